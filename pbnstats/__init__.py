@@ -1,0 +1,19 @@
+"""Classification and inference when the negatives are biased or missing.
+
+Examples
+--------
+>>> import pbnstats as pb
+>>> data = pb.datasets.load_anes()
+>>> res = pb.pbn("vote ~ selfLR + ClinLR + DoleLR", data, prior=0.42, positive="Dole")
+>>> res.converged
+True
+"""
+
+from . import datasets
+from ._api import pbn, pn
+from ._tables.options import FitWarning
+from ._tables.results import Results
+from ._tables.summary import Summary
+
+__version__ = "0.1.0"
+__all__ = ["FitWarning", "Results", "Summary", "datasets", "pbn", "pn"]

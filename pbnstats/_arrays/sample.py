@@ -1,0 +1,61 @@
+"""The rows of a fit, and how often each one counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Standardised rows. With an intercept, it is column 0 of `x`."""
+
+    x: Array
+    positive: Array
+    weights: Array
+    clusters: Array | None
+    intercept: bool
+    validation: Sample | None = None
+
+    def counts(self) -> Counts:
+        """Return the sample as observed: a batch of one."""
+        rows = self.weights[None]
+        held = np.empty((1, 0)) if self.validation is None else self.validation.weights[None]
+        return Counts(rows, np.ones_like(rows), held)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A batch of samples over the same rows; each array is (samples, rows).
+
+    The point fit, frequency weights and the bootstrap differ only in these. `own` is how
+    many of a row's copies are one observation, and so go when that observation is left out.
+    """
+
+    rows: Array
+    own: Array
+    validation: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Array | slice) -> Counts:
+        return Counts(self.rows[which], self.own[which], self.validation[which])
+
+
+def shares(counts: Array, group: Array | bool = True) -> Array:
+    """Return each row's share of its group, and zero outside the group."""
+    inside = counts * group
+    return inside / inside.sum(axis=-1, keepdims=True)
+
+
+def moments(x: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weighted mean and standard deviation (divisor n) of each column."""
+    share = shares(weights)
+    mean = share @ x
+    return mean, np.sqrt(share @ (x - mean) ** 2)

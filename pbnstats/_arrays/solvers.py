@@ -1,0 +1,142 @@
+"""Solvers: plain functions from a batch of risks and starting points to coefficients."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from .risk import Local, Risk
+from .sample import Array
+
+SOLVERS = ("lbfgs", "sgd", "newton")
+#: A fit has converged when no entry of its gradient, on standardised columns, is above this.
+TOLERANCE = 1e-6
+#: Solvers go on until the Newton decrement, a scale-free size of the gradient, is below this.
+_TARGET = 1e-9
+#: Changes in the risk below this fraction of it are rounding error.
+_NOISE = 1e-14
+
+
+class Solution(NamedTuple):
+    """Coefficients, and what was found on checking them."""
+
+    coef: Array
+    converged: Array
+    local: Local
+    inverse_hessian: Array
+
+
+def check(risk: Risk, coef: Array) -> Solution:
+    """Judge convergence from the risk itself, whatever the solver claimed."""
+    local = risk.at(coef)
+    hessian = risk.hessian(local.curvature)
+    inverse = np.linalg.inv(hessian)
+    converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
+    if not risk.penalty.any():
+        # The gradient also vanishes on the way to infinity, and along an aliased direction.
+        step = np.einsum("bij,bj->bi", inverse, local.gradient)
+        converged &= np.abs(step).max(axis=1) < 1e-4 * (1 + np.abs(coef).max(axis=1))
+        spectrum = np.linalg.eigvalsh(hessian)
+        converged &= spectrum[:, 0] > 1e-13 * np.maximum(spectrum[:, -1], 1)
+    return Solution(coef, converged, local, inverse)
+
+
+def newton(risk: Risk, start: Array) -> Array:
+    """Run damped Newton steps on the whole batch at once, retiring each fit as it finishes."""
+    result, active = start.copy(), np.arange(len(start))
+    coef, step = start, np.zeros_like(start)
+    best = np.full(len(start), np.inf)
+    for _ in range(300):
+        local = risk.at(coef + step)
+        better = local.value <= best + _NOISE * np.abs(best)
+        coef = coef + step * better[:, None]
+        best = np.where(better, local.value, best)
+        hessian = risk.hessian(local.curvature, _damping(local))
+        proposal = -np.linalg.solve(hessian, local.gradient[..., None])[..., 0]
+        step = np.where(better[:, None], proposal, step / 3)
+        # Convergence is quadratic, so the step taken from here needs no look at its outcome.
+        done = better & (np.abs(step).max(axis=1) < 1e-5)
+        result[active] = coef + step * done[:, None]
+        done |= better & (-(step * local.gradient).sum(axis=1) < _TARGET**2)
+        if done.all():
+            break
+        if done.any():
+            risk, active = risk[~done], active[~done]
+            coef, step, best = coef[~done], step[~done], best[~done]
+    return result
+
+
+def lbfgs(risk: Risk, start: Array) -> Array:
+    """Run L-BFGS on each fit, restarting it in freshly whitened coordinates until it rests."""
+    return np.stack([_lbfgs(risk[b : b + 1], coef) for b, coef in enumerate(start)])
+
+
+def sgd(risk: Risk, start: Array, rng: np.random.Generator) -> Array:
+    """Run mini-batch SGD with variance reduction (SVRG) on each fit.
+
+    Steps are taken in whitened coordinates. The learning rate halves after an epoch that
+    raised the risk, which is undone, and grows after one that lowered it.
+    """
+    return np.stack([_sgd(risk[b : b + 1], coef, rng) for b, coef in enumerate(start)])
+
+
+def solve(solver: str, risk: Risk, start: Array, seed: int) -> Array:
+    """Run one of `SOLVERS` by name."""
+    if solver == "sgd":
+        return sgd(risk, start, np.random.default_rng(seed))
+    return {"lbfgs": lbfgs, "newton": newton}[solver](risk, start)
+
+
+def _damping(local: Local) -> Array:
+    """Keep steps finite where the risk is flat; vanishes at the optimum."""
+    return np.minimum((local.gradient**2).sum(axis=1), 1.0)
+
+
+def _whitener(risk: Risk, local: Local) -> Array:
+    """Return W such that the risk of coef + W @ u has unit curvature in u."""
+    values, vectors = np.linalg.eigh(risk.hessian(local.curvature, _damping(local))[0])
+    return vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1]))
+
+
+def _lbfgs(risk: Risk, coef: Array) -> Array:
+    def objective(u: Array, origin: Array, basis: Array) -> tuple[float, Array]:
+        local = risk.at((origin + basis @ u)[None])
+        return local.value[0], local.gradient[0] @ basis
+
+    options = {"maxiter": 30, "maxls": 40, "ftol": 0.0, "gtol": _TARGET}
+    for _ in range(50):
+        local = risk.at(coef[None])
+        basis = _whitener(risk, local)
+        if np.abs(local.gradient[0] @ basis).max() <= _TARGET:
+            break
+        found = minimize(objective, 0 * coef, (coef, basis), "L-BFGS-B", jac=True, options=options)
+        coef = coef + basis @ found.x
+        if not found.fun < local.value[0] * (1 - _NOISE):
+            break
+    return coef
+
+
+def _sgd(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
+    x, w_pos, w_neg = risk.matrix.x, risk.w_pos[0], risk.w_neg[0]
+    n_batches = int(np.clip(len(x) // 32, 2, 64))
+    rate = 1 / n_batches
+    local = risk.at(coef[None])
+    for _ in range(1000):
+        basis = _whitener(risk, local)
+        if np.abs(local.gradient[0] @ basis).max() <= _TARGET:
+            break
+        metric, trial = basis @ basis.T, coef.copy()
+        for rows in np.array_split(rng.permutation(len(x)), n_batches):
+            batch = x[rows]
+            slope = risk.loss.weighted(batch @ trial, w_pos[rows], w_neg[rows])[1]
+            change = n_batches * (slope - local.slope[0, rows]) @ batch
+            gradient = local.gradient[0] + change + risk.penalty[0] * (trial - coef)
+            trial -= rate * metric @ gradient
+        after = risk.at(trial[None])
+        if after.value[0] <= local.value[0] * (1 + _NOISE):
+            coef, local, rate = trial, after, min(1.5 * rate, 2 / n_batches)
+        else:
+            rate /= 2
+    return coef

@@ -1,0 +1,1 @@
+"""One module per method: the weights that it gives each row."""

@@ -1,0 +1,1 @@
+"""Procedures shared by the methods: fitting, the choice of k, the bootstrap."""

@@ -1,0 +1,87 @@
+"""Out-of-sample scores of the positives, their false-negative rate, and calibration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays.risk import Matrix
+from .._arrays.sample import Array, Counts, Sample, shares
+from .._arrays.solvers import Solution
+
+FOLDS = 5
+#: Scores closer than this are tied: no threshold is put between them.
+_TIED = 1e-6
+
+
+class HeldOut(NamedTuple):
+    """Scores of positives and how often each counts; both are (samples, scores)."""
+
+    scores: Array
+    counts: Array
+
+    def fnr(self, shift: Array | float = 0.0) -> Array:
+        """Return the share of positives that fall below the boundary."""
+        missed = self.scores + np.reshape(shift, (-1, 1)) < 0
+        return (self.counts * missed).sum(axis=1) / self.counts.sum(axis=1)
+
+    def shift_to(self, phi: Array) -> Array:
+        """Return the intercept shift that brings the false-negative rate nearest `phi`.
+
+        The boundary goes midway between two neighbouring scores, or just under the lowest;
+        it stays put if it is between those two already. Of two equally near rates, the lower wins.
+        """
+        present = np.where(self.counts > 0, self.scores, np.finfo(float).max)
+        order = np.argsort(present, axis=1)
+        above = np.take_along_axis(present, order, axis=1)
+        share = np.take_along_axis(shares(self.counts), order, axis=1)
+        below = np.column_stack([above[:, 0] - 2 * _TIED, above[:, :-1]])
+        distance = np.abs(np.cumsum(share, axis=1) - share - phi[:, None])
+        distance[:, 1:][((above - below < _TIED) | (share == 0))[:, 1:]] = np.inf
+        cut = np.argmax(distance <= distance.min(axis=1, keepdims=True) + 1e-10, axis=1)
+        low, high = (side[np.arange(len(cut)), cut] for side in (below, above))
+        return np.where((low < 0) & (high >= 0), 0.0, -(low + high) / 2)
+
+
+def leave_one_out(sample: Sample, matrix: Matrix, fit: Solution, counts: Counts) -> HeldOut:
+    """Score each positive after one Newton step away from it, and from all its copies.
+
+    `matrix` holds the rows of the positives.
+    """
+    rows, own, slope, curvature = (
+        values[:, sample.positive]
+        for values in (counts.rows, counts.own, fit.local.slope, fit.local.curvature)
+    )
+    reach = matrix.quadratic(fit.inverse_hessian) * own / np.maximum(rows, 1)
+    step = reach * slope / np.maximum(1 - reach * curvature, 1e-8)
+    return HeldOut(fit.coef @ matrix.x.T + step, rows)
+
+
+def cross_fit(sample: Sample, counts: Counts, refit: Callable[[Array], Array]) -> HeldOut:
+    """Score each fold of the positives by `refit`, which maps row counts to coefficients."""
+    scores, held = [], []
+    positives = sample.x[sample.positive]
+    for share in _fold_shares(positives, sample.weights[sample.positive]):
+        out = counts.rows[:, sample.positive] * share
+        rest = counts.rows.copy()
+        rest[:, sample.positive] -= out
+        # A resample whose positives all lie in this fold has nothing to learn them from.
+        alone = rest @ sample.positive == 0
+        rest[alone] = counts.rows[alone]
+        scores.append(refit(rest) @ positives[share > 0].T)
+        held.append(out[:, share > 0])
+    return HeldOut(np.hstack(scores), np.hstack(held))
+
+
+def _fold_shares(x: Array, weights: Array) -> Array:
+    """Deal observations to folds in the sorted order of `x`, so that row order has no say.
+
+    Returns (folds, rows): the fraction of each row's weight that lies in each fold.
+    """
+    order = np.lexsort(x.T)
+    end = np.empty(len(x))
+    end[order] = np.cumsum(weights[order])
+    fold = np.arange(FOLDS)[:, None]
+    return ((end + fold) // FOLDS - (end - weights + fold) // FOLDS) / weights

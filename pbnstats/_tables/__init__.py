@@ -1,0 +1,1 @@
+"""Where data frames come in and tables go out."""

@@ -1,0 +1,41 @@
+"""Hypothesis tests from estimates and their covariance, through statsmodels."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._arrays.sample import Array
+from .design import constraints
+
+
+def t_test(params: pd.Series, cov: Array, hypotheses: Any) -> Any:
+    """Test each of the hypotheses on its own."""
+    return _results(params, cov).t_test(constraints(hypotheses, list(params.index)), use_t=False)
+
+
+def wald_test(params: pd.Series, cov: Array, hypotheses: Any, n_draws: int) -> Any:
+    """Test the hypotheses jointly."""
+    matrix, constants = constraints(hypotheses, list(params.index))
+    if len(matrix) >= n_draws:
+        raise ValueError(
+            f"{n_draws} bootstrap replicates cannot test {len(matrix)} constraints jointly. "
+            "Refit with n_boot many times larger than that."
+        )
+    # statsmodels judges rank without regard to units, so give each constraint unit variance.
+    spread = np.sqrt(np.einsum("ij,jk,ik->i", matrix, cov, matrix))
+    spread[spread == 0] = 1.0
+    scaled = matrix / spread[:, None], constants / spread
+    return _results(params, cov).wald_test(scaled, use_f=False, scalar=True)
+
+
+def _results(params: pd.Series, cov: Array) -> Any:
+    from statsmodels.base.model import LikelihoodModelResults
+
+    model = SimpleNamespace(data=SimpleNamespace(cov_names=list(params.index)))
+    results = LikelihoodModelResults(model, params.to_numpy(), cov)
+    results.df_resid = np.inf
+    return results

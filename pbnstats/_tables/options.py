@@ -1,0 +1,108 @@
+"""Checks on scalar arguments, and the wording of the errors they raise."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import inspect
+import numbers
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class FitWarning(UserWarning):
+    """A fit was returned, but it should not be used without reading its notes.
+
+    Examples
+    --------
+    >>> import warnings, pbnstats as pb
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", pb.FitWarning)
+    ...     res = pb.pbn("label ~ x1 + x2", pb.datasets.make_situation(1).train, prior=0.5)
+    """
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """Return the first few items, quoted and joined."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def suggest(word: object, known: Iterable[Any]) -> str:
+    """Return a sentence that offers the nearest of `known`, or else lists them."""
+    folded = {str(name).casefold(): name for name in known}
+    close = difflib.get_close_matches(str(word).casefold(), folded, n=1, cutoff=0.5)
+    if close:
+        return f"Did you mean {listing([folded[close[0]]])}?"
+    return f"Choose from {listing(folded.values())}."
+
+
+def choice(name: str, value: Any, known: Iterable[str]) -> str:
+    """Return `value` if it is one of `known`."""
+    if not isinstance(value, str) or value not in known:
+        raise ValueError(f"Unknown {name} {value!r}. {suggest(value, known)}")
+    return value
+
+
+def number(name: str, value: Any, low: float, high: float, ends: str = "()") -> float:
+    """Return `value` if it lies in the interval, whose `ends` are open or closed."""
+    interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise ValueError(f"{name} must be a number in the range {interval}, not {value!r}.")
+    value = float(value)
+    on_end = (value == low and ends[0] == "[") or (value == high and ends[1] == "]")
+    if not (low < value < high or on_end):
+        hint = " Give a proportion, not a percentage." if high == 1 < value <= 100 else ""
+        raise ValueError(
+            f"{name} must be between {low:g} and {high:g}, in the range {interval}; "
+            f"got {value:g}.{hint}"
+        )
+    return value
+
+
+def whole(name: str, value: Any, lowest: int = 0) -> int:
+    """Return `value` if it is an integer of at least `lowest`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < lowest:
+        raise ValueError(f"{name} must be a whole number, {lowest} or more; got {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """Return `value` if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def seed(rng: Any) -> int:
+    """Draw the one seed that all of a fit's randomness comes from."""
+    if isinstance(rng, np.random.RandomState):
+        return int(rng.randint(2**31 - 1))
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}."
+        ) from None
+
+
+def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Make a misspelt keyword argument raise an error that offers the right one."""
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        for name in kwargs:
+            if name not in known:
+                raise TypeError(
+                    f"{function.__name__}() has no argument {name!r}. {suggest(name, known)}"
+                )
+        return function(*args, **kwargs)
+
+    return checked

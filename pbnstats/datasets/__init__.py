@@ -1,0 +1,15 @@
+"""Data to try the methods on: simulated, real, and the figures that the papers report."""
+
+from ._bundled import load_anes, load_example, load_published
+from ._synthetic import Split, make_situation
+from ._wireless import load_wireless, split_wireless
+
+__all__ = [
+    "Split",
+    "load_anes",
+    "load_example",
+    "load_published",
+    "load_wireless",
+    "make_situation",
+    "split_wireless",
+]

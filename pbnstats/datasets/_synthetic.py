@@ -1,0 +1,111 @@
+"""The four simulated situations of Watanabe and Matsui."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._tables.options import seed, whole
+
+#: Each component of the negatives is centred at (m, m).
+LARGE_OVERLAP = (1.0, 1.5, 2.0, 2.5)
+SMALL_OVERLAP = (2.0, 3.0, 4.0, 5.0)
+#: The chance of each component among the observed negatives of situations 3 and 4.
+MIXTURES = (
+    (0.25, 0.25, 0.25, 0.25),
+    (0.40, 0.10, 0.35, 0.15),
+    (0.15, 0.40, 0.10, 0.35),
+    (0.35, 0.15, 0.40, 0.10),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The four data sets of one trial. In each, ``label`` is 1 for a positive and else 0.
+
+    Attributes
+    ----------
+    train : DataFrame
+        Positives and biased negatives.
+    validation : DataFrame
+        Further positives.
+    test : DataFrame
+        Positives and unbiased negatives.
+    reference : DataFrame
+        A second unbiased sample, from which the paper estimates φ.
+    prior : float
+        The share of positives in the population.
+
+    Examples
+    --------
+    >>> from pbnstats.datasets import make_situation
+    >>> split = make_situation(1)
+    >>> len(split.train), len(split.validation), len(split.test), split.prior
+    (600, 500, 1000, 0.5)
+    """
+
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+    reference: pd.DataFrame
+    prior: float
+
+
+def make_situation(
+    situation: int,
+    bias: int = 0,
+    *,
+    n_positive: int = 500,
+    n_negative: int = 100,
+    n_test: int = 1000,
+    rng: int | np.random.Generator | None = 0,
+) -> Split:
+    """Simulate one trial of the paper's synthetic experiments, in columns ``x1`` and ``x2``.
+
+    Positives are standard normal. Negatives are an equal mixture of four unit-variance normals.
+
+    Parameters
+    ----------
+    situation : {1, 2, 3, 4}
+        In 1 and 3 the components are centred at 1, 1.5, 2 and 2.5 on both axes (large overlap);
+        in 2 and 4, at 2, 3, 4 and 5. In 1 and 2 a single component is observed; in 3 and 4 all
+        are, at the rates that `bias` selects.
+    bias : {0, 1, 2, 3}
+        The row of the paper's table: the component observed, nearest first, or the rates
+        (.25, .25, .25, .25), (.4, .1, .35, .15), (.15, .4, .1, .35) or (.35, .15, .4, .1).
+    n_positive, n_negative : int
+        The training set's groups. There are `n_positive` validation positives too.
+    n_test : int
+        Rows of the test set, and of the reference set; half are positive.
+    rng : int, Generator or None
+        The seed.
+
+    Returns
+    -------
+    Split
+
+    Examples
+    --------
+    >>> from pbnstats.datasets import make_situation
+    >>> make_situation(2, bias=3).train.groupby("label")["x1"].mean().round().abs().tolist()
+    [5.0, 0.0]
+    """
+    if whole("situation", situation, 1) > 4 or whole("bias", bias) > 3:
+        raise ValueError(f"situation is 1 to 4 and bias is 0 to 3; got {situation} and {bias}.")
+    for name, size in ("n_positive", n_positive), ("n_negative", n_negative), ("n_test", n_test):
+        whole(name, size, 1)
+    stream = np.random.default_rng(seed(rng))
+    means = LARGE_OVERLAP if situation % 2 else SMALL_OVERLAP
+
+    def draw(n_p: int, n_n: int, chances: ArrayLike = MIXTURES[0]) -> pd.DataFrame:
+        centre = np.append(np.zeros(n_p), stream.choice(means, n_n, p=np.asarray(chances)))
+        x1, x2 = centre + stream.standard_normal((2, n_p + n_n))
+        return pd.DataFrame({"label": np.repeat([1, 0], [n_p, n_n]), "x1": x1, "x2": x2})
+
+    seen = np.eye(4)[bias] if situation <= 2 else MIXTURES[bias]
+    halves = n_test // 2, n_test - n_test // 2
+    train = draw(n_positive, n_negative, seen)
+    return Split(train, draw(n_positive, 0), draw(*halves), draw(*halves), 0.5)
