@@ -1,0 +1,8 @@
+import pytest
+
+from .helpers import simulate
+
+
+@pytest.fixture
+def data():
+    return simulate()
