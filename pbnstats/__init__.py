@@ -11,9 +11,21 @@ True
 
 from . import datasets
 from ._api import pbn, pn
+from ._compare.api import compare, study
+from ._compare.comparison import Comparison
 from ._tables.options import FitWarning
 from ._tables.results import Results
 from ._tables.summary import Summary
 
 __version__ = "0.1.0"
-__all__ = ["FitWarning", "Results", "Summary", "datasets", "pbn", "pn"]
+__all__ = [
+    "Comparison",
+    "FitWarning",
+    "Results",
+    "Summary",
+    "compare",
+    "datasets",
+    "pbn",
+    "pn",
+    "study",
+]

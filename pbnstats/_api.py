@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -20,6 +19,7 @@ from ._methods.pn import PN
 from ._procedures.fitting import DEFAULT_GRID, Estimator, Settings
 from ._tables import options
 from ._tables.fit import Fit
+from ._tables.formula import caller_names
 from ._tables.frame import ModelFrame, model_frame
 from ._tables.kernels import kernel_ratio
 from ._tables.notes import problems
@@ -137,7 +137,7 @@ def pbn(
     frame = model_frame(
         formula,
         data,
-        _caller(),
+        caller_names(),
         positive=positive,
         penalised=alpha != 0,
         weights=weights,
@@ -208,7 +208,7 @@ def pn(
     frame = model_frame(
         formula,
         data,
-        _caller(),
+        caller_names(),
         positive=positive,
         penalised=alpha != 0,
         weights=weights,
@@ -236,14 +236,6 @@ def _grid(k: Any) -> tuple[float, ...]:
     if not values:
         raise ValueError("k is an empty grid. Give at least one value, or leave it out.")
     return tuple(sorted({options.number("k", value, 0, _HIGHEST_K, "(]") for value in values}))
-
-
-def _caller() -> dict[str, Any]:
-    """Return the names visible to the code that called into this package."""
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("pbnstats._"):
-        frame = frame.f_back
-    return {} if frame is None else {**frame.f_globals, **frame.f_locals}
 
 
 def _check_sizes(frame: ModelFrame) -> None:

@@ -22,7 +22,7 @@ def imports(path):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
-    banned = {"_api", "datasets", *LAYERS[LAYERS.index(layer) + 1 :]}
+    banned = {"_api", "_compare", "_paper", "datasets", *LAYERS[LAYERS.index(layer) + 1 :]}
     if layer != "_tables":
         banned |= {"pandas", "matplotlib"}
     for path in (ROOT / "pbnstats" / layer).glob("*.py"):

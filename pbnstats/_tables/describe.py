@@ -25,7 +25,7 @@ def describe(fit: Fit, tidy: pd.DataFrame, alpha: float, method: str) -> Summary
     }
     cells = [[columns[name][0], *map(columns[name][1], tidy[name])] for name in tidy]
     facts = (*_data(fit), *_assumptions(fit), *_fitting(fit, method))
-    return Summary(_title(fit), facts, tuple(zip(*cells, strict=True)), tuple(notes(fit)))
+    return Summary(_title(fit), facts, (tuple(zip(*cells, strict=True)),), tuple(notes(fit)))
 
 
 def figure(value: float) -> str:

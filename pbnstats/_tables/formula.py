@@ -31,6 +31,26 @@ _ALIAS = re.compile(r"\b_column(\d+)_\b")
 _R_SPELLINGS = {"^": "**", "as.factor": "factor", "TRUE": "True", "FALSE": "False"}
 
 
+def caller_names() -> dict[str, Any]:
+    """Return the names visible to the code that called into this package."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("pbnstats._"):
+        frame = frame.f_back
+    return {} if frame is None else {**frame.f_globals, **frame.f_locals}
+
+
+class BoundText(str):
+    """A formula that carries its author's functions and constants to wherever it is fitted."""
+
+    names: dict[str, Any]
+
+    @classmethod
+    def of(cls, text: str, caller: Mapping[str, Any]) -> BoundText:
+        bound = cls(text)
+        bound.names = {word: caller[word] for word in re.findall(r"\w+", bound) if word in caller}
+        return bound
+
+
 @dataclass(frozen=True)
 class Formula:
     """The two sides of a formula, with aliases in place of `columns`."""

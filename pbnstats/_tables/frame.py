@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from .._arrays.sample import Array, Sample
 from .._arrays.scaling import Scaling, standardise
 from .columns import Variable, as_frame, column, interpret, numbers, per_row, read_all, refuse
 from .design import Design, Terms
-from .formula import Formula
+from .formula import BoundText, Formula
 from .labels import Labels
 from .options import listing
 
@@ -47,6 +47,14 @@ class ModelFrame:
         return self.scaling.apply(self.design.matrix(coded, index))
 
 
+def read_terms(
+    formula: str, data: pd.DataFrame, caller: Mapping[str, Any], reserved: Collection[str] = ()
+) -> Terms:
+    """Read a formula against the columns of `data`; a dot leaves out those `reserved`."""
+    names = formula.names if isinstance(formula, BoundText) else caller
+    return Terms(Formula.parse(formula, data.columns.map(str), reserved), names, len(data))
+
+
 def model_frame(
     formula: str,
     data: Any,
@@ -64,7 +72,7 @@ def model_frame(
     arguments = {"weights": weights, "groups": groups, "sigma": sigma}
     extras = {k: per_row(data, k, value) for k, value in arguments.items() if value is not None}
     reserved = [value for value in arguments.values() if isinstance(value, str)]
-    terms = Terms(Formula.parse(formula, data.columns.map(str), reserved), caller, len(data))
+    terms = read_terms(formula, data, caller, reserved)
     label = terms.label(data)
     columns = {name: interpret(column(data, name), name in terms.factors) for name in terms.aliases}
     counts = _counts(extras.get("weights"), len(data))

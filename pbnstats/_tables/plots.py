@@ -51,6 +51,8 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None) -> Axes:
     ax, rows = axes(ax, height=max(2.5, 1 + 0.3 * len(table))), np.arange(len(table))
     if table.shape[1] == 3:
         ax.hlines(rows, table.iloc[:, 1], table.iloc[:, 2], color=_BLUE)
+        for row in rows[np.isinf(table.iloc[:, 1].to_numpy(dtype=float))]:
+            ax.axhline(row, color=_BLUE)
     ax.plot(table.iloc[:, 0], rows, "o", color=_BLUE)
     ax.axvline(0, color=_GREY, ls=":")
     ax.set_yticks(rows, [plain(name) for name in table.index])

@@ -1,4 +1,4 @@
-"""A summary is a title, facts, a table and notes; this prints it in each format."""
+"""A summary is a title, facts, tables and notes; this prints it in each format."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 import textwrap
 from dataclasses import dataclass
 
-from .text import csv_table, html_row, latex, latex_row, text_table
+from . import text
 
 _WIDTH = 78
 _ASCII = {"σ̃": "sigma", "σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "±": "+/-"}
@@ -34,23 +34,34 @@ class Summary:
 
     _title: str
     _facts: tuple[tuple[str, str], ...]
-    _table: tuple[tuple[str, ...], ...]
+    _tables: tuple[text.Table, ...]
     notes: tuple[str, ...]
 
     def as_text(self) -> str:
         """Return the summary as plain text."""
-        header, *body = text_table(self._table)
-        width = max(_WIDTH, len(header))
+        tables = [text.text_table(table) for table in self._tables]
+        width = max(_WIDTH, *(len(line) for table in tables for line in table))
         indent = max(len(name) for name, _ in self._facts) + 3
         lines = [self._title, "=" * width]
         for name, value in self._facts:
             lines += _wrap(value, width, f"{name}:".ljust(indent + name.count("\u0303")), indent)
-        lines += ["-" * width, header, *body, "=" * width]
-        if self.notes:
-            lines.append("Notes:")
+        for table in tables:
+            lines += ["-" * width, *table]
+        lines += ["=" * width, *["Notes:"] * bool(self.notes)]
         for number, note in enumerate(self.notes, 1):
             lines += _wrap(note, width, f"[{number}] ", 4)
         return "\n".join(lines)
+
+    def as_markdown(self) -> str:
+        """Return the summary as Markdown."""
+        escape = text.markdown
+        parts = [
+            f"### {escape(self._title)}",
+            "\n".join(f"- {escape(name)}: {escape(value)}" for name, value in self._facts),
+            *map(text.markdown_table, self._tables),
+            "\n".join(f"{j}. {escape(note)}" for j, note in enumerate(self.notes, 1)),
+        ]
+        return "\n\n".join(filter(None, parts))
 
     def as_html(self) -> str:
         """Return the summary as an HTML fragment."""
@@ -59,10 +70,10 @@ class Summary:
                 # These classes keep a notebook from reading dollar signs as mathematics.
                 '<div class="pbnstats tex2jax_ignore mathjax_ignore">',
                 f"<table><caption>{html.escape(self._title)}</caption>",
-                *(html_row(fact, align="left") for fact in self._facts),
-                f"</table>\n<table><thead>{html_row(self._table[0], header=True)}</thead><tbody>",
-                *map(html_row, self._table[1:]),
-                "</tbody></table>\n<ol>",
+                *(text.html_row(fact, align="left") for fact in self._facts),
+                "</table>",
+                *map(text.html_table, self._tables),
+                "<ol>",
                 *(f"<li>{html.escape(note)}</li>" for note in self.notes),
                 "</ol></div>",
             ]
@@ -70,45 +81,42 @@ class Summary:
 
     def as_latex(self) -> str:
         """Return the summary as LaTeX that needs no package."""
-        header, *body = map(latex_row, self._table)
-        notes = [rf"\item {latex(note)}" for note in self.notes]
+        notes = [rf"\item {text.latex(note)}" for note in self.notes]
         return "\n".join(
             [
                 r"\begin{center}",
-                rf"\textbf{{{latex(self._title)}}}\par\medskip",
+                rf"\textbf{{{text.latex(self._title)}}}\par\medskip",
                 r"\begin{tabular}{lp{0.6\linewidth}}",
-                *map(latex_row, self._facts),
-                r"\end{tabular}\par\medskip",
-                rf"\begin{{tabular}}{{l{'r' * (len(self._table[0]) - 1)}}}",
-                *[r"\hline", header, r"\hline", *body, r"\hline"],
+                *map(text.latex_row, self._facts),
                 r"\end{tabular}",
+                *map(text.latex_table, self._tables),
                 r"\end{center}",
                 *([r"\begin{enumerate}\small", *notes, r"\end{enumerate}"] if notes else []),
             ]
         )
 
     def as_csv(self) -> str:
-        """Return the table as CSV. Text that a spreadsheet would run gets a leading quote."""
-        return csv_table(self._table)
+        """Return the main table as CSV. Text that a spreadsheet would run gets a leading quote."""
+        return text.csv_table(self._tables[0])
 
     def __repr__(self) -> str:
-        text = self.as_text()
+        shown = self.as_text()
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         try:
-            text.encode(encoding)
+            shown.encode(encoding)
         except UnicodeEncodeError:  # as when Windows sends output to a file
             for symbol, name in _ASCII.items():
-                text = text.replace(symbol, name)
-            text = text.encode(encoding, "backslashreplace").decode(encoding)
-        return text
+                shown = shown.replace(symbol, name)
+            shown = shown.encode(encoding, "backslashreplace").decode(encoding)
+        return shown
 
     def _repr_html_(self) -> str:
         return self.as_html()
 
 
-def _wrap(text: str, width: int, first: str, indent: int) -> list[str]:
+def _wrap(words: str, width: int, first: str, indent: int) -> list[str]:
     return textwrap.wrap(
-        text,
+        words,
         width,
         initial_indent=first,
         subsequent_indent=" " * indent,

@@ -1,4 +1,4 @@
-"""Show any text as itself in HTML, LaTeX and CSV, and lay out tables of such text."""
+"""Lay out tables, showing any text as itself in Markdown, HTML, LaTeX and CSV."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
-Rows: TypeAlias = Sequence[Sequence[str]]
+#: Rows of cells. The first row is the header, and each row's first cell names it.
+Table: TypeAlias = tuple[tuple[str, ...], ...]
 
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -30,26 +31,55 @@ _LATEX = {
 }
 
 
+class Bold(str):
+    """A cell that stands out; in plain text it gets an asterisk."""
+
+
 def latex(text: str) -> str:
     """Escape text for LaTeX."""
-    return re.sub("σ̃|.", lambda found: _LATEX.get(found[0], found[0]), text, flags=re.DOTALL)
+    escaped = re.sub("σ̃|.", lambda found: _LATEX.get(found[0], found[0]), text, flags=re.DOTALL)
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
 
 
-def text_table(rows: Rows) -> list[str]:
+def markdown(text: str) -> str:
+    """Escape text for Markdown."""
+    escaped = html.escape(re.sub(r"([\\`*_\[\]|$~])", r"\\\1", text), quote=False).replace(
+        "\n", " "
+    )
+    return f"**{escaped}**" if isinstance(text, Bold) else escaped
+
+
+def text_table(table: Table) -> list[str]:
     """Return aligned lines: the first column to the left, the others to the right."""
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    ]
+    columns = []
+    for j, cells in enumerate(zip(*table, strict=True)):
+        gap = " " * any(isinstance(cell, Bold) for cell in cells)
+        marked = [cell + ("*" if isinstance(cell, Bold) else gap) for cell in cells]
+        width = max(map(len, marked))
+        columns.append([cell.rjust(width) if j else cell.ljust(width) for cell in marked])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def markdown_table(table: Table) -> str:
+    """Return a pipe table."""
+    header, *body = (f"| {' | '.join(map(markdown, row))} |" for row in table)
+    return "\n".join([header, "|:--" + "|--:" * (len(table[0]) - 1) + "|", *body])
 
 
 def html_row(cells: Sequence[str], header: bool = False, align: str = "right") -> str:
-    """Return a table row whose first cell names it."""
+    """Return one row of an HTML table."""
     tag = "th" if header else "td"
-    first, *rest = map(html.escape, cells)
+    first, *rest = (
+        f"<b>{html.escape(c)}</b>" if isinstance(c, Bold) else html.escape(c) for c in cells
+    )
     others = "".join(f'<{tag} style="text-align:{align}">{cell}</{tag}>' for cell in rest)
     return f'<tr><th style="text-align:left">{first}</th>{others}</tr>'
+
+
+def html_table(table: Table) -> str:
+    """Return an HTML table."""
+    head = f"<table><thead>{html_row(table[0], header=True)}</thead><tbody>"
+    return "\n".join([head, *map(html_row, table[1:]), "</tbody></table>"])
 
 
 def latex_row(cells: Sequence[str]) -> str:
@@ -57,10 +87,17 @@ def latex_row(cells: Sequence[str]) -> str:
     return " & ".join(map(latex, cells)) + r" \\"
 
 
-def csv_table(rows: Rows) -> str:
+def latex_table(table: Table) -> str:
+    """Return a tabular."""
+    header, *body = map(latex_row, table)
+    begin = rf"\par\medskip\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}"
+    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
+
+
+def csv_table(table: Table) -> str:
     """Return CSV in which no cell is a formula to a spreadsheet."""
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows([map(_inert, row) for row in rows])
+    csv.writer(buffer, lineterminator="\n").writerows([map(_inert, row) for row in table])
     return buffer.getvalue()
 
 

@@ -1,0 +1,1 @@
+"""Comparing methods: from scores, from fitted models, or by running a study."""

@@ -1,0 +1,152 @@
+"""One trial of a study: draw the data, then fit and score every method on it."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import warnings
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._arrays.sample import Array
+from .._tables.frame import model_frame, read_terms
+from .._tables.labels import Labels
+from .._tables.results import Results
+from ..datasets import Split
+from .fitted import Prediction, measure_all, predict, read_truth
+from .sources import Source
+
+
+def trial_rng(seed: int, trial: int) -> np.random.Generator:
+    """Return a trial's own stream, which is the same in every setting and on every worker."""
+    return np.random.default_rng([seed, trial])
+
+
+@dataclass
+class Outcome:
+    """What one trial gave, by method."""
+
+    scores: dict[Hashable, float] = field(default_factory=dict)
+    errors: dict[Hashable, str] = field(default_factory=dict)
+    warnings: dict[Hashable, str] = field(default_factory=dict)
+    #: Test rows per training row, and test rows left out for a missing value.
+    ratio: float = np.nan
+    dropped: int = 0
+    #: A hash of each row, in the first trials only.
+    rows: Array | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every trial of a study has in common."""
+
+    methods: Mapping[Hashable, Any]
+    formula: str
+    positive: Any
+    prior: float | None
+    metric: str
+    seed: int
+
+    def run(self, source: Source, trial: int) -> Outcome:
+        """Run a trial. Whatever fails is recorded, and the rest goes on."""
+        outcome = Outcome()
+        try:
+            self._run(source, trial, outcome)
+        except Exception as error:
+            outcome.errors = dict.fromkeys(self.methods, _worded(error)) | outcome.errors
+        return outcome
+
+    def _run(self, source: Source, trial: int, outcome: Outcome) -> None:
+        rng = trial_rng(self.seed, trial)
+        split = source(rng)
+        train, test = (split.train, split.test) if isinstance(split, Split) else split
+        terms = read_terms(self.formula, test, {})
+        labels = Labels.find(terms.label(test).dropna(), self.positive)
+        truth = read_truth(terms, labels, test)
+        outcome.ratio = len(test) / max(len(train), 1)
+        if trial < 5:
+            rows = pd.concat([train, test])[list(terms.aliases)]
+            outcome.rows = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+        population = split.prior if isinstance(split, Split) else float(np.nanmean(truth))
+        offered = {"prior": self.prior or population, "positive": self.positive, "split": split}
+        seed, predictions = int(rng.integers(2**31)), {}
+        for name, method in self.methods.items():
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                try:
+                    if hasattr(method, "fit"):
+                        predictions[name] = self._classify(method, train, test, seed)
+                    else:
+                        predictions[name] = predict(self._fit(method, train, offered), test, truth)
+                except Exception as error:  # a method is the user's code, which may raise anything
+                    outcome.errors[name] = _worded(error)
+            if caught:
+                outcome.warnings[name] = _worded(caught[0].message)
+        measures, scored = measure_all(truth, predictions, self.prior)
+        outcome.scores = {name: found[self.metric].value for name, found in measures.items()}
+        outcome.dropped = int((~scored).sum())
+
+    def _fit(self, function: Any, train: pd.DataFrame, offered: dict[str, Any]) -> Results:
+        wanted, bound = inspect.signature(function).parameters, getattr(function, "keywords", {})
+        given = {k: value for k, value in offered.items() if k in wanted and k not in bound}
+        if "formula" in bound:
+            res = function(data=train.copy(), **given)
+        elif "formula" in wanted:
+            res = function(self.formula, train.copy(), **given)
+        else:
+            res = function(train.copy(), **given)
+        if not isinstance(res, Results):
+            raise TypeError(f"The function must return a pbnstats fit, not {type(res).__name__}.")
+        return res
+
+    def _classify(
+        self, model: Any, train: pd.DataFrame, test: pd.DataFrame, seed: int
+    ) -> Prediction:
+        """Fit a scikit-learn classifier to the formula's columns, as they are."""
+        frame = model_frame(
+            self.formula,
+            train,
+            {},
+            positive=self.positive,
+            penalised=True,
+            weights=None,
+            groups=None,
+        )
+        design, coded = frame.design, frame.design.read(test, "test")
+        complete = ~np.isnan(coded).any(axis=1)
+        x, new = (
+            pd.DataFrame(design.matrix(rows, index), columns=design.names).drop(
+                columns="Intercept", errors="ignore"
+            )
+            for rows, index in [(frame.coded, frame.index), (coded[complete], test.index[complete])]
+        )
+        model = _fresh(model, seed)
+        model.fit(x, frame.sample.positive.astype(int))
+        called, score = np.zeros(len(test), dtype=bool), np.full(len(test), np.nan)
+        score[complete] = called[complete] = model.predict(new) == 1
+        if hasattr(model, "decision_function"):
+            score[complete] = model.decision_function(new)
+        elif hasattr(model, "predict_proba"):
+            score[complete] = model.predict_proba(new)[:, 1]
+        if np.isnan(score[complete]).any():
+            raise ValueError("The classifier gave NaN scores.")
+        return Prediction(called, score)
+
+
+def _fresh(model: Any, seed: int) -> Any:
+    """Return an unfitted copy, seeded wherever the user left it unseeded."""
+    if not hasattr(model, "get_params"):
+        return copy.deepcopy(model)
+    from sklearn.base import clone
+
+    model = clone(model)
+    unset = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
+    return model.set_params(**dict.fromkeys(unset, seed))
+
+
+def _worded(problem: object) -> str:
+    return f"{type(problem).__name__}: {problem}"
