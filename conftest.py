@@ -1,11 +1,22 @@
 """Set-up shared by the tests and the examples in docstrings."""
 
+import importlib.util
+
 import matplotlib
 import pytest
 
 import pbnstats as pb
 
 matplotlib.use("Agg")
+
+NO_TORCH = importlib.util.find_spec("torch") is None
+collect_ignore = ["pbnstats/_networks", "pbnstats/nn.py"] if NO_TORCH else []
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if NO_TORCH and item.name.endswith("Results.plot_history"):
+            item.add_marker(pytest.mark.skip("needs PyTorch"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,10 +10,14 @@ True
 """
 
 from . import datasets
-from ._api import pbn, pn
+from ._api.confidence import pconf
+from ._api.deep import Training
+from ._api.negatives import pbn, pn
+from ._api.unlabeled import estimate_prior, nnpu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
 from ._tables.options import FitWarning
+from ._tables.prior import PriorEstimate
 from ._tables.results import Results
 from ._tables.summary import Summary
 
@@ -21,11 +25,18 @@ __version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "FitWarning",
+    "PriorEstimate",
     "Results",
     "Summary",
+    "Training",
     "compare",
     "datasets",
+    "estimate_prior",
+    "nnpu",
     "pbn",
+    "pconf",
     "pn",
+    "pubn",
     "study",
+    "upu",
 ]

@@ -40,3 +40,28 @@ def real_data(name):
     if not path.exists():
         pytest.skip(f"set PBNSTATS_DATA to a folder that holds {name}")
     return path
+
+
+METHODS = ["pn", "pbn", "upu", "nnpu", "pubn", "pconf"]
+
+
+def family(method):
+    """Return a function that fits the method, rows of the kind it takes, and labelled test rows."""
+    rows, test = simulate(0, 400, 400, distance=2), simulate(1, 1000, 1000, distance=2)
+    population = simulate(2, 500, 500, distance=2)
+    if method in ("upu", "nnpu"):
+        rows = pd.concat([rows[:400], population.assign(label=0)], ignore_index=True)
+    rows["confidence"] = 1 / (1 + np.exp(np.sqrt(2) * (rows["x1"] + rows["x2"]) - 2))
+    left = "confidence" if method == "pconf" else "label"
+    own = {} if method == "pconf" else {"prior": 0.5}
+
+    def fit(rows, formula="{} ~ x1 + x2", arrays=False, **options):
+        def inputs(frame):
+            return frame[["x1", "x2"]].to_numpy() if arrays else frame
+
+        if method == "pubn":
+            options = {"unlabeled": inputs(population), "rho": 0.25, **options}
+        given = (inputs(rows), rows[left].to_numpy()) if arrays else (formula.format(left), rows)
+        return getattr(pb, method)(*given, **{**own, **options})
+
+    return fit, rows[:400] if method == "pconf" else rows, test

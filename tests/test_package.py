@@ -6,10 +6,11 @@ import inspect
 import pytest
 
 import pbnstats as pb
+import pbnstats.nn
 
 from .helpers import ROOT
 
-LAYERS = ["_arrays", "_methods", "_procedures", "_tables"]
+LAYERS = ["_arrays", "_methods", "_procedures", "_networks", "_tables"]
 
 
 def imports(path):
@@ -31,6 +32,6 @@ def test_imports_point_down(layer):
 
 
 def test_public_names_have_examples():
-    for module in pb, pb.datasets:
+    for module in pb, pb.datasets, pbnstats.nn:
         for name in set(module.__all__) - {"datasets"}:
             assert ">>>" in inspect.getdoc(getattr(module, name)), name

@@ -58,6 +58,21 @@ def measure(truth: Array, called: Array, score: Array, prior: float | None) -> d
     }
 
 
+def pu_measures(positives: Array, population: Array, prior: float) -> dict[str, float]:
+    """Estimate a rule's measures from its scores on positives and on the whole population."""
+    recall = float((positives >= 0).mean())
+    found = prior * recall
+    false_alarms = float(np.clip((population >= 0).mean() - found, 0, 1 - prior))
+    # A positive outscores a random member of the population half the time when that is positive.
+    auc = (_share_below(positives, population).mean() - prior / 2) / (1 - prior)
+    return {
+        "error": prior - found + false_alarms,
+        "recall": recall,
+        "precision": found / (found + false_alarms) if found else 0.0,
+        "auc": float(np.clip(auc, 0, 1)),
+    }
+
+
 def _share_below(values: Array, others: Array) -> Array:
     """Return the share of `others` under each value; a tie counts half."""
     others = np.sort(others)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,14 +14,26 @@ Array: TypeAlias = NDArray[Any]
 
 @dataclass(frozen=True)
 class Sample:
-    """Standardised rows. With an intercept, it is column 0 of `x`."""
+    """Standardised rows. With an intercept, it is column 0 of `x`.
+
+    `role` is 0 for a positive, 1 for the label's other value, and 2 for a further group.
+    """
 
     x: Array
-    positive: Array
+    role: Array
     weights: Array
     clusters: Array | None
     intercept: bool
     validation: Sample | None = None
+
+    @cached_property
+    def positive(self) -> Array:
+        return self.role == 0
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of observations in each group."""
+        return [round(size) for size in np.bincount(self.role, self.weights)]
 
     def counts(self) -> Counts:
         """Return the sample as observed: a batch of one."""

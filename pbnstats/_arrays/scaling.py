@@ -67,6 +67,16 @@ def standardise(x: Array, weights: Array, unit: Array, penalised: bool) -> Scali
     return Scaling(kept, centre[kept], scale[kept], unit)
 
 
+def for_network(x: Array, weights: Array, intercept: Array, raw: bool) -> Scaling:
+    """Leave out the `intercept` column, if any, and standardise the others unless `raw`."""
+    kept = np.setdiff1d(np.arange(x.shape[1]), intercept)
+    centre, scale = np.zeros(x.shape[1]), np.ones(x.shape[1])
+    if not raw:
+        centre, scale = moments(x, weights)
+        scale[is_constant(x)] = np.inf
+    return Scaling(kept, centre[kept], scale[kept], kept[:0])
+
+
 def _independent(x: Array) -> Array:
     """Return which columns are not combinations of the columns before them."""
     gram = x.T @ x / len(x)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Solution(NamedTuple):
 def check(risk: Risk, coef: Array) -> Solution:
     """Judge convergence from the risk itself, whatever the solver claimed."""
     local = risk.at(coef)
-    hessian = risk.hessian(local.curvature)
+    hessian = risk.hessian(local)
     inverse = np.linalg.inv(hessian)
     converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
     if not risk.penalty.any():
@@ -53,7 +54,7 @@ def newton(risk: Risk, start: Array) -> Array:
         better = local.value <= best + _NOISE * np.abs(best)
         coef = coef + step * better[:, None]
         best = np.where(better, local.value, best)
-        hessian = risk.hessian(local.curvature, _damping(local))
+        hessian = risk.hessian(local, _damping(local))
         proposal = -np.linalg.solve(hessian, local.gradient[..., None])[..., 0]
         step = np.where(better[:, None], proposal, step / 3)
         # Convergence is quadratic, so the step taken from here needs no look at its outcome.
@@ -82,11 +83,29 @@ def sgd(risk: Risk, start: Array, rng: np.random.Generator) -> Array:
     return np.stack([_sgd(risk[b : b + 1], coef, rng) for b, coef in enumerate(start)])
 
 
-def solve(solver: str, risk: Risk, start: Array, seed: int) -> Array:
-    """Run one of `SOLVERS` by name."""
-    if solver == "sgd":
-        return sgd(risk, start, np.random.default_rng(seed))
-    return {"lbfgs": lbfgs, "newton": newton}[solver](risk, start)
+def solve(solver: str, risk: Risk, start: Array, seed: int = 0) -> Solution:
+    """Run one of `SOLVERS` by name, and check the outcome."""
+    if solver == "sgd":  # a risk with a floor has its own mini-batch algorithm
+        return check(risk, sgd(risk, start, np.random.default_rng(seed)))
+    minimise = {"lbfgs": lbfgs, "newton": newton}[solver]
+    if risk.floor is None:
+        return check(risk, minimise(risk, start))
+
+    # The method of multipliers: minimise, update each guess, and stiffen the corner.
+    coef, active = start.copy(), np.arange(len(start))
+    guess = np.ones(len(start)) if risk.multiplier is None else risk.multiplier.copy()
+    for stiffness in np.minimum(risk.stiffness * 5.0 ** np.arange(30), 1e4):
+        part = replace(risk[active], multiplier=guess[active], stiffness=stiffness)
+        coef[active] = minimise(part, coef[active])
+        updated = np.asarray(part.at(coef[active]).multiplier)
+        moving = np.abs(updated - guess[active]) > _TARGET * stiffness
+        guess[active] = updated
+        active = active[moving]
+        if not active.size:
+            break
+    found = check(replace(risk, multiplier=guess), coef)
+    found.converged[active] = False
+    return found
 
 
 def _damping(local: Local) -> Array:
@@ -96,7 +115,7 @@ def _damping(local: Local) -> Array:
 
 def _whitener(risk: Risk, local: Local) -> Array:
     """Return W such that the risk of coef + W @ u has unit curvature in u."""
-    values, vectors = np.linalg.eigh(risk.hessian(local.curvature, _damping(local))[0])
+    values, vectors = np.linalg.eigh(risk.hessian(local, _damping(local))[0])
     return vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1]))
 
 
@@ -113,7 +132,7 @@ def _lbfgs(risk: Risk, coef: Array) -> Array:
             break
         found = minimize(objective, 0 * coef, (coef, basis), "L-BFGS-B", jac=True, options=options)
         coef = coef + basis @ found.x
-        if not found.fun < local.value[0] * (1 - _NOISE):
+        if not found.fun < local.value[0] - _NOISE * abs(local.value[0]):
             break
     return coef
 
@@ -135,7 +154,7 @@ def _sgd(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
             gradient = local.gradient[0] + change + risk.penalty[0] * (trial - coef)
             trial -= rate * metric @ gradient
         after = risk.at(trial[None])
-        if after.value[0] <= local.value[0] * (1 + _NOISE):
+        if after.value[0] <= local.value[0] + _NOISE * abs(local.value[0]):
             coef, local, rate = trial, after, min(1.5 * rate, 2 / n_batches)
         else:
             rate /= 2

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._api.unlabeled import nnpu, upu
 from .._arrays.metrics import METRICS
 from .._tables import options
 from .._tables.formula import BoundText, caller_names
@@ -94,18 +95,18 @@ def compare(
             raise TypeError(
                 "To compare fitted models, write compare({name: fit, ...}, test=frame)."
             )
-        _only_for("scores", by=by, method=method != "paired", test_ratio=test_ratio)
-        _only_for("scores", lower_is_better=lower_is_better)
+        options.only_for("scores", by=by, method=method != "paired", test_ratio=test_ratio)
+        options.only_for("scores", lower_is_better=lower_is_better)
         rules = Rules.checked(alpha, adjust, reference, list(scores))
         prior = None if prior is None else options.number("prior", prior, 0, 1)
         return compare_fits(scores, test, prior, metric, rules)
 
-    _only_for("fitted models", prior=prior, metric=metric != "accuracy")
+    options.only_for("fitted models", prior=prior, metric=metric != "accuracy")
     ratio = 0.0
     if method == "corrected":
         ratio = options.number("test_ratio (test rows per training row)", test_ratio, 0, np.inf)
     else:
-        _only_for("method='corrected'", test_ratio=test_ratio)
+        options.only_for("method='corrected'", test_ratio=test_ratio)
     tables = read_scores(scores, by)
     rules = Rules.checked(alpha, adjust, reference, list(next(iter(tables.values()))))
     lower = options.flag("lower_is_better", lower_is_better)
@@ -213,16 +214,16 @@ def study(
     method = None if method is None else options.choice("method", method, TESTS)
     one_frame = isinstance(data, pd.DataFrame)
     if one_frame:
+        for name, each in methods.items():
+            if getattr(each, "func", each) in (upu, nnpu):
+                raise ValueError(
+                    f"{name!r} would take the frame's negatives for unlabeled rows. To study PU "
+                    "methods, give a generator whose training rows are positive and unlabeled."
+                )
         test_size = options.number("test_size", test_size, 0, 1)
         sources = biased_splits(data, plan.formula, positive, kind, seen, test_size)
     else:
-        _only_for("a DataFrame", kind=kind, seen=seen, test_size=test_size != 0.3)
+        options.only_for("a DataFrame", kind=kind, seen=seen, test_size=test_size != 0.3)
         sources = generators(data)
     outcomes = run_trials(plan, sources, options.whole("n_trials", n_trials, 2), n_jobs, progress)
     return gather(plan, outcomes, method, one_frame, rules)
-
-
-def _only_for(use: str, **arguments: Any) -> None:
-    for name, value in arguments.items():
-        if value is not None and value is not False:
-            raise ValueError(f"{name} applies only to {use}. Leave it out.")

@@ -10,11 +10,8 @@ import pandas as pd
 
 from .._arrays.metrics import METRICS, Measure, measure
 from .._arrays.sample import Array
-from .._tables.columns import as_frame, refuse
-from .._tables.design import Terms
-from .._tables.labels import Labels
-from .._tables.options import listing
 from .._tables.results import Results
+from .._tables.rows import read_truth
 from .comparison import Comparison
 from .contest import Contest, Rules, judge
 
@@ -26,19 +23,13 @@ class Prediction(NamedTuple):
     score: Array
 
 
-def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:
-    """Return 1 for each positive row, 0 for each negative, and NaN where the label is missing."""
-    values = terms.label(test)
-    known = values.isna() | values.astype(object).isin([labels.positive, labels.other])
-    remedy = f"Label the test rows {listing([labels.positive, labels.other])}, as in training."
-    refuse(values, ~known, "which is not a label of the fit", remedy)
-    return np.where(values.isna(), np.nan, labels.is_positive(values))
-
-
 def predict(res: Results, test: pd.DataFrame, truth: Array) -> Prediction:
     """Apply a fit, having checked that it means by "positive" what `truth` does."""
     frame = res._fit.frame
-    if not np.array_equal(read_truth(frame.design.terms, frame.labels, test), truth, True):
+    labelled = len(res._fit.sizes) > 1  # Pconf has a confidence in place of a label
+    if labelled and not np.array_equal(
+        read_truth(frame.design.terms, frame.labels, test), truth, True
+    ):
         raise ValueError(
             "The fits disagree on which test rows are positive. Give them all the same label "
             "and the same positive=."
@@ -68,7 +59,8 @@ def compare_fits(
     fits: Mapping[Hashable, Results], test: Any, prior: float | None, metric: str, rules: Rules
 ) -> Comparison:
     """Return a contest on each metric; `metric` is the one that decides."""
-    test, frame = as_frame(test, "test"), next(iter(fits.values()))._fit.frame
+    frame = min(fits.values(), key=lambda res: len(res._fit.sizes) == 1)._fit.frame
+    test = frame.as_rows(test, "test")
     truth = read_truth(frame.design.terms, frame.labels, test)
     predictions = {name: predict(res, test, truth) for name, res in fits.items()}
     measures, rows = measure_all(truth, predictions, prior)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._arrays.metrics import METRICS
+from .._tables.progress import watched
 from .comparison import FAILURE_COLUMNS, Comparison
 from .contest import Rules
 from .scores import compare_scores
@@ -26,13 +26,10 @@ def run_trials(
 ) -> dict[Hashable, list[Outcome]]:
     """Return each setting's outcomes, in the order of the trials."""
     from joblib import Parallel, delayed
-    from tqdm import tqdm
 
-    if progress is None:
-        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     tasks = [delayed(plan.run)(s, trial) for s in sources.values() for trial in range(n_trials)]
     running = Parallel(n_jobs, return_as="generator")(tasks)
-    done = list(tqdm(running, "Trials", len(tasks), leave=False, disable=not progress))
+    done = list(watched(running, len(tasks), "Trials", progress))
     return {name: done[j * n_trials : (j + 1) * n_trials] for j, name in enumerate(sources)}
 
 

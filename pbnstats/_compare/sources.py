@@ -13,8 +13,8 @@ import pandas as pd
 from .._arrays.sample import Array
 from .._tables import options
 from .._tables.columns import as_frame, column, refuse
-from .._tables.frame import read_terms
 from .._tables.labels import Labels
+from .._tables.rows import read_terms
 from ..datasets import Split
 
 Source: TypeAlias = Callable[[np.random.Generator], Split | tuple[pd.DataFrame, pd.DataFrame]]

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from .._arrays.sample import Array
-from .._tables.frame import model_frame, read_terms
+from .._tables.frame import model_frame
 from .._tables.labels import Labels
 from .._tables.results import Results
+from .._tables.rows import read_terms, read_truth
 from ..datasets import Split
-from .fitted import Prediction, measure_all, predict, read_truth
+from .fitted import Prediction, measure_all, predict
 from .sources import Source
 
 
@@ -107,22 +108,12 @@ class Plan:
         self, model: Any, train: pd.DataFrame, test: pd.DataFrame, seed: int
     ) -> Prediction:
         """Fit a scikit-learn classifier to the formula's columns, as they are."""
-        frame = model_frame(
-            self.formula,
-            train,
-            {},
-            positive=self.positive,
-            penalised=True,
-            weights=None,
-            groups=None,
-        )
-        design, coded = frame.design, frame.design.read(test, "test")
+        frame = model_frame(self.formula, train, {}, positive=self.positive, prepare="raw")
+        coded = frame.design.read(test, "test")
         complete = ~np.isnan(coded).any(axis=1)
-        x, new = (
-            pd.DataFrame(design.matrix(rows, index), columns=design.names).drop(
-                columns="Intercept", errors="ignore"
-            )
-            for rows, index in [(frame.coded, frame.index), (coded[complete], test.index[complete])]
+        x = pd.DataFrame(frame.sample.x, columns=frame.names)
+        new = pd.DataFrame(
+            frame.standardised(coded[complete], test.index[complete]), columns=x.columns
         )
         model = _fresh(model, seed)
         model.fit(x, frame.sample.positive.astype(int))

@@ -9,13 +9,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._arrays.sample import Array, Counts, shares
-from .base import Method
+from .base import SIGMA_FLOOR, Method, odds_against
 
 if TYPE_CHECKING:
     from .._arrays.density import Density
-
-#: σ is raised to this before the power k, as in the paper.
-SIGMA_FLOOR = 0.01
 
 
 @dataclass(frozen=True)
@@ -37,31 +34,32 @@ class KernelRatio:
 
 
 class PbN(Method):
-    name, title, other = "pbn", "PbN classification", "Biased negatives"
-    prior: float
+    name, title, groups = "pbn", "PbN classification", ("Positives", "Biased negatives")
+    knob = "k"
 
     def __init__(
-        self, positive: Array, prior: float, rho: float | None, source: KernelRatio | Array
+        self, role: Array, prior: float, rho: float | None, source: KernelRatio | Array
     ) -> None:
-        self.positive, self.prior, self._rho, self._source = positive, prior, rho, source
+        super().__init__(role, prior)
+        self._rho, self._source = rho, source
 
     def rho(self, rows: Array) -> Array:
         if self._rho is not None:
-            return np.full(len(rows), self._rho)
-        odds = (rows @ ~self.positive) / (rows @ self.positive)
-        return np.minimum(self.prior * odds, (1 - self.prior) / 2)
+            return np.full((len(rows), 1), self._rho)
+        pi, odds = self.pi(rows), (rows @ (self.role == 1)) / (rows @ (self.role == 0))
+        return np.minimum(pi * odds[:, None], (1 - pi) / 2)
 
     def sigma(self, counts: Counts) -> Array:
         if isinstance(self._source, KernelRatio):
             # Formula (4) is 1 less the unseen share of the negatives' posterior probability.
-            negative = expit(-self._source(counts) - logit(self.prior))
-            sigma = 1 - (1 - self.rho(counts.rows)[:, None] / (1 - self.prior)) * negative
+            pi = self.pi(counts.rows)
+            negative = expit(-self._source(counts) - logit(pi))
+            sigma = 1 - (1 - self.rho(counts.rows) / (1 - pi)) * negative
         else:
             sigma = np.broadcast_to(self._source, counts.rows.shape)
         return np.clip(sigma, SIGMA_FLOOR, 1.0)
 
     def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        assert sigma is not None
-        rho = self.rho(rows)[:, None]
-        unseen = (self.prior + rho) * shares(rows) * np.expm1(-k * np.log(sigma))
-        return self.prior * shares(rows, self.positive), rho * shares(rows, ~self.positive) + unseen
+        pi, rho = self.pi(rows), self.rho(rows)
+        unseen = (pi + rho) * shares(rows) * odds_against(sigma, k)
+        return pi * self.share(rows, 0), rho * self.share(rows, 1) + unseen

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._api import pbn, pn
+from .._api.negatives import pbn, pn
 from .._tables.results import Results
 from ..datasets import Split, load_published, make_situation, split_wireless
 

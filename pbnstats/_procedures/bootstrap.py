@@ -20,25 +20,32 @@ class Draws(NamedTuple):
     """The replicates that succeeded."""
 
     coef: Array
-    k_star: Array
+    #: NaN for a method without a prior.
+    prior: Array
 
 
 def bootstrap(estimator: Estimator, path: Array, n_boot: int) -> Draws:
     """Redo the whole estimate on `n_boot` resamples, starting from the original `path`."""
     sample, method = estimator.sample, estimator.method
     n, p = sample.x.shape
-    coef, k_star = [np.empty((0, p))], [np.empty(0)]
-    for chunk in _slices(n_boot, _CHUNK // n):
-        counts = resample(sample, method.stratified, estimator.settings.seed, range(n_boot)[chunk])
-        counts = counts[_usable(sample, counts)]
-        if not len(counts):
-            continue
-        sigma = method.sigma(counts)
+    coef, prior = [np.empty((0, p))], [np.empty(0)]
+    for counts in resamples(sample, method.stratified, estimator.settings.seed, n_boot):
+        sigma = estimator.sigma(counts)
         for batch in _slices(len(counts), _BATCH // max(n, p * p // 16)):
             found = estimator(counts[batch], None if sigma is None else sigma[batch], path)
             coef.append(found.coef[found.converged])
-            k_star.append(found.k_star[found.converged])
-    return Draws(np.concatenate(coef), np.concatenate(k_star))
+            rows = counts.rows[batch][found.converged]
+            prior.append(method.pi(rows)[:, 0] if method.prior else np.full(len(rows), np.nan))
+    return Draws(np.concatenate(coef), np.concatenate(prior))
+
+
+def resamples(sample: Sample, stratified: bool, seed: int, n_boot: int) -> Iterator[Counts]:
+    """Yield the usable replicates, in chunks."""
+    for chunk in _slices(n_boot, _CHUNK // len(sample.x)):
+        counts = resample(sample, stratified, seed, range(n_boot)[chunk])
+        usable = _usable(sample, counts)
+        if usable.any():
+            yield counts[usable]
 
 
 def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]) -> Counts:
@@ -53,15 +60,16 @@ def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[i
 def _draw(
     sample: Sample, stratified: bool, streams: list[np.random.Generator]
 ) -> tuple[Array, Array]:
-    strata = sample.positive & stratified
+    strata = sample.role * stratified
     if sample.clusters is None:
         rows = _multinomial(sample.weights, strata, streams)
         # A row of weight w is w observations: a copy shares its own with 1/w of the other copies.
         return rows, np.where(rows > 0, 1 + (rows - 1) / sample.weights, 0.0)
-    share = np.bincount(sample.clusters, strata) / np.bincount(sample.clusters)
-    # Groups can be kept apart only if no cluster spans both.
-    nested = np.isin(share, (0, 1)).all()
-    times = _multinomial(np.ones(len(share)), (share == 1) & nested, streams)[:, sample.clusters]
+    of_cluster = np.zeros(sample.clusters.max() + 1, dtype=int)
+    of_cluster[sample.clusters] = strata
+    # Groups can be kept apart only if no cluster spans two.
+    of_cluster *= (of_cluster[sample.clusters] == strata).all()
+    times = _multinomial(np.ones(len(of_cluster)), of_cluster, streams)[:, sample.clusters]
     return times * sample.weights, times
 
 
@@ -76,11 +84,11 @@ def _multinomial(weights: Array, strata: Array, streams: list[np.random.Generato
 
 
 def _usable(sample: Sample, counts: Counts) -> Array:
-    """Return which resamples still have both groups when any one observation is left out."""
+    """Return which resamples still have every group when any one observation is left out."""
     return np.logical_and.reduce(
         [
             counts.rows[:, group].sum(axis=1) - counts.own[:, group].max(axis=1) > 1e-9
-            for group in (sample.positive, ~sample.positive)
+            for group in (sample.role == role for role in np.unique(sample.role))
         ]
     )
 

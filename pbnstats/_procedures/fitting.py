@@ -1,150 +1,167 @@
-"""The estimator, written once over a batch of row counts."""
+"""The linear estimator, written once over a batch of row counts."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from .._arrays.losses import LOSSES, Loss
-from .._arrays.risk import Matrix, Risk
+from .._arrays.batches import kiryo
+from .._arrays.folds import fold_shares, without
+from .._arrays.losses import LOSSES
+from .._arrays.risk import Matrix, Risk, floored, parts
 from .._arrays.sample import Array, Counts, Sample, shares
-from .._arrays.solvers import Solution, check, newton, solve
-from .._methods.base import Method
-from .heldout import HeldOut, cross_fit, leave_one_out
+from .._arrays.solvers import Solution, solve
+from .._methods.base import SIGMA_FLOOR, Method
+from .heldout import HeldOut, leave_one_out
+from .selection import Choice, choose
+from .settings import Settings
 
-#: The lowest false-negative rate that is assumed when the user gives none.
-LOWEST_PHI = 0.05
-DEFAULT_GRID = tuple(2 ** (j / 2) for j in range(-4, 5))
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How to fit. `grid` is sorted; None for `alpha` or `phi` means the default rule."""
-
-    loss: Loss
-    solver: str
-    alpha: float | None
-    seed: int
-    grid: tuple[float, ...] = (1.0,)
-    phi: float | None = None
-    calibrate: bool = False
-
-    @property
-    def uses_phi(self) -> bool:
-        return self.calibrate or len(self.grid) > 1
-
-    @property
-    def powers(self) -> list[float]:
-        """The values of k to fit: the grid, and 1 if the default φ needs it."""
-        extra = [1.0] if self.uses_phi and self.phi is None else []
-        return sorted({*self.grid, *extra})
+#: The penalties that alpha="cv" tries, times the number of observations.
+_PENALTIES = tuple(10 ** (j / 2) for j in range(6, -5, -1))
 
 
 class Estimate(NamedTuple):
     """What `Estimator` finds. The first axis of each array is the sample."""
 
+    choice: Choice
     coef: Array
     converged: Array
     gradient: Array
-    k_star: Array
-    phi: Array
-    shift: Array
-    fnr: Array
     #: Before calibration, with `Settings.powers` as the second axis.
     path: Array
-    path_fnr: Array
     path_converged: Array
 
 
 class Estimator:
-    """Fits at each k, then chooses φ, k* and the intercept shift."""
+    """Fits at each value of the grid, then chooses among them and calibrates.
 
-    def __init__(self, sample: Sample, method: Method, settings: Settings) -> None:
+    With `measure` it finds the false-negative rate even if the choice does not need it.
+    """
+
+    def __init__(
+        self, sample: Sample, method: Method, settings: Settings, measure: bool = False
+    ) -> None:
         self.sample, self.method, self.settings = sample, method, settings
+        self._measure = measure or settings.uses_phi
         self._matrix = Matrix(sample.x)
-        self._positives = Matrix(sample.x[sample.positive])
+
+    def sigma(self, counts: Counts) -> Array | None:
+        """Return the method's σ, fitting its first stage if it has one."""
+        stage = self.method.first_stage
+        if stage is None:
+            return self.method.sigma(counts)
+        penalty, weights = self._penalty(counts.rows, None), stage.weights(counts.rows, None, 1.0)
+        risk = Risk(self._matrix, LOSSES["logistic"], *weights, penalty, stage.floor)
+        score = solve("newton", risk, np.zeros_like(penalty)).coef @ self.sample.x.T
+        return np.maximum(expit(score), SIGMA_FLOOR)
 
     def __call__(self, counts: Counts, sigma: Array | None, warm: Array | None = None) -> Estimate:
         """Estimate for each sample. Given the path of a like fit, `warm`, refit by Newton."""
-        settings, powers = self.settings, np.array(self.settings.powers)
-        penalty = self._penalty(counts.rows)
+        settings, penalty = self.settings, self._penalty(counts.rows, self.settings.alpha)
         path: list[Array] = []
-        ok, gradients, held = [], [], []
-        for j, k in enumerate(powers):
-            weights = self.method.weights(counts.rows, sigma, k)
-            risk = Risk(self._matrix, settings.loss, *weights, penalty)
+        ok, gradients, held, risks = [], [], [], []
+        for j, k in enumerate(settings.powers):
+            risk = self._risk(counts.rows, sigma, k, penalty)
             if warm is None:
-                fit = self._solve(risk, path[-1] if path else np.zeros_like(penalty))
+                fit = self._solve(risk, path[-1] if path else 0 * penalty, settings.solver)
             else:
                 # A resample strays from the original fit in much the same way at each k.
                 drift = path[-1] - warm[j - 1] if path and settings.loss.convex else 0 * penalty
-                fit = check(risk, newton(risk, warm[j] + drift))
+                fit = solve("newton", risk, warm[j] + drift)
             path.append(fit.coef)
             ok.append(fit.converged)
             gradients.append(np.abs(fit.local.gradient).max(axis=1))
-            held.append(self._held_out(risk, fit, counts, sigma, k))
+            if self._measure:
+                held.append(self._held_out(fit, counts, sigma, k, penalty))
+            if settings.uses_risk:
+                risks.append(self._held_out_risk(fit.coef, counts.rows, sigma, k, penalty))
 
-        fnr = np.column_stack([scores.fnr() for scores in held])
-        if settings.phi is not None:
-            phi = np.full(len(counts), settings.phi)
-        else:
-            phi = np.maximum(LOWEST_PHI, fnr[:, np.argmin(np.abs(powers - 1))])
         converged = np.column_stack(ok)
-        best = _choose(powers, np.isin(powers, settings.grid), fnr, phi, converged)
-        each = np.arange(len(counts))
-        chosen = HeldOut(np.stack([h.scores for h in held])[best, each], held[0].counts)
-        shift = chosen.shift_to(phi) if settings.calibrate else np.zeros(len(counts))
-        coef = np.stack(path)[best, each]
-        coef[:, 0] += shift
-        return Estimate(
-            coef=coef,
-            converged=converged[each, best],
-            gradient=np.stack(gradients)[best, each],
-            k_star=powers[best],
-            phi=phi,
-            shift=shift,
-            fnr=chosen.fnr(shift),
-            path=np.stack(path, axis=1),
-            path_fnr=fnr,
-            path_converged=converged,
-        )
+        choice = choose(settings, converged, held, risks)
+        at = choice.best, np.arange(len(counts))
+        coef = np.stack(path)[at]
+        coef[:, 0] += choice.shift
+        gradient = np.stack(gradients)[at]
+        return Estimate(choice, coef, converged.T[at], gradient, np.stack(path, axis=1), converged)
 
-    def _penalty(self, rows: Array) -> Array:
+    def best_alpha(self, counts: Counts, sigma: Array | None) -> float:
+        """Return the penalty with the least held-out risk, of those whose own risk is not negative."""
+        k, risks = self.settings.central, {}
+        for alpha in np.array(_PENALTIES) / counts.rows.sum():
+            penalty = self._penalty(counts.rows, alpha)
+            risk = self._risk(counts.rows, sigma, k, penalty)
+            coef = self._solve(risk, 0 * penalty, "newton").coef
+            negative = replace(risk, penalty=0 * penalty).exact(coef)[0] < (risk.floor or 0) - 1e-9
+            risks[alpha] = negative, self._held_out_risk(coef, counts.rows, sigma, k, penalty)[0]
+        return float(min(risks, key=risks.__getitem__))
+
+    @property
+    def cross_fits(self) -> bool:
+        """Whether the risk is too rough for leaving out by one Newton step."""
+        return self.settings.loss.no_newton is not None or self.method.held_out_floor is not None
+
+    @cached_property
+    def _positives(self) -> Matrix:
+        return Matrix(self.sample.x[self.sample.positive])
+
+    @cached_property
+    def _folds(self) -> Array:
+        return fold_shares(self.sample.x, self.sample.role, self.sample.weights)
+
+    def _risk(self, rows: Array, sigma: Array | None, k: float, penalty: Array) -> Risk:
+        weights = self.method.weights(rows, sigma, k)
+        return Risk(self._matrix, self.settings.loss, *weights, penalty, self.method.floor)
+
+    def _penalty(self, rows: Array, alpha: float | None) -> Array:
         """Return the ridge per coefficient, as if each sample were standardised on its own."""
         x, share = self.sample.x, shares(rows)
         spread = share @ x**2 - self.sample.intercept * (share @ x) ** 2
         spread[spread < 1e-10] = 1.0  # constant in this sample: its coefficient goes to zero
         if self.sample.intercept:
             spread[:, 0] = 0.0
-        alpha = self.settings.alpha
         return spread * (1 / rows.sum(axis=1, keepdims=True) if alpha is None else alpha)
 
-    def _solve(self, risk: Risk, start: Array) -> Solution:
-        solver, seed = self.settings.solver, self.settings.seed
+    def _solve(self, risk: Risk, start: Array, solver: str) -> Solution:
         if not risk.loss.convex:
-            # Every solver starts in the same basin: that of the logistic fit.
-            start = solve(solver, replace(risk, loss=LOSSES["logistic"]), 0 * start, seed)
-        return check(risk, solve(solver, risk, start, seed))
+            # Every solver starts in the same basin: that of the logistic fit. A floor keeps that
+            # fit bounded where the weights are negative.
+            logistic = replace(risk, loss=LOSSES["logistic"], floor=self.method.held_out_floor)
+            start = solve("newton", logistic, 0 * start).coef
+        if solver == "sgd" and risk.floor is not None:
+            return kiryo(risk, start, self.sample.role, self.settings.gamma, self.settings.seed)
+        return solve(solver, risk, start, self.settings.seed)
+
+    def _refit(
+        self, coef: Array, rows: Array, out: Array, sigma: Array | None, k: float, penalty: Array
+    ) -> Array:
+        """Return the scores of all rows after refitting without the share `out` of each."""
+        risk = self._risk(without(rows, rows * out, self.sample.role), sigma, k, penalty)
+        return solve("newton", risk, coef).coef @ self.sample.x.T
 
     def _held_out(
-        self, risk: Risk, fit: Solution, counts: Counts, sigma: Array | None, k: float
+        self, fit: Solution, counts: Counts, sigma: Array | None, k: float, penalty: Array
     ) -> HeldOut:
-        if self.sample.validation is not None:
-            return HeldOut(fit.coef @ self.sample.validation.x.T, counts.validation)
-        if risk.loss.no_newton is None:
-            return leave_one_out(self.sample, self._positives, fit, counts)
+        sample, rows = self.sample, counts.rows
+        if sample.validation is not None:
+            return HeldOut(fit.coef @ sample.validation.x.T, counts.validation)
+        if not self.cross_fits:
+            return leave_one_out(sample, self._positives, fit, counts)
+        scores, held = [], []
+        for share in self._folds * sample.positive:
+            scores.append(self._refit(fit.coef, rows, share, sigma, k, penalty)[:, share > 0])
+            held.append((rows * share)[:, share > 0])
+        return HeldOut(np.hstack(scores), np.hstack(held))
 
-        def refit(rows: Array) -> Array:
-            w_pos, w_neg = self.method.weights(rows, sigma, k)
-            return newton(replace(risk, w_pos=w_pos, w_neg=w_neg), fit.coef)
-
-        return cross_fit(self.sample, counts, refit)
-
-
-def _choose(powers: Array, allowed: Array, fnr: Array, phi: Array, converged: Array) -> Array:
-    """Return the position of k*: nearest φ, then nearest 1; a failed fit only as a last resort."""
-    distance = np.where(allowed, np.abs(fnr - phi[:, None]) + 2 * ~converged, np.inf)
-    tied = distance <= distance.min(axis=1, keepdims=True) + 1e-10
-    return np.argmin(np.where(tied, np.abs(np.log(powers)).round(10), np.inf), axis=1)
+    def _held_out_risk(
+        self, coef: Array, rows: Array, sigma: Array | None, k: float, penalty: Array
+    ) -> Array:
+        w_pos, w_neg = self.method.held_out_weights(rows, sigma)
+        total = np.zeros((2, len(rows)))
+        for share in self._folds:
+            score = self._refit(coef, rows, share, sigma, k, penalty)
+            total += parts(self.settings.loss, score, w_pos * share, w_neg * share)
+        return floored(total[0], total[1], self.method.held_out_floor)

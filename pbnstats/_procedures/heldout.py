@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ from .._arrays.risk import Matrix
 from .._arrays.sample import Array, Counts, Sample, shares
 from .._arrays.solvers import Solution
 
-FOLDS = 5
 #: Scores closer than this are tied: no threshold is put between them.
 _TIED = 1e-6
 
@@ -57,31 +55,3 @@ def leave_one_out(sample: Sample, matrix: Matrix, fit: Solution, counts: Counts)
     reach = matrix.quadratic(fit.inverse_hessian) * own / np.maximum(rows, 1)
     step = reach * slope / np.maximum(1 - reach * curvature, 1e-8)
     return HeldOut(fit.coef @ matrix.x.T + step, rows)
-
-
-def cross_fit(sample: Sample, counts: Counts, refit: Callable[[Array], Array]) -> HeldOut:
-    """Score each fold of the positives by `refit`, which maps row counts to coefficients."""
-    scores, held = [], []
-    positives = sample.x[sample.positive]
-    for share in _fold_shares(positives, sample.weights[sample.positive]):
-        out = counts.rows[:, sample.positive] * share
-        rest = counts.rows.copy()
-        rest[:, sample.positive] -= out
-        # A resample whose positives all lie in this fold has nothing to learn them from.
-        alone = rest @ sample.positive == 0
-        rest[alone] = counts.rows[alone]
-        scores.append(refit(rest) @ positives[share > 0].T)
-        held.append(out[:, share > 0])
-    return HeldOut(np.hstack(scores), np.hstack(held))
-
-
-def _fold_shares(x: Array, weights: Array) -> Array:
-    """Deal observations to folds in the sorted order of `x`, so that row order has no say.
-
-    Returns (folds, rows): the fraction of each row's weight that lies in each fold.
-    """
-    order = np.lexsort(x.T)
-    end = np.empty(len(x))
-    end[order] = np.cumsum(weights[order])
-    fold = np.arange(FOLDS)[:, None]
-    return ((end + fold) // FOLDS - (end - weights + fold) // FOLDS) / weights

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from .fit import Fit
+from .._arrays.batches import RISK_TOLERANCE
+from .._arrays.risk import floored
+from .fit import Fit, LinearFit, NetworkFit
+from .frame import ModelFrame
 from .notes import notes
 from .summary import Summary
 
+Facts: TypeAlias = Iterator[tuple[str, str]]
 
-def describe(fit: Fit, tidy: pd.DataFrame, alpha: float, method: str) -> Summary:
+
+def describe_linear(fit: LinearFit, tidy: pd.DataFrame, alpha: float, method: str) -> Summary:
     """Return the summary of `fit`, whose coefficient table is `tidy`."""
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "term": ("", str),
@@ -24,8 +29,22 @@ def describe(fit: Fit, tidy: pd.DataFrame, alpha: float, method: str) -> Summary
         "conf.high": (f"{1 - alpha / 2:g}]", figure),
     }
     cells = [[columns[name][0], *map(columns[name][1], tidy[name])] for name in tidy]
-    facts = (*_data(fit), *_assumptions(fit), *_fitting(fit, method))
+    facts = (*_common(fit, "ridge alpha"), *_solving(fit, method))
     return Summary(_title(fit), facts, (tuple(zip(*cells, strict=True)),), tuple(notes(fit)))
+
+
+def describe_network(fit: NetworkFit) -> Summary:
+    """Return the summary of a network, whose table is the history of the epoch that was kept."""
+    trained = fit.trained
+    ran = f"{len(trained.history)} epochs" + ", stopped early" * trained.stopped_early
+    facts = (
+        *_common(fit, "weight decay"),
+        ("Model", fit.description),
+        ("Solver", f"{fit.settings.solver}, {ran}; {fit.n_held} rows held out"),
+    )
+    rows = ((name, figure(value)) for name, value in trained.kept.items())
+    table = (("", f"epoch {trained.epoch}"), *rows)
+    return Summary(_title(fit), facts, (table,), tuple(notes(fit)))
 
 
 def figure(value: float) -> str:
@@ -38,59 +57,80 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _title(fit: Fit) -> str:
-    if fit.sigma is None:
-        return fit.method.title
-    naive = fit.settings.grid == (1.0,) and not fit.settings.calibrate
-    return f"{'Naive' if naive else 'Adjusted'} {fit.method.title}"
-
-
-def _data(fit: Fit) -> Iterator[tuple[str, str]]:
-    frame = fit.frame
-    formula = frame.design.terms.formula
+def data_facts(frame: ModelFrame, groups: tuple[str, ...]) -> Facts:
+    """Yield the formula and the counts of rows."""
+    formula, sample = frame.design.terms.formula, frame.sample
     label = formula.show(formula.left)
-    yield "Formula", formula.text
-    yield "Positives", f"{fit.sizes[0]} ({label} = {frame.labels.positive})"
-    yield fit.method.other, f"{fit.sizes[1]} ({label} = {frame.labels.other})"
-    if frame.sample.validation is not None:
-        yield "Validation positives", f"{frame.sample.validation.weights.sum():.0f}"
-    if (frame.sample.weights != 1).any():
-        yield "Frequency weights", f"{sum(fit.sizes)} observations in {frame.used.sum()} rows"
+    if frame.layout is None:
+        yield "Formula", formula.text
+    else:
+        yield "Inputs", f"an array with rows of shape {frame.layout.shape}"
+        label = "label"
+    values = [f" ({label} = {value})" for value in (frame.labels.positive, frame.labels.other)]
+    for j, (name, size) in enumerate(zip(groups, sample.sizes, strict=True)):
+        yield name, f"{size}{values[j] if j < 2 <= len(groups) else ''}"
+    if sample.validation is not None:
+        yield "Validation positives", str(sample.validation.sizes[0])
+    if (sample.weights != 1).any():
+        yield "Frequency weights", f"{sum(sample.sizes)} observations in {frame.used.sum()} rows"
     yield "Rows dropped", str((~frame.used).sum())
 
 
-def _assumptions(fit: Fit) -> Iterator[tuple[str, str]]:
-    settings, estimate = fit.settings, fit.estimate
-    if fit.method.prior is None:
-        yield "Prior π", f"{fit.sizes[0] / sum(fit.sizes):.4g} (assumed: the sample's share)"
-    else:
-        yield "Prior π", f"{fit.method.prior:.4g} (given)"
-    rho = fit.method.rho(fit.frame.sample.weights[None])
-    if rho is not None:
-        yield "Observed negatives ρ", f"{rho[0]:.4g} ({'given' if fit.rho_given else 'assumed'})"
-        origin = "assumed" if settings.phi is None else "given"
-        yield (
-            "Target FNR φ",
-            f"{estimate.phi[0]:.4g} ({origin})" if settings.uses_phi else "not used",
-        )
-        yield "Observation prob. σ̃", fit.sigma_source
-        grid = settings.grid
-        among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
-        yield "k*", f"{estimate.k_star[0]:.4g} ({among if len(grid) > 1 else 'given'})"
-        shift = f"{estimate.shift[0]:+.4f}" if settings.calibrate else "none (not calibrated)"
-        yield "Intercept shift", shift
-    source = "cross-fitted" if settings.loss.no_newton else "leave-one-out"
-    if fit.frame.sample.validation is not None:
-        source = "on the validation positives"
-    yield "False-negative rate", f"{estimate.fnr[0]:.4f} (achieved, {source})"
+def _title(fit: Fit) -> str:
+    adjusted = fit.settings.grid != (1.0,) or fit.settings.calibrate
+    if fit.method.knob == "k" and adjusted:
+        return f"Adjusted {fit.method.title}"
+    return "Naive " * (fit.method.name == "pbn") + fit.method.title
 
 
-def _fitting(fit: Fit, method: str) -> Iterator[tuple[str, str]]:
-    estimate, clusters = fit.estimate, fit.frame.sample.clusters
-    ridge = f"ridge alpha = {fit.alpha:.3g}" if fit.alpha else "no penalty"
-    yield "Loss", f"{fit.settings.loss.name}, {ridge}"
-    outcome = "converged" if estimate.converged[0] else "NOT converged"
-    yield "Solver", f"{fit.settings.solver}, {outcome} (gradient {estimate.gradient[0]:.0e})"
+def _common(fit: Fit, penalty: str) -> Facts:
+    method, origins = fit.method, fit.origins
+    yield from data_facts(fit.frame, method.groups)
+    if method.groups[1:] == ("Unlabeled",):
+        yield "Sampling", "single" if method.single else "case-control"
+    if fit.prior is not None:
+        origin = origins.get("prior", "given")
+        if origin == "estimated" and isinstance(fit, LinearFit) and fit.has_errors:
+            origin += f", std err {fit.draws.prior.std(ddof=1):.3f}"
+        yield "Prior π", f"{fit.prior:.4g} ({origin})"
+    if fit.rho is not None:
+        yield "Observed negatives ρ", f"{fit.rho:.4g} ({origins.get('rho', 'given')})"
+    yield from _tuning(fit)
+    if fit.fnr is not None:
+        yield "False-negative rate", "{:.4f} (achieved, {})".format(*fit.fnr)
+    ridge = f"{penalty} = {fit.alpha:.3g}" if fit.alpha else "no penalty"
+    chosen = f" ({origins['alpha']})" if "alpha" in origins else ""
+    yield "Loss", f"{fit.settings.loss.name}, {ridge}{chosen}"
+    if method.groups[1:] == ("Unlabeled",):
+        up, down = fit.risk_parts
+        both = f"positives' part {up:.4f}, negatives' part {round(down, 4) + 0:.4f}"
+        yield "Training risk", f"{floored(up, down, method.floor):.4f} ({both})"
+
+
+def _tuning(fit: Fit) -> Facts:
+    settings, choice, grid = fit.settings, fit.choice, fit.settings.grid
+    among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}" if grid[1:] else "fixed"
+    chosen = f"{choice.k_star[0]:.4g} ({among})"
+    if fit.method.knob == "tau":
+        yield "tau", chosen
+    if fit.method.knob != "k":
+        return
+    origin = "assumed" if settings.phi is None else "given"
+    yield "Target FNR φ", f"{choice.phi[0]:.4g} ({origin})" if settings.uses_phi else "not used"
+    if fit.method.name == "pbn":
+        yield "Observation prob. σ̃", fit.origins.get("sigma", "given")
+    yield "k*", chosen
+    shift = f"{choice.shift[0]:+.4f}" if settings.calibrate else "none (not calibrated)"
+    yield "Intercept shift", shift
+
+
+def _solving(fit: LinearFit, method: str) -> Facts:
+    solver, clusters = fit.settings.solver, fit.frame.sample.clusters
+    test = f"gradient {fit.estimate.gradient[0]:.0e}"
+    if solver == "sgd" and fit.method.floor is not None:
+        solver = "sgd (Kiryo's algorithm)"
+        test = f"risk {'within' if fit.converged else 'over'} {RISK_TOLERANCE} of its minimum"
+    yield "Solver", f"{solver}, {'converged' if fit.converged else 'NOT converged'} ({test})"
     if fit.n_boot:
         units = "" if clusters is None else f", on {clusters.max() + 1} clusters"
         succeeded = f"{len(fit.draws.coef)} of {fit.n_boot} replicates succeeded"

@@ -113,6 +113,10 @@ class Design:
         used = self.terms.formula.used(" ".join(term.name() for term in live))
         return [j for j, variable in enumerate(self.variables) if variable.name in used]
 
+    def intercept_column(self) -> Array:
+        """Return the position of the intercept; none if the formula has none."""
+        return np.arange(int(patsy.INTERCEPT in self.info.terms))
+
     def unit_columns(self, x: Array) -> Array:
         """Return the leading term's columns if they add up to one, as an intercept does."""
         first = np.arange(x.shape[1])[next(iter(self.info.term_slices.values()), slice(0))]

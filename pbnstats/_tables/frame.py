@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,17 +10,21 @@ import numpy as np
 import pandas as pd
 
 from .._arrays.sample import Array, Sample
-from .._arrays.scaling import Scaling, standardise
-from .columns import Variable, as_frame, column, interpret, numbers, per_row, read_all, refuse
-from .design import Design, Terms
-from .formula import BoundText, Formula
+from .._arrays.scaling import Scaling, for_network, standardise
+from .arrays import FORMULA, Layout
+from .columns import Variable, as_frame, column, read_all, refuse
+from .design import Design
 from .labels import Labels
 from .options import listing
+from .rows import Rows, named_in, read_chances, read_counts
 
 
 @dataclass(frozen=True)
 class ModelFrame:
-    """`used` marks the rows of `data` that `coded`, `sigma` and `sample` hold."""
+    """`used` marks the rows of `data` that `coded`, `sigma` and `sample` hold.
+
+    `sigma` is σ or the confidence, if the user gave either; `layout` is set if they gave arrays.
+    """
 
     data: pd.DataFrame
     used: Array
@@ -31,6 +35,7 @@ class ModelFrame:
     design: Design
     scaling: Scaling
     notes: tuple[str, ...]
+    layout: Layout | None
 
     @property
     def index(self) -> pd.Index:
@@ -42,82 +47,87 @@ class ModelFrame:
         names = self.design.names
         return [names[j] for j in self.scaling.kept]
 
+    def as_rows(self, given: Any, what: str) -> pd.DataFrame:
+        """Return further rows as a frame; they may be arrays if the training rows were."""
+        return _as_rows(self.layout, given, what)
+
     def standardised(self, coded: Array, index: Any) -> Array:
         """Return the fitted columns for new, complete rows."""
         return self.scaling.apply(self.design.matrix(coded, index))
 
 
-def read_terms(
-    formula: str, data: pd.DataFrame, caller: Mapping[str, Any], reserved: Collection[str] = ()
-) -> Terms:
-    """Read a formula against the columns of `data`; a dot leaves out those `reserved`."""
-    names = formula.names if isinstance(formula, BoundText) else caller
-    return Terms(Formula.parse(formula, data.columns.map(str), reserved), names, len(data))
-
-
 def model_frame(
-    formula: str,
+    formula: Any,
     data: Any,
     caller: Mapping[str, Any],
     *,
-    positive: Any,
-    penalised: bool,
-    weights: Any,
-    groups: Any,
+    positive: Any = None,
+    prepare: str = "penalised",
+    weights: Any = None,
+    groups: Any = None,
     sigma: Any = None,
     validation: Any = None,
+    unlabeled: Any = None,
+    confidence: bool = False,
 ) -> ModelFrame:
-    """Read and check everything that has a value per row."""
-    data = as_frame(data)
+    """Read and check everything that has a value per row.
+
+    The columns are prepared for a "penalised" or "unpenalised" linear fit, or for a network that
+    takes them "standardised" or "raw". With `confidence`, every row is positive.
+    """
+    layout = None if isinstance(formula, str) else Layout.of(formula, data)
+    if layout is not None:
+        formula, data = FORMULA, layout.frame((formula, data), "the inputs")
     arguments = {"weights": weights, "groups": groups, "sigma": sigma}
-    extras = {k: per_row(data, k, value) for k, value in arguments.items() if value is not None}
-    reserved = [value for value in arguments.values() if isinstance(value, str)]
-    terms = read_terms(formula, data, caller, reserved)
-    label = terms.label(data)
-    columns = {name: interpret(column(data, name), name in terms.factors) for name in terms.aliases}
-    counts = _counts(extras.get("weights"), len(data))
-    if sigma is not None:
-        extras["sigma"] = known = numbers(extras["sigma"])
-        remedy = "sigma is each row's chance of being observed."
-        refuse(known, (known < 0) | (known > 1), "outside the range [0, 1]", remedy)
+    rows = Rows.read(formula, as_frame(data), caller, arguments)
+    if confidence:
+        remedy = "The left side is each positive's probability of being positive."
+        rows = replace(rows, label=read_chances(rows.label, remedy))
+    if unlabeled is not None:
+        rows = rows.with_unlabeled(_as_rows(layout, unlabeled, "unlabeled"), arguments)
+    used, columns, counts, notes = rows.complete()
+    label, counts, index = rows.label[used], counts[used], rows.data.index[used]
 
-    needed = [label, *columns.values(), *extras.values()]
-    used = ~np.any([values.isna() for values in needed], axis=0) & (counts > 0)
-    gaps = ", ".join(f"{v.name} ({v.isna().sum()})" for v in needed if v.isna().any())
-    if not used.any():
-        raise ValueError(
-            f"None of the {len(data)} rows of data is complete and of positive weight."
-            + (f" Values are missing in: {gaps}. Leave out or fill those columns." if gaps else "")
-        )
-    notes = [f"Rows with missing values were dropped: {gaps}."] if gaps else []
-    if (counts == 0).any():
-        notes.append(f"Rows of weight 0 were dropped: {(counts == 0).sum()}.")
-    labels = Labels.find(label[used], positive)
-    variables = [_variable(values[used], data, notes) for values in columns.values()]
-    coded = read_all(variables, lambda name: columns[name][used], used.sum())
-    design, x = Design.learn(terms, variables, coded, counts[used], data.index[used])
-    scaling = standardise(x, counts[used], design.unit_columns(x), penalised)
-    notes += _check_columns(design, scaling)
+    given = rows.extras["sigma"].to_numpy()[used] if sigma is not None else None
+    if confidence:
+        labels, role, given = Labels(1, 0), np.zeros(len(label), dtype=int), label.to_numpy()
+    else:
+        labels = Labels.find(label[~rows.appended[used]], positive)
+        role = np.where(rows.appended[used], 2, ~labels.is_positive(label))
+    clusters = None if groups is None else pd.factorize(rows.extras["groups"][used])[0]
+    _check_sizes(np.bincount(role, counts, 3 * (unlabeled is not None)), clusters)
 
-    sample = Sample(
-        x=scaling.apply(x),
-        positive=labels.is_positive(label[used]),
-        weights=counts[used],
-        clusters=None if groups is None else pd.factorize(extras["groups"][used])[0],
-        intercept=bool(scaling.unit.size),
+    variables = [_variable(values[used], rows.data, notes) for values in columns.values()]
+    coded = read_all(variables, lambda name: columns.pop(name)[used], used.sum())
+    design, x = Design.learn(rows.terms, variables, coded, counts, index)
+    if prepare in ("standardised", "raw"):
+        scaling = for_network(x, counts, design.intercept_column(), prepare == "raw")
+    else:
+        scaling = standardise(x, counts, design.unit_columns(x), prepare == "penalised")
+        notes += _lost_columns(design, scaling)
+    if not scaling.kept.size:
+        raise ValueError("The formula has nothing to fit. Add a term, or keep the intercept.")
+    sample = Sample(scaling.apply(x), role, counts, clusters, bool(scaling.unit.size))
+    frame = ModelFrame(
+        rows.data, used, coded, given, sample, labels, design, scaling, tuple(notes), layout
     )
-    given = None if sigma is None else extras["sigma"].to_numpy()[used]
-    frame = ModelFrame(data, used, coded, given, sample, labels, design, scaling, tuple(notes))
     return frame if validation is None else _with_validation(frame, validation, weights, groups)
 
 
-def _counts(weights: pd.Series | None, n: int) -> Array:
-    if weights is None:
-        return np.ones(n)
-    weights = numbers(weights)
-    remedy = "weights are frequencies: how many observations each row stands for."
-    refuse(weights, (weights < 0) | (weights % 1 > 0), "which is not a whole number ≥ 0", remedy)
-    return weights.to_numpy()
+def _as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
+    return as_frame(given, what) if layout is None else layout.frame(given, what)
+
+
+def _check_sizes(sizes: Array, clusters: Array | None) -> None:
+    if sizes.min() < 2:
+        names = "positive", "other", "unlabeled"
+        counted = " and ".join(f"{n:.0f} {name}" for n, name in zip(sizes, names, strict=False))
+        raise ValueError(
+            f"Each group needs at least 2 complete observations, but there are {counted}. "
+            "Collect more rows."
+        )
+    if clusters is not None and not clusters.any():
+        raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
 
 
 def _variable(values: pd.Series, data: pd.DataFrame, notes: list[str]) -> Variable:
@@ -133,11 +143,9 @@ def _variable(values: pd.Series, data: pd.DataFrame, notes: list[str]) -> Variab
     return Variable(name, tuple(levels.tolist()))
 
 
-def _check_columns(design: Design, scaling: Scaling) -> list[str]:
+def _lost_columns(design: Design, scaling: Scaling) -> list[str]:
     """Return a note on the columns that have no coefficient."""
     names = pd.Index(design.names)
-    if not scaling.kept.size:
-        raise ValueError("The formula has nothing to fit. Add a term, or keep the intercept.")
     if names.has_duplicates:
         raise ValueError(
             f"Two coefficients would be named {names[names.duplicated()][0]!r}. Rename that column."
@@ -152,23 +160,19 @@ def _check_columns(design: Design, scaling: Scaling) -> list[str]:
 
 def _with_validation(frame: ModelFrame, validation: Any, weights: Any, groups: Any) -> ModelFrame:
     """Add held-out positives. They have weights and clusters if they have those columns."""
-    data, terms = as_frame(validation, "validation"), frame.design.terms
-    present = set(data.columns.map(str))
-    if present >= set(terms.formula.used(terms.formula.left)):
+    data, terms = frame.as_rows(validation, "validation"), frame.design.terms
+    if set(data.columns.map(str)) >= set(terms.formula.used(terms.formula.left)):
         label = terms.label(data)
         wrong = label.notna() & ~frame.labels.is_positive(label)
         refuse(label, wrong, "but validation must hold positives only", "Drop the other rows.")
-    weight, group = (
-        column(data, name) if isinstance(name, str) and name in present else None
-        for name in (weights, groups)
-    )
-    coded, counts = frame.design.read(data, "validation"), _counts(weight, len(data))
+    weight, group = named_in(data, weights), named_in(data, groups)
+    coded, counts = frame.design.read(data, "validation"), read_counts(weight, len(data))
     used = ~np.isnan(coded).any(axis=1) & (counts > 0) & (group is None or group.notna().to_numpy())
     if not used.any():
         raise ValueError("validation has no complete rows. Supply some, or leave it out.")
     held = Sample(
         x=frame.standardised(coded[used], data.index[used]),
-        positive=np.ones(used.sum(), dtype=bool),
+        role=np.zeros(used.sum(), dtype=int),
         weights=counts[used],
         clusters=None if group is None else pd.factorize(group[used])[0],
         intercept=frame.sample.intercept,

@@ -6,104 +6,87 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._arrays.losses import LOSSES
-from .._arrays.risk import Matrix, Risk
+from .._arrays.mixture import MARGIN
 from .._arrays.sample import shares
-from .._arrays.solvers import newton
-from .._methods.pbn import SIGMA_FLOOR
-from .fit import Fit
-from .options import listing
+from .._methods.base import SIGMA_FLOOR
+from .fit import Fit, LinearFit, NetworkFit
+from .separation import DISTRUST, separation
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
 _TINY_GROUP = 10
 _FEW_UNITS = 20
-#: So are they when fewer observations overlap than _FEW_UNITS, or than this per coefficient.
-_OVERLAP_PER_COEFFICIENT = 3
-_DISTRUST = "Do not trust the intervals and p values"
+
+PRIOR_ASSUMPTION = (
+    "The estimate of π assumes that the labelled positives are a fair sample of all positives, and "
+    "that some region holds positives only. Where the classes overlap everywhere it is too high, "
+    "and its interval does not cover that."
+)
 
 
 def problems(fit: Fit) -> Iterator[str]:
     """Yield what is serious enough for a warning."""
-    n_positive, n_other = fit.sizes
     if min(fit.sizes) < _TINY_GROUP:
+        groups = zip(fit.sizes, fit.method.groups, strict=True)
         yield (
-            f"Only {n_positive} positives and {n_other} {fit.method.other.lower()}: the fit is "
+            f"Only {' and '.join(f'{n} {name.lower()}' for n, name in groups)}: the fit is "
             f"unreliable with fewer than {_TINY_GROUP} in a group. Collect more rows."
         )
-    if not fit.estimate.converged[0]:
-        causes = " ".join(_separation(fit))
-        remedy = (
-            "Leave alpha at its default" if fit.alpha == 0 else "Raise alpha, or try another solver"
+    if fit.origins.get("prior") == "estimated" and not MARGIN < (fit.prior or 0) < 1 - MARGIN:
+        yield (
+            f"The estimate of π is at its limit, {fit.prior}: the unlabeled rows look all alike or "
+            "all unlike the positives. Give the prior as a number."
         )
-        yield " ".join(filter(None, ["The fit did not converge.", causes, f"{remedy}."]))
+    failed = isinstance(fit, LinearFit) and not fit.converged
+    if fit.method.name == "upu" and sum(fit.risk_parts) < 0:
+        state = "unbounded below, so no estimate exists" if failed else "negative"
+        yield (
+            f"The uPU risk is {state}. A true risk is never negative: the fit has learnt which "
+            "rows were labelled. Use nnpu(), raise alpha or lower the prior."
+        )
+    elif failed:
+        remedy = "Raise alpha, or try another solver" if fit.alpha else "Leave alpha at its default"
+        yield " ".join(["The fit did not converge.", *separation(fit), f"{remedy}."])
+    if fit.method.name == "pconf" and fit.sigma is not None and fit.sigma.min() == 1:
+        yield "Every confidence is 1, which says nothing of where the negatives are."
 
 
 def notes(fit: Fit) -> list[str]:
     """Return the summary's notes, the gravest first."""
     found = list(problems(fit))
-    if fit.estimate.converged[0]:
-        found += _separation(fit)
-    found += [*_intervals(fit), *_tuning(fit), *_sigma(fit), *fit.frame.notes]
-    if fit.settings.loss.scale_note:
-        found.append(
-            f"With this loss coefficients are not log-odds: {fit.settings.loss.scale_note}."
-        )
-    if fit.sigma is not None:
-        found.append(
-            "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the bias "
-            "that unseen negatives leave."
-        )
+    if isinstance(fit, LinearFit):
+        found += [*(separation(fit) if fit.converged else ()), *_intervals(fit)]
+    found += [*_tuning(fit), *_sigma(fit), *fit.frame.notes, *_meaning(fit)]
     return found
 
 
-def _overlap(fit: Fit) -> float:
-    """Return how many observations a nearly unpenalised logistic fit puts on the wrong side."""
-    sample = fit.frame.sample
-    rows, p = sample.weights[None], sample.x.shape[1]
-    weights = shares(rows) * sample.positive, shares(rows) * ~sample.positive
-    risk = Risk(Matrix(sample.x), LOSSES["logistic"], *weights, np.full((1, p), 1e-10))
-    score = sample.x @ newton(risk, np.zeros((1, p)))[0]
-    return sample.weights @ ((score > 0) != sample.positive)
-
-
-def _separating(fit: Fit) -> list[str]:
-    """Return the columns on which the groups do not overlap, and the levels of one group only."""
-    frame, positive = fit.frame, fit.frame.sample.positive
-    causes = []
-    for name, x in zip(frame.names, frame.sample.x.T, strict=True):
-        apart = x[positive].min() >= x[~positive].max() or x[positive].max() <= x[~positive].min()
-        if apart and x.min() < x.max():
-            causes.append(name)
-    for variable, codes in zip(frame.design.variables, frame.coded.T, strict=True):
-        if variable.levels and not any(name.startswith(f"{variable.name}[") for name in causes):
-            lonely = np.setxor1d(codes[positive], codes[~positive]).astype(int)
-            causes += [f"{variable.name} = {variable.levels[j]}" for j in lonely]
-    return causes
-
-
-def _separation(fit: Fit) -> Iterator[str]:
-    causes, overlap, n_coef = listing(_separating(fit)), _overlap(fit), len(fit.frame.names)
-    size = "the ridge penalty limits their size" if fit.alpha else "nothing limits their size"
-    if overlap == 0:
+def _meaning(fit: Fit) -> Iterator[str]:
+    """Yield what the coefficients are, and are not."""
+    name, what = fit.method.name, "coefficients" if isinstance(fit, LinearFit) else "scores"
+    if fit.origins.get("prior") == "estimated":
+        yield PRIOR_ASSUMPTION
+    if name == "upu" and fit.risk_parts[1] < 0 <= sum(fit.risk_parts):
         yield (
-            "Complete separation: a linear boundary splits the two groups"
-            + (f" (see {causes})" if causes else "")
-            + f". The data hardly pins the coefficients down, and {size}. {_DISTRUST}."
+            "The negatives' part of the risk is negative, a sign of overfitting or of too high a "
+            f"prior. {DISTRUST}; nnpu() prevents this."
         )
-        return
-    if causes:
+    if fit.settings.loss.scale_note:
+        yield f"With this loss {what} are not log-odds: {fit.settings.loss.scale_note}."
+    elif fit.method.floor is not None and fit.risk_parts[1] < fit.method.floor + 1e-3:
+        yield f"The risk's floor holds the fit back, so {what} are shrunk and are not log-odds."
+    elif name == "pconf" and (fit.settings.calibrate or fit.choice.k_star[0] != 1):
+        yield f"The {what} describe the adjusted rule, and are not the population's log-odds."
+    elif name == "pubn":
+        yield f"The {what} are log-odds only as far as the model for σ is right."
+    if isinstance(fit, NetworkFit):
+        yield "A network has no coefficients or standard errors."
+    elif name == "pbn":
         yield (
-            f"Separation by {causes}: the groups do not overlap there. The data hardly pins those "
-            f"coefficients down, and {size}; do not trust their intervals and p values."
-        )
-    if overlap < min(max(_FEW_UNITS, _OVERLAP_PER_COEFFICIENT * n_coef), min(fit.sizes) / 2):
-        yield (
-            f"Near separation: a linear boundary gets all but {overlap:.0f} observations right, so "
-            f"these few set the size of {n_coef} coefficients. {_DISTRUST}."
+            "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the bias "
+            "that unseen negatives leave."
         )
 
 
-def _intervals(fit: Fit) -> Iterator[str]:
+def _intervals(fit: LinearFit) -> Iterator[str]:
     if not fit.n_boot:
         yield "No standard errors, since n_boot=0."
         return
@@ -112,28 +95,27 @@ def _intervals(fit: Fit) -> Iterator[str]:
         yield (
             f"{failed} of {fit.n_boot} bootstrap replicates failed (no convergence, or too few "
             "distinct rows in a group) and are left out."
-            + (f" {_DISTRUST}." if failed > 0.05 * fit.n_boot else "")
+            + (f" {DISTRUST}." if failed > 0.05 * fit.n_boot else "")
         )
+    if "alpha" in fit.origins:
+        yield "The bootstrap holds alpha at its chosen value, and does not cover that choice."
     clusters = fit.frame.sample.clusters
     if clusters is not None and clusters.max() + 1 < _FEW_UNITS:
-        yield f"Only {clusters.max() + 1} clusters are resampled. {_DISTRUST}."
+        yield f"Only {clusters.max() + 1} clusters are resampled. {DISTRUST}."
     if _TINY_GROUP <= min(fit.sizes) < _FEW_UNITS:
-        yield f"One group has only {min(fit.sizes)} observations. {_DISTRUST}."
+        yield f"One group has only {min(fit.sizes)} observations. {DISTRUST}."
 
 
 def _tuning(fit: Fit) -> Iterator[str]:
-    settings, estimate = fit.settings, fit.estimate
-    grid, k_star, phi, fnr = settings.grid, estimate.k_star[0], estimate.phi[0], estimate.fnr[0]
-    if len(grid) > 1 and k_star in (grid[0], grid[-1]):
-        remedy = (
-            "The intercept shift closes any gap to φ."
-            if settings.calibrate
-            else ("Widen k, or use calibrate=True.")
-        )
+    settings, choice, knob = fit.settings, fit.choice, fit.method.knob
+    grid, k_star, phi, fnr = settings.grid, choice.k_star[0], choice.phi[0], choice.fnr[0]
+    if knob == "k" and len(grid) > 1 and k_star in (grid[0], grid[-1]):
+        closed = "The intercept shift closes any gap to φ."
+        remedy = closed if settings.calibrate else "Widen k, or use calibrate=True."
         yield f"k* = {k_star:.3g} is at the edge of the grid. {remedy}"
-    failed = [f"{k:.3g}" for k in np.array(settings.powers)[~estimate.path_converged[0]]]
-    if failed and estimate.converged[0]:
-        yield f"The fit did not converge at k = {', '.join(failed)}; k* is the best of the others."
+    if isinstance(fit, LinearFit) and fit.converged and not fit.estimate.path_converged.all():
+        failed = (f"{k:.3g}" for k in np.array(settings.powers)[~fit.estimate.path_converged[0]])
+        yield f"The fit did not converge at {knob} = {', '.join(failed)}; the best other is used."
     if settings.calibrate and abs(fnr - phi) > 0.02:
         yield (
             f"The nearest reachable false-negative rate to φ = {phi:.3g} is {fnr:.3g}: the "
@@ -142,9 +124,9 @@ def _tuning(fit: Fit) -> Iterator[str]:
 
 
 def _sigma(fit: Fit) -> Iterator[str]:
-    if fit.sigma is None:
+    if fit.sigma is None or fit.method.name != "pbn":
         return
-    sigma, sample = fit.sigma, fit.frame.sample
+    sigma, sample = fit.sigma[0], fit.frame.sample
     if sigma.min() > 1 - 1e-9:
         yield "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
         return

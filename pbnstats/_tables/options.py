@@ -106,3 +106,43 @@ def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
         return function(*args, **kwargs)
 
     return checked
+
+
+def only_for(use: str, **arguments: Any) -> None:
+    """Refuse any of the arguments that is set, since it would have no effect."""
+    for name, value in arguments.items():
+        if value is not None and value is not False:
+            raise ValueError(f"{name} applies only to {use}. Leave it out.")
+
+
+def rho(value: Any, prior: float) -> float:
+    """Return ρ if it is at most 1 - π."""
+    top = 1 - prior + 1e-12  # rho=0.1 must pass with prior=0.9, whatever 1 - 0.9 rounds to
+    return min(number("rho (at most 1 - prior)", value, 0, top, "(]"), 1 - prior)
+
+
+def power(value: Any, name: str = "k") -> float:
+    """Return a value of k or tau. The floor of σ to a power over 50 is too small to work with."""
+    return number(name, value, 0, 50, "(]")
+
+
+def grid(name: str, values: Any, default: tuple[float, ...]) -> tuple[float, ...]:
+    """Return one value or several, sorted."""
+    if values is None:
+        return default
+    values = [values] if np.ndim(values) == 0 else list(values)
+    if not values:
+        raise ValueError(f"{name} is an empty grid. Give at least one value, or leave it out.")
+    return tuple(sorted({power(value, name) for value in values}))
+
+
+def replicates(n_boot: Any) -> int:
+    """Return the number of bootstrap replicates."""
+    if whole("n_boot", n_boot) == 1:
+        raise ValueError("n_boot must be 0, for no standard errors, or at least 2.")
+    return int(n_boot)
+
+
+def is_single(sampling: Any) -> bool:
+    """Return whether the positives and the unlabeled rows are one sample."""
+    return choice("sampling", sampling, ("case-control", "single")) == "single"

@@ -11,14 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._arrays.sample import Array
-from .fit import Fit
+from .fit import Fit, LinearFit
 from .options import choice
 
 _BLUE, _ORANGE, _GREY = "#0072B2", "#D55E00", "0.35"
 
 
 def k_profile(fit: Fit, profile: pd.DataFrame, ax: Axes | None) -> Axes:
-    ax, estimate = axes(ax), fit.estimate
+    ax, estimate = axes(ax), fit.choice
     ax.plot(profile["k"], profile["fnr"], "o-", color=_BLUE, label="before any intercept shift")
     if fit.settings.uses_phi:
         ax.axhline(estimate.phi[0], color=_ORANGE, ls="--", label=f"φ = {estimate.phi[0]:.3g}")
@@ -30,7 +30,7 @@ def k_profile(fit: Fit, profile: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def coef_path(fit: Fit, ax: Axes | None) -> Axes:
+def coef_path(fit: LinearFit, ax: Axes | None) -> Axes:
     ax, powers = axes(ax), np.array(fit.settings.powers)
     shown = np.isin(powers, fit.settings.grid)
     first = int(fit.frame.sample.intercept)
@@ -77,12 +77,15 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), 150) for x in frame.coded.T[at]))
     grid = np.tile(_typical_row(fit), (mesh[0].size, 1))
     grid[:, at] = np.column_stack([values.ravel() for values in mesh])
-    score = (frame.standardised(grid, range(len(grid))) @ fit.coef).reshape(mesh[0].shape)
+    score = fit.score(frame.standardised(grid, range(len(grid)))).reshape(mesh[0].shape)
 
     ax, positive = axes(ax), frame.sample.positive
     height = frame.coded[:, at[1]] if len(at) == 2 else positive.astype(float)
-    groups = (positive, "Positives", _BLUE, "o"), (~positive, fit.method.other, _ORANGE, "^")
-    for rows, label, colour, marker in groups:
+    for role, label in sorted(enumerate(fit.method.groups), key=lambda g: g[1] != "Unlabeled"):
+        rows = frame.sample.role == role
+        colour, marker = (
+            ("0.6", ".") if label == "Unlabeled" else [(_BLUE, "o"), (_ORANGE, "^")][role]
+        )
         points = frame.coded[rows, at[0]], height[rows]
         ax.scatter(*points, s=14, c=colour, marker=marker, alpha=0.55, lw=0, label=label)
     if len(at) == 1:
@@ -103,6 +106,24 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     return ax
 
 
+def history(table: pd.DataFrame, kept: int, ax: Axes | None) -> Axes:
+    ax = axes(ax)
+    styles = {
+        "train_risk": (_BLUE, "-"),
+        "held_out_risk": (_BLUE, "--"),
+        "test_error": (_ORANGE, "-"),
+    }
+    for name, values in table.items():
+        colour, style = styles[name]
+        ax.plot(table.index, values, style, color=colour, label=name.replace("_", " "))
+    ax.axhline(0, color=_GREY, lw=0.6)
+    if kept < len(table):
+        ax.axvline(kept, color=_GREY, ls=":", label="epoch kept")
+    ax.set(xlabel="Epoch", ylabel="Risk or error")
+    ax.legend()
+    return ax
+
+
 def axes(ax: Axes | None, height: float = 4.4) -> Axes:
     """Return `ax`, or the Axes of a new figure."""
     return plt.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
@@ -114,7 +135,7 @@ def plain(text: object) -> str:
 
 
 def _k_axis(ax: Axes, fit: Fit) -> Line2D:
-    grid, k_star = fit.settings.grid, fit.estimate.k_star[0]
+    grid, k_star = fit.settings.grid, fit.choice.k_star[0]
     ticks = grid[:: 1 + len(grid) // 12]
     ax.set(xscale="log", xlabel="k")
     ax.set_xticks(ticks, [f"{k:.3g}" for k in ticks])

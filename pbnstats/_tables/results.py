@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from .._arrays.metrics import pu_measures
 from . import inference
-from .columns import as_frame
-from .describe import describe
-from .fit import Fit
-from .options import choice, number
+from .describe import describe_linear, describe_network
+from .fit import Fit, LinearFit, NetworkFit
+from .options import choice, is_single, number
+from .rows import read_truth
 from .summary import Summary
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
-    """A fitted classifier, as returned by `pbn` and `pn`. It cannot be changed.
+    """A fitted classifier, as returned by `pbn` and its relatives. It cannot be changed.
 
     The bootstrap runs once, when a standard error is first needed. An attribute that does
     not apply to the method is None.
@@ -38,13 +40,21 @@ class Results:
     _fit: Fit
 
     def __repr__(self) -> str:
-        formula = self._fit.frame.design.terms.formula.text
-        return f"<{self._fit.method.name} fit of {formula!r}>\n{self.params.to_string()}"
+        fit = self._fit
+        shown = "arrays" if fit.frame.layout else repr(fit.frame.design.terms.formula.text)
+        body = fit.description if isinstance(fit, NetworkFit) else self.params.to_string()
+        return f"<{fit.method.name} fit of {shown}>\n{body}"
+
+    @property
+    def _linear(self) -> LinearFit:
+        if not isinstance(self._fit, LinearFit):
+            raise ValueError("A network has no coefficients. For those, use model='linear'.")
+        return self._fit
 
     @property
     def params(self) -> pd.Series:
         """Coefficients on the scale of the data, including any intercept shift."""
-        return pd.Series(self._fit.frame.scaling.restore(self._fit.coef), self._fit.frame.names)
+        return pd.Series(self._fit.frame.scaling.restore(self._linear.coef), self._fit.frame.names)
 
     @property
     def nobs(self) -> int:
@@ -53,56 +63,78 @@ class Results:
 
     @property
     def converged(self) -> bool:
-        """Whether the gradient vanishes at the coefficients (before the intercept shift)."""
-        return bool(self._fit.estimate.converged[0])
+        """Whether the fit is at a minimum; for a network, whether it stopped early."""
+        return self._fit.converged
 
     @property
-    def prior(self) -> float:
+    def prior(self) -> float | None:
         """π, the share of positives in the population."""
-        return self._fit.method.prior or self._fit.sizes[0] / self.nobs
+        return self._fit.prior
 
     @property
     def rho(self) -> float | None:
         """ρ, the share of the population that is negative and of the observed kind."""
-        rho = self._fit.method.rho(self._fit.frame.sample.weights[None])
-        return None if rho is None else float(rho[0])
+        return self._fit.rho
 
     @property
     def phi(self) -> float | None:
         """φ, the false-negative rate aimed at."""
-        return None if self._fit.sigma is None else float(self._fit.estimate.phi[0])
+        settings = self._fit.settings
+        return float(self._fit.choice.phi[0]) if settings.uses_phi else settings.phi
 
     @property
-    def fnr(self) -> float:
+    def fnr(self) -> float | None:
         """The false-negative rate that the final rule achieves out of sample."""
-        return float(self._fit.estimate.fnr[0])
+        return None if self._fit.fnr is None else self._fit.fnr[0]
 
     @property
     def intercept_shift(self) -> float:
         """What calibration added to the intercept."""
-        return float(self._fit.estimate.shift[0])
+        return float(self._fit.choice.shift[0])
+
+    @property
+    def alpha(self) -> float:
+        """The penalty that was used."""
+        return self._fit.alpha
+
+    @property
+    def tau(self) -> float | None:
+        """The chosen τ of `pubn`."""
+        return float(self._fit.choice.k_star[0]) if self._fit.method.knob == "tau" else None
 
     @property
     def k_star(self) -> float | None:
-        """k*, the chosen power of σ̃."""
-        return None if self._fit.sigma is None else float(self._fit.estimate.k_star[0])
+        """k*, the chosen power of σ̃ or of the confidence."""
+        return float(self._fit.choice.k_star[0]) if self._fit.method.knob == "k" else None
 
     @property
     def k_profile(self) -> pd.DataFrame | None:
         """For each ``k``, the out-of-sample ``fnr`` and the ``criterion`` (fnr - φ)²."""
-        if self._fit.sigma is None:
+        if self._fit.method.knob != "k" or self._fit.fnr is None:
             return None
-        settings, estimate = self._fit.settings, self._fit.estimate
-        fnr = estimate.path_fnr[0, np.isin(settings.powers, settings.grid)]
-        return pd.DataFrame({"k": settings.grid, "fnr": fnr, "criterion": (fnr - self.phi) ** 2})
+        settings, choice = self._fit.settings, self._fit.choice
+        fnr = choice.path_fnr[0, np.isin(settings.powers, settings.grid)]
+        return pd.DataFrame({"k": settings.grid, "fnr": fnr, "criterion": (fnr - choice.phi) ** 2})
 
     @property
     def sigma(self) -> pd.Series | None:
-        """σ̃ of each row fitted: floored at 0.01, and before the power k."""
-        sigma = self._fit.sigma
-        return (
-            None if sigma is None else pd.Series(sigma.copy(), self._fit.frame.index, name="sigma")
-        )
+        """σ, or the confidence, of each row fitted: floored at 0.01, and before any power."""
+        sigma, index = self._fit.sigma, self._fit.frame.index
+        return None if sigma is None else pd.Series(sigma[0].copy(), index, name="sigma")
+
+    @property
+    def history(self) -> pd.DataFrame | None:
+        """A network's ``train_risk`` by epoch, with any ``held_out_risk`` and ``test_error``."""
+        if not isinstance(self._fit, NetworkFit):
+            return None
+        epochs = self._fit.trained.history
+        return pd.DataFrame(epochs, pd.RangeIndex(1, len(epochs) + 1, name="epoch"))
+
+    @property
+    def module(self) -> Any:
+        """A copy of the trained torch module. Its scores lack the `intercept_shift`."""
+        fit = self._fit
+        return copy.deepcopy(fit.trained.network.module) if isinstance(fit, NetworkFit) else None
 
     @property
     def bandwidth(self) -> pd.DataFrame | None:
@@ -112,7 +144,7 @@ class Results:
     @property
     def draws(self) -> pd.DataFrame:
         """The coefficients of each bootstrap replicate that succeeded."""
-        fit = self._fit
+        fit = self._linear
         if not fit.n_boot:
             raise ValueError("This fit has no standard errors, since n_boot=0. Refit without it.")
         if not fit.has_errors:
@@ -215,7 +247,7 @@ class Results:
         Parameters
         ----------
         new : DataFrame, optional
-            By default, the rows that were fitted.
+            By default, the rows that were fitted. An array or tensor, if the fit was to one.
         which : {"prob", "linear", "class"}
             The probability of being positive, the score, or the label's own value.
 
@@ -233,14 +265,14 @@ class Results:
         return self._convert(self._score(new), which)
 
     def _score(self, new: Any) -> pd.Series:
-        frame, coef = self._fit.frame, self._fit.coef
+        frame, apply = self._fit.frame, self._fit.score
         if new is None:
-            return pd.Series(frame.sample.x @ coef, frame.index)
-        new = as_frame(new, "new")
+            return pd.Series(apply(frame.sample.x), frame.index)
+        new = frame.as_rows(new, "new")
         coded = frame.design.read(new, "the new data")
         complete = ~np.isnan(coded).any(axis=1)
         score = np.full(len(new), np.nan)
-        score[complete] = frame.standardised(coded[complete], new.index[complete]) @ coef
+        score[complete] = apply(frame.standardised(coded[complete], new.index[complete]))
         return pd.Series(score, new.index)
 
     def _convert(self, score: pd.Series, which: str) -> pd.Series:
@@ -250,6 +282,49 @@ class Results:
         elif which == "class":
             values = self._fit.frame.labels.decode(values)
         return pd.Series(values, score.index, name=which)
+
+    def pu_metrics(
+        self, test: Any, *, prior: float | None = None, sampling: str | None = None
+    ) -> pd.Series:
+        """Estimate the error, recall, precision and AUC without any known negatives.
+
+        Parameters
+        ----------
+        test : DataFrame or (inputs, labels)
+            Held-out positives and unlabeled rows; the latter have the label's other value.
+        prior : float, optional
+        sampling : {"case-control", "single"}, optional
+            As in `upu`; by default, those of the fit.
+
+        Returns
+        -------
+        Series
+            Sampling noise or a wrong prior can put an estimate out of range; it is cut back.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> fit = pb.nnpu("label ~ .", pb.datasets.make_pu(), prior=0.4)
+        >>> held_out = pb.datasets.make_pu(n_positive=5000, n_unlabeled=20000, rng=1)
+        >>> fit.pu_metrics(held_out).round(1).to_dict()
+        {'error': 0.1, 'recall': 0.9, 'precision': 0.9, 'auc': 1.0}
+        """
+        frame, method = self._fit.frame, self._fit.method
+        prior = number("prior", self.prior if prior is None else prior, 0, 1)
+        single = is_single(sampling) if sampling else method.single
+        test = frame.as_rows(test, "test")
+        truth, score = (
+            read_truth(frame.design.terms, frame.labels, test),
+            self._score(test).to_numpy(),
+        )
+        positives, rest = (score[(truth == value) & ~np.isnan(score)] for value in (1, 0))
+        if not (len(positives) and len(rest)):
+            raise ValueError(
+                f"test needs positives and unlabeled rows; it has {len(positives)} and {len(rest)}."
+            )
+        return pd.Series(
+            pu_measures(positives, np.append(positives, rest) if single else rest, prior)
+        )
 
     def summary(self, alpha: float = 0.05, *, method: str = "normal") -> Summary:
         """Return the assumptions, coefficient table and notes, ready to print.
@@ -265,7 +340,9 @@ class Results:
         Adjusted PbN classification
         ...
         """
-        return describe(self._fit, self.tidy(alpha, method=method), alpha, method)
+        if isinstance(self._fit, NetworkFit):
+            return describe_network(self._fit)
+        return describe_linear(self._linear, self.tidy(alpha, method=method), alpha, method)
 
     def tidy(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
         """Return a row per coefficient, with the column names of R's broom.
@@ -299,10 +376,11 @@ class Results:
         0    pbn   600  0.1
         """
         fit = self._fit
-        row = {"method": fit.method.name, "nobs": self.nobs}
-        row |= {"n_positive": fit.sizes[0], "n_other": fit.sizes[1]}
+        row: dict[str, Any] = {"method": fit.method.name, "nobs": self.nobs}
+        for group, size in zip(fit.method.groups, fit.sizes, strict=True):
+            row[f"n_{group.lower().replace(' ', '_')}"] = size
         row["n_dropped"] = int((~fit.frame.used).sum())
-        for name in "prior", "rho", "phi", "k_star", "intercept_shift", "fnr", "converged":
+        for name in "prior", "rho", "phi", "k_star", "tau", "intercept_shift", "fnr", "converged":
             if getattr(self, name) is not None:
                 row[name] = getattr(self, name)
         row |= {"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver}
@@ -324,8 +402,8 @@ class Results:
         frame, score = self._fit.frame, self._score(new)
         added = {f".{w}": self._convert(score, w).to_numpy() for w in ("linear", "prob", "class")}
         if new is None and self._fit.sigma is not None:
-            added[".sigma"] = self._fit.sigma.copy()
-        rows = frame.data[frame.used] if new is None else as_frame(new, "new")
+            added[".sigma"] = self._fit.sigma[0].copy()
+        rows = frame.data[frame.used] if new is None else frame.as_rows(new, "new")
         for name in rows.columns.intersection(list(added)):
             raise ValueError(f"The data already has a column {name!r}. Rename or drop it first.")
         return rows.assign(**added)
@@ -353,7 +431,7 @@ class Results:
         from . import plots
 
         self._needs_k()
-        return plots.coef_path(self._fit, ax)
+        return plots.coef_path(self._linear, ax)
 
     def plot_coef(
         self, ax: Axes | None = None, *, alpha: float = 0.05, method: str = "normal"
@@ -399,6 +477,23 @@ class Results:
         from . import plots
 
         return plots.boundary(self._fit, (x, y), ax)
+
+    def plot_history(self, ax: Axes | None = None) -> Axes:
+        """Plot a network's `history`: its risks, and any test error, by epoch.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> rows, short = pb.datasets.make_pu(), pb.Training(epochs=3)
+        >>> net = pb.nnpu("label ~ .", rows, prior=0.4, model="mlp", training=short)
+        >>> net.plot_history().get_xlabel()
+        'Epoch'
+        """
+        from . import plots
+
+        if not isinstance(self._fit, NetworkFit):
+            raise ValueError("Only a network has a history. Fit one with model='mlp'.")
+        return plots.history(self.history, self._fit.trained.epoch, ax)
 
     def _needs_k(self) -> pd.DataFrame:
         profile = self.k_profile

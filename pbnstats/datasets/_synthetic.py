@@ -1,4 +1,4 @@
-"""The four simulated situations of Watanabe and Matsui."""
+"""Simulated data: the four situations of Watanabe and Matsui, and a PU sample."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._tables.options import seed, whole
+from .._tables.options import number, seed, whole
 
 #: Each component of the negatives is centred at (m, m).
 LARGE_OVERLAP = (1.0, 1.5, 2.0, 2.5)
@@ -109,3 +109,39 @@ def make_situation(
     halves = n_test // 2, n_test - n_test // 2
     train = draw(n_positive, n_negative, seen)
     return Split(train, draw(n_positive, 0), draw(*halves), draw(*halves), 0.5)
+
+
+def make_pu(
+    *,
+    prior: float = 0.4,
+    distance: float = 3.0,
+    n_positive: int = 300,
+    n_unlabeled: int = 1500,
+    rng: int | np.random.Generator | None = 0,
+) -> pd.DataFrame:
+    """Simulate positives (``label`` 1) and unlabeled rows of the population (``label`` 0).
+
+    Positives are standard normal in ``x1`` and ``x2``; negatives are moved by `distance` along
+    ``x1``. So the true log-odds are logit(prior) + distance² / 2 - distance * x1.
+
+    Parameters
+    ----------
+    prior : float
+        The chance that an unlabeled row is positive.
+    distance : float
+    n_positive, n_unlabeled : int
+    rng : int, Generator or None
+        The seed.
+
+    Examples
+    --------
+    >>> from pbnstats.datasets import make_pu
+    >>> make_pu()["label"].value_counts().to_dict()
+    {0: 1500, 1: 300}
+    """
+    sizes = whole("n_positive", n_positive, 1), whole("n_unlabeled", n_unlabeled, 1)
+    stream, label = np.random.default_rng(seed(rng)), np.repeat([1, 0], sizes)
+    negative = (label == 0) & (stream.random(len(label)) >= number("prior", prior, 0, 1))
+    x1, x2 = stream.standard_normal((2, len(label)))
+    x1 += negative * number("distance", distance, 0, np.inf, "[)")
+    return pd.DataFrame({"label": label, "x1": x1, "x2": x2})

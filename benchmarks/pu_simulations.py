@@ -1,0 +1,51 @@
+"""The PU family on simulated data, where the truth is known."""
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.special import expit, logit
+from scipy.stats import multivariate_normal
+
+import pbnstats as pb
+
+PRIOR, DISTANCE = 0.4, 1.5
+LOG_ODDS = np.array([logit(PRIOR) + DISTANCE**2 / 2, -DISTANCE, 0])
+
+
+def upu(seed: int) -> dict:
+    rows = pb.datasets.make_pu(distance=DISTANCE, n_positive=2000, n_unlabeled=4000, rng=seed)
+    res = pb.upu("label ~ .", rows, prior=PRIOR, rng=seed)
+    covered = (res.conf_int()[0] <= LOG_ODDS) & (res.conf_int()[1] >= LOG_ODDS)
+    return pd.concat({"bias": res.params - LOG_ODDS, "covered": covered.astype(float)}).to_dict()
+
+
+def prior(seed: int) -> dict:
+    found = {}
+    for distance in 2, 3, 5:
+        estimate = pb.estimate_prior("label ~ .", pb.datasets.make_pu(distance=distance, rng=seed))
+        low, high = estimate.conf_int()
+        found[distance, "bias"] = estimate.estimate - PRIOR
+        found[distance, "covered"] = float(low <= PRIOR <= high)
+    return found
+
+
+def pconf(seed: int) -> dict:
+    classes = multivariate_normal([0, 0], [[7, -6], [-6, 7]]), multivariate_normal([-2, 5], 2)
+    rng = np.random.default_rng(seed)
+    train, test = (np.vstack([c.rvs(n, rng) for c in classes]) for n in (500, 5000))
+    confidence = expit(classes[0].logpdf(train[:500]) - classes[1].logpdf(train[:500]))
+    fits = {"Pconf": pb.pconf(train[:500], confidence), "PN": pb.pn(train, np.repeat([1, 0], 500))}
+    truth = np.repeat([1, 0], 5000)
+    return {name: 100 * np.mean(res.predict(test, "class") == truth) for name, res in fits.items()}
+
+
+def pubn(seed: int) -> dict:
+    split = pb.datasets.make_situation(2, bias=3, rng=seed)
+    res = pb.pubn("label ~ .", split.train, unlabeled=split.reference, prior=0.5, rho=0.125)
+    return {"accuracy": 100 * np.mean(res.predict(split.test, "class") == split.test["label"])}
+
+
+if __name__ == "__main__":
+    for trial, count in (upu, 500), (prior, 200), (pconf, 50), (pubn, 50):
+        runs = Parallel(n_jobs=-1)(delayed(trial)(seed) for seed in range(count))
+        print(f"{trial.__name__}, {count} trials", pd.DataFrame(runs).mean().round(3), sep="\n")

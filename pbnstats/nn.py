@@ -1,0 +1,190 @@
+"""The risks as plain PyTorch losses, for your own training loop.
+
+Each takes a batch's scores and labels, and returns a scalar tensor. A label is 1 (or True) for a
+positive and 0 (or -1) for the other group, and a batch must hold every group. `loss`, `prior` and
+the other arguments mean what they do in the fitting function of the same name.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arrays.sample import Array
+from ._methods.base import SIGMA_FLOOR, Method
+from ._methods.nnpu import NNPU
+from ._methods.pbn import PbN
+from ._methods.pconf import Pconf
+from ._methods.pn import PN
+from ._methods.pubn import PUbN
+from ._methods.upu import UPU
+from ._tables import options
+from ._tables.arrays import as_array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+__all__ = ["nnpu_risk", "pbn_risk", "pconf_risk", "pn_risk", "pubn_risk", "upu_risk"]
+
+
+def pn_risk(
+    score: Tensor, label: Any, *, prior: float | None = None, loss: str = "logistic"
+) -> Tensor:
+    """Return the supervised risk; without a prior, the batch's mean loss.
+
+    Examples
+    --------
+    >>> import torch
+    >>> round(pn_risk(torch.zeros(4), [1, 1, 0, 0]).item(), 4)
+    0.6931
+    """
+    return _risk(PN(_roles(label), None if prior is None else _prior(prior)), score, loss)
+
+
+def upu_risk(
+    score: Tensor,
+    label: Any,
+    *,
+    prior: float,
+    sampling: str = "case-control",
+    loss: str = "logistic",
+) -> Tensor:
+    """Return the unbiased PU risk, which can be negative.
+
+    Examples
+    --------
+    >>> import torch
+    >>> upu_risk(torch.tensor([99.0, -99.0]), [1, 0], prior=0.5, loss="sigmoid").item()
+    -0.5
+    """
+    return _risk(UPU(_roles(label), _prior(prior), options.is_single(sampling)), score, loss)
+
+
+def nnpu_risk(
+    score: Tensor,
+    label: Any,
+    *,
+    prior: float,
+    sampling: str = "case-control",
+    beta: float = 0.0,
+    gamma: float = 1.0,
+    loss: str = "sigmoid",
+) -> Tensor:
+    """Return the non-negative PU risk.
+
+    Where its negative part r is under ``-beta``, the gradient is that of ``-gamma * r``, so that
+    an optimiser's step follows Algorithm 1 of Kiryo et al.
+
+    Examples
+    --------
+    >>> import torch
+    >>> nnpu_risk(torch.tensor([99.0, -99.0]), [1, 0], prior=0.5).item()
+    0.0
+    """
+    beta = options.number("beta", beta, 0, np.inf, "[)")
+    method = NNPU(_roles(label), _prior(prior), options.is_single(sampling), beta)
+    return _risk(method, score, loss, gamma=options.number("gamma", gamma, 0, 1, "[]"))
+
+
+def pbn_risk(
+    score: Tensor,
+    label: Any,
+    sigma: Any,
+    *,
+    prior: float,
+    rho: float,
+    k: float = 1.0,
+    loss: str = "logistic",
+) -> Tensor:
+    """Return the PbN risk, given each row's `sigma`: that of a `pbn` fit, for example.
+
+    Examples
+    --------
+    >>> import torch
+    >>> pbn_risk(torch.zeros(2), [1, 0], [1, 1], prior=0.5, rho=0.5, loss="sigmoid").item()
+    0.5
+    """
+    sigma = _chances("sigma", sigma)
+    method = PbN(_roles(label), _prior(prior), options.rho(rho, prior), sigma)
+    return _risk(method, score, loss, sigma, options.power(k))
+
+
+def pubn_risk(
+    score: Tensor,
+    label: Any,
+    sigma: Any,
+    *,
+    prior: float,
+    rho: float,
+    tau: float = 0.7,
+    loss: str = "logistic",
+) -> Tensor:
+    """Return the PUbN risk, given each row's `sigma`.
+
+    Here a label is 1 for a positive, -1 for a biased negative and 0 for an unlabeled row. The
+    threshold on σ is a quantile over the batch's unlabeled rows.
+
+    Examples
+    --------
+    >>> import torch
+    >>> risk = pubn_risk(torch.zeros(3), [1, -1, 0], [1, 1, 0.5], prior=0.25, rho=0.25)
+    >>> round(risk.item(), 4)
+    0.6931
+    """
+    method = PUbN(_roles(label, (1, -1, 0)), _prior(prior), options.rho(rho, prior))
+    return _risk(method, score, loss, _chances("sigma", sigma), options.power(tau, "tau"))
+
+
+def pconf_risk(score: Tensor, confidence: Any, *, k: float = 1.0, loss: str = "logistic") -> Tensor:
+    """Return the Pconf risk of a batch of positives.
+
+    Examples
+    --------
+    >>> import torch
+    >>> pconf_risk(torch.zeros(2), [0.5, 0.5], loss="sigmoid").item()
+    1.0
+    """
+    confidence = _chances("confidence", confidence)
+    return _risk(Pconf(confidence), score, loss, confidence, options.power(k))
+
+
+def _prior(prior: Any) -> float:
+    return options.number("prior", prior, 0, 1)
+
+
+def _roles(label: Any, values: tuple[int, ...] | None = None) -> Array:
+    label = as_array(label).ravel()
+    values = values or (1, -1 if (label == -1).any() else 0)
+    if set(label.tolist()) != set(values):
+        raise ValueError(
+            f"A batch must hold the labels {options.listing(values)} and no others, but has "
+            f"{options.listing(np.unique(label))}. Draw each group's rows separately."
+        )
+    return np.argmax(label[:, None] == values, axis=1)
+
+
+def _chances(name: str, values: Any) -> Array:
+    values = as_array(values).astype(float).ravel()
+    if not ((values >= 0) & (values <= 1)).all():
+        raise ValueError(f"{name} must lie in the range [0, 1].")
+    return np.maximum(values, SIGMA_FLOOR)
+
+
+def _risk(
+    method: Method,
+    score: Tensor,
+    loss: str,
+    sigma: Array | None = None,
+    k: float = 1.0,
+    gamma: float = 1.0,
+) -> Tensor:
+    from ._networks import objective
+
+    n = len(method.role)
+    if score.numel() != n or (sigma is not None and len(sigma) != n):
+        raise ValueError(f"Every argument needs one value per row; score has {score.numel()}.")
+    weights = method.weights(np.ones((1, n)), None if sigma is None else sigma[None], k)
+    w_pos, w_neg = score.new_tensor(np.concatenate(weights))
+    loss = options.choice("loss", loss, objective.LOSSES)
+    return objective.risk(score.reshape(-1), w_pos, w_neg, loss, method.floor, gamma)

@@ -1,0 +1,216 @@
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+import pbnstats as pb
+from pbnstats import nn as risks
+from pbnstats._arrays.losses import LOSSES
+
+from .helpers import FORMULA, METHODS, close, family, fit, simulate
+
+torch = pytest.importorskip("torch")
+SMALL = pb.Training(hidden=[16], epochs=25, learning_rate=0.01)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_trains_a_network(method):
+    train, rows, test = family(method)
+    res = train(rows, model="mlp", training=SMALL)
+    assert (res.predict(test, "class") == test["label"]).mean() > 0.75
+    close(res.predict(test[:1]), res.predict(test)[:1], 1e-5)
+    assert "MLP 2-16-1" in str(res.summary())
+    assert res.glance().notna().all(axis=None)
+    assert res.plot_history().get_xlabel() == "Epoch"
+    with pytest.raises(ValueError, match="no coefficients"):
+        res.conf_int()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_linear_module_finds_the_linear_fit(method):
+    train, rows, _ = family(method)
+    options = {"pbn": {"k": 1, "calibrate": False}, "pubn": {"tau": 0.7}}.get(method, {})
+    options |= {"loss": "logistic", "alpha": 0}
+    training = pb.Training(epochs=400, batch_size=10_000, learning_rate=0.05, patience=None)
+    module = train(rows, model=torch.nn.Linear(2, 1), training=training, **options).module
+    found = [module.bias.item(), *module.weight[0].tolist()]
+    close(found, train(rows, **options).params, 0.02)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_torch_risks_are_the_numpy_ones(loss):
+    rng = np.random.default_rng(0)
+    g, s, y = rng.normal(0, 2, 60), rng.uniform(0.1, 1, 60), np.repeat([1, -1, 0], 20)
+    p, b, u = ((y == value) / 20 for value in (1, -1, 0))
+    rest, low = (b + u) / 2, s <= np.sort(s[40:])[5]
+    unseen = u * low * (1 - s) + (0.3 * p + 0.1 * b) * ~low * (1 - s) / s
+    cases = [
+        (risks.pn_risk, [y == 1], {"prior": 0.3}, 0.3 * p, 0.7 * rest),
+        (risks.upu_risk, [y == 1], {"prior": 0.3}, 0.3 * p, rest - 0.3 * p),
+        (
+            risks.nnpu_risk,
+            [y == 1],
+            {"prior": 0.3, "sampling": "single"},
+            0.3 * p,
+            1 / 60 - 0.3 * p,
+        ),
+        (risks.pconf_risk, [s], {"k": 2}, np.full(60, 1 / 60), (s**-2 - 1) / 60),
+        (
+            risks.pbn_risk,
+            [y == 1, s],
+            {"prior": 0.3, "rho": 0.1},
+            0.3 * p,
+            0.1 * rest + (1 / s - 1) / 150,
+        ),
+        (
+            risks.pubn_risk,
+            [y, s],
+            {"prior": 0.3, "rho": 0.1, "tau": 0.5},
+            0.3 * p,
+            0.1 * b + unseen,
+        ),
+    ]
+    for function, arguments, options, w_pos, w_neg in cases:
+        score = torch.tensor(g[:, None], requires_grad=True)
+        risk = function(score, *map(torch.tensor, arguments), loss=loss, **options)
+        risk.backward()
+        value, slope, _ = LOSSES[loss].weighted(g, w_pos, w_neg)
+        close(risk.item(), value.sum(), 1e-10)
+        close(score.grad[:, 0], slope, 1e-10)
+
+
+def test_under_the_floor_the_step_is_kiryos():
+    score = torch.tensor([2.0, -2.0], requires_grad=True)
+    risk = risks.nnpu_risk(score, [1, 0], prior=0.5, beta=0.1, gamma=0.5)
+    risk.backward()
+    low = 1 / (1 + np.exp(2))
+    close(risk.item(), 0.5 * low - 0.1)
+    close(score.grad, -0.5 * low * (1 - low) * np.array([-0.5, 1]))
+    with pytest.raises(ValueError, match="must hold the labels"):
+        risks.nnpu_risk(score, [0, 0], prior=0.5)
+
+
+def write_idx(path, values):
+    header = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes()
+    content = header + values.astype(np.uint8).tobytes()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+
+@pytest.fixture
+def digits(tmp_path):
+    """scikit-learn's 8 by 8 digits, as a folder in the format of MNIST."""
+    found, order = load_digits(), np.random.default_rng(0).permutation(1797)
+    for prefix, rows, suffix in ("train", order[:1300], ""), ("t10k", order[1300:], ".gz"):
+        write_idx(tmp_path / f"{prefix}-images-idx3-ubyte{suffix}", 15 * found.images[rows])
+        write_idx(tmp_path / f"{prefix}-labels-idx1-ubyte{suffix}", found.target[rows])
+    return tmp_path
+
+
+def test_idx_files(digits):
+    images, labels = pb.datasets.load_mnist(digits, "test")
+    rows = np.random.default_rng(0).permutation(1797)[1300:]
+    close(images, load_digits().images[rows] * 15 / 255)
+    close(labels, load_digits().target[rows])
+    for part, file in ("train", "train-images-idx3-ubyte"), ("test", "t10k-images-idx3-ubyte.gz"):
+        (digits / file).write_bytes((digits / file).read_bytes()[:-9])
+        with pytest.raises(ValueError, match="cut short"):
+            pb.datasets.load_mnist(digits, part)
+    with pytest.raises(FileNotFoundError, match="train-images"):
+        pb.datasets.load_mnist(digits / "elsewhere")
+
+
+def test_upu_overfits_and_nnpu_does_not(digits):
+    (images, labels), test = (pb.datasets.load_mnist(digits, part) for part in ("train", "test"))
+    x = np.concatenate([images[labels % 2 == 0][:100], images])
+    training = pb.Training(
+        epochs=60, patience=None, hidden=[100, 100], test=(test[0], test[1] % 2 == 0)
+    )
+    given = x, np.arange(len(x)) < 100
+    options = {"prior": 0.5, "model": "mlp", "loss": "sigmoid", "training": training}
+    with pytest.warns(pb.FitWarning, match="risk is negative"):
+        upu = pb.upu(*given, **options).history
+    nnpu = pb.nnpu(*given, **options).history
+    assert upu["train_risk"].min() < -0.1
+    assert upu["test_error"].iloc[-1] > upu["test_error"].min() + 0.1
+    assert nnpu["train_risk"].min() >= 0
+    assert nnpu["test_error"].iloc[-1] < upu["test_error"].iloc[-1] - 0.1
+
+
+def test_own_module_on_tensors_is_seeded_and_left_alone(digits):
+    images, labels = pb.datasets.load_mnist(digits)
+    x, y = torch.tensor(images[:, None], requires_grad=True), torch.tensor(labels == 0)
+    layers = torch.nn.Conv2d(1, 4, 3), torch.nn.Dropout(0.1), torch.nn.Flatten()
+    module = torch.nn.Sequential(*layers, torch.nn.Linear(144, 1))
+    before, state = module[0].weight.clone(), torch.get_rng_state()
+    options = {"model": module, "training": SMALL, "solver": "sgd", "device": "cpu"}
+    res = pb.pn(x, y, **options)
+    assert (res.predict(x, "class") == y.numpy()).mean() > 0.97
+    assert res.predict(x).equals(pb.pn(x, y, **options).predict(x))
+    close(res.module(x).detach()[:, 0], res.predict(x, "linear"), 1e-4)
+    assert torch.equal(module[0].weight, before)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_early_stopping_keeps_the_best_epoch(capsys):
+    rows, test = simulate(0, 100, 100, columns=20), simulate(1, 200, 200, columns=20)
+    training = pb.Training(hidden=[64], patience=4, learning_rate=0.01, test=test)
+    res = pb.pn("label ~ .", rows, model="mlp", training=training, progress=True)
+    best = res.history["held_out_risk"].idxmin()
+    assert res.converged
+    assert len(res.history) == best + 4
+    close(res.history["test_error"][best], (res.predict(test, "class") != test["label"]).mean())
+    assert "Epochs" in capsys.readouterr().err
+
+
+def test_a_pbn_network_is_tuned_and_calibrated(data):
+    held = simulate(3, 200, 0)
+    res = fit(data, model="mlp", training=SMALL, validation=held, phi=0.1, k=[0.5, 2], alpha="cv")
+    assert (res.predict(held, "class") == 0).mean() == res.fnr == 0.1
+    assert len(res.k_profile) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "mpl"}, "Did you mean 'mlp'"),
+        ({"model": "mlp", "device": "gpu"}, "device='gpu'"),
+        ({"model": "mlp", "solver": "lbfgs"}, "solver for a network"),
+        ({"model": "mlp", "groups": "g"}, "groups applies only"),
+        ({"device": "cpu"}, "only to a network"),
+        ({"model": torch.nn.Linear(2, 2)}, "one score per row"),
+        ({"model": torch.nn.Linear(3, 1)}, r"shape \(2,\)"),
+        (
+            {
+                "model": "mlp",
+                "solver": "sgd",
+                "loss": "squared",
+                "training": pb.Training(learning_rate=1e9),
+            },
+            "diverged",
+        ),
+    ],
+)
+def test_bad_networks(data, options, message):
+    with pytest.raises(ValueError, match=message):
+        pb.pn(FORMULA, data, **options)
+
+
+def test_without_torch_the_rest_works():
+    script = """
+import sys
+class Absent:
+    def find_spec(self, name, *rest):
+        if name == "torch":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent())
+import pbnstats as pb
+rows = pb.datasets.make_pu()
+print(pb.nnpu("label ~ .", rows, prior=0.4).converged)
+pb.nnpu("label ~ .", rows, prior=0.4, model="mlp")
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout == "True\n"
+    assert "pip install torch" in run.stderr.splitlines()[-1]
