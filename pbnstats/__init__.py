@@ -16,10 +16,10 @@ from ._api.negatives import pbn, pn
 from ._api.unlabeled import estimate_prior, nnpu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
+from ._results.prior import PriorEstimate
+from ._results.results import Results
+from ._results.summary import Summary
 from ._tables.options import FitWarning
-from ._tables.prior import PriorEstimate
-from ._tables.results import Results
-from ._tables.summary import Summary
 
 __version__ = "0.1.0"
 __all__ = [

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from .._methods.pconf import Pconf
 from .._procedures.settings import DEFAULT_GRID
+from .._results.results import Results
 from .._tables import options
-from .._tables.results import Results
 from .deep import Training
 from .shared import Shared
 

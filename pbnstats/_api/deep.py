@@ -11,8 +11,8 @@ import numpy as np
 from .._arrays.sample import Array
 from .._methods.base import Method
 from .._procedures.settings import Settings
+from .._results.fit import NetworkFit
 from .._tables import options
-from .._tables.fit import NetworkFit
 from .._tables.frame import ModelFrame
 from .._tables.progress import watched
 from .._tables.rows import read_truth

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from .._methods.pbn import PbN
 from .._methods.pn import PN
 from .._procedures.settings import DEFAULT_GRID
+from .._results.results import Results
 from .._tables import options
 from .._tables.kernels import kernel_ratio
-from .._tables.results import Results
 from .deep import Training
 from .shared import Shared
 

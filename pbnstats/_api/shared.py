@@ -14,12 +14,12 @@ from .._arrays.solvers import SOLVERS
 from .._methods.base import Method
 from .._procedures.fitting import Estimator
 from .._procedures.settings import Settings
+from .._results.fit import Fit, LinearFit
+from .._results.notes import problems
+from .._results.results import Results
 from .._tables import options
-from .._tables.fit import Fit, LinearFit
 from .._tables.formula import caller_names
 from .._tables.frame import ModelFrame, model_frame
-from .._tables.notes import problems
-from .._tables.results import Results
 from .deep import Training, fit_network
 
 

@@ -14,11 +14,11 @@ from .._methods.base import Prior
 from .._methods.nnpu import NNPU
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU
+from .._results.prior import PriorEstimate
+from .._results.results import Results
 from .._tables import options
 from .._tables.formula import caller_names
 from .._tables.frame import ModelFrame, model_frame
-from .._tables.prior import PriorEstimate
-from .._tables.results import Results
 from .deep import Training
 from .shared import Shared
 

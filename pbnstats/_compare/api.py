@@ -11,9 +11,9 @@ import pandas as pd
 
 from .._api.unlabeled import nnpu, upu
 from .._arrays.metrics import METRICS
+from .._results.results import Results
 from .._tables import options
 from .._tables.formula import BoundText, caller_names
-from .._tables.results import Results
 from .comparison import Comparison
 from .contest import TESTS, Rules
 from .fitted import compare_fits

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._arrays.metrics import METRICS, Measure, measure
 from .._arrays.sample import Array
-from .._tables.results import Results
+from .._results.results import Results
 from .._tables.rows import read_truth
 from .comparison import Comparison
 from .contest import Contest, Rules, judge

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from .._arrays.sample import Array
+from .._results.results import Results
 from .._tables.frame import model_frame
 from .._tables.labels import Labels
-from .._tables.results import Results
 from .._tables.rows import read_terms, read_truth
 from ..datasets import Split
 from .fitted import Prediction, measure_all, predict

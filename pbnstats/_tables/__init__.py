@@ -1,1 +1,1 @@
-"""Where data frames come in and tables go out."""
+"""Formulas and data frames in, arrays out."""

@@ -9,8 +9,8 @@ import pandas as pd
 
 from .._arrays.batches import RISK_TOLERANCE
 from .._arrays.risk import floored
+from .._tables.frame import ModelFrame
 from .fit import Fit, LinearFit, NetworkFit
-from .frame import ModelFrame
 from .notes import notes
 from .summary import Summary
 

@@ -11,9 +11,9 @@ from scipy.special import ndtri
 from .._arrays.mixture import EstimatedPrior
 from .._arrays.sample import Array
 from .._procedures.bootstrap import resamples
-from . import options
+from .._tables import options
+from .._tables.frame import ModelFrame
 from .describe import data_facts
-from .frame import ModelFrame
 from .notes import PRIOR_ASSUMPTION
 from .summary import Summary
 

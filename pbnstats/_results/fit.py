@@ -16,7 +16,7 @@ from .._procedures.bootstrap import Draws, bootstrap
 from .._procedures.fitting import Estimate, Estimator
 from .._procedures.selection import Choice
 from .._procedures.settings import Settings
-from .frame import ModelFrame
+from .._tables.frame import ModelFrame
 
 if TYPE_CHECKING:
     from .._networks.training import Trained

@@ -11,11 +11,11 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from .._arrays.metrics import pu_measures
+from .._tables.options import choice, is_single, number
+from .._tables.rows import read_truth
 from . import inference
 from .describe import describe_linear, describe_network
 from .fit import Fit, LinearFit, NetworkFit
-from .options import choice, is_single, number
-from .rows import read_truth
 from .summary import Summary
 
 if TYPE_CHECKING:

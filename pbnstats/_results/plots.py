@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._arrays.sample import Array
+from .._tables.options import choice
 from .fit import Fit, LinearFit
-from .options import choice
 
 _BLUE, _ORANGE, _GREY = "#0072B2", "#D55E00", "0.35"
 

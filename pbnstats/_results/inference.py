@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._arrays.sample import Array
-from .design import constraints
+from .._tables.design import constraints
 
 
 def t_test(params: pd.Series, cov: Array, hypotheses: Any) -> Any:

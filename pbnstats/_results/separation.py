@@ -10,8 +10,8 @@ from .._arrays.losses import LOSSES
 from .._arrays.risk import Matrix, Risk
 from .._arrays.sample import shares
 from .._arrays.solvers import newton
+from .._tables.options import listing
 from .fit import Fit
-from .options import listing
 
 #: Intervals are marked when fewer observations overlap than this, or than this per coefficient.
 _FEW_OVERLAPPING = 20

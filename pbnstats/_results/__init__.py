@@ -1,0 +1,1 @@
+"""What a fit found, and the ways to show it: results, summaries, plots."""
