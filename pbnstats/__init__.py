@@ -11,27 +11,34 @@ True
 
 from . import datasets
 from ._api.confidence import pconf
-from ._api.deep import Training
 from ._api.negatives import pbn, pn
+from ._api.saved import load
 from ._api.unlabeled import estimate_prior, nnpu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
+from ._results.estimates import MarginalEffects, Prediction
 from ._results.prior import PriorEstimate
 from ._results.results import Results
+from ._results.sensitivity import Sensitivity
 from ._results.summary import Summary
 from ._tables.options import FitWarning
+from ._tables.training import Training
 
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "FitWarning",
+    "MarginalEffects",
+    "Prediction",
     "PriorEstimate",
     "Results",
+    "Sensitivity",
     "Summary",
     "Training",
     "compare",
     "datasets",
     "estimate_prior",
+    "load",
     "nnpu",
     "pbn",
     "pconf",

@@ -102,7 +102,7 @@ def test_draws_depend_on_the_seed_and_not_on_the_batch_size(data, monkeypatch):
     assert draws.equals(fit(data, n_boot=20).draws)
     assert not np.allclose(draws, fit(data, n_boot=20, rng=np.random.default_rng(1)).draws)
     monkeypatch.setattr(bootstrap, "_CHUNK", 7 * len(data))
-    monkeypatch.setattr(bootstrap, "_BATCH", 1)
+    monkeypatch.setattr(bootstrap, "BATCH", 1)
     close(draws, fit(data, n_boot=20).draws)
 
 
@@ -114,7 +114,7 @@ def test_the_bootstrap_runs_once_and_only_when_needed(data, monkeypatch):
     res.predict(data), res.glance(), res.augment(), repr(res)
     assert not calls
     res.summary(), res.conf_int()
-    assert len(calls) == 1
+    assert [replicate for call in calls for replicate in call[-1]] == list(range(200))
 
 
 def test_failed_replicates_are_counted(data):

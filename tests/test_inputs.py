@@ -243,7 +243,7 @@ def test_the_data_is_neither_changed_nor_tracked(data):
         ({"bandwidth": {"xx1": 1}}, "Did you mean 'x1'"),
         ({"sigma": "kdee"}, "Did you mean 'kde'"),
         ({"sigma": np.full(210, 1.5)}, r"\[0, 1\]"),
-        ({"sigma": np.ones(210), "bandwidth": 1}, "no use"),
+        ({"sigma": np.ones(210), "bandwidth": 1}, "only to kernel densities"),
         ({"weights": np.full(210, -1)}, "frequencies"),
         ({"weights": np.full(210, 0.5)}, "frequencies"),
         ({"weights": [1, 2]}, "each of the 210 rows"),

@@ -7,12 +7,12 @@ import pytest
 from sklearn.datasets import load_digits
 
 import pbnstats as pb
-from pbnstats import nn as risks
 from pbnstats._arrays.losses import LOSSES
 
 from .helpers import FORMULA, METHODS, close, family, fit, simulate
 
 torch = pytest.importorskip("torch")
+risks = pytest.importorskip("pbnstats.nn")
 SMALL = pb.Training(hidden=[16], epochs=25, learning_rate=0.01)
 
 

@@ -23,9 +23,9 @@ def test_imports_point_down(layer):
     banned = {"_api", "_compare", "_paper", "datasets", *LAYERS[LAYERS.index(layer) + 1 :]}
     if layer not in ("_tables", "_results"):
         banned |= {"pandas", "matplotlib"}
-    for path in (ROOT / "pbnstats" / layer).glob("*.py"):
+    for path in (ROOT / "pbnstats" / layer).rglob("*.py"):
         assert not set(imports(path)) & banned, path
-        assert ("patsy" in imports(path)) == (path.name == "design.py")
+        assert "patsy" not in imports(path) or path.parent.name == "design"
 
 
 @pytest.mark.parametrize("path", ["pbnstats", "pbnstats.datasets", "pbnstats.nn"])

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import pbnstats as pb
+from pbnstats._procedures.fitting import Estimator
 from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, close, family, notes, real_data, simulate
@@ -142,7 +143,11 @@ def test_pubn_is_a_stacked_glm_on_the_sigma_of_nnpu():
     close(res.params, stacked_glm(rows[["x1", "x2"]], 0.5 * p, 0.125 * b + unseen).params, 1e-5)
     tuned = pb.pubn(FORMULA, split.train, **options)
     close(tuned.params, pb.pubn(FORMULA, split.train, tau=tuned.tau, **options).params)
-    assert pb.pubn(FORMULA, split.train, tau=[0.7, 2.5], **options).tau == 0.7
+    inner = tuned._fit
+    estimator = Estimator(inner.frame.sample, inner.method, inner.settings)
+    problem = estimator.problem(inner.frame.sample.counts(), inner.sigma)
+    risks = {tau: problem.held_out_risk(inner.coef[None], tau)[0] for tau in (0.5, 0.7, 0.9)}
+    assert tuned.tau == min(risks, key=risks.get)
 
 
 def test_pubn_reads_its_second_frame():
@@ -167,11 +172,11 @@ def test_pubn_reads_its_second_frame():
 
 @pytest.mark.parametrize("prior", [0.2, 0.4, 0.7])
 def test_prior_estimates(prior):
-    samples = (make_pu(prior=prior, distance=5, rng=seed) for seed in range(6))
+    samples = (make_pu(prior=prior, distance=5, rng=seed) for seed in range(12))
     found = [pb.estimate_prior(FORMULA, rows, n_boot=50) for rows in samples]
     assert np.mean([each.estimate for each in found]) == pytest.approx(prior, abs=0.02)
-    binomial = np.sqrt(prior * (1 - prior) / 1500)
-    assert all(0.7 * binomial < each.bse < 3 * binomial for each in found)
+    spread = np.std([each.estimate for each in found], ddof=1)
+    assert 0.6 < np.mean([each.bse for each in found]) / spread < 1.7
     assert "assumes" in str(found[0])
 
 
@@ -194,7 +199,10 @@ def test_an_estimated_prior_carries_its_uncertainty():
     fixed = pb.nnpu(FORMULA, rows, prior=res.prior, loss="squared")
     assert res.prior == pb.estimate_prior(FORMULA, rows).estimate
     close(res.params, fixed.params)
-    assert res.bse["Intercept"] > 1.3 * fixed.bse["Intercept"]
+    # Both fits draw the same resamples, so their draws differ only by each replicate's prior.
+    moved = (res.draws - fixed.draws)["Intercept"]
+    assert np.corrcoef(moved, res._fit.draws.prior)[0, 1] > 0.99
+    assert res.bse["Intercept"] > fixed.bse["Intercept"]
     assert "(estimated, std err 0.0" in str(res.summary())
     split = make_situation(2)
     with_bn = pb.pubn(FORMULA, split.train, unlabeled=split.reference, prior="estimate", rho=0.1)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from pbnstats.__main__ import _main
+from pbnstats._cli.main import main
 from pbnstats._paper import protocol, tables
 from pbnstats.datasets import load_published, make_situation
 
@@ -25,7 +25,7 @@ def _short(monkeypatch):
 @pytest.mark.usefixtures("_short")
 def test_every_published_figure_is_set_beside_ours(tmp_path, capsys):
     data = real_data("wifi_localization.txt")
-    _main(["replicate", "--out", str(tmp_path), "--wireless", str(data), "--n-jobs", "1"])
+    main(["replicate", "--out", str(tmp_path), "--wireless", str(data), "--n-jobs", "1"])
     parts = (tmp_path / "tables.md").read_text(encoding="utf-8").split("### Table ")
     for cell in load_published().itertuples():
         assert f"{cell.mean:.2f} ± {cell.sd:.2f}" in parts[cell.table]
@@ -42,7 +42,7 @@ def test_missing_wireless_data_keeps_the_other_tables(tmp_path, monkeypatch):
     for name in "accuracy_table", "sensitivity_table":
         monkeypatch.setattr(f"pbnstats._paper.replicate.{name}", lambda *_: table)
     with pytest.raises(SystemExit, match="There is no file"):
-        _main(["replicate", "--out", str(tmp_path), "--wireless", str(tmp_path)])
+        main(["replicate", "--out", str(tmp_path), "--wireless", str(tmp_path)])
     assert (tmp_path / "tables.md").read_text(encoding="utf-8").count("### Table") == 6
 
 

@@ -13,7 +13,7 @@ from .._methods.pconf import Pconf
 from .._procedures.settings import DEFAULT_GRID
 from .._results.results import Results
 from .._tables import options
-from .deep import Training
+from .._tables.training import Training
 from .shared import Shared
 
 
@@ -28,11 +28,15 @@ def pconf(
     model: Any = "linear",
     loss: str = "logistic",
     alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
     solver: str | None = None,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
     n_boot: int = 200,
+    bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
     training: Training | None = None,
     device: Any = None,
     progress: bool | None = None,
@@ -54,7 +58,9 @@ def pconf(
         with `phi` the grid of `pbn`.
     calibrate : bool
         With `phi`: after choosing k, move the intercept so that the false-negative rate is φ.
-    model, loss, alpha, solver, weights, groups, n_boot, rng, training, device, progress
+    model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -68,9 +74,9 @@ def pconf(
     >>> round(float(pb.pconf("confidence ~ x", rows, alpha=0).params["x"]), 2)
     -1.0
     """
-    shared = Shared.of(locals())
+    shared = Shared.of(pconf, locals())
     calibrate = options.flag("calibrate", calibrate) and phi is not None
-    searched = phi is not None and (shared.linear or not calibrate)
+    searched = phi is not None and (not shared.network or not calibrate)
     settings = shared.settings(
         grid=options.grid("k", k, DEFAULT_GRID if searched else (1.0,)),
         phi=None if phi is None else options.number("phi", phi, 0, 1, "[)"),

@@ -18,8 +18,9 @@ from .._results.prior import PriorEstimate
 from .._results.results import Results
 from .._tables import options
 from .._tables.formula import caller_names
-from .._tables.frame import ModelFrame, model_frame
-from .deep import Training
+from .._tables.frame import ModelFrame
+from .._tables.reading import model_frame
+from .._tables.training import Training
 from .shared import Shared
 
 
@@ -34,11 +35,15 @@ def upu(
     model: Any = "linear",
     loss: str = "logistic",
     alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
     solver: str | None = None,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
     n_boot: int = 200,
+    bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
     training: Training | None = None,
     device: Any = None,
     progress: bool | None = None,
@@ -58,7 +63,9 @@ def upu(
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
-    positive, model, loss, alpha, solver, weights, groups, n_boot, rng, training, device, progress
+    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -77,9 +84,9 @@ def upu(
     >>> pb.upu("label ~ x1 + x2", rows, prior=0.4).params.round().abs().tolist()
     [0.0, 1.0, 0.0]
     """
-    shared = Shared.of(locals())
+    shared = Shared.of(upu, locals())
     single, settings, frame = options.is_single(sampling), shared.settings(), shared.frame()
-    pi, origins = _prior(prior, frame, single, shared.linear)
+    pi, origins = _prior(prior, frame, single, not shared.network)
     return shared.fit(frame, UPU(frame.sample.role, pi, single), settings, **origins)
 
 
@@ -96,11 +103,15 @@ def nnpu(
     model: Any = "linear",
     loss: str = "sigmoid",
     alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
     solver: str | None = None,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
     n_boot: int = 200,
+    bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
     training: Training | None = None,
     device: Any = None,
     progress: bool | None = None,
@@ -125,7 +136,9 @@ def nnpu(
         The part of the risk that belongs to the negatives may fall to ``-beta``.
     gamma : float
         For mini-batches: the step that lifts a batch back over ``-beta`` is scaled by this.
-    positive, model, loss, alpha, solver, weights, groups, n_boot, rng, training, device, progress
+    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -139,13 +152,13 @@ def nnpu(
     >>> res.predict({"x1": [0, 4], "x2": [0, 0]}, which="class").tolist()
     [1, 0]
     """
-    shared = Shared.of(locals())
+    shared = Shared.of(nnpu, locals())
     beta = options.number("beta", beta, 0, np.inf, "[)")
     settings = shared.settings(gamma=options.number("gamma", gamma, 0, 1, "[]"))
     if settings.solver not in ("sgd", "adam"):
         options.only_for("mini-batches (solver='sgd', or a network)", gamma=gamma != 1)
     single, frame = options.is_single(sampling), shared.frame()
-    pi, origins = _prior(prior, frame, single, shared.linear)
+    pi, origins = _prior(prior, frame, single, not shared.network)
     return shared.fit(frame, NNPU(frame.sample.role, pi, single, beta), settings, **origins)
 
 
@@ -162,11 +175,15 @@ def pubn(
     model: Any = "linear",
     loss: str = "logistic",
     alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
     solver: str | None = None,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
     n_boot: int = 200,
+    bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
     training: Training | None = None,
     device: Any = None,
     progress: bool | None = None,
@@ -189,7 +206,9 @@ def pubn(
         The ``tau * (1 - π - ρ)`` of the unlabeled rows that look least like the labelled ones
         stand in for the unseen negatives. By default the best of 0.5, 0.7 and 0.9 by held-out
         PU risk.
-    positive, model, loss, alpha, solver, weights, groups, n_boot, rng, training, device, progress
+    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -204,12 +223,12 @@ def pubn(
     >>> bool((res.predict(split.test, which="class") == split.test["label"]).mean() > 0.94)
     True
     """
-    shared = Shared.of(locals())
+    shared = Shared.of(pubn, locals())
     settings = shared.settings(grid=options.grid("tau", tau, (0.5, 0.7, 0.9)), by_risk=True)
     if unlabeled is None:
         raise ValueError("pubn() needs unlabeled rows. Without any, use pbn().")
     frame = shared.frame(unlabeled=unlabeled)
-    pi, origins = _prior(prior, frame, False, shared.linear)
+    pi, origins = _prior(prior, frame, False, not shared.network)
     rho = options.rho(rho, pi(frame.sample.weights[None]).item() if callable(pi) else pi)
     return shared.fit(frame, PUbN(frame.sample.role, pi, rho), settings, **origins)
 

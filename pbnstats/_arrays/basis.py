@@ -1,23 +1,48 @@
-"""Flexible features, for the probabilities that a method needs on its way to the rule."""
+"""Nyström features of a Gaussian kernel: a flexible score at a cost linear in the rows."""
 
 from __future__ import annotations
 
-import numpy as np
-from scipy.spatial.distance import cdist
+from dataclasses import dataclass
 
+import numpy as np
+
+from .matrix import slices
+from .order import spread
 from .sample import Array
 
+_LANDMARKS = 100
 
-def kernel_basis(x: Array, size: int) -> Array:
-    """Return a constant, then up to `size` Nyström features of a Gaussian kernel on `x`.
 
-    The landmarks are spread evenly over the sorted distinct rows, so row order has no say.
-    """
-    distinct = np.unique(x, axis=0)
-    landmarks = distinct[np.unique(np.linspace(0, len(distinct) - 1, size).round().astype(int))]
-    between = cdist(landmarks, landmarks, "sqeuclidean")
-    width = between.mean() / 2 or 1.0  # the total variance
-    values, vectors = np.linalg.eigh(np.exp(-between / width))
-    keep = values > 1e-6 * values[-1]
-    kernel = np.exp(-cdist(x, landmarks, "sqeuclidean") / width)
-    return np.column_stack([np.ones(len(x)), kernel @ (vectors[:, keep] / np.sqrt(values[keep]))])
+@dataclass(frozen=True)
+class Basis:
+    """The kernel is exp(-squared distance / `width`); `mixing` makes the features orthonormal."""
+
+    landmarks: Array
+    width: float
+    mixing: Array
+
+    @classmethod
+    def learn(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
+        """Spread the landmarks over the observations. `height` is the kernel's peak."""
+        landmarks = np.unique(x[spread(x, weights, _LANDMARKS)], axis=0)
+        between = squared_distances(landmarks, landmarks)
+        width = float(between.mean() / 2 or 1.0)  # the total variance
+        values, vectors = np.linalg.eigh(np.exp(-between / width))
+        keep = values > 1e-6 * values[-1]
+        return cls(landmarks, width, vectors[:, keep] * np.sqrt(height / values[keep]))
+
+    def __call__(self, x: Array) -> Array:
+        """Return a constant, then the features."""
+        result = np.ones((len(x), 1 + self.mixing.shape[1]))
+        for block in slices(len(x), 2048):
+            kernel = np.exp(squared_distances(x[block], self.landmarks) / -self.width)
+            result[block, 1:] = kernel @ self.mixing
+        return result
+
+
+def squared_distances(a: Array, b: Array) -> Array:
+    """Return the squared distance from each row of `a` to each row of `b`."""
+    result = a @ (-2 * b.T)
+    result += (a**2).sum(axis=1)[:, None]
+    result += (b**2).sum(axis=1)
+    return np.maximum(result, 0, out=result)

@@ -60,10 +60,10 @@ def _cycle(
         if epoch % 10 == 0:
             # The slope bounds the sigmoid and logistic loss's curvature, and keeps its sign.
             size = np.abs(risk.w_pos) + np.abs(risk.w_neg)
-            bound = size * (np.abs(risk.loss(np.abs(x @ coef))[1]) + 0.01)
+            bound = size * (np.abs(risk.loss(np.abs(risk.matrix.score(coef)))[1]) + 0.01)
             metric = np.linalg.pinv(risk.matrix.gram(bound)[0] + np.diag(risk.penalty[0]))
         for rows, factor in batches(role, round(most * left**3), rng):
-            score = x[rows] @ coef
+            score = risk.matrix.score(coef, rows)
             up, down = risk.loss(score), risk.loss(-score)
             w_pos, w_neg = risk.w_pos[0, rows] * factor, risk.w_neg[0, rows] * factor
             gradient = -(w_neg * down[1]) @ x[rows]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
+from .matrix import slices
 from .sample import Array
 
 #: Kernel values held at once.
-_BLOCK = 2**19
-#: A sum below exp(-_DEPTH) of its row's largest kernel has lost its precision.
+_BLOCK = 2**17
+#: A sum below exp(-_DEPTH) has lost its precision.
 _DEPTH = 600.0
 
 
@@ -54,13 +55,12 @@ class Density(KDEMultivariate):
     def _log_sums(self, points: Array, counts: Array, skip: Array | None) -> Array:
         """Return the log of the count-weighted sum of kernels, each scaled to a peak of 1."""
         scaled = self._scale(points)
-        # -|a - b|²/2 = a·b - |b|²/2 - |a|²/2; the last term is added after the sum.
-        left = np.column_stack([scaled, np.ones(len(scaled))])
-        right = np.vstack([self._scaled.T, -(self._scaled**2).sum(axis=1) / 2])
+        # -|a - b|²/2 = a·b - |a|²/2 - |b|²/2, which is one matrix product.
+        left = np.column_stack([scaled, -(scaled**2).sum(axis=1) / 2, np.ones(len(scaled))])
+        halves = -(self._scaled**2).sum(axis=1) / 2
+        right = np.vstack([self._scaled.T, np.ones(len(halves)), halves])
         result = np.empty((len(counts), len(points)))
-        size = max(16, _BLOCK // len(self._rows))
-        for first in range(0, len(points), size):
-            block = slice(first, first + size)
+        for block in slices(len(points), max(64, _BLOCK // len(self._rows))):
             logs = left[block] @ right
             for j in np.flatnonzero(self._levels):
                 cost = np.log(self.bw[j] / (self._levels[j] - 1) / (1 - self.bw[j]))
@@ -68,23 +68,20 @@ class Density(KDEMultivariate):
             if skip is not None:
                 logs[np.arange(len(logs)), skip[block]] = -np.inf
             result[:, block] = _log_product(logs, counts)
-        return result - (scaled**2).sum(axis=1) / 2
+        return result
 
 
 def _log_product(logs: Array, counts: Array) -> Array:
     """Return log(counts @ exp(logs).T), for counts that are zero or at least one."""
-    top = logs.max(axis=1)
-    empty = top == -np.inf
-    top[empty] = 0
-    kernel = logs - top[:, None]
-    np.maximum(kernel, -_DEPTH - 90, out=kernel)  # subnormal numbers are slow
+    kernel = np.maximum(logs, -_DEPTH - 90)  # subnormal numbers are slow
     result = np.log(counts @ np.exp(kernel, out=kernel).T)
-    result[:, empty] = -np.inf
-    # A resample may lack all of a point's near neighbours: sum again over the far ones.
-    lost = (result < -_DEPTH) & ~empty
-    result += top
-    again = lost.any(axis=0)
-    if again.any():
-        far = np.where(logs[again] - top[again, None] > 1 - _DEPTH, -np.inf, logs[again])
-        result[:, again] = np.where(lost[:, again], _log_product(far, counts), result[:, again])
+    # A point may have no near neighbour, or none in a resample: sum again over the far ones.
+    lost = result < -_DEPTH
+    again = np.flatnonzero(lost.any(axis=0))
+    if again.size:
+        far = np.where(logs[again] > 1 - _DEPTH, -np.inf, logs[again])
+        top = far.max(axis=1)
+        some, redone = top > -np.inf, np.full((len(counts), len(again)), -np.inf)
+        redone[:, some] = _log_product(far[some] - top[some, None], counts) + top[some]
+        result[:, again] = np.where(lost[:, again], redone, result[:, again])
     return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .order import place
 from .sample import Array
 
 FOLDS = 5
@@ -13,11 +14,11 @@ _DEAL = np.random.RandomState(0).permutation(np.arange(200 * FOLDS) % FOLDS)
 
 
 def fold_shares(x: Array, role: Array, weights: Array) -> Array:
-    """Deal each group's observations to the folds, in the sorted order of `x`.
+    """Deal each group's observations to the folds, in an order that `x` alone sets.
 
     Returns (folds, rows): the fraction of each row's weight that lies in each fold.
     """
-    order = np.lexsort([*x.T, role])
+    order = np.lexsort([place(x), role])
     end = np.empty(len(x), dtype=int)
     end[order] = np.cumsum(weights[order])
     return (_dealt(end) - _dealt(end - weights.astype(int))) / weights

@@ -35,6 +35,10 @@ class Loss:
             w_pos * up[2] + w_neg * down[2],
         )
 
+    def derivatives(self, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
+        """Return what `weighted` does but for the value, which may be the dearest part."""
+        return self.weighted(score, w_pos, w_neg)[1:]
+
     def probability(self, score: Array) -> Array:
         """Map scores to [0, 1], with a score of zero at one half."""
         return expit(score)
@@ -47,14 +51,21 @@ class Logistic(Loss):
         return self.weighted(z, np.ones(()), np.zeros(()))
 
     def weighted(self, score: Array, w_pos: Array, w_neg: Array) -> Derivatives:
-        # The bootstrap's inner loop: both sides share one exponential.
-        tail = np.exp(-np.abs(score))
-        total = w_pos + w_neg
-        wrong = w_neg * (score > 0) - w_pos * (score <= 0)
+        # Both sides share one exponential, and neither loses precision in its tail.
+        tail, total, above = np.exp(-np.abs(score)), w_pos + w_neg, score > 0
+        wrong = w_neg * above - w_pos * ~above
         value = total * np.log1p(tail) + wrong * score
         likely = 1 / (1 + tail)
         unlikely = total * tail * likely
-        return value, wrong + np.where(score > 0, -unlikely, unlikely), unlikely * likely
+        return value, wrong + (1 - 2.0 * above) * unlikely, unlikely * likely
+
+    def derivatives(self, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
+        # The bootstrap's inner loop.
+        odds = np.exp(np.minimum(score, 700))
+        down = 1 / (1 + odds)
+        up = np.multiply(odds, down, out=odds)
+        pushed, pulled = w_neg * up, w_pos * down
+        return pushed - pulled, pushed * down + pulled * up
 
 
 class Sigmoid(Loss):

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .basis import kernel_basis
+from .basis import Basis
 from .folds import fold_shares, without
 from .losses import LOSSES
-from .risk import Matrix, Risk
+from .matrix import Matrix
+from .risk import Risk
 from .sample import Array, Sample, shares
 from .solvers import newton
 
-_LANDMARKS = 100
 #: Ridge penalties to try for the scores, times the number of observations.
 _PENALTIES = (1.0, 0.1, 0.01)
 #: Garg's settings for the confidence bound: its level δ, and the margin γ.
@@ -71,7 +71,7 @@ class EstimatedPrior:
 
 def _cross_fitted(x: Array, positive: Array, weights: Array, folds: Array) -> Array:
     """Return each fold's kernel logistic scores, at the penalty with the least held-out loss."""
-    matrix, loss = Matrix(kernel_basis(x, _LANDMARKS)), LOSSES["logistic"]
+    matrix, loss = Matrix(Basis.learn(x, weights)(x)), LOSSES["logistic"]
     rest = without(weights[None], weights * folds, positive)
     sides = shares(rest, positive) / 2, shares(rest, ~positive) / 2
     held = shares(weights, positive) * folds, shares(weights, ~positive) * folds

@@ -3,42 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .losses import Loss
+from .matrix import Matrix
 from .sample import Array
-
-
-class Matrix:
-    """A model matrix, with the products that a batch of fits needs."""
-
-    def __init__(self, x: Array) -> None:
-        self.x = x
-
-    @cached_property
-    def _pairs(self) -> Array:
-        return (self.x[:, :, None] * self.x[:, None, :]).reshape(len(self.x), -1)
-
-    def _use_pairs(self, batch: int) -> bool:
-        # A table of each row's outer product turns a batch into one matrix product.
-        n, p = self.x.shape
-        return batch > 1 and p <= 24 and n * p * p <= 2**23
-
-    def gram(self, weights: Array) -> Array:
-        """Return X' diag(w) X for each row w of `weights`."""
-        p = self.x.shape[1]
-        if self._use_pairs(len(weights)):
-            return (weights @ self._pairs).reshape(-1, p, p)
-        return np.stack([(self.x.T * w) @ self.x for w in weights])
-
-    def quadratic(self, matrices: Array) -> Array:
-        """Return x' A x for each matrix A and each row x."""
-        if self._use_pairs(len(matrices)):
-            return matrices.reshape(len(matrices), -1) @ self._pairs.T
-        return np.stack([np.einsum("ij,ij->i", self.x @ a, self.x) for a in matrices])
 
 
 class Local(NamedTuple):
@@ -60,6 +31,7 @@ class Risk:
 
     A floor makes a corner. `at` rounds it off as an augmented Lagrangian does, around a guess at
     the `multiplier`; when the guess is the multiplier that `at` returns, the minimum is exact.
+    A lasso adds `l1 @ abs(coef)`, which `at` leaves to the solver.
     """
 
     matrix: Matrix
@@ -68,6 +40,7 @@ class Risk:
     w_neg: Array
     penalty: Array
     floor: float | None = None
+    l1: Array | None = None
     multiplier: Array | None = None
     stiffness: float = 10.0
 
@@ -77,16 +50,17 @@ class Risk:
             w_pos=self.w_pos[which],
             w_neg=self.w_neg[which],
             penalty=self.penalty[which],
+            l1=None if self.l1 is None else self.l1[which],
             multiplier=None if self.multiplier is None else self.multiplier[which],
         )
 
-    def at(self, coef: Array) -> Local:
-        """Evaluate at one row of coefficients per sample."""
+    def at(self, coef: Array, value: bool = True) -> Local:
+        """Evaluate at one row of coefficients per sample. Without `value`, that is NaN."""
         x, w_neg, pull = self.matrix.x, self.w_neg, self.penalty * coef
-        score, total = coef @ x.T, (pull * coef).sum(axis=1) / 2
+        total = (pull * coef).sum(axis=1) / 2 if value else np.full(len(coef), np.nan)
         multiplier = bend = None
         if self.floor is not None:
-            down, down_slope, _ = self.loss(-score)
+            down, down_slope, _ = self.loss(-self.matrix.score(coef))
             excess = (w_neg * down).sum(axis=1) - self.floor
             guess = 1.0 if self.multiplier is None else self.multiplier
             multiplier = np.clip(guess + self.stiffness * excess, 0, 1)
@@ -96,23 +70,36 @@ class Risk:
             on_corner = (multiplier > 0) & (multiplier < 1)
             bend = np.sqrt(self.stiffness * on_corner)[:, None] * ((w_neg * down_slope) @ x)
             w_neg = w_neg * multiplier[:, None]
-        value, slope, curvature = self.loss.weighted(score, self.w_pos, w_neg)
-        return Local(
-            total + value.sum(axis=1), slope @ x + pull, slope, curvature, multiplier, bend
-        )
+        slopes, curvatures = [], []
+        for block in self.matrix.blocks:
+            at = self.matrix.score(coef, block), self.w_pos[:, block], w_neg[:, block]
+            if value:
+                losses, slope, curvature = self.loss.weighted(*at)
+                total += losses.sum(axis=1)
+            else:
+                slope, curvature = self.loss.derivatives(*at)
+            pull += slope @ x[block]
+            slopes.append(slope)
+            curvatures.append(curvature)
+        if len(slopes) > 1:
+            slope, curvature = np.hstack(slopes), np.hstack(curvatures)
+        return Local(total, pull, slope, curvature, multiplier, bend)
 
     def exact(self, coef: Array) -> Array:
         """Return the value, with the corner as it is."""
-        both = parts(self.loss, coef @ self.matrix.x.T, self.w_pos, self.w_neg)
+        both = parts(self.loss, self.matrix.score(coef), self.w_pos, self.w_neg)
         return floored(*both, self.floor) + (self.penalty * coef**2).sum(axis=1) / 2
 
-    def hessian(self, local: Local, damping: Array | float = 0.0) -> Array:
-        """Return positive definite Hessians; negative curvature is mirrored."""
-        hessian = self.matrix.gram(local.curvature)
+    def hessian(
+        self, local: Local, damping: Array | float = 0.0, columns: Array | slice = slice(None)
+    ) -> Array:
+        """Return positive definite Hessians in the `columns`; negative curvature is mirrored."""
+        matrix = self.matrix if isinstance(columns, slice) else Matrix(self.matrix.x[:, columns])
+        hessian = matrix.gram(local.curvature)
         diagonal = np.arange(hessian.shape[1])
-        hessian[:, diagonal, diagonal] += self.penalty
+        hessian[:, diagonal, diagonal] += self.penalty[:, columns]
         if local.bend is not None:
-            hessian += local.bend[:, :, None] * local.bend[:, None]
+            hessian += local.bend[:, columns, None] * local.bend[:, None, columns]
         if local.curvature.min() < -1e-18:
             values, vectors = np.linalg.eigh(hessian)
             hessian = (vectors * np.abs(values)[:, None]) @ vectors.swapaxes(1, 2)

@@ -25,12 +25,15 @@ class Sample:
     clusters: Array | None
     intercept: bool
     validation: Sample | None = None
+    offset: Array | None = None
+    #: Whether the columns are kernel features, whose sizes the penalty must not undo.
+    kernel: bool = False
 
     @cached_property
     def positive(self) -> Array:
         return self.role == 0
 
-    @property
+    @cached_property
     def sizes(self) -> list[int]:
         """The number of observations in each group."""
         return [round(size) for size in np.bincount(self.role, self.weights)]
@@ -70,5 +73,8 @@ def shares(counts: Array, group: Array | bool = True) -> Array:
 def moments(x: Array, weights: Array) -> tuple[Array, Array]:
     """Return the weighted mean and standard deviation (divisor n) of each column."""
     share = shares(weights)
-    mean = share @ x
-    return mean, np.sqrt(share @ (x - mean) ** 2)
+    mean, total = share @ x, np.zeros(x.shape[1])
+    for first in range(0, len(x), 4096):
+        block = slice(first, first + 4096)
+        total += share[block] @ (x[block] - mean) ** 2
+    return mean, np.sqrt(total)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .matrix import slices
 from .sample import Array, moments, shares
 
 #: As in R, a column is aliased when less than this fraction of it is new.
@@ -27,9 +28,10 @@ class Scaling:
 
     def apply(self, x: Array) -> Array:
         """Return the standardised columns."""
-        result = x[:, self.kept]
-        result -= self.centre
-        result /= self.scale
+        result = np.empty((len(x), len(self.kept)))
+        for block in slices(len(x), 2048):
+            np.subtract(x[block, self.kept], self.centre, out=result[block])
+            result[block] /= self.scale
         if self.unit.size:
             result[:, 0] = 1.0
         return result
@@ -50,8 +52,13 @@ def is_constant(x: Array) -> Array:
     return high - low <= 1e-14 * np.maximum(np.abs(low), np.abs(high))
 
 
-def standardise(x: Array, weights: Array, unit: Array, penalised: bool) -> Scaling:
-    """Find the scaling of `x`. Of columns that are aliased, the earlier ones stay."""
+def standardise(
+    x: Array, weights: Array, unit: Array, penalised: bool, skip: Array
+) -> tuple[Scaling, Array]:
+    """Find the scaling of `x` without the columns `skip`, and apply it.
+
+    Of columns that are aliased, the earlier ones stay.
+    """
     unit = unit[x[:, unit].any(axis=0)]
     if unit.size:
         centre, scale = moments(x, weights)
@@ -60,11 +67,13 @@ def standardise(x: Array, weights: Array, unit: Array, penalised: bool) -> Scali
     else:
         centre, scale = np.zeros(x.shape[1]), np.sqrt(shares(weights) @ x**2)
         usable = scale > 0
+    usable[skip] = False
     kept = np.flatnonzero(usable)
+    result = Scaling(kept, centre[kept], scale[kept], unit).apply(x)
     # With too few rows every late column is aliased, yet a penalised fit can use them all.
-    if weights.sum() > len(kept) or not penalised:
-        kept = kept[_independent(Scaling(kept, centre[kept], scale[kept], unit).apply(x))]
-    return Scaling(kept, centre[kept], scale[kept], unit)
+    if (weights.sum() > len(kept) or not penalised) and not (new := _independent(result)).all():
+        kept, result = kept[new], np.ascontiguousarray(result[:, new])
+    return Scaling(kept, centre[kept], scale[kept], unit), result
 
 
 def for_network(x: Array, weights: Array, intercept: Array, raw: bool) -> Scaling:

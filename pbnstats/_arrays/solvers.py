@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
+from .lasso import lasso, steepest
 from .risk import Local, Risk
 from .sample import Array
 
@@ -16,6 +16,8 @@ SOLVERS = ("lbfgs", "sgd", "newton")
 TOLERANCE = 1e-6
 #: Solvers go on until the Newton decrement, a scale-free size of the gradient, is below this.
 _TARGET = 1e-9
+#: Convergence is quadratic, so a Newton step this short needs no look at its outcome.
+_LAST_STEP = 1e-5
 #: Changes in the risk below this fraction of it are rounding error.
 _NOISE = 1e-14
 
@@ -27,11 +29,15 @@ class Solution(NamedTuple):
     converged: Array
     local: Local
     inverse_hessian: Array
+    #: The columns that `inverse_hessian` is over: with a lasso, those that some fit uses.
+    columns: Array | slice = slice(None)
 
 
 def check(risk: Risk, coef: Array) -> Solution:
     """Judge convergence from the risk itself, whatever the solver claimed."""
-    local = risk.at(coef)
+    local = risk.at(coef, value=False)
+    if risk.l1 is not None:
+        return _check_lasso(risk, coef, local._replace(gradient=steepest(risk, coef, local)))
     hessian = risk.hessian(local)
     inverse = np.linalg.inv(hessian)
     converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
@@ -42,6 +48,33 @@ def check(risk: Risk, coef: Array) -> Solution:
         spectrum = np.linalg.eigvalsh(hessian)
         converged &= spectrum[:, 0] > 1e-13 * np.maximum(spectrum[:, -1], 1)
     return Solution(coef, converged, local, inverse)
+
+
+def _check_lasso(risk: Risk, coef: Array, local: Local) -> Solution:
+    used = (coef != 0) | (risk.l1 == 0)
+    columns = np.flatnonzero(used.any(axis=0) | (np.arange(coef.shape[1]) == 0))
+    both = used[:, columns, None] & used[:, None, columns]
+    hessian = np.where(both, risk.hessian(local, 0.0, columns), np.eye(len(columns)))
+    converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
+    return Solution(coef, converged, local, np.linalg.inv(hessian) * both, columns)
+
+
+def refine(risk: Risk, start: Array) -> Solution:
+    """Solve from a start that is near. Plain Newton steps need no values of the risk."""
+    if risk.floor is not None or risk.l1 is not None or risk.loss.no_newton:
+        return solve("newton", risk, start)
+    coef, longest = start, np.full(len(start), 10.0)
+    for _ in range(8 * risk.penalty.any()):
+        local = risk.at(coef, value=False)
+        inverse = np.linalg.inv(risk.hessian(local))
+        step = (inverse @ local.gradient[..., None])[..., 0]
+        size = np.abs(step).max(axis=1)
+        if size.max() < _LAST_STEP:
+            return Solution(coef - step, size < _LAST_STEP, local, inverse)
+        if not (size < np.maximum(longest, _LAST_STEP)).all():
+            break
+        start, coef, longest = coef, coef - step, size
+    return solve("newton", risk, start)
 
 
 def newton(risk: Risk, start: Array) -> Array:
@@ -57,8 +90,7 @@ def newton(risk: Risk, start: Array) -> Array:
         hessian = risk.hessian(local, _damping(local))
         proposal = -np.linalg.solve(hessian, local.gradient[..., None])[..., 0]
         step = np.where(better[:, None], proposal, step / 3)
-        # Convergence is quadratic, so the step taken from here needs no look at its outcome.
-        done = better & (np.abs(step).max(axis=1) < 1e-5)
+        done = better & (np.abs(step).max(axis=1) < _LAST_STEP)
         result[active] = coef + step * done[:, None]
         done |= better & (-(step * local.gradient).sum(axis=1) < _TARGET**2)
         if done.all():
@@ -83,11 +115,21 @@ def sgd(risk: Risk, start: Array, rng: np.random.Generator) -> Array:
     return np.stack([_sgd(risk[b : b + 1], coef, rng) for b, coef in enumerate(start)])
 
 
-def solve(solver: str, risk: Risk, start: Array, seed: int = 0) -> Solution:
-    """Run one of `SOLVERS` by name, and check the outcome."""
+def solve(
+    solver: str, risk: Risk, start: Array, seed: int = 0, metric: Array | None = None
+) -> Solution:
+    """Run one of `SOLVERS` by name, and check the outcome.
+
+    `metric`, a good guess at the inverse Hessian of a single risk, spares L-BFGS finding it.
+    """
+    if solver == "lbfgs" and metric is not None:
+        near = _descend(risk, start[0], np.linalg.cholesky(metric[0]), risk.at(start), 1e-7)
+        found = check(risk, near[0][None])
+        if found.converged[0]:
+            return found
     if solver == "sgd":  # a risk with a floor has its own mini-batch algorithm
         return check(risk, sgd(risk, start, np.random.default_rng(seed)))
-    minimise = {"lbfgs": lbfgs, "newton": newton}[solver]
+    minimise = {"lbfgs": lbfgs, "newton": newton}[solver] if risk.l1 is None else lasso
     if risk.floor is None:
         return check(risk, minimise(risk, start))
 
@@ -120,21 +162,32 @@ def _whitener(risk: Risk, local: Local) -> Array:
 
 
 def _lbfgs(risk: Risk, coef: Array) -> Array:
-    def objective(u: Array, origin: Array, basis: Array) -> tuple[float, Array]:
-        local = risk.at((origin + basis @ u)[None])
-        return local.value[0], local.gradient[0] @ basis
-
-    options = {"maxiter": 30, "maxls": 40, "ftol": 0.0, "gtol": _TARGET}
     for _ in range(50):
         local = risk.at(coef[None])
-        basis = _whitener(risk, local)
-        if np.abs(local.gradient[0] @ basis).max() <= _TARGET:
-            break
-        found = minimize(objective, 0 * coef, (coef, basis), "L-BFGS-B", jac=True, options=options)
-        coef = coef + basis @ found.x
-        if not found.fun < local.value[0] - _NOISE * abs(local.value[0]):
+        coef, gained = _descend(risk, coef, _whitener(risk, local), local, _TARGET)
+        if not gained > _NOISE * abs(local.value[0]):
             break
     return coef
+
+
+def _descend(
+    risk: Risk, origin: Array, basis: Array, first: Local, target: float
+) -> tuple[Array, float]:
+    """Run L-BFGS once from `origin`, where the risk is `first`. Also return the fall in risk."""
+    from scipy.optimize import minimize
+
+    size = np.linalg.norm(first.gradient[0] @ basis)
+    if size <= target:
+        return origin, 0.0
+
+    def objective(u: Array) -> tuple[float, Array]:
+        # Its first step has length 1, which these units make Newton's step.
+        local = risk.at((origin + size * basis @ u)[None]) if u.any() else first
+        return (local.value[0] - first.value[0]) / size**2, local.gradient[0] @ basis / size
+
+    options = {"maxiter": 30, "maxls": 20, "ftol": 0.0, "gtol": target / size}
+    found = minimize(objective, 0 * origin, method="L-BFGS-B", jac=True, options=options)
+    return origin + size * basis @ found.x, -found.fun * size**2
 
 
 def _sgd(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
@@ -149,7 +202,7 @@ def _sgd(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
         metric, trial = basis @ basis.T, coef.copy()
         for rows in np.array_split(rng.permutation(len(x)), n_batches):
             batch = x[rows]
-            slope = risk.loss.weighted(batch @ trial, w_pos[rows], w_neg[rows])[1]
+            slope = risk.loss.weighted(risk.matrix.score(trial, rows), w_pos[rows], w_neg[rows])[1]
             change = n_batches * (slope - local.slope[0, rows]) @ batch
             gradient = local.gradient[0] + change + risk.penalty[0] * (trial - coef)
             trial -= rate * metric @ gradient

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import numbers
+import os
+import warnings
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from .._api.unlabeled import nnpu, upu
 from .._arrays.metrics import METRICS
 from .._results.results import Results
 from .._tables import options
+from .._tables.columns import is_table
 from .._tables.formula import BoundText, caller_names
 from .comparison import Comparison
 from .contest import TESTS, Rules
@@ -131,13 +134,14 @@ def study(
     adjust: str | None = None,
     alpha: float = 0.05,
     rng: int | np.random.Generator | None = 0,
-    n_jobs: int = 1,
+    n_jobs: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Comparison:
     """Fit each method to biased samples, score it on unbiased ones, and compare them.
 
     In a trial all methods get the same rows. A failure is recorded in ``failures`` and noted in
-    the summary, and the study goes on.
+    the summary, and the study goes on. After Ctrl-C it warns, and returns the trials done.
 
     Parameters
     ----------
@@ -172,8 +176,11 @@ def study(
         As in `compare`.
     rng : int, Generator or None
         The seed of the trials, and of any classifier that has none.
-    n_jobs : int
-        Processes, through joblib; -1 for every core. The result does not depend on it.
+    n_jobs : int, optional
+        Processes for the trials, as in `pbn`.
+    checkpoint : str or Path, optional
+        A file that records each trial as it ends. The same call, with as many trials or more,
+        goes on from it. After editing the body of a method, give a new file.
     progress : bool, optional
         Whether to show a bar; by default, on a terminal or in a notebook.
 
@@ -201,8 +208,7 @@ def study(
                 "pb.pbn or LogisticRegression()."
             )
     rules = Rules.checked(alpha, adjust, reference, list(methods))
-    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of processes, or -1 for all; got {n_jobs!r}.")
+    n_jobs, n_trials = options.jobs(n_jobs), options.whole("n_trials", n_trials, 2)
     plan = Plan(
         methods=dict(methods),
         formula=BoundText.of(formula, caller_names()),
@@ -212,7 +218,7 @@ def study(
         seed=options.seed(rng),
     )
     method = None if method is None else options.choice("method", method, TESTS)
-    one_frame = isinstance(data, pd.DataFrame)
+    one_frame = is_table(data)
     if one_frame:
         for name, each in methods.items():
             if getattr(each, "func", each) in (upu, nnpu):
@@ -225,5 +231,10 @@ def study(
     else:
         options.only_for("a DataFrame", kind=kind, seen=seen, test_size=test_size != 0.3)
         sources = generators(data)
-    outcomes = run_trials(plan, sources, options.whole("n_trials", n_trials, 2), n_jobs, progress)
-    return gather(plan, outcomes, method, one_frame, rules)
+    outcomes = run_trials(plan, sources, n_trials, n_jobs, progress, checkpoint)
+    found = gather(plan, outcomes, method, one_frame, rules)
+    if (done := min(map(len, outcomes.values()))) < n_trials:
+        note = f"The study was interrupted, and has only {done} of its {n_trials} trials."
+        warnings.warn(note, options.FitWarning, stacklevel=3)
+        found = replace(found, _notes=(note, *found._notes))
+    return found

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from .._arrays.metrics import METRICS
-from .._tables.progress import watched
+from .._tables.progress import run_all
+from .checkpoint import Checkpoint
 from .comparison import FAILURE_COLUMNS, Comparison
 from .contest import Rules
 from .scores import compare_scores
@@ -21,16 +24,29 @@ def run_trials(
     plan: Plan,
     sources: Mapping[Hashable, Source],
     n_trials: int,
-    n_jobs: int,
+    n_jobs: int | None,
     progress: bool | None,
+    path: str | os.PathLike[str] | None,
 ) -> dict[Hashable, list[Outcome]]:
-    """Return each setting's outcomes, in the order of the trials."""
-    from joblib import Parallel, delayed
+    """Return each setting's outcomes, in order: after Ctrl-C, those of the first trials."""
+    checkpoint = None if path is None else Checkpoint(path, plan, sources)
+    done = {} if checkpoint is None else checkpoint.done
+    tasks = [(j, trial) for trial in range(n_trials) for j in range(len(sources))]
+    work, left = partial(_run, plan, list(sources.values())), [t for t in tasks if t not in done]
+    try:
+        for task, outcome in run_all(work, left, n_jobs, "Trials", progress):
+            done[task] = outcome
+            if checkpoint is not None:
+                checkpoint.add(task, outcome)
+    except KeyboardInterrupt:
+        n_trials = min((task[1] for task in tasks if task not in done), default=n_trials)
+        if n_trials < 2:
+            raise
+    return {name: [done[j, trial] for trial in range(n_trials)] for j, name in enumerate(sources)}
 
-    tasks = [delayed(plan.run)(s, trial) for s in sources.values() for trial in range(n_trials)]
-    running = Parallel(n_jobs, return_as="generator")(tasks)
-    done = list(watched(running, len(tasks), "Trials", progress))
-    return {name: done[j * n_trials : (j + 1) * n_trials] for j, name in enumerate(sources)}
+
+def _run(plan: Plan, sources: list[Source], task: tuple[int, int]) -> Outcome:
+    return plan.run(sources[task[0]], task[1])
 
 
 def gather(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import warnings
 from collections.abc import Hashable, Mapping
@@ -14,9 +13,10 @@ import pandas as pd
 
 from .._arrays.sample import Array
 from .._results.results import Results
-from .._tables.frame import model_frame
 from .._tables.labels import Labels
+from .._tables.reading import model_frame
 from .._tables.rows import read_terms, read_truth
+from .._tables.sigma import seeded
 from ..datasets import Split
 from .fitted import Prediction, measure_all, predict
 from .sources import Source
@@ -61,10 +61,16 @@ class Plan:
             outcome.errors = dict.fromkeys(self.methods, _worded(error)) | outcome.errors
         return outcome
 
-    def _run(self, source: Source, trial: int, outcome: Outcome) -> None:
+    def draw(
+        self, source: Source, trial: int
+    ) -> tuple[np.random.Generator, Any, tuple[pd.DataFrame, pd.DataFrame]]:
+        """Return a trial's stream, what the source gave, and its training and test rows."""
         rng = trial_rng(self.seed, trial)
         split = source(rng)
-        train, test = (split.train, split.test) if isinstance(split, Split) else split
+        return rng, split, (split.train, split.test) if isinstance(split, Split) else split
+
+    def _run(self, source: Source, trial: int, outcome: Outcome) -> None:
+        rng, split, (train, test) = self.draw(source, trial)
         terms = read_terms(self.formula, test, {})
         labels = Labels.find(terms.label(test).dropna(), self.positive)
         truth = read_truth(terms, labels, test)
@@ -94,6 +100,8 @@ class Plan:
     def _fit(self, function: Any, train: pd.DataFrame, offered: dict[str, Any]) -> Results:
         wanted, bound = inspect.signature(function).parameters, getattr(function, "keywords", {})
         given = {k: value for k, value in offered.items() if k in wanted and k not in bound}
+        if "progress" in wanted and "progress" not in bound:
+            given["progress"] = False
         if "formula" in bound:
             res = function(data=train.copy(), **given)
         elif "formula" in wanted:
@@ -112,10 +120,8 @@ class Plan:
         coded = frame.design.read(test, "test")
         complete = ~np.isnan(coded).any(axis=1)
         x = pd.DataFrame(frame.sample.x, columns=frame.names)
-        new = pd.DataFrame(
-            frame.standardised(coded[complete], test.index[complete]), columns=x.columns
-        )
-        model = _fresh(model, seed)
+        new = pd.DataFrame(frame.matrix(coded[complete], test.index[complete]).x, columns=x.columns)
+        model = seeded(model, seed)
         model.fit(x, frame.sample.positive.astype(int))
         called, score = np.zeros(len(test), dtype=bool), np.full(len(test), np.nan)
         score[complete] = called[complete] = model.predict(new) == 1
@@ -126,17 +132,6 @@ class Plan:
         if np.isnan(score[complete]).any():
             raise ValueError("The classifier gave NaN scores.")
         return Prediction(called, score)
-
-
-def _fresh(model: Any, seed: int) -> Any:
-    """Return an unfitted copy, seeded wherever the user left it unseeded."""
-    if not hasattr(model, "get_params"):
-        return copy.deepcopy(model)
-    from sklearn.base import clone
-
-    model = clone(model)
-    unset = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
-    return model.set_params(**dict.fromkeys(unset, seed))
 
 
 def _worded(problem: object) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,8 @@ SIGMA_FLOOR = 0.01
 
 #: A known prior, or a function that estimates it from each sample's row counts.
 Prior: TypeAlias = float | Callable[[Array], Array]
+#: A function from the knob's value to w_pos and w_neg.
+Along: TypeAlias = Callable[[float], tuple[Array, Array]]
 
 
 class Method:
@@ -62,6 +65,14 @@ class Method:
     def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
         """Return w_pos and w_neg, at the value `k` of the knob."""
         raise NotImplementedError
+
+    def along(self, rows: Array, sigma: Array | None) -> Along:
+        """Return `weights` as a function of the knob, which may share work among its values."""
+        return partial(self.weights, rows, sigma)
+
+    def one_step(self) -> Method:
+        """Return the method for one-step replicates, whose σ may be found in one step too."""
+        return self
 
     def held_out_weights(self, rows: Array, sigma: Array | None) -> tuple[Array, Array]:
         """Return the weights of the risk that fits are judged by on held-out rows."""

@@ -2,35 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, logit
 
 from .._arrays.sample import Array, Counts, shares
-from .base import SIGMA_FLOOR, Method, odds_against
-
-if TYPE_CHECKING:
-    from .._arrays.density import Density
-
-
-@dataclass(frozen=True)
-class KernelRatio:
-    """log p_P(x) - log p_bN(x) at each row, with the row's own observation left out."""
-
-    points: Array
-    positive: Array
-    densities: tuple[Density, Density]
-
-    def __call__(self, counts: Counts) -> Array:
-        ratio = np.zeros(counts.rows.shape)
-        groups = self.positive, ~self.positive
-        for sign, group, density in zip((1, -1), groups, self.densities, strict=True):
-            rows = counts.rows[:, group]
-            ratio[:, group] += sign * density.loo_logpdf(rows, counts.own[:, group])
-            ratio[:, ~group] += sign * density.logpdf(self.points[~group], rows)
-        return ratio
+from .base import SIGMA_FLOOR, Along, Method, Prior
 
 
 class PbN(Method):
@@ -38,8 +15,13 @@ class PbN(Method):
     knob = "k"
 
     def __init__(
-        self, role: Array, prior: float, rho: float | None, source: KernelRatio | Array
+        self,
+        role: Array,
+        prior: Prior | None,
+        rho: float | None,
+        source: Callable[[Counts], Array] | Array,
     ) -> None:
+        """`source` is σ itself, or a function that gives log p_P - log p_bN at each row."""
         super().__init__(role, prior)
         self._rho, self._source = rho, source
 
@@ -50,16 +32,25 @@ class PbN(Method):
         return np.minimum(pi * odds[:, None], (1 - pi) / 2)
 
     def sigma(self, counts: Counts) -> Array:
-        if isinstance(self._source, KernelRatio):
+        if callable(self._source):
             # Formula (4) is 1 less the unseen share of the negatives' posterior probability.
             pi = self.pi(counts.rows)
-            negative = expit(-self._source(counts) - logit(pi))
+            negative = 1 / (1 + pi / (1 - pi) * np.exp(np.minimum(self._source(counts), 600)))
             sigma = 1 - (1 - self.rho(counts.rows) / (1 - pi)) * negative
         else:
             sigma = np.broadcast_to(self._source, counts.rows.shape)
         return np.clip(sigma, SIGMA_FLOOR, 1.0)
 
     def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        pi, rho = self.pi(rows), self.rho(rows)
-        unseen = (pi + rho) * shares(rows) * odds_against(sigma, k)
-        return pi * self.share(rows, 0), rho * self.share(rows, 1) + unseen
+        return self.along(rows, sigma)(k)
+
+    def along(self, rows: Array, sigma: Array | None) -> Along:
+        assert sigma is not None
+        pi, rho, log_sigma = self.pi(rows), self.rho(rows), np.log(sigma)
+        positives, negatives = pi * self.share(rows, 0), rho * self.share(rows, 1)
+        pooled = (pi + rho) * shares(rows)
+        return lambda k: (positives, negatives + pooled * (np.exp(-k * log_sigma) - 1))
+
+    def one_step(self) -> PbN:
+        source = getattr(self._source, "one_step", lambda: self._source)()
+        return PbN(self.role, self.prior, self._rho, source)

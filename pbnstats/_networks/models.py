@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,16 @@ def build(model: str | nn.Module, columns: int, hidden: Sequence[int]) -> nn.Mod
     for before, after in itertools.pairwise([columns, *hidden]):
         layers += [nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU()]
     return nn.Sequential(*layers, nn.Linear(hidden[-1], 1))
+
+
+def rebuild(columns: int, hidden: Sequence[int], state: Mapping[str, Array]) -> Network:
+    """Return the built-in network with saved weights, on the CPU."""
+    with torch.random.fork_rng([]):
+        module = build("mlp", columns, hidden)
+    module.load_state_dict(
+        {name: torch.tensor(values) for name, values in state.items()}, assign=True
+    )
+    return Network(module, (columns,))
 
 
 class Network:

@@ -69,18 +69,23 @@ class Trainer:
 
     def __call__(
         self, method: Method, settings: Settings, sigma: Array | None
-    ) -> tuple[Trained, Choice]:
-        """Train at each value of the grid, and return the one chosen."""
+    ) -> tuple[Trained, Choice, HeldOut | None]:
+        """Train at each value of the grid; return the one chosen, and its held-out scores."""
         fits = [self.train(method, settings, sigma, k) for k in settings.powers]
         sample = self.sample.validation or self.sample
         rows = sample.positive & (self.held if sample is self.sample else True)
         measured = fits if rows.any() else []
         held = [
-            HeldOut(f.network(sample.x[rows])[None], sample.weights[None, rows]) for f in measured
+            HeldOut(
+                f.network(sample.x[rows])[None], sample.weights[None, rows], np.flatnonzero(rows)
+            )
+            for f in measured
         ]
         risks = [np.array([f.kept["held_out_risk"]]) for f in fits if settings.uses_risk]
         choice = choose(settings, np.ones((1, len(fits)), dtype=bool), held, risks)
-        return fits[choice.best[0]], choice
+        best = choice.best[0]
+        final = held[best]._replace(scores=held[best].scores + choice.shift) if held else None
+        return fits[best], choice, final
 
     def train(self, method: Method, settings: Settings, sigma: Array | None, k: float) -> Trained:
         """Train one network, leaving PyTorch's global random state as it was."""
@@ -88,7 +93,10 @@ class Trainer:
             torch.manual_seed(settings.seed)
             module = build(self.model, self.sample.x.shape[1], self.options.hidden)
             network = Network(module.to(self.device), self.shape)
-            epochs, history = self._epochs(network, method, settings, sigma, k), []
+            kind = torch.optim.Adam if settings.solver == "adam" else _momentum_sgd
+            rate, history = self.options.learning_rate, []
+            optimiser = kind(module.parameters(), lr=rate, weight_decay=settings.alpha or 0.0)
+            epochs = self._epochs(network, optimiser, method, settings, sigma, k)
             best, least, state, patience = 0, np.inf, module.state_dict(), self.options.patience
             for epoch, risk in enumerate(epochs, 1):
                 history.append(
@@ -106,24 +114,29 @@ class Trainer:
                     state = copy.deepcopy(module.state_dict())
                 elif epoch - best >= patience:
                     break
+                elif (epoch - best) % max(patience // 4, 1) == 0:
+                    rate /= 2
+                # At a constant rate the test error of nnPU swings by points from epoch to epoch.
+                falling = (1 + np.cos(np.pi * epoch / self.options.epochs)) / 2
+                optimiser.param_groups[0]["lr"] = rate * falling
         if patience is not None:
             module.load_state_dict(state)
         return Trained(network, history, best, len(history) - best == patience)
 
     def _epochs(
-        self, network: Network, method: Method, settings: Settings, sigma: Array | None, k: float
+        self,
+        network: Network,
+        optimiser: torch.optim.Optimizer,
+        method: Method,
+        settings: Settings,
+        sigma: Array | None,
+        k: float,
     ) -> Iterable[float]:
         """Take an epoch's steps, and yield the mean risk of its batches."""
         sample, used = self.sample, ~self.held
         weights = method.weights(sample.weights[None] * used, sigma, k)
         x, role = network.tensor(sample.x[used]), sample.role[used]
         sides = network.tensor(np.concatenate(weights)[:, used])
-        kind = torch.optim.Adam if settings.solver == "adam" else _momentum_sgd
-        optimiser = kind(
-            network.module.parameters(),
-            lr=self.options.learning_rate,
-            weight_decay=settings.alpha or 0.0,
-        )
         # By default a batch has 64 rows or more, and 16 or more of each group.
         count = min(len(role) // 64, np.bincount(role).min() // 16)
         if self.options.batch_size is not None:

@@ -102,7 +102,7 @@ class _Rows:
 def _run(
     experiment: Experiment, methods: Mapping[Any, Callable[..., Any]], n_jobs: int, **options: Any
 ) -> Comparison:
-    return study(
+    found = study(
         methods,
         experiment.sources,
         n_trials=experiment.n_trials,
@@ -110,6 +110,9 @@ def _run(
         n_jobs=n_jobs,
         **options,
     )
+    if found._notes and "interrupted" in found._notes[0]:
+        raise KeyboardInterrupt  # a part of a table must not be set beside the paper's
+    return found
 
 
 def _published(table: int, column: str) -> pd.DataFrame:

@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays.matrix import slices
 from .._arrays.sample import Array, Counts, Sample
 from .fitting import Estimator
+from .onestep import OneStep
+from .problem import BATCH
 
+#: Replicates in a task. It does not depend on the number of workers, and so nor does any result.
+_TASK = 50
 #: Counts held at once. Each such chunk repeats the kernel pass, so chunks are large.
-_CHUNK = 2**22
-#: Counts refitted at once: few enough to stay in the processor's cache.
-_BATCH = 2**15
+_CHUNK = 2**21
 
 
 class Draws(NamedTuple):
@@ -24,28 +27,38 @@ class Draws(NamedTuple):
     prior: Array
 
 
-def bootstrap(estimator: Estimator, path: Array, n_boot: int) -> Draws:
-    """Redo the whole estimate on `n_boot` resamples, starting from the original `path`."""
+def tasks(sample: Sample, n_boot: int) -> list[range]:
+    """Split the replicates into tasks: smaller ones, if each replicate is much work."""
+    n, p = sample.x.shape
+    size = _TASK if n * p * p <= 2**22 else 10
+    return [range(n_boot)[part] for part in slices(n_boot, size)]
+
+
+def bootstrap(estimator: Estimator | OneStep, path: Array, replicates: range) -> Draws:
+    """Redo the whole estimate on the given resamples, starting from the original `path`."""
     sample, method = estimator.sample, estimator.method
     n, p = sample.x.shape
     coef, prior = [np.empty((0, p))], [np.empty(0)]
-    for counts in resamples(sample, method.stratified, estimator.settings.seed, n_boot):
+    for counts in resamples(sample, method.stratified, estimator.settings.seed, replicates):
         sigma = estimator.sigma(counts)
-        for batch in _slices(len(counts), _BATCH // max(n, p * p // 16)):
-            found = estimator(counts[batch], None if sigma is None else sigma[batch], path)
-            coef.append(found.coef[found.converged])
-            rows = counts.rows[batch][found.converged]
+        batches = -(-len(counts) // max(BATCH // max(n, p * p // 16), 1))
+        for batch in slices(len(counts), -(-len(counts) // batches)):
+            found, ok = estimator.refit(
+                counts[batch], None if sigma is None else sigma[batch], path
+            )
+            coef.append(found[ok])
+            rows = counts.rows[batch][ok]
             prior.append(method.pi(rows)[:, 0] if method.prior else np.full(len(rows), np.nan))
     return Draws(np.concatenate(coef), np.concatenate(prior))
 
 
-def resamples(sample: Sample, stratified: bool, seed: int, n_boot: int) -> Iterator[Counts]:
+def resamples(sample: Sample, stratified: bool, seed: int, replicates: range) -> Iterator[Counts]:
     """Yield the usable replicates, in chunks."""
-    for chunk in _slices(n_boot, _CHUNK // len(sample.x)):
-        counts = resample(sample, stratified, seed, range(n_boot)[chunk])
+    for chunk in slices(len(replicates), _CHUNK // len(sample.x)):
+        counts = resample(sample, stratified, seed, replicates[chunk])
         usable = _usable(sample, counts)
         if usable.any():
-            yield counts[usable]
+            yield counts if usable.all() else counts[usable]
 
 
 def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]) -> Counts:
@@ -64,7 +77,7 @@ def _draw(
     if sample.clusters is None:
         rows = _multinomial(sample.weights, strata, streams)
         # A row of weight w is w observations: a copy shares its own with 1/w of the other copies.
-        return rows, np.where(rows > 0, 1 + (rows - 1) / sample.weights, 0.0)
+        return rows, (rows > 0) * (1 + (rows - 1) / sample.weights)
     of_cluster = np.zeros(sample.clusters.max() + 1, dtype=int)
     of_cluster[sample.clusters] = strata
     # Groups can be kept apart only if no cluster spans two.
@@ -75,24 +88,20 @@ def _draw(
 
 def _multinomial(weights: Array, strata: Array, streams: list[np.random.Generator]) -> Array:
     counts = np.empty((len(streams), len(weights)))
-    for stratum in np.unique(strata):
+    for stratum in np.flatnonzero(np.bincount(strata)):
         units = np.flatnonzero(strata == stratum)
-        size = weights[units].sum()
-        chances = weights[units] / size
-        counts[:, units] = [stream.multinomial(round(size), chances) for stream in streams]
+        size = round(weights[units].sum())
+        if size == len(units):  # several times faster than the general case
+            drawn = [np.bincount(s.integers(size, size=size), minlength=size) for s in streams]
+        else:
+            drawn = [s.multinomial(size, weights[units] / size) for s in streams]
+        counts[:, units] = drawn
     return counts
 
 
 def _usable(sample: Sample, counts: Counts) -> Array:
     """Return which resamples still have every group when any one observation is left out."""
+    groups = (sample.role == role for role in range(len(sample.sizes)))
     return np.logical_and.reduce(
-        [
-            counts.rows[:, group].sum(axis=1) - counts.own[:, group].max(axis=1) > 1e-9
-            for group in (sample.role == role for role in np.unique(sample.role))
-        ]
+        [counts.rows @ group - (counts.own * group).max(axis=1) > 1e-9 for group in groups]
     )
-
-
-def _slices(total: int, size: int) -> Iterator[slice]:
-    size = max(size, 1)
-    return (slice(first, first + size) for first in range(0, total, size))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays.risk import Matrix
-from .._arrays.sample import Array, Counts, Sample, shares
+from .._arrays.matrix import Matrix
+from .._arrays.sample import Array, Counts, shares
 from .._arrays.solvers import Solution
 
 #: Scores closer than this are tied: no threshold is put between them.
@@ -19,10 +19,12 @@ class HeldOut(NamedTuple):
 
     scores: Array
     counts: Array
+    #: The row that each score is of: in the validation sample if there is one.
+    rows: Array | None = None
 
     def fnr(self, shift: Array | float = 0.0) -> Array:
         """Return the share of positives that fall below the boundary."""
-        missed = self.scores + np.reshape(shift, (-1, 1)) < 0
+        missed = self.scores < -np.reshape(shift, (-1, 1))
         return (self.counts * missed).sum(axis=1) / self.counts.sum(axis=1)
 
     def shift_to(self, phi: Array) -> Array:
@@ -43,15 +45,14 @@ class HeldOut(NamedTuple):
         return np.where((low < 0) & (high >= 0), 0.0, -(low + high) / 2)
 
 
-def leave_one_out(sample: Sample, matrix: Matrix, fit: Solution, counts: Counts) -> HeldOut:
-    """Score each positive after one Newton step away from it, and from all its copies.
+def leave_one_out(matrix: Matrix, at: Array | slice, fit: Solution, counts: Counts) -> Array:
+    """Score each of the rows `at` after one Newton step away from it, and from all its copies.
 
-    `matrix` holds the rows of the positives.
+    `matrix` holds those rows.
     """
     rows, own, slope, curvature = (
-        values[:, sample.positive]
-        for values in (counts.rows, counts.own, fit.local.slope, fit.local.curvature)
+        values[:, at] for values in (counts.rows, counts.own, fit.local.slope, fit.local.curvature)
     )
-    reach = matrix.quadratic(fit.inverse_hessian) * own / np.maximum(rows, 1)
-    step = reach * slope / np.maximum(1 - reach * curvature, 1e-8)
-    return HeldOut(fit.coef @ matrix.x.T + step, rows)
+    used = matrix if isinstance(fit.columns, slice) else Matrix(matrix.x[:, fit.columns])
+    reach = used.quadratic(fit.inverse_hessian) * own / np.maximum(rows, 1)
+    return matrix.score(fit.coef) + reach * slope / np.maximum(1 - reach * curvature, 1e-8)

@@ -27,6 +27,14 @@ class Choice(NamedTuple):
     path_fnr: Array
 
 
+def target(settings: Settings, naive: Array) -> Array:
+    """Return the boundary's false-negative rate to aim at, given its rate at k = 1."""
+    phi = settings.phi
+    if settings.gated:  # the boundary stays where it is, and the gate takes the rest
+        return np.maximum(naive, 0.01) if phi is None else np.clip(naive, 0.2 * phi, 0.8 * phi)
+    return np.maximum(naive, LOWEST_PHI) if phi is None else np.full(len(naive), phi)
+
+
 def choose(settings: Settings, converged: Array, held: list[HeldOut], risks: list[Array]) -> Choice:
     """Choose by `risks` if there are any, and else by the scores `held`.
 
@@ -34,17 +42,18 @@ def choose(settings: Settings, converged: Array, held: list[HeldOut], risks: lis
     """
     powers, each = np.array(settings.powers), np.arange(len(converged))
     fnr = np.column_stack([h.fnr() for h in held]) if held else np.full(converged.shape, np.nan)
-    if settings.phi is not None:
-        phi = np.full(len(each), settings.phi)
-    else:
-        phi = np.maximum(LOWEST_PHI, fnr[:, np.argmin(np.abs(powers - 1))])
+    phi = target(settings, fnr[:, np.argmin(np.abs(powers - 1))])
     distance = np.column_stack(risks) if risks else np.nan_to_num(np.abs(fnr - phi[:, None]))
     distance = np.where(np.isin(powers, settings.grid), distance + 1e3 * ~converged, np.inf)
     tied = distance <= distance.min(axis=1, keepdims=True) + 1e-10
     best = np.argmin(np.where(tied, np.abs(np.log(powers)).round(10), np.inf), axis=1)
     shift, achieved = np.zeros(len(each)), fnr[each, best]
     if settings.calibrate:
-        chosen = HeldOut(np.stack([h.scores for h in held])[best, each], held[0].counts)
-        shift = chosen.shift_to(phi)
-        achieved = chosen.fnr(shift)
+        off = np.flatnonzero(achieved != phi)
+        scores = np.array([held[best[b]].scores[b] for b in off]).reshape(
+            -1, *held[0].scores.shape[1:]
+        )
+        chosen = HeldOut(scores, held[0].counts[off])
+        shift[off] = chosen.shift_to(phi[off])
+        achieved[off] = chosen.fnr(shift[off])
     return Choice(best, powers[best], phi, shift, achieved, fnr)

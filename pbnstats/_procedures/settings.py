@@ -23,10 +23,14 @@ class Settings:
     phi: float | None = None
     calibrate: bool = False
     gamma: float = 1.0
+    #: The share of the penalty that is a lasso.
+    l1_ratio: float = 0.0
+    #: Whether a novelty gate will take part of φ.
+    gated: bool = False
 
     @property
     def uses_phi(self) -> bool:
-        return self.calibrate or (len(self.grid) > 1 and not self.by_risk)
+        return self.calibrate or self.gated or (len(self.grid) > 1 and not self.by_risk)
 
     @property
     def uses_risk(self) -> bool:
@@ -39,6 +43,6 @@ class Settings:
 
     @property
     def powers(self) -> list[float]:
-        """The values to fit at: the grid, and 1 if the default φ needs it."""
-        extra = [1.0] if self.uses_phi and self.phi is None else []
+        """The values to fit at: the grid, and 1 if the rate aimed at depends on the fit there."""
+        extra = [1.0] if self.gated or (self.uses_phi and self.phi is None) else []
         return sorted({*self.grid, *extra})

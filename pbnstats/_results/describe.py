@@ -11,26 +11,43 @@ from .._arrays.batches import RISK_TOLERANCE
 from .._arrays.risk import floored
 from .._tables.frame import ModelFrame
 from .fit import Fit, LinearFit, NetworkFit
+from .margins import average_effects, averaged_rows
 from .notes import notes
 from .summary import Summary
+from .text import Table
 
 Facts: TypeAlias = Iterator[tuple[str, str]]
 
 
-def describe_linear(fit: LinearFit, tidy: pd.DataFrame, alpha: float, method: str) -> Summary:
-    """Return the summary of `fit`, whose coefficient table is `tidy`."""
+def describe_linear(fit: LinearFit, table: pd.DataFrame, alpha: float, method: str) -> Summary:
+    """Return the summary of `fit`, whose coefficients are in `table`."""
+    frame, lasso = fit.frame, fit.settings.l1_ratio
+    kind = "lasso" if lasso == 1 else f"elastic net (l1_ratio {lasso:g})" if lasso else "ridge"
+    facts = [*_common(fit, f"{kind} alpha"), *_solving(fit, method)]
+    if frame.basis is not None:
+        facts.insert(-2, ("Model", f"Gaussian kernel, {len(frame.basis.landmarks)} landmarks"))
+        link, rows = fit.settings.loss.probability, averaged_rows(frame)
+        table = table.assign(size=average_effects(frame, fit.coef[None], link, *rows, True).iloc[0])
+    elif lasso and fit.has_errors:
+        table = table.assign(kept=(fit.restored_draws != 0).mean())
+    cells = coefficient_cells(table, alpha, "coef" if frame.basis is None else "mean slope")
+    return Summary(_title(fit), tuple(facts), (cells,), tuple(notes(fit)))
+
+
+def coefficient_cells(table: pd.DataFrame, alpha: float, heading: str) -> Table:
+    """Round a table with the columns of `tidy`; `heading` is that of the estimates."""
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
-        "term": ("", str),
-        "estimate": ("coef", figure),
+        "estimate": (heading, figure),
         "std.error": ("std err", figure),
         "statistic": ("z", "{:.2f}".format),
         "p.value": ("P>|z|", p_value),
         "conf.low": (f"[{alpha / 2:g}", figure),
         "conf.high": (f"{1 - alpha / 2:g}]", figure),
+        "size": ("size", "{:.3f}".format),
+        "kept": ("kept", "{:.2f}".format),
     }
-    cells = [[columns[name][0], *map(columns[name][1], tidy[name])] for name in tidy]
-    facts = (*_common(fit, "ridge alpha"), *_solving(fit, method))
-    return Summary(_title(fit), facts, (tuple(zip(*cells, strict=True)),), tuple(notes(fit)))
+    cells = [[columns[name][0], *map(columns[name][1], table[name])] for name in table]
+    return tuple(zip(["", *map(str, table.index)], *cells, strict=True))
 
 
 def describe_network(fit: NetworkFit) -> Summary:
@@ -98,6 +115,9 @@ def _common(fit: Fit, penalty: str) -> Facts:
     yield from _tuning(fit)
     if fit.fnr is not None:
         yield "False-negative rate", "{:.4f} (achieved, {})".format(*fit.fnr)
+    if (sure := fit.guarantee) is not None:
+        rank = f"score {sure.rank} from the bottom of {sure.held.sizes[0]} validation positives"
+        yield "Guarantee", f"FNR at most φ with confidence {sure.confidence:g}; threshold at {rank}"
     ridge = f"{penalty} = {fit.alpha:.3g}" if fit.alpha else "no penalty"
     chosen = f" ({origins['alpha']})" if "alpha" in origins else ""
     yield "Loss", f"{fit.settings.loss.name}, {ridge}{chosen}"
@@ -116,22 +136,27 @@ def _tuning(fit: Fit) -> Facts:
     if fit.method.knob != "k":
         return
     origin = "assumed" if settings.phi is None else "given"
-    yield "Target FNR φ", f"{choice.phi[0]:.4g} ({origin})" if settings.uses_phi else "not used"
+    yield "Target FNR φ", f"{fit.phi:.4g} ({origin})" if settings.uses_phi else "not used"
     if fit.method.name == "pbn":
         yield "Observation prob. σ̃", fit.origins.get("sigma", "given")
     yield "k*", chosen
-    shift = f"{choice.shift[0]:+.4f}" if settings.calibrate else "none (not calibrated)"
-    yield "Intercept shift", shift
+    yield "Intercept shift", f"{fit.shift:+.4f}" if settings.calibrate else "none (not calibrated)"
+    if (gate := fit.gate) is not None:
+        shares = f"{gate.fnr - gate.boundary_fnr:.3f} of the positives beside the boundary's"
+        yield "Novelty gate", f"rejects {shares} {gate.boundary_fnr:.3f}"
 
 
 def _solving(fit: LinearFit, method: str) -> Facts:
     solver, clusters = fit.settings.solver, fit.frame.sample.clusters
-    test = f"gradient {fit.estimate.gradient[0]:.0e}"
+    test = f"gradient {fit.estimate.gradient:.0e}"
+    if fit.settings.l1_ratio:
+        solver = "newton on the active set"
     if solver == "sgd" and fit.method.floor is not None:
         solver = "sgd (Kiryo's algorithm)"
         test = f"risk {'within' if fit.converged else 'over'} {RISK_TOLERANCE} of its minimum"
     yield "Solver", f"{solver}, {'converged' if fit.converged else 'NOT converged'} ({test})"
     if fit.n_boot:
         units = "" if clusters is None else f", on {clusters.max() + 1} clusters"
-        succeeded = f"{len(fit.draws.coef)} of {fit.n_boot} replicates succeeded"
+        scheme = "one-step " * (fit.has_errors and fit.replicates.one_step)
+        succeeded = f"{len(fit.draws.coef)} of {fit.n_boot} {scheme}replicates succeeded"
         yield "Bootstrap", f"{succeeded}{units}; {method} intervals"

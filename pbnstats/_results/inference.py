@@ -10,6 +10,28 @@ import pandas as pd
 
 from .._arrays.sample import Array
 from .._tables.design import constraints
+from .._tables.options import number
+
+
+def quantile(alpha: float) -> float:
+    """Return the half-width of a normal interval, in standard errors."""
+    from scipy.special import ndtri
+
+    return float(ndtri(1 - number("alpha", alpha, 0, 1) / 2))
+
+
+def normal_table(estimate: pd.Series, error: pd.Series, alpha: float) -> pd.DataFrame:
+    """Return z tests and normal intervals, with the column names of R's broom."""
+    from scipy.special import ndtr
+
+    z, margin = (estimate / error).mask(estimate == 0, 0.0), quantile(alpha) * error
+    tests = {
+        "estimate": estimate,
+        "std.error": error,
+        "statistic": z,
+        "p.value": 2 * ndtr(-z.abs()),
+    }
+    return pd.DataFrame(tests | {"conf.low": estimate - margin, "conf.high": estimate + margin})
 
 
 def t_test(params: pd.Series, cov: Array, hypotheses: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from .._arrays.mixture import MARGIN
 from .._arrays.sample import shares
 from .._methods.base import SIGMA_FLOOR
+from .._tables.options import listing
 from .fit import Fit, LinearFit, NetworkFit
 from .separation import DISTRUST, separation
 
@@ -77,6 +78,18 @@ def _meaning(fit: Fit) -> Iterator[str]:
         yield f"The {what} describe the adjusted rule, and are not the population's log-odds."
     elif name == "pubn":
         yield f"The {what} are log-odds only as far as the model for σ is right."
+    if fit.frame.basis is not None:
+        yield (
+            "A slope is that of the score, averaged over the rows, and can be near 0 for a "
+            "variable whose effect changes sign. Its size is the mean absolute change in "
+            "probability per standard deviation, or from the first level. plot_effect() shows its "
+            "shape."
+        )
+    if fit.gate is not None:
+        yield (
+            "A row is positive only if the boundary and the novelty gate both accept it. The "
+            f"{what} are the boundary's; predict(which='rejected_by') tells the two apart."
+        )
     if isinstance(fit, NetworkFit):
         yield "A network has no coefficients or standard errors."
     elif name == "pbn":
@@ -97,6 +110,27 @@ def _intervals(fit: LinearFit) -> Iterator[str]:
             "distinct rows in a group) and are left out."
             + (f" {DISTRUST}." if failed > 0.05 * fit.n_boot else "")
         )
+    if len(fit.draws.coef) >= 30 and not fit.settings.l1_ratio:
+        draws = fit.restored_draws
+        middle = (draws.quantile(0.75) - draws.quantile(0.25)) / 1.349  # the SD, if normal
+        if len(wild := draws.columns[draws.std() > 2 * middle]):
+            yield (
+                f"A few replicates lie far out and inflate the standard errors of {listing(wild)}. "
+                "Prefer method='percentile' for their intervals."
+            )
+    if fit.settings.l1_ratio:
+        yield (
+            "The lasso shrinks the coefficients, and chose among them with the same data. "
+            f"{DISTRUST}: they describe the penalised fit, not true effects. 'kept' is the share "
+            "of replicates that keep a column. To test those chosen, refit them on other rows."
+        )
+    if fit.replicates.one_step:
+        yield (
+            "Each replicate takes one Newton step from the fit in place of a refit, which is "
+            "accurate since no observation is influential. bootstrap='full' refits."
+        )
+    elif fit.replicates.scheme == "one-step":
+        yield "One step is not accurate for this fit, so each replicate was refitted in full."
     if "alpha" in fit.origins:
         yield "The bootstrap holds alpha at its chosen value, and does not cover that choice."
     clusters = fit.frame.sample.clusters
@@ -108,15 +142,18 @@ def _intervals(fit: LinearFit) -> Iterator[str]:
 
 def _tuning(fit: Fit) -> Iterator[str]:
     settings, choice, knob = fit.settings, fit.choice, fit.method.knob
-    grid, k_star, phi, fnr = settings.grid, choice.k_star[0], choice.phi[0], choice.fnr[0]
+    grid, k_star = settings.grid, choice.k_star[0]
+    phi, fnr = (fit.gate.phi, fit.gate.fnr) if fit.gate else (choice.phi[0], choice.fnr[0])
     if knob == "k" and len(grid) > 1 and k_star in (grid[0], grid[-1]):
         closed = "The intercept shift closes any gap to φ."
         remedy = closed if settings.calibrate else "Widen k, or use calibrate=True."
         yield f"k* = {k_star:.3g} is at the edge of the grid. {remedy}"
     if isinstance(fit, LinearFit) and fit.converged and not fit.estimate.path_converged.all():
-        failed = (f"{k:.3g}" for k in np.array(settings.powers)[~fit.estimate.path_converged[0]])
+        failed = (f"{k:.3g}" for k in np.array(settings.powers)[~fit.estimate.path_converged])
         yield f"The fit did not converge at {knob} = {', '.join(failed)}; the best other is used."
-    if settings.calibrate and abs(fnr - phi) > 0.02:
+    if fit.gate and not settings.calibrate and fit.gate.boundary_fnr > phi:
+        yield f"The boundary alone rejects more than φ = {phi:.3g}. Use calibrate=True."
+    elif (settings.calibrate or fit.gate) and fit.guarantee is None and abs(fnr - phi) > 0.02:
         yield (
             f"The nearest reachable false-negative rate to φ = {phi:.3g} is {fnr:.3g}: the "
             "positives are few, or their scores are tied."
@@ -138,7 +175,9 @@ def _sigma(fit: Fit) -> Iterator[str]:
     if shares(sample.weights) @ is_label > 0.95:
         yield (
             "Degenerate σ̃: on over 95% of rows it only repeats the label, so k merely reweights "
-            "the two groups. They barely overlap, or the bandwidth is too small."
+            "the two groups. They barely overlap"
+            + ", or the bandwidth is too small" * (fit.bandwidth is not None)
+            + "."
         )
     floored = shares(sample.weights) @ (sigma <= SIGMA_FLOOR)
     if floored > 0.05:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,21 +10,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from .._arrays.sample import Array
 from .._tables.options import choice
 from .fit import Fit, LinearFit
+from .margins import typical_row
 
-_BLUE, _ORANGE, _GREY = "#0072B2", "#D55E00", "0.35"
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "0.35"
 
 
 def k_profile(fit: Fit, profile: pd.DataFrame, ax: Axes | None) -> Axes:
     ax, estimate = axes(ax), fit.choice
-    ax.plot(profile["k"], profile["fnr"], "o-", color=_BLUE, label="before any intercept shift")
+    ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label="before any intercept shift")
     if fit.settings.uses_phi:
-        ax.axhline(estimate.phi[0], color=_ORANGE, ls="--", label=f"φ = {estimate.phi[0]:.3g}")
+        name = "the boundary's part of φ" if fit.gate else "φ"
+        ax.axhline(estimate.phi[0], color=ORANGE, ls="--", label=f"{name} = {estimate.phi[0]:.3g}")
     _k_axis(ax, fit)
-    if fit.settings.calibrate:
-        ax.plot(estimate.k_star, estimate.fnr, "*", color=_ORANGE, ms=14, label="final rule")
+    if fit.settings.calibrate and fit.guarantee is None:
+        ax.plot(estimate.k_star, estimate.fnr, "*", color=ORANGE, ms=14, label="final rule")
     ax.set_ylabel("False-negative rate, out of sample")
     ax.legend()
     return ax
@@ -33,13 +34,18 @@ def k_profile(fit: Fit, profile: pd.DataFrame, ax: Axes | None) -> Axes:
 def coef_path(fit: LinearFit, ax: Axes | None) -> Axes:
     ax, powers = axes(ax), np.array(fit.settings.powers)
     shown = np.isin(powers, fit.settings.grid)
-    first = int(fit.frame.sample.intercept)
-    lines = ax.plot(powers[shown], fit.estimate.path[0, shown, first:], "o-", ms=4)
-    for j, (line, name) in enumerate(zip(lines, fit.frame.names[first:], strict=True)):
+    path = pd.DataFrame(fit.estimate.path[shown])
+    if fit.frame.basis is None:
+        path = path.set_axis(fit.frame.names, axis=1).iloc[:, int(fit.frame.sample.intercept) :]
+        ax.set_ylabel("Coefficient per standard deviation")
+    else:
+        path = fit.restore(path.to_numpy())
+        ax.set_ylabel("Mean slope")
+    lines = ax.plot(powers[shown], path.to_numpy(), "o-", ms=4)
+    for j, (line, name) in enumerate(zip(lines, path.columns, strict=True)):
         line.set(label=plain(name), linestyle=["-", "--", "-."][j // 10 % 3])
     lines.append(_k_axis(ax, fit))
-    ax.axhline(0, color=_GREY, lw=0.6)
-    ax.set_ylabel("Coefficient per standard deviation")
+    ax.axhline(0, color=GREY, lw=0.6)
     if len(lines) <= 21:
         labels = [str(line.get_label()) for line in lines]
         ax.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
@@ -50,11 +56,11 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None) -> Axes:
     """Draw a row per estimate; the columns of `table` are it and any two interval ends."""
     ax, rows = axes(ax, height=max(2.5, 1 + 0.3 * len(table))), np.arange(len(table))
     if table.shape[1] == 3:
-        ax.hlines(rows, table.iloc[:, 1], table.iloc[:, 2], color=_BLUE)
+        ax.hlines(rows, table.iloc[:, 1], table.iloc[:, 2], color=BLUE)
         for row in rows[np.isinf(table.iloc[:, 1].to_numpy(dtype=float))]:
-            ax.axhline(row, color=_BLUE)
-    ax.plot(table.iloc[:, 0], rows, "o", color=_BLUE)
-    ax.axvline(0, color=_GREY, ls=":")
+            ax.axhline(row, color=BLUE)
+    ax.plot(table.iloc[:, 0], rows, "o", color=BLUE)
+    ax.axvline(0, color=GREY, ls=":")
     ax.set_yticks(rows, [plain(name) for name in table.index])
     ax.set(ylim=(len(table) - 0.5, -0.5), xlabel=xlabel)
     return ax
@@ -62,7 +68,7 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None) -> Axes:
 
 def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     frame, variables = fit.frame, fit.frame.design.variables
-    live = frame.design.sources(frame.scaling.kept)
+    live = frame.live
     numeric = {variables[j].name: j for j in live if variables[j].levels is None}
     if not numeric:
         raise ValueError("A boundary needs a numeric variable to draw on. Use plot_coef().")
@@ -75,26 +81,27 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
     # The grid stays within the data's range, where every term is known to be defined.
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), 150) for x in frame.coded.T[at]))
-    grid = np.tile(_typical_row(fit), (mesh[0].size, 1))
+    grid = np.tile(typical_row(frame), (mesh[0].size, 1))
     grid[:, at] = np.column_stack([values.ravel() for values in mesh])
-    score = fit.score(frame.standardised(grid, range(len(grid)))).reshape(mesh[0].shape)
+    score = np.minimum(*fit.scores(grid)).reshape(mesh[0].shape)
 
     ax, positive = axes(ax), frame.sample.positive
     height = frame.coded[:, at[1]] if len(at) == 2 else positive.astype(float)
     for role, label in sorted(enumerate(fit.method.groups), key=lambda g: g[1] != "Unlabeled"):
-        rows = frame.sample.role == role
+        rows = np.flatnonzero(frame.sample.role == role)
+        rows = rows[:: 1 + len(rows) // 5000]
         colour, marker = (
-            ("0.6", ".") if label == "Unlabeled" else [(_BLUE, "o"), (_ORANGE, "^")][role]
+            ("0.6", ".") if label == "Unlabeled" else [(BLUE, "o"), (ORANGE, "^")][role]
         )
         points = frame.coded[rows, at[0]], height[rows]
         ax.scatter(*points, s=14, c=colour, marker=marker, alpha=0.55, lw=0, label=label)
     if len(at) == 1:
-        ax.plot(mesh[0], fit.settings.loss.probability(score), color=_GREY)
+        ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
         for crossing in mesh[0][1:][np.diff(score >= 0)]:
             ax.axvline(crossing, color="black")
     else:
         sides = [min(score.min(), 0) - 1, 0, max(score.max(), 0) + 1]
-        ax.contourf(*mesh, score, sides, colors=[_ORANGE, _BLUE], alpha=0.08, zorder=0)
+        ax.contourf(*mesh, score, sides, colors=[ORANGE, BLUE], alpha=0.08, zorder=0)
         if score.min() < 0 < score.max():
             ax.contour(*mesh, score, [0], colors="black")
         ax.use_sticky_edges = False
@@ -106,19 +113,55 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     return ax
 
 
+def effect(
+    fit: Fit,
+    name: str,
+    predict: Callable[[pd.DataFrame], pd.DataFrame],
+    alpha: float,
+    ax: Axes | None,
+) -> Axes:
+    """`predict` gives a column of probabilities, and any two of interval ends."""
+    frame, variables = fit.frame, fit.frame.design.variables
+    known = {variables[j].name: j for j in frame.live}
+    j = known[choice("variable", name, known)]
+    seen, levels = frame.coded[:, j], variables[j].levels
+    x = np.linspace(seen.min(), seen.max(), 200) if levels is None else np.arange(len(levels))
+    grid = np.tile(typical_row(frame), (len(x), 1))
+    grid[:, j] = x
+    table = predict(pd.DataFrame({v.name: v.values(grid[:, i]) for i, v in enumerate(variables)}))
+    ax, (mean, *ends) = axes(ax), table.to_numpy().T
+    if levels is None:
+        ax.plot(x, mean, color=BLUE)
+        rug = np.quantile(seen, np.linspace(0, 1, 101))
+        ax.plot(rug, 0 * rug + 0.015, "|", color=GREY, transform=ax.get_xaxis_transform())
+        if ends:
+            ax.fill_between(x, ends[0], ends[1], color=BLUE, alpha=0.2, lw=0)
+    else:
+        ax.plot(x, mean, "o", color=BLUE)
+        ax.set_xticks(x, [plain(level) for level in levels])
+        ax.set_xlim(-0.5, len(x) - 0.5)
+        if ends:
+            ax.vlines(x, ends[0], ends[1], color=BLUE)
+    band = f", with {100 * (1 - alpha):g}% interval" * bool(ends)
+    ax.set(xlabel=plain(name), ylabel=f"Probability{band}", ylim=(-0.04, 1.02))
+    if len(known) > 1:
+        ax.set_title("Other variables at their median or commonest level", fontsize="medium")
+    return ax
+
+
 def history(table: pd.DataFrame, kept: int, ax: Axes | None) -> Axes:
     ax = axes(ax)
     styles = {
-        "train_risk": (_BLUE, "-"),
-        "held_out_risk": (_BLUE, "--"),
-        "test_error": (_ORANGE, "-"),
+        "train_risk": (BLUE, "-"),
+        "held_out_risk": (BLUE, "--"),
+        "test_error": (ORANGE, "-"),
     }
     for name, values in table.items():
         colour, style = styles[name]
         ax.plot(table.index, values, style, color=colour, label=name.replace("_", " "))
-    ax.axhline(0, color=_GREY, lw=0.6)
+    ax.axhline(0, color=GREY, lw=0.6)
     if kept < len(table):
-        ax.axvline(kept, color=_GREY, ls=":", label="epoch kept")
+        ax.axvline(kept, color=GREY, ls=":", label="epoch kept")
     ax.set(xlabel="Epoch", ylabel="Risk or error")
     ax.legend()
     return ax
@@ -140,15 +183,4 @@ def _k_axis(ax: Axes, fit: Fit) -> Line2D:
     ax.set(xscale="log", xlabel="k")
     ax.set_xticks(ticks, [f"{k:.3g}" for k in ticks])
     ax.set_xticks([], minor=True)
-    return ax.axvline(k_star, color=_GREY, ls=":", label=f"k* = {k_star:.3g}")
-
-
-def _typical_row(fit: Fit) -> Array:
-    row, weights = [], fit.frame.sample.weights
-    for variable, x in zip(fit.frame.design.variables, fit.frame.coded.T, strict=True):
-        if variable.levels is None:
-            order = np.argsort(x)
-            row.append(x[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]])
-        else:
-            row.append(np.bincount(x.astype(int), weights).argmax())
-    return np.array(row, dtype=float)
+    return ax.axvline(k_star, color=GREY, ls=":", label=f"k* = {k_star:.3g}")

@@ -43,7 +43,9 @@ class PriorEstimate:
 
     @cached_property
     def _draws(self) -> Array:
-        chunks = resamples(self._frame.sample, not self._prior.single, self._seed, self._n_boot)
+        chunks = resamples(
+            self._frame.sample, not self._prior.single, self._seed, range(self._n_boot)
+        )
         return np.concatenate([[], *(self._prior(counts.rows) for counts in chunks)])
 
     @property

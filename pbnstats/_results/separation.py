@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._arrays.losses import LOSSES
-from .._arrays.risk import Matrix, Risk
+from .._arrays.matrix import Matrix
+from .._arrays.risk import Risk
 from .._arrays.sample import shares
 from .._arrays.solvers import newton
 from .._tables.options import listing
@@ -46,12 +47,13 @@ def _separating(fit: Fit) -> list[str]:
 
 def separation(fit: Fit) -> Iterator[str]:
     """Yield notes on columns, or a whole boundary, that split the groups."""
-    if len(fit.sizes) == 1:
+    if len(fit.sizes) == 1 or fit.frame.basis is not None:
         return
     causes, n_coef = listing(_separating(fit)), len(fit.frame.names)
     # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled ones.
-    overlap = np.inf if "Unlabeled" in fit.method.groups else _overlap(fit)
-    size = "the ridge penalty limits their size" if fit.alpha else "nothing limits their size"
+    split = "Unlabeled" not in fit.method.groups and not fit.settings.l1_ratio
+    overlap = _overlap(fit) if split else np.inf
+    size = "the penalty limits their size" if fit.alpha else "nothing limits their size"
     if overlap == 0:
         yield (
             "Complete separation: a linear boundary splits the two groups"

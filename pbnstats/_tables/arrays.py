@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._arrays.sample import Array
-from .columns import as_frame, per_row
+from .columns import as_frame, is_table, per_row
 
 LABEL = "(label)"
 FORMULA = f"`{LABEL}` ~ ."
@@ -34,18 +34,23 @@ class Layout:
     def of(cls, x: Any, y: Any) -> Layout:
         """Find the layout of the inputs `x`, having checked that they can be that."""
         if (
-            np.ndim(x) == 0
+            (not is_table(x) and np.ndim(x) == 0)
             or isinstance(y, dict)
-            or (isinstance(y, pd.DataFrame) and y.shape[1] > 1)
+            or (is_table(y) and y.shape[1] > 1)
         ):
             raise ValueError(
                 "Give a formula like 'label ~ x1 + x2' and a DataFrame, or an array of inputs and "
                 f"an array of labels; got {type(x).__name__} and {type(y).__name__}."
             )
         shape = tuple(np.shape(x)[1:]) or (1,)
-        if isinstance(x, pd.DataFrame):
-            return cls(shape, tuple(x.columns))
+        if is_table(x):
+            return cls(shape, tuple(as_frame(x).columns))
         return cls(shape, tuple(f"x{j + 1}" for j in range(np.prod(shape))))
+
+    def inputs(self, rows: pd.DataFrame) -> tuple[Any, pd.Series]:
+        """Undo `frame`."""
+        x = rows[list(self.names)]
+        return x if len(self.shape) == 1 else x.to_numpy().reshape(-1, *self.shape), rows[LABEL]
 
     def frame(self, given: Any, what: str) -> pd.DataFrame:
         """Return inputs, or a tuple of inputs and labels, as a frame."""
@@ -55,7 +60,7 @@ class Layout:
                 y = as_array(y)
                 y = y[:, 0] if y.shape[1:] == (1,) else y
             return pd.concat([rows, per_row(rows, "the labels", y).rename(LABEL)], axis=1)
-        if isinstance(given, pd.DataFrame | dict):
+        if is_table(given) or isinstance(given, dict):
             return as_frame(given, what)
         x = as_array(given)
         if x.ndim == 0 or (x.shape[1:] or (1,)) != self.shape:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,21 +17,43 @@ from .options import listing, suggest
 _MANY_LEVELS = 50
 
 
+def is_table(data: Any) -> bool:
+    """Return whether `data` is a pandas, Polars or Arrow table."""
+    return isinstance(data, pd.DataFrame) or (
+        hasattr(data, "schema") and (hasattr(data, "to_pandas") or hasattr(data, "collect"))
+    )
+
+
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
     """Return `data` as a frame that later changes to the original do not reach."""
     if isinstance(data, dict):
         one_row = all(np.ndim(value) == 0 for value in data.values())
         return pd.DataFrame([data] if one_row else data)
-    if not isinstance(data, pd.DataFrame):
+    if not is_table(data):
         raise TypeError(
-            f"{what} must be a pandas DataFrame or a dict of columns, not {type(data).__name__}."
+            f"{what} must be a pandas DataFrame, a Polars or Arrow table or a dict of columns, "
+            f"not {type(data).__name__}."
         )
+    if not isinstance(data, pd.DataFrame):
+        data = data.collect() if hasattr(data, "collect") else data
+        try:
+            return data.to_pandas()
+        except ImportError:  # Polars without pyarrow
+            return pd.DataFrame({values.name: _from_polars(values) for values in data})
     # From pandas 3 a shallow copy is made real only if either side is written to.
     return data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
 
 
+def _from_polars(values: Any) -> Any:
+    if type(values.dtype).__name__ == "Enum":
+        return pd.Categorical(values.to_list(), values.dtype.categories.to_list())
+    return values.to_numpy()
+
+
 def column(data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
     """Return the one column of that name."""
+    if data.columns.inferred_type == "string" and data.columns.is_unique and name in data.columns:
+        return data[name]
     found = np.flatnonzero(data.columns.map(str) == name)
     if len(found) == 0:
         raise ValueError(f"Column {name!r} is not in {what}. {suggest(name, data.columns)}")
@@ -44,6 +66,8 @@ def per_row(data: pd.DataFrame, name: str, value: Any) -> pd.Series:
     """Return an argument that is a column's name, or one value for each row."""
     if isinstance(value, str):
         return column(data, value)
+    if hasattr(value, "to_pylist") or type(value).__module__.startswith("polars"):
+        value = np.asarray(value)
     if isinstance(value, pd.Series) and not value.index.equals(data.index):
         if not (value.index.is_unique and data.index.isin(value.index).all()):
             raise ValueError(
@@ -78,7 +102,7 @@ def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") ->
         refuse(values, typo, "which is not a number", remedy)
     floats = result.to_numpy(dtype=float, na_value=np.nan)
     refuse(values, np.isinf(floats), "which is not finite", "Correct it, or set it to NaN.")
-    return pd.Series(floats, index=values.index, name=values.name)
+    return pd.Series(floats, index=values.index, name=values.name, copy=False)
 
 
 def _parse(values: pd.Series) -> tuple[pd.Series, Array]:
@@ -156,6 +180,9 @@ class Variable:
         return pd.Series(pd.Categorical.from_codes(codes, list(self.levels)))
 
 
-def read_all(variables: Iterable[Variable], get: Callable[[str], pd.Series], n: int) -> Array:
+def read_all(variables: Sequence[Variable], get: Callable[[str], pd.Series], n: int) -> Array:
     """Return the variables side by side, as `Variable.read` gives them."""
-    return np.array([v.read(get(v.name)) for v in variables]).reshape(-1 if n else 0, n).T
+    coded = np.empty((len(variables), n))
+    for out, variable in zip(coded, variables, strict=True):
+        out[:] = variable.read(get(variable.name))
+    return coded.T

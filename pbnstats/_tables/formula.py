@@ -31,6 +31,32 @@ _ALIAS = re.compile(r"\b_column(\d+)_\b")
 _R_SPELLINGS = {"^": "**", "as.factor": "factor", "TRUE": "True", "FALSE": "False"}
 
 
+def quoted(name: str) -> str:
+    """Return a column's name as a formula must spell it."""
+    return name if name.isidentifier() else f"Q({name!r})" if "`" in name else f"`{name}`"
+
+
+def mentioned(text: str) -> tuple[list[str], list[str]]:
+    """Return the words of a formula that may name columns, and its quoted strings."""
+    tokens = list(_TOKEN.finditer(text))
+    values = (t for t in tokens if not re.match(r"\s*(\(|=(?!=))", text[t.end() :]))
+    names = filter(None, (t["ticked"] or t["quoted"] or t["name"] for t in values))
+    return list(dict.fromkeys(names)), [t[0][1:-1] for t in tokens if t[0][0] in "'\""]
+
+
+def substitute(text: str, left: str, right: str) -> str:
+    """Put a formula's two sides in place of the dots of `text`, as R's update() does."""
+    sides = iter([left, f"({right})"])
+    dot = next(sides)
+
+    def replace(token: re.Match[str]) -> str:
+        nonlocal dot
+        dot = next(sides, dot) if token[0] == "~" else dot
+        return dot if token[0] == "." else token[0]
+
+    return _TOKEN.sub(replace, f". {text}" if text.lstrip().startswith("~") else text)
+
+
 def caller_names() -> dict[str, Any]:
     """Return the names visible to the code that called into this package."""
     frame = inspect.currentframe()
@@ -83,6 +109,10 @@ class Formula:
     def show(self, code: str) -> str:
         """Put the columns' own names back."""
         return _ALIAS.sub(lambda found: self.columns[int(found[1])], code)
+
+    def quote(self, code: str) -> str:
+        """Put the columns' own names back, as a formula must spell them."""
+        return _ALIAS.sub(lambda found: quoted(self.columns[int(found[1])]), code)
 
     def is_column(self, code: str) -> bool:
         """Return whether `code` is a column and nothing more."""
@@ -150,11 +180,10 @@ def _no_column(name: str, columns: Collection[str]) -> ValueError:
 
 def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
     def replace(token: re.Match[str]) -> str:
-        quoted = token["ticked"] or token["quoted"]
-        if quoted:
-            if quoted not in aliases:
-                raise _no_column(quoted, aliases)
-            return aliases[quoted]
+        if spelt := token["ticked"] or token["quoted"]:
+            if spelt not in aliases:
+                raise _no_column(spelt, aliases)
+            return aliases[spelt]
         name, after = token["name"], side[token.end() : token.end() + 80].lstrip()
         if name:
             is_value = not re.match(r"\(|=(?!=)", after)
@@ -163,7 +192,7 @@ def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
             head, _, attribute = name.partition(".")
             if attribute and head in aliases and not is_value:
                 return f"{aliases[head]}.{attribute}"
-            stands_alone = side[: token.start()].count("(") == side[: token.start()].count(")")
+            stands_alone = side.count("(", 0, token.start()) == side.count(")", 0, token.start())
             if is_value and stands_alone and (attribute or keyword.iskeyword(name)):
                 raise _no_column(name, aliases)
         return dot if token[0] == "." else _R_SPELLINGS.get(token[0], token[0])

@@ -26,7 +26,7 @@ class Labels:
     @classmethod
     def find(cls, values: pd.Series, positive: Any) -> Labels:
         """Read them from a label column without missing values."""
-        counts = values.astype(object).value_counts(sort=False)
+        counts = _comparable(values).value_counts(sort=False)
         found = counts.index.tolist()
         if len(found) != 2:
             shown = ", ".join(f"{value!r}: {n} rows" for value, n in list(counts.items())[:8])
@@ -52,12 +52,18 @@ class Labels:
 
     def is_positive(self, values: pd.Series) -> Array:
         """Return which values are the positive one."""
-        return values.astype(object).isin([self.positive]).to_numpy()
+        return _comparable(values).isin([self.positive]).to_numpy()
 
     def decode(self, score: Array) -> Array:
         """Return the class of each score, missing where the score is."""
         values = pd.Series([self.other, self.positive])
         return values.reindex(np.where(np.isnan(score), -1, score >= 0)).to_numpy()
+
+
+def _comparable(values: pd.Series) -> pd.Series:
+    """Return objects, unless the values are plain numbers, which are much quicker as they are."""
+    plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "if"
+    return values if plain else values.astype(object)
 
 
 def _plain(value: Any) -> Any:

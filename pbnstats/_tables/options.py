@@ -143,6 +143,13 @@ def replicates(n_boot: Any) -> int:
     return int(n_boot)
 
 
+def jobs(n_jobs: Any) -> int | None:
+    """Return the number of processes, or None to leave it to joblib's configuration."""
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of processes, or -1 for all; got {n_jobs!r}.")
+    return None if n_jobs is None else int(n_jobs)
+
+
 def is_single(sampling: Any) -> bool:
     """Return whether the positives and the unlabeled rows are one sample."""
     return choice("sampling", sampling, ("case-control", "single")) == "single"

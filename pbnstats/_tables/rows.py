@@ -21,7 +21,12 @@ def read_terms(
 ) -> Terms:
     """Read a formula against the columns of `data`; a dot leaves out those `reserved`."""
     names = formula.names if isinstance(formula, BoundText) else caller
-    return Terms(Formula.parse(formula, data.columns.map(str), reserved), names, len(data))
+    terms = Terms(Formula.parse(formula, data.columns.map(str), reserved), names, len(data))
+    # As an offset, a column is not one of those that a dot stands for.
+    offsets = terms.formula.used(" ".join(term.name() for term in terms.offsets))
+    if set(offsets) - set(reserved):
+        return read_terms(formula, data, caller, [*reserved, *offsets])
+    return terms
 
 
 def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:
@@ -69,14 +74,19 @@ class Rows:
 
     @classmethod
     def read(
-        cls, formula: str, data: pd.DataFrame, caller: Mapping[str, Any], arguments: dict[str, Any]
+        cls,
+        formula: str,
+        data: pd.DataFrame,
+        caller: Mapping[str, Any],
+        arguments: dict[str, Any],
+        reserved: list[str],
     ) -> Rows:
         extras = {k: per_row(data, k, value) for k, value in arguments.items() if value is not None}
         if "sigma" in extras:
             extras["sigma"] = read_chances(
                 extras["sigma"], "sigma is the chance of being observed."
             )
-        reserved = [value for value in arguments.values() if isinstance(value, str)]
+        reserved = reserved + [value for value in arguments.values() if isinstance(value, str)]
         terms = read_terms(formula, data, caller, reserved)
         return cls(data, terms, terms.label(data), extras, np.zeros(len(data), dtype=bool))
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import BSpline
 
-from .._arrays.sample import Array
+from ..._arrays.sample import Array
+from ..limits import check_width
 
 
 class _Learned:
@@ -48,6 +48,7 @@ class Spline(_Learned):
         low = x.min() if lower_bound is None else lower_bound
         high = x.max() if upper_bound is None else upper_bound
         fewest = degree + include_intercept
+        check_width(df or 0, dense=True)
         if knots is None:
             if df is not None and df < fewest:
                 raise ValueError(f"df must be at least {fewest}")
@@ -61,6 +62,8 @@ class Spline(_Learned):
         self.degree, self.first = degree, int(not include_intercept)
 
     def apply(self, x: Array) -> Array:
+        from scipy.interpolate import BSpline
+
         size = len(self.knots) - self.degree - 1
         return BSpline(self.knots, np.eye(size), self.degree)(x)[:, self.first :]
 
@@ -73,6 +76,7 @@ class Polynomial(_Learned):
             raise ValueError(
                 "degree must be at least 1, and less than the number of distinct values"
             )
+        check_width(degree, dense=True)
         self.centre: float = 0.0 if raw else x.mean()
         self.scale: float = 1.0 if raw else x.std()
         self.mixing = np.eye(degree + 1)

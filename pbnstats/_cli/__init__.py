@@ -1,0 +1,1 @@
+"""The command line, and the reading of files as people save them."""

@@ -1,0 +1,179 @@
+"""The commands' arguments and help."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import __version__
+from .._api.saved import FUNCTIONS
+
+
+def _number_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _option(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
+    return {"help": help, "type": type, "metavar": metavar, **more}
+
+
+#: Each is the function's argument of that name.
+FIT_OPTIONS: dict[str, dict[str, Any]] = {
+    "prior": _option(
+        "the share of positives in the population; or estimate, if there are unlabeled rows",
+        _number_or_word,
+        "P",
+    ),
+    "positive": _option("the label's positive value, unless it is 1, true or yes", metavar="VALUE"),
+    "phi": _option("the false-negative rate to aim at (default: at least 0.05)", float, "P"),
+    "rho": _option("the share of the population that is negative and observable", float, "P"),
+    "k": _option("the power of sigma, or a grid to choose it from", float, "K", nargs="+"),
+    "calibrate": {
+        "flag": "--no-calibrate",
+        "action": "store_const",
+        "const": False,
+        "help": "do not move the intercept to reach phi",
+    },
+    "unseen": _option("near (default), or anywhere to add a novelty gate", metavar="WHERE"),
+    "sigma": _option("auto (default), kde, classifier, or a column of known values"),
+    "bandwidth": _option("normal_reference (default), cv_ml, cv_ls, or a number", _number_or_word),
+    "validation": _option("further positives, to measure the false-negative rate", metavar="FILE"),
+    "confidence": _option("guarantee phi with this probability; needs --validation", float, "P"),
+    "unlabeled": _option("for pubn: a sample of the population", metavar="FILE"),
+    "tau": _option("for pubn: a value, or a grid to choose it from", float, "T", nargs="+"),
+    "sampling": _option("for upu and nnpu: case-control (default) or single"),
+    "model": _option("linear (default), rbf or mlp"),
+    "loss": _option("logistic, sigmoid, squared, squared_hinge or double_hinge"),
+    "alpha": _option("the penalty (default: 1/n), or cv", _number_or_word),
+    "l1_ratio": _option("the lasso's share of the penalty (default: 0)", float, "R"),
+    "solver": _option("lbfgs (default), newton or sgd"),
+    "weights": _option("frequency weights", metavar="COLUMN"),
+    "groups": _option("clusters, which the bootstrap resamples whole", metavar="COLUMN"),
+    "offset": _option("added to the score as it is", metavar="COLUMN"),
+    "n_boot": _option("bootstrap replicates (default: 200); 0 for none", int, "N"),
+    "bootstrap": _option("auto (default), full or one-step", metavar="SCHEME"),
+    "rng": _option("the random seed (default: 0)", int, "N", flag="--seed"),
+    "n_jobs": _option("processes for the bootstrap; -1 for every core", int, "N"),
+}
+COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
+    "method": _option("for scores: paired (default), welch, corrected or wilcoxon"),
+    "test_ratio": _option("for the corrected test: test rows per training row", float, "R"),
+    "by": _option("for scores: the column of settings", metavar="COLUMN"),
+    "lower_is_better": {"action": "store_const", "const": True, "help": "the scores are errors"},
+    "prior": _option("for models: the share of positives to weight accuracy to", float, "P"),
+    "metric": _option("for models: accuracy (default), fnr, fpr or auc"),
+    "reference": _option("test against this one, not the best", metavar="NAME"),
+    "adjust": _option("holm, to adjust the p values for the number of pairs"),
+    "alpha": _option("the significance level (default: 0.05)", float),
+}
+_SUMMARIES = "text", "json", "csv", "markdown", "html", "latex"
+_FILE = "CSV, TSV, xlsx or Parquet; - for standard input"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"pbnstats: {' '.join(message.split())}. See {self.prog} --help.\n")
+
+
+def build() -> argparse.ArgumentParser:
+    about = "Classification and inference when the negatives are biased or missing."
+    parser = _Parser(prog="pbnstats", description=about, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"pbnstats {__version__}")
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
+
+    def command(name: str, about: str, example: str) -> argparse.ArgumentParser:
+        epilog = f"example: pbnstats {name} {example}"
+        return commands.add_parser(
+            name, help=about, description=about, epilog=epilog, allow_abbrev=False
+        )
+
+    fit = command(
+        "fit",
+        "Fit a classifier and print its summary.",
+        '"label ~ x1 + x2" data.csv --prior 0.5 --save fit.pbn',
+    )
+    fit.add_argument("formula", help="as in R; it is run as Python code")
+    fit.add_argument("file", help=_FILE)
+    fit.add_argument("--method", choices=FUNCTIONS, default="pbn", help="(default: pbn)")
+    _add(fit, FIT_OPTIONS)
+    fit.add_argument("--save", type=Path, metavar="FILE", help="save the model, for predict")
+    fit.add_argument("--report", type=Path, metavar="FILE", help="write an HTML report")
+    _add_files(fit, _SUMMARIES)
+
+    predict = command(
+        "predict",
+        "Add a saved model's predictions to each row of a file.",
+        "fit.pbn new.csv --out scored.csv",
+    )
+    predict.add_argument("model", help="a file from fit --save, or from res.save()")
+    predict.add_argument("file", help=_FILE)
+    predict.add_argument(
+        "--intervals", action="store_true", help="add 95%% limits of the probability"
+    )
+    _add_files(predict, ("csv", "tsv", "json"))
+
+    compare = command(
+        "compare",
+        "Compare methods by their scores, or saved models on test rows.",
+        "a.pbn b.pbn --test labelled.csv",
+    )
+    compare.add_argument(
+        "files",
+        nargs="+",
+        metavar="file",
+        help="a table with a column per method and a row per trial; or saved models",
+    )
+    compare.add_argument("--test", metavar="FILE", help="for models: labelled rows")
+    _add(compare, COMPARE_OPTIONS)
+    _add_files(compare, _SUMMARIES)
+    for each in predict, compare:
+        each.add_argument(
+            "--trusted", action="store_true", help="run a model's formula, whatever it holds"
+        )
+
+    paper = command(
+        "replicate",
+        "Regenerate Tables 1-7 and Figure 1 of Watanabe and Matsui.",
+        "--out replication",
+    )
+    paper.add_argument(
+        "--out",
+        type=Path,
+        default=Path("replication"),
+        help="the folder for tables.md and figure1.png (default: %(default)s)",
+    )
+    paper.add_argument(
+        "--wireless", type=Path, help="wifi_localization.txt or its folder (default: download it)"
+    )
+    paper.add_argument("--n-jobs", type=int, default=-1, help="processes (default: every core)")
+    return parser
+
+
+def _add(parser: argparse.ArgumentParser, options: dict[str, dict[str, Any]]) -> None:
+    for name, option in options.items():
+        flag = option.get("flag", f"--{name.replace('_', '-')}")
+        parser.add_argument(flag, dest=name, **{k: v for k, v in option.items() if k != "flag"})
+
+
+def _add_files(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+    parser.set_defaults(formats=formats)
+    out = parser.add_argument_group("output")
+    out.add_argument("-o", "--out", type=Path, metavar="FILE", help="(default: standard output)")
+    out.add_argument(
+        "--format", choices=formats, help=f"(default: by --out's name, or {formats[0]})"
+    )
+    read = parser.add_argument_group("reading files (each is detected if not given)")
+    read.add_argument("--sep", metavar="CHAR", help="the separator, such as ';' or tab")
+    read.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark")
+    read.add_argument("--encoding", metavar="NAME", help="such as cp1250")
+    read.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    read.add_argument(
+        "--missing",
+        action="append",
+        metavar="TEXT",
+        help="a spelling of missing, in place of the usual ones; may be repeated",
+    )

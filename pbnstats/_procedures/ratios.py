@@ -1,0 +1,125 @@
+"""Estimates of log p_P(x) - log p_bN(x) at each row, out of sample, for a batch of samples."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from .._arrays.folds import fold_shares, without
+from .._arrays.losses import LOSSES
+from .._arrays.matrix import slices
+from .._arrays.sample import Array, Counts, Sample, shares
+from .._arrays.solvers import Solution, refine
+from .._methods.pn import PN
+from .heldout import leave_one_out
+from .onestep import Anchor
+from .problem import BATCH, Problem, Views
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .._arrays.density import Density
+
+
+@dataclass(frozen=True)
+class KernelRatio:
+    """From the two groups' kernel densities."""
+
+    points: Array
+    positive: Array
+    densities: tuple[Density, Density]
+
+    def __call__(self, counts: Counts) -> Array:
+        ratio = np.zeros(counts.rows.shape)
+        groups = self.positive, ~self.positive
+        for sign, group, density in zip((1, -1), groups, self.densities, strict=True):
+            rows = counts.rows[:, group]
+            ratio[:, group] += sign * density.loo_logpdf(rows, counts.own[:, group])
+            ratio[:, ~group] += sign * density.logpdf(self.points[~group], rows)
+        return ratio
+
+
+class LogisticRatio:
+    """From a ridge logistic regression of the label, with each observation left out in turn."""
+
+    def __init__(self, sample: Sample) -> None:
+        x, (n, p) = sample.x, sample.x.shape
+        sample = replace(sample, offset=None, validation=None)
+        if p > n + 1:  # a ridge is the same in any rotation, so n columns do
+            values, vectors = np.linalg.eigh(x[:, 1:] @ x[:, 1:].T)
+            x = np.column_stack([x[:, 0], vectors * np.sqrt(np.maximum(values, 0))])
+            sample = replace(sample, x=x, kernel=True)
+        self._views = Views(sample)
+        # The prior variance of the score stays bounded as columns are added.
+        alpha = (1 if sample.kernel and p <= n + 1 else max(1, p / 10)) / sample.weights.sum()
+        self._settings = Settings(LOSSES["logistic"], "newton", alpha, 0)
+
+    def __call__(self, counts: Counts) -> Array:
+        ratio, (n, p) = np.empty(counts.rows.shape), self._views.sample.x.shape
+        for batch in slices(len(counts), BATCH // max(n, p * p // 16)):
+            some, fit = counts[batch], self._fit
+            if len(some) > 1 or (some.rows != self._views.sample.weights).any():
+                fit = refine(self._problem(some).risk(1.0), fit.coef.repeat(len(some), axis=0))
+            ratio[batch] = leave_one_out(self._views.matrix, slice(None), fit, some)
+        return ratio - self._log_odds(counts)
+
+    def one_step(self) -> Callable[[Counts], Array]:
+        """Return a function like this one that takes one Newton step in place of each refit."""
+        whole = self._problem(self._views.sample.counts())
+        anchor = Anchor(whole, 1.0, self._fit.coef, (slice(None), self._views.matrix))
+        return partial(self._step, anchor) if anchor.trusted else self
+
+    def _step(self, anchor: Anchor, counts: Counts) -> Array:
+        scores = anchor.step(replace(self._problem(counts), rescale=False))[1]
+        return np.asarray(scores) - self._log_odds(counts)
+
+    @cached_property
+    def _fit(self) -> Solution:
+        risk = self._problem(self._views.sample.counts()).risk(1.0)
+        rough = self._views.rough(risk, 0 * risk.penalty)
+        return refine(risk, 0 * risk.penalty if rough is None else rough.coef)
+
+    def _problem(self, counts: Counts) -> Problem:
+        method = PN(self._views.sample.role, None)
+        return Problem(self._views, method, self._settings, counts, None)
+
+    def _log_odds(self, counts: Counts) -> Array:
+        return logit(shares(counts.rows) @ self._views.sample.positive)[:, None]
+
+
+@dataclass(frozen=True)
+class ClassifierRatio:
+    """From the user's classifier, cross-fitted in five folds on the columns `x`."""
+
+    classifier: Any
+    x: Array
+    sample: Sample
+
+    def __call__(self, counts: Counts) -> Array:
+        folds = fold_shares(self.x, self.sample.role, self.sample.weights)
+        return np.array([self._ratio(rows, folds) for rows in counts.rows])
+
+    def _ratio(self, rows: Array, folds: Array) -> Array:
+        from scipy.optimize import brentq
+
+        positive, score = self.sample.positive, np.zeros(len(rows))
+        for share in folds[folds.any(axis=1)]:
+            times = np.round(without(rows[None], rows[None] * share, self.sample.role)[0])
+            train, held = np.repeat(np.arange(len(rows)), times.astype(int)), share > 0
+            model = copy.deepcopy(self.classifier)
+            model.fit(self.x[train], positive[train].astype(int))
+            chance = np.asarray(model.predict_proba(self.x[held]), dtype=float)
+            if chance.shape != (held.sum(), 2) or not ((chance >= 0) & (chance <= 1)).all():
+                raise ValueError(
+                    "The classifier given as sigma must return two probabilities per row from "
+                    "predict_proba. Use another, or sigma='classifier'."
+                )
+            score[held] += share[held] * logit(np.clip(chance[:, 1], 1e-6, 1 - 1e-6))
+        # Shift the scores to even odds, whatever class weights the classifier used.
+        ups, downs = shares(rows, positive), shares(rows, ~positive)
+        return score + brentq(lambda c: ups @ expit(-score - c) - downs @ expit(score + c), -50, 50)

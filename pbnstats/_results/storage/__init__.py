@@ -1,0 +1,1 @@
+"""Saved models. docs/saving.md describes the format, which every later release must read."""

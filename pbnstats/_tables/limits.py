@@ -1,0 +1,58 @@
+"""Refuse at once what cannot fit in memory, or finish in any useful time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+import numpy as np
+
+#: The most columns of any model, and of one whose Hessian is needed whole.
+COLUMNS, DENSE_COLUMNS = 20_000, 5_000
+#: The most rows for kernel densities, whose time grows as the square.
+KERNEL_ROWS = 100_000
+
+
+class TooLarge(ValueError):
+    """A request is over a limit."""
+
+
+def check_width(columns: int, dense: bool = False) -> None:
+    """Refuse a model matrix with too many columns."""
+    remedy = "Drop interactions, merge rare levels, or leave out ID-like columns"
+    if columns > COLUMNS:
+        raise TooLarge(
+            f"The formula expands to about {columns:,} columns, and the limit is {COLUMNS:,} "
+            f"({DENSE_COLUMNS:,} for a ridge fit). {remedy}."
+        )
+    if dense and columns > DENSE_COLUMNS:
+        raise TooLarge(
+            f"The formula expands to about {columns:,} columns, and the limit for a ridge fit is "
+            f"{DENSE_COLUMNS:,}. {remedy}; or use the lasso (l1_ratio=1) or model='rbf'."
+        )
+
+
+def check_size(rows: int, columns: int, dense: bool) -> None:
+    """Refuse a model matrix that is too wide, or too large for the memory."""
+    check_width(columns, dense)
+    needed, limit = 8 * columns * (2 * rows + 6 * columns * dense), _memory()
+    if needed > limit:
+        raise TooLarge(
+            f"A model matrix of {rows:,} rows and {columns:,} columns needs about "
+            f"{needed / 2**30:.1f} GiB, and the limit here is {limit / 2**30:.1f} GiB. Use fewer "
+            "columns, sample the rows, or merge equal rows and give their counts as weights."
+        )
+
+
+def _memory() -> float:
+    """Return the least of the machine's, the container's and the process's memory, in bytes."""
+    limits = [np.inf]
+    with contextlib.suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    with contextlib.suppress(ImportError, OSError, ValueError):  # Windows has neither
+        import resource
+
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit > 0)
