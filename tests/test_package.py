@@ -20,7 +20,15 @@ def imports(path):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
-    banned = {"_api", "_compare", "_paper", "datasets", *LAYERS[LAYERS.index(layer) + 1 :]}
+    banned = {
+        "_api",
+        "_cli",
+        "estimators",
+        "_compare",
+        "_paper",
+        "datasets",
+        *LAYERS[LAYERS.index(layer) + 1 :],
+    }
     if layer not in ("_tables", "_results"):
         banned |= {"pandas", "matplotlib"}
     for path in (ROOT / "pbnstats" / layer).rglob("*.py"):
@@ -28,7 +36,9 @@ def test_imports_point_down(layer):
         assert "patsy" not in imports(path) or path.parent.name == "design"
 
 
-@pytest.mark.parametrize("path", ["pbnstats", "pbnstats.datasets", "pbnstats.nn"])
+@pytest.mark.parametrize(
+    "path", ["pbnstats", "pbnstats.datasets", "pbnstats.estimators", "pbnstats.nn"]
+)
 def test_public_names_have_examples(path):
     module = pytest.importorskip(path, exc_type=ImportError)
     for name in set(module.__all__) - {"datasets"}:

@@ -8,8 +8,8 @@ from statsmodels.nonparametric.kernel_density import KDEMultivariate
 from .matrix import slices
 from .sample import Array
 
-#: Kernel values held at once.
-_BLOCK = 2**17
+#: Points whose kernels are held at once.
+_ROWS = 128
 #: A sum below exp(-_DEPTH) has lost its precision.
 _DEPTH = 600.0
 
@@ -30,7 +30,8 @@ class Density(KDEMultivariate):
         self._levels, self._numeric = levels, levels == 0
         self._rows = self.data[:n]
         self._centre = self._rows[:, self._numeric].mean(axis=0)
-        self._scaled = self._scale(self._rows)
+        scaled = self._scale(self._rows)
+        self._right = np.column_stack([scaled, np.ones(n), -(scaled**2).sum(axis=1) / 2])
         width, moved = self.bw[self._numeric], self.bw[~self._numeric]
         self._log_peak = np.log1p(-moved).sum() - np.log(width * np.sqrt(2 * np.pi)).sum()
 
@@ -52,36 +53,57 @@ class Density(KDEMultivariate):
     def _scale(self, points: Array) -> Array:
         return (points[:, self._numeric] - self._centre) / self.bw[self._numeric]
 
-    def _log_sums(self, points: Array, counts: Array, skip: Array | None) -> Array:
-        """Return the log of the count-weighted sum of kernels, each scaled to a peak of 1."""
+    def _logs(self, points: Array, among: slice = slice(None), skip: Array | None = None) -> Array:
+        """Return the log kernels, each with a peak of 0, between `points` and the rows `among`."""
         scaled = self._scale(points)
         # -|a - b|²/2 = a·b - |a|²/2 - |b|²/2, which is one matrix product.
         left = np.column_stack([scaled, -(scaled**2).sum(axis=1) / 2, np.ones(len(scaled))])
-        halves = -(self._scaled**2).sum(axis=1) / 2
-        right = np.vstack([self._scaled.T, np.ones(len(halves)), halves])
-        result = np.empty((len(counts), len(points)))
-        for block in slices(len(points), max(64, _BLOCK // len(self._rows))):
-            logs = left[block] @ right
-            for j in np.flatnonzero(self._levels):
-                cost = np.log(self.bw[j] / (self._levels[j] - 1) / (1 - self.bw[j]))
-                logs += cost * (points[block, j, None] != self._rows[:, j])
-            if skip is not None:
-                logs[np.arange(len(logs)), skip[block]] = -np.inf
-            result[:, block] = _log_product(logs, counts)
+        logs = left @ self._right[among].T
+        for j in np.flatnonzero(self._levels):
+            cost = np.log(self.bw[j] / (self._levels[j] - 1) / (1 - self.bw[j]))
+            logs += cost * (points[:, j, None] != self._rows[among, j])
+        if skip is not None:
+            logs[np.arange(len(logs)), skip] = -np.inf
+        return logs
+
+    def _log_sums(self, points: Array, counts: Array, skip: Array | None) -> Array:
+        """Return the log of the count-weighted sum of kernels, without each point's row `skip`."""
+        n, sums = len(self._rows), np.zeros((len(counts), len(points)))
+        # Between the rows themselves the kernels are symmetric, so half of them do.
+        halved = skip is not None and np.array_equal(skip, np.arange(n))
+        for block in slices(len(points), _ROWS):
+            among = slice(block.stop if halved else n)
+            kernel = _exp(self._logs(points[block], among, None if skip is None else skip[block]))
+            sums[:, block] += counts[:, among] @ kernel.T
+            if halved:
+                sums[:, : block.start] += counts[:, block] @ kernel[:, : block.start]
+        with np.errstate(divide="ignore"):
+            result = np.log(sums)
+        faint = np.flatnonzero((result < -_DEPTH).any(axis=0))
+        for block in slices(len(faint), _ROWS):
+            at = faint[block]
+            logs = self._logs(points[at], skip=None if skip is None else skip[at])
+            result[:, at] = _log_product(logs, counts)
         return result
 
 
+def _exp(logs: Array) -> Array:
+    """Exponentiate in place, stopping short of the subnormal numbers, which are slow."""
+    return np.exp(np.maximum(logs, -_DEPTH - 90, out=logs), out=logs)
+
+
 def _log_product(logs: Array, counts: Array) -> Array:
-    """Return log(counts @ exp(logs).T), for counts that are zero or at least one."""
-    kernel = np.maximum(logs, -_DEPTH - 90)  # subnormal numbers are slow
-    result = np.log(counts @ np.exp(kernel, out=kernel).T)
-    # A point may have no near neighbour, or none in a resample: sum again over the far ones.
-    lost = result < -_DEPTH
-    again = np.flatnonzero(lost.any(axis=0))
-    if again.size:
-        far = np.where(logs[again] > 1 - _DEPTH, -np.inf, logs[again])
-        top = far.max(axis=1)
-        some, redone = top > -np.inf, np.full((len(counts), len(again)), -np.inf)
-        redone[:, some] = _log_product(far[some] - top[some, None], counts) + top[some]
-        result[:, again] = np.where(lost[:, again], redone, result[:, again])
+    """Return log(counts @ exp(logs).T) however small, for counts that are zero or at least one."""
+    top = logs.max(axis=1)
+    empty = top == -np.inf
+    top[empty] = 0
+    result = np.log(counts @ _exp(logs - top[:, None]).T)
+    result[:, empty] = -np.inf
+    # A resample may lack all of a point's near neighbours: sum again over the far ones.
+    lost = (result < -_DEPTH) & ~empty
+    result += top
+    again = lost.any(axis=0)
+    if again.any():
+        far = np.where(logs[again] - top[again, None] > 1 - _DEPTH, -np.inf, logs[again])
+        result[:, again] = np.where(lost[:, again], _log_product(far, counts), result[:, again])
     return result

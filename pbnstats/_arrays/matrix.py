@@ -38,7 +38,7 @@ class Matrix:
         """Return X' diag(w) X for each row w of `weights`."""
         p = self.x.shape[1]
         if self._use_pairs(len(weights)):
-            return (weights @ self._pairs).reshape(-1, p, p)
+            return (weights @ self._pairs)[:, self._pair_of]
         total = np.zeros((len(weights), p, p))
         for block in self.blocks:
             x = self.x[block]
@@ -51,9 +51,10 @@ class Matrix:
         return total
 
     def quadratic(self, matrices: Array) -> Array:
-        """Return x' A x for each matrix A and each row x."""
+        """Return x' A x for each symmetric matrix A and each row x."""
         if self._use_pairs(len(matrices)):
-            return matrices.reshape(len(matrices), -1) @ self._pairs.T
+            first, second = self._triangle
+            return (matrices[:, first, second] * (1 + (first != second))) @ self._pairs.T
         result = np.empty((len(matrices), len(self.x)))
         for block in self.blocks:
             x = self.x[block]
@@ -65,10 +66,20 @@ class Matrix:
         return np.sum([weights[:, block] @ self.x[block] ** 2 for block in self.blocks], axis=0)
 
     @cached_property
+    def _triangle(self) -> tuple[Array, ...]:
+        return np.tril_indices(self.x.shape[1])
+
+    @cached_property
     def _pairs(self) -> Array:
-        return (self.x[:, :, None] * self.x[:, None, :]).reshape(len(self.x), -1)
+        return self.x[:, self._triangle[0]] * self.x[:, self._triangle[1]]
+
+    @cached_property
+    def _pair_of(self) -> Array:
+        """The column of `_pairs` for each two columns of `x`."""
+        low, high = np.sort(np.indices(self.x.shape[1:] * 2), axis=0)
+        return high * (high + 1) // 2 + low
 
     def _use_pairs(self, batch: int) -> bool:
         # A table of each row's outer product turns a batch into one matrix product.
         n, p = self.x.shape
-        return batch > 1 and p <= 24 and n * p * p <= 2**23
+        return batch > 1 and p <= 24 and n * p * p <= 2**24

@@ -57,6 +57,11 @@ class Counts:
     own: Array
     validation: Array
 
+    @cached_property
+    def leaving(self) -> Array:
+        """The share of each row's count that is one observation."""
+        return self.own / np.maximum(self.rows, 1)
+
     def __len__(self) -> int:
         return len(self.rows)
 

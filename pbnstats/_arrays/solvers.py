@@ -33,9 +33,9 @@ class Solution(NamedTuple):
     columns: Array | slice = slice(None)
 
 
-def check(risk: Risk, coef: Array) -> Solution:
-    """Judge convergence from the risk itself, whatever the solver claimed."""
-    local = risk.at(coef, value=False)
+def check(risk: Risk, coef: Array, local: Local | None = None) -> Solution:
+    """Judge convergence from the risk at `coef`, whatever the solver claimed."""
+    local = local or risk.at(coef, value=False)
     if risk.l1 is not None:
         return _check_lasso(risk, coef, local._replace(gradient=steepest(risk, coef, local)))
     hessian = risk.hessian(local)
@@ -123,8 +123,8 @@ def solve(
     `metric`, a good guess at the inverse Hessian of a single risk, spares L-BFGS finding it.
     """
     if solver == "lbfgs" and metric is not None:
-        near = _descend(risk, start[0], np.linalg.cholesky(metric[0]), risk.at(start), 1e-7)
-        found = check(risk, near[0][None])
+        near, local = _descend(risk, start[0], np.linalg.cholesky(metric[0]), risk.at(start), 2e-7)
+        found = check(risk, near[None], local)
         if found.converged[0]:
             return found
     if solver == "sgd":  # a risk with a floor has its own mini-batch algorithm
@@ -162,32 +162,38 @@ def _whitener(risk: Risk, local: Local) -> Array:
 
 
 def _lbfgs(risk: Risk, coef: Array) -> Array:
+    local = risk.at(coef[None])
     for _ in range(50):
-        local = risk.at(coef[None])
-        coef, gained = _descend(risk, coef, _whitener(risk, local), local, _TARGET)
-        if not gained > _NOISE * abs(local.value[0]):
+        before = local.value[0]
+        coef, local = _descend(risk, coef, _whitener(risk, local), local, _TARGET)
+        if not local.value[0] < before - _NOISE * abs(before):
             break
     return coef
 
 
 def _descend(
     risk: Risk, origin: Array, basis: Array, first: Local, target: float
-) -> tuple[Array, float]:
-    """Run L-BFGS once from `origin`, where the risk is `first`. Also return the fall in risk."""
+) -> tuple[Array, Local]:
+    """Run L-BFGS once from `origin`, where the risk is `first`. Also return the risk at its end."""
     from scipy.optimize import minimize
 
-    size = np.linalg.norm(first.gradient[0] @ basis)
+    size, last = np.linalg.norm(first.gradient[0] @ basis), (0 * origin, first)
     if size <= target:
-        return origin, 0.0
+        return origin, first
+
+    def at(u: Array) -> Local:
+        nonlocal last
+        if not np.array_equal(u, last[0]):
+            last = u.copy(), risk.at((origin + size * basis @ u)[None])
+        return last[1]
 
     def objective(u: Array) -> tuple[float, Array]:
         # Its first step has length 1, which these units make Newton's step.
-        local = risk.at((origin + size * basis @ u)[None]) if u.any() else first
-        return (local.value[0] - first.value[0]) / size**2, local.gradient[0] @ basis / size
+        return (at(u).value[0] - first.value[0]) / size**2, at(u).gradient[0] @ basis / size
 
     options = {"maxiter": 30, "maxls": 20, "ftol": 0.0, "gtol": target / size}
-    found = minimize(objective, 0 * origin, method="L-BFGS-B", jac=True, options=options)
-    return origin + size * basis @ found.x, -found.fun * size**2
+    u = minimize(objective, 0 * origin, method="L-BFGS-B", jac=True, options=options).x
+    return origin + size * basis @ u, at(u)
 
 
 def _sgd(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:

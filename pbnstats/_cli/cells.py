@@ -160,4 +160,5 @@ class Reader:
 
 def _is_text(values: pd.Series) -> bool:
     """Return whether all cells are text that Python's float() can be trusted with."""
-    return pd.api.types.infer_dtype(values, skipna=False) == "string" and "_" not in "".join(values)
+    cells = values.to_numpy(object)
+    return pd.api.types.infer_dtype(cells, skipna=False) == "string" and "_" not in "".join(cells)

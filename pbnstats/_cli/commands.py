@@ -78,16 +78,10 @@ def predict(args: argparse.Namespace) -> None:
     kind, res = output.chosen_format(args), _load(args.model, args.trusted)
     table, rows = _rows_for([res], args.file, args, labelled=False)
     added = res.augment(rows.loc[:, rows.columns.isin(res._fit.frame.design.terms.aliases)])
-    added = added.iloc[:, added.columns.get_loc(".linear") :].convert_dtypes(convert_integer=False)
-    labels = res._fit.frame.labels
-    chosen = (
-        added[".linear"].dropna().map(lambda score: labels.positive if score >= 0 else labels.other)
-    )
-    added[".class"] = (
-        chosen.map(lambda v: int(v) if isinstance(v, float) and v % 1 == 0 else v)
-        .astype(object)
-        .reindex(added.index)
-    )
+    added = added.loc[:, ".linear":].copy()
+    # A label of 1 was read as 1.0, and is written as it was typed.
+    classes = [int(v) if isinstance(v, float) and v % 1 == 0 else v for v in added[".class"]]
+    added[".class"] = pd.Series(classes, added.index, object)
     if args.intervals:
         added[[".lower", ".upper"]] = res.get_prediction(rows).conf_int().to_numpy()
     for name in table.grid.cells.columns.intersection(added.columns):

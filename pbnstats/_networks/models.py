@@ -75,6 +75,13 @@ class Network:
             )
         return score.reshape(-1)
 
+    def approach(self, other: Network, share: float) -> None:
+        """Move the weights that `share` of the way to those of a like network."""
+        states = self.module.state_dict().values(), other.module.state_dict().values()
+        for own, theirs in zip(*states, strict=True):
+            if isinstance(own, Tensor):
+                own.lerp_(theirs, share) if own.is_floating_point() else own.copy_(theirs)
+
     @torch.no_grad()
     def __call__(self, x: Array) -> Array:
         """Score rows in evaluation mode."""

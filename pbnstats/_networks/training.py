@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -93,10 +94,7 @@ class Trainer:
             torch.manual_seed(settings.seed)
             module = build(self.model, self.sample.x.shape[1], self.options.hidden)
             network = Network(module.to(self.device), self.shape)
-            kind = torch.optim.Adam if settings.solver == "adam" else _momentum_sgd
-            rate, history = self.options.learning_rate, []
-            optimiser = kind(module.parameters(), lr=rate, weight_decay=settings.alpha or 0.0)
-            epochs = self._epochs(network, optimiser, method, settings, sigma, k)
+            epochs, history = self._epochs(network, method, settings, sigma, k), []
             best, least, state, patience = 0, np.inf, module.state_dict(), self.options.patience
             for epoch, risk in enumerate(epochs, 1):
                 history.append(
@@ -114,44 +112,42 @@ class Trainer:
                     state = copy.deepcopy(module.state_dict())
                 elif epoch - best >= patience:
                     break
-                elif (epoch - best) % max(patience // 4, 1) == 0:
-                    rate /= 2
-                # At a constant rate the test error of nnPU swings by points from epoch to epoch.
-                falling = (1 + np.cos(np.pi * epoch / self.options.epochs)) / 2
-                optimiser.param_groups[0]["lr"] = rate * falling
         if patience is not None:
             module.load_state_dict(state)
         return Trained(network, history, best, len(history) - best == patience)
 
     def _epochs(
-        self,
-        network: Network,
-        optimiser: torch.optim.Optimizer,
-        method: Method,
-        settings: Settings,
-        sigma: Array | None,
-        k: float,
+        self, network: Network, method: Method, settings: Settings, sigma: Array | None, k: float
     ) -> Iterable[float]:
-        """Take an epoch's steps, and yield the mean risk of its batches."""
+        """Take an epoch's steps, and yield the mean risk of its batches.
+
+        The steps move a copy, and `network` is its running average over about the last tenth of
+        them. Without that, the test error of nnPU swings by points from epoch to epoch.
+        """
         sample, used = self.sample, ~self.held
         weights = method.weights(sample.weights[None] * used, sigma, k)
         x, role = network.tensor(sample.x[used]), sample.role[used]
         sides = network.tensor(np.concatenate(weights)[:, used])
+        moving, steps = copy.deepcopy(network), itertools.count(1)
+        kind = torch.optim.Adam if settings.solver == "adam" else _momentum_sgd
+        rate, decay = self.options.learning_rate, settings.alpha or 0.0
+        optimiser = kind(moving.module.parameters(), lr=rate, weight_decay=decay)
+        moving.module.train()
         # By default a batch has 64 rows or more, and 16 or more of each group.
         count = min(len(role) // 64, np.bincount(role).min() // 16)
         if self.options.batch_size is not None:
             count = len(role) // self.options.batch_size
         rng = np.random.default_rng(settings.seed)
         for _ in self.watch(range(self.options.epochs)):
-            network.module.train()
             risks = []
             for rows, factor in batches(role, count, rng):
                 w_pos, w_neg = sides[:, rows] * network.tensor(factor)
-                score, loss = network.forward(x[rows]), settings.loss.name
+                score, loss = moving.forward(x[rows]), settings.loss.name
                 risk = objective.risk(score, w_pos, w_neg, loss, method.floor, settings.gamma)
                 optimiser.zero_grad()
                 risk.backward()
                 optimiser.step()
+                network.approach(moving, 9 / (8 + next(steps)))
                 risks.append(risk.detach())
             yield torch.stack(risks).mean().item()
 

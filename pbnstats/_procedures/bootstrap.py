@@ -13,8 +13,6 @@ from .fitting import Estimator
 from .onestep import OneStep
 from .problem import BATCH
 
-#: Replicates in a task. It does not depend on the number of workers, and so nor does any result.
-_TASK = 50
 #: Counts held at once. Each such chunk repeats the kernel pass, so chunks are large.
 _CHUNK = 2**21
 
@@ -27,10 +25,13 @@ class Draws(NamedTuple):
     prior: Array
 
 
-def tasks(sample: Sample, n_boot: int) -> list[range]:
-    """Split the replicates into tasks: smaller ones, if each replicate is much work."""
+def tasks(sample: Sample, n_boot: int, kernels: bool) -> list[range]:
+    """Split the replicates into tasks, whatever the number of workers: so no result depends on it.
+
+    Each task repeats any pass over `kernels`, and is then large.
+    """
     n, p = sample.x.shape
-    size = _TASK if n * p * p <= 2**22 else 10
+    size = 100 if kernels and p <= 24 else 25 if n * p * p <= 2**22 else 10
     return [range(n_boot)[part] for part in slices(n_boot, size)]
 
 

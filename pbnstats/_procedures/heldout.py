@@ -25,7 +25,7 @@ class HeldOut(NamedTuple):
     def fnr(self, shift: Array | float = 0.0) -> Array:
         """Return the share of positives that fall below the boundary."""
         missed = self.scores < -np.reshape(shift, (-1, 1))
-        return (self.counts * missed).sum(axis=1) / self.counts.sum(axis=1)
+        return np.einsum("ij,ij->i", self.counts, missed.astype(float)) / self.counts.sum(axis=1)
 
     def shift_to(self, phi: Array) -> Array:
         """Return the intercept shift that brings the false-negative rate nearest `phi`.
@@ -50,9 +50,7 @@ def leave_one_out(matrix: Matrix, at: Array | slice, fit: Solution, counts: Coun
 
     `matrix` holds those rows.
     """
-    rows, own, slope, curvature = (
-        values[:, at] for values in (counts.rows, counts.own, fit.local.slope, fit.local.curvature)
-    )
+    slope, curvature = fit.local.slope[:, at], fit.local.curvature[:, at]
     used = matrix if isinstance(fit.columns, slice) else Matrix(matrix.x[:, fit.columns])
-    reach = used.quadratic(fit.inverse_hessian) * own / np.maximum(rows, 1)
+    reach = used.quadratic(fit.inverse_hessian) * counts.leaving[:, at]
     return matrix.score(fit.coef) + reach * slope / np.maximum(1 - reach * curvature, 1e-8)

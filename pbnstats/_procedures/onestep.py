@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from .._arrays.matrix import Matrix
 from .._arrays.sample import Array, Counts
-from .._arrays.solvers import check
+from .._arrays.solvers import check, refine
 from .fitting import Estimator
 from .heldout import HeldOut, leave_one_out
 from .problem import Problem
@@ -16,6 +17,8 @@ from .selection import Choice, choose
 
 #: One step is too few if any observation has more say than this in its own fitted value.
 _LEVERAGE = 0.1
+#: It is also too few if, in a trial, it misses full refits by this share of their moves.
+_MISS = 0.1
 
 
 class Anchor:
@@ -38,6 +41,16 @@ class Anchor:
         if scored is not None:
             at, part = scored
             self._lift = leave_one_out(part, at, fit, counts) - score[:, at]
+
+    def agrees(self, problems: Iterable[Problem]) -> bool:
+        """Return whether a step comes close to a full refit on these resamples."""
+        missed = moved = 0.0
+        for problem in problems:
+            quick = self.step(problem)[0]
+            full = refine(problem.risk(self._k), quick).coef
+            missed += ((quick - full) ** 2).sum()
+            moved += ((full - self._coef) ** 2).sum()
+        return bool(missed <= _MISS**2 * moved)
 
     def step(self, problem: Problem) -> tuple[Array, Array | None]:
         """Return the coefficients for another problem's samples, and any left-out scores."""
@@ -73,10 +86,11 @@ class OneStep:
         scored = self._views.positives[1:] if left_out else None
         self._anchors = [Anchor(problem, k, path[powers == k], scored) for k in settings.powers]
 
-    @property
-    def trusted(self) -> bool:
-        """Whether no observation is influential, and no floor is reached."""
-        return all(anchor.trusted for anchor in self._anchors)
+    def trusted(self, trials: Iterable[Counts], sigma: Array | None, k: float) -> bool:
+        """Return whether no observation is influential, and steps at `k` agree with refits."""
+        problems = (Problem(self._views, self.method, self.settings, c, sigma) for c in trials)
+        chosen = self._anchors[self.settings.powers.index(k)]
+        return all(anchor.trusted for anchor in self._anchors) and chosen.agrees(problems)
 
     def sigma(self, counts: Counts) -> Array | None:
         return self.method.sigma(counts)

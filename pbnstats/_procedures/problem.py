@@ -22,7 +22,7 @@ from .settings import Settings
 #: With more rows than this, a fit starts from that of a thinned sample.
 _MANY = 50_000
 #: Counts refitted at once: few enough to stay in the processor's cache.
-BATCH = 2**15
+BATCH = 2**16
 
 
 class Views:

@@ -126,8 +126,8 @@ def _intervals(fit: LinearFit) -> Iterator[str]:
         )
     if fit.replicates.one_step:
         yield (
-            "Each replicate takes one Newton step from the fit in place of a refit, which is "
-            "accurate since no observation is influential. bootstrap='full' refits."
+            "Each replicate takes one Newton step from the fit in place of a refit. That "
+            "agreed with refits in a trial, and no row is influential; bootstrap='full' refits."
         )
     elif fit.replicates.scheme == "one-step":
         yield "One step is not accurate for this fit, so each replicate was refitted in full."

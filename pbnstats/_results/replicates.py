@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._procedures.bootstrap import Draws, bootstrap, tasks
+from .._procedures.bootstrap import Draws, bootstrap, resamples, tasks
 from .._procedures.fitting import Estimator
 from .._procedures.onestep import OneStep
 from .._tables.progress import run_all
@@ -37,7 +37,7 @@ class Replicates:
         """Return the draws."""
         if self.draws is None:
             sample, path = fit.frame.sample, fit.estimate.path
-            every = tasks(sample, self.n_boot)
+            every = tasks(sample, self.n_boot, kernels=fit.bandwidth is not None)
             if every:
                 work = partial(bootstrap, self._estimator(fit), path)
                 left = [task for task in every if task not in self._done]
@@ -56,5 +56,7 @@ class Replicates:
         if not wanted or fit.method.first_stage is not None or fit.settings.l1_ratio:
             return full
         quick = OneStep(full, fit.sigma, fit.estimate.path, fit.choice)
-        self.one_step = quick.trusted
-        return quick if quick.trusted else full
+        design = full.sample, fit.method.stratified, fit.settings.seed
+        trials = (counts for j in range(5) for counts in resamples(*design, range(j, j + 1)))
+        self.one_step = quick.trusted(trials, fit.sigma, fit.choice.k_star[0])
+        return quick if self.one_step else full

@@ -19,9 +19,9 @@ _MANY_LEVELS = 50
 
 def is_table(data: Any) -> bool:
     """Return whether `data` is a pandas, Polars or Arrow table."""
-    return isinstance(data, pd.DataFrame) or (
-        hasattr(data, "schema") and (hasattr(data, "to_pandas") or hasattr(data, "collect"))
-    )
+    kind = type(data)
+    converts = hasattr(kind, "schema") and (hasattr(kind, "to_pandas") or hasattr(kind, "collect"))
+    return converts or isinstance(data, pd.DataFrame)
 
 
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:

@@ -33,7 +33,7 @@ class Labels:
             raise ValueError(
                 f"The label {values.name!r} must have exactly two values, but the complete rows "
                 f"have {len(found)} ({shown}{', ...' if len(found) > 8 else ''}). "
-                "Supply both groups, and recode or drop any other rows."
+                "Supply both classes, and recode or drop any other rows."
             )
         if positive is None:
             for pair in found, found[::-1]:

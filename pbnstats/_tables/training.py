@@ -23,8 +23,6 @@ class Training:
         Rows in a mini-batch, which holds every group in proportion and so is never too small
         for one row of each. By default at least 64 rows, and at least 16 of each group.
     learning_rate : float
-        The first epoch's. It falls to 0 along a cosine, and also halves after each quarter of
-        `patience` without a lower held-out risk.
     patience : int or None
         Stop after this many epochs without a lower held-out risk, and keep the best epoch.
         None runs every epoch and keeps the last.

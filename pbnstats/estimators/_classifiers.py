@@ -88,6 +88,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        # Given true negatives, a PU method expects positives among them.
+        tags.classifier_tags.poor_score = hasattr(self, "sampling")
         return tags
 
 

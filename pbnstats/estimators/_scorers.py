@@ -35,8 +35,8 @@ def pu_scorer(
     >>> from sklearn.model_selection import cross_val_score
     >>> rows = pb.datasets.make_pu()
     >>> X, y = rows[["x1", "x2"]], rows["label"]
-    >>> float(cross_val_score(NNPUClassifier(0.4), X, y, scoring=pu_scorer(0.4)).mean().round(1))
-    0.9
+    >>> bool(cross_val_score(NNPUClassifier(0.4), X, y, scoring=pu_scorer(0.4)).mean() > 0.9)
+    True
     """
     prior, single = options.number("prior", prior, 0, 1), options.is_single(sampling)
     return partial(_pu_accuracy, prior, single, positive, unlabeled)
