@@ -87,7 +87,7 @@ def pbn(
     unseen : {"near", "anywhere"}
         Where the unseen negatives lie: towards the observed ones, or in any direction. With
         "anywhere" a row must also pass a novelty gate, and φ is the rate of the two together;
-        by default that of the boundary at k = 1, plus 0.05 to 0.15.
+        by default three quarters of the rate at k = 1, plus 0.05 to 0.15.
     sigma : {"auto", "kde", "classifier"}, classifier, column name or array
         Each row's probability of being observed: from kernel densities; from a logistic
         regression, or any classifier with ``predict_proba``, out of sample; or known values.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -32,6 +33,10 @@ _DECORATED = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d., ]* ?[%$€£)-]?")
 def _plain(cell: str) -> str:
     """Return a cell without padding, or the marks that keep it text in a spreadsheet."""
     return re.sub(r"^=\"(.*)\"$|^'(?=[-+\d])", lambda found: found[1] or "", tidy(cell))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().rstrip(".")
 
 
 def _number(text: str, mark: str) -> float | None:
@@ -139,13 +144,15 @@ class Reader:
             and not counts.index.isin(self.spellings).any()
         ):
             return cells.map(lambda cell: cell.casefold() == "true", na_action="ignore")
-        # Of spellings that differ in case alone, take a known one, or else the commonest.
+        # Of spellings that differ in case, width or a full stop, take a known one, or else the commonest.
         known = {tidy(name): name for name in self.spellings}
-        chosen = {tidy(name).casefold(): name for name in [*counts.index[::-1], *self.spellings]}
-        names = {cell: known.get(cell) or chosen[cell.casefold()] for cell in counts.index}
+        chosen = {_folded(name): name for name in [*counts.index[::-1], *self.spellings]}
+        names = {cell: known.get(cell) or chosen[_folded(cell)] for cell in counts.index}
         if len(set(names.values())) < len(names):
             merged = listing(cell for cell, name in names.items() if cell != name)
-            warnings.warn(f"In {cells.name!r}, letter case was ignored for {merged}.", stacklevel=1)
+            warnings.warn(
+                f"In {cells.name!r}, {merged} was read as its other spelling.", stacklevel=1
+            )
         if spelt := set(original[cells.isna()].dropna().map(tidy)) - {""}:
             words = f"In {cells.name!r}, {listing(sorted(spelt))} was read as missing"
             warnings.warn(f"{words}; --missing changes that.", stacklevel=1)

@@ -90,7 +90,9 @@ def _decode(content: bytes, encoding: str | None) -> str:
                 )
             if "\0" not in text:
                 return text
-    raise ValueError("It is not text in a known encoding, xlsx or Parquet. Check --encoding.")
+    raise ValueError(
+        "It has NUL or other bytes that are not text, and is no xlsx or Parquet. Check --encoding."
+    )
 
 
 def _split(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:

@@ -30,8 +30,10 @@ class Choice(NamedTuple):
 def target(settings: Settings, naive: Array) -> Array:
     """Return the boundary's false-negative rate to aim at, given its rate at k = 1."""
     phi = settings.phi
-    if settings.gated:  # the boundary stays where it is, and the gate takes the rest
-        return np.maximum(naive, 0.01) if phi is None else np.clip(naive, 0.2 * phi, 0.8 * phi)
+    if settings.gated:
+        # The gate stops some of the observed kind too, so the boundary can give a little.
+        part = 0.75 * naive
+        return np.maximum(part, 0.01) if phi is None else np.clip(part, 0.2 * phi, 0.8 * phi)
     return np.maximum(naive, LOWEST_PHI) if phi is None else np.full(len(naive), phi)
 
 

@@ -36,6 +36,7 @@ ol { font-size: 0.9rem; padding-left: 1.4rem }
 .figures { display: grid; gap: 1rem;
   grid-template-columns: repeat(auto-fill, minmax(min(100%, 26rem), 1fr)) }
 img { width: 100% }
+@media (max-width: 32rem) { table { font-size: 0.72rem } th, td { padding-right: 0.4rem } }
 """
 _DIAGNOSTICS = "σ by group", "The weights", "Scores by group", "Bootstrap draws"
 
