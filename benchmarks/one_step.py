@@ -17,7 +17,7 @@ for n, d in (25_000, 7), (25_000, 20), (100_000, 20):
         ratio, alike = fits[0].bse / fits[1].bse, fits[0].draws.corrwith(fits[1].draws)
         print(
             f"n={n:,} d={d} phi={phi}: errors {ratio.min():.3f} to {ratio.max():.3f} of the full "
-            f"ones, draws correlate at least {alike.min():.3f}, {seconds[1] / seconds[0]:.1f} times "
-            "as fast",
+            f"ones, draws correlate at least {alike.min():.3f}, "
+            f"{seconds[1] / seconds[0]:.1f} times as fast",
             flush=True,
         )

@@ -43,6 +43,7 @@ def test_a_kernel_finds_a_ring_and_reports_it_by_variable():
     sizes = [float(line.split(",")[-1]) for line in res.summary().as_csv().splitlines()[1:]]
     assert min(sizes[:2]) > 3 * sizes[2]
     close(pb.pn(res.model.formula, rows[::-1], model="rbf").predict(test), res.predict(test), 1e-5)
+    assert res.predict({"x1": 1e300, "x2": -1e300, "x3": 0}).between(0, 1).all()
     for plot in fit(rows, model="rbf").plot_coef_path, res.plot_boundary:
         plot().figure.canvas.draw()
 
@@ -117,6 +118,11 @@ def test_the_lasso_finds_a_few_columns_among_more_than_there_are_rows():
     assert set(res.params[1:].abs().nlargest(3).index) == {"x1", "x2", "x3"}
     assert (res.params != 0).sum() < 80
     assert (res.predict(fresh, "class") == 0).mean() == pytest.approx(0.1, abs=0.06)
+
+
+def test_a_lasso_that_keeps_nothing_warns(data):
+    with pytest.warns(pb.FitWarning, match="kept no column"):
+        fit(data, l1_ratio=1, alpha=5)
 
 
 def test_a_lasso_replicate_is_a_plain_refit(data):

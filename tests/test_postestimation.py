@@ -32,6 +32,8 @@ def test_margins_are_those_of_statsmodels(pair):
     change = theirs.predict(rows.assign(g="c")) - theirs.predict(rows.assign(g="a"))
     close(ours.margeff["g[T.c]"], change.mean())
     close(res.get_margeff(which="linear").margeff, res.params[1:])
+    beyond = res.get_margeff({"x1": 50, "x2": -50, "g": "a"}, "linear")
+    close(beyond.margeff, res.params[1:])
     assert ours.conf_int().shape == (4, 2)
     plain = res.update(FORMULA, n_boot=2).get_margeff("mean").margeff
     close(plain, smf.logit(FORMULA, rows).fit(disp=0).get_margeff("mean").margeff)

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import io
+import os
 import re
 import warnings
 from pathlib import Path
@@ -45,4 +46,7 @@ if __name__ == "__main__":
     plt.switch_backend("Agg")
     warnings.simplefilter("error")
     for page in args.pages:
-        run(page, write=not args.check)
+        if 'PBNSTATS_DATA"]' in page.read_text(encoding="utf-8") and not os.getenv("PBNSTATS_DATA"):
+            print(f"skipped {page.name}, which needs the folder PBNSTATS_DATA")
+        else:
+            run(page, write=not args.check)

@@ -35,7 +35,8 @@ class Basis:
         """Return a constant, then the features."""
         result = np.ones((len(x), 1 + self.mixing.shape[1]))
         for block in slices(len(x), 2048):
-            kernel = np.exp(squared_distances(x[block], self.landmarks) / -self.width)
+            rows = np.clip(x[block], -1e6, 1e6)  # far beyond any landmark's reach
+            kernel = np.exp(squared_distances(rows, self.landmarks) / -self.width)
             result[block, 1:] = kernel @ self.mixing
         return result
 

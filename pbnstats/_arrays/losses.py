@@ -60,12 +60,14 @@ class Logistic(Loss):
         return value, wrong + (1 - 2.0 * above) * unlikely, unlikely * likely
 
     def derivatives(self, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
-        # The bootstrap's inner loop.
-        odds = np.exp(np.minimum(score, 700))
-        down = 1 / (1 + odds)
-        up = np.multiply(odds, down, out=odds)
+        # The bootstrap's inner loop, which works in place to stay in the processor's cache.
+        up = np.minimum(score, 700)
+        down = np.exp(up, out=up) + 1
+        up *= np.reciprocal(down, out=down)
         pushed, pulled = w_neg * up, w_pos * down
-        return pushed - pulled, pushed * down + pulled * up
+        down *= pushed
+        down += np.multiply(up, pulled, out=up)
+        return np.subtract(pushed, pulled, out=pushed), down
 
 
 class Sigmoid(Loss):

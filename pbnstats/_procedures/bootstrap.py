@@ -39,6 +39,9 @@ def bootstrap(estimator: Estimator | OneStep, path: Array, replicates: range) ->
     """Redo the whole estimate on the given resamples, starting from the original `path`."""
     sample, method = estimator.sample, estimator.method
     n, p = sample.x.shape
+    # Once it has freed a block this large, glibc stops handing each temporary array back to the
+    # system, which takes a fifth of the time.
+    np.empty(_CHUNK)
     coef, prior = [np.empty((0, p))], [np.empty(0)]
     for counts in resamples(sample, method.stratified, estimator.settings.seed, replicates):
         sigma = estimator.sigma(counts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -118,7 +119,14 @@ class Estimator:
             coef = problem.solve(risk, coef, "newton").coef
             negative = replace(risk, penalty=0 * coef).exact(coef)[0] < (risk.floor or 0) - 1e-9
             risks[alpha] = negative, problem.held_out_risk(coef, k)[0]
+            # A weak lasso on wide data is slow, and the risk does not turn down again.
+            if self.settings.l1_ratio and len(risks) > 3 and _rising(list(risks.values())[-4:]):
+                break
         return float(min(risks, key=risks.__getitem__))
+
+
+def _rising(values: list[tuple[bool, float]]) -> bool:
+    return all(before < after for before, after in itertools.pairwise(values))
 
 
 def _drift(path: Array, warm: Array, j: int, centre: int) -> Array:

@@ -87,5 +87,7 @@ def _contrasts(frame: ModelFrame, rows: Array) -> Iterator[tuple[str, int, Array
             # Both values stay in the range of the data, where every term is known to be defined.
             half = spreads[j] * (0.5 if variable.name in jumping else 1e-6)
             half = max(half, 1e3 * np.spacing(np.abs(x).max()))
-            low, high = (np.clip(rows[:, j] + step, x.min(), x.max()) for step in (-half, half))
+            at = rows[:, j]
+            low = np.maximum(at - half, np.minimum(at, x.min()))
+            high = np.minimum(at + half, np.maximum(at, x.max()))
             yield variable.name, j, low, high, spreads[j]

@@ -47,6 +47,9 @@ def problems(fit: Fit) -> Iterator[str]:
     elif failed:
         remedy = "Raise alpha, or try another solver" if fit.alpha else "Leave alpha at its default"
         yield " ".join(["The fit did not converge.", *separation(fit), f"{remedy}."])
+    first = int(fit.frame.sample.intercept)
+    if isinstance(fit, LinearFit) and fit.settings.l1_ratio and not fit.coef[first:].any():
+        yield "The lasso kept no column, so every row gets the same score. Lower alpha."
     if fit.method.name == "pconf" and fit.sigma is not None and fit.sigma.min() == 1:
         yield "Every confidence is 1, which says nothing of where the negatives are."
 

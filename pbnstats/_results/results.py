@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,7 @@ from .sensitivity import Sensitivity, vary
 from .summary import Summary
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Results(Plotting):
     """A fitted classifier, as returned by `pbn` and its relatives. It cannot be changed.
 
