@@ -15,7 +15,7 @@ collect_ignore = ["pbnstats/_networks", "pbnstats/nn.py"] if NO_TORCH else []
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if NO_TORCH and item.name.endswith("Results.plot_history"):
+        if NO_TORCH and item.name.endswith(".plot_history"):
             item.add_marker(pytest.mark.skip("needs PyTorch"))
 
 

@@ -35,7 +35,7 @@ def fit(seed: int, columns: int, distance: float, options: dict, times: int = 1)
     x = np.random.default_rng(seed).standard_normal((len(label), columns))
     x[label == 0] += distance / np.sqrt(columns)
     data = pd.DataFrame(x).add_prefix("x").assign(label=label)
-    return pb.pbn("label ~ .", data, prior=0.5, rng=seed, **options)
+    return pb.pbn("label ~ .", data, prior=0.5, sigma="kde", rng=seed, **options)
 
 
 def trial(seed: int, *setting) -> tuple:

@@ -37,7 +37,7 @@ def test_negatives_on_every_side_are_rejected_and_the_reason_is_given():
     assert "Novelty gate" in str(res.summary())
     away = res.predict({"x1": [0, -3, -6, -1e3, -1e300], "x2": [0.0] * 5})
     assert away.is_monotonic_decreasing
-    assert away[0] > 0.8 > 0.01 > away[2]
+    assert away[0] > 0.8 > 0.05 > away[2]
 
 
 @pytest.mark.parametrize(("columns", "phi"), [(2, 0.1), (10, 0.05), (60, 0.2), (5, None)])

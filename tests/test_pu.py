@@ -174,7 +174,8 @@ def test_pubn_reads_its_second_frame():
 def test_prior_estimates(prior):
     samples = (make_pu(prior=prior, distance=5, rng=seed) for seed in range(12))
     found = [pb.estimate_prior(FORMULA, rows, n_boot=50) for rows in samples]
-    assert np.mean([each.estimate for each in found]) == pytest.approx(prior, abs=0.02)
+    # Taking the best of many bins biases the estimate down, the more so the higher the prior.
+    assert -0.05 * prior < np.mean([each.estimate for each in found]) - prior < 0.02
     spread = np.std([each.estimate for each in found], ddof=1)
     assert 0.6 < np.mean([each.bse for each in found]) / spread < 1.7
     assert "assumes" in str(found[0])

@@ -57,11 +57,11 @@ def test_a_frame_is_split_by_kind(frame):
     for j, (train, test) in enumerate(splits):
         assert list(train) == ["x1", "x2", "label"]
         assert (
-            set(frame["kind"][train.index].dropna()) == [{"far"}, {"near"}, {"far", "near"}][j // 4]
+            set(frame["kind"][train.index].dropna()) == [{"far"}, {"near"}, {"far", "near"}][j % 3]
         )
         assert frame["kind"][test.index].value_counts().tolist() == [25, 25]
         assert train.index.intersection(test.index).empty
-        assert test.index.equals(splits[j % 4][1].index)
+        assert test.index.equals(splits[j - j % 3][1].index)
     assert found.best["kind = far"] == "PbN"
     assert "share rows, so the corrected" in notes(found)
     far = found["kind = far"]

@@ -144,7 +144,7 @@ class Reader:
             and not counts.index.isin(self.spellings).any()
         ):
             return cells.map(lambda cell: cell.casefold() == "true", na_action="ignore")
-        # Of spellings that differ in case, width or a full stop, take a known one, or else the commonest.
+        # Of several spellings of one value, take a known one, or else the commonest.
         known = {tidy(name): name for name in self.spellings}
         chosen = {_folded(name): name for name in [*counts.index[::-1], *self.spellings]}
         names = {cell: known.get(cell) or chosen[_folded(cell)] for cell in counts.index}

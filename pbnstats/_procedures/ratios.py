@@ -55,8 +55,10 @@ class LogisticRatio:
             x = np.column_stack([x[:, 0], vectors * np.sqrt(np.maximum(values, 0))])
             sample = replace(sample, x=x, kernel=True)
         self._views = Views(sample)
-        # The prior variance of the score stays bounded as columns are added.
-        alpha = (1 if sample.kernel and p <= n + 1 else max(1, p / 10)) / sample.weights.sum()
+        # With many columns each row sways the others' σ̃, which leaving it out of the main fit
+        # does not undo. A firmer ridge there keeps the false-negative rate honest.
+        firmness = 1 if sample.kernel and p <= n + 1 else np.clip(p * p / 100, 1, p)
+        alpha = float(firmness / sample.weights.sum())
         self._settings = Settings(LOSSES["logistic"], "newton", alpha, 0)
 
     def __call__(self, counts: Counts) -> Array:

@@ -8,7 +8,7 @@ try:
     from sklearn.utils.validation import validate_data  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        "pbnstats.estimators needs scikit-learn 1.6 or later. Install it with `pip install -U "
+        "pbnstats.estimators needs scikit-learn 1.7 or later. Install it with `pip install -U "
         "scikit-learn`, or with `pip install '.[sklearn]'` in the pbnstats folder."
     ) from error
 
