@@ -32,6 +32,7 @@ def trial(d: int, seed: int) -> dict:
         found["error of sigma", sigma] = np.abs(res.sigma - exact).mean()
         right = res.predict(test, "class") == (np.arange(4000) < 2000)
         found["accuracy", sigma] = 100 * right.mean()
+        found["FNR less phi", sigma] = 1 - right[:2000].mean() - res.phi
     return found
 
 

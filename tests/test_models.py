@@ -76,6 +76,14 @@ def test_a_classifier_cannot_learn_noise_by_heart(sigma):
     assert res.draws.equals(fit(rows, "label ~ .", sigma=sigma, n_boot=2, k=1).draws)
 
 
+def test_the_rate_on_fresh_positives_holds_in_100_columns():
+    fresh = simulate(99, 2000, 0, 100)
+    fits = (fit(simulate(seed, 200, 100, 100, 5), "label ~ . - g", phi=0.15) for seed in range(12))
+    assert np.mean([res.predict(fresh, "class") == 0 for res in fits]) == pytest.approx(
+        0.15, abs=0.03
+    )
+
+
 def test_auto_says_which_ran(data):
     def said(rows, **options):
         return " ".join(str(fit(rows, "label ~ . - g", n_boot=0, **options).summary()).split())

@@ -39,13 +39,15 @@ def bootstrap(estimator: Estimator | OneStep, path: Array, replicates: range) ->
     """Redo the whole estimate on the given resamples, starting from the original `path`."""
     sample, method = estimator.sample, estimator.method
     n, p = sample.x.shape
+    # Each replicate of a batch holds its counts, a Hessian, and scores for every k.
+    width = max(n, p * p // 16, n * len(path) // 32)
     # Once it has freed a block this large, glibc stops handing each temporary array back to the
     # system, which takes a fifth of the time.
     np.empty(_CHUNK)
     coef, prior = [np.empty((0, p))], [np.empty(0)]
     for counts in resamples(sample, method.stratified, estimator.settings.seed, replicates):
         sigma = estimator.sigma(counts)
-        batches = -(-len(counts) // max(BATCH // max(n, p * p // 16), 1))
+        batches = -(-len(counts) // max(BATCH // width, 1))
         for batch in slices(len(counts), -(-len(counts) // batches)):
             found, ok = estimator.refit(
                 counts[batch], None if sigma is None else sigma[batch], path

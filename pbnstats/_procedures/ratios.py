@@ -13,8 +13,9 @@ from scipy.special import expit, logit
 
 from .._arrays.folds import fold_shares, without
 from .._arrays.losses import LOSSES
-from .._arrays.matrix import slices
-from .._arrays.sample import Array, Counts, Sample, shares
+from .._arrays.matrix import Matrix, slices
+from .._arrays.risk import Risk
+from .._arrays.sample import Array, Counts, Sample, moments, shares
 from .._arrays.solvers import Solution, refine
 from .._methods.pn import PN
 from .heldout import leave_one_out
@@ -45,7 +46,11 @@ class KernelRatio:
 
 
 class LogisticRatio:
-    """From a ridge logistic regression of the label, with each observation left out in turn."""
+    """From a ridge logistic regression of the label, with each observation left out in turn.
+
+    With many columns each row would sway the others' σ̃, which leaving it out of the main fit does
+    not undo. So the ridge is then firm, and the scores are stretched back to their proper scale.
+    """
 
     def __init__(self, sample: Sample) -> None:
         x, (n, p) = sample.x, sample.x.shape
@@ -55,13 +60,15 @@ class LogisticRatio:
             x = np.column_stack([x[:, 0], vectors * np.sqrt(np.maximum(values, 0))])
             sample = replace(sample, x=x, kernel=True)
         self._views = Views(sample)
-        # With many columns each row sways the others' σ̃, which leaving it out of the main fit
-        # does not undo. A firmer ridge there keeps the false-negative rate honest.
-        firmness = 1 if sample.kernel and p <= n + 1 else np.clip(p * p / 100, 1, p)
+        firmness = 1 if sample.kernel and p <= n + 1 else np.clip((p / 10) ** 3, 1, 10 * p)
         alpha = float(firmness / sample.weights.sum())
         self._settings = Settings(LOSSES["logistic"], "newton", alpha, 0)
+        self._stretch = self._find_stretch() if firmness > 1 else (1.0, 0.0)
 
     def __call__(self, counts: Counts) -> Array:
+        return self._stretch[0] * self._shrunk(counts) + self._stretch[1]
+
+    def _shrunk(self, counts: Counts) -> Array:
         ratio, (n, p) = np.empty(counts.rows.shape), self._views.sample.x.shape
         for batch in slices(len(counts), BATCH // max(n, p * p // 16)):
             some, fit = counts[batch], self._fit
@@ -78,7 +85,26 @@ class LogisticRatio:
 
     def _step(self, anchor: Anchor, counts: Counts) -> Array:
         scores = anchor.step(replace(self._problem(counts), rescale=False))[1]
-        return np.asarray(scores) - self._log_odds(counts)
+        return self._stretch[0] * (np.asarray(scores) - self._log_odds(counts)) + self._stretch[1]
+
+    def _find_stretch(self) -> tuple[float, float]:
+        """Regress the label on the left-out scores. Like a bandwidth, the result stays fixed."""
+        sample, counts = self._views.sample, self._views.sample.counts()
+        ratio, share, odds = (
+            self._shrunk(counts).T,
+            shares(counts.rows),
+            self._log_odds(counts).item(),
+        )
+        spread = moments(ratio, sample.weights)[1].item() or 1.0
+        matrix = Matrix(np.column_stack([np.ones(len(ratio)), ratio / spread]))
+        sides, ridge = (
+            (share * sample.positive, share * ~sample.positive),
+            np.array([[0, 1 / counts.rows.sum()]]),
+        )
+        level, slope = refine(
+            Risk(matrix, LOSSES["logistic"], *sides, ridge), np.array([[odds, spread]])
+        ).coef[0]
+        return (slope / spread, level - odds) if slope > spread else (1.0, 0.0)
 
     @cached_property
     def _fit(self) -> Solution:
