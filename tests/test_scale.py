@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import pbnstats as pb
 from pbnstats._procedures import bootstrap, problem
@@ -154,7 +155,10 @@ def test_a_study_is_interrupted_and_resumed(tmp_path):
 
 @pytest.mark.parametrize("sigma", ["kde", "classifier"])
 def test_processes_give_the_same_draws(data, sigma):
-    assert fit(data, sigma=sigma, n_jobs=2).draws.equals(fit(data, sigma=sigma).draws)
+    # BLAS rounds its last bit by its number of threads, which joblib lowers in a worker.
+    close(fit(data, sigma=sigma, n_jobs=2).draws, fit(data, sigma=sigma).draws, 1e-11)
+    with threadpool_limits(1), joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert fit(data, sigma=sigma, n_jobs=2).draws.equals(fit(data, sigma=sigma).draws)
 
 
 class Crashing:
@@ -194,5 +198,5 @@ def test_a_dask_cluster_that_loses_a_worker(data, tmp_path):
     with Client(**options, **local) as client, joblib.parallel_config(backend="dask"):
         for job, expected in zip(jobs, serial, strict=True):
             client.wait_for_workers(2, timeout=120)  # with one, joblib would not use the cluster
-            pd.testing.assert_frame_equal(job(), expected, check_exact=True)
+            pd.testing.assert_frame_equal(job(), expected, rtol=1e-11, atol=1e-11)
     assert all(mark.exists() for mark in marks)
