@@ -15,11 +15,12 @@ from .._api.saved import FUNCTIONS, load
 from .._compare.api import compare as compare_methods
 from .._results.results import Results
 from .._results.storage.safety import Untrusted
+from .._tables.columns import column
 from .._tables.formula import mentioned
 from .._tables.rows import read_terms
 from . import output
 from .grids import tidy
-from .parser import COMPARE_OPTIONS, FIT_OPTIONS
+from .parser import COMPARE_OPTIONS, FIT_OPTIONS, flag
 from .tables import Table
 
 
@@ -27,11 +28,13 @@ def fit(args: argparse.Namespace) -> None:
     function, given = FUNCTIONS[args.method], _given(args, FIT_OPTIONS)
     known = inspect.signature(function).parameters
     for name in set(given) - set(known):
-        raise ValueError(f"--method {args.method} takes no {_flag(name)}. Leave it out.")
+        raise ValueError(
+            f"--method {args.method} takes no {flag(name, FIT_OPTIONS)}. Leave it out."
+        )
     for name, parameter in list(known.items())[2:]:
         if parameter.default is parameter.empty and name not in given:
             raise ValueError(
-                f"--method {args.method} needs {_flag(name)}; see pbnstats fit --help."
+                f"--method {args.method} needs {flag(name, FIT_OPTIONS)}; see pbnstats fit --help."
             )
     output.check_targets(
         [args.out, args.save, args.report], [args.file, args.validation, args.unlabeled]
@@ -127,10 +130,6 @@ def _given(args: argparse.Namespace, options: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(args, name) for name in options if getattr(args, name) is not None}
 
 
-def _flag(name: str) -> str:
-    return {"calibrate": "--no-calibrate"}.get(name, f"--{name.replace('_', '-')}")
-
-
 def _means(typed: str, value: Any) -> bool:
     """Return whether what was typed after --positive is this value of the label."""
     forms = {str(value), f"{value:g}"} if isinstance(value, float) else {str(value)}
@@ -164,13 +163,7 @@ def _rows_for(
         for variable in frame.design.variables:
             levels.setdefault(variable.name, []).extend(variable.levels or ())
         for name in formula.used(formula.left) if labelled else ():
-            levels[name] = (
-                frame.given.loc[:, frame.given.columns.map(str) == name]
-                .iloc[:, 0]
-                .dropna()
-                .unique()
-                .tolist()
-            )
+            levels[name] = column(frame.given, name).dropna().unique().tolist()
     text, spellings = _texts(levels)
     table = Table.open(path, levels, args)
     return table, table.frame(levels, spellings, text)

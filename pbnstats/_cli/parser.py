@@ -153,10 +153,15 @@ def build() -> argparse.ArgumentParser:
     return parser
 
 
+def flag(name: str, options: dict[str, dict[str, Any]]) -> str:
+    """Return how the argument `name` is spelt on the command line."""
+    return options[name].get("flag", f"--{name.replace('_', '-')}")
+
+
 def _add(parser: argparse.ArgumentParser, options: dict[str, dict[str, Any]]) -> None:
     for name, option in options.items():
-        flag = option.get("flag", f"--{name.replace('_', '-')}")
-        parser.add_argument(flag, dest=name, **{k: v for k, v in option.items() if k != "flag"})
+        details = {k: v for k, v in option.items() if k != "flag"}
+        parser.add_argument(flag(name, options), dest=name, **details)
 
 
 def _add_files(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:

@@ -90,20 +90,12 @@ class LogisticRatio:
     def _find_stretch(self) -> tuple[float, float]:
         """Regress the label on the left-out scores. Like a bandwidth, the result stays fixed."""
         sample, counts = self._views.sample, self._views.sample.counts()
-        ratio, share, odds = (
-            self._shrunk(counts).T,
-            shares(counts.rows),
-            self._log_odds(counts).item(),
-        )
-        spread = moments(ratio, sample.weights)[1].item() or 1.0
+        ratio, share = self._shrunk(counts).T, shares(counts.rows)
+        odds, spread = self._log_odds(counts).item(), moments(ratio, sample.weights)[1].item() or 1
         matrix = Matrix(np.column_stack([np.ones(len(ratio)), ratio / spread]))
-        sides, ridge = (
-            (share * sample.positive, share * ~sample.positive),
-            np.array([[0, 1 / counts.rows.sum()]]),
-        )
-        level, slope = refine(
-            Risk(matrix, LOSSES["logistic"], *sides, ridge), np.array([[odds, spread]])
-        ).coef[0]
+        sides = share * sample.positive, share * ~sample.positive
+        risk = Risk(matrix, LOSSES["logistic"], *sides, np.array([[0, 1 / counts.rows.sum()]]))
+        level, slope = refine(risk, np.array([[odds, spread]])).coef[0]
         return (slope / spread, level - odds) if slope > spread else (1.0, 0.0)
 
     @cached_property
