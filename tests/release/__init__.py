@@ -1,0 +1,1 @@
+"""What the first release did, for the tests that hold later code to it."""

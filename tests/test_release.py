@@ -1,0 +1,71 @@
+"""The first release's promises. It wrote the expected values, which are never regenerated."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import pbnstats as pb
+
+from .helpers import ROOT
+from .release import calls
+from .release.surface import surface
+
+
+def pinned(path):
+    return json.loads((ROOT / "tests" / path).read_text(encoding="utf-8"))
+
+
+CALLS, FILES = pinned("release/calls.json"), pinned("saved/expected.json")
+NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
+
+
+def assert_same_text(found, expected, tolerance):
+    """Another BLAS can move a last printed digit, and the gradient, which is rounding error."""
+    found, expected = (re.sub(r"gradient \S+\)", "", text) for text in (found, expected))
+    assert NUMBER.sub("#", found).split() == NUMBER.sub("#", expected).split()
+    for ours, theirs in zip(NUMBER.findall(found), NUMBER.findall(expected), strict=True):
+        digits, _, exponent = theirs.partition("e")
+        last_digit = 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
+        allowed = max(1.01 * last_digit, tolerance * abs(float(theirs)))
+        assert abs(float(ours) - float(theirs)) <= allowed
+
+
+def assert_same(found, expected, tolerance):
+    assert found.keys() == expected.keys()
+    assert_same_text(found.pop("summary"), expected["summary"], tolerance)
+    assert found.pop("warnings", None) == expected.get("warnings")
+    for name, values in found.items():
+        size = np.abs(expected[name]).max()
+        np.testing.assert_allclose(values, expected[name], rtol=0, atol=tolerance * size)
+
+
+def test_no_public_name_argument_or_flag_is_lost_or_changed():
+    pytest.importorskip("sklearn")
+    now = surface()
+    for name, released in pinned("release/surface.json").items():
+        assert set(released) <= set(now[name]), name
+        positional = [each for each in released if "POSITIONAL" in each]
+        assert now[name][: len(positional)] == positional, name
+        assert not [each for each in set(now[name]) - set(released) if each.endswith("required")]
+
+
+@pytest.mark.parametrize("name", calls.CALLS)
+def test_a_call_gives_what_the_release_gave(name):
+    assert_same(calls.observe(calls.CALLS[name]), CALLS[name], 1e-5)
+
+
+@pytest.mark.parametrize("name", calls.NETWORKS)
+def test_a_network_gives_what_the_release_gave(name):
+    pytest.importorskip("torch")
+    assert_same(calls.observe(calls.NETWORKS[name]), CALLS[name], 1e-3)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_saved_file_still_opens(name):
+    if "mlp" in name:
+        pytest.importorskip("torch")
+    res = pb.load(ROOT / "tests" / "saved" / f"{name}.pbn")
+    assert_same(calls.describe(res), FILES[name], 1e-5)
+    assert res.update().nobs == res.nobs
