@@ -10,7 +10,7 @@ import pbnstats as pb
 matplotlib.use("Agg")
 
 NO_TORCH = importlib.util.find_spec("torch") is None
-collect_ignore = ["pbnstats/_networks", "pbnstats/nn.py"] if NO_TORCH else []
+collect_ignore = ["pbnstats/_learners/neural", "pbnstats/nn.py"] if NO_TORCH else []
 
 
 def pytest_collection_modifyitems(items):

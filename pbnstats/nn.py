@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays.sample import Array
+from ._core import options
+from ._core.sample import Array
+from ._inputs.arrays import as_array
 from ._methods.base import SIGMA_FLOOR, Method
 from ._methods.nnpu import NNPU
 from ._methods.pbn import PbN
@@ -19,8 +21,6 @@ from ._methods.pconf import Pconf
 from ._methods.pn import PN
 from ._methods.pubn import PUbN
 from ._methods.upu import UPU
-from ._tables import options
-from ._tables.arrays import as_array
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -179,7 +179,7 @@ def _risk(
     k: float = 1.0,
     gamma: float = 1.0,
 ) -> Tensor:
-    from ._networks import objective
+    from ._learners.neural import objective
 
     n = len(method.role)
     if score.numel() != n or (sigma is not None and len(sigma) != n):

@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
 import pbnstats as pb
-from pbnstats._procedures import bootstrap
+from pbnstats._inference import bootstrap
 
 from .helpers import FORMULA, close, fit, notes, simulate
 

@@ -4,7 +4,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
-from pbnstats._arrays.density import Density
+from pbnstats._sigma.density import Density
 
 from .helpers import close, fit, simulate
 

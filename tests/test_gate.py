@@ -7,8 +7,7 @@ from scipy.optimize import minimize
 from scipy.stats import beta, norm
 
 import pbnstats as pb
-from pbnstats._arrays import novelty
-from pbnstats._procedures import gate
+from pbnstats._rule import gate, novelty
 
 from .helpers import close, fit, notes, real_data, simulate
 

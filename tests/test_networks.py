@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 import pbnstats as pb
-from pbnstats._arrays.losses import LOSSES
+from pbnstats._core.losses import LOSSES
 
 from .helpers import FORMULA, METHODS, close, family, fit, simulate
 

@@ -139,7 +139,7 @@ def test_agrees_with_base_r():
 
 
 def test_poly_and_bs_are_those_of_r():
-    from pbnstats._tables.design.transforms import Polynomial, Spline
+    from pbnstats._formula.transforms import Polynomial, Spline
 
     x = np.array([1.0, 2, 4, 7, 8, 10, 13])
     poly, spline = Polynomial(), Spline()

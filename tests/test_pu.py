@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import pbnstats as pb
-from pbnstats._procedures.fitting import Estimator
+from pbnstats._learners.linear import Estimator
 from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, close, family, notes, real_data, simulate

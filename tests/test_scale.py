@@ -13,7 +13,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import pbnstats as pb
-from pbnstats._procedures import bootstrap, problem
+from pbnstats._inference import bootstrap
+from pbnstats._learners import problem
 from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, ROOT, close, fit, notes, simulate

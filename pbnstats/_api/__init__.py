@@ -1,1 +1,1 @@
-"""The fitting functions: from a formula and a data frame, or from arrays, to results."""
+"""The public functions and results, which put the layers below together."""

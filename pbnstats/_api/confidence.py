@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._core import options
+from .._learners.settings import DEFAULT_GRID
+from .._learners.training import Training
 from .._methods.pconf import Pconf
-from .._procedures.settings import DEFAULT_GRID
-from .._results.results import Results
-from .._tables import options
-from .._tables.training import Training
+from .results import Results
 from .shared import Shared
 
 

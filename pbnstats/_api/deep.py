@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._arrays.sample import Array
+from .._core.progress import watched
+from .._core.sample import Array
+from .._formula.frame import ModelFrame
+from .._formula.rows import read_truth
+from .._learners.heldout import HeldOut
+from .._learners.settings import Settings
+from .._learners.training import Training
 from .._methods.base import Method
-from .._procedures.heldout import HeldOut
-from .._procedures.settings import Settings
 from .._results.fit import Fit, NetworkFit
-from .._tables.frame import ModelFrame
-from .._tables.progress import watched
-from .._tables.rows import read_truth
-from .._tables.training import Training
 
 if TYPE_CHECKING:
     from .shared import Shared
@@ -28,8 +28,8 @@ def fit_network(
     shared: Shared, frame: ModelFrame, method: Method, settings: Settings, **details: Any
 ) -> tuple[Fit, HeldOut | None]:
     """Train the network that `shared` asks for. Also return any held-out scores."""
-    from .._networks.models import find_device
-    from .._networks.training import Trainer, hold_out
+    from .._learners.neural.epochs import Trainer, hold_out
+    from .._learners.neural.models import find_device
 
     sample, training, tuned = frame.sample, shared.training or Training(), shared.tuned
     if not isinstance(training, Training):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._procedures.guarantee import Guarantee
+from .._core import options
+from .._formula.frame import ModelFrame
 from .._results.fit import Fit
-from .._tables import options
-from .._tables.frame import ModelFrame
+from .._rule.guarantee import Guarantee
 
 
 def check_guarantee(confidence: Any, phi: float | None, validation: Any, calibrate: bool) -> float:

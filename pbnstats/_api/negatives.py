@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._core import options
+from .._inputs.columns import as_frame, is_table
+from .._learners.settings import DEFAULT_GRID
+from .._learners.training import Training
 from .._methods.pbn import PbN
 from .._methods.pn import PN
-from .._procedures.settings import DEFAULT_GRID
-from .._results.results import Results
-from .._tables import options
-from .._tables.columns import as_frame, is_table
-from .._tables.sigma import SOURCES, density_ratio, is_default
-from .._tables.training import Training
 from .guarantee import check_guarantee, set_aside, with_guarantee
+from .results import Results
 from .shared import Shared
+from .sigma import SOURCES, density_ratio, is_default
 
 
 @options.spell_checked

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from .._results.results import Results
-from .._tables import options
-from .._tables.formula import caller_names
+from .._core import options
+from .._formula.rewriting import caller_names
 from .confidence import pconf
 from .negatives import pbn, pn
+from .results import Results
 from .unlabeled import nnpu, pubn, upu
 
 FUNCTIONS: dict[str, Callable[..., Results]] = {
@@ -50,7 +50,7 @@ def load(path: str | os.PathLike[str], *, trusted: bool = False) -> Results:
     ...     str(pb.load(f"{folder}/fit.pbn").summary()) == str(res.summary())
     True
     """
-    from .._results.storage.files import read
+    from .._storage.archive import read
 
     return Results(
         read(path, FUNCTIONS, caller_names() if options.flag("trusted", trusted) else None)

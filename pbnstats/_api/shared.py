@@ -11,28 +11,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arrays.losses import LOSSES
-from .._arrays.solvers import SOLVERS
+from .._core import options
+from .._core.limits import check_width
+from .._core.losses import LOSSES
+from .._core.progress import watched
+from .._core.solvers import SOLVERS
+from .._display.notes import problems
+from .._formula.frame import ModelFrame
+from .._formula.reading import model_frame
+from .._formula.rewriting import caller_names
+from .._inputs.arrays import as_array
+from .._inputs.columns import as_frame, is_table
+from .._learners.heldout import HeldOut
+from .._learners.linear import Estimator
+from .._learners.settings import Settings
+from .._learners.training import Training
 from .._methods.base import Method
-from .._procedures.fitting import Estimator
-from .._procedures.gate import learn_gate
-from .._procedures.heldout import HeldOut
-from .._procedures.settings import Settings
 from .._results.call import Call
 from .._results.fit import Fit, LinearFit
-from .._results.notes import problems
 from .._results.replicates import SCHEMES, Replicates
-from .._results.results import Results
-from .._tables import options
-from .._tables.arrays import as_array
-from .._tables.columns import as_frame, is_table
-from .._tables.formula import caller_names
-from .._tables.frame import ModelFrame
-from .._tables.limits import check_width
-from .._tables.progress import watched
-from .._tables.reading import model_frame
-from .._tables.training import Training
+from .._rule.gate import learn_gate
 from .deep import fit_network
+from .results import Results
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._arrays.mixture import EstimatedPrior
+from .._core import options
+from .._formula.frame import ModelFrame
+from .._formula.reading import model_frame
+from .._formula.rewriting import caller_names
+from .._learners.training import Training
 from .._methods.base import Prior
 from .._methods.nnpu import NNPU
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU
-from .._results.prior import PriorEstimate
-from .._results.results import Results
-from .._tables import options
-from .._tables.formula import caller_names
-from .._tables.frame import ModelFrame
-from .._tables.reading import model_frame
-from .._tables.training import Training
+from .._sigma.best_bin import EstimatedPrior
+from .prior import PriorEstimate
+from .results import Results
 from .shared import Shared
 
 

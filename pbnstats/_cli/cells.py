@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._tables.columns import refuse
-from .._tables.options import listing
+from .._core.options import listing
+from .._inputs.columns import refuse
 from .grids import tidy
 
 MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "missing", ".", "?", "-", "--", "–", "—"}

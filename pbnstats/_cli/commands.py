@@ -11,13 +11,13 @@ from typing import Any
 
 import pandas as pd
 
+from .._api.results import Results
 from .._api.saved import FUNCTIONS, load
 from .._compare.api import compare as compare_methods
-from .._results.results import Results
-from .._results.storage.safety import Untrusted
-from .._tables.columns import column
-from .._tables.formula import mentioned
-from .._tables.rows import read_terms
+from .._formula.rewriting import mentioned
+from .._formula.rows import read_terms
+from .._inputs.columns import column
+from .._storage.safety import Untrusted
 from . import output
 from .grids import tidy
 from .parser import COMPARE_OPTIONS, FIT_OPTIONS, flag

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._results.summary import Summary
-from .._tables.atomic import replacing
+from .._display.summary import Summary
+from .._storage.atomic import replacing
 
 _SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
 #: Text that a spreadsheet would run. A sign alone, as in -A12 or +44 20, runs nothing.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .._tables.options import listing
+from .._core.options import listing
 from .cells import Reader, decimal_mark
 from .grids import Grid, key, read_grid, tidy
 

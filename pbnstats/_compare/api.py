@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._api.results import Results
 from .._api.unlabeled import nnpu, upu
-from .._arrays.metrics import METRICS
-from .._results.results import Results
-from .._tables import options
-from .._tables.columns import is_table
-from .._tables.formula import BoundText, caller_names
+from .._core import options
+from .._formula.rewriting import BoundText, caller_names
+from .._inference.metrics import METRICS
+from .._inputs.columns import is_table
 from .comparison import Comparison
 from .contest import TESTS, Rules
 from .fitted import compare_fits

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._tables.atomic import replacing
+from .._storage.atomic import replacing
 from .sources import Source
 from .trial import Outcome, Plan
 

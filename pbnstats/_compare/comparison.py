@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._results.describe import p_value
-from .._results.summary import Summary
-from .._results.text import Bold, Table
-from .._tables import options
+from .._core import options
+from .._display.describe import p_value
+from .._display.summary import Summary
+from .._display.text import Bold, Table
 from .contest import Contest, Rules
 
 if TYPE_CHECKING:
@@ -165,7 +165,7 @@ class Comparison:
         >>> pb.compare({"a": [90, 92, 91], "b": [80, 83, 81]}).plot().get_xlabel()
         'Difference, with 95% interval'
         """
-        from .._results import plots
+        from .._display import plots
 
         labels, rows, several = [], [], len(self._contests) > 1
         for name, contest in self._contests.items():

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._arrays import differences
-from .._arrays.differences import Difference
-from .._tables import options
+from .._core import options
+from .._inference import differences
+from .._inference.differences import Difference
 
 #: Each test's name in prose, and that of its statistic.
 TESTS = {

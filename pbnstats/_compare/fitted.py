@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._arrays.metrics import METRICS, Measure, measure
-from .._arrays.sample import Array
-from .._results.results import Results
-from .._tables.rows import read_truth
+from .._api.results import Results
+from .._core.sample import Array
+from .._formula.rows import read_truth
+from .._inference.metrics import METRICS, Measure, measure
 from .comparison import Comparison
 from .contest import Contest, Rules, judge
 

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from .._arrays.metrics import METRICS
-from .._tables.progress import run_all
+from .._core.progress import run_all
+from .._inference.metrics import METRICS
 from .checkpoint import Checkpoint
 from .comparison import FAILURE_COLUMNS, Comparison
 from .contest import Rules

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._tables import options
-from .._tables.columns import as_frame, column, numbers, refuse
+from .._core import options
+from .._inputs.columns import as_frame, column, numbers, refuse
 from .comparison import Comparison
 from .contest import TESTS, Rules, judge_scores
 

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._arrays.sample import Array
-from .._tables import options
-from .._tables.columns import as_frame, column, refuse
-from .._tables.labels import Labels
-from .._tables.rows import read_terms
+from .._core import options
+from .._core.sample import Array
+from .._formula.rows import read_terms
+from .._inputs.columns import as_frame, column, refuse
+from .._inputs.labels import Labels
 from ..datasets import Split
 
 Source: TypeAlias = Callable[[np.random.Generator], Split | tuple[pd.DataFrame, pd.DataFrame]]

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arrays.sample import Array
-from .._results.results import Results
-from .._tables.labels import Labels
-from .._tables.reading import model_frame
-from .._tables.rows import read_terms, read_truth
-from .._tables.sigma import seeded
+from .._api.results import Results
+from .._api.sigma import seeded
+from .._core.sample import Array
+from .._formula.reading import model_frame
+from .._formula.rows import read_terms, read_truth
+from .._inputs.labels import Labels
 from ..datasets import Split
 from .fitted import Prediction, measure_all, predict
 from .sources import Source

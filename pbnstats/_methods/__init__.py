@@ -1,1 +1,1 @@
-"""One module per method: the weights that it gives each row."""
+"""A file per method: the weights that it gives each row, and what it says of a fit."""

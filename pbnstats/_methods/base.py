@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._arrays.sample import Array, Counts, shares
+from .._core.sample import Array, Counts, shares
 
 #: σ, or a confidence, is raised to this before any power, as in the papers.
 SIGMA_FLOOR = 0.01

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._arrays.sample import Array
+from .._core.sample import Array
 from .base import Prior
 from .upu import UPU
 

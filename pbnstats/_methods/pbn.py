@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._arrays.sample import Array, Counts, shares
+from .._core.sample import Array, Counts, shares
 from .base import SIGMA_FLOOR, Along, Method, Prior
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._arrays.sample import Array, Counts, shares
+from .._core.sample import Array, Counts, shares
 from .base import SIGMA_FLOOR, Method, odds_against
 
 

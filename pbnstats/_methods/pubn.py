@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._arrays.sample import Array
+from .._core.sample import Array
 from .base import Method, Prior, odds_against
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._arrays.sample import Array, shares
+from .._core.sample import Array, shares
 from .base import Method, Prior
 
 

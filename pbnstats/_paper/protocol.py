@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from .._api.negatives import pbn, pn
-from .._results.results import Results
+from .._api.results import Results
 from ..datasets import Split, load_published, make_situation, split_wireless
 
 FORMULA = "label ~ ."

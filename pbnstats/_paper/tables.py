@@ -12,9 +12,9 @@ from scipy.stats import ttest_ind_from_stats
 from .._compare.api import study
 from .._compare.comparison import Comparison
 from .._compare.trial import trial_rng
-from .._results.summary import Summary
-from .._results.text import Bold
-from .._tables.options import seed
+from .._core.options import seed
+from .._display.summary import Summary
+from .._display.text import Bold
 from ..datasets import load_published
 from . import protocol
 from .protocol import Experiment

@@ -1,1 +1,1 @@
-"""What a fit found, and the ways to show it: results, summaries, plots."""
+"""What one fit found, and the quantities that are derived from it."""

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from .._tables.arrays import Layout
-from .._tables.design import Terms
-from .._tables.formula import BoundText
+from .._formula.rewriting import BoundText
+from .._formula.terms import Terms
+from .._inputs.arrays import Layout
 
 
 @dataclass(frozen=True)

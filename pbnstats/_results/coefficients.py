@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._tables.options import choice, number
+from .._core.options import choice, number
 from . import inference
 from .attributes import Attributes
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._arrays.sample import Array
-from .describe import coefficient_cells
+from .._core.sample import Array
+from .._display.describe import coefficient_cells
+from .._display.summary import Summary
 from .inference import normal_table, quantile
-from .summary import Summary
 
 
 @dataclass(frozen=True, repr=False, eq=False)

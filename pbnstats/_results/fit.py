@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._arrays.matrix import Matrix, slices
-from .._arrays.risk import parts
-from .._arrays.sample import Array
-from .._arrays.solvers import refine
+from .._core.matrix import Matrix, slices
+from .._core.risk import risk_parts
+from .._core.sample import Array
+from .._core.solvers import refine
+from .._formula.frame import ModelFrame
+from .._inference.bootstrap import Draws
+from .._learners.linear import Estimate, Estimator
+from .._learners.problem import cross_fits
+from .._learners.settings import Settings
 from .._methods.base import Method
-from .._procedures.bootstrap import Draws
-from .._procedures.fitting import Estimate, Estimator
-from .._procedures.gate import Gate
-from .._procedures.guarantee import Guarantee
-from .._procedures.problem import cross_fits
-from .._procedures.selection import Choice
-from .._procedures.settings import Settings
-from .._tables.frame import ModelFrame
+from .._rule.gate import Gate
+from .._rule.guarantee import Guarantee
+from .._rule.selection import Choice
 from .call import Call
 from .margins import average_effects, averaged_rows
 from .replicates import Replicates
 
 if TYPE_CHECKING:
-    from .._networks.training import Trained
+    from .._learners.neural.epochs import Trained
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +132,7 @@ class Fit:
         sample = self.frame.sample
         weights = self.method.weights(sample.weights[None], self.sigma, self.choice.k_star[0])
         score = self.boundary(Matrix(sample.x, sample.offset))
-        up, down = parts(self.settings.loss, score - self.shift, *weights)
+        up, down = risk_parts(self.settings.loss, score - self.shift, *weights)
         return up.item(), down.item()
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arrays.sample import Array
-from .._tables.design import constraints
-from .._tables.options import number
+from .._core.options import number
+from .._core.sample import Array
+from .._formula.design import constraints
 
 
 def quantile(alpha: float) -> float:

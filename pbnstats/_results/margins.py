@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from .._arrays.matrix import slices
-from .._arrays.order import spread
-from .._arrays.sample import Array, moments
-from .._tables.frame import ModelFrame
+from .._core.matrix import slices
+from .._core.order import evenly_spaced
+from .._core.sample import Array, moments
+from .._formula.frame import ModelFrame
 
 #: Effects are averaged over at most this many rows, spread evenly over the data.
 MOST_ROWS = 20_000
@@ -23,7 +23,9 @@ def averaged_rows(frame: ModelFrame) -> tuple[Array, Array]:
     """Return the input variables of the rows to average over, and their weights."""
     if len(frame.coded) <= MOST_ROWS:
         return frame.coded, frame.sample.weights
-    return frame.coded[spread(frame.sample.x, frame.sample.weights, MOST_ROWS)], np.ones(MOST_ROWS)
+    return frame.coded[evenly_spaced(frame.sample.x, frame.sample.weights, MOST_ROWS)], np.ones(
+        MOST_ROWS
+    )
 
 
 def typical_row(frame: ModelFrame, centre: str = "median") -> Array:

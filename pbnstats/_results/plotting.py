@@ -23,7 +23,7 @@ class Plotting(Predictions):
         >>> res.plot_k_profile().get_xlabel()
         'k'
         """
-        from . import plots
+        from .._display import plots
 
         return plots.k_profile(self._fit, self._needs_k(), ax)
 
@@ -35,7 +35,7 @@ class Plotting(Predictions):
         >>> res.plot_coef_path().get_xlabel()
         'k'
         """
-        from . import plots
+        from .._display import plots
 
         self._needs_k()
         return plots.coef_path(self._linear, ax)
@@ -56,7 +56,7 @@ class Plotting(Predictions):
         >>> [label.get_text() for label in res.plot_coef().get_yticklabels()]
         ['x1', 'x2']
         """
-        from . import plots
+        from .._display import plots
 
         table = self.tidy(alpha, method=method).set_index("term")
         table = table.filter(["estimate", "conf.low", "conf.high"])
@@ -81,7 +81,7 @@ class Plotting(Predictions):
         >>> res.plot_boundary(x="x2").get_ylabel()
         'x1'
         """
-        from . import plots
+        from .._display import plots
 
         return plots.boundary(self._fit, (x, y), ax)
 
@@ -101,7 +101,7 @@ class Plotting(Predictions):
         >>> res.plot_effect("x1").get_xlabel()
         'x1'
         """
-        from . import plots
+        from .._display import plots
 
         def predict(rows: pd.DataFrame) -> pd.DataFrame:
             if not self._fit.has_errors:
@@ -122,7 +122,7 @@ class Plotting(Predictions):
         >>> len(res.plot_diagnostics())
         4
         """
-        from .diagnostics import diagnostics
+        from .._display.diagnostics import diagnostics
 
         return diagnostics(self._fit, axes)
 
@@ -137,7 +137,7 @@ class Plotting(Predictions):
         >>> net.plot_history().get_xlabel()
         'Epoch'
         """
-        from . import plots
+        from .._display import plots
 
         if not isinstance(self._fit, NetworkFit):
             raise ValueError("Only a network has a history. Fit one with model='mlp'.")

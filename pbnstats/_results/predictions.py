@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arrays.metrics import pu_measures
-from .._arrays.sample import Array
-from .._tables.options import choice, is_single, listing, number
-from .._tables.rows import read_truth
+from .._core.options import choice, is_single, listing, number
+from .._core.sample import Array
+from .._formula.rows import read_truth
+from .._inference.metrics import pu_measures
 from . import margins
 from .coefficients import Coefficients
 from .estimates import MarginalEffects, Prediction

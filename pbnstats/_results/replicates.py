@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._procedures.bootstrap import Draws, bootstrap, resamples, tasks
-from .._procedures.fitting import Estimator
-from .._procedures.onestep import OneStep
-from .._tables.progress import run_all
+from .._core.one_step import OneStep
+from .._core.progress import run_all
+from .._inference.bootstrap import Draws, bootstrap, resamples, tasks
+from .._learners.linear import Estimator
 
 if TYPE_CHECKING:
     from .fit import LinearFit

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._arrays.losses import LOSSES
-from .._arrays.matrix import Matrix
-from .._arrays.risk import Risk
-from .._arrays.sample import shares
-from .._arrays.solvers import newton
-from .._tables.options import listing
+from .._core.losses import LOSSES
+from .._core.matrix import Matrix
+from .._core.options import listing
+from .._core.risk import Risk
+from .._core.sample import shares
+from .._core.solvers import newton
 from .fit import Fit
 
 #: Intervals are marked when fewer observations overlap than this, or than this per coefficient.

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .._arrays.sample import Array
-from .._tables.options import choice
+from .._core.options import choice
+from .._core.sample import Array
 
 
 def load_mnist(folder: str | os.PathLike[str], part: str = "train") -> tuple[Array, Array]:

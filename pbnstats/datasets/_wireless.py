@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .._tables.options import seed
+from .._core.options import seed
 from ._synthetic import Split
 
 _FILE = "wifi_localization.txt"

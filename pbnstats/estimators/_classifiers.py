@@ -13,11 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._api.negatives import pbn, pn
+from .._api.results import Results
 from .._api.unlabeled import nnpu, pubn, upu
-from .._arrays.sample import Array
-from .._results.results import Results
-from .._tables import options
-from .._tables.rows import read_counts
+from .._core import options
+from .._core.sample import Array
+from .._formula.rows import read_counts
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):

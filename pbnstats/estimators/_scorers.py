@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.sample import Array
-from .._tables import options
+from .._core import options
+from .._core.sample import Array
 
 
 def pu_scorer(

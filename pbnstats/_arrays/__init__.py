@@ -1,1 +1,0 @@
-"""Numerical building blocks on plain arrays: losses, risks, solvers and densities."""

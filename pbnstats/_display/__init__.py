@@ -1,0 +1,1 @@
+"""Summaries, notes, plots and the report. They read results, and estimate nothing."""

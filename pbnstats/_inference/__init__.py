@@ -1,0 +1,1 @@
+"""Uncertainty: the covariance of a fit's coefficients, and tests of differences."""

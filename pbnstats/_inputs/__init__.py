@@ -1,0 +1,1 @@
+"""Users' tables, arrays and labels as checked columns."""

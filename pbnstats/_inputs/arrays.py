@@ -1,0 +1,68 @@
+"""Read arrays and tensors, given in place of a formula and a frame, as a frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.sample import Array
+from .columns import as_frame, is_table, per_row
+
+LABEL = "(label)"
+FORMULA = f"`{LABEL}` ~ ."
+
+
+def as_array(values: Any) -> Array:
+    """Return an array, taking a tensor off its device and out of its graph."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    return np.asarray(values)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of one row of the training array, and the names that its entries were given."""
+
+    shape: tuple[int, ...]
+    names: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, x: Any, y: Any) -> Layout:
+        """Find the layout of the inputs `x`, having checked that they can be that."""
+        if (
+            (not is_table(x) and np.ndim(x) == 0)
+            or isinstance(y, dict)
+            or (is_table(y) and y.shape[1] > 1)
+        ):
+            raise ValueError(
+                "Give a formula like 'label ~ x1 + x2' and a DataFrame, or an array of inputs and "
+                f"an array of labels; got {type(x).__name__} and {type(y).__name__}."
+            )
+        shape = tuple(np.shape(x)[1:]) or (1,)
+        if is_table(x):
+            return cls(shape, tuple(as_frame(x).columns))
+        return cls(shape, tuple(f"x{j + 1}" for j in range(np.prod(shape))))
+
+    def inputs(self, rows: pd.DataFrame) -> tuple[Any, pd.Series]:
+        """Undo `frame`."""
+        x = rows[list(self.names)]
+        return x if len(self.shape) == 1 else x.to_numpy().reshape(-1, *self.shape), rows[LABEL]
+
+    def frame(self, given: Any, what: str) -> pd.DataFrame:
+        """Return inputs, or a tuple of inputs and labels, as a frame."""
+        if isinstance(given, tuple) and len(given) == 2:
+            rows, y = self.frame(given[0], what), given[1]
+            if not isinstance(y, pd.Series):
+                y = as_array(y)
+                y = y[:, 0] if y.shape[1:] == (1,) else y
+            return pd.concat([rows, per_row(rows, "the labels", y).rename(LABEL)], axis=1)
+        if is_table(given) or isinstance(given, dict):
+            return as_frame(given, what)
+        x = as_array(given)
+        if x.ndim == 0 or (x.shape[1:] or (1,)) != self.shape:
+            raise ValueError(f"{what} must have rows of shape {self.shape}; got shape {x.shape}.")
+        return pd.DataFrame(x.reshape(len(x), len(self.names)), columns=self.names, copy=True)

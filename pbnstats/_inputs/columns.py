@@ -1,0 +1,188 @@
+"""Read a data frame's columns as plain numbers, booleans or categories."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._core.options import listing, suggest
+from .._core.sample import Array
+
+#: Text with more distinct values than this, most of them on a single row, is no factor.
+_MANY_LEVELS = 50
+
+
+def is_table(data: Any) -> bool:
+    """Return whether `data` is a pandas, Polars or Arrow table."""
+    kind = type(data)
+    converts = hasattr(kind, "schema") and (hasattr(kind, "to_pandas") or hasattr(kind, "collect"))
+    return converts or isinstance(data, pd.DataFrame)
+
+
+def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
+    """Return `data` as a frame that later changes to the original do not reach."""
+    if isinstance(data, dict):
+        one_row = all(np.ndim(value) == 0 for value in data.values())
+        return pd.DataFrame([data] if one_row else data)
+    if not is_table(data):
+        raise TypeError(
+            f"{what} must be a pandas DataFrame, a Polars or Arrow table or a dict of columns, "
+            f"not {type(data).__name__}."
+        )
+    if not isinstance(data, pd.DataFrame):
+        data = data.collect() if hasattr(data, "collect") else data
+        try:
+            return data.to_pandas()
+        except ImportError:  # Polars without pyarrow
+            return pd.DataFrame({values.name: _from_polars(values) for values in data})
+    # From pandas 3 a shallow copy is made real only if either side is written to.
+    return data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
+
+
+def _from_polars(values: Any) -> Any:
+    if type(values.dtype).__name__ == "Enum":
+        return pd.Categorical(values.to_list(), values.dtype.categories.to_list())
+    return values.to_numpy()
+
+
+def column(data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
+    """Return the one column of that name."""
+    if data.columns.inferred_type == "string" and data.columns.is_unique and name in data.columns:
+        return data[name]
+    found = np.flatnonzero(data.columns.map(str) == name)
+    if len(found) == 0:
+        raise ValueError(f"Column {name!r} is not in {what}. {suggest(name, data.columns)}")
+    if len(found) > 1:
+        raise ValueError(f"{what} has {len(found)} columns named {name!r}. Rename or drop one.")
+    return data.iloc[:, found[0]].rename(name)
+
+
+def per_row(data: pd.DataFrame, name: str, value: Any) -> pd.Series:
+    """Return an argument that is a column's name, or one value for each row."""
+    if isinstance(value, str):
+        return column(data, value)
+    if hasattr(value, "to_pylist") or type(value).__module__.startswith("polars"):
+        value = np.asarray(value)
+    if isinstance(value, pd.Series) and not value.index.equals(data.index):
+        if not (value.index.is_unique and data.index.isin(value.index).all()):
+            raise ValueError(
+                f"{name} is a Series whose index does not match that of data. "
+                "Pass a column name, or an array to match rows by position."
+            )
+        value = value.reindex(data.index)
+    if np.shape(value) != (len(data),):
+        raise ValueError(
+            f"{name} must be a column name or one value for each of the {len(data)} rows of "
+            f"data; got shape {np.shape(value)}."
+        )
+    return pd.Series(value, index=data.index, name=name)
+
+
+def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
+    """Raise an error that names the column and first row, if any row is `bad`."""
+    where = np.flatnonzero(bad)
+    if len(where):
+        more = f" (and in {len(where) - 1} more)" if len(where) > 1 else ""
+        raise ValueError(
+            f"{values.name!r} has {listing([values.iloc[where[0]]])} in row "
+            f"{listing([values.index[where[0]]])}{more}, {problem}. {remedy}"
+        )
+
+
+def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") -> pd.Series:
+    """Return finite floats and NaN."""
+    result = values
+    if not types.is_numeric_dtype(values):
+        result, typo = _parse(values)
+        refuse(values, typo, "which is not a number", remedy)
+    floats = result.to_numpy(dtype=float, na_value=np.nan)
+    refuse(values, np.isinf(floats), "which is not finite", "Correct it, or set it to NaN.")
+    return pd.Series(floats, index=values.index, name=values.name, copy=False)
+
+
+def _parse(values: pd.Series) -> tuple[pd.Series, Array]:
+    """Return the values as numbers, and which are neither a number nor blank."""
+    codes, distinct = pd.factorize(values.astype(object))
+    parsed = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce").astype(float)
+    typo = parsed.isna() & np.array([str(value).strip() != "" for value in distinct], dtype=bool)
+    return pd.Series(np.append(parsed, np.nan)[codes]), np.append(typo, False)[codes]
+
+
+def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
+    """Return a training column as floats or a categorical, whichever it plainly is."""
+    name = values.name
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values
+    kind = types.infer_dtype(values, skipna=True)
+    if kind == "boolean":
+        return values.astype(object).astype("category")
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
+        values = numbers(values)
+        return _whole_levels(values.astype("category")) if factor else values
+    if factor:
+        return values.astype("category")
+    if kind not in ("string", "mixed", "mixed-integer"):
+        raise ValueError(
+            f"Column {name!r} holds {kind} values. Convert it to numbers (for dates, the days "
+            f"since some start), or write factor({name})."
+        )
+    parsed, typo = _parse(values)
+    if parsed.count() > typo.sum():
+        return numbers(values, f"Correct it, or write factor({name}) if these are categories.")
+    values = values.astype("category")
+    if len(values.cat.categories) > max(_MANY_LEVELS, values.count() / 2):
+        raise ValueError(
+            f"Column {name!r} is text with {len(values.cat.categories)} distinct values in "
+            f"{len(values)} rows, such as {listing(values.dropna()[:1])}. If it is an ID, leave it "
+            f"out; if these are numbers, convert them; if categories, write factor({name})."
+        )
+    return values
+
+
+def _whole_levels(values: pd.Series) -> pd.Series:
+    """Name a level 2 rather than 2.0, which is all that a missing value would make of it."""
+    levels = values.cat.categories
+    if (levels % 1 == 0).all():
+        return values.cat.rename_categories([int(level) for level in levels])
+    return values
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An input variable as the fit saw it. A numeric one has no `levels`."""
+
+    name: str
+    levels: tuple[Any, ...] | None
+
+    def read(self, values: pd.Series) -> Array:
+        """Return floats, or for a factor the level numbers; NaN where missing."""
+        if self.levels is None:
+            return numbers(values).to_numpy()
+        codes, distinct = pd.factorize(values)
+        place = {level: float(j) for j, level in enumerate(self.levels)}
+        found = np.array([*(place.get(value, -1.0) for value in distinct), np.nan])[codes]
+        remedy = f"Its levels are {listing(self.levels)}; recode or drop such rows."
+        refuse(values, found < 0, "a level that the fit has not seen", remedy)
+        return found
+
+    def values(self, coded: Array) -> pd.Series:
+        """Undo `read`, for complete rows."""
+        if self.levels is None:
+            return pd.Series(coded)
+        codes = coded.astype(int)
+        if all(isinstance(level, bool | np.bool_) for level in self.levels):
+            return pd.Series(np.array(self.levels)[codes])
+        return pd.Series(pd.Categorical.from_codes(codes, list(self.levels)))
+
+
+def read_all(variables: Sequence[Variable], get: Callable[[str], pd.Series], n: int) -> Array:
+    """Return the variables side by side, as `Variable.read` gives them."""
+    coded = np.empty((len(variables), n))
+    for out, variable in zip(coded, variables, strict=True):
+        out[:] = variable.read(get(variable.name))
+    return coded.T

@@ -1,1 +1,0 @@
-"""Procedures shared by the methods: fitting, the choice of k, the bootstrap."""

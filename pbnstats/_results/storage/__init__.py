@@ -1,1 +1,0 @@
-"""Saved models. docs/saving.md describes the format, which every later release must read."""

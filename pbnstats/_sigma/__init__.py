@@ -1,0 +1,1 @@
+"""Ratios of the groups' densities: for σ̃, and for an estimate of the prior."""

@@ -1,0 +1,1 @@
+"""Saved models. docs/saving.md describes the formats, which every later release must read."""

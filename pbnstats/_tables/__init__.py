@@ -1,1 +1,0 @@
-"""Formulas and data frames in, arrays out."""
