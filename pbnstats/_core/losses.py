@@ -9,11 +9,27 @@ from scipy.special import expit
 
 from .sample import Array
 
+#: A value, its slope (first derivative) and its curvature (second), all of one shape.
 Derivatives: TypeAlias = tuple[Array, Array, Array]
+
+#: Scores are cut to this before exp, which overflows just above 709.
+_MAX_EXPONENT = 700
 
 
 class Loss:
-    """A loss l(z): small when the margin z is large."""
+    """A loss l(z): small when the margin z is large.
+
+    A row with the score g has the margin g as a positive and -g as a negative. A row can count
+    as both at once, so in place of a label it has two weights, and costs
+
+        w_pos l(g) + w_neg l(-g).
+
+    The methods differ in those weights, which lets them all share the losses and the solvers.
+    Some methods give negative weights.
+
+    Everything here is elementwise. Scores are usually (samples, rows), and the weights broadcast
+    to their shape. A subclass needs only a `name` and `__call__`.
+    """
 
     name: str
     convex = True
@@ -28,15 +44,16 @@ class Loss:
 
     def weighted(self, score: Array, w_pos: Array, w_neg: Array) -> Derivatives:
         """Return w_pos l(g) + w_neg l(-g), and its derivatives in the score g."""
-        up, down = self(score), self(-score)
+        pos_value, pos_slope, pos_curvature = self(score)
+        neg_value, neg_slope, neg_curvature = self(-score)
         return (
-            w_pos * up[0] + w_neg * down[0],
-            w_pos * up[1] - w_neg * down[1],
-            w_pos * up[2] + w_neg * down[2],
+            w_pos * pos_value + w_neg * neg_value,
+            w_pos * pos_slope - w_neg * neg_slope,
+            w_pos * pos_curvature + w_neg * neg_curvature,
         )
 
     def derivatives(self, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
-        """Return what `weighted` does but for the value, which may be the dearest part."""
+        """Return the slope and curvature of `weighted`. A subclass may save the value's cost."""
         return self.weighted(score, w_pos, w_neg)[1:]
 
     def probability(self, score: Array) -> Array:
@@ -45,32 +62,50 @@ class Loss:
 
 
 class Logistic(Loss):
+    """log(1 + exp(-z)).
+
+    With p = 1 / (1 + exp(-g)) and q = 1 - p, the weighted loss has the slope w_neg p - w_pos q
+    and the curvature (w_pos + w_neg) p q.
+    """
+
     name = "logistic"
 
     def __call__(self, z: Array) -> Derivatives:
         return self.weighted(z, np.ones(()), np.zeros(()))
 
     def weighted(self, score: Array, w_pos: Array, w_neg: Array) -> Derivatives:
-        # Both sides share one exponential, and neither loses precision in its tail.
-        tail, total, above = np.exp(-np.abs(score)), w_pos + w_neg, score > 0
-        wrong = w_neg * above - w_pos * ~above
-        value = total * np.log1p(tail) + wrong * score
-        likely = 1 / (1 + tail)
-        unlikely = total * tail * likely
-        return value, wrong + (1 - 2.0 * above) * unlikely, unlikely * likely
+        # l(±g) = log(1 + exp(-|g|)), plus |g| for the class that the score gets wrong. So both
+        # classes share one exponential, and neither loses precision in its tail.
+        tail = np.exp(-np.abs(score))
+        w_total = w_pos + w_neg
+        # A 0/1 mask: the wrong class has the slope w_neg above zero, and -w_pos below.
+        above = score > 0
+        wrong_slope = w_neg * above - w_pos * ~above
+        value = w_total * np.log1p(tail) + wrong_slope * score
+        likelier = 1 / (1 + tail)  # max(p, q)
+        tail_slope = w_total * tail * likelier  # w_total min(p, q), which falls away from zero
+        slope = wrong_slope + (1 - 2.0 * above) * tail_slope
+        return value, slope, tail_slope * likelier
 
     def derivatives(self, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
         # The bootstrap's inner loop, which works in place to stay in the processor's cache.
-        up = np.minimum(score, 700)
-        down = np.exp(up, out=up) + 1
-        up *= np.reciprocal(down, out=down)
-        pushed, pulled = w_neg * up, w_pos * down
-        down *= pushed
-        down += np.multiply(up, pulled, out=up)
-        return np.subtract(pushed, pulled, out=pushed), down
+        # Each `out=` overwrites an array that is not needed again.
+        odds = np.minimum(score, _MAX_EXPONENT)
+        np.exp(odds, out=odds)
+        q = odds + 1
+        np.reciprocal(q, out=q)
+        p = np.multiply(odds, q, out=odds)
+        push_down = w_neg * p
+        pull_up = w_pos * q
+        curvature = np.multiply(q, push_down, out=q)
+        curvature += np.multiply(p, pull_up, out=p)
+        slope = np.subtract(push_down, pull_up, out=push_down)
+        return slope, curvature
 
 
 class Sigmoid(Loss):
+    """1 / (1 + exp(z)): a smooth count of the errors."""
+
     name = "sigmoid"
     convex = False
     no_newton = "it is not convex, so a Newton step can point uphill"
@@ -78,11 +113,13 @@ class Sigmoid(Loss):
 
     def __call__(self, z: Array) -> Derivatives:
         value = expit(-z)
-        spread = value * (1 - value)
-        return value, -spread, spread * (1 - 2 * value)
+        steepness = value * (1 - value)
+        return value, -steepness, steepness * (1 - 2 * value)
 
 
 class Squared(Loss):
+    """(1 - z)² / 4."""
+
     name = "squared"
     scale_note = "the score estimates 2p - 1"
 
@@ -94,29 +131,34 @@ class Squared(Loss):
 
 
 class SquaredHinge(Squared):
+    """max(0, 1 - z)² / 4."""
+
     name = "squared_hinge"
 
     def __call__(self, z: Array) -> Derivatives:
         gap = np.maximum(1 - z, 0)
-        return gap**2 / 4, -gap / 2, (gap > 0) / 2
+        return gap**2 / 4, -gap / 2, (gap > 0) / 2  # a 0/1 mask: flat beyond a margin of 1
 
 
 class DoubleHinge(Loss):
-    """max(-z, 0, (1 - z) / 2), with its two corners rounded so that it has a gradient."""
+    """max(-z, 0, (1 - z) / 2), with its two corners rounded so that it has a gradient.
+
+    That maximum is (|z - 1| + |z + 1| - 2z) / 4, and each |t| becomes sqrt(t² + `rounding`²).
+    """
 
     name = "double_hinge"
     no_newton = "it is straight between its corners, so there is no curvature to take a step from"
     scale_note = Sigmoid.scale_note
-    #: The rounding raises the loss by at most a quarter of this.
+    #: The rounding raises the loss most at a corner, by about a quarter of this.
     rounding = 0.01
 
     def __call__(self, z: Array) -> Derivatives:
-        right, left = (np.sqrt((z - corner) ** 2 + self.rounding**2) for corner in (1, -1))
-        return (
-            (right + left - 2 * z) / 4,
-            ((z - 1) / right + (z + 1) / left - 2) / 4,
-            self.rounding**2 / 4 * (1 / (right * right * right) + 1 / (left * left * left)),
-        )
+        right = np.sqrt((z - 1) ** 2 + self.rounding**2)
+        left = np.sqrt((z + 1) ** 2 + self.rounding**2)
+        value = (right + left - 2 * z) / 4
+        slope = ((z - 1) / right + (z + 1) / left - 2) / 4
+        curvature = self.rounding**2 / 4 * (1 / (right * right * right) + 1 / (left * left * left))
+        return value, slope, curvature
 
 
 LOSSES = {

@@ -10,7 +10,11 @@ import numpy as np
 from .sample import Array
 
 #: Rows taken at once: few enough to stay in the processor's cache.
-_BLOCK = 4096
+_BLOCK_ROWS = 4096
+#: The table of column pairs is built for at most this many columns; a tuned choice.
+_PAIRS_MAX_COLUMNS = 24
+#: A limit on rows times columns squared, which keeps that table to roughly 100 MB.
+_PAIRS_MAX_SIZE = 2**24
 
 
 def slices(total: int, size: int) -> Iterator[slice]:
@@ -20,41 +24,56 @@ def slices(total: int, size: int) -> Iterator[slice]:
 
 
 class Matrix:
-    """Rows `x`, and any `offset` that is added to their scores."""
+    """A matrix `x`, (rows, coefficients), and any `offset`, (rows,), that is added to the scores.
+
+    The samples of a batch, such as bootstrap replicates, share the rows and differ in their
+    weights. So one matrix serves them all, and each product is taken for the whole batch.
+    """
 
     def __init__(self, x: Array, offset: Array | None = None) -> None:
-        self.x, self.offset = x, offset
-        self.blocks = list(slices(len(x), _BLOCK if len(x) > 2 * _BLOCK else len(x)))
+        self.x = x
+        self.offset = offset
+        # Up to two blocks' worth of rows are left whole.
+        block_rows = _BLOCK_ROWS if len(x) > 2 * _BLOCK_ROWS else len(x)
+        self.blocks = list(slices(len(x), block_rows))
 
     def __getitem__(self, rows: Array | slice) -> Matrix:
         return Matrix(self.x[rows], None if self.offset is None else self.offset[rows])
 
     def score(self, coef: Array, rows: Array | slice = slice(None)) -> Array:
-        """Return the scores of `rows`; they replace the last axis of `coef`."""
+        """Return the scores of `rows`: (..., rows) from a `coef` of (..., coefficients)."""
         score = coef @ self.x[rows].T
         return score if self.offset is None else score + self.offset[rows]
 
     def gram(self, weights: Array) -> Array:
-        """Return X' diag(w) X for each row w of `weights`."""
-        p = self.x.shape[1]
+        """Return X' diag(w) X for each sample's weights w.
+
+        `weights` is (samples, rows), and the result (samples, coefficients, coefficients).
+        """
+        n_columns = self.x.shape[1]
         if self._use_pairs(len(weights)):
-            return (weights @ self._pairs)[:, self._pair_of]
-        total = np.zeros((len(weights), p, p))
+            return (weights @ self._pairs)[:, self._pair_index]
+        grams = np.zeros((len(weights), n_columns, n_columns))
         for block in self.blocks:
             x = self.x[block]
-            for gram, w in zip(total, weights[:, block], strict=True):
+            for gram, w in zip(grams, weights[:, block], strict=True):
                 if w.min() < 0:
                     gram += (x.T * w) @ x
                 else:  # BLAS needs half the work for a matrix times its own transpose
                     root = x * np.sqrt(w)[:, None]
                     gram += root.T @ root
-        return total
+        return grams
 
     def quadratic(self, matrices: Array) -> Array:
-        """Return x' A x for each symmetric matrix A and each row x."""
+        """Return x' A x for each sample's symmetric matrix A and each row x.
+
+        `matrices` is (samples, coefficients, coefficients), and the result (samples, rows).
+        """
         if self._use_pairs(len(matrices)):
             first, second = self._triangle
-            return (matrices[:, first, second] * (1 + (first != second))) @ self._pairs.T
+            # An entry below the diagonal also stands for its mirror image.
+            copies = np.where(first == second, 1, 2)
+            return (matrices[:, first, second] * copies) @ self._pairs.T
         result = np.empty((len(matrices), len(self.x)))
         for block in self.blocks:
             x = self.x[block]
@@ -62,24 +81,36 @@ class Matrix:
         return result
 
     def squares(self, weights: Array) -> Array:
-        """Return each column's weighted sum of squares, for each row of `weights`."""
-        return np.sum([weights[:, block] @ self.x[block] ** 2 for block in self.blocks], axis=0)
+        """Return each column's weighted sum of squares.
+
+        `weights` is (samples, rows), and the result (samples, coefficients).
+        """
+        by_block = [weights[:, block] @ self.x[block] ** 2 for block in self.blocks]
+        return np.sum(by_block, axis=0)
+
+    def _use_pairs(self, n_samples: int) -> bool:
+        """Return whether to use `_pairs`, which turns a whole batch into one matrix product."""
+        n_rows, n_columns = self.x.shape
+        return (
+            n_samples > 1
+            and n_columns <= _PAIRS_MAX_COLUMNS
+            and n_rows * n_columns**2 <= _PAIRS_MAX_SIZE
+        )
 
     @cached_property
     def _triangle(self) -> tuple[Array, ...]:
+        """The two column numbers of each pair, the larger first."""
         return np.tril_indices(self.x.shape[1])
 
     @cached_property
     def _pairs(self) -> Array:
-        return self.x[:, self._triangle[0]] * self.x[:, self._triangle[1]]
+        """The product of each pair of columns: (rows, pairs)."""
+        first, second = self._triangle
+        return self.x[:, first] * self.x[:, second]
 
     @cached_property
-    def _pair_of(self) -> Array:
-        """The column of `_pairs` for each two columns of `x`."""
-        low, high = np.sort(np.indices(self.x.shape[1:] * 2), axis=0)
+    def _pair_index(self) -> Array:
+        """The column of `_pairs` for each two columns of `x`: (coefficients, coefficients)."""
+        n_columns = self.x.shape[1]
+        low, high = np.sort(np.indices((n_columns, n_columns)), axis=0)
         return high * (high + 1) // 2 + low
-
-    def _use_pairs(self, batch: int) -> bool:
-        # A table of each row's outer product turns a batch into one matrix product.
-        n, p = self.x.shape
-        return batch > 1 and p <= 24 and n * p * p <= 2**24

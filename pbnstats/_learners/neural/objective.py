@@ -1,4 +1,7 @@
-"""The losses and the weighted risk, in PyTorch."""
+"""The losses and the weighted risk, in PyTorch.
+
+They are those of `_core.losses` and `_core.risk`, with the derivatives left to autograd.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,12 @@ from ..._core.losses import DoubleHinge
 
 
 def _double_hinge(z: Tensor) -> Tensor:
-    right, left = (((z - corner) ** 2 + DoubleHinge.rounding**2).sqrt() for corner in (1, -1))
+    right = ((z - 1) ** 2 + DoubleHinge.rounding**2).sqrt()
+    left = ((z + 1) ** 2 + DoubleHinge.rounding**2).sqrt()
     return (right + left - 2 * z) / 4
 
 
+#: Each loss as a function of the margin z.
 LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
     "logistic": lambda z: -torch.nn.functional.logsigmoid(z),
     "sigmoid": lambda z: torch.sigmoid(-z),
@@ -27,9 +32,15 @@ LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
 def risk(
     score: Tensor, w_pos: Tensor, w_neg: Tensor, loss: str, floor: float | None, gamma: float = 1.0
 ) -> Tensor:
-    """Return the risk. Under the floor, its gradient is that of Kiryo's Algorithm 1."""
-    positive, negative = w_pos @ LOSSES[loss](score), w_neg @ LOSSES[loss](-score)
+    """Return w_pos @ l(g) + max(floor, w_neg @ l(-g)), for scores g and weights of (rows,).
+
+    Under the floor, the gradient is not that of this value but that of Kiryo's Algorithm 1:
+    -`gamma` times the negative part's. So any optimiser then steps to raise that part.
+    """
+    positive = w_pos @ LOSSES[loss](score)
+    negative = w_neg @ LOSSES[loss](-score)
     if floor is None:
         return positive + negative
-    climb = positive.detach() + floor - gamma * (negative - negative.detach())
-    return torch.where(negative >= floor, positive + negative, climb)
+    # `negative - negative.detach()` is zero, but has the negative part's gradient.
+    under_floor = positive.detach() + floor - gamma * (negative - negative.detach())
+    return torch.where(negative >= floor, positive + negative, under_floor)
