@@ -10,39 +10,55 @@ from .matrix import slices
 from .order import evenly_spaced
 from .sample import Array
 
+#: The most landmarks, which limits both the cost and the detail.
 _LANDMARKS = 100
+#: Directions of the landmarks' kernel matrix under this fraction of the largest are dropped.
+_MIN_RELATIVE_EIGENVALUE = 1e-6
+#: Standardised inputs are cut here, far beyond any landmark's reach, lest their squares overflow.
+_FAR = 1e6
+#: Rows whose kernels are held at once.
+_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The kernel is exp(-squared distance / `width`); `mixing` makes the features orthonormal."""
+    """Features whose inner products approximate the kernel exp(-squared distance / `width`).
 
+    They are a row's kernels with the landmarks, times `mixing`. A linear fit with a ridge on them
+    is then a kernel model, and needs no solver of its own.
+    """
+
+    #: (landmarks, columns)
     landmarks: Array
     width: float
+    #: (landmarks, features): an inverse square root of the landmarks' own kernel matrix.
     mixing: Array
 
     @classmethod
     def learn(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
         """Spread the landmarks over the observations. `height` is the kernel's peak."""
         landmarks = np.unique(x[evenly_spaced(x, weights, _LANDMARKS)], axis=0)
-        between = squared_distances(landmarks, landmarks)
-        width = float(between.mean() / 2 or 1.0)  # the total variance
-        values, vectors = np.linalg.eigh(np.exp(-between / width))
-        keep = values > 1e-6 * values[-1]
-        return cls(landmarks, width, vectors[:, keep] * np.sqrt(height / values[keep]))
+        distances = squared_distances(landmarks, landmarks)
+        total_variance = float(distances.mean() / 2)
+        width = total_variance or 1.0
+        values, vectors = np.linalg.eigh(np.exp(-distances / width))
+        keep = values > _MIN_RELATIVE_EIGENVALUE * values[-1]
+        mixing = vectors[:, keep] * np.sqrt(height / values[keep])
+        return cls(landmarks, width, mixing)
 
     def __call__(self, x: Array) -> Array:
-        """Return a constant, then the features."""
+        """Return a constant, then the features: (rows, 1 + features)."""
         result = np.ones((len(x), 1 + self.mixing.shape[1]))
-        for block in slices(len(x), 2048):
-            rows = np.clip(x[block], -1e6, 1e6)  # far beyond any landmark's reach
+        for block in slices(len(x), _BLOCK_ROWS):
+            rows = np.clip(x[block], -_FAR, _FAR)
             kernel = np.exp(squared_distances(rows, self.landmarks) / -self.width)
             result[block, 1:] = kernel @ self.mixing
         return result
 
 
 def squared_distances(a: Array, b: Array) -> Array:
-    """Return the squared distance from each row of `a` to each row of `b`."""
+    """Return the squared distance from each row of `a` to each of `b`: (rows of a, rows of b)."""
+    # |a|² - 2 a·b + |b|² takes one matrix product, but rounding can leave it just under zero.
     result = a @ (-2 * b.T)
     result += (a**2).sum(axis=1)[:, None]
     result += (b**2).sum(axis=1)

@@ -8,31 +8,49 @@ from .order import place
 from .sample import Array
 
 FOLDS = 5
-#: The fold of each place in the sorted order; the pattern repeats. Dealing in strict turn
-#: would give the folds the same chance pattern along `x`, and held-out scores would profit by it.
-_DEAL = np.random.RandomState(0).permutation(np.arange(200 * FOLDS) % FOLDS)
+#: The pattern of dealing repeats after this many observations.
+_PERIOD = 200 * FOLDS
+#: The fold of each place in the sorted order. Dealing in strict turn would give the folds the
+#: same chance pattern along `x`, and held-out scores would profit by it.
+_DEAL = np.random.RandomState(0).permutation(np.arange(_PERIOD) % FOLDS)
+#: A total count under this is zero but for rounding.
+_EMPTY = 1e-9
 
 
-def fold_shares(x: Array, role: Array, weights: Array) -> Array:
+def fold_shares(x: Array, group: Array, weights: Array) -> Array:
     """Deal each group's observations to the folds, in an order that `x` alone sets.
+
+    `x` is (rows, columns); `group` is the number of each row's group, and `weights` its count.
+    A row of count 3 is dealt as three rows would be, and so may lie in several folds.
 
     Returns (folds, rows): the fraction of each row's weight that lies in each fold.
     """
-    order = np.lexsort([place(x), role])
-    end = np.empty(len(x), dtype=int)
-    end[order] = np.cumsum(weights[order])
-    return (_dealt(end) - _dealt(end - weights.astype(int))) / weights
+    # Line the observations up by group, then by place. A row's are those from `start` to `stop`.
+    order = np.lexsort([place(x), group])
+    stop = np.empty(len(x), dtype=int)
+    stop[order] = np.cumsum(weights[order])
+    start = stop - weights.astype(int)
+    return (_dealt(stop) - _dealt(start)) / weights
 
 
 def _dealt(count: Array) -> Array:
-    """Return how many of the first `count` observations each fold gets."""
-    in_round = np.pad(np.cumsum(np.arange(FOLDS)[:, None] == _DEAL, axis=1), [(0, 0), (1, 0)])
-    return count // len(_DEAL) * in_round[:, -1:] + in_round[:, count % len(_DEAL)]
+    """Return how many of the first `count` observations each fold gets: (folds, counts)."""
+    in_fold = np.arange(FOLDS)[:, None] == _DEAL
+    # The answer for each count from 0 to a whole period.
+    running = np.pad(np.cumsum(in_fold, axis=1), [(0, 0), (1, 0)])
+    per_period = running[:, -1:]
+    return count // _PERIOD * per_period + running[:, count % _PERIOD]
 
 
-def leave_out(rows: Array, out: Array, role: Array) -> Array:
-    """Return the counts `rows` less `out`, except in a group that this would leave empty."""
-    rest = rows - out
-    for group in (role == value for value in np.unique(role)):
-        rest += out * group * (rest @ group < 1e-9)[..., None]
+def leave_out(counts: Array, out: Array, group: Array) -> Array:
+    """Return `counts` less `out`, except in a group that this would leave empty.
+
+    `counts` and `out` broadcast to (samples, rows); `group` is the number of each row's group.
+    """
+    rest = counts - out
+    for number in np.unique(group):
+        # Two 0/1 masks: put back this group's rows, in the samples that have none of them left.
+        in_group = group == number
+        emptied = rest @ in_group < _EMPTY
+        rest += out * in_group * emptied[..., None]
     return rest

@@ -1,4 +1,7 @@
-"""An order of the rows that depends on their values alone, and samples taken along it."""
+"""An order of the rows that depends on their values alone, and samples taken along it.
+
+Folds and subsamples follow this order, so that shuffling the data does not change them.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +12,19 @@ from .sample import Array
 
 def place(x: Array) -> Array:
     """Return each row's place along a fixed direction, on which distinct rows do not tie."""
-    return x @ np.random.RandomState(0).standard_normal(x.shape[1])
+    # The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
+    direction = np.random.RandomState(0).standard_normal(x.shape[1])
+    return x @ direction
 
 
 def evenly_spaced(x: Array, weights: Array, size: int) -> Array:
-    """Return the rows of up to `size` observations, evenly spaced in that order."""
+    """Return the row numbers of up to `size` observations, evenly spaced in that order.
+
+    `weights` is each row's count: a row of count 0 is never taken, and a heavy one may repeat.
+    """
     order = np.argsort(place(x))
-    reached = np.cumsum(weights[order])
-    size = min(size, round(reached[-1]))
-    return order[np.searchsorted(reached, (np.arange(size) + 0.5) * reached[-1] / size)]
+    cumulative = np.cumsum(weights[order])
+    total = cumulative[-1]
+    size = min(size, round(total))
+    midpoints = (np.arange(size) + 0.5) * total / size
+    return order[np.searchsorted(cumulative, midpoints)]
