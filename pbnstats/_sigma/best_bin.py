@@ -14,12 +14,17 @@ from .._core.risk import Risk
 from .._core.sample import Array, Sample, shares
 from .._core.solvers import newton
 
+#: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
+MARGIN = 0.005
 #: Ridge penalties to try for the scores, times the number of observations.
 _PENALTIES = (1.0, 0.1, 0.01)
 #: Garg's settings for the confidence bound: its level δ, and the margin γ.
-_DELTA, _GAMMA = 0.1, 0.01
-#: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
-MARGIN = 0.005
+_DELTA = 0.1
+_GAMMA = 0.01
+#: Scores no further apart than this are tied: no bin ends between them.
+_TIED = 1e-9
+#: Stands in for a share of zero, so that a bin without positives has a huge bound, not a NaN.
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,14 @@ class EstimatedPrior:
 
     Where only positives lie, U's share of rows over P's is the share of positives in U; elsewhere
     it is larger. So take that ratio in the top bin of scores whose upper confidence bound is least.
+
+    Only the ranking is kept, so a bootstrap replicate needs new counts and no new fit. It has a
+    place for each row in each fold that holds some of it, in the order of falling score.
     """
 
     #: Whether P was taken out of U, and must be counted back in.
     single: bool
-    #: For each place in the order of falling score: its row, and the fraction of that row's count.
+    #: For each place: its row, the fraction of that row's count, and whether the row is in P.
     rows: Array
     fraction: Array
     is_positive: Array
@@ -43,42 +51,63 @@ class EstimatedPrior:
     def learn(cls, sample: Sample, single: bool) -> EstimatedPrior:
         """Score the positives against the sample's last group."""
         used = np.flatnonzero(sample.positive | (sample.role == sample.role.max()))
-        x, positive, weights = sample.x[used], sample.positive[used], sample.weights[used]
+        x = sample.x[used]
+        positive = sample.positive[used]
+        weights = sample.weights[used]
         folds = fold_shares(x, positive, weights)
-        scores = _cross_fitted(x, positive, weights, folds)
+        scores = _cross_fitted_scores(x, positive, weights, folds)
+
+        # Rank the scores that each fold's fit gives to the rows that it held out.
         fold, row = np.nonzero(folds)
         order = np.argsort(-scores[fold, row], kind="stable")
-        fold, row = fold[order], row[order]
-        ends = np.flatnonzero(np.diff(scores[fold, row], append=-np.inf) < -1e-9)
+        fold = fold[order]
+        row = row[order]
+        to_next_score = np.diff(scores[fold, row], append=-np.inf)
+        ends = np.flatnonzero(to_next_score < -_TIED)
         return cls(single, used[row], folds[fold, row], positive[row], ends)
 
     def __call__(self, counts: Array) -> Array:
-        """Return the prior for each row of `counts`, with the scores as they were learnt."""
-        placed = counts[:, self.rows] * self.fraction
-        in_p, in_u = (
-            np.cumsum(placed * group, axis=1)[:, self.ends]
-            for group in (self.is_positive, ~self.is_positive)
-        )
-        n_p, n_u = in_p[:, -1:], in_u[:, -1:]
-        top_p, top_u = np.maximum(in_p / n_p, 1e-300), in_u / n_u
+        """Return the prior, (samples,), for `counts` of (samples, rows)."""
+        # 1. Count P and U in each top bin, through 0/1 masks: (samples, bins). The last has all.
+        by_place = counts[:, self.rows] * self.fraction
+        count_p = np.cumsum(by_place * self.is_positive, axis=1)[:, self.ends]
+        count_u = np.cumsum(by_place * ~self.is_positive, axis=1)[:, self.ends]
+        n_p = count_p[:, -1:]
+        n_u = count_u[:, -1:]
+        share_p = np.maximum(count_p / n_p, _TINY)
+        share_u = count_u / n_u
+
+        # 2. Take the ratio in the bin where its upper bound is least.
         slack = (1 + _GAMMA) * np.sqrt(np.log(4 / _DELTA) / 2) * (n_p**-0.5 + n_u**-0.5)
-        best = np.argmin((top_u + slack) / top_p, axis=1)[:, None]
-        prior = np.take_along_axis(top_u / top_p, best, axis=1)
+        best = np.argmin((share_u + slack) / share_p, axis=1)[:, None]
+        prior = np.take_along_axis(share_u / share_p, best, axis=1)
         if self.single:
             prior = (n_p + prior * n_u) / (n_p + n_u)
         return np.clip(prior[:, 0], MARGIN, 1 - MARGIN)
 
 
-def _cross_fitted(x: Array, positive: Array, weights: Array, folds: Array) -> Array:
-    """Return each fold's kernel logistic scores, at the penalty with the least held-out loss."""
-    matrix, loss = Matrix(Basis.learn(x, weights)(x)), LOSSES["logistic"]
-    rest = leave_out(weights[None], weights * folds, positive)
-    sides = shares(rest, positive) / 2, shares(rest, ~positive) / 2
-    held = shares(weights, positive) * folds, shares(weights, ~positive) * folds
-    coef, tried = np.zeros((len(folds), matrix.x.shape[1])), []
-    for strength in _PENALTIES:
+def _cross_fitted_scores(x: Array, positive: Array, weights: Array, folds: Array) -> Array:
+    """Return kernel logistic scores, (folds, rows), at the penalty with the least held-out loss.
+
+    The fits without each fold are one batch of samples. In each, P and U weigh a half.
+    """
+    basis = Basis.learn(x, weights)
+    matrix = Matrix(basis(x))
+    loss = LOSSES["logistic"]
+    training = leave_out(weights[None], weights * folds, positive)
+    w_pos = shares(training, positive) / 2
+    w_neg = shares(training, ~positive) / 2
+    held_w_pos = shares(weights, positive) * folds
+    held_w_neg = shares(weights, ~positive) * folds
+
+    def held_out_loss(scores: Array) -> float:
+        return loss.weighted(scores, held_w_pos, held_w_neg)[0].sum()
+
+    coef = np.zeros((len(folds), matrix.x.shape[1]))
+    candidates = []
+    for strength in _PENALTIES:  # each fit starts from the one before
         penalty = np.full_like(coef, strength / weights.sum())
-        penalty[:, 0] = 0.0
-        coef = newton(Risk(matrix, loss, *sides, penalty), coef)
-        tried.append(coef @ matrix.x.T)
-    return min(tried, key=lambda scores: loss.weighted(scores, *held)[0].sum())
+        penalty[:, 0] = 0.0  # the intercept
+        coef = newton(Risk(matrix, loss, w_pos, w_neg, penalty), coef)
+        candidates.append(coef @ matrix.x.T)
+    return min(candidates, key=held_out_loss)
