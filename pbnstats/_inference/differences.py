@@ -1,4 +1,8 @@
-"""Tests of the difference between two methods' scores."""
+"""Tests of the difference between two methods' scores.
+
+`a` and `b` are (trials,). The tests are two-sided, and the intervals have the level 1 - `alpha`.
+Two methods often score the same in every trial, so a variance of zero gives a result, not a NaN.
+"""
 
 from __future__ import annotations
 
@@ -12,33 +16,47 @@ from .._core.sample import Array
 
 #: Differences below this fraction of the scores are rounding error.
 _ROUNDING = 1e-13
+#: The signed-rank interval is exact up to this many pairs; beyond, it is the normal approximation.
+_EXACT_PAIRS = 500
 
 
 class Difference(NamedTuple):
-    """The first method less the second. `df` is infinite for a test that has none."""
+    """The first method less the second."""
 
     n: int
     estimate: float
+    #: The ends of the confidence interval.
     low: float
     high: float
     statistic: float
+    #: Infinite for a test that has no degrees of freedom.
     df: float
     p: float
+    #: A size without units; each test says which.
     effect: float
 
 
 def paired(a: Array, b: Array, alpha: float, test_ratio: float = 0.0) -> Difference:
-    """The paired t-test, with Cohen's d_z. A `test_ratio` gives Nadeau and Bengio's correction."""
-    gap, n = a - b, len(a)
-    mean, sd = _exact(gap.mean(), a, b), _exact(gap.std(ddof=1), a, b)
-    return t_test(n, mean, sd * np.sqrt(1 / n + test_ratio), n - 1, sd, alpha)
+    """The paired t-test, with Cohen's d_z.
+
+    A `test_ratio`, of test rows to training rows, gives Nadeau and Bengio's correction for
+    trials that resample one data set and so are not independent.
+    """
+    gaps = a - b
+    n = len(gaps)
+    mean = _zero_if_rounding(gaps.mean(), a, b)
+    sd = _zero_if_rounding(gaps.std(ddof=1), a, b)
+    error = sd * np.sqrt(1 / n + test_ratio)
+    return t_test(n, mean, error, n - 1, sd, alpha)
 
 
 def welch(a: Array, b: Array, alpha: float) -> Difference:
     """Welch's t-test, with Cohen's d on the average of the two variances."""
-    variances = np.array([_exact(x.std(ddof=1), a, b) ** 2 for x in (a, b)])
+    sd_a = _zero_if_rounding(a.std(ddof=1), a, b)
+    sd_b = _zero_if_rounding(b.std(ddof=1), a, b)
+    variances = np.array([sd_a**2, sd_b**2])
     error, df = combine(variances, [len(a), len(b)])
-    mean = _exact(a.mean() - b.mean(), a, b)
+    mean = _zero_if_rounding(a.mean() - b.mean(), a, b)
     return t_test(min(len(a), len(b)), mean, error, df, np.sqrt(variances.mean()), alpha)
 
 
@@ -46,52 +64,77 @@ def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
     """The signed-rank test, with the Hodges-Lehmann estimate and the rank-biserial correlation."""
     from scipy import stats
 
-    gap, n = np.array([_exact(value, a, b) for value in a - b]), len(a)
-    moved = gap[gap != 0]
-    if not moved.size:
-        return Difference(n, 0.0, 0.0, 0.0, 0.0, np.inf, 1.0, 0.0)
-    found, ranks = stats.wilcoxon(gap), stats.rankdata(np.abs(moved))
-    averages = np.sort(np.concatenate([gap[i] + gap[i:] for i in range(n)])) / 2
+    gaps = np.array([_zero_if_rounding(gap, a, b) for gap in a - b])
+    n = len(gaps)
+    nonzero = gaps[gaps != 0]
+    if not nonzero.size:
+        return Difference(
+            n, estimate=0.0, low=0.0, high=0.0, statistic=0.0, df=np.inf, p=1.0, effect=0.0
+        )
+
+    # 1. The test and the effect leave out the gaps of zero.
+    test = stats.wilcoxon(gaps)
+    ranks = stats.rankdata(np.abs(nonzero))
+    effect = ranks @ np.sign(nonzero) / ranks.sum()
+
+    # 2. The estimate is the median of the averages of every two gaps, a gap with itself included.
+    averages = np.sort(np.concatenate([gaps[i] + gaps[i:] for i in range(n)])) / 2
+    estimate = float(np.median(averages))
+
+    # 3. The interval runs between two of the averages. With too few pairs, it is unbounded.
     ends = np.concatenate([[-np.inf], averages, [np.inf]])
     rank = _signed_rank_quantile(alpha / 2, n)
-    effect = ranks @ np.sign(moved) / ranks.sum()
-    estimate = float(np.median(averages))
-    return Difference(
-        n, estimate, ends[rank], ends[-1 - rank], found.statistic, np.inf, found.pvalue, effect
-    )
+    low = ends[rank]
+    high = ends[-1 - rank]
+    return Difference(n, estimate, low, high, test.statistic, np.inf, test.pvalue, effect)
 
 
 def combine(variances: Array, sizes: Sequence[int]) -> tuple[float, float]:
-    """Return the standard error of a sum of independent means, and Satterthwaite's df."""
+    """Return the standard error of a sum of independent means, and Satterthwaite's df.
+
+    Each mean is of `sizes[i]` values with the variance `variances[i]`.
+    """
     n = np.array(sizes)
-    parts = variances / n
-    if not parts.any():
+    mean_variances = variances / n
+    if not mean_variances.any():
         return 0.0, (n - 1).sum()
-    return np.sqrt(parts.sum()), 1 / ((parts / parts.sum()) ** 2 / (n - 1)).sum()
+    total = mean_variances.sum()
+    df = 1 / ((mean_variances / total) ** 2 / (n - 1)).sum()
+    return np.sqrt(total), df
 
 
 def t_test(n: int, mean: float, error: float, df: float, sd: float, alpha: float) -> Difference:
-    """Test `mean` against zero. No difference at all has p = 1; a constant one has p = 0."""
+    """Test `mean`, with the standard error `error`, against zero. The effect is `mean` / `sd`.
+
+    An infinite `df` gives a z-test. No difference at all has p = 1; a constant one has p = 0.
+    """
     statistic = _ratio(mean, error)
-    margin = error * (ndtri(1 - alpha / 2) if np.isinf(df) else stdtrit(df, 1 - alpha / 2))
+    quantile = ndtri(1 - alpha / 2) if np.isinf(df) else stdtrit(df, 1 - alpha / 2)
+    margin = error * quantile
     p = 2 * stdtr(df, -abs(statistic))
     return Difference(n, mean, mean - margin, mean + margin, statistic, df, p, _ratio(mean, sd))
 
 
-def _ratio(top: float, bottom: float) -> float:
-    if bottom == 0:
-        return np.copysign(np.inf, top) if top else 0.0
-    return top / bottom
+def _ratio(numerator: float, denominator: float) -> float:
+    """Divide, taking 0 / 0 as 0 and anything else over 0 as infinite."""
+    if denominator == 0:
+        return np.copysign(np.inf, numerator) if numerator else 0.0
+    return numerator / denominator
 
 
-def _exact(value: float, a: Array, b: Array) -> float:
-    return value if abs(value) > _ROUNDING * max(np.abs(a).max(), np.abs(b).max()) else 0.0
+def _zero_if_rounding(value: float, a: Array, b: Array) -> float:
+    """Return `value`, or 0 if it is rounding error beside the scores `a` and `b`."""
+    largest = max(np.abs(a).max(), np.abs(b).max())
+    return value if abs(value) > _ROUNDING * largest else 0.0
 
 
 def _signed_rank_quantile(tail: float, n: int) -> int:
     """Return the least w with P(W <= w) >= tail, for the signed-rank statistic of n values."""
-    if n > 500:
-        return round(n * (n + 1) / 4 + ndtri(tail) * np.sqrt(n * (n + 1) * (2 * n + 1) / 24))
+    if n > _EXACT_PAIRS:
+        mean = n * (n + 1) / 4
+        variance = n * (n + 1) * (2 * n + 1) / 24
+        return round(mean + ndtri(tail) * np.sqrt(variance))
+    # Build up P(W = w): each rank is in the sum or not, with even chances.
     chances = np.ones(1)
     for rank in range(1, n + 1):
         chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2

@@ -11,64 +11,89 @@ from .differences import Difference, combine, t_test
 
 #: Each metric, and whether lower is better.
 METRICS = {"accuracy": False, "fnr": True, "fpr": True, "auc": False}
+#: A difference of two measures is rounded to this many decimals, so that equal ones give 0.
+_DECIMALS = 14
 
 
 class Measure(NamedTuple):
-    """A value, and each row's part in it: an array for each independent group of rows."""
+    """A value, and each row's part in it.
+
+    The value varies as the sum of the parts' means does. So two classifiers on the same rows are
+    compared by subtracting their parts row by row, and one test serves every metric.
+    """
 
     value: float
+    #: An array, (rows,), for each independent group of rows.
     parts: tuple[Array, ...]
     #: Whether a z-test is the custom, as it is for DeLong's test of the AUC.
     asymptotic: bool = False
 
     @property
     def n(self) -> int:
-        return sum(map(len, self.parts))
+        """The number of rows."""
+        return sum(len(part) for part in self.parts)
 
     def error(self) -> tuple[float, float]:
         """Return the standard error and its degrees of freedom."""
         variances = np.array([part.var(ddof=1) for part in self.parts])
         error, df = combine(variances, [len(part) for part in self.parts])
-        return error, np.inf if self.asymptotic else df
+        if self.asymptotic:
+            df = np.inf
+        return error, df
 
     def against(self, other: Measure, alpha: float) -> Difference:
         """Test the difference from another classifier's measure on the same rows."""
-        parts = tuple(a - b for a, b in zip(self.parts, other.parts, strict=True))
-        gap = self._replace(value=round(self.value - other.value, 14), parts=parts)
+        parts = tuple(ours - theirs for ours, theirs in zip(self.parts, other.parts, strict=True))
+        gap = self._replace(value=round(self.value - other.value, _DECIMALS), parts=parts)
         error, df = gap.error()
-        return t_test(gap.n, gap.value, error, df, error * np.sqrt(gap.n), alpha)
+        sd = error * np.sqrt(gap.n)
+        return t_test(gap.n, gap.value, error, df, sd, alpha)
 
 
 def measure(truth: Array, called: Array, score: Array, prior: float | None) -> dict[str, Measure]:
-    """Measure a classifier that `called` some rows positive and ranks them by `score`."""
+    """Measure a classifier that `called` some rows positive and ranks them by `score`.
+
+    The arrays are (rows,), and the first two are boolean. With a `prior`, the accuracy is that in
+    a population with this share of positives, whatever their share of the rows.
+    """
     wrong = (called != truth).astype(float)
-    missed, accepted = wrong[truth], wrong[~truth]
-    right: tuple[Array, ...] = (1 - wrong,)
-    if prior is not None:
-        right = prior * (1 - missed), (1 - prior) * (1 - accepted)
-    placed = (
-        _share_below(score[truth], score[~truth]),
-        1 - _share_below(score[~truth], score[truth]),
-    )
+    false_negative = wrong[truth]
+    false_positive = wrong[~truth]
+    correct: tuple[Array, ...]
+    if prior is None:
+        correct = (1 - wrong,)
+    else:
+        correct = (prior * (1 - false_negative), (1 - prior) * (1 - false_positive))
+    # DeLong's parts: the share of the other class that each row is ranked rightly against.
+    # Either class's mean is the AUC.
+    negatives_below = _share_below(score[truth], score[~truth])
+    positives_above = 1 - _share_below(score[~truth], score[truth])
     return {
-        "accuracy": Measure(sum(part.mean() for part in right), right),
-        "fnr": Measure(missed.mean(), (missed,)),
-        "fpr": Measure(accepted.mean(), (accepted,)),
-        "auc": Measure(placed[0].mean(), placed, asymptotic=True),
+        "accuracy": Measure(sum(part.mean() for part in correct), correct),
+        "fnr": Measure(false_negative.mean(), (false_negative,)),
+        "fpr": Measure(false_positive.mean(), (false_positive,)),
+        "auc": Measure(negatives_below.mean(), (negatives_below, positives_above), asymptotic=True),
     }
 
 
 def pu_measures(positives: Array, population: Array, prior: float) -> dict[str, float]:
-    """Estimate a rule's measures from its scores on positives and on the whole population."""
+    """Estimate a rule's measures from its scores on positives and on the whole population.
+
+    No negatives are needed: the population is `prior` parts positive, so what the positives do
+    not account for is theirs. A score of 0 or more is called positive.
+    """
     recall = float((positives >= 0).mean())
-    found = prior * recall
-    false_alarms = float(np.clip((population >= 0).mean() - found, 0, 1 - prior))
-    # A positive outscores a random member of the population half the time when that is positive.
-    auc = (_share_below(positives, population).mean() - prior / 2) / (1 - prior)
+    # These two are shares of the whole population.
+    true_positives = prior * recall
+    false_positives = float(np.clip((population >= 0).mean() - true_positives, 0, 1 - prior))
+    precision = true_positives / (true_positives + false_positives) if true_positives else 0.0
+    # A positive outscores another positive half the time, and a negative with the chance AUC.
+    outscores = _share_below(positives, population).mean()
+    auc = (outscores - prior / 2) / (1 - prior)
     return {
-        "error": prior - found + false_alarms,
+        "error": prior - true_positives + false_positives,
         "recall": recall,
-        "precision": found / (found + false_alarms) if found else 0.0,
+        "precision": precision,
         "auc": float(np.clip(auc, 0, 1)),
     }
 
@@ -76,5 +101,6 @@ def pu_measures(positives: Array, population: Array, prior: float) -> dict[str, 
 def _share_below(values: Array, others: Array) -> Array:
     """Return the share of `others` under each value; a tie counts half."""
     others = np.sort(others)
-    both = np.searchsorted(others, values, "left") + np.searchsorted(others, values, "right")
-    return both / (2 * len(others))
+    below = np.searchsorted(others, values, "left")
+    below_or_tied = np.searchsorted(others, values, "right")
+    return (below + below_or_tied) / (2 * len(others))
