@@ -26,8 +26,24 @@ def fit(data, formula=FORMULA, **options):
     return pb.pbn(formula, data, **{"prior": 0.5, **options})
 
 
-def close(actual, expected, tol=1e-6):
-    np.testing.assert_allclose(np.asarray(actual, float), np.asarray(expected, float), tol, tol)
+def close(actual, expected, *, atol=None, rtol=None, equal_nan=False):
+    """Assert that each value is within `atol` of the expected one, or within `rtol` times it.
+
+    Only one bound applies, by default atol=1e-6. Use rtol for ratios, standard errors and values
+    of arbitrary scale, and atol for probabilities, rates and coefficients of order 1. A NaN fails
+    unless `equal_nan` says that the test expects missing values.
+    """
+    if atol is not None and rtol is not None:
+        raise TypeError("Give atol or rtol, not both: numpy would allow their sum.")
+    if atol is None and rtol is None:
+        atol = 1e-6
+    actual = np.asarray(actual, float)
+    expected = np.asarray(expected, float)
+    assert actual.size > 0, "There are no values to compare."
+    assert expected.size > 0, "There are no values to compare with."
+    np.testing.assert_allclose(
+        actual, expected, rtol=rtol or 0, atol=atol or 0, equal_nan=equal_nan
+    )
 
 
 def notes(res):

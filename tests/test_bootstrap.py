@@ -38,7 +38,7 @@ def test_a_replicate_is_a_plain_refit(data, options, groups):
         again = held.loc[held.index.repeat(counts.validation[b].astype(int))]
         sigma = plain_sigma(data, res, source)
         refit = fit(data.iloc[source], validation=again, sigma=sigma, **options)
-        close(res.draws.iloc[b], refit.params, 1e-5)
+        close(res.draws.iloc[b], refit.params, atol=1e-5)
 
 
 def test_a_replicate_without_validation_rows_leaves_out_all_copies(data):
@@ -80,14 +80,14 @@ def test_cluster_errors_match_the_sandwich():
     robust = smf.logit(FORMULA, data).fit(
         disp=0, cov_type="cluster", cov_kwds={"groups": data["id"]}
     )
-    res = pb.pn(FORMULA, data, groups="id", alpha=0, n_boot=600)
-    close(res.bse / robust.bse, 1, 0.06)
+    res = pb.pn(FORMULA, data, groups="id", alpha=0, n_boot=3000)
+    close(res.bse / robust.bse, 1, rtol=0.06)
 
 
 def test_frequency_weights_give_the_errors_of_the_repeated_rows(data):
     data["w"] = np.random.default_rng(0).integers(1, 5, len(data))
     repeated = data.loc[data.index.repeat(data["w"])]
-    close(fit(data, weights="w", n_boot=800).bse / fit(repeated, n_boot=800).bse, 1, 0.06)
+    close(fit(data, weights="w", n_boot=4000).bse / fit(repeated, n_boot=4000).bse, 1, rtol=0.06)
 
 
 def test_errors_match_the_sampling_distribution():

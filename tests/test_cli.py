@@ -95,10 +95,11 @@ def test_files_as_people_save_them(run, rows, how):
     expected = pb.pbn(FORMULA, rows, prior=0.5, positive="ill")
     shown = json.loads(run(*FIT, "--format", "json", "--save", "m", file=SAVED[how](rows)))
     assert [row["term"] for row in shown["coefficients"]] == list(expected.params.index)
-    close([row["estimate"] for row in shown["coefficients"]], expected.params, 1e-12)
+    close([row["estimate"] for row in shown["coefficients"]], expected.params, rtol=1e-12)
     assert shown["fit"]["n_dropped"] == 2
     found = pd.read_csv(io.StringIO(run("predict", "m", "in")), dtype=str)
-    close(found[".prob"], expected.predict(rows), 1e-12)
+    close(found[".prob"], expected.predict(rows), atol=1e-12, equal_nan=True)
+    assert found[".prob"].isna().sum() == 2
     assert found.filter(like="id").iloc[:, 0].str.strip().tolist() == rows["id"].tolist()
 
 
@@ -148,7 +149,8 @@ def test_other_methods_and_second_files(run, data, tmp_path):
     base = "fit", "label ~ x1 + g", "in", "--n-boot", "3", "--prior", "0.5"
     more = "--method", "pubn", "--unlabeled", "in", "--rho", "0.2", "--format", "csv"
     expected = pb.pubn(base[1], data, unlabeled=data, prior=0.5, rho=0.2, n_boot=3).tidy()
-    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(run(*base, *more, file=file))), expected)
+    written = pd.read_csv(io.StringIO(run(*base, *more, file=file)))
+    pd.testing.assert_frame_equal(written, expected, rtol=1e-6, atol=0)
     assert "Pconf" in run("fit", "c ~ x1", "in", "--method", "pconf")
     run(*base, "--unseen", "anywhere", "--save", "a", "--report", "fit.html", "-o", "fit.tex")
     assert "tabular" in (tmp_path / "fit.tex").read_text(encoding="utf-8")

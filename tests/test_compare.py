@@ -40,13 +40,17 @@ def test_paired_and_welch_are_scipys(scores):
     for a, b, row in pairs(paired):
         gap = (scores[a] - scores[b]).dropna()
         expected = stats.ttest_rel(scores[a][gap.index], scores[b][gap.index])
-        close(row[TEST], [*expected, *expected.confidence_interval(0.9)], 1e-10)
+        close(row[TEST], [*expected, *expected.confidence_interval(0.9)], rtol=1e-10)
         close(row[["n", "effect.size"]], [len(gap), gap.mean() / gap.std()])
     for a, b, row in pairs(welch):
         expected = stats.ttest_ind(scores[a].dropna(), scores[b].dropna(), equal_var=False)
-        close(row[[*TEST, "df"]], [*expected, *expected.confidence_interval(), expected.df], 1e-10)
+        close(
+            row[[*TEST, "df"]],
+            [*expected, *expected.confidence_interval(), expected.df],
+            rtol=1e-10,
+        )
     assert "Missing scores: 1" in notes(paired)
-    close(paired.table[["mean", "sd", "n"]].T, scores.agg(["mean", "std", "count"]))
+    close(paired.table[["mean", "sd", "n"]].T, scores.agg(["mean", "std", "count"]), rtol=1e-6)
 
 
 def test_corrected_t_by_hand():
@@ -217,7 +221,7 @@ def test_auc_test_is_delongs(fits):
     z = contrast @ wins.mean(axis=(1, 2)) / np.sqrt(contrast @ cov @ contrast)
     auc = pb.compare(fits, test=test)["auc"]
     close(auc.pairwise.loc[0, TEST[:2]], [z, 2 * stats.norm.sf(abs(z))])
-    close(auc.table["std.error"], np.sqrt(np.diag(cov)))
+    close(auc.table["std.error"], np.sqrt(np.diag(cov)), rtol=1e-6)
 
 
 def test_fits_at_the_edges(fits, data):

@@ -58,19 +58,19 @@ def test_weights_order_units_and_missing_rows(method):
     plain = fit(rows.loc[rows.index.repeat(rows["w"])])
     gap = rows[:1].assign(x2=np.nan)
     res = fit(pd.concat([gap, rows[::-1]]), weights="w")
-    close(res.params, plain.params, 1e-5)
+    close(res.params, plain.params, atol=1e-5)
     assert (res.nobs, res.glance()["n_dropped"].item()) == (plain.nobs, 1)
     close(
         fit(rows, "{} ~ I(1e6 * x1 + 1e9) + x2", weights="w").predict(test),
         plain.predict(test),
-        1e-4,
+        atol=1e-4,
     )
 
 
 def test_arrays_are_the_same_as_a_formula(method):
     fit, rows, test = family(method)
     res, plain = fit(rows, arrays=True), fit(rows)
-    pd.testing.assert_series_equal(res.params, plain.params)
+    pd.testing.assert_series_equal(res.params, plain.params, rtol=0, atol=1e-6)
     close(res.predict(test[["x1", "x2"]].to_numpy()), plain.predict(test))
     with pytest.raises(ValueError, match=r"rows of shape \(2,\)"):
         res.predict(np.zeros((4, 3)))
@@ -86,7 +86,7 @@ def test_a_replicate_is_a_plain_refit(method):
     again = inner.frame.data.iloc[np.repeat(np.arange(len(counts)), counts.astype(int))]
     if method == "pubn":
         options["unlabeled"], again = again[len(rows) :], again[: len(rows)]
-    close(res.draws.iloc[0], fit(again, **options).params, 1e-5)
+    close(res.draws.iloc[0], fit(again, **options).params, atol=1e-5)
 
 
 def test_clusters_widen_the_intervals_of_copied_rows(method):

@@ -22,7 +22,7 @@ def test_situations_have_the_papers_means(situation, bias, seen, everyone):
     split = make_situation(situation, bias, n_positive=20_000, n_negative=20_000, n_test=40_000)
     for rows, centre in (split.train, seen), (split.test, everyone), (split.reference, everyone):
         assert np.abs(rows.groupby("label").mean().to_numpy() - [[centre], [0]]).max() < 0.04
-    close(split.validation[["x1", "x2"]].cov(), np.eye(2), 0.04)
+    close(split.validation[["x1", "x2"]].cov(), np.eye(2), atol=0.04)
 
 
 def test_situations_are_seeded():

@@ -16,7 +16,7 @@ def test_log_density_is_statsmodels_pdf_on_the_repeated_rows():
     found = Density(rows[:60], np.array([0, 0, 4]), bw).logpdf(rows[60:], counts.astype(float))
     for row, times in zip(found, counts, strict=True):
         kde = KDEMultivariate(np.repeat(rows[:60], times, axis=0), "ccu", bw, rng=0)
-        close(row, np.log(kde.pdf(rows[60:])), 1e-11)
+        close(row, np.log(kde.pdf(rows[60:])), atol=1e-11)
 
 
 @pytest.mark.parametrize("bandwidth", [0.5, 0.005])
@@ -30,7 +30,7 @@ def test_leaving_out_is_exact_where_the_density_underflows(bandwidth):
     for b, i in np.ndindex(found.shape):
         others = (np.arange(40) != i) & (counts[b] > 0)
         share = counts[b, others] / counts[b, others].sum()
-        close(found[b, i], logsumexp(kernel[i, others], b=share), 1e-9)
+        close(found[b, i], logsumexp(kernel[i, others], b=share), rtol=1e-9)
 
 
 def test_a_group_that_lacks_levels_still_has_a_distribution():
@@ -58,4 +58,8 @@ def test_sigma_stays_in_its_range(case, bandwidth):
 def test_bandwidth_forms_agree(data):
     by_name = fit(data, bandwidth={"x2": 0.6, "x1": 0.3})
     close(by_name.sigma, fit(data, bandwidth=[0.3, 0.6]).sigma)
-    close(fit(data, bandwidth={"x1": 0.3}).bandwidth.loc["x2"], fit(data).bandwidth.loc["x2"])
+    close(
+        fit(data, bandwidth={"x1": 0.3}).bandwidth.loc["x2"],
+        fit(data).bandwidth.loc["x2"],
+        rtol=1e-6,
+    )

@@ -84,8 +84,9 @@ def test_polars_and_arrow_go_wherever_a_frame_does(kind, data):
     res, plain = (
         fit(f(data), formula, validation=f(held), weights="w") for f in (kind, pd.DataFrame)
     )
-    close(res.params, plain.params, 1e-12)
-    close(res.predict(kind(data)), plain.predict(data))
+    close(res.params, plain.params, atol=1e-12)
+    close(res.predict(kind(data)), plain.predict(data), equal_nan=True)
+    assert plain.predict(data).isna().sum() == 1
     assert res.augment(kind(data)).shape == (210, 8)
     assert pb.compare({"a": res, "b": plain}, test=kind(data)).equivalent == ["a", "b"]
     assert pb.compare(kind(data[["x2", "w"]])).best == "w"

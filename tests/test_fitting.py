@@ -17,7 +17,7 @@ def test_sgd_reaches_the_optimum_of_lbfgs(loss, example):
     lbfgs, sgd = (fit(data, loss=loss, k=2, phi=0.1, solver=name) for name in ("lbfgs", "sgd"))
     assert lbfgs.converged
     assert sgd.converged
-    close(sgd.params, lbfgs.params, 1e-4)
+    close(sgd.params, lbfgs.params, atol=1e-4)
 
 
 @pytest.mark.parametrize("table", ["steel_plates", "dry_bean", "segment"])
@@ -31,7 +31,7 @@ def test_solvers_agree_on_badly_scaled_real_data(table):
     ]
     for res in fits:
         assert res.converged
-        close(res.predict(which="linear"), fits[0].predict(which="linear"), 1e-4)
+        close(res.predict(which="linear"), fits[0].predict(which="linear"), atol=1e-4)
 
 
 @pytest.mark.parametrize(("loss", "reason"), [("sigmoid", "convex"), ("double_hinge", "curvature")])
@@ -122,7 +122,7 @@ def test_the_shift_gives_the_nearest_reachable_rate(seed):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_row_order_has_no_say(data, loss):
     shuffled = data.sample(frac=1, random_state=1)
-    close(fit(shuffled, loss=loss, phi=0.2).params, fit(data, loss=loss, phi=0.2).params, 1e-5)
+    close(fit(shuffled, loss=loss, phi=0.2).params, fit(data, loss=loss, phi=0.2).params, atol=1e-5)
 
 
 def test_validation_rows_set_the_rate_and_stay_out_of_the_fit(data):

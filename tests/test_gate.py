@@ -77,10 +77,10 @@ def test_factors():
 def test_units_order_and_weights_have_no_say(data):
     new, data["w"] = simulate(1, 50, 50), 1 + np.arange(len(data)) % 2
     expected = anywhere(data.loc[data.index.repeat(data["w"])]).predict(new)
-    close(anywhere(data[::-1], weights="w").predict(new), expected, 0.02)
+    close(anywhere(data[::-1], weights="w").predict(new), expected, atol=0.02)
     moved = [rows.assign(x1=rows["x1"] * 1e6 + 1e9) for rows in (data, new)]
-    close(anywhere(moved[0]).predict(moved[1]), anywhere(data).predict(new), 1e-5)
-    close(anywhere(data).predict(new[:1]), anywhere(data).predict(new)[:1], 1e-12)
+    close(anywhere(moved[0]).predict(moved[1]), anywhere(data).predict(new), atol=1e-5)
+    close(anywhere(data).predict(new[:1]), anywhere(data).predict(new)[:1], atol=1e-12)
 
 
 def test_the_patch_distance_is_the_minimum_that_it_claims():
@@ -92,7 +92,7 @@ def test_the_patch_distance_is_the_minimum_that_it_claims():
         return ((w @ reference - point) ** 2).sum() + ridge * w @ w
 
     least = np.sqrt(minimize(objective, np.zeros(14)).fun)
-    close(np.exp(novelty._log_distances(point, reference)[0]), least + 0.01)
+    close(np.exp(novelty._log_distances(point, reference)[0]), least + 0.01, rtol=1e-6)
 
 
 def test_real_kinds_that_were_never_seen():
@@ -124,7 +124,7 @@ def test_validation_rows_of_a_guarantee_move_only_the_threshold(data, unseen):
     held, options = simulate(1, 100, 0), {"phi": 0.1, "unseen": unseen, "n_boot": 50}
     res, plain = fit(data, validation=held, confidence=0.9, **options), fit(data, **options)
     assert res.params[1:].equals(plain.params[1:])
-    close(res.bse[1:], plain.bse[1:])
+    close(res.bse[1:], plain.bse[1:], rtol=1e-6)
     assert res.fnr == missed(res, held) == 0.05
     assert "at most φ with confidence 0.9" in str(res.summary())
     assert "nearest reachable" not in notes(res)

@@ -74,7 +74,7 @@ def test_missing_rows_are_dropped_first(data, term):
     res = fit(data, f"label ~ {term} + x2", **options)
     clean = fit(data.drop([2, 170]), f"label ~ {term} + x2", **{**options, "groups": "id"})
     close(res.params, clean.params)
-    close(res.bse, clean.bse)
+    close(res.bse, clean.bse, rtol=1e-6)
     assert res.glance()["n_dropped"].item() == 2
     assert "label (1), x1 (1)" in notes(res)
 
@@ -94,7 +94,7 @@ def test_dtypes(data, dtypes):
     for row, name in enumerate(dtypes):
         other.loc[row, name] = pd.NA
     res, plain = fit(other, formula), fit(data[len(dtypes) :], formula)
-    pd.testing.assert_series_equal(res.params, plain.params)
+    pd.testing.assert_series_equal(res.params, plain.params, rtol=0, atol=1e-6)
     assert res.predict(other).isna().sum() == len(dtypes)
     close(res.predict(other).dropna(), plain.predict())
 
@@ -144,8 +144,8 @@ def test_a_series_argument_is_matched_by_index(data):
 def test_predictions(data):
     res = fit(data, "label ~ bs(x1, df=4) + scale(x2) + g")
     batch = res.predict(data)
-    close(res.predict(data.iloc[[5], ::-1]), batch[[5]], 1e-12)
-    close(res.predict(data[data["g"] == "c"]), batch[data["g"] == "c"], 1e-12)
+    close(res.predict(data.iloc[[5], ::-1]), batch[[5]], atol=1e-12)
+    close(res.predict(data[data["g"] == "c"]), batch[data["g"] == "c"], atol=1e-12)
     assert res.predict(data[:0]).empty
     new = pd.DataFrame({"x1": [0, np.nan, 1000, -1000], "x2": [0, 0, 1000, -1000], "g": "a"})
     for which in "prob", "linear", "class":
@@ -164,7 +164,7 @@ def test_a_weight_is_the_row_repeated(data, loss):
     formula, options = "label ~ bs(x1, df=4) + center(x2) + g", {"loss": loss, "phi": 0.15}
     res = fit(data, formula, weights="w", **options)
     repeated = fit(data.loc[data.index.repeat(data["w"])], formula, **options)
-    close(res.params, repeated.params, 1e-5)
+    close(res.params, repeated.params, atol=1e-5)
     close(res.k_profile, repeated.k_profile)
     assert res.nobs == repeated.nobs
 
@@ -173,8 +173,8 @@ def test_a_weight_is_the_row_repeated(data, loss):
 def test_units_have_no_say(data, change):
     other = data.assign(x1=change(data["x1"]))
     res, plain = fit(other, phi=0.1, n_boot=30), fit(data, phi=0.1, n_boot=30)
-    close(res.predict(other), plain.predict(data), 1e-5)
-    close(res.wald_test("x1, x2").statistic, plain.wald_test("x1, x2").statistic, 1e-4)
+    close(res.predict(other), plain.predict(data), atol=1e-5)
+    close(res.wald_test("x1, x2").statistic, plain.wald_test("x1, x2").statistic, rtol=1e-4)
 
 
 @pytest.mark.parametrize("alpha", [None, 0])
@@ -182,13 +182,13 @@ def test_units_have_no_say(data, change):
 def test_constant_and_aliased_columns_are_dropped_by_name(data, extra, alpha):
     data["extra"] = eval(extra, {}, data)
     res = fit(data, "label ~ x1 + x2 + extra", alpha=alpha, n_boot=0)
-    pd.testing.assert_series_equal(res.params, fit(data, alpha=alpha).params)
+    pd.testing.assert_series_equal(res.params, fit(data, alpha=alpha).params, rtol=0, atol=1e-6)
     assert "aliased with earlier columns: 'extra'" in notes(res)
 
 
 def test_unused_levels_are_dropped_by_name(data):
     res = fit(data.assign(g=pd.Categorical(data["g"], ["none", "a", "b", "c"])), WITH_FACTOR)
-    pd.testing.assert_series_equal(res.params, fit(data, WITH_FACTOR).params)
+    pd.testing.assert_series_equal(res.params, fit(data, WITH_FACTOR).params, rtol=0, atol=1e-6)
     assert "'g' were dropped: 'none'" in notes(res)
 
 
@@ -216,9 +216,9 @@ def test_factors_alone(data):
 def test_the_data_is_neither_changed_nor_tracked(data):
     before = data.copy()
     res = fit(data, WITH_FACTOR)
-    pd.testing.assert_frame_equal(data, before)
+    pd.testing.assert_frame_equal(data, before, check_exact=True)
     data.loc[:, "x1"] = 0.0
-    close(res.augment()["x1"], before["x1"])
+    close(res.augment()["x1"], before["x1"], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

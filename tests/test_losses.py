@@ -26,7 +26,7 @@ def test_weighted_form_and_its_derivatives(loss):
     g, (a, b) = rng.normal(0, 2, 200), rng.random((2, 200))
     value, slope, curvature = loss.weighted(g, a, b)
     up, down = loss.weighted(g + 1e-6, a, b), loss.weighted(g - 1e-6, a, b)
-    close(value, a * loss(g)[0] + b * loss(-g)[0], 1e-12)
+    close(value, a * loss(g)[0] + b * loss(-g)[0], atol=1e-12)
     close(slope, (up[0] - down[0]) / 2e-6)
     close(curvature, (up[1] - down[1]) / 2e-6)
     assert (curvature >= 0).all() == loss.convex

@@ -42,7 +42,11 @@ def test_a_kernel_finds_a_ring_and_reports_it_by_variable():
     assert res.params["x1"] == pytest.approx(step.mean() / 1e-5, abs=0.01)
     sizes = [float(line.split(",")[-1]) for line in res.summary().as_csv().splitlines()[1:]]
     assert min(sizes[:2]) > 3 * sizes[2]
-    close(pb.pn(res.model.formula, rows[::-1], model="rbf").predict(test), res.predict(test), 1e-5)
+    close(
+        pb.pn(res.model.formula, rows[::-1], model="rbf").predict(test),
+        res.predict(test),
+        atol=1e-5,
+    )
     assert res.predict({"x1": 1e300, "x2": -1e300, "x3": 0}).between(0, 1).all()
     for plot in fit(rows, model="rbf").plot_coef_path, res.plot_boundary:
         plot().figure.canvas.draw()
@@ -65,7 +69,7 @@ def test_the_built_in_classifier_leaves_each_row_out(data):
     for row in 0, 77, 160, 209:
         model = LogisticRegression(tol=1e-10).fit(x.drop(row), y.drop(row))
         ratio = model.decision_function(x.loc[[row]])[0] - np.log(150 / 60)
-        close(sigma[row], 1 - 0.8 * expit(-ratio), 1e-3)
+        close(sigma[row], 1 - 0.8 * expit(-ratio), atol=1e-3)
 
 
 @pytest.mark.parametrize("sigma", ["classifier", RandomForestClassifier(10)])
@@ -103,7 +107,7 @@ def test_the_lasso_is_statsmodels_elastic_net(l1_ratio):
     res = pb.pn("label ~ .", x.assign(label=rows["label"]), alpha=0.05, l1_ratio=l1_ratio)
     glm = sm.GLM(rows["label"], sm.add_constant(x), sm.families.Binomial())
     theirs = glm.fit_regularized(alpha=np.r_[0, [0.05] * 12], L1_wt=l1_ratio, cnvrg_tol=1e-12)
-    close(res.params, theirs.params, 1e-4)
+    close(res.params, theirs.params, atol=1e-4)
     assert 0 < (res.params == 0).sum() < 12
 
 
@@ -147,7 +151,6 @@ def test_offsets_are_those_of_statsmodels(data):
         res = pb.pn("label ~ x1 + offset(log(t))", data, alpha=0, solver=solver)
         close(res.params, glm.params)
     close(res.predict(data), glm.fittedvalues)
-    close(res.bse, glm.bse, 0.05)
     for formula, offset in ("label ~ .", "x2"), ("label ~ . + offset(x2)", None):
         close(pb.pn(formula, rows, alpha=0, offset=offset).predict(rows), glm.fittedvalues)
     by_value = pb.pn("label ~ x1", data, alpha=0, offset=data["x2"].to_numpy())
@@ -159,11 +162,20 @@ def test_offsets_are_those_of_statsmodels(data):
             pb.pn(f"label ~ x1 + {formula}", data)
 
 
+def test_errors_with_an_offset_match_the_sandwich():
+    # The offset fixes the slope of x2 at 1, and the true one is negative. In a wrong model the
+    # bootstrap estimates the sandwich errors, not those of the likelihood.
+    rows = simulate(0, 600, 400)
+    glm = smf.glm("label ~ x1", rows, family=sm.families.Binomial(), offset=rows["x2"])
+    res = pb.pn("label ~ x1 + offset(x2)", rows, alpha=0, n_boot=4000)
+    close(res.bse, glm.fit(cov_type="HC0").bse, rtol=0.05)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_constant_offset_moves_only_the_intercept(method):
     fit, rows, test = family(method)
     more = {"unlabeled": test.assign(o=0.5)} if method == "pubn" else {}
     res, plain = (fit(rows.assign(o=0.5), offset=o, n_boot=3, **more) for o in ("o", None))
-    close(res.draws, plain.draws - pd.Series([0.5, 0, 0], plain.params.index), 1e-4)
+    close(res.draws, plain.draws - pd.Series([0.5, 0, 0], plain.params.index), atol=1e-4)
     assert "Not estimated" not in notes(res)
     assert res.model.formula.endswith(FORMULA[5:] + " + offset(o)")

@@ -21,7 +21,7 @@ def test_every_method_trains_a_network(method):
     train, rows, test = family(method)
     res = train(rows, model="mlp", training=SMALL)
     assert (res.predict(test, "class") == test["label"]).mean() > 0.75
-    close(res.predict(test[:1]), res.predict(test)[:1], 1e-5)
+    close(res.predict(test[:1]), res.predict(test)[:1], atol=1e-5)
     assert "MLP 2-16-1" in str(res.summary())
     assert res.glance().notna().all(axis=None)
     assert res.plot_history().get_xlabel() == "Epoch"
@@ -37,7 +37,7 @@ def test_a_linear_module_finds_the_linear_fit(method):
     training = pb.Training(epochs=400, batch_size=10_000, learning_rate=0.05, patience=None)
     module = train(rows, model=torch.nn.Linear(2, 1), training=training, **options).module
     found = [module.bias.item(), *module.weight[0].tolist()]
-    close(found, train(rows, **options).params, 0.02)
+    close(found, train(rows, **options).params, atol=0.02)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -78,8 +78,8 @@ def test_torch_risks_are_the_numpy_ones(loss):
         risk = function(score, *map(torch.tensor, arguments), loss=loss, **options)
         risk.backward()
         value, slope, _ = LOSSES[loss].weighted(g, w_pos, w_neg)
-        close(risk.item(), value.sum(), 1e-10)
-        close(score.grad[:, 0], slope, 1e-10)
+        close(risk.item(), value.sum(), atol=1e-10)
+        close(score.grad[:, 0], slope, atol=1e-10)
 
 
 def test_under_the_floor_the_step_is_kiryos():
@@ -149,7 +149,7 @@ def test_own_module_on_tensors_is_seeded_and_left_alone(digits):
     res = pb.pn(x, y, **options)
     assert (res.predict(x, "class") == y.numpy()).mean() > 0.97
     assert res.predict(x).equals(pb.pn(x, y, **options).predict(x))
-    close(res.module(x).detach()[:, 0], res.predict(x, "linear"), 1e-4)
+    close(res.module(x).detach()[:, 0], res.predict(x, "linear"), atol=1e-4)
     assert torch.equal(module[0].weight, before)
     assert torch.equal(torch.get_rng_state(), state)
 

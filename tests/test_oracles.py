@@ -41,7 +41,7 @@ def test_sigma_is_formula_4(data, bandwidth, rho):
     res = fit(data, prior=0.4, rho=rho, bandwidth=bandwidth or "normal_reference")
     widths = bandwidth and [[bandwidth] * 2] * 2
     points, positive = standardised(data, ["x1", "x2"]), (data["label"] == 1).to_numpy()
-    close(res.sigma, formula_4(points, positive, "cc", 0.4, rho, widths), 1e-10)
+    close(res.sigma, formula_4(points, positive, "cc", 0.4, rho, widths), atol=1e-10)
 
 
 def test_sigma_uses_input_variables_and_factors(data):
@@ -51,7 +51,7 @@ def test_sigma_uses_input_variables_and_factors(data):
     close(
         res.sigma,
         formula_4(points, (data["label"] == 1).to_numpy(), "ccu", 0.5, 0.2, widths),
-        1e-10,
+        atol=1e-10,
     )
 
 
@@ -59,7 +59,7 @@ def test_sigma_uses_input_variables_and_factors(data):
 def test_cross_validated_bandwidth_is_statsmodels(data, rule):
     points = standardised(data, ["x1", "x2"])[data["label"] == 0]
     expected = KDEMultivariate(points, "cc", rule, rng=0).bw
-    close(fit(data, bandwidth=rule).bandwidth["negative"], expected, 0.01)
+    close(fit(data, bandwidth=rule).bandwidth["negative"], expected, rtol=0.01)
 
 
 @pytest.mark.parametrize("solver", ["lbfgs", "newton", "sgd"])
@@ -87,9 +87,9 @@ def test_pn_is_logistic_regression(data, right):
 def test_pn_standard_errors_are_those_of_the_likelihood():
     data = simulate(1, 1200, 800, distance=0.6)
     ratio = (
-        pb.pn(FORMULA, data, alpha=0, n_boot=1000).bse / smf.logit(FORMULA, data).fit(disp=0).bse
+        pb.pn(FORMULA, data, alpha=0, n_boot=4000).bse / smf.logit(FORMULA, data).fit(disp=0).bse
     )
-    close(ratio, 1, 0.05)
+    close(ratio, 1, rtol=0.05)
 
 
 def test_squared_loss_is_ridge_regression(data):
@@ -108,7 +108,7 @@ def test_double_hinge_is_a_linear_programme(data):
     res = pb.pn(FORMULA, data, loss="double_hinge", alpha=0)
     z = margin @ res.params
     assert np.maximum(-z, np.maximum(0, (1 - z) / 2)).mean() < exact.fun + 1e-4
-    close(res.params, exact.x[:3], 0.02)
+    close(res.params, exact.x[:3], atol=0.02)
 
 
 def test_naive_pbn_with_exact_sigma_recovers_the_true_log_odds():
@@ -121,7 +121,7 @@ def test_naive_pbn_with_exact_sigma_recovers_the_true_log_odds():
     data = pd.DataFrame({"x": x, "label": np.arange(len(x)) < 40_000})
     data["s"] = (p + n * (0.2 + 0.6 * norm.cdf(-x))) / (p + n)
     res = fit(data, "label ~ .", rho=0.5 * len(seen) / 40_000, sigma="s", k=1, calibrate=False)
-    close(res.params, [0.5, -1], 0.02)
+    close(res.params, [0.5, -1], atol=0.02)
 
 
 def test_agrees_with_base_r():
@@ -129,8 +129,8 @@ def test_agrees_with_base_r():
     rows = pb.datasets.load_example("overlapping")
     options = {"rho": 0.2, "phi": 0.12, "k": [0.3, 0.5, 0.7, 1, 1.5, 2, 4], "alpha": 0}
     paper = fit(rows[200:], validation=rows[:200], calibrate=False, **options)
-    close(paper.sigma, r["sigma"], 1e-10)
-    close(paper.k_profile["fnr"], r["fnr"], 1e-12)
+    close(paper.sigma, r["sigma"], atol=1e-10)
+    close(paper.k_profile["fnr"], r["fnr"], atol=1e-12)
     close(paper.params, r["params"])
     assert paper.k_star == r["k_star"]
     calibrated = fit(rows[200:], validation=rows[:200], **options)

@@ -18,7 +18,7 @@ def pair():
     """A PN fit, and statsmodels' fit given our covariance matrix."""
     rows, formula = simulate(0, 600, 400, distance=1), "label ~ g + x1 + x2"
     res, theirs = pb.pn(formula, rows, alpha=0, n_boot=1000), smf.logit(formula, rows).fit(disp=0)
-    close(res.bse / theirs.bse, np.ones(5), 0.08)
+    close(res.bse / theirs.bse, np.ones(5), rtol=0.08)
     theirs = smf.logit(formula, rows).fit(disp=0)  # afresh, since it caches its errors
     theirs._results.normalized_cov_params = res.cov_params().to_numpy()
     return res, theirs, rows
@@ -28,7 +28,7 @@ def test_margins_are_those_of_statsmodels(pair):
     res, theirs, rows = pair
     ours, margins = res.get_margeff(), theirs.get_margeff()
     close(ours.margeff[2:], margins.margeff[2:])
-    close(ours.margeff_se / margins.margeff_se, np.ones(4), 0.03)
+    close(ours.margeff_se / margins.margeff_se, np.ones(4), rtol=0.03)
     change = theirs.predict(rows.assign(g="c")) - theirs.predict(rows.assign(g="a"))
     close(ours.margeff["g[T.c]"], change.mean())
     close(res.get_margeff(which="linear").margeff, res.params[1:])
@@ -47,7 +47,7 @@ def test_margins_go_through_interactions_splines_and_jumps(data):
     close(res.get_margeff().margeff["x1"], (p * (1 - p) * slope).mean())
     res = fit(data.assign(x2=data["x2"].round()), "label ~ bs(x1, df=5) + I(x2 > 0)", n_boot=5)
     step = res.predict(data.assign(x1=data["x1"] + 1e-6)) - res.predict(data)
-    close(res.get_margeff(data).margeff["x1"], step.mean() / 1e-6, 1e-4)
+    close(res.get_margeff(data).margeff["x1"], step.mean() / 1e-6, atol=1e-4)
     assert -1 < res.get_margeff().margeff["x2"] < 0
     assert "jumps in 'x2'" in str(res.get_margeff())
 
@@ -64,8 +64,8 @@ def test_prediction_intervals_are_those_of_statsmodels(pair):
 
 def test_term_tests_and_odds_ratios_are_those_of_statsmodels(pair):
     res, theirs, _ = pair
-    close(res.anova(), theirs.wald_test_terms(scalar=True).table.iloc[1:, [0, 2, 1]], 1e-5)
-    close(res.odds_ratios()[["conf.low", "conf.high"]], np.exp(theirs.conf_int()))
+    close(res.anova(), theirs.wald_test_terms(scalar=True).table.iloc[1:, [0, 2, 1]], rtol=1e-5)
+    close(res.odds_ratios()[["conf.low", "conf.high"]], np.exp(theirs.conf_int()), rtol=1e-6)
     with pytest.raises(ValueError, match="no odds"):
         res.update(loss="squared").odds_ratios()
 
@@ -118,7 +118,7 @@ def test_sensitivity_is_a_refit_and_finds_the_tipping_point():
     row = found.table.iloc[3]
     again = res.update(rho=row["value"])
     there = found.coefficients[found.coefficients["value"] == row["value"]]
-    close(there[["estimate", "std.error"]], np.column_stack([again.params, again.bse]))
+    close(there[["estimate", "std.error"]], np.column_stack([again.params, again.bse]), rtol=1e-6)
     assert row["positive"] == (again.predict(voters[:100], "class") == "Dole").mean()
     assert "changes sign" in set(found.tipping["change"])
     for point in found.tipping.itertuples():

@@ -38,7 +38,7 @@ def test_upu_minimises_its_risk():
     rows = make_pu(distance=1.5)
     up, down = pu_parts(rows, 0.4, "logistic")
     expected = minimize(lambda b: up(b) + down(b), np.zeros(3), tol=1e-9)
-    close(pb.upu(FORMULA, rows, prior=0.4).params, expected.x, 1e-4)
+    close(pb.upu(FORMULA, rows, prior=0.4).params, expected.x, atol=1e-4)
 
 
 @pytest.mark.parametrize("loss", LOSS)
@@ -51,7 +51,7 @@ def test_nnpu_is_the_constrained_minimum(loss, prior, beta):
     limits = {"type": "ineq", "fun": lambda v: [v[3] - down(v[:3]), v[3] + beta]}
     expected = minimize(lambda v: up(v[:3]) + v[3], [1, -1, 0, 1], constraints=limits, tol=1e-14)
     assert res.converged
-    close(res.params, expected.x[:3], 1e-3)
+    close(res.params, expected.x[:3], atol=1e-3)
     assert (down(res.params.to_numpy()) < -beta + 1e-8) == (prior == 0.5)
     if loss == "logistic":
         assert ("floor holds the fit back" in notes(res)) == (prior == 0.5)
@@ -77,7 +77,7 @@ def test_both_designs_recover_the_log_odds(sampling):
         rows.loc[16_000:, "label"] = 0
     for method in pb.upu, pb.nnpu:
         res = method(FORMULA, rows, prior=0.4, sampling=sampling, loss="logistic")
-        close(res.params, [logit(0.4) + 0.5, -1, 0], 0.04)
+        close(res.params, [logit(0.4) + 0.5, -1, 0], atol=0.04)
 
 
 def test_a_single_sample_cannot_have_more_labelled_than_positive():
@@ -140,7 +140,9 @@ def test_pubn_is_a_stacked_glm_on_the_sigma_of_nnpu():
     )
     low = sigma <= np.quantile(sigma[500:], 0.7 * 0.375, method="inverted_cdf")
     unseen = u * low * (1 - sigma) + (0.5 * p + 0.125 * b) * ~low * (1 - sigma) / sigma
-    close(res.params, stacked_glm(rows[["x1", "x2"]], 0.5 * p, 0.125 * b + unseen).params, 1e-5)
+    close(
+        res.params, stacked_glm(rows[["x1", "x2"]], 0.5 * p, 0.125 * b + unseen).params, atol=1e-5
+    )
     tuned = pb.pubn(FORMULA, split.train, **options)
     close(tuned.params, pb.pubn(FORMULA, split.train, tau=tuned.tau, **options).params)
     inner = tuned._fit
@@ -230,7 +232,7 @@ def test_pu_metrics_match_the_true_ones(sampling):
     test = pd.concat([simulate(2, 30_000, 0), rows.assign(label=0)])
     if sampling == "single":
         test = rows.assign(label=(rows.index < 25_000).astype(int))
-    close(res.pu_metrics(test), true, 0.006)
+    close(res.pu_metrics(test), true, atol=0.006)
 
 
 def test_presence_only_data():

@@ -29,24 +29,24 @@ def hostile():
 def test_inference_follows_from_the_draws(res):
     draws, params = res.draws.to_numpy(), res.params.to_numpy()
     se = draws.std(axis=0, ddof=1)
-    close(res.bse, se)
-    close(res.cov_params(), np.cov(draws.T))
-    close(res.pvalues, 2 * stats.norm.sf(np.abs(params / se)), 1e-12)
+    close(res.bse, se, rtol=1e-6)
+    close(res.cov_params(), np.cov(draws.T), rtol=1e-6)
+    close(res.pvalues, 2 * stats.norm.sf(np.abs(params / se)), rtol=1e-12)
     close(res.conf_int(0.1).T, stats.norm.interval(0.9, params, se))
     close(res.conf_int(method="percentile").T, np.percentile(draws, [2.5, 97.5], axis=0))
-    close(res.tidy().iloc[:, 1:4].T, [params, se, params / se])
+    close(res.tidy().iloc[:, 1:4].T, [params, se, params / se], rtol=1e-6)
 
 
 def test_hypothesis_tests(res):
     params, cov, contrast = res.params.to_numpy(), res.cov_params().to_numpy(), np.array([0, 1, -1])
     z = (contrast @ params - 0.1) / np.sqrt(contrast @ cov @ contrast)
     for hypothesis in "x1 - x2 = 0.1", (contrast, 0.1):
-        close(res.t_test(hypothesis).tvalue, z)
+        close(res.t_test(hypothesis).tvalue, z, rtol=1e-6)
         close(res.t_test(hypothesis).pvalue, 2 * stats.norm.sf(abs(z)))
     gap = params[1:] + 1
     chi2 = gap @ np.linalg.solve(cov[1:, 1:], gap)
     wald = res.wald_test("x1 = -1, x2 = -1")
-    close([wald.statistic, wald.pvalue], [chi2, stats.chi2.sf(chi2, 2)])
+    close([wald.statistic, wald.pvalue], [chi2, stats.chi2.sf(chi2, 2)], rtol=1e-6)
     assert "P>|z|" in str(res.t_test("x1"))
     with pytest.raises(ValueError, match="Cannot read the hypothesis"):
         res.t_test("x3 = 0")
@@ -120,7 +120,7 @@ def test_names_stay_text(hostile):
     assert summary.as_latex().isascii()
     rows = list(csv.reader(io.StringIO(summary.as_csv())))
     assert rows[4][0] == "'=1+1"
-    close([row[1] for row in rows[1:]], hostile.params, 1e-4)
+    close([row[1] for row in rows[1:]], hostile.params, atol=1e-4)
 
 
 @pytest.mark.parametrize("plot", ["plot_k_profile", "plot_coef_path", "plot_coef", "plot_boundary"])

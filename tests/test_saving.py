@@ -194,7 +194,7 @@ def test_version_1_files_still_open(name):
         pytest.importorskip("torch")
     res = pb.load(KEPT / f"v1-{name}.pbn")
     expected = json.loads((KEPT / "v1.json").read_text(encoding="utf-8"))
-    close(res.predict(pd.DataFrame(expected["new"])), expected[name]["prob"], 1e-5)
-    close([res.fnr, res.nobs], expected[name]["fit"], 1e-12)
+    close(res.predict(pd.DataFrame(expected["new"])), expected[name]["prob"], atol=1e-5)
+    close([res.fnr, res.nobs], expected[name]["fit"], atol=1e-12)
     assert res.summary().as_csv() == expected[name]["table"]
     assert res.update().nobs == res.nobs

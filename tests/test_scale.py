@@ -40,8 +40,8 @@ def test_a_start_from_a_thinned_sample_reaches_the_same_fit(monkeypatch, solver)
     quick = fit(rows, "label ~ .", solver=solver, phi=0.1)
     monkeypatch.setattr(problem, "_MANY", np.inf)
     plain = fit(rows, "label ~ .", solver=solver, phi=0.1)
-    close(quick.params, plain.params, 1e-4)
-    close(quick.k_profile, plain.k_profile, 1e-4)
+    close(quick.params, plain.params, atol=1e-4)
+    close(quick.k_profile, plain.k_profile, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_start_from_a_thinned_sample_reaches_the_same_fit(monkeypatch, solver)
 def test_one_step_replicates_are_near_full_ones(make):
     rows = simulate(0, 16_000, 8000, distance=2)
     quick, full = (make(rows, n_boot=20, bootstrap=scheme) for scheme in ("auto", "full"))
-    close(quick.bse / full.bse, np.ones(len(full.bse)), 0.05)
+    close(quick.bse / full.bse, np.ones(len(full.bse)), rtol=0.05)
     assert ((quick.draws - full.draws).abs().median() < 0.15 * full.bse).all()
     assert "20 one-step replicates" in str(quick.summary())
     assert "one-step" not in str(full.summary())
@@ -144,7 +144,7 @@ def test_a_study_is_interrupted_and_resumed(tmp_path):
     assert len(calls) == 8 + 4
     whole = run()
     assert str(resumed) == str(whole)
-    pd.testing.assert_frame_equal(part[0].scores, whole[0].scores[:3])
+    pd.testing.assert_frame_equal(part[0].scores, whole[0].scores[:3], check_exact=True)
     kept = path.read_bytes()
     with pytest.raises(ValueError, match="another study"):
         run(checkpoint=path, rng=1)
@@ -157,7 +157,7 @@ def test_a_study_is_interrupted_and_resumed(tmp_path):
 @pytest.mark.parametrize("sigma", ["kde", "classifier"])
 def test_processes_give_the_same_draws(data, sigma):
     # BLAS rounds its last bit by its number of threads, which joblib lowers in a worker.
-    close(fit(data, sigma=sigma, n_jobs=2).draws, fit(data, sigma=sigma).draws, 1e-11)
+    close(fit(data, sigma=sigma, n_jobs=2).draws, fit(data, sigma=sigma).draws, atol=1e-11)
     with threadpool_limits(1), joblib.parallel_config("loky", inner_max_num_threads=1):
         assert fit(data, sigma=sigma, n_jobs=2).draws.equals(fit(data, sigma=sigma).draws)
 
@@ -199,5 +199,5 @@ def test_a_dask_cluster_that_loses_a_worker(data, tmp_path):
     with Client(**options, **local) as client, joblib.parallel_config(backend="dask"):
         for job, expected in zip(jobs, serial, strict=True):
             client.wait_for_workers(2, timeout=120)  # with one, joblib would not use the cluster
-            pd.testing.assert_frame_equal(job(), expected, rtol=1e-11, atol=1e-11)
+            pd.testing.assert_frame_equal(job(), expected, rtol=0, atol=1e-11)
     assert all(mark.exists() for mark in marks)
