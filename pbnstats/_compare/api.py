@@ -18,12 +18,15 @@ from .._formula.rewriting import BoundText, caller_names
 from .._inference.metrics import METRICS
 from .._inputs.columns import is_table
 from .comparison import Comparison
-from .contest import TESTS, Rules
+from .contest import MIN_TRIALS, TESTS, Rules
 from .fitted import compare_fits
 from .runner import gather, run_trials
 from .scores import compare_scores, read_scores
 from .sources import biased_splits, generators
 from .trial import Plan
+
+#: The share of a frame's rows that a study holds out by default.
+_TEST_SIZE = 0.3
 
 
 @options.spell_checked
@@ -86,15 +89,13 @@ def compare(
     """
     if isinstance(test, str):
         raise TypeError(f"test= takes labelled rows. To choose a test, write method={test!r}.")
-    method, metric = (
-        options.choice("method", method, TESTS),
-        options.choice("metric", metric, METRICS),
-    )
-    are_fits = (
-        [isinstance(v, Results) for v in scores.values()] if isinstance(scores, Mapping) else []
-    )
-    if test is not None or any(are_fits):
-        if test is None or not are_fits or not all(are_fits):
+    method = options.choice("method", method, TESTS)
+    metric = options.choice("metric", metric, METRICS)
+
+    entries = scores.values() if isinstance(scores, Mapping) else ()
+    is_fit = [isinstance(entry, Results) for entry in entries]
+    if test is not None or any(is_fit):
+        if test is None or not is_fit or not all(is_fit):
             raise TypeError(
                 "To compare fitted models, write compare({name: fit, ...}, test=frame)."
             )
@@ -105,15 +106,16 @@ def compare(
         return compare_fits(scores, test, prior, metric, rules)
 
     options.only_for("fitted models", prior=prior, metric=metric != "accuracy")
-    ratio = 0.0
     if method == "corrected":
         ratio = options.number("test_ratio (test rows per training row)", test_ratio, 0, np.inf)
     else:
         options.only_for("method='corrected'", test_ratio=test_ratio)
+        ratio = 0.0
     tables = read_scores(scores, by)
-    rules = Rules.checked(alpha, adjust, reference, list(next(iter(tables.values()))))
-    lower = options.flag("lower_is_better", lower_is_better)
-    return compare_scores(tables, method, dict.fromkeys(tables, ratio), lower, rules)
+    first_table = next(iter(tables.values()))
+    rules = Rules.checked(alpha, adjust, reference, list(first_table.columns))
+    lower_is_better = options.flag("lower_is_better", lower_is_better)
+    return compare_scores(tables, method, dict.fromkeys(tables, ratio), lower_is_better, rules)
 
 
 @options.spell_checked
@@ -126,7 +128,7 @@ def study(
     prior: float | None = None,
     kind: str | None = None,
     seen: Any = None,
-    test_size: float = 0.3,
+    test_size: float = _TEST_SIZE,
     n_trials: int = 20,
     metric: str = "accuracy",
     method: str | None = None,
@@ -199,16 +201,10 @@ def study(
     >>> found.best
     'PbN'
     """
-    if not isinstance(methods, Mapping):
-        raise TypeError("methods must be a dict, such as {'PbN': pb.pbn, 'PN': pb.pn}.")
-    for name, each in methods.items():
-        if isinstance(each, type) or not (callable(each) or hasattr(each, "fit")):
-            raise TypeError(
-                f"The method {name!r} must be a fitting function or a classifier object, such as "
-                "pb.pbn or LogisticRegression()."
-            )
+    _check_methods(methods)
     rules = Rules.checked(alpha, adjust, reference, list(methods))
-    n_jobs, n_trials = options.jobs(n_jobs), options.whole("n_trials", n_trials, 2)
+    n_jobs = options.jobs(n_jobs)
+    n_trials = options.whole("n_trials", n_trials, MIN_TRIALS)
     plan = Plan(
         methods=dict(methods),
         formula=BoundText.of(formula, caller_names()),
@@ -218,23 +214,42 @@ def study(
         seed=options.seed(rng),
     )
     method = None if method is None else options.choice("method", method, TESTS)
+
     one_frame = is_table(data)
     if one_frame:
-        for name, each in methods.items():
-            if getattr(each, "func", each) in (upu, nnpu):
-                raise ValueError(
-                    f"{name!r} would take the frame's negatives for unlabeled rows. To study PU "
-                    "methods, give a generator whose training rows are positive and unlabeled."
-                )
+        _refuse_pu_methods(methods)
         test_size = options.number("test_size", test_size, 0, 1)
         sources = biased_splits(data, plan.formula, positive, kind, seen, test_size)
     else:
-        options.only_for("a DataFrame", kind=kind, seen=seen, test_size=test_size != 0.3)
+        options.only_for("a DataFrame", kind=kind, seen=seen, test_size=test_size != _TEST_SIZE)
         sources = generators(data)
+
     outcomes = run_trials(plan, sources, n_trials, n_jobs, progress, checkpoint)
-    found = gather(plan, outcomes, method, one_frame, rules)
-    if (done := min(map(len, outcomes.values()))) < n_trials:
-        note = f"The study was interrupted, and has only {done} of its {n_trials} trials."
-        warnings.warn(note, options.FitWarning, stacklevel=3)
-        found = replace(found, _notes=(note, *found._notes))
-    return found
+    comparison = gather(plan, outcomes, method, one_frame, rules)
+    n_done = min(len(trials) for trials in outcomes.values())
+    if n_done < n_trials:
+        note = f"The study was interrupted, and has only {n_done} of its {n_trials} trials."
+        warnings.warn(note, options.FitWarning, stacklevel=3)  # past `spell_checked`
+        comparison = replace(comparison, _notes=(note, *comparison._notes), _interrupted=True)
+    return comparison
+
+
+def _check_methods(methods: Any) -> None:
+    if not isinstance(methods, Mapping):
+        raise TypeError("methods must be a dict, such as {'PbN': pb.pbn, 'PN': pb.pn}.")
+    for name, method in methods.items():
+        if isinstance(method, type) or not (callable(method) or hasattr(method, "fit")):
+            raise TypeError(
+                f"The method {name!r} must be a fitting function or a classifier object, such as "
+                "pb.pbn or LogisticRegression()."
+            )
+
+
+def _refuse_pu_methods(methods: Mapping[Any, Any]) -> None:
+    for name, method in methods.items():
+        function = getattr(method, "func", method)  # inside a functools.partial
+        if function in (upu, nnpu):
+            raise ValueError(
+                f"{name!r} would take the frame's negatives for unlabeled rows. To study PU "
+                "methods, give a generator whose training rows are positive and unlabeled."
+            )

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FAILURE_COLUMNS = ["setting", "trial", "method", "error"]
+#: By default a summary shows the largest mean score to this many significant digits.
+_SIGNIFICANT_DIGITS = 4
+#: By default a summary shows the metrics of fitted models to this many decimal places.
+_METRIC_DECIMALS = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,17 +50,18 @@ class Comparison:
     _metric: str | None = None
     _scores: Mapping[Hashable, pd.DataFrame] | None = None
     _failures: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=FAILURE_COLUMNS))
+    #: Whether Ctrl-C stopped the study before all of its trials were done.
+    _interrupted: bool = False
 
     def __getitem__(self, name: Hashable) -> Comparison:
         if name not in self._contests:
-            raise KeyError(
-                f"There is no {self._by} {name!r}. {options.suggest(name, self._contests)}"
-            )
-        one = replace(self, _contests={name: self._contests[name]})
+            hint = options.suggest(name, self._contests)
+            raise KeyError(f"There is no {self._contest_kind} {name!r}. {hint}")
+        single = replace(self, _contests={name: self._contests[name]})
         if self._metric is not None:
-            return replace(one, _metric=str(name))
-        here = np.array([setting == name for setting in self._failures["setting"]], dtype=bool)
-        return replace(one, _failures=self._failures[here])
+            return replace(single, _metric=str(name))
+        failed_here = [setting == name for setting in self._failures["setting"]]
+        return replace(single, _failures=self._failures[np.array(failed_here, dtype=bool)])
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._contests)
@@ -70,7 +75,8 @@ class Comparison:
     @property
     def best(self) -> Any:
         """The method with the best mean; with several settings, a dict by setting."""
-        return self._by_setting({name: c.best for name, c in self._contests.items()})
+        best = {name: contest.best for name, contest in self._contests.items()}
+        return self._one_or_by_setting(best)
 
     @property
     def equivalent(self) -> Any:
@@ -78,8 +84,8 @@ class Comparison:
 
         A list; with several settings, a dict of lists.
         """
-        tables = {name: c.table for name, c in self._contests.items()}
-        return self._by_setting({k: t.index[t["equivalent"]].tolist() for k, t in tables.items()})
+        equivalent = {name: contest.equivalent for name, contest in self._contests.items()}
+        return self._one_or_by_setting(equivalent)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -87,7 +93,7 @@ class Comparison:
 
         For fitted models, a column per metric; one metric's table has its ``std.error``.
         """
-        tables = {name: c.table for name, c in self._contests.items()}
+        tables = {name: contest.table for name, contest in self._contests.items()}
         if self._metric is not None and len(tables) > 1:
             return pd.DataFrame({name: table["estimate"] for name, table in tables.items()})
         return self._stack(tables)
@@ -95,7 +101,7 @@ class Comparison:
     @property
     def pairwise(self) -> pd.DataFrame:
         """A row per pair: ``first`` less ``second``, with its interval, test and effect size."""
-        stacked = self._stack({name: c.pairwise for name, c in self._contests.items()})
+        stacked = self._stack({name: contest.pairwise for name, contest in self._contests.items()})
         if len(self._contests) > 1:
             stacked = stacked.reset_index(level=0)
         return stacked.reset_index(drop=True)
@@ -128,30 +134,13 @@ class Comparison:
         True
         """
         if digits is None:
-            size = max(c.table.iloc[:, 0].abs().max() for c in self._contests.values()) or 1.0
-            digits = 4 if self._metric else max(0, 3 - int(np.floor(np.log10(size))))
+            digits = self._default_digits()
         options.whole("digits", digits)
-        cells = {name: _cells(c, digits) for name, c in self._contests.items()}
-        spread = "estimate ± SE" if self._metric else "mean ± SD"
-        methods = list(dict.fromkeys(method for row in cells.values() for method in row))
-        if len(cells) > 1:
-            rows = [(str(k), *(row.get(m, "failed") for m in methods)) for k, row in cells.items()]
-            tables = [((self._by, *map(str, methods)), *rows)]
-        else:
-            ((name, row),) = cells.items()
-            sizes = self._contests[name].table["n"]
-            rows = [(str(method), cell, str(sizes[method])) for method, cell in row.items()]
-            tables = [(("" if name is None else str(name), spread, "n"), *rows)]
-        if len(cells) == 1 or self._metric:
+        several = len(self._contests) > 1
+        tables = [self._table_by_contest(digits) if several else self._table_by_method(digits)]
+        if not several or self._metric:
             tables.append(self._pairwise_table(digits))
-        anchor = "the best" if self._rules.reference is None else repr(self._rules.reference)
-        adjusted = ", after Holm's adjustment" if self._rules.adjust else ""
-        key = (
-            f"Cells are {spread}. Bold (or *) marks {anchor} and the methods not significantly "
-            f"different from it at {100 * self._rules.alpha:g}%{adjusted}; that is no proof that "
-            "they are equal."
-        )
-        notes = (*self._notes, *self._cautions(), key)
+        notes = (*self._notes, *self._cautions(), self._legend())
         return Summary("Comparison of methods", self._facts, tuple(tables), notes)
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -167,25 +156,34 @@ class Comparison:
         """
         from .._display import plots
 
-        labels, rows, several = [], [], len(self._contests) > 1
+        several = len(self._contests) > 1
+        columns = ["first", "second", "difference", "conf.low", "conf.high"]
+        labels = []
+        rows = []
         for name, contest in self._contests.items():
             anchor = contest.best if self._rules.reference is None else self._rules.reference
-            columns = ["first", "second", "difference", "conf.low", "conf.high"]
+            prefix = f"{name}: " if several else ""
             for first, second, gap, low, high in contest.pairwise[columns].itertuples(index=False):
-                if first == anchor:
-                    first, second, gap, low, high = second, first, -gap, -high, -low
-                if second == anchor or not several:
-                    labels.append(f"{name}: " * several + f"{first} − {second}")
+                if first == anchor:  # turn the pair round, so that the anchor is subtracted
+                    labels.append(f"{prefix}{second} − {first}")
+                    rows.append((-gap, -high, -low))
+                elif second == anchor or not several:
+                    labels.append(f"{prefix}{first} − {second}")
                     rows.append((gap, low, high))
         level = 100 * (1 - self._rules.alpha)
-        table = pd.DataFrame(rows, labels, ["gap", "low", "high"])
+        table = pd.DataFrame(rows, index=labels, columns=["gap", "low", "high"])
         return plots.intervals(table, f"Difference, with {level:g}% interval", ax)
 
     @property
-    def _by(self) -> str:
+    def _contest_kind(self) -> str:
         return "metric" if self._metric else "setting"
 
-    def _by_setting(self, values: dict[Hashable, Any]) -> Any:
+    @property
+    def _cell_contents(self) -> str:
+        return "estimate ± SE" if self._metric else "mean ± SD"
+
+    def _one_or_by_setting(self, values: dict[Hashable, Any]) -> Any:
+        """Return the value of the deciding metric or the only setting, or else all of them."""
         if self._metric is not None:
             return values[self._metric]
         return values if len(values) > 1 else next(iter(values.values()))
@@ -195,24 +193,65 @@ class Comparison:
         parts = [tables[name] for name in self._contests]
         if len(parts) == 1:
             return parts[0].copy()
-        keys = pd.Index(list(self._contests), name=self._by, tupleize_cols=False)
+        keys = pd.Index(list(self._contests), name=self._contest_kind, tupleize_cols=False)
         stacked = pd.concat(parts)
         outer = keys.repeat([len(part) for part in parts])
         return stacked.set_index([outer, stacked.index])
 
-    def _pairwise_table(self, digits: int) -> Table:
-        tail, p_column = self._rules.alpha / 2, "p.adjusted" if self._rules.adjust else "p.value"
-        p_name = "p (Holm)" if self._rules.adjust else "p"
-        ends = f"[{tail:g}", f"{1 - tail:g}]"
-        rows: list[tuple[str, ...]] = [
-            ("", "difference", *ends, self._statistic, p_name, "effect size")
-        ]
-        for row in self.pairwise.to_dict("records"):
-            name = f"{row['metric']}: " if "metric" in row else ""
-            interval = (f"{row[k]:.{digits}f}" for k in ("difference", "conf.low", "conf.high"))
-            test = f"{row['statistic']:.2f}", p_value(row[p_column]), f"{row['effect.size']:.2f}"
-            rows.append((f"{name}{row['first']} - {row['second']}", *interval, *test))
+    def _default_digits(self) -> int:
+        if self._metric:
+            return _METRIC_DECIMALS
+        largest = max(contest.table["mean"].abs().max() for contest in self._contests.values())
+        whole_digits = 1 + int(np.floor(np.log10(largest or 1.0)))
+        return max(0, _SIGNIFICANT_DIGITS - whole_digits)
+
+    def _table_by_contest(self, digits: int) -> Table:
+        """Return a row for each setting or metric, and a column for each method."""
+        cells = {name: _cells(contest, digits) for name, contest in self._contests.items()}
+        methods = list(dict.fromkeys(method for row in cells.values() for method in row))
+        rows = [(self._contest_kind, *map(str, methods))]
+        for name, row in cells.items():
+            rows.append((str(name), *(row.get(method, "failed") for method in methods)))
         return tuple(rows)
+
+    def _table_by_method(self, digits: int) -> Table:
+        """Return a row for each method of the only contest."""
+        name, contest = next(iter(self._contests.items()))
+        rows = [("" if name is None else str(name), self._cell_contents, "n")]
+        for method, cell in _cells(contest, digits).items():
+            rows.append((str(method), cell, str(contest.table["n"][method])))
+        return tuple(rows)
+
+    def _pairwise_table(self, digits: int) -> Table:
+        tail = self._rules.alpha / 2
+        p_column = "p.adjusted" if self._rules.adjust else "p.value"
+        p_heading = "p (Holm)" if self._rules.adjust else "p"
+        ends = (f"[{tail:g}", f"{1 - tail:g}]")
+        rows: list[tuple[str, ...]] = [
+            ("", "difference", *ends, self._statistic, p_heading, "effect size")
+        ]
+        for pair in self.pairwise.to_dict("records"):
+            prefix = f"{pair['metric']}: " if "metric" in pair else ""
+            row = (
+                f"{prefix}{pair['first']} - {pair['second']}",
+                f"{pair['difference']:.{digits}f}",
+                f"{pair['conf.low']:.{digits}f}",
+                f"{pair['conf.high']:.{digits}f}",
+                f"{pair['statistic']:.2f}",
+                p_value(pair[p_column]),
+                f"{pair['effect.size']:.2f}",
+            )
+            rows.append(row)
+        return tuple(rows)
+
+    def _legend(self) -> str:
+        anchor = "the best" if self._rules.reference is None else repr(self._rules.reference)
+        adjusted = ", after Holm's adjustment" if self._rules.adjust else ""
+        return (
+            f"Cells are {self._cell_contents}. Bold (or *) marks {anchor} and the methods not "
+            f"significantly different from it at {100 * self._rules.alpha:g}%{adjusted}; that is "
+            "no proof that they are equal."
+        )
 
     def _cautions(self) -> Iterator[str]:
         pairs = self.pairwise[["statistic", "conf.low"]].astype(float)
@@ -221,11 +260,14 @@ class Comparison:
         if np.isinf(pairs["conf.low"]).any():
             yield "The trials are too few for this test to find any difference. Run more."
         if self._rules.adjust:
-            yield f"The p values are adjusted within each {self._by}; the intervals are not."
+            kind = self._contest_kind
+            yield f"The p values are adjusted within each {kind}; the intervals are not."
 
 
 def _cells(contest: Contest, digits: int) -> dict[Hashable, str]:
-    return {
-        method: (Bold if equivalent else str)(f"{value:.{digits}f} ± {spread:.{digits}f}")
-        for method, value, spread, _, equivalent in contest.table.itertuples()
-    }
+    """Return each method's value and spread as text, in bold if it is among the equivalent."""
+    cells: dict[Hashable, str] = {}
+    for method, value, spread, _, equivalent in contest.table.itertuples():
+        text = f"{value:.{digits}f} ± {spread:.{digits}f}"
+        cells[method] = Bold(text) if equivalent else text
+    return cells

@@ -21,9 +21,13 @@ TESTS = {
     "corrected": ("Nadeau-Bengio corrected t-test", "t"),
     "wilcoxon": ("Wilcoxon signed-rank test", "W"),
 }
+#: The fewest trials that give a spread, and so a test.
+MIN_TRIALS = 2
+#: The pairwise table's names for the fields of a `Difference`.
 _COLUMNS = ["n", "difference", "conf.low", "conf.high", "statistic", "df", "p.value", "effect.size"]
 
-Test: TypeAlias = Callable[[Hashable, Hashable], Difference]
+#: Given the names of two methods, test the first less the second.
+PairTest: TypeAlias = Callable[[Hashable, Hashable], Difference]
 
 
 @dataclass(frozen=True)
@@ -56,27 +60,38 @@ class Contest:
     pairwise: pd.DataFrame
     best: Hashable
 
+    @property
+    def equivalent(self) -> list[Hashable]:
+        return self.table.index[self.table["equivalent"]].tolist()
 
-def judge(table: pd.DataFrame, test: Test, lower_is_better: bool, rules: Rules) -> Contest:
+
+def judge(table: pd.DataFrame, test: PairTest, lower_is_better: bool, rules: Rules) -> Contest:
     """Test the methods in `table`, whose first column ranks them, against one another."""
-    names, values = table.index.tolist(), table.iloc[:, 0]
+    names = table.index.tolist()
+    values = table.iloc[:, 0]
     best = names[values.argmin() if lower_is_better else values.argmax()]
+
+    # The anchor is the method that the others are, or are not, equivalent to.
+    anchor = best if rules.reference is None else rules.reference
     if rules.reference is None:
-        anchor, pairs = best, list(itertools.combinations(names, 2))
-    else:
-        anchor = rules.reference
-        pairs = [(name, anchor) for name in names if name != anchor and anchor in names]
-    pairwise = pd.DataFrame(
-        [(*p, *test(*p)) for p in pairs], columns=["first", "second", *_COLUMNS]
-    )
-    p = pairwise["p.value"].to_numpy(dtype=float)
+        pairs = list(itertools.combinations(names, 2))
+    elif anchor in names:
+        pairs = [(name, anchor) for name in names if name != anchor]
+    else:  # the reference failed in this setting of a study
+        pairs = []
+
+    rows = [(first, second, *test(first, second)) for first, second in pairs]
+    pairwise = pd.DataFrame(rows, columns=["first", "second", *_COLUMNS])
+    p_values = pairwise["p.value"].to_numpy(dtype=float)
     if rules.adjust:
         from statsmodels.stats.multitest import multipletests
 
-        p = pairwise["p.adjusted"] = multipletests(p, method=rules.adjust)[1] if pairs else p
+        if pairs:
+            p_values = multipletests(p_values, method=rules.adjust)[1]
+        pairwise["p.adjusted"] = p_values
 
     tied = {anchor}
-    for (first, second), gap, p_value in zip(pairs, pairwise["difference"], p, strict=True):
+    for (first, second), gap, p_value in zip(pairs, pairwise["difference"], p_values, strict=True):
         winner = first if (gap < 0) == lower_is_better else second
         # With trials missing, a method can beat the best one on the trials that they share.
         upset = rules.reference is None and gap != 0 and winner != best
@@ -92,14 +107,15 @@ def judge_scores(
     """Judge a table with a row per trial. A paired test uses the trials that both methods have."""
 
     def test(first: Hashable, second: Hashable) -> Difference:
-        a, b = scores[first].to_numpy(), scores[second].to_numpy()
+        a = scores[first].to_numpy()
+        b = scores[second].to_numpy()
         if method == "welch":
             return differences.welch(a[~np.isnan(a)], b[~np.isnan(b)], rules.alpha)
         both = ~np.isnan(a - b)
-        if both.sum() < 2:
+        if both.sum() < MIN_TRIALS:
             raise ValueError(
                 f"{first!r} and {second!r} have {both.sum()} trials in common, and a paired test "
-                "needs at least 2. If the trials are independent, use method='welch'."
+                f"needs at least {MIN_TRIALS}. If the trials are independent, use method='welch'."
             )
         if method == "wilcoxon":
             return differences.wilcoxon(a[both], b[both], rules.alpha)

@@ -11,78 +11,99 @@ import pandas as pd
 from .._api.results import Results
 from .._core.sample import Array
 from .._formula.rows import read_truth
+from .._inference.differences import Difference
 from .._inference.metrics import METRICS, Measure, measure
 from .comparison import Comparison
 from .contest import Contest, Rules, judge
 
 
-class Prediction(NamedTuple):
+class Verdicts(NamedTuple):
     """Which rows were called positive, and their scores: NaN where there is no prediction."""
 
     called: Array
     score: Array
 
 
-def predict(res: Results, test: pd.DataFrame, truth: Array) -> Prediction:
+def predict(res: Results, test: pd.DataFrame, truth: Array) -> Verdicts:
     """Apply a fit, having checked that it means by "positive" what `truth` does."""
-    frame = res._fit.frame
-    labelled = len(res._fit.sizes) > 1  # Pconf has a confidence in place of a label
-    if labelled and not np.array_equal(
-        read_truth(frame.design.terms, frame.labels, test), truth, True
-    ):
-        raise ValueError(
-            "The fits disagree on which test rows are positive. Give them all the same label "
-            "and the same positive=."
-        )
+    if _has_labels(res):
+        frame = res._fit.frame
+        own_truth = read_truth(frame.design.terms, frame.labels, test)
+        if not np.array_equal(own_truth, truth, equal_nan=True):
+            raise ValueError(
+                "The fits disagree on which test rows are positive. Give them all the same label "
+                "and the same positive=."
+            )
     score = res.predict(test, "linear").to_numpy()
-    return Prediction(score >= 0, score)
+    return Verdicts(score >= 0, score)
 
 
 def measure_all(
-    truth: Array, predictions: Mapping[Hashable, Prediction], prior: float | None
+    truth: Array, verdicts: Mapping[Hashable, Verdicts], prior: float | None
 ) -> tuple[dict[Hashable, dict[str, Measure]], Array]:
     """Measure each method on the rows that all could predict; also return which those are."""
-    rows = np.isnan([truth, *(found.score for found in predictions.values())]).sum(axis=0) == 0
-    positive = truth[rows] == 1
-    if min(positive.sum(), (~positive).sum()) < 2:
+    complete = ~np.isnan(truth)
+    for _, score in verdicts.values():
+        complete &= ~np.isnan(score)
+    positive = truth[complete] == 1
+    n_positive = positive.sum()
+    n_negative = (~positive).sum()
+    if min(n_positive, n_negative) < 2:
         raise ValueError(
-            f"The test rows need at least 2 complete positives and 2 negatives; they have "
-            f"{positive.sum()} and {(~positive).sum()}."
+            "The test rows need at least 2 complete positives and 2 negatives; they have "
+            f"{n_positive} and {n_negative}."
         )
-    return {
-        name: measure(positive, found.called[rows], found.score[rows], prior)
-        for name, found in predictions.items()
-    }, rows
+    measures = {
+        name: measure(positive, called[complete], score[complete], prior)
+        for name, (called, score) in verdicts.items()
+    }
+    return measures, complete
 
 
 def compare_fits(
     fits: Mapping[Hashable, Results], test: Any, prior: float | None, metric: str, rules: Rules
 ) -> Comparison:
     """Return a contest on each metric; `metric` is the one that decides."""
-    frame = min(fits.values(), key=lambda res: len(res._fit.sizes) == 1)._fit.frame
+    # The test rows are read as the first fit with labels reads them.
+    candidates = [res for res in fits.values() if _has_labels(res)] or list(fits.values())
+    frame = candidates[0]._fit.frame
     test = frame.as_rows(test, "test")
     truth = read_truth(frame.design.terms, frame.labels, test)
-    predictions = {name: predict(res, test, truth) for name, res in fits.items()}
-    measures, rows = measure_all(truth, predictions, prior)
+    verdicts = {name: predict(res, test, truth) for name, res in fits.items()}
+    measures, complete = measure_all(truth, verdicts, prior)
 
-    def contest(name: str) -> Contest:
-        found = {method: each[name] for method, each in measures.items()}
-        table = pd.DataFrame(
-            [(m.value, m.error()[0], m.n) for m in found.values()],
-            list(found),
-            ["estimate", "std.error", "n"],
-        )
-        return judge(
-            table, lambda a, b: found[a].against(found[b], rules.alpha), METRICS[name], rules
-        )
+    contests: dict[Hashable, Contest] = {}
+    for name, lower_is_better in METRICS.items():
+        by_method = {method: by_metric[name] for method, by_metric in measures.items()}
+        contests[name] = _judge_measures(by_method, lower_is_better, rules)
 
+    scored = truth[complete]
     facts = (
-        ("Test rows", f"{(truth[rows] == 1).sum()} positive, {(truth[rows] == 0).sum()} negative"),
-        ("Rows dropped", str((~rows).sum())),
+        ("Test rows", f"{(scored == 1).sum()} positive, {(scored == 0).sum()} negative"),
+        ("Rows dropped", str((~complete).sum())),
         ("Accuracy", "of the test rows as they are" if prior is None else f"at π = {prior:g}"),
         ("Test", "paired t-test over rows; DeLong's test for the AUC"),
     )
     note = "These tests are about these fits. To compare the methods themselves, use study()."
-    return Comparison(
-        {name: contest(name) for name in METRICS}, rules, facts, (note,), _metric=metric
-    )
+    return Comparison(contests, rules, facts, (note,), _metric=metric)
+
+
+def _judge_measures(
+    measures: Mapping[Hashable, Measure], lower_is_better: bool, rules: Rules
+) -> Contest:
+    """Judge the methods on one metric."""
+
+    def test(first: Hashable, second: Hashable) -> Difference:
+        return measures[first].against(measures[second], rules.alpha)
+
+    rows = []
+    for measured in measures.values():
+        std_error, _ = measured.error()
+        rows.append((measured.value, std_error, measured.n))
+    table = pd.DataFrame(rows, index=list(measures), columns=["estimate", "std.error", "n"])
+    return judge(table, test, lower_is_better, rules)
+
+
+def _has_labels(res: Results) -> bool:
+    """Return False for Pconf, which has one group of rows and a confidence in place of a label."""
+    return len(res._fit.sizes) > 1

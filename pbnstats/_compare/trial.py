@@ -6,7 +6,7 @@ import inspect
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,25 @@ from .._formula.reading import model_frame
 from .._formula.rows import read_terms, read_truth
 from .._inputs.labels import Labels
 from ..datasets import Split
-from .fitted import Prediction, measure_all, predict
-from .sources import Source
+from .fitted import Verdicts, measure_all, predict
+from .sources import Source, TrialData
+
+#: A unit of a study's work: the position of a setting, and the number of a trial.
+Task: TypeAlias = tuple[int, int]
+#: This many first trials hash their rows, from which the study sees whether trials share rows.
+_HASHED_TRIALS = 5
+#: The seed that classifiers are given is below this.
+_SEED_LIMIT = 2**31
 
 
 def trial_rng(seed: int, trial: int) -> np.random.Generator:
     """Return a trial's own stream, which is the same in every setting and on every worker."""
     return np.random.default_rng([seed, trial])
+
+
+def train_and_test(split: TrialData) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the training and the test rows of what a source gave."""
+    return (split.train, split.test) if isinstance(split, Split) else split
 
 
 @dataclass
@@ -34,17 +46,19 @@ class Outcome:
     scores: dict[Hashable, float] = field(default_factory=dict)
     errors: dict[Hashable, str] = field(default_factory=dict)
     warnings: dict[Hashable, str] = field(default_factory=dict)
-    #: Test rows per training row, and test rows left out for a missing value.
-    ratio: float = np.nan
-    dropped: int = 0
+    #: Test rows per training row.
+    test_ratio: float = np.nan
+    #: Test rows left out for a missing value.
+    n_dropped: int = 0
     #: A hash of each row, in the first trials only.
-    rows: Array | None = None
+    row_hashes: Array | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
     """What every trial of a study has in common."""
 
+    # Checkpoint files fingerprint the repr: with other names or fields they would not resume.
     methods: Mapping[Hashable, Any]
     formula: str
     positive: Any
@@ -58,81 +72,94 @@ class Plan:
         try:
             self._run(source, trial, outcome)
         except Exception as error:
-            outcome.errors = dict.fromkeys(self.methods, _worded(error)) | outcome.errors
+            outcome.errors = dict.fromkeys(self.methods, _describe(error)) | outcome.errors
         return outcome
 
-    def draw(
-        self, source: Source, trial: int
-    ) -> tuple[np.random.Generator, Any, tuple[pd.DataFrame, pd.DataFrame]]:
-        """Return a trial's stream, what the source gave, and its training and test rows."""
+    def _run(self, source: Source, trial: int, outcome: Outcome) -> None:
+        """Fill in `outcome` step by step, so that it keeps what came before a failure."""
         rng = trial_rng(self.seed, trial)
         split = source(rng)
-        return rng, split, (split.train, split.test) if isinstance(split, Split) else split
-
-    def _run(self, source: Source, trial: int, outcome: Outcome) -> None:
-        rng, split, (train, test) = self.draw(source, trial)
+        train, test = train_and_test(split)
         terms = read_terms(self.formula, test, {})
         labels = Labels.find(terms.label(test).dropna(), self.positive)
         truth = read_truth(terms, labels, test)
-        outcome.ratio = len(test) / max(len(train), 1)
-        if trial < 5:
+        outcome.test_ratio = len(test) / max(len(train), 1)
+        if trial < _HASHED_TRIALS:
             rows = pd.concat([train, test])[list(terms.aliases)]
-            outcome.rows = pd.util.hash_pandas_object(rows, index=False).to_numpy()
-        population = split.prior if isinstance(split, Split) else float(np.nanmean(truth))
-        offered = {"prior": self.prior or population, "positive": self.positive, "split": split}
-        seed, predictions = int(rng.integers(2**31)), {}
+            outcome.row_hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+
+        true_prior = split.prior if isinstance(split, Split) else float(np.nanmean(truth))
+        offered = {
+            "prior": self.prior or true_prior,
+            "positive": self.positive,
+            "split": split,
+            "progress": False,
+        }
+        seed = int(rng.integers(_SEED_LIMIT))
+        verdicts = {}
         for name, method in self.methods.items():
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
                 try:
                     if hasattr(method, "fit"):
-                        predictions[name] = self._classify(method, train, test, seed)
+                        verdicts[name] = self._classify(method, train, test, seed)
                     else:
-                        predictions[name] = predict(self._fit(method, train, offered), test, truth)
+                        res = self._fit(method, train, offered)
+                        verdicts[name] = predict(res, test, truth)
                 except Exception as error:  # a method is the user's code, which may raise anything
-                    outcome.errors[name] = _worded(error)
+                    outcome.errors[name] = _describe(error)
             if caught:
-                outcome.warnings[name] = _worded(caught[0].message)
-        measures, scored = measure_all(truth, predictions, self.prior)
-        outcome.scores = {name: found[self.metric].value for name, found in measures.items()}
-        outcome.dropped = int((~scored).sum())
+                outcome.warnings[name] = _describe(caught[0].message)
+
+        measures, scored = measure_all(truth, verdicts, self.prior)
+        for name, by_metric in measures.items():
+            outcome.scores[name] = by_metric[self.metric].value
+        outcome.n_dropped = int((~scored).sum())
 
     def _fit(self, function: Any, train: pd.DataFrame, offered: dict[str, Any]) -> Results:
-        wanted, bound = inspect.signature(function).parameters, getattr(function, "keywords", {})
-        given = {k: value for k, value in offered.items() if k in wanted and k not in bound}
-        if "progress" in wanted and "progress" not in bound:
-            given["progress"] = False
-        if "formula" in bound:
-            res = function(data=train.copy(), **given)
-        elif "formula" in wanted:
-            res = function(self.formula, train.copy(), **given)
+        """Call a fitting function with the `offered` arguments that it takes and has not set."""
+        parameters = inspect.signature(function).parameters
+        already_set = getattr(function, "keywords", {})  # by a functools.partial
+        arguments = {
+            name: value
+            for name, value in offered.items()
+            if name in parameters and name not in already_set
+        }
+        if "formula" in already_set:
+            res = function(data=train.copy(), **arguments)
+        elif "formula" in parameters:
+            res = function(self.formula, train.copy(), **arguments)
         else:
-            res = function(train.copy(), **given)
+            res = function(train.copy(), **arguments)
         if not isinstance(res, Results):
             raise TypeError(f"The function must return a pbnstats fit, not {type(res).__name__}.")
         return res
 
-    def _classify(
-        self, model: Any, train: pd.DataFrame, test: pd.DataFrame, seed: int
-    ) -> Prediction:
+    def _classify(self, model: Any, train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Verdicts:
         """Fit a scikit-learn classifier to the formula's columns, as they are."""
         frame = model_frame(self.formula, train, {}, positive=self.positive, prepare="raw")
-        coded = frame.design.read(test, "test")
-        complete = ~np.isnan(coded).any(axis=1)
-        x = pd.DataFrame(frame.sample.x, columns=frame.names)
-        new = pd.DataFrame(frame.matrix(coded[complete], test.index[complete]).x, columns=x.columns)
+        test_values = frame.design.read(test, "test")
+        complete = ~np.isnan(test_values).any(axis=1)
+        x_train = pd.DataFrame(frame.sample.x, columns=frame.names)
+        test_matrix = frame.matrix(test_values[complete], test.index[complete])
+        x_test = pd.DataFrame(test_matrix.x, columns=x_train.columns)
+
         model = seeded(model, seed)
-        model.fit(x, frame.sample.positive.astype(int))
-        called, score = np.zeros(len(test), dtype=bool), np.full(len(test), np.nan)
-        score[complete] = called[complete] = model.predict(new) == 1
+        model.fit(x_train, frame.sample.positive.astype(int))
+
+        called = np.zeros(len(test), dtype=bool)
+        called[complete] = model.predict(x_test) == 1
+        score = np.full(len(test), np.nan)
         if hasattr(model, "decision_function"):
-            score[complete] = model.decision_function(new)
+            score[complete] = model.decision_function(x_test)
         elif hasattr(model, "predict_proba"):
-            score[complete] = model.predict_proba(new)[:, 1]
+            score[complete] = model.predict_proba(x_test)[:, 1]
+        else:
+            score[complete] = called[complete]
         if np.isnan(score[complete]).any():
             raise ValueError("The classifier gave NaN scores.")
-        return Prediction(called, score)
+        return Verdicts(called, score)
 
 
-def _worded(problem: object) -> str:
+def _describe(problem: object) -> str:
     return f"{type(problem).__name__}: {problem}"

@@ -14,7 +14,15 @@ from .._api.results import Results
 from ..datasets import Split, load_published, make_situation, split_wireless
 
 FORMULA = "label ~ ."
+#: The factors c by which Tables 5 and 6 misjudge φ.
 FACTORS = (0.5, 0.7, 1.0, 1.3, 1.5)
+#: The tables that measure accuracy in situations 1 to 4 have the situations' numbers.
+SYNTHETIC_TABLES = (1, 2, 3, 4)
+#: The number of the table that misjudges φ in each situation.
+SENSITIVITY_TABLES = {1: 5, 2: 6}
+WIRELESS_TABLE = 7
+#: The room that the negatives come from in each row of the wireless table; None for all rooms.
+_ROOMS = (1, 3, 4, None)
 
 
 @dataclass(frozen=True)
@@ -24,30 +32,46 @@ class Experiment:
     table: int
     sources: dict[str, Callable[..., Split]]
     n_trials: int
+    #: The values of k to choose from.
     grid: tuple[float, ...]
     bandwidth: str | float
 
 
 def synthetic(situation: int) -> Experiment:
     """Return the experiment of Table 1, 2, 3 or 4. The paper gives no bandwidth for these."""
-    rows = enumerate(_settings(situation))
     sources: dict[str, Any] = {
-        name: partial(make_situation, situation, bias) for bias, name in rows
+        setting: partial(make_situation, situation, bias)
+        for bias, setting in enumerate(_settings(situation))
     }
-    return Experiment(situation, sources, 10, (0.3, 0.5, 0.7, 1, 1.5, 2, 4), "normal_reference")
+    return Experiment(
+        table=situation,
+        sources=sources,
+        n_trials=10,
+        grid=(0.3, 0.5, 0.7, 1, 1.5, 2, 4),
+        bandwidth="normal_reference",
+    )
 
 
 def wireless(data: pd.DataFrame) -> Experiment:
     """Return the experiment of Table 7."""
-    rows = zip(_settings(7), (1, 3, 4, None), strict=True)
-    sources: dict[str, Any] = {name: partial(split_wireless, data, room) for name, room in rows}
-    return Experiment(7, sources, 100, (0.5, 0.7, 0.9, 1, 1.2, 1.5, 2), 0.1)
+    sources: dict[str, Any] = {
+        setting: partial(split_wireless, data, room)
+        for setting, room in zip(_settings(WIRELESS_TABLE), _ROOMS, strict=True)
+    }
+    return Experiment(
+        table=WIRELESS_TABLE,
+        sources=sources,
+        n_trials=100,
+        grid=(0.5, 0.7, 0.9, 1, 1.2, 1.5, 2),
+        bandwidth=0.1,
+    )
 
 
 def estimate_phi(split: Split) -> float:
     """Return the false-negative rate of a supervised fit on the reference set."""
-    missed = pn(FORMULA, split.reference, solver="newton").predict(which="class") == 0
-    return float(missed[split.reference["label"] == 1].mean())
+    supervised = pn(FORMULA, split.reference, solver="newton")
+    called_negative = supervised.predict(which="class") == 0
+    return float(called_negative[split.reference["label"] == 1].mean())
 
 
 def methods(experiment: Experiment) -> dict[str, Callable[..., Results]]:
@@ -79,8 +103,11 @@ def _pooled(
     fit: Callable[..., Results], options: dict[str, Any], train: pd.DataFrame, split: Split
 ) -> Results:
     """Fit a method that needs no validation rows to those and the training rows together."""
-    return fit(FORMULA, pd.concat([train, split.validation]), **{"prior": split.prior, **options})
+    rows = pd.concat([train, split.validation])
+    arguments = {"prior": split.prior} | options
+    return fit(FORMULA, rows, **arguments)
 
 
 def _settings(table: int) -> list[str]:
+    """Return the names of a published table's rows."""
     return load_published().query(f"table == {table} and column == 'PN'")["setting"].tolist()

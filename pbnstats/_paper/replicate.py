@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from .._display.summary import Summary
 from ..datasets import load_wireless
 from . import protocol
 from .figure import boundaries
 from .tables import accuracy_table, sensitivity_table
 
-_KEY = """\
+_LEGEND = """\
 Test accuracy in percent, mean and SD. (+) or (-) marks a result above or below the published one
 by more than sampling error (Welch's test at 5%). Bold (* in text) is as printed in the published
 rows; in the others it marks the best of those others and its equivalents at 5%."""
+_TITLE = "# The paper's tables, rerun"
+_FIGURE_LINK = "![Figure 1: decision boundaries](figure1.png)"
 
 
 def replicate(folder: Path, wireless: Path | None, n_jobs: int) -> None:
     """Print each table as it is finished, and keep `folder` up to date with all so far."""
     folder.mkdir(parents=True, exist_ok=True)
     boundaries().savefig(folder / "figure1.png", dpi=90)
-    parts = ["# The paper's tables, rerun", _KEY, "![Figure 1: decision boundaries](figure1.png)"]
-    print(_KEY, end="\n\n")
-    for table in range(1, 8):
-        if table <= 4:
-            summary = accuracy_table(protocol.synthetic(table), n_jobs)
-        elif table <= 6:
-            summary = sensitivity_table(protocol.synthetic(table - 4), n_jobs)
-        else:
-            summary = accuracy_table(protocol.wireless(load_wireless(wireless)), n_jobs)
+    print(_LEGEND, end="\n\n")
+    finished = []
+    for summary in _tables(wireless, n_jobs):
         print(summary, end="\n\n", flush=True)
-        parts.insert(-1, summary.as_markdown())
-        (folder / "tables.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+        finished.append(summary.as_markdown())
+        page = "\n\n".join([_TITLE, _LEGEND, *finished, _FIGURE_LINK])
+        (folder / "tables.md").write_text(page + "\n", encoding="utf-8")
+
+
+def _tables(wireless: Path | None, n_jobs: int) -> Iterator[Summary]:
+    """Yield Tables 1 to 7. The wireless data is read last, so the others do not need it."""
+    for situation in protocol.SYNTHETIC_TABLES:
+        yield accuracy_table(protocol.synthetic(situation), n_jobs)
+    for situation in protocol.SENSITIVITY_TABLES:
+        yield sensitivity_table(protocol.synthetic(situation), n_jobs)
+    yield accuracy_table(protocol.wireless(load_wireless(wireless)), n_jobs)
