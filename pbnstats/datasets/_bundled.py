@@ -35,7 +35,9 @@ def load_anes(*, biased: bool = True) -> pd.DataFrame:
 
     data = anes96.load_pandas().data.drop(columns="logpopul").astype(int)
     if flag("biased", biased):
-        data = data[(data["vote"] == 1) | (data["PID"] == 0)]
+        chose_dole = data["vote"] == 1
+        strong_democrat = data["PID"] == 0
+        data = data[chose_dole | strong_democrat]
     return data.assign(vote=data["vote"].map({1: "Dole", 0: "Clinton"}))
 
 

@@ -13,9 +13,11 @@ from .._core.options import number, seed, whole
 #: Each component of the negatives is centred at (m, m).
 LARGE_OVERLAP = (1.0, 1.5, 2.0, 2.5)
 SMALL_OVERLAP = (2.0, 3.0, 4.0, 5.0)
+#: The chance of each component among all negatives.
+_UNBIASED = (0.25, 0.25, 0.25, 0.25)
 #: The chance of each component among the observed negatives of situations 3 and 4.
 MIXTURES = (
-    (0.25, 0.25, 0.25, 0.25),
+    _UNBIASED,
     (0.40, 0.10, 0.35, 0.15),
     (0.15, 0.40, 0.10, 0.35),
     (0.35, 0.15, 0.40, 0.10),
@@ -95,20 +97,29 @@ def make_situation(
     """
     if whole("situation", situation, 1) > 4 or whole("bias", bias) > 3:
         raise ValueError(f"situation is 1 to 4 and bias is 0 to 3; got {situation} and {bias}.")
-    for name, size in ("n_positive", n_positive), ("n_negative", n_negative), ("n_test", n_test):
-        whole(name, size, 1)
+    whole("n_positive", n_positive, 1)
+    whole("n_negative", n_negative, 1)
+    whole("n_test", n_test, 1)
     stream = np.random.default_rng(seed(rng))
-    means = LARGE_OVERLAP if situation % 2 else SMALL_OVERLAP
+    means = LARGE_OVERLAP if situation in (1, 3) else SMALL_OVERLAP
+    only_one_component = np.eye(len(means))[bias]
+    observed = only_one_component if situation in (1, 2) else MIXTURES[bias]
 
-    def draw(n_p: int, n_n: int, chances: ArrayLike = MIXTURES[0]) -> pd.DataFrame:
-        centre = np.append(np.zeros(n_p), stream.choice(means, n_n, p=np.asarray(chances)))
-        x1, x2 = centre + stream.standard_normal((2, n_p + n_n))
-        return pd.DataFrame({"label": np.repeat([1, 0], [n_p, n_n]), "x1": x1, "x2": x2})
+    def draw(positives: int, negatives: int, chances: ArrayLike) -> pd.DataFrame:
+        negative_centres = stream.choice(means, negatives, p=np.asarray(chances))
+        centres = np.append(np.zeros(positives), negative_centres)
+        x1, x2 = centres + stream.standard_normal((2, positives + negatives))
+        label = np.repeat([1, 0], [positives, negatives])
+        return pd.DataFrame({"label": label, "x1": x1, "x2": x2})
 
-    seen = np.eye(4)[bias] if situation <= 2 else MIXTURES[bias]
-    halves = n_test // 2, n_test - n_test // 2
-    train = draw(n_positive, n_negative, seen)
-    return Split(train, draw(n_positive, 0), draw(*halves), draw(*halves), 0.5)
+    half = n_test // 2
+    return Split(
+        train=draw(n_positive, n_negative, observed),
+        validation=draw(n_positive, 0, _UNBIASED),
+        test=draw(half, n_test - half, _UNBIASED),
+        reference=draw(half, n_test - half, _UNBIASED),
+        prior=0.5,
+    )
 
 
 def make_pu(
@@ -139,9 +150,14 @@ def make_pu(
     >>> make_pu()["label"].value_counts().to_dict()
     {0: 1500, 1: 300}
     """
-    sizes = whole("n_positive", n_positive, 1), whole("n_unlabeled", n_unlabeled, 1)
-    stream, label = np.random.default_rng(seed(rng)), np.repeat([1, 0], sizes)
-    negative = (label == 0) & (stream.random(len(label)) >= number("prior", prior, 0, 1))
+    n_positive = whole("n_positive", n_positive, 1)
+    n_unlabeled = whole("n_unlabeled", n_unlabeled, 1)
+    stream = np.random.default_rng(seed(rng))
+    prior = number("prior", prior, 0, 1)
+    distance = number("distance", distance, 0, np.inf, "[)")
+
+    label = np.repeat([1, 0], [n_positive, n_unlabeled])
+    negative = (label == 0) & (stream.random(len(label)) >= prior)
     x1, x2 = stream.standard_normal((2, len(label)))
-    x1 += negative * number("distance", distance, 0, np.inf, "[)")
+    x1[negative] += distance
     return pd.DataFrame({"label": label, "x1": x1, "x2": x2})

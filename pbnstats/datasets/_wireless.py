@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import hashlib
 import http.client
 import os
@@ -19,6 +20,16 @@ _FILE = "wifi_localization.txt"
 _URL = f"https://archive.ics.uci.edu/ml/machine-learning-databases/00422/{_FILE}"
 #: Of the parsed values as little-endian int16, since copies differ in blanks and line ends.
 _SHA256 = "43d827da16851221552fd0874e538979a8f756ecce5f3f2b43b1d566801371db"
+#: A download waits this long for the server, and reads no more than this.
+_TIMEOUT_SECONDS = 30
+_MOST_BYTES = 10**6
+
+_COLUMNS = ["x1", "x2", "x3", "x4", "x5", "x6", "x7", "room"]
+_ROOMS = (1, 2, 3, 4)
+_POSITIVE_ROOM = 2
+_ROWS_PER_ROOM = 500
+#: A split deals each room's rows out in blocks of this many.
+_BLOCK_ROWS = 100
 
 
 def load_wireless(path: str | os.PathLike[str] | None = None, *, url: str = _URL) -> pd.DataFrame:
@@ -53,7 +64,8 @@ def load_wireless(path: str | os.PathLike[str] | None = None, *, url: str = _URL
             _download(url, file)
     else:
         file = Path(path).expanduser()
-        file = file / _FILE if file.is_dir() else file
+        if file.is_dir():
+            file = file / _FILE
         if not file.is_file():
             raise FileNotFoundError(f"There is no file {file}. Leave path out to download it.")
     return _parse(file.read_bytes(), str(file))
@@ -88,45 +100,55 @@ def split_wireless(
     """
     if room not in (None, 1, 3, 4):
         raise ValueError(f"room must be 1, 3, 4 or None (room 2 is positive); got {room!r}.")
-    if "room" not in data or any((data["room"] == r).sum() != 500 for r in (1, 2, 3, 4)):
+    if "room" not in data or any((data["room"] == each).sum() != _ROWS_PER_ROOM for each in _ROOMS):
         raise ValueError("data must have 500 rows of each room, as load_wireless() returns it.")
-    rows = data.iloc[np.random.default_rng(seed(rng)).permutation(len(data))]
+
+    stream = np.random.default_rng(seed(rng))
+    rows = data.iloc[stream.permutation(len(data))]
     rooms = rows["room"].to_numpy()
-    hundred = rows.groupby("room").cumcount().to_numpy() // 100
+    block = rows.groupby("room").cumcount().to_numpy() // _BLOCK_ROWS
+    positive = rooms == _POSITIVE_ROOM
+    observed_negative = ~positive if room is None else rooms == room
     rows = rows.drop(columns="room")
-    rows.insert(0, "label", (rooms == 2).astype(int))
-    seen = (rooms != 2) if room is None else (rooms == room)
-    train = pd.concat([rows[(rooms == 2) & (hundred > 2)], rows[seen & (hundred > 1)][:100]])
-    validation = rows[(rooms == 2) & (hundred == 2)]
-    return Split(train, validation, rows[hundred == 0], rows[hundred == 1], 0.25)
+    rows.insert(0, "label", positive.astype(int))
+
+    # Blocks 0 and 1 of every room are the test and the reference set; the rest are for fitting.
+    train_positives = rows[positive & (block > 2)]
+    train_negatives = rows[observed_negative & (block > 1)].head(_BLOCK_ROWS)
+    return Split(
+        train=pd.concat([train_positives, train_negatives]),
+        validation=rows[positive & (block == 2)],
+        test=rows[block == 0],
+        reference=rows[block == 1],
+        prior=1 / len(_ROOMS),
+    )
 
 
 def _parse(content: bytes, source: str) -> pd.DataFrame:
+    """Return the table that a file holds, having checked that it is the wireless data."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
         values = np.array(text.split(), dtype="<i2")
     except (ValueError, OverflowError):
-        values = np.array([])
+        values = np.array([])  # which fails the check below
     if hashlib.sha256(values.tobytes()).hexdigest() != _SHA256:
         raise ValueError(
             f"{source} does not hold the wireless data: it is cut short, altered or another file. "
             f"Replace it with a copy of {_URL}."
         )
-    columns = [*(f"x{j}" for j in range(1, 8)), "room"]
-    return pd.DataFrame(values.reshape(-1, 8).astype(int), columns=columns)
+    return pd.DataFrame(values.reshape(-1, len(_COLUMNS)).astype(int), columns=_COLUMNS)
 
 
 def _download(url: str, file: Path) -> None:
     try:
-        with urllib.request.urlopen(url, timeout=30) as response:
-            content = response.read(10**6)
+        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            content = response.read(_MOST_BYTES)
     except (OSError, http.client.HTTPException) as error:
         raise OSError(
             f"Could not download {url} ({error}). Fetch it another way, and pass its path."
         ) from None
-    _parse(content, url)
+    _parse(content, url)  # a wrong file raises here, before it is cached
     file.parent.mkdir(parents=True, exist_ok=True)
     # Renaming a finished file keeps a half-written one out of the cache.
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:

@@ -34,6 +34,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
         arguments = self.get_params(deep=False) | {"weights": weights}
         arguments["rng"] = arguments.pop("random_state")
+        arguments["positive"] = True  # the function is given booleans in place of y
         self.results_ = self._fit(X, y, arguments)
         return self
 
@@ -44,8 +45,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """Return the class of each row."""
-        positive = self._predict(X, "linear") >= 0
-        return self.classes_[(positive == (self.positive_ == self.classes_[1])).astype(int)]
+        called_positive = self._predict(X, "linear") >= 0
+        positive_index = 1 if self.positive_ == self.classes_[1] else 0
+        return self.classes_[np.where(called_positive, positive_index, 1 - positive_index)]
 
     def predict_proba(self, X: Any) -> Array:
         """Return a column of probabilities for each of ``classes_``."""
@@ -53,42 +55,47 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return np.where(self.classes_ == self.positive_, chance, 1 - chance)
 
     def _fit(self, X: Array, y: Array, arguments: dict[str, Any]) -> Results:
-        return type(self)._function(*self._rows(X, y), **arguments | {"positive": True})
+        inputs, is_positive = self._training_data(X, y)
+        function = type(self)._function  # through the class, or it would be bound to self
+        return function(inputs, is_positive, **arguments)
 
-    def _rows(self, X: Array, y: Array) -> tuple[Any, Array]:
+    def _training_data(self, X: Array, y: Array) -> tuple[Any, Array]:
         """Find the classes; return the inputs under their names, and which rows are positive."""
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        if (found := len(self.classes_)) != 2:
-            raise ValueError(
-                f"Only binary classification is supported. y has {found} class{'es' * (found > 1)}."
-            )
+        n_classes = len(self.classes_)
+        if n_classes != 2:
+            noun = "classes" if n_classes > 1 else "class"
+            raise ValueError(f"Only binary classification is supported. y has {n_classes} {noun}.")
         self.positive_ = self.classes_[1] if self.positive is None else self.positive
         if self.positive_ not in self.classes_.tolist():
             raise ValueError(
                 f"positive={self.positive!r} is not among y's {options.listing(self.classes_)}."
             )
-        return self._named(X), y == self.positive_
+        return self._with_names(X), y == self.positive_
 
-    def _named(self, X: Array) -> Any:
-        return (
-            pd.DataFrame(X, columns=self.feature_names_in_)
-            if hasattr(self, "feature_names_in_")
-            else X
-        )
+    def _with_names(self, X: Array) -> Any:
+        """Give the columns back the names that scikit-learn's checks took off, if they had any."""
+        if hasattr(self, "feature_names_in_"):
+            return pd.DataFrame(X, columns=self.feature_names_in_)
+        return X
 
     def _predict(self, X: Any, which: str) -> Array:
         check_is_fitted(self, "results_")
         X = validate_data(self, X, dtype=float, reset=False)
-        return self.results_.predict(self._named(X), which).to_numpy(copy=True)
+        return self.results_.predict(self._with_names(X), which).to_numpy(copy=True)
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({k: value for k, value in arguments.items() if k != "self"})
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep each argument of ``__init__`` under its own name, as scikit-learn requires."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        # Given true negatives, a PU method expects positives among them.
+        # Given true negatives, a PU method expects positives among them. Only those methods
+        # have the parameter `sampling`.
         tags.classifier_tags.poor_score = hasattr(self, "sampling")
         return tags
 
@@ -135,7 +142,7 @@ class PbNClassifier(_Classifier):
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
 
 class PNClassifier(_Classifier):
@@ -172,7 +179,7 @@ class PNClassifier(_Classifier):
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
 
 class UPUClassifier(_Classifier):
@@ -210,7 +217,7 @@ class UPUClassifier(_Classifier):
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
 
 class NNPUClassifier(_Classifier):
@@ -250,7 +257,7 @@ class NNPUClassifier(_Classifier):
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
 
 class PUbNClassifier(_Classifier):
@@ -294,18 +301,23 @@ class PUbNClassifier(_Classifier):
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def _fit(self, X: Array, y: Array, arguments: dict[str, Any]) -> Results:
-        unlabeled, arguments["positive"] = y == arguments.pop("unlabeled"), True
-        if len(np.unique(y)) < 3 or not unlabeled.any():
-            rows = self._rows(X, y)
-            warnings.warn("y marks no unlabeled rows, so pbn() is fitted.", options.FitWarning, 3)
-            return pbn(*rows, **{name: value for name, value in arguments.items() if name != "tau"})
-        if (weights := arguments["weights"]) is None:
-            more = X[unlabeled]
-        else:  # rows that are given apart from the data take no array of weights
-            times = read_counts(pd.Series(weights, name="sample_weight"), len(y)).astype(int)
-            more, arguments["weights"] = X[unlabeled].repeat(times[unlabeled], 0), times[~unlabeled]
-        rows = self._rows(X[~unlabeled], y[~unlabeled])
-        return pubn(*rows, unlabeled=self._named(more), **arguments)
+        is_unlabeled = y == arguments.pop("unlabeled")
+        if len(np.unique(y)) < 3 or not is_unlabeled.any():
+            inputs, is_positive = self._training_data(X, y)
+            message = "y marks no unlabeled rows, so pbn() is fitted."
+            warnings.warn(message, options.FitWarning, stacklevel=3)
+            del arguments["tau"]
+            return pbn(inputs, is_positive, **arguments)
+
+        unlabeled = X[is_unlabeled]
+        if arguments["weights"] is not None:
+            # Rows that are given apart from the data take no array of weights, so repeat them.
+            weights = pd.Series(arguments["weights"], name="sample_weight")
+            counts = read_counts(weights, len(y)).astype(int)
+            unlabeled = unlabeled.repeat(counts[is_unlabeled], axis=0)
+            arguments["weights"] = counts[~is_unlabeled]
+        inputs, is_positive = self._training_data(X[~is_unlabeled], y[~is_unlabeled])
+        return pubn(inputs, is_positive, unlabeled=self._with_names(unlabeled), **arguments)

@@ -38,7 +38,8 @@ def pu_scorer(
     >>> bool(cross_val_score(NNPUClassifier(0.4), X, y, scoring=pu_scorer(0.4)).mean() > 0.9)
     True
     """
-    prior, single = options.number("prior", prior, 0, 1), options.is_single(sampling)
+    prior = options.number("prior", prior, 0, 1)
+    single = options.is_single(sampling)
     return partial(_pu_accuracy, prior, single, positive, unlabeled)
 
 
@@ -70,34 +71,41 @@ def pbn_scorer(prior: float, *, positive: Any = None) -> Callable[..., float]:
 def _pu_accuracy(
     prior: float, single: bool, positive: Any, unlabeled: Any, model: Any, X: Any, y: Any
 ) -> float:
-    called, truth = _called(model, X, y, positive)
-    unlabeled = getattr(_last(model), "unlabeled", None) if unlabeled is None else unlabeled
-    rest = ~truth if unlabeled is None else np.asarray(y) == unlabeled
-    if not rest.any():
+    called, labelled = _called_and_labelled(model, X, y, positive)
+    if unlabeled is None:
+        unlabeled = getattr(_final_classifier(model), "unlabeled", None)
+    is_unlabeled = ~labelled if unlabeled is None else np.asarray(y) == unlabeled
+    if not is_unlabeled.any():
         raise ValueError(f"No row to score is unlabeled (y = {unlabeled!r}). Use stratified folds.")
+    # In a single sample, the labelled positives are part of the population's sample too.
+    population = (is_unlabeled | labelled) if single else is_unlabeled
+    recall = called[labelled].mean()
     # The error is π·FNR plus the share called positive that is not, P(called) - π·recall.
-    return float(
-        1 - prior + 2 * prior * called[truth].mean() - called[rest | single * truth].mean()
-    )
+    return float(1 - prior + 2 * prior * recall - called[population].mean())
 
 
 def _weighted_accuracy(prior: float, positive: Any, model: Any, X: Any, y: Any) -> float:
-    called, truth = _called(model, X, y, positive)
-    return float(prior * called[truth].mean() + (1 - prior) * (~called[~truth]).mean())
+    called, labelled = _called_and_labelled(model, X, y, positive)
+    recall = called[labelled].mean()
+    specificity = (~called[~labelled]).mean()
+    return float(prior * recall + (1 - prior) * specificity)
 
 
-def _called(model: Any, X: Any, y: Any, positive: Any) -> tuple[Array, Array]:
+def _called_and_labelled(model: Any, X: Any, y: Any, positive: Any) -> tuple[Array, Array]:
     """Return which rows the model calls positive, and which are labelled so."""
-    positive = (
-        getattr(_last(model), "positive_", np.unique(y)[-1]) if positive is None else positive
-    )
-    truth = np.asarray(y) == positive
-    if truth.all() or not truth.any():
+    if positive is None:
+        positive = getattr(_final_classifier(model), "positive_", np.unique(y)[-1])
+    labelled = np.asarray(y) == positive
+    if labelled.all() or not labelled.any():
         raise ValueError("The rows to score must hold positives and others. Use stratified folds.")
-    return np.asarray(model.predict(X)) == positive, truth
+    called = np.asarray(model.predict(X)) == positive
+    return called, labelled
 
 
-def _last(model: Any) -> Any:
+def _final_classifier(model: Any) -> Any:
     """Return the classifier inside a search or a pipeline."""
     model = getattr(model, "best_estimator_", model)
-    return _last(model.steps[-1][1]) if hasattr(model, "steps") else model
+    if hasattr(model, "steps"):
+        _, last_step = model.steps[-1]
+        return _final_classifier(last_step)
+    return model
