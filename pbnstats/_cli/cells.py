@@ -17,6 +17,7 @@ from .._core.options import listing
 from .._inputs.columns import refuse
 from .grids import tidy
 
+#: The usual spellings of a missing value, in lower case.
 MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "missing", ".", "?", "-", "--", "–", "—"}
 MISSING |= {"\\n", "#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!"}
 #: A number, by its decimal mark. The other mark, a space or an apostrophe may group thousands.
@@ -25,9 +26,14 @@ _NUMBER = {
         rf"[-+]?(([1-9]\d{{0,2}}([{other} '’]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
         r"([eE][-+]?\d+)?"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in [(".", ","), (",", ".")]
 }
+#: A number that may carry a sign of currency, a percent sign or an accountant's brackets.
 _DECORATED = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d., ]* ?[%$€£)-]?")
+#: The decimal mark is judged by this many distinct cells of each column.
+_CELLS_JUDGED = 2000
+#: A column with more distinct values than this stays text, and is not made categorical.
+_MOST_CATEGORIES = 50
 
 
 def _plain(cell: str) -> str:
@@ -46,14 +52,24 @@ def _number(text: str, mark: str) -> float | None:
     return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
 
 
+def _as_floats(cells: pd.Series, mark: str) -> pd.Series:
+    """Return the cells read with this decimal mark; NaN where it does not read them."""
+    read = cells.map(lambda cell: _number(cell, mark) if isinstance(cell, str) else cell)
+    return read.astype(float)
+
+
 def decimal_mark(columns: Iterable[pd.Series], separator: str | None) -> str | None:
     """Return the mark that the numbers show to be the decimal one, if they do."""
     marks = set()
     for values in columns:
-        texts = [_plain(cell) for cell in values.unique()[:2000] if isinstance(cell, str)]
-        valid = np.array([[_number(t, m) is not None for m in ".,"] for t in texts]).reshape(-1, 2)
-        if valid.any(axis=1).sum() > len(texts) / 2:
-            marks |= {mark for j, mark in enumerate(".,") if (valid[:, j] > valid[:, 1 - j]).any()}
+        texts = [_plain(cell) for cell in values.unique()[:_CELLS_JUDGED] if isinstance(cell, str)]
+        by_point = np.array([_number(text, ".") is not None for text in texts], dtype=bool)
+        by_comma = np.array([_number(text, ",") is not None for text in texts], dtype=bool)
+        if (by_point | by_comma).sum() > len(texts) / 2:  # a column of numbers
+            if (by_point & ~by_comma).any():
+                marks.add(".")
+            if (by_comma & ~by_point).any():
+                marks.add(",")
     if not marks and separator != ";":  # 1.234 is then a decimal, and 1,234 is still in doubt
         return "plain"
     return marks.pop() if len(marks) == 1 else None
@@ -81,13 +97,11 @@ class Reader:
         cells = [None if self._is_missing(cell) else cell for cell in cells]
         found = pd.Series([*cells, None], dtype=object).iloc[codes].set_axis(values.index)
         found = found.rename(values.name)
-        words = [c for c in cells if isinstance(c, str) and not self._is_number(c)]
+        words = [cell for cell in cells if isinstance(cell, str) and not self._is_number(cell)]
         if text or found.isin(words).sum() > found.count() / 2:
             return self._categories(found, values)
-        if (
-            any(not isinstance(cell, str | int | float | None) for cell in cells)
-            or not found.count()
-        ):
+        has_other_types = any(not isinstance(cell, str | int | float | None) for cell in cells)
+        if has_other_types or not found.count():
             return found.infer_objects()
         return self._numbers(found)
 
@@ -99,7 +113,9 @@ class Reader:
     def _is_missing(self, cell: Any) -> bool:
         if not isinstance(cell, str) or cell in self.spellings:
             return False
-        return cell.casefold() in MISSING if self.missing is None else cell in {"", *self.missing}
+        if self.missing is None:
+            return cell.casefold() in MISSING
+        return cell in {"", *self.missing}
 
     def _is_number(self, text: str) -> bool:
         return any(_number(text, mark) is not None for mark in ".,")
@@ -108,10 +124,8 @@ class Reader:
         cells = cells.mask(cells.isin(["None", "none", "NONE"]))
         if cells.dropna().map(type).eq(bool).all():
             return cells
-        point, comma = (
-            cells.map(lambda c, m=mark: _number(c, m) if isinstance(c, str) else c).astype(float)
-            for mark in ".,"
-        )
+        point = _as_floats(cells, ".")
+        comma = _as_floats(cells, ",")
         typo = cells.notna() & point.isna() & comma.isna()
         refuse(cells, typo, "which is not a number", "Correct it, or name it with --missing.")
         if self.mark in (".", ","):
@@ -122,15 +136,15 @@ class Reader:
             )
             return found
         # Where the file does not tell, the column must: one mark, and only one, reads all of it.
-        whole = [found for found in (point, comma) if found.count() == cells.count()]
+        complete = [found for found in (point, comma) if found.count() == cells.count()]
         doubt = cells.notna() & (point != comma)
         if self.mark == "plain":
             doubt &= cells.map(lambda cell: isinstance(cell, str) and "," in cell)
-        if len(whole) != 1:
+        if len(complete) != 1:
             refuse(
                 cells, doubt, "whose decimal mark is in doubt", "Give --decimal . or --decimal ,"
             )
-        return whole[0]
+        return complete[0]
 
     def _categories(self, cells: pd.Series, original: pd.Series) -> pd.Series:
         cells = cells.map(str, na_action="ignore")
@@ -139,10 +153,8 @@ class Reader:
         if len(numeric) > max(len(counts) / 2, 1) and not all(map(self._is_number, numeric)):
             remedy = "Write plain numbers, without units or signs of currency."
             refuse(cells, cells.isin(numeric), "which is not a plain number", remedy)
-        if (
-            set(counts.index.map(str.casefold)) <= {"true", "false"}
-            and not counts.index.isin(self.spellings).any()
-        ):
+        is_boolean = set(counts.index.map(str.casefold)) <= {"true", "false"}
+        if is_boolean and not counts.index.isin(self.spellings).any():
             return cells.map(lambda cell: cell.casefold() == "true", na_action="ignore")
         # Of several spellings of one value, take a known one, or else the commonest.
         known = {tidy(name): name for name in self.spellings}
@@ -153,8 +165,9 @@ class Reader:
             warnings.warn(
                 f"In {cells.name!r}, {merged} was read as its other spelling.", stacklevel=1
             )
-        if spelt := set(original[cells.isna()].dropna().map(tidy)) - {""}:
-            words = f"In {cells.name!r}, {listing(sorted(spelt))} was read as missing"
+        read_as_missing = set(original[cells.isna()].dropna().map(tidy)) - {""}
+        if read_as_missing:
+            words = f"In {cells.name!r}, {listing(sorted(read_as_missing))} was read as missing"
             warnings.warn(f"{words}; --missing changes that.", stacklevel=1)
         order = sorted(set(names.values()), key=str.casefold)
         if isinstance(original.dtype, pd.CategoricalDtype):
@@ -162,7 +175,7 @@ class Reader:
             order = list(dict.fromkeys(filter(None, kept)))
         found = cells.map(names)
         # Left as text, a column of IDs is recognised as such by the fit.
-        return found if len(order) > 50 else found.astype(pd.CategoricalDtype(order))
+        return found if len(order) > _MOST_CATEGORIES else found.astype(pd.CategoricalDtype(order))
 
 
 def _is_text(values: pd.Series) -> bool:

@@ -21,7 +21,7 @@ from .._storage.safety import Untrusted
 from . import output
 from .grids import tidy
 from .parser import COMPARE_OPTIONS, FIT_OPTIONS, flag
-from .tables import Table
+from .tables import InputFile
 
 
 def fit(args: argparse.Namespace) -> None:
@@ -43,7 +43,7 @@ def fit(args: argparse.Namespace) -> None:
 
     names, strings = mentioned(args.formula)
     extra = [given[k] for k in ("weights", "groups", "offset", "sigma") if k in given]
-    table = Table.open(args.file, [*names, *extra], args)
+    table = InputFile.open(args.file, [*names, *extra], args)
     terms = read_terms(args.formula, table.cells, {}, extra)
     label = list(terms.formula.used(terms.formula.left))
     used = [*terms.aliases, *label, *extra]
@@ -56,7 +56,7 @@ def fit(args: argparse.Namespace) -> None:
     }
     for name in {"validation", "unlabeled"} & set(given):
         text, spellings = _texts(categories)
-        given[name] = Table.open(given[name], used, args).frame(used, spellings, text, ids)
+        given[name] = InputFile.open(given[name], used, args).frame(used, spellings, text, ids)
     if args.positive is not None:
         values = terms.label(data).dropna().unique().tolist()
         given["positive"] = next((v for v in values if _means(args.positive, v)), args.positive)
@@ -109,7 +109,7 @@ def compare(args: argparse.Namespace) -> None:
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")
     else:
-        table = Table.open(args.files[0], list(filter(None, [args.by, args.reference])), args)
+        table = InputFile.open(args.files[0], list(filter(None, [args.by, args.reference])), args)
         counters = [
             n for n in table.cells if re.fullmatch("(?i)trial|fold|run|seed", n) and n != args.by
         ]
@@ -155,7 +155,7 @@ def _texts(levels: dict[str, Any]) -> tuple[list[str], list[str]]:
 
 def _rows_for(
     fits: Iterable[Results], path: str, args: argparse.Namespace, labelled: bool
-) -> tuple[Table, pd.DataFrame]:
+) -> tuple[InputFile, pd.DataFrame]:
     """Read the columns that saved fits need, spelt as they know them."""
     levels: dict[str, list[Any]] = {}
     for frame in (res._fit.frame for res in fits):
@@ -165,5 +165,5 @@ def _rows_for(
         for name in formula.used(formula.left) if labelled else ():
             levels[name] = column(frame.given, name).dropna().unique().tolist()
     text, spellings = _texts(levels)
-    table = Table.open(path, levels, args)
+    table = InputFile.open(path, levels, args)
     return table, table.frame(levels, spellings, text)

@@ -18,17 +18,28 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-#: Rows that are not empty, each with its line number.
-Rows: TypeAlias = list[tuple[int, list[Any]]]
-_SEPARATORS = ",", ";", "\t", "|", " "
-_MARKS = {
+#: The rows that are not empty, each with its line number.
+NumberedRows: TypeAlias = list[tuple[int, list[Any]]]
+_SEPARATORS = (",", ";", "\t", "|", " ")
+#: The first bytes of each kind of file that is not text. An xlsx workbook is a zip archive.
+_PARQUET_MAGIC = b"PAR1"
+_ZIP_MAGIC = b"PK\x03\x04"
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+_GZIP_MAGIC = b"\x1f\x8b"
+#: The encoding that each byte order mark stands for. That of UTF-32 begins like that of UTF-16.
+_ENCODING_BY_BOM = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
 #: The header is looked for in this many rows.
-_TOP = 100
+_HEADER_ROWS = 100
+#: UTF-16 without a byte order mark is recognised by the zeros among this many first bytes.
+_BYTES_JUDGED = 400
+#: A separator is judged by this many first rows, within this many first characters.
+_ROWS_JUDGED = 2 * _HEADER_ROWS
+_CHARACTERS_JUDGED = 2**22
 
 
 @dataclass(frozen=True)
@@ -59,27 +70,30 @@ def read_grid(
     """Read a file, or standard input for "-". The names `wanted` help to find its header."""
     content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     keys = set(map(key, wanted))
-    if content.startswith(b"PAR1"):
+    if content.startswith(_PARQUET_MAGIC):
         return Grid(_parquet(content), None)
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith(_ZIP_MAGIC):
         return Grid(_table(_sheet(content, keys, sheet), keys), None)
-    if content.startswith((b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+    if content.startswith((_OLD_EXCEL_MAGIC, _GZIP_MAGIC)):
         raise ValueError("It is an old Excel file, locked or compressed. Save it as xlsx or CSV.")
+    # Drop a byte order mark, and DOS's end-of-file character.
     text = _decode(content, encoding).lstrip("\ufeff").rstrip("\x1a")
-    if hint := re.match(r"\"?sep=(.)\"?(?=[\r\n])", text):
-        separator, text = separator or hint[1], text[hint.end() :]
+    hint = re.match(r"\"?sep=(.)\"?(?=[\r\n])", text)  # Excel's first line, such as sep=;
+    if hint:
+        separator = separator or hint[1]
+        text = text[hint.end() :]
     if separator is None:
         separator = max(_SEPARATORS, key=lambda each: _fitness(text, each, keys))
     return Grid(_table(list(_split(text, separator, strict=True)), keys), separator)
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
-    marked = (name for mark, name in _MARKS.items() if content.startswith(mark))
+    marked = (name for mark, name in _ENCODING_BY_BOM.items() if content.startswith(mark))
     encoding = encoding or next(marked, None)
-    if encoding is None and content[:400].count(0) > len(content[:400]) / 4:
-        encoding = (
-            "utf-16-le" if content[1:400:2].count(0) > content[:400:2].count(0) else "utf-16-be"
-        )
+    start = content[:_BYTES_JUDGED]
+    if encoding is None and start.count(0) > len(start) / 4:
+        zeros_come_second = start[1::2].count(0) > start[::2].count(0)
+        encoding = "utf-16-le" if zeros_come_second else "utf-16-be"
     for name in [encoding] if encoding else ["utf-8", "cp1252"]:
         with contextlib.suppress(UnicodeDecodeError, LookupError):
             text = content.decode(name)
@@ -117,13 +131,15 @@ def _split(text: str, separator: str, strict: bool = False) -> Iterator[tuple[in
 
 def _fitness(text: str, separator: str, keys: set[str]) -> tuple[Any, ...]:
     """Judge a separator by its header, and by how many rows are as wide as that."""
-    rows = list(itertools.islice(_split(text[: 2**22], separator), 2 * _TOP))
+    rows = list(itertools.islice(_split(text[:_CHARACTERS_JUDGED], separator), _ROWS_JUDGED))
     if not rows:
         return ()
-    at = _header(rows, keys)
-    hits, width = _rank(rows[at][1], keys)[0], len(rows[at][1])
-    alike = sum(len(row) == width for _, row in rows[at:]) / len(rows)
-    return hits, width > 1 and separator != " ", round(alike, 1), -at
+    header_at = _header(rows, keys)
+    _, header = rows[header_at]
+    n_wanted, _ = _rank(header, keys)
+    splits_header = len(header) > 1 and separator != " "
+    share_as_wide = sum(len(row) == len(header) for _, row in rows[header_at:]) / len(rows)
+    return n_wanted, splits_header, round(share_as_wide, 1), -header_at
 
 
 def _rank(row: list[Any], keys: set[str]) -> tuple[int, int]:
@@ -131,35 +147,38 @@ def _rank(row: list[Any], keys: set[str]) -> tuple[int, int]:
     return len(keys & set(map(key, row))), sum(bool(tidy(cell)) for cell in row)
 
 
-def _header(rows: Rows, keys: set[str]) -> int:
+def _header(rows: NumberedRows, keys: set[str]) -> int:
     """Return the place of the header: the rows above it are titles."""
-    ranks = [_rank(row, keys) for _, row in rows[:_TOP]]
-    if max(ranks)[0]:
+    ranks = [_rank(row, keys) for _, row in rows[:_HEADER_ROWS]]
+    most_wanted, _ = max(ranks)
+    if most_wanted:
         return ranks.index(max(ranks))
-    # The corner above row names may be empty.
-    width = max(filled for _, filled in ranks)
-    full = (
-        n == width or (n == width - 1 and not tidy(row[0]))
-        for (_, n), (_, row) in zip(ranks, rows, strict=False)
-    )
-    return list(full).index(True)
+    # Else it is the first full row. The corner above row names may be empty.
+    width = max(n_filled for _, n_filled in ranks)
+    is_full = [
+        n_filled == width or (n_filled == width - 1 and not tidy(row[0]))
+        for (_, n_filled), (_, row) in zip(ranks, rows, strict=False)
+    ]
+    return is_full.index(True)
 
 
-def _table(rows: Rows, keys: set[str]) -> pd.DataFrame:
+def _table(rows: NumberedRows, keys: set[str]) -> pd.DataFrame:
     if not rows:
         raise ValueError("It is empty. Give a file with a header and rows.")
-    at = _header(rows, keys)
-    (first, names), body = rows[at], rows[at + 1 :]
+    header_at = _header(rows, keys)
+    header_line, names = rows[header_at]
+    body = rows[header_at + 1 :]
     if all(re.fullmatch(r"[-+\d.,eE]*\d|", tidy(name)) for name in names):
-        raise ValueError(f"Line {first} holds numbers, not column names. Add a header.")
+        raise ValueError(f"Line {header_line} holds numbers, not column names. Add a header.")
     width = max(j + 1 for j, name in enumerate(names) if tidy(name))
     for line, row in body:
         if len(row) < width or any(map(tidy, row[len(names) :])):
             raise ValueError(
-                f"Line {line} has {len(row)} cells, but the header in line {first} has "
+                f"Line {line} has {len(row)} cells, but the header in line {header_line} has "
                 f"{len(names)}. Mend or delete that line, or check --sep."
             )
-    cells = pd.DataFrame([row[: len(names)] for _, row in body], [n for n, _ in body], dtype=object)
+    line_numbers = [line for line, _ in body]
+    cells = pd.DataFrame([row[: len(names)] for _, row in body], index=line_numbers, dtype=object)
     cells = cells.reindex(columns=range(len(names))).astype(object)
     cells = cells.where(cells.notna(), "")
     kept = [j for j, name in enumerate(names) if tidy(name) or cells[j].map(tidy).any()]
@@ -188,30 +207,29 @@ def _parquet(content: bytes) -> pd.DataFrame:
     return cells.set_axis(range(1, len(cells) + 1))
 
 
-def _sheet(content: bytes, keys: set[str], name: str | None) -> Rows:
+def _sheet(content: bytes, keys: set[str], name: str | None) -> NumberedRows:
     with _library("an xlsx workbook", "openpyxl"):
         import openpyxl
 
-        book, sheets = (
-            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True),
-            {},
-        )
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        sheets = {}
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs state a wrong size
             rows = [list(map(_shown, row)) for row in sheet.iter_rows()]
             width = max(map(len, rows), default=0)
-            filled = [
-                (n, r + [""] * (width - len(r))) for n, r in enumerate(rows, 1) if any(map(tidy, r))
+            sheets[sheet.title] = [
+                (line, row + [""] * (width - len(row)))
+                for line, row in enumerate(rows, 1)
+                if any(map(tidy, row))
             ]
-            sheets[sheet.title] = filled
     if name is not None and name not in sheets:
         raise ValueError(f"It has no sheet {name!r}, only {', '.join(map(repr, sheets))}.")
-    hits = {
-        title: _rank(rows[_header(rows, keys)][1], keys)[0]
-        for title, rows in sheets.items()
-        if rows and name in (None, title)
-    }
-    best = [title for title in hits if hits[title] == max(hits.values())]
+    n_wanted = {}
+    for title, numbered in sheets.items():
+        if numbered and name in (None, title):
+            _, header = numbered[_header(numbered, keys)]
+            n_wanted[title], _ = _rank(header, keys)
+    best = [title for title in n_wanted if n_wanted[title] == max(n_wanted.values())]
     if len(best) > 1:
         raise ValueError(
             f"Its sheets {', '.join(map(repr, best))} could each be meant. Give --sheet."

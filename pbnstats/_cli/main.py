@@ -9,6 +9,9 @@ from collections.abc import Sequence
 
 from . import commands, parser
 
+#: The shell's status for a process that Ctrl-C ended: 128 plus the number of SIGINT.
+_INTERRUPTED_STATUS = 130
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0, or 1 for bad input, 2 for bad arguments and 130 after Ctrl-C."""
@@ -16,21 +19,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default", UserWarning)
-            getattr(commands, args.command)(args)
+            run_command = getattr(commands, args.command)
+            run_command(args)
     except BrokenPipeError:  # the reader, such as head, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # Python flushes standard output at exit, which would fail again.
+        devnull = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(devnull, sys.stdout.fileno())
     except KeyboardInterrupt:
         print("pbnstats: interrupted.", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(_INTERRUPTED_STATUS)
     except MemoryError:
         sys.exit("pbnstats: out of memory. Use fewer rows or columns.")
     except OSError as error:
-        sys.exit(_line(f"{error.filename}: {error.strerror}." if error.filename else error))
+        message = f"{error.filename}: {error.strerror}." if error.filename else error
+        sys.exit(_one_line(message))
     except (ValueError, TypeError, ImportError) as error:
-        sys.exit(_line(error))
+        sys.exit(_one_line(error))
     for warning in caught:
-        print(_line(f"warning: {warning.message}"), file=sys.stderr)
+        print(_one_line(f"warning: {warning.message}"), file=sys.stderr)
 
 
-def _line(message: object) -> str:
+def _one_line(message: object) -> str:
     return f"pbnstats: {' '.join(str(message).split())}"

@@ -20,9 +20,10 @@ import pandas as pd
 from .._display.summary import Summary
 from .._storage.atomic import replacing
 
-_SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
+#: The suffixes that are not simply the name of their format.
+_FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
 #: Text that a spreadsheet would run. A sign alone, as in -A12 or +44 20, runs nothing.
-_RUNS = re.compile(r"\s*(=|[-+@].*[(|!])", re.DOTALL)
+_SPREADSHEET_FORMULA = re.compile(r"\s*(=|[-+@].*[(|!])", re.DOTALL)
 
 
 def check_targets(targets: Iterable[Path | None], sources: Iterable[str | None]) -> None:
@@ -45,8 +46,10 @@ def chosen_format(args: argparse.Namespace) -> str:
         raise ValueError(
             f"Cannot write {suffix} files. Give --out a name that ends in .csv or .json."
         )
-    implied = _SUFFIXES.get(suffix, suffix[1:])
-    return args.format or (implied if implied in args.formats else args.formats[0])
+    implied = _FORMAT_BY_SUFFIX.get(suffix, suffix[1:])
+    if args.format:
+        return args.format
+    return implied if implied in args.formats else args.formats[0]
 
 
 def show(
@@ -58,9 +61,11 @@ def show(
         text = as_json(more | {"notes": summary.notes})
     elif kind == "csv":
         text = as_csv(table)
+    elif kind == "text" and args.out is None:
+        text = f"{summary}\n"  # unlike as_text(), this keeps to the encoding of standard output
     else:
-        printed = kind == "text" and args.out is None
-        text = (str(summary) if printed else getattr(summary, f"as_{kind}")()) + "\n"
+        render = getattr(summary, f"as_{kind}")
+        text = render() + "\n"
     write(text, args.out, encode=kind != "text")
 
 
@@ -78,31 +83,39 @@ def write(text: str, path: Path | None, encode: bool = True) -> None:
 
 
 def as_csv(table: pd.DataFrame, separator: str = ",") -> str:
-    rows = [list(table), *table.astype(object).where(table.notna(), "").to_numpy().tolist()]
-    runs = [
-        (row, j) for row in rows for j, c in enumerate(row) if isinstance(c, str) and _RUNS.match(c)
-    ]
-    for row, j in runs:
-        row[j] = f"'{row[j]}"
-    if runs:
-        words = f"{len(runs)} cells that a spreadsheet would run were given a leading quote"
-        warnings.warn(f"{words}; JSON keeps them as typed.", stacklevel=1)
-    csv.writer(buffer := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
+    """Return CSV in which text that a spreadsheet would run has a leading quote."""
+    body = table.astype(object).where(table.notna(), "")
+    rows = [list(table.columns), *body.to_numpy().tolist()]
+    n_quoted = 0
+    for row in rows:
+        for j, cell in enumerate(row):
+            if isinstance(cell, str) and _SPREADSHEET_FORMULA.match(cell):
+                row[j] = f"'{cell}"
+                n_quoted += 1
+    if n_quoted:
+        message = f"{n_quoted} cells that a spreadsheet would run were given a leading quote"
+        warnings.warn(f"{message}; JSON keeps them as typed.", stacklevel=1)
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
     return buffer.getvalue()
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(_plain(value), ensure_ascii=False, indent=1, default=str) + "\n"
+    return json.dumps(_jsonable(value), ensure_ascii=False, indent=1, default=str) + "\n"
 
 
-def _plain(value: Any) -> Any:
+def _jsonable(value: Any) -> Any:
+    """Return a value in JSON's types: a frame as a list of rows, and NaN or infinity as text."""
     if isinstance(value, pd.DataFrame):
         if value.columns.has_duplicates:
             raise ValueError("JSON needs columns with distinct names. Rename them, or write CSV.")
         value = value.astype(object).where(value.notna(), None).to_dict("records")
     if isinstance(value, dict):
-        return {str(name): _plain(each) for name, each in value.items()}
+        return {str(name): _jsonable(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    value = value.item() if isinstance(value, np.generic) else value
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+        return list(map(_jsonable, value))
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value

@@ -18,6 +18,7 @@ def _number_or_word(text: str) -> float | str:
 
 
 def _option(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
+    """Return keywords for `add_argument`. Among `more`, ``flag`` overrides the option's name."""
     return {"help": help, "type": type, "metavar": metavar, **more}
 
 
@@ -70,11 +71,15 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
     "adjust": _option("holm, to adjust the p values for the number of pairs"),
     "alpha": _option("the significance level (default: 0.05)", float),
 }
-_SUMMARIES = "text", "json", "csv", "markdown", "html", "latex"
-_FILE = "CSV, TSV, xlsx or Parquet; - for standard input"
+#: The formats that a command can write, the default first.
+_SUMMARY_FORMATS = ("text", "json", "csv", "markdown", "html", "latex")
+_PREDICTION_FORMATS = ("csv", "tsv", "json")
+_FILE_HELP = "CSV, TSV, xlsx or Parquet; - for standard input"
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that reports an error in one line, without the usage."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"pbnstats: {' '.join(message.split())}. See {self.prog} --help.\n")
 
@@ -84,72 +89,10 @@ def build() -> argparse.ArgumentParser:
     parser = _Parser(prog="pbnstats", description=about, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"pbnstats {__version__}")
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
-
-    def command(name: str, about: str, example: str) -> argparse.ArgumentParser:
-        epilog = f"example: pbnstats {name} {example}"
-        return commands.add_parser(
-            name, help=about, description=about, epilog=epilog, allow_abbrev=False
-        )
-
-    fit = command(
-        "fit",
-        "Fit a classifier and print its summary.",
-        '"label ~ x1 + x2" data.csv --prior 0.5 --save fit.pbn',
-    )
-    fit.add_argument("formula", help="as in R; it is run as Python code")
-    fit.add_argument("file", help=_FILE)
-    fit.add_argument("--method", choices=FUNCTIONS, default="pbn", help="(default: pbn)")
-    _add(fit, FIT_OPTIONS)
-    fit.add_argument("--save", type=Path, metavar="FILE", help="save the model, for predict")
-    fit.add_argument("--report", type=Path, metavar="FILE", help="write an HTML report")
-    _add_files(fit, _SUMMARIES)
-
-    predict = command(
-        "predict",
-        "Add a saved model's predictions to each row of a file.",
-        "fit.pbn new.csv --out scored.csv",
-    )
-    predict.add_argument("model", help="a file from fit --save, or from res.save()")
-    predict.add_argument("file", help=_FILE)
-    predict.add_argument(
-        "--intervals", action="store_true", help="add 95%% limits of the probability"
-    )
-    _add_files(predict, ("csv", "tsv", "json"))
-
-    compare = command(
-        "compare",
-        "Compare methods by their scores, or saved models on test rows.",
-        "a.pbn b.pbn --test labelled.csv",
-    )
-    compare.add_argument(
-        "files",
-        nargs="+",
-        metavar="file",
-        help="a table with a column per method and a row per trial; or saved models",
-    )
-    compare.add_argument("--test", metavar="FILE", help="for models: labelled rows")
-    _add(compare, COMPARE_OPTIONS)
-    _add_files(compare, _SUMMARIES)
-    for each in predict, compare:
-        each.add_argument(
-            "--trusted", action="store_true", help="run a model's formula, whatever it holds"
-        )
-
-    paper = command(
-        "replicate",
-        "Regenerate Tables 1-7 and Figure 1 of Watanabe and Matsui.",
-        "--out replication",
-    )
-    paper.add_argument(
-        "--out",
-        type=Path,
-        default=Path("replication"),
-        help="the folder for tables.md and figure1.png (default: %(default)s)",
-    )
-    paper.add_argument(
-        "--wireless", type=Path, help="wifi_localization.txt or its folder (default: download it)"
-    )
-    paper.add_argument("--n-jobs", type=int, default=-1, help="processes (default: every core)")
+    _add_fit(commands)
+    _add_predict(commands)
+    _add_compare(commands)
+    _add_replicate(commands)
     return parser
 
 
@@ -158,13 +101,96 @@ def flag(name: str, options: dict[str, dict[str, Any]]) -> str:
     return options[name].get("flag", f"--{name.replace('_', '-')}")
 
 
-def _add(parser: argparse.ArgumentParser, options: dict[str, dict[str, Any]]) -> None:
+def _add_command(commands: Any, name: str, about: str, example: str) -> argparse.ArgumentParser:
+    epilog = f"example: pbnstats {name} {example}"
+    return commands.add_parser(
+        name, help=about, description=about, epilog=epilog, allow_abbrev=False
+    )
+
+
+def _add_fit(commands: Any) -> None:
+    fit = _add_command(
+        commands,
+        "fit",
+        about="Fit a classifier and print its summary.",
+        example='"label ~ x1 + x2" data.csv --prior 0.5 --save fit.pbn',
+    )
+    fit.add_argument("formula", help="as in R; it is run as Python code")
+    fit.add_argument("file", help=_FILE_HELP)
+    fit.add_argument("--method", choices=FUNCTIONS, default="pbn", help="(default: pbn)")
+    _add_options(fit, FIT_OPTIONS)
+    fit.add_argument("--save", type=Path, metavar="FILE", help="save the model, for predict")
+    fit.add_argument("--report", type=Path, metavar="FILE", help="write an HTML report")
+    _add_file_options(fit, _SUMMARY_FORMATS)
+
+
+def _add_predict(commands: Any) -> None:
+    predict = _add_command(
+        commands,
+        "predict",
+        about="Add a saved model's predictions to each row of a file.",
+        example="fit.pbn new.csv --out scored.csv",
+    )
+    predict.add_argument("model", help="a file from fit --save, or from res.save()")
+    predict.add_argument("file", help=_FILE_HELP)
+    predict.add_argument(
+        "--intervals", action="store_true", help="add 95%% limits of the probability"
+    )
+    _add_file_options(predict, _PREDICTION_FORMATS)
+    _add_trusted(predict)
+
+
+def _add_compare(commands: Any) -> None:
+    compare = _add_command(
+        commands,
+        "compare",
+        about="Compare methods by their scores, or saved models on test rows.",
+        example="a.pbn b.pbn --test labelled.csv",
+    )
+    compare.add_argument(
+        "files",
+        nargs="+",
+        metavar="file",
+        help="a table with a column per method and a row per trial; or saved models",
+    )
+    compare.add_argument("--test", metavar="FILE", help="for models: labelled rows")
+    _add_options(compare, COMPARE_OPTIONS)
+    _add_file_options(compare, _SUMMARY_FORMATS)
+    _add_trusted(compare)
+
+
+def _add_replicate(commands: Any) -> None:
+    replicate = _add_command(
+        commands,
+        "replicate",
+        about="Regenerate Tables 1-7 and Figure 1 of Watanabe and Matsui.",
+        example="--out replication",
+    )
+    replicate.add_argument(
+        "--out",
+        type=Path,
+        default=Path("replication"),
+        help="the folder for tables.md and figure1.png (default: %(default)s)",
+    )
+    replicate.add_argument(
+        "--wireless", type=Path, help="wifi_localization.txt or its folder (default: download it)"
+    )
+    replicate.add_argument("--n-jobs", type=int, default=-1, help="processes (default: every core)")
+
+
+def _add_trusted(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trusted", action="store_true", help="run a model's formula, whatever it holds"
+    )
+
+
+def _add_options(parser: argparse.ArgumentParser, options: dict[str, dict[str, Any]]) -> None:
     for name, option in options.items():
-        details = {k: v for k, v in option.items() if k != "flag"}
+        details = {keyword: value for keyword, value in option.items() if keyword != "flag"}
         parser.add_argument(flag(name, options), dest=name, **details)
 
 
-def _add_files(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+def _add_file_options(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
     parser.set_defaults(formats=formats)
     out = parser.add_argument_group("output")
     out.add_argument("-o", "--out", type=Path, metavar="FILE", help="(default: standard output)")
