@@ -8,10 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-#: The most columns of any model, and of one whose Hessian is needed whole.
-COLUMNS, DENSE_COLUMNS = 20_000, 5_000
+#: The most columns of any model.
+COLUMNS = 20_000
+#: The most columns of a model whose Hessian is needed whole.
+DENSE_COLUMNS = 5_000
 #: The most rows for kernel densities, whose time grows as the square.
 KERNEL_ROWS = 100_000
+
+#: The estimate of a fit's memory counts this many arrays the size of the model matrix and, if
+#: the Hessian is needed whole, this many the size of that.
+_MATRIX_COPIES = 2
+_HESSIAN_COPIES = 6
+_BYTES_PER_FLOAT = 8
+_GIB = 2**30
 
 
 class TooLarge(ValueError):
@@ -36,11 +45,15 @@ def check_width(columns: int, dense: bool = False) -> None:
 def check_size(rows: int, columns: int, dense: bool) -> None:
     """Refuse a model matrix that is too wide, or too large for the memory."""
     check_width(columns, dense)
-    needed, limit = 8 * columns * (2 * rows + 6 * columns * dense), _memory()
+    n_floats = _MATRIX_COPIES * rows * columns
+    if dense:
+        n_floats += _HESSIAN_COPIES * columns**2
+    needed = _BYTES_PER_FLOAT * n_floats
+    limit = _memory()
     if needed > limit:
         raise TooLarge(
             f"A model matrix of {rows:,} rows and {columns:,} columns needs about "
-            f"{needed / 2**30:.1f} GiB, and the limit here is {limit / 2**30:.1f} GiB. Use fewer "
+            f"{needed / _GIB:.1f} GiB, and the limit here is {limit / _GIB:.1f} GiB. Use fewer "
             "columns, sample the rows, or merge equal rows and give their counts as weights."
         )
 
@@ -55,4 +68,4 @@ def _memory() -> float:
 
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
         limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    return min(limit for limit in limits if limit > 0)
+    return min(limit for limit in limits if limit > 0)  # "unlimited" can be reported as -1

@@ -14,6 +14,13 @@ import numpy as np
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
+#: A name is offered as a correction if difflib finds it at least this similar, from 0 to 1.
+_LEAST_SIMILARITY = 0.5
+#: How far ρ may pass 1 - π: rho=0.1 must pass with prior=0.9, whatever 1 - 0.9 rounds to.
+_ROUNDING_SLACK = 1e-12
+#: The greatest k or tau; see `power`.
+_MAX_POWER = 50
+
 
 class FitWarning(UserWarning):
     """A fit was returned, but it should not be used without reading its notes.
@@ -29,18 +36,22 @@ class FitWarning(UserWarning):
 
 def listing(items: Iterable[Any], most: int = 8) -> str:
     """Return the first few items, quoted and joined."""
-    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
-    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+    plain = [item.item() if isinstance(item, np.generic) else item for item in items]
+    shown = ", ".join(repr(item) for item in plain[:most])
+    if len(plain) > most:
+        return f"{shown} and {len(plain) - most} more"
+    return shown
 
 
 def suggest(word: object, known: Iterable[Any]) -> str:
     """Return a sentence that offers the nearest of `known`, or else lists them."""
-    folded = {str(name).casefold(): name for name in known}
-    close = difflib.get_close_matches(str(word).casefold(), folded, n=1, cutoff=0.5)
-    if close:
-        return f"Did you mean {listing([folded[close[0]]])}?"
-    return f"Choose from {listing(folded.values())}."
+    by_spelling = {str(name).casefold(): name for name in known}
+    typed = str(word).casefold()
+    matches = difflib.get_close_matches(typed, by_spelling, n=1, cutoff=_LEAST_SIMILARITY)
+    if matches:
+        nearest = by_spelling[matches[0]]
+        return f"Did you mean {listing([nearest])}?"
+    return f"Choose from {listing(by_spelling.values())}."
 
 
 def choice(name: str, value: Any, known: Iterable[str]) -> str:
@@ -58,7 +69,8 @@ def number(name: str, value: Any, low: float, high: float, ends: str = "()") -> 
     value = float(value)
     on_end = (value == low and ends[0] == "[") or (value == high and ends[1] == "]")
     if not (low < value < high or on_end):
-        hint = " Give a proportion, not a percentage." if high == 1 < value <= 100 else ""
+        looks_like_percentage = high == 1 and 1 < value <= 100
+        hint = " Give a proportion, not a percentage." if looks_like_percentage else ""
         raise ValueError(
             f"{name} must be between {low:g} and {high:g}, in the range {interval}; "
             f"got {value:g}.{hint}"
@@ -83,9 +95,9 @@ def flag(name: str, value: Any) -> bool:
 def seed(rng: Any) -> int:
     """Draw the one seed that all of a fit's randomness comes from."""
     if isinstance(rng, np.random.RandomState):
-        return int(rng.randint(2**31 - 1))
+        return int(rng.randint(np.iinfo(np.int32).max))
     try:
-        return int(np.random.default_rng(rng).integers(2**63))
+        return int(np.random.default_rng(rng).integers(2**63))  # any int64 that is not negative
     except (TypeError, ValueError):
         raise ValueError(
             f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}."
@@ -117,13 +129,14 @@ def only_for(use: str, **arguments: Any) -> None:
 
 def rho(value: Any, prior: float) -> float:
     """Return ρ if it is at most 1 - π."""
-    top = 1 - prior + 1e-12  # rho=0.1 must pass with prior=0.9, whatever 1 - 0.9 rounds to
-    return min(number("rho (at most 1 - prior)", value, 0, top, "(]"), 1 - prior)
+    highest = 1 - prior
+    checked = number("rho (at most 1 - prior)", value, 0, highest + _ROUNDING_SLACK, "(]")
+    return min(checked, highest)
 
 
 def power(value: Any, name: str = "k") -> float:
     """Return a value of k or tau. The floor of σ to a power over 50 is too small to work with."""
-    return number(name, value, 0, 50, "(]")
+    return number(name, value, 0, _MAX_POWER, "(]")
 
 
 def grid(name: str, values: Any, default: tuple[float, ...]) -> tuple[float, ...]:
@@ -145,9 +158,11 @@ def replicates(n_boot: Any) -> int:
 
 def jobs(n_jobs: Any) -> int | None:
     """Return the number of processes, or None to leave it to joblib's configuration."""
-    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+    if n_jobs is None:
+        return None
+    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of processes, or -1 for all; got {n_jobs!r}.")
-    return None if n_jobs is None else int(n_jobs)
+    return int(n_jobs)
 
 
 def is_single(sampling: Any) -> bool:

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 
 from . import text
 
+#: The width of plain text, unless a table is wider.
 _WIDTH = 78
+#: The tilde of σ̃ is a character of its own, which takes no room on the line.
+_COMBINING_TILDE = "\u0303"
+#: How symbols are spelt where the output's encoding lacks them.
 _ASCII = {"σ̃": "sigma", "σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "±": "+/-"}
 
 
@@ -41,27 +45,34 @@ class Summary:
         """Return the summary as plain text."""
         tables = [text.text_table(table) for table in self._tables]
         width = max(_WIDTH, *(len(line) for table in tables for line in table))
-        indent = max(len(name) for name, _ in self._facts) + 3
         lines = [self._title, "=" * width]
+
+        indent = max(len(f"{name}:  ") for name, _ in self._facts)
         for name, value in self._facts:
-            lines += _wrap(value, width, f"{name}:".ljust(indent + name.count("\u0303")), indent)
+            heading = f"{name}:".ljust(indent + name.count(_COMBINING_TILDE))
+            lines += _wrap(value, width, heading, indent)
         for table in tables:
             lines += ["-" * width, *table]
-        lines += ["=" * width, *["Notes:"] * bool(self.notes)]
+        lines.append("=" * width)
+
+        if self.notes:
+            lines.append("Notes:")
         for number, note in enumerate(self.notes, 1):
-            lines += _wrap(note, width, f"[{number}] ", 4)
+            lines += _wrap(note, width, f"[{number}] ", indent=len("[1] "))
         return "\n".join(lines)
 
     def as_markdown(self) -> str:
         """Return the summary as Markdown."""
         escape = text.markdown
+        facts = [f"- {escape(name)}: {escape(value)}" for name, value in self._facts]
+        notes = [f"{number}. {escape(note)}" for number, note in enumerate(self.notes, 1)]
         parts = [
             f"### {escape(self._title)}",
-            "\n".join(f"- {escape(name)}: {escape(value)}" for name, value in self._facts),
+            "\n".join(facts),
             *map(text.markdown_table, self._tables),
-            "\n".join(f"{j}. {escape(note)}" for j, note in enumerate(self.notes, 1)),
+            "\n".join(notes),
         ]
-        return "\n\n".join(filter(None, parts))
+        return "\n\n".join(part for part in parts if part)
 
     def as_html(self) -> str:
         """Return the summary as an HTML fragment."""
@@ -81,19 +92,19 @@ class Summary:
 
     def as_latex(self) -> str:
         """Return the summary as LaTeX that needs no package."""
-        notes = [rf"\item {text.latex(note)}" for note in self.notes]
-        return "\n".join(
-            [
-                r"\begin{center}",
-                rf"\textbf{{{text.latex(self._title)}}}\par\medskip",
-                r"\begin{tabular}{lp{0.6\linewidth}}",
-                *map(text.latex_row, self._facts),
-                r"\end{tabular}",
-                *map(text.latex_table, self._tables),
-                r"\end{center}",
-                *([r"\begin{enumerate}\small", *notes, r"\end{enumerate}"] if notes else []),
-            ]
-        )
+        lines = [
+            r"\begin{center}",
+            rf"\textbf{{{text.latex(self._title)}}}\par\medskip",
+            r"\begin{tabular}{lp{0.6\linewidth}}",
+            *map(text.latex_row, self._facts),
+            r"\end{tabular}",
+            *map(text.latex_table, self._tables),
+            r"\end{center}",
+        ]
+        if self.notes:
+            items = [rf"\item {text.latex(note)}" for note in self.notes]
+            lines += [r"\begin{enumerate}\small", *items, r"\end{enumerate}"]
+        return "\n".join(lines)
 
     def as_csv(self) -> str:
         """Return the main table as CSV. Text that a spreadsheet would run gets a leading quote."""
@@ -114,11 +125,11 @@ class Summary:
         return self.as_html()
 
 
-def _wrap(words: str, width: int, first: str, indent: int) -> list[str]:
+def _wrap(words: str, width: int, heading: str, indent: int) -> list[str]:
     return textwrap.wrap(
         words,
         width,
-        initial_indent=first,
+        initial_indent=heading,
         subsequent_indent=" " * indent,
         break_long_words=False,
         break_on_hyphens=False,

@@ -12,6 +12,7 @@ from typing import TypeAlias
 #: Rows of cells. The first row is the header, and each row's first cell names it.
 Table: TypeAlias = tuple[tuple[str, ...], ...]
 
+#: How LaTeX spells each character that cannot stand for itself.
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},  # after \\ these would be read as its options
@@ -29,6 +30,13 @@ _LATEX = {
     "σ̃": r"$\tilde\sigma$",
     "±": r"$\pm$",
 }
+#: One character, where σ and its combining tilde count as one.
+_CHARACTER = re.compile("σ̃|.", re.DOTALL)
+#: A character that Markdown would take for markup.
+_MARKUP = re.compile(r"([\\`*_\[\]|$~])")
+#: A spreadsheet runs a cell that starts with one of these, unless it is a plain number.
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
 
 
 class Bold(str):
@@ -37,41 +45,46 @@ class Bold(str):
 
 def latex(text: str) -> str:
     """Escape text for LaTeX."""
-    escaped = re.sub("σ̃|.", lambda found: _LATEX.get(found[0], found[0]), text, flags=re.DOTALL)
+    escaped = "".join(_LATEX.get(char, char) for char in _CHARACTER.findall(text))
     return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
 
 
 def markdown(text: str) -> str:
     """Escape text for Markdown."""
-    escaped = html.escape(re.sub(r"([\\`*_\[\]|$~])", r"\\\1", text), quote=False).replace(
-        "\n", " "
-    )
+    escaped = _MARKUP.sub(r"\\\1", text)
+    escaped = html.escape(escaped, quote=False).replace("\n", " ")
     return f"**{escaped}**" if isinstance(text, Bold) else escaped
 
 
 def text_table(table: Table) -> list[str]:
     """Return aligned lines: the first column to the left, the others to the right."""
     columns = []
-    for j, cells in enumerate(zip(*table, strict=True)):
-        gap = " " * any(isinstance(cell, Bold) for cell in cells)
-        marked = [cell + ("*" if isinstance(cell, Bold) else gap) for cell in cells]
+    for position, cells in enumerate(zip(*table, strict=True)):
+        # Beside asterisks, the other cells get a space so that the digits stay aligned.
+        padding = " " if any(isinstance(cell, Bold) for cell in cells) else ""
+        marked = [cell + ("*" if isinstance(cell, Bold) else padding) for cell in cells]
         width = max(map(len, marked))
-        columns.append([cell.rjust(width) if j else cell.ljust(width) for cell in marked])
+        align = str.ljust if position == 0 else str.rjust
+        columns.append([align(cell, width) for cell in marked])
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
 def markdown_table(table: Table) -> str:
     """Return a pipe table."""
     header, *body = (f"| {' | '.join(map(markdown, row))} |" for row in table)
-    return "\n".join([header, "|:--" + "|--:" * (len(table[0]) - 1) + "|", *body])
+    alignment = "|:--" + "|--:" * (len(table[0]) - 1) + "|"
+    return "\n".join([header, alignment, *body])
+
+
+def _html_cell(cell: str) -> str:
+    escaped = html.escape(cell)
+    return f"<b>{escaped}</b>" if isinstance(cell, Bold) else escaped
 
 
 def html_row(cells: Sequence[str], header: bool = False, align: str = "right") -> str:
     """Return one row of an HTML table."""
     tag = "th" if header else "td"
-    first, *rest = (
-        f"<b>{html.escape(c)}</b>" if isinstance(c, Bold) else html.escape(c) for c in cells
-    )
+    first, *rest = map(_html_cell, cells)
     others = "".join(f'<{tag} style="text-align:{align}">{cell}</{tag}>' for cell in rest)
     return f'<tr><th style="text-align:left">{first}</th>{others}</tr>'
 
@@ -90,17 +103,21 @@ def latex_row(cells: Sequence[str]) -> str:
 def latex_table(table: Table) -> str:
     """Return a tabular."""
     header, *body = map(latex_row, table)
-    begin = rf"\par\medskip\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}"
+    alignment = "l" + "r" * (len(table[0]) - 1)
+    begin = r"\par\medskip\begin{tabular}{" + alignment + "}"
     return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
 
 
 def csv_table(table: Table) -> str:
     """Return CSV in which no cell is a formula to a spreadsheet."""
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows([map(_inert, row) for row in table])
+    writer = csv.writer(buffer, lineterminator="\n")
+    for row in table:
+        writer.writerow(map(_quote_formula, row))
     return buffer.getvalue()
 
 
-def _inert(cell: str) -> str:
-    is_number = re.fullmatch(r"[+-]?[\d.]+(e[+-]?\d+)?", cell)
-    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) and not is_number else cell
+def _quote_formula(cell: str) -> str:
+    if cell.lstrip().startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell

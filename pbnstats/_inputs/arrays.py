@@ -11,6 +11,7 @@ import pandas as pd
 from .._core.sample import Array
 from .columns import as_frame, is_table, per_row
 
+#: The column that an array of labels becomes, and the formula that fits it on all the others.
 LABEL = "(label)"
 FORMULA = f"`{LABEL}` ~ ."
 
@@ -19,7 +20,8 @@ def as_array(values: Any) -> Array:
     """Return an array, taking a tensor off its device and out of its graph."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
-        values = values.double() if values.is_floating_point() else values
+        if values.is_floating_point():
+            values = values.double()
     return np.asarray(values)
 
 
@@ -33,16 +35,13 @@ class Layout:
     @classmethod
     def of(cls, x: Any, y: Any) -> Layout:
         """Find the layout of the inputs `x`, having checked that they can be that."""
-        if (
-            (not is_table(x) and np.ndim(x) == 0)
-            or isinstance(y, dict)
-            or (is_table(y) and y.shape[1] > 1)
-        ):
+        x_is_scalar = not is_table(x) and np.ndim(x) == 0
+        if x_is_scalar or isinstance(y, dict) or (is_table(y) and y.shape[1] > 1):
             raise ValueError(
                 "Give a formula like 'label ~ x1 + x2' and a DataFrame, or an array of inputs and "
                 f"an array of labels; got {type(x).__name__} and {type(y).__name__}."
             )
-        shape = tuple(np.shape(x)[1:]) or (1,)
+        shape = _row_shape(x)
         if is_table(x):
             return cls(shape, tuple(as_frame(x).columns))
         return cls(shape, tuple(f"x{j + 1}" for j in range(np.prod(shape))))
@@ -50,19 +49,33 @@ class Layout:
     def inputs(self, rows: pd.DataFrame) -> tuple[Any, pd.Series]:
         """Undo `frame`."""
         x = rows[list(self.names)]
-        return x if len(self.shape) == 1 else x.to_numpy().reshape(-1, *self.shape), rows[LABEL]
+        if len(self.shape) != 1:
+            x = x.to_numpy().reshape(-1, *self.shape)
+        return x, rows[LABEL]
 
     def frame(self, given: Any, what: str) -> pd.DataFrame:
         """Return inputs, or a tuple of inputs and labels, as a frame."""
         if isinstance(given, tuple) and len(given) == 2:
-            rows, y = self.frame(given[0], what), given[1]
-            if not isinstance(y, pd.Series):
-                y = as_array(y)
-                y = y[:, 0] if y.shape[1:] == (1,) else y
-            return pd.concat([rows, per_row(rows, "the labels", y).rename(LABEL)], axis=1)
+            x, y = given
+            rows = self.frame(x, what)
+            return pd.concat([rows, _label_column(rows, y)], axis=1)
         if is_table(given) or isinstance(given, dict):
             return as_frame(given, what)
         x = as_array(given)
-        if x.ndim == 0 or (x.shape[1:] or (1,)) != self.shape:
+        if x.ndim == 0 or _row_shape(x) != self.shape:
             raise ValueError(f"{what} must have rows of shape {self.shape}; got shape {x.shape}.")
         return pd.DataFrame(x.reshape(len(x), len(self.names)), columns=self.names, copy=True)
+
+
+def _row_shape(x: Any) -> tuple[int, ...]:
+    """Return the shape of one row. A vector is a single column."""
+    return tuple(np.shape(x)[1:]) or (1,)
+
+
+def _label_column(rows: pd.DataFrame, y: Any) -> pd.Series:
+    """Return a vector or a single column of labels, matched to `rows`."""
+    if not isinstance(y, pd.Series):
+        y = as_array(y)
+        if y.shape[1:] == (1,):
+            y = y[:, 0]
+    return per_row(rows, "the labels", y).rename(LABEL)

@@ -15,13 +15,19 @@ from .._core.sample import Array
 
 #: Text with more distinct values than this, most of them on a single row, is no factor.
 _MANY_LEVELS = 50
+#: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
+_NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_TEXT_KINDS = ("string", "mixed", "mixed-integer")
+#: Stands in for the level number of a value that the fit has not seen.
+_UNSEEN_LEVEL = -1.0
 
 
 def is_table(data: Any) -> bool:
     """Return whether `data` is a pandas, Polars or Arrow table."""
+    if isinstance(data, pd.DataFrame):
+        return True
     kind = type(data)
-    converts = hasattr(kind, "schema") and (hasattr(kind, "to_pandas") or hasattr(kind, "collect"))
-    return converts or isinstance(data, pd.DataFrame)
+    return hasattr(kind, "schema") and (hasattr(kind, "to_pandas") or hasattr(kind, "collect"))
 
 
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
@@ -35,13 +41,15 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
             f"not {type(data).__name__}."
         )
     if not isinstance(data, pd.DataFrame):
-        data = data.collect() if hasattr(data, "collect") else data
+        if hasattr(data, "collect"):  # a lazy frame
+            data = data.collect()
         try:
             return data.to_pandas()
         except ImportError:  # Polars without pyarrow
             return pd.DataFrame({values.name: _from_polars(values) for values in data})
     # From pandas 3 a shallow copy is made real only if either side is written to.
-    return data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
+    pandas_major = int(pd.__version__.split(".")[0])
+    return data.copy(deep=pandas_major < 3)
 
 
 def _from_polars(values: Any) -> Any:
@@ -54,19 +62,22 @@ def column(data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
     """Return the one column of that name."""
     if data.columns.inferred_type == "string" and data.columns.is_unique and name in data.columns:
         return data[name]
-    found = np.flatnonzero(data.columns.map(str) == name)
-    if len(found) == 0:
+    # Names may repeat, or may not be text: the column 0 answers to "0".
+    positions = np.flatnonzero(data.columns.map(str) == name)
+    if len(positions) == 0:
         raise ValueError(f"Column {name!r} is not in {what}. {suggest(name, data.columns)}")
-    if len(found) > 1:
-        raise ValueError(f"{what} has {len(found)} columns named {name!r}. Rename or drop one.")
-    return data.iloc[:, found[0]].rename(name)
+    if len(positions) > 1:
+        raise ValueError(f"{what} has {len(positions)} columns named {name!r}. Rename or drop one.")
+    return data.iloc[:, positions[0]].rename(name)
 
 
 def per_row(data: pd.DataFrame, name: str, value: Any) -> pd.Series:
     """Return an argument that is a column's name, or one value for each row."""
     if isinstance(value, str):
         return column(data, value)
-    if hasattr(value, "to_pylist") or type(value).__module__.startswith("polars"):
+    from_arrow = hasattr(value, "to_pylist")
+    from_polars = type(value).__module__.startswith("polars")
+    if from_arrow or from_polars:
         value = np.asarray(value)
     if isinstance(value, pd.Series) and not value.index.equals(data.index):
         if not (value.index.is_unique and data.index.isin(value.index).all()):
@@ -85,13 +96,13 @@ def per_row(data: pd.DataFrame, name: str, value: Any) -> pd.Series:
 
 def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
     """Raise an error that names the column and first row, if any row is `bad`."""
-    where = np.flatnonzero(bad)
-    if len(where):
-        more = f" (and in {len(where) - 1} more)" if len(where) > 1 else ""
-        raise ValueError(
-            f"{values.name!r} has {listing([values.iloc[where[0]]])} in row "
-            f"{listing([values.index[where[0]]])}{more}, {problem}. {remedy}"
-        )
+    positions = np.flatnonzero(bad)
+    if len(positions) == 0:
+        return
+    value = listing([values.iloc[positions[0]]])
+    row = listing([values.index[positions[0]]])
+    more = f" (and in {len(positions) - 1} more)" if len(positions) > 1 else ""
+    raise ValueError(f"{values.name!r} has {value} in row {row}{more}, {problem}. {remedy}")
 
 
 def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") -> pd.Series:
@@ -109,8 +120,12 @@ def _parse(values: pd.Series) -> tuple[pd.Series, Array]:
     """Return the values as numbers, and which are neither a number nor blank."""
     codes, distinct = pd.factorize(values.astype(object))
     parsed = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce").astype(float)
-    typo = parsed.isna() & np.array([str(value).strip() != "" for value in distinct], dtype=bool)
-    return pd.Series(np.append(parsed, np.nan)[codes]), np.append(typo, False)[codes]
+    blank = np.array([str(value).strip() == "" for value in distinct], dtype=bool)
+    typo = parsed.isna() & ~blank
+    # A missing value has the code -1, which picks the entry that is appended.
+    parsed_rows = np.append(parsed, np.nan)[codes]
+    typo_rows = np.append(typo, False)[codes]
+    return pd.Series(parsed_rows), typo_rows
 
 
 def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
@@ -121,23 +136,24 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
     kind = types.infer_dtype(values, skipna=True)
     if kind == "boolean":
         return values.astype(object).astype("category")
-    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
+    if kind in _NUMBER_KINDS:
         values = numbers(values)
         return _whole_levels(values.astype("category")) if factor else values
     if factor:
         return values.astype("category")
-    if kind not in ("string", "mixed", "mixed-integer"):
+    if kind not in _TEXT_KINDS:
         raise ValueError(
             f"Column {name!r} holds {kind} values. Convert it to numbers (for dates, the days "
             f"since some start), or write factor({name})."
         )
     parsed, typo = _parse(values)
-    if parsed.count() > typo.sum():
+    if parsed.count() > typo.sum():  # mostly numbers, so the rest are taken for mistakes
         return numbers(values, f"Correct it, or write factor({name}) if these are categories.")
     values = values.astype("category")
-    if len(values.cat.categories) > max(_MANY_LEVELS, values.count() / 2):
+    n_levels = len(values.cat.categories)
+    if n_levels > max(_MANY_LEVELS, values.count() / 2):
         raise ValueError(
-            f"Column {name!r} is text with {len(values.cat.categories)} distinct values in "
+            f"Column {name!r} is text with {n_levels} distinct values in "
             f"{len(values)} rows, such as {listing(values.dropna()[:1])}. If it is an ID, leave it "
             f"out; if these are numbers, convert them; if categories, write factor({name})."
         )
@@ -164,11 +180,13 @@ class Variable:
         if self.levels is None:
             return numbers(values).to_numpy()
         codes, distinct = pd.factorize(values)
-        place = {level: float(j) for j, level in enumerate(self.levels)}
-        found = np.array([*(place.get(value, -1.0) for value in distinct), np.nan])[codes]
+        number_of = {level: float(j) for j, level in enumerate(self.levels)}
+        distinct_numbers = [number_of.get(value, _UNSEEN_LEVEL) for value in distinct]
+        # A missing value has the code -1, which picks the NaN.
+        level_numbers = np.array([*distinct_numbers, np.nan])[codes]
         remedy = f"Its levels are {listing(self.levels)}; recode or drop such rows."
-        refuse(values, found < 0, "a level that the fit has not seen", remedy)
-        return found
+        refuse(values, level_numbers == _UNSEEN_LEVEL, "a level that the fit has not seen", remedy)
+        return level_numbers
 
     def values(self, coded: Array) -> pd.Series:
         """Undo `read`, for complete rows."""
@@ -182,7 +200,7 @@ class Variable:
 
 def read_all(variables: Sequence[Variable], get: Callable[[str], pd.Series], n: int) -> Array:
     """Return the variables side by side, as `Variable.read` gives them."""
-    coded = np.empty((len(variables), n))
-    for out, variable in zip(coded, variables, strict=True):
-        out[:] = variable.read(get(variable.name))
-    return coded.T
+    by_variable = np.empty((len(variables), n))
+    for j, variable in enumerate(variables):
+        by_variable[j] = variable.read(get(variable.name))
+    return by_variable.T

@@ -14,6 +14,8 @@ from .._core.sample import Array
 
 #: Pairs that need no `positive=`, the positive value first.
 _PAIRS = [(1, 0), (1, -1), ("yes", "no"), ("true", "false"), ("positive", "negative")]
+#: The most values of a label that an error shows.
+_MOST_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -27,28 +29,29 @@ class Labels:
     def find(cls, values: pd.Series, positive: Any) -> Labels:
         """Read them from a label column without missing values."""
         counts = _comparable(values).value_counts(sort=False)
-        found = counts.index.tolist()
-        if len(found) != 2:
-            shown = ", ".join(f"{value!r}: {n} rows" for value, n in list(counts.items())[:8])
+        distinct = counts.index.tolist()
+        if len(distinct) != 2:
             raise ValueError(
                 f"The label {values.name!r} must have exactly two values, but the complete rows "
-                f"have {len(found)} ({shown}{', ...' if len(found) > 8 else ''}). "
+                f"have {len(distinct)} ({_describe_counts(counts)}). "
                 "Supply both classes, and recode or drop any other rows."
             )
+        first, second = distinct
         if positive is None:
-            for pair in found, found[::-1]:
-                if tuple(map(_plain, pair)) in _PAIRS:
-                    return cls(*pair)
+            if (_normalised(first), _normalised(second)) in _PAIRS:
+                return cls(first, second)
+            if (_normalised(second), _normalised(first)) in _PAIRS:
+                return cls(second, first)
             raise ValueError(
-                f"The label {values.name!r} has the values {listing(found)}. Say which is the "
-                f"positive class, for example positive={found[0]!r}."
+                f"The label {values.name!r} has the values {listing(distinct)}. Say which is the "
+                f"positive class, for example positive={first!r}."
             )
-        if np.ndim(positive) or positive not in found:
+        if np.ndim(positive) > 0 or positive not in distinct:
             raise ValueError(
                 f"positive={positive!r} is not a value of {values.name!r}, which has "
-                f"{listing(found)}. {suggest(positive, found)}"
+                f"{listing(distinct)}. {suggest(positive, distinct)}"
             )
-        return cls(*(found if found[0] == positive else found[::-1]))
+        return cls(first, second) if first == positive else cls(second, first)
 
     def is_positive(self, values: pd.Series) -> Array:
         """Return which values are the positive one."""
@@ -56,8 +59,16 @@ class Labels:
 
     def decode(self, score: Array) -> Array:
         """Return the class of each score, missing where the score is."""
-        values = pd.Series([self.other, self.positive])
-        return values.reindex(np.where(np.isnan(score), -1, score >= 0)).to_numpy()
+        classes = pd.Series([self.other, self.positive])
+        positions = np.where(np.isnan(score), -1, score >= 0)
+        return classes.reindex(positions).to_numpy()  # there is no row -1, so that gives NaN
+
+
+def _describe_counts(counts: pd.Series) -> str:
+    shown = [f"{value!r}: {n} rows" for value, n in counts.head(_MOST_SHOWN).items()]
+    if len(counts) > _MOST_SHOWN:
+        shown.append("...")
+    return ", ".join(shown)
 
 
 def _comparable(values: pd.Series) -> pd.Series:
@@ -66,7 +77,8 @@ def _comparable(values: pd.Series) -> pd.Series:
     return values if plain else values.astype(object)
 
 
-def _plain(value: Any) -> Any:
+def _normalised(value: Any) -> Any:
+    """Return a value as `_PAIRS` spells it: text as a number if it is one, else in lower case."""
     if not isinstance(value, str):
         return value
     with contextlib.suppress(ValueError):
