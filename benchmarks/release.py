@@ -57,6 +57,7 @@ def more_of(res, folder):
         "anova": lambda: res.anova().to_string(),
         "effects": lambda: res.get_margeff().summary().as_text(),
         "report": report,
+        "sensitivity": lambda: str(res.sensitivity(prior=[0.41, 0.46], n_boot=3)),
         "summary after loading": lambda: reloaded().summary().as_text(),
         "refit after loading": lambda: reloaded().update(n_boot=0).summary().as_text(),
     }
@@ -64,9 +65,10 @@ def more_of(res, folder):
 
 
 def observe_all(quick):
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.insert(0, str(ROOT / "tests"))
     from release import calls
 
+    assert Path(calls.pb.__file__).is_relative_to(os.environ["PYTHONPATH"])
     found = {}
     for name, make in (calls.CALLS | calls.NETWORKS).items():
         found[name] = calls.observe(make)

@@ -10,19 +10,18 @@ True
 """
 
 from . import datasets
-from ._api.confidence import pconf
-from ._api.negatives import pbn, pn
-from ._api.prior import PriorEstimate
+from ._api.effects import MarginalEffects
+from ._api.fitting import nnpu, pbn, pconf, pn, pubn, upu
+from ._api.prior import PriorEstimate, estimate_prior
 from ._api.results import Results
 from ._api.saved import load
 from ._api.sensitivity import Sensitivity
-from ._api.unlabeled import estimate_prior, nnpu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
 from ._core.options import FitWarning
 from ._display.summary import Summary
 from ._learners.training import Training
-from ._results.estimates import MarginalEffects, Prediction
+from ._results.predictions import Prediction
 
 __version__ = "0.1.0"
 __all__ = [

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._core import options
-from ._core.sample import Array
+from ._core.sample import POSITIVE, Array, Counts
 from ._inputs.arrays import as_array
 from ._methods.base import SIGMA_FLOOR, Method
 from ._methods.nnpu import NNPU
@@ -39,7 +39,8 @@ def pn_risk(
     >>> round(pn_risk(torch.zeros(4), [1, 1, 0, 0]).item(), 4)
     0.6931
     """
-    return _risk(PN(_roles(label), None if prior is None else _prior(prior)), score, loss)
+    method = PN(None if prior is None else _prior(prior))
+    return _risk(method, _groups(label), score, loss)
 
 
 def upu_risk(
@@ -58,7 +59,8 @@ def upu_risk(
     >>> upu_risk(torch.tensor([99.0, -99.0]), [1, 0], prior=0.5, loss="sigmoid").item()
     -0.5
     """
-    return _risk(UPU(_roles(label), _prior(prior), options.is_single(sampling)), score, loss)
+    method = UPU(_prior(prior), single=options.is_single(sampling))
+    return _risk(method, _groups(label), score, loss)
 
 
 def nnpu_risk(
@@ -83,8 +85,9 @@ def nnpu_risk(
     0.0
     """
     beta = options.number("beta", beta, 0, np.inf, "[)")
-    method = NNPU(_roles(label), _prior(prior), options.is_single(sampling), beta)
-    return _risk(method, score, loss, gamma=options.number("gamma", gamma, 0, 1, "[]"))
+    gamma = options.number("gamma", gamma, 0, 1, "[]")
+    method = NNPU(_prior(prior), single=options.is_single(sampling), beta=beta)
+    return _risk(method, _groups(label), score, loss, gamma=gamma)
 
 
 def pbn_risk(
@@ -106,8 +109,8 @@ def pbn_risk(
     0.5
     """
     sigma = _chances("sigma", sigma)
-    method = PbN(_roles(label), _prior(prior), options.rho(rho, prior), sigma)
-    return _risk(method, score, loss, sigma, options.power(k))
+    method = PbN(_prior(prior), given_rho=options.rho(rho, prior))
+    return _risk(method, _groups(label), score, loss, sigma, options.power(k))
 
 
 def pubn_risk(
@@ -132,8 +135,9 @@ def pubn_risk(
     >>> round(risk.item(), 4)
     0.6931
     """
-    method = PUbN(_roles(label, (1, -1, 0)), _prior(prior), options.rho(rho, prior))
-    return _risk(method, score, loss, _chances("sigma", sigma), options.power(tau, "tau"))
+    method = PUbN(_prior(prior), given_rho=options.rho(rho, prior))
+    group = _groups(label, (1, -1, 0))
+    return _risk(method, group, score, loss, _chances("sigma", sigma), options.power(tau, "tau"))
 
 
 def pconf_risk(score: Tensor, confidence: Any, *, k: float = 1.0, loss: str = "logistic") -> Tensor:
@@ -146,14 +150,16 @@ def pconf_risk(score: Tensor, confidence: Any, *, k: float = 1.0, loss: str = "l
     1.0
     """
     confidence = _chances("confidence", confidence)
-    return _risk(Pconf(confidence), score, loss, confidence, options.power(k))
+    group = np.full(len(confidence), POSITIVE)
+    return _risk(Pconf(), group, score, loss, confidence, options.power(k))
 
 
 def _prior(prior: Any) -> float:
     return options.number("prior", prior, 0, 1)
 
 
-def _roles(label: Any, values: tuple[int, ...] | None = None) -> Array:
+def _groups(label: Any, values: tuple[int, ...] | None = None) -> Array:
+    """Return each row's group: the position of its label among `values`."""
     label = as_array(label).ravel()
     values = values or (1, -1 if (label == -1).any() else 0)
     if set(label.tolist()) != set(values):
@@ -173,6 +179,7 @@ def _chances(name: str, values: Any) -> Array:
 
 def _risk(
     method: Method,
+    group: Array,
     score: Tensor,
     loss: str,
     sigma: Array | None = None,
@@ -181,10 +188,11 @@ def _risk(
 ) -> Tensor:
     from ._learners.neural import objective
 
-    n = len(method.role)
+    n = len(group)
     if score.numel() != n or (sigma is not None and len(sigma) != n):
         raise ValueError(f"Every argument needs one value per row; score has {score.numel()}.")
-    weights = method.weights(np.ones((1, n)), None if sigma is None else sigma[None], k)
+    counts = Counts.observed(group, np.ones(n))
+    weights = method.weights(counts, None if sigma is None else sigma[None], k)
     w_pos, w_neg = score.new_tensor(np.concatenate(weights))
     loss = options.choice("loss", loss, objective.LOSSES)
     return objective.risk(score.reshape(-1), w_pos, w_neg, loss, method.floor, gamma)

@@ -5,13 +5,13 @@ import statsmodels.formula.api as smf
 from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
 import pbnstats as pb
-from pbnstats._inference import bootstrap
+from pbnstats._inference import bootstrap, resampling
 
 from .helpers import FORMULA, close, fit, notes, simulate
 
 
 def counts_of(res, n):
-    return bootstrap.resample(res._fit.frame.sample, True, res._fit.settings.seed, range(n))
+    return resampling.resample(res._fit.frame.sample, True, res._fit.settings.seed, range(n))
 
 
 def plain_sigma(data, res, source, prior=0.5):
@@ -34,7 +34,7 @@ def test_a_replicate_is_a_plain_refit(data, options, groups):
     res = fit(data, validation=held, groups=groups, n_boot=3, **options)
     counts = counts_of(res, 3)
     for b in range(3):
-        source = np.repeat(np.arange(len(data)), counts.rows[b].astype(int))
+        source = np.repeat(np.arange(len(data)), counts.times[b].astype(int))
         again = held.loc[held.index.repeat(counts.validation[b].astype(int))]
         sigma = plain_sigma(data, res, source)
         refit = fit(data.iloc[source], validation=again, sigma=sigma, **options)
@@ -43,7 +43,7 @@ def test_a_replicate_is_a_plain_refit(data, options, groups):
 
 def test_a_replicate_without_validation_rows_leaves_out_all_copies(data):
     res = fit(data, phi=0.2, k=1, n_boot=2)
-    times = counts_of(res, 1).rows[0].astype(int)
+    times = counts_of(res, 1).times[0].astype(int)
     source = np.repeat(np.arange(len(data)), times)
     sigma, rows = plain_sigma(data, res, source), data.iloc[source]
     refit = fit(rows, sigma=sigma, k=1, calibrate=False)
@@ -66,10 +66,10 @@ def test_a_replicate_without_validation_rows_leaves_out_all_copies(data):
 
 
 def test_resampling_keeps_group_sizes_and_whole_clusters(data):
-    rows = counts_of(fit(data), 50).rows
+    rows = counts_of(fit(data), 50).times
     assert set(rows[:, :150].sum(axis=1)) == {150}
     assert set(rows[:, 150:].sum(axis=1)) == {60}
-    rows = counts_of(fit(data, groups=np.arange(210) // 3), 50).rows
+    rows = counts_of(fit(data, groups=np.arange(210) // 3), 50).times
     assert (rows[:, 0::3] == rows[:, 2::3]).all()
     assert set(rows[:, :150].sum(axis=1)) == {150}
 
@@ -101,15 +101,15 @@ def test_draws_depend_on_the_seed_and_not_on_the_batch_size(data, monkeypatch):
     draws = fit(data, n_boot=20).draws
     assert draws.equals(fit(data, n_boot=20).draws)
     assert not np.allclose(draws, fit(data, n_boot=20, rng=np.random.default_rng(1)).draws)
-    monkeypatch.setattr(bootstrap, "_CHUNK", 7 * len(data))
+    monkeypatch.setattr(resampling, "CHUNK", 7 * len(data))
     monkeypatch.setattr(bootstrap, "BATCH", 1)
     close(draws, fit(data, n_boot=20).draws)
 
 
 def test_the_bootstrap_runs_once_and_only_when_needed(data, monkeypatch):
     calls = []
-    original = bootstrap.resample
-    monkeypatch.setattr(bootstrap, "resample", lambda *a: calls.append(a) or original(*a))
+    original = resampling.resample
+    monkeypatch.setattr(resampling, "resample", lambda *a: calls.append(a) or original(*a))
     res = fit(data)
     res.predict(data), res.glance(), res.augment(), repr(res)
     assert not calls
@@ -120,7 +120,8 @@ def test_the_bootstrap_runs_once_and_only_when_needed(data, monkeypatch):
 def test_failed_replicates_are_counted(data):
     data["rare"] = data.index.isin([0, 1, 200]).astype(float)
     res = pb.pn("label ~ x1 + rare", data, alpha=0)
-    rows = bootstrap.resample(res._fit.frame.sample, False, res._fit.settings.seed, range(200)).rows
+    inner = res._fit
+    rows = resampling.resample(inner.frame.sample, False, inner.settings.seed, range(200)).times
     estimable = ((rows[:, :2].sum(axis=1) > 0) & (rows[:, 200] > 0)).sum()
     assert len(res.draws) == estimable < 190
     assert f"{200 - estimable} of 200 bootstrap replicates failed" in notes(res)

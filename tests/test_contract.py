@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pbnstats as pb
-from pbnstats._inference.bootstrap import resample
+from pbnstats._inference.resampling import resample
 
 from .helpers import FORMULA, LOSSES, METHODS, close, family, notes
 
@@ -82,7 +82,8 @@ def test_a_replicate_is_a_plain_refit(method):
     options = options.get(method, {})
     res = fit(rows, n_boot=2, **options)
     inner = res._fit
-    counts = resample(inner.frame.sample, inner.method.stratified, inner.settings.seed, [0]).rows[0]
+    drawn = resample(inner.frame.sample, inner.method.stratified, inner.settings.seed, [0])
+    counts = drawn.times[0]
     again = inner.frame.data.iloc[np.repeat(np.arange(len(counts)), counts.astype(int))]
     if method == "pubn":
         options["unlabeled"], again = again[len(rows) :], again[: len(rows)]

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import pbnstats as pb
-from pbnstats._inference.bootstrap import resample
+from pbnstats._inference.resampling import resample
 
 from .helpers import FORMULA, METHODS, close, family, fit, notes, simulate
 
@@ -139,7 +139,7 @@ def test_a_lasso_that_keeps_nothing_warns(data):
 
 def test_a_lasso_replicate_is_a_plain_refit(data):
     res = pb.pn("label ~ .", data, alpha=0.04, l1_ratio=0.8, n_boot=3)
-    counts = resample(res._fit.frame.sample, False, res._fit.settings.seed, [2]).rows[0]
+    counts = resample(res._fit.frame.sample, False, res._fit.settings.seed, [2]).times[0]
     close(res.draws.iloc[2], res.update(weights=counts).params)
 
 

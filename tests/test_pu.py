@@ -9,7 +9,8 @@ from scipy.special import expit, logit
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import pbnstats as pb
-from pbnstats._learners.linear import Estimator
+from pbnstats._core.workspace import Workspace
+from pbnstats._learners.linear_risks import LinearRisks
 from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, close, family, notes, real_data, simulate
@@ -146,8 +147,10 @@ def test_pubn_is_a_stacked_glm_on_the_sigma_of_nnpu():
     tuned = pb.pubn(FORMULA, split.train, **options)
     close(tuned.params, pb.pubn(FORMULA, split.train, tau=tuned.tau, **options).params)
     inner = tuned._fit
-    estimator = Estimator(inner.frame.sample, inner.method, inner.settings)
-    problem = estimator.problem(inner.frame.sample.counts(), inner.sigma)
+    sample = inner.frame.sample
+    problem = LinearRisks(
+        Workspace(sample), inner.method, inner.settings, sample.counts(), inner.sigma
+    )
     risks = {tau: problem.held_out_risk(inner.coef[None], tau)[0] for tau in (0.5, 0.7, 0.9)}
     assert tuned.tau == min(risks, key=risks.get)
 
@@ -204,7 +207,7 @@ def test_an_estimated_prior_carries_its_uncertainty():
     close(res.params, fixed.params)
     # Both fits draw the same resamples, so their draws differ only by each replicate's prior.
     moved = (res.draws - fixed.draws)["Intercept"]
-    assert np.corrcoef(moved, res._fit.draws.prior)[0, 1] > 0.99
+    assert np.corrcoef(moved, res._fit.covariance.replicates().prior)[0, 1] > 0.99
     assert res.bse["Intercept"] > fixed.bse["Intercept"]
     assert "(estimated, std err 0.0" in str(res.summary())
     split = make_situation(2)

@@ -1,7 +1,11 @@
-"""The first release's promises. It wrote the expected values, which are never regenerated."""
+"""The two promises. The expected values and the saved files are never regenerated.
+
+The first release wrote those of the calls, of the public surface and of format version 1.
+"""
 
 import json
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -67,5 +71,8 @@ def test_a_saved_file_still_opens(name):
     if "mlp" in name:
         pytest.importorskip("torch")
     res = pb.load(ROOT / "tests" / "saved" / f"{name}.pbn")
-    assert_same(calls.describe(res), FILES[name], 1e-5)
-    assert res.update().nobs == res.nobs
+    has_rows = "fitted" in FILES[name]
+    assert_same(calls.describe(res, has_rows), FILES[name], 1e-5)
+    if has_rows:
+        with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
+            assert res.update().nobs == res.nobs

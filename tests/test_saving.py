@@ -4,17 +4,20 @@ import json
 import pickle
 import subprocess
 import sys
+import warnings
 import zipfile
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 
 import pbnstats as pb
 
-from .helpers import METHODS, ROOT, close, family, fit, simulate
+from .archives import KEPT, unpack
+from .helpers import METHODS, close, family, fit, simulate
+from .release.calls import NEW
 
-KEPT = ROOT / "tests" / "saved"
 RICH = "label ~ bs(x1, df=4) + C(g, Sum) * poly(x2, 2) + cr(x3, df=3, constraints='center')"
 
 
@@ -36,15 +39,6 @@ def assert_same(res, path, new, **options):
         assert copy.update().predict(new).equals(res.predict(new))
     pb.load(path, **options).save(again := path.with_name("again"))
     assert pb.load(again, **options).predict(new).equals(res.predict(new))
-
-
-def rewrite(path, change):
-    with zipfile.ZipFile(path) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
-    change(manifest := json.loads(files["model.json"]))
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in (files | {"model.json": json.dumps(manifest)}).items():
-            archive.writestr(name, content)
 
 
 @pytest.mark.parametrize("arrays", [False, True])
@@ -91,7 +85,9 @@ def test_awkward_columns_and_indexes(data, path):
     for index in days, days.to_period(), pd.MultiIndex.from_arrays([data["g"], days]):
         rows = data.set_axis(index)
         assert_same(res := fit(rows, formula, n_boot=0), path, rows)
-        pd.testing.assert_frame_equal(pb.load(path).augment(), res.augment(), check_freq=False)
+        pd.testing.assert_frame_equal(
+            pb.load(path).augment(), res.augment(), check_freq=False, check_exact=True
+        )
 
 
 def test_a_network(data, path):
@@ -135,56 +131,85 @@ def test_the_authors_own_names(data, path):
         (lambda cube: pb.load(path, trusted=True))(np.square)
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "I(_column0_ + len(open('{}', 'w').name))",
-        "I(_column0_.to_csv('{}'))",
-        "I(np.savetxt('{}', _column0_))",
-        "I([eval][0](\"open('{}', 'w')\") + _column0_)",
-        "I(_column0_.__class__.to_csv(_column0_, '{}'))",
-        "I((lambda: __import__('os').mkdir('{}'))() + _column0_)",
-    ],
-)
-@pytest.mark.parametrize("side", ["left", "right"])
-def test_an_untrusted_formula_is_not_run(data, path, code, side):
-    fit(data, n_boot=0).save(path)
-    mark = path.with_name("ran")
-    code = code.replace("_column0_", "_column3_") if side == "left" else code
-    rewrite(path, lambda m: m["design"]["values"][0].update({side: code.format(mark.as_posix())}))
-    with pytest.raises(ValueError, match="not known to be safe"):
-        pb.load(path)
-    assert not mark.exists()
+def test_the_authors_own_function_is_checked_without_the_rows_too(data, path):
+    res = pb.pn("label ~ cube(x1) + g", data, n_boot=0)
+    res.save(path, data=False)
+    pb.load(path, trusted=True).save(path)
+    assert pb.load(path, trusted=True).predict(data).equals(res.predict(data))
+    with pytest.raises(ValueError, match="no longer gives the columns"):
+        (lambda cube: pb.load(path, trusted=True))(np.square)
 
 
-def test_bad_files(data, path):
-    fit(data, n_boot=0).save(path)
-    whole = path.read_bytes()
-    rewrite(path, lambda manifest: manifest.update(version=2))
-    newer = path.read_bytes()
-    rewrite(path, lambda manifest: manifest.update(version=1, fit=None))
-    incomplete = path.read_bytes()
-    np.savez(path.with_suffix(".npz"), x=[1])
-    for content, message in [
-        (whole[:-200], "truncated"),
-        (whole[:100] + b"?" * 9 + whole[109:], "damaged"),
-        (incomplete, "damaged"),
-        (newer, "version 2.*Upgrade"),
-        (b"", "not a pbnstats model"),
-        (pickle.dumps([1]), "not a pbnstats model"),
-        (path.with_suffix(".npz").read_bytes(), "not a pbnstats model"),
-    ]:
-        path.write_bytes(content)
-        with pytest.raises(ValueError, match=message):
-            pb.load(path)
+def test_the_authors_own_transform_is_learnt_again(data, path):
+    class AboveMedian:
+        def memorize_chunk(self, x):
+            self.median = np.median(x)
+
+        def memorize_finish(self):
+            pass
+
+        def transform(self, x):
+            return np.maximum(x - self.median, 0)
+
+    above = patsy.stateful_transform(AboveMedian)  # noqa: F841
+    res = pb.pn("label ~ above(x1)", data, n_boot=0)
+    by_hand = pb.pn("label ~ z", data.assign(z=(data["x1"] - data["x1"].median()).clip(0)))
+    res.save(path)
+    close(pb.load(path, trusted=True).predict(data[:3]), by_hand.predict()[:3])
+    with pytest.raises(ValueError, match="cannot be saved with data=False"):
+        res.save(path, data=False)
 
 
-def test_a_failed_save_leaves_the_old_file(data, path, monkeypatch):
-    path.write_text("old")
-    monkeypatch.setattr(zipfile.ZipFile, "writestr", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        fit(data, n_boot=0).save(path)
-    assert [(file, file.read_text()) for file in path.parent.iterdir()] == [(path, "old")]
+@pytest.mark.parametrize("sigma", ["auto", "kde", "classifier"])
+def test_a_column_named_like_an_option_stays_out_of_the_file(data, path, sigma):
+    rows = data.assign(**{sigma: "Secret", "private matter": 1})
+    fit(rows, sigma=sigma, validation=rows[:20], n_boot=0).save(path)
+    text = json.dumps(unpack(path)[0])
+    assert "Secret" not in text
+    assert "private matter" not in text
+
+
+def test_a_long_sum_works_up_to_a_stated_limit(data, path):
+    def formula(parts):
+        return f"label ~ I({' + '.join(['x1'] * parts)})"
+
+    for parts in 1000, 2500:
+        res = pb.pn(formula(parts), data, n_boot=0)
+        close(res.params.iloc[1] * parts, pb.pn("label ~ x1", data).params["x1"])
+        res.save(path)
+        assert pb.load(path).predict(data).equals(res.predict(data))
+    for parts in 2600, 5000:
+        with pytest.raises(ValueError, match="the limit is 2,500"):
+            pb.pn(formula(parts), data)
+
+
+def test_a_file_does_not_depend_on_what_patsy_learns(path, monkeypatch):
+    formula = f"{RICH} + te(cc(x1, df=3), center(x2)) + C(x3 > 0, Helmert):standardize(x1)"
+    res, new = fit(simulate(columns=3), formula, n_boot=3), simulate(1, columns=3)
+    expected = res.predict(new)
+    res.save(path)
+    for name in "design_matrix_builders", "build_design_matrices", "ModelDesc", "cr", "cc", "te":
+        monkeypatch.delattr(patsy, name)
+    monkeypatch.delattr(patsy.Sum, "code_without_intercept")
+    assert pb.load(path).predict(new).equals(expected)
+
+
+def test_the_same_fit_gives_the_same_bytes(data, path):
+    fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(path)
+    fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(again := path.with_name("again"))
+    assert path.read_bytes() == again.read_bytes()
+
+
+@pytest.mark.parametrize("file", sorted(KEPT.glob("v1-*.pbn")), ids=lambda file: file.stem)
+def test_a_version_1_file_can_be_saved_again(file, path):
+    if "mlp" in file.name:
+        pytest.importorskip("torch")
+    res = pb.load(file)
+    for with_rows in True, False:
+        with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
+            res.save(path, data=with_rows)
+        assert str(pb.load(path).summary()) == str(res.summary())
+        assert pb.load(path).predict(NEW).equals(res.predict(NEW))
 
 
 @pytest.mark.parametrize("name", ["terms", "kernel", "pubn", "nnpu", "pconf", "mlp"])

@@ -13,8 +13,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import pbnstats as pb
-from pbnstats._inference import bootstrap
-from pbnstats._learners import problem
+from pbnstats._core import workspace
+from pbnstats._inference import resampling
 from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, ROOT, close, fit, notes, simulate
@@ -38,7 +38,7 @@ def test_importing_loads_nothing_heavy():
 def test_a_start_from_a_thinned_sample_reaches_the_same_fit(monkeypatch, solver):
     rows = simulate(0, 55_000, 300, columns=3, distance=2)
     quick = fit(rows, "label ~ .", solver=solver, phi=0.1)
-    monkeypatch.setattr(problem, "_MANY", np.inf)
+    monkeypatch.setattr(workspace, "_MANY_ROWS", np.inf)
     plain = fit(rows, "label ~ .", solver=solver, phi=0.1)
     close(quick.params, plain.params, atol=1e-4)
     close(quick.k_profile, plain.k_profile, atol=1e-4)
@@ -111,7 +111,7 @@ def test_progress_shows_on_request_and_not_in_a_pipe(data, capsys):
 
 
 def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
-    expected, res, calls, original = fit(data).draws, fit(data), [], bootstrap.resample
+    expected, res, calls, original = fit(data).draws, fit(data), [], resampling.resample
 
     def resample(*arguments):
         calls.append(arguments[-1].start)
@@ -119,7 +119,7 @@ def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
             signal.raise_signal(signal.SIGINT)
         return original(*arguments)
 
-    monkeypatch.setattr(bootstrap, "resample", resample)
+    monkeypatch.setattr(resampling, "resample", resample)
     with pytest.raises(KeyboardInterrupt):
         res.summary()
     assert res.predict().notna().all()

@@ -1,21 +1,82 @@
-"""The estimated class prior."""
+"""The estimate of the class prior."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from .._core import options
+from .._core.memo import Memo
 from .._core.sample import Array
 from .._display.describe import data_facts
 from .._display.notes import PRIOR_ASSUMPTION
 from .._display.summary import Summary
 from .._formula.frame import ModelFrame
-from .._inference.bootstrap import resamples
+from .._formula.names import caller_names
+from .._formula.reading import model_frame
+from .._inference.resampling import resamples
+from .._inputs.copies import private
+from .._learners.features import for_coefficients
+from .._methods.base import POSITIVES, UNLABELED
+from .._results.hypotheses import quantile
 from .._sigma.best_bin import EstimatedPrior
+
+
+@options.spell_checked
+def estimate_prior(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    sampling: str = "case-control",
+    positive: Any = None,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    rng: int | np.random.Generator | None = 0,
+) -> PriorEstimate:
+    """Estimate the share of positives in the population from positives and unlabeled rows.
+
+    This is best-bin estimation (Garg et al. 2021) on cross-fitted kernel logistic scores. It
+    assumes that some region holds only positives; if none does, the estimate is too high.
+
+    Parameters
+    ----------
+    formula, data
+        As in `pbn`, but the label's other value means unlabeled.
+    sampling : {"case-control", "single"}
+        Whether the unlabeled rows are a sample of the population on their own, or what is left
+        of one sample when its labelled positives are taken out.
+    positive, weights, groups, n_boot, rng
+        As in `pbn`.
+
+    Returns
+    -------
+    PriorEstimate
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> round(pb.estimate_prior("label ~ x1 + x2", pb.datasets.make_pu(prior=0.3)).estimate, 1)
+    0.3
+    """
+    single = options.is_single(sampling)
+    n_boot = options.replicates(n_boot)
+    frame = model_frame(
+        formula,
+        data,
+        caller_names(),
+        for_coefficients,
+        dense=True,
+        positive=positive,
+        weights=private(weights),
+        groups=groups,
+    )
+    estimate = EstimatedPrior.learn(frame.sample, single)
+    return PriorEstimate(frame, estimate, n_boot, options.seed(rng))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,42 +96,37 @@ class PriorEstimate:
     _prior: EstimatedPrior
     _n_boot: int
     _seed: int
+    _memo: Memo = field(default_factory=Memo)
 
     @property
     def estimate(self) -> float:
         """The estimated share of positives in the population."""
         return self._prior(self._frame.sample.weights[None]).item()
 
-    @cached_property
-    def _draws(self) -> Array:
-        chunks = resamples(
-            self._frame.sample, not self._prior.single, self._seed, range(self._n_boot)
-        )
-        return np.concatenate([[], *(self._prior(counts.rows) for counts in chunks)])
-
     @property
     def bse(self) -> float:
         """The bootstrap standard error, with the cross-fitted scores held fixed."""
-        if len(self._draws) < 2:
+        if len(self._draws()) < 2:
             raise ValueError(f"No standard error: n_boot={self._n_boot} gave too few replicates.")
-        return float(self._draws.std(ddof=1))
+        return float(self._draws().std(ddof=1))
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
         """Return the ends of a normal interval with confidence 1 - `alpha`, cut to [0, 1]."""
-        margin = float(ndtri(1 - options.number("alpha", alpha, 0, 1) / 2)) * self.bse
+        margin = quantile(alpha) * self.bse
         return max(self.estimate - margin, 0.0), min(self.estimate + margin, 1.0)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the estimate, its interval and its assumption, ready to print."""
-        header, figures = ["", "estimate"], [self.estimate]
-        if len(self._draws) >= 2:
+        header = ["", "estimate"]
+        figures = [self.estimate]
+        if len(self._draws()) >= 2:
             header += ["std err", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
             figures += [self.bse, *self.conf_int(alpha)]
         table = tuple(header), ("prior", *(f"{value:.4f}" for value in figures))
         facts = (
-            *data_facts(self._frame, ("Positives", "Unlabeled")),
+            *data_facts(self._frame.encoder, self._frame.tally(), (POSITIVES, UNLABELED)),
             ("Sampling", "single" if self._prior.single else "case-control"),
-            ("Bootstrap", f"{len(self._draws)} of {self._n_boot} replicates succeeded"),
+            ("Bootstrap", f"{len(self._draws())} of {self._n_boot} replicates succeeded"),
         )
         notes = PRIOR_ASSUMPTION, *self._frame.notes
         return Summary("Class prior, by best-bin estimation", facts, (table,), notes)
@@ -80,3 +136,11 @@ class PriorEstimate:
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
+
+    def _draws(self) -> Array:
+        def draw() -> Array:
+            stratified = not self._prior.single
+            chunks = resamples(self._frame.sample, stratified, self._seed, range(self._n_boot))
+            return np.concatenate([[], *(self._prior(counts.times) for counts in chunks)])
+
+        return self._memo.get("draws", draw)

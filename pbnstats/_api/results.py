@@ -1,31 +1,40 @@
-"""The result of a fit: one class for every method, built up from a module per topic."""
+"""The result of a fit. It holds the documentation, and the layers below do the work."""
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from .._display.describe import describe_linear, describe_network
+from .._core import options
+from .._display import describe
 from .._display.summary import Summary
-from .._formula.rewriting import BoundText, caller_names, substitute
-from .._formula.rows import read_terms
-from .._inputs.columns import as_frame
-from .._results.fit import NetworkFit
-from .._results.plotting import Plotting
+from .._formula.names import caller_names
+from .._results import coefficients, predictions
+from .._results.fit import Fit
+from .._results.hypotheses import normal_table
+from .._results.predictions import Prediction
 from .._storage.atomic import replacing
+from .effects import MarginalEffects, marginal_effects
 from .sensitivity import Sensitivity, vary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Results(Plotting):
+class Results:
     """A fitted classifier, as returned by `pbn` and its relatives. It cannot be changed.
 
-    The bootstrap runs once, when a standard error is first needed. An attribute that does
-    not apply to the method is None.
+    Every model predicts and has a summary. A linear or kernel model also has coefficients, whose
+    bootstrap runs once, when a standard error is first needed. A network has a `history` and a
+    `module` instead, and asking for its coefficients or their errors raises a ValueError. Any
+    other attribute that does not apply to the method or the model is None.
 
     Examples
     --------
@@ -34,6 +43,13 @@ class Results(Plotting):
     >>> list(res.params.index), res.nobs, res.converged
     (['Intercept', 'x1', 'x2'], 600, True)
     """
+
+    _fit: Fit
+
+    def __repr__(self) -> str:
+        return describe.in_brief(self._fit)
+
+    # The fit.
 
     def summary(self, alpha: float = 0.05, *, method: str = "normal") -> Summary:
         """Return the assumptions, coefficient table and notes, ready to print.
@@ -49,9 +65,7 @@ class Results(Plotting):
         Adjusted PbN classification
         ...
         """
-        if isinstance(self._fit, NetworkFit):
-            return describe_network(self._fit)
-        return describe_linear(self._linear, self._table(alpha, method), alpha, method)
+        return describe.summary(self._fit, alpha, method)
 
     def glance(self) -> pd.DataFrame:
         """Return one row that describes the fit. It does not run the bootstrap.
@@ -62,16 +76,346 @@ class Results(Plotting):
           method  nobs  rho
         0    pbn   600  0.1
         """
-        fit = self._fit
-        row: dict[str, Any] = {"method": fit.method.name, "nobs": self.nobs}
-        for group, size in zip(fit.method.groups, fit.sizes, strict=True):
-            row[f"n_{group.lower().replace(' ', '_')}"] = size
-        row["n_dropped"] = int((~fit.frame.used).sum())
-        for name in "prior", "rho", "phi", "k_star", "tau", "intercept_shift", "fnr", "converged":
-            if getattr(self, name) is not None:
-                row[name] = getattr(self, name)
-        row |= {"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver}
-        return pd.DataFrame([row])
+        return describe.glance(self._fit)
+
+    @property
+    def model(self) -> SimpleNamespace:
+        """The ``formula``, and the ``endog_names`` and ``exog_names`` that `summary_col` reads."""
+        terms = self._fit.encoder.terms
+        return SimpleNamespace(
+            formula=terms.formula.text,
+            endog_names=terms.label_name,
+            exog_names=list(self.params.index),
+        )
+
+    @property
+    def nobs(self) -> int:
+        """The number of observations fitted: rows, or the sum of their weights."""
+        return self._fit.tally.n_observations
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit is at a minimum; for a network, whether it stopped early."""
+        return self._fit.scorer.converged
+
+    @property
+    def prior(self) -> float | None:
+        """π, the share of positives in the population."""
+        return self._fit.prior
+
+    @property
+    def rho(self) -> float | None:
+        """ρ, the share of the population that is negative and of the observed kind."""
+        return self._fit.rho
+
+    @property
+    def phi(self) -> float | None:
+        """φ, the false-negative rate aimed at."""
+        return self._fit.rule.phi
+
+    @property
+    def fnr(self) -> float | None:
+        """The false-negative rate that the final rule achieves out of sample."""
+        return self._fit.rule.fnr()
+
+    @property
+    def intercept_shift(self) -> float:
+        """What calibration added to the intercept."""
+        return self._fit.rule.shift
+
+    @property
+    def alpha(self) -> float:
+        """The penalty that was used."""
+        return self._fit.alpha
+
+    @property
+    def tau(self) -> float | None:
+        """The chosen τ of `pubn`."""
+        return self._fit.chosen.get("tau")
+
+    @property
+    def k_star(self) -> float | None:
+        """k*, the chosen power of σ̃ or of the confidence."""
+        return self._fit.chosen.get("k_star")
+
+    @property
+    def k_profile(self) -> pd.DataFrame | None:
+        """For each ``k``, the out-of-sample ``fnr`` and the ``criterion`` (fnr - φ)²."""
+        return coefficients.k_profile(self._fit)
+
+    @property
+    def sigma(self) -> pd.Series | None:
+        """σ, or the confidence, of each row fitted: floored at 0.01, and before any power."""
+        return predictions.sigma(self._fit)
+
+    @property
+    def bandwidth(self) -> pd.DataFrame | None:
+        """Each variable's bandwidth in the ``positive`` and the ``negative`` density."""
+        return copy.deepcopy(self._fit.bandwidth)
+
+    @property
+    def history(self) -> pd.DataFrame | None:
+        """A network's ``train_risk`` by epoch, with any ``held_out_risk`` and ``test_error``."""
+        history = self._fit.scorer.history
+        if history is None:
+            return None
+        return pd.DataFrame(history.epochs, pd.RangeIndex(1, len(history.epochs) + 1, name="epoch"))
+
+    @property
+    def module(self) -> Any:
+        """A copy of the trained torch module. Its scores lack the `intercept_shift`."""
+        return copy.deepcopy(self._fit.scorer.module)
+
+    # Coefficients.
+
+    @property
+    def params(self) -> pd.Series:
+        """Coefficients on the scale of the data, including any intercept shift.
+
+        For ``model="rbf"``: the slope of the score in each variable, averaged over the rows.
+        """
+        return self._fit.params().copy()
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """The coefficients of each bootstrap replicate that succeeded."""
+        return coefficients.draws(self._fit)
+
+    @property
+    def bse(self) -> pd.Series:
+        """Bootstrap standard errors."""
+        return coefficients.errors(self._fit)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """z values: each coefficient over its standard error."""
+        return normal_table(self.params, self.bse)["statistic"].rename(None)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p values of `tvalues`, from the normal distribution."""
+        return normal_table(self.params, self.bse)["p.value"].rename(None)
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the bootstrap covariance matrix of the coefficients.
+
+        Examples
+        --------
+        >>> res.cov_params().shape
+        (3, 3)
+        """
+        return coefficients.covariance(self._fit)
+
+    def conf_int(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
+        """Return confidence intervals: the lower ends in column 0, the upper in column 1.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+        method : {"normal", "percentile"}
+            Normal intervals agree with `pvalues`. Percentile intervals follow a skewed
+            bootstrap distribution, and want ``n_boot`` of 1,000 or more.
+
+        Examples
+        --------
+        >>> bool((res.conf_int(0.1, method="percentile").loc["x1"] < 0).all())
+        True
+        """
+        return coefficients.intervals(self._fit, alpha, method)
+
+    def t_test(self, r_matrix: Any) -> Any:
+        """Test linear hypotheses one by one, with z statistics.
+
+        Parameters
+        ----------
+        r_matrix : str, array or tuple
+            Text such as ``"x1 = x2, x1 = 0"``, a matrix R for Rb = 0, or (R, q) for Rb = q.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Examples
+        --------
+        >>> bool(res.t_test("x1 + x2 = 0").pvalue < 0.05)
+        True
+        """
+        return coefficients.t_test(self._fit, r_matrix)
+
+    def wald_test(self, r_matrix: Any) -> Any:
+        """Test linear hypotheses jointly, with a chi-squared statistic.
+
+        Parameters
+        ----------
+        r_matrix : str, array or tuple
+            As in `t_test`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Examples
+        --------
+        >>> bool(res.wald_test("x1 = 0, x2 = 0").pvalue < 0.05)
+        True
+        """
+        return coefficients.wald_test(self._fit, r_matrix)
+
+    def tidy(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
+        """Return a row per coefficient, with the column names of R's broom.
+
+        Without a bootstrap there are only ``term`` and ``estimate``.
+
+        Parameters
+        ----------
+        alpha, method
+            As in `conf_int`.
+
+        Examples
+        --------
+        >>> list(res.tidy())
+        ['term', 'estimate', 'std.error', 'statistic', 'p.value', 'conf.low', 'conf.high']
+        """
+        return coefficients.tidy(self._fit, alpha, method)
+
+    def odds_ratios(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
+        """Return the exponentials of the coefficients, and of their intervals' ends.
+
+        Parameters
+        ----------
+        alpha, method
+            As in `conf_int`.
+
+        Examples
+        --------
+        >>> list(res.odds_ratios())
+        ['odds.ratio', 'conf.low', 'conf.high', 'p.value']
+        """
+        return coefficients.odds_ratios(self._fit, alpha, method)
+
+    def anova(self) -> pd.DataFrame:
+        """Return a Wald test that all of a term's coefficients are zero, for each term.
+
+        Each term is tested with all others present, as by statsmodels' ``wald_test_terms``.
+
+        Examples
+        --------
+        >>> res.anova()["df"].to_dict()
+        {'x1': 1, 'x2': 1}
+        """
+        return coefficients.anova(self._fit)
+
+    # Rows.
+
+    def predict(self, new: Any = None, which: str = "prob") -> pd.Series:
+        """Predict for each row of `new`; a row with a missing input gets NaN.
+
+        Parameters
+        ----------
+        new : DataFrame, optional
+            By default, the rows that were fitted. An array or tensor, if the fit was to one.
+        which : {"prob", "linear", "class", "rejected_by"}
+            The probability of being positive; the score; the label's own value; or which of
+            "boundary", "gate", "both" and "none" rejects the row. With ``unseen="anywhere"``
+            the score is the lower of the boundary's and the gate's.
+
+        Returns
+        -------
+        Series
+            On the index of `new`.
+
+        Examples
+        --------
+        >>> res.predict({"x1": [0, 3], "x2": [0, 3]}, which="class").tolist()
+        [1, 0]
+        """
+        return predictions.predict(self._fit, new, which)
+
+    def get_prediction(self, new: Any = None, which: str = "prob") -> Prediction:
+        """Predict, with standard errors and intervals. A novelty gate is taken as fixed.
+
+        Parameters
+        ----------
+        new : DataFrame, optional
+            As in `predict`.
+        which : {"prob", "linear"}
+
+        Examples
+        --------
+        >>> low, high = res.get_prediction({"x1": 0, "x2": 0}).conf_int().iloc[0]
+        >>> 0.5 < low < high < 1
+        True
+        """
+        return predictions.with_errors(self._fit, new, which)
+
+    def get_margeff(self, at: Any = "overall", which: str = "prob") -> MarginalEffects:
+        """Return each input variable's effect, through all the terms that it enters.
+
+        That of a numeric variable is a derivative; that of a level is the change from the first
+        level. They are the boundary's: a novelty gate has no part in them.
+
+        Parameters
+        ----------
+        at : {"overall", "mean", "median"} or DataFrame
+            Average over the rows fitted; or take the effects at the variables' means or medians,
+            with each factor at its commonest level; or average over the rows given.
+        which : {"prob", "linear"}
+            The effect on the probability, or on the score.
+
+        Examples
+        --------
+        >>> bool((res.get_margeff().margeff < 0).all())
+        True
+        """
+        return marginal_effects(self._fit, at, which)
+
+    def augment(self, new: Any = None) -> pd.DataFrame:
+        """Return the rows with ``.linear``, ``.prob`` and ``.class`` added.
+
+        A fit with a novelty gate adds ``.rejected_by`` too.
+
+        Parameters
+        ----------
+        new : DataFrame, optional
+            By default, the rows that were fitted; these also get ``.sigma``.
+
+        Examples
+        --------
+        >>> list(res.augment())
+        ['label', 'x1', 'x2', '.linear', '.prob', '.class', '.sigma']
+        """
+        return predictions.augment(self._fit, new)
+
+    def pu_metrics(
+        self, test: Any, *, prior: float | None = None, sampling: str | None = None
+    ) -> pd.Series:
+        """Estimate the error, recall, precision and AUC without any known negatives.
+
+        Parameters
+        ----------
+        test : DataFrame or (inputs, labels)
+            Held-out positives and unlabeled rows; the latter have the label's other value.
+        prior : float, optional
+        sampling : {"case-control", "single"}, optional
+            As in `upu`; by default, those of the fit.
+
+        Returns
+        -------
+        Series
+            Sampling noise or a wrong prior can put an estimate out of range; it is cut back.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> fit = pb.nnpu("label ~ .", pb.datasets.make_pu(), prior=0.4)
+        >>> held_out = pb.datasets.make_pu(n_positive=5000, n_unlabeled=20000, rng=1)
+        >>> fit.pu_metrics(held_out).round(1).to_dict()
+        {'error': 0.1, 'recall': 0.9, 'precision': 0.9, 'auc': 1.0}
+        """
+        return predictions.pu_metrics(self._fit, test, prior, sampling)
+
+    # Refits.
 
     def update(self, formula: str | None = None, data: Any = None, **changes: Any) -> Results:
         """Fit again, with whatever is given in place of what the call had.
@@ -89,15 +433,7 @@ class Results(Plotting):
         >>> res.update(". ~ . - x2 + I(x1^2)", prior=0.4).model.formula
         'label ~ x1 + I(x1 ** 2)'
         """
-        call, terms = self._fit.call, self._fit.frame.design.terms
-        if formula is not None and call.layout is None:
-            if not isinstance(formula, str):
-                raise TypeError("formula must be text like '. ~ . + x3'. Give a frame as data=.")
-            rows, names = call.data if data is None else as_frame(data), caller_names() | terms.own
-            old = terms.sides(without=call.arguments["offset"])
-            new = read_terms(substitute(formula, *old), rows, names).sides()
-            formula = BoundText.of(" ~ ".join(new), names)
-        return call.again(formula, data, **changes)
+        return self._fit.refit(formula, data, caller_names(), **changes)
 
     def sensitivity(
         self,
@@ -130,26 +466,158 @@ class Results(Plotting):
         >>> list(res.sensitivity(prior=[0.3, 0.7], n_boot=0).table["value"])
         [0.3, 0.5, 0.7]
         """
-        return vary(self, {"prior": prior, "rho": rho, "phi": phi}, new, alpha, n_boot, progress)
+        ranges = {"prior": prior, "rho": rho, "phi": phi}
+        return vary(self._fit, ranges, new, alpha, n_boot, progress)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    # Plots. matplotlib is loaded only when one is drawn.
+
+    def plot_k_profile(self, ax: Axes | None = None) -> Axes:
+        """Plot the out-of-sample false-negative rate against k, with φ and k* marked.
+
+        Examples
+        --------
+        >>> res.plot_k_profile().get_xlabel()
+        'k'
+        """
+        from .._display import plots
+
+        return plots.k_profile(self._fit, ax)
+
+    def plot_coef_path(self, ax: Axes | None = None) -> Axes:
+        """Plot each slope, per standard deviation of its column, against k.
+
+        Examples
+        --------
+        >>> res.plot_coef_path().get_xlabel()
+        'k'
+        """
+        from .._display import plots
+
+        return plots.coef_path(self._fit, ax)
+
+    def plot_coef(
+        self, ax: Axes | None = None, *, alpha: float = 0.05, method: str = "normal"
+    ) -> Axes:
+        """Plot the coefficients, other than the intercept, with their intervals.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+        alpha, method
+            As in `conf_int`.
+
+        Examples
+        --------
+        >>> [label.get_text() for label in res.plot_coef().get_yticklabels()]
+        ['x1', 'x2']
+        """
+        from .._display import plots
+
+        return plots.coef(self._fit, ax, alpha, method)
+
+    def plot_boundary(
+        self, ax: Axes | None = None, *, x: str | None = None, y: str | None = None
+    ) -> Axes:
+        """Plot the decision boundary over the rows that were fitted.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+        x, y : str, optional
+            Numeric variables; by default the first two. Any others are held at their median
+            or commonest level. If there is only one, the probability is plotted against it.
+
+        Examples
+        --------
+        >>> res.plot_boundary(x="x2").get_ylabel()
+        'x1'
+        """
+        from .._display import plots
+
+        return plots.boundary(self._fit, (x, y), ax)
+
+    def plot_effect(self, variable: str, ax: Axes | None = None, *, alpha: float = 0.05) -> Axes:
+        """Plot the probability against one variable, with a pointwise band.
+
+        Parameters
+        ----------
+        variable : str
+            An input variable. The others are held at their median or commonest level.
+        ax : Axes, optional
+        alpha : float
+            One minus the confidence level.
+
+        Examples
+        --------
+        >>> res.plot_effect("x1").get_xlabel()
+        'x1'
+        """
+        from .._display import plots
+
+        return plots.effect(self._fit, variable, alpha, ax)
+
+    def plot_diagnostics(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
+        """Plot σ̃ by group, the weights, the scores by group, and the bootstrap draws.
+
+        Parameters
+        ----------
+        axes : four Axes, optional
+
+        Examples
+        --------
+        >>> len(res.plot_diagnostics())
+        4
+        """
+        from .._display.diagnostics import diagnostics
+
+        return diagnostics(self._fit, axes)
+
+    def plot_history(self, ax: Axes | None = None) -> Axes:
+        """Plot a network's `history`: its risks, and any test error, by epoch.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> rows, short = pb.datasets.make_pu(), pb.Training(epochs=3)
+        >>> net = pb.nnpu("label ~ .", rows, prior=0.4, model="mlp", training=short)
+        >>> net.plot_history().get_xlabel()
+        'Epoch'
+        """
+        from .._display import plots
+
+        return plots.history(self._fit, ax)
+
+    # Files.
+
+    def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
         """Write the fit to a file that `pbnstats.load` reads, here and in later releases.
 
-        The file is no pickle. It holds the training data's columns that the fit used, and the
-        bootstrap, which is run first if it has not been.
+        The file is no pickle. It holds the bootstrap, which is run first if it has not been.
+
+        Parameters
+        ----------
+        path : str or Path
+        data : bool
+            Whether the file holds the training rows, in the columns that the fit used. Without
+            them, or anything else per row, the model still predicts, gives intervals and prints
+            its summary; whatever needs the rows says so.
+
+        Warns
+        -----
+        FitWarning
+            With ``data=False``, if a novelty gate or a kernel must keep some training rows.
 
         Examples
         --------
         >>> import tempfile, pbnstats as pb
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     res.save(f"{folder}/fit.pbn")
+        ...     res.save(f"{folder}/fit.pbn", data=False)
         ...     pb.load(f"{folder}/fit.pbn").params.equals(res.params)
         True
         """
-        from .._storage.archive import write
+        from .._storage.archive import save
 
-        with replacing(path) as file:
-            write(self._fit, file)
+        save(self._fit, path, options.flag("data", data))
 
     def report(
         self, path: str | os.PathLike[str], *, sensitivity: Sensitivity | bool = True
@@ -170,5 +638,9 @@ class Results(Plotting):
         """
         from .._display.report import page
 
+        sample = self._fit.rows("report()").sample
         with replacing(path) as file:
-            file.write(page(self, sensitivity).encode())
+            if sensitivity is True and self._fit.assumed:
+                sensitivity = self.sensitivity()
+            variation = sensitivity if isinstance(sensitivity, Sensitivity) else None
+            file.write(page(self._fit, sample, variation).encode())

@@ -3,23 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 
 from .._core import options
-from .._formula.rewriting import caller_names
-from .confidence import pconf
-from .negatives import pbn, pn
+from .._formula.names import caller_names
 from .results import Results
-from .unlabeled import nnpu, pubn, upu
-
-FUNCTIONS: dict[str, Callable[..., Results]] = {
-    "pbn": pbn,
-    "pn": pn,
-    "upu": upu,
-    "nnpu": nnpu,
-    "pubn": pubn,
-    "pconf": pconf,
-}
 
 
 @options.spell_checked
@@ -52,6 +39,4 @@ def load(path: str | os.PathLike[str], *, trusted: bool = False) -> Results:
     """
     from .._storage.archive import read
 
-    return Results(
-        read(path, FUNCTIONS, caller_names() if options.flag("trusted", trusted) else None)
-    )
+    return Results(read(path, caller_names() if options.flag("trusted", trusted) else None))

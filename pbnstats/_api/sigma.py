@@ -1,60 +1,81 @@
-"""Set up the density ratio behind σ̃, from the `sigma` and `bandwidth` arguments."""
+"""Set up σ̃ from the `sigma` and `bandwidth` arguments."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._core.limits import KERNEL_ROWS, TooLarge, check_width
-from .._core.options import choice, number
-from .._core.sample import Array, Counts, Sample, moments
+from .._core.options import choice, number, only_for
+from .._core.sample import Array, Sample, moments
 from .._core.scaling import standardise
 from .._formula.frame import ModelFrame
+from .._inputs.columns import as_frame, is_table
+from .._methods.pbn import PbN
 from .._sigma.ratios import ClassifierRatio, KernelRatio, LogisticRatio
+from .._sigma.sources import GivenSigma, SigmaFromRatio, SigmaSource
 
-SOURCES = ("auto", "kde", "classifier")
+ESTIMATES = ("auto", "kde", "classifier")
 #: "auto" takes kernel densities up to this many variables and observations.
-_AUTO_VARIABLES, _AUTO_OBSERVATIONS = 10, 10_000
+_AUTO_VARIABLES = 10
+_AUTO_OBSERVATIONS = 10_000
+#: In standard deviations. Below it, the log densities lose their precision.
+_NARROWEST = 1e-6
 
 
-def density_ratio(
-    frame: ModelFrame, sigma: Any, bandwidth: Any, seed: int
-) -> tuple[Callable[[Counts], Array], pd.DataFrame | None, str]:
-    """Return the ratio, any bandwidths by variable and group, and what was done in words."""
-    if not frame.live:
+class Sigma(NamedTuple):
+    """The source of σ; what the summary is to say of it; and any bandwidths, by variable."""
+
+    source: SigmaSource
+    origin: str | None = None
+    bandwidth: pd.DataFrame | None = None
+
+
+def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
+    """Return whether `sigma` gives the values themselves, having checked both arguments."""
+    if isinstance(sigma, str):
+        given = sigma not in ESTIMATES
+        if given:
+            columns = as_frame(data).columns if is_table(data) or isinstance(data, dict) else []
+            choice("sigma", sigma, [*ESTIMATES, *map(str, columns)])
+    else:
+        given = not hasattr(sigma, "fit")
+        if not given and (isinstance(sigma, type) or not hasattr(sigma, "predict_proba")):
+            raise TypeError(
+                "A classifier given as sigma must be an object with fit and predict_proba, such as "
+                "RandomForestClassifier()."
+            )
+    if not (isinstance(sigma, str) and sigma in ("auto", "kde")):
+        only_for("kernel densities", bandwidth=not _is_default(bandwidth))
+    return given
+
+
+def sigma_for_pbn(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, seed: int) -> Sigma:
+    """Return the σ̃ that the arguments ask for."""
+    if frame.given_sigma is not None:
+        return Sigma(GivenSigma(frame.given_sigma), "given")
+    if not frame.varying:
         raise ValueError("pbn() needs at least one variable that varies. Add one to the formula.")
     if not isinstance(sigma, str):
-        ratio = ClassifierRatio(seeded(sigma, seed), _with_intercept(frame).x[:, 1:], frame.sample)
-        return ratio, None, f"{type(sigma).__name__}, cross-fitted"
-    why = ""
-    if sigma == "auto" and is_default(bandwidth):
-        if len(frame.live) > _AUTO_VARIABLES:
-            why = f" (auto: over {_AUTO_VARIABLES} variables)"
-        elif sum(frame.sample.sizes) > _AUTO_OBSERVATIONS:
-            why = f" (auto: over {_AUTO_OBSERVATIONS:,} observations)"
-    if why or sigma == "classifier":
+        columns = _with_intercept(frame).x[:, 1:]
+        ratio = ClassifierRatio(seeded(sigma, seed), columns, frame.sample)
+        return Sigma(SigmaFromRatio(method, ratio), f"{type(sigma).__name__}, cross-fitted")
+    too_large = _beyond_auto(frame) if sigma == "auto" and _is_default(bandwidth) else None
+    if too_large or sigma == "classifier":
         sample = frame.sample if frame.sample.intercept else _with_intercept(frame)
         check_width(min(sample.x.shape), dense=True)
         kind = "kernel logistic" if sample.kernel else "logistic"
-        return LogisticRatio(sample), None, f"{kind} classifier, leave-one-out{why}"
-    if len(frame.coded) > KERNEL_ROWS:
-        raise TooLarge(
-            f"Exact kernel densities take time that grows as the square of the rows. The limit is "
-            f"{KERNEL_ROWS:,} rows, and there are {len(frame.coded):,}. Use sigma='classifier', or "
-            "leave sigma and bandwidth at their defaults."
-        )
+        reason = f" (auto: {too_large})" if too_large else ""
+        source = SigmaFromRatio(method, LogisticRatio(sample))
+        return Sigma(source, f"{kind} classifier, leave-one-out{reason}")
+    densities, table = _kernel_ratio(frame, bandwidth)
     rule = bandwidth if isinstance(bandwidth, str) else "given"
-    return *_kernel_ratio(frame, bandwidth), f"kernel densities, {rule} bandwidth"
-
-
-def is_default(bandwidth: Any) -> bool:
-    """Return whether the user left the bandwidth alone."""
-    return isinstance(bandwidth, str) and bandwidth == "normal_reference"
+    return Sigma(SigmaFromRatio(method, densities), f"kernel densities, {rule} bandwidth", table)
 
 
 def seeded(model: Any, seed: int) -> Any:
@@ -64,43 +85,69 @@ def seeded(model: Any, seed: int) -> Any:
     from sklearn.base import clone
 
     model = clone(model)
-    unset = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
-    return model.set_params(**dict.fromkeys(unset, seed % 2**32))
+    parameters = model.get_params().items()
+    unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
+    return model.set_params(**dict.fromkeys(unset, seed % 2**32))  # scikit-learn's range of seeds
+
+
+def _is_default(bandwidth: Any) -> bool:
+    return isinstance(bandwidth, str) and bandwidth == "normal_reference"
+
+
+def _beyond_auto(frame: ModelFrame) -> str | None:
+    """Return why "auto" takes no kernel densities, if it does not."""
+    if len(frame.varying) > _AUTO_VARIABLES:
+        return f"over {_AUTO_VARIABLES} variables"
+    if sum(frame.sample.sizes) > _AUTO_OBSERVATIONS:
+        return f"over {_AUTO_OBSERVATIONS:,} observations"
+    return None
 
 
 def _with_intercept(frame: ModelFrame) -> Sample:
     """Return the sample with the formula's columns, standardised and after a constant."""
-    sample, x = frame.sample, frame.design.build(frame.coded, frame.index)[:, frame.scaling.kept]
+    encoder = frame.encoder
+    x = encoder.design.build(frame.inputs)[:, encoder.features.scaling.kept]
     x = np.column_stack([np.ones(len(x)), x])
-    x = standardise(x, sample.weights, np.arange(1), True, np.arange(0))[1]
-    return replace(sample, x=x, intercept=True, kernel=False)
+    constant = np.array([0])
+    _, x = standardise(x, frame.sample.weights, constant, penalised=True, skip=constant[:0])
+    return replace(frame.sample, x=x, intercept=True, kernel=False)
 
 
 def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.DataFrame]:
+    if len(frame.inputs) > KERNEL_ROWS:
+        raise TooLarge(
+            f"Exact kernel densities take time that grows as the square of the rows. The limit is "
+            f"{KERNEL_ROWS:,} rows, and there are {len(frame.inputs):,}. Use sigma='classifier', "
+            "or leave sigma and bandwidth at their defaults."
+        )
     # Imported here because statsmodels takes longer to load than a fit takes to run.
     from .._sigma.bandwidth import RULES, select, uniform_bandwidth
     from .._sigma.density import Density
 
-    sample, variables, live, levels = frame.sample, frame.design.variables, frame.live, frame.levels
-    names = [variables[j].name for j in live]
-    points = frame.coded[:, live]
+    sample = frame.sample
+    levels = frame.levels
+    every_name = [variable.name for variable in frame.encoder.variables]
+    names = [every_name[j] for j in frame.varying]
+    points = frame.inputs[:, frame.varying]
     centre, scale = moments(points, sample.weights)
     points = np.where(levels == 0, (points - centre) / scale, points)
 
-    rule, given = RULES[0], np.full(len(live), np.nan)
     if isinstance(bandwidth, str):
         rule = choice("bandwidth", bandwidth, RULES)
+        given = np.full(len(names), np.nan)
     else:
+        rule = "normal_reference"
         widest = np.where(levels == 0, np.inf, uniform_bandwidth(levels))
-        given = _given(
-            bandwidth, [v.name for v in variables], dict(zip(names, widest, strict=True))
-        )
-    densities = []
-    for group in sample.positive, ~sample.positive:
-        chosen = select(rule, points[group], levels, sample.weights[group])
-        densities.append(Density(points[group], levels, np.where(np.isnan(given), chosen, given)))
-    table = pd.DataFrame({"positive": densities[0].bw, "negative": densities[1].bw}, index=names)
-    return KernelRatio(points, sample.positive, (densities[0], densities[1])), table
+        given = _given(bandwidth, every_name, dict(zip(names, widest, strict=True)))
+
+    def density(rows: Array) -> Density:
+        by_rule = select(rule, points[rows], levels, sample.weights[rows])
+        return Density(points[rows], levels, np.where(np.isnan(given), by_rule, given))
+
+    positives = density(sample.positive)
+    negatives = density(~sample.positive)
+    table = pd.DataFrame({"positive": positives.bw, "negative": negatives.bw}, index=names)
+    return KernelRatio(points, (positives, negatives)), table
 
 
 def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Array:
@@ -119,7 +166,7 @@ def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Ar
         )
     return np.array(
         [
-            number(f"The bandwidth of {name!r}", by_name[name], 1e-6, limit, "[]")
+            number(f"The bandwidth of {name!r}", by_name[name], _NARROWEST, limit, "[]")
             if name in by_name
             else np.nan
             for name, limit in widest.items()

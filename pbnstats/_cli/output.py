@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from .._display.summary import Summary
-from .._storage.atomic import replacing
+from .._storage.atomic import check_writable, replacing
 
 #: The suffixes that are not simply the name of their format.
 _FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
@@ -34,9 +34,7 @@ def check_targets(targets: Iterable[Path | None], sources: Iterable[str | None])
             raise ValueError(
                 f"{target} is named twice, and would be overwritten. Give another name."
             )
-        if not target.resolve().parent.is_dir():
-            raise ValueError(f"Cannot write {target}: its folder does not exist. Create it first.")
-        taken.append(target.resolve())
+        taken.append(check_writable(target))
 
 
 def chosen_format(args: argparse.Namespace) -> str:

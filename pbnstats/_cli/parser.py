@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._api.saved import FUNCTIONS
+from .._methods.base import METHODS
 
 
 def _number_or_word(text: str) -> float | str:
@@ -117,7 +117,7 @@ def _add_fit(commands: Any) -> None:
     )
     fit.add_argument("formula", help="as in R; it is run as Python code")
     fit.add_argument("file", help=_FILE_HELP)
-    fit.add_argument("--method", choices=FUNCTIONS, default="pbn", help="(default: pbn)")
+    fit.add_argument("--method", choices=METHODS, default="pbn", help="(default: pbn)")
     _add_options(fit, FIT_OPTIONS)
     fit.add_argument("--save", type=Path, metavar="FILE", help="save the model, for predict")
     fit.add_argument("--report", type=Path, metavar="FILE", help="write an HTML report")

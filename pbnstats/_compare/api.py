@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._api.unlabeled import nnpu, upu
 from .._core import options
-from .._formula.rewriting import BoundText, caller_names
+from .._core.sample import OTHER
+from .._formula.names import caller_names
+from .._formula.rewriting import BoundText
 from .._inference.metrics import METRICS
 from .._inputs.columns import is_table
+from .._methods.base import METHODS, UNLABELED
 from .comparison import Comparison
 from .contest import MIN_TRIALS, TESTS, Rules
 from .fitted import compare_fits
@@ -246,9 +248,14 @@ def _check_methods(methods: Any) -> None:
 
 
 def _refuse_pu_methods(methods: Mapping[Any, Any]) -> None:
+    for_unlabeled = [
+        known.function
+        for known in METHODS.values()
+        if UNLABELED in known.method.groups[: OTHER + 1]
+    ]
     for name, method in methods.items():
         function = getattr(method, "func", method)  # inside a functools.partial
-        if function in (upu, nnpu):
+        if function in for_unlabeled:
             raise ValueError(
                 f"{name!r} would take the frame's negatives for unlabeled rows. To study PU "
                 "methods, give a generator whose training rows are positive and unlabeled."

@@ -10,7 +10,6 @@ import pandas as pd
 
 from .._api.results import Results
 from .._core.sample import Array
-from .._formula.rows import read_truth
 from .._inference.differences import Difference
 from .._inference.metrics import METRICS, Measure, measure
 from .comparison import Comparison
@@ -27,8 +26,7 @@ class Verdicts(NamedTuple):
 def predict(res: Results, test: pd.DataFrame, truth: Array) -> Verdicts:
     """Apply a fit, having checked that it means by "positive" what `truth` does."""
     if _has_labels(res):
-        frame = res._fit.frame
-        own_truth = read_truth(frame.design.terms, frame.labels, test)
+        own_truth = res._fit.encoder.truth(test)
         if not np.array_equal(own_truth, truth, equal_nan=True):
             raise ValueError(
                 "The fits disagree on which test rows are positive. Give them all the same label "
@@ -66,9 +64,9 @@ def compare_fits(
     """Return a contest on each metric; `metric` is the one that decides."""
     # The test rows are read as the first fit with labels reads them.
     candidates = [res for res in fits.values() if _has_labels(res)] or list(fits.values())
-    frame = candidates[0]._fit.frame
-    test = frame.as_rows(test, "test")
-    truth = read_truth(frame.design.terms, frame.labels, test)
+    encoder = candidates[0]._fit.encoder
+    test = encoder.as_rows(test, "test")
+    truth = encoder.truth(test)
     verdicts = {name: predict(res, test, truth) for name, res in fits.items()}
     measures, complete = measure_all(truth, verdicts, prior)
 
@@ -106,4 +104,4 @@ def _judge_measures(
 
 def _has_labels(res: Results) -> bool:
     """Return False for Pconf, which has one group of rows and a confidence in place of a label."""
-    return len(res._fit.sizes) > 1
+    return len(res._fit.method.groups) > 1

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._core import options
 from .._core.sample import Array
-from .._formula.rows import read_terms
+from .._formula.terms import read_terms
 from .._inputs.columns import as_frame, column, refuse
 from .._inputs.labels import Labels
 from ..datasets import Split
@@ -68,7 +68,7 @@ def biased_splits(
     # Each kind of negative is a stratum, numbered from 0; the positives are stratum -1.
     strata, kind_names = pd.factorize(kinds.astype(object).mask(is_positive), sort=True)
     # The kind gives the label away, so a dot in the formula must not reach it.
-    if kind not in {*terms.aliases, *terms.formula.used(terms.formula.left)}:
+    if kind not in {*terms.aliases, *terms.label_aliases}:
         data = data.loc[:, data.columns.map(str) != kind]
 
     sources: dict[Hashable, Source] = {}

@@ -6,6 +6,7 @@ import inspect
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,9 +15,11 @@ import pandas as pd
 from .._api.results import Results
 from .._api.sigma import seeded
 from .._core.sample import Array
+from .._formula.frame import read_truth
 from .._formula.reading import model_frame
-from .._formula.rows import read_terms, read_truth
+from .._formula.terms import read_terms
 from .._inputs.labels import Labels
+from .._learners.features import without_intercept
 from ..datasets import Split
 from .fitted import Verdicts, measure_all, predict
 from .sources import Source, TrialData
@@ -137,11 +140,12 @@ class Plan:
 
     def _classify(self, model: Any, train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Verdicts:
         """Fit a scikit-learn classifier to the formula's columns, as they are."""
-        frame = model_frame(self.formula, train, {}, positive=self.positive, prepare="raw")
-        test_values = frame.design.read(test, "test")
+        as_they_are = partial(without_intercept, raw=True)
+        frame = model_frame(self.formula, train, {}, as_they_are, positive=self.positive)
+        test_values = frame.encoder.design.read(test, "test")
         complete = ~np.isnan(test_values).any(axis=1)
-        x_train = pd.DataFrame(frame.sample.x, columns=frame.names)
-        test_matrix = frame.matrix(test_values[complete], test.index[complete])
+        x_train = pd.DataFrame(frame.sample.x, columns=frame.encoder.names)
+        test_matrix = frame.encoder.matrix(test_values[complete], test.index[complete])
         x_test = pd.DataFrame(test_matrix.x, columns=x_train.columns)
 
         model = seeded(model, seed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -11,75 +11,111 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+#: The number of each group of rows: the positives; the rows with the label's other value, which
+#: a method takes as negative or as unlabeled; and the rows of a separate table.
+POSITIVE, OTHER, SEPARATE = 0, 1, 2
+#: `moments` centres this many rows at once, so that it never copies a whole matrix.
+_BLOCK = 4096
+
 
 @dataclass(frozen=True)
 class Sample:
-    """Standardised rows. With an intercept, it is column 0 of `x`.
+    """The rows as a learner sees them."""
 
-    `role` is 0 for a positive, 1 for the label's other value, and 2 for a further group.
-    """
-
+    #: (rows, coefficients): the fitted columns. With an `intercept`, column 0 is constant.
     x: Array
-    role: Array
+    #: (rows,): `POSITIVE`, `OTHER` or `SEPARATE`.
+    group: Array
+    #: (rows,): how many observations each row stands for.
     weights: Array
+    #: (rows,): cluster numbers from 0.
     clusters: Array | None
     intercept: bool
+    #: Further positives, which only measure the false-negative rate.
     validation: Sample | None = None
+    #: (rows,): added to the score as it is.
     offset: Array | None = None
     #: Whether the columns are kernel features, whose sizes the penalty must not undo.
     kernel: bool = False
 
     @cached_property
     def positive(self) -> Array:
-        return self.role == 0
+        """(rows,): which rows are positives."""
+        return self.group == POSITIVE
 
     @cached_property
     def sizes(self) -> list[int]:
         """The number of observations in each group."""
-        return [round(size) for size in np.bincount(self.role, self.weights)]
+        return [round(size) for size in np.bincount(self.group, self.weights)]
 
     def counts(self) -> Counts:
         """Return the sample as observed: a batch of one."""
-        rows = self.weights[None]
-        held = np.empty((1, 0)) if self.validation is None else self.validation.weights[None]
-        return Counts(rows, np.ones_like(rows), held)
+        counts = Counts.observed(self.group, self.weights)
+        if self.validation is None:
+            return counts
+        return replace(counts, validation=self.validation.weights[None])
 
 
 @dataclass(frozen=True)
 class Counts:
-    """A batch of samples over the same rows; each array is (samples, rows).
+    """A batch of samples over the same rows, each given by how often every row counts.
 
-    The point fit, frequency weights and the bootstrap differ only in these. `own` is how
-    many of a row's copies are one observation, and so go when that observation is left out.
+    The fit itself, frequency weights, folds and bootstrap replicates differ only in these numbers.
+    So no rows are copied, and a whole batch of replicates is fitted by a few matrix products.
     """
 
-    rows: Array
+    #: (rows,): as in `Sample`.
+    group: Array
+    #: (samples, rows): how many times each row counts.
+    times: Array
+    #: (samples, rows): how many of those are copies of one observation, and so go together when
+    #: that observation is left out.
     own: Array
+    #: (samples, validation rows): how many times each validation row counts.
     validation: Array
+
+    @classmethod
+    def observed(cls, group: Array, weights: Array) -> Counts:
+        """Return a batch of one, with no validation rows."""
+        times = weights[None]
+        return cls(group, times, np.ones_like(times), np.empty((1, 0)))
+
+    def share(self, group: int) -> Array:
+        """Return (samples, rows): the weights that make a sum over rows a mean over `group`."""
+        return shares(self.times, self.group == group)
+
+    def size(self, group: int) -> Array:
+        """Return (samples,): the number of observations in `group`."""
+        return self.times @ (self.group == group)
+
+    def with_times(self, times: Array) -> Counts:
+        """Return the batch with other counts, such as those outside a fold."""
+        return replace(self, times=times)
 
     @cached_property
     def leaving(self) -> Array:
-        """The share of each row's count that is one observation."""
-        return self.own / np.maximum(self.rows, 1)
+        """(samples, rows): the share of each row's count that is one observation."""
+        return self.own / np.maximum(self.times, 1)
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.times)
 
     def __getitem__(self, which: Array | slice) -> Counts:
-        return Counts(self.rows[which], self.own[which], self.validation[which])
+        return Counts(self.group, self.times[which], self.own[which], self.validation[which])
 
 
-def shares(counts: Array, group: Array | bool = True) -> Array:
-    """Return each row's share of its group, and zero outside the group."""
-    inside = counts * group
+def shares(counts: Array, among: Array | bool = True) -> Array:
+    """Return each row's share of the rows `among`, and zero elsewhere. Rows are the last axis."""
+    inside = counts * among
     return inside / inside.sum(axis=-1, keepdims=True)
 
 
 def moments(x: Array, weights: Array) -> tuple[Array, Array]:
     """Return the weighted mean and standard deviation (divisor n) of each column."""
     share = shares(weights)
-    mean, total = share @ x, np.zeros(x.shape[1])
-    for first in range(0, len(x), 4096):
-        block = slice(first, first + 4096)
-        total += share[block] @ (x[block] - mean) ** 2
-    return mean, np.sqrt(total)
+    mean = share @ x
+    variance = np.zeros(x.shape[1])
+    for first in range(0, len(x), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        variance += share[block] @ (x[block] - mean) ** 2
+    return mean, np.sqrt(variance)

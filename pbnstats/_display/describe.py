@@ -2,41 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 
-from .._core.minibatch import RISK_TOLERANCE
-from .._core.risk import floored
-from .._formula.frame import ModelFrame
-from .._results.fit import Fit, LinearFit, NetworkFit
-from .._results.margins import average_effects, averaged_rows
+from .._formula.frame import Encoder, Tally
+from .._methods.base import Fact, Group
+from .._results import coefficients
+from .._results.fit import Fit
 from .notes import notes
 from .summary import Summary
 from .text import Table
 
-Facts: TypeAlias = Iterator[tuple[str, str]]
+
+def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary:
+    """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
+    table = _coefficients(fit, alpha, intervals) if fit.has_coefficients else _figures(fit)
+    facts = [
+        *data_facts(fit.encoder, fit.tally, fit.method.groups),
+        *_assumed_facts(fit),
+        *_rule_facts(fit),
+        _loss_fact(fit),
+        *fit.method.risk_facts(fit),
+        ("Solver", fit.scorer.solver_fact(fit.settings, fit.method)),
+        *fit.covariance.facts(intervals, fit.tally.n_clusters),
+    ]
+    model = fit.scorer.model_fact(fit.encoder.features)
+    if model is not None:  # above the solver, and above a line for standard errors if it has those
+        facts.insert(-2 if fit.has_coefficients else -1, ("Model", model))
+    return Summary(fit.method.heading(fit), tuple(facts), (table,), tuple(notes(fit)))
 
 
-def describe_linear(fit: LinearFit, table: pd.DataFrame, alpha: float, method: str) -> Summary:
-    """Return the summary of `fit`, whose coefficients are in `table`."""
-    frame, lasso = fit.frame, fit.settings.l1_ratio
-    kind = "lasso" if lasso == 1 else f"elastic net (l1_ratio {lasso:g})" if lasso else "ridge"
-    facts = [*_common(fit, f"{kind} alpha"), *_solving(fit, method)]
-    if frame.basis is not None:
-        facts.insert(-2, ("Model", f"Gaussian kernel, {len(frame.basis.landmarks)} landmarks"))
-        link, rows = fit.settings.loss.probability, averaged_rows(frame)
-        table = table.assign(size=average_effects(frame, fit.coef[None], link, *rows, True).iloc[0])
-    elif lasso and fit.has_errors:
-        table = table.assign(kept=(fit.restored_draws != 0).mean())
-    cells = coefficient_cells(table, alpha, "coef" if frame.basis is None else "mean slope")
-    return Summary(_title(fit), tuple(facts), (cells,), tuple(notes(fit)))
+def glance(fit: Fit) -> pd.DataFrame:
+    """Return the one row of `Results.glance`."""
+    row: dict[str, Any] = {"method": fit.method.name, "nobs": fit.tally.n_observations}
+    for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
+        row[f"n_{group.name.lower().replace(' ', '_')}"] = size
+    row |= {
+        "n_dropped": fit.tally.n_dropped,
+        **{"prior": fit.prior, "rho": fit.rho, "phi": fit.rule.phi},
+        **fit.chosen,
+        "intercept_shift": fit.rule.shift,
+        "fnr": fit.rule.fnr(),
+        "converged": fit.scorer.converged,
+        **{"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver},
+    }
+    return pd.DataFrame([{name: value for name, value in row.items() if value is not None}])
+
+
+def in_brief(fit: Fit) -> str:
+    """Return what a result shows of itself: its formula, and its coefficients or its model."""
+    source = "arrays" if fit.encoder.layout else repr(fit.encoder.terms.formula.text)
+    if fit.has_coefficients:
+        body = fit.params().to_string()
+    else:
+        body = fit.scorer.model_fact(fit.encoder.features) or ""
+    return f"<{fit.method.name} fit of {source}>\n{body}"
+
+
+def data_facts(encoder: Encoder, tally: Tally, groups: Sequence[Group]) -> Iterator[Fact]:
+    """Yield the formula and the counts of rows."""
+    if encoder.layout is None:
+        label = encoder.terms.label_name
+        yield "Formula", encoder.terms.formula.text
+    else:
+        label = "label"
+        yield "Inputs", f"an array with rows of shape {encoder.layout.shape}"
+    # The label tells the first two groups apart. With one group there is no label.
+    values = [encoder.labels.positive, encoder.labels.other] if len(groups) > 1 else []
+    for j, (group, size) in enumerate(zip(groups, tally.sizes, strict=True)):
+        yield group.name, f"{size} ({label} = {values[j]})" if j < len(values) else str(size)
+    if tally.n_validation is not None:
+        yield "Validation positives", str(tally.n_validation)
+    if tally.n_observations != tally.n_rows:
+        yield "Frequency weights", f"{tally.n_observations} observations in {tally.n_rows} rows"
+    yield "Rows dropped", str(tally.n_dropped)
 
 
 def coefficient_cells(table: pd.DataFrame, alpha: float, heading: str) -> Table:
     """Round a table with the columns of `tidy`; `heading` is that of the estimates."""
-    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
+    formats: dict[str, tuple[str, Callable[[Any], str]]] = {
         "estimate": (heading, figure),
         "std.error": ("std err", figure),
         "statistic": ("z", "{:.2f}".format),
@@ -46,22 +92,11 @@ def coefficient_cells(table: pd.DataFrame, alpha: float, heading: str) -> Table:
         "size": ("size", "{:.3f}".format),
         "kept": ("kept", "{:.2f}".format),
     }
-    cells = [[columns[name][0], *map(columns[name][1], table[name])] for name in table]
-    return tuple(zip(["", *map(str, table.index)], *cells, strict=True))
-
-
-def describe_network(fit: NetworkFit) -> Summary:
-    """Return the summary of a network, whose table is the history of the epoch that was kept."""
-    trained = fit.trained
-    ran = f"{len(trained.history)} epochs" + ", stopped early" * trained.stopped_early
-    facts = (
-        *_common(fit, "weight decay"),
-        ("Model", fit.description),
-        ("Solver", f"{fit.settings.solver}, {ran}; {fit.n_held} rows held out"),
-    )
-    rows = ((name, figure(value)) for name, value in trained.kept.items())
-    table = (("", f"epoch {trained.epoch}"), *rows)
-    return Summary(_title(fit), facts, (table,), tuple(notes(fit)))
+    columns = [["", *map(str, table.index)]]
+    for name, values in table.items():
+        title, rounded = formats[name]
+        columns.append([title, *map(rounded, values)])
+    return tuple(zip(*columns, strict=True))
 
 
 def figure(value: float) -> str:
@@ -74,89 +109,45 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def data_facts(frame: ModelFrame, groups: tuple[str, ...]) -> Facts:
-    """Yield the formula and the counts of rows."""
-    formula, sample = frame.design.terms.formula, frame.sample
-    label = formula.show(formula.left)
-    if frame.layout is None:
-        yield "Formula", formula.text
-    else:
-        yield "Inputs", f"an array with rows of shape {frame.layout.shape}"
-        label = "label"
-    values = [f" ({label} = {value})" for value in (frame.labels.positive, frame.labels.other)]
-    for j, (name, size) in enumerate(zip(groups, sample.sizes, strict=True)):
-        yield name, f"{size}{values[j] if j < 2 <= len(groups) else ''}"
-    if sample.validation is not None:
-        yield "Validation positives", str(sample.validation.sizes[0])
-    if (sample.weights != 1).any():
-        yield "Frequency weights", f"{sum(sample.sizes)} observations in {frame.used.sum()} rows"
-    yield "Rows dropped", str((~frame.used).sum())
+def _coefficients(fit: Fit, alpha: float, intervals: str) -> Table:
+    table = coefficients.table(fit, alpha, intervals)
+    if fit.scorer.reports_slopes:
+        return coefficient_cells(table.assign(size=fit.slope_sizes()), alpha, "mean slope")
+    if fit.settings.l1_ratio and fit.covariance.available():
+        table = table.assign(kept=(coefficients.draws(fit) != 0).mean())
+    return coefficient_cells(table, alpha, "coef")
 
 
-def _title(fit: Fit) -> str:
-    adjusted = fit.settings.grid != (1.0,) or fit.settings.calibrate
-    if fit.method.knob == "k" and adjusted:
-        return f"Adjusted {fit.method.title}"
-    return "Naive " * (fit.method.name == "pbn") + fit.method.title
+def _figures(fit: Fit) -> Table:
+    heading, figures = fit.scorer.figures()
+    return ("", heading), *((name, figure(value)) for name, value in figures.items())
 
 
-def _common(fit: Fit, penalty: str) -> Facts:
-    method, origins = fit.method, fit.origins
-    yield from data_facts(fit.frame, method.groups)
-    if method.groups[1:] == ("Unlabeled",):
-        yield "Sampling", "single" if method.single else "case-control"
+def _assumed_facts(fit: Fit) -> Iterator[Fact]:
+    method = fit.method
+    yield from method.design_facts()
     if fit.prior is not None:
-        origin = origins.get("prior", "given")
-        if origin == "estimated" and isinstance(fit, LinearFit) and fit.has_errors:
-            origin += f", std err {fit.draws.prior.std(ddof=1):.3f}"
-        yield "Prior π", f"{fit.prior:.4g} ({origin})"
+        error = fit.covariance.prior_error() if method.prior_estimated else None
+        with_error = "" if error is None else f", std err {error:.3f}"
+        yield "Prior π", f"{fit.prior:.4g} ({method.prior_origin}{with_error})"
     if fit.rho is not None:
-        yield "Observed negatives ρ", f"{fit.rho:.4g} ({origins.get('rho', 'given')})"
-    yield from _tuning(fit)
-    if fit.fnr is not None:
-        yield "False-negative rate", "{:.4f} (achieved, {})".format(*fit.fnr)
-    if (sure := fit.guarantee) is not None:
-        rank = f"score {sure.rank} from the bottom of {sure.held.sizes[0]} validation positives"
-        yield "Guarantee", f"FNR at most φ with confidence {sure.confidence:g}; threshold at {rank}"
-    ridge = f"{penalty} = {fit.alpha:.3g}" if fit.alpha else "no penalty"
-    chosen = f" ({origins['alpha']})" if "alpha" in origins else ""
-    yield "Loss", f"{fit.settings.loss.name}, {ridge}{chosen}"
-    if method.groups[1:] == ("Unlabeled",):
-        up, down = fit.risk_parts
-        both = f"positives' part {up:.4f}, negatives' part {round(down, 4) + 0:.4f}"
-        yield "Training risk", f"{floored(up, down, method.floor):.4f} ({both})"
+        yield "Observed negatives ρ", f"{fit.rho:.4g} ({method.rho_origin})"
 
 
-def _tuning(fit: Fit) -> Facts:
-    settings, choice, grid = fit.settings, fit.choice, fit.settings.grid
-    among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}" if grid[1:] else "fixed"
-    chosen = f"{choice.k_star[0]:.4g} ({among})"
-    if fit.method.knob == "tau":
-        yield "tau", chosen
-    if fit.method.knob != "k":
-        return
-    origin = "assumed" if settings.phi is None else "given"
-    yield "Target FNR φ", f"{fit.phi:.4g} ({origin})" if settings.uses_phi else "not used"
-    if fit.method.name == "pbn":
-        yield "Observation prob. σ̃", fit.origins.get("sigma", "given")
-    yield "k*", chosen
-    yield "Intercept shift", f"{fit.shift:+.4f}" if settings.calibrate else "none (not calibrated)"
-    if (gate := fit.gate) is not None:
-        shares = f"{gate.fnr - gate.boundary_fnr:.3f} of the positives beside the boundary's"
-        yield "Novelty gate", f"rejects {shares} {gate.boundary_fnr:.3f}"
+def _rule_facts(fit: Fit) -> Iterator[Fact]:
+    method = fit.method
+    if method.aims_at_phi:
+        yield fit.rule.target_fact()
+    if fit.sigma_origin is not None:
+        yield "Observation prob. σ̃", fit.sigma_origin
+    if method.k_heading is not None:
+        yield fit.rule.k_fact(method.k_heading)
+    if method.aims_at_phi:
+        yield from fit.rule.adjustment_facts()
+    yield from fit.rule.rate_facts()
 
 
-def _solving(fit: LinearFit, method: str) -> Facts:
-    solver, clusters = fit.settings.solver, fit.frame.sample.clusters
-    test = f"gradient {fit.estimate.gradient:.0e}"
-    if fit.settings.l1_ratio:
-        solver = "newton on the active set"
-    if solver == "sgd" and fit.method.floor is not None:
-        solver = "sgd (Kiryo's algorithm)"
-        test = f"risk {'within' if fit.converged else 'over'} {RISK_TOLERANCE} of its minimum"
-    yield "Solver", f"{solver}, {'converged' if fit.converged else 'NOT converged'} ({test})"
-    if fit.n_boot:
-        units = "" if clusters is None else f", on {clusters.max() + 1} clusters"
-        scheme = "one-step " * (fit.has_errors and fit.replicates.one_step)
-        succeeded = f"{len(fit.draws.coef)} of {fit.n_boot} {scheme}replicates succeeded"
-        yield "Bootstrap", f"{succeeded}{units}; {method} intervals"
+def _loss_fact(fit: Fit) -> Fact:
+    penalty = f"{fit.scorer.penalty_name(fit.settings)} = {fit.alpha:.3g}"
+    chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
+    return "Loss", f"{fit.settings.loss.name}, {penalty if fit.alpha else 'no penalty'}{chosen}"

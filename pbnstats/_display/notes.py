@@ -1,21 +1,28 @@
-"""What a reader must know before trusting a fit: its warnings and the summary's notes."""
+"""What a reader must know before trusting a fit: its warnings, and the summary's notes.
+
+The method, the scorer, the rule and the covariance each have their own say. Here are the order,
+and the notes that belong to none of them.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from .._core.options import listing
-from .._core.sample import shares
-from .._methods.base import SIGMA_FLOOR
-from .._results.fit import Fit, LinearFit, NetworkFit
-from .._results.separation import DISTRUST, separation
+from .._methods.base import DISTRUST
+from .._results import coefficients
+from .._results.fit import Fit
 from .._sigma.best_bin import MARGIN
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
 _TINY_GROUP = 10
 _FEW_UNITS = 20
+#: Intervals are marked when fewer observations overlap than this, or than this per coefficient.
+_FEW_OVERLAPPING = 20
+_OVERLAP_PER_COEFFICIENT = 3
+#: With this many draws, an SD over twice what their quartiles imply is put down to outliers.
+_ENOUGH_DRAWS = 30
+_NORMAL_QUARTILE_RANGE = 1.349
 
 PRIOR_ASSUMPTION = (
     "The estimate of π assumes that the labelled positives are a fair sample of all positives, and "
@@ -25,166 +32,117 @@ PRIOR_ASSUMPTION = (
 
 
 def problems(fit: Fit) -> Iterator[str]:
-    """Yield what is serious enough for a warning."""
-    if min(fit.sizes) < _TINY_GROUP:
-        groups = zip(fit.sizes, fit.method.groups, strict=True)
+    """Yield what is serious enough for a warning. This does not run the bootstrap."""
+    method = fit.method
+    if min(fit.tally.sizes) < _TINY_GROUP:
+        groups = zip(fit.tally.sizes, method.groups, strict=True)
+        counted = " and ".join(f"{size} {group.name.lower()}" for size, group in groups)
         yield (
-            f"Only {' and '.join(f'{n} {name.lower()}' for n, name in groups)}: the fit is "
-            f"unreliable with fewer than {_TINY_GROUP} in a group. Collect more rows."
+            f"Only {counted}: the fit is unreliable with fewer than {_TINY_GROUP} in a group. "
+            "Collect more rows."
         )
-    if fit.origins.get("prior") == "estimated" and not MARGIN < (fit.prior or 0) < 1 - MARGIN:
+    if method.prior_estimated and not MARGIN < (fit.prior or 0) < 1 - MARGIN:
         yield (
             f"The estimate of π is at its limit, {fit.prior}: the unlabeled rows look all alike or "
             "all unlike the positives. Give the prior as a number."
         )
-    failed = isinstance(fit, LinearFit) and not fit.converged
-    if fit.method.name == "upu" and sum(fit.risk_parts) < 0:
-        state = "unbounded below, so no estimate exists" if failed else "negative"
-        yield (
-            f"The uPU risk is {state}. A true risk is never negative: the fit has learnt which "
-            "rows were labelled. Use nnpu(), raise alpha or lower the prior."
-        )
-    elif failed:
+    risk_problem = method.risk_problem(fit)
+    if risk_problem is not None:
+        yield risk_problem
+    elif fit.failed:
         remedy = "Raise alpha, or try another solver" if fit.alpha else "Leave alpha at its default"
-        yield " ".join(["The fit did not converge.", *separation(fit), f"{remedy}."])
-    first = int(fit.frame.sample.intercept)
-    if isinstance(fit, LinearFit) and fit.settings.l1_ratio and not fit.coef[first:].any():
+        yield " ".join(["The fit did not converge.", *_separation(fit), f"{remedy}."])
+    first_slope = int(fit.encoder.features.intercept)
+    if fit.settings.l1_ratio and not fit.coef[first_slope:].any():
         yield "The lasso kept no column, so every row gets the same score. Lower alpha."
-    if fit.method.name == "pconf" and fit.sigma is not None and fit.sigma.min() == 1:
-        yield "Every confidence is 1, which says nothing of where the negatives are."
+    yield from method.problems(fit)
 
 
-def notes(fit: Fit) -> list[str]:
-    """Return the summary's notes, the gravest first."""
-    found = list(problems(fit))
-    if isinstance(fit, LinearFit):
-        found += [*(separation(fit) if fit.converged else ()), *_intervals(fit)]
-    found += [*_tuning(fit), *_sigma(fit), *fit.frame.notes, *_meaning(fit)]
-    return found
+def notes(fit: Fit) -> Iterator[str]:
+    """Yield the summary's notes, the gravest first."""
+    yield from problems(fit)
+    if not fit.failed:  # otherwise the warning has them
+        yield from _separation(fit)
+    yield from fit.covariance.failure_notes()
+    if fit.covariance.wanted:
+        yield from _intervals(fit)
+    yield from fit.rule.tuning_notes(fit.method)
+    yield from fit.method.sigma_notes(fit)
+    yield from fit.tally.notes
+    yield from _meaning(fit)
 
 
 def _meaning(fit: Fit) -> Iterator[str]:
-    """Yield what the coefficients are, and are not."""
-    name, what = fit.method.name, "coefficients" if isinstance(fit, LinearFit) else "scores"
-    if fit.origins.get("prior") == "estimated":
+    """Yield what the estimates are, and are not."""
+    estimates = "coefficients" if fit.has_coefficients else "scores"
+    if fit.method.prior_estimated:
         yield PRIOR_ASSUMPTION
-    if name == "upu" and fit.risk_parts[1] < 0 <= sum(fit.risk_parts):
-        yield (
-            "The negatives' part of the risk is negative, a sign of overfitting or of too high a "
-            f"prior. {DISTRUST}; nnpu() prevents this."
-        )
-    if fit.settings.loss.scale_note:
-        yield f"With this loss {what} are not log-odds: {fit.settings.loss.scale_note}."
-    elif fit.method.floor is not None and fit.risk_parts[1] < fit.method.floor + 1e-3:
-        yield f"The risk's floor holds the fit back, so {what} are shrunk and are not log-odds."
-    elif name == "pconf" and (fit.settings.calibrate or fit.choice.k_star[0] != 1):
-        yield f"The {what} describe the adjusted rule, and are not the population's log-odds."
-    elif name == "pubn":
-        yield f"The {what} are log-odds only as far as the model for σ is right."
-    if fit.frame.basis is not None:
-        yield (
-            "A slope is that of the score, averaged over the rows, and can be near 0 for a "
-            "variable whose effect changes sign. Its size is the mean absolute change in "
-            "probability per standard deviation, or from the first level. plot_effect() shows its "
-            "shape."
-        )
-    if fit.gate is not None:
-        yield (
-            "A row is positive only if the boundary and the novelty gate both accept it. The "
-            f"{what} are the boundary's; predict(which='rejected_by') tells the two apart."
-        )
-    if isinstance(fit, NetworkFit):
-        yield "A network has no coefficients or standard errors."
-    elif name == "pbn":
-        yield (
-            "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the bias "
-            "that unseen negatives leave."
-        )
+    yield from fit.method.risk_notes(fit)
+    scale_note = fit.settings.loss.scale_note
+    if scale_note:
+        yield f"With this loss {estimates} are not log-odds: {scale_note}."
+    elif method_note := fit.method.log_odds_note(fit, estimates):
+        yield method_note
+    yield from fit.scorer.notes()
+    yield from fit.rule.meaning_notes(estimates)
+    if not fit.has_coefficients:
+        yield f"{fit.scorer.noun} has no coefficients or standard errors."
+    yield from fit.method.closing_notes(fit)
 
 
-def _intervals(fit: LinearFit) -> Iterator[str]:
-    if not fit.n_boot:
-        yield "No standard errors, since n_boot=0."
-        return
-    failed = fit.n_boot - len(fit.draws.coef)
-    if failed:
-        yield (
-            f"{failed} of {fit.n_boot} bootstrap replicates failed (no convergence, or too few "
-            "distinct rows in a group) and are left out."
-            + (f" {DISTRUST}." if failed > 0.05 * fit.n_boot else "")
-        )
-    if len(fit.draws.coef) >= 30 and not fit.settings.l1_ratio:
-        draws = fit.restored_draws
-        middle = (draws.quantile(0.75) - draws.quantile(0.25)) / 1.349  # the SD, if normal
-        if len(wild := draws.columns[draws.std() > 2 * middle]):
-            yield (
-                f"A few replicates lie far out and inflate the standard errors of {listing(wild)}. "
-                "Prefer method='percentile' for their intervals."
-            )
+def _intervals(fit: Fit) -> Iterator[str]:
     if fit.settings.l1_ratio:
         yield (
             "The lasso shrinks the coefficients, and chose among them with the same data. "
             f"{DISTRUST}: they describe the penalised fit, not true effects. 'kept' is the share "
             "of replicates that keep a column. To test those chosen, refit them on other rows."
         )
-    if fit.replicates.one_step:
-        yield (
-            "Each replicate takes one Newton step from the fit in place of a refit. That "
-            "agreed with refits in a trial, and no row is influential; bootstrap='full' refits."
-        )
-    elif fit.replicates.scheme == "one-step":
-        yield "One step is not accurate for this fit, so each replicate was refitted in full."
-    if "alpha" in fit.origins:
+    else:
+        yield from _outlying_draws(fit)
+    yield from fit.covariance.method_notes()
+    if fit.settings.tuned:
         yield "The bootstrap holds alpha at its chosen value, and does not cover that choice."
-    clusters = fit.frame.sample.clusters
-    if clusters is not None and clusters.max() + 1 < _FEW_UNITS:
-        yield f"Only {clusters.max() + 1} clusters are resampled. {DISTRUST}."
-    if _TINY_GROUP <= min(fit.sizes) < _FEW_UNITS:
-        yield f"One group has only {min(fit.sizes)} observations. {DISTRUST}."
+    n_clusters = fit.tally.n_clusters
+    if n_clusters is not None and n_clusters < _FEW_UNITS:
+        yield f"Only {n_clusters} clusters are resampled. {DISTRUST}."
+    if _TINY_GROUP <= min(fit.tally.sizes) < _FEW_UNITS:
+        yield f"One group has only {min(fit.tally.sizes)} observations. {DISTRUST}."
 
 
-def _tuning(fit: Fit) -> Iterator[str]:
-    settings, choice, knob = fit.settings, fit.choice, fit.method.knob
-    grid, k_star = settings.grid, choice.k_star[0]
-    phi, fnr = (fit.gate.phi, fit.gate.fnr) if fit.gate else (choice.phi[0], choice.fnr[0])
-    if knob == "k" and len(grid) > 1 and k_star in (grid[0], grid[-1]):
-        closed = "The intercept shift closes any gap to φ."
-        remedy = closed if settings.calibrate else "Widen k, or use calibrate=True."
-        yield f"k* = {k_star:.3g} is at the edge of the grid. {remedy}"
-    if isinstance(fit, LinearFit) and fit.converged and not fit.estimate.path_converged.all():
-        failed = (f"{k:.3g}" for k in np.array(settings.powers)[~fit.estimate.path_converged])
-        yield f"The fit did not converge at {knob} = {', '.join(failed)}; the best other is used."
-    if fit.gate and not settings.calibrate and fit.gate.boundary_fnr > phi:
-        yield f"The boundary alone rejects more than φ = {phi:.3g}. Use calibrate=True."
-    elif (settings.calibrate or fit.gate) and fit.guarantee is None and abs(fnr - phi) > 0.02:
+def _outlying_draws(fit: Fit) -> Iterator[str]:
+    made = fit.covariance.draws()
+    if made is None or len(made) < _ENOUGH_DRAWS:
+        return
+    draws = coefficients.draws(fit)
+    robust_spread = (draws.quantile(0.75) - draws.quantile(0.25)) / _NORMAL_QUARTILE_RANGE
+    inflated = draws.columns[draws.std() > 2 * robust_spread]
+    if len(inflated):
         yield (
-            f"The nearest reachable false-negative rate to φ = {phi:.3g} is {fnr:.3g}: the "
-            "positives are few, or their scores are tied."
+            f"A few replicates lie far out and inflate the standard errors of {listing(inflated)}. "
+            "Prefer method='percentile' for their intervals."
         )
 
 
-def _sigma(fit: Fit) -> Iterator[str]:
-    if fit.sigma is None or fit.method.name != "pbn":
-        return
-    sigma, sample = fit.sigma[0], fit.frame.sample
-    if sigma.min() > 1 - 1e-9:
-        yield "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
-        return
-    if np.ptp(sigma) < 1e-3:
-        yield f"Degenerate σ̃: it is about {sigma.mean():.3g} on every row, so it tells none apart."
-        return
-    near = 0.01 * np.ptp(sigma)
-    is_label = np.where(sample.positive, sigma > sigma.max() - near, sigma < sigma.min() + near)
-    if shares(sample.weights) @ is_label > 0.95:
+def _separation(fit: Fit) -> Iterator[str]:
+    """Yield notes on columns, or a whole boundary, that split the groups."""
+    overlap, causes = fit.separation()
+    limit = "the penalty limits their size" if fit.alpha else "nothing limits their size"
+    if overlap == 0:
+        where = f" (see {listing(causes)})" if causes else ""
         yield (
-            "Degenerate σ̃: on over 95% of rows it only repeats the label, so k merely reweights "
-            "the two groups. They barely overlap"
-            + ", or the bandwidth is too small" * (fit.bandwidth is not None)
-            + "."
+            f"Complete separation: a linear boundary splits the two groups{where}. The data hardly "
+            f"pins the coefficients down, and {limit}. {DISTRUST}."
         )
-    floored = shares(sample.weights) @ (sigma <= SIGMA_FLOOR)
-    if floored > 0.05:
+        return
+    if causes:
         yield (
-            f"Degenerate σ̃: {floored:.0%} of rows are at its floor of {SIGMA_FLOOR}, where a row "
-            "has the largest weight. Check rho, or the sigma values given."
+            f"Separation by {listing(causes)}: the groups do not overlap there. The data hardly "
+            f"pins those coefficients down, and {limit}; do not trust their intervals and p values."
+        )
+    n_coef = fit.encoder.features.width
+    few = max(_FEW_OVERLAPPING, _OVERLAP_PER_COEFFICIENT * n_coef)
+    if overlap < min(few, min(fit.tally.sizes) / 2):
+        yield (
+            f"Near separation: a linear boundary gets all but {overlap:.0f} observations right, so "
+            f"these few set the size of {n_coef} coefficients. {DISTRUST}."
         )

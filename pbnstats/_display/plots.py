@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,55 +11,79 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._core.options import choice
-from .._results.fit import Fit, LinearFit
-from .._results.margins import typical_row
+from .._core.sample import Array
+from .._results import coefficients, predictions
+from .._results.effects import typical_row
+from .._results.fit import Fit
 
-BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "0.35"
+BLUE = "#0072B2"
+ORANGE = "#D55E00"
+GREY = "0.35"
+#: The colour and marker of each labelled group, by its number.
+GROUP_STYLES = (BLUE, "o"), (ORANGE, "^")
+#: matplotlib has ten colours, and so each ten lines get a style. More than 20 get no legend.
+_COLOURS = 10
+_LINE_STYLES = "-", "--", "-."
+_MOST_IN_LEGEND = 20
+_MOST_TICKS = 12
+#: The most points that are drawn of one group; and the points along a boundary's axis, and a curve.
+_MOST_POINTS = 5000
+_MESH = 150
+_CURVE = 200
+_OTHERS_TYPICAL = "Other variables at their median or commonest level"
 
 
-def k_profile(fit: Fit, profile: pd.DataFrame, ax: Axes | None) -> Axes:
-    ax, estimate = axes(ax), fit.choice
+def k_profile(fit: Fit, ax: Axes | None) -> Axes:
+    profile = _required_profile(fit)
+    rule = fit.rule
+    ax = axes(ax)
     ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label="before any intercept shift")
     if fit.settings.uses_phi:
-        name = "the boundary's part of φ" if fit.gate else "φ"
-        ax.axhline(estimate.phi[0], color=ORANGE, ls="--", label=f"{name} = {estimate.phi[0]:.3g}")
+        name = "the boundary's part of φ" if fit.has_gate else "φ"
+        label = f"{name} = {rule.boundary_phi:.3g}"
+        ax.axhline(rule.boundary_phi, color=ORANGE, ls="--", label=label)
     _k_axis(ax, fit)
-    if fit.settings.calibrate and fit.guarantee is None:
-        ax.plot(estimate.k_star, estimate.fnr, "*", color=ORANGE, ms=14, label="final rule")
+    if rule.ends_at_calibration:
+        ax.plot(rule.k, rule.boundary_fnr, "*", color=ORANGE, ms=14, label="final rule")
     ax.set_ylabel("False-negative rate, out of sample")
     ax.legend()
     return ax
 
 
-def coef_path(fit: LinearFit, ax: Axes | None) -> Axes:
-    ax, powers = axes(ax), np.array(fit.settings.powers)
-    shown = np.isin(powers, fit.settings.grid)
-    path = pd.DataFrame(fit.estimate.path[shown])
-    if fit.frame.basis is None:
-        path = path.set_axis(fit.frame.names, axis=1).iloc[:, int(fit.frame.sample.intercept) :]
-        ax.set_ylabel("Coefficient per standard deviation")
-    else:
-        path = fit.restore(path.to_numpy())
-        ax.set_ylabel("Mean slope")
-    lines = ax.plot(powers[shown], path.to_numpy(), "o-", ms=4)
+def coef_path(fit: Fit, ax: Axes | None) -> Axes:
+    _required_profile(fit)
+    path = coefficients.path(fit)
+    ax = axes(ax)
+    slopes = fit.scorer.reports_slopes
+    ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
+    lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
     for j, (line, name) in enumerate(zip(lines, path.columns, strict=True)):
-        line.set(label=plain(name), linestyle=["-", "--", "-."][j // 10 % 3])
-    lines.append(_k_axis(ax, fit))
+        line.set(label=plain(name), linestyle=_LINE_STYLES[j // _COLOURS % len(_LINE_STYLES)])
+    chosen = _k_axis(ax, fit)
     ax.axhline(0, color=GREY, lw=0.6)
-    if len(lines) <= 21:
-        labels = [str(line.get_label()) for line in lines]
-        ax.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
+    if len(lines) <= _MOST_IN_LEGEND:
+        legend_beside(ax, [*lines, chosen])
     return ax
+
+
+def coef(fit: Fit, ax: Axes | None, alpha: float = 0.05, method: str = "normal") -> Axes:
+    table = coefficients.table(fit, alpha, method).filter(["estimate", "conf.low", "conf.high"])
+    if len(table) > 1:
+        table = table.drop("Intercept", errors="ignore")
+    return intervals(table, f"Coefficient{_with_interval(fit, alpha)}", ax)
 
 
 def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None) -> Axes:
     """Draw a row per estimate; the columns of `table` are it and any two interval ends."""
-    ax, rows = axes(ax, height=max(2.5, 1 + 0.3 * len(table))), np.arange(len(table))
-    if table.shape[1] == 3:
-        ax.hlines(rows, table.iloc[:, 1], table.iloc[:, 2], color=BLUE)
-        for row in rows[np.isinf(table.iloc[:, 1].to_numpy(dtype=float))]:
+    ax = axes(ax, height=max(2.5, 1 + 0.3 * len(table)))
+    rows = np.arange(len(table))
+    estimate, *ends = table.to_numpy(dtype=float).T
+    if ends:
+        low, high = ends
+        ax.hlines(rows, low, high, color=BLUE)
+        for row in rows[np.isinf(low)]:
             ax.axhline(row, color=BLUE)
-    ax.plot(table.iloc[:, 0], rows, "o", color=BLUE)
+    ax.plot(estimate, rows, "o", color=BLUE)
     ax.axvline(0, color=GREY, ls=":")
     ax.set_yticks(rows, [plain(name) for name in table.index])
     ax.set(ylim=(len(table) - 0.5, -0.5), xlabel=xlabel)
@@ -67,34 +91,20 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None) -> Axes:
 
 
 def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
-    frame, variables = fit.frame, fit.frame.design.variables
-    live = frame.live
-    numeric = {variables[j].name: j for j in live if variables[j].levels is None}
-    if not numeric:
-        raise ValueError("A boundary needs a numeric variable to draw on. Use plot_coef().")
-    named = [name and choice("numeric variable", name, numeric) for name in chosen]
-    if named[0] is not None and named[0] == named[1]:
-        raise ValueError("x and y must be two different variables.")
-    spare = iter(name for name in numeric if name not in named)
-    names = [name for name in (name or next(spare, None) for name in named) if name]
-    at = [numeric[name] for name in names]
+    frame = fit.rows("plot_boundary()")
+    shown = _boundary_variables(fit, frame.varying, chosen)
+    names = list(shown)
+    at = list(shown.values())
 
     # The grid stays within the data's range, where every term is known to be defined.
-    mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), 150) for x in frame.coded.T[at]))
+    mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in frame.inputs.T[at]))
     grid = np.tile(typical_row(frame), (mesh[0].size, 1))
     grid[:, at] = np.column_stack([values.ravel() for values in mesh])
-    score = np.minimum(*fit.scores(grid)).reshape(mesh[0].shape)
+    score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
 
-    ax, positive = axes(ax), frame.sample.positive
-    height = frame.coded[:, at[1]] if len(at) == 2 else positive.astype(float)
-    for role, label in sorted(enumerate(fit.method.groups), key=lambda g: g[1] != "Unlabeled"):
-        rows = np.flatnonzero(frame.sample.role == role)
-        rows = rows[:: 1 + len(rows) // 5000]
-        colour, marker = (
-            ("0.6", ".") if label == "Unlabeled" else [(BLUE, "o"), (ORANGE, "^")][role]
-        )
-        points = frame.coded[rows, at[0]], height[rows]
-        ax.scatter(*points, s=14, c=colour, marker=marker, alpha=0.55, lw=0, label=label)
+    ax = axes(ax)
+    height = frame.inputs[:, at[1]] if len(at) == 2 else frame.sample.positive.astype(float)
+    _scatter(fit, frame.sample.group, frame.inputs[:, at[0]], height, ax)
     if len(at) == 1:
         ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
         for crossing in mesh[0][1:][np.diff(score >= 0)]:
@@ -106,62 +116,65 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
             ax.contour(*mesh, score, [0], colors="black")
         ax.use_sticky_edges = False
     ax.plot([], [], color="black", label="Decision boundary")
-    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if names[1:] else "Probability")
-    if len(live) > len(at):
-        ax.set_title("Other variables at their median or commonest level", fontsize="medium")
+    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(at) == 2 else "Probability")
+    if len(frame.varying) > len(at):
+        ax.set_title(_OTHERS_TYPICAL, fontsize="medium")
     ax.legend()
     return ax
 
 
-def effect(
-    fit: Fit,
-    name: str,
-    predict: Callable[[pd.DataFrame], pd.DataFrame],
-    alpha: float,
-    ax: Axes | None,
-) -> Axes:
-    """`predict` gives a column of probabilities, and any two of interval ends."""
-    frame, variables = fit.frame, fit.frame.design.variables
-    known = {variables[j].name: j for j in frame.live}
-    j = known[choice("variable", name, known)]
-    seen, levels = frame.coded[:, j], variables[j].levels
-    x = np.linspace(seen.min(), seen.max(), 200) if levels is None else np.arange(len(levels))
+def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
+    frame = fit.rows("plot_effect()")
+    variables = fit.encoder.variables
+    positions = {variables[j].name: j for j in frame.varying}
+    at = positions[choice("variable", name, positions)]
+    seen = frame.inputs[:, at]
+    levels = variables[at].levels
+    x = np.linspace(seen.min(), seen.max(), _CURVE) if levels is None else np.arange(len(levels))
     grid = np.tile(typical_row(frame), (len(x), 1))
-    grid[:, j] = x
-    table = predict(pd.DataFrame({v.name: v.values(grid[:, i]) for i, v in enumerate(variables)}))
-    ax, (mean, *ends) = axes(ax), table.to_numpy().T
+    grid[:, at] = x
+    rows = pd.DataFrame({v.name: v.values(grid[:, j]) for j, v in enumerate(variables)})
+    probability = predictions.predict(fit, rows, "prob").to_numpy()
+    ends = None
+    if fit.covariance.available():
+        ends = predictions.with_errors(fit, rows, "prob").conf_int(alpha).to_numpy().T
+
+    ax = axes(ax)
     if levels is None:
-        ax.plot(x, mean, color=BLUE)
+        ax.plot(x, probability, color=BLUE)
         rug = np.quantile(seen, np.linspace(0, 1, 101))
-        ax.plot(rug, 0 * rug + 0.015, "|", color=GREY, transform=ax.get_xaxis_transform())
-        if ends:
+        ax.plot(rug, np.full(len(rug), 0.015), "|", color=GREY, transform=ax.get_xaxis_transform())
+        if ends is not None:
             ax.fill_between(x, ends[0], ends[1], color=BLUE, alpha=0.2, lw=0)
     else:
-        ax.plot(x, mean, "o", color=BLUE)
+        ax.plot(x, probability, "o", color=BLUE)
         ax.set_xticks(x, [plain(level) for level in levels])
         ax.set_xlim(-0.5, len(x) - 0.5)
-        if ends:
+        if ends is not None:
             ax.vlines(x, ends[0], ends[1], color=BLUE)
-    band = f", with {100 * (1 - alpha):g}% interval" * bool(ends)
-    ax.set(xlabel=plain(name), ylabel=f"Probability{band}", ylim=(-0.04, 1.02))
-    if len(known) > 1:
-        ax.set_title("Other variables at their median or commonest level", fontsize="medium")
+    ax.set(xlabel=plain(name), ylabel=f"Probability{_with_interval(fit, alpha)}")
+    ax.set_ylim(-0.04, 1.02)
+    if len(positions) > 1:
+        ax.set_title(_OTHERS_TYPICAL, fontsize="medium")
     return ax
 
 
-def history(table: pd.DataFrame, kept: int, ax: Axes | None) -> Axes:
-    ax = axes(ax)
+def history(fit: Fit, ax: Axes | None) -> Axes:
+    trained = fit.scorer.history
+    if trained is None:
+        raise ValueError("Only a network has a history. Fit one with model='mlp'.")
     styles = {
         "train_risk": (BLUE, "-"),
         "held_out_risk": (BLUE, "--"),
         "test_error": (ORANGE, "-"),
     }
-    for name, values in table.items():
+    ax = axes(ax)
+    for name, values in pd.DataFrame(trained.epochs).items():
         colour, style = styles[name]
-        ax.plot(table.index, values, style, color=colour, label=name.replace("_", " "))
+        ax.plot(values.index + 1, values, style, color=colour, label=name.replace("_", " "))
     ax.axhline(0, color=GREY, lw=0.6)
-    if kept < len(table):
-        ax.axvline(kept, color=GREY, ls=":", label="epoch kept")
+    if trained.kept < len(trained.epochs):
+        ax.axvline(trained.kept, color=GREY, ls=":", label="epoch kept")
     ax.set(xlabel="Epoch", ylabel="Risk or error")
     ax.legend()
     return ax
@@ -172,15 +185,60 @@ def axes(ax: Axes | None, height: float = 4.4) -> Axes:
     return plt.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
 
 
+def legend_beside(ax: Axes, lines: Sequence[Line2D]) -> None:
+    """Put a legend to the right. Given outright, labels may start with an underscore."""
+    labels = [str(line.get_label()) for line in lines]
+    ax.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
+
+
 def plain(text: object) -> str:
     """Keep matplotlib from reading a name as mathematics."""
     return str(text).replace("$", r"\$")
 
 
+def _with_interval(fit: Fit, alpha: float) -> str:
+    return f", with {100 * (1 - alpha):g}% interval" if fit.covariance.available() else ""
+
+
+def _required_profile(fit: Fit) -> pd.DataFrame:
+    profile = coefficients.k_profile(fit)
+    if profile is None:
+        raise ValueError(f"{fit.method.name}() has no k to plot against. Use plot_coef().")
+    return profile
+
+
 def _k_axis(ax: Axes, fit: Fit) -> Line2D:
-    grid, k_star = fit.settings.grid, fit.choice.k_star[0]
-    ticks = grid[:: 1 + len(grid) // 12]
+    """Lay out the axis of k, and return the line that marks the chosen one."""
+    grid = fit.settings.grid
+    ticks = grid[:: 1 + len(grid) // _MOST_TICKS]
     ax.set(xscale="log", xlabel="k")
     ax.set_xticks(ticks, [f"{k:.3g}" for k in ticks])
     ax.set_xticks([], minor=True)
-    return ax.axvline(k_star, color=GREY, ls=":", label=f"k* = {k_star:.3g}")
+    return ax.axvline(fit.k, color=GREY, ls=":", label=f"k* = {fit.k:.3g}")
+
+
+def _boundary_variables(
+    fit: Fit, varying: list[int], chosen: Sequence[str | None]
+) -> dict[str, int]:
+    """Return the names and positions of those `chosen`, and of the first numeric ones if None."""
+    variables = fit.encoder.variables
+    numeric = {variables[j].name: j for j in varying if variables[j].levels is None}
+    if not numeric:
+        raise ValueError("A boundary needs a numeric variable to draw on. Use plot_coef().")
+    named = [name and choice("numeric variable", name, numeric) for name in chosen]
+    if named[0] is not None and named[0] == named[1]:
+        raise ValueError("x and y must be two different variables.")
+    spare = iter(name for name in numeric if name not in named)
+    filled = [name or next(spare, None) for name in named]
+    return {name: numeric[name] for name in filled if name}
+
+
+def _scatter(fit: Fit, group_of_row: Array, x: Array, y: Array, ax: Axes) -> None:
+    """Draw the rows by group, the unlabeled ones underneath."""
+    for number, group in sorted(enumerate(fit.method.groups), key=lambda pair: pair[1].labelled):
+        rows = np.flatnonzero(group_of_row == number)
+        rows = rows[:: 1 + len(rows) // _MOST_POINTS]
+        colour, marker = GROUP_STYLES[number] if group.labelled else ("0.6", ".")
+        ax.scatter(
+            x[rows], y[rows], s=14, c=colour, marker=marker, alpha=0.55, lw=0, label=group.name
+        )

@@ -6,11 +6,13 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from .._api.sensitivity import SYMBOLS, Sensitivity
-from .plots import BLUE, GREY, ORANGE, plain
+from .._results.sensitivity import Variation
+from .plots import BLUE, GREY, ORANGE, legend_beside, plain
+from .sensitivity import SYMBOLS
 
 _MOST_TERMS = 10
 _SHARES = {
@@ -20,7 +22,7 @@ _SHARES = {
 }
 
 
-def draw(found: Sensitivity, axes: Any) -> Any:
+def draw(found: Variation, axes: Any) -> Any:
     names = list(found.table["assumption"].unique())
     if axes is None:
         size = 2 + 3.4 * len(names), 6.4
@@ -36,46 +38,50 @@ def draw(found: Sensitivity, axes: Any) -> Any:
     return axes
 
 
-def column(found: Sensitivity, name: str, top: Axes, bottom: Axes, legend: bool) -> None:
+def column(found: Variation, name: str, top: Axes, bottom: Axes, legend: bool) -> None:
     """Draw one assumption's two panels."""
     rows = found.table[found.table["assumption"] == name]
-    shares = [
-        bottom.plot(rows["value"], rows[key], "o-", ms=4, color=colour, label=label)[0]
-        for key, (colour, label) in _SHARES.items()
-        if key in rows
-    ]
-    for row in rows.itertuples() if "k_star" in rows else ():
-        place = row.value, row.positive
-        bottom.annotate(f"{row.k_star:.2g}", place, (0, 6), textcoords="offset points", size=7)
-    bottom.set(xlabel=f"{name} ({SYMBOLS[name]})", ylim=(-0.02, 1.05))
-    bottom.set_ylabel("Share of rows" + " (figures are k*)" * ("k_star" in rows))
-    for ax, lines in (top, _slopes(found, name, top)), (bottom, shares):
+    fitted = rows["value"][rows["fitted"]].iloc[0]
+    for ax, lines in (top, _slopes(found, name, top)), (bottom, _shares(rows, name, bottom)):
         if lines:
-            ax.axvline(rows["value"][rows["fitted"]].iloc[0], color=GREY, ls=":")
+            ax.axvline(fitted, color=GREY, ls=":")
         if lines and legend:
-            labels = [str(line.get_label()) for line in lines]
-            ax.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
+            legend_beside(ax, lines)
 
 
-def _slopes(found: Sensitivity, name: str, ax: Axes) -> list[Line2D]:
-    table, lines = found.coefficients[found.coefficients["term"] != "Intercept"], []
+def _shares(rows: pd.DataFrame, name: str, ax: Axes) -> list[Line2D]:
+    lines = []
+    for key, (colour, label) in _SHARES.items():
+        if key in rows:
+            lines += ax.plot(rows["value"], rows[key], "o-", ms=4, color=colour, label=label)
+    ax.set(xlabel=f"{name} ({SYMBOLS[name]})", ylabel="Share of rows", ylim=(-0.02, 1.05))
+    if "k_star" in rows:
+        ax.set_ylabel("Share of rows (figures are k*)")
+        for row in rows.itertuples():
+            place = row.value, row.positive
+            ax.annotate(f"{row.k_star:.2g}", place, (0, 6), textcoords="offset points", size=7)
+    return lines
+
+
+def _slopes(found: Variation, name: str, ax: Axes) -> list[Line2D]:
+    table = found.coefficients[found.coefficients["term"] != "Intercept"]
     if table.empty:
         ax.set_axis_off()
         return []
     # Slopes have units of their own, so each is shown in its typical standard error, or size.
-    errors = "std.error" in table
-    unit = table["std.error" if errors else "estimate"].abs().groupby(table["term"]).median()
+    has_errors = "std.error" in table
+    unit = table["std.error" if has_errors else "estimate"].abs().groupby(table["term"]).median()
     size = (table["estimate"].abs().groupby(table["term"]).max() / unit).fillna(0)
-    shown = table[
-        (table["assumption"] == name) & table["term"].isin(size.nlargest(_MOST_TERMS).index)
-    ]
+    largest = size.nlargest(_MOST_TERMS).index
+    shown = table[(table["assumption"] == name) & table["term"].isin(largest)]
+    lines = []
     for term, rows in shown.groupby("term", sort=False):
         height = rows["estimate"] / (unit[term] or 1)
         lines += ax.plot(rows["value"], height, "o-", ms=4, label=plain(term))
-        if errors:
+        if has_errors:
             weak = rows["conf.low"] * rows["conf.high"] <= 0
             ax.plot(rows["value"][weak], height[weak], "o", ms=4, c=lines[-1].get_color(), mfc="w")
     ax.axhline(0, color=GREY, lw=0.6)
     in_errors = "Slope in standard errors\n(hollow: not significant)"
-    ax.set_ylabel(in_errors if errors else "Slope over its median size")
+    ax.set_ylabel(in_errors if has_errors else "Slope over its median size")
     return lines

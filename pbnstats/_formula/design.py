@@ -1,118 +1,72 @@
-"""From input variables to a model matrix."""
+"""From input variables to a model matrix, by what was learnt at the fit and nothing else."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import patsy
 
-from .._core.limits import check_size
-from .._core.options import suggest
+from .._core.matrix import slices
+from .._core.record import Record
 from .._core.sample import Array
 from .._inputs.columns import Variable, column, read_all, refuse
-from .terms import Terms, explained
+from .expressions import Expression
+from .terms import INTERCEPT, Term, Terms, explained
 
 #: The column that holds an offset that was given as values.
 OFFSET = "(offset)"
-#: Frequency weights are written out to about this many rows for knots and centres to see them.
-_EXPANDED_ROWS = 10**6
+#: Rows whose columns are multiplied at once, which bounds the temporary arrays.
+_BLOCK = 4096
+
+
+class Part(NamedTuple):
+    """One expression in a product. If categorical, its contrast is (levels, columns)."""
+
+    expression: Expression
+    contrast: Array | None
+
+    @property
+    def width(self) -> int:
+        return self.expression.width if self.contrast is None else self.contrast.shape[1]
+
+
+class Product(NamedTuple):
+    """Adjacent columns: all the products of one column of each part, the first changing fastest.
+
+    A term has several products if some of its margins are not terms of the formula.
+    """
+
+    term: Term
+    parts: tuple[Part, ...]
+
+    @property
+    def width(self) -> int:
+        return math.prod(part.width for part in self.parts)
 
 
 @dataclass(frozen=True)
 class Design:
-    """Builds the model matrix for any rows, as learnt from the complete rows `coded`."""
+    """Builds the model matrix of any rows.
+
+    Rows come to it as `inputs`, (rows, variables), with factors as level numbers.
+    """
 
     terms: Terms
     variables: tuple[Variable, ...]
-    coded: Array = field(repr=False)
-    weights: Array = field(repr=False)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """patsy's objects cannot be pickled, so they are learnt again."""
-        return Design, (self.terms, self.variables, self.coded, self.weights)
-
-    @cached_property
-    def info(self) -> patsy.DesignInfo:
-        # Plain columns and factors have nothing to learn: their levels are known.
-        rows = self.coded[:1]
-        if self._computed:
-            scale = min(1, _EXPANDED_ROWS / self.weights.sum())
-            rows = np.repeat(self.coded, np.ceil(self.weights * scale).astype(int), axis=0)
-        with explained(self.terms.formula):
-            return patsy.design_matrix_builders(
-                [self.terms.terms],
-                lambda: iter([self._named(rows)]),
-                patsy.EvalEnvironment([self.terms.namespace]),
-                NA_action=patsy.NAAction(NA_types=[]),
-            )[0]
-
-    def check_size(self, dense: bool) -> None:
-        """Refuse a matrix that would be too large: first by its levels, which is quicker."""
-        formula, at = self.terms.formula, {v.name: j for j, v in enumerate(self.variables)}
-
-        def width(code: str) -> int:
-            j = at[next(iter(formula.used(code)))]
-            if formula.is_factor_call(code):
-                return len(self.variables[j].levels or np.unique(self.coded[:, j])) - 1
-            return len(self.variables[j].levels or "..") - 1 if formula.is_column(code) else 1
-
-        least = sum(math.prod(width(f.code) for f in term.factors) for term in self.terms.terms)
-        check_size(len(self.coded), least, dense)
-        check_size(len(self.coded), len(self.info.column_names), dense)
-
-    @property
-    def offset_columns(self) -> Array:
-        """The columns that are added to the score as they are."""
-        for term in self.terms.offsets:
-            at = self.info.term_slices[term]
-            if (
-                self.info.factor_infos[term.factors[0]].type != "numerical"
-                or at.stop > at.start + 1
-            ):
-                shown = self.terms.formula.show(term.name())
-                raise ValueError(f"{shown} must be one number per row. Convert it to numbers.")
-        return np.array([self.info.term_slices[term].start for term in self.terms.offsets], int)
-
-    def term_columns(self, kept: Array) -> dict[str, Array]:
-        """Return, for each term but the intercept, where its columns are among those `kept`."""
-        found = {
-            self.terms.formula.show(term.name()): np.arange(
-                *np.searchsorted(kept, [at.start, at.stop])
-            )
-            for term, at in self.info.term_slices.items()
-            if term.factors
-        }
-        return {name: at for name, at in found.items() if at.size}
-
-    @property
-    def names(self) -> list[str]:
-        return [self.terms.formula.show(name) for name in self.info.column_names]
-
-    def sources(self, columns: Array) -> list[int]:
-        """Return the positions of the variables that the given columns are made from."""
-        slices = self.info.term_slices.items()
-        live = [
-            term for term, at in slices if np.ptp(np.searchsorted(columns, [at.start, at.stop]))
-        ]
-        used = self.terms.formula.used(" ".join(term.name() for term in live))
-        return [j for j, variable in enumerate(self.variables) if variable.name in used]
-
-    def intercept_column(self) -> Array:
-        """Return the position of the intercept; none if the formula has none."""
-        return np.arange(int(patsy.INTERCEPT in self.info.terms))
-
-    def unit_columns(self, x: Array) -> Array:
-        """Return the leading term's columns if they add up to one, as an intercept does."""
-        first = np.arange(x.shape[1])[next(iter(self.info.term_slices.values()), slice(0))]
-        return first if np.allclose(x[:, first].sum(axis=1), 1, rtol=1e-12, atol=0) else first[:0]
+    #: One for each of `terms.codes`.
+    expressions: tuple[Expression, ...]
+    products: tuple[Product, ...]
+    names: tuple[str, ...]
+    #: A column whose value in a row turned out to depend on the other rows, if there is one.
+    not_rowwise: str | None = None
 
     def read(self, data: pd.DataFrame, what: str) -> Array:
-        """Return the input variables of new rows, NaN where missing."""
+        """Return the inputs of new rows, NaN where missing."""
         if OFFSET in self.terms.aliases and OFFSET not in data:
             raise ValueError(
                 f"The fit's offset was given as values, so {what} needs its own in a column "
@@ -120,29 +74,24 @@ class Design:
             )
         return read_all(self.variables, lambda name: column(data, name, what), len(data))
 
-    def matrix(self, coded: Array, index: Any) -> Array:
-        """Return the model matrix of new, complete rows."""
-        if self.not_rowwise:
+    def require_rowwise(self) -> None:
+        """Refuse to be applied to other rows than those it learnt from, if that would be wrong."""
+        if self.not_rowwise is not None:
             raise ValueError(
-                f"The term {self.not_rowwise[0]!r} depends on which other rows are present, so it "
+                f"The term {self.not_rowwise!r} depends on which other rows are present, so it "
                 "cannot be applied to new rows. Use center(), scale() or bs(), which remember "
                 "the training rows, or compute it as a column before fitting."
             )
-        return self.build(coded, index)
 
-    def build(self, coded: Array, index: Any) -> Array:
-        """Return the model matrix of complete rows."""
-        if not len(coded) or not self.variables:
-            return np.ones((len(coded), len(self.info.column_names)))
-        if self._plain:  # patsy takes several times as long to copy the columns
-            x = np.ones((len(coded), len(self.info.column_names)), order="F")
-            x[:, -coded.shape[1] :] = coded
+    def build(self, inputs: Array, index: Any = None) -> Array:
+        """Return the model matrix of complete rows. An error names a row by its `index`."""
+        if not len(inputs) or not self.variables:
+            return np.ones((len(inputs), len(self.names)))
+        if self._is_plain:
+            x = np.ones((len(inputs), len(self.names)), order="F")
+            x[:, -inputs.shape[1] :] = inputs
             return x
-        with explained(self.terms.formula):
-            named = self._named(coded)
-            # Missing rows are gone already; what a term itself makes NaN is named below.
-            built = patsy.build_design_matrices([self.info], named, patsy.NAAction(NA_types=[]))
-        x = np.asarray(built[0])
+        x = self._multiplied(self._evaluated(inputs), len(inputs))
         for j in np.flatnonzero(~np.isfinite(x).all(axis=0)):
             values = pd.Series(x[:, j], index, name=self.names[j])
             remedy = "Change the term (log1p(x) allows zeros), or drop such rows."
@@ -150,48 +99,158 @@ class Design:
         return x
 
     @cached_property
-    def not_rowwise(self) -> tuple[str, ...]:
-        """Columns whose value in a row turns out to depend on the other rows."""
-        if not self._computed:
-            return ()
-        coded, x = self.coded, self.build(self.coded, range(len(self.coded)))
-        differs = np.zeros(x.shape[1], dtype=bool)
-        for row in {0, int(x[:, -1].argmin()), int(x[:, -1].argmax())}:
-            try:
-                alone = self.build(coded[[row]], [row])[0]
-            except ValueError:
-                return (self.terms.formula.show(self.terms.formula.right),)
-            differs |= ~np.isclose(alone, x[row], rtol=1e-6, atol=1e-9 * np.abs(x).max(axis=0))
-        return tuple(name for name, bad in zip(self.names, differs, strict=True) if bad)
+    def spans(self) -> dict[Term, range]:
+        """The columns of each term."""
+        spans: dict[Term, range] = {}
+        end = 0
+        for product in self.products:
+            start = spans[product.term].start if product.term in spans else end
+            end += product.width
+            spans[product.term] = range(start, end)
+        return spans
+
+    @property
+    def intercept_column(self) -> Array:
+        """The position of the intercept; empty if the formula has none."""
+        return np.array(self.spans.get(INTERCEPT, ()), dtype=int)
+
+    @property
+    def offset_columns(self) -> Array:
+        """The columns that are added to the score as they are."""
+        return np.array([self.spans[term].start for term in self.terms.offsets], dtype=int)
+
+    def offset(self, x: Array) -> Array | None:
+        """Return (rows,): the offset in the model matrix `x`, if there is one."""
+        return x[:, self.offset_columns].sum(axis=1) if self.terms.offsets else None
+
+    def unit_columns(self, x: Array) -> Array:
+        """Return the leading term's columns if they add up to one, as an intercept does."""
+        first = np.array(next(iter(self.spans.values()), ()), dtype=int)
+        return first if np.allclose(x[:, first].sum(axis=1), 1, rtol=1e-12, atol=0) else first[:0]
+
+    def term_columns(self, kept: Array) -> dict[str, Array]:
+        """Return, for each term but the intercept, where its columns are among those `kept`."""
+        show = self.terms.formula.show
+        return {show(":".join(term)): at for term, at in self._among(kept).items() if term}
+
+    def sources(self, kept: Array) -> list[int]:
+        """Return the positions of the variables that the columns `kept` are made from."""
+        used = self.terms.formula.used(" ".join(code for t in self._among(kept) for code in t))
+        return [j for j, variable in enumerate(self.variables) if variable.name in used]
+
+    def record(self) -> Record | None:
+        """Return what was learnt; None if a file cannot hold some of it."""
+        expressions = [expression.record() for expression in self.expressions]
+        if None in expressions:
+            return None
+        term_numbers = {term: j for j, term in enumerate(self.terms.terms)}
+        products = [
+            Record(
+                "product",
+                term=term_numbers[product.term],
+                parts=[_part_record(part, product.term) for part in product.parts],
+            )
+            for product in self.products
+        ]
+        return Record(
+            "design",
+            expressions=expressions,
+            products=products,
+            names=list(self.names),
+            not_rowwise=self.not_rowwise,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, terms: Terms, variables: tuple[Variable, ...]) -> Self:
+        saved = record.items("expressions", Record, len(terms.codes))
+        expressions = {
+            code: Expression.from_record(each, code)
+            for each, code in zip(saved, terms.codes, strict=True)
+        }
+        products = []
+        for each in record.items("products", Record):
+            each.require(each.whole("term") < len(terms.terms), "term", "is out of range")
+            term = terms.terms[each.whole("term")]
+            of_term = [expressions[code] for code in term]
+            parts = tuple(_read_part(part, of_term) for part in each.items("parts", Record))
+            products.append(Product(term, parts))
+        has_offsets = {product.term for product in products} >= set(terms.offsets)
+        record.require(has_offsets, "products", "lacks an offset")
+        names = record.items("names", str, sum(product.width for product in products))
+        not_rowwise = record.optional(record.text, "not_rowwise")
+        return cls(
+            terms, variables, tuple(expressions.values()), tuple(products), names, not_rowwise
+        )
+
+    def _among(self, kept: Array) -> dict[Term, Array]:
+        found = {
+            term: np.arange(*np.searchsorted(kept, [span.start, span.stop]))
+            for term, span in self.spans.items()
+        }
+        return {term: at for term, at in found.items() if at.size}
 
     @cached_property
-    def _computed(self) -> bool:
-        """Whether any term is more than a column, or a factor of a categorical one."""
-        formula = self.terms.formula
-        calls = [code for code in self.terms.codes if not formula.is_column(code)]
-        factors = {variable.name for variable in self.variables if variable.levels}
-        return not all(formula.is_factor_call(c) and factors >= set(formula.used(c)) for c in calls)
-
-    @cached_property
-    def _plain(self) -> bool:
+    def _is_plain(self) -> bool:
         """Whether the columns are the variables themselves, after any intercept."""
-        names = self.info.column_names[len(self.intercept_column()) :]
-        return names == list(self.terms.aliases.values())
+        numeric = all(expression.levels is None for expression in self.expressions)
+        columns = [(alias,) for alias in self.terms.aliases.values()]
+        return numeric and list(self.spans) in (columns, [INTERCEPT, *columns])
 
-    def _named(self, coded: Array) -> dict[str, pd.Series]:
-        aliases = self.terms.aliases
-        return {aliases[v.name]: v.values(coded[:, j]) for j, v in enumerate(self.variables)}
+    def _evaluated(self, inputs: Array) -> dict[str, Array]:
+        columns = by_alias(self.terms, self.variables, inputs)
+        found = {}
+        index = None
+        for expression in self.expressions:
+            value = expression.evaluate(self.terms, columns)
+            with explained(self.terms.formula, expression.code):
+                found[expression.code] = expression.as_array(value, len(inputs))
+                if isinstance(value, pd.Series | pd.DataFrame):
+                    if index is not None and not index.equals(value.index):
+                        raise ValueError("its rows are not in the order of the other terms'")
+                    index = value.index
+        return found
+
+    def _multiplied(self, values: dict[str, Array], n_rows: int) -> Array:
+        x = np.empty((n_rows, len(self.names)))
+        for rows in slices(n_rows, _BLOCK):
+            end = 0
+            for product in self.products:
+                block = np.ones((rows.stop - rows.start, 1))
+                for expression, contrast in product.parts:
+                    own = values[expression.code][rows]
+                    columns = own if contrast is None else contrast[own]
+                    with np.errstate(all="ignore"):  # `build` names what is not finite
+                        block = (block[:, None, :] * columns[:, :, None]).reshape(len(block), -1)
+                x[rows, end : end + product.width] = block
+                end += product.width
+        return x
 
 
-def constraints(hypotheses: Any, names: list[str]) -> tuple[Array, Array]:
-    """Return R and q of the hypotheses R b = q, from text, R, or the pair (R, q)."""
-    try:
-        found = patsy.DesignInfo(names).linear_constraint(hypotheses)
-    except (patsy.PatsyError, ValueError) as error:
-        origin = getattr(error, "origin", None)
-        word = origin.code[origin.start :].split("=")[0] if origin else ""
-        raise ValueError(
-            f"Cannot read the hypothesis {hypotheses!r}: {getattr(error, 'message', error)}. "
-            f"Write it like '{names[-1]} = 0', in the names of params. {suggest(word, names)}"
-        ) from None
-    return found.coefs, found.constants.ravel()
+def by_alias(terms: Terms, variables: Sequence[Variable], inputs: Array) -> dict[str, pd.Series]:
+    """Return the input variables as expressions see them."""
+    return {
+        terms.aliases[variable.name]: variable.values(inputs[:, j])
+        for j, variable in enumerate(variables)
+    }
+
+
+def _part_record(part: Part, term: Term) -> Record:
+    contrast = None
+    if part.contrast is not None:  # most of its entries are zero
+        places = np.flatnonzero(part.contrast)
+        values = part.contrast.ravel()[places]
+        contrast = Record("contrast", width=part.width, places=places, values=values)
+    return Record("part", position=term.index(part.expression.code), contrast=contrast)
+
+
+def _read_part(record: Record, of_term: Sequence[Expression]) -> Part:
+    record.require(record.whole("position") < len(of_term), "position", "is out of range")
+    expression = of_term[record.whole("position")]
+    if expression.levels is None:
+        record.require(record.value("contrast") is None, "contrast", "is for no factor")
+        return Part(expression, None)
+    saved = record.child("contrast", "contrast")
+    contrast = np.zeros((len(expression.levels), saved.whole("width")))
+    places = saved.positions("places", contrast.size)
+    contrast.flat[places] = saved.array("values", places.shape)
+    return Part(expression, contrast)

@@ -1,102 +1,179 @@
-"""R's model frame: the complete rows of the data, as the arrays that a fit needs."""
+"""R's model frame, in three parts: the way to read rows, the rows, and counts of them.
+
+A fit predicts with the first and prints its summary with the last, so it can do without the rows.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from .._core.basis import Basis
 from .._core.matrix import Matrix
+from .._core.record import Record
 from .._core.sample import Array, Sample
-from .._core.scaling import Scaling, is_constant
+from .._core.scaling import is_constant
 from .._inputs.arrays import Layout
-from .._inputs.columns import as_frame
+from .._inputs.columns import Variable, as_frame, refuse
 from .._inputs.labels import Labels
+from .._learners.features import Features
 from .design import Design
+from .terms import Terms
+
+
+class NewRows(NamedTuple):
+    """Rows to predict for: their index, which of them are complete, and those ones' inputs."""
+
+    row_index: pd.Index
+    complete: Array
+    inputs: Array
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """From any rows to the fitted columns. `layout` is set if the fit was to arrays."""
+
+    design: Design
+    features: Features
+    labels: Labels
+    layout: Layout | None
+
+    @property
+    def terms(self) -> Terms:
+        return self.design.terms
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.design.variables
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the model matrix's columns that were kept."""
+        return [self.design.names[j] for j in self.features.scaling.kept]
+
+    def as_rows(self, given: Any, what: str) -> pd.DataFrame:
+        """Return further rows as a frame; they may be arrays if the training rows were."""
+        return as_rows(self.layout, given, what)
+
+    def read(self, given: Any, what: str) -> NewRows:
+        """Read further rows, which an error calls `what`."""
+        rows = self.as_rows(given, what)
+        inputs = self.design.read(rows, "the new data" if what == "new" else what)
+        complete = np.asarray(~np.isnan(inputs).any(axis=1))
+        return NewRows(rows.index, complete, inputs if complete.all() else inputs[complete])
+
+    def matrix(self, inputs: Array, index: Any = None) -> Matrix:
+        """Return the fitted columns and any offset of further complete rows."""
+        self.design.require_rowwise()
+        x = self.design.build(inputs, index)
+        return Matrix(self.features(x), self.design.offset(x))
+
+    def truth(self, test: pd.DataFrame) -> Array:
+        return read_truth(self.terms, self.labels, test)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a summary says of the rows."""
+
+    #: The number of observations in each group.
+    sizes: tuple[int, ...]
+    n_rows: int
+    n_dropped: int
+    n_clusters: int | None
+    n_validation: int | None
+    #: What was done in reading them.
+    notes: tuple[str, ...]
+
+    @property
+    def n_observations(self) -> int:
+        return sum(self.sizes)
+
+    def record(self) -> Record:
+        return Record(
+            "tally",
+            sizes=list(self.sizes),
+            n_rows=self.n_rows,
+            n_dropped=self.n_dropped,
+            n_clusters=self.n_clusters,
+            n_validation=self.n_validation,
+            notes=list(self.notes),
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, n_groups: int) -> Self:
+        return cls(
+            sizes=record.items("sizes", int, n_groups),
+            n_rows=record.whole("n_rows"),
+            n_dropped=record.whole("n_dropped"),
+            n_clusters=record.optional(record.whole, "n_clusters"),
+            n_validation=record.optional(record.whole, "n_validation"),
+            notes=record.items("notes", str),
+        )
 
 
 @dataclass(frozen=True)
 class ModelFrame:
-    """`used` marks the rows of `data` that `coded`, `sigma` and `sample` hold.
+    """The training rows. `used` marks those of `data` that `inputs` and `sample` hold."""
 
-    `sigma` is σ or the confidence, if the user gave either; `layout` is set if they gave arrays.
-    """
-
-    #: The rows as given, and with any separate unlabeled rows after them.
+    encoder: Encoder
+    #: The table as given; and the same, followed by any separate unlabeled rows.
     given: pd.DataFrame
     data: pd.DataFrame
+    #: The columns of `data` that the fit read.
+    columns: frozenset[str]
     used: Array
-    sigma: Array | None
+    #: (rows, variables), with factors as level numbers.
+    inputs: Array
     sample: Sample
-    labels: Labels
-    design: Design
-    scaling: Scaling
-    #: For model="rbf": the map from the standardised columns to those of `sample`.
-    basis: Basis | None
-    notes: tuple[str, ...]
-    layout: Layout | None
-    validation_coded: Array | None = None
-
-    @property
-    def coded(self) -> Array:
-        """The input variables, with factors as level numbers."""
-        return self.design.coded
+    notes: tuple[str, ...] = ()
+    #: (rows,): σ or the confidence, if the user gave either.
+    given_sigma: Array | None = None
+    validation_inputs: Array | None = None
 
     @property
     def index(self) -> pd.Index:
         return self.data.index[self.used]
 
     @property
-    def names(self) -> list[str]:
-        """The names of the standardised columns."""
-        names = self.design.names
-        return [names[j] for j in self.scaling.kept]
+    def matrix(self) -> Matrix:
+        return Matrix(self.sample.x, self.sample.offset)
 
     @cached_property
-    def live(self) -> list[int]:
+    def varying(self) -> list[int]:
         """The positions of the variables that vary, and are in some column that is fitted."""
-        constant = is_constant(self.coded)
-        return [j for j in self.design.sources(self.scaling.kept) if not constant[j]]
+        constant = is_constant(self.inputs)
+        sources = self.encoder.design.sources(self.encoder.features.scaling.kept)
+        return [j for j in sources if not constant[j]]
 
     @property
     def levels(self) -> Array:
-        """The number of levels of each of the `live` variables; 0 for a numeric one."""
-        return np.array([len(self.design.variables[j].levels or ()) for j in self.live])
+        """The number of levels of each of the `varying` variables; 0 for a numeric one."""
+        return np.array([len(self.encoder.variables[j].levels or ()) for j in self.varying])
 
-    def as_rows(self, given: Any, what: str) -> pd.DataFrame:
-        """Return further rows as a frame; they may be arrays if the training rows were."""
-        return as_rows(self.layout, given, what)
-
-    def read(self, given: Any, what: str) -> tuple[pd.Index, Array, Array]:
-        """Return further rows' index, which of them are complete, and those rows' variables."""
-        if given is None:
-            return self.index, np.ones(len(self.coded), dtype=bool), self.coded
-        rows = self.as_rows(given, what)
-        coded = self.design.read(rows, what if what != "new" else "the new data")
-        complete = np.asarray(~np.isnan(coded).any(axis=1))
-        return rows.index, complete, coded if complete.all() else coded[complete]
-
-    def matrix(self, coded: Array, index: Any = None) -> Matrix:
-        """Return the fitted columns and any offset, for complete rows."""
-        if coded is self.coded:
-            return Matrix(self.sample.x, self.sample.offset)
-        x = self.design.matrix(coded, range(len(coded)) if index is None else index)
-        return fitted_columns(self.design, self.scaling, self.basis, x)
-
-
-def fitted_columns(design: Design, scaling: Scaling, basis: Basis | None, x: Array) -> Matrix:
-    """Return what is fitted of the model matrix `x`."""
-    columns = scaling.apply(x)
-    return Matrix(columns if basis is None else basis(columns), offset_of(design, x))
-
-
-def offset_of(design: Design, x: Array) -> Array | None:
-    return x[:, design.offset_columns].sum(axis=1) if design.terms.offsets else None
+    def tally(self) -> Tally:
+        sample = self.sample
+        return Tally(
+            sizes=tuple(sample.sizes),
+            n_rows=len(sample.x),
+            n_dropped=int((~self.used).sum()),
+            n_clusters=None if sample.clusters is None else int(sample.clusters.max()) + 1,
+            n_validation=None if sample.validation is None else sample.validation.sizes[0],
+            notes=self.notes,
+        )
 
 
 def as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
     return as_frame(given, what) if layout is None else layout.frame(given, what)
+
+
+def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:
+    """Return 1 for each positive row, 0 for each other, and NaN where the label is missing."""
+    values = terms.label(test)
+    known = values.isna() | values.astype(object).isin([labels.positive, labels.other])
+    remedy = f"Label the test rows {labels.positive!r} and {labels.other!r}."
+    refuse(values, ~known, "which is not a label of the fit", remedy)
+    return np.where(values.isna(), np.nan, labels.is_positive(values))

@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.basis import Basis
-from .._core.limits import check_size
-from .._core.matrix import Matrix
 from .._core.options import listing
-from .._core.sample import Array, Sample
-from .._core.scaling import Scaling, for_network, standardise
+from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Sample
 from .._inputs.arrays import FORMULA, Layout
 from .._inputs.columns import Variable, as_frame, column, per_row, read_all, refuse
+from .._inputs.copies import private
+from .._inputs.extras import named_in, read_chances, read_counts
 from .._inputs.labels import Labels
+from .._learners.features import ModelMatrix, Prepared
+from .coding import learn_design
 from .design import OFFSET, Design
-from .frame import ModelFrame, as_rows, offset_of
-from .rewriting import BoundText, quoted
-from .rows import Rows, named_in, read_chances, read_counts
+from .frame import Encoder, ModelFrame, as_rows
+from .rows import GivenRows
 
-#: The peak of the kernel of model="rbf": the prior variance of a score, at the default ridge.
-_KERNEL_HEIGHT = 10.0
+#: The most lost columns that a note lists.
+_MOST_LISTED = 50
 
 
 def model_frame(
     formula: Any,
     data: Any,
     caller: Mapping[str, Any],
+    prepare: Callable[[ModelMatrix], Prepared],
     *,
+    dense: bool = False,
     positive: Any = None,
-    prepare: str = "ridge",
     weights: Any = None,
     groups: Any = None,
     offset: Any = None,
@@ -44,75 +44,73 @@ def model_frame(
 ) -> ModelFrame:
     """Read and check everything that has a value per row.
 
-    The columns are prepared for a "ridge", "lasso", "unpenalised" or "rbf" fit, or for a network
-    that takes them "standardised" or "raw". With `confidence`, every row is positive.
+    `prepare` makes the fitted columns, and `dense` says that the fit will hold their Hessian. With
+    `confidence`, that is on the left side, and every row is positive.
     """
+    # 1. Take a copy of the table, and read the formula against it.
     layout = None if isinstance(formula, str) else Layout.of(formula, data)
     if layout is not None:
-        formula, data = FORMULA, layout.frame((formula, data), "the inputs")
-    data, reserved = as_frame(data), []
-    if offset is not None:
-        if not isinstance(offset, str):
-            data, offset = data.assign(**{OFFSET: per_row(data, "offset", offset)}), OFFSET
-        caller = formula.names if isinstance(formula, BoundText) else caller
-        formula, reserved = f"{formula} + offset({quoted(offset)})", [offset]
-    arguments = {"weights": weights, "groups": groups, "sigma": sigma}
-    rows = Rows.read(formula, data, caller, arguments, reserved)
+        data = layout.frame((formula, data), "the inputs")
+        formula = FORMULA
+    data = private(as_frame(data))
+    if offset is not None and not isinstance(offset, str):
+        data = data.assign(**{OFFSET: per_row(data, "offset", offset)})
+        offset = OFFSET
+    extras = {"weights": weights, "groups": groups, "sigma": sigma}
+    rows = GivenRows.read(formula, data, caller, extras, offset)
     if confidence:
         remedy = "The left side is each positive's probability of being positive."
         rows = replace(rows, label=read_chances(rows.label, remedy))
     if unlabeled is not None:
-        rows = rows.with_unlabeled(as_rows(layout, unlabeled, "unlabeled"), arguments)
-    used, columns, counts, notes = rows.complete()
-    at = slice(None) if used.all() else used
-    label, counts = rows.label.iloc[at], counts[at]
+        rows = rows.with_unlabeled(as_rows(layout, unlabeled, "unlabeled"))
 
-    given = rows.extras["sigma"].to_numpy()[used] if sigma is not None else None
+    # 2. Keep the complete rows, and sort them into groups and clusters.
+    used, columns, all_weights, notes = rows.complete()
+    at = slice(None) if used.all() else used  # a slice copies nothing
+    label = rows.label.iloc[at]
+    counts = all_weights[at]
+    given_sigma = None if sigma is None else rows.extras["sigma"].to_numpy()[used]
     if confidence:
-        labels, role, given = (
-            Labels(1, 0),
-            np.zeros(len(label), dtype=int),
-            label.to_numpy(copy=True),
-        )
+        labels = Labels(1, 0)
+        group = np.full(len(label), POSITIVE)
+        given_sigma = label.to_numpy(copy=True)
     else:
-        labels = Labels.find(label[~rows.appended[at]], positive)
-        role = np.where(rows.appended[at], 2, ~labels.is_positive(label))
+        labels = Labels.find(label[~rows.separate[at]], positive)
+        group = np.where(labels.is_positive(label), POSITIVE, OTHER)
+        group[rows.separate[at]] = SEPARATE
     clusters = None if groups is None else pd.factorize(rows.extras["groups"][used])[0]
-    _check_sizes(np.bincount(role, counts, 3 * (unlabeled is not None)), clusters)
+    _check_sizes(np.bincount(group, counts, 0 if unlabeled is None else SEPARATE + 1), clusters)
 
-    variables = [_variable(values.iloc[at], rows.data, notes) for values in columns.values()]
-    coded = read_all(variables, lambda name: columns.pop(name).iloc[at], len(label))
-    design = Design(rows.terms, tuple(variables), coded, counts)
-    scaling, basis, matrix = _prepare(design, rows.data.index[at], prepare, notes)
-    intercept, kernel = bool(scaling.unit.size) or basis is not None, basis is not None
-    sample = Sample(matrix.x, role, counts, clusters, intercept, None, matrix.offset, kernel)
+    # 3. Learn the design, and from its matrix the fitted columns.
+    variables = tuple(_variable(values.iloc[at], rows.data, notes) for values in columns.values())
+    inputs = read_all(variables, lambda name: columns.pop(name).iloc[at], len(label))
+    design, x = learn_design(rows.terms, variables, inputs, counts, rows.data.index[at], dense)
+    special = design.intercept_column, design.unit_columns(x), design.offset_columns
+    features, fitted, pruned = prepare(ModelMatrix(x, counts, *special))
+    if pruned:
+        notes += _lost_columns(design, features.scaling.kept)
+
+    sample = Sample(
+        x=fitted,
+        group=group,
+        weights=counts,
+        clusters=clusters,
+        intercept=features.intercept,
+        offset=design.offset(x),
+        kernel=features.basis is not None,
+    )
     frame = ModelFrame(
-        data, rows.data, used, given, sample, labels, design, scaling, basis, tuple(notes), layout
+        encoder=Encoder(design, features, labels, layout),
+        given=data,
+        data=rows.data,
+        columns=rows.columns,
+        used=used,
+        inputs=inputs,
+        sample=sample,
+        notes=tuple(notes),
+        given_sigma=given_sigma,
     )
     return frame if validation is None else _with_validation(frame, validation, weights, groups)
-
-
-def _prepare(
-    design: Design, index: pd.Index, prepare: str, notes: list[str]
-) -> tuple[Scaling, Basis | None, Matrix]:
-    design.check_size(dense=prepare in ("ridge", "unpenalised"))
-    x, counts, skip = design.build(design.coded, index), design.weights, design.offset_columns
-    if prepare in ("standardised", "raw"):
-        if skip.size:
-            raise ValueError("An offset needs model='linear' or 'rbf'. Leave it out.")
-        scaling = for_network(x, counts, design.intercept_column(), prepare == "raw")
-        columns = scaling.apply(x)
-    else:
-        unit = np.setdiff1d(design.unit_columns(x), skip)
-        scaling, columns = standardise(x, counts, unit, prepare != "unpenalised", skip)
-        notes += _lost_columns(design, scaling)
-    if len(scaling.kept) <= (prepare == "rbf" and scaling.unit.size > 0):
-        raise ValueError("The formula has nothing to fit. Add a term, or keep the intercept.")
-    if prepare != "rbf":
-        return scaling, None, Matrix(columns, offset_of(design, x))
-    basis = Basis.learn(columns, counts, _KERNEL_HEIGHT)
-    check_size(len(x), len(basis.mixing), dense=True)
-    return scaling, basis, Matrix(basis(columns), offset_of(design, x))
 
 
 def _check_sizes(sizes: Array, clusters: Array | None) -> None:
@@ -128,6 +126,7 @@ def _check_sizes(sizes: Array, clusters: Array | None) -> None:
 
 
 def _variable(values: pd.Series, data: pd.DataFrame, notes: list[str]) -> Variable:
+    """Return what the complete rows' `values` are, adding to `notes` what was done to them."""
     name = values.name
     if not isinstance(values.dtype, pd.CategoricalDtype):
         if pd.api.types.infer_dtype(column(data, name)) == "string":
@@ -140,42 +139,51 @@ def _variable(values: pd.Series, data: pd.DataFrame, notes: list[str]) -> Variab
     return Variable(name, tuple(levels.tolist()))
 
 
-def _lost_columns(design: Design, scaling: Scaling) -> list[str]:
-    """Return a note on the columns that have no coefficient."""
+def _lost_columns(design: Design, kept: Array) -> list[str]:
+    """Return a note on the variables and columns that have no coefficient."""
     names = pd.Index(design.names)
     if names.has_duplicates:
         raise ValueError(
             f"Two coefficients would be named {names[names.duplicated()][0]!r}. Rename that column."
         )
-    live = design.sources(np.arange(len(names)))
-    lost = [v.name for j, v in enumerate(design.variables) if j not in live]
-    lost += list(names.delete(np.append(scaling.kept, design.offset_columns)))
+    with_columns = set(design.sources(np.arange(len(names))))
+    lost = [variable.name for j, variable in enumerate(design.variables) if j not in with_columns]
+    lost += list(names.delete(np.append(kept, design.offset_columns)))
     if not lost:
         return []
-    return [f"Not estimated, being constant or aliased with earlier columns: {listing(lost, 50)}."]
+    listed = listing(lost, _MOST_LISTED)
+    return [f"Not estimated, being constant or aliased with earlier columns: {listed}."]
 
 
 def _with_validation(frame: ModelFrame, validation: Any, weights: Any, groups: Any) -> ModelFrame:
     """Add held-out positives. They have weights and clusters if they have those columns."""
-    data, terms = frame.as_rows(validation, "validation"), frame.design.terms
-    if set(data.columns.map(str)) >= set(terms.formula.used(terms.formula.left)):
-        label = terms.label(data)
-        wrong = label.notna() & ~frame.labels.is_positive(label)
+    encoder = frame.encoder
+    data = encoder.as_rows(validation, "validation")
+    if set(data.columns.map(str)) >= set(encoder.terms.label_aliases):
+        label = encoder.terms.label(data)
+        wrong = label.notna() & ~encoder.labels.is_positive(label)
         refuse(label, wrong, "but validation must hold positives only", "Drop the other rows.")
-    weight, group = named_in(data, weights), named_in(data, groups)
-    coded, counts = frame.design.read(data, "validation"), read_counts(weight, len(data))
-    used = ~np.isnan(coded).any(axis=1) & (counts > 0) & (group is None or group.notna().to_numpy())
+    inputs = encoder.design.read(data, "validation")
+    counts = read_counts(named_in(data, weights), len(data))
+    clusters = named_in(data, groups)
+    used = ~np.isnan(inputs).any(axis=1) & (counts > 0)
+    if clusters is not None:
+        used &= clusters.notna().to_numpy()
     if not used.any():
         raise ValueError("validation has no complete rows. Supply some, or leave it out.")
-    matrix = frame.matrix(coded[used], data.index[used])
-    held = Sample(
+    matrix = encoder.matrix(inputs[used], data.index[used])
+    positives = Sample(
         x=matrix.x,
-        offset=matrix.offset,
-        role=np.zeros(used.sum(), dtype=int),
+        group=np.full(used.sum(), POSITIVE),
         weights=counts[used],
-        clusters=None if group is None else pd.factorize(group[used])[0],
+        clusters=None if clusters is None else pd.factorize(clusters[used])[0],
         intercept=frame.sample.intercept,
+        offset=matrix.offset,
     )
     notes = () if used.all() else (f"Incomplete validation rows were dropped: {(~used).sum()}.",)
-    sample = replace(frame.sample, validation=held)
-    return replace(frame, sample=sample, notes=frame.notes + notes, validation_coded=coded[used])
+    return replace(
+        frame,
+        sample=replace(frame.sample, validation=positives),
+        notes=frame.notes + notes,
+        validation_inputs=inputs[used],
+    )

@@ -1,112 +1,161 @@
-"""Functions for formulas that learn from the training rows and reuse that on new ones.
-
-Each follows patsy's protocol for stateful transforms and is named after its R counterpart.
-"""
+"""Functions for formulas that learn from the training rows, and reuse that on new ones."""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from .._core.limits import check_width
+from .._core.record import Record
 from .._core.sample import Array
 
 
-class _Learned:
-    """Calls `learn` once on the training column, then `apply` on any column."""
+class Transform:
+    """What one call in a formula has learnt. `learn` and `apply` both get the call's arguments."""
 
-    def memorize_chunk(self, x: Any, *args: Any, **kwargs: Any) -> None:
-        self.learn(np.asarray(x, dtype=float), *args, **kwargs)
+    #: The function's name in a formula, which is also its record's type in a saved file.
+    name: ClassVar[str]
 
-    def memorize_finish(self) -> None:
-        """Nothing is left to do: the training rows come as one chunk."""
-
-    def transform(self, x: Any, *args: Any, **kwargs: Any) -> Array:
-        return self.apply(np.asarray(x, dtype=float))
-
-    def learn(self, x: Array, *args: Any, **kwargs: Any) -> None:
+    @classmethod
+    def learn(cls, *args: Any, **kwargs: Any) -> Self:
         raise NotImplementedError
 
-    def apply(self, x: Array) -> Array:
+    def apply(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def record(self) -> Record | None:
+        """Return what was learnt; None if a file cannot hold it."""
+        return None
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
         raise NotImplementedError
 
 
-class Spline(_Learned):
-    """bs(): patsy's basis and arguments, continued past the boundary knots as R does."""
+@dataclass(frozen=True)
+class Learning:
+    """A transform as a formula sees it. Called on its own, it learns from the very same rows."""
 
-    def learn(
-        self,
-        x: Array,
-        df: int | None = None,
-        knots: Any = None,
-        degree: int = 3,
-        include_intercept: bool = False,
-        lower_bound: float | None = None,
-        upper_bound: float | None = None,
-    ) -> None:
-        low = x.min() if lower_bound is None else lower_bound
-        high = x.max() if upper_bound is None else upper_bound
-        fewest = degree + include_intercept
-        check_width(df or 0, dense=True)
-        if knots is None:
-            if df is not None and df < fewest:
-                raise ValueError(f"df must be at least {fewest}")
-            knots = np.quantile(x, np.linspace(0, 1, (df or fewest) - fewest + 2)[1:-1])
-        knots = np.sort(np.ravel(knots))
-        if not low < high or (knots < low).any() or (knots > high).any():
-            raise ValueError(f"the column must vary, and the knots lie from {low:g} to {high:g}")
-        # A knot on the boundary would leave an empty piece there, with nothing to continue.
-        inner = knots[(knots > low) & (knots < high)]
-        self.knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
-        self.degree, self.first = degree, int(not include_intercept)
+    transform: type[Transform]
 
-    def apply(self, x: Array) -> Array:
-        from scipy.interpolate import BSpline
-
-        size = len(self.knots) - self.degree - 1
-        return BSpline(self.knots, np.eye(size), self.degree)(x)[:, self.first :]
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.transform.learn(*args, **kwargs).apply(*args, **kwargs)
 
 
-class Polynomial(_Learned):
-    """poly(): polynomials that are orthonormal on the training rows."""
+@dataclass(frozen=True)
+class AuthorsTransform(Transform):
+    """One that the formula's author made with ``patsy.stateful_transform``."""
 
-    def learn(self, x: Array, degree: int = 1, raw: bool = False) -> None:
-        if not 1 <= degree < len(np.unique(x)):
-            raise ValueError(
-                "degree must be at least 1, and less than the number of distinct values"
-            )
-        check_width(degree, dense=True)
-        self.centre: float = 0.0 if raw else x.mean()
-        self.scale: float = 1.0 if raw else x.std()
-        self.mixing = np.eye(degree + 1)
-        if not raw:
-            triangle = np.linalg.qr(self._powers(x), mode="r")
-            self.mixing = np.linalg.inv(triangle) * np.sign(np.diag(triangle))
+    learnt: Any
 
-    def apply(self, x: Array) -> Array:
-        return self._powers(x) @ self.mixing[:, 1:]
+    @classmethod
+    def learn(cls, kind: type, /, *args: Any, **kwargs: Any) -> Self:
+        learnt = kind()
+        learnt.memorize_chunk(*args, **kwargs)
+        learnt.memorize_finish()
+        return cls(learnt)
 
-    def _powers(self, x: Array) -> Array:
-        return np.vander((x - self.centre) / self.scale, len(self.mixing), increasing=True)
+    def apply(self, *args: Any, **kwargs: Any) -> Any:
+        return self.learnt.transform(*args, **kwargs)
 
 
-class Standardize(_Learned):
-    """standardize(): patsy's arguments, without its loop over rows."""
+@dataclass(frozen=True)
+class Centre(Transform):
+    """center(): each column less its mean."""
 
-    def learn(self, x: Array, center: bool = True, rescale: bool = True, ddof: int = 0) -> None:
-        self.centre = x.mean() if center else 0.0
-        self.scale = (x.std(ddof=ddof) or 1.0) if rescale else 1.0
+    name = "center"
 
-    def apply(self, x: Array) -> Array:
-        return (x - self.centre) / self.scale
+    means: Array
+
+    @classmethod
+    def learn(cls, x: Any) -> Self:
+        columns = np.asarray(x).reshape(len(x), -1)
+        return cls((columns.sum(axis=0, dtype=np.longdouble) / len(columns)).astype(float))
+
+    def apply(self, x: Any) -> Any:
+        values = x if isinstance(x, pd.Series | pd.DataFrame) else np.asarray(x)
+        return values - (self.means if values.ndim == 2 else self.means[0])
+
+    def record(self) -> Record:
+        return Record(self.name, means=self.means)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.array("means", (None,)))
+
+
+@dataclass(frozen=True)
+class Standardize(Transform):
+    """standardize(): with patsy's arguments."""
+
+    name = "standardize"
+
+    centre: float
+    scale: float
+
+    @classmethod
+    def learn(cls, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0) -> Self:
+        x = np.asarray(x, dtype=float)
+        return cls(x.mean() if center else 0.0, (x.std(ddof=ddof) or 1.0) if rescale else 1.0)
+
+    def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
+        return (np.asarray(x, dtype=float) - self.centre) / self.scale
+
+    def record(self) -> Record:
+        return Record(self.name, centre=self.centre, scale=self.scale)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.number("centre"), record.number("scale"))
 
 
 class Scale(Standardize):
     """scale(): as R's, which divides by n - 1."""
 
-    def learn(self, x: Array) -> None:  # type: ignore[override]
-        super().learn(x, ddof=1)
+    name = "scale"
+
+    @classmethod
+    def learn(cls, x: Any) -> Self:  # type: ignore[override]
+        return super().learn(x, ddof=1)
 
 
-LEARNED = {"bs": Spline, "poly": Polynomial, "standardize": Standardize, "scale": Scale}
+@dataclass(frozen=True)
+class Polynomial(Transform):
+    """poly(): polynomials that are orthonormal on the training rows, as R's."""
+
+    name = "poly"
+
+    centre: float
+    scale: float
+    #: (degree + 1, degree + 1): from the powers of the standardised column to the polynomials.
+    mixing: Array
+
+    @classmethod
+    def learn(cls, x: Any, degree: int = 1, raw: bool = False) -> Self:
+        x = np.asarray(x, dtype=float)
+        if not 1 <= degree < len(np.unique(x)):
+            raise ValueError(
+                "degree must be at least 1, and less than the number of distinct values"
+            )
+        check_width(degree, dense=True)
+        if raw:
+            return cls(0.0, 1.0, np.eye(degree + 1))
+        powers = np.vander((x - x.mean()) / x.std(), degree + 1, increasing=True)
+        triangle = np.linalg.qr(powers, mode="r")
+        return cls(x.mean(), x.std(), np.linalg.inv(triangle) * np.sign(np.diag(triangle)))
+
+    def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
+        standard = (np.asarray(x, dtype=float) - self.centre) / self.scale
+        return np.vander(standard, len(self.mixing), increasing=True) @ self.mixing[:, 1:]
+
+    def record(self) -> Record:
+        return Record(self.name, centre=self.centre, scale=self.scale, mixing=self.mixing)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        size = len(record.array("mixing", (None, None)))
+        mixing = record.array("mixing", (size, size))
+        return cls(record.number("centre"), record.number("scale"), mixing)

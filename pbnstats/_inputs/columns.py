@@ -31,7 +31,7 @@ def is_table(data: Any) -> bool:
 
 
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
-    """Return `data` as a frame that later changes to the original do not reach."""
+    """Return `data` as a pandas frame, which may share its memory."""
     if isinstance(data, dict):
         one_row = all(np.ndim(value) == 0 for value in data.values())
         return pd.DataFrame([data] if one_row else data)
@@ -47,9 +47,7 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
             return data.to_pandas()
         except ImportError:  # Polars without pyarrow
             return pd.DataFrame({values.name: _from_polars(values) for values in data})
-    # From pandas 3 a shallow copy is made real only if either side is written to.
-    pandas_major = int(pd.__version__.split(".")[0])
-    return data.copy(deep=pandas_major < 3)
+    return data.copy(deep=False)
 
 
 def _from_polars(values: Any) -> Any:

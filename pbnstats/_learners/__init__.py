@@ -1,1 +1,5 @@
 """The kinds of model: each fits a method's risk along a grid, and scores held-out rows."""
+
+# Importing a learner registers it. Error messages offer them in this order.
+# isort: off
+from . import linear, kernel, network  # noqa: F401

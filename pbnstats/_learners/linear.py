@@ -1,140 +1,216 @@
-"""The linear estimator, written once over a batch of row counts."""
+"""The linear model: a score with a coefficient for each of the formula's columns."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import expit
 
 from .._core.losses import LOSSES
-from .._core.penalty import candidates
-from .._core.sample import Array, Counts, Sample
-from .._core.solvers import refine, solve
-from .._methods.base import SIGMA_FLOOR, Method
-from .._rule.selection import Choice, choose, target
+from .._core.matrix import Matrix
+from .._core.minibatch import RISK_TOLERANCE, kiryo
+from .._core.progress import watched
+from .._core.record import Record
+from .._core.risk import Risk
+from .._core.sample import Array, Counts
+from .._core.solvers import SOLVERS, Solution, refine, solve
+from .._core.workspace import Workspace
+from .._methods.base import Method
+from .base import Candidate, Learner, Refitter, Scorer, Task, register
+from .features import ModelMatrix, Prepared, for_coefficients
 from .heldout import HeldOut
-from .problem import Problem, Views
+from .linear_risks import LinearRisks, cross_fits
+from .refits import OneStepRefits, WarmRefits
 from .settings import Settings
 
+#: A risk counts as under its floor, or under zero, only by more than this.
+_ROUNDING = 1e-9
+#: The search for a lasso's penalty ends when the held-out risk has risen this often in a row.
+_RISES = 3
 
-class Estimate(NamedTuple):
-    """The fit to the sample as observed."""
+
+@dataclass(frozen=True)
+class LinearScorer(Scorer):
+    """g(x) = x @ coef, plus any offset."""
+
+    kind: ClassVar[str] = "linear"
 
     coef: Array
-    converged: bool
+    #: Whether the solver reached a minimum, and the largest entry of the gradient there.
+    at_minimum: bool
     gradient: float
-    #: Before calibration, with a row for each of `Settings.powers`.
-    path: Array
-    path_converged: Array
+
+    def __call__(self, matrix: Matrix) -> Array:
+        # Unlike a matrix product, this keeps equal rows tied.
+        blocks = ((matrix.x[block] * self.coef).sum(axis=1) for block in matrix.blocks)
+        scores = np.concatenate([[], *blocks])
+        return scores if matrix.offset is None else scores + matrix.offset
+
+    def shifted(self, amount: float) -> Self:
+        coef = self.coef.copy()
+        coef[0] += amount
+        return replace(self, coef=coef)
+
+    @property
+    def coefficients(self) -> Array:
+        return self.coef
+
+    @property
+    def converged(self) -> bool:
+        return self.at_minimum
+
+    def penalty_name(self, settings: Settings) -> str:
+        if settings.l1_ratio == 1:
+            return "lasso alpha"
+        if settings.l1_ratio:
+            return f"elastic net (l1_ratio {settings.l1_ratio:g}) alpha"
+        return "ridge alpha"
+
+    def solver_fact(self, settings: Settings, method: Method) -> str:
+        solver = "newton on the active set" if settings.l1_ratio else settings.solver
+        test = f"gradient {self.gradient:.0e}"
+        if _runs_kiryo(settings.solver, method.floor):
+            solver = "sgd (Kiryo's algorithm)"
+            test = f"risk {'within' if self.converged else 'over'} {RISK_TOLERANCE} of its minimum"
+        return f"{solver}, {'converged' if self.converged else 'NOT converged'} ({test})"
+
+    def record(self) -> Record:
+        return Record(self.kind, coef=self.coef, converged=self.at_minimum, gradient=self.gradient)
+
+    @classmethod
+    def from_record(cls, record: Record, width: int) -> Self:
+        gradient = record.number("gradient", finite=False)
+        return cls(record.array("coef", (width,)), record.flag("converged"), gradient)
 
 
-class Estimator:
-    """Fits at each value of the grid, then chooses among them and calibrates."""
+@register
+class Linear(Learner):
+    """Solves each risk exactly, and leaves positives out by one Newton step where it can."""
 
-    def __init__(self, sample: Sample, method: Method, settings: Settings) -> None:
-        self.sample, self.method, self.settings = sample, method, settings
-        self.views = Views(sample)
+    name = LinearScorer.kind
+    scorer: ClassVar[type[LinearScorer]] = LinearScorer
+    solvers = SOLVERS
+    takes = frozenset({"l1_ratio", "groups"})
+    refits = True
 
-    def problem(self, counts: Counts, sigma: Array | None) -> Problem:
-        return Problem(self.views, self.method, self.settings, counts, sigma)
+    def needs_hessian(self, settings: Settings) -> bool:
+        return not settings.l1_ratio  # the lasso's is only over the columns that it keeps
 
-    def sigma(self, counts: Counts) -> Array | None:
-        """Return the method's σ, fitting its first stage if it has one."""
-        stage = self.method.first_stage
-        if stage is None:
-            return self.method.sigma(counts)
-        plain = Settings(LOSSES["logistic"], "newton", None, 0)
-        risk = Problem(self.views, stage, plain, counts, None).risk(1.0)
-        score = self.views.matrix.score(solve("newton", risk, 0 * risk.penalty).coef)
-        return np.maximum(expit(score), SIGMA_FLOOR)
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+        return for_coefficients(matrix, penalised=settings.alpha != 0)
 
-    def fit(
-        self, sigma: Array | None, watch: Callable[[Sequence[float]], Iterable[float]] = iter
-    ) -> tuple[Estimate, Choice, HeldOut | None]:
-        """Fit the sample as observed. Also return the final out-of-sample scores, if any."""
-        settings, problem = self.settings, self.problem(self.sample.counts(), sigma)
-        start = guess = np.zeros((1, self.sample.x.shape[1]))
-        path, ok, gradients, held, risks = [], [], [], [], []
-        for k in watch(settings.powers):
-            risk, metric = problem.risk(k), None
-            if (rough := self.views.rough(risk, guess)) is not None:
-                # The thinned sample errs in much the same way at each k.
-                start, guess, metric = start + rough.coef - guess, rough.coef, rough.inverse_hessian
-            fit = problem.solve(risk, start, settings.solver, metric)
-            start = fit.coef
-            path.append(fit.coef[0])
-            ok.append(fit.converged[0])
-            gradients.append(float(np.abs(fit.local.gradient).max()))
-            if self.method.knob == "k":
-                held.append(problem.held_out(fit, k))
-            if settings.uses_risk:
-                risks.append(problem.held_out_risk(fit.coef, k))
-        choice = choose(settings, np.array([ok]), held, risks)
-        best, shift = choice.best[0], choice.shift[0]
-        coef = path[best].copy()
-        coef[0] += shift
-        estimate = Estimate(coef, bool(ok[best]), gradients[best], np.array(path), np.array(ok))
-        final = held[best]._replace(scores=held[best].scores + shift) if held else None
-        return estimate, choice, final
+    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+        """Start each fit from the one before."""
+        settings = task.settings
+        if settings.calibrate and not task.sample.intercept:
+            raise ValueError(
+                "Calibration moves the intercept, but the formula has none. Keep the intercept, or "
+                "pass calibrate=False."
+            )
+        workspace = Workspace(task.sample)
+        risks = _observed_risks(task, workspace)
+        start = thinned_coef = np.zeros((1, task.sample.x.shape[1]))
+        for k in watched(settings.path, len(settings.path), "Fits", self.progress):
+            risk = risks.at(k)
+            inverse_hessian = None
+            thinned = workspace.solve_thinned(risk, thinned_coef)
+            if thinned is not None:
+                # The thinned sample errs in much the same way at each k, so follow its move.
+                start = start + thinned.coef - thinned_coef
+                thinned_coef = thinned.coef
+                inverse_hessian = thinned.inverse_hessian
+            solution = _solve(task, risk, start, settings.solver, inverse_hessian)
+            start = solution.coef
+            gradient = float(np.abs(solution.local.gradient).max())
+            needs_rate = task.method.aims_at_phi or settings.uses_phi
+            yield Candidate(
+                k,
+                self.scorer(solution.coef[0], bool(solution.converged[0]), gradient),
+                solution.converged,
+                risks.held_out(solution, k) if needs_rate else None,
+                risks.held_out_risk(solution.coef, k) if settings.uses_risk else None,
+            )
 
-    def refit(self, counts: Counts, sigma: Array | None, warm: Array) -> tuple[Array, Array]:
-        """Return the coefficients of each sample, and which converged. `warm` is a like path."""
-        settings, problem = self.settings, self.problem(counts, sigma)
-        powers = np.array(settings.powers)
-        centre = int(np.argmin(np.abs(np.log(powers))))
-        path = np.empty((len(powers), len(counts), warm.shape[1]))
-        ok, held, risks = np.zeros((len(counts), len(powers)), dtype=bool), {}, {}
-        for j in [*range(centre, len(powers)), *range(centre - 1, -1, -1)]:
-            start = warm[j] + _drift(path, warm, j, centre) * settings.loss.convex
-            fit = refine(problem.risk(powers[j]), start)
-            path[j], ok[:, j] = fit.coef, fit.converged
-            if settings.uses_phi:
-                held[j] = problem.held_out(fit, powers[j])
-            if settings.uses_risk:
-                risks[j] = problem.held_out_risk(fit.coef, powers[j])
-            if j == centre and held and powers[j] in settings.grid and fit.converged.all():
-                fnr = held[j].fnr()
-                if (fnr == target(settings, fnr)).all():  # no other k can be chosen
-                    return fit.coef, fit.converged
-        choice = choose(
-            settings, ok, [held[j] for j in sorted(held)], [risks[j] for j in sorted(risks)]
-        )
-        at = choice.best, np.arange(len(counts))
-        coef = path[at]
-        coef[:, 0] += choice.shift
-        return coef, ok.T[at]
+    def held_out_by(self, task: Task) -> str:
+        in_folds = task.settings.gated or cross_fits(task.method, task.settings)
+        return "cross-fitted" if in_folds else "leave-one-out"
 
-    def best_alpha(self, sigma: Array | None) -> float:
-        """Return the penalty with the least held-out risk, of those with no negative risk."""
-        k, risks, counts = self.settings.central, {}, self.sample.counts()
-        coef = np.zeros((1, self.sample.x.shape[1]))
-        for alpha in candidates(counts.rows.sum(), self.settings.l1_ratio):
-            settings = replace(self.settings, alpha=alpha)
-            problem = Problem(self.views, self.method, settings, counts, sigma)
-            risk = problem.risk(k)
-            coef = problem.solve(risk, coef, "newton").coef
-            negative = replace(risk, penalty=0 * coef).exact(coef)[0] < (risk.floor or 0) - 1e-9
-            risks[alpha] = negative, problem.held_out_risk(coef, k)[0]
+    def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
+        assert scorer.coefficients is not None
+        risks = _observed_risks(task, Workspace(task.sample))
+        return risks.held_out(refine(risks.at(k), scorer.coefficients[None]), k)
+
+    def best_alpha(self, task: Task) -> float:
+        """Go from strong penalties to weak. One that lets the risk go negative is a last resort."""
+        k = task.settings.central
+        lasso = task.settings.l1_ratio
+        workspace = Workspace(task.sample)
+        coef = np.zeros((1, task.sample.x.shape[1]))
+        merits: dict[float, tuple[bool, float]] = {}
+        for alpha in _alphas_to_try(task.sample.weights.sum(), lasso):
+            trial = replace(task, settings=replace(task.settings, alpha=alpha))
+            risks = _observed_risks(trial, workspace)
+            risk = risks.at(k)
+            coef = _solve(trial, risk, coef, "newton").coef
+            unpenalised = replace(risk, penalty=np.zeros_like(coef)).exact(coef)[0]
+            too_low = unpenalised < (risk.floor or 0) - _ROUNDING
+            merits[alpha] = too_low, risks.held_out_risk(coef, k)[0]
             # A weak lasso on wide data is slow, and the risk does not turn down again.
-            if self.settings.l1_ratio and len(risks) > 3 and _rising(list(risks.values())[-4:]):
+            if lasso and _keeps_rising(list(merits.values())):
                 break
-        return float(min(risks, key=risks.__getitem__))
+        return float(min(merits, key=merits.__getitem__))
+
+    def first_stage(self, task: Task, counts: Counts) -> Array:
+        workspace = Workspace(task.sample)
+        plain = Settings(LOSSES["logistic"], "newton", alpha=None, seed=0)
+        risk = LinearRisks(workspace, task.method, plain, counts, None).at(1.0)
+        return workspace.matrix.score(solve("newton", risk, np.zeros_like(risk.penalty)).coef)
+
+    def refitter(self, task: Task, path: Array) -> Refitter:
+        return WarmRefits(task, path)
+
+    def one_step_refitter(
+        self, task: Task, path: Array, grid: tuple[float, ...]
+    ) -> Refitter | None:
+        # A step follows neither a refitted first stage, nor columns that enter or leave a lasso,
+        # nor a choice by held-out risk.
+        if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
+            return None
+        return OneStepRefits(task, path, grid)
 
 
-def _rising(values: list[tuple[bool, float]]) -> bool:
-    return all(before < after for before, after in itertools.pairwise(values))
+def _observed_risks(task: Task, workspace: Workspace) -> LinearRisks:
+    return LinearRisks(workspace, task.method, task.settings, task.sample.counts(), task.sigma)
 
 
-def _drift(path: Array, warm: Array, j: int, centre: int) -> Array:
-    """Guess how far the resamples stray from the original fit, from the values of k done."""
-    back = int(np.sign(centre - j))
-    if not back:
-        return np.zeros(path.shape[1:])
-    last = path[j + back] - warm[j + back]
-    if j + back == centre and (back < 0 or centre + 1 == len(path)):
-        return last
-    return 2 * last - (path[j + 2 * back] - warm[j + 2 * back])
+def _solve(
+    task: Task, risk: Risk, start: Array, solver: str, inverse_hessian: Array | None = None
+) -> Solution:
+    """Solve the risk of the observed sample."""
+    if not risk.loss.convex:
+        # Every solver starts in the same basin: that of the logistic fit. A floor keeps that
+        # fit bounded where the weights are negative.
+        logistic = replace(risk, loss=LOSSES["logistic"], floor=task.method.held_out_floor)
+        start = solve("newton", logistic, np.zeros_like(start)).coef
+    if _runs_kiryo(solver, risk.floor):
+        return kiryo(risk, start, task.sample.group, task.settings.gamma, task.settings.seed)
+    return solve(solver, risk, start, task.settings.seed, inverse_hessian)
+
+
+def _runs_kiryo(solver: str, floor: float | None) -> bool:
+    return solver == "sgd" and floor is not None
+
+
+def _alphas_to_try(n: float, l1_ratio: float) -> Array:
+    """Return the penalties for cross-validation, the largest first."""
+    if l1_ratio:  # no gradient on standardised columns is much over 0.3
+        return 0.3 * 0.6 ** np.arange(13) / l1_ratio
+    return 10 ** (np.arange(6, -5, -1) / 2) / n  # from 1000 times the default to a hundredth of it
+
+
+def _keeps_rising(merits: list[tuple[bool, float]]) -> bool:
+    last = merits[-_RISES - 1 :]
+    return len(last) > _RISES and all(before < after for before, after in itertools.pairwise(last))

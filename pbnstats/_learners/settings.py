@@ -3,46 +3,96 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Self
 
-from .._core.losses import Loss
+from .._core.losses import LOSSES, Loss
+from .._core.record import Record, TooNew
 
+#: From 0.25 to 4, in steps of √2.
 DEFAULT_GRID = tuple(2 ** (j / 2) for j in range(-4, 5))
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`grid` holds the method's knob, sorted; None for `alpha` or `phi` means the default rule."""
+    """The options in force, already checked."""
 
     loss: Loss
     solver: str
+    #: The penalty; None is 1/n.
     alpha: float | None
     seed: int
+    #: The values of k to choose among, sorted.
     grid: tuple[float, ...] = (1.0,)
     #: Whether the grid is searched for the least held-out risk, not the rate nearest φ.
     by_risk: bool = False
+    #: The false-negative rate to aim at; None leaves it to the default rule.
     phi: float | None = None
     calibrate: bool = False
+    #: In Kiryo's algorithm, the factor on a step that lifts the risk back over its floor.
     gamma: float = 1.0
     #: The share of the penalty that is a lasso.
     l1_ratio: float = 0.0
     #: Whether a novelty gate will take part of φ.
     gated: bool = False
+    #: Whether `alpha` is chosen by held-out risk.
+    tuned: bool = False
 
     @property
     def uses_phi(self) -> bool:
+        """Whether each fit on the path must score positives out of sample."""
         return self.calibrate or self.gated or (len(self.grid) > 1 and not self.by_risk)
 
     @property
     def uses_risk(self) -> bool:
+        """Whether each fit on the path must give its held-out risk."""
         return self.by_risk and len(self.grid) > 1
 
     @property
     def central(self) -> float:
         """The grid's value nearest 1, at which a penalty is chosen."""
-        return min(self.grid, key=lambda value: max(value, 1 / value))
+        return min(self.grid, key=lambda k: max(k, 1 / k))
 
     @property
-    def powers(self) -> list[float]:
+    def path(self) -> list[float]:
         """The values to fit at: the grid, and 1 if the rate aimed at depends on the fit there."""
-        extra = [1.0] if self.gated or (self.uses_phi and self.phi is None) else []
-        return sorted({*self.grid, *extra})
+        needs_one = self.gated or (self.uses_phi and self.phi is None)
+        return sorted({*self.grid, 1.0} if needs_one else self.grid)
+
+    def record(self) -> Record:
+        return Record(
+            "settings",
+            loss=self.loss.name,
+            solver=self.solver,
+            alpha=self.alpha,
+            seed=self.seed,
+            grid=list(self.grid),
+            by_risk=self.by_risk,
+            phi=self.phi,
+            calibrate=self.calibrate,
+            gamma=self.gamma,
+            l1_ratio=self.l1_ratio,
+            gated=self.gated,
+            tuned=self.tuned,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        loss = record.text("loss")
+        if loss not in LOSSES:
+            raise TooNew(f"the loss {loss!r}")
+        grid = record.items("grid", float)
+        record.require(bool(grid) and min(grid) > 0, "grid", "has no positive values")
+        return cls(
+            loss=LOSSES[loss],
+            solver=record.text("solver"),
+            alpha=record.optional(record.number, "alpha"),
+            seed=record.whole("seed"),
+            grid=grid,
+            by_risk=record.flag("by_risk"),
+            phi=record.optional(record.number, "phi"),
+            calibrate=record.flag("calibrate"),
+            gamma=record.number("gamma"),
+            l1_ratio=record.number("l1_ratio"),
+            gated=record.flag("gated"),
+            tuned=record.flag("tuned"),
+        )

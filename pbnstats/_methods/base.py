@@ -1,82 +1,233 @@
-"""What a method must tell the shared procedures."""
+"""What a method is, and the registry of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from .._core.sample import Array, Counts, shares
+from .._core.record import Record
+from .._core.sample import Array, Counts
 
 #: σ, or a confidence, is raised to this before any power, as in the papers.
 SIGMA_FLOOR = 0.01
+DISTRUST = "Do not trust the intervals and p values"
 
-#: A known prior, or a function that estimates it from each sample's row counts.
+#: A known prior; or a function from row counts, (samples, rows), to an estimate per sample.
 Prior: TypeAlias = float | Callable[[Array], Array]
-#: A function from the knob's value to w_pos and w_neg.
-Along: TypeAlias = Callable[[float], tuple[Array, Array]]
+#: w_pos and w_neg, each (samples, rows).
+Weights: TypeAlias = tuple[Array, Array]
+#: A line of a summary: its name and its value.
+Fact: TypeAlias = tuple[str, str]
 
 
+class Group(NamedTuple):
+    """A group of rows, as a method sees it."""
+
+    name: str
+    labelled: bool = True
+
+
+POSITIVES = Group("Positives")
+NEGATIVES = Group("Negatives")
+BIASED_NEGATIVES = Group("Biased negatives")
+UNLABELED = Group("Unlabeled", labelled=False)
+
+
+class SigmaProfile(NamedTuple):
+    """What the notes need to know of the rows' σ."""
+
+    lowest: float
+    highest: float
+    mean: float
+    #: The shares of the observations on which it merely repeats the label, and is at its floor.
+    repeating: float
+    floored: float
+
+
+class Outcome(Protocol):
+    """What a method may ask of a finished fit, in order to comment on it."""
+
+    @property
+    def k(self) -> float: ...
+    @property
+    def is_calibrated(self) -> bool: ...
+    @property
+    def is_adjusted(self) -> bool: ...
+    @property
+    def has_gate(self) -> bool: ...
+    @property
+    def has_coefficients(self) -> bool: ...
+    @property
+    def has_bandwidth(self) -> bool: ...
+    @property
+    def failed(self) -> bool: ...
+    def risk_parts(self) -> tuple[float, float]: ...
+    def sigma_profile(self) -> SigmaProfile: ...
+
+
+@dataclass(frozen=True)
 class Method:
-    """A risk, given as the weight of each row's positive and negative loss.
+    """A risk, given as two weights per row: sum(w_pos * loss(g) + w_neg * loss(-g)), for score g.
 
-    Wherever it is passed, `rows` holds row counts: (samples, rows).
+    Methods differ in nothing else, so every learner, solver and covariance serves them all. A
+    method holds no rows: it is given the `Counts` of a batch of samples, and any σ as (samples,
+    rows). A subclass sets `name`, `title` and `groups` and defines `weights`; the rest is optional.
     """
 
-    #: The function's name, the summary's title, and the name of each group, by `role`.
-    name: str
-    title: str
-    groups: tuple[str, ...]
-    #: Whether group sizes were fixed by design, so that the bootstrap must keep them.
-    stratified = True
-    #: Whether the groups together, not the unlabeled rows alone, are a sample of the population.
-    single = False
-    #: The least that the negative part of the risk counts for: in the fit, and held out.
-    floor: float | None = None
-    held_out_floor: float | None = None
-    #: The name of the value that `weights` depends on and a grid is searched for.
-    knob: str | None = None
-    #: A method whose fitted probability is this one's σ.
-    first_stage: Method | None = None
+    #: The name of its function, which is also its record's type in a saved file.
+    name: ClassVar[str]
+    title: ClassVar[str]
+    #: The groups, in the order of their numbers: `POSITIVE`, `OTHER`, `SEPARATE`.
+    groups: ClassVar[tuple[Group, ...]]
+    #: If the weights depend on a value k from a grid: its names as an argument, in the summary,
+    #: and as an attribute of `Results`.
+    k_argument: ClassVar[str | None] = None
+    k_heading: ClassVar[str | None] = None
+    k_attribute: ClassVar[str | None] = None
+    #: Whether k is chosen for a false-negative rate of φ. Otherwise, for the least held-out risk.
+    aims_at_phi: ClassVar[bool] = False
+    #: The least that the negative part of a held-out risk counts for, if weights can be negative.
+    held_out_floor: ClassVar[float | None] = None
+    #: The title and the axis of a plot of σ.
+    sigma_title: ClassVar[str] = "Probability of being observed"
+    sigma_axis: ClassVar[str] = "Probability of being observed, σ"
 
-    def __init__(self, role: Array, prior: Prior | None = None) -> None:
-        self.role, self.prior = role, prior
+    prior: Prior | None = None
+    #: Whether the prior was estimated from unlabeled rows.
+    prior_estimated: bool = False
 
-    def share(self, rows: Array, role: int) -> Array:
-        """Return each row's share of the given group."""
-        return shares(rows, self.role == role)
+    # The risk.
 
-    def pi(self, rows: Array) -> Array:
-        """Return π as a column, a row per sample."""
-        assert self.prior is not None
-        values = self.prior(rows) if callable(self.prior) else np.full(len(rows), self.prior)
-        return values[:, None]
-
-    def rho(self, rows: Array) -> Array | None:
-        """Return ρ as a column, if the risk uses one."""
-        return None
-
-    def sigma(self, counts: Counts) -> Array | None:
-        """Return σ for each sample and row, if the risk uses one that needs no first stage."""
-        return None
-
-    def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        """Return w_pos and w_neg, at the value `k` of the knob."""
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+        """Return w_pos and w_neg."""
         raise NotImplementedError
 
-    def along(self, rows: Array, sigma: Array | None) -> Along:
-        """Return `weights` as a function of the knob, which may share work among its values."""
-        return partial(self.weights, rows, sigma)
+    def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
+        """Return `weights` as a function of k, which may share work among the values of k."""
+        return partial(self.weights, counts, sigma)
 
-    def one_step(self) -> Method:
-        """Return the method for one-step replicates, whose σ may be found in one step too."""
-        return self
+    def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
+        """Return the weights of the risk by which fits are judged on held-out rows."""
+        return self.weights(counts, sigma, 1.0)
 
-    def held_out_weights(self, rows: Array, sigma: Array | None) -> tuple[Array, Array]:
-        """Return the weights of the risk that fits are judged by on held-out rows."""
-        return self.weights(rows, sigma, 1.0)
+    def pi(self, counts: Counts) -> Array | None:
+        """Return π as (samples, 1), if the method has one."""
+        return None if self.prior is None else prior_of(self.prior, counts)
+
+    def rho(self, counts: Counts) -> Array | None:
+        """Return ρ as (samples, 1), if the method has one."""
+        return None
+
+    @property
+    def floor(self) -> float | None:
+        """The least that the negative part of the risk counts for."""
+        return None
+
+    @property
+    def first_stage(self) -> Method | None:
+        """A method whose fitted probability is this one's σ."""
+        return None
+
+    # The sampling design.
+
+    @property
+    def single_sample(self) -> bool:
+        """Whether all the rows together, not the unlabeled ones alone, sample the population."""
+        return False
+
+    @property
+    def stratified(self) -> bool:
+        """Whether the groups' sizes were fixed by design, so that a bootstrap must keep them."""
+        return not self.single_sample
+
+    # What it says of a fit.
+
+    @property
+    def prior_origin(self) -> str:
+        return "estimated" if self.prior_estimated else "given"
+
+    @property
+    def rho_origin(self) -> str:
+        return "given"
+
+    def heading(self, fit: Outcome) -> str:
+        """Return the summary's title."""
+        return self.title
+
+    def design_facts(self) -> Iterator[Fact]:
+        """Yield the summary's lines on how the rows were sampled."""
+        return iter(())
+
+    def risk_facts(self, fit: Outcome) -> Iterator[Fact]:
+        """Yield the summary's lines on the risk that was reached."""
+        return iter(())
+
+    def risk_problem(self, fit: Outcome) -> str | None:
+        """Return a warning that the risk is at fault, which explains any failure to converge."""
+        return None
+
+    def problems(self, fit: Outcome) -> Iterator[str]:
+        """Yield any other warnings."""
+        return iter(())
+
+    def sigma_notes(self, fit: Outcome) -> Iterator[str]:
+        """Yield notes on σ."""
+        return iter(())
+
+    def risk_notes(self, fit: Outcome) -> Iterator[str]:
+        """Yield notes on the risk that was reached."""
+        return iter(())
+
+    def log_odds_note(self, fit: Outcome, estimates: str) -> str | None:
+        """Return why the `estimates`, coefficients or scores, are no log-odds with any loss."""
+        return None
+
+    def closing_notes(self, fit: Outcome) -> Iterator[str]:
+        """Yield the summary's last notes."""
+        return iter(())
+
+    def assumptions(self, fit: Outcome) -> Iterator[str]:
+        """Yield, for the report, what is assumed of the rows that are not positives."""
+        return iter(())
+
+    # Storage.
+
+    def record(self, prior: float | None) -> Record:
+        """Return the method, with the fitted `prior` in place of any function that estimates it."""
+        return Record(self.name, prior=prior, prior_estimated=self.prior_estimated)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        """Undo `record`."""
+        return cls(record.optional(record.number, "prior"), record.flag("prior_estimated"))
+
+
+class Registered(NamedTuple):
+    """A method, and the function that users call to fit it."""
+
+    method: type[Method]
+    function: Callable[..., Any]
+
+    @property
+    def options(self) -> list[str]:
+        """The names of the function's arguments, after the formula and the data."""
+        return list(inspect.signature(self.function).parameters)[2:]
+
+
+#: Every method by name. Loading, refitting and the command all find methods here.
+METHODS: dict[str, Registered] = {}
+
+
+def prior_of(prior: Prior | None, counts: Counts) -> Array:
+    """Return a prior, known or estimated, as (samples, 1)."""
+    assert prior is not None
+    values = prior(counts.times) if callable(prior) else np.full(len(counts), prior)
+    return values[:, None]
 
 
 def odds_against(sigma: Array | None, k: float) -> Array:

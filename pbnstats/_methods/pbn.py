@@ -2,55 +2,125 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from .._core.sample import Array, Counts, shares
-from .base import SIGMA_FLOOR, Along, Method, Prior
+from .._core.record import Record
+from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
+from .base import BIASED_NEGATIVES, POSITIVES, SIGMA_FLOOR, Method, Outcome, Weights, prior_of
+
+#: A log ratio is cut here, since the exponential overflows a little above 700.
+_LARGEST_LOG_RATIO = 600
+#: σ̃ is called degenerate if it is this near 1 everywhere, or its range is this narrow.
+_ROUNDING = 1e-9
+_NARROW = 1e-3
+#: It also is if more than these shares of the rows repeat the label, or are at the floor.
+_MOST_REPEATING = 0.95
+_MOST_FLOORED = 0.05
 
 
+@dataclass(frozen=True)
 class PbN(Method):
-    name, title, groups = "pbn", "PbN classification", ("Positives", "Biased negatives")
-    knob = "k"
+    """The risk is π mean_P loss(g) + ρ mean_bN loss(-g) + (π + ρ) mean_S [w loss(-g)].
 
-    def __init__(
-        self,
-        role: Array,
-        prior: Prior | None,
-        rho: float | None,
-        source: Callable[[Counts], Array] | Array,
-    ) -> None:
-        """`source` is σ itself, or a function that gives log p_P - log p_bN at each row."""
-        super().__init__(role, prior)
-        self._rho, self._source = rho, source
+    S is both groups pooled. With w = (1 - σ̃^k) / σ̃^k, each of its rows also stands for the
+    negatives near it that were not observed.
+    """
 
-    def rho(self, rows: Array) -> Array:
-        if self._rho is not None:
-            return np.full((len(rows), 1), self._rho)
-        pi, odds = self.pi(rows), (rows @ (self.role == 1)) / (rows @ (self.role == 0))
-        return np.minimum(pi * odds[:, None], (1 - pi) / 2)
+    name = "pbn"
+    title = "PbN classification"
+    groups = (POSITIVES, BIASED_NEGATIVES)
+    k_argument = "k"
+    k_heading = "k*"
+    k_attribute = "k_star"
+    aims_at_phi = True
 
-    def sigma(self, counts: Counts) -> Array:
-        if callable(self._source):
-            # Formula (4) is 1 less the unseen share of the negatives' posterior probability.
-            pi = self.pi(counts.rows)
-            negative = 1 / (1 + pi / (1 - pi) * np.exp(np.minimum(self._source(counts), 600)))
-            sigma = 1 - (1 - self.rho(counts.rows) / (1 - pi)) * negative
-        else:
-            sigma = np.broadcast_to(self._source, counts.rows.shape)
-        return np.clip(sigma, SIGMA_FLOOR, 1.0)
+    #: None leaves ρ to its default.
+    given_rho: float | None = None
 
-    def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        return self.along(rows, sigma)(k)
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+        return self.weights_by_k(counts, sigma)(k)
 
-    def along(self, rows: Array, sigma: Array | None) -> Along:
+    def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
         assert sigma is not None
-        pi, rho, log_sigma = self.pi(rows), self.rho(rows), np.log(sigma)
-        positives, negatives = pi * self.share(rows, 0), rho * self.share(rows, 1)
-        pooled = (pi + rho) * shares(rows)
+        pi = prior_of(self.prior, counts)
+        rho = self.rho(counts)
+        positives = pi * counts.share(POSITIVE)
+        negatives = rho * counts.share(OTHER)
+        pooled = (pi + rho) * shares(counts.times)
+        log_sigma = np.log(sigma)
         return lambda k: (positives, negatives + pooled * (np.exp(-k * log_sigma) - 1))
 
-    def one_step(self) -> PbN:
-        source = getattr(self._source, "one_step", lambda: self._source)()
-        return PbN(self.role, self.prior, self._rho, source)
+    def rho(self, counts: Counts) -> Array:
+        """The default makes S a sample of the observable cases, if half of the negatives allow."""
+        if self.given_rho is not None:
+            return np.full((len(counts), 1), self.given_rho)
+        pi = prior_of(self.prior, counts)
+        odds = counts.size(OTHER) / counts.size(POSITIVE)
+        return np.minimum(pi * odds[:, None], (1 - pi) / 2)
+
+    def sigma(self, counts: Counts, log_ratio: Array) -> Array:
+        """Return σ̃ from log p_P - log p_bN, both (samples, rows): the paper's formula (4).
+
+        It is 1 less the unseen share of the probability of being negative.
+        """
+        pi = prior_of(self.prior, counts)
+        ratio = np.exp(np.minimum(log_ratio, _LARGEST_LOG_RATIO))
+        negative = 1 / (1 + pi / (1 - pi) * ratio)
+        unseen_share = 1 - self.rho(counts) / (1 - pi)
+        return np.clip(1 - unseen_share * negative, SIGMA_FLOOR, 1.0)
+
+    @property
+    def rho_origin(self) -> str:
+        return "assumed" if self.given_rho is None else "given"
+
+    def heading(self, fit: Outcome) -> str:
+        return f"Adjusted {self.title}" if fit.is_adjusted else f"Naive {self.title}"
+
+    def sigma_notes(self, fit: Outcome) -> Iterator[str]:
+        sigma = fit.sigma_profile()
+        if sigma.lowest > 1 - _ROUNDING:
+            yield (
+                "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
+            )
+            return
+        if sigma.highest - sigma.lowest < _NARROW:
+            level = f"{sigma.mean:.3g}"
+            yield f"Degenerate σ̃: it is about {level} on every row, so it tells none apart."
+            return
+        if sigma.repeating > _MOST_REPEATING:
+            other_cause = ", or the bandwidth is too small" if fit.has_bandwidth else ""
+            yield (
+                f"Degenerate σ̃: on over {_MOST_REPEATING:.0%} of rows it only repeats the label, "
+                f"so k merely reweights the two groups. They barely overlap{other_cause}."
+            )
+        if sigma.floored > _MOST_FLOORED:
+            yield (
+                f"Degenerate σ̃: {sigma.floored:.0%} of rows are at its floor of {SIGMA_FLOOR}, "
+                "where a row has the largest weight. Check rho, or the sigma values given."
+            )
+
+    def closing_notes(self, fit: Outcome) -> Iterator[str]:
+        if fit.has_coefficients:
+            yield (
+                "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
+                "bias that unseen negatives leave."
+            )
+
+    def assumptions(self, fit: Outcome) -> Iterator[str]:
+        if fit.has_gate:
+            yield "Unseen negatives may lie anywhere, but do not look like the positives."
+        else:
+            yield (
+                "Unseen negatives lie towards the observed ones. Any on another side are accepted."
+            )
+
+    def record(self, prior: float | None) -> Record:
+        return Record(self.name, prior=prior, given_rho=self.given_rho)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.number("prior"), given_rho=record.optional(record.number, "given_rho"))

@@ -2,22 +2,41 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from .._core.sample import Array, Counts, shares
-from .base import SIGMA_FLOOR, Method, odds_against
+from .base import POSITIVES, Method, Outcome, Weights, odds_against
 
 
+@dataclass(frozen=True)
 class Pconf(Method):
-    name, title, groups = "pconf", "Pconf classification", ("Positives",)
-    knob = "k"
+    """The risk is mean_P [loss(g) + (1 - r^k) / r^k loss(-g)]. The confidence r is its σ."""
 
-    def __init__(self, confidence: Array) -> None:
-        super().__init__(np.zeros(len(confidence), dtype=int))
-        self._confidence = np.maximum(confidence, SIGMA_FLOOR)
+    name = "pconf"
+    title = "Pconf classification"
+    groups = (POSITIVES,)
+    k_argument = "k"
+    k_heading = "k*"
+    k_attribute = "k_star"
+    aims_at_phi = True
+    sigma_title = sigma_axis = "Confidence"
 
-    def sigma(self, counts: Counts) -> Array:
-        return np.broadcast_to(self._confidence, counts.rows.shape)
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+        share = shares(counts.times)
+        return share, share * odds_against(sigma, k)
 
-    def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        return shares(rows), shares(rows) * odds_against(sigma, k)
+    def heading(self, fit: Outcome) -> str:
+        return f"Adjusted {self.title}" if fit.is_adjusted else self.title
+
+    def problems(self, fit: Outcome) -> Iterator[str]:
+        if fit.sigma_profile().lowest == 1:
+            yield "Every confidence is 1, which says nothing of where the negatives are."
+
+    def log_odds_note(self, fit: Outcome, estimates: str) -> str | None:
+        if not fit.is_calibrated and fit.k == 1:
+            return None
+        return f"The {estimates} describe the adjusted rule, and are not the population's log-odds."
+
+    def assumptions(self, fit: Outcome) -> Iterator[str]:
+        yield "Each confidence is the probability that such a case is positive."

@@ -2,21 +2,50 @@
 
 from __future__ import annotations
 
-from .._core.sample import Array, shares
-from .base import Method
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from .._core.record import Record
+from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
+from .base import NEGATIVES, POSITIVES, Method, Outcome, Weights, prior_of
 
 
+@dataclass(frozen=True)
 class PN(Method):
-    name, title, groups = "pn", "PN classification", ("Positives", "Negatives")
+    """The risk is π mean_P loss(g) + (1 - π) mean_N loss(-g).
 
-    def __init__(self, role: Array, prior: float | None) -> None:
-        super().__init__(role, prior or self._sample_share)
+    Without a `prior`, π is the sample's share of positives, and this is the mean loss.
+    """
+
+    name = "pn"
+    title = "PN classification"
+    groups = (POSITIVES, NEGATIVES)
+
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+        pi = self.pi(counts)
+        return pi * counts.share(POSITIVE), (1 - pi) * counts.share(OTHER)
+
+    def pi(self, counts: Counts) -> Array:
+        if self.prior is None:
+            return (shares(counts.times) @ (counts.group == POSITIVE))[:, None]
+        return prior_of(self.prior, counts)
+
+    @property
+    def stratified(self) -> bool:
         # Without a prior the class shares are estimates too, and the intercept's error has them.
-        self.stratified = prior is not None
+        return self.prior is not None
 
-    def _sample_share(self, rows: Array) -> Array:
-        return shares(rows) @ (self.role == 0)
+    @property
+    def prior_origin(self) -> str:
+        return "assumed: the sample's share" if self.prior is None else "given"
 
-    def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        pi = self.pi(rows)
-        return pi * self.share(rows, 0), (1 - pi) * self.share(rows, 1)
+    def assumptions(self, fit: Outcome) -> Iterator[str]:
+        yield "The negatives are a fair sample of all negatives."
+
+    def record(self, prior: float | None) -> Record:
+        return Record(self.name, prior=self.prior)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.optional(record.number, "prior"))

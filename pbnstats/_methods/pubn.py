@@ -2,59 +2,110 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Self
+
 import numpy as np
 
-from .._core.sample import Array
-from .base import Method, Prior, odds_against
+from .._core.record import Record
+from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Counts
+from .base import (
+    BIASED_NEGATIVES,
+    POSITIVES,
+    UNLABELED,
+    Method,
+    Outcome,
+    Weights,
+    odds_against,
+    prior_of,
+)
+from .upu import FAIR_UNLABELED
+
+#: Allowed for in comparisons, so that rounding does not decide on which side a tied row falls.
+_ROUNDING = 1e-12
 
 
-class Observed(Method):
+@dataclass(frozen=True)
+class _ThreeGroups(Method):
+    """What the two stages have in common."""
+
+    groups = (POSITIVES, BIASED_NEGATIVES, UNLABELED)
+    held_out_floor = 0.0
+
+    given_rho: float = field(kw_only=True)
+
+    def rho(self, counts: Counts) -> Array:
+        room = 1 - prior_of(self.prior, counts)  # an estimated prior may leave less than was given
+        return np.minimum(self.given_rho, room)
+
+
+@dataclass(frozen=True)
+class _Observed(_ThreeGroups):
     """nnPU for σ: the positives and biased negatives together, against the unlabeled rows."""
 
-    floor = held_out_floor = 0.0
+    @property
+    def floor(self) -> float:
+        return 0.0
 
-    def __init__(self, role: Array, prior: Prior, rho: float) -> None:
-        super().__init__(role, prior)
-        self._rho = rho
-
-    def rho(self, rows: Array) -> Array:
-        return np.minimum(self._rho, 1 - self.pi(rows))  # an estimated prior may leave less room
-
-    def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        observed = self.pi(rows) * self.share(rows, 0) + self.rho(rows) * self.share(rows, 1)
-        return observed, self.share(rows, 2) - observed
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+        positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
+        observed = positives + self.rho(counts) * counts.share(OTHER)
+        return observed, counts.share(SEPARATE) - observed
 
 
-class PUbN(Method):
-    name, title = "pubn", "PUbN classification"
-    groups = ("Positives", "Biased negatives", "Unlabeled")
-    knob, held_out_floor = "tau", 0.0
-    first_stage: Observed
+@dataclass(frozen=True)
+class PUbN(_ThreeGroups):
+    """The risk is π mean_P loss(g) + ρ mean_bN loss(-g), plus the loss of the unseen negatives.
 
-    def __init__(self, role: Array, prior: Prior, rho: float) -> None:
-        super().__init__(role, prior)
-        self.first_stage = Observed(role, prior, rho)
+    Those are taken from U where σ is low, and elsewhere from the labelled rows, reweighted. Here k
+    is τ: the share τ (1 - π - ρ) of U counts as low.
+    """
 
-    def rho(self, rows: Array) -> Array:
-        return self.first_stage.rho(rows)
+    name = "pubn"
+    title = "PUbN classification"
+    k_argument = k_heading = k_attribute = "tau"
 
-    def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
+    @property
+    def first_stage(self) -> Method:
+        return _Observed(self.prior, given_rho=self.given_rho)
+
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
         assert sigma is not None
-        pi, rho, unlabeled = self.pi(rows), self.rho(rows), self.share(rows, 2)
-        positives, negatives = pi * self.share(rows, 0), rho * self.share(rows, 1)
-        # Where σ is low the unseen negatives are taken from U; elsewhere, from the labelled rows.
-        low = sigma <= _quantile(sigma, unlabeled, k * (1 - pi - rho)) + 1e-12
-        labelled = (positives + negatives) * odds_against(sigma, 1)
-        return positives, negatives + np.where(low, unlabeled * (1 - sigma), labelled)
+        pi = prior_of(self.prior, counts)
+        rho = self.rho(counts)
+        positives = pi * counts.share(POSITIVE)
+        negatives = rho * counts.share(OTHER)
+        unlabeled = counts.share(SEPARATE)
+        low = sigma <= _quantile(sigma, unlabeled, k * (1 - pi - rho)) + _ROUNDING
+        from_labelled = (positives + negatives) * odds_against(sigma, 1)
+        return positives, negatives + np.where(low, unlabeled * (1 - sigma), from_labelled)
 
-    def held_out_weights(self, rows: Array, sigma: Array | None) -> tuple[Array, Array]:
-        positives = self.pi(rows) * self.share(rows, 0)
-        return positives, self.share(rows, 2) - positives
+    def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
+        """Fits are judged by the PU risk, which depends on neither σ nor τ."""
+        positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
+        return positives, counts.share(SEPARATE) - positives
+
+    def log_odds_note(self, fit: Outcome, estimates: str) -> str:
+        return f"The {estimates} are log-odds only as far as the model for σ is right."
+
+    def assumptions(self, fit: Outcome) -> Iterator[str]:
+        yield FAIR_UNLABELED
+
+    def record(self, prior: float | None) -> Record:
+        return Record(
+            self.name, prior=prior, prior_estimated=self.prior_estimated, rho=self.given_rho
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        estimated = record.flag("prior_estimated")
+        return cls(record.number("prior"), estimated, given_rho=record.number("rho"))
 
 
 def _quantile(values: Array, share: Array, level: Array) -> Array:
-    """Return, as a column, the least value with at least `level` of the shares at or under it."""
+    """Return (samples, 1): the least value with at least `level` of the shares at or under it."""
     order = np.argsort(values, axis=1)
     reached = np.cumsum(np.take_along_axis(share, order, axis=1), axis=1)
-    place = np.argmax(reached >= np.minimum(level, 1) - 1e-12, axis=1)[:, None]
-    return np.take_along_axis(values, np.take_along_axis(order, place, axis=1), axis=1)
+    rank = np.argmax(reached >= np.minimum(level, 1) - _ROUNDING, axis=1)[:, None]
+    return np.take_along_axis(values, np.take_along_axis(order, rank, axis=1), axis=1)

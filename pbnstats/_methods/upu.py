@@ -2,19 +2,86 @@
 
 from __future__ import annotations
 
-from .._core.sample import Array, shares
-from .base import Method, Prior
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from .._core.record import Record
+from .._core.risk import floored
+from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
+from .base import DISTRUST, POSITIVES, UNLABELED, Fact, Method, Outcome, Weights, prior_of
+
+FAIR_UNLABELED = "The unlabeled rows are a fair sample of the cases to be classified."
 
 
-class UPU(Method):
-    name, title = "upu", "Unbiased PU classification"
-    groups: tuple[str, ...] = ("Positives", "Unlabeled")
+@dataclass(frozen=True)
+class PositiveUnlabeled(Method):
+    """The risk is π mean_P loss(g) + [mean_U loss(-g) - π mean_P loss(-g)].
+
+    The bracket is the negatives' part: the whole population's loss, less that of its positives.
+    """
+
+    groups = (POSITIVES, UNLABELED)
     held_out_floor = 0.0
 
-    def __init__(self, role: Array, prior: Prior, single: bool) -> None:
-        super().__init__(role, prior)
-        self.single, self.stratified = single, not single
+    #: Whether the positives were taken out of the unlabeled rows, and must be counted back in.
+    single: bool = False
 
-    def weights(self, rows: Array, sigma: Array | None, k: float) -> tuple[Array, Array]:
-        positives = self.pi(rows) * self.share(rows, 0)
-        return positives, (shares(rows) if self.single else self.share(rows, 1)) - positives
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+        positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
+        population = shares(counts.times) if self.single else counts.share(OTHER)
+        return positives, population - positives
+
+    @property
+    def single_sample(self) -> bool:
+        return self.single
+
+    def design_facts(self) -> Iterator[Fact]:
+        yield "Sampling", "single" if self.single else "case-control"
+
+    def risk_facts(self, fit: Outcome) -> Iterator[Fact]:
+        positive, negative = fit.risk_parts()
+        total = floored(positive, negative, self.floor)
+        negative = round(negative, 4) + 0  # adding 0 turns -0.0 into 0.0
+        parts = f"positives' part {positive:.4f}, negatives' part {negative:.4f}"
+        yield "Training risk", f"{total:.4f} ({parts})"
+
+    def assumptions(self, fit: Outcome) -> Iterator[str]:
+        if self.single:
+            yield "All the rows together are a fair sample of the cases to be classified."
+        else:
+            yield FAIR_UNLABELED
+
+
+@dataclass(frozen=True)
+class UPU(PositiveUnlabeled):
+    """The risk as it is, which a flexible fit can drive below zero."""
+
+    name = "upu"
+    title = "Unbiased PU classification"
+
+    def risk_problem(self, fit: Outcome) -> str | None:
+        if sum(fit.risk_parts()) < 0:
+            state = "unbounded below, so no estimate exists" if fit.failed else "negative"
+            return (
+                f"The uPU risk is {state}. A true risk is never negative: the fit has learnt which "
+                "rows were labelled. Use nnpu(), raise alpha or lower the prior."
+            )
+        return None
+
+    def risk_notes(self, fit: Outcome) -> Iterator[str]:
+        positive, negative = fit.risk_parts()
+        if negative < 0 <= positive + negative:
+            yield (
+                "The negatives' part of the risk is negative, a sign of overfitting or of too high "
+                f"a prior. {DISTRUST}; nnpu() prevents this."
+            )
+
+    def record(self, prior: float | None) -> Record:
+        return Record(
+            self.name, prior=prior, prior_estimated=self.prior_estimated, single=self.single
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.number("prior"), record.flag("prior_estimated"), record.flag("single"))

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._api.negatives import pbn, pn
+from .._api.fitting import pbn, pn
 from .._api.results import Results
 from ..datasets import Split, load_published, make_situation, split_wireless
 

@@ -2,37 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from .._formula.rewriting import BoundText
+from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
 from .._inputs.arrays import Layout
+from .._inputs.columns import as_frame
+from .._methods.base import METHODS
 
 
 @dataclass(frozen=True)
 class Unsaved:
-    """Stands for an argument, such as a classifier, that a saved file cannot hold."""
+    """Stands for a value, such as a classifier, that a saved file does not hold."""
 
     kind: str
 
 
 @dataclass(frozen=True)
 class Call:
-    """`data` is the frame as given, and `arguments` are those that follow it."""
+    """A fitting function's arguments, other than the data."""
 
-    function: Callable[..., Any]
-    formula: str
+    method: str
+    #: The formula as the user typed it, in which a dot follows the data; or as written out since.
+    formula: str | Formula
     terms: Terms
-    data: pd.DataFrame
     layout: Layout | None
+    #: The keyword arguments.
     arguments: dict[str, Any]
 
-    def again(self, formula: Any = None, data: Any = None, **changes: Any) -> Any:
-        """Repeat the call, with whatever is given in place of what it had."""
+    def again(self, formula: BoundText | None, data: Any, **changes: Any) -> Any:
+        """Repeat the call on `data`, with any other formula and arguments."""
         arguments = self.arguments | changes
         for name, value in arguments.items():
             if isinstance(value, Unsaved):
@@ -40,15 +43,26 @@ class Call:
                     f"A saved file does not hold the {value.kind} that was given as {name}. "
                     f"Give it again: res.update({name}=...)."
                 )
-        if self.layout is None:
-            given = (
-                formula or BoundText.of(self.formula, self.terms.own),
-                self.data if data is None else data,
-            )
-        elif formula is not None or not (data is None or isinstance(data, tuple)):
-            raise ValueError(
-                "This fit is to arrays, and has no formula. Give data=(inputs, labels)."
-            )
-        else:
-            given = data or self.layout.inputs(self.data)
-        return self.function(*given, **arguments)
+        function = METHODS[self.method].function
+        if self.layout is not None:
+            return function(*data, **arguments)
+        return function(formula or _bound(self.formula, self.terms.own), data, **arguments)
+
+    def updated_formula(self, text: str, data: Any, caller: Mapping[str, Any]) -> BoundText:
+        """Return the formula `text`, in which a dot stands for that side of this call's."""
+        rows: pd.DataFrame = as_frame(data)
+        names = {**caller, **self.terms.own}
+        old = written_out(self.terms, self.arguments)
+        new = Terms.expand(old.updated(text, rows.columns.map(str)), names, len(rows))
+        return _bound(new.written_out(), names)
+
+
+def written_out(terms: Terms, arguments: Mapping[str, Any]) -> Formula:
+    """Return the formula as a sum of its terms, less that which an `offset` argument will add."""
+    return terms.written_out(without_last_offset=arguments.get("offset") is not None)
+
+
+def _bound(formula: str | Formula, names: Mapping[str, Any]) -> BoundText:
+    if isinstance(formula, Formula):
+        return BoundText.of(formula.text, names, formula)
+    return BoundText.of(formula, names)

@@ -1,4 +1,4 @@
-"""What a result says about its coefficients."""
+"""What a fit says about its coefficients, as tables."""
 
 from __future__ import annotations
 
@@ -8,178 +8,107 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import choice, number
-from . import inference
-from .attributes import Attributes
+from . import hypotheses
+from .fit import Fit
 
 
-class Coefficients(Attributes):
-    @property
-    def draws(self) -> pd.DataFrame:
-        """The coefficients of each bootstrap replicate that succeeded."""
-        self._require_draws()
-        return self._linear.restored_draws.copy()
+def draws(fit: Fit) -> pd.DataFrame:
+    values = fit.params_covariance().draws()
+    if values is None:
+        raise ValueError("This fit's standard errors come from no draws. Refit with a bootstrap.")
+    return pd.DataFrame(values, columns=fit.params().index, copy=True)
 
-    @property
-    def bse(self) -> pd.Series:
-        """Bootstrap standard errors."""
-        return self.draws.std()
 
-    @property
-    def tvalues(self) -> pd.Series:
-        """z values: each coefficient over its standard error."""
-        return inference.normal_table(self.params, self.bse, 0.05)["statistic"].rename(None)
+def errors(fit: Fit) -> pd.Series:
+    return pd.Series(fit.params_covariance().errors(), fit.params().index)
 
-    @property
-    def pvalues(self) -> pd.Series:
-        """Two-sided p values of `tvalues`, from the normal distribution."""
-        return inference.normal_table(self.params, self.bse, 0.05)["p.value"].rename(None)
 
-    def cov_params(self) -> pd.DataFrame:
-        """Return the bootstrap covariance matrix of the coefficients.
+def covariance(fit: Fit) -> pd.DataFrame:
+    names = fit.params().index
+    return pd.DataFrame(fit.params_covariance().cov(), names, names, copy=True)
 
-        Examples
-        --------
-        >>> res.cov_params().shape
-        (3, 3)
-        """
-        return self.draws.cov()
 
-    def conf_int(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
-        """Return confidence intervals: the lower ends in column 0, the upper in column 1.
+def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    """Return the lower ends in column 0, and the upper in column 1."""
+    tail = number("alpha", alpha, 0, 1) / 2
+    if choice("method", method, ("normal", "percentile")) == "percentile":
+        return draws(fit).quantile([tail, 1 - tail]).reset_index(drop=True).T
+    margin = hypotheses.quantile(alpha) * errors(fit)
+    return pd.DataFrame({0: fit.params() - margin, 1: fit.params() + margin})
 
-        Parameters
-        ----------
-        alpha : float
-            One minus the confidence level.
-        method : {"normal", "percentile"}
-            Normal intervals agree with `pvalues`. Percentile intervals follow a skewed
-            bootstrap distribution, and want ``n_boot`` of 1,000 or more.
 
-        Examples
-        --------
-        >>> bool((res.conf_int(0.1, method="percentile").loc["x1"] < 0).all())
-        True
-        """
-        tail = number("alpha", alpha, 0, 1) / 2
-        if choice("method", method, ("normal", "percentile")) == "percentile":
-            return self.draws.quantile([tail, 1 - tail]).reset_index(drop=True).T
-        margin = inference.quantile(alpha) * self.bse
-        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+def table(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    """Return the columns of R's broom; only the estimates, if there are no standard errors."""
+    params = fit.params()
+    if not fit.covariance.available():
+        return params.to_frame("estimate").copy()
+    found = hypotheses.normal_table(params, errors(fit), alpha)
+    found[["conf.low", "conf.high"]] = intervals(fit, alpha, method).to_numpy()
+    return found
 
-    def t_test(self, r_matrix: Any) -> Any:
-        """Test linear hypotheses one by one, with z statistics.
 
-        Parameters
-        ----------
-        r_matrix : str, array or tuple
-            Text such as ``"x1 = x2, x1 = 0"``, a matrix R for Rb = 0, or (R, q) for Rb = q.
+def tidy(fit: Fit, alpha: float, method: str = "normal") -> pd.DataFrame:
+    return table(fit, alpha, method).rename_axis("term").reset_index()
 
-        Returns
-        -------
-        statsmodels.stats.contrast.ContrastResults
 
-        Examples
-        --------
-        >>> bool(res.t_test("x1 + x2 = 0").pvalue < 0.05)
-        True
-        """
-        return inference.t_test(self.params, self.cov_params().to_numpy(), r_matrix)
+def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    loss = fit.settings.loss
+    if loss.scale_note:
+        raise ValueError(f"The {loss.name} loss gives no odds. Refit with loss='logistic'.")
+    found = table(fit, alpha, method).rename(columns={"estimate": "odds.ratio"})
+    with np.errstate(over="ignore"):
+        ratios = np.exp(found.filter(["odds.ratio", "conf.low", "conf.high"]))
+    return ratios.join(found.filter(["p.value"]))
 
-    def wald_test(self, r_matrix: Any) -> Any:
-        """Test linear hypotheses jointly, with a chi-squared statistic.
 
-        Parameters
-        ----------
-        r_matrix : str, array or tuple
-            As in `t_test`.
+def t_test(fit: Fit, r_matrix: Any) -> Any:
+    return hypotheses.t_test(fit.params(), fit.params_covariance().cov(), r_matrix)
 
-        Returns
-        -------
-        statsmodels.stats.contrast.ContrastResults
 
-        Examples
-        --------
-        >>> bool(res.wald_test("x1 = 0, x2 = 0").pvalue < 0.05)
-        True
-        """
-        cov = self.cov_params().to_numpy()
-        return inference.wald_test(self.params, cov, r_matrix, len(self.draws))
+def wald_test(fit: Fit, r_matrix: Any) -> Any:
+    cov = fit.params_covariance().cov()
+    return hypotheses.wald_test(fit.params(), cov, r_matrix, _n_draws(fit))
 
-    def tidy(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
-        """Return a row per coefficient, with the column names of R's broom.
 
-        Without a bootstrap there are only ``term`` and ``estimate``.
+def anova(fit: Fit) -> pd.DataFrame:
+    """Return a Wald test of each term."""
+    if fit.scorer.reports_slopes:
+        raise ValueError("A kernel model has no terms to test. Use get_margeff().")
+    cov = fit.params_covariance().cov()
+    tests = {}
+    for term, at in fit.encoder.design.term_columns(fit.encoder.features.scaling.kept).items():
+        params = fit.params().iloc[at]
+        if params.any():
+            test = hypotheses.wald_test(params, cov[np.ix_(at, at)], np.eye(len(at)), _n_draws(fit))
+            tests[term] = float(test.statistic), len(at), float(test.pvalue)
+        else:  # the lasso left the term out
+            tests[term] = 0.0, len(at), 1.0
+    found = pd.DataFrame(tests.values(), list(tests), ["statistic", "df", "p.value"])
+    return found.rename_axis("term")
 
-        Parameters
-        ----------
-        alpha, method
-            As in `conf_int`.
 
-        Examples
-        --------
-        >>> list(res.tidy())
-        ['term', 'estimate', 'std.error', 'statistic', 'p.value', 'conf.low', 'conf.high']
-        """
-        return self._table(alpha, method).rename_axis("term").reset_index()
+def k_profile(fit: Fit) -> pd.DataFrame | None:
+    """Return the false-negative rate at each k of the grid, if k is chosen by that."""
+    rule = fit.rule
+    if not fit.method.aims_at_phi or rule.fnr() is None:
+        return None
+    grid = fit.settings.grid
+    fnr = rule.profile.fnr[np.isin(fit.settings.path, grid)]
+    return pd.DataFrame({"k": grid, "fnr": fnr, "criterion": (fnr - rule.boundary_phi) ** 2})
 
-    def odds_ratios(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
-        """Return the exponentials of the coefficients, and of their intervals' ends.
 
-        Parameters
-        ----------
-        alpha, method
-            As in `conf_int`.
+def path(fit: Fit) -> pd.DataFrame:
+    """Return the slopes by k: per standard deviation of each column, or else as reported."""
+    _ = fit.coef
+    assert fit.rule.profile.coef is not None
+    grid = list(fit.settings.grid)
+    coef = fit.rule.profile.coef[np.isin(fit.settings.path, grid)]
+    if fit.scorer.reports_slopes:
+        return fit.reported(coef).set_axis(grid)
+    first_slope = int(fit.encoder.features.intercept)
+    return pd.DataFrame(coef, grid, fit.encoder.names).iloc[:, first_slope:]
 
-        Examples
-        --------
-        >>> list(res.odds_ratios())
-        ['odds.ratio', 'conf.low', 'conf.high', 'p.value']
-        """
-        loss = self._fit.settings.loss
-        if loss.scale_note:
-            raise ValueError(f"The {loss.name} loss gives no odds. Refit with loss='logistic'.")
-        table = self._table(alpha, method).rename(columns={"estimate": "odds.ratio"})
-        with np.errstate(over="ignore"):
-            ratios = np.exp(table.filter(["odds.ratio", "conf.low", "conf.high"]))
-        return ratios.join(table.filter(["p.value"]))
 
-    def anova(self) -> pd.DataFrame:
-        """Return a Wald test that all of a term's coefficients are zero, for each term.
-
-        Each term is tested with all others present, as by statsmodels' ``wald_test_terms``.
-
-        Examples
-        --------
-        >>> res.anova()["df"].to_dict()
-        {'x1': 1, 'x2': 1}
-        """
-        frame = self._linear.frame
-        if frame.basis is not None:
-            raise ValueError("A kernel model has no terms to test. Use get_margeff().")
-        found, params, cov = {}, self.params, self.cov_params().to_numpy()
-        for name, at in frame.design.term_columns(frame.scaling.kept).items():
-            own = params.iloc[at], cov[np.ix_(at, at)]
-            if own[0].any():
-                test = inference.wald_test(*own, np.eye(len(at)), len(self.draws))
-                found[name] = float(test.statistic), len(at), float(test.pvalue)
-            else:  # the lasso left the term out
-                found[name] = 0.0, len(at), 1.0
-        table = pd.DataFrame(found.values(), list(found), ["statistic", "df", "p.value"])
-        return table.rename_axis("term")
-
-    def _table(self, alpha: float, method: str) -> pd.DataFrame:
-        if not self._fit.has_errors:
-            return self.params.to_frame("estimate")
-        table = inference.normal_table(self.params, self.bse, alpha)
-        table[["conf.low", "conf.high"]] = self.conf_int(alpha, method=method).to_numpy()
-        return table
-
-    def _require_draws(self) -> None:
-        fit = self._linear
-        if not fit.n_boot:
-            raise ValueError("This fit has no standard errors, since n_boot=0. Refit without it.")
-        if not fit.has_errors:
-            raise ValueError(
-                f"Only {len(fit.draws.coef)} of {fit.n_boot} bootstrap replicates succeeded, so "
-                "there are no standard errors. The notes of summary() give the cause."
-            )
+def _n_draws(fit: Fit) -> int | None:
+    values = fit.covariance.draws()
+    return None if values is None else len(values)

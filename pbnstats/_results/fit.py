@@ -1,215 +1,241 @@
-"""Everything that one fit found, for the results, summary and plots to read."""
+"""Everything that one fit found, for results, summaries and saved files to read."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.matrix import Matrix, slices
+from .._core.matrix import slices
+from .._core.memo import Memo
 from .._core.risk import risk_parts
-from .._core.sample import Array
-from .._core.solvers import refine
-from .._formula.frame import ModelFrame
-from .._inference.bootstrap import Draws
-from .._learners.linear import Estimate, Estimator
-from .._learners.problem import cross_fits
+from .._core.sample import Array, moments
+from .._formula.frame import Encoder, ModelFrame, Tally
+from .._inference.covariance import Covariance
+from .._learners.base import Scorer
 from .._learners.settings import Settings
-from .._methods.base import Method
-from .._rule.gate import Gate
-from .._rule.guarantee import Guarantee
-from .._rule.selection import Choice
+from .._methods.base import Method, SigmaProfile, Weights
+from .._rule.decision import DecisionRule
+from . import checks, effects
 from .call import Call
-from .margins import average_effects, averaged_rows
-from .replicates import Replicates
 
-if TYPE_CHECKING:
-    from .._learners.neural.epochs import Trained
+#: Entries of the fitted columns that are held at once while scoring new rows.
+_ENTRIES = 2**23
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Fit:
-    """What all models have. `choice` and `sigma` are a batch of one: the sample as observed."""
+    """One class for every method and model: it holds the parts, and each part knows its own kind.
 
-    frame: ModelFrame
+    What is costly is a method, not a property, and is computed once. `frame` is None if the model
+    was saved without its rows; `memo` then holds whatever the summary needs of them.
+    """
+
     method: Method
-    settings: Settings
+    prior: float | None
+    rho: float | None
+    encoder: Encoder
+    tally: Tally
+    rule: DecisionRule
+    #: That of the scorer's coefficients, which are those of the fitted columns.
+    covariance: Covariance
+    call: Call
+    #: How σ was found, in words, if the summary is to say; and any bandwidths.
+    sigma_origin: str | None
+    bandwidth: pd.DataFrame | None
+    has_sigma: bool
+    frame: ModelFrame | None
+    #: (1, rows).
     sigma: Array | None
-    choice: Choice
-    #: Where "prior", "rho", "sigma" and "alpha" came from, in words, if not simply given.
-    origins: dict[str, str]
-    call: Call = field(repr=False)
-    bandwidth: pd.DataFrame | None = field(default=None, repr=False)
-    gate: Gate | None = None
-    guarantee: Guarantee | None = None
-
-    def boundary(self, matrix: Matrix) -> Array:
-        """Return the model's own scores, with the shift of the intercept."""
-        raise NotImplementedError
-
-    def scores(self, coded: Array, index: Any = None) -> tuple[Array, Array]:
-        """Return the boundary's score and the gate's. The lower of the two is the final score."""
-        if coded is self.frame.coded:
-            return self.boundary(self.frame.matrix(coded)), self.margin(coded)
-        index = range(len(coded)) if index is None else index
-        blocks = slices(len(coded), 2**23 // self.frame.sample.x.shape[1])
-        found = [self.boundary(self.frame.matrix(coded[rows], index[rows])) for rows in blocks]
-        return np.concatenate([[], *found]), self.margin(coded)
-
-    def margin(self, coded: Array) -> Array:
-        """Return the gate's score; infinite without a gate."""
-        if self.gate is None:
-            return np.full(len(coded), np.inf)
-        return self.gate.margin(coded) + self._guaranteed
+    memo: Memo = field(default_factory=Memo)
 
     @property
-    def shift(self) -> float:
-        """What was added to the intercept."""
-        return float(self.choice.shift[0]) + self._guaranteed
+    def settings(self) -> Settings:
+        return self.rule.settings
 
     @property
-    def _guaranteed(self) -> float:
-        return 0.0 if self.guarantee is None else self.guarantee.shift
-
-    @property
-    def phi(self) -> float | None:
-        """The false-negative rate that the whole rule aims at."""
-        if self.gate is not None:
-            return self.gate.phi
-        return float(self.choice.phi[0]) if self.settings.uses_phi else self.settings.phi
-
-    @property
-    def converged(self) -> bool:
-        raise NotImplementedError
-
-    @property
-    def has_errors(self) -> bool:
-        """Whether there are standard errors."""
-        return False
-
-    @property
-    def fnr(self) -> tuple[float, str] | None:
-        """The final rule's false-negative rate out of sample, and how it was measured."""
-        if self.guarantee is not None:
-            return self.guarantee.fnr, "on the validation positives"
-        fnr = self._boundary_fnr if self.gate is None else self.gate.fnr
-        how = "on the validation positives" if self.frame.sample.validation else self._measured
-        return None if np.isnan(fnr) else (fnr, how)
-
-    @property
-    def _boundary_fnr(self) -> float:
-        return float(self.choice.fnr[0])
-
-    @property
-    def _measured(self) -> str:
-        return "on the held-out positives"
-
-    @property
-    def sizes(self) -> list[int]:
-        """The number of observations in each group."""
-        return self.frame.sample.sizes
+    def scorer(self) -> Scorer:
+        return self.rule.scorer
 
     @property
     def alpha(self) -> float:
-        return 1 / sum(self.sizes) if self.settings.alpha is None else self.settings.alpha
+        alpha = self.settings.alpha
+        return 1 / self.tally.n_observations if alpha is None else alpha
 
     @property
-    def prior(self) -> float | None:
-        rows = self.frame.sample.weights[None]
-        return None if self.method.prior is None else self.method.pi(rows).item()
+    def chosen(self) -> dict[str, float]:
+        """The chosen k, under the name that the method has for it."""
+        return {} if self.method.k_attribute is None else {self.method.k_attribute: self.k}
 
     @property
-    def rho(self) -> float | None:
-        rho = self.method.rho(self.frame.sample.weights[None])
-        return None if rho is None else rho.item()
+    def assumed(self) -> dict[str, float]:
+        """The values that the fit took from outside the data, by their arguments' names."""
+        phi = self.rule.phi if self.settings.uses_phi else None
+        values = {"prior": self.prior, "rho": self.rho, "phi": phi}
+        return {name: value for name, value in values.items() if value is not None}
 
-    @cached_property
-    def risk_parts(self) -> tuple[float, float]:
-        """The positive and the negative part of the training risk, without floor or penalty."""
-        sample = self.frame.sample
-        weights = self.method.weights(sample.weights[None], self.sigma, self.choice.k_star[0])
-        score = self.boundary(Matrix(sample.x, sample.offset))
-        up, down = risk_parts(self.settings.loss, score - self.shift, *weights)
-        return up.item(), down.item()
+    def rows(self, needed_for: str, remedy: str = "Use a model that has them") -> ModelFrame:
+        """Return the training rows, or raise an error that says what they are `needed_for`."""
+        if self.frame is None:
+            raise ValueError(
+                f"The training rows are needed for {needed_for}, but this model was saved without "
+                f"them (data=False). {remedy}."
+            )
+        return self.frame
 
+    def refit(self, formula: Any, data: Any, caller: dict[str, Any], **changes: Any) -> Any:
+        """Return the results of the same call, with whatever is given in place of what it had."""
+        layout = self.encoder.layout
+        if layout is not None and (formula is not None or not isinstance(data, tuple | None)):
+            raise ValueError(
+                "This fit is to arrays, and has no formula. Give data=(inputs, labels)."
+            )
+        if not isinstance(formula, str | None):
+            raise TypeError("formula must be text like '. ~ . + x3'. Give a frame as data=.")
+        if data is None:
+            data = self.rows("a refit", "Give rows, as in res.update(data=...)").given
+            data = data if layout is None else layout.inputs(data)
+        if formula is not None:
+            formula = self.call.updated_formula(formula, data, caller)
+        return self.call.again(formula, data, **changes)
 
-@dataclass(frozen=True, kw_only=True)
-class LinearFit(Fit):
-    estimate: Estimate
-    replicates: Replicates
+    # Scores.
+
+    def scores(self, inputs: Array, index: Any = None) -> Array:
+        """Return (2, rows): the boundary's score and the gate's. The lower is the final score."""
+        index = range(len(inputs)) if index is None else index
+        blocks = slices(len(inputs), _ENTRIES // self.encoder.features.width)
+        parts = (self.scorer(self.encoder.matrix(inputs[rows], index[rows])) for rows in blocks)
+        return np.stack([np.concatenate([[], *parts]), self.rule.gate_scores(inputs)])
+
+    def fitted_scores(self, rows: slice = slice(None)) -> Array:
+        """Return `scores` for the training rows, or for a slice of them."""
+        frame = self.rows("predictions on them", "Give the rows to predict for")
+        return np.stack(
+            [self.scorer(frame.matrix[rows]), self.rule.gate_scores(frame.inputs[rows])]
+        )
+
+    # The estimates, as they are reported.
 
     @property
     def coef(self) -> Array:
-        """The coefficients of the sample's columns."""
-        coef = self.estimate.coef.copy()
-        coef[0] += self._guaranteed
-        return coef
+        """(coefficients,): those of the fitted columns."""
+        if self.scorer.coefficients is None:
+            raise ValueError(
+                f"{self.scorer.noun} has no coefficients. For those, use model='linear'."
+            )
+        return self.scorer.coefficients
 
-    def boundary(self, matrix: Matrix) -> Array:
-        # Unlike a matrix product, this keeps equal rows tied.
-        coef = self.coef
-        found = np.concatenate([[], *((matrix.x[b] * coef).sum(axis=1) for b in matrix.blocks)])
-        return found if matrix.offset is None else found + matrix.offset
+    def reported(self, coef: Array) -> pd.DataFrame:
+        """Return rows of coefficients on the scale of the data; or as mean slopes by variable."""
+        if not self.scorer.reports_slopes:
+            return pd.DataFrame(
+                self.encoder.features.scaling.restore(coef), None, self.encoder.names
+            )
+        frame = self.rows("these slopes")
+        return effects.average_effects(frame, effects.fitted_rows(frame), coef)
 
-    def restore(self, coef: Array) -> pd.DataFrame:
-        """Return rows of coefficients on the scale of the data; for a kernel, mean slopes."""
-        frame = self.frame
-        if frame.basis is None:
-            return pd.DataFrame(frame.scaling.restore(coef), columns=frame.names)
-        return average_effects(frame, coef, lambda score: score, *averaged_rows(frame))
-
-    @cached_property
     def params(self) -> pd.Series:
-        return self.restore(self.coef[None]).iloc[0].rename(None)
+        return self.memo.get("params", lambda: self.reported(self.coef[None]).iloc[0].rename(None))
 
-    @cached_property
-    def restored_draws(self) -> pd.DataFrame:
-        return self.restore(self.draws.coef)
+    def require_errors(self) -> None:
+        """Raise an error that gives the cause, unless there are standard errors."""
+        _ = self.coef
+        self.covariance.require()
+
+    def params_covariance(self) -> Covariance:
+        self.require_errors()
+        return self.memo.get(
+            "params_covariance",
+            lambda: self.covariance.mapped(lambda coef: self.reported(coef).to_numpy()),
+        )
+
+    # Statistics of the training rows.
+
+    def slope_sizes(self) -> Array:
+        """Return the mean absolute effect on the probability of each of the reported slopes."""
+
+        def compute() -> Array:
+            frame = self.rows("the slopes' sizes")
+            link = self.settings.loss.probability
+            rows = effects.fitted_rows(frame)
+            return effects.average_effects(frame, rows, self.coef[None], link, True).to_numpy()[0]
+
+        return self.memo.get("slope_sizes", compute)
+
+    def made_up_inputs(self) -> Array:
+        """Return (3, variables): no real rows, but rows on which the formula is likely to work."""
+
+        def compute() -> Array:
+            frame = self.rows("a check of the formula")
+            mean, spread = moments(frame.inputs, frame.sample.weights)
+            inputs = mean + np.array([[-0.5], [0], [0.5]]) * spread
+            inputs = np.clip(inputs, frame.inputs.min(axis=0), frame.inputs.max(axis=0))
+            is_factor = [variable.levels is not None for variable in self.encoder.variables]
+            return np.where(is_factor, inputs.round(), inputs)
+
+        return self.memo.get("made_up_inputs", compute)
+
+    def weights(self) -> Weights:
+        """Return each training row's weight as a positive and as a negative, at the chosen k."""
+        return self.method.weights(self.rows("their weights").sample.counts(), self.sigma, self.k)
+
+    def risk_parts(self) -> tuple[float, float]:
+        """Return the training risk's two parts: before any shift, and without floor or penalty."""
+
+        def compute() -> tuple[float, float]:
+            score = self.scorer(self.rows("the risk").matrix) - self.rule.shift
+            positive, negative = risk_parts(self.settings.loss, score, *self.weights())
+            return positive.item(), negative.item()
+
+        return self.memo.get("risk_parts", compute)
+
+    def sigma_profile(self) -> SigmaProfile:
+        def compute() -> SigmaProfile:
+            sample = self.rows("σ").sample
+            assert self.sigma is not None
+            return checks.sigma_profile(sample, self.sigma[0])
+
+        return self.memo.get("sigma_profile", compute)
+
+    def separation(self) -> checks.Separation:
+        groups = self.method.groups
+        if len(groups) == 1 or not self.has_coefficients or self.scorer.reports_slopes:
+            return checks.NO_SEPARATION
+        # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled.
+        count_overlap = all(group.labelled for group in groups) and not self.settings.l1_ratio
+        return self.memo.get(
+            "separation", lambda: checks.separation(self.rows("the notes"), count_overlap)
+        )
+
+    # The rest of what a method may ask: see `Outcome`.
 
     @property
-    def converged(self) -> bool:
-        return self.estimate.converged
+    def k(self) -> float:
+        return self.rule.k
 
     @property
-    def n_boot(self) -> int:
-        return self.replicates.n_boot
+    def is_calibrated(self) -> bool:
+        return self.settings.calibrate
 
     @property
-    def draws(self) -> Draws:
-        """The bootstrap, run on first use."""
-        return self.replicates.run(self)
+    def is_adjusted(self) -> bool:
+        return self.settings.calibrate or self.settings.grid != (1.0,)
 
     @property
-    def has_errors(self) -> bool:
-        return len(self.draws.coef) >= 2
-
-    @cached_property
-    def _boundary_fnr(self) -> float:
-        if not np.isnan(self.choice.fnr[0]):
-            return float(self.choice.fnr[0])
-        sample, k = self.frame.sample, self.choice.k_star[0]
-        problem = Estimator(sample, self.method, self.settings).problem(sample.counts(), self.sigma)
-        return float(problem.held_out(refine(problem.risk(k), self.coef[None]), k).fnr()[0])
+    def has_gate(self) -> bool:
+        return self.rule.has_gate
 
     @property
-    def _measured(self) -> str:
-        crossed = self.gate is not None or cross_fits(self.method, self.settings)
-        return "cross-fitted" if crossed else "leave-one-out"
-
-
-@dataclass(frozen=True, kw_only=True)
-class NetworkFit(Fit):
-    trained: Trained
-    #: The model, and the rows held out, in words.
-    description: str
-    n_held: int
-
-    def boundary(self, matrix: Matrix) -> Array:
-        return self.trained.network(matrix.x) + self.shift
+    def has_coefficients(self) -> bool:
+        return self.scorer.coefficients is not None
 
     @property
-    def converged(self) -> bool:
-        return self.trained.stopped_early
+    def has_bandwidth(self) -> bool:
+        return self.bandwidth is not None
+
+    @property
+    def failed(self) -> bool:
+        return self.rule.failed

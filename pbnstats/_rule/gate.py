@@ -3,28 +3,47 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._core.order import evenly_spaced
+from .._core.record import Record
 from .._core.sample import Array, Sample, moments
 from .._learners.heldout import HeldOut
-from .novelty import Novelty
+from .novelty import Novelty, Space
 
 #: The most positives that a row is compared with, and the most rows that set the threshold.
-REFERENCE, _SCORED = 2000, 20_000
+REFERENCE = 2000
+_SCORED = 20_000
 _FOLDS = 10
 #: With no φ given, the shares of the positives that the gate may be allowed to reject.
 SHARES = np.linspace(0.05, 0.15, 21)
+_HIGHEST_PHI = 0.99
+#: Among the positives, a variable's spread counts as at least this share of that among all rows.
+_LEAST_SPREAD = 0.05
+#: The gate's scale is taken from this most novel share of the positives, and has this least value.
+_TAIL = 0.2
+_LEAST_SCALE = 0.02
+
+
+class GateInputs(NamedTuple):
+    """The input variables, as (rows, variables) with factors as level numbers."""
+
+    training: Array
+    validation: Array | None
+    #: The positions of the variables to look at, and the number of levels of each; 0 if numeric.
+    variables: Array
+    levels: Array
 
 
 @dataclass(frozen=True)
 class Gate:
-    """`variables` are the input variables that it looks at."""
+    """Its score is `shift` less a row's novelty over `scale`."""
 
+    #: The positions of the input variables that it looks at.
     variables: Array
     novelty: Novelty
-    #: The margin is `shift` less the novelty over `scale`.
     scale: float
     shift: float
     phi: float
@@ -32,73 +51,123 @@ class Gate:
     boundary_fnr: float
     fnr: float
 
-    def margin(self, coded: Array) -> Array:
-        """Return log-odds of being positive, which are 0 at the threshold."""
-        return self.shift - self.novelty(coded[:, self.variables]) / self.scale
+    def __call__(self, inputs: Array) -> Array:
+        """Return (rows,): log-odds of being positive, which are 0 at the threshold."""
+        return self.shift - self.novelty(inputs[:, self.variables]) / self.scale
+
+    @classmethod
+    def learn(
+        cls, sample: Sample, inputs: GateInputs, boundary: HeldOut, prior: float, phi: float | None
+    ) -> Self:
+        """Set the gate so that it and the boundary together reject `phi` of the positives."""
+        rows = inputs.training[:, inputs.variables]
+        least_spread = _LEAST_SPREAD * moments(inputs.training, sample.weights)[1][inputs.variables]
+
+        # 1. Learn what positives look like.
+        chosen = evenly_spaced(sample.x, sample.weights * sample.positive, REFERENCE)
+        reference = inputs.training[chosen][:, inputs.variables]
+        novelty = Novelty.learn(reference, inputs.levels, least_spread)
+
+        # 2. Find, out of sample, the novelty of the positives that the boundary has scored.
+        assert boundary.rows is not None
+        scored = np.arange(len(boundary.rows))
+        times = boundary.counts[0]
+        if len(scored) > _SCORED:
+            scored = evenly_spaced(boundary.scores.T, times, _SCORED)
+            times = np.ones(_SCORED)
+        wanted = boundary.rows[scored]
+        if inputs.validation is not None:
+            values = novelty(inputs.validation[wanted][:, inputs.variables])
+        else:
+            values = np.full(len(rows), np.nan)
+            values[chosen] = _cross_fitted(reference, inputs.levels, least_spread)
+            others = wanted[np.isnan(values[wanted])]
+            values[others] = novelty(rows[others])
+            values = values[wanted]
+
+        # 3. Turn it into log-odds. Positives that the boundary rejects go below all the others.
+        scale = _tail_scale(values, times)
+        log_odds = -values / scale
+        missed = boundary.scores[0, scored] < 0
+        boundary_fnr = float(np.average(missed, weights=times))
+        joint = HeldOut(np.where(missed, log_odds.min() - 1, log_odds)[None], times[None])
+
+        # 4. Set the threshold.
+        if phi is None:
+            # The observed negatives stand in for unseen ones, as far off but in other directions.
+            negatives = evenly_spaced(sample.x, sample.weights * ~sample.positive, REFERENCE)
+            phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, boundary_fnr, prior)
+        shift = float(joint.shift_to(np.array([phi]))[0])
+        fnr = float(np.average(missed | (log_odds + shift < 0), weights=times))
+        return cls(inputs.variables, novelty, scale, shift, phi, boundary_fnr, fnr)
+
+    def record(self) -> Record:
+        space = self.novelty.space
+        return Record(
+            "gate",
+            variables=self.variables,
+            levels=space.levels,
+            knots=list(space.knots),
+            images=list(space.images),
+            spreads=space.scale,
+            whitener=space.whitener,
+            reference=self.novelty.reference,
+            typical=self.novelty.typical,
+            scale=self.scale,
+            shift=self.shift,
+            phi=self.phi,
+            boundary_fnr=self.boundary_fnr,
+            fnr=self.fnr,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, n_variables: int) -> Self:
+        variables = record.positions("variables", n_variables)
+        levels = record.array("levels", variables.shape)
+        knots = record.items("knots", np.ndarray, len(variables))
+        images = record.items("images", np.ndarray, len(variables))
+        for count, values, mapped in zip(levels, knots, images, strict=True):
+            paired = values.shape == mapped.shape == (count or values.size or 1,)
+            record.require(paired, "knots", "does not match its images")
+        n_numeric = int((levels == 0).sum())
+        spreads = record.array("spreads", variables.shape)
+        whitener = record.array("whitener", (n_numeric, n_numeric))
+        reference = record.array("reference", (None, n_numeric + int(levels.sum())))
+        typical = record.array("typical", (len(reference),), finite=False)
+        return cls(
+            variables=variables,
+            novelty=Novelty(Space(levels, knots, images, spreads, whitener), reference, typical),
+            scale=record.number("scale"),
+            shift=record.number("shift"),
+            phi=record.number("phi"),
+            boundary_fnr=record.number("boundary_fnr"),
+            fnr=record.number("fnr"),
+        )
 
 
-def learn_gate(
-    sample: Sample,
-    coded: tuple[Array, Array | None],
-    variables: Array,
-    levels: Array,
-    held: HeldOut,
-    prior: float,
-    phi: float | None,
-) -> Gate:
-    """Set the gate so that it and the boundary together reject `phi` of the positives.
-
-    `coded` holds the input variables of the sample and of any validation rows, and `held` the
-    boundary's out-of-sample scores.
-    """
-    rows, validation = coded
-    floor = 0.05 * moments(rows, sample.weights)[1][variables]
-
-    def some(group: Array, size: int) -> Array:
-        return evenly_spaced(sample.x, sample.weights * group, size)
-
-    chosen = some(sample.positive, REFERENCE)
-    reference = rows[chosen][:, variables]
-    novelty = Novelty.learn(reference, levels, floor)
-
-    assert held.rows is not None
-    at, counts = np.arange(len(held.rows)), held.counts[0]
-    if len(at) > _SCORED:
-        at, counts = evenly_spaced(held.scores.T, counts, _SCORED), np.ones(_SCORED)
-    if validation is not None:
-        values = novelty(validation[held.rows[at]][:, variables])
-    else:
-        values = _out_of_sample(novelty, rows, variables, chosen, held.rows[at], floor)
-    # If the positives thin out exponentially, the log-odds against a flat background fall so.
-    order = np.argsort(-values)
-    tail = order[: 1 + np.searchsorted(np.cumsum(counts[order]), 0.2 * counts.sum())]
-    scale = max(np.average(values[tail], weights=counts[tail]) - values[tail[-1]], 0.02)
-
-    margin, missed = -values / scale, held.scores[0, at] < 0
-    joint = HeldOut(np.where(missed, margin.min() - 1, margin)[None], counts[None])
-    boundary_fnr = float(np.average(missed, weights=counts))
-    if phi is None:
-        # The observed negatives stand in for unseen ones, as far off but in other directions.
-        proxies = -novelty(rows[some(~sample.positive, REFERENCE)][:, variables]) / scale
-        options = np.minimum(boundary_fnr + SHARES, 0.99)
-        passed = [np.mean(proxies + joint.shift_to(np.array([rate])) >= 0) for rate in options]
-        phi = float(options[np.argmin(prior * options + (1 - prior) * np.array(passed))])
-    shift = float(joint.shift_to(np.array([phi]))[0])
-    fnr = float(np.average(missed | (margin + shift < 0), weights=counts))
-    return Gate(variables, novelty, float(scale), shift, phi, boundary_fnr, fnr)
-
-
-def _out_of_sample(
-    novelty: Novelty, rows: Array, variables: Array, chosen: Array, wanted: Array, floor: Array
-) -> Array:
-    """Return the novelty of the `wanted` rows, cross-fitted if they are among those `chosen`."""
-    reference, crossed = rows[chosen][:, variables], np.empty(len(chosen))
-    folds = np.random.RandomState(0).permutation(len(chosen)) % _FOLDS
+def _cross_fitted(reference: Array, levels: Array, least_spread: Array) -> Array:
+    """Return the novelty of each reference row, against those in other folds."""
+    values = np.empty(len(reference))
+    folds = np.random.RandomState(0).permutation(len(reference)) % _FOLDS
     for fold in np.unique(folds):
-        rest = Novelty.learn(reference[folds != fold], novelty.space.levels, floor)
-        crossed[folds == fold] = rest(reference[folds == fold])
-    by_row = np.full(len(rows), np.nan)
-    by_row[chosen] = crossed
-    fresh = wanted[np.isnan(by_row[wanted])]
-    by_row[fresh] = novelty(rows[fresh][:, variables])
-    return by_row[wanted]
+        rest = Novelty.learn(reference[folds != fold], levels, least_spread)
+        values[folds == fold] = rest(reference[folds == fold])
+    return values
+
+
+def _tail_scale(values: Array, times: Array) -> float:
+    """Return the mean excess of the most novel positives.
+
+    If they thin out exponentially, their log-odds against a flat background fall by 1 over it.
+    """
+    order = np.argsort(-values)
+    tail = order[: 1 + np.searchsorted(np.cumsum(times[order]), _TAIL * times.sum())]
+    excess = np.average(values[tail], weights=times[tail]) - values[tail[-1]]
+    return float(max(excess, _LEAST_SCALE))
+
+
+def _least_error_phi(joint: HeldOut, negatives: Array, boundary_fnr: float, prior: float) -> float:
+    """Return the φ with the least error, if the negatives had the log-odds `negatives`."""
+    options = np.minimum(boundary_fnr + SHARES, _HIGHEST_PHI)
+    passed = [np.mean(negatives + joint.shift_to(np.array([phi])) >= 0) for phi in options]
+    return float(options[np.argmin(prior * options + (1 - prior) * np.array(passed))])

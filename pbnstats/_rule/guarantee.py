@@ -7,62 +7,99 @@ probability at most P(Binomial(n, φ) < r), whatever the distribution of the sco
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._core.matrix import Matrix
+from .._core.record import Record
 from .._core.sample import Array, Sample
+
+#: The threshold goes this far under a score, so that rounding cannot reject that row.
+_CLEARANCE = 1e-9
+
+
+class SetAside(NamedTuple):
+    """Positives that had no part in the rule: their fitted columns, and their input variables."""
+
+    sample: Sample
+    inputs: Array
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """`held` are positives that had no part in the rule; `margin` is the gate's for each."""
+    """The threshold is at the score of `rank`, from the bottom, among `n_positives` set aside."""
 
     confidence: float
     rank: int
-    held: Sample
-    margin: Array
-    #: What is added to the final score, and the share of `held` that is then rejected.
+    n_positives: int
+    #: What is added to the final score, and the share of those positives that is then rejected.
     shift: float
     fnr: float
 
     @classmethod
-    def of(
-        cls, held: Sample, boundary: Array, margin: Array, phi: float, confidence: float
-    ) -> Guarantee:
-        rank, scores = _rank(held.sizes[0], phi, confidence), np.minimum(boundary, margin)
-        shift = _shift_to_rank(scores, held.weights, rank)
-        fnr = float(np.average(scores + shift < 0, weights=held.weights))
-        return cls(confidence, rank, held, margin, shift, fnr)
+    def learn(cls, scores: Array, weights: Array, phi: float, confidence: float) -> Self:
+        """`scores` and `weights`, (rows,), are those of the positives set aside."""
+        n_positives = round(weights.sum())
+        rank = _highest_rank(n_positives, phi, confidence)
+        shift = _shift_to_rank(scores, weights, rank)
+        fnr = float(np.average(scores + shift < 0, weights=weights))
+        return cls(confidence, rank, n_positives, shift, fnr)
 
-    def shifts(self, draws: Array, seed: int) -> Array:
-        """Return the shift for each row of coefficients, on a resample of the held positives."""
-        rng, n = np.random.default_rng([seed, 0, 1]), self.held.sizes[0]
-        matrix, found = Matrix(self.held.x, self.held.offset), []
+    @property
+    def lowest_phi(self) -> float:
+        """The least φ that so many positives can guarantee."""
+        return 1 - (1 - self.confidence) ** (1 / self.n_positives)
+
+    def shifts(self, positives: Sample, gate_scores: Array, seed: int, draws: Array) -> Array:
+        """Return the shift for each of the `draws` of coefficients, on resampled `positives`."""
+        rng = np.random.default_rng([seed, 0, 1])  # a stream apart from the replicates' own
+        matrix = Matrix(positives.x, positives.offset)
+        shifts = []
         for coef in draws:
-            scores = np.minimum(matrix.score(coef), self.margin)
-            found.append(
-                _shift_to_rank(scores, rng.multinomial(n, self.held.weights / n), self.rank)
-            )
-        return np.array(found)
+            scores = np.minimum(matrix.score(coef), gate_scores)
+            times = rng.multinomial(self.n_positives, positives.weights / self.n_positives)
+            shifts.append(_shift_to_rank(scores, times, self.rank))
+        return np.array(shifts)
+
+    def record(self) -> Record:
+        return Record(
+            "guarantee",
+            confidence=self.confidence,
+            rank=self.rank,
+            n_positives=self.n_positives,
+            shift=self.shift,
+            fnr=self.fnr,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(
+            confidence=record.number("confidence"),
+            rank=record.whole("rank"),
+            n_positives=record.whole("n_positives"),
+            shift=record.number("shift"),
+            fnr=record.number("fnr"),
+        )
 
 
-def _rank(n: int, phi: float, confidence: float) -> int:
+def _highest_rank(n: int, phi: float, confidence: float) -> int:
     """Return the highest rank that gives the guarantee."""
     from scipy.special import bdtr
 
-    found = int((bdtr(np.arange(n), n, phi) <= 1 - confidence).sum())
-    if not found:
+    rank = int((bdtr(np.arange(n), n, phi) <= 1 - confidence).sum())
+    if not rank:
         needed = int(np.ceil(np.log1p(-confidence) / np.log1p(-phi)))
         raise ValueError(
             f"A false-negative rate of at most {phi:.3g} with confidence {confidence:g} needs "
             f"{needed} validation positives, and there are {n}. Collect {needed - n} more, raise "
             "phi, or lower the confidence."
         )
-    return found
+    return rank
 
 
-def _shift_to_rank(scores: Array, counts: Array, rank: int) -> float:
+def _shift_to_rank(scores: Array, times: Array, rank: int) -> float:
     """Return the shift that puts the threshold just under the score of that rank."""
     order = np.argsort(scores)
-    return float(1e-9 - scores[order[np.searchsorted(np.cumsum(counts[order]), rank)]])
+    row = order[np.searchsorted(np.cumsum(times[order]), rank)]
+    return float(_CLEARANCE - scores[row])

@@ -50,7 +50,7 @@ class EstimatedPrior:
     @classmethod
     def learn(cls, sample: Sample, single: bool) -> EstimatedPrior:
         """Score the positives against the sample's last group."""
-        used = np.flatnonzero(sample.positive | (sample.role == sample.role.max()))
+        used = np.flatnonzero(sample.positive | (sample.group == sample.group.max()))
         x = sample.x[used]
         positive = sample.positive[used]
         weights = sample.weights[used]

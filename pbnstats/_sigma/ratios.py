@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,38 +12,60 @@ from scipy.special import expit, logit
 from .._core.folds import fold_shares, leave_out
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix, slices
-from .._core.one_step import Anchor
+from .._core.one_step import Anchor, leave_one_out
+from .._core.penalty import penalties
 from .._core.risk import Risk
-from .._core.sample import Array, Counts, Sample, moments, shares
-from .._core.solvers import Solution, refine
-from .._learners.heldout import leave_one_out
-from .._learners.problem import BATCH, Problem, Views
-from .._learners.settings import Settings
+from .._core.sample import OTHER, POSITIVE, Array, Counts, Sample, moments, shares
+from .._core.solvers import refine
+from .._core.workspace import BATCH, Subset, Workspace
 from .._methods.pn import PN
 
 if TYPE_CHECKING:
     from .density import Density
 
+#: The logistic classifier's ridge is 1/n up to this many columns, and grows from there.
+_FEW_COLUMNS = 10
+#: A classifier's probabilities are kept this far inside [0, 1], so that their log-odds are finite.
+_LEAST_PROBABILITY = 1e-6
+#: Wider than any shift that such log-odds can need.
+_WIDEST_SHIFT = 50
+
+
+class Ratio:
+    """An estimate that is made again for each resample."""
+
+    #: Whether a call costs much however few its samples.
+    has_fixed_cost = False
+
+    def __call__(self, counts: Counts) -> Array:
+        """Return the log ratio as (samples, rows). No row has a part in its own value."""
+        raise NotImplementedError
+
+    def one_step(self) -> Ratio:
+        """Return the estimate for one-step replicates."""
+        return self
+
 
 @dataclass(frozen=True)
-class KernelRatio:
-    """From the two groups' kernel densities."""
+class KernelRatio(Ratio):
+    """From the kernel densities of the positives and of the negatives among `points`."""
+
+    has_fixed_cost = True  # each call evaluates the kernel between all pairs of rows
 
     points: Array
-    positive: Array
     densities: tuple[Density, Density]
 
     def __call__(self, counts: Counts) -> Array:
-        ratio = np.zeros(counts.rows.shape)
-        groups = self.positive, ~self.positive
-        for sign, group, density in zip((1, -1), groups, self.densities, strict=True):
-            rows = counts.rows[:, group]
-            ratio[:, group] += sign * density.loo_logpdf(rows, counts.own[:, group])
-            ratio[:, ~group] += sign * density.logpdf(self.points[~group], rows)
+        ratio = np.zeros(counts.times.shape)
+        for sign, group, density in zip((1, -1), (POSITIVE, OTHER), self.densities, strict=True):
+            inside = counts.group == group
+            times = counts.times[:, inside]
+            ratio[:, inside] += sign * density.loo_logpdf(times, counts.own[:, inside])
+            ratio[:, ~inside] += sign * density.logpdf(self.points[~inside], times)
         return ratio
 
 
-class LogisticRatio:
+class LogisticRatio(Ratio):
     """From a ridge logistic regression of the label, with each observation left out in turn.
 
     With many columns each row would sway the others' σ̃, which leaving it out of the main fit does
@@ -53,67 +73,89 @@ class LogisticRatio:
     """
 
     def __init__(self, sample: Sample) -> None:
-        x, (n, p) = sample.x, sample.x.shape
+        n_rows, n_columns = sample.x.shape
+        wide = n_columns > n_rows + 1
+        # n times the ridge: from 1 at 10 columns, by the cube, to 10 per column at 100 and over.
+        firmness = float(np.clip((n_columns / _FEW_COLUMNS) ** 3, 1, 10 * n_columns))
+        if sample.kernel and not wide:
+            firmness = 1.0
         sample = replace(sample, offset=None, validation=None)
-        if p > n + 1:  # a ridge is the same in any rotation, so n columns do
-            values, vectors = np.linalg.eigh(x[:, 1:] @ x[:, 1:].T)
-            x = np.column_stack([x[:, 0], vectors * np.sqrt(np.maximum(values, 0))])
-            sample = replace(sample, x=x, kernel=True)
-        self._views = Views(sample)
-        firmness = 1 if sample.kernel and p <= n + 1 else np.clip((p / 10) ** 3, 1, 10 * p)
-        alpha = float(firmness / sample.weights.sum())
-        self._settings = Settings(LOSSES["logistic"], "newton", alpha, 0)
-        self._stretch = self._find_stretch() if firmness > 1 else (1.0, 0.0)
+        if wide:
+            sample = replace(sample, x=_rotated(sample.x), kernel=True)
+        self._workspace = Workspace(sample)
+        self._every_row = Subset(slice(None), self._workspace.matrix)
+        self._alpha = float(firmness / sample.weights.sum())
+        #: If set, each resample takes one step from here in place of a refit.
+        self._anchor: Anchor | None = None
+
+        risk = self._risk(sample.counts())
+        zeros = np.zeros_like(risk.penalty)
+        thinned = self._workspace.solve_thinned(risk, zeros)
+        self._observed = refine(risk, zeros if thinned is None else thinned.coef)
+        self._slope, self._level = self._find_stretch() if firmness > 1 else (1.0, 0.0)
 
     def __call__(self, counts: Counts) -> Array:
-        return self._stretch[0] * self._shrunk(counts) + self._stretch[1]
+        return self._slope * self._shrunk(counts) + self._level
+
+    def one_step(self) -> LogisticRatio:
+        counts = self._workspace.sample.counts()
+        anchor = Anchor(self._risk(counts), counts, self._observed.coef, self._every_row)
+        if not anchor.trusted:
+            return self
+        stepping = copy.copy(self)
+        stepping._anchor = anchor
+        return stepping
 
     def _shrunk(self, counts: Counts) -> Array:
-        ratio, (n, p) = np.empty(counts.rows.shape), self._views.sample.x.shape
-        for batch in slices(len(counts), BATCH // max(n, p * p // 16)):
-            some, fit = counts[batch], self._fit
-            if len(some) > 1 or (some.rows != self._views.sample.weights).any():
-                fit = refine(self._problem(some).risk(1.0), fit.coef.repeat(len(some), axis=0))
-            ratio[batch] = leave_one_out(self._views.matrix, slice(None), fit, some)
-        return ratio - self._log_odds(counts)
+        """Return the log ratio as the ridge leaves it."""
+        if self._anchor is None:
+            scores = self._refitted_scores(counts)
+        else:
+            coef = self._anchor.step(self._risk(counts, rescale=False))
+            scores = self._anchor.left_out(coef, counts)
+        return scores - _sample_log_odds(counts)
 
-    def one_step(self) -> Callable[[Counts], Array]:
-        """Return a function like this one that takes one Newton step in place of each refit."""
-        whole = self._problem(self._views.sample.counts())
-        anchor = Anchor(whole, 1.0, self._fit.coef, (slice(None), self._views.matrix))
-        return partial(self._step, anchor) if anchor.trusted else self
-
-    def _step(self, anchor: Anchor, counts: Counts) -> Array:
-        scores = anchor.step(replace(self._problem(counts), rescale=False))[1]
-        return self._stretch[0] * (np.asarray(scores) - self._log_odds(counts)) + self._stretch[1]
+    def _refitted_scores(self, counts: Counts) -> Array:
+        sample = self._workspace.sample
+        n_rows, n_columns = sample.x.shape
+        per_sample = max(n_rows, n_columns**2 // 16)  # its counts, or with many columns its Hessian
+        scores = np.empty(counts.times.shape)
+        for batch in slices(len(counts), BATCH // per_sample):
+            some = counts[batch]
+            solution = self._observed
+            if len(some) > 1 or (some.times != sample.weights).any():
+                solution = refine(self._risk(some), solution.coef.repeat(len(some), axis=0))
+            scores[batch] = leave_one_out(self._every_row, solution, some)
+        return scores
 
     def _find_stretch(self) -> tuple[float, float]:
         """Regress the label on the left-out scores. Like a bandwidth, the result stays fixed."""
-        sample, counts = self._views.sample, self._views.sample.counts()
-        ratio, share = self._shrunk(counts).T, shares(counts.rows)
-        odds, spread = self._log_odds(counts).item(), moments(ratio, sample.weights)[1].item() or 1
-        matrix = Matrix(np.column_stack([np.ones(len(ratio)), ratio / spread]))
-        sides = share * sample.positive, share * ~sample.positive
-        risk = Risk(matrix, LOSSES["logistic"], *sides, np.array([[0, 1 / counts.rows.sum()]]))
-        level, slope = refine(risk, np.array([[odds, spread]])).coef[0]
-        return (slope / spread, level - odds) if slope > spread else (1.0, 0.0)
+        sample = self._workspace.sample
+        counts = sample.counts()
+        ratio = self._shrunk(counts).T
+        log_odds = _sample_log_odds(counts).item()
+        spread = moments(ratio, sample.weights)[1].item() or 1
+        share = shares(counts.times)
+        risk = Risk(
+            Matrix(np.column_stack([np.ones(len(ratio)), ratio / spread])),
+            LOSSES["logistic"],
+            share * sample.positive,
+            share * ~sample.positive,
+            np.array([[0, 1 / counts.times.sum()]]),
+        )
+        level, slope = refine(risk, np.array([[log_odds, spread]])).coef[0]
+        if slope <= spread:  # shrinkage can only call for a stretch
+            return 1.0, 0.0
+        return slope / spread, level - log_odds
 
-    @cached_property
-    def _fit(self) -> Solution:
-        risk = self._problem(self._views.sample.counts()).risk(1.0)
-        rough = self._views.rough(risk, 0 * risk.penalty)
-        return refine(risk, 0 * risk.penalty if rough is None else rough.coef)
-
-    def _problem(self, counts: Counts) -> Problem:
-        method = PN(self._views.sample.role, None)
-        return Problem(self._views, method, self._settings, counts, None)
-
-    def _log_odds(self, counts: Counts) -> Array:
-        return logit(shares(counts.rows) @ self._views.sample.positive)[:, None]
+    def _risk(self, counts: Counts, rescale: bool = True) -> Risk:
+        w_pos, w_neg = PN().weights(counts, None, 1.0)
+        ridge, _ = penalties(self._workspace, counts.times, self._alpha, 0.0, rescale)
+        return Risk(self._workspace.matrix, LOSSES["logistic"], w_pos, w_neg, ridge)
 
 
 @dataclass(frozen=True)
-class ClassifierRatio:
+class ClassifierRatio(Ratio):
     """From the user's classifier, cross-fitted in five folds on the columns `x`."""
 
     classifier: Any
@@ -121,25 +163,46 @@ class ClassifierRatio:
     sample: Sample
 
     def __call__(self, counts: Counts) -> Array:
-        folds = fold_shares(self.x, self.sample.role, self.sample.weights)
-        return np.array([self._ratio(rows, folds) for rows in counts.rows])
+        folds = fold_shares(self.x, self.sample.group, self.sample.weights)
+        return np.array([self._ratio(times, folds) for times in counts.times])
 
-    def _ratio(self, rows: Array, folds: Array) -> Array:
+    def _ratio(self, times: Array, folds: Array) -> Array:
         from scipy.optimize import brentq
 
-        positive, score = self.sample.positive, np.zeros(len(rows))
-        for share in folds[folds.any(axis=1)]:
-            times = np.round(leave_out(rows[None], rows[None] * share, self.sample.role)[0])
-            train, held = np.repeat(np.arange(len(rows)), times.astype(int)), share > 0
-            model = copy.deepcopy(self.classifier)
-            model.fit(self.x[train], positive[train].astype(int))
-            chance = np.asarray(model.predict_proba(self.x[held]), dtype=float)
-            if chance.shape != (held.sum(), 2) or not ((chance >= 0) & (chance <= 1)).all():
-                raise ValueError(
-                    "The classifier given as sigma must return two probabilities per row from "
-                    "predict_proba. Use another, or sigma='classifier'."
-                )
-            score[held] += share[held] * logit(np.clip(chance[:, 1], 1e-6, 1 - 1e-6))
+        score = np.zeros(len(times))
+        for fold in folds[folds.any(axis=1)]:
+            rest = leave_out(times[None], times[None] * fold, self.sample.group)[0]
+            training = np.repeat(np.arange(len(times)), np.round(rest).astype(int))
+            held = fold > 0
+            score[held] += fold[held] * self._log_odds(training, held)
+
         # Shift the scores to even odds, whatever class weights the classifier used.
-        ups, downs = shares(rows, positive), shares(rows, ~positive)
-        return score + brentq(lambda c: ups @ expit(-score - c) - downs @ expit(score + c), -50, 50)
+        positives = shares(times, self.sample.positive)
+        negatives = shares(times, ~self.sample.positive)
+
+        def imbalance(shift: float) -> float:
+            return positives @ expit(-score - shift) - negatives @ expit(score + shift)
+
+        return score + brentq(imbalance, -_WIDEST_SHIFT, _WIDEST_SHIFT)
+
+    def _log_odds(self, training: Array, held: Array) -> Array:
+        model = copy.deepcopy(self.classifier)
+        model.fit(self.x[training], self.sample.positive[training].astype(int))
+        chance = np.asarray(model.predict_proba(self.x[held]), dtype=float)
+        if chance.shape != (held.sum(), 2) or not ((chance >= 0) & (chance <= 1)).all():
+            raise ValueError(
+                "The classifier given as sigma must return two probabilities per row from "
+                "predict_proba. Use another, or sigma='classifier'."
+            )
+        return logit(np.clip(chance[:, 1], _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+
+
+def _rotated(x: Array) -> Array:
+    """Return the constant and a column per row: a ridge fit is the same in any rotation."""
+    values, vectors = np.linalg.eigh(x[:, 1:] @ x[:, 1:].T)
+    return np.column_stack([x[:, 0], vectors * np.sqrt(np.maximum(values, 0))])
+
+
+def _sample_log_odds(counts: Counts) -> Array:
+    """Return (samples, 1): the log-odds of a positive among the rows."""
+    return logit(PN().pi(counts))

@@ -1,4 +1,7 @@
-"""Plain values, arrays and pandas objects as JSON, with the arrays kept apart."""
+"""Plain values, arrays, pandas objects and records as JSON, with the arrays kept apart.
+
+Every format version shares this encoding, so a type may be added but none may change.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.record import Damaged, Record, TooNew
+
 #: Scalars that are written as text: the class, and how to read the text. The narrowest is first.
 _TEXTUAL: dict[str, tuple[type, Callable[[str], Any]]] = {
     "float": (float, float),
@@ -23,20 +28,23 @@ _TEXTUAL: dict[str, tuple[type, Callable[[str], Any]]] = {
     "timedelta": (datetime.timedelta, pd.Timedelta),
     "decimal": (decimal.Decimal, decimal.Decimal),
 }
+#: NumPy's kinds that an ``.npy`` file holds without pickling: numbers, booleans and times.
+_PLAIN_KINDS = "biufmM"
+_COLUMN = np.ndarray | pd.api.extensions.ExtensionArray
 
 
 class Unsavable(TypeError):
     """A value is of no type that the format has."""
 
 
-class Codec:
-    """`records` gives, by type name, a class and the fields that it is built from."""
+class Writer:
+    """Encodes values, and gathers their arrays in `files`."""
 
-    def __init__(self, records: Mapping[str, tuple[type, str]], files: dict[str, bytes]) -> None:
-        self.records, self.files = records, files
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
 
     def encode(self, value: Any) -> Any:
-        """Return `value` as JSON, adding its arrays to `files`."""
+        """Return `value` as JSON."""
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, bool | int | str):
@@ -45,62 +53,120 @@ class Codec:
             return value
         if isinstance(value, list | range):
             return list(map(self.encode, value))
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biufmM":
-            np.save(buffer := io.BytesIO(), value, allow_pickle=False)
-            name = f"{hashlib.sha256(buffer.getvalue()).hexdigest()[:24]}.npy"
+        if isinstance(value, np.ndarray) and value.dtype.kind in _PLAIN_KINDS:
+            buffer = io.BytesIO()
+            np.save(buffer, value, allow_pickle=False)
+            name = _file_name(buffer.getvalue())
             self.files[name] = buffer.getvalue()
             return {"type": "array", "file": name}
-        kind, fields = self._describe(value)
-        return {"type": kind} | {name: self.encode(field) for name, field in fields.items()}
+        record = value if isinstance(value, Record) else _as_record(value)
+        return {"type": record.kind} | {k: self.encode(v) for k, v in record.fields.items()}
+
+
+def is_savable(value: Any) -> bool:
+    try:
+        Writer().encode(value)
+    except Unsavable:
+        return False
+    return True
+
+
+class Reader:
+    """Undoes `Writer`. An object of a type that is not built here stays a `Record`."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = files
+        self._records: list[Record] = []
+
+    def contents(self, manifest: dict[str, Any]) -> Record:
+        """Return a whole file's sections."""
+        try:
+            return self.decode({**manifest, "type": "model"})
+        except RecursionError:
+            raise Damaged("its values are nested too deeply") from None
 
     def decode(self, node: Any) -> Any:
-        """Undo `encode`."""
+        if isinstance(node, list):
+            return list(map(self.decode, node))
         if not isinstance(node, dict):
-            return list(map(self.decode, node)) if isinstance(node, list) else node
-        kind, fields = node["type"], {k: self.decode(v) for k, v in node.items() if k != "type"}
+            return node
+        kind = node.get("type")
+        if not isinstance(kind, str):
+            raise Damaged("it has a value of no type")
+        record = Record(kind, **{k: self.decode(v) for k, v in node.items() if k != "type"})
+        self._records.append(record)
         if kind == "array":
-            return np.load(io.BytesIO(self.files[fields["file"]]), allow_pickle=False)
+            return self._array(record.text("file"))
         if kind in _TEXTUAL:
-            return _TEXTUAL[kind][1](fields["text"])
-        return self.records[kind][0](**fields) if kind in self.records else _BUILD[kind](**fields)
+            return _built(kind, _TEXTUAL[kind][1], record.text("text"))
+        if kind in _BUILDERS:
+            build, fields = _BUILDERS[kind]
+            return _built(kind, build, *(record.of_type(*field) for field in fields.items()))
+        return record
 
-    def _describe(self, value: Any) -> tuple[str, dict[str, Any]]:
-        for kind, (cls, names) in self.records.items():
-            if type(value) is cls:
-                return kind, {name: getattr(value, name) for name in names.split()}
-        for kind, (cls, _) in _TEXTUAL.items():
-            if isinstance(value, cls):
-                return kind, {"text": str(value)}
-        if isinstance(value, tuple):
-            return "tuple", {"items": list(value)}
-        if isinstance(value, Mapping):
-            return "dict", {"keys": list(value), "values": list(value.values())}
-        if isinstance(value, np.ndarray):
-            return "objects", {"items": value.ravel().tolist(), "shape": list(value.shape)}
-        return _describe_pandas(value)
+    def require_all_read(self) -> None:
+        """Refuse a file that holds more than was read, which might change its predictions."""
+        for record in reversed(self._records):  # the outermost first
+            if record.unread:
+                raise TooNew(f"a field {min(record.unread)!r} in a {record.kind!r} record")
+
+    def _array(self, name: str) -> np.ndarray:
+        if name not in self._files:
+            raise Damaged(f"its array {name} is missing")
+        if _file_name(self._files[name]) != name:
+            raise Damaged(f"its array {name} does not match its checksum")
+        return _built("array", np.lib.format.read_array, io.BytesIO(self._files[name]), False)
 
 
-def _describe_pandas(value: Any) -> tuple[str, dict[str, Any]]:
+def _file_name(content: bytes) -> str:
+    """Name an array by a checksum, so that equal ones share a file and a changed one is noticed."""
+    return f"{hashlib.sha256(content).hexdigest()[:24]}.npy"
+
+
+def _built(kind: str, build: Callable[..., Any], *fields: Any) -> Any:
+    """Return what NumPy or pandas makes of a file's values. If it refuses them, they are wrong."""
+    try:
+        return build(*fields)
+    except (ValueError, TypeError, ArithmeticError, EOFError) as error:
+        raise Damaged(f"it has a {kind} that cannot be read ({error})") from None
+
+
+def _as_record(value: Any) -> Record:
+    for kind, (cls, _) in _TEXTUAL.items():
+        if isinstance(value, cls):
+            return Record(kind, text=str(value))
+    if isinstance(value, tuple):
+        return Record("tuple", items=list(value))
+    if isinstance(value, Mapping):
+        return Record("dict", keys=list(value), values=list(value.values()))
+    if isinstance(value, np.ndarray):
+        return Record("objects", items=value.ravel().tolist(), shape=list(value.shape))
+    return _pandas_record(value)
+
+
+def _pandas_record(value: Any) -> Record:
     if isinstance(value, pd.DataFrame):
         columns = [_values(values) for _, values in value.items()]
-        return "frame", {"columns": columns, "names": value.columns, "index": value.index}
+        return Record("frame", columns=columns, names=value.columns, index=value.index)
     if isinstance(value, pd.Series):
-        return "series", {"column": _values(value), "name": value.name, "index": value.index}
+        return Record("series", column=_values(value), name=value.name, index=value.index)
     if isinstance(value, pd.MultiIndex):
-        levels = [value.get_level_values(j) for j in range(value.nlevels)]
-        return "multiindex", {"levels": levels}
+        return Record("multiindex", levels=list(map(value.get_level_values, range(value.nlevels))))
     if isinstance(value, pd.RangeIndex):
-        return "range", {"ends": [value.start, value.stop, value.step], "name": value.name}
+        return Record("range", ends=[value.start, value.stop, value.step], name=value.name)
     if isinstance(value, pd.Index):
-        return "index", {"column": _values(value), "name": value.name}
+        return Record("index", column=_values(value), name=value.name)
     if isinstance(value, pd.Categorical):
-        return "categorical", {k: getattr(value, k) for k in ("codes", "categories", "ordered")}
+        ordered = value.ordered
+        return Record(
+            "categorical", codes=value.codes, categories=value.categories, ordered=ordered
+        )
     if isinstance(value, pd.api.extensions.ExtensionArray):
-        return "column", {"items": value.tolist(), "dtype": str(value.dtype)}
+        return Record("column", items=value.tolist(), dtype=str(value.dtype))
     if isinstance(value, pd.Interval):
-        return "interval", {"left": value.left, "right": value.right, "closed": value.closed}
+        return Record("interval", left=value.left, right=value.right, closed=value.closed)
     if isinstance(value, pd.Period):
-        return "period", {"value": str(value), "freq": value.freqstr}
+        return Record("period", value=str(value), freq=value.freqstr)
     raise Unsavable(type(value).__name__)
 
 
@@ -122,21 +188,37 @@ def _column(items: list[Any], dtype: str) -> Any:
 
 
 def _frame(columns: list[Any], names: pd.Index, index: pd.Index) -> pd.DataFrame:
+    if not all(isinstance(values, _COLUMN) and len(values) == len(index) for values in columns):
+        raise ValueError("a column is not as long as the index")
     by_place = {j: pd.Series(values, dtype=values.dtype) for j, values in enumerate(columns)}
     return pd.DataFrame(by_place, range(len(index))).set_axis(index).set_axis(names, axis=1)
 
 
-_BUILD: dict[str, Callable[..., Any]] = {
-    "tuple": lambda items: tuple(items),
-    "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
-    "objects": _objects,
-    "frame": _frame,
-    "series": lambda column, name, index: pd.Series(column, index, column.dtype, name),
-    "multiindex": lambda levels: pd.MultiIndex.from_arrays(levels),
-    "range": lambda ends, name: pd.RangeIndex(*ends, name=name),
-    "index": lambda column, name: pd.Index(column, column.dtype, name=name, tupleize_cols=False),
-    "categorical": pd.Categorical.from_codes,
-    "column": _column,
-    "interval": pd.Interval,
-    "period": pd.Period,
+def _series(column: Any, name: Any, index: pd.Index) -> pd.Series:
+    return _frame([column], pd.RangeIndex(1), index)[0].rename(name)
+
+
+#: By type: the function that builds a value, and the names and types of its arguments.
+_BUILDERS: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
+    "tuple": (tuple, {"items": list}),
+    "dict": (
+        lambda keys, values: dict(zip(keys, values, strict=True)),
+        {"keys": list, "values": list},
+    ),
+    "objects": (_objects, {"items": list, "shape": list}),
+    "frame": (_frame, {"columns": list, "names": pd.Index, "index": pd.Index}),
+    "series": (_series, {"column": _COLUMN, "name": object, "index": pd.Index}),
+    "multiindex": (pd.MultiIndex.from_arrays, {"levels": list}),
+    "range": (lambda ends, name: pd.RangeIndex(*ends, name=name), {"ends": list, "name": object}),
+    "index": (
+        lambda column, name: pd.Index(column, column.dtype, name=name, tupleize_cols=False),
+        {"column": _COLUMN, "name": object},
+    ),
+    "categorical": (
+        pd.Categorical.from_codes,
+        {"codes": np.ndarray, "categories": pd.Index, "ordered": bool | None},
+    ),
+    "column": (_column, {"items": list, "dtype": str}),
+    "interval": (pd.Interval, {"left": object, "right": object, "closed": str}),
+    "period": (pd.Period, {"value": str, "freq": str}),
 }

@@ -1,101 +1,117 @@
-"""A formula is code. A file's formula is run only if it is made of parts known to be harmless."""
+"""A formula is code. A file's formula is run only if it is made of parts known to be harmless.
+
+The check is made once, at the load. It holds for every later refit, because a refit runs these
+same expressions with these same names: see `_formula.rewriting`.
+"""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._formula.rewriting import Formula
-from .._formula.terms import PROVIDED, Terms
-from .._results.call import Unsaved
+from .._core.record import Record
+from .._formula.names import PROVIDED, syntax
+from .._formula.terms import Terms
+from .codec import is_savable
 
 _FUNCTIONS = {*PROVIDED, "abs", "round", "pow", "min", "max"} - {"Q", "np"}
 _NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize"}
 _NUMPY |= {name for name, value in vars(np).items() if isinstance(value, np.ufunc)}
-_METHODS = {"isin", "between", "clip", "abs", "round"}
-_SYNTAX = (
+_COLUMN_METHODS = {"isin", "between", "clip", "abs", "round"}
+_PLAIN_SYNTAX = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
     *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
 )
 
 
-class Untrusted(ValueError):
-    """A file needs more trust, or more names, than the caller gave."""
+class UnsafeFormula(ValueError):
+    """A file's formula is not known to be harmless. `remedy` is how the caller can trust it."""
 
+    def __init__(self, part: str, remedy: str = "call load(path, trusted=True)") -> None:
+        super().__init__(part, remedy)
+        self.part = part
+        self.remedy = remedy
 
-@dataclass(frozen=True)
-class FromNumpy:
-    """Stands for numpy itself, if `name` is empty, or for one of its harmless functions."""
-
-    name: str
+    def __str__(self) -> str:
+        return (
+            f"The file's formula has {self.part!r}, which is not known to be safe to run. If you "
+            f"trust its source, {self.remedy}."
+        )
 
 
 def stand_in(value: Any) -> Any:
     """Return what a file holds for a name that the formula took from its author."""
     if value is np:
-        return FromNumpy("")
+        return Record("numpy", name="")
     name = getattr(value, "__name__", None)
-    return FromNumpy(name) if name in _NUMPY and getattr(np, name) is value else value
+    if isinstance(name, str) and name in _NUMPY and getattr(np, name) is value:
+        return Record("numpy", name=name)
+    return value if is_savable(value) else unsaved(value)
 
 
-def read_terms(
-    formula: Formula, own: Mapping[str, Any], offset: Any, caller: Mapping[str, Any] | None
-) -> Terms:
-    """Rebuild the terms without running them. `caller` is given if the file is trusted."""
+def unsaved(value: Any) -> Record:
+    """Return the record that stands for a value which a file does not hold."""
+    return Record("unsaved", kind=type(value).__name__)
+
+
+def is_unsaved(value: Any) -> bool:
+    return isinstance(value, Record) and value.kind == "unsaved"
+
+
+def authors_names(saved: Mapping[str, Any], caller: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Undo `stand_in`. `caller` has the caller's names, if the file is trusted."""
     names = {}
-    for name, value in own.items():
-        if isinstance(value, FromNumpy) and value.name in {"", *_NUMPY}:
-            value = getattr(np, value.name) if value.name else np
-        elif isinstance(value, Unsaved):
+    for name, value in saved.items():
+        if is_unsaved(value):
+            kind = value.text("kind")
             if caller is None or name not in caller:
-                raise Untrusted(
-                    f"The formula uses your own {value.kind} {name!r}, which a file cannot hold. "
+                raise ValueError(
+                    f"The formula uses your own {kind} {name!r}, which a file cannot hold. "
                     "Define it as it was, then call load(path, trusted=True)."
                 )
             value = caller[name]
+        elif isinstance(value, Record) and value.kind == "numpy":
+            attribute = value.text("name")
+            if attribute and attribute not in _NUMPY:
+                raise UnsafeFormula(f"np.{attribute}", "define it, and fit again")
+            value = getattr(np, attribute) if attribute else np
         names[name] = value
-    terms = Terms(formula, names, -1)
-    if caller is None:
-        # Names are quoted when a refit writes the formula out, and must not break out of that.
-        quoted = [
-            *terms.aliases,
-            *formula.used(formula.left),
-            offset if isinstance(offset, str) else "",
-        ]
-        unsafe = [name for name in quoted if "`" in name]
-        unsafe += [code for code in (formula.left, *terms.codes) if not _is_safe(code, terms)]
-        if unsafe:
-            raise Untrusted(
-                f"The file's formula has {formula.show(unsafe[0])!r}, which is not known to be "
-                "safe to run. If you trust its source, call load(path, trusted=True)."
-            )
-    return terms
+    return names
+
+
+def require_safe(terms: Terms) -> None:
+    """Refuse terms that are not known to be harmless. Their names must be from the file alone."""
+    for code in (terms.formula.left, *terms.codes):
+        if not _is_safe(code, terms):
+            raise UnsafeFormula(terms.formula.show(code))
 
 
 def _is_safe(code: str, terms: Terms) -> bool:
+    formula = terms.formula
+    if formula.is_column(code):
+        return True
+    own = terms.own  # plain values, or from numpy
+
+    def is_column(node: ast.AST) -> bool:
+        return isinstance(node, ast.Name) and formula.is_column(node.id)
+
     def is_numpy(node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and terms.namespace.get(node.id) is np
 
-    def is_column(node: ast.AST) -> bool:
-        return isinstance(node, ast.Name) and terms.formula.is_column(node.id)
-
-    def safe(node: ast.AST) -> bool:
+    def is_safe(node: ast.AST) -> bool:
         if isinstance(node, ast.Attribute):
-            method = is_column(node.value) and node.attr in _METHODS
+            method = is_column(node.value) and node.attr in _COLUMN_METHODS
             return method or (is_numpy(node.value) and node.attr in _NUMPY)
-        if isinstance(node, ast.Name):  # the author's own are plain values, or from numpy
-            return is_column(node) or node.id in _FUNCTIONS or node.id in terms.own
-        if isinstance(node, ast.Constant):
-            return not terms.formula.used(str(node.value))
+        if isinstance(node, ast.Name):
+            return is_column(node) or is_numpy(node) or node.id in _FUNCTIONS or node.id in own
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            # If a name's own value cannot be called, a call of it finds Python's built-in.
+            return node.func.id in _FUNCTIONS or callable(own.get(node.func.id))
         if isinstance(node, ast.Call):
-            if not isinstance(node.func, ast.Name | ast.Attribute) or is_column(node.func):
-                return False
-        elif not isinstance(node, _SYNTAX):
-            return False
-        return all(map(safe, ast.iter_child_nodes(node)))
+            return isinstance(node.func, ast.Attribute)
+        return isinstance(node, (ast.Constant, *_PLAIN_SYNTAX))
 
-    return safe(ast.parse(code, mode="eval"))
+    return all(map(is_safe, syntax(formula, code)))

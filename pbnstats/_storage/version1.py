@@ -1,203 +1,244 @@
-"""A fit as the records of format version 1, and back."""
+"""Read format version 1, that of the first release, by translating it to version 2.
+
+It builds records and no part of a fit, so a change to those parts leaves it as it is. Version
+1 does not hold what the formula learnt, which is learnt again from the rows.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.basis import Basis
-from .._core.losses import LOSSES
-from .._core.sample import Array, Sample
-from .._core.scaling import Scaling
-from .._formula.design import Design
-from .._formula.frame import ModelFrame, fitted_columns
-from .._formula.rewriting import Formula
-from .._inference.bootstrap import Draws
-from .._inputs.arrays import Layout
-from .._inputs.columns import Variable
-from .._inputs.labels import Labels
-from .._learners.linear import Estimate
-from .._learners.settings import Settings
-from .._learners.training import Training
-from .._methods.base import Method
-from .._methods.nnpu import NNPU
-from .._methods.pbn import PbN
-from .._methods.pconf import Pconf
-from .._methods.pn import PN
-from .._methods.pubn import PUbN
-from .._methods.upu import UPU
-from .._results.call import Call, Unsaved
-from .._results.fit import Fit, LinearFit, NetworkFit
-from .._results.replicates import Replicates
-from .._rule.gate import Gate
-from .._rule.guarantee import Guarantee
-from .._rule.novelty import Novelty, Space
-from .._rule.selection import Choice
-from .codec import Codec, Unsavable
-from .safety import FromNumpy, Untrusted, read_terms, stand_in
+from .._core.record import Damaged, Record, TooNew
+from .._core.sample import Array
+from .._formula.terms import Terms
+from .._results.fit import Fit
+from . import version2
+from .safety import authors_names
 
-#: These names are the format. If a class changes, translate here; do not change a name.
-RECORDS: dict[str, tuple[type, str]] = {
-    "basis": (Basis, "landmarks width mixing"),
-    "choice": (Choice, "best k_star phi shift fnr path_fnr"),
-    "draws": (Draws, "coef prior"),
-    "estimate": (Estimate, "coef converged gradient path path_converged"),
-    "formula": (Formula, "text left right columns"),
-    "gate": (Gate, "variables novelty scale shift phi boundary_fnr fnr"),
-    "guarantee": (Guarantee, "confidence rank held margin shift fnr"),
-    "labels": (Labels, "positive other"),
-    "layout": (Layout, "shape names"),
-    "novelty": (Novelty, "space reference typical"),
-    "numpy": (FromNumpy, "name"),
-    "sample": (Sample, "x role weights clusters intercept validation offset kernel"),
-    "scaling": (Scaling, "kept centre scale unit"),
-    "space": (Space, "levels knots images scale whitener"),
-    "training": (Training, "epochs batch_size learning_rate patience holdout hidden"),
-    "unsaved": (Unsaved, "kind"),
-    "variable": (Variable, "name levels"),
-}
-_FIT = ("sigma", "choice", "origins", "bandwidth", "gate", "guarantee")
-_FRAME = ("used", "sigma", "labels", "scaling", "basis", "notes", "layout", "validation_coded")
-_SETTINGS = (
-    "solver",
-    "alpha",
-    "seed",
-    "grid",
-    "by_risk",
-    "phi",
-    "calibrate",
-    "gamma",
-    "l1_ratio",
-    "gated",
-)
+#: The methods and losses whose false-negative rate was cross-fitted, and not found by one step.
+_CROSS_FITTED = {"upu", "nnpu", "pubn", "sigmoid", "double_hinge"}
 
 
-def to_records(fit: Fit) -> dict[str, Any]:
-    """Return the sections of a file."""
-    frame, terms, given = fit.frame, fit.frame.design.terms, fit.call.arguments
-    names = {*terms.aliases, *terms.formula.used(terms.formula.left)}
-    names |= {v for v in map(given.get, ("weights", "groups", "sigma")) if isinstance(v, str)}
-
-    def trimmed(rows: Any) -> Any:
-        rows = pd.DataFrame(rows) if isinstance(rows, dict) else rows
-        return (
-            rows.loc[:, rows.columns.map(str).isin(names)]
-            if isinstance(rows, pd.DataFrame)
-            else rows
-        )
-
-    arguments = given | {k: trimmed(given[k]) for k in ("validation", "unlabeled") if k in given}
-    arguments |= {"n_jobs": None, "progress": None, "device": None}
-    fnr = np.full(1, fit.fnr[0]) if fit.fnr and np.isnan(fit.choice.fnr[0]) else fit.choice.fnr
-    return {
-        "method": {"name": fit.method.name, "prior": fit.prior, "rho": fit.rho}
-        | {"single": fit.method.single, "floor": fit.method.floor},
-        "arguments": {name: _or_unsaved(value) for name, value in arguments.items()},
-        "settings": _pick(fit.settings, _SETTINGS) | {"loss": fit.settings.loss.name},
-        "design": {"formula": terms.formula, "variables": frame.design.variables}
-        | {"names": {name: _or_unsaved(stand_in(value)) for name, value in terms.own.items()}},
-        "frame": _pick(frame, _FRAME)
-        | {"given": trimmed(frame.given), "data": trimmed(frame.data), "coded": frame.coded}
-        | {"sample": replace(frame.sample, x=_digest(frame.sample.x))},
-        "fit": _pick(fit, _FIT) | {"choice": fit.choice._replace(fnr=fnr)},
-        **_model(fit),
-    }
-
-
-def from_records(
-    found: dict[str, Any],
-    functions: Mapping[str, Callable[..., Any]],
-    caller: Mapping[str, Any] | None,
-) -> Fit:
-    """Undo `to_records`. `caller` has the caller's names, if the file is trusted."""
-    arguments, frame = found["arguments"], _frame(found, caller)
-    terms, function = frame.design.terms, functions[found["method"]["name"]]
-    text = " ~ ".join(terms.sides(without=arguments["offset"]))
-    common = found["fit"] | {
-        "frame": frame,
-        "method": _method(frame.sample.role, found["fit"]["sigma"], **found["method"]),
-        "settings": Settings(**found["settings"] | {"loss": LOSSES[found["settings"]["loss"]]}),
-        "call": Call(function, text, terms, frame.given, frame.layout, arguments),
-    }
-    if "linear" in found:
-        replicates = Replicates(n_jobs=None, progress=None, **found["linear"]["bootstrap"])
-        return LinearFit(**common, estimate=found["linear"]["estimate"], replicates=replicates)
-    from .._learners.neural.epochs import Trained
-    from .._learners.neural.models import rebuild
-
-    saved = found["network"]
-    network = rebuild(frame.sample.x.shape[1], saved["hidden"], saved["state"])
-    trained = Trained(network, saved["history"], saved["epoch"], saved["stopped_early"])
-    return NetworkFit(**common, trained=trained, **_pick(saved, ("description", "n_held")))
-
-
-def _model(fit: Fit) -> dict[str, Any]:
-    if isinstance(fit, LinearFit):
-        bootstrap = {"draws": fit.draws} | _pick(fit.replicates, ("n_boot", "scheme", "one_step"))
-        return {"linear": {"estimate": fit.estimate, "bootstrap": bootstrap}}
-    assert isinstance(fit, NetworkFit)
-    if not isinstance(fit.call.arguments["model"], str):
-        raise ValueError(
-            "A file cannot hold your own module, which is code. Pickle the result, or save "
-            "res.module.state_dict() and res.intercept_shift."
-        )
-    state = fit.trained.network.module.state_dict()
-    return {
-        "network": _pick(fit, ("description", "n_held"))
-        | _pick(fit.trained, ("history", "epoch", "stopped_early"))
-        | {"hidden": list((fit.call.arguments["training"] or Training()).hidden)}
-        | {"state": {name: values.cpu().numpy() for name, values in state.items()}}
-    }
-
-
-def _frame(found: dict[str, Any], caller: Mapping[str, Any] | None) -> ModelFrame:
-    """Learn the formula's columns again from the saved rows, and check that they are the same."""
-    saved, parts = dict(found["frame"]), found["design"]
-    terms = read_terms(parts["formula"], parts["names"], found["arguments"]["offset"], caller)
-    sample, coded = saved.pop("sample"), saved.pop("coded")
-    design = Design(terms, parts["variables"], coded, sample.weights)
-    built = design.build(coded, range(len(coded)))
-    x = fitted_columns(design, saved["scaling"], saved["basis"], built).x
-    if not np.allclose(_digest(x), sample.x, rtol=1e-6, atol=1e-6):
-        raise Untrusted(
-            "The formula no longer gives the columns that were fitted. Define the functions that "
-            "it calls as they were."
-        )
-    return ModelFrame(sample=replace(sample, x=x), design=design, **saved)
-
-
-def _method(
-    role: Array, sigma: Array, name: str, prior: float, rho: float, single: bool, floor: float
-) -> Method:
-    """Return the method at its fitted values, which is all that is needed after the bootstrap."""
-    methods: dict[str, Callable[[], Method]] = {
-        "pbn": lambda: PbN(role, prior, rho, sigma[0]),
-        "pn": lambda: PN(role, prior),
-        "upu": lambda: UPU(role, prior, single),
-        "nnpu": lambda: NNPU(role, prior, single, -floor),
-        "pubn": lambda: PUbN(role, prior, rho),
-        "pconf": lambda: Pconf(sigma[0]),
-    }
-    return methods[name]()
-
-
-def _digest(x: Array) -> Array:
-    return np.vstack([x[:20], np.abs(x).mean(axis=0)])
-
-
-def _pick(source: Any, names: tuple[str, ...]) -> dict[str, Any]:
-    return {
-        name: source[name] if isinstance(source, dict) else getattr(source, name) for name in names
-    }
-
-
-def _or_unsaved(value: Any) -> Any:
+def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
+    """Return the fit. `caller` has the caller's names, if the file is trusted."""
     try:
-        Codec(RECORDS, {}).encode(value)
-    except Unsavable:
-        return Unsaved(type(value).__name__)
-    return value
+        return version2.read(_translated(model, caller), caller)
+    except TooNew as error:  # nothing is ever added to this version
+        raise Damaged(f"it has {error}") from None
+
+
+def _translated(model: Record, caller: Mapping[str, Any] | None) -> Record:
+    method = _section(model, "method")
+    design = _section(model, "design")
+    frame = _section(model, "frame")
+    fit = _section(model, "fit")
+    origins = fit.of_type("origins", dict)
+    formula = _formula(design, caller)
+    has_sigma_line = method.text("name") == "pbn"
+    return Record(
+        "model",
+        method=_method(method, origins),
+        prior=method.value("prior"),
+        rho=method.value("rho"),
+        sigma_origin=origins.get("sigma", "given") if has_sigma_line else None,
+        bandwidth=fit.value("bandwidth"),
+        arguments=model.value("arguments"),
+        settings=_settings(_section(model, "settings"), tuned="alpha" in origins),
+        formula=formula,
+        encoder=_encoder(design, frame),
+        tally=_tally(frame),
+        rule=_rule(model, fit, frame),
+        covariance=_covariance(model),
+        rows=_rows(frame, fit, model.of_type("arguments", dict)),
+        statistics=None,
+    )
+
+
+def _section(record: Record, name: str) -> Record:
+    fields = record.of_type(name, dict)
+    record.require(all(isinstance(key, str) for key in fields), name, "has a wrong key")
+    return Record(name, **fields)
+
+
+def _picked(record: Record, *names: str) -> dict[str, Any]:
+    """Return the fields that version 2 has under the same names."""
+    return {name: record.value(name) for name in names}
+
+
+def _method(method: Record, origins: dict[str, str]) -> Record:
+    name = method.text("name")
+    prior = method.value("prior")
+    rho = method.value("rho")
+    estimated = origins.get("prior") == "estimated"
+    floor = method.optional(method.number, "floor") or 0.0
+    unlabeled = {"prior": prior, "prior_estimated": estimated, "single": method.value("single")}
+    fields = {
+        "pbn": {"prior": prior, "given_rho": None if "rho" in origins else rho},
+        "pn": {"prior": None if "prior" in origins else prior},
+        "upu": unlabeled,
+        "nnpu": unlabeled | {"beta": abs(floor)},
+        "pubn": {"prior": prior, "prior_estimated": estimated, "rho": rho},
+        "pconf": {"prior": None, "prior_estimated": False},
+    }
+    method.require(name in fields, "name", "is unknown")
+    return Record(name, **fields[name])
+
+
+def _settings(settings: Record, tuned: bool) -> Record:
+    same = _picked(settings, "loss", "solver", "alpha", "seed", "grid", "by_risk", "phi")
+    same |= _picked(settings, "calibrate", "gamma", "l1_ratio", "gated")
+    return Record("settings", tuned=tuned, **same)
+
+
+def _formula(design: Record, caller: Mapping[str, Any] | None) -> Record:
+    """Expand the right side into its terms, which runs none of them."""
+    saved = design.child("formula", "formula")
+    formula = version2.aliased_formula(saved, saved.text("right"))
+    names = design.of_type("names", dict)
+    terms = Terms.expand(formula, authors_names(names, caller))
+    same = _picked(saved, "text", "left", "columns")
+    return Record("formula", terms=[list(term) for term in terms.terms], names=names, **same)
+
+
+def _encoder(design: Record, frame: Record) -> Record:
+    basis = frame.optional(frame.child, "basis", "basis")
+    kernel = basis and Record("kernel", **_picked(basis, "landmarks", "width", "mixing"))
+    scaling = _picked(frame.child("scaling", "scaling"), "kept", "centre", "scale", "unit")
+    return Record(
+        "encoder",
+        variables=design.value("variables"),
+        design=None,
+        features=Record("features", kernel=kernel, **scaling),
+        layout=frame.value("layout"),
+        **_picked(frame.child("labels", "labels"), "positive", "other"),
+    )
+
+
+def _tally(frame: Record) -> Record:
+    sample = frame.child("sample", "sample")
+    used = frame.array("used", (None,)).astype(bool)
+    n_rows = int(used.sum())
+    clusters = sample.optional(sample.positions, "clusters", n_rows, n_rows)
+    validation = sample.optional(sample.child, "validation", "sample")
+    sizes = np.bincount(sample.positions("role", 3, n_rows), sample.array("weights", (n_rows,)))
+    return Record(
+        "tally",
+        sizes=[round(size) for size in sizes],
+        n_rows=n_rows,
+        n_dropped=len(used) - n_rows,
+        n_clusters=None if clusters is None else len(np.unique(clusters)),
+        n_validation=validation and _n_observations(validation),
+        notes=frame.value("notes"),
+    )
+
+
+def _n_observations(sample: Record) -> int:
+    n_rows = len(sample.array("x", (None, None)))
+    return round(sample.array("weights", (n_rows,)).sum())
+
+
+def _rows(frame: Record, fit: Record, arguments: dict[str, Any]) -> Record:
+    sample = frame.child("sample", "sample")
+    # If no σ was given, the argument names a way to estimate it, and no column.
+    per_row = (
+        ["weights", "groups"] if frame.value("sigma") is None else ["weights", "groups", "sigma"]
+    )
+    return Record(
+        "rows",
+        other_columns=[name for name in map(arguments.get, per_row) if isinstance(name, str)],
+        given=frame.of_type("given", pd.DataFrame),
+        data=frame.of_type("data", pd.DataFrame),
+        used=frame.value("used"),
+        inputs=frame.value("coded"),
+        group=sample.value("role"),
+        sigma=fit.value("sigma"),
+        digest=sample.value("x"),
+        **_picked(sample, "weights", "clusters"),
+    )
+
+
+def _rule(model: Record, fit: Record, frame: Record) -> Record:
+    choice = fit.child("choice", "choice")
+    path_fnr = choice.array("path_fnr", (1, None), finite=False)[0]
+    calibration = _only(choice, "shift")
+    gate = fit.optional(fit.child, "gate", "gate")
+    guarantee = fit.optional(fit.child, "guarantee", "guarantee")
+    guaranteed = 0.0 if guarantee is None else guarantee.number("shift")
+    path_coef = None
+    if "linear" in model.fields:
+        estimate = _section(model, "linear").child("estimate", "estimate")
+        scorer = _linear(estimate, guaranteed, is_kernel=frame.value("basis") is not None)
+        path_coef = estimate.value("path")
+        path_converged = estimate.value("path_converged")
+        fitted_by = {
+            _section(model, "method").text("name"),
+            _section(model, "settings").text("loss"),
+        }
+        measured = "cross-fitted" if gate or fitted_by & _CROSS_FITTED else "leave-one-out"
+    else:
+        scorer = _network(_section(model, "network"), calibration + guaranteed)
+        path_converged = np.ones(len(path_fnr), dtype=bool)
+        measured = "on the held-out positives"
+    if guarantee or frame.child("sample", "sample").value("validation"):
+        measured = "on the validation positives"
+    return Record(
+        "rule",
+        scorer=scorer,
+        path_fnr=path_fnr,
+        path_converged=path_converged,
+        path_coef=path_coef,
+        k=_only(choice, "k_star"),
+        calibration=calibration,
+        boundary_phi=_only(choice, "phi"),
+        boundary_fnr=_only(choice, "fnr"),
+        measured=measured,
+        gate=gate and _gate(gate),
+        guarantee=guarantee and _guarantee(guarantee),
+    )
+
+
+def _only(choice: Record, name: str) -> float:
+    """Return a number that was stored as a batch of one."""
+    return float(choice.array(name, (1,), finite=False)[0])
+
+
+def _linear(estimate: Record, guaranteed: float, is_kernel: bool) -> Record:
+    """The saved intercept has the calibration in it, but not the guarantee's shift."""
+    coef: Array = estimate.array("coef", (None,)).astype(float)
+    coef[:1] += guaranteed
+    same = _picked(estimate, "converged", "gradient")
+    return Record("rbf" if is_kernel else "linear", coef=coef, **same)
+
+
+def _network(network: Record, shift: float) -> Record:
+    same = _picked(network, "hidden", "state", "description", "history", "epoch", "stopped_early")
+    return Record("mlp", shift=shift, n_held_out=network.value("n_held"), **same)
+
+
+def _gate(gate: Record) -> Record:
+    novelty = gate.child("novelty", "novelty")
+    space = novelty.child("space", "space")
+    return Record(
+        "gate",
+        spreads=space.value("scale"),
+        **_picked(space, "levels", "knots", "images", "whitener"),
+        **_picked(novelty, "reference", "typical"),
+        **_picked(gate, "variables", "scale", "shift", "phi", "boundary_fnr", "fnr"),
+    )
+
+
+def _guarantee(guarantee: Record) -> Record:
+    same = _picked(guarantee, "confidence", "rank", "shift", "fnr")
+    return Record("guarantee", n_positives=_n_observations(guarantee.child("held")), **same)
+
+
+def _covariance(model: Record) -> Record:
+    if "linear" not in model.fields:
+        return Record("no covariance")
+    bootstrap = _section(_section(model, "linear"), "bootstrap")
+    draws = _picked(bootstrap.child("draws", "draws"), "coef", "prior")
+    return Record("bootstrap", **_picked(bootstrap, "n_boot", "scheme", "one_step"), **draws)

@@ -12,12 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._api.negatives import pbn, pn
+from .._api.fitting import nnpu, pbn, pn, pubn, upu
 from .._api.results import Results
-from .._api.unlabeled import nnpu, pubn, upu
 from .._core import options
 from .._core.sample import Array
-from .._formula.rows import read_counts
+from .._inputs.extras import read_counts
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):

@@ -41,6 +41,7 @@ PU = pd.concat([PN[:120], POPULATION.assign(label=0)], ignore_index=True)
 GAPS = PN.assign(x2=PN["x2"].mask(PN.index % 37 == 0), x3=2 * PN["x1"])
 LARGE = rows(4, 15_000, 7000)
 PLAIN = "label ~ x1 + x2"
+PAIRS = "label ~ (x1 + x2 + x3 + skewed + count + g)^2"
 INPUTS = ["x1", "x2"]
 
 
@@ -113,6 +114,9 @@ CALLS = {
     "kernel and gate": call("pbn", model="rbf", unseen="anywhere", phi=0.2, n_boot=0),
     "sigma given": call("pbn", sigma="confidence", phi=0.1),
     "sigma by the classifier": call("pbn", sigma="classifier", phi=0.1),
+    "sigma, many columns": call("pbn", PAIRS, sigma="classifier", phi=0.1),
+    "sigma, more columns than rows": call("pbn", PAIRS, rows(8, 12, 12), sigma="classifier"),
+    "sigma, kernel": call("pbn", model="rbf", sigma="classifier", k=1, n_boot=2),
     "sigma by a user's classifier": with_a_classifier,
     "bandwidth by cv": call("pbn", "label ~ x1 + g", bandwidth="cv_ml"),
     "bandwidth given": call("pbn", bandwidth={"x1": 0.4}, rng=7),
@@ -127,6 +131,7 @@ CALLS = {
     "arrays": call("pbn", PN[INPUTS].to_numpy(), PN["label"].to_numpy()),
     "one step": call("pbn", data=LARGE, phi=0.3),
     "one step, validation": call("pbn", data=LARGE, phi=0.3, validation=rows(6, 3000, 0)),
+    "thinned start": call("pbn", data=rows(9, 40_000, 12_000), k=[0.5, 1], phi=0.2, n_boot=2),
     "one step, refused": call("pn", data=rows(7, 15, 15), bootstrap="one-step"),
     "one step, upu": call("upu", data=LARGE, prior=0.1),
     "estimated prior": call("nnpu", prior="estimate", loss="logistic"),
@@ -162,12 +167,13 @@ def observe(make):
     return describe(res) | {"warnings": [str(warning.message) for warning in caught]}
 
 
-def describe(res):
+def describe(res, has_rows=True):
     found = {
         "summary": res.summary().as_text(),
         "scores": res.predict(NEW, "linear").tolist(),
-        "fitted": res.predict()[::40][:12].tolist(),
     }
+    if has_rows:
+        found["fitted"] = res.predict()[::40][:12].tolist()
     if res.history is None:
         found["params"] = res.params.tolist()
         if "std.error" in res.tidy():

@@ -11,10 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..._core.matrix import slices
 from ..._core.sample import Array
 
 #: A rarely non-zero column has huge standardised values; the built-in network caps them here.
 _CAP = 5.0
+#: Rows that are scored at once.
+_BLOCK = 4096
 
 
 def find_device(device: Any) -> torch.device:
@@ -28,31 +31,46 @@ def find_device(device: Any) -> torch.device:
         raise ValueError(f"Cannot use device={device!r} ({cause}). Try device='cpu'.") from None
 
 
-def build(model: str | nn.Module, columns: int, hidden: Sequence[int]) -> nn.Module:
-    """Return a copy of the user's module, or a new ReLU network with batch normalisation."""
-    if isinstance(model, nn.Module):
-        return copy.deepcopy(model)
+def multilayer(columns: int, hidden: Sequence[int]) -> Network:
+    """Return a new ReLU network with batch normalisation."""
     layers: list[nn.Module] = [nn.Hardtanh(-_CAP, _CAP)]
     for before, after in itertools.pairwise([columns, *hidden]):
         layers += [nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU()]
-    return nn.Sequential(*layers, nn.Linear(hidden[-1], 1))
+    return Network(nn.Sequential(*layers, nn.Linear(hidden[-1], 1)), (columns,))
 
 
-def rebuild(columns: int, hidden: Sequence[int], state: Mapping[str, Array]) -> Network:
-    """Return the built-in network with saved weights, on the CPU."""
+def copied(module: nn.Module, shape: tuple[int, ...]) -> Network:
+    """Return a copy of the user's module."""
+    return Network(copy.deepcopy(module), shape)
+
+
+def rebuild(columns: int, hidden: Sequence[int], state: Mapping[str, Any]) -> Network | None:
+    """Return the built-in network with saved weights, on the CPU; None if they do not fit it."""
     with torch.random.fork_rng([]):
-        module = build("mlp", columns, hidden)
-    module.load_state_dict(
-        {name: torch.tensor(values) for name, values in state.items()}, assign=True
-    )
-    return Network(module, (columns,))
+        network = multilayer(columns, hidden)
+    wanted = {name: (values.shape, values.dtype.kind) for name, values in network.state().items()}
+    arrays = {name: np.asarray(values) for name, values in state.items()}
+    if {name: (values.shape, values.dtype.kind) for name, values in arrays.items()} != wanted:
+        return None
+    tensors = {name: torch.tensor(values) for name, values in arrays.items()}
+    network.module.load_state_dict(tensors, assign=True)
+    return network
 
 
 class Network:
     """A module, and the shape in which it takes a row."""
 
     def __init__(self, module: nn.Module, shape: tuple[int, ...]) -> None:
-        self.module, self.shape = module, shape
+        self.module = module
+        self.shape = shape
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.module.parameters())
+
+    def state(self) -> dict[str, Array]:
+        """Return its weights as arrays."""
+        return {name: values.cpu().numpy() for name, values in self.module.state_dict().items()}
 
     def tensor(self, values: Array) -> Tensor:
         """Copy an array to the module's device and type."""
@@ -77,14 +95,18 @@ class Network:
 
     def approach(self, other: Network, share: float) -> None:
         """Move the weights that `share` of the way to those of a like network."""
-        states = self.module.state_dict().values(), other.module.state_dict().values()
-        for own, theirs in zip(*states, strict=True):
-            if isinstance(own, Tensor):
-                own.lerp_(theirs, share) if own.is_floating_point() else own.copy_(theirs)
+        ours = self.module.state_dict().values()
+        for own, theirs in zip(ours, other.module.state_dict().values(), strict=True):
+            if not isinstance(own, Tensor):
+                continue
+            if own.is_floating_point():
+                own.lerp_(theirs, share)
+            else:  # a counter
+                own.copy_(theirs)
 
     @torch.no_grad()
     def __call__(self, x: Array) -> Array:
         """Score rows in evaluation mode."""
         self.module.eval()
-        blocks = (self.tensor(x[first : first + 4096]) for first in range(0, len(x), 4096))
-        return np.concatenate([[], *(self.forward(b).double().cpu().numpy() for b in blocks)])
+        scores = (self.forward(self.tensor(x[block])) for block in slices(len(x), _BLOCK))
+        return np.concatenate([[], *(score.double().cpu().numpy() for score in scores)])

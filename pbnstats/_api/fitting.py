@@ -1,0 +1,577 @@
+"""The fitting functions. Each checks its own arguments, and leaves the rest to the pipeline.
+
+The shared arguments repeat in each signature, so that help() and scikit-learn can see them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._core import options
+from .._core.sample import POSITIVE
+from .._formula.frame import ModelFrame
+from .._learners.settings import DEFAULT_GRID
+from .._learners.training import Training
+from .._methods.base import Prior, prior_of
+from .._methods.nnpu import NNPU
+from .._methods.pbn import PbN
+from .._methods.pconf import Pconf
+from .._methods.pn import PN
+from .._methods.pubn import PUbN
+from .._methods.upu import UPU
+from .._sigma.best_bin import EstimatedPrior
+from .._sigma.sources import GivenSigma
+from .pipeline import Pipeline, fits
+from .results import Results
+from .sigma import Sigma, is_given, sigma_for_pbn
+
+#: In a single sample, the labelled share may pass the prior by this many standard errors.
+_CHANCE_EXCESS = 3
+
+
+@fits(PbN)
+def pbn(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    prior: float,
+    phi: float | None = None,
+    rho: float | None = None,
+    k: float | Sequence[float] | None = None,
+    calibrate: bool = True,
+    validation: pd.DataFrame | ArrayLike | None = None,
+    confidence: float | None = None,
+    unseen: str = "near",
+    sigma: Any = "auto",
+    bandwidth: str | float | Sequence[float] | Mapping[str, float] = "normal_reference",
+    positive: Any = None,
+    model: Any = "linear",
+    loss: str = "logistic",
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
+    solver: str | None = None,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    bootstrap: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+    training: Training | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Fit a classifier to positives and a biased sample of negatives.
+
+    ``calibrate=False`` gives adjusted PbN as Watanabe and Matsui print it, and
+    ``k=1, calibrate=False`` gives naive PbN.
+
+    Parameters
+    ----------
+    formula : str, array or tensor
+        As in R: ``"label ~ x1 + log(x2) + factor(g)"``. The label has two values. In place of a
+        formula and a frame, give the inputs (a row per observation) and their labels.
+    data : DataFrame, array or tensor
+        Rows with a missing value in a column that is used are dropped, and counted.
+    prior : float
+        π, the share of positives in the population to be classified (not in `data`).
+    phi : float, optional
+        φ, the false-negative rate to aim at. By default the out-of-sample rate at k = 1, but
+        at least 0.05. Too high a value costs less accuracy than too low a one.
+    rho : float, optional
+        ρ, the share of the population that is negative and of the observed kind; at most
+        1 - π. By default ``min(π * n_negative / n_positive, (1 - π) / 2)``.
+    k : float or sequence of float, optional
+        The power of σ̃, or a grid to choose it from. By default 9 log-spaced values, 0.25 to 4;
+        for a network that is calibrated, just 1.
+    calibrate : bool
+        After choosing k, move the intercept so that the false-negative rate is φ.
+    validation : DataFrame, optional
+        Further positives, used only to measure the false-negative rate. Without them it is
+        measured by leaving out each of the positives in `data`.
+    confidence : float, optional
+        Guarantee, with this probability, a false-negative rate of at most φ. The `validation`
+        positives then set the threshold, by their order statistics, and nothing else.
+    unseen : {"near", "anywhere"}
+        Where the unseen negatives lie: towards the observed ones, or in any direction. With
+        "anywhere" a row must also pass a novelty gate, and φ is the rate of the two together;
+        by default three quarters of the rate at k = 1, plus 0.05 to 0.15.
+    sigma : {"auto", "kde", "classifier"}, classifier, column name or array
+        Each row's probability of being observed: from kernel densities; from a logistic
+        regression, or any classifier with ``predict_proba``, out of sample; or known values.
+        "auto" takes kernel densities up to 10 variables and 10,000 observations, or if a
+        bandwidth is given.
+    bandwidth : {"normal_reference", "cv_ml", "cv_ls"}, float, sequence or dict
+        The rule of thumb; likelihood or least-squares cross-validation; one value for all
+        numeric variables, in standard deviations; or values by variable. A factor's value is
+        the probability that the kernel moves to other levels.
+    positive : optional
+        The label's positive value. Not needed for 1/0, 1/-1, True/False, yes/no or
+        positive/negative.
+    model : {"linear", "rbf", "mlp"} or torch module
+        "rbf" is a smooth, non-linear score from a Gaussian kernel on the formula's columns.
+        A network has no coefficients or bootstrap. A module is copied, and given the inputs
+        unscaled and without an intercept; it returns one score per row.
+    loss : {"logistic", "sigmoid", "squared", "squared_hinge", "double_hinge"}
+        Only the logistic loss gives log-odds.
+    alpha : float or "cv", optional
+        The ridge penalty, ``alpha / 2`` times the sum of squared standardised slopes. By
+        default 1/n; 0 removes it; "cv" chooses it by held-out risk. For a network it is the
+        weight decay, by default 0.005.
+    l1_ratio : float
+        The share of the penalty that is on absolute values: 1 is the lasso, and less the elastic
+        net. `alpha` is then "cv" by default.
+    solver : {"lbfgs", "sgd", "newton", "adam"}, optional
+        A linear model takes L-BFGS (the default), SGD or Newton's method, which reach the same
+        optimum; the last does not take the sigmoid or double hinge. A network takes Adam (the
+        default) or SGD.
+    weights : column name or array, optional
+        Frequency weights: how many observations each row stands for.
+    groups : column name or array, optional
+        Clusters, which the bootstrap resamples whole.
+    offset : column name or array, optional
+        Added to the score as it is, like ``offset(x)`` in the formula.
+    n_boot : int
+        Bootstrap replicates, run when first needed; 0 for none.
+    bootstrap : {"auto", "full", "one-step"}
+        Whether each replicate is refitted, or takes one Newton step from the fit. "auto" takes
+        one step above 20,000 observations. A fit for which that is not accurate is refitted.
+    rng : int, Generator or None
+        The seed of the bootstrap and of training. None draws a fresh one.
+    n_jobs : int, optional
+        Processes for the bootstrap; -1 for every core. By default one, or as set by
+        ``joblib.parallel_config``. The result does not depend on it.
+    training : Training, optional
+        For a network: epochs, batch size, early stopping and the like.
+    device : str, optional
+        For a network: PyTorch's name for where to train. By default a CUDA device, if there is one.
+    progress : bool, optional
+        Whether long work shows a bar; by default, on a terminal or in a notebook.
+
+    Returns
+    -------
+    Results
+
+    Warns
+    -----
+    FitWarning
+        If the fit did not converge, or a group has fewer than 10 observations.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> data = pb.datasets.make_situation(2, bias=3)
+    >>> res = pb.pbn("label ~ x1 + x2", data.train, prior=0.5)
+    >>> bool((res.predict(data.test, which="class") == data.test["label"]).mean() > 0.94)
+    True
+    """
+    pipeline = Pipeline(PbN, locals())
+    prior = _known_prior(prior)
+    method = PbN(prior, given_rho=None if rho is None else options.rho(rho, prior))
+    calibrate = options.flag("calibrate", calibrate)
+    phi = _checked_phi(phi)
+    if confidence is not None:
+        confidence = _checked_confidence(confidence, phi, validation, calibrate)
+    searched = pipeline.learner.refits or not calibrate
+    settings = pipeline.settings(
+        grid=options.grid("k", k, DEFAULT_GRID if searched else (1.0,)),
+        phi=phi,
+        calibrate=calibrate,
+        gated=options.choice("unseen", unseen, ("near", "anywhere")) == "anywhere",
+    )
+    given = is_given(sigma, bandwidth, data)
+    frame = pipeline.read(settings, sigma=sigma if given else None, validation=validation)
+    found = sigma_for_pbn(frame, method, sigma, bandwidth, settings.seed)
+    return pipeline.fit(frame, method, settings, found, confidence)
+
+
+@fits(PN)
+def pn(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    prior: float | None = None,
+    positive: Any = None,
+    model: Any = "linear",
+    loss: str = "logistic",
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
+    solver: str | None = None,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    bootstrap: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+    training: Training | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Fit an ordinary classifier, which takes the negatives to be representative.
+
+    With ``alpha=0`` and no prior, this is logistic regression.
+
+    Parameters
+    ----------
+    formula, data
+        As in `pbn`.
+    prior : float, optional
+        The share of positives in the population, to which the two groups are reweighted.
+        By default their share in `data`.
+    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
+        As in `pbn`.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> res = pb.pn("vote ~ selfLR", pb.datasets.load_anes(biased=False), positive="Dole")
+    >>> round(float(res.params["selfLR"]), 1)
+    1.2
+    """
+    pipeline = Pipeline(PN, locals())
+    method = PN(None if prior is None else _known_prior(prior))
+    settings = pipeline.settings()
+    return pipeline.fit(pipeline.read(settings), method, settings)
+
+
+@fits(UPU)
+def upu(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    prior: float | str,
+    sampling: str = "case-control",
+    positive: Any = None,
+    model: Any = "linear",
+    loss: str = "logistic",
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
+    solver: str | None = None,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    bootstrap: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+    training: Training | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Fit a classifier to positives and unlabeled rows, by the unbiased PU risk.
+
+    With the logistic loss and enough rows, its coefficients estimate the population's log-odds.
+    With few rows or a flexible model the risk goes negative and the fit is poor: use `nnpu`.
+
+    Parameters
+    ----------
+    formula, data
+        As in `pbn`, but the label's other value means unlabeled.
+    prior : float or "estimate"
+        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
+        does, and again in each bootstrap replicate.
+    sampling : {"case-control", "single"}
+        Whether the unlabeled rows are a sample of the population on their own, or what is left
+        of one sample when its labelled positives are taken out.
+    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
+        As in `pbn`.
+
+    Returns
+    -------
+    Results
+
+    Warns
+    -----
+    FitWarning
+        If the risk is negative or unbounded, besides the cases of `pbn`.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> rows = pb.datasets.make_pu(distance=1, n_positive=5000, n_unlabeled=20000)
+    >>> pb.upu("label ~ x1 + x2", rows, prior=0.4).params.round().abs().tolist()
+    [0.0, 1.0, 0.0]
+    """
+    pipeline = Pipeline(UPU, locals())
+    single = options.is_single(sampling)
+    settings = pipeline.settings()
+    frame = pipeline.read(settings)
+    pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline)
+    return pipeline.fit(frame, UPU(pi, estimated, single), settings)
+
+
+@fits(NNPU)
+def nnpu(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    prior: float | str,
+    sampling: str = "case-control",
+    beta: float = 0.0,
+    gamma: float = 1.0,
+    positive: Any = None,
+    model: Any = "linear",
+    loss: str = "sigmoid",
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
+    solver: str | None = None,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    bootstrap: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+    training: Training | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Fit a classifier to positives and unlabeled rows, by the non-negative PU risk.
+
+    The default sigmoid loss classifies best, but gives no log-odds; ``loss="logistic"`` does.
+    A network, or ``solver="sgd"``, is trained by the mini-batch algorithm of Kiryo et al. (2017).
+    The other solvers find the exact minimum.
+
+    Parameters
+    ----------
+    formula, data
+        As in `pbn`, but the label's other value means unlabeled.
+    prior : float or "estimate"
+        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
+        does, and again in each bootstrap replicate.
+    sampling : {"case-control", "single"}
+        Whether the unlabeled rows are a sample of the population on their own, or what is left
+        of one sample when its labelled positives are taken out.
+    beta : float
+        The part of the risk that belongs to the negatives may fall to ``-beta``.
+    gamma : float
+        For mini-batches: the step that lifts a batch back over ``-beta`` is scaled by this.
+    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
+        As in `pbn`.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> res = pb.nnpu("label ~ x1 + x2", pb.datasets.make_pu(), prior=0.4)
+    >>> res.predict({"x1": [0, 4], "x2": [0, 0]}, which="class").tolist()
+    [1, 0]
+    """
+    pipeline = Pipeline(NNPU, locals())
+    beta = options.number("beta", beta, 0, np.inf, "[)")
+    settings = pipeline.settings(gamma=options.number("gamma", gamma, 0, 1, "[]"))
+    if settings.solver not in ("sgd", "adam"):
+        options.only_for("mini-batches (solver='sgd', or a network)", gamma=gamma != 1)
+    single = options.is_single(sampling)
+    frame = pipeline.read(settings)
+    pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline)
+    return pipeline.fit(frame, NNPU(pi, estimated, single, beta), settings)
+
+
+@fits(PUbN)
+def pubn(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    unlabeled: pd.DataFrame | ArrayLike,
+    prior: float | str,
+    rho: float,
+    tau: float | Sequence[float] | None = None,
+    positive: Any = None,
+    model: Any = "linear",
+    loss: str = "logistic",
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
+    solver: str | None = None,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    bootstrap: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+    training: Training | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Fit a classifier to positives, biased negatives and unlabeled rows (Hsieh et al. 2019).
+
+    Parameters
+    ----------
+    formula, data
+        The positives and biased negatives, as in `pbn`.
+    unlabeled : DataFrame, array or tensor
+        A sample of the population. Any label column in it is ignored. It has weights and
+        clusters if it has the columns that `weights` and `groups` name.
+    prior : float or "estimate"
+        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
+        does, and again in each bootstrap replicate.
+    rho : float
+        ρ, the share of the population that is negative and of the observed kind; at most 1 - π.
+    tau : float or sequence of float, optional
+        The ``tau * (1 - π - ρ)`` of the unlabeled rows that look least like the labelled ones
+        stand in for the unseen negatives. By default the best of 0.5, 0.7 and 0.9 by held-out
+        PU risk.
+    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
+        As in `pbn`.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> split = pb.datasets.make_situation(2, bias=3)
+    >>> res = pb.pubn("label ~ .", split.train, unlabeled=split.reference, prior=0.5, rho=0.125)
+    >>> bool((res.predict(split.test, which="class") == split.test["label"]).mean() > 0.94)
+    True
+    """
+    pipeline = Pipeline(PUbN, locals())
+    settings = pipeline.settings(grid=options.grid("tau", tau, (0.5, 0.7, 0.9)), by_risk=True)
+    if unlabeled is None:
+        raise ValueError("pubn() needs unlabeled rows. Without any, use pbn().")
+    frame = pipeline.read(settings, unlabeled=unlabeled)
+    pi, estimated = _prior_with_unlabeled(prior, frame, False, pipeline)
+    rho = options.rho(rho, prior_of(pi, frame.sample.counts()).item())
+    return pipeline.fit(frame, PUbN(pi, estimated, given_rho=rho), settings)
+
+
+@fits(Pconf)
+def pconf(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    phi: float | None = None,
+    k: float | Sequence[float] | None = None,
+    calibrate: bool = True,
+    model: Any = "linear",
+    loss: str = "logistic",
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
+    solver: str | None = None,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    bootstrap: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+    training: Training | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Fit a classifier to positives alone, each with its probability of being positive.
+
+    Without `phi` this is plain Pconf (Ishida et al. 2018), which takes the confidences as they
+    are. With it, they are adjusted by a power k (Shinoda et al. 2020). Classes are 1 and 0.
+
+    Parameters
+    ----------
+    formula, data
+        As in `pbn`, but on the left is the confidence: ``"confidence ~ x1 + x2"``. Values under
+        0.01 are raised to that.
+    phi : float, optional
+        The false-negative rate to aim at.
+    k : float or sequence of float, optional
+        The power of the confidences; or, with `phi`, a grid to choose it from. By default 1, or
+        with `phi` the grid of `pbn`.
+    calibrate : bool
+        With `phi`: after choosing k, move the intercept so that the false-negative rate is φ.
+    model, loss, alpha, l1_ratio, solver, weights, groups, offset
+        As in `pbn`.
+    n_boot, bootstrap, rng, n_jobs, training, device, progress
+        As in `pbn`.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> rows = {"x": [-2, -1, 0, 1, 2] * 4, "confidence": [0.88, 0.73, 0.5, 0.27, 0.12] * 4}
+    >>> round(float(pb.pconf("confidence ~ x", rows, alpha=0).params["x"]), 2)
+    -1.0
+    """
+    pipeline = Pipeline(Pconf, locals())
+    calibrate = options.flag("calibrate", calibrate) and phi is not None
+    searched = phi is not None and (pipeline.learner.refits or not calibrate)
+    settings = pipeline.settings(
+        grid=options.grid("k", k, DEFAULT_GRID if searched else (1.0,)),
+        phi=_checked_phi(phi),
+        calibrate=calibrate,
+    )
+    if phi is None and len(settings.grid) > 1:
+        raise ValueError("Choosing k from a grid needs phi. Give phi, or a single k.")
+    frame = pipeline.read(settings, confidence=True)
+    assert frame.given_sigma is not None
+    return pipeline.fit(frame, Pconf(), settings, Sigma(GivenSigma(frame.given_sigma)))
+
+
+def _checked_phi(phi: Any) -> float | None:
+    return None if phi is None else options.number("phi", phi, 0, 1, "[)")
+
+
+def _checked_confidence(
+    confidence: Any, phi: float | None, validation: Any, calibrate: bool
+) -> float:
+    """Return the confidence, if the other arguments allow a guarantee."""
+    if validation is None:
+        raise ValueError("A guarantee needs positives that are not in data. Give validation=.")
+    if phi == 0 or not calibrate:
+        raise ValueError("A guarantee moves the threshold, so it needs calibrate=True and phi > 0.")
+    return options.number("confidence", confidence, 0, 1)
+
+
+def _known_prior(prior: Any) -> float:
+    if isinstance(prior, str) and prior == "estimate":
+        raise ValueError(
+            "The prior cannot be estimated here: positives and negatives that were sampled "
+            "separately do not identify it. Give it as a number or, if you have unlabeled rows, "
+            "use estimate_prior() or pubn()."
+        )
+    return options.number("prior", prior, 0, 1)
+
+
+def _prior_with_unlabeled(
+    prior: Any, frame: ModelFrame, single: bool, pipeline: Pipeline
+) -> tuple[Prior, bool]:
+    """Return the prior, and whether it is an estimate; that is a function if it will be redone."""
+    sample = frame.sample
+    if isinstance(prior, str):
+        options.choice("prior", prior, ["estimate"])
+        estimate = EstimatedPrior.learn(sample, single)
+        if pipeline.learner.refits:
+            return estimate, True
+        return prior_of(estimate, sample.counts()).item(), True
+    prior = options.number("prior", prior, 0, 1)
+    n = sum(sample.sizes)
+    labelled = sample.sizes[POSITIVE] / n
+    if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
+        raise ValueError(
+            f"In a single sample the prior cannot be under the share that is labelled positive, "
+            f"{labelled:.3g}; got {prior:g}. Raise it, or use sampling='case-control'."
+        )
+    return prior, False

@@ -1,0 +1,320 @@
+"""The steps that every fitting function goes through. docs/development.md walks through them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any, ParamSpec
+
+import numpy as np
+import pandas as pd
+
+from .._core import options
+from .._core.limits import check_width
+from .._core.losses import LOSSES
+from .._core.sample import Array
+from .._display.notes import problems
+from .._formula.frame import ModelFrame
+from .._formula.names import caller_names
+from .._formula.reading import model_frame
+from .._formula.rewriting import BoundText
+from .._inference.bootstrap import SCHEMES, Bootstrap, Procedure
+from .._inference.covariance import Covariance
+from .._inputs.copies import private
+from .._learners.base import LEARNERS, FirstStage, Learner, Task, TestRows
+from .._learners.settings import Settings
+from .._learners.training import Training
+from .._methods.base import METHODS, Method, Registered
+from .._results.call import Call
+from .._results.fit import Fit
+from .._rule.decision import DecisionRule
+from .._rule.gate import GateInputs
+from .._rule.guarantee import SetAside
+from .._rule.selection import Choice, choose, within_reach
+from .._sigma.sources import SigmaSource
+from .results import Results
+from .sigma import Sigma
+
+_P = ParamSpec("_P")
+#: The arguments that only some learners take, and how an error message names those learners.
+_ONLY_FOR = {
+    "l1_ratio": "model='linear'",
+    "groups": "a model that has standard errors",
+    "training": "a network",
+    "device": "a network",
+}
+#: A warning points past `Pipeline.fit`, the fitting function and its spelling check, at the caller.
+_CALLER = 4
+
+
+def fits(method: type[Method]) -> Callable[[Callable[_P, Results]], Callable[_P, Results]]:
+    """Register a method, with the decorated function as the one that fits it."""
+
+    def register(function: Callable[_P, Results]) -> Callable[_P, Results]:
+        checked = options.spell_checked(function)
+        METHODS[method.name] = Registered(method, checked)
+        return checked
+
+    return register
+
+
+@dataclass(frozen=True)
+class SharedArguments:
+    """The arguments that mean the same in every fitting function. `pbn` documents them."""
+
+    positive: Any = None
+    model: Any = "linear"
+    loss: str = "logistic"
+    alpha: float | str | None = None
+    l1_ratio: float = 0.0
+    solver: str | None = None
+    weights: Any = None
+    groups: Any = None
+    offset: Any = None
+    n_boot: int = 200
+    bootstrap: str = "auto"
+    rng: Any = 0
+    n_jobs: int | None = None
+    training: Training | None = None
+    device: Any = None
+    progress: bool | None = None
+
+
+class Pipeline:
+    """One call of a fitting function, which asks for `settings`, then `read`, then `fit`."""
+
+    def __init__(self, method: type[Method], arguments: Mapping[str, Any]) -> None:
+        """`arguments` has all of the function's, by name, as its ``locals()`` does."""
+        self._method = method
+        self._formula = arguments["formula"]
+        self._data = arguments["data"]
+        # The data is copied as it is read. A generator is drawn from, and only the seed is kept.
+        self._arguments = {
+            name: arguments[name] if name == "rng" else _private(arguments[name])
+            for name in METHODS[method.name].options
+        }
+        names = {field.name for field in fields(SharedArguments)} & set(self._arguments)
+        self._shared = SharedArguments(**{name: self._arguments[name] for name in names})
+        self.learner = _learner(self._shared)
+
+    def settings(self, **own: Any) -> Settings:
+        """Check the shared options, and return them with the method's `own`."""
+        shared = self._shared
+        learner = self.learner
+        options.choice("bootstrap", shared.bootstrap, SCHEMES)
+        options.jobs(shared.n_jobs)
+        options.replicates(shared.n_boot)
+        loss = LOSSES[options.choice("loss", shared.loss, LOSSES)]
+        lasso = float(shared.l1_ratio)
+        if lasso:
+            options.only_for("a ridge, since the lasso has its own", solver=shared.solver)
+        solver = shared.solver or learner.solvers[0]
+        options.choice(learner.solver_noun, solver, learner.solvers)
+        if solver == "newton" and loss.no_newton:
+            raise ValueError(
+                f"solver='newton' cannot fit the {loss.name} loss: {loss.no_newton}. "
+                "Use solver='lbfgs' or 'sgd'."
+            )
+        alpha = learner.default_alpha
+        if shared.alpha not in (None, "cv"):
+            ends = "()" if lasso or learner.needs_penalty else "[)"
+            alpha = options.number("alpha (if not 'cv')", shared.alpha, 0, np.inf, ends)
+        return Settings(
+            loss=loss,
+            solver="newton" if lasso else solver,
+            alpha=alpha,
+            seed=options.seed(shared.rng),
+            l1_ratio=lasso,
+            tuned=shared.alpha == "cv" or (shared.alpha is None and lasso > 0),
+            **own,
+        )
+
+    def read(self, settings: Settings, **own: Any) -> ModelFrame:
+        """Read the data, with the method's `own` arguments to `model_frame`."""
+        return model_frame(
+            self._formula,
+            self._data,
+            caller_names(),
+            partial(self.learner.prepare, settings=settings),
+            dense=self.learner.needs_hessian(settings),
+            positive=self._shared.positive,
+            weights=self._shared.weights,
+            groups=self._shared.groups,
+            offset=self._shared.offset,
+            **own,
+        )
+
+    def fit(
+        self,
+        frame: ModelFrame,
+        method: Method,
+        settings: Settings,
+        sigma: Sigma | None = None,
+        confidence: float | None = None,
+    ) -> Results:
+        """Fit, and warn of any problem. With a `confidence`, guarantee φ."""
+        learner = self.learner
+        if confidence is not None:
+            frame, set_aside = _set_aside(frame)
+        if settings.gated:
+            check_width(int(np.maximum(frame.levels, 1).sum()), dense=True)
+        observed = frame.sample.counts()
+        prior = _scalar(method.pi(observed))
+
+        # 1. Find σ, and any penalty that is to be chosen.
+        task = self._task(frame, method, settings)
+        sigma = sigma or Sigma(_default_source(learner, task))
+        task = replace(task, sigma=sigma.source(observed))
+        if settings.tuned:
+            task = replace(task, settings=replace(settings, alpha=learner.best_alpha(task)))
+
+        # 2. Fit at each k, choose one, and calibrate it.
+        choice = choose(learner.path(task), task.settings)
+        rule = DecisionRule.chosen(choice, learner, task)
+
+        # 3. Add any gate and guarantee.
+        if settings.gated:
+            variables = np.array(frame.varying)
+            inputs = GateInputs(frame.inputs, frame.validation_inputs, variables, frame.levels)
+            rule = rule.with_gate(choice, frame.sample, inputs, prior or 0)
+        final_shifts = None
+        if confidence is not None:
+            rule, final_shifts = rule.with_guarantee(set_aside, confidence)
+
+        # 4. Keep it all, with the way to standard errors, which waits until one is asked for.
+        fit = Fit(
+            method=method,
+            prior=prior,
+            rho=_scalar(method.rho(observed)),
+            encoder=frame.encoder,
+            tally=frame.tally(),
+            rule=rule,
+            covariance=self._covariance(task, sigma.source, choice, rule, final_shifts),
+            call=self._call(frame, settings),
+            sigma_origin=sigma.origin,
+            bandwidth=sigma.bandwidth,
+            has_sigma=task.sigma is not None,
+            frame=frame,
+            sigma=task.sigma,
+        )
+        for problem in problems(fit):
+            warnings.warn(problem, options.FitWarning, stacklevel=_CALLER)
+        return Results(fit)
+
+    def _task(self, frame: ModelFrame, method: Method, settings: Settings) -> Task:
+        layout = frame.encoder.layout
+        training = self._shared.training
+        test = None if training is None or training.test is None else _test(frame, training.test)
+        row_shape = None if layout is None else layout.shape
+        return Task(frame.sample, method, settings, row_shape=row_shape, test=test)
+
+    def _covariance(
+        self,
+        task: Task,
+        source: SigmaSource,
+        choice: Choice,
+        rule: DecisionRule,
+        final_shifts: Callable[[Array], Array] | None,
+    ) -> Covariance:
+        if not self.learner.refits:
+            return Covariance()
+        assert rule.profile.coef is not None
+        procedure = Procedure(
+            learner=self.learner,
+            task=task,
+            source=source,
+            path=rule.profile.coef,
+            k=rule.k,
+            reachable=within_reach(choice, task.settings, task.sample),
+            final_shifts=final_shifts,
+            n_jobs=self._shared.n_jobs,
+        )
+        return Bootstrap(int(self._shared.n_boot), self._shared.bootstrap, procedure)
+
+    def _call(self, frame: ModelFrame, settings: Settings) -> Call:
+        arguments = dict(self._arguments)
+        if not isinstance(self._shared.rng, int):
+            arguments["rng"] = settings.seed
+        encoder = frame.encoder
+        rewritten = self._formula.rewritten if isinstance(self._formula, BoundText) else None
+        formula = rewritten or (str(self._formula) if encoder.layout is None else "")
+        return Call(self._method.name, formula, encoder.terms, encoder.layout, arguments)
+
+
+def _private(value: Any) -> Any:
+    if isinstance(value, Training):
+        return replace(value, hidden=private(value.hidden), test=private(value.test))
+    return private(value)
+
+
+def _learner(shared: SharedArguments) -> Learner:
+    """Return the learner that ``model=`` asks for, having checked that it takes what was given."""
+    kind = _kind_of_learner(shared.model)
+    lasso = options.number("l1_ratio", shared.l1_ratio, 0, 1, "[]") > 0
+    for name, use in _ONLY_FOR.items():
+        if name not in kind.takes:
+            options.only_for(use, **{name: lasso if name == "l1_ratio" else getattr(shared, name)})
+    if shared.training and not isinstance(shared.training, Training):
+        raise TypeError("training must be a pb.Training, such as pb.Training(epochs=50).")
+    return kind(shared.model, shared.training, shared.device, shared.progress)
+
+
+def _kind_of_learner(model: Any) -> type[Learner]:
+    names = [name for name, kind in LEARNERS.items() if kind.object_wanted is None]
+    if isinstance(model, str):
+        return LEARNERS[options.choice("model", model, names)]
+    for kind in LEARNERS.values():
+        if kind.accepts(model):
+            return kind
+    objects = [kind.object_wanted for kind in LEARNERS.values() if kind.object_wanted]
+    *others, last = *map(repr, names), *objects
+    raise TypeError(f"model must be {', '.join(others)} or {last}, not {model!r}.")
+
+
+def _default_source(learner: Learner, task: Task) -> SigmaSource:
+    """Return the method's first stage as the source of σ, if it has one, and otherwise no σ."""
+    stage = task.method.first_stage
+    if stage is None:
+        return SigmaSource()
+    return FirstStage(learner, replace(task, method=stage, test=None))
+
+
+def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
+    """Take the validation positives out of the frame, having checked that they are independent."""
+    positives = frame.sample.validation
+    inputs = frame.validation_inputs
+    assert positives is not None
+    assert inputs is not None
+    if positives.clusters is not None and positives.clusters.max() + 1 < positives.sizes[0]:
+        raise ValueError(
+            "A guarantee needs independent validation positives. Keep one from each cluster."
+        )
+    ours = pd.util.hash_pandas_object(
+        pd.DataFrame(frame.inputs[frame.sample.positive]), index=False
+    )
+    theirs = pd.util.hash_pandas_object(pd.DataFrame(inputs), index=False)
+    # With few distinct values, equal rows are common within the training positives too.
+    ties_are_rare = ours.duplicated(keep=False).mean() < 1 / 8
+    if theirs.isin(ours).mean() > 1 / 2 and ties_are_rare:
+        raise ValueError(
+            "Most validation rows are also in data, which voids a guarantee. Take them out of data."
+        )
+    rest = replace(frame, sample=replace(frame.sample, validation=None), validation_inputs=None)
+    return rest, SetAside(positives, inputs)
+
+
+def _test(frame: ModelFrame, test: Any) -> TestRows:
+    encoder = frame.encoder
+    rows = encoder.as_rows(test, "test")
+    truth = encoder.truth(rows)
+    inputs = encoder.design.read(rows, "test")
+    complete = ~np.isnan(truth) & ~np.isnan(inputs).any(axis=1)
+    if not complete.any():
+        raise ValueError("test has no complete rows. Supply some, or leave it out.")
+    return TestRows(encoder.matrix(inputs[complete], rows.index[complete]).x, truth[complete] == 1)
+
+
+def _scalar(values: Array | None) -> float | None:
+    return None if values is None else values.item()

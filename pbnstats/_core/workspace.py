@@ -1,0 +1,86 @@
+"""What all the linear fits to one sample have in common."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .folds import fold_shares
+from .matrix import Matrix
+from .risk import Risk
+from .sample import Array, Sample
+from .solvers import Solution, refine
+
+#: Row counts that are fitted at once: few enough to stay in the processor's cache.
+BATCH = 2**16
+#: With more rows than this, a fit starts from that of a thinned sample.
+_MANY_ROWS = 50_000
+#: A thinned group has at least this many rows, and under twice as many.
+_THINNED_ROWS = 8000
+#: A standardised coefficient this large means that the thinned groups came apart.
+_RUNAWAY = 30
+
+
+class Subset(NamedTuple):
+    """Some rows of a sample: what selects them, and their matrix."""
+
+    at: Array | slice
+    matrix: Matrix
+
+
+class Workspace:
+    """Tables that speed up fits to a sample. They can be large, so a finished fit keeps none."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.matrix = Matrix(sample.x, sample.offset)
+
+    @cached_property
+    def positive_rows(self) -> Array:
+        """The row numbers of the positives."""
+        return np.flatnonzero(self.sample.positive)
+
+    @cached_property
+    def positives(self) -> Subset:
+        """The positives; selected by a slice if they lie together, which spares copying them."""
+        rows = self.positive_rows
+        together = rows[-1] - rows[0] < len(rows)
+        at = slice(rows[0], rows[-1] + 1) if together else rows
+        return Subset(at, self.matrix[at])
+
+    @cached_property
+    def folds(self) -> Array:
+        """(folds, rows): the share of each row that is in each fold."""
+        return fold_shares(self.sample.x, self.sample.group, self.sample.weights)
+
+    def solve_thinned(self, risk: Risk, start: Array) -> Solution | None:
+        """Solve a large, smooth risk on some of its rows, if that is worth it and succeeds."""
+        smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
+        if len(self.sample.x) <= _MANY_ROWS or not smooth:
+            return None
+        (rows, matrix), factor = self._thinned
+        thinned = replace(
+            risk,
+            matrix=matrix,
+            w_pos=risk.w_pos[:, rows] * factor,
+            w_neg=risk.w_neg[:, rows] * factor,
+        )
+        solution = refine(thinned, start)
+        usable = solution.converged.all() and np.abs(solution.coef).max() < _RUNAWAY
+        return solution if usable else None
+
+    @cached_property
+    def _thinned(self) -> tuple[Subset, Array]:
+        """Evenly spaced rows of each group, and the number of rows that each stands for."""
+        kept = []
+        factors = []
+        for group in range(len(self.sample.sizes)):
+            members = np.flatnonzero(self.sample.group == group)
+            chosen = members[:: max(len(members) // _THINNED_ROWS, 1)]
+            kept.append(chosen)
+            factors.append(np.full(len(chosen), len(members) / len(chosen)))
+        rows = np.concatenate(kept)
+        return Subset(rows, self.matrix[rows]), np.concatenate(factors)

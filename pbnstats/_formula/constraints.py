@@ -1,0 +1,24 @@
+"""Read linear hypotheses about the coefficients."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import patsy
+
+from .._core.options import suggest
+from .._core.sample import Array
+
+
+def constraints(hypotheses: Any, names: list[str]) -> tuple[Array, Array]:
+    """Return R and q of the hypotheses R b = q, from text, R, or the pair (R, q)."""
+    try:
+        found = patsy.DesignInfo(names).linear_constraint(hypotheses)
+    except (patsy.PatsyError, ValueError) as error:
+        origin = getattr(error, "origin", None)
+        word = origin.code[origin.start :].split("=")[0] if origin else ""
+        raise ValueError(
+            f"Cannot read the hypothesis {hypotheses!r}: {getattr(error, 'message', error)}. "
+            f"Write it like '{names[-1]} = 0', in the names of params. {suggest(word, names)}"
+        ) from None
+    return found.coefs, found.constants.ravel()

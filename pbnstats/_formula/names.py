@@ -1,0 +1,147 @@
+"""What the names in a term refer to, other than columns: functions and constants."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+from collections.abc import Mapping, Sized
+from typing import Any
+
+import numpy as np
+import patsy.builtins
+
+from .._core.limits import TooLarge
+from .._core.options import suggest
+from .rewriting import Formula, no_column
+from .splines import BSpline, CubicSpline, CyclicSpline, TensorProduct
+from .transforms import Centre, Learning, Polynomial, Scale, Standardize
+
+#: The functions that learn from the training rows, by name.
+TRANSFORMS = {
+    transform.name: transform
+    for transform in (
+        *(Centre, Standardize, Scale, Polynomial),
+        *(BSpline, CubicSpline, CyclicSpline, TensorProduct),
+    )
+}
+_FROM_PATSY = ("I", "Q", "ContrastMatrix", "Treatment", "Poly", "Sum", "Helmert", "Diff", "C")
+_FROM_NUMPY = (
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "exp",
+    "sqrt",
+    "sin",
+    "cos",
+    "tanh",
+    "floor",
+    "sign",
+)
+#: All that a formula can use without its author defining it, beside Python's built-ins.
+PROVIDED: dict[str, Any] = {
+    **{name: getattr(patsy.builtins, name) for name in _FROM_PATSY},
+    **{name: Learning(transform) for name, transform in TRANSFORMS.items()},
+    **{name: getattr(np, name) for name in _FROM_NUMPY},
+    "factor": patsy.builtins.C,
+    "ifelse": np.where,
+    "c": lambda *values: list(values),
+    "offset": patsy.builtins.I,
+    "np": np,
+}
+#: The longest chain of operations in one term. Python itself cannot compile one of 3,000.
+MOST_OPERATIONS = 2500
+
+
+def syntax(formula: Formula, code: str) -> list[ast.AST]:
+    """Return every node of one expression, without running it."""
+    try:
+        level: list[ast.AST] = [ast.parse(code, mode="eval")]
+    except (SyntaxError, ValueError):
+        raise ValueError(
+            f"Cannot read {formula.show(code)!r} in the formula. Join terms with +, and put "
+            "backticks around a column name that has spaces or symbols."
+        ) from None
+    except (RecursionError, MemoryError):
+        raise _too_long(formula, code) from None
+    nodes = []
+    operations = 0
+    while level:
+        nodes += level
+        operations += any(isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) for node in level)
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if operations > MOST_OPERATIONS:
+        raise _too_long(formula, code)
+    return nodes
+
+
+def resolve(
+    formula: Formula, code: str, provided: Mapping[str, Any], caller: Mapping[str, Any], n_rows: int
+) -> dict[str, Any]:
+    """Return the functions and constants that one expression needs."""
+    if formula.is_column(code):
+        return {}
+    nodes = syntax(formula, code)
+    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    local |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    visible = {**vars(builtins), **provided, **caller}
+    uses_a_column = bool(formula.used(code))
+    found = {}
+    for node in names:
+        if formula.is_column(node.id) or node.id in local:
+            continue
+        if id(node) in called:
+            found[node.id] = _function(node.id, provided, caller)
+            continue
+        if node.id not in visible:
+            raise no_column(node.id, formula.columns)
+        value = visible[node.id]
+        # In a term with no column, or if as long as one, it was meant to be a column.
+        if _length(value) == n_rows or not (uses_a_column or inspect.ismodule(value)):
+            raise no_column(node.id, formula.columns)
+        found[node.id] = value
+    if not uses_a_column:
+        raise ValueError(f"The term {code!r} uses no column of data. Remove it.")
+    return found
+
+
+def is_standard(name: str, value: Any) -> bool:
+    """Return whether `name` has this value in any formula, and so is not its author's own."""
+    known = PROVIDED if name in PROVIDED else vars(builtins)
+    return name in known and value is known[name]
+
+
+def _length(value: Any) -> int | None:
+    scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
+    return len(value) if isinstance(value, Sized) and not scalar else None
+
+
+def _function(name: str, provided: Mapping[str, Any], caller: Mapping[str, Any]) -> Any:
+    own = caller.get(name)
+    # Those of `math` take no columns, and those of patsy lack what ours add.
+    home = str(getattr(own, "__module__", ""))
+    shadowed = name in provided and home.startswith(("math", "patsy"))
+    if callable(own) and not shadowed:
+        return own
+    known = {**vars(builtins), **provided}
+    if name not in known:
+        raise ValueError(f"The formula calls {name}(), which is unknown. {suggest(name, provided)}")
+    return known[name]
+
+
+def _too_long(formula: Formula, code: str) -> TooLarge:
+    return TooLarge(
+        f"The term {formula.show(code)[:30] + '...'!r} chains too many operations: the limit is "
+        f"{MOST_OPERATIONS:,}. Group its parts in brackets, or compute it as a column first."
+    )
+
+
+def caller_names() -> dict[str, Any]:
+    """Return the names visible to the code that called into this package."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("pbnstats._"):
+        frame = frame.f_back
+    return {} if frame is None else {**frame.f_globals, **frame.f_locals}

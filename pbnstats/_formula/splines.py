@@ -1,0 +1,268 @@
+"""Spline bases for formulas, with patsy's arguments.
+
+They are evaluated here, from the knots that a saved model holds, so that no later version of
+another library can change a saved model's predictions.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from .._core.limits import check_width
+from .._core.record import Record
+from .._core.sample import Array
+from .transforms import Transform
+
+
+@dataclass(frozen=True)
+class BSpline(Transform):
+    """bs(): B-splines, continued past the boundary knots as R's are."""
+
+    name = "bs"
+
+    #: All the knots, those on the boundary repeated.
+    knots: Array
+    degree: int
+    include_intercept: bool
+
+    @classmethod
+    def learn(
+        cls,
+        x: Any,
+        df: int | None = None,
+        knots: Any = None,
+        degree: int = 3,
+        include_intercept: bool = False,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+    ) -> Self:
+        x = np.asarray(x, dtype=float)
+        low = x.min() if lower_bound is None else lower_bound
+        high = x.max() if upper_bound is None else upper_bound
+        fewest = degree + int(include_intercept)
+        check_width(df or 0, dense=True)
+        if knots is None:
+            if df is not None and df < fewest:
+                raise ValueError(f"df must be at least {fewest}")
+            knots = np.quantile(x, np.linspace(0, 1, (df or fewest) - fewest + 2)[1:-1])
+        knots = np.sort(np.ravel(knots))
+        _check_knots(knots, low, high)
+        # A knot on the boundary would leave an empty piece there, with nothing to continue.
+        inner = knots[(knots > low) & (knots < high)]
+        every = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
+        return cls(every, int(degree), bool(include_intercept))
+
+    def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
+        from scipy import interpolate
+
+        size = len(self.knots) - self.degree - 1
+        basis = interpolate.BSpline(self.knots, np.eye(size), self.degree)(np.asarray(x, float))
+        return basis if self.include_intercept else basis[:, 1:]
+
+    def record(self) -> Record:
+        return Record(
+            self.name, knots=self.knots, degree=self.degree, intercept=self.include_intercept
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.array("knots", (None,)), record.whole("degree"), record.flag("intercept"))
+
+
+@dataclass(frozen=True)
+class CubicSpline(Transform):
+    """cr(): natural cubic splines. Each is 1 at one knot and 0 at the others, as in mgcv."""
+
+    name = "cr"
+    #: Whether the last knot is the first one again.
+    cyclic: ClassVar[bool] = False
+
+    knots: Array
+    #: (splines, splines): row i has each spline's second derivative at knot i.
+    curvatures: Array
+    #: (splines, columns): the combinations that meet any constraints.
+    allowed: Array | None
+
+    @classmethod
+    def learn(
+        cls,
+        x: Any,
+        df: int | None = None,
+        knots: Any = None,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        constraints: Any = None,
+    ) -> Self:
+        x = _vector(x)
+        low = x.min() if lower_bound is None else lower_bound
+        high = x.max() if upper_bound is None else upper_bound
+        if df is None and knots is None:
+            raise ValueError("give df or knots")
+        n_inner = None
+        if df is not None:
+            check_width(df, dense=True)
+            n_constraints = 0 if constraints is None else len(np.atleast_2d(constraints))
+            # Each knot has a spline, but for the last of a cycle; each constraint takes one away.
+            n_inner = df + n_constraints + int(cls.cyclic) - 2
+            if min(n_inner, df - 1) < 0:
+                raise ValueError(f"df must be at least {max(df - n_inner, 1)}")
+        every = _cubic_knots(x, knots, n_inner, low, high)
+        free = cls(every, cls._curvatures(np.diff(every)), None)
+        if constraints is None:
+            return free
+        return cls(every, free.curvatures, _allowed(constraints, free.apply(x)))
+
+    def apply(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """Between two knots a cubic is set by its values and second derivatives at both."""
+        at = self._on_the_cycle(_vector(x)) if self.cyclic else _vector(x)
+        knots = self.knots
+        left = np.clip(np.searchsorted(knots, at) - 1, 0, len(knots) - 2)
+        right = (left + 1) % len(self.curvatures)
+        width = np.diff(knots)[left]
+        to_right = knots[left + 1] - at
+        from_left = at - knots[left]
+
+        def bend(distance: Array, beyond: Array) -> Array:
+            # Past the boundary there is no cubic part: a natural spline goes on straight.
+            cubic = np.where(beyond, 0.0, distance * distance * distance / (6 * width))
+            return (cubic - width * distance / 6)[:, None]
+
+        values = np.eye(len(self.curvatures))
+        basis = (to_right / width)[:, None] * values[left]
+        basis += (from_left / width)[:, None] * values[right]
+        basis += bend(to_right, at > knots[-1]) * self.curvatures[left]
+        basis += bend(from_left, at < knots[0]) * self.curvatures[right]
+        if self.allowed is not None:
+            basis = np.dot(basis, self.allowed)
+        return pd.DataFrame(basis, x.index) if isinstance(x, pd.Series | pd.DataFrame) else basis
+
+    def record(self) -> Record:
+        return Record(self.name, knots=self.knots, curvatures=self.curvatures, allowed=self.allowed)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        knots = record.array("knots", (None,))
+        size = len(knots) - int(cls.cyclic)
+        allowed = record.optional(record.array, "allowed", (size, None))
+        return cls(knots, record.array("curvatures", (size, size)), allowed)
+
+    @staticmethod
+    def _curvatures(widths: Array) -> Array:
+        """Solve for a continuous slope at each inner knot, with no curvature at the two ends."""
+        from scipy.linalg import solve_banded
+
+        n_inner = len(widths) - 1
+        curvatures = np.zeros((n_inner + 2, n_inner + 2))
+        if n_inner:
+            bands = np.zeros((3, n_inner))
+            bands[0, 1:] = bands[2, :-1] = widths[1:-1] / 6
+            bands[1] = (widths[:-1] + widths[1:]) / 3
+            slopes = np.diff(np.eye(n_inner + 2), axis=0) / widths[:, None]
+            curvatures[1:-1] = solve_banded((1, 1), bands, np.diff(slopes, axis=0))
+        return curvatures
+
+    def _on_the_cycle(self, x: Array) -> Array:
+        low = self.knots[0]
+        high = self.knots[-1]
+        x = np.where(x > high, low + (x - high) % (high - low), x)
+        return np.where(x < low, high - (low - x) % (high - low), x)
+
+
+class CyclicSpline(CubicSpline):
+    """cc(): cubic splines that repeat, for an hour of the day or a day of the year."""
+
+    name = "cc"
+    cyclic = True
+
+    @staticmethod
+    def _curvatures(widths: Array) -> Array:
+        """Solve for a continuous slope at each knot of the cycle.
+
+        With under three splines, a knot's two neighbours are one knot. As in patsy, only one of
+        the two pieces that join them then counts.
+        """
+        before = np.roll(widths, 1)
+        bends = np.diag((before + widths) / 3)
+        kinks = np.diag(-1 / before - 1 / widths)
+        for knot, width in enumerate(before):
+            neighbours = [knot, knot - 1], [knot - 1, knot]
+            bends[neighbours] = width / 6
+            kinks[neighbours] = 1 / width
+        return np.linalg.solve(bends, kinks)
+
+
+@dataclass(frozen=True)
+class TensorProduct(Transform):
+    """te(): the product of each column of one basis with each of the others'."""
+
+    name = "te"
+
+    #: (products, columns): the combinations that meet any constraints.
+    allowed: Array | None
+
+    @classmethod
+    def learn(cls, *bases: Any, constraints: Any = None) -> Self:
+        if constraints is None:
+            return cls(None)
+        return cls(_allowed(constraints, cls(None).apply(*bases)))
+
+    def apply(self, *bases: Any, constraints: Any = None) -> Array:
+        def product(inner: Array, outer: Array) -> Array:
+            return (outer[:, :, None] * inner[:, None, :]).reshape(len(inner), -1)
+
+        matrices = [np.ascontiguousarray(basis, float).reshape(len(basis), -1) for basis in bases]
+        products = functools.reduce(product, reversed(matrices))
+        return products if self.allowed is None else np.dot(products, self.allowed)
+
+    def record(self) -> Record:
+        return Record(self.name, allowed=self.allowed)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.optional(record.array, "allowed", (None, None)))
+
+
+def _vector(x: Any) -> Array:
+    values = np.asarray(x, dtype=float)
+    if values.size != len(values):
+        raise ValueError("a spline takes one column")
+    return values.ravel()
+
+
+def _check_knots(inner: Array, low: float, high: float) -> None:
+    if not low < high or (inner < low).any() or (inner > high).any():
+        raise ValueError(f"the column must vary, and the knots lie from {low:g} to {high:g}")
+
+
+def _cubic_knots(x: Array, given: Any, n_inner: int | None, low: float, high: float) -> Array:
+    """Return the boundary knots, and those given or else quantiles of the distinct values."""
+    if given is not None:
+        inner = np.unique(given)
+    else:
+        assert n_inner is not None
+        distinct = np.unique(x[(x >= low) & (x <= high)])
+        levels = np.linspace(0, 100, n_inner + 2)[1:-1]
+        inner = np.percentile(distinct, levels) if distinct.size else np.empty(0)
+    _check_knots(inner, low, high)
+    knots = np.unique([low, *inner, high]).astype(float)
+    wanted = len(inner) if n_inner is None else n_inner
+    if len(knots) != wanted + 2 or len(inner) != wanted:
+        raise ValueError(f"it needs {wanted} distinct knots between {low:g} and {high:g}")
+    return knots
+
+
+def _allowed(constraints: Any, basis: Array) -> Array:
+    """Return an orthonormal basis of the coefficients b with constraints @ b = 0."""
+    from scipy.linalg import qr
+
+    if isinstance(constraints, str) and constraints == "center":
+        constraints = basis.mean(axis=0)
+    constraints = np.atleast_2d(np.asarray(constraints, dtype=float))
+    if constraints.shape[1:] != basis.shape[1:]:
+        raise ValueError(f"constraints must be 'center', or have {basis.shape[1]} columns")
+    return qr(constraints.T)[0][:, len(constraints) :]

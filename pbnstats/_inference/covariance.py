@@ -1,0 +1,137 @@
+"""What results may ask about the uncertainty of their estimates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from .._core.record import Record
+from .._core.sample import Array
+from .._methods.base import Fact
+
+#: Maps rows of estimates, (sets, estimates), to rows of other quantities, (sets, quantities).
+Quantities: TypeAlias = Callable[[Array], Array]
+
+
+class Covariance:
+    """The sampling covariance of some estimates. This base class is for a fit that has none.
+
+    Any method may start work that was put off, which is then done once for all threads. A subclass
+    defines `available`, `cov`, `mapped` and its storage, and is decorated with `register`.
+    """
+
+    #: Its record's type in a saved file.
+    kind: ClassVar[str] = "no covariance"
+
+    def available(self) -> bool:
+        """Return whether there are standard errors."""
+        return False
+
+    def require(self) -> None:
+        """Raise an error that gives the cause, unless there are standard errors."""
+        if not self.available():
+            raise ValueError("This fit has no standard errors.")
+
+    def cov(self) -> Array:
+        """Return (estimates, estimates)."""
+        raise NotImplementedError
+
+    def errors(self) -> Array:
+        """Return (estimates,): the standard errors."""
+        return np.sqrt(np.diag(self.cov()))
+
+    def draws(self) -> Array | None:
+        """Return (draws, estimates), if it comes from draws."""
+        return None
+
+    def mapped(self, function: Quantities) -> Covariance:
+        """Return the covariance of a function of the estimates."""
+        return self
+
+    def prior_error(self) -> float | None:
+        """Return the standard error of an estimated prior."""
+        return None
+
+    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+        """Yield the summary's lines on it. `intervals` is their kind, such as "normal"."""
+        return iter(())
+
+    def failure_notes(self) -> Iterator[str]:
+        """Yield notes on why there are no standard errors, or why they are in doubt."""
+        return iter(())
+
+    def method_notes(self) -> Iterator[str]:
+        """Yield notes on how the standard errors were found."""
+        return iter(())
+
+    @property
+    def wanted(self) -> bool:
+        """Whether the user asked for standard errors. This starts no work."""
+        return False
+
+    def record(self) -> Record:
+        return Record(self.kind)
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        """Undo `record`. `size` is the number of estimates."""
+        return cls()
+
+
+#: Every kind of covariance that a saved file can hold.
+COVARIANCES: dict[str, type[Covariance]] = {Covariance.kind: Covariance}
+_Covariance = TypeVar("_Covariance", bound=type[Covariance])
+
+
+def register(covariance: _Covariance) -> _Covariance:
+    """Make a kind of covariance known to `load`."""
+    COVARIANCES[covariance.kind] = covariance
+    return covariance
+
+
+def read_covariance(record: Record, size: int) -> Covariance:
+    """Return the covariance of `size` estimates that a record holds."""
+    return record.chosen(COVARIANCES, "covariance").from_record(record, size)
+
+
+class FromDraws(Covariance):
+    """A covariance that is that of its `draws`."""
+
+    def draws(self) -> Array:
+        raise NotImplementedError
+
+    def available(self) -> bool:
+        return len(self.draws()) >= 2
+
+    def cov(self) -> Array:
+        return np.atleast_2d(np.cov(self.draws().T))
+
+    def errors(self) -> Array:
+        # Column by column, so that each is summed in the same way wherever it lies in memory.
+        return np.ascontiguousarray(self.draws().T).std(axis=1, ddof=1)
+
+    def mapped(self, function: Quantities) -> Draws:
+        return Draws(function(self.draws()))
+
+
+@register
+@dataclass(frozen=True)
+class Draws(FromDraws):
+    """Draws that have been made: (draws, estimates)."""
+
+    kind = "draws"
+
+    values: Array
+
+    def draws(self) -> Array:
+        return self.values
+
+    def record(self) -> Record:
+        return Record(self.kind, values=self.values)
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        return cls(record.array("values", (None, size)))

@@ -1,0 +1,74 @@
+"""Bootstrap resamples. A resample is only its row counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from .._core.matrix import slices
+from .._core.sample import Array, Counts, Sample
+
+#: Counts held at once. Each such chunk repeats any pass over the kernels, so chunks are large.
+CHUNK = 2**21
+#: Less than any real count, and more than rounding leaves of none.
+_NOTHING = 1e-9
+
+
+def resamples(sample: Sample, stratified: bool, seed: int, replicates: range) -> Iterator[Counts]:
+    """Yield the usable replicates, in chunks."""
+    for chunk in slices(len(replicates), CHUNK // len(sample.x)):
+        counts = resample(sample, stratified, seed, replicates[chunk])
+        usable = _usable(sample, counts)
+        if usable.any():
+            yield counts if usable.all() else counts[usable]
+
+
+def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]) -> Counts:
+    """Draw the given replicates. Each has its own stream, whatever batch it is drawn in."""
+    streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
+    times, own = _draw(sample, stratified, streams)
+    validation = np.empty((len(times), 0))
+    if sample.validation is not None:
+        validation, _ = _draw(sample.validation, False, streams)
+    return Counts(sample.group, times, own, validation)
+
+
+def _draw(
+    sample: Sample, stratified: bool, streams: list[np.random.Generator]
+) -> tuple[Array, Array]:
+    """Return `Counts.times` and `Counts.own`."""
+    strata = sample.group if stratified else np.zeros_like(sample.group)
+    if sample.clusters is None:
+        times = _multinomial(sample.weights, strata, streams)
+        # A row of weight w is w observations: a copy shares its own with 1/w of the other copies.
+        return times, (times > 0) * (1 + (times - 1) / sample.weights)
+    cluster_strata = np.zeros(sample.clusters.max() + 1, dtype=int)
+    cluster_strata[sample.clusters] = strata
+    if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
+        cluster_strata[:] = 0
+    drawn = _multinomial(np.ones(len(cluster_strata)), cluster_strata, streams)[:, sample.clusters]
+    return drawn * sample.weights, drawn
+
+
+def _multinomial(weights: Array, strata: Array, streams: list[np.random.Generator]) -> Array:
+    """Return (streams, units): as many draws from each stratum as it has observations."""
+    counts = np.empty((len(streams), len(weights)))
+    for stratum in np.flatnonzero(np.bincount(strata)):
+        units = np.flatnonzero(strata == stratum)
+        size = round(weights[units].sum())
+        if size == len(units):  # several times faster than the general case
+            drawn = [np.bincount(rng.integers(size, size=size), minlength=size) for rng in streams]
+        else:
+            drawn = [rng.multinomial(size, weights[units] / size) for rng in streams]
+        counts[:, units] = drawn
+    return counts
+
+
+def _usable(sample: Sample, counts: Counts) -> Array:
+    """Return which resamples still have every group when any one observation is left out."""
+    usable = np.ones(len(counts), dtype=bool)
+    for group in range(len(sample.sizes)):
+        most_copies = (counts.own * (sample.group == group)).max(axis=1)
+        usable &= counts.size(group) - most_copies > _NOTHING
+    return usable

@@ -1,0 +1,40 @@
+"""Copies of what a caller hands over, so that a fit shares nothing with the caller."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import as_array
+from .columns import as_frame, is_table
+
+
+def private(value: Any) -> Any:
+    """Return `value` in a form that no later change to the original can reach.
+
+    Functions, modules and whatever else refuses to be copied are returned as they are.
+    """
+    if is_table(value):
+        value = as_frame(value)
+    if isinstance(value, pd.DataFrame | pd.Series):
+        # Even a frame that is copied on writing may be a view of the caller's array.
+        copied = value.copy(deep=True)
+        copied.index = value.index.copy(deep=True)
+        return copied
+    if type(value) is tuple:
+        return tuple(map(private, value))
+    familiar = np.ndarray | np.generic | pd.Index | pd.api.extensions.ExtensionArray
+    if hasattr(value, "__array__") and not isinstance(value, familiar):
+        return np.array(as_array(value))  # a tensor, or a column of Polars or Arrow
+    return deep_copy(value)
+
+
+def deep_copy(value: Any) -> Any:
+    """Return a deep copy of the same type, or `value` itself if it refuses to be copied."""
+    try:
+        return copy.deepcopy(value)
+    except Exception:  # each kind of object refuses in its own way
+        return value

@@ -1,0 +1,34 @@
+"""The values that a row can have beside its inputs: a weight, a cluster, a probability."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.sample import Array
+from .columns import column, numbers, refuse
+
+
+def read_counts(weights: pd.Series | None, n: int) -> Array:
+    """Return frequency weights; NaN where missing."""
+    if weights is None:
+        return np.ones(n)
+    weights = numbers(weights)
+    remedy = "weights are frequencies: how many observations each row stands for."
+    refuse(weights, (weights < 0) | (weights % 1 > 0), "which is not a whole number ≥ 0", remedy)
+    return weights.to_numpy()
+
+
+def read_chances(values: pd.Series, remedy: str) -> pd.Series:
+    """Return probabilities; NaN where missing."""
+    values = numbers(values)
+    refuse(values, (values < 0) | (values > 1), "outside the range [0, 1]", remedy)
+    return values
+
+
+def named_in(data: pd.DataFrame, argument: Any) -> pd.Series | None:
+    """Return a second frame's column for an argument that names one, if it has it."""
+    named = isinstance(argument, str) and argument in data.columns.map(str)
+    return column(data, argument) if named else None

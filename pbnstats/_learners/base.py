@@ -1,0 +1,250 @@
+"""What a learner is, what it returns, and the registry of learners."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+from scipy.special import expit
+
+from .._core.losses import LOSSES
+from .._core.matrix import Matrix
+from .._core.record import Record
+from .._core.sample import Array, Counts, Sample
+from .._methods.base import SIGMA_FLOOR, Method
+from .._sigma.sources import SigmaSource
+from .features import Features, ModelMatrix, Prepared, without_intercept
+from .heldout import HeldOut
+from .settings import Settings
+from .training import Training
+
+_Model = TypeVar("_Model")
+
+
+class TestRows(NamedTuple):
+    """Labelled rows whose error is only watched: their fitted columns, and which are positive."""
+
+    x: Array
+    positive: Array
+
+
+@dataclass(frozen=True)
+class Task:
+    """Everything that a learner is asked to fit."""
+
+    sample: Sample
+    method: Method
+    settings: Settings
+    #: (1, rows): σ of the sample as observed, if the method uses one.
+    sigma: Array | None = None
+    #: The shape of one row, if the inputs were given as an array.
+    row_shape: tuple[int, ...] | None = None
+    test: TestRows | None = None
+
+
+class Candidate(NamedTuple, Generic[_Model]):
+    """The fits at one value of k. The first axis of each array is the sample."""
+
+    k: float
+    #: A `Scorer`; or, for a batch of resamples, their coefficients.
+    model: _Model
+    converged: Array
+    #: Needed if `Settings.uses_phi`.
+    held_out: HeldOut | None = None
+    #: The held-out risk; needed if `Settings.uses_risk`.
+    risk: Array | None = None
+
+
+class Scorer:
+    """A fitted score g(x), which can describe and store itself.
+
+    A subclass defines `__call__`, `shifted`, `record` and `from_record`; the rest is optional.
+    """
+
+    #: How a sentence about it begins.
+    noun: ClassVar[str] = "This model"
+    #: Whether its coefficients mean nothing alone, so that mean slopes are reported instead.
+    reports_slopes: ClassVar[bool] = False
+
+    def __call__(self, matrix: Matrix) -> Array:
+        """Return (rows,): the score of each row of fitted columns."""
+        raise NotImplementedError
+
+    def shifted(self, amount: float) -> Self:
+        """Return a scorer whose scores are all higher by `amount`."""
+        raise NotImplementedError
+
+    def record(self) -> Record:
+        """Return a record whose kind is the name of its learner."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_record(cls, record: Record, width: int) -> Self:
+        """Undo `record`. `width` is the number of fitted columns."""
+        raise NotImplementedError
+
+    @property
+    def coefficients(self) -> Array | None:
+        """(coefficients,): those of the fitted columns, if the score is linear in them."""
+        return None
+
+    @property
+    def converged(self) -> bool:
+        return True
+
+    @property
+    def history(self) -> History | None:
+        """How training went, if it went by epochs."""
+        return None
+
+    @property
+    def module(self) -> Any:
+        """The object of another library that does the scoring, if there is one."""
+        return None
+
+    def penalty_name(self, settings: Settings) -> str:
+        """Return what the summary calls `alpha`."""
+        return "alpha"
+
+    def model_fact(self, features: Features) -> str | None:
+        """Return the summary's line on the model."""
+        return None
+
+    def solver_fact(self, settings: Settings, method: Method) -> str:
+        """Return the summary's line on the solver."""
+        return settings.solver
+
+    def figures(self) -> tuple[str, dict[str, float]]:
+        """Return a heading and named figures, which a summary shows in place of coefficients."""
+        return "", {}
+
+    def notes(self) -> Iterator[str]:
+        """Yield notes on how to read the summary's table."""
+        return iter(())
+
+
+class History(NamedTuple):
+    """The figures of each epoch that ran, and the number, from 1, of the epoch that was kept."""
+
+    epochs: list[dict[str, float]]
+    kept: int
+
+    @property
+    def of_kept(self) -> dict[str, float]:
+        return self.epochs[self.kept - 1]
+
+
+class Refitter:
+    """A way to fit the path again on a batch of resamples, for a score with coefficients."""
+
+    settings: Settings
+
+    def path(self, counts: Counts, sigma: Array | None) -> Iterator[Candidate[Array]]:
+        """Yield a candidate for each of `settings.path`, in any order."""
+        raise NotImplementedError
+
+    def is_accurate(self, trials: Iterable[Counts], k: float) -> bool:
+        """Return whether it is as good as full refits, judging by these resamples at `k`."""
+        return True
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A kind of model: it fits any method's risk at each k, and scores rows that it held out.
+
+    It neither chooses k nor calibrates, which `_rule` does for all learners alike. A subclass sets
+    `name` and `scorer`, defines `path`, and is decorated with `register`; the rest is optional.
+    """
+
+    #: The value of ``model=`` that asks for it, which is also its scorer's type in a saved file.
+    name: ClassVar[str]
+    scorer: ClassVar[type[Scorer]]
+    #: If it is asked for by an object in place of its name: how an error message offers that.
+    object_wanted: ClassVar[str | None] = None
+    #: The values of ``solver=``, the default first, and what an error message calls that argument.
+    solvers: ClassVar[tuple[str, ...]] = ("default",)
+    solver_noun: ClassVar[str] = "solver"
+    #: Which of "l1_ratio", "groups", "training" and "device" it takes.
+    takes: ClassVar[frozenset[str]] = frozenset()
+    default_alpha: ClassVar[float | None] = None
+    needs_penalty: ClassVar[bool] = False
+    #: Whether it has a `refitter`. Its fits are then cheap, and have standard errors.
+    refits: ClassVar[bool] = False
+
+    #: The user's arguments of these names.
+    model: Any = None
+    training: Training | None = None
+    device: Any = None
+    progress: bool | None = None
+
+    @classmethod
+    def accepts(cls, model: object) -> bool:
+        """Return whether an object given as ``model=`` asks for this learner."""
+        return False
+
+    def needs_hessian(self, settings: Settings) -> bool:
+        """Return whether it holds a square matrix of the formula's columns, which limits them."""
+        return False
+
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+        """Return the columns that it fits."""
+        return without_intercept(matrix)
+
+    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+        """Yield the fit to the observed sample at each of `task.settings.path`, in order."""
+        raise NotImplementedError
+
+    def held_out_by(self, task: Task) -> str:
+        """Return how positives are scored out of sample when there are no validation rows."""
+        return "cross-fitted"
+
+    def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut | None:
+        """Score positives out of sample after the fit, if the path did not and that is possible."""
+        return None
+
+    def best_alpha(self, task: Task) -> float:
+        """Return the penalty with the least held-out risk."""
+        raise ValueError(f"model={self.name!r} cannot choose its penalty. Give alpha as a number.")
+
+    def first_stage(self, task: Task, counts: Counts) -> Array:
+        """Return (samples, rows): the logistic scores of `task`, a method's first stage.
+
+        Only a learner that `refits` is given other counts than those observed.
+        """
+        logistic = replace(task.settings, loss=LOSSES["logistic"])
+        first = next(self.path(replace(task, settings=logistic)))
+        return first.model(Matrix(task.sample.x, task.sample.offset))[None]
+
+    def refitter(self, task: Task, path: Array) -> Refitter:
+        """Return full refits. `path`, (values of k, coefficients), is the observed sample's."""
+        raise NotImplementedError
+
+    def one_step_refitter(
+        self, task: Task, path: Array, grid: tuple[float, ...]
+    ) -> Refitter | None:
+        """Return refits by one step, over part of the grid, if the risk allows them."""
+        return None
+
+
+@dataclass(frozen=True)
+class FirstStage(SigmaSource):
+    """σ as the probability that the learner fits to `task`, a method's first stage."""
+
+    learner: Learner
+    task: Task
+
+    def __call__(self, counts: Counts) -> Array:
+        return np.maximum(expit(self.learner.first_stage(self.task, counts)), SIGMA_FLOOR)
+
+
+#: Every learner by name. Fitting and loading both find learners here.
+LEARNERS: dict[str, type[Learner]] = {}
+_Learner = TypeVar("_Learner", bound=type[Learner])
+
+
+def register(learner: _Learner) -> _Learner:
+    """Make a learner known to ``model=`` and to `load`."""
+    LEARNERS[learner.name] = learner
+    return learner

@@ -1,0 +1,116 @@
+"""From a formula's model matrix to the columns that a learner fits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._core.basis import Basis
+from .._core.record import Record
+from .._core.sample import Array
+from .._core.scaling import Scaling, for_network, standardise
+
+
+class ModelMatrix(NamedTuple):
+    """The training rows' model matrix, and the positions of its special columns."""
+
+    #: (rows, columns) and (rows,).
+    x: Array
+    weights: Array
+    intercept: Array
+    #: The columns that add up to one: the intercept, or a factor's dummies in its place.
+    unit: Array
+    offsets: Array
+
+
+@dataclass(frozen=True)
+class Features:
+    """The map to the fitted columns: a scaling, and then any kernel."""
+
+    scaling: Scaling
+    basis: Basis | None = None
+
+    def __call__(self, x: Array) -> Array:
+        scaled = self.scaling.apply(x)
+        return scaled if self.basis is None else self.basis(scaled)
+
+    @property
+    def width(self) -> int:
+        """The number of fitted columns."""
+        return len(self.scaling.kept) if self.basis is None else 1 + self.basis.mixing.shape[1]
+
+    @property
+    def intercept(self) -> bool:
+        """Whether the first fitted column is constant."""
+        return bool(self.scaling.unit.size) or self.basis is not None
+
+    @property
+    def rows_kept(self) -> str | None:
+        """The training rows that it cannot do without, in words."""
+        if self.basis is None:
+            return None
+        return f"the kernel's {len(self.basis.landmarks)} landmarks"
+
+    def record(self) -> Record:
+        kernel = None
+        if self.basis is not None:
+            basis = self.basis
+            kernel = Record(
+                "kernel", landmarks=basis.landmarks, width=basis.width, mixing=basis.mixing
+            )
+        return Record(
+            "features",
+            kept=self.scaling.kept,
+            centre=self.scaling.centre,
+            scale=self.scaling.scale,
+            unit=self.scaling.unit,
+            kernel=kernel,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, n_columns: int) -> Self:
+        """`n_columns` is the width of the model matrix."""
+        kept = record.positions("kept", n_columns)
+        scale = record.array("scale", kept.shape, finite=False)  # infinite if a column is constant
+        record.require(bool((scale > 0).all()), "scale", "is not positive")
+        centre = record.array("centre", kept.shape)
+        scaling = Scaling(kept, centre, scale, record.positions("unit", n_columns))
+        kernel = record.optional(record.child, "kernel", "kernel")
+        if kernel is None:
+            return cls(scaling)
+        landmarks = kernel.array("landmarks", (None, len(kept)))
+        mixing = kernel.array("mixing", (len(landmarks), None))
+        return cls(scaling, Basis(landmarks, kernel.number("width"), mixing))
+
+
+class Prepared(NamedTuple):
+    """The map that was learnt, and the training rows' fitted columns."""
+
+    features: Features
+    x: Array
+    #: Whether constant and aliased columns were looked for and left out.
+    pruned: bool
+
+
+def for_coefficients(matrix: ModelMatrix, penalised: bool = True) -> Prepared:
+    """Standardise the columns, keep any intercept, and leave out those that are aliased."""
+    unit = np.setdiff1d(matrix.unit, matrix.offsets)
+    scaling, x = standardise(matrix.x, matrix.weights, unit, penalised, matrix.offsets)
+    require_columns(len(scaling.kept))
+    return Prepared(Features(scaling), x, pruned=True)
+
+
+def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
+    """Keep every column but the intercept, standardised unless `raw`."""
+    if matrix.offsets.size:
+        raise ValueError("An offset needs model='linear' or 'rbf'. Leave it out.")
+    scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw)
+    require_columns(len(scaling.kept))
+    return Prepared(Features(scaling), scaling.apply(matrix.x), pruned=False)
+
+
+def require_columns(count: int) -> None:
+    if not count:
+        raise ValueError("The formula has nothing to fit. Add a term, or keep the intercept.")

@@ -1,0 +1,88 @@
+"""One method's risks of a linear score on a batch of samples, and how rows are held out of them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from .._core.matrix import Matrix
+from .._core.one_step import leave_one_out
+from .._core.penalty import penalties
+from .._core.risk import Risk
+from .._core.sample import Array, Counts
+from .._core.solvers import Solution, refine
+from .._core.workspace import Workspace
+from .._methods.base import Method, Weights
+from .heldout import HeldOut, cross_fitted, cross_validated_risk
+from .settings import Settings
+
+
+class LinearRisks:
+    """The penalised risk at each k. `sigma` is (samples, rows); `rescale` is as in `penalties`."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        method: Method,
+        settings: Settings,
+        counts: Counts,
+        sigma: Array | None,
+        rescale: bool = True,
+    ) -> None:
+        self._workspace = workspace
+        self._method = method
+        self._settings = settings
+        self._counts = counts
+        self._sigma = sigma
+        self._weights = method.weights_by_k(counts, sigma)
+        self._ridge, self._lasso = penalties(
+            workspace, counts.times, settings.alpha, settings.l1_ratio, rescale
+        )
+
+    def at(self, k: float) -> Risk:
+        return self._risk(self._weights(k))
+
+    def held_out(self, solution: Solution, k: float) -> HeldOut:
+        """Score positives out of sample, given the `solution` of the risk at `k`."""
+        workspace = self._workspace
+        if workspace.sample.validation is not None:
+            return self.on_validation(solution.coef)
+        if cross_fits(self._method, self._settings):
+            refit = partial(self._refit, solution.coef, k)
+            return cross_fitted(refit, self._counts, workspace.folds)
+        scores = leave_one_out(workspace.positives, solution, self._counts)
+        times = self._counts.times[:, workspace.positives.at]
+        return HeldOut(scores, times, workspace.positive_rows)
+
+    def on_validation(self, coef: Array) -> HeldOut:
+        """Score the validation positives."""
+        validation = self._workspace.sample.validation
+        assert validation is not None
+        scores = Matrix(validation.x, validation.offset).score(coef)
+        return HeldOut(scores, self._counts.validation, np.arange(len(validation.x)))
+
+    def held_out_risk(self, coef: Array, k: float) -> Array:
+        """Return (samples,): the cross-validated risk at `k`, whose minimum is near `coef`."""
+        return cross_validated_risk(
+            partial(self._refit, coef, k),
+            self._counts,
+            self._workspace.folds,
+            self._method,
+            self._settings.loss,
+            self._sigma,
+        )
+
+    def _refit(self, start: Array, k: float, counts: Counts) -> Array:
+        risk = self._risk(self._method.weights(counts, self._sigma, k))
+        return self._workspace.matrix.score(refine(risk, start).coef)
+
+    def _risk(self, weights: Weights) -> Risk:
+        matrix = self._workspace.matrix
+        loss = self._settings.loss
+        return Risk(matrix, loss, *weights, self._ridge, self._method.floor, self._lasso)
+
+
+def cross_fits(method: Method, settings: Settings) -> bool:
+    """Return whether the risk is too rough for leaving out by one Newton step."""
+    return settings.loss.no_newton is not None or method.held_out_floor is not None

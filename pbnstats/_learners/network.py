@@ -1,0 +1,241 @@
+"""Neural networks. PyTorch is imported, through `neural`, only when one is trained or loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .._core.matrix import Matrix
+from .._core.record import Record
+from .._core.sample import Array
+from .._methods.base import Method
+from .base import Candidate, History, Learner, Scorer, Task, register
+from .features import Features, ModelMatrix, Prepared, without_intercept
+from .heldout import HeldOut
+from .settings import Settings
+from .training import Training
+
+if TYPE_CHECKING:
+    from .neural.epochs import Trained
+    from .neural.models import Network
+
+#: The penalties that alpha="cv" tries.
+_ALPHAS = (5e-4, 5e-3, 5e-2)
+#: A group needs a row to hold out, and two to train on.
+_LEAST_TRAINING_ROWS = 2
+
+
+@dataclass(frozen=True)
+class NetworkScorer(Scorer):
+    noun = "A network"
+
+    network: Network
+    #: The widths of the built-in network's hidden layers; None for the user's own module.
+    hidden: tuple[int, ...] | None
+    description: str
+    progress: History
+    stopped_early: bool
+    n_held_out: int
+    shift: float = 0.0
+
+    def __call__(self, matrix: Matrix) -> Array:
+        return self.network(matrix.x) + self.shift
+
+    def shifted(self, amount: float) -> Self:
+        return replace(self, shift=self.shift + amount)
+
+    @property
+    def converged(self) -> bool:
+        return self.stopped_early
+
+    @property
+    def history(self) -> History:
+        return self.progress
+
+    @property
+    def module(self) -> Any:
+        return self.network.module
+
+    def penalty_name(self, settings: Settings) -> str:
+        return "weight decay"
+
+    def model_fact(self, features: Features) -> str:
+        return self.description
+
+    def solver_fact(self, settings: Settings, method: Method) -> str:
+        ending = ", stopped early" if self.stopped_early else ""
+        ran = f"{len(self.progress.epochs)} epochs{ending}"
+        return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
+
+    def figures(self) -> tuple[str, dict[str, float]]:
+        return f"epoch {self.progress.kept}", self.progress.of_kept
+
+    def record(self) -> Record:
+        if self.hidden is None:
+            raise ValueError(
+                "A file cannot hold your own module, which is code. Pickle the result, or save "
+                "res.module.state_dict() and res.intercept_shift."
+            )
+        return Record(
+            BuiltInNetwork.name,
+            hidden=list(self.hidden),
+            state=self.network.state(),
+            shift=self.shift,
+            description=self.description,
+            history=self.progress.epochs,
+            epoch=self.progress.kept,
+            stopped_early=self.stopped_early,
+            n_held_out=self.n_held_out,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, width: int) -> Self:
+        from .neural.models import rebuild
+
+        hidden = record.items("hidden", int)
+        record.require(bool(hidden) and min(hidden) > 0, "hidden", "has no positive widths")
+        history = History(list(record.items("history", dict)), record.whole("epoch"))
+        record.require(1 <= history.kept <= len(history.epochs), "epoch", "is out of range")
+        network = rebuild(width, hidden, record.of_type("state", dict))
+        record.require(network is not None, "state", "does not fit its layers")
+        assert network is not None
+        return cls(
+            network=network,
+            hidden=hidden,
+            description=record.text("description"),
+            progress=history,
+            stopped_early=record.flag("stopped_early"),
+            n_held_out=record.whole("n_held_out"),
+            shift=record.number("shift"),
+        )
+
+
+@register
+class BuiltInNetwork(Learner):
+    """Trains a network at each k. One share of the rows is held out for all that must be judged."""
+
+    name = "mlp"
+    scorer = NetworkScorer
+    solvers = ("adam", "sgd")
+    solver_noun = "solver for a network"
+    takes = frozenset({"training", "device"})
+    default_alpha = 0.005  # the weight decay of Kiryo et al.
+
+    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+        held = self._held_rows(task)
+        for k in task.settings.path:
+            trained = self._train(task, held, k)
+            size = f"{trained.network.n_parameters:,} parameters"
+            scorer = NetworkScorer(
+                network=trained.network,
+                hidden=self._hidden(),
+                description=f"{self._architecture(task)}, {size}, on {trained.device}",
+                progress=trained.history,
+                stopped_early=trained.stopped_early,
+                n_held_out=int(held.sum()),
+            )
+            risk = None
+            if task.settings.uses_risk:
+                risk = np.array([trained.history.of_kept["held_out_risk"]])
+            held_out = _held_out(task, held, trained.network)
+            yield Candidate(k, scorer, np.array([True]), held_out, risk)
+
+    def held_out_by(self, task: Task) -> str:
+        return "on the held-out positives"
+
+    def best_alpha(self, task: Task) -> float:
+        held = self._held_rows(task)
+
+        def held_out_risk(alpha: float) -> float:
+            trial = replace(task, settings=replace(task.settings, alpha=alpha))
+            return self._train(trial, held, task.settings.central).history.of_kept["held_out_risk"]
+
+        return min(_ALPHAS, key=held_out_risk)
+
+    @property
+    def _options(self) -> Training:
+        return self.training or Training()
+
+    def _hidden(self) -> tuple[int, ...] | None:
+        return tuple(self._options.hidden)
+
+    def _architecture(self, task: Task) -> str:
+        widths = [task.sample.x.shape[1], *self._options.hidden, 1]
+        return f"MLP {'-'.join(map(str, widths))}"
+
+    def _untrained(self, task: Task) -> Network:
+        from .neural.models import multilayer
+
+        return multilayer(task.sample.x.shape[1], self._options.hidden)
+
+    def _train(self, task: Task, held: Array, k: float) -> Trained:
+        from .neural.epochs import Trainer
+
+        trainer = Trainer(task, self._options, held, self.progress)
+        return trainer.train(lambda: self._untrained(task), self.device, k)
+
+    def _held_rows(self, task: Task) -> Array:
+        """Return (rows,): which rows are kept out of training. None are, unless that is needed."""
+        sample = task.sample
+        settings = task.settings
+        held = np.zeros(len(sample.x), dtype=bool)
+        for_phi = settings.uses_phi and sample.validation is None
+        if not (self._options.patience or settings.tuned or settings.uses_risk or for_phi):
+            return held
+        rng = np.random.default_rng([settings.seed, 1])  # a stream apart from the batches'
+        for group in np.unique(sample.group):
+            rows = rng.permutation(np.flatnonzero(sample.group == group))
+            most = len(rows) - _LEAST_TRAINING_ROWS
+            if most < 1:
+                raise ValueError(
+                    "A network needs at least 3 rows in each group. Collect more rows."
+                )
+            held[rows[: np.clip(round(self._options.holdout * len(rows)), 1, most)]] = True
+        return held
+
+
+@register
+class OwnModule(BuiltInNetwork):
+    """The user's torch module, which is given the inputs as they are."""
+
+    name = "module"
+    object_wanted = "a torch module"
+
+    @classmethod
+    def accepts(cls, model: Any) -> bool:
+        # By the name of its base class, so as not to import PyTorch.
+        if not any(kind.__name__ == "Module" for kind in type(model).__mro__):
+            return False
+        if not list(model.parameters()):
+            raise ValueError("The module has no parameters to train. Give it a linear layer.")
+        return True
+
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+        return without_intercept(matrix, raw=True)
+
+    def _hidden(self) -> None:
+        return None
+
+    def _architecture(self, task: Task) -> str:
+        return type(self.model).__name__
+
+    def _untrained(self, task: Task) -> Network:
+        from .neural.models import copied
+
+        width = task.sample.x.shape[1]
+        if task.row_shape is not None and np.prod(task.row_shape) == width:
+            return copied(self.model, task.row_shape)
+        return copied(self.model, (width,))
+
+
+def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
+    """Score the validation positives, or else those that were held out, if there are any."""
+    sample = task.sample.validation or task.sample
+    scored = sample.positive & held if sample is task.sample else sample.positive
+    if not scored.any():
+        return None
+    scores = network(sample.x[scored])
+    return HeldOut(scores[None], sample.weights[None, scored], np.flatnonzero(scored))
