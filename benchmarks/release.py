@@ -110,10 +110,15 @@ def difference(found, expected):
 def compare_speed(release):
     for name, n, d in TIMED:
         arguments = "speed.py", "--one", f"ours, {name}", n, d
-        turns = [[run(code, *arguments) for code in (release, ROOT)] for _ in range(3)]
-        theirs, ours = np.min(turns, axis=0)
+        # The release runs twice in each turn, to show how much noise alone moves a ratio.
+        turns = [[run(code, *arguments) for code in (release, ROOT, release)] for _ in range(5)]
+        theirs, ours, again = np.min(turns, axis=0)
         seconds, memory = ours / theirs
-        print(f"n={n:,} d={d} {name}: {seconds:.2f} of the time, {memory:.2f} of the memory")
+        print(
+            f"n={n:,} d={d} {name}: {seconds:.2f} of the time (the release again: "
+            f"{again[0] / theirs[0]:.2f}), {memory:.2f} of the memory",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

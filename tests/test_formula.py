@@ -91,6 +91,21 @@ def test_a_term_that_looks_at_other_rows_cannot_predict(data):
         res.predict(data[:1])
 
 
+def test_centring_within_groups_is_fitted_but_not_taken_for_plain_centring(data):
+    data["g"] = np.where(data["x1"].abs() > 1.5, "a", data["g"].replace("a", "b"))
+    res = pb.pn("label ~ x1.groupby(g, observed=True).transform(center)", data)
+    by_hand = data.assign(z=data["x1"] - data.groupby("g")["x1"].transform("mean"))
+    close(res.predict(), pb.pn("label ~ z", by_hand).predict())
+    with pytest.raises(ValueError, match="other rows"):
+        res.predict(data[data["g"] == "b"])
+
+
+def test_an_update_keeps_the_meaning_of_the_old_terms(data):
+    res, expected = pb.pn("label ~ tanh(x1)", data), pb.pn("label ~ tanh(x1) + x2", data)
+    tanh = np.square  # noqa: F841
+    assert res.update(". ~ . + x2").params.equals(expected.params)
+
+
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
@@ -102,6 +117,7 @@ def test_a_term_that_looks_at_other_rows_cannot_predict(data):
         ("label ~ (x1 + x2", "Cannot evaluate"),
         ("label ~ x1 ~ x2", "one ~"),
         ("label ~ x1 x2", "backticks"),
+        ("label ~ 2x1", "'2 x1'"),
         ("label ~ x1 + label", "both sides"),
         ("label ~ x1 + class", "'class' is not in data"),
         ("label ~ . - idd", "'idd' is not in data"),

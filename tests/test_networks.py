@@ -27,6 +27,13 @@ def test_every_method_trains_a_network(method):
     assert res.plot_history().get_xlabel() == "Epoch"
     with pytest.raises(ValueError, match="no coefficients"):
         res.conf_int()
+    of_coefficients = {"params", "draws", "bse", "tvalues", "pvalues"}
+    for name, member in vars(pb.Results).items():
+        if name in of_coefficients:
+            with pytest.raises(ValueError, match="no coefficients"):
+                getattr(res, name)
+        elif isinstance(member, property):
+            getattr(res, name)
 
 
 @pytest.mark.parametrize("method", METHODS)

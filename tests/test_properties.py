@@ -15,7 +15,7 @@ from pbnstats._formula.reading import model_frame
 from pbnstats._formula.rewriting import Formula
 from pbnstats._formula.terms import read_terms
 from pbnstats._learners.features import without_intercept
-from pbnstats._storage.codec import Reader, Writer
+from pbnstats._storage.codec import ValueReader, ValueWriter
 
 from .helpers import close
 from .release.calls import METHODS, NEW, call, rows
@@ -183,9 +183,9 @@ def random_column(rng, n):
 
 
 def round_trip(value):
-    writer = Writer()
+    writer = ValueWriter()
     text = json.dumps(writer.encode(value), allow_nan=False)
-    return Reader(writer.files).decode(json.loads(text))
+    return ValueReader(writer.files).decode(json.loads(text))
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -81,11 +81,11 @@ class Results:
     @property
     def model(self) -> SimpleNamespace:
         """The ``formula``, and the ``endog_names`` and ``exog_names`` that `summary_col` reads."""
-        terms = self._fit.encoder.terms
+        encoder = self._fit.encoder
         return SimpleNamespace(
-            formula=terms.formula.text,
-            endog_names=terms.label_name,
-            exog_names=list(self.params.index),
+            formula=encoder.terms.formula.text,
+            endog_names=encoder.terms.label_name,
+            exog_names=list(self.params.index) if self._fit.has_coefficients else encoder.names,
         )
 
     @property

@@ -78,18 +78,8 @@ def _coded(terms: Terms, variables: tuple[Variable, ...], rows: Array) -> Design
             contrasts = {f: coded.matrix for f, coded in subterm.contrast_matrices.items()}
             parts = tuple(Part(learnt[f.name()], contrasts.get(f)) for f in subterm.factors)
             products.append(Product(tuple(factor.name() for factor in term.factors), parts))
-            _check_contrasts(terms, parts)
     names = tuple(terms.formula.show(name) for name in info.column_names)
     return Design(terms, variables, tuple(learnt.values()), tuple(products), names)
-
-
-def _check_contrasts(terms: Terms, parts: tuple[Part, ...]) -> None:
-    for expression, contrast in parts:
-        if contrast is not None and len(contrast) != len(expression.levels or ()):
-            raise ValueError(
-                f"The contrast in {terms.formula.show(expression.code)!r} has {len(contrast)} rows "
-                f"for {len(expression.levels or ())} levels. Give it one row for each level."
-            )
 
 
 def _least_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -> int:

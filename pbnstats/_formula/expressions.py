@@ -35,12 +35,19 @@ class Expression:
 
     def evaluate(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Any:
         """Return the expression's raw value for `columns`, which go by their aliases."""
-        pending = iter(self.transforms)
+        pending = list(self.transforms)
+        # Calls that depend on the rows, as within groups, cannot be matched to what was learnt.
+        unmatched = ValueError("its functions are not called as often as they were at the fit")
 
         def apply_next(learn: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return next(pending).apply(*args, **kwargs)
+            if not pending:
+                raise unmatched
+            return pending.pop(0).apply(*args, **kwargs)
 
         value = _run(terms, self.code, columns, apply_next)
+        if pending:
+            with explained(terms.formula, self.code):
+                raise unmatched
         return value.data if isinstance(value, _DECLARED) else value
 
     def as_array(self, value: Any, n_rows: int) -> Array:
@@ -50,8 +57,12 @@ class Expression:
         if self.levels is not None:
             return self._level_numbers(value)
         numbers = np.asarray(value).reshape(n_rows, -1)
-        if numbers.dtype.kind not in "iuf" or numbers.shape[1] != self.width:
-            raise ValueError(f"it must give {self.width} columns of numbers, as it did at the fit")
+        if numbers.dtype.kind not in "iuf":
+            raise ValueError("it must give real numbers")
+        if numbers.shape[1] != self.width:
+            raise ValueError(
+                f"it gives {numbers.shape[1]} columns, but gave {self.width} at the fit"
+            )
         return numbers
 
     def record(self) -> Record | None:

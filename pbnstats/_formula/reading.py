@@ -83,7 +83,9 @@ def model_frame(
 
     # 3. Learn the design, and from its matrix the fitted columns.
     variables = tuple(_variable(values.iloc[at], rows.data, notes) for values in columns.values())
-    inputs = read_all(variables, lambda name: columns.pop(name).iloc[at], len(label))
+    inputs = _as_stored(rows.data, variables) if used.all() else None
+    if inputs is None:
+        inputs = read_all(variables, lambda name: columns.pop(name).iloc[at], len(label))
     design, x = learn_design(rows.terms, variables, inputs, counts, rows.data.index[at], dense)
     special = design.intercept_column, design.unit_columns(x), design.offset_columns
     features, fitted, pruned = prepare(ModelMatrix(x, counts, *special))
@@ -137,6 +139,15 @@ def _variable(values: pd.Series, data: pd.DataFrame, notes: list[str]) -> Variab
     if len(unused):
         notes.append(f"Unused levels of {name!r} were dropped: {listing(unused)}.")
     return Variable(name, tuple(levels.tolist()))
+
+
+def _as_stored(data: pd.DataFrame, variables: tuple[Variable, ...]) -> Array | None:
+    """Return the variables if all are floats already: mostly a view, which spares a second copy."""
+    chosen = data.iloc[:, data.columns.map(str).get_indexer_for([v.name for v in variables])]
+    numeric = all(variable.levels is None for variable in variables)
+    if not (variables and numeric and (chosen.dtypes == np.float64).all()):
+        return None
+    return np.asfortranarray(chosen.to_numpy())  # as `read_all` lays them out
 
 
 def _lost_columns(design: Design, kept: Array) -> list[str]:

@@ -36,7 +36,7 @@ class NetworkScorer(Scorer):
     #: The widths of the built-in network's hidden layers; None for the user's own module.
     hidden: tuple[int, ...] | None
     description: str
-    progress: History
+    trained: History
     stopped_early: bool
     n_held_out: int
     shift: float = 0.0
@@ -53,7 +53,7 @@ class NetworkScorer(Scorer):
 
     @property
     def history(self) -> History:
-        return self.progress
+        return self.trained
 
     @property
     def module(self) -> Any:
@@ -67,11 +67,11 @@ class NetworkScorer(Scorer):
 
     def solver_fact(self, settings: Settings, method: Method) -> str:
         ending = ", stopped early" if self.stopped_early else ""
-        ran = f"{len(self.progress.epochs)} epochs{ending}"
+        ran = f"{len(self.trained.epochs)} epochs{ending}"
         return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        return f"epoch {self.progress.kept}", self.progress.of_kept
+        return f"epoch {self.trained.kept}", self.trained.of_kept
 
     def record(self) -> Record:
         if self.hidden is None:
@@ -85,8 +85,8 @@ class NetworkScorer(Scorer):
             state=self.network.state(),
             shift=self.shift,
             description=self.description,
-            history=self.progress.epochs,
-            epoch=self.progress.kept,
+            history=self.trained.epochs,
+            epoch=self.trained.kept,
             stopped_early=self.stopped_early,
             n_held_out=self.n_held_out,
         )
@@ -106,7 +106,7 @@ class NetworkScorer(Scorer):
             network=network,
             hidden=hidden,
             description=record.text("description"),
-            progress=history,
+            trained=history,
             stopped_early=record.flag("stopped_early"),
             n_held_out=record.whole("n_held_out"),
             shift=record.number("shift"),
@@ -133,7 +133,7 @@ class BuiltInNetwork(Learner):
                 network=trained.network,
                 hidden=self._hidden(),
                 description=f"{self._architecture(task)}, {size}, on {trained.device}",
-                progress=trained.history,
+                trained=trained.history,
                 stopped_early=trained.stopped_early,
                 n_held_out=int(held.sum()),
             )

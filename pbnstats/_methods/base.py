@@ -49,7 +49,7 @@ class SigmaProfile(NamedTuple):
     floored: float
 
 
-class Outcome(Protocol):
+class FinishedFit(Protocol):
     """What a method may ask of a finished fit, in order to comment on it."""
 
     @property
@@ -155,7 +155,7 @@ class Method:
     def rho_origin(self) -> str:
         return "given"
 
-    def heading(self, fit: Outcome) -> str:
+    def heading(self, fit: FinishedFit) -> str:
         """Return the summary's title."""
         return self.title
 
@@ -163,35 +163,35 @@ class Method:
         """Yield the summary's lines on how the rows were sampled."""
         return iter(())
 
-    def risk_facts(self, fit: Outcome) -> Iterator[Fact]:
+    def risk_facts(self, fit: FinishedFit) -> Iterator[Fact]:
         """Yield the summary's lines on the risk that was reached."""
         return iter(())
 
-    def risk_problem(self, fit: Outcome) -> str | None:
+    def risk_problem(self, fit: FinishedFit) -> str | None:
         """Return a warning that the risk is at fault, which explains any failure to converge."""
         return None
 
-    def problems(self, fit: Outcome) -> Iterator[str]:
+    def problems(self, fit: FinishedFit) -> Iterator[str]:
         """Yield any other warnings."""
         return iter(())
 
-    def sigma_notes(self, fit: Outcome) -> Iterator[str]:
+    def sigma_notes(self, fit: FinishedFit) -> Iterator[str]:
         """Yield notes on σ."""
         return iter(())
 
-    def risk_notes(self, fit: Outcome) -> Iterator[str]:
+    def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
         """Yield notes on the risk that was reached."""
         return iter(())
 
-    def log_odds_note(self, fit: Outcome, estimates: str) -> str | None:
+    def log_odds_note(self, fit: FinishedFit, estimates: str) -> str | None:
         """Return why the `estimates`, coefficients or scores, are no log-odds with any loss."""
         return None
 
-    def closing_notes(self, fit: Outcome) -> Iterator[str]:
+    def closing_notes(self, fit: FinishedFit) -> Iterator[str]:
         """Yield the summary's last notes."""
         return iter(())
 
-    def assumptions(self, fit: Outcome) -> Iterator[str]:
+    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
         """Yield, for the report, what is assumed of the rows that are not positives."""
         return iter(())
 

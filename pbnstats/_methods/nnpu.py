@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from .._core.record import Record
-from .base import Outcome
+from .base import FinishedFit
 from .upu import PositiveUnlabeled
 
 #: A negatives' part this near its floor is taken to rest on it.
@@ -26,7 +26,7 @@ class NNPU(PositiveUnlabeled):
     def floor(self) -> float:
         return -self.beta
 
-    def log_odds_note(self, fit: Outcome, estimates: str) -> str | None:
+    def log_odds_note(self, fit: FinishedFit, estimates: str) -> str | None:
         _, negative = fit.risk_parts()
         if negative >= self.floor + _ON_FLOOR:
             return None

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
-from .base import BIASED_NEGATIVES, POSITIVES, SIGMA_FLOOR, Method, Outcome, Weights, prior_of
+from .base import BIASED_NEGATIVES, POSITIVES, SIGMA_FLOOR, FinishedFit, Method, Weights, prior_of
 
 #: A log ratio is cut here, since the exponential overflows a little above 700.
 _LARGEST_LOG_RATIO = 600
@@ -77,10 +77,10 @@ class PbN(Method):
     def rho_origin(self) -> str:
         return "assumed" if self.given_rho is None else "given"
 
-    def heading(self, fit: Outcome) -> str:
+    def heading(self, fit: FinishedFit) -> str:
         return f"Adjusted {self.title}" if fit.is_adjusted else f"Naive {self.title}"
 
-    def sigma_notes(self, fit: Outcome) -> Iterator[str]:
+    def sigma_notes(self, fit: FinishedFit) -> Iterator[str]:
         sigma = fit.sigma_profile()
         if sigma.lowest > 1 - _ROUNDING:
             yield (
@@ -103,14 +103,14 @@ class PbN(Method):
                 "where a row has the largest weight. Check rho, or the sigma values given."
             )
 
-    def closing_notes(self, fit: Outcome) -> Iterator[str]:
+    def closing_notes(self, fit: FinishedFit) -> Iterator[str]:
         if fit.has_coefficients:
             yield (
                 "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
                 "bias that unseen negatives leave."
             )
 
-    def assumptions(self, fit: Outcome) -> Iterator[str]:
+    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
         if fit.has_gate:
             yield "Unseen negatives may lie anywhere, but do not look like the positives."
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._core.sample import Array, Counts, shares
-from .base import POSITIVES, Method, Outcome, Weights, odds_against
+from .base import POSITIVES, FinishedFit, Method, Weights, odds_against
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,17 @@ class Pconf(Method):
         share = shares(counts.times)
         return share, share * odds_against(sigma, k)
 
-    def heading(self, fit: Outcome) -> str:
+    def heading(self, fit: FinishedFit) -> str:
         return f"Adjusted {self.title}" if fit.is_adjusted else self.title
 
-    def problems(self, fit: Outcome) -> Iterator[str]:
+    def problems(self, fit: FinishedFit) -> Iterator[str]:
         if fit.sigma_profile().lowest == 1:
             yield "Every confidence is 1, which says nothing of where the negatives are."
 
-    def log_odds_note(self, fit: Outcome, estimates: str) -> str | None:
+    def log_odds_note(self, fit: FinishedFit, estimates: str) -> str | None:
         if not fit.is_calibrated and fit.k == 1:
             return None
         return f"The {estimates} describe the adjusted rule, and are not the population's log-odds."
 
-    def assumptions(self, fit: Outcome) -> Iterator[str]:
+    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
         yield "Each confidence is the probability that such a case is positive."

@@ -8,7 +8,7 @@ from typing import Self
 
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
-from .base import NEGATIVES, POSITIVES, Method, Outcome, Weights, prior_of
+from .base import NEGATIVES, POSITIVES, FinishedFit, Method, Weights, prior_of
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class PN(Method):
     def prior_origin(self) -> str:
         return "assumed: the sample's share" if self.prior is None else "given"
 
-    def assumptions(self, fit: Outcome) -> Iterator[str]:
+    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
         yield "The negatives are a fair sample of all negatives."
 
     def record(self, prior: float | None) -> Record:

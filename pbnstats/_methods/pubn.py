@@ -14,8 +14,8 @@ from .base import (
     BIASED_NEGATIVES,
     POSITIVES,
     UNLABELED,
+    FinishedFit,
     Method,
-    Outcome,
     Weights,
     odds_against,
     prior_of,
@@ -86,10 +86,10 @@ class PUbN(_ThreeGroups):
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
         return positives, counts.share(SEPARATE) - positives
 
-    def log_odds_note(self, fit: Outcome, estimates: str) -> str:
+    def log_odds_note(self, fit: FinishedFit, estimates: str) -> str:
         return f"The {estimates} are log-odds only as far as the model for σ is right."
 
-    def assumptions(self, fit: Outcome) -> Iterator[str]:
+    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
         yield FAIR_UNLABELED
 
     def record(self, prior: float | None) -> Record:

@@ -9,7 +9,7 @@ from typing import Self
 from .._core.record import Record
 from .._core.risk import floored
 from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
-from .base import DISTRUST, POSITIVES, UNLABELED, Fact, Method, Outcome, Weights, prior_of
+from .base import DISTRUST, POSITIVES, UNLABELED, Fact, FinishedFit, Method, Weights, prior_of
 
 FAIR_UNLABELED = "The unlabeled rows are a fair sample of the cases to be classified."
 
@@ -39,14 +39,14 @@ class PositiveUnlabeled(Method):
     def design_facts(self) -> Iterator[Fact]:
         yield "Sampling", "single" if self.single else "case-control"
 
-    def risk_facts(self, fit: Outcome) -> Iterator[Fact]:
+    def risk_facts(self, fit: FinishedFit) -> Iterator[Fact]:
         positive, negative = fit.risk_parts()
         total = floored(positive, negative, self.floor)
         negative = round(negative, 4) + 0  # adding 0 turns -0.0 into 0.0
         parts = f"positives' part {positive:.4f}, negatives' part {negative:.4f}"
         yield "Training risk", f"{total:.4f} ({parts})"
 
-    def assumptions(self, fit: Outcome) -> Iterator[str]:
+    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
         if self.single:
             yield "All the rows together are a fair sample of the cases to be classified."
         else:
@@ -60,7 +60,7 @@ class UPU(PositiveUnlabeled):
     name = "upu"
     title = "Unbiased PU classification"
 
-    def risk_problem(self, fit: Outcome) -> str | None:
+    def risk_problem(self, fit: FinishedFit) -> str | None:
         if sum(fit.risk_parts()) < 0:
             state = "unbounded below, so no estimate exists" if fit.failed else "negative"
             return (
@@ -69,7 +69,7 @@ class UPU(PositiveUnlabeled):
             )
         return None
 
-    def risk_notes(self, fit: Outcome) -> Iterator[str]:
+    def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
         positive, negative = fit.risk_parts()
         if negative < 0 <= positive + negative:
             yield (

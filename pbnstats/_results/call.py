@@ -51,7 +51,7 @@ class Call:
     def updated_formula(self, text: str, data: Any, caller: Mapping[str, Any]) -> BoundText:
         """Return the formula `text`, in which a dot stands for that side of this call's."""
         rows: pd.DataFrame = as_frame(data)
-        names = {**caller, **self.terms.own}
+        names = {**caller, **self.terms.namespace}  # the old terms keep their meaning
         old = written_out(self.terms, self.arguments)
         new = Terms.expand(old.updated(text, rows.columns.map(str)), names, len(rows))
         return _bound(new.written_out(), names)

@@ -173,8 +173,8 @@ class Fit:
             mean, spread = moments(frame.inputs, frame.sample.weights)
             inputs = mean + np.array([[-0.5], [0], [0.5]]) * spread
             inputs = np.clip(inputs, frame.inputs.min(axis=0), frame.inputs.max(axis=0))
-            is_factor = [variable.levels is not None for variable in self.encoder.variables]
-            return np.where(is_factor, inputs.round(), inputs)
+            whole = (frame.inputs % 1 == 0).all(axis=0)  # counts, and the numbers of levels
+            return np.where(whole, inputs.round(), inputs)
 
         return self.memo.get("made_up_inputs", compute)
 
@@ -210,7 +210,7 @@ class Fit:
             "separation", lambda: checks.separation(self.rows("the notes"), count_overlap)
         )
 
-    # The rest of what a method may ask: see `Outcome`.
+    # The rest of what a method may ask: see `FinishedFit`.
 
     @property
     def k(self) -> float:

@@ -16,7 +16,7 @@ from .._core.record import Damaged, Record, TooNew
 from .._results.fit import Fit
 from . import version1, version2
 from .atomic import replacing
-from .codec import Reader, Unsavable, Writer
+from .codec import Unsavable, ValueReader, ValueWriter
 from .writing import to_record
 
 FORMAT = "pbnstats model"
@@ -33,7 +33,7 @@ def save(fit: Fit, path: str | os.PathLike[str], with_rows: bool) -> None:
     """Write `fit` in the newest format. The same fit always gives the same bytes."""
     with_rows = with_rows and fit.frame is not None
     with replacing(path) as file:
-        writer = Writer()
+        writer = ValueWriter()
         try:
             sections = writer.encode(to_record(fit, with_rows))
         except Unsavable as error:
@@ -64,7 +64,7 @@ def read(path: str | os.PathLike[str], caller: Mapping[str, Any] | None) -> Fit:
                 f"{VERSION}. Upgrade pbnstats to a newer release."
             )
         checksum = manifest.pop("checksum", None)
-        reader = Reader(files)
+        reader = ValueReader(files)
         fit = _READERS[version](reader.contents(manifest), caller)
         if version > 1:  # that one has no checksum, and no later release adds to it
             reader.require_all_read()

@@ -29,8 +29,6 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it first.")
-    if not os.access(target.parent, os.W_OK):
-        raise PermissionError(f"Cannot write {path}: its folder is read-only. Choose another.")
     if target.exists():
         if not target.is_file():
             raise OSError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
@@ -39,6 +37,8 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
             raise PermissionError(
                 f"Cannot write {path}: it is read-only. Make it writable, or give another name."
             )
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: its folder is read-only. Choose another.")
     return target
 
 

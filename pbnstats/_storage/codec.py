@@ -37,7 +37,7 @@ class Unsavable(TypeError):
     """A value is of no type that the format has."""
 
 
-class Writer:
+class ValueWriter:
     """Encodes values, and gathers their arrays in `files`."""
 
     def __init__(self) -> None:
@@ -65,14 +65,14 @@ class Writer:
 
 def is_savable(value: Any) -> bool:
     try:
-        Writer().encode(value)
+        ValueWriter().encode(value)
     except Unsavable:
         return False
     return True
 
 
-class Reader:
-    """Undoes `Writer`. An object of a type that is not built here stays a `Record`."""
+class ValueReader:
+    """Undoes `ValueWriter`. An object of a type that is not built here stays a `Record`."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
