@@ -244,6 +244,7 @@ class DecisionRule:
         scorer = record.child("scorer")
         gate = record.optional(record.child, "gate", "gate")
         guarantee = record.optional(record.child, "guarantee", "guarantee")
+        record.require(settings.gated == (gate is not None), "gate", "does not match the settings")
         n_fits = len(settings.path)
         profile = Profile(
             record.array("path_fnr", (n_fits,), finite=False),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -128,7 +128,7 @@ def _training(record: Record) -> Training:
 
 def _encoder(record: Record, terms: Terms, rows: Record | None, tally: Tally) -> Encoder:
     variables = tuple(
-        Variable(each.text("name"), each.optional(each.items, "levels"))
+        Variable(each.text("name"), each.optional(each.items, "levels", Hashable))
         for each in record.items("variables", Record)
     )
     named = [variable.name for variable in variables] == list(terms.aliases)
