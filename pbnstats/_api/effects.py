@@ -76,9 +76,10 @@ def marginal_effects(fit: Fit, at: Any, which: str) -> MarginalEffects:
     frame = fit.rows("get_margeff()")
     rows, where = _rows_at(frame, at)
     link = partial(on_scale, fit.settings.loss, which, np.inf)
-    effects_of = partial(effects.average_effects, frame, rows, link=link)
-    estimates = effects_of(fit.coef[None]).iloc[0].rename(None)
-    errors = fit.covariance.mapped(lambda coef: effects_of(coef).to_numpy()).errors()
+    values, covariance = fit.covariance.derived(
+        lambda coef: effects.average_effects(frame, rows, coef, link).to_numpy(), fit.coef
+    )
+    names = effects.effect_names(frame)
 
     facts = ("Effect on", "the probability" if which == "prob" else "the score"), ("Rows", where)
     notes = ["The gate has no part in these effects."] if fit.has_gate else []
@@ -88,7 +89,8 @@ def marginal_effects(fit: Fit, at: Any, which: str) -> MarginalEffects:
             f"A term jumps in {listing(jumping)}, so that slope is taken over one standard "
             "deviation."
         )
-    return MarginalEffects(estimates, pd.Series(errors, estimates.index), facts, tuple(notes))
+    errors = pd.Series(covariance.errors(), names)
+    return MarginalEffects(pd.Series(values, names), errors, facts, tuple(notes))
 
 
 def _rows_at(frame: ModelFrame, at: Any) -> tuple[effects.Averaged, str]:

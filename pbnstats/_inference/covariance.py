@@ -51,6 +51,10 @@ class Covariance:
         """Return the covariance of a function of the estimates."""
         return self
 
+    def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Covariance]:
+        """Return a function's value at the `estimates`, and its covariance."""
+        return function(estimates[None])[0], self.mapped(function)
+
     def prior_error(self) -> float | None:
         """Return the standard error of an estimated prior."""
         return None
@@ -115,6 +119,10 @@ class FromDraws(Covariance):
 
     def mapped(self, function: Quantities) -> Draws:
         return Draws(function(self.draws()))
+
+    def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Draws]:
+        values = function(np.vstack([estimates, self.draws()]))  # one call, as it may be costly
+        return values[0], Draws(values[1:])
 
 
 @register

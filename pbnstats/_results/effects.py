@@ -101,6 +101,11 @@ def average_effects(
     return pd.DataFrame(effects, range(len(coef)))
 
 
+def effect_names(frame: ModelFrame) -> list[str]:
+    """Return the names of the columns of `average_effects`."""
+    return list(dict.fromkeys(contrast.name for contrast in _contrasts(frame, frame.inputs[:1])))
+
+
 def _moved(frame: ModelFrame, inputs: Array, variable: int, values: Array | float) -> Matrix:
     moved = inputs.copy()
     moved[:, variable] = values
