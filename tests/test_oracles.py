@@ -80,7 +80,7 @@ def test_pn_is_logistic_regression(data, right):
     res = pb.pn(f"label ~ {right}", data, alpha=0)
     expected = smf.logit(f"label ~ {right}", data).fit(disp=0)
     assert list(res.params.index) == list(expected.params.index)
-    close(res.params, expected.params)
+    close(res.params, expected.params, rtol=1e-6)
     close(res.predict(data), expected.predict(data))
 
 
