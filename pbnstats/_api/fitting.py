@@ -55,9 +55,11 @@ def pbn(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
+    debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
+    cov_type: str = "bootstrap",
     n_boot: int = 200,
     bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
@@ -130,12 +132,19 @@ def pbn(
         A linear model takes L-BFGS (the default), SGD or Newton's method, which reach the same
         optimum; the last does not take the sigmoid or double hinge. A network takes Adam (the
         default) or SGD.
+    debias : bool
+        Remove two biases where the data allow it: that of an estimated σ̃, in a calibrated linear
+        fit, and that of the default ridge. The summary says what was done. False gives the
+        plug-in fit, with the numbers of the first release.
     weights : column name or array, optional
         Frequency weights: how many observations each row stands for.
     groups : column name or array, optional
-        Clusters, which the bootstrap resamples whole.
+        Clusters, which the bootstrap resamples whole, and the sandwich sums over.
     offset : column name or array, optional
         Added to the score as it is, like ``offset(x)`` in the formula.
+    cov_type : {"bootstrap", "sandwich"}
+        The sandwich is a formula in place of refits, and so is much faster on many rows. It is
+        refused, with the reason, for a fit that it does not suit.
     n_boot : int
         Bootstrap replicates, run when first needed; 0 for none.
     bootstrap : {"auto", "full", "one-step"}
@@ -202,9 +211,11 @@ def pn(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
+    debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
+    cov_type: str = "bootstrap",
     n_boot: int = 200,
     bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
@@ -224,9 +235,9 @@ def pn(
     prior : float, optional
         The share of positives in the population, to which the two groups are reweighted.
         By default their share in `data`.
-    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
         As in `pbn`.
-    n_boot, bootstrap, rng, n_jobs, training, device, progress
+    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -259,9 +270,11 @@ def upu(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
+    debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
+    cov_type: str = "bootstrap",
     n_boot: int = 200,
     bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
@@ -285,9 +298,9 @@ def upu(
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
-    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
         As in `pbn`.
-    n_boot, bootstrap, rng, n_jobs, training, device, progress
+    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -329,9 +342,11 @@ def nnpu(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
+    debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
+    cov_type: str = "bootstrap",
     n_boot: int = 200,
     bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
@@ -360,9 +375,9 @@ def nnpu(
         The part of the risk that belongs to the negatives may fall to ``-beta``.
     gamma : float
         For mini-batches: the step that lifts a batch back over ``-beta`` is scaled by this.
-    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
         As in `pbn`.
-    n_boot, bootstrap, rng, n_jobs, training, device, progress
+    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -402,9 +417,11 @@ def pubn(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
+    debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
+    cov_type: str = "bootstrap",
     n_boot: int = 200,
     bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
@@ -431,9 +448,9 @@ def pubn(
         The ``tau * (1 - π - ρ)`` of the unlabeled rows that look least like the labelled ones
         stand in for the unseen negatives. By default the best of 0.5, 0.7 and 0.9 by held-out
         PU risk.
-    positive, model, loss, alpha, l1_ratio, solver, weights, groups, offset
+    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
         As in `pbn`.
-    n_boot, bootstrap, rng, n_jobs, training, device, progress
+    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -471,9 +488,11 @@ def pconf(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
+    debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
+    cov_type: str = "bootstrap",
     n_boot: int = 200,
     bootstrap: str = "auto",
     rng: int | np.random.Generator | None = 0,
@@ -499,9 +518,9 @@ def pconf(
         with `phi` the grid of `pbn`.
     calibrate : bool
         With `phi`: after choosing k, move the intercept so that the false-negative rate is φ.
-    model, loss, alpha, l1_ratio, solver, weights, groups, offset
+    model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
         As in `pbn`.
-    n_boot, bootstrap, rng, n_jobs, training, device, progress
+    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns

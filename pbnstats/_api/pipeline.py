@@ -70,9 +70,11 @@ class SharedArguments:
     alpha: float | str | None = None
     l1_ratio: float = 0.0
     solver: str | None = None
+    debias: bool = True
     weights: Any = None
     groups: Any = None
     offset: Any = None
+    cov_type: str = "bootstrap"
     n_boot: int = 200
     bootstrap: str = "auto"
     rng: Any = 0
@@ -128,6 +130,7 @@ class Pipeline:
             seed=options.seed(shared.rng),
             l1_ratio=lasso,
             tuned=shared.alpha == "cv" or (shared.alpha is None and lasso > 0),
+            debias=options.flag("debias", shared.debias),
             **own,
         )
 

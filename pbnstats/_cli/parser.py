@@ -52,6 +52,13 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "alpha": _option("the penalty (default: 1/n), or cv", _number_or_word),
     "l1_ratio": _option("the lasso's share of the penalty (default: 0)", float, "R"),
     "solver": _option("lbfgs (default), newton or sgd"),
+    "debias": {
+        "flag": "--no-debias",
+        "action": "store_const",
+        "const": False,
+        "help": "keep the plug-in fit and the default ridge, as the first release did",
+    },
+    "cov_type": _option("standard errors by bootstrap (default) or sandwich", metavar="TYPE"),
     "weights": _option("frequency weights", metavar="COLUMN"),
     "groups": _option("clusters, which the bootstrap resamples whole", metavar="COLUMN"),
     "offset": _option("added to the score as it is", metavar="COLUMN"),

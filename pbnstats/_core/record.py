@@ -45,6 +45,10 @@ class Record:
         """Return None if the field holds that, and otherwise ``read(name, *more)``."""
         return None if self.value(name) is None else read(name, *more)
 
+    def added(self, read: Callable[..., _T], name: str, *more: Any) -> _T | None:
+        """Like `optional`, for a field that earlier files of the same format version lack."""
+        return self.optional(read, name, *more) if name in self.fields else None
+
     def of_type(self, name: str, kind: Any) -> Any:
         """Return a field that must be an instance of `kind`."""
         value = self.value(name)

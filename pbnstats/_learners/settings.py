@@ -36,6 +36,8 @@ class Settings:
     gated: bool = False
     #: Whether `alpha` is chosen by held-out risk.
     tuned: bool = False
+    #: False fits as the first release did, with none of the corrections made since.
+    debias: bool = False
 
     @property
     def uses_phi(self) -> bool:
@@ -73,6 +75,7 @@ class Settings:
             l1_ratio=self.l1_ratio,
             gated=self.gated,
             tuned=self.tuned,
+            debias=self.debias,
         )
 
     @classmethod
@@ -95,4 +98,5 @@ class Settings:
             l1_ratio=record.number("l1_ratio"),
             gated=record.flag("gated"),
             tuned=record.flag("tuned"),
+            debias=bool(record.added(record.flag, "debias")),
         )

@@ -97,7 +97,8 @@ def _terms(record: Record, caller: Mapping[str, Any] | None) -> Terms:
 
 def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
     known = registered.options
-    arguments = {}
+    # A file from before `debias` holds a plug-in fit, and its refits must be of the same kind.
+    arguments: dict[str, Any] = {"debias": False} if "debias" in known else {}
     for name, value in saved.items():
         if name not in known:
             raise TooNew(f"the argument {name!r}")

@@ -137,7 +137,9 @@ class PbNClassifier(_Classifier):
         alpha: float | str | None = None,
         l1_ratio: float = 0.0,
         solver: str | None = None,
+        debias: bool = True,
         training: Any = None,
+        cov_type: str = "bootstrap",
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
@@ -174,7 +176,9 @@ class PNClassifier(_Classifier):
         alpha: float | str | None = None,
         l1_ratio: float = 0.0,
         solver: str | None = None,
+        debias: bool = True,
         training: Any = None,
+        cov_type: str = "bootstrap",
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
@@ -212,7 +216,9 @@ class UPUClassifier(_Classifier):
         alpha: float | str | None = None,
         l1_ratio: float = 0.0,
         solver: str | None = None,
+        debias: bool = True,
         training: Any = None,
+        cov_type: str = "bootstrap",
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
@@ -252,7 +258,9 @@ class NNPUClassifier(_Classifier):
         alpha: float | str | None = None,
         l1_ratio: float = 0.0,
         solver: str | None = None,
+        debias: bool = True,
         training: Any = None,
+        cov_type: str = "bootstrap",
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:
@@ -296,7 +304,9 @@ class PUbNClassifier(_Classifier):
         alpha: float | str | None = None,
         l1_ratio: float = 0.0,
         solver: str | None = None,
+        debias: bool = True,
         training: Any = None,
+        cov_type: str = "bootstrap",
         n_boot: int = 200,
         random_state: Any = 0,
     ) -> None:

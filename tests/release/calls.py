@@ -3,6 +3,7 @@
 It uses public names alone, so that it runs on the first release as it does on this code.
 """
 
+import inspect
 import warnings
 from functools import partial
 
@@ -43,6 +44,8 @@ LARGE = rows(4, 15_000, 7000)
 PLAIN = "label ~ x1 + x2"
 PAIRS = "label ~ (x1 + x2 + x3 + skewed + count + g)^2"
 INPUTS = ["x1", "x2"]
+#: What asks later code for the first release's numbers.
+AS_RELEASED = {"debias": False} if "debias" in inspect.signature(pb.pbn).parameters else {}
 
 
 def call(method, formula=PLAIN, data=None, **options):
@@ -57,7 +60,7 @@ def call(method, formula=PLAIN, data=None, **options):
     usual, required = own[method]
     if method == "pconf":
         formula = formula.replace("label", "confidence")
-    options = {"n_boot": 6, **required, **options}
+    options = {"n_boot": 6, **AS_RELEASED, **required, **options}
     return partial(getattr(pb, method), formula, usual if data is None else data, **options)
 
 
