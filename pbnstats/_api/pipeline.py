@@ -20,8 +20,10 @@ from .._formula.frame import ModelFrame
 from .._formula.names import caller_names
 from .._formula.reading import model_frame
 from .._formula.rewriting import BoundText
+from .._inference import correction, ridge, sandwich
 from .._inference.bootstrap import SCHEMES, Bootstrap, Procedure
 from .._inference.covariance import Covariance
+from .._inference.estimate import Estimate
 from .._inputs.copies import private
 from .._learners.base import LEARNERS, FirstStage, Learner, Task, TestRows
 from .._learners.settings import Settings
@@ -29,11 +31,12 @@ from .._learners.training import Training
 from .._methods.base import METHODS, Method, Registered
 from .._results.call import Call
 from .._results.fit import Fit
+from .._rule.debiasing import Debiasing
 from .._rule.decision import DecisionRule
 from .._rule.gate import GateInputs
 from .._rule.guarantee import SetAside
-from .._rule.selection import Choice, choose, within_reach
-from .._sigma.sources import SigmaSource
+from .._rule.selection import within_reach
+from .._sigma.sources import SigmaFromRatio, SigmaSource
 from .results import Results
 from .sigma import Sigma
 
@@ -105,6 +108,7 @@ class Pipeline:
         """Check the shared options, and return them with the method's `own`."""
         shared = self._shared
         learner = self.learner
+        options.choice("cov_type", shared.cov_type, ("bootstrap", "sandwich"))
         options.choice("bootstrap", shared.bootstrap, SCHEMES)
         options.jobs(shared.n_jobs)
         options.replicates(shared.n_boot)
@@ -159,6 +163,8 @@ class Pipeline:
     ) -> Results:
         """Fit, and warn of any problem. With a `confidence`, guarantee φ."""
         learner = self.learner
+        if self._shared.cov_type == "sandwich":
+            self._check_sandwich(method, settings, sigma, confidence is not None)
         if confidence is not None:
             frame, set_aside = _set_aside(frame)
         if settings.gated:
@@ -174,10 +180,16 @@ class Pipeline:
             task = replace(task, settings=replace(settings, alpha=learner.best_alpha(task)))
 
         # 2. Fit at each k, choose one, and calibrate it.
-        choice = choose(learner.path(task), task.settings)
-        rule = DecisionRule.chosen(choice, learner, task)
+        plug_in = Estimate.fitted(learner, task, sigma.source)
 
-        # 3. Add any gate and guarantee.
+        # 3. Remove the biases of σ̃ and of the default ridge.
+        estimate, debiasing = _debiased(plug_in, frame)
+        choice = estimate.choice
+        rule = DecisionRule.chosen(choice, learner, estimate.task, debiasing)
+        if debiasing.corrected:
+            rule = rule.after_search(plug_in.choice, settings.grid)
+
+        # 4. Add any gate and guarantee.
         if settings.gated:
             variables = np.array(frame.varying)
             inputs = GateInputs(frame.inputs, frame.validation_inputs, variables, frame.levels)
@@ -186,7 +198,7 @@ class Pipeline:
         if confidence is not None:
             rule, final_shifts = rule.with_guarantee(set_aside, confidence)
 
-        # 4. Keep it all, with the way to standard errors, which waits until one is asked for.
+        # 5. Keep it all, with the way to standard errors, which waits until one is asked for.
         fit = Fit(
             method=method,
             prior=prior,
@@ -194,7 +206,7 @@ class Pipeline:
             encoder=frame.encoder,
             tally=frame.tally(),
             rule=rule,
-            covariance=self._covariance(task, sigma.source, choice, rule, final_shifts),
+            covariance=self._covariance(estimate, rule, final_shifts),
             call=self._call(frame, settings),
             sigma_origin=sigma.origin,
             bandwidth=sigma.bandwidth,
@@ -213,28 +225,52 @@ class Pipeline:
         row_shape = None if layout is None else layout.shape
         return Task(frame.sample, method, settings, row_shape=row_shape, test=test)
 
+    def _check_sandwich(
+        self, method: Method, settings: Settings, sigma: Sigma | None, guaranteed: bool
+    ) -> None:
+        uncorrected = None
+        if sigma is not None and isinstance(sigma.source, SigmaFromRatio):
+            uncorrected = correction.obstacle(self.learner, settings)
+        reason = sandwich.refusal(self.learner, method, settings, guaranteed, uncorrected)
+        if reason is not None:
+            raise ValueError(
+                f"cov_type='sandwich' is not valid for this fit: {reason}. Leave cov_type out."
+            )
+
     def _covariance(
-        self,
-        task: Task,
-        source: SigmaSource,
-        choice: Choice,
-        rule: DecisionRule,
-        final_shifts: Callable[[Array], Array] | None,
+        self, estimate: Estimate, rule: DecisionRule, final_shifts: Callable[[Array], Array] | None
     ) -> Covariance:
+        shared = self._shared
         if not self.learner.refits:
             return Covariance()
-        assert rule.profile.coef is not None
+        replaced = None
+        if shared.cov_type == "sandwich":
+            if not estimate.converged:
+                replaced = "that did not converge"
+            elif isinstance(estimate.source, SigmaFromRatio) and not rule.debiasing.corrected:
+                replaced = "without the bias correction"
+            else:
+                assert rule.scorer.coefficients is not None
+                return sandwich.Sandwich.of(estimate, rule.scorer.coefficients)
+        if replaced is not None:
+            warnings.warn(
+                f"The sandwich is not valid for a fit {replaced}, so the standard errors are the "
+                "bootstrap's. The notes of summary() give the cause.",
+                options.FitWarning,
+                stacklevel=_CALLER + 1,
+            )
+        task = estimate.task
         procedure = Procedure(
-            learner=self.learner,
+            learner=estimate.learner,
             task=task,
-            source=source,
-            path=rule.profile.coef,
-            k=rule.k,
-            reachable=within_reach(choice, task.settings, task.sample),
+            source=estimate.source,
+            path=estimate.path,
+            k=estimate.k,
+            reachable=within_reach(estimate.choice, task.settings, task.sample),
             final_shifts=final_shifts,
-            n_jobs=self._shared.n_jobs,
+            n_jobs=shared.n_jobs,
         )
-        return Bootstrap(int(self._shared.n_boot), self._shared.bootstrap, procedure)
+        return Bootstrap(int(shared.n_boot), shared.bootstrap, procedure)
 
     def _call(self, frame: ModelFrame, settings: Settings) -> Call:
         arguments = dict(self._arguments)
@@ -282,6 +318,20 @@ def _default_source(learner: Learner, task: Task) -> SigmaSource:
     if stage is None:
         return SigmaSource()
     return FirstStage(learner, replace(task, method=stage, test=None))
+
+
+def _debiased(plug_in: Estimate, frame: ModelFrame) -> tuple[Estimate, Debiasing]:
+    """Return the fit to report: the corrected one, or else with the default ridge reconsidered."""
+    debiasing = Debiasing()
+    if isinstance(plug_in.source, SigmaFromRatio) and plug_in.learner.refits:
+        variables = correction.Variables(frame.inputs, np.array(frame.varying), frame.levels)
+        estimate, debiasing = correction.correct(plug_in, variables)
+        if debiasing.corrected:
+            return estimate, debiasing
+    estimate, note = ridge.reconsider(plug_in, frame.encoder.features.scaling.restore)
+    if note is not None:
+        debiasing = replace(debiasing, notes=(*debiasing.notes, note))
+    return estimate, debiasing
 
 
 def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:

@@ -23,7 +23,7 @@ SOLVERS = ("lbfgs", "sgd", "newton")
 
 #: A fit has converged when no entry of its gradient, on standardised columns, is above this.
 TOLERANCE = 1e-6
-#: Without a ridge, a further Newton step must also be under this, relative to the coefficients,
+#: Unless every slope has a ridge, a further Newton step must also be under this share of them,
 _MAX_RELATIVE_STEP = 1e-4
 #: and the Hessian's least eigenvalue must be over this, relative to its largest.
 _MIN_RELATIVE_EIGENVALUE = 1e-13
@@ -137,7 +137,7 @@ def check(risk: Risk, coef: Array, local: Evaluation | None = None) -> Solution:
     hessian = risk.hessian(local)
     inverse = np.linalg.inv(hessian)
     converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
-    if not risk.penalty.any():
+    if not risk.penalty.any() or not risk.penalty[:, 1:].all():
         # The gradient also vanishes on the way to infinity, where Newton's steps stay long,
         step = np.einsum("bij,bj->bi", inverse, local.gradient)
         converged &= np.abs(step).max(axis=1) < _MAX_RELATIVE_STEP * (1 + np.abs(coef).max(axis=1))
@@ -188,7 +188,7 @@ def _method_of_multipliers(
     return solution
 
 
-def newton(risk: Risk, start: Array) -> Array:
+def newton(risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS) -> Array:
     """Run damped Newton steps on the whole batch at once, retiring each fit as it finishes.
 
     There is no inner loop for a line search: each round tries one step per fit, so a fit that
@@ -199,7 +199,7 @@ def newton(risk: Risk, start: Array) -> Array:
     coef = start
     step = np.zeros_like(start)
     lowest = np.full(len(start), np.inf)
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(most_steps):
         # 1. Take each fit's step unless it raises the risk.
         trial = risk.at(coef + step)
         accepted = trial.value <= lowest + _NOISE * np.abs(lowest)

@@ -14,6 +14,8 @@ from .._methods.base import Fact
 
 #: Maps rows of estimates, (sets, estimates), to rows of other quantities, (sets, quantities).
 Quantities: TypeAlias = Callable[[Array], Array]
+#: The step of the delta method's difference quotients, in standard errors.
+_STEP = 0.01
 
 
 class Covariance:
@@ -49,6 +51,8 @@ class Covariance:
 
     def mapped(self, function: Quantities) -> Covariance:
         """Return the covariance of a function of the estimates."""
+        if self.available():
+            raise NotImplementedError
         return self
 
     def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Covariance]:
@@ -143,3 +147,48 @@ class Draws(FromDraws):
     @classmethod
     def from_record(cls, record: Record, size: int) -> Self:
         return cls(record.array("values", (None, size)))
+
+
+class FromMatrix(Covariance):
+    """A covariance that is known as a matrix, and reaches other quantities by the delta method."""
+
+    #: (estimates,): those whose covariance it is.
+    estimates: Array
+
+    def available(self) -> bool:
+        return True
+
+    def mapped(self, function: Quantities) -> Known:
+        return self.derived(function, self.estimates)[1]
+
+    def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Known]:
+        # Step along the principal axes of the correlations, so that the units do not matter.
+        errors = self.errors()
+        scale = np.where(errors > 0, errors, 1.0)
+        variances, axes = np.linalg.eigh(self.cov() / np.outer(scale, scale))
+        steps = _STEP * (axes * np.sqrt(np.maximum(variances, 0))).T * scale
+        values = function(np.vstack([estimates, estimates + steps, estimates - steps]))
+        above, below = np.split(values[1:], 2)
+        changes = (above - below) / (2 * _STEP)
+        return values[0], Known(values[0], changes.T @ changes)
+
+
+@register
+@dataclass(frozen=True)
+class Known(FromMatrix):
+    """A matrix that has been worked out: (estimates, estimates)."""
+
+    kind = "matrix"
+
+    estimates: Array
+    matrix: Array
+
+    def cov(self) -> Array:
+        return self.matrix
+
+    def record(self) -> Record:
+        return Record(self.kind, estimates=self.estimates, matrix=self.matrix)
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        return cls(record.array("estimates", (size,)), record.array("matrix", (size, size)))

@@ -172,6 +172,8 @@ class Learner:
     needs_penalty: ClassVar[bool] = False
     #: Whether it has a `refitter`. Its fits are then cheap, and have standard errors.
     refits: ClassVar[bool] = False
+    #: Whether its coefficients are the formula's own, which a default penalty must not bias.
+    debiases: ClassVar[bool] = False
 
     #: The user's arguments of these names.
     model: Any = None

@@ -38,6 +38,7 @@ class Kernel(Linear):
     scorer = KernelScorer
     takes = frozenset({"groups"})
     needs_penalty = True
+    debiases = False
 
     def needs_hessian(self, settings: Settings) -> bool:
         return False  # its Hessian is over the landmarks

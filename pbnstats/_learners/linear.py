@@ -95,6 +95,7 @@ class Linear(Learner):
     solvers = SOLVERS
     takes = frozenset({"l1_ratio", "groups"})
     refits = True
+    debiases = True
 
     def needs_hessian(self, settings: Settings) -> bool:
         return not settings.l1_ratio  # the lasso's is only over the columns that it keeps

@@ -39,6 +39,8 @@ class LinearRisks:
         self._ridge, self._lasso = penalties(
             workspace, counts.times, settings.alpha, settings.l1_ratio, rescale
         )
+        if settings.ridged:
+            self._ridge *= np.isin(np.arange(self._ridge.shape[1]), settings.ridged)
 
     def at(self, k: float) -> Risk:
         return self._risk(self._weights(k))

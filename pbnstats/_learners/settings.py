@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from .._core.losses import LOSSES, Loss
@@ -38,6 +38,8 @@ class Settings:
     tuned: bool = False
     #: False fits as the first release did, with none of the corrections made since.
     debias: bool = False
+    #: If the default ridge was dropped, the columns that keep it because they separate the groups.
+    ridged: tuple[int, ...] | None = None
 
     @property
     def uses_phi(self) -> bool:
@@ -60,6 +62,10 @@ class Settings:
         needs_one = self.gated or (self.uses_phi and self.phi is None)
         return sorted({*self.grid, 1.0} if needs_one else self.grid)
 
+    def without_ridge(self, but_on: tuple[int, ...] = ()) -> Self:
+        """Return the settings with the default ridge dropped, `but_on` some columns."""
+        return replace(self, alpha=None if but_on else 0.0, ridged=but_on)
+
     def record(self) -> Record:
         return Record(
             "settings",
@@ -76,6 +82,7 @@ class Settings:
             gated=self.gated,
             tuned=self.tuned,
             debias=self.debias,
+            ridged=None if self.ridged is None else list(self.ridged),
         )
 
     @classmethod
@@ -99,4 +106,5 @@ class Settings:
             gated=record.flag("gated"),
             tuned=record.flag("tuned"),
             debias=bool(record.added(record.flag, "debias")),
+            ridged=record.added(record.items, "ridged", int),
         )

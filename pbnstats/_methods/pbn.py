@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import logit
 
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
@@ -70,8 +71,20 @@ class PbN(Method):
         pi = prior_of(self.prior, counts)
         ratio = np.exp(np.minimum(log_ratio, _LARGEST_LOG_RATIO))
         negative = 1 / (1 + pi / (1 - pi) * ratio)
-        unseen_share = 1 - self.rho(counts) / (1 - pi)
-        return np.clip(1 - unseen_share * negative, SIGMA_FLOOR, 1.0)
+        return np.clip(1 - self._unseen_share(counts) * negative, SIGMA_FLOOR, 1.0)
+
+    def log_ratio(self, counts: Counts, sigma: Array) -> Array:
+        """Undo `sigma`, as far as its floor and rounding allow."""
+        negative = np.clip(self._chance_of_negative(counts, sigma), _ROUNDING, 1 - _ROUNDING)
+        return -logit(negative) - logit(prior_of(self.prior, counts))
+
+    def _unseen_share(self, counts: Counts) -> Array:
+        """Return λ, (samples, 1): the share of the negatives that cannot be observed."""
+        return 1 - self.rho(counts) / (1 - prior_of(self.prior, counts))
+
+    def _chance_of_negative(self, counts: Counts, sigma: Array) -> Array:
+        """Return q, (samples, rows): the chance of being negative, for which σ̃ = 1 - λ q."""
+        return np.minimum((1 - sigma) / np.maximum(self._unseen_share(counts), _ROUNDING), 1)
 
     @property
     def rho_origin(self) -> str:
@@ -124,3 +137,41 @@ class PbN(Method):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(record.number("prior"), given_rho=record.optional(record.number, "given_rho"))
+
+
+@dataclass(frozen=True)
+class CorrectedPbN(PbN):
+    """The same risk, with a term that makes it insensitive, to first order, to errors in σ̃.
+
+    σ̃ implies e, the chance that a row of S is one of bN. The weight w is a function of e, and each
+    row's is moved along its tangent from e to the row's own label y: w + dw/de (y - e). The mean
+    of y is the true e, so that only the square of σ̃'s error is left. Weights can be negative.
+    """
+
+    def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
+        assert sigma is not None
+        plug_in = super().weights_by_k(counts, sigma)
+        pi = prior_of(self.prior, counts)
+        # The odds of bN among the rows, over those of a negative in the population.
+        a = (counts.size(OTHER) / counts.size(POSITIVE))[:, None] * pi / (1 - pi)
+        q = self._chance_of_negative(counts, sigma)
+        d = a * q + 1 - q
+        residual = (counts.group == OTHER) - a * q / d
+        # dw/de = dw/dσ̃ dσ̃/dq dq/de = k σ̃^(-k-1) λ d² / a.
+        pooled = (pi + self.rho(counts)) * shares(counts.times)
+        tangent = pooled * self._unseen_share(counts) * d**2 / a * residual
+
+        def weights(k: float) -> Weights:
+            w_pos, w_neg = plug_in(k)
+            return w_pos, w_neg + k * sigma ** (-k - 1) * tangent
+
+        return weights
+
+    def cancels_at_one(self, counts: Counts) -> bool:
+        """Return whether σ̃ cancels at k = 1, which leaves the risk of PN weighted by the prior.
+
+        It does if S is a sample of the observable cases, and if no negative is unseen.
+        """
+        odds = counts.size(OTHER) / counts.size(POSITIVE)
+        matched = np.isclose(self.rho(counts), prior_of(self.prior, counts) * odds, atol=0)
+        return bool((matched | (self._unseen_share(counts) < _ROUNDING)).all())

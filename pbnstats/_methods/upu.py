@@ -23,6 +23,10 @@ class PositiveUnlabeled(Method):
 
     groups = (POSITIVES, UNLABELED)
     held_out_floor = 0.0
+    no_sandwich = (
+        "the PU risk is a difference of two means, and the sandwich can understate its errors by a "
+        "quarter"
+    )
 
     #: Whether the positives were taken out of the unlabeled rows, and must be counted back in.
     single: bool = False

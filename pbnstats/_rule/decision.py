@@ -17,9 +17,10 @@ from .._learners.base import LEARNERS, Learner, Scorer, Task
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
 from .._methods.base import Fact, Method
+from .debiasing import Debiasing
 from .gate import Gate, GateInputs
 from .guarantee import Guarantee, SetAside
-from .selection import Choice
+from .selection import LOWEST_PHI, Choice
 
 _ON_VALIDATION = "on the validation positives"
 #: A note says so when the false-negative rate reached is further than this from φ.
@@ -27,13 +28,21 @@ _NOTABLE_GAP = 0.02
 
 
 class Profile(NamedTuple):
-    """The fit at each of `Settings.path`, before calibration."""
+    """The fit at each of `Settings.path`, before any bias correction and calibration."""
 
     #: (path,): the out-of-sample false-negative rate, NaN if not measured; and convergence.
     fnr: Array
     converged: Array
     #: (path, coefficients), if the score has coefficients.
     coef: Array | None
+
+    @classmethod
+    def of(cls, choice: Choice) -> Self:
+        coef = None
+        if choice.path[0].model.coefficients is not None:
+            coef = np.array([candidate.model.coefficients for candidate in choice.path])
+        converged = np.concatenate([candidate.converged for candidate in choice.path])
+        return cls(choice.path_fnr[0], converged, coef)
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ class DecisionRule:
     boundary_fnr: float
     #: How positives were scored out of sample, in words.
     measured: str
+    debiasing: Debiasing
     gate: Gate | None = None
     guarantee: Guarantee | None = None
     #: If the fit itself needed no rate, this scores positives out of sample when one is asked for.
@@ -60,26 +70,27 @@ class DecisionRule:
     # Making it.
 
     @classmethod
-    def chosen(cls, choice: Choice, learner: Learner, task: Task) -> Self:
+    def chosen(cls, choice: Choice, learner: Learner, task: Task, debiasing: Debiasing) -> Self:
         """Return the boundary that was chosen for the observed sample."""
         best = choice.path[choice.best[0]]
         calibration = float(choice.shift[0])
-        coef = None
-        if best.model.coefficients is not None:
-            coef = np.array([candidate.model.coefficients for candidate in choice.path])
-        converged = np.concatenate([candidate.converged for candidate in choice.path])
         unmeasured = best.held_out is None
         return cls(
             settings=task.settings,
             scorer=best.model.shifted(calibration),
-            profile=Profile(choice.path_fnr[0], converged, coef),
+            profile=Profile.of(choice),
             k=float(best.k),
             calibration=calibration,
             boundary_phi=float(choice.phi[0]),
             boundary_fnr=float(choice.fnr[0]),
             measured=_ON_VALIDATION if task.sample.validation else learner.held_out_by(task),
+            debiasing=debiasing,
             measure=partial(learner.held_out, task, best.model, best.k) if unmeasured else None,
         )
+
+    def after_search(self, search: Choice, grid: tuple[float, ...]) -> Self:
+        """Return a corrected rule with the plug-in fits that chose its k from `grid`."""
+        return replace(self, settings=replace(self.settings, grid=grid), profile=Profile.of(search))
 
     def with_gate(self, choice: Choice, sample: Sample, inputs: GateInputs, prior: float) -> Self:
         """Return the rule with a novelty gate, which takes the rest of φ."""
@@ -129,7 +140,14 @@ class DecisionRule:
     @property
     def failed(self) -> bool:
         """Whether the chosen fit did not converge."""
-        return not self.profile.converged[self.settings.path.index(self.k)]
+        on_path = self.profile.converged[self.settings.path.index(self.k)]
+        return not (on_path or self.debiasing.corrected)
+
+    @property
+    def searched_phi(self) -> float:
+        """The rate that the search along the `profile` aimed at."""
+        searched = self.debiasing.searched_phi
+        return self.boundary_phi if searched is None else searched
 
     @property
     def phi(self) -> float | None:
@@ -169,9 +187,13 @@ class DecisionRule:
     def k_fact(self, heading: str) -> Fact:
         grid = self.settings.grid
         among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
+        if self._follows_fit_at_one and self.k == 1 and self.boundary_phi > LOWEST_PHI:
+            among = "by construction, with no phi"
         return heading, f"{self.k:.4g} ({among if len(grid) > 1 else 'fixed'})"
 
     def adjustment_facts(self) -> Iterator[Fact]:
+        if self.debiasing.fact is not None:
+            yield "Bias correction", self.debiasing.fact
         calibrated = self.settings.calibrate
         yield "Intercept shift", f"{self.shift:+.4f}" if calibrated else "none (not calibrated)"
         if self.gate is not None:
@@ -190,9 +212,12 @@ class DecisionRule:
             yield "Guarantee", f"{promise}; threshold at {place}"
 
     def tuning_notes(self, method: Method) -> Iterator[str]:
-        """Yield notes on the choice of k, and on a φ that was not reached."""
+        """Yield notes on debiasing, on the choice of k, and on a φ that was not reached."""
         settings = self.settings
         grid = settings.grid
+        yield from self.debiasing.notes
+        if self._follows_fit_at_one and 1.0 in grid:
+            yield self._default_phi_note()
         if method.aims_at_phi and len(grid) > 1 and self.k in (grid[0], grid[-1]):
             closed = "The intercept shift closes any gap to φ."
             remedy = closed if settings.calibrate else "Widen k, or use calibrate=True."
@@ -234,6 +259,7 @@ class DecisionRule:
             boundary_phi=self.boundary_phi,
             boundary_fnr=self._memo.get("fnr", self._measured_fnr),
             measured=self.measured,
+            debiasing=self.debiasing.record(),
             gate=self.gate and self.gate.record(),
             guarantee=self.guarantee and self.guarantee.record(),
         )
@@ -245,6 +271,7 @@ class DecisionRule:
         gate = record.optional(record.child, "gate", "gate")
         guarantee = record.optional(record.child, "guarantee", "guarantee")
         record.require(settings.gated == (gate is not None), "gate", "does not match the settings")
+        debiasing = record.added(record.child, "debiasing", "debiasing")
         n_fits = len(settings.path)
         profile = Profile(
             record.array("path_fnr", (n_fits,), finite=False),
@@ -261,6 +288,7 @@ class DecisionRule:
             boundary_phi=record.number("boundary_phi", finite=False),
             boundary_fnr=record.number("boundary_fnr", finite=False),
             measured=record.text("measured"),
+            debiasing=Debiasing() if debiasing is None else Debiasing.from_record(debiasing),
             gate=None if gate is None else Gate.from_record(gate, n_variables),
             guarantee=None if guarantee is None else Guarantee.from_record(guarantee),
         )
@@ -268,6 +296,27 @@ class DecisionRule:
     @property
     def _guaranteed_shift(self) -> float:
         return 0.0 if self.guarantee is None else self.guarantee.shift
+
+    @property
+    def _follows_fit_at_one(self) -> bool:
+        """Whether φ is the rate at k = 1, or its floor."""
+        return self.settings.phi is None and self.settings.uses_phi and self.gate is None
+
+    def _default_phi_note(self) -> str:
+        if self.k != 1 or self.boundary_phi <= LOWEST_PHI:
+            return (
+                f"With no phi, φ is the false-negative rate at k = 1, but at least {LOWEST_PHI}. "
+                "That floor binds here, and so moves the fit from the regression weighted by the "
+                "prior."
+            )
+        if self.debiasing.cancelled:
+            relation = "is the regression weighted by the prior, as from pn(prior=)"
+        else:
+            relation = "approximates the regression weighted by the prior, pn(prior=)"
+        return (
+            "With no phi, φ is the false-negative rate at k = 1, so k* is 1 by construction and "
+            f"nothing was searched for. The fit {relation}. Give phi to move the boundary."
+        )
 
     def _measured_fnr(self) -> float:
         held_out = None if self.measure is None else self.measure()

@@ -68,7 +68,7 @@ def choose(
         path_fnr = np.column_stack([scores.fnr() for scores in held_out])
     else:
         path_fnr = np.full(converged.shape, np.nan)
-    phi = _target(settings, path_fnr[:, np.argmin(np.abs(values - 1))])
+    phi = target(settings, path_fnr[:, np.argmin(np.abs(values - 1))])
 
     # 3. Take the best on the grid. Ties go to the k nearest 1.
     if settings.uses_risk:
@@ -104,7 +104,7 @@ def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[fl
     return tuple(k for k in settings.grid if k in near)
 
 
-def _target(settings: Settings, rate_at_one: Array) -> Array:
+def target(settings: Settings, rate_at_one: Array) -> Array:
     """Return (samples,): the boundary's false-negative rate to aim at, given its rate at k = 1."""
     if settings.gated:
         eased = _GATED_SHARE * rate_at_one
@@ -125,4 +125,4 @@ def _cannot_be_beaten(candidate: Candidate[Any], settings: Settings) -> bool:
     if candidate.k != nearest_one or nearest_one not in settings.grid:
         return False
     rate = candidate.held_out.fnr()
-    return bool((rate == _target(settings, rate)).all())
+    return bool((rate == target(settings, rate)).all())

@@ -47,6 +47,16 @@ class Ratio:
 
 
 @dataclass(frozen=True)
+class FixedRatio(Ratio):
+    """An estimate, (rows,), that is the same in every resample."""
+
+    values: Array
+
+    def __call__(self, counts: Counts) -> Array:
+        return np.broadcast_to(self.values, counts.times.shape)
+
+
+@dataclass(frozen=True)
 class KernelRatio(Ratio):
     """From the kernel densities of the positives and of the negatives among `points`."""
 

@@ -1,0 +1,54 @@
+"""The fit to the observed sample, as debiasing and the covariances pass it on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._core.sample import Array
+from .._core.workspace import Workspace
+from .._learners.base import Learner, Task
+from .._learners.linear_risks import LinearRisks
+from .._rule.selection import Choice, choose
+from .._sigma.sources import SigmaSource
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What was fitted, how, and what was chosen."""
+
+    learner: Learner
+    task: Task
+    #: Gives σ for a resample.
+    source: SigmaSource
+    choice: Choice
+
+    @classmethod
+    def fitted(cls, learner: Learner, task: Task, source: SigmaSource) -> Self:
+        """Fit at each k, choose one, and calibrate it."""
+        return cls(learner, task, source, choose(learner.path(task), task.settings))
+
+    @property
+    def k(self) -> float:
+        return float(self.choice.path[self.choice.best[0]].k)
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.choice.path[self.choice.best[0]].converged[0])
+
+    @property
+    def path(self) -> Array:
+        """(values of k, coefficients), before calibration."""
+        return np.array([candidate.model.coefficients for candidate in self.choice.path])
+
+    def coef_at(self, k: float) -> Array:
+        """Return (1, coefficients): the fit at `k`, before calibration."""
+        return self.path[[self.task.settings.path.index(k)]]
+
+
+def observed_risks(task: Task) -> LinearRisks:
+    """Return the task's risks of a linear score on the sample as observed."""
+    sample = task.sample
+    return LinearRisks(Workspace(sample), task.method, task.settings, sample.counts(), task.sigma)

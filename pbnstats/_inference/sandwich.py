@@ -1,0 +1,219 @@
+"""The sandwich covariance, at the chosen k and through the calibration of the intercept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._core.influence import by_unit, covariance, influence, unit_weights
+from .._core.matrix import Matrix
+from .._core.memo import Memo
+from .._core.record import Record
+from .._core.sample import Array, Sample, shares
+from .._core.solvers import check
+from .._learners.base import Learner
+from .._learners.heldout import HeldOut
+from .._learners.settings import Settings
+from .._methods.base import Fact, Method
+from .._methods.pbn import CorrectedPbN
+from .._rule.selection import target
+from .covariance import FromMatrix, register
+from .estimate import Estimate, observed_risks
+
+#: The calibrated intercept's error needs this many distinct scores of positives near the boundary.
+_FEW_SCORES = 8
+#: The window around a quantile takes at most this share of the rows beyond it.
+_MOST_OF_TAIL = 0.75
+#: The step by which the target's slope in the rate at k = 1 is found.
+_RATE_STEP = 1e-9
+#: Fewer degrees of freedom than this widen a covariance no further.
+_LEAST_FREEDOM = 4
+
+
+def refusal(
+    learner: Learner, method: Method, settings: Settings, guaranteed: bool, uncorrected: str | None
+) -> str | None:
+    """Return why the sandwich is not valid for a call. `uncorrected` says why σ̃ is a plug-in."""
+    if not learner.refits:
+        return "this model has no coefficients"
+    if method.no_sandwich is not None:
+        return method.no_sandwich
+    if settings.l1_ratio:
+        return "the lasso chooses its columns, which no formula for a smooth fit allows for"
+    if settings.loss.no_newton:
+        return f"the {settings.loss.name} loss has no dependable curvature"
+    if uncorrected is not None:
+        return (
+            f"it would leave out the noise in σ̃, since there is no bias correction ({uncorrected})"
+        )
+    if guaranteed or (settings.calibrate and settings.phi == 0):
+        return "the intercept is set by one of the lowest scores, and so is far from normal"
+    return None
+
+
+class _Worked(NamedTuple):
+    matrix: Array
+    #: Whether too few distinct scores lie near a calibrated boundary.
+    sparse: bool
+
+
+@register
+class Sandwich(FromMatrix):
+    """Worked out on first use. `searched` is whether k was chosen from a grid."""
+
+    kind = "sandwich"
+
+    def __init__(self, estimates: Array, work: Callable[[], _Worked], searched: bool) -> None:
+        self.estimates = estimates
+        self._work = work
+        self._searched = searched
+        self._memo = Memo()
+
+    @classmethod
+    def of(cls, estimate: Estimate, coef: Array) -> Self:
+        """Return the covariance of `coef`, the estimate's calibrated coefficients."""
+        return cls(coef, partial(_work_out, estimate), len(estimate.task.settings.grid) > 1)
+
+    def cov(self) -> Array:
+        return self._worked().matrix
+
+    @property
+    def wanted(self) -> bool:
+        return True
+
+    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+        units = "HC3" if n_clusters is None else f"on {n_clusters} clusters"
+        yield "Standard errors", f"sandwich, {units}; {intervals} intervals"
+
+    def method_notes(self) -> Iterator[str]:
+        if self._searched:
+            yield "The sandwich holds k at its chosen value, and does not cover that choice."
+        if self._worked().sparse:
+            yield (
+                "Few distinct scores of positives lie near the boundary, so the sandwich's error "
+                "of the intercept, and of any prediction, is rough. Prefer the bootstrap for those."
+            )
+
+    def record(self) -> Record:
+        matrix, sparse = self._worked()
+        return Record(
+            self.kind,
+            estimates=self.estimates,
+            matrix=matrix,
+            sparse=sparse,
+            searched=self._searched,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        done = partial(_Worked, record.array("matrix", (size, size)), record.flag("sparse"))
+        return cls(record.array("estimates", (size,)), done, record.flag("searched"))
+
+    def _worked(self) -> _Worked:
+        return self._memo.get("worked", self._work)
+
+
+class _Boundary(NamedTuple):
+    """The positives around a threshold on their out-of-sample scores."""
+
+    #: (rows,): what one observation of each row adds to the share under the threshold.
+    rate_moves: Array
+    #: The rise in score per share of the positives there, and their mean row, (coefficients,).
+    sparsity: float
+    mean_row: Array
+    n_scores: int
+
+
+def _work_out(estimate: Estimate) -> _Worked:
+    task = estimate.task
+    sample = task.sample
+    choice = estimate.choice
+    risks = observed_risks(task)
+
+    def moves_at(k: float) -> Array:
+        return influence(sample, check(risks.at(k), estimate.coef_at(k)), task.method.stratified)
+
+    def boundary_at(k: float, shift: float) -> _Boundary:
+        held_out = choice.path[task.settings.path.index(k)].held_out
+        assert held_out is not None
+        return _boundary(sample.validation or sample, held_out, -shift)
+
+    moves = moves_at(estimate.k)
+    follows = _slope_of_target(estimate) if task.settings.calibrate else 0.0
+    if not task.settings.calibrate or (estimate.k == 1 and follows == 1):
+        return _Worked(_covariance(estimate, moves), sparse=False)
+
+    # The intercept is minus the φ quantile of the positives' scores without it. That quantile
+    # moves with the slopes, with the positives that were drawn, and with any estimated φ.
+    boundary = boundary_at(estimate.k, choice.shift[0])
+    intercept = -moves[:, 1:] @ boundary.mean_row[1:]
+    rate_moves = boundary.rate_moves
+    if follows:
+        at_one = boundary_at(1.0, 0.0)
+        rate_moves = rate_moves - follows * at_one.rate_moves
+        if at_one.sparsity:
+            factor = follows * boundary.sparsity / at_one.sparsity
+            intercept += factor * (moves_at(1.0) @ at_one.mean_row)
+    drawn = boundary.sparsity * by_unit(sample.validation or sample, rate_moves)
+    moves[:, 0] = intercept if sample.validation else intercept + drawn
+    matrix = _covariance(estimate, moves)
+    if sample.validation:
+        matrix[0, 0] += unit_weights(sample.validation) @ drawn**2
+    return _Worked(matrix, boundary.n_scores < _FEW_SCORES)
+
+
+def _covariance(estimate: Estimate, moves: Array) -> Array:
+    """Return the covariance; for a corrected fit, widened for its own noise.
+
+    The weights of such a fit leave much to a few negatives, and a sample that lacks those has both
+    a steep slope and a small sandwich. So the variance is that of Student's t (as in Kauermann and
+    Carroll, 2001), with Satterthwaite's degrees of freedom averaged over all directions.
+    """
+    sample = estimate.task.sample
+    matrix = covariance(sample, moves)
+    if not isinstance(estimate.task.method, CorrectedPbN):
+        return matrix
+    size = len(matrix)
+    scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
+    distances = Matrix(moves).quadratic(np.linalg.pinv(matrix / scale)[None] / scale)[0]
+    fourth_powers = 3 * (unit_weights(sample) @ distances**2) / (size * (size + 2))
+    freedom = max(2 / fourth_powers, _LEAST_FREEDOM)
+    return matrix * freedom / (freedom - 2)
+
+
+def _slope_of_target(estimate: Estimate) -> float:
+    """Return how fast the rate aimed at follows the rate at k = 1; 0 if it is fixed."""
+    settings = estimate.task.settings
+    if 1.0 not in settings.path:
+        return 0.0
+    rate = estimate.choice.path_fnr[0, settings.path.index(1.0)]
+    low, high = target(settings, rate + np.array([0, _RATE_STEP]))
+    return round(float(high - low) / _RATE_STEP, 3)
+
+
+def _boundary(sample: Sample, held_out: HeldOut, threshold: float) -> _Boundary:
+    """Describe the positives in a window around the threshold, of Hall and Sheather's width."""
+    assert held_out.rows is not None
+    scores = held_out.scores[0]
+    times = held_out.counts[0]
+    n = times.sum()
+    missed = scores < threshold
+    rate = times @ missed / n
+    rate_moves = np.zeros(len(sample.x))
+    rate_moves[held_out.rows] = (missed - rate) / n
+
+    level = np.clip(rate, 1 / (n + 1), n / (n + 1))
+    z = ndtri(level)
+    shape = 1.5 * np.exp(-(z**2)) / (2 * np.pi) / (2 * z**2 + 1)
+    half = min((ndtri(0.975) ** 2 * shape / n) ** (1 / 3), _MOST_OF_TAIL * min(level, 1 - level))
+    order = np.argsort(scores)
+    ranks = np.searchsorted(np.cumsum(shares(times[order])), [level - half, level + half])
+    low, high = scores[order[ranks]]
+    inside = (scores >= low) & (scores <= high)
+    mean_row = shares(times[inside]) @ sample.x[held_out.rows[inside]]
+    n_scores = len(np.unique(scores[inside].round(6)))
+    return _Boundary(rate_moves, float(high - low) / (2 * half), mean_row, n_scores)

@@ -1,0 +1,43 @@
+"""What was done about the biases of a plug-in fit, as the summary and saved files keep it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+from .._core.record import Record
+
+
+@dataclass(frozen=True)
+class Debiasing:
+    """The default is for a fit of which there is nothing to say."""
+
+    #: The summary's line on the correction for σ̃, and its notes on that and on the ridge.
+    fact: str | None = None
+    notes: tuple[str, ...] = ()
+    #: If the fit is the corrected one: the rate that the plug-in fits' search for k aimed at.
+    searched_phi: float | None = None
+    #: Whether σ̃ cancelled, which leaves the regression weighted by the prior.
+    cancelled: bool = False
+
+    @property
+    def corrected(self) -> bool:
+        return self.searched_phi is not None
+
+    def record(self) -> Record:
+        return Record(
+            "debiasing",
+            fact=self.fact,
+            notes=list(self.notes),
+            searched_phi=self.searched_phi,
+            cancelled=self.cancelled,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(
+            fact=record.optional(record.text, "fact"),
+            notes=record.items("notes", str),
+            searched_phi=record.optional(record.number, "searched_phi"),
+            cancelled=record.flag("cancelled"),
+        )
