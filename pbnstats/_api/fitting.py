@@ -6,6 +6,7 @@ The shared arguments repeat in each signature, so that help() and scikit-learn c
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._core import options
+from .._core.losses import LOSSES
 from .._core.sample import POSITIVE
 from .._formula.frame import ModelFrame
 from .._learners.settings import DEFAULT_GRID
 from .._learners.training import Training
 from .._methods.base import Prior, prior_of
-from .._methods.nnpu import NNPU
+from .._methods.nnpu import NNPU, loss_in_place_of_sigmoid
 from .._methods.pbn import PbN
 from .._methods.pconf import Pconf
 from .._methods.pn import PN
@@ -338,7 +340,7 @@ def nnpu(
     gamma: float = 1.0,
     positive: Any = None,
     model: Any = "linear",
-    loss: str = "sigmoid",
+    loss: str | None = None,
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
@@ -357,7 +359,6 @@ def nnpu(
 ) -> Results:
     """Fit a classifier to positives and unlabeled rows, by the non-negative PU risk.
 
-    The default sigmoid loss classifies best, but gives no log-odds; ``loss="logistic"`` does.
     A network, or ``solver="sgd"``, is trained by the mini-batch algorithm of Kiryo et al. (2017).
     The other solvers find the exact minimum.
 
@@ -375,7 +376,11 @@ def nnpu(
         The part of the risk that belongs to the negatives may fall to ``-beta``.
     gamma : float
         For mini-batches: the step that lifts a batch back over ``-beta`` is scaled by this.
-    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
+    loss : str, optional
+        As in `pbn`. By default the sigmoid, which classifies best but gives no log-odds. At extreme
+        priors it ranks rows badly, so the default is the logistic loss at 0.15 or less and, except
+        for a network, the squared loss over 0.9. With ``debias=False`` it is always the sigmoid.
+    positive, model, alpha, l1_ratio, solver, debias, weights, groups, offset
         As in `pbn`.
     cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -393,13 +398,21 @@ def nnpu(
     """
     pipeline = Pipeline(NNPU, locals())
     beta = options.number("beta", beta, 0, np.inf, "[)")
-    settings = pipeline.settings(gamma=options.number("gamma", gamma, 0, 1, "[]"))
+    # The default loss waits for the prior. Until then one stands in that every solver can fit.
+    settings = pipeline.settings("logistic", gamma=options.number("gamma", gamma, 0, 1, "[]"))
     if settings.solver not in ("sgd", "adam"):
         options.only_for("mini-batches (solver='sgd', or a network)", gamma=gamma != 1)
     single = options.is_single(sampling)
     frame = pipeline.read(settings)
     pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline)
-    return pipeline.fit(frame, NNPU(pi, estimated, single, beta), settings)
+    by_prior = None
+    if loss is None:
+        if settings.debias:
+            found = prior_of(pi, frame.sample.counts()).item()
+            by_prior = loss_in_place_of_sigmoid(found, exact=pipeline.learner.refits)
+        settings = replace(settings, loss=LOSSES[by_prior or "sigmoid"])
+        options.check_solver(solver, settings.loss)
+    return pipeline.fit(frame, NNPU(pi, estimated, single, beta, by_prior), settings)
 
 
 @fits(PUbN)

@@ -69,7 +69,7 @@ class SharedArguments:
 
     positive: Any = None
     model: Any = "linear"
-    loss: str = "logistic"
+    loss: str | None = "logistic"
     alpha: float | str | None = None
     l1_ratio: float = 0.0
     solver: str | None = None
@@ -104,7 +104,7 @@ class Pipeline:
         self._shared = SharedArguments(**{name: self._arguments[name] for name in names})
         self.learner = _learner(self._shared)
 
-    def settings(self, **own: Any) -> Settings:
+    def settings(self, default_loss: str | None = None, **own: Any) -> Settings:
         """Check the shared options, and return them with the method's `own`."""
         shared = self._shared
         learner = self.learner
@@ -112,17 +112,14 @@ class Pipeline:
         options.choice("bootstrap", shared.bootstrap, SCHEMES)
         options.jobs(shared.n_jobs)
         options.replicates(shared.n_boot)
-        loss = LOSSES[options.choice("loss", shared.loss, LOSSES)]
+        asked = default_loss if shared.loss is None else shared.loss
+        loss = LOSSES[options.choice("loss", asked, LOSSES)]
         lasso = float(shared.l1_ratio)
         if lasso:
             options.only_for("a ridge, since the lasso has its own", solver=shared.solver)
         solver = shared.solver or learner.solvers[0]
         options.choice(learner.solver_noun, solver, learner.solvers)
-        if solver == "newton" and loss.no_newton:
-            raise ValueError(
-                f"solver='newton' cannot fit the {loss.name} loss: {loss.no_newton}. "
-                "Use solver='lbfgs' or 'sgd'."
-            )
+        options.check_solver(solver, loss)
         alpha = learner.default_alpha
         if shared.alpha not in (None, "cv"):
             ends = "()" if lasso or learner.needs_penalty else "[)"

@@ -48,7 +48,10 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "tau": _option("for pubn: a value, or a grid to choose it from", float, "T", nargs="+"),
     "sampling": _option("for upu and nnpu: case-control (default) or single"),
     "model": _option("linear (default), rbf or mlp"),
-    "loss": _option("logistic, sigmoid, squared, squared_hinge or double_hinge"),
+    "loss": _option(
+        "logistic (default), sigmoid, squared, squared_hinge or double_hinge; the default of nnpu "
+        "is sigmoid, except at extreme priors"
+    ),
     "alpha": _option("the penalty (default: 1/n), or cv", _number_or_word),
     "l1_ratio": _option("the lasso's share of the penalty (default: 0)", float, "R"),
     "solver": _option("lbfgs (default), newton or sgd"),

@@ -11,6 +11,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from .losses import Loss
+
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -125,6 +127,15 @@ def only_for(use: str, **arguments: Any) -> None:
     for name, value in arguments.items():
         if value is not None and value is not False:
             raise ValueError(f"{name} applies only to {use}. Leave it out.")
+
+
+def check_solver(solver: str | None, loss: Loss) -> None:
+    """Refuse a solver that cannot fit the loss."""
+    if solver == "newton" and loss.no_newton:
+        raise ValueError(
+            f"solver='newton' cannot fit the {loss.name} loss: {loss.no_newton}. "
+            "Use solver='lbfgs' or 'sgd'."
+        )
 
 
 def rho(value: Any, prior: float) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,23 @@ from .upu import PositiveUnlabeled
 
 #: A negatives' part this near its floor is taken to rest on it.
 _ON_FLOOR = 1e-3
+#: Up to the first prior and over the second, the sigmoid loss often gives a constant, and another
+#: loss ranks better for about the same accuracy. benchmarks/rare_outcomes.py measures that.
+_RARE = 0.15
+_COMMON = 0.9
+#: For each loss that can take the sigmoid's place by default: where it does.
+_WHERE = {"logistic": f"{_RARE} or less", "squared": f"over {_COMMON}"}
+
+
+def loss_in_place_of_sigmoid(prior: float, exact: bool) -> str | None:
+    """Return the default loss at this prior, unless that is the sigmoid.
+
+    `exact` says that the model is fitted to the risk's minimum. A network stops short of that, and
+    at high priors it then ranks best with the sigmoid.
+    """
+    if prior <= _RARE:
+        return "logistic"
+    return "squared" if exact and prior > _COMMON else None
 
 
 @dataclass(frozen=True)
@@ -21,10 +39,20 @@ class NNPU(PositiveUnlabeled):
     title = "Non-negative PU classification"
 
     beta: float = 0.0
+    #: The loss that took the sigmoid's place because of the prior, if none was asked for.
+    loss_by_prior: str | None = None
 
     @property
     def floor(self) -> float:
         return -self.beta
+
+    def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
+        if self.loss_by_prior is not None:
+            yield (
+                f"The {self.loss_by_prior} loss is the default at a prior of "
+                f"{_WHERE[self.loss_by_prior]}, where the sigmoid loss ranks rows worse and can "
+                "give them all the same score. Give loss= to choose another."
+            )
 
     def log_odds_note(self, fit: FinishedFit, estimates: str) -> str | None:
         _, negative = fit.risk_parts()
@@ -41,13 +69,17 @@ class NNPU(PositiveUnlabeled):
             prior_estimated=self.prior_estimated,
             single=self.single,
             beta=self.beta,
+            loss_by_prior=self.loss_by_prior,
         )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
+        loss = record.added(record.text, "loss_by_prior")
+        record.require(loss in (None, *_WHERE), "loss_by_prior", "is no default loss")
         return cls(
             prior=record.number("prior"),
             prior_estimated=record.flag("prior_estimated"),
             single=record.flag("single"),
             beta=record.number("beta"),
+            loss_by_prior=loss,
         )

@@ -254,7 +254,7 @@ class NNPUClassifier(_Classifier):
         gamma: float = 1.0,
         positive: Any = None,
         model: Any = "linear",
-        loss: str = "sigmoid",
+        loss: str | None = None,
         alpha: float | str | None = None,
         l1_ratio: float = 0.0,
         solver: str | None = None,
