@@ -17,6 +17,8 @@ _NEGATIVE_CURVATURE = -1e-18
 #: this much more in case the trace is zero.
 _RELATIVE_JITTER = 1e-15
 _ABSOLUTE_JITTER = 1e-30
+#: With more columns, a trial of Cholesky's method costs far less than the eigenvalues it may spare.
+_FEW_COLUMNS = 16
 
 
 class Evaluation(NamedTuple):
@@ -34,6 +36,11 @@ class Evaluation(NamedTuple):
     #: With a floor: a vector whose outer product is the curvature that the floor adds,
     #: (samples, coefficients).
     bend: Array | None = None
+
+    def of(self, which: Array) -> Evaluation:
+        """Return the evaluation of some of the samples."""
+        fields: list[Any] = [None if values is None else values[which] for values in self]
+        return Evaluation(*fields)
 
 
 @dataclass(frozen=True)
@@ -146,12 +153,28 @@ class Risk:
         if local.bend is not None:
             hessian += local.bend[:, columns, None] * local.bend[:, None, columns]
         if local.curvature.min() < _NEGATIVE_CURVATURE:
-            values, vectors = np.linalg.eigh(hessian)
-            hessian = (vectors * np.abs(values)[:, None]) @ vectors.swapaxes(1, 2)
+            _turn_negative_eigenvalues(hessian)
         trace = np.trace(hessian, axis1=1, axis2=2)
         jitter = _RELATIVE_JITTER * np.abs(trace) + _ABSOLUTE_JITTER
         hessian[:, diagonal, diagonal] += (damping + jitter)[:, None]
         return hessian
+
+
+def _turn_negative_eigenvalues(hessians: Array) -> None:
+    """Change the signs of any negative eigenvalues of each matrix, in place."""
+    which: Any = slice(None)
+    if hessians.shape[1] > _FEW_COLUMNS:
+        which = [not _is_positive_definite(hessian) for hessian in hessians]
+    values, vectors = np.linalg.eigh(hessians[which])
+    hessians[which] = (vectors * np.abs(values)[:, None]) @ vectors.swapaxes(1, 2)
+
+
+def _is_positive_definite(matrix: Array) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def risk_parts(loss: Loss, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:

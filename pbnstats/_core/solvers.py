@@ -207,9 +207,11 @@ def newton(risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS) -> Array:
         lowest = np.where(accepted, trial.value, lowest)
 
         # 2. Next try Newton's step from the new point, or less of the step that failed.
-        hessian = risk.hessian(trial, _damping(trial))
-        newton_step = -np.linalg.solve(hessian, trial.gradient[..., None])[..., 0]
-        step = np.where(accepted[:, None], newton_step, step / _NEWTON_BACKTRACK)
+        step = step / _NEWTON_BACKTRACK
+        if accepted.all():
+            step = _newton_step(risk, trial)
+        elif accepted.any():  # at a floor's corner most steps fail, and those need no Hessian
+            step[accepted] = _newton_step(risk[accepted], trial.of(accepted))
 
         # 3. A fit is done if that step is tiny, and so is taken untried, or promises no gain.
         tiny = accepted & (np.abs(step).max(axis=1) < _LAST_STEP)
@@ -227,6 +229,11 @@ def newton(risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS) -> Array:
             step = step[~done]
             lowest = lowest[~done]
     return result
+
+
+def _newton_step(risk: Risk, local: Evaluation) -> Array:
+    hessian = risk.hessian(local, _damping(local))
+    return -np.linalg.solve(hessian, local.gradient[..., None])[..., 0]
 
 
 def _damping(local: Evaluation) -> Array:
