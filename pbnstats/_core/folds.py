@@ -27,9 +27,9 @@ def fold_shares(x: Array, group: Array, weights: Array) -> Array:
     """
     # Line the observations up by group, then by place. A row's are those from `start` to `stop`.
     order = np.lexsort([place(x), group])
-    stop = np.empty(len(x), dtype=int)
+    stop = np.empty(len(x), dtype=np.int64)
     stop[order] = np.cumsum(weights[order])
-    start = stop - weights.astype(int)
+    start = stop - weights.astype(np.int64)
     return (_dealt(stop) - _dealt(start)) / weights
 
 

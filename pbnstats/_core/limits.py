@@ -14,6 +14,11 @@ COLUMNS = 20_000
 DENSE_COLUMNS = 5_000
 #: The most rows for kernel densities, whose time grows as the square.
 KERNEL_ROWS = 100_000
+#: The most that frequency weights add up to. Floats hold every whole number up to 9 times this.
+OBSERVATIONS = 1e15
+#: Rows are repeated by their weights up to this many rows, and this many entries.
+_REPEATED_ROWS = 100_000
+_REPEATED_ENTRIES = 2**24
 
 #: The estimate of a fit's memory counts this many arrays the size of the model matrix and, if
 #: the Hessian is needed whole, this many the size of that.
@@ -56,6 +61,11 @@ def check_size(rows: int, columns: int, dense: bool) -> None:
             f"{needed / _GIB:.1f} GiB, and the limit here is {limit / _GIB:.1f} GiB. Use fewer "
             "columns, sample the rows, or merge equal rows and give their counts as weights."
         )
+
+
+def most_repeated(rows: int, columns: int) -> int:
+    """Return how many rows a matrix may grow to, where they must be repeated by their weights."""
+    return max(2 * rows, min(_REPEATED_ROWS, _REPEATED_ENTRIES // max(columns, 1)))
 
 
 def _memory() -> float:

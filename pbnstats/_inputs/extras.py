@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.limits import OBSERVATIONS, TooLarge
 from .._core.sample import Array
 from .columns import column, numbers, refuse
 
@@ -18,6 +19,12 @@ def read_counts(weights: pd.Series | None, n: int) -> Array:
     weights = numbers(weights)
     remedy = "weights are frequencies: how many observations each row stands for."
     refuse(weights, (weights < 0) | (weights % 1 > 0), "which is not a whole number ≥ 0", remedy)
+    if weights.clip(upper=2 * OBSERVATIONS).sum() > OBSERVATIONS:
+        raise TooLarge(
+            f"The weights add up to more than the limit of {OBSERVATIONS:.0e} observations; the "
+            f"largest is {weights.max():.3g}. They are frequencies: how many observations each row "
+            "stands for. Give true counts, or scale them down."
+        )
     return weights.to_numpy()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._core.folds import fold_shares, leave_out
+from .._core.limits import most_repeated
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix, slices
 from .._core.one_step import Anchor, leave_one_out
@@ -182,9 +184,8 @@ class ClassifierRatio(Ratio):
         score = np.zeros(len(times))
         for fold in folds[folds.any(axis=1)]:
             rest = leave_out(times[None], times[None] * fold, self.sample.group)[0]
-            training = np.repeat(np.arange(len(times)), np.round(rest).astype(int))
             held = fold > 0
-            score[held] += fold[held] * self._log_odds(training, held)
+            score[held] += fold[held] * self._log_odds(np.round(rest), held)
 
         # Shift the scores to even odds, whatever class weights the classifier used.
         positives = shares(times, self.sample.positive)
@@ -195,10 +196,23 @@ class ClassifierRatio(Ratio):
 
         return score + brentq(imbalance, -_WIDEST_SHIFT, _WIDEST_SHIFT)
 
-    def _log_odds(self, training: Array, held: Array) -> Array:
+    def _fitted(self, times: Array) -> Any:
+        """Repeat each row so many `times`. If those are too many, weight the rows or thin them."""
         model = copy.deepcopy(self.classifier)
-        model.fit(self.x[training], self.sample.positive[training].astype(int))
-        chance = np.asarray(model.predict_proba(self.x[held]), dtype=float)
+        label = self.sample.positive.astype(int)
+        most = most_repeated(*self.x.shape)
+        if times.sum() > most:
+            if "sample_weight" in inspect.signature(model.fit).parameters:
+                rows = times > 0
+                model.fit(self.x[rows], label[rows], sample_weight=times[rows])
+                return model
+            times = np.ceil(times * (most / times.sum()))
+        rows = np.repeat(np.arange(len(times)), times.astype(int))
+        model.fit(self.x[rows], label[rows])
+        return model
+
+    def _log_odds(self, times: Array, held: Array) -> Array:
+        chance = np.asarray(self._fitted(times).predict_proba(self.x[held]), dtype=float)
         if chance.shape != (held.sum(), 2) or not ((chance >= 0) & (chance <= 1)).all():
             raise ValueError(
                 "The classifier given as sigma must return two probabilities per row from "

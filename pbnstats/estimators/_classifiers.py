@@ -15,8 +15,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._api.fitting import nnpu, pbn, pn, pubn, upu
 from .._api.results import Results
 from .._core import options
+from .._core.limits import most_repeated
 from .._core.sample import Array
+from .._inputs.arrays import Layout
 from .._inputs.extras import read_counts
+
+#: The column that holds the weights, where they cannot be given as an array.
+_WEIGHT = "(weight)"
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -79,10 +84,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             return pd.DataFrame(X, columns=self.feature_names_in_)
         return X
 
+    def _as_frame(self, X: Array) -> pd.DataFrame:
+        """Return the columns under the names that the fit knows them by."""
+        names = getattr(self, "feature_names_in_", Layout.of(X, None).names)
+        return pd.DataFrame(X, columns=names)
+
     def _predict(self, X: Any, which: str) -> Array:
         check_is_fitted(self, "results_")
         X = validate_data(self, X, dtype=float, reset=False)
-        return self.results_.predict(self._with_names(X), which).to_numpy(copy=True)
+        return self.results_.predict(self._as_frame(X), which).to_numpy(copy=True)
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep each argument of ``__init__`` under its own name, as scikit-learn requires."""
@@ -321,12 +331,16 @@ class PUbNClassifier(_Classifier):
             del arguments["tau"]
             return pbn(inputs, is_positive, **arguments)
 
+        inputs, is_positive = self._training_data(X[~is_unlabeled], y[~is_unlabeled])
         unlabeled = X[is_unlabeled]
         if arguments["weights"] is not None:
-            # Rows that are given apart from the data take no array of weights, so repeat them.
-            weights = pd.Series(arguments["weights"], name="sample_weight")
-            counts = read_counts(weights, len(y)).astype(int)
-            unlabeled = unlabeled.repeat(counts[is_unlabeled], axis=0)
+            # Rows that are given apart from the data take no array of weights. So repeat them or,
+            # if they would be too many, put the weights in a column.
+            counts = read_counts(pd.Series(arguments["weights"], name="sample_weight"), len(y))
+            if not counts[is_unlabeled].sum() <= most_repeated(*unlabeled.shape):
+                rows = self._as_frame(X).assign(**{_WEIGHT: counts})
+                arguments |= {"weights": _WEIGHT, "unlabeled": rows[is_unlabeled]}
+                return pubn(rows[~is_unlabeled], is_positive, **arguments)
+            unlabeled = unlabeled.repeat(counts[is_unlabeled].astype(int), axis=0)
             arguments["weights"] = counts[~is_unlabeled]
-        inputs, is_positive = self._training_data(X[~is_unlabeled], y[~is_unlabeled])
         return pubn(inputs, is_positive, unlabeled=self._with_names(unlabeled), **arguments)
