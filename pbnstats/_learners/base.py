@@ -76,6 +76,10 @@ class Scorer:
         """Return a scorer whose scores are all higher by `amount`."""
         raise NotImplementedError
 
+    def rounding(self, matrix: Matrix) -> float:
+        """Return how far these rows' scores may move in another batch, if it is over about 1e-9."""
+        return 0.0
+
     def record(self) -> Record:
         """Return a record whose kind is the name of its learner."""
         raise NotImplementedError

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._core.kin import Kin
 from .._core.matrix import Matrix
 from .._core.record import Record
 from .._core.sample import Array
@@ -46,6 +47,9 @@ class NetworkScorer(Scorer):
 
     def shifted(self, amount: float) -> Self:
         return replace(self, shift=self.shift + amount)
+
+    def rounding(self, matrix: Matrix) -> float:
+        return self.network.rounding(matrix.x)
 
     @property
     def converged(self) -> bool:
@@ -186,15 +190,19 @@ class BuiltInNetwork(Learner):
         if not (self._options.patience or settings.tuned or settings.uses_risk or for_phi):
             return held
         rng = np.random.default_rng([settings.seed, 1])  # a stream apart from the batches'
-        for group in np.unique(sample.group):
-            rows = rng.permutation(np.flatnonzero(sample.group == group))
+        groups = range(len(sample.sizes))
+        as_numbers = np.zeros(sample.x.shape[1])
+        kin = Kin.find(sample, sample.x, as_numbers, groups) if settings.debias else None
+        originals = True if kin is None else kin.once > 0
+        for group in groups:
+            rows = rng.permutation(np.flatnonzero((sample.group == group) & originals))
             most = len(rows) - _LEAST_TRAINING_ROWS
             if most < 1:
                 raise ValueError(
                     "A network needs at least 3 rows in each group. Collect more rows."
                 )
             held[rows[: np.clip(round(self._options.holdout * len(rows)), 1, most)]] = True
-        return held
+        return held if kin is None else held[kin.original]  # copies go together
 
 
 @register
@@ -237,5 +245,10 @@ def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
     scored = sample.positive & held if sample is task.sample else sample.positive
     if not scored.any():
         return None
-    scores = network(sample.x[scored])
+    # Rounding must neither part equal rows, nor reject the lowest if the cut goes just under it.
+    distinct, which = np.unique(sample.x[scored], axis=0, return_inverse=True)
+    scores = network(distinct)
+    if task.settings.calibrate:
+        scores[scores.argmin()] -= network.rounding(distinct)
+    scores = scores[which.ravel()]
     return HeldOut(scores[None], sample.weights[None, scored], np.flatnonzero(scored))

@@ -97,7 +97,7 @@ class DecisionRule:
         held_out = choice.path[choice.best[0]].held_out
         assert held_out is not None
         calibrated = held_out._replace(scores=held_out.scores + self.calibration)
-        return replace(self, gate=Gate.learn(sample, inputs, calibrated, prior, self.settings.phi))
+        return replace(self, gate=Gate.learn(sample, inputs, calibrated, prior, self.settings))
 
     def with_guarantee(
         self, positives: SetAside, confidence: float
@@ -105,8 +105,10 @@ class DecisionRule:
         """Return the rule with a guaranteed threshold, and what gives that shift for each draw."""
         sample = positives.sample
         gate_scores = self.gate_scores(positives.inputs)
-        scores = np.minimum(self.scorer(Matrix(sample.x, sample.offset)), gate_scores)
-        guarantee = Guarantee.learn(scores, sample.weights, self.phi or 0.0, confidence)
+        matrix = Matrix(sample.x, sample.offset)
+        scores = np.minimum(self.scorer(matrix), gate_scores)
+        rounding = self.scorer.rounding(matrix)
+        guarantee = Guarantee.learn(positives, scores, rounding, self.phi or 0.0, confidence)
         rule = replace(
             self,
             scorer=self.scorer.shifted(guarantee.shift),
@@ -216,6 +218,8 @@ class DecisionRule:
         settings = self.settings
         grid = settings.grid
         yield from self.debiasing.notes
+        if last_step := self.guarantee or self.gate:
+            yield from last_step.notes()
         if self._follows_fit_at_one and 1.0 in grid:
             yield self._default_phi_note()
         if method.aims_at_phi and len(grid) > 1 and self.k in (grid[0], grid[-1]):

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._core.kin import Kin
 from .._core.order import evenly_spaced
 from .._core.record import Record
-from .._core.sample import Array, Sample, moments
+from .._core.sample import POSITIVE, Array, Sample, moments
 from .._learners.heldout import HeldOut
+from .._learners.settings import Settings
 from .novelty import Novelty, Space
 
 #: The most positives that a row is compared with, and the most rows that set the threshold.
@@ -50,6 +54,8 @@ class Gate:
     #: Out of sample: the share of positives that the boundary rejects, and that either does.
     boundary_fnr: float
     fnr: float
+    #: Whether positives were scored against their own copies, or their own cluster.
+    understated: bool = False
 
     def __call__(self, inputs: Array) -> Array:
         """Return (rows,): log-odds of being positive, which are 0 at the threshold."""
@@ -57,14 +63,22 @@ class Gate:
 
     @classmethod
     def learn(
-        cls, sample: Sample, inputs: GateInputs, boundary: HeldOut, prior: float, phi: float | None
+        cls, sample: Sample, inputs: GateInputs, boundary: HeldOut, prior: float, settings: Settings
     ) -> Self:
-        """Set the gate so that it and the boundary together reject `phi` of the positives."""
+        """Set the gate so that it and the boundary together reject φ of the positives."""
+        phi = settings.phi
         rows = inputs.training[:, inputs.variables]
         least_spread = _LEAST_SPREAD * moments(inputs.training, sample.weights)[1][inputs.variables]
 
-        # 1. Learn what positives look like.
-        chosen = evenly_spaced(sample.x, sample.weights * sample.positive, REFERENCE)
+        # 1. Learn what positives look like. Copies add nothing to that.
+        kin = None
+        if inputs.validation is None:
+            kin = Kin.find(sample, rows, inputs.levels, groups=[POSITIVE])
+        understated = kin is not None and not settings.debias
+        if understated:
+            kin = None
+        weights = sample.weights if kin is None else kin.once
+        chosen = evenly_spaced(sample.x, weights * sample.positive, REFERENCE)
         reference = inputs.training[chosen][:, inputs.variables]
         novelty = Novelty.learn(reference, inputs.levels, least_spread)
 
@@ -79,14 +93,22 @@ class Gate:
         if inputs.validation is not None:
             values = novelty(inputs.validation[wanted][:, inputs.variables])
         else:
-            values = np.full(len(rows), np.nan)
-            values[chosen] = _cross_fitted(reference, inputs.levels, least_spread)
+            wanted = wanted if kin is None else kin.original[wanted]
+            learn = partial(Novelty.learn, levels=inputs.levels, floor=least_spread)
+            if kin is None or kin.clusters is None:
+                values = _cross_fitted(learn, rows, chosen)
+            else:
+                values = _cross_fitted_by_cluster(learn, rows, chosen, wanted, kin.clusters)
             others = wanted[np.isnan(values[wanted])]
             values[others] = novelty(rows[others])
             values = values[wanted]
 
         # 3. Turn it into log-odds. Positives that the boundary rejects go below all the others.
-        scale = _tail_scale(values, times)
+        if kin is None:
+            scale = _tail_scale(values, times)
+        else:  # so that the tail ends in the same place, whether copies are rows or weights
+            distinct, which = np.unique(values, return_inverse=True)
+            scale = _tail_scale(distinct, np.bincount(which, times))
         log_odds = -values / scale
         missed = boundary.scores[0, scored] < 0
         boundary_fnr = float(np.average(missed, weights=times))
@@ -99,7 +121,15 @@ class Gate:
             phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, boundary_fnr, prior)
         shift = float(joint.shift_to(np.array([phi]))[0])
         fnr = float(np.average(missed | (log_odds + shift < 0), weights=times))
-        return cls(inputs.variables, novelty, scale, shift, phi, boundary_fnr, fnr)
+        return cls(inputs.variables, novelty, scale, shift, phi, boundary_fnr, fnr, understated)
+
+    def notes(self) -> Iterator[str]:
+        """Yield a note if `fnr` is too low."""
+        if self.understated:
+            yield (
+                "The false-negative rate is understated: the novelty gate compared positives with "
+                "their own copies, or with like rows of their own cluster. Use debias=True."
+            )
 
     def record(self) -> Record:
         space = self.novelty.space
@@ -118,6 +148,7 @@ class Gate:
             phi=self.phi,
             boundary_fnr=self.boundary_fnr,
             fnr=self.fnr,
+            understated=self.understated,
         )
 
     @classmethod
@@ -142,17 +173,45 @@ class Gate:
             phi=record.number("phi"),
             boundary_fnr=record.number("boundary_fnr"),
             fnr=record.number("fnr"),
+            understated=bool(record.added(record.flag, "understated")),
         )
 
 
-def _cross_fitted(reference: Array, levels: Array, least_spread: Array) -> Array:
-    """Return the novelty of each reference row, against those in other folds."""
-    values = np.empty(len(reference))
-    folds = np.random.RandomState(0).permutation(len(reference)) % _FOLDS
+def _cross_fitted(learn: Callable[[Array], Novelty], rows: Array, chosen: Array) -> Array:
+    """Return (rows,): each `chosen` row's novelty against those in other folds; else NaN."""
+    found = np.empty(len(chosen))
+    folds = _dealt(len(chosen))
     for fold in np.unique(folds):
-        rest = Novelty.learn(reference[folds != fold], levels, least_spread)
-        values[folds == fold] = rest(reference[folds == fold])
+        found[folds == fold] = learn(rows[chosen[folds != fold]])(rows[chosen[folds == fold]])
+    values = np.full(len(rows), np.nan)
+    values[chosen] = found
     return values
+
+
+def _cross_fitted_by_cluster(
+    learn: Callable[[Array], Novelty], rows: Array, chosen: Array, wanted: Array, clusters: Array
+) -> Array:
+    """Return (rows,): each `wanted` row's novelty against the `chosen` of other folds' clusters.
+
+    It is NaN for other rows, and where no row of the cluster is chosen.
+    """
+    # Deal the clusters in the order in which they are chosen, which row order does not affect.
+    present, first = np.unique(clusters[chosen], return_index=True)
+    fold_of_cluster = np.full(clusters.max() + 1, -1)
+    fold_of_cluster[present[np.argsort(first)]] = _dealt(len(present))
+    folds = fold_of_cluster[clusters]
+    values = np.full(len(rows), np.nan)
+    for fold in np.unique(folds[chosen]):
+        held = wanted[folds[wanted] == fold]
+        rest = chosen[folds[chosen] != fold]
+        if len(rest):
+            values[held] = learn(rows[rest])(rows[held])
+    return values
+
+
+def _dealt(count: int) -> Array:
+    """Return the fold of each of so many things."""
+    return np.random.RandomState(0).permutation(count) % _FOLDS
 
 
 def _tail_scale(values: Array, times: Array) -> float:

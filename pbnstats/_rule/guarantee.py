@@ -6,14 +6,17 @@ probability at most P(Binomial(n, φ) < r), whatever the distribution of the sco
 
 from __future__ import annotations
 
+import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._core.kin import Kin
 from .._core.matrix import Matrix
 from .._core.record import Record
-from .._core.sample import Array, Sample
+from .._core.sample import POSITIVE, Array, Sample
 
 #: The threshold goes this far under a score, so that rounding cannot reject that row.
 _CLEARANCE = 1e-9
@@ -36,15 +39,32 @@ class Guarantee:
     #: What is added to the final score, and the share of those positives that is then rejected.
     shift: float
     fnr: float
+    #: How many of those positives look like copies of others.
+    n_copies: int = 0
 
     @classmethod
-    def learn(cls, scores: Array, weights: Array, phi: float, confidence: float) -> Self:
-        """`scores` and `weights`, (rows,), are those of the positives set aside."""
+    def learn(
+        cls, positives: SetAside, scores: Array, rounding: float, phi: float, confidence: float
+    ) -> Self:
+        """`scores`, (rows,), are those of the `positives`, to within `rounding`."""
+        weights = positives.sample.weights
         n_positives = round(weights.sum())
         rank = _highest_rank(n_positives, phi, confidence)
-        shift = _shift_to_rank(scores, weights, rank)
+        shift = _shift_to_rank(scores, weights, rank) + rounding
         fnr = float(np.average(scores + shift < 0, weights=weights))
-        return cls(confidence, rank, n_positives, shift, fnr)
+        as_numbers = np.zeros(positives.inputs.shape[1])
+        kin = Kin.find(positives.sample, positives.inputs, as_numbers, groups=[POSITIVE])
+        n_copies = 0 if kin is None else n_positives - round(kin.once.sum())
+        return cls(confidence, rank, n_positives, shift, fnr, n_copies)
+
+    def notes(self) -> Iterator[str]:
+        """Yield a note if the positives may not be independent."""
+        if self.n_copies:
+            yield (
+                f"{self.n_copies} of the {self.n_positives} validation positives repeat another "
+                "exactly. The guarantee takes each as a separate case: if they are copies it does "
+                "not hold, so give each once."
+            )
 
     @property
     def lowest_phi(self) -> float:
@@ -70,6 +90,7 @@ class Guarantee:
             n_positives=self.n_positives,
             shift=self.shift,
             fnr=self.fnr,
+            n_copies=self.n_copies,
         )
 
     @classmethod
@@ -80,14 +101,19 @@ class Guarantee:
             n_positives=record.whole("n_positives"),
             shift=record.number("shift"),
             fnr=record.number("fnr"),
+            n_copies=record.added(record.whole, "n_copies") or 0,
         )
 
 
 def _highest_rank(n: int, phi: float, confidence: float) -> int:
     """Return the highest rank that gives the guarantee."""
-    from scipy.special import bdtr
+    from scipy.special import betainc
 
-    rank = int((bdtr(np.arange(n), n, phi) <= 1 - confidence).sum())
+    def at_most(count: int) -> float:
+        """Return P(Binomial(n, φ) ≤ count)."""
+        return betainc(n - count, count + 1, 1 - phi)
+
+    rank = bisect.bisect_right(range(n), 1 - confidence, key=at_most)
     if not rank:
         needed = int(np.ceil(np.log1p(-confidence) / np.log1p(-phi)))
         raise ValueError(

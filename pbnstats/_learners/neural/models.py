@@ -18,6 +18,10 @@ from ..._core.sample import Array
 _CAP = 5.0
 #: Rows that are scored at once.
 _BLOCK = 4096
+#: Rounding is measured on this many rows. It is put at this multiple of what is found, with one
+#: unit in the last place added for another machine or device.
+_PROBED_ROWS = 32
+_ROUNDING_FACTOR = 8
 
 
 def find_device(device: Any) -> torch.device:
@@ -103,6 +107,15 @@ class Network:
                 own.lerp_(theirs, share)
             else:  # a counter
                 own.copy_(theirs)
+
+    def rounding(self, x: Array) -> float:
+        """Return a bound on how much the scores of such rows depend on the batch they are in."""
+        together = self(x)
+        probed = np.arange(len(x))[:: max(len(x) // _PROBED_ROWS, 1)]
+        alone = np.concatenate([self(x[[row]]) for row in probed])
+        last_place = torch.finfo(next(self.module.parameters()).dtype).eps
+        found = np.abs(alone - together[probed]).max()
+        return float(_ROUNDING_FACTOR * (found + last_place * (1 + np.median(np.abs(together)))))
 
     @torch.no_grad()
     def __call__(self, x: Array) -> Array:
