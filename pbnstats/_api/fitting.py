@@ -5,6 +5,7 @@ The shared arguments repeat in each signature, so that help() and scikit-learn c
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,7 +18,7 @@ from .._core import options
 from .._core.losses import LOSSES
 from .._core.sample import POSITIVE
 from .._formula.frame import ModelFrame
-from .._learners.settings import DEFAULT_GRID
+from .._learners.settings import DEFAULT_GRID, Settings
 from .._learners.training import Training
 from .._methods.base import Prior, prior_of
 from .._methods.nnpu import NNPU, loss_in_place_of_sigmoid
@@ -26,14 +27,17 @@ from .._methods.pconf import Pconf
 from .._methods.pn import PN
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU
-from .._sigma.best_bin import EstimatedPrior
+from .._sigma.best_bin import too_few_rows
 from .._sigma.sources import GivenSigma
 from .pipeline import Pipeline, fits
+from .prior import learn_prior
 from .results import Results
 from .sigma import Sigma, is_given, sigma_for_pbn
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.
 _CHANCE_EXCESS = 3
+#: A helper's warning points past the fitting function and its spelling check, at the caller.
+_CALLER = 4
 
 
 @fits(PbN)
@@ -325,7 +329,7 @@ def upu(
     single = options.is_single(sampling)
     settings = pipeline.settings()
     frame = pipeline.read(settings)
-    pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline)
+    frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
     return pipeline.fit(frame, UPU(pi, estimated, single), settings)
 
 
@@ -404,7 +408,7 @@ def nnpu(
         options.only_for("mini-batches (solver='sgd', or a network)", gamma=gamma != 1)
     single = options.is_single(sampling)
     frame = pipeline.read(settings)
-    pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline)
+    frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
     by_prior = None
     if loss is None:
         if settings.debias:
@@ -483,7 +487,7 @@ def pubn(
     if unlabeled is None:
         raise ValueError("pubn() needs unlabeled rows. Without any, use pbn().")
     frame = pipeline.read(settings, unlabeled=unlabeled)
-    pi, estimated = _prior_with_unlabeled(prior, frame, False, pipeline)
+    frame, pi, estimated = _prior_with_unlabeled(prior, frame, False, pipeline, settings)
     rho = options.rho(rho, prior_of(pi, frame.sample.counts()).item())
     return pipeline.fit(frame, PUbN(pi, estimated, given_rho=rho), settings)
 
@@ -588,16 +592,22 @@ def _known_prior(prior: Any) -> float:
 
 
 def _prior_with_unlabeled(
-    prior: Any, frame: ModelFrame, single: bool, pipeline: Pipeline
-) -> tuple[Prior, bool]:
-    """Return the prior, and whether it is an estimate; that is a function if it will be redone."""
+    prior: Any, frame: ModelFrame, single: bool, pipeline: Pipeline, settings: Settings
+) -> tuple[ModelFrame, Prior, bool]:
+    """Return the frame with any note on the prior; the prior; and whether it is an estimate.
+
+    An estimate is a function if it will be redone.
+    """
     sample = frame.sample
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
-        estimate = EstimatedPrior.learn(sample, single)
+        estimate = learn_prior(frame, single, settings.debias)
+        if too_few := too_few_rows(sample.sizes):
+            warnings.warn(too_few, options.FitWarning, stacklevel=_CALLER)
+            frame = replace(frame, notes=(*frame.notes, too_few))
         if pipeline.learner.refits:
-            return estimate, True
-        return prior_of(estimate, sample.counts()).item(), True
+            return frame, estimate, True
+        return frame, prior_of(estimate, sample.counts()).item(), True
     prior = options.number("prior", prior, 0, 1)
     n = sum(sample.sizes)
     labelled = sample.sizes[POSITIVE] / n
@@ -606,4 +616,4 @@ def _prior_with_unlabeled(
             f"In a single sample the prior cannot be under the share that is labelled positive, "
             f"{labelled:.3g}; got {prior:g}. Raise it, or use sampling='case-control'."
         )
-    return prior, False
+    return frame, prior, False

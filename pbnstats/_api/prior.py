@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._core import options
+from .._core.kin import Kin
 from .._core.memo import Memo
-from .._core.sample import Array
+from .._core.sample import POSITIVE, Array
 from .._display.describe import data_facts
 from .._display.notes import PRIOR_ASSUMPTION
 from .._display.summary import Summary
@@ -23,7 +26,7 @@ from .._inputs.copies import private
 from .._learners.features import for_coefficients
 from .._methods.base import POSITIVES, UNLABELED
 from .._results.hypotheses import quantile
-from .._sigma.best_bin import EstimatedPrior
+from .._sigma.best_bin import MARGIN, EstimatedPrior, too_few_rows
 
 
 @options.spell_checked
@@ -33,6 +36,7 @@ def estimate_prior(
     *,
     sampling: str = "case-control",
     positive: Any = None,
+    debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     n_boot: int = 200,
@@ -50,12 +54,20 @@ def estimate_prior(
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
+    debias : bool
+        Hold out the copies of a row together, and clusters whose rows are alike. False gives the
+        first release's estimate, which such rows make too low.
     positive, weights, groups, n_boot, rng
         As in `pbn`.
 
     Returns
     -------
     PriorEstimate
+
+    Warns
+    -----
+    FitWarning
+        If a group has fewer than 20 observations, or the estimate is at 0 or 1.
 
     Examples
     --------
@@ -75,8 +87,19 @@ def estimate_prior(
         weights=private(weights),
         groups=groups,
     )
-    estimate = EstimatedPrior.learn(frame.sample, single)
-    return PriorEstimate(frame, estimate, n_boot, options.seed(rng))
+    estimate = learn_prior(frame, single, options.flag("debias", debias))
+    found = PriorEstimate(frame, estimate, n_boot, options.seed(rng))
+    for problem in found._problems():
+        warnings.warn(problem, options.FitWarning, stacklevel=3)  # past the spelling check
+    return found
+
+
+def learn_prior(frame: ModelFrame, single: bool, debias: bool) -> EstimatedPrior:
+    """Return the estimate from the positives and the frame's last group."""
+    sample = frame.sample
+    groups = [POSITIVE, len(sample.sizes) - 1]
+    kin = Kin.find(sample, frame.inputs[:, frame.varying], frame.levels, groups) if debias else None
+    return EstimatedPrior.learn(sample, single, kin)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -128,7 +151,7 @@ class PriorEstimate:
             ("Sampling", "single" if self._prior.single else "case-control"),
             ("Bootstrap", f"{len(self._draws())} of {self._n_boot} replicates succeeded"),
         )
-        notes = PRIOR_ASSUMPTION, *self._frame.notes
+        notes = *self._problems(), PRIOR_ASSUMPTION, *self._frame.notes
         return Summary("Class prior, by best-bin estimation", facts, (table,), notes)
 
     def __repr__(self) -> str:
@@ -136,6 +159,15 @@ class PriorEstimate:
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
+
+    def _problems(self) -> Iterator[str]:
+        if too_few := too_few_rows(self._frame.sample.sizes):
+            yield too_few
+        if not MARGIN < self.estimate < 1 - MARGIN:
+            yield (
+                f"The estimate of π is at its limit, {self.estimate}: the unlabeled rows look all "
+                "alike or all unlike the positives. Take the prior from another source."
+            )
 
     def _draws(self) -> Array:
         def draw() -> Array:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._core.basis import Basis
 from .._core.folds import fold_shares, leave_out
+from .._core.kin import Kin
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix
 from .._core.risk import Risk
@@ -16,6 +18,9 @@ from .._core.solvers import newton
 
 #: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
 MARGIN = 0.005
+#: With fewer observations in P or in U, the error is about 0.1 or more, even if the classes lie
+#: far apart, and the interval does not cover it.
+_LEAST_ROWS = 20
 #: Ridge penalties to try for the scores, times the number of observations.
 _PENALTIES = (1.0, 0.1, 0.01)
 #: Garg's settings for the confidence bound: its level δ, and the margin γ.
@@ -46,16 +51,28 @@ class EstimatedPrior:
     is_positive: Array
     #: The places after which a bin may end.
     ends: Array
+    #: The factors by which copies overstate the sizes of P and of U.
+    inflation: tuple[float, float] = (1.0, 1.0)
 
     @classmethod
-    def learn(cls, sample: Sample, single: bool) -> EstimatedPrior:
-        """Score the positives against the sample's last group."""
+    def learn(cls, sample: Sample, single: bool, kin: Kin | None = None) -> EstimatedPrior:
+        """Score the positives against the sample's last group, holding out `kin` together."""
         used = np.flatnonzero(sample.positive | (sample.group == sample.group.max()))
         x = sample.x[used]
         positive = sample.positive[used]
         weights = sample.weights[used]
-        folds = fold_shares(x, positive, weights)
-        scores = _cross_fitted_scores(x, positive, weights, folds)
+        if kin is None:
+            folds = fold_shares(x, positive, weights)
+            inflation = 1.0, 1.0
+        else:
+            unlabeled = sample.group == sample.group.max()
+            folds = kin.folds(sample.x, sample.positive)[:, used]
+            inflation = (
+                kin.inflation(sample.weights, sample.positive),
+                kin.inflation(sample.weights, unlabeled),
+            )
+        size = (weights / np.where(positive, *inflation)).sum()
+        scores = _cross_fitted_scores(x, positive, weights, folds, size)
 
         # Rank the scores that each fold's fit gives to the rows that it held out.
         fold, row = np.nonzero(folds)
@@ -64,7 +81,7 @@ class EstimatedPrior:
         row = row[order]
         to_next_score = np.diff(scores[fold, row], append=-np.inf)
         ends = np.flatnonzero(to_next_score < -_TIED)
-        return cls(single, used[row], folds[fold, row], positive[row], ends)
+        return cls(single, used[row], folds[fold, row], positive[row], ends, inflation)
 
     def __call__(self, counts: Array) -> Array:
         """Return the prior, (samples,), for `counts` of (samples, rows)."""
@@ -78,7 +95,8 @@ class EstimatedPrior:
         share_u = count_u / n_u
 
         # 2. Take the ratio in the bin where its upper bound is least.
-        slack = (1 + _GAMMA) * np.sqrt(np.log(4 / _DELTA) / 2) * (n_p**-0.5 + n_u**-0.5)
+        noise = (n_p / self.inflation[0]) ** -0.5 + (n_u / self.inflation[1]) ** -0.5
+        slack = (1 + _GAMMA) * np.sqrt(np.log(4 / _DELTA) / 2) * noise
         best = np.argmin((share_u + slack) / share_p, axis=1)[:, None]
         prior = np.take_along_axis(share_u / share_p, best, axis=1)
         if self.single:
@@ -86,10 +104,24 @@ class EstimatedPrior:
         return np.clip(prior[:, 0], MARGIN, 1 - MARGIN)
 
 
-def _cross_fitted_scores(x: Array, positive: Array, weights: Array, folds: Array) -> Array:
+def too_few_rows(sizes: Sequence[int]) -> str | None:
+    """Return a warning if the first or last of groups of these sizes is too small to estimate π."""
+    if min(sizes[0], sizes[-1]) >= _LEAST_ROWS:
+        return None
+    return (
+        f"The estimate of π rests on {sizes[0]} positives and {sizes[-1]} unlabeled rows, and is "
+        f"unreliable with fewer than {_LEAST_ROWS} of either. Collect more rows, or take the prior "
+        "from another source."
+    )
+
+
+def _cross_fitted_scores(
+    x: Array, positive: Array, weights: Array, folds: Array, size: float
+) -> Array:
     """Return kernel logistic scores, (folds, rows), at the penalty with the least held-out loss.
 
-    The fits without each fold are one batch of samples. In each, P and U weigh a half.
+    The fits without each fold are one batch of samples. In each, P and U weigh a half. `size` is
+    the number of independent observations.
     """
     basis = Basis.learn(x, weights)
     matrix = Matrix(basis(x))
@@ -106,7 +138,7 @@ def _cross_fitted_scores(x: Array, positive: Array, weights: Array, folds: Array
     coef = np.zeros((len(folds), matrix.x.shape[1]))
     candidates = []
     for strength in _PENALTIES:  # each fit starts from the one before
-        penalty = np.full_like(coef, strength / weights.sum())
+        penalty = np.full_like(coef, strength / size)
         penalty[:, 0] = 0.0  # the intercept
         coef = newton(Risk(matrix, loss, w_pos, w_neg, penalty), coef)
         candidates.append(coef @ matrix.x.T)
