@@ -77,7 +77,7 @@ def test_factors():
 def test_units_order_and_weights_have_no_say(data):
     new, data["w"] = simulate(1, 50, 50), 1 + np.arange(len(data)) % 2
     expected = anywhere(data.loc[data.index.repeat(data["w"])]).predict(new)
-    close(anywhere(data[::-1], weights="w").predict(new), expected, atol=0.02)
+    close(anywhere(data[::-1], weights="w").predict(new), expected, atol=1e-6)
     moved = [rows.assign(x1=rows["x1"] * 1e6 + 1e9) for rows in (data, new)]
     close(anywhere(moved[0]).predict(moved[1]), anywhere(data).predict(new), atol=1e-5)
     close(anywhere(data).predict(new[:1]), anywhere(data).predict(new)[:1], atol=1e-12)

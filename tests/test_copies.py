@@ -1,0 +1,162 @@
+"""Rows that are copies of each other, tied, alike within clusters, or of very great weight."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binom
+
+import pbnstats as pb
+
+from .helpers import close, fit, notes, simulate
+
+GATE = {"unseen": "anywhere", "phi": 0.2, "k": 1, "n_boot": 0}
+
+
+def missed(res, rows):
+    return (res.predict(rows, "class") == 0).mean()
+
+
+def repeated(rows, times):
+    return rows.loc[rows.index.repeat(times)]
+
+
+@pytest.mark.parametrize(("columns", "decimals"), [(2, 12), (2, 1), (6, 0)])
+@pytest.mark.parametrize("copies", ["five", "uneven", "repeated"])
+def test_the_gate_reaches_phi_on_rows_with_copies(columns, decimals, copies):
+    fresh, rates = simulate(99, 1000, 0, columns).round(decimals), []
+    for seed in range(3):
+        rows = simulate(seed, 250, 60, columns, 3).round(decimals).drop(columns="g")
+        if copies == "repeated":
+            res = fit(repeated(rows, 3), "label ~ .", **GATE)
+        else:
+            weights = np.full(310, 5) if copies == "five" else 1 + np.arange(310) % 7
+            res = fit(rows, "label ~ .", weights=weights, **GATE)
+        rates.append(missed(res, fresh))
+    assert np.mean(rates) == pytest.approx(0.2, abs=0.05)  # its standard error is 0.02
+
+
+def test_without_debias_the_summary_says_that_copies_understate_the_rate(data, tmp_path):
+    assert "understated" not in notes(fit(data, debias=False, **GATE))
+    assert "understated" not in notes(fit(repeated(data, 5), **GATE))
+    fit(repeated(data, 5), debias=False, **GATE).save(tmp_path / "fit.pbn")
+    assert "understated" in notes(pb.load(tmp_path / "fit.pbn"))
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 12])
+def test_chance_ties_and_unrelated_clusters_are_not_held_out_together(decimals):
+    rows = simulate(0, 400, 60).round(decimals).assign(clinic=np.arange(460) % 40)
+    fits = [fit(rows, groups="clinic", debias=debias, **GATE) for debias in (True, False)]
+    assert "understated" not in notes(fits[1])
+    close(*(res._fit.rule.gate.novelty.reference for res in fits), atol=0)
+
+
+def test_the_gate_reaches_phi_on_fresh_clusters():
+    fresh, rates = simulate(99, 1000, 0, 5), []
+    for seed in range(3):
+        rows = repeated(simulate(seed, 150, 40, 5, 3).drop(columns="g"), 3).reset_index()
+        rows.loc[:, "x1":"x5"] += 0.1 * np.random.default_rng(seed).standard_normal((570, 5))
+        rates.append(missed(fit(rows, "label ~ .", groups="index", **GATE), fresh))
+    assert np.mean(rates) == pytest.approx(0.2, abs=0.06)
+
+
+def test_copies_do_not_move_the_estimate_of_the_prior():
+    rows = pb.datasets.make_pu(prior=0.4, distance=4, n_positive=150, n_unlabeled=300)
+    once = pb.estimate_prior("label ~ .", rows).estimate
+    assert once == pytest.approx(0.4, abs=0.08)
+    close(pb.estimate_prior("label ~ .", repeated(rows, 3)).estimate, once)
+    heavy = {"weights": np.full(450, 10**7)}
+    close(pb.estimate_prior("label ~ .", rows, **heavy).estimate, once)
+    close(pb.nnpu("label ~ .", rows, prior="estimate", alpha=0.01, **heavy).prior, once)
+
+
+def test_like_clusters_do_not_lower_the_estimate_of_the_prior():
+    rng = np.random.default_rng(0)
+    label, x = np.arange(450) < 150, rng.standard_normal((450, 10))
+    x[:270, 0] += 5  # the positives, and 0.4 of the others
+    cluster = np.arange(1350) // 3
+    x = x[cluster] + 0.05 * rng.standard_normal((1350, 10))
+    found = pb.estimate_prior(x, label[cluster], groups=cluster)
+    assert found.estimate == pytest.approx(0.4, abs=0.05)
+
+
+@pytest.mark.parametrize("sizes", [(2, 300), (15, 300), (100, 15)])
+def test_a_prior_estimated_from_few_rows_warns(sizes):
+    rows = pb.datasets.make_pu(n_positive=sizes[0], n_unlabeled=sizes[1])
+    for estimate in (
+        lambda: pb.estimate_prior("label ~ .", rows),
+        lambda: pb.nnpu("label ~ .", rows, prior="estimate", n_boot=0),
+    ):
+        with pytest.warns(pb.FitWarning) as caught:
+            found = estimate()
+        assert f"rests on {sizes[0]} positives" in str(caught[0].message)
+        assert caught[0].filename == __file__
+        assert "rests on" in notes(found)
+
+
+def test_an_estimate_of_the_prior_at_its_limit_warns():
+    with pytest.warns(pb.FitWarning, match="at its limit"):
+        pb.estimate_prior("label ~ x1 + x2", simulate(0, 50, 50, distance=12))
+
+
+def test_a_network_holds_out_the_copies_of_a_row_together():
+    pytest.importorskip("torch")
+    training = pb.Training(hidden=[64], epochs=15, learning_rate=0.01, patience=None, holdout=0.4)
+    rows = repeated(simulate(0, 200, 200, 30, 1).drop(columns="g"), 4)
+    res = fit(rows, "label ~ .", model="mlp", training=training, phi=0.2, sigma=np.ones(1600))
+    assert missed(res, simulate(1, 2000, 0, 30)) == pytest.approx(0.2, abs=0.12)
+
+
+@pytest.mark.parametrize("unseen", ["near", "anywhere"])
+def test_a_network_keeps_its_guarantee_on_tied_rows_predicted_one_at_a_time(unseen):
+    pytest.importorskip("torch")
+    options = {"model": "mlp", "training": pb.Training(epochs=2, hidden=[64, 64]), "phi": 0.2}
+    for seed in range(4):
+        held = simulate(seed + 50, 200, 0).round()[["x1", "x2"]]
+        rows = simulate(seed).round()
+        res = fit(rows, validation=held, confidence=0.95, unseen=unseen, rng=seed, **options)
+        cells = held.value_counts().reset_index()
+        alone = pd.concat([res.predict(cells[j : j + 1], "class") for j in range(len(cells))])
+        assert binom.cdf(cells["count"] @ (alone == 0), 200, 0.2) <= 0.05
+        assert alone.equals(res.predict(cells, "class"))
+        assert "repeat another" not in notes(res)
+
+
+def test_a_guarantee_from_very_heavy_rows_is_found_and_questioned(data):
+    held = simulate(1, 100, 0).assign(w=10**9)
+    options = {"weights": "w", "phi": 0.105, "confidence": 0.9, "n_boot": 0}
+    res = fit(data.assign(w=1), validation=held, **options)
+    assert missed(res, held) == 0.1
+    assert "repeat another" in notes(res)
+
+
+def test_a_classifier_as_sigma_is_not_given_great_weights_as_rows(data):
+    linear = pytest.importorskip("sklearn.linear_model")
+
+    class Unweighted:
+        def fit(self, x, y):
+            assert len(x) < 200_000
+            self.model = linear.LogisticRegression().fit(x, y)
+
+        def predict_proba(self, x):
+            return self.model.predict_proba(x)
+
+    options = {"weights": 10**7 * (1 + np.arange(len(data)) % 3), "k": 1, "n_boot": 0}
+    expected = fit(data, sigma="classifier", **options).params
+    for classifier in linear.LogisticRegression(), Unweighted():
+        close(fit(data, sigma=classifier, **options).params, expected, atol=0.02)
+
+
+def test_an_estimator_does_not_repeat_unlabeled_rows_of_great_weight():
+    estimators = pytest.importorskip("pbnstats.estimators", exc_type=ImportError)
+    labelled, population = simulate(0).assign(w=10**7), simulate(1, 100, 100).assign(w=3 * 10**7)
+    rows = pd.concat([labelled, population.assign(label=-1)])
+    x, options = rows[["x1", "x2"]].to_numpy(), {"prior": 0.5, "rho": 0.2, "tau": 0.7}
+    model = estimators.PUbNClassifier(**options).fit(x, rows["label"], rows["w"])
+    res = pb.pubn("label ~ x1 + x2", labelled, unlabeled=population, weights="w", **options)
+    close(model.predict_proba(x)[:, 1], res.predict(rows))
+
+
+@pytest.mark.parametrize("weight", [1e13, 1e19, 1e308, 2**63 - 1, 10**30])
+def test_weights_have_a_limit(data, weight):
+    with pytest.raises(ValueError, match="limit of 1e\\+15 observations"):
+        fit(data.assign(w=weight), weights="w")
