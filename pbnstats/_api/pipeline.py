@@ -319,16 +319,15 @@ def _default_source(learner: Learner, task: Task) -> SigmaSource:
 
 def _debiased(plug_in: Estimate, frame: ModelFrame) -> tuple[Estimate, Debiasing]:
     """Return the fit to report: the corrected one, or else with the default ridge reconsidered."""
+    encoder = frame.encoder
     debiasing = Debiasing()
     if isinstance(plug_in.source, SigmaFromRatio) and plug_in.learner.refits:
         variables = correction.Variables(frame.inputs, np.array(frame.varying), frame.levels)
         estimate, debiasing = correction.correct(plug_in, variables)
         if debiasing.corrected:
-            return estimate, debiasing
-    estimate, note = ridge.reconsider(plug_in, frame.encoder.features.scaling.restore)
-    if note is not None:
-        debiasing = replace(debiasing, notes=(*debiasing.notes, note))
-    return estimate, debiasing
+            problem = ridge.swamped_problem(estimate, encoder.names)
+            return estimate, replace(debiasing, problem=problem)
+    return ridge.reconsider(plug_in, debiasing, encoder.features.scaling, encoder.names)
 
 
 def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:

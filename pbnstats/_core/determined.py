@@ -45,7 +45,8 @@ def is_well_determined(solution: Solution, weights: Array) -> bool:
     return bool(solution.converged[0]) and enough
 
 
-def running_away(solution: Solution) -> tuple[int, ...]:
-    """Return the columns whose coefficients one fit leaves unbounded."""
-    flat = np.diag(solution.inverse_hessian[0]) > _FLAT
-    return tuple(np.flatnonzero(flat).tolist())
+def running_away(solution: Solution, intercept: bool) -> tuple[int, ...]:
+    """Return the columns whose slopes one fit leaves unbounded, unless that is all of them."""
+    first = int(intercept)
+    flat = np.diag(solution.inverse_hessian[0])[first:] > _FLAT
+    return () if flat.all() else tuple((first + np.flatnonzero(flat)).tolist())

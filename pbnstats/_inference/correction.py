@@ -10,7 +10,6 @@ import numpy as np
 from .._core import determined
 from .._core.sample import Array
 from .._learners.base import Candidate, Learner, Scorer, Task
-from .._learners.corrected import CorrectedLinear
 from .._learners.linear import LinearScorer
 from .._learners.settings import Settings
 from .._methods.base import DISTRUST
@@ -107,15 +106,21 @@ def _corrected(plug_in: Estimate, variables: Variables) -> tuple[Estimate, Debia
 
     # 4. Calibrate.
     choice = choose([fits[k] for k in task.settings.path], task.settings)
-    learner = CorrectedLinear(progress=plug_in.learner.progress)
-    estimate = Estimate(learner, task, source, choice)
+    estimate = Estimate(plug_in.learner, task, source, choice)
     cancelled = cancels_at_one and estimate.k == 1
     fact = "applied"
     if cancelled:
         fact = "applied; σ̃ cancels at k = 1"
     elif better is not None:
         fact = "applied, with σ̃ from a quadratic classifier"
-    return estimate, Debiasing(fact, (), float(plug_in.choice.phi[0]), cancelled)
+    notes = []
+    if len(plug_in.task.settings.grid) > 1 and (settings.phi is not None or estimate.k != 1):
+        notes.append(
+            f"The intervals are for the coefficients at k* = {estimate.k:.3g}, which plug-in fits "
+            "chose. Another k gives other coefficients."
+        )
+    searched_phi = float(plug_in.choice.phi[0])
+    return estimate, Debiasing(fact, tuple(notes), searched_phi=searched_phi, cancelled=cancelled)
 
 
 def _solved(task: Task, plug_in: Estimate) -> tuple[Task, dict[float, Candidate[Scorer]]]:
@@ -127,8 +132,8 @@ def _solved(task: Task, plug_in: Estimate) -> tuple[Task, dict[float, Candidate[
         solution = determined.near(risks.at(k), plug_in.coef_at(k))
         if not solution.converged[0] and task.settings.ridged == ():
             # A level that one group lacks is no reason to leave the other coefficients biased.
-            ridged = tuple(column for column in determined.running_away(solution) if column)
-            if 0 < len(ridged) < sample.x.shape[1] - 1:
+            ridged = determined.running_away(solution, sample.intercept)
+            if ridged:
                 return _solved(replace(task, settings=task.settings.without_ridge(ridged)), plug_in)
         if not solution.converged[0]:
             raise _Unsafe("the corrected risk has no minimum, as when the groups separate")

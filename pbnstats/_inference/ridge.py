@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
 from .._core import determined
 from .._core.influence import covariance, influence
 from .._core.losses import LOSSES
+from .._core.options import listing
+from .._core.order import evenly_spaced
 from .._core.risk import Risk, risk_parts
-from .._core.sample import Array
+from .._core.sample import Array, Sample, moments
+from .._core.scaling import Scaling
 from .._core.solvers import Solution, check
+from .._learners.settings import Settings
+from .._methods.base import DISTRUST
+from .._rule.debiasing import Debiasing
 from .._sigma.sources import GivenSigma
 from .estimate import Estimate, observed_risks
 
@@ -21,71 +26,143 @@ from .estimate import Estimate, observed_risks
 #: no unpenalised fit is tried if one Newton step puts the move under the second.
 _MATTERS = 0.25
 _NEGLIGIBLE = 0.05
-#: A ridge that must stay gets a note if it hides this many squared standard errors of signal.
-_HIDDEN_SIGNAL = 0.5
+#: A ridge is gross if it costs this much log-likelihood. Holding in a level that one group lacks
+#: costs about half of that at most.
+_GROSS = 10.0
+#: A column is swamped by a few values if the rest lie within this many of its standard deviations.
+_SWAMPED = 1e-3
+_ROWS_LOOKED_AT = 1000
 
-#: Maps rows of standardised coefficients to the scale of the data.
-Restore: TypeAlias = Callable[[Array], Array]
 
-
-def reconsider(ridged: Estimate, restore: Restore) -> tuple[Estimate, str | None]:
-    """Return the fit to report, and any note on its ridge."""
+def reconsider(
+    ridged: Estimate, debiasing: Debiasing, scaling: Scaling, names: Sequence[str]
+) -> tuple[Estimate, Debiasing]:
+    """Return the fit to report, and `debiasing` with anything to be said of the ridge."""
     task = ridged.task
-    settings = task.settings
-    if not (settings.debias and ridged.learner.debiases and settings.alpha is None):
-        return ridged, None
-    if not ridged.converged or sum(task.sample.sizes) < determined.needed(task.sample.x.shape[1]):
-        return ridged, None
+    if not (task.settings.debias and ridged.learner.debiases and task.settings.alpha is None):
+        return ridged, debiasing
+    enough = sum(task.sample.sizes) >= determined.needed(task.sample.x.shape[1])
+    freer = _freer_settings(ridged, scaling) if enough else None
+    estimate = ridged
+    if freer is not None:
+        settings, note = freer
+        refitted = Estimate.fitted(ridged.learner, replace(task, settings=settings), ridged.source)
+        if refitted.converged:
+            estimate = refitted
+            debiasing = replace(debiasing, notes=(*debiasing.notes, note))
+    return estimate, replace(debiasing, problem=swamped_problem(estimate, names))
 
-    # 1. Judge by a smooth risk. A floor that binds is looked for afterwards.
-    risk = replace(observed_risks(task).at(ridged.k), floor=None)
+
+def swamped_problem(estimate: Estimate, names: Sequence[str]) -> str | None:
+    """Return a warning if the default ridge is left on a column that it is sure to flatten."""
+    settings = estimate.task.settings
+    if settings.alpha is not None:
+        return None
+    held = range(len(names)) if settings.ridged is None else settings.ridged
+    swamped = [names[j] for j in _swamped(estimate.task.sample) if j in held]
+    if not swamped:
+        return None
+    return (
+        f"A few extreme values in {listing(swamped)} dwarf the rest, so that the default ridge "
+        f"flattens that effect. {DISTRUST}, or the estimates. Look for a code for missing values, "
+        "or take logarithms."
+    )
+
+
+def _freer_settings(ridged: Estimate, scaling: Scaling) -> tuple[Settings, str] | None:
+    """Return the settings to fit with instead, and a note that says why; or None to keep these."""
+    settings = ridged.task.settings
+    sample = ridged.task.sample
+
+    # 1. Judge by a smooth risk. `_stands_alone` looks for a floor that binds.
+    risk = replace(observed_risks(ridged.task).at(ridged.k), floor=None)
     if settings.loss.no_newton:
         risk = replace(risk, loss=LOSSES["logistic"])
         fit = determined.near(risk, np.zeros_like(risk.penalty))
     else:
         fit = check(risk, ridged.coef_at(ridged.k))
     if not fit.converged[0]:
-        return ridged, None
-    errors = _errors(ridged, fit, restore)
-
-    def size(move: Array) -> float:
-        return float(np.max(np.abs(restore(move)) / errors))
+        return None
 
     # 2. See how far the coefficients go without the ridge.
+    errors = _errors(ridged, fit, scaling)
+
+    def size(move: Array) -> float:
+        return float(np.max(np.abs(scaling.restore(move)) / errors))
+
     if size((risk.penalty * fit.coef) @ fit.inverse_hessian[0]) < _NEGLIGIBLE:
-        return ridged, None
+        return None
     bare = replace(risk, penalty=np.zeros_like(risk.penalty))
     free = determined.near(bare, fit.coef)
     moved = size(free.coef - fit.coef)
     if moved <= _MATTERS:
-        return ridged, None
+        return None
 
     # 3. Drop it if the data can do without it.
-    if _stands_alone(bare, free, task.sample.weights) and settings.loss.convex:
-        unpenalised = replace(task, settings=settings.without_ridge())
-        refitted = Estimate.fitted(ridged.learner, unpenalised, ridged.source)
-        if refitted.converged:
-            return refitted, (
-                f"The default ridge is dropped: it moved a coefficient by {moved:.2g} standard "
-                "errors, and the fit is well determined without it."
-            )
-    return ridged, None
+    if settings.loss.convex and _stands_alone(bare, free, sample):
+        amount = f"{moved:.2g}" if moved < 10 else "many"
+        return settings.without_ridge(), (
+            f"The default ridge is dropped: it moved a coefficient by {amount} standard errors, "
+            "and the fit is well determined without it."
+        )
+
+    # 4. Otherwise some ridge must stay, but not one that hides what the data show.
+    def is_gross(other: Solution) -> bool:
+        return bool(sum(sample.sizes) * (bare.exact(fit.coef) - bare.exact(other.coef)) > _GROSS)
+
+    if not settings.loss.convex:
+        if not (_stands_alone(bare, free, sample) and is_gross(free)):
+            return None
+        return replace(settings, alpha=_ordinary_ridge(risk, free, sample)), (
+            "The default ridge is weakened: on columns so skewed or so alike it would flatten the "
+            f"fit, and the {settings.loss.name} loss needs some."
+        )
+    columns = determined.running_away(free, sample.intercept)
+    if not columns:
+        return None
+    partial = replace(risk, penalty=risk.penalty * np.isin(np.arange(len(errors)), columns))
+    held = determined.near(partial, fit.coef)
+    if not (_stands_alone(partial, held, sample) and is_gross(held)):
+        return None
+    return settings.without_ridge(but_on=columns), (
+        "The default ridge is dropped, except on the columns that separate the groups: it "
+        "flattened the fit."
+    )
 
 
-def _errors(estimate: Estimate, fit: Solution, restore: Restore) -> Array:
+def _errors(estimate: Estimate, fit: Solution, scaling: Scaling) -> Array:
     """Return rough standard errors of the coefficients, on the scale of the data."""
     task = estimate.task
-    to_data = restore(np.eye(fit.coef.shape[1]))
-    sandwich = covariance(task.sample, influence(task.sample, fit, task.method.stratified))
-    variances = np.einsum("ji,jk,ki->i", to_data, sandwich, to_data)
+    to_data = scaling.restore(np.eye(fit.coef.shape[1]))
+
+    def variances(matrix: Array) -> Array:
+        return ((matrix @ to_data) * to_data).sum(axis=0)
+
+    found = variances(covariance(task.sample, influence(task.sample, fit, task.method.stratified)))
     if task.sigma is not None and not isinstance(estimate.source, GivenSigma):
         # Most of the noise is then that of σ, which a likelihood's errors come nearer to.
-        plain = fit.inverse_hessian[0] / sum(task.sample.sizes)
-        variances = np.maximum(variances, np.einsum("ji,jk,ki->i", to_data, plain, to_data))
-    return np.sqrt(np.maximum(variances, np.finfo(float).tiny))
+        found = np.maximum(found, variances(fit.inverse_hessian[0]) / sum(task.sample.sizes))
+    return np.sqrt(np.maximum(found, np.finfo(float).tiny))
 
 
-def _stands_alone(risk: Risk, fit: Solution, weights: Array) -> bool:
-    """Return whether an unpenalised fit is well determined, with no part of its risk negative."""
+def _stands_alone(risk: Risk, fit: Solution, sample: Sample) -> bool:
+    """Return whether a fit is well determined, with no part of its risk negative."""
     _, negative = risk_parts(risk.loss, risk.matrix.score(fit.coef), risk.w_pos, risk.w_neg)
-    return determined.is_well_determined(fit, weights) and negative[0] >= 0
+    return determined.is_well_determined(fit, sample.weights) and negative[0] >= 0
+
+
+def _ordinary_ridge(risk: Risk, fit: Solution, sample: Sample) -> float:
+    """Return the ridge that costs this fit what the default would on uncorrelated normal columns.
+
+    There the slopes' sum of squares is the variance of the score, here taken near the boundary.
+    """
+    _, spread = moments(sample.x @ fit.coef.T, np.maximum(fit.local.curvature[0], 0))
+    slopes = fit.coef[risk.penalty > 0]
+    return float(spread[0] ** 2 / (slopes @ slopes) / sum(sample.sizes))
+
+
+def _swamped(sample: Sample) -> Array:
+    """Return the columns in which nine values in ten differ, but only by a trifle of the spread."""
+    rows = evenly_spaced(sample.x, sample.weights, _ROWS_LOOKED_AT)
+    low, high = np.quantile(sample.x[rows], [0.05, 0.95], axis=0)
+    return np.flatnonzero((low < high) & (high - low < _SWAMPED))

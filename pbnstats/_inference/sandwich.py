@@ -19,7 +19,6 @@ from .._learners.base import Learner
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
 from .._methods.base import Fact, Method
-from .._methods.pbn import CorrectedPbN
 from .._rule.selection import target
 from .covariance import FromMatrix, register
 from .estimate import Estimate, observed_risks
@@ -175,7 +174,7 @@ def _covariance(estimate: Estimate, moves: Array) -> Array:
     """
     sample = estimate.task.sample
     matrix = covariance(sample, moves)
-    if not isinstance(estimate.task.method, CorrectedPbN):
+    if not estimate.task.method.is_corrected:
         return matrix
     size = len(matrix)
     scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)

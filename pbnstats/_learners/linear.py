@@ -23,7 +23,7 @@ from .base import Candidate, Learner, Refitter, Scorer, Task, register
 from .features import ModelMatrix, Prepared, for_coefficients
 from .heldout import HeldOut
 from .linear_risks import LinearRisks, cross_fits
-from .refits import OneStepRefits, WarmRefits
+from .refits import BoundedRefits, OneStepRefits, WarmRefits
 from .settings import Settings
 
 #: A risk counts as under its floor, or under zero, only by more than this.
@@ -171,6 +171,10 @@ class Linear(Learner):
         return workspace.matrix.score(solve("newton", risk, np.zeros_like(risk.penalty)).coef)
 
     def refitter(self, task: Task, path: Array) -> Refitter:
+        ridge_dropped = task.settings.ridged is not None
+        smooth = task.method.floor is None and not task.settings.loss.no_newton
+        if task.method.is_corrected or (ridge_dropped and smooth):
+            return BoundedRefits(task, path)
         return WarmRefits(task, path)
 
     def one_step_refitter(

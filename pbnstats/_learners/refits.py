@@ -1,4 +1,4 @@
-"""Two ways to fit a linear path again on a batch of resamples: warm refits, and one step."""
+"""Ways to fit a linear path again on a batch of resamples: in full, by a few steps, or by one."""
 
 from __future__ import annotations
 
@@ -8,12 +8,18 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.one_step import Anchor
+from .._core.risk import Risk
 from .._core.sample import Array, Counts
-from .._core.solvers import refine
+from .._core.solvers import Solution, refine
 from .._core.workspace import Workspace
 from .base import Candidate, Refitter, Task
 from .heldout import HeldOut
 from .linear_risks import LinearRisks
+
+#: The Newton steps of a bounded refit.
+_STEPS = 3
+#: In any direction, a resample's curvature counts there as at least this share of the observed one.
+_LEAST_CURVATURE = 0.1
 
 
 class WarmRefits(Refitter):
@@ -38,7 +44,7 @@ class WarmRefits(Refitter):
             start = np.tile(self._observed[j], (len(counts), 1))
             if j != centre and settings.loss.convex:  # otherwise a guess could change the basin
                 start += _extrapolated(gaps, j, towards_centre=-1 if j > centre else 1)
-            solution = refine(risks.at(k), start)
+            solution = self._solve(risks.at(k), start, j)
             gaps[j] = solution.coef - self._observed[j]
             yield Candidate(
                 k,
@@ -47,6 +53,41 @@ class WarmRefits(Refitter):
                 risks.held_out(solution, k) if settings.uses_phi else None,
                 risks.held_out_risk(solution.coef, k) if settings.uses_risk else None,
             )
+
+    def _solve(self, risk: Risk, start: Array, position: int) -> Solution:
+        return refine(risk, start)
+
+
+class BoundedRefits(WarmRefits):
+    """Takes a few Newton steps of bounded length, for a smooth risk that no ridge holds in.
+
+    A resample lacks a third of the rows, and so comes apart, or loses a rare level, where the
+    sample does not. Its minimum is then far out or missing, and says nothing of the sample's
+    noise. These steps reach an ordinary minimum, and stop short of such a one.
+    """
+
+    def __init__(self, task: Task, observed: Array) -> None:
+        super().__init__(task, observed)
+        counts = task.sample.counts()
+        risks = LinearRisks(self._workspace, task.method, task.settings, counts, task.sigma)
+        #: By position on the path: W such that W'HW is the identity, for the observed Hessian H.
+        self._whiteners = []
+        for k, coef in zip(task.settings.path, observed, strict=True):
+            risk = risks.at(k)
+            values, vectors = np.linalg.eigh(risk.hessian(risk.at(coef[None], value=False))[0])
+            self._whiteners.append(vectors / np.sqrt(np.abs(values)))
+
+    def _solve(self, risk: Risk, start: Array, position: int) -> Solution:
+        """The derivatives that come back, for leaving rows out, are from before the last step."""
+        whitener = self._whiteners[position]
+        coef = start
+        for _ in range(_STEPS):
+            local = risk.at(coef, value=False)
+            values, vectors = np.linalg.eigh(whitener.T @ risk.hessian(local) @ whitener)
+            root = whitener @ (vectors / np.sqrt(np.maximum(values, _LEAST_CURVATURE))[:, None])
+            inverse = root @ root.swapaxes(1, 2)
+            coef = coef - (inverse @ local.gradient[..., None])[..., 0]
+        return Solution(coef, np.isfinite(coef.sum(axis=1)), local, inverse)
 
 
 def _extrapolated(gaps: dict[int, Array], j: int, towards_centre: int) -> Array:

@@ -93,6 +93,8 @@ class Method:
     aims_at_phi: ClassVar[bool] = False
     #: The least that the negative part of a held-out risk counts for, if weights can be negative.
     held_out_floor: ClassVar[float | None] = None
+    #: Whether its weights correct for an estimated σ. Its risk then has only a local minimum.
+    is_corrected: ClassVar[bool] = False
     #: Why the sandwich does not give its standard errors, if it does not.
     no_sandwich: ClassVar[str | None] = None
     #: The title and the axis of a plot of σ.

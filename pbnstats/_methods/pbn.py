@@ -148,6 +148,8 @@ class CorrectedPbN(PbN):
     of y is the true e, so that only the square of σ̃'s error is left. Weights can be negative.
     """
 
+    is_corrected = True
+
     def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
         assert sigma is not None
         plug_in = super().weights_by_k(counts, sigma)

@@ -15,6 +15,8 @@ class Debiasing:
     #: The summary's line on the correction for σ̃, and its notes on that and on the ridge.
     fact: str | None = None
     notes: tuple[str, ...] = ()
+    #: A warning that the default ridge decides the fit, and could not be dropped.
+    problem: str | None = None
     #: If the fit is the corrected one: the rate that the plug-in fits' search for k aimed at.
     searched_phi: float | None = None
     #: Whether σ̃ cancelled, which leaves the regression weighted by the prior.
@@ -29,6 +31,7 @@ class Debiasing:
             "debiasing",
             fact=self.fact,
             notes=list(self.notes),
+            problem=self.problem,
             searched_phi=self.searched_phi,
             cancelled=self.cancelled,
         )
@@ -38,6 +41,7 @@ class Debiasing:
         return cls(
             fact=record.optional(record.text, "fact"),
             notes=record.items("notes", str),
+            problem=record.optional(record.text, "problem"),
             searched_phi=record.optional(record.number, "searched_phi"),
             cancelled=record.flag("cancelled"),
         )
