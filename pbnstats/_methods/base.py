@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 import numpy as np
 
 from .._core.record import Record
-from .._core.sample import Array, Counts
+from .._core.sample import Array, Counts, shares
 
 #: σ, or a confidence, is raised to this before any power, as in the papers.
 SIGMA_FLOOR = 0.01
@@ -143,6 +143,13 @@ class Method:
     def single_sample(self) -> bool:
         """Whether all the rows together, not the unlabeled ones alone, sample the population."""
         return False
+
+    def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
+        """Return (samples, rows): each row's share of the population, for averages over it.
+
+        A risk is a mean over the population, so by default this is a row's two weights together.
+        """
+        return shares(np.add(*self.weights(counts, sigma, k)))
 
     @property
     def stratified(self) -> bool:

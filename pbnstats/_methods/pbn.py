@@ -86,6 +86,11 @@ class PbN(Method):
         """Return q, (samples, rows): the chance of being negative, for which σ̃ = 1 - λ q."""
         return np.minimum((1 - sigma) / np.maximum(self._unseen_share(counts), _ROUNDING), 1)
 
+    def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
+        """The observed negatives stand for all negatives."""
+        pi = prior_of(self.prior, counts)
+        return pi * counts.share(POSITIVE) + (1 - pi) * counts.share(OTHER)
+
     @property
     def rho_origin(self) -> str:
         return "assumed" if self.given_rho is None else "given"

@@ -87,6 +87,9 @@ class PUbN(_ThreeGroups):
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
         return positives, counts.share(SEPARATE) - positives
 
+    def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
+        return counts.share(SEPARATE)
+
     def log_odds_note(self, fit: FinishedFit, estimates: str) -> str:
         return f"The {estimates} are log-odds only as far as the model for σ is right."
 
