@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import html
-import sys
 import textwrap
 from dataclasses import dataclass
 
+from .._results.noted import printable
 from . import text
 
 #: The width of plain text, unless a table is wider.
 _WIDTH = 78
 #: The tilde of σ̃ is a character of its own, which takes no room on the line.
 _COMBINING_TILDE = "\u0303"
-#: How symbols are spelt where the output's encoding lacks them.
-_ASCII = {"σ̃": "sigma", "σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "±": "+/-"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,15 +109,7 @@ class Summary:
         return text.csv_table(self._tables[0])
 
     def __repr__(self) -> str:
-        shown = self.as_text()
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        try:
-            shown.encode(encoding)
-        except UnicodeEncodeError:  # as when Windows sends output to a file
-            for symbol, name in _ASCII.items():
-                shown = shown.replace(symbol, name)
-            shown = shown.encode(encoding, "backslashreplace").decode(encoding)
-        return shown
+        return printable(self.as_text())
 
     def _repr_html_(self) -> str:
         return self.as_html()
