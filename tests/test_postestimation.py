@@ -44,7 +44,9 @@ def test_margins_go_through_interactions_splines_and_jumps(data):
     b, p = res.params, res.predict()
     slope = b["x1"] + 2 * b["I(x1 ** 2)"] * data["x1"] + b["x1:x2"] * data["x2"]
     slope += data["g"].map({"a": 0, "b": b["x1:g[T.b]"], "c": b["x1:g[T.c]"]})
-    close(res.get_margeff().margeff["x1"], (p * (1 - p) * slope).mean())
+    slopes = p * (1 - p) * slope
+    close(res.get_margeff(data).margeff["x1"], slopes.mean())
+    close(res.get_margeff().margeff["x1"], slopes.groupby(data["label"]).mean().mean())
     res = fit(data.assign(x2=data["x2"].round()), "label ~ bs(x1, df=5) + I(x2 > 0)", n_boot=5)
     step = res.predict(data.assign(x1=data["x1"] + 1e-6)) - res.predict(data)
     close(res.get_margeff(data).margeff["x1"], step.mean() / 1e-6, atol=1e-4)

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.options import choice, listing
+from .._core.sample import Array
+from .._display import caveats
 from .._display.describe import coefficient_cells
 from .._display.summary import Summary
-from .._formula.frame import ModelFrame
 from .._results import effects
+from .._results.clusters import supported
 from .._results.fit import Fit
 from .._results.hypotheses import normal_table
-from .._results.predictions import on_scale
+from .._results.noted import noted
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,7 +28,7 @@ class MarginalEffects:
     Attributes
     ----------
     margeff, margeff_se : Series
-        The effects, by variable, and their bootstrap standard errors.
+        The effects, by variable, and their standard errors.
 
     Examples
     --------
@@ -39,29 +41,35 @@ class MarginalEffects:
     margeff_se: pd.Series
     _facts: tuple[tuple[str, str], ...]
     _notes: tuple[str, ...]
+    #: Those of the notes that qualify the numbers, and so go with every table of them.
+    _caveats: tuple[str, ...]
 
     @property
     def tvalues(self) -> pd.Series:
         """z values."""
-        return self.summary_frame()["statistic"]
+        return noted(self._table()["statistic"], self._caveats)
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p values."""
-        return self.summary_frame()["p.value"]
+        return noted(self._table()["p.value"], self._caveats)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return normal intervals: the lower ends in column 0, the upper in column 1."""
-        return self.summary_frame(alpha)[["conf.low", "conf.high"]].set_axis([0, 1], axis=1)
+        ends = self._table(alpha)[["conf.low", "conf.high"]].set_axis([0, 1], axis=1)
+        return noted(ends, self._caveats)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return a row per effect, with the columns of `Results.tidy`."""
-        return normal_table(self.margeff, self.margeff_se, alpha)
+        return noted(self._table(alpha), self._caveats)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the table, ready to print."""
-        cells = coefficient_cells(self.summary_frame(alpha), alpha, "dy/dx")
+        cells = coefficient_cells(self._table(alpha), alpha, "dy/dx")
         return Summary("Marginal effects", self._facts, (cells,), self._notes)
+
+    def _table(self, alpha: float = 0.05) -> pd.DataFrame:
+        return normal_table(self.margeff, self.margeff_se, alpha)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -73,36 +81,52 @@ class MarginalEffects:
 def marginal_effects(fit: Fit, at: Any, which: str) -> MarginalEffects:
     choice("which", which, ("prob", "linear"))
     fit.require_errors()
-    frame = fit.rows("get_margeff()")
-    rows, where = _rows_at(frame, at)
-    link = partial(on_scale, fit.settings.loss, which, np.inf)
-    values, covariance = fit.covariance.derived(
-        lambda coef: effects.average_effects(frame, rows, coef, link).to_numpy(), fit.coef
+    rows, where = _rows_at(fit, at)
+    found = effects.Effects.over(fit.rows("get_margeff()"), fit.changes(), rows)
+    values, errors = _with_errors(
+        fit, found, fit.settings.loss.probability if which == "prob" else None
     )
-    names = effects.effect_names(frame)
 
     facts = ("Effect on", "the probability" if which == "prob" else "the score"), ("Rows", where)
-    notes = ["The gate has no part in these effects."] if fit.has_gate else []
-    jumping = effects.jumping_variables(frame)
-    if jumping:
+    grave = caveats.on_predictions(fit, which, bool(np.isnan(errors).any()))
+    notes = [*grave, *(["The gate has no part in these effects."] if fit.has_gate else [])]
+    if found.jumping:
         notes.append(
-            f"A term jumps in {listing(jumping)}, so that slope is taken over one standard "
-            "deviation."
+            f"A term jumps in {listing(found.jumping)}, or is infinitely steep, so that slope is "
+            "taken over one standard deviation."
         )
-    errors = pd.Series(covariance.errors(), names)
-    return MarginalEffects(pd.Series(values, names), errors, facts, tuple(notes))
+    margeff, margeff_se = (noted(pd.Series(each, found.names), grave) for each in (values, errors))
+    return MarginalEffects(margeff, margeff_se, facts, tuple(notes), grave)
 
 
-def _rows_at(frame: ModelFrame, at: Any) -> tuple[effects.Averaged, str]:
+def _with_errors(fit: Fit, found: effects.Effects, link: effects.Link) -> tuple[Array, Array]:
+    """Return the effects, and their standard errors."""
+    linearised = cache(partial(found.linearised, fit.coef, link))
+    if link is None or fit.covariance.draws() is None:
+        # One pass over the rows gives the delta method all that it needs.
+        values, covariance = fit.covariance.derived(linearised(), fit.coef)
+    else:
+        values, covariance = fit.covariance.derived(partial(found.means, link=link), fit.coef)
+    return values, supported(covariance.errors(), fit.effects_support(found.changes, linearised))
+
+
+def _rows_at(fit: Fit, at: Any) -> tuple[effects.Averaged, str]:
     """Return the rows that `at` asks for, and what they are in words."""
+    frame = fit.rows("get_margeff()")
     if not isinstance(at, str):
         inputs = frame.encoder.read(at, "at").inputs
         if not len(inputs):
             raise ValueError("at has no complete rows. Supply some, or leave it out.")
         rows = effects.Averaged(inputs, np.ones(len(inputs)))
         return rows, f"averaged over the {len(inputs)} rows given"
+    weights = fit.population()
+    as_fitted = weights is frame.sample.weights
     if choice("at", at, ("overall", "mean", "median")) == "overall":
-        rows = effects.fitted_rows(frame)
-        return rows, f"averaged over {len(rows.inputs)} rows of the fit"
-    rows = effects.Averaged(effects.typical_row(frame, at)[None], np.ones(1))
-    return rows, f"at the {at} of each variable"
+        rows = effects.fitted_rows(frame, weights)
+        of_the_fit = f"{len(rows.inputs)} rows of the fit"
+        whole = of_the_fit if as_fitted else f"the population, from {of_the_fit}"
+        return rows, f"averaged over {whole}"
+    rows = effects.Averaged(
+        effects.typical_row(frame, fit.changes(), weights, at)[None], np.ones(1)
+    )
+    return rows, f"at the {at} of each variable{'' if as_fitted else ' in the population'}"

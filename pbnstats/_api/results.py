@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import copy
 import os
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from .._core import options
-from .._display import describe
+from .._display import caveats, describe, notes
 from .._display.summary import Summary
 from .._formula.names import caller_names
 from .._results import coefficients, predictions
 from .._results.fit import Fit
 from .._results.hypotheses import normal_table
+from .._results.noted import noted
 from .._results.predictions import Prediction
 from .._storage.atomic import replacing
+from . import hypotheses
 from .effects import MarginalEffects, marginal_effects
 from .sensitivity import Sensitivity, vary
 
@@ -32,9 +35,12 @@ class Results:
     """A fitted classifier, as returned by `pbn` and its relatives. It cannot be changed.
 
     Every model predicts and has a summary. A linear or kernel model also has coefficients, whose
-    bootstrap runs once, when a standard error is first needed. A network has a `history` and a
-    `module` instead, and asking for its coefficients or their errors raises a ValueError. Any
+    covariance is found once, when a standard error is first needed. A network has a `history` and
+    a `module` instead, and asking for its coefficients or their errors raises a ValueError. Any
     other attribute that does not apply to the method or the model is None.
+
+    Where the summary says not to trust the intervals, or that the estimates are no log-odds, every
+    other table prints that note too and has it in ``attrs["notes"]``, and plots show it.
 
     Examples
     --------
@@ -183,7 +189,7 @@ class Results:
 
     @property
     def bse(self) -> pd.Series:
-        """Bootstrap standard errors."""
+        """Standard errors; NaN for a coefficient that rests on too few clusters."""
         return coefficients.errors(self._fit)
 
     @property
@@ -194,17 +200,18 @@ class Results:
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p values of `tvalues`, from the normal distribution."""
-        return normal_table(self.params, self.bse)["p.value"].rename(None)
+        values = normal_table(self.params, self.bse)["p.value"].rename(None)
+        return noted(values, caveats.on_coefficients(self._fit))
 
     def cov_params(self) -> pd.DataFrame:
-        """Return the bootstrap covariance matrix of the coefficients.
+        """Return the covariance matrix of the coefficients, even of those whose `bse` is NaN.
 
         Examples
         --------
         >>> res.cov_params().shape
         (3, 3)
         """
-        return coefficients.covariance(self._fit)
+        return noted(coefficients.covariance(self._fit), list(notes.unsupported(self._fit)))
 
     def conf_int(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
         """Return confidence intervals: the lower ends in column 0, the upper in column 1.
@@ -215,14 +222,15 @@ class Results:
             One minus the confidence level.
         method : {"normal", "percentile"}
             Normal intervals agree with `pvalues`. Percentile intervals follow a skewed
-            bootstrap distribution, and want ``n_boot`` of 1,000 or more.
+            distribution, and want a bootstrap with ``n_boot`` of 1,000 or more.
 
         Examples
         --------
         >>> bool((res.conf_int(0.1, method="percentile").loc["x1"] < 0).all())
         True
         """
-        return coefficients.intervals(self._fit, alpha, method)
+        ends = coefficients.intervals(self._fit, alpha, method)
+        return noted(ends, caveats.on_coefficients(self._fit))
 
     def t_test(self, r_matrix: Any) -> Any:
         """Test linear hypotheses one by one, with z statistics.
@@ -236,15 +244,23 @@ class Results:
         -------
         statsmodels.stats.contrast.ContrastResults
 
+        Warns
+        -----
+        FitWarning
+            If the summary says not to trust the p values, or the clusters cannot support one.
+
         Examples
         --------
         >>> bool(res.t_test("x1 + x2 = 0").pvalue < 0.05)
         True
         """
-        return coefficients.t_test(self._fit, r_matrix)
+        return hypotheses.t_test(self._fit, r_matrix)
 
     def wald_test(self, r_matrix: Any) -> Any:
-        """Test linear hypotheses jointly, with a chi-squared statistic.
+        """Test linear hypotheses jointly, with a Wald statistic.
+
+        Its p value is from chi-squared; or from Hotelling's T², where the constraints are many
+        for the number of replicates or clusters. It is NaN if the clusters cannot support it.
 
         Parameters
         ----------
@@ -255,17 +271,22 @@ class Results:
         -------
         statsmodels.stats.contrast.ContrastResults
 
+        Warns
+        -----
+        FitWarning
+            If the summary says not to trust the p values, or the clusters cannot support one.
+
         Examples
         --------
         >>> bool(res.wald_test("x1 = 0, x2 = 0").pvalue < 0.05)
         True
         """
-        return coefficients.wald_test(self._fit, r_matrix)
+        return hypotheses.wald_test(self._fit, r_matrix)
 
     def tidy(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
         """Return a row per coefficient, with the column names of R's broom.
 
-        Without a bootstrap there are only ``term`` and ``estimate``.
+        Without standard errors there are only ``term`` and ``estimate``.
 
         Parameters
         ----------
@@ -277,7 +298,8 @@ class Results:
         >>> list(res.tidy())
         ['term', 'estimate', 'std.error', 'statistic', 'p.value', 'conf.low', 'conf.high']
         """
-        return coefficients.tidy(self._fit, alpha, method)
+        table = coefficients.tidy(self._fit, alpha, method)
+        return noted(table, caveats.on_coefficients(self._fit))
 
     def odds_ratios(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
         """Return the exponentials of the coefficients, and of their intervals' ends.
@@ -287,24 +309,30 @@ class Results:
         alpha, method
             As in `conf_int`.
 
+        Warns
+        -----
+        FitWarning
+            If the summary says that the coefficients are no log-odds, or not to trust them.
+
         Examples
         --------
         >>> list(res.odds_ratios())
         ['odds.ratio', 'conf.low', 'conf.high', 'p.value']
         """
-        return coefficients.odds_ratios(self._fit, alpha, method)
+        return hypotheses.odds_ratios(self._fit, alpha, method)
 
     def anova(self) -> pd.DataFrame:
         """Return a Wald test that all of a term's coefficients are zero, for each term.
 
         Each term is tested with all others present, as by statsmodels' ``wald_test_terms``.
+        The p values are those of `wald_test`.
 
         Examples
         --------
         >>> res.anova()["df"].to_dict()
         {'x1': 1, 'x2': 1}
         """
-        return coefficients.anova(self._fit)
+        return hypotheses.anova(self._fit)
 
     # Rows.
 
@@ -347,19 +375,22 @@ class Results:
         >>> 0.5 < low < high < 1
         True
         """
-        return predictions.with_errors(self._fit, new, which)
+        found = predictions.with_errors(self._fit, new, which)
+        return replace(found, _notes=caveats.on_predictions(self._fit, which, found._withheld))
 
     def get_margeff(self, at: Any = "overall", which: str = "prob") -> MarginalEffects:
         """Return each input variable's effect, through all the terms that it enters.
 
         That of a numeric variable is a derivative; that of a level is the change from the first
-        level. They are the boundary's: a novelty gate has no part in them.
+        level, also for a number that enters as levels. They are the boundary's: a novelty gate
+        has no part in them.
 
         Parameters
         ----------
         at : {"overall", "mean", "median"} or DataFrame
-            Average over the rows fitted; or take the effects at the variables' means or medians,
-            with each factor at its commonest level; or average over the rows given.
+            Average over the population, for which the rows fitted are weighted to stand; or take
+            the effects at its means or medians, with each factor at its commonest level; or
+            average over the rows given.
         which : {"prob", "linear"}
             The effect on the probability, or on the score.
 
@@ -405,6 +436,11 @@ class Results:
         Series
             Sampling noise or a wrong prior can put an estimate out of range; it is cut back.
 
+        Warns
+        -----
+        FitWarning
+            If that is more than noise, so that the rows contradict the prior.
+
         Examples
         --------
         >>> import pbnstats as pb
@@ -413,7 +449,11 @@ class Results:
         >>> fit.pu_metrics(held_out).round(1).to_dict()
         {'error': 0.1, 'recall': 0.9, 'precision': 0.9, 'auc': 1.0}
         """
-        return predictions.pu_metrics(self._fit, test, prior, sampling)
+        found = predictions.pu_metrics(self._fit, test, prior, sampling)
+        cuts = list(notes.out_of_range(found))
+        if found.highest_prior is not None:
+            warnings.warn(cuts[0], options.FitWarning, stacklevel=2)
+        return noted(pd.Series(found.measures), cuts)
 
     # Refits.
 
@@ -453,7 +493,7 @@ class Results:
         prior, rho, phi : sequence of float, optional
             The values to try. If none are given, each that the fit has gets a default range.
         new : DataFrame, optional
-            The rows whose predictions are followed; by default, those that were fitted.
+            The rows whose predictions are followed; by default, the population.
         alpha : float
             The level at which significance is judged.
         n_boot : int, optional
@@ -557,7 +597,7 @@ class Results:
         return plots.effect(self._fit, variable, alpha, ax)
 
     def plot_diagnostics(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
-        """Plot σ̃ by group, the weights, the scores by group, and the bootstrap draws.
+        """Plot σ̃ by group, the weights, the scores by group, and any bootstrap draws.
 
         Parameters
         ----------

@@ -6,10 +6,12 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from .._core.progress import watched
 from .._core.sample import Array
+from .._display import caveats
 from .._display import sensitivity as display
 from .._display.summary import Summary
 from .._results import coefficients, predictions
@@ -28,7 +30,8 @@ class Sensitivity(Variation):
     ----------
     table : DataFrame
         A row per ``assumption`` and ``value``: whether it is the one ``fitted``, any ``k_star``,
-        the ``fnr``, the share of rows called ``positive``, and the share whose class ``changed``.
+        the ``fnr``, the share called ``positive``, and the share whose class ``changed``. These
+        are shares of the population, as that fit assumes it to be; or of any rows given.
     coefficients : DataFrame
         The `Results.tidy` of each of those fits.
     tipping : DataFrame
@@ -95,11 +98,12 @@ def vary(
                 warned.setdefault(str(warning.message), (name, value))
             key = {"assumption": name, "value": value}
             called = _classes(refit, new)
+            weights = refit.population() if new is None else None
             rows.append(
                 key
                 | {"fitted": refit is base, "k_star": refit.chosen.get("k_star")}
-                | {"fnr": refit.rule.fnr(), "positive": called.mean()}
-                | {"changed": (called != classes).mean()}
+                | {"fnr": refit.rule.fnr(), "positive": np.average(called, weights=weights)}
+                | {"changed": np.average(called != classes, weights=weights)}
             )
             if refit.has_coefficients:
                 tidy = coefficients.tidy(refit, alpha)
@@ -109,7 +113,9 @@ def vary(
         estimates = pd.concat(tables, ignore_index=True)
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
     tipping = tipping_points(estimates, fitted, critical)
-    return Sensitivity(table, estimates, tipping, fitted, len(classes), alpha, warned)
+    n_rows = None if new is None else len(classes)
+    notes = caveats.on_coefficients(base) if tables else ()
+    return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes)
 
 
 def _refit(fit: Fit, **changes: Any) -> Fit:

@@ -95,7 +95,7 @@ def coefficient_cells(table: pd.DataFrame, alpha: float, heading: str) -> Table:
     columns = [["", *map(str, table.index)]]
     for name, values in table.items():
         title, rounded = formats[name]
-        columns.append([title, *map(rounded, values)])
+        columns.append([title, *("NA" if pd.isna(value) else rounded(value) for value in values)])
     return tuple(zip(*columns, strict=True))
 
 
@@ -113,7 +113,7 @@ def _coefficients(fit: Fit, alpha: float, intervals: str) -> Table:
     table = coefficients.table(fit, alpha, intervals)
     if fit.scorer.reports_slopes:
         return coefficient_cells(table.assign(size=fit.slope_sizes()), alpha, "mean slope")
-    if fit.settings.l1_ratio and fit.covariance.available():
+    if fit.settings.l1_ratio and fit.covariance.available() and fit.covariance.draws() is not None:
         table = table.assign(kept=(coefficients.draws(fit) != 0).mean())
     return coefficient_cells(table, alpha, "coef")
 

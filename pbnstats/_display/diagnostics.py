@@ -12,7 +12,8 @@ from .._core.sample import Array, Sample
 from .._results import coefficients
 from .._results.effects import MOST_ROWS
 from .._results.fit import Fit
-from .plots import BLUE, GREY, GROUP_STYLES, plain
+from .captions import plain
+from .plots import BLUE, GREY, GROUP_STYLES
 
 _MOST_TERMS = 15
 _BINS = 40
@@ -65,7 +66,7 @@ def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
     if not fit.covariance.available() or fit.covariance.draws() is None:
         return False
     draws = coefficients.draws(fit)
-    draws = draws.loc[:, draws.std() > 0].iloc[:, :_MOST_TERMS]
+    draws = draws.loc[:, coefficients.errors(fit) > 0].iloc[:, :_MOST_TERMS]
     errors = (draws - fit.params()[draws.columns]) / draws.std()
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(errors))
     for j, name in enumerate(errors):

@@ -1,7 +1,7 @@
 """What a reader must know before trusting a fit: its warnings, and the summary's notes.
 
 The method, the scorer, the rule and the covariance each have their own say. Here are the order,
-and the notes that belong to none of them.
+and the notes that belong to none of them. docs/notes.md lists what triggers the gravest.
 """
 
 from __future__ import annotations
@@ -9,17 +9,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._core.options import listing
+from .._inference.metrics import PUEstimates
 from .._methods.base import DISTRUST
 from .._results import coefficients
+from .._results.clusters import FEW, TOO_FEW
 from .._results.fit import Fit
+from .._results.separation import few_overlapping
 from .._sigma.best_bin import MARGIN
+from . import probabilities
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
 _TINY_GROUP = 10
 _FEW_UNITS = 20
-#: Intervals are marked when fewer observations overlap than this, or than this per coefficient.
-_FEW_OVERLAPPING = 20
-_OVERLAP_PER_COEFFICIENT = 3
 #: With this many draws, an SD over twice what their quartiles imply is put down to outliers.
 _ENOUGH_DRAWS = 30
 _NORMAL_QUARTILE_RANGE = 1.349
@@ -46,16 +47,20 @@ def problems(fit: Fit) -> Iterator[str]:
             f"The estimate of π is at its limit, {fit.prior}: the unlabeled rows look all alike or "
             "all unlike the positives. Give the prior as a number."
         )
-    risk_problem = method.risk_problem(fit)
+    yield from failure(fit)
+    yield from probabilities.constant_fit(fit)
+    yield from probabilities.unfit_default_phi(fit)
+    yield from method.problems(fit)
+
+
+def failure(fit: Fit) -> Iterator[str]:
+    """Yield the warning that there is no proper estimate, if that is so."""
+    risk_problem = fit.method.risk_problem(fit)
     if risk_problem is not None:
         yield risk_problem
     elif fit.failed:
         remedy = "Raise alpha, or try another solver" if fit.alpha else "Leave alpha at its default"
         yield " ".join(["The fit did not converge.", *_separation(fit), f"{remedy}."])
-    first_slope = int(fit.encoder.features.intercept)
-    if fit.settings.l1_ratio and not fit.coef[first_slope:].any():
-        yield "The lasso kept no column, so every row gets the same score. Lower alpha."
-    yield from method.problems(fit)
 
 
 def notes(fit: Fit) -> Iterator[str]:
@@ -72,17 +77,52 @@ def notes(fit: Fit) -> Iterator[str]:
     yield from _meaning(fit)
 
 
+def log_odds(fit: Fit) -> Iterator[str]:
+    """Yield why the estimates are no log-odds, or are so only on a condition."""
+    estimates = "coefficients" if fit.has_coefficients else "scores"
+    scale_note = fit.settings.loss.scale_note
+    if scale_note:
+        yield f"With this loss {estimates} are not log-odds: {scale_note}."
+    elif method_note := fit.method.log_odds_note(fit, estimates):
+        yield method_note
+
+
+def unsupported(fit: Fit) -> Iterator[str]:
+    """Yield a note on the estimates that have no standard error, for want of clusters."""
+    if fit.tally.n_clusters is None or not fit.covariance.available():
+        return
+    clusters = coefficients.effective_clusters(fit)
+    names = clusters.index[clusters < TOO_FEW]
+    if len(names):
+        yield (
+            f"No standard error, interval or p value for {listing(names)}: each rests on fewer "
+            f"than about 5 of the {fit.tally.n_clusters} clusters, whose own noise cannot be told "
+            "from the effect. Merge rare levels, choose a commoner reference level, or collect "
+            "more clusters."
+        )
+
+
+def out_of_range(found: PUEstimates) -> Iterator[str]:
+    """Yield a note on estimates from positive and unlabeled rows that had to be cut back."""
+    values = " and ".join(f"{name} {value:.3g}" for name, value in found.cut.items())
+    if found.highest_prior is not None:
+        yield (
+            f"The test rows contradict the prior of {found.prior:.3g}: it implies {values}, and "
+            f"they allow a prior of at most about {found.highest_prior:.2g}. The estimates are cut "
+            "back into range, and only the recall is right. Lower the prior, or check sampling=."
+        )
+    elif values:
+        yield f"Cut back into range, from {values}: that is noise, or a prior that is too high."
+
+
 def _meaning(fit: Fit) -> Iterator[str]:
     """Yield what the estimates are, and are not."""
     estimates = "coefficients" if fit.has_coefficients else "scores"
     if fit.method.prior_estimated:
         yield PRIOR_ASSUMPTION
     yield from fit.method.risk_notes(fit)
-    scale_note = fit.settings.loss.scale_note
-    if scale_note:
-        yield f"With this loss {estimates} are not log-odds: {scale_note}."
-    elif method_note := fit.method.log_odds_note(fit, estimates):
-        yield method_note
+    yield from log_odds(fit)
+    yield from probabilities.against_the_prior(fit)
     yield from fit.scorer.notes()
     yield from fit.rule.meaning_notes(estimates)
     if not fit.has_coefficients:
@@ -91,20 +131,33 @@ def _meaning(fit: Fit) -> Iterator[str]:
 
 
 def _intervals(fit: Fit) -> Iterator[str]:
+    resampled = fit.covariance.draws() is not None
+    yield from unsupported(fit)
     if fit.settings.l1_ratio:
+        kept = "'kept' is the share of replicates that keep a column. " if resampled else ""
         yield (
             "The lasso shrinks the coefficients, and chose among them with the same data. "
-            f"{DISTRUST}: they describe the penalised fit, not true effects. 'kept' is the share "
-            "of replicates that keep a column. To test those chosen, refit them on other rows."
+            f"{DISTRUST}: they describe the penalised fit, not true effects. {kept}To test those "
+            "chosen, refit them on other rows."
         )
     else:
         yield from _outlying_draws(fit)
     yield from fit.covariance.method_notes()
     if fit.settings.tuned:
-        yield "The bootstrap holds alpha at its chosen value, and does not cover that choice."
+        source = "bootstrap" if resampled else "covariance"
+        yield f"The {source} holds alpha at its chosen value, and does not cover that choice."
     n_clusters = fit.tally.n_clusters
     if n_clusters is not None and n_clusters < _FEW_UNITS:
-        yield f"Only {n_clusters} clusters are resampled. {DISTRUST}."
+        used = "are resampled" if resampled else "give the standard errors"
+        yield f"Only {n_clusters} clusters {used}. {DISTRUST}."
+    elif n_clusters is not None and fit.covariance.available():
+        clusters = coefficients.effective_clusters(fit)
+        doubtful = clusters.index[(clusters >= TOO_FEW) & (clusters < FEW)]
+        if len(doubtful):
+            yield (
+                f"Fewer than about {FEW} of the {n_clusters} clusters carry {listing(doubtful)}. "
+                f"{DISTRUST} of those."
+            )
     if _TINY_GROUP <= min(fit.tally.sizes) < _FEW_UNITS:
         yield f"One group has only {min(fit.tally.sizes)} observations. {DISTRUST}."
 
@@ -115,7 +168,7 @@ def _outlying_draws(fit: Fit) -> Iterator[str]:
         return
     draws = coefficients.draws(fit)
     robust_spread = (draws.quantile(0.75) - draws.quantile(0.25)) / _NORMAL_QUARTILE_RANGE
-    inflated = draws.columns[draws.std() > 2 * robust_spread]
+    inflated = draws.columns[coefficients.errors(fit) > 2 * robust_spread]
     if len(inflated):
         yield (
             f"A few replicates lie far out and inflate the standard errors of {listing(inflated)}. "
@@ -140,8 +193,7 @@ def _separation(fit: Fit) -> Iterator[str]:
             f"pins those coefficients down, and {limit}; do not trust their intervals and p values."
         )
     n_coef = fit.encoder.features.width
-    few = max(_FEW_OVERLAPPING, _OVERLAP_PER_COEFFICIENT * n_coef)
-    if overlap < min(few, min(fit.tally.sizes) / 2):
+    if overlap < min(few_overlapping(n_coef), min(fit.tally.sizes) / 2):
         yield (
             f"Near separation: a linear boundary gets all but {overlap:.0f} observations right, so "
             f"these few set the size of {n_coef} coefficients. {DISTRUST}."

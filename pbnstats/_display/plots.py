@@ -13,8 +13,11 @@ from matplotlib.lines import Line2D
 from .._core.options import choice
 from .._core.sample import Array
 from .._results import coefficients, predictions
+from .._results.changes import Levels
 from .._results.effects import typical_row
 from .._results.fit import Fit
+from . import caveats
+from .captions import caption, plain
 
 BLUE = "#0072B2"
 ORANGE = "#D55E00"
@@ -70,7 +73,8 @@ def coef(fit: Fit, ax: Axes | None, alpha: float = 0.05, method: str = "normal")
     table = coefficients.table(fit, alpha, method).filter(["estimate", "conf.low", "conf.high"])
     if len(table) > 1:
         table = table.drop("Intercept", errors="ignore")
-    return intervals(table, f"Coefficient{_with_interval(fit, alpha)}", ax)
+    drawn = intervals(table, f"Coefficient{_with_interval(fit, alpha)}", ax)
+    return caption(drawn, caveats.on_coefficients(fit), enlarge=ax is None)
 
 
 def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None) -> Axes:
@@ -98,10 +102,11 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
     # The grid stays within the data's range, where every term is known to be defined.
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in frame.inputs.T[at]))
-    grid = np.tile(typical_row(frame), (mesh[0].size, 1))
+    grid = np.tile(_typical(fit), (mesh[0].size, 1))
     grid[:, at] = np.column_stack([values.ravel() for values in mesh])
     score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
 
+    own_figure = ax is None
     ax = axes(ax)
     height = frame.inputs[:, at[1]] if len(at) == 2 else frame.sample.positive.astype(float)
     _scatter(fit, frame.sample.group, frame.inputs[:, at[0]], height, ax)
@@ -120,7 +125,7 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     if len(frame.varying) > len(at):
         ax.set_title(_OTHERS_TYPICAL, fontsize="medium")
     ax.legend()
-    return ax
+    return caption(ax, caveats.on_probabilities(fit) if len(at) == 1 else (), own_figure)
 
 
 def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
@@ -129,16 +134,22 @@ def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
     positions = {variables[j].name: j for j in frame.varying}
     at = positions[choice("variable", name, positions)]
     seen = frame.inputs[:, at]
-    levels = variables[at].levels
-    x = np.linspace(seen.min(), seen.max(), _CURVE) if levels is None else np.arange(len(levels))
-    grid = np.tile(typical_row(frame), (len(x), 1))
+    change = next(each for each in fit.changes() if each.name == name)
+    levels = None
+    if isinstance(change, Levels):
+        x, levels = change.values, change.labels
+    else:
+        x = change.seen if change.needs_seen_values else np.linspace(seen.min(), seen.max(), _CURVE)
+    grid = np.tile(_typical(fit), (len(x), 1))
     grid[:, at] = x
     rows = pd.DataFrame({v.name: v.values(grid[:, j]) for j, v in enumerate(variables)})
     probability = predictions.predict(fit, rows, "prob").to_numpy()
     ends = None
     if fit.covariance.available():
         ends = predictions.with_errors(fit, rows, "prob").conf_int(alpha).to_numpy().T
+    notes = caveats.on_predictions(fit, "prob", ends is not None and bool(np.isnan(ends).any()))
 
+    own_figure = ax is None
     ax = axes(ax)
     if levels is None:
         ax.plot(x, probability, color=BLUE)
@@ -147,6 +158,7 @@ def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
         if ends is not None:
             ax.fill_between(x, ends[0], ends[1], color=BLUE, alpha=0.2, lw=0)
     else:
+        x = np.arange(len(levels))
         ax.plot(x, probability, "o", color=BLUE)
         ax.set_xticks(x, [plain(level) for level in levels])
         ax.set_xlim(-0.5, len(x) - 0.5)
@@ -156,7 +168,7 @@ def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
     ax.set_ylim(-0.04, 1.02)
     if len(positions) > 1:
         ax.set_title(_OTHERS_TYPICAL, fontsize="medium")
-    return ax
+    return caption(ax, notes, own_figure)
 
 
 def history(fit: Fit, ax: Axes | None) -> Axes:
@@ -191,9 +203,9 @@ def legend_beside(ax: Axes, lines: Sequence[Line2D]) -> None:
     ax.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
 
 
-def plain(text: object) -> str:
-    """Keep matplotlib from reading a name as mathematics."""
-    return str(text).replace("$", r"\$")
+def _typical(fit: Fit) -> Array:
+    frame = fit.rows("a typical row")
+    return typical_row(frame, fit.changes(), frame.sample.weights)
 
 
 def _with_interval(fit: Fit, alpha: float) -> str:

@@ -14,7 +14,7 @@ from .._core.sample import Sample
 from .._results import coefficients
 from .._results.fit import Fit
 from .._results.sensitivity import Variation
-from . import describe, plots, sensitivity, sensitivity_plot
+from . import describe, plots, probabilities, sensitivity, sensitivity_plot
 from .diagnostics import PANELS
 
 _STYLE = """
@@ -72,7 +72,12 @@ def _assumed(fit: Fit) -> Iterator[str]:
             f"{fit.rho:.1%} are negatives of the kind that was observed (ρ, {method.rho_origin}), "
             f"which leaves {unseen:.1%} that are negatives of kinds never seen."
         )
-    if fit.settings.uses_phi:
+    if any(probabilities.unfit_default_phi(fit)):
+        yield (
+            f"No φ was given, and the default misses {fit.rule.phi:.1%} of the positives. That is "
+            "unlikely to be what you want: see the notes."
+        )
+    elif fit.settings.uses_phi:
         origin = fit.rule.phi_origin
         yield f"It is acceptable to miss {fit.rule.phi:.1%} of the positives (φ, {origin})."
     yield from method.assumptions(fit)

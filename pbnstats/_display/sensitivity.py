@@ -14,9 +14,10 @@ SYMBOLS = {"prior": "π", "rho": "ρ", "phi": "φ"}
 
 def summary(found: Variation) -> Summary:
     fitted = ", ".join(_at(name, value) for name, value in found._fitted.items())
+    whole = "the population" if found._n_rows is None else f"{found._n_rows} rows"
     facts = [
         ("Fitted at", fitted),
-        ("Predictions", f"shares of {found._n_rows} rows: called positive, and changed in class"),
+        ("Predictions", f"shares of {whole}: called positive, and changed in class"),
     ]
     tables = [_fits(found.table)]
     if len(found.coefficients):
@@ -31,6 +32,7 @@ def summary(found: Variation) -> Summary:
         rows = ((point.term, point.change, _at(point.assumption, point.value)) for point in points)
         tables.append((("tipping point of", "change", "at"), *rows))
     notes = (
+        *found._caveats,
         *(f"At {_at(*where)}: {warning}" for warning, where in found._warnings.items()),
         "One assumption moves at a time. Any other that was not given follows its default.",
     )

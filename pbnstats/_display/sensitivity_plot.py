@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._results.sensitivity import Variation
-from .plots import BLUE, GREY, ORANGE, legend_beside, plain
+from .captions import caption, plain
+from .plots import BLUE, GREY, ORANGE, legend_beside
 from .sensitivity import SYMBOLS
 
 _MOST_TERMS = 10
@@ -24,6 +25,7 @@ _SHARES = {
 
 def draw(found: Variation, axes: Any) -> Any:
     names = list(found.table["assumption"].unique())
+    own_figure = axes is None
     if axes is None:
         size = 2 + 3.4 * len(names), 6.4
         axes = plt.subplots(2, len(names), figsize=size, sharey="row", layout="constrained")[1]
@@ -35,6 +37,7 @@ def draw(found: Variation, axes: Any) -> Any:
         if name != names[0]:
             top.set_ylabel("")
             bottom.set_ylabel("")
+    caption(axes[1, 0], found._caveats, own_figure)
     return axes
 
 
@@ -42,21 +45,22 @@ def column(found: Variation, name: str, top: Axes, bottom: Axes, legend: bool) -
     """Draw one assumption's two panels."""
     rows = found.table[found.table["assumption"] == name]
     fitted = rows["value"][rows["fitted"]].iloc[0]
-    for ax, lines in (top, _slopes(found, name, top)), (bottom, _shares(rows, name, bottom)):
+    shares = _shares(rows, name, "the population" if found._n_rows is None else "rows", bottom)
+    for ax, lines in (top, _slopes(found, name, top)), (bottom, shares):
         if lines:
             ax.axvline(fitted, color=GREY, ls=":")
         if lines and legend:
             legend_beside(ax, lines)
 
 
-def _shares(rows: pd.DataFrame, name: str, ax: Axes) -> list[Line2D]:
+def _shares(rows: pd.DataFrame, name: str, whole: str, ax: Axes) -> list[Line2D]:
     lines = []
     for key, (colour, label) in _SHARES.items():
         if key in rows:
             lines += ax.plot(rows["value"], rows[key], "o-", ms=4, color=colour, label=label)
-    ax.set(xlabel=f"{name} ({SYMBOLS[name]})", ylabel="Share of rows", ylim=(-0.02, 1.05))
+    ax.set(xlabel=f"{name} ({SYMBOLS[name]})", ylabel=f"Share of {whole}", ylim=(-0.02, 1.05))
     if "k_star" in rows:
-        ax.set_ylabel("Share of rows (figures are k*)")
+        ax.set_ylabel(f"Share of {whole}\n(figures are k*)")
         for row in rows.itertuples():
             place = row.value, row.positive
             ax.annotate(f"{row.k_star:.2g}", place, (0, 6), textcoords="offset points", size=7)
@@ -65,6 +69,8 @@ def _shares(rows: pd.DataFrame, name: str, ax: Axes) -> list[Line2D]:
 
 def _slopes(found: Variation, name: str, ax: Axes) -> list[Line2D]:
     table = found.coefficients[found.coefficients["term"] != "Intercept"]
+    if "std.error" in table:
+        table = table[table["std.error"].notna()]
     if table.empty:
         ax.set_axis_off()
         return []

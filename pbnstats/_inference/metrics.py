@@ -13,6 +13,9 @@ from .differences import Difference, combine, t_test
 METRICS = {"accuracy": False, "fnr": True, "fpr": True, "auc": False}
 #: A difference of two measures is rounded to this many decimals, so that equal ones give 0.
 _DECIMALS = 14
+#: An estimate contradicts the prior if it is out of range by this many standard errors: a
+#: one-sided test at 1%.
+_BEYOND_NOISE = 2.33
 
 
 class Measure(NamedTuple):
@@ -76,26 +79,60 @@ def measure(truth: Array, called: Array, score: Array, prior: float | None) -> d
     }
 
 
-def pu_measures(positives: Array, population: Array, prior: float) -> dict[str, float]:
+class PUEstimates(NamedTuple):
+    """A rule's measures, each cut back into its range."""
+
+    measures: dict[str, float]
+    #: The estimates that were out of range, as they were.
+    cut: dict[str, float]
+    #: The prior that was assumed; and, if noise cannot explain the cuts, the most that it can be.
+    prior: float
+    highest_prior: float | None
+
+
+def pu_estimates(positives: Array, population: Array, prior: float) -> PUEstimates:
     """Estimate a rule's measures from its scores on positives and on the whole population.
 
     No negatives are needed: the population is `prior` parts positive, so what the positives do
     not account for is theirs. A score of 0 or more is called positive.
     """
     recall = float((positives >= 0).mean())
-    # These two are shares of the whole population.
+    # These three are shares of the whole population.
+    called = float((population >= 0).mean())
     true_positives = prior * recall
-    false_positives = float(np.clip((population >= 0).mean() - true_positives, 0, 1 - prior))
+    false_positives = float(np.clip(called - true_positives, 0, 1 - prior))
     precision = true_positives / (true_positives + false_positives) if true_positives else 0.0
     # A positive outscores another positive half the time, and a negative with the chance AUC.
-    outscores = _share_below(positives, population).mean()
-    auc = (outscores - prior / 2) / (1 - prior)
-    return {
+    outscores = _share_below(positives, population)
+    auc = float(outscores.mean() - prior / 2) / (1 - prior)
+    measures = {
         "error": prior - true_positives + false_positives,
         "recall": recall,
         "precision": precision,
         "auc": float(np.clip(auc, 0, 1)),
     }
+
+    # Each side of the boundary must have room for its positives, and the AUC must be in range.
+    cut = {}
+    limits = []
+    if true_positives > called:
+        cut["precision"] = true_positives / called if called else np.inf
+    elif called - true_positives > 1 - prior:
+        cut["false-positive rate"] = (called - true_positives) / (1 - prior)
+    for of_positives, of_all in (recall, called), (1 - recall, 1 - called):
+        needed = prior * of_positives
+        variance = needed * (1 - needed) / len(population)
+        variance += prior**2 * of_positives * (1 - of_positives) / len(positives)
+        if needed - of_all > _BEYOND_NOISE * np.sqrt(variance):
+            limits.append(of_all / of_positives)
+    if not 0 <= auc <= 1:
+        cut["auc"] = auc
+        outscored = _share_below(population, positives)
+        variance = outscores.var() / len(positives) + outscored.var() / len(population)
+        limit = 2 * min(outscores.mean(), outscored.mean())
+        if (prior - limit) / 2 > _BEYOND_NOISE * np.sqrt(variance):
+            limits.append(float(limit))
+    return PUEstimates(measures, cut, prior, min(limits, default=None))
 
 
 def _share_below(values: Array, others: Array) -> Array:

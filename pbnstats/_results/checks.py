@@ -1,4 +1,4 @@
-"""What the training rows show about a fit: whether the groups overlap, and whether σ is of use."""
+"""What the training rows show about a fit: whether its scores and σ are of use."""
 
 from __future__ import annotations
 
@@ -6,34 +6,74 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.losses import LOSSES
-from .._core.matrix import Matrix
-from .._core.risk import Risk
+from .._core.losses import Loss, Sigmoid
 from .._core.sample import Array, Sample, shares
-from .._core.solvers import newton
-from .._formula.frame import ModelFrame
 from .._methods.base import SIGMA_FLOOR, SigmaProfile
 
-#: Just enough of a ridge to keep a fit finite if the groups separate.
-_TINY_RIDGE = 1e-10
 #: σ repeats the label if it is within this share of its range from that label's end.
 _NEAR_END = 0.01
+#: Probabilities are all alike if they span less than this share of the rarer class's share.
+_FLAT = 0.01
+#: A score this far from 0 is clearly on its side.
+_CLEARLY = 0.5
 
 
-class Separation(NamedTuple):
-    """How far the groups lie apart."""
+class Mean(NamedTuple):
+    """A mean over the population, and its standard error for a fixed rule."""
 
-    #: The observations on the wrong side of a linear boundary; infinite if they were not counted.
-    overlap: float
-    #: The columns on which the groups do not overlap, and the levels of one group only.
-    causes: tuple[str, ...]
+    value: float
+    error: float
 
 
-NO_SEPARATION = Separation(np.inf, ())
+def thinned(sample: Sample, most: int) -> tuple[Array, Array]:
+    """Return at most this many rows of each group, in order, and how many each stands for."""
+    if len(sample.group) <= most:
+        return np.arange(len(sample.group)), np.ones(len(sample.group))
+    chosen = []
+    stands_for = []
+    for group in range(len(sample.sizes)):
+        members = np.flatnonzero(sample.group == group)
+        taken = members
+        if len(members) > most:
+            # At random, since a fixed stride can fall in step with a pattern in the rows.
+            taken = np.random.RandomState(0).randint(len(members), size=most)
+            taken = members[np.unique(taken)]
+        chosen.append(taken)
+        stands_for.append(len(members) / max(len(taken), 1))
+    rows = np.sort(np.concatenate(chosen))
+    return rows, np.array(stands_for)[sample.group[rows]]
 
 
-def separation(frame: ModelFrame, count_overlap: bool) -> Separation:
-    return Separation(_overlap(frame.sample) if count_overlap else np.inf, _causes(frame))
+def is_flat(loss: Loss, lowest: float, highest: float, prior: float | None) -> bool:
+    """Return whether scores from `lowest` to `highest` all say the same."""
+    if is_one_class(loss, lowest, highest):
+        return True
+    rarer = 0.5 if prior is None else min(prior, 1 - prior)
+    return bool(np.ptp(loss.probability(np.array([lowest, highest]))) < _FLAT * rarer)
+
+
+def is_one_class(loss: Loss, lowest: float, highest: float) -> bool:
+    """Return whether only the scores' side means anything, and all are clearly on the same."""
+    return gives_only_classes(loss) and (lowest > _CLEARLY or highest < -_CLEARLY)
+
+
+def gives_only_classes(loss: Loss) -> bool:
+    """Return whether the loss estimates which class is likelier, and not how likely it is."""
+    return loss.scale_note == Sigmoid.scale_note
+
+
+def population_mean(sample: Sample, population: Array, rows: Array, values: Array) -> Mean:
+    """Return the mean of the `values` of some `rows`. `population` has every row's weight."""
+    totals = shares(np.bincount(sample.group, population))
+    mean = variance = 0.0
+    for group in np.flatnonzero(totals):
+        inside = sample.group[rows] == group
+        share = shares(population[rows], inside)
+        own_mean = share @ values
+        mean += totals[group] * own_mean
+        squares = (values - own_mean) ** 2 / sample.weights[rows]
+        variance += (totals[group] * share) ** 2 @ squares
+    return Mean(float(mean), float(np.sqrt(variance)))
 
 
 def sigma_profile(sample: Sample, sigma: Array) -> SigmaProfile:
@@ -48,27 +88,3 @@ def sigma_profile(sample: Sample, sigma: Array) -> SigmaProfile:
         repeating=float(share @ repeats),
         floored=float(share @ (sigma <= SIGMA_FLOOR)),
     )
-
-
-def _overlap(sample: Sample) -> float:
-    """Return how many observations a nearly unpenalised logistic fit puts on the wrong side."""
-    share = shares(sample.weights[None])
-    zeros = np.zeros((1, sample.x.shape[1]))
-    weights = share * sample.positive, share * ~sample.positive
-    risk = Risk(Matrix(sample.x), LOSSES["logistic"], *weights, zeros + _TINY_RIDGE)
-    score = sample.x @ newton(risk, zeros)[0]
-    return float(sample.weights @ ((score > 0) != sample.positive))
-
-
-def _causes(frame: ModelFrame) -> tuple[str, ...]:
-    positive = frame.sample.positive
-    causes = []
-    for name, x in zip(frame.encoder.names, frame.sample.x.T, strict=True):
-        apart = x[positive].min() >= x[~positive].max() or x[positive].max() <= x[~positive].min()
-        if apart and x.min() < x.max():
-            causes.append(name)
-    for variable, codes in zip(frame.encoder.variables, frame.inputs.T, strict=True):
-        if variable.levels and not any(name.startswith(f"{variable.name}[") for name in causes):
-            lonely = np.setxor1d(codes[positive], codes[~positive]).astype(int)
-            causes += [f"{variable.name} = {variable.levels[j]}" for j in lonely]
-    return tuple(causes)

@@ -9,18 +9,29 @@ import pandas as pd
 
 from .._core.options import choice, number
 from . import hypotheses
+from .clusters import supported
 from .fit import Fit
 
 
 def draws(fit: Fit) -> pd.DataFrame:
     values = fit.params_covariance().draws()
     if values is None:
-        raise ValueError("This fit's standard errors come from no draws. Refit with a bootstrap.")
+        raise ValueError(
+            "This fit's standard errors come from no draws. Refit with cov_type='bootstrap'."
+        )
     return pd.DataFrame(values, columns=fit.params().index, copy=True)
 
 
 def errors(fit: Fit) -> pd.Series:
-    return pd.Series(fit.params_covariance().errors(), fit.params().index)
+    """Return the standard errors; NaN for those that the clusters cannot support."""
+    values = supported(fit.params_covariance().errors(), fit.params_support())
+    return pd.Series(values, fit.params().index)
+
+
+def effective_clusters(fit: Fit) -> pd.Series:
+    """Return the number behind each estimate, where that is small; it may be infinite otherwise."""
+    support = fit.params_support()
+    return pd.Series(np.inf if support is None else support.clusters(), fit.params().index)
 
 
 def covariance(fit: Fit) -> pd.DataFrame:
@@ -32,7 +43,8 @@ def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     """Return the lower ends in column 0, and the upper in column 1."""
     tail = number("alpha", alpha, 0, 1) / 2
     if choice("method", method, ("normal", "percentile")) == "percentile":
-        return draws(fit).quantile([tail, 1 - tail]).reset_index(drop=True).T
+        ends = draws(fit).quantile([tail, 1 - tail]).reset_index(drop=True).T
+        return ends.mask(errors(fit).isna(), axis=0)
     margin = hypotheses.quantile(alpha) * errors(fit)
     return pd.DataFrame({0: fit.params() - margin, 1: fit.params() + margin})
 
@@ -62,24 +74,23 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
-    return hypotheses.t_test(fit.params(), fit.params_covariance().cov(), r_matrix)
+    return hypotheses.t_test(fit.params(), _uncertainty(fit), r_matrix)
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
-    cov = fit.params_covariance().cov()
-    return hypotheses.wald_test(fit.params(), cov, r_matrix, _n_draws(fit))
+    return hypotheses.wald_test(fit.params(), _uncertainty(fit), r_matrix)
 
 
 def anova(fit: Fit) -> pd.DataFrame:
     """Return a Wald test of each term."""
     if fit.scorer.reports_slopes:
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
-    cov = fit.params_covariance().cov()
+    known = _uncertainty(fit)
     tests = {}
     for term, at in fit.encoder.design.term_columns(fit.encoder.features.scaling.kept).items():
         params = fit.params().iloc[at]
         if params.any():
-            test = hypotheses.wald_test(params, cov[np.ix_(at, at)], np.eye(len(at)), _n_draws(fit))
+            test = hypotheses.wald_test(params, known.among(at), np.eye(len(at)))
             tests[term] = float(test.statistic), len(at), float(test.pvalue)
         else:  # the lasso left the term out
             tests[term] = 0.0, len(at), 1.0
@@ -109,6 +120,10 @@ def path(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(coef, grid, fit.encoder.names).iloc[:, first_slope:]
 
 
-def _n_draws(fit: Fit) -> int | None:
-    values = fit.covariance.draws()
-    return None if values is None else len(values)
+def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
+    covariance = fit.params_covariance()
+    made = covariance.draws()
+    n_draws = None if made is None else len(made)
+    return hypotheses.Uncertainty(
+        covariance.cov(), n_draws, fit.tally.n_clusters, fit.params_support()
+    )

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 
-from .._core.matrix import Matrix, slices
+from .._core.matrix import slices
 from .._core.order import evenly_spaced
-from .._core.sample import Array, moments
-from .._formula.frame import ModelFrame
+from .._core.sample import Array
+from .._formula.frame import Encoder, ModelFrame
+from .changes import Change, Levels, Slope
+from .moving import KernelRows, LinearRows, move, scored
 
 #: Effects are averaged over at most this many rows, spread evenly over the data.
 MOST_ROWS = 20_000
-#: What makes a term jump, so that it has no useful derivative.
-_JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|sign|round|digitize|cut|isin|between)\(")
-#: Half the step of a difference quotient, in standard deviations: for a smooth term, and a jump.
-_SMOOTH_STEP = 1e-6
-_JUMP_STEP = 0.5
-#: Half a step is at least this many times the rounding error of the variable's largest value.
-_LEAST_STEP = 1e3
-#: Scores held at once.
-_SCORES = 2**20
+#: The scores, and the entries of the model matrix, that are held at once.
+_SCORES = 2**17
+_ENTRIES = 2**22
+#: The step in the score by which a link's slope is found.
+_LINK_STEP = 1e-2
+
+#: From scores to what an effect is on; None leaves them as they are.
+Link: TypeAlias = Callable[[Array], Array] | None
 
 
 class Averaged(NamedTuple):
@@ -34,35 +34,53 @@ class Averaged(NamedTuple):
     weights: Array
 
 
-class _Contrast(NamedTuple):
-    """An effect is the change as one variable goes from `low` to `high`, over `divisor`."""
+@dataclass(frozen=True)
+class Linearised:
+    """Effects as a linear function of the coefficients. For those on the score it is exact."""
 
-    name: str
-    variable: int
-    low: Array | float
-    high: Array | float
-    divisor: Array | float
-    #: A natural change in the variable, for the effect's size.
+    #: (effects,) at `coef`, and their derivatives: (effects, coefficients).
+    values: Array
+    coef: Array
+    jacobian: Array
+
+    def __call__(self, coef: Array) -> Array:
+        return self.values + (coef - self.coef) @ self.jacobian.T
+
+
+class _Start(NamedTuple):
+    """Some rows where a variable's effects start, and where each of them ends."""
+
+    rows: LinearRows | KernelRows
+    #: The number of each effect, with the rows at its end.
+    ends: Iterator[tuple[int, LinearRows | KernelRows]]
+    #: (rows,): each one's share of the average, over the length of its step.
+    share: Array
+    #: A natural change in the variable, for an effect's size.
     unit: float
 
 
-def fitted_rows(frame: ModelFrame) -> Averaged:
-    """Return the training rows, or an even spread of them if they are many."""
-    sample = frame.sample
-    if len(frame.inputs) <= MOST_ROWS:
-        return Averaged(frame.inputs, sample.weights)
-    chosen = evenly_spaced(sample.x, sample.weights, MOST_ROWS)
-    return Averaged(frame.inputs[chosen], np.ones(MOST_ROWS))
+def fitted_rows(frame: ModelFrame, weights: Array) -> Averaged:
+    """Return the training rows that have weight, or an even spread of them if they are many."""
+    counted = weights > 0
+    if counted.sum() <= MOST_ROWS:
+        return Averaged(frame.inputs[counted], weights[counted])
+    chosen = evenly_spaced(frame.sample.x, weights, MOST_ROWS)
+    return Averaged(frame.inputs[chosen], np.ones(len(chosen)))
 
 
-def typical_row(frame: ModelFrame, centre: str = "median") -> Array:
+def typical_row(
+    frame: ModelFrame, changes: Sequence[Change], weights: Array, centre: str = "median"
+) -> Array:
     """Return each numeric variable's "median" or "mean", and each factor's commonest level."""
-    weights = frame.sample.weights
-    row = []
-    for variable, x in zip(frame.encoder.variables, frame.inputs.T, strict=True):
-        if variable.levels is not None:
+    by_variable = {change.columns.variable: change for change in changes}
+    row: list[Any] = []
+    for j, (variable, x) in enumerate(zip(frame.encoder.variables, frame.inputs.T, strict=True)):
+        change = by_variable.get(j)
+        if isinstance(change, Levels):
+            row.append(change.commonest(x, weights))
+        elif variable.levels is not None:
             row.append(np.bincount(x.astype(int), weights).argmax())
-        elif centre == "mean":
+        elif centre == "mean" and not (change and change.needs_seen_values):
             row.append(np.average(x, weights=weights))
         else:
             order = np.argsort(x)
@@ -70,62 +88,96 @@ def typical_row(frame: ModelFrame, centre: str = "median") -> Array:
     return np.array(row, dtype=float)
 
 
-def jumping_variables(frame: ModelFrame) -> list[str]:
-    """Return the numeric variables that enter a term that jumps, such as I(x > 0)."""
-    terms = frame.encoder.terms
-    jumping = terms.formula.used(" ".join(filter(_JUMPS.search, terms.codes)))
-    return [v.name for v in frame.encoder.variables if v.levels is None and v.name in jumping]
+@dataclass(frozen=True)
+class Effects:
+    """The mean effect of each variable, or of each of its levels, over some rows."""
+
+    encoder: Encoder
+    changes: tuple[Change, ...]
+    rows: Averaged
+
+    @classmethod
+    def over(cls, frame: ModelFrame, changes: Sequence[Change], rows: Averaged) -> Self:
+        suited = (
+            each.between_seen(frame)
+            if isinstance(each, Slope) and each.is_steep(rows.inputs)
+            else each
+            for each in changes
+        )
+        return cls(frame.encoder, tuple(suited), rows)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for change in self.changes for name in change.effects]
+
+    @property
+    def jumping(self) -> list[str]:
+        """The variables whose slope is taken over a wide step."""
+        slopes = (change for change in self.changes if isinstance(change, Slope))
+        return [slope.name for slope in slopes if slope.step != "tiny"]
+
+    def means(self, coef: Array, link: Callable[[Array], Array], size: bool = False) -> Array:
+        """Return (sets, effects): the effects on `link` of the score, for each row of `coef`.
+
+        With `size`, return the mean absolute effect, per standard deviation of a numeric variable.
+        """
+        effects = np.zeros((len(coef), len(self.names)))
+        for start in self._starts(coef):
+            low = link(start.rows.scores)
+            for number, end in start.ends:
+                rise = link(end.scores) - low
+                effects[:, number] += (start.unit * np.abs(rise) if size else rise) @ start.share
+        return effects
+
+    def linearised(self, coef: Array, link: Link = None) -> Linearised:
+        """Return the effects near `coef`, (coefficients,)."""
+        values = np.zeros(len(self.names))
+        jacobian = np.zeros((len(values), len(coef)))
+        for start in self._starts(coef[None]):
+            low, low_slope = _with_slope(link, start.rows.scores[0])
+            low_total = start.rows.total(start.share * low_slope)
+            for number, end in start.ends:
+                high, high_slope = _with_slope(link, end.scores[0])
+                values[number] += (high - low) @ start.share
+                jacobian[number] += end.total(start.share * high_slope) - low_total
+        return Linearised(values, coef, jacobian)
+
+    def _starts(self, coef: Array) -> Iterator[_Start]:
+        """Go through the variables, for one block of rows after another."""
+        shares = self.rows.weights / self.rows.weights.sum()
+        width = max(len(self.encoder.design.names), self.encoder.features.width)
+        for block in slices(len(shares), min(_SCORES // len(coef), _ENTRIES // width)):
+            inputs = self.rows.inputs[block]
+            rows = scored(self.encoder, inputs, coef)
+            first = 0
+            for change in self.changes:
+                yield self._start(change, first, inputs, rows, shares[block])
+                first += len(change.effects)
+
+    def _start(
+        self, change: Change, first: int, inputs: Array, rows: LinearRows | KernelRows, share: Array
+    ) -> _Start:
+        columns = change.columns
+        unit = 1.0
+        if isinstance(change, Levels):
+            low, *highs = change.values
+        else:
+            low, *highs = change.ends(inputs)
+            share = share / (highs[0] - low)
+            unit = change.spread
+        as_they_are = columns.at(inputs, inputs[:, columns.variable])
+        at_low = columns.at(inputs, low)
+        start = rows.moved(move(self.encoder, columns.positions, as_they_are, at_low))
+        ends = (
+            start.moved(move(self.encoder, columns.positions, at_low, columns.at(inputs, high)))
+            for high in highs
+        )
+        return _Start(start, enumerate(ends, first), share, unit)
 
 
-def average_effects(
-    frame: ModelFrame,
-    rows: Averaged,
-    coef: Array,
-    link: Callable[[Array], Array] = np.asarray,
-    size: bool = False,
-) -> pd.DataFrame:
-    """Return the mean effects on `link` of the score: a row of them for each row of `coef`.
-
-    With `size`, return the mean absolute effect, per standard deviation of a numeric variable.
-    """
-    effects = {}
-    for contrast in _contrasts(frame, rows.inputs):
-        low = _moved(frame, rows.inputs, contrast.variable, contrast.low)
-        high = _moved(frame, rows.inputs, contrast.variable, contrast.high)
-        share = rows.weights / rows.weights.sum() / contrast.divisor
-        effect = np.empty(len(coef))
-        for some in slices(len(coef), _SCORES // len(rows.inputs)):
-            change = link(high.score(coef[some])) - link(low.score(coef[some]))
-            effect[some] = (contrast.unit * np.abs(change) if size else change) @ share
-        effects[contrast.name] = effect
-    return pd.DataFrame(effects, range(len(coef)))
-
-
-def effect_names(frame: ModelFrame) -> list[str]:
-    """Return the names of the columns of `average_effects`."""
-    return list(dict.fromkeys(contrast.name for contrast in _contrasts(frame, frame.inputs[:1])))
-
-
-def _moved(frame: ModelFrame, inputs: Array, variable: int, values: Array | float) -> Matrix:
-    moved = inputs.copy()
-    moved[:, variable] = values
-    return frame.encoder.matrix(moved)
-
-
-def _contrasts(frame: ModelFrame, inputs: Array) -> Iterator[_Contrast]:
-    _, spreads = moments(frame.inputs, frame.sample.weights)
-    jumping = jumping_variables(frame)
-    for j in frame.varying:
-        variable = frame.encoder.variables[j]
-        if variable.levels is not None:
-            for number, level in enumerate(variable.levels[1:], 1):
-                yield _Contrast(f"{variable.name}[T.{level}]", j, 0, number, 1.0, 1.0)
-            continue
-        seen = frame.inputs[:, j]
-        half = spreads[j] * (_JUMP_STEP if variable.name in jumping else _SMOOTH_STEP)
-        half = max(half, _LEAST_STEP * np.spacing(np.abs(seen).max()))
-        # Both values stay in the range of the data, where every term is known to be defined.
-        at = inputs[:, j]
-        low = np.maximum(at - half, np.minimum(at, seen.min()))
-        high = np.minimum(at + half, np.maximum(at, seen.max()))
-        yield _Contrast(variable.name, j, low, high, high - low, spreads[j])
+def _with_slope(link: Link, score: Array) -> tuple[Array, Array | float]:
+    """Return the link and its derivative, the latter by the five-point rule."""
+    if link is None:
+        return score, 1.0
+    near, far = (link(score + step) - link(score - step) for step in (_LINK_STEP, 2 * _LINK_STEP))
+    return link(score), (8 * near - far) / (12 * _LINK_STEP)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._core.losses import LOSSES
 from .._core.matrix import slices
 from .._core.memo import Memo
 from .._core.risk import risk_parts
@@ -18,11 +20,18 @@ from .._learners.base import Scorer
 from .._learners.settings import Settings
 from .._methods.base import Method, SigmaProfile, Weights
 from .._rule.decision import DecisionRule
-from . import checks, effects
+from . import checks, clusters, effects
 from .call import Call
+from .changes import Change, changes
+from .separation import NO_SEPARATION, Separation, separation
 
 #: Entries of the fitted columns that are held at once while scoring new rows.
 _ENTRIES = 2**23
+#: The rows of each group that are scored for the range of the scores, and for their mean.
+_ROWS_FOR_RANGE = 500
+_ROWS_FOR_MEAN = 5000
+#: Every row has at least this share of the largest curvature that its weight could give it.
+_LEAST_CURVATURE = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -110,8 +119,8 @@ class Fit:
         parts = (self.scorer(self.encoder.matrix(inputs[rows], index[rows])) for rows in blocks)
         return np.stack([np.concatenate([[], *parts]), self.rule.gate_scores(inputs)])
 
-    def fitted_scores(self, rows: slice = slice(None)) -> Array:
-        """Return `scores` for the training rows, or for a slice of them."""
+    def fitted_scores(self, rows: Array | slice = slice(None)) -> Array:
+        """Return `scores` for the training rows, or for some of them."""
         frame = self.rows("predictions on them", "Give the rows to predict for")
         return np.stack(
             [self.scorer(frame.matrix[rows]), self.rule.gate_scores(frame.inputs[rows])]
@@ -134,8 +143,17 @@ class Fit:
             return pd.DataFrame(
                 self.encoder.features.scaling.restore(coef), None, self.encoder.names
             )
-        frame = self.rows("these slopes")
-        return effects.average_effects(frame, effects.fitted_rows(frame), coef)
+        names, slopes = self._slopes()
+        return pd.DataFrame(slopes(coef), None, names)
+
+    def _slopes(self) -> tuple[list[str], effects.Linearised]:
+        """Return the names of the mean slopes over the rows fitted, and what gives them."""
+
+        def compute() -> tuple[list[str], effects.Linearised]:
+            slopes = self.mean_effects(self.rows("these slopes").sample.weights)
+            return slopes.names, slopes.linearised(self.coef)
+
+        return self.memo.get("slopes", compute)
 
     def params(self) -> pd.Series:
         return self.memo.get("params", lambda: self.reported(self.coef[None]).iloc[0].rename(None))
@@ -152,18 +170,126 @@ class Fit:
             lambda: self.covariance.mapped(lambda coef: self.reported(coef).to_numpy()),
         )
 
+    def support(self) -> clusters.Support | None:
+        """Return what rests on few clusters, among the coefficients; None if nothing does."""
+
+        def compute() -> clusters.Support | None:
+            frame = self.rows("the clusters")
+            sample = frame.sample
+            assert sample.clusters is not None
+            loss = LOSSES["logistic"] if self.settings.loss.no_newton else self.settings.loss
+            w_pos, w_neg = np.abs(self.weights())[:, 0]
+            _, curvature = loss.derivatives(frame.matrix.score(self.coef), w_pos, w_neg)
+            curvature += _LEAST_CURVATURE * (w_pos + w_neg)
+            columns = np.flatnonzero((self.coef != 0) | (not self.settings.l1_ratio))
+            if not columns.size:
+                return None
+            # Where the rows alone determine a fit, a ridge would only hide how few they are.
+            ridge = self.alpha if sample.kernel or len(columns) >= len(sample.x) else 0.0
+            return clusters.support(sample.x, sample.clusters, curvature, ridge, columns)
+
+        if self.tally.n_clusters is None or not self.has_coefficients:
+            return None
+        return self.memo.get("support", compute)
+
+    def params_support(self) -> clusters.Support | None:
+        """Return the `support` of the estimates as they are reported."""
+
+        def compute() -> clusters.Support | None:
+            if self.scorer.reports_slopes:
+                return self.effects_support(self.changes(), lambda: self._slopes()[1])
+            support = self.support()
+            restore = self.encoder.features.scaling.restore
+            return support and support.mapped(restore(np.eye(len(self.coef))).T)
+
+        return None if self.tally.n_clusters is None else self.memo.get("params_support", compute)
+
+    def effects_support(
+        self, changes: Sequence[Change], linearised: Callable[[], effects.Linearised]
+    ) -> clusters.Support | None:
+        """Return the `support` of the effects of these `changes`."""
+        support = self.support()
+        support = support and support.mapped(linearised().jacobian)
+        frame = self.rows("the clusters")
+        sample = frame.sample
+        if sample.clusters is None or not sample.kernel:
+            return support
+        # A kernel hardly reaches from a variable's usual value to a rare one. It is then the ridge
+        # that sets the slope, which hides how few clusters have the rare value.
+        most = []
+        for change in changes:
+            values = frame.inputs[:, change.columns.variable]
+            found = clusters.clusters_off_median(values, sample.clusters, sample.weights)
+            most += [found] * len(change.effects)
+        return clusters.limited(support, np.array(most))
+
     # Statistics of the training rows.
+
+    def population(self) -> Array:
+        """Return (rows,): weights under which the training rows stand for the population."""
+        sample = self.rows("the population").sample
+        share = self.method.population(sample.counts(), self.sigma, self.k)[0]
+        weights = share * sample.weights.sum()
+        # Where they are the rows' own, rounding must not decide which row is a median.
+        return sample.weights if np.allclose(weights, sample.weights, 1e-9, 0) else weights
+
+    def changes(self) -> list[Change]:
+        return self.memo.get("changes", lambda: changes(self.rows("effects")))
+
+    def mean_effects(self, weights: Array) -> effects.Effects:
+        """Return the effects, as averaged over the training rows with these `weights`."""
+        frame = self.rows("effects")
+        return effects.Effects.over(frame, self.changes(), effects.fitted_rows(frame, weights))
 
     def slope_sizes(self) -> Array:
         """Return the mean absolute effect on the probability of each of the reported slopes."""
 
         def compute() -> Array:
-            frame = self.rows("the slopes' sizes")
-            link = self.settings.loss.probability
-            rows = effects.fitted_rows(frame)
-            return effects.average_effects(frame, rows, self.coef[None], link, True).to_numpy()[0]
+            sample = self.rows("the slopes' sizes").sample
+            sizes = self.mean_effects(self.population() if self.settings.debias else sample.weights)
+            return sizes.means(self.coef[None], self.settings.loss.probability, size=True)[0]
 
         return self.memo.get("slope_sizes", compute)
+
+    def score_range(self) -> tuple[float, float] | None:
+        """Return the boundary's lowest and highest score, with any offset at its mean.
+
+        They are those of some of the rows, if these already show that the fit is not constant.
+        """
+
+        def among(rows: Array | slice) -> tuple[float, float]:
+            matrix = self.rows("the scores").matrix[rows]
+            score = self.scorer(matrix)
+            if matrix.offset is not None:
+                score = score - matrix.offset + matrix.offset.mean()
+            return float(score.min()), float(score.max())
+
+        def compute() -> tuple[float, float]:
+            rows, _ = checks.thinned(self.rows("the scores").sample, _ROWS_FOR_RANGE)
+            ends = among(rows)
+            is_final = len(rows) == self.tally.n_rows or not self._is_flat(*ends)
+            return ends if is_final else among(slice(None))
+
+        return self.memo.get("score_range", compute)
+
+    def is_constant(self) -> bool:
+        """Return whether the fit says the same of every training row."""
+        ends = self.score_range()
+        return ends is not None and self._is_flat(*ends)
+
+    def _is_flat(self, lowest: float, highest: float) -> bool:
+        return checks.is_flat(self.settings.loss, lowest, highest, self.prior)
+
+    def mean_probability(self) -> checks.Mean | None:
+        """Return the mean probability over the population, if there is a prior to hold it to."""
+
+        def compute() -> checks.Mean:
+            sample = self.rows("their probabilities").sample
+            rows, _ = checks.thinned(sample, _ROWS_FOR_MEAN)
+            probability = self.settings.loss.probability(self.fitted_scores(rows).min(axis=0))
+            return checks.population_mean(sample, self.population(), rows, probability)
+
+        return None if self.prior is None else self.memo.get("mean_probability", compute)
 
     def made_up_inputs(self) -> Array:
         """Return (3, variables): no real rows, but rows on which the formula is likely to work."""
@@ -200,14 +326,16 @@ class Fit:
 
         return self.memo.get("sigma_profile", compute)
 
-    def separation(self) -> checks.Separation:
+    def separation(self) -> Separation:
         groups = self.method.groups
-        if len(groups) == 1 or not self.has_coefficients or self.scorer.reports_slopes:
-            return checks.NO_SEPARATION
+        if len(groups) == 1 or not self.has_coefficients:
+            return NO_SEPARATION
         # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled.
-        count_overlap = all(group.labelled for group in groups) and not self.settings.l1_ratio
+        # Nor does a lasso or a kernel rely on the overlap along a linear boundary.
+        labelled = all(group.labelled for group in groups)
+        count_overlap = labelled and not self.settings.l1_ratio and not self.scorer.reports_slopes
         return self.memo.get(
-            "separation", lambda: checks.separation(self.rows("the notes"), count_overlap)
+            "separation", lambda: separation(self.rows("the notes"), count_overlap)
         )
 
     # The rest of what a method may ask: see `FinishedFit`.

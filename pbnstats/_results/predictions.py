@@ -13,9 +13,11 @@ import pandas as pd
 from .._core.losses import Loss
 from .._core.options import choice, is_single, number
 from .._core.sample import Array
-from .._inference.metrics import pu_measures
+from .._inference.metrics import PUEstimates, pu_estimates
+from .clusters import supported
 from .fit import Fit
 from .hypotheses import quantile
+from .noted import noted
 
 #: By the sum of 1 if the boundary rejects a row, and 2 if the gate does.
 _REJECTED_BY = ["none", "boundary", "gate", "both"]
@@ -37,26 +39,35 @@ class Prediction:
     _error: Array
     #: From the boundary's score to what is predicted.
     _link: Callable[[Array], Array]
+    _notes: tuple[str, ...] = ()
 
     @property
     def predicted_mean(self) -> pd.Series:
         """The predictions."""
-        return self._moved(0.0).rename("mean")
+        mean = pd.Series(self._link(self._score.to_numpy()), self._score.index, name="mean")
+        return noted(mean, self._notes)
 
     @property
     def se_mean(self) -> pd.Series:
         """Their standard errors, by the delta method."""
-        return ((self._moved(_STEP) - self._moved(-_STEP)) / (2 * _STEP)).rename("mean_se")
+        errors = (self._moved(_STEP) - self._moved(-_STEP)) / (2 * _STEP)
+        return noted(errors.rename("mean_se"), self._notes)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals, made for the score and mapped as it is, in columns 0 and 1."""
-        return pd.concat([self._moved(side * quantile(alpha)) for side in (-1, 1)], axis=1)
+        ends = pd.concat([self._moved(side * quantile(alpha)) for side in (-1, 1)], axis=1)
+        return noted(ends, self._notes)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return all of these as one table."""
         values = np.column_stack([self.predicted_mean, self.se_mean, self.conf_int(alpha)])
         names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
-        return pd.DataFrame(values, self._score.index, names)
+        return noted(pd.DataFrame(values, self._score.index, names), self._notes)
+
+    @property
+    def _withheld(self) -> bool:
+        """Whether some row has a prediction, and no standard error."""
+        return bool((np.isnan(self._error) & self._score.notna().to_numpy()).any())
 
     def _moved(self, errors: float) -> pd.Series:
         moved = self._score.to_numpy() + errors * self._error
@@ -87,7 +98,7 @@ def with_errors(fit: Fit, new: Any, which: str) -> Prediction:
     variance = matrix.quadratic(fit.covariance.cov()[None])[0]
     score, error, gate_score = np.full((3, len(index)), np.nan)
     score[complete] = fit.scorer(matrix)
-    error[complete] = np.sqrt(np.abs(variance))
+    error[complete] = supported(np.sqrt(np.abs(variance)), fit.support(), matrix.x)
     gate_score[complete] = fit.rule.gate_scores(inputs)
     link = partial(on_scale, fit.settings.loss, which, gate_score)
     return Prediction(pd.Series(score, index), error, link)
@@ -118,7 +129,7 @@ def sigma(fit: Fit) -> pd.Series | None:
     return pd.Series(fit.sigma[0].copy(), index, name="sigma")
 
 
-def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -> pd.Series:
+def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -> PUEstimates:
     prior = number("prior", fit.prior if prior is None else prior, 0, 1)
     single = is_single(sampling) if sampling else fit.method.single_sample
     test = fit.encoder.as_rows(test, "test")
@@ -132,7 +143,7 @@ def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -
             f"{len(unlabeled)}."
         )
     population = np.append(positives, unlabeled) if single else unlabeled
-    return pd.Series(pu_measures(positives, population, prior))
+    return pu_estimates(positives, population, prior)
 
 
 def on_scale(loss: Loss, which: str, gate_score: Array | float, boundary: Array) -> Array:

@@ -29,12 +29,14 @@ class Variation:
     table: pd.DataFrame
     coefficients: pd.DataFrame
     tipping: pd.DataFrame
-    #: The assumptions as they were fitted, the rows that were followed, and the test's level.
+    #: The assumptions as they were fitted, the number of any rows given, and the test's level.
     _fitted: dict[str, float]
-    _n_rows: int
+    _n_rows: int | None
     _alpha: float
     #: For each warning of a refit, the first assumption and value at which it arose.
     _warnings: dict[str, tuple[str, float]]
+    #: What qualifies the coefficients of the fit itself.
+    _caveats: tuple[str, ...]
 
 
 def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]]:

@@ -25,8 +25,10 @@ from .._learners.settings import Settings
 from .._learners.training import Training
 from .._methods.base import METHODS, Registered, SigmaProfile
 from .._results.call import Call, Unsaved, written_out
-from .._results.checks import Separation
+from .._results.checks import Mean
+from .._results.clusters import Support
 from .._results.fit import Fit
+from .._results.separation import Separation
 from .._rule.decision import DecisionRule
 from .safety import authors_names, is_unsaved, require_safe
 from .writing import OF_THE_MACHINE, digest
@@ -209,6 +211,14 @@ def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[st
             record.number("overlap", finite=False), record.items("separating", str)
         ),
     }
+    # A file that lacks these goes without the notes that they decide.
+    ends = record.added(record.child, "scores", "score range")
+    known["score_range"] = ends and (ends.number("lowest", False), ends.number("highest", False))
+    mean = record.added(record.child, "probability", "mean")
+    known["mean_probability"] = mean and Mean(
+        mean.number("value", False), mean.number("error", False)
+    )
+    known["support"] = _support(record, encoder.features.width)
     sigma = record.optional(record.child, "sigma", "sigma profile")
     if sigma is not None:
         fields = "lowest", "highest", "mean", "repeating", "floored"
@@ -219,6 +229,7 @@ def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[st
         names = list(slopes.items("names", str))
         known["params"] = pd.Series(slopes.array("estimates", (len(names),)), names)
         known["slope_sizes"] = slopes.array("sizes", (len(names),))
+        known["params_support"] = _support(slopes, len(names))
         covariance = slopes.optional(slopes.child, "covariance")
         if covariance is not None:
             known["params_covariance"] = read_covariance(covariance, len(names))
@@ -227,6 +238,11 @@ def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[st
         known["made_up_inputs"] = _inputs(probe, encoder.variables, None)
         _check_digest(probe, encoder.matrix(known["made_up_inputs"]).x)
     return known
+
+
+def _support(record: Record, size: int) -> Support | None:
+    support = record.added(record.child, "support", "support")
+    return None if support is None else Support.from_record(support, size)
 
 
 def _check_digest(record: Record, x: Array) -> None:

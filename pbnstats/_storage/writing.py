@@ -15,6 +15,7 @@ from .._formula.terms import Terms
 from .._inputs.columns import as_frame
 from .._learners.training import Training
 from .._results.call import Unsaved
+from .._results.clusters import Support
 from .._results.fit import Fit
 from .codec import is_savable
 from .safety import is_unsaved, stand_in, unsaved
@@ -132,9 +133,12 @@ def _statistics(fit: Fit, formula: Record) -> Record:
             estimates=fit.params().to_numpy(),
             sizes=fit.slope_sizes(),
             covariance=fit.params_covariance().record() if fit.covariance.available() else None,
+            support=_support(fit.params_support()),
         )
     positive_risk, negative_risk = fit.risk_parts()
     overlap, causes = fit.separation()
+    ends = fit.score_range()
+    mean = fit.mean_probability()
     has_own_code = any(map(is_unsaved, formula.value("names").values()))
     return Record(
         "statistics",
@@ -144,8 +148,15 @@ def _statistics(fit: Fit, formula: Record) -> Record:
         separating=list(causes),
         sigma=sigma,
         slopes=slopes,
+        scores=ends and Record("score range", lowest=ends[0], highest=ends[1]),
+        probability=mean and Record("mean", value=mean.value, error=mean.error),
+        support=_support(fit.support()),
         probe=_probe(fit) if has_own_code else None,
     )
+
+
+def _support(support: Support | None) -> Record | None:
+    return None if support is None else support.record()
 
 
 def _probe(fit: Fit) -> Record:

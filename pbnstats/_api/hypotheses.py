@@ -1,0 +1,56 @@
+"""Tests and odds ratios, with the caveats that go with them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.options import FitWarning
+from .._display import caveats
+from .._results import coefficients
+from .._results.fit import Fit
+from .._results.noted import noted
+
+_UNTESTABLE = (
+    "A test has no p value if it rests on too few clusters, or has about as many constraints as "
+    "there are clusters. Merge rare levels, test fewer at once, or collect more clusters."
+)
+#: A warning points past `_warn`, the function here and the method of `Results`, at the caller.
+_CALLER = 4
+
+
+def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    table = coefficients.odds_ratios(fit, alpha, method)
+    _warn([*caveats.on_log_odds(fit), *caveats.on_errors(fit)])
+    return noted(table, caveats.on_coefficients(fit))
+
+
+def t_test(fit: Fit, r_matrix: Any) -> Any:
+    test = coefficients.t_test(fit, r_matrix)
+    _warn(_caveats(fit, test.pvalue))
+    return test
+
+
+def wald_test(fit: Fit, r_matrix: Any) -> Any:
+    test = coefficients.wald_test(fit, r_matrix)
+    _warn(_caveats(fit, test.pvalue))
+    return test
+
+
+def anova(fit: Fit) -> pd.DataFrame:
+    table = coefficients.anova(fit)
+    return noted(table, _caveats(fit, table["p.value"].to_numpy(float)))
+
+
+def _caveats(fit: Fit, p_values: Any) -> list[str]:
+    withheld = fit.tally.n_clusters is not None and np.isnan(p_values).any()
+    return [*([_UNTESTABLE] if withheld else []), *caveats.on_errors(fit)]
+
+
+def _warn(notes: Sequence[str]) -> None:
+    if notes:
+        warnings.warn(" ".join(notes), FitWarning, stacklevel=_CALLER)

@@ -1,0 +1,124 @@
+"""Notes on a fit's predictions as a whole: all alike, nearly all one class, or off the prior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._methods.base import DISTRUST
+from .._results.checks import gives_only_classes, is_one_class
+from .._results.fit import Fit
+
+#: A default φ from here up leaves hardly any row positive.
+_HOPELESS_PHI = 0.8
+#: A mean probability contradicts the prior if their odds differ by this factor, and if they are
+#: this many standard errors apart.
+_ODDS_FACTOR = 1.5
+_ERRORS = 3
+#: Beyond this score every loss is flat, so that a solver stops wherever it happens to be.
+_SATURATED = 5
+
+
+def constant_fit(fit: Fit) -> Iterator[str]:
+    """Yield a warning if the formula has inputs, and the fit makes no use of them."""
+    terms = fit.encoder.terms
+    if not any(term and term not in terms.offsets for term in terms.terms):
+        return
+    first_slope = int(fit.encoder.features.intercept)
+    if fit.settings.l1_ratio and not fit.coef[first_slope:].any():
+        yield "The lasso kept no column, so every row gets the same score. Lower alpha."
+        return
+    if not fit.is_constant():
+        return
+    lowest, highest = fit.score_range() or (0.0, 0.0)
+    loss = fit.settings.loss
+    distrust = f" {DISTRUST}." if fit.has_coefficients else ""
+    if is_one_class(loss, lowest, highest):
+        yield (
+            f"The fit is constant: it calls every row {'positive' if lowest >= 0 else 'negative'}, "
+            f"as the {loss.name} loss does when one class is rare or the inputs are weak."
+            f"{distrust} Use loss='logistic'."
+        )
+        return
+    if gives_only_classes(loss):
+        advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
+    elif min(abs(lowest), abs(highest)) > _SATURATED:
+        advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."
+    elif not fit.has_coefficients:
+        advice = "Check the inputs, train for longer, or lower alpha."
+    elif fit.settings.alpha and fit.encoder.features.width > first_slope:
+        advice = f"The penalty may hold it there.{distrust} Lower alpha, or try other inputs."
+    else:
+        advice = "These inputs do not tell the groups apart. Try other inputs or terms."
+    probability = loss.probability(np.array((lowest + highest) / 2))
+    yield f"The fit is constant: every row gets a probability of about {probability:.2g}. {advice}"
+
+
+def unfit_default_phi(fit: Fit) -> Iterator[str]:
+    """Yield a warning if no φ was given, and the default makes a rule that nobody would want."""
+    phi = fit.rule.phi
+    if fit.settings.phi is not None or not fit.settings.uses_phi or phi is None:
+        return
+    prior = fit.prior or 0.0
+    if phi >= _HOPELESS_PHI:
+        yield (
+            f"The rule misses {phi:.0%} of the positives, so it calls hardly any row positive. "
+            "With no phi it aims at the fewest errors, and the positives are too rare, or too like "
+            "the negatives, to be worth a false alarm. Give the share that you can afford to miss, "
+            "such as phi=0.2, or rank the rows by predict()."
+        )
+    elif prior * min(phi, fit.rule.fnr() or 0.0) > 1 - prior:
+        yield (
+            f"The rule misses {phi:.0%} of the positives, the default φ. At a prior of {prior:.3g} "
+            "those outnumber all the negatives, so most rows called negative are positive. Give a "
+            f"lower phi, such as phi={(1 - prior) / prior / 5:.1g}."
+        )
+
+
+def against_the_prior(fit: Fit) -> Iterator[str]:
+    """Yield a note if the probabilities do not average to the prior, as true ones must."""
+    mean = fit.mean_probability()
+    prior = fit.prior
+    if mean is None or prior is None or abs(mean.value - prior) <= _ERRORS * mean.error:
+        return
+    ours, theirs = mean.value * (1 - prior), prior * (1 - mean.value)
+    if max(ours, theirs) > _ODDS_FACTOR * min(ours, theirs):
+        yield (
+            f"The probabilities contradict the prior: they average {_share(mean.value)} in the "
+            f"population, where π = {prior:.3g}. {_cause(fit)}"
+        )
+
+
+def _share(value: float) -> str:
+    """Keep two digits of its distance from the nearer of 0 and 1."""
+    return f"{value:.2g}" if value < 0.9 else f"{1 - float(f'{1 - value:.2g}'):.6g}"
+
+
+def _cause(fit: Fit) -> str:
+    loss = fit.settings.loss
+    method = fit.method
+    only_ranks = "Use them only to rank and classify rows"
+    if fit.is_constant():
+        return "The fit is constant, so do not use them."
+    if method.aims_at_phi and (fit.rule.shift or fit.k != 1):
+        return (
+            f"The score was moved to set the false-negative rate. {only_ranks}; for "
+            "probabilities, refit with k=1, calibrate=False, or use pn() with the prior."
+        )
+    if loss.scale_note:
+        return f"The {loss.name} loss is not made for them. {only_ranks}, or use loss='logistic'."
+    if method.floor is not None and method.log_odds_note(fit, "scores"):
+        return (
+            "The risk rests on its floor, as it does when the model is too flexible or the prior "
+            f"too high. {only_ranks}; or raise alpha, simplify the model, or check the prior."
+        )
+    if fit.has_coefficients and not fit.encoder.features.intercept:
+        return "The formula has no intercept to set their level. Keep the intercept."
+    if fit.has_gate:
+        return f"The novelty gate lowers them. {only_ranks}, or refit without it."
+    if not fit.has_coefficients:
+        return f"Training has not set their level. {only_ranks}, or train for longer."
+    if fit.has_sigma:
+        return f"The weights from σ do not add up to it. {only_ranks}; check the prior and rho."
+    return f"The fit is not at a true minimum of the risk. {only_ranks}, and check the prior."
