@@ -76,8 +76,10 @@ def pbn(
 ) -> Results:
     """Fit a classifier to positives and a biased sample of negatives.
 
-    ``calibrate=False`` gives adjusted PbN as Watanabe and Matsui print it, and
-    ``k=1, calibrate=False`` gives naive PbN.
+    With no `phi`, k* is 1 by construction and the fit is the regression weighted by the prior,
+    unless that misses under 5% of the positives. ``calibrate=False`` gives Watanabe and Matsui's
+    plug-in method, apart from its grid, the ridge, and the weight outside the loss; with ``k=1`` it
+    is naive PbN.
 
     Parameters
     ----------

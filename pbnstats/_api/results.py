@@ -131,7 +131,7 @@ class Results:
 
     @property
     def alpha(self) -> float:
-        """The penalty that was used."""
+        """The penalty that was used; 0 if the default ridge was dropped."""
         return self._fit.alpha
 
     @property
@@ -146,7 +146,10 @@ class Results:
 
     @property
     def k_profile(self) -> pd.DataFrame | None:
-        """For each ``k``, the out-of-sample ``fnr`` and the ``criterion`` (fnr - φ)²."""
+        """For each ``k``, the out-of-sample ``fnr`` and the ``criterion`` (fnr - φ)².
+
+        These are of the plug-in fits, which choose k before any bias correction.
+        """
         return coefficients.k_profile(self._fit)
 
     @property

@@ -22,6 +22,11 @@ from .._results.sensitivity import Variation, tipping_points, values_to_try
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_SWITCHED = (
+    "The bias correction is safe for only one of this refit and the fit itself, so part of the "
+    "change between them is the plug-in fit's bias."
+)
+
 
 class Sensitivity(Variation):
     """What `Results.sensitivity` returns. It prints as its summary.
@@ -96,6 +101,8 @@ def vary(
             refit = base if value == fitted[name] else _refit(base, progress=False, **{name: value})
             for warning in caught:
                 warned.setdefault(str(warning.message), (name, value))
+            if refit.rule.debiasing.corrected != base.rule.debiasing.corrected:
+                warned.setdefault(_SWITCHED, (name, value))
             key = {"assumption": name, "value": value}
             called = _classes(refit, new)
             weights = refit.population() if new is None else None
@@ -119,6 +126,8 @@ def vary(
 
 
 def _refit(fit: Fit, **changes: Any) -> Fit:
+    if fit.call.arguments.get("loss", "") is None:  # a default loss would follow the prior
+        changes["loss"] = fit.settings.loss.name
     return fit.refit(None, None, {}, **changes)._fit
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._core.options import listing
 from .._formula.frame import Encoder, Tally
 from .._methods.base import Fact, Group
 from .._results import coefficients
@@ -149,5 +150,7 @@ def _rule_facts(fit: Fit) -> Iterator[Fact]:
 
 def _loss_fact(fit: Fit) -> Fact:
     penalty = f"{fit.scorer.penalty_name(fit.settings)} = {fit.alpha:.3g}"
+    if fit.settings.ridged:
+        penalty += f", on {listing([fit.encoder.names[j] for j in fit.settings.ridged])} only"
     chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
     return "Loss", f"{fit.settings.loss.name}, {penalty if fit.alpha else 'no penalty'}{chosen}"

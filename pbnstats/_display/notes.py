@@ -48,6 +48,8 @@ def problems(fit: Fit) -> Iterator[str]:
             "all unlike the positives. Give the prior as a number."
         )
     yield from failure(fit)
+    if fit.rule.debiasing.problem is not None:
+        yield fit.rule.debiasing.problem
     yield from probabilities.constant_fit(fit)
     yield from probabilities.unfit_default_phi(fit)
     yield from method.problems(fit)

@@ -52,6 +52,8 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     model.require((rows is None) != (statistics is None), "rows", "or its statistics is missing")
     encoder = _encoder(model.child("encoder", "encoder"), terms, rows, tally)
     width = encoder.features.width
+    in_range = all(0 <= column < width for column in settings.ridged or ())
+    model.require(in_range, "settings", "names a column that is out of range")
     rule = DecisionRule.from_record(
         model.child("rule", "rule"), settings, width, len(encoder.variables)
     )
