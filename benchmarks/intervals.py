@@ -25,7 +25,13 @@ def trial(name: str, seed: int, cov_types: list[str], debias: bool) -> tuple:
     fits = [pb.pbn(**call, cov_type=cov_type) for cov_type in cov_types]
     notes = " ".join(fits[0].summary().notes)
     errors = [fit.bse.to_numpy() for fit in fits]
-    return fits[0].k_star, fits[0].params.to_numpy(), errors, "unsafe" in notes, "not trust" in notes
+    return (
+        fits[0].k_star,
+        fits[0].params.to_numpy(),
+        errors,
+        "unsafe" in notes,
+        "not trust" in notes,
+    )
 
 
 def study(name: str, samples: int, jobs: int, cov_types: list[str], debias: bool) -> dict:
@@ -44,14 +50,14 @@ def study(name: str, samples: int, jobs: int, cov_types: list[str], debias: bool
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("settings", nargs="*", default=list(SETTINGS), help="by default, all")
-    parser.add_argument("--samples", type=int, default=1000, help="the further settings get 40%%")
+    parser.add_argument("--samples", type=int, default=1000, help="the further settings get 30%%")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--cov-types", nargs="+", default=["bootstrap", "sandwich"])
     parser.add_argument("--no-debias", action="store_true", help="measure the plug-in fit")
     args = parser.parse_args()
     cov_types = ["bootstrap"] if args.no_debias else args.cov_types
     for j, name in enumerate(args.settings):
-        samples = args.samples if name in MAIN else round(0.4 * args.samples)
+        samples = args.samples if name in MAIN else round(0.3 * args.samples)
         row = study(name, samples, args.jobs, cov_types, not args.no_debias)
         table = pd.DataFrame([row], [name.ljust(36)]).to_string(col_space=9)
         print(table if j == 0 else table.splitlines()[1], flush=True)

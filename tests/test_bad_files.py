@@ -45,7 +45,7 @@ def test_bad_files(data, path):
         (changed(version="2"), "damaged: it has no format version"),
         (changed(version=3), "version 3.*Upgrade"),
         (changed(threshold=0.3), "a field 'threshold'.*Upgrade"),
-        (changed(covariance={"type": "sandwich"}), "the covariance 'sandwich'.*Upgrade"),
+        (changed(covariance={"type": "jackknife"}), "the covariance 'jackknife'.*Upgrade"),
         (b"", "not a pbnstats model"),
         (pickle.dumps([1]), "not a pbnstats model"),
         (path.with_suffix(".npz").read_bytes(), "not a pbnstats model"),

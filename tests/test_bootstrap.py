@@ -29,24 +29,24 @@ def plain_sigma(data, res, source, prior=0.5):
 
 @pytest.mark.parametrize("groups", [None, np.arange(210) % 35], ids=["rows", "clusters"])
 @pytest.mark.parametrize("options", [{}, {"phi": 0.3}, {"phi": 0.1, "loss": "double_hinge"}])
-def test_a_replicate_is_a_plain_refit(data, options, groups):
+def test_a_plug_in_replicate_is_a_plain_refit(data, options, groups):
     held = simulate(7, 100, 0)
-    res = fit(data, validation=held, groups=groups, n_boot=3, **options)
+    res = fit(data, validation=held, groups=groups, n_boot=3, debias=False, **options)
     counts = counts_of(res, 3)
     for b in range(3):
         source = np.repeat(np.arange(len(data)), counts.times[b].astype(int))
         again = held.loc[held.index.repeat(counts.validation[b].astype(int))]
         sigma = plain_sigma(data, res, source)
-        refit = fit(data.iloc[source], validation=again, sigma=sigma, **options)
+        refit = fit(data.iloc[source], validation=again, sigma=sigma, debias=False, **options)
         close(res.draws.iloc[b], refit.params, atol=1e-5)
 
 
 def test_a_replicate_without_validation_rows_leaves_out_all_copies(data):
-    res = fit(data, phi=0.2, k=1, n_boot=2)
+    res = fit(data, phi=0.2, k=1, n_boot=2, debias=False)
     times = counts_of(res, 1).times[0].astype(int)
     source = np.repeat(np.arange(len(data)), times)
     sigma, rows = plain_sigma(data, res, source), data.iloc[source]
-    refit = fit(rows, sigma=sigma, k=1, calibrate=False)
+    refit = fit(rows, sigma=sigma, k=1, calibrate=False, debias=False)
     close(res.draws.iloc[0, 1:], refit.params[1:])
 
     # One Newton step from the refit, on the risk without the observation's copies.

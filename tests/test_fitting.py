@@ -82,7 +82,7 @@ def test_ties_go_to_the_k_nearest_one(data):
 
 def test_leave_one_out_matches_refitting_without_each_positive():
     data = simulate(3, 80, 60, columns=12).drop(columns="g")
-    options = {"sigma": "s", "rho": 0.25, "k": 1, "calibrate": False}
+    options = {"sigma": "s", "rho": 0.25, "k": 1, "calibrate": False, "debias": False}
     data["s"] = fit(data, "label ~ .").sigma
     res = fit(data, "label ~ .", **options)
     refits = (fit(data.drop(i), "label ~ .", solver="newton", **options) for i in range(80))

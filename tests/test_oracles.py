@@ -133,7 +133,7 @@ def test_agrees_with_base_r():
     close(paper.k_profile["fnr"], r["fnr"], atol=1e-12)
     close(paper.params, r["params"])
     assert paper.k_star == r["k_star"]
-    calibrated = fit(rows[200:], validation=rows[:200], **options)
+    calibrated = fit(rows[200:], validation=rows[:200], debias=False, **options)
     close(calibrated.params, r["params"] + [r["shift"], 0, 0])
     assert calibrated.fnr == pytest.approx(0.12)
 

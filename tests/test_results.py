@@ -86,7 +86,7 @@ def test_summary_states_the_fit(res, data):
         f"x1 {res.params['x1']:.4f} {res.bse['x1']:.4f}",
     ]:
         assert expected in text
-    assert len(fit(data).summary().notes) == 1
+    assert len(fit(data).summary().notes) == 2
     assert re.search(
         r"ρ: +0.3 \(given\)\n.*φ: .*assumed", str(fit(data, rho=0.3, n_boot=0).summary())
     )
@@ -138,8 +138,10 @@ def test_plots_show_the_fit(res):
     assert (phi.get_ydata()[0], k_star.get_xdata()[0]) == (res.phi, res.k_star)
     ends = np.array(res.plot_coef().collections[0].get_segments())[:, :, 0]
     close(ends, res.conf_int()[1:])
-    k, slope = res.plot_coef_path().lines[0].get_data()
-    close(slope[k == res.k_star], res.params["x1"] * simulate()["x1"].std(ddof=0))
+    path, spread = res.plot_coef_path(), simulate()["x1"].std(ddof=0)
+    k, slope = path.lines[0].get_data()
+    close(slope[k == res.k_star], res.update(debias=False).params["x1"] * spread)
+    close(path.collections[0].get_offsets()[0], [res.k_star, res.params["x1"] * spread])
     x1, x2 = res.plot_boundary().collections[-1].get_paths()[0].vertices.T
     close(res.predict({"x1": x1, "x2": x2}), 0.5)
 

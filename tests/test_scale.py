@@ -124,7 +124,7 @@ def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
         res.summary()
     assert res.predict().notna().all()
     assert res.draws.equals(expected)
-    assert calls == [0, 100, 100]
+    assert calls == [0, 25, *range(25, 200, 25)]
 
 
 def test_a_study_is_interrupted_and_resumed(tmp_path):
@@ -190,7 +190,7 @@ def test_a_dask_cluster_that_loses_a_worker(data, tmp_path):
 
     jobs = [
         lambda: fit(data).draws,
-        lambda: fit(data, sigma=Crashing(marks[0]), n_boot=75).draws,
+        lambda: fit(data, sigma=Crashing(marks[0]), n_boot=75, debias=False).draws,
         lambda: pb.study(METHODS | {"own": Crashing(marks[1])}, SETTINGS, n_trials=4).scores,
     ]
     serial = [job() for job in jobs]

@@ -148,7 +148,8 @@ class Results:
     def k_profile(self) -> pd.DataFrame | None:
         """For each ``k``, the out-of-sample ``fnr`` and the ``criterion`` (fnr - φ)².
 
-        These are of the plug-in fits, which choose k before any bias correction.
+        The rates are those of the plug-in fits, which choose k before any bias correction; but
+        that at k = 1 is the corrected fit's if φ follows from it.
         """
         return coefficients.k_profile(self._fit)
 

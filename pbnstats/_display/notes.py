@@ -21,6 +21,7 @@ from . import probabilities
 #: Below these counts a fit warns, and intervals are marked as unreliable.
 _TINY_GROUP = 10
 _FEW_UNITS = 20
+_FEW_CLUSTERS_IN_GROUP = 12
 #: With this many draws, an SD over twice what their quartiles imply is put down to outliers.
 _ENOUGH_DRAWS = 30
 _NORMAL_QUARTILE_RANGE = 1.349
@@ -149,9 +150,12 @@ def _intervals(fit: Fit) -> Iterator[str]:
         source = "bootstrap" if resampled else "covariance"
         yield f"The {source} holds alpha at its chosen value, and does not cover that choice."
     n_clusters = fit.tally.n_clusters
+    fewest = fit.tally.fewest_clusters
     if n_clusters is not None and n_clusters < _FEW_UNITS:
         used = "are resampled" if resampled else "give the standard errors"
         yield f"Only {n_clusters} clusters {used}. {DISTRUST}."
+    elif fewest is not None and fewest < _FEW_CLUSTERS_IN_GROUP:
+        yield f"One group lies in only {fewest} of the {n_clusters} clusters. {DISTRUST}."
     elif n_clusters is not None and fit.covariance.available():
         clusters = coefficients.effective_clusters(fit)
         doubtful = clusters.index[(clusters >= TOO_FEW) & (clusters < FEW)]

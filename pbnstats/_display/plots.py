@@ -40,8 +40,7 @@ def k_profile(fit: Fit, ax: Axes | None) -> Axes:
     profile = _required_profile(fit)
     rule = fit.rule
     ax = axes(ax)
-    before = "the bias correction" if rule.debiasing.corrected else "any intercept shift"
-    ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label=f"before {before}")
+    ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label="before any intercept shift")
     if fit.settings.uses_phi:
         name = "the boundary's part of φ" if fit.has_gate else "φ"
         label = f"{name} = {rule.boundary_phi:.3g}"
@@ -60,11 +59,13 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     ax = axes(ax)
     slopes = fit.scorer.reports_slopes
     ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
-    if fit.rule.debiasing.corrected:
-        ax.set_title("Plug-in fits, before the bias correction")
     lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
     for j, (line, name) in enumerate(zip(lines, path.columns, strict=True)):
         line.set(label=plain(name), linestyle=_LINE_STYLES[j // _COLOURS % len(_LINE_STYLES)])
+    if fit.rule.debiasing.corrected:
+        ax.set_title("Plug-in fits; a star is the corrected slope that is reported")
+        colours = [line.get_color() for line in lines]
+        ax.scatter(np.full(len(lines), fit.k), fit.coef[1:], 160, colours, marker="*", zorder=3)
     chosen = _k_axis(ax, fit)
     ax.axhline(0, color=GREY, lw=0.6)
     if len(lines) <= _MOST_IN_LEGEND:

@@ -87,6 +87,8 @@ class Tally:
     n_validation: int | None
     #: What was done in reading them.
     notes: tuple[str, ...]
+    #: The fewest clusters that a group lies in.
+    fewest_clusters: int | None = None
 
     @property
     def n_observations(self) -> int:
@@ -101,6 +103,7 @@ class Tally:
             n_clusters=self.n_clusters,
             n_validation=self.n_validation,
             notes=list(self.notes),
+            fewest_clusters=self.fewest_clusters,
         )
 
     @classmethod
@@ -112,6 +115,7 @@ class Tally:
             n_clusters=record.optional(record.whole, "n_clusters"),
             n_validation=record.optional(record.whole, "n_validation"),
             notes=record.items("notes", str),
+            fewest_clusters=record.added(record.whole, "fewest_clusters"),
         )
 
 
@@ -156,6 +160,10 @@ class ModelFrame:
 
     def tally(self) -> Tally:
         sample = self.sample
+        fewest_clusters = None
+        if sample.clusters is not None:
+            by_group = (sample.clusters[sample.group == j] for j in range(len(sample.sizes)))
+            fewest_clusters = min(int(np.count_nonzero(np.bincount(each))) for each in by_group)
         return Tally(
             sizes=tuple(sample.sizes),
             n_rows=len(sample.x),
@@ -163,6 +171,7 @@ class ModelFrame:
             n_clusters=None if sample.clusters is None else int(sample.clusters.max()) + 1,
             n_validation=None if sample.validation is None else sample.validation.sizes[0],
             notes=self.notes,
+            fewest_clusters=fewest_clusters,
         )
 
 

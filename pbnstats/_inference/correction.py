@@ -119,8 +119,7 @@ def _corrected(plug_in: Estimate, variables: Variables) -> tuple[Estimate, Debia
             f"The intervals are for the coefficients at k* = {estimate.k:.3g}, which plug-in fits "
             "chose. Another k gives other coefficients."
         )
-    searched_phi = float(plug_in.choice.phi[0])
-    return estimate, Debiasing(fact, tuple(notes), searched_phi=searched_phi, cancelled=cancelled)
+    return estimate, Debiasing(fact, tuple(notes), corrected=True, cancelled=cancelled)
 
 
 def _solved(task: Task, plug_in: Estimate) -> tuple[Task, dict[float, Candidate[Scorer]]]:

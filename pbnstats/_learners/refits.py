@@ -16,10 +16,12 @@ from .base import Candidate, Refitter, Task
 from .heldout import HeldOut
 from .linear_risks import LinearRisks
 
-#: The Newton steps of a bounded refit.
-_STEPS = 3
+#: The Newton steps of a bounded refit: how long each may be, over the move that is right to first
+#: order. Lengths are measured by the observed Hessian.
+_LONGEST_STEPS = (1.0, 0.5, 0.25)
 #: In any direction, a resample's curvature counts there as at least this share of the observed one.
 _LEAST_CURVATURE = 0.1
+_TINY = 1e-100
 
 
 class WarmRefits(Refitter):
@@ -78,16 +80,22 @@ class BoundedRefits(WarmRefits):
             self._whiteners.append(vectors / np.sqrt(np.abs(values)))
 
     def _solve(self, risk: Risk, start: Array, position: int) -> Solution:
-        """The derivatives that come back, for leaving rows out, are from before the last step."""
+        """Start from the observed fit. The derivatives returned are from before the last step."""
         whitener = self._whiteners[position]
-        coef = start
-        for _ in range(_STEPS):
+        coef = np.tile(self._observed[position], (len(start), 1))
+        first_order = None
+        for longest in _LONGEST_STEPS:
             local = risk.at(coef, value=False)
+            gradient = local.gradient @ whitener
+            if first_order is None:
+                first_order = np.linalg.norm(gradient, axis=1) + _TINY
             values, vectors = np.linalg.eigh(whitener.T @ risk.hessian(local) @ whitener)
-            root = whitener @ (vectors / np.sqrt(np.maximum(values, _LEAST_CURVATURE))[:, None])
-            inverse = root @ root.swapaxes(1, 2)
-            coef = coef - (inverse @ local.gradient[..., None])[..., 0]
-        return Solution(coef, np.isfinite(coef.sum(axis=1)), local, inverse)
+            scaled = vectors / np.maximum(values, _LEAST_CURVATURE)[:, None]
+            inverse = scaled @ vectors.swapaxes(1, 2)
+            step = (inverse @ gradient[..., None])[..., 0]
+            excess = np.linalg.norm(step, axis=1) / (longest * first_order)
+            coef = coef - (step / np.maximum(excess, 1)[:, None]) @ whitener.T
+        return Solution(coef, np.isfinite(coef.sum(axis=1)), local, whitener @ inverse @ whitener.T)
 
 
 def _extrapolated(gaps: dict[int, Array], j: int, towards_centre: int) -> Array:

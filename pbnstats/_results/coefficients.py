@@ -105,7 +105,7 @@ def k_profile(fit: Fit) -> pd.DataFrame | None:
         return None
     grid = fit.settings.grid
     fnr = rule.profile.fnr[np.isin(fit.settings.path, grid)]
-    return pd.DataFrame({"k": grid, "fnr": fnr, "criterion": (fnr - rule.searched_phi) ** 2})
+    return pd.DataFrame({"k": grid, "fnr": fnr, "criterion": (fnr - rule.boundary_phi) ** 2})
 
 
 def path(fit: Fit) -> pd.DataFrame:

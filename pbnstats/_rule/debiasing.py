@@ -17,14 +17,10 @@ class Debiasing:
     notes: tuple[str, ...] = ()
     #: A warning that the default ridge decides the fit, and could not be dropped.
     problem: str | None = None
-    #: If the fit is the corrected one: the rate that the plug-in fits' search for k aimed at.
-    searched_phi: float | None = None
-    #: Whether σ̃ cancelled, which leaves the regression weighted by the prior.
+    #: Whether the fit is the corrected one; and whether σ̃ then cancelled, which leaves the
+    #: regression weighted by the prior.
+    corrected: bool = False
     cancelled: bool = False
-
-    @property
-    def corrected(self) -> bool:
-        return self.searched_phi is not None
 
     def record(self) -> Record:
         return Record(
@@ -32,7 +28,7 @@ class Debiasing:
             fact=self.fact,
             notes=list(self.notes),
             problem=self.problem,
-            searched_phi=self.searched_phi,
+            corrected=self.corrected,
             cancelled=self.cancelled,
         )
 
@@ -42,6 +38,6 @@ class Debiasing:
             fact=record.optional(record.text, "fact"),
             notes=record.items("notes", str),
             problem=record.optional(record.text, "problem"),
-            searched_phi=record.optional(record.number, "searched_phi"),
+            corrected=record.flag("corrected"),
             cancelled=record.flag("cancelled"),
         )

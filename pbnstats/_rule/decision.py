@@ -28,7 +28,7 @@ _NOTABLE_GAP = 0.02
 
 
 class Profile(NamedTuple):
-    """The fit at each of `Settings.path`, before any bias correction and calibration."""
+    """The fit at each of `Settings.path`, before calibration; see also `after_search`."""
 
     #: (path,): the out-of-sample false-negative rate, NaN if not measured; and convergence.
     fnr: Array
@@ -89,8 +89,18 @@ class DecisionRule:
         )
 
     def after_search(self, search: Choice, grid: tuple[float, ...]) -> Self:
-        """Return a corrected rule with the plug-in fits that chose its k from `grid`."""
-        return replace(self, settings=replace(self.settings, grid=grid), profile=Profile.of(search))
+        """Return a corrected rule with the plug-in fits that chose its k from `grid`.
+
+        If φ follows from the rate at k = 1, that rate stays the corrected fit's.
+        """
+        settings = replace(self.settings, grid=grid)
+        profile = Profile.of(search)
+        if settings.phi is None or settings.gated:
+            at_one = self.profile.fnr[self.settings.path.index(1.0)]
+            profile = profile._replace(
+                fnr=np.where(np.equal(settings.path, 1), at_one, profile.fnr)
+            )
+        return replace(self, settings=settings, profile=profile)
 
     def with_gate(self, choice: Choice, sample: Sample, inputs: GateInputs, prior: float) -> Self:
         """Return the rule with a novelty gate, which takes the rest of φ."""
@@ -144,12 +154,6 @@ class DecisionRule:
         """Whether the chosen fit did not converge."""
         on_path = self.profile.converged[self.settings.path.index(self.k)]
         return not (on_path or self.debiasing.corrected)
-
-    @property
-    def searched_phi(self) -> float:
-        """The rate that the search along the `profile` aimed at."""
-        searched = self.debiasing.searched_phi
-        return self.boundary_phi if searched is None else searched
 
     @property
     def phi(self) -> float | None:
