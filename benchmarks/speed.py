@@ -53,6 +53,8 @@ def work(name: str, n: int, d: int):
             "ours, densities": densities,
             "ours, fit": lambda: fit().k_star,
             "ours, summary": lambda: fit().summary(),
+            "ours, sandwich": lambda: str(fit(cov_type="sandwich").summary()),
+            "ours, sandwich, phi given": lambda: str(fit(cov_type="sandwich", phi=PHI).summary()),
             "ours, anywhere": lambda: fit(unseen="anywhere").k_star,
             "ours, pn": lambda: pb.pn(formula, data).params,
         }[name], 1
@@ -72,7 +74,7 @@ def work(name: str, n: int, d: int):
     if name == "KDEMultivariate":
         return lambda: sm.nonparametric.KDEMultivariate(x, "c" * d, [0.5] * d, rng=0).pdf(), 1
     x = sm.add_constant(x)
-    return lambda: sm.GLM(y, x, sm.families.Binomial()).fit(), 1
+    return lambda: str(sm.GLM(y, x, sm.families.Binomial()).fit().summary()), 1
 
 
 def measure(name: str, n: int, d: int) -> None:
@@ -103,7 +105,7 @@ def ratios() -> None:
         (1100, 2, scripts, inference),
         (5000, 7, scripts, inference),
         (6000, 7, ["KDEMultivariate"], ["densities"]),
-        (10**6, 20, ["one GLM fit"], ["fit"]),
+        (10**6, 20, ["one GLM fit and summary"], ["fit", "sandwich", "sandwich, phi given"]),
         (10**6, 20, ["newton-cholesky"], ["pn"]),
     ]:
         theirs = {name: child(name, n, d) for name in peers}

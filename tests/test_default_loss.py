@@ -6,7 +6,7 @@ from scipy.stats import mannwhitneyu, norm
 
 import pbnstats as pb
 
-from .helpers import notes
+from .helpers import close, notes
 
 FORMULA = "label ~ x1 + x2"
 
@@ -71,3 +71,10 @@ def test_the_estimator_has_the_same_default():
     data = rows(0.02)
     model = estimators.NNPUClassifier(0.02).fit(data[["x1", "x2"]], data["label"])
     assert auc(model.results_, 1.5) > 0.8
+
+
+def test_sensitivity_keeps_the_loss_of_the_fit():
+    rows = pb.datasets.make_pu(prior=0.2)
+    table = pb.nnpu("label ~ .", rows, prior=0.2).sensitivity(prior=[0.1], n_boot=0).coefficients
+    expected = pb.nnpu("label ~ .", rows, prior=0.1, loss="sigmoid").params
+    close(table.query("value == 0.1")["estimate"], expected)

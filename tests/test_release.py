@@ -22,12 +22,25 @@ def pinned(path):
 
 
 CALLS, FILES = pinned("release/calls.json"), pinned("saved/expected.json")
+#: How the notes begin that the first release lacked; and what it called the best of a search.
+ADDED_NOTES = ("No bias correction", "With no phi", "The probabilities contradict the prior")
+BY_CONSTRUCTION = "(by construction, with no phi)"
 NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
+
+
+def as_released(summary):
+    """Return a summary without what later releases have added, and with its notes unnumbered."""
+    summary = re.sub(r"Bias correction: +none .*\n", "", summary)
+    body, _, notes = summary.partition("Notes:")
+    notes = (" ".join(note.split()) for note in re.split(r"\n\[\d+\] ", notes))
+    return " ".join([body, *(note for note in notes if not note.startswith(ADDED_NOTES))])
 
 
 def assert_same_text(found, expected, tolerance):
     """Another BLAS can move a last printed digit, and the gradient, which is rounding error."""
-    found, expected = (re.sub(r"gradient \S+\)", "", text) for text in (found, expected))
+    if BY_CONSTRUCTION in found:
+        expected = re.sub(r"(?<= 1 )\(best of .*\)", BY_CONSTRUCTION, expected)
+    found, expected = (re.sub(r"gradient \S+\)", "", as_released(s)) for s in (found, expected))
     assert NUMBER.sub("#", found).split() == NUMBER.sub("#", expected).split()
     for ours, theirs in zip(NUMBER.findall(found), NUMBER.findall(expected), strict=True):
         digits, _, exponent = theirs.partition("e")
@@ -79,4 +92,7 @@ def test_a_saved_file_still_opens(name):
     assert_same(calls.describe(res, has_rows), FILES[name], 1e-5)
     if has_rows:
         with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
-            assert res.update().nobs == res.nobs
+            again = res.update()
+        assert again.nobs == res.nobs
+        if res.history is None and "kernel" not in name:  # a refit is not debiased either
+            np.testing.assert_allclose(again.params, res.params, atol=1e-5)
