@@ -191,6 +191,7 @@ MORE = {
     "12,000 rows, two clumps, φ 0.05": clumped(phi=0.05, sizes=LARGE),
     "12,000 rows, log-normal, φ 0.1": shifted(2, 1.4, phi=0.1, observe=np.exp, sizes=LARGE),
     "overlap, φ 0.6": shifted(2, 1.4, phi=0.6),
+    "25 columns": shifted(25, 1.4),
     "130 rows": shifted(2, 1.4, sizes=(100, 30)),
     "30 clusters of 20": shifted(2, 1.4, cluster_size=20),
     "less overlap, φ 0.3": shifted(2, 2.8, phi=0.3),

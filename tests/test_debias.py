@@ -184,6 +184,13 @@ def test_the_floor_of_phi_is_named_when_it_binds():
     assert "by construction" not in str(res.summary())
 
 
+@pytest.mark.parametrize(("columns", "noted"), [(5, False), (28, True)])
+def test_many_columns_on_few_rows_get_a_note(columns, noted):
+    data = simulate(0, 500, 100, columns, distance=1.2).drop(columns="g")
+    res = fit(data, "label ~ .", cov_type="sandwich")
+    assert ("biases 'Intercept'" in notes(res)) == noted
+
+
 def test_a_capped_rho_is_not_called_the_weighted_regression():
     assert "approximates the regression" in notes(fit(simulate(0, 200, 200), n_boot=0))
 

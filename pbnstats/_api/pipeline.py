@@ -20,7 +20,7 @@ from .._formula.frame import ModelFrame
 from .._formula.names import caller_names
 from .._formula.reading import model_frame
 from .._formula.rewriting import BoundText
-from .._inference import correction, ridge, sandwich
+from .._inference import correction, inflation, ridge, sandwich
 from .._inference.bootstrap import SCHEMES, Bootstrap, Procedure
 from .._inference.covariance import Covariance
 from .._inference.estimate import Estimate
@@ -325,8 +325,10 @@ def _debiased(plug_in: Estimate, frame: ModelFrame) -> tuple[Estimate, Debiasing
         variables = correction.Variables(frame.inputs, np.array(frame.varying), frame.levels)
         estimate, debiasing = correction.correct(plug_in, variables)
         if debiasing.corrected:
+            inflated = inflation.note(estimate, encoder.features.scaling, encoder.names)
+            notes = debiasing.notes if inflated is None else (inflated, *debiasing.notes)
             problem = ridge.swamped_problem(estimate, encoder.names)
-            return estimate, replace(debiasing, problem=problem)
+            return estimate, replace(debiasing, notes=notes, problem=problem)
     return ridge.reconsider(plug_in, debiasing, encoder.features.scaling, encoder.names)
 
 

@@ -11,7 +11,6 @@ from .._core import determined
 from .._core.influence import covariance, influence
 from .._core.losses import LOSSES
 from .._core.options import listing
-from .._core.order import evenly_spaced
 from .._core.risk import Risk, risk_parts
 from .._core.sample import Array, Sample, moments
 from .._core.scaling import Scaling
@@ -25,7 +24,7 @@ from .estimate import Estimate, observed_risks
 #: In standard errors: the ridge is dropped if it moves a coefficient by more than the first, and
 #: no unpenalised fit is tried if one Newton step puts the move under the second.
 _MATTERS = 0.25
-_NEGLIGIBLE = 0.05
+_NEGLIGIBLE = 0.02
 #: A ridge is gross if it costs this much log-likelihood. Holding in a level that one group lacks
 #: costs about half of that at most.
 _GROSS = 10.0
@@ -85,16 +84,11 @@ def _freer_settings(ridged: Estimate, scaling: Scaling) -> tuple[Settings, str] 
         return None
 
     # 2. See how far the coefficients go without the ridge.
-    errors = _errors(ridged, fit, scaling)
-
-    def size(move: Array) -> float:
-        return float(np.max(np.abs(scaling.restore(move)) / errors))
-
-    if size((risk.penalty * fit.coef) @ fit.inverse_hessian[0]) < _NEGLIGIBLE:
+    if _is_negligible(risk, fit, sample):
         return None
     bare = replace(risk, penalty=np.zeros_like(risk.penalty))
     free = determined.near(bare, fit.coef)
-    moved = size(free.coef - fit.coef)
+    moved = np.max(np.abs(scaling.restore(free.coef - fit.coef)) / _errors(ridged, fit, scaling))
     if moved <= _MATTERS:
         return None
 
@@ -120,7 +114,7 @@ def _freer_settings(ridged: Estimate, scaling: Scaling) -> tuple[Settings, str] 
     columns = determined.running_away(free, sample.intercept)
     if not columns:
         return None
-    partial = replace(risk, penalty=risk.penalty * np.isin(np.arange(len(errors)), columns))
+    partial = replace(risk, penalty=risk.penalty * np.isin(np.arange(sample.x.shape[1]), columns))
     held = determined.near(partial, fit.coef)
     if not (_stands_alone(partial, held, sample) and is_gross(held)):
         return None
@@ -128,6 +122,17 @@ def _freer_settings(ridged: Estimate, scaling: Scaling) -> tuple[Settings, str] 
         "The default ridge is dropped, except on the columns that separate the groups: it "
         "flattened the fit."
     )
+
+
+def _is_negligible(risk: Risk, fit: Solution, sample: Sample) -> bool:
+    """Return whether one Newton step without the ridge moves no combination of coefficients far.
+
+    The covariance is taken as the inverse Hessian times a dispersion, which spares a large sample
+    the sandwich.
+    """
+    pull = (risk.penalty * fit.coef)[0]
+    dispersion = (fit.local.slope[0] ** 2 / sample.weights).sum() / fit.local.curvature.sum()
+    return bool(pull @ fit.inverse_hessian[0] @ pull < _NEGLIGIBLE**2 * dispersion)
 
 
 def _errors(estimate: Estimate, fit: Solution, scaling: Scaling) -> Array:
@@ -163,6 +168,6 @@ def _ordinary_ridge(risk: Risk, fit: Solution, sample: Sample) -> float:
 
 def _swamped(sample: Sample) -> Array:
     """Return the columns in which nine values in ten differ, but only by a trifle of the spread."""
-    rows = evenly_spaced(sample.x, sample.weights, _ROWS_LOOKED_AT)
-    low, high = np.quantile(sample.x[rows], [0.05, 0.95], axis=0)
+    every = max(len(sample.x) // _ROWS_LOOKED_AT, 1)
+    low, high = np.quantile(sample.x[::every], [0.05, 0.95], axis=0)
     return np.flatnonzero((low < high) & (high - low < _SWAMPED))

@@ -314,16 +314,16 @@ class DecisionRule:
         if self.k != 1 or self.boundary_phi <= LOWEST_PHI:
             return (
                 f"With no phi, φ is the false-negative rate at k = 1, but at least {LOWEST_PHI}. "
-                "That floor binds here, and so moves the fit from the regression weighted by the "
-                "prior."
+                "That floor binds here, and so moves the boundary from where k = 1 puts it."
             )
+        relation = ""
         if self.debiasing.cancelled:
-            relation = "is the regression weighted by the prior, as from pn(prior=)"
-        else:
-            relation = "approximates the regression weighted by the prior, pn(prior=)"
+            relation = "The fit is the regression weighted by the prior: pn(prior=) at this alpha. "
+        elif self.debiasing.fact is not None:  # σ̃ is an estimate, and not the user's own
+            relation = "The fit approximates the regression weighted by the prior, pn(prior=). "
         return (
             "With no phi, φ is the false-negative rate at k = 1, so k* is 1 by construction and "
-            f"nothing was searched for. The fit {relation}. Give phi to move the boundary."
+            f"nothing was searched for. {relation}Give phi to move the boundary."
         )
 
     def _measured_fnr(self) -> float:
