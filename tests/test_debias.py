@@ -147,7 +147,7 @@ def test_a_level_that_one_group_lacks_does_not_stop_the_correction():
     data["g"] = np.where(data.index < 12, "rare", "common")
     res = fit(data, "label ~ x0 + x1 + g")
     close(res.params[["x0", "x1"]], weighted_by_prior(data[12:], "label ~ x0 + x1")[1:], rtol=0.02)
-    assert "on 'g[T.rare]' only" in str(res.summary())
+    assert "only on 'g[T.rare]'" in str(res.summary())
     assert "Separation by 'g[T.rare]'" in notes(res)
 
 

@@ -151,6 +151,6 @@ def _rule_facts(fit: Fit) -> Iterator[Fact]:
 def _loss_fact(fit: Fit) -> Fact:
     penalty = f"{fit.scorer.penalty_name(fit.settings)} = {fit.alpha:.3g}"
     if fit.settings.ridged:
-        penalty += f", on {listing([fit.encoder.names[j] for j in fit.settings.ridged])} only"
+        penalty += f", only on {listing([fit.encoder.names[j] for j in fit.settings.ridged])}"
     chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
     return "Loss", f"{fit.settings.loss.name}, {penalty if fit.alpha else 'no penalty'}{chosen}"

@@ -10,11 +10,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._core.influence import by_unit, covariance, influence, unit_weights
-from .._core.matrix import Matrix
 from .._core.memo import Memo
 from .._core.record import Record
 from .._core.sample import Array, Sample, shares
-from .._core.solvers import check
+from .._core.solvers import Solution, check
 from .._learners.base import Learner
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
@@ -30,7 +29,7 @@ _MOST_OF_TAIL = 0.75
 #: The step by which the target's slope in the rate at k = 1 is found.
 _RATE_STEP = 1e-9
 #: Fewer degrees of freedom than this widen a covariance no further.
-_LEAST_FREEDOM = 4
+_LEAST_FREEDOM = 12
 
 
 def refusal(
@@ -133,18 +132,20 @@ def _work_out(estimate: Estimate) -> _Worked:
     choice = estimate.choice
     risks = observed_risks(task)
 
-    def moves_at(k: float) -> Array:
-        return influence(sample, check(risks.at(k), estimate.coef_at(k)), task.method.stratified)
+    def moves_at(k: float) -> tuple[Array, float]:
+        fit = check(risks.at(k), estimate.coef_at(k))
+        moves = influence(sample, fit, task.method.stratified)
+        return moves, _widening(sample, fit, moves) if task.method.is_corrected else 1.0
 
     def boundary_at(k: float, shift: float) -> _Boundary:
         held_out = choice.path[task.settings.path.index(k)].held_out
         assert held_out is not None
         return _boundary(sample.validation or sample, held_out, -shift)
 
-    moves = moves_at(estimate.k)
+    moves, widening = moves_at(estimate.k)
     follows = _slope_of_target(estimate) if task.settings.calibrate else 0.0
     if not task.settings.calibrate or (estimate.k == 1 and follows == 1):
-        return _Worked(_covariance(estimate, moves), sparse=False)
+        return _Worked(widening * covariance(sample, moves), sparse=False)
 
     # The intercept is minus the φ quantile of the positives' scores without it. That quantile
     # moves with the slopes, with the positives that were drawn, and with any estimated φ.
@@ -156,32 +157,31 @@ def _work_out(estimate: Estimate) -> _Worked:
         rate_moves = rate_moves - follows * at_one.rate_moves
         if at_one.sparsity:
             factor = follows * boundary.sparsity / at_one.sparsity
-            intercept += factor * (moves_at(1.0) @ at_one.mean_row)
+            intercept += factor * (moves_at(1.0)[0] @ at_one.mean_row)
     drawn = boundary.sparsity * by_unit(sample.validation or sample, rate_moves)
     moves[:, 0] = intercept if sample.validation else intercept + drawn
-    matrix = _covariance(estimate, moves)
+    matrix = widening * covariance(sample, moves)
     if sample.validation:
         matrix[0, 0] += unit_weights(sample.validation) @ drawn**2
     return _Worked(matrix, boundary.n_scores < _FEW_SCORES)
 
 
-def _covariance(estimate: Estimate, moves: Array) -> Array:
-    """Return the covariance; for a corrected fit, widened for its own noise.
+def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
+    """Return the factor by which a corrected fit's covariance allows for its own noise.
 
     The weights of such a fit leave much to a few negatives, and a sample that lacks those has both
-    a steep slope and a small sandwich. So the variance is that of Student's t (as in Kauermann and
-    Carroll, 2001), with Satterthwaite's degrees of freedom averaged over all directions.
+    steep slopes and a small sandwich. So the variance is that of Student's t, with Satterthwaite's
+    degrees of freedom for the steepness: the regression of a change in the scores on the scores.
     """
-    sample = estimate.task.sample
-    matrix = covariance(sample, moves)
-    if not estimate.task.method.is_corrected:
-        return matrix
-    size = len(matrix)
-    scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
-    distances = Matrix(moves).quadratic(np.linalg.pinv(matrix / scale)[None] / scale)[0]
-    fourth_powers = 3 * (unit_weights(sample) @ distances**2) / (size * (size + 2))
-    freedom = max(2 / fourth_powers, _LEAST_FREEDOM)
-    return matrix * freedom / (freedom - 2)
+    curvature = fit.local.curvature[0]
+    score = sample.x @ fit.coef[0]
+    score -= curvature @ score / curvature.sum()
+    squares = (moves @ ((curvature * score) @ sample.x)) ** 2
+    weights = unit_weights(sample)
+    if not squares.any():
+        return 1.0
+    freedom = max(2 * (weights @ squares) ** 2 / (weights @ squares**2), _LEAST_FREEDOM)
+    return float(freedom / (freedom - 2))
 
 
 def _slope_of_target(estimate: Estimate) -> float:
