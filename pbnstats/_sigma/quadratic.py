@@ -32,7 +32,7 @@ _RIDGES = (1e4, 300, 30, 3, 0.3)
 #: The search ends when the left-out log-likelihood is this far under the best.
 _CLEARLY_WORSE = 2.0
 #: The fit takes at most this many rows of a group, and fewer if rows x terms² would be over this.
-_MOST_ROWS = 100_000
+_MOST_ROWS = 30_000
 _MOST_WORK = 2**29
 #: A term with less spread than this is constant.
 _CONSTANT = 1e-9
