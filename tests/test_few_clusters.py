@@ -103,6 +103,13 @@ def test_a_kernel_saved_without_rows_claims_no_more(rows, tmp_path):
     assert list(pb.load(tmp_path / "fit.pbn").pvalues.isna()) == [False, True]
 
 
+def test_without_debiasing_the_errors_stay_and_are_distrusted(rows):
+    res = clustered("y ~ x + t", rows, debias=False)
+    close(res.bse, res.draws.std())
+    assert "Do not trust the intervals and p values for 't'" in notes(res)
+    assert len(res.tidy().attrs["notes"]) == 1
+
+
 def test_a_direction_that_is_no_column(rows):
     res = clustered("y ~ x + nearly", rows.assign(nearly=rows["x"] + rows["t"]))
     assert res.bse[["x", "nearly"]].isna().all()

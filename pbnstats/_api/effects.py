@@ -107,7 +107,8 @@ def _with_errors(fit: Fit, found: effects.Effects, link: effects.Link) -> tuple[
         values, covariance = fit.covariance.derived(linearised(), fit.coef)
     else:
         values, covariance = fit.covariance.derived(partial(found.means, link=link), fit.coef)
-    return values, supported(covariance.errors(), fit.effects_support(found.changes, linearised))
+    support = fit.enforced(fit.effects_support(found.changes, linearised))
+    return values, supported(covariance.errors(), support)
 
 
 def _rows_at(fit: Fit, at: Any) -> tuple[effects.Averaged, str]:

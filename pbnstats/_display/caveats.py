@@ -40,7 +40,7 @@ def on_probabilities(fit: Fit) -> tuple[str, ...]:
 
 def on_coefficients(fit: Fit) -> tuple[str, ...]:
     """Return all that a table or a plot of the coefficients must say."""
-    return (*on_errors(fit), *notes.unsupported(fit), *on_log_odds(fit))
+    return tuple(dict.fromkeys([*on_errors(fit), *notes.unsupported(fit), *on_log_odds(fit)]))
 
 
 def on_predictions(fit: Fit, which: str, withheld: bool) -> tuple[str, ...]:

@@ -97,8 +97,9 @@ def unsupported(fit: Fit) -> Iterator[str]:
     clusters = coefficients.effective_clusters(fit)
     names = clusters.index[clusters < TOO_FEW]
     if len(names):
+        verdict = "No standard error, interval or p value" if fit.settings.debias else DISTRUST
         yield (
-            f"No standard error, interval or p value for {listing(names)}: each rests on fewer "
+            f"{verdict} for {listing(names)}: each rests on fewer "
             f"than about 5 of the {fit.tally.n_clusters} clusters, whose own noise cannot be told "
             "from the effect. Merge rare levels, choose a commoner reference level, or collect "
             "more clusters."

@@ -24,7 +24,7 @@ def draws(fit: Fit) -> pd.DataFrame:
 
 def errors(fit: Fit) -> pd.Series:
     """Return the standard errors; NaN for those that the clusters cannot support."""
-    values = supported(fit.params_covariance().errors(), fit.params_support())
+    values = supported(fit.params_covariance().errors(), fit.enforced(fit.params_support()))
     return pd.Series(values, fit.params().index)
 
 
@@ -125,5 +125,5 @@ def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
     made = covariance.draws()
     n_draws = None if made is None else len(made)
     return hypotheses.Uncertainty(
-        covariance.cov(), n_draws, fit.tally.n_clusters, fit.params_support()
+        covariance.cov(), n_draws, fit.tally.n_clusters, fit.enforced(fit.params_support())
     )

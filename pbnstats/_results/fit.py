@@ -192,6 +192,10 @@ class Fit:
             return None
         return self.memo.get("support", compute)
 
+    def enforced(self, support: clusters.Support | None) -> clusters.Support | None:
+        """Return the support by which errors are withheld. With debias=False, none are."""
+        return support if self.settings.debias else None
+
     def params_support(self) -> clusters.Support | None:
         """Return the `support` of the estimates as they are reported."""
 

@@ -98,7 +98,7 @@ def with_errors(fit: Fit, new: Any, which: str) -> Prediction:
     variance = matrix.quadratic(fit.covariance.cov()[None])[0]
     score, error, gate_score = np.full((3, len(index)), np.nan)
     score[complete] = fit.scorer(matrix)
-    error[complete] = supported(np.sqrt(np.abs(variance)), fit.support(), matrix.x)
+    error[complete] = supported(np.sqrt(np.abs(variance)), fit.enforced(fit.support()), matrix.x)
     gate_score[complete] = fit.rule.gate_scores(inputs)
     link = partial(on_scale, fit.settings.loss, which, gate_score)
     return Prediction(pd.Series(score, index), error, link)
