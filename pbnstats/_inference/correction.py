@@ -15,7 +15,7 @@ from .._learners.settings import Settings
 from .._methods.base import DISTRUST
 from .._methods.pbn import CorrectedPbN
 from .._rule.debiasing import Debiasing
-from .._rule.selection import choose, target
+from .._rule.selection import LOWEST_PHI, choose
 from .._sigma.quadratic import better_ratio
 from .._sigma.ratios import FixedRatio
 from .._sigma.sources import SigmaFromRatio
@@ -30,6 +30,11 @@ class Variables(NamedTuple):
     inputs: Array
     varying: Array
     levels: Array
+
+    def of_varying(self) -> Array:
+        """Return the inputs that vary, with no copy if that is all of them."""
+        every = len(self.varying) == self.inputs.shape[1]
+        return self.inputs if every else self.inputs[:, self.varying]
 
 
 class _Unsafe(Exception):
@@ -67,66 +72,64 @@ def correct(plug_in: Estimate, variables: Variables) -> tuple[Estimate, Debiasin
 
 
 def _corrected(plug_in: Estimate, variables: Variables) -> tuple[Estimate, Debiasing]:
+    settings = plug_in.task.settings
+    sample = plug_in.task.sample
+    needed = determined.needed(sample.x.shape[1])
+    if sum(sample.sizes) < needed:
+        raise _Unsafe(f"it needs {needed} observations near the boundary, which is more than all")
+
+    # With no φ, k* is 1 unless φ's floor binds. It may have bound for the plug-in fit alone.
+    if settings.phi is None and not settings.gated and plug_in.k != 1 and 1.0 in settings.grid:
+        at_one, debiasing = _at(1.0, plug_in, variables)
+        if at_one.choice.path_fnr[0, 0] >= LOWEST_PHI:
+            return at_one, debiasing
+
+    estimate, debiasing = _at(plug_in.k, plug_in, variables)
+    if len(settings.grid) > 1 and (settings.phi is not None or estimate.k != 1):
+        note = (
+            f"The intervals are for the coefficients at k* = {estimate.k:.3g}, which plug-in fits "
+            "chose. Another k gives other coefficients."
+        )
+        debiasing = replace(debiasing, notes=(note,))
+    return estimate, debiasing
+
+
+def _at(k: float, plug_in: Estimate, variables: Variables) -> tuple[Estimate, Debiasing]:
+    """Return the corrected and calibrated fit at `k`."""
     assert isinstance(plug_in.source, SigmaFromRatio)
     task = plug_in.task
     assert task.sigma is not None
     counts = task.sample.counts()
     method = CorrectedPbN(task.method.prior, given_rho=plug_in.source.method.given_rho)
-    needed = determined.needed(task.sample.x.shape[1])
-    if sum(task.sample.sizes) < needed:
-        raise _Unsafe(
-            f"it needs {needed} observations near the boundary, and there are fewer in all"
-        )
 
     # 1. Take the better of two estimates of σ̃, unless it has no part in the risk.
     ratio = method.log_ratio(counts, task.sigma)[0]
-    cancels_at_one = method.cancels_at_one(counts)
-    better = None
-    if plug_in.k != 1 or not cancels_at_one:
-        inputs = variables.inputs
-        if len(variables.varying) < inputs.shape[1]:
-            inputs = inputs[:, variables.varying]
-        better = better_ratio(task.sample, inputs, variables.levels, ratio)
-    source = SigmaFromRatio(method, FixedRatio(ratio if better is None else better))
+    cancelled = k == 1 and method.cancels_at_one(counts)
+    fact = "applied; σ̃ cancels at k = 1" if cancelled else "applied"
+    if not cancelled:
+        better = better_ratio(task.sample, variables.of_varying(), variables.levels, ratio)
+        if better is not None:
+            ratio = better
+            fact = "applied, with σ̃ from a quadratic classifier"
+    source = SigmaFromRatio(method, FixedRatio(ratio))
 
-    # 2. Fit at k*, and at 1 if φ depends on the fit there.
-    settings = replace(task.settings, grid=(plug_in.k,))
+    # 2. Fit at k, and at 1 if φ depends on the fit there.
+    settings = replace(task.settings, grid=(k,))
     if settings.alpha is None:
         settings = settings.without_ridge()
     task = replace(task, method=method, settings=settings, sigma=source(counts))
     task, fits = _solved(task, plug_in)
 
-    # 3. With no φ, k* is 1 wherever the fit there is on target; the plug-in fit may not have been.
-    at_one = fits.get(1.0)
-    if settings.phi is None and at_one is not None and 1.0 in plug_in.task.settings.grid:
-        assert at_one.held_out is not None
-        rate = at_one.held_out.fnr()
-        if target(settings, rate) == rate:
-            task = replace(task, settings=replace(task.settings, grid=(1.0,)))
-
-    # 4. Calibrate.
-    choice = choose([fits[k] for k in task.settings.path], task.settings)
-    estimate = Estimate(plug_in.learner, task, source, choice)
-    cancelled = cancels_at_one and estimate.k == 1
-    fact = "applied"
-    if cancelled:
-        fact = "applied; σ̃ cancels at k = 1"
-    elif better is not None:
-        fact = "applied, with σ̃ from a quadratic classifier"
-    notes = []
-    if len(plug_in.task.settings.grid) > 1 and (settings.phi is not None or estimate.k != 1):
-        notes.append(
-            f"The intervals are for the coefficients at k* = {estimate.k:.3g}, which plug-in fits "
-            "chose. Another k gives other coefficients."
-        )
-    return estimate, Debiasing(fact, tuple(notes), corrected=True, cancelled=cancelled)
+    # 3. Calibrate.
+    estimate = Estimate(plug_in.learner, task, source, choose(fits, task.settings))
+    return estimate, Debiasing(fact, corrected=True, cancelled=cancelled)
 
 
-def _solved(task: Task, plug_in: Estimate) -> tuple[Task, dict[float, Candidate[Scorer]]]:
+def _solved(task: Task, plug_in: Estimate) -> tuple[Task, list[Candidate[Scorer]]]:
     """Return the task, with the ridge back on any columns that need it, and its fit at each k."""
     sample = task.sample
     risks = observed_risks(task)
-    fits: dict[float, Candidate[Scorer]] = {}
+    fits: list[Candidate[Scorer]] = []
     for k in task.settings.path:
         solution = determined.near(risks.at(k), plug_in.coef_at(k))
         if not solution.converged[0] and task.settings.ridged == ():
@@ -144,5 +147,5 @@ def _solved(task: Task, plug_in: Estimate) -> tuple[Task, dict[float, Candidate[
             )
         gradient = float(np.abs(solution.local.gradient).max())
         scorer = LinearScorer(solution.coef[0], True, gradient)
-        fits[k] = Candidate(k, scorer, solution.converged, risks.held_out(solution, k))
+        fits.append(Candidate(k, scorer, solution.converged, risks.held_out(solution, k)))
     return task, fits
