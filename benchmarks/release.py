@@ -1,12 +1,12 @@
-"""Hold this code to the first release: the same numbers and words, in the same time.
+"""Hold this code, with debias=False, to the first release: the same numbers to the last bit.
 
-Both run here, each in processes of its own. Needs git, scikit-learn and PyTorch.
+The tests compare the words. With --speed, the default calls are timed. Both run here, each in
+processes of its own. Needs git, scikit-learn and PyTorch.
 """
 
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -42,24 +42,15 @@ def more_of(res, folder):
     """Return what is derived from a fit, beyond what the tests pin."""
     import pbnstats as pb
 
-    def report():
-        res.report(folder / "fit.html", sensitivity=False)
-        return re.sub(r'src="[^"]*"', "", (folder / "fit.html").read_text(encoding="utf-8"))
-
     def reloaded():
         res.save(folder / "fit.pbn")
         return pb.load(folder / "fit.pbn")
 
     derived = {
         "glance": lambda: res.glance().to_csv(),
-        "repr": lambda: repr(res),
         "errors": lambda: res.bse.tolist(),
-        "anova": lambda: res.anova().to_string(),
-        "effects": lambda: res.get_margeff().summary().as_text(),
-        "report": report,
-        "sensitivity": lambda: str(res.sensitivity(prior=[0.41, 0.46], n_boot=3)),
-        "summary after loading": lambda: reloaded().summary().as_text(),
-        "refit after loading": lambda: reloaded().update(n_boot=0).summary().as_text(),
+        "errors after loading": lambda: reloaded().bse.tolist(),
+        "refit after loading": lambda: reloaded().update(n_boot=0).predict().tolist(),
     }
     return {name: attempt(work) for name, work in derived.items()}
 
@@ -72,6 +63,7 @@ def observe_all(quick):
     found = {}
     for name, make in (calls.CALLS | calls.NETWORKS).items():
         found[name] = calls.observe(make)
+        del found[name]["summary"]
         if not quick:
             with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
                 found[name] |= more_of(make(), Path(folder))
@@ -123,7 +115,7 @@ def compare_speed(release):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only fits, draws and summaries")
+    parser.add_argument("--quick", action="store_true", help="only fits, draws and predictions")
     parser.add_argument("--speed", action="store_true", help="compare time and memory instead")
     parser.add_argument("--observe", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()

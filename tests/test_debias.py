@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import pbnstats as pb
+from pbnstats._core import determined
 from pbnstats._inference import correction, resampling
 
 from .helpers import FORMULA, ROOT, close, fit, notes, simulate
@@ -140,6 +141,13 @@ def test_near_separation_keeps_the_plug_in_fit_and_says_so(distance):
     assert res.params.equals(res.update(debias=False).params)
     assert "bias correction is unsafe" in notes(res)
     assert "Do not trust" in notes(res)
+
+
+def test_a_hessian_that_rounds_to_singular_makes_it_unsafe(data, monkeypatch):
+    monkeypatch.setattr(determined, "newton", lambda *_: np.linalg.inv(np.zeros((2, 2))))
+    res = fit(data, n_boot=0)
+    assert res.params.equals(res.update(debias=False).params)
+    assert "bias correction is unsafe" in notes(res)
 
 
 def test_a_level_that_one_group_lacks_does_not_stop_the_correction():

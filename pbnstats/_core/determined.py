@@ -20,7 +20,12 @@ _FLAT = 1e7
 
 def near(risk: Risk, start: Array) -> Solution:
     """Return the minimum near `start`, giving up early on one that is at infinity."""
-    return check(risk, newton(risk, start, _MOST_STEPS))
+    try:
+        return check(risk, newton(risk, start, _MOST_STEPS))
+    except np.linalg.LinAlgError:  # on the way there, rounding can leave no curvature at all
+        n_samples, size = start.shape
+        no_inverse = np.zeros((n_samples, size, size))
+        return Solution(start, np.zeros(n_samples, dtype=bool), risk.at(start), no_inverse)
 
 
 def needed(n_coefficients: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -44,11 +45,12 @@ def note(estimate: Estimate, scaling: Scaling, names: Sequence[str]) -> str | No
 
     to_data = scaling.restore(np.eye(len(names)))
     errors = np.sqrt(((cov @ to_data) * to_data).sum(axis=0))
-    biased = np.flatnonzero(np.abs(bias @ to_data)[0] > _NOTABLE * errors)
-    if not biased.size:
+    notable = np.abs(bias @ to_data)[0] > _NOTABLE * errors
+    biased = list(itertools.compress(names, notable))
+    if not biased:
         return None
     return (
         f"With {len(names)} coefficients on so few rows, chance inflates the fit, and biases "
-        f"{listing([names[j] for j in biased])} by about a standard error or more. {DISTRUST} of "
+        f"{listing(biased)} by about a standard error or more. {DISTRUST} of "
         "those, or of predictions. Use fewer terms, or more rows."
     )
