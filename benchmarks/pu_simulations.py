@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit, logit
+from scipy import special
 from scipy.stats import multivariate_normal
 
 import pbnstats as pb
 
 PRIOR, DISTANCE = 0.4, 1.5
-LOG_ODDS = np.array([logit(PRIOR) + DISTANCE**2 / 2, -DISTANCE, 0])
+LOG_ODDS = np.array([special.logit(PRIOR) + DISTANCE**2 / 2, -DISTANCE, 0])
 
 
 def upu(seed: int) -> dict:
@@ -33,7 +33,7 @@ def pconf(seed: int) -> dict:
     classes = multivariate_normal([0, 0], [[7, -6], [-6, 7]]), multivariate_normal([-2, 5], 2)
     rng = np.random.default_rng(seed)
     train, test = (np.vstack([c.rvs(n, rng) for c in classes]) for n in (500, 5000))
-    confidence = expit(classes[0].logpdf(train[:500]) - classes[1].logpdf(train[:500]))
+    confidence = special.expit(classes[0].logpdf(train[:500]) - classes[1].logpdf(train[:500]))
     fits = {"Pconf": pb.pconf(train[:500], confidence), "PN": pb.pn(train, np.repeat([1, 0], 500))}
     truth = np.repeat([1, 0], 5000)
     return {name: 100 * np.mean(res.predict(test, "class") == truth) for name, res in fits.items()}
