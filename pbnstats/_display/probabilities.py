@@ -104,7 +104,7 @@ def _cause(fit: Fit) -> str:
     if method.aims_at_phi and (fit.rule.shift or fit.k != 1):
         return (
             f"The score was moved to set the false-negative rate. {only_ranks}; for "
-            "probabilities, refit with k=1, calibrate=False, or use pn() with the prior."
+            "probabilities, use pn() with the prior."
         )
     if loss.scale_note:
         return f"The {loss.name} loss is not made for them. {only_ranks}, or use loss='logistic'."
