@@ -54,6 +54,11 @@ class Scaling:
             result += constant[..., None] * np.isin(self.kept, self.unit)
         return result
 
+    def variances(self, cov: Array) -> Array:
+        """Return (kept,): those of the restored coefficients, from the fitted ones' covariance."""
+        to_data = self.restore(np.eye(len(cov)))
+        return ((cov @ to_data) * to_data).sum(axis=0)
+
 
 def is_constant(x: Array) -> Array:
     """Return which columns vary by no more than rounding error."""

@@ -11,6 +11,7 @@ from .._core import determined
 from .._core.sample import Array
 from .._learners.base import Candidate, Learner, Scorer, Task
 from .._learners.linear import LinearScorer
+from .._learners.linear_risks import observed_risks
 from .._learners.settings import Settings
 from .._methods.base import DISTRUST
 from .._methods.pbn import CorrectedPbN
@@ -19,7 +20,7 @@ from .._rule.selection import LOWEST_PHI, choose
 from .._sigma.quadratic import better_ratio
 from .._sigma.ratios import FixedRatio
 from .._sigma.sources import SigmaFromRatio
-from .estimate import Estimate, observed_risks
+from .estimate import Estimate
 
 _PLUG_IN = "so this is the plug-in fit, whose coefficients the smoothing in σ̃ can bias"
 

@@ -8,9 +8,7 @@ from typing import Self
 import numpy as np
 
 from .._core.sample import Array
-from .._core.workspace import Workspace
 from .._learners.base import Learner, Task
-from .._learners.linear_risks import LinearRisks
 from .._rule.selection import Choice, choose
 from .._sigma.sources import SigmaSource
 
@@ -46,9 +44,3 @@ class Estimate:
     def coef_at(self, k: float) -> Array:
         """Return (1, coefficients): the fit at `k`, before calibration."""
         return self.path[[self.task.settings.path.index(k)]]
-
-
-def observed_risks(task: Task) -> LinearRisks:
-    """Return the task's risks of a linear score on the sample as observed."""
-    sample = task.sample
-    return LinearRisks(Workspace(sample), task.method, task.settings, sample.counts(), task.sigma)

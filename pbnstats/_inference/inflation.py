@@ -11,8 +11,9 @@ from .._core.influence import covariance, influence
 from .._core.options import listing
 from .._core.scaling import Scaling
 from .._core.solvers import check
+from .._learners.linear_risks import observed_risks
 from .._methods.base import DISTRUST
-from .estimate import Estimate, observed_risks
+from .estimate import Estimate
 
 #: A bias of this many standard errors leaves a 95% interval a coverage of under 85%.
 _NOTABLE = 0.95
@@ -43,9 +44,7 @@ def note(estimate: Estimate, scaling: Scaling, names: Sequence[str]) -> str | No
     bend = (above - below) / (2 * _STEP) * risk.matrix.quadratic(cov[None]) / 2
     bias = (sway - bend) @ sample.x @ fit.inverse_hessian[0]
 
-    to_data = scaling.restore(np.eye(len(names)))
-    errors = np.sqrt(((cov @ to_data) * to_data).sum(axis=0))
-    notable = np.abs(bias @ to_data)[0] > _NOTABLE * errors
+    notable = np.abs(scaling.restore(bias[0])) > _NOTABLE * np.sqrt(scaling.variances(cov))
     biased = list(itertools.compress(names, notable))
     if not biased:
         return None

@@ -15,11 +15,12 @@ from .._core.risk import Risk, risk_parts
 from .._core.sample import Array, Sample, moments
 from .._core.scaling import Scaling
 from .._core.solvers import Solution, check
+from .._learners.linear_risks import observed_risks
 from .._learners.settings import Settings
 from .._methods.base import DISTRUST
 from .._rule.debiasing import Debiasing
 from .._sigma.sources import GivenSigma
-from .estimate import Estimate, observed_risks
+from .estimate import Estimate
 
 #: In standard errors: the ridge is dropped if it moves a coefficient by more than the first, and
 #: no unpenalised fit is tried if one Newton step puts the move under the second.
@@ -138,15 +139,13 @@ def _is_negligible(risk: Risk, fit: Solution, sample: Sample) -> bool:
 def _errors(estimate: Estimate, fit: Solution, scaling: Scaling) -> Array:
     """Return rough standard errors of the coefficients, on the scale of the data."""
     task = estimate.task
-    to_data = scaling.restore(np.eye(fit.coef.shape[1]))
-
-    def variances(matrix: Array) -> Array:
-        return ((matrix @ to_data) * to_data).sum(axis=0)
-
-    found = variances(covariance(task.sample, influence(task.sample, fit, task.method.stratified)))
+    moves = influence(task.sample, fit, task.method.stratified)
+    found = scaling.variances(covariance(task.sample, moves))
     if task.sigma is not None and not isinstance(estimate.source, GivenSigma):
         # Most of the noise is then that of σ, which a likelihood's errors come nearer to.
-        found = np.maximum(found, variances(fit.inverse_hessian[0]) / sum(task.sample.sizes))
+        found = np.maximum(
+            found, scaling.variances(fit.inverse_hessian[0]) / sum(task.sample.sizes)
+        )
     return np.sqrt(np.maximum(found, np.finfo(float).tiny))
 
 

@@ -16,11 +16,12 @@ from .._core.sample import Array, Sample, shares
 from .._core.solvers import Solution, check
 from .._learners.base import Learner
 from .._learners.heldout import HeldOut
+from .._learners.linear_risks import observed_risks
 from .._learners.settings import Settings
 from .._methods.base import Fact, Method
 from .._rule.selection import target
 from .covariance import FromMatrix, register
-from .estimate import Estimate, observed_risks
+from .estimate import Estimate
 
 #: The calibrated intercept's error needs this many distinct scores of positives near the boundary.
 _FEW_SCORES = 8

@@ -22,7 +22,7 @@ from .._methods.base import Method
 from .base import Candidate, Learner, Refitter, Scorer, Task, register
 from .features import ModelMatrix, Prepared, for_coefficients
 from .heldout import HeldOut
-from .linear_risks import LinearRisks, cross_fits
+from .linear_risks import LinearRisks, cross_fits, observed_risks
 from .refits import BoundedRefits, OneStepRefits, WarmRefits
 from .settings import Settings
 
@@ -112,7 +112,7 @@ class Linear(Learner):
                 "pass calibrate=False."
             )
         workspace = Workspace(task.sample)
-        risks = _observed_risks(task, workspace)
+        risks = observed_risks(task, workspace)
         start = thinned_coef = np.zeros((1, task.sample.x.shape[1]))
         for k in watched(settings.path, len(settings.path), "Fits", self.progress):
             risk = risks.at(k)
@@ -141,7 +141,7 @@ class Linear(Learner):
 
     def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
         assert scorer.coefficients is not None
-        risks = _observed_risks(task, Workspace(task.sample))
+        risks = observed_risks(task)
         return risks.held_out(refine(risks.at(k), scorer.coefficients[None]), k)
 
     def best_alpha(self, task: Task) -> float:
@@ -153,7 +153,7 @@ class Linear(Learner):
         merits: dict[float, tuple[bool, float]] = {}
         for alpha in _alphas_to_try(task.sample.weights.sum(), lasso):
             trial = replace(task, settings=replace(task.settings, alpha=alpha))
-            risks = _observed_risks(trial, workspace)
+            risks = observed_risks(trial, workspace)
             risk = risks.at(k)
             coef = _solve(trial, risk, coef, "newton").coef
             unpenalised = replace(risk, penalty=np.zeros_like(coef)).exact(coef)[0]
@@ -185,10 +185,6 @@ class Linear(Learner):
         if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
             return None
         return OneStepRefits(task, path, grid)
-
-
-def _observed_risks(task: Task, workspace: Workspace) -> LinearRisks:
-    return LinearRisks(workspace, task.method, task.settings, task.sample.counts(), task.sigma)
 
 
 def _solve(

@@ -14,6 +14,7 @@ from .._core.sample import Array, Counts
 from .._core.solvers import Solution, refine
 from .._core.workspace import Workspace
 from .._methods.base import Method, Weights
+from .base import Task
 from .heldout import HeldOut, cross_fitted, cross_validated_risk
 from .settings import Settings
 
@@ -83,6 +84,12 @@ class LinearRisks:
         matrix = self._workspace.matrix
         loss = self._settings.loss
         return Risk(matrix, loss, *weights, self._ridge, self._method.floor, self._lasso)
+
+
+def observed_risks(task: Task, workspace: Workspace | None = None) -> LinearRisks:
+    """Return the task's risks on the sample as observed. Pass a `workspace` to share its tables."""
+    workspace = workspace or Workspace(task.sample)
+    return LinearRisks(workspace, task.method, task.settings, task.sample.counts(), task.sigma)
 
 
 def cross_fits(method: Method, settings: Settings) -> bool:

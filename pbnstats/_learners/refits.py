@@ -14,7 +14,7 @@ from .._core.solvers import Solution, refine
 from .._core.workspace import Workspace
 from .base import Candidate, Refitter, Task
 from .heldout import HeldOut
-from .linear_risks import LinearRisks
+from .linear_risks import LinearRisks, observed_risks
 
 #: The Newton steps of a bounded refit: how long each may be, over the move that is right to first
 #: order. Lengths are measured by the observed Hessian.
@@ -70,8 +70,7 @@ class BoundedRefits(WarmRefits):
 
     def __init__(self, task: Task, observed: Array) -> None:
         super().__init__(task, observed)
-        counts = task.sample.counts()
-        risks = LinearRisks(self._workspace, task.method, task.settings, counts, task.sigma)
+        risks = observed_risks(task, self._workspace)
         #: By position on the path: W such that W'HW is the identity, for the observed Hessian H.
         self._whiteners = []
         for k, coef in zip(task.settings.path, observed, strict=True):
