@@ -13,6 +13,7 @@ from .helpers import FORMULA, METHODS, close, family, fit, simulate
 
 torch = pytest.importorskip("torch")
 risks = pytest.importorskip("pbnstats.nn")
+pytestmark = pytest.mark.usefixtures("seeded_torch")
 SMALL = pb.Training(hidden=[16], epochs=25, learning_rate=0.01)
 
 
@@ -170,6 +171,15 @@ def test_early_stopping_keeps_the_best_epoch(capsys):
     assert len(res.history) == best + 4
     close(res.history["test_error"][best], (res.predict(test, "class") != test["label"]).mean())
     assert "Epochs" in capsys.readouterr().err
+
+
+def test_an_untrained_module_that_misses_the_positives_is_told_to_train(data):
+    module = torch.nn.Linear(2, 1)
+    torch.nn.init.constant_(module.weight, 0.1)
+    torch.nn.init.constant_(module.bias, -0.6)
+    with pytest.warns(pb.FitWarning, match="hardly any row.*train for longer"):
+        fit(data, model=module, training=pb.Training(epochs=2))
+    assert fit(data, model=module, training=pb.Training(learning_rate=0.1)).fnr < 0.5
 
 
 def test_a_pbn_network_is_tuned_and_calibrated(data):

@@ -80,10 +80,10 @@ def test_arrays_lists_and_dicts(data):
     assert state(res, data) == state(make()[0], data)
 
 
-def test_a_module_and_its_training(data):
-    torch = pytest.importorskip("torch")
+def test_a_module_and_its_training(data, seeded_torch):
+    torch = seeded_torch
     module, hidden = torch.nn.Linear(2, 1), [4]
-    training = pb.Training(epochs=2, hidden=hidden)
+    training = pb.Training(epochs=10, hidden=hidden, learning_rate=0.1)
     fits = [fit(data, model=model, training=training) for model in (module, "mlp")]
     before = [state(res, data) for res in fits]
     torch.nn.init.constant_(module.weight, 5.0)

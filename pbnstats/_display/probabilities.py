@@ -62,11 +62,12 @@ def unfit_default_phi(fit: Fit) -> Iterator[str]:
         return
     prior = fit.prior or 0.0
     if phi >= _HOPELESS_PHI:
+        other = "" if fit.has_coefficients else " If training was short, train for longer."
         yield (
             f"The rule misses {phi:.0%} of the positives, so it calls hardly any row positive. "
             "With no phi it aims at the fewest errors, and the positives are too rare, or too like "
             "the negatives, to be worth a false alarm. Give the share that you can afford to miss, "
-            "such as phi=0.2, or rank the rows by predict()."
+            f"such as phi=0.2, or rank the rows by predict().{other}"
         )
     elif prior * min(phi, fit.rule.fnr() or 0.0) > 1 - prior:
         yield (
