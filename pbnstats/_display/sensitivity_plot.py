@@ -19,7 +19,7 @@ _MOST_TERMS = 10
 _SHARES = {
     "positive": (BLUE, "called positive"),
     "changed": (ORANGE, "changed in class"),
-    "fnr": (GREY, "FNR"),
+    "fnr": (GREY, "FNR (of the positives)"),
 }
 
 
