@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy.stats import binom
 
 import pbnstats as pb
@@ -33,6 +34,56 @@ def test_the_gate_reaches_phi_on_rows_with_copies(columns, decimals, copies):
             res = fit(rows, "label ~ .", weights=weights, **GATE)
         rates.append(missed(res, fresh))
     assert np.mean(rates) == pytest.approx(0.2, abs=0.05)  # its standard error is 0.02
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [(6, {"model": "rbf"}), (30, {"loss": "sigmoid"}), (40, {"alpha": "cv"})],
+)
+def test_a_flexible_boundary_reaches_phi_on_rows_with_copies(columns, options):
+    fresh, rates = simulate(99, 2000, 0, columns), []
+    for seed in range(6):
+        rows = simulate(seed, 100, 60, columns, 2).drop(columns="g")
+        res = fit(rows, "label ~ .", weights=np.full(160, 8), phi=0.2, k=1, n_boot=0, **options)
+        rates.append(missed(res, fresh))
+    assert np.mean(rates) == pytest.approx(0.2, abs=0.05)  # its standard error is 0.02
+
+
+def test_leaving_out_matches_refitting_without_all_the_copies():
+    rows = simulate(3, 80, 60, columns=12).drop(columns="g").assign(w=2 + np.arange(140) % 5)
+    options = {"weights": "w", "alpha": 0, "n_boot": 0}
+    res = pb.pn("label ~ .", rows, **options)
+    x = sm.add_constant(rows.loc[:, "x1":"x12"])
+    wrong = []
+    for i in range(80):
+        rest = rows.index != i
+        glm = sm.GLM(
+            rows["label"][rest], x[rest], sm.families.Binomial(), freq_weights=rows["w"][rest]
+        )
+        wrong.append(x.loc[i] @ glm.fit().params < 0)
+    rate = np.average(wrong, weights=rows["w"][:80])
+    close(res.fnr, rate, atol=1.5 / 80)
+    assert pb.pn("label ~ .", rows, debias=False, **options).fnr < rate - 2 / 80
+    copies = repeated(rows, rows["w"]).drop(columns="w").sample(frac=1, random_state=0)
+    close(pb.pn("label ~ .", copies, alpha=0, n_boot=0).fnr, res.fnr)
+
+
+def test_the_rate_says_when_copies_or_a_cluster_stay_in(tmp_path):
+    rows = repeated(simulate(0, 60, 40), 3).reset_index()
+    options = {"model": "rbf", "k": 1, "n_boot": 5}
+    assert "may be low" not in str(fit(rows, **options).summary())
+    assert "copies stay in" in str(fit(rows, debias=False, **options).summary())
+    rows[["x1", "x2"]] += 0.1 * np.random.default_rng(0).standard_normal((300, 2))
+    fit(rows, groups="index", **options).save(tmp_path / "fit.pbn")
+    assert "cluster stays in" in str(pb.load(tmp_path / "fit.pbn").summary())
+    assert "may be low" not in str(fit(rows, groups="index", n_boot=5).summary())
+
+
+@pytest.mark.parametrize(("decimals", "times", "model"), [(0, 1, "rbf"), (12, 3, "linear")])
+def test_chance_ties_and_a_rigid_score_leave_out_one_observation(decimals, times, model):
+    rows = repeated(simulate(0, 400, 200).round(decimals), times)
+    options = {"model": model, "sigma": np.full(len(rows), 0.8), "alpha": 0.01, "phi": 0.2, "k": 1}
+    close(*(fit(rows, debias=on, **options).predict() for on in (True, False)), atol=0)
 
 
 def test_without_debias_the_summary_says_that_copies_understate_the_rate(data, tmp_path):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
+from .._core.kin import Kin
 from .._core.limits import check_width
 from .._core.losses import LOSSES
 from .._core.sample import Array
@@ -220,7 +221,10 @@ class Pipeline:
         training = self._shared.training
         test = None if training is None or training.test is None else _test(frame, training.test)
         row_shape = None if layout is None else layout.shape
-        return Task(frame.sample, method, settings, row_shape=row_shape, test=test)
+        kin = None
+        if self.learner.refits and frame.varying:
+            kin = Kin.for_linear_score(frame.sample, frame.inputs, frame.varying, frame.levels)
+        return Task(frame.sample, method, settings, row_shape=row_shape, test=test, kin=kin)
 
     def _check_sandwich(
         self, method: Method, settings: Settings, sigma: Sigma | None, guaranteed: bool

@@ -21,18 +21,19 @@ _MOST_MISS = 0.1
 _LEAST_REMAINDER = 1e-8
 
 
-def leave_one_out(rows: Subset, solution: Solution, counts: Counts) -> Array:
+def leave_one_out(rows: Subset, solution: Solution, leaving: Array) -> Array:
     """Return (samples, rows): each row's score after one Newton step away from its observation.
 
     Taking out a row with slope s and curvature c changes the Hessian H by rank one. So its score
-    moves by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted.
+    moves by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted. `leaving` is as
+    in `Counts`.
     """
     slope = solution.local.slope[:, rows.at]
     curvature = solution.local.curvature[:, rows.at]
     used = rows.matrix
     if not isinstance(solution.columns, slice):  # a lasso's Hessian is over the columns it keeps
         used = Matrix(rows.matrix.x[:, solution.columns])
-    reach = used.quadratic(solution.inverse_hessian) * counts.leaving[:, rows.at]
+    reach = used.quadratic(solution.inverse_hessian) * leaving[:, rows.at]
     remainder = np.maximum(1 - reach * curvature, _LEAST_REMAINDER)
     return rows.matrix.score(solution.coef) + reach * slope / remainder
 
@@ -53,7 +54,8 @@ class Anchor:
         self._slopes = [risk.loss.derivatives(score, *weights)[0] for weights in np.eye(2)]
         self._scored = scored
         if scored is not None:
-            self._left_out_gap = leave_one_out(scored, solution, counts) - score[:, scored.at]
+            left_out = leave_one_out(scored, solution, counts.leaving)
+            self._left_out_gap = left_out - score[:, scored.at]
         reach = risk.matrix.quadratic(solution.inverse_hessian)
         leverage = reach * solution.local.curvature / counts.times
         #: False too if the fit rests on the risk's floor, since it is then no minimum without it.

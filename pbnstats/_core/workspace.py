@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .folds import fold_shares
+from .kin import Kin
 from .matrix import Matrix
 from .risk import Risk
-from .sample import Array, Sample
+from .sample import Array, Counts, Sample
 from .solvers import Solution, refine
 
 #: Row counts that are fitted at once: few enough to stay in the processor's cache.
@@ -34,8 +35,9 @@ class Subset(NamedTuple):
 class Workspace:
     """Tables that speed up fits to a sample. They can be large, so a finished fit keeps none."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, kin: Kin | None = None) -> None:
         self.sample = sample
+        self._kin = kin
         self.matrix = Matrix(sample.x, sample.offset)
 
     @cached_property
@@ -54,7 +56,15 @@ class Workspace:
     @cached_property
     def folds(self) -> Array:
         """(folds, rows): the share of each row that is in each fold."""
+        if self._kin is not None:
+            return self._kin.folds(self.sample.x, self.sample.group)
         return fold_shares(self.sample.x, self.sample.group, self.sample.weights)
+
+    def leaving(self, counts: Counts) -> Array:
+        """Return (samples, rows): `Counts.leaving`, with any copies of a row."""
+        if self._kin is not None:
+            return self._kin.leaving(counts, self.sample.weights)
+        return counts.leaving
 
     def solve_thinned(self, risk: Risk, start: Array) -> Solution | None:
         """Solve a large, smooth risk on some of its rows, if that is worth it and succeeds."""

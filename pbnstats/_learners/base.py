@@ -9,10 +9,12 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy.special import expit
 
+from .._core.kin import Kin
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix
 from .._core.record import Record
 from .._core.sample import Array, Counts, Sample
+from .._core.workspace import Workspace
 from .._methods.base import SIGMA_FLOOR, Method
 from .._sigma.sources import SigmaSource
 from .features import Features, ModelMatrix, Prepared, without_intercept
@@ -42,6 +44,12 @@ class Task:
     #: The shape of one row, if the inputs were given as an array.
     row_shape: tuple[int, ...] | None = None
     test: TestRows | None = None
+    #: The rows that would give each other away to a linear score of the sample's columns.
+    kin: Kin | None = None
+
+    def workspace(self) -> Workspace:
+        """Return new tables for linear fits to the sample."""
+        return Workspace(self.sample, self.kin if self.settings.debias else None)
 
 
 class Candidate(NamedTuple, Generic[_Model]):

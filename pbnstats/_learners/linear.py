@@ -17,7 +17,6 @@ from .._core.record import Record
 from .._core.risk import Risk
 from .._core.sample import Array, Counts
 from .._core.solvers import SOLVERS, Solution, refine, solve
-from .._core.workspace import Workspace
 from .._methods.base import Method
 from .base import Candidate, Learner, Refitter, Scorer, Task, register
 from .features import ModelMatrix, Prepared, for_coefficients
@@ -111,7 +110,7 @@ class Linear(Learner):
                 "Calibration moves the intercept, but the formula has none. Keep the intercept, or "
                 "pass calibrate=False."
             )
-        workspace = Workspace(task.sample)
+        workspace = task.workspace()
         risks = observed_risks(task, workspace)
         start = thinned_coef = np.zeros((1, task.sample.x.shape[1]))
         for k in watched(settings.path, len(settings.path), "Fits", self.progress):
@@ -136,8 +135,18 @@ class Linear(Learner):
             )
 
     def held_out_by(self, task: Task) -> str:
-        in_folds = task.settings.gated or cross_fits(task.method, task.settings)
-        return "cross-fitted" if in_folds else "leave-one-out"
+        in_folds = cross_fits(task.method, task.settings)
+        way = "cross-fitted" if in_folds or task.settings.gated else "leave-one-out"
+        if task.kin is None:
+            return way
+        if task.kin.clusters is not None and not (in_folds and task.settings.debias):
+            return f"{way}; may be low, as the row's cluster stays in"
+        if (
+            task.settings.debias
+            or not task.kin.copied(task.sample.weights)[task.sample.positive].any()
+        ):
+            return way
+        return f"{way}; may be low, as the row's copies stay in"
 
     def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
         assert scorer.coefficients is not None
@@ -148,7 +157,7 @@ class Linear(Learner):
         """Go from strong penalties to weak. One that lets the risk go negative is a last resort."""
         k = task.settings.central
         lasso = task.settings.l1_ratio
-        workspace = Workspace(task.sample)
+        workspace = task.workspace()
         coef = np.zeros((1, task.sample.x.shape[1]))
         merits: dict[float, tuple[bool, float]] = {}
         for alpha in _alphas_to_try(task.sample.weights.sum(), lasso):
@@ -165,7 +174,7 @@ class Linear(Learner):
         return float(min(merits, key=merits.__getitem__))
 
     def first_stage(self, task: Task, counts: Counts) -> Array:
-        workspace = Workspace(task.sample)
+        workspace = task.workspace()
         plain = Settings(LOSSES["logistic"], "newton", alpha=None, seed=0)
         risk = LinearRisks(workspace, task.method, plain, counts, None).at(1.0)
         return workspace.matrix.score(solve("newton", risk, np.zeros_like(risk.penalty)).coef)
@@ -184,6 +193,8 @@ class Linear(Learner):
         # nor a choice by held-out risk.
         if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
             return None
+        if task.kin is not None and task.settings.debias and task.settings.uses_phi:
+            return None  # it leaves out one observation, without its copies
         return OneStepRefits(task, path, grid)
 
 

@@ -54,7 +54,7 @@ class LinearRisks:
         if cross_fits(self._method, self._settings):
             refit = partial(self._refit, solution.coef, k)
             return cross_fitted(refit, self._counts, workspace.folds)
-        scores = leave_one_out(workspace.positives, solution, self._counts)
+        scores = leave_one_out(workspace.positives, solution, workspace.leaving(self._counts))
         times = self._counts.times[:, workspace.positives.at]
         return HeldOut(scores, times, workspace.positive_rows)
 
@@ -88,7 +88,7 @@ class LinearRisks:
 
 def observed_risks(task: Task, workspace: Workspace | None = None) -> LinearRisks:
     """Return the task's risks on the sample as observed. Pass a `workspace` to share its tables."""
-    workspace = workspace or Workspace(task.sample)
+    workspace = workspace or task.workspace()
     return LinearRisks(workspace, task.method, task.settings, task.sample.counts(), task.sigma)
 
 

@@ -11,7 +11,6 @@ from .._core.one_step import Anchor
 from .._core.risk import Risk
 from .._core.sample import Array, Counts
 from .._core.solvers import Solution, refine
-from .._core.workspace import Workspace
 from .base import Candidate, Refitter, Task
 from .heldout import HeldOut
 from .linear_risks import LinearRisks, observed_risks
@@ -30,7 +29,7 @@ class WarmRefits(Refitter):
     def __init__(self, task: Task, observed: Array) -> None:
         self.settings = task.settings
         self._method = task.method
-        self._workspace = Workspace(task.sample)
+        self._workspace = task.workspace()
         self._observed = observed
 
     def path(self, counts: Counts, sigma: Array | None) -> Iterator[Candidate[Array]]:
@@ -110,7 +109,7 @@ class OneStepRefits(Refitter):
     def __init__(self, task: Task, observed: Array, grid: tuple[float, ...]) -> None:
         self.settings = replace(task.settings, grid=grid)
         self._task = task
-        self._workspace = Workspace(task.sample)
+        self._workspace = task.workspace()
         self._leaves_out = self.settings.uses_phi and task.sample.validation is None
         scored = self._workspace.positives if self._leaves_out else None
         counts = task.sample.counts()

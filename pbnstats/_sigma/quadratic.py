@@ -95,7 +95,7 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
         risk = Risk(matrix, LOSSES["logistic"], share * positive, share * ~positive, penalty)
         solution = refine(risk, coef)
         coef = solution.coef
-        left_out = leave_one_out(Subset(slice(None), matrix), solution, counts)[0]
+        left_out = leave_one_out(Subset(slice(None), matrix), solution, counts.leaving)[0]
         fits.append((misfit(left_out), coef[0], left_out))
         least, best, best_left_out = min(fits, key=lambda fit: fit[0])
         if fits[-1][0] > least + _CLEARLY_WORSE:

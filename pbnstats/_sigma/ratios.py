@@ -137,7 +137,7 @@ class LogisticRatio(Ratio):
             solution = self._observed
             if len(some) > 1 or (some.times != sample.weights).any():
                 solution = refine(self._risk(some), solution.coef.repeat(len(some), axis=0))
-            scores[batch] = leave_one_out(self._every_row, solution, some)
+            scores[batch] = leave_one_out(self._every_row, solution, some.leaving)
         return scores
 
     def _find_stretch(self) -> tuple[float, float]:
