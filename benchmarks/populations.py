@@ -134,7 +134,9 @@ def truth(population: Population, k: float) -> np.ndarray:
     missed = np.average(x @ minimiser(population, 1.0) + offset < 0, weights=positive)
     phi = population.phi or max(LOWEST_PHI, missed)
     coef = minimiser(population, k).copy()
-    coef[0] -= np.quantile(x @ coef + offset, phi, weights=positive, method="inverted_cdf")
+    scores = x @ coef + offset
+    order = np.argsort(scores)
+    coef[0] -= scores[order[np.searchsorted(np.cumsum(positive[order]), phi * positive.sum())]]
     return coef
 
 

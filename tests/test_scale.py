@@ -1,7 +1,6 @@
 """Large samples, limits, progress, interruption, and work on several processes."""
 
 import os
-import signal
 import subprocess
 import sys
 from functools import partial
@@ -116,7 +115,7 @@ def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
     def resample(*arguments):
         calls.append(arguments[-1].start)
         if len(calls) == 2:
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt
         return original(*arguments)
 
     monkeypatch.setattr(resampling, "resample", resample)
