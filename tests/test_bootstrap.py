@@ -114,7 +114,7 @@ def test_the_bootstrap_runs_once_and_only_when_needed(data, monkeypatch):
     res.predict(data), res.glance(), res.augment(), repr(res)
     assert not calls
     res.summary(), res.conf_int()
-    assert [replicate for call in calls for replicate in call[-1]] == list(range(200))
+    assert [replicate for call in calls for replicate in call[3]] == list(range(200))
 
 
 def test_failed_replicates_are_counted(data):

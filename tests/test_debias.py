@@ -117,6 +117,20 @@ def test_a_replicate_repeats_the_correction():
         close(draw, weighted_by_prior(data[times > 0], times=times[times > 0]), atol=1e-4)
 
 
+def test_rescaled_clusters_give_a_mean_its_unbiased_variance():
+    data = simulate(5, 400, 150, distance=1)
+    cluster = np.arange(550) // 50  # 8 of positives, and 3 of negatives
+    res = fit(data, groups=cluster, n_boot=4)
+    seed = res._fit.settings.seed
+    times = resampling.resample(res._fit.frame.sample, True, seed, range(4000), True).times
+    for rows in slice(400), slice(400, None):
+        values = data["x1"][rows]
+        expected = values.groupby(cluster[rows]).mean().sem()
+        close((times[:, rows] @ values / len(values)).std(), expected, rtol=0.03)
+    for draw, own in zip(res.draws.to_numpy(), times, strict=False):
+        close(draw, weighted_by_prior(data[own > 0], times=own[own > 0]), atol=1e-3)
+
+
 def test_replicates_stay_bounded_where_the_risk_is_not_convex():
     data = simulate(6, 500, 100, distance=1.4)
     res = fit(data, k=4)

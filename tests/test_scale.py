@@ -113,7 +113,7 @@ def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
     expected, res, calls, original = fit(data).draws, fit(data), [], resampling.resample
 
     def resample(*arguments):
-        calls.append(arguments[-1].start)
+        calls.append(arguments[3].start)
         if len(calls) == 2:
             raise KeyboardInterrupt
         return original(*arguments)

@@ -194,7 +194,9 @@ def _blocks(procedure: Procedure, n_boot: int) -> list[range]:
 
 
 def _draw(task: Task, replicates: range) -> Iterator[Counts]:
-    return resamples(task.sample, task.method.stratified, task.settings.seed, replicates)
+    method = task.method
+    seed = task.settings.seed
+    return resamples(task.sample, method.stratified, seed, replicates, rescaled=method.is_corrected)
 
 
 def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range) -> Replicates:

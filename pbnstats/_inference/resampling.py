@@ -15,27 +15,35 @@ CHUNK = 2**21
 _NOTHING = 1e-9
 
 
-def resamples(sample: Sample, stratified: bool, seed: int, replicates: range) -> Iterator[Counts]:
+def resamples(
+    sample: Sample, stratified: bool, seed: int, replicates: range, rescaled: bool = False
+) -> Iterator[Counts]:
     """Yield the usable replicates, in chunks."""
     for chunk in slices(len(replicates), CHUNK // len(sample.x)):
-        counts = resample(sample, stratified, seed, replicates[chunk])
+        counts = resample(sample, stratified, seed, replicates[chunk], rescaled)
         usable = _usable(sample, counts)
         if usable.any():
             yield counts if usable.all() else counts[usable]
 
 
-def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]) -> Counts:
-    """Draw the given replicates. Each has its own stream, whatever batch it is drawn in."""
+def resample(
+    sample: Sample, stratified: bool, seed: int, replicates: Iterable[int], rescaled: bool = False
+) -> Counts:
+    """Draw the given replicates. Each has its own stream, whatever batch it is drawn in.
+
+    Drawing n of n clusters gives a mean (n - 1) / n of its variance. A `rescaled` resample has
+    n - 1, each counted n / (n - 1) times, which gives all of it (Rao and Wu 1988).
+    """
     streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
-    times, own = _draw(sample, stratified, streams)
+    times, own = _draw(sample, stratified, streams, rescaled)
     validation = np.empty((len(times), 0))
     if sample.validation is not None:
-        validation, _ = _draw(sample.validation, False, streams)
+        validation, _ = _draw(sample.validation, False, streams, rescaled)
     return Counts(sample.group, times, own, validation)
 
 
 def _draw(
-    sample: Sample, stratified: bool, streams: list[np.random.Generator]
+    sample: Sample, stratified: bool, streams: list[np.random.Generator], rescaled: bool
 ) -> tuple[Array, Array]:
     """Return `Counts.times` and `Counts.own`."""
     strata = sample.group if stratified else np.zeros_like(sample.group)
@@ -47,7 +55,12 @@ def _draw(
     cluster_strata[sample.clusters] = strata
     if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
         cluster_strata[:] = 0
-    drawn = _multinomial(np.ones(len(cluster_strata)), cluster_strata, streams)[:, sample.clusters]
+    if rescaled:
+        drawn = _one_fewer(cluster_strata, streams)[:, sample.clusters]
+    else:
+        drawn = _multinomial(np.ones(len(cluster_strata)), cluster_strata, streams)[
+            :, sample.clusters
+        ]
     return drawn * sample.weights, drawn
 
 
@@ -62,6 +75,18 @@ def _multinomial(weights: Array, strata: Array, streams: list[np.random.Generato
         else:
             drawn = [rng.multinomial(size, weights[units] / size) for rng in streams]
         counts[:, units] = drawn
+    return counts
+
+
+def _one_fewer(strata: Array, streams: list[np.random.Generator]) -> Array:
+    """Return (streams, units): n - 1 draws from each stratum of n, scaled to add up to n."""
+    counts = np.empty((len(streams), len(strata)))
+    for stratum in np.unique(strata):
+        units = np.flatnonzero(strata == stratum)
+        n_draws = max(len(units) - 1, 1)
+        drawn = [rng.integers(len(units), size=n_draws) for rng in streams]
+        counts[:, units] = [np.bincount(each, minlength=len(units)) for each in drawn]
+        counts[:, units] *= len(units) / n_draws
     return counts
 
 
