@@ -68,19 +68,21 @@ def test_leaving_out_matches_refitting_without_all_the_copies():
     close(pb.pn("label ~ .", copies, alpha=0, n_boot=0).fnr, res.fnr)
 
 
-def test_the_rate_says_when_copies_or_a_cluster_stay_in(tmp_path):
+def test_the_rate_says_when_a_cluster_stays_in(tmp_path):
     rows = repeated(simulate(0, 60, 40), 3).reset_index()
     options = {"model": "rbf", "k": 1, "n_boot": 5}
     assert "may be low" not in str(fit(rows, **options).summary())
-    assert "copies stay in" in str(fit(rows, debias=False, **options).summary())
     rows[["x1", "x2"]] += 0.1 * np.random.default_rng(0).standard_normal((300, 2))
     fit(rows, groups="index", **options).save(tmp_path / "fit.pbn")
     assert "cluster stays in" in str(pb.load(tmp_path / "fit.pbn").summary())
     assert "may be low" not in str(fit(rows, groups="index", n_boot=5).summary())
 
 
-@pytest.mark.parametrize(("decimals", "times", "model"), [(0, 1, "rbf"), (12, 3, "linear")])
-def test_chance_ties_and_a_rigid_score_leave_out_one_observation(decimals, times, model):
+@pytest.mark.parametrize(
+    ("decimals", "times", "model"),
+    [(0, 1, "rbf"), (12, 1 + (np.arange(600) % 20 == 0), "rbf"), (12, 3, "linear")],
+)
+def test_chance_ties_few_copies_and_a_rigid_score_leave_out_one_observation(decimals, times, model):
     rows = repeated(simulate(0, 400, 200).round(decimals), times)
     options = {"model": model, "sigma": np.full(len(rows), 0.8), "alpha": 0.01, "phi": 0.2, "k": 1}
     close(*(fit(rows, debias=on, **options).predict() for on in (True, False)), atol=0)

@@ -114,7 +114,7 @@ def test_threads_get_the_same_numbers_from_one_bootstrap(model, monkeypatch):
     expected = pb.pn("label ~ log(x1 + 9) + x2", rows, model=model, n_boot=60)
     res, start = expected.update(), threading.Barrier(8)
     expected = expected.bse, expected.fnr, str(expected.summary())
-    monkeypatch.setattr(resampling, "resample", lambda *a: drawn.extend(a[-1]) or original(*a))
+    monkeypatch.setattr(resampling, "resample", lambda *a: drawn.extend(a[3]) or original(*a))
 
     def ask(_):
         start.wait()

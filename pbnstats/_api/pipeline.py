@@ -222,7 +222,7 @@ class Pipeline:
         test = None if training is None or training.test is None else _test(frame, training.test)
         row_shape = None if layout is None else layout.shape
         kin = None
-        if self.learner.refits and frame.varying:
+        if settings.debias and self.learner.refits and frame.varying:
             kin = Kin.for_linear_score(frame.sample, frame.inputs, frame.varying, frame.levels)
         return Task(frame.sample, method, settings, row_shape=row_shape, test=test, kin=kin)
 

@@ -29,9 +29,9 @@ _LEAST_CLUSTERS = 10
 #: Clusters are alike within if they explain this share of the variance, by so many standard errors.
 _LEAST_EXPLAINED = 0.05
 _STANDARD_ERRORS = 3
-#: With this many distinct positives per column, a linear score learns too little of any one row
-#: for its copies to move a false-negative rate by more than about 0.01.
-_RIGID = 20
+#: What a linear score learns of a row from its copies goes as columns x (1 / distinct positives -
+#: 1 / positives). Under this, it moves a false-negative rate by about 0.01 at most.
+_LEAST_LEAK = 0.05
 
 
 class Kin(NamedTuple):
@@ -73,22 +73,24 @@ class Kin(NamedTuple):
         cls, sample: Sample, inputs: Array, variables: list[int], levels: Array
     ) -> Kin | None:
         """Return the kin by those `variables`, if the sample has enough columns to learn it."""
-        enough = _RIGID * sample.x.shape[1]
+        n_columns = sample.x.shape[1]
+        enough = round(n_columns / _LEAST_LEAK)
         positives = np.flatnonzero(sample.positive)
         for some in positives[: 2 * enough], positives:  # the first spares sorting a large sample
             if len(some) >= enough and len(np.unique(inputs[some][:, variables], axis=0)) >= enough:
                 return None
-        return cls.find(sample, inputs[:, variables], levels, range(len(sample.sizes)))
-
-    def copied(self, weights: Array) -> Array:
-        """Return (rows,): which rows have copies, in other rows or in their own weight."""
-        return np.isin(self.original, self.original[self.once != weights])
+        kin = cls.find(sample, inputs[:, variables], levels, range(len(sample.sizes)))
+        if kin is None or kin.clusters is not None:
+            return kin
+        leak = n_columns * (1 / kin.once[positives].sum() - 1 / sample.sizes[0])
+        return kin if leak >= _LEAST_LEAK else None
 
     def leaving(self, counts: Counts, weights: Array) -> Array:
         """Return what `Counts.leaving` does, but with all the copies of a row leaving with it."""
         totals = np.array([np.bincount(self.original, times) for times in counts.times])
         with_copies = totals[:, self.original] / np.maximum(counts.times, 1)
-        return np.where(self.copied(weights), with_copies, counts.leaving)
+        copied = np.isin(self.original, self.original[self.once != weights])
+        return np.where(copied, with_copies, counts.leaving)
 
     def folds(self, x: Array, group: Array) -> Array:
         """Return what `fold_shares` does, but with rows that are akin in one fold."""

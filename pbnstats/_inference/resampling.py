@@ -56,11 +56,10 @@ def _draw(
     if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
         cluster_strata[:] = 0
     if rescaled:
-        drawn = _one_fewer(cluster_strata, streams)[:, sample.clusters]
+        drawn = _one_fewer(cluster_strata, streams)
     else:
-        drawn = _multinomial(np.ones(len(cluster_strata)), cluster_strata, streams)[
-            :, sample.clusters
-        ]
+        drawn = _multinomial(np.ones(len(cluster_strata)), cluster_strata, streams)
+    drawn = drawn[:, sample.clusters]
     return drawn * sample.weights, drawn
 
 

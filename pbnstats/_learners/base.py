@@ -49,7 +49,7 @@ class Task:
 
     def workspace(self) -> Workspace:
         """Return new tables for linear fits to the sample."""
-        return Workspace(self.sample, self.kin if self.settings.debias else None)
+        return Workspace(self.sample, self.kin)
 
 
 class Candidate(NamedTuple, Generic[_Model]):

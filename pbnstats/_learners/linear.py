@@ -137,16 +137,9 @@ class Linear(Learner):
     def held_out_by(self, task: Task) -> str:
         in_folds = cross_fits(task.method, task.settings)
         way = "cross-fitted" if in_folds or task.settings.gated else "leave-one-out"
-        if task.kin is None:
+        if task.kin is None or task.kin.clusters is None or in_folds:
             return way
-        if task.kin.clusters is not None and not (in_folds and task.settings.debias):
-            return f"{way}; may be low, as the row's cluster stays in"
-        if (
-            task.settings.debias
-            or not task.kin.copied(task.sample.weights)[task.sample.positive].any()
-        ):
-            return way
-        return f"{way}; may be low, as the row's copies stay in"
+        return f"{way}; may be low, as the row's cluster stays in"
 
     def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
         assert scorer.coefficients is not None
@@ -193,7 +186,7 @@ class Linear(Learner):
         # nor a choice by held-out risk.
         if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
             return None
-        if task.kin is not None and task.settings.debias and task.settings.uses_phi:
+        if task.kin is not None and task.settings.uses_phi:
             return None  # it leaves out one observation, without its copies
         return OneStepRefits(task, path, grid)
 
