@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.special import expit
 from scipy.stats import binom
 
 import pbnstats as pb
@@ -66,6 +67,20 @@ def test_leaving_out_matches_refitting_without_all_the_copies():
     assert pb.pn("label ~ .", rows, debias=False, **options).fnr < rate - 2 / 80
     copies = repeated(rows, rows["w"]).drop(columns="w").sample(frac=1, random_state=0)
     close(pb.pn("label ~ .", copies, alpha=0, n_boot=0).fnr, res.fnr)
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "rbf"}, {"unseen": "anywhere"}])
+@pytest.mark.parametrize("times", [5, 20])
+def test_counts_at_design_points_are_not_copies(options, times):
+    rates = []
+    for seed in range(5):
+        points = simulate(seed, 70, 0, columns=4).loc[:, "x1":"x4"]
+        chance = expit(0.6 * points.sum(axis=1))
+        cases = np.random.default_rng(seed).binomial(times, chance)
+        table = pd.concat([points.assign(y=1, n=cases), points.assign(y=0, n=times - cases)])
+        res = fit(table[table["n"] > 0], "y ~ .", weights="n", phi=0.2, k=1, n_boot=0, **options)
+        rates.append(np.average(res.predict(points, "class") == 0, weights=chance))
+    assert np.mean(rates) == pytest.approx(0.2, abs=0.04)
 
 
 def test_the_rate_says_when_a_cluster_stays_in(tmp_path):

@@ -1,7 +1,8 @@
 """Rows that give each other away, and so must be held out together: copies, and like clusters.
 
-A flexible fit that has seen a row's copy has seen the row. But on a coarse grid of values, rows are
-equal by chance, and fresh rows will equal them too: such rows are left to count one by one.
+A flexible fit that has seen a row's copy has seen the row. But on a coarse grid of values, or at
+fixed design points, rows are equal by chance, and fresh rows will equal them too: such rows are
+left to count one by one.
 """
 
 from __future__ import annotations
@@ -22,6 +23,8 @@ _FEW = 0.05
 #: those, and they must be this share of the distinct rows.
 _LEAST_ALONE = 10
 _LEAST_SHARE_ALONE = 0.1
+#: Those rows are design points, such as doses, if over this share recur in another group.
+_MOST_RECURRING = 0.2
 #: A gap under this share of a variable's range is rounding error.
 _ROUNDING = 1e-9
 #: Fewer clusters than this are too few to be held out.
@@ -58,7 +61,8 @@ class Kin(NamedTuple):
         clusters = None
         for group in groups:
             rows = np.flatnonzero(sample.group == group)
-            first, copied = _copies(inputs[rows], sample.weights[rows], levels)
+            others = inputs[sample.group != group]
+            first, copied = _copies(inputs[rows], sample.weights[rows], levels, others)
             original[rows[copied]] = rows[first[copied]]
             once[rows[copied]] = original[rows[copied]] == rows[copied]
             rows = rows[once[rows] > 0]
@@ -111,8 +115,11 @@ class Kin(NamedTuple):
         return float((totals[kept] ** 2 / self.once[kept]).sum() / totals.sum())
 
 
-def _copies(x: Array, weights: Array, levels: Array) -> tuple[Array, Array]:
-    """Return, for each row, the first that equals it; and whether such ties are beyond chance."""
+def _copies(x: Array, weights: Array, levels: Array, others: Array) -> tuple[Array, Array]:
+    """Return, for each row, the first that equals it; and whether such ties are beyond chance.
+
+    `others` are the rows of the other groups.
+    """
     no_copies = np.arange(len(x)), np.zeros(len(x), dtype=bool)
     # A row's key is a random sum of its values' ranks, so equal keys are equal rows.
     strides = np.frombuffer(np.random.RandomState(0).bytes(8 * x.shape[1]), dtype=np.uint64)
@@ -134,7 +141,16 @@ def _copies(x: Array, weights: Array, levels: Array) -> tuple[Array, Array]:
     enough = alone.sum() >= max(_LEAST_ALONE, _LEAST_SHARE_ALONE * len(keys))
     if not enough or tied[alone].mean() <= beside.mean() / 2:
         return no_copies
+    if _recurring(x[first[alone]], others) > _MOST_RECURRING:
+        return no_copies
     return first[which], tied[which]
+
+
+def _recurring(distinct: Array, others: Array) -> float:
+    """Return how many of the `distinct` rows are among the `others`, over how many could be."""
+    others = np.unique(others, axis=0)
+    n_shared = len(distinct) + len(others) - len(np.unique(np.vstack([distinct, others]), axis=0))
+    return n_shared / max(min(len(distinct), len(others)), 1)
 
 
 def _has_neighbour(x: Array, keys: Array, strides: Array, levels: Array) -> Array:
