@@ -55,37 +55,29 @@ def _draw(
     cluster_strata[sample.clusters] = strata
     if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
         cluster_strata[:] = 0
-    if rescaled:
-        drawn = _one_fewer(cluster_strata, streams)
-    else:
-        drawn = _multinomial(np.ones(len(cluster_strata)), cluster_strata, streams)
-    drawn = drawn[:, sample.clusters]
+    ones = np.ones(len(cluster_strata))
+    drawn = _multinomial(ones, cluster_strata, streams, rescaled)[:, sample.clusters]
     return drawn * sample.weights, drawn
 
 
-def _multinomial(weights: Array, strata: Array, streams: list[np.random.Generator]) -> Array:
-    """Return (streams, units): as many draws from each stratum as it has observations."""
+def _multinomial(
+    weights: Array, strata: Array, streams: list[np.random.Generator], rescaled: bool = False
+) -> Array:
+    """Return (streams, units): counts that add up to each stratum's number of observations."""
     counts = np.empty((len(streams), len(weights)))
     for stratum in np.flatnonzero(np.bincount(strata)):
         units = np.flatnonzero(strata == stratum)
         size = round(weights[units].sum())
+        n_draws = max(size - 1, 1) if rescaled else size
         if size == len(units):  # several times faster than the general case
-            drawn = [np.bincount(rng.integers(size, size=size), minlength=size) for rng in streams]
+            drawn = [
+                np.bincount(rng.integers(size, size=n_draws), minlength=size) for rng in streams
+            ]
         else:
-            drawn = [rng.multinomial(size, weights[units] / size) for rng in streams]
+            drawn = [rng.multinomial(n_draws, weights[units] / size) for rng in streams]
         counts[:, units] = drawn
-    return counts
-
-
-def _one_fewer(strata: Array, streams: list[np.random.Generator]) -> Array:
-    """Return (streams, units): n - 1 draws from each stratum of n, scaled to add up to n."""
-    counts = np.empty((len(streams), len(strata)))
-    for stratum in np.unique(strata):
-        units = np.flatnonzero(strata == stratum)
-        n_draws = max(len(units) - 1, 1)
-        drawn = [rng.integers(len(units), size=n_draws) for rng in streams]
-        counts[:, units] = [np.bincount(each, minlength=len(units)) for each in drawn]
-        counts[:, units] *= len(units) / n_draws
+        if rescaled:
+            counts[:, units] *= size / n_draws
     return counts
 
 
