@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class LinearRisks:
         if cross_fits(self._method, self._settings):
             refit = partial(self._refit, solution.coef, k)
             return cross_fitted(refit, self._counts, workspace.folds)
-        scores = leave_one_out(workspace.positives, solution, workspace.leaving(self._counts))
+        scores = leave_one_out(workspace.positives, solution, self._leaving)
         times = self._counts.times[:, workspace.positives.at]
         return HeldOut(scores, times, workspace.positive_rows)
 
@@ -75,6 +75,10 @@ class LinearRisks:
             self._settings.loss,
             self._sigma,
         )
+
+    @cached_property
+    def _leaving(self) -> Array:
+        return self._workspace.leaving(self._counts)
 
     def _refit(self, start: Array, k: float, counts: Counts) -> Array:
         risk = self._risk(self._method.weights(counts, self._sigma, k))
