@@ -37,6 +37,8 @@ class Loss:
     no_newton: str | None = None
     #: What the score estimates, when that is not the log-odds.
     scale_note: str | None = None
+    #: Whether it estimates which class is likelier, and not how likely it is.
+    gives_only_classes = False
 
     def __call__(self, z: Array) -> Derivatives:
         """Return l(z), l'(z) and l''(z)."""
@@ -110,6 +112,7 @@ class Sigmoid(Loss):
     convex = False
     no_newton = "it is not convex, so a Newton step can point uphill"
     scale_note = "only the sign and order of the scores have meaning, and so of the probabilities"
+    gives_only_classes = True
 
     def __call__(self, z: Array) -> Derivatives:
         value = expit(-z)
@@ -149,6 +152,7 @@ class DoubleHinge(Loss):
     name = "double_hinge"
     no_newton = "it is straight between its corners, so there is no curvature to take a step from"
     scale_note = Sigmoid.scale_note
+    gives_only_classes = True
     #: The rounding raises the loss most at a corner, by about a quarter of this.
     rounding = 0.01
 

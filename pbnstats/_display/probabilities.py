@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._methods.base import DISTRUST
-from .._results.checks import gives_only_classes, is_one_class
+from .._results.checks import is_one_class
 from .._results.fit import Fit
 
 #: A default φ from here up leaves hardly any row positive.
@@ -41,7 +41,7 @@ def constant_fit(fit: Fit) -> Iterator[str]:
             f"{distrust} Use loss='logistic'."
         )
         return
-    if gives_only_classes(loss):
+    if loss.gives_only_classes:
         advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
     elif min(abs(lowest), abs(highest)) > _SATURATED:
         advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."

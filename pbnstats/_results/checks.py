@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.losses import Loss, Sigmoid
+from .._core.losses import Loss
 from .._core.sample import Array, Sample, shares
 from .._methods.base import SIGMA_FLOOR, SigmaProfile
 
@@ -54,12 +54,7 @@ def is_flat(loss: Loss, lowest: float, highest: float, prior: float | None) -> b
 
 def is_one_class(loss: Loss, lowest: float, highest: float) -> bool:
     """Return whether only the scores' side means anything, and all are clearly on the same."""
-    return gives_only_classes(loss) and (lowest > _CLEARLY or highest < -_CLEARLY)
-
-
-def gives_only_classes(loss: Loss) -> bool:
-    """Return whether the loss estimates which class is likelier, and not how likely it is."""
-    return loss.scale_note == Sigmoid.scale_note
+    return loss.gives_only_classes and (lowest > _CLEARLY or highest < -_CLEARLY)
 
 
 def population_mean(sample: Sample, population: Array, rows: Array, values: Array) -> Mean:
