@@ -15,7 +15,7 @@ from .._core.options import choice, number, only_for
 from .._core.sample import Array, Sample, moments
 from .._core.scaling import standardise
 from .._formula.frame import ModelFrame
-from .._inputs.columns import as_frame, is_table
+from .._inputs.tables import as_frame, is_table
 from .._methods.pbn import PbN
 from .._sigma.ratios import ClassifierRatio, KernelRatio, LogisticRatio
 from .._sigma.sources import GivenSigma, SigmaFromRatio, SigmaSource

@@ -17,7 +17,7 @@ from .._api.sigma import ESTIMATES
 from .._compare.api import compare as compare_methods
 from .._formula.rewriting import mentioned
 from .._formula.terms import read_terms
-from .._inputs.columns import column
+from .._inputs.tables import column
 from .._methods.base import METHODS
 from .._results.fit import Fit
 from .._storage.safety import UnsafeFormula

@@ -17,7 +17,7 @@ from .._core.sample import OTHER
 from .._formula.names import caller_names
 from .._formula.rewriting import BoundText
 from .._inference.metrics import METRICS
-from .._inputs.columns import is_table
+from .._inputs.tables import is_table
 from .._methods.base import METHODS, UNLABELED
 from .comparison import Comparison
 from .contest import MIN_TRIALS, TESTS, Rules

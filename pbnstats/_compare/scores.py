@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
-from .._inputs.columns import as_frame, column, numbers, refuse
+from .._inputs.columns import numbers, refuse
+from .._inputs.tables import as_frame, column
 from .comparison import Comparison
 from .contest import MIN_TRIALS, TESTS, Rules, judge_scores
 

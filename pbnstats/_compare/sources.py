@@ -13,8 +13,9 @@ import pandas as pd
 from .._core import options
 from .._core.sample import Array
 from .._formula.terms import read_terms
-from .._inputs.columns import as_frame, column, refuse
+from .._inputs.columns import refuse
 from .._inputs.labels import Labels
+from .._inputs.tables import as_frame, column
 from ..datasets import Split
 
 #: The data of one trial: a Split, or the training and the test rows.

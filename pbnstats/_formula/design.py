@@ -14,7 +14,8 @@ import pandas as pd
 from .._core.matrix import slices
 from .._core.record import Record
 from .._core.sample import Array
-from .._inputs.columns import Variable, column, read_all, refuse
+from .._inputs.columns import Variable, read_all, refuse
+from .._inputs.tables import column
 from .expressions import Expression
 from .terms import INTERCEPT, Term, Terms, explained
 

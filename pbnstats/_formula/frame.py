@@ -17,8 +17,9 @@ from .._core.record import Record
 from .._core.sample import Array, Sample
 from .._core.scaling import is_constant
 from .._inputs.arrays import Layout
-from .._inputs.columns import Variable, as_frame, refuse
+from .._inputs.columns import Variable, refuse
 from .._inputs.labels import Labels
+from .._inputs.tables import as_frame
 from .._learners.features import Features
 from .design import Design
 from .terms import Terms

@@ -12,10 +12,11 @@ import pandas as pd
 from .._core.options import listing
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Sample
 from .._inputs.arrays import FORMULA, Layout
-from .._inputs.columns import Variable, as_frame, column, per_row, read_all, refuse
+from .._inputs.columns import Variable, read_all, refuse
 from .._inputs.copies import private
 from .._inputs.extras import named_in, read_chances, read_counts
 from .._inputs.labels import Labels
+from .._inputs.tables import as_frame, column, per_row
 from .._learners.features import ModelMatrix, Prepared
 from .coding import learn_design
 from .design import OFFSET, Design

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.sample import Array
-from .._inputs.columns import column, interpret, per_row
+from .._inputs.columns import interpret
 from .._inputs.extras import named_in, read_chances, read_counts
+from .._inputs.tables import column, per_row
 from .terms import Terms, read_terms
 
 

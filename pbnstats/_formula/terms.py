@@ -18,8 +18,8 @@ import patsy
 from patsy.parse_formula import parse_formula
 
 from .._core.limits import COLUMNS, TooLarge, check_width
-from .._inputs.columns import column
 from .._inputs.copies import deep_copy
+from .._inputs.tables import column
 from .names import PROVIDED, is_standard, resolve
 from .rewriting import BoundText, Formula
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.sample import Array
-from .columns import as_frame, is_table, per_row
+from .tables import as_frame, is_table, per_row
 
 #: The column that an array of labels becomes, and the formula that fits it on all the others.
 LABEL = "(label)"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .arrays import as_array
-from .columns import as_frame, is_table
+from .tables import as_frame, is_table
 
 
 def private(value: Any) -> Any:

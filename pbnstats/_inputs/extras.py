@@ -9,7 +9,8 @@ import pandas as pd
 
 from .._core.limits import OBSERVATIONS, TooLarge
 from .._core.sample import Array
-from .columns import column, numbers, refuse
+from .columns import numbers, refuse
+from .tables import column
 
 
 def read_counts(weights: pd.Series | None, n: int) -> Array:

@@ -11,7 +11,7 @@ import pandas as pd
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
 from .._inputs.arrays import Layout
-from .._inputs.columns import as_frame
+from .._inputs.tables import as_frame
 from .._methods.base import METHODS
 
 

@@ -12,7 +12,7 @@ from .._core.record import Record
 from .._core.sample import Array
 from .._formula.frame import Encoder, ModelFrame
 from .._formula.terms import Terms
-from .._inputs.columns import as_frame
+from .._inputs.tables import as_frame
 from .._learners.training import Training
 from .._results.call import Unsaved
 from .._results.clusters import Support
