@@ -340,7 +340,7 @@ class Results:
 
     # Rows.
 
-    def predict(self, new: Any = None, which: str = "prob") -> pd.Series:
+    def predict(self, new: Any = None, which: str = "prob", *, unknown: str = "error") -> pd.Series:
         """Predict for each row of `new`; a row with a missing input gets NaN.
 
         Parameters
@@ -351,20 +351,30 @@ class Results:
             The probability of being positive; the score; the label's own value; or which of
             "boundary", "gate", "both" and "none" rejects the row. With ``unseen="anywhere"``
             the score is the lower of the boundary's and the gate's.
+        unknown : {"error", "missing"}
+            Whether a level that the fit has not seen is an error, or gives its row NaN.
 
         Returns
         -------
         Series
             On the index of `new`.
 
+        Warns
+        -----
+        FitWarning
+            With the number of rows that ``unknown="missing"`` left empty, if there are any.
+
         Examples
         --------
         >>> res.predict({"x1": [0, 3], "x2": [0, 3]}, which="class").tolist()
         [1, 0]
         """
-        return predictions.predict(self._fit, new, which)
+        levels = predictions.NewLevels(unknown)
+        return noted(predictions.predict(self._fit, new, which, levels), _warned(levels.notes))
 
-    def get_prediction(self, new: Any = None, which: str = "prob") -> Prediction:
+    def get_prediction(
+        self, new: Any = None, which: str = "prob", *, unknown: str = "error"
+    ) -> Prediction:
         """Predict, with standard errors and intervals. A novelty gate is taken as fixed.
 
         Parameters
@@ -372,6 +382,8 @@ class Results:
         new : DataFrame, optional
             As in `predict`.
         which : {"prob", "linear"}
+        unknown : {"error", "missing"}
+            As in `predict`.
 
         Examples
         --------
@@ -379,8 +391,10 @@ class Results:
         >>> 0.5 < low < high < 1
         True
         """
-        found = predictions.with_errors(self._fit, new, which)
-        return replace(found, _notes=caveats.on_predictions(self._fit, which, found._withheld))
+        levels = predictions.NewLevels(unknown)
+        found = predictions.with_errors(self._fit, new, which, levels)
+        caveat = caveats.on_predictions(self._fit, which, found._withheld)
+        return replace(found, _notes=(*caveat, *_warned(levels.notes)))
 
     def get_margeff(self, at: Any = "overall", which: str = "prob") -> MarginalEffects:
         """Return each input variable's effect, through all the terms that it enters.
@@ -405,7 +419,7 @@ class Results:
         """
         return marginal_effects(self._fit, at, which)
 
-    def augment(self, new: Any = None) -> pd.DataFrame:
+    def augment(self, new: Any = None, *, unknown: str = "error") -> pd.DataFrame:
         """Return the rows with ``.linear``, ``.prob`` and ``.class`` added.
 
         A fit with a novelty gate adds ``.rejected_by`` too.
@@ -414,13 +428,16 @@ class Results:
         ----------
         new : DataFrame, optional
             By default, the rows that were fitted; these also get ``.sigma``.
+        unknown : {"error", "missing"}
+            As in `predict`.
 
         Examples
         --------
         >>> list(res.augment())
         ['label', 'x1', 'x2', '.linear', '.prob', '.class', '.sigma']
         """
-        return predictions.augment(self._fit, new)
+        levels = predictions.NewLevels(unknown)
+        return noted(predictions.augment(self._fit, new, levels), _warned(levels.notes))
 
     def pu_metrics(
         self, test: Any, *, prior: float | None = None, sampling: str | None = None
@@ -477,7 +494,8 @@ class Results:
         >>> res.update(". ~ . - x2 + I(x1^2)", prior=0.4).model.formula
         'label ~ x1 + I(x1 ** 2)'
         """
-        return self._fit.refit(formula, data, caller_names(), **changes)
+        fit = replace(self._fit, call=self._fit.call.as_in_r())
+        return fit.refit(formula, data, caller_names(), **changes)
 
     def sensitivity(
         self,
@@ -688,3 +706,10 @@ class Results:
                 sensitivity = self.sensitivity()
             variation = sensitivity if isinstance(sensitivity, Sensitivity) else None
             file.write(page(self._fit, sample, variation).encode())
+
+
+def _warned(messages: tuple[str, ...]) -> tuple[str, ...]:
+    """Warn the caller of a method of `Results`, and return the messages."""
+    for message in messages:
+        warnings.warn(message, options.FitWarning, stacklevel=3)
+    return messages

@@ -133,6 +133,8 @@ def _refit(fit: Fit, **changes: Any) -> Fit:
 
 def _classes(fit: Fit, new: Any) -> Array:
     """Return which of the complete rows are called positive."""
+    if new is None:
+        return fit.fitted_scores().min(axis=0) >= 0
     score = predictions.predict(fit, new, "linear").dropna().to_numpy()
     if not len(score):
         raise ValueError("new has no complete rows. Supply some, or leave it out.")

@@ -138,7 +138,9 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
     else:
         rule = "normal_reference"
         widest = np.where(levels == 0, np.inf, uniform_bandwidth(levels))
-        given = _given(bandwidth, every_name, dict(zip(names, widest, strict=True)))
+        given = _given(
+            bandwidth, list(frame.encoder.terms.aliases), dict(zip(names, widest, strict=True))
+        )
 
     def density(rows: Array) -> Density:
         by_rule = select(rule, points[rows], levels, sample.weights[rows])
@@ -153,7 +155,8 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
 def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Array:
     """Return a bandwidth for each variable in `widest`; NaN where the user gave none."""
     if isinstance(bandwidth, Mapping | pd.Series):
-        by_name = {choice("bandwidth variable", k, variables): v for k, v in bandwidth.items()}
+        known = dict.fromkeys([*variables, *widest])
+        by_name = {choice("bandwidth variable", k, known): v for k, v in bandwidth.items()}
     elif np.ndim(bandwidth) == 0:
         value = number("bandwidth", bandwidth, 0, np.inf)
         by_name = {name: value for name, limit in widest.items() if limit == np.inf}

@@ -6,6 +6,7 @@ import difflib
 import functools
 import inspect
 import numbers
+import string
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,7 +17,8 @@ from .losses import Loss
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-#: A name is offered as a correction if difflib finds it at least this similar, from 0 to 1.
+#: A name is a correction if difflib finds it this similar, from 0 to 1; or less so, by one slip.
+_SIMILAR = 0.75
 _LEAST_SIMILARITY = 0.5
 #: How far ρ may pass 1 - π: rho=0.1 must pass with prior=0.9, whatever 1 - 0.9 rounds to.
 _ROUNDING_SLACK = 1e-12
@@ -47,13 +49,29 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 
 def suggest(word: object, known: Iterable[Any]) -> str:
     """Return a sentence that offers the nearest of `known`, or else lists them."""
+    known = list(known)
+    meant = nearest(word, known)
+    return (
+        f"Choose from {listing(known)}." if meant is None else f"Did you mean {listing([meant])}?"
+    )
+
+
+def nearest(word: object, known: Iterable[Any]) -> Any:
+    """Return the one of `known` that `word` is likely a misspelling of, or None."""
     by_spelling = {str(name).casefold(): name for name in known}
     typed = str(word).casefold()
-    matches = difflib.get_close_matches(typed, by_spelling, n=1, cutoff=_LEAST_SIMILARITY)
-    if matches:
-        nearest = by_spelling[matches[0]]
-        return f"Did you mean {listing([nearest])}?"
-    return f"Choose from {listing(by_spelling.values())}."
+    for name in difflib.get_close_matches(typed, by_spelling, n=10, cutoff=_LEAST_SIMILARITY):
+        if _is_slip(typed, name) or difflib.SequenceMatcher(None, name, typed).ratio() >= _SIMILAR:
+            return by_spelling[name]
+    return None
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Return whether letters are swapped or doubled, or an ending is cut or added, or a number differs."""
+    shorter, longer = sorted([typed, name], key=len)
+    swapped = set(typed) == set(name) and typed[:1] == name[:1] and len(longer) - len(shorter) < 2
+    cut = len(shorter) > 2 and longer.startswith(shorter)
+    return swapped or cut or typed.rstrip(string.digits) == name.rstrip(string.digits) != ""
 
 
 def choice(name: str, value: Any, known: Iterable[str]) -> str:

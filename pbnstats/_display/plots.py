@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from .._core.options import choice
 from .._core.sample import Array
+from .._inputs.variables import as_columns
 from .._results import coefficients, predictions
 from .._results.changes import Levels
 from .._results.effects import typical_row
@@ -113,7 +114,8 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     own_figure = ax is None
     ax = axes(ax)
     height = frame.inputs[:, at[1]] if len(at) == 2 else frame.sample.positive.astype(float)
-    _scatter(fit, frame.sample.group, frame.inputs[:, at[0]], height, ax)
+    known = np.all([frame.known(j) for j in at], axis=0)
+    _scatter(fit, frame.sample.group[known], frame.inputs[known, at[0]], height[known], ax)
     if len(at) == 1:
         ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
         for crossing in mesh[0][1:][np.diff(score >= 0)]:
@@ -134,11 +136,10 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
 def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
     frame = fit.rows("plot_effect()")
-    variables = fit.encoder.variables
-    positions = {variables[j].name: j for j in frame.varying}
-    at = positions[choice("variable", name, positions)]
-    seen = frame.inputs[:, at]
-    change = next(each for each in fit.changes() if each.name == name)
+    changes = {each.name: each for each in fit.changes()}
+    change = changes[choice("variable", name, changes)]
+    at = change.columns.variable
+    seen = frame.inputs[frame.known(at), at]
     levels = None
     if isinstance(change, Levels):
         x, levels = change.values, change.labels
@@ -146,7 +147,7 @@ def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
         x = change.seen if change.needs_seen_values else np.linspace(seen.min(), seen.max(), _CURVE)
     grid = np.tile(_typical(fit), (len(x), 1))
     grid[:, at] = x
-    rows = pd.DataFrame({v.name: v.values(grid[:, j]) for j, v in enumerate(variables)})
+    rows = pd.DataFrame(as_columns(fit.encoder.variables, grid))
     probability = predictions.predict(fit, rows, "prob").to_numpy()
     ends = None
     if fit.covariance.available():
@@ -170,7 +171,7 @@ def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
             ax.vlines(x, ends[0], ends[1], color=BLUE)
     ax.set(xlabel=plain(name), ylabel=f"Probability{_with_interval(fit, alpha)}")
     ax.set_ylim(-0.04, 1.02)
-    if len(positions) > 1:
+    if len(changes) > 1:
         ax.set_title(_OTHERS_TYPICAL, fontsize="medium")
     return caption(ax, notes, own_figure)
 

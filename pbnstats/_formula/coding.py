@@ -3,59 +3,98 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import patsy
 
 from .._core.limits import check_size
 from .._core.sample import Array
-from .._inputs.columns import Variable
+from .._inputs.variables import Variable
 from . import expressions
-from .design import Design, Part, Product, by_alias
-from .expressions import Expression
-from .terms import Terms, explained
+from .design import Design, Part, Product
+from .evaluation import explained
+from .expressions import Expression, by_alias
+from .factors import Declared
+from .operators import is_factor
+from .terms import Terms
+from .transforms import Transform
 
 #: Frequency weights are written out to about this many rows for knots and centres to see them.
 _EXPANDED_ROWS = 10**6
 
 
-def learn_design(
-    terms: Terms,
-    variables: tuple[Variable, ...],
-    inputs: Array,
-    weights: Array,
-    index: Any = None,
-    dense: bool = False,
-) -> tuple[Design, Array]:
-    """Return the design, and the model matrix of the training rows' `inputs`.
+@dataclass(frozen=True)
+class Learnt:
+    """The expressions, as run on the training rows. Everything goes by their codes."""
 
-    A matrix that would be too large is refused first; with `dense`, by the limit for a ridge fit.
-    """
-    check_size(len(inputs), _least_width(terms, variables, inputs), dense)
-    computes = _computes(terms, variables)
-    rows = inputs[:1]  # plain columns and factors have nothing to learn: their levels are known
-    if computes:
-        scale = min(1, _EXPANDED_ROWS / weights.sum())
-        rows = np.repeat(inputs, np.ceil(weights * scale).astype(int), axis=0)
-    design = _coded(terms, variables, rows)
-    del rows
-    check_size(len(inputs), len(design.names), dense)
-    x = design.build(inputs, index)
-    _check_offsets(design)
-    if computes:
-        design = replace(design, not_rowwise=_not_rowwise(design, inputs, x))
-    return design, x
+    terms: Terms
+    variables: tuple[Variable, ...]
+    inputs: Array
+    #: Their values, on rows that serve only to find their kinds and levels.
+    values: dict[str, Any]
+    transforms: dict[str, tuple[Transform, ...]]
+    #: For any that is missing in some of the rows, a mask of those.
+    undefined: dict[str, Array]
+
+    @classmethod
+    def on(
+        cls,
+        terms: Terms,
+        variables: tuple[Variable, ...],
+        inputs: Array,
+        weights: Array,
+        dense: bool = False,
+        known: Mapping[str, tuple[Transform, ...]] = {},
+    ) -> Self:
+        """Run them, learning all but what is `known`.
+
+        A matrix that would be too large is refused first; with `dense`, by a ridge fit's limit.
+        """
+        check_size(len(inputs), _least_width(terms, variables, inputs), dense)
+        computes = _computes(terms, variables)
+        if computes:
+            times = np.ceil(weights * min(1, _EXPANDED_ROWS / weights.sum())).astype(int)
+            rows = np.repeat(inputs, times, axis=0)
+        else:  # plain columns and factors need only one row for each level
+            sizes = np.array([len(variable.levels or [0]) for variable in variables], dtype=int)
+            rows = (np.arange(sizes.max(initial=1))[:, None] % sizes).astype(float)
+        columns = by_alias(terms, variables, rows)
+        values = {}
+        transforms = dict(known)
+        undefined = {}
+        for code in terms.codes:
+            if code in known:
+                values[code] = expressions.applied(terms, code, columns, known[code])
+            else:
+                values[code], transforms[code] = expressions.learn(terms, code, columns)
+            if computes and not terms.formula.as_python and not terms.formula.is_column(code):
+                missing = expressions.undefined(terms, code, columns, values[code])
+                if missing.any():
+                    undefined[code] = missing[np.cumsum(times) - 1]
+        return cls(terms, variables, inputs, values, transforms, undefined)
+
+    def design(self, index: Any = None, dense: bool = False) -> tuple[Design, Array]:
+        """Return the design, and the model matrix of the rows, which are named by `index`."""
+        design = _coded(self)
+        self.values.clear()  # they may be as large as the matrix
+        check_size(len(self.inputs), len(design.names), dense)
+        x = design.build(self.inputs, index)
+        _check_offsets(design)
+        if _computes(self.terms, self.variables):
+            design = replace(design, not_rowwise=_not_rowwise(design, self.inputs, x))
+        return design, x
 
 
-def _coded(terms: Terms, variables: tuple[Variable, ...], rows: Array) -> Design:
-    """Run each expression, and have patsy code the values that they give."""
-    columns = by_alias(terms, variables, rows)
-    values = {}
-    transforms = {}
-    for code in terms.codes:
-        values[code], transforms[code] = expressions.learn(terms, code, columns)
+def _coded(ran: Learnt) -> Design:
+    """Have patsy code the values that the expressions gave."""
+    terms, variables, transforms = ran.terms, ran.variables, ran.transforms
+    values = ran.values
+    if not terms.formula.as_python:
+        values = {code: _without_unused_levels(value) for code, value in values.items()}
     factors = {
         code: patsy.LookupFactor(code, origin=patsy.Origin(code, 0, len(code)))
         for code in terms.codes
@@ -82,6 +121,13 @@ def _coded(terms: Terms, variables: tuple[Variable, ...], rows: Array) -> Design
     return Design(terms, variables, tuple(learnt.values()), tuple(products), names)
 
 
+def _without_unused_levels(value: Any) -> Any:
+    """As in R's glm, a level with no rows has no column, and is new if a later row has it."""
+    if isinstance(value, Declared):
+        return Declared(_without_unused_levels(value.data), value.contrast, value.levels)
+    return pd.Series(value).cat.remove_unused_categories() if is_factor(value) else value
+
+
 def _least_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -> int:
     """Return a bound on the number of columns, from the levels alone, which is quick."""
     formula = terms.formula
@@ -90,7 +136,7 @@ def _least_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -
     def width(code: str) -> int:
         j = positions[next(iter(formula.used(code)))]
         levels = variables[j].levels
-        if formula.is_factor_call(code):
+        if formula.is_plain_factor(code):
             return len(levels or np.unique(inputs[:, j])) - 1
         return len(levels) - 1 if levels and formula.is_column(code) else 1
 
@@ -103,7 +149,7 @@ def _computes(terms: Terms, variables: tuple[Variable, ...]) -> bool:
     categorical = {variable.name for variable in variables if variable.levels}
     return not all(
         formula.is_column(code)
-        or (formula.is_factor_call(code) and categorical >= set(formula.used(code)))
+        or (formula.is_plain_factor(code) and categorical >= set(formula.used(code)))
         for code in terms.codes
     )
 

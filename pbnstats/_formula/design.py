@@ -14,10 +14,14 @@ import pandas as pd
 from .._core.matrix import slices
 from .._core.record import Record
 from .._core.sample import Array
-from .._inputs.columns import Variable, read_all, refuse
-from .._inputs.tables import column
-from .expressions import Expression
-from .terms import INTERCEPT, Term, Terms, explained
+from .._inputs.columns import refuse
+from .._inputs.variables import Variable, markers
+from .evaluation import explained, gaps
+from .expansion import INTERCEPT, Term
+from .expressions import Expression, by_alias
+from .missing import missing_rows
+from .screen import Screen
+from .terms import Terms
 
 #: The column that holds an offset that was given as values.
 OFFSET = "(offset)"
@@ -66,14 +70,19 @@ class Design:
     #: A column whose value in a row turned out to depend on the other rows, if there is one.
     not_rowwise: str | None = None
 
-    def read(self, data: pd.DataFrame, what: str) -> Array:
-        """Return the inputs of new rows, NaN where missing."""
+    def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Array:
+        """Return the inputs of new rows, with NaN in any row that lacks a value for some term.
+
+        A new level is an error, unless `unseen` is given. Such rows are then put in that, as masks
+        by column or term, and count as lacking a value.
+        """
         if OFFSET in self.terms.aliases and OFFSET not in data:
             raise ValueError(
                 f"The fit's offset was given as values, so {what} needs its own in a column "
                 f"{OFFSET!r}. Or refit with offset= naming a column."
             )
-        return read_all(self.variables, lambda name: column(data, name, what), len(data))
+        expressions = self.expressions if self.not_rowwise is None else ()
+        return Screen(self.terms, data, what, unseen).inputs(self.variables, expressions)
 
     def require_rowwise(self) -> None:
         """Refuse to be applied to other rows than those it learnt from, if that would be wrong."""
@@ -137,7 +146,7 @@ class Design:
     def sources(self, kept: Array) -> list[int]:
         """Return the positions of the variables that the columns `kept` are made from."""
         used = self.terms.formula.used(" ".join(code for t in self._among(kept) for code in t))
-        return [j for j, variable in enumerate(self.variables) if variable.name in used]
+        return [j for j, variable in enumerate(self.variables) if variable.column in used]
 
     def record(self) -> Record | None:
         """Return what was learnt; None if a file cannot hold some of it."""
@@ -197,12 +206,28 @@ class Design:
         columns = [(alias,) for alias in self.terms.aliases.values()]
         return numeric and list(self.spans) in (columns, [INTERCEPT, *columns])
 
+    def _value(self, expression: Expression, inputs: Array, columns: dict[str, pd.Series]) -> Any:
+        """Where it needs a variable that is missing, an expression takes the value that stands in.
+
+        Only rows that are made up for an effect come to that, as when ``ifelse(smokes, packs, 0)``
+        is asked about one who does not smoke.
+        """
+        value = expression.evaluate(self.terms, columns)
+        marked = list(markers(self.variables).values()) if self.terms.optional else []
+        lacking = missing_rows(value, len(inputs)) if marked else False
+        if not np.any(lacking):
+            return value
+        filled = inputs.copy()
+        rows = np.flatnonzero(lacking & gaps(self.terms.formula, expression.code, columns))
+        filled[np.ix_(rows, marked)] = 0
+        return expression.evaluate(self.terms, by_alias(self.terms, self.variables, filled))
+
     def _evaluated(self, inputs: Array) -> dict[str, Array]:
         columns = by_alias(self.terms, self.variables, inputs)
         found = {}
         index = None
         for expression in self.expressions:
-            value = expression.evaluate(self.terms, columns)
+            value = self._value(expression, inputs, columns)
             with explained(self.terms.formula, expression.code):
                 found[expression.code] = expression.as_array(value, len(inputs))
                 if isinstance(value, pd.Series | pd.DataFrame):
@@ -225,14 +250,6 @@ class Design:
                 x[rows, end : end + product.width] = block
                 end += product.width
         return x
-
-
-def by_alias(terms: Terms, variables: Sequence[Variable], inputs: Array) -> dict[str, pd.Series]:
-    """Return the input variables as expressions see them."""
-    return {
-        terms.aliases[variable.name]: variable.values(inputs[:, j])
-        for j, variable in enumerate(variables)
-    }
 
 
 def _part_record(part: Part, term: Term) -> Record:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import patsy.builtins
 
 from .._core.options import listing
 from .._core.record import Record
 from .._core.sample import Array
+from .._inputs.levels import known_numbers, level_numbers
+from .._inputs.variables import Variable, as_columns
+from .evaluation import explained, gaps, run
+from .factors import Declared
+from .missing import can_be_missing, missing_rows
 from .names import TRANSFORMS
-from .terms import Terms, explained
+from .operators import is_factor, is_logical
+from .terms import Terms
 from .transforms import AuthorsTransform, Learning, Transform
-
-#: What C() returns: the values, as its `data`, together with their contrast.
-_DECLARED = type(patsy.builtins.C([]))
 
 
 @dataclass(frozen=True)
@@ -35,20 +37,16 @@ class Expression:
 
     def evaluate(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Any:
         """Return the expression's raw value for `columns`, which go by their aliases."""
-        pending = list(self.transforms)
-        # Calls that depend on the rows, as within groups, cannot be matched to what was learnt.
-        unmatched = ValueError("its functions are not called as often as they were at the fit")
+        value = applied(terms, self.code, columns, self.transforms)
+        return value.data if isinstance(value, Declared) else value
 
-        def apply_next(learn: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if not pending:
-                raise unmatched
-            return pending.pop(0).apply(*args, **kwargs)
-
-        value = _run(terms, self.code, columns, apply_next)
-        if pending:
-            with explained(terms.formula, self.code):
-                raise unmatched
-        return value.data if isinstance(value, _DECLARED) else value
+    def undefined(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Array:
+        """Return the rows in which it is missing, having checked that no level is new."""
+        value = self.evaluate(terms, columns)
+        if self.levels is None:
+            return undefined(terms, self.code, columns, value)
+        with explained(terms.formula, self.code):
+            return known_numbers(pd.Series(value), self.levels) < 0
 
     def as_array(self, value: Any, n_rows: int) -> Array:
         """Return a value as (rows, width) numbers or, if categorical, (rows,) level numbers."""
@@ -82,14 +80,17 @@ class Expression:
 
     def _level_numbers(self, value: Any) -> Array:
         assert self.levels is not None
-        numbers = {_level_key(level): j for j, level in enumerate(self.levels)}
-        codes, distinct = pd.factorize(pd.Series(value), use_na_sentinel=False)
-        unknown = [level for level in distinct if _level_key(level) not in numbers]
-        if unknown:
-            raise ValueError(
-                f"it gives {listing(unknown[:1])}, but its levels are {listing(self.levels)}"
-            )
-        return np.array([numbers[_level_key(level)] for level in distinct])[codes]
+        value = pd.Series(value)
+        numbers, _ = level_numbers(value, self.levels)
+        if (numbers < 0).any():
+            unknown = listing(value[numbers < 0][:1])
+            raise ValueError(f"it gives {unknown}, but its levels are {listing(self.levels)}")
+        return numbers
+
+
+def by_alias(terms: Terms, variables: Sequence[Variable], inputs: Array) -> dict[str, pd.Series]:
+    """Return the input variables as expressions see them."""
+    return {terms.aliases[name]: values for name, values in as_columns(variables, inputs).items()}
 
 
 def learn(
@@ -105,24 +106,50 @@ def learn(
     return _run(terms, code, columns, learn_and_apply), tuple(learnt)
 
 
+def applied(
+    terms: Terms, code: str, columns: Mapping[str, pd.Series], transforms: Sequence[Transform]
+) -> Any:
+    """Return an expression's value by what its functions have learnt."""
+    pending = list(transforms)
+    # Calls that depend on the rows, as within groups, cannot be matched to what was learnt.
+    unmatched = ValueError("its functions are not called as often as they were at the fit")
+
+    def apply_next(learn: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not pending:
+            raise unmatched
+        return pending.pop(0).apply(*args, **kwargs)
+
+    value = _run(terms, code, columns, apply_next)
+    if pending:
+        with explained(terms.formula, code):
+            raise unmatched
+    return value
+
+
+def undefined(terms: Terms, code: str, columns: Mapping[str, pd.Series], value: Any) -> Array:
+    """Return the rows in which `value` is missing. A NaN such as that of log(-1) is no such row."""
+    incomplete = gaps(terms.formula, code, columns)
+    missing = missing_rows(value, len(incomplete))
+    if not missing.any() or isinstance(value, Declared) or can_be_missing(code):
+        return missing
+    is_numeric = (
+        not is_factor(value) and not is_logical(value) and np.asarray(value).dtype != object
+    )
+    return missing & incomplete if is_numeric else missing
+
+
 def _run(
     terms: Terms, code: str, columns: Mapping[str, pd.Series], call: Callable[..., Any]
 ) -> Any:
     """Run `code`. Each call of a function that learns goes to `call`, with the way to learn."""
     if terms.formula.is_column(code):
         return columns[code]
-    names = dict(terms.namespace)
-    for name, value in terms.namespace.items():
+    names = terms.names
+    for name, value in names.items():
         if isinstance(value, Learning):
             names[name] = partial(call, value.transform.learn)
+            names[name].__name__ = value.__name__
         elif hasattr(value, "__patsy_stateful_transform__"):
             kind = value.__patsy_stateful_transform__
             names[name] = partial(call, partial(AuthorsTransform.learn, kind))
-    used = {alias: columns[alias] for alias in terms.formula.used(code).values()}
-    with explained(terms.formula, code):
-        return eval(code, names | used)
-
-
-def _level_key(level: Any) -> Any:
-    """Return one key for all missing values, which are not equal even to themselves."""
-    return None if pd.api.types.is_scalar(level) and pd.isna(level) else level
+    return run(terms.formula, code, names, columns)

@@ -17,11 +17,13 @@ from .._core.record import Record
 from .._core.sample import Array, Sample
 from .._core.scaling import is_constant
 from .._inputs.arrays import Layout
-from .._inputs.columns import Variable, refuse
+from .._inputs.columns import refuse
 from .._inputs.labels import Labels
 from .._inputs.tables import as_frame
+from .._inputs.variables import Variable, markers
 from .._learners.features import Features
 from .design import Design
+from .response import read_label
 from .terms import Terms
 
 
@@ -59,10 +61,10 @@ class Encoder:
         """Return further rows as a frame; they may be arrays if the training rows were."""
         return as_rows(self.layout, given, what)
 
-    def read(self, given: Any, what: str) -> NewRows:
-        """Read further rows, which an error calls `what`."""
+    def read(self, given: Any, what: str, unseen: dict[str, Array] | None = None) -> NewRows:
+        """Read further rows, which an error calls `what`. `unseen` is as in `Design.read`."""
         rows = self.as_rows(given, what)
-        inputs = self.design.read(rows, "the new data" if what == "new" else what)
+        inputs = self.design.read(rows, "the new data" if what == "new" else what, unseen)
         complete = np.asarray(~np.isnan(inputs).any(axis=1))
         return NewRows(rows.index, complete, inputs if complete.all() else inputs[complete])
 
@@ -120,6 +122,20 @@ class Tally:
         )
 
 
+class Counted(NamedTuple):
+    """How a table of counts became the sample: its positives and its others are a row each."""
+
+    #: (rows of the sample,): the place of each among the table's rows that were used.
+    origins: Array
+    #: The frequency weights of those rows of the table, apart from their counts.
+    weights: Array
+
+    @property
+    def first(self) -> Array:
+        """For each row of the table, one of the sample."""
+        return np.unique(self.origins, return_index=True)[1]
+
+
 @dataclass(frozen=True)
 class ModelFrame:
     """The training rows. `used` marks those of `data` that `inputs` and `sample` hold."""
@@ -138,10 +154,16 @@ class ModelFrame:
     #: (rows,): σ or the confidence, if the user gave either.
     given_sigma: Array | None = None
     validation_inputs: Array | None = None
+    counted: Counted | None = None
 
     @property
     def index(self) -> pd.Index:
         return self.data.index[self.used]
+
+    @property
+    def as_given(self) -> Array | slice:
+        """A row of the sample for each of `index`."""
+        return slice(None) if self.counted is None else self.counted.first
 
     @property
     def matrix(self) -> Matrix:
@@ -158,6 +180,15 @@ class ModelFrame:
     def levels(self) -> Array:
         """The number of levels of each of the `varying` variables; 0 for a numeric one."""
         return np.array([len(self.encoder.variables[j].levels or ()) for j in self.varying])
+
+    def known(self, variable: int) -> Array:
+        """Return the rows in which a variable has a value of its own."""
+        marker = self._markers.get(variable)
+        return np.ones(len(self.inputs), bool) if marker is None else self.inputs[:, marker] == 0
+
+    @cached_property
+    def _markers(self) -> dict[int, int]:
+        return markers(self.encoder.variables)
 
     def tally(self) -> Tally:
         sample = self.sample
@@ -182,7 +213,7 @@ def as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
 
 def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:
     """Return 1 for each positive row, 0 for each other, and NaN where the label is missing."""
-    values = terms.label(test)
+    values = read_label(terms, test)
     known = values.isna() | values.astype(object).isin([labels.positive, labels.other])
     remedy = f"Label the test rows {labels.positive!r} and {labels.other!r}."
     refuse(values, ~known, "which is not a label of the fit", remedy)

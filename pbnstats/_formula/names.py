@@ -9,55 +9,67 @@ from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import patsy.builtins
 
 from .._core.limits import TooLarge
-from .._core.options import suggest
+from .._core.options import nearest
+from .factors import AddNA, Cut, Factor, Interaction, Ordered, Quantile, Relevel
+from .functions import FUNCTIONS
+from .operators import OPERATORS
 from .rewriting import Formula, no_column
-from .splines import BSpline, CubicSpline, CyclicSpline, TensorProduct
+from .splines import BSpline, CubicSpline, CyclicSpline, NaturalSpline, TensorProduct
 from .transforms import Centre, Learning, Polynomial, Scale, Standardize
+from .translation import GUARD, python_name, r_name, translate
 
 #: The functions that learn from the training rows, by name.
 TRANSFORMS = {
     transform.name: transform
     for transform in (
         *(Centre, Standardize, Scale, Polynomial),
-        *(BSpline, CubicSpline, CyclicSpline, TensorProduct),
+        *(BSpline, NaturalSpline, CubicSpline, CyclicSpline, TensorProduct),
+        *(Factor, Ordered, Relevel, AddNA, Interaction, Cut, Quantile),
     )
 }
 _FROM_PATSY = ("I", "Q", "ContrastMatrix", "Treatment", "Poly", "Sum", "Helmert", "Diff", "C")
 _FROM_NUMPY = (
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "exp",
-    "sqrt",
-    "sin",
-    "cos",
-    "tanh",
-    "floor",
-    "sign",
+    *("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "floor", "trunc", "sign"),
+    *("sin", "cos", "tan", "sinh", "cosh", "tanh", "pi"),
 )
 #: All that a formula can use without its author defining it, beside Python's built-ins.
 PROVIDED: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in _FROM_PATSY},
     **{name: Learning(transform) for name, transform in TRANSFORMS.items()},
     **{name: getattr(np, name) for name in _FROM_NUMPY},
+    **{python_name(name): function for name, function in FUNCTIONS.items()},
+    **{"NA": np.nan, "Inf": np.inf, "T": True, "F": False},
+    "offset": patsy.builtins.I,
+    "np": np,
+    "pd": pd,
+}
+_IN_PYTHON = {
     "factor": patsy.builtins.C,
     "ifelse": np.where,
     "c": lambda *values: list(values),
-    "offset": patsy.builtins.I,
-    "np": np,
+    "round": round,
+}
+#: What to write in place of R's functions that a formula lacks.
+_ADVICE: dict[tuple[str, ...], str] = {
+    ("mean", "sd", "var"): "Use center(x) or scale(x), which remember the training rows.",
+    ("median",): "Use quantile(x, 0.5) or center(x), which remember the training rows.",
+    ("s", "lo", "rcs", "pspline"): "For a smooth term, write ns(x, df=4) or bs(x, df=4).",
+    ("cluster", "Error"): "Name the clusters with groups=.",
+    ("paste", "paste0"): "To combine factors, write interaction(a, b).",
 }
 #: The longest chain of operations in one term. Python itself cannot compile one of 3,000.
 MOST_OPERATIONS = 2500
 
 
 def syntax(formula: Formula, code: str) -> list[ast.AST]:
-    """Return every node of one expression, without running it."""
+    """Return every node of one expression as it will be run, less the guards around its calls."""
     try:
-        level: list[ast.AST] = [ast.parse(code, mode="eval")]
+        source = code if formula.as_python else translate(code)
+        level: list[ast.AST] = [ast.parse(source, mode="eval")]
     except (SyntaxError, ValueError):
         raise ValueError(
             f"Cannot read {formula.show(code)!r} in the formula. Join terms with +, and put "
@@ -68,12 +80,21 @@ def syntax(formula: Formula, code: str) -> list[ast.AST]:
     nodes = []
     operations = 0
     while level:
+        for node in level:
+            if isinstance(node, ast.Call) and _is_guard(node.func):
+                node.func = node.func.args[0]  # type: ignore[attr-defined]
         nodes += level
-        operations += any(isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) for node in level)
+        operations += any(isinstance(node, ast.BinOp | ast.UnaryOp) for node in level)
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if operations > MOST_OPERATIONS:
         raise _too_long(formula, code)
     return nodes
+
+
+def _is_guard(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call) or len(node.args) != 1 or node.keywords:
+        return False
+    return isinstance(node.func, ast.Name) and node.func.id == GUARD
 
 
 def resolve(
@@ -88,15 +109,20 @@ def resolve(
     local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
     local |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     visible = {**vars(builtins), **provided, **caller}
+    arguments = {id(node.value) for node in nodes if isinstance(node, ast.keyword)}
     uses_a_column = bool(formula.used(code))
     found = {}
     for node in names:
-        if formula.is_column(node.id) or node.id in local:
+        if formula.is_column(node.id) or node.id in local or node.id in OPERATORS:
             continue
         if id(node) in called:
             found[node.id] = _function(node.id, provided, caller)
             continue
-        if node.id not in visible:
+        # T and F are names of columns too, so they are logical values only as in right=F.
+        may_be_column = (
+            node.id in ("T", "F") and node.id not in caller and id(node) not in arguments
+        )
+        if node.id not in visible or may_be_column:
             raise no_column(node.id, formula.columns)
         value = visible[node.id]
         # In a term with no column, or if as long as one, it was meant to be a column.
@@ -114,6 +140,12 @@ def is_standard(name: str, value: Any) -> bool:
     return name in known and value is known[name]
 
 
+def as_in_python(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the names of a formula that is `as_python`, with the meanings that they had."""
+    had = {name for name, value in namespace.items() if is_standard(name, value)} & set(_IN_PYTHON)
+    return {**namespace, **{name: _IN_PYTHON[name] for name in had}}
+
+
 def _length(value: Any) -> int | None:
     scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
     return len(value) if isinstance(value, Sized) and not scalar else None
@@ -128,8 +160,17 @@ def _function(name: str, provided: Mapping[str, Any], caller: Mapping[str, Any])
         return own
     known = {**vars(builtins), **provided}
     if name not in known:
-        raise ValueError(f"The formula calls {name}(), which is unknown. {suggest(name, provided)}")
+        raise _unknown(r_name(name))
     return known[name]
+
+
+def _unknown(name: str) -> ValueError:
+    functions = [r_name(each) for each, value in PROVIDED.items() if callable(value)]
+    advice = next((advice for names, advice in _ADVICE.items() if name in names), None)
+    if advice is None and (meant := nearest(name, functions)) is not None:
+        advice = f"Did you mean {meant!r}?"
+    advice = advice or "Define a function of that name, or compute the term as a column first."
+    return ValueError(f"The formula calls {name}(), which is unknown. {advice}")
 
 
 def _too_long(formula: Formula, code: str) -> TooLarge:

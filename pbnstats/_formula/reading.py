@@ -12,16 +12,18 @@ import pandas as pd
 from .._core.options import listing
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Sample
 from .._inputs.arrays import FORMULA, Layout
-from .._inputs.columns import Variable, read_all, refuse
+from .._inputs.columns import refuse
 from .._inputs.copies import private
 from .._inputs.extras import named_in, read_chances, read_counts
 from .._inputs.labels import Labels
-from .._inputs.tables import as_frame, column, per_row
+from .._inputs.tables import as_frame, per_row
+from .._inputs.variables import Variable, read_all
 from .._learners.features import ModelMatrix, Prepared
-from .coding import learn_design
+from .coding import Learnt
 from .design import OFFSET, Design
-from .frame import Encoder, ModelFrame, as_rows
-from .rows import GivenRows
+from .frame import Counted, Encoder, ModelFrame, as_rows
+from .response import read_label
+from .rows import Complete, GivenRows
 
 #: The most lost columns that a note lists.
 _MOST_LISTED = 50
@@ -61,16 +63,25 @@ def model_frame(
     rows = GivenRows.read(formula, data, caller, extras, offset)
     if confidence:
         remedy = "The left side is each positive's probability of being positive."
+        if rows.counts is not None:
+            raise ValueError(f"{rows.label.name} gives counts. {remedy} Give counts as weights=.")
         rows = replace(rows, label=read_chances(rows.label, remedy))
     if unlabeled is not None:
         rows = rows.with_unlabeled(as_rows(layout, unlabeled, "unlabeled"))
 
-    # 2. Keep the complete rows, and sort them into groups and clusters.
-    used, columns, all_weights, notes = rows.complete()
-    at = slice(None) if used.all() else used  # a slice copies nothing
-    label = rows.label.iloc[at]
-    counts = all_weights[at]
-    given_sigma = None if sigma is None else rows.extras["sigma"].to_numpy()[used]
+    # 2. Run the terms on the complete rows, and leave out any in which a term is missing.
+    used, weights_of_used, notes, learnt = _usable(rows, dense)
+
+    # 3. Sort the rows into groups and clusters. A row of counts becomes one row for each group.
+    at: Any = slice(None) if used.all() else used  # a slice copies nothing
+    label, counts, counted = rows.label.iloc[at], weights_of_used, None
+    if rows.counts is not None:
+        origins, side = np.nonzero(rows.counts[used])
+        counted = Counted(origins, weights_of_used)
+        at = np.flatnonzero(used)[origins]
+        label = pd.Series(1 - side, name=label.name)
+        counts = read_counts(pd.Series(rows.counts[at, side] * counts[origins]), len(label))
+    given_sigma = None if sigma is None else rows.extras["sigma"].to_numpy()[at].copy()
     if confidence:
         labels = Labels(1, 0)
         group = np.full(len(label), POSITIVE)
@@ -79,15 +90,14 @@ def model_frame(
         labels = Labels.find(label[~rows.separate[at]], positive)
         group = np.where(labels.is_positive(label), POSITIVE, OTHER)
         group[rows.separate[at]] = SEPARATE
-    clusters = None if groups is None else pd.factorize(rows.extras["groups"][used])[0]
+    clusters = None if groups is None else pd.factorize(rows.extras["groups"].iloc[at])[0]
     _check_sizes(np.bincount(group, counts, 0 if unlabeled is None else SEPARATE + 1), clusters)
 
-    # 3. Learn the design, and from its matrix the fitted columns.
-    variables = tuple(_variable(values.iloc[at], rows.data, notes) for values in columns.values())
-    inputs = _as_stored(rows.data, variables) if used.all() else None
-    if inputs is None:
-        inputs = read_all(variables, lambda name: columns.pop(name).iloc[at], len(label))
-    design, x = learn_design(rows.terms, variables, inputs, counts, rows.data.index[at], dense)
+    # 4. Learn the design, and from its matrix the fitted columns.
+    design, x = learnt.design(rows.data.index[used], dense)
+    inputs = learnt.inputs
+    if counted is not None:
+        inputs, x = inputs[counted.origins], x[counted.origins]
     special = design.intercept_column, design.unit_columns(x), design.offset_columns
     features, fitted, pruned = prepare(ModelMatrix(x, counts, *special))
     if pruned:
@@ -112,8 +122,47 @@ def model_frame(
         sample=sample,
         notes=tuple(notes),
         given_sigma=given_sigma,
+        counted=counted,
     )
     return frame if validation is None else _with_validation(frame, validation, weights, groups)
+
+
+def _usable(rows: GivenRows, dense: bool) -> tuple[Array, Array, list[str], Learnt]:
+    """Return a mask of the rows to use, their weights, notes, and the terms as run on them."""
+    complete = rows.complete()
+    learnt = _learnt(rows, complete, dense)
+    if learnt.undefined:
+        undefined = {}
+        for code, missing in learnt.undefined.items():
+            undefined[rows.terms.formula.show(code)] = mask = complete.used.copy()
+            mask[complete.used] = missing
+        complete = rows.complete(undefined)
+        # A term that drops rows keeps what it learnt, or its new breaks could drop more.
+        known = {code: learnt.transforms[code] for code in learnt.undefined}
+        learnt = _learnt(rows, complete, dense, known)
+        for code in learnt.undefined:
+            raise ValueError(
+                f"The term {rows.terms.formula.show(code)!r} is missing in other rows once its "
+                "missing ones are dropped. Compute it as a column before fitting."
+            )
+    return complete.used, complete.weights[complete.used], complete.notes, learnt
+
+
+def _learnt(
+    rows: GivenRows, complete: Complete, dense: bool, known: Mapping[str, Any] = {}
+) -> Learnt:
+    used, columns, weights, notes = complete
+    at = slice(None) if used.all() else used
+    variables = tuple(_variable(values.iloc[at], rows, notes) for values in columns.values())
+    variables += tuple(
+        variable.marker(variable.read(columns[variable.name].iloc[at]))
+        for variable in variables
+        if variable.name in rows.terms.optional
+    )
+    inputs = _as_stored(rows.data, variables) if used.all() else None
+    if inputs is None:
+        inputs = read_all(variables, lambda v: v.read(columns.pop(v.name).iloc[at]), used.sum())
+    return Learnt.on(rows.terms, variables, inputs, weights[at], dense, known)
 
 
 def _check_sizes(sizes: Array, clusters: Array | None) -> None:
@@ -128,25 +177,28 @@ def _check_sizes(sizes: Array, clusters: Array | None) -> None:
         raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
 
 
-def _variable(values: pd.Series, data: pd.DataFrame, notes: list[str]) -> Variable:
+def _variable(values: pd.Series, rows: GivenRows, notes: list[str]) -> Variable:
     """Return what the complete rows' `values` are, adding to `notes` what was done to them."""
     name = values.name
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        if pd.api.types.infer_dtype(column(data, name)) == "string":
+    if not isinstance(values.dtype, pd.CategoricalDtype) or not values.count():
+        if pd.api.types.infer_dtype(rows.terms.column(rows.data, name)) == "string":
             notes.append(f"{name!r} holds numbers as text, and was read as numbers.")
         return Variable(name, None)
     levels = values.cat.remove_unused_categories().cat.categories
     unused = values.cat.categories.difference(levels, sort=False)
+    declared = None
     if len(unused):
         notes.append(f"Unused levels of {name!r} were dropped: {listing(unused)}.")
-    return Variable(name, tuple(levels.tolist()))
+        declared = tuple(values.cat.categories.tolist()) if name in rows.terms.computed else None
+    return Variable(name, tuple(levels.tolist()), bool(values.cat.ordered), declared)
 
 
 def _as_stored(data: pd.DataFrame, variables: tuple[Variable, ...]) -> Array | None:
     """Return the variables if all are floats already: mostly a view, which spares a second copy."""
+    if not variables or any(variable.levels is not None for variable in variables):
+        return None
     chosen = data.iloc[:, data.columns.map(str).get_indexer_for([v.name for v in variables])]
-    numeric = all(variable.levels is None for variable in variables)
-    if not (variables and numeric and (chosen.dtypes == np.float64).all()):
+    if not (chosen.dtypes == np.float64).all():
         return None
     return np.asfortranarray(chosen.to_numpy())  # as `read_all` lays them out
 
@@ -159,7 +211,7 @@ def _lost_columns(design: Design, kept: Array) -> list[str]:
             f"Two coefficients would be named {names[names.duplicated()][0]!r}. Rename that column."
         )
     with_columns = set(design.sources(np.arange(len(names))))
-    lost = [variable.name for j, variable in enumerate(design.variables) if j not in with_columns]
+    lost = [v.name for j, v in enumerate(design.variables) if j not in with_columns and not v.marks]
     lost += list(names.delete(np.append(kept, design.offset_columns)))
     if not lost:
         return []
@@ -172,7 +224,7 @@ def _with_validation(frame: ModelFrame, validation: Any, weights: Any, groups: A
     encoder = frame.encoder
     data = encoder.as_rows(validation, "validation")
     if set(data.columns.map(str)) >= set(encoder.terms.label_aliases):
-        label = encoder.terms.label(data)
+        label = read_label(encoder.terms, data)
         wrong = label.notna() & ~encoder.labels.is_positive(label)
         refuse(label, wrong, "but validation must hold positives only", "Drop the other rows.")
     inputs = encoder.design.read(data, "validation")

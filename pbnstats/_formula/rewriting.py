@@ -1,4 +1,4 @@
-"""Turn an R-style formula into text that patsy reads the way R would.
+"""Take the names of columns out of a formula.
 
 Every column is replaced by an alias, so that no column can be taken for a Python keyword or a
 function, and no variable of the caller's can be taken for a column. What has been rewritten once
@@ -8,22 +8,27 @@ is an error, and its name cannot come to mean a function.
 
 from __future__ import annotations
 
+import itertools
 import keyword
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
+
 from .._core.options import suggest
+from .tokens import STRING
 
 _TOKEN = re.compile(
-    r"""Q\(\s*(?P<quote>["'])(?P<quoted>.*?)(?P=quote)\s*\)   # Q("a name")
+    rf"""Q\(\s*(?P<quote>["'])(?P<quoted>.*?)(?P=quote)\s*\)   # Q("a name")
       | `(?P<ticked>[^`]+)`                                   # `a name`
-      | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'                 # a string
+      | {STRING}
+      | (?P<whole>\d+)L\b                                     # R's integer
       | (?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?!\w)            # a number
       | \.[^\W\d]\w*                                          # an attribute
       | (?P<name>[^\W\d]\w*(?:\.\w+)*)                        # a name, which may have dots
-      | \S""",
+      | %in% | && | \|\| | \S""",
     re.VERBOSE,
 )
 ALIAS = re.compile(r"\b_column(\d+)_\b")
@@ -31,7 +36,11 @@ ALIAS = re.compile(r"\b_column(\d+)_\b")
 _CALL_OR_KEYWORD = re.compile(r"\s*(\(|=(?!=))")
 #: A character that would be read as part of an alias beside it.
 _JOINS = re.compile(r"[\w`]")
-_R_SPELLINGS = {"^": "**", "as.factor": "factor", "TRUE": "True", "FALSE": "False"}
+_R_SPELLINGS = {
+    **{"^": "**", "&&": "&", "||": "|", "TRUE": "True", "FALSE": "False", "NULL": "None"},
+    **{"as.factor": "factor", "as.ordered": "ordered", "contr.treatment": "Treatment"},
+    **{"contr.sum": "Sum", "contr.helmert": "Helmert", "contr.poly": "Poly"},
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class Formula:
     left: str
     right: str
     columns: tuple[str, ...]
+    #: Whether its expressions are plain Python, as in a model that the first release saved.
+    as_python: bool = False
 
     @classmethod
     def parse(cls, text: Any, columns: Sequence[str], reserved: Collection[str]) -> Formula:
@@ -59,7 +70,8 @@ class Formula:
         """Return the same formula for a table with other columns."""
         aliases = _aliases(columns)
         left = self._renumbered(self.left, aliases)
-        return Formula(self.text, left, self._renumbered(self.right, aliases), tuple(columns))
+        right = self._renumbered(self.right, aliases)
+        return replace(self, left=left, right=right, columns=tuple(columns))
 
     def updated(self, text: str, columns: Sequence[str]) -> Formula:
         """Read `text`, in which a dot stands for that side of this formula, as in R's update()."""
@@ -98,7 +110,11 @@ class Formula:
 
     def is_factor_call(self, code: str) -> bool:
         """Return whether `code` declares one column to be categorical."""
-        return re.match(rf"(C|factor)\({ALIAS.pattern}[,)]", code) is not None
+        return re.fullmatch(rf"(C|factor)\({ALIAS.pattern}(,.*)?\)", code) is not None
+
+    def is_plain_factor(self, code: str) -> bool:
+        """Return whether `code` is such a call, and keeps every level as it is."""
+        return self.is_factor_call(code) and (code.startswith("C(") or "," not in code)
 
     def _name(self, alias: re.Match[str]) -> str:
         return self.columns[int(alias[1])]
@@ -145,12 +161,15 @@ def mentioned(text: str) -> tuple[list[str], list[str]]:
 
 
 def no_column(name: str, columns: Collection[str]) -> ValueError:
-    return ValueError(f"Column {name!r} is not in data. {suggest(name, columns)}")
+    logical = {"T": "TRUE", "F": "FALSE"}.get(name)
+    advice = f"For the logical value, write {logical}." if logical else suggest(name, columns)
+    return ValueError(f"Column {name!r} is not in data. {advice}")
 
 
 def _sides(text: Any) -> tuple[str, str]:
     tokens = list(_TOKEN.finditer(text)) if isinstance(text, str) else []
-    tildes = [token for token in tokens if token[0] == "~"]
+    depths = itertools.accumulate((token[0] == "(") - (token[0] == ")") for token in tokens)
+    tildes = [t for t, depth in zip(tokens, depths, strict=True) if t[0] == "~" and depth <= 0]
     if not tildes or tildes[0] is tokens[0] or tildes[0] is tokens[-1]:
         raise ValueError(f"The formula must be text like 'label ~ x1 + x2', not {text!r}.")
     if len(tildes) > 1:
@@ -168,6 +187,11 @@ def _alias_of(name: str, aliases: Mapping[str, str]) -> str:
     return aliases[name]
 
 
+def _is_method(owner: str, method: str) -> bool:
+    """Return whether ``owner.method()`` is a column's, given that a column is named `owner`."""
+    return owner not in ("np", "pd", "as", "is") or hasattr(pd.Series, method.partition(".")[0])
+
+
 def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
     """Return one side of a formula with aliases, Python's spellings, and `dot` for each dot."""
 
@@ -177,9 +201,9 @@ def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
         if token[0] == ".":
             return dot
         name = token["name"]
-        if name and _CALL_OR_KEYWORD.match(side, token.end()):
+        if name and (follows := _CALL_OR_KEYWORD.match(side, token.end())):
             owner, _, method = name.partition(".")
-            if method and owner in aliases:
+            if method and owner in aliases and follows[1] == "(" and _is_method(owner, method):
                 return f"{aliases[owner]}.{method}"
         elif name in aliases:
             return aliases[name]
@@ -187,7 +211,7 @@ def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
             depth = side.count("(", 0, token.start()) - side.count(")", 0, token.start())
             if depth == 0:  # outside all brackets, it can only have been meant as a column
                 raise no_column(name, aliases)
-        return _R_SPELLINGS.get(token[0], token[0])
+        return token["whole"] or _R_SPELLINGS.get(token[0], token[0])
 
     def kept_apart(token: re.Match[str]) -> str:
         """An alias must not run into a neighbour, as in the slip "2x", or it could not be found."""

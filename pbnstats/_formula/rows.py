@@ -13,6 +13,7 @@ from .._core.sample import Array
 from .._inputs.columns import interpret
 from .._inputs.extras import named_in, read_chances, read_counts
 from .._inputs.tables import column, per_row
+from . import response
 from .terms import Terms, read_terms
 
 
@@ -37,6 +38,8 @@ class GivenRows:
     extras: dict[str, pd.Series]
     #: Which rows came from a separate frame of unlabeled rows.
     separate: Array
+    #: (rows, 2): the positives and the others, if the left side gives counts.
+    counts: Array | None = None
 
     @classmethod
     def read(
@@ -54,7 +57,11 @@ class GivenRows:
             extras["sigma"] = read_chances(extras["sigma"], remedy)
         terms = read_terms(formula, data, caller, _named_by(arguments), offset)
         separate = np.zeros(len(data), dtype=bool)
-        return cls(data, terms, terms.label(data), arguments, extras, separate)
+        if not response.has_counts(terms):
+            return cls(data, terms, response.read_label(terms, data), arguments, extras, separate)
+        counts = response.read_counts(terms, data)
+        label = pd.Series(counts[:, 0], data.index, name=terms.label_name)
+        return cls(data, terms, label, arguments, extras, separate, counts)
 
     @property
     def columns(self) -> frozenset[str]:
@@ -79,20 +86,32 @@ class GivenRows:
             extras[name] = _joined(values, theirs)
         label = _joined(self.label.astype(object), pd.Series("", more.index, dtype=object))
         separate = np.arange(len(data)) >= len(self.data)
-        return replace(self, data=data, label=label, extras=extras, separate=separate)
+        counts = self.counts
+        if counts is not None:
+            counts = np.vstack([counts, np.tile([0.0, 1.0], (len(more), 1))])
+        return replace(
+            self, data=data, label=label, extras=extras, separate=separate, counts=counts
+        )
 
-    def complete(self) -> Complete:
+    def complete(self, undefined: Mapping[str, Array] = {}) -> Complete:
+        """Find the rows to use. `undefined` has, by term, the rows in which that is missing."""
         data = self.data
+        terms = self.terms
         variables = {
-            name: interpret(column(data, name), name in self.terms.factors)
-            for name in self.terms.aliases
+            name: interpret(terms.column(data, name), name in terms.factors)
+            for name in terms.aliases
         }
         weights = read_counts(self.extras.get("weights"), len(data))
-        needed = [self.label, *variables.values(), *self.extras.values()]
-        missing = np.array([values.isna() for values in needed])
-        used = ~missing.any(axis=0) & (weights > 0)
-        counts = zip(needed, missing.sum(axis=1), strict=True)
-        gaps = ", ".join(f"{values.name} ({n})" for values, n in counts if n)
+        required = [values for name, values in variables.items() if name not in terms.optional]
+        needed = [self.label, *required, *self.extras.values()]
+        missing = np.array([*(values.isna() for values in needed), *undefined.values()])
+        is_empty = weights == 0
+        if self.counts is not None:
+            is_empty |= self.counts.sum(axis=1) == 0
+        used = ~missing.any(axis=0) & ~is_empty
+        names = [*(values.name for values in needed), *undefined]
+        counts = zip(names, missing.sum(axis=1), strict=True)
+        gaps = ", ".join(f"{name} ({n})" for name, n in counts if n)
         if not used.any():
             where = f" Values are missing in: {gaps}. Leave out or fill those columns."
             raise ValueError(
@@ -100,8 +119,8 @@ class GivenRows:
                 f"{where if gaps else ''}"
             )
         notes = [f"Rows with missing values were dropped: {gaps}."] if gaps else []
-        if (weights == 0).any():
-            notes.append(f"Rows of weight 0 were dropped: {(weights == 0).sum()}.")
+        if is_empty.any():
+            notes.append(f"Rows of weight 0 were dropped: {is_empty.sum()}.")
         return Complete(used, variables, weights, notes)
 
 

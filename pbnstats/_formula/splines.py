@@ -1,4 +1,4 @@
-"""Spline bases for formulas, with patsy's arguments.
+"""Spline bases for formulas, with the arguments that R or patsy gives them.
 
 They are evaluated here, from the knots that a saved model holds, so that no later version of
 another library can change a saved model's predictions.
@@ -40,17 +40,15 @@ class BSpline(Transform):
         include_intercept: bool = False,
         lower_bound: float | None = None,
         upper_bound: float | None = None,
+        *,
+        intercept: bool = False,
+        Boundary_knots: Any = None,
     ) -> Self:
-        x = np.asarray(x, dtype=float)
-        low = x.min() if lower_bound is None else lower_bound
-        high = x.max() if upper_bound is None else upper_bound
-        fewest = degree + int(include_intercept)
-        check_width(df or 0, dense=True)
-        if knots is None:
-            if df is not None and df < fewest:
-                raise ValueError(f"df must be at least {fewest}")
-            knots = np.quantile(x, np.linspace(0, 1, (df or fewest) - fewest + 2)[1:-1])
-        knots = np.sort(np.ravel(knots))
+        x, low, high = _within(np.asarray(x, dtype=float), Boundary_knots)
+        low = low if lower_bound is None else lower_bound
+        high = high if upper_bound is None else upper_bound
+        include_intercept = include_intercept or intercept
+        knots = _inner_knots(x, knots, df, fewest=degree + int(include_intercept))
         _check_knots(knots, low, high)
         # A knot on the boundary would leave an empty piece there, with nothing to continue.
         inner = knots[(knots > low) & (knots < high)]
@@ -72,6 +70,57 @@ class BSpline(Transform):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(record.array("knots", (None,)), record.whole("degree"), record.flag("intercept"))
+
+
+@dataclass(frozen=True)
+class NaturalSpline(Transform):
+    """ns(): R's natural cubic splines, which go on straight past the boundary knots."""
+
+    name = "ns"
+
+    #: Those of the cubic B-splines.
+    knots: Array
+    #: (B-splines, columns): the combinations that have no curvature at the boundary.
+    allowed: Array
+
+    @classmethod
+    def learn(
+        cls,
+        x: Any,
+        df: int | None = None,
+        knots: Any = None,
+        intercept: bool = False,
+        Boundary_knots: Any = None,
+    ) -> Self:
+        x, low, high = _within(_vector(x), Boundary_knots)
+        inner = _inner_knots(x, knots, df, fewest=1 + int(intercept))
+        _check_knots(inner, low, high)
+        within = inner[(inner > low) & (inner < high)]
+        if len(inner) and not len(within):
+            raise ValueError("its knots all lie on the boundary; give knots=, or a lower df")
+        if len(within) < len(inner):  # R moves such knots an eighth of the way to the next
+            inner = np.clip(inner, low + (within[0] - low) / 8, high - (high - within[-1]) / 8)
+        every = np.concatenate([[low] * 4, inner, [high] * 4])
+        columns = np.eye(len(every) - 4)[:, 0 if intercept else 1 :]
+        curvatures = _cubic(every, columns)([low, high], 2) + 0.0
+        return cls(every, columns @ _allowed(curvatures, curvatures))
+
+    def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
+        x = _vector(x)
+        splines = _cubic(self.knots, self.allowed)
+        nearest = np.clip(x, self.knots[0], self.knots[-1])
+        basis = splines(nearest)
+        past = x != nearest
+        basis[past] += (x - nearest)[past, None] * splines(nearest[past], 1)
+        return basis
+
+    def record(self) -> Record:
+        return Record(self.name, knots=self.knots, allowed=self.allowed)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        knots = record.array("knots", (None,))
+        return cls(knots, record.array("allowed", (len(knots) - 4, None)))
 
 
 @dataclass(frozen=True)
@@ -232,6 +281,30 @@ def _vector(x: Any) -> Array:
     if values.size != len(values):
         raise ValueError("a spline takes one column")
     return values.ravel()
+
+
+def _cubic(knots: Array, combinations: Array) -> Any:
+    from scipy import interpolate
+
+    return interpolate.BSpline(knots, combinations, 3)
+
+
+def _within(x: Array, boundary: Any) -> tuple[Array, float, float]:
+    """Return the values between the boundary knots, and those two."""
+    if boundary is None:
+        return x, x.min(), x.max()
+    low, high = sorted(boundary)
+    return x[(x >= low) & (x <= high)], low, high
+
+
+def _inner_knots(x: Array, given: Any, df: int | None, fewest: int) -> Array:
+    """Return the knots given, or else a quantile for each column beyond the `fewest`."""
+    check_width(df or 0, dense=True)
+    if given is not None:
+        return np.sort(np.ravel(given))
+    if df is not None and df < fewest:
+        raise ValueError(f"df must be at least {fewest}")
+    return np.quantile(x, np.linspace(0, 1, (df or fewest) - fewest + 2)[1:-1])
 
 
 def _check_knots(inner: Array, low: float, high: float) -> None:

@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import inspect
-import math
 import re
-import sys
-import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
-from patsy.parse_formula import parse_formula
 
-from .._core.limits import COLUMNS, TooLarge, check_width
 from .._inputs.copies import deep_copy
 from .._inputs.tables import column
-from .names import PROVIDED, is_standard, resolve
-from .rewriting import BoundText, Formula
+from . import missing, tokens
+from .evaluation import explained
+from .expansion import INTERCEPT, Expansion, Term, as_operand
+from .names import PROVIDED, as_in_python, is_standard, resolve
+from .operators import is_logical
+from .rewriting import ALIAS, BoundText, Formula
 
-#: The expressions that a term multiplies, as aliased code. The intercept has none.
-Term: TypeAlias = tuple[str, ...]
-INTERCEPT: Term = ()
-_PLAIN_SUM = re.compile(r"(_column\d+_ \+ )*_column\d+_")
-#: Interactions of a higher order than this are far over any limit, and need no exact count.
-_HIGHEST_ORDER = 20
-#: The recursion limit belongs to the whole process, so one thread at a time may change it.
-_PARSING = threading.Lock()
+#: A column that is declared to be categorical, wherever that stands.
+_DECLARED = re.compile(rf"\b(?:C|factor|ordered)\({ALIAS.pattern}[,)]")
+#: The end of what may be one of lme4's random effects, as ``x | clinic / ward`` is.
+_GROUPED = re.compile(rf"\| ({ALIAS.pattern})(?: ?[/:] ?{ALIAS.pattern})*$")
 
 
 class Terms:
@@ -57,9 +52,9 @@ class Terms:
         both = [name for name in self.label_aliases if name in self.aliases]
         if both:
             raise ValueError(f"{both[0]!r} is on both sides of the formula. Remove it from one.")
-        as_they_are = (code for code in self.codes if not formula.is_factor_call(code))
+        as_they_are = formula.used(_DECLARED.sub("", " ".join(self.codes)))
         #: Columns that appear only as factor(x), and so are categories whatever their type.
-        self.factors = set(self.aliases) - set(formula.used(" ".join(as_they_are)))
+        self.factors = set(self.aliases) - set(as_they_are)
         self.offsets = [term for term in terms if any(code.startswith("offset(") for code in term)]
         if any(len(term) > 1 for term in self.offsets):
             raise ValueError("offset() cannot be part of an interaction. Add it with +.")
@@ -67,14 +62,12 @@ class Terms:
     @classmethod
     def expand(cls, formula: Formula, caller: Mapping[str, Any], n_rows: int = -1) -> Terms:
         """Expand the right side of a formula into its terms."""
-        with explained(formula), _room_to_recurse(formula.right):
-            terms = _expanded(formula.right)
-            subtracts = "-" in formula.right
-            mentioned = _leaves(parse_formula(formula.right)) if subtracts else set()
+        with explained(formula):
+            expansion = Expansion(formula.right)
         # A misspelt name is an error in a term that is subtracted, too.
-        for code in filter(str.isidentifier, mentioned):
+        for code in sorted(filter(str.isidentifier, expansion.mentioned)):
             resolve(formula, code, {}, {}, n_rows)
-        return cls(formula, terms, caller, n_rows)
+        return cls(formula, expansion.terms, caller, n_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Modules cannot be pickled, so they go by name."""
@@ -91,30 +84,60 @@ class Terms:
         }
 
     @property
+    def names(self) -> dict[str, Any]:
+        """What an expression is run with, beside its columns."""
+        return as_in_python(self.namespace) if self.formula.as_python else dict(self.namespace)
+
+    @property
     def label_name(self) -> str:
         return self.formula.show(self.formula.left)
 
     def written_out(self, without_last_offset: bool = False) -> Formula:
         """Return the formula as a plain sum of its terms. An `offset` argument adds the last."""
         left_out = self.offsets[-1:] if without_last_offset else []
-        parts = [":".join(term) for term in self.terms if term and term not in left_out]
+        kept = (term for term in self.terms if term and term not in left_out)
+        parts = [":".join(map(as_operand, term)) for term in kept]
         if INTERCEPT not in self.terms:
             parts.insert(0, "0")
         formula = self.formula
         right = " + ".join(parts) or "1"
         text = f"{formula.quote(formula.left)} ~ {formula.quote(right)}"
-        return Formula(text, formula.left, right, formula.columns)
+        return replace(formula, text=text, right=right)
 
-    def label(self, data: pd.DataFrame) -> pd.Series:
-        """Evaluate the left side; it is missing wherever one of its columns is."""
+    def label(self, data: pd.DataFrame) -> pd.Series:  # SHIM
+        from .response import read_label
+
+        return read_label(self, data)
+
+    def column(self, data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
+        """Return an input variable. One that is only tested for being missing may hold anything."""
+        values = column(data, name, what)
+        if name not in self._only_tested:
+            return values
+        return pd.Series(np.where(values.isna(), np.nan, 0.0), values.index, name=name)
+
+    def needed_in_full(self, code: str) -> Collection[str]:
+        """Return the columns of `code` in which a missing value drops the row at once."""
+        as_it_is = self.formula.as_python or self.formula.is_column(code)
+        return self.formula.used(code if as_it_is else missing.needed_in_full(code, self.namespace))
+
+    @cached_property
+    def optional(self) -> set[str]:
+        """The input variables that may be missing in a row that is used."""
+        return set(self.aliases).difference(*map(self.needed_in_full, self.codes))
+
+    @cached_property
+    def computed(self) -> set[str]:
+        """The input variables that some expression computes with."""
         formula = self.formula
-        columns = {alias: column(data, name) for name, alias in self.label_aliases.items()}
-        if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
-            return next(iter(columns.values()))
-        with explained(formula):
-            values = eval(formula.left, self.namespace | columns)
-            label = pd.Series(np.asarray(values), data.index, object, self.label_name)
-        return label.mask(np.any([values.isna() for values in columns.values()], axis=0))
+        plain = formula.is_column, formula.is_plain_factor
+        codes = (code for code in self.codes if not any(test(code) for test in plain))
+        return set() if formula.as_python else set(formula.used(" ".join(codes)))
+
+    @cached_property
+    def _only_tested(self) -> set[str]:
+        otherwise = self.formula.used(missing.TESTED.sub("", " ".join(self.codes)))
+        return self.optional - set(otherwise)
 
 
 def read_terms(
@@ -134,6 +157,7 @@ def read_terms(
     if offset is not None:
         rewritten = rewritten.with_offset(offset)
     terms = Terms.expand(rewritten, caller if bound is None else bound.names, len(data))
+    _refuse_random_effects(terms, data)
     # As an offset, a column is not one of those that a dot stands for.
     offsets = rewritten.used(" ".join(code for term in terms.offsets for code in term))
     if set(offsets) - {*reserved, offset}:
@@ -141,39 +165,20 @@ def read_terms(
     return terms
 
 
-@contextlib.contextmanager
-def explained(formula: Formula, code: str | None = None) -> Iterator[None]:
-    """Word a failure to read or run a formula, or its expression `code`, in the user's terms."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except (MemoryError, TooLarge):
-        raise
-    except Exception as error:  # a formula runs the user's code, which may raise anything
-        origin = getattr(error, "origin", None)  # patsy's errors know where they arose
-        if code is not None:
-            cause = getattr(error, "message", f"{type(error).__name__}: {error}")
-        else:
-            code = origin.relevant_code() if origin else None
-            cause = getattr(error, "message", error)
-        place = f" at {formula.show(code)!r}" if code else ""
-        raise ValueError(
-            f"Cannot evaluate the formula {formula.text!r}{place}: "
-            f"{formula.show(str(cause)).rstrip('.')}. Check its syntax, and that each function "
-            "suits its column's type."
-        ) from None
-
-
-@contextlib.contextmanager
-def _room_to_recurse(right: str) -> Iterator[None]:
-    """patsy recurses twice for each term of a sum, and a term has at least one character."""
-    with _PARSING:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + 2 * len(right))
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
+def _refuse_random_effects(terms: Terms, data: pd.DataFrame) -> None:
+    formula = terms.formula
+    for code in terms.codes:
+        grouped = _GROUPED.search(code)
+        if grouped is None:
+            continue
+        name = formula.show(grouped[1])
+        values = column(data, name).dropna()
+        is_flag = is_logical(values) or values.isin([0, 1]).all()
+        if not is_flag or tokens.read(code)[0] in ("0", "1"):
+            raise ValueError(
+                f"({formula.show(code)}) is a random effect, and a fit has none. For errors that "
+                f"allow for clusters, give groups={name!r}; for a logical or, write I(a | b)."
+            )
 
 
 def _unpickle(
@@ -181,38 +186,3 @@ def _unpickle(
 ) -> Terms:
     imported = {name: importlib.import_module(module) for name, module in modules.items()}
     return Terms(formula, terms, names | imported)
-
-
-def _expanded(right: str) -> list[Term]:
-    bare = right[1:-1] if right.startswith("(") and right.endswith(")") else right
-    if _PLAIN_SUM.fullmatch(bare):  # patsy's time grows as the square of the length of a sum
-        codes = dict.fromkeys(bare.split(" + "))
-        check_width(len(codes))
-        return [INTERCEPT, *((code,) for code in codes)]
-    check_width(_most_terms(parse_formula(right).args[-1]))
-    terms = patsy.ModelDesc.from_formula(right).rhs_termlist
-    return [tuple(factor.code for factor in term.factors) for term in terms]
-
-
-def _leaves(node: Any) -> set[str]:
-    """Return the expressions in patsy's parse tree."""
-    found = set()
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        pending += node.args
-        if node.type == "PYTHON_EXPR":
-            found.add(node.token.extra)
-    return found
-
-
-def _most_terms(node: Any) -> int:
-    """Count the terms that a parsed formula can expand to, without expanding it."""
-    if len(node.args) < 2:
-        return _most_terms(node.args[0]) if node.args else int(node.type == "PYTHON_EXPR")
-    left, right = map(_most_terms, node.args)
-    if node.type == "**" and node.args[1].type == "NUMBER" and left <= COLUMNS:
-        order = min(int(float(node.args[1].token.extra)), left, _HIGHEST_ORDER)
-        return sum(math.comb(left, j + 1) for j in range(order))
-    counts = {"-": left, ":": left * right, "*": left + right + left * right}
-    return counts.get(node.type, left + right)

@@ -41,6 +41,10 @@ class Learning:
 
     transform: type[Transform]
 
+    @property
+    def __name__(self) -> str:
+        return self.transform.name
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.transform.learn(*args, **kwargs).apply(*args, **kwargs)
 
@@ -118,8 +122,14 @@ class Scale(Standardize):
     name = "scale"
 
     @classmethod
-    def learn(cls, x: Any) -> Self:  # type: ignore[override]
-        return super().learn(x, ddof=1)
+    def learn(  # type: ignore[override]
+        cls, x: Any, center: bool | float = True, scale: bool | float = True
+    ) -> Self:
+        x = np.asarray(x, dtype=float)
+        centre = x.mean() * center if isinstance(center, bool) else center
+        if scale is True:  # about the centre, even if that is not the mean
+            scale = np.sqrt(((x - centre) ** 2).sum() / max(x.size - 1, 1))
+        return cls(float(centre), float(scale or 1.0))
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,19 +16,21 @@ _MANY_LEVELS = 50
 #: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TEXT_KINDS = ("string", "mixed", "mixed-integer")
-#: Stands in for the level number of a value that the fit has not seen.
-_UNSEEN_LEVEL = -1.0
 
 
 def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
     """Raise an error that names the column and first row, if any row is `bad`."""
+    if np.any(bad):
+        raise ValueError(f"{first_of(values, bad)}, {problem}. {remedy}")
+
+
+def first_of(values: pd.Series, bad: Any) -> str:
+    """Return words that name the column, and the first value and row that are `bad`."""
     positions = np.flatnonzero(bad)
-    if len(positions) == 0:
-        return
     value = listing([values.iloc[positions[0]]])
     row = listing([values.index[positions[0]]])
     more = f" (and in {len(positions) - 1} more)" if len(positions) > 1 else ""
-    raise ValueError(f"{values.name!r} has {value} in row {row}{more}, {problem}. {remedy}")
+    return f"{values.name!r} has {value} in row {row}{more}"
 
 
 def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") -> pd.Series:
@@ -64,6 +64,8 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
     kind = types.infer_dtype(values, skipna=True)
     if kind == "boolean":
         return values.astype(object).astype("category")
+    if factor and kind == "integer":  # as floats, long IDs would merge
+        return _whole_levels(values.astype("category"))
     if kind in _NUMBER_KINDS:
         values = numbers(values)
         return _whole_levels(values.astype("category")) if factor else values
@@ -94,41 +96,3 @@ def _whole_levels(values: pd.Series) -> pd.Series:
     if (levels % 1 == 0).all():
         return values.cat.rename_categories([int(level) for level in levels])
     return values
-
-
-@dataclass(frozen=True)
-class Variable:
-    """An input variable as the fit saw it. A numeric one has no `levels`."""
-
-    name: str
-    levels: tuple[Any, ...] | None
-
-    def read(self, values: pd.Series) -> Array:
-        """Return floats, or for a factor the level numbers; NaN where missing."""
-        if self.levels is None:
-            return numbers(values).to_numpy()
-        codes, distinct = pd.factorize(values)
-        number_of = {level: float(j) for j, level in enumerate(self.levels)}
-        distinct_numbers = [number_of.get(value, _UNSEEN_LEVEL) for value in distinct]
-        # A missing value has the code -1, which picks the NaN.
-        level_numbers = np.array([*distinct_numbers, np.nan])[codes]
-        remedy = f"Its levels are {listing(self.levels)}; recode or drop such rows."
-        refuse(values, level_numbers == _UNSEEN_LEVEL, "a level that the fit has not seen", remedy)
-        return level_numbers
-
-    def values(self, coded: Array) -> pd.Series:
-        """Undo `read`, for complete rows."""
-        if self.levels is None:
-            return pd.Series(coded)
-        codes = coded.astype(int)
-        if all(isinstance(level, bool | np.bool_) for level in self.levels):
-            return pd.Series(np.array(self.levels)[codes])
-        return pd.Series(pd.Categorical.from_codes(codes, list(self.levels)))
-
-
-def read_all(variables: Sequence[Variable], get: Callable[[str], pd.Series], n: int) -> Array:
-    """Return the variables side by side, as `Variable.read` gives them."""
-    by_variable = np.empty((len(variables), n))
-    for j, variable in enumerate(variables):
-        by_variable[j] = variable.read(get(variable.name))
-    return by_variable.T

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -47,6 +47,12 @@ class Call:
         if self.layout is not None:
             return function(*data, **arguments)
         return function(formula or _bound(self.formula, self.terms.own), data, **arguments)
+
+    def as_in_r(self) -> Call:
+        """Return the call with R's meanings, which one that the first release saved lacks."""
+        if not isinstance(self.formula, Formula):
+            return self
+        return replace(self, formula=replace(self.formula, as_python=False))
 
     def updated_formula(self, text: str, data: Any, caller: Mapping[str, Any]) -> BoundText:
         """Return the formula `text`, in which a dot stands for that side of this call's."""

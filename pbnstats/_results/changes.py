@@ -11,13 +11,16 @@ from typing import Any, Literal
 import numpy as np
 
 from .._core.sample import Array, moments
-from .._formula.design import Design, by_alias
-from .._formula.expressions import Expression
+from .._formula.design import Design
+from .._formula.expressions import Expression, by_alias
 from .._formula.frame import ModelFrame
+from .._inputs.variables import markers
 from .checks import thinned
 
 #: What shows that a term jumps, so that it has no useful derivative.
-_JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|sign|round|digitize|cut|isin|between)\(")
+_JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|ceiling|sign|round|digitize|cut|isin|between)\(")
+#: What follows a variable that is matched with single values, which no step is likely to meet.
+_MATCHED = r"(?: [=!]=| %in%|\.isin\()"
 #: Half the step of a difference quotient, in standard deviations: for a smooth term, and a jump.
 _SMOOTH_STEP = 1e-6
 _JUMP_STEP = 0.5
@@ -47,19 +50,31 @@ class Columns:
     positions: Array
 
     def at(self, inputs: Array, values: Array | float) -> Array:
-        """Return (rows, columns) with the variable set to `values`; one row, if all are alike."""
+        """Return (rows, columns) with the variable set to `values`; one row, if all are alike.
+
+        Where the variable was missing, it is then no longer so.
+        """
         alone = len(self.sources) == 1
         moved = inputs[:1] if alone and np.ndim(values) == 0 else inputs
         moved = moved[:, self.sources]
-        moved[:, self.sources.index(self.variable)] = values
+        own = self.sources.index(self.variable)
+        moved[:, own] = values
+        if (marker := markers(self.design.variables).get(own)) is not None:
+            moved[:, marker] = 0
         if alone and self.is_linear and len(self.positions) == 1 and not self._factors:
             return moved
         return self.design.build(moved)
 
+    def as_they_are(self, inputs: Array) -> Array:
+        """Return (rows, columns) with nothing changed."""
+        if markers(self.design.variables):
+            return self.design.build(inputs[:, self.sources])
+        return self.at(inputs, inputs[:, self.variable])
+
     @property
     def expressions(self) -> list[Expression]:
         """The expressions that use the variable."""
-        name = self.design.variables[self.sources.index(self.variable)].name
+        name = self.design.variables[self.sources.index(self.variable)].column
         used = self.design.terms.formula.used
         return [each for each in self.design.expressions if name in used(each.code)]
 
@@ -206,6 +221,8 @@ def changes(frame: ModelFrame) -> list[Change]:
     for columns in _columns(frame):
         j = columns.variable
         variable = frame.encoder.variables[j]
+        if variable.marks is not None and _is_idle(columns, frame.inputs):
+            continue
         if variable.levels is not None:
             numbers = np.arange(len(variable.levels))
             labels = tuple(map(str, variable.levels))
@@ -215,6 +232,11 @@ def changes(frame: ModelFrame) -> list[Change]:
         slope = Slope(variable.name, columns, spreads[j], np.array([x.min(), x.max()]), "tiny")
         found.append(slope if columns.is_linear else _through_terms(frame, slope, tried))
     return found
+
+
+def _is_idle(columns: Columns, inputs: Array) -> bool:
+    """Return whether a variable's being missing changes no term in any row."""
+    return np.array_equal(columns.at(inputs, 0), columns.at(inputs, 1))
 
 
 def _through_terms(frame: ModelFrame, smooth: Slope, tried: Array) -> Change:
@@ -235,7 +257,9 @@ def _through_terms(frame: ModelFrame, smooth: Slope, tried: Array) -> Change:
 
     # 2. A term visibly cuts a scale, and takes any value on it.
     wide = replace(smooth, step="wide")
-    if any(_JUMPS.search(each.code) for each in expressions) and _rises(wide, tried) is not None:
+    code = " ".join(each.code for each in expressions)
+    is_matched = re.search(frame.encoder.terms.aliases[smooth.name] + _MATCHED, code)
+    if _JUMPS.search(code) and not is_matched and _rises(wide, tried) is not None:
         return wide
 
     # 3. Its values are gathered into levels, and it enters in no other way.
@@ -278,8 +302,13 @@ def _columns(frame: ModelFrame) -> Iterator[Columns]:
     """Yield the columns of each variable that varies, in one pass over the formula."""
     design = frame.encoder.design
     used = design.terms.formula.used
-    position = {variable.name: j for j, variable in enumerate(design.variables)}
-    sources = [{position[name] for name in used(" ".join(p.term))} for p in design.products]
+    read_from = defaultdict(list)
+    for j, variable in enumerate(design.variables):
+        read_from[variable.column].append(j)
+    sources = [
+        {j for name in used(" ".join(product.term)) for j in read_from[name]}
+        for product in design.products
+    ]
     starts = np.cumsum([0, *(product.width for product in design.products)])
     entered = defaultdict(list)
     for number, variables in enumerate(sources):

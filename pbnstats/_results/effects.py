@@ -69,14 +69,21 @@ def fitted_rows(frame: ModelFrame, weights: Array) -> Averaged:
 
 
 def typical_row(
-    frame: ModelFrame, changes: Sequence[Change], weights: Array, centre: str = "median"
+    frame: ModelFrame, changes: Sequence[Change], of_all: Array, centre: str = "median"
 ) -> Array:
-    """Return each numeric variable's "median" or "mean", and each factor's commonest level."""
+    """Return each numeric variable's "median" or "mean", and each factor's commonest level.
+
+    They are those of the rows that have the variable, and no variable is missing in this row.
+    """
     by_variable = {change.columns.variable: change for change in changes}
     row: list[Any] = []
     for j, (variable, x) in enumerate(zip(frame.encoder.variables, frame.inputs.T, strict=True)):
         change = by_variable.get(j)
-        if isinstance(change, Levels):
+        weights = of_all * frame.known(j)
+        weights = weights if weights.any() else of_all
+        if variable.marks is not None:
+            row.append(0)
+        elif isinstance(change, Levels):
             row.append(change.commonest(x, weights))
         elif variable.levels is not None:
             row.append(np.bincount(x.astype(int), weights).argmax())
@@ -165,7 +172,7 @@ class Effects:
             low, *highs = change.ends(inputs)
             share = share / (highs[0] - low)
             unit = change.spread
-        as_they_are = columns.at(inputs, inputs[:, columns.variable])
+        as_they_are = columns.as_they_are(inputs)
         at_low = columns.at(inputs, low)
         start = rows.moved(move(self.encoder, columns.positions, as_they_are, at_low))
         ends = (

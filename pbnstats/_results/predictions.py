@@ -13,7 +13,9 @@ import pandas as pd
 from .._core.losses import Loss
 from .._core.options import choice, is_single, number
 from .._core.sample import Array
+from .._formula.frame import NewRows
 from .._inference.metrics import PUEstimates, pu_estimates
+from .._inputs.levels import UnseenLevel
 from .clusters import supported
 from .fit import Fit
 from .hypotheses import quantile
@@ -23,6 +25,8 @@ from .noted import noted
 _REJECTED_BY = ["none", "boundary", "gate", "both"]
 #: The step, in standard errors, of the difference quotient behind the delta method.
 _STEP = 1e-4
+#: How an error names the way to get past an unseen level. The command puts its flag in its place.
+WAY_OUT = 'unknown="missing"'
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,23 +81,48 @@ class Prediction:
         return repr(self.summary_frame())
 
 
-def predict(fit: Fit, new: Any, which: str) -> pd.Series:
+class NewLevels:
+    """What to do with the rows that have an unseen level, and then which rows those were."""
+
+    def __init__(self, unknown: str = "error") -> None:
+        is_error = choice("unknown", unknown, ("error", "missing")) == "error"
+        self._rows: dict[str, Array] | None = None if is_error else {}
+
+    def read(self, fit: Fit, new: Any) -> NewRows:
+        try:
+            return fit.encoder.read(new, "new", self._rows)
+        except UnseenLevel as error:
+            raise UnseenLevel(f"{error} Or leave them empty, with {WAY_OUT}.") from None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self._rows:
+            return ()
+        each = ", ".join(f"{name} ({rows.sum()})" for name, rows in self._rows.items())
+        either = np.any(list(self._rows.values()), axis=0)
+        return (
+            f"No prediction for {either.sum()} of {len(either)} rows, which have a level that the "
+            f"fit has not seen: {each}.",
+        )
+
+
+def predict(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> pd.Series:
     choice("which", which, ("prob", "linear", "class", "rejected_by"))
-    index, scores = _scores(fit, new)
+    index, scores = _scores(fit, new, levels)
     return pd.Series(_converted(fit, scores, which), index, name=which)
 
 
-def with_errors(fit: Fit, new: Any, which: str) -> Prediction:
+def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> Prediction:
     choice("which", which, ("prob", "linear"))
     fit.require_errors()
     if new is None:
         frame = fit.rows("predictions on them", "Give the rows to predict for")
         index = frame.index
         complete = np.ones(len(index), dtype=bool)
-        inputs = frame.inputs
-        matrix = frame.matrix
+        inputs = frame.inputs[frame.as_given]
+        matrix = frame.matrix[frame.as_given]
     else:
-        index, complete, inputs = fit.encoder.read(new, "new")
+        index, complete, inputs = _read(fit, new, levels)
         matrix = fit.encoder.matrix(inputs, index[complete])
     variance = matrix.quadratic(fit.covariance.cov()[None])[0]
     score, error, gate_score = np.full((3, len(index)), np.nan)
@@ -104,15 +133,15 @@ def with_errors(fit: Fit, new: Any, which: str) -> Prediction:
     return Prediction(pd.Series(score, index), error, link)
 
 
-def augment(fit: Fit, new: Any) -> pd.DataFrame:
-    _, scores = _scores(fit, new)
+def augment(fit: Fit, new: Any, levels: NewLevels) -> pd.DataFrame:
+    _, scores = _scores(fit, new, levels)
     kinds = ["linear", "prob", "class", *(["rejected_by"] if fit.has_gate else [])]
     added = {f".{which}": _converted(fit, scores, which) for which in kinds}
     if new is None:
         frame = fit.rows("augment()")
         rows = frame.data[frame.used]
         if fit.sigma is not None:
-            added[".sigma"] = fit.sigma[0].copy()
+            added[".sigma"] = fit.sigma[0, frame.as_given].copy()
     else:
         rows = fit.encoder.as_rows(new, "new")
     taken = rows.columns.intersection(list(added))
@@ -124,9 +153,9 @@ def augment(fit: Fit, new: Any) -> pd.DataFrame:
 def sigma(fit: Fit) -> pd.Series | None:
     if not fit.has_sigma:
         return None
-    index = fit.rows("their σ").index
+    frame = fit.rows("their σ")
     assert fit.sigma is not None
-    return pd.Series(fit.sigma[0].copy(), index, name="sigma")
+    return pd.Series(fit.sigma[0, frame.as_given].copy(), frame.index, name="sigma")
 
 
 def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -> PUEstimates:
@@ -152,12 +181,16 @@ def on_scale(loss: Loss, which: str, gate_score: Array | float, boundary: Array)
     return loss.probability(score) if which == "prob" else score
 
 
-def _scores(fit: Fit, new: Any) -> tuple[pd.Index, Array]:
+def _read(fit: Fit, new: Any, levels: NewLevels | None) -> NewRows:
+    return fit.encoder.read(new, "new") if levels is None else levels.read(fit, new)
+
+
+def _scores(fit: Fit, new: Any, levels: NewLevels | None = None) -> tuple[pd.Index, Array]:
     """Return the rows' index, and their `Fit.scores`, which are NaN for an incomplete row."""
     if new is None:
-        scores = fit.fitted_scores()
-        return fit.rows("their index").index, scores
-    index, complete, inputs = fit.encoder.read(new, "new")
+        frame = fit.rows("predictions on them", "Give the rows to predict for")
+        return frame.index, fit.fitted_scores(frame.as_given)
+    index, complete, inputs = _read(fit, new, levels)
     scores = np.full((2, len(index)), np.nan)
     scores[:, complete] = fit.scores(inputs, index[complete])
     return index, scores

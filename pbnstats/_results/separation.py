@@ -12,8 +12,7 @@ from .._core.matrix import Matrix
 from .._core.risk import Risk
 from .._core.sample import Array, Sample, shares
 from .._core.solvers import newton
-from .._formula.design import by_alias
-from .._formula.expressions import Expression
+from .._formula.expressions import Expression, by_alias
 from .._formula.frame import ModelFrame
 from .checks import thinned
 
@@ -133,11 +132,11 @@ def _lonely_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str,
     formula = design.terms.formula
     shown = name = formula.show(factor.code)
     used = formula.used(factor.code)
-    at = [j for j, variable in enumerate(design.variables) if variable.name in used]
+    at = [j for j, variable in enumerate(design.variables) if variable.column in used]
     variables = [design.variables[j] for j in at]
     as_it_is = formula.is_column(factor.code) or formula.is_factor_call(factor.code)
-    if as_it_is and variables[0].levels is not None:
-        name, levels = variables[0].name, variables[0].levels
+    if as_it_is and set(variables[0].levels or ()) == set(factor.levels or ()):
+        name, levels = variables[0].name, variables[0].levels or ()
         codes = frame.inputs[:, at[0]].astype(int)
     else:
         levels = factor.levels or ()

@@ -11,16 +11,20 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._core.record import Record
 from .._formula.names import PROVIDED, syntax
+from .._formula.operators import OPERATORS
 from .._formula.terms import Terms
 from .codec import is_savable
 
-_FUNCTIONS = {*PROVIDED, "abs", "round", "pow", "min", "max"} - {"Q", "np"}
-_NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize"}
+_FUNCTIONS = {*PROVIDED, *OPERATORS, "abs", "pow", "min", "max"} - {"Q", "np", "pd"}
+_NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize", "nan_to_num"}
 _NUMPY |= {name for name, value in vars(np).items() if isinstance(value, np.ufunc)}
-_COLUMN_METHODS = {"isin", "between", "clip", "abs", "round"}
+_TESTS = {"isna", "isnull", "notna", "notnull"}
+_PANDAS = {"cut", *_TESTS}
+_COLUMN_METHODS = {"isin", "between", "clip", "abs", "round", "fillna", *_TESTS}
 _PLAIN_SYNTAX = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
     *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
@@ -98,15 +102,17 @@ def _is_safe(code: str, terms: Terms) -> bool:
     def is_column(node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and formula.is_column(node.id)
 
-    def is_numpy(node: ast.AST) -> bool:
-        return isinstance(node, ast.Name) and terms.namespace.get(node.id) is np
+    def is_module(node: ast.AST, module: Any) -> bool:
+        return isinstance(node, ast.Name) and terms.namespace.get(node.id) is module
 
     def is_safe(node: ast.AST) -> bool:
         if isinstance(node, ast.Attribute):
             method = is_column(node.value) and node.attr in _COLUMN_METHODS
-            return method or (is_numpy(node.value) and node.attr in _NUMPY)
+            from_pandas = is_module(node.value, pd) and node.attr in _PANDAS
+            return method or from_pandas or (is_module(node.value, np) and node.attr in _NUMPY)
         if isinstance(node, ast.Name):
-            return is_column(node) or is_numpy(node) or node.id in _FUNCTIONS or node.id in own
+            module = is_module(node, np) or is_module(node, pd)
+            return is_column(node) or module or node.id in _FUNCTIONS or node.id in own
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
             # If a name's own value cannot be called, a call of it finds Python's built-in.
             return node.func.id in _FUNCTIONS or callable(own.get(node.func.id))

@@ -14,10 +14,9 @@ import pandas as pd
 
 from .._core.record import Damaged, Record, TooNew
 from .._core.sample import Array
-from .._formula.terms import Terms
+from .._formula.patsy_terms import patsy_terms
 from .._results.fit import Fit
 from . import version2
-from .safety import authors_names
 
 #: The methods and losses whose false-negative rate was cross-fitted, and not found by one step.
 _CROSS_FITTED = {"upu", "nnpu", "pubn", "sigmoid", "double_hinge"}
@@ -26,18 +25,18 @@ _CROSS_FITTED = {"upu", "nnpu", "pubn", "sigmoid", "double_hinge"}
 def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     """Return the fit. `caller` has the caller's names, if the file is trusted."""
     try:
-        return version2.read(_translated(model, caller), caller)
+        return version2.read(_translated(model), caller)
     except TooNew as error:  # nothing is ever added to this version
         raise Damaged(f"it has {error}") from None
 
 
-def _translated(model: Record, caller: Mapping[str, Any] | None) -> Record:
+def _translated(model: Record) -> Record:
     method = _section(model, "method")
     design = _section(model, "design")
     frame = _section(model, "frame")
     fit = _section(model, "fit")
     origins = fit.of_type("origins", dict)
-    formula = _formula(design, caller)
+    formula = _formula(design)
     has_sigma_line = method.text("name") == "pbn"
     return Record(
         "model",
@@ -94,14 +93,13 @@ def _settings(settings: Record, tuned: bool) -> Record:
     return Record("settings", tuned=tuned, **same)
 
 
-def _formula(design: Record, caller: Mapping[str, Any] | None) -> Record:
-    """Expand the right side into its terms, which runs none of them."""
+def _formula(design: Record) -> Record:
+    """Expand the right side into its terms by patsy's rules, which runs none of them."""
     saved = design.child("formula", "formula")
     formula = version2.aliased_formula(saved, saved.text("right"))
-    names = design.of_type("names", dict)
-    terms = Terms.expand(formula, authors_names(names, caller))
+    terms = [list(term) for term in patsy_terms(formula)]
     same = _picked(saved, "text", "left", "columns")
-    return Record("formula", terms=[list(term) for term in terms.terms], names=names, **same)
+    return Record("formula", terms=terms, names=design.of_type("names", dict), **same)
 
 
 def _encoder(design: Record, frame: Record) -> Record:

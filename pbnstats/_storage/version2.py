@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,15 @@ import pandas as pd
 from .._core.memo import Memo
 from .._core.record import Damaged, Record, TooNew
 from .._core.sample import Array, Sample
-from .._formula.coding import learn_design
+from .._formula.coding import Learnt
 from .._formula.design import Design
-from .._formula.frame import Encoder, ModelFrame, Tally
+from .._formula.frame import Counted, Encoder, ModelFrame, Tally
 from .._formula.rewriting import ALIAS, Formula
 from .._formula.terms import Terms
 from .._inference.covariance import read_covariance
 from .._inputs.arrays import Layout
-from .._inputs.columns import Variable
 from .._inputs.labels import Labels
+from .._inputs.variables import Variable
 from .._learners.features import Features
 from .._learners.settings import Settings
 from .._learners.training import Training
@@ -79,7 +79,9 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
 
 def aliased_formula(record: Record, right: str) -> Formula:
     """Return a record's formula, having checked that each alias stands for a column of its own."""
-    formula = Formula(record.text("text"), record.text("left"), right, record.items("columns", str))
+    as_python = not record.added(record.flag, "as_in_r")
+    columns = record.items("columns", str)
+    formula = Formula(record.text("text"), record.text("left"), right, columns, as_python)
     aliases = {found[0] for found in ALIAS.finditer(f"{formula.left} {right}")}
     possible = {f"_column{j}_" for j in range(len(formula.columns))}
     record.require(aliases <= possible, "columns", "lacks one that is used")
@@ -132,11 +134,10 @@ def _training(record: Record) -> Training:
 
 
 def _encoder(record: Record, terms: Terms, rows: Record | None, tally: Tally) -> Encoder:
-    variables = tuple(
-        Variable(each.text("name"), each.optional(each.items, "levels", Hashable))
-        for each in record.items("variables", Record)
-    )
-    named = [variable.name for variable in variables] == list(terms.aliases)
+    variables = tuple(map(Variable.from_record, record.items("variables", Record)))
+    marked = [name for name in terms.aliases if name in terms.optional]
+    expected = [*((name, False) for name in terms.aliases), *((name, True) for name in marked)]
+    named = [(variable.column, variable.marks is not None) for variable in variables] == expected
     record.require(named, "variables", "does not match the formula")
     learnt = record.optional(record.child, "design", "design")
     if learnt is not None:
@@ -145,7 +146,10 @@ def _encoder(record: Record, terms: Terms, rows: Record | None, tally: Tally) ->
         record.require(rows is not None, "design", "is missing")
         assert rows is not None
         inputs = _inputs(rows, variables, tally.n_rows)
-        design, _ = learn_design(terms, variables, inputs, _weights(rows, tally))
+        weights = _weights(rows, tally)
+        if (counted := _counted(rows, tally)) is not None:
+            inputs, weights = inputs[counted.first], counted.weights
+        design, _ = Learnt.on(terms, variables, inputs, weights).design()
     saved_features = record.child("features", "features")
     if learnt is None and (saved_features.array("kept", (None,)) >= len(design.names)).any():
         raise _changed_columns()
@@ -168,8 +172,10 @@ def _frame(rows: Record, encoder: Encoder, tally: Tally) -> ModelFrame:
     )
     rows.require(columns <= set(given.columns.map(str)), "given", "lacks a column of the fit")
     used = rows.array("used", (len(data),)).astype(bool)
-    counted = used.sum() == n_rows == len(data) - tally.n_dropped
-    rows.require(bool(counted), "used", "does not match the counts of rows")
+    counted = _counted(rows, tally)
+    n_used = n_rows if counted is None else len(counted.weights)
+    adds_up = used.sum() == n_used == len(data) - tally.n_dropped
+    rows.require(bool(adds_up), "used", "does not match the counts of rows")
 
     inputs = _inputs(rows, encoder.variables, n_rows)
     x = encoder.design.build(inputs)
@@ -184,7 +190,20 @@ def _frame(rows: Record, encoder: Encoder, tally: Tally) -> ModelFrame:
     )
     rows.require(tuple(sample.sizes) == tally.sizes, "group", "does not match the groups' sizes")
     _check_digest(rows, sample.x)
-    return ModelFrame(encoder, given, data, columns, used, inputs, sample, tally.notes)
+    return ModelFrame(
+        encoder, given, data, columns, used, inputs, sample, tally.notes, counted=counted
+    )
+
+
+def _counted(rows: Record, tally: Tally) -> Counted | None:
+    record = rows.added(rows.child, "counted", "counted")
+    if record is None:
+        return None
+    weights = record.array("weights", (None,))
+    counted = Counted(record.positions("origins", len(weights), tally.n_rows), weights)
+    record.require(len(counted.first) == len(weights), "origins", "lacks a row")
+    record.require(bool((weights > 0).all()), "weights", "is not positive")
+    return counted
 
 
 def _inputs(record: Record, variables: tuple[Variable, ...], n_rows: int | None) -> Array:

@@ -67,6 +67,7 @@ def _formula(terms: Terms) -> Record:
         "formula",
         text=formula.text,
         left=formula.left,
+        as_in_r=not formula.as_python,
         terms=[list(term) for term in terms.terms],
         columns=[name if name in used else "" for name in formula.columns],
         names={name: stand_in(value) for name, value in terms.own.items()},
@@ -85,7 +86,7 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
     layout = encoder.layout
     return Record(
         "encoder",
-        variables=[Record("variable", name=v.name, levels=v.levels) for v in encoder.variables],
+        variables=[variable.record() for variable in encoder.variables],
         design=design,
         features=encoder.features.record(),
         positive=encoder.labels.positive,
@@ -109,6 +110,7 @@ def _rows(frame: ModelFrame, sigma: Array | None) -> Record:
         clusters=sample.clusters,
         sigma=sigma,
         digest=digest(sample.x),
+        counted=frame.counted and Record("counted", **frame.counted._asdict()),
     )
 
 

@@ -1,0 +1,84 @@
+"""Run one expression of a formula on some columns."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator, Mapping
+from types import CodeType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.limits import TooLarge
+from .._core.sample import Array
+from .._inputs.levels import UnseenLevel
+from .factors import Declared
+from .missing import Guard, missing_rows
+from .operators import OPERATORS
+from .rewriting import Formula
+from .translation import GUARD, translate
+
+
+def run(
+    formula: Formula, code: str, names: Mapping[str, Any], columns: Mapping[str, pd.Series]
+) -> Any:
+    """Return the value of `code`. The `columns` go by their aliases, and are numbered from 0."""
+    used = {alias: columns[alias] for alias in formula.used(code).values()}
+    with explained(formula, code):
+        if formula.as_python:
+            return eval(code, {**names, **used})
+        guard = Guard(gaps(formula, code, columns))
+        # A function that changes its argument must not change the column for other terms.
+        copies = {alias: values.copy() for alias, values in used.items()}
+        return _plain(eval(_compiled(code), {**names, **copies, **OPERATORS, GUARD: guard}))
+
+
+def gaps(formula: Formula, code: str, columns: Mapping[str, pd.Series]) -> Array:
+    """Return the rows in which some column of `code` is missing."""
+    return np.any([columns[alias].isna() for alias in formula.used(code).values()], axis=0)
+
+
+@contextlib.contextmanager
+def explained(formula: Formula, code: str | None = None) -> Iterator[None]:
+    """Word a failure to read or run a formula, or its expression `code`, in the user's terms."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (MemoryError, TooLarge):
+        raise
+    except UnseenLevel as error:
+        raise UnseenLevel(
+            f"The term {formula.show(code or '')!r} has a level that the fit has not seen: "
+            f"{error}. Recode or drop such rows.",
+            error.rows,
+        ) from None
+    except Exception as error:  # a formula runs the user's code, which may raise anything
+        origin = getattr(error, "origin", None)  # patsy's errors know where they arose
+        if code is not None:
+            cause = getattr(error, "message", f"{type(error).__name__}: {error}")
+        else:
+            code = origin.relevant_code() if origin else None
+            cause = getattr(error, "message", error)
+        place = f" at {formula.show(code)!r}" if code else ""
+        raise ValueError(
+            f"Cannot evaluate the formula {formula.text!r}{place}: "
+            f"{formula.show(str(cause)).rstrip('.')}. Check its syntax, and that each function "
+            "suits its column's type."
+        ) from None
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(code: str) -> CodeType:
+    return compile(translate(code), "<formula>", "eval")
+
+
+def _plain(value: Any) -> Any:
+    """Return a logical value that is known in every row as NumPy's, which patsy can code."""
+    if isinstance(value, Declared):
+        return Declared(_plain(value.data), value.contrast, value.levels)
+    is_nullable = isinstance(value, pd.Series) and value.dtype == "boolean"
+    return (
+        value.astype(bool) if is_nullable and not missing_rows(value, len(value)).any() else value
+    )

@@ -1,0 +1,269 @@
+"""R's functions that make factors. Each remembers its levels or breaks for new rows."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import patsy.builtins
+
+from .._core.limits import check_width
+from .._core.options import listing
+from .._core.record import Record
+from .._core.sample import Array
+from .._inputs.levels import known_numbers, level_numbers, spelling
+from .functions import as_character
+from .operators import Vector, is_factor, is_logical, number
+from .transforms import Transform
+
+#: What C() returns: the values, as its `data`, together with their contrast.
+Declared = type(patsy.builtins.C([]))
+#: The most digits of a break in the name of a level.
+_MOST_DIGITS = 17
+
+
+@dataclass(frozen=True)
+class _Levels(Transform):
+    levels: tuple[Any, ...]
+
+    def record(self) -> Record:
+        return Record(self.name, levels=list(self.levels))
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.items("levels"))
+
+
+class Factor(_Levels):
+    """factor(): with R's arguments, or with a contrast as C() takes one."""
+
+    name = "factor"
+
+    @classmethod
+    def learn(cls, x: Any, *args: Any, **kwargs: Any) -> Self:
+        return cls(_levels_of(_column(x), unused=False))
+
+    def apply(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        if args and args[0] is not None and np.ndim(args[0]) != 1 and not np.isscalar(args[0]):
+            return self._factor(x, *args[1:], contrast=args[0], **kwargs)
+        return self._factor(x, *args, **kwargs)
+
+    def _factor(
+        self,
+        x: Any,
+        levels: Any = None,
+        labels: Any = None,
+        *,
+        ordered: bool | None = None,
+        contrast: Any = None,
+    ) -> Any:
+        contrast = x.contrast if contrast is None and isinstance(x, Declared) else contrast
+        x = _column(x)
+        if levels is None:
+            levels = self.levels
+            numbers = known_numbers(x, levels)
+        else:  # other values become missing
+            levels = list(levels) if np.ndim(levels) else [levels]
+            numbers, _ = level_numbers(as_character(x), list(map(spelling, levels)))
+            numbers = np.where(numbers < 0, level_numbers(x, levels)[0], numbers)
+        if ordered is None:
+            ordered = is_factor(x) and x.cat.ordered
+        values = _labelled(numbers, levels if labels is None else labels, len(levels), ordered)
+        values.index = x.index
+        return values if contrast is None else patsy.builtins.C(values, contrast)
+
+
+class Ordered(Factor):
+    """ordered(): a factor whose levels can be compared."""
+
+    name = "ordered"
+
+    def apply(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().apply(x, *args, **kwargs, ordered=True)
+
+
+class Relevel(_Levels):
+    """relevel(): `ref` comes first. As in R, a number is the place of a level, from 1."""
+
+    name = "relevel"
+
+    @classmethod
+    def learn(cls, x: Any, ref: Any) -> Self:
+        levels = list(_levels_of(_column(x), unused=True))
+        names = list(map(spelling, levels))
+        if isinstance(ref, str | bool) and spelling(ref) in names:
+            first = names.index(spelling(ref))
+        elif not isinstance(ref, str | bool) and ref in range(1, len(levels) + 1):
+            first = int(ref) - 1
+        else:
+            raise ValueError(f"ref={ref!r} is not one of the levels {listing(names)}, in quotes")
+        return cls((levels.pop(first), *levels))
+
+    def apply(self, x: Any, ref: Any) -> pd.Series:
+        x = _column(x)
+        values = _labelled(known_numbers(x, self.levels), self.levels, len(self.levels))
+        return values.set_axis(x.index)
+
+
+class AddNA(_Levels):
+    """addNA(): missing values are a last level, "NA"."""
+
+    name = "addNA"
+
+    @classmethod
+    def learn(cls, x: Any) -> Self:
+        levels = _levels_of(_column(x), unused=True)
+        if "NA" in levels:
+            raise ValueError("a level is named 'NA' already; rename it")
+        return cls(levels)
+
+    def apply(self, x: Any) -> pd.Series:
+        x = _column(x)
+        size = len(self.levels) + 1
+        values = _labelled(known_numbers(x, self.levels) % size, [*self.levels, "NA"], size)
+        return values.set_axis(x.index)
+
+
+class Interaction(_Levels):
+    """interaction(): a level for each combination, the first factor changing fastest."""
+
+    name = "interaction"
+
+    @classmethod
+    def learn(cls, *factors: Any, drop: bool = False, sep: str = ".") -> Self:
+        levels = tuple(_levels_of(_column(x), unused=False) for x in factors)
+        check_width(math.prod(map(len, levels)))
+        return cls(levels)
+
+    def apply(self, *factors: Any, drop: bool = False, sep: str = ".") -> pd.Series:
+        columns = list(map(_column, factors))
+        numbers = np.array(list(map(known_numbers, columns, self.levels)))
+        combined = np.ravel_multi_index(numbers, list(map(len, self.levels)), "clip", "F")
+        combined[(numbers < 0).any(axis=0)] = -1
+        spelt = [[str(spelling(level)) for level in levels] for levels in reversed(self.levels)]
+        names = [sep.join(reversed(parts)) for parts in itertools.product(*spelt)]
+        if len(set(names)) < len(names):
+            raise ValueError(f"two combinations have one name; give another sep than {sep!r}")
+        return _labelled(combined, names, len(names)).set_axis(columns[0].index)
+
+
+@dataclass(frozen=True)
+class Cut(Transform):
+    """cut(): the interval that each value lies in, and missing outside them all."""
+
+    name = "cut"
+
+    breaks: Array
+
+    @classmethod
+    def learn(cls, x: Any, breaks: Any, *args: Any, **kwargs: Any) -> Self:
+        if np.size(breaks) > 1:
+            ends = np.sort(np.asarray(breaks, dtype=float))
+        else:
+            count = int(np.ravel(breaks)[0])
+            if count < 2:
+                raise ValueError("breaks must be at least 2 intervals, or their ends")
+            check_width(count)
+            ends = np.linspace(np.nanmin(_numbers(x)), np.nanmax(_numbers(x)), count + 1)
+            ends[[0, -1]] += np.array([-1, 1]) * np.ptp(ends) / 1000
+        if not (ends[1:] > ends[:-1]).all():
+            raise ValueError(f"the breaks must differ, but are {listing(ends)}")
+        return cls(ends)
+
+    def apply(
+        self,
+        x: Any,
+        breaks: Any,
+        labels: Any = None,
+        include_lowest: bool = False,
+        right: bool = True,
+        dig_lab: int = 3,
+        ordered_result: bool = False,
+    ) -> pd.Series:
+        values = _numbers(x)
+        size = len(self.breaks) - 1
+        numbers = np.searchsorted(self.breaks, values, "left" if right else "right") - 1
+        if include_lowest:
+            numbers[values == self.breaks[0 if right else -1]] = 0 if right else size - 1
+        numbers[numbers == size] = -1
+        if labels is False:
+            return pd.Series(numbers + 1.0, _column(x).index).where(numbers >= 0)
+        if labels is None:
+            labels = self._names(right, include_lowest, dig_lab)
+        return _labelled(numbers, labels, size, ordered_result).set_axis(_column(x).index)
+
+    def record(self) -> Record:
+        return Record(self.name, breaks=self.breaks)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.array("breaks", (None,), finite=False))
+
+    def _names(self, right: bool, include_lowest: bool, least_digits: int) -> list[str]:
+        for digits in range(min(least_digits, _MOST_DIGITS), _MOST_DIGITS + 1):
+            ends = [f"{end + 0.0:.{digits}g}".replace("inf", "Inf") for end in self.breaks]
+            if len(set(ends)) == len(ends):
+                break
+        ends = [" Inf" if end == "Inf" else end for end in ends]  # as R pads it
+        form = "({},{}]" if right else "[{},{})"
+        names = [form.format(*pair) for pair in itertools.pairwise(ends)]
+        if include_lowest:
+            outer = 0 if right else -1
+            names[outer] = f"[{names[outer][1:-1]}]"
+        return names
+
+
+@dataclass(frozen=True)
+class Quantile(Transform):
+    """quantile(): those of the training rows, as breaks or knots."""
+
+    name = "quantile"
+
+    values: Array
+
+    @classmethod
+    def learn(cls, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -> Self:
+        return cls(np.nanquantile(_numbers(x), np.ravel(probs)))
+
+    def apply(self, *args: Any, **kwargs: Any) -> Any:
+        return Vector(self.values.tolist()) if len(self.values) > 1 else self.values.item()
+
+    def record(self) -> Record:
+        return Record(self.name, values=self.values)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(record.array("values", (None,)))
+
+
+def _column(x: Any) -> pd.Series:
+    x = x.data if isinstance(x, Declared) else x
+    return pd.Series(np.ravel(x) if np.shape(x)[1:] == (1,) else x)
+
+
+def _numbers(x: Any) -> Array:
+    values = number(_column(x))
+    if not pd.api.types.is_numeric_dtype(values):
+        raise TypeError("it takes numbers, and not text or a factor")
+    return values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _levels_of(x: pd.Series, unused: bool) -> tuple[Any, ...]:
+    if is_logical(x):
+        return (False, True)
+    values = x.astype("category")
+    return tuple((values if unused else values.cat.remove_unused_categories()).cat.categories)
+
+
+def _labelled(numbers: Array, labels: Sequence[Any], size: int, ordered: bool = False) -> pd.Series:
+    """Return a factor of `size` levels from their numbers. Levels with one label are merged."""
+    if isinstance(labels, str) or len(labels) != size:
+        raise ValueError(f"it needs {size} labels")
+    merged, names = pd.factorize(pd.Series(list(labels), dtype=object))
+    codes = np.append(merged, -1)[numbers]
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names, object), bool(ordered)))

@@ -1,0 +1,130 @@
+"""R's everyday functions that learn nothing. Their arguments have R's names, with _ for a dot."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._inputs.levels import spelling
+from .operators import Vector, is_factor, is_logical, logical, number, steps, unknown_where
+
+
+def c(*values: Any) -> Vector:
+    return Vector(
+        each for value in values for each in (value if isinstance(value, Vector) else [value])
+    )
+
+
+def seq(from_: float, to: float, by: float | None = None, length_out: int | None = None) -> Vector:
+    if length_out is None:
+        return steps(from_, to, by or (1 if to >= from_ else -1))
+    if by is not None:
+        raise ValueError("give by or length.out, not both")
+    return Vector(np.linspace(from_, to, len(steps(1, length_out, 1))).tolist())
+
+
+def ifelse(test: Any, yes: Any, no: Any) -> Any:
+    test = logical(test)
+    if np.ndim(test) == 0 or not any(np.any(pd.isna(each)) for each in (test, yes, no)):
+        return np.where(test, *(_plain(each) for each in (yes, no)))
+    test = pd.Series(test)
+    chosen = test.to_numpy(dtype=bool, na_value=False)
+    if all(types.is_numeric_dtype(np.asarray(number(each))) for each in (yes, no)):
+        values = pd.Series(np.where(chosen, number(yes), number(no)), test.index, float)
+        values = values.mask(test.isna())
+        return logical(values) if is_logical(yes) and is_logical(no) else values
+    values = np.where(chosen, np.asarray(yes, object), np.asarray(no, object))
+    return pd.Series(values, test.index, object).mask(test.isna())
+
+
+def is_na(x: Any) -> Any:
+    return pd.isna(x)
+
+
+def is_finite(x: Any) -> Any:
+    return np.isfinite(number(x))
+
+
+def as_numeric(x: Any) -> Any:
+    """A factor gives the numbers of its levels, from 1."""
+    if is_factor(x):
+        return pd.Series(x).cat.codes.astype(float).replace(-1, np.nan) + 1
+    return pd.to_numeric(number(x), errors="coerce") * 1.0
+
+
+def as_integer(x: Any) -> Any:
+    return np.trunc(as_numeric(x)) + 0.0
+
+
+def as_character(x: Any) -> pd.Series:
+    x = pd.Series(x)
+    codes, distinct = pd.factorize(x)
+    return pd.Series(np.array([*map(spelling, distinct), None], object)[codes], x.index, object)
+
+
+def xor(x: Any, y: Any) -> Any:
+    truths = logical(x) ^ logical(y)
+    return unknown_where(pd.isna(truths), truths)
+
+
+def pmax(*columns: Any, na_rm: bool = False) -> Any:
+    return functools.reduce(np.fmax if na_rm else np.maximum, map(number, columns))
+
+
+def pmin(*columns: Any, na_rm: bool = False) -> Any:
+    return functools.reduce(np.fmin if na_rm else np.minimum, map(number, columns))
+
+
+def rounded(x: Any, digits: int | None = None, *, ndigits: int | None = None) -> Any:
+    """round(), for R's name of the argument and for Python's."""
+    digits = ndigits if digits is None else digits
+    return np.round(number(x), digits or 0) if np.ndim(x) else round(x, digits)
+
+
+def cbind(*counts: Any) -> list[Any]:
+    if len(counts) != 2:
+        raise ValueError("cbind() takes two counts: the positives, and then the others")
+    return list(counts)
+
+
+def _special(name: str) -> Callable[[Any], Any]:
+    def function(x: Any) -> Any:
+        from scipy import special
+
+        return getattr(special, name)(number(x))
+
+    return function
+
+
+def _plain(values: Any) -> Any:
+    """Return a logical column that has no missing value as NumPy's."""
+    return logical(values) if isinstance(values, pd.Series) and is_logical(values) else values
+
+
+#: By their names in R.
+FUNCTIONS: dict[str, Any] = {
+    **{each.__name__: each for each in (c, seq, ifelse, xor, pmax, pmin, cbind)},
+    "is.na": is_na,
+    "is.finite": is_finite,
+    "as.numeric": as_numeric,
+    "as.double": as_numeric,
+    "as.integer": as_integer,
+    "as.logical": logical,
+    "as.character": as_character,
+    "round": rounded,
+    "ceiling": np.ceil,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "asinh": np.arcsinh,
+    "atanh": np.arctanh,
+    "plogis": _special("expit"),
+    "qlogis": _special("logit"),
+    "pnorm": _special("ndtr"),
+    "qnorm": _special("ndtri"),
+}

@@ -1,0 +1,174 @@
+"""How a term treats a row in which one of its columns is missing.
+
+Most terms never see such a row: it is dropped first. A term that has a word for missing values,
+such as ``is.na`` or ``fillna``, sees it, and the row is dropped only if the term is missing there.
+Python is then held to R's rule that what is computed from a missing value is missing too: left to
+itself, it takes ``nan > 0`` for false.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.sample import Array
+from . import tokens
+from .factors import Declared
+from .functions import ifelse
+from .operators import is_factor, is_logical, number
+from .rewriting import ALIAS
+
+_TESTS = ("is.na", "isna", "isnull", "notna", "notnull", "isnan")
+#: The functions and arguments whose purpose is missing values.
+_HANDLERS = {
+    *(*_TESTS, "is.finite", "isfinite", "addNA", "na.rm", "fillna", "combine_first"),
+    *("nan_to_num", "fmax", "fmin", "nansum", "nanmean", "nanmax", "nanmin"),
+}
+#: With these too, a term can have a value where a column has none.
+_SEEING = {*_HANDLERS, "ifelse", "where", "%in%", "&", "|"}
+#: With these, a numeric term is meant to be missing in some rows. Any other NaN is a mistake.
+_MAKING = {"NA", "nan", "cut", "factor", "ordered", "where", "mask", "map"}
+#: By ``__name__``, the functions that are given all rows, since they keep track of missing values.
+_GIVEN_ALL = {
+    *(*_HANDLERS, "is_na", "is_finite", "ifelse", "where", "mask", "groupby", "pmax", "pmin"),
+    *("I", "C", "c", "cbind", "factor", "ordered", "relevel", "interaction", "quantile"),
+    *("array", "column_stack", "stack", "vstack", "concat"),
+}
+_TEST = "|".join(map(re.escape, _TESTS))
+#: A column of which a term asks only whether it is missing.
+TESTED = re.compile(rf"\b(?:{_TEST})\({ALIAS.pattern}\)|{ALIAS.pattern}\.(?:{_TEST})\(\)")
+#: A column whose missing values a method can hide, as ``g.str.startswith("a")`` does.
+_ACCESSED = re.compile(rf"{ALIAS.pattern}(?=\.(?:str|cat|dt)\.)")
+
+
+def needed_in_full(code: str, namespace: Mapping[str, Any]) -> str:
+    """Return the part of `code` with the columns whose missing rows it must not be given."""
+    words = tokens.words(code)
+    if words & _SEEING or any(_handles(namespace.get(word)) for word in words):
+        return " ".join(found[0] for found in _ACCESSED.finditer(code))
+    return code
+
+
+def can_be_missing(code: str) -> bool:
+    """Return whether a numeric term may be missing on purpose where none of its columns is."""
+    return bool(tokens.words(code) & _MAKING)
+
+
+def missing_rows(value: Any, n_rows: int) -> Array:
+    """Return the rows in which a term's value is missing."""
+    values = value.data if isinstance(value, Declared) else value
+    if np.shape(values)[:1] != (n_rows,):
+        return np.zeros(n_rows, dtype=bool)
+    missing = np.asarray(pd.isna(values))
+    return np.asarray(missing.any(axis=tuple(range(1, missing.ndim))))
+
+
+class Guard:
+    """Stands between a term and each function that it calls. `gaps` marks the incomplete rows."""
+
+    def __init__(self, gaps: Array) -> None:
+        self._gaps = gaps
+        self._has_gaps = bool(gaps.any())
+        self._index = pd.RangeIndex(len(gaps))
+
+    def __call__(self, function: Any) -> Callable[..., Any]:
+        return functools.partial(self._call, function)
+
+    def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        name = getattr(function, "__name__", "")
+        owner = getattr(function, "__self__", None)
+        columns = list(self._columns([owner, *args, *kwargs.values()]))
+        lacking = np.zeros(len(self._gaps) if columns else 0, dtype=bool)
+        for column in columns:
+            if self._has_gaps or is_logical(column):
+                lacking |= missing_rows(column, len(lacking)) & (self._gaps | is_logical(column))
+        if isinstance(function, np.ufunc):
+            function = functools.partial(_elementwise, function)
+        elif function is np.where and len(args) == 3 and lacking.any():
+            function = ifelse
+        elif name == "fillna" and (is_factor(owner) or is_logical(owner)):
+            function = functools.partial(_filled, owner)
+
+        if not lacking.any() or name in _GIVEN_ALL or _handles(function):
+            value = function(*args, **kwargs)
+            # A later call can tell rows from constants only if they are a Series.
+            is_row = isinstance(value, np.ndarray) and value.shape == lacking.shape
+            return pd.Series(value) if is_row and self._has_gaps else value
+        kept = ~lacking
+        if self._is_column(owner):
+            function = getattr(self._rows(owner, kept), name)
+        given = {key: self._rows(value, kept) for key, value in kwargs.items()}
+        return self._spread(function(*self._rows(args, kept), **given), kept)
+
+    def _is_column(self, value: Any) -> bool:
+        if isinstance(value, pd.Series | pd.DataFrame):
+            return bool(value.index.equals(self._index))
+        return isinstance(value, np.ndarray) and value.ndim == 2 and len(value) == len(self._index)
+
+    def _columns(self, values: Any) -> Iterator[Any]:
+        for value in values:
+            if isinstance(value, list | tuple):
+                yield from self._columns(value)
+            elif self._is_column(value):
+                yield value
+
+    def _rows(self, value: Any, kept: Array) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(self._rows(each, kept) for each in value)
+        if not self._is_column(value):
+            return value
+        return value[kept].astype(bool) if is_logical(value) else value[kept]
+
+    def _spread(self, value: Any, kept: Array) -> Any:
+        """Return a value of the rows `kept` as one of all rows."""
+        if isinstance(value, Declared):
+            return Declared(self._spread(value.data, kept), value.contrast, value.levels)
+        if np.shape(value)[:1] != (kept.sum(),):
+            return value
+        rows = pd.DataFrame(value) if np.ndim(value) == 2 else pd.Series(value)
+        rows = rows.astype("boolean") if is_logical(rows) else rows
+        rows = rows.set_axis(np.flatnonzero(kept)).reindex(self._index)
+        return rows.to_numpy() if isinstance(value, np.ndarray) and value.ndim == 2 else rows
+
+
+def _handles(function: Any) -> bool:
+    """Return whether one of the author's functions names something that handles missing values."""
+    code = getattr(function, "__code__", None)
+    home = str(getattr(function, "__module__", "")).partition(".")[0]
+    is_own = code is not None and home not in ("pbnstats", "pandas", "numpy", "patsy", "scipy")
+    return is_own and not _HANDLERS.isdisjoint(code.co_names)  # type: ignore[union-attr]
+
+
+def _elementwise(function: np.ufunc, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a NumPy function, which would take a further argument for a column to overwrite."""
+    if not any(types.startswith("?") for types in function.types):
+        args = tuple(map(number, args))  # or else logical values would give float16
+    if function is np.log and len(args) + ("base" in kwargs) == 2:
+        base = kwargs.pop("base", args[-1])
+        exact = {2: np.log2, 10: np.log10}.get(base) if np.ndim(base) == 0 else None
+        return exact(args[0], **kwargs) if exact else np.log(args[0], **kwargs) / np.log(base)
+    if len(args) > function.nin:
+        raise TypeError(
+            f"{function.__name__}() takes {function.nin} of these {len(args)} arguments"
+        )
+    return function(*args, **kwargs)
+
+
+def _filled(values: pd.Series, value: Any) -> pd.Series:
+    """fillna() for a factor or a logical column, which pandas lets take no new level."""
+    objects = np.where(values.isna(), np.asarray(value, object), values.to_numpy(object))
+    if is_logical(values) and np.isscalar(value) and value in (0, 1):
+        return pd.Series(objects.astype(bool), values.index)
+    filled = pd.Series(objects, values.index, object).astype("category")
+    if not is_factor(values):
+        return filled
+    levels = values.cat.categories
+    if levels.is_monotonic_increasing and not values.cat.ordered:  # as text is sorted
+        return filled
+    added = filled.cat.categories.difference(levels, sort=False)
+    return filled.cat.set_categories([*levels, *added], values.cat.ordered)

@@ -1,0 +1,158 @@
+"""R's operators. Logical values count as 0 and 1, and one that is unknown stays unknown.
+
+A logical column is of NumPy's bool, or of pandas' "boolean" if some of it is missing.
+"""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._inputs.levels import spelling
+
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+#: The most values of a range or a seq().
+_LONGEST = 10**6
+
+
+class Vector(list):
+    """What c() gives: a list, on which arithmetic goes element by element."""
+
+
+def is_logical(values: Any) -> bool:
+    if isinstance(values, pd.Series) and values.dtype == object:
+        return bool(types.infer_dtype(values) == "boolean")
+    return isinstance(values, bool) or (types.is_bool_dtype(values) and not is_factor(values))
+
+
+def is_factor(values: Any) -> bool:
+    return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)
+
+
+def number(values: Any) -> Any:
+    """Return an operand of arithmetic."""
+    if isinstance(values, Vector):
+        return np.array(values)
+    if isinstance(values, bool) or not hasattr(values, "dtype") or not is_logical(values):
+        return values
+    return values.astype("Float64").astype(float) if np.any(pd.isna(values)) else values.astype(int)
+
+
+def logical(values: Any) -> Any:
+    """Return an operand of logic. Any number but 0 is true."""
+    if np.ndim(values) == 0:
+        return pd.NA if pd.isna(values) else np.bool_(values)
+    if not is_logical(values) and not types.is_numeric_dtype(values):
+        raise TypeError('text and factors are neither true nor false; compare them, as in g == "a"')
+    return unknown_where(pd.isna(values), number(values) != 0)
+
+
+def unknown_where(missing: Any, truths: Any) -> Any:
+    """Return logical values, with those `missing` unknown."""
+    if np.ndim(truths) != 1:
+        return truths
+    if not np.any(missing):
+        return truths.astype(bool) if truths.dtype != bool else truths
+    return pd.Series(truths).astype("boolean").mask(np.broadcast_to(missing, len(truths)))
+
+
+def compare(left: Any, symbol: str, right: Any) -> Any:
+    left, right = (number(side) if isinstance(side, Vector) else side for side in (left, right))
+    if symbol in ("==", "!=") and np.ndim(left) < np.ndim(right):
+        left, right = right, left
+    if symbol in ("==", "!=") and isinstance(left, pd.Series) and _differ_in_kind(left, right):
+        equal = is_in(left, [right])
+        truths = equal if symbol == "==" else ~equal
+    elif symbol in ("==", "!=") and is_factor(left) and is_factor(right):
+        truths = _COMPARISONS[symbol](left.astype(object), right.astype(object))
+    else:
+        truths = _COMPARISONS[symbol](left, right)
+    if np.ndim(truths) != 1:
+        return truths
+    return unknown_where(np.asarray(pd.isna(left)) | np.asarray(pd.isna(right)), truths)
+
+
+def is_in(values: Any, table: Any) -> Any:
+    """As in R, 2 is in c("2"), and a missing value is in no table that lacks one."""
+    table = list(table) if types.is_list_like(table) else [table]
+    if np.ndim(values) == 0:
+        return spelling(values) in map(spelling, table)
+    values = pd.Series(values)
+    if types.is_numeric_dtype(values) and all(isinstance(each, numbers.Real) for each in table):
+        return number(values).isin([float(each) for each in table])
+    wanted = set(map(spelling, table))
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    found = np.array([spelling(each) in wanted for each in distinct], dtype=bool)
+    return pd.Series(found[codes], values.index)
+
+
+def negated(values: Any) -> Any:
+    return ~logical(values)
+
+
+def connected(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
+    """Apply & or |. Between a column of integers and a whole number they act on bits, as masks."""
+
+    def pair(left: Any, right: Any) -> Any:
+        is_mask = type(left) is int or type(right) is int
+        if is_mask and all(types.is_integer_dtype(np.asarray(side)) for side in (left, right)):
+            return connective(left, right)
+        if isinstance(left, set | frozenset | dict):
+            return connective(left, right)
+        left, right = logical(left), logical(right)
+        if left is pd.NA or right is pd.NA:
+            left, right = (
+                s if s is pd.NA else pd.Series(s, dtype="boolean") for s in (left, right)
+            )
+        truths = connective(left, right)
+        return unknown_where(pd.isna(truths), truths)
+
+    return functools.reduce(pair, operands)
+
+
+def steps(start: float, stop: float, by: float) -> Vector:
+    """Return the values from `start` towards `stop`, which is one of them if a step lands there."""
+    count = np.floor((stop - start) / by + 1e-10) + 1
+    if not 1 <= count <= _LONGEST:
+        raise ValueError(f"a sequence must have from 1 to {_LONGEST:,} values")
+    values = start + by * np.arange(int(count))
+    return Vector((np.minimum if by > 0 else np.maximum)(values, stop).tolist())
+
+
+def _range(start: Any, stop: Any) -> Vector:
+    if np.ndim(start) or np.ndim(stop):
+        raise ValueError("inside a function, : gives a range such as 1:3; multiply columns with *")
+    return steps(start, stop, 1 if stop >= start else -1)
+
+
+def _differ_in_kind(values: pd.Series, other: Any) -> bool:
+    """Return whether a column and one value must be compared by their spellings."""
+    if is_factor(values):
+        return isinstance(other, str | numbers.Real)
+    return isinstance(other, str) and types.is_numeric_dtype(values)
+
+
+#: By the names that `translation` gives them.
+OPERATORS: dict[str, Any] = {
+    "_or_": functools.partial(connected, operator.or_),
+    "_and_": functools.partial(connected, operator.and_),
+    "_not_": negated,
+    "_compare_": compare,
+    "_in_": is_in,
+    "_range_": _range,
+    "_number_": number,
+}

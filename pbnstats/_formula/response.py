@@ -1,0 +1,60 @@
+"""The left side of a formula: a label for each row, or counts, as in ``cbind(cases, controls)``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.sample import Array
+from .._inputs.columns import numbers, refuse
+from .._inputs.tables import column
+from .evaluation import explained, run
+from .functions import cbind
+from .terms import Terms
+
+
+def has_counts(terms: Terms) -> bool:
+    return terms.formula.left.startswith("cbind") and terms.namespace.get("cbind") is cbind
+
+
+def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
+    """Return each row's label. Counts give one only if each row is a single observation."""
+    formula = terms.formula
+    if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
+        return column(data, next(iter(terms.label_aliases)))
+    if has_counts(terms):
+        counts = read_counts(terms, data)
+        total = pd.Series(counts.sum(axis=1), data.index, name=terms.label_name)
+        remedy = "Only a fit takes a table of counts: repeat each row, with counts of 1 and 0."
+        refuse(total, total.notna() & (total != 1), "but here a row is one observation", remedy)
+        return pd.Series(counts[:, 0], data.index, name=terms.label_name)
+    values = _evaluated(terms, data)
+    with explained(formula):
+        label = pd.Series(np.asarray(values), data.index, object, terms.label_name)
+    lacking = [column(data, name).isna() for name in terms.needed_in_full(formula.left)]
+    return label.mask(np.any(lacking, axis=0)) if lacking else label
+
+
+def read_counts(terms: Terms, data: pd.DataFrame) -> Array:
+    """Return (rows, 2): the positives and the others. Both are NaN where either is missing."""
+    columns = []
+    for values in _evaluated(terms, data):
+        with explained(terms.formula):
+            counts = pd.Series(np.asarray(values), data.index, name=terms.label_name)
+        counts = numbers(counts)
+        # A count may have been computed from a proportion.
+        wrong = (counts < 0) | ((counts - counts.round()).abs() > 1e-7)
+        remedy = "Give the number of positives, and then that of the others."
+        refuse(counts, wrong, "which is not a whole number ≥ 0", remedy)
+        columns.append(counts.round())
+    both = np.column_stack(columns)
+    both[np.isnan(both).any(axis=1)] = np.nan
+    return both
+
+
+def _evaluated(terms: Terms, data: pd.DataFrame) -> Any:
+    aliases = terms.label_aliases
+    columns = {aliases[name]: column(data, name).reset_index(drop=True) for name in aliases}
+    return run(terms.formula, terms.formula.left, terms.names, columns)

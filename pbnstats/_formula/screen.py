@@ -1,0 +1,80 @@
+"""Read new rows, and find those that cannot be scored: a term is missing, or a level is new."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .._core.sample import Array
+from .._inputs.levels import UnseenLevel
+from .._inputs.variables import Variable, read_all
+from .expressions import Expression, by_alias
+from .missing import can_be_missing
+from .terms import Terms
+
+
+@dataclass(frozen=True)
+class Screen:
+    """`what` and `unseen` are as in `Design.read`."""
+
+    terms: Terms
+    data: pd.DataFrame
+    what: str
+    unseen: dict[str, Array] | None
+
+    def inputs(self, variables: Sequence[Variable], expressions: Sequence[Expression]) -> Array:
+        # A level that the fit left out is no error if a term is missing for it, as it was then.
+        wide = [variable.with_unused_levels for variable in variables]
+        inputs = read_all(wide, self._read, len(self.data))
+        self._blank_unseen(inputs)
+        for expression in filter(self._may_be_missing, expressions):
+            self._blank_missing(inputs, wide, expression)
+        for j, variable in enumerate(variables):
+            if variable.declared is not None:
+                self._read(variable, among=~np.isnan(inputs[:, j]))
+        self._blank_unseen(inputs)
+        return inputs
+
+    def _read(self, variable: Variable, among: Array | None = None) -> Array:
+        values = self.terms.column(self.data, variable.name, self.what)
+        values = values if among is None else values.astype(object).where(among)
+        try:
+            return variable.read(values)
+        except UnseenLevel as error:
+            rows = self._noted(variable.name, error, np.arange(len(values)))
+            return variable.read(values.astype(object).mask(rows))
+
+    def _may_be_missing(self, expression: Expression) -> bool:
+        code = expression.code
+        if self.terms.formula.is_column(code):
+            return False
+        sees_gaps = not self.terms.optional.isdisjoint(self.terms.formula.used(code))
+        return expression.levels is not None or sees_gaps or can_be_missing(code)
+
+    def _blank_missing(
+        self, inputs: Array, variables: Sequence[Variable], expression: Expression
+    ) -> None:
+        """Each of its functions may find new levels in turn, so it is run until none does."""
+        while (rows := np.flatnonzero(~np.isnan(inputs).any(axis=1))).size:
+            columns = by_alias(self.terms, variables, inputs[rows])
+            try:
+                inputs[rows[expression.undefined(self.terms, columns)]] = np.nan
+            except UnseenLevel as error:
+                inputs[self._noted(self.terms.formula.show(expression.code), error, rows)] = np.nan
+            else:
+                return
+
+    def _noted(self, name: str, error: UnseenLevel, among: Array) -> Array:
+        """Return all the rows that have a new level under `name`, or else raise the error."""
+        if self.unseen is None or np.shape(error.rows) != among.shape:
+            raise error
+        found = self.unseen.setdefault(name, np.zeros(len(self.data), dtype=bool))
+        found[among] |= error.rows
+        return found
+
+    def _blank_unseen(self, inputs: Array) -> None:
+        for rows in (self.unseen or {}).values():
+            inputs[rows] = np.nan
