@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._core.options import listing
 from .._formula.frame import Encoder, Tally
+from .._formula.response import count_names
 from .._methods.base import Fact, Group
 from .._results import coefficients
 from .._results.fit import Fit
@@ -72,11 +73,13 @@ def data_facts(encoder: Encoder, tally: Tally, groups: Sequence[Group]) -> Itera
         yield "Inputs", f"an array with rows of shape {encoder.layout.shape}"
     # The label tells the first two groups apart. With one group there is no label.
     values = [encoder.labels.positive, encoder.labels.other] if len(groups) > 1 else []
+    counts = count_names(encoder.terms)
+    marks = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
     for j, (group, size) in enumerate(zip(groups, tally.sizes, strict=True)):
-        yield group.name, f"{size} ({label} = {values[j]})" if j < len(values) else str(size)
+        yield group.name, f"{size} ({marks[j]})" if j < len(marks) else str(size)
     if tally.n_validation is not None:
         yield "Validation positives", str(tally.n_validation)
-    if tally.n_observations != tally.n_rows:
+    if tally.n_observations != tally.n_rows and not counts:
         yield "Frequency weights", f"{tally.n_observations} observations in {tally.n_rows} rows"
     yield "Rows dropped", str(tally.n_dropped)
 

@@ -13,7 +13,7 @@ import patsy
 
 from .._core.limits import check_size
 from .._core.sample import Array
-from .._inputs.variables import Variable
+from .._inputs.variables import Variable, markers
 from . import expressions
 from .design import Design, Part, Product
 from .evaluation import explained
@@ -163,15 +163,32 @@ def _check_offsets(design: Design) -> None:
 
 
 def _not_rowwise(design: Design, inputs: Array, x: Array) -> str | None:
-    """Return a column whose value changes when a row is taken alone, trying three rows."""
+    """Return a column or term whose value changes when a row is taken alone.
+
+    Three rows are tried, and one for each variable that is sometimes missing.
+    """
     if not x.size:
         return None
     rounding = 1e-9 * np.maximum(x.max(axis=0), -x.min(axis=0))
     differs = np.zeros(x.shape[1], dtype=bool)
-    for row in {0, int(x[:, -1].argmin()), int(x[:, -1].argmax())}:
+    with_gaps = [int(inputs[:, j].argmax()) for j in markers(design.variables).values()]
+    for row in {0, int(x[:, -1].argmin()), int(x[:, -1].argmax()), *with_gaps}:
+        columns = by_alias(design.terms, design.variables, inputs[[row]])
+        for expression in design.expressions:
+            if _fails_alone(design.terms, expression, columns):
+                return design.terms.formula.show(expression.code)
         try:
             alone = design.build(inputs[[row]])[0]
         except ValueError:
             return design.terms.formula.show(design.terms.formula.right)
         differs |= ~np.isclose(alone, x[row], rtol=1e-6, atol=rounding)
     return design.names[differs.argmax()] if differs.any() else None
+
+
+def _fails_alone(terms: Terms, expression: Expression, row: Mapping[str, pd.Series]) -> bool:
+    if terms.formula.is_column(expression.code) or terms.formula.as_python:
+        return False
+    try:
+        return bool(expression.undefined(terms, row).any())
+    except ValueError:
+        return True

@@ -89,8 +89,8 @@ class Design:
         if self.not_rowwise is not None:
             raise ValueError(
                 f"The term {self.not_rowwise!r} depends on which other rows are present, so it "
-                "cannot be applied to new rows. Use center(), scale() or bs(), which remember "
-                "the training rows, or compute it as a column before fitting."
+                "cannot be applied to new rows. Use center(), scale(), quantile(), cut() or bs(), "
+                "which remember the training rows, or compute it as a column before fitting."
             )
 
     def build(self, inputs: Array, index: Any = None) -> Array:

@@ -10,13 +10,27 @@ import pandas as pd
 from .._core.sample import Array
 from .._inputs.columns import numbers, refuse
 from .._inputs.tables import column
+from . import tokens
 from .evaluation import explained, run
 from .functions import cbind
 from .terms import Terms
 
 
 def has_counts(terms: Terms) -> bool:
-    return terms.formula.left.startswith("cbind") and terms.namespace.get("cbind") is cbind
+    if terms.namespace.get("cbind") is not cbind:
+        return False
+    items = tokens.read(terms.formula.left)
+    return len(items) == 2 and items[0] == "cbind"
+
+
+def count_names(terms: Terms) -> list[str]:
+    """Return the two expressions in ``cbind()``; none if the left side is a label."""
+    if not has_counts(terms):
+        return []
+    arguments = tokens.read(terms.formula.left)[1]
+    assert isinstance(arguments, tokens.Bracket)
+    parts, _ = tokens.split(arguments.items, [","])
+    return [terms.formula.show(tokens.spaced(part)) for part in parts]
 
 
 def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:

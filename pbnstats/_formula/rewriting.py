@@ -15,6 +15,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._core.options import suggest
@@ -34,6 +35,7 @@ _TOKEN = re.compile(
 ALIAS = re.compile(r"\b_column(\d+)_\b")
 #: What follows the name of a function or of a keyword argument, and so of no column.
 _CALL_OR_KEYWORD = re.compile(r"\s*(\(|=(?!=))")
+_NO_COLUMN_FIRST = re.compile(r"\s*(\)|-?[\d.]+\s*[,)]|\w+\s*=(?!=))")
 #: A character that would be read as part of an alias beside it.
 _JOINS = re.compile(r"[\w`]")
 _R_SPELLINGS = {
@@ -187,9 +189,14 @@ def _alias_of(name: str, aliases: Mapping[str, str]) -> str:
     return aliases[name]
 
 
-def _is_method(owner: str, method: str) -> bool:
+def _is_method(owner: str, method: str, arguments: str) -> bool:
     """Return whether ``owner.method()`` is a column's, given that a column is named `owner`."""
-    return owner not in ("np", "pd", "as", "is") or hasattr(pd.Series, method.partition(".")[0])
+    if owner not in ("np", "pd", "as", "is"):
+        return True
+    # Where both have the function, as in np.clip(0, 1), only a method can do without a column.
+    is_shared = hasattr({"np": np, "pd": pd}.get(owner), method)
+    is_known = hasattr(pd.Series, method.partition(".")[0])
+    return is_known and (not is_shared or _NO_COLUMN_FIRST.match(arguments) is not None)
 
 
 def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
@@ -203,7 +210,8 @@ def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
         name = token["name"]
         if name and (follows := _CALL_OR_KEYWORD.match(side, token.end())):
             owner, _, method = name.partition(".")
-            if method and owner in aliases and follows[1] == "(" and _is_method(owner, method):
+            is_call = method and follows[1] == "("
+            if is_call and owner in aliases and _is_method(owner, method, side[follows.end() :]):
                 return f"{aliases[owner]}.{method}"
         elif name in aliases:
             return aliases[name]

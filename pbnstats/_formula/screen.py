@@ -29,13 +29,15 @@ class Screen:
         # A level that the fit left out is no error if a term is missing for it, as it was then.
         wide = [variable.with_unused_levels for variable in variables]
         inputs = read_all(wide, self._read, len(self.data))
-        self._blank_unseen(inputs)
+        usable = ~np.isnan(inputs).any(axis=1) & ~self._any_unseen()
         for expression in filter(self._may_be_missing, expressions):
-            self._blank_missing(inputs, wide, expression)
-        for j, variable in enumerate(variables):
+            used = self.terms.formula.used(expression.code)
+            at = [j for j, variable in enumerate(wide) if variable.column in used]
+            usable = self._defined(expression, [wide[j] for j in at], inputs[:, at], usable)
+        for variable in variables:
             if variable.declared is not None:
-                self._read(variable, among=~np.isnan(inputs[:, j]))
-        self._blank_unseen(inputs)
+                self._read(variable, among=usable)
+        inputs[~usable | self._any_unseen()] = np.nan
         return inputs
 
     def _read(self, variable: Variable, among: Array | None = None) -> Array:
@@ -54,18 +56,20 @@ class Screen:
         sees_gaps = not self.terms.optional.isdisjoint(self.terms.formula.used(code))
         return expression.levels is not None or sees_gaps or can_be_missing(code)
 
-    def _blank_missing(
-        self, inputs: Array, variables: Sequence[Variable], expression: Expression
-    ) -> None:
-        """Each of its functions may find new levels in turn, so it is run until none does."""
-        while (rows := np.flatnonzero(~np.isnan(inputs).any(axis=1))).size:
+    def _defined(
+        self, expression: Expression, variables: Sequence[Variable], inputs: Array, usable: Array
+    ) -> Array:
+        """Return those of the `usable` rows in which an expression has a value."""
+        usable = usable.copy()
+        # Each of its functions may find new levels in turn, so it is run until none does.
+        while (rows := np.flatnonzero(usable)).size:
             columns = by_alias(self.terms, variables, inputs[rows])
             try:
-                inputs[rows[expression.undefined(self.terms, columns)]] = np.nan
+                usable[rows] = ~expression.undefined(self.terms, columns)
+                break
             except UnseenLevel as error:
-                inputs[self._noted(self.terms.formula.show(expression.code), error, rows)] = np.nan
-            else:
-                return
+                usable &= ~self._noted(self.terms.formula.show(expression.code), error, rows)
+        return usable
 
     def _noted(self, name: str, error: UnseenLevel, among: Array) -> Array:
         """Return all the rows that have a new level under `name`, or else raise the error."""
@@ -75,6 +79,5 @@ class Screen:
         found[among] |= error.rows
         return found
 
-    def _blank_unseen(self, inputs: Array) -> None:
-        for rows in (self.unseen or {}).values():
-            inputs[rows] = np.nan
+    def _any_unseen(self) -> Array:
+        return np.any([np.zeros(len(self.data), dtype=bool), *(self.unseen or {}).values()], axis=0)

@@ -55,6 +55,10 @@ class Terms:
         as_they_are = formula.used(_DECLARED.sub("", " ".join(self.codes)))
         #: Columns that appear only as factor(x), and so are categories whatever their type.
         self.factors = set(self.aliases) - set(as_they_are)
+        if any(code.startswith("cbind(") for code in self.codes) and "cbind" not in self.own:
+            raise ValueError(
+                "cbind() is for counts on the left side. On the right, join terms with +."
+            )
         self.offsets = [term for term in terms if any(code.startswith("offset(") for code in term)]
         if any(len(term) > 1 for term in self.offsets):
             raise ValueError("offset() cannot be part of an interaction. Add it with +.")

@@ -34,7 +34,8 @@ class Labels:
             raise ValueError(
                 f"The label {values.name!r} must have exactly two values, but the complete rows "
                 f"have {len(distinct)} ({_describe_counts(counts)}). "
-                "Supply both classes, and recode or drop any other rows."
+                "Supply both classes, and recode or drop any other rows. For counts or "
+                "proportions, write cbind(cases, controls) ~ x."
             )
         first, second = distinct
         if positive is None:
