@@ -1,14 +1,19 @@
 """Adjusted PbN and its bootstrap as a user would script them: the peers of speed.py."""
 
+import inspect
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import gaussian_kde
 from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
+#: statsmodels 0.15 warns without a seed, and 0.14 takes none.
+SEED = {"rng": 0} if "rng" in inspect.signature(KDEMultivariate).parameters else {}
+
 
 def statsmodels_density(rows: np.ndarray, at: np.ndarray) -> np.ndarray:
-    return KDEMultivariate(rows, "c" * rows.shape[1], "normal_reference", rng=0).pdf(at)
+    return KDEMultivariate(rows, "c" * rows.shape[1], "normal_reference", **SEED).pdf(at)
 
 
 def scipy_density(rows: np.ndarray, at: np.ndarray) -> np.ndarray:

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
 import pbnstats as pb
 from pbnstats._inference import bootstrap, resampling
 
 from .helpers import FORMULA, close, fit, notes, simulate
+from .kde import statsmodels_kde
 
 
 def counts_of(res, n):
@@ -21,7 +21,7 @@ def plain_sigma(data, res, source, prior=0.5):
     pdfs = []
     for name, group in ("positive", positive), ("negative", ~positive):
         bw = res.bandwidth[name].to_numpy() * x.std(axis=0)
-        kdes = (KDEMultivariate(x[source[group & (source != i)]], "cc", bw, rng=0) for i in source)
+        kdes = (statsmodels_kde(x[source[group & (source != i)]], "cc", bw) for i in source)
         pdfs.append(np.array([kde.pdf(x[i]) for kde, i in zip(kdes, source, strict=True)]))
     rho = min(prior * (~positive).sum() / positive.sum(), (1 - prior) / 2)
     return (prior * pdfs[0] + rho * pdfs[1]) / (prior * pdfs[0] + (1 - prior) * pdfs[1])

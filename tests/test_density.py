@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
-from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
 from pbnstats._sigma.density import Density
 
 from .helpers import close, fit, simulate
+from .kde import statsmodels_kde
 
 
 def test_log_density_is_statsmodels_pdf_on_the_repeated_rows():
@@ -15,7 +15,7 @@ def test_log_density_is_statsmodels_pdf_on_the_repeated_rows():
     counts, bw = rng.integers(4, size=(3, 60)), np.array([0.4, 0.7, 0.2])
     found = Density(rows[:60], np.array([0, 0, 4]), bw).logpdf(rows[60:], counts.astype(float))
     for row, times in zip(found, counts, strict=True):
-        kde = KDEMultivariate(np.repeat(rows[:60], times, axis=0), "ccu", bw, rng=0)
+        kde = statsmodels_kde(np.repeat(rows[:60], times, axis=0), "ccu", bw)
         close(row, np.log(kde.pdf(rows[60:])), atol=1e-11)
 
 

@@ -7,20 +7,20 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy.optimize import linprog
 from scipy.stats import norm
-from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
 import pbnstats as pb
 
 from .helpers import FORMULA, ROOT, close, fit, simulate
+from .kde import statsmodels_kde
 
 
 def formula_4(points, positive, var_type, prior, rho, bandwidths=None):
     densities = []
     for j, group in enumerate([positive, ~positive]):
         given = "normal_reference" if bandwidths is None else bandwidths[j]
-        bw = KDEMultivariate(points[group], var_type, given, rng=0).bw
+        bw = statsmodels_kde(points[group], var_type, given).bw
         others = [group & (np.arange(len(points)) != i) for i in range(len(points))]
-        pdfs = [KDEMultivariate(points[rows], var_type, bw, rng=0).pdf for rows in others]
+        pdfs = [statsmodels_kde(points[rows], var_type, bw).pdf for rows in others]
         densities.append(np.array([pdf(x) for pdf, x in zip(pdfs, points, strict=True)]))
     p, b = densities
     return np.maximum((prior * p + rho * b) / (prior * p + (1 - prior) * b), 0.01)
@@ -58,7 +58,7 @@ def test_sigma_uses_input_variables_and_factors(data):
 @pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])
 def test_cross_validated_bandwidth_is_statsmodels(data, rule):
     points = standardised(data, ["x1", "x2"])[data["label"] == 0]
-    expected = KDEMultivariate(points, "cc", rule, rng=0).bw
+    expected = statsmodels_kde(points, "cc", rule).bw
     close(fit(data, bandwidth=rule).bandwidth["negative"], expected, rtol=0.01)
 
 

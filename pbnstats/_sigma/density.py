@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+
 import numpy as np
 from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
@@ -16,6 +18,8 @@ _LOG_FLOOR = -690.0
 _LOG_FAINT = -600.0
 #: A count of at most this is zero but for rounding.
 _EMPTY = 1e-9
+#: Nothing here is random, but statsmodels 0.15 warns without a seed, and 0.14 takes none.
+_SEED = {"rng": 0} if "rng" in inspect.signature(KDEMultivariate).parameters else {}
 
 
 class Density(KDEMultivariate):
@@ -38,7 +42,7 @@ class Density(KDEMultivariate):
         var_type = "".join("u" if count else "c" for count in levels)
         # statsmodels wants more rows than columns; repeating them all changes no density.
         repeats = n_columns // n_rows + 1
-        super().__init__(np.tile(data, (repeats, 1)), var_type, bw=bandwidth, rng=0)
+        super().__init__(np.tile(data, (repeats, 1)), var_type, bw=bandwidth, **_SEED)
         self._levels = levels
         self._numeric = levels == 0
         self._rows = self.data[:n_rows]
