@@ -13,7 +13,7 @@ import numpy as np
 
 from ._core import options
 from ._core.sample import POSITIVE, Array, Counts
-from ._inputs.arrays import as_array
+from ._inputs.tables import as_array
 from ._methods.base import SIGMA_FLOOR, Method
 from ._methods.nnpu import NNPU
 from ._methods.pbn import PbN

@@ -8,21 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.sample import Array
-from .tables import as_frame, is_table, per_row
+from .tables import as_array, as_frame, is_foreign_column, is_table, per_row
 
 #: The column that an array of labels becomes, and the formula that fits it on all the others.
 LABEL = "(label)"
 FORMULA = f"`{LABEL}` ~ ."
-
-
-def as_array(values: Any) -> Array:
-    """Return an array, taking a tensor off its device and out of its graph."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        if values.is_floating_point():
-            values = values.double()
-    return np.asarray(values)
 
 
 @dataclass(frozen=True)
@@ -36,14 +26,15 @@ class Layout:
     def of(cls, x: Any, y: Any) -> Layout:
         """Find the layout of the inputs `x`, having checked that they can be that."""
         x_is_scalar = not is_table(x) and np.ndim(x) == 0
-        if x_is_scalar or isinstance(y, dict) or (is_table(y) and y.shape[1] > 1):
+        if x_is_scalar or isinstance(y, dict) or (is_table(y) and as_frame(y).shape[1] > 1):
             raise ValueError(
                 "Give a formula like 'label ~ x1 + x2' and a DataFrame, or an array of inputs and "
                 f"an array of labels; got {type(x).__name__} and {type(y).__name__}."
             )
-        shape = _row_shape(x)
         if is_table(x):
-            return cls(shape, tuple(as_frame(x).columns))
+            names = tuple(as_frame(x).columns)
+            return cls((len(names),), names)
+        shape = _row_shape(x)
         return cls(shape, tuple(f"x{j + 1}" for j in range(np.prod(shape))))
 
     def inputs(self, rows: pd.DataFrame) -> tuple[Any, pd.Series]:
@@ -74,7 +65,9 @@ def _row_shape(x: Any) -> tuple[int, ...]:
 
 def _label_column(rows: pd.DataFrame, y: Any) -> pd.Series:
     """Return a vector or a single column of labels, matched to `rows`."""
-    if not isinstance(y, pd.Series):
+    if is_table(y):
+        y = as_frame(y).squeeze(axis=1).to_numpy()
+    elif not (isinstance(y, pd.Series) or is_foreign_column(y)):
         y = as_array(y)
         if y.shape[1:] == (1,):
             y = y[:, 0]

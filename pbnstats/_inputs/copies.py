@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import as_array
-from .tables import as_frame, is_table
+from .tables import as_column, as_frame, is_table
 
 
 def private(value: Any) -> Any:
@@ -17,8 +16,7 @@ def private(value: Any) -> Any:
 
     Functions, modules and whatever else refuses to be copied are returned as they are.
     """
-    if is_table(value):
-        value = as_frame(value)
+    value = as_frame(value) if is_table(value) else as_column(value)
     if isinstance(value, pd.DataFrame | pd.Series):
         # Even a frame that is copied on writing may be a view of the caller's array.
         copied = value.copy(deep=True)
@@ -28,7 +26,7 @@ def private(value: Any) -> Any:
         return tuple(map(private, value))
     familiar = np.ndarray | np.generic | pd.Index | pd.api.extensions.ExtensionArray
     if hasattr(value, "__array__") and not isinstance(value, familiar):
-        return np.array(as_array(value))  # a tensor, or a column of Polars or Arrow
+        return np.array(value)
     return deep_copy(value)
 
 
