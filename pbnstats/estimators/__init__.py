@@ -1,7 +1,8 @@
 """Classifiers and scorers for scikit-learn, which this module needs.
 
 Each classifier is its fitting function under scikit-learn's conventions. Of the two values of
-``y``, the greater is the positive one unless ``positive`` says otherwise.
+``y``, the greater is the positive one unless ``positive`` says otherwise. Columns of text are
+factors.
 """
 
 try:

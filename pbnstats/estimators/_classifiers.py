@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._api.fitting import nnpu, pbn, pn, pubn, upu
@@ -17,8 +16,10 @@ from .._api.results import Results
 from .._core import options
 from .._core.limits import most_repeated
 from .._core.sample import Array
-from .._inputs.arrays import Layout
 from .._inputs.extras import read_counts
+from .._inputs.tables import as_array
+from ._classes import find_classes, without_note
+from ._rows import as_table, factor_columns, with_factors, without_factors
 
 #: The column that holds the weights, where they cannot be given as an array.
 _WEIGHT = "(weight)"
@@ -29,17 +30,22 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     _function: Callable[..., Results]
     positive: Any
+    #: The positions of the columns that are factors.
+    _factors: Sequence[int] = ()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows `X`. `sample_weight` holds frequencies, and so whole numbers."""
-        X, y = validate_data(self, X, y, dtype=float, ensure_min_samples=2)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
+        X = as_table(X)
+        self._factors = factor_columns(X)
+        numbers = without_factors(X, self._factors)
+        numbers, y = validate_data(self, numbers, y, dtype=float, ensure_min_samples=2)
+        weights = None if sample_weight is None else as_array(sample_weight)
         if weights is not None and not weights.any():
             raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
         arguments = self.get_params(deep=False) | {"weights": weights}
         arguments["rng"] = arguments.pop("random_state")
         arguments["positive"] = True  # the function is given booleans in place of y
-        self.results_ = self._fit(X, y, arguments)
+        self.results_ = self._fit(self._rows(numbers, X), y, arguments)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -51,48 +57,35 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """Return the class of each row."""
         called_positive = self._predict(X, "linear") >= 0
         positive_index = 1 if self.positive_ == self.classes_[1] else 0
-        return self.classes_[np.where(called_positive, positive_index, 1 - positive_index)]
+        which = np.where(called_positive, positive_index, 1 - positive_index)
+        return without_note(self.classes_)[which]
 
     def predict_proba(self, X: Any) -> Array:
         """Return a column of probabilities for each of ``classes_``."""
         chance = self._predict(X, "prob")[:, None]
         return np.where(self.classes_ == self.positive_, chance, 1 - chance)
 
-    def _fit(self, X: Array, y: Array, arguments: dict[str, Any]) -> Results:
-        inputs, is_positive = self._training_data(X, y)
+    def _fit(self, rows: pd.DataFrame, y: Array, arguments: dict[str, Any]) -> Results:
         function = type(self)._function  # through the class, or it would be bound to self
-        return function(inputs, is_positive, **arguments)
+        return function(rows, self._learn_classes(y), **arguments)
 
-    def _training_data(self, X: Array, y: Array) -> tuple[Any, Array]:
-        """Find the classes; return the inputs under their names, and which rows are positive."""
-        check_classification_targets(y)
-        self.classes_ = np.unique(y)
-        n_classes = len(self.classes_)
-        if n_classes != 2:
-            noun = "classes" if n_classes > 1 else "class"
-            raise ValueError(f"Only binary classification is supported. y has {n_classes} {noun}.")
-        self.positive_ = self.classes_[1] if self.positive is None else self.positive
-        if self.positive_ not in self.classes_.tolist():
-            raise ValueError(
-                f"positive={self.positive!r} is not among y's {options.listing(self.classes_)}."
-            )
-        return self._with_names(X), y == self.positive_
+    def _learn_classes(self, y: Array, unlabeled: Any = None) -> Array:
+        """Find the classes, and return which rows are positive."""
+        self.classes_, self.positive_ = find_classes(y, self.positive, unlabeled)
+        return y == self.positive_
 
-    def _with_names(self, X: Array) -> Any:
-        """Give the columns back the names that scikit-learn's checks took off, if they had any."""
-        if hasattr(self, "feature_names_in_"):
-            return pd.DataFrame(X, columns=self.feature_names_in_)
-        return X
-
-    def _as_frame(self, X: Array) -> pd.DataFrame:
-        """Return the columns under the names that the fit knows them by."""
-        names = getattr(self, "feature_names_in_", Layout.of(X, None).names)
-        return pd.DataFrame(X, columns=names)
+    def _rows(self, numbers: Array, X: Any) -> pd.DataFrame:
+        """Give back the names and the factors that scikit-learn's checks did without."""
+        return with_factors(numbers, X, self._factors, getattr(self, "feature_names_in_", None))
 
     def _predict(self, X: Any, which: str) -> Array:
         check_is_fitted(self, "results_")
-        X = validate_data(self, X, dtype=float, reset=False)
-        return self.results_.predict(self._as_frame(X), which).to_numpy(copy=True)
+        X = as_table(X)
+        numbers = validate_data(self, without_factors(X, self._factors), dtype=float, reset=False)
+        predicted = self.results_.predict(self._rows(numbers, X), which).to_numpy(copy=True)
+        if np.isnan(predicted).any():  # a blank among numbers that are held as text
+            raise ValueError(f"Row {np.isnan(predicted).argmax()} of X has a blank. Fill it.")
+        return predicted
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep each argument of ``__init__`` under its own name, as scikit-learn requires."""
@@ -300,6 +293,7 @@ class PUbNClassifier(_Classifier):
     """
 
     _function = pubn
+    unlabeled: Any
 
     def __init__(
         self,
@@ -322,25 +316,26 @@ class PUbNClassifier(_Classifier):
     ) -> None:
         self._store_parameters(locals())
 
-    def _fit(self, X: Array, y: Array, arguments: dict[str, Any]) -> Results:
+    def _fit(self, rows: pd.DataFrame, y: Array, arguments: dict[str, Any]) -> Results:
         is_unlabeled = y == arguments.pop("unlabeled")
         if len(np.unique(y)) < 3 or not is_unlabeled.any():
-            inputs, is_positive = self._training_data(X, y)
+            is_positive = self._learn_classes(y, self.unlabeled)
             message = "y marks no unlabeled rows, so pbn() is fitted."
             warnings.warn(message, options.FitWarning, stacklevel=3)
             del arguments["tau"]
-            return pbn(inputs, is_positive, **arguments)
+            return pbn(rows, is_positive, **arguments)
 
-        inputs, is_positive = self._training_data(X[~is_unlabeled], y[~is_unlabeled])
-        unlabeled = X[is_unlabeled]
+        is_positive = self._learn_classes(y[~is_unlabeled])
+        labeled = rows[~is_unlabeled].reset_index(drop=True)
+        unlabeled = rows[is_unlabeled]
         if arguments["weights"] is not None:
             # Rows that are given apart from the data take no array of weights. So repeat them or,
             # if they would be too many, put the weights in a column.
             counts = read_counts(pd.Series(arguments["weights"], name="sample_weight"), len(y))
             if not counts[is_unlabeled].sum() <= most_repeated(*unlabeled.shape):
-                rows = self._as_frame(X).assign(**{_WEIGHT: counts})
+                rows = rows.assign(**{_WEIGHT: counts})
                 arguments |= {"weights": _WEIGHT, "unlabeled": rows[is_unlabeled]}
                 return pubn(rows[~is_unlabeled], is_positive, **arguments)
-            unlabeled = unlabeled.repeat(counts[is_unlabeled].astype(int), axis=0)
+            unlabeled = rows.loc[unlabeled.index.repeat(counts[is_unlabeled].astype(int))]
             arguments["weights"] = counts[~is_unlabeled]
-        return pubn(inputs, is_positive, unlabeled=self._with_names(unlabeled), **arguments)
+        return pubn(labeled, is_positive, unlabeled=unlabeled.reset_index(drop=True), **arguments)

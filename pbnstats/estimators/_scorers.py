@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.metrics._scorer import _Scorer
 
 from .._core import options
 from .._core.sample import Array
+from .._inputs.tables import as_array
+from ._classes import noted_positive
+from ._classifiers import _Classifier
 
 
 def pu_scorer(
@@ -18,6 +21,7 @@ def pu_scorer(
     """Return a scorer that estimates accuracy without bias from positives and unlabeled rows.
 
     Being unbiased, the estimate can pass 1 on few rows. Any scikit-learn classifier may be scored.
+    It goes wherever one from ``make_scorer`` does, and takes ``sample_weight``.
 
     Parameters
     ----------
@@ -40,7 +44,7 @@ def pu_scorer(
     """
     prior = options.number("prior", prior, 0, 1)
     single = options.is_single(sampling)
-    return partial(_pu_accuracy, prior, single, positive, unlabeled)
+    return _Accuracy.of(_pu_accuracy, positive, prior=prior, single=single, unlabeled=unlabeled)
 
 
 def pbn_scorer(prior: float, *, positive: Any = None) -> Callable[..., float]:
@@ -48,7 +52,7 @@ def pbn_scorer(prior: float, *, positive: Any = None) -> Callable[..., float]:
 
     That is one less the naive PbN risk under exact densities, so it takes the observed negatives
     to stand for all. It cannot see unseen ones: choose a penalty or a model by it, but not `phi`,
-    `rho` or `unseen`.
+    `rho` or `unseen`. The unlabeled rows of a `PUbNClassifier` are left out.
 
     Parameters
     ----------
@@ -65,47 +69,118 @@ def pbn_scorer(prior: float, *, positive: Any = None) -> Callable[..., float]:
     >>> 0.7 < pbn_scorer(0.5)(PbNClassifier(0.5).fit(X, y), X, y) < 0.9
     True
     """
-    return partial(_weighted_accuracy, options.number("prior", prior, 0, 1), positive)
+    return _Accuracy.of(_weighted_accuracy, positive, prior=options.number("prior", prior, 0, 1))
+
+
+class _Accuracy(_Scorer):
+    """What ``make_scorer`` returns, but with the labels that it lacks taken from the classifier."""
+
+    @classmethod
+    def of(cls, metric: Callable[..., float], positive: Any, **arguments: Any) -> _Accuracy:
+        return cls(metric, sign=1, kwargs={"pos_label": positive, **arguments})
+
+    def _score(self, method_caller: Any, estimator: Any, X: Any, y_true: Any, **more: Any) -> float:
+        arguments = self._kwargs | more
+        members = list(_members(estimator))
+        if arguments.get("unlabeled") is None:
+            marks = [member.unlabeled for member in members if hasattr(member, "unlabeled")]
+            arguments["unlabeled"] = _agreed(marks, "unlabeled")
+        if arguments["pos_label"] is None:
+            greatest = _greatest(as_array(y_true), arguments["unlabeled"])
+            own = [getattr(member, "positive_", member.positive) for member in members]
+            arguments["pos_label"] = _agreed(
+                [greatest if p is None else p for p in own], "positive"
+            )
+        return self._score_func(y_true, estimator.predict(X), **arguments)
+
+
+def _members(model: Any) -> Iterator[Any]:
+    """Yield the classifiers of this package that are inside a model, however deep.
+
+    They are found among its parameters, since an ensemble's fitted copies know only a recoded y.
+    """
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, _Classifier):
+        yield model
+    elif isinstance(model, list | tuple):
+        for part in model:
+            yield from _members(part)
+    elif hasattr(model, "get_params") and not isinstance(model, type):
+        yield from _members(list(model.get_params(deep=False).values()))
+
+
+def _agreed(values: list[Any], name: str) -> Any:
+    """Return the one value that the members have for an argument; None if there is no member."""
+    distinct = list(dict.fromkeys(values))
+    if len(distinct) > 1:
+        raise ValueError(
+            f"The classifiers in this model differ in {name}: {options.listing(distinct)}. Give "
+            "them all the same."
+        )
+    return distinct[0] if distinct else None
 
 
 def _pu_accuracy(
-    prior: float, single: bool, positive: Any, unlabeled: Any, model: Any, X: Any, y: Any
+    y_true: Any,
+    y_pred: Any,
+    *,
+    prior: float,
+    single: bool,
+    pos_label: Any = None,
+    unlabeled: Any = None,
+    sample_weight: Any = None,
 ) -> float:
-    called, labelled = _called_and_labelled(model, X, y, positive)
-    if unlabeled is None:
-        unlabeled = getattr(_final_classifier(model), "unlabeled", None)
-    is_unlabeled = ~labelled if unlabeled is None else np.asarray(y) == unlabeled
+    y, called, labelled = _read(y_true, y_pred, pos_label, unlabeled)
+    is_unlabeled = ~labelled if unlabeled is None else y == unlabeled
     if not is_unlabeled.any():
         raise ValueError(f"No row to score is unlabeled (y = {unlabeled!r}). Use stratified folds.")
     # In a single sample, the labelled positives are part of the population's sample too.
     population = (is_unlabeled | labelled) if single else is_unlabeled
-    recall = called[labelled].mean()
+    recall = _share(called, labelled, sample_weight)
     # The error is π·FNR plus the share called positive that is not, P(called) - π·recall.
-    return float(1 - prior + 2 * prior * recall - called[population].mean())
+    return 1 - prior + 2 * prior * recall - _share(called, population, sample_weight)
 
 
-def _weighted_accuracy(prior: float, positive: Any, model: Any, X: Any, y: Any) -> float:
-    called, labelled = _called_and_labelled(model, X, y, positive)
-    recall = called[labelled].mean()
-    specificity = (~called[~labelled]).mean()
-    return float(prior * recall + (1 - prior) * specificity)
+def _weighted_accuracy(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    prior: float,
+    pos_label: Any = None,
+    unlabeled: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    y, called, labelled = _read(y_true, y_pred, pos_label, unlabeled)
+    negative = ~labelled & (y != unlabeled) if len(np.unique(y)) > 2 else ~labelled
+    recall = _share(called, labelled, sample_weight)
+    specificity = _share(~called, negative, sample_weight)
+    return prior * recall + (1 - prior) * specificity
 
 
-def _called_and_labelled(model: Any, X: Any, y: Any, positive: Any) -> tuple[Array, Array]:
-    """Return which rows the model calls positive, and which are labelled so."""
+def _read(y_true: Any, y_pred: Any, positive: Any, unlabeled: Any) -> tuple[Array, Array, Array]:
+    """Return the labels, which rows are called positive, and which are labelled so."""
+    y = as_array(y_true).ravel()
+    predicted = np.asarray(y_pred).ravel()
     if positive is None:
-        positive = getattr(_final_classifier(model), "positive_", np.unique(y)[-1])
-    labelled = np.asarray(y) == positive
+        positive = noted_positive(predicted)
+    if positive is None:
+        positive = _greatest(y, unlabeled)
+    labelled = y == positive
     if labelled.all() or not labelled.any():
         raise ValueError("The rows to score must hold positives and others. Use stratified folds.")
-    called = np.asarray(model.predict(X)) == positive
-    return called, labelled
+    return y, predicted == positive, labelled
 
 
-def _final_classifier(model: Any) -> Any:
-    """Return the classifier inside a search or a pipeline."""
-    model = getattr(model, "best_estimator_", model)
-    if hasattr(model, "steps"):
-        _, last_step = model.steps[-1]
-        return _final_classifier(last_step)
-    return model
+def _greatest(y: Array, unlabeled: Any) -> Any:
+    """Return the greatest label that is a class."""
+    return max((value for value in np.unique(y).tolist() if value != unlabeled), default=None)
+
+
+def _share(chosen: Array, among: Array, sample_weight: Any) -> float:
+    """Return the weighted share of the rows `among` that are `chosen`."""
+    weights = np.ones(len(among)) if sample_weight is None else as_array(sample_weight)
+    if weights.shape != among.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"sample_weight must be a number ≥ 0 for each of the {len(among)} rows.")
+    if not weights[among].any():
+        raise ValueError("A group of the rows to score has no weight. Use stratified folds.")
+    return float(np.average(chosen[among], weights=weights[among]))
