@@ -161,6 +161,22 @@ def test_processes_give_the_same_draws(data, sigma):
         assert fit(data, sigma=sigma, n_jobs=2).draws.equals(fit(data, sigma=sigma).draws)
 
 
+# From Python 3.12, forking warns if the process has threads.
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_the_multiprocessing_backend_gives_the_same_numbers(data, n_jobs):
+    methods = METHODS | {"lambda": lambda train: pb.pn("label ~ x1", train)}
+    jobs = [
+        lambda: fit(data, n_boot=250).draws,
+        lambda: fit(data, n_boot=50).sensitivity(prior=[0.4]).coefficients,
+        lambda: pb.study(methods, SETTINGS[0], n_trials=3).scores,
+    ]
+    serial = [job() for job in jobs]
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=n_jobs):
+        for job, expected in zip(jobs, serial, strict=True):
+            pd.testing.assert_frame_equal(job(), expected, rtol=0, atol=1e-9)
+
+
 class Crashing:
     """A classifier that ends the first worker process to fit it."""
 
