@@ -1,17 +1,19 @@
 import functools
 import http.server
 import threading
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import pbnstats as pb
-from pbnstats.datasets import load_anes, load_published, load_wireless, make_situation
+from pbnstats.datasets import _wireless, load_anes, load_published, load_wireless, make_situation
 
 from .helpers import close, real_data
 
 FILE = "wifi_localization.txt"
+ZIP = "wireless+indoor+localization.zip"
 
 
 @pytest.mark.parametrize(
@@ -80,6 +82,54 @@ def test_a_bad_download_is_not_cached(server):
     with pytest.raises(OSError, match=r"404.*pass its path"):
         load_wireless(url=url + ".gone")
     assert not cache.exists()
+
+
+def write_zip(path, source, member=FILE):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("README", "Seven access points.")
+        archive.write(source, member)
+
+
+def test_a_zip_is_downloaded_and_cached_as_its_file(server):
+    folder, url, cache = server
+    write_zip(folder / "download", folder / FILE)
+    close(load_wireless(url=url.replace(FILE, "download")), np.loadtxt(folder / FILE))
+    assert (cache / FILE).read_bytes() == (folder / FILE).read_bytes()
+
+
+@pytest.mark.parametrize("served", [FILE, ZIP, None])
+def test_by_default_either_address_will_do(server, monkeypatch, served):
+    folder, url, _ = server
+    monkeypatch.setattr(_wireless, "_URL", url)
+    monkeypatch.setattr(_wireless, "_ZIP_URL", url.replace(FILE, ZIP))
+    write_zip(folder / ZIP, folder / FILE)
+    expected = np.loadtxt(folder / FILE)
+    for name in {FILE, ZIP} - {served}:
+        (folder / name).unlink()
+    if served:
+        close(load_wireless(url=url), expected)
+    else:
+        with pytest.raises(OSError, match=r"\.zip .*404.*\.txt .*404.*pass its path"):
+            load_wireless(url=url)
+
+
+def test_wireless_from_a_zip(tmp_path):
+    path = tmp_path / ZIP
+    write_zip(path, real_data(FILE), f"folder/{FILE}")
+    for given in path, tmp_path:
+        close(load_wireless(given), np.loadtxt(real_data(FILE)))
+    whole = path.read_bytes()
+    write_zip(path, real_data(FILE), "another.txt")
+    for content in path.read_bytes(), whole[:-50], whole[:200] + bytes(50) + whole[250:], b"":
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="does not hold the wireless data"):
+            load_wireless(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_wireless_in_any_unicode(tmp_path, encoding):
+    (tmp_path / FILE).write_text(real_data(FILE).read_text(), encoding)
+    close(load_wireless(tmp_path), np.loadtxt(real_data(FILE)))
 
 
 def test_wireless_from_a_file_or_folder(tmp_path):

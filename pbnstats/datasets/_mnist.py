@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gzip
-import math
 import os
+import struct
 import zlib
 from pathlib import Path
 
@@ -17,10 +17,9 @@ from .._core.sample import Array
 _PREFIXES = {"train": "train", "test": "t10k"}
 #: The first bytes of a gzip file.
 _GZIP_MAGIC = b"\x1f\x8b"
-#: An IDX file opens with a field that holds two zeros, the type of its values and its number of
-#: dimensions. A field with the length of each dimension follows, and then the values.
-_FIELD_BYTES = 4
-_UNSIGNED_BYTE_TYPE = 8
+#: An IDX file opens with fields of four bytes. The first is this, for values that are unsigned
+#: bytes, plus the number of dimensions. The length of each dimension follows, and then the values.
+_UNSIGNED_BYTES = 0x0800
 
 
 def load_mnist(folder: str | os.PathLike[str], part: str = "train") -> tuple[Array, Array]:
@@ -60,20 +59,15 @@ def _read_idx(folder: Path, name: str, ndim: int) -> Array:
     file = min(files)
     damaged = ValueError(f"{file} is cut short, or is not an IDX file of bytes. Copy it again.")
 
+    header = struct.Struct(f">{1 + ndim}I")
     content = file.read_bytes()
-    if content.startswith(_GZIP_MAGIC):
-        try:
+    try:
+        if content.startswith(_GZIP_MAGIC):  # not by its name, which browsers keep as they unpack
             content = gzip.decompress(content)
-        except (OSError, EOFError, zlib.error):
-            raise damaged from None
-
-    if not content.startswith(bytes([0, 0, _UNSIGNED_BYTE_TYPE, ndim])):
+        kind, *shape = header.unpack_from(content)
+        values = np.frombuffer(content, np.uint8, offset=header.size).reshape(shape)
+    except (OSError, EOFError, zlib.error, struct.error, ValueError):
+        raise damaged from None
+    if kind != _UNSIGNED_BYTES + ndim:
         raise damaged
-    header_bytes = _FIELD_BYTES * (1 + ndim)
-    shape = [
-        int.from_bytes(content[start : start + _FIELD_BYTES], "big")
-        for start in range(_FIELD_BYTES, header_bytes, _FIELD_BYTES)
-    ]
-    if len(content) != header_bytes + math.prod(shape):
-        raise damaged
-    return np.frombuffer(content, np.uint8, offset=header_bytes).reshape(shape)
+    return values

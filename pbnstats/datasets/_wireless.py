@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 import http.client
+import io
 import os
-import tempfile
 import urllib.request
+import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from .._core.options import seed
+from .._storage.atomic import replacing
 from ._synthetic import Split
 
+#: UCI's older site serves the file, and its newer one a zip that holds it.
 _FILE = "wifi_localization.txt"
 _URL = f"https://archive.ics.uci.edu/ml/machine-learning-databases/00422/{_FILE}"
+_ZIP = "wireless+indoor+localization.zip"
+_ZIP_URL = f"https://archive.ics.uci.edu/static/public/422/{_ZIP}"
 #: Of the parsed values as little-endian int16, since copies differ in blanks and line ends.
 _SHA256 = "43d827da16851221552fd0874e538979a8f756ecce5f3f2b43b1d566801371db"
-#: A download waits this long for the server, and reads no more than this.
+#: A download waits this long for the server. No more than this is read from it, or from a zip.
 _TIMEOUT_SECONDS = 30
 _MOST_BYTES = 10**6
 
@@ -40,11 +45,12 @@ def load_wireless(path: str | os.PathLike[str] | None = None, *, url: str = _URL
     Parameters
     ----------
     path : path, optional
-        The file ``wifi_localization.txt``, or a folder that holds it. Without a path, the file
-        is read from the folder ``$PBNSTATS_DATA``, by default ``~/.cache/pbnstats``, and is
-        first downloaded there if need be.
+        The file ``wifi_localization.txt``, UCI's zip of it, or a folder that holds either. Without
+        a path, it is read from the folder ``$PBNSTATS_DATA``, by default ``~/.cache/pbnstats``,
+        and is first downloaded there if need be.
     url : str
-        Where to download from; by default the UCI Machine Learning Repository.
+        Where to download the file or the zip from. By default both addresses of the UCI Machine
+        Learning Repository are tried, the newer first.
 
     Returns
     -------
@@ -59,16 +65,19 @@ def load_wireless(path: str | os.PathLike[str] | None = None, *, url: str = _URL
     """
     if path is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pbnstats"
-        file = Path(os.environ.get("PBNSTATS_DATA") or cache).expanduser() / _FILE
+        file = _file_in(Path(os.environ.get("PBNSTATS_DATA") or cache).expanduser())
         if not file.exists():
-            _download(url, file)
+            content = _download([_ZIP_URL, _URL] if url == _URL else [url])
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file) as cached:
+                cached.write(content)
     else:
         file = Path(path).expanduser()
         if file.is_dir():
-            file = file / _FILE
+            file = _file_in(file)
         if not file.is_file():
             raise FileNotFoundError(f"There is no file {file}. Leave path out to download it.")
-    return _parse(file.read_bytes(), str(file))
+    return _parse(_unzipped(file.read_bytes()), str(file))
 
 
 def split_wireless(
@@ -124,34 +133,51 @@ def split_wireless(
     )
 
 
+def _file_in(folder: Path) -> Path:
+    """Return the file's path in a folder, or the zip's if only that is there."""
+    only_zip = (folder / _ZIP).exists() and not (folder / _FILE).exists()
+    return folder / (_ZIP if only_zip else _FILE)
+
+
+def _unzipped(content: bytes) -> bytes:
+    """Return the data's file from a zip. Anything else is left for `_parse` to judge."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            paths = {Path(name).name: name for name in archive.namelist()}
+            return archive.open(paths[_FILE]).read(_MOST_BYTES)
+    except (zipfile.BadZipFile, zlib.error, KeyError):
+        return content
+
+
 def _parse(content: bytes, source: str) -> pd.DataFrame:
     """Return the table that a file holds, having checked that it is the wireless data."""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32"]).best()
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
-        values = np.array(text.split(), dtype="<i2")
+        values = np.array(str(text).split(), dtype="<i2")
     except (ValueError, OverflowError):
         values = np.array([])  # which fails the check below
     if hashlib.sha256(values.tobytes()).hexdigest() != _SHA256:
         raise ValueError(
             f"{source} does not hold the wireless data: it is cut short, altered or another file. "
-            f"Replace it with a copy of {_URL}."
+            f"Replace it with a copy of {_ZIP_URL}."
         )
     return pd.DataFrame(values.reshape(-1, len(_COLUMNS)).astype(int), columns=_COLUMNS)
 
 
-def _download(url: str, file: Path) -> None:
-    try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-            content = response.read(_MOST_BYTES)
-    except (OSError, http.client.HTTPException) as error:
-        raise OSError(
-            f"Could not download {url} ({error}). Fetch it another way, and pass its path."
-        ) from None
-    _parse(content, url)  # a wrong file raises here, before it is cached
-    file.parent.mkdir(parents=True, exist_ok=True)
-    # Renaming a finished file keeps a half-written one out of the cache.
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        partial = Path(folder) / _FILE
-        partial.write_bytes(content)
-        partial.replace(file)
+def _download(urls: list[str]) -> bytes:
+    """Return the data's file from the first address that serves it."""
+    failures: list[Exception] = []
+    for url in urls:
+        try:
+            with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+                content = _unzipped(response.read(_MOST_BYTES))
+            _parse(content, url)
+            return content
+        except (OSError, http.client.HTTPException) as error:
+            failures.append(OSError(f"Could not download {url} ({error})."))
+        except ValueError as error:
+            failures.append(error)
+    causes = " ".join(map(str, failures))
+    raise type(failures[-1])(f"{causes} Fetch it another way, and pass its path.")
