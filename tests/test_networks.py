@@ -8,6 +8,8 @@ from sklearn.datasets import load_digits
 
 import pbnstats as pb
 from pbnstats._core.losses import LOSSES
+from pbnstats._core.options import seed
+from pbnstats.estimators import PNClassifier
 
 from .helpers import FORMULA, METHODS, close, family, fit, simulate
 
@@ -122,6 +124,9 @@ def test_idx_files(digits):
     rows = np.random.default_rng(0).permutation(1797)[1300:]
     close(images, load_digits().images[rows] * 15 / 255)
     close(labels, load_digits().target[rows])
+    unpacked = digits / "t10k-labels-idx1-ubyte.gz"
+    unpacked.write_bytes(gzip.decompress(unpacked.read_bytes()))
+    close(pb.datasets.load_mnist(digits, "test")[1], labels)
     for part, file in ("train", "train-images-idx3-ubyte"), ("test", "t10k-images-idx3-ubyte.gz"):
         (digits / file).write_bytes((digits / file).read_bytes()[:-9])
         with pytest.raises(ValueError, match="cut short"):
@@ -198,6 +203,7 @@ def test_a_pbn_network_is_tuned_and_calibrated(data):
         ({"model": "mlp", "groups": "g"}, "groups applies only"),
         ({"device": "cpu"}, "only to a network"),
         ({"model": torch.nn.Linear(2, 2)}, "one score per row"),
+        ({"model": torch.nn.Linear(2, 1).requires_grad_(False)}, "not frozen"),
         ({"model": torch.nn.Linear(3, 1)}, r"shape \(2,\)"),
         (
             {
@@ -213,6 +219,87 @@ def test_a_pbn_network_is_tuned_and_calibrated(data):
 def test_bad_networks(data, options, message):
     with pytest.raises(ValueError, match=message):
         pb.pn(FORMULA, data, **options)
+
+
+def test_lazy_layers_train_as_the_layers_that_they_become(data):
+    nn, options = torch.nn, {"training": SMALL, "rng": 3}
+    lazy = nn.Sequential(nn.LazyLinear(4), nn.LazyBatchNorm1d(), nn.ReLU(), nn.LazyLinear(1))
+    res = pb.pn(FORMULA, data, model=lazy, **options)
+    torch.manual_seed(seed(3))
+    sized = nn.Sequential(nn.Linear(2, 4), nn.BatchNorm1d(4), nn.ReLU(), nn.Linear(4, 1))
+    close(res.predict(), pb.pn(FORMULA, data, model=sized, **options).predict())
+    assert "25 parameters" in str(res.summary())
+    assert lazy[0].has_uninitialized_params()
+
+
+def test_an_infinite_buffer_stays_as_it_is(data):
+    class Floored(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x).maximum(self.floor)
+
+    module, plain = Floored(2, 1), torch.nn.Linear(2, 1)
+    plain.load_state_dict(module.state_dict())
+    module.register_buffer("floor", torch.tensor(-np.inf))
+    found, expected = (pb.pn(FORMULA, data, model=m, training=SMALL) for m in (module, plain))
+    close(found.predict(), expected.predict())
+
+
+@pytest.mark.parametrize("name", ["weights", "offset", "groups", "sigma"])
+def test_a_tensor_with_a_gradient_gives_a_value_per_row(data, name):
+    values = (49 + np.arange(len(data)) % 16) / (64 if name in ("offset", "sigma") else 1)
+    tensor = torch.tensor(values, dtype=torch.bfloat16, requires_grad=True) * 1
+    close(fit(data, **{name: tensor}).params, fit(data, **{name: values}).params)
+    if name == "weights":
+        model = PNClassifier().fit(data[["x1", "x2"]], data["label"], tensor)
+        close(model.results_.params, pb.pn(FORMULA, data, weights=values).params)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_network_trains_where_gradients_are_off(data, mode):
+    for model in "mlp", torch.nn.Sequential(torch.nn.BatchNorm1d(2), torch.nn.Linear(2, 1)):
+        with mode():
+            res = pb.pn(FORMULA, data, model=model, training=SMALL)
+            assert not torch.is_grad_enabled()
+        close(res.predict(), pb.pn(FORMULA, data, model=model, training=SMALL).predict())
+
+
+def test_scores_leave_the_device_before_they_become_doubles(data):
+    """Apple's MPS has no doubles."""
+    calls = []
+
+    class Recording(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            calls.append(function.__name__)
+            return function(*args, **(kwargs or {}))
+
+    res = pb.pn(data[["x1", "x2"]], data["label"], model="mlp", training=SMALL)
+    with Recording():
+        res.predict(torch.ones(3, 2))
+    assert [name for name in calls if name in ("cpu", "double")] == ["cpu", "double"] * 2
+
+
+def test_a_fit_on_the_cpu_reseeds_no_gpu(data, monkeypatch):
+    seeds = []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
+    pb.pn(FORMULA, data, model="mlp", training=SMALL, device="cpu")
+    torch.manual_seed(7)  # which does
+    assert seeds == [7]
+
+
+def test_only_the_stream_of_the_device_in_use_is_seeded_and_it_is_put_back(monkeypatch):
+    from pbnstats._learners.neural.models import seeded
+
+    first, second = torch.device("cuda:0"), torch.device("cuda:1")
+    states = {first: "first", second: "second"}
+    generator = torch.Generator()
+    monkeypatch.setattr(torch, "Generator", lambda device: generator)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", states.get)
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda new, on: states.update({on: new}))
+    with seeded(second, 5):
+        assert states[first] == "first"
+        assert torch.equal(states[second], torch.get_rng_state())
+        assert torch.initial_seed() == 5
+    assert states == {first: "first", second: "second"}
 
 
 def test_without_torch_the_rest_works():

@@ -217,8 +217,10 @@ class OwnModule(BuiltInNetwork):
         # By the name of its base class, so as not to import PyTorch.
         if not any(kind.__name__ == "Module" for kind in type(model).__mro__):
             return False
-        if not list(model.parameters()):
-            raise ValueError("The module has no parameters to train. Give it a linear layer.")
+        if not any(parameter.requires_grad for parameter in model.parameters()):
+            raise ValueError(
+                "The module has no parameters to train. Give it a linear layer that is not frozen."
+            )
         return True
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:

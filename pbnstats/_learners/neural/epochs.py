@@ -17,7 +17,7 @@ from ..._core.sample import Array, Counts
 from ..base import History, Task
 from ..training import Training
 from . import objective
-from .models import Network, find_device
+from .models import Network, find_device, seeded
 
 #: By default a batch has at least this many rows in all, and of each group.
 _BATCH_ROWS = 64
@@ -48,10 +48,11 @@ class Trainer:
     def train(self, build: Callable[[], Network], device: Any, k: float) -> Trained:
         """Build a network and train it, leaving PyTorch's global random state as it was."""
         device = find_device(device)
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            torch.manual_seed(self.task.settings.seed)
+        seed = self.task.settings.seed
+        # The caller may have turned gradients off, in either of two ways.
+        with seeded(device, seed), torch.inference_mode(False), torch.enable_grad():
             network = build()
-            network.module.to(device)
+            network.place(device, self.task.sample.x)
             history = self._run(network, k)
         stopped_early = len(history.epochs) - history.kept == self.options.patience
         return Trained(network, history, stopped_early, device)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from ..._core.matrix import slices
 from ..._core.sample import Array
@@ -35,6 +37,22 @@ def find_device(device: Any) -> torch.device:
         raise ValueError(f"Cannot use device={device!r} ({cause}). Try device='cpu'.") from None
 
 
+@contextlib.contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed the random streams of the CPU and of `device`, and put them back afterwards.
+
+    `torch.manual_seed` would also reseed every other GPU.
+    """
+    with torch.random.fork_rng([]), contextlib.ExitStack() as restore:
+        torch.default_generator.manual_seed(seed)
+        if device.type != "cpu":
+            backend = getattr(torch, device.type)
+            which = () if device.type == "mps" else (device,)  # there is only one
+            restore.callback(backend.set_rng_state, backend.get_rng_state(*which), *which)
+            backend.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), *which)
+        yield
+
+
 def multilayer(columns: int, hidden: Sequence[int]) -> Network:
     """Return a new ReLU network with batch normalisation."""
     layers: list[nn.Module] = [nn.Hardtanh(-_CAP, _CAP)]
@@ -45,7 +63,10 @@ def multilayer(columns: int, hidden: Sequence[int]) -> Network:
 
 def copied(module: nn.Module, shape: tuple[int, ...]) -> Network:
     """Return a copy of the user's module."""
-    return Network(copy.deepcopy(module), shape)
+    # A lazy layer's buffers refuse to be copied, so deepcopy is given their copies beforehand.
+    lazy: Iterator[Any] = filter(is_lazy, module.buffers())
+    copies = {id(each): type(each)(device=each.device, dtype=each.dtype) for each in lazy}
+    return Network(copy.deepcopy(module, copies), shape)
 
 
 def rebuild(columns: int, hidden: Sequence[int], state: Mapping[str, Any]) -> Network | None:
@@ -81,6 +102,12 @@ class Network:
         like = next(self.module.parameters())
         return torch.tensor(np.ascontiguousarray(values), dtype=like.dtype, device=like.device)
 
+    def place(self, device: torch.device, x: Array) -> None:
+        """Move to the device, and let any lazy layers take their sizes from the rows `x`."""
+        self.module.to(device)
+        if any(map(is_lazy, [*self.module.parameters(), *self.module.buffers()])):
+            self(x[:_PROBED_ROWS])
+
     def forward(self, x: Tensor) -> Tensor:
         """Return one score per row."""
         try:
@@ -97,14 +124,18 @@ class Network:
             )
         return score.reshape(-1)
 
+    @torch.no_grad()
     def approach(self, other: Network, share: float) -> None:
         """Move the weights that `share` of the way to those of a like network."""
-        ours = self.module.state_dict().values()
+        ours = self.module.state_dict(keep_vars=True).values()
         for own, theirs in zip(ours, other.module.state_dict().values(), strict=True):
             if not isinstance(own, Tensor):
                 continue
-            if own.is_floating_point():
+            if own.requires_grad:
                 own.lerp_(theirs, share)
+            elif own.is_floating_point():  # it may be infinite, as a mask is, and have no average
+                moved = own.lerp(theirs, share)
+                own.copy_(moved.where(moved.isfinite(), theirs))
             else:  # a counter
                 own.copy_(theirs)
 
@@ -122,4 +153,4 @@ class Network:
         """Score rows in evaluation mode."""
         self.module.eval()
         scores = (self.forward(self.tensor(x[block])) for block in slices(len(x), _BLOCK))
-        return np.concatenate([[], *(score.double().cpu().numpy() for score in scores)])
+        return np.concatenate([[], *(score.cpu().double().numpy() for score in scores)])
