@@ -202,7 +202,14 @@ def _solve(
         start = solve("newton", logistic, np.zeros_like(start)).coef
     if _runs_kiryo(solver, risk.floor):
         return kiryo(risk, start, task.sample.group, task.settings.gamma, task.settings.seed)
-    return solve(solver, risk, start, task.settings.seed, inverse_hessian)
+    solution = solve(solver, risk, start, task.settings.seed, inverse_hessian)
+    smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
+    if solver == "lbfgs" and smooth and solution.converged[0]:
+        # L-BFGS stalls where rounding hides any fall in the risk. A Newton step, which the check
+        # has all but worked out, gains the digits that would depend on the machine.
+        step = solution.inverse_hessian[0] @ solution.local.gradient[0]
+        return solution._replace(coef=solution.coef - step)
+    return solution
 
 
 def _runs_kiryo(solver: str, floor: float | None) -> bool:
