@@ -46,6 +46,15 @@ def test_missing_wireless_data_keeps_the_other_tables(tmp_path, monkeypatch):
     assert (tmp_path / "tables.md").read_text(encoding="utf-8").count("### Table") == 6
 
 
+@pytest.mark.parametrize("name", ["tables.md", "figure1.png"])
+def test_a_read_only_result_is_kept(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    (tmp_path / name).chmod(0o444)
+    with pytest.raises(SystemExit, match=f"{name}: it is read-only"):
+        main(["replicate", "--out", str(tmp_path)])
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
+
+
 def test_phi_comes_from_the_reference_set_and_is_near_that_of_the_best_rule():
     split = make_situation(1, n_test=40_000)
     cuts = np.linspace(0, 3, 3001)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._display.summary import Summary
+from .._storage import atomic
 from ..datasets import load_wireless
 from . import protocol
 from .figure import boundaries
@@ -22,14 +23,17 @@ _FIGURE_LINK = "![Figure 1: decision boundaries](figure1.png)"
 def replicate(folder: Path, wireless: Path | None, n_jobs: int) -> None:
     """Print each table as it is finished, and keep `folder` up to date with all so far."""
     folder.mkdir(parents=True, exist_ok=True)
-    boundaries().savefig(folder / "figure1.png", dpi=90)
+    page_path = folder / "tables.md"
+    atomic.check_writable(page_path)
+    with atomic.replacing(folder / "figure1.png") as file:
+        boundaries().savefig(file, format="png", dpi=90)
     print(_LEGEND, end="\n\n")
     finished = []
     for summary in _tables(wireless, n_jobs):
         print(summary, end="\n\n", flush=True)
         finished.append(summary.as_markdown())
         page = "\n\n".join([_TITLE, _LEGEND, *finished, _FIGURE_LINK])
-        (folder / "tables.md").write_text(page + "\n", encoding="utf-8")
+        atomic.write(page_path, f"{page}\n".encode())
 
 
 def _tables(wireless: Path | None, n_jobs: int) -> Iterator[Summary]:

@@ -42,6 +42,12 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     return target
 
 
+def write(path: str | os.PathLike[str], content: bytes) -> None:
+    """Put `content` in the place of `path`."""
+    with replacing(path) as file:
+        file.write(content)
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only if the block ends without an error.
