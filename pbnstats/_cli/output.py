@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import csv
-import io
+import itertools
 import json
 import math
-import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -17,13 +15,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._display import spreadsheet
 from .._display.summary import Summary
-from .._storage.atomic import check_writable, replacing
+from .._storage import atomic
 
 #: The suffixes that are not simply the name of their format.
 _FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
-#: Text that a spreadsheet would run. A sign alone, as in -A12 or +44 20, runs nothing.
-_SPREADSHEET_FORMULA = re.compile(r"\s*(=|[-+@].*[(|!])", re.DOTALL)
+#: The types of a cell that has parts, as a Parquet file's lists and structs do.
+_NESTED = (list, tuple, dict, np.ndarray)
 
 
 def check_targets(targets: Iterable[Path | None], sources: Iterable[str | None]) -> None:
@@ -34,7 +33,7 @@ def check_targets(targets: Iterable[Path | None], sources: Iterable[str | None])
             raise ValueError(
                 f"{target} is named twice, and would be overwritten. Give another name."
             )
-        taken.append(check_writable(target))
+        taken.append(atomic.check_writable(target))
 
 
 def chosen_format(args: argparse.Namespace) -> str:
@@ -69,50 +68,59 @@ def show(
 
 def write(text: str, path: Path | None, encode: bool = True) -> None:
     """Write UTF-8, or to standard output in its own encoding if not `encode`."""
-    if path is not None:
-        with replacing(path) as file:
-            file.write(text.encode())
-    elif encode:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
-    else:
+    if path is None and not encode:
         sys.stdout.write(text)
+    else:
+        content = text.encode(errors="backslashreplace")  # a file's name may not be Unicode
+        if path is None:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(content)
+        else:
+            atomic.write(path, content)
     sys.stdout.flush()
 
 
 def as_csv(table: pd.DataFrame, separator: str = ",") -> str:
     """Return CSV in which text that a spreadsheet would run has a leading quote."""
-    body = table.astype(object).where(table.notna(), "")
-    rows = [list(table.columns), *body.to_numpy().tolist()]
-    n_quoted = 0
-    for row in rows:
-        for j, cell in enumerate(row):
-            if isinstance(cell, str) and _SPREADSHEET_FORMULA.match(cell):
-                row[j] = f"'{cell}"
-                n_quoted += 1
-    if n_quoted:
-        message = f"{n_quoted} cells that a spreadsheet would run were given a leading quote"
+    columns = (_csv_cells(column) for _, column in table.items())
+    rows = itertools.chain([table.columns], zip(*columns, strict=True))
+    text, n_guarded = spreadsheet.as_csv(rows, separator)
+    if n_guarded:
+        message = f"{n_guarded} cells that a spreadsheet would run were given a leading quote"
         warnings.warn(f"{message}; JSON keeps them as typed.", stacklevel=1)
-    buffer = io.StringIO()
-    csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
-    return buffer.getvalue()
+    return text
+
+
+def _csv_cells(column: pd.Series) -> list[Any]:
+    """Return a column's cells: a missing one as empty text, and one with parts as JSON."""
+    cells = column.astype(object).where(column.notna(), "").tolist()
+    return [_dumps(_jsonable(c, in_frame=True)) if isinstance(c, _NESTED) else c for c in cells]
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(_jsonable(value), ensure_ascii=False, indent=1, default=str) + "\n"
+    return _dumps(_jsonable(value), indent=1) + "\n"
 
 
-def _jsonable(value: Any) -> Any:
-    """Return a value in JSON's types: a frame as a list of rows, and NaN or infinity as text."""
+def _dumps(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+
+
+def _jsonable(value: Any, in_frame: bool = False) -> Any:
+    """Return a value in JSON's types: a frame as a list of rows, and NaN or infinity as text.
+
+    In a frame, at any depth, NaN means that the value is missing.
+    """
     if isinstance(value, pd.DataFrame):
         if value.columns.has_duplicates:
             raise ValueError("JSON needs columns with distinct names. Rename them, or write CSV.")
-        value = value.astype(object).where(value.notna(), None).to_dict("records")
+        return _jsonable(value.astype(object).to_dict("records"), in_frame=True)
     if isinstance(value, dict):
-        return {str(name): _jsonable(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_jsonable, value))
-    if isinstance(value, np.generic):
+        return {str(name): _jsonable(each, in_frame) for name, each in value.items()}
+    if isinstance(value, _NESTED):
+        return [_jsonable(each, in_frame) for each in value]
+    if in_frame and pd.isna(value):
+        return None
+    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)

@@ -7,7 +7,7 @@ import textwrap
 from dataclasses import dataclass
 
 from .._results.noted import printable
-from . import text
+from . import spreadsheet, text
 
 #: The width of plain text, unless a table is wider.
 _WIDTH = 78
@@ -106,7 +106,7 @@ class Summary:
 
     def as_csv(self) -> str:
         """Return the main table as CSV. Text that a spreadsheet would run gets a leading quote."""
-        return text.csv_table(self._tables[0])
+        return spreadsheet.as_csv(self._tables[0]).text
 
     def __repr__(self) -> str:
         return printable(self.as_text())

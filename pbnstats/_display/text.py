@@ -1,42 +1,20 @@
-"""Lay out tables, showing any text as itself in Markdown, HTML, LaTeX and CSV."""
+"""Lay out tables, showing any text as itself in Markdown, HTML and LaTeX."""
 
 from __future__ import annotations
 
-import csv
 import html
-import io
 import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from . import tex
+
 #: Rows of cells. The first row is the header, and each row's first cell names it.
 Table: TypeAlias = tuple[tuple[str, ...], ...]
 
-#: How LaTeX spells each character that cannot stand for itself.
-_LATEX = {
-    **{char: "\\" + char for char in "&%$#_{}"},
-    **{char: f"{{{char}}}" for char in "[]*"},  # after \\ these would be read as its options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "\n": " ",
-    "π": r"$\pi$",
-    "ρ": r"$\rho$",
-    "φ": r"$\phi$",
-    "σ": r"$\sigma$",
-    "σ̃": r"$\tilde\sigma$",
-    "±": r"$\pm$",
-}
-#: One character, where σ and its combining tilde count as one.
-_CHARACTER = re.compile("σ̃|.", re.DOTALL)
 #: A character that Markdown would take for markup.
 _MARKUP = re.compile(r"([\\`*_\[\]|$~])")
-#: A spreadsheet runs a cell that starts with one of these, unless it is a plain number.
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Bold(str):
@@ -45,14 +23,14 @@ class Bold(str):
 
 def latex(text: str) -> str:
     """Escape text for LaTeX."""
-    escaped = "".join(_LATEX.get(char, char) for char in _CHARACTER.findall(text))
+    escaped = tex.escape(text)
     return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
 
 
 def markdown(text: str) -> str:
     """Escape text for Markdown."""
     escaped = _MARKUP.sub(r"\\\1", text)
-    escaped = html.escape(escaped, quote=False).replace("\n", " ")
+    escaped = _LINE_END.sub(" ", html.escape(escaped, quote=False))
     return f"**{escaped}**" if isinstance(text, Bold) else escaped
 
 
@@ -106,18 +84,3 @@ def latex_table(table: Table) -> str:
     alignment = "l" + "r" * (len(table[0]) - 1)
     begin = r"\par\medskip\begin{tabular}{" + alignment + "}"
     return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
-
-
-def csv_table(table: Table) -> str:
-    """Return CSV in which no cell is a formula to a spreadsheet."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    for row in table:
-        writer.writerow(map(_quote_formula, row))
-    return buffer.getvalue()
-
-
-def _quote_formula(cell: str) -> str:
-    if cell.lstrip().startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell

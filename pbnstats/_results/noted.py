@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import html
 import sys
 import textwrap
@@ -11,8 +12,10 @@ from typing import Any
 import pandas as pd
 
 _WIDTH = 78
-#: How symbols are spelt where the output's encoding lacks them.
-_ASCII = {"σ̃": "sigma", "σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "±": "+/-"}
+#: The words for this package's own symbols, for an encoding that lacks them.
+_WORDS = str.maketrans({"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "±": "+/-"})
+#: The name of the codecs' error handler that uses them.
+_IN_WORDS = "pbnstats.words"
 
 
 def noted(table: Any, notes: Sequence[str]) -> Any:
@@ -52,10 +55,12 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
 def printable(text: str) -> str:
     """Return `text` in a form that the standard output can encode."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    try:
-        text.encode(encoding)
-    except UnicodeEncodeError:  # as when Windows sends output to a file
-        for symbol, name in _ASCII.items():
-            text = text.replace(symbol, name)
-        text = text.encode(encoding, "backslashreplace").decode(encoding)
-    return text
+    return text.encode(encoding, _IN_WORDS).decode(encoding)
+
+
+def _in_words(error: Any) -> tuple[str, int]:
+    words = error.object[error.start : error.end].replace("σ̃", "σ").translate(_WORDS)
+    return words.encode("ascii", "backslashreplace").decode(), error.end
+
+
+codecs.register_error(_IN_WORDS, _in_words)

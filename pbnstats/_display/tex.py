@@ -1,0 +1,65 @@
+"""Any text as ASCII that LaTeX sets without a package."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+
+#: How the characters that LaTeX would read as markup, and this package's symbols, are spelt.
+_OWN = {
+    **{char: "\\" + char for char in "&%$#_{}"},
+    **{char: f"{{{char}}}" for char in "[]*"},  # after \\ these would be read as its options
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",  # after ! or ? it would turn them upside down
+    '"': r"\texttt{\symbol{34}}",  # the other fonts have only curled ones
+    "π": r"$\pi$",
+    "ρ": r"$\rho$",
+    "φ": r"$\phi$",
+    "σ̃": r"$\tilde\sigma$",
+    "σ": r"$\sigma$",
+    "±": r"$\pm$",
+}
+#: The characters whose spelling in pylatexenc needs no package. About half of its others do.
+_NO_PACKAGE = re.compile(
+    "(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲųΐ‑‚„‵‹›])"
+    "[\u00a0-\u0192\u0386-\u03d1ϕϖϱϵʼ"  # Latin and Greek
+    "\u2000-\u20b1℃℉ℓ№™ℏ"  # punctuation, superscripts, subscripts, currencies and units
+    "←-↙⇐-⇕∀∂∃∆-∍∏-∓∕∗-∞∠∣∥∧-∫∼≃≅≈≠-≥≪≫⊂-⊇⊕-⊙⊥⋅⋯△○]"
+)
+
+
+def escape(text: str) -> str:
+    """Return LaTeX that shows `text`."""
+    return _encoder()(text)
+
+
+@functools.cache
+def _encoder() -> Callable[[str], str]:
+    from pylatexenc import latexencode  # type: ignore[import-untyped]
+
+    known = latexencode.get_builtin_uni2latex_dict()
+    spellings = {code: known[code] for code in known if _NO_PACKAGE.match(chr(code))}
+    own = [(re.compile(re.escape(char)), lambda found: _OWN[found[0]]) for char in _OWN]
+    own.append((re.compile(r"[\x00-\x1f\x7f]"), lambda found: " "))
+    own.append((re.compile("-(?=-)"), lambda found: "-{}"))  # two hyphens would make a dash
+    rule = latexencode.UnicodeToLatexConversionRule
+    return latexencode.UnicodeToLatexEncoder(
+        conversion_rules=[
+            rule(latexencode.RULE_REGEX, own),
+            rule(latexencode.RULE_DICT, spellings),
+        ],
+        unknown_char_policy=_by_number,
+        unknown_char_warning=False,
+    ).unicode_to_latex
+
+
+def _by_number(char: str) -> str:
+    """Show a character as itself in XeLaTeX and LuaLaTeX, and as its code point in pdfLaTeX."""
+    code = f"{ord(char):04X}"
+    return rf'{{\ifdefined\Umathchar\symbol{{"{code}}}\else[U+{code}]\fi}}'
