@@ -258,7 +258,7 @@ class Comparison:
         if np.isinf(pairs["statistic"]).any():
             yield "Two methods differ by the very same amount each time, so t is infinite."
         if np.isinf(pairs["conf.low"]).any():
-            yield "The trials are too few for this test to find any difference. Run more."
+            yield "Two methods differ in too few trials for this test to find anything. Run more."
         if self._rules.adjust:
             kind = self._contest_kind
             yield f"The p values are adjusted within each {kind}; the intervals are not."

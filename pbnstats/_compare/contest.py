@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
-from .._inference import differences
+from .._inference import differences, signs
 from .._inference.differences import Difference
 
 #: Each test's name in prose, and that of its statistic.
@@ -118,7 +118,7 @@ def judge_scores(
                 f"needs at least {MIN_TRIALS}. If the trials are independent, use method='welch'."
             )
         if method == "wilcoxon":
-            return differences.wilcoxon(a[both], b[both], rules.alpha)
+            return signs.wilcoxon(a[both], b[both], rules.alpha)
         return differences.paired(a[both], b[both], rules.alpha, test_ratio)
 
     table = pd.DataFrame({"mean": scores.mean(), "sd": scores.std(), "n": scores.count()})

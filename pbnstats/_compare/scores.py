@@ -85,7 +85,10 @@ def compare_scores(
         pairs = "" if method == "welch" else ", and each test those that both methods have"
         notes.append(f"Missing scores: {missing}. Each mean uses the method's own trials{pairs}.")
     if method == "wilcoxon":
-        notes.append("Differences are Hodges-Lehmann estimates; effects are rank-biserial.")
+        notes.append(
+            "Differences are Hodges-Lehmann estimates; effects are rank-biserial. Both leave out "
+            "the trials in which two methods score the same, as the test does."
+        )
     return Comparison(contests, rules, facts, tuple(notes), statistic, _scores=tables)
 
 

@@ -1,4 +1,4 @@
-"""Tests of the difference between two methods' scores.
+"""t-tests of the difference between two methods' scores.
 
 `a` and `b` are (trials,). The tests are two-sided, and the intervals have the level 1 - `alpha`.
 Two methods often score the same in every trial, so a variance of zero gives a result, not a NaN.
@@ -15,9 +15,7 @@ from scipy.special import ndtri, stdtr, stdtrit
 from .._core.sample import Array
 
 #: Differences below this fraction of the scores are rounding error.
-_ROUNDING = 1e-13
-#: The signed-rank interval is exact up to this many pairs; beyond, it is the normal approximation.
-_EXACT_PAIRS = 500
+ROUNDING = 1e-13
 
 
 class Difference(NamedTuple):
@@ -60,35 +58,6 @@ def welch(a: Array, b: Array, alpha: float) -> Difference:
     return t_test(min(len(a), len(b)), mean, error, df, np.sqrt(variances.mean()), alpha)
 
 
-def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
-    """The signed-rank test, with the Hodges-Lehmann estimate and the rank-biserial correlation."""
-    from scipy import stats
-
-    gaps = np.array([_zero_if_rounding(gap, a, b) for gap in a - b])
-    n = len(gaps)
-    nonzero = gaps[gaps != 0]
-    if not nonzero.size:
-        return Difference(
-            n, estimate=0.0, low=0.0, high=0.0, statistic=0.0, df=np.inf, p=1.0, effect=0.0
-        )
-
-    # 1. The test and the effect leave out the gaps of zero.
-    test = stats.wilcoxon(gaps)
-    ranks = stats.rankdata(np.abs(nonzero))
-    effect = ranks @ np.sign(nonzero) / ranks.sum()
-
-    # 2. The estimate is the median of the averages of every two gaps, a gap with itself included.
-    averages = np.sort(np.concatenate([gaps[i] + gaps[i:] for i in range(n)])) / 2
-    estimate = float(np.median(averages))
-
-    # 3. The interval runs between two of the averages. With too few pairs, it is unbounded.
-    ends = np.concatenate([[-np.inf], averages, [np.inf]])
-    rank = _signed_rank_quantile(alpha / 2, n)
-    low = ends[rank]
-    high = ends[-1 - rank]
-    return Difference(n, estimate, low, high, test.statistic, np.inf, test.pvalue, effect)
-
-
 def combine(variances: Array, sizes: Sequence[int]) -> tuple[float, float]:
     """Return the standard error of a sum of independent means, and Satterthwaite's df.
 
@@ -125,17 +94,4 @@ def _ratio(numerator: float, denominator: float) -> float:
 def _zero_if_rounding(value: float, a: Array, b: Array) -> float:
     """Return `value`, or 0 if it is rounding error beside the scores `a` and `b`."""
     largest = max(np.abs(a).max(), np.abs(b).max())
-    return value if abs(value) > _ROUNDING * largest else 0.0
-
-
-def _signed_rank_quantile(tail: float, n: int) -> int:
-    """Return the least w with P(W <= w) >= tail, for the signed-rank statistic of n values."""
-    if n > _EXACT_PAIRS:
-        mean = n * (n + 1) / 4
-        variance = n * (n + 1) * (2 * n + 1) / 24
-        return round(mean + ndtri(tail) * np.sqrt(variance))
-    # Build up P(W = w): each rank is in the sum or not, with even chances.
-    chances = np.ones(1)
-    for rank in range(1, n + 1):
-        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
-    return int(np.searchsorted(np.cumsum(chances), tail))
+    return value if abs(value) > ROUNDING * largest else 0.0

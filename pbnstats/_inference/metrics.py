@@ -8,14 +8,17 @@ import numpy as np
 
 from .._core.sample import Array
 from .differences import Difference, combine, t_test
+from .signs import sign_test
 
 #: Each metric, and whether lower is better.
 METRICS = {"accuracy": False, "fnr": True, "fpr": True, "auc": False}
 #: A difference of two measures is rounded to this many decimals, so that equal ones give 0.
 _DECIMALS = 14
+#: Two classifiers that disagree on fewer rows than this are compared by an exact test.
+FEW_DISAGREEMENTS = 25
 #: An estimate contradicts the prior if it is out of range by this many standard errors: a
 #: one-sided test at 1%.
-_BEYOND_NOISE = 2.33
+BEYOND_NOISE = 2.33
 
 
 class Measure(NamedTuple):
@@ -50,7 +53,18 @@ class Measure(NamedTuple):
         gap = self._replace(value=round(self.value - other.value, _DECIMALS), parts=parts)
         error, df = gap.error()
         sd = error * np.sqrt(gap.n)
-        return t_test(gap.n, gap.value, error, df, sd, alpha)
+        found = t_test(gap.n, gap.value, error, df, sd, alpha)
+        if self.asymptotic:
+            return found
+
+        # Only the rows that the two call differently count, each by a step of its part's size.
+        counts = [int(np.count_nonzero(part)) for part in parts]
+        steps = [np.abs(part).max() / len(part) for part in parts]
+        if _effective_count(np.repeat(steps, counts)) >= FEW_DISAGREEMENTS:
+            return found
+        p, margin = sign_test(gap.value, counts, steps, alpha)
+        low, high = np.round([gap.value - margin, gap.value + margin], _DECIMALS - 1).clip(-1, 1)
+        return found._replace(p=p, low=low + 0, high=high + 0)  # adding 0 turns -0.0 into 0.0
 
 
 def measure(truth: Array, called: Array, score: Array, prior: float | None) -> dict[str, Measure]:
@@ -69,8 +83,8 @@ def measure(truth: Array, called: Array, score: Array, prior: float | None) -> d
         correct = (prior * (1 - false_negative), (1 - prior) * (1 - false_positive))
     # DeLong's parts: the share of the other class that each row is ranked rightly against.
     # Either class's mean is the AUC.
-    negatives_below = _share_below(score[truth], score[~truth])
-    positives_above = 1 - _share_below(score[~truth], score[truth])
+    negatives_below = share_below(score[truth], score[~truth])
+    positives_above = 1 - share_below(score[~truth], score[truth])
     return {
         "accuracy": Measure(sum(part.mean() for part in correct), correct),
         "fnr": Measure(false_negative.mean(), (false_negative,)),
@@ -103,7 +117,7 @@ def pu_estimates(positives: Array, population: Array, prior: float) -> PUEstimat
     false_positives = float(np.clip(called - true_positives, 0, 1 - prior))
     precision = true_positives / (true_positives + false_positives) if true_positives else 0.0
     # A positive outscores another positive half the time, and a negative with the chance AUC.
-    outscores = _share_below(positives, population)
+    outscores = share_below(positives, population)
     auc = float(outscores.mean() - prior / 2) / (1 - prior)
     measures = {
         "error": prior - true_positives + false_positives,
@@ -123,19 +137,27 @@ def pu_estimates(positives: Array, population: Array, prior: float) -> PUEstimat
         needed = prior * of_positives
         variance = needed * (1 - needed) / len(population)
         variance += prior**2 * of_positives * (1 - of_positives) / len(positives)
-        if needed - of_all > _BEYOND_NOISE * np.sqrt(variance):
+        if needed - of_all > BEYOND_NOISE * np.sqrt(variance):
             limits.append(of_all / of_positives)
     if not 0 <= auc <= 1:
         cut["auc"] = auc
-        outscored = _share_below(population, positives)
+        outscored = share_below(population, positives)
         variance = outscores.var() / len(positives) + outscored.var() / len(population)
         limit = 2 * min(outscores.mean(), outscored.mean())
-        if (prior - limit) / 2 > _BEYOND_NOISE * np.sqrt(variance):
+        if (prior - limit) / 2 > BEYOND_NOISE * np.sqrt(variance):
             limits.append(float(limit))
     return PUEstimates(measures, cut, prior, min(limits, default=None))
 
 
-def _share_below(values: Array, others: Array) -> Array:
+def _effective_count(steps: Array) -> float:
+    """Return how many steps of one size would make a sum as nearly normal as these do."""
+    if not len(steps):
+        return 0
+    squares = (steps / steps.max()) ** 2
+    return squares.sum() ** 2 / (squares**2).sum()
+
+
+def share_below(values: Array, others: Array) -> Array:
     """Return the share of `others` under each value; a tie counts half."""
     others = np.sort(others)
     below = np.searchsorted(others, values, "left")
