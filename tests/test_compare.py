@@ -239,3 +239,37 @@ def test_fits_at_the_edges(fits, data):
         pb.compare({**fits, "flipped": pb.pn(FORMULA, data, positive=0)}, test=test)
     with pytest.raises(TypeError, match="test=frame"):
         pb.compare(fits)
+
+
+def pu_rows(seed, single=False):
+    """Return positives and unlabeled rows, from a population with 40% of positives."""
+    population = simulate(seed, 400, 600, distance=2)
+    if single:
+        return population.assign(label=(population.index < 160).astype(int))
+    return pd.concat([simulate(seed + 100, 200, 0), population.assign(label=0)], ignore_index=True)
+
+
+@pytest.mark.parametrize("sampling", ["case-control", "single"])
+@pytest.mark.parametrize("with_rows", [True, False])
+def test_unlabeled_test_rows_are_not_scored_as_negatives(sampling, with_rows, tmp_path):
+    train, test = (pu_rows(seed, sampling == "single") for seed in (0, 1))
+    res = pb.nnpu(FORMULA, train, prior=0.4, sampling=sampling, n_boot=0)
+    res.save(tmp_path / "fit", data=with_rows)
+    fits = {"PN": pb.pn(FORMULA, train), "PU": pb.load(tmp_path / "fit")}
+    with pytest.raises(ValueError, match=r"labelled 0 look like the unlabeled.*'PU'.*pu_metrics"):
+        pb.compare(fits, test=test)
+    stated = pb.compare(fits, test=test, negatives=True)
+    close(stated.table["fpr"]["PU"], res.predict(test.query("label == 0"), "class").mean())
+    assert "unlabeled" not in notes(stated)
+
+    labelled = simulate(2, 200, 300, distance=2)
+    found = pb.compare(fits, test=labelled)
+    assert found.table.equals(pb.compare(fits, test=labelled, negatives=True).table)
+    assert "scored as negatives" in notes(found)
+
+
+def test_test_rows_that_could_be_either_give_a_warning():
+    res = pb.nnpu(FORMULA, pu_rows(0), prior=0.4, n_boot=0)
+    with pytest.warns(pb.FitWarning, match="do not show which.*negatives=True") as caught:
+        pb.compare({"a": res, "b": res}, test=pu_rows(1).iloc[np.r_[:20, 200:1200:200]])
+    assert caught[0].filename == __file__

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import pbnstats as pb
-from pbnstats.datasets import make_situation
+from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, close, fit, notes, simulate
 
@@ -145,6 +145,19 @@ def test_lower_is_better_for_error_rates():
     found = pb.study(METHODS, draw, n_trials=3, metric="fnr")
     assert found.best == found.scores.mean().idxmin()
     assert np.ptp(found.scores.mean()) > 0
+
+
+def test_unlabeled_test_rows_give_a_warning():
+    methods = {"PU": partial(pb.nnpu, prior=0.4), "PN": pb.pn}
+    with pytest.warns(pb.FitWarning, match="look like unlabeled rows"):
+        found = pb.study(methods, lambda rng: (make_pu(rng=rng), make_pu(rng=rng)), n_trials=3)
+    assert "true labels" in notes(found)
+
+    def labelled(rng):
+        test = simulate(rng, 100, 100, distance=0)
+        return make_pu(rng=rng), test.assign(x1=test["x1"] + 3 * (1 - test["label"]))
+
+    assert "unlabeled" not in notes(pb.study(methods, labelled, formula=FORMULA, n_trials=3))
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,11 @@ import pandas as pd
 
 from .._api.results import Results
 from .._core import options
-from .._core.sample import OTHER
 from .._formula.names import caller_names
 from .._formula.rewriting import BoundText
 from .._inference.metrics import METRICS
 from .._inputs.tables import is_table
-from .._methods.base import METHODS, UNLABELED
+from .._methods.base import METHODS
 from .comparison import Comparison
 from .contest import MIN_TRIALS, TESTS, Rules
 from .fitted import compare_fits
@@ -26,6 +25,7 @@ from .runner import gather, run_trials
 from .scores import compare_scores, read_scores
 from .sources import biased_splits, generators
 from .trial import Plan
+from .unlabeled import takes_unlabeled
 
 #: The share of a frame's rows that a study holds out by default.
 _TEST_SIZE = 0.3
@@ -41,6 +41,7 @@ def compare(
     test_ratio: float | None = None,
     lower_is_better: bool = False,
     prior: float | None = None,
+    negatives: bool = False,
     metric: str = "accuracy",
     reference: Hashable | None = None,
     adjust: str | None = None,
@@ -66,6 +67,9 @@ def compare(
         For scores: true of an error rate or a loss.
     prior : float, optional
         For fits: give the accuracy at this share of positives, not at that of `test`.
+    negatives : bool
+        For PU fits: state that the test rows that are not positive are known negatives. Otherwise
+        they are refused if they look like the unlabeled rows of a fit.
     metric : {"accuracy", "fnr", "fpr", "auc"}
         For fits: which metric decides ``best`` and ``equivalent``. All four are tested.
     reference : optional
@@ -105,9 +109,10 @@ def compare(
         options.only_for("scores", lower_is_better=lower_is_better)
         rules = Rules.checked(alpha, adjust, reference, list(scores))
         prior = None if prior is None else options.number("prior", prior, 0, 1)
-        return compare_fits(scores, test, prior, metric, rules)
+        negatives = options.flag("negatives", negatives)
+        return compare_fits(scores, test, prior, negatives, metric, rules)
 
-    options.only_for("fitted models", prior=prior, metric=metric != "accuracy")
+    options.only_for("fitted models", prior=prior, negatives=negatives, metric=metric != "accuracy")
     if method == "corrected":
         ratio = options.number("test_ratio (test rows per training row)", test_ratio, 0, np.inf)
     else:
@@ -184,7 +189,7 @@ def study(
         Processes for the trials, as in `pbn`.
     checkpoint : str or Path, optional
         A file that records each trial as it ends. The same call, with as many trials or more,
-        goes on from it. After editing the body of a method, give a new file.
+        goes on from it. It is refused if a method, the data or a value that they use has changed.
     progress : bool, optional
         Whether to show a bar; by default, on a terminal or in a notebook.
 
@@ -228,12 +233,21 @@ def study(
 
     outcomes = run_trials(plan, sources, n_trials, n_jobs, progress, checkpoint)
     comparison = gather(plan, outcomes, method, one_frame, rules)
+    problems = []
+    if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
+        problems.append(
+            "The test rows that are scored as negatives look like unlabeled rows. If they are, the "
+            "scores are wrong: have the generator give the test rows their true labels."
+        )
     n_done = min(len(trials) for trials in outcomes.values())
     if n_done < n_trials:
-        note = f"The study was interrupted, and has only {n_done} of its {n_trials} trials."
-        warnings.warn(note, options.FitWarning, stacklevel=3)  # past `spell_checked`
-        comparison = replace(comparison, _notes=(note, *comparison._notes), _interrupted=True)
-    return comparison
+        problems.append(
+            f"The study was interrupted, and has only {n_done} of its {n_trials} trials."
+        )
+    for problem in problems:
+        warnings.warn(problem, options.FitWarning, stacklevel=3)  # past `spell_checked`
+    notes = (*problems, *comparison._notes)
+    return replace(comparison, _notes=notes, _interrupted=n_done < n_trials)
 
 
 def _check_methods(methods: Any) -> None:
@@ -248,11 +262,7 @@ def _check_methods(methods: Any) -> None:
 
 
 def _refuse_pu_methods(methods: Mapping[Any, Any]) -> None:
-    for_unlabeled = [
-        known.function
-        for known in METHODS.values()
-        if UNLABELED in known.method.groups[: OTHER + 1]
-    ]
+    for_unlabeled = [known.function for known in METHODS.values() if takes_unlabeled(known.method)]
     for name, method in methods.items():
         function = getattr(method, "func", method)  # inside a functools.partial
         if function in for_unlabeled:

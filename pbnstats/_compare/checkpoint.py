@@ -3,49 +3,84 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import os
 import re
+import warnings
 from collections.abc import Hashable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._storage.atomic import replacing
+from .._core.options import FitWarning
+from .._storage.atomic import check_writable, write
+from .digest import digest
 from .sources import Source
 from .trial import Outcome, Plan, Task, train_and_test, trial_rng
 
-_FORMAT = "pbnstats study checkpoint 1"
+_KIND = "pbnstats study checkpoint"
+_FORMAT = f"{_KIND} 2"
+_FIRST_FORMAT = f"{_KIND} 1"
 
 
 class Checkpoint:
-    """An open checkpoint file. `done` has the outcomes that it held, by task."""
+    """An open checkpoint file. `done` has the outcomes that it held, by task.
+
+    Its first line has, for each part of the study, the digests that the part may have: that at the
+    start, and any that running the study gave it, as when a method counts its own calls.
+    """
 
     def __init__(
         self, path: str | os.PathLike[str], plan: Plan, sources: Mapping[Hashable, Source]
     ) -> None:
-        self._path = Path(path).expanduser()
+        self._path = path
         self._methods = list(plan.methods)
-        header = json.dumps({"format": _FORMAT, "study": _fingerprint(plan, sources)}).encode()
-        content = self._path.read_bytes() if self._path.exists() else b""
-        # A crash may have cut the last line short: only lines that were ended count.
-        lines = content.split(b"\n")[:-1] if content else [header]
-        if not lines or lines[0] != header:
-            is_checkpoint = _FORMAT.encode() in content
-            what = "the checkpoint of another study" if is_checkpoint else "no checkpoint"
-            raise ValueError(
-                f"{path} is {what}. To resume, keep the methods, data, formula and rng as they "
-                "were; otherwise give another file name."
-            )
+        target = check_writable(path)
+        content = target.read_bytes() if target.exists() else b""
+        if content and _KIND.encode() not in content.partition(b"\n")[0]:
+            raise ValueError(f"{path} is no checkpoint. Give another file name.")
+
+        # Drawing rows runs the user's code, which may change what it holds, so that comes second.
+        self._parts = _parts(plan, sources)
+        digests = {name: digest(part) for name, part in self._parts.items()}
+        first_rows = [train_and_test(draw(trial_rng(plan.seed, 0))) for draw in sources.values()]
+        digests["a row that is drawn"] = digest(first_rows)
+        digests["a name in the formula"] = digest(_formula_values(plan, first_rows[0][0]))
+        self._digests = {name: [found] for name, found in digests.items()}
+
+        # A line that was cut short, as by an unfinished copy, does not count.
+        lines = content.split(b"\n")[:-1]
+        self._trials = lines[1:]
         try:
-            self.done = dict(self._read(json.loads(line)) for line in lines[1:])
-        except (ValueError, KeyError, TypeError) as error:
+            header = json.loads(lines[0]) if content else self._header()
+            if header["format"] == _FIRST_FORMAT:
+                changed = (
+                    []
+                    if header["study"] == _as_printed(plan, sources, first_rows)
+                    else ["something"]
+                )
+            else:
+                self._digests = dict(header["study"])
+                changed = [n for n in digests if digests[n] not in self._digests.get(n, ())]
+            self.done = {} if changed else dict(self._read(json.loads(t)) for t in self._trials)
+        except (ValueError, LookupError, TypeError) as error:
             raise ValueError(f"{path} is damaged. Delete it to start again.") from error
-        # Leave the file with whole lines only, ready for `add`.
-        with replacing(self._path) as file:
-            file.write(b"\n".join(lines) + b"\n")
+        if changed:
+            raise ValueError(
+                f"{path} is the checkpoint of another study: {changed[0]} has changed. To resume, "
+                "keep the methods, data, formula and rng as they were; otherwise give another "
+                "file name."
+            )
+        if header["format"] == _FIRST_FORMAT:
+            warnings.warn(
+                f"{path} is from an earlier release, which did not record the values that the "
+                "methods use, and whose default fits may differ. If in doubt, start a new file.",
+                FitWarning,
+                stacklevel=5,  # past `run_trials`, `study` and `spell_checked`
+            )
+        self._write()
 
     def add(self, task: Task, outcome: Outcome) -> None:
         """Record a trial, unless part of it failed: that is tried again on resuming."""
@@ -55,12 +90,25 @@ class Checkpoint:
             "task": task,
             "ratio": outcome.test_ratio,
             "dropped": outcome.n_dropped,
+            "unlabeled": outcome.looks_unlabeled,
             "scores": [outcome.scores[name] for name in self._methods],
             "warnings": [outcome.warnings.get(name) for name in self._methods],
             "rows": None if outcome.row_hashes is None else outcome.row_hashes.tolist(),
         }
-        with self._path.open("ab") as file:
-            file.write(json.dumps(record).encode() + b"\n")
+        self._trials.append(json.dumps(record).encode())
+        self._write()
+
+    def close(self) -> None:
+        """Record the state in which the trials have left the methods and the generators."""
+        for name, part in self._parts.items():
+            self._digests[name] = list(dict.fromkeys([*self._digests[name], digest(part)]))
+        self._write()
+
+    def _header(self) -> dict[str, Any]:
+        return {"format": _FORMAT, "study": self._digests}
+
+    def _write(self) -> None:
+        write(self._path, b"\n".join([json.dumps(self._header()).encode(), *self._trials, b""]))
 
     def _read(self, record: dict[str, Any]) -> tuple[Task, Outcome]:
         """Undo `add`."""
@@ -70,6 +118,7 @@ class Checkpoint:
             warnings={name: message for name, message in messages if message},
             test_ratio=record["ratio"],
             n_dropped=record["dropped"],
+            looks_unlabeled=record.get("unlabeled", False),
         )
         if record["rows"] is not None:
             outcome.row_hashes = np.array(record["rows"], dtype=np.uint64)
@@ -77,12 +126,30 @@ class Checkpoint:
         return (setting, trial), outcome
 
 
-def _fingerprint(plan: Plan, sources: Mapping[Hashable, Source]) -> str:
-    """Digest the plan as it prints, and each setting's first trial's rows."""
+def _parts(plan: Plan, sources: Mapping[Hashable, Source]) -> dict[str, Any]:
+    """Return what decides a study's scores, each part under the name that a message gives it."""
+    return {
+        "the list of methods": list(plan.methods),
+        **{f"the method {name!r}": method for name, method in plan.methods.items()},
+        "the data": dict(sources),
+        "the formula": str(plan.formula),
+        "positive": plan.positive,
+        "prior": plan.prior,
+        "metric": plan.metric,
+        "rng": plan.seed,
+    }
+
+
+def _formula_values(plan: Plan, rows: pd.DataFrame) -> dict[str, Any]:
+    """Return the caller's functions and constants that the formula uses."""
+    return {name: value for name, value in plan.formula.names.items() if name not in rows}
+
+
+def _as_printed(plan: Plan, sources: Mapping[Hashable, Source], first_rows: list[Any]) -> str:
+    """Return the digest of format 1: the plan as it prints, and each setting's first rows."""
     # The repr of a function holds its address in memory, which differs from run to run.
     printed = re.sub(r" at 0x\w+", "", repr((plan, list(sources))))
-    digest = hashlib.sha256(printed.encode())
-    for source in sources.values():
-        for rows in train_and_test(source(trial_rng(plan.seed, 0))):
-            digest.update(pd.util.hash_pandas_object(rows).to_numpy().tobytes())
-    return digest.hexdigest()
+    found = hashlib.sha256(printed.encode())
+    for rows in itertools.chain(*first_rows):
+        found.update(pd.util.hash_pandas_object(rows).to_numpy().tobytes())
+    return found.hexdigest()

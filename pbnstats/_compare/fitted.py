@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,11 +10,19 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
+from .._core.options import FitWarning
 from .._core.sample import Array
 from .._inference.differences import Difference
-from .._inference.metrics import METRICS, Measure, measure
+from .._inference.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
 from .comparison import Comparison
 from .contest import Contest, Rules, judge
+from .unlabeled import pooled, takes_unlabeled, weigh
+
+_TESTS = (
+    "paired t-test over rows, or an exact test where the fits disagree on under "
+    f"{FEW_DISAGREEMENTS}; DeLong's test for the AUC"
+)
+_WITHOUT_NEGATIVES = "For positive and unlabeled rows, use each fit's pu_metrics(test)."
 
 
 class Verdicts(NamedTuple):
@@ -59,7 +68,12 @@ def measure_all(
 
 
 def compare_fits(
-    fits: Mapping[Hashable, Results], test: Any, prior: float | None, metric: str, rules: Rules
+    fits: Mapping[Hashable, Results],
+    test: Any,
+    prior: float | None,
+    negatives: bool,
+    metric: str,
+    rules: Rules,
 ) -> Comparison:
     """Return a contest on each metric; `metric` is the one that decides."""
     # The test rows are read as the first fit with labels reads them.
@@ -69,6 +83,10 @@ def compare_fits(
     truth = encoder.truth(test)
     verdicts = {name: predict(res, test, truth) for name, res in fits.items()}
     measures, complete = measure_all(truth, verdicts, prior)
+    notes = [] if negatives else _check_negatives(fits, truth, verdicts)
+    notes.append(
+        "These tests are about these fits. To compare the methods themselves, use study()."
+    )
 
     contests: dict[Hashable, Contest] = {}
     for name, lower_is_better in METRICS.items():
@@ -80,10 +98,33 @@ def compare_fits(
         ("Test rows", f"{(scored == 1).sum()} positive, {(scored == 0).sum()} negative"),
         ("Rows dropped", str((~complete).sum())),
         ("Accuracy", "of the test rows as they are" if prior is None else f"at π = {prior:g}"),
-        ("Test", "paired t-test over rows; DeLong's test for the AUC"),
+        ("Test", _TESTS),
     )
-    note = "These tests are about these fits. To compare the methods themselves, use study()."
-    return Comparison(contests, rules, facts, (note,), _metric=metric)
+    return Comparison(contests, rules, facts, tuple(notes), _metric=metric)
+
+
+def _check_negatives(
+    fits: Mapping[Hashable, Results], truth: Array, verdicts: Mapping[Hashable, Verdicts]
+) -> list[str]:
+    """Refuse test rows that are unlabeled. If any fit is a PU fit, return a note on them."""
+    pu_fits = {name: res._fit for name, res in fits.items() if takes_unlabeled(res._fit.method)}
+    if not pu_fits:
+        return []
+    evidence = pooled([weigh(fit, truth, verdicts[name].score) for name, fit in pu_fits.items()])
+    name, fit = next(iter(pu_fits.items()))
+    rows = f"test rows labelled {fit.encoder.labels.other!r}"
+    taken = f"The {rows} are scored as negatives, though {name!r} takes such rows as unlabeled"
+    if evidence.negatives:
+        return [f"{taken}. {_WITHOUT_NEGATIVES}"]
+    remedy = f"{_WITHOUT_NEGATIVES} If they are known to be negatives, give negatives=True."
+    if evidence.unlabeled:
+        raise ValueError(
+            f"The {rows} look like the unlabeled rows that {name!r} was fitted to, so scoring them "
+            f"as negatives would count the positives among them as errors. {remedy}"
+        )
+    note = f"{taken}, and their scores do not show which they are. {remedy}"
+    warnings.warn(note, FitWarning, stacklevel=5)  # past `compare` and `spell_checked`
+    return [note]
 
 
 def _judge_measures(

@@ -49,6 +49,9 @@ def run_trials(
         n_trials = min(unfinished, default=n_trials)
         if n_trials < MIN_TRIALS:
             raise
+    finally:
+        if checkpoint is not None:
+            checkpoint.close()
     return {
         name: [done[setting, trial] for trial in range(n_trials)]
         for setting, name in enumerate(sources)

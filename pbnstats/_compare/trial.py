@@ -17,12 +17,14 @@ from .._api.sigma import seeded
 from .._core.sample import Array
 from .._formula.frame import read_truth
 from .._formula.reading import model_frame
+from .._formula.rewriting import BoundText
 from .._formula.terms import read_terms
 from .._inputs.labels import Labels
 from .._learners.features import without_intercept
 from ..datasets import Split
 from .fitted import Verdicts, measure_all, predict
 from .sources import Source, TrialData
+from .unlabeled import pooled, takes_unlabeled, weigh
 
 #: A unit of a study's work: the position of a setting, and the number of a trial.
 Task: TypeAlias = tuple[int, int]
@@ -53,6 +55,8 @@ class Outcome:
     test_ratio: float = np.nan
     #: Test rows left out for a missing value.
     n_dropped: int = 0
+    #: Whether the test rows that were scored as negatives look like a PU fit's unlabeled rows.
+    looks_unlabeled: bool = False
     #: A hash of each row, in the first trials only.
     row_hashes: Array | None = None
 
@@ -61,9 +65,9 @@ class Outcome:
 class Plan:
     """What every trial of a study has in common."""
 
-    # Checkpoint files fingerprint the repr: with other names or fields they would not resume.
+    # Checkpoints of format 1 hold a digest of the repr, and need these names and fields.
     methods: Mapping[Hashable, Any]
-    formula: str
+    formula: BoundText
     positive: Any
     prior: float | None
     metric: str
@@ -100,6 +104,7 @@ class Plan:
         }
         seed = int(rng.integers(_SEED_LIMIT))
         verdicts = {}
+        evidence = []
         for name, method in self.methods.items():
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
@@ -109,6 +114,8 @@ class Plan:
                     else:
                         res = self._fit(method, train, offered)
                         verdicts[name] = predict(res, test, truth)
+                        if takes_unlabeled(res._fit.method):
+                            evidence.append(weigh(res._fit, truth, verdicts[name].score))
                 except Exception as error:  # a method is the user's code, which may raise anything
                     outcome.errors[name] = _describe(error)
             if caught:
@@ -118,6 +125,7 @@ class Plan:
         for name, by_metric in measures.items():
             outcome.scores[name] = by_metric[self.metric].value
         outcome.n_dropped = int((~scored).sum())
+        outcome.looks_unlabeled = pooled(evidence).unlabeled
 
     def _fit(self, function: Any, train: pd.DataFrame, offered: dict[str, Any]) -> Results:
         """Call a fitting function with the `offered` arguments that it takes and has not set."""
