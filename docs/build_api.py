@@ -1,11 +1,12 @@
-"""Write api.md from the docstrings of the public names. Needs scikit-learn."""
+"""Write api.md from the docstrings of the public names. Needs scikit-learn and numpydoc."""
 
 import argparse
 import inspect
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+from numpydoc.docscrape import NumpyDocString, Parameter
 
 import pbnstats.estimators
 import pbnstats.nn
@@ -14,6 +15,9 @@ PAGE = Path(__file__).with_name("api.md")
 INTRO = """# API reference
 
 Only these names are public. `help()` on any of them gives the same text, with an example."""
+#: The sections of a docstring that are shown: those that list names, and those of plain text.
+LISTS = "Parameters", "Other Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"
+TEXTS = "Warnings", "Notes", "References"
 
 
 def signature(name: str, function: object) -> str:
@@ -24,18 +28,22 @@ def signature(name: str, function: object) -> str:
 
 def prose(thing: object) -> str:
     """Return a numpydoc docstring as Markdown, without its examples."""
-    text = (inspect.getdoc(thing) or "").split("\nExamples\n---")[0].replace("``", "`")
-    head, *sections = re.split(r"^(\w+)\n-{4,}\n", text, flags=re.MULTILINE)
-    parts = [head.strip()]
-    for title, body in zip(sections[::2], sections[1::2], strict=True):
-        items = []
-        for item in re.split(r"\n(?=\S)", body.strip()):
-            first, _, rest = item.partition("\n")
-            name, _, kind = first.partition(" : ")
-            words = " ".join(rest.split())
-            items.append(f"- `{name}`" + f" ({kind})" * bool(kind) + f": {words}" * bool(words))
-        parts.append(f"{title}:\n\n" + "\n".join(items))
-    return "\n\n".join(parts)
+    doc = NumpyDocString((inspect.getdoc(thing) or "").replace("``", "`"))
+    parts = ["\n".join(doc["Summary"]), "\n".join(doc["Extended Summary"])]
+    for title in *LISTS, *TEXTS:
+        lines = map(bullet, doc[title]) if title in LISTS else doc[title]
+        if doc[title]:
+            parts.append(f"{title}:\n\n" + "\n".join(lines))
+    return "\n\n".join(part for part in parts if part)
+
+
+def bullet(item: Parameter) -> str:
+    """Return an item of a list. What is returned or raised may have a type and no name."""
+    head = (
+        f"`{item.name}` ({item.type})" if item.name and item.type else f"`{item.name or item.type}`"
+    )
+    words = " ".join(" ".join(item.desc).split())
+    return f"- {head}: {words}" if words else f"- {head}"
 
 
 def entries(module: object) -> Iterator[str]:
