@@ -97,13 +97,14 @@ def test_latex_spells_out_what_is_not_ascii():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles_with_every_character_that_has_a_spelling(tmp_path):
+@pytest.mark.parametrize("preamble", ["", r"\usepackage[T1]{fontenc}"])
+def test_latex_compiles_with_every_character_that_has_a_spelling(tmp_path, preamble):
     from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
     characters = map(chr, [*range(256), *get_builtin_uni2latex_dict()])
     each = "\n\n".join(rf"x{tex.escape(c)}x \textbf{{{tex.escape(c)}}}" for c in characters)
     body = f"{summary_of(NAMES).as_latex()}\n{each}"
-    source = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    source = rf"\documentclass{{article}}{preamble}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "a.tex").write_text(source, encoding="ascii")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "a.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")

@@ -89,7 +89,10 @@ class Summary:
         )
 
     def as_latex(self) -> str:
-        """Return the summary as LaTeX that needs no package."""
+        """Return the summary as LaTeX that needs no package.
+
+        Under pdfLaTeX, a character that the document has no font for shows as its code point.
+        """
         lines = [
             r"\begin{center}",
             rf"\textbf{{{text.latex(self._title)}}}\par\medskip",

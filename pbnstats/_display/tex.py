@@ -27,11 +27,15 @@ _OWN = {
 }
 #: The characters whose spelling in pylatexenc needs no package. About half of its others do.
 _NO_PACKAGE = re.compile(
-    "(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲųΐ‑‚„‵‹›])"
+    "(?![ŉΐ‑‵])"
     "[\u00a0-\u0192\u0386-\u03d1ϕϖϱϵʼ"  # Latin and Greek
     "\u2000-\u20b1℃℉ℓ№™ℏ"  # punctuation, superscripts, subscripts, currencies and units
     "←-↙⇐-⇕∀∂∃∆-∍∏-∓∕∗-∞∠∣∥∧-∫∼≃≅≈≠-≥≪≫⊂-⊇⊕-⊙⊥⋅⋯△○]"
 )
+#: Those of them that are only in the fonts of the encoding T1, which LaTeX always knows.
+_IN_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų‚„‹›"
+#: The letters of the encoding T2A, which a document in Cyrillic has loaded.
+_IN_T2A = re.compile("[\u0401-\u040c\u040e-\u044f\u0451-\u045c\u045e\u045fҐґ]")
 
 
 def escape(text: str) -> str:
@@ -45,6 +49,12 @@ def _encoder() -> Callable[[str], str]:
 
     known = latexencode.get_builtin_uni2latex_dict()
     spellings = {code: known[code] for code in known if _NO_PACKAGE.match(chr(code))}
+    for char in _IN_T1:
+        spellings[ord(char)] = _in_encoding("T1", known[ord(char)])
+    for code in known:
+        if _IN_T2A.match(chr(code)):
+            loaded, otherwise = _in_encoding("T2A", known[code]), _by_number(chr(code))
+            spellings[code] = rf"{{\ifcsname T@T2A\endcsname{loaded}\else{otherwise}\fi}}"
     own = [(re.compile(re.escape(char)), lambda found: _OWN[found[0]]) for char in _OWN]
     own.append((re.compile(r"[\x00-\x1f\x7f]"), lambda found: " "))
     own.append((re.compile("-(?=-)"), lambda found: "-{}"))  # two hyphens would make a dash
@@ -57,6 +67,10 @@ def _encoder() -> Callable[[str], str]:
         unknown_char_policy=_by_number,
         unknown_char_warning=False,
     ).unicode_to_latex
+
+
+def _in_encoding(encoding: str, spelling: str) -> str:
+    return rf"{{\fontencoding{{{encoding}}}\selectfont{spelling}}}"
 
 
 def _by_number(char: str) -> str:
