@@ -72,7 +72,9 @@ def work(name: str, n: int, d: int):
     import statsmodels.api as sm
 
     if name == "KDEMultivariate":
-        return lambda: sm.nonparametric.KDEMultivariate(x, "c" * d, [0.5] * d, rng=0).pdf(), 1
+        from plain import SEED
+
+        return lambda: sm.nonparametric.KDEMultivariate(x, "c" * d, [0.5] * d, **SEED).pdf(), 1
     x = sm.add_constant(x)
     return lambda: str(sm.GLM(y, x, sm.families.Binomial()).fit().summary()), 1
 

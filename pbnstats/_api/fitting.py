@@ -84,8 +84,9 @@ def pbn(
     Parameters
     ----------
     formula : str, array or tensor
-        As in R: ``"label ~ x1 + log(x2) + factor(g)"``. The label has two values. In place of a
-        formula and a frame, give the inputs (a row per observation) and their labels.
+        As in R: ``"label ~ x1 + log(x2) + factor(g)"``. The label has two values, or is a
+        table of counts, ``cbind(cases, controls)``. In place of a formula and a frame, give the
+        inputs (a row per observation) and their labels.
     data : DataFrame, array or tensor
         Rows with a missing value in a column that is used are dropped, and counted.
     prior : float

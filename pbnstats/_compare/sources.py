@@ -12,6 +12,7 @@ import pandas as pd
 
 from .._core import options
 from .._core.sample import Array
+from .._formula.response import read_label
 from .._formula.terms import read_terms
 from .._inputs.columns import refuse
 from .._inputs.labels import Labels
@@ -56,7 +57,7 @@ def biased_splits(
     data = as_frame(data)
     kinds = column(data, kind)
     terms = read_terms(formula, data, {}, [kind])
-    label = terms.label(data)
+    label = read_label(terms, data)
     refuse(label, label.isna(), "so that row cannot be scored", "Drop the rows without a label.")
     if label.name == kind and label.nunique() > 2:
         example = options.listing([label.iloc[0] if positive is None else positive])

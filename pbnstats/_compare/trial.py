@@ -17,6 +17,7 @@ from .._api.sigma import seeded
 from .._core.sample import Array
 from .._formula.frame import read_truth
 from .._formula.reading import model_frame
+from .._formula.response import read_label
 from .._formula.rewriting import BoundText
 from .._formula.terms import read_terms
 from .._inputs.labels import Labels
@@ -88,7 +89,7 @@ class Plan:
         split = source(rng)
         train, test = train_and_test(split)
         terms = read_terms(self.formula, test, {})
-        labels = Labels.find(terms.label(test).dropna(), self.positive)
+        labels = Labels.find(read_label(terms, test).dropna(), self.positive)
         truth = read_truth(terms, labels, test)
         outcome.test_ratio = len(test) / max(len(train), 1)
         if trial < _HASHED_TRIALS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from .._inputs.levels import spelling
-from .operators import Vector, is_factor, is_logical, logical, number, steps, unknown_where
+from .operators import Vector, connected, is_factor, is_logical, logical, number, steps
 
 
 def c(*values: Any) -> Vector:
@@ -68,8 +69,7 @@ def as_character(x: Any) -> pd.Series:
 
 
 def xor(x: Any, y: Any) -> Any:
-    truths = logical(x) ^ logical(y)
-    return unknown_where(pd.isna(truths), truths)
+    return connected(operator.xor, logical(x), logical(y))
 
 
 def pmax(*columns: Any, na_rm: bool = False) -> Any:

@@ -90,7 +90,7 @@ def is_in(values: Any, table: Any) -> Any:
     """As in R, 2 is in c("2"), and a missing value is in no table that lacks one."""
     table = list(table) if types.is_list_like(table) else [table]
     if np.ndim(values) == 0:
-        return spelling(values) in map(spelling, table)
+        return is_in(pd.Series([values]), table).iloc[0]
     values = pd.Series(values)
     if types.is_numeric_dtype(values) and all(isinstance(each, numbers.Real) for each in table):
         return number(values).isin([float(each) for each in table])
@@ -105,7 +105,7 @@ def negated(values: Any) -> Any:
 
 
 def connected(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
-    """Apply & or |. Between a column of integers and a whole number they act on bits, as masks."""
+    """Apply &, | or xor. Between a column of integers and a whole number they act on bits, as masks."""
 
     def pair(left: Any, right: Any) -> Any:
         is_mask = type(left) is int or type(right) is int
