@@ -85,7 +85,10 @@ def doubled(values):
         ("I(k % 2L)", lambda d: d["k"] % 2),
         ("z.apply(lambda q: q if q > 0 else -2 * q)", lambda d: np.maximum(d["z"], -2 * d["z"])),
         ("I([q * q for q in z])", lambda d: d["z"] ** 2),
-        ("g.map({'n': 1, 's': 2, 'w': 7}).astype(int)", lambda d: d["g"].map(dict(n=1, s=2, w=7))),
+        (
+            "g.map({'n': 1, 's': 2, 'w': 7}).astype(int)",
+            lambda d: d["g"].map({"n": 1, "s": 2, "w": 7}),
+        ),
         ("poly(z, 2)[:, 0]", lambda d: d["z"]),
         ("np.log(t, k + 2)", lambda d: np.log(d["t"]) / np.log(d["k"] + 2)),
         ("factor(g, Sum)", lambda d: d["g"]),

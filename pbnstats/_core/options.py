@@ -67,7 +67,7 @@ def nearest(word: object, known: Iterable[Any]) -> Any:
 
 
 def _is_slip(typed: str, name: str) -> bool:
-    """Return whether letters are swapped or doubled, or an ending is cut or added, or a number differs."""
+    """Return whether the two differ by swapped or doubled letters, an ending, or a number."""
     shorter, longer = sorted([typed, name], key=len)
     swapped = set(typed) == set(name) and typed[:1] == name[:1] and len(longer) - len(shorter) < 2
     cut = len(shorter) > 2 and longer.startswith(shorter)

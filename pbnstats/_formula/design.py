@@ -219,7 +219,7 @@ class Design:
             return value
         filled = inputs.copy()
         rows = np.flatnonzero(lacking & gaps(self.terms.formula, expression.code, columns))
-        filled[np.ix_(rows, marked)] = 0
+        filled[rows[:, None], marked] = 0
         return expression.evaluate(self.terms, by_alias(self.terms, self.variables, filled))
 
     def _evaluated(self, inputs: Array) -> dict[str, Array]:

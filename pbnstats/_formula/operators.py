@@ -105,7 +105,7 @@ def negated(values: Any) -> Any:
 
 
 def connected(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
-    """Apply &, | or xor. Between a column of integers and a whole number they act on bits, as masks."""
+    """Apply &, | or xor. Between integers and one whole number they act on bits, as a mask."""
 
     def pair(left: Any, right: Any) -> Any:
         is_mask = type(left) is int or type(right) is int

@@ -17,13 +17,12 @@ from .._inputs.copies import private
 from .._inputs.extras import named_in, read_chances, read_counts
 from .._inputs.labels import Labels
 from .._inputs.tables import as_frame, per_row
-from .._inputs.variables import Variable, read_all
 from .._learners.features import ModelMatrix, Prepared
-from .coding import Learnt
 from .design import OFFSET, Design
 from .frame import Counted, Encoder, ModelFrame, as_rows
 from .response import read_label
-from .rows import Complete, GivenRows
+from .rows import GivenRows
+from .usable import usable
 
 #: The most lost columns that a note lists.
 _MOST_LISTED = 50
@@ -70,7 +69,7 @@ def model_frame(
         rows = rows.with_unlabeled(as_rows(layout, unlabeled, "unlabeled"))
 
     # 2. Run the terms on the complete rows, and leave out any in which a term is missing.
-    used, weights_of_used, notes, learnt = _usable(rows, dense)
+    used, weights_of_used, notes, learnt = usable(rows, dense)
 
     # 3. Sort the rows into groups and clusters. A row of counts becomes one row for each group.
     at: Any = slice(None) if used.all() else used  # a slice copies nothing
@@ -127,44 +126,6 @@ def model_frame(
     return frame if validation is None else _with_validation(frame, validation, weights, groups)
 
 
-def _usable(rows: GivenRows, dense: bool) -> tuple[Array, Array, list[str], Learnt]:
-    """Return a mask of the rows to use, their weights, notes, and the terms as run on them."""
-    complete = rows.complete()
-    learnt = _learnt(rows, complete, dense)
-    if learnt.undefined:
-        undefined = {}
-        for code, missing in learnt.undefined.items():
-            undefined[rows.terms.formula.show(code)] = mask = complete.used.copy()
-            mask[complete.used] = missing
-        complete = rows.complete(undefined)
-        # A term that drops rows keeps what it learnt, or its new breaks could drop more.
-        known = {code: learnt.transforms[code] for code in learnt.undefined}
-        learnt = _learnt(rows, complete, dense, known)
-        for code in learnt.undefined:
-            raise ValueError(
-                f"The term {rows.terms.formula.show(code)!r} is missing in other rows once its "
-                "missing ones are dropped. Compute it as a column before fitting."
-            )
-    return complete.used, complete.weights[complete.used], complete.notes, learnt
-
-
-def _learnt(
-    rows: GivenRows, complete: Complete, dense: bool, known: Mapping[str, Any] = {}
-) -> Learnt:
-    used, columns, weights, notes = complete
-    at = slice(None) if used.all() else used
-    variables = tuple(_variable(values.iloc[at], rows, notes) for values in columns.values())
-    variables += tuple(
-        variable.marker(variable.read(columns[variable.name].iloc[at]))
-        for variable in variables
-        if variable.name in rows.terms.optional
-    )
-    inputs = _as_stored(rows.data, variables) if used.all() else None
-    if inputs is None:
-        inputs = read_all(variables, lambda v: v.read(columns.pop(v.name).iloc[at]), used.sum())
-    return Learnt.on(rows.terms, variables, inputs, weights[at], dense, known)
-
-
 def _check_sizes(sizes: Array, clusters: Array | None) -> None:
     if sizes.min() < 2:
         names = "positive", "other", "unlabeled"
@@ -175,32 +136,6 @@ def _check_sizes(sizes: Array, clusters: Array | None) -> None:
         )
     if clusters is not None and not clusters.any():
         raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
-
-
-def _variable(values: pd.Series, rows: GivenRows, notes: list[str]) -> Variable:
-    """Return what the complete rows' `values` are, adding to `notes` what was done to them."""
-    name = values.name
-    if not isinstance(values.dtype, pd.CategoricalDtype) or not values.count():
-        if pd.api.types.infer_dtype(rows.terms.column(rows.data, name)) == "string":
-            notes.append(f"{name!r} holds numbers as text, and was read as numbers.")
-        return Variable(name, None)
-    levels = values.cat.remove_unused_categories().cat.categories
-    unused = values.cat.categories.difference(levels, sort=False)
-    declared = None
-    if len(unused):
-        notes.append(f"Unused levels of {name!r} were dropped: {listing(unused)}.")
-        declared = tuple(values.cat.categories.tolist()) if name in rows.terms.computed else None
-    return Variable(name, tuple(levels.tolist()), bool(values.cat.ordered), declared)
-
-
-def _as_stored(data: pd.DataFrame, variables: tuple[Variable, ...]) -> Array | None:
-    """Return the variables if all are floats already: mostly a view, which spares a second copy."""
-    if not variables or any(variable.levels is not None for variable in variables):
-        return None
-    chosen = data.iloc[:, data.columns.map(str).get_indexer_for([v.name for v in variables])]
-    if not (chosen.dtypes == np.float64).all():
-        return None
-    return np.asfortranarray(chosen.to_numpy())  # as `read_all` lays them out
 
 
 def _lost_columns(design: Design, kept: Array) -> list[str]:

@@ -73,7 +73,7 @@ class Screen:
 
     def _noted(self, name: str, error: UnseenLevel, among: Array) -> Array:
         """Return all the rows that have a new level under `name`, or else raise the error."""
-        if self.unseen is None or np.shape(error.rows) != among.shape:
+        if self.unseen is None or error.rows is None or len(error.rows) != len(among):
             raise error
         found = self.unseen.setdefault(name, np.zeros(len(self.data), dtype=bool))
         found[among] |= error.rows
