@@ -1,184 +1,152 @@
 """Read a column's cells as numbers or as categories, and refuse what is ambiguous."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import unicodedata
-import warnings
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection
 from typing import Any
+from warnings import warn
 
-import numpy as np
 import pandas as pd
 
 from .._core.options import listing
 from .._inputs.columns import refuse
-from .grids import tidy
+from .formats import UNCOMPUTED
 
 #: The usual spellings of a missing value, in lower case.
-MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "missing", ".", "?", "-", "--", "–", "—"}
-MISSING |= {"\\n", "#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!"}
-#: A number, by its decimal mark. The other mark, a space or an apostrophe may group thousands.
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(([1-9]\d{{0,2}}([{other} '’]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
-        r"([eE][-+]?\d+)?"
-    )
-    for mark, other in [(".", ","), (",", ".")]
-}
+_MISSING = {"na", "n/a", "n.a.", "nan", "null", "<na>", "missing", ".", "?", "-", "--", "–", "—"}
+_MISSING |= {"\\n", "#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!"}
+_BOOLEANS = {"true": True, "false": False}
+#: A number with a decimal point. A comma, a space or an apostrophe may group thousands.
+_NUMBER = re.compile(r"[-+]?(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_WITH_POINT = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,")}
 #: A number that may carry a sign of currency, a percent sign or an accountant's brackets.
 _DECORATED = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d., ]* ?[%$€£)-]?")
 #: The decimal mark is judged by this many distinct cells of each column.
 _CELLS_JUDGED = 2000
-#: A column with more distinct values than this stays text, and is not made categorical.
-_MOST_CATEGORIES = 50
+#: With more levels than this a column stays text, so that the fit can tell if it holds IDs.
+_MOST_LEVELS = 50
 
 
-def _plain(cell: str) -> str:
+def tidy(text: object) -> str:
+    """Return text without its padding, in one Unicode form."""
+    return " ".join(re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFC", str(text))).split())
+
+
+def _plain(cell: Any) -> Any:
     """Return a cell without padding, or the marks that keep it text in a spreadsheet."""
-    return re.sub(r"^=\"(.*)\"$|^'(?=[-+\d])", lambda found: found[1] or "", tidy(cell))
+    return re.sub(r"^=\"(.*)\"$|^'(?=[-+\d])", r"\1", tidy(cell)) if isinstance(cell, str) else cell
+
+
+def number(cell: Any, marks: str = ".,") -> float | None:
+    """Return a cell as the first of these decimal marks reads it."""
+    if not isinstance(cell, str):
+        return float(cell) if pd.api.types.is_number(cell) else None
+    texts = filter(_NUMBER.fullmatch, (cell.translate(_WITH_POINT[mark]) for mark in marks))
+    return next((float(re.sub("[, '’]", "", text)) for text in texts), None)
+
+
+def decimal_marks(table: pd.DataFrame) -> str:
+    """Return each mark that some column of numbers shows to be the decimal one."""
+    shown: set[str] = set()
+    for _, values in table.select_dtypes(exclude="number").items():
+        texts = [_plain(cell) for cell in values.unique()[:_CELLS_JUDGED] if isinstance(cell, str)]
+        marks = ["".join(m for m in ".," if number(text, m) is not None) for text in texts]
+        shown.update(marks if marks.count("") < len(marks) / 2 else ())
+    return "".join(shown & {".", ","})
+
+
+class Reader:
+    """`missing` replaces the usual spellings; `spellings` are the formula's or the model's."""
+
+    def __init__(self, missing: Collection[str] | None, spellings: Collection[str]) -> None:
+        self.spellings, self.fold = spellings, str if missing else str.casefold
+        self.gaps = {"", *(missing or ["NA", "NaN", "N/A", "NULL", *_MISSING])}
+        self.codes = {number(text) for text in missing or ()} - {None}
+
+    def read(self, values: pd.Series, mark: str, known: Collection[Any], factor: bool) -> pd.Series:
+        """Return numbers, booleans or categories: text, if the values `known` from a fit are."""
+        text = any(isinstance(level, str) for level in known)
+        if mark in ("", ".") and values.dtype == object and not (text or factor):
+            with contextlib.suppress(ValueError, TypeError):  # the quick way, for plain numbers
+                if "_" not in "".join(values.to_numpy()):
+                    values = values.mask(values.isin(self.gaps)).astype(float)
+        if pd.api.types.is_numeric_dtype(values) and not text:
+            return values.mask(values.isin(self.codes))
+        cells, gaps = self._present(values.astype(object), mark)
+        counts = cells.value_counts()
+        kinds = set(map(type, counts.index))
+        if not text and (kinds <= {bool} or not kinds <= {str, bool, int, float}):
+            return cells.infer_objects()
+        n_words = sum(n for cell, n in counts.items() if number(cell) is None)
+        if not (text or factor) and n_words <= counts.sum() / 2:
+            return _numbers(cells.mask(cells.isin(["None", "none", "NONE"])), mark)
+        if gaps and (text or n_words):
+            words = f"In {values.name!r}, {listing(gaps)} was read as missing"
+            warn(f"{words}; --missing changes that.", stacklevel=1)
+        texts = list(dict.fromkeys(map(str, counts.index)))
+        names = _as_typed(texts, mark, known) if factor else self._merged(cells, texts)
+        found = cells.map({cell: names[str(cell)] for cell in counts.index})
+        if len(set(names.values())) > _MOST_LEVELS or set(map(type, names.values())) != {str}:
+            return found
+        levels = sorted(names.values(), key=lambda level: (level.casefold(), level))
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            levels = [names[t] for t in map(str, map(_plain, values.cat.categories)) if t in names]
+        return found.astype(pd.CategoricalDtype(list(dict.fromkeys(levels))))
+
+    def _present(self, typed: pd.Series, mark: str) -> tuple[pd.Series, list[str]]:
+        """Return the plain cells, empty where they are missing; and how that was spelt."""
+        remedy = "Open the workbook in a spreadsheet, and save it again."
+        refuse(typed, typed.eq(UNCOMPUTED), "a formula that was never calculated", remedy)
+        plain = {cell: _plain(cell) for cell in typed.dropna().unique()}
+        kept = {*self.spellings, *(["-", "--", "–"] if "+" in plain.values() else [])}
+        gaps = {c for c in plain.values() if self.fold(str(c)) in self.gaps and c not in kept}
+        gaps |= {c for c in plain.values() if self.codes and number(c, mark or ".") in self.codes}
+        present = pd.Series({t: c for t, c in plain.items() if c not in gaps}, dtype=object)
+        return typed.map(present), sorted(map(str, gaps - {""}))
+
+    def _merged(self, cells: pd.Series, texts: list[str]) -> dict[str, Any]:
+        """Of several spellings of one value, take a known one, or else the first in `texts`."""
+        name = cells.name
+        numeric = [t for t in texts if _DECORATED.fullmatch(t) and t not in self.spellings]
+        if len(numeric) > max(len(texts) / 2, 1) and None in map(number, numeric):
+            remedy = f"Leave out units and currency, or write factor({name}) for levels."
+            refuse(cells, cells.isin(numeric), "which is not a plain number", remedy)
+        if all(text.casefold() in _BOOLEANS and text not in self.spellings for text in texts):
+            return {text: _BOOLEANS[text.casefold()] for text in texts}
+        known = {tidy(text): text for text in self.spellings}
+        chosen = {_folded(text): text for text in [*texts[::-1], *self.spellings]}
+        names = {text: known.get(text) or chosen[_folded(text)] for text in texts}
+        if len(set(names.values())) < len(names):
+            words = f"In {name!r}, {listing(t for t in texts if names[t] != t)} was read as its"
+            warn(f"{words} other spelling; factor({name}) keeps them apart.", stacklevel=1)
+        return names
 
 
 def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold().rstrip(".")
 
 
-def _number(text: str, mark: str) -> float | None:
-    text = text.replace("−", "-")
-    if not _NUMBER[mark].fullmatch(text):
-        return None
-    return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
+def _as_typed(texts: list[str], mark: str, known: Collection[Any]) -> dict[str, Any]:
+    """Return a factor's levels: numbers or booleans, but only where that merges no two."""
+    meant = {text: _BOOLEANS.get(text.casefold(), number(text, mark or ".")) for text in texts}
+    times = Counter(meant.values())
+    levels = {text: v for text, v in meant.items() if v is not None and times[v] == 1}
+    is_text = any(isinstance(v, str) for v in known) if len(known) else len(levels) < len(texts)
+    levels = ({} if is_text else levels) | {tidy(level): level for level in known}
+    return {text: levels.get(text, text) for text in texts}
 
 
-def _as_floats(cells: pd.Series, mark: str) -> pd.Series:
-    """Return the cells read with this decimal mark; NaN where it does not read them."""
-    read = cells.map(lambda cell: _number(cell, mark) if isinstance(cell, str) else cell)
-    return read.astype(float)
-
-
-def decimal_mark(columns: Iterable[pd.Series], separator: str | None) -> str | None:
-    """Return the mark that the numbers show to be the decimal one, if they do."""
-    marks = set()
-    for values in columns:
-        texts = [_plain(cell) for cell in values.unique()[:_CELLS_JUDGED] if isinstance(cell, str)]
-        by_point = np.array([_number(text, ".") is not None for text in texts], dtype=bool)
-        by_comma = np.array([_number(text, ",") is not None for text in texts], dtype=bool)
-        if (by_point | by_comma).sum() > len(texts) / 2:  # a column of numbers
-            if (by_point & ~by_comma).any():
-                marks.add(".")
-            if (by_comma & ~by_point).any():
-                marks.add(",")
-    if not marks and separator != ";":  # 1.234 is then a decimal, and 1,234 is still in doubt
-        return "plain"
-    return marks.pop() if len(marks) == 1 else None
-
-
-@dataclass(frozen=True)
-class Reader:
-    """`mark` is the file's decimal mark: "plain" for a point by default, None if in doubt."""
-
-    mark: str | None
-    #: The user's own spellings of missing, in place of the usual ones.
-    missing: Collection[str] | None
-    #: How the formula, the options or the model spell values.
-    spellings: Collection[str]
-
-    def read(self, values: pd.Series, text: bool = False) -> pd.Series:
-        """Return numbers if most cells are and `text` is false; else booleans or categories."""
-        if pd.api.types.is_numeric_dtype(values) and not text:
-            return values
-        if self.mark in (".", "plain") and self.missing is None and not text and _is_text(values):
-            with contextlib.suppress(ValueError):
-                return values.astype(float)
-        codes, distinct = pd.factorize(values)
-        cells = [_plain(cell) if isinstance(cell, str) else cell for cell in distinct]
-        cells = [None if self._is_missing(cell) else cell for cell in cells]
-        found = pd.Series([*cells, None], dtype=object).iloc[codes].set_axis(values.index)
-        found = found.rename(values.name)
-        words = [cell for cell in cells if isinstance(cell, str) and not self._is_number(cell)]
-        if text or found.isin(words).sum() > found.count() / 2:
-            return self._categories(found, values)
-        has_other_types = any(not isinstance(cell, str | int | float | None) for cell in cells)
-        if has_other_types or not found.count():
-            return found.infer_objects()
-        return self._numbers(found)
-
-    def ids(self, values: pd.Series) -> pd.Series:
-        """Return cells that name something, where 01 is not 1."""
-        cells = values.map(tidy, na_action="ignore")
-        return cells.mask(cells.map(self._is_missing))
-
-    def _is_missing(self, cell: Any) -> bool:
-        if not isinstance(cell, str) or cell in self.spellings:
-            return False
-        if self.missing is None:
-            return cell.casefold() in MISSING
-        return cell in {"", *self.missing}
-
-    def _is_number(self, text: str) -> bool:
-        return any(_number(text, mark) is not None for mark in ".,")
-
-    def _numbers(self, cells: pd.Series) -> pd.Series:
-        cells = cells.mask(cells.isin(["None", "none", "NONE"]))
-        if cells.dropna().map(type).eq(bool).all():
-            return cells
-        point = _as_floats(cells, ".")
-        comma = _as_floats(cells, ",")
-        typo = cells.notna() & point.isna() & comma.isna()
-        refuse(cells, typo, "which is not a number", "Correct it, or name it with --missing.")
-        if self.mark in (".", ","):
-            found = point if self.mark == "." else comma
-            problem = f"but the decimal mark is {self.mark!r}"
-            refuse(
-                cells, cells.notna() & found.isna(), problem, "Use one mark, or check --decimal."
-            )
-            return found
-        # Where the file does not tell, the column must: one mark, and only one, reads all of it.
-        complete = [found for found in (point, comma) if found.count() == cells.count()]
-        doubt = cells.notna() & (point != comma)
-        if self.mark == "plain":
-            doubt &= cells.map(lambda cell: isinstance(cell, str) and "," in cell)
-        if len(complete) != 1:
-            refuse(
-                cells, doubt, "whose decimal mark is in doubt", "Give --decimal . or --decimal ,"
-            )
-        return complete[0]
-
-    def _categories(self, cells: pd.Series, original: pd.Series) -> pd.Series:
-        cells = cells.map(str, na_action="ignore")
-        counts = cells.value_counts()
-        numeric = [c for c in counts.index if _DECORATED.fullmatch(c) and c not in self.spellings]
-        if len(numeric) > max(len(counts) / 2, 1) and not all(map(self._is_number, numeric)):
-            remedy = "Write plain numbers, without units or signs of currency."
-            refuse(cells, cells.isin(numeric), "which is not a plain number", remedy)
-        is_boolean = set(counts.index.map(str.casefold)) <= {"true", "false"}
-        if is_boolean and not counts.index.isin(self.spellings).any():
-            return cells.map(lambda cell: cell.casefold() == "true", na_action="ignore")
-        # Of several spellings of one value, take a known one, or else the commonest.
-        known = {tidy(name): name for name in self.spellings}
-        chosen = {_folded(name): name for name in [*counts.index[::-1], *self.spellings]}
-        names = {cell: known.get(cell) or chosen[_folded(cell)] for cell in counts.index}
-        if len(set(names.values())) < len(names):
-            merged = listing(cell for cell, name in names.items() if cell != name)
-            warnings.warn(
-                f"In {cells.name!r}, {merged} was read as its other spelling.", stacklevel=1
-            )
-        read_as_missing = set(original[cells.isna()].dropna().map(tidy)) - {""}
-        if read_as_missing:
-            words = f"In {cells.name!r}, {listing(sorted(read_as_missing))} was read as missing"
-            warnings.warn(f"{words}; --missing changes that.", stacklevel=1)
-        order = sorted(set(names.values()), key=str.casefold)
-        if isinstance(original.dtype, pd.CategoricalDtype):
-            kept = (names.get(tidy(level)) for level in original.cat.categories)
-            order = list(dict.fromkeys(filter(None, kept)))
-        found = cells.map(names)
-        # Left as text, a column of IDs is recognised as such by the fit.
-        return found if len(order) > _MOST_CATEGORIES else found.astype(pd.CategoricalDtype(order))
-
-
-def _is_text(values: pd.Series) -> bool:
-    """Return whether all cells are text that Python's float() can be trusted with."""
-    cells = values.to_numpy(object)
-    return pd.api.types.infer_dtype(cells, skipna=False) == "string" and "_" not in "".join(cells)
+def _numbers(cells: pd.Series, mark: str) -> pd.Series:
+    """The file's `mark` is ".," if it is in doubt, and "" if nothing speaks against a point."""
+    distinct = cells.dropna().unique()
+    mark = mark if len(mark) == 1 else decimal_marks(cells.to_frame()) or mark
+    if len(mark) != 1:
+        doubts = [c for c in distinct if type(c) is str and set(c) & {*mark, ","} and number(c)]
+        remedy = "Give --decimal . or --decimal ,"
+        refuse(cells, cells.isin(doubts), "whose decimal mark is in doubt", remedy)
+    found = cells.map({cell: number(cell, mark or ".") for cell in distinct}).astype(float)
+    remedy = f"Correct it, check --missing and --decimal, or write factor({cells.name}) for levels."
+    refuse(cells, cells.notna() & found.isna(), "which is not a number", remedy)
+    return found

@@ -22,12 +22,14 @@ from .._methods.base import METHODS
 from .._results.fit import Fit
 from .._storage.safety import UnsafeFormula
 from . import output
-from .grids import tidy
+from .cells import tidy
 from .parser import COMPARE_OPTIONS, FIT_OPTIONS, flag
 from .tables import InputFile
 
 #: In a file of scores, a column of such a name numbers the trials.
 _COUNTER = re.compile("trial|fold|run|seed", re.IGNORECASE)
+#: An ID is read as a factor whose levels are known to be text, so that 01 is not 1.
+_ID = ("\0",)
 
 
 def fit(args: argparse.Namespace) -> None:
@@ -67,13 +69,15 @@ def predict(args: argparse.Namespace) -> None:
     added[".class"] = pd.Series(classes, added.index, object)
     if args.intervals:
         added[[".lower", ".upper"]] = res.get_prediction(rows).conf_int().to_numpy()
-    taken = file.grid.cells.columns.intersection(added.columns)
+    cells = file.cells()
+    is_kept = [bool(tidy(name) or values.map(tidy).any()) for name, values in cells.items()]
+    taken = cells.columns.intersection(added.columns)
     if len(taken):
         raise ValueError(f"{args.file} already has a column {taken[0]!r}. Rename or delete it.")
     n_incomplete = added[".linear"].isna().sum()
     if n_incomplete:
         warnings.warn(f"{n_incomplete} rows lack an input, and so a prediction.", stacklevel=1)
-    both = pd.concat([file.grid.cells, added], axis=1)
+    both = pd.concat([cells.loc[:, is_kept], added], axis=1, join="inner")
     separator = "\t" if kind == "tsv" else ","
     text = output.as_json(both) if kind == "json" else output.as_csv(both, separator)
     output.write(text, args.out)
@@ -89,9 +93,10 @@ def compare(args: argparse.Namespace) -> None:
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")
     else:
-        file = InputFile.open(args.files[0], list(filter(None, [args.by, args.reference])), args)
-        counters = [name for name in file.cells if _COUNTER.fullmatch(name) and name != args.by]
-        scores = file.frame(list(file.cells), ids=[args.by]).drop(columns=counters)
+        file = InputFile(args.files[0], list(filter(None, [args.by, args.reference])), args)
+        counters = [name for name in file.names if _COUNTER.fullmatch(name) and name != args.by]
+        used = {name: _ID if name == args.by else () for name in file.names if name}
+        scores = file.frame(used, [args.by], ()).drop(columns=counters)
         found = compare_methods(scores, **given)
     means = found.table.reset_index()
     more = {"best": found.best, "equivalent": found.equivalent, "table": means}
@@ -129,19 +134,19 @@ def _training_rows(
     names, strings = mentioned(args.formula)
     sigma = None if args.sigma in ESTIMATES else args.sigma
     extra = [name for name in (args.weights, args.groups, args.offset, sigma) if name is not None]
-    file = InputFile.open(args.file, [*names, *extra], args)
-    terms = read_terms(args.formula, file.cells, {}, extra)
-    used = [*terms.aliases, *terms.label_aliases, *extra]
-    ids = [args.groups] if args.groups and args.groups not in terms.aliases else []
-    data = file.frame(used, [*strings, *filter(None, [args.positive])], ids=ids)
+    file = InputFile(args.file, [*names, *extra], args)
+    columns = pd.DataFrame(columns=list(filter(None, file.names)))
+    terms = read_terms(args.formula, columns, {}, extra)
+    used: dict[str, Any] = dict.fromkeys([*terms.aliases, *terms.label_aliases, *extra], ())
+    ids = {args.groups: _ID} if args.groups and args.groups not in terms.aliases else {}
+    factors = {*terms.factors, *ids}
+    data = file.frame(used | ids, factors, [*strings, *filter(None, [args.positive])])
 
     from_files = {}
     for argument in {"validation", "unlabeled"} & set(given):
-        known = [name for name in data if name in used and name not in ids]
-        values = {name: data[name].dropna().unique() for name in known if data.columns.is_unique}
-        text, spellings = _texts(values)
-        second = InputFile.open(given[argument], used, args)
-        from_files[argument] = second.frame(used, spellings, text, ids)
+        known = {name: values.dropna().unique() for name, values in data.items() if name in used}
+        second = InputFile(given[argument], used, args)
+        from_files[argument] = second.frame(known | ids, factors, ())
     if args.positive is not None:
         labels = terms.label(data).dropna().unique().tolist()
         meant = (label for label in labels if _means(args.positive, label))
@@ -162,26 +167,21 @@ def _load(path: str, trusted: bool) -> Results:
         raise UnsafeFormula(error.part, "add --trusted") from None
 
 
-def _texts(levels: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """Return the columns whose known values are text, and those values."""
-    words = {name: [v for v in values if isinstance(v, str)] for name, values in levels.items()}
-    return [name for name in words if words[name]], [v for each in words.values() for v in each]
-
-
 def _rows_for(
     results: Iterable[Results], path: str, args: argparse.Namespace, labelled: bool
 ) -> tuple[InputFile, pd.DataFrame]:
     """Read the columns that saved fits need, spelt as they know them."""
     levels: dict[str, list[Any]] = {}
+    factors: set[str] = set()
     for res in results:
+        factors |= res._fit.encoder.terms.factors
         for variable in res._fit.encoder.variables:
             levels.setdefault(variable.name, []).extend(variable.levels or ())
         if labelled:
             for name in res._fit.encoder.terms.label_aliases:
                 levels.setdefault(name, []).extend(_label_values(res._fit, name))
-    text, spellings = _texts(levels)
-    file = InputFile.open(path, levels, args)
-    return file, file.frame(levels, spellings, text)
+    file = InputFile(path, levels, args)
+    return file, file.frame(levels, factors, ())
 
 
 def _label_values(fit: Fit, name: str) -> list[Any]:

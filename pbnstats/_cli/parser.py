@@ -17,6 +17,21 @@ def _number_or_word(text: str) -> float | str:
         return text
 
 
+def _separator(text: str) -> str:
+    separator = "\t" if text in ("tab", "\\t") else text
+    if len(separator) != 1:
+        raise argparse.ArgumentTypeError(f"give one character, or tab, not {text!r}")
+    return separator
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"no encoding is named {name!r}") from None
+    return name
+
+
 def _option(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
     """Return keywords for `add_argument`. Among `more`, ``flag`` overrides the option's name."""
     return {"help": help, "type": type, "metavar": metavar, **more}
@@ -84,7 +99,9 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
 #: The formats that a command can write, the default first.
 _SUMMARY_FORMATS = ("text", "json", "csv", "markdown", "html", "latex")
 _PREDICTION_FORMATS = ("csv", "tsv", "json")
-_FILE_HELP = "CSV, TSV, xlsx or Parquet; - for standard input"
+_FILE_HELP = (
+    "CSV, TSV, xlsx, Parquet, Stata, SAS, SPSS or ARFF, compressed or not; - for standard input"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -208,9 +225,11 @@ def _add_file_options(parser: argparse.ArgumentParser, formats: tuple[str, ...])
         "--format", choices=formats, help=f"(default: by --out's name, or {formats[0]})"
     )
     read = parser.add_argument_group("reading files (each is detected if not given)")
-    read.add_argument("--sep", metavar="CHAR", help="the separator, such as ';' or tab")
+    read.add_argument(
+        "--sep", type=_separator, metavar="CHAR", help="the separator, such as ';' or tab"
+    )
     read.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark")
-    read.add_argument("--encoding", metavar="NAME", help="such as cp1250")
+    read.add_argument("--encoding", type=_encoding, metavar="NAME", help="such as cp1250")
     read.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     read.add_argument(
         "--missing",

@@ -1,81 +1,82 @@
 """A file as the frame that a fit or a prediction needs."""
 
-from __future__ import annotations
-
-import argparse
-from collections.abc import Collection
-from dataclasses import dataclass
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from .._core.options import listing
-from .cells import Reader, decimal_mark
-from .grids import Grid, key, read_grid, tidy
-
-#: What may be typed after --sep for a tab.
-_TAB_SPELLINGS = ("tab", "\\t")
+from .cells import Reader, decimal_marks, tidy
+from .formats import load
+from .grids import ROWS_JUDGED, Grid, key
 
 
-@dataclass(frozen=True)
 class InputFile:
-    """`cells` are those of `grid`, under the names by which they were asked for."""
+    """A file, or standard input for "-". Its `names` are spelt as those `wanted` are."""
 
-    path: str
-    grid: Grid
-    cells: pd.DataFrame
-    args: argparse.Namespace
-
-    @classmethod
-    def open(cls, path: str, wanted: Collection[str], args: argparse.Namespace) -> InputFile:
-        """Read a file, whose headers may differ from those `wanted` in case and spacing."""
-        separator = "\t" if args.sep in _TAB_SPELLINGS else args.sep
-        if separator is not None and len(separator) != 1:
-            raise ValueError(f"--sep must be one character, or tab; got {separator!r}.")
+    def __init__(self, path: str, wanted: Collection[str], args: Namespace) -> None:
+        self.path, self.args = path, args
+        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
         try:
-            grid = read_grid(path, wanted, separator, args.encoding, args.sheet)
+            found = load(content, args.encoding)
+            self.grid = None if isinstance(found, pd.DataFrame) else _grid(found, wanted, args)
+            self.head = self.grid.cells(ROWS_JUDGED) if self.grid else _numbered(found)
         except ValueError as error:
             raise ValueError(f"Cannot read {path}. {error}") from None
-        names = _match_names(list(grid.cells.columns), wanted, path)
-        # A column without a name holds row names or numbers, and is no variable.
-        has_name = [bool(name) for name in names]
-        cells = grid.cells.set_axis(names, axis=1).loc[:, has_name]
-        return cls(path, grid, cells, args)
+        self.names = [name if name in wanted else tidy(name) for name in self.head.columns]
+        for name in sorted(set(wanted).difference(self.names)):
+            alike = [each for each in self.names if key(each) == key(name) and each not in wanted]
+            if len(alike) > 1:
+                raise ValueError(f"In {path}, {listing(alike)} could each be {name!r}. Rename one.")
+            self.names = [name if each in alike else each for each in self.names]
+
+    def cells(self) -> pd.DataFrame:
+        return self.grid.cells() if self.grid else self.head
 
     def frame(
-        self,
-        used: Collection[str],
-        spellings: Collection[str] = (),
-        text: Collection[str] = (),
-        ids: Collection[str] = (),
+        self, used: Mapping[str, Collection[Any]], factors: Collection[str], spelt: Collection[str]
     ) -> pd.DataFrame:
-        """Return the table with the columns `used` read; as `text` or `ids` if they are such."""
-        rows = self.cells.copy()
-        # Columns are taken by position, since a file may repeat a name.
-        columns = {j: rows.iloc[:, j] for j, name in enumerate(rows.columns) if name in used}
-        maybe_numeric = [
-            cells for cells in columns.values() if cells.name not in text and cells.name not in ids
-        ]
-        mark = self.args.decimal or decimal_mark(maybe_numeric, self.grid.separator)
-        reader = Reader(mark, self.args.missing, spellings)
+        """Read the columns `used`, each like any values that it lists. `spelt` are more values."""
+        words = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
+        reader = Reader(self.args.missing, set(spelt).union(*words.values()))
+        head = self.head.set_axis(self.names, axis=1)
+        judged = head.columns.isin([name for name in used if not words[name]])
+        mark = self.args.decimal or decimal_marks(head.loc[:, judged])
+        is_text = head.columns.isin([*factors, *filter(words.get, words)])
         try:
-            for j, cells in columns.items():
-                if cells.name in ids:
-                    rows.isetitem(j, reader.ids(cells))
-                else:
-                    rows.isetitem(j, reader.read(cells, text=cells.name in text))
+            rows = self.grid.quickly(head, is_text, mark, reader.gaps) if self.grid else None
+            rows = (self.cells() if rows is None else rows).set_axis(self.names, axis=1)
+            mark = mark or decimal_marks(rows.loc[:, judged])
+            mark = mark or (".," if self.grid and self.grid.sep == ";" else "")
+            for j, (name, cells) in enumerate(list(rows.items())):  # a name may be repeated
+                if name in used:
+                    rows.isetitem(j, reader.read(cells, mark, used[name], name in factors))
         except ValueError as error:
-            raise ValueError(f"In {self.path}, {error}") from None
-        return rows
+            raise ValueError(f"Cannot read {self.path}. {error}") from None
+        return rows.loc[:, rows.columns != ""]  # a column without a name holds row names
 
 
-def _match_names(headers: list[str], wanted: Collection[str], path: str) -> list[str]:
-    """Return the headers tidied, and spelt as `wanted` where only case or spacing differs."""
-    names = [header if header in wanted else tidy(header) for header in headers]
-    absent = [name for name in wanted if name not in names]
-    for name in absent:
-        matches = [other for other in names if key(other) == key(name) and other not in wanted]
-        if len(matches) > 1:
-            raise ValueError(f"In {path}, {listing(matches)} could each be {name!r}. Rename one.")
-        if matches:
-            names[names.index(matches[0])] = name
-    return names
+def _numbered(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.reset_index(drop=not any(table.index.names))
+    return table.set_axis(range(1, len(table) + 1))
+
+
+def _grid(found: str | dict[str, Any], wanted: Collection[str], args: Namespace) -> Grid:
+    """Choose the separator or the sheet that has the columns `wanted`."""
+    if isinstance(found, str):
+        text = found.lstrip("\ufeff").rstrip("\x1a")  # \x1a ends a file in DOS
+        seps = args.sep or re.findall(r'^"?sep=(.)', text[:6]) or ",;\t| "  # Excel's hint
+        best = max(seps, key=lambda sep: Grid(text[: 2**20].encode(), wanted, sep).fitness())
+        return Grid(text.encode(), wanted, best)
+    if args.sheet not in (None, *found):
+        raise ValueError(f"It has no sheet {args.sheet!r}, only {listing(found, len(found))}.")
+    grids = {name: Grid(rows, wanted) for name, rows in found.items() if args.sheet in (None, name)}
+    ranks = {name: (grid.n_wanted, grid.line > 0) for name, grid in grids.items()}
+    tied = [name for name in ranks if ranks[name] == max(ranks.values())]
+    if len(tied) > 1:
+        raise ValueError(f"Its sheets {listing(tied)} could each be meant. Give --sheet.")
+    return grids[tied[0]]
