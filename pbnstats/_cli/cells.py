@@ -30,13 +30,9 @@ _MOST_LEVELS = 50
 
 
 def tidy(text: object) -> str:
-    """Return text without its padding, in one Unicode form."""
-    return " ".join(re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFC", str(text))).split())
-
-
-def _plain(cell: Any) -> Any:
-    """Return a cell without padding, or the marks that keep it text in a spreadsheet."""
-    return re.sub(r"^=\"(.*)\"$|^'(?=[-+\d])", r"\1", tidy(cell)) if isinstance(cell, str) else cell
+    """Return text in one Unicode form, without padding or a spreadsheet's marks for text."""
+    words = re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFC", str(text))).split()
+    return re.sub(r"^=\"(.*)\"$|^'(?=[-+\d])", r"\1", " ".join(words))
 
 
 def number(cell: Any, marks: str = ".,") -> float | None:
@@ -51,7 +47,7 @@ def decimal_marks(table: pd.DataFrame) -> str:
     """Return each mark that some column of numbers shows to be the decimal one."""
     shown: set[str] = set()
     for _, values in table.select_dtypes(exclude="number").items():
-        texts = [_plain(cell) for cell in values.unique()[:_CELLS_JUDGED] if isinstance(cell, str)]
+        texts = [tidy(cell) for cell in values.unique()[:_CELLS_JUDGED] if isinstance(cell, str)]
         marks = ["".join(m for m in ".," if number(text, m) is not None) for text in texts]
         shown.update(marks if marks.count("") < len(marks) / 2 else ())
     return "".join(shown & {".", ","})
@@ -73,7 +69,7 @@ class Reader:
                 if "_" not in "".join(values.to_numpy()):
                     values = values.mask(values.isin(self.gaps)).astype(float)
         if pd.api.types.is_numeric_dtype(values) and not text:
-            return values.mask(values.isin(self.codes))
+            return values.mask(values.isin(self.codes)) if self.codes else values
         cells, gaps = self._present(values.astype(object), mark)
         counts = cells.value_counts()
         kinds = set(map(type, counts.index))
@@ -92,19 +88,22 @@ class Reader:
             return found
         levels = sorted(names.values(), key=lambda level: (level.casefold(), level))
         if isinstance(values.dtype, pd.CategoricalDtype):
-            levels = [names[t] for t in map(str, map(_plain, values.cat.categories)) if t in names]
+            levels = [names[t] for t in map(tidy, values.cat.categories) if t in names]
         return found.astype(pd.CategoricalDtype(list(dict.fromkeys(levels))))
 
     def _present(self, typed: pd.Series, mark: str) -> tuple[pd.Series, list[str]]:
         """Return the plain cells, empty where they are missing; and how that was spelt."""
-        remedy = "Open the workbook in a spreadsheet, and save it again."
-        refuse(typed, typed.eq(UNCOMPUTED), "a formula that was never calculated", remedy)
-        plain = {cell: _plain(cell) for cell in typed.dropna().unique()}
-        kept = {*self.spellings, *(["-", "--", "–"] if "+" in plain.values() else [])}
-        gaps = {c for c in plain.values() if self.fold(str(c)) in self.gaps and c not in kept}
-        gaps |= {c for c in plain.values() if self.codes and number(c, mark or ".") in self.codes}
-        present = pd.Series({t: c for t, c in plain.items() if c not in gaps}, dtype=object)
-        return typed.map(present), sorted(map(str, gaps - {""}))
+        places, distinct = pd.factorize(typed.to_numpy())  # a missing value's place is -1
+        plain = [tidy(cell) if isinstance(cell, str) else cell for cell in distinct]
+        if UNCOMPUTED in plain:
+            remedy = "Open the workbook in a spreadsheet, and save it again."
+            refuse(typed, typed.eq(UNCOMPUTED), "a formula that was never calculated", remedy)
+        kept = {*self.spellings, *(["-", "--", "–"] if "+" in plain else [])}
+        gaps = {cell for cell in plain if self.fold(str(cell)) in self.gaps and cell not in kept}
+        gaps |= {cell for cell in plain if self.codes and number(cell, mark or ".") in self.codes}
+        cells = pd.Series([*(None if cell in gaps else cell for cell in plain), None], dtype=object)
+        cells = cells.take(places).set_axis(typed.index).rename(typed.name)
+        return cells, sorted(map(str, gaps - {""}))
 
     def _merged(self, cells: pd.Series, texts: list[str]) -> dict[str, Any]:
         """Of several spellings of one value, take a known one, or else the first in `texts`."""

@@ -27,12 +27,15 @@ def load(content: bytes, encoding: str | None) -> Any:
             try:
                 with warnings.catch_warnings(action="ignore"):
                     found = read(io.BytesIO(content))
-                if isinstance(found, pd.DataFrame) and not any(found):
-                    raise ValueError("its columns have no names")
             except Exception as error:  # a damaged file fails in many ways
                 why = "needs a package" if isinstance(error, ImportError) else "is damaged or odd"
                 raise ValueError(f"This {name} file {why} ({error}). Try it as CSV.") from None
-            return load(found, encoding) if isinstance(found, bytes) else found
+            if not isinstance(found, pd.DataFrame):
+                return load(found, encoding) if isinstance(found, bytes) else found
+            if not any(found.columns):
+                raise ValueError(f"This {name} file gives no names of columns. Try it as CSV.")
+            found = found.reset_index(drop=not any(found.index.names))
+            return found.set_axis(range(1, len(found) + 1))
     # The usual threshold is meant for prose, and refuses tables of short words and signs.
     options: Any = {"cp_isolation": _ENCODINGS, "threshold": float("inf")}
     match = content.decode(encoding) if encoding else from_bytes(content, **options).best()

@@ -44,12 +44,9 @@ class Grid:
             corner = not tidy(rows[j][1][0]) or (self.n_wanted and len(rows[j][1]) == most - 1 > 1)
             at = j if corner and ranks[j] == (self.n_wanted, most - 1) else at
         (self.line, self.header), *self.start = rows[at:]
-
-    def fitness(self) -> tuple[Any, ...]:
-        """Judge a separator by its header, and by how many rows are of one width."""
-        widths = Counter([len(self.header), *(len(row) for _, row in self.start)])
-        alike = round(max(widths.values()) / widths.total(), 1)
-        return self.n_wanted, len(self.header) > 1 and self.sep != " ", alike, -self.line
+        alike = max(Counter(len(row) for _, row in rows[at:]).values()) / len(rows[at:])
+        #: A separator is judged by its header, and by how many rows are of one width.
+        self.fitness = self.n_wanted, most > 1 and sep != " ", round(alike, 1), -self.line
 
     def cells(self, n_rows: int | None = None) -> pd.DataFrame:
         """Return the rows below the header as typed, indexed by line number."""
@@ -72,13 +69,10 @@ class Grid:
 
     def quickly(self, head: pd.DataFrame, is_text: Any, mark: str, gaps: set[str]) -> Any:
         """Return the same with plain numbers as floats, or None unless each line is one row."""
-        if not self.sep or head.empty:
-            return None
         mark = mark if len(mark) == 1 else "\1"  # until it is known, only whole numbers are plain
         number = re.compile(rf" *[-+]?[\d{mark}]+([eE][-+]?\d+)? *")
         floats = ~is_text & head.map(lambda c: c in gaps or bool(number.fullmatch(c))).all()
-        first = head.index[0]
-        body = re.split(rb"\r\n?|\n", self.source, maxsplit=first - 1)[-1].rstrip(b"\r\n")
+        body = re.split(rb"\r\n?|\n", self.source, maxsplit=head.index[0] - 1)[-1].rstrip(b"\r\n")
         try:
             cells = pd.read_csv(
                 io.BytesIO(body),
@@ -97,8 +91,8 @@ class Grid:
         n_cells = len(cells) + body.count(self.sep.encode()) - text.count(self.sep)
         full = n_cells == cells.size == len(cells) * len(floats)
         blank = (cells.isna() | cells.eq("")).all(axis=1).any()
-        cells.index += first
-        return cells if full and not blank and not re.search("[\r\n]", text) else None
+        cells.index += head.index[0]
+        return cells if full and not blank and "\n" not in text and "\r" not in text else None
 
     def _rows(self, width: int = 0) -> Iterator[tuple[int, list[Any]]]:
         rows = self._split(width) if self.sep else enumerate(self.source, 1)

@@ -24,7 +24,7 @@ class InputFile:
         try:
             found = load(content, args.encoding)
             self.grid = None if isinstance(found, pd.DataFrame) else _grid(found, wanted, args)
-            self.head = self.grid.cells(ROWS_JUDGED) if self.grid else _numbered(found)
+            self.head = self.grid.cells(ROWS_JUDGED) if self.grid else found
         except ValueError as error:
             raise ValueError(f"Cannot read {path}. {error}") from None
         self.names = [name if name in wanted else tidy(name) for name in self.head.columns]
@@ -47,11 +47,12 @@ class InputFile:
         judged = head.columns.isin([name for name in used if not words[name]])
         mark = self.args.decimal or decimal_marks(head.loc[:, judged])
         is_text = head.columns.isin([*factors, *filter(words.get, words)])
+        text = self.grid if self.grid and self.grid.sep and len(head) else None
         try:
-            rows = self.grid.quickly(head, is_text, mark, reader.gaps) if self.grid else None
+            rows = text.quickly(head, is_text, mark, reader.gaps) if text else None
             rows = (self.cells() if rows is None else rows).set_axis(self.names, axis=1)
             mark = mark or decimal_marks(rows.loc[:, judged])
-            mark = mark or (".," if self.grid and self.grid.sep == ";" else "")
+            mark = mark or (".," if text and text.sep == ";" else "")
             for j, (name, cells) in enumerate(list(rows.items())):  # a name may be repeated
                 if name in used:
                     rows.isetitem(j, reader.read(cells, mark, used[name], name in factors))
@@ -60,17 +61,12 @@ class InputFile:
         return rows.loc[:, rows.columns != ""]  # a column without a name holds row names
 
 
-def _numbered(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.reset_index(drop=not any(table.index.names))
-    return table.set_axis(range(1, len(table) + 1))
-
-
 def _grid(found: str | dict[str, Any], wanted: Collection[str], args: Namespace) -> Grid:
     """Choose the separator or the sheet that has the columns `wanted`."""
     if isinstance(found, str):
         text = found.lstrip("\ufeff").rstrip("\x1a")  # \x1a ends a file in DOS
         seps = args.sep or re.findall(r'^"?sep=(.)', text[:6]) or ",;\t| "  # Excel's hint
-        best = max(seps, key=lambda sep: Grid(text[: 2**20].encode(), wanted, sep).fitness())
+        best = max(seps, key=lambda sep: Grid(text[: 2**20].encode(), wanted, sep).fitness)
         return Grid(text.encode(), wanted, best)
     if args.sheet not in (None, *found):
         raise ValueError(f"It has no sheet {args.sheet!r}, only {listing(found, len(found))}.")
