@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 
 import pbnstats as pb
+from pbnstats._cli.formats import load
 from pbnstats._cli.main import main
 from pbnstats._cli.tables import InputFile
 
@@ -344,3 +345,47 @@ def test_every_line_is_a_row_a_title_or_a_named_error(tmp_path):
 def test_a_fault_far_down_a_file_is_named(fit, rows, last, message):
     with pytest.raises(SystemExit, match=message):
         fit(pd.concat([rows] * 8).to_csv(index=False) + last)
+
+
+def test_a_header_that_was_sorted_in_among_the_rows_is_named(fit):
+    header, *lines = CSV.decode().splitlines()
+    with pytest.raises(SystemExit, match="rows above its header, in line 21"):
+        fit("\n".join([*lines[:20], header, *lines[20:]]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+def test_short_tables_of_accents_and_signs_are_decoded_rightly(encoding, recwarn):
+    rng = np.random.default_rng(0)
+    words = ["é", "été", "Müller", "°C", "€5", "ß", "±", "a", "œuf", "–", "µg", "½", "ÀÉ", "“q”"]
+    for _ in range(100):
+        text = "y,g\n" + "".join(f"1,{word}\n" for word in rng.choice(words, rng.integers(1, 6)))
+        assert load(text.encode(encoding), None).lstrip("\ufeff") == text
+
+
+def test_an_unseen_level_need_not_stop_a_batch(run, fit, rows):
+    fit(rows, "y ~ x + g", "--n-boot", "20")
+    new = rows[:4].assign(g=["low", "novel", "low", "novel"], x=[0, 0, None, None])
+    with pytest.raises(SystemExit, match=r"'novel' in row 3.*--unknown missing"):
+        run(new, "predict", "m", "in")
+    found, warned = run(new, "predict", "m", "in", "--unknown", "missing", "--intervals")
+    assert [row["g"] for row in found] == list(new["g"])
+    assert [row[".upper"] is None for row in found] == [False, True, True, True]
+    assert warned.count("2 of 4 rows") == 1
+    assert "1 rows lack an input" in warned
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "cbind(y, 3 - y) ~ ns(x, 2) + relevel(g, 'low')",
+        "y ~ ifelse(is.na(u), 0, u) + is.na(u) + I(g %in% c('low') & x > 0)",
+        "y ~ cut(x, c(-1, 0, 1)) + addNA(w) + factor(k, levels=c(2, 1), labels=c('two', 'one'))",
+    ],
+)
+def test_rs_formulas_give_what_they_give_in_python(run, fit, rows, formula):
+    gaps = rows.index % 5 == 0
+    rows = rows.assign(u=rows["x"].mask(gaps), w=rows["g"].mask(gaps), k=1 + rows.index % 2)
+    expected = pb.pn(formula, rows, alpha=0)
+    assert fit(rows, formula, "--positive", "1").params == pytest.approx(expected.params.to_dict())
+    found, _ = run(rows, "predict", "m", "in")
+    close([row[".prob"] or np.nan for row in found], expected.predict(rows), equal_nan=True)

@@ -205,11 +205,12 @@ def test_a_version_1_file_can_be_saved_again(file, path):
     if "mlp" in file.name:
         pytest.importorskip("torch")
     res = pb.load(file)
+    new = res._fit.frame.given if "python" in file.name else NEW  # it has columns of its own
     for with_rows in True, False:
         with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
             res.save(path, data=with_rows)
         assert str(pb.load(path).summary()) == str(res.summary())
-        assert pb.load(path).predict(NEW).equals(res.predict(NEW))
+        assert pb.load(path).predict(new).equals(res.predict(new))
 
 
 @pytest.mark.parametrize("name", ["terms", "kernel", "pubn", "nnpu", "pconf", "mlp"])

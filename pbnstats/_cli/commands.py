@@ -15,10 +15,12 @@ from .._api.results import Results
 from .._api.saved import load
 from .._api.sigma import ESTIMATES
 from .._compare.api import compare as compare_methods
+from .._formula.response import has_counts, read_label
 from .._formula.rewriting import mentioned
 from .._formula.terms import read_terms
 from .._inputs.tables import column
 from .._methods.base import METHODS
+from .._results import predictions
 from .._results.fit import Fit
 from .._storage.safety import UnsafeFormula
 from . import output
@@ -63,18 +65,22 @@ def predict(args: argparse.Namespace) -> None:
     res = _load(args.model, args.trusted)
     file, rows = _rows_for([res], args.file, args, labelled=False)
     inputs = rows.loc[:, rows.columns.isin(res._fit.encoder.terms.aliases)]
-    added = res.augment(inputs).loc[:, ".linear":].copy()
+    levels = predictions.NewLevels(args.unknown, way_out="--unknown missing")
+    added = predictions.augment(res._fit, inputs, levels).loc[:, ".linear":].copy()
     # A label of 1 was read as 1.0, and is written as it was typed.
     classes = [int(v) if isinstance(v, float) and v % 1 == 0 else v for v in added[".class"]]
     added[".class"] = pd.Series(classes, added.index, object)
     if args.intervals:
-        added[[".lower", ".upper"]] = res.get_prediction(rows).conf_int().to_numpy()
+        found = predictions.with_errors(res._fit, inputs, "prob", levels)
+        added[[".lower", ".upper"]] = found.conf_int().to_numpy()
     cells = file.cells()
     is_kept = [bool(tidy(name) or values.map(tidy).any()) for name, values in cells.items()]
     taken = cells.columns.intersection(added.columns)
     if len(taken):
         raise ValueError(f"{args.file} already has a column {taken[0]!r}. Rename or delete it.")
-    n_incomplete = added[".linear"].isna().sum()
+    for note in levels.notes:
+        warnings.warn(note, stacklevel=1)
+    n_incomplete = added[".linear"].isna().sum() - levels.n_rows
     if n_incomplete:
         warnings.warn(f"{n_incomplete} rows lack an input, and so a prediction.", stacklevel=1)
     both = pd.concat([cells.loc[:, is_kept], added], axis=1, join="inner")
@@ -148,7 +154,7 @@ def _training_rows(
         second = InputFile(given[argument], used, args)
         from_files[argument] = second.frame(known | ids, factors, ())
     if args.positive is not None:
-        labels = terms.label(data).dropna().unique().tolist()
+        labels = [1, 0] if has_counts(terms) else read_label(terms, data).dropna().unique().tolist()
         meant = (label for label in labels if _means(args.positive, label))
         from_files["positive"] = next(meant, args.positive)
     return data, from_files
@@ -176,7 +182,10 @@ def _rows_for(
     for res in results:
         factors |= res._fit.encoder.terms.factors
         for variable in res._fit.encoder.variables:
-            levels.setdefault(variable.name, []).extend(variable.levels or ())
+            if variable.marks is None:
+                levels.setdefault(variable.name, []).extend(
+                    variable.with_unused_levels.levels or ()
+                )
         if labelled:
             for name in res._fit.encoder.terms.label_aliases:
                 levels.setdefault(name, []).extend(_label_values(res._fit, name))

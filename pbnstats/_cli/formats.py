@@ -36,14 +36,19 @@ def load(content: bytes, encoding: str | None) -> Any:
                 raise ValueError(f"This {name} file gives no names of columns. Try it as CSV.")
             found = found.reset_index(drop=not any(found.index.names))
             return found.set_axis(range(1, len(found) + 1))
-    # The usual threshold is meant for prose, and refuses tables of short words and signs.
-    options: Any = {"cp_isolation": _ENCODINGS, "threshold": float("inf")}
-    match = content.decode(encoding) if encoding else from_bytes(content, **options).best()
-    if match is None or "\0" in str(match):
+    return content.decode(encoding) if encoding else _text(content)
+
+
+def _text(content: bytes) -> str:
+    # Its scores are meant for prose, and misjudge tables of short words, so our order decides.
+    found = from_bytes(content, threshold=1e9, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    texts = (each for match in found for each in (match, *match.submatch) if "\0" not in str(each))
+    best = min(texts, key=lambda m: {"utf_8": 0, "cp1252": 1}.get(m.encoding, 2), default=None)
+    if best is None:
         raise ValueError("It has NUL or other bytes that are not text. Check --encoding.")
-    if getattr(match, "encoding", None) == "cp1252":
+    if best.encoding == "cp1252":
         warnings.warn("A file was read as Windows-1252, not UTF-8; see --encoding.", stacklevel=1)
-    return str(match)
+    return str(best)
 
 
 def _zip(file: io.BytesIO) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from .cells import tidy
+from .cells import number, tidy
 
 #: The layout is judged by this many first rows.
 ROWS_JUDGED = 200
@@ -44,6 +44,7 @@ class Grid:
             corner = not tidy(rows[j][1][0]) or (self.n_wanted and len(rows[j][1]) == most - 1 > 1)
             at = j if corner and ranks[j] == (self.n_wanted, most - 1) else at
         (self.line, self.header), *self.start = rows[at:]
+        self.above = [row for _, row in rows[:at] if all(map(tidy, row)) and any(map(number, row))]
         alike = max(Counter(len(row) for _, row in rows[at:]).values()) / len(rows[at:])
         #: A separator is judged by its header, and by how many rows are of one width.
         self.fitness = self.n_wanted, most > 1 and sep != " ", round(alike, 1), -self.line
@@ -52,6 +53,8 @@ class Grid:
         """Return the rows below the header as typed, indexed by line number."""
         if all(re.fullmatch(r"[-+\d.,eE]*\d|", tidy(name)) for name in self.header):
             raise ValueError("It is empty, or has numbers for column names. Give it a header.")
+        if sum(len(row) == len(self.header) > 1 for row in self.above) > 2:
+            raise ValueError(f"It has rows above its header, in line {self.line}. Move that up.")
         # R's write.table gives each row a name of its own, and the header no cell for that.
         firsts = {row[0] for _, row in self.start if len(row) == len(self.header) + 1}
         named = len(firsts) == len(self.start) and any(tidy(row[-1]) for _, row in self.start)

@@ -91,6 +91,11 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
     "by": _option("for scores: the column of settings", metavar="COLUMN"),
     "lower_is_better": {"action": "store_const", "const": True, "help": "the scores are errors"},
     "prior": _option("for models: the share of positives to weight accuracy to", float, "P"),
+    "negatives": {
+        "action": "store_const",
+        "const": True,
+        "help": "for PU models: the test rows that are not positive are known negatives",
+    },
     "metric": _option("for models: accuracy (default), fnr, fpr or auc"),
     "reference": _option("test against this one, not the best", metavar="NAME"),
     "adjust": _option("holm, to adjust the p values for the number of pairs"),
@@ -162,6 +167,12 @@ def _add_predict(commands: Any) -> None:
     predict.add_argument("file", help=_FILE_HELP)
     predict.add_argument(
         "--intervals", action="store_true", help="add 95%% limits of the probability"
+    )
+    predict.add_argument(
+        "--unknown",
+        choices=("error", "missing"),
+        default="error",
+        help="whether a level that the model has not seen is an error, or leaves its row empty",
     )
     _add_file_options(predict, _PREDICTION_FORMATS)
     _add_trusted(predict)

@@ -108,11 +108,6 @@ class Terms:
         text = f"{formula.quote(formula.left)} ~ {formula.quote(right)}"
         return replace(formula, text=text, right=right)
 
-    def label(self, data: pd.DataFrame) -> pd.Series:  # SHIM
-        from .response import read_label
-
-        return read_label(self, data)
-
     def column(self, data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
         """Return an input variable. One that is only tested for being missing may hold anything."""
         values = column(data, name, what)

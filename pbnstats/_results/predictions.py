@@ -25,8 +25,6 @@ from .noted import noted
 _REJECTED_BY = ["none", "boundary", "gate", "both"]
 #: The step, in standard errors, of the difference quotient behind the delta method.
 _STEP = 1e-4
-#: How an error names the way to get past an unseen level. The command puts its flag in its place.
-WAY_OUT = 'unknown="missing"'
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -84,7 +82,8 @@ class Prediction:
 class NewLevels:
     """What to do with the rows that have an unseen level, and then which rows those were."""
 
-    def __init__(self, unknown: str = "error") -> None:
+    def __init__(self, unknown: str, way_out: str = 'unknown="missing"') -> None:
+        self._way_out = way_out
         is_error = choice("unknown", unknown, ("error", "missing")) == "error"
         self._rows: dict[str, Array] | None = None if is_error else {}
 
@@ -92,16 +91,20 @@ class NewLevels:
         try:
             return fit.encoder.read(new, "new", self._rows)
         except UnseenLevel as error:
-            raise UnseenLevel(f"{error} Or leave them empty, with {WAY_OUT}.") from None
+            raise UnseenLevel(f"{error} Or leave them empty, with {self._way_out}.") from None
+
+    @property
+    def n_rows(self) -> int:
+        return int(np.any(list(self._rows.values()), axis=0).sum()) if self._rows else 0
 
     @property
     def notes(self) -> tuple[str, ...]:
         if not self._rows:
             return ()
         each = ", ".join(f"{name} ({rows.sum()})" for name, rows in self._rows.items())
-        either = np.any(list(self._rows.values()), axis=0)
+        total = len(next(iter(self._rows.values())))
         return (
-            f"No prediction for {either.sum()} of {len(either)} rows, which have a level that the "
+            f"No prediction for {self.n_rows} of {total} rows, which have a level that the "
             f"fit has not seen: {each}.",
         )
 
