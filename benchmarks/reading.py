@@ -18,7 +18,7 @@ import pandas as pd
 
 SCRIPT = """
 import pandas as pd, pbnstats as pb
-print(pb.pn("y ~ .", pd.read_csv({path!r}, **{options!r}), n_boot=0).summary())
+print(pb.pn({formula!r}, pd.read_csv({path!r}, **{options!r}), n_boot=0).summary())
 """
 
 
@@ -37,6 +37,7 @@ def cases(n_rows: int):
     yield "missing values", short.mask(rng.random(short.shape) < 0.01), {"na_rep": "NA"}, {}
     yield "decimal commas", short, german, german
     yield "a text column", text, {}, {}
+    yield "unused columns", short.assign(id=[f"P{j}" for j in range(n_rows)], name="Zoë"), {}, {}
     yield "every cell quoted", commas, {"quoting": csv.QUOTE_ALL}, {}
     yield "line breaks in cells", text.replace("east", "far\neast"), {}, {}
 
@@ -56,10 +57,11 @@ if __name__ == "__main__":
     print(f"{'':22} {'command':>8} {'script':>8} {'ratio':>6} {'by CPU':>7}")
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "rows.csv")
-        command = "-m", "pbnstats", "fit", "y ~ .", path, "--method", "pn", "--n-boot", "0"
         for name, table, writing, reading in cases(args.rows):
             table.to_csv(path, index=False, **writing)
-            script = "-c", SCRIPT.format(path=path, options=reading)
+            formula = "y ~ x0 + x1" if "id" in table else "y ~ ."
+            command = "-m", "pbnstats", "fit", formula, path, "--method", "pn", "--n-boot", "0"
+            script = "-c", SCRIPT.format(formula=formula, path=path, options=reading)
             times = [(seconds(*command), seconds(*script)) for _ in range(args.repeats)]
             ours, theirs = np.min(times, axis=0)
             by_clock, by_cpu = ours / theirs

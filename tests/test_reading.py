@@ -19,6 +19,7 @@ import pytest
 
 import pbnstats as pb
 from pbnstats._cli.formats import load
+from pbnstats._cli.grids import ROWS_JUDGED
 from pbnstats._cli.main import main
 from pbnstats._cli.tables import InputFile
 
@@ -107,6 +108,11 @@ def test_stata_labels_keep_their_order(fit):
     found = fit((FILES / "labelled.dta").read_bytes()).params
     assert list(found) == ["Intercept", "g[T.medium rare]", "g[T.high]", "x"]
     close(found["g[T.high]"], -GLM["g[T.low]"])
+
+
+def test_feather(fit, rows):
+    rows.to_feather(buffer := io.BytesIO())
+    assert fit(buffer.getvalue()).params == pytest.approx(GLM, abs=1e-6)
 
 
 def test_spss(fit):
@@ -298,7 +304,10 @@ def generated(rng):
         return re.sub('"?STRAY"?', stray or "", buffer.getvalue()[:-2]) + end
 
     text = f"Ponds{end}{end}" * int(rng.integers(2)) + record(["id", "x", "y", "note"])
-    expected = {}
+    # Half the files have more clean rows than those by which the layout is judged.
+    n_clean = ROWS_JUDGED * int(rng.integers(2))
+    expected = {text.count(end) + 1 + number: 0.5 for number in range(n_clean)}
+    text += record(["clean", 0.5, 1, "a"]) * n_clean
     for number in range(rng.integers(2, 12)):
         text += rng.choice(["", end, sep * 3 + end], p=[0.94, 0.03, 0.03])
         x = rng.choice([number + 0.5, np.nan], p=[0.8, 0.2])
@@ -339,6 +348,7 @@ def test_every_line_is_a_row_a_title_or_a_named_error(tmp_path):
         ('1,"a,b"', "Line 322 has 2 cells"),
         ("1,low,0,0", "Line 322 has 4 cells"),
         ('1,"low,0\n1,low",1', "Line 322 has a stray quote"),
+        ('1,a"b,"c,0\n1,a"b,"c,0', "Line 322"),
         ("1O,low,0", "'1O' in row 322"),
     ],
 )

@@ -11,7 +11,7 @@ from warnings import warn
 import pandas as pd
 
 from .._core.options import listing
-from .._inputs.columns import refuse
+from .._inputs.columns import MANY_LEVELS, refuse
 from .formats import UNCOMPUTED
 
 #: The usual spellings of a missing value, in lower case.
@@ -25,8 +25,6 @@ _WITH_POINT = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,"
 _DECORATED = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d., ]* ?[%$€£)-]?")
 #: The decimal mark is judged by this many distinct cells of each column.
 _CELLS_JUDGED = 2000
-#: With more levels than this a column stays text, so that the fit can tell if it holds IDs.
-_MOST_LEVELS = 50
 
 
 def tidy(text: object) -> str:
@@ -74,25 +72,25 @@ class Reader:
         counts = cells.value_counts()
         kinds = set(map(type, counts.index))
         if not text and (kinds <= {bool} or not kinds <= {str, bool, int, float}):
-            return cells.infer_objects()
+            return cells.astype(object).infer_objects()
         n_words = sum(n for cell, n in counts.items() if number(cell) is None)
         if not (text or factor) and n_words <= counts.sum() / 2:
-            return _numbers(cells.mask(cells.isin(["None", "none", "NONE"])), mark)
+            return _numbers(cells.astype(object).mask(cells.isin(["None", "none", "NONE"])), mark)
         if gaps and (text or n_words):
             words = f"In {values.name!r}, {listing(gaps)} was read as missing"
             warn(f"{words}; --missing changes that.", stacklevel=1)
         texts = list(dict.fromkeys(map(str, counts.index)))
         names = _as_typed(texts, mark, known) if factor else self._merged(cells, texts)
-        found = cells.map({cell: names[str(cell)] for cell in counts.index})
-        if len(set(names.values())) > _MOST_LEVELS or set(map(type, names.values())) != {str}:
-            return found
+        found = cells.map({cell: names[str(cell)] for cell in counts.index}, na_action="ignore")
+        if len(set(names.values())) > MANY_LEVELS or set(map(type, names.values())) != {str}:
+            return pd.Series(found.to_numpy(), found.index).infer_objects()  # text may be IDs
         levels = sorted(names.values(), key=lambda level: (level.casefold(), level))
         if isinstance(values.dtype, pd.CategoricalDtype):
             levels = [names[t] for t in map(tidy, values.cat.categories) if t in names]
-        return found.astype(pd.CategoricalDtype(list(dict.fromkeys(levels))))
+        return found.astype("category").cat.set_categories(list(dict.fromkeys(levels)))
 
     def _present(self, typed: pd.Series, mark: str) -> tuple[pd.Series, list[str]]:
-        """Return the plain cells, empty where they are missing; and how that was spelt."""
+        """Return the plain cells as a categorical, empty where they are missing; and how that was spelt."""
         places, distinct = pd.factorize(typed.to_numpy())  # a missing value's place is -1
         plain = [tidy(cell) if isinstance(cell, str) else cell for cell in distinct]
         if UNCOMPUTED in plain:
@@ -101,9 +99,9 @@ class Reader:
         kept = {*self.spellings, *(["-", "--", "–"] if "+" in plain else [])}
         gaps = {cell for cell in plain if self.fold(str(cell)) in self.gaps and cell not in kept}
         gaps |= {cell for cell in plain if self.codes and number(cell, mark or ".") in self.codes}
-        cells = pd.Series([*(None if cell in gaps else cell for cell in plain), None], dtype=object)
-        cells = cells.take(places).set_axis(typed.index).rename(typed.name)
-        return cells, sorted(map(str, gaps - {""}))
+        codes, left = pd.factorize(pd.Index([None if c in gaps else c for c in plain], object))
+        cells = pd.Categorical.from_codes(codes, left).take(places, allow_fill=True)
+        return pd.Series(cells, typed.index, name=typed.name), sorted(map(str, gaps - {""}))
 
     def _merged(self, cells: pd.Series, texts: list[str]) -> dict[str, Any]:
         """Of several spellings of one value, take a known one, or else the first in `texts`."""

@@ -98,6 +98,7 @@ _FORMATS: list[tuple[str, bytes, Any]] = [
     ("OpenDocument", rb"PK\x03\x04.{26}mimetype", None),
     ("xlsx or zip", rb"PK\x03\x04", _zip),
     ("Parquet", rb"PAR1\x15", lambda file: pd.read_parquet(file, dtype_backend="numpy_nullable")),
+    ("Feather", rb"ARROW1\0", lambda file: pd.read_feather(file, dtype_backend="numpy_nullable")),
     ("Stata", rb"<stata_dta>|[f-s][\x01\x02]\x01\0", pd.read_stata),
     ("SAS", rb"\0{12}\xc2\xea", lambda f: pd.read_sas(f, format="sas7bdat", encoding="infer")),
     ("SAS transport", rb"HEADER RECORD\*{7}LIBRARY", _xport),
@@ -106,7 +107,6 @@ _FORMATS: list[tuple[str, bytes, Any]] = [
     ("ARFF", rb"(?i)(\s|%[^\n]*+)*+@relation\s", _arff),
     ("xls or locked Excel", rb"\xd0\xcf\x11\xe0", None),
     ("RDS or RData", rb"(RDX\d\n)?X\n\0", None),
-    ("Feather", rb"ARROW1\0", None),
     ("tar, 7z or Zstandard", rb".{257}ustar(\0|  \0)|7z\xbc\xaf|\x28\xb5\x2f\xfd", None),
     ("JSON, XML or HTML", rb'(?i)\s*(\[\s*\{|\{\s*"|<\?xml|<!doctype|<html|<table)', None),
 ]

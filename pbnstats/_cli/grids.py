@@ -70,32 +70,34 @@ class Grid:
             row[:] = (row + [""] * (len(names) - width))[: len(names)]
         return pd.DataFrame(list(body.values()), list(body), names, object)
 
-    def quickly(self, head: pd.DataFrame, is_text: Any, mark: str, gaps: set[str]) -> Any:
-        """Return the same with plain numbers as floats, or None unless each line is one row."""
-        mark = mark if len(mark) == 1 else "\1"  # until it is known, only whole numbers are plain
-        number = re.compile(rf" *[-+]?[\d{mark}]+([eE][-+]?\d+)? *")
-        floats = ~is_text & head.map(lambda c: c in gaps or bool(number.fullmatch(c))).all()
-        body = re.split(rb"\r\n?|\n", self.source, maxsplit=head.index[0] - 1)[-1].rstrip(b"\r\n")
+    def quickly(self, head: pd.DataFrame, used: Any, text: Any, mark: str, gaps: set[str]) -> Any:
+        """Return the columns `used`, plain numbers as floats; None unless each line is one row."""
+        sep, first = self.sep.encode(), head.index[0]
+        body = re.split(rb"\r\n?|\n", self.source, maxsplit=first - 1)[-1].rstrip(b"\r\n")
+        # pandas pads a short row, so each line is checked by its separators and quotes alone.
+        kept = sep + b"\r\n" + b'"' * (self.dialect["quoting"] != csv.QUOTE_NONE)
+        shapes = body.translate(None, bytes(set(range(256)) - set(kept))).splitlines()
+        if {re.sub(b'"[^"]*"', b"", shape) for shape in set(shapes)} != {sep * (len(used) - 1)}:
+            return None
+        plain = re.compile(rf" *[-+]?[\d{mark}]+([eE][-+]?\d+)? *")
+        floats = used & ~text & head.map(lambda c: c in gaps or bool(plain.fullmatch(c))).all()
+        # Where quotes hide separators, pandas is given every column, and so counts them too.
+        hidden = any(b'"' in shape.replace(b'""', b"") for shape in set(shapes))
         try:
             cells = pd.read_csv(
                 io.BytesIO(body),
-                **self.dialect | {"skipinitialspace": True},
-                decimal=mark,
-                header=None,
+                **self.dialect | {"skipinitialspace": True, "header": None, "decimal": mark},
+                usecols=None if hidden or used.all() else used.nonzero()[0],
                 dtype={j: float if is_float else object for j, is_float in enumerate(floats)},
                 na_values={j: gaps for j, is_float in enumerate(floats) if is_float},
                 keep_default_na=False,
-                skip_blank_lines=False,
-            )
-        except ValueError:
+            ).set_axis(range(first, first + len(shapes)))
+        except ValueError:  # text among numbers, or other rows than lines
             return None
-        # pandas refuses a long row, but pads a short one: that leaves too few separators.
-        text = "".join("".join(cells[j].to_numpy()) for j in cells.select_dtypes(object))
-        n_cells = len(cells) + body.count(self.sep.encode()) - text.count(self.sep)
-        full = n_cells == cells.size == len(cells) * len(floats)
-        blank = (cells.isna() | cells.eq("")).all(axis=1).any()
-        cells.index += head.index[0]
-        return cells if full and not blank and "\n" not in text and "\r" not in text else None
+        suspects = cells.index[cells.iloc[:, 0].isin(["", float("nan")])]
+        lines = body.replace(b'""', b" ").splitlines() if len(suspects) else []
+        empty = [line for line in suspects if not lines[line - first].strip(sep + b" \t")]
+        return cells.drop(empty).reindex(columns=range(len(used)))
 
     def _rows(self, width: int = 0) -> Iterator[tuple[int, list[Any]]]:
         rows = self._split(width) if self.sep else enumerate(self.source, 1)

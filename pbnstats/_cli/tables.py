@@ -49,7 +49,8 @@ class InputFile:
         is_text = head.columns.isin([*factors, *filter(words.get, words)])
         text = self.grid if self.grid and self.grid.sep and len(head) else None
         try:
-            rows = text.quickly(head, is_text, mark, reader.gaps) if text else None
+            sure = mark if len(mark) == 1 else "\1"  # until then, only whole numbers are plain
+            rows = text and text.quickly(head, head.columns.isin(used), is_text, sure, reader.gaps)
             rows = (self.cells() if rows is None else rows).set_axis(self.names, axis=1)
             mark = mark or decimal_marks(rows.loc[:, judged])
             mark = mark or (".," if text and text.sep == ";" else "")

@@ -12,7 +12,7 @@ from .._core.options import listing
 from .._core.sample import Array
 
 #: Text with more distinct values than this, most of them on a single row, is no factor.
-_MANY_LEVELS = 50
+MANY_LEVELS = 50
 #: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TEXT_KINDS = ("string", "mixed", "mixed-integer")
@@ -81,7 +81,7 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
         return numbers(values, f"Correct it, or write factor({name}) if these are categories.")
     values = values.astype("category")
     n_levels = len(values.cat.categories)
-    if n_levels > max(_MANY_LEVELS, values.count() / 2):
+    if n_levels > max(MANY_LEVELS, values.count() / 2):
         raise ValueError(
             f"Column {name!r} is text with {n_levels} distinct values in "
             f"{len(values)} rows, such as {listing(values.dropna()[:1])}. If it is an ID, leave it "
