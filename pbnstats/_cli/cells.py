@@ -90,7 +90,7 @@ class Reader:
         return found.astype("category").cat.set_categories(list(dict.fromkeys(levels)))
 
     def _present(self, typed: pd.Series, mark: str) -> tuple[pd.Series, list[str]]:
-        """Return the plain cells as a categorical, empty where they are missing; and how that was spelt."""
+        """Return the plain cells as a categorical; and the spellings of those missing."""
         places, distinct = pd.factorize(typed.to_numpy())  # a missing value's place is -1
         plain = [tidy(cell) if isinstance(cell, str) else cell for cell in distinct]
         if UNCOMPUTED in plain:
