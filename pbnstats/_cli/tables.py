@@ -46,11 +46,11 @@ class InputFile:
         head = self.head.set_axis(self.names, axis=1)
         judged = head.columns.isin([name for name in used if not words[name]])
         mark = self.args.decimal or decimal_marks(head.loc[:, judged])
-        is_text = head.columns.isin([*factors, *filter(words.get, words)])
+        kinds = head.columns.isin(used), head.columns.isin([*factors, *filter(words.get, words)])
         text = self.grid if self.grid and self.grid.sep and len(head) else None
         try:
             sure = mark if len(mark) == 1 else "\1"  # until then, only whole numbers are plain
-            rows = text and text.quickly(head, head.columns.isin(used), is_text, sure, reader.gaps)
+            rows = text.quickly(head, *kinds, sure, reader.gaps) if text else None
             rows = (self.cells() if rows is None else rows).set_axis(self.names, axis=1)
             mark = mark or decimal_marks(rows.loc[:, judged])
             mark = mark or (".," if text and text.sep == ";" else "")
