@@ -204,10 +204,9 @@ def _solve(
         return kiryo(risk, start, task.sample.group, task.settings.gamma, task.settings.seed)
     solution = solve(solver, risk, start, task.settings.seed, inverse_hessian)
     smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
-    if solver == "lbfgs" and smooth and solution.converged[0] and task.settings.debias:
-        # L-BFGS stalls where rounding hides any fall in the risk. A Newton step, which the check
-        # has all but worked out, gains the digits that would depend on the machine. With
-        # debias=False the digits are the first release's.
+    if solver == "lbfgs" and smooth and solution.converged[0] and (risk.w_neg < 0).any():
+        # Where terms cancel, as in uPU, L-BFGS stalls once rounding hides any fall in the risk. A
+        # Newton step, which the check has all but worked out, gains the digits that it lacks.
         step = solution.inverse_hessian[0] @ solution.local.gradient[0]
         return solution._replace(coef=solution.coef - step)
     return solution
