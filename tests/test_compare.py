@@ -62,7 +62,8 @@ def test_corrected_t_by_hand():
 
 def test_wilcoxon_is_that_of_scipy_and_r(scores):
     for a, b, row in pairs(pb.compare(scores[["a", "b"]].round(), method="wilcoxon")):
-        close(row[TEST[:2]], stats.wilcoxon(scores[a].round(), scores[b].round()))
+        exact = stats.PermutationMethod(n_resamples=np.inf)  # with ties, not every SciPy's default
+        close(row[TEST[:2]], stats.wilcoxon(scores[a].round(), scores[b].round(), method=exact))
     # wilcox.test(x, y, paired = TRUE, conf.int = TRUE)
     x = [1.83, 0.50, 1.62, 2.48, 1.68, 1.88, 1.55, 3.06, 1.30]
     y = [0.878, 0.647, 0.598, 2.05, 1.06, 1.29, 1.06, 3.14, 1.29]
