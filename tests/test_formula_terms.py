@@ -152,6 +152,7 @@ def test_effects_are_those_of_a_variable_that_is_present(rows):
     close(effects["u"], res.params["ifelse(is.na(u), 0, u)"])
     close(effects["w[T.s]"], res.params["addNA(w)[T.s]"])
     assert "is.na(u)[T.True]" in effects
+    assert "jumps" not in str(res.get_margeff().summary())
     assert len(res.plot_boundary().collections[0].get_offsets()) < (rows["y"] == 1).sum()
     low, high = res.plot_effect("u").lines[0].get_ydata()[[0, -1]]
     assert low < 0.2 < 0.8 < high

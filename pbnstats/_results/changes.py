@@ -14,6 +14,7 @@ from .._core.sample import Array, moments
 from .._formula.design import Design
 from .._formula.expressions import Expression, by_alias
 from .._formula.frame import ModelFrame
+from .._formula.missing import TESTED
 from .._inputs.variables import markers
 from .checks import thinned
 
@@ -73,10 +74,14 @@ class Columns:
 
     @property
     def expressions(self) -> list[Expression]:
-        """The expressions that use the variable."""
-        name = self.design.variables[self.sources.index(self.variable)].column
+        """The expressions that use the variable; for more than to ask whether it is missing."""
+        variable = self.design.variables[self.sources.index(self.variable)]
         used = self.design.terms.formula.used
-        return [each for each in self.design.expressions if name in used(each.code)]
+        return [
+            each
+            for each in self.design.expressions
+            if variable.column in used(each.code if variable.marks else TESTED.sub("", each.code))
+        ]
 
     @property
     def is_linear(self) -> bool:
