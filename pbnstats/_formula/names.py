@@ -84,11 +84,18 @@ def syntax(formula: Formula, code: str) -> list[ast.AST]:
             if isinstance(node, ast.Call) and _is_guard(node.func):
                 node.func = node.func.args[0]  # type: ignore[attr-defined]
         nodes += level
-        operations += any(isinstance(node, ast.BinOp | ast.UnaryOp) for node in level)
+        operations += any(map(_is_operation, level))
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if operations > MOST_OPERATIONS:
         raise _too_long(formula, code)
     return nodes
+
+
+def _is_operation(node: ast.AST) -> bool:
+    """Return whether the author wrote this operation or call, and not the translation."""
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", None) not in OPERATORS
+    return isinstance(node, ast.BinOp | ast.UnaryOp)
 
 
 def _is_guard(node: ast.AST) -> bool:
