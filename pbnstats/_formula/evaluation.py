@@ -15,8 +15,8 @@ from .._core.limits import TooLarge
 from .._core.sample import Array
 from .._inputs.levels import UnseenLevel
 from .factors import Declared
-from .missing import Guard, missing_rows
-from .operators import OPERATORS
+from .missing import Guard
+from .operators import OPERATORS, plain
 from .rewriting import Formula
 from .translation import GUARD, translate
 
@@ -32,7 +32,7 @@ def run(
         guard = Guard(gaps(formula, code, columns))
         # A function that changes its argument must not change the column for other terms.
         copies = {alias: values.copy() for alias, values in used.items()}
-        return _plain(eval(_compiled(code), {**names, **copies, **OPERATORS, GUARD: guard}))
+        return _codable(eval(_compiled(code), {**names, **copies, **OPERATORS, GUARD: guard}))
 
 
 def gaps(formula: Formula, code: str, columns: Mapping[str, pd.Series]) -> Array:
@@ -74,11 +74,8 @@ def _compiled(code: str) -> CodeType:
     return compile(translate(code), "<formula>", "eval")
 
 
-def _plain(value: Any) -> Any:
-    """Return a logical value that is known in every row as NumPy's, which patsy can code."""
+def _codable(value: Any) -> Any:
+    """patsy cannot code pandas' own logical type."""
     if isinstance(value, Declared):
-        return Declared(_plain(value.data), value.contrast, value.levels)
-    is_nullable = isinstance(value, pd.Series) and value.dtype == "boolean"
-    return (
-        value.astype(bool) if is_nullable and not missing_rows(value, len(value)).any() else value
-    )
+        return Declared(plain(value.data), value.contrast, value.levels)
+    return plain(value)

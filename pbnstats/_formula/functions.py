@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from .._inputs.levels import spelling
-from .operators import Vector, connected, is_factor, is_logical, logical, number, steps
+from .operators import Vector, connected, is_factor, is_logical, logical, number, plain, steps
 
 
 def c(*values: Any) -> Vector:
@@ -32,7 +32,7 @@ def seq(from_: float, to: float, by: float | None = None, length_out: int | None
 def ifelse(test: Any, yes: Any, no: Any) -> Any:
     test = logical(test)
     if np.ndim(test) == 0 or not any(np.any(pd.isna(each)) for each in (test, yes, no)):
-        return np.where(test, *(_plain(each) for each in (yes, no)))
+        return np.where(test, plain(yes), plain(no))
     test = pd.Series(test)
     chosen = test.to_numpy(dtype=bool, na_value=False)
     if all(types.is_numeric_dtype(np.asarray(number(each))) for each in (yes, no)):
@@ -99,11 +99,6 @@ def _special(name: str) -> Callable[[Any], Any]:
         return getattr(special, name)(number(x))
 
     return function
-
-
-def _plain(values: Any) -> Any:
-    """Return a logical column that has no missing value as NumPy's."""
-    return logical(values) if isinstance(values, pd.Series) and is_logical(values) else values
 
 
 #: By their names in R.

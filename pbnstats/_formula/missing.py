@@ -35,18 +35,8 @@ _SEEING = {*_HANDLERS, "ifelse", "where", "%in%", "&", "|"}
 _MAKING = {"NA", "nan", "cut", "factor", "ordered", "where", "mask", "map"}
 #: By ``__name__``, the functions that are given all rows, since they keep track of missing values.
 _GIVEN_ALL = {
-    *(
-        *_HANDLERS,
-        "is_na",
-        "is_finite",
-        "ifelse",
-        "where",
-        "mask",
-        "groupby",
-        "xor",
-        "pmax",
-        "pmin",
-    ),
+    *_HANDLERS,
+    *("is_na", "is_finite", "ifelse", "where", "mask", "groupby", "xor", "pmax", "pmin"),
     *("I", "C", "c", "cbind", "factor", "ordered", "relevel", "interaction", "quantile"),
     *("array", "column_stack", "stack", "vstack", "concat"),
 }

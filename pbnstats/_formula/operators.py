@@ -61,6 +61,11 @@ def logical(values: Any) -> Any:
     return unknown_where(pd.isna(values), number(values) != 0)
 
 
+def plain(values: Any) -> Any:
+    """Return a logical column as NumPy's bool if it is known in every row, and else as it is."""
+    return logical(values) if isinstance(values, pd.Series) and is_logical(values) else values
+
+
 def unknown_where(missing: Any, truths: Any) -> Any:
     """Return logical values, with those `missing` unknown."""
     if np.ndim(truths) != 1:

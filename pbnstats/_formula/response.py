@@ -39,7 +39,7 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
     if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
         return column(data, next(iter(terms.label_aliases)))
     if has_counts(terms):
-        counts = read_counts(terms, data)
+        counts = read_table(terms, data)
         total = pd.Series(counts.sum(axis=1), data.index, name=terms.label_name)
         remedy = "Only a fit takes a table of counts: repeat each row, with counts of 1 and 0."
         refuse(total, total.notna() & (total != 1), "but here a row is one observation", remedy)
@@ -51,7 +51,7 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
     return label.mask(np.any(lacking, axis=0)) if lacking else label
 
 
-def read_counts(terms: Terms, data: pd.DataFrame) -> Array:
+def read_table(terms: Terms, data: pd.DataFrame) -> Array:
     """Return (rows, 2): the positives and the others. Both are NaN where either is missing."""
     columns = []
     for values in _evaluated(terms, data):

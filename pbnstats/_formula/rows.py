@@ -59,7 +59,7 @@ class GivenRows:
         separate = np.zeros(len(data), dtype=bool)
         if not response.has_counts(terms):
             return cls(data, terms, response.read_label(terms, data), arguments, extras, separate)
-        counts = response.read_counts(terms, data)
+        counts = response.read_table(terms, data)
         label = pd.Series(counts[:, 0], data.index, name=terms.label_name)
         return cls(data, terms, label, arguments, extras, separate, counts)
 

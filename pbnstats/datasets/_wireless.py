@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import seed
-from .._storage.atomic import replacing
+from .._storage import atomic
 from ._synthetic import Split
 
 #: UCI's older site serves the file, and its newer one a zip that holds it.
@@ -69,8 +69,7 @@ def load_wireless(path: str | os.PathLike[str] | None = None, *, url: str = _URL
         if not file.exists():
             content = _download([_ZIP_URL, _URL] if url == _URL else [url])
             file.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(file) as cached:
-                cached.write(content)
+            atomic.write(file, content)
     else:
         file = Path(path).expanduser()
         if file.is_dir():
