@@ -10,8 +10,8 @@ from typing import Any
 from zipfile import ZipFile
 
 import pandas as pd
+import scipy
 from charset_normalizer import from_bytes
-from scipy.io.arff import loadarff
 
 #: Stands in for a spreadsheet's formula whose value was not stored.
 UNCOMPUTED = "#NOT STORED"
@@ -86,7 +86,7 @@ def _xport(file: io.BytesIO) -> pd.DataFrame:
 
 
 def _arff(file: io.BytesIO) -> pd.DataFrame:
-    records, _ = loadarff(io.TextIOWrapper(file, "utf-8", "replace"))
+    records, _ = scipy.io.arff.loadarff(io.TextIOWrapper(file, "utf-8", "replace"))
     return pd.DataFrame(records).map(lambda cell: cell.decode() if type(cell) is bytes else cell)
 
 

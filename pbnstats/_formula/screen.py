@@ -50,10 +50,14 @@ class Screen:
             return variable.read(values.astype(object).mask(rows))
 
     def _may_be_missing(self, expression: Expression) -> bool:
-        code = expression.code
-        if self.terms.formula.is_column(code):
+        formula, code = self.terms.formula, expression.code
+        used = set(formula.used(code))
+        # The levels of such a factor were checked as its column was read.
+        if formula.is_column(code) or (
+            formula.is_plain_factor(code) and used <= self.terms.factors
+        ):
             return False
-        sees_gaps = not self.terms.optional.isdisjoint(self.terms.formula.used(code))
+        sees_gaps = not self.terms.optional.isdisjoint(used)
         return expression.levels is not None or sees_gaps or can_be_missing(code)
 
     def _defined(
