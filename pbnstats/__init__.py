@@ -11,7 +11,7 @@ True
 
 from . import datasets
 from ._api.effects import MarginalEffects
-from ._api.fitting import nnpu, pbn, pconf, pn, pubn, upu
+from ._api.fitting import nnpu, pbn, pconf, pn, pu, pubn, upu
 from ._api.prior import PriorEstimate, estimate_prior
 from ._api.results import Results
 from ._api.saved import load
@@ -42,6 +42,7 @@ __all__ = [
     "pbn",
     "pconf",
     "pn",
+    "pu",
     "pubn",
     "study",
     "upu",

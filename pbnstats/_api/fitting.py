@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from .._core import options
 from .._core.losses import LOSSES
-from .._core.sample import POSITIVE
+from .._core.sample import OTHER, POSITIVE, SEPARATE
 from .._formula.frame import ModelFrame
 from .._learners.settings import DEFAULT_GRID, Settings
 from .._learners.training import Training
@@ -25,10 +25,12 @@ from .._methods.nnpu import NNPU, loss_in_place_of_sigmoid
 from .._methods.pbn import PbN
 from .._methods.pconf import Pconf
 from .._methods.pn import PN
+from .._methods.pu import PU, PUWithNegatives
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU
 from .._sigma.best_bin import too_few_rows
 from .._sigma.sources import GivenSigma
+from .negatives import KnownNegatives
 from .pipeline import Pipeline, fits
 from .prior import learn_prior
 from .results import Results
@@ -266,6 +268,94 @@ def pn(
     return pipeline.fit(pipeline.read(settings), method, settings)
 
 
+@fits(PU)
+def pu(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    prior: float | str,
+    negatives: pd.DataFrame | ArrayLike | None = None,
+    sampling: str = "case-control",
+    positive: Any = None,
+    model: Any = "linear",
+    loss: str = "logistic",
+    alpha: float | str | None = None,
+    l1_ratio: float = 0.0,
+    solver: str | None = None,
+    debias: bool = True,
+    weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    offset: str | ArrayLike | None = None,
+    cov_type: str = "bootstrap",
+    n_boot: int = 200,
+    bootstrap: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+    training: Training | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+) -> Results:
+    """Fit a classifier to positives and unlabeled rows, by the likelihood of which are labelled.
+
+    Its coefficients estimate the population's log-odds, more precisely than those of `upu`. The
+    result also has `llf`, `aic`, `bic` and `compare_lr_test`. The default ridge is dropped wherever
+    the data determine a maximum without it.
+
+    Parameters
+    ----------
+    formula, data
+        As in `pbn`, but the label's other value means unlabeled.
+    prior : float or "estimate"
+        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
+        does, and again in each bootstrap replicate.
+    negatives : DataFrame, array or tensor, optional
+        Known negatives. They may be biased, so they stay out of the likelihood. A linear, kernel
+        or network fit is the same without them, and its summary gives the share of them that it
+        calls positive. Any label column is ignored; one that `weights` names is used.
+    sampling : {"case-control", "single"}
+        Whether the unlabeled rows are a sample of the population on their own, or what is left
+        of one sample when its labelled positives are taken out.
+    loss : {"logistic"}
+        The likelihood has no other. For those, use `nnpu`.
+    positive, model, alpha, l1_ratio, solver, debias, weights, groups, offset
+        As in `pbn`.
+    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+        As in `pbn`.
+
+    Returns
+    -------
+    Results
+
+    Warns
+    -----
+    FitWarning
+        If the likelihood has no maximum and no penalty holds the fit, besides the cases of `pbn`.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> rows = pb.datasets.make_pu(distance=1, n_positive=5000, n_unlabeled=20000)
+    >>> pb.pu("label ~ x1 + x2", rows, prior=0.4).params.round().abs().tolist()
+    [0.0, 1.0, 0.0]
+    """
+    pipeline = Pipeline(PU, locals())
+    single = options.is_single(sampling)
+    if options.choice("loss", loss, LOSSES) != "logistic":
+        raise ValueError(
+            f"pu() maximises a likelihood, and has no {loss} loss. Leave loss out, or use nnpu()."
+        )
+    settings = pipeline.settings()
+    learnt = negatives is not None and pipeline.learner.uses_negatives
+    frame = pipeline.read(settings, separate=("negatives", negatives) if learnt else None)
+    check = None
+    if negatives is not None and not learnt:
+        check = KnownNegatives.read(frame.encoder, negatives, weights)
+    frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
+    method = (PUWithNegatives if learnt else PU)(pi, estimated, single)
+    results = pipeline.fit(frame, method, settings)
+    return results if check is None else Results(check.noted_in(results._fit))
+
+
 @fits(UPU)
 def upu(
     formula: str | ArrayLike,
@@ -489,8 +579,8 @@ def pubn(
     settings = pipeline.settings(grid=options.grid("tau", tau, (0.5, 0.7, 0.9)), by_risk=True)
     if unlabeled is None:
         raise ValueError("pubn() needs unlabeled rows. Without any, use pbn().")
-    frame = pipeline.read(settings, unlabeled=unlabeled)
-    frame, pi, estimated = _prior_with_unlabeled(prior, frame, False, pipeline, settings)
+    frame = pipeline.read(settings, separate=("unlabeled", unlabeled))
+    frame, pi, estimated = _prior_with_unlabeled(prior, frame, False, pipeline, settings, SEPARATE)
     rho = options.rho(rho, prior_of(pi, frame.sample.counts()).item())
     return pipeline.fit(frame, PUbN(pi, estimated, given_rho=rho), settings)
 
@@ -595,24 +685,30 @@ def _known_prior(prior: Any) -> float:
 
 
 def _prior_with_unlabeled(
-    prior: Any, frame: ModelFrame, single: bool, pipeline: Pipeline, settings: Settings
+    prior: Any,
+    frame: ModelFrame,
+    single: bool,
+    pipeline: Pipeline,
+    settings: Settings,
+    unlabeled: int = OTHER,
 ) -> tuple[ModelFrame, Prior, bool]:
     """Return the frame with any note on the prior; the prior; and whether it is an estimate.
 
-    An estimate is a function if it will be redone.
+    An estimate is a function if it will be redone. `unlabeled` is the number of that group.
     """
     sample = frame.sample
+    sizes = sample.sizes[POSITIVE], sample.sizes[unlabeled]
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
-        estimate = learn_prior(frame, single, settings.debias)
-        if too_few := too_few_rows(sample.sizes):
+        estimate = learn_prior(frame, single, settings.debias, unlabeled)
+        if too_few := too_few_rows(sizes):
             warnings.warn(too_few, options.FitWarning, stacklevel=_CALLER)
             frame = replace(frame, notes=(*frame.notes, too_few))
         if pipeline.learner.refits:
             return frame, estimate, True
         return frame, prior_of(estimate, sample.counts()).item(), True
     prior = options.number("prior", prior, 0, 1)
-    n = sum(sample.sizes)
+    n = sum(sizes)
     labelled = sample.sizes[POSITIVE] / n
     if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
         raise ValueError(

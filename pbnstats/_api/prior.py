@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from .._core import options
 from .._core.kin import Kin
 from .._core.memo import Memo
-from .._core.sample import POSITIVE, Array
+from .._core.sample import OTHER, POSITIVE, Array
 from .._display.describe import data_facts
 from .._display.notes import PRIOR_ASSUMPTION
 from .._display.summary import Summary
@@ -94,12 +94,14 @@ def estimate_prior(
     return found
 
 
-def learn_prior(frame: ModelFrame, single: bool, debias: bool) -> EstimatedPrior:
-    """Return the estimate from the positives and the frame's last group."""
+def learn_prior(
+    frame: ModelFrame, single: bool, debias: bool, group: int = OTHER
+) -> EstimatedPrior:
+    """Return the estimate from the positives and the frame's unlabeled `group`."""
     sample = frame.sample
-    groups = [POSITIVE, len(sample.sizes) - 1]
+    groups = [POSITIVE, group]
     kin = Kin.find(sample, frame.inputs[:, frame.varying], frame.levels, groups) if debias else None
-    return EstimatedPrior.learn(sample, single, kin)
+    return EstimatedPrior.learn(sample, single, kin, group)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -38,7 +38,7 @@ def weigh(fit: Fit, truth: Array, score: Array) -> Evidence:
         return Evidence(negatives=False, unlabeled=False)
 
     # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
-    n_positive, n_unlabeled = fit.tally.sizes
+    n_positive, n_unlabeled = fit.tally.sizes[: OTHER + 1]
     gone = n_positive / (n_positive + n_unlabeled) if fit.method.single_sample else 0.0
     hidden = max(fit.prior - gone, 0.0) / (1 - gone)
 

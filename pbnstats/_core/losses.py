@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy.special import expit
@@ -13,7 +13,7 @@ from .sample import Array
 Derivatives: TypeAlias = tuple[Array, Array, Array]
 
 #: Scores are cut to this before exp, which overflows just above 709.
-_MAX_EXPONENT = 700
+MAX_EXPONENT = 700
 
 
 class Loss:
@@ -44,6 +44,14 @@ class Loss:
         """Return l(z), l'(z) and l''(z)."""
         raise NotImplementedError
 
+    def __getitem__(self, which: Array | slice | int) -> Self:
+        """Return the loss of some samples of a batch, if it differs among them."""
+        return self
+
+    def values(self, score: Array) -> tuple[Array, Array]:
+        """Return l(g) and l(-g)."""
+        return self(score)[0], self(-score)[0]
+
     def weighted(self, score: Array, w_pos: Array, w_neg: Array) -> Derivatives:
         """Return w_pos l(g) + w_neg l(-g), and its derivatives in the score g."""
         pos_value, pos_slope, pos_curvature = self(score)
@@ -57,6 +65,10 @@ class Loss:
     def derivatives(self, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
         """Return the slope and curvature of `weighted`. A subclass may save the value's cost."""
         return self.weighted(score, w_pos, w_neg)[1:]
+
+    def information(self, score: Array, w_pos: Array, w_neg: Array) -> Array:
+        """Return the curvature; or its expected value, if it depends on the row's label."""
+        return self.derivatives(score, w_pos, w_neg)[1]
 
     def probability(self, score: Array) -> Array:
         """Map scores to [0, 1], with a score of zero at one half."""
@@ -92,7 +104,7 @@ class Logistic(Loss):
     def derivatives(self, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
         # The bootstrap's inner loop, which works in place to stay in the processor's cache.
         # Each `out=` overwrites an array that is not needed again.
-        odds = np.minimum(score, _MAX_EXPONENT)
+        odds = np.minimum(score, MAX_EXPONENT)
         np.exp(odds, out=odds)
         q = odds + 1
         np.reciprocal(q, out=q)

@@ -50,6 +50,8 @@ class Anchor:
         score = risk.matrix.score(coef)
         self._coef = coef
         self._inverse_hessian = solution.inverse_hessian[0]
+        self._score = score
+        self._loss = risk.loss
         # The slope of each row's loss as a positive and as a negative, per unit of weight.
         self._slopes = [risk.loss.derivatives(score, *weights)[0] for weights in np.eye(2)]
         self._scored = scored
@@ -63,7 +65,10 @@ class Anchor:
 
     def step(self, risk: Risk) -> Array:
         """Return (samples, coefficients): the step towards the minimum of each resample's risk."""
-        slope = risk.w_pos * self._slopes[0] + risk.w_neg * self._slopes[1]
+        if risk.loss is self._loss:
+            slope = risk.w_pos * self._slopes[0] + risk.w_neg * self._slopes[1]
+        else:  # it follows each resample's counts
+            slope, _ = risk.loss.derivatives(self._score, risk.w_pos, risk.w_neg)
         gradient = slope @ risk.matrix.x + risk.penalty * self._coef
         return self._coef - gradient @ self._inverse_hessian
 

@@ -73,6 +73,7 @@ class Risk:
     def __getitem__(self, which: Array | slice) -> Risk:
         return replace(
             self,
+            loss=self.loss[which],
             w_pos=self.w_pos[which],
             w_neg=self.w_neg[which],
             penalty=self.penalty[which],
@@ -179,9 +180,8 @@ def _is_positive_definite(matrix: Array) -> bool:
 
 def risk_parts(loss: Loss, score: Array, w_pos: Array, w_neg: Array) -> tuple[Array, Array]:
     """Return the risk's positive and negative part, summed over the last axis, the rows."""
-    positive = (w_pos * loss(score)[0]).sum(axis=-1)
-    negative = (w_neg * loss(-score)[0]).sum(axis=-1)
-    return positive, negative
+    as_positive, as_negative = loss.values(score)
+    return (w_pos * as_positive).sum(axis=-1), (w_neg * as_negative).sum(axis=-1)
 
 
 def floored(positive: Any, negative: Any, floor: float | None) -> Any:

@@ -323,6 +323,7 @@ def sgd(risk: Risk, start: Array, rng: np.random.Generator) -> Array:
 
 def _sgd_single(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
     x = risk.matrix.x
+    loss = risk.loss[0]
     w_pos = risk.w_pos[0]
     w_neg = risk.w_neg[0]
     n_batches = int(np.clip(len(x) // _SGD_BATCH_ROWS, _SGD_MIN_BATCHES, _SGD_MAX_BATCHES))
@@ -339,7 +340,7 @@ def _sgd_single(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
         trial = coef.copy()
         for rows in np.array_split(rng.permutation(len(x)), n_batches):
             score = risk.matrix.score(trial, rows)
-            _, slope, _ = risk.loss.weighted(score, w_pos[rows], w_neg[rows])
+            _, slope, _ = loss.weighted(score, w_pos[rows], w_neg[rows])
             change = (n_batches * (slope - local.slope[0, rows])) @ x[rows]
             gradient = local.gradient[0] + change + risk.penalty[0] * (trial - coef)
             trial -= (rate * inverse_hessian) @ gradient

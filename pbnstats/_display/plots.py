@@ -24,7 +24,8 @@ BLUE = "#0072B2"
 ORANGE = "#D55E00"
 GREY = "0.35"
 #: The colour and marker of each labelled group, by its number.
-GROUP_STYLES = (BLUE, "o"), (ORANGE, "^")
+#: By the number of a labelled group. No method has negatives in two of them.
+GROUP_STYLES = (BLUE, "o"), (ORANGE, "^"), (ORANGE, "^")
 #: matplotlib has ten colours, and so each ten lines get a style. More than 20 get no legend.
 _COLOURS = 10
 _LINE_STYLES = "-", "--", "-."

@@ -141,7 +141,7 @@ class ModelFrame:
     """The training rows. `used` marks those of `data` that `inputs` and `sample` hold."""
 
     encoder: Encoder
-    #: The table as given; and the same, followed by any separate unlabeled rows.
+    #: The table as given; and the same, followed by the rows of any separate table.
     given: pd.DataFrame
     data: pd.DataFrame
     #: The columns of `data` that the fit read.

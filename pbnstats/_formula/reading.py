@@ -41,13 +41,14 @@ def model_frame(
     offset: Any = None,
     sigma: Any = None,
     validation: Any = None,
-    unlabeled: Any = None,
+    separate: tuple[str, Any] | None = None,
     confidence: bool = False,
 ) -> ModelFrame:
     """Read and check everything that has a value per row.
 
     `prepare` makes the fitted columns, and `dense` says that the fit will hold their Hessian. With
-    `confidence`, that is on the left side, and every row is positive.
+    `confidence`, that is on the left side, and every row is positive. `separate` is a further
+    group: the name of its argument, and its table.
     """
     # 1. Take a copy of the table, and read the formula against it.
     layout = None if isinstance(formula, str) else Layout.of(formula, data)
@@ -65,8 +66,11 @@ def model_frame(
         if rows.counts is not None:
             raise ValueError(f"{rows.label.name} gives counts. {remedy} Give counts as weights=.")
         rows = replace(rows, label=read_chances(rows.label, remedy))
-    if unlabeled is not None:
-        rows = rows.with_unlabeled(as_rows(layout, unlabeled, "unlabeled"))
+    group_names = ["positive", "other"]
+    if separate is not None:
+        what, table = separate
+        rows = rows.with_separate(as_rows(layout, table, what), what)
+        group_names.append(what)
 
     # 2. Run the terms on the complete rows, and leave out any in which a term is missing.
     used, weights_of_used, notes, learnt = usable(rows, dense)
@@ -90,7 +94,9 @@ def model_frame(
         group = np.where(labels.is_positive(label), POSITIVE, OTHER)
         group[rows.separate[at]] = SEPARATE
     clusters = None if groups is None else pd.factorize(rows.extras["groups"].iloc[at])[0]
-    _check_sizes(np.bincount(group, counts, 0 if unlabeled is None else SEPARATE + 1), clusters)
+    _check_sizes(
+        np.bincount(group, counts, 0 if separate is None else SEPARATE + 1), group_names, clusters
+    )
 
     # 4. Learn the design, and from its matrix the fitted columns.
     design, x = learnt.design(rows.data.index[used], dense)
@@ -126,9 +132,8 @@ def model_frame(
     return frame if validation is None else _with_validation(frame, validation, weights, groups)
 
 
-def _check_sizes(sizes: Array, clusters: Array | None) -> None:
+def _check_sizes(sizes: Array, names: list[str], clusters: Array | None) -> None:
     if sizes.min() < 2:
-        names = "positive", "other", "unlabeled"
         counted = " and ".join(f"{n:.0f} {name}" for n, name in zip(sizes, names, strict=False))
         raise ValueError(
             f"Each group needs at least 2 complete observations, but there are {counted}. "

@@ -36,7 +36,7 @@ class GivenRows:
     #: Those of the arguments "weights", "groups" and "sigma" that were given, and their values.
     arguments: dict[str, Any]
     extras: dict[str, pd.Series]
-    #: Which rows came from a separate frame of unlabeled rows.
+    #: Which rows came from a separate table.
     separate: Array
     #: (rows, 2): the positives and the others, if the left side gives counts.
     counts: Array | None = None
@@ -69,10 +69,10 @@ class GivenRows:
         terms = self.terms
         return frozenset([*terms.aliases, *terms.label_aliases, *_named_by(self.arguments)])
 
-    def with_unlabeled(self, more: pd.DataFrame) -> GivenRows:
-        """Append rows. Lacking their own, they have weight 1 and are each a cluster."""
+    def with_separate(self, more: pd.DataFrame, what: str) -> GivenRows:
+        """Append the table `what`. Lacking its own, each row has weight 1 and is a cluster."""
         names = list(self.terms.aliases)
-        inputs = [_joined(column(self.data, n), column(more, n, "unlabeled")) for n in names]
+        inputs = [_joined(column(self.data, n), column(more, n, what)) for n in names]
         # The other columns, the label among them, stay for augment() and are empty in new rows.
         others = self.data.loc[:, ~self.data.columns.map(str).isin(names)].reset_index(drop=True)
         data = pd.concat([others, *(values.reset_index(drop=True) for values in inputs)], axis=1)

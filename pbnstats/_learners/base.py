@@ -186,6 +186,8 @@ class Learner:
     refits: ClassVar[bool] = False
     #: Whether its coefficients are the formula's own, which a default penalty must not bias.
     debiases: ClassVar[bool] = False
+    #: Whether it learns from the known negatives of `pu`, which are then the group `SEPARATE`.
+    uses_negatives: ClassVar[bool] = False
 
     #: The user's arguments of these names.
     model: Any = None

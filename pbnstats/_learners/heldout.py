@@ -80,6 +80,7 @@ def cross_validated_risk(
 ) -> Array:
     """Return (samples,): the method's held-out risk, each fold scored by a fit without it."""
     w_pos, w_neg = method.held_out_weights(counts, sigma)
+    loss = method.loss(counts, loss)
     parts = np.zeros((2, len(counts)))
     for fold in folds:
         parts += risk_parts(loss, refit(_outside(counts, fold)), w_pos * fold, w_neg * fold)

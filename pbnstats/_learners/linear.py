@@ -195,7 +195,7 @@ def _solve(
     task: Task, risk: Risk, start: Array, solver: str, inverse_hessian: Array | None = None
 ) -> Solution:
     """Solve the risk of the observed sample."""
-    if not risk.loss.convex:
+    if not task.settings.loss.convex:
         # Every solver starts in the same basin: that of the logistic fit. A floor keeps that
         # fit bounded where the weights are negative.
         logistic = replace(risk, loss=LOSSES["logistic"], floor=task.method.held_out_floor)

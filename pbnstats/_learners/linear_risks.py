@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from .._core.losses import Loss
 from .._core.matrix import Matrix
 from .._core.one_step import leave_one_out
 from .._core.penalty import penalties
@@ -37,6 +38,7 @@ class LinearRisks:
         self._counts = counts
         self._sigma = sigma
         self._weights = method.weights_by_k(counts, sigma)
+        self._loss = method.loss(counts, settings.loss)
         self._ridge, self._lasso = penalties(
             workspace, counts.times, settings.alpha, settings.l1_ratio, rescale
         )
@@ -44,7 +46,7 @@ class LinearRisks:
             self._ridge *= np.isin(np.arange(self._ridge.shape[1]), settings.ridged)
 
     def at(self, k: float) -> Risk:
-        return self._risk(self._weights(k))
+        return self._risk(self._weights(k), self._loss)
 
     def held_out(self, solution: Solution, k: float) -> HeldOut:
         """Score positives out of sample, given the `solution` of the risk at `k`."""
@@ -81,12 +83,12 @@ class LinearRisks:
         return self._workspace.leaving(self._counts)
 
     def _refit(self, start: Array, k: float, counts: Counts) -> Array:
-        risk = self._risk(self._method.weights(counts, self._sigma, k))
+        loss = self._method.loss(counts, self._settings.loss)
+        risk = self._risk(self._method.weights(counts, self._sigma, k), loss)
         return self._workspace.matrix.score(refine(risk, start).coef)
 
-    def _risk(self, weights: Weights) -> Risk:
+    def _risk(self, weights: Weights, loss: Loss) -> Risk:
         matrix = self._workspace.matrix
-        loss = self._settings.loss
         return Risk(matrix, loss, *weights, self._ridge, self._method.floor, self._lasso)
 
 

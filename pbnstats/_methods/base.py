@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
+from .._core.losses import Loss
 from .._core.record import Record
 from .._core.sample import Array, Counts, shares
 
@@ -95,6 +96,8 @@ class Method:
     held_out_floor: ClassVar[float | None] = None
     #: Whether its weights correct for an estimated σ. Its risk then has only a local minimum.
     is_corrected: ClassVar[bool] = False
+    #: Whether its risk is minus a log-likelihood, averaged over the first two groups.
+    is_likelihood: ClassVar[bool] = False
     #: Why the sandwich does not give its standard errors, if it does not.
     no_sandwich: ClassVar[str | None] = None
     #: The title and the axis of a plot of σ.
@@ -114,6 +117,10 @@ class Method:
     def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
         """Return `weights` as a function of k, which may share work among the values of k."""
         return partial(self.weights, counts, sigma)
+
+    def loss(self, counts: Counts, chosen: Loss) -> Loss:
+        """Return the loss that the weights apply to, given the one that the user has `chosen`."""
+        return chosen
 
     def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
         """Return the weights of the risk by which fits are judged on held-out rows."""

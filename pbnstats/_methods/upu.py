@@ -4,37 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 from .._core.record import Record
 from .._core.risk import floored
 from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
-from .base import DISTRUST, POSITIVES, UNLABELED, Fact, FinishedFit, Method, Weights, prior_of
+from .base import (
+    DISTRUST,
+    POSITIVES,
+    UNLABELED,
+    Fact,
+    FinishedFit,
+    Group,
+    Method,
+    Weights,
+    prior_of,
+)
 
 FAIR_UNLABELED = "The unlabeled rows are a fair sample of the cases to be classified."
 
 
 @dataclass(frozen=True)
-class PositiveUnlabeled(Method):
-    """The risk is π mean_P loss(g) + [mean_U loss(-g) - π mean_P loss(-g)].
+class TwoDesigns(Method):
+    """Positives and unlabeled rows, as two samples or as one."""
 
-    The bracket is the negatives' part: the whole population's loss, less that of its positives.
-    """
-
-    groups = (POSITIVES, UNLABELED)
-    held_out_floor = 0.0
-    no_sandwich = (
-        "the PU risk is a difference of two means, and the sandwich can understate its errors by a "
-        "quarter"
-    )
+    groups: ClassVar[tuple[Group, ...]] = (POSITIVES, UNLABELED)
 
     #: Whether the positives were taken out of the unlabeled rows, and must be counted back in.
     single: bool = False
-
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
-        positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
-        population = shares(counts.times) if self.single else counts.share(OTHER)
-        return positives, population - positives
 
     @property
     def single_sample(self) -> bool:
@@ -43,18 +40,37 @@ class PositiveUnlabeled(Method):
     def design_facts(self) -> Iterator[Fact]:
         yield "Sampling", "single" if self.single else "case-control"
 
+    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
+        if self.single:
+            yield "All the rows together are a fair sample of the cases to be classified."
+        else:
+            yield FAIR_UNLABELED
+
+
+@dataclass(frozen=True)
+class PositiveUnlabeled(TwoDesigns):
+    """The risk is π mean_P loss(g) + [mean_U loss(-g) - π mean_P loss(-g)].
+
+    The bracket is the negatives' part: the whole population's loss, less that of its positives.
+    """
+
+    held_out_floor = 0.0
+    no_sandwich = (
+        "the PU risk is a difference of two means, and the sandwich can understate its errors by a "
+        "quarter"
+    )
+
+    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+        positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
+        population = shares(counts.times) if self.single else counts.share(OTHER)
+        return positives, population - positives
+
     def risk_facts(self, fit: FinishedFit) -> Iterator[Fact]:
         positive, negative = fit.risk_parts()
         total = floored(positive, negative, self.floor)
         negative = round(negative, 4) + 0  # adding 0 turns -0.0 into 0.0
         parts = f"positives' part {positive:.4f}, negatives' part {negative:.4f}"
         yield "Training risk", f"{total:.4f} ({parts})"
-
-    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
-        if self.single:
-            yield "All the rows together are a fair sample of the cases to be classified."
-        else:
-            yield FAIR_UNLABELED
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.losses import LOSSES
+from .._core.losses import LOSSES, Loss
 from .._core.matrix import slices
 from .._core.memo import Memo
 from .._core.risk import risk_parts
@@ -177,9 +177,9 @@ class Fit:
             frame = self.rows("the clusters")
             sample = frame.sample
             assert sample.clusters is not None
-            loss = LOSSES["logistic"] if self.settings.loss.no_newton else self.settings.loss
+            loss = LOSSES["logistic"] if self.settings.loss.no_newton else self.loss()[0]
             w_pos, w_neg = np.abs(self.weights())[:, 0]
-            _, curvature = loss.derivatives(frame.matrix.score(self.coef), w_pos, w_neg)
+            curvature = loss.information(frame.matrix.score(self.coef), w_pos, w_neg)
             curvature += _LEAST_CURVATURE * (w_pos + w_neg)
             columns = np.flatnonzero((self.coef != 0) | (not self.settings.l1_ratio))
             if not columns.size:
@@ -312,12 +312,16 @@ class Fit:
         """Return each training row's weight as a positive and as a negative, at the chosen k."""
         return self.method.weights(self.rows("their weights").sample.counts(), self.sigma, self.k)
 
+    def loss(self) -> Loss:
+        """Return the loss that those weights apply to."""
+        return self.method.loss(self.rows("their loss").sample.counts(), self.settings.loss)
+
     def risk_parts(self) -> tuple[float, float]:
         """Return the training risk's two parts: before any shift, and without floor or penalty."""
 
         def compute() -> tuple[float, float]:
             score = self.scorer(self.rows("the risk").matrix) - self.rule.shift
-            positive, negative = risk_parts(self.settings.loss, score, *self.weights())
+            positive, negative = risk_parts(self.loss(), score, *self.weights())
             return positive.item(), negative.item()
 
         return self.memo.get("risk_parts", compute)

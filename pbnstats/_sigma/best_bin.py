@@ -13,7 +13,7 @@ from .._core.kin import Kin
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix
 from .._core.risk import Risk
-from .._core.sample import Array, Sample, shares
+from .._core.sample import OTHER, Array, Sample, shares
 from .._core.solvers import newton
 
 #: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
@@ -55,9 +55,12 @@ class EstimatedPrior:
     inflation: tuple[float, float] = (1.0, 1.0)
 
     @classmethod
-    def learn(cls, sample: Sample, single: bool, kin: Kin | None = None) -> EstimatedPrior:
-        """Score the positives against the sample's last group, holding out `kin` together."""
-        used = np.flatnonzero(sample.positive | (sample.group == sample.group.max()))
+    def learn(
+        cls, sample: Sample, single: bool, kin: Kin | None = None, group: int = OTHER
+    ) -> EstimatedPrior:
+        """Score the positives against the unlabeled `group`, holding out `kin` together."""
+        unlabeled = sample.group == group
+        used = np.flatnonzero(sample.positive | unlabeled)
         x = sample.x[used]
         positive = sample.positive[used]
         weights = sample.weights[used]
@@ -65,7 +68,6 @@ class EstimatedPrior:
             folds = fold_shares(x, positive, weights)
             inflation = 1.0, 1.0
         else:
-            unlabeled = sample.group == sample.group.max()
             folds = kin.folds(sample.x, sample.positive)[:, used]
             inflation = (
                 kin.inflation(sample.weights, sample.positive),

@@ -23,7 +23,7 @@ from .safety import is_unsaved, stand_in, unsaved
 #: These arguments belong to the machine that ran the fit.
 OF_THE_MACHINE = ("n_jobs", "progress", "device")
 #: These arguments are further tables of rows.
-_TABLES = ("validation", "unlabeled")
+_TABLES = ("validation", "unlabeled", "negatives")
 #: A file without rows keeps an argument only if it is a single value, or one of these. So a new
 #: argument with a value per row is left out without anyone having to remember it.
 _NEVER_PER_ROW = ("k", "tau", "bandwidth", "training")

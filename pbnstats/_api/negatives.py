@@ -1,0 +1,50 @@
+"""Known negatives that a model does not learn from, as a check on its fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from .._core.sample import Array
+from .._formula.frame import Encoder
+from .._inputs.extras import named_in, read_counts
+from .._results.fit import Fit
+
+
+@dataclass(frozen=True)
+class KnownNegatives:
+    """They stay out of the model frame, so that they move no knot, level, scale or resample."""
+
+    #: (rows, variables) and (rows,), of the rows that can be scored.
+    inputs: Array
+    weights: Array
+    n_dropped: int
+
+    @classmethod
+    def read(cls, encoder: Encoder, negatives: Any, weights: Any) -> Self:
+        """Read them as new rows. They have weights if they have the column that `weights` names."""
+        table = encoder.as_rows(negatives, "negatives")
+        _, complete, inputs = encoder.read(negatives, "negatives", unseen={})
+        counts = read_counts(named_in(table, weights), len(table))[complete]
+        used = counts > 0
+        if not used.any():
+            raise ValueError(
+                "negatives has no row that is complete and has only levels that data has. Supply "
+                "some, or leave it out."
+            )
+        return cls(inputs[used], counts[used], len(table) - int(used.sum()))
+
+    def noted_in(self, fit: Fit) -> Fit:
+        """Return the fit with a note on the share of them that it calls positive."""
+        called = fit.scores(self.inputs).min(axis=0) >= 0
+        total = self.weights.sum()
+        dropped = ""
+        if self.n_dropped:
+            dropped = f" (without {self.n_dropped} that have a missing value or a new level)"
+        note = (
+            f"The {total:.0f} known negatives{dropped} may be biased, so they stay out of the "
+            "likelihood and do not change this fit. As a check, it calls "
+            f"{self.weights @ called / total:.1%} of them positive. model='ensemble' learns from "
+            "them."
+        )
+        return replace(fit, tally=replace(fit.tally, notes=(*fit.tally.notes, note)))
