@@ -16,7 +16,7 @@ from .._core import options
 from .._display import caveats, describe, notes
 from .._display.summary import Summary
 from .._formula.names import caller_names
-from .._results import coefficients, predictions
+from .._results import coefficients, likelihood, predictions
 from .._results.fit import Fit
 from .._results.hypotheses import normal_table
 from .._results.noted import noted
@@ -133,6 +133,21 @@ class Results:
     def alpha(self) -> float:
         """The penalty that was used; 0 if the default ridge was dropped."""
         return self._fit.alpha
+
+    @property
+    def llf(self) -> float | None:
+        """The log-likelihood of a `pu` fit: that of which rows are labelled, with no penalty."""
+        return likelihood.llf(self._fit)
+
+    @property
+    def aic(self) -> float | None:
+        """Akaike's criterion, for a linear `pu` fit with no penalty and a given prior."""
+        return likelihood.aic(self._fit)
+
+    @property
+    def bic(self) -> float | None:
+        """The Bayesian information criterion, for the fits that have an `aic`."""
+        return likelihood.bic(self._fit)
 
     @property
     def tau(self) -> float | None:
@@ -337,6 +352,35 @@ class Results:
         {'x1': 1, 'x2': 1}
         """
         return hypotheses.anova(self._fit)
+
+    def compare_lr_test(self, restricted: Results) -> tuple[float, float, int]:
+        """Test a smaller `pu` fit against this one, by their likelihood ratio.
+
+        Both must have an `aic`, and the same rows, prior and sampling; and neither any clusters.
+
+        Parameters
+        ----------
+        restricted : Results
+            A fit that is nested in this one.
+
+        Returns
+        -------
+        statistic, pvalue, df : named tuple
+            Twice the difference in `llf`, its p value, and the number of constraints. The p value
+            allows for the likelihood's use of the groups' sizes, so it can be lower than that of
+            a plain chi-squared, most of all for the intercept and for terms that bend.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> full = pb.pu("label ~ x1 + x2", pb.datasets.make_pu(), prior=0.4)
+        >>> statistic, pvalue, df = full.compare_lr_test(full.update(". ~ . - x2"))
+        >>> pvalue > 0.05, df
+        (True, 1)
+        """
+        if not isinstance(restricted, Results):
+            raise TypeError("restricted must be a fit, such as res.update('. ~ . - x').")
+        return likelihood.lr_test(self._fit, restricted._fit)
 
     # Rows.
 

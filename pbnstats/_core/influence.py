@@ -31,17 +31,24 @@ def covariance(sample: Sample, moves: Array) -> Array:
     return Matrix(moves).gram(unit_weights(sample)[None])[0]
 
 
-def influence(sample: Sample, solution: Solution, stratified: bool) -> Array:
+def influence(
+    sample: Sample, solution: Solution, stratified: bool, by_group: Array | None = None
+) -> Array:
     """Return (units, coefficients): what each unit adds to the coefficients of one fit.
 
     That is one Newton step back from the fit without the unit, -(H - H_unit)⁻¹ gradient_unit. Its
     covariance is HC3 for rows, and Mancl and DeRouen's for clusters. If the groups' sizes are
-    fixed, a unit's gradient counts from the mean of its group.
+    fixed, a unit's gradient counts from the mean of its group. `by_group`, (groups, coefficients),
+    is what one observation of each group adds to the gradient besides its own loss.
     """
     slope = solution.local.slope[0]
     strata = sample.group if stratified else np.zeros_like(sample.group)
     members = np.arange(strata.max() + 1)[:, None] == strata
     means = (members * slope) @ sample.x / (members @ sample.weights)[:, None]
+    if by_group is not None:
+        means = means - by_group
+        strata = sample.group
+        members = np.arange(len(by_group))[:, None] == strata
     if sample.clusters is None:
         return _of_rows(sample, solution, means, strata)
     sizes = np.column_stack([by_unit(sample, inside) for inside in members])

@@ -71,16 +71,21 @@ class Workspace:
         smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
         if len(self.sample.x) <= _MANY_ROWS or not smooth:
             return None
+        solution = refine(self.thinned(risk), start)
+        usable = solution.converged.all() and np.abs(solution.coef).max() < _RUNAWAY
+        return solution if usable else None
+
+    def thinned(self, risk: Risk) -> Risk:
+        """Return a risk on some of its rows, if they are many."""
+        if len(self.sample.x) <= _MANY_ROWS:
+            return risk
         (rows, matrix), factor = self._thinned
-        thinned = replace(
+        return replace(
             risk,
             matrix=matrix,
             w_pos=risk.w_pos[:, rows] * factor,
             w_neg=risk.w_neg[:, rows] * factor,
         )
-        solution = refine(thinned, start)
-        usable = solution.converged.all() and np.abs(solution.coef).max() < _RUNAWAY
-        return solution if usable else None
 
     @cached_property
     def _thinned(self) -> tuple[Subset, Array]:

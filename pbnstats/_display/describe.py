@@ -13,6 +13,7 @@ from .._formula.response import count_names
 from .._methods.base import Fact, Group
 from .._results import coefficients
 from .._results.fit import Fit
+from . import likelihood
 from .notes import notes
 from .summary import Summary
 from .text import Table
@@ -27,6 +28,7 @@ def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary
         *_rule_facts(fit),
         _loss_fact(fit),
         *fit.method.risk_facts(fit),
+        *likelihood.facts(fit),
         ("Solver", fit.scorer.solver_fact(fit.settings, fit.method)),
         *fit.covariance.facts(intervals, fit.tally.n_clusters),
     ]
@@ -47,6 +49,7 @@ def glance(fit: Fit) -> pd.DataFrame:
         **fit.chosen,
         "intercept_shift": fit.rule.shift,
         "fnr": fit.rule.fnr(),
+        **likelihood.figures(fit),
         "converged": fit.scorer.converged,
         **{"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver},
     }
@@ -156,4 +159,5 @@ def _loss_fact(fit: Fit) -> Fact:
     if fit.settings.ridged:
         penalty += f", only on {listing([fit.encoder.names[j] for j in fit.settings.ridged])}"
     chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
-    return "Loss", f"{fit.settings.loss.name}, {penalty if fit.alpha else 'no penalty'}{chosen}"
+    loss = "minus the log-likelihood" if fit.method.is_likelihood else fit.settings.loss.name
+    return "Loss", f"{loss}, {penalty if fit.alpha else 'no penalty'}{chosen}"

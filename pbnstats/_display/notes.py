@@ -16,7 +16,7 @@ from .._results.clusters import FEW, TOO_FEW
 from .._results.fit import Fit
 from .._results.separation import few_overlapping
 from .._sigma.best_bin import MARGIN
-from . import probabilities
+from . import likelihood, probabilities
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
 _TINY_GROUP = 10
@@ -71,6 +71,7 @@ def notes(fit: Fit) -> Iterator[str]:
     yield from problems(fit)
     if not fit.failed:  # otherwise the warning has them
         yield from _separation(fit)
+    yield from likelihood.flat(fit)
     yield from fit.covariance.failure_notes()
     if fit.covariance.wanted:
         yield from _intervals(fit)
@@ -125,6 +126,7 @@ def _meaning(fit: Fit) -> Iterator[str]:
     if fit.method.prior_estimated:
         yield PRIOR_ASSUMPTION
     yield from fit.method.risk_notes(fit)
+    yield from likelihood.notes(fit)
     yield from log_odds(fit)
     yield from probabilities.against_the_prior(fit)
     yield from fit.scorer.notes()

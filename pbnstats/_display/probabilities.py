@@ -120,6 +120,12 @@ def _cause(fit: Fit) -> str:
         return f"The novelty gate lowers them. {only_ranks}, or refit without it."
     if not fit.has_coefficients:
         return f"Training has not set their level. {only_ranks}, or train for longer."
+    if method.is_likelihood:
+        penalty = ", or lower alpha" if fit.alpha else ""
+        return (
+            f"The prior is wrong, or the model does not fit. {only_ranks}; check the prior, add "
+            f"terms that bend{penalty}."
+        )
     if fit.has_sigma:
         return f"The weights from σ do not add up to it. {only_ranks}; check the prior and rho."
     return f"The fit is not at a true minimum of the risk. {only_ranks}, and check the prior."

@@ -41,6 +41,10 @@ def reconsider(
     task = ridged.task
     if not (task.settings.debias and ridged.learner.debiases and task.settings.alpha is None):
         return ridged, debiasing
+    if task.method.is_likelihood:
+        estimate, note = _towards_maximum(ridged, scaling, names)
+        notes = debiasing.notes if note is None else (*debiasing.notes, note)
+        return estimate, replace(debiasing, notes=notes, problem=swamped_problem(estimate, names))
     enough = sum(task.sample.sizes) >= determined.needed(task.sample.x.shape[1])
     freer = _freer_settings(ridged, scaling) if enough else None
     estimate = ridged
@@ -122,6 +126,52 @@ def _freer_settings(ridged: Estimate, scaling: Scaling) -> tuple[Settings, str] 
     return settings.without_ridge(but_on=columns), (
         "The default ridge is dropped, except on the columns that separate the groups: it "
         "flattened the fit."
+    )
+
+
+def _towards_maximum(
+    ridged: Estimate, scaling: Scaling, names: Sequence[str]
+) -> tuple[Estimate, str | None]:
+    """Return a likelihood's maximum if the data determine it; or else a ridged fit, and why."""
+    task = ridged.task
+    sample = task.sample
+    risk = observed_risks(task).at(ridged.k)
+    fit = check(risk, ridged.coef_at(ridged.k))
+    if not fit.converged[0]:
+        return ridged, None
+
+    def refitted(but_on: tuple[int, ...]) -> tuple[Estimate | None, Solution]:
+        """Fit with the ridge on these columns only. None is a fit that is not to be reported."""
+        freer = replace(task, settings=task.settings.without_ridge(but_on))
+        lighter = observed_risks(freer).at(ridged.k)
+        near = determined.near(lighter, fit.coef)
+        moved = np.abs(scaling.restore(near.coef - fit.coef)) / _errors(ridged, fit, scaling)
+        expected = risk.loss.information(risk.matrix.score(near.coef), risk.w_pos, risk.w_neg)
+        on_average = near._replace(local=near.local._replace(curvature=expected))
+        harmless = near.converged[0] and moved.max() <= _MATTERS
+        if not (harmless or determined.is_well_determined(on_average, sample.weights)):
+            return None, near
+        estimate = Estimate.fitted(ridged.learner, freer, ridged.source)
+        return estimate if estimate.converged else None, near
+
+    estimate, free = refitted(())
+    if estimate is not None:
+        return estimate, None
+    causes = "the classes separate, the positives are few, or the prior is wrong"
+    if not free.converged[0] and (columns := determined.running_away(free, sample.intercept)):
+        estimate, _ = refitted(columns)
+        if estimate is not None:
+            return estimate, (
+                f"The likelihood has no maximum in {listing([names[j] for j in columns])}: the "
+                "rows there look all positive or all negative. The default ridge holds those "
+                "coefficients in; do not trust their intervals and p values. Merge rare levels, or "
+                "check the prior."
+            )
+    state = "few rows determine its maximum" if free.converged[0] else "it has no maximum"
+    return ridged, (
+        f"The default ridge holds the likelihood in, since {state}, as when {causes}. The "
+        f"coefficients are shrunk. {DISTRUST}. Simplify the formula, collect more positives, or "
+        "check the prior; to predict, try alpha='cv'."
     )
 
 

@@ -10,11 +10,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._core.influence import by_unit, covariance, influence, unit_weights
+from .._core.matrix import Matrix
 from .._core.memo import Memo
 from .._core.record import Record
-from .._core.sample import Array, Sample, shares
+from .._core.sample import POSITIVE, Array, Sample, shares
 from .._core.solvers import Solution, check
-from .._learners.base import Learner
+from .._learners.base import Learner, Task
 from .._learners.heldout import HeldOut
 from .._learners.linear_risks import observed_risks
 from .._learners.settings import Settings
@@ -135,7 +136,7 @@ def _work_out(estimate: Estimate) -> _Worked:
 
     def moves_at(k: float) -> tuple[Array, float]:
         fit = check(risks.at(k), estimate.coef_at(k))
-        moves = influence(sample, fit, task.method.stratified)
+        moves = influence(sample, fit, task.method.stratified, _through_share(task, fit))
         return moves, _widening(sample, fit, moves) if task.method.is_corrected else 1.0
 
     def boundary_at(k: float, shift: float) -> _Boundary:
@@ -165,6 +166,22 @@ def _work_out(estimate: Estimate) -> _Worked:
     if sample.validation:
         matrix[0, 0] += unit_weights(sample.validation) @ drawn**2
     return _Worked(matrix, boundary.n_scores < _FEW_SCORES)
+
+
+def _through_share(task: Task, fit: Solution) -> Array | None:
+    """Return (groups, coefficients): how an observation moves the gradient by the labelled share.
+
+    Where the groups' sizes are fixed, counting from each group's mean has that in it already.
+    """
+    sample = task.sample
+    score = Matrix(sample.x, sample.offset).score(fit.coef)
+    effects = task.method.share_effects(sample.counts(), score)
+    if effects is None or task.method.stratified:
+        return None
+    n = sample.weights.sum()
+    rise = (effects.against[0] * sample.weights / n) @ sample.x
+    is_labelled = np.arange(len(sample.sizes)) == POSITIVE
+    return np.outer((is_labelled - sample.sizes[POSITIVE] / n) / n, rise)
 
 
 def _widening(sample: Sample, fit: Solution, moves: Array) -> float:

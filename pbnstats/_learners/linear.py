@@ -16,7 +16,7 @@ from .._core.progress import watched
 from .._core.record import Record
 from .._core.risk import Risk
 from .._core.sample import Array, Counts
-from .._core.solvers import SOLVERS, Solution, refine, solve
+from .._core.solvers import SOLVERS, Solution, check, refine, solve
 from .._methods.base import Method
 from .base import Candidate, Learner, Refitter, Scorer, Task, register
 from .features import ModelMatrix, Prepared, for_coefficients
@@ -24,6 +24,7 @@ from .heldout import HeldOut
 from .linear_risks import LinearRisks, cross_fits, observed_risks
 from .refits import BoundedRefits, OneStepRefits, WarmRefits
 from .settings import Settings
+from .starts import best_start
 
 #: A risk counts as under its floor, or under zero, only by more than this.
 _ROUNDING = 1e-9
@@ -115,6 +116,8 @@ class Linear(Learner):
         start = thinned_coef = np.zeros((1, task.sample.x.shape[1]))
         for k in watched(settings.path, len(settings.path), "Fits", self.progress):
             risk = risks.at(k)
+            if task.method.simpler:
+                start = thinned_coef = best_start(task, workspace, risk)
             inverse_hessian = None
             thinned = workspace.solve_thinned(risk, thinned_coef)
             if thinned is not None:
@@ -174,6 +177,9 @@ class Linear(Learner):
 
     def refitter(self, task: Task, path: Array) -> Refitter:
         ridge_dropped = task.settings.ridged is not None
+        if task.method.is_likelihood and task.settings.alpha == 0 and not ridge_dropped:
+            # Resamples often lack a maximum where the sample has one.
+            ridge_dropped = bool(check(observed_risks(task).at(1.0), path).converged[0])
         smooth = task.method.floor is None and not task.settings.loss.no_newton
         if task.method.is_corrected or (ridge_dropped and smooth):
             return BoundedRefits(task, path)

@@ -50,11 +50,26 @@ class SigmaProfile(NamedTuple):
     floored: float
 
 
+class ShareEffects(NamedTuple):
+    """Two expected values for one observation of each row; both are (samples, rows)."""
+
+    #: The slope in the score of its chance of being labelled.
+    along: Array
+    #: How fast the slope of its loss rises with the labelled share, through the loss's constant.
+    against: Array
+
+
 class FinishedFit(Protocol):
     """What a method may ask of a finished fit, in order to comment on it."""
 
     @property
     def k(self) -> float: ...
+    @property
+    def prior(self) -> float | None: ...
+    @property
+    def alpha(self) -> float: ...
+    @property
+    def sizes(self) -> tuple[int, ...]: ...
     @property
     def is_calibrated(self) -> bool: ...
     @property
@@ -98,8 +113,6 @@ class Method:
     is_corrected: ClassVar[bool] = False
     #: Whether its risk is minus a log-likelihood, averaged over the first two groups.
     is_likelihood: ClassVar[bool] = False
-    #: Why the sandwich does not give its standard errors, if it does not.
-    no_sandwich: ClassVar[str | None] = None
     #: The title and the axis of a plot of σ.
     sigma_title: ClassVar[str] = "Probability of being observed"
     sigma_axis: ClassVar[str] = "Probability of being observed, σ"
@@ -144,6 +157,16 @@ class Method:
         """A method whose fitted probability is this one's σ."""
         return None
 
+    @property
+    def simpler(self) -> tuple[Method, ...]:
+        """If its risk can have several minima: methods whose fits are good places to start."""
+        return ()
+
+    @property
+    def no_sandwich(self) -> str | None:
+        """Why the sandwich does not give its standard errors, if it does not."""
+        return None
+
     # The sampling design.
 
     @property
@@ -162,6 +185,10 @@ class Method:
     def stratified(self) -> bool:
         """Whether the groups' sizes were fixed by design, so that a bootstrap must keep them."""
         return not self.single_sample
+
+    def share_effects(self, counts: Counts, score: Array) -> ShareEffects | None:
+        """Return how a likelihood is tied to the share of its rows that are labelled."""
+        return None
 
     # What it says of a fit.
 

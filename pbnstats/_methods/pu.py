@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._core.likelihood import Likelihood
 from .._core.losses import Loss
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Counts, shares
-from .base import POSITIVES, UNLABELED, Group, Weights, prior_of
+from .base import (
+    DISTRUST,
+    POSITIVES,
+    UNLABELED,
+    FinishedFit,
+    Group,
+    Method,
+    ShareEffects,
+    Weights,
+    prior_of,
+)
+from .nnpu import NNPU
+from .pn import PN
 from .upu import TwoDesigns
 
 KNOWN_NEGATIVES = Group("Known negatives")
@@ -27,13 +40,52 @@ class PU(TwoDesigns):
         return pooled * (counts.group == POSITIVE), pooled * (counts.group == OTHER)
 
     def loss(self, counts: Counts, chosen: Loss) -> Likelihood:
-        positives, unlabeled = (counts.times * (counts.group == j) for j in (POSITIVE, OTHER))
-        return Likelihood.of(positives, unlabeled, prior_of(self.prior, counts), self.single)
+        return self._likelihood(counts)
+
+    @property
+    def simpler(self) -> tuple[Method, ...]:
+        return PN(self.prior), NNPU(self.prior, single=self.single)
+
+    @property
+    def no_sandwich(self) -> str | None:
+        if self.prior_estimated:
+            return "it would leave out the noise in the estimate of π"
+        return None
+
+    def share_effects(self, counts: Counts, score: Array) -> ShareEffects:
+        likelihood = self._likelihood(counts)
+        ceiling = likelihood.ceiling
+        p, not_p, not_q = likelihood.chances(score)
+        along = ceiling * p * not_p
+        share = _labelled_share(counts)
+        if self.single:  # a 0/1 mask: a ceiling that was cut to 1 does not follow the share
+            return ShareEffects(along, (ceiling < 1) * ceiling * p * not_q / share)
+        return ShareEffects(along, along / (share * (1 - share)))
 
     def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
         if self.single:
             return shares(counts.times, counts.group != SEPARATE)
         return counts.share(OTHER)
+
+    def risk_problem(self, fit: FinishedFit) -> str | None:
+        if not fit.failed or fit.alpha:
+            return None
+        return (
+            "The likelihood has no maximum, and coefficients run off towards infinity. That "
+            "happens when the classes separate, a level holds one class only, or the prior is "
+            f"wrong. {DISTRUST}, or the estimates. Leave alpha at its default, simplify the "
+            "formula, or check the prior."
+        )
+
+    def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
+        positives, unlabeled = fit.sizes[: OTHER + 1]
+        share = positives / (positives + unlabeled)
+        if self.single and share >= (fit.prior or 0):
+            yield (
+                f"The share that is labelled, {share:.3g}, is at least the prior. So every "
+                "positive is taken as labelled, and this is ordinary logistic regression. If some "
+                "are not, raise the prior."
+            )
 
     def record(self, prior: float | None) -> Record:
         return Record(
@@ -49,6 +101,10 @@ class PU(TwoDesigns):
         kind = PUWithNegatives if record.flag("negatives") else PU
         return kind(record.number("prior"), record.flag("prior_estimated"), record.flag("single"))
 
+    def _likelihood(self, counts: Counts) -> Likelihood:
+        positives, unlabeled = (counts.times * (counts.group == j) for j in (POSITIVE, OTHER))
+        return Likelihood.of(positives, unlabeled, prior_of(self.prior, counts), self.single)
+
 
 @dataclass(frozen=True)
 class PUWithNegatives(PU):
@@ -58,3 +114,8 @@ class PUWithNegatives(PU):
     """
 
     groups = (POSITIVES, UNLABELED, KNOWN_NEGATIVES)
+
+
+def _labelled_share(counts: Counts) -> Array:
+    """Return (samples, 1): the share of P in P and U pooled."""
+    return (counts.size(POSITIVE) / (counts.size(POSITIVE) + counts.size(OTHER)))[:, None]

@@ -65,7 +65,10 @@ class PUbN(_ThreeGroups):
     name = "pubn"
     title = "PUbN classification"
     k_argument = k_heading = k_attribute = "tau"
-    no_sandwich = "it would leave out the noise in the estimate of σ"
+
+    @property
+    def no_sandwich(self) -> str:
+        return "it would leave out the noise in the estimate of σ"
 
     @property
     def first_stage(self) -> Method:

@@ -55,10 +55,13 @@ class PositiveUnlabeled(TwoDesigns):
     """
 
     held_out_floor = 0.0
-    no_sandwich = (
-        "the PU risk is a difference of two means, and the sandwich can understate its errors by a "
-        "quarter"
-    )
+
+    @property
+    def no_sandwich(self) -> str:
+        return (
+            "the PU risk is a difference of two means, and the sandwich can understate its errors "
+            "by a quarter"
+        )
 
     def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)

@@ -353,6 +353,10 @@ class Fit:
         return self.rule.k
 
     @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.tally.sizes
+
+    @property
     def is_calibrated(self) -> bool:
         return self.settings.calibrate
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from ..._core.likelihood import Likelihood
 from ..._core.minibatch import batches
 from ..._core.progress import watched
 from ..._core.risk import floored, risk_parts
@@ -97,6 +99,7 @@ class Trainer:
         group = task.sample.group[used]
         weights = task.method.weights(self._counts(used), task.sigma, k)
         both_weights = network.tensor(np.concatenate(weights)[:, used])
+        risk_of = self._objective(self._counts(used))
         moving = copy.deepcopy(network)
         optimiser = self._optimiser(moving)
         moving.module.train()
@@ -108,9 +111,7 @@ class Trainer:
             for rows, factor in batches(group, n_batches, rng):
                 w_pos, w_neg = both_weights[:, rows] * network.tensor(factor)
                 score = moving.forward(x[rows])
-                risk = objective.risk(
-                    score, w_pos, w_neg, settings.loss.name, task.method.floor, settings.gamma
-                )
+                risk = risk_of(score, w_pos, w_neg)
                 optimiser.zero_grad()
                 risk.backward()
                 optimiser.step()
@@ -119,14 +120,25 @@ class Trainer:
                 risks.append(risk.detach())
             yield torch.stack(risks).mean().item()
 
+    def _objective(self, counts: Counts) -> Callable[..., torch.Tensor]:
+        """Return the risk as a function of a batch's scores and two weights."""
+        settings = self.task.settings
+        loss = self.task.method.loss(counts, settings.loss)
+        if isinstance(loss, Likelihood):
+            return partial(objective.likelihood, loss=loss)
+        floor = self.task.method.floor
+        return partial(objective.risk, loss=loss.name, floor=floor, gamma=settings.gamma)
+
     def _judged(self, network: Network) -> dict[str, float]:
         """Return the held-out risk and the test error, as far as there are rows for them."""
         task = self.task
         figures = {}
         if self.held.any():
-            weights = task.method.held_out_weights(self._counts(self.held), task.sigma)
+            counts = self._counts(self.held)
+            weights = task.method.held_out_weights(counts, task.sigma)
+            loss = task.method.loss(counts, task.settings.loss)[0]
             w_pos, w_neg = np.concatenate(weights)[:, self.held]
-            parts = risk_parts(task.settings.loss, network(task.sample.x[self.held]), w_pos, w_neg)
+            parts = risk_parts(loss, network(task.sample.x[self.held]), w_pos, w_neg)
             figures["held_out_risk"] = float(floored(*parts, task.method.held_out_floor))
         if task.test is not None:
             called_positive = network(task.test.x) >= 0

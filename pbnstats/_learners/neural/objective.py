@@ -10,6 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from ..._core.likelihood import Likelihood
 from ..._core.losses import DoubleHinge
 
 
@@ -44,3 +45,18 @@ def risk(
     # `negative - negative.detach()` is zero, but has the negative part's gradient.
     under_floor = positive.detach() + floor - gamma * (negative - negative.detach())
     return torch.where(negative >= floor, positive + negative, under_floor)
+
+
+def likelihood(score: Tensor, w_pos: Tensor, w_neg: Tensor, loss: Likelihood) -> Tensor:
+    """Return the weighted sum of a single sample's `loss`, with its gradient over the ceiling.
+
+    The gradient shrinks with the labelled share, as the ceiling does. Dividing by that gives the
+    learning rate and the weight decay the meaning that they have in the other risks.
+    """
+    ceiling = score.new_tensor(loss.ceiling.item())
+    shifted = score + loss.shift.item()
+    softplus = torch.nn.functional.softplus
+    labelled = softplus(-shifted) - ceiling.log()
+    unlabeled = softplus(shifted) - softplus(shifted + torch.log1p(-ceiling))
+    value = w_pos @ labelled + w_neg @ unlabeled
+    return value.detach() + (value - value.detach()) / ceiling

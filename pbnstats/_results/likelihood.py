@@ -1,0 +1,168 @@
+"""What follows from a likelihood: its value, information criteria, and the test of nested fits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from .._core.matrix import Matrix
+from .._core.sample import OTHER, POSITIVE, Array
+from .fit import Fit
+
+#: A standardised column is a sum of others if its residual's root mean square is under this.
+_IN_SPAN = 1e-6
+#: Log-likelihoods closer than this are equal but for the solvers' tolerance.
+_SAME = 1e-4
+
+
+class LRTest(NamedTuple):
+    """A likelihood-ratio test, in the order of statsmodels."""
+
+    statistic: float
+    pvalue: float
+    df: int
+
+
+def llf(fit: Fit) -> float | None:
+    """Return the log-likelihood at the estimates, without any penalty."""
+    if not fit.method.is_likelihood:
+        return None
+    return -sum(_sizes(fit)) * sum(fit.risk_parts())
+
+
+def null_llf(fit: Fit) -> float:
+    """Return the log-likelihood if every row is as likely to be labelled as any other."""
+    sizes = np.array(_sizes(fit))
+    return float(sizes @ np.log(sizes / sizes.sum()))
+
+
+def aic(fit: Fit) -> float | None:
+    return _criterion(fit, 2.0)
+
+
+def bic(fit: Fit) -> float | None:
+    return _criterion(fit, np.log(sum(_sizes(fit))))
+
+
+def not_a_maximum(fit: Fit) -> str | None:
+    """Return why `llf` is not the maximum over a known number of coefficients, and the remedy."""
+    if not fit.has_coefficients or fit.scorer.reports_slopes:
+        return "the model has no fixed number of coefficients. Use model='linear'"
+    if fit.alpha:
+        return "the fit is penalised, so it is not at the likelihood's maximum. Use alpha=0"
+    if fit.failed:
+        return "the fit reached no maximum. Simplify the formula, or check the prior"
+    if fit.method.prior_estimated:
+        return "the prior was estimated apart from the likelihood. Give it as a number"
+    return None
+
+
+def lr_test(full: Fit, restricted: Fit) -> LRTest:
+    """Test the `restricted` fit against the `full` one."""
+    for which, fit in ("this", full), ("the restricted", restricted):
+        _require_testable(fit, which)
+    _require_same_rows(full, restricted)
+    within = _nested(full, restricted)
+    df = within.shape[0] - within.shape[1]
+    statistic = 2 * ((llf(full) or 0) - (llf(restricted) or 0))
+    if statistic < -_SAME:
+        raise ValueError(
+            "The restricted fit has the higher likelihood, so this one is at a lesser maximum. The "
+            "likelihood is too flat for a test: simplify the formula, or collect more positives."
+        )
+    statistic = max(statistic, 0.0)
+    # Satterthwaite: the scaled chi-squared with the mean and variance of the weighted sum.
+    factors = _variance_factors(full, restricted, within)
+    scale = (factors @ factors) / factors.sum()
+    return LRTest(statistic, float(chdtrc(factors.sum() / scale, statistic / scale)), df)
+
+
+def _sizes(fit: Fit) -> tuple[int, ...]:
+    return fit.sizes[: OTHER + 1]
+
+
+def _criterion(fit: Fit, per_coefficient: float) -> float | None:
+    value = llf(fit)
+    if value is None or not_a_maximum(fit):
+        return None
+    return float(per_coefficient * len(fit.coef) - 2 * value)
+
+
+def _require_testable(fit: Fit, which: str) -> None:
+    reason: str | None
+    if not fit.method.is_likelihood:
+        reason = f"{fit.method.name}() has no likelihood. Use pu(), or wald_test() or anova()"
+    elif fit.tally.n_clusters is not None:
+        reason = "the likelihood takes clustered rows as independent. Use wald_test() or anova()"
+    else:
+        reason = not_a_maximum(fit)
+    if reason is not None:
+        raise ValueError(f"There is no likelihood-ratio test with {which} fit: {reason}.")
+
+
+def _require_same_rows(full: Fit, restricted: Fit) -> None:
+    ours, theirs = (fit.rows("a likelihood-ratio test").sample for fit in (full, restricted))
+    remedy = "Make the restricted fit from this one, as in res.update('. ~ . - x')."
+    if full.prior != restricted.prior:
+        raise ValueError(
+            f"The fits have different priors, {full.prior:g} and {restricted.prior:g}. {remedy}"
+        )
+    if full.method.single_sample != restricted.method.single_sample:
+        raise ValueError(f"The fits have different values of sampling. {remedy}")
+    if len(ours.group) != len(theirs.group):
+        raise ValueError(
+            f"The fits are to different rows: {len(ours.group)} and {len(theirs.group)} of them. "
+            "Give both the same data, without the rows that have a missing value for either."
+        )
+    if not np.array_equal(ours.group, theirs.group):
+        raise ValueError(f"The fits' rows differ in their labels or their order. {remedy}")
+    if not np.array_equal(ours.weights, theirs.weights):
+        raise ValueError(f"The fits have different weights. {remedy}")
+
+
+def _nested(full: Fit, restricted: Fit) -> Array:
+    """Return (full, restricted) coefficients: the restricted columns in terms of the full ones."""
+    ours, theirs = (fit.rows("a likelihood-ratio test").matrix for fit in (full, restricted))
+    if theirs.x.shape[1] >= ours.x.shape[1]:
+        raise ValueError(
+            f"The restricted fit must have fewer coefficients than this one's {ours.x.shape[1]}, "
+            f"but has {theirs.x.shape[1]}. Call the test on the larger of two nested fits."
+        )
+    our_offset, their_offset = (m.score(np.zeros(m.x.shape[1])) for m in (ours, theirs))
+    wanted = np.column_stack([theirs.x, their_offset - our_offset])
+    within = np.linalg.lstsq(ours.x, wanted, rcond=None)[0]
+    outside = np.sqrt(((wanted - ours.x @ within) ** 2).mean(axis=0)) > _IN_SPAN
+    if outside.any():
+        name = [*restricted.encoder.names, "offset"][np.argmax(outside)]
+        raise ValueError(
+            f"The fits are not nested: the restricted fit's {name} is no combination of this one's "
+            "columns. Check that both have the same data, or compare them by aic."
+        )
+    return within[:, :-1]
+
+
+def _variance_factors(full: Fit, restricted: Fit, within: Array) -> Array:
+    """Return (df,): the statistic is a sum of chi-squared variables of 1 df, times these.
+
+    They would be 1 if the share of rows that are labelled were no part of the likelihood. But it
+    takes its constant from that share, so the gradient lacks the noise that the share brings, and
+    a plain chi-squared would reject too seldom (Rao and Scott 1984 have the same for surveys).
+    """
+    sample = full.rows("a likelihood-ratio test").sample
+    score = restricted.fitted_scores()[0]
+    w_pos, w_neg = restricted.weights()
+    loss = restricted.loss()
+    information = Matrix(sample.x).gram(loss.information(score, w_pos, w_neg))[0]
+    effects = restricted.method.share_effects(sample.counts(), score)
+    assert effects is not None
+    along, against = ((w_pos + w_neg) * np.vstack(effects)) @ sample.x
+    share = sample.sizes[POSITIVE] / sum(_sizes(full))
+    both = np.outer(along, against)
+    variance = information - both - both.T + share * (1 - share) * np.outer(against, against)
+    # Whiten, and keep the directions that the restricted fit cannot move in.
+    root = np.linalg.cholesky(information).T
+    tested = np.linalg.qr(root @ within, mode="complete")[0][:, within.shape[1] :]
+    directions = np.linalg.solve(root, tested)
+    return np.maximum(np.linalg.eigvalsh(directions.T @ variance @ directions), 1e-6)
