@@ -39,7 +39,7 @@ def fit(args: argparse.Namespace) -> None:
     given = _given(args, FIT_OPTIONS)
     _check_flags(function, given, args.method)
     outputs = [args.out, args.save, args.report]
-    output.check_targets(outputs, [args.file, args.validation, args.unlabeled])
+    output.check_targets(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
     output.chosen_format(args)
 
     data, from_files = _training_rows(args, given)
@@ -149,7 +149,7 @@ def _training_rows(
     data = file.frame(used | ids, factors, [*strings, *filter(None, [args.positive])])
 
     from_files = {}
-    for argument in {"validation", "unlabeled"} & set(given):
+    for argument in {"validation", "unlabeled", "negatives"} & set(given):
         known = {name: values.dropna().unique() for name, values in data.items() if name in used}
         second = InputFile(given[argument], used, args)
         from_files[argument] = second.frame(known | ids, factors, ())

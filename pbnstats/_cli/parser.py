@@ -60,8 +60,9 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "validation": _option("further positives, to measure the false-negative rate", metavar="FILE"),
     "confidence": _option("guarantee phi with this probability; needs --validation", float, "P"),
     "unlabeled": _option("for pubn: a sample of the population", metavar="FILE"),
+    "negatives": _option("for pu: known negatives, which may be biased", metavar="FILE"),
     "tau": _option("for pubn: a value, or a grid to choose it from", float, "T", nargs="+"),
-    "sampling": _option("for upu and nnpu: case-control (default) or single"),
+    "sampling": _option("for pu, upu and nnpu: case-control (default) or single"),
     "model": _option("linear (default), rbf or mlp"),
     "loss": _option(
         "logistic (default), sigmoid, squared, squared_hinge or double_hinge; the default of nnpu "

@@ -13,12 +13,20 @@ except ImportError as error:
         "scikit-learn`, or with `pip install '.[sklearn]'` in the pbnstats folder."
     ) from error
 
-from ._classifiers import NNPUClassifier, PbNClassifier, PNClassifier, PUbNClassifier, UPUClassifier
+from ._classifiers import (
+    NNPUClassifier,
+    PbNClassifier,
+    PNClassifier,
+    PUbNClassifier,
+    PUClassifier,
+    UPUClassifier,
+)
 from ._scorers import pbn_scorer, pu_scorer
 
 __all__ = [
     "NNPUClassifier",
     "PNClassifier",
+    "PUClassifier",
     "PUbNClassifier",
     "PbNClassifier",
     "UPUClassifier",

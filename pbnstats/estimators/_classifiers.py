@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._api.fitting import nnpu, pbn, pn, pubn, upu
+from .._api.fitting import nnpu, pbn, pn, pu, pubn, upu
 from .._api.results import Results
 from .._core import options
 from .._core.limits import most_repeated
@@ -173,6 +173,46 @@ class PNClassifier(_Classifier):
         self,
         prior: float | None = None,
         *,
+        positive: Any = None,
+        model: Any = "linear",
+        loss: str = "logistic",
+        alpha: float | str | None = None,
+        l1_ratio: float = 0.0,
+        solver: str | None = None,
+        debias: bool = True,
+        training: Any = None,
+        cov_type: str = "bootstrap",
+        n_boot: int = 200,
+        random_state: Any = 0,
+    ) -> None:
+        self._store_parameters(locals())
+
+
+class PUClassifier(_Classifier):
+    """`pu` for scikit-learn: positives and unlabeled rows.
+
+    Its parameters are those of `pu`, with ``random_state`` for ``rng``.
+
+    Attributes
+    ----------
+    results_ : Results
+        The fit, with its ``summary()``.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> rows = pb.datasets.make_pu()
+    >>> PUClassifier(prior=0.4).fit(rows[["x1"]].to_numpy(), rows["label"]).predict([[3]]).item()
+    0
+    """
+
+    _function = pu
+
+    def __init__(
+        self,
+        prior: float | str | None = None,
+        *,
+        sampling: str = "case-control",
         positive: Any = None,
         model: Any = "linear",
         loss: str = "logistic",
