@@ -340,9 +340,9 @@ def pu(
     """
     pipeline = Pipeline(PU, locals())
     single = options.is_single(sampling)
-    if options.choice("loss", loss, LOSSES) != "logistic":
+    if loss != "logistic":
         raise ValueError(
-            f"pu() maximises a likelihood, and has no {loss} loss. Leave loss out, or use nnpu()."
+            f"pu() maximises a likelihood, and takes no loss={loss!r}. Leave it out, or use nnpu()."
         )
     settings = pipeline.settings()
     learnt = negatives is not None and pipeline.learner.uses_negatives

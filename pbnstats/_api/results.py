@@ -368,7 +368,7 @@ class Results:
         statistic, pvalue, df : named tuple
             Twice the difference in `llf`, its p value, and the number of constraints. The p value
             allows for the likelihood's use of the groups' sizes, so it can be lower than that of
-            a plain chi-squared, most of all for the intercept and for terms that bend.
+            a plain chi-squared, as it is for a test of the intercept.
 
         Examples
         --------

@@ -10,6 +10,10 @@ import numpy as np
 from .losses import MAX_EXPONENT, Derivatives, Loss
 from .sample import Array
 
+#: A score that leaves no doubt, and a difference in log-likelihood that is significant at 5%.
+_CERTAIN = 40.0
+_BEYOND_CHANCE = 1.92
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(Loss):
@@ -73,6 +77,18 @@ class Likelihood(Loss):
         odds = self._odds(score)
         not_p = 1 / (1 + odds)
         return odds * not_p, not_p, 1 / (1 + (1 - self.ceiling) * odds)
+
+    def rules_out_separation(self, score: Array, w_pos: Array, w_neg: Array, n: float) -> bool:
+        """Return whether one sample's fit beats, beyond chance, the limit of ever steeper ones.
+
+        In that limit the rows from the lowest positive up are certainly positive, and the others
+        certainly negative. Separated classes need not drive a fit there, as they would a logistic
+        regression: it can rest at a finite slope, by following the noise among the positives.
+        The weights are shares of `n` observations.
+        """
+        certain = np.where(score >= score[w_pos > 0].min(), _CERTAIN, -_CERTAIN)
+        limit, fitted = (self.weighted(each, w_pos, w_neg)[0].sum() for each in (certain, score))
+        return bool(n * (limit - fitted) > _BEYOND_CHANCE)
 
     def _odds(self, score: Array) -> Array:
         return np.exp(np.minimum(score + self.shift, MAX_EXPONENT))

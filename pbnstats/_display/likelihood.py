@@ -4,14 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from scipy.special import chdtri
-
 from .._methods.base import DISTRUST, Fact
 from .._results import likelihood
 from .._results.fit import Fit
-
-#: A likelihood is flat if the fit does not beat a constant at this level.
-_LEVEL = 0.05
 
 
 def figures(fit: Fit) -> dict[str, float | None]:
@@ -27,20 +22,21 @@ def facts(fit: Fit) -> Iterator[Fact]:
         yield "AIC, BIC", f"{aic:.2f}, {bic:.2f}"
 
 
-def flat(fit: Fit) -> Iterator[str]:
-    """Yield a note if the inputs do no better than chance would at telling P from U."""
-    llf = likelihood.llf(fit)
-    n_slopes = fit.encoder.features.width - int(fit.encoder.features.intercept)
-    if llf is None or not n_slopes or fit.is_constant():  # the last has a warning of its own
-        return
-    # A penalty leaves fewer free coefficients than there are columns, and perhaps only one.
-    df = n_slopes if fit.has_coefficients and not fit.alpha else 1
-    if 2 * (llf - likelihood.null_llf(fit)) < chdtri(df, _LEVEL):
+def doubts(fit: Fit) -> Iterator[str]:
+    """Yield notes on a likelihood that is flat, or that does not bound the coefficients."""
+    shape = likelihood.shape(fit)
+    if shape.flat and not fit.is_constant():  # that has a warning of its own
         distrust = f" {DISTRUST}." if fit.has_coefficients else ""
         yield (
             "The likelihood is flat: the fit tells the positives from the unlabeled rows no better "
             f"than a constant does, beyond chance.{distrust} Try other inputs, collect more "
             "positives, or check the prior."
+        )
+    if shape.separable:
+        yield (
+            "The classes may separate: infinitely steep slopes have about as high a likelihood, so "
+            f"the rows set no upper limit on their size. {DISTRUST}. Leave alpha at its default, "
+            "and use the fit to rank and classify."
         )
 
 

@@ -71,7 +71,7 @@ def notes(fit: Fit) -> Iterator[str]:
     yield from problems(fit)
     if not fit.failed:  # otherwise the warning has them
         yield from _separation(fit)
-    yield from likelihood.flat(fit)
+    yield from likelihood.doubts(fit)
     yield from fit.covariance.failure_notes()
     if fit.covariance.wanted:
         yield from _intervals(fit)

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._core import determined
 from .._core.influence import covariance, influence
+from .._core.likelihood import Likelihood
 from .._core.losses import LOSSES
 from .._core.options import listing
 from .._core.risk import Risk, risk_parts
-from .._core.sample import Array, Sample, moments
+from .._core.sample import POSITIVE, Array, Sample, moments
 from .._core.scaling import Scaling
 from .._core.solvers import Solution, check
 from .._learners.linear_risks import observed_risks
@@ -146,10 +147,8 @@ def _towards_maximum(
         lighter = observed_risks(freer).at(ridged.k)
         near = determined.near(lighter, fit.coef)
         moved = np.abs(scaling.restore(near.coef - fit.coef)) / _errors(ridged, fit, scaling)
-        expected = risk.loss.information(risk.matrix.score(near.coef), risk.w_pos, risk.w_neg)
-        on_average = near._replace(local=near.local._replace(curvature=expected))
         harmless = near.converged[0] and moved.max() <= _MATTERS
-        if not (harmless or determined.is_well_determined(on_average, sample.weights)):
+        if not (harmless or _is_firm_maximum(risk, near, sample)):
             return None, near
         estimate = Estimate.fitted(ridged.learner, freer, ridged.source)
         return estimate if estimate.converged else None, near
@@ -167,11 +166,24 @@ def _towards_maximum(
                 "coefficients in; do not trust their intervals and p values. Merge rare levels, or "
                 "check the prior."
             )
-    state = "few rows determine its maximum" if free.converged[0] else "it has no maximum"
+    state = "the rows hardly determine its maximum" if free.converged[0] else "it has no maximum"
     return ridged, (
         f"The default ridge holds the likelihood in, since {state}, as when {causes}. The "
         f"coefficients are shrunk. {DISTRUST}. Simplify the formula, collect more positives, or "
         "check the prior; to predict, try alpha='cv'."
+    )
+
+
+def _is_firm_maximum(risk: Risk, fit: Solution, sample: Sample) -> bool:
+    """Return whether enough rows determine a likelihood's maximum, and bound it."""
+    assert isinstance(risk.loss, Likelihood)
+    at = risk.matrix.score(fit.coef), risk.w_pos, risk.w_neg
+    # A row's own curvature is often negative, so count the rows by what is expected of them.
+    expected = fit._replace(local=fit.local._replace(curvature=risk.loss.information(*at)))
+    return (
+        determined.is_well_determined(expected, sample.weights)
+        and sample.sizes[POSITIVE] >= determined.needed(sample.x.shape[1])
+        and risk.loss.rules_out_separation(*at, sample.weights.sum())
     )
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
+from .._core.likelihood import Likelihood
 from .._core.matrix import Matrix
 from .._core.sample import OTHER, POSITIVE, Array
 from .fit import Fit
 
+#: A likelihood is flat if the fit does not beat a constant at this level.
+_LEVEL = 0.05
 #: A standardised column is a sum of others if its residual's root mean square is under this.
 _IN_SPAN = 1e-6
 #: Log-likelihoods closer than this are equal but for the solvers' tolerance.
@@ -23,6 +26,21 @@ class LRTest(NamedTuple):
     statistic: float
     pvalue: float
     df: int
+
+
+class Shape(NamedTuple):
+    """What the rows show to be wrong with a likelihood."""
+
+    #: Whether the fit does no better than a constant, beyond chance.
+    flat: bool = False
+    #: Whether an unpenalised fit does no better than infinitely steep ones, beyond chance.
+    separable: bool = False
+
+
+def shape(fit: Fit) -> Shape:
+    if not fit.method.is_likelihood:
+        return Shape()
+    return fit.memo.get("likelihood_shape", lambda: Shape(_is_flat(fit), _is_separable(fit)))
 
 
 def llf(fit: Fit) -> float | None:
@@ -81,6 +99,45 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
 
 def _sizes(fit: Fit) -> tuple[int, ...]:
     return fit.sizes[: OTHER + 1]
+
+
+def _n_slopes(fit: Fit) -> int:
+    return fit.encoder.features.width - int(fit.encoder.features.intercept)
+
+
+def _is_flat(fit: Fit) -> bool:
+    gain = 2 * ((llf(fit) or 0) - null_llf(fit))
+    if not _n_slopes(fit) or gain > chdtri(_n_slopes(fit), _LEVEL):
+        return False
+    return bool(gain < chdtri(max(_free_slopes(fit), 1), _LEVEL))
+
+
+def _free_slopes(fit: Fit) -> float:
+    """Return what twice the log-likelihood gains on average from fitting inputs of no use."""
+    if not fit.has_coefficients:  # held-out rows have stopped it from following the noise
+        return 1
+    first = int(fit.encoder.features.intercept)
+    if fit.settings.l1_ratio:
+        return np.count_nonzero(fit.coef[first:])
+    if not fit.alpha or fit.settings.ridged:
+        return _n_slopes(fit)
+    information = _information(fit.rows("the notes").matrix, fit)
+    ridge = np.diag(fit.alpha * (np.arange(len(information)) >= first))
+    kept = np.linalg.pinv(information + ridge, hermitian=True) @ information
+    return float(np.trace(2 * kept - kept @ kept)) - first
+
+
+def _is_separable(fit: Fit) -> bool:
+    if not fit.has_coefficients or fit.alpha or fit.failed or _is_flat(fit) or not _n_slopes(fit):
+        return False
+    loss = fit.loss()
+    assert isinstance(loss, Likelihood)
+    return not loss.rules_out_separation(fit.fitted_scores()[:1], *fit.weights(), sum(_sizes(fit)))
+
+
+def _information(matrix: Matrix, fit: Fit) -> Array:
+    """Return the expected Hessian of the mean loss in these columns, at the scores of `fit`."""
+    return matrix.gram(fit.loss().information(fit.fitted_scores()[0], *fit.weights()))[0]
 
 
 def _criterion(fit: Fit, per_coefficient: float) -> float | None:
@@ -153,8 +210,7 @@ def _variance_factors(full: Fit, restricted: Fit, within: Array) -> Array:
     sample = full.rows("a likelihood-ratio test").sample
     score = restricted.fitted_scores()[0]
     w_pos, w_neg = restricted.weights()
-    loss = restricted.loss()
-    information = Matrix(sample.x).gram(loss.information(score, w_pos, w_neg))[0]
+    information = _information(Matrix(sample.x), restricted)
     effects = restricted.method.share_effects(sample.counts(), score)
     assert effects is not None
     along, against = ((w_pos + w_neg) * np.vstack(effects)) @ sample.x

@@ -28,6 +28,7 @@ from .._results.call import Call, Unsaved, written_out
 from .._results.checks import Mean
 from .._results.clusters import Support
 from .._results.fit import Fit
+from .._results.likelihood import Shape
 from .._results.separation import Separation
 from .._rule.decision import DecisionRule
 from .safety import authors_names, is_unsaved, require_safe
@@ -239,6 +240,8 @@ def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[st
     known["mean_probability"] = mean and Mean(
         mean.number("value", False), mean.number("error", False)
     )
+    if shape := record.added(record.child, "likelihood", "likelihood shape"):
+        known["likelihood_shape"] = Shape(shape.flag("flat"), shape.flag("separable"))
     known["support"] = _support(record, encoder.features.width)
     sigma = record.optional(record.child, "sigma", "sigma profile")
     if sigma is not None:

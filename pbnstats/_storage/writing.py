@@ -14,6 +14,7 @@ from .._formula.frame import Encoder, ModelFrame
 from .._formula.terms import Terms
 from .._inputs.tables import as_frame
 from .._learners.training import Training
+from .._results import likelihood
 from .._results.call import Unsaved
 from .._results.clusters import Support
 from .._results.fit import Fit
@@ -153,6 +154,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
         scores=ends and Record("score range", lowest=ends[0], highest=ends[1]),
         probability=mean and Record("mean", value=mean.value, error=mean.error),
         support=_support(fit.support()),
+        likelihood=Record("likelihood shape", **likelihood.shape(fit)._asdict()),
         probe=_probe(fit) if has_own_code else None,
     )
 
