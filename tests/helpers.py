@@ -58,14 +58,14 @@ def real_data(name):
     return path
 
 
-METHODS = ["pn", "pbn", "upu", "nnpu", "pubn", "pconf"]
+METHODS = ["pn", "pbn", "pu", "upu", "nnpu", "pubn", "pconf"]
 
 
 def family(method):
     """Return a function that fits the method, rows of the kind it takes, and labelled test rows."""
     rows, test = simulate(0, 400, 400, distance=2), simulate(1, 1000, 1000, distance=2)
     population = simulate(2, 500, 500, distance=2)
-    if method in ("upu", "nnpu"):
+    if method in ("pu", "upu", "nnpu"):
         rows = pd.concat([rows[:400], population.assign(label=0)], ignore_index=True)
     rows["confidence"] = 1 / (1 + np.exp(np.sqrt(2) * (rows["x1"] + rows["x2"]) - 2))
     left = "confidence" if method == "pconf" else "label"

@@ -38,6 +38,10 @@ def test_an_ordinary_fit(method):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_every_loss_converges(method, loss):
     fit, rows, test = family(method)
+    if method == "pu" and loss != "logistic":
+        with pytest.raises(ValueError, match="maximises a likelihood"):
+            fit(rows, loss=loss)
+        return
     res = fit(rows, loss=loss, n_boot=0)
     assert res.converged
     assert (res.predict(test, "class") == test["label"]).mean() > 0.75

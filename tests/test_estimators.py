@@ -19,6 +19,7 @@ from .helpers import FORMULA, close, family, fit, simulate
 MODELS = {
     "pbn": sk.PbNClassifier(0.5),
     "pn": sk.PNClassifier(0.5),
+    "pu": sk.PUClassifier(0.5),
     "upu": sk.UPUClassifier(0.5),
     "nnpu": sk.NNPUClassifier(0.5),
     "pubn": sk.PUbNClassifier(0.5, rho=0.25),

@@ -148,8 +148,12 @@ def test_a_new_method(costly, data, tmp_path, capsys):
 
 @pytest.mark.usefixtures("centroids")
 @pytest.mark.parametrize("method", helpers.METHODS)
-def test_a_new_learner_serves_every_method(method, tmp_path):
+def test_a_new_learner_serves_every_weighted_risk(method, tmp_path):
     fit, rows, test = family(method)
+    if method == "pu":  # its weights alone would give a model of which rows are labelled
+        with pytest.raises(ValueError, match="cannot fit a likelihood"):
+            fit(rows, model="centroids")
+        return
     res = fit(rows, model="centroids")
     assert (res.predict(test, "class") == test["label"]).mean() > 0.75
     assert "two centroids" in str(res.summary())

@@ -29,7 +29,7 @@ def fit_to_hump(method, **options):
     positives, prior = rows[rows["label"] == 1], chance(np.arange(2000, 2025)).mean()
     if method == "pconf":
         return pb.pconf(HUMP, positives.assign(label=chance(positives["year"])), **options)
-    if method in ("upu", "nnpu"):
+    if method in ("pu", "upu", "nnpu"):
         rows = pd.concat([positives, unlabeled.assign(label=0)])
     if method == "pubn":
         options |= {"unlabeled": unlabeled, "rho": 1 - prior, "tau": 0.5}
@@ -43,7 +43,7 @@ def test_every_method_finds_a_hump_in_raw_years(method):
     res = fit_to_hump(method, loss="logistic", n_boot=0)
     close(res.predict(YEARS), chance(YEARS["year"]), atol=0.05)
     assert res.alpha == 0
-    assert "default ridge is dropped" in notes(res)
+    assert ("default ridge is dropped" in notes(res)) == (method != "pu")  # there it is the rule
 
 
 @pytest.mark.parametrize(

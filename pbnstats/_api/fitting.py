@@ -299,7 +299,8 @@ def pu(
 
     Its coefficients estimate the population's log-odds, more precisely than those of `upu`. The
     result also has `llf`, `aic`, `bic` and `compare_lr_test`. The default ridge is dropped wherever
-    the data determine a maximum without it.
+    the data determine a maximum without it. Where it stays, and in a kernel or network fit, the
+    score is shifted so that the probabilities average to the prior. ``debias=False`` does neither.
 
     Parameters
     ----------
@@ -344,6 +345,8 @@ def pu(
         raise ValueError(
             f"pu() maximises a likelihood, and takes no loss={loss!r}. Leave it out, or use nnpu()."
         )
+    if not pipeline.learner.fits_likelihood:
+        raise ValueError(f"model={model!r} cannot fit a likelihood. Use another model, or nnpu().")
     settings = pipeline.settings()
     learnt = negatives is not None and pipeline.learner.uses_negatives
     frame = pipeline.read(settings, separate=("negatives", negatives) if learnt else None)

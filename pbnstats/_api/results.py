@@ -126,7 +126,7 @@ class Results:
 
     @property
     def intercept_shift(self) -> float:
-        """What calibration added to the intercept."""
+        """What was added to the intercept, to reach φ or, in a penalised `pu` fit, the prior."""
         return self._fit.rule.shift
 
     @property

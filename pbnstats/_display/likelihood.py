@@ -8,6 +8,9 @@ from .._methods.base import DISTRUST, Fact
 from .._results import likelihood
 from .._results.fit import Fit
 
+#: On real tables with the right prior, a penalty leaves the score up to about 1 from its level.
+_LARGE_SHIFT = 1.5
+
 
 def figures(fit: Fit) -> dict[str, float | None]:
     """Return the columns that `glance` adds."""
@@ -16,6 +19,8 @@ def figures(fit: Fit) -> dict[str, float | None]:
 
 def facts(fit: Fit) -> Iterator[Fact]:
     llf, aic, bic = figures(fit).values()
+    if llf is not None and fit.rule.shift:
+        yield "Intercept shift", f"{fit.rule.shift:+.4f} (so that the probabilities average π)"
     if llf is not None:
         yield "Log-likelihood", f"{llf:.2f} (a constant has {likelihood.null_llf(fit):.2f})"
     if aic is not None:
@@ -23,7 +28,7 @@ def facts(fit: Fit) -> Iterator[Fact]:
 
 
 def doubts(fit: Fit) -> Iterator[str]:
-    """Yield notes on a likelihood that is flat, or that does not bound the coefficients."""
+    """Yield notes on a likelihood that is flat, disputes the prior, or has no bound."""
     shape = likelihood.shape(fit)
     if shape.flat and not fit.is_constant():  # that has a warning of its own
         distrust = f" {DISTRUST}." if fit.has_coefficients else ""
@@ -31,6 +36,11 @@ def doubts(fit: Fit) -> Iterator[str]:
             "The likelihood is flat: the fit tells the positives from the unlabeled rows no better "
             f"than a constant does, beyond chance.{distrust} Try other inputs, collect more "
             "positives, or check the prior."
+        )
+    if shape.llf is not None and abs(fit.rule.shift) > _LARGE_SHIFT:
+        yield (
+            f"The rows may contradict the prior: the score had to move by {fit.rule.shift:+.2g} "
+            "for the probabilities to average it. Check the prior; if it is right, lower alpha."
         )
     if shape.separable:
         yield (

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from .._core.influence import by_unit, covariance, influence, unit_weights
 from .._core.matrix import Matrix
@@ -145,6 +145,8 @@ def _work_out(estimate: Estimate) -> _Worked:
         return _boundary(sample.validation or sample, held_out, -shift)
 
     moves, widening = moves_at(estimate.k)
+    if choice.path[0].level is not None:
+        moves[:, 0] = _levelled_intercept(estimate, moves)
     follows = _slope_of_target(estimate) if task.settings.calibrate else 0.0
     if not task.settings.calibrate or (estimate.k == 1 and follows == 1):
         return _Worked(widening * covariance(sample, moves), sparse=False)
@@ -166,6 +168,17 @@ def _work_out(estimate: Estimate) -> _Worked:
     if sample.validation:
         matrix[0, 0] += unit_weights(sample.validation) @ drawn**2
     return _Worked(matrix, boundary.n_scores < _FEW_SCORES)
+
+
+def _levelled_intercept(estimate: Estimate, moves: Array) -> Array:
+    """Return (units,): the moves of an intercept that holds the mean probability at the prior."""
+    sample = estimate.task.sample
+    population = estimate.task.method.population(sample.counts(), None, estimate.k)[0]
+    score = Matrix(sample.x, sample.offset).score(estimate.coef_at(estimate.k))[0]
+    chance = expit(score + estimate.choice.shift[0])
+    rise = (population * chance * (1 - chance)) @ sample.x
+    drawn = by_unit(sample, population / sample.weights * (chance - population @ chance))
+    return -(moves[:, 1:] @ rise[1:] + drawn) / rise[0]
 
 
 def _through_share(task: Task, fit: Solution) -> Array | None:

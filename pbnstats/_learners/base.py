@@ -63,6 +63,8 @@ class Candidate(NamedTuple, Generic[_Model]):
     held_out: HeldOut | None = None
     #: The held-out risk; needed if `Settings.uses_risk`.
     risk: Array | None = None
+    #: The shift that brings the mean probability to the prior, if the fit is to have that.
+    level: Array | None = None
 
 
 class Scorer:
@@ -186,6 +188,8 @@ class Learner:
     refits: ClassVar[bool] = False
     #: Whether its coefficients are the formula's own, which a default penalty must not bias.
     debiases: ClassVar[bool] = False
+    #: Whether it can fit `Method.loss` where that is a likelihood, which weights alone do not give.
+    fits_likelihood: ClassVar[bool] = False
     #: Whether it learns from the known negatives of `pu`, which are then the group `SEPARATE`.
     uses_negatives: ClassVar[bool] = False
 

@@ -96,6 +96,7 @@ class Linear(Learner):
     takes = frozenset({"l1_ratio", "groups"})
     refits = True
     debiases = True
+    fits_likelihood = True
 
     def needs_hessian(self, settings: Settings) -> bool:
         return not settings.l1_ratio  # the lasso's is only over the columns that it keeps
@@ -135,6 +136,7 @@ class Linear(Learner):
                 solution.converged,
                 risks.held_out(solution, k) if needs_rate else None,
                 risks.held_out_risk(solution.coef, k) if settings.uses_risk else None,
+                risks.level(solution.coef),
             )
 
     def held_out_by(self, task: Task) -> str:

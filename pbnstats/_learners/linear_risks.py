@@ -17,6 +17,7 @@ from .._core.workspace import Workspace
 from .._methods.base import Method, Weights
 from .base import Task
 from .heldout import HeldOut, cross_fitted, cross_validated_risk
+from .level import level
 from .settings import Settings
 
 
@@ -77,6 +78,15 @@ class LinearRisks:
             self._settings.loss,
             self._sigma,
         )
+
+    def level(self, coef: Array) -> Array | None:
+        """Return `Candidate.level`. A linear fit has one only under the whole default ridge."""
+        settings = self._settings
+        sample = self._workspace.sample
+        shrunk = sample.kernel or (settings.alpha is None and not settings.ridged)
+        if not (self._method.is_likelihood and settings.debias and shrunk and sample.intercept):
+            return None
+        return level(self._method, self._counts, self._workspace.matrix.score(coef))
 
     @cached_property
     def _leaving(self) -> Array:

@@ -16,6 +16,7 @@ from .._methods.base import Method
 from .base import Candidate, History, Learner, Scorer, Task, register
 from .features import Features, ModelMatrix, Prepared, without_intercept
 from .heldout import HeldOut
+from .level import level
 from .settings import Settings
 from .training import Training
 
@@ -126,6 +127,7 @@ class BuiltInNetwork(Learner):
     solvers = ("adam", "sgd")
     solver_noun = "solver for a network"
     takes = frozenset({"training", "device"})
+    fits_likelihood = True
     default_alpha = 0.005  # the weight decay of Kiryo et al.
 
     def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
@@ -145,7 +147,11 @@ class BuiltInNetwork(Learner):
             if task.settings.uses_risk:
                 risk = np.array([trained.history.of_kept["held_out_risk"]])
             held_out = _held_out(task, held, trained.network)
-            yield Candidate(k, scorer, np.array([True]), held_out, risk)
+            shift = None
+            if task.method.is_likelihood and task.settings.debias:
+                score = trained.network(task.sample.x)[None]
+                shift = level(task.method, task.sample.counts(), score)
+            yield Candidate(k, scorer, np.array([True]), held_out, risk, shift)
 
     def held_out_by(self, task: Task) -> str:
         return "on the held-out positives"

@@ -53,6 +53,7 @@ class WarmRefits(Refitter):
                 solution.converged,
                 risks.held_out(solution, k) if settings.uses_phi else None,
                 risks.held_out_risk(solution.coef, k) if settings.uses_risk else None,
+                risks.level(solution.coef),
             )
 
     def _solve(self, risk: Risk, start: Array, position: int) -> Solution:
@@ -137,7 +138,9 @@ class OneStepRefits(Refitter):
                 held_out = HeldOut(anchor.left_out(coef, counts), times)
             elif self.settings.uses_phi:
                 held_out = risks.on_validation(coef)
-            yield Candidate(k, coef, np.ones(len(counts), dtype=bool), held_out)
+            yield Candidate(
+                k, coef, np.ones(len(counts), dtype=bool), held_out, level=risks.level(coef)
+            )
 
     def _risks(self, counts: Counts, sigma: Array | None, rescale: bool = True) -> LinearRisks:
         method = self._task.method

@@ -29,8 +29,10 @@ class LRTest(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """What the rows show to be wrong with a likelihood."""
+    """All that a summary needs to know of the likelihood of the rows."""
 
+    #: The log-likelihood of the scores as they are reported, without any penalty.
+    llf: float | None = None
     #: Whether the fit does no better than a constant, beyond chance.
     flat: bool = False
     #: Whether an unpenalised fit does no better than infinitely steep ones, beyond chance.
@@ -40,14 +42,18 @@ class Shape(NamedTuple):
 def shape(fit: Fit) -> Shape:
     if not fit.method.is_likelihood:
         return Shape()
-    return fit.memo.get("likelihood_shape", lambda: Shape(_is_flat(fit), _is_separable(fit)))
+
+    def compute() -> Shape:
+        score = fit.fitted_scores()[0]
+        value = -sum(_sizes(fit)) * fit.loss().weighted(score, *fit.weights())[0].sum()
+        flat = _is_flat(fit)
+        return Shape(float(value), flat, not flat and _is_separable(fit))
+
+    return fit.memo.get("likelihood_shape", compute)
 
 
 def llf(fit: Fit) -> float | None:
-    """Return the log-likelihood at the estimates, without any penalty."""
-    if not fit.method.is_likelihood:
-        return None
-    return -sum(_sizes(fit)) * sum(fit.risk_parts())
+    return shape(fit).llf
 
 
 def null_llf(fit: Fit) -> float:
@@ -106,7 +112,7 @@ def _n_slopes(fit: Fit) -> int:
 
 
 def _is_flat(fit: Fit) -> bool:
-    gain = 2 * ((llf(fit) or 0) - null_llf(fit))
+    gain = 2 * (-sum(_sizes(fit)) * sum(fit.risk_parts()) - null_llf(fit))
     if not _n_slopes(fit) or gain > chdtri(_n_slopes(fit), _LEVEL):
         return False
     return bool(gain < chdtri(max(_free_slopes(fit), 1), _LEVEL))
@@ -118,7 +124,7 @@ def _free_slopes(fit: Fit) -> float:
         return 1
     first = int(fit.encoder.features.intercept)
     if fit.settings.l1_ratio:
-        return np.count_nonzero(fit.coef[first:])
+        return int(np.count_nonzero(fit.coef[first:]))
     if not fit.alpha or fit.settings.ridged:
         return _n_slopes(fit)
     information = _information(fit.rows("the notes").matrix, fit)
@@ -128,7 +134,7 @@ def _free_slopes(fit: Fit) -> float:
 
 
 def _is_separable(fit: Fit) -> bool:
-    if not fit.has_coefficients or fit.alpha or fit.failed or _is_flat(fit) or not _n_slopes(fit):
+    if not fit.has_coefficients or fit.alpha or fit.failed or not _n_slopes(fit):
         return False
     loss = fit.loss()
     assert isinstance(loss, Likelihood)

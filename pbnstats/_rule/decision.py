@@ -328,4 +328,4 @@ class DecisionRule:
 
     def _measured_fnr(self) -> float:
         held_out = None if self.measure is None else self.measure()
-        return self.boundary_fnr if held_out is None else float(held_out.fnr()[0])
+        return self.boundary_fnr if held_out is None else float(held_out.fnr(self.calibration)[0])

@@ -241,7 +241,9 @@ def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[st
         mean.number("value", False), mean.number("error", False)
     )
     if shape := record.added(record.child, "likelihood", "likelihood shape"):
-        known["likelihood_shape"] = Shape(shape.flag("flat"), shape.flag("separable"))
+        known["likelihood_shape"] = Shape(
+            shape.number("llf", False), shape.flag("flat"), shape.flag("separable")
+        )
     known["support"] = _support(record, encoder.features.width)
     sigma = record.optional(record.child, "sigma", "sigma profile")
     if sigma is not None:

@@ -142,6 +142,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
     overlap, causes = fit.separation()
     ends = fit.score_range()
     mean = fit.mean_probability()
+    shape = likelihood.shape(fit)
     has_own_code = any(map(is_unsaved, formula.value("names").values()))
     return Record(
         "statistics",
@@ -154,7 +155,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
         scores=ends and Record("score range", lowest=ends[0], highest=ends[1]),
         probability=mean and Record("mean", value=mean.value, error=mean.error),
         support=_support(fit.support()),
-        likelihood=Record("likelihood shape", **likelihood.shape(fit)._asdict()),
+        likelihood=None if shape.llf is None else Record("likelihood shape", **shape._asdict()),
         probe=_probe(fit) if has_own_code else None,
     )
 
