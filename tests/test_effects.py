@@ -44,7 +44,7 @@ def rows():
     return rows.assign(y=(rng.random(n) < expit(score)).astype(int))
 
 
-@pytest.mark.parametrize("method", ["pn", "pbn", "upu", "single", "pubn", "pconf"])
+@pytest.mark.parametrize("method", ["pn", "pbn", "pu", "upu", "single", "pubn", "pconf"])
 def test_margins_are_those_of_the_population(method):
     rng = np.random.default_rng(1)
     prior = PRIOR if method in ("pn", "pbn") else 0.2
@@ -56,8 +56,8 @@ def test_margins_are_those_of_the_population(method):
     elif method == "single":
         population["y"] *= rng.random(8000) < 0.7
         res = pb.upu("y ~ x", population, sampling="single", **options)
-    elif method == "upu":
-        res = pb.upu("y ~ x", pd.concat([cases, population.assign(y=0)]), **options)
+    elif method in ("pu", "upu"):
+        res = getattr(pb, method)("y ~ x", pd.concat([cases, population.assign(y=0)]), **options)
     else:
         own = {"unlabeled": population, "rho": 0.4, "tau": 0.7} if method == "pubn" else {}
         own |= {"k": 1, "calibrate": False, "sigma": "classifier"} if method == "pbn" else {}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from scipy.special import expit, logit
+from scipy.special import logit
 from scipy.stats import chi2
 
 import pbnstats as pb
@@ -86,17 +86,13 @@ def test_an_offset_and_a_table_of_counts():
     close([*counted.params, counted.llf], [*long.params, long.llf])
 
 
-def test_several_starts_find_the_higher_maximum():
-    # Positives lie at both ends, so a slope of either sign is a maximum.
-    x = np.r_[np.full(30, -6.0), np.full(110, 1.2), np.full(15, -6.0), np.linspace(-2, 2, 400)]
-    rows = pd.DataFrame({"x": x, "y": 1 * (np.arange(len(x)) < 140)})
-    res = fit("y ~ x", rows, prior=0.7, alpha=1e-5, debias=False)
-    grid = [
-        log_likelihood(expit(a + b * x), rows["y"].to_numpy(), 0.7, "case-control")
-        for a in np.linspace(-3, 6, 30)
-        for b in np.linspace(-4, 4, 30)
-    ]
-    assert res.llf > max(grid) - 0.1
+def test_several_starts_pass_a_lesser_maximum():
+    # There is one at a slope of 0.5. But it is likelier that every row with x > 0 is positive.
+    rows = pd.DataFrame({"x": range(5), "p": [10, 25, 17, 1, 35], "u": [48, 24, 74, 42, 29]})
+    with pytest.warns(pb.FitWarning, match="no maximum"):
+        res = fit("cbind(p, u) ~ x", rows, prior=0.8, alpha=0)
+    labelled = np.array([10 / 58, *[88 / (88 + 0.8 * 217)] * 4])
+    close(res.llf, rows["p"] @ np.log(labelled) + rows["u"] @ np.log(1 - labelled))
 
 
 @pytest.mark.parametrize("sampling", DESIGNS)
