@@ -90,9 +90,10 @@ class FinishedFit(Protocol):
 class Method:
     """A risk, given as two weights per row: sum(w_pos * loss(g) + w_neg * loss(-g)), for score g.
 
-    Methods differ in nothing else, so every learner, solver and covariance serves them all. A
-    method holds no rows: it is given the `Counts` of a batch of samples, and any σ as (samples,
-    rows). A subclass sets `name`, `title` and `groups` and defines `weights`; the rest is optional.
+    Methods differ in nothing else, so every learner, solver and covariance serves them all; only a
+    likelihood also has a `loss` of its own. A method holds no rows: it is given the `Counts` of a
+    batch of samples, and any σ as (samples, rows). A subclass sets `name`, `title` and `groups` and
+    defines `weights`; the rest is optional.
     """
 
     #: The name of its function, which is also its record's type in a saved file.
