@@ -34,7 +34,7 @@ from .negatives import KnownNegatives
 from .pipeline import Pipeline, fits
 from .prior import learn_prior
 from .results import Results
-from .sigma import Sigma, is_given, sigma_for_pbn
+from .sigma import Sigma, is_given, sigma_for_pbn, standardised
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.
 _CHANCE_EXCESS = 3
@@ -126,10 +126,12 @@ def pbn(
     positive : optional
         The label's positive value. Not needed for 1/0, 1/-1, True/False, yes/no or
         positive/negative.
-    model : {"linear", "rbf", "mlp"} or torch module
+    model : {"linear", "rbf", "mlp"}, scikit-learn classifier or torch module
         "rbf" is a smooth, non-linear score from a Gaussian kernel on the formula's columns.
         A network has no coefficients or bootstrap. A module is copied, and given the inputs
-        unscaled and without an intercept; it returns one score per row.
+        unscaled and without an intercept; it returns one score per row. A classifier or pipeline
+        is cloned, and given the same with the method's weights; or else a sparse matrix, texts,
+        or a table that it picks columns from, as they are.
     loss : {"logistic", "sigmoid", "squared", "squared_hinge", "double_hinge"}
         Only the logistic loss gives log-odds.
     alpha : float or "cv", optional
@@ -703,7 +705,8 @@ def _prior_with_unlabeled(
     sizes = sample.sizes[POSITIVE], sample.sizes[unlabeled]
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
-        estimate = learn_prior(frame, single, settings.debias, unlabeled)
+        scaled = standardised(frame) if pipeline.learner.cross_fits else frame
+        estimate = learn_prior(scaled, single, settings.debias, unlabeled)
         if too_few := too_few_rows(sizes):
             warnings.warn(too_few, options.FitWarning, stacklevel=_CALLER)
             frame = replace(frame, notes=(*frame.notes, too_few))

@@ -104,6 +104,8 @@ class Pipeline:
         names = {field.name for field in fields(SharedArguments)} & set(self._arguments)
         self._shared = SharedArguments(**{name: self._arguments[name] for name in names})
         self.learner = _learner(self._shared)
+        self.learner.check_method(method)
+        _refuse_unused(self._shared, self.learner)
 
     def settings(self, default_loss: str | None = None, **own: Any) -> Settings:
         """Check the shared options, and return them with the method's `own`."""
@@ -224,6 +226,8 @@ class Pipeline:
         kin = None
         if settings.debias and self.learner.refits and frame.varying:
             kin = Kin.for_linear_score(frame.sample, frame.inputs, frame.varying, frame.levels)
+        elif settings.debias and self.learner.cross_fits:
+            kin = frame.kin()
         return Task(frame.sample, method, settings, row_shape=row_shape, test=test, kin=kin)
 
     def _check_sandwich(
@@ -299,6 +303,15 @@ def _learner(shared: SharedArguments) -> Learner:
     if shared.training and not isinstance(shared.training, Training):
         raise TypeError("training must be a pb.Training, such as pb.Training(epochs=50).")
     return kind(shared.model, shared.training, shared.device, shared.progress)
+
+
+def _refuse_unused(shared: SharedArguments, learner: Learner) -> None:
+    for field in fields(SharedArguments):
+        if field.name in learner.refuses and getattr(shared, field.name) != field.default:
+            raise ValueError(
+                f"{field.name} has no effect on {learner.object_wanted or repr(learner.name)}, "
+                "which is fitted by its own rules and has no bootstrap. Leave it out."
+            )
 
 
 def _kind_of_learner(model: Any) -> type[Learner]:

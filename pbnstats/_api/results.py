@@ -130,9 +130,9 @@ class Results:
         return self._fit.rule.shift
 
     @property
-    def alpha(self) -> float:
+    def alpha(self) -> float | None:
         """The penalty that was used; 0 if the default ridge was dropped."""
-        return self._fit.alpha
+        return None if self._fit.scorer.has_own_loss else self._fit.alpha
 
     @property
     def llf(self) -> float | None:
@@ -188,7 +188,7 @@ class Results:
 
     @property
     def module(self) -> Any:
-        """A copy of the trained torch module. Its scores lack the `intercept_shift`."""
+        """A copy of the fitted classifier or torch module, without the `intercept_shift`."""
         return copy.deepcopy(self._fit.scorer.module)
 
     # Coefficients.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from .._core.sample import Array, Sample, moments
 from .._core.scaling import standardise
 from .._formula.frame import ModelFrame
 from .._inputs.tables import as_frame, is_table
+from .._learners.scikit.fits import seeded
 from .._methods.pbn import PbN
 from .._sigma.ratios import ClassifierRatio, KernelRatio, LogisticRatio
 from .._sigma.sources import GivenSigma, SigmaFromRatio, SigmaSource
@@ -78,16 +78,10 @@ def sigma_for_pbn(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, se
     return Sigma(SigmaFromRatio(method, densities), f"kernel densities, {rule} bandwidth", table)
 
 
-def seeded(model: Any, seed: int) -> Any:
-    """Return an unfitted copy of a classifier, seeded wherever the user left it unseeded."""
-    if not hasattr(model, "get_params"):
-        return copy.deepcopy(model)
-    from sklearn.base import clone
-
-    model = clone(model)
-    parameters = model.get_params().items()
-    unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
-    return model.set_params(**dict.fromkeys(unset, seed % 2**32))  # scikit-learn's range of seeds
+def standardised(frame: ModelFrame) -> ModelFrame:
+    """Return a frame whose columns were left unscaled, with those that the prior's kernel needs."""
+    frame.require_variables("prior='estimate'", "Give the prior as a number")
+    return replace(frame, sample=_with_intercept(frame))
 
 
 def _is_default(bandwidth: Any) -> bool:

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._api.sigma import seeded
 from .._core.sample import Array
 from .._formula.frame import read_truth
 from .._formula.reading import model_frame
@@ -22,6 +21,7 @@ from .._formula.rewriting import BoundText
 from .._formula.terms import read_terms
 from .._inputs.labels import Labels
 from .._learners.features import without_intercept
+from .._learners.scikit.fits import seeded
 from ..datasets import Split
 from .fitted import Verdicts, measure_all, predict
 from .sources import Source, TrialData

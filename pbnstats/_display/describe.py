@@ -22,20 +22,24 @@ from .text import Table
 def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary:
     """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
     table = _coefficients(fit, alpha, intervals) if fit.has_coefficients else _figures(fit)
+    own_loss = fit.scorer.has_own_loss
     facts = [
         *data_facts(fit.encoder, fit.tally, fit.method.groups),
         *_assumed_facts(fit),
         *_rule_facts(fit),
-        _loss_fact(fit),
+        *([] if own_loss else [_loss_fact(fit)]),
         *fit.method.risk_facts(fit),
         *likelihood.facts(fit),
-        ("Solver", fit.scorer.solver_fact(fit.settings, fit.method)),
+        *([] if own_loss else [("Solver", fit.scorer.solver_fact(fit.settings, fit.method))]),
         *fit.covariance.facts(intervals, fit.tally.n_clusters),
     ]
     model = fit.scorer.model_fact(fit.encoder.features)
-    if model is not None:  # above the solver, and above a line for standard errors if it has those
+    if model is not None and own_loss:
+        facts.append(("Model", model))
+    elif model is not None:  # above the solver, and above any line for standard errors
         facts.insert(-2 if fit.has_coefficients else -1, ("Model", model))
-    return Summary(fit.method.heading(fit), tuple(facts), (table,), tuple(notes(fit)))
+    tables = (table,) if len(table) > 1 or not own_loss else ()
+    return Summary(fit.method.heading(fit), tuple(facts), tables, tuple(notes(fit)))
 
 
 def glance(fit: Fit) -> pd.DataFrame:
@@ -51,8 +55,9 @@ def glance(fit: Fit) -> pd.DataFrame:
         "fnr": fit.rule.fnr(),
         **likelihood.figures(fit),
         "converged": fit.scorer.converged,
-        **{"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver},
     }
+    if not fit.scorer.has_own_loss:
+        row |= {"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver}
     return pd.DataFrame([{name: value for name, value in row.items() if value is not None}])
 
 

@@ -52,6 +52,7 @@ def problems(fit: Fit) -> Iterator[str]:
     if fit.rule.debiasing.problem is not None:
         yield fit.rule.debiasing.problem
     yield from probabilities.constant_fit(fit)
+    yield from probabilities.accepts_all(fit)
     yield from probabilities.unfit_default_phi(fit)
     yield from method.problems(fit)
 
@@ -87,6 +88,8 @@ def log_odds(fit: Fit) -> Iterator[str]:
     scale_note = fit.settings.loss.scale_note
     if scale_note:
         yield f"With this loss {estimates} are not log-odds: {scale_note}."
+    elif fit.scorer.scale_note:
+        yield fit.scorer.scale_note
     elif method_note := fit.method.log_odds_note(fit, estimates):
         yield method_note
 

@@ -41,7 +41,9 @@ def constant_fit(fit: Fit) -> Iterator[str]:
             f"{distrust} Use loss='logistic'."
         )
         return
-    if loss.gives_only_classes:
+    if fit.scorer.has_own_loss:
+        advice = "Check the inputs, and that the classifier's parameters suit so few rows."
+    elif loss.gives_only_classes:
         advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
     elif min(abs(lowest), abs(highest)) > _SATURATED:
         advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."
@@ -53,6 +55,19 @@ def constant_fit(fit: Fit) -> Iterator[str]:
         advice = "These inputs do not tell the groups apart. Try other inputs or terms."
     probability = loss.probability(np.array((lowest + highest) / 2))
     yield f"The fit is constant: every row gets a probability of about {probability:.2g}. {advice}"
+
+
+def accepts_all(fit: Fit) -> Iterator[str]:
+    """Yield a warning if the threshold had to go under a tie at the very lowest score."""
+    if not fit.scorer.has_own_loss or fit.rule.shift <= 0 or fit.has_gate or fit.is_constant():
+        return
+    lowest, _ = fit.score_range() or (0.0, 0.0)
+    if lowest >= 0:
+        yield (
+            f"The rule calls every row positive: to miss only φ = {fit.rule.phi:.3g} of the "
+            "positives, it had to accept the lowest score that the classifier gives. Raise phi, "
+            "or use a classifier with finer scores, such as more trees or larger leaves."
+        )
 
 
 def unfit_default_phi(fit: Fit) -> Iterator[str]:
@@ -107,6 +122,8 @@ def _cause(fit: Fit) -> str:
             f"The score was moved to set the false-negative rate. {only_ranks}; for "
             "probabilities, use pn() with the prior."
         )
+    if fit.scorer.has_own_loss and not fit.has_gate:
+        return f"The classifier has not set their level. {only_ranks}, or try another."
     if loss.scale_note:
         return f"The {loss.name} loss is not made for them. {only_ranks}, or use loss='logistic'."
     if method.floor is not None and method.log_odds_note(fit, "scores"):

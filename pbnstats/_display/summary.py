@@ -42,7 +42,7 @@ class Summary:
     def as_text(self) -> str:
         """Return the summary as plain text."""
         tables = [text.text_table(table) for table in self._tables]
-        width = max(_WIDTH, *(len(line) for table in tables for line in table))
+        width = max([_WIDTH, *(len(line) for table in tables for line in table)])
         lines = [self._title, "=" * width]
 
         indent = max(len(f"{name}:  ") for name, _ in self._facts)
@@ -109,7 +109,8 @@ class Summary:
 
     def as_csv(self) -> str:
         """Return the main table as CSV. Text that a spreadsheet would run gets a leading quote."""
-        return spreadsheet.as_csv(self._tables[0]).text
+        table = self._tables[0] if self._tables else (("", "value"), *self._facts)
+        return spreadsheet.as_csv(table).text
 
     def __repr__(self) -> str:
         return printable(self.as_text())

@@ -12,7 +12,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from .._core.fingerprints import as_numbers
+from .._core.kin import Kin
 from .._core.matrix import Matrix
+from .._core.raw import RawRows
 from .._core.record import Record
 from .._core.sample import Array, Sample
 from .._core.scaling import is_constant
@@ -169,9 +172,31 @@ class ModelFrame:
     def matrix(self) -> Matrix:
         return Matrix(self.sample.x, self.sample.offset)
 
+    @property
+    def is_raw(self) -> bool:
+        """Whether `inputs` and `sample.x` are `RawRows`, and so hold no variables as numbers."""
+        return isinstance(self.inputs, RawRows)
+
+    def require_variables(self, needed_for: str, remedy: str) -> None:
+        """Raise an error that says what they are `needed_for`, if the rows are raw."""
+        if self.is_raw:
+            raise ValueError(
+                f"{needed_for} needs numbers and factors as inputs, but this model is handed its "
+                f"rows as they are: sparse, text, or a table to pick columns from. {remedy}."
+            )
+
+    def kin(self) -> Kin | None:
+        """Return the rows that a flexible model must hold out together."""
+        groups = range(len(self.sample.sizes))
+        if self.is_raw:
+            return Kin.find(self.sample, as_numbers(self.inputs), np.zeros(1), groups)
+        return Kin.find(self.sample, self.inputs[:, self.varying], self.levels, groups)
+
     @cached_property
     def varying(self) -> list[int]:
         """The positions of the variables that vary, and are in some column that is fitted."""
+        if self.is_raw:
+            return []
         constant = is_constant(self.inputs)
         sources = self.encoder.design.sources(self.encoder.features.scaling.kept)
         return [j for j in sources if not constant[j]]

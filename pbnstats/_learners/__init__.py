@@ -2,4 +2,4 @@
 
 # Importing a learner registers it. Error messages offer them in this order.
 # isort: off
-from . import linear, kernel, network  # noqa: F401
+from . import linear, kernel, network, classifier  # noqa: F401

@@ -12,6 +12,7 @@ from scipy.special import expit
 from .._core.kin import Kin
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix
+from .._core.raw import Intake
 from .._core.record import Record
 from .._core.sample import Array, Counts, Sample
 from .._core.workspace import Workspace
@@ -77,6 +78,8 @@ class Scorer:
     noun: ClassVar[str] = "This model"
     #: Whether its coefficients mean nothing alone, so that mean slopes are reported instead.
     reports_slopes: ClassVar[bool] = False
+    #: Whether it was fitted by its own rules, not by the loss, penalty and solver of `Settings`.
+    has_own_loss: ClassVar[bool] = False
 
     def __call__(self, matrix: Matrix) -> Array:
         """Return (rows,): the score of each row of fitted columns."""
@@ -116,6 +119,11 @@ class Scorer:
     @property
     def module(self) -> Any:
         """The object of another library that does the scoring, if there is one."""
+        return None
+
+    @property
+    def scale_note(self) -> str | None:
+        """Why its scores are not log-odds, whatever the method, if they are not."""
         return None
 
     def penalty_name(self, settings: Settings) -> str:
@@ -182,6 +190,10 @@ class Learner:
     solver_noun: ClassVar[str] = "solver"
     #: Which of "l1_ratio", "groups", "training" and "device" it takes.
     takes: ClassVar[frozenset[str]] = frozenset()
+    #: The other shared arguments that have no effect on it, and so must keep their defaults.
+    refuses: ClassVar[frozenset[str]] = frozenset()
+    #: Whether it holds out folds of a model that may learn rows by heart, and so needs their kin.
+    cross_fits: ClassVar[bool] = False
     default_alpha: ClassVar[float | None] = None
     needs_penalty: ClassVar[bool] = False
     #: Whether it has a `refitter`. Its fits are then cheap, and have standard errors.
@@ -203,6 +215,14 @@ class Learner:
     def accepts(cls, model: object) -> bool:
         """Return whether an object given as ``model=`` asks for this learner."""
         return False
+
+    def check_method(self, method: type[Method]) -> None:
+        """Refuse a method that it cannot fit."""
+
+    @property
+    def intake(self) -> Intake:
+        """What it takes in place of a model matrix."""
+        return Intake()
 
     def needs_hessian(self, settings: Settings) -> bool:
         """Return whether it holds a square matrix of the formula's columns, which limits them."""

@@ -85,6 +85,13 @@ class Features:
         return cls(scaling, Basis(landmarks, kernel.number("width"), mixing))
 
 
+class NoFeatures(Features):
+    """The map for `RawRows`, which leaves them as they are."""
+
+    def __call__(self, x: Array) -> Array:
+        return x
+
+
 class Prepared(NamedTuple):
     """The map that was learnt, and the training rows' fitted columns."""
 
@@ -109,6 +116,12 @@ def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
     scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw)
     require_columns(len(scaling.kept))
     return Prepared(Features(scaling), scaling.apply(matrix.x), pruned=False)
+
+
+def untouched(matrix: ModelMatrix) -> Prepared:
+    """Keep `RawRows` as they are. They count as a single column."""
+    one = np.arange(1)
+    return Prepared(NoFeatures(Scaling(one, np.zeros(1), np.ones(1), one[:0])), matrix.x, False)
 
 
 def require_columns(count: int) -> None:

@@ -110,6 +110,8 @@ class Method:
     aims_at_phi: ClassVar[bool] = False
     #: The least that the negative part of a held-out risk counts for, if weights can be negative.
     held_out_floor: ClassVar[float | None] = None
+    #: Whether its risk has negative weights, which not every learner can take.
+    has_negative_weights: ClassVar[bool] = False
     #: Whether its weights correct for an estimated σ. Its risk then has only a local minimum.
     is_corrected: ClassVar[bool] = False
     #: Whether its risk is minus a log-likelihood, averaged over the first two groups.

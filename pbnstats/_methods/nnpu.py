@@ -36,6 +36,7 @@ class NNPU(PositiveUnlabeled):
     """The negatives' part counts for at least -`beta`."""
 
     name = "nnpu"
+    has_negative_weights = True
     title = "Non-negative PU classification"
 
     beta: float = 0.0

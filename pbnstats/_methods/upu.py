@@ -81,6 +81,7 @@ class UPU(PositiveUnlabeled):
     """The risk as it is, which a flexible fit can drive below zero."""
 
     name = "upu"
+    has_negative_weights = True
     title = "Unbiased PU classification"
 
     def risk_problem(self, fit: FinishedFit) -> str | None:

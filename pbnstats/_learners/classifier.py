@@ -1,0 +1,210 @@
+"""A user's scikit-learn classifier or pipeline, which is given the method's weights."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.losses import LOSSES
+from .._core.matrix import Matrix
+from .._core.raw import Intake, RawRows
+from .._core.record import Record
+from .._core.risk import floored, risk_parts
+from .._core.sample import Array, Counts, shares
+from .._methods.base import Method
+from .base import Candidate, Learner, Scorer, Task, register
+from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
+from .heldout import HeldOut
+from .scikit import anatomy, links
+from .scikit.crossfit import CrossFit, Fold
+from .scikit.fits import gives_log_odds, log_odds
+from .settings import Settings
+
+#: Positives that have one score, to so many decimals, are a block if they are at least this many,
+#: and this share of all.
+_DECIMALS = 9
+_LEAST_IN_BLOCK = 3
+_LEAST_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class ClassifierScorer(Scorer):
+    noun = "A scikit-learn model"
+    has_own_loss = True
+
+    #: Fitted, with the label 1 for positive.
+    model: Any
+    #: Whether it was fitted without a warning that it had not converged.
+    finished: bool = True
+    shift: float = 0.0
+
+    def __call__(self, matrix: Matrix) -> Array:
+        return log_odds(self.model, matrix.x) + self.shift
+
+    def shifted(self, amount: float) -> Self:
+        return replace(self, shift=self.shift + amount)
+
+    @property
+    def converged(self) -> bool:
+        return self.finished
+
+    @property
+    def module(self) -> Any:
+        return self.model
+
+    @property
+    def scale_note(self) -> str | None:
+        if not gives_log_odds(self.model):
+            return (
+                "The classifier gives no probabilities, so the scores are its decision values and "
+                "not log-odds: only their sign and order have meaning, and so of the probabilities."
+            )
+        if parameter := anatomy.class_weighting(self.model):
+            return (
+                f"The classifier's {parameter} changes the weights that this method gives it, so "
+                f"the scores are not log-odds for this prior. Leave {parameter} out."
+            )
+        return None
+
+    def model_fact(self, features: Features) -> str:
+        return anatomy.name_of(self.model)
+
+    def notes(self) -> Iterator[str]:
+        if not self.finished:
+            yield "The classifier warned that it had not converged. Raise its max_iter."
+        if self.scale_note is None:
+            yield "The scores are log-odds only as far as the classifier's probabilities are right."
+
+    def record(self) -> Record:
+        raise ValueError(
+            "A file cannot hold your own classifier, which is code. Pickle the result, or keep "
+            "res.module and res.intercept_shift."
+        )
+
+
+@register
+class Classifier(Learner):
+    """Fits a clone at each k, and one more for each fold if rows must be scored out of sample."""
+
+    name = "classifier"
+    scorer = ClassifierScorer
+    object_wanted = "a scikit-learn classifier"
+    takes = frozenset({"groups"})
+    refuses = frozenset({"loss", "alpha", "solver", "bootstrap", "n_jobs"})
+    cross_fits = True
+
+    @classmethod
+    def accepts(cls, model: object) -> bool:
+        if not hasattr(model, "fit"):
+            return False
+        anatomy.check_classifier(model)
+        return True
+
+    def check_method(self, method: type[Method]) -> None:
+        if method.has_negative_weights:
+            raise ValueError(
+                f"{method.name}() gives rows negative weights, which a scikit-learn classifier "
+                "cannot take. Use pu(), which takes the same data and any classifier."
+            )
+
+    @property
+    def intake(self) -> Intake:
+        return anatomy.intake(self.model)
+
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+        if isinstance(matrix.x, RawRows):
+            return untouched(matrix)
+        return without_intercept(matrix, raw=True)
+
+    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+        settings = task.settings
+        crossfit = self._crossfit(task)
+        validation = task.sample.validation
+        for k in settings.path:
+            scorer = _whole(crossfit, *_weights(task, k))
+            held_out = risk = None
+            if validation is not None:
+                scores = scorer(Matrix(validation.x))
+                held_out = HeldOut(scores[None], validation.weights[None], np.arange(len(scores)))
+            elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
+                held_out, risk = _cross_fitted(crossfit, task, scorer, k)
+            yield Candidate(k, scorer, np.array([True]), held_out, risk)
+
+    def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
+        return _cross_fitted(self._crossfit(task), task, scorer, k)[0]
+
+    def first_stage(self, task: Task, counts: Counts) -> Array:
+        """Its negative weights take the labelled rows from the population; set the two apart."""
+        w_pos, w_neg = _weights(task, 1.0)
+        population = np.where(w_pos > 0, 0.0, w_neg)
+        return links.observed_log_odds(self._crossfit(task), w_pos, population)[None]
+
+    def _crossfit(self, task: Task) -> CrossFit:
+        return CrossFit(self.model, task.sample, task.kin, task.settings.seed, self.progress)
+
+
+def _weights(task: Task, k: float) -> tuple[Array, Array]:
+    w_pos, w_neg = task.method.weights(task.sample.counts(), task.sigma, k)
+    return w_pos[0], w_neg[0]
+
+
+def _whole(crossfit: CrossFit, w_pos: Array, w_neg: Array) -> ClassifierScorer:
+    """Fit to all the rows. A warning is the only way in which all classifiers report failure."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = crossfit.whole(w_pos, w_neg)
+    for each in {str(each.message): each for each in caught}.values():
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    finished = all(each.category.__name__ != "ConvergenceWarning" for each in caught)
+    return ClassifierScorer(model, finished)
+
+
+def _cross_fitted(
+    crossfit: CrossFit, task: Task, scorer: Scorer, k: float
+) -> tuple[HeldOut, Array | None]:
+    """Return the positives' scores out of sample, and the held-out risk if that is needed."""
+    sample = task.sample
+    positives = np.flatnonzero(sample.positive)
+    final = scorer(Matrix(sample.x[positives]))
+    w_pos, w_neg = task.method.held_out_weights(sample.counts(), task.sigma)
+    parts = np.zeros((2, 1))
+    scores, times, rows = [], [], []
+    for fold in crossfit.folds(*_weights(task, k)):
+        among = fold._replace(held=fold.held[positives], fitted=fold.fitted[positives])
+        held = np.flatnonzero(among.held)
+        rows.append(positives[held])
+        times.append((sample.weights * fold.held)[rows[-1]])
+        own = log_odds(fold.model, sample.x[positives])
+        scores.append(_on_final_scale(own, final, among, sample.weights[positives])[held])
+        if task.settings.uses_risk:
+            # The sigmoid loss is bounded, so that a probability of 0 or 1 cannot decide alone.
+            at = np.flatnonzero(fold.held)
+            weights = (w_pos * fold.held)[:, at], (w_neg * fold.held)[:, at]
+            parts += risk_parts(LOSSES["sigmoid"], log_odds(fold.model, sample.x[at]), *weights)
+    held_out = HeldOut(np.hstack(scores)[None], np.hstack(times)[None], np.hstack(rows))
+    risk = floored(parts[0], parts[1], task.method.held_out_floor)
+    return held_out, risk if task.settings.uses_risk else None
+
+
+def _on_final_scale(own: Array, final: Array, fold: Fold, times: Array) -> Array:
+    """Return a fold's `own` scores of the positives, with the final ones for any block of ties.
+
+    A leaf of a small tree, or a cell of a few factors, has a slightly different score in each fold.
+    A threshold could go between those, though the final fit puts the whole block on one side. So a
+    held-out row that ties with many fitted ones gets what the final fit gives to those.
+    """
+    _, block = np.unique(own.round(_DECIMALS), return_inverse=True)
+    sizes = np.bincount(block, fold.fitted)
+    scores = own.copy()
+    for number in np.flatnonzero(sizes >= max(_LEAST_IN_BLOCK, _LEAST_SHARE * sizes.sum())):
+        fitted, held = (np.flatnonzero((block == number) * w) for w in (fold.fitted, fold.held))
+        if held.size:
+            fitted, held = fitted[np.argsort(final[fitted])], held[np.argsort(final[held])]
+            share = shares((times * fold.held)[held])
+            reached = np.cumsum(shares(fold.fitted[fitted]))
+            scores[held] = final[fitted[np.searchsorted(reached, np.cumsum(share) - share / 2)]]
+    return scores

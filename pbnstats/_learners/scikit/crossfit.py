@@ -1,0 +1,107 @@
+"""Score rows by clones of a classifier that have not seen them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.fingerprints import as_numbers
+from ..._core.folds import FOLDS, fold_shares, leave_out
+from ..._core.kin import Kin
+from ..._core.order import place
+from ..._core.progress import watched
+from ..._core.sample import Array, Sample, moments
+from .fits import fit_clone, log_odds
+
+
+class Fold(NamedTuple):
+    """A clone that was fitted without one fold. Both arrays are (rows,)."""
+
+    model: Any
+    #: The share of each row that was held out, and the number of times that it was fitted.
+    held: Array
+    fitted: Array
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Fits a classifier to a sample, whole or fold by fold, with weights on any scale."""
+
+    model: Any
+    sample: Sample
+    kin: Kin | None
+    seed: int
+    progress: bool | None
+
+    def whole(self, w_pos: Array, w_neg: Array) -> Any:
+        return self._fitted(w_pos, w_neg, self.sample.weights)
+
+    def folds(self, w_pos: Array, w_neg: Array, name: str = "Folds") -> Iterator[Fold]:
+        times = self.sample.weights
+        for held in watched(self._shares, len(self._shares), name, self.progress):
+            rest = np.round(leave_out(times[None], times[None] * held, self.sample.group)[0])
+            yield Fold(self._fitted(w_pos * rest / times, w_neg * rest / times, rest), held, rest)
+
+    def scores(self, w_pos: Array, w_neg: Array, name: str) -> Array:
+        """Return (rows,): each row's score out of sample."""
+        scores = np.zeros(len(self.sample.x))
+        for model, held, _ in self.folds(w_pos, w_neg, name):
+            rows = np.flatnonzero(held)
+            scores[rows] += held[rows] * log_odds(model, self.sample.x[rows])
+        return scores
+
+    def _fitted(self, w_pos: Array, w_neg: Array, times: Array) -> Any:
+        """Make the mean weight of an observation 1, so that a penalty or a leaf keeps its size."""
+        total = w_pos + w_neg
+        scale = times[total > 0].sum() / total.sum()
+        return fit_clone(self.model, self.sample.x, scale * w_pos, scale * w_neg, self.seed, times)
+
+    @cached_property
+    def _shares(self) -> Array:
+        return deal(self.sample, self.kin)
+
+
+def deal(sample: Sample, kin: Kin | None) -> Array:
+    """Return what `fold_shares` does, with each cluster, and each row's copies, in one fold."""
+    x = as_numbers(sample.x)
+    centre, spread = moments(x, sample.weights)
+    along = place((x - centre) / np.where(spread > 0, spread, 1))[:, None]  # in any units
+    if sample.clusters is not None:
+        shares = _by_cluster(sample, _linked(sample.clusters, kin), along[:, 0])
+    elif kin is not None:
+        shares = kin.folds(along, sample.group)
+    else:
+        shares = fold_shares(along, sample.group, sample.weights)
+    return shares[shares.any(axis=1)]
+
+
+def _linked(clusters: Array, kin: Kin | None) -> Array:
+    """Join the clusters that share copies of a row, unless too few would be left."""
+    if kin is None:
+        return clusters
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = clusters.max() + 1
+    links = coo_array((np.ones(len(clusters)), (clusters, clusters[kin.original])), (size, size))
+    joined = connected_components(links, directed=False)[1][clusters]
+    return joined if np.bincount(joined).max() <= len(joined) / FOLDS else clusters
+
+
+def _by_cluster(sample: Sample, clusters: Array, along: Array) -> Array:
+    """Deal whole clusters in turn: first those with positives, and the larger first."""
+    first_group = np.full(clusters.max() + 1, len(sample.sizes))
+    np.minimum.at(first_group, clusters, sample.group)
+    sizes = np.bincount(clusters, sample.weights)
+    order = np.lexsort([np.bincount(clusters, along * sample.weights), -sizes, first_group])
+    fold = (np.argsort(order) % FOLDS)[clusters]
+    if any(np.ptp(fold[sample.group == group]) == 0 for group in range(len(sample.sizes))):
+        raise ValueError(
+            "One group of rows lies in too few clusters for a classifier to be fitted without "
+            "each in turn. Collect more clusters, or leave out groups."
+        )
+    return (np.arange(FOLDS)[:, None] == fold).astype(float)
