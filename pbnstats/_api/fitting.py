@@ -34,7 +34,7 @@ from .negatives import KnownNegatives
 from .pipeline import Pipeline, fits
 from .prior import learn_prior
 from .results import Results
-from .sigma import Sigma, is_given, sigma_for_pbn, standardised
+from .sigma import Sigma, is_given, sigma_for_pbn, sigma_for_raw, standardised
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.
 _CHANCE_EXCESS = 3
@@ -118,7 +118,7 @@ def pbn(
         Each row's probability of being observed: from kernel densities; from a logistic
         regression, or any classifier with ``predict_proba``, out of sample; or known values.
         "auto" takes kernel densities up to 10 variables and 10,000 observations, or if a
-        bandwidth is given.
+        bandwidth is given. For rows that `model` is handed as they are, it is that model.
     bandwidth : {"normal_reference", "cv_ml", "cv_ls"}, float, sequence or dict
         The rule of thumb; likelihood or least-squares cross-validation; one value for all
         numeric variables, in standard deviations; or values by variable. A factor's value is
@@ -208,7 +208,12 @@ def pbn(
     )
     given = is_given(sigma, bandwidth, data)
     frame = pipeline.read(settings, sigma=sigma if given else None, validation=validation)
-    found = sigma_for_pbn(frame, method, sigma, bandwidth, settings.seed)
+    if settings.gated:
+        frame.require_variables("unseen='anywhere'", "Leave it out, or use pubn()")
+    if frame.is_raw and not given:
+        found = sigma_for_raw(frame, method, sigma, bandwidth, settings, pipeline.learner)
+    else:
+        found = sigma_for_pbn(frame, method, sigma, bandwidth, settings.seed)
     return pipeline.fit(frame, method, settings, found, confidence)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
+from .._core.fingerprints import as_numbers
 from .._core.kin import Kin
 from .._core.limits import check_width
 from .._core.losses import LOSSES
@@ -146,6 +147,7 @@ class Pipeline:
             caller_names(),
             partial(self.learner.prepare, settings=settings),
             dense=self.learner.needs_hessian(settings),
+            intake=self.learner.intake,
             positive=self._shared.positive,
             weights=self._shared.weights,
             groups=self._shared.groups,
@@ -360,9 +362,9 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
             "A guarantee needs independent validation positives. Keep one from each cluster."
         )
     ours = pd.util.hash_pandas_object(
-        pd.DataFrame(frame.inputs[frame.sample.positive]), index=False
+        pd.DataFrame(as_numbers(frame.inputs[frame.sample.positive])), index=False
     )
-    theirs = pd.util.hash_pandas_object(pd.DataFrame(inputs), index=False)
+    theirs = pd.util.hash_pandas_object(pd.DataFrame(as_numbers(inputs)), index=False)
     # With few distinct values, equal rows are common within the training positives too.
     ties_are_rare = ours.duplicated(keep=False).mean() < 1 / 8
     if theirs.isin(ours).mean() > 1 / 2 and ties_are_rare:
@@ -370,7 +372,7 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
             "Most validation rows are also in data, which voids a guarantee. Take them out of data."
         )
     rest = replace(frame, sample=replace(frame.sample, validation=None), validation_inputs=None)
-    return rest, SetAside(positives, inputs)
+    return rest, SetAside(positives, as_numbers(inputs))
 
 
 def _test(frame: ModelFrame, test: Any) -> TestRows:

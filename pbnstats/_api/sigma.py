@@ -15,9 +15,13 @@ from .._core.sample import Array, Sample, moments
 from .._core.scaling import standardise
 from .._formula.frame import ModelFrame
 from .._inputs.tables import as_frame, is_table
+from .._learners.base import Learner
+from .._learners.scikit import anatomy, links
+from .._learners.scikit.crossfit import CrossFit
 from .._learners.scikit.fits import seeded
+from .._learners.settings import Settings
 from .._methods.pbn import PbN
-from .._sigma.ratios import ClassifierRatio, KernelRatio, LogisticRatio
+from .._sigma.ratios import ClassifierRatio, FixedRatio, KernelRatio, LogisticRatio
 from .._sigma.sources import GivenSigma, SigmaFromRatio, SigmaSource
 
 ESTIMATES = ("auto", "kde", "classifier")
@@ -76,6 +80,25 @@ def sigma_for_pbn(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, se
     densities, table = _kernel_ratio(frame, bandwidth)
     rule = bandwidth if isinstance(bandwidth, str) else "given"
     return Sigma(SigmaFromRatio(method, densities), f"kernel densities, {rule} bandwidth", table)
+
+
+def sigma_for_raw(
+    frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, settings: Settings, learner: Learner
+) -> Sigma:
+    """Return σ̃ for rows that are sparse, text or a table: from `sigma`, or from the model."""
+    is_own = isinstance(sigma, str)
+    if (is_own and sigma == "kde") or not _is_default(bandwidth):
+        frame.require_variables("A kernel density", "Leave sigma and bandwidth at their defaults")
+    model = learner.model if is_own else sigma
+    if learner.intake.text and not anatomy.intake(model).text:
+        raise ValueError(
+            "The classifier given as sigma is handed the same texts as the model. Begin it with a "
+            "vectorizer, or leave sigma out."
+        )
+    kin = frame.kin() if settings.debias else None
+    ratio = links.log_ratio(CrossFit(model, frame.sample, kin, settings.seed, learner.progress))
+    origin = "the same model" if is_own else anatomy.name_of(sigma)
+    return Sigma(SigmaFromRatio(method, FixedRatio(ratio)), f"{origin}, cross-fitted")
 
 
 def standardised(frame: ModelFrame) -> ModelFrame:

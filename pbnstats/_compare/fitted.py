@@ -79,9 +79,12 @@ def compare_fits(
     # The test rows are read as the first fit with labels reads them.
     candidates = [res for res in fits.values() if _has_labels(res)] or list(fits.values())
     encoder = candidates[0]._fit.encoder
-    test = encoder.as_rows(test, "test")
-    truth = encoder.truth(test)
-    verdicts = {name: predict(res, test, truth) for name, res in fits.items()}
+    rows = encoder.as_rows(test, "test")
+    truth = encoder.truth(rows)
+    verdicts = {}
+    for name, res in fits.items():
+        own = res._fit.encoder
+        verdicts[name] = predict(res, own.as_rows(test, "test") if own.layout else rows, truth)
     measures, complete = measure_all(truth, verdicts, prior)
     notes = [] if negatives else _check_negatives(fits, truth, verdicts)
     notes.append(

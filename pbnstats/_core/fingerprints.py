@@ -68,7 +68,7 @@ def _codes(values: Array, missing: Array | None = None) -> Array:
     if values.dtype.kind in "mM":
         values = values.astype(f"{values.dtype.kind}8[us]").astype(str)
     cells = values.astype(object).ravel()
-    cells[np.equal(cells, None) if missing is None else missing] = np.nan
+    cells[[cell is None for cell in cells] if missing is None else missing] = np.nan
     is_number = np.array([isinstance(cell, numbers.Real | np.bool_) for cell in cells], bool)
     codes = np.empty(len(cells), np.uint64)
     codes[is_number] = _codes(cells[is_number].astype(float))

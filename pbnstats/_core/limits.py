@@ -63,6 +63,20 @@ def check_size(rows: int, columns: int, dense: bool) -> None:
         )
 
 
+def check_densified(rows: int, columns: int, dense: bool) -> None:
+    """Refuse a sparse matrix that `check_size` would refuse once it was dense."""
+    try:
+        check_size(rows, columns, dense)
+    except TooLarge:
+        widest = DENSE_COLUMNS if dense else COLUMNS
+        limit = f"{widest:,} columns" if columns > widest else f"{_memory() / _GIB:.1f} GiB"
+        raise TooLarge(
+            f"This model would make the sparse matrix of {rows:,} rows and {columns:,} columns "
+            f"dense, and its limit is {limit}. Use a classifier that keeps it sparse and has no "
+            "limit, such as model=LogisticRegression(); or give fewer rows or columns."
+        ) from None
+
+
 def most_repeated(rows: int, columns: int) -> int:
     """Return how many rows a matrix may grow to, where they must be repeated by their weights."""
     return max(2 * rows, min(_REPEATED_ROWS, _REPEATED_ENTRIES // max(columns, 1)))

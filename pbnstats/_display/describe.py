@@ -78,7 +78,7 @@ def data_facts(encoder: Encoder, tally: Tally, groups: Sequence[Group]) -> Itera
         yield "Formula", encoder.terms.formula.text
     else:
         label = "label"
-        yield "Inputs", f"an array with rows of shape {encoder.layout.shape}"
+        yield "Inputs", encoder.layout.description
     # The label tells the first two groups apart. With one group there is no label.
     values = [encoder.labels.positive, encoder.labels.other] if len(groups) > 1 else []
     counts = count_names(encoder.terms)

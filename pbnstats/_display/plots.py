@@ -102,6 +102,7 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None) -> Axes:
 
 def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     frame = fit.rows("plot_boundary()")
+    frame.require_variables("plot_boundary()", "Use plot_diagnostics()")
     shown = _boundary_variables(fit, frame.varying, chosen)
     names = list(shown)
     at = list(shown.values())
@@ -137,6 +138,7 @@ def boundary(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
 def effect(fit: Fit, name: str, alpha: float, ax: Axes | None) -> Axes:
     frame = fit.rows("plot_effect()")
+    frame.require_variables("plot_effect()", "Use plot_diagnostics()")
     changes = {each.name: each for each in fit.changes()}
     change = changes[choice("variable", name, changes)]
     at = change.columns.variable

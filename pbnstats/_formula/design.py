@@ -84,6 +84,10 @@ class Design:
         expressions = self.expressions if self.not_rowwise is None else ()
         return Screen(self.terms, data, what, unseen).inputs(self.variables, expressions)
 
+    def complete(self, inputs: Array) -> Array:
+        """Return which of the rows that `read` gave have every value."""
+        return np.asarray(~np.isnan(inputs).any(axis=1))
+
     def require_rowwise(self) -> None:
         """Refuse to be applied to other rows than those it learnt from, if that would be wrong."""
         if self.not_rowwise is not None:

@@ -68,7 +68,7 @@ class Encoder:
         """Read further rows, which an error calls `what`. `unseen` is as in `Design.read`."""
         rows = self.as_rows(given, what)
         inputs = self.design.read(rows, "the new data" if what == "new" else what, unseen)
-        complete = np.asarray(~np.isnan(inputs).any(axis=1))
+        complete = self.design.complete(inputs)
         return NewRows(rows.index, complete, inputs if complete.all() else inputs[complete])
 
     def matrix(self, inputs: Array, index: Any = None) -> Matrix:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import listing
+from .._core.raw import Intake
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Sample
-from .._inputs.arrays import FORMULA, Layout
+from .._inputs.arrays import FORMULA, read_arrays
 from .._inputs.columns import refuse
 from .._inputs.copies import private
 from .._inputs.extras import named_in, read_chances, read_counts
@@ -20,6 +21,7 @@ from .._inputs.tables import as_frame, per_row
 from .._learners.features import ModelMatrix, Prepared
 from .design import OFFSET, Design
 from .frame import Counted, Encoder, ModelFrame, as_rows
+from .raw import raw_usable
 from .response import read_label
 from .rows import GivenRows
 from .usable import usable
@@ -35,6 +37,7 @@ def model_frame(
     prepare: Callable[[ModelMatrix], Prepared],
     *,
     dense: bool = False,
+    intake: Intake | None = None,
     positive: Any = None,
     weights: Any = None,
     groups: Any = None,
@@ -51,9 +54,10 @@ def model_frame(
     group: the name of its argument, and its table.
     """
     # 1. Take a copy of the table, and read the formula against it.
-    layout = None if isinstance(formula, str) else Layout.of(formula, data)
-    if layout is not None:
-        data = layout.frame((formula, data), "the inputs")
+    intake = intake or Intake()
+    layout = None
+    if not isinstance(formula, str):
+        layout, data = read_arrays(formula, data, intake, dense)
         formula = FORMULA
     data = private(as_frame(data))
     if offset is not None and not isinstance(offset, str):
@@ -73,7 +77,7 @@ def model_frame(
         group_names.append(what)
 
     # 2. Run the terms on the complete rows, and leave out any in which a term is missing.
-    used, weights_of_used, notes, learnt = usable(rows, dense)
+    used, weights_of_used, notes, learnt = raw_usable(rows, intake) or usable(rows, dense)
 
     # 3. Sort the rows into groups and clusters. A row of counts becomes one row for each group.
     at: Any = slice(None) if used.all() else used  # a slice copies nothing
@@ -170,7 +174,7 @@ def _with_validation(frame: ModelFrame, validation: Any, weights: Any, groups: A
     inputs = encoder.design.read(data, "validation")
     counts = read_counts(named_in(data, weights), len(data))
     clusters = named_in(data, groups)
-    used = ~np.isnan(inputs).any(axis=1) & (counts > 0)
+    used = encoder.design.complete(inputs) & (counts > 0)
     if clusters is not None:
         used &= clusters.notna().to_numpy()
     if not used.any():

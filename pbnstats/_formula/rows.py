@@ -93,13 +93,16 @@ class GivenRows:
             self, data=data, label=label, extras=extras, separate=separate, counts=counts
         )
 
-    def complete(self, undefined: Mapping[str, Array] = {}) -> Complete:
-        """Find the rows to use. `undefined` has, by term, the rows in which that is missing."""
+    def complete(self, undefined: Mapping[str, Array] = {}, as_variables: bool = True) -> Complete:
+        """Find the rows to use. `undefined` has, by term, the rows in which that is missing.
+
+        Unless `as_variables`, the inputs are not looked at, and it must cover them too.
+        """
         data = self.data
         terms = self.terms
         variables = {
             name: interpret(terms.column(data, name), name in terms.factors)
-            for name in terms.aliases
+            for name in (terms.aliases if as_variables else ())
         }
         weights = read_counts(self.extras.get("weights"), len(data))
         required = [values for name, values in variables.items() if name not in terms.optional]

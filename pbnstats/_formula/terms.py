@@ -126,6 +126,12 @@ class Terms:
         return set(self.aliases).difference(*map(self.needed_in_full, self.codes))
 
     @cached_property
+    def as_columns(self) -> set[str]:
+        """The input variables that are a term on their own, as they are."""
+        alone = {term[0] for term in self.terms if len(term) == 1}
+        return {name for name, alias in self.aliases.items() if alias in alone}
+
+    @cached_property
     def computed(self) -> set[str]:
         """The input variables that some expression computes with."""
         formula = self.formula

@@ -13,6 +13,7 @@ from .._core.sample import Array
 
 #: Text with more distinct values than this, most of them on a single row, is no factor.
 MANY_LEVELS = 50
+FOR_TEXT = "For documents, use model=make_pipeline(TfidfVectorizer(), LogisticRegression())."
 #: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TEXT_KINDS = ("string", "mixed", "mixed-integer")
@@ -85,7 +86,8 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
         raise ValueError(
             f"Column {name!r} is text with {n_levels} distinct values in "
             f"{len(values)} rows, such as {listing(values.dropna()[:1])}. If it is an ID, leave it "
-            f"out; if these are numbers, convert them; if categories, write factor({name})."
+            f"out; if these are numbers, convert them; if categories, write factor({name}). "
+            f"{FOR_TEXT}"
         )
     return values
 

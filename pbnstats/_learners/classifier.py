@@ -14,21 +14,16 @@ from .._core.matrix import Matrix
 from .._core.raw import Intake, RawRows
 from .._core.record import Record
 from .._core.risk import floored, risk_parts
-from .._core.sample import Array, Counts, shares
+from .._core.sample import Array, Counts
 from .._methods.base import Method
 from .base import Candidate, Learner, Scorer, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
 from .heldout import HeldOut
 from .scikit import anatomy, links
-from .scikit.crossfit import CrossFit, Fold
+from .scikit.crossfit import CrossFit
 from .scikit.fits import gives_log_odds, log_odds
+from .scikit.matching import on_final_scale
 from .settings import Settings
-
-#: Positives that have one score, to so many decimals, are a block if they are at least this many,
-#: and this share of all.
-_DECIMALS = 9
-_LEAST_IN_BLOCK = 3
-_LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -174,12 +169,11 @@ def _cross_fitted(
     parts = np.zeros((2, 1))
     scores, times, rows = [], [], []
     for fold in crossfit.folds(*_weights(task, k)):
-        among = fold._replace(held=fold.held[positives], fitted=fold.fitted[positives])
-        held = np.flatnonzero(among.held)
-        rows.append(positives[held])
-        times.append((sample.weights * fold.held)[rows[-1]])
+        held = (sample.weights * fold.held)[positives]
         own = log_odds(fold.model, sample.x[positives])
-        scores.append(_on_final_scale(own, final, among, sample.weights[positives])[held])
+        scores.append(on_final_scale(own, final, fold.fitted[positives], held)[held > 0])
+        times.append(held[held > 0])
+        rows.append(positives[held > 0])
         if task.settings.uses_risk:
             # The sigmoid loss is bounded, so that a probability of 0 or 1 cannot decide alone.
             at = np.flatnonzero(fold.held)
@@ -188,23 +182,3 @@ def _cross_fitted(
     held_out = HeldOut(np.hstack(scores)[None], np.hstack(times)[None], np.hstack(rows))
     risk = floored(parts[0], parts[1], task.method.held_out_floor)
     return held_out, risk if task.settings.uses_risk else None
-
-
-def _on_final_scale(own: Array, final: Array, fold: Fold, times: Array) -> Array:
-    """Return a fold's `own` scores of the positives, with the final ones for any block of ties.
-
-    A leaf of a small tree, or a cell of a few factors, has a slightly different score in each fold.
-    A threshold could go between those, though the final fit puts the whole block on one side. So a
-    held-out row that ties with many fitted ones gets what the final fit gives to those.
-    """
-    _, block = np.unique(own.round(_DECIMALS), return_inverse=True)
-    sizes = np.bincount(block, fold.fitted)
-    scores = own.copy()
-    for number in np.flatnonzero(sizes >= max(_LEAST_IN_BLOCK, _LEAST_SHARE * sizes.sum())):
-        fitted, held = (np.flatnonzero((block == number) * w) for w in (fold.fitted, fold.held))
-        if held.size:
-            fitted, held = fitted[np.argsort(final[fitted])], held[np.argsort(final[held])]
-            share = shares((times * fold.held)[held])
-            reached = np.cumsum(shares(fold.fitted[fitted]))
-            scores[held] = final[fitted[np.searchsorted(reached, np.cumsum(share) - share / 2)]]
-    return scores

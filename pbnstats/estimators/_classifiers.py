@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from .._api.fitting import nnpu, pbn, pn, pu, pubn, upu
 from .._api.results import Results
@@ -17,12 +17,22 @@ from .._core import options
 from .._core.limits import most_repeated
 from .._core.sample import Array
 from .._inputs.extras import read_counts
+from .._inputs.sparse import is_sparse, packed
 from .._inputs.tables import as_array
 from ._classes import find_classes, without_note
-from ._rows import as_table, factor_columns, with_factors, without_factors
+from ._rows import (
+    as_table,
+    factor_columns,
+    handed_over,
+    is_handed_over,
+    with_factors,
+    without_factors,
+)
 
 #: The column that holds the weights, where they cannot be given as an array.
 _WEIGHT = "(weight)"
+#: How scikit-learn is to check numbers.
+_NUMBERS = {"dtype": float, "accept_sparse": "csr"}
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -32,20 +42,29 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     positive: Any
     #: The positions of the columns that are factors.
     _factors: Sequence[int] = ()
+    model: Any
+    #: Whether that model reads `X` itself: as texts, or as a table.
+    _hands_over = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows `X`. `sample_weight` holds frequencies, and so whole numbers."""
         X = as_table(X)
-        self._factors = factor_columns(X)
-        numbers = without_factors(X, self._factors)
-        numbers, y = validate_data(self, numbers, y, dtype=float, ensure_min_samples=2)
+        self._hands_over = is_handed_over(X, self.model)
+        if self._hands_over:
+            validate_data(self, X, y, skip_check_array=True)
+            rows, y = handed_over(X), column_or_1d(y, warn=True)
+        else:
+            self._factors = factor_columns(X)
+            numbers = without_factors(X, self._factors)
+            numbers, y = validate_data(self, numbers, y, ensure_min_samples=2, **_NUMBERS)
+            rows = self._rows(numbers, X)
         weights = None if sample_weight is None else as_array(sample_weight)
         if weights is not None and not weights.any():
             raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
         arguments = self.get_params(deep=False) | {"weights": weights}
         arguments["rng"] = arguments.pop("random_state")
         arguments["positive"] = True  # the function is given booleans in place of y
-        self.results_ = self._fit(self._rows(numbers, X), y, arguments)
+        self.results_ = self._fit(rows, y, arguments)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -76,13 +95,19 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, numbers: Array, X: Any) -> pd.DataFrame:
         """Give back the names and the factors that scikit-learn's checks did without."""
+        if is_sparse(numbers):
+            return packed(numbers, "X")
         return with_factors(numbers, X, self._factors, getattr(self, "feature_names_in_", None))
 
     def _predict(self, X: Any, which: str) -> Array:
         check_is_fitted(self, "results_")
         X = as_table(X)
-        numbers = validate_data(self, without_factors(X, self._factors), dtype=float, reset=False)
-        predicted = self.results_.predict(self._rows(numbers, X), which).to_numpy(copy=True)
+        if self._hands_over:
+            rows = handed_over(X)
+        else:
+            numbers = without_factors(X, self._factors)
+            rows = self._rows(validate_data(self, numbers, reset=False, **_NUMBERS), X)
+        predicted = self.results_.predict(rows, which).to_numpy(copy=True)
         if np.isnan(predicted).any():  # a blank among numbers that are held as text
             raise ValueError(f"Row {np.isnan(predicted).argmax()} of X has a blank. Fill it.")
         return predicted
@@ -96,6 +121,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
         # Given true negatives, a PU method expects positives among them. Only those methods
         # have the parameter `sampling`.
         tags.classifier_tags.poor_score = hasattr(self, "sampling")

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.sample import Array
-from .._inputs.arrays import Layout
+from .._inputs.arrays import TEXT, Layout
 from .._inputs.columns import refuse
 from .._inputs.tables import as_frame, is_table
+from .._inputs.texts import as_objects, as_texts, is_prose
+from .._learners.scikit.anatomy import intake
 
 
 def as_table(X: Any) -> Any:
@@ -22,6 +24,24 @@ def as_table(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU":
         return pd.DataFrame(X)
     return as_frame(X) if is_table(X) else X
+
+
+def is_handed_over(X: Any, model: Any) -> bool:
+    """Return whether `X` is texts or a table that `model` reads itself, and so checks itself."""
+    texts = as_texts(X)
+    if not hasattr(model, "fit") or isinstance(model, type):
+        return texts is not None and is_prose(texts)  # for the fit to refuse, with the remedy
+    takes = intake(model)
+    if texts is not None or not isinstance(X, pd.DataFrame):
+        return texts is not None
+    has_prose = takes.own_code and any(is_prose(values) for _, values in X.items())
+    return takes.table or takes.text or has_prose
+
+
+def handed_over(X: Any) -> pd.DataFrame:
+    """Return such texts or such a table as a frame."""
+    rows = pd.DataFrame(X) if getattr(X, "ndim", 1) == 2 else as_objects(X).to_frame(TEXT)
+    return rows.reset_index(drop=True)
 
 
 def factor_columns(X: Any) -> list[int]:
