@@ -168,6 +168,14 @@ def test_a_wide_matrix_is_never_made_dense():
     assert peak < 200 * 200_000 * 8 / 8
 
 
+def test_a_dense_array_has_no_limit_either():
+    x = np.random.default_rng(0).normal(size=(30, 20_001))
+    x[0, 5] = np.nan
+    model = LogisticRegression(solver="liblinear")
+    expected = clone(model).fit(x[1:], Y[1:30]).predict_proba(x[1:])[:, 1]
+    assert_allclose(pb.pn(x, Y[:30], model=model).predict(x), [np.nan, *expected])
+
+
 @pytest.mark.parametrize("model", ["linear", "rbf"])
 def test_other_models_take_a_sparse_matrix_as_the_dense_one(model):
     res, dense = (pb.pn(x, Y, model=model, n_boot=0) for x in (X, X.toarray()))

@@ -88,7 +88,8 @@ def pbn(
     formula : str, array or tensor
         As in R: ``"label ~ x1 + log(x2) + factor(g)"``. The label has two values, or is a
         table of counts, ``cbind(cases, controls)``. In place of a formula and a frame, give the
-        inputs (a row per observation) and their labels.
+        inputs (a row per observation) and their labels. They may be sparse; or texts, for a
+        `model` that reads them.
     data : DataFrame, array or tensor
         Rows with a missing value in a column that is used are dropped, and counted.
     prior : float
@@ -152,7 +153,8 @@ def pbn(
     weights : column name or array, optional
         Frequency weights: how many observations each row stands for.
     groups : column name or array, optional
-        Clusters, which the bootstrap resamples whole, and the sandwich sums over.
+        Clusters, which the bootstrap resamples whole, the sandwich sums over, and a classifier's
+        folds keep together.
     offset : column name or array, optional
         Added to the score as it is, like ``offset(x)`` in the formula.
     cov_type : {"bootstrap", "sandwich"}

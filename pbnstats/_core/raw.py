@@ -29,6 +29,7 @@ class RawRows:
 class Intake(NamedTuple):
     """What a model takes in place of a model matrix."""
 
+    #: Whether it takes a sparse matrix, and a dense one of any width.
     sparse: bool = False
     #: Whether it turns texts into numbers, and whether it begins with the user's own code, which
     #: may do so.

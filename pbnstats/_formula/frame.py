@@ -182,7 +182,7 @@ class ModelFrame:
         if self.is_raw:
             raise ValueError(
                 f"{needed_for} needs numbers and factors as inputs, but this model is handed its "
-                f"rows as they are: sparse, text, or a table to pick columns from. {remedy}."
+                f"rows as they are: sparse, very wide, text, or a table to pick from. {remedy}."
             )
 
     def kin(self) -> Kin | None:

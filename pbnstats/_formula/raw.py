@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._core.limits import COLUMNS
 from .._core.options import listing
 from .._core.raw import Intake, RawRows
 from .._core.sample import Array
@@ -61,6 +62,26 @@ class TextDesign(RawDesign):
 
     def gaps(self, inputs: Any) -> dict[str, Array]:
         return {self.names[0]: pd.isna(inputs.values)}
+
+
+class WideDesign(RawDesign):
+    """Numbers in more columns than a formula's design may have."""
+
+    def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
+        at = data.columns.map(str).get_indexer_for(self.names)
+        if len(at) != len(self.names) or (at < 0).any():
+            for name in self.names:
+                column(data, name, what)  # which names one that is absent or repeated
+        table = data.iloc[:, at]
+        if not all(map(pd.api.types.is_numeric_dtype, set(table.dtypes))):
+            table = table.apply(numbers)
+        x = table.to_numpy(float, na_value=np.nan)
+        for j in np.flatnonzero(np.isinf(x).any(axis=0)):
+            numbers(table.iloc[:, j])  # which refuses infinity
+        return RawRows(x)
+
+    def gaps(self, inputs: Any) -> dict[str, Array]:
+        return {"the inputs": np.isnan(inputs.values).any(axis=1)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +147,12 @@ def _design(rows: GivenRows, intake: Intake) -> RawDesign | None:
         read = [name for name in names if name in (intake.picked or names)]
         return design(RawDesign, read, read if intake.unfilled is None else intake.unfilled)
 
-    columns = [column(rows.data, name) for name in as_they_are]
+    if intake.sparse and not intake.text and len(as_they_are) > COLUMNS:
+        return design(WideDesign, names, names)
+
+    # Only a column of objects can be text, and a wide table has few of those.
+    others = set(rows.data.select_dtypes(exclude="number").columns.map(str))
+    columns = [column(rows.data, name) for name in as_they_are if name in others]
     if intake.text or (intake.own_code and any(map(is_prose, columns))):
         if len(names) == 1:
             return design(TextDesign, names, names)
