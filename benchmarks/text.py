@@ -28,7 +28,7 @@ TOPICS = ["computers", "definitions", "politics", "science", "songs-poems", "men
 MIXED = {"cookie", "fortunes", "linuxcookie", "miscellaneous"}
 LEAST_DOCUMENTS = 150
 N_SEEN = 3
-#: The population is resampled to this share of positives, as a filter would meet after a search.
+#: The population is resampled to this share of positives.
 PRIOR = 0.3
 PHI = 0.3
 MODEL = LogisticRegression(C=10, solver="liblinear")
@@ -55,7 +55,10 @@ METHODS = {
     "pbn": lambda t: pb.pbn(t.x, t.y, prior=PRIOR, model=MODEL),
     f"pbn, phi={PHI}": lambda t: pb.pbn(t.x, t.y, prior=PRIOR, phi=PHI, model=MODEL),
     "pubn": lambda t: pb.pubn(t.x, t.y, unlabeled=t.unlabeled, prior=PRIOR, rho=t.rho, model=MODEL),
-    "ceiling: pn, all negatives": lambda t: pb.pn(t.full_x, t.full_y, prior=PRIOR, model=MODEL),
+    "all negatives: pn": lambda t: pb.pn(t.full_x, t.full_y, prior=PRIOR, model=MODEL),
+    f"all negatives: phi={PHI}": lambda t: pb.pbn(
+        t.full_x, t.full_y, prior=PRIOR, rho=1 - PRIOR, phi=PHI, model=MODEL
+    ),
 }
 
 
@@ -72,7 +75,7 @@ def read(folder):
     return table.groupby("topic").filter(lambda topic: len(topic) >= LEAST_DOCUMENTS)
 
 
-def task(table, topic, rng):
+def task(table, x, topic, rng):
     """Label half of the documents, and make two samples of the population from the rest."""
     seen = rng.choice(sorted(set(table["topic"]) - {topic}), N_SEEN, replace=False)
     part = rng.choice(3, len(table), p=[0.5, 0.25, 0.25])
@@ -85,9 +88,6 @@ def task(table, topic, rng):
         return np.append(ours, rng.choice(others, size, replace=False))
 
     unlabeled, test = population(1), population(2)
-    # The columns are learnt without the labels, and without the test rows.
-    x = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-    x = x.fit(table["text"][part < 2]).transform(table["text"])
     full, biased = part == 0, (part == 0) & (positive | observed)
     rho = (1 - PRIOR) * observed[~positive].mean()
     y = positive.astype(int)
@@ -117,15 +117,17 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", pb.FitWarning)
     table = read(arguments.folder)
-    found, widths = [], []
+    # The columns are learnt from all the documents alike, without their labels.
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    x = vectorizer.fit_transform(table["text"])
+    found = []
     for number, topic in enumerate(TOPICS):
         for repeat in range(arguments.repeats):
-            rows = task(table, topic, np.random.default_rng([number, repeat]))
-            widths.append(rows.x.shape[1])
+            rows = task(table, x, topic, np.random.default_rng([number, repeat]))
             for name, method in METHODS.items():
                 found.append({"topic": topic, "method": name, **measure(method, rows)})
     found = pd.DataFrame(found)
-    print(f"{len(table):,} documents, {table['topic'].nunique()} topics, {min(widths):,}+ columns")
+    print(f"{len(table):,} documents, {table['topic'].nunique()} topics, {x.shape[1]:,} columns")
     print(found.groupby("method", sort=False).mean(numeric_only=True).round(1).to_string())
     by_topic = found.pivot_table("accuracy", "method", "topic", sort=False)
     print(by_topic.round(1).to_string())
