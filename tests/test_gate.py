@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.stats import beta, norm
 
 import pbnstats as pb
-from pbnstats._rule import gate, novelty
+from pbnstats._core import novelty
+from pbnstats._rule import gate
 
 from .helpers import close, fit, notes, real_data, simulate
 

@@ -34,7 +34,7 @@ from .negatives import KnownNegatives
 from .pipeline import Pipeline, fits
 from .prior import learn_prior
 from .results import Results
-from .sigma import Sigma, is_given, sigma_for_pbn, sigma_for_raw, standardised
+from .sigma import Sigma, is_given, sigma_for_pbn, sigma_for_raw
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.
 _CHANCE_EXCESS = 3
@@ -712,8 +712,9 @@ def _prior_with_unlabeled(
     sizes = sample.sizes[POSITIVE], sample.sizes[unlabeled]
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
-        scaled = standardised(frame) if pipeline.learner.cross_fits else frame
-        estimate = learn_prior(scaled, single, settings.debias, unlabeled)
+        estimate = learn_prior(
+            frame, pipeline.learner, single, settings.debias, settings.seed, unlabeled
+        )
         if too_few := too_few_rows(sizes):
             warnings.warn(too_few, options.FitWarning, stacklevel=_CALLER)
             frame = replace(frame, notes=(*frame.notes, too_few))

@@ -297,14 +297,14 @@ def _private(value: Any) -> Any:
 
 def _learner(shared: SharedArguments) -> Learner:
     """Return the learner that ``model=`` asks for, having checked that it takes what was given."""
-    kind = _kind_of_learner(shared.model)
+    kind = kind_of_learner(shared.model)
     lasso = options.number("l1_ratio", shared.l1_ratio, 0, 1, "[]") > 0
     for name, use in _ONLY_FOR.items():
         if name not in kind.takes:
             options.only_for(use, **{name: lasso if name == "l1_ratio" else getattr(shared, name)})
     if shared.training and not isinstance(shared.training, Training):
         raise TypeError("training must be a pb.Training, such as pb.Training(epochs=50).")
-    return kind(shared.model, shared.training, shared.device, shared.progress)
+    return kind(shared.model, shared.training, shared.device, shared.progress, shared.n_jobs)
 
 
 def _refuse_unused(shared: SharedArguments, learner: Learner) -> None:
@@ -316,7 +316,8 @@ def _refuse_unused(shared: SharedArguments, learner: Learner) -> None:
             )
 
 
-def _kind_of_learner(model: Any) -> type[Learner]:
+def kind_of_learner(model: Any) -> type[Learner]:
+    """Return the kind that ``model=`` asks for."""
     names = [name for name, kind in LEARNERS.items() if kind.object_wanted is None]
     if isinstance(model, str):
         return LEARNERS[options.choice("model", model, names)]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from .._core import options
 from .._core.kin import Kin
+from .._core.losses import LOSSES
 from .._core.memo import Memo
 from .._core.sample import OTHER, POSITIVE, Array
 from .._display.describe import data_facts
@@ -23,10 +25,13 @@ from .._formula.names import caller_names
 from .._formula.reading import model_frame
 from .._inference.resampling import resamples
 from .._inputs.copies import private
+from .._learners.base import Learner
 from .._learners.features import for_coefficients
+from .._learners.settings import Settings
 from .._methods.base import POSITIVES, UNLABELED
 from .._results.hypotheses import quantile
 from .._sigma.best_bin import MARGIN, EstimatedPrior, too_few_rows
+from .pipeline import kind_of_learner
 
 
 @options.spell_checked
@@ -36,16 +41,18 @@ def estimate_prior(
     *,
     sampling: str = "case-control",
     positive: Any = None,
+    model: Any = "rbf",
     debias: bool = True,
     weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     n_boot: int = 200,
     rng: int | np.random.Generator | None = 0,
+    progress: bool | None = None,
 ) -> PriorEstimate:
     """Estimate the share of positives in the population from positives and unlabeled rows.
 
-    This is best-bin estimation (Garg et al. 2021) on cross-fitted kernel logistic scores. It
-    assumes that some region holds only positives; if none does, the estimate is too high.
+    This is best-bin estimation (Garg et al. 2021) on cross-fitted scores. It assumes that some
+    region holds only positives; if none does, the estimate is too high.
 
     Parameters
     ----------
@@ -54,10 +61,13 @@ def estimate_prior(
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
+    model : {"rbf", "ensemble"} or scikit-learn classifier
+        What gives the scores: a kernel logistic model; the ensemble of `pu`, which is slower and
+        finds more kinds of region; or your own classifier, which may take sparse rows or text.
     debias : bool
         Hold out the copies of a row together, and clusters whose rows are alike. False gives the
         first release's estimate, which such rows make too low.
-    positive, weights, groups, n_boot, rng
+    positive, weights, groups, n_boot, rng, progress
         As in `pbn`.
 
     Returns
@@ -77,28 +87,44 @@ def estimate_prior(
     """
     single = options.is_single(sampling)
     n_boot = options.replicates(n_boot)
+    seed = options.seed(rng)
+    if isinstance(model, str):
+        options.choice("model", model, ("rbf", "ensemble"))
+    learner = kind_of_learner(model)(private(model), progress=progress)
+    if not (learner.cross_fits or isinstance(model, str)):
+        raise TypeError("model must be 'rbf', 'ensemble' or a scikit-learn classifier.")
+    unused = Settings(LOSSES["logistic"], learner.solvers[0], alpha=None, seed=seed)
     frame = model_frame(
         formula,
         data,
         caller_names(),
-        for_coefficients,
-        dense=True,
+        partial(learner.prepare, settings=unused) if learner.cross_fits else for_coefficients,
+        dense=not learner.cross_fits,
+        intake=learner.intake,
         positive=positive,
         weights=private(weights),
         groups=groups,
     )
-    estimate = learn_prior(frame, single, options.flag("debias", debias))
-    found = PriorEstimate(frame, estimate, n_boot, options.seed(rng))
+    estimate = learn_prior(frame, learner, single, options.flag("debias", debias), seed)
+    found = PriorEstimate(frame, estimate, n_boot, seed)
     for problem in found._problems():
         warnings.warn(problem, options.FitWarning, stacklevel=3)  # past the spelling check
     return found
 
 
 def learn_prior(
-    frame: ModelFrame, single: bool, debias: bool, group: int = OTHER
+    frame: ModelFrame, learner: Learner, single: bool, debias: bool, seed: int, group: int = OTHER
 ) -> EstimatedPrior:
-    """Return the estimate from the positives and the frame's unlabeled `group`."""
+    """Return the estimate from the positives and the frame's unlabeled `group`.
+
+    It rests on the learner's own scores if that cross-fits, and otherwise on kernel scores.
+    """
     sample = frame.sample
+    if learner.cross_fits:
+        # The learner takes `OTHER` for the unlabeled rows, and any further group for negatives.
+        exchanged = np.where(sample.group == OTHER, group, sample.group)
+        sample = replace(sample, group=np.where(sample.group == group, OTHER, exchanged))
+        return learner.estimated_prior(sample, frame.kin() if debias else None, seed, single)
     groups = [POSITIVE, group]
     kin = Kin.find(sample, frame.inputs[:, frame.varying], frame.levels, groups) if debias else None
     return EstimatedPrior.learn(sample, single, kin, group)

@@ -96,15 +96,10 @@ def sigma_for_raw(
             "vectorizer, or leave sigma out."
         )
     kin = frame.kin() if settings.debias else None
-    ratio = links.log_ratio(CrossFit(model, frame.sample, kin, settings.seed, learner.progress))
+    crossfit = CrossFit(model, frame.sample, kin, settings.seed, learner.progress, learner.n_jobs)
+    ratio = links.log_ratio(crossfit)
     origin = "the same model" if is_own else anatomy.name_of(sigma)
     return Sigma(SigmaFromRatio(method, FixedRatio(ratio)), f"{origin}, cross-fitted")
-
-
-def standardised(frame: ModelFrame) -> ModelFrame:
-    """Return a frame whose columns were left unscaled, with those that the prior's kernel needs."""
-    frame.require_variables("prior='estimate'", "Give the prior as a number")
-    return replace(frame, sample=_with_intercept(frame))
 
 
 def _is_default(bandwidth: Any) -> bool:

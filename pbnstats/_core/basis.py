@@ -37,7 +37,12 @@ class Basis:
     @classmethod
     def learn(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
         """Spread the landmarks over the observations. `height` is the kernel's peak."""
-        landmarks = np.unique(x[evenly_spaced(x, weights, _LANDMARKS)], axis=0)
+        return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], height)
+
+    @classmethod
+    def on(cls, rows: Array, height: float = 1.0) -> Basis:
+        """Take these rows as the landmarks."""
+        landmarks = np.unique(rows, axis=0)
         distances = squared_distances(landmarks, landmarks)
         total_variance = float(distances.mean() / 2)
         width = total_variance or 1.0

@@ -47,6 +47,16 @@ def check_width(columns: int, dense: bool = False) -> None:
         )
 
 
+def check_ensemble_width(columns: int) -> None:
+    """Refuse more columns than the ensemble can whiten."""
+    if columns > DENSE_COLUMNS:
+        raise TooLarge(
+            f"The formula expands to {columns:,} columns, and the limit for the ensemble is "
+            f"{DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or give pu() a "
+            "classifier such as model=LogisticRegression()."
+        )
+
+
 def check_size(rows: int, columns: int, dense: bool) -> None:
     """Refuse a model matrix that is too wide, or too large for the memory."""
     check_width(columns, dense)

@@ -37,6 +37,8 @@ class Sample:
     offset: Array | None = None
     #: Whether the columns are kernel features, whose sizes the penalty must not undo.
     kernel: bool = False
+    #: (columns,): if the columns are variables, each factor's number of levels; 0 for a number.
+    levels: Array | None = None
 
     @cached_property
     def positive(self) -> Array:

@@ -28,6 +28,7 @@ def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary
         *_assumed_facts(fit),
         *_rule_facts(fit),
         *([] if own_loss else [_loss_fact(fit)]),
+        *fit.scorer.facts(),
         *fit.method.risk_facts(fit),
         *likelihood.facts(fit),
         *([] if own_loss else [("Solver", fit.scorer.solver_fact(fit.settings, fit.method))]),

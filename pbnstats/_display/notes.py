@@ -55,6 +55,7 @@ def problems(fit: Fit) -> Iterator[str]:
     yield from probabilities.accepts_all(fit)
     yield from probabilities.unfit_default_phi(fit)
     yield from method.problems(fit)
+    yield from fit.scorer.problems()
 
 
 def failure(fit: Fit) -> Iterator[str]:

@@ -133,6 +133,17 @@ class Design:
         """The columns that are added to the score as they are."""
         return np.array([self.spans[term].start for term in self.terms.offsets], dtype=int)
 
+    @property
+    def factor_columns(self) -> tuple[tuple[int, Array], ...]:
+        """For each factor that is a term on its own: its first column, and its contrast."""
+        starts = np.cumsum([0, *(product.width for product in self.products)])
+        return tuple(
+            (int(start), product.parts[0].contrast)
+            for start, product in zip(starts, self.products, strict=False)
+            if len(product.term) == len(product.parts) == 1
+            and product.parts[0].contrast is not None
+        )
+
     def offset(self, x: Array) -> Array | None:
         """Return (rows,): the offset in the model matrix `x`, if there is one."""
         return x[:, self.offset_columns].sum(axis=1) if self.terms.offsets else None

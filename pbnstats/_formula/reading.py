@@ -108,7 +108,7 @@ def model_frame(
     if counted is not None:
         inputs, x = inputs[counted.origins], x[counted.origins]
     special = design.intercept_column, design.unit_columns(x), design.offset_columns
-    features, fitted, pruned = prepare(ModelMatrix(x, counts, *special))
+    features, fitted, pruned = prepare(ModelMatrix(x, counts, *special, design.factor_columns))
     if pruned:
         notes += _lost_columns(design, features.scaling.kept)
 
@@ -120,6 +120,7 @@ def model_frame(
         intercept=features.intercept,
         offset=design.offset(x),
         kernel=features.basis is not None,
+        levels=None if features.variables is None else features.variables.levels,
     )
     frame = ModelFrame(
         encoder=Encoder(design, features, labels, layout),

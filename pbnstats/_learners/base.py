@@ -16,7 +16,8 @@ from .._core.raw import Intake
 from .._core.record import Record
 from .._core.sample import Array, Counts, Sample
 from .._core.workspace import Workspace
-from .._methods.base import SIGMA_FLOOR, Method
+from .._methods.base import SIGMA_FLOOR, Fact, Method
+from .._sigma.best_bin import EstimatedPrior
 from .._sigma.sources import SigmaSource
 from .features import Features, ModelMatrix, Prepared, without_intercept
 from .heldout import HeldOut
@@ -122,6 +123,11 @@ class Scorer:
         return None
 
     @property
+    def rows_kept(self) -> str | None:
+        """The training rows that it cannot do without, in words."""
+        return None
+
+    @property
     def scale_note(self) -> str | None:
         """Why its scores are not log-odds, whatever the method, if they are not."""
         return None
@@ -137,6 +143,14 @@ class Scorer:
     def solver_fact(self, settings: Settings, method: Method) -> str:
         """Return the summary's line on the solver."""
         return settings.solver
+
+    def facts(self) -> Iterator[Fact]:
+        """Yield any further lines of the summary."""
+        return iter(())
+
+    def problems(self) -> Iterator[str]:
+        """Yield warnings."""
+        return iter(())
 
     def figures(self) -> tuple[str, dict[str, float]]:
         """Return a heading and named figures, which a summary shows in place of coefficients."""
@@ -210,6 +224,7 @@ class Learner:
     training: Training | None = None
     device: Any = None
     progress: bool | None = None
+    n_jobs: int | None = None
 
     @classmethod
     def accepts(cls, model: object) -> bool:
@@ -243,6 +258,12 @@ class Learner:
     def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut | None:
         """Score positives out of sample after the fit, if the path did not and that is possible."""
         return None
+
+    def estimated_prior(
+        self, sample: Sample, kin: Kin | None, seed: int, single: bool
+    ) -> EstimatedPrior:
+        """Return the estimate from its own scores of P against `OTHER`, if it `cross_fits`."""
+        raise NotImplementedError
 
     def best_alpha(self, task: Task) -> float:
         """Return the penalty with the least held-out risk."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +15,14 @@ from .._core.matrix import Matrix
 from .._core.raw import Intake, RawRows
 from .._core.record import Record
 from .._core.risk import floored, risk_parts
-from .._core.sample import Array, Counts
+from .._core.sample import Array, Counts, Sample
 from .._methods.base import Method
-from .base import Candidate, Learner, Scorer, Task, register
+from .base import Candidate, Scorer, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
 from .heldout import HeldOut
+from .linking.folded import Train
+from .linking.learner import Linking
+from .linking.own import Alone, OwnScorer
 from .scikit import anatomy, links
 from .scikit.crossfit import CrossFit
 from .scikit.fits import gives_log_odds, log_odds
@@ -82,15 +86,13 @@ class ClassifierScorer(Scorer):
 
 
 @register
-class Classifier(Learner):
+class Classifier(Linking):
     """Fits a clone at each k, and one more for each fold if rows must be scored out of sample."""
 
     name = "classifier"
     scorer = ClassifierScorer
+    linked = OwnScorer
     object_wanted = "a scikit-learn classifier"
-    takes = frozenset({"groups"})
-    refuses = frozenset({"loss", "alpha", "solver", "bootstrap", "n_jobs"})
-    cross_fits = True
 
     @classmethod
     def accepts(cls, model: object) -> bool:
@@ -116,6 +118,9 @@ class Classifier(Learner):
         return without_intercept(matrix, raw=True)
 
     def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+        if task.method.is_likelihood:
+            yield from super().path(task)
+            return
         settings = task.settings
         crossfit = self._crossfit(task)
         validation = task.sample.validation
@@ -138,8 +143,12 @@ class Classifier(Learner):
         population = np.where(w_pos > 0, 0.0, w_neg)
         return links.observed_log_odds(self._crossfit(task), w_pos, population)[None]
 
+    def trainer(self, sample: Sample, seed: int) -> Train:
+        return partial(Alone.learn, self.model, seed)
+
     def _crossfit(self, task: Task) -> CrossFit:
-        return CrossFit(self.model, task.sample, task.kin, task.settings.seed, self.progress)
+        seed = task.settings.seed
+        return CrossFit(self.model, task.sample, task.kin, seed, self.progress, self.n_jobs)
 
 
 def _weights(task: Task, k: float) -> tuple[Array, Array]:

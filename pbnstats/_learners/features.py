@@ -11,6 +11,7 @@ from .._core.basis import Basis
 from .._core.record import Record
 from .._core.sample import Array
 from .._core.scaling import Scaling, for_network, standardise
+from .variables import Variables
 
 
 class ModelMatrix(NamedTuple):
@@ -23,22 +24,29 @@ class ModelMatrix(NamedTuple):
     #: The columns that add up to one: the intercept, or a factor's dummies in its place.
     unit: Array
     offsets: Array
+    #: For each factor that is a term on its own: its first column, and its contrast.
+    factors: tuple[tuple[int, Array], ...] = ()
 
 
 @dataclass(frozen=True)
 class Features:
-    """The map to the fitted columns: a scaling, and then any kernel."""
+    """The map to the fitted columns: a scaling, and then any kernel; or else to `variables`."""
 
     scaling: Scaling
     basis: Basis | None = None
+    variables: Variables | None = None
 
     def __call__(self, x: Array) -> Array:
+        if self.variables is not None:
+            return self.variables(x)
         scaled = self.scaling.apply(x)
         return scaled if self.basis is None else self.basis(scaled)
 
     @property
     def width(self) -> int:
         """The number of fitted columns."""
+        if self.variables is not None:
+            return len(self.variables.levels)
         return len(self.scaling.kept) if self.basis is None else 1 + self.basis.mixing.shape[1]
 
     @property
@@ -67,6 +75,7 @@ class Features:
             scale=self.scaling.scale,
             unit=self.scaling.unit,
             kernel=kernel,
+            variables=self.variables and self.variables.record(),
         )
 
     @classmethod
@@ -77,9 +86,10 @@ class Features:
         record.require(bool((scale > 0).all()), "scale", "is not positive")
         centre = record.array("centre", kept.shape)
         scaling = Scaling(kept, centre, scale, record.positions("unit", n_columns))
+        variables = record.added(record.child, "variables", "variables")
         kernel = record.optional(record.child, "kernel", "kernel")
         if kernel is None:
-            return cls(scaling)
+            return cls(scaling, None, variables and Variables.from_record(variables, n_columns))
         landmarks = kernel.array("landmarks", (None, len(kept)))
         mixing = kernel.array("mixing", (len(landmarks), None))
         return cls(scaling, Basis(landmarks, kernel.number("width"), mixing))
@@ -111,11 +121,19 @@ def for_coefficients(matrix: ModelMatrix, penalised: bool = True) -> Prepared:
 
 def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
     """Keep every column but the intercept, standardised unless `raw`."""
-    if matrix.offsets.size:
-        raise ValueError("An offset needs model='linear' or 'rbf'. Leave it out.")
+    _refuse_offset(matrix)
     scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw)
     require_columns(len(scaling.kept))
     return Prepared(Features(scaling), scaling.apply(matrix.x), pruned=False)
+
+
+def as_variables(matrix: ModelMatrix) -> Prepared:
+    """Keep the numeric columns as they are, and turn each factor's back into level numbers."""
+    _refuse_offset(matrix)
+    variables = Variables.learn(matrix.x, matrix.factors)
+    require_columns(len(variables.levels))
+    scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw=True)
+    return Prepared(Features(scaling, variables=variables), variables(matrix.x), pruned=False)
 
 
 def untouched(matrix: ModelMatrix) -> Prepared:
@@ -127,3 +145,8 @@ def untouched(matrix: ModelMatrix) -> Prepared:
 def require_columns(count: int) -> None:
     if not count:
         raise ValueError("The formula has nothing to fit. Add a term, or keep the intercept.")
+
+
+def _refuse_offset(matrix: ModelMatrix) -> None:
+    if matrix.offsets.size:
+        raise ValueError("An offset needs model='linear' or 'rbf'. Leave it out.")

@@ -18,10 +18,11 @@ def level(method: Method, counts: Counts, score: Array) -> Array:
     priors = method.pi(counts)
     assert priors is not None
     samples = zip(score, method.population(counts, None, 1.0), priors[:, 0], strict=True)
-    return np.array([_shift(*sample) for sample in samples])
+    return np.array([shift_to_prior(*sample) for sample in samples])
 
 
-def _shift(score: Array, shares: Array, prior: float) -> float:
+def shift_to_prior(score: Array, shares: Array, prior: float) -> float:
+    """Return what brings the mean probability to the prior. Both arrays are (rows,)."""
     from scipy.optimize import brentq
 
     low = logit(prior) - score.max() - 1

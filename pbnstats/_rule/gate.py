@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._core.kin import Kin
+from .._core.novelty import Novelty
 from .._core.order import evenly_spaced
 from .._core.record import Record
 from .._core.sample import POSITIVE, Array, Sample, moments
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
-from .novelty import Novelty, Space
 
 #: The most positives that a row is compared with, and the most rows that set the threshold.
 REFERENCE = 2000
@@ -132,17 +132,10 @@ class Gate:
             )
 
     def record(self) -> Record:
-        space = self.novelty.space
         return Record(
             "gate",
             variables=self.variables,
-            levels=space.levels,
-            knots=list(space.knots),
-            images=list(space.images),
-            spreads=space.scale,
-            whitener=space.whitener,
-            reference=self.novelty.reference,
-            typical=self.novelty.typical,
+            **self.novelty.fields(),
             scale=self.scale,
             shift=self.shift,
             phi=self.phi,
@@ -154,20 +147,9 @@ class Gate:
     @classmethod
     def from_record(cls, record: Record, n_variables: int) -> Self:
         variables = record.positions("variables", n_variables)
-        levels = record.array("levels", variables.shape)
-        knots = record.items("knots", np.ndarray, len(variables))
-        images = record.items("images", np.ndarray, len(variables))
-        for count, values, mapped in zip(levels, knots, images, strict=True):
-            paired = values.shape == mapped.shape == (count or values.size or 1,)
-            record.require(paired, "knots", "does not match its images")
-        n_numeric = int((levels == 0).sum())
-        spreads = record.array("spreads", variables.shape)
-        whitener = record.array("whitener", (n_numeric, n_numeric))
-        reference = record.array("reference", (None, n_numeric + int(levels.sum())))
-        typical = record.array("typical", (len(reference),), finite=False)
         return cls(
             variables=variables,
-            novelty=Novelty(Space(levels, knots, images, spreads, whitener), reference, typical),
+            novelty=Novelty.from_fields(record, len(variables)),
             scale=record.number("scale"),
             shift=record.number("shift"),
             phi=record.number("phi"),

@@ -76,14 +76,24 @@ class EstimatedPrior:
         size = (weights / np.where(positive, *inflation)).sum()
         scores = _cross_fitted_scores(x, positive, weights, folds, size)
 
-        # Rank the scores that each fold's fit gives to the rows that it held out.
         fold, row = np.nonzero(folds)
-        order = np.argsort(-scores[fold, row], kind="stable")
-        fold = fold[order]
-        row = row[order]
-        to_next_score = np.diff(scores[fold, row], append=-np.inf)
-        ends = np.flatnonzero(to_next_score < -_TIED)
-        return cls(single, used[row], folds[fold, row], positive[row], ends, inflation)
+        held = folds[fold, row]
+        return cls.of(scores[fold, row], used[row], held, positive[row], single, inflation)
+
+    @classmethod
+    def of(
+        cls,
+        scores: Array,
+        rows: Array,
+        fraction: Array,
+        is_positive: Array,
+        single: bool,
+        inflation: tuple[float, float],
+    ) -> EstimatedPrior:
+        """Rank the places by their out-of-fold `scores`."""
+        order = np.argsort(-scores, kind="stable")
+        ends = np.flatnonzero(np.diff(scores[order], append=-np.inf) < -_TIED)
+        return cls(single, rows[order], fraction[order], is_positive[order], ends, inflation)
 
     def __call__(self, counts: Array) -> Array:
         """Return the prior, (samples,), for `counts` of (samples, rows)."""

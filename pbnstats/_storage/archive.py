@@ -109,7 +109,8 @@ def _checksum(sections: dict[str, Any]) -> str:
 
 
 def _warn_of_kept_rows(fit: Fit) -> None:
-    kept = [rows for rows in (fit.encoder.features.rows_kept, fit.rule.rows_kept) if rows]
+    parts = fit.encoder.features, fit.scorer, fit.rule
+    kept = [part.rows_kept for part in parts if part.rows_kept]
     if kept:
         warnings.warn(
             f"The file still holds training rows, since the model predicts with them: "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,9 @@ from ..._core.fingerprints import as_numbers
 from ..._core.folds import FOLDS, fold_shares, leave_out
 from ..._core.kin import Kin
 from ..._core.order import place
-from ..._core.progress import watched
+from ..._core.progress import run_all
 from ..._core.sample import Array, Sample, moments
+from ..._core.scaling import is_constant
 from .fits import fit_clone, log_odds
 
 
@@ -36,15 +37,15 @@ class CrossFit:
     kin: Kin | None
     seed: int
     progress: bool | None
+    n_jobs: int | None
 
     def whole(self, w_pos: Array, w_neg: Array) -> Any:
         return self._fitted(w_pos, w_neg, self.sample.weights)
 
     def folds(self, w_pos: Array, w_neg: Array, name: str = "Folds") -> Iterator[Fold]:
-        times = self.sample.weights
-        for held in watched(self._shares, len(self._shares), name, self.progress):
-            rest = np.round(leave_out(times[None], times[None] * held, self.sample.group)[0])
-            yield Fold(self._fitted(w_pos * rest / times, w_neg * rest / times, rest), held, rest)
+        work = partial(self._without, w_pos, w_neg)
+        shares = list(self._shares)
+        return (fold for _, fold in run_all(work, shares, self.n_jobs, name, self.progress))
 
     def scores(self, w_pos: Array, w_neg: Array, name: str) -> Array:
         """Return (rows,): each row's score out of sample."""
@@ -53,6 +54,11 @@ class CrossFit:
             rows = np.flatnonzero(held)
             scores[rows] += held[rows] * log_odds(model, self.sample.x[rows])
         return scores
+
+    def _without(self, w_pos: Array, w_neg: Array, held: Array) -> Fold:
+        times = self.sample.weights
+        rest = np.round(leave_out(times[None], times[None] * held, self.sample.group)[0])
+        return Fold(self._fitted(w_pos * rest / times, w_neg * rest / times, rest), held, rest)
 
     def _fitted(self, w_pos: Array, w_neg: Array, times: Array) -> Any:
         """Make the mean weight of an observation 1, so that a penalty or a leaf keeps its size."""
@@ -67,9 +73,7 @@ class CrossFit:
 
 def deal(sample: Sample, kin: Kin | None) -> Array:
     """Return what `fold_shares` does, with each cluster, and each row's copies, in one fold."""
-    x = as_numbers(sample.x)
-    centre, spread = moments(x, sample.weights)
-    along = place((x - centre) / np.where(spread > 0, spread, 1))[:, None]  # in any units
+    along = position(sample)[:, None]
     if sample.clusters is not None:
         shares = _by_cluster(sample, _linked(sample.clusters, kin), along[:, 0])
     elif kin is not None:
@@ -77,6 +81,13 @@ def deal(sample: Sample, kin: Kin | None) -> Array:
     else:
         shares = fold_shares(along, sample.group, sample.weights)
     return shares[shares.any(axis=1)]
+
+
+def position(sample: Sample) -> Array:
+    """Return (rows,): each row's place in an order that depends on its values, in any units."""
+    x = as_numbers(sample.x)
+    centre, spread = moments(x, sample.weights)
+    return place((x - centre) / np.where(is_constant(x), np.inf, spread))
 
 
 def _linked(clusters: Array, kin: Kin | None) -> Array:

@@ -7,13 +7,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from .._core.basis import squared_distances
-from .._core.matrix import slices
-from .._core.sample import Array
+from .basis import squared_distances
+from .matrix import slices
+from .record import Record
+from .sample import Array
 
 #: How many reference rows span a patch; a tuned choice.
 NEIGHBOURS = 15
@@ -68,18 +70,45 @@ class Space:
             knots.append(values)
             images.append(mapped)
         unwhitened = cls(levels, tuple(knots), tuple(images), scale, np.empty(0))
-        whitener = _whitener(unwhitened._map_numeric(rows))
+        whitener = _whitener(unwhitened.map_numeric(rows))
         return cls(levels, unwhitened.knots, unwhitened.images, scale, whitener)
 
     def __call__(self, rows: Array) -> Array:
         """Return (rows, coordinates): the numeric variables, then each factor's dummies."""
-        coordinates = [self._map_numeric(rows) @ self.whitener]
+        coordinates = [self.map_numeric(rows) @ self.whitener]
         for j in np.flatnonzero(self.levels):
             dummies = rows[:, j, None] == self.knots[j]  # a 0/1 mask
             coordinates.append(dummies * self.images[j])
         return np.column_stack(coordinates)
 
-    def _map_numeric(self, rows: Array) -> Array:
+    def fields(self) -> dict[str, Any]:
+        """Return what a record holds of it."""
+        return {
+            "levels": self.levels,
+            "knots": list(self.knots),
+            "images": list(self.images),
+            "spreads": self.scale,
+            "whitener": self.whitener,
+        }
+
+    @classmethod
+    def from_fields(cls, record: Record, n_variables: int) -> Space:
+        levels = record.array("levels", (n_variables,))
+        knots = record.items("knots", np.ndarray, n_variables)
+        images = record.items("images", np.ndarray, n_variables)
+        for count, values, mapped in zip(levels, knots, images, strict=True):
+            paired = values.shape == mapped.shape == (count or values.size or 1,)
+            record.require(paired, "knots", "does not match its images")
+        n_numeric = int((levels == 0).sum())
+        spreads = record.array("spreads", (n_variables,))
+        return cls(levels, knots, images, spreads, record.array("whitener", (n_numeric, n_numeric)))
+
+    @property
+    def width(self) -> int:
+        """The number of coordinates."""
+        return int(np.maximum(self.levels, 1).sum())
+
+    def map_numeric(self, rows: Array) -> Array:
         """Interpolate between the knots; beyond them, go on as the standard score does."""
         numeric = np.flatnonzero(self.levels == 0)
         result = np.empty((len(numeric), len(rows)))
@@ -117,9 +146,23 @@ class Novelty:
         """Return each row's novelty: (rows,)."""
         result = np.empty(len(rows))
         for block in slices(len(rows), _MAPPED_ROWS):
-            log_distance, neighbours = _log_distances(self.space(rows[block]), self.reference)
-            result[block] = log_distance - self.typical[neighbours].mean(axis=1) / 2
+            result[block] = self.at(self.space(rows[block]))
         return result
+
+    def at(self, points: Array, own: bool = False) -> Array:
+        """Return that of `points` in the space; with `own`, of the reference, each left out."""
+        log_distance, neighbours = _log_distances(points, self.reference, own)
+        return log_distance - self.typical[neighbours].mean(axis=1) / 2
+
+    def fields(self) -> dict[str, Any]:
+        """Return what a record holds of it."""
+        return self.space.fields() | {"reference": self.reference, "typical": self.typical}
+
+    @classmethod
+    def from_fields(cls, record: Record, n_variables: int) -> Novelty:
+        space = Space.from_fields(record, n_variables)
+        reference = record.array("reference", (None, space.width))
+        return cls(space, reference, record.array("typical", (len(reference),), finite=False))
 
 
 def _numeric_map(x: Array, spread: float) -> tuple[Array, Array]:

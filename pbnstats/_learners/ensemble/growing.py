@@ -1,0 +1,77 @@
+"""Grow the ensemble's trees with scikit-learn, and copy them out of it."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..._core.sample import Array
+from .trees import Nodes, Trees
+
+try:
+    from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
+except ImportError as error:
+    raise ImportError(
+        "The ensemble, and so adapt(), needs scikit-learn. Install it with `pip install "
+        "scikit-learn`, or with `pip install '.[sklearn]'` in the pbnstats folder."
+    ) from error
+
+#: So many extra trees; but on many rows, whose trees are each less noisy, as few as this, so that
+#: trees times rows stays within the last.
+_MOST_TREES = 100
+_FEWEST_TREES = 30
+_TREE_ROWS = 300_000
+#: The least rows in a leaf; and the share of the columns tried at a split, up to so many.
+_LEAF = 4
+_TRIED = 0.5
+_MOST_TRIED = 30
+
+
+def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
+    """Return trees that add up to the weighted share of positives near a row."""
+    n_trees = int(np.clip(_TREE_ROWS // len(x), _FEWEST_TREES, _MOST_TREES))
+    forest = ExtraTreesRegressor(
+        n_trees,
+        min_samples_leaf=_LEAF,
+        max_features=min(int(np.ceil(_TRIED * x.shape[1])), _MOST_TRIED),
+        random_state=seed,
+    )
+    trees = [each.tree_ for each in forest.fit(x, positive, weights).estimators_]
+    return Trees.of([_of_tree(tree, n_trees) for tree in trees])
+
+
+def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
+    """Return trees that add up to the log-odds of being positive, if the classes weigh the same."""
+    boosting = HistGradientBoostingClassifier(
+        max_iter=60,
+        max_leaf_nodes=12,
+        min_samples_leaf=min(20, len(x) // 10 + 1),
+        l2_regularization=1.0,
+        max_features=0.4,
+        early_stopping=False,
+        random_state=seed,
+    )
+    # On so few rows, threads mostly wait for each other.
+    with _thread_pools().limit(limits=1, user_api="openmp"):
+        boosting.fit(x, positive, weights)
+    # No public attribute has the trees. A test holds them to the model's own scores.
+    return Trees.of([_of_round(tree.nodes) for (tree,) in boosting._predictors])
+
+
+def _of_tree(tree: Any, n_trees: int) -> Nodes:
+    left, right = tree.children_left, tree.children_right
+    return Nodes(left < 0, tree.feature, tree.threshold, left, right, tree.value.ravel() / n_trees)
+
+
+def _of_round(nodes: Array) -> Nodes:
+    names = "feature_idx", "num_threshold", "left", "right", "value"
+    return Nodes(nodes["is_leaf"] == 1, *(nodes[name] for name in names))
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

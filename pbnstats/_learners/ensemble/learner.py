@@ -1,0 +1,90 @@
+"""``model="ensemble"``: five classifiers that need no tuning, linked by the PU likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Self
+
+from ..._core.limits import check_ensemble_width
+from ..._core.record import Record
+from ..._core.sample import Sample, moments
+from ..._methods.base import Method
+from ..base import register
+from ..features import Features, ModelMatrix, Prepared, as_variables
+from ..linking.evidence import Evidence
+from ..linking.folded import Train
+from ..linking.learner import Linking
+from ..linking.link import Link
+from ..linking.places import Seen
+from ..linking.scorer import LinkedScorer
+from ..settings import Settings
+from .members import MEMBERS, Members
+
+#: Among some rows, a variable's spread counts as at least this share of that among all.
+_LEAST_SPREAD = 0.05
+
+
+class EnsembleScorer(LinkedScorer):
+    noun = "The ensemble"
+
+    @property
+    def rows_kept(self) -> str:
+        return "the ensemble's reference positives and landmarks, and a fingerprint of every row"
+
+    def model_fact(self, features: Features) -> str:
+        return f"ensemble of {len(MEMBERS)} members, in {len(self.panels)} folds"
+
+    def figures(self) -> tuple[str, dict[str, float]]:
+        slopes = self.link.slopes
+        return "weight", dict(zip(MEMBERS, slopes / (slopes.sum() or 1), strict=True))
+
+    def notes(self) -> Iterator[str]:
+        yield "A weight is a member's share of the slopes on their standardised scores."
+        yield from super().notes()
+
+    def record(self) -> Record:
+        return Record(
+            Ensemble.name,
+            folds=[panel.record() for panel in self.panels if isinstance(panel, Members)],
+            link=self.link.record(),
+            seen=self.seen.record(),
+            evidence=self.evidence.record(),
+            shift=self.shift,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, width: int) -> Self:
+        folds = record.items("folds", Record)
+        record.require(bool(folds), "folds", "is empty")
+        return cls(
+            panels=tuple(Members.from_record(fold, width) for fold in folds),
+            link=Link.from_record(record.child("link", "link"), len(MEMBERS)),
+            seen=Seen.from_record(record.child("seen", "seen"), width),
+            evidence=Evidence.from_record(record.child("evidence", "evidence")),
+            shift=record.number("shift"),
+        )
+
+
+@register
+class Ensemble(Linking):
+    name = "ensemble"
+    scorer = linked = EnsembleScorer
+    usual = tuple(MEMBERS.values())
+
+    def check_method(self, method: type[Method]) -> None:
+        if not method.is_likelihood:
+            raise ValueError(
+                f"model='ensemble' is for pu(), not {method.name}(). Use pu() if you have "
+                "unlabeled rows, adapt() a fit to the rows to be scored, or give a scikit-learn "
+                "classifier as the model."
+            )
+
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+        check_ensemble_width(matrix.x.shape[1] - len(matrix.intercept))
+        return as_variables(matrix)
+
+    def trainer(self, sample: Sample, seed: int) -> Train:
+        assert sample.levels is not None
+        floor = _LEAST_SPREAD * moments(sample.x, sample.weights)[1]
+        return partial(Members.learn, sample.levels, floor, seed)

@@ -1,0 +1,172 @@
+"""The ensemble's five members, as fitted without one fold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logit
+
+from ..._core.folds import FOLDS
+from ..._core.matrix import slices
+from ..._core.novelty import Novelty, Space
+from ..._core.record import Record
+from ..._core.sample import Array
+from ..linking.places import Places
+from .kernels import KernelScore
+from .plain import Plain
+from .trees import Trees
+
+#: Each member, and its usual weight.
+MEMBERS = {
+    "novelty": 0.5,
+    "extra trees": 3.0,
+    "boosting": 1.0,
+    "kernel, on the inputs": 1.0,
+    "kernel, on the gate's coordinates": 1.0,
+}
+#: The most positives, and other rows, that a fold's members learn from. Each fold draws its own.
+_MOST_POSITIVES = 4000
+_MOST_OTHERS = 12_000
+#: The most positives that novelty is measured against; rows that set the plain coordinates; and
+#: landmarks from each of the two sides.
+_REFERENCE = 1000
+_KNOTS = 1000
+_LANDMARKS = 150
+#: The trees' share of positives is kept this far from 0 and 1.
+_MARGIN = 0.01
+#: Boosting sees coordinates in steps of this, as far as so many steps from 0: a bin for each.
+_STEP = 1 / 24
+_STEPS = 127
+#: Beyond about this, the gate's coordinates are drawn in, lest far rows set the kernel's width.
+_NEAR = 3.0
+_BLOCK_ROWS = 8192
+
+
+class _Drawn(NamedTuple):
+    """Training rows in random order, the positives first. Arrays are (rows,)."""
+
+    place: Array
+    positive: Array
+    #: They average 1, and the two sides weigh the same.
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Members:
+    plain: Plain
+    novelty: Novelty
+    forest: Trees
+    boosting: Trees
+    plain_kernel: KernelScore
+    gate_kernel: KernelScore
+
+    @classmethod
+    def learn(
+        cls, levels: Array, floor: Array, seed: int, x: Array, places: Places, chosen: Array
+    ) -> Self:
+        """`levels` and `floor` are as in `Space.learn`."""
+        from . import growing
+
+        rng = np.random.default_rng([seed, int(chosen.sum())])  # a stream for each fold
+        place, positive, weights = _draw(places, chosen, rng)
+        rows = x[places.row[place]]
+
+        # 1. Novelty. A reference positive is not compared with itself.
+        n_reference = min(positive.sum(), _REFERENCE)
+        novelty = Novelty.learn(rows[:n_reference], levels, floor)
+        points = novelty.space(rows)
+        novel = np.append(novelty.at(points[:n_reference], True), novelty.at(points[n_reference:]))
+
+        # 2. Trees.
+        space = Space.learn(rng.permutation(rows)[:_KNOTS], levels, floor)
+        plain = Plain.learn(space, rows, positive, weights)
+        apart = plain.of_training(rows, positive, weights, rng.permutation(len(rows)) % FOLDS)
+        tree_seed = int(rng.integers(2**31))
+        forest = growing.extra_trees(_with_novelty(apart, novel), positive, weights, tree_seed)
+        boosting = growing.boosted_trees(_binned(apart), positive, weights, tree_seed)
+
+        # 3. Kernels.
+        landmarks = np.concatenate([np.flatnonzero(s)[:_LANDMARKS] for s in (positive, ~positive)])
+        plain_kernel, gate_kernel = (
+            KernelScore.learn(view, positive, weights, view[landmarks])
+            for view in (apart, _drawn_in(points))
+        )
+        return cls(plain, novelty, forest, boosting, plain_kernel, gate_kernel)
+
+    def __call__(self, x: Array) -> Array:
+        """Return (rows, members), in the order of `MEMBERS`."""
+        return np.vstack([self._scores(x[block]) for block in slices(len(x), _BLOCK_ROWS)])
+
+    def _scores(self, rows: Array) -> Array:
+        points = self.novelty.space(rows)
+        novel = self.novelty.at(points)
+        apart = self.plain(rows)
+        share = self.forest(_with_novelty(apart, novel))
+        return np.column_stack(
+            [
+                -novel,
+                logit(_MARGIN + (1 - 2 * _MARGIN) * share),
+                self.boosting(_binned(apart)),
+                self.plain_kernel(apart),
+                self.gate_kernel(_drawn_in(points)),
+            ]
+        )
+
+    def record(self) -> Record:
+        return Record(
+            "members",
+            plain=self.plain.record(),
+            novelty=Record("novelty", **self.novelty.fields()),
+            forest=self.forest.record(),
+            boosting=self.boosting.record(),
+            plain_kernel=self.plain_kernel.record(),
+            gate_kernel=self.gate_kernel.record(),
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, n_variables: int) -> Self:
+        plain = Plain.from_record(record.child("plain", "plain"), n_variables)
+        novelty = Novelty.from_fields(record.child("novelty", "novelty"), n_variables)
+        return cls(
+            plain,
+            novelty,
+            Trees.from_record(record.child("forest", "trees"), plain.width + 1),
+            Trees.from_record(record.child("boosting", "trees"), plain.width),
+            KernelScore.from_record(record.child("plain_kernel", "kernel score"), plain.width),
+            KernelScore.from_record(
+                record.child("gate_kernel", "kernel score"), novelty.space.width
+            ),
+        )
+
+
+def _draw(places: Places, chosen: Array, rng: np.random.Generator) -> _Drawn:
+    """Take copies as one heavier row, but a common value as often as it occurs."""
+    n_rows = np.where(places.spread, places.times, 1)
+    drawn = []
+    for side, most in (True, _MOST_POSITIVES), (False, _MOST_OTHERS):
+        own = chosen[places.positive[chosen] == side]
+        ends = np.cumsum(n_rows[own])
+        picks = rng.choice(int(ends[-1]), min(int(ends[-1]), most), replace=False)
+        drawn.append(own[np.searchsorted(ends, picks, side="right")])
+    place = np.concatenate(drawn)
+    positive = places.positive[place]
+    weights = (places.times / n_rows)[place]
+    totals = np.where(positive, weights @ positive, weights @ ~positive)
+    return _Drawn(place, positive, weights / totals * len(place) / 2)
+
+
+# A saved model's members are used through these three, which must therefore stay as they are.
+
+
+def _with_novelty(apart: Array, novel: Array) -> Array:
+    return np.column_stack([apart, novel]).astype(np.float32)  # as the trees were grown
+
+
+def _binned(apart: Array) -> Array:
+    return np.clip(np.round(apart / _STEP), -_STEPS, _STEPS)
+
+
+def _drawn_in(points: Array) -> Array:
+    return _NEAR * np.arcsinh(points / _NEAR)

@@ -1,0 +1,52 @@
+"""What the ensemble and a user's classifier have in common as learners of the PU likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from ..._core.kin import Kin
+from ..._core.memo import Memo
+from ..._core.sample import Sample
+from ..._sigma.best_bin import EstimatedPrior
+from ..base import Candidate, Learner, Scorer, Task
+from .folded import Folded, Train
+from .scorer import LinkedScorer
+
+
+@dataclass(frozen=True)
+class Linking(Learner):
+    """A subclass sets `linked`, and defines `trainer`."""
+
+    takes = frozenset({"groups"})
+    refuses = frozenset({"loss", "alpha", "solver", "bootstrap"})
+    cross_fits = True
+    fits_likelihood = True
+    uses_negatives = True
+
+    linked: ClassVar[type[LinkedScorer]]
+    #: The weights that the link pulls its members towards.
+    usual: ClassVar[tuple[float, ...]] = (1.0,)
+
+    #: A learner serves one call, in which an estimate of the prior and the fit share their folds.
+    _memo: Memo = field(default_factory=Memo)
+
+    def trainer(self, sample: Sample, seed: int) -> Train:
+        raise NotImplementedError
+
+    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+        folded = self._folded(task.sample, task.kin, task.settings.seed)
+        yield self.linked.fitted(folded, task, self.progress)
+
+    def estimated_prior(
+        self, sample: Sample, kin: Kin | None, seed: int, single: bool
+    ) -> EstimatedPrior:
+        return self._folded(sample, kin, seed).estimated_prior(single)
+
+    def _folded(self, sample: Sample, kin: Kin | None, seed: int) -> Folded:
+        def learn() -> Folded:
+            train = self.trainer(sample, seed)
+            return Folded.learn(sample, kin, train, self.usual, self.n_jobs, self.progress)
+
+        return self._memo.get("folded", learn)

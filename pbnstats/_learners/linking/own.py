@@ -1,0 +1,52 @@
+"""A user's classifier as the only member of a panel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.record import Record
+from ..._core.sample import Array
+from ..features import Features
+from ..scikit import anatomy
+from ..scikit.fits import fit_clone, log_odds
+from .places import Places
+from .scorer import LinkedScorer
+
+#: Beyond about this, log-odds are drawn in, lest probabilities of 0 and 1 alone set the link.
+_WIDE = 3.0
+
+
+@dataclass(frozen=True)
+class Alone:
+    """A clone, fitted without weights: the link sets the level, so any classifier will do."""
+
+    model: Any
+
+    @classmethod
+    def learn(cls, model: Any, seed: int, x: Any, places: Places, chosen: Array) -> Self:
+        times, positive = places.times[chosen], places.positive[chosen]
+        rows = x[places.row[chosen]]
+        return cls(fit_clone(model, rows, times * positive, times * ~positive, seed, times))
+
+    def __call__(self, x: Any) -> Array:
+        return _WIDE * np.arcsinh(log_odds(self.model, x)[:, None] / _WIDE)
+
+
+class OwnScorer(LinkedScorer):
+    noun = "A scikit-learn model"
+
+    @property
+    def module(self) -> list[Any]:
+        return [panel.model for panel in self.panels if isinstance(panel, Alone)]
+
+    def model_fact(self, features: Features) -> str:
+        return f"{anatomy.name_of(self.module[0])}, in {len(self.panels)} folds"
+
+    def record(self) -> Record:
+        raise ValueError(
+            "A file cannot hold your own classifier, which is code. Pickle the result, or use "
+            "model='ensemble'."
+        )

@@ -1,0 +1,147 @@
+"""Deal rows to folds so that equal rows share one, and know them again afterwards."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..._core.fingerprints import fingerprints
+from ..._core.folds import FOLDS
+from ..._core.kin import Kin
+from ..._core.raw import RawRows
+from ..._core.record import Record
+from ..._core.sample import POSITIVE, Array, Sample, moments
+from ..scikit.crossfit import deal, position
+
+#: A column this many standard deviations from 0 would lose its detail in a fingerprint.
+_FAR_FROM_ZERO = 1000
+#: A fold's fit needs so many distinct positives.
+_LEAST_POSITIVES = 2
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Gives rows their fingerprints."""
+
+    #: (columns,): what is first taken off each column, which is mostly 0; None for `RawRows`.
+    anchor: Array | None
+
+    @classmethod
+    def learn(cls, sample: Sample) -> Self:
+        if isinstance(sample.x, RawRows):
+            return cls(None)
+        centre, spread = moments(sample.x, sample.weights)
+        return cls(np.where(np.abs(centre) > _FAR_FROM_ZERO * spread, sample.x.min(axis=0), 0.0))
+
+    def __call__(self, x: Any) -> Array:
+        moved = self.anchor is not None and self.anchor.any()
+        return fingerprints(x - self.anchor if moved else x)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The rows that were in a fit, by fingerprint, and the out-of-fold score of each."""
+
+    keys: Keys
+    #: Both are (distinct rows,), by rising fingerprint.
+    prints: Array
+    scores: Array
+
+    def __call__(self, x: Any) -> Array:
+        """Return (rows,): those scores, and NaN for any other row."""
+        if not len(self.prints):
+            return np.full(len(x), np.nan)
+        prints = self.keys(x)
+        at = np.minimum(np.searchsorted(self.prints, prints), len(self.prints) - 1)
+        return np.where(self.prints[at] == prints, self.scores[at], np.nan)
+
+    def record(self) -> Record:
+        return Record("seen", anchor=self.keys.anchor, prints=self.prints, scores=self.scores)
+
+    @classmethod
+    def from_record(cls, record: Record, width: int) -> Self:
+        prints = record.array("prints", (None,))
+        in_order = prints.dtype == np.uint64 and bool((prints[1:] > prints[:-1]).all())
+        record.require(in_order, "prints", "is out of order")
+        keys = Keys(record.array("anchor", (width,)))
+        return cls(keys, prints, record.array("scores", prints.shape))
+
+
+class Places(NamedTuple):
+    """The observations, merged where they agree in inputs, group and fold. Arrays are (places,).
+
+    Their order depends on their values alone. So a fit to them is the same if the rows are
+    shuffled, or a row of weight 2 is given twice.
+    """
+
+    #: A row of the sample that has the place's inputs, and its fingerprint.
+    row: Array
+    prints: Array
+    group: Array
+    fold: Array
+    times: Array
+    #: Whether equal rows lie in other folds too.
+    spread: Array
+    #: (3, shares): each row's observations in each fold, as the row, its place and their share.
+    parts: tuple[Array, Array, Array]
+
+    @classmethod
+    def deal(cls, sample: Sample, kin: Kin | None, keys: Keys) -> Self:
+        """Put equal rows in one fold, unless they are a common value.
+
+        A fit must learn a common value, as of a few factors, from the rows that have it. Fresh rows
+        have it too, and no one observation has much effect on its score.
+        """
+        # 1. Number the distinct rows in an order that their values set.
+        prints, first, which = np.unique(keys(sample.x), return_index=True, return_inverse=True)
+        order = np.argsort(position(sample)[first], kind="stable")
+        prints, first, which = prints[order], first[order], np.argsort(order)[which]
+
+        # 2. Deal the rows, and gather each distinct one that is not common in its fullest fold.
+        shares = deal(sample, kin)
+        counts = np.array([np.bincount(which, share * sample.weights) for share in shares])
+        common = counts.sum(axis=0) >= FOLDS
+        if kin is not None:
+            common[which[kin.once != sample.weights]] = False
+        turn = (np.arange(len(shares))[:, None] + np.arange(len(first))) % len(shares)
+        fullest = np.argmax(counts + turn / (2 * FOLDS), axis=0)  # ties go to each fold in turn
+        gathered = np.arange(len(shares))[:, None] == fullest[which]
+        shares = np.where(common[which], shares, gathered)
+
+        # 3. Merge.
+        fold, row = np.nonzero(shares)
+        shape = len(first), len(sample.sizes), len(shares)
+        codes = np.ravel_multi_index((which[row], sample.group[row], fold), shape)
+        codes, place = np.unique(codes, return_inverse=True)
+        times = np.bincount(place, (shares * sample.weights)[fold, row]).round()
+        parts = row, place, shares[fold, row]
+        distinct, group, fold = np.unravel_index(codes, shape)
+        spread = (common & (np.count_nonzero(counts, axis=0) > 1))[distinct]
+        places = cls(first[distinct], prints[distinct], group, fold, times, spread, parts)
+        places._require_enough()
+        return places
+
+    @property
+    def positive(self) -> Array:
+        return self.group == POSITIVE
+
+    def times_in(self, group: int) -> Array:
+        return self.times * (self.group == group)
+
+    def seen(self, keys: Keys, scores: Array) -> Seen:
+        """Return a table of these out-of-fold `scores`, for the rows that lie in a single fold."""
+        prints, first = np.unique(self.prints[~self.spread], return_index=True)
+        return Seen(keys, prints, scores[~self.spread][first])
+
+    def _require_enough(self) -> None:
+        for fold in np.unique(self.fold):
+            positive = self.positive[self.fold != fold]
+            if positive.sum() < _LEAST_POSITIVES or positive.all():
+                distinct = [len(np.unique(self.row[self.positive == side])) for side in (1, 0)]
+                raise ValueError(
+                    f"There are too few rows to fit without each of {FOLDS} folds in turn: "
+                    f"{distinct[0]} distinct positives and {distinct[1]} other rows. Collect more "
+                    "rows, or use model='linear'."
+                )

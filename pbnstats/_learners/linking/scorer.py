@@ -1,0 +1,74 @@
+"""The score that links a panel of classifiers, and a learner's fit of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from ..._core.matrix import Matrix
+from ..._core.sample import Array
+from ..._methods.base import Fact, prior_of
+from ..base import Candidate, Scorer, Task
+from ..heldout import HeldOut
+from .evidence import Evidence
+from .folded import Folded, Panel, mean_scores
+from .link import Link
+from .places import Seen
+
+
+@dataclass(frozen=True)
+class LinkedScorer(Scorer):
+    """A new row gets the mean over the folds. One that was in the fit gets its out-of-fold score,
+    since the other folds have learnt its label, which for an unlabeled row is "not positive".
+    """
+
+    has_own_loss = True
+
+    panels: tuple[Panel, ...]
+    link: Link
+    seen: Seen
+    evidence: Evidence
+    shift: float = 0.0
+    progress: bool | None = field(default=None, compare=False)
+
+    @classmethod
+    def fitted(cls, folded: Folded, task: Task, progress: bool | None) -> Candidate[Scorer]:
+        """Return the fit at the method's prior."""
+        prior = prior_of(task.method.prior, task.sample.counts()).item()
+        single = task.method.single_sample
+        link = folded.link(prior, single)
+        score = link(folded.scores)
+        places = folded.places
+        evidence = Evidence.of(folded, score, prior, single)
+        if task.method.prior_estimated:
+            evidence = replace(evidence, other_prior=None)
+        scorer = cls(folded.panels, link, places.seen(folded.keys, score), evidence, 0.0, progress)
+        held_out = HeldOut(score[None, places.positive], places.times[None, places.positive])
+        return Candidate(1.0, scorer, np.array([True]), held_out)
+
+    def __call__(self, matrix: Matrix) -> Array:
+        scores = self.seen(matrix.x)
+        new = np.flatnonzero(np.isnan(scores))
+        if new.size:
+            scores[new] = self.link(mean_scores(self.panels, matrix.x[new], self.progress))
+        return scores + self.shift
+
+    def shifted(self, amount: float) -> Self:
+        return replace(self, shift=self.shift + amount)
+
+    def facts(self) -> Iterator[Fact]:
+        found = self.evidence
+        yield "Estimated accuracy", f"{found.accuracy:.3f} (std err {found.error:.3f}, out of fold)"
+
+    def problems(self) -> Iterator[str]:
+        return self.evidence.problems()
+
+    def notes(self) -> Iterator[str]:
+        yield (
+            "The probabilities and the estimated accuracy hold only if the prior is right, and the "
+            "positives are a fair sample of all positives. A row that was in the fit always gets "
+            "its out-of-fold score."
+        )
