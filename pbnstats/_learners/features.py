@@ -88,8 +88,10 @@ class Features:
         scaling = Scaling(kept, centre, scale, record.positions("unit", n_columns))
         variables = record.added(record.child, "variables", "variables")
         kernel = record.optional(record.child, "kernel", "kernel")
+        if variables is not None:
+            return cls(scaling, variables=Variables.from_record(variables, n_columns))
         if kernel is None:
-            return cls(scaling, None, variables and Variables.from_record(variables, n_columns))
+            return cls(scaling)
         landmarks = kernel.array("landmarks", (None, len(kept)))
         mixing = kernel.array("mixing", (len(landmarks), None))
         return cls(scaling, Basis(landmarks, kernel.number("width"), mixing))
