@@ -21,12 +21,16 @@ except ImportError as error:
 #: So many extra trees; but on many rows, whose trees are each less noisy, as few as this, so that
 #: trees times rows stays within the last.
 _MOST_TREES = 100
-_FEWEST_TREES = 30
+_FEWEST_TREES = 20
 _TREE_ROWS = 300_000
-#: The least rows in a leaf; and the share of the columns tried at a split, up to so many.
-_LEAF = 4
-_TRIED = 0.5
+#: The least rows in a leaf, and the most columns tried at a split.
+_LEAF = 5
 _MOST_TRIED = 30
+#: On fewer rows, threads mostly wait for each other.
+_THREADED_ROWS = 5000
+#: Boosting has so many rounds up to so many positives, and beyond more, as their square root.
+_ROUNDS = 60
+_FEW_POSITIVES = 500
 
 
 def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
@@ -35,7 +39,8 @@ def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
     forest = ExtraTreesRegressor(
         n_trees,
         min_samples_leaf=_LEAF,
-        max_features=min(int(np.ceil(_TRIED * x.shape[1])), _MOST_TRIED),
+        max_features=min(x.shape[1], _MOST_TRIED),
+        n_jobs=_threads() if len(x) > _THREADED_ROWS else 1,
         random_state=seed,
     )
     trees = [each.tree_ for each in forest.fit(x, positive, weights).estimators_]
@@ -45,7 +50,7 @@ def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
 def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
     """Return trees that add up to the log-odds of being positive, if the classes weigh the same."""
     boosting = HistGradientBoostingClassifier(
-        max_iter=60,
+        max_iter=round(_ROUNDS * max(positive.sum() / _FEW_POSITIVES, 1) ** 0.5),
         max_leaf_nodes=12,
         min_samples_leaf=min(20, len(x) // 10 + 1),
         l2_regularization=1.0,
@@ -53,7 +58,7 @@ def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees
         early_stopping=False,
         random_state=seed,
     )
-    # On so few rows, threads mostly wait for each other.
+    # One thread is about as fast on so few rows, and adds up in the same order on any machine.
     with _thread_pools().limit(limits=1, user_api="openmp"):
         boosting.fit(x, positive, weights)
     # No public attribute has the trees. A test holds them to the model's own scores.
@@ -68,6 +73,12 @@ def _of_tree(tree: Any, n_trees: int) -> Nodes:
 def _of_round(nodes: Array) -> Nodes:
     names = "feature_idx", "num_threshold", "left", "right", "value"
     return Nodes(nodes["is_leaf"] == 1, *(nodes[name] for name in names))
+
+
+def _threads() -> int:
+    """Return as many as scikit-learn's own code would use, which heeds any limit that is set."""
+    pools = _thread_pools().select(user_api="openmp").info()
+    return min((pool["num_threads"] for pool in pools), default=1)
 
 
 @cache

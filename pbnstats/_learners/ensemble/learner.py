@@ -1,4 +1,4 @@
-"""``model="ensemble"``: five classifiers that need no tuning, linked by the PU likelihood."""
+"""``model="ensemble"``: classifiers that need no tuning, linked by the PU likelihood."""
 
 from __future__ import annotations
 

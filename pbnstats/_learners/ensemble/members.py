@@ -1,4 +1,4 @@
-"""The ensemble's five members, as fitted without one fold."""
+"""The ensemble's members, as fitted without one fold."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..._core.novelty import Novelty, Space
 from ..._core.record import Record
 from ..._core.sample import Array
 from ..linking.places import Places
-from .kernels import KernelScore
+from .logistic import KernelScore, linear_slopes
 from .plain import Plain
 from .trees import Trees
 
@@ -23,6 +23,7 @@ MEMBERS = {
     "novelty": 0.5,
     "extra trees": 3.0,
     "boosting": 1.0,
+    "linear": 0.5,
     "kernel, on the inputs": 1.0,
     "kernel, on the gate's coordinates": 1.0,
 }
@@ -39,7 +40,7 @@ _MARGIN = 0.01
 #: Boosting sees coordinates in steps of this, as far as so many steps from 0: a bin for each.
 _STEP = 1 / 24
 _STEPS = 127
-#: Beyond about this, the gate's coordinates are drawn in, lest far rows set the kernel's width.
+#: Beyond about this, coordinates are drawn in, lest far rows set a slope or a kernel's width.
 _NEAR = 3.0
 _BLOCK_ROWS = 8192
 
@@ -59,6 +60,7 @@ class Members:
     novelty: Novelty
     forest: Trees
     boosting: Trees
+    slopes: Array
     plain_kernel: KernelScore
     gate_kernel: KernelScore
 
@@ -87,13 +89,14 @@ class Members:
         forest = growing.extra_trees(_with_novelty(apart, novel), positive, weights, tree_seed)
         boosting = growing.boosted_trees(_binned(apart), positive, weights, tree_seed)
 
-        # 3. Kernels.
+        # 3. Logistic models.
+        slopes = linear_slopes(_drawn_in(apart), positive, weights)
         landmarks = np.concatenate([np.flatnonzero(s)[:_LANDMARKS] for s in (positive, ~positive)])
         plain_kernel, gate_kernel = (
             KernelScore.learn(view, positive, weights, view[landmarks])
             for view in (apart, _drawn_in(points))
         )
-        return cls(plain, novelty, forest, boosting, plain_kernel, gate_kernel)
+        return cls(plain, novelty, forest, boosting, slopes, plain_kernel, gate_kernel)
 
     def __call__(self, x: Array) -> Array:
         """Return (rows, members), in the order of `MEMBERS`."""
@@ -109,6 +112,7 @@ class Members:
                 -novel,
                 logit(_MARGIN + (1 - 2 * _MARGIN) * share),
                 self.boosting(_binned(apart)),
+                (_drawn_in(apart) * self.slopes).sum(axis=1),
                 self.plain_kernel(apart),
                 self.gate_kernel(_drawn_in(points)),
             ]
@@ -121,6 +125,7 @@ class Members:
             novelty=Record("novelty", **self.novelty.fields()),
             forest=self.forest.record(),
             boosting=self.boosting.record(),
+            slopes=self.slopes,
             plain_kernel=self.plain_kernel.record(),
             gate_kernel=self.gate_kernel.record(),
         )
@@ -134,6 +139,7 @@ class Members:
             novelty,
             Trees.from_record(record.child("forest", "trees"), plain.width + 1),
             Trees.from_record(record.child("boosting", "trees"), plain.width),
+            record.array("slopes", (plain.width,)),
             KernelScore.from_record(record.child("plain_kernel", "kernel score"), plain.width),
             KernelScore.from_record(
                 record.child("gate_kernel", "kernel score"), novelty.space.width

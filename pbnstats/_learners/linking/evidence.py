@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -10,24 +10,22 @@ import numpy as np
 
 from ..._core.record import Record
 from ..._core.sample import OTHER, POSITIVE, Array, shares
+from ..._sigma.best_bin import MARGIN
 from .folded import Folded
 
 #: With fewer unlabeled rows, or fewer positives, the link is too noisy; see docs/learners.md.
 FEWEST_UNLABELED = 100
 FEWEST_POSITIVES = 20
-#: The prior is contradicted only by this many standard errors.
-_ERRORS = 3.0
-#: Bins of the highest scores, by the share of the positives that they hold.
-_TOP_HALF = 0.5
-_MOST = 0.9
-_BINS = (_TOP_HALF, 0.7, _MOST)
-#: A prior is called too high if the rows allow at most this share of it; and too low if they show
-#: this much more, or twice as much.
+#: The prior is checked in the bins of the highest scores that hold these parts of the positives.
+_PARTS = (0.5, 0.7, 0.9)
+#: It is too high if the rows allow less than this share of it, by so many standard errors.
 _TOO_HIGH = 0.95
+_ERRORS_UNDER = 3.0
+#: It is too low if they show this much more, or twice as much, by so many standard errors; and if
+#: a higher one gains this much log-likelihood.
 _TOO_LOW = 0.1
-#: Where classes overlap, the top half's ratio is over the prior, but by less than this many times
-#: its rise in the next bin.
-_OVERLAP = 1.5
+_ERRORS_OVER = 2.5
+_GAIN = 2.5
 
 
 class _Bin(NamedTuple):
@@ -53,6 +51,8 @@ class _Bin(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """What the summary and the warnings say, in a form that a file holds without the rows."""
+
     accuracy: float
     error: float
     #: The prior that the rows point to, if they contradict the one that was used.
@@ -62,38 +62,12 @@ class Evidence:
     n_unlabeled: int
 
     @classmethod
-    def of(cls, folded: Folded, score: Array, prior: float, single: bool) -> Self:
-        """`score` is (places,)."""
-        positives, unlabeled = map(folded.places.times_in, (POSITIVE, OTHER))
-        sizes = np.array([positives.sum(), unlabeled.sum()])
-        n_p, n_u = sizes / folded.inflation
-        # In a single sample, U is what is left when this share of the population is labelled.
-        labelled = sizes[0] / sizes.sum() if single else 0.0
-        hidden = max(prior - labelled, 0) / (1 - labelled)
-
-        def top(lowest: float) -> _Bin:
-            inside = score >= lowest
-            of_p, of_u = shares(np.array([positives, unlabeled])) @ inside
-            return _Bin(of_p, of_u, n_p, n_u)
-
-        # The errors are the misses, and the accepted rows that the positives do not explain.
-        accepted = top(0.0)
-        recall = min(accepted.positives, 1.0)
-        false_alarms = (1 - labelled) * max(accepted.unlabeled - hidden * recall, 0)
-        variance = (1 - labelled) ** 2 * accepted.unlabeled * (1 - accepted.unlabeled) / n_u
-        variance += (2 * prior - labelled) ** 2 * recall * (1 - recall) / n_p
-
-        order = np.argsort(-score)
-        ends = np.searchsorted(np.cumsum(shares(positives)[order]), _BINS)
-        found = _other_share([top(score[order[end]]) for end in ends], hidden)
-        return cls(
-            accuracy=float(1 - prior * (1 - recall) - false_alarms),
-            error=float(np.sqrt(max(variance, 0))),
-            other_prior=None if found is None else float(labelled + (1 - labelled) * min(found, 1)),
-            prior=prior,
-            n_positives=round(n_p),
-            n_unlabeled=round(n_u),
-        )
+    def of(cls, folded: Folded, score: Array, prior: float, single: bool, estimated: bool) -> Self:
+        """`score` is (places,). `estimated` says whether the prior came from these scores."""
+        ranking = _Ranking(folded, score, single)
+        other = None if estimated else _other_prior(ranking, folded, prior, single)
+        n_positives, n_unlabeled = map(round, ranking.sizes)
+        return cls(*_accuracy(ranking, prior), other, prior, n_positives, n_unlabeled)
 
     def problems(self) -> Iterator[str]:
         if self.n_unlabeled < FEWEST_UNLABELED or self.n_positives < FEWEST_POSITIVES:
@@ -138,15 +112,62 @@ class Evidence:
         )
 
 
-def _other_share(bins: list[_Bin], share: float) -> float | None:
-    """Return the share of positives in U that these `_BINS` point to, if it is not `share`."""
-    short = [each.ratio for each in bins if each.errors_over(_TOO_HIGH * share) < -_ERRORS]
+class _Ranking:
+    """The out-of-fold scores of P and of U."""
+
+    def __init__(self, folded: Folded, score: Array, single: bool) -> None:
+        counts = np.array([folded.places.times_in(group) for group in (POSITIVE, OTHER)])
+        self._score = score
+        self._shares = shares(counts)
+        #: The numbers of independent observations in P and in U.
+        self.sizes = counts.sum(axis=1) / folded.inflation
+        #: The share of the population that U lacks: in a single sample, the labelled rows.
+        self.labelled = counts[0].sum() / counts.sum() if single else 0.0
+
+    def in_unlabeled(self, prior: float) -> float:
+        """Return the share of positives in U."""
+        return max(prior - self.labelled, 0) / (1 - self.labelled)
+
+    def as_prior(self, share: float) -> float:
+        """Undo `in_unlabeled`."""
+        return float(min(self.labelled + (1 - self.labelled) * share, 1 - MARGIN))
+
+    def above(self, lowest: float) -> _Bin:
+        return _Bin(*np.minimum(self._shares @ (self._score >= lowest), 1), *self.sizes)
+
+    def top(self, parts: Sequence[float]) -> list[_Bin]:
+        """Return the bins of the highest scores that hold these `parts` of the positives."""
+        order = np.argsort(-self._score)
+        ends = np.searchsorted(np.cumsum(self._shares[0, order]), parts)
+        return [self.above(lowest) for lowest in self._score[order[ends]]]
+
+
+def _accuracy(ranking: _Ranking, prior: float) -> tuple[float, float]:
+    """Return the estimate, and its standard error.
+
+    The errors are the positives missed, and the accepted rows that the positives do not explain.
+    """
+    recall, accepted, n_positives, n_unlabeled = ranking.above(0.0)
+    rest = 1 - ranking.labelled
+    false_alarms = rest * max(accepted - ranking.in_unlabeled(prior) * recall, 0)
+    variance = rest**2 * accepted * (1 - accepted) / n_unlabeled
+    variance += (2 * prior - ranking.labelled) ** 2 * recall * (1 - recall) / n_positives
+    return float(1 - prior * (1 - recall) - false_alarms), float(np.sqrt(variance))
+
+
+def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) -> float | None:
+    """Return the prior that the rows point to, if they contradict this one."""
+    # 1. Too few rows that look like positives prove the prior too high.
+    share = ranking.in_unlabeled(prior)
+    bins = ranking.top(_PARTS)
+    short = [each.ratio for each in bins if each.errors_over(_TOO_HIGH * share) < -_ERRORS_UNDER]
     if short:
-        return min(short)
-    # Too many rows that look like positives may be negatives. But those would thin out towards the
-    # top, where positives keep a steady ratio.
-    half, most = bins[0], bins[-1]
-    if half.errors_over(share + min(_TOO_LOW, share)) < _ERRORS or most.positives == half.positives:
+        return ranking.as_prior(min(short))
+
+    # 2. Too many may be negatives. But those would thin out towards the top, where positives keep
+    # a steady ratio, and the likelihood tells the two apart.
+    if bins[0].errors_over(share + min(_TOO_LOW, share)) < _ERRORS_OVER:
         return None
-    rise = (most.unlabeled - half.unlabeled) / (most.positives - half.positives) - half.ratio
-    return half.ratio if half.ratio - share > _OVERLAP * rise else None
+    higher = ranking.as_prior(bins[0].ratio)
+    own, *others = (folded.link(each, single)[1] for each in (prior, (prior + higher) / 2, higher))
+    return higher if max(others) - own > _GAIN else None

@@ -70,8 +70,8 @@ class Folded:
         mean = Link.usual(scores, times, np.array(usual))
         return cls(sample, kin, keys, places, tuple(panels), scores, mean)
 
-    def link(self, prior: float, single: bool) -> Link:
-        """Fit it to P and U. Copies count for less, since they tell no more than one row does."""
+    def link(self, prior: float, single: bool) -> tuple[Link, float]:
+        """Return `Link.fitted`. Copies count for less, since they tell no more than one row."""
         positives, unlabeled = map(self.places.times_in, (POSITIVE, OTHER))
         worth = 1 / max(self.inflation)
         return self.usual.fitted(self.scores, worth * positives, worth * unlabeled, prior, single)

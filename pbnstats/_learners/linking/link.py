@@ -45,8 +45,8 @@ class Link:
 
     def fitted(
         self, scores: Array, positives: Array, unlabeled: Array, prior: float, single: bool
-    ) -> Link:
-        """Return the link that is likeliest, given each row's count in P and in U.
+    ) -> tuple[Link, float]:
+        """Return the likeliest link, given each row's count in P and in U; and that log-likelihood.
 
         The slopes are pulled towards the shares that this link has. The likelihood hardly cares for
         the level of rows that are nearly certain, so that is then set by the prior.
@@ -67,10 +67,11 @@ class Link:
 
         start = np.append(logit(prior), _FIRST_SUM * usual)
         bounds = [(None, None), *[(0, None)] * len(usual)]
-        slopes = minimize(objective, start, jac=True, bounds=bounds, tol=1e-12).x[1:]
-        slopes[np.isinf(self.scale)] = 0
+        best = minimize(objective, start, jac=True, bounds=bounds, tol=1e-12)
+        slopes = np.where(np.isinf(self.scale), 0.0, best.x[1:])
         population = shares(unlabeled + positives if single else unlabeled)
-        return Link(self.centre, self.scale, slopes, shift_to_prior(z @ slopes, population, prior))
+        level = shift_to_prior(z @ slopes, population, prior)
+        return Link(self.centre, self.scale, slopes, level), -float(best.fun)
 
     def record(self) -> Record:
         return Record(

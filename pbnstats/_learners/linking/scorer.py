@@ -39,12 +39,10 @@ class LinkedScorer(Scorer):
         """Return the fit at the method's prior."""
         prior = prior_of(task.method.prior, task.sample.counts()).item()
         single = task.method.single_sample
-        link = folded.link(prior, single)
+        link, _ = folded.link(prior, single)
         score = link(folded.scores)
         places = folded.places
-        evidence = Evidence.of(folded, score, prior, single)
-        if task.method.prior_estimated:
-            evidence = replace(evidence, other_prior=None)
+        evidence = Evidence.of(folded, score, prior, single, task.method.prior_estimated)
         scorer = cls(folded.panels, link, places.seen(folded.keys, score), evidence, 0.0, progress)
         held_out = HeldOut(score[None, places.positive], places.times[None, places.positive])
         return Candidate(1.0, scorer, np.array([True]), held_out)

@@ -1,4 +1,4 @@
-"""The ensemble's kernel logistic models."""
+"""The ensemble's logistic models: one that is linear, and those with a kernel."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from ..._core.matrix import slices
 from ..._core.record import Record
 from ..._core.sample import Array
 
-#: The ridge, where a row weighs 1 on average.
-_RIDGE = 0.3
+#: The ridges, where a row weighs 1 on average.
+_LINEAR_RIDGE = 10.0
+_KERNEL_RIDGE = 0.3
 #: Newton's method ends after so many steps, or when one promises less log-likelihood than this.
 _MOST_STEPS = 30
 _ENOUGH = 0.01
@@ -34,7 +35,7 @@ class KernelScore:
     @classmethod
     def learn(cls, x: Array, positive: Array, weights: Array, landmarks: Array) -> Self:
         basis = Basis.on(landmarks)
-        coef = _logistic(basis(x), positive, weights)
+        coef = _logistic(basis(x), positive, weights, _KERNEL_RIDGE)
         return cls(basis.landmarks, basis.mixing @ coef[1:], basis.width, float(coef[0]))
 
     def __call__(self, x: Array) -> Array:
@@ -61,12 +62,18 @@ class KernelScore:
         return cls(landmarks, heights, record.number("width"), record.number("level"))
 
 
-def _logistic(x: Array, positive: Array, weights: Array) -> Array:
+def linear_slopes(x: Array, positive: Array, weights: Array) -> Array:
+    """Return (columns,). The link has no use for an intercept."""
+    with_constant = np.column_stack([np.ones(len(x)), x])
+    return _logistic(with_constant, positive, weights, _LINEAR_RIDGE)[1:]
+
+
+def _logistic(x: Array, positive: Array, weights: Array, penalty: float) -> Array:
     """Return the coefficients of a ridge logistic regression, whose first column is constant.
 
     A score that is only one vote needs far fewer digits than `solvers` would find.
     """
-    ridge = np.append(0.0, np.full(x.shape[1] - 1, _RIDGE))
+    ridge = np.append(0.0, np.full(x.shape[1] - 1, penalty))
     sign = np.where(positive, 1.0, -1.0)
     single = x.astype(np.float32)  # enough for the Hessian, and twice as fast
 
