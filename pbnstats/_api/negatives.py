@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from .._core.sample import Array
 from .._formula.frame import Encoder
-from .._inputs.extras import named_in, read_counts
+from .._inputs.extras import own_values, read_counts
 from .._results.fit import Fit
 
 
@@ -25,7 +25,7 @@ class KnownNegatives:
         """Read them as new rows. They have weights if they have the column that `weights` names."""
         table = encoder.as_rows(negatives, "negatives")
         _, complete, inputs = encoder.read(negatives, "negatives", unseen={})
-        counts = read_counts(named_in(table, weights), len(table))[complete]
+        counts = read_counts(own_values(table, "weights", weights), len(table))[complete]
         used = counts > 0
         if not used.any():
             raise ValueError(

@@ -23,6 +23,7 @@ from .._results.noted import noted
 from .._results.predictions import Prediction
 from .._storage.atomic import replacing
 from . import hypotheses
+from .adapt import adapted, refitted
 from .effects import MarginalEffects, marginal_effects
 from .sensitivity import Sensitivity, vary
 
@@ -539,7 +540,52 @@ class Results:
         'label ~ x1 + I(x1 ** 2)'
         """
         fit = replace(self._fit, call=self._fit.call.as_in_r())
-        return fit.refit(formula, data, caller_names(), **changes)
+        results = fit.refit(formula, data, caller_names(), **changes)
+        return Results(refitted(fit, results._fit, changes)) if data is None else results
+
+    @options.spell_checked
+    def adapt(
+        self, rows: Any, *, prior: float | str | None = None, progress: bool | None = None
+    ) -> Results:
+        """Learn from the rows that are to be scored, which show every kind of negative.
+
+        This is ``pu(..., model="ensemble")`` on this fit's positives and any labelled negatives,
+        with `rows` as the unlabeled rows. If this fit's classifier is handed sparse rows, texts or
+        a table as they are, that is the model. The formula, weights, clusters and seed are kept.
+        Any unlabeled rows, offset, φ, gate and guarantee are not.
+
+        Parameters
+        ----------
+        rows : DataFrame
+            A fair sample of the population, not selected by a score or otherwise, in any form
+            that `predict` takes. It may have new levels. Any label is ignored, and incomplete
+            rows are dropped. It has weights and clusters if it has the columns that the fit's
+            `weights` and `groups` name.
+        prior : float or "estimate", optional
+            The share of positives in that population; by default this fit's.
+        progress : bool, optional
+            As in `pbn`.
+
+        Returns
+        -------
+        Results
+            A new fit. It gives each of `rows` its out-of-fold score, however that is asked for.
+
+        Warns
+        -----
+        FitWarning
+            If the batch contradicts the prior, or is too small.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> split = pb.datasets.make_situation(2, bias=3)
+        >>> batch = split.test[["x1", "x2"]]
+        >>> adapted = pb.pn("label ~ x1 + x2", split.train, prior=0.5).adapt(batch)
+        >>> bool((adapted.predict(batch, which="class") == split.test["label"]).mean() > 0.94)
+        True
+        """
+        return Results(adapted(self._fit, rows, prior, progress, "adapt()'s rows"))
 
     def sensitivity(
         self,

@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import inspect
 import re
+import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from .._api.adapt import adapted
 from .._api.results import Results
 from .._api.saved import load
 from .._api.sigma import ESTIMATES
@@ -62,8 +64,12 @@ def fit(args: argparse.Namespace) -> None:
 def predict(args: argparse.Namespace) -> None:
     output.check_targets([args.out], [args.model, args.file])
     kind = output.chosen_format(args)
+    _check_adapting(args)
     res = _load(args.model, args.trusted)
-    file, rows = _rows_for([res], args.file, args, labelled=False)
+    extras = _extras(res._fit) if args.adapt else {}
+    file, rows = _rows_for([res], args.file, args, labelled=False, extras=extras)
+    if args.adapt:
+        res = Results(adapted(res._fit, rows, args.prior, None, args.file))
     inputs = rows.loc[:, rows.columns.isin(res._fit.encoder.terms.aliases)]
     levels = predictions.NewLevels(args.unknown, way_out="--unknown missing")
     added = predictions.augment(res._fit, inputs, levels).loc[:, ".linear":].copy()
@@ -87,6 +93,8 @@ def predict(args: argparse.Namespace) -> None:
     separator = "\t" if kind == "tsv" else ","
     text = output.as_json(both) if kind == "json" else output.as_csv(both, separator)
     output.write(text, args.out)
+    if args.adapt:
+        print(res.summary(), file=sys.stderr)
 
 
 def compare(args: argparse.Namespace) -> None:
@@ -133,6 +141,28 @@ def _check_flags(function: Callable[..., Any], given: dict[str, Any], method: st
             )
 
 
+def _check_adapting(args: argparse.Namespace) -> None:
+    if args.prior is not None and not args.adapt:
+        raise ValueError("--prior applies only with --adapt. Add that, or leave it out.")
+    if args.adapt and args.intervals:
+        raise ValueError("An adapted model has no intervals. Leave out --intervals or --adapt.")
+    if args.adapt and args.unknown == "missing":
+        warnings.warn(
+            "--adapt learns the file's new levels, so --unknown missing applies only to a level "
+            "whose rows all have a weight of 0, or lack a weight or a cluster.",
+            stacklevel=1,
+        )
+
+
+def _extras(fit: Fit) -> dict[str, list[Any]]:
+    """Return the columns that hold a fit's weights and clusters, with the known values of each."""
+    weights, groups = fit.call.arguments["weights"], fit.call.arguments["groups"]
+    extras: dict[str, list[Any]] = {weights: []} if isinstance(weights, str) else {}
+    if isinstance(groups, str) and fit.frame is not None:
+        extras[groups] = column(fit.frame.given, groups).dropna().unique().tolist()
+    return extras
+
+
 def _training_rows(
     args: argparse.Namespace, given: dict[str, Any]
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -174,9 +204,13 @@ def _load(path: str, trusted: bool) -> Results:
 
 
 def _rows_for(
-    results: Iterable[Results], path: str, args: argparse.Namespace, labelled: bool
+    results: Iterable[Results],
+    path: str,
+    args: argparse.Namespace,
+    labelled: bool,
+    extras: Mapping[str, list[Any]] = {},
 ) -> tuple[InputFile, pd.DataFrame]:
-    """Read the columns that saved fits need, spelt as they know them."""
+    """Read the columns that saved fits need, and any `extras`, spelt as they know them."""
     levels: dict[str, list[Any]] = {}
     factors: set[str] = set()
     for res in results:
@@ -189,6 +223,8 @@ def _rows_for(
         if labelled:
             for name in res._fit.encoder.terms.label_aliases:
                 levels.setdefault(name, []).extend(_label_values(res._fit, name))
+    factors |= {name for name, known in extras.items() if known and name not in levels}
+    levels = {**extras, **levels}
     file = InputFile(path, levels, args)
     return file, file.frame(levels, factors, ())
 

@@ -63,7 +63,7 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "negatives": _option("for pu: known negatives, which may be biased", metavar="FILE"),
     "tau": _option("for pubn: a value, or a grid to choose it from", float, "T", nargs="+"),
     "sampling": _option("for pu, upu and nnpu: case-control (default) or single"),
-    "model": _option("linear (default), rbf or mlp"),
+    "model": _option("linear (default), rbf or mlp; for pu also ensemble"),
     "loss": _option(
         "logistic (default), sigmoid, squared, squared_hinge or double_hinge; the default of nnpu "
         "is sigmoid, except at extreme priors"
@@ -174,6 +174,17 @@ def _add_predict(commands: Any) -> None:
         choices=("error", "missing"),
         default="error",
         help="whether a level that the model has not seen is an error, or leaves its row empty",
+    )
+    predict.add_argument(
+        "--adapt",
+        action="store_true",
+        help="first learn from the file's rows, which must be a fair sample of the population",
+    )
+    predict.add_argument(
+        "--prior",
+        type=_number_or_word,
+        metavar="P",
+        help="with --adapt: the file's share of positives, or estimate (default: the model's)",
     )
     _add_file_options(predict, _PREDICTION_FORMATS)
     _add_trusted(predict)

@@ -24,7 +24,7 @@ def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary
     table = _coefficients(fit, alpha, intervals) if fit.has_coefficients else _figures(fit)
     own_loss = fit.scorer.has_own_loss
     facts = [
-        *data_facts(fit.encoder, fit.tally, fit.method.groups),
+        *data_facts(fit.encoder, fit.tally, fit.method.groups, fit.method.adaptation is None),
         *_assumed_facts(fit),
         *_rule_facts(fit),
         *([] if own_loss else [_loss_fact(fit)]),
@@ -72,8 +72,10 @@ def in_brief(fit: Fit) -> str:
     return f"<{fit.method.name} fit of {source}>\n{body}"
 
 
-def data_facts(encoder: Encoder, tally: Tally, groups: Sequence[Group]) -> Iterator[Fact]:
-    """Yield the formula and the counts of rows."""
+def data_facts(
+    encoder: Encoder, tally: Tally, groups: Sequence[Group], by_label: bool = True
+) -> Iterator[Fact]:
+    """Yield the formula and the counts of rows, which the user may have grouped `by_label`."""
     if encoder.layout is None:
         label = encoder.terms.label_name
         yield "Formula", encoder.terms.formula.text
@@ -85,7 +87,7 @@ def data_facts(encoder: Encoder, tally: Tally, groups: Sequence[Group]) -> Itera
     counts = count_names(encoder.terms)
     marks = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
     for j, (group, size) in enumerate(zip(groups, tally.sizes, strict=True)):
-        yield group.name, f"{size} ({marks[j]})" if j < len(marks) else str(size)
+        yield group.name, f"{size} ({marks[j]})" if by_label and j < len(marks) else str(size)
     if tally.n_validation is not None:
         yield "Validation positives", str(tally.n_validation)
     if tally.n_observations != tally.n_rows and not counts:

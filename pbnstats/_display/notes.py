@@ -79,6 +79,8 @@ def notes(fit: Fit) -> Iterator[str]:
         yield from _intervals(fit)
     yield from fit.rule.tuning_notes(fit.method)
     yield from fit.method.sigma_notes(fit)
+    if fit.method.adaptation is not None:
+        yield from fit.method.adaptation.notes()
     yield from fit.tally.notes
     yield from _meaning(fit)
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._core.sample import Array
 from .._inputs.columns import numbers, refuse
+from .._inputs.extras import reserved
 from .._inputs.tables import column
 from . import tokens
 from .evaluation import explained, run
@@ -31,6 +32,17 @@ def count_names(terms: Terms) -> list[str]:
     assert isinstance(arguments, tokens.Bracket)
     parts, _ = tokens.split(arguments.items, [","])
     return [terms.formula.show(tokens.spaced(part)) for part in parts]
+
+
+def label_column(terms: Terms) -> str:
+    """Return the column in which training rows can bring their label, so that none is computed.
+
+    An adapted fit needs that: its batch has no values from which the left side could be computed.
+    """
+    formula = terms.formula
+    if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
+        return next(iter(terms.label_aliases))
+    return reserved(terms.label_name)
 
 
 def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._core.sample import Array
 from .._inputs.columns import interpret
-from .._inputs.extras import named_in, read_chances, read_counts
+from .._inputs.extras import own_values, read_chances, read_counts
 from .._inputs.tables import column, per_row
 from . import response
 from .terms import Terms, read_terms
@@ -57,6 +57,9 @@ class GivenRows:
             extras["sigma"] = read_chances(extras["sigma"], remedy)
         terms = read_terms(formula, data, caller, _named_by(arguments), offset)
         separate = np.zeros(len(data), dtype=bool)
+        if ready := _ready_label(terms, data):
+            label = column(data, ready[0]).rename(terms.label_name)
+            return cls(data, terms, label, arguments, extras, separate)
         if not response.has_counts(terms):
             return cls(data, terms, response.read_label(terms, data), arguments, extras, separate)
         counts = response.read_table(terms, data)
@@ -67,7 +70,8 @@ class GivenRows:
     def columns(self) -> frozenset[str]:
         """The names of all the columns that are read."""
         terms = self.terms
-        return frozenset([*terms.aliases, *terms.label_aliases, *_named_by(self.arguments)])
+        ready = _ready_label(terms, self.data)
+        return frozenset([*terms.aliases, *terms.label_aliases, *ready, *_named_by(self.arguments)])
 
     def with_separate(self, more: pd.DataFrame, what: str) -> GivenRows:
         """Append the table `what`. Lacking its own, each row has weight 1 and is a cluster."""
@@ -81,7 +85,7 @@ class GivenRows:
         filler = {"weights": np.ones(len(more)), "groups": [object() for _ in range(len(more))]}
         extras = {}
         for name, values in self.extras.items():
-            own = named_in(more, self.arguments[name])
+            own = own_values(more, name, self.arguments[name])
             theirs = pd.Series(filler[name], more.index) if own is None else own
             extras[name] = _joined(values, theirs)
         label = _joined(self.label.astype(object), pd.Series("", more.index, dtype=object))
@@ -125,6 +129,12 @@ class GivenRows:
         if is_empty.any():
             notes.append(f"Rows of weight 0 were dropped: {is_empty.sum()}.")
         return Complete(used, variables, weights, notes)
+
+
+def _ready_label(terms: Terms, data: pd.DataFrame) -> list[str]:
+    """Return the column that stands in for a computed left side, if `data` has it."""
+    name = response.label_column(terms)
+    return [name] if name not in terms.label_aliases and name in data.columns else []
 
 
 def _named_by(arguments: Mapping[str, Any]) -> list[str]:

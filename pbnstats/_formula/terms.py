@@ -111,7 +111,7 @@ class Terms:
     def column(self, data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
         """Return an input variable. One that is only tested for being missing may hold anything."""
         values = column(data, name, what)
-        if name not in self._only_tested:
+        if name not in self.only_tested:
             return values
         return pd.Series(np.where(values.isna(), np.nan, 0.0), values.index, name=name)
 
@@ -140,7 +140,8 @@ class Terms:
         return set() if formula.as_python else set(formula.used(" ".join(codes)))
 
     @cached_property
-    def _only_tested(self) -> set[str]:
+    def only_tested(self) -> set[str]:
+        """The input variables that are only tested for being missing."""
         otherwise = self.formula.used(missing.TESTED.sub("", " ".join(self.codes)))
         return self.optional - set(otherwise)
 

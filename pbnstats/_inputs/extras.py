@@ -40,3 +40,14 @@ def named_in(data: pd.DataFrame, argument: Any) -> pd.Series | None:
     """Return a second frame's column for an argument that names one, if it has it."""
     named = isinstance(argument, str) and argument in data.columns.map(str)
     return column(data, argument) if named else None
+
+
+def reserved(name: str) -> str:
+    """Return the column that holds the values of `name` where the user has named none."""
+    return f"({name})"
+
+
+def own_values(data: pd.DataFrame, name: str, argument: Any) -> pd.Series | None:
+    """Return `named_in`; or, if the argument `name` gave values, the frame's `reserved` column."""
+    gave_values = argument is not None and not isinstance(argument, str)
+    return named_in(data, reserved(name) if gave_values else argument)

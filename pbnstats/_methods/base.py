@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
@@ -13,6 +13,7 @@ import numpy as np
 from .._core.losses import Loss
 from .._core.record import Record
 from .._core.sample import Array, Counts, shares
+from .adaptation import Adaptation
 
 #: σ, or a confidence, is raised to this before any power, as in the papers.
 SIGMA_FLOOR = 0.01
@@ -123,6 +124,8 @@ class Method:
     prior: Prior | None = None
     #: Whether the prior was estimated from unlabeled rows.
     prior_estimated: bool = False
+    #: Set if the fit was made by adapting another to a batch.
+    adaptation: Adaptation | None = field(default=None, kw_only=True)
 
     # The risk.
 

@@ -9,10 +9,12 @@ from .._core.likelihood import Likelihood
 from .._core.losses import Loss
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Counts, shares
+from .adaptation import Adaptation
 from .base import (
     DISTRUST,
     POSITIVES,
     UNLABELED,
+    Fact,
     FinishedFit,
     Group,
     Method,
@@ -67,6 +69,19 @@ class PU(TwoDesigns):
             return shares(counts.times, counts.group != SEPARATE)
         return counts.share(OTHER)
 
+    @property
+    def prior_origin(self) -> str:
+        kept = self.adaptation and self.adaptation.prior_origin
+        return f"kept from the first fit, where it was {kept}" if kept else super().prior_origin
+
+    def heading(self, fit: FinishedFit) -> str:
+        return f"{self.title}, adapted to a batch" if self.adaptation else self.title
+
+    def design_facts(self) -> Iterator[Fact]:
+        if self.adaptation:
+            yield "Adapted from", self.adaptation.source
+        yield from super().design_facts()
+
     def risk_problem(self, fit: FinishedFit) -> str | None:
         if not fit.failed or fit.alpha:
             return None
@@ -94,12 +109,19 @@ class PU(TwoDesigns):
             prior_estimated=self.prior_estimated,
             single=self.single,
             negatives=KNOWN_NEGATIVES in self.groups,
+            adaptation=self.adaptation and self.adaptation.record(),
         )
 
     @classmethod
     def from_record(cls, record: Record) -> PU:
         kind = PUWithNegatives if record.flag("negatives") else PU
-        return kind(record.number("prior"), record.flag("prior_estimated"), record.flag("single"))
+        adaptation = record.added(record.child, "adaptation", "adaptation")
+        return kind(
+            record.number("prior"),
+            record.flag("prior_estimated"),
+            record.flag("single"),
+            adaptation=adaptation and Adaptation.from_record(adaptation),
+        )
 
     def _likelihood(self, counts: Counts) -> Likelihood:
         positives, unlabeled = (counts.times * (counts.group == j) for j in (POSITIVE, OTHER))

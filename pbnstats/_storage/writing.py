@@ -12,6 +12,7 @@ from .._core.record import Record
 from .._core.sample import Array
 from .._formula.frame import Encoder, ModelFrame
 from .._formula.terms import Terms
+from .._inputs.extras import reserved
 from .._inputs.tables import as_frame
 from .._learners.training import Training
 from .._results import likelihood
@@ -207,4 +208,5 @@ def _read_columns(rows: Any, frame: ModelFrame) -> Any:
     if not isinstance(rows, dict | pd.DataFrame):
         return rows
     table = as_frame(rows)
-    return table.loc[:, table.columns.map(str).isin(frame.columns)]
+    read = [*frame.columns, reserved("weights"), reserved("groups")]
+    return table.loc[:, table.columns.map(str).isin(read)]
