@@ -120,7 +120,7 @@ class PU(TwoDesigns):
             record.number("prior"),
             record.flag("prior_estimated"),
             record.flag("single"),
-            adaptation=adaptation and Adaptation.from_record(adaptation),
+            adaptation=None if adaptation is None else Adaptation.from_record(adaptation),
         )
 
     def _likelihood(self, counts: Counts) -> Likelihood:
