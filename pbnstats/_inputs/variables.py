@@ -27,7 +27,8 @@ class Variable:
     name: str
     levels: tuple[Any, ...] | None
     ordered: bool = False
-    #: All the column's levels, if some are unused and a term may compare or number them.
+    #: All the column's levels, if some are unused: a term may compare or number them, and a row
+    #: that lacks another value may have them.
     declared: tuple[Any, ...] | None = None
     #: If this is a marker: the variable whose missing rows it marks, and the input put there.
     marks: str | None = None
