@@ -431,7 +431,7 @@ def test_the_command_adapts_to_the_file(run, first, adapted, batch):
     out, err = run("predict", "fit.pbn", "new.csv", "--adapt")
     scored = pd.read_csv(io.StringIO(out))
     assert list(scored) == [*batch, ".linear", ".prob", ".class"]
-    assert ((scored[".class"] == adapted.predict(batch, "class").to_numpy()).mean()) > 0.99
+    close(scored[".prob"], adapted.predict(batch))
     assert "Adapted from" in err
     assert "fair sample" in err
 
