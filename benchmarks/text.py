@@ -1,7 +1,8 @@
 """Real text with biased negatives: Debian's fortunes, whose files are labelled topics.
 
 One topic is positive. The observed negatives are three other topics, and the test rows have all of
-them. The documents are words and pairs of words, in sparse columns.
+them. The documents are words and pairs of words, in sparse columns. `adapt` learns from the test
+rows, without their labels; or from the other batch, which is the one that `pubn` gets.
 
     apt-get download fortunes fortunes-min
     for package in fortunes*.deb; do dpkg-deb -x "$package" unpacked; done
@@ -48,6 +49,10 @@ class Task(NamedTuple):
     truth: np.ndarray
 
 
+def adapted(task, batch, prior=None):
+    return pb.pn(task.x, task.y, prior=PRIOR, model=MODEL).adapt(batch, prior=prior)
+
+
 #: Each gives a fit, or a scikit-learn classifier.
 METHODS = {
     "plain classifier": lambda t: clone(MODEL).fit(t.x, t.y),
@@ -55,6 +60,9 @@ METHODS = {
     "pbn": lambda t: pb.pbn(t.x, t.y, prior=PRIOR, model=MODEL),
     f"pbn, phi={PHI}": lambda t: pb.pbn(t.x, t.y, prior=PRIOR, phi=PHI, model=MODEL),
     "pubn": lambda t: pb.pubn(t.x, t.y, unlabeled=t.unlabeled, prior=PRIOR, rho=t.rho, model=MODEL),
+    "adapt": lambda t: adapted(t, t.test),
+    "adapt, prior estimated": lambda t: adapted(t, t.test, "estimate"),
+    "adapt to another batch": lambda t: adapted(t, t.unlabeled),
     "all negatives: pn": lambda t: pb.pn(t.full_x, t.full_y, prior=PRIOR, model=MODEL),
     f"all negatives: phi={PHI}": lambda t: pb.pbn(
         t.full_x, t.full_y, prior=PRIOR, rho=1 - PRIOR, phi=PHI, model=MODEL
@@ -106,6 +114,7 @@ def measure(method, rows):
         "AUC": 100 * roc_auc_score(rows.truth, score),
         "FNR": 100 * np.mean(~called[rows.truth == 1]),
         "FNR reported": 100 * fit.fnr if is_ours else np.nan,
+        "prior": 100 * fit.prior if is_ours else np.nan,
         "seconds": seconds,
     }
 
