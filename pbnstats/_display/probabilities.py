@@ -42,7 +42,7 @@ def constant_fit(fit: Fit) -> Iterator[str]:
         )
         return
     if fit.scorer.has_own_loss:
-        advice = "Check the inputs, and that the classifier's parameters suit so few rows."
+        advice = "Check the inputs, and that the model suits so few rows."
     elif loss.gives_only_classes:
         advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
     elif min(abs(lowest), abs(highest)) > _SATURATED:

@@ -133,7 +133,8 @@ def as_variables(matrix: ModelMatrix) -> Prepared:
     """Keep the numeric columns as they are, and turn each factor's back into level numbers."""
     _refuse_offset(matrix)
     variables = Variables.learn(matrix.x, matrix.factors)
-    require_columns(len(variables.levels))
+    if not len(variables.levels):
+        raise ValueError("The formula has no input that varies. Add a term.")
     scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw=True)
     return Prepared(Features(scaling, variables=variables), variables(matrix.x), pruned=False)
 

@@ -22,10 +22,11 @@ _PARTS = (0.5, 0.7, 0.9)
 _TOO_HIGH = 0.95
 _ERRORS_UNDER = 3.0
 #: It is too low if they show this much more, or twice as much, by so many standard errors; and if
-#: a higher one gains this much log-likelihood.
-_TOO_LOW = 0.1
+#: a higher one gains this much log-likelihood, or negatives thin out so. All four are tuned choices.
+_TOO_LOW = 0.05
 _ERRORS_OVER = 2.5
 _GAIN = 2.5
+_THINNING = 0.45
 
 
 class _Bin(NamedTuple):
@@ -40,6 +41,13 @@ class _Bin(NamedTuple):
     def ratio(self) -> float:
         """The share of positives in U, if the bin holds only positives; otherwise more."""
         return self.unlabeled / self.positives
+
+    @property
+    def low_ratio(self) -> float:
+        """That, less its standard error."""
+        variance = (1 - self.positives) / (self.positives * self.n_positives)
+        variance += (1 - self.unlabeled) / (self.unlabeled * self.n_unlabeled)
+        return self.ratio * (1 - np.sqrt(variance))
 
     def errors_over(self, share: float) -> float:
         """Return by how many standard errors U has more rows here than that share would give."""
@@ -164,10 +172,19 @@ def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) 
     if short:
         return ranking.as_prior(min(short))
 
-    # 2. Too many may be negatives. But those would thin out towards the top, where positives keep
-    # a steady ratio, and the likelihood tells the two apart.
-    if bins[0].errors_over(share + min(_TOO_LOW, share)) < _ERRORS_OVER:
+    # 2. Too many may be negatives that look like positives.
+    top, _, most = bins
+    if top.errors_over(share + min(_TOO_LOW, share)) < _ERRORS_OVER:
         return None
-    higher = ranking.as_prior(bins[0].ratio)
+    higher = ranking.as_prior(top.ratio)
+
+    # 3. But if that share of the negatives reached the top, more would lie just under it.
+    reaching = (top.ratio - share) / (1 - share)
+    low = min(top.low_ratio, 1 - MARGIN)
+    under = (most.unlabeled - low * most.positives) / (1 - low)
+    if under < _THINNING * reaching:
+        return higher
+
+    # 4. The likelihood judges the same from all the scores.
     own, *others = (folded.link(each, single)[1] for each in (prior, (prior + higher) / 2, higher))
     return higher if max(others) - own > _GAIN else None

@@ -15,7 +15,7 @@ from ..level import shift_to_prior
 
 #: Penalties on the slopes of the standardised scores, in units of log-likelihood: on their
 #: distance from the usual shares; and on their sum, which only keeps it finite.
-_PULL = 6.0
+_PULL = 3.0
 _RIDGE = 0.03
 #: The slopes start with this sum.
 _FIRST_SUM = 2.0
