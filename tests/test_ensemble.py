@@ -263,7 +263,10 @@ def test_a_classifier_estimates_the_prior_from_sparse_rows():
     close(pb.pubn(csr_array(known[0]), known[1], **rows, **options).prior, PRIOR, atol=0.05)
 
 
-@pytest.mark.parametrize(("truth", "said"), [(0.1, "at most about 0.1"), (0.8, "just like")])
+@pytest.mark.filterwarnings("ignore:The fit is constant")
+@pytest.mark.parametrize(
+    ("truth", "said"), [(0, "at most"), (0.1, "at most about 0.1"), (0.8, "like"), (1, "like")]
+)
 def test_rows_that_contradict_the_prior_warn(truth, said):
     x, label = normal_rows(0, 400, 1000, truth, distance=4)
     with pytest.warns(pb.FitWarning, match=f"contradict the prior of 0.4: .*{said}"):

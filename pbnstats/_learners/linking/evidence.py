@@ -26,7 +26,7 @@ _ERRORS_UNDER = 3.0
 _TOO_LOW = 0.05
 _ERRORS_OVER = 2.5
 _GAIN = 2.5
-_THINNING = 0.45
+_THINNING = 0.6
 
 
 class _Bin(NamedTuple):
@@ -177,6 +177,8 @@ def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) 
     if top.errors_over(share + min(_TOO_LOW, share)) < _ERRORS_OVER:
         return None
     higher = ranking.as_prior(top.ratio)
+    if all(each.errors_over(1.0) > -_ERRORS_OVER for each in bins):
+        return higher  # there is no sign of any negative
 
     # 3. But if that share of the negatives reached the top, more would lie just under it.
     reaching = (top.ratio - share) / (1 - share)
