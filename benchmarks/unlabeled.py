@@ -17,6 +17,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,6 +97,11 @@ def adapt_task(x: np.ndarray, kind: np.ndarray, seed: int) -> Task:
     return Task(ADAPT_PRIOR, x[p], x[seen], x[pool[:1000]], batch, against(fresh_p, fresh_n))
 
 
+def cut(make: Callable[..., Task], most: int | None, *arguments) -> Task:
+    task = make(*arguments)
+    return task._replace(batch=Rows(task.batch.x[:most], task.batch.y[:most]))
+
+
 def pu_task(x: np.ndarray, kind: np.ndarray, seed: int) -> Task:
     rng, prior = np.random.default_rng(seed), PU_PRIORS[seed % len(PU_PRIORS)]
     names, positive = np.unique(kind), np.zeros(len(kind), bool)
@@ -164,9 +170,11 @@ def supervised(task: Task) -> Scores:
     return Scores(svc.decision_function(task.batch.x), svc.decision_function(task.fresh.x))
 
 
-def all_scores(task: Task) -> Iterator[tuple[str, Scores]]:
+def all_scores(task: Task, with_peers: bool) -> Iterator[tuple[str, Scores]]:
     for name, fit in our_fits(task):
         yield name, Scores(*(fit.predict(rows.x, "linear") for rows in (task.batch, task.fresh)))
+    if not with_peers:
+        return
     rows = against(task.positives, task.batch.x, task.seen)
     for name, model in peers(rows).items():
         held, fresh = cross_fitted(model, rows, task.fresh.x)
@@ -187,7 +195,9 @@ def measures(task: Task, scores: Scores) -> dict[str, float]:
     }
 
 
-def study(make: Callable[..., Task], paths: list[Path], seeds: range) -> pd.DataFrame:
+def study(
+    make: Callable[..., Task], paths: list[Path], seeds: range, with_peers: bool
+) -> pd.DataFrame:
     """Return a row for each table, seed and method."""
     found = []
     for path in paths:
@@ -197,7 +207,7 @@ def study(make: Callable[..., Task], paths: list[Path], seeds: range) -> pd.Data
             task = make(x, kind, seed)
             found += [
                 {"table": path.stem, "seed": seed, "method": name, **measures(task, scores)}
-                for name, scores in all_scores(task)
+                for name, scores in all_scores(task, with_peers)
             ]
         print(f"{path.stem} is done", file=sys.stderr)
     return pd.DataFrame(found)
@@ -233,12 +243,15 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1000, help="that of the first task")
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS))
+    parser.add_argument("--batch", type=int, help="keep only so many rows of each batch")
+    parser.add_argument("--no-peers", action="store_true", help="fit only this package's models")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     paths = [args.folder / f"{name}.csv" for name in args.tables]
     for kind in args.kinds:
         make, shown = KINDS[kind]
-        found = study(make, paths, range(args.seed, args.seed + args.tasks))
+        seeds = range(args.seed, args.seed + args.tasks)
+        found = study(partial(cut, make, args.batch), paths, seeds, not args.no_peers)
         for measure in shown:
             print(f"\n{kind}: {measure}, %")
             print(report(found, measure).round(1).to_string(), flush=True)

@@ -13,8 +13,8 @@ from ..._core.sample import OTHER, POSITIVE, Array, shares
 from ..._sigma.best_bin import MARGIN
 from .folded import Folded
 
-#: With fewer unlabeled rows, or fewer positives, the link is too noisy; see docs/learners.md.
-FEWEST_UNLABELED = 100
+#: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then loses to the gate.
+FEWEST_UNLABELED = 50
 FEWEST_POSITIVES = 20
 #: The prior is checked in the bins of the highest scores that hold these parts of the positives.
 _PARTS = (0.5, 0.7, 0.9)
