@@ -11,11 +11,12 @@ True
 
 from . import datasets
 from ._api.effects import MarginalEffects
-from ._api.fitting import nnpu, pbn, pconf, pn, pu, pubn, upu
+from ._api.fitting import pbn, pconf, pn
 from ._api.prior import PriorEstimate, estimate_prior
 from ._api.results import Results
 from ._api.saved import load
 from ._api.sensitivity import Sensitivity
+from ._api.unlabeled import nnpu, pu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
 from ._core.options import FitWarning

@@ -15,3 +15,14 @@ def seeded_torch():
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         yield torch
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    """Make the ensemble quick, where its accuracy is not what is tested."""
+    from pbnstats._learners.ensemble import growing, members
+
+    monkeypatch.setattr(growing, "_MOST_TREES", 6)
+    monkeypatch.setattr(growing, "_FEWEST_TREES", 6)
+    monkeypatch.setattr(growing, "_ROUNDS", 3)
+    monkeypatch.setattr(members, "_LANDMARKS", 25)

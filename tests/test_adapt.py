@@ -383,6 +383,7 @@ class TestRows:
             reloaded(first, tmp_path, data=False).adapt(batch)
 
 
+@pytest.mark.usefixtures("few_trees")
 def test_a_file_keeps_a_computed_label_and_the_negatives_weights(train, batch, tmp_path):
     weights = 1 + train.index.to_numpy() % 3
     res = pb.pn("I(label > 0) ~ x1 + x2", train, weights=weights, **GIVEN).adapt(batch)
@@ -478,6 +479,7 @@ def test_the_command_fits_the_ensemble(run, train, batch, truth):
 
 
 @pytest.mark.parametrize("model", ["ensemble", LogisticRegression()])
+@pytest.mark.usefixtures("few_trees")
 def test_the_scikit_learn_classifier(train, batch, truth, model):
     rows = pd.concat([train[:120], batch.assign(label=0)]).sample(frac=1, random_state=0)
     x, y = rows[[*INPUTS, "g"]], rows["label"]

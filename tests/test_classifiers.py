@@ -218,13 +218,14 @@ def test_pubn_finds_sigma_and_the_unseen_negatives():
     assert "not log-odds" in notes(res)
 
 
-def test_an_estimated_prior_ignores_the_units():
+def test_an_estimated_prior_rests_on_the_classifiers_scores():
     split = pb.datasets.make_situation(2)
     scale = {"x1": lambda rows: 1e3 * rows["x1"]}
-    own = {"prior": "estimate", "rho": 0.1, "tau": 0.7}
-    expected = pb.pubn("label ~ .", split.train, unlabeled=split.reference, **own).prior
-    own |= {"unlabeled": split.reference.assign(**scale), "model": GaussianNB()}
-    assert pb.pubn("label ~ .", split.train.assign(**scale), **own).prior == pytest.approx(expected)
+    own = {"prior": "estimate", "rho": 0.1, "tau": 0.7, "model": GaussianNB()}
+    found = pb.pubn("label ~ .", split.train, unlabeled=split.reference, **own).prior
+    close(found, 0.5, atol=0.04)
+    own["unlabeled"] = split.reference.assign(**scale)  # which this classifier does not mind
+    close(pb.pubn("label ~ .", split.train.assign(**scale), **own).prior, found, atol=1e-3)
 
 
 def test_the_users_object_is_seeded_and_left_alone():

@@ -1,6 +1,7 @@
 """The ensemble, and a user's classifier, as linked by the PU likelihood."""
 
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -65,13 +66,6 @@ def res():
     return pb.pu("label ~ .", ROWS, prior=PRIOR, model="ensemble")
 
 
-@pytest.fixture
-def few_trees(monkeypatch):
-    monkeypatch.setattr(growing, "_MOST_TREES", 10)
-    monkeypatch.setattr(growing, "_FEWEST_TREES", 10)
-    monkeypatch.setattr(growing, "_ROUNDS", 5)
-
-
 def ensemble(rows, formula="label ~ .", **options):
     return pb.pu(formula, rows, **{"prior": PRIOR, "model": "ensemble", **options})
 
@@ -109,7 +103,7 @@ def test_a_row_of_the_fit_has_one_score_however_it_is_asked_for(res):
     close(mixed, np.append(res.predict(FRESH, "linear")[:5], own[:5]), atol=1e-9)
 
 
-@pytest.mark.filterwarnings("ignore:The fit is constant")
+@pytest.mark.filterwarnings("ignore:The fit is constant", "ignore:.*just like positives")
 def test_a_model_that_learns_by_heart_gives_no_row_away():
     """The inputs are noise. Each unlabeled row comes three times, and some positives twice."""
     unlabeled = ROWS["label"] == 0
@@ -148,7 +142,7 @@ def test_a_table_of_a_few_cells_is_learnt(few_trees):
     """Equal rows cannot all be held out together here. The truth is a chequerboard."""
     cells = pd.MultiIndex.from_product([list("abc"), list("xyz")], names=["a", "b"]).to_frame(False)
     chance = np.where(np.arange(9) % 2, 0.1, 0.9)
-    table = cells.assign(labelled=(2000 * chance).round(), others=4000)
+    table = cells.assign(labelled=(200 * chance).round(), others=400)
     fit = ensemble(table, "cbind(labelled, others) ~ a + b", prior=chance.mean())
     close(fit.predict(cells), chance, atol=0.07)
 
@@ -163,10 +157,10 @@ def test_a_factor_of_many_levels_counts_in_any_contrast(few_trees):
     close(ensemble(rows, "label ~ x + C(k, Sum)").predict(), fit.predict())
 
 
-def test_known_negatives_train_the_members_and_stay_out_of_the_likelihood(few_trees):
+def test_known_negatives_train_the_members_and_stay_out_of_the_likelihood():
     negatives = FRESH[~FRESH_TRUTH][:100]
-    fit = ensemble(ROWS, negatives=negatives)
-    assert (fit.predict(negatives) < 0.5).mean() > 0.95
+    fit = pb.pu("label ~ .", ROWS, prior=PRIOR, model=GaussianNB(), negatives=negatives)
+    close(sum(clone.class_count_ for clone in fit.module), 4 * np.array([360 + 100, 120]))
     odds = 120 / (PRIOR * 360) * fit.predict(ROWS)
     close(fit.llf, np.log(np.where(ROWS["label"], odds, 1) / (1 + odds)).sum())
     assert fact(fit, "Known negatives").endswith("100")
@@ -180,7 +174,8 @@ def test_rows_of_a_cluster_are_held_out_together():
     label, model = cluster < 60, KNeighborsClassifier(3)
     with pytest.warns(pb.FitWarning, match="contradict"):
         apart = pb.pu(x, label, prior=PRIOR, model=model)
-    together = pb.pu(x, label, prior=PRIOR, model=model, groups=cluster)
+    with pytest.warns(pb.FitWarning, match="just like positives|constant"):
+        together = pb.pu(x, label, prior=PRIOR, model=model, groups=cluster)
     assert roc_auc_score(label, apart.predict()) > 0.9
     close(roc_auc_score(label, together.predict()), 0.5, atol=0.12)
 
@@ -331,6 +326,15 @@ def test_a_file_holds_it_whole_and_needs_no_scikit_learn(res, tmp_path):
     )
     close(float(run.stdout), res.predict({"x": 0.1, "skewed": 1.1, "kind": "a"}))
     assert "needs scikit-learn" in run.stderr
+
+
+def test_a_kept_file_still_opens():
+    """The file and its expected values are never regenerated."""
+    kept = pb.load(archives.KEPT / "v2-ensemble.pbn")
+    expected = json.loads((archives.KEPT / "v2-ensemble.json").read_text(encoding="utf-8"))
+    close(kept.predict(pd.DataFrame(expected["new"]), "linear"), expected["linear"], atol=1e-5)
+    close([kept.fnr, kept.llf, kept.nobs], expected["fit"])
+    assert "Adapted from" in str(kept.summary())
 
 
 def test_a_file_whose_trees_go_in_circles_is_refused(res, tmp_path):

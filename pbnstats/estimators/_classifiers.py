@@ -11,8 +11,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from .._api.fitting import nnpu, pbn, pn, pu, pubn, upu
+from .._api.fitting import pbn, pn
 from .._api.results import Results
+from .._api.unlabeled import nnpu, pu, pubn, upu
 from .._core import options
 from .._core.limits import most_repeated
 from .._core.sample import Array

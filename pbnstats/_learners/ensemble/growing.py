@@ -20,7 +20,7 @@ except ImportError as error:
 
 #: So many extra trees; but on many rows, whose trees are each less noisy, as few as this, so that
 #: trees times rows stays within the last.
-_MOST_TREES = 100
+_MOST_TREES = 70
 _FEWEST_TREES = 20
 _TREE_ROWS = 300_000
 #: The least rows in a leaf, and the most columns tried at a split.

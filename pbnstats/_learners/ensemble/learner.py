@@ -71,6 +71,7 @@ class Ensemble(Linking):
     name = "ensemble"
     scorer = linked = EnsembleScorer
     usual = tuple(MEMBERS.values())
+    halved_up_to = 3000
 
     def check_method(self, method: type[Method]) -> None:
         if not method.is_likelihood:

@@ -22,7 +22,7 @@ _PARTS = (0.5, 0.7, 0.9)
 _TOO_HIGH = 0.95
 _ERRORS_UNDER = 3.0
 #: It is too low if they show this much more, or twice as much, by so many standard errors; and if
-#: a higher one gains this much log-likelihood, or negatives thin out so. All four are tuned choices.
+#: a higher one gains this much log-likelihood, or negatives thin out so. These are tuned choices.
 _TOO_LOW = 0.05
 _ERRORS_OVER = 2.5
 _GAIN = 2.5
@@ -94,7 +94,8 @@ class Evidence:
         yield (
             f"The unlabeled rows contradict the prior of {self.prior:.3g}: {finding}. Do not trust "
             "the classes, the probabilities or the estimated accuracy. Check that the rows are a "
-            "fair sample of the population; or give another prior, or prior='estimate'."
+            "fair sample of the population, and that the inputs tell the classes apart; or give "
+            "another prior, or prior='estimate'."
         )
 
     def record(self) -> Record:

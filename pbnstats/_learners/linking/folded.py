@@ -53,12 +53,13 @@ class Folded:
         kin: Kin | None,
         train: Train,
         usual: Sequence[float],
+        halved_up_to: int,
         n_jobs: int | None,
         progress: bool | None,
     ) -> Self:
         """Any known negatives are among the rest, and so train the members."""
         keys = Keys.learn(sample)
-        places = Places.deal(sample, kin, keys)
+        places = Places.deal(sample, kin, keys, halved_up_to)
         panels = []
         scores = np.empty((len(places.row), len(usual)))
         work = partial(_without, train, sample.x, places)

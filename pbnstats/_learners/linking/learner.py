@@ -28,6 +28,8 @@ class Linking(Learner):
     linked: ClassVar[type[LinkedScorer]]
     #: The weights that the link pulls its members towards.
     usual: ClassVar[tuple[float, ...]] = (1.0,)
+    #: Up to so many distinct rows there are twice the folds, each of whose fits has more rows.
+    halved_up_to: ClassVar[int] = 0
 
     #: A learner serves one call, in which an estimate of the prior and the fit share their folds.
     _memo: Memo = field(default_factory=Memo)
@@ -47,6 +49,8 @@ class Linking(Learner):
     def _folded(self, sample: Sample, kin: Kin | None, seed: int) -> Folded:
         def learn() -> Folded:
             train = self.trainer(sample, seed)
-            return Folded.learn(sample, kin, train, self.usual, self.n_jobs, self.progress)
+            return Folded.learn(
+                sample, kin, train, self.usual, self.halved_up_to, self.n_jobs, self.progress
+            )
 
         return self._memo.get("folded", learn)

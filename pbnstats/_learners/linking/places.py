@@ -84,15 +84,17 @@ class Places(NamedTuple):
     times: Array
     #: Whether equal rows lie in other folds too.
     spread: Array
-    #: (3, shares): each row's observations in each fold, as the row, its place and their share.
+    #: For each part of a row that lies in one fold: the row, its place, and its share of the row.
     parts: tuple[Array, Array, Array]
 
     @classmethod
-    def deal(cls, sample: Sample, kin: Kin | None, keys: Keys) -> Self:
+    def deal(cls, sample: Sample, kin: Kin | None, keys: Keys, halved_up_to: int) -> Self:
         """Put equal rows in one fold, unless they are a common value.
 
         A fit must learn a common value, as of a few factors, from the rows that have it. Fresh rows
         have it too, and no one observation has much effect on its score.
+
+        With at most `halved_up_to` distinct rows and no clusters, each fold is cut in two.
         """
         # 1. Number the distinct rows in an order that their values set.
         prints, first, which = np.unique(keys(sample.x), return_index=True, return_inverse=True)
@@ -110,13 +112,21 @@ class Places(NamedTuple):
         gathered = np.arange(len(shares))[:, None] == fullest[which]
         shares = np.where(common[which], shares, gathered)
 
-        # 3. Merge.
+        # 3. Cut the folds, by taking turns within each group and fold.
         fold, row = np.nonzero(shares)
-        shape = len(first), len(sample.sizes), len(shares)
+        share = shares[fold, row]
+        if len(first) <= halved_up_to and sample.clusters is None:
+            lowest_group = np.full(len(first), len(sample.sizes))
+            np.minimum.at(lowest_group, which, sample.group)
+            turns = np.argsort(np.lexsort([fullest, lowest_group]))
+            fold = fold + FOLDS * (turns % 2)[which[row]]
+
+        # 4. Merge.
+        shape = len(first), len(sample.sizes), 2 * FOLDS
         codes = np.ravel_multi_index((which[row], sample.group[row], fold), shape)
         codes, place = np.unique(codes, return_inverse=True)
-        times = np.bincount(place, (shares * sample.weights)[fold, row]).round()
-        parts = row, place, shares[fold, row]
+        times = np.bincount(place, share * sample.weights[row]).round()
+        parts = row, place, share
         distinct, group, fold = np.unravel_index(codes, shape)
         spread = (common & (np.count_nonzero(counts, axis=0) > 1))[distinct]
         places = cls(first[distinct], prints[distinct], group, fold, times, spread, parts)
@@ -141,7 +151,7 @@ class Places(NamedTuple):
             if positive.sum() < _LEAST_POSITIVES or positive.all():
                 distinct = [len(np.unique(self.row[self.positive == side])) for side in (1, 0)]
                 raise ValueError(
-                    f"There are too few rows to fit without each of {FOLDS} folds in turn: "
+                    "There are too few rows to fit without each fold in turn: "
                     f"{distinct[0]} distinct positives and {distinct[1]} other rows. Collect more "
                     "rows, or use model='linear'."
                 )
