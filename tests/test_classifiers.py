@@ -223,9 +223,10 @@ def test_an_estimated_prior_rests_on_the_classifiers_scores():
     scale = {"x1": lambda rows: 1e3 * rows["x1"]}
     own = {"prior": "estimate", "rho": 0.1, "tau": 0.7, "model": GaussianNB()}
     found = pb.pubn("label ~ .", split.train, unlabeled=split.reference, **own).prior
-    close(found, 0.5, atol=0.04)
+    assert found == pytest.approx(0.5, abs=0.04)
     own["unlabeled"] = split.reference.assign(**scale)  # which this classifier does not mind
-    close(pb.pubn("label ~ .", split.train.assign(**scale), **own).prior, found, atol=1e-3)
+    scaled = pb.pubn("label ~ .", split.train.assign(**scale), **own).prior
+    assert scaled == pytest.approx(found, abs=1e-3)
 
 
 def test_the_users_object_is_seeded_and_left_alone():
