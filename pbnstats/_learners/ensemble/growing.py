@@ -28,8 +28,9 @@ _LEAF = 5
 _MOST_TRIED = 30
 #: On fewer rows, threads mostly wait for each other.
 _THREADED_ROWS = 5000
-#: Boosting has so many rounds up to so many positives, and beyond more, as their square root.
+#: Boosting has so many rounds and leaves up to so many positives. Both then grow slowly.
 _ROUNDS = 60
+_LEAVES = 12
 _FEW_POSITIVES = 500
 
 
@@ -49,16 +50,17 @@ def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
 
 def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
     """Return trees that add up to the log-odds of being positive, if the classes weigh the same."""
+    growth = max(positive.sum() / _FEW_POSITIVES, 1) ** 0.25
     boosting = HistGradientBoostingClassifier(
-        max_iter=round(_ROUNDS * max(positive.sum() / _FEW_POSITIVES, 1) ** 0.5),
-        max_leaf_nodes=12,
+        max_iter=round(_ROUNDS * growth),
+        max_leaf_nodes=round(_LEAVES * growth),
         min_samples_leaf=min(20, len(x) // 10 + 1),
         l2_regularization=1.0,
         max_features=0.4,
         early_stopping=False,
         random_state=seed,
     )
-    # One thread is about as fast on so few rows, and adds up in the same order on any machine.
+    # One thread adds up in the same order on any machine, and on few rows is as fast.
     with _thread_pools().limit(limits=1, user_api="openmp"):
         boosting.fit(x, positive, weights)
     # No public attribute has the trees. A test holds them to the model's own scores.

@@ -30,6 +30,9 @@ MEMBERS = {
 #: The most positives, and other rows, that a fold's members learn from. Each fold draws its own.
 _MOST_POSITIVES = 4000
 _MOST_OTHERS = 12_000
+#: Boosting is cheap, and takes up to so many positives, and so many other rows for each.
+_BOOSTED_POSITIVES = 50_000
+_BOOSTED_OTHERS = 3
 #: The most positives that novelty is measured against; rows that set the plain coordinates; and
 #: landmarks from each of the two sides.
 _REFERENCE = 1000
@@ -50,8 +53,13 @@ class _Drawn(NamedTuple):
 
     place: Array
     positive: Array
-    #: They average 1, and the two sides weigh the same.
-    weights: Array
+    times: Array
+
+    @property
+    def weights(self) -> Array:
+        """They average 1, and the two sides weigh the same."""
+        totals = np.where(self.positive, self.times @ self.positive, self.times @ ~self.positive)
+        return self.times / totals * len(self.times) / 2
 
 
 @dataclass(frozen=True)
@@ -72,26 +80,33 @@ class Members:
         from . import growing
 
         rng = np.random.default_rng([seed, int(chosen.sum())])  # a stream for each fold
-        place, positive, weights = _draw(places, chosen, rng)
-        rows = x[places.row[place]]
+        drawn = _draw(places, chosen, rng)
+        rows = x[places.row[drawn.place]]
+        positive, weights = drawn.positive, drawn.weights
 
-        # 1. Novelty. A reference positive is not compared with itself.
+        # 1. The plain coordinates, and boosting.
+        space = Space.learn(rows[rng.permutation(len(rows))[:_KNOTS]], levels, floor)
+        plain = Plain.learn(space, rows, positive, weights)
+        apart = plain.of_training(rows, positive, weights, rng.permutation(len(rows)) % FOLDS)
+        tree_seed = int(rng.integers(2**31))
+        boosting = growing.boosted_trees(_binned(apart), positive, weights, tree_seed)
+
+        # 2. The others take fewer rows.
+        kept = _first(positive, _MOST_POSITIVES, _MOST_OTHERS)
+        drawn = _Drawn(*(values[kept] for values in drawn))
+        rows, apart = rows[kept], apart[kept]
+        positive, weights = drawn.positive, drawn.weights
+
+        # 3. Novelty, in which a reference positive is not compared with itself; and extra trees.
         n_reference = min(positive.sum(), _REFERENCE)
         novelty = Novelty.learn(rows[:n_reference], levels, floor)
         points = novelty.space(rows)
         novel = np.append(novelty.at(points[:n_reference], True), novelty.at(points[n_reference:]))
-
-        # 2. Trees.
-        space = Space.learn(rng.permutation(rows)[:_KNOTS], levels, floor)
-        plain = Plain.learn(space, rows, positive, weights)
-        apart = plain.of_training(rows, positive, weights, rng.permutation(len(rows)) % FOLDS)
-        tree_seed = int(rng.integers(2**31))
         forest = growing.extra_trees(_with_novelty(apart, novel), positive, weights, tree_seed)
-        boosting = growing.boosted_trees(_binned(apart), positive, weights, tree_seed)
 
-        # 3. Logistic models.
+        # 4. Logistic models.
         slopes = linear_slopes(_drawn_in(apart), positive, weights)
-        landmarks = np.concatenate([np.flatnonzero(s)[:_LANDMARKS] for s in (positive, ~positive)])
+        landmarks = _first(positive, _LANDMARKS, _LANDMARKS)
         plain_kernel, gate_kernel = (
             KernelScore.learn(view, positive, weights, view[landmarks])
             for view in (apart, _drawn_in(points))
@@ -151,16 +166,20 @@ def _draw(places: Places, chosen: Array, rng: np.random.Generator) -> _Drawn:
     """Take copies as one heavier row, but a common value as often as it occurs."""
     n_rows = np.where(places.spread, places.times, 1)
     drawn = []
-    for side, most in (True, _MOST_POSITIVES), (False, _MOST_OTHERS):
+    n_positives = min(int(n_rows[chosen] @ places.positive[chosen]), _BOOSTED_POSITIVES)
+    n_others = max(_BOOSTED_OTHERS * n_positives, _MOST_OTHERS)
+    for side, most in (True, n_positives), (False, n_others):
         own = chosen[places.positive[chosen] == side]
         ends = np.cumsum(n_rows[own])
         picks = rng.choice(int(ends[-1]), min(int(ends[-1]), most), replace=False)
         drawn.append(own[np.searchsorted(ends, picks, side="right")])
     place = np.concatenate(drawn)
-    positive = places.positive[place]
-    weights = (places.times / n_rows)[place]
-    totals = np.where(positive, weights @ positive, weights @ ~positive)
-    return _Drawn(place, positive, weights / totals * len(place) / 2)
+    return _Drawn(place, places.positive[place], (places.times / n_rows)[place])
+
+
+def _first(positive: Array, n_positives: int, n_others: int) -> Array:
+    """Return the numbers of the first so many rows of each side."""
+    return np.append(np.flatnonzero(positive)[:n_positives], np.flatnonzero(~positive)[:n_others])
 
 
 # A saved model's members are used through these three, which must therefore stay as they are.
