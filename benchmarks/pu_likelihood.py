@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy import special
 from scipy.optimize import brentq
-from scipy.special import expit
 from scipy.stats import chi2
 
 import pbnstats as pb
@@ -56,7 +56,7 @@ def score(rows: pd.DataFrame, setting: Setting) -> np.ndarray:
 
 def intercept_of(setting: Setting) -> float:
     scores = score(inputs(np.random.default_rng(0), 2_000_000), setting)
-    return brentq(lambda b: expit(scores + b).mean() - setting.prior, -30, 30)
+    return brentq(lambda b: special.expit(scores + b).mean() - setting.prior, -30, 30)
 
 
 def draw(setting: Setting, intercept: float, seed: int) -> pd.DataFrame:
@@ -64,7 +64,7 @@ def draw(setting: Setting, intercept: float, seed: int) -> pd.DataFrame:
     prior, sampling, n_positive, n_unlabeled, _ = setting
     n = n_positive + n_unlabeled
     rows = inputs(rng, n if sampling == "single" else round(1.5 * n_positive / prior))
-    positive = rng.random(len(rows)) < expit(intercept + score(rows, setting))
+    positive = rng.random(len(rows)) < special.expit(intercept + score(rows, setting))
     if sampling == "single":
         return rows.assign(y=positive & (rng.random(n) < n_positive / n / prior))
     return pd.concat(

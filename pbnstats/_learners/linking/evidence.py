@@ -13,7 +13,7 @@ from ..._core.sample import OTHER, POSITIVE, Array, shares
 from ..._sigma.best_bin import MARGIN
 from .folded import Folded
 
-#: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then loses to the gate.
+#: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then gains nothing.
 FEWEST_UNLABELED = 50
 FEWEST_POSITIVES = 20
 #: The prior is checked in the bins of the highest scores that hold these parts of the positives.
