@@ -189,7 +189,10 @@ class Results:
 
     @property
     def module(self) -> Any:
-        """A copy of the fitted classifier or torch module, without the `intercept_shift`."""
+        """A copy of the fitted classifier or torch module, without the `intercept_shift`.
+
+        For `pu` with a classifier, it is a list: the clone of each fold, before the link.
+        """
         return copy.deepcopy(self._fit.scorer.module)
 
     # Coefficients.
