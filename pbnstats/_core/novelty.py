@@ -15,10 +15,12 @@ from scipy.special import ndtri
 from .basis import squared_distances
 from .matrix import slices
 from .record import Record
-from .sample import Array
+from .sample import Array, moments
 
 #: How many reference rows span a patch; a tuned choice.
 NEIGHBOURS = 15
+#: Among the reference rows, a variable's spread counts as at least this share of that among all.
+_LEAST_SPREAD = 0.05
 #: Distances under this, in standard deviations, are not told apart.
 _RESOLUTION = 0.01
 #: Added to each level's count, so that a level that no reference row has is far, but finitely so.
@@ -163,6 +165,11 @@ class Novelty:
         space = Space.from_fields(record, n_variables)
         reference = record.array("reference", (None, space.width))
         return cls(space, reference, record.array("typical", (len(reference),), finite=False))
+
+
+def spread_floor(rows: Array, weights: Array) -> Array:
+    """Return the `floor` of `Space.learn`, (variables,), from the rows of all groups."""
+    return _LEAST_SPREAD * moments(rows, weights)[1]
 
 
 def _numeric_map(x: Array, spread: float) -> tuple[Array, Array]:

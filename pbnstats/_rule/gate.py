@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._core.kin import Kin
-from .._core.novelty import Novelty
+from .._core.novelty import Novelty, spread_floor
 from .._core.order import evenly_spaced
 from .._core.record import Record
-from .._core.sample import POSITIVE, Array, Sample, moments
+from .._core.sample import POSITIVE, Array, Sample
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
 
@@ -24,8 +24,6 @@ _FOLDS = 10
 #: With no φ given, the shares of the positives that the gate may be allowed to reject.
 SHARES = np.linspace(0.05, 0.15, 21)
 _HIGHEST_PHI = 0.99
-#: Among the positives, a variable's spread counts as at least this share of that among all rows.
-_LEAST_SPREAD = 0.05
 #: The gate's scale is taken from this most novel share of the positives, and has this least value.
 _TAIL = 0.2
 _LEAST_SCALE = 0.02
@@ -68,7 +66,7 @@ class Gate:
         """Set the gate so that it and the boundary together reject φ of the positives."""
         phi = settings.phi
         rows = inputs.training[:, inputs.variables]
-        least_spread = _LEAST_SPREAD * moments(inputs.training, sample.weights)[1][inputs.variables]
+        least_spread = spread_floor(inputs.training, sample.weights)[inputs.variables]
 
         # 1. Learn what positives look like. Copies add nothing to that.
         kin = None

@@ -66,13 +66,9 @@ class EstimatedPrior:
         weights = sample.weights[used]
         if kin is None:
             folds = fold_shares(x, positive, weights)
-            inflation = 1.0, 1.0
         else:
             folds = kin.folds(sample.x, sample.positive)[:, used]
-            inflation = (
-                kin.inflation(sample.weights, sample.positive),
-                kin.inflation(sample.weights, unlabeled),
-            )
+        inflation = inflations(sample, kin, group)
         size = (weights / np.where(positive, *inflation)).sum()
         scores = _cross_fitted_scores(x, positive, weights, folds, size)
 
@@ -114,6 +110,14 @@ class EstimatedPrior:
         if self.single:
             prior = (n_p + prior * n_u) / (n_p + n_u)
         return np.clip(prior[:, 0], MARGIN, 1 - MARGIN)
+
+
+def inflations(sample: Sample, kin: Kin | None, group: int = OTHER) -> tuple[float, float]:
+    """Return the factors by which copies overstate the sizes of P and of the unlabeled `group`."""
+    if kin is None:
+        return 1.0, 1.0
+    weights = sample.weights
+    return kin.inflation(weights, sample.positive), kin.inflation(weights, sample.group == group)
 
 
 def too_few_rows(sizes: Sequence[int]) -> str | None:

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Self
 
 from ..._core.limits import check_ensemble_width
+from ..._core.novelty import spread_floor
 from ..._core.record import Record
-from ..._core.sample import Sample, moments
+from ..._core.sample import Sample
 from ..._methods.base import Method
 from ..base import register
 from ..features import Features, ModelMatrix, Prepared, as_variables
@@ -20,9 +21,6 @@ from ..linking.places import Seen
 from ..linking.scorer import LinkedScorer
 from ..settings import Settings
 from .members import MEMBERS, Members
-
-#: Among some rows, a variable's spread counts as at least this share of that among all.
-_LEAST_SPREAD = 0.05
 
 
 class EnsembleScorer(LinkedScorer):
@@ -87,5 +85,5 @@ class Ensemble(Linking):
 
     def trainer(self, sample: Sample, seed: int) -> Train:
         assert sample.levels is not None
-        floor = _LEAST_SPREAD * moments(sample.x, sample.weights)[1]
+        floor = spread_floor(sample.x, sample.weights)
         return partial(Members.learn, sample.levels, floor, seed)

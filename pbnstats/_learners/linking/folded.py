@@ -13,7 +13,7 @@ from ..._core.kin import Kin
 from ..._core.matrix import slices
 from ..._core.progress import run_all, watched
 from ..._core.sample import OTHER, POSITIVE, Array, Sample
-from ..._sigma.best_bin import EstimatedPrior
+from ..._sigma.best_bin import EstimatedPrior, inflations
 from .link import Link
 from .places import Keys, Places
 
@@ -36,8 +36,8 @@ Train: TypeAlias = Callable[[Any, Places, Array], Panel]
 class Folded:
     """The panels, and what they say of the rows that they did not see. No prior has entered yet."""
 
-    sample: Sample
-    kin: Kin | None
+    #: The factors by which copies overstate the sizes of P and of U.
+    inflation: tuple[float, float]
     keys: Keys
     places: Places
     panels: tuple[Panel, ...]
@@ -69,7 +69,7 @@ class Folded:
             scores[places.fold == fold] = held
         times = places.times_in(POSITIVE) + places.times_in(OTHER)
         mean = Link.usual(scores, times, np.array(usual))
-        return cls(sample, kin, keys, places, tuple(panels), scores, mean)
+        return cls(inflations(sample, kin), keys, places, tuple(panels), scores, mean)
 
     def link(self, prior: float, single: bool) -> tuple[Link, float]:
         """Return `Link.fitted`. Copies count for less, since they tell no more than one row."""
@@ -84,17 +84,6 @@ class Folded:
         scores = self.usual(self.scores)[place[used]]
         positive = self.places.positive[place[used]]
         return EstimatedPrior.of(scores, row[used], share[used], positive, single, self.inflation)
-
-    @property
-    def inflation(self) -> tuple[float, float]:
-        """The factors by which copies overstate the sizes of P and of U."""
-        if self.kin is None:
-            return 1.0, 1.0
-        weights, group = self.sample.weights, self.sample.group
-        return (
-            self.kin.inflation(weights, group == POSITIVE),
-            self.kin.inflation(weights, group == OTHER),
-        )
 
 
 def _without(train: Train, x: Any, places: Places, fold: int) -> tuple[Panel, Array]:

@@ -29,7 +29,7 @@ class Link:
 
     centre: Array
     scale: Array
-    #: None is negative.
+    #: Each is at least 0.
     slopes: Array
     level: float
 
