@@ -48,6 +48,7 @@ def pbn(
     solver: str | None = None,
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
@@ -135,6 +136,10 @@ def pbn(
         plug-in fit, with the numbers of the first release.
     weights : column name or array, optional
         Frequency weights: how many observations each row stands for.
+    sampling_weights : column name or array, optional
+        Survey weights, or inverse propensities: any numbers in proportion to the inverse of each
+        observation's chance of being in `data`. They change what is estimated, but add no
+        observations, so a constant factor has no effect.
     groups : column name or array, optional
         Clusters, which the bootstrap resamples whole, the sandwich sums over, and a classifier's
         folds keep together.
@@ -192,7 +197,9 @@ def pbn(
         gated=options.choice("unseen", unseen, ("near", "anywhere")) == "anywhere",
     )
     given = is_given(sigma, bandwidth, data)
-    frame = pipeline.read(settings, sigma=sigma if given else None, validation=validation)
+    frame = pipeline.read(
+        settings, sigma=sigma if given else None, validation=validation, balance=method.balance
+    )
     if settings.gated:
         frame.require_variables("unseen='anywhere'", "Leave it out, or use pubn()")
     if frame.is_raw and not given:
@@ -216,6 +223,7 @@ def pn(
     solver: str | None = None,
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
@@ -238,9 +246,9 @@ def pn(
     prior : float, optional
         The share of positives in the population, to which the two groups are reweighted.
         By default their share in `data`.
-    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
+    positive, model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
         As in `pbn`.
-    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -257,7 +265,7 @@ def pn(
     pipeline = Pipeline(PN, locals())
     method = PN(None if prior is None else _known_prior(prior))
     settings = pipeline.settings()
-    return pipeline.fit(pipeline.read(settings), method, settings)
+    return pipeline.fit(pipeline.read(settings, balance=method.balance), method, settings)
 
 
 @fits(Pconf)
@@ -275,6 +283,7 @@ def pconf(
     solver: str | None = None,
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
@@ -303,9 +312,9 @@ def pconf(
         with `phi` the grid of `pbn`.
     calibrate : bool
         With `phi`: after choosing k, move the intercept so that the false-negative rate is φ.
-    model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
+    model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
         As in `pbn`.
-    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns

@@ -77,6 +77,7 @@ class SharedArguments:
     solver: str | None = None
     debias: bool = True
     weights: Any = None
+    sampling_weights: Any = None
     groups: Any = None
     offset: Any = None
     cov_type: str = "bootstrap"
@@ -150,6 +151,7 @@ class Pipeline:
             intake=self.learner.intake,
             positive=self._shared.positive,
             weights=self._shared.weights,
+            sampling_weights=self._shared.sampling_weights,
             groups=self._shared.groups,
             offset=self._shared.offset,
             **own,

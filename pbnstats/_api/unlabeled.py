@@ -50,6 +50,7 @@ def pu(
     solver: str | None = None,
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
@@ -90,9 +91,9 @@ def pu(
         out-of-fold score.
     loss : {"logistic"}
         The likelihood has no other. For those, use `nnpu`.
-    positive, alpha, l1_ratio, solver, debias, weights, groups, offset
+    positive, alpha, l1_ratio, solver, debias, weights, sampling_weights
         As in `pbn`.
-    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -122,7 +123,8 @@ def pu(
         raise ValueError(f"model={model!r} cannot fit a likelihood. Use another model, or nnpu().")
     settings = pipeline.settings()
     learnt = negatives is not None and pipeline.learner.uses_negatives
-    frame = pipeline.read(settings, separate=("negatives", negatives) if learnt else None)
+    separate = ("negatives", negatives) if learnt else None
+    frame = pipeline.read(settings, separate=separate, balance=PU(single=single).balance)
     check = None
     if negatives is not None and not learnt:
         check = KnownNegatives.read(frame.encoder, negatives, weights)
@@ -147,6 +149,7 @@ def upu(
     solver: str | None = None,
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
@@ -173,9 +176,9 @@ def upu(
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
-    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
+    positive, model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
         As in `pbn`.
-    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -197,7 +200,7 @@ def upu(
     pipeline = Pipeline(UPU, locals())
     single = options.is_single(sampling)
     settings = pipeline.settings()
-    frame = pipeline.read(settings)
+    frame = pipeline.read(settings, balance=UPU(single=single).balance)
     frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
     return pipeline.fit(frame, UPU(pi, estimated, single), settings)
 
@@ -219,6 +222,7 @@ def nnpu(
     solver: str | None = None,
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
@@ -253,9 +257,9 @@ def nnpu(
         As in `pbn`. By default the sigmoid, which classifies best but gives no log-odds. At extreme
         priors it ranks rows badly, so the default is the logistic loss at 0.15 or less and, except
         for a network, the squared loss over 0.9. With ``debias=False`` it is always the sigmoid.
-    positive, model, alpha, l1_ratio, solver, debias, weights, groups, offset
+    positive, model, alpha, l1_ratio, solver, debias, weights, sampling_weights
         As in `pbn`.
-    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -276,7 +280,7 @@ def nnpu(
     if settings.solver not in ("sgd", "adam"):
         options.only_for("mini-batches (solver='sgd', or a network)", gamma=gamma != 1)
     single = options.is_single(sampling)
-    frame = pipeline.read(settings)
+    frame = pipeline.read(settings, balance=NNPU(single=single).balance)
     frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
     by_prior = None
     if loss is None:
@@ -305,6 +309,7 @@ def pubn(
     solver: str | None = None,
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
@@ -334,9 +339,9 @@ def pubn(
         The ``tau * (1 - π - ρ)`` of the unlabeled rows that look least like the labelled ones
         stand in for the unseen negatives. By default the best of 0.5, 0.7 and 0.9 by held-out
         PU risk.
-    positive, model, loss, alpha, l1_ratio, solver, debias, weights, groups, offset
+    positive, model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
         As in `pbn`.
-    cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -388,7 +393,7 @@ def _prior_with_unlabeled(
         return frame, prior_of(estimate, sample.counts()).item(), True
     prior = options.number("prior", prior, 0, 1)
     n = sum(sizes)
-    labelled = sample.sizes[POSITIVE] / n
+    labelled = sample.mass @ sample.positive / sample.mass[sample.group != SEPARATE].sum()
     if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
         raise ValueError(
             f"In a single sample the prior cannot be under the share that is labelled positive, "

@@ -40,19 +40,26 @@ def influence(
     covariance is HC3 for rows, and Mancl and DeRouen's for clusters. If the groups' sizes are
     fixed, a unit's gradient counts from the mean of its group. `by_group`, (groups, coefficients),
     is what one observation of each group adds to the gradient besides its own loss.
+
+    Clusters with sampling weights are a survey's design, and follow its convention (Binder 1983):
+    -H⁻¹ gradient_unit, with the covariance of m clusters enlarged by m / (m - 1).
     """
     slope = solution.local.slope[0]
     strata = sample.group if stratified else np.zeros_like(sample.group)
     members = np.arange(strata.max() + 1)[:, None] == strata
-    means = (members * slope) @ sample.x / (members @ sample.weights)[:, None]
+    means = (members * slope) @ sample.x / (members @ sample.mass)[:, None]
     if by_group is not None:
         means = means - by_group
         strata = sample.group
         members = np.arange(len(by_group))[:, None] == strata
     if sample.clusters is None:
         return _of_rows(sample, solution, means, strata)
-    sizes = np.column_stack([by_unit(sample, inside) for inside in members])
-    return _of_clusters(sample, solution, _sum_by_cluster(sample, slope) - sizes @ means)
+    masses = [np.bincount(sample.clusters, sample.mass * inside) for inside in members]
+    gradients = _sum_by_cluster(sample, slope) - np.column_stack(masses) @ means
+    if sample.importance is None:
+        return _of_clusters(sample, solution, gradients)
+    n_clusters = len(gradients)
+    return -gradients @ solution.inverse_hessian[0] * np.sqrt(n_clusters / (n_clusters - 1))
 
 
 def _of_rows(sample: Sample, solution: Solution, means: Array, strata: Array) -> Array:
@@ -66,9 +73,10 @@ def _of_rows(sample: Sample, solution: Solution, means: Array, strata: Array) ->
         solved = x @ inverse_hessian
         leverage = np.einsum("ij,ij->i", solved, x) * curvature[block]
         remainder = np.maximum(1 - leverage, 1 / _MOST_ENLARGED)
-        moves[block] = (mean_moves[strata[block]] - solved * slope[block, None]) / remainder[
-            :, None
-        ]
+        centre = mean_moves[strata[block]]
+        if sample.importance is not None:
+            centre *= sample.importance[block, None]
+        moves[block] = (centre - solved * slope[block, None]) / remainder[:, None]
     return moves
 
 

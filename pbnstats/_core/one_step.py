@@ -57,9 +57,9 @@ class Anchor:
         self._scored = scored
         if scored is not None:
             left_out = leave_one_out(scored, solution, counts.leaving)
-            self._left_out_gap = left_out - score[:, scored.at]
+            self._left_out_gap = (left_out - score[:, scored.at]) / counts.own[:, scored.at]
         reach = risk.matrix.quadratic(solution.inverse_hessian)
-        leverage = reach * solution.local.curvature / counts.times
+        leverage = reach * solution.local.curvature * counts.leaving
         #: False too if the fit rests on the risk's floor, since it is then no minimum without it.
         self.trusted = bool(solution.converged[0] and np.abs(leverage).max() < _MOST_LEVERAGE)
 

@@ -29,7 +29,7 @@ def penalties(
 def _variances(workspace: Workspace, times: Array, rescale: bool) -> Array:
     """Return each column's variance in each sample, and 0 for the intercept, which is free."""
     sample = workspace.sample
-    if sample.kernel or not rescale or (times == sample.weights).all():
+    if sample.kernel or not rescale or (times == sample.mass).all():
         variances = np.ones((len(times), sample.x.shape[1]))
     else:
         share = shares(times)

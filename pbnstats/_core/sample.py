@@ -39,6 +39,13 @@ class Sample:
     kernel: bool = False
     #: (columns,): if the columns are variables, each factor's number of levels; 0 for a number.
     levels: Array | None = None
+    #: (rows,): the sampling weight of each of a row's observations. Their mean is 1.
+    importance: Array | None = None
+
+    @cached_property
+    def mass(self) -> Array:
+        """(rows,): each row's weight in a mean. To count observations, use `weights`."""
+        return self.weights if self.importance is None else self.weights * self.importance
 
     @cached_property
     def positive(self) -> Array:
@@ -52,10 +59,10 @@ class Sample:
 
     def counts(self) -> Counts:
         """Return the sample as observed: a batch of one."""
-        counts = Counts.observed(self.group, self.weights)
+        counts = Counts.observed(self.group, self.weights, self.importance)
         if self.validation is None:
             return counts
-        return replace(counts, validation=self.validation.weights[None])
+        return replace(counts, validation=self.validation.mass[None])
 
 
 @dataclass(frozen=True)
@@ -64,30 +71,32 @@ class Counts:
 
     The fit itself, frequency weights, folds and bootstrap replicates differ only in these numbers.
     So no rows are copied, and a whole batch of replicates is fitted by a few matrix products.
+    An observation counts as much as its sampling weight, so the numbers need not be whole.
     """
 
     #: (rows,): as in `Sample`.
     group: Array
     #: (samples, rows): how many times each row counts.
     times: Array
-    #: (samples, rows): how many of those are copies of one observation, and so go together when
+    #: (samples, rows): how much of that is from copies of one observation, which go together when
     #: that observation is left out.
     own: Array
     #: (samples, validation rows): how many times each validation row counts.
     validation: Array
 
     @classmethod
-    def observed(cls, group: Array, weights: Array) -> Counts:
-        """Return a batch of one, with no validation rows."""
-        times = weights[None]
-        return cls(group, times, np.ones_like(times), np.empty((1, 0)))
+    def observed(cls, group: Array, weights: Array, importance: Array | None = None) -> Counts:
+        """Return a batch of one, with no validation rows. The arguments are as in `Sample`."""
+        if importance is None:
+            return cls(group, weights[None], np.ones_like(weights[None]), np.empty((1, 0)))
+        return cls(group, (weights * importance)[None], importance[None], np.empty((1, 0)))
 
     def share(self, group: int) -> Array:
         """Return (samples, rows): the weights that make a sum over rows a mean over `group`."""
         return shares(self.times, self.group == group)
 
     def size(self, group: int) -> Array:
-        """Return (samples,): the number of observations in `group`."""
+        """Return (samples,): the total count of `group`."""
         return self.times @ (self.group == group)
 
     def with_times(self, times: Array) -> Counts:
@@ -97,7 +106,7 @@ class Counts:
     @cached_property
     def leaving(self) -> Array:
         """(samples, rows): the share of each row's count that is one observation."""
-        return self.own / np.maximum(self.times, 1)
+        return self.own / np.where(self.times > 0, self.times, 1)
 
     def __len__(self) -> int:
         return len(self.times)

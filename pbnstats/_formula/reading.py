@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.importance import Balance, by_size, rescaled
 from .._core.options import listing
 from .._core.raw import Intake
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Sample
 from .._inputs.arrays import FORMULA, read_arrays
 from .._inputs.columns import refuse
 from .._inputs.copies import private
-from .._inputs.extras import named_in, read_chances, read_counts
+from .._inputs.extras import named_in, read_chances, read_counts, read_sampling_weights
 from .._inputs.labels import Labels
 from .._inputs.tables import as_frame, per_row
 from .._learners.features import ModelMatrix, Prepared
@@ -40,6 +41,8 @@ def model_frame(
     intake: Intake | None = None,
     positive: Any = None,
     weights: Any = None,
+    sampling_weights: Any = None,
+    balance: Balance = by_size,
     groups: Any = None,
     offset: Any = None,
     sigma: Any = None,
@@ -51,7 +54,7 @@ def model_frame(
 
     `prepare` makes the fitted columns, and `dense` says that the fit will hold their Hessian. With
     `confidence`, that is on the left side, and every row is positive. `separate` is a further
-    group: the name of its argument, and its table.
+    group: the name of its argument, and its table. `balance` scales the groups' sampling weights.
     """
     # 1. Take a copy of the table, and read the formula against it.
     intake = intake or Intake()
@@ -63,7 +66,12 @@ def model_frame(
     if offset is not None and not isinstance(offset, str):
         data = data.assign(**{OFFSET: per_row(data, "offset", offset)})
         offset = OFFSET
-    extras = {"weights": weights, "groups": groups, "sigma": sigma}
+    extras = {
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "groups": groups,
+        "sigma": sigma,
+    }
     rows = GivenRows.read(formula, data, caller, extras, offset)
     if confidence:
         remedy = "The left side is each positive's probability of being positive."
@@ -101,6 +109,10 @@ def model_frame(
     _check_sizes(
         np.bincount(group, counts, 0 if separate is None else SEPARATE + 1), group_names, clusters
     )
+    importance = None
+    if sampling_weights is not None:
+        given = rows.extras["sampling_weights"].to_numpy()[at]
+        importance = rescaled(given, counts, group, balance)
 
     # 4. Learn the design, and from its matrix the fitted columns.
     design, x = learnt.design(rows.data.index[used], dense)
@@ -121,6 +133,7 @@ def model_frame(
         offset=design.offset(x),
         kernel=features.basis is not None,
         levels=None if features.variables is None else features.variables.levels,
+        importance=importance,
     )
     frame = ModelFrame(
         encoder=Encoder(design, features, labels, layout),
@@ -134,7 +147,7 @@ def model_frame(
         given_sigma=given_sigma,
         counted=counted,
     )
-    return frame if validation is None else _with_validation(frame, validation, weights, groups)
+    return frame if validation is None else _with_validation(frame, validation, extras)
 
 
 def _check_sizes(sizes: Array, names: list[str], clusters: Array | None) -> None:
@@ -164,7 +177,7 @@ def _lost_columns(design: Design, kept: Array) -> list[str]:
     return [f"Not estimated, being constant or aliased with earlier columns: {listed}."]
 
 
-def _with_validation(frame: ModelFrame, validation: Any, weights: Any, groups: Any) -> ModelFrame:
+def _with_validation(frame: ModelFrame, validation: Any, extras: Mapping[str, Any]) -> ModelFrame:
     """Add held-out positives. They have weights and clusters if they have those columns."""
     encoder = frame.encoder
     data = encoder.as_rows(validation, "validation")
@@ -173,21 +186,27 @@ def _with_validation(frame: ModelFrame, validation: Any, weights: Any, groups: A
         wrong = label.notna() & ~encoder.labels.is_positive(label)
         refuse(label, wrong, "but validation must hold positives only", "Drop the other rows.")
     inputs = encoder.design.read(data, "validation")
-    counts = read_counts(named_in(data, weights), len(data))
-    clusters = named_in(data, groups)
+    counts = read_counts(named_in(data, extras["weights"]), len(data))
+    clusters = named_in(data, extras["groups"])
     used = encoder.design.complete(inputs) & (counts > 0)
+    given = named_in(data, extras["sampling_weights"])
+    if given is not None:
+        given = read_sampling_weights(given)
+        used &= given.to_numpy() > 0
     if clusters is not None:
         used &= clusters.notna().to_numpy()
     if not used.any():
         raise ValueError("validation has no complete rows. Supply some, or leave it out.")
     matrix = encoder.matrix(inputs[used], data.index[used])
+    group = np.full(used.sum(), POSITIVE)
     positives = Sample(
         x=matrix.x,
-        group=np.full(used.sum(), POSITIVE),
+        group=group,
         weights=counts[used],
         clusters=None if clusters is None else pd.factorize(clusters[used])[0],
         intercept=frame.sample.intercept,
         offset=matrix.offset,
+        importance=None if given is None else rescaled(given.to_numpy()[used], counts[used], group),
     )
     notes = () if used.all() else (f"Incomplete validation rows were dropped: {(~used).sum()}.",)
     return replace(

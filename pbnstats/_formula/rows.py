@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._core.sample import Array
 from .._inputs.columns import interpret
-from .._inputs.extras import own_values, read_chances, read_counts
+from .._inputs.extras import own_values, read_chances, read_counts, read_sampling_weights
 from .._inputs.tables import column, per_row
 from . import response
 from .terms import Terms, read_terms
@@ -33,7 +33,7 @@ class GivenRows:
     data: pd.DataFrame
     terms: Terms
     label: pd.Series
-    #: Those of the arguments "weights", "groups" and "sigma" that were given, and their values.
+    #: The arguments with a value per row that were given, such as "weights"; and those values.
     arguments: dict[str, Any]
     extras: dict[str, pd.Series]
     #: Which rows came from a separate table.
@@ -55,6 +55,8 @@ class GivenRows:
         if "sigma" in extras:
             remedy = "sigma is the chance of being observed."
             extras["sigma"] = read_chances(extras["sigma"], remedy)
+        if "sampling_weights" in extras:
+            extras["sampling_weights"] = read_sampling_weights(extras["sampling_weights"])
         terms = read_terms(formula, data, caller, _named_by(arguments), offset)
         separate = np.zeros(len(data), dtype=bool)
         if ready := _ready_label(terms, data):
@@ -82,11 +84,14 @@ class GivenRows:
         data = pd.concat([others, *(values.reset_index(drop=True) for values in inputs)], axis=1)
         data = data.reindex(range(len(self.data) + len(more)))
         data.index = self.data.index.append(more.index)
-        filler = {"weights": np.ones(len(more)), "groups": [object() for _ in range(len(more))]}
+        ones = np.ones(len(more))
+        filler = {"weights": ones, "sampling_weights": ones, "groups": [object() for _ in ones]}
         extras = {}
         for name, values in self.extras.items():
             own = own_values(more, name, self.arguments[name])
             theirs = pd.Series(filler[name], more.index) if own is None else own
+            if name == "sampling_weights":
+                theirs = read_sampling_weights(theirs).astype(values.dtype)
             extras[name] = _joined(values, theirs)
         label = _joined(self.label.astype(object), pd.Series("", more.index, dtype=object))
         separate = np.arange(len(data)) >= len(self.data)
@@ -113,6 +118,8 @@ class GivenRows:
         needed = [self.label, *required, *self.extras.values()]
         missing = np.array([*(values.isna() for values in needed), *undefined.values()])
         is_empty = weights == 0
+        if "sampling_weights" in self.extras:
+            is_empty |= self.extras["sampling_weights"].to_numpy() == 0
         if self.counts is not None:
             is_empty |= self.counts.sum(axis=1) == 0
         used = ~missing.any(axis=0) & ~is_empty

@@ -36,16 +36,36 @@ def resample(
     """
     streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
     times, own = _draw(sample, stratified, streams, rescaled)
+    if sample.importance is not None:
+        importance = _importance(sample, stratified, times)
+        times, own = times * importance, own * importance
     validation = np.empty((len(times), 0))
     if sample.validation is not None:
         validation, _ = _draw(sample.validation, False, streams, rescaled)
+        if sample.validation.importance is not None:
+            validation *= sample.validation.importance
     return Counts(sample.group, times, own, validation)
+
+
+def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
+    """Return (samples, rows): the sampling weights, rescaled so that each stratum keeps its mean.
+
+    Observations are drawn with equal chances and keep their weights. The groups' totals set the
+    default ρ, and so stay as fixed as their sizes do.
+    """
+    assert sample.importance is not None
+    strata = sample.group if stratified else np.zeros_like(sample.group)
+    members = strata[:, None] == np.arange(strata.max() + 1)
+    observed = (sample.mass @ members) / (sample.weights @ members)
+    sizes = times @ members
+    totals = (times * sample.importance) @ members
+    return sample.importance * (observed * sizes / np.where(totals > 0, totals, 1))[:, strata]
 
 
 def _draw(
     sample: Sample, stratified: bool, streams: list[np.random.Generator], rescaled: bool
 ) -> tuple[Array, Array]:
-    """Return `Counts.times` and `Counts.own`."""
+    """Return `Counts.times` and `Counts.own`, before any sampling weights."""
     strata = sample.group if stratified else np.zeros_like(sample.group)
     if sample.clusters is None:
         times = _multinomial(sample.weights, strata, streams)

@@ -12,21 +12,38 @@ from .._core.sample import Array
 from .columns import numbers, refuse
 from .tables import column
 
+#: The least sampling weight, as a share of the largest, whose square does not underflow in a sum.
+_LEAST_SHARE = 1e-100
+
 
 def read_counts(weights: pd.Series | None, n: int) -> Array:
     """Return frequency weights; NaN where missing."""
     if weights is None:
         return np.ones(n)
     weights = numbers(weights)
-    remedy = "weights are frequencies: how many observations each row stands for."
+    remedy = (
+        "weights are frequencies: how many observations each row stands for. Give survey weights "
+        "or inverse propensities as sampling_weights, without rounding them."
+    )
     refuse(weights, (weights < 0) | (weights % 1 > 0), "which is not a whole number ≥ 0", remedy)
     if weights.clip(upper=2 * OBSERVATIONS).sum() > OBSERVATIONS:
         raise TooLarge(
             f"The weights add up to more than the limit of {OBSERVATIONS:.0e} observations; the "
             f"largest is {weights.max():.3g}. They are frequencies: how many observations each row "
-            "stands for. Give true counts, or scale them down."
+            "stands for. Give true counts, or give survey weights as sampling_weights."
         )
     return weights.to_numpy()
+
+
+def read_sampling_weights(values: pd.Series) -> pd.Series:
+    """Return sampling weights; NaN where missing."""
+    values = numbers(values)
+    remedy = "A sampling weight is the inverse of a row's chance of being in the data."
+    refuse(values, values < 0, "which is negative", remedy)
+    faint = (values > 0) & (values < _LEAST_SHARE * values.max())
+    remedy = "Look for a chance of nearly 0, or a code for missing values; to drop a row, give 0."
+    refuse(values, faint, f"which is nothing beside the largest, {values.max():.3g}", remedy)
+    return values
 
 
 def read_chances(values: pd.Series, remedy: str) -> pd.Series:

@@ -192,6 +192,10 @@ class Method:
         """Whether the groups' sizes were fixed by design, so that a bootstrap must keep them."""
         return not self.single_sample
 
+    def balance(self, sizes: Array, totals: Array) -> Array:
+        """Return the groups' totals of sampling weight. This is a `Balance`."""
+        return sizes if self.stratified else totals
+
     def share_effects(self, counts: Counts, score: Array) -> ShareEffects | None:
         """Return how a likelihood is tied to the share of its rows that are labelled."""
         return None

@@ -63,6 +63,17 @@ class PbN(Method):
         odds = counts.size(OTHER) / counts.size(POSITIVE)
         return np.minimum(pi * odds[:, None], (1 - pi) / 2)
 
+    def balance(self, sizes: Array, totals: Array) -> Array:
+        """The weights set the make-up of S, but take it no further past ρ's cap than the rows do.
+
+        Inverse propensities make bN stand for all negatives. Scaled back to the cap, S is still a
+        sample of the observable cases, and k = 1 still the regression weighted by the prior.
+        """
+        assert isinstance(self.prior, float)
+        cap = max(self.given_rho or 0, (1 - self.prior) / 2) / self.prior
+        most = max(cap, sizes[OTHER] / sizes[POSITIVE])
+        return np.array([totals[POSITIVE], min(totals[OTHER], most * totals[POSITIVE])])
+
     def sigma(self, counts: Counts, log_ratio: Array) -> Array:
         """Return σ̃ from log p_P - log p_bN, both (samples, rows): the paper's formula (4).
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._core.likelihood import Likelihood
 from .._core.losses import Loss
 from .._core.record import Record
@@ -27,6 +29,8 @@ from .pn import PN
 from .upu import TwoDesigns
 
 KNOWN_NEGATIVES = Group("Known negatives")
+#: The mean sampling weights of two separate samples are brought within this factor.
+_MOST_UNEVEN = 2
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,15 @@ class PU(TwoDesigns):
         if self.prior_estimated:
             return "it would leave out the noise in the estimate of π"
         return None
+
+    def balance(self, sizes: Array, totals: Array) -> Array:
+        """Two samples may be pooled in any proportion, but a very uneven one wastes rows."""
+        means = totals / sizes
+        if not self.single:
+            reach = means[POSITIVE] * np.array([1 / _MOST_UNEVEN, _MOST_UNEVEN])
+            means[OTHER] = np.clip(means[OTHER], *reach)
+        means[SEPARATE:] = means[OTHER]
+        return means * sizes
 
     def share_effects(self, counts: Counts, score: Array) -> ShareEffects:
         likelihood = self._likelihood(counts)

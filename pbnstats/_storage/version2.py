@@ -188,6 +188,7 @@ def _frame(rows: Record, encoder: Encoder, tally: Tally) -> ModelFrame:
         intercept=encoder.features.intercept,
         offset=encoder.design.offset(x),
         kernel=encoder.features.basis is not None,
+        importance=_importance(rows, tally),
     )
     rows.require(tuple(sample.sizes) == tally.sizes, "group", "does not match the groups' sizes")
     _check_digest(rows, sample.x)
@@ -220,6 +221,12 @@ def _weights(rows: Record, tally: Tally) -> Array:
     weights = rows.array("weights", (tally.n_rows,))
     rows.require(bool(weights.size and weights.min() > 0), "weights", "is not positive")
     return weights
+
+
+def _importance(rows: Record, tally: Tally) -> Array | None:
+    values = rows.added(rows.array, "importance", (tally.n_rows,))
+    rows.require(values is None or bool(values.min() > 0), "importance", "is not positive")
+    return values
 
 
 def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[str, Any]:

@@ -109,6 +109,7 @@ def _rows(frame: ModelFrame, sigma: Array | None) -> Record:
         inputs=frame.inputs,
         group=sample.group,
         weights=sample.weights,
+        importance=sample.importance,
         clusters=sample.clusters,
         sigma=sigma,
         digest=digest(sample.x),
@@ -208,5 +209,5 @@ def _read_columns(rows: Any, frame: ModelFrame) -> Any:
     if not isinstance(rows, dict | pd.DataFrame):
         return rows
     table = as_frame(rows)
-    read = [*frame.columns, reserved("weights"), reserved("groups")]
+    read = [*frame.columns, *map(reserved, ("weights", "sampling_weights", "groups"))]
     return table.loc[:, table.columns.map(str).isin(read)]
