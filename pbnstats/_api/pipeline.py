@@ -364,6 +364,11 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
         raise ValueError(
             "A guarantee needs independent validation positives. Keep one from each cluster."
         )
+    if positives.importance is not None and np.ptp(positives.importance) > 0:
+        raise ValueError(
+            "A guarantee needs validation positives that were drawn with equal chances, and these "
+            "have unequal sampling weights. Leave out confidence, or give a fair sample."
+        )
     ours = pd.util.hash_pandas_object(
         pd.DataFrame(as_numbers(frame.inputs[frame.sample.positive])), index=False
     )

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._core import options
+from .._core.importance import as_given, by_size
 from .._core.kin import Kin
 from .._core.losses import LOSSES
 from .._core.memo import Memo
@@ -44,6 +45,7 @@ def estimate_prior(
     model: Any = "rbf",
     debias: bool = True,
     weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
     n_boot: int = 200,
     rng: int | np.random.Generator | None = 0,
@@ -67,7 +69,7 @@ def estimate_prior(
     debias : bool
         Hold out the copies of a row together, and clusters whose rows are alike. False gives the
         first release's estimate, which such rows make too low.
-    positive, weights, groups, n_boot, rng, progress
+    positive, weights, sampling_weights, groups, n_boot, rng, progress
         As in `pbn`.
 
     Returns
@@ -103,6 +105,8 @@ def estimate_prior(
         intake=learner.intake,
         positive=positive,
         weights=private(weights),
+        sampling_weights=private(sampling_weights),
+        balance=as_given if single else by_size,
         groups=groups,
     )
     estimate = learn_prior(frame, learner, single, options.flag("debias", debias), seed)
@@ -152,7 +156,7 @@ class PriorEstimate:
     @property
     def estimate(self) -> float:
         """The estimated share of positives in the population."""
-        return self._prior(self._frame.sample.weights[None]).item()
+        return self._prior(self._frame.sample.mass[None]).item()
 
     @property
     def bse(self) -> float:
@@ -189,7 +193,7 @@ class PriorEstimate:
         return self.summary().as_html()
 
     def _problems(self) -> Iterator[str]:
-        if too_few := too_few_rows(self._frame.sample.sizes):
+        if too_few := too_few_rows(self._frame.sample.effective_sizes):
             yield too_few
         if not MARGIN < self.estimate < 1 - MARGIN:
             yield (

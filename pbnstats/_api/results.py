@@ -522,7 +522,8 @@ class Results:
         cuts = list(notes.out_of_range(found))
         if found.highest_prior is not None:
             warnings.warn(cuts[0], options.FitWarning, stacklevel=2)
-        return noted(pd.Series(found.measures), cuts)
+        unweighted = notes.unweighted_test(self._fit, self._fit.encoder.as_rows(test, "test"))
+        return noted(pd.Series(found.measures), [*cuts, *unweighted])
 
     # Refits.
 
@@ -563,7 +564,7 @@ class Results:
             A fair sample of the population, not selected by a score or otherwise, in any form
             that `predict` takes. It may have new levels. Any label is ignored, and incomplete
             rows are dropped. It has weights and clusters if it has the columns that the fit's
-            `weights` and `groups` name.
+            `weights`, `sampling_weights` and `groups` name.
         prior : float or "estimate", optional
             The share of positives in that population; by default this fit's.
         progress : bool, optional

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._inputs.tables import as_frame, is_table
 from .._learners.base import Learner
 from .._learners.scikit import anatomy, links
 from .._learners.scikit.crossfit import CrossFit
-from .._learners.scikit.fits import seeded
+from .._learners.scikit.fits import fit_clone, seeded
 from .._learners.settings import Settings
 from .._methods.pbn import PbN
 from .._sigma.ratios import ClassifierRatio, FixedRatio, KernelRatio, LogisticRatio
@@ -67,7 +68,8 @@ def sigma_for_pbn(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, se
         raise ValueError("pbn() needs at least one variable that varies. Add one to the formula.")
     if not isinstance(sigma, str):
         columns = _with_intercept(frame).x[:, 1:]
-        ratio = ClassifierRatio(seeded(sigma, seed), columns, frame.sample)
+        fit_weighted = partial(fit_clone, sigma, seed=seed)
+        ratio = ClassifierRatio(seeded(sigma, seed), columns, frame.sample, fit_weighted)
         return Sigma(SigmaFromRatio(method, ratio), f"{type(sigma).__name__}, cross-fitted")
     too_large = _beyond_auto(frame) if sigma == "auto" and _is_default(bandwidth) else None
     if too_large or sigma == "classifier":
@@ -121,7 +123,7 @@ def _with_intercept(frame: ModelFrame) -> Sample:
     x = encoder.design.build(frame.inputs)[:, encoder.features.scaling.kept]
     x = np.column_stack([np.ones(len(x)), x])
     constant = np.array([0])
-    _, x = standardise(x, frame.sample.weights, constant, penalised=True, skip=constant[:0])
+    _, x = standardise(x, frame.sample.mass, constant, penalised=True, skip=constant[:0])
     return replace(frame.sample, x=x, intercept=True, kernel=False)
 
 
@@ -141,7 +143,7 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
     every_name = [variable.name for variable in frame.encoder.variables]
     names = [every_name[j] for j in frame.varying]
     points = frame.inputs[:, frame.varying]
-    centre, scale = moments(points, sample.weights)
+    centre, scale = moments(points, sample.mass)
     points = np.where(levels == 0, (points - centre) / scale, points)
 
     if isinstance(bandwidth, str):
@@ -154,8 +156,10 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
             bandwidth, list(frame.encoder.terms.aliases), dict(zip(names, widest, strict=True))
         )
 
+    observed = sample.counts()
+
     def density(rows: Array) -> Density:
-        by_rule = select(rule, points[rows], levels, sample.weights[rows])
+        by_rule = select(rule, points[rows], levels, observed.times[0, rows], observed.own[0, rows])
         return Density(points[rows], levels, np.where(np.isnan(given), by_rule, given))
 
     positives = density(sample.positive)

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._core import options
+from .._core.importance import effective_size
 from .._core.losses import LOSSES
 from .._core.sample import OTHER, POSITIVE, SEPARATE
 from .._formula.frame import ModelFrame
@@ -80,7 +81,7 @@ def pu(
         Known negatives. They may be biased, so they stay out of the likelihood. A linear, kernel
         or network fit is the same without them, and its summary gives the share of them that it
         calls positive. The ensemble or a classifier learns from them. Any label column is
-        ignored; one that `weights` names is used.
+        ignored; those that `weights` and `sampling_weights` name are used.
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
@@ -127,7 +128,7 @@ def pu(
     frame = pipeline.read(settings, separate=separate, balance=PU(single=single).balance)
     check = None
     if negatives is not None and not learnt:
-        check = KnownNegatives.read(frame.encoder, negatives, weights)
+        check = KnownNegatives.read(frame.encoder, negatives, weights, sampling_weights)
     frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
     method = (PUWithNegatives if learnt else PU)(pi, estimated, single)
     results = pipeline.fit(frame, method, settings)
@@ -329,7 +330,7 @@ def pubn(
         The positives and biased negatives, as in `pbn`.
     unlabeled : DataFrame, array or tensor
         A sample of the population. Any label column in it is ignored. It has weights and
-        clusters if it has the columns that `weights` and `groups` name.
+        clusters if it has the columns that `weights`, `sampling_weights` and `groups` name.
     prior : float or "estimate"
         π, the share of positives in the population. "estimate" finds it as `estimate_prior`
         does, and again in each bootstrap replicate.
@@ -379,7 +380,7 @@ def _prior_with_unlabeled(
     An estimate is a function if it will be redone. `unlabeled` is the number of that group.
     """
     sample = frame.sample
-    sizes = sample.sizes[POSITIVE], sample.sizes[unlabeled]
+    sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
         estimate = learn_prior(
@@ -392,8 +393,9 @@ def _prior_with_unlabeled(
             return frame, estimate, True
         return frame, prior_of(estimate, sample.counts()).item(), True
     prior = options.number("prior", prior, 0, 1)
-    n = sum(sizes)
-    labelled = sample.mass @ sample.positive / sample.mass[sample.group != SEPARATE].sum()
+    pooled = sample.group != SEPARATE
+    n = effective_size(sample.mass[pooled], sample.weights[pooled])
+    labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
     if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
         raise ValueError(
             f"In a single sample the prior cannot be under the share that is labelled positive, "

@@ -156,8 +156,8 @@ def _check_adapting(args: argparse.Namespace) -> None:
 
 def _extras(fit: Fit) -> dict[str, list[Any]]:
     """Return the columns that hold a fit's weights and clusters, with the known values of each."""
-    weights, groups = fit.call.arguments["weights"], fit.call.arguments["groups"]
-    extras: dict[str, list[Any]] = {weights: []} if isinstance(weights, str) else {}
+    *weights, groups = map(fit.call.arguments.get, ("weights", "sampling_weights", "groups"))
+    extras: dict[str, list[Any]] = {name: [] for name in weights if isinstance(name, str)}
     if isinstance(groups, str) and fit.frame is not None:
         extras[groups] = column(fit.frame.given, groups).dropna().unique().tolist()
     return extras
@@ -169,7 +169,8 @@ def _training_rows(
     """Return the rows to fit, and the arguments whose values come from the files."""
     names, strings = mentioned(args.formula)
     sigma = None if args.sigma in ESTIMATES else args.sigma
-    extra = [name for name in (args.weights, args.groups, args.offset, sigma) if name is not None]
+    named = args.weights, args.sampling_weights, args.groups, args.offset, sigma
+    extra = [name for name in named if name is not None]
     file = InputFile(args.file, [*names, *extra], args)
     columns = pd.DataFrame(columns=list(filter(None, file.names)))
     terms = read_terms(args.formula, columns, {}, extra)

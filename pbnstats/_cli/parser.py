@@ -79,6 +79,7 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "cov_type": _option("standard errors by bootstrap (default) or sandwich", metavar="TYPE"),
     "weights": _option("frequency weights", metavar="COLUMN"),
+    "sampling_weights": _option("survey weights, or inverse propensities", metavar="COLUMN"),
     "groups": _option("clusters, which the bootstrap resamples whole", metavar="COLUMN"),
     "offset": _option("added to the score as it is", metavar="COLUMN"),
     "n_boot": _option("bootstrap replicates (default: 200); 0 for none", int, "N"),

@@ -12,6 +12,7 @@ import pandas as pd
 from .._api.results import Results
 from .._core.options import FitWarning
 from .._core.sample import Array
+from .._display.notes import unweighted_test
 from .._inference.differences import Difference
 from .._inference.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
 from .comparison import Comparison
@@ -87,6 +88,9 @@ def compare_fits(
         verdicts[name] = predict(res, own.as_rows(test, "test") if own.layout else rows, truth)
     measures, complete = measure_all(truth, verdicts, prior)
     notes = [] if negatives else _check_negatives(fits, truth, verdicts)
+    notes += dict.fromkeys(
+        note for res in fits.values() for note in unweighted_test(res._fit, rows)
+    )
     notes.append(
         "These tests are about these fits. To compare the methods themselves, use study()."
     )

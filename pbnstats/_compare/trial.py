@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
+from .._core.options import FitWarning
 from .._core.sample import Array
+from .._display.notes import unweighted_test
 from .._formula.frame import read_truth
 from .._formula.reading import model_frame
 from .._formula.response import read_label
@@ -115,6 +117,8 @@ class Plan:
                     else:
                         res = self._fit(method, train, offered)
                         verdicts[name] = predict(res, test, truth)
+                        for note in unweighted_test(res._fit, test):
+                            warnings.warn(note, FitWarning, stacklevel=1)
                         if takes_unlabeled(res._fit.method):
                             evidence.append(weigh(res._fit, truth, verdicts[name].score))
                 except Exception as error:  # a method is the user's code, which may raise anything

@@ -38,8 +38,7 @@ def weigh(fit: Fit, truth: Array, score: Array) -> Evidence:
         return Evidence(negatives=False, unlabeled=False)
 
     # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
-    n_positive, n_unlabeled = fit.tally.sizes[: OTHER + 1]
-    gone = n_positive / (n_positive + n_unlabeled) if fit.method.single_sample else 0.0
+    gone = fit.labelled_share if fit.method.single_sample else 0.0
     hidden = max(fit.prior - gone, 0.0) / (1 - gone)
 
     auc, error = _mean(1 - share_below(others, positives), np.ones(len(others)))
@@ -48,7 +47,7 @@ def weigh(fit: Fit, truth: Array, score: Array) -> Evidence:
         return Evidence(negatives, unlabeled=not negatives)
     rows = fit.frame.sample.group == OTHER
     own_scores = fit.fitted_scores(rows).min(axis=0)
-    weights = fit.frame.sample.weights[rows]
+    weights = fit.frame.sample.mass[rows]
     own_auc, own_error = _mean(1 - share_below(own_scores, positives), weights)
 
     # If they were negatives, mixing in the hidden positives would give the fit's own rows.

@@ -28,3 +28,17 @@ def evenly_spaced(x: Array, weights: Array, size: int) -> Array:
     size = min(size, round(total))
     midpoints = (np.arange(size) + 0.5) * total / size
     return order[np.searchsorted(cumulative, midpoints)]
+
+
+def by_importance(x: Array, weights: Array, importance: Array | None, size: int) -> Array:
+    """Return what `evenly_spaced` does, with the observations' chances as their `importance`.
+
+    None is taken twice, so there may be fewer. Of few observations, only the faintest are left out.
+    """
+    if importance is None:
+        return evenly_spaced(x, weights, size)
+    mass = weights * importance
+    drawn = evenly_spaced(x, mass * (size / mass.sum()), size)
+    rows, first, times = np.unique(drawn, return_index=True, return_counts=True)
+    order = np.argsort(first)
+    return np.repeat(rows[order], np.minimum(times, weights[rows]).astype(int)[order])

@@ -57,6 +57,19 @@ class Sample:
         """The number of observations in each group."""
         return [round(size) for size in np.bincount(self.group, self.weights)]
 
+    @cached_property
+    def totals(self) -> list[float]:
+        """The `mass` of each group."""
+        return np.bincount(self.group, self.mass).tolist()
+
+    @cached_property
+    def effective_sizes(self) -> list[float]:
+        """For each group, Kish's number of equal observations that would be worth as much."""
+        if self.importance is None:
+            return list(self.sizes)
+        squares = np.bincount(self.group, self.mass * self.importance)
+        return (np.square(self.totals) / squares).round(9).tolist()  # whole, if they are equal
+
     def counts(self) -> Counts:
         """Return the sample as observed: a batch of one."""
         counts = Counts.observed(self.group, self.weights, self.importance)

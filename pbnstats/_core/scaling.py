@@ -96,7 +96,7 @@ def standardise(
 
     # 3. Drop the aliased ones. With too few rows every late column is aliased, yet a penalised
     # fit can use them all.
-    if weights.sum() > len(kept) or not penalised:
+    if round(weights.sum()) > len(kept) or not penalised:
         independent = _independent(standardised)
         if not independent.all():
             kept = kept[independent]

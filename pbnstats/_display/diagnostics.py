@@ -91,10 +91,10 @@ def _by_group(
     edges = np.histogram_bin_edges(values, bins)
     for number, group in enumerate(fit.method.groups):
         inside = sample.group[rows] == number
-        counts, _ = np.histogram(values[inside], edges, weights=sample.weights[rows][inside])
+        counts, _ = np.histogram(values[inside], edges, weights=sample.mass[rows][inside])
         colour = GROUP_STYLES[number][0] if group.labelled else "0.5"
         ax.stairs(counts, edges, fill=True, alpha=0.5, color=colour, label=group.name)
-    ax.set_ylabel("Observations")
+    ax.set_ylabel("Observations" if sample.importance is None else "Weighted observations")
     ax.legend()
 
 

@@ -22,7 +22,8 @@ def facts(fit: Fit) -> Iterator[Fact]:
     if llf is not None and fit.rule.shift:
         yield "Intercept shift", f"{fit.rule.shift:+.4f} (so that the probabilities average π)"
     if llf is not None:
-        yield "Log-likelihood", f"{llf:.2f} (a constant has {likelihood.null_llf(fit):.2f})"
+        name = "Log-likelihood" if fit.tally.weighting is None else "Log pseudo-likelihood"
+        yield name, f"{llf:.2f} (a constant has {likelihood.null_llf(fit):.2f})"
     if aic is not None:
         yield "AIC, BIC", f"{aic:.2f}, {bic:.2f}"
 

@@ -8,8 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from .._core.options import listing
 from .._inference.metrics import PUEstimates
+from .._inputs.extras import named_in
 from .._methods.base import DISTRUST
 from .._results import coefficients
 from .._results.clusters import FEW, TOO_FEW
@@ -22,6 +25,7 @@ from . import likelihood, probabilities
 _TINY_GROUP = 10
 _FEW_UNITS = 20
 _FEW_CLUSTERS_IN_GROUP = 12
+_FEW_EFFECTIVE = 50
 #: With this many draws, an SD over twice what their quartiles imply is put down to outliers.
 _ENOUGH_DRAWS = 30
 _NORMAL_QUARTILE_RANGE = 1.349
@@ -43,6 +47,8 @@ def problems(fit: Fit) -> Iterator[str]:
             f"Only {counted}: the fit is unreliable with fewer than {_TINY_GROUP} in a group. "
             "Collect more rows."
         )
+    else:
+        yield from _heavy_weights(fit, _TINY_GROUP, "the fit is unreliable")
     if method.prior_estimated and not MARGIN < (fit.prior or 0) < 1 - MARGIN:
         yield (
             f"The estimate of π is at its limit, {fit.prior}: the unlabeled rows look all alike or "
@@ -113,6 +119,16 @@ def unsupported(fit: Fit) -> Iterator[str]:
         )
 
 
+def unweighted_test(fit: Fit, test: pd.DataFrame) -> Iterator[str]:
+    """Yield a note if rows that a fit is judged on have unequal sampling weights of their own."""
+    own = named_in(test, fit.call.arguments.get("sampling_weights"))
+    if own is not None and own.nunique() > 1:
+        yield (
+            f"The test rows count equally: their sampling weights, {own.name!r}, are not used. So "
+            "these figures describe the test sample, and not the population."
+        )
+
+
 def out_of_range(found: PUEstimates) -> Iterator[str]:
     """Yield a note on estimates from positive and unlabeled rows that had to be cut back."""
     values = " and ".join(f"{name} {value:.3g}" for name, value in found.cut.items())
@@ -175,6 +191,23 @@ def _intervals(fit: Fit) -> Iterator[str]:
             )
     if _TINY_GROUP <= min(fit.tally.sizes) < _FEW_UNITS:
         yield f"One group has only {min(fit.tally.sizes)} observations. {DISTRUST}."
+    elif min(fit.tally.effective_sizes) >= _TINY_GROUP:
+        yield from _heavy_weights(fit, _FEW_EFFECTIVE, "the intervals are too short")
+
+
+def _heavy_weights(fit: Fit, least: int, outcome: str) -> Iterator[str]:
+    """Yield that sampling weights leave a group an effective size under `least`."""
+    weighting = fit.tally.weighting
+    if weighting is None:
+        return
+    for j, group in enumerate(fit.method.groups):
+        size, effective = fit.tally.sizes[j], weighting.effective_sizes[j]
+        if effective < min(least, max(size / 2, _FEW_UNITS)):
+            yield (
+                f"By their sampling weights the {size} {group.name.lower()} are worth only "
+                f"{effective:.3g}, and one has {weighting.heaviest[j]:.0%} of the weight: "
+                f"{outcome}. Check the largest weights; trimming them trades noise for bias."
+            )
 
 
 def _outlying_draws(fit: Fit) -> Iterator[str]:

@@ -213,7 +213,7 @@ def legend_beside(ax: Axes, lines: Sequence[Line2D]) -> None:
 
 def _typical(fit: Fit) -> Array:
     frame = fit.rows("a typical row")
-    return typical_row(frame, fit.changes(), frame.sample.weights)
+    return typical_row(frame, fit.changes(), frame.sample.mass)
 
 
 def _with_interval(fit: Fit, alpha: float) -> str:

@@ -81,6 +81,31 @@ class Encoder:
         return read_truth(self.terms, self.labels, test)
 
 
+class Weighting(NamedTuple):
+    """What sampling weights make of each group; see `Sample` for the first two."""
+
+    totals: tuple[float, ...]
+    effective_sizes: tuple[float, ...]
+    #: The largest share of a group's total that one observation has.
+    heaviest: tuple[float, ...]
+
+    @classmethod
+    def of(cls, sample: Sample) -> Weighting | None:
+        if sample.importance is None:
+            return None
+        most = np.zeros(len(sample.sizes))
+        np.maximum.at(most, sample.group, sample.importance)
+        heaviest = (most / sample.totals).tolist()
+        return cls(tuple(sample.totals), tuple(sample.effective_sizes), tuple(heaviest))
+
+    def record(self) -> Record:
+        return Record("weighting", **{k: np.array(v) for k, v in self._asdict().items()})
+
+    @classmethod
+    def from_record(cls, record: Record, n_groups: int) -> Weighting:
+        return cls(*(tuple(record.array(name, (n_groups,)).tolist()) for name in cls._fields))
+
+
 @dataclass(frozen=True)
 class Tally:
     """What a summary says of the rows."""
@@ -95,6 +120,16 @@ class Tally:
     notes: tuple[str, ...]
     #: The fewest clusters that a group lies in.
     fewest_clusters: int | None = None
+    weighting: Weighting | None = None
+
+    @property
+    def totals(self) -> tuple[float, ...]:
+        """The weight of each group, on the scale of `sizes`."""
+        return self.sizes if self.weighting is None else self.weighting.totals
+
+    @property
+    def effective_sizes(self) -> tuple[float, ...]:
+        return self.sizes if self.weighting is None else self.weighting.effective_sizes
 
     @property
     def n_observations(self) -> int:
@@ -110,10 +145,12 @@ class Tally:
             n_validation=self.n_validation,
             notes=list(self.notes),
             fewest_clusters=self.fewest_clusters,
+            weighting=self.weighting and self.weighting.record(),
         )
 
     @classmethod
     def from_record(cls, record: Record, n_groups: int) -> Self:
+        weighting = record.added(record.child, "weighting", "weighting")
         return cls(
             sizes=record.items("sizes", int, n_groups),
             n_rows=record.whole("n_rows"),
@@ -122,6 +159,7 @@ class Tally:
             n_validation=record.optional(record.whole, "n_validation"),
             notes=record.items("notes", str),
             fewest_clusters=record.added(record.whole, "fewest_clusters"),
+            weighting=None if weighting is None else Weighting.from_record(weighting, n_groups),
         )
 
 
@@ -229,6 +267,7 @@ class ModelFrame:
             n_validation=None if sample.validation is None else sample.validation.sizes[0],
             notes=self.notes,
             fewest_clusters=fewest_clusters,
+            weighting=Weighting.of(sample),
         )
 
 

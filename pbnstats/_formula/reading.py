@@ -16,7 +16,7 @@ from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Sample
 from .._inputs.arrays import FORMULA, read_arrays
 from .._inputs.columns import refuse
 from .._inputs.copies import private
-from .._inputs.extras import named_in, read_chances, read_counts, read_sampling_weights
+from .._inputs.extras import named_in, own_values, read_chances, read_counts, read_sampling_weights
 from .._inputs.labels import Labels
 from .._inputs.tables import as_frame, per_row
 from .._learners.features import ModelMatrix, Prepared
@@ -29,6 +29,7 @@ from .usable import usable
 
 #: The most lost columns that a note lists.
 _MOST_LISTED = 50
+_UNWEIGHTED = "The table {} has no sampling weights of its own, and is taken as a fair sample."
 
 
 def model_frame(
@@ -79,10 +80,14 @@ def model_frame(
             raise ValueError(f"{rows.label.name} gives counts. {remedy} Give counts as weights=.")
         rows = replace(rows, label=read_chances(rows.label, remedy))
     group_names = ["positive", "other"]
+    unweighted = None
     if separate is not None:
-        what, table = separate
-        rows = rows.with_separate(as_rows(layout, table, what), what)
+        what = separate[0]
+        table = as_rows(layout, separate[1], what)
+        rows = rows.with_separate(table, what)
         group_names.append(what)
+        if own_values(table, "sampling_weights", sampling_weights) is None:
+            unweighted = what
 
     # 2. Run the terms on the complete rows, and leave out any in which a term is missing.
     used, weights_of_used, notes, learnt = raw_usable(rows, intake) or usable(rows, dense)
@@ -109,10 +114,12 @@ def model_frame(
     _check_sizes(
         np.bincount(group, counts, 0 if separate is None else SEPARATE + 1), group_names, clusters
     )
-    importance = None
+    importance, mass = None, counts
     if sampling_weights is not None:
         given = rows.extras["sampling_weights"].to_numpy()[at]
         importance = rescaled(given, counts, group, balance)
+        mass = counts * importance
+        notes += [] if unweighted is None else [_UNWEIGHTED.format(unweighted)]
 
     # 4. Learn the design, and from its matrix the fitted columns.
     design, x = learnt.design(rows.data.index[used], dense)
@@ -120,7 +127,7 @@ def model_frame(
     if counted is not None:
         inputs, x = inputs[counted.origins], x[counted.origins]
     special = design.intercept_column, design.unit_columns(x), design.offset_columns
-    features, fitted, pruned = prepare(ModelMatrix(x, counts, *special, design.factor_columns))
+    features, fitted, pruned = prepare(ModelMatrix(x, mass, *special, design.factor_columns))
     if pruned:
         notes += _lost_columns(design, features.scaling.kept)
 
@@ -208,10 +215,12 @@ def _with_validation(frame: ModelFrame, validation: Any, extras: Mapping[str, An
         offset=matrix.offset,
         importance=None if given is None else rescaled(given.to_numpy()[used], counts[used], group),
     )
-    notes = () if used.all() else (f"Incomplete validation rows were dropped: {(~used).sum()}.",)
+    notes = [] if used.all() else [f"Incomplete validation rows were dropped: {(~used).sum()}."]
+    if given is None and extras["sampling_weights"] is not None:
+        notes.append(_UNWEIGHTED.format("validation"))
     return replace(
         frame,
         sample=replace(frame.sample, validation=positives),
-        notes=frame.notes + notes,
+        notes=(*frame.notes, *notes),
         validation_inputs=inputs[used],
     )

@@ -13,7 +13,7 @@ import pandas as pd
 from .._core.options import listing
 from .._core.sample import POSITIVE, Array
 from .._inputs.columns import numbers
-from .._inputs.extras import own_values, read_counts, reserved
+from .._inputs.extras import own_values, read_counts, read_sampling_weights, reserved
 from .._inputs.levels import level_numbers
 from .._inputs.tables import column
 from .._inputs.variables import Variable
@@ -24,7 +24,11 @@ from .terms import Terms
 
 _GIVE_A_SAMPLE = "Give a sample of the population, or predict without adapting."
 #: What a row that has no value of its own is taken to be.
-_BY_DEFAULT = {"weights": "counts once", "groups": "is a cluster of its own"}
+_BY_DEFAULT = {
+    "weights": "counts once",
+    "sampling_weights": "had the same chance of being drawn",
+    "groups": "is a cluster of its own",
+}
 
 
 class Stacked(NamedTuple):
@@ -54,6 +58,8 @@ class Stacker:
         rows = _by_text(frame.given).iloc[positions[at]].copy()
         if "weights" in self._extras:
             rows[self._extras["weights"]] = sample.weights[at]
+        if self._extras.get("sampling_weights") == reserved("sampling_weights"):
+            rows[reserved("sampling_weights")] = (sample.mass / sample.weights)[at]
         if sample.clusters is not None:
             name = self._extras["groups"]
             is_named = isinstance(self.arguments["groups"], str)
@@ -76,6 +82,8 @@ class Stacker:
             own = own_values(table, argument, self.arguments[argument])
             if argument == "weights":
                 rows[name] = read_counts(own, len(rows))
+            elif argument == "sampling_weights":
+                rows[name] = self._usual_weight if own is None else read_sampling_weights(own).array
             elif own is None:
                 rows[name] = np.array([f"({noun} {j})" for j in range(len(rows))], object)
             else:
@@ -125,17 +133,25 @@ class Stacker:
 
     @cached_property
     def _extras(self) -> dict[str, str]:
-        """The columns for the weights and the clusters, of those that the fit has."""
-        weights, groups = self.arguments["weights"], self.arguments["groups"]
+        """The columns for the two kinds of weights and the clusters, of those that the fit has."""
+        weights = self.arguments["weights"]
         has_counts = self.frame.counted is not None
         extras = {}
         if weights is not None or has_counts:
             # Counts are multiplied into the weights, which an input must not be changed by.
             named = isinstance(weights, str) and not (has_counts and weights in self._terms.aliases)
             extras["weights"] = weights if named else reserved("weights")
-        if groups is not None:
-            extras["groups"] = groups if isinstance(groups, str) else reserved("groups")
+        for argument in "sampling_weights", "groups":
+            if (given := self.arguments.get(argument)) is not None:
+                extras[argument] = given if isinstance(given, str) else reserved(argument)
         return extras
+
+    @cached_property
+    def _usual_weight(self) -> float:
+        """The positives' mean sampling weight, which rows that have none of their own are given."""
+        given = numbers(self.labelled(POSITIVE)[self._extras["sampling_weights"]])
+        sample = self.frame.sample
+        return float(np.average(given, weights=sample.weights[sample.positive]))
 
     def _check_complete(self, batch: pd.DataFrame, what: str) -> None:
         design = self.frame.encoder.design
@@ -145,8 +161,8 @@ class Stacker:
             needed = [v.name for v in self._variables if v.name not in self._terms.optional]
             complete = batch[needed].notna().all(axis=1).to_numpy()
         complete = complete & batch[list(self._extras.values())].notna().all(axis=1).to_numpy()
-        if "weights" in self._extras:
-            complete &= batch[self._extras["weights"]].to_numpy() > 0
+        for argument in {"weights", "sampling_weights"} & set(self._extras):
+            complete &= batch[self._extras[argument]].to_numpy(float) > 0
         if complete.sum() < 2:
             empty = batch.columns[batch.isna().all()]
             where = f" These columns have no value at all: {listing(empty)}." if len(empty) else ""
@@ -180,7 +196,7 @@ class Stacker:
         return [
             f"The batch has no {argument} of its own, so each of its rows {default}."
             for argument, default in _BY_DEFAULT.items()
-            if self.arguments[argument] is not None
+            if self.arguments.get(argument) is not None
             and own_values(table, argument, self.arguments[argument]) is None
         ]
 

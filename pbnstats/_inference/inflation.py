@@ -27,7 +27,7 @@ def note(estimate: Estimate, scaling: Scaling, names: Sequence[str]) -> str | No
     """Return a note on the coefficients whose bias, to order 1/n, spoils their intervals."""
     task = estimate.task
     sample = task.sample
-    if min(sample.sizes) >= _AMPLE * len(names) ** 2:
+    if min(sample.effective_sizes) >= _AMPLE * len(names) ** 2:
         return None
     risk = observed_risks(task).at(estimate.k)
     fit = check(risk, estimate.coef_at(estimate.k))

@@ -108,7 +108,8 @@ def _freer_settings(ridged: Estimate, scaling: Scaling) -> tuple[Settings, str] 
 
     # 4. Otherwise some ridge must stay, but not one that hides what the data show.
     def is_gross(other: Solution) -> bool:
-        return bool(sum(sample.sizes) * (bare.exact(fit.coef) - bare.exact(other.coef)) > _GROSS)
+        cost = bare.exact(fit.coef) - bare.exact(other.coef)
+        return bool(sum(sample.effective_sizes) * cost > _GROSS)
 
     if not settings.loss.convex:
         if not (_stands_alone(bare, free, sample) and is_gross(free)):
@@ -182,8 +183,8 @@ def _is_firm_maximum(risk: Risk, fit: Solution, sample: Sample) -> bool:
     expected = fit._replace(local=fit.local._replace(curvature=risk.loss.information(*at)))
     return (
         determined.is_well_determined(expected, sample.weights)
-        and sample.sizes[POSITIVE] >= determined.needed(sample.x.shape[1])
-        and risk.loss.rules_out_separation(*at, sample.weights.sum())
+        and sample.effective_sizes[POSITIVE] >= determined.needed(sample.x.shape[1])
+        and risk.loss.rules_out_separation(*at, sum(sample.effective_sizes))
     )
 
 
@@ -206,7 +207,7 @@ def _errors(estimate: Estimate, fit: Solution, scaling: Scaling) -> Array:
     if task.sigma is not None and not isinstance(estimate.source, GivenSigma):
         # Most of the noise is then that of σ, which a likelihood's errors come nearer to.
         found = np.maximum(
-            found, scaling.variances(fit.inverse_hessian[0]) / sum(task.sample.sizes)
+            found, scaling.variances(fit.inverse_hessian[0]) / sum(task.sample.effective_sizes)
         )
     return np.sqrt(np.maximum(found, np.finfo(float).tiny))
 

@@ -192,9 +192,9 @@ def _through_share(task: Task, fit: Solution) -> Array | None:
     if effects is None or task.method.stratified:
         return None
     n = sample.weights.sum()
-    rise = (effects.against[0] * sample.weights / n) @ sample.x
+    rise = (effects.against[0] * sample.mass / n) @ sample.x
     is_labelled = np.arange(len(sample.sizes)) == POSITIVE
-    return np.outer((is_labelled - sample.sizes[POSITIVE] / n) / n, rise)
+    return np.outer((is_labelled - sample.totals[POSITIVE] / n) / n, rise)
 
 
 def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
@@ -230,12 +230,14 @@ def _boundary(sample: Sample, held_out: HeldOut, threshold: float) -> _Boundary:
     assert held_out.rows is not None
     scores = held_out.scores[0]
     times = held_out.counts[0]
-    n = times.sum()
     missed = scores < threshold
-    rate = times @ missed / n
+    rate = times @ missed / times.sum()
     rate_moves = np.zeros(len(sample.x))
-    rate_moves[held_out.rows] = (missed - rate) / n
+    rate_moves[held_out.rows] = (missed - rate) / times.sum()
+    if sample.importance is not None:
+        rate_moves *= sample.importance
 
+    n = sample.effective_sizes[POSITIVE]
     level = np.clip(rate, 1 / (n + 1), n / (n + 1))
     z = ndtri(level)
     shape = 1.5 * np.exp(-(z**2)) / (2 * np.pi) / (2 * z**2 + 1)

@@ -129,7 +129,7 @@ class Classifier(Linking):
             held_out = risk = None
             if validation is not None:
                 scores = scorer(Matrix(validation.x))
-                held_out = HeldOut(scores[None], validation.weights[None], np.arange(len(scores)))
+                held_out = HeldOut(scores[None], validation.mass[None], np.arange(len(scores)))
             elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
                 held_out, risk = _cross_fitted(crossfit, task, scorer, k)
             yield Candidate(k, scorer, np.array([True]), held_out, risk)
@@ -178,7 +178,7 @@ def _cross_fitted(
     parts = np.zeros((2, 1))
     scores, times, rows = [], [], []
     for fold in crossfit.folds(*_weights(task, k)):
-        held = (sample.weights * fold.held)[positives]
+        held = (sample.mass * fold.held)[positives]
         own = log_odds(fold.model, sample.x[positives])
         scores.append(on_final_scale(own, final, fold.fitted[positives], held)[held > 0])
         times.append(held[held > 0])

@@ -259,4 +259,4 @@ def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
     if task.settings.calibrate:
         scores[scores.argmin()] -= network.rounding(distinct)
     scores = scores[which.ravel()]
-    return HeldOut(scores[None], sample.weights[None, scored], np.flatnonzero(scored))
+    return HeldOut(scores[None], sample.mass[None, scored], np.flatnonzero(scored))

@@ -106,8 +106,7 @@ class PU(TwoDesigns):
         )
 
     def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
-        positives, unlabeled = fit.sizes[: OTHER + 1]
-        share = positives / (positives + unlabeled)
+        share = fit.labelled_share
         if self.single and share >= (fit.prior or 0):
             yield (
                 f"The share that is labelled, {share:.3g}, is at least the prior. So every "

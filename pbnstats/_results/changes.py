@@ -220,7 +220,7 @@ Change = Levels | Slope
 def changes(frame: ModelFrame) -> list[Change]:
     """Return how each of the variables that vary is changed."""
     frame.encoder.design.require_rowwise()
-    _, spreads = moments(frame.inputs, frame.sample.weights)
+    _, spreads = moments(frame.inputs, frame.sample.mass)
     tried = frame.inputs[thinned(frame.sample, _TRIED)[0]]
     found: list[Change] = []
     for columns in _columns(frame):

@@ -73,7 +73,7 @@ def population_mean(sample: Sample, population: Array, rows: Array, values: Arra
 
 def sigma_profile(sample: Sample, sigma: Array) -> SigmaProfile:
     """`sigma` is (rows,)."""
-    share = shares(sample.weights)
+    share = shares(sample.mass)
     near = _NEAR_END * np.ptp(sigma)
     repeats = np.where(sample.positive, sigma > sigma.max() - near, sigma < sigma.min() + near)
     return SigmaProfile(

@@ -13,7 +13,7 @@ from .._core.losses import LOSSES, Loss
 from .._core.matrix import slices
 from .._core.memo import Memo
 from .._core.risk import risk_parts
-from .._core.sample import Array, moments
+from .._core.sample import POSITIVE, SEPARATE, Array, moments
 from .._formula.frame import Encoder, ModelFrame, Tally
 from .._inference.covariance import Covariance
 from .._learners.base import Scorer
@@ -150,7 +150,7 @@ class Fit:
         """Return the names of the mean slopes over the rows fitted, and what gives them."""
 
         def compute() -> tuple[list[str], effects.Linearised]:
-            slopes = self.mean_effects(self.rows("these slopes").sample.weights)
+            slopes = self.mean_effects(self.rows("these slopes").sample.mass)
             return slopes.names, slopes.linearised(self.coef)
 
         return self.memo.get("slopes", compute)
@@ -223,7 +223,7 @@ class Fit:
         most = []
         for change in changes:
             values = frame.inputs[:, change.columns.variable]
-            found = clusters.clusters_off_median(values, sample.clusters, sample.weights)
+            found = clusters.clusters_off_median(values, sample.clusters, sample.mass)
             most += [found] * len(change.effects)
         return clusters.limited(support, np.array(most))
 
@@ -250,7 +250,7 @@ class Fit:
 
         def compute() -> Array:
             sample = self.rows("the slopes' sizes").sample
-            sizes = self.mean_effects(self.population() if self.settings.debias else sample.weights)
+            sizes = self.mean_effects(self.population() if self.settings.debias else sample.mass)
             return sizes.means(self.coef[None], self.settings.loss.probability, size=True)[0]
 
         return self.memo.get("slope_sizes", compute)
@@ -353,8 +353,8 @@ class Fit:
         return self.rule.k
 
     @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.tally.sizes
+    def labelled_share(self) -> float:
+        return self.tally.totals[POSITIVE] / sum(self.tally.totals[:SEPARATE])
 
     @property
     def is_calibrated(self) -> bool:

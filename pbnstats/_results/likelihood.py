@@ -9,7 +9,7 @@ from scipy.special import chdtrc, chdtri
 
 from .._core.likelihood import Likelihood
 from .._core.matrix import Matrix
-from .._core.sample import OTHER, POSITIVE, Array
+from .._core.sample import OTHER, POSITIVE, Array, shares
 from .fit import Fit
 
 #: A likelihood is flat if the fit does not beat a constant at this level.
@@ -74,6 +74,8 @@ def not_a_maximum(fit: Fit) -> str | None:
     """Return why `llf` is not the maximum over a known number of coefficients, and the remedy."""
     if not fit.has_coefficients or fit.scorer.reports_slopes:
         return "the model has no fixed number of coefficients. Use model='linear'"
+    if fit.tally.weighting is not None:
+        return "sampling weights make it a pseudo-likelihood. Use wald_test() or anova()"
     if fit.alpha:
         return "the fit is penalised, so it is not at the likelihood's maximum. Use alpha=0"
     if fit.failed:
@@ -103,8 +105,13 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
     return LRTest(statistic, float(chdtrc(factors.sum() / scale, statistic / scale)), df)
 
 
-def _sizes(fit: Fit) -> tuple[int, ...]:
-    return fit.sizes[: OTHER + 1]
+def _sizes(fit: Fit) -> tuple[float, ...]:
+    """Return those of P and U. Sampling weights keep their shares, and lower their sum."""
+    tally = fit.tally
+    if tally.weighting is None:
+        return tally.sizes[: OTHER + 1]
+    share = shares(np.array(tally.totals[: OTHER + 1]))
+    return tuple(share / (share**2 / tally.effective_sizes[: OTHER + 1]).sum())
 
 
 def _n_slopes(fit: Fit) -> int:

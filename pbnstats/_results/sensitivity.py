@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
-from .._core.sample import POSITIVE, SEPARATE, Array
+from .._core.sample import Array
 from .fit import Fit
 
 #: By default: ρ as shares of the negatives; φ as multiples of the fitted one, taken as at least
@@ -98,7 +98,6 @@ def _default(fit: Fit, name: str) -> Array:
         return phis[(phis > fit.rule.lowest_phi) & (phis < _HIGHEST_PHI)]
     odds = value / (1 - value) * _ODDS_FACTORS
     priors = odds / (1 + odds)
-    labelled = fit.tally.sizes[POSITIVE] / sum(fit.tally.sizes[:SEPARATE])
-    lowest = labelled if fit.method.single_sample else 0
+    lowest = fit.labelled_share if fit.method.single_sample else 0
     highest = 1 - (fit.call.arguments.get("rho") or 0)
     return priors[(priors > lowest) & (priors <= highest)]

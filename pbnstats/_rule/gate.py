@@ -11,9 +11,9 @@ import numpy as np
 
 from .._core.kin import Kin
 from .._core.novelty import Novelty, spread_floor
-from .._core.order import evenly_spaced
+from .._core.order import by_importance, evenly_spaced
 from .._core.record import Record
-from .._core.sample import POSITIVE, Array, Sample
+from .._core.sample import OTHER, POSITIVE, Array, Sample
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
 
@@ -66,7 +66,7 @@ class Gate:
         """Set the gate so that it and the boundary together reject φ of the positives."""
         phi = settings.phi
         rows = inputs.training[:, inputs.variables]
-        least_spread = spread_floor(inputs.training, sample.weights)[inputs.variables]
+        least_spread = spread_floor(inputs.training, sample.mass)[inputs.variables]
 
         # 1. Learn what positives look like. Copies add nothing to that.
         kin = None
@@ -76,7 +76,7 @@ class Gate:
         if understated:
             kin = None
         weights = sample.weights if kin is None else kin.once
-        chosen = evenly_spaced(sample.x, weights * sample.positive, REFERENCE)
+        chosen = by_importance(sample.x, weights * sample.positive, sample.importance, REFERENCE)
         reference = inputs.training[chosen][:, inputs.variables]
         novelty = Novelty.learn(reference, inputs.levels, least_spread)
 
@@ -85,7 +85,7 @@ class Gate:
         scored = np.arange(len(boundary.rows))
         times = boundary.counts[0]
         if len(scored) > _SCORED:
-            scored = evenly_spaced(boundary.scores.T, times, _SCORED)
+            scored = evenly_spaced(boundary.scores.T, _at_least(times, _SCORED), _SCORED)
             times = np.ones(_SCORED)
         wanted = boundary.rows[scored]
         if inputs.validation is not None:
@@ -115,7 +115,8 @@ class Gate:
         # 4. Set the threshold.
         if phi is None:
             # The observed negatives stand in for unseen ones, as far off but in other directions.
-            negatives = evenly_spaced(sample.x, sample.weights * ~sample.positive, REFERENCE)
+            mass = _at_least(sample.mass * ~sample.positive, sample.sizes[OTHER])
+            negatives = evenly_spaced(sample.x, mass, min(sample.sizes[OTHER], REFERENCE))
             phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, boundary_fnr, prior)
         shift = float(joint.shift_to(np.array([phi]))[0])
         fnr = float(np.average(missed | (log_odds + shift < 0), weights=times))
@@ -187,6 +188,11 @@ def _cross_fitted_by_cluster(
         if len(rest):
             values[held] = learn(rows[rest])(rows[held])
     return values
+
+
+def _at_least(mass: Array, total: int) -> Array:
+    """Scale up sampling weights that add up to less than the observations to be drawn by them."""
+    return mass * max(total / mass.sum(), 1)
 
 
 def _dealt(count: int) -> Array:

@@ -101,7 +101,7 @@ def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[fl
         return settings.grid
     rates = choice.path_fnr[0]
     distance = np.abs(rates - choice.phi[0])
-    n_positives = (sample.validation or sample).sizes[0]
+    n_positives = (sample.validation or sample).effective_sizes[0]
     error = np.sqrt(np.maximum(rates, choice.phi[0]) / n_positives)
     near = np.array(settings.path)[distance <= distance[choice.best[0]] + _OUT_OF_REACH * error]
     return tuple(k for k in settings.grid if k in near)

@@ -1,7 +1,8 @@
 """Bandwidths for one group's density, on columns standardised over all groups.
 
-`data` is (rows, columns) and `weights` is each row's count. `levels` and the bandwidths are
-(columns,), and mean what they do in `Density`.
+`data` is (rows, columns). `weights` is each row's count, and `own` the part of it that is one
+observation: 1, or its sampling weight. `levels` and the bandwidths are (columns,), and mean what
+they do in `Density`.
 """
 
 from __future__ import annotations
@@ -27,12 +28,12 @@ _MAX_LOG_DENSITY = 600
 _CRITERION_GAIN = 1e6
 
 
-def select(rule: str, data: Array, levels: Array, weights: Array) -> Array:
+def select(rule: str, data: Array, levels: Array, weights: Array, own: Array) -> Array:
     """Return a bandwidth per column by one of `RULES`."""
-    reference = _normal_reference(data, levels, weights)
+    reference = _normal_reference(data, levels, weights, own)
     if rule == "normal_reference":
         return reference
-    return _cross_validate(rule, data, levels, weights, reference)
+    return _cross_validate(rule, data, levels, weights, own, reference)
 
 
 def uniform_bandwidth(levels: Array) -> Array:
@@ -40,12 +41,14 @@ def uniform_bandwidth(levels: Array) -> Array:
     return 1 - 1 / np.maximum(levels, 2)
 
 
-def _normal_reference(data: Array, levels: Array, weights: Array) -> Array:
+def _normal_reference(data: Array, levels: Array, weights: Array, own: Array) -> Array:
     """Return 1.06 s r for a number and (1 - 1/levels) r² for a factor, where r = n^(-1/(4+d)).
 
     The first is statsmodels' rule. Its rule for factors is not used: it depends on their codes.
+    With sampling weights, n is Kish's effective size.
     """
-    rate = weights.sum() ** (-1 / (4 + data.shape[1]))
+    n = weights.sum() / np.average(own, weights=weights)
+    rate = n ** (-1 / (4 + data.shape[1]))
     _, spread = moments(data, weights)
     spread[spread < _CONSTANT] = 1.0  # borrow the pooled spread
     numeric = _NORMAL_FACTOR * spread * rate
@@ -53,7 +56,9 @@ def _normal_reference(data: Array, levels: Array, weights: Array) -> Array:
     return np.where(levels == 0, numeric, categorical)
 
 
-def _cross_validate(rule: str, data: Array, levels: Array, weights: Array, start: Array) -> Array:
+def _cross_validate(
+    rule: str, data: Array, levels: Array, weights: Array, own: Array, start: Array
+) -> Array:
     """Optimise one of statsmodels' criteria, within a factor of the bandwidths `start`.
 
     With f the density and f₋ᵢ the density without observation i, "cv_ml" minimises
@@ -66,7 +71,7 @@ def _cross_validate(rule: str, data: Array, levels: Array, weights: Array, start
     counts = np.bincount(merged_into.ravel(), weights)[None]
     scored = np.unique(np.linspace(0, len(data) - 1, _SCORED_ROWS).round().astype(int))
     share = shares(counts[0, scored])
-    own = np.ones_like(counts)
+    own = np.bincount(merged_into.ravel(), weights * own) / counts
     # In many columns densities are tiny, so least squares takes them relative to the highest.
     log_unit = Density(data, levels, start).logpdf(data[scored], counts).max()
 

@@ -13,7 +13,7 @@ from .._core.kin import Kin
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix
 from .._core.risk import Risk
-from .._core.sample import OTHER, Array, Sample, shares
+from .._core.sample import OTHER, POSITIVE, Array, Sample, shares
 from .._core.solvers import newton
 
 #: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
@@ -51,7 +51,7 @@ class EstimatedPrior:
     is_positive: Array
     #: The places after which a bin may end.
     ends: Array
-    #: The factors by which copies overstate the sizes of P and of U.
+    #: The factors by which the counts of P and of U overstate what they are worth.
     inflation: tuple[float, float] = (1.0, 1.0)
 
     @classmethod
@@ -63,9 +63,9 @@ class EstimatedPrior:
         used = np.flatnonzero(sample.positive | unlabeled)
         x = sample.x[used]
         positive = sample.positive[used]
-        weights = sample.weights[used]
+        weights = sample.mass[used]
         if kin is None:
-            folds = fold_shares(x, positive, weights)
+            folds = fold_shares(x, positive, sample.weights[used])
         else:
             folds = kin.folds(sample.x, sample.positive)[:, used]
         inflation = inflations(sample, kin, group)
@@ -113,21 +113,23 @@ class EstimatedPrior:
 
 
 def inflations(sample: Sample, kin: Kin | None, group: int = OTHER) -> tuple[float, float]:
-    """Return the factors by which copies overstate the sizes of P and of the unlabeled `group`."""
-    if kin is None:
-        return 1.0, 1.0
-    weights = sample.weights
-    return kin.inflation(weights, sample.positive), kin.inflation(weights, sample.group == group)
+    """Return `EstimatedPrior.inflation`, from copies and sampling weights. U is that `group`."""
+
+    def inflation(number: int) -> float:
+        copies = 1.0 if kin is None else kin.inflation(sample.weights, sample.group == number)
+        return copies * (sample.totals[number] / sample.effective_sizes[number])
+
+    return inflation(POSITIVE), inflation(group)
 
 
-def too_few_rows(sizes: Sequence[int]) -> str | None:
+def too_few_rows(sizes: Sequence[float]) -> str | None:
     """Return a warning if the first or last of groups of these sizes is too small to estimate π."""
     if min(sizes[0], sizes[-1]) >= _LEAST_ROWS:
         return None
     return (
-        f"The estimate of π rests on {sizes[0]} positives and {sizes[-1]} unlabeled rows, and is "
-        f"unreliable with fewer than {_LEAST_ROWS} of either. Collect more rows, or take the prior "
-        "from another source."
+        f"The estimate of π rests on {int(sizes[0])} positives and {int(sizes[-1])} unlabeled "
+        f"rows, and is unreliable with fewer than {_LEAST_ROWS} of either. Collect more rows, or "
+        "take the prior from another source."
     )
 
 

@@ -67,13 +67,16 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
 
     `inputs` is (rows, variables), and `levels` each variable's number of levels, or 0.
     """
-    added = _added_terms(inputs, levels, sample.weights)
+    added = _added_terms(inputs, levels, sample.mass)
     if not added:
         return None
 
     # 1. Standardise the added terms, after the model's own columns.
     n_own = sample.x.shape[1]
-    rows, weights = _rows_to_fit(sample, n_own + sum(terms.width for terms in added))
+    rows, times = _rows_to_fit(sample, n_own + sum(terms.width for terms in added))
+    importance = None if sample.importance is None else sample.importance[rows]
+    counts = Counts.observed(sample.group[rows], times, importance)
+    weights = counts.times[0]
     extra = np.hstack([terms.at(rows) for terms in added])
     centre, scale = moments(extra, weights)
     scale[scale < _CONSTANT] = np.inf
@@ -81,7 +84,6 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
 
     # 2. Weaken their ridge while the left-out likelihood allows.
     positive = sample.positive[rows]
-    counts = Counts.observed(sample.group[rows], weights)
     share = shares(counts.times)
     log_odds = np.log((weights @ positive) / (weights @ ~positive))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -135,7 +136,7 @@ class LogisticRatio(Ratio):
         for batch in slices(len(counts), BATCH // per_sample):
             some = counts[batch]
             solution = self._observed
-            if len(some) > 1 or (some.times != sample.weights).any():
+            if len(some) > 1 or (some.times != sample.mass).any():
                 solution = refine(self._risk(some), solution.coef.repeat(len(some), axis=0))
             scores[batch] = leave_one_out(self._every_row, solution, some.leaving)
         return scores
@@ -146,7 +147,7 @@ class LogisticRatio(Ratio):
         counts = sample.counts()
         ratio = self._shrunk(counts).T
         log_odds = _sample_log_odds(counts).item()
-        spread = moments(ratio, sample.weights)[1].item() or 1
+        spread = moments(ratio, sample.mass)[1].item() or 1
         share = shares(counts.times)
         risk = Risk(
             Matrix(np.column_stack([np.ones(len(ratio)), ratio / spread])),
@@ -173,6 +174,8 @@ class ClassifierRatio(Ratio):
     classifier: Any
     x: Array
     sample: Sample
+    #: Fits a clone to rows `x` with weights `w_pos` and `w_neg`, as sampling weights require.
+    fit_weighted: Callable[..., Any]
 
     def __call__(self, counts: Counts) -> Array:
         folds = fold_shares(self.x, self.sample.group, self.sample.weights)
@@ -185,7 +188,7 @@ class ClassifierRatio(Ratio):
         for fold in folds[folds.any(axis=1)]:
             rest = leave_out(times[None], times[None] * fold, self.sample.group)[0]
             held = fold > 0
-            score[held] += fold[held] * self._log_odds(np.round(rest), held)
+            score[held] += fold[held] * self._log_odds(rest, held)
 
         # Shift the scores to even odds, whatever class weights the classifier used.
         positives = shares(times, self.sample.positive)
@@ -198,6 +201,11 @@ class ClassifierRatio(Ratio):
 
     def _fitted(self, times: Array) -> Any:
         """Repeat each row so many `times`. If those are too many, weight the rows or thin them."""
+        importance = self.sample.importance
+        if importance is not None:
+            sides = times * self.sample.positive, times * ~self.sample.positive
+            return self.fit_weighted(self.x, *sides, times=np.round(times / importance))
+        times = np.round(times)
         model = copy.deepcopy(self.classifier)
         label = self.sample.positive.astype(int)
         most = most_repeated(*self.x.shape)

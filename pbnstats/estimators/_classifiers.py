@@ -19,7 +19,6 @@ from .._core.limits import most_repeated
 from .._core.sample import Array
 from .._inputs.extras import read_counts
 from .._inputs.sparse import is_sparse, packed
-from .._inputs.tables import as_array
 from ._classes import find_classes, without_note
 from ._rows import (
     as_table,
@@ -29,9 +28,10 @@ from ._rows import (
     with_factors,
     without_factors,
 )
+from ._weights import weight_arguments
 
-#: The column that holds the weights, where they cannot be given as an array.
-_WEIGHT = "(weight)"
+#: The columns that hold the weights, where they cannot be given as arrays.
+_COLUMNS = {"weights": "(weight)", "sampling_weights": "(sampling weight)"}
 #: How scikit-learn is to check numbers.
 _NUMBERS = {"dtype": float, "accept_sparse": "csr"}
 
@@ -47,8 +47,12 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     #: Whether that model reads `X` itself: as texts, or as a table.
     _hands_over = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the rows `X`. `sample_weight` holds frequencies, and so whole numbers."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, sampling_weights: Any = None) -> Self:
+        """Fit to the rows `X`.
+
+        `sample_weight` holds frequencies if all are whole numbers, and otherwise sampling weights.
+        Give survey weights as `sampling_weights`, which are such whatever their values.
+        """
         X = as_table(X)
         self._hands_over = is_handed_over(X, self.model)
         if self._hands_over:
@@ -59,10 +63,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             numbers = without_factors(X, self._factors)
             numbers, y = validate_data(self, numbers, y, ensure_min_samples=2, **_NUMBERS)
             rows = self._rows(numbers, X)
-        weights = None if sample_weight is None else as_array(sample_weight)
-        if weights is not None and not weights.any():
-            raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
-        arguments = self.get_params(deep=False) | {"weights": weights}
+        arguments = self.get_params(deep=False) | weight_arguments(sample_weight, sampling_weights)
         arguments["rng"] = arguments.pop("random_state")
         arguments["positive"] = True  # the function is given booleans in place of y
         self.results_ = self._fit(rows, y, arguments)
@@ -395,14 +396,18 @@ class PUbNClassifier(_Classifier):
         is_positive = self._learn_classes(y[~is_unlabeled])
         labeled = rows[~is_unlabeled].reset_index(drop=True)
         unlabeled = rows[is_unlabeled]
-        if arguments["weights"] is not None:
-            # Rows that are given apart from the data take no array of weights. So repeat them or,
-            # if they would be too many, put the weights in a column.
-            counts = read_counts(pd.Series(arguments["weights"], name="sample_weight"), len(y))
-            if not counts[is_unlabeled].sum() <= most_repeated(*unlabeled.shape):
-                rows = rows.assign(**{_WEIGHT: counts})
-                arguments |= {"weights": _WEIGHT, "unlabeled": rows[is_unlabeled]}
-                return pubn(rows[~is_unlabeled], is_positive, **arguments)
+        # Rows that are given apart from the data take no array of weights. So repeat them or, if
+        # that cannot be done, put the weights in columns.
+        given = {name: arguments[name] for name in _COLUMNS if arguments[name] is not None}
+        if given:
+            frequencies = pd.Series(given.get("weights", np.ones(len(y))), name="sample_weight")
+            counts = read_counts(frequencies, len(y))
+            too_many = not counts[is_unlabeled].sum() <= most_repeated(*unlabeled.shape)
+            if too_many or "sampling_weights" in given:
+                rows = rows.assign(**{_COLUMNS[name]: given[name] for name in given})
+                arguments |= {name: _COLUMNS[name] for name in given}
+                labeled, unlabeled = rows[~is_unlabeled], rows[is_unlabeled]
+                return pubn(labeled, is_positive, unlabeled=unlabeled, **arguments)
             unlabeled = rows.loc[unlabeled.index.repeat(counts[is_unlabeled].astype(int))]
             arguments["weights"] = counts[~is_unlabeled]
         return pubn(labeled, is_positive, unlabeled=unlabeled.reset_index(drop=True), **arguments)

@@ -174,7 +174,7 @@ def _draw(places: Places, chosen: Array, rng: np.random.Generator) -> _Drawn:
         picks = rng.choice(int(ends[-1]), min(int(ends[-1]), most), replace=False)
         drawn.append(own[np.searchsorted(ends, picks, side="right")])
     place = np.concatenate(drawn)
-    return _Drawn(place, places.positive[place], (places.times / n_rows)[place])
+    return _Drawn(place, places.positive[place], (places.mass / n_rows)[place])
 
 
 def _first(positive: Array, n_positives: int, n_others: int) -> Array:

@@ -36,7 +36,7 @@ Train: TypeAlias = Callable[[Any, Places, Array], Panel]
 class Folded:
     """The panels, and what they say of the rows that they did not see. No prior has entered yet."""
 
-    #: The factors by which copies overstate the sizes of P and of U.
+    #: As in `EstimatedPrior`.
     inflation: tuple[float, float]
     keys: Keys
     places: Places
@@ -67,13 +67,13 @@ class Folded:
         for fold, (panel, held) in run_all(work, folds, n_jobs, "Folds", progress):
             panels.append(panel)
             scores[places.fold == fold] = held
-        times = places.times_in(POSITIVE) + places.times_in(OTHER)
+        times = places.mass_in(POSITIVE) + places.mass_in(OTHER)
         mean = Link.usual(scores, times, np.array(usual))
         return cls(inflations(sample, kin), keys, places, tuple(panels), scores, mean)
 
     def link(self, prior: float, single: bool) -> tuple[Link, float]:
         """Return `Link.fitted`. Copies count for less, since they tell no more than one row."""
-        positives, unlabeled = map(self.places.times_in, (POSITIVE, OTHER))
+        positives, unlabeled = map(self.places.mass_in, (POSITIVE, OTHER))
         worth = 1 / max(self.inflation)
         return self.usual.fitted(self.scores, worth * positives, worth * unlabeled, prior, single)
 

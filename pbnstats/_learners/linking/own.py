@@ -21,15 +21,15 @@ _WIDE = 3.0
 
 @dataclass(frozen=True)
 class Alone:
-    """A clone, fitted without weights: the link sets the level, so any classifier will do."""
+    """A clone, fitted without class weights: the link sets the level, so any classifier will do."""
 
     model: Any
 
     @classmethod
     def learn(cls, model: Any, seed: int, x: Any, places: Places, chosen: Array) -> Self:
-        times, positive = places.times[chosen], places.positive[chosen]
-        rows = x[places.row[chosen]]
-        return cls(fit_clone(model, rows, times * positive, times * ~positive, seed, times))
+        mass, positive = places.mass[chosen], places.positive[chosen]
+        rows, times = x[places.row[chosen]], places.times[chosen]
+        return cls(fit_clone(model, rows, mass * positive, mass * ~positive, seed, times))
 
     def __call__(self, x: Any) -> Array:
         return _WIDE * np.arcsinh(log_odds(self.model, x)[:, None] / _WIDE)

@@ -81,7 +81,9 @@ class Places(NamedTuple):
     prints: Array
     group: Array
     fold: Array
+    #: The number of observations, and their total weight.
     times: Array
+    mass: Array
     #: Whether equal rows lie in other folds too.
     spread: Array
     #: For each part of a row that lies in one fold: the row, its place, and its share of the row.
@@ -126,10 +128,13 @@ class Places(NamedTuple):
         codes = np.ravel_multi_index((which[row], sample.group[row], fold), shape)
         codes, place = np.unique(codes, return_inverse=True)
         times = np.bincount(place, share * sample.weights[row]).round()
+        mass = times
+        if sample.importance is not None:
+            mass = np.bincount(place, share * sample.mass[row])
         parts = row, place, share
         distinct, group, fold = np.unravel_index(codes, shape)
         spread = (common & (np.count_nonzero(counts, axis=0) > 1))[distinct]
-        places = cls(first[distinct], prints[distinct], group, fold, times, spread, parts)
+        places = cls(first[distinct], prints[distinct], group, fold, times, mass, spread, parts)
         places._require_enough()
         return places
 
@@ -137,8 +142,8 @@ class Places(NamedTuple):
     def positive(self) -> Array:
         return self.group == POSITIVE
 
-    def times_in(self, group: int) -> Array:
-        return self.times * (self.group == group)
+    def mass_in(self, group: int) -> Array:
+        return self.mass * (self.group == group)
 
     def seen(self, keys: Keys, scores: Array) -> Seen:
         """Return a table of these out-of-fold `scores`, for the rows that lie in a single fold."""

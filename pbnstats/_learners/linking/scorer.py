@@ -44,7 +44,7 @@ class LinkedScorer(Scorer):
         places = folded.places
         evidence = Evidence.of(folded, score, prior, single, task.method.prior_estimated)
         scorer = cls(folded.panels, link, places.seen(folded.keys, score), evidence, 0.0, progress)
-        held_out = HeldOut(score[None, places.positive], places.times[None, places.positive])
+        held_out = HeldOut(score[None, places.positive], places.mass[None, places.positive])
         return Candidate(1.0, scorer, np.array([True]), held_out)
 
     def __call__(self, matrix: Matrix) -> Array:

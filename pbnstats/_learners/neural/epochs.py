@@ -147,7 +147,7 @@ class Trainer:
 
     def _counts(self, rows: Array) -> Counts:
         sample = self.task.sample
-        return Counts.observed(sample.group, sample.weights * rows)
+        return Counts.observed(sample.group, sample.weights * rows, sample.importance)
 
     def _n_batches(self, group: Array) -> int:
         if self.options.batch_size is not None:

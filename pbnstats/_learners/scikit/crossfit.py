@@ -23,7 +23,7 @@ class Fold(NamedTuple):
     """A clone that was fitted without one fold. Both arrays are (rows,)."""
 
     model: Any
-    #: The share of each row that was held out, and the number of times that it was fitted.
+    #: The share of each row that was held out, and how much it counted in the fit.
     held: Array
     fitted: Array
 
@@ -58,7 +58,8 @@ class CrossFit:
     def _without(self, w_pos: Array, w_neg: Array, held: Array) -> Fold:
         times = self.sample.weights
         rest = np.round(leave_out(times[None], times[None] * held, self.sample.group)[0])
-        return Fold(self._fitted(w_pos * rest / times, w_neg * rest / times, rest), held, rest)
+        model = self._fitted(w_pos * rest / times, w_neg * rest / times, rest)
+        return Fold(model, held, rest / times * self.sample.mass)
 
     def _fitted(self, w_pos: Array, w_neg: Array, times: Array) -> Any:
         """Make the mean weight of an observation 1, so that a penalty or a leaf keeps its size."""

@@ -67,7 +67,7 @@ def fit_clone(
         raise ValueError(
             f"{type(unweighted).__name__} takes no sample_weight, and this fit weights its rows "
             "unequally. Use a classifier that takes them, such as RandomForestClassifier(); or "
-            "pn() without a prior, or pu(), which need none."
+            "pn() without a prior, or pu(), which need none unless there are sampling weights."
         )
     else:
         from .forwarding import fit_weighted
