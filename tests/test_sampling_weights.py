@@ -330,7 +330,7 @@ def test_adapting_keeps_the_weights(as_array, few_trees):
 
     res = adapted(1)
     positives = rows.w[rows.label == 1]
-    assert f"effective sizes {positives.sum() ** 2 / (positives @ positives):.0f} and 400" in str(
+    assert f"effective sizes {positives.sum() ** 2 / (positives @ positives):.0f}, 400" in str(
         res.summary()
     )
     assert "batch has no sampling_weights of its own" in notes(res)
@@ -373,6 +373,26 @@ def test_a_few_heavy_weights_are_called_out():
     rows.loc[599, "w"] = 299
     with pytest.warns(pb.FitWarning, match="worth only 3.99, and one has 50% of the weight"):
         pb.pn(FORMULA, rows, sampling_weights="w")
+
+
+def test_groups_on_different_scales_are_called_out():
+    rows = simulate()
+    assert "average 5,000 times" in notes(fit(rows, sampling_weights=1 + 4999 * rows.label))
+    assert "average" not in notes(fit(rows, sampling_weights=5000 - 4999 * rows.label))
+
+
+def test_chances_of_being_labelled_need_two_samples_and_the_remedy_works():
+    rows = simulate(0, 4000, 6000, distance=1)
+    chance = 0.15 + 0.7 * expit(2 * rows.x1)
+    rows["label"] *= np.random.default_rng(1).random(len(rows)) < chance
+    rows["w"] = np.where(rows.label == 1, 1 / chance, 1)
+    options = {"prior": 0.4, "sampling_weights": "w", "cov_type": "sandwich"}
+    with pytest.warns(pb.FitWarning, match="inverse chances of being labelled"):
+        pb.pu(FORMULA, rows, sampling="single", **options)
+    both = pd.concat([rows.assign(label=0, w=1.0), rows[rows.label == 1]])
+    res = pb.pu(FORMULA, both, groups=both.index.to_numpy(), **options)
+    truth = [0.5 + np.log(4 / 6), -(0.5**0.5), -(0.5**0.5)]
+    assert (np.abs(res.params - truth) / res.bse).max() < 2.5
 
 
 def test_a_pseudo_likelihood_has_no_aic_or_ratio_test():

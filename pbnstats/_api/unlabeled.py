@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from .._core import options
 from .._core.importance import effective_size
 from .._core.losses import LOSSES
-from .._core.sample import OTHER, POSITIVE, SEPARATE
+from .._core.sample import OTHER, POSITIVE, SEPARATE, Sample
 from .._formula.frame import ModelFrame
 from .._learners.settings import Settings
 from .._learners.training import Training
@@ -33,6 +33,12 @@ from .results import Results
 _CHANCE_EXCESS = 3
 #: A helper's warning points past the fitting function and its spelling check, at the caller.
 _CALLER = 4
+_PROPENSITIES = (
+    "The sampling weights look like inverse chances of being labelled, but sampling='single' takes "
+    "them as inverse chances of being in the data, and so counts the hidden positives twice. If "
+    "so, do not trust the fit: give every row as unlabeled with weight 1, add the labelled ones "
+    "again with their weights, and use sampling='case-control'."
+)
 
 
 @fits(PU)
@@ -381,6 +387,9 @@ def _prior_with_unlabeled(
     """
     sample = frame.sample
     sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
+    if single and _looks_like_propensities(sample):
+        warnings.warn(_PROPENSITIES, options.FitWarning, stacklevel=_CALLER)
+        frame = replace(frame, notes=(*frame.notes, _PROPENSITIES))
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
         estimate = learn_prior(
@@ -402,3 +411,13 @@ def _prior_with_unlabeled(
             f"{labelled:.3g}; got {prior:g}. Raise it, or use sampling='case-control'."
         )
     return frame, prior, False
+
+
+def _looks_like_propensities(sample: Sample) -> bool:
+    """Return whether the unlabeled rows weigh the same, and the positives more."""
+    if sample.importance is None:
+        return False
+    positives = sample.importance[sample.positive]
+    unlabeled = sample.importance[sample.group == OTHER]
+    excess = (positives / unlabeled[0] - 1).round(9)
+    return bool(np.ptp(unlabeled) == 0 and excess.min() >= 0 and excess.any())

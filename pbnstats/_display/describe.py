@@ -93,8 +93,9 @@ def data_facts(
     if tally.n_observations != tally.n_rows and not counts:
         yield "Frequency weights", f"{tally.n_observations} observations in {tally.n_rows} rows"
     if tally.weighting is not None:
-        sizes = " and ".join(f"{size:.0f}" for size in tally.effective_sizes)
-        yield "Sampling weights", f"effective size{'s' * (len(groups) > 1)} {sizes}"
+        *first, last = (f"{size:.0f}" for size in tally.effective_sizes)
+        sizes = f"sizes {', '.join(first)} and {last}" if first else f"size {last}"
+        yield "Sampling weights", f"effective {sizes}"
     yield "Rows dropped", str(tally.n_dropped)
 
 

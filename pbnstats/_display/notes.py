@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from .._core.options import listing
+from .._core.sample import OTHER, POSITIVE
 from .._inference.metrics import PUEstimates
 from .._inputs.extras import named_in
 from .._methods.base import DISTRUST
@@ -26,6 +27,8 @@ _TINY_GROUP = 10
 _FEW_UNITS = 20
 _FEW_CLUSTERS_IN_GROUP = 12
 _FEW_EFFECTIVE = 50
+#: Groups whose mean sampling weights differ by this factor may have them from different sources.
+_UNLIKE_SCALES = 20
 #: With this many draws, an SD over twice what their quartiles imply is put down to outliers.
 _ENOUGH_DRAWS = 30
 _NORMAL_QUARTILE_RANGE = 1.349
@@ -48,7 +51,7 @@ def problems(fit: Fit) -> Iterator[str]:
             "Collect more rows."
         )
     else:
-        yield from _heavy_weights(fit, _TINY_GROUP, "the fit is unreliable")
+        yield from _heavy_weights(fit, _TINY_GROUP, "The fit is unreliable")
     if method.prior_estimated and not MARGIN < (fit.prior or 0) < 1 - MARGIN:
         yield (
             f"The estimate of π is at its limit, {fit.prior}: the unlabeled rows look all alike or "
@@ -87,6 +90,7 @@ def notes(fit: Fit) -> Iterator[str]:
     yield from fit.method.sigma_notes(fit)
     if fit.method.adaptation is not None:
         yield from fit.method.adaptation.notes()
+    yield from _unlike_scales(fit)
     yield from fit.tally.notes
     yield from _meaning(fit)
 
@@ -192,7 +196,7 @@ def _intervals(fit: Fit) -> Iterator[str]:
     if _TINY_GROUP <= min(fit.tally.sizes) < _FEW_UNITS:
         yield f"One group has only {min(fit.tally.sizes)} observations. {DISTRUST}."
     elif min(fit.tally.effective_sizes) >= _TINY_GROUP:
-        yield from _heavy_weights(fit, _FEW_EFFECTIVE, "the intervals are too short")
+        yield from _heavy_weights(fit, _FEW_EFFECTIVE, DISTRUST)
 
 
 def _heavy_weights(fit: Fit, least: int, outcome: str) -> Iterator[str]:
@@ -205,9 +209,23 @@ def _heavy_weights(fit: Fit, least: int, outcome: str) -> Iterator[str]:
         if effective < min(least, max(size / 2, _FEW_UNITS)):
             yield (
                 f"By their sampling weights the {size} {group.name.lower()} are worth only "
-                f"{effective:.3g}, and one has {weighting.heaviest[j]:.0%} of the weight: "
+                f"{effective:.3g}, and one has {weighting.heaviest[j]:.0%} of the weight. "
                 f"{outcome}. Check the largest weights; trimming them trades noise for bias."
             )
+
+
+def _unlike_scales(fit: Fit) -> Iterator[str]:
+    """Yield a note if the negatives' sampling weights leave them almost no share of the rows."""
+    if fit.rho is None:
+        return
+    totals, sizes = fit.tally.totals, fit.tally.sizes
+    ratio = (totals[POSITIVE] / sizes[POSITIVE]) / (totals[OTHER] / sizes[OTHER])
+    if ratio > _UNLIKE_SCALES:
+        yield (
+            f"The positives' sampling weights average {ratio:,.0f} times the negatives'. That is "
+            "taken to mean that negatives of the observed kind are rare. If the two groups' "
+            "weights are on different scales, divide each by its mean."
+        )
 
 
 def _outlying_draws(fit: Fit) -> Iterator[str]:
