@@ -10,6 +10,7 @@ True
 """
 
 from . import datasets
+from ._api.bounds import Bounds
 from ._api.effects import MarginalEffects
 from ._api.fitting import pbn, pconf, pn
 from ._api.prior import PriorEstimate, estimate_prior
@@ -26,6 +27,7 @@ from ._results.predictions import Prediction
 
 __version__ = "0.1.0"
 __all__ = [
+    "Bounds",
     "Comparison",
     "FitWarning",
     "MarginalEffects",

@@ -24,6 +24,7 @@ from .._results.predictions import Prediction
 from .._storage.atomic import replacing
 from . import hypotheses
 from .adapt import adapted, refitted
+from .bounds import Bounds, bound, for_report
 from .effects import MarginalEffects, marginal_effects
 from .sensitivity import Sensitivity, vary
 
@@ -625,6 +626,30 @@ class Results:
         ranges = {"prior": prior, "rho": rho, "phi": phi}
         return vary(self._fit, ranges, new, alpha, n_boot, progress)
 
+    @options.spell_checked
+    def bounds(
+        self, ratio: float | Sequence[float] | None = None, *, alpha: float = 0.05
+    ) -> Bounds:
+        """Bound the population's coefficients and the rule's rates, for a `pbn` fit.
+
+        The unseen negatives' density is taken to lie within a factor Γ of the seen ones'. No Γ is
+        safe: negatives of a kind that was never seen are outside any. The coefficients are those
+        of the population's logistic regression, and do not depend on the fit's k, φ or loss.
+
+        Parameters
+        ----------
+        ratio : float or sequence of float, optional
+            The largest Γ, from 1 to 10,000; or a grid. By default 1, 1.25, 1.5, 2, 3 and 5.
+        alpha : float
+            One minus the confidence level, and the level at which significance is judged.
+
+        Examples
+        --------
+        >>> res.bounds(ratio=[1, 2]).table["term"].unique().tolist()
+        ['Intercept', 'x1', 'x2', 'fpr', 'precision', 'accuracy']
+        """
+        return bound(self._fit, ratio, alpha)
+
     # Plots. matplotlib is loaded only when one is drawn.
 
     def plot_k_profile(self, ax: Axes | None = None) -> Axes:
@@ -776,15 +801,22 @@ class Results:
         save(self._fit, path, options.flag("data", data))
 
     def report(
-        self, path: str | os.PathLike[str], *, sensitivity: Sensitivity | bool = True
+        self,
+        path: str | os.PathLike[str],
+        *,
+        sensitivity: Sensitivity | bool = True,
+        bounds: Bounds | bool = True,
     ) -> None:
-        """Write one self-contained HTML page: summary, assumptions, plots and sensitivity.
+        """Write one self-contained HTML page: summary, assumptions, plots, bounds and sensitivity.
 
         Parameters
         ----------
         path : str or Path
         sensitivity : bool or Sensitivity
             Whether to include it, which takes about 20 refits; or one that is already made.
+        bounds : bool or Bounds
+            Whether to include them, if the fit has them and they take only seconds; or some that
+            are already made.
 
         Examples
         --------
@@ -799,7 +831,8 @@ class Results:
             if sensitivity is True and self._fit.assumed:
                 sensitivity = self.sensitivity()
             variation = sensitivity if isinstance(sensitivity, Sensitivity) else None
-            file.write(page(self._fit, sample, variation).encode())
+            ranges = for_report(self._fit, bounds)
+            file.write(page(self._fit, sample, variation, ranges).encode())
 
 
 def _warned(messages: tuple[str, ...]) -> tuple[str, ...]:

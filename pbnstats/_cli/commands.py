@@ -97,6 +97,15 @@ def predict(args: argparse.Namespace) -> None:
         print(res.summary(), file=sys.stderr)
 
 
+def bounds(args: argparse.Namespace) -> None:
+    output.check_targets([args.out], [args.model])
+    output.chosen_format(args)
+    ratio = args.ratio[0] if args.ratio and len(args.ratio) == 1 else args.ratio
+    found = _load(args.model, args.trusted).bounds(ratio, alpha=args.alpha)
+    more = {"breakdown": found.breakdown.reset_index(), "selection": found.selection.reset_index()}
+    output.show(found.summary(), found.table, {"table": found.table} | more, args)
+
+
 def compare(args: argparse.Namespace) -> None:
     output.check_targets([args.out], [*args.files, args.test])
     given = _given(args, COMPARE_OPTIONS)

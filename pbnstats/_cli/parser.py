@@ -125,6 +125,7 @@ def build() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
     _add_fit(commands)
     _add_predict(commands)
+    _add_bounds(commands)
     _add_compare(commands)
     _add_replicate(commands)
     return parser
@@ -191,6 +192,29 @@ def _add_predict(commands: Any) -> None:
     _add_trusted(predict)
 
 
+def _add_bounds(commands: Any) -> None:
+    bounds = _add_command(
+        commands,
+        "bounds",
+        about="Bound the population's coefficients and a saved pbn model's rates.",
+        example="fit.pbn --ratio 3",
+    )
+    bounds.add_argument("model", help="a file from fit --save, or from res.save()")
+    bounds.add_argument(
+        "--ratio",
+        type=float,
+        nargs="+",
+        metavar="G",
+        help="the largest factor between the unseen and the seen negatives' densities "
+        "(default: 5), or a grid",
+    )
+    bounds.add_argument(
+        "--alpha", type=float, default=0.05, help="the significance level (default: 0.05)"
+    )
+    _add_output_options(bounds, _SUMMARY_FORMATS)
+    _add_trusted(bounds)
+
+
 def _add_compare(commands: Any) -> None:
     compare = _add_command(
         commands,
@@ -241,13 +265,17 @@ def _add_options(parser: argparse.ArgumentParser, options: dict[str, dict[str, A
         parser.add_argument(flag(name, options), dest=name, **details)
 
 
-def _add_file_options(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+def _add_output_options(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
     parser.set_defaults(formats=formats)
     out = parser.add_argument_group("output")
     out.add_argument("-o", "--out", type=Path, metavar="FILE", help="(default: standard output)")
     out.add_argument(
         "--format", choices=formats, help=f"(default: by --out's name, or {formats[0]})"
     )
+
+
+def _add_file_options(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+    _add_output_options(parser, formats)
     read = parser.add_argument_group("reading files (each is detected if not given)")
     read.add_argument(
         "--sep", type=_separator, metavar="CHAR", help="the separator, such as ';' or tab"

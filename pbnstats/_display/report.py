@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 
 from .._core.sample import Sample
 from .._results import coefficients
+from .._results.bounds import Ranges
 from .._results.fit import Fit
 from .._results.sensitivity import Variation
-from . import describe, plots, probabilities, sensitivity, sensitivity_plot
+from . import bounds, bounds_plot, describe, plots, probabilities, sensitivity, sensitivity_plot
 from .diagnostics import PANELS
 
 _STYLE = """
@@ -40,8 +41,8 @@ img { width: 100% }
 _MOST_COEFFICIENTS = 25
 
 
-def page(fit: Fit, sample: Sample, variation: Variation | None) -> str:
-    """Return the page. `sample` holds the fit's training rows."""
+def page(fit: Fit, sample: Sample, variation: Variation | None, ranges: Ranges | str | None) -> str:
+    """Return the page. `sample` holds the training rows; `ranges` may be why there are none."""
     title = html.escape(fit.method.heading(fit))
     assumed = "".join(f"<li>{html.escape(sentence)}</li>" for sentence in _assumed(fit))
     parts = [
@@ -54,6 +55,7 @@ def page(fit: Fit, sample: Sample, variation: Variation | None) -> str:
         "<h2>Diagnostics</h2>",
         "<p>A small effective sample size means that a few rows carry the fit.</p>",
         _grid(list(_diagnostics(fit, sample))),
+        *([] if ranges is None else ["<h2>Bounds</h2>", _bounds(ranges)]),
         *([] if variation is None else _sensitivity(variation)),
         "</body></html>\n",
     ]
@@ -105,6 +107,14 @@ def _diagnostics(fit: Fit, sample: Sample) -> Iterator[str]:
         figure = _figure()
         if draw(fit, sample, figure.subplots()):
             yield _image(figure, name)
+
+
+def _bounds(ranges: Ranges | str) -> str:
+    if isinstance(ranges, str):
+        return f"<p>{html.escape(ranges)}</p>"
+    figure = _figure()
+    bounds_plot.fill(ranges, figure)
+    return bounds.summary(ranges).as_html() + _image(figure, "The bounds against the ratio")
 
 
 def _sensitivity(variation: Variation) -> list[str]:

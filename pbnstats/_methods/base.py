@@ -173,6 +173,19 @@ class Method:
         """Why the sandwich does not give its standard errors, if it does not."""
         return None
 
+    @property
+    def no_bounds(self) -> str | None:
+        """Why nothing can be bounded by reweighting its negatives, if that is so."""
+        return (
+            "bounds() is for pbn() fits, whose negatives are biased and whose rho says how many "
+            f"are unseen; this is a {self.name}() fit. If its negatives are biased, refit with "
+            "pbn(). To vary its other assumptions, use sensitivity()."
+        )
+
+    def corrected(self) -> Method:
+        """Return the method whose risk a fit with the bias correction minimises."""
+        return self
+
     # The sampling design.
 
     @property

@@ -103,6 +103,13 @@ class PbN(Method):
         return pi * counts.share(POSITIVE) + (1 - pi) * counts.share(OTHER)
 
     @property
+    def no_bounds(self) -> str | None:
+        return None
+
+    def corrected(self) -> Method:
+        return CorrectedPbN(self.prior, given_rho=self.given_rho)
+
+    @property
     def rho_origin(self) -> str:
         return "assumed" if self.given_rho is None else "given"
 
@@ -136,7 +143,7 @@ class PbN(Method):
         if fit.has_coefficients:
             yield (
                 "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
-                "bias that unseen negatives leave."
+                "bias that unseen negatives leave. res.bounds() shows how far that can go."
             )
 
     def assumptions(self, fit: FinishedFit) -> Iterator[str]:

@@ -71,6 +71,13 @@ class PUbN(_ThreeGroups):
         return "it would leave out the noise in the estimate of σ"
 
     @property
+    def no_bounds(self) -> str:
+        return (
+            "A pubn() fit needs no bounds(): its unlabeled rows show the unseen negatives. To vary "
+            "its assumptions, use sensitivity(). For bounds that do without those rows, use pbn()."
+        )
+
+    @property
     def first_stage(self) -> Method:
         return _Observed(self.prior, given_rho=self.given_rho)
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 _WIDTH = 78
 #: The words for this package's own symbols, for an encoding that lacks them.
-_WORDS = str.maketrans({"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "±": "+/-"})
+_WORDS = str.maketrans({"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma", "±": "+/-"})
 #: The name of the codecs' error handler that uses them.
 _IN_WORDS = "pbnstats.words"
 

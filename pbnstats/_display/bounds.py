@@ -1,0 +1,217 @@
+"""The summary of the bounds, and what must be said with their numbers."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from .._core import determined
+from .._core.importance import effective_size
+from .._core.options import listing
+from .._inference.rates import RATES
+from .._methods.base import Fact
+from .._results.bounds import ENDS, Ranges, Regression, seen_share
+from .._results.clusters import FEW, TOO_FEW
+from .._results.fit import Fit
+from . import notes
+from .describe import figure
+from .summary import Summary
+from .text import Table
+
+RATE_NAMES = dict(zip(RATES, ["false-positive rate", "precision", "accuracy"], strict=True))
+#: Intervals are doubtful with fewer observations or clusters than this in a group,
+_FEW_UNITS = 20
+#: and beyond the Γ that only this many of the seen negatives get.
+_FEW_AT_RATIO = 10
+#: The fit's own coefficients differ from those at Γ = 1 if by this many standard errors.
+_DIFFERENT = 0.01
+_DOUBT = "Do not trust the intervals"
+
+
+def summary(found: Ranges) -> Summary:
+    regression = found._regression
+    tables = [_rates(found)]
+    if regression is not None:
+        tables.insert(0, _coefficients(found))
+    if len(found.selection):
+        tables.append(_selection(found))
+    return Summary("Bounds for the population", tuple(_facts(found)), tuple(tables), _notes(found))
+
+
+def caveats(fit: Fit, regression: Regression, largest: float) -> tuple[str, ...]:
+    """Return all that a table or a plot of the coefficients' bounds, up to that Γ, must say."""
+    doubts = [] if np.isinf(regression.centre).all() else _doubts(fit, regression, largest)
+    return *_separation(regression), *doubts
+
+
+def terms(found: Ranges) -> tuple[list[str], dict[str, str]]:
+    """Return the table's coefficients; and its rates, each with its name in words."""
+    every = list(found.table["term"].unique())
+    rates = every[-len(RATES) :]
+    return every[: -len(RATES)], dict(zip(rates, RATE_NAMES.values(), strict=True))
+
+
+def _facts(found: Ranges) -> Iterator[Fact]:
+    fit = found._fit
+    fpr, fnr, in_folds = found._rates
+    if fit.encoder.layout is None:
+        yield "Formula", fit.encoder.terms.formula.text
+    yield "Ratio Γ", "the unseen negatives' density is 1/Γ to Γ times the seen ones'"
+    yield "Prior π", f"{fit.prior:.4g} ({fit.method.prior_origin})"
+    unseen = f"{1 - seen_share(fit):.1%} of the negatives are of unseen kinds"
+    yield "Observed negatives ρ", f"{fit.rho:.4g} ({fit.method.rho_origin}): {unseen}"
+    if found._regression is not None:
+        alpha = found._regression.alpha
+        penalty = f"ridge alpha = {alpha:.3g}" if alpha else "no penalty"
+        yield "Coefficients", f"the population's logistic regression, {penalty}"
+    way = "cross-fitted" if in_folds else "leave-one-out"
+    yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({way})"
+    yield "False-negative rate", f"{fnr.value:.4f} (out of sample)"
+    n_clusters = fit.tally.n_clusters
+    units = "" if n_clusters is None else f", on {n_clusters} clusters"
+    yield "Intervals", f"{100 * (1 - found._alpha):g}%, for sampling noise around the bounds{units}"
+
+
+def _coefficients(found: Ranges) -> Table:
+    assert found._regression is not None
+    largest = found._ratios[-1]
+    ends = found.table[found.table["ratio"] == largest][ENDS].to_numpy()
+    header = "at Γ = 1", *_headings(found), "sign lost", "signif. lost"
+    rows = [(f"Γ = {largest:g}", *header)]
+    for j, (name, *lost) in enumerate(found.breakdown.itertuples()):
+        centre = found._regression.centre[j]
+        values = [np.nan if np.isinf(centre) else centre, *ends[j]]
+        cells = ["NA" if np.isnan(value) else figure(value) for value in values]
+        rows.append((name, *cells, *(_ratio(value, found._limit) for value in lost)))
+    return tuple(rows)
+
+
+def _rates(found: Ranges) -> Table:
+    _, rates = terms(found)
+    rows = [("the rule's", "Γ", *_headings(found))]
+    for term, words in rates.items():
+        own = found.table[found.table["term"] == term]
+        for at, (ratio, *values) in enumerate(own[["ratio", *ENDS]].to_numpy()):
+            rows.append(("" if at else words, f"{ratio:g}", *(f"{v:.3f}" for v in values)))
+    return tuple(rows)
+
+
+def _selection(found: Ranges) -> Table:
+    rows = (
+        (name, *(_ratio(value, found._limit) for value in values))
+        for name, *values in found.selection.itertuples()
+    )
+    return ("Γ of selection on", "halfway", "all the way"), *rows
+
+
+def _headings(found: Ranges) -> tuple[str, ...]:
+    return "lower", "upper", f"[{found._alpha / 2:g}", f"{1 - found._alpha / 2:g}]"
+
+
+def _ratio(value: float, limit: float) -> str:
+    if pd.isna(value):
+        return "NA"
+    return f">{limit:g}" if value > limit else f"{value:.2f}"
+
+
+def _notes(found: Ranges) -> tuple[str, ...]:
+    fit = found._fit
+    regression = found._regression
+    said = [] if regression is None else list(caveats(fit, regression, found._ratios[-1]))
+    said += [f"The rates are those of a rule that is at fault. {why}" for why in notes.failure(fit)]
+    said.append(
+        "No Γ is safe, and the data cannot tell which is right. Negatives of a kind that was "
+        "never seen, where the sample has none, are outside any Γ."
+    )
+    said += _on_rho(fit)
+    if regression is None:
+        said.append("A kernel model has bounds on its rates only. For more, use model='linear'.")
+    else:
+        said += _on_coefficients(found, regression)
+    if len(found.selection):
+        said.append(
+            "Selection on a variable is the least Γ that lets the unseen negatives' mean of it, or "
+            "their shares of its levels, lie halfway or all the way from the seen negatives' to "
+            "the positives'. Selection on several, or on others, can need more."
+        )
+    return tuple(said)
+
+
+def _on_rho(fit: Fit) -> Iterator[str]:
+    if np.isclose(seen_share(fit), 1):
+        yield "With ρ = 1 - π no negative is unseen, so Γ has no effect."
+    elif fit.method.rho_origin != "given":
+        yield (
+            f"ρ = {fit.rho:.3g} is the default: an assumption, not an estimate. A lower ρ widens "
+            "the bounds. Give rho= to the fit if you know it."
+        )
+
+
+def _on_coefficients(found: Ranges, regression: Regression) -> Iterator[str]:
+    fit = found._fit
+    finite = np.isfinite(regression.centre)
+    gaps = np.abs(fit.params().to_numpy() - regression.centre)[finite]
+    if (gaps > _DIFFERENT * regression.ends.errors.size[0, 0, finite]).any():
+        penalty = "" if regression.alpha else " or penalty"
+        yield (
+            "The fit's own coefficients differ from those at Γ = 1, which are the regression "
+            f"weighted by the prior. Their bounds do not depend on its k, φ, loss{penalty}."
+        )
+    if regression.alpha:
+        yield "The bounds are on coefficients that alpha shrinks. For log-odds, leave alpha out."
+    kept = ""
+    if np.isinf(regression.breakdown.sign).any():
+        kept = f" >{found._limit:g} is not lost up to there, where the search ends."
+    yield (
+        "A sign is lost at the least Γ whose bounds reach 0, and significance at the least whose "
+        f"interval does; 1 is never significant.{kept}"
+    )
+
+
+def _separation(regression: Regression) -> Iterator[str]:
+    names = listing(itertools.compress(regression.names, regression.separated))
+    if names and regression.alpha:
+        yield f"The groups separate, so that only alpha limits {names}. Do not trust those bounds."
+    elif names:
+        yield (
+            f"No finite bounds for {names}: the groups separate, or a level lacks one of them, so "
+            "the rows allow any size. Merge rare levels, drop terms, or collect more rows."
+        )
+
+
+def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[str]:
+    tally = fit.tally
+    withheld = regression.clusters < TOO_FEW
+    doubtful = ~withheld & (regression.clusters < FEW)
+    if withheld.any():
+        yield (
+            f"No interval for {listing(itertools.compress(regression.names, withheld))}: each "
+            f"rests on fewer than about 5 of the {tally.n_clusters} clusters. Merge rare levels, "
+            "or collect more clusters."
+        )
+    if tally.fewest_clusters is not None and tally.fewest_clusters < _FEW_UNITS:
+        yield f"One group lies in only {tally.fewest_clusters} clusters. {_DOUBT}."
+    elif doubtful.any():
+        names = listing(itertools.compress(regression.names, doubtful))
+        yield f"Fewer than about {FEW} clusters carry {names}. {_DOUBT} of those."
+    needed = determined.needed(len(regression.names))
+    if min(tally.sizes) < _FEW_UNITS:
+        yield f"One group has only {min(tally.sizes)} observations. {_DOUBT}."
+    elif regression.informative < needed:
+        yield (
+            f"The regression rests on about {regression.informative:.0f} observations near the "
+            f"boundary, and needs {needed}. {_DOUBT}, or the bounds."
+        )
+    sample = fit.rows("bounds()").sample
+    negative = ~sample.positive
+    size = effective_size(sample.mass[negative], sample.weights[negative])
+    highest = max(size / _FEW_AT_RATIO - 1, 1)
+    lost = regression.breakdown.significance
+    if max(largest, np.nanmax(lost, initial=1)) > highest:
+        yield (
+            f"Beyond Γ = {highest:.3g}, fewer than {_FEW_AT_RATIO} of the seen negatives set a "
+            "coefficient's bound. There the bounds can be too narrow, and a breakdown too late."
+        )

@@ -1,0 +1,224 @@
+"""What a fit can say of the population, if the unseen negatives are near the seen ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._core import determined, options
+from .._core.kin import Kin
+from .._core.sample import Array, Sample, shares
+from .._formula.frame import ModelFrame
+from .._inference import bounds, rates, yardstick
+from .._inference.bounds import LADDER, Breakdown, Ends
+from .._inference.population import Errors, Population
+from .._inference.rates import RATES, Share
+from .._learners.base import Task
+from . import clusters
+from .fit import Fit
+
+_DEFAULT_LARGEST = 5.0
+_HIGHEST_RATIO = 10_000
+#: In the units of `bounds.work`: the most that is done when asked for, and unasked for a report.
+MOST_WORK = 1e12
+MOST_WORK_UNASKED = 2e10
+#: The columns of `Bounds.selection`, and how far each is from the seen negatives to the positives.
+WAYS = {"halfway": 0.5, "all_the_way": 1.0}
+ENDS = ["lower", "upper", "conf.low", "conf.high"]
+
+
+class Regression(NamedTuple):
+    """The population's regression. Each array but `ends` is (coefficients,)."""
+
+    names: list[str]
+    ends: Ends
+    breakdown: Breakdown
+    #: The ridge that the user asked for, or 0.
+    alpha: float
+    #: Whether the groups' separation leaves a coefficient no finite value without a penalty.
+    separated: Array
+    #: The effective number of clusters behind each, and of observations behind them all.
+    clusters: Array
+    informative: float
+
+    @property
+    def centre(self) -> Array:
+        """The coefficients at Γ = 1; minus infinity if they are unbounded."""
+        return self.ends.values[0, 0]
+
+
+class RuleRates(NamedTuple):
+    """The rule's error rates among the seen negatives and the positives, out of sample."""
+
+    fpr: Share
+    fnr: Share
+    in_folds: bool
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Ranges:
+    """The tables are those of `Bounds`, which is this class with ways to show it."""
+
+    table: pd.DataFrame
+    breakdown: pd.DataFrame
+    selection: pd.DataFrame
+    _fit: Fit
+    _ratios: tuple[float, ...]
+    _alpha: float
+    #: None if the model's coefficients are not the formula's.
+    _regression: Regression | None
+    _rates: RuleRates
+
+    @property
+    def _limit(self) -> float:
+        """The Γ up to which a breakdown was looked for."""
+        return max(LADDER[-1], self._ratios[-1])
+
+
+def refusal(fit: Fit) -> str | None:
+    """Return why a fit has no bounds, if it has none."""
+    if fit.method.no_bounds is not None:
+        return fit.method.no_bounds
+    if not fit.has_coefficients:
+        return (
+            f"{fit.scorer.noun} has no bounds: it has no coefficients, and its false-positive "
+            "rate on the rows that it was fitted to would flatter it. Use model='linear' or 'rbf'."
+        )
+    return None
+
+
+def grid(ratio: Any) -> tuple[float, ...]:
+    """Return the values of Γ that ``ratio=`` asks for, sorted."""
+    ratio = _DEFAULT_LARGEST if ratio is None else ratio
+    given = np.atleast_1d(np.asarray(ratio, dtype=object))
+    values = {options.number("ratio", value, 1, _HIGHEST_RATIO, "[]") for value in given}
+    if not values:
+        raise ValueError("ratio is an empty grid. Give at least one value, or leave it out.")
+    if np.ndim(ratio) == 0:
+        values |= {value for value in LADDER if value < max(values)}
+    return tuple(sorted(values))
+
+
+def work(fit: Fit, ratios: Sequence[float]) -> float:
+    """Return the cost of the coefficients' bounds, in the units of `MOST_WORK`."""
+    if fit.scorer.reports_slopes:
+        return 0.0
+    return bounds.work(fit.tally.n_rows, len(fit.coef), ratios)
+
+
+def seen_share(fit: Fit) -> float:
+    """Return the share of all negatives that are of the observed kind."""
+    assert fit.prior is not None
+    assert fit.rho is not None
+    return min(fit.rho / (1 - fit.prior), 1.0)
+
+
+def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> Regression:
+    """Bound each coefficient that has a finite value."""
+    assert fit.prior is not None
+    asked = fit.call.arguments.get("alpha") is not None and not fit.settings.l1_ratio
+    ridge = fit.alpha if asked else 0.0
+    population = Population(sample, fit.prior, seen_share(fit), ridge)
+    estimates = fit.encoder.features.scaling.restore(np.eye(len(fit.coef))).T
+    separated = population.separated(estimates)
+    finite = ~separated | (ridge > 0)
+    ends, breakdown = bounds.follow(population, estimates[finite], ratios, alpha)
+
+    def widened(values: Array, filler: Any) -> Array:
+        result = np.full((*values.shape[:-1], len(finite)), filler)
+        result[..., finite] = values
+        return result
+
+    centre = population.by_row(population.centre)
+    support = fit.params_support()
+    if fit.settings.l1_ratio and sample.clusters is not None:  # its own leaves columns out
+        every = np.arange(len(finite))
+        support = clusters.support(sample.x, sample.clusters, centre.local.curvature[0], 0, every)
+        support = support and support.mapped(estimates)
+    effective = np.full(len(finite), np.inf) if support is None else support.clusters()
+    withheld = finite & (effective < clusters.TOO_FEW)
+    size = np.where(withheld, np.nan, widened(ends.errors.size, np.inf))
+    errors = Errors(size, widened(ends.errors.freedom, 1.0))
+    significance = np.where(withheld, np.nan, widened(breakdown.significance, 1.0))
+    return Regression(
+        names=fit.encoder.names,
+        ends=Ends(ends.ratios, widened(ends.values, [[-np.inf], [np.inf]]), errors),
+        breakdown=Breakdown(widened(breakdown.sign, 1.0), significance),
+        alpha=ridge,
+        separated=separated,
+        clusters=np.where(finite, effective, np.inf),
+        informative=determined.informative(centre, sample.weights),
+    )
+
+
+def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
+    """Score every row by a boundary that was fitted without it, and by any gate."""
+    sample = frame.sample
+    rule = fit.rule
+    method = fit.method.corrected() if rule.debiasing.corrected else fit.method
+    kin = None
+    if frame.varying:
+        kin = Kin.for_linear_score(sample, frame.inputs, frame.varying, frame.levels)
+    task = Task(sample, method, fit.settings, fit.sigma, kin=kin)
+    unshifted = fit.scorer.shifted(-rule.shift).coefficients
+    assert unshifted is not None
+    accepted = rates.accepted(task, fit.k, unshifted, rule.shift)
+    accepted *= rule.gate_scores(frame.inputs) >= 0
+    fpr = Share.of(sample, ~sample.positive, accepted, alpha)
+
+    # The rule has its own rate for the positives. The scores here show how much that is worth.
+    missed = Share.of(sample, sample.positive, 1 - accepted, alpha)
+    own = rule.fnr()
+    fnr = missed if own is None else missed._replace(value=own)
+    if fit.tally.n_validation is not None:
+        fnr = fnr._replace(size=fnr.size * fit.tally.n_validation / fit.tally.sizes[0])
+    elif sample.clusters is not None:  # its own rate leaves a row's cluster in the fit
+        fnr = max(fnr, missed)
+    return RuleRates(fpr, fnr, rates.in_folds(task))
+
+
+def table(
+    fit: Fit, found: Regression | None, rule: RuleRates, ratios: Sequence[float], alpha: float
+) -> pd.DataFrame:
+    """Return a row for each ratio and term: the coefficients, and then the rates."""
+    assert fit.prior is not None
+    names = [] if found is None else found.names
+    terms = [*names, *(f"{rate} (rate)" if rate in names else rate for rate in RATES)]
+    assumed = fit.prior, seen_share(fit)
+    values = np.array([rates.rate_bounds(rule.fpr, rule.fnr, *assumed, g, alpha) for g in ratios])
+    if found is not None:
+        ends = np.hstack([found.ends.values, found.ends.intervals(alpha)]).swapaxes(1, 2)
+        values = np.hstack([ends[np.isin(found.ends.ratios, ratios)], values])
+    index = pd.MultiIndex.from_product([ratios, terms], names=["ratio", "term"])
+    return pd.DataFrame(values.reshape(-1, len(ENDS)), index, ENDS).reset_index()
+
+
+def breakdown(found: Regression | None) -> pd.DataFrame:
+    columns = list(Breakdown._fields)
+    if found is None:
+        return pd.DataFrame(columns=columns, dtype=float).rename_axis("term")
+    return pd.DataFrame(np.transpose(found.breakdown), found.names, columns).rename_axis("term")
+
+
+def selection(frame: ModelFrame) -> pd.DataFrame:
+    """Return, for each input variable, the Γ of selection on it alone."""
+    encoder = frame.encoder
+    found = {}
+    for j in frame.varying:
+        variable = encoder.variables[j]
+        known = frame.known(j)
+        positive = frame.sample.positive[known]
+        mass = frame.sample.mass[known]
+        if positive.all() or not positive.any():  # one group has no value of it
+            found[variable.name] = [np.inf] * len(WAYS)
+            continue
+        has_levels = variable.levels is not None or variable.name in encoder.terms.factors
+        measure = yardstick.for_levels if has_levels else yardstick.for_mean
+        groups = shares(mass, ~positive), shares(mass, positive)
+        found[variable.name] = [measure(frame.inputs[known, j], *groups, w) for w in WAYS.values()]
+    result = pd.DataFrame(list(found.values()), list(found), list(WAYS), dtype=float)
+    return result.rename_axis("variable")
