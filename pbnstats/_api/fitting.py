@@ -14,12 +14,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._core import options
+from .._inputs.margins import checked_margins
 from .._learners.settings import DEFAULT_GRID
 from .._learners.training import Training
 from .._methods.pbn import PbN
 from .._methods.pconf import Pconf
 from .._methods.pn import PN
 from .._sigma.sources import GivenSigma
+from .margins import check_arguments, reweighted
 from .pipeline import Pipeline, fits
 from .results import Results
 from .sigma import Sigma, is_given, sigma_for_pbn, sigma_for_raw
@@ -33,6 +35,7 @@ def pbn(
     prior: float,
     phi: float | None = None,
     rho: float | None = None,
+    margins: Mapping[Any, Any] | pd.Series | None = None,
     k: float | Sequence[float] | None = None,
     calibrate: bool = True,
     validation: pd.DataFrame | ArrayLike | None = None,
@@ -84,6 +87,12 @@ def pbn(
     rho : float, optional
         ρ, the share of the population that is negative and of the observed kind; at most
         1 - π. By default ``min(π * n_negative / n_positive, (1 - π) / 2)``.
+    margins : dict, optional
+        Known means and shares of the population, as from a census: ``{"age": 47.1, "sex": {"f":
+        0.52, "m": 0.48}}``. They may be of columns outside the formula; for arrays, give names
+        or positions. In place of σ̃ and k, the negatives are reweighted to meet them, and the
+        coefficients estimate the population's log-odds if those variables account for which
+        negatives are seen. The intercept is moved only if `phi` is given.
     k : float or sequence of float, optional
         The power of σ̃, or a grid to choose it from. By default 9 log-spaced values, 0.25 to 4;
         for a network that is calibrated, just 1.
@@ -172,7 +181,8 @@ def pbn(
     Warns
     -----
     FitWarning
-        If the fit did not converge, or a group has fewer than 10 observations.
+        If the fit did not converge, a group has fewer than 10 observations, or a few rows carry
+        the weights that meet the margins.
 
     Examples
     --------
@@ -182,6 +192,7 @@ def pbn(
     >>> bool((res.predict(data.test, which="class") == data.test["label"]).mean() > 0.94)
     True
     """
+    margins = None if margins is None else checked_margins(margins)
     pipeline = Pipeline(PbN, locals())
     prior = _known_prior(prior)
     method = PbN(prior, given_rho=None if rho is None else options.rho(rho, prior))
@@ -189,12 +200,20 @@ def pbn(
     phi = _checked_phi(phi)
     if confidence is not None:
         confidence = _checked_confidence(confidence, phi, validation, calibrate)
+    gated = options.choice("unseen", unseen, ("near", "anywhere")) == "anywhere"
+    if margins is not None:
+        check_arguments(locals())
+        settings = pipeline.settings(phi=phi, calibrate=phi is not None)
+        frame = pipeline.read(
+            settings, margins=margins, validation=validation, balance=method.balance
+        )
+        return pipeline.fit(frame, reweighted(method, frame, margins), settings, None, confidence)
     searched = pipeline.learner.refits or not calibrate
     settings = pipeline.settings(
         grid=options.grid("k", k, DEFAULT_GRID if searched else (1.0,)),
         phi=phi,
         calibrate=calibrate,
-        gated=options.choice("unseen", unseen, ("near", "anywhere")) == "anywhere",
+        gated=gated,
     )
     given = is_given(sigma, bandwidth, data)
     frame = pipeline.read(

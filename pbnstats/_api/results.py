@@ -16,7 +16,7 @@ from .._core import options
 from .._display import caveats, describe, notes
 from .._display.summary import Summary
 from .._formula.names import caller_names
-from .._results import coefficients, likelihood, predictions
+from .._results import balance, coefficients, likelihood, predictions
 from .._results.fit import Fit
 from .._results.hypotheses import normal_table
 from .._results.noted import noted
@@ -179,6 +179,14 @@ class Results:
     def bandwidth(self) -> pd.DataFrame | None:
         """Each variable's bandwidth in the ``positive`` and the ``negative`` density."""
         return copy.deepcopy(self._fit.bandwidth)
+
+    @property
+    def balance(self) -> pd.DataFrame | None:
+        """For each of `pbn`'s margins: the ``known`` value, and the rows' ``before`` and ``after``.
+
+        Before the negatives are reweighted, the two groups are only mixed by the prior.
+        """
+        return balance.table(self._fit)
 
     @property
     def history(self) -> pd.DataFrame | None:
@@ -476,7 +484,8 @@ class Results:
         Parameters
         ----------
         new : DataFrame, optional
-            By default, the rows that were fitted; these also get ``.sigma``.
+            By default, the rows that were fitted; these also get ``.sigma``. With known margins
+            they get ``.weight``: the factor on each negative, and 1 for a positive.
         unknown : {"error", "missing"}
             As in `predict`.
 
@@ -557,7 +566,7 @@ class Results:
         This is ``pu(..., model="ensemble")`` on this fit's positives and any labelled negatives,
         with `rows` as the unlabeled rows. If this fit's classifier is handed sparse rows, texts or
         a table as they are, that is the model. The formula, weights, clusters and seed are kept.
-        Any unlabeled rows, offset, φ, gate and guarantee are not.
+        Any unlabeled rows, offset, margins, φ, gate and guarantee are not.
 
         Parameters
         ----------
@@ -609,6 +618,7 @@ class Results:
         ----------
         prior, rho, phi : sequence of float, optional
             The values to try. If none are given, each that the fit has gets a default range.
+            A value at which known margins cannot be met is left out, with a note.
         new : DataFrame, optional
             The rows whose predictions are followed; by default, the population.
         alpha : float

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from .._core.sample import Array
 from .._display import caveats
 from .._display import sensitivity as display
 from .._display.summary import Summary
+from .._methods.base import DISTRUST
+from .._methods.unmet import UnmetMargins
 from .._results import coefficients, predictions
 from .._results.fit import Fit
 from .._results.hypotheses import quantile
@@ -26,6 +29,8 @@ _SWITCHED = (
     "The bias correction is safe for only one of this refit and the fit itself, so part of the "
     "change between them is the plug-in fit's bias."
 )
+_UNMET = "The margins cannot be met at that {name}, so it is left out."
+_FAILED = "Too many bootstrap replicates failed to judge significance at that {name}."
 
 
 class Sensitivity(Variation):
@@ -93,12 +98,21 @@ def vary(
     rows = []
     tables = []
     warned: dict[str, tuple[str, float]] = {}
+    lacking: dict[tuple[str, str], list[float]] = defaultdict(list)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         base = _refit(fit, n_boot=n_boot) if n_boot is not None and fit.has_coefficients else fit
         for name, value in watched(tried, len(tried), "Refits", progress):
             caught.clear()
-            refit = base if value == fitted[name] else _refit(base, progress=False, **{name: value})
+            refit = base
+            if value != fitted[name]:
+                try:
+                    refit = _refit(base, progress=False, **{name: value})
+                except UnmetMargins:
+                    lacking[_UNMET, name].append(value)
+                    continue
+                if any(DISTRUST in note for note in refit.covariance.failure_notes()):
+                    lacking[_FAILED, name].append(value)
             for warning in caught:
                 warned.setdefault(str(warning.message), (name, value))
             if refit.rule.debiasing.corrected != base.rule.debiasing.corrected:
@@ -115,6 +129,9 @@ def vary(
             if refit.has_coefficients:
                 tidy = coefficients.tidy(refit, alpha)
                 tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
+    for (note, name), (first, *others) in lacking.items():
+        also = f" The same holds at {', '.join(f'{v:.3g}' for v in others)}." if others else ""
+        warned[note.format(name=name) + also] = name, first
     estimates = pd.DataFrame(columns=["assumption", "value", "term", "estimate"])
     if tables:
         estimates = pd.concat(tables, ignore_index=True)

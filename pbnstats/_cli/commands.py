@@ -25,7 +25,7 @@ from .._methods.base import METHODS
 from .._results import predictions
 from .._results.fit import Fit
 from .._storage.safety import UnsafeFormula
-from . import output
+from . import margins, output
 from .cells import tidy
 from .parser import COMPARE_OPTIONS, FIT_OPTIONS, flag
 from .tables import InputFile
@@ -56,9 +56,10 @@ def fit(args: argparse.Namespace) -> None:
     else:
         table = pd.DataFrame(summary._tables[0][1:], columns=["figure", "value"])
     figures = res.glance().iloc[0].to_dict()
-    output.show(
-        summary, table, {"formula": args.formula, "fit": figures, "coefficients": table}, args
-    )
+    more = {"formula": args.formula, "fit": figures, "coefficients": table}
+    if res.balance is not None:
+        more["balance"] = res.balance.reset_index()
+    output.show(summary, table, more, args)
 
 
 def predict(args: argparse.Namespace) -> None:
@@ -180,15 +181,18 @@ def _training_rows(
     sigma = None if args.sigma in ESTIMATES else args.sigma
     named = args.weights, args.sampling_weights, args.groups, args.offset, sigma
     extra = [name for name in named if name is not None]
-    file = InputFile(args.file, [*names, *extra], args)
+    typed = args.margins or []
+    file = InputFile(args.file, [*names, *extra, *(margin.column for margin in typed)], args)
     columns = pd.DataFrame(columns=list(filter(None, file.names)))
     terms = read_terms(args.formula, columns, {}, extra)
     used: dict[str, Any] = dict.fromkeys([*terms.aliases, *terms.label_aliases, *extra], ())
     ids = {args.groups: _ID} if args.groups and args.groups not in terms.aliases else {}
     factors = {*terms.factors, *ids}
-    data = file.frame(used | ids, factors, [*strings, *filter(None, [args.positive])])
+    factors |= {each.column for each in typed if each.level is not None and each.column not in used}
+    known_of = dict.fromkeys([margin.column for margin in typed], ())
+    data = file.frame(known_of | used | ids, factors, [*strings, *filter(None, [args.positive])])
 
-    from_files = {}
+    from_files: dict[str, Any] = {"margins": margins.as_argument(typed, data)} if typed else {}
     for argument in {"validation", "unlabeled", "negatives"} & set(given):
         known = {name: values.dropna().unique() for name, values in data.items() if name in used}
         second = InputFile(given[argument], used, args)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._methods.base import METHODS
+from .margins import typed_margin
 
 
 def _number_or_word(text: str) -> float | str:
@@ -47,6 +48,13 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "positive": _option("the label's positive value, unless it is 1, true or yes", metavar="VALUE"),
     "phi": _option("the false-negative rate to aim at (default: at least 0.05)", float, "P"),
     "rho": _option("the share of the population that is negative and observable", float, "P"),
+    "margins": _option(
+        "the population's known means and shares, such as age=47.1 sex:f=0.52 sex:m=0.48",
+        typed_margin,
+        "COLUMN[:LEVEL]=VALUE",
+        nargs="+",
+        action="extend",
+    ),
     "k": _option("the power of sigma, or a grid to choose it from", float, "K", nargs="+"),
     "calibrate": {
         "flag": "--no-calibrate",

@@ -32,14 +32,19 @@ def covariance(sample: Sample, moves: Array) -> Array:
 
 
 def influence(
-    sample: Sample, solution: Solution, stratified: bool, by_group: Array | None = None
+    sample: Sample,
+    solution: Solution,
+    stratified: bool,
+    by_group: Array | None = None,
+    by_row: Array | None = None,
 ) -> Array:
     """Return (units, coefficients): what each unit adds to the coefficients of one fit.
 
     That is one Newton step back from the fit without the unit, -(H - H_unit)⁻¹ gradient_unit. Its
     covariance is HC3 for rows, and Mancl and DeRouen's for clusters. If the groups' sizes are
     fixed, a unit's gradient counts from the mean of its group. `by_group`, (groups, coefficients),
-    is what one observation of each group adds to the gradient besides its own loss.
+    is what one observation of each group adds to the gradient besides its own loss; `by_row`,
+    (rows, coefficients), is what each whole row adds.
 
     Clusters with sampling weights are a survey's design, and follow its convention (Binder 1983):
     -H⁻¹ gradient_unit, with the covariance of m clusters enlarged by m / (m - 1).
@@ -53,16 +58,20 @@ def influence(
         strata = sample.group
         members = np.arange(len(by_group))[:, None] == strata
     if sample.clusters is None:
-        return _of_rows(sample, solution, means, strata)
+        return _of_rows(sample, solution, means, strata, by_row)
     masses = [np.bincount(sample.clusters, sample.mass * inside) for inside in members]
     gradients = _sum_by_cluster(sample, slope) - np.column_stack(masses) @ means
+    if by_row is not None:
+        gradients += np.column_stack([np.bincount(sample.clusters, each) for each in by_row.T])
     if sample.importance is None:
         return _of_clusters(sample, solution, gradients)
     n_clusters = len(gradients)
     return -gradients @ solution.inverse_hessian[0] * np.sqrt(n_clusters / (n_clusters - 1))
 
 
-def _of_rows(sample: Sample, solution: Solution, means: Array, strata: Array) -> Array:
+def _of_rows(
+    sample: Sample, solution: Solution, means: Array, strata: Array, by_row: Array | None
+) -> Array:
     inverse_hessian = solution.inverse_hessian[0]
     slope = solution.local.slope[0] / sample.weights
     curvature = solution.local.curvature[0] / sample.weights
@@ -76,6 +85,8 @@ def _of_rows(sample: Sample, solution: Solution, means: Array, strata: Array) ->
         centre = mean_moves[strata[block]]
         if sample.importance is not None:
             centre *= sample.importance[block, None]
+        if by_row is not None:
+            centre -= by_row[block] @ inverse_hessian / sample.weights[block, None]
         moves[block] = (centre - solved * slope[block, None]) / remainder[:, None]
     return moves
 

@@ -11,7 +11,7 @@ from .._core.options import listing
 from .._formula.frame import Encoder, Tally
 from .._formula.response import count_names
 from .._methods.base import Fact, Group
-from .._results import coefficients
+from .._results import balance, coefficients
 from .._results.fit import Fit
 from . import likelihood
 from .notes import notes
@@ -40,7 +40,9 @@ def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary
     elif model is not None:  # above the solver, and above any line for standard errors
         facts.insert(-2 if fit.has_coefficients else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
-    return Summary(fit.method.heading(fit), tuple(facts), tables, tuple(notes(fit)))
+    return Summary(
+        fit.method.heading(fit), tuple(facts), (*tables, *_balance(fit)), tuple(notes(fit))
+    )
 
 
 def glance(fit: Fit) -> pd.DataFrame:
@@ -135,6 +137,13 @@ def _coefficients(fit: Fit, alpha: float, intervals: str) -> Table:
     if fit.settings.l1_ratio and fit.covariance.available() and fit.covariance.draws() is not None:
         table = table.assign(kept=(coefficients.draws(fit) != 0).mean())
     return coefficient_cells(table, alpha, "coef")
+
+
+def _balance(fit: Fit) -> Iterator[Table]:
+    table = balance.table(fit)
+    if table is not None:
+        rows = ((label, *map(figure, values)) for label, *values in table.itertuples())
+        yield ("population margin", *table.columns), *rows
 
 
 def _figures(fit: Fit) -> Table:

@@ -223,7 +223,7 @@ def _with_interval(fit: Fit, alpha: float) -> str:
 def _required_profile(fit: Fit) -> pd.DataFrame:
     profile = coefficients.k_profile(fit)
     if profile is None:
-        raise ValueError(f"{fit.method.name}() has no k to plot against. Use plot_coef().")
+        raise ValueError(f"This {fit.method.name}() fit has no k to plot against. Use plot_coef().")
     return profile
 
 

@@ -120,7 +120,7 @@ def _cause(fit: Fit) -> str:
     if method.aims_at_phi and (fit.rule.shift or fit.k != 1):
         return (
             f"The score was moved to set the false-negative rate. {only_ranks}; for "
-            "probabilities, use pn() with the prior."
+            f"probabilities, {method.for_probabilities}."
         )
     if fit.scorer.has_own_loss and not fit.has_gate:
         return f"The classifier has not set their level. {only_ranks}, or try another."

@@ -18,6 +18,7 @@ from .._inputs.columns import refuse
 from .._inputs.copies import private
 from .._inputs.extras import named_in, own_values, read_chances, read_counts, read_sampling_weights
 from .._inputs.labels import Labels
+from .._inputs.margins import Margins, margin_columns
 from .._inputs.tables import as_frame, per_row
 from .._learners.features import ModelMatrix, Prepared
 from .design import OFFSET, Design
@@ -47,6 +48,7 @@ def model_frame(
     groups: Any = None,
     offset: Any = None,
     sigma: Any = None,
+    margins: Margins | None = None,
     validation: Any = None,
     separate: tuple[str, Any] | None = None,
     confidence: bool = False,
@@ -74,6 +76,8 @@ def model_frame(
         "sigma": sigma,
     }
     rows = GivenRows.read(formula, data, caller, extras, offset)
+    if margins is not None:
+        rows = rows.with_required(margin_columns(margins, data, layout).values())
     if confidence:
         remedy = "The left side is each positive's probability of being positive."
         if rows.counts is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -75,6 +75,12 @@ class GivenRows:
         ready = _ready_label(terms, self.data)
         return frozenset([*terms.aliases, *terms.label_aliases, *ready, *_named_by(self.arguments)])
 
+    def with_required(self, columns: Iterable[pd.Series]) -> GivenRows:
+        """Add columns that are read beside the formula's, and that a dot may still stand for."""
+        extras = {f"column {values.name}": values for values in columns}
+        arguments = {key: values.name for key, values in extras.items()}
+        return replace(self, arguments=self.arguments | arguments, extras=self.extras | extras)
+
     def with_separate(self, more: pd.DataFrame, what: str) -> GivenRows:
         """Append the table `what`. Lacking its own, each row has weight 1 and is a cluster."""
         names = list(self.terms.aliases)
@@ -124,7 +130,7 @@ class GivenRows:
             is_empty |= self.counts.sum(axis=1) == 0
         used = ~missing.any(axis=0) & ~is_empty
         names = [*(values.name for values in needed), *undefined]
-        counts = zip(names, missing.sum(axis=1), strict=True)
+        counts = dict.fromkeys(zip(names, missing.sum(axis=1), strict=True))
         gaps = ", ".join(f"{name} ({n})" for name, n in counts if n)
         if not used.any():
             where = f" Values are missing in: {gaps}. Leave out or fill those columns."

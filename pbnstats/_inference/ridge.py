@@ -202,7 +202,8 @@ def _is_negligible(risk: Risk, fit: Solution, sample: Sample) -> bool:
 def _errors(estimate: Estimate, fit: Solution, scaling: Scaling) -> Array:
     """Return rough standard errors of the coefficients, on the scale of the data."""
     task = estimate.task
-    moves = influence(task.sample, fit, task.method.stratified)
+    by_row = task.method.through_weights(task.sample.x, fit.local.slope[0])
+    moves = influence(task.sample, fit, task.method.stratified, by_row=by_row)
     found = scaling.variances(covariance(task.sample, moves))
     if task.sigma is not None and not isinstance(estimate.source, GivenSigma):
         # Most of the noise is then that of σ, which a likelihood's errors come nearer to.

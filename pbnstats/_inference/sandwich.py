@@ -136,7 +136,8 @@ def _work_out(estimate: Estimate) -> _Worked:
 
     def moves_at(k: float) -> tuple[Array, float]:
         fit = check(risks.at(k), estimate.coef_at(k))
-        moves = influence(sample, fit, task.method.stratified, _through_share(task, fit))
+        by_row = task.method.through_weights(sample.x, fit.local.slope[0])
+        moves = influence(sample, fit, task.method.stratified, _through_share(task, fit), by_row)
         return moves, _widening(sample, fit, moves) if task.method.is_corrected else 1.0
 
     def boundary_at(k: float, shift: float) -> _Boundary:

@@ -12,8 +12,9 @@ import numpy as np
 
 from .._core.losses import Loss
 from .._core.record import Record
-from .._core.sample import Array, Counts, shares
+from .._core.sample import Array, Counts, Sample, shares
 from .adaptation import Adaptation
+from .reweighting import Reweighting
 
 #: σ, or a confidence, is raised to this before any power, as in the papers.
 SIGMA_FLOOR = 0.01
@@ -120,6 +121,8 @@ class Method:
     #: The title and the axis of a plot of σ.
     sigma_title: ClassVar[str] = "Probability of being observed"
     sigma_axis: ClassVar[str] = "Probability of being observed, σ"
+    #: What to do for probabilities, if the score was moved to reach φ.
+    for_probabilities: ClassVar[str] = "use pn() with the prior"
 
     prior: Prior | None = None
     #: Whether the prior was estimated from unlabeled rows.
@@ -144,6 +147,17 @@ class Method:
     def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
         """Return the weights of the risk by which fits are judged on held-out rows."""
         return self.weights(counts, sigma, 1.0)
+
+    def has_weights(self, counts: Counts) -> Array:
+        """Return (samples,): false where `weights` are only a stand-in, for unmet margins."""
+        return np.ones(len(counts), dtype=bool)
+
+    def through_weights(self, x: Array, slope: Array) -> Array | None:
+        """Return (rows, coefficients): what each row adds to a gradient by moving others' weights.
+
+        That is for weights which are estimated from the rows. The gradient is ``slope @ x``.
+        """
+        return None
 
     def pi(self, counts: Counts) -> Array | None:
         """Return π as (samples, 1), if the method has one."""
@@ -223,6 +237,11 @@ class Method:
     def rho_origin(self) -> str:
         return "given"
 
+    @property
+    def reweighting(self) -> Reweighting | None:
+        """What it did to meet known margins, if it has any."""
+        return None
+
     def heading(self, fit: FinishedFit) -> str:
         """Return the summary's title."""
         return self.title
@@ -273,6 +292,14 @@ class Method:
     def from_record(cls, record: Record) -> Self:
         """Undo `record`."""
         return cls(record.optional(record.number, "prior"), record.flag("prior_estimated"))
+
+    def row_fields(self) -> dict[str, Array]:
+        """Return whatever it holds for each row, which a file keeps only with the rows."""
+        return {}
+
+    def with_rows(self, rows: Record, sample: Sample) -> Self:
+        """Return the method with its `row_fields`, which are among those of `rows`."""
+        return self
 
 
 class Registered(NamedTuple):

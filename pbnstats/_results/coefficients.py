@@ -101,7 +101,7 @@ def anova(fit: Fit) -> pd.DataFrame:
 def k_profile(fit: Fit) -> pd.DataFrame | None:
     """Return the false-negative rate at each k of the grid, if k is chosen by that."""
     rule = fit.rule
-    if not fit.method.aims_at_phi or rule.fnr() is None:
+    if not (fit.method.aims_at_phi and fit.chosen) or rule.fnr() is None:
         return None
     grid = fit.settings.grid
     fnr = rule.profile.fnr[np.isin(fit.settings.path, grid)]

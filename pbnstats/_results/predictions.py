@@ -16,6 +16,7 @@ from .._core.sample import Array
 from .._formula.frame import NewRows
 from .._inference.metrics import PUEstimates, pu_estimates
 from .._inputs.levels import UnseenLevel
+from .balance import row_weights
 from .clusters import supported
 from .fit import Fit
 from .hypotheses import quantile
@@ -145,6 +146,8 @@ def augment(fit: Fit, new: Any, levels: NewLevels) -> pd.DataFrame:
         rows = frame.data[frame.used]
         if fit.sigma is not None:
             added[".sigma"] = fit.sigma[0, frame.as_given].copy()
+        if fit.method.reweighting is not None:
+            added[".weight"] = row_weights(fit)
     else:
         rows = fit.encoder.as_rows(new, "new")
     taken = rows.columns.intersection(list(added))

@@ -24,6 +24,7 @@ from .._learners.features import Features
 from .._learners.settings import Settings
 from .._learners.training import Training
 from .._methods.base import METHODS, Registered, SigmaProfile
+from .._methods.margins import MarginsPbN
 from .._results.call import Call, Unsaved, written_out
 from .._results.checks import Mean
 from .._results.clusters import Support
@@ -41,9 +42,9 @@ _SAME = 1e-6
 def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     """Return the fit. `caller` has the caller's names, if the file is trusted."""
     saved_method = model.child("method")
-    registered = saved_method.chosen(METHODS, "method")
-    method = registered.method.from_record(saved_method)
-    arguments = _arguments(model.of_type("arguments", dict), registered)
+    kinds = {name: known.method for name, known in METHODS.items()} | {MarginsPbN.kind: MarginsPbN}
+    method = saved_method.chosen(kinds, "method").from_record(saved_method)
+    arguments = _arguments(model.of_type("arguments", dict), METHODS[method.name])
     settings = Settings.from_record(model.child("settings", "settings"))
     tally = Tally.from_record(model.child("tally", "tally"), len(method.groups))
     terms = _terms(model.child("formula", "formula"), caller)
@@ -60,6 +61,10 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     )
     sigma = None if rows is None else rows.optional(rows.array, "sigma", (1, tally.n_rows))
     known = {} if statistics is None else _statistics(statistics, encoder, rule)
+    frame = None
+    if rows is not None:
+        frame = _frame(rows, encoder, tally)
+        method = method.with_rows(rows, frame.sample)
     return Fit(
         method=method,
         prior=model.optional(model.number, "prior"),
@@ -72,7 +77,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         sigma_origin=model.optional(model.text, "sigma_origin"),
         bandwidth=model.optional(model.of_type, "bandwidth", pd.DataFrame),
         has_sigma=sigma is not None or "sigma_profile" in known,
-        frame=None if rows is None else _frame(rows, encoder, tally),
+        frame=frame,
         sigma=sigma,
         memo=Memo(known),
     )

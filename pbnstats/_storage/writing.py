@@ -28,7 +28,7 @@ OF_THE_MACHINE = ("n_jobs", "progress", "device")
 _TABLES = ("validation", "unlabeled", "negatives")
 #: A file without rows keeps an argument only if it is a single value, or one of these. So a new
 #: argument with a value per row is left out without anyone having to remember it.
-_NEVER_PER_ROW = ("k", "tau", "bandwidth", "training")
+_NEVER_PER_ROW = ("k", "tau", "bandwidth", "training", "margins")
 _SINGLE_VALUE = str | numbers.Number | np.generic | None
 #: A digest has the first rows of the fitted columns, and their mean sizes.
 _DIGEST_ROWS = 20
@@ -52,7 +52,7 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
         tally=fit.tally.record(),
         rule=rule,
         covariance=fit.covariance.record(),
-        rows=None if frame is None else _rows(frame, fit.sigma),
+        rows=None if frame is None else _rows(frame, fit.sigma, fit.method.row_fields()),
         statistics=_statistics(fit, formula) if frame is None else None,
     )
 
@@ -97,7 +97,7 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
     )
 
 
-def _rows(frame: ModelFrame, sigma: Array | None) -> Record:
+def _rows(frame: ModelFrame, sigma: Array | None, of_method: dict[str, Array]) -> Record:
     sample = frame.sample
     terms = frame.encoder.terms
     return Record(
@@ -114,6 +114,7 @@ def _rows(frame: ModelFrame, sigma: Array | None) -> Record:
         sigma=sigma,
         digest=digest(sample.x),
         counted=frame.counted and Record("counted", **frame.counted._asdict()),
+        **of_method,
     )
 
 

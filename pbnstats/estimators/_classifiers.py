@@ -157,6 +157,7 @@ class PbNClassifier(_Classifier):
         *,
         phi: float | None = None,
         rho: float | None = None,
+        margins: Any = None,
         k: Any = None,
         calibrate: bool = True,
         unseen: str = "near",

@@ -1,0 +1,57 @@
+"""The values of --margins, as the argument of that name."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .cells import number, tidy
+
+
+class Typed(NamedTuple):
+    """One known value: a column's mean, or the share of a level."""
+
+    column: str
+    level: str | None
+    value: float
+
+
+def typed_margin(text: str) -> Typed:
+    """Read COLUMN=MEAN or COLUMN:LEVEL=SHARE. A level may hold either sign."""
+    left, _, right = text.rpartition("=")
+    column, colon, level = left.partition(":")
+    value = number(right.strip(), ".") if "," not in right else None
+    if not column or value is None:
+        raise argparse.ArgumentTypeError(
+            f"give a mean like age=47.1 or a share like sex:f=0.52, not {text!r}"
+        )
+    return Typed(column, level if colon else None, value)
+
+
+def as_argument(typed: Iterable[Typed], data: pd.DataFrame) -> dict[str, Any]:
+    """Return the margins, with each level as it was read into `data`."""
+    margins: dict[str, Any] = {}
+    for column, level, value in typed:
+        earlier = margins.get(column, {})
+        meant = level if level is None or column not in data else _level(level, data[column])
+        if not isinstance(earlier, dict) or meant in earlier or (earlier and level is None):
+            raise ValueError(
+                f"--margins has {column!r} twice. Give its mean, or one share for each level."
+            )
+        margins[column] = value if level is None else earlier | {meant: value}
+    return margins
+
+
+def _level(typed: str, values: Any) -> Any:
+    """Return the level that is spelt so; or else the only one that is, but for case or as a number."""
+    text = tidy(typed)
+    levels = pd.unique(values.to_numpy().ravel()).tolist()
+    alike = [
+        level
+        for level in levels
+        if str(level).casefold() == text.casefold() or level == number(text, ".")
+    ]
+    return alike[0] if len(alike) == 1 and text not in levels else text
