@@ -66,7 +66,7 @@ def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
     outcome = Reweighting.of(tilt, table.margins, sample.weights)
     if not tilt.rank:
         raise ValueError(
-            f"The negatives are all alike in {listing(outcome.variables)}, so those margins have no "
-            "effect. Give others, or leave margins out."
+            f"The negatives are all alike in {listing(outcome.variables)}, so those margins have "
+            "no effect. Give others, or leave margins out."
         )
     return MarginsPbN(prior=prior, seen=rho, rho_is_given=rho_is_given, outcome=outcome, tilt=tilt)

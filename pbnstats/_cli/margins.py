@@ -46,7 +46,7 @@ def as_argument(typed: Iterable[Typed], data: pd.DataFrame) -> dict[str, Any]:
 
 
 def _level(typed: str, values: Any) -> Any:
-    """Return the level that is spelt so; or else the only one that is, but for case or as a number."""
+    """Return the level that is spelt so, or else the only one that matches in another case."""
     text = tidy(typed)
     levels = pd.unique(values.to_numpy().ravel()).tolist()
     alike = [

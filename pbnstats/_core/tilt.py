@@ -1,9 +1,9 @@
 """Reweight the negatives to known means of the population, by an exponential tilt.
 
-The population is a share π of positives, ρ of negatives like those seen, and λ = 1 - π - ρ of unseen
-ones. Those are the seen negatives with weights in proportion to exp(γᵀz). The known means fix the
-mean t of z among them, and γ minimises log mean exp(γᵀ(z - t)), which is convex: this is raking
-(Deville and Särndal 1992). It has a minimum if t lies among the negatives' values of z.
+The population is a share π of positives, ρ of negatives like those seen, and λ = 1 - π - ρ of
+unseen ones. Those are the seen negatives with weights in proportion to exp(γᵀz). The known means
+fix the mean t of z among them, and γ minimises log mean exp(γᵀ(z - t)), which is convex: this is
+raking (Deville and Särndal 1992). It has a minimum if t lies among the negatives' values of z.
 """
 
 from __future__ import annotations
@@ -44,8 +44,8 @@ class Tilted(NamedTuple):
 class Tilt:
     """The `known` means, (columns,), of `values`, (rows, columns), and the weights that meet them.
 
-    `observed` is the sample itself. Its tilt is where that of any other sample starts, and stands in
-    for one that does not exist, so that every sample has weights.
+    `observed` is the sample itself. Its tilt is where that of any other sample starts, and stands
+    in for one that does not exist, so that every sample has weights.
     """
 
     def __init__(

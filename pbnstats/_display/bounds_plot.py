@@ -86,7 +86,7 @@ def _remarks(found: Ranges) -> list[str]:
 
 def _draw_panels(found: Ranges, panels: dict[str, str], axes: list[Axes]) -> None:
     ratios = np.array(found._ratios)
-    ticks = ratios if len(ratios) <= _MOST_TICKS else np.geomspace(*ratios[[0, -1]], 5)
+    ticks = ratios if len(ratios) <= _MOST_TICKS else np.geomspace(ratios[0], ratios[-1], 5)
     for (term, title), ax in zip(panels.items(), axes, strict=True):
         ax.set_xscale("log")
         _bands(found, term, ax)

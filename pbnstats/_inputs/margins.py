@@ -89,7 +89,7 @@ def margin_table(margins: Margins, found: Mapping[Any, pd.Series]) -> MarginTabl
             f"margins has {count:,} means and shares, and the limit is {_MOST_MARGINS}. Give the "
             "shares of the commoner levels only; the rest are pooled."
         )
-    parts = []
+    parts: list[tuple[Margin, Array, Any]] = []
     for key, known in margins.items():
         values = found[key]
         if isinstance(known, dict):
@@ -185,7 +185,7 @@ def _levels(values: pd.Series, shares: dict[Any, float]) -> Iterator[tuple[Margi
     if others and total > 1 - _NOTHING:
         raise ValueError(
             f"The shares of {name!r} add up to {total:.6g}, and leave nothing for "
-            f"{listing(others)}, which the rows have too. Give a share to those, or drop their rows."
+            f"{listing(others)}, which the rows have too. Give those a share, or drop their rows."
         )
     if not others and total < 1 - _slack(shares):
         raise ValueError(

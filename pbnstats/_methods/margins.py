@@ -35,8 +35,8 @@ _HEAVY = 0.1
 class MarginsPbN(Method):
     """The risk is π mean_P loss(g) + ρ mean_bN loss(-g) + (1 - π - ρ) mean_bN [u loss(-g)].
 
-    u has mean 1, and is the `Tilt` under which the three parts together have the known margins. Each
-    sample of a batch has its own u. All have the same ρ, which is an assumption and no estimate.
+    u has mean 1, and is the `Tilt` under which the three parts together have the known margins.
+    Each sample of a batch has its own u. All have the same ρ, which is an assumption.
     """
 
     name = "pbn"

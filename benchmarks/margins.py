@@ -1,0 +1,110 @@
+"""Coverage of the population's log-odds with known margins, beside pn(prior=).
+
+The population is that of `weights.py`, with a factor `region` that is outside the formula and goes
+with `a`. Every positive is in the sample, and each negative by a chance that the fit is not told.
+The margins, the prior and the true coefficients are those of two million rows. ρ is left to its
+default unless a line says otherwise. `python benchmarks/margins.py [trials]`
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import statsmodels.formula.api as smf
+from scipy import special
+from weights import FORMULA, TRIALS, population
+
+import pbnstats as pb
+
+
+class Design(NamedTuple):
+    #: From the rows to the log-odds that a negative is seen.
+    selection: object
+    known: tuple = ("a", "b", "c")
+    n: int = 2000
+    intercept: float = 0.0
+    cluster_size: int = 1
+    #: The share of the positives that is kept. Under 1, the default ρ is too high.
+    positives: float = 1.0
+    #: Whether rows are also drawn by a survey, whose weights are known.
+    surveyed: bool = False
+
+
+def logistic(strength, level=-0.8):
+    return lambda rows: level - strength * (rows.a - 0.6 * rows.c)
+
+
+def by_region(rows):
+    return -0.8 + rows.region.map({"north": 1.0, "south": -1.2, "west": 0.0}) + 0.5 * rows.c
+
+
+DESIGNS = {
+    "no selection": Design(logistic(0)),
+    "logistic selection": Design(logistic(0.8)),
+    "the same on few rows": Design(logistic(0.8), n=500),
+    "the same on many rows": Design(logistic(0.8), n=10_000),
+    "strong selection": Design(logistic(1.6)),
+    "on the skewed column": Design(lambda rows: 0.6 - 1.3 * rows.b),
+    "on a factor outside the formula": Design(by_region, known=("region", "c")),
+    "a prior of 0.05": Design(logistic(0.8), n=4000, intercept=-3.0),
+    "100 clusters": Design(logistic(0.8), n=3000, cluster_size=30),
+    "with survey weights": Design(logistic(0.8), n=4000, surveyed=True),
+    "a true ρ of half the default": Design(logistic(0.8, -2.0), n=4000, positives=0.4),
+    "a true ρ over the default": Design(logistic(0.8, 0.6)),
+    "U-shaped selection": Design(lambda rows: -2.0 + 1.2 * (rows.a + 0.4) ** 2),
+    "margins that miss the cause": Design(logistic(0.8), known=("c",)),
+}
+
+
+def people(rng, n, design):
+    rows = population(rng, n, design.intercept, design.cluster_size)
+    place = np.digitize(rows.a + 0.7 * rng.normal(size=n), [-0.5, 0.5])
+    return rows.assign(region=np.array(["north", "west", "south"])[place])
+
+
+def sample(rng, design):
+    rows = people(rng, design.n, design)
+    chance = np.where(rows.y == 1, design.positives, special.expit(design.selection(rows)))
+    rows["w"] = np.where(design.surveyed & (rows.b < 1), 3.0, 1.0)
+    return rows[rng.random(design.n) < chance / rows.w]
+
+
+def coverage(name, design):
+    large = people(np.random.default_rng(0), 2_000_000, design)
+    truth = smf.logit(FORMULA, large).fit(disp=0).params
+    margins = {
+        name: large[name].value_counts(normalize=True) if name == "region" else large[name].mean()
+        for name in design.known
+    }
+    options = {"prior": large.y.mean()}
+    options |= {"groups": "cluster"} if design.cluster_size > 1 else {}
+    options |= {"sampling_weights": "w"} if design.surveyed else {}
+    held = {"pn(prior=)": [], "bootstrap": [], "sandwich": []}
+    effective = []
+    doubted = []
+    for trial in range(TRIALS):
+        rows = sample(np.random.default_rng([trial, design.n]), design)
+        try:
+            res = pb.pbn(FORMULA, rows, margins=margins, **options)
+        except ValueError:
+            continue
+        plain = pb.pn(FORMULA, rows, cov_type="sandwich", **options)
+        for way, fit in zip(held, [plain, res, res.update(cov_type="sandwich")], strict=True):
+            ends = fit.conf_int()
+            held[way].append((ends[0] <= truth) & (truth <= ends[1]))
+        weights = (res.augment()[".weight"] * rows.w)[rows.y == 0]
+        effective.append(weights.sum() ** 2 / (weights @ weights))
+        doubted.append("Do not trust" in " ".join(str(res.summary()).split()))
+    rates = {way: 100 * np.mean(found, axis=0) for way, found in held.items()}
+    ranges = ", ".join(f"{way} {r.min():.1f}-{r.max():.1f}" for way, r in rates.items())
+    print(
+        f"{name} (effective negatives {np.median(effective):.0f}): {ranges}; "
+        f"{TRIALS - len(effective)} refused, {sum(doubted)} called untrustworthy",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", pb.FitWarning)
+    for name, design in DESIGNS.items():
+        coverage(name, design)
