@@ -92,7 +92,7 @@ def highest(
     for j in np.unique(own):
         best = np.argmax(np.where(own == j, heights, -np.inf))
         if heights[best] > directions[j] @ summits.coef[j]:
-            summits.put(j, further.of(best))
+            summits.put(np.array([j]), further.of(np.array([best])))
     return summits
 
 
