@@ -101,12 +101,14 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
         )
     regression = None
     caveats: tuple[str, ...] = ()
+    on_breakdown = caveats
     if not fit.scorer.reports_slopes:
         regression = ranges.regression(fit, frame.sample, ratios, alpha)
         caveats = display.caveats(fit, regression, ratios[-1])
+        on_breakdown = display.caveats(fit, regression, regression.last_breakdown)
     rates = ranges.rule_rates(fit, frame, alpha)
     table = noted(ranges.table(fit, regression, rates, ratios, alpha), caveats)
-    breakdown = noted(ranges.breakdown(regression), caveats)
+    breakdown = noted(ranges.breakdown(regression), on_breakdown)
     return Bounds(table, breakdown, ranges.selection(frame), fit, ratios, alpha, regression, rates)
 
 

@@ -13,7 +13,7 @@ from .._core.importance import effective_size
 from .._core.options import listing
 from .._inference.rates import RATES
 from .._methods.base import Fact
-from .._results.bounds import ENDS, Ranges, Regression, seen_share
+from .._results.bounds import ENDS, Ranges, Regression, margins_ratios, seen_share
 from .._results.clusters import FEW, TOO_FEW
 from .._results.fit import Fit
 from . import notes
@@ -120,13 +120,21 @@ def _ratio(value: float, limit: float) -> str:
 def _notes(found: Ranges) -> tuple[str, ...]:
     fit = found._fit
     regression = found._regression
-    said = [] if regression is None else list(caveats(fit, regression, found._ratios[-1]))
+    said = []
+    if regression is not None:
+        said += caveats(fit, regression, max(found._ratios[-1], regression.last_breakdown))
     said += [f"The rates are those of a rule that is at fault. {why}" for why in notes.failure(fit)]
     said.append(
         "No Γ is safe, and the data cannot tell which is right. Negatives of a kind that was "
         "never seen, where the sample has none, are outside any Γ."
     )
     said += _on_rho(fit)
+    if (ratios := margins_ratios(fit)) is not None:
+        said.append(
+            "The bounds do not use the known margins, and so do not rest on their assumption. For "
+            f"comparison, the weights that meet them give ratios from {ratios[0]:.2g} to "
+            f"{ratios[1]:.3g}."
+        )
     if regression is None:
         said.append("A kernel model has bounds on its rates only. For more, use model='linear'.")
     else:
@@ -209,8 +217,7 @@ def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[str]:
     negative = ~sample.positive
     size = effective_size(sample.mass[negative], sample.weights[negative])
     highest = max(size / _FEW_AT_RATIO - 1, 1)
-    lost = regression.breakdown.significance
-    if max(largest, np.nanmax(lost, initial=1)) > highest:
+    if largest > highest:
         yield (
             f"Beyond Γ = {highest:.3g}, fewer than {_FEW_AT_RATIO} of the seen negatives set a "
             "coefficient's bound. There the bounds can be too narrow, and a breakdown too late."

@@ -72,6 +72,10 @@ class MarginsPbN(Method):
     def rho(self, counts: Counts) -> Array:
         return np.full((len(counts), 1), self.seen)
 
+    @property
+    def no_bounds(self) -> None:
+        return None
+
     def _weights(self, counts: Counts, unseen: Array) -> Weights:
         w_neg = self.seen * counts.share(OTHER) + self._tilt.unseen_share * unseen
         return prior_of(self.prior, counts) * counts.share(POSITIVE), w_neg

@@ -50,6 +50,11 @@ class Regression(NamedTuple):
         """The coefficients at Γ = 1; minus infinity if they are unbounded."""
         return self.ends.values[0, 0]
 
+    @property
+    def last_breakdown(self) -> float:
+        """The largest Γ up to which a coefficient is said to be significant."""
+        return float(np.nanmax(self.breakdown.significance, initial=1))
+
 
 class RuleRates(NamedTuple):
     """The rule's error rates among the seen negatives and the positives, out of sample."""
@@ -115,6 +120,18 @@ def seen_share(fit: Fit) -> float:
     assert fit.prior is not None
     assert fit.rho is not None
     return min(fit.rho / (1 - fit.prior), 1.0)
+
+
+def margins_ratios(fit: Fit) -> tuple[float, float] | None:
+    """Return the least and greatest ratio of the densities under the weights for any margins."""
+    if fit.method.reweighting is None:
+        return None
+    sample = fit.rows("bounds()").sample
+    negative = ~sample.positive
+    factors = shares(fit.weights()[1][0, negative]) / shares(sample.mass[negative])
+    seen = seen_share(fit)
+    ratios = np.maximum(factors - seen, 0) / (1 - seen)
+    return float(ratios.min()), float(ratios.max())
 
 
 def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> Regression:
