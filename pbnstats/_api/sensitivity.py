@@ -15,7 +15,6 @@ from .._core.sample import Array
 from .._display import caveats
 from .._display import sensitivity as display
 from .._display.summary import Summary
-from .._methods.base import DISTRUST
 from .._methods.unmet import UnmetMargins
 from .._results import coefficients, predictions
 from .._results.fit import Fit
@@ -30,7 +29,6 @@ _SWITCHED = (
     "change between them is the plug-in fit's bias."
 )
 _UNMET = "The margins cannot be met at that {name}, so it is left out."
-_FAILED = "Too many bootstrap replicates failed to judge significance at that {name}."
 
 
 class Sensitivity(Variation):
@@ -98,7 +96,7 @@ def vary(
     rows = []
     tables = []
     warned: dict[str, tuple[str, float]] = {}
-    lacking: dict[tuple[str, str], list[float]] = defaultdict(list)
+    unmet: dict[str, list[float]] = defaultdict(list)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         base = _refit(fit, n_boot=n_boot) if n_boot is not None and fit.has_coefficients else fit
@@ -109,10 +107,8 @@ def vary(
                 try:
                     refit = _refit(base, progress=False, **{name: value})
                 except UnmetMargins:
-                    lacking[_UNMET, name].append(value)
+                    unmet[name].append(value)
                     continue
-                if any(DISTRUST in note for note in refit.covariance.failure_notes()):
-                    lacking[_FAILED, name].append(value)
             for warning in caught:
                 warned.setdefault(str(warning.message), (name, value))
             if refit.rule.debiasing.corrected != base.rule.debiasing.corrected:
@@ -129,9 +125,9 @@ def vary(
             if refit.has_coefficients:
                 tidy = coefficients.tidy(refit, alpha)
                 tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
-    for (note, name), (first, *others) in lacking.items():
+    for name, (first, *others) in unmet.items():
         also = f" The same holds at {', '.join(f'{v:.3g}' for v in others)}." if others else ""
-        warned[note.format(name=name) + also] = name, first
+        warned[_UNMET.format(name=name) + also] = name, first
     estimates = pd.DataFrame(columns=["assumption", "value", "term", "estimate"])
     if tables:
         estimates = pd.concat(tables, ignore_index=True)

@@ -25,6 +25,8 @@ _ROUNDED = 0.01
 _UNIT_OF_CONSTANT = 1e-6
 #: Newton's method ends when each mean is met to this many standard deviations.
 _MET = 1e-10
+#: A resample that cannot meet the means has this ridge on γ, and so comes about as near as it can.
+_RIDGE_IF_UNMET = 0.01
 _MOST_STEPS = 100
 _MOST_HALVINGS = 60
 _LEAST_CURVATURE = 1e-13
@@ -44,8 +46,9 @@ class Tilted(NamedTuple):
 class Tilt:
     """The `known` means, (columns,), of `values`, (rows, columns), and the weights that meet them.
 
-    `observed` is the sample itself. Its tilt is where that of any other sample starts, and stands
-    in for one that does not exist, so that every sample has weights.
+    `observed` is the sample itself, whose tilt is where that of any other sample starts. Every
+    sample has weights. To drop the resamples that cannot meet the means would lose most of them
+    where there are many rare levels, and those furthest out.
     """
 
     def __init__(
@@ -129,15 +132,19 @@ class Tilt:
         return moved
 
     def _solve(self, counts: Counts, start: Array) -> tuple[Array, Array]:
-        """Return each sample's γ, which is `start` if it has none; and which samples have one."""
+        """Return each sample's γ, and whether that meets the means."""
         seen = counts.share(OTHER)
         in_sight = self.prior * counts.share(POSITIVE) + self.rho * seen
         rest = self._known - in_sight @ self._standard
         consistent = np.abs(rest @ self._fixed @ self._fixed.T).max(axis=1) <= _ROUNDED
         target = rest @ self._whitener / self.unseen_share
-        gamma, met = _newton(self._white, _log(seen[:, self._negatives]), target, start)
-        met &= consistent
-        return np.where(met[:, None], gamma, start), met
+        log_seen = _log(seen[:, self._negatives])
+        gamma, met = _newton(self._white, log_seen, target, start)
+        if not met.all():
+            gamma[~met], _ = _newton(
+                self._white, log_seen[~met], target[~met], start, _RIDGE_IF_UNMET
+            )
+        return gamma, met & consistent
 
     def _unseen(self, counts: Counts, gamma: Array) -> Array:
         exponent = _log(counts.times[:, self._negatives]) + self._white.score(gamma)
@@ -146,15 +153,18 @@ class Tilt:
         return unseen
 
 
-def _newton(z: Matrix, log_seen: Array, target: Array, start: Array) -> tuple[Array, Array]:
-    """Return each sample's γ, and whether it brings the mean of z to the sample's `target`.
+def _newton(
+    z: Matrix, log_seen: Array, target: Array, start: Array, ridge: float = 0.0
+) -> tuple[Array, Array]:
+    """Return each sample's γ, and whether it is a minimum.
 
-    `log_seen`, (samples, rows), is the log of each row's share before the tilt.
+    With no `ridge`, the mean of z is then the sample's `target`. `log_seen`, (samples, rows), is
+    the log of each row's share before the tilt.
     """
 
     def at(samples: Array, gamma: Array) -> tuple[Array, Array]:
         tilted, log_total = _normalised(log_seen[samples] + z.score(gamma))
-        return tilted, log_total - (gamma * target[samples]).sum(axis=1)
+        return tilted, log_total + (gamma * (ridge * gamma / 2 - target[samples])).sum(axis=1)
 
     gamma = np.tile(start, (len(target), 1))
     met = np.zeros(len(target), dtype=bool)
@@ -165,9 +175,9 @@ def _newton(z: Matrix, log_seen: Array, target: Array, start: Array) -> tuple[Ar
     for _ in range(_MOST_STEPS):
         # 1. Leave the samples that are done, and those that are shown to have no minimum.
         mean = tilted @ z.x
-        gradient = mean - target[active]
+        gradient = mean - target[active] + ridge * gamma[active]
         met[active] = np.abs(gradient).max(axis=1, initial=0) < _MET
-        going = ~met[active] & (value > lowest[active])
+        going = ~met[active] & ((value > lowest[active]) | (ridge > 0))
         if not going.any():
             break
         active = active[going]
@@ -178,7 +188,8 @@ def _newton(z: Matrix, log_seen: Array, target: Array, start: Array) -> tuple[Ar
         hessian = z.gram(tilted) - mean[going, :, None] * mean[going, None, :]
         curvatures, vectors = np.linalg.eigh(hessian)
         along = np.einsum("sij,si->sj", vectors, gradient[going])
-        step = np.einsum("sij,sj->si", vectors, along / np.maximum(curvatures, _LEAST_CURVATURE))
+        curvatures = np.maximum(curvatures + ridge, _LEAST_CURVATURE)
+        step = np.einsum("sij,sj->si", vectors, along / curvatures)
 
         # 3. Halve each step until the objective does not rise.
         noise = _NOISE * (np.abs(gamma[active] * target[active]).sum(axis=1) - lowest[active])

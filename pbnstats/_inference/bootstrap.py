@@ -30,8 +30,6 @@ _MANY_OBSERVATIONS = 20_000
 _TRIALS = 5
 #: With more than this share of the replicates failed, the rest are not to be trusted.
 _MOST_FAILED = 0.05
-#: Those that cannot meet known margins are all from one tail, and so fewer of them are too many.
-_MOST_UNMET = 0.025
 
 
 class Replicates(NamedTuple):
@@ -42,8 +40,6 @@ class Replicates(NamedTuple):
     #: (replicates,); NaN for a method without a prior.
     prior: Array
     one_step: bool = False
-    #: How many of the others failed because they cannot meet known margins.
-    unmet: int = 0
 
 
 @dataclass(frozen=True)
@@ -112,17 +108,9 @@ class Bootstrap(FromDraws):
     def failure_notes(self) -> Iterator[str]:
         if not self._n_boot:
             yield "No standard errors, since n_boot=0."
-        unmet = self.replicates().unmet
-        if unmet:
-            warning = f" {DISTRUST}." if unmet > _MOST_UNMET * self._n_boot else ""
-            yield (
-                f"{unmet} of {self._n_boot} bootstrap replicates failed because they cannot meet "
-                "the margins, and are left out. They would lie furthest out, so the intervals are "
-                f"too narrow.{warning} Lower rho, or pool rare levels in the margins."
-            )
-        failed = self._n_boot - len(self.draws()) - unmet
+        failed = self._n_boot - len(self.draws())
         if failed:
-            warning = f" {DISTRUST}." if failed + unmet > _MOST_FAILED * self._n_boot else ""
+            warning = f" {DISTRUST}." if failed > _MOST_FAILED * self._n_boot else ""
             yield (
                 f"{failed} of {self._n_boot} bootstrap replicates failed (no convergence, or too "
                 f"few distinct rows in a group) and are left out.{warning}"
@@ -146,7 +134,6 @@ class Bootstrap(FromDraws):
             one_step=done.one_step,
             coef=done.coef,
             prior=done.prior,
-            **({"unmet": done.unmet} if done.unmet else {}),
         )
 
     @classmethod
@@ -155,9 +142,7 @@ class Bootstrap(FromDraws):
         coef = record.array("coef", (None, size))
         record.require(len(coef) <= n_boot, "coef", "has too many rows")
         prior = record.array("prior", (len(coef),), finite=False)
-        unmet = record.added(record.whole, "unmet") or 0
-        record.require(len(coef) + unmet <= n_boot, "unmet", "is too large")
-        done = Replicates(coef, prior, record.flag("one_step"), unmet)
+        done = Replicates(coef, prior, record.flag("one_step"))
         return cls(n_boot, record.text("scheme"), None, done)
 
     def _run(self) -> Replicates:
@@ -175,11 +160,10 @@ class Bootstrap(FromDraws):
             self._blocks[block] = done
         coef = np.concatenate([self._blocks[block].coef for block in blocks])
         prior = np.concatenate([self._blocks[block].prior for block in blocks])
-        unmet = sum(self._blocks[block].unmet for block in blocks)
         if procedure.final_shifts is not None:
             coef[:, 0] += procedure.final_shifts(coef)
         self._blocks = {}
-        return Replicates(coef, prior, one_step, unmet)
+        return Replicates(coef, prior, one_step)
 
     def _refitter(self, procedure: Procedure) -> tuple[Refitter, bool]:
         """Return the way to refit, and whether it is by one step."""
@@ -227,20 +211,16 @@ def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range
     np.empty(CHUNK)
     coefs = [np.empty((0, n_coef))]
     priors = [np.empty(0)]
-    unmet = 0
     for counts in _draw(task, block):
         sigma = source(counts)
         n_batches = math.ceil(len(counts) / most_at_once)
         for batch in slices(len(counts), math.ceil(len(counts) / n_batches)):
             some = counts[batch]
             coef, converged = _refit(refitter, some, None if sigma is None else sigma[batch])
-            met = task.method.has_weights(some)
-            unmet += int((~met).sum())
-            converged &= met
             coefs.append(coef[converged])
             pi = task.method.pi(some[converged])
             priors.append(np.full(converged.sum(), np.nan) if pi is None else pi[:, 0])
-    return Replicates(np.concatenate(coefs), np.concatenate(priors), unmet=unmet)
+    return Replicates(np.concatenate(coefs), np.concatenate(priors))
 
 
 def _refit(refitter: Refitter, counts: Counts, sigma: Array | None) -> tuple[Array, Array]:

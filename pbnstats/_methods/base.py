@@ -148,10 +148,6 @@ class Method:
         """Return the weights of the risk by which fits are judged on held-out rows."""
         return self.weights(counts, sigma, 1.0)
 
-    def has_weights(self, counts: Counts) -> Array:
-        """Return (samples,): false where `weights` are only a stand-in, for unmet margins."""
-        return np.ones(len(counts), dtype=bool)
-
     def through_weights(self, x: Array, slope: Array) -> Array | None:
         """Return (rows, coefficients): what each row adds to a gradient by moving others' weights.
 

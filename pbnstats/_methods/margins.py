@@ -29,6 +29,8 @@ from .reweighting import Reweighting
 _MUCH_LOST = 0.5
 _FEW_EFFECTIVE = 30
 _HEAVY = 0.1
+#: With under this share of it left, intervals cover too seldom however many rows there are.
+_MOST_LOST = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +62,6 @@ class MarginsPbN(Method):
     def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
         """The rows that are held out may be too few for a tilt of their own."""
         return self._weights(counts, self._tilt.kept(counts))
-
-    def has_weights(self, counts: Counts) -> Array:
-        return self._tilt.solve(counts).met
 
     def through_weights(self, x: Array, slope: Array) -> Array:
         _, w_neg = self.held_out_weights(self._tilt.observed, None)
@@ -112,6 +111,14 @@ class MarginsPbN(Method):
                 f"are worth {outcome.size_after:.0f}, and one has {outcome.heaviest:.0%} "
                 f"of their weight. {DISTRUST}. Check the margins and the prior, lower rho, or "
                 "collect negatives of the kinds that are scarce."
+            )
+
+    def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
+        left = self.outcome.size_after / self.outcome.size_before
+        if left < _MOST_LOST and not any(self.problems(fit)):
+            yield (
+                f"Reweighting leaves {left:.0%} of the negatives' effective size. Some kinds were "
+                "then seldom seen, and may be missing, so that the intervals can be too narrow."
             )
 
     def log_odds_note(self, fit: FinishedFit, estimates: str) -> str:
