@@ -1,7 +1,7 @@
 """Coverage of the population's log-odds with known margins, beside pn(prior=).
 
-The population is that of `weights.py`, with a factor `region` that is outside the formula and goes
-with `a`. Every positive is in the sample, and each negative by a chance that the fit is not told.
+The population is that of `weights.py`, with factors `region` and `district` that are outside the
+formula. Every positive is in the sample, and each negative by a chance that the fit is not told.
 The margins, the prior and the true coefficients are those of two million rows. ρ is left to its
 default unless a line says otherwise. `python benchmarks/margins.py [trials]`
 """
@@ -46,6 +46,7 @@ DESIGNS = {
     "strong selection": Design(logistic(1.6)),
     "on the skewed column": Design(lambda rows: 0.6 - 1.3 * rows.b),
     "on a factor outside the formula": Design(by_region, known=("region", "c")),
+    "with margins of 20 districts": Design(logistic(0.8), known=("a", "c", "district")),
     "a prior of 0.05": Design(logistic(0.8), n=4000, intercept=-3.0),
     "100 clusters": Design(logistic(0.8), n=3000, cluster_size=30),
     "with survey weights": Design(logistic(0.8), n=4000, surveyed=True),
@@ -59,7 +60,8 @@ DESIGNS = {
 def people(rng, n, design):
     rows = population(rng, n, design.intercept, design.cluster_size)
     place = np.digitize(rows.a + 0.7 * rng.normal(size=n), [-0.5, 0.5])
-    return rows.assign(region=np.array(["north", "west", "south"])[place])
+    district = rng.choice([*"ABCDEFGHIJKLMNOPQRST"], size=n)
+    return rows.assign(region=np.array(["north", "west", "south"])[place], district=district)
 
 
 def sample(rng, design):
@@ -73,7 +75,7 @@ def coverage(name, design):
     large = people(np.random.default_rng(0), 2_000_000, design)
     truth = smf.logit(FORMULA, large).fit(disp=0).params
     margins = {
-        name: large[name].value_counts(normalize=True) if name == "region" else large[name].mean()
+        name: large[name].mean() if name in [*"abc"] else large[name].value_counts(normalize=True)
         for name in design.known
     }
     options = {"prior": large.y.mean()}

@@ -120,7 +120,7 @@ def _ratio(value: float, limit: float) -> str:
 def _notes(found: Ranges) -> tuple[str, ...]:
     fit = found._fit
     regression = found._regression
-    said = []
+    said: list[str] = []
     if regression is not None:
         said += caveats(fit, regression, max(found._ratios[-1], regression.last_breakdown))
     said += [f"The rates are those of a rule that is at fault. {why}" for why in notes.failure(fit)]
