@@ -182,7 +182,7 @@ def test_a_real_process_prints_one_line_and_fails(arguments, code, tmp_path):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (code, "", 1)
 
 
-@pytest.mark.parametrize("command", ["fit", "predict", "compare", "replicate"])
+@pytest.mark.parametrize("command", ["fit", "predict", "bounds", "compare", "replicate"])
 def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
