@@ -87,6 +87,8 @@ def test_the_weights_meet_the_margins_and_give_the_fit(seed):
     close(weights @ rows.b, MEANS["b"])
     close(weights.groupby(rows.region).sum()[list(REGIONS)], list(REGIONS.values()))
     close(res.params, smf.glm(FORMULA, rows, family=Binomial(), var_weights=weights).fit().params)
+    p = res.predict(rows)
+    close(res.get_margeff().margeff, weights @ (p * (1 - p)) * res.params[1:])
     means = rows.groupby("y").b.mean()
     close(res.balance.loc["b"], [MEANS["b"], means @ [1 - PRIOR, PRIOR], MEANS["b"]])
 
