@@ -3,7 +3,7 @@
 The population is a share π of positives, ρ of negatives like those seen, and λ = 1 - π - ρ of
 unseen ones. Those are the seen negatives with weights in proportion to exp(γᵀz). The known means
 fix the mean t of z among them, and γ minimises log mean exp(γᵀ(z - t)), which is convex: this is
-raking (Deville and Särndal 1992). It has a minimum if t lies among the negatives' values of z.
+raking. It has a minimum if t lies among the negatives' values of z.
 """
 
 from __future__ import annotations

@@ -143,7 +143,7 @@ class PbN(Method):
         if fit.has_coefficients:
             yield (
                 "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
-                "bias that unseen negatives leave. res.bounds() shows how far that can go."
+                "bias that unseen negatives leave. For that, see res.bounds()."
             )
 
     def assumptions(self, fit: FinishedFit) -> Iterator[str]:
