@@ -23,7 +23,12 @@ def pinned(path):
 
 CALLS, FILES = pinned("release/calls.json"), pinned("saved/expected.json")
 #: How the notes begin that the first release lacked; and what it called the best of a search.
-ADDED_NOTES = ("No bias correction", "With no phi", "The probabilities contradict the prior")
+ADDED_NOTES = (
+    "No bias correction",
+    "With no phi",
+    "The probabilities contradict the prior",
+    "To bound that bias",
+)
 BY_CONSTRUCTION = "(by construction, with no phi)"
 NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
 

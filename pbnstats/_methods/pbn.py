@@ -143,8 +143,9 @@ class PbN(Method):
         if fit.has_coefficients:
             yield (
                 "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
-                "bias that unseen negatives leave. For that, see res.bounds()."
+                "bias that unseen negatives leave."
             )
+            yield "To bound that bias under an assumption, use res.bounds()."
 
     def assumptions(self, fit: FinishedFit) -> Iterator[str]:
         if fit.has_gate:
