@@ -50,8 +50,9 @@ DESIGNS = {
     "a prior of 0.05": Design(logistic(0.8), n=4000, intercept=-3.0),
     "100 clusters": Design(logistic(0.8), n=3000, cluster_size=30),
     "with survey weights": Design(logistic(0.8), n=4000, surveyed=True),
-    "a true ρ of half the default": Design(logistic(0.8, -2.0), n=4000, positives=0.4),
     "a true ρ over the default": Design(logistic(0.8, 0.6)),
+    "a true ρ of half the default": Design(logistic(0.8, -2.0), n=4000, positives=0.4),
+    "that ρ on many rows": Design(logistic(0.8, -2.0), n=20_000, positives=0.4),
     "U-shaped selection": Design(lambda rows: -2.0 + 1.2 * (rows.a + 0.4) ** 2),
     "margins that miss the cause": Design(logistic(0.8), known=("c",)),
 }
