@@ -148,4 +148,5 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(data, tmp_path):
     assert all(a.get("src", a.get("href", "data:")).startswith("data:") for _, a in tags)
     for words in "&lt;script&gt;", "What is assumed", "k profile", "Diagnostics", "Sensitivity":
         assert words in page
-    assert pd.Series([tag for tag, _ in tags]).eq("img").sum() == 9
+    assert "Bounds" in page
+    assert pd.Series([tag for tag, _ in tags]).eq("img").sum() == 10

@@ -86,7 +86,9 @@ def test_summary_states_the_fit(res, data):
         f"x1 {res.params['x1']:.4f} {res.bse['x1']:.4f}",
     ]:
         assert expected in text
-    assert len(fit(data).summary().notes) == 2
+    notes = fit(data).summary().notes
+    assert len(notes) == 3
+    assert "res.bounds()" in notes[-1]
     assert re.search(
         r"ρ: +0.3 \(given\)\n.*φ: .*assumed", str(fit(data, rho=0.3, n_boot=0).summary())
     )
