@@ -77,6 +77,7 @@ def test_at_one_the_intervals_are_near_the_sandwichs(found):
 
 
 @pytest.mark.parametrize(("seed", "ratio"), [(0, 1.5), (1, 3), (2, 8)])
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # SLSQP, in older SciPy
 def test_they_agree_with_a_general_optimiser(seed, ratio):
     rows = simulate(seed, 40, 14, distance=1)
     rows["x2"] = np.exp((rows.x1 + rows.x2) / 2)
