@@ -12,11 +12,13 @@ True
 from . import datasets
 from ._api.bounds import Bounds
 from ._api.effects import MarginalEffects
+from ._api.evaluation import Evaluation, Importance
 from ._api.fitting import pbn, pconf, pn
 from ._api.prior import PriorEstimate, estimate_prior
 from ._api.results import Results
 from ._api.saved import load
 from ._api.sensitivity import Sensitivity
+from ._api.tables import summary_col
 from ._api.unlabeled import nnpu, pu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
@@ -29,7 +31,9 @@ __version__ = "0.1.0"
 __all__ = [
     "Bounds",
     "Comparison",
+    "Evaluation",
     "FitWarning",
+    "Importance",
     "MarginalEffects",
     "Prediction",
     "PriorEstimate",
@@ -48,5 +52,6 @@ __all__ = [
     "pu",
     "pubn",
     "study",
+    "summary_col",
     "upu",
 ]

@@ -16,6 +16,7 @@ from .._methods.base import METHODS
 from .._methods.pu import PU
 from .._results.call import Unsaved
 from .._results.fit import Fit
+from .threshold import carried
 
 _MODEL = "ensemble"
 #: A warning points past `adapted`, `Results.adapt` and its spelling check, at the caller.
@@ -52,7 +53,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
         prior_origin=_prior_origin(fit) if prior is None else None,
         remarks=(*_left_out(fit), *stacked.notes),
     )
-    return _marked(results._fit, adaptation)
+    return carried(fit, _marked(results._fit, adaptation))
 
 
 def refitted(before: Fit, after: Fit, changed: Collection[str]) -> Fit:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.options import FitWarning
+from .._core.options import warn
 from .._display import caveats
 from .._results import coefficients
 from .._results.fit import Fit
@@ -19,14 +18,17 @@ _UNTESTABLE = (
     "A test has no p value if it rests on too few clusters, or has about as many constraints as "
     "there are clusters. Merge rare levels, test fewer at once, or collect more clusters."
 )
-#: A warning points past `_warn`, the function here and the method of `Results`, at the caller.
-_CALLER = 4
 
 
 def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     table = coefficients.odds_ratios(fit, alpha, method)
-    _warn([*caveats.on_log_odds(fit), *caveats.on_errors(fit)])
+    warn_of_odds(fit)
     return noted(table, caveats.on_coefficients(fit))
+
+
+def warn_of_odds(fit: Fit) -> None:
+    """Warn if the coefficients' exponentials are no odds ratios, or are not to be trusted."""
+    _warn([*caveats.on_log_odds(fit), *caveats.on_errors(fit)])
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
@@ -43,7 +45,8 @@ def wald_test(fit: Fit, r_matrix: Any) -> Any:
 
 def anova(fit: Fit) -> pd.DataFrame:
     table = coefficients.anova(fit)
-    return noted(table, _caveats(fit, table["p.value"].to_numpy(float)))
+    left_in = table["p.value"][~table.index.isin(coefficients.dropped_terms(fit))]
+    return noted(table, _caveats(fit, left_in.to_numpy(float)))
 
 
 def _caveats(fit: Fit, p_values: Any) -> list[str]:
@@ -53,4 +56,4 @@ def _caveats(fit: Fit, p_values: Any) -> list[str]:
 
 def _warn(notes: Sequence[str]) -> None:
     if notes:
-        warnings.warn(" ".join(notes), FitWarning, stacklevel=_CALLER)
+        warn(" ".join(notes))

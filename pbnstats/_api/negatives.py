@@ -49,7 +49,7 @@ class KnownNegatives:
             dropped = f" (without {self.n_dropped} that have a missing value or a new level)"
         note = (
             f"The {total:.0f} known negatives{dropped} may be biased, so they stay out of the "
-            "likelihood and do not change this fit. As a check, it calls "
+            "likelihood and do not change this fit. As a check, before any threshold it calls "
             f"{share:.1%} of them positive. model='ensemble' learns from them."
         )
         return replace(fit, tally=replace(fit.tally, notes=(*fit.tally.notes, note)))

@@ -197,7 +197,7 @@ class Pipeline:
         if settings.gated:
             variables = np.array(frame.varying)
             inputs = GateInputs(frame.inputs, frame.validation_inputs, variables, frame.levels)
-            rule = rule.with_gate(choice, frame.sample, inputs, prior or 0)
+            rule = rule.with_gate(frame.sample, inputs, prior or 0)
         final_shifts = None
         if confidence is not None:
             rule, final_shifts = rule.with_guarantee(set_aside, confidence)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
@@ -21,17 +20,20 @@ from .._results.fit import Fit
 from .._results.hypotheses import normal_table
 from .._results.noted import noted
 from .._results.predictions import Prediction
-from .._storage.atomic import replacing
-from . import hypotheses
+from .._results.trial import Request
+from . import effects, evaluation, hypotheses
 from .adapt import adapted, refitted
-from .bounds import Bounds, bound, for_report
-from .effects import MarginalEffects, marginal_effects
+from .bounds import Bounds, bound
+from .effects import MarginalEffects
+from .evaluation import Evaluation, Importance
 from .sensitivity import Sensitivity, vary
+from .threshold import carried, requested, thresholded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
     """A fitted classifier, as returned by `pbn` and its relatives. It cannot be changed.
@@ -59,13 +61,25 @@ class Results:
 
     # The fit.
 
-    def summary(self, alpha: float = 0.05, *, method: str = "normal") -> Summary:
+    def summary(
+        self,
+        alpha: float = 0.05,
+        *,
+        method: str = "normal",
+        exponentiate: bool = False,
+        digits: int | None = None,
+    ) -> Summary:
         """Return the assumptions, coefficient table and notes, ready to print.
 
         Parameters
         ----------
         alpha, method
             As in `conf_int`.
+        exponentiate : bool
+            Whether to show odds ratios, with the warning of `odds_ratios`.
+        digits : int, optional
+            Decimal places of the estimates and limits. By default 4, or as many as show two digits
+            of each standard error.
 
         Examples
         --------
@@ -73,7 +87,11 @@ class Results:
         Adjusted PbN classification
         ...
         """
-        return describe.summary(self._fit, alpha, method)
+        exponentiate = options.flag("exponentiate", exponentiate)
+        summary = describe.summary(self._fit, alpha, method, exponentiate, digits)
+        if exponentiate:
+            hypotheses.warn_of_odds(self._fit)
+        return summary
 
     def glance(self) -> pd.DataFrame:
         """Return one row that describes the fit. It does not run the bootstrap.
@@ -226,7 +244,7 @@ class Results:
 
     @property
     def tvalues(self) -> pd.Series:
-        """z values: each coefficient over its standard error."""
+        """z values: each coefficient over its standard error; NaN if the lasso dropped it."""
         return normal_table(self.params, self.bse)["statistic"].rename(None)
 
     @property
@@ -315,22 +333,31 @@ class Results:
         """
         return hypotheses.wald_test(self._fit, r_matrix)
 
-    def tidy(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
+    def tidy(
+        self, alpha: float = 0.05, *, method: str = "normal", exponentiate: bool = False
+    ) -> pd.DataFrame:
         """Return a row per coefficient, with the column names of R's broom.
 
-        Without standard errors there are only ``term`` and ``estimate``.
+        Without standard errors there are only ``term`` and ``estimate``. A coefficient that the
+        lasso dropped has no ``statistic`` or ``p.value``.
 
         Parameters
         ----------
         alpha, method
             As in `conf_int`.
+        exponentiate : bool
+            Whether the estimates and limits are odds ratios, with the warning of `odds_ratios`. As
+            in broom, ``std.error`` stays that of the logarithm.
 
         Examples
         --------
         >>> list(res.tidy())
         ['term', 'estimate', 'std.error', 'statistic', 'p.value', 'conf.low', 'conf.high']
         """
-        table = coefficients.tidy(self._fit, alpha, method)
+        exponentiate = options.flag("exponentiate", exponentiate)
+        table = coefficients.tidy(self._fit, alpha, method, exponentiate)
+        if exponentiate:
+            hypotheses.warn_of_odds(self._fit)
         return noted(table, caveats.on_coefficients(self._fit))
 
     def odds_ratios(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
@@ -453,28 +480,73 @@ class Results:
         caveat = caveats.on_predictions(self._fit, which, found._withheld)
         return replace(found, _notes=(*caveat, *_warned(levels.notes)))
 
-    def get_margeff(self, at: Any = "overall", which: str = "prob") -> MarginalEffects:
+    def get_margeff(
+        self, at: Any = "overall", which: str = "prob", *, by: str | Sequence[str] | None = None
+    ) -> MarginalEffects:
         """Return each input variable's effect, through all the terms that it enters.
 
         That of a numeric variable is a derivative; that of a level is the change from the first
         level, also for a number that enters as levels. They are the boundary's: a novelty gate
-        has no part in them.
+        has no part in them. A model with no coefficients has its slopes taken over one standard
+        deviation, and no standard errors.
 
         Parameters
         ----------
-        at : {"overall", "mean", "median"} or DataFrame
+        at : {"overall", "mean", "median"}, dict or DataFrame
             Average over the population, for which the rows fitted are weighted to stand; or take
             the effects at its means or medians, with each factor at its commonest level; or
-            average over the rows given.
+            average over the rows given. A dict of only some variables, such as ``{"age": 30}``,
+            sets those in every row of the population; a list of values gives effects at each.
         which : {"prob", "linear"}
             The effect on the probability, or on the score.
+        by : str or list of str, optional
+            Columns of the data. The effects are found within each of their levels.
 
         Examples
         --------
         >>> bool((res.get_margeff().margeff < 0).all())
         True
+        >>> res.get_margeff(at={"x2": [0, 1]}).margeff.index.tolist()
+        [(0, 'x1'), (0, 'x2'), (1, 'x1'), (1, 'x2')]
         """
-        return marginal_effects(self._fit, at, which)
+        return effects.marginal_effects(self._fit, at, which, by)
+
+    def pairwise(
+        self,
+        variable: str,
+        *,
+        at: Any = "overall",
+        which: str = "prob",
+        by: str | Sequence[str] | None = None,
+        adjust: str | None = "holm",
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Compare each pair of a factor's levels, by the mean prediction if all rows had each.
+
+        Parameters
+        ----------
+        variable : str
+        at, which, by
+            As in `get_margeff`. With ``which="linear"`` a difference is a log odds ratio.
+        adjust : {"holm", "tukey"} or None
+            How ``p.adjusted`` allows for the number of pairs, within each level of `by`.
+        alpha : float
+            One minus the confidence level. The intervals are not adjusted.
+
+        Returns
+        -------
+        DataFrame
+            A row per pair: the ``difference`` of ``first`` less ``second``, with any test and
+            interval.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> fit = pb.pn("vote ~ age + factor(educ)", pb.datasets.load_anes(), positive="Dole")
+        >>> list(fit.pairwise("educ"))[:7]
+        ['first', 'second', 'difference', 'std.error', 'statistic', 'p.value', 'p.adjusted']
+        """
+        return effects.pairwise(self._fit, variable, at, which, by, adjust, alpha)
 
     def augment(self, new: Any = None, *, unknown: str = "error") -> pd.DataFrame:
         """Return the rows with ``.linear``, ``.prob`` and ``.class`` added.
@@ -497,10 +569,147 @@ class Results:
         levels = predictions.NewLevels(unknown)
         return noted(predictions.augment(self._fit, new, levels), _warned(levels.notes))
 
+    # Decisions, and how good they are.
+
+    def with_threshold(
+        self,
+        *,
+        probability: float | None = None,
+        cost_ratio: float | None = None,
+        recall: float | None = None,
+        share: float | None = None,
+    ) -> Results:
+        """Return the same fit with other classes. Its scores and probabilities do not change.
+
+        Give one argument. The threshold replaces any earlier one, and is saved with the model.
+        `update`, `adapt` and `sensitivity` set it again in the same way.
+
+        Parameters
+        ----------
+        probability : float, optional
+            The least probability that is called positive.
+        cost_ratio : float, optional
+            The cost of a missed positive over that of a false alarm. The threshold is the
+            probability 1 / (1 + cost_ratio), which has the least expected cost.
+        recall : float, optional
+            The share of the positives to find, as measured out of sample.
+        share : float, optional
+            The share of the population to call positive.
+
+        Warns
+        -----
+        FitWarning
+            If the positives are too few for the recall, ties keep the share out of reach, or the
+            probabilities are not fit for weighing costs.
+
+        Examples
+        --------
+        >>> keen = res.with_threshold(recall=0.99)
+        >>> keen.fnr, keen.predict().equals(res.predict())
+        (0.01, True)
+        """
+        ways = {"probability": probability, "cost_ratio": cost_ratio, "recall": recall}
+        return Results(thresholded(self._fit, *requested(ways | {"share": share})))
+
+    def evaluate(
+        self,
+        test: Any = None,
+        *,
+        prior: float | None = None,
+        negatives: bool | None = None,
+        sampling: str | None = None,
+        weights: Any = None,
+        sampling_weights: Any = None,
+        groups: Any = None,
+        alpha: float = 0.05,
+        progress: bool | None = None,
+    ) -> Evaluation:
+        """Measure how well the fit classifies and ranks rows that it has not seen.
+
+        Parameters
+        ----------
+        test : DataFrame or (inputs, labels), optional
+            Positives, and either negatives or unlabeled rows. By default the fit is
+            cross-validated on its own rows, in five folds.
+        prior : float, optional
+            The share of positives that the figures are for. By default the fit's; or, if it was
+            given none, that of the rows.
+        negatives : bool, optional
+            Whether the test rows that are not positive are known negatives, or else unlabeled. By
+            default they are negatives; but for a PU fit, only if their scores show it.
+        sampling : {"case-control", "single"}, optional
+            For unlabeled test rows, as in `upu`; by default that of the fit.
+        weights, sampling_weights : str or array, optional
+            Those of the test rows; by default their columns that have the names of the fit's.
+        groups : str or array, optional
+            Clusters or spatial blocks, of the test rows or else of the fit's data. The intervals
+            allow for them, and each stays in one fold. By default, as for `weights`.
+        alpha : float
+            One minus the confidence level.
+        progress : bool, optional
+            As in `pbn`.
+
+        Warns
+        -----
+        FitWarning
+            If unlabeled rows contradict the prior, or could as well be negatives.
+
+        Examples
+        --------
+        >>> import pbnstats as pb
+        >>> found = res.evaluate(pb.datasets.make_situation(1).test)
+        >>> found.table["estimate"][["accuracy", "auc"]].round(1).to_dict()
+        {'accuracy': 0.9, 'auc': 0.9}
+        """
+        extras = weights, sampling_weights, groups
+        request = Request(test, prior, negatives, sampling, *extras, progress)
+        return evaluation.evaluate(self._fit, request, alpha)
+
+    def importance(
+        self,
+        test: Any = None,
+        *,
+        metric: str = "auc",
+        n_repeats: int = 5,
+        prior: float | None = None,
+        negatives: bool | None = None,
+        sampling: str | None = None,
+        weights: Any = None,
+        sampling_weights: Any = None,
+        groups: Any = None,
+        alpha: float = 0.05,
+        rng: Any = 0,
+        progress: bool | None = None,
+    ) -> Importance:
+        """Rank the input variables by how much worse the fit does when each is shuffled.
+
+        A variable moves through all the terms that it enters. No negatives are needed.
+
+        Parameters
+        ----------
+        test, prior, negatives, sampling, weights, sampling_weights, groups, alpha, progress
+            As in `evaluate`.
+        metric : {"auc", "average_precision", "brier", "log_loss", "accuracy"}
+        n_repeats : int
+            The number of shuffles of each variable, at least 2.
+        rng : int, Generator or None
+            The seed of the shuffles.
+
+        Examples
+        --------
+        >>> bool((res.importance().table["conf.low"] > 0).all())
+        True
+        """
+        extras = weights, sampling_weights, groups
+        request = Request(test, prior, negatives, sampling, *extras, progress)
+        return evaluation.importance(self._fit, request, metric, n_repeats, alpha, rng)
+
     def pu_metrics(
         self, test: Any, *, prior: float | None = None, sampling: str | None = None
     ) -> pd.Series:
         """Estimate the error, recall, precision and AUC without any known negatives.
+
+        `evaluate` gives these and more, with intervals and weights.
 
         Parameters
         ----------
@@ -531,7 +740,7 @@ class Results:
         found = predictions.pu_metrics(self._fit, test, prior, sampling)
         cuts = list(notes.out_of_range(found))
         if found.highest_prior is not None:
-            warnings.warn(cuts[0], options.FitWarning, stacklevel=2)
+            options.warn(cuts[0])
         unweighted = notes.unweighted_test(self._fit, self._fit.encoder.as_rows(test, "test"))
         return noted(pd.Series(found.measures), [*cuts, *unweighted])
 
@@ -555,9 +764,9 @@ class Results:
         """
         fit = replace(self._fit, call=self._fit.call.as_in_r())
         results = fit.refit(formula, data, caller_names(), **changes)
-        return Results(refitted(fit, results._fit, changes)) if data is None else results
+        after = refitted(fit, results._fit, changes) if data is None else results._fit
+        return Results(carried(fit, after))
 
-    @options.spell_checked
     def adapt(
         self, rows: Any, *, prior: float | str | None = None, progress: bool | None = None
     ) -> Results:
@@ -565,8 +774,9 @@ class Results:
 
         This is ``pu(..., model="ensemble")`` on this fit's positives and any labelled negatives,
         with `rows` as the unlabeled rows. If this fit's classifier is handed sparse rows, texts or
-        a table as they are, that is the model. The formula, weights, clusters and seed are kept.
-        Any unlabeled rows, offset, margins, φ, gate and guarantee are not.
+        a table as they are, that is the model. The formula, weights, clusters, seed and any way
+        to set the threshold are kept. Any unlabeled rows, offset, margins, φ, gate and
+        guarantee are not.
 
         Parameters
         ----------
@@ -636,7 +846,6 @@ class Results:
         ranges = {"prior": prior, "rho": rho, "phi": phi}
         return vary(self._fit, ranges, new, alpha, n_boot, progress)
 
-    @options.spell_checked
     def bounds(
         self, ratio: float | Sequence[float] | None = None, *, alpha: float = 0.05
     ) -> Bounds:
@@ -687,15 +896,27 @@ class Results:
         return plots.coef_path(self._fit, ax)
 
     def plot_coef(
-        self, ax: Axes | None = None, *, alpha: float = 0.05, method: str = "normal"
+        self,
+        ax: Axes | None = None,
+        *,
+        alpha: float = 0.05,
+        method: str = "normal",
+        standardize: bool = False,
+        exponentiate: bool = False,
     ) -> Axes:
         """Plot the coefficients, other than the intercept, with their intervals.
+
+        Of over 50, it shows the 50 that are largest per standard deviation, and says so.
 
         Parameters
         ----------
         ax : Axes, optional
         alpha, method
             As in `conf_int`.
+        standardize : bool
+            Whether each is per standard deviation of its column, so that sizes can be compared.
+        exponentiate : bool
+            Whether to show odds ratios, on a logarithmic axis.
 
         Examples
         --------
@@ -704,12 +925,13 @@ class Results:
         """
         from .._display import plots
 
-        return plots.coef(self._fit, ax, alpha, method)
+        scale = options.flag("standardize", standardize), options.flag("exponentiate", exponentiate)
+        return plots.coef(self._fit, ax, alpha, method, *scale)
 
     def plot_boundary(
         self, ax: Axes | None = None, *, x: str | None = None, y: str | None = None
     ) -> Axes:
-        """Plot the decision boundary over the rows that were fitted.
+        """Plot the decision boundary over the rows that were fitted. Tied rows get a larger mark.
 
         Parameters
         ----------
@@ -723,18 +945,23 @@ class Results:
         >>> res.plot_boundary(x="x2").get_ylabel()
         'x1'
         """
-        from .._display import plots
+        from .._display import boundary_plot
 
-        return plots.boundary(self._fit, (x, y), ax)
+        return boundary_plot.draw(self._fit, (x, y), ax)
 
-    def plot_effect(self, variable: str, ax: Axes | None = None, *, alpha: float = 0.05) -> Axes:
-        """Plot the probability against one variable, with a pointwise band.
+    def plot_effect(
+        self, variable: str, ax: Axes | None = None, *, by: str | None = None, alpha: float = 0.05
+    ) -> Axes:
+        """Plot the probability against one variable, with any pointwise band.
 
         Parameters
         ----------
         variable : str
             An input variable. The others are held at their median or commonest level.
         ax : Axes, optional
+        by : str, optional
+            A second variable, to show an interaction: there is a curve for each of its levels,
+            up to 10, or for its 10th, 50th and 90th percentile.
         alpha : float
             One minus the confidence level.
 
@@ -743,9 +970,9 @@ class Results:
         >>> res.plot_effect("x1").get_xlabel()
         'x1'
         """
-        from .._display import plots
+        from .._display import effect_plot
 
-        return plots.effect(self._fit, variable, alpha, ax)
+        return effect_plot.draw(self._fit, variable, by, alpha, ax)
 
     def plot_diagnostics(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
         """Plot σ̃ by group, the weights, the scores by group, and any bootstrap draws.
@@ -816,8 +1043,9 @@ class Results:
         *,
         sensitivity: Sensitivity | bool = True,
         bounds: Bounds | bool = True,
+        evaluation: Evaluation | bool = True,
     ) -> None:
-        """Write one self-contained HTML page: summary, assumptions, plots, bounds and sensitivity.
+        """Write one self-contained HTML page: findings, performance, assumptions, and the details.
 
         Parameters
         ----------
@@ -827,6 +1055,9 @@ class Results:
         bounds : bool or Bounds
             Whether to include them, if the fit has them and they take only seconds; or some that
             are already made.
+        evaluation : bool or Evaluation
+            Whether to cross-validate, which takes five refits; or one that is already made, as on
+            test rows.
 
         Examples
         --------
@@ -834,19 +1065,13 @@ class Results:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     res.report(f"{folder}/fit.html", sensitivity=False)
         """
-        from .._display.report import page
+        from .report import write
 
-        sample = self._fit.rows("report()").sample
-        with replacing(path) as file:
-            if sensitivity is True and self._fit.assumed:
-                sensitivity = self.sensitivity()
-            variation = sensitivity if isinstance(sensitivity, Sensitivity) else None
-            ranges = for_report(self._fit, bounds)
-            file.write(page(self._fit, sample, variation, ranges).encode())
+        write(self._fit, path, sensitivity, bounds, evaluation)
 
 
 def _warned(messages: tuple[str, ...]) -> tuple[str, ...]:
-    """Warn the caller of a method of `Results`, and return the messages."""
+    """Warn of the messages, and return them."""
     for message in messages:
-        warnings.warn(message, options.FitWarning, stacklevel=3)
+        options.warn(message)
     return messages

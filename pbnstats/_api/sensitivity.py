@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .._core import options
 from .._core.progress import watched
 from .._core.sample import Array
 from .._display import caveats
@@ -20,6 +21,7 @@ from .._results import coefficients, predictions
 from .._results.fit import Fit
 from .._results.hypotheses import quantile
 from .._results.sensitivity import Variation, tipping_points, values_to_try
+from .threshold import carried
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +33,7 @@ _SWITCHED = (
 _UNMET = "The margins cannot be met at that {name}, so it is left out."
 
 
+@options.with_checked_methods
 class Sensitivity(Variation):
     """What `Results.sensitivity` returns. It prints as its summary.
 
@@ -58,7 +61,7 @@ class Sensitivity(Variation):
         return display.summary(self)
 
     def plot(self, axes: Sequence[Sequence[Axes]] | None = None) -> Any:
-        """Plot the slopes above and the predictions below, with a column per assumption.
+        """Plot every slope above and the predictions below, with a column per assumption.
 
         Parameters
         ----------
@@ -135,20 +138,19 @@ def vary(
     tipping = tipping_points(estimates, fitted, critical)
     n_rows = None if new is None else len(classes)
     notes = caveats.on_coefficients(base) if tables else ()
-    return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes)
+    spreads = coefficients.spreads(base) if tables else pd.Series(dtype=float)
+    return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes, spreads)
 
 
 def _refit(fit: Fit, **changes: Any) -> Fit:
-    if fit.call.arguments.get("loss", "") is None:  # a default loss would follow the prior
-        changes["loss"] = fit.settings.loss.name
-    return fit.refit(None, None, {}, **changes)._fit
+    return carried(fit, fit.refit(None, None, {}, **changes, **fit.held_fixed)._fit)
 
 
 def _classes(fit: Fit, new: Any) -> Array:
     """Return which of the complete rows are called positive."""
     if new is None:
-        return fit.fitted_scores().min(axis=0) >= 0
+        return fit.fitted_scores().min(axis=0) >= fit.rule.cut
     score = predictions.predict(fit, new, "linear").dropna().to_numpy()
     if not len(score):
         raise ValueError("new has no complete rows. Supply some, or leave it out.")
-    return score >= 0
+    return score >= fit.rule.cut

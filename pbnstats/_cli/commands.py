@@ -16,7 +16,9 @@ from .._api.adapt import adapted
 from .._api.results import Results
 from .._api.saved import load
 from .._api.sigma import ESTIMATES
+from .._api.threshold import requested
 from .._compare.api import compare as compare_methods
+from .._display.notes import problems
 from .._formula.response import has_counts, read_label
 from .._formula.rewriting import mentioned
 from .._formula.terms import read_terms
@@ -27,7 +29,7 @@ from .._results.fit import Fit
 from .._storage.safety import UnsafeFormula
 from . import margins, output
 from .cells import tidy
-from .parser import COMPARE_OPTIONS, FIT_OPTIONS, flag
+from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OPTIONS, flag
 from .tables import InputFile
 
 #: In a file of scores, a column of such a name numbers the trials.
@@ -43,9 +45,18 @@ def fit(args: argparse.Namespace) -> None:
     outputs = [args.out, args.save, args.report]
     output.check_targets(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
     output.chosen_format(args)
+    if threshold := _given(args, THRESHOLD_OPTIONS):
+        requested(threshold)  # which refuses a wrong value before the fit
 
     data, from_files = _training_rows(args, given)
-    res = function(args.formula, data, **given | from_files)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        first = function(args.formula, data, **given | from_files)
+    res = _with_threshold(first, args)
+    mended = set(problems(first._fit)) - set(problems(res._fit))
+    for warning in caught:
+        if str(warning.message) not in mended:
+            warnings.warn(warning.message, stacklevel=1)
     summary = res.summary()
     if args.save:
         res.save(args.save)
@@ -71,6 +82,7 @@ def predict(args: argparse.Namespace) -> None:
     file, rows = _rows_for([res], args.file, args, labelled=False, extras=extras)
     if args.adapt:
         res = Results(adapted(res._fit, rows, args.prior, None, args.file))
+    res = _with_threshold(res, args)
     inputs = rows.loc[:, rows.columns.isin(res._fit.encoder.terms.aliases)]
     levels = predictions.NewLevels(args.unknown, way_out="--unknown missing")
     added = predictions.augment(res._fit, inputs, levels).loc[:, ".linear":].copy()
@@ -96,6 +108,21 @@ def predict(args: argparse.Namespace) -> None:
     output.write(text, args.out)
     if args.adapt:
         print(res.summary(), file=sys.stderr)
+
+
+def evaluate(args: argparse.Namespace) -> None:
+    output.check_targets([args.out], [args.model, args.file])
+    output.chosen_format(args)
+    res = _with_threshold(_load(args.model, args.trusted), args)
+    given = _given(args, EVALUATE_OPTIONS)
+    test = None
+    if args.file is not None:
+        extras = _test_extras(res._fit, given)
+        _, test = _rows_for([res], args.file, args, labelled=True, extras=extras)
+    found = res.evaluate(test, **given)
+    table = found.table.reset_index()
+    more = {"table": table, "confusion": found.confusion.reset_index()}
+    output.show(found.summary(), table, more, args)
 
 
 def bounds(args: argparse.Namespace) -> None:
@@ -137,6 +164,11 @@ def _given(args: argparse.Namespace, options: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(args, name) for name in options if getattr(args, name) is not None}
 
 
+def _with_threshold(res: Results, args: argparse.Namespace) -> Results:
+    given = _given(args, THRESHOLD_OPTIONS)
+    return res.with_threshold(**given) if given else res
+
+
 def _check_flags(function: Callable[..., Any], given: dict[str, Any], method: str) -> None:
     """Refuse a flag that the method's function has no argument for, or the lack of one it needs."""
     parameters = inspect.signature(function).parameters
@@ -171,6 +203,17 @@ def _extras(fit: Fit) -> dict[str, list[Any]]:
     if isinstance(groups, str) and fit.frame is not None:
         extras[groups] = column(fit.frame.given, groups).dropna().unique().tolist()
     return extras
+
+
+def _test_extras(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Return the columns of weights and clusters that are `given`, or else are the fit's."""
+    named = {**fit.call.arguments, **given}
+    known = {"weights": (), "sampling_weights": (), "groups": _ID}
+    return {
+        name: list(values)
+        for argument, values in known.items()
+        if isinstance(name := named.get(argument), str) and name not in fit.encoder.terms.aliases
+    }
 
 
 def _training_rows(

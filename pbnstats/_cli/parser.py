@@ -111,6 +111,27 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
     "adjust": _option("holm, to adjust the p values for the number of pairs"),
     "alpha": _option("the significance level (default: 0.05)", float),
 }
+#: Each is the argument of that name of `with_threshold`.
+THRESHOLD_OPTIONS: dict[str, dict[str, Any]] = {
+    "probability": _option(
+        "call a row positive from this probability", float, "P", flag="--threshold"
+    ),
+    "cost_ratio": _option("a missed positive costs this many false alarms", float, "C"),
+    "recall": _option("find this share of the positives, out of sample", float, "P"),
+    "share": _option("call this share of the population positive", float, "P"),
+}
+EVALUATE_OPTIONS: dict[str, dict[str, Any]] = {
+    "prior": _option("the share of positives in the population (default: the model's)", float, "P"),
+    "negatives": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether the rows that are not positive are known negatives, or else unlabeled",
+    },
+    "sampling": _option("for unlabeled rows: case-control or single"),
+    "weights": _option("frequency weights", metavar="COLUMN"),
+    "sampling_weights": _option("survey weights, or inverse propensities", metavar="COLUMN"),
+    "groups": _option("clusters, each of which stays in one fold", metavar="COLUMN"),
+    "alpha": _option("one minus the confidence level (default: 0.05)", float),
+}
 #: The formats that a command can write, the default first.
 _SUMMARY_FORMATS = ("text", "json", "csv", "markdown", "html", "latex")
 _PREDICTION_FORMATS = ("csv", "tsv", "json")
@@ -133,6 +154,7 @@ def build() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
     _add_fit(commands)
     _add_predict(commands)
+    _add_evaluate(commands)
     _add_bounds(commands)
     _add_compare(commands)
     _add_replicate(commands)
@@ -164,6 +186,7 @@ def _add_fit(commands: Any) -> None:
     _add_options(fit, FIT_OPTIONS)
     fit.add_argument("--save", type=Path, metavar="FILE", help="save the model, for predict")
     fit.add_argument("--report", type=Path, metavar="FILE", help="write an HTML report")
+    _add_threshold(fit)
     _add_file_options(fit, _SUMMARY_FORMATS)
 
 
@@ -196,8 +219,26 @@ def _add_predict(commands: Any) -> None:
         metavar="P",
         help="with --adapt: the file's share of positives, or estimate (default: the model's)",
     )
+    _add_threshold(predict)
     _add_file_options(predict, _PREDICTION_FORMATS)
     _add_trusted(predict)
+
+
+def _add_evaluate(commands: Any) -> None:
+    evaluate = _add_command(
+        commands,
+        "evaluate",
+        about="Measure how well a saved model classifies: on test rows, or by cross-validation.",
+        example="fit.pbn labelled.csv",
+    )
+    evaluate.add_argument("model", help="a file from fit --save, or from res.save()")
+    evaluate.add_argument(
+        "file", nargs="?", help=f"test rows (default: cross-validate): {_FILE_HELP}"
+    )
+    _add_options(evaluate, EVALUATE_OPTIONS)
+    _add_threshold(evaluate)
+    _add_file_options(evaluate, _SUMMARY_FORMATS)
+    _add_trusted(evaluate)
 
 
 def _add_bounds(commands: Any) -> None:
@@ -267,7 +308,12 @@ def _add_trusted(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_options(parser: argparse.ArgumentParser, options: dict[str, dict[str, Any]]) -> None:
+def _add_threshold(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the threshold, which changes classes and no probability")
+    _add_options(group.add_mutually_exclusive_group(), THRESHOLD_OPTIONS)
+
+
+def _add_options(parser: Any, options: dict[str, dict[str, Any]]) -> None:
     for name, option in options.items():
         details = {keyword: value for keyword, value in option.items() if keyword != "flag"}
         parser.add_argument(flag(name, options), dest=name, **details)

@@ -18,6 +18,7 @@ from .._formula.rewriting import BoundText
 from .._inference.metrics import METRICS
 from .._inputs.tables import is_table
 from .._methods.base import METHODS
+from .._results.unlabeled import takes_unlabeled
 from .comparison import Comparison
 from .contest import MIN_TRIALS, TESTS, Rules
 from .fitted import compare_fits
@@ -25,7 +26,6 @@ from .runner import gather, run_trials
 from .scores import compare_scores, read_scores
 from .sources import biased_splits, generators
 from .trial import Plan
-from .unlabeled import takes_unlabeled
 
 #: The share of a frame's rows that a study holds out by default.
 _TEST_SIZE = 0.3

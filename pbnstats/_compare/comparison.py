@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
-from .._display.describe import p_value
+from .._display.cells import p_value
 from .._display.summary import Summary
 from .._display.text import Bold, Table
 from .contest import Contest, Rules
@@ -25,6 +25,7 @@ _SIGNIFICANT_DIGITS = 4
 _METRIC_DECIMALS = 4
 
 
+@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
     """What `compare` and `study` return. It prints as its summary.

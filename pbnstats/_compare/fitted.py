@@ -15,9 +15,9 @@ from .._core.sample import Array
 from .._display.notes import unweighted_test
 from .._inference.differences import Difference
 from .._inference.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
+from .._results.unlabeled import pooled, takes_unlabeled, weigh
 from .comparison import Comparison
 from .contest import Contest, Rules, judge
-from .unlabeled import pooled, takes_unlabeled, weigh
 
 _TESTS = (
     "paired t-test over rows, or an exact test where the fits disagree on under "
@@ -43,7 +43,7 @@ def predict(res: Results, test: pd.DataFrame, truth: Array) -> Verdicts:
                 "and the same positive=."
             )
     score = res.predict(test, "linear").to_numpy()
-    return Verdicts(score >= 0, score)
+    return Verdicts(score >= res._fit.rule.cut, score)
 
 
 def measure_all(

@@ -24,10 +24,10 @@ from .._formula.terms import read_terms
 from .._inputs.labels import Labels
 from .._learners.features import without_intercept
 from .._learners.scikit.fits import seeded
+from .._results.unlabeled import pooled, takes_unlabeled, weigh
 from ..datasets import Split
 from .fitted import Verdicts, measure_all, predict
 from .sources import Source, TrialData
-from .unlabeled import pooled, takes_unlabeled, weigh
 
 #: A unit of a study's work: the position of a setting, and the number of a trial.
 Task: TypeAlias = tuple[int, int]

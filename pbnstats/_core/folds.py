@@ -42,6 +42,41 @@ def _dealt(count: Array) -> Array:
     return count // _PERIOD * per_period + running[:, count % _PERIOD]
 
 
+def stratified_shares(x: Array, group: Array, weights: Array) -> Array:
+    """Return what `fold_shares` does, but with each group split as evenly as it can be.
+
+    Scores that are pooled over folds need that: a fold with more than its share of the positives
+    is scored by a fit that had fewer.
+    """
+    rank = np.argsort(np.argsort(place(x), kind="stable"))
+    order = np.lexsort([np.random.RandomState(0).permutation(len(x))[rank], group])
+    stop = np.empty(len(x), dtype=np.int64)
+    stop[order] = np.cumsum(weights[order])
+    start = stop - weights.astype(np.int64)
+    ahead = np.arange(FOLDS)[:, None]
+    return ((stop + ahead) // FOLDS - (start + ahead) // FOLDS) / weights
+
+
+def cluster_shares(x: Array, group: Array, weights: Array, clusters: Array) -> Array:
+    """Return what `fold_shares` does, with each cluster whole, and no fold that is empty.
+
+    The largest clusters go first, each to the fold that has least of the groups that it holds.
+    """
+    held = np.zeros((clusters.max() + 1, group.max() + 1))
+    np.add.at(held, (clusters, group), weights)
+    held /= held.sum(axis=0)
+    order = np.argsort(np.bincount(clusters, weights * place(x)))
+    order = np.random.RandomState(0).permutation(order)
+    order = order[np.argsort(-held.max(axis=1)[order], kind="stable")]
+    loads = np.zeros((min(FOLDS, len(held)), held.shape[1]))
+    fold_of = np.empty(len(held), dtype=int)
+    for turn, cluster in enumerate(order):
+        fold = turn if turn < len(loads) else np.argmin(loads @ held[cluster])
+        loads[fold] += held[cluster]
+        fold_of[cluster] = fold
+    return 1.0 * (np.arange(len(loads))[:, None] == fold_of[clusters])
+
+
 def leave_out(counts: Array, out: Array, group: Array) -> Array:
     """Return `counts` less `out`, except in a group that this would leave empty.
 

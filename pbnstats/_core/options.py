@@ -7,6 +7,7 @@ import functools
 import inspect
 import numbers
 import string
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,6 +17,7 @@ from .losses import Loss
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+_Class = TypeVar("_Class", bound=type)
 
 #: A name is a correction if difflib finds it this similar, from 0 to 1; or less so, by one slip.
 _SIMILAR = 0.75
@@ -36,6 +38,16 @@ class FitWarning(UserWarning):
     ...     warnings.simplefilter("error", pb.FitWarning)
     ...     res = pb.pbn("label ~ x1 + x2", pb.datasets.make_situation(1).train, prior=0.5)
     """
+
+
+def warn(message: str) -> None:
+    """Give a `FitWarning` that points at the code which called into this package."""
+    frame = inspect.currentframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("pbnstats._"):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, FitWarning, stacklevel=level)
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:
@@ -126,18 +138,28 @@ def seed(rng: Any) -> int:
 
 def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Make a misspelt keyword argument raise an error that offers the right one."""
-    known = inspect.signature(function).parameters
+    parameters = inspect.signature(function).parameters
+    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return function
+    known = [name for name in parameters if name != "self"]
 
     @functools.wraps(function)
     def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         for name in kwargs:
             if name not in known:
-                raise TypeError(
-                    f"{function.__name__}() has no argument {name!r}. {suggest(name, known)}"
-                )
+                remedy = suggest(name, known) if known else "It takes none."
+                raise TypeError(f"{function.__name__}() has no argument {name!r}. {remedy}")
         return function(*args, **kwargs)
 
     return checked
+
+
+def with_checked_methods(cls: _Class) -> _Class:
+    """Make each public method of a class `spell_checked`."""
+    for name, member in list(vars(cls).items()):
+        if inspect.isfunction(member) and not name.startswith("_"):
+            setattr(cls, name, spell_checked(member))
+    return cls
 
 
 def only_for(use: str, **arguments: Any) -> None:

@@ -17,7 +17,7 @@ from .._results.bounds import ENDS, Ranges, Regression, margins_ratios, seen_sha
 from .._results.clusters import FEW, TOO_FEW
 from .._results.fit import Fit
 from . import notes
-from .describe import figure
+from .cells import notation
 from .summary import Summary
 from .text import Table
 
@@ -81,10 +81,11 @@ def _coefficients(found: Ranges) -> Table:
     ends = found.table[found.table["ratio"] == largest][ENDS].to_numpy()
     header = "at Γ = 1", *_headings(found), "sign lost", "signif. lost"
     rows = [(f"Γ = {largest:g}", *header)]
+    write = notation(np.abs(ends).max(axis=1), ends)
     for j, (name, *lost) in enumerate(found.breakdown.itertuples()):
         centre = found._regression.centre[j]
         values = [np.nan if np.isinf(centre) else centre, *ends[j]]
-        cells = ["NA" if np.isnan(value) else figure(value) for value in values]
+        cells = ["NA" if np.isnan(value) else write(value) for value in values]
         rows.append((name, *cells, *(_ratio(value, found._limit) for value in lost)))
     return tuple(rows)
 

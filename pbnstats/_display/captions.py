@@ -15,6 +15,7 @@ _LINE = 9.5
 _GAP = 6
 _POINTS_PER_INCH = 72
 _LEAST_CHARACTERS = 40
+_COLOUR = "#A33A00"
 
 
 def plain(text: object) -> str:
@@ -22,13 +23,23 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def caption_figure(ax: Axes, notes: Sequence[str], own_figure: bool) -> None:
+    """Write any notes across the foot of a figure; or, if it is the user's, under `ax`."""
+    figure = ax.figure
+    if not (notes and own_figure and isinstance(figure, Figure)):
+        caption(ax, notes, enlarge=False)
+        return
+    lines = _wrapped(notes, figure.get_figwidth() * _POINTS_PER_INCH)
+    figure.set_figheight(figure.get_figheight() + _LINE * len(lines) / _POINTS_PER_INCH)
+    figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", size=_SIZE, color=_COLOUR)
+
+
 def caption(ax: Axes, notes: Sequence[str], enlarge: bool) -> Axes:
     """Write any notes under the plot. With `enlarge` the figure grows; else the plot shrinks."""
     if not notes:
         return ax
     points_per_pixel = _POINTS_PER_INCH / ax.figure.dpi
-    width = max(int(ax.bbox.width * points_per_pixel / _CHARACTER), _LEAST_CHARACTERS)
-    lines = [line for note in notes for line in textwrap.wrap(note, width, break_on_hyphens=False)]
+    lines = _wrapped(notes, ax.bbox.width * points_per_pixel)
     ax.annotate(
         plain("\n".join(lines)),
         (0, 0),
@@ -37,7 +48,7 @@ def caption(ax: Axes, notes: Sequence[str], enlarge: bool) -> Axes:
         textcoords="offset points",
         va="top",
         fontsize=_SIZE,
-        color="#A33A00",
+        color=_COLOUR,
         annotation_clip=False,
     )
     height = _GAP + _LINE * len(lines)
@@ -50,3 +61,8 @@ def caption(ax: Axes, notes: Sequence[str], enlarge: bool) -> Axes:
         ax.set_position((box.x0, box.y0 + taken, box.width, box.height - taken))
         ax.set_in_layout(True)
     return ax
+
+
+def _wrapped(notes: Sequence[str], points: float) -> list[str]:
+    width = max(int(points / _CHARACTER), _LEAST_CHARACTERS)
+    return [line for note in notes for line in textwrap.wrap(note, width, break_on_hyphens=False)]

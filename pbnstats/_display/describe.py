@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._core.options import listing
@@ -14,21 +15,34 @@ from .._methods.base import Fact, Group
 from .._results import balance, coefficients
 from .._results.fit import Fit
 from . import likelihood
+from .cells import coefficient_cells, notation, rounded_away
 from .notes import notes
 from .summary import Summary
 from .text import Table
 
 
-def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary:
+def summary(
+    fit: Fit,
+    alpha: float = 0.05,
+    intervals: str = "normal",
+    exponentiate: bool = False,
+    digits: int | None = None,
+) -> Summary:
     """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
-    table = _coefficients(fit, alpha, intervals) if fit.has_coefficients else _figures(fit)
+    on_rounding: list[str] = []
+    if fit.has_coefficients or exponentiate:
+        estimates = coefficients.table(fit, alpha, intervals, exponentiate)
+        table = _coefficients(fit, estimates, alpha, digits, exponentiate)
+        on_rounding += rounded_away(estimates, digits, exponentiate)
+    else:
+        table = _figures(fit, digits)
     own_loss = fit.scorer.has_own_loss
     facts = [
         *data_facts(fit.encoder, fit.tally, fit.method.groups, fit.method.adaptation is None),
         *_assumed_facts(fit),
         *_rule_facts(fit),
         *([] if own_loss else [_loss_fact(fit)]),
-        *fit.scorer.facts(),
+        *(fit.scorer.facts() if fit.rule.threshold is None else ()),  # they are of its own classes
         *fit.method.risk_facts(fit),
         *likelihood.facts(fit),
         *([] if own_loss else [("Solver", fit.scorer.solver_fact(fit.settings, fit.method))]),
@@ -40,9 +54,8 @@ def summary(fit: Fit, alpha: float = 0.05, intervals: str = "normal") -> Summary
     elif model is not None:  # above the solver, and above any line for standard errors
         facts.insert(-2 if fit.has_coefficients else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
-    return Summary(
-        fit.method.heading(fit), tuple(facts), (*tables, *_balance(fit)), tuple(notes(fit))
-    )
+    said = *notes(fit), *on_rounding
+    return Summary(fit.method.heading(fit), tuple(facts), (*tables, *_balance(fit, digits)), said)
 
 
 def glance(fit: Fit) -> pd.DataFrame:
@@ -50,11 +63,13 @@ def glance(fit: Fit) -> pd.DataFrame:
     row: dict[str, Any] = {"method": fit.method.name, "nobs": fit.tally.n_observations}
     for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
         row[f"n_{group.name.lower().replace(' ', '_')}"] = size
+    cut = fit.rule.cut
     row |= {
         "n_dropped": fit.tally.n_dropped,
         **{"prior": fit.prior, "rho": fit.rho, "phi": fit.rule.phi},
         **fit.chosen,
         "intercept_shift": fit.rule.shift,
+        "threshold": fit.rule.threshold and float(fit.settings.loss.probability(np.array(cut))),
         "fnr": fit.rule.fnr(),
         **likelihood.figures(fit),
         "converged": fit.scorer.converged,
@@ -101,54 +116,32 @@ def data_facts(
     yield "Rows dropped", str(tally.n_dropped)
 
 
-def coefficient_cells(table: pd.DataFrame, alpha: float, heading: str) -> Table:
-    """Round a table with the columns of `tidy`; `heading` is that of the estimates."""
-    formats: dict[str, tuple[str, Callable[[Any], str]]] = {
-        "estimate": (heading, figure),
-        "std.error": ("std err", figure),
-        "statistic": ("z", "{:.2f}".format),
-        "p.value": ("P>|z|", p_value),
-        "conf.low": (f"[{alpha / 2:g}", figure),
-        "conf.high": (f"{1 - alpha / 2:g}]", figure),
-        "size": ("size", "{:.3f}".format),
-        "kept": ("kept", "{:.2f}".format),
-    }
-    columns = [["", *map(str, table.index)]]
-    for name, values in table.items():
-        title, rounded = formats[name]
-        columns.append([title, *("NA" if pd.isna(value) else rounded(value) for value in values)])
-    return tuple(zip(*columns, strict=True))
-
-
-def figure(value: float) -> str:
-    """Round to four decimals, or to four digits where those would hide the value."""
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3e}"
-
-
-def p_value(value: float) -> str:
-    """Round a p value, never to zero."""
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def _coefficients(fit: Fit, alpha: float, intervals: str) -> Table:
-    table = coefficients.table(fit, alpha, intervals)
+def _coefficients(
+    fit: Fit, table: pd.DataFrame, alpha: float, digits: int | None, ratios: bool
+) -> Table:
+    heading = "odds ratio" if ratios else "coef"
     if fit.scorer.reports_slopes:
-        return coefficient_cells(table.assign(size=fit.slope_sizes()), alpha, "mean slope")
-    if fit.settings.l1_ratio and fit.covariance.available() and fit.covariance.draws() is not None:
+        heading = "exp(mean slope)" if ratios else "mean slope"
+        table = table.assign(size=fit.slope_sizes())
+    elif (
+        fit.settings.l1_ratio and fit.covariance.available() and fit.covariance.draws() is not None
+    ):
         table = table.assign(kept=(coefficients.draws(fit) != 0).mean())
-    return coefficient_cells(table, alpha, "coef")
+    return coefficient_cells(table, alpha, heading, digits, ratios)
 
 
-def _balance(fit: Fit) -> Iterator[Table]:
+def _balance(fit: Fit, digits: int | None) -> Iterator[Table]:
     table = balance.table(fit)
     if table is not None:
-        rows = ((label, *map(figure, values)) for label, *values in table.itertuples())
+        write = notation(table["known"], table, digits)
+        rows = ((label, *map(write, values)) for label, *values in table.itertuples())
         yield ("population margin", *table.columns), *rows
 
 
-def _figures(fit: Fit) -> Table:
+def _figures(fit: Fit, digits: int | None) -> Table:
     heading, figures = fit.scorer.figures()
-    return ("", heading), *((name, figure(value)) for name, value in figures.items())
+    write = notation([], list(figures.values()), digits)
+    return ("", heading), *((name, write(value)) for name, value in figures.items())
 
 
 def _assumed_facts(fit: Fit) -> Iterator[Fact]:

@@ -13,23 +13,34 @@ from .._results import coefficients
 from .._results.effects import MOST_ROWS
 from .._results.fit import Fit
 from .captions import plain
-from .plots import BLUE, GREY, GROUP_STYLES
+from .plots import BLUE, GREY, GROUP_STYLES, four_axes, height_for, strongest
 
-_MOST_TERMS = 15
+DRAWS = "Bootstrap draws"
 _BINS = 40
+#: The least height of a panel, in inches.
+_HEIGHT = 3.75
 
 
 def diagnostics(fit: Fit, axes: Sequence[Axes] | None) -> list[Axes]:
     sample = fit.rows("plot_diagnostics()").sample
     if axes is None:
-        axes = plt.subplots(2, 2, figsize=(10, 7.5), layout="constrained")[1]
-    panels = list(np.ravel(np.asarray(axes, dtype=object)))
-    if len(panels) != len(PANELS):
-        raise ValueError(f"axes must be four Axes, as from plt.subplots(2, 2); got {len(panels)}.")
+        heights = [_HEIGHT, draws_height(fit)]
+        size = 10, sum(heights)
+        axes = plt.subplots(2, 2, figsize=size, height_ratios=heights, layout="constrained")[1]
+    panels = four_axes(axes)
     for draw, ax in zip(PANELS.values(), panels, strict=True):
         if not draw(fit, sample, ax):
             ax.set_axis_off()
     return panels
+
+
+def draws_height(fit: Fit) -> float:
+    """Return the inches that the panel of draws needs."""
+    return max(_HEIGHT, 0.75 * height_for(len(fit.params()))) if _has_draws(fit) else _HEIGHT
+
+
+def _has_draws(fit: Fit) -> bool:
+    return fit.covariance.available() and fit.covariance.draws() is not None
 
 
 def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:
@@ -44,7 +55,9 @@ def _weights(fit: Fit, sample: Sample, ax: Axes) -> bool:
     times = sample.weights
     _, w_neg = fit.weights()
     weight = w_neg[0] / times  # of one observation
-    if not weight.any():
+    # Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes.
+    is_varied = fit.has_sigma or fit.method.reweighting or sample.importance is not None
+    if not (is_varied and weight.any()):
         return False
     total = times @ np.abs(weight)
     effective = total**2 / (times @ weight**2)
@@ -57,24 +70,31 @@ def _weights(fit: Fit, sample: Sample, ax: Axes) -> bool:
 def _scores(fit: Fit, sample: Sample, ax: Axes) -> bool:
     rows = slice(None, None, 1 + len(sample.x) // MOST_ROWS)
     _by_group(fit, sample, fit.fitted_scores(rows).min(axis=0), ax, rows=rows)
-    ax.axvline(0, color="black", lw=1)
-    ax.set(xlabel="Score, positive from 0", title="Scores of the rows fitted")
+    ax.axvline(fit.rule.cut, color="black", lw=1)
+    ax.set(
+        xlabel=f"Score, positive from {round(fit.rule.cut, 9) + 0:.3g}",
+        title="Scores of the rows fitted",
+    )
     return True
 
 
 def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
-    if not fit.covariance.available() or fit.covariance.draws() is None:
+    if not _has_draws(fit):
         return False
-    draws = coefficients.draws(fit)
-    draws = draws.loc[:, coefficients.errors(fit) > 0].iloc[:, :_MOST_TERMS]
+    draws = coefficients.draws(fit).loc[:, coefficients.errors(fit) > 0]
+    draws = strongest(draws.T, coefficients.strengths(fit), "terms")[0].T
+    n_terms = len(fit.params())
+    some = (
+        "" if draws.shape[1] == n_terms else f": the strongest {draws.shape[1]} of {n_terms} terms"
+    )
     errors = (draws - fit.params()[draws.columns]) / draws.std()
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(errors))
     for j, name in enumerate(errors):
         ax.plot(errors[name], j + jitter, ".", ms=3, color=BLUE, alpha=0.5)
     ax.axvline(0, color=GREY, ls=":")
-    ax.set_yticks(range(errors.shape[1]), [plain(name) for name in errors])
+    ax.set_yticks(range(errors.shape[1]), [plain(name) for name in errors], size="small")
     ax.invert_yaxis()
-    ax.set(xlabel="Draw less estimate, in standard errors", title="Bootstrap draws")
+    ax.set(xlabel="Draw less estimate, in standard errors", title=DRAWS + some)
     return True
 
 
@@ -103,5 +123,5 @@ PANELS = {
     "σ by group": _sigma,
     "The weights": _weights,
     "Scores by group": _scores,
-    "Bootstrap draws": _draws,
+    DRAWS: _draws,
 }

@@ -62,7 +62,7 @@ def accepts_all(fit: Fit) -> Iterator[str]:
     if not fit.scorer.has_own_loss or fit.rule.shift <= 0 or fit.has_gate or fit.is_constant():
         return
     lowest, _ = fit.score_range() or (0.0, 0.0)
-    if lowest >= 0:
+    if lowest >= 0 and fit.rule.threshold is None:
         yield (
             f"The rule calls every row positive: to miss only φ = {fit.rule.phi:.3g} of the "
             "positives, it had to accept the lowest score that the classifier gives. Raise phi, "
@@ -75,14 +75,17 @@ def unfit_default_phi(fit: Fit) -> Iterator[str]:
     phi = fit.rule.phi
     if fit.settings.phi is not None or not fit.settings.uses_phi or phi is None:
         return
+    if fit.rule.threshold is not None:
+        return
     prior = fit.prior or 0.0
     if phi >= _HOPELESS_PHI:
         other = "" if fit.has_coefficients else " If training was short, train for longer."
         yield (
             f"The rule misses {phi:.0%} of the positives, so it calls hardly any row positive. "
             "With no phi it aims at the fewest errors, and the positives are too rare, or too like "
-            "the negatives, to be worth a false alarm. Give the share that you can afford to miss, "
-            f"such as phi=0.2, or rank the rows by predict().{other}"
+            "the negatives, to be worth a false alarm. Set the classes by with_threshold(), such "
+            "as res.with_threshold(recall=0.8), which keeps the probabilities; or give the share "
+            f"that you can afford to miss, such as phi=0.2.{other}"
         )
     elif prior * min(phi, fit.rule.fnr() or 0.0) > 1 - prior:
         yield (
@@ -90,6 +93,12 @@ def unfit_default_phi(fit: Fit) -> Iterator[str]:
             "those outnumber all the negatives, so most rows called negative are positive. Give a "
             f"lower phi, such as phi={(1 - prior) / prior / 5:.1g}."
         )
+
+
+def only_rank(fit: Fit) -> bool:
+    """Return whether the probabilities are made to rank rows, and not to be true."""
+    was_moved = fit.method.aims_at_phi and fit.settings.phi is not None
+    return fit.settings.loss.gives_only_classes or fit.scorer.scale_note is not None or was_moved
 
 
 def against_the_prior(fit: Fit) -> Iterator[str]:

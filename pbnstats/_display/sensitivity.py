@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from .._results.sensitivity import Variation
-from .describe import figure
+from .cells import notation
 from .summary import Summary
 from .text import Table
 
@@ -54,7 +54,10 @@ def _fits(table: pd.DataFrame) -> Table:
 
 def _ranges(found: Variation) -> Table:
     estimates = found.coefficients.groupby(["term", "assumption"], sort=False)["estimate"]
-    spans = estimates.agg(lambda values: f"{figure(values.min())} to {figure(values.max())}")
+    write = notation(
+        estimates.agg(lambda values: values.abs().max()), found.coefficients["estimate"]
+    )
+    spans = estimates.agg(lambda values: f"{write(values.min())} to {write(values.max())}")
     terms = found.coefficients["term"].unique()
     wide = spans.unstack().loc[terms, found.table["assumption"].unique()]
     header = ("range of", *(f"over {SYMBOLS[name]}" for name in wide))

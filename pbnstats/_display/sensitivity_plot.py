@@ -11,11 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._results.sensitivity import Variation
-from .captions import caption, plain
-from .plots import BLUE, GREY, ORANGE, legend_beside
+from .captions import caption_figure
+from .plots import BLUE, GREY, ORANGE, legend_beside, name_lines
 from .sensitivity import SYMBOLS
 
-_MOST_TERMS = 10
 _SHARES = {
     "positive": (BLUE, "called positive"),
     "changed": (ORANGE, "changed in class"),
@@ -27,7 +26,7 @@ def draw(found: Variation, axes: Any) -> Any:
     names = list(found.table["assumption"].unique())
     own_figure = axes is None
     if axes is None:
-        size = 2 + 3.4 * len(names), 6.4
+        size = 2 + 3.4 * len(names), 7
         axes = plt.subplots(2, len(names), figsize=size, sharey="row", layout="constrained")[1]
     if np.size(axes) != 2 * len(names):
         raise ValueError(f"axes must be 2 rows of {len(names)} Axes; got {np.size(axes)} Axes.")
@@ -37,16 +36,17 @@ def draw(found: Variation, axes: Any) -> Any:
         if name != names[0]:
             top.set_ylabel("")
             bottom.set_ylabel("")
-    caption(axes[1, 0], found._caveats, own_figure)
+    caption_figure(axes[1, 0], found._caveats, own_figure)
     return axes
 
 
-def column(found: Variation, name: str, top: Axes, bottom: Axes, legend: bool) -> None:
-    """Draw one assumption's two panels."""
+def column(found: Variation, name: str, top: Axes | None, bottom: Axes, legend: bool) -> None:
+    """Draw one assumption's two panels, or only that of the predictions."""
     rows = found.table[found.table["assumption"] == name]
     fitted = rows["value"][rows["fitted"]].iloc[0]
     shares = _shares(rows, name, "the population" if found._n_rows is None else "rows", bottom)
-    for ax, lines in (top, _slopes(found, name, top)), (bottom, shares):
+    slopes = [] if top is None else [(top, _slopes(found, name, top))]
+    for ax, lines in *slopes, (bottom, shares):
         if lines:
             ax.axvline(fitted, color=GREY, ls=":")
         if lines and legend:
@@ -69,25 +69,23 @@ def _shares(rows: pd.DataFrame, name: str, whole: str, ax: Axes) -> list[Line2D]
 
 def _slopes(found: Variation, name: str, ax: Axes) -> list[Line2D]:
     table = found.coefficients[found.coefficients["term"] != "Intercept"]
-    if "std.error" in table:
-        table = table[table["std.error"].notna()]
     if table.empty:
         ax.set_axis_off()
         return []
-    # Slopes have units of their own, so each is shown in its typical standard error, or size.
-    has_errors = "std.error" in table
-    unit = table["std.error" if has_errors else "estimate"].abs().groupby(table["term"]).median()
-    size = (table["estimate"].abs().groupby(table["term"]).max() / unit).fillna(0)
-    largest = size.nlargest(_MOST_TERMS).index
-    shown = table[(table["assumption"] == name) & table["term"].isin(largest)]
-    lines = []
-    for term, rows in shown.groupby("term", sort=False):
-        height = rows["estimate"] / (unit[term] or 1)
-        lines += ax.plot(rows["value"], height, "o-", ms=4, label=plain(term))
-        if has_errors:
-            weak = rows["conf.low"] * rows["conf.high"] <= 0
-            ax.plot(rows["value"][weak], height[weak], "o", ms=4, c=lines[-1].get_color(), mfc="w")
+    table = table.assign(height=table["estimate"] * table["term"].map(found._spreads))
+    by_term = dict(list(table[table["assumption"] == name].groupby("term", sort=False)))
+    lines = {
+        term: ax.plot(rows["value"], rows["height"], "o-", ms=4)[0]
+        for term, rows in by_term.items()
+    }
+    named = name_lines(lines, table["height"].abs().groupby(table["term"]).max())
+    hollow = ""
+    if "std.error" in table:
+        hollow = "\n(hollow: not significant)"
+        for term, rows in by_term.items():
+            weak = rows[~(rows["conf.low"] * rows["conf.high"] > 0)]
+            colour, size = lines[term].get_color(), lines[term].get_markersize()
+            ax.plot(weak["value"], weak["height"], "o", mfc="w", color=colour, ms=size)
     ax.axhline(0, color=GREY, lw=0.6)
-    in_errors = "Slope in standard errors\n(hollow: not significant)"
-    ax.set_ylabel(in_errors if has_errors else "Slope over its median size")
-    return lines
+    ax.set_ylabel(f"Slope per standard deviation{hollow}")
+    return named

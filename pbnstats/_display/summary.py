@@ -6,6 +6,7 @@ import html
 import textwrap
 from dataclasses import dataclass
 
+from .._core.options import with_checked_methods
 from .._results.noted import printable
 from . import spreadsheet, text
 
@@ -15,6 +16,7 @@ _WIDTH = 78
 _COMBINING_TILDE = "\u0303"
 
 
+@with_checked_methods
 @dataclass(frozen=True, repr=False)
 class Summary:
     """A printable account of a result. It shows itself as HTML in a notebook.
@@ -88,11 +90,23 @@ class Summary:
             ]
         )
 
-    def as_latex(self) -> str:
+    def as_latex(self, *, caption: str | None = None, label: str | None = None) -> str:
         """Return the summary as LaTeX that needs no package.
 
         Under pdfLaTeX, a character that the document has no font for shows as its code point.
+
+        Parameters
+        ----------
+        caption : str, optional
+            Plain text. With this or a `label` the result is a floating table, as for a journal,
+            with the facts and notes in small type below it.
+        label : str, optional
+            The name to refer to it by, such as "tab:fit".
         """
+        if caption is not None or label is not None:
+            facts = "; ".join(f"{name}: {value}" for name, value in self._facts)
+            below = [f"{self._title}. {facts}.", *self.notes]
+            return text.latex_float(self._tables, caption or self._title, label, below)
         lines = [
             r"\begin{center}",
             rf"\textbf{{{text.latex(self._title)}}}\par\medskip",

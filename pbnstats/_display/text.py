@@ -14,6 +14,9 @@ Table: TypeAlias = tuple[tuple[str, ...], ...]
 
 #: A character that Markdown would take for markup.
 _MARKUP = re.compile(r"([\\`*_\[\]|$~])")
+_LABEL = re.compile(r"[A-Za-z0-9:._/+-]+")
+#: A hyphen that is the sign of a number.
+_SIGN = re.compile(r"(?<![^\s}])-(?=\d)")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -84,3 +87,24 @@ def latex_table(table: Table) -> str:
     alignment = "l" + "r" * (len(table[0]) - 1)
     begin = r"\par\medskip\begin{tabular}{" + alignment + "}"
     return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
+
+
+def latex_float(tables: Sequence[Table], caption: str, label: str | None, below: list[str]) -> str:
+    """Return a floating table, with paragraphs in small type `below` it."""
+    if not isinstance(caption, str):
+        raise TypeError(f"caption must be text, not {caption!r}.")
+    if label is not None and not (isinstance(label, str) and _LABEL.fullmatch(label)):
+        raise ValueError(
+            f"label must be of letters, digits and :._/+- only, such as 'tab:fit'; got {label!r}."
+        )
+    return "\n".join(
+        [
+            r"\begin{table}[htbp]\centering",
+            rf"\caption{{{latex(caption)}}}" + ("" if label is None else rf"\label{{{label}}}"),
+            *(_SIGN.sub("$-$", latex_table(table)) for table in tables),
+            r"\par\medskip\begin{minipage}{\linewidth}\footnotesize",
+            *(rf"{latex(paragraph)}\par" for paragraph in below),
+            r"\end{minipage}",
+            r"\end{table}",
+        ]
+    )

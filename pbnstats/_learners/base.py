@@ -81,6 +81,8 @@ class Scorer:
     reports_slopes: ClassVar[bool] = False
     #: Whether it was fitted by its own rules, not by the loss, penalty and solver of `Settings`.
     has_own_loss: ClassVar[bool] = False
+    #: Whether a row that was in the fit gets a score from a model that has not seen it.
+    scores_out_of_fold: ClassVar[bool] = False
 
     def __call__(self, matrix: Matrix) -> Array:
         """Return (rows,): the score of each row of fitted columns."""

@@ -9,12 +9,13 @@ import numpy as np
 
 from .._core.folds import leave_out
 from .._core.losses import Loss
+from .._core.record import Record
 from .._core.risk import floored, risk_parts
 from .._core.sample import POSITIVE, Array, Counts, shares
 from .._methods.base import Method
 
 #: Scores closer than this are tied: no threshold is put between them.
-_TIED = 1e-6
+TIED = 1e-6
 #: Rates closer than this are equally near the one aimed at.
 _SAME_RATE = 1e-10
 
@@ -35,6 +36,19 @@ class HeldOut(NamedTuple):
         missed = self.scores < -np.reshape(shift, (-1, 1))
         return np.einsum("ij,ij->i", self.counts, missed.astype(float)) / self.counts.sum(axis=1)
 
+    def shifted(self, amount: float) -> HeldOut:
+        return self._replace(scores=self.scores + amount)
+
+    def record(self) -> Record:
+        return Record("held out", scores=self.scores, counts=self.counts)
+
+    @classmethod
+    def from_record(cls, record: Record) -> HeldOut:
+        scores = record.array("scores", (1, None), finite=False)
+        counts = record.array("counts", scores.shape)
+        record.require(bool(counts.sum() > 0), "counts", "is not positive")
+        return cls(scores, counts)
+
     def shift_to(self, phi: Array) -> Array:
         """Return (samples,): the shift that brings the false-negative rate nearest `phi`.
 
@@ -45,12 +59,12 @@ class HeldOut(NamedTuple):
         present = np.where(self.counts > 0, self.scores, np.finfo(float).max)
         order = np.argsort(present, axis=1)
         above = np.take_along_axis(present, order, axis=1)
-        below = np.column_stack([above[:, 0] - 2 * _TIED, above[:, :-1]])
+        below = np.column_stack([above[:, 0] - 2 * TIED, above[:, :-1]])
 
         # 2. Find how far each cut's rate is from φ. The lowest cut is always possible.
         share = np.take_along_axis(shares(self.counts), order, axis=1)
         distance = np.abs(np.cumsum(share, axis=1) - share - phi[:, None])
-        impossible = (above - below < _TIED) | (share == 0)
+        impossible = (above - below < TIED) | (share == 0)
         impossible[:, 0] = False
         distance[impossible] = np.inf
 

@@ -183,8 +183,8 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
     task = Task(sample, method, fit.settings, fit.sigma, kin=kin)
     unshifted = fit.scorer.shifted(-rule.shift).coefficients
     assert unshifted is not None
-    accepted = rates.accepted(task, fit.k, unshifted, rule.shift)
-    accepted *= rule.gate_scores(frame.inputs) >= 0
+    accepted = rates.accepted(task, fit.k, unshifted, rule.shift - rule.cut)
+    accepted *= rule.gate_scores(frame.inputs) >= rule.cut
     fpr = Share.of(sample, ~sample.positive, accepted, alpha)
 
     # The rule has its own rate for the positives. The scores here show how much that is worth.

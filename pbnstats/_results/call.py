@@ -37,16 +37,20 @@ class Call:
     def again(self, formula: BoundText | None, data: Any, **changes: Any) -> Any:
         """Repeat the call on `data`, with any other formula and arguments."""
         arguments = self.arguments | changes
-        for name, value in arguments.items():
+        replace(self, arguments=arguments).require_saved()
+        function = METHODS[self.method].function
+        if self.layout is not None:
+            return function(*data, **arguments)
+        return function(formula or _bound(self.formula, self.terms.own), data, **arguments)
+
+    def require_saved(self) -> None:
+        """Refuse to be made again if a file left out one of the arguments."""
+        for name, value in self.arguments.items():
             if isinstance(value, Unsaved):
                 raise ValueError(
                     f"A saved file does not hold the {value.kind} that was given as {name}. "
                     f"Give it again: res.update({name}=...)."
                 )
-        function = METHODS[self.method].function
-        if self.layout is not None:
-            return function(*data, **arguments)
-        return function(formula or _bound(self.formula, self.terms.own), data, **arguments)
 
     def as_in_r(self) -> Call:
         """Return the call with R's meanings, which one that the first release saved lacks."""

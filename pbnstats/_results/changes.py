@@ -24,7 +24,7 @@ _JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|ceiling|sign|round|digitize|c
 _MATCHED = r"(?: [=!]=| %in%|\.isin\()"
 #: Half the step of a difference quotient, in standard deviations: for a smooth term, and a jump.
 _SMOOTH_STEP = 1e-6
-_JUMP_STEP = 0.5
+JUMP_STEP = 0.5
 #: Half a step is at least this many times the rounding error of the value that it starts from.
 _LEAST_STEP = 1e3
 #: A step is divided by this, at most so often, until that moves its quotient by under this share.
@@ -141,13 +141,9 @@ class Slope:
         """Return the values between which each row's quotient is taken."""
         at = inputs[:, self.columns.variable]
         if self.step == "tiny":
-            return self._around(at, self._tiny_steps(inputs)[0])
-        low, high = self._around(at, self._half(_JUMP_STEP))
-        if self.step == "wide":
-            return low, high
-        below = self.seen[np.maximum(np.searchsorted(self.seen, low, "right") - 1, 0)]
-        above = self.seen[np.minimum(np.searchsorted(self.seen, high), len(self.seen) - 1)]
-        return np.minimum(below, low), np.maximum(above, high)
+            return around(at, self._tiny_steps(inputs)[0], self.seen)
+        low, high = around(at, self._half(JUMP_STEP), self.seen)
+        return (low, high) if self.step == "wide" else out_to_seen(low, high, self.seen)
 
     def is_steep(self, inputs: Array) -> bool:
         """Return whether the derivative is wanted at some row where it is infinite."""
@@ -164,12 +160,6 @@ class Slope:
     def _half(self, step: float) -> float:
         return max(step * self.spread, _LEAST_STEP * np.spacing(np.abs(self.seen[[0, -1]]).max()))
 
-    def _around(self, at: Array, half: Array | float) -> tuple[Array, Array]:
-        """Both ends stay in the range of the data, where every term is known to be defined."""
-        low = np.maximum(at - half, np.minimum(at, self.seen[0]))
-        high = np.minimum(at + half, np.maximum(at, self.seen[-1]))
-        return low, high
-
     def _tiny_steps(self, inputs: Array) -> tuple[Array, bool]:
         """Return half of each row's step, and whether some row's slope is infinite.
 
@@ -182,7 +172,7 @@ class Slope:
             return half, False
 
         def quotients(rows: Array, step: Array) -> Array:
-            low, high = self._around(at[rows], step)
+            low, high = around(at[rows], step, self.seen)
             rise = self.columns.at(inputs[rows], high) - self.columns.at(inputs[rows], low)
             return rise / (high - low)[:, None]
 
@@ -215,6 +205,20 @@ class Slope:
 
 
 Change = Levels | Slope
+
+
+def around(at: Array, half: Array | float, seen: Array) -> tuple[Array, Array]:
+    """Return a step's ends, within the sorted values `seen`, where every term is defined."""
+    low = np.maximum(at - half, np.minimum(at, seen[0]))
+    high = np.minimum(at + half, np.maximum(at, seen[-1]))
+    return low, high
+
+
+def out_to_seen(low: Array, high: Array, seen: Array) -> tuple[Array, Array]:
+    """Widen a step at each end, to the next of the sorted values `seen`."""
+    below = seen[np.maximum(np.searchsorted(seen, low, "right") - 1, 0)]
+    above = seen[np.minimum(np.searchsorted(seen, high), len(seen) - 1)]
+    return np.minimum(below, low), np.maximum(above, high)
 
 
 def changes(frame: ModelFrame) -> list[Change]:
@@ -257,7 +261,7 @@ def _through_terms(frame: ModelFrame, smooth: Slope, tried: Array) -> Change:
 
     # 1. Each value is a level of its own.
     if any(len(np.unique(numbers)) == len(seen) for numbers in codes):
-        labels = tuple(map(_label, seen))
+        labels = tuple(map(label_of, seen))
         return Levels(smooth.name, columns, labels, seen, seen, np.arange(len(seen)))
 
     # 2. A term visibly cuts a scale, and takes any value on it.
@@ -271,7 +275,7 @@ def _through_terms(frame: ModelFrame, smooth: Slope, tried: Array) -> Change:
     if len(own) == len(expressions):
         _, first, numbers = np.unique(codes, axis=1, return_index=True, return_inverse=True)
         named = np.array(own[0].levels, object)[codes[0]] if len(own) == 1 else seen
-        labels = tuple(map(_label, named[first]))
+        labels = tuple(map(label_of, named[first]))
         return Levels(smooth.name, columns, labels, seen[first], seen, numbers.ravel())
 
     # 4. It is smooth, unless some column moves only in steps.
@@ -298,7 +302,7 @@ def _level_numbers(frame: ModelFrame, j: int, factor: Expression, values: Array)
     return factor.as_array(factor.evaluate(terms, columns), len(values))
 
 
-def _label(level: Any) -> str:
+def label_of(level: Any) -> str:
     """Whole numbers are held as floats, but are not written so."""
     return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import choice, number
+from .._core.sample import Array, moments
 from . import hypotheses
+from .changes import Levels
 from .clusters import supported
 from .fit import Fit
 
@@ -49,28 +51,59 @@ def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     return pd.DataFrame({0: fit.params() - margin, 1: fit.params() + margin})
 
 
-def table(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
     """Return the columns of R's broom; only the estimates, if there are no standard errors."""
     params = fit.params()
-    if not fit.covariance.available():
-        return params.to_frame("estimate").copy()
-    found = hypotheses.normal_table(params, errors(fit), alpha)
-    found[["conf.low", "conf.high"]] = intervals(fit, alpha, method).to_numpy()
-    return found
+    found = params.to_frame("estimate").copy()
+    if fit.covariance.available():
+        found = hypotheses.normal_table(params, errors(fit), alpha)
+        found[["conf.low", "conf.high"]] = intervals(fit, alpha, method).to_numpy()
+    return exponentiated(fit, found) if exponentiate else found
 
 
-def tidy(fit: Fit, alpha: float, method: str = "normal") -> pd.DataFrame:
-    return table(fit, alpha, method).rename_axis("term").reset_index()
-
-
-def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
+    """Return a `table` with odds ratios for its estimates and their limits, as broom does."""
     loss = fit.settings.loss
     if loss.scale_note:
         raise ValueError(f"The {loss.name} loss gives no odds. Refit with loss='logistic'.")
-    found = table(fit, alpha, method).rename(columns={"estimate": "odds.ratio"})
     with np.errstate(over="ignore"):
-        ratios = np.exp(found.filter(["odds.ratio", "conf.low", "conf.high"]))
-    return ratios.join(found.filter(["p.value"]))
+        return found.assign(**np.exp(found.filter(["estimate", "conf.low", "conf.high"])))
+
+
+def spreads(fit: Fit) -> pd.Series:
+    """Return the standard deviation, among the rows fitted, of what each estimate is a slope in."""
+    names = fit.params().index
+    if not fit.scorer.reports_slopes:
+        scaling = fit.encoder.features.scaling
+        if "Intercept" in names:
+            return pd.Series(scaling.scale, names)
+        frame = fit.rows("the columns' standard deviations")
+        x = fit.encoder.design.build(frame.inputs)[:, scaling.kept]
+        return pd.Series(moments(x, frame.sample.mass)[1], names)
+    frame = fit.rows("the variables' standard deviations")
+    found = []
+    for change in fit.changes():
+        x = frame.inputs[:, [change.columns.variable]]
+        if isinstance(change, Levels):
+            x = change.numbers[np.searchsorted(change.seen, x)] == np.arange(1, len(change.labels))
+        found += list(moments(x, frame.sample.mass)[1])
+    return pd.Series(found, names)
+
+
+def strengths(fit: Fit) -> pd.Series:
+    """Return the size of each slope per standard deviation, by which plots choose among many."""
+    return (fit.params() * spreads(fit)).abs().drop("Intercept", errors="ignore")
+
+
+def tidy(
+    fit: Fit, alpha: float, method: str = "normal", exponentiate: bool = False
+) -> pd.DataFrame:
+    return table(fit, alpha, method, exponentiate).rename_axis("term").reset_index()
+
+
+def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    found = table(fit, alpha, method, exponentiate=True).rename(columns={"estimate": "odds.ratio"})
+    return found.filter(["odds.ratio", "conf.low", "conf.high", "p.value"])
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
@@ -86,16 +119,20 @@ def anova(fit: Fit) -> pd.DataFrame:
     if fit.scorer.reports_slopes:
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
     known = _uncertainty(fit)
+    dropped = dropped_terms(fit)
     tests = {}
-    for term, at in fit.encoder.design.term_columns(fit.encoder.features.scaling.kept).items():
-        params = fit.params().iloc[at]
-        if params.any():
-            test = hypotheses.wald_test(params, known.among(at), np.eye(len(at)))
+    for term, at in _term_columns(fit).items():
+        tests[term] = np.nan, len(at), np.nan
+        if term not in dropped:
+            test = hypotheses.wald_test(fit.params().iloc[at], known.among(at), np.eye(len(at)))
             tests[term] = float(test.statistic), len(at), float(test.pvalue)
-        else:  # the lasso left the term out
-            tests[term] = 0.0, len(at), 1.0
     found = pd.DataFrame(tests.values(), list(tests), ["statistic", "df", "p.value"])
     return found.rename_axis("term")
+
+
+def dropped_terms(fit: Fit) -> list[str]:
+    """Return the terms of which the lasso kept no column."""
+    return [term for term, at in _term_columns(fit).items() if not fit.params().iloc[at].any()]
 
 
 def k_profile(fit: Fit) -> pd.DataFrame | None:
@@ -118,6 +155,10 @@ def path(fit: Fit) -> pd.DataFrame:
         return fit.reported(coef).set_axis(grid)
     first_slope = int(fit.encoder.features.intercept)
     return pd.DataFrame(coef, grid, fit.encoder.names).iloc[:, first_slope:]
+
+
+def _term_columns(fit: Fit) -> dict[str, Array]:
+    return fit.encoder.design.term_columns(fit.encoder.features.scaling.kept)
 
 
 def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from .._core.fingerprints import as_numbers
 from .._core.matrix import slices
 from .._core.order import evenly_spaced
 from .._core.sample import Array
@@ -64,7 +65,7 @@ def fitted_rows(frame: ModelFrame, weights: Array) -> Averaged:
     counted = weights > 0
     if counted.sum() <= MOST_ROWS:
         return Averaged(frame.inputs[counted], weights[counted])
-    chosen = evenly_spaced(frame.sample.x, weights, MOST_ROWS)
+    chosen = evenly_spaced(as_numbers(frame.sample.x), weights, MOST_ROWS)
     return Averaged(frame.inputs[chosen], np.ones(len(chosen)))
 
 
@@ -90,9 +91,14 @@ def typical_row(
         elif centre == "mean" and not (change and change.needs_seen_values):
             row.append(np.average(x, weights=weights))
         else:
-            order = np.argsort(x)
-            row.append(x[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]])
+            row.append(weighted_median(x, weights))
     return np.array(row, dtype=float)
+
+
+def weighted_median(x: Array, weights: Array) -> float:
+    """Return the least of `x` that has half of the weight at or under it."""
+    order = np.argsort(x)
+    return x[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
 
 
 @dataclass(frozen=True)

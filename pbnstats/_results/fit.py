@@ -85,6 +85,12 @@ class Fit:
         values = {"prior": self.prior, "rho": self.rho, "phi": phi}
         return {name: value for name, value in values.items() if value is not None}
 
+    @property
+    def held_fixed(self) -> dict[str, Any]:
+        """The arguments that keep a refit like this fit: a default loss would follow the prior."""
+        is_default = self.call.arguments.get("loss", "") is None
+        return {"loss": self.settings.loss.name} if is_default else {}
+
     def rows(self, needed_for: str, remedy: str = "Use a model that has them") -> ModelFrame:
         """Return the training rows, or raise an error that says what they are `needed_for`."""
         if self.frame is None:

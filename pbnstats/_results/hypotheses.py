@@ -46,8 +46,11 @@ def quantile(alpha: float) -> float:
 
 
 def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> pd.DataFrame:
-    """Return z tests and normal intervals, with the column names of R's broom."""
-    z = (estimate / error).mask((estimate == 0) & error.notna(), 0.0)
+    """Return z tests and normal intervals, with the column names of R's broom.
+
+    An estimate of exactly 0 was left out of the fit, as by the lasso, and has no test.
+    """
+    z = (estimate / error).mask(estimate == 0)
     margin = quantile(alpha) * error
     columns = {
         "estimate": estimate,

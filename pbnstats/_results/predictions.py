@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.losses import Loss
-from .._core.options import choice, is_single, number
+from .._core.options import choice, is_single, number, with_checked_methods
 from .._core.sample import Array
 from .._formula.frame import NewRows
 from .._inference.metrics import PUEstimates, pu_estimates
@@ -28,6 +28,7 @@ _REJECTED_BY = ["none", "boundary", "gate", "both"]
 _STEP = 1e-4
 
 
+@with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Prediction:
     """What `Results.get_prediction` returns. Everything is on the index of the rows.
@@ -169,7 +170,7 @@ def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -
     single = is_single(sampling) if sampling else fit.method.single_sample
     test = fit.encoder.as_rows(test, "test")
     truth = fit.encoder.truth(test)
-    score = _scores(fit, test)[1].min(axis=0)
+    score = _scores(fit, test)[1].min(axis=0) - fit.rule.cut
     positives = score[(truth == 1) & ~np.isnan(score)]
     unlabeled = score[(truth == 0) & ~np.isnan(score)]
     if not (len(positives) and len(unlabeled)):
@@ -205,9 +206,10 @@ def _scores(fit: Fit, new: Any, levels: NewLevels | None = None) -> tuple[pd.Ind
 def _converted(fit: Fit, scores: Array, which: str) -> Any:
     boundary, gate = scores
     final = scores.min(axis=0)
+    cut = fit.rule.cut
     if which == "rejected_by":
-        codes = np.where(np.isnan(final), -1, (boundary < 0) + 2 * (gate < 0))
+        codes = np.where(np.isnan(final), -1, (boundary < cut) + 2 * (gate < cut))
         return pd.Categorical.from_codes(codes, _REJECTED_BY)
     if which == "class":
-        return fit.encoder.labels.decode(final)
+        return fit.encoder.labels.decode(final - cut)
     return on_scale(fit.settings.loss, which, gate, boundary)

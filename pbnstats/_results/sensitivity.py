@@ -37,6 +37,8 @@ class Variation:
     _warnings: dict[str, tuple[str, float]]
     #: What qualifies the coefficients of the fit itself.
     _caveats: tuple[str, ...]
+    #: The standard deviation of each slope's column, which puts them on one scale.
+    _spreads: pd.Series
 
 
 def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]]:
@@ -72,7 +74,7 @@ def _changes(rows: pd.DataFrame, critical: float) -> Iterator[tuple[str, float]]
     """Yield each change from the first of `rows`, and the value at which it happens."""
     heights = {"changes sign": rows["estimate"].to_numpy()}
     if "statistic" in rows:
-        z = rows["statistic"].to_numpy()
+        z = rows["statistic"].mask(rows["estimate"] == 0, 0.0).to_numpy()  # the lasso dropped it
         if abs(z[0]) > critical:
             # Significance is lost on the way to the other sign, however coarse the grid.
             heights["loses significance"] = z * np.sign(z[0]) - critical

@@ -21,6 +21,7 @@ from .debiasing import Debiasing
 from .gate import Gate, GateInputs
 from .guarantee import Guarantee, SetAside
 from .selection import LOWEST_PHI, Choice
+from .threshold import Threshold
 
 _ON_VALIDATION = "on the validation positives"
 #: A note says so when the false-negative rate reached is further than this from φ.
@@ -47,7 +48,7 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """A row is positive if the boundary's score and any gate's are both at least 0."""
+    """A row is positive if the boundary's score and any gate's are both at least the `cut`."""
 
     settings: Settings
     #: The boundary, with every shift in it.
@@ -63,6 +64,9 @@ class DecisionRule:
     debiasing: Debiasing
     gate: Gate | None = None
     guarantee: Guarantee | None = None
+    threshold: Threshold | None = None
+    #: The final scores of positives out of sample, if the fit needed them or a file had them.
+    scored: HeldOut | None = None
     #: If the fit itself needed no rate, this scores positives out of sample when one is asked for.
     measure: Callable[[], HeldOut | None] | None = None
     _memo: Memo = field(default_factory=Memo)
@@ -85,6 +89,7 @@ class DecisionRule:
             boundary_fnr=float(choice.fnr[0]),
             measured=_ON_VALIDATION if task.sample.validation else learner.held_out_by(task),
             debiasing=debiasing,
+            scored=best.held_out and best.held_out.shifted(calibration),
             measure=partial(learner.held_out, task, best.model, best.k) if unmeasured else None,
         )
 
@@ -102,12 +107,11 @@ class DecisionRule:
             )
         return replace(self, settings=settings, profile=profile)
 
-    def with_gate(self, choice: Choice, sample: Sample, inputs: GateInputs, prior: float) -> Self:
+    def with_gate(self, sample: Sample, inputs: GateInputs, prior: float) -> Self:
         """Return the rule with a novelty gate, which takes the rest of φ."""
-        held_out = choice.path[choice.best[0]].held_out
-        assert held_out is not None
-        calibrated = held_out._replace(scores=held_out.scores + self.calibration)
-        return replace(self, gate=Gate.learn(sample, inputs, calibrated, prior, self.settings))
+        assert self.scored is not None
+        gate = Gate.learn(sample, inputs, self.scored, prior, self.settings)
+        return replace(self, gate=gate, scored=gate.held_out)
 
     def with_guarantee(
         self, positives: SetAside, confidence: float
@@ -123,6 +127,7 @@ class DecisionRule:
             self,
             scorer=self.scorer.shifted(guarantee.shift),
             guarantee=guarantee,
+            scored=HeldOut(scores[None] + guarantee.shift, sample.mass[None]),
             measured=_ON_VALIDATION,
         )
         return rule, partial(guarantee.shifts, sample, gate_scores, self.settings.seed)
@@ -134,6 +139,18 @@ class DecisionRule:
         if self.gate is None:
             return np.full(len(inputs), np.inf)
         return self.gate(inputs) + self._guaranteed_shift
+
+    @property
+    def cut(self) -> float:
+        """The least final score that is called positive."""
+        return 0.0 if self.threshold is None else self.threshold.cut
+
+    def held_out(self) -> HeldOut | None:
+        """Return the final scores of positives out of sample, measuring them if need be."""
+        if self.measure is None or self.scored is not None:
+            return self.scored
+        measured = self._memo.get("held_out", self.measure)
+        return measured and measured.shifted(self.calibration)
 
     @property
     def has_gate(self) -> bool:
@@ -173,8 +190,8 @@ class DecisionRule:
 
     def fnr(self) -> float | None:
         """Return the whole rule's false-negative rate out of sample, measuring it if need be."""
-        last_step = self.guarantee or self.gate
-        rate = self._memo.get("fnr", self._measured_fnr) if last_step is None else last_step.fnr
+        last_step = self.threshold or self.guarantee or self.gate
+        rate = self._measured_fnr() if last_step is None else last_step.fnr
         return None if np.isnan(rate) else rate
 
     @property
@@ -208,10 +225,14 @@ class DecisionRule:
             yield "Novelty gate", f"rejects {own:.3f} of the positives {beside}"
 
     def rate_facts(self) -> Iterator[Fact]:
+        measured = self.measured
+        if self.threshold is not None:
+            yield "Threshold", self.threshold.describe(self.settings.loss)
+            measured = self.threshold.measured
         fnr = self.fnr()
         if fnr is not None:
-            yield "False-negative rate", f"{fnr:.4f} (achieved, {self.measured})"
-        if self.guarantee is not None:
+            yield "False-negative rate", f"{fnr:.4f} (achieved, {measured})"
+        if self.guarantee is not None and self.cut <= 0:
             promise = f"FNR at most φ with confidence {self.guarantee.confidence:g}"
             among = f"{self.guarantee.n_positives} validation positives"
             place = f"score {self.guarantee.rank} from the bottom of {among}"
@@ -247,6 +268,12 @@ class DecisionRule:
 
     def meaning_notes(self, estimates: str) -> Iterator[str]:
         """Yield what the `estimates`, coefficients or scores, leave out."""
+        if self.threshold is not None:
+            yield from self.threshold.notes
+        if self.guarantee is not None and self.cut > 0:
+            yield "The threshold is above the guaranteed one, so φ is no longer guaranteed."
+        elif self.threshold is not None and self.phi is not None:
+            yield "The threshold now sets the classes. φ only shaped the scores."
         if self.gate is not None:
             yield (
                 "A row is positive only if the boundary and the novelty gate both accept it. The "
@@ -255,7 +282,8 @@ class DecisionRule:
 
     # Storage.
 
-    def record(self) -> Record:
+    def record(self, with_rows: bool) -> Record:
+        held_out = self.held_out() if with_rows else None
         return Record(
             "rule",
             scorer=self.scorer.record(),
@@ -265,11 +293,13 @@ class DecisionRule:
             k=self.k,
             calibration=self.calibration,
             boundary_phi=self.boundary_phi,
-            boundary_fnr=self._memo.get("fnr", self._measured_fnr),
+            boundary_fnr=self._measured_fnr(),
             measured=self.measured,
             debiasing=self.debiasing.record(),
             gate=self.gate and self.gate.record(),
             guarantee=self.guarantee and self.guarantee.record(),
+            threshold=self.threshold and self.threshold.record(),
+            held_out=held_out and held_out.record(),
         )
 
     @classmethod
@@ -280,6 +310,8 @@ class DecisionRule:
         guarantee = record.optional(record.child, "guarantee", "guarantee")
         record.require(settings.gated == (gate is not None), "gate", "does not match the settings")
         debiasing = record.added(record.child, "debiasing", "debiasing")
+        threshold = record.added(record.child, "threshold", "threshold")
+        held_out = record.added(record.child, "held_out", "held out")
         n_fits = len(settings.path)
         profile = Profile(
             record.array("path_fnr", (n_fits,), finite=False),
@@ -299,6 +331,8 @@ class DecisionRule:
             debiasing=Debiasing() if debiasing is None else Debiasing.from_record(debiasing),
             gate=None if gate is None else Gate.from_record(gate, n_variables),
             guarantee=None if guarantee is None else Guarantee.from_record(guarantee),
+            threshold=None if threshold is None else Threshold.from_record(threshold),
+            scored=None if held_out is None else HeldOut.from_record(held_out),
         )
 
     @property
@@ -327,5 +361,6 @@ class DecisionRule:
         )
 
     def _measured_fnr(self) -> float:
-        held_out = None if self.measure is None else self.measure()
+        """Return the boundary's own rate, before any gate, guarantee or threshold."""
+        held_out = None if self.measure is None else self._memo.get("held_out", self.measure)
         return self.boundary_fnr if held_out is None else float(held_out.fnr(self.calibration)[0])

@@ -54,6 +54,8 @@ class Gate:
     fnr: float
     #: Whether positives were scored against their own copies, or their own cluster.
     understated: bool = False
+    #: The positives' final scores out of sample, for the rule to take over; not saved.
+    held_out: HeldOut | None = None
 
     def __call__(self, inputs: Array) -> Array:
         """Return (rows,): log-odds of being positive, which are 0 at the threshold."""
@@ -120,7 +122,9 @@ class Gate:
             phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, boundary_fnr, prior)
         shift = float(joint.shift_to(np.array([phi]))[0])
         fnr = float(np.average(missed | (log_odds + shift < 0), weights=times))
-        return cls(inputs.variables, novelty, scale, shift, phi, boundary_fnr, fnr, understated)
+        final = HeldOut(np.minimum(boundary.scores[:, scored], log_odds + shift), times[None])
+        rates = phi, boundary_fnr, fnr
+        return cls(inputs.variables, novelty, scale, shift, *rates, understated, final)
 
     def notes(self) -> Iterator[str]:
         """Yield a note if `fnr` is too low."""

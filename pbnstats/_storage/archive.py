@@ -5,13 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import warnings
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._core.options import FitWarning
+from .._core.options import warn
 from .._core.record import Damaged, Record, TooNew
 from .._results.fit import Fit
 from . import version1, version2
@@ -112,10 +111,8 @@ def _warn_of_kept_rows(fit: Fit) -> None:
     parts = fit.encoder.features, fit.scorer, fit.rule
     kept = [part.rows_kept for part in parts if part.rows_kept]
     if kept:
-        warnings.warn(
+        warn(
             f"The file still holds training rows, since the model predicts with them: "
             f"{' and '.join(kept)}. Their inputs can be read back from it. For a file with no "
-            "rows, fit a linear model without a gate.",
-            FitWarning,
-            stacklevel=4,  # past `save` and `Results.save`
+            "rows, fit a linear model without a gate."
         )

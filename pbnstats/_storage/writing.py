@@ -36,7 +36,8 @@ _DIGEST_ROWS = 20
 
 def to_record(fit: Fit, with_rows: bool) -> Record:
     frame = fit.frame if with_rows else None
-    rule = fit.rule.record()  # first, since a model that no file can hold is refused by it
+    # The rule comes first, since a model that no file can hold is refused by it.
+    rule = fit.rule.record(with_rows=frame is not None)
     formula = _formula(fit.encoder.terms)
     return Record(
         "model",

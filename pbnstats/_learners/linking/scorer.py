@@ -26,6 +26,7 @@ class LinkedScorer(Scorer):
     """
 
     has_own_loss = True
+    scores_out_of_fold = True
 
     panels: tuple[Panel, ...]
     link: Link

@@ -14,7 +14,7 @@ import numpy as np
 from .._core.sample import OTHER, Array, shares
 from .._inference.metrics import BEYOND_NOISE, share_below
 from .._methods.base import UNLABELED, Method
-from .._results.fit import Fit
+from .fit import Fit
 
 
 class Evidence(NamedTuple):
@@ -29,8 +29,8 @@ def takes_unlabeled(method: Method | type[Method]) -> bool:
     return UNLABELED in method.groups[: OTHER + 1]
 
 
-def weigh(fit: Fit, truth: Array, score: Array) -> Evidence:
-    """Judge the test rows by the `score` that a PU fit gives them."""
+def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> Evidence:
+    """Judge the test rows by the `score` that a PU fit gives them, at any other `prior`."""
     assert fit.prior is not None
     positives = score[(truth == 1) & ~np.isnan(score)]
     others = score[(truth == 0) & ~np.isnan(score)]
@@ -39,7 +39,9 @@ def weigh(fit: Fit, truth: Array, score: Array) -> Evidence:
 
     # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
     gone = fit.labelled_share if fit.method.single_sample else 0.0
-    hidden = max(fit.prior - gone, 0.0) / (1 - gone)
+    own_hidden, hidden = (
+        max(share - gone, 0.0) / (1 - gone) for share in (fit.prior, prior or fit.prior)
+    )
 
     auc, error = _mean(1 - share_below(others, positives), np.ones(len(others)))
     if fit.frame is None:  # all that is known is the most that unlabeled rows could give
@@ -49,6 +51,9 @@ def weigh(fit: Fit, truth: Array, score: Array) -> Evidence:
     own_scores = fit.fitted_scores(rows).min(axis=0)
     weights = fit.frame.sample.mass[rows]
     own_auc, own_error = _mean(1 - share_below(own_scores, positives), weights)
+    # Each hidden positive takes an equal part of that towards one half.
+    stretch = (1 - hidden) / (1 - own_hidden)
+    own_auc, own_error = 0.5 + stretch * (own_auc - 0.5), stretch * own_error
 
     # If they were negatives, mixing in the hidden positives would give the fit's own rows.
     above_unlabeled = auc - own_auc

@@ -1,0 +1,123 @@
+"""The sentences with which a report opens: what was found, how well, and on what assumptions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from .._results import coefficients
+from .._results.evaluation import Measured
+from .._results.fit import Fit
+from .._results.sensitivity import Variation
+from . import caveats, cells, probabilities
+
+#: The most terms that are named, and the level at which an interval must exclude no effect.
+_MOST_NAMED = 5
+ALPHA = 0.05
+
+
+def sample(fit: Fit) -> str:
+    groups = zip(fit.tally.sizes, fit.method.groups, strict=True)
+    *first, last = (f"{size:,} {group.name.lower()}" for size, group in groups)
+    return f"Fitted to {', '.join(first)}{' and ' if first else ''}{last}."
+
+
+def has_odds(fit: Fit) -> bool:
+    """Return whether the coefficients are the logarithms of odds ratios."""
+    is_linear = fit.has_coefficients and not fit.scorer.reports_slopes
+    return is_linear and not caveats.on_log_odds(fit)
+
+
+def found(fit: Fit, variables: list[str]) -> Iterator[str]:
+    """Yield what the fit says. `variables` are its inputs, the strongest first."""
+    if not fit.has_coefficients:
+        yield f"The model, {fit.scorer.model_fact(fit.encoder.features)}, has no coefficients."
+        if variables:
+            yield f"Its probabilities move most with {_joined(variables[:_MOST_NAMED])}."
+        return
+    strengths = coefficients.strengths(fit).sort_values(ascending=False, kind="stable")
+    ratios = has_odds(fit)
+    table = coefficients.table(fit, ALPHA, "normal", ratios).loc[strengths.index]
+    if table.empty:
+        yield "The model has no slopes."
+        return
+    clear = table[strengths > 0]
+    if "p.value" in table and not caveats.on_errors(fit):
+        clear = table[table["p.value"] < ALPHA]
+        yield f"The 95% interval excludes no effect for {len(clear)} of {len(table)} slopes."
+    else:
+        clear = clear.filter(["estimate"])
+        yield "The slopes have no intervals that can be trusted, so these are only the largest."
+    named = clear.head(_MOST_NAMED)
+    write = cells.rounding(named, None, ratios, least=2)
+    for term, row in named.iterrows():
+        yield _effect(fit, str(term), row, write, ratios)
+
+
+def performance(measured: Measured) -> Iterator[str]:
+    def share(metric: str) -> str:
+        return "{:.1%} ({:.1%} to {:.1%})".format(*measured.table.loc[metric])
+
+    flagged = float(measured.cells.true + measured.cells.false_in_range)
+    yield (
+        f"In a population that is {measured.cells.prior:.1%} positive, it calls {flagged:.1%} "
+        f"positive, and so finds {share('recall')} of the positives."
+    )
+    if flagged:
+        yield f"Of the rows that it calls positive, {share('precision')} are."
+    yield "Its AUC is {:.3f} ({:.3f} to {:.3f}), where 0.5 is chance.".format(
+        *measured.table.loc["auc"]
+    )
+
+
+def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
+    method = fit.method
+    yield "The positives are a fair sample of all positives."
+    if fit.prior is not None:
+        origin = method.prior_origin
+        yield f"{fit.prior:.1%} of the cases to be classified are positive (π, {origin})."
+    if fit.rho is not None:
+        unseen = max(1 - (fit.prior or 0) - fit.rho, 0)
+        yield (
+            f"{fit.rho:.1%} are negatives of the kind that was observed (ρ, {method.rho_origin}), "
+            f"which leaves {unseen:.1%} that are negatives of kinds never seen."
+        )
+    if fit.rule.threshold is not None:
+        yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
+    elif any(probabilities.unfit_default_phi(fit)):
+        yield (
+            f"No φ was given, and the default misses {fit.rule.phi:.1%} of the positives. That is "
+            "unlikely to be what you want: see the notes."
+        )
+    elif fit.settings.uses_phi:
+        origin = fit.rule.phi_origin
+        yield f"It is acceptable to miss {fit.rule.phi:.1%} of the positives (φ, {origin})."
+    yield from method.assumptions(fit)
+    if variation is not None:
+        yield _robustness(variation)
+
+
+def _effect(fit: Fit, term: str, row: pd.Series, write: cells.Rounding, ratios: bool) -> str:
+    rises = row["estimate"] > float(ratios)
+    kind = "odds ratio" if ratios else "mean slope" if fit.scorer.reports_slopes else "coefficient"
+    limits = f" ({write(row['conf.low'])} to {write(row['conf.high'])})" if len(row) > 1 else ""
+    return (
+        f"{term}: {'higher' if rises else 'lower'} odds; {kind} {write(row['estimate'])}{limits}."
+    )
+
+
+def _robustness(variation: Variation) -> str:
+    names = _joined(list(variation.table["assumption"].unique()))
+    said = f"Over the values of {names} that were tried, up to "
+    said += f"{variation.table['changed'].max():.0%} of the rows change class"
+    if variation.coefficients.empty:
+        return f"{said}."
+    terms = variation.tipping["term"].unique()
+    change = "sign or significance" if "statistic" in variation.coefficients else "sign"
+    return f"{said}, and the {change} changes for {len(terms) or 'none'} of the slopes."
+
+
+def _joined(names: list[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last

@@ -1,0 +1,67 @@
+"""Several fits in one table, a column for each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from .._results import coefficients
+from .._results.fit import Fit
+from . import caveats, cells
+from .summary import Summary
+
+
+def summary(
+    fits: Mapping[str, Fit], alpha: float, exponentiate: bool, digits: int | None
+) -> Summary:
+    tables = [coefficients.table(fit, alpha, "normal", exponentiate) for fit in fits.values()]
+    stacked = pd.concat(tables)
+    write = cells.rounding(stacked, digits, exponentiate)
+    rows = [("", *fits)]
+    for term in stacked.index.unique():
+        estimates, intervals = zip(*(_cells(table, term, write) for table in tables), strict=True)
+        rows.append((term, *estimates))
+        if any(intervals):
+            rows.append(("", *intervals))
+    about = [dict(_about(fit)) for fit in fits.values()]
+    groups = dict.fromkeys(group.name for fit in fits.values() for group in fit.method.groups)
+    for name in "Method", "Prior", *groups, "Clusters":
+        if any(name in each for each in about):
+            rows.append((name, *(each.get(name, "") for each in about)))
+
+    kind = "odds ratios" if exponentiate else "coefficients"
+    facts = (("Cells", f"{kind}, above their {100 * (1 - alpha):g}% intervals"),)
+    notes = *_notes(fits), *cells.rounded_away(stacked, digits, exponentiate)
+    return Summary("Fits side by side", facts, (tuple(rows),), notes)
+
+
+def _cells(table: pd.DataFrame, term: str, write: cells.Rounding) -> tuple[str, str]:
+    if term not in table.index:
+        return "", ""
+    row = table.loc[term]
+    if pd.isna(row.get("conf.low")):
+        return write(row["estimate"]), ""
+    return write(row["estimate"]), f"[{write(row['conf.low'])}, {write(row['conf.high'])}]"
+
+
+def _about(fit: Fit) -> Iterator[tuple[str, str]]:
+    kind = " (lasso)" if fit.settings.l1_ratio else " (rbf)" if fit.scorer.reports_slopes else ""
+    yield "Method", fit.method.name + kind
+    if fit.prior is not None:
+        yield "Prior", f"{fit.prior:.3g}"
+    for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
+        yield group.name, str(size)
+    if fit.tally.n_clusters is not None:
+        yield "Clusters", str(fit.tally.n_clusters)
+
+
+def _notes(fits: Mapping[str, Fit]) -> Iterator[str]:
+    """Yield each note once, after the names of the fits that have it."""
+    names: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        kernel = ["These are a kernel model's mean slopes."] if fit.scorer.reports_slopes else []
+        for note in *caveats.on_coefficients(fit), *kernel:
+            names.setdefault(note, []).append(name)
+    for note, whose in names.items():
+        yield f"{', '.join(whose)}: {note}"
