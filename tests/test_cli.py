@@ -187,3 +187,36 @@ def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert f"example: pbnstats {command}" in capsys.readouterr().out
+
+
+def test_a_threshold_is_a_flag_of_fit_and_predict(run, rows, capsys):
+    assert "costs 4 false alarms" in run(*FIT, "--cost-ratio", "4", "--save", "m", file=text(rows))
+    for flags, least in ((), 0.2), (("--threshold", "0.9"), 0.9):
+        scored = pd.read_csv(io.StringIO(run("predict", "m", "in", *flags))).dropna()
+        assert (scored[".class"] == "ill").equals(scored[".prob"] >= least)
+    with pytest.raises(SystemExit, match="2"):
+        run(*FIT, "--recall", "0.9", "--share", "0.1")
+    with pytest.raises(SystemExit, match="not a percentage"):
+        run(*FIT, "--recall", "90")
+
+
+def test_a_threshold_mends_the_warning_for_a_rare_outcome(run, capsys):
+    run("fit", "label ~ x1", "in", "--method", "pn", file=text(simulate(0, 200, 400, distance=1)))
+    rare = "fit", "label ~ x1", "in", "--prior", "0.01", "--n-boot", "0"
+    for flags, warns in ((), True), (("--recall", "0.8"), False):
+        main([*rare, *flags])
+        assert ("misses" in capsys.readouterr().err) == warns
+
+
+def test_evaluate_gives_what_the_method_gives(run, rows):
+    rows = rows.assign(n=1 + rows.index % 3, site=[f"{j % 20:03}" for j in rows.index])
+    run(*FIT, "--weights", "n", "--save", "m", file=text(rows))
+    res = pb.load("m")
+    folded = pd.read_csv(io.StringIO(run("evaluate", "m", "--format", "csv")), index_col=0)
+    close(folded, res.evaluate().table)
+    flags = "--groups", "site", "--prior", "0.1", "--threshold", "0.3", "--format", "json"
+    found = json.loads(run("evaluate", "m", "in", *flags, file=text(rows, sep=";", decimal=",")))
+    expected = res.with_threshold(probability=0.3).evaluate(rows, groups="site", prior=0.1)
+    close(pd.DataFrame(found["table"]).set_index("metric"), expected.table)
+    close(pd.DataFrame(found["confusion"]).set_index("actual"), expected.confusion)
+    assert "unlabeled" in run("evaluate", "m", "in", "--no-negatives", "--prior", "0.05")

@@ -93,7 +93,9 @@ def test_nothing_is_claimed_of_one_cluster(rows, tmp_path):
     for ax, n_intervals in (res.plot_coef(), 1), (res.plot_effect("g"), 2):
         assert sum(len(ends) == 2 for ends in ax.collections[0].get_segments()) == n_intervals
         assert "clusters" in ax.texts[0].get_text()
-    assert len(res.sensitivity(prior=[0.6]).plot()[0, 0].get_legend().get_texts()) == 1
+    lines = res.sensitivity(prior=[0.6]).plot()[0, 0].lines
+    hollow = [len(line.get_xdata()) for line in lines if line.get_markerfacecolor() == "w"]
+    assert hollow == (2 * (res.bse[1:].isna() | (res.pvalues[1:] > 0.05))).tolist()
 
 
 def test_a_kernel_saved_without_rows_claims_no_more(rows, tmp_path):

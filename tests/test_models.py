@@ -118,8 +118,10 @@ def test_every_method_takes_a_lasso(method):
     assert res.converged
     assert (res.params == 0).tolist() == [False, True, True, False, False]
     assert len(res.draws) == 10
-    assert np.isfinite(res.tidy().drop(columns="term")).all(axis=None)
-    assert res.anova()["p.value"]["g"] == 1
+    table = res.tidy().set_index("term")
+    assert np.isfinite(table.drop(columns=["statistic", "p.value"])).all(axis=None)
+    assert table["p.value"].notna().tolist() == (res.params != 0).tolist()
+    assert np.isnan(res.anova()["p.value"]["g"])
     assert "chose among them with the same data" in notes(res)
 
 

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import pbnstats as pb
 from pbnstats._core.memo import Memo
-from pbnstats._display import report
+from pbnstats._display import findings
 from pbnstats._inference.covariance import Covariance
 
 from .helpers import FORMULA, METHODS, close, family, fit, notes, simulate
@@ -71,7 +71,7 @@ def test_a_default_phi_that_nobody_wants_warns(prior, said):
     rows = simulate(0, 500, 500)
     with pytest.warns(pb.FitWarning, match=f"{said}.*phi=0"):
         res = fit(rows, prior=prior, n_boot=0)
-    assert "acceptable" not in "".join(report._assumed(res._fit))
+    assert "acceptable" not in "".join(findings.assumed(res._fit, None))
     fit(rows, prior=prior, phi=res.phi - 0.01)
 
 

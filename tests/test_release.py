@@ -28,6 +28,7 @@ ADDED_NOTES = (
     "With no phi",
     "The probabilities contradict the prior",
     "To bound that bias",
+    "A column that the lasso dropped",
 )
 BY_CONSTRUCTION = "(by construction, with no phi)"
 NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
@@ -36,9 +37,16 @@ NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
 def as_released(summary):
     """Return a summary without what later releases have added, and with its notes unnumbered."""
     summary = re.sub(r"Bias correction: +none .*\n", "", summary)
+    summary = re.sub(r"(={78}|-{78})[-=]+", r"\1", summary)  # as wide as the table's notation
+    summary = re.sub(r"( 0\.0000 +\S+) +0\.00 +1\.000 ", r"\1 NA NA ", summary)  # the lasso's
     body, _, notes = summary.partition("Notes:")
     notes = (" ".join(note.split()) for note in re.split(r"\n\[\d+\] ", notes))
     return " ".join([body, *(note for note in notes if not note.startswith(ADDED_NOTES))])
+
+
+def last_digit(number):
+    digits, _, exponent = number.partition("e")
+    return 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
 
 
 def assert_same_text(found, expected, tolerance):
@@ -48,9 +56,9 @@ def assert_same_text(found, expected, tolerance):
     found, expected = (re.sub(r"gradient \S+\)", "", as_released(s)) for s in (found, expected))
     assert NUMBER.sub("#", found).split() == NUMBER.sub("#", expected).split()
     for ours, theirs in zip(NUMBER.findall(found), NUMBER.findall(expected), strict=True):
-        digits, _, exponent = theirs.partition("e")
-        last_digit = 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
-        allowed = max(1.01 * last_digit, tolerance * abs(float(theirs)))
+        # A table now has one notation, where the release chose one for each cell.
+        coarser = max(last_digit(ours), last_digit(theirs))
+        allowed = max(1.01 * coarser, tolerance * abs(float(theirs)))
         assert abs(float(ours) - float(theirs)) <= allowed
 
 

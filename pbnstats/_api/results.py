@@ -659,7 +659,7 @@ class Results:
         >>> import pbnstats as pb
         >>> found = res.evaluate(pb.datasets.make_situation(1).test)
         >>> found.table["estimate"][["accuracy", "auc"]].round(1).to_dict()
-        {'accuracy': 0.9, 'auc': 0.9}
+        {'accuracy': 0.8, 'auc': 0.9}
         """
         extras = weights, sampling_weights, groups
         request = Request(test, prior, negatives, sampling, *extras, progress)

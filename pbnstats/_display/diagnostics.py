@@ -15,7 +15,7 @@ from .._results.fit import Fit
 from .captions import plain
 from .plots import BLUE, GREY, GROUP_STYLES, four_axes, height_for, strongest
 
-DRAWS = "Bootstrap draws"
+WEIGHTS, DRAWS = "The weights", "Bootstrap draws"
 _BINS = 40
 #: The least height of a panel, in inches.
 _HEIGHT = 3.75
@@ -43,6 +43,11 @@ def _has_draws(fit: Fit) -> bool:
     return fit.covariance.available() and fit.covariance.draws() is not None
 
 
+def has_telling_weights(fit: Fit, sample: Sample) -> bool:
+    """Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes."""
+    return fit.has_sigma or fit.method.reweighting is not None or sample.importance is not None
+
+
 def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:
     if fit.sigma is None:
         return False
@@ -55,9 +60,7 @@ def _weights(fit: Fit, sample: Sample, ax: Axes) -> bool:
     times = sample.weights
     _, w_neg = fit.weights()
     weight = w_neg[0] / times  # of one observation
-    # Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes.
-    is_varied = fit.has_sigma or fit.method.reweighting or sample.importance is not None
-    if not (is_varied and weight.any()):
+    if not weight.any():
         return False
     total = times @ np.abs(weight)
     effective = total**2 / (times @ weight**2)
@@ -121,7 +124,7 @@ def _by_group(
 #: By name. Each draws on an Axes, and returns whether the fit has what it shows.
 PANELS = {
     "σ by group": _sigma,
-    "The weights": _weights,
+    WEIGHTS: _weights,
     "Scores by group": _scores,
     DRAWS: _draws,
 }

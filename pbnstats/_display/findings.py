@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
-
-import pandas as pd
 
 from .._results import coefficients
 from .._results.evaluation import Measured
@@ -29,12 +28,18 @@ def has_odds(fit: Fit) -> bool:
     return is_linear and not caveats.on_log_odds(fit)
 
 
+def estimate_noun(fit: Fit) -> str:
+    if fit.scorer.reports_slopes:
+        return "mean slope"
+    return "odds ratio" if has_odds(fit) else "coefficient"
+
+
 def found(fit: Fit, variables: list[str]) -> Iterator[str]:
     """Yield what the fit says. `variables` are its inputs, the strongest first."""
+    if len(variables) > 1:
+        yield f"The predictions move most with {_joined(variables[:_MOST_NAMED])}, in that order."
     if not fit.has_coefficients:
         yield f"The model, {fit.scorer.model_fact(fit.encoder.features)}, has no coefficients."
-        if variables:
-            yield f"Its probabilities move most with {_joined(variables[:_MOST_NAMED])}."
         return
     strengths = coefficients.strengths(fit).sort_values(ascending=False, kind="stable")
     ratios = has_odds(fit)
@@ -42,17 +47,18 @@ def found(fit: Fit, variables: list[str]) -> Iterator[str]:
     if table.empty:
         yield "The model has no slopes."
         return
-    clear = table[strengths > 0]
     if "p.value" in table and not caveats.on_errors(fit):
         clear = table[table["p.value"] < ALPHA]
-        yield f"The 95% interval excludes no effect for {len(clear)} of {len(table)} slopes."
+        yield f"Slopes that are significant at {ALPHA:.0%}: {len(clear)} of {len(table)}."
     else:
-        clear = clear.filter(["estimate"])
-        yield "The slopes have no intervals that can be trusted, so these are only the largest."
-    named = clear.head(_MOST_NAMED)
-    write = cells.rounding(named, None, ratios, least=2)
-    for term, row in named.iterrows():
-        yield _effect(fit, str(term), row, write, ratios)
+        clear = table.loc[strengths > 0, ["estimate"]]
+        yield "The slopes have no intervals that can be trusted."
+    clear = clear.drop(list(_in_bases(fit)), errors="ignore")
+    for term in clear.index[:_MOST_NAMED]:
+        row = clear.loc[term]
+        write = cells.rounding(clear.loc[[term]], None, ratios, least=2)
+        limits = f" ({write(row['conf.low'])} to {write(row['conf.high'])})" if len(row) > 1 else ""
+        yield f"The {estimate_noun(fit)} of {term} is {write(row['estimate'])}{limits}."
 
 
 def performance(measured: Measured) -> Iterator[str]:
@@ -98,13 +104,14 @@ def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
         yield _robustness(variation)
 
 
-def _effect(fit: Fit, term: str, row: pd.Series, write: cells.Rounding, ratios: bool) -> str:
-    rises = row["estimate"] > float(ratios)
-    kind = "odds ratio" if ratios else "mean slope" if fit.scorer.reports_slopes else "coefficient"
-    limits = f" ({write(row['conf.low'])} to {write(row['conf.high'])})" if len(row) > 1 else ""
-    return (
-        f"{term}: {'higher' if rises else 'lower'} odds; {kind} {write(row['estimate'])}{limits}."
-    )
+def _in_bases(fit: Fit) -> Iterator[str]:
+    """Yield the columns of splines and polynomials, whose coefficients mean nothing one by one."""
+    design = fit.encoder.design
+    names = iter(design.names)
+    for product in design.products:
+        own = list(itertools.islice(names, product.width))
+        if any(part.contrast is None and part.width > 1 for part in product.parts):
+            yield from own
 
 
 def _robustness(variation: Variation) -> str:

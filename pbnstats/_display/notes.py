@@ -172,6 +172,8 @@ def _intervals(fit: Fit) -> Iterator[str]:
             f"{DISTRUST}: they describe the penalised fit, not true effects. {kept}To test those "
             "chosen, refit them on other rows."
         )
+        if not fit.params().all():
+            yield "A column that the lasso dropped has no z or p."
     else:
         yield from _outlying_draws(fit)
     yield from fit.covariance.method_notes()

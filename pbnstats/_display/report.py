@@ -28,6 +28,7 @@ from . import (
     findings,
     notes,
     plots,
+    probabilities,
     sensitivity,
     sensitivity_plot,
     text,
@@ -96,6 +97,7 @@ def page(contents: Contents) -> str:
         *_cautions(grave),
         "<h2>What was found</h2>",
         _list(findings.found(fit, contents.variables)),
+        *_cautions([*caveats.on_log_odds(fit), *fit.method.closing_notes(fit)]),
         *_performance(contents.performance),
         "<h2>What it rests on</h2>",
         _list(findings.assumed(fit, contents.variation)),
@@ -134,7 +136,7 @@ def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
     if len(variables) > len(images):
         said += f"These are the {len(images)} strongest of {len(variables)} variables. "
     yield f"<h2>Effects</h2><p>{said}Each plot has its own scale.</p>"
-    yield from _cautions(caveats.on_probabilities(fit))
+    yield from _cautions(probabilities.against_the_prior(fit))
     yield _grid(images, "small")
 
 
@@ -142,9 +144,7 @@ def _estimates(fit: Fit) -> Iterator[str]:
     if not fit.has_coefficients or coefficients.strengths(fit).empty:
         return
     ratios = findings.has_odds(fit)
-    heading = (
-        "odds ratio" if ratios else "mean slope" if fit.scorer.reports_slopes else "coefficient"
-    )
+    heading = findings.estimate_noun(fit)
     table = coefficients.table(fit, findings.ALPHA, "normal", ratios)
     table = table.drop(index="Intercept", columns="statistic", errors="ignore")
     figure = _figure(_WIDE[0], plots.height_for(len(table)))
@@ -190,6 +190,8 @@ def _diagnostics(fit: Fit) -> Iterator[str]:
         plots.history(fit, figure.subplots())
         yield _image(figure, "The training history")
     for name, draw in diagnostics.PANELS.items():
+        if name == diagnostics.WEIGHTS and not diagnostics.has_telling_weights(fit, sample):
+            continue
         height = diagnostics.draws_height(fit) if name == diagnostics.DRAWS else _WIDE[1]
         figure = _figure(_WIDE[0], height)
         if draw(fit, sample, figure.subplots()):

@@ -79,13 +79,13 @@ def _slopes(found: Variation, name: str, ax: Axes) -> list[Line2D]:
         for term, rows in by_term.items()
     }
     named = name_lines(lines, table["height"].abs().groupby(table["term"]).max())
-    hollow = ""
+    key = ""
     if "std.error" in table:
-        hollow = "\n(hollow: not significant)"
+        key = "\n(filled: significant)"
         for term, rows in by_term.items():
             weak = rows[~(rows["conf.low"] * rows["conf.high"] > 0)]
             colour, size = lines[term].get_color(), lines[term].get_markersize()
             ax.plot(weak["value"], weak["height"], "o", mfc="w", color=colour, ms=size)
     ax.axhline(0, color=GREY, lw=0.6)
-    ax.set_ylabel(f"Slope per standard deviation{hollow}")
+    ax.set_ylabel(f"Slope per standard deviation{key}")
     return named

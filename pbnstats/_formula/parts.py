@@ -64,7 +64,7 @@ class Parts:
         if label not in encoder.terms.label_aliases and len(frame.sample.sizes) > 1:
             data[label] = encoder.labels.decode(frame.sample.positive[kept] - 0.5)
 
-        weights = self.arguments["weights"]
+        weights = self.arguments.get("weights")
         column = reserved("weights")
         if isinstance(weights, str) and weights not in encoder.terms.aliases:
             column = weights

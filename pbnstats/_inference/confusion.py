@@ -63,7 +63,7 @@ class Cells(NamedTuple):
 class Confusion:
     jury: Jury
     proportions: tuple[Share, ...]
-    #: (3, 3): a square root of their correlations.
+    #: (3, 3): the symmetric square root of their correlations.
     root: Array
     alpha: float
 
@@ -78,7 +78,7 @@ class Confusion:
         np.fill_diagonal(correlations, 1)
         values, vectors = np.linalg.eigh(correlations)
         proportions = tuple(jury.share(weights, events, alpha) for weights, events in means)
-        return cls(jury, proportions, vectors * np.sqrt(values.clip(0)), alpha)
+        return cls(jury, proportions, (vectors * np.sqrt(values.clip(0))) @ vectors.T, alpha)
 
     @property
     def cells(self) -> Cells:

@@ -117,11 +117,11 @@ def _without(fit: Fit, parts: Parts, kept: Array, by_cluster: bool) -> Fit:
     data, changes = parts.keeping(kept)
     if call.layout is None:
         call = replace(call, formula=written_out(call.terms, call.arguments))
-    if "positive" in call.arguments:
-        changes["positive"] = fit.encoder.labels.positive
+    fixed = {"positive": fit.encoder.labels.positive, "progress": False, **fit.held_fixed}
+    changes |= {name: value for name, value in fixed.items() if name in call.arguments}
     try:
         with warnings.catch_warnings(action="ignore"):
-            return call.again(None, data, **changes, **fit.held_fixed, progress=False)._fit
+            return call.again(None, data, **changes)._fit
     except ValueError as error:
         remedy = "Use more, smaller groups, or give test rows" if by_cluster else "Give test rows"
         raise ValueError(

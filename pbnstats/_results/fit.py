@@ -32,6 +32,8 @@ _ROWS_FOR_RANGE = 500
 _ROWS_FOR_MEAN = 5000
 #: Every row has at least this share of the largest curvature that its weight could give it.
 _LEAST_CURVATURE = 1e-10
+#: A score this near 0 is 0, so that rounding does not decide the class of a row on the boundary.
+_ON_THE_BOUNDARY = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -123,14 +125,16 @@ class Fit:
         index = range(len(inputs)) if index is None else index
         blocks = slices(len(inputs), _ENTRIES // self.encoder.features.width)
         parts = (self.scorer(self.encoder.matrix(inputs[rows], index[rows])) for rows in blocks)
-        return np.stack([np.concatenate([[], *parts]), self.rule.gate_scores(inputs)])
+        return self._with_gate(np.concatenate([[], *parts]), inputs)
 
     def fitted_scores(self, rows: Array | slice = slice(None)) -> Array:
         """Return `scores` for the training rows, or for some of them."""
         frame = self.rows("predictions on them", "Give the rows to predict for")
-        return np.stack(
-            [self.scorer(frame.matrix[rows]), self.rule.gate_scores(frame.inputs[rows])]
-        )
+        return self._with_gate(self.scorer(frame.matrix[rows]), frame.inputs[rows])
+
+    def _with_gate(self, boundary: Array, inputs: Array) -> Array:
+        boundary = np.where(np.abs(boundary) < _ON_THE_BOUNDARY, 0.0, boundary)
+        return np.stack([boundary, self.rule.gate_scores(inputs)])
 
     # The estimates, as they are reported.
 
