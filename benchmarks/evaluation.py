@@ -12,7 +12,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
@@ -38,7 +37,7 @@ SETTINGS = [
 def population(outcome, rng, n=1_000_000):
     a, noise, c = rng.standard_normal((3, n))
     b = np.exp(0.5 * a + 0.5 * noise)
-    y = rng.random(n) < expit(OUTCOMES[outcome] + 1.5 * a + 0.6 * b + 0.3 * c)
+    y = rng.logistic(size=n) < OUTCOMES[outcome] + 1.5 * a + 0.6 * b + 0.3 * c
     return pd.DataFrame({"a": a, "b": b, "c": c, "y": 1 * y})
 
 
@@ -132,7 +131,7 @@ def thresholds(method, others, options, trials):
     warnings.simplefilter("ignore", pb.FitWarning)
     rng = np.random.default_rng(2)
     rows = population("rare", rng)
-    positives, some = rows[rows["y"] == 1][:5000], rows[:20_000]
+    positives, some = rows[rows["y"] == 1], rows[:20_000]
     found = []
     for _ in range(trials):
         data = draw(rows, others, 200, 1000, 1, rng)
@@ -167,7 +166,7 @@ def main(trials):
     }
     show(
         "What a threshold gives on new rows, on average",
-        {name: delayed(thresholds)(*each, trials // 40) for name, each in models.items()},
+        {name: delayed(thresholds)(*each, trials // 25) for name, each in models.items()},
     )
 
 

@@ -248,7 +248,7 @@ def test_a_level_that_only_one_fold_has_is_left_out_with_a_note():
     rows = simulate()
     rows.loc[0, "g"] = "once"
     res = pb.pn("label ~ x1 + g", rows, n_boot=0)
-    assert "1 observations are left out" in said(res.evaluate())
+    assert "are left out: 1." in said(res.evaluate())
     assert res.importance().table.notna().all(axis=None)
     with pytest.raises(ValueError, match="keep the column of groups out"):
         res.evaluate(groups="g")

@@ -135,10 +135,12 @@ def test_the_bounds_are_those_of_the_new_classes():
     close(bound, called(res, rows[400:]).mean(), atol=0.02)
 
 
-def test_the_warning_for_rare_outcomes_points_to_it_and_is_then_gone():
+def test_the_warning_for_rare_outcomes_points_to_it_and_is_then_gone(rare):
     with pytest.warns(pb.FitWarning, match=r"misses .*res.with_threshold\(recall"):
         res = fit(simulate(0, 200, 400, distance=1), prior=0.01, n_boot=0)
     assert "misses" not in notes(res.with_threshold(recall=0.8))
+    assert "use with_threshold()" in notes(rare)
+    assert "with_threshold" not in notes(rare.with_threshold(probability=0.6))
     assert "Unseen ones" in notes(res.with_threshold(share=0.1))
 
 

@@ -17,6 +17,7 @@ from .._results.fit import Fit
 from . import likelihood
 from .cells import coefficient_cells, notation, rounded_away
 from .notes import notes
+from .probabilities import finds_few
 from .summary import Summary
 from .text import Table
 
@@ -54,7 +55,7 @@ def summary(
     elif model is not None:  # above the solver, and above any line for standard errors
         facts.insert(-2 if fit.has_coefficients else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
-    said = *notes(fit), *on_rounding
+    said = *notes(fit), *finds_few(fit), *on_rounding
     return Summary(fit.method.heading(fit), tuple(facts), (*tables, *_balance(fit, digits)), said)
 
 

@@ -95,8 +95,8 @@ def caveats(trial: Trial) -> Iterator[str]:
         yield f"{trial.n_failed} of the {len(trial.folds)} refits did not converge."
     if trial.is_cross_validated and trial.n_dropped:
         yield (
-            f"{trial.n_dropped} observations are left out, having a level that the other folds "
-            "lack. Merge rare levels to keep them."
+            f"Observations with a level that the other folds lack are left out: {trial.n_dropped}. "
+            "Merge rare levels to keep them."
         )
     if min(jury.sizes) < _FEW_OBSERVATIONS:
         yield f"One group has only {min(jury.sizes)} observations. {_NO_INTERVALS}."
@@ -162,7 +162,7 @@ def _on_biased_negatives(trial: Trial) -> str:
             "The biased negatives are weighted to the known margins. Only the recall can see "
             "negatives that those do not account for."
         )
-    bounds = " res.bounds() bounds the rates among them." if fit.has_coefficients else ""
+    bounds = " res.bounds() shows by how much." if fit.has_coefficients else ""
     return (
         "These figures cannot see the unseen negatives. Only the recall is the population's: the "
         "rest take the observed negatives for all negatives, and are too good if the others look "

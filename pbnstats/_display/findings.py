@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 from .._results import coefficients
 from .._results.evaluation import Measured
@@ -37,7 +38,7 @@ def estimate_noun(fit: Fit) -> str:
 def found(fit: Fit, variables: list[str]) -> Iterator[str]:
     """Yield what the fit says. `variables` are its inputs, the strongest first."""
     if len(variables) > 1:
-        yield f"The predictions move most with {_joined(variables[:_MOST_NAMED])}, in that order."
+        yield f"The predictions move most with {_joined(variables[:_MOST_NAMED])}."
     if not fit.has_coefficients:
         yield f"The model, {fit.scorer.model_fact(fit.encoder.features)}, has no coefficients."
         return
@@ -63,15 +64,15 @@ def found(fit: Fit, variables: list[str]) -> Iterator[str]:
 
 def performance(measured: Measured) -> Iterator[str]:
     def share(metric: str) -> str:
-        return "{:.1%} ({:.1%} to {:.1%})".format(*measured.table.loc[metric])
+        return "{} ({} to {})".format(*map(_percent, measured.table.loc[metric]))
 
     flagged = float(measured.cells.true + measured.cells.false_in_range)
     yield (
-        f"In a population that is {measured.cells.prior:.1%} positive, it calls {flagged:.1%} "
-        f"positive, and so finds {share('recall')} of the positives."
+        f"In a population that is {_percent(measured.cells.prior)} positive, it calls "
+        f"{_percent(flagged)} positive, and so finds {share('recall')} of the positives."
     )
     if flagged:
-        yield f"Of the rows that it calls positive, {share('precision')} are."
+        yield f"Of the rows that it calls positive, {share('precision')} truly are."
     yield "Its AUC is {:.3f} ({:.3f} to {:.3f}), where 0.5 is chance.".format(
         *measured.table.loc["auc"]
     )
@@ -82,23 +83,24 @@ def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
     yield "The positives are a fair sample of all positives."
     if fit.prior is not None:
         origin = method.prior_origin
-        yield f"{fit.prior:.1%} of the cases to be classified are positive (π, {origin})."
+        yield f"{_percent(fit.prior)} of the cases to be classified are positive (π, {origin})."
     if fit.rho is not None:
         unseen = max(1 - (fit.prior or 0) - fit.rho, 0)
         yield (
-            f"{fit.rho:.1%} are negatives of the kind that was observed (ρ, {method.rho_origin}), "
-            f"which leaves {unseen:.1%} that are negatives of kinds never seen."
+            f"{_percent(fit.rho)} are negatives of the kind that was observed "
+            f"(ρ, {method.rho_origin}), which leaves {_percent(unseen)} that are negatives of "
+            "kinds never seen."
         )
     if fit.rule.threshold is not None:
         yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
     elif any(probabilities.unfit_default_phi(fit)):
         yield (
-            f"No φ was given, and the default misses {fit.rule.phi:.1%} of the positives. That is "
-            "unlikely to be what you want: see the notes."
+            f"No φ was given, and the default misses {_percent(fit.rule.phi)} of the positives. "
+            "That is unlikely to be what you want: see the notes."
         )
     elif fit.settings.uses_phi:
         origin = fit.rule.phi_origin
-        yield f"It is acceptable to miss {fit.rule.phi:.1%} of the positives (φ, {origin})."
+        yield f"It is acceptable to miss {_percent(fit.rule.phi)} of the positives (φ, {origin})."
     yield from method.assumptions(fit)
     if variation is not None:
         yield _robustness(variation)
@@ -128,3 +130,8 @@ def _robustness(variation: Variation) -> str:
 def _joined(names: list[str]) -> str:
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def _percent(share: Any) -> str:
+    """Write one decimal, or two digits of a share that is rare."""
+    return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"

@@ -95,6 +95,16 @@ def unfit_default_phi(fit: Fit) -> Iterator[str]:
         )
 
 
+def finds_few(fit: Fit) -> Iterator[str]:
+    """Yield a note if a fit that aims at no φ misses most positives. This measures its rate."""
+    fnr = fit.rule.fnr()
+    if fit.rule.phi is None and fit.rule.threshold is None and (fnr or 0) >= _HOPELESS_PHI:
+        yield (
+            f"A probability of one half is reached by only {1 - (fnr or 0):.0%} of the positives. "
+            "For classes that find more of them, use with_threshold()."
+        )
+
+
 def only_rank(fit: Fit) -> bool:
     """Return whether the probabilities are made to rank rows, and not to be true."""
     was_moved = fit.method.aims_at_phi and fit.settings.phi is not None

@@ -88,6 +88,7 @@ def page(contents: Contents) -> str:
     title = html.escape(fit.method.heading(fit))
     formula = "" if fit.encoder.layout else fit.encoder.terms.formula.text
     grave = dict.fromkeys([*notes.problems(fit), *caveats.on_errors(fit)])
+    meaning = " ".join([*caveats.on_log_odds(fit), *fit.method.closing_notes(fit)])
     parts = [
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -97,7 +98,7 @@ def page(contents: Contents) -> str:
         *_cautions(grave),
         "<h2>What was found</h2>",
         _list(findings.found(fit, contents.variables)),
-        *_cautions([*caveats.on_log_odds(fit), *fit.method.closing_notes(fit)]),
+        *_cautions([meaning] if meaning else []),
         *_performance(contents.performance),
         "<h2>What it rests on</h2>",
         _list(findings.assumed(fit, contents.variation)),
