@@ -126,7 +126,7 @@ def test_frequency_weights_and_counts_are_repeated_rows():
     # A row of many observations is split among the folds, and not held out whole.
     for same in table, pb.pn(FORMULA, long, weights="n", n_boot=0):
         found = same.evaluate()
-        assert found.confusion.sum(axis=None) == 600
+        assert found.confusion.to_numpy().sum() == 600
         smooth = ["auc", "brier", "log_loss"]  # on so coarse a grid, the classes go by chance
         close(found.table["estimate"][smooth], expected["estimate"][smooth], atol=0.015)
 

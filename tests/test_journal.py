@@ -204,7 +204,7 @@ def test_standardised_coefficients_are_those_of_standardised_columns(formula):
     assert ax.get_xscale() == "log"
 
 
-def test_the_boundary_plot_shows_ties_and_the_threshold_with_its_legend_outside():
+def test_the_boundary_plot_shows_ties_and_the_threshold_clear_of_its_legend():
     rows = simulate(0, 300, 300).round(0)
     res = pb.pn(FORMULA, rows, n_boot=0).with_threshold(probability=0.2)
     ax = res.plot_boundary()
@@ -215,7 +215,8 @@ def test_the_boundary_plot_shows_ties_and_the_threshold_with_its_legend_outside(
     line = ax.collections[-1].get_paths()[0].vertices
     close(res.predict(pd.DataFrame(line, columns=["x1", "x2"])), 0.2)
     ax.figure.draw_without_rendering()
-    assert ax.get_legend().get_window_extent().y0 >= ax.get_window_extent().y1
+    _, top = ax.transData.transform((0, rows["x2"].max()))
+    assert ax.get_legend().get_window_extent().y0 > top
 
 
 def test_the_curve_of_a_rare_outcome_is_not_flattened():

@@ -28,7 +28,7 @@ ADDED_NOTES = (
     "With no phi",
     "The probabilities contradict the prior",
     "To bound that bias",
-    "A probability of one half is reached",
+    "At a probability of one half",
     "A column that the lasso dropped",
 )
 BY_CONSTRUCTION = "(by construction, with no phi)"

@@ -128,6 +128,13 @@ def test_all_that_uses_the_classes_follows_them(rare, fresh):
     close(res.sensitivity(prior=[0.01, 0.1]).table["fnr"], [0.1] * 3, atol=1e-3)
 
 
+def test_an_adapted_fit_has_its_threshold_set_again():
+    pytest.importorskip("sklearn")
+    res = pb.pn(FORMULA, simulate(0, 100, 100), prior=0.5).with_threshold(share=0.2)
+    batch = simulate(1, 150, 150)
+    close(called(res.adapt(batch), batch).mean(), 0.2, atol=0.01)
+
+
 def test_the_bounds_are_those_of_the_new_classes():
     rows = simulate(0, 400, 400)
     res = fit(rows, n_boot=0).with_threshold(probability=0.2)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.legend import Legend
+from matplotlib.collections import PathCollection
 
 from .._core.options import choice
 from .._core.sample import Array
@@ -21,6 +21,8 @@ _MOST_MARKS = 5000
 _MESH = 150
 #: In square points: the area of a mark for one observation, and the most for tied ones.
 _AREA, _LARGEST_AREA = 14, 600
+#: The height of the legend's band, in inches.
+_BAND = 0.5
 
 
 def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
@@ -45,7 +47,8 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     if len(at) == 1:
         ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
         for crossing in mesh[0][1:][np.diff(margin >= 0)]:
-            ax.axvline(crossing, color="black")
+            ax.plot([crossing, crossing], [0, 1], color="black")
+        ax.set_yticks(np.linspace(0, 1, 6))
         notes += caveats.on_probabilities(fit)
     else:
         sides = [min(margin.min(), 0) - 1, 0, max(margin.max(), 0) + 1]
@@ -60,7 +63,7 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
         notes.append(f"The boundary is not in view: all of this is called {side}.")
     ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(at) == 2 else "Probability")
     if len(frame.varying) > len(at):
-        ax.set_title(OTHERS_TYPICAL, fontsize="medium", pad=24)
+        ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     _legend_above(ax)
     return caption(ax, notes, own_figure)
 
@@ -113,16 +116,12 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[str]:
 
 
 def _legend_above(ax: Axes) -> None:
-    legend: Legend = ax.legend(
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        ncols=4,
-        frameon=False,
-        fontsize="small",
-        borderaxespad=0.2,
-        columnspacing=1.2,
-        handletextpad=0.4,
-    )
+    """Put the legend in a band of its own, above all that is drawn."""
+    legend = ax.legend(loc="upper center", ncols=2, frameon=False, fontsize="small")
     for handle in legend.legend_handles:
-        if hasattr(handle, "set_sizes"):
-            handle.set_sizes([2 * _AREA])  # type: ignore[union-attr]
+        if isinstance(handle, PathCollection):
+            handle.set_sizes([2 * _AREA])
+    band = min(_BAND * ax.figure.dpi / ax.bbox.height, 0.5)
+    drawn = ax.dataLim
+    ax.update_datalim([(drawn.x0, drawn.y0 + drawn.height / (1 - band))])
+    ax.autoscale_view()

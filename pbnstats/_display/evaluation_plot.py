@@ -16,8 +16,8 @@ from .plots import BLUE, GREY, ORANGE, four_axes
 
 #: Calibration is drawn on logarithmic axes if the prior is under this.
 _RARE = 0.1
-#: The lift is left out while under this share of the positives is found, where it is mostly noise.
-_LEAST_RECALL = 0.02
+#: The lift starts at the share that this many of the others make up. Before that it is noise.
+_LEAST_FLAGGED = 5
 
 
 def draw(found: Measured, notes: Sequence[str], axes: Sequence[Axes] | None) -> list[Axes]:
@@ -78,7 +78,7 @@ def _lift(found: Measured, ax: Axes) -> None:
         return cells.true + cells.false_in_range, cells.measures()["precision"] / cells.prior
 
     share, lift = point(found.curve)
-    steady = found.curve.measures()["recall"] >= _LEAST_RECALL
+    steady = share >= min(_LEAST_FLAGGED / found.n_others, 0.5)
     ax.plot(share[steady], lift[steady], color=BLUE)
     ax.axhline(1, ls=":", color=GREY, label="chance")
     _mark(ax, *point(found.cells))

@@ -100,7 +100,7 @@ def finds_few(fit: Fit) -> Iterator[str]:
     fnr = fit.rule.fnr()
     if fit.rule.phi is None and fit.rule.threshold is None and (fnr or 0) >= _HOPELESS_PHI:
         yield (
-            f"A probability of one half is reached by only {1 - (fnr or 0):.0%} of the positives. "
+            f"At a probability of one half, the rule misses {fnr:.0%} of the positives. "
             "For classes that find more of them, use with_threshold()."
         )
 

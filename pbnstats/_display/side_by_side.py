@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
@@ -61,7 +62,8 @@ def _notes(fits: Mapping[str, Fit]) -> Iterator[str]:
     names: dict[str, list[str]] = {}
     for name, fit in fits.items():
         kernel = ["These are a kernel model's mean slopes."] if fit.scorer.reports_slopes else []
-        for note in *caveats.on_coefficients(fit), *kernel:
+        meaning = itertools.islice(fit.method.closing_notes(fit), 1)
+        for note in *caveats.on_coefficients(fit), *meaning, *kernel:
             names.setdefault(note, []).append(name)
     for note, whose in names.items():
         yield f"{', '.join(whose)}: {note}"

@@ -21,6 +21,8 @@ class Measured(NamedTuple):
     table: pd.DataFrame
     confusion: pd.DataFrame
     alpha: float
+    #: The number of observations beside the positives.
+    n_others: int
     #: At the fit's threshold, and at every one.
     cells: Cells
     curve: Cells
@@ -49,6 +51,7 @@ def measure(trial: Trial, alpha: float) -> Measured:
         table=table,
         confusion=counts.round(9),  # so that whole numbers are whole
         alpha=alpha,
+        n_others=jury.sizes[1],
         cells=confusion.cells,
         curve=curves.at_every_threshold(jury, verdicts),
         calibration=curves.Calibration.of(jury, verdicts, alpha),
