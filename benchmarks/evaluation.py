@@ -1,7 +1,7 @@
 """How often the intervals of evaluate() and importance() hold the truth, and thresholds their aim.
 
-The truth is scikit-learn's value on a million rows whose labels are known. The inputs are
-correlated and skewed.
+The truth is scikit-learn's value on a million rows whose labels are known; for cross-validation,
+on 100,000. The inputs are correlated and skewed.
 
     python benchmarks/evaluation.py [trials]
 """
@@ -27,6 +27,7 @@ SETTINGS = [
     ("common", "negatives", 300, 600, 15),
     ("rare", "negatives", 200, 200, 1),
     ("rare", "negatives", 50, 3000, 1),
+    ("rare", "negatives", 15, 700, 1),
     ("common", "case-control", 500, 2000, 1),
     ("common", "case-control", 60, 300, 1),
     ("common", "single", 300, 1700, 1),

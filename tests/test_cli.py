@@ -190,7 +190,9 @@ def test_help_has_an_example(command, capsys):
 
 
 def test_a_threshold_is_a_flag_of_fit_and_predict(run, rows, capsys):
-    assert "costs 4 false alarms" in run(*FIT, "--cost-ratio", "4", "--save", "m", file=text(rows))
+    assert "probability 0.2 (a missed" in run(
+        *FIT, "--cost-ratio", "4", "--save", "m", file=text(rows)
+    )
     for flags, least in ((), 0.2), (("--threshold", "0.9"), 0.9):
         scored = pd.read_csv(io.StringIO(run("predict", "m", "in", *flags))).dropna()
         assert (scored[".class"] == "ill").equals(scored[".prob"] >= least)
