@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, ParamSpec
 
 import numpy as np
-import pandas as pd
 
 from .._core import options
 from .._core.fingerprints import as_numbers
@@ -18,7 +16,7 @@ from .._core.limits import check_width
 from .._core.losses import LOSSES
 from .._core.sample import Array
 from .._display.notes import problems
-from .._formula.frame import ModelFrame
+from .._formula.frame import ModelFrame, mostly_among
 from .._formula.names import caller_names
 from .._formula.reading import model_frame
 from .._formula.rewriting import BoundText
@@ -50,8 +48,6 @@ _ONLY_FOR = {
     "training": "a network",
     "device": "a network",
 }
-#: A warning points past `Pipeline.fit`, the fitting function and its spelling check, at the caller.
-_CALLER = 4
 
 
 def fits(method: type[Method]) -> Callable[[Callable[_P, Results]], Callable[_P, Results]]:
@@ -219,7 +215,7 @@ class Pipeline:
             sigma=task.sigma,
         )
         for problem in problems(fit):
-            warnings.warn(problem, options.FitWarning, stacklevel=_CALLER)
+            options.warn(problem)
         return Results(fit)
 
     def _task(self, frame: ModelFrame, method: Method, settings: Settings) -> Task:
@@ -262,11 +258,9 @@ class Pipeline:
                 assert rule.scorer.coefficients is not None
                 return sandwich.Sandwich.of(estimate, rule.scorer.coefficients)
         if replaced is not None:
-            warnings.warn(
+            options.warn(
                 f"The sandwich is not valid for a fit {replaced}, so the standard errors are the "
-                "bootstrap's. The notes of summary() give the cause.",
-                options.FitWarning,
-                stacklevel=_CALLER + 1,
+                "bootstrap's. The notes of summary() give the cause."
             )
         task = estimate.task
         procedure = Procedure(
@@ -369,13 +363,7 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
             "A guarantee needs validation positives that were drawn with equal chances, and these "
             "have unequal sampling weights. Leave out confidence, or give a fair sample."
         )
-    ours = pd.util.hash_pandas_object(
-        pd.DataFrame(as_numbers(frame.inputs[frame.sample.positive])), index=False
-    )
-    theirs = pd.util.hash_pandas_object(pd.DataFrame(as_numbers(inputs)), index=False)
-    # With few distinct values, equal rows are common within the training positives too.
-    ties_are_rare = ours.duplicated(keep=False).mean() < 1 / 8
-    if theirs.isin(ours).mean() > 1 / 2 and ties_are_rare:
+    if mostly_among(inputs, frame.inputs[frame.sample.positive]):
         raise ValueError(
             "Most validation rows are also in data, which voids a guarantee. Take them out of data."
         )

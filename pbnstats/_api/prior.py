@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -112,7 +111,7 @@ def estimate_prior(
     estimate = learn_prior(frame, learner, single, options.flag("debias", debias), seed)
     found = PriorEstimate(frame, estimate, n_boot, seed)
     for problem in found._problems():
-        warnings.warn(problem, options.FitWarning, stacklevel=3)  # past the spelling check
+        options.warn(problem)
     return found
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -31,8 +30,6 @@ from .results import Results
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.
 _CHANCE_EXCESS = 3
-#: A helper's warning points past the fitting function and its spelling check, at the caller.
-_CALLER = 4
 _PROPENSITIES = (
     "The sampling weights look like inverse chances of being labelled, but sampling='single' takes "
     "them as inverse chances of being in the data, and so counts the hidden positives twice. If "
@@ -388,7 +385,7 @@ def _prior_with_unlabeled(
     sample = frame.sample
     sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
     if single and _looks_like_propensities(sample):
-        warnings.warn(_PROPENSITIES, options.FitWarning, stacklevel=_CALLER)
+        options.warn(_PROPENSITIES)
         frame = replace(frame, notes=(*frame.notes, _PROPENSITIES))
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
@@ -396,7 +393,7 @@ def _prior_with_unlabeled(
             frame, pipeline.learner, single, settings.debias, settings.seed, unlabeled
         )
         if too_few := too_few_rows(sizes):
-            warnings.warn(too_few, options.FitWarning, stacklevel=_CALLER)
+            options.warn(too_few)
             frame = replace(frame, notes=(*frame.notes, too_few))
         if pipeline.learner.refits:
             return frame, estimate, True

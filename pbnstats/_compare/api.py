@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -245,7 +244,7 @@ def study(
             f"The study was interrupted, and has only {n_done} of its {n_trials} trials."
         )
     for problem in problems:
-        warnings.warn(problem, options.FitWarning, stacklevel=3)  # past `spell_checked`
+        options.warn(problem)
     notes = (*problems, *comparison._notes)
     return replace(comparison, _notes=notes, _interrupted=n_done < n_trials)
 

@@ -7,14 +7,13 @@ import itertools
 import json
 import os
 import re
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.options import FitWarning
+from .._core.options import warn
 from .._storage.atomic import check_writable, write
 from .digest import digest
 from .sources import Source
@@ -74,11 +73,9 @@ class Checkpoint:
                 "file name."
             )
         if header["format"] == _FIRST_FORMAT:
-            warnings.warn(
+            warn(
                 f"{path} is from an earlier release, which did not record the values that the "
-                "methods use, and whose default fits may differ. If in doubt, start a new file.",
-                FitWarning,
-                stacklevel=5,  # past `run_trials`, `study` and `spell_checked`
+                "methods use, and whose default fits may differ. If in doubt, start a new file."
             )
         self._write()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._core.options import FitWarning
+from .._core.options import warn
 from .._core.sample import Array
 from .._display.notes import unweighted_test
 from .._inference.differences import Difference
@@ -130,7 +129,7 @@ def _check_negatives(
             f"as negatives would count the positives among them as errors. {remedy}"
         )
     note = f"{taken}, and their scores do not show which they are. {remedy}"
-    warnings.warn(note, FitWarning, stacklevel=5)  # past `compare` and `spell_checked`
+    warn(note)
     return [note]
 
 

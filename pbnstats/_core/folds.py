@@ -25,12 +25,16 @@ def fold_shares(x: Array, group: Array, weights: Array) -> Array:
 
     Returns (folds, rows): the fraction of each row's weight that lies in each fold.
     """
-    # Line the observations up by group, then by place. A row's are those from `start` to `stop`.
-    order = np.lexsort([place(x), group])
-    stop = np.empty(len(x), dtype=np.int64)
-    stop[order] = np.cumsum(weights[order])
-    start = stop - weights.astype(np.int64)
+    start, stop = _lined_up(place(x), group, weights)
     return (_dealt(stop) - _dealt(start)) / weights
+
+
+def _lined_up(key: Array, group: Array, weights: Array) -> tuple[Array, Array]:
+    """Line the observations up by group, then by `key`. Return where each row's start and stop."""
+    order = np.lexsort([key, group])
+    stop = np.empty(len(key), dtype=np.int64)
+    stop[order] = np.cumsum(weights[order])
+    return stop - weights.astype(np.int64), stop
 
 
 def _dealt(count: Array) -> Array:
@@ -49,10 +53,7 @@ def stratified_shares(x: Array, group: Array, weights: Array) -> Array:
     is scored by a fit that had fewer.
     """
     rank = np.argsort(np.argsort(place(x), kind="stable"))
-    order = np.lexsort([np.random.RandomState(0).permutation(len(x))[rank], group])
-    stop = np.empty(len(x), dtype=np.int64)
-    stop[order] = np.cumsum(weights[order])
-    start = stop - weights.astype(np.int64)
+    start, stop = _lined_up(np.random.RandomState(0).permutation(len(x))[rank], group, weights)
     ahead = np.arange(FOLDS)[:, None]
     return ((stop + ahead) // FOLDS - (start + ahead) // FOLDS) / weights
 

@@ -77,7 +77,8 @@ def coefficient_cells(
     }
     columns = [["", *map(str, table.index)]]
     # The standard error is that of the logarithm, and would be misread beside a ratio.
-    for name, values in table.drop(columns=["std.error"] * ratios, errors="ignore").items():
+    shown = table.drop(columns="std.error", errors="ignore") if ratios else table
+    for name, values in shown.items():
         title, write = formats[name]
         columns.append([title, *("NA" if pd.isna(value) else write(value) for value in values)])
     return tuple(zip(*columns, strict=True))

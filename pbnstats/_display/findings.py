@@ -19,8 +19,8 @@ ALPHA = 0.05
 
 def sample(fit: Fit) -> str:
     groups = zip(fit.tally.sizes, fit.method.groups, strict=True)
-    *first, last = (f"{size:,} {group.name.lower()}" for size, group in groups)
-    return f"Fitted to {', '.join(first)}{' and ' if first else ''}{last}."
+    counted = [f"{size:,} {group.name.lower()}" for size, group in groups]
+    return f"Fitted to {_joined(counted)}."
 
 
 def has_odds(fit: Fit) -> bool:

@@ -59,7 +59,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     slopes = fit.scorer.reports_slopes
     ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
     lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
-    sizes = path.abs().max() if not slopes or fit.frame is None else coefficients.strengths(fit)
+    sizes = coefficients.strengths(fit) if slopes else path.abs().max()
     named = name_lines(dict(zip(path.columns, lines, strict=True)), sizes)
     if fit.rule.debiasing.corrected:
         ax.set_title("Plug-in fits; a star is the corrected slope that is reported")

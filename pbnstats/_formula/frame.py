@@ -201,6 +201,12 @@ class ModelFrame:
     def index(self) -> pd.Index:
         return self.data.index[self.used]
 
+    @cached_property
+    def positions(self) -> Array:
+        """For each row of the sample, its place in `data`."""
+        positions = np.flatnonzero(self.used)
+        return positions if self.counted is None else positions[self.counted.origins]
+
     @property
     def as_given(self) -> Array | slice:
         """A row of the sample for each of `index`."""
@@ -273,6 +279,19 @@ class ModelFrame:
 
 def as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
     return as_frame(given, what) if layout is None else layout.frame(given, what)
+
+
+def mostly_among(inputs: Array, fitted: Array) -> bool:
+    """Return whether most of these rows are also `fitted` ones, and not just by chance.
+
+    With few distinct values, equal rows are common within the fitted rows too.
+    """
+    theirs, ours = (
+        pd.util.hash_pandas_object(pd.DataFrame(as_numbers(rows)), index=False)
+        for rows in (inputs, fitted)
+    )
+    ties_are_rare = ours.duplicated(keep=False).mean() < 1 / 8
+    return bool(theirs.isin(ours).mean() > 1 / 2 and ties_are_rare)
 
 
 def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .._core.sample import SEPARATE, Array
@@ -28,12 +27,6 @@ class Parts:
     frame: ModelFrame
     arguments: Mapping[str, Any]
 
-    @cached_property
-    def positions(self) -> Array:
-        """For each row of the sample, its place in `frame.data`."""
-        positions = np.flatnonzero(self.frame.used)
-        return positions if self.frame.counted is None else positions[self.frame.counted.origins]
-
     def values(self, name: str, given: Any) -> pd.Series:
         """Return a column, or values for the rows as given, for each row of the sample.
 
@@ -43,7 +36,7 @@ class Parts:
         if self._separate is not None:
             own = named_in(self._separate[1], given)
             values += [None] * len(self._separate[1]) if own is None else own.tolist()
-        return pd.Series(values, dtype=object).iloc[self.positions]
+        return pd.Series(values, dtype=object).iloc[self.frame.positions]
 
     def keeping(self, counts: Array) -> tuple[Any, dict[str, Any]]:
         """Return the data, and the arguments that change, if each row counts so many times."""
@@ -51,7 +44,7 @@ class Parts:
         encoder = frame.encoder
         is_separate = frame.sample.group == SEPARATE
         kept = (counts > 0) & ~is_separate
-        at = self.positions[kept]
+        at = frame.positions[kept]
         data = frame.given.iloc[at].copy()
         changes: dict[str, Any] = {}
         for name in _PER_ROW:
@@ -75,7 +68,7 @@ class Parts:
         if self._separate is not None:
             name, table = self._separate
             kept = (counts > 0) & is_separate
-            changes[name] = table.iloc[self.positions[kept] - len(frame.given)].copy()
+            changes[name] = table.iloc[frame.positions[kept] - len(frame.given)].copy()
             if own_values(table, "weights", weights) is not None:
                 changes[name][self._named(table, column)] = counts[kept]
         return data if encoder.layout is None else encoder.layout.inputs(data), changes

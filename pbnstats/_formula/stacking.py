@@ -51,11 +51,8 @@ class Stacker:
         """Return the rows that were fitted in one of the first two groups."""
         frame = self.frame
         sample = frame.sample
-        positions = np.flatnonzero(frame.used)
-        if frame.counted is not None:
-            positions = positions[frame.counted.origins]
         at = sample.group == group
-        rows = _by_text(frame.given).iloc[positions[at]].copy()
+        rows = _by_text(frame.given).iloc[frame.positions[at]].copy()
         if "weights" in self._extras:
             rows[self._extras["weights"]] = sample.weights[at]
         if self._extras.get("sampling_weights") == reserved("sampling_weights"):

@@ -108,7 +108,7 @@ class Levels:
 
     @property
     def effects(self) -> list[str]:
-        return [f"{self.name}[T.{label}]" for label in self.labels[1:]]
+        return level_effects(self.name, self.labels)
 
     def commonest(self, x: Array, weights: Array) -> float:
         numbers = self.numbers[np.searchsorted(self.seen, x)]
@@ -205,6 +205,11 @@ class Slope:
 
 
 Change = Levels | Slope
+
+
+def level_effects(name: str, labels: tuple[str, ...]) -> list[str]:
+    """Return the names of the changes from a variable's first level."""
+    return [f"{name}[T.{label}]" for label in labels[1:]]
 
 
 def around(at: Array, half: Array | float, seen: Array) -> tuple[Array, Array]:

@@ -97,7 +97,7 @@ def _run(fit: Fit, parts: Parts, clusters: Array | None, progress: bool | None) 
     frame = parts.frame
     weights = frame.sample.weights
     held_out = [counts for counts in (_shares(frame, clusters) * weights).round() if counts.any()]
-    table = frame.data.iloc[parts.positions]
+    table = frame.data.iloc[frame.positions]
     folds = []
     n_failed = 0
     for counts in watched(held_out, len(held_out), "Folds", progress):

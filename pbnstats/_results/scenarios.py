@@ -42,8 +42,10 @@ def scenarios(fit: Fit, at: Any, by: Any, needed_for: str) -> tuple[list[Scenari
         at = "overall"
     if both := [name for name in names if name in fixed]:
         raise ValueError(f"{both[0]!r} is in both at and by. Leave it out of one.")
-    make = _from_the_fit if isinstance(at, str) else _from_a_table
-    groups, words = make(fit, at, names, inputs)
+    if isinstance(at, str):
+        groups, words = _from_the_fit(fit, at, names, inputs)
+    else:
+        groups, words = _from_a_table(fit, at, names)
     _check_number(len(groups) * math.prod([len(each) for each in fixed.values()]))
 
     found = []
@@ -94,15 +96,11 @@ def _from_the_fit(
         return found, f"at the {at} of each variable{'' if as_fitted else ' in the population'}"
     found = [Scenario(key, fitted_rows(frame, weights)) for key, weights in groups]
     of_the_fit = f"{sum(len(each.rows.weights) for each in found)} rows of the fit"
-    return (
-        found,
-        f"averaged over {of_the_fit if as_fitted else f'the population, from {of_the_fit}'}",
-    )
+    whole = of_the_fit if as_fitted else f"the population, from {of_the_fit}"
+    return found, f"averaged over {whole}"
 
 
-def _from_a_table(
-    fit: Fit, at: Any, by: list[str], inputs: dict[str, Input]
-) -> tuple[list[Scenario], str]:
+def _from_a_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
     table = fit.encoder.as_rows(at, "at")
     _, complete, rows = fit.encoder.read(table, "at")
     if not len(rows):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.sample import Array, moments
-from .changes import JUMP_STEP, Levels, around, out_to_seen
+from .changes import JUMP_STEP, Levels, around, level_effects, out_to_seen
 from .effects import Averaged, Link, typical_row, weighted_median
 from .fit import Fit
 from .inputs import Input, has_inputs, named_inputs
@@ -41,9 +41,7 @@ class Span:
 
     @property
     def effects(self) -> list[str]:
-        if self.labels is None:
-            return [self.name]
-        return [f"{self.name}[T.{label}]" for label in self.labels[1:]]
+        return [self.name] if self.labels is None else level_effects(self.name, self.labels)
 
     def mean_effects(self, fit: Fit, rows: Averaged, link: Link) -> Array:
         """Return its `effects`. A slope is over a wide step, since a tree has no derivative."""

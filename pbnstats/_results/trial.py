@@ -11,6 +11,7 @@ import pandas as pd
 from .._core import options
 from .._core.fingerprints import as_numbers
 from .._core.sample import OTHER, POSITIVE, Array
+from .._formula.frame import mostly_among
 from .._formula.response import has_counts, read_label, read_table
 from .._inference.jury import Jury, Others
 from .._inference.performance import Verdicts
@@ -20,11 +21,6 @@ from .._methods.base import SIGMA_FLOOR, UNLABELED, odds_against
 from .crossvalidation import Fold, cross_validation
 from .fit import Fit
 from .unlabeled import Evidence, takes_unlabeled, weigh
-
-#: Test rows are taken for the fit's own if over this share of them are among those, unless over
-#: the second share of the fit's rows repeat each other anyway.
-_MOSTLY_FITTED = 0.5
-_TIES_ARE_COMMON = 0.125
 
 
 @dataclass(frozen=True)
@@ -119,8 +115,8 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
 
     # 2. Keep the rows that count as either.
     judged = positive + other > 0
-    folds = [_among(fold, judged[fold.rows]) for fold in found.folds]
-    rows, counts = found.rows[judged[found.rows]], found.counts[judged[found.rows]]
+    found = found._replace(folds=[_among(fold, judged[fold.rows]) for fold in found.folds])
+    rows, counts = found.rows, found.counts
     clusters = None if found.clusters is None else pd.factorize(found.clusters[rows])[0]
     jury = Jury(counts * positive[rows], counts * other[rows], counts, clusters, others, prior)
     remedy = (
@@ -131,7 +127,7 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
     return Trial(
         fit=fit,
         jury=jury,
-        folds=folds,
+        folds=found.folds,
         inputs=frame.inputs,
         is_cross_validated=True,
         n_dropped=round(sample.weights @ judged - counts.sum()),
@@ -246,10 +242,5 @@ def _was_fitted(fit: Fit, inputs: Array) -> bool:
     """Return whether these are mostly training rows, to a model that then scores them in sample."""
     if fit.frame is None or fit.scorer.scores_out_of_fold or not fit.encoder.variables:
         return False
-    ours, theirs = (
-        pd.util.hash_pandas_object(pd.DataFrame(as_numbers(rows)), index=False)
-        for rows in (fit.frame.inputs, inputs)
-    )
-    if ours.duplicated(keep=False).mean() > _TIES_ARE_COMMON:
-        return ours.equals(theirs)
-    return bool(theirs.isin(ours).mean() > _MOSTLY_FITTED)
+    fitted = fit.frame.inputs
+    return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_among(inputs, fitted)
