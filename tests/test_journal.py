@@ -193,6 +193,21 @@ def test_every_term_has_a_row_or_the_plot_says_how_many_do(wide):
     assert {"x58", "x59"} < set(rows_of(draws)) & set(rows_of(coefficients))
 
 
+@pytest.mark.filterwarnings("ignore:The file still holds")
+@pytest.mark.parametrize(("formula", "model"), [("label ~ . - 1", "linear"), ("label ~ .", "rbf")])
+def test_a_wide_model_without_its_rows_still_plots_its_strongest(formula, model, tmp_path):
+    pb.pn(formula, many_terms(60), model=model, n_boot=0).save(tmp_path / "a.pbn", data=False)
+    shown = rows_of(pb.load(tmp_path / "a.pbn").plot_coef())
+    assert len(shown) == 50
+    assert "x59" in shown
+
+
+def test_draws_that_are_left_out_for_want_of_errors_are_not_called_weak():
+    res = pb.pn("label ~ .", many_terms(6), l1_ratio=1, alpha=0.1, n_boot=10)
+    kept = (res.bse > 0).sum()
+    assert f"the {kept} of 7 terms that have errors" in res.plot_diagnostics()[3].get_title()
+
+
 @pytest.mark.parametrize("formula", ["label ~ .", "label ~ . - 1"])
 def test_standardised_coefficients_are_those_of_standardised_columns(formula):
     rows = many_terms(3).eval("x1 = x1 + 40")

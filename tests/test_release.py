@@ -58,8 +58,9 @@ def assert_same_text(found, expected, tolerance):
     assert NUMBER.sub("#", found).split() == NUMBER.sub("#", expected).split()
     for ours, theirs in zip(NUMBER.findall(found), NUMBER.findall(expected), strict=True):
         # A table now has one notation, where the release chose one for each cell.
-        coarser = max(last_digit(ours), last_digit(theirs))
-        allowed = max(1.01 * coarser, tolerance * abs(float(theirs)))
+        written_out = "e" in theirs and "e" not in ours
+        step = max(last_digit(theirs), last_digit(ours) if written_out else 0)
+        allowed = max(1.01 * step, tolerance * abs(float(theirs)))
         assert abs(float(ours) - float(theirs)) <= allowed
 
 

@@ -21,6 +21,9 @@ from .probabilities import finds_few
 from .summary import Summary
 from .text import Table
 
+#: A risk or a weight under this is no reason for a table to take more decimals.
+_NEGLIGIBLE = 1e-7
+
 
 def summary(
     fit: Fit,
@@ -141,7 +144,8 @@ def _balance(fit: Fit, digits: int | None) -> Iterator[Table]:
 
 def _figures(fit: Fit, digits: int | None) -> Table:
     heading, figures = fit.scorer.figures()
-    write = notation([], list(figures.values()), digits)
+    values = list(figures.values())
+    write = notation([value for value in values if abs(value) > _NEGLIGIBLE], values, digits)
     return ("", heading), *((name, write(value)) for name, value in figures.items())
 
 

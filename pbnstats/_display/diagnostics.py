@@ -85,11 +85,14 @@ def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
     if not _has_draws(fit):
         return False
     draws = coefficients.draws(fit).loc[:, coefficients.errors(fit) > 0]
-    draws = strongest(draws.T, coefficients.strengths(fit), "terms")[0].T
-    n_terms = len(fit.params())
-    some = (
-        "" if draws.shape[1] == n_terms else f": the strongest {draws.shape[1]} of {n_terms} terms"
-    )
+    shown, left_out = strongest(draws.T, coefficients.strengths(fit), "terms")
+    draws = shown.T
+    count = f"{len(shown)} of {len(fit.params())} terms"
+    some = ""
+    if left_out:
+        some = f": the strongest {count}"
+    elif len(shown) < len(fit.params()):
+        some = f": the {count} that have errors"
     errors = (draws - fit.params()[draws.columns]) / draws.std()
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(errors))
     for j, name in enumerate(errors):

@@ -92,7 +92,12 @@ def spreads(fit: Fit) -> pd.Series:
 
 def strengths(fit: Fit) -> pd.Series:
     """Return the size of each slope per standard deviation, by which plots choose among many."""
-    return (fit.params() * spreads(fit)).abs().drop("Intercept", errors="ignore")
+    params = fit.params()
+    if fit.frame is None and fit.scorer.reports_slopes:
+        return pd.Series(fit.slope_sizes(), params.index)
+    # Without the rows or an intercept, the columns' root mean squares are all that is known.
+    units = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
+    return (params * units).abs().drop("Intercept", errors="ignore")
 
 
 def tidy(
