@@ -22,7 +22,7 @@ _NO_INTERVALS = "Do not trust the intervals"
 
 def facts(trial: Trial) -> Iterator[Fact]:
     fit, jury = trial.fit, trial.jury
-    whole = "" if jury.clusters is None else f", keeping {jury.clusters.max() + 1} clusters whole"
+    whole = "" if jury.n_clusters is None else f", keeping {jury.n_clusters} clusters whole"
     folds = f"{len(trial.folds)}-fold cross-validation{whole}"
     yield "Fit", fit.method.heading(fit)
     yield "Judged on", folds if trial.is_cross_validated else "test rows"
@@ -31,8 +31,8 @@ def facts(trial: Trial) -> Iterator[Fact]:
         yield "Rows", f"{n_positive} positives, with their confidences"
     else:
         yield "Rows", f"{n_positive} positives and {n_other} {_others(trial)}"
-    if jury.clusters is not None and not trial.is_cross_validated:
-        yield "Clusters", str(jury.clusters.max() + 1)
+    if jury.n_clusters is not None and not trial.is_cross_validated:
+        yield "Clusters", str(jury.n_clusters)
     if trial.n_dropped:
         yield "Rows dropped", str(trial.n_dropped)
     origin = "as in these rows" if jury.stated_prior is None else "stated"
@@ -100,8 +100,8 @@ def caveats(trial: Trial) -> Iterator[str]:
         )
     if min(jury.sizes) < _FEW_OBSERVATIONS:
         yield f"One group has only {min(jury.sizes)} observations. {_NO_INTERVALS}."
-    elif jury.clusters is not None and jury.clusters.max() + 1 < _FEW_CLUSTERS:
-        yield f"There are only {jury.clusters.max() + 1} clusters. {_NO_INTERVALS}."
+    elif jury.n_clusters is not None and jury.n_clusters < _FEW_CLUSTERS:
+        yield f"There are only {jury.n_clusters} clusters. {_NO_INTERVALS}."
 
 
 def on_measures(trial: Trial, found: Measured) -> Iterator[str]:
@@ -109,7 +109,7 @@ def on_measures(trial: Trial, found: Measured) -> Iterator[str]:
     fit = trial.fit
     if found.is_cut and not found.contradicts_prior:
         yield "An estimate was cut back into its range: that is noise, or a prior that is too high."
-    if not found.cells.true + found.cells.false_in_range:
+    if not found.cells.flagged:
         yield "No row is called positive, so the precision is undefined, and is given as 0."
     if found.table["estimate"]["recall"] < _LOW_RECALL and fit.rule.threshold is None:
         yield "The rule finds few of the positives. To find more, use with_threshold()."

@@ -75,7 +75,7 @@ def _calibration(found: Measured, ax: Axes) -> None:
 
 def _lift(found: Measured, ax: Axes) -> None:
     def point(cells: Cells) -> tuple[Array, Array]:
-        return cells.true + cells.false_in_range, cells.measures()["precision"] / cells.prior
+        return cells.flagged, cells.measures()["precision"] / cells.prior
 
     share, lift = point(found.curve)
     steady = share >= min(_LEAST_FLAGGED / found.n_others, 0.5)

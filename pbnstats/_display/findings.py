@@ -66,7 +66,7 @@ def performance(measured: Measured) -> Iterator[str]:
     def share(metric: str) -> str:
         return "{} ({} to {})".format(*map(_percent, measured.table.loc[metric]))
 
-    flagged = float(measured.cells.true + measured.cells.false_in_range)
+    flagged = float(measured.cells.flagged)
     yield (
         f"In a population that is {_percent(measured.cells.prior)} positive, it calls "
         f"{_percent(flagged)} positive, and so finds {share('recall')} of the positives."

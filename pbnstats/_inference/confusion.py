@@ -40,6 +40,11 @@ class Cells(NamedTuple):
     def false_in_range(self) -> Array:
         return np.clip(self.false, 0, 1 - self.prior)
 
+    @property
+    def flagged(self) -> Array:
+        """The share that is called positive."""
+        return self.true + self.false_in_range
+
     def table(self) -> Array:
         """Return (2, 2): the negatives and the positives, by what they are called."""
         false = self.false_in_range
@@ -49,13 +54,13 @@ class Cells(NamedTuple):
         """Return them by name. The precision is NaN if nothing is called."""
         prior, true, false = self.prior, self.true, self.false_in_range
         with np.errstate(invalid="ignore"):
-            precision = true / (true + false)
+            precision = true / self.flagged
         return {
             "accuracy": 1 - prior + true - false,
             "recall": true / prior,
             "specificity": 1 - false / (1 - prior),
             "precision": precision,
-            "f1": 2 * true / (true + false + prior),
+            "f1": 2 * true / (self.flagged + prior),
         }
 
 

@@ -51,6 +51,10 @@ class Jury:
         return int(self.counts[self.positive > 0].sum()), int(self.counts[self.other > 0].sum())
 
     @property
+    def n_clusters(self) -> int | None:
+        return None if self.clusters is None else int(self.clusters.max()) + 1
+
+    @property
     def prior(self) -> float:
         return self.labelled_share if self.stated_prior is None else self.stated_prior
 

@@ -234,7 +234,7 @@ def _require_both(jury: Jury, what: str, remedy: str) -> None:
             f"{what} need at least 2 positives and 2 others that can be scored, and have "
             f"{n_positive} and {n_other}. {remedy}"
         )
-    if jury.clusters is not None and not jury.clusters.any():
+    if jury.n_clusters == 1:
         raise ValueError(f"{what} lie in a single cluster, which gives no interval. {remedy}")
 
 
