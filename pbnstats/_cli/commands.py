@@ -147,10 +147,17 @@ def compare(args: argparse.Namespace) -> None:
         file = InputFile(args.files[0], list(filter(None, [args.by, args.reference])), args)
         counters = [name for name in file.names if _COUNTER.fullmatch(name) and name != args.by]
         used = {name: _ID if name == args.by else () for name in file.names if name}
+        if counters and args.method == "friedman" and args.by is None:
+            raise ValueError(
+                f"Column {counters[0]!r} numbers trials, but Friedman's test is across data sets. "
+                "Name the column of data sets with --by."
+            )
         scores = file.frame(used, [args.by], ()).drop(columns=counters)
         found = compare_methods(scores, **given)
     means = found.table.reset_index()
     more = {"best": found.best, "equivalent": found.equivalent, "table": means}
+    if found.ranks is not None:
+        more |= {"pvalue": found.pvalue, "critical_difference": found.critical_difference}
     output.show(found.summary(), means, more | {"pairwise": found.pairwise}, args)
 
 

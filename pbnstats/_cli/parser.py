@@ -96,9 +96,9 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "n_jobs": _option("processes for the bootstrap; -1 for every core", int, "N"),
 }
 COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
-    "method": _option("for scores: paired (default), welch, corrected or wilcoxon"),
+    "method": _option("for scores: paired (default), welch, corrected, wilcoxon or friedman"),
     "test_ratio": _option("for the corrected test: test rows per training row", float, "R"),
-    "by": _option("for scores: the column of settings", metavar="COLUMN"),
+    "by": _option("for scores: the column of settings, or of data sets", metavar="COLUMN"),
     "lower_is_better": {"action": "store_const", "const": True, "help": "the scores are errors"},
     "prior": _option("for models: the share of positives to weight accuracy to", float, "P"),
     "negatives": {
@@ -109,6 +109,7 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
     "metric": _option("for models: accuracy (default), fnr, fpr or auc"),
     "reference": _option("test against this one, not the best", metavar="NAME"),
     "adjust": _option("holm, to adjust the p values for the number of pairs"),
+    "margin": _option("also test whether the methods lie within this of each other", float, "M"),
     "alpha": _option("the significance level (default: 0.05)", float),
 }
 #: Each is the argument of that name of `with_threshold`.

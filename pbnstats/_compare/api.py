@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,17 +13,20 @@ import pandas as pd
 from .._api.results import Results
 from .._core import options
 from .._formula.names import caller_names
-from .._formula.rewriting import BoundText
 from .._inference.metrics import METRICS
 from .._inputs.tables import is_table
-from .._methods.base import METHODS
-from .._results.unlabeled import takes_unlabeled
 from .comparison import Comparison
-from .contest import MIN_TRIALS, TESTS, Rules
+from .contest import FRIEDMAN, MIN_TRIALS, TESTS, Key, Rules
+from .findings import Note
 from .fitted import compare_fits
-from .runner import gather, run_trials
-from .scores import compare_scores, read_scores
-from .sources import biased_splits, generators
+from .gathering import gather, problems
+from .labelled import LabelledRows, check_fitted
+from .metrics import check_probabilities, read_metrics
+from .needs import assign_labels
+from .ranking import MIN_DATA_SETS
+from .runner import protocol_of, run_trials
+from .scores import check_enough_trials, compare_data_sets, compare_scores, read_scores
+from .sources import Arguments, frames, generators
 from .trial import Plan
 
 #: The share of a frame's rows that a study holds out by default.
@@ -34,31 +37,37 @@ _TEST_SIZE = 0.3
 def compare(
     scores: pd.DataFrame | Mapping[Any, Any],
     *,
-    test: pd.DataFrame | None = None,
+    test: pd.DataFrame | tuple[Any, Any] | None = None,
     by: str | None = None,
     method: str = "paired",
     test_ratio: float | None = None,
     lower_is_better: bool = False,
     prior: float | None = None,
+    positive: Any = None,
     negatives: bool = False,
     metric: str = "accuracy",
     reference: Hashable | None = None,
     adjust: str | None = None,
+    margin: float | None = None,
     alpha: float = 0.05,
 ) -> Comparison:
-    """Compare methods by their scores over trials, or fitted models on test rows.
+    """Compare methods by their scores over trials or data sets, or fitted models on test rows.
 
     Parameters
     ----------
     scores : DataFrame or dict
-        A column per method and a row per trial; or a dict of fits, by name.
-    test : DataFrame, optional
-        For fits: labelled rows that none of them was fitted to, with negatives of every kind.
+        A column per method and a row per trial or data set; or a dict, by name, of fits and fitted
+        scikit-learn classifiers.
+    test : DataFrame or (X, y), optional
+        For fits: labelled rows that none of them was fitted to, with negatives of every kind. If
+        all are classifiers, a frame's label is the one column that none reads, or "label".
     by : str, optional
         For scores: a column of settings. Each is compared on its own, and all share one table.
-    method : {"paired", "welch", "corrected", "wilcoxon"}
+        For "friedman" it names the data sets, and each one's rows are averaged.
+    method : {"paired", "welch", "corrected", "wilcoxon", "friedman"}
         For scores: the paired t-test; Welch's, for unpaired trials; Nadeau and Bengio's, for
-        trials that resample one data set; or the signed-rank test.
+        trials that resample one data set; the signed-rank test; or, with a row per data set,
+        Friedman's test, Nemenyi's critical difference and Holm-adjusted signed-rank tests.
     test_ratio : float, optional
         For the corrected test: test rows per training row, such as 1/9 in 10-fold
         cross-validation.
@@ -66,6 +75,8 @@ def compare(
         For scores: true of an error rate or a loss.
     prior : float, optional
         For fits: give the accuracy at this share of positives, not at that of `test`.
+    positive : optional
+        For classifiers: the positive class. By default that of any fit, or else ``classes_[1]``.
     negatives : bool
         For PU fits: state that the test rows that are not positive are known negatives. Otherwise
         they are refused if they look like the unlabeled rows of a fit.
@@ -75,6 +86,9 @@ def compare(
         A method to test the others against, in place of the best.
     adjust : {"holm"}, optional
         Adjust the p values for the number of pairs.
+    margin : float, optional
+        A difference too small to matter. Two one-sided t-tests then show which methods lie
+        within it, which a test that merely finds no difference cannot.
     alpha : float
         The significance level; intervals have confidence 1 - alpha.
 
@@ -91,96 +105,133 @@ def compare(
     >>> fits = {f.__name__: f("label ~ .", split.train, prior=0.5) for f in (pb.pbn, pb.pn)}
     >>> pb.compare(fits, test=split.test).equivalent
     ['pbn']
+    >>> by_data_set = {"a": [91, 75, 62, 88], "b": [90, 71, 63, 84], "c": [85, 70, 55, 80]}
+    >>> found = pb.compare(by_data_set, method="friedman")
+    >>> found.ranks.tolist(), round(found.pvalue, 3), round(found.critical_difference, 2)
+    ([1.25, 1.75, 3.0], 0.039, 1.66)
     """
     if isinstance(test, str):
         raise TypeError(f"test= takes labelled rows. To choose a test, write method={test!r}.")
-    method = options.choice("method", method, TESTS)
+    method = options.choice("method", method, [*TESTS, FRIEDMAN])
     metric = options.choice("metric", metric, METRICS)
 
     entries = scores.values() if isinstance(scores, Mapping) else ()
-    is_fit = [isinstance(entry, Results) for entry in entries]
-    if test is not None or any(is_fit):
-        if test is None or not is_fit or not all(is_fit):
+    are_models = any(isinstance(entry, Results) or hasattr(entry, "predict") for entry in entries)
+    if test is not None or are_models:
+        if test is None or not are_models:
             raise TypeError(
                 "To compare fitted models, write compare({name: fit, ...}, test=frame)."
             )
         options.only_for("scores", by=by, method=method != "paired", test_ratio=test_ratio)
         options.only_for("scores", lower_is_better=lower_is_better)
-        rules = Rules.checked(alpha, adjust, reference, list(scores))
+        rules = Rules.checked(alpha, adjust, reference, margin, list(scores), most=1)
         prior = None if prior is None else options.number("prior", prior, 0, 1)
         negatives = options.flag("negatives", negatives)
-        return compare_fits(scores, test, prior, negatives, metric, rules)
+        for name, fit in scores.items():
+            check_fitted(name, fit)
+        rows = LabelledRows.read(scores, test, positive)
+        return compare_fits(scores, rows, prior, negatives, metric, rules)
 
     options.only_for("fitted models", prior=prior, negatives=negatives, metric=metric != "accuracy")
+    options.only_for("fitted models", positive=positive is not None)
     if method == "corrected":
         ratio = options.number("test_ratio (test rows per training row)", test_ratio, 0, np.inf)
     else:
         options.only_for("method='corrected'", test_ratio=test_ratio)
         ratio = 0.0
     tables = read_scores(scores, by)
-    first_table = next(iter(tables.values()))
-    rules = Rules.checked(alpha, adjust, reference, list(first_table.columns))
+    names = list(next(iter(tables.values())).columns)
+    rules = Rules.checked(alpha, adjust, reference, margin, names, most=np.inf)
     lower_is_better = options.flag("lower_is_better", lower_is_better)
-    return compare_scores(tables, method, dict.fromkeys(tables, ratio), lower_is_better, rules)
+    if method == FRIEDMAN:
+        return compare_data_sets(tables, lower_is_better, rules)
+    for setting, table in tables.items():
+        check_enough_trials(table, setting)
+    keyed = {Key(setting=setting): table for setting, table in tables.items()}
+    directions: dict[Hashable, bool] = {None: lower_is_better}
+    return compare_scores(keyed, method, dict.fromkeys(keyed, ratio), directions, rules)
 
 
 @options.spell_checked
 def study(
     methods: Mapping[Any, Any],
-    data: pd.DataFrame | Callable[..., Any] | Mapping[Any, Callable[..., Any]],
+    data: pd.DataFrame | Callable[..., Any] | Mapping[Any, Any],
     *,
-    formula: str = "label ~ .",
+    formula: str | Mapping[Any, str] = "label ~ .",
     positive: Any = None,
-    prior: float | None = None,
-    kind: str | None = None,
+    prior: float | Sequence[float] | Mapping[Any, Any] | None = None,
+    kind: str | Mapping[Any, str] | None = None,
     seen: Any = None,
+    labels: str | Mapping[Any, str] | None = None,
+    sizes: Mapping[Any, Any] | Sequence[Mapping[str, int]] | None = None,
+    groups: Any = None,
     test_size: float = _TEST_SIZE,
     n_trials: int = 20,
-    metric: str = "accuracy",
+    metric: Any = "accuracy",
+    lower_is_better: bool = False,
     method: str | None = None,
     reference: Hashable | None = None,
     adjust: str | None = None,
+    margin: float | None = None,
     alpha: float = 0.05,
     rng: int | np.random.Generator | None = 0,
     n_jobs: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Comparison:
-    """Fit each method to biased samples, score it on unbiased ones, and compare them.
+    """Fit each method to biased or partly labelled samples, score it on true labels, and compare.
 
-    In a trial all methods get the same rows. A failure is recorded in ``failures`` and noted in
-    the summary, and the study goes on. After Ctrl-C it warns, and returns the trials done.
+    In a trial all methods learn from the same rows. A failure is recorded in ``failures`` and noted
+    in the summary, and the study goes on. After Ctrl-C it warns, and returns the trials done.
 
     Parameters
     ----------
     methods : dict
-        By name: `pbn`, `pn`, or a ``functools.partial`` of one, which is given `formula`,
-        `positive` and `prior` unless it sets them; a function from the training frame to a fit,
-        which also gets the generator's whole output if it has a parameter ``split``; or a
-        scikit-learn classifier, which is fitted to the formula's columns.
-    data : DataFrame, function, or dict of functions
-        Rows that hold every kind of negative; or a function of ``rng`` that returns
-        ``(train, test)`` or a `datasets.Split`; or one such function for each setting.
+        By name: a fitting function or a ``functools.partial`` of one, which is given `formula`,
+        `positive`, `prior` and `groups` unless it sets them; a function from the training frame to
+        a fit, which gets any of those, ``unlabeled``, ``negatives`` or the generator's ``split``
+        that it has a parameter for; or a scikit-learn classifier, which is fitted to the formula's
+        columns.
+    data : DataFrame, function, or dict of either
+        Rows with true labels, and every kind of negative; or a function of ``rng`` that returns
+        ``(train, test)`` or a `datasets.Split`. Frames in a dict are data sets, across which the
+        methods are ranked; functions are settings. With a dict, each of `formula`, `positive`,
+        `prior`, `kind`, `seen`, `sizes` and `groups` may be a dict with the same keys.
     formula : str
     positive : optional
-        As in `pbn`. A dot leaves out `kind`.
-    prior : float, optional
-        The share of positives that methods are told, and that accuracy is weighted to. By
-        default that of the Split or of the test rows.
+        As in `pbn`. A dot leaves out `kind` and `groups`.
+    prior : float or list of float, optional
+        The share of positives that methods are told, that unlabeled rows are drawn at, and that
+        metrics are weighted to. By default that of the data. For frames, a list gives a setting
+        for each.
     kind : str
-        For a frame: the column that holds each negative's kind.
+        For biased negatives from a frame: the column that holds each negative's kind.
     seen : list or dict, optional
-        For a frame: the settings. Each is a kind, or a list of kinds, that training negatives
+        With `kind`: the settings. Each is a kind, or a list of kinds, that training negatives
         are limited to; a dict names them. By default each kind alone, then all together.
+    labels : {"pbn", "pu", "pubn", "pn"} or dict, optional
+        For frames: whether a method learns from the positives with biased negatives, unlabeled
+        rows, both, or fair negatives. A dict says so by method. This package's methods take what
+        they are made for, and by default any others get the same.
+    sizes : dict or list of dict, optional
+        For frames: the number of "positive", "negative" and "unlabeled" training rows; by default
+        as many as can be had. A list gives a setting for each.
+    groups : str or array, optional
+        For frames: clusters, none of which has both training and test rows.
     test_size : float
-        For a frame: the share of the positives, and of each kind, held out in a trial.
+        For frames: the share of the positives, and of each kind, held out in a trial.
     n_trials : int
         Trials in each setting.
-    metric : {"accuracy", "fnr", "fpr", "auc"}
-        The score.
-    method : {"paired", "welch", "corrected", "wilcoxon"}, optional
-        By default the corrected t-test if trials share rows, and otherwise the paired one.
-    reference, adjust, alpha
+    metric : str, function, or a list or dict of them
+        "fnr", "fpr", or a row of `Results.evaluate`; or a function of the labels, as 1 and 0, and
+        the probabilities. If its second parameter is ``y_pred`` it gets the classes, and if
+        ``y_score`` the scores. The first metric decides ``best``.
+    lower_is_better : bool
+        For functions. It is always true of one whose name ends in "loss" or "error".
+    method : {"paired", "welch", "corrected", "wilcoxon", "friedman"}, optional
+        By default "friedman" for several frames. Over trials, the default is the corrected t-test
+        if they share rows, and otherwise the paired one.
+    reference, adjust, margin, alpha
         As in `compare`.
     rng : int, Generator or None
         The seed of the trials, and of any classifier that has none.
@@ -206,47 +257,55 @@ def study(
     ... )
     >>> found.best
     'PbN'
+    >>> tables = {n: pb.datasets.make_situation(n).test for n in (1, 2)}
+    >>> methods = {"likelihood": pb.pu, "uPU": pb.upu}
+    >>> found = pb.study(methods, tables, prior=0.3, metric=["auc", "brier"], n_trials=3)
+    >>> float(found.ranks.sum()), found["brier"][2].scores.shape
+    (3.0, (3, 2))
     """
+    # 1. Check the arguments that all the data sets share.
     _check_methods(methods)
-    rules = Rules.checked(alpha, adjust, reference, list(methods))
+    metrics = read_metrics(metric, options.flag("lower_is_better", lower_is_better))
+    check_probabilities(methods, metrics)
+    most = 1 if all(each.is_a_share for each in metrics.values()) else np.inf
+    rules = Rules.checked(alpha, adjust, reference, margin, list(methods), most)
     n_jobs = options.jobs(n_jobs)
     n_trials = options.whole("n_trials", n_trials, MIN_TRIALS)
-    plan = Plan(
-        methods=dict(methods),
-        formula=BoundText.of(formula, caller_names()),
-        positive=positive,
-        prior=None if prior is None else options.number("prior", prior, 0, 1),
-        metric=options.choice("metric", metric, METRICS),
-        seed=options.seed(rng),
-    )
-    method = None if method is None else options.choice("method", method, TESTS)
+    method = None if method is None else options.choice("method", method, [*TESTS, FRIEDMAN])
+    named = data if isinstance(data, Mapping) else {None: data}
+    if method == FRIEDMAN and len(named) < MIN_DATA_SETS:
+        raise ValueError(
+            "Friedman's test is across data sets, and trials or settings of one are no such thing. "
+            f"Give a dict of at least {MIN_DATA_SETS} as the data, or leave method out."
+        )
 
-    one_frame = is_table(data)
-    if one_frame:
-        _refuse_pu_methods(methods)
+    # 2. Find the settings, and the labels that each method gets in them.
+    given = Arguments(formula, positive, prior, kind, seen, sizes, groups)
+    assigned = None
+    if named and all(map(is_table, named.values())):
+        assigned = assign_labels(methods, labels)
         test_size = options.number("test_size", test_size, 0, 1)
-        sources = biased_splits(data, plan.formula, positive, kind, seen, test_size)
+        settings = frames(named, given, caller_names(), frozenset(assigned.values()), test_size)
+        if method is None and len(named) >= MIN_DATA_SETS:
+            method = FRIEDMAN
     else:
-        options.only_for("a DataFrame", kind=kind, seen=seen, test_size=test_size != _TEST_SIZE)
-        sources = generators(data)
+        settings = generators(data, given, caller_names(), are_data_sets=method == FRIEDMAN)
+        options.only_for("a DataFrame", labels=labels, test_size=test_size != _TEST_SIZE)
+    plan = Plan(dict(methods), assigned, metrics, options.seed(rng))
+    protocol = protocol_of(plan, settings)
 
-    outcomes = run_trials(plan, sources, n_trials, n_jobs, progress, checkpoint)
-    comparison = gather(plan, outcomes, method, one_frame, rules)
-    problems = []
-    if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
-        problems.append(
-            "The test rows that are scored as negatives look like unlabeled rows. If they are, the "
-            "scores are wrong: have the generator give the test rows their true labels."
-        )
-    n_done = min(len(trials) for trials in outcomes.values())
-    if n_done < n_trials:
-        problems.append(
-            f"The study was interrupted, and has only {n_done} of its {n_trials} trials."
-        )
-    for problem in problems:
-        options.warn(problem)
-    notes = (*problems, *comparison._notes)
-    return replace(comparison, _notes=notes, _interrupted=n_done < n_trials)
+    # 3. Run the trials, and compare.
+    outcomes = run_trials(plan, settings, n_trials, n_jobs, progress, checkpoint)
+    comparison = gather(plan, outcomes, method, rules)
+    troubles = list(problems(outcomes, n_trials))
+    for trouble in troubles:
+        options.warn(trouble)
+    return replace(
+        comparison,
+        _protocol=protocol,
+        _notes=(*map(Note, troubles), *comparison._notes),
+        _interrupted=min(map(len, outcomes.values())) < n_trials,
+    )
 
 
 def _check_methods(methods: Any) -> None:
@@ -257,15 +316,4 @@ def _check_methods(methods: Any) -> None:
             raise TypeError(
                 f"The method {name!r} must be a fitting function or a classifier object, such as "
                 "pb.pbn or LogisticRegression()."
-            )
-
-
-def _refuse_pu_methods(methods: Mapping[Any, Any]) -> None:
-    for_unlabeled = [known.function for known in METHODS.values() if takes_unlabeled(known.method)]
-    for name, method in methods.items():
-        function = getattr(method, "func", method)  # inside a functools.partial
-        if function in for_unlabeled:
-            raise ValueError(
-                f"{name!r} would take the frame's negatives for unlabeled rows. To study PU "
-                "methods, give a generator whose training rows are positive and unlabeled."
             )

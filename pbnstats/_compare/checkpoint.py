@@ -7,7 +7,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ import pandas as pd
 from .._core.options import warn
 from .._storage.atomic import check_writable, write
 from .digest import digest
-from .sources import Source
-from .trial import Outcome, Plan, Task, train_and_test, trial_rng
+from .sources import Place, Setting
+from .trial import Outcome, Plan, Task, trial_rng
 
 _KIND = "pbnstats study checkpoint"
 _FORMAT = f"{_KIND} 2"
@@ -32,7 +32,7 @@ class Checkpoint:
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], plan: Plan, sources: Mapping[Hashable, Source]
+        self, path: str | os.PathLike[str], plan: Plan, settings: Mapping[Place, Setting]
     ) -> None:
         self._path = path
         self._methods = list(plan.methods)
@@ -42,11 +42,13 @@ class Checkpoint:
             raise ValueError(f"{path} is no checkpoint. Give another file name.")
 
         # Drawing rows runs the user's code, which may change what it holds, so that comes second.
-        self._parts = _parts(plan, sources)
+        self._parts = _parts(plan, settings)
         digests = {name: digest(part) for name, part in self._parts.items()}
-        first_rows = [train_and_test(draw(trial_rng(plan.seed, 0))) for draw in sources.values()]
+        draws = (setting.draw(trial_rng(plan.seed, 0)) for setting in settings.values())
+        first_rows = [(draw.train, draw.test) for draw in draws]
         digests["a row that is drawn"] = digest(first_rows)
-        digests["a name in the formula"] = digest(_formula_values(plan, first_rows[0][0]))
+        values = map(_formula_values, settings.values(), (test for _, test in first_rows))
+        digests["a name in the formula"] = digest(list(values))
         self._digests = {name: [found] for name, found in digests.items()}
 
         # A line that was cut short, as by an unfinished copy, does not count.
@@ -57,7 +59,7 @@ class Checkpoint:
             if header["format"] == _FIRST_FORMAT:
                 changed = (
                     []
-                    if header["study"] == _as_printed(plan, sources, first_rows)
+                    if header["study"] == _as_printed(plan, settings, first_rows)
                     else ["something"]
                 )
             else:
@@ -110,8 +112,10 @@ class Checkpoint:
     def _read(self, record: dict[str, Any]) -> tuple[Task, Outcome]:
         """Undo `add`."""
         messages = zip(self._methods, record["warnings"], strict=True)
+        # Format 1 has a number for each method, in place of a list with one for each metric.
+        scores = np.array(record["scores"], dtype=float).reshape(len(self._methods), -1)
         outcome = Outcome(
-            scores=dict(zip(self._methods, record["scores"], strict=True)),
+            scores=dict(zip(self._methods, scores.tolist(), strict=True)),
             warnings={name: message for name, message in messages if message},
             test_ratio=record["ratio"],
             n_dropped=record["dropped"],
@@ -123,30 +127,44 @@ class Checkpoint:
         return (setting, trial), outcome
 
 
-def _parts(plan: Plan, sources: Mapping[Hashable, Source]) -> dict[str, Any]:
+def _parts(plan: Plan, settings: Mapping[Place, Setting]) -> dict[str, Any]:
     """Return what decides a study's scores, each part under the name that a message gives it."""
+
+    def distinct(values: Iterable[Any]) -> list[Any]:
+        return list(dict.fromkeys(map(repr, values)))
+
+    each = settings.values()
     return {
         "the list of methods": list(plan.methods),
         **{f"the method {name!r}": method for name, method in plan.methods.items()},
-        "the data": dict(sources),
-        "the formula": str(plan.formula),
-        "positive": plan.positive,
-        "prior": plan.prior,
-        "metric": plan.metric,
+        "labels": plan.labels,
+        "prior": distinct(setting.prior for setting in each),
+        "sizes": distinct(getattr(setting.draw, "sizes", None) for setting in each),
+        "groups": distinct(setting.groups for setting in each),
+        "the data": {place: (setting.draw, setting.prior) for place, setting in settings.items()},
+        "the formula": [str(setting.formula) for setting in each],
+        "positive": [setting.positive for setting in each],
+        "metric": plan.metrics,
         "rng": plan.seed,
     }
 
 
-def _formula_values(plan: Plan, rows: pd.DataFrame) -> dict[str, Any]:
+def _formula_values(setting: Setting, rows: pd.DataFrame) -> dict[str, Any]:
     """Return the caller's functions and constants that the formula uses."""
-    return {name: value for name, value in plan.formula.names.items() if name not in rows}
+    return {name: value for name, value in setting.formula.names.items() if name not in rows}
 
 
-def _as_printed(plan: Plan, sources: Mapping[Hashable, Source], first_rows: list[Any]) -> str:
-    """Return the digest of format 1: the plan as it prints, and each setting's first rows."""
+def _as_printed(plan: Plan, settings: Mapping[Place, Setting], first_rows: list[Any]) -> str:
+    """Return the digest of format 1: its plan as that printed, and each setting's first rows."""
+    first = next(iter(settings.values()))
+    metrics = ", ".join(repr(metric.known) for metric in plan.metrics.values())
+    printed = (
+        f"(Plan(methods={plan.methods!r}, formula={first.formula!r}, positive={first.positive!r}, "
+        f"prior={first.prior!r}, metric={metrics}, seed={plan.seed}), "
+        f"{[name for _, name in settings]!r})"
+    )
     # The repr of a function holds its address in memory, which differs from run to run.
-    printed = re.sub(r" at 0x\w+", "", repr((plan, list(sources))))
-    found = hashlib.sha256(printed.encode())
+    found = hashlib.sha256(re.sub(r" at 0x\w+", "", printed).encode())
     for rows in itertools.chain(*first_rows):
         found.update(pd.util.hash_pandas_object(rows).to_numpy().tobytes())
     return found.hexdigest()

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .._core import options
+from .._core.sample import Array
 from .._inference import differences, signs
 from .._inference.differences import Difference
 
@@ -21,13 +23,23 @@ TESTS = {
     "corrected": ("Nadeau-Bengio corrected t-test", "t"),
     "wilcoxon": ("Wilcoxon signed-rank test", "W"),
 }
+#: The value of `method` that compares across data sets, and not across trials.
+FRIEDMAN = "friedman"
 #: The fewest trials that give a spread, and so a test.
 MIN_TRIALS = 2
-#: The pairwise table's names for the fields of a `Difference`.
+#: The pairwise table's names for the first fields of a `Difference`.
 _COLUMNS = ["n", "difference", "conf.low", "conf.high", "statistic", "df", "p.value", "effect.size"]
 
 #: Given the names of two methods, test the first less the second.
 PairTest: TypeAlias = Callable[[Hashable, Hashable], Difference]
+
+
+class Key(NamedTuple):
+    """Which of a comparison's contests this is. A level that it lacks is None."""
+
+    metric: Hashable = None
+    data: Hashable = None
+    setting: Hashable = None
 
 
 @dataclass(frozen=True)
@@ -37,9 +49,13 @@ class Rules:
     alpha: float
     adjust: str | None
     reference: Hashable | None
+    margin: float | None
 
     @classmethod
-    def checked(cls, alpha: Any, adjust: Any, reference: Any, names: list[Any]) -> Rules:
+    def checked(
+        cls, alpha: Any, adjust: Any, reference: Any, margin: Any, names: list[Any], most: float
+    ) -> Rules:
+        """Check the arguments; `most` is the largest difference that the scores can have."""
         if len(names) < 2:
             raise ValueError(f"A comparison needs at least two methods; got {len(names)}.")
         if any(isinstance(name, tuple) for name in names):
@@ -49,7 +65,12 @@ class Rules:
                 f"Unknown reference {reference!r}. {options.suggest(reference, names)}"
             )
         adjust = None if adjust is None else options.choice("adjust", adjust, ["holm"])
-        return cls(options.number("alpha", alpha, 0, 1), adjust, reference)
+        margin = None if margin is None else options.number("margin", margin, 0, most)
+        return cls(options.number("alpha", alpha, 0, 1), adjust, reference, margin)
+
+    def anchor(self, best: Hashable) -> Hashable:
+        """Return the method that the others are, or are not, equivalent to."""
+        return best if self.reference is None else self.reference
 
 
 @dataclass(frozen=True)
@@ -65,14 +86,18 @@ class Contest:
         return self.table.index[self.table["equivalent"]].tolist()
 
 
-def judge(table: pd.DataFrame, test: PairTest, lower_is_better: bool, rules: Rules) -> Contest:
-    """Test the methods in `table`, whose first column ranks them, against one another."""
+def judge(
+    table: pd.DataFrame, test: PairTest, lower_is_better: bool, rules: Rules, t_test: PairTest
+) -> Contest:
+    """Test the methods in `table`, whose first column ranks them, against one another.
+
+    `t_test` is for any margin. It is `test`, unless that goes by ranks.
+    """
     names = table.index.tolist()
     values = table.iloc[:, 0]
     best = names[values.argmin() if lower_is_better else values.argmax()]
 
-    # The anchor is the method that the others are, or are not, equivalent to.
-    anchor = best if rules.reference is None else rules.reference
+    anchor = rules.anchor(best)
     if rules.reference is None:
         pairs = list(itertools.combinations(names, 2))
     elif anchor in names:
@@ -80,14 +105,10 @@ def judge(table: pd.DataFrame, test: PairTest, lower_is_better: bool, rules: Rul
     else:  # the reference failed in this setting of a study
         pairs = []
 
-    rows = [(first, second, *test(first, second)) for first, second in pairs]
+    rows = [(first, second, *test(first, second)[: len(_COLUMNS)]) for first, second in pairs]
     pairwise = pd.DataFrame(rows, columns=["first", "second", *_COLUMNS])
-    p_values = pairwise["p.value"].to_numpy(dtype=float)
+    p_values = _adjusted(pairwise["p.value"], rules)
     if rules.adjust:
-        from statsmodels.stats.multitest import multipletests
-
-        if pairs:
-            p_values = multipletests(p_values, method=rules.adjust)[1]
         pairwise["p.adjusted"] = p_values
 
     tied = {anchor}
@@ -98,28 +119,58 @@ def judge(table: pd.DataFrame, test: PairTest, lower_is_better: bool, rules: Rul
         if anchor in (first, second) and (p_value >= rules.alpha or upset):
             tied |= {first, second}
     table = table.assign(equivalent=[name in tied for name in names]).rename_axis("method")
+
+    if rules.margin is not None:
+        sides = [differences.one_sided(t_test(*pair), rules.margin) for pair in pairs]
+        pairwise[["p.lower", "p.upper"]] = np.reshape(sides, (-1, 2))
+        pairwise["p.tost"] = _adjusted(pairwise[["p.lower", "p.upper"]].max(axis=1), rules)
+        shown = itertools.compress(pairs, pairwise["p.tost"] < rules.alpha)
+        near = {anchor}.union(*(pair for pair in shown if anchor in pair))
+        table["within_margin"] = [name in near for name in names]
     return Contest(table, pairwise, best)
+
+
+def _adjusted(p_values: Sequence[float], rules: Rules) -> Array:
+    if not rules.adjust or not len(p_values):
+        return np.asarray(p_values, dtype=float)
+    from statsmodels.stats.multitest import multipletests
+
+    return multipletests(p_values, method=rules.adjust)[1]
 
 
 def judge_scores(
     scores: pd.DataFrame, method: str, test_ratio: float, lower_is_better: bool, rules: Rules
 ) -> Contest:
-    """Judge a table with a row per trial. A paired test uses the trials that both methods have."""
-
-    def test(first: Hashable, second: Hashable) -> Difference:
-        a = scores[first].to_numpy()
-        b = scores[second].to_numpy()
-        if method == "welch":
-            return differences.welch(a[~np.isnan(a)], b[~np.isnan(b)], rules.alpha)
-        both = ~np.isnan(a - b)
-        if both.sum() < MIN_TRIALS:
-            raise ValueError(
-                f"{first!r} and {second!r} have {both.sum()} trials in common, and a paired test "
-                f"needs at least {MIN_TRIALS}. If the trials are independent, use method='welch'."
-            )
-        if method == "wilcoxon":
-            return signs.wilcoxon(a[both], b[both], rules.alpha)
-        return differences.paired(a[both], b[both], rules.alpha, test_ratio)
-
+    """Judge a table with a row per trial."""
     table = pd.DataFrame({"mean": scores.mean(), "sd": scores.std(), "n": scores.count()})
-    return judge(table, test, lower_is_better, rules)
+    test = score_test(scores, method, test_ratio, rules.alpha)
+    t_test = score_test(scores, "paired", 0.0, rules.alpha) if method == "wilcoxon" else test
+    return judge(table, test, lower_is_better, rules, t_test)
+
+
+def score_test(scores: pd.DataFrame, method: str, test_ratio: float, alpha: float) -> PairTest:
+    """Return the test of two columns. A paired one uses the rows that both methods have."""
+    return partial(_test_columns, scores, method, test_ratio, alpha)
+
+
+def _test_columns(
+    scores: pd.DataFrame,
+    method: str,
+    test_ratio: float,
+    alpha: float,
+    first: Hashable,
+    second: Hashable,
+) -> Difference:
+    a = scores[first].to_numpy()
+    b = scores[second].to_numpy()
+    if method == "welch":
+        return differences.welch(a[~np.isnan(a)], b[~np.isnan(b)], alpha)
+    both = ~np.isnan(a - b)
+    if both.sum() < MIN_TRIALS:
+        raise ValueError(
+            f"{first!r} and {second!r} have {both.sum()} trials in common, and a paired test "
+            f"needs at least {MIN_TRIALS}. If the trials are independent, use method='welch'."
+        )
+    if method == "wilcoxon":
+        return signs.wilcoxon(a[both], b[both], alpha)
+    return differences.paired(a[both], b[both], alpha, test_ratio)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,44 +14,29 @@ from .._core.sample import Array
 from .._display.notes import unweighted_test
 from .._inference.differences import Difference
 from .._inference.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
+from .._inference.performance import Verdicts
 from .._results.unlabeled import pooled, takes_unlabeled, weigh
+from .classifiers import own_fitted
 from .comparison import Comparison
-from .contest import Contest, Rules, judge
+from .contest import Contest, Key, Rules, judge
+from .findings import Findings, Note
+from .labelled import LabelledRows
 
 _TESTS = (
     "paired t-test over rows, or an exact test where the fits disagree on under "
     f"{FEW_DISAGREEMENTS}; DeLong's test for the AUC"
 )
 _WITHOUT_NEGATIVES = "For positive and unlabeled rows, use each fit's pu_metrics(test)."
+_ABOUT_FITS = "These tests are about these fits"
 
 
-class Verdicts(NamedTuple):
-    """Which rows were called positive, and their scores: NaN where there is no prediction."""
-
-    called: Array
-    score: Array
-
-
-def predict(res: Results, test: pd.DataFrame, truth: Array) -> Verdicts:
-    """Apply a fit, having checked that it means by "positive" what `truth` does."""
-    if _has_labels(res):
-        own_truth = res._fit.encoder.truth(test)
-        if not np.array_equal(own_truth, truth, equal_nan=True):
-            raise ValueError(
-                "The fits disagree on which test rows are positive. Give them all the same label "
-                "and the same positive=."
-            )
-    score = res.predict(test, "linear").to_numpy()
-    return Verdicts(score >= res._fit.rule.cut, score)
-
-
-def measure_all(
-    truth: Array, verdicts: Mapping[Hashable, Verdicts], prior: float | None
-) -> tuple[dict[Hashable, dict[str, Measure]], Array]:
-    """Measure each method on the rows that all could predict; also return which those are."""
+def shared_rows(
+    truth: Array, verdicts: Mapping[Hashable, Verdicts]
+) -> tuple[Array, dict[Hashable, Verdicts]]:
+    """Keep the rows that every method could score. Return which are positive, and the verdicts."""
     complete = ~np.isnan(truth)
-    for _, score in verdicts.values():
-        complete &= ~np.isnan(score)
+    for each in verdicts.values():
+        complete &= ~np.isnan(each.score)
     positive = truth[complete] == 1
     n_positive = positive.sum()
     n_negative = (~positive).sum()
@@ -60,70 +45,77 @@ def measure_all(
             "The test rows need at least 2 complete positives and 2 negatives; they have "
             f"{n_positive} and {n_negative}."
         )
-    measures = {
-        name: measure(positive, called[complete], score[complete], prior)
-        for name, (called, score) in verdicts.items()
+    return positive, {
+        name: Verdicts(each.score[complete], each.probability[complete], each.called[complete])
+        for name, each in verdicts.items()
     }
-    return measures, complete
 
 
 def compare_fits(
-    fits: Mapping[Hashable, Results],
-    test: Any,
+    fits: Mapping[Hashable, Any],
+    test: LabelledRows,
     prior: float | None,
     negatives: bool,
     metric: str,
     rules: Rules,
 ) -> Comparison:
     """Return a contest on each metric; `metric` is the one that decides."""
-    # The test rows are read as the first fit with labels reads them.
-    candidates = [res for res in fits.values() if _has_labels(res)] or list(fits.values())
-    encoder = candidates[0]._fit.encoder
-    rows = encoder.as_rows(test, "test")
-    truth = encoder.truth(rows)
     verdicts = {}
-    for name, res in fits.items():
-        own = res._fit.encoder
-        verdicts[name] = predict(res, own.as_rows(test, "test") if own.layout else rows, truth)
-    measures, complete = measure_all(truth, verdicts, prior)
-    notes = [] if negatives else _check_negatives(fits, truth, verdicts)
-    notes += dict.fromkeys(
-        note for res in fits.values() for note in unweighted_test(res._fit, rows)
-    )
-    notes.append(
-        "These tests are about these fits. To compare the methods themselves, use study()."
-    )
+    notes: list[str] = []
+    for name, fit in fits.items():
+        if isinstance(fit, Results):
+            verdicts[name] = test.of_fit(fit)
+            notes += unweighted_test(fit._fit, test.rows_for(fit))
+        else:
+            verdicts[name], assumed = test.of_classifier(name, fit)
+            notes += assumed
+    positive, shared = shared_rows(test.truth, verdicts)
+    if not negatives:
+        notes = _check_negatives(fits, test, verdicts) + notes
 
-    contests: dict[Hashable, Contest] = {}
+    measures = {name: measure(positive, v.called, v.score, prior) for name, v in shared.items()}
+    contests = {}
     for name, lower_is_better in METRICS.items():
         by_method = {method: by_metric[name] for method, by_metric in measures.items()}
-        contests[name] = _judge_measures(by_method, lower_is_better, rules)
+        contests[Key(name)] = _judge_measures(by_method, lower_is_better, rules)
 
-    scored = truth[complete]
+    # A classifier has no positive class of its own, so the summary says which was taken.
+    all_ours = all(isinstance(fit, Results) for fit in fits.values())
+    which = "" if all_ours else f" ({test.labels.positive!r})"
     facts = (
-        ("Test rows", f"{(scored == 1).sum()} positive, {(scored == 0).sum()} negative"),
-        ("Rows dropped", str((~complete).sum())),
+        ("Test rows", f"{positive.sum()} positive{which}, {(~positive).sum()} negative"),
+        ("Rows dropped", str(len(test.truth) - len(positive))),
         ("Accuracy", "of the test rows as they are" if prior is None else f"at π = {prior:g}"),
         ("Test", _TESTS),
     )
-    return Comparison(contests, rules, facts, tuple(notes), _metric=metric)
+    scope = Note(
+        f"{_ABOUT_FITS}. To compare the methods themselves, use study().",
+        f"{_ABOUT_FITS}, and not the methods that made them.",
+    )
+    directions: dict[Hashable, bool] = {name: METRICS[name] for name in (metric, *METRICS)}
+    found = Findings(contests, rules, directions)
+    return Comparison(found, facts, (*map(Note, dict.fromkeys(notes)), scope))
 
 
 def _check_negatives(
-    fits: Mapping[Hashable, Results], truth: Array, verdicts: Mapping[Hashable, Verdicts]
+    fits: Mapping[Hashable, Any], test: LabelledRows, verdicts: Mapping[Hashable, Verdicts]
 ) -> list[str]:
     """Refuse test rows that are unlabeled. If any fit is a PU fit, return a note on them."""
-    pu_fits = {name: res._fit for name, res in fits.items() if takes_unlabeled(res._fit.method)}
-    if not pu_fits:
+    evidence = {}
+    for name, fit in fits.items():
+        res = fit if isinstance(fit, Results) else getattr(own_fitted(fit), "results_", None)
+        if res is not None and takes_unlabeled(res._fit.method):
+            evidence[name] = weigh(res._fit, test.truth, verdicts[name].score)
+    if not evidence:
         return []
-    evidence = pooled([weigh(fit, truth, verdicts[name].score) for name, fit in pu_fits.items()])
-    name, fit = next(iter(pu_fits.items()))
-    rows = f"test rows labelled {fit.encoder.labels.other!r}"
+    together = pooled(list(evidence.values()))
+    name = next(iter(evidence))
+    rows = f"test rows labelled {test.labels.other!r}"
     taken = f"The {rows} are scored as negatives, though {name!r} takes such rows as unlabeled"
-    if evidence.negatives:
+    if together.negatives:
         return [f"{taken}. {_WITHOUT_NEGATIVES}"]
     remedy = f"{_WITHOUT_NEGATIVES} If they are known to be negatives, give negatives=True."
-    if evidence.unlabeled:
+    if together.unlabeled:
         raise ValueError(
             f"The {rows} look like the unlabeled rows that {name!r} was fitted to, so scoring them "
             f"as negatives would count the positives among them as errors. {remedy}"
@@ -146,9 +138,4 @@ def _judge_measures(
         std_error, _ = measured.error()
         rows.append((measured.value, std_error, measured.n))
     table = pd.DataFrame(rows, index=list(measures), columns=["estimate", "std.error", "n"])
-    return judge(table, test, lower_is_better, rules)
-
-
-def _has_labels(res: Results) -> bool:
-    """Return False for Pconf, which has one group of rows and a confidence in place of a label."""
-    return len(res._fit.method.groups) > 1
+    return judge(table, test, lower_is_better, rules, test)

@@ -12,13 +12,17 @@ from .._core import options
 from .._inputs.columns import numbers, refuse
 from .._inputs.tables import as_frame, column
 from .comparison import Comparison
-from .contest import MIN_TRIALS, TESTS, Rules, judge_scores
+from .contest import MIN_TRIALS, TESTS, Key, Rules, judge_scores
+from .findings import Findings, Note
+from .ranking import MIN_DATA_SETS, rank_methods
+from .tables import span
 
 #: The headings of the summary's lines on the number of trials and on the test.
 TRIALS_HEADING = "Trials"
 TEST_HEADING = "Test"
 #: A column with one of these names that counts up by one holds trial numbers, not scores.
-_COUNTER_NAMES = ("trial", "fold", "run", "seed", "unnamed: 0")
+_TRIAL_NAMES = ("trial", "fold", "run", "seed")
+_COUNTER_NAMES = (*_TRIAL_NAMES, "unnamed: 0")
 
 
 def read_scores(scores: Any, by: str | None) -> dict[Hashable, pd.DataFrame]:
@@ -29,7 +33,7 @@ def read_scores(scores: Any, by: str | None) -> dict[Hashable, pd.DataFrame]:
     frame = as_frame(scores, "scores")
     settings = None if by is None else column(frame, options.choice("by", by, frame.columns))
 
-    remedy = "Each column must hold one method's scores; name a column of settings with by=."
+    remedy = "Each column must hold a method's scores. Name one of settings or data sets with by=."
     names = [name for name in frame.columns if name != by]
     table = pd.DataFrame({name: numbers(column(frame, str(name)), remedy) for name in names})
     for name in names:
@@ -41,12 +45,11 @@ def read_scores(scores: Any, by: str | None) -> dict[Hashable, pd.DataFrame]:
     if settings is not None and len(table):
         refuse(settings, settings.isna(), "so that row has no setting", "Fill it in, or drop it.")
         tables = dict(iter(table.groupby(settings.to_numpy(), sort=False)))
-    for setting, rows in tables.items():
-        _check_enough_trials(rows, setting)
     return tables
 
 
-def _check_enough_trials(table: pd.DataFrame, setting: Hashable) -> None:
+def check_enough_trials(table: pd.DataFrame, setting: Hashable) -> None:
+    """Refuse a method with too few scores for a test."""
     for name, n_trials in table.count().items():
         if n_trials < MIN_TRIALS:
             noun = "trial" if n_trials == 1 else "trials"
@@ -58,29 +61,26 @@ def _check_enough_trials(table: pd.DataFrame, setting: Hashable) -> None:
 
 
 def compare_scores(
-    tables: Mapping[Hashable, pd.DataFrame],
+    tables: Mapping[Key, pd.DataFrame],
     method: str,
-    test_ratios: Mapping[Hashable, float],
-    lower_is_better: bool,
+    test_ratios: Mapping[Key, float],
+    lower_is_better: Mapping[Hashable, bool],
     rules: Rules,
 ) -> Comparison:
-    """Return a contest for each setting. `test_ratios` are for the corrected test alone."""
+    """Return a contest for each table. `test_ratios` are for the corrected test alone."""
     contests = {}
-    for setting, table in tables.items():
-        test_ratio = test_ratios[setting] if method == "corrected" else 0.0
-        contests[setting] = judge_scores(table, method, test_ratio, lower_is_better, rules)
+    for key, table in tables.items():
+        test_ratio = test_ratios[key] if method == "corrected" else 0.0
+        contests[key] = judge_scores(table, method, test_ratio, lower_is_better[key.metric], rules)
 
     test, statistic = TESTS[method]
     if method == "corrected":
-        test += f", test/train ratio {_span(list(test_ratios.values()))}"
-    facts = (
-        (TRIALS_HEADING, _span([len(table) for table in tables.values()])),
-        (TEST_HEADING, test),
-        ("Better is", "lower" if lower_is_better else "higher"),
-    )
+        test += f", test/train ratio {span(list(test_ratios.values()))}"
+    facts = (TRIALS_HEADING, span([len(table) for table in tables.values()])), (TEST_HEADING, test)
 
     notes = []
-    missing = sum(table.isna().to_numpy().sum() for table in tables.values())
+    n_metrics = len(lower_is_better)
+    missing = sum(table.isna().to_numpy().sum() for table in tables.values()) // n_metrics
     if missing:
         pairs = "" if method == "welch" else ", and each test those that both methods have"
         notes.append(f"Missing scores: {missing}. Each mean uses the method's own trials{pairs}.")
@@ -89,11 +89,35 @@ def compare_scores(
             "Differences are Hodges-Lehmann estimates; effects are rank-biserial. Both leave out "
             "the trials in which two methods score the same, as the test does."
         )
-    return Comparison(contests, rules, facts, tuple(notes), statistic, _scores=tables)
+    found = Findings(contests, rules, lower_is_better, tables)
+    return Comparison(found, facts, tuple(map(Note, notes)), statistic)
 
 
-def _span(values: list[Any]) -> str:
-    """Return the range of the values as "low to high", or as one number if both print alike."""
-    low = f"{round(min(values), 2):g}"
-    high = f"{round(max(values), 2):g}"
-    return low if low == high else f"{low} to {high}"
+def compare_data_sets(
+    tables: Mapping[Hashable, pd.DataFrame],
+    lower_is_better: bool,
+    rules: Rules,
+) -> Comparison:
+    """Rank the methods. Each table is a data set; or, if the only one has no name, each row."""
+    facts: tuple[tuple[str, str], ...] = ()
+    if None not in tables:
+        data_sets = {name: [table] for name, table in tables.items()}
+        if any(len(table) > 1 for table in tables.values()):
+            counts = span([len(table) for table in tables.values()])
+            facts = ((TRIALS_HEADING, f"{counts} for each data set, which are averaged"),)
+    else:
+        row_names = tables[None].index
+        are_trials = any(str(name).casefold() in _TRIAL_NAMES for name in row_names.names)
+        if are_trials or not row_names.is_unique:
+            raise ValueError(
+                "Friedman's test needs a row for each data set, but the index repeats or numbers "
+                "trials. Put the data sets' names in a column, and name that with by=."
+            )
+        data_sets = {name: [tables[None].iloc[[j]]] for j, name in enumerate(row_names)}
+    ranking = rank_methods(data_sets, lower_is_better, rules) if data_sets else None
+    if ranking is None:
+        raise ValueError(
+            f"Friedman's test needs at least {MIN_DATA_SETS} data sets on which every method has a "
+            "score. Add some, or drop the methods that lack scores."
+        )
+    return Comparison(Findings({}, rules, {None: lower_is_better}, rankings={None: ranking}), facts)

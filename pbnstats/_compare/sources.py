@@ -1,9 +1,11 @@
-"""Where a study's trials come from: a generator, or biased splits of one frame."""
+"""The settings of a study, and where each one's trials come from: a generator, or a frame."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,76 +15,265 @@ import pandas as pd
 from .._core import options
 from .._core.sample import Array
 from .._formula.response import read_label
-from .._formula.terms import read_terms
+from .._formula.rewriting import BoundText
+from .._formula.terms import Terms, read_terms
 from .._inputs.columns import refuse
+from .._inputs.extras import reserved
 from .._inputs.labels import Labels
-from .._inputs.tables import as_frame, column
+from .._inputs.tables import as_frame, column, per_row
 from ..datasets import Split
+from .sampling import POSITIVES, SIZES, Draw, Population, Sampler
 
-#: The data of one trial: a Split, or the training and the test rows.
-TrialData: TypeAlias = Split | tuple[pd.DataFrame, pd.DataFrame]
-Source: TypeAlias = Callable[[np.random.Generator], TrialData]
+#: The name of a data set, and that of one of its settings. Either may be None.
+Place: TypeAlias = tuple[Hashable, Hashable]
 #: More kinds than this are not tried one by one unless the user lists them.
 _MOST_KINDS = 30
 
 
-def generators(data: Any) -> dict[Hashable, Source]:
-    """Return the generator of each setting."""
+def title_of(place: Place) -> str:
+    return ": ".join(str(name) for name in place if name is not None)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How to draw a trial's rows, and how to read them."""
+
+    draw: Callable[[np.random.Generator], Draw]
+    formula: BoundText
+    positive: Any
+    prior: float | None
+    #: The column of clusters, and the columns that the label is made of.
+    groups: str | None = None
+    label_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Those of `study` that can differ between the data sets."""
+
+    formula: Any
+    positive: Any
+    prior: Any
+    kind: Any
+    seen: Any
+    sizes: Any
+    groups: Any
+
+    def of(self, name: Hashable, data: Mapping[Hashable, Any]) -> Arguments:
+        """Return one data set's own: a dict whose keys name data sets has a value for each."""
+        own = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            # These two are dicts in their own right.
+            may_be_shared = field.name in ("seen", "sizes")
+            if not isinstance(value, Mapping) or (may_be_shared and not value.keys() & data.keys()):
+                continue
+            if value.keys() != data.keys():
+                raise ValueError(
+                    f"As a dict, {field.name} must have an entry for each data set: "
+                    f"{options.listing(data)}. It has {options.listing(value)}."
+                )
+            own[field.name] = value[name]
+        return replace(self, **own)
+
+
+def generators(
+    data: Any, given: Arguments, names: Mapping[str, Any], are_data_sets: bool
+) -> dict[Place, Setting]:
+    """Return a setting for each generator. `names` are those that a formula can use."""
     named = data if isinstance(data, Mapping) else {None: data}
     if not named or not all(map(callable, named.values())):
         raise TypeError(
             "data must be a DataFrame, a function of rng that returns (train, test), or a dict "
-            "of such functions by setting."
+            "of DataFrames or of such functions."
         )
-    return {name: partial(_generate, generator) for name, generator in named.items()}
+    options.only_for(
+        "a DataFrame", kind=given.kind, seen=given.seen, sizes=given.sizes, groups=given.groups
+    )
+    settings: dict[Place, Setting] = {}
+    for name, generator in named.items():
+        own = given.of(name, named)
+        place = (name, None) if are_data_sets else (None, name)
+        formula = _bound(own.formula, names)
+        draw = partial(_generate, generator)
+        settings[place] = Setting(draw, formula, own.positive, _checked_prior(own.prior))
+    return settings
 
 
-def _generate(generator: Callable[..., Any], rng: np.random.Generator) -> TrialData:
+def _generate(generator: Callable[..., Any], rng: np.random.Generator) -> Draw:
     takes_rng_by_name = "rng" in inspect.signature(generator).parameters
     drawn = generator(rng=rng) if takes_rng_by_name else generator(rng)
     if isinstance(drawn, Split):
-        return drawn
+        return Draw(drawn.train, drawn.test, len(drawn.train), drawn.prior, split=drawn)
     if not isinstance(drawn, tuple | list) or len(drawn) != 2:
         raise TypeError("A generator must return (train, test), two DataFrames, or a Split.")
-    train, test = drawn
-    return as_frame(train, "train"), as_frame(test, "test")
+    train, test = as_frame(drawn[0], "train"), as_frame(drawn[1], "test")
+    return Draw(train, test, len(train))
 
 
-def biased_splits(
-    data: pd.DataFrame, formula: str, positive: Any, kind: str | None, seen: Any, test_size: float
-) -> dict[Hashable, Source]:
-    """Return, for each setting, a source whose training negatives are of the kinds seen."""
-    if kind is None:
-        raise ValueError("Name the column that tells the kinds of negatives apart, with kind=.")
-    data = as_frame(data)
-    kinds = column(data, kind)
-    terms = read_terms(formula, data, {}, [kind])
+def frames(
+    data: Mapping[Hashable, Any],
+    given: Arguments,
+    names: Mapping[str, Any],
+    labels: frozenset[str],
+    test_size: float,
+) -> dict[Place, Setting]:
+    """Return the settings of each frame, in which the methods have these `labels`."""
+    settings = {}
+    for name, rows in data.items():
+        own = given.of(name, data)
+        try:
+            for title, setting in _settings(as_frame(rows), own, names, labels, test_size):
+                settings[name, title] = setting
+        except ValueError as error:
+            if name is None:
+                raise
+            raise ValueError(f"In the data set {name!r}: {error}") from error
+    return settings
+
+
+def _settings(
+    data: pd.DataFrame,
+    given: Arguments,
+    names: Mapping[str, Any],
+    labels: frozenset[str],
+    test_size: float,
+) -> Iterator[tuple[Hashable, Setting]]:
+    """Yield each way to combine the kinds seen, the priors and the sizes, under its name."""
+    # 1. Read the clusters and the label.
+    formula = _bound(given.formula, names)
+    needs_kinds = bool(labels & {"pbn", "pubn"})
+    if given.kind is None and needs_kinds:
+        raise ValueError(
+            "Name the column that tells the kinds of negatives apart, with kind=. For a study "
+            "without biased negatives, give labels='pu' or 'pn'."
+        )
+    data, groups, clusters = _clusters(data, given.groups)
+    kinds = None if given.kind is None else column(data, given.kind)
+    terms = read_terms(formula, data, {}, [each for each in (given.kind, groups) if each])
+    is_positive, two_values = _read_label(terms, data, given)
+
+    # 2. Each kind of negative is a stratum.
+    strata = np.where(is_positive, POSITIVES, 0)
+    seen: dict[Hashable, list[int]] = {None: []}
+    if kinds is not None:
+        without = kinds.isna() & ~is_positive
+        refuse(kinds, without, "a negative of no kind", "Give it one, or drop it.")
+        strata, kind_names = pd.factorize(kinds.astype(object).mask(is_positive), sort=True)
+    if needs_kinds:
+        seen = _seen_strata(given.seen, kind_names.tolist(), given.kind)
+    else:
+        options.only_for("methods that learn from biased negatives", seen=given.seen)
+
+    # 3. The kind gives the label away, so a dot in the formula must not reach it.
+    if given.kind not in {None, groups, *terms.aliases, *terms.label_aliases}:
+        data = data.loc[:, data.columns.map(str) != given.kind]
+    label_columns = tuple(terms.label_aliases)
+    positions = np.flatnonzero(data.columns.map(str).isin(label_columns))
+    population = Population(data, strata, clusters, tuple(positions.tolist()), test_size)
+
+    choices = seen.items(), _priors(given.prior).items(), _sizes(given.sizes, labels).items()
+    for (of_seen, kept), (of_prior, prior), (of_sizes, sizes) in itertools.product(*choices):
+        sampler = Sampler(population, tuple(kept), labels, prior, sizes)
+        if not sampler.only_splits:
+            _check_label_holds(terms, data, is_positive, two_values)
+        parts = [part for part in (of_seen, of_prior, of_sizes) if part is not None]
+        title = ", ".join(map(str, parts)) if len(parts) > 1 else next(iter(parts), None)
+        yield title, Setting(sampler, formula, given.positive, prior, groups, label_columns)
+
+
+def _bound(formula: Any, names: Mapping[str, Any]) -> BoundText:
+    if not isinstance(formula, str):
+        raise TypeError(f"formula must be text, such as 'label ~ x1 + x2'; got {formula!r}.")
+    return BoundText.of(formula, names)
+
+
+def _clusters(data: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str | None, Array]:
+    """Return the frame with any column of clusters, its name, and each row's cluster."""
+    if groups is None:
+        return data, None, np.arange(len(data))
+    values = per_row(data, "groups", groups)
+    refuse(values, values.isna(), "so that row is in no cluster", "Fill it in, or drop the row.")
+    if not isinstance(groups, str):
+        groups = reserved("groups")
+        data = data.assign(**{groups: values.array})
+    clusters, distinct = pd.factorize(values)
+    if len(distinct) < 2:
+        raise ValueError("groups has a single cluster, which cannot be split. Leave it out.")
+    return data, groups, clusters
+
+
+def _read_label(terms: Terms, data: pd.DataFrame, given: Arguments) -> tuple[Array, Labels]:
     label = read_label(terms, data)
     refuse(label, label.isna(), "so that row cannot be scored", "Drop the rows without a label.")
-    if label.name == kind and label.nunique() > 2:
-        example = options.listing([label.iloc[0] if positive is None else positive])
+    if label.name == given.kind and label.nunique() > 2:
+        example = options.listing([label.iloc[0] if given.positive is None else given.positive])
         raise ValueError(
-            f"{kind!r} has {label.nunique()} values. Say in the formula which is positive, and "
-            f'leave positive= out: formula="{kind} == {example} ~ ...".'
+            f"{given.kind!r} has {label.nunique()} values. Say in the formula which is positive, "
+            f'and leave positive= out: formula="{given.kind} == {example} ~ ...".'
         )
-    is_positive = Labels.find(label, positive).is_positive(label)
-    refuse(kinds, kinds.isna() & ~is_positive, "a negative of no kind", "Give it one, or drop it.")
-    # Each kind of negative is a stratum, numbered from 0; the positives are stratum -1.
-    strata, kind_names = pd.factorize(kinds.astype(object).mask(is_positive), sort=True)
-    # The kind gives the label away, so a dot in the formula must not reach it.
-    if kind not in {*terms.aliases, *terms.label_aliases}:
-        data = data.loc[:, data.columns.map(str) != kind]
-
-    sources: dict[Hashable, Source] = {}
-    for setting, seen_strata in _settings(seen, kind_names.tolist(), kind).items():
-        observable = is_positive | np.isin(strata, seen_strata)
-        sources[setting] = partial(_split, data, strata, observable, test_size)
-    return sources
+    labels = Labels.find(label, given.positive)
+    return labels.is_positive(label), labels
 
 
-def _settings(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[int]]:
+def _check_label_holds(
+    terms: Terms, data: pd.DataFrame, is_positive: Array, labels: Labels
+) -> None:
+    """Refuse a label that would change with the rows drawn, or that an input would give away."""
+    changes = any(
+        (labels.is_positive(read_label(terms, data[rows])) != is_positive[rows]).any()
+        for rows in (is_positive, ~is_positive)
+    )
+    if changes or terms.label_aliases.keys() & terms.aliases.keys():
+        raise ValueError(
+            f"The label {terms.label_name!r} depends on the other rows, or on an input. Store it "
+            "in a column of its own, and name that in the formula."
+        )
+
+
+def _checked_prior(prior: Any) -> float | None:
+    return None if prior is None else options.number("prior", prior, 0, 1)
+
+
+def _priors(prior: Any) -> dict[Hashable, float | None]:
+    """Return each prior under its part of a setting's name, which is None if there is one."""
+    priors = [_checked_prior(each) for each in _as_list(prior)]
+    return _named("prior", priors, lambda each: f"prior = {'own' if each is None else each}")
+
+
+def _sizes(sizes: Any, labels: frozenset[str]) -> dict[Hashable, dict[str, int]]:
+    """Return the same for the sizes."""
+    checked = []
+    for each in sizes if isinstance(sizes, list | tuple) else [{} if sizes is None else sizes]:
+        if not isinstance(each, Mapping):
+            raise TypeError(
+                "sizes must be a dict such as {'positive': 200, 'negative': 50, 'unlabeled': 500}, "
+                "or a list of such dicts."
+            )
+        for name in each:
+            options.choice("size", name, SIZES)
+        if "unlabeled" in each and not labels & {"pu", "pubn"}:
+            raise ValueError("sizes has unlabeled rows, but no method gets any. Give labels='pu'.")
+        if "negative" in each and labels == {"pu"}:
+            raise ValueError("sizes has negatives, but no method gets any. Give labels='pubn'.")
+        checked.append({name: options.whole(f"sizes[{name!r}]", each[name], 2) for name in each})
+
+    def title(each: dict[str, int]) -> str:
+        return ", ".join(f"{name} = {size}" for name, size in each.items()) or "all rows"
+
+    return _named("sizes", checked, title)
+
+
+def _named(argument: str, values: list[Any], title: Callable[[Any], str]) -> dict[Hashable, Any]:
+    named: dict[Hashable, Any] = {title(each): each for each in values}
+    if not values or len(named) < len(values):
+        raise ValueError(f"As a list, {argument} must have at least one entry, and none twice.")
+    return named if len(values) > 1 else {None: values[0]}
+
+
+def _seen_strata(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[int]]:
     """Return the positions in `kinds` that each setting observes."""
-    kinds_seen = _named_settings(seen, kinds, kind)
+    kinds_seen = _kinds_seen(seen, kinds, kind)
     if not kinds_seen or not all(kinds_seen.values()):
         raise ValueError("seen must name at least one kind of negative in each setting.")
     positions = {}
@@ -95,7 +286,7 @@ def _settings(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[int
     return positions
 
 
-def _named_settings(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[Any]]:
+def _kinds_seen(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[Any]]:
     """Return any form of the argument `seen` as a list of kinds under each setting's name."""
     if isinstance(seen, Mapping):
         return {setting: _as_list(values) for setting, values in seen.items()}
@@ -114,16 +305,3 @@ def _named_settings(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, li
 
 def _as_list(value: Any) -> list[Any]:
     return list(value) if pd.api.types.is_list_like(value) else [value]
-
-
-def _split(
-    data: pd.DataFrame, strata: Array, observable: Array, test_size: float, rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Hold out the same share of the positives and of every kind, seen or not."""
-    held_out = np.zeros(len(data), dtype=bool)
-    for stratum in np.unique(strata):
-        rows = rng.permutation(np.flatnonzero(strata == stratum))
-        # Rounding at random keeps the share right on average, however small the stratum.
-        n_held_out = int(test_size * len(rows) + rng.random())
-        held_out[rows[:n_held_out]] = True
-    return data[observable & ~held_out], data[held_out]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._core.options import with_checked_methods
 from .._results.noted import printable
-from . import spreadsheet, text
+from . import floats, spreadsheet, text
 
 #: The width of plain text, unless a table is wider.
 _WIDTH = 78
@@ -40,6 +40,8 @@ class Summary:
     _facts: tuple[tuple[str, str], ...]
     _tables: tuple[text.Table, ...]
     notes: tuple[str, ...]
+    #: If set, the LaTeX is always a floating table, and has these in place of the notes.
+    _footnotes: tuple[str, ...] | None = None
 
     def as_text(self) -> str:
         """Return the summary as plain text."""
@@ -99,12 +101,16 @@ class Summary:
         ----------
         caption : str, optional
             Plain text. With this or a `label` the result is a floating table, as for a journal,
-            with the facts and notes in small type below it.
+            with the facts and notes in small type below it. A comparison's always is, and
+            leaves out the warnings that its methods gave.
         label : str, optional
             The name to refer to it by, such as "tab:fit".
         """
+        facts = "; ".join(f"{name}: {value}" for name, value in self._facts)
+        if self._footnotes is not None:
+            below = [f"{facts}.", *self._footnotes]
+            return floats.paged(self._tables, caption or self._title, label, below)
         if caption is not None or label is not None:
-            facts = "; ".join(f"{name}: {value}" for name, value in self._facts)
             below = [f"{self._title}. {facts}.", *self.notes]
             return text.latex_float(self._tables, caption or self._title, label, below)
         lines = [

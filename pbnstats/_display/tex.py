@@ -24,6 +24,7 @@ _OWN = {
     "σ̃": r"$\tilde\sigma$",
     "σ": r"$\sigma$",
     "±": r"$\pm$",
+    "†": r"$\dagger$",
 }
 #: The characters whose spelling in pylatexenc needs no package. About half of its others do.
 _NO_PACKAGE = re.compile(

@@ -89,8 +89,10 @@ def latex_table(table: Table) -> str:
     return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
 
 
-def latex_float(tables: Sequence[Table], caption: str, label: str | None, below: list[str]) -> str:
-    """Return a floating table, with paragraphs in small type `below` it."""
+def latex_float(
+    tables: Sequence[Table], caption: str, label: str | None, below: list[str], style: str = ""
+) -> str:
+    """Return a floating table, with paragraphs in small type `below` it. `style` is LaTeX."""
     if not isinstance(caption, str):
         raise TypeError(f"caption must be text, not {caption!r}.")
     if label is not None and not (isinstance(label, str) and _LABEL.fullmatch(label)):
@@ -99,7 +101,7 @@ def latex_float(tables: Sequence[Table], caption: str, label: str | None, below:
         )
     return "\n".join(
         [
-            r"\begin{table}[htbp]\centering",
+            r"\begin{table}[htbp]\centering" + style,
             rf"\caption{{{latex(caption)}}}" + ("" if label is None else rf"\label{{{label}}}"),
             *(_SIGN.sub("$-$", latex_table(table)) for table in tables),
             r"\par\medskip\begin{minipage}{\linewidth}\footnotesize",

@@ -32,6 +32,10 @@ class Difference(NamedTuple):
     p: float
     #: A size without units; each test says which.
     effect: float
+    #: For a t-test: the standard error. And, if the estimate is made of so few steps that the
+    #: error cannot be trusted, the size of one.
+    error: float = np.nan
+    step: float = 0.0
 
 
 def paired(a: Array, b: Array, alpha: float, test_ratio: float = 0.0) -> Difference:
@@ -81,7 +85,22 @@ def t_test(n: int, mean: float, error: float, df: float, sd: float, alpha: float
     quantile = ndtri(1 - alpha / 2) if np.isinf(df) else stdtrit(df, 1 - alpha / 2)
     margin = error * quantile
     p = 2 * stdtr(df, -abs(statistic))
-    return Difference(n, mean, mean - margin, mean + margin, statistic, df, p, _ratio(mean, sd))
+    effect = _ratio(mean, sd)
+    return Difference(n, mean, mean - margin, mean + margin, statistic, df, p, effect, error)
+
+
+def one_sided(found: Difference, margin: float) -> tuple[float, float]:
+    """Return Schuirmann's p values: against a gap of -`margin` or less, and of `margin` or more.
+
+    Two fits that never disagree on a few rows have an error of zero, and are not thereby shown to
+    be alike. So, much as in Tango's score test, the variance takes in the further steps that would
+    bring the estimate to the margin.
+    """
+    p_values = []
+    for room in margin + found.estimate, margin - found.estimate:
+        error = np.sqrt(found.error**2 + found.step * max(room, 0))
+        p_values.append(float(stdtr(found.df, -_ratio(room, error))))
+    return p_values[0], p_values[1]
 
 
 def _ratio(numerator: float, denominator: float) -> float:

@@ -31,6 +31,8 @@ class Measure(NamedTuple):
     value: float
     #: An array, (rows,), for each independent group of rows.
     parts: tuple[Array, ...]
+    #: The most that one row can move the value.
+    step: float
     #: Whether a z-test is the custom, as it is for DeLong's test of the AUC.
     asymptotic: bool = False
 
@@ -54,13 +56,14 @@ class Measure(NamedTuple):
         error, df = gap.error()
         sd = error * np.sqrt(gap.n)
         found = t_test(gap.n, gap.value, error, df, sd, alpha)
-        if self.asymptotic:
-            return found
 
         # Only the rows that the two call differently count, each by a step of its part's size.
         counts = [int(np.count_nonzero(part)) for part in parts]
         steps = [np.abs(part).max() / len(part) for part in parts]
         if _effective_count(np.repeat(steps, counts)) >= FEW_DISAGREEMENTS:
+            return found
+        found = found._replace(step=self.step)
+        if self.asymptotic:
             return found
         p, margin = sign_test(gap.value, counts, steps, alpha)
         low, high = np.round([gap.value - margin, gap.value + margin], _DECIMALS - 1).clip(-1, 1)
@@ -76,20 +79,26 @@ def measure(truth: Array, called: Array, score: Array, prior: float | None) -> d
     wrong = (called != truth).astype(float)
     false_negative = wrong[truth]
     false_positive = wrong[~truth]
+    one_positive = 1 / len(false_negative)
+    one_negative = 1 / len(false_positive)
     correct: tuple[Array, ...]
     if prior is None:
         correct = (1 - wrong,)
+        one_row = 1 / len(wrong)
     else:
+        one_row = max(prior * one_positive, (1 - prior) * one_negative)
         correct = (prior * (1 - false_negative), (1 - prior) * (1 - false_positive))
     # DeLong's parts: the share of the other class that each row is ranked rightly against.
     # Either class's mean is the AUC.
     negatives_below = share_below(score[truth], score[~truth])
     positives_above = 1 - share_below(score[~truth], score[truth])
+    ranked = negatives_below, positives_above
+    one_rarer = max(one_positive, one_negative)
     return {
-        "accuracy": Measure(sum(part.mean() for part in correct), correct),
-        "fnr": Measure(false_negative.mean(), (false_negative,)),
-        "fpr": Measure(false_positive.mean(), (false_positive,)),
-        "auc": Measure(negatives_below.mean(), (negatives_below, positives_above), asymptotic=True),
+        "accuracy": Measure(sum(part.mean() for part in correct), correct, one_row),
+        "fnr": Measure(false_negative.mean(), (false_negative,), one_positive),
+        "fpr": Measure(false_positive.mean(), (false_positive,), one_negative),
+        "auc": Measure(negatives_below.mean(), ranked, one_rarer, asymptotic=True),
     }
 
 

@@ -99,7 +99,8 @@ class _SideBySide:
             last_fact,
         )
         body = tuple((name, *cells) for name, cells in self.rows.items())
-        return Summary(f"Table {table}: {_TITLES[table]}", facts, (body,), comparison._notes)
+        notes = tuple(note.text for note in comparison._notes)
+        return Summary(f"Table {table}: {_TITLES[table]}", facts, (body,), notes)
 
 
 def _phi_estimates(experiment: Experiment) -> str:

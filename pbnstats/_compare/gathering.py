@@ -1,0 +1,151 @@
+"""Gather a study's outcomes into a comparison, with notes on what went wrong in its trials."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from .._core.options import warn
+from .comparison import FAILURE_COLUMNS, Comparison
+from .contest import FRIEDMAN, MIN_TRIALS, Key, Rules
+from .findings import Note
+from .scores import compare_scores
+from .sources import Place, title_of
+from .trial import Outcome, Plan
+
+#: Two trials share rows if their pairs of equal rows across the trials outnumber this multiple
+#: of those within each, plus this margin. In independent trials the two counts are about equal.
+_SHARING_FACTOR = 1.5
+_SHARING_MARGIN = 5
+
+
+def gather(
+    plan: Plan,
+    outcomes: Mapping[Place, list[Outcome]],
+    method: str | None,
+    rules: Rules,
+) -> Comparison:
+    """Compare the methods on the trials that succeeded."""
+    failures = _failure_table(outcomes)
+    scores = {}
+    for number, metric in enumerate(plan.metrics):
+        for place, trials in outcomes.items():
+            scores[Key(metric, *place)] = _score_table(plan, trials, number)
+    tables = {key: _comparable(table) for key, table in scores.items()}
+    tables = {key: table for key, table in tables.items() if not table.empty}
+    if not tables:
+        raise ValueError(
+            f"No method succeeded in two trials. The first failure: {failures['error'][0]}"
+        )
+
+    notes = list(_notes_on_trials(outcomes, failures))
+    left_out = dict.fromkeys(title_of(key[1:]) for key in scores if key not in tables)
+    if left_out:
+        notes.append(Note(f"Left out, since no method succeeded twice: {', '.join(left_out)}."))
+
+    rows_are_shared = plan.labels is not None or any(map(_share_rows, outcomes.values()))
+    test = method
+    if test is None or test == FRIEDMAN:
+        test = "corrected" if rows_are_shared else "paired"
+    if rows_are_shared and test == "corrected":
+        notes.append(Note("The trials share rows, so the corrected t-test is used."))
+    elif rows_are_shared:
+        too_eager = "The trials share rows, so this test is too eager."
+        notes.append(Note(f"{too_eager} Use method='corrected'.", too_eager))
+
+    test_ratios = {
+        key: float(np.nanmean([outcome.test_ratio for outcome in outcomes[key[1:]]]))
+        for key in tables
+    }
+    lower_is_better = {name: metric.lower_is_better for name, metric in plan.metrics.items()}
+    comparison = compare_scores(tables, test, test_ratios, lower_is_better, rules)
+    found = replace(comparison._found, scores=scores)
+    if method == FRIEDMAN:
+        found = found.ranked()
+        if not found.rankings:
+            notes.append(Note("Too many fits failed to rank the methods across the data sets."))
+            warn(notes[-1].text)
+
+    return replace(
+        comparison,
+        _found=found,
+        _notes=(*notes, *comparison._notes),
+        _failures=failures,
+    )
+
+
+def problems(outcomes: Mapping[Place, list[Outcome]], n_trials: int) -> Iterator[str]:
+    """Yield what is wrong with the study as a whole."""
+    if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
+        yield (
+            "The test rows that are scored as negatives look like unlabeled rows. If they are, the "
+            "scores are wrong: have the generator give the test rows their true labels."
+        )
+    n_done = min(map(len, outcomes.values()))
+    if n_done < n_trials:
+        yield f"The study was interrupted, and has only {n_done} of its {n_trials} trials."
+
+
+def _failure_table(outcomes: Mapping[Place, list[Outcome]]) -> pd.DataFrame:
+    rows = []
+    for place, trials in outcomes.items():
+        for trial, outcome in enumerate(trials):
+            rows += [(*place, trial, name, error) for name, error in outcome.errors.items()]
+    table = pd.DataFrame(rows, columns=["data", *FAILURE_COLUMNS])
+    return table[FAILURE_COLUMNS] if all(data is None for data, _ in outcomes) else table
+
+
+def _score_table(plan: Plan, trials: list[Outcome], metric: int) -> pd.DataFrame:
+    """Return a row per trial and a column per method, with NaN where it failed."""
+    rows = [{name: each[metric] for name, each in outcome.scores.items()} for outcome in trials]
+    return pd.DataFrame(rows, columns=list(plan.methods), dtype=float).rename_axis("trial")
+
+
+def _comparable(scores: pd.DataFrame) -> pd.DataFrame:
+    """Drop the methods that failed most, until every pair has two trials in common."""
+    while not scores.empty:
+        present = scores.notna().to_numpy(dtype=int)
+        trials_in_common = present.T @ present
+        if trials_in_common.min() >= MIN_TRIALS:
+            break
+        scores = scores.drop(columns=scores.count().idxmin())
+    return scores
+
+
+def _share_rows(trials: list[Outcome]) -> bool:
+    """Return whether equal rows are clearly commoner across two trials than within one."""
+    hashes = [outcome.row_hashes for outcome in trials if outcome.row_hashes is not None]
+    if len(hashes) < 2:
+        return False
+    first = pd.Series(hashes[0]).value_counts()
+    second = pd.Series(hashes[1]).value_counts()
+    pairs_across = (first * second).sum()
+    pairs_within = ((first * (first - 1)).sum() + (second * (second - 1)).sum()) / 2
+    return pairs_across > _SHARING_FACTOR * pairs_within + _SHARING_MARGIN
+
+
+def _notes_on_trials(
+    outcomes: Mapping[Place, list[Outcome]], failures: pd.DataFrame
+) -> Iterator[Note]:
+    """Yield a note on each method that failed or warned, and on dropped test rows."""
+    trials = [outcome for in_setting in outcomes.values() for outcome in in_setting]
+    for name, errors in failures.groupby("method", sort=False)["error"]:
+        failed = f"{name!r} failed in {len(errors)} of {len(trials)} trials"
+        yield Note(f"{failed} (see .failures), first with {errors.iloc[0]}", f"{failed}.")
+
+    warned: dict[Hashable, list[str]] = {}
+    for outcome in trials:
+        for name, message in outcome.warnings.items():
+            warned.setdefault(name, []).append(message)
+    for name, messages in warned.items():
+        how_often = f"{name!r} warned in {len(messages)} of {len(trials)} trials"
+        yield Note(f"{how_often}, first with {messages[0]}", in_print="")
+
+    most_dropped = max(outcome.n_dropped for outcome in trials)
+    if most_dropped:
+        yield Note(
+            f"Test rows with missing values were dropped: at most {most_dropped} in a trial."
+        )
