@@ -21,7 +21,18 @@ import pbnstats as pb
 from pbnstats.estimators import pu_scorer
 
 PRIOR = 0.3
+SCORER = pu_scorer(PRIOR)
 NAMES = ["pendigits", "dry_bean", "steel_plates", "cardiotocography", "segment", "penguins"]
+
+
+class Bagging(BaggingPuClassifier):
+    def __sklearn_tags__(self):  # pulearn's own tags do not say that it is a classifier
+        return ExtraTreeClassifier().__sklearn_tags__()
+
+
+def tuned(model):
+    return make_pipeline(StandardScaler(), TunedThresholdClassifierCV(model, scoring=SCORER))
+
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="the folder of the tables")
@@ -38,16 +49,15 @@ for name, rows in tables.items():
     tables[name] = rows.assign(label=rows["class"].isin(classes[1::2]))
     seen[name] = classes[0]
 
-tuned = partial(TunedThresholdClassifierCV, scoring=pu_scorer(PRIOR))
 rates = {"learning_rate": [0.1, 1, 10]}
-nnpu = GridSearchCV(NNPUClassifier(PRIOR, random_state=0), rates, scoring=pu_scorer(PRIOR))
+nnpu = GridSearchCV(NNPUClassifier(PRIOR, random_state=0), rates, scoring=SCORER)
 methods = {
     "ensemble": partial(pb.pu, model="ensemble"),
     "kernel nnPU": partial(pb.nnpu, model="rbf"),
     "linear pu": pb.pu,
     "gated PbN": partial(pb.pbn, unseen="anywhere"),
     "Elkan-Noto": tuned(ElkanotoPuClassifier(ExtraTreesClassifier(min_samples_leaf=3), 0.2)),
-    "bagging": tuned(BaggingPuClassifier(ExtraTreeClassifier(), 100, 0.5, oob_score=False)),
+    "bagging": tuned(Bagging(ExtraTreeClassifier(), 100, 0.5, oob_score=False)),
     "pulearn nnPU": make_pipeline(StandardScaler(), nnpu),
     "boosting": tuned(HistGradientBoostingClassifier()),
 }

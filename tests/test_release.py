@@ -22,6 +22,8 @@ def pinned(path):
 
 
 CALLS, FILES = pinned("release/calls.json"), pinned("saved/expected.json")
+#: Files with the records that were added to version 2: debiasing, R's formulas, `pu`, thresholds.
+ADDED_FILES = pinned("saved/added.json")
 #: How the notes begin that the first release lacked; and what it called the best of a search.
 ADDED_NOTES = (
     "No bias correction",
@@ -111,3 +113,16 @@ def test_a_saved_file_still_opens(name):
         assert again.nobs == res.nobs
         if res.history is None and "kernel" not in name:  # a refit is not debiased either
             np.testing.assert_allclose(again.params, res.params, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ADDED_FILES)
+def test_a_saved_file_with_added_records_still_opens(name):
+    res = pb.load(ROOT / "tests" / "saved" / f"{name}.pbn")
+    expected = ADDED_FILES[name]
+    found = calls.describe(res, has_rows="fitted" in expected)
+    found["called"] = res.predict(calls.POPULATION, "class").mean()
+    if "aic" in expected:
+        found["aic"] = res.aic
+    if "at_recall" in expected:  # this needs the held-out scores
+        found["at_recall"] = res.with_threshold(recall=0.7).predict(calls.PN, "class").mean()
+    assert_same(found, expected, 1e-5)

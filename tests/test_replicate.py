@@ -29,6 +29,7 @@ def test_every_published_figure_is_set_beside_ours(tmp_path, capsys):
     parts = (tmp_path / "tables.md").read_text(encoding="utf-8").split("### Table ")
     for cell in load_published().itertuples():
         assert f"{cell.mean:.2f} ± {cell.sd:.2f}" in parts[cell.table]
+    assert "has not finished" not in parts[0]
     for part in parts[1:]:
         assert "as printed" in part
         assert "fail" not in part
@@ -43,7 +44,9 @@ def test_missing_wireless_data_keeps_the_other_tables(tmp_path, monkeypatch):
         monkeypatch.setattr(f"pbnstats._paper.replicate.{name}", lambda *_: table)
     with pytest.raises(SystemExit, match="There is no file"):
         main(["replicate", "--out", str(tmp_path), "--wireless", str(tmp_path)])
-    assert (tmp_path / "tables.md").read_text(encoding="utf-8").count("### Table") == 6
+    page = (tmp_path / "tables.md").read_text(encoding="utf-8")
+    assert page.count("### Table") == 6
+    assert "has not finished" in page
 
 
 @pytest.mark.parametrize("name", ["tables.md", "figure1.png"])

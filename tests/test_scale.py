@@ -203,10 +203,13 @@ def test_a_dask_cluster_that_loses_a_worker(data, tmp_path):
 
     marks = tmp_path / "bootstrap", tmp_path / "study"
 
+    tables = {seed: simulate(seed, 200, 200) for seed in range(2)}
+    across = {"metric": ["auc", lambda y, p: y @ p / len(y)], "n_trials": 2}
     jobs = [
         lambda: fit(data).draws,
         lambda: fit(data, sigma=Crashing(marks[0]), n_boot=75, debias=False).draws,
         lambda: pb.study(METHODS | {"own": Crashing(marks[1])}, SETTINGS, n_trials=4).scores,
+        lambda: pb.study({"pu": pb.pu, "upu": pb.upu}, tables, **across).scores,
     ]
     serial = [job() for job in jobs]
     options = {"n_workers": 2, "threads_per_worker": 1, "local_directory": tmp_path}

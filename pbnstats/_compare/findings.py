@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .._core import options
+from .._core.sample import Array
 from .contest import Contest, Key, Rules
 from .ranking import Ranking, rank_methods
 
@@ -79,12 +80,13 @@ class Findings:
     def ranked(self) -> Findings:
         """Return these findings with a ranking on each metric, if there are data sets enough."""
         rankings = {}
+        methods = next(iter(self.scores.values())).columns
         for metric, lower_is_better in self.lower_is_better.items():
-            data_sets: dict[Hashable, list[pd.DataFrame]] = {}
+            data_sets: dict[Hashable, list[Array]] = {}
             for key, table in self.scores.items():
                 if key.metric == metric:
-                    data_sets.setdefault(key.data, []).append(table)
-            ranking = rank_methods(data_sets, lower_is_better, self.rules)
+                    data_sets.setdefault(key.data, []).append(table.to_numpy())
+            ranking = rank_methods(data_sets, methods, lower_is_better, self.rules)
             if ranking is not None:
                 rankings[metric] = ranking
         return replace(self, rankings=rankings)

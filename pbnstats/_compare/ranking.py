@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import listing
+from .._core.sample import Array
 from .._inference import ranks as by_rank
 from .contest import Contest, Rules, judge, score_test
 
@@ -32,23 +33,27 @@ class Ranking:
 
 
 def rank_methods(
-    data_sets: Mapping[Hashable, Sequence[pd.DataFrame]], lower_is_better: bool, rules: Rules
+    data_sets: Mapping[Hashable, Sequence[Array]],
+    names: pd.Index,
+    lower_is_better: bool,
+    rules: Rules,
 ) -> Ranking | None:
-    """Rank the methods, given for each data set a table of trials for each of its settings.
+    """Rank the methods of these `names`. A data set has (trials, methods) for each setting.
 
     Return None if missing scores leave too few methods or data sets.
     """
     # 1. Keep the methods that ran on most data sets, and the data sets on which they all did.
-    ran = pd.DataFrame([pd.concat(tables).notna().any() for tables in data_sets.values()])
-    methods = ran.columns[2 * ran.sum() > ran.any(axis=1).sum()]
-    means = [_mean([table[methods] for table in tables]) for tables in data_sets.values()]
-    everywhere = pd.DataFrame(means, pd.Index(list(data_sets), name="data", tupleize_cols=False))
+    ran = np.array([~np.isnan(np.vstack(tables)).all(axis=0) for tables in data_sets.values()])
+    kept = 2 * ran.sum(axis=0) > ran.any(axis=1).sum()
+    methods = names[kept]
+    means = [_mean([table[:, kept] for table in tables]) for tables in data_sets.values()]
+    index = pd.Index(list(data_sets), name="data", tupleize_cols=False)
+    everywhere = pd.DataFrame(means, index, methods)
     scores = everywhere.dropna()
     lacks_reference = rules.reference is not None and rules.reference not in methods
     if len(scores) < MIN_DATA_SETS or len(methods) < 2 or lacks_reference:
         return None
-    unranked = ran.columns.difference(methods, sort=False)
-    notes = _notes(unranked, everywhere.index.difference(scores.index, sort=False))
+    notes = _notes(names[~kept], index[everywhere.isna().any(axis=1)])
 
     # 2. Test all the methods at once.
     ranks = by_rank.rank_rows(scores.to_numpy() * (1 if lower_is_better else -1))
@@ -72,13 +77,15 @@ def rank_methods(
     return Ranking(scores, ranks, statistic, pvalue, critical, contest, tuple(notes))
 
 
-def _mean(tables: Sequence[pd.DataFrame]) -> pd.Series:
+def _mean(tables: Sequence[Array]) -> Array:
     """Return the mean of the settings' means, each over the trials that all the methods have."""
-    ran = [table for table in tables if table.notna().any(axis=None)] or tables
-    return pd.DataFrame([table.dropna().mean() for table in ran]).mean(skipna=False)
+    shared = [table[~np.isnan(table).any(axis=1)] for table in tables if not np.isnan(table).all()]
+    if not shared or not all(map(len, shared)):
+        return np.full(tables[0].shape[1], np.nan)
+    return np.mean([table.mean(axis=0) for table in shared], axis=0)
 
 
-def _by_ranks(pairwise: pd.DataFrame, ranks: pd.DataFrame) -> dict[str, np.ndarray]:
+def _by_ranks(pairwise: pd.DataFrame, ranks: pd.DataFrame) -> dict[str, Array]:
     """Return the pairwise table's columns that come from the ranks."""
     first, second = (ranks[pairwise[side].tolist()].to_numpy() for side in ("first", "second"))
     return {

@@ -101,7 +101,7 @@ def compare_data_sets(
     """Rank the methods. Each table is a data set; or, if the only one has no name, each row."""
     facts: tuple[tuple[str, str], ...] = ()
     if None not in tables:
-        data_sets = {name: [table] for name, table in tables.items()}
+        data_sets = {name: [table.to_numpy()] for name, table in tables.items()}
         if any(len(table) > 1 for table in tables.values()):
             counts = span([len(table) for table in tables.values()])
             facts = ((TRIALS_HEADING, f"{counts} for each data set, which are averaged"),)
@@ -113,8 +113,11 @@ def compare_data_sets(
                 "Friedman's test needs a row for each data set, but the index repeats or numbers "
                 "trials. Put the data sets' names in a column, and name that with by=."
             )
-        data_sets = {name: [tables[None].iloc[[j]]] for j, name in enumerate(row_names)}
-    ranking = rank_methods(data_sets, lower_is_better, rules) if data_sets else None
+        data_sets = {
+            name: [row[None]] for name, row in zip(row_names, tables[None].to_numpy(), strict=True)
+        }
+    methods = next(iter(tables.values())).columns
+    ranking = rank_methods(data_sets, methods, lower_is_better, rules) if data_sets else None
     if ranking is None:
         raise ValueError(
             f"Friedman's test needs at least {MIN_DATA_SETS} data sets on which every method has a "

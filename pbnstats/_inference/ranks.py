@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 from scipy.special import chdtrc
 
@@ -37,9 +39,7 @@ def friedman(ranks: Array) -> tuple[float, float]:
 
 def critical_difference(ranks: Array, alpha: float) -> float:
     """Return the gap between two mean ranks from which Nemenyi's test rejects."""
-    from scipy.stats import studentized_range
-
-    return float(studentized_range.ppf(1 - alpha, ranks.shape[1], np.inf) * _scale(ranks))
+    return _range_quantile(ranks.shape[1], alpha) * _scale(ranks)
 
 
 def nemenyi(ranks: Array, gaps: Array) -> Array:
@@ -47,6 +47,13 @@ def nemenyi(ranks: Array, gaps: Array) -> Array:
     from scipy.stats import studentized_range
 
     return studentized_range.sf(np.abs(gaps) / _scale(ranks), ranks.shape[1], np.inf)
+
+
+@functools.cache
+def _range_quantile(n_methods: int, alpha: float) -> float:
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(1 - alpha, n_methods, np.inf))
 
 
 def _scale(ranks: Array) -> float:

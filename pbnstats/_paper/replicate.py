@@ -17,6 +17,7 @@ Test accuracy in percent, mean and SD. (+) or (-) marks a result above or below 
 by more than sampling error (Welch's test at 5%). Bold (* in text) is as printed in the published
 rows; in the others it marks the best of those others and its equivalents at 5%."""
 _TITLE = "# The paper's tables, rerun"
+_UNFINISHED = "**This run has not finished, and some of the seven tables are missing.**"
 _FIGURE_LINK = "![Figure 1: decision boundaries](figure1.png)"
 
 
@@ -32,7 +33,8 @@ def replicate(folder: Path, wireless: Path | None, n_jobs: int) -> None:
     for summary in _tables(wireless, n_jobs):
         print(summary, end="\n\n", flush=True)
         finished.append(summary.as_markdown())
-        page = "\n\n".join([_TITLE, _LEGEND, *finished, _FIGURE_LINK])
+        progress = [_UNFINISHED] if len(finished) < protocol.WIRELESS_TABLE else []
+        page = "\n\n".join([_TITLE, *progress, _LEGEND, *finished, _FIGURE_LINK])
         atomic.write(page_path, f"{page}\n".encode())
 
 
