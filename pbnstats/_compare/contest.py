@@ -131,11 +131,8 @@ def judge(
 
 
 def _adjusted(p_values: Sequence[float], rules: Rules) -> Array:
-    if not rules.adjust or not len(p_values):
-        return np.asarray(p_values, dtype=float)
-    from statsmodels.stats.multitest import multipletests
-
-    return multipletests(p_values, method=rules.adjust)[1]
+    plain = np.asarray(p_values, dtype=float)
+    return differences.holm(plain) if rules.adjust else plain
 
 
 def judge_scores(

@@ -103,6 +103,13 @@ def one_sided(found: Difference, margin: float) -> tuple[float, float]:
     return p_values[0], p_values[1]
 
 
+def holm(p_values: Array) -> Array:
+    """Return Holm's adjusted p values. statsmodels' function collects garbage, which is slow."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1)[np.argsort(order)]
+
+
 def _ratio(numerator: float, denominator: float) -> float:
     """Divide, taking 0 / 0 as 0 and anything else over 0 as infinite."""
     if denominator == 0:

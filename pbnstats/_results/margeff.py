@@ -12,6 +12,7 @@ import pandas as pd
 from .._core.matrix import Matrix
 from .._core.sample import Array
 from .._inference.covariance import Covariance
+from .._inference.differences import holm
 from .clusters import Support, supported
 from .effects import Averaged, Effects
 from .fit import Fit
@@ -78,12 +79,11 @@ def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: floa
 def _adjusted(table: pd.DataFrame, adjust: str, n_levels: int) -> pd.Series:
     """A pair that has no p value still counts as a comparison."""
     from scipy.stats import studentized_range
-    from statsmodels.stats.multitest import multipletests
 
     p_values = table["p.value"]
     if adjust == "tukey":
         ranges = np.sqrt(2) * table["statistic"].abs().fillna(0)
         adjusted = np.maximum(studentized_range.sf(ranges, n_levels, np.inf), p_values)
     else:
-        adjusted = multipletests(p_values.fillna(1), method=adjust)[1]
+        adjusted = holm(p_values.fillna(1).to_numpy())
     return pd.Series(adjusted).where(p_values.notna())
