@@ -1,8 +1,7 @@
-"""Who voted for Dole in 1996, if the only Clinton voters on record are strong Democrats?"""
+"""The README's first fit."""
 
 import pbnstats as pb
 
-voters = pb.datasets.load_anes()
-formula = "vote ~ selfLR + ClinLR + DoleLR + age + educ + income"
-res = pb.pbn(formula, voters, prior=0.42, positive="Dole")
+data = pb.datasets.load_example("overlapping")
+res = pb.pbn("label ~ x1 + x2", data, prior=0.5)
 print(res.summary())
