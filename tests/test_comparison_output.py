@@ -37,6 +37,22 @@ def test_every_setting_has_the_same_reference(reference):
     assert np.searchsorted(ax.get_yticks(), above).tolist() == [0, 2, 4]
 
 
+def test_one_settings_notes_say_that_they_count_the_whole_studys_trials():
+    def fussy(train):
+        if "flag" in train:
+            raise RuntimeError("not these rows")
+        return pb.pn(FORMULA, train)
+
+    settings = {
+        "plain": lambda rng: (simulate(rng), simulate(rng)),
+        "flagged": lambda rng: (simulate(rng).assign(flag=1), simulate(rng)),
+    }
+    methods = {"PN": lambda train: pb.pn(FORMULA, train), "fussy": fussy}
+    plain = pb.study(methods, settings, n_trials=3)["plain"]
+    assert plain.failures.empty
+    assert "failed in 3 of 6 trials in the whole study" in notes(plain)
+
+
 def test_the_latex_is_a_whole_table_without_the_warnings():
     calls = []
 

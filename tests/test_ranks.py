@@ -146,7 +146,14 @@ def test_the_summary_says_when_no_pair_could_be_significant():
     assert ranked(sweep).pairwise["p.adjusted"].max() < 0.05
     assert "no pair can" not in notes(ranked(sweep))
     assert ranked(sweep[:6]).pairwise["p.adjusted"].min() > 0.05
-    assert "needs 7 here" in notes(ranked(sweep[:6]))
+    assert "needs 7 here. Add data sets." in notes(ranked(sweep[:6]))
+
+
+@pytest.mark.parametrize("n_sets", range(4, 9))
+def test_a_reference_is_advised_only_where_it_would_help(n_sets):
+    sweep = pd.DataFrame(np.outer(np.arange(1, n_sets + 1), [5, 4, 3, 2, 1]), columns=list("abcde"))
+    helps = ranked(sweep, reference="a").pairwise["p.adjusted"].min() < 0.05
+    assert ("name a reference" in notes(ranked(sweep))) == helps
 
 
 def test_the_summary_the_diagram_and_a_pickle():

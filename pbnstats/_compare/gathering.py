@@ -132,8 +132,10 @@ def _notes_on_trials(
 ) -> Iterator[Note]:
     """Yield a note on each method that failed or warned, and on dropped test rows."""
     trials = [outcome for in_setting in outcomes.values() for outcome in in_setting]
+    # These notes also stand under the table of a single setting or data set.
+    total = f"{len(trials)} trials" + (" in the whole study" if len(outcomes) > 1 else "")
     for name, errors in failures.groupby("method", sort=False)["error"]:
-        failed = f"{name!r} failed in {len(errors)} of {len(trials)} trials"
+        failed = f"{name!r} failed in {len(errors)} of {total}"
         yield Note(f"{failed} (see .failures), first with {errors.iloc[0]}", f"{failed}.")
 
     warned: dict[Hashable, list[str]] = {}
@@ -141,7 +143,7 @@ def _notes_on_trials(
         for name, message in outcome.warnings.items():
             warned.setdefault(name, []).append(message)
     for name, messages in warned.items():
-        how_often = f"{name!r} warned in {len(messages)} of {len(trials)} trials"
+        how_often = f"{name!r} warned in {len(messages)} of {total}"
         yield Note(f"{how_often}, first with {messages[0]}", in_print="")
 
     most_dropped = max(outcome.n_dropped for outcome in trials)

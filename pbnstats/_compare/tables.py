@@ -160,12 +160,16 @@ def rank_facts(rankings: Mapping[Hashable, Ranking]) -> Iterator[tuple[str, str]
 
 def too_few_data_sets(ranking: Ranking, rules: Rules) -> Iterator[str]:
     """Yield a note if even a clean sweep, whose p value is 2 / 2ⁿ, would not be significant."""
-    n_pairs = len(ranking.contest.pairwise)
-    needed = math.floor(math.log2(2 * n_pairs / rules.alpha)) + 1
-    if len(ranking.scores) < needed:
-        fewer = "" if rules.reference is not None or n_pairs == 1 else ", or name a reference"
+
+    def needed_for(n_pairs: int) -> int:
+        return math.floor(math.log2(2 * n_pairs / rules.alpha)) + 1
+
+    n_sets, n_methods = ranking.scores.shape
+    needed = needed_for(len(ranking.contest.pairwise))
+    if n_sets < needed:
+        fewer = ", or name a reference" if n_sets >= needed_for(n_methods - 1) else ""
         yield (
-            f"With {len(ranking.scores)} data sets no pair can be significant by the signed-rank "
+            f"With {n_sets} data sets no pair can be significant by the signed-rank "
             f"test, which needs {needed} here. Add data sets{fewer}."
         )
 
