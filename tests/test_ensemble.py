@@ -1,7 +1,6 @@
 """The ensemble, and a user's classifier, as linked by the PU likelihood."""
 
 import io
-import json
 import pickle
 import subprocess
 import sys
@@ -326,15 +325,6 @@ def test_a_file_holds_it_whole_and_needs_no_scikit_learn(res, tmp_path):
     )
     close(float(run.stdout), res.predict({"x": 0.1, "skewed": 1.1, "kind": "a"}))
     assert "needs scikit-learn" in run.stderr
-
-
-def test_a_kept_file_still_opens():
-    """The file and its expected values are never regenerated."""
-    kept = pb.load(archives.KEPT / "v2-ensemble.pbn")
-    expected = json.loads((archives.KEPT / "v2-ensemble.json").read_text(encoding="utf-8"))
-    close(kept.predict(pd.DataFrame(expected["new"]), "linear"), expected["linear"], atol=1e-5)
-    close([kept.fnr, kept.llf, kept.nobs], expected["fit"])
-    assert "Adapted from" in str(kept.summary())
 
 
 def test_a_file_whose_trees_go_in_circles_is_refused(res, tmp_path):

@@ -18,7 +18,7 @@ from pbnstats._learners.features import without_intercept
 from pbnstats._storage.codec import ValueReader, ValueWriter
 
 from .helpers import close
-from .release.calls import METHODS, NEW, call, rows
+from .release.samples import METHODS, NEW, call, rows
 
 #: Names that need no quoting, but could be taken for something else; and those that need it.
 BARE = [

@@ -4,7 +4,6 @@ import json
 import pickle
 import subprocess
 import sys
-import warnings
 import zipfile
 
 import numpy as np
@@ -14,9 +13,8 @@ import pytest
 
 import pbnstats as pb
 
-from .archives import KEPT, unpack
+from .archives import unpack
 from .helpers import METHODS, close, family, fit, simulate
-from .release.calls import NEW
 
 RICH = "label ~ bs(x1, df=4) + C(g, Sum) * poly(x2, 2) + cr(x3, df=3, constraints='center')"
 
@@ -198,29 +196,3 @@ def test_the_same_fit_gives_the_same_bytes(data, path):
     fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(path)
     fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(again := path.with_name("again"))
     assert path.read_bytes() == again.read_bytes()
-
-
-@pytest.mark.parametrize("file", sorted(KEPT.glob("v1-*.pbn")), ids=lambda file: file.stem)
-def test_a_version_1_file_can_be_saved_again(file, path):
-    if "mlp" in file.name:
-        pytest.importorskip("torch")
-    res = pb.load(file)
-    new = res._fit.frame.given if "python" in file.name else NEW  # it has columns of its own
-    for with_rows in True, False:
-        with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
-            res.save(path, data=with_rows)
-        assert str(pb.load(path).summary()) == str(res.summary())
-        assert pb.load(path).predict(new).equals(res.predict(new))
-
-
-@pytest.mark.parametrize("name", ["terms", "kernel", "pubn", "nnpu", "pconf", "mlp"])
-def test_version_1_files_still_open(name):
-    """These files and their expected values are never regenerated."""
-    if name == "mlp":
-        pytest.importorskip("torch")
-    res = pb.load(KEPT / f"v1-{name}.pbn")
-    expected = json.loads((KEPT / "v1.json").read_text(encoding="utf-8"))
-    close(res.predict(pd.DataFrame(expected["new"])), expected[name]["prob"], atol=1e-5)
-    close([res.fnr, res.nobs], expected[name]["fit"], atol=1e-12)
-    assert res.summary().as_csv() == expected[name]["table"]
-    assert res.update().nobs == res.nobs

@@ -1,1 +1,1 @@
-"""What the first release did, for the tests that hold later code to it."""
+"""What the current release has, for the tests that hold later code to it."""
