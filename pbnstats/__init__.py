@@ -27,7 +27,7 @@ from ._display.summary import Summary
 from ._learners.training import Training
 from ._results.predictions import Prediction
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Bounds",
     "Comparison",

@@ -148,17 +148,10 @@ print(len(calls))
         assert int(subprocess.check_output(command, cwd=ROOT)) == n_new
 
 
-def test_a_checkpoint_of_the_first_release_resumes_with_a_warning(tmp_path):
+def test_a_checkpoint_in_another_format_is_refused_and_kept(tmp_path):
     path = tmp_path / "file"
-    rows = pd.DataFrame({"x1": np.arange(40) % 7, "label": np.arange(40) % 2, "kind": 0})
-    written = "2df4766d02ff44c76ae2373800474b80c7a3f741621eb7143933c3a00b795865"
-    header = {"format": "pbnstats study checkpoint 1", "study": written}
-    trial = {"ratio": 0.4, "dropped": 0, "scores": [1, 2], "warnings": [None, None], "rows": None}
-    lines = [header, *(trial | {"task": [0, number]} for number in range(2))]
-    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
-    options = {"data": rows, "kind": "kind", "seen": [0], "formula": "label ~ x1"}
-    with pytest.raises(ValueError, match="another study"):
-        run(path, **options, rng=1)
-    with pytest.warns(pb.FitWarning, match="earlier release"):
-        assert run(path, **options).scores["own"].tolist() == [2, 2]
-    assert run(path, **options, n_trials=3).scores["own"].tolist()[:2] == [2, 2]
+    content = json.dumps({"format": "pbnstats study checkpoint 1", "study": "2df4766d"}) + "\n"
+    path.write_text(content)
+    with pytest.raises(ValueError, match="another release's format"):
+        run(path)
+    assert path.read_text() == content

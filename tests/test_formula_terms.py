@@ -269,7 +269,7 @@ def test_any_number_of_terms_leaves_the_recursion_limit_alone(monkeypatch):
     assert res.params[1:].abs().idxmax() == "v0"
 
 
-def test_a_model_of_the_first_release_keeps_its_meaning_until_it_is_updated(tmp_path):
+def test_a_saved_python_expression_keeps_its_meaning_until_it_is_updated(tmp_path):
     res = pb.load(ROOT / "tests" / "saved" / "v1-python.pbn")
     res.save(tmp_path / "again.pbn")
     new = {"x": 1.0, "a": [True, False], "b": [True, False], "k": 0, "u": [0.0, np.nan]}

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._core import options
+from .._core.memo import Lazy
 from .._inputs.margins import checked_margins
 from .._learners.settings import DEFAULT_GRID
 from .._learners.training import Training
@@ -24,7 +25,7 @@ from .._sigma.sources import GivenSigma
 from .margins import check_arguments, reweighted
 from .pipeline import Pipeline, fits
 from .results import Results
-from .sigma import Sigma, is_given, sigma_for_pbn, sigma_for_raw
+from .sigma import Sigma, is_given, sigma_source
 
 
 @fits(PbN)
@@ -140,9 +141,8 @@ def pbn(
         optimum; the last does not take the sigmoid or double hinge. A network takes Adam (the
         default) or SGD.
     debias : bool
-        Remove two biases where the data allow it: that of an estimated σ̃, in a calibrated linear
-        fit, and that of the default ridge. The summary says what was done. False gives the
-        plug-in fit, with the numbers of the first release.
+        Correct a calibrated linear fit for the estimation error of σ̃. False gives the plug-in fit,
+        which takes σ̃ as exact.
     weights : column name or array, optional
         Frequency weights: how many observations each row stands for.
     sampling_weights : column name or array, optional
@@ -214,6 +214,7 @@ def pbn(
         phi=phi,
         calibrate=calibrate,
         gated=gated,
+        floor_scale=min(1.0, (1 - prior) / prior),
     )
     given = is_given(sigma, bandwidth, data)
     frame = pipeline.read(
@@ -221,10 +222,7 @@ def pbn(
     )
     if settings.gated:
         frame.require_variables("unseen='anywhere'", "Leave it out, or use pubn()")
-    if frame.is_raw and not given:
-        found = sigma_for_raw(frame, method, sigma, bandwidth, settings, pipeline.learner)
-    else:
-        found = sigma_for_pbn(frame, method, sigma, bandwidth, settings.seed)
+    found = sigma_source(frame, method, sigma, bandwidth, settings, pipeline.learner)
     return pipeline.fit(frame, method, settings, found, confidence)
 
 
@@ -240,7 +238,6 @@ def pn(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
-    debias: bool = True,
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
@@ -265,7 +262,7 @@ def pn(
     prior : float, optional
         The share of positives in the population, to which the two groups are reweighted.
         By default their share in `data`.
-    positive, model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
+    positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -300,7 +297,6 @@ def pconf(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
-    debias: bool = True,
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
@@ -331,7 +327,7 @@ def pconf(
         with `phi` the grid of `pbn`.
     calibrate : bool
         With `phi`: after choosing k, move the intercept so that the false-negative rate is φ.
-    model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
+    model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -359,7 +355,7 @@ def pconf(
         raise ValueError("Choosing k from a grid needs phi. Give phi, or a single k.")
     frame = pipeline.read(settings, confidence=True)
     assert frame.given_sigma is not None
-    return pipeline.fit(frame, Pconf(), settings, Sigma(GivenSigma(frame.given_sigma)))
+    return pipeline.fit(frame, Pconf(), settings, Lazy.known(Sigma(GivenSigma(frame.given_sigma))))
 
 
 def _checked_phi(phi: Any) -> float | None:

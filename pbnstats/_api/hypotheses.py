@@ -45,13 +45,12 @@ def wald_test(fit: Fit, r_matrix: Any) -> Any:
 
 def anova(fit: Fit) -> pd.DataFrame:
     table = coefficients.anova(fit)
-    left_in = table["p.value"][~table.index.isin(coefficients.dropped_terms(fit))]
-    return noted(table, _caveats(fit, left_in.to_numpy(float)))
+    return noted(table, _caveats(fit, table["p.value"].to_numpy(float)))
 
 
 def _caveats(fit: Fit, p_values: Any) -> list[str]:
-    withheld = fit.tally.n_clusters is not None and np.isnan(p_values).any()
-    return [*([_UNTESTABLE] if withheld else []), *caveats.on_errors(fit)]
+    reasons = caveats.on_withheld(fit, _UNTESTABLE) if np.isnan(p_values).any() else ()
+    return [*reasons, *caveats.on_errors(fit)]
 
 
 def _warn(notes: Sequence[str]) -> None:

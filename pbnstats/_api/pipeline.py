@@ -14,28 +14,35 @@ from .._core.fingerprints import as_numbers
 from .._core.kin import Kin
 from .._core.limits import check_width
 from .._core.losses import LOSSES
-from .._core.sample import Array
+from .._core.memo import Lazy
+from .._core.sample import Array, Counts
+from .._core.scaling import swamped_columns
 from .._display.notes import problems
 from .._formula.frame import ModelFrame, mostly_among
 from .._formula.names import caller_names
 from .._formula.reading import model_frame
 from .._formula.rewriting import BoundText
-from .._inference import correction, inflation, ridge, sandwich
+from .._inference import correction, regimes, sandwich
 from .._inference.bootstrap import SCHEMES, Bootstrap, Procedure
-from .._inference.covariance import Covariance
+from .._inference.covariance import Covariance, Information, Withheld
 from .._inference.estimate import Estimate
+from .._inference.profile import ProfileInference
+from .._inference.regime import Kind, Regime
 from .._inputs.copies import private
 from .._learners.base import LEARNERS, FirstStage, Learner, Task, TestRows
 from .._learners.settings import Settings
 from .._learners.training import Training
 from .._methods.base import METHODS, Method, Registered
+from .._methods.pbn import PbN
+from .._methods.pn import PN
 from .._results.call import Call
-from .._results.fit import Fit
+from .._results.fit import Fit, FittedSigma
+from .._results.separation import causes, sparse_levels
 from .._rule.debiasing import Debiasing
-from .._rule.decision import DecisionRule
+from .._rule.decision import DecisionRule, Profile
 from .._rule.gate import GateInputs
 from .._rule.guarantee import SetAside
-from .._rule.selection import within_reach
+from .._rule.selection import choose, within_reach
 from .._sigma.sources import SigmaFromRatio, SigmaSource
 from .results import Results
 from .sigma import Sigma
@@ -111,6 +118,7 @@ class Pipeline:
         learner = self.learner
         options.choice("cov_type", shared.cov_type, ("bootstrap", "sandwich"))
         options.choice("bootstrap", shared.bootstrap, SCHEMES)
+        options.flag("debias", shared.debias)
         options.jobs(shared.n_jobs)
         options.replicates(shared.n_boot)
         asked = default_loss if shared.loss is None else shared.loss
@@ -132,7 +140,6 @@ class Pipeline:
             seed=options.seed(shared.rng),
             l1_ratio=lasso,
             tuned=shared.alpha == "cv" or (shared.alpha is None and lasso > 0),
-            debias=options.flag("debias", shared.debias),
             **own,
         )
 
@@ -158,13 +165,17 @@ class Pipeline:
         frame: ModelFrame,
         method: Method,
         settings: Settings,
-        sigma: Sigma | None = None,
+        sigma: Lazy[Sigma] | None = None,
         confidence: float | None = None,
     ) -> Results:
         """Fit, and warn of any problem. With a `confidence`, guarantee φ."""
         learner = self.learner
+        estimates_sigma = isinstance(method, PbN) and frame.given_sigma is None
+        obstacle = correction.obstacle(learner, settings, self._shared.debias)
+        corrects = estimates_sigma and obstacle is None
         if self._shared.cov_type == "sandwich":
-            self._check_sandwich(method, settings, sigma, confidence is not None)
+            uncorrected = obstacle if estimates_sigma else None
+            self._check_sandwich(method, settings, confidence is not None, uncorrected)
         if confidence is not None:
             frame, set_aside = _set_aside(frame)
         if settings.gated:
@@ -172,22 +183,40 @@ class Pipeline:
         observed = frame.sample.counts()
         prior = _scalar(method.pi(observed))
 
-        # 1. Find σ, and any penalty that is to be chosen.
-        task = self._task(frame, method, settings)
-        sigma = sigma or Sigma(_default_source(learner, task))
-        task = replace(task, sigma=sigma.source(observed))
+        # 1. Find σ, unless it cancels, and any penalty that is to be chosen.
+        whole = self._task(frame, method, settings)
+        sigma = sigma or Lazy.known(Sigma(_default_source(learner, whole)))
+        fitted_sigma = Lazy(partial(_fitted_sigma, sigma, observed))
+        task = whole
+        if settings.keeps_k_at_one and (settings.calibrate or settings.gated):
+            task = replace(task, settings=replace(settings, grid=(1.0,)))
+        cancels = corrects and task.settings.grid == (1.0,)
+        if cancels:
+            task, source = replace(task, method=method.corrected()), SigmaSource()
+        else:
+            task, source = replace(task, sigma=fitted_sigma().values), sigma().source
         if settings.tuned:
-            task = replace(task, settings=replace(settings, alpha=learner.best_alpha(task)))
+            alpha = learner.best_alpha(task)
+            task, whole = (
+                replace(t, settings=replace(t.settings, alpha=alpha)) for t in (task, whole)
+            )
 
         # 2. Fit at each k, choose one, and calibrate it.
-        plug_in = Estimate.fitted(learner, task, sigma.source)
+        first = Estimate.fitted(learner, task, source)
 
-        # 3. Remove the biases of σ̃ and of the default ridge.
-        estimate, debiasing = _debiased(plug_in, frame)
-        choice = estimate.choice
-        rule = DecisionRule.chosen(choice, learner, estimate.task, debiasing)
-        if debiasing.corrected:
-            rule = rule.after_search(plug_in.choice, settings.grid)
+        # 3. Correct for the error of σ̃, and settle the penalty and the kind of inference.
+        estimate, regime = _settled(first, frame, corrects)
+        debiasing = Debiasing()
+        if estimates_sigma and learner.refits:
+            searched = len(task.settings.grid) > 1
+            debiasing = correction.outcome(estimate, obstacle, regime.has_errors, searched)
+        debiasing = replace(debiasing, problem=_flattened(estimate, frame))
+        rule = DecisionRule.chosen(estimate.choice, learner, estimate.task, debiasing)
+        if task.settings.grid != settings.grid:
+            path = Lazy(partial(_plug_in_profile, learner, whole, fitted_sigma))
+            rule = rule.with_path(path, settings.grid)
+        elif estimate.task.settings.grid != settings.grid:
+            rule = rule.with_path(Lazy.known(Profile.of(first.choice)), settings.grid)
 
         # 4. Add any gate and guarantee.
         if settings.gated:
@@ -197,6 +226,7 @@ class Pipeline:
         final_shifts = None
         if confidence is not None:
             rule, final_shifts = rule.with_guarantee(set_aside, confidence)
+            regime = regimes.after_guarantee(regime)
 
         # 5. Keep it all, with the way to standard errors, which waits until one is asked for.
         fit = Fit(
@@ -206,13 +236,12 @@ class Pipeline:
             encoder=frame.encoder,
             tally=frame.tally(),
             rule=rule,
-            covariance=self._covariance(estimate, rule, final_shifts),
+            covariance=self._covariance(estimate, rule, regime, final_shifts),
+            regime=regime,
             call=self._call(frame, settings),
-            sigma_origin=sigma.origin,
-            bandwidth=sigma.bandwidth,
-            has_sigma=task.sigma is not None,
+            has_sigma=cancels or task.sigma is not None,
+            fitted_sigma=fitted_sigma,
             frame=frame,
-            sigma=task.sigma,
         )
         for problem in problems(fit):
             options.warn(problem)
@@ -224,18 +253,15 @@ class Pipeline:
         test = None if training is None or training.test is None else _test(frame, training.test)
         row_shape = None if layout is None else layout.shape
         kin = None
-        if settings.debias and self.learner.refits and frame.varying:
+        if self.learner.refits and frame.varying:
             kin = Kin.for_linear_score(frame.sample, frame.inputs, frame.varying, frame.levels)
-        elif settings.debias and self.learner.cross_fits:
+        elif self.learner.cross_fits:
             kin = frame.kin()
         return Task(frame.sample, method, settings, row_shape=row_shape, test=test, kin=kin)
 
     def _check_sandwich(
-        self, method: Method, settings: Settings, sigma: Sigma | None, guaranteed: bool
+        self, method: Method, settings: Settings, guaranteed: bool, uncorrected: str | None
     ) -> None:
-        uncorrected = None
-        if sigma is not None and isinstance(sigma.source, SigmaFromRatio):
-            uncorrected = correction.obstacle(self.learner, settings)
         reason = sandwich.refusal(self.learner, method, settings, guaranteed, uncorrected)
         if reason is not None:
             raise ValueError(
@@ -243,11 +269,25 @@ class Pipeline:
             )
 
     def _covariance(
-        self, estimate: Estimate, rule: DecisionRule, final_shifts: Callable[[Array], Array] | None
+        self,
+        estimate: Estimate,
+        rule: DecisionRule,
+        regime: Regime,
+        final_shifts: Callable[[Array], Array] | None,
     ) -> Covariance:
         shared = self._shared
-        if not self.learner.refits:
+        coef = rule.scorer.coefficients
+        task = estimate.task
+        if not self.learner.refits or coef is None:
             return Covariance()
+        if regime.kind is Kind.FIRTH:
+            assert regime.profile is not None
+            return Information(coef, Lazy(partial(_firth_covariances, estimate, regime.profile)))
+        if not regime.has_errors:
+            has_use = regime.kind is Kind.LASSO or task.method.prior_estimated
+            return Withheld(
+                coef, self._bootstrap(estimate, final_shifts) if has_use else Covariance()
+            )
         replaced = None
         if shared.cov_type == "sandwich":
             if not estimate.converged:
@@ -255,14 +295,23 @@ class Pipeline:
             elif isinstance(estimate.source, SigmaFromRatio) and not rule.debiasing.corrected:
                 replaced = "without the bias correction"
             else:
-                assert rule.scorer.coefficients is not None
-                return sandwich.Sandwich.of(estimate, rule.scorer.coefficients)
+                return sandwich.Sandwich.of(estimate, coef)
         if replaced is not None:
             options.warn(
                 f"The sandwich is not valid for a fit {replaced}, so the standard errors are the "
                 "bootstrap's. The notes of summary() give the cause."
             )
+        return self._bootstrap(estimate, final_shifts)
+
+    def _bootstrap(
+        self, estimate: Estimate, final_shifts: Callable[[Array], Array] | None
+    ) -> Bootstrap:
+        shared = self._shared
         task = estimate.task
+        widening = None
+        is_labelled = all(group.labelled for group in task.method.groups)
+        if is_labelled and estimate.k in task.solved:
+            widening = partial(sandwich.widening, task, task.solved[estimate.k])
         procedure = Procedure(
             learner=estimate.learner,
             task=task,
@@ -272,6 +321,7 @@ class Pipeline:
             reachable=within_reach(estimate.choice, task.settings, task.sample),
             final_shifts=final_shifts,
             n_jobs=shared.n_jobs,
+            widening=widening,
         )
         return Bootstrap(int(shared.n_boot), shared.bootstrap, procedure)
 
@@ -333,19 +383,60 @@ def _default_source(learner: Learner, task: Task) -> SigmaSource:
     return FirstStage(learner, replace(task, method=stage, test=None))
 
 
-def _debiased(plug_in: Estimate, frame: ModelFrame) -> tuple[Estimate, Debiasing]:
-    """Return the fit to report: the corrected one, or else with the default ridge reconsidered."""
-    encoder = frame.encoder
-    debiasing = Debiasing()
-    if isinstance(plug_in.source, SigmaFromRatio) and plug_in.learner.refits:
-        variables = correction.Variables(frame.inputs, np.array(frame.varying), frame.levels)
-        estimate, debiasing = correction.correct(plug_in, variables)
-        if debiasing.corrected:
-            inflated = inflation.note(estimate, encoder.features.scaling, encoder.names)
-            notes = debiasing.notes if inflated is None else (inflated, *debiasing.notes)
-            problem = ridge.swamped_problem(estimate, encoder.names)
-            return estimate, replace(debiasing, notes=notes, problem=problem)
-    return ridge.reconsider(plug_in, debiasing, encoder.features.scaling, encoder.names)
+def _fitted_sigma(sigma: Lazy[Sigma], observed: Counts) -> FittedSigma:
+    source, origin, bandwidth = sigma()
+    return FittedSigma(source(observed), origin, bandwidth)
+
+
+def _plug_in_profile(learner: Learner, task: Task, sigma: Lazy[FittedSigma]) -> Profile:
+    return Profile.of(choose(learner.path(replace(task, sigma=sigma().values)), task.settings))
+
+
+def _firth_covariances(estimate: Estimate, profile: ProfileInference) -> tuple[Array, Array]:
+    plain, widened = (sandwich.through_calibration(estimate, cov) for cov in profile.covariances())
+    return plain, widened
+
+
+def _settled(first: Estimate, frame: ModelFrame, corrects: bool) -> tuple[Estimate, Regime]:
+    """Return the fit to report and its regime. `corrects` asks for the correction for σ̃."""
+    task = first.task
+    settings = task.settings
+    if not first.learner.refits:
+        return first, Regime()
+
+    def final() -> Estimate:
+        if not corrects or task.sigma is None:
+            return first
+        return correction.corrected(first, frame.inputs, frame.varying, frame.levels)
+
+    if settings.alpha is not None or settings.l1_ratio:
+        return regimes.with_given_penalty(first, final())
+    sparse = sparse_levels(frame)
+    if not first.learner.is_linear:
+        return first, replace(regimes.of_kernel(first, sparse.rows), causes=sparse.names)
+    scaling = frame.encoder.features.scaling
+    terms = frame.encoder.design.term_columns(scaling.kept)
+    columns = regimes.Columns(scaling.combinations, list(terms.values()), sparse.rows)
+    is_logistic = (corrects or isinstance(task.method, PN)) and settings.loss.name == "logistic"
+    estimate, regime = regimes.settle(first, final, columns, is_logistic)
+    is_separated = regime.kind is Kind.SEPARATED
+    return estimate, replace(regime, causes=causes(frame) if is_separated else sparse.names)
+
+
+def _flattened(estimate: Estimate, frame: ModelFrame) -> str | None:
+    """Return a warning if the default ridge is left on a column that it is sure to flatten."""
+    settings = estimate.task.settings
+    if settings.alpha is not None or not estimate.learner.is_linear:
+        return None
+    names = frame.encoder.names
+    held = range(len(names)) if settings.ridged is None else settings.ridged
+    swamped = [names[j] for j in swamped_columns(frame.sample.x) if j in held]
+    if not swamped:
+        return None
+    return (
+        f"A few extreme values in {options.listing(swamped)} dwarf the rest, so that the default "
+        "ridge flattens that effect. Look for a code for missing values, or take logarithms."
+    )
 
 
 def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:

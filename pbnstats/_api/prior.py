@@ -42,7 +42,6 @@ def estimate_prior(
     sampling: str = "case-control",
     positive: Any = None,
     model: Any = "rbf",
-    debias: bool = True,
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
@@ -65,9 +64,6 @@ def estimate_prior(
     model : {"rbf", "ensemble"} or scikit-learn classifier
         What gives the scores: a kernel logistic model; the ensemble of `pu`, which is slower and
         finds more kinds of region; or your own classifier, which may take sparse rows or text.
-    debias : bool
-        Hold out the copies of a row together, and clusters whose rows are alike. False gives the
-        first release's estimate, which such rows make too low.
     positive, weights, sampling_weights, groups, n_boot, rng, progress
         As in `pbn`.
 
@@ -108,7 +104,7 @@ def estimate_prior(
         balance=as_given if single else by_size,
         groups=groups,
     )
-    estimate = learn_prior(frame, learner, single, options.flag("debias", debias), seed)
+    estimate = learn_prior(frame, learner, single, seed)
     found = PriorEstimate(frame, estimate, n_boot, seed)
     for problem in found._problems():
         options.warn(problem)
@@ -116,7 +112,7 @@ def estimate_prior(
 
 
 def learn_prior(
-    frame: ModelFrame, learner: Learner, single: bool, debias: bool, seed: int, group: int = OTHER
+    frame: ModelFrame, learner: Learner, single: bool, seed: int, group: int = OTHER
 ) -> EstimatedPrior:
     """Return the estimate from the positives and the frame's unlabeled `group`.
 
@@ -127,9 +123,9 @@ def learn_prior(
         # The learner takes `OTHER` for the unlabeled rows, and any further group for negatives.
         exchanged = np.where(sample.group == OTHER, group, sample.group)
         sample = replace(sample, group=np.where(sample.group == group, OTHER, exchanged))
-        return learner.estimated_prior(sample, frame.kin() if debias else None, seed, single)
+        return learner.estimated_prior(sample, frame.kin(), seed, single)
     groups = [POSITIVE, group]
-    kin = Kin.find(sample, frame.inputs[:, frame.varying], frame.levels, groups) if debias else None
+    kin = Kin.find(sample, frame.inputs[:, frame.varying], frame.levels, groups)
     return EstimatedPrior.learn(sample, single, kin, group)
 
 

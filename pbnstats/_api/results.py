@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._core import options
-from .._display import caveats, describe, notes
+from .._display import caveats, describe, notes, regimes
 from .._display.summary import Summary
 from .._formula.names import caller_names
 from .._results import balance, coefficients, likelihood, predictions
 from .._results.fit import Fit
-from .._results.hypotheses import normal_table
 from .._results.noted import noted
 from .._results.predictions import Prediction
 from .._results.trial import Request
@@ -196,7 +195,7 @@ class Results:
     @property
     def bandwidth(self) -> pd.DataFrame | None:
         """Each variable's bandwidth in the ``positive`` and the ``negative`` density."""
-        return copy.deepcopy(self._fit.bandwidth)
+        return copy.deepcopy(self._fit.fitted_sigma().bandwidth)
 
     @property
     def balance(self) -> pd.DataFrame | None:
@@ -245,12 +244,12 @@ class Results:
     @property
     def tvalues(self) -> pd.Series:
         """z values: each coefficient over its standard error; NaN if the lasso dropped it."""
-        return normal_table(self.params, self.bse)["statistic"].rename(None)
+        return coefficients.tests(self._fit)["statistic"].rename(None)
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p values of `tvalues`, from the normal distribution."""
-        values = normal_table(self.params, self.bse)["p.value"].rename(None)
+        values = coefficients.tests(self._fit)["p.value"].rename(None)
         return noted(values, caveats.on_coefficients(self._fit))
 
     def cov_params(self) -> pd.DataFrame:
@@ -261,7 +260,10 @@ class Results:
         >>> res.cov_params().shape
         (3, 3)
         """
-        return noted(coefficients.covariance(self._fit), list(notes.unsupported(self._fit)))
+        return noted(
+            coefficients.covariance(self._fit),
+            [*regimes.withheld(self._fit), *notes.unsupported(self._fit)],
+        )
 
     def conf_int(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
         """Return confidence intervals: the lower ends in column 0, the upper in column 1.
@@ -762,7 +764,7 @@ class Results:
         >>> res.update(". ~ . - x2 + I(x1^2)", prior=0.4).model.formula
         'label ~ x1 + I(x1 ** 2)'
         """
-        fit = replace(self._fit, call=self._fit.call.as_in_r())
+        fit = replace(self._fit, call=self._fit.call.as_written())
         results = fit.refit(formula, data, caller_names(), **changes)
         after = refitted(fit, results._fit, changes) if data is None else results._fit
         return Results(carried(fit, after))

@@ -16,6 +16,7 @@ from .._core.sample import Array
 from .._display import caveats
 from .._display import sensitivity as display
 from .._display.summary import Summary
+from .._inference.regime import Kind
 from .._methods.unmet import UnmetMargins
 from .._results import coefficients, predictions
 from .._results.fit import Fit
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SWITCHED = (
-    "The bias correction is safe for only one of this refit and the fit itself, so part of the "
-    "change between them is the plug-in fit's bias."
+    "This refit and the fit itself differ in their penalty or their bias correction, which "
+    "accounts for part of the change between them."
 )
 _UNMET = "The margins cannot be met at that {name}, so it is left out."
 
@@ -114,7 +115,7 @@ def vary(
                     continue
             for warning in caught:
                 warned.setdefault(str(warning.message), (name, value))
-            if refit.rule.debiasing.corrected != base.rule.debiasing.corrected:
+            if _estimator(refit) != _estimator(base):
                 warned.setdefault(_SWITCHED, (name, value))
             key = {"assumption": name, "value": value}
             called = _classes(refit, new)
@@ -140,6 +141,10 @@ def vary(
     notes = caveats.on_coefficients(base) if tables else ()
     spreads = coefficients.spreads(base) if tables else pd.Series(dtype=float)
     return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes, spreads)
+
+
+def _estimator(fit: Fit) -> tuple[Kind, bool]:
+    return fit.regime.kind, fit.rule.debiasing.corrected
 
 
 def _refit(fit: Fit, **changes: Any) -> Fit:

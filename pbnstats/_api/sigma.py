@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.limits import KERNEL_ROWS, TooLarge, check_width
+from .._core.memo import Lazy
 from .._core.options import choice, number, only_for
 from .._core.sample import Array, Sample, moments
 from .._core.scaling import standardise
@@ -60,12 +61,23 @@ def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
     return given
 
 
-def sigma_for_pbn(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, seed: int) -> Sigma:
-    """Return the σ̃ that the arguments ask for."""
+def sigma_source(
+    frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, settings: Settings, learner: Learner
+) -> Lazy[Sigma]:
+    """Return the σ̃ that the arguments ask for. The default is set up only if it is needed."""
     if frame.given_sigma is not None:
-        return Sigma(GivenSigma(frame.given_sigma), "given")
+        return Lazy.known(Sigma(GivenSigma(frame.given_sigma), "given"))
+    if frame.is_raw:
+        return Lazy.known(_from_raw_rows(frame, method, sigma, bandwidth, settings, learner))
     if not frame.varying:
         raise ValueError("pbn() needs at least one variable that varies. Add one to the formula.")
+    found = Lazy(partial(_from_variables, frame, method, sigma, bandwidth, settings.seed))
+    if not (isinstance(sigma, str) and sigma == "auto" and _is_default(bandwidth)):
+        found()  # a fault in the user's own choice is reported at once
+    return found
+
+
+def _from_variables(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, seed: int) -> Sigma:
     if not isinstance(sigma, str):
         columns = _with_intercept(frame).x[:, 1:]
         fit_weighted = partial(fit_clone, sigma, seed=seed)
@@ -84,7 +96,7 @@ def sigma_for_pbn(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, se
     return Sigma(SigmaFromRatio(method, densities), f"kernel densities, {rule} bandwidth", table)
 
 
-def sigma_for_raw(
+def _from_raw_rows(
     frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, settings: Settings, learner: Learner
 ) -> Sigma:
     """Return σ̃ for rows that are sparse, text or a table: from `sigma`, or from the model."""
@@ -97,7 +109,7 @@ def sigma_for_raw(
             "The classifier given as sigma is handed the same texts as the model. Begin it with a "
             "vectorizer, or leave sigma out."
         )
-    kin = frame.kin() if settings.debias else None
+    kin = frame.kin()
     crossfit = CrossFit(model, frame.sample, kin, settings.seed, learner.progress, learner.n_jobs)
     ratio = links.log_ratio(crossfit)
     origin = "the same model" if is_own else anatomy.name_of(sigma)

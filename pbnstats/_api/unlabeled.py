@@ -52,7 +52,6 @@ def pu(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
-    debias: bool = True,
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
@@ -71,7 +70,7 @@ def pu(
     Its coefficients estimate the population's log-odds, more precisely than those of `upu`. The
     result also has `llf`, `aic`, `bic` and `compare_lr_test`. The default ridge is dropped wherever
     the data determine a maximum without it. Where it stays, and in a kernel or network fit, the
-    score is shifted so that the probabilities average to the prior. ``debias=False`` does neither.
+    score is shifted so that the probabilities average to the prior.
 
     Parameters
     ----------
@@ -95,7 +94,7 @@ def pu(
         out-of-fold score.
     loss : {"logistic"}
         The likelihood has no other. For those, use `nnpu`.
-    positive, alpha, l1_ratio, solver, debias, weights, sampling_weights
+    positive, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -151,7 +150,6 @@ def upu(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
-    debias: bool = True,
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
@@ -180,7 +178,7 @@ def upu(
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
-    positive, model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
+    positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -224,7 +222,6 @@ def nnpu(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
-    debias: bool = True,
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
@@ -260,8 +257,8 @@ def nnpu(
     loss : str, optional
         As in `pbn`. By default the sigmoid, which classifies best but gives no log-odds. At extreme
         priors it ranks rows badly, so the default is the logistic loss at 0.15 or less and, except
-        for a network, the squared loss over 0.9. With ``debias=False`` it is always the sigmoid.
-    positive, model, alpha, l1_ratio, solver, debias, weights, sampling_weights
+        for a network, the squared loss over 0.9.
+    positive, model, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -288,9 +285,8 @@ def nnpu(
     frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
     by_prior = None
     if loss is None:
-        if settings.debias:
-            found = prior_of(pi, frame.sample.counts()).item()
-            by_prior = loss_in_place_of_sigmoid(found, exact=pipeline.learner.refits)
+        found = prior_of(pi, frame.sample.counts()).item()
+        by_prior = loss_in_place_of_sigmoid(found, exact=pipeline.learner.refits)
         settings = replace(settings, loss=LOSSES[by_prior or "sigmoid"])
         options.check_solver(solver, settings.loss)
     return pipeline.fit(frame, NNPU(pi, estimated, single, beta, by_prior), settings)
@@ -311,7 +307,6 @@ def pubn(
     alpha: float | str | None = None,
     l1_ratio: float = 0.0,
     solver: str | None = None,
-    debias: bool = True,
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
@@ -343,7 +338,7 @@ def pubn(
         The ``tau * (1 - π - ρ)`` of the unlabeled rows that look least like the labelled ones
         stand in for the unseen negatives. By default the best of 0.5, 0.7 and 0.9 by held-out
         PU risk.
-    positive, model, loss, alpha, l1_ratio, solver, debias, weights, sampling_weights
+    positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -389,9 +384,7 @@ def _prior_with_unlabeled(
         frame = replace(frame, notes=(*frame.notes, _PROPENSITIES))
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
-        estimate = learn_prior(
-            frame, pipeline.learner, single, settings.debias, settings.seed, unlabeled
-        )
+        estimate = learn_prior(frame, pipeline.learner, single, settings.seed, unlabeled)
         if too_few := too_few_rows(sizes):
             options.warn(too_few)
             frame = replace(frame, notes=(*frame.notes, too_few))

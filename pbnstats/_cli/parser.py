@@ -76,14 +76,16 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
         "logistic (default), sigmoid, squared, squared_hinge or double_hinge; the default of nnpu "
         "is sigmoid, except at extreme priors"
     ),
-    "alpha": _option("the penalty (default: 1/n), or cv", _number_or_word),
+    "alpha": _option(
+        "a ridge penalty, or cv (default: none, unless the data need one)", _number_or_word
+    ),
     "l1_ratio": _option("the lasso's share of the penalty (default: 0)", float, "R"),
     "solver": _option("lbfgs (default), newton or sgd"),
     "debias": {
         "flag": "--no-debias",
         "action": "store_const",
         "const": False,
-        "help": "keep the plug-in fit and the default ridge, as the first release did",
+        "help": "for pbn: give the plug-in fit, which takes the estimated sigma as exact",
     },
     "cov_type": _option("standard errors by bootstrap (default) or sandwich", metavar="TYPE"),
     "weights": _option("frequency weights", metavar="COLUMN"),

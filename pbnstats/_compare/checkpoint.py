@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
-import itertools
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.options import warn
 from .._storage.atomic import check_writable, write
 from .digest import digest
 from .sources import Place, Setting
@@ -21,7 +17,6 @@ from .trial import Outcome, Plan, Task, trial_rng
 
 _KIND = "pbnstats study checkpoint"
 _FORMAT = f"{_KIND} 2"
-_FIRST_FORMAT = f"{_KIND} 1"
 
 
 class Checkpoint:
@@ -56,28 +51,21 @@ class Checkpoint:
         self._trials = lines[1:]
         try:
             header = json.loads(lines[0]) if content else self._header()
-            if header["format"] == _FIRST_FORMAT:
-                changed = (
-                    []
-                    if header["study"] == _as_printed(plan, settings, first_rows)
-                    else ["something"]
-                )
-            else:
-                self._digests = dict(header["study"])
-                changed = [n for n in digests if digests[n] not in self._digests.get(n, ())]
+            self._digests = dict(header["study"]) if header["format"] == _FORMAT else {}
+            changed = [n for n in digests if digests[n] not in self._digests.get(n, ())]
             self.done = {} if changed else dict(self._read(json.loads(t)) for t in self._trials)
         except (ValueError, LookupError, TypeError) as error:
             raise ValueError(f"{path} is damaged. Delete it to start again.") from error
+        if header["format"] != _FORMAT:
+            raise ValueError(
+                f"{path} is a checkpoint in another release's format, whose fits may differ. Give "
+                "another file name to start again."
+            )
         if changed:
             raise ValueError(
                 f"{path} is the checkpoint of another study: {changed[0]} has changed. To resume, "
                 "keep the methods, data, formula and rng as they were; otherwise give another "
                 "file name."
-            )
-        if header["format"] == _FIRST_FORMAT:
-            warn(
-                f"{path} is from an earlier release, which did not record the values that the "
-                "methods use, and whose default fits may differ. If in doubt, start a new file."
             )
         self._write()
 
@@ -112,14 +100,13 @@ class Checkpoint:
     def _read(self, record: dict[str, Any]) -> tuple[Task, Outcome]:
         """Undo `add`."""
         messages = zip(self._methods, record["warnings"], strict=True)
-        # Format 1 has a number for each method, in place of a list with one for each metric.
-        scores = np.array(record["scores"], dtype=float).reshape(len(self._methods), -1)
+        scores = np.array(record["scores"], dtype=float)
         outcome = Outcome(
             scores=dict(zip(self._methods, scores.tolist(), strict=True)),
             warnings={name: message for name, message in messages if message},
             test_ratio=record["ratio"],
             n_dropped=record["dropped"],
-            looks_unlabeled=record.get("unlabeled", False),
+            looks_unlabeled=record["unlabeled"],
         )
         if record["rows"] is not None:
             outcome.row_hashes = np.array(record["rows"], dtype=np.uint64)
@@ -152,19 +139,3 @@ def _parts(plan: Plan, settings: Mapping[Place, Setting]) -> dict[str, Any]:
 def _formula_values(setting: Setting, rows: pd.DataFrame) -> dict[str, Any]:
     """Return the caller's functions and constants that the formula uses."""
     return {name: value for name, value in setting.formula.names.items() if name not in rows}
-
-
-def _as_printed(plan: Plan, settings: Mapping[Place, Setting], first_rows: list[Any]) -> str:
-    """Return the digest of format 1: its plan as that printed, and each setting's first rows."""
-    first = next(iter(settings.values()))
-    metrics = ", ".join(repr(metric.known) for metric in plan.metrics.values())
-    printed = (
-        f"(Plan(methods={plan.methods!r}, formula={first.formula!r}, positive={first.positive!r}, "
-        f"prior={first.prior!r}, metric={metrics}, seed={plan.seed}), "
-        f"{[name for _, name in settings]!r})"
-    )
-    # The repr of a function holds its address in memory, which differs from run to run.
-    found = hashlib.sha256(re.sub(r" at 0x\w+", "", printed).encode())
-    for rows in itertools.chain(*first_rows):
-        found.update(pd.util.hash_pandas_object(rows).to_numpy().tobytes())
-    return found.hexdigest()

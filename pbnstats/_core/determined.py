@@ -5,14 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from .risk import Risk
-from .sample import Array
+from .sample import Array, Sample
 from .solvers import Solution, check, newton
 
 #: A minimum that exists is reached in far fewer Newton steps than this.
 _MOST_STEPS = 40
 #: A fit is well determined if it rests on this many observations, and this many per coefficient.
 _LEAST_INFORMATIVE = 30
-_INFORMATIVE_PER_COEFFICIENT = 5
+_INFORMATIVE_PER_COEFFICIENT = 10
+#: Each class must also have this many effective observations, and this many per coefficient.
+_LEAST_IN_CLASS = 20
+_IN_CLASS_PER_COEFFICIENT = 5
 #: A standardised coefficient whose entry in the inverse Hessian is over this is on its way to
 #: infinity.
 _FLAT = 1e7
@@ -44,10 +47,19 @@ def informative(solution: Solution, weights: Array) -> float:
     return float(max(curvature.sum(), 0) ** 2 / squares) if squares else 0.0
 
 
-def is_well_determined(solution: Solution, weights: Array) -> bool:
-    """Return whether one fit is at a minimum that enough observations have a say in."""
-    enough = informative(solution, weights) >= needed(solution.coef.shape[1])
-    return bool(solution.converged[0]) and enough
+def has_enough_rows(solution: Solution, sample: Sample) -> bool:
+    """Return whether enough observations have a say in one fit, and each class has enough."""
+    n_coefficients = solution.coef.shape[1]
+    positives, *others = sample.effective_sizes
+    smaller = min(positives, sum(others)) if others else positives
+    if smaller < max(_LEAST_IN_CLASS, _IN_CLASS_PER_COEFFICIENT * n_coefficients):
+        return False
+    return informative(solution, sample.weights) >= needed(n_coefficients)
+
+
+def is_well_determined(solution: Solution, sample: Sample) -> bool:
+    """Return whether one fit is at a finite minimum, and `has_enough_rows`."""
+    return bool(solution.converged[0]) and has_enough_rows(solution, sample)
 
 
 def running_away(solution: Solution, intercept: bool) -> tuple[int, ...]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 _T = TypeVar("_T")
 
@@ -26,3 +27,23 @@ class Memo:
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave out the locks, which cannot be pickled."""
         return Memo, (dict(self._values),)
+
+
+class Lazy(Generic[_T]):
+    """One value, which is computed on the first call."""
+
+    def __init__(self, compute: Callable[[], _T]) -> None:
+        self._compute = compute
+        self._memo = Memo()
+
+    @classmethod
+    def known(cls, value: _T) -> Lazy[_T]:
+        """Return a value that is at hand already."""
+        return cls(partial(_same, value))
+
+    def __call__(self) -> _T:
+        return self._memo.get("value", self._compute)
+
+
+def _same(value: _T) -> _T:
+    return value

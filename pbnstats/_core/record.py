@@ -49,6 +49,11 @@ class Record:
         """Like `optional`, for a field that earlier files of the same format version lack."""
         return self.optional(read, name, *more) if name in self.fields else None
 
+    def removed(self, name: str) -> Any:
+        """Take out a field that only earlier releases wrote, and return it, or None."""
+        self.unread.discard(name)
+        return self.fields.pop(name, None)
+
     def of_type(self, name: str, kind: Any) -> Any:
         """Return a field that must be an instance of `kind`."""
         value = self.value(name)

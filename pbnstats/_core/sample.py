@@ -128,6 +128,25 @@ class Counts:
         return Counts(self.group, self.times[which], self.own[which], self.validation[which])
 
 
+def thinned(sample: Sample, most: int) -> tuple[Array, Array]:
+    """Return at most this many rows of each group, in order, and how many each stands for."""
+    if len(sample.group) <= most:
+        return np.arange(len(sample.group)), np.ones(len(sample.group))
+    chosen = []
+    stands_for = []
+    for group in range(len(sample.sizes)):
+        members = np.flatnonzero(sample.group == group)
+        taken = members
+        if len(members) > most:
+            # At random, since a fixed stride can fall in step with a pattern in the rows.
+            taken = np.random.RandomState(0).randint(len(members), size=most)
+            taken = members[np.unique(taken)]
+        chosen.append(taken)
+        stands_for.append(len(members) / max(len(taken), 1))
+    rows = np.sort(np.concatenate(chosen))
+    return rows, np.array(stands_for)[sample.group[rows]]
+
+
 def shares(counts: Array, among: Array | bool = True) -> Array:
     """Return each row's share of the rows `among`, and zero elsewhere. Rows are the last axis."""
     inside = counts * among

@@ -18,6 +18,9 @@ _ALIASED = 1e-7
 _CLEARLY_INDEPENDENT = 1e-10
 #: A column whose range is at most this fraction of its size is constant but for rounding.
 _CONSTANT = 1e-14
+#: A column is swamped by a few values if the rest lie within this many of its standard deviations.
+_SWAMPED = 1e-3
+_ROWS_LOOKED_AT = 1000
 #: Rows standardised at once, which avoids a second copy of the matrix.
 _BLOCK_ROWS = 2048
 
@@ -54,10 +57,10 @@ class Scaling:
             result += constant[..., None] * np.isin(self.kept, self.unit)
         return result
 
-    def variances(self, cov: Array) -> Array:
-        """Return (kept,): those of the restored coefficients, from the fitted ones' covariance."""
-        to_data = self.restore(np.eye(len(cov)))
-        return ((cov @ to_data) * to_data).sum(axis=0)
+    @property
+    def combinations(self) -> Array:
+        """(kept, kept): each restored coefficient, as a combination of the fitted ones."""
+        return self.restore(np.eye(len(self.kept))).T
 
 
 def is_constant(x: Array) -> Array:
@@ -65,6 +68,12 @@ def is_constant(x: Array) -> Array:
     low = x.min(axis=0)
     high = x.max(axis=0)
     return high - low <= _CONSTANT * np.maximum(np.abs(low), np.abs(high))
+
+
+def swamped_columns(x: Array) -> Array:
+    """Return the standardised columns in which nine values in ten differ only by a trifle."""
+    low, high = np.quantile(x[:: max(len(x) // _ROWS_LOOKED_AT, 1)], [0.05, 0.95], axis=0)
+    return np.flatnonzero((low < high) & (high - low < _SWAMPED))
 
 
 def standardise(

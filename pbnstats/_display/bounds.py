@@ -8,13 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from .._core import determined
 from .._core.importance import effective_size
 from .._core.options import listing
 from .._inference.rates import RATES
+from .._inference.support import FEW, TOO_FEW
 from .._methods.base import Fact
 from .._results.bounds import ENDS, Ranges, Regression, margins_ratios, seen_share
-from .._results.clusters import FEW, TOO_FEW
 from .._results.fit import Fit
 from . import notes
 from .cells import notation
@@ -62,7 +61,10 @@ def _facts(found: Ranges) -> Iterator[Fact]:
     yield "Ratio Γ", "the unseen negatives' density is 1/Γ to Γ times the seen ones'"
     yield "Prior π", f"{fit.prior:.4g} ({fit.method.prior_origin})"
     unseen = f"{1 - seen_share(fit):.1%} of the negatives are of unseen kinds"
-    yield "Observed negatives ρ", f"{fit.rho:.4g} ({fit.method.rho_origin}): {unseen}"
+    if fit.method.rho_origin == "given":
+        yield "Observed negatives ρ", f"{fit.rho:.4g} (given): {unseen}"
+    else:
+        yield "Observed negatives ρ", "0 (the worst case, since no rho was given)"
     if found._regression is not None:
         alpha = found._regression.alpha
         penalty = f"ridge alpha = {alpha:.3g}" if alpha else "no penalty"
@@ -154,8 +156,8 @@ def _on_rho(fit: Fit) -> Iterator[str]:
         yield "With ρ = 1 - π no negative is unseen, so Γ has no effect."
     elif fit.method.rho_origin != "given":
         yield (
-            f"ρ = {fit.rho:.3g} is the default: an assumption, not an estimate. A lower ρ widens "
-            "the bounds. Give rho= to the fit if you know it."
+            "With no rho, the bounds allow that almost none of the population's negatives are of "
+            "the observed kind. If you know that share, give rho= to the fit to narrow them."
         )
 
 
@@ -206,13 +208,11 @@ def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[str]:
     elif doubtful.any():
         names = listing(itertools.compress(regression.names, doubtful))
         yield f"Fewer than about {FEW} clusters carry {names}. {_DOUBT} of those."
-    needed = determined.needed(len(regression.names))
-    if min(tally.sizes) < _FEW_UNITS:
-        yield f"One group has only {min(tally.sizes)} observations. {_DOUBT}."
-    elif regression.informative < needed:
+    if regression.uncertain.any():
+        names = listing(itertools.compress(regression.names, regression.uncertain))
         yield (
-            f"The regression rests on about {regression.informative:.0f} observations near the "
-            f"boundary, and needs {needed}. {_DOUBT}, or the bounds."
+            f"No interval for {names}: too few observations lie near the boundary, in a class, or "
+            "in a level. Use fewer terms, merge rare levels, or collect more rows."
         )
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive

@@ -6,7 +6,7 @@ import re
 
 from .._methods.base import DISTRUST
 from .._results.fit import Fit
-from . import notes, probabilities
+from . import notes, probabilities, regimes
 
 #: These find the notes in question by their words, so that a new note needs no listing here.
 _DOUBT = re.compile(f"{DISTRUST}|do not trust", re.IGNORECASE)
@@ -40,10 +40,18 @@ def on_probabilities(fit: Fit) -> tuple[str, ...]:
 
 def on_coefficients(fit: Fit) -> tuple[str, ...]:
     """Return all that a table or a plot of the coefficients must say."""
-    return tuple(dict.fromkeys([*on_errors(fit), *notes.unsupported(fit), *on_log_odds(fit)]))
+    withheld = *regimes.withheld(fit), *notes.unsupported(fit)
+    return tuple(dict.fromkeys([*on_errors(fit), *withheld, *on_log_odds(fit)]))
+
+
+def on_withheld(fit: Fit, of_clusters: str) -> tuple[str, ...]:
+    """Return why a result lacks a standard error. `of_clusters` is the note on few clusters."""
+    by_regime = tuple(regimes.withheld(fit))
+    may_be_clusters = fit.tally.n_clusters is not None and fit.regime.has_errors
+    return *by_regime, *([of_clusters] if may_be_clusters else [])
 
 
 def on_predictions(fit: Fit, which: str, withheld: bool) -> tuple[str, ...]:
     """Return all that goes with predictions or effects. `withheld` is whether any lack errors."""
     scale = on_probabilities(fit) if which == "prob" else on_log_odds(fit)
-    return (*on_errors(fit), *([UNSUPPORTED] if withheld else []), *scale)
+    return (*on_errors(fit), *(on_withheld(fit, UNSUPPORTED) if withheld else ()), *scale)

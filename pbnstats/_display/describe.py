@@ -11,6 +11,7 @@ import pandas as pd
 from .._core.options import listing
 from .._formula.frame import Encoder, Tally
 from .._formula.response import count_names
+from .._inference.regime import Kind
 from .._methods.base import Fact, Group
 from .._results import balance, coefficients
 from .._results.fit import Fit
@@ -124,6 +125,8 @@ def _coefficients(
     fit: Fit, table: pd.DataFrame, alpha: float, digits: int | None, ratios: bool
 ) -> Table:
     heading = "odds ratio" if ratios else "coef"
+    if not fit.regime.has_errors:
+        table = table.dropna(axis=1, how="all")
     if fit.scorer.reports_slopes:
         heading = "exp(mean slope)" if ratios else "mean slope"
         table = table.assign(size=fit.slope_sizes())
@@ -164,8 +167,8 @@ def _rule_facts(fit: Fit) -> Iterator[Fact]:
     method = fit.method
     if method.aims_at_phi:
         yield fit.rule.target_fact()
-    if fit.sigma_origin is not None:
-        yield "Observation prob. σ̃", fit.sigma_origin
+    if fit.uses_sigma and (origin := fit.fitted_sigma().origin) is not None:
+        yield "Observation prob. σ̃", origin
     if method.k_heading is not None:
         yield fit.rule.k_fact(method.k_heading)
     if method.aims_at_phi:
@@ -179,4 +182,6 @@ def _loss_fact(fit: Fit) -> Fact:
         penalty += f", only on {listing([fit.encoder.names[j] for j in fit.settings.ridged])}"
     chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
     loss = "minus the log-likelihood" if fit.method.is_likelihood else fit.settings.loss.name
-    return "Loss", f"{loss}, {penalty if fit.alpha else 'no penalty'}{chosen}"
+    if not fit.alpha:
+        penalty = "Firth's penalty" if fit.regime.kind is Kind.FIRTH else "no penalty"
+    return "Loss", f"{loss}, {penalty}{chosen}"

@@ -40,12 +40,13 @@ def draws_height(fit: Fit) -> float:
 
 
 def _has_draws(fit: Fit) -> bool:
-    return fit.covariance.available() and fit.covariance.draws() is not None
+    has_errors = fit.regime.has_errors and fit.covariance.available()
+    return has_errors and fit.covariance.draws() is not None
 
 
 def has_telling_weights(fit: Fit, sample: Sample) -> bool:
     """Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes."""
-    return fit.has_sigma or fit.method.reweighting is not None or sample.importance is not None
+    return fit.uses_sigma or fit.method.reweighting is not None or sample.importance is not None
 
 
 def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:

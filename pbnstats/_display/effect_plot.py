@@ -110,7 +110,7 @@ def _by(fit: Fit, span: Span, grid: Any) -> dict[str, Any]:
 def _curve(fit: Fit, grid: Any, alpha: float) -> Array:
     """Return the probabilities in a first row, and below them any limits."""
     probability = fit.settings.loss.probability(fit.scores(grid).min(axis=0))
-    if not fit.covariance.available():
+    if not (fit.covariance.available() and fit.regime.has_errors):
         return probability[None]
     rows = pd.DataFrame(as_columns(fit.encoder.variables, grid))
     ends = predictions.with_errors(fit, rows, "prob").conf_int(alpha).to_numpy()

@@ -48,7 +48,7 @@ def found(fit: Fit, variables: list[str]) -> Iterator[str]:
     if table.empty:
         yield "The model has no slopes."
         return
-    if "p.value" in table and not caveats.on_errors(fit):
+    if "p.value" in table and table["p.value"].notna().any() and not caveats.on_errors(fit):
         clear = table[table["p.value"] < ALPHA]
         yield f"Slopes that are significant at {ALPHA:.0%}: {len(clear)} of {len(table)}."
     else:

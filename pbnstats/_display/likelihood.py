@@ -53,10 +53,10 @@ def doubts(fit: Fit) -> Iterator[str]:
 
 def notes(fit: Fit) -> Iterator[str]:
     """Yield why a linear fit has no information criteria, or why they mislead."""
-    if not fit.method.is_likelihood or not fit.has_coefficients or fit.scorer.reports_slopes:
+    if likelihood.llf(fit) is None or not fit.has_coefficients or fit.scorer.reports_slopes:
         return
     reason = likelihood.not_a_maximum(fit)
-    if reason is not None:
+    if reason is not None and fit.method.is_likelihood:
         yield f"There is no AIC or BIC: {reason}."
-    elif fit.tally.n_clusters is not None:
+    elif reason is None and fit.tally.n_clusters is not None:
         yield "AIC and BIC take the clustered rows as independent, and so favour larger models."

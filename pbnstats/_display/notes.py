@@ -11,24 +11,22 @@ from collections.abc import Iterator
 import pandas as pd
 
 from .._core.options import listing
-from .._core.sample import OTHER, POSITIVE
+from .._core.separation import few_overlapping
 from .._inference.metrics import PUEstimates
+from .._inference.regime import Kind
+from .._inference.support import FEW, TOO_FEW
 from .._inputs.extras import named_in
 from .._methods.base import DISTRUST
 from .._results import coefficients
-from .._results.clusters import FEW, TOO_FEW
 from .._results.fit import Fit
-from .._results.separation import few_overlapping
 from .._sigma.best_bin import MARGIN
-from . import likelihood, probabilities
+from . import likelihood, probabilities, regimes
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
 _TINY_GROUP = 10
 _FEW_UNITS = 20
 _FEW_CLUSTERS_IN_GROUP = 12
 _FEW_EFFECTIVE = 50
-#: Groups whose mean sampling weights differ by this factor may have them from different sources.
-_UNLIKE_SCALES = 20
 #: With this many draws, an SD over twice what their quartiles imply is put down to outliers.
 _ENOUGH_DRAWS = 30
 _NORMAL_QUARTILE_RANGE = 1.349
@@ -82,15 +80,18 @@ def notes(fit: Fit) -> Iterator[str]:
     yield from problems(fit)
     if not fit.failed:  # otherwise the warning has them
         yield from _separation(fit)
+    yield from regimes.explanation(fit)
     yield from likelihood.doubts(fit)
     yield from fit.covariance.failure_notes()
+    if fit.regime.kind is Kind.LASSO and fit.covariance.draws() is not None:
+        yield "'kept' is the share of bootstrap replicates that keep a column."
     if fit.covariance.wanted:
         yield from _intervals(fit)
     yield from fit.rule.tuning_notes(fit.method)
-    yield from fit.method.sigma_notes(fit)
+    if fit.uses_sigma:
+        yield from fit.method.sigma_notes(fit)
     if fit.method.adaptation is not None:
         yield from fit.method.adaptation.notes()
-    yield from _unlike_scales(fit)
     yield from fit.tally.notes
     yield from _meaning(fit)
 
@@ -109,14 +110,13 @@ def log_odds(fit: Fit) -> Iterator[str]:
 
 def unsupported(fit: Fit) -> Iterator[str]:
     """Yield a note on the estimates that have no standard error, for want of clusters."""
-    if fit.tally.n_clusters is None or not fit.covariance.available():
+    if fit.tally.n_clusters is None or not fit.covariance.wanted:
         return
     clusters = coefficients.effective_clusters(fit)
     names = clusters.index[clusters < TOO_FEW]
     if len(names):
-        verdict = "No standard error, interval or p value" if fit.settings.debias else DISTRUST
         yield (
-            f"{verdict} for {listing(names)}: each rests on fewer "
+            f"No standard error, interval or p value for {listing(names)}: each rests on fewer "
             f"than about 5 of the {fit.tally.n_clusters} clusters, whose own noise cannot be told "
             "from the effect. Merge rare levels, choose a commoner reference level, or collect "
             "more clusters."
@@ -165,15 +165,11 @@ def _meaning(fit: Fit) -> Iterator[str]:
 def _intervals(fit: Fit) -> Iterator[str]:
     resampled = fit.covariance.draws() is not None
     yield from unsupported(fit)
-    if fit.settings.l1_ratio:
-        kept = "'kept' is the share of replicates that keep a column. " if resampled else ""
+    if fit.settings.l1_ratio:  # only a model that an earlier release saved has these intervals
         yield (
-            "The lasso shrinks the coefficients, and chose among them with the same data. "
-            f"{DISTRUST}: they describe the penalised fit, not true effects. {kept}To test those "
-            "chosen, refit them on other rows."
+            f"The lasso chose and shrank the coefficients with the same data. {DISTRUST}. To test "
+            "the chosen columns, refit them on other rows."
         )
-        if not fit.params().all():
-            yield "A column that the lasso dropped has no z or p."
     else:
         yield from _outlying_draws(fit)
     yield from fit.covariance.method_notes()
@@ -195,6 +191,8 @@ def _intervals(fit: Fit) -> Iterator[str]:
                 f"Fewer than about {FEW} of the {n_clusters} clusters carry {listing(doubtful)}. "
                 f"{DISTRUST} of those."
             )
+    if fit.regime.kind is Kind.FIRTH:  # its intervals hold in small samples
+        return
     if _TINY_GROUP <= min(fit.tally.sizes) < _FEW_UNITS:
         yield f"One group has only {min(fit.tally.sizes)} observations. {DISTRUST}."
     elif min(fit.tally.effective_sizes) >= _TINY_GROUP:
@@ -216,20 +214,6 @@ def _heavy_weights(fit: Fit, least: int, outcome: str) -> Iterator[str]:
             )
 
 
-def _unlike_scales(fit: Fit) -> Iterator[str]:
-    """Yield a note if the negatives' sampling weights leave them almost no share of the rows."""
-    if fit.rho is None:
-        return
-    totals, sizes = fit.tally.totals, fit.tally.sizes
-    ratio = (totals[POSITIVE] / sizes[POSITIVE]) / (totals[OTHER] / sizes[OTHER])
-    if ratio > _UNLIKE_SCALES:
-        yield (
-            f"The positives' sampling weights average {ratio:,.0f} times the negatives'. That is "
-            "taken to mean that negatives of the observed kind are rare. If the two groups' "
-            "weights are on different scales, divide each by its mean."
-        )
-
-
 def _outlying_draws(fit: Fit) -> Iterator[str]:
     made = fit.covariance.draws()
     if made is None or len(made) < _ENOUGH_DRAWS:
@@ -245,7 +229,7 @@ def _outlying_draws(fit: Fit) -> Iterator[str]:
 
 
 def _separation(fit: Fit) -> Iterator[str]:
-    """Yield notes on columns, or a whole boundary, that split the groups."""
+    """Yield notes on what splits the groups, for a fit whose regime was not assessed."""
     overlap, causes = fit.separation()
     limit = "the penalty limits their size" if fit.alpha else "nothing limits their size"
     if overlap == 0:

@@ -49,6 +49,10 @@ def k_profile(fit: Fit, ax: Axes | None) -> Axes:
         ax.plot(rule.k, rule.boundary_fnr, "*", color=ORANGE, ms=14, label="final rule")
     ax.set_ylabel("False-negative rate, out of sample")
     ax.legend()
+    if fit.settings.keeps_k_at_one and fit.k == 1 and len(profile) > 1:
+        ax.set_title(
+            "No phi was given, so k is 1.\nThe curve shows what other values of φ would imply."
+        )
     return ax
 
 
@@ -62,7 +66,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     sizes = coefficients.strengths(fit) if slopes else path.abs().max()
     named = name_lines(dict(zip(path.columns, lines, strict=True)), sizes)
     if fit.rule.debiasing.corrected:
-        ax.set_title("Plug-in fits; a star is the corrected slope that is reported")
+        ax.set_title("Plug-in fits; a star is the slope that is reported")
         colours = [line.get_color() for line in lines]
         ax.scatter(np.full(len(lines), fit.k), fit.coef[1:], 160, colours, marker="*", zorder=3)
     chosen = _k_axis(ax, fit)
@@ -85,7 +89,9 @@ def coef(
     words = "Mean slope" if fit.scorer.reports_slopes else "Coefficient"
     if exponentiate:
         table, words = coefficients.exponentiated(fit, table), "Odds ratio"
+        is_open = table.isin([0, np.inf])
         table = table.clip(1 / _WIDEST_RATIO**2, _WIDEST_RATIO**2)
+        table = table.mask(is_open, np.where(table > 1, np.inf, -np.inf))
     words += " per standard deviation" if standardize else ""
     drawn = intervals(table, f"{words}{with_interval(fit, alpha)}", ax, null=float(exponentiate))
     if exponentiate:
@@ -124,10 +130,13 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0
     rows = np.arange(len(table))
     estimate, *ends = table.to_numpy(dtype=float).T
     if ends:
-        low, high = ends
-        ax.hlines(rows, low, high, color=BLUE)
-        for row in rows[np.isinf(low)]:
-            ax.axhline(row, color=BLUE)
+        is_open = np.isinf(ends)
+        ax.hlines(rows, *np.where(is_open, estimate, ends), color=BLUE)
+        # An infinite limit is an arrow to the edge of the axes.
+        for side, row in np.argwhere(is_open):
+            arrow = {"arrowstyle": "->", "color": BLUE, "lw": 1.5, "shrinkA": 0, "shrinkB": 0}
+            edge = ax.get_yaxis_transform()
+            ax.annotate("", (side, row), (estimate[row], row), edge, "data", arrowprops=arrow)
     ax.plot(estimate, rows, "o", color=BLUE)
     ax.axvline(null, color=GREY, ls=":")
     ax.set_yticks(rows, [plain(name) for name in table.index])
@@ -178,7 +187,8 @@ def four_axes(given: Any) -> list[Axes]:
 
 
 def with_interval(fit: Fit, alpha: float) -> str:
-    return f", with {100 * (1 - alpha):g}% interval" if fit.covariance.available() else ""
+    has_some = fit.covariance.available() and (fit.regime.has_errors or fit.regime.profile)
+    return f", with {100 * (1 - alpha):g}% interval" if has_some else ""
 
 
 def _ratio_axis(ax: Axes) -> None:

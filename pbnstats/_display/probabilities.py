@@ -162,6 +162,6 @@ def _cause(fit: Fit) -> str:
             f"The prior is wrong, or the model does not fit. {only_ranks}; check the prior, add "
             f"terms that bend{penalty}."
         )
-    if fit.has_sigma:
+    if fit.uses_sigma:
         return f"The weights from σ do not add up to it. {only_ranks}; check the prior and rho."
     return f"The fit is not at a true minimum of the risk. {only_ranks}, and check the prior."

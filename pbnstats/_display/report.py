@@ -148,6 +148,7 @@ def _estimates(fit: Fit) -> Iterator[str]:
     heading = findings.estimate_noun(fit)
     table = coefficients.table(fit, findings.ALPHA, "normal", ratios)
     table = table.drop(index="Intercept", columns="statistic", errors="ignore")
+    table = table.dropna(axis=1, how="all")
     figure = _figure(_WIDE[0], plots.height_for(len(table)))
     plots.coef(fit, figure.subplots(), findings.ALPHA, "normal", True, ratios)
     yield f"<h2>{heading.capitalize()}s</h2>"

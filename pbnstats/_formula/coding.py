@@ -71,14 +71,18 @@ class Learnt:
                 values[code] = expressions.applied(terms, code, columns, known[code])
             else:
                 values[code], transforms[code] = expressions.learn(terms, code, columns)
-            if computes and not terms.formula.as_python and not terms.formula.is_column(code):
+            if computes and not terms.formula.is_column(code):
                 missing = expressions.undefined(terms, code, columns, values[code])
                 if missing.any():
                     undefined[code] = missing[np.cumsum(times) - 1]
         return cls(terms, variables, inputs, values, transforms, undefined)
 
-    def design(self, index: Any = None, dense: bool = False) -> tuple[Design, Array]:
+    def design(
+        self, index: Any = None, dense: bool = False, unused_levels: bool = False
+    ) -> tuple[Design, Array]:
         """Return the design, and the model matrix of the rows, which are named by `index`."""
+        if not unused_levels:
+            self.values.update({code: _without_unused_levels(v) for code, v in self.values.items()})
         design = _coded(self)
         self.values.clear()  # they may be as large as the matrix
         check_size(len(self.inputs), len(design.names), dense)
@@ -92,9 +96,6 @@ class Learnt:
 def _coded(ran: Learnt) -> Design:
     """Have patsy code the values that the expressions gave."""
     terms, variables, transforms = ran.terms, ran.variables, ran.transforms
-    values = ran.values
-    if not terms.formula.as_python:
-        values = {code: _without_unused_levels(value) for code, value in values.items()}
     factors = {
         code: patsy.LookupFactor(code, origin=patsy.Origin(code, 0, len(code)))
         for code in terms.codes
@@ -102,7 +103,7 @@ def _coded(ran: Learnt) -> Design:
     with explained(terms.formula):
         (info,) = patsy.design_matrix_builders(
             [[patsy.Term([factors[code] for code in term]) for term in terms.terms]],
-            lambda: iter([values]),
+            lambda: iter([ran.values]),
             patsy.EvalEnvironment([]),
             NA_action=patsy.NAAction(NA_types=[]),  # missing rows are gone already
         )
@@ -186,7 +187,7 @@ def _not_rowwise(design: Design, inputs: Array, x: Array) -> str | None:
 
 
 def _fails_alone(terms: Terms, expression: Expression, row: Mapping[str, pd.Series]) -> bool:
-    if terms.formula.is_column(expression.code) or terms.formula.as_python:
+    if terms.formula.is_column(expression.code):
         return False
     try:
         return bool(expression.undefined(terms, row).any())

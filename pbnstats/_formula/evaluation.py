@@ -27,12 +27,11 @@ def run(
     """Return the value of `code`. The `columns` go by their aliases, and are numbered from 0."""
     used = {alias: columns[alias] for alias in formula.used(code).values()}
     with explained(formula, code):
-        if formula.as_python:
-            return eval(code, {**names, **used})
         guard = Guard(gaps(formula, code, columns))
         # A function that changes its argument must not change the column for other terms.
         copies = {alias: values.copy() for alias, values in used.items()}
-        return _codable(eval(_compiled(code), {**names, **copies, **OPERATORS, GUARD: guard}))
+        compiled = _compiled(formula.source(code))
+        return _codable(eval(compiled, {**names, **copies, **OPERATORS, GUARD: guard}))
 
 
 def gaps(formula: Formula, code: str, columns: Mapping[str, pd.Series]) -> Array:

@@ -144,7 +144,7 @@ def _run(
     """Run `code`. Each call of a function that learns goes to `call`, with the way to learn."""
     if terms.formula.is_column(code):
         return columns[code]
-    names = terms.names
+    names = dict(terms.namespace)
     for name, value in names.items():
         if isinstance(value, Learning):
             names[name] = partial(call, value.transform.learn)

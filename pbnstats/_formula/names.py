@@ -47,12 +47,6 @@ PROVIDED: dict[str, Any] = {
     "np": np,
     "pd": pd,
 }
-_IN_PYTHON = {
-    "factor": patsy.builtins.C,
-    "ifelse": np.where,
-    "c": lambda *values: list(values),
-    "round": round,
-}
 #: What to write in place of R's functions that a formula lacks.
 _ADVICE: dict[tuple[str, ...], str] = {
     ("mean", "sd", "var"): "Use center(x) or scale(x), which remember the training rows.",
@@ -68,7 +62,7 @@ MOST_OPERATIONS = 2500
 def syntax(formula: Formula, code: str) -> list[ast.AST]:
     """Return every node of one expression as it will be run, less the guards around its calls."""
     try:
-        source = code if formula.as_python else translate(code)
+        source = translate(formula.source(code))
         level: list[ast.AST] = [ast.parse(source, mode="eval")]
     except (SyntaxError, ValueError):
         raise ValueError(
@@ -145,12 +139,6 @@ def is_standard(name: str, value: Any) -> bool:
     """Return whether `name` has this value in any formula, and so is not its author's own."""
     known = PROVIDED if name in PROVIDED else vars(builtins)
     return name in known and value is known[name]
-
-
-def as_in_python(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the names of a formula that is `as_python`, with the meanings that they had."""
-    had = {name for name, value in namespace.items() if is_standard(name, value)} & set(_IN_PYTHON)
-    return {**namespace, **{name: _IN_PYTHON[name] for name in had}}
 
 
 def _length(value: Any) -> int | None:

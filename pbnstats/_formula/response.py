@@ -83,4 +83,4 @@ def read_table(terms: Terms, data: pd.DataFrame) -> Array:
 def _evaluated(terms: Terms, data: pd.DataFrame) -> Any:
     aliases = terms.label_aliases
     columns = {aliases[name]: column(data, name).reset_index(drop=True) for name in aliases}
-    return run(terms.formula, terms.formula.left, terms.names, columns)
+    return run(terms.formula, terms.formula.left, terms.namespace, columns)

@@ -53,8 +53,9 @@ class Formula:
     left: str
     right: str
     columns: tuple[str, ...]
-    #: Whether its expressions are plain Python, as in a model that the first release saved.
-    as_python: bool = False
+    #: Pairs of an expression and what is run in its place, which a saved file can specify. Such an
+    #: expression is run only on rows that have all its columns.
+    sources: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def parse(cls, text: Any, columns: Sequence[str], reserved: Collection[str]) -> Formula:
@@ -73,7 +74,11 @@ class Formula:
         aliases = _aliases(columns)
         left = self._renumbered(self.left, aliases)
         right = self._renumbered(self.right, aliases)
-        return replace(self, left=left, right=right, columns=tuple(columns))
+        sources = tuple(
+            (self._renumbered(code, aliases), self._renumbered(source, aliases))
+            for code, source in self.sources
+        )
+        return replace(self, left=left, right=right, columns=tuple(columns), sources=sources)
 
     def updated(self, text: str, columns: Sequence[str]) -> Formula:
         """Read `text`, in which a dot stands for that side of this formula, as in R's update()."""
@@ -93,6 +98,10 @@ class Formula:
         alias = _alias_of(name, _aliases(self.columns))
         text = f"{self.text} + offset({quoted(name)})"
         return replace(self, text=text, right=f"{self.right} + offset({alias})")
+
+    def source(self, code: str) -> str:
+        """Return the expression that is run for `code`."""
+        return dict(self.sources).get(code, code)
 
     def used(self, code: str) -> dict[str, str]:
         """Return the columns that `code` mentions, and the alias of each."""

@@ -18,7 +18,7 @@ from .._inputs.tables import column
 from . import missing, tokens
 from .evaluation import explained
 from .expansion import INTERCEPT, Expansion, Term, as_operand
-from .names import PROVIDED, as_in_python, is_standard, resolve
+from .names import PROVIDED, is_standard, resolve
 from .operators import is_logical
 from .rewriting import ALIAS, BoundText, Formula
 
@@ -88,11 +88,6 @@ class Terms:
         }
 
     @property
-    def names(self) -> dict[str, Any]:
-        """What an expression is run with, beside its columns."""
-        return as_in_python(self.namespace) if self.formula.as_python else dict(self.namespace)
-
-    @property
     def label_name(self) -> str:
         return self.formula.show(self.formula.left)
 
@@ -117,7 +112,7 @@ class Terms:
 
     def needed_in_full(self, code: str) -> Collection[str]:
         """Return the columns of `code` in which a missing value drops the row at once."""
-        as_it_is = self.formula.as_python or self.formula.is_column(code)
+        as_it_is = self.formula.is_column(code) or code in dict(self.formula.sources)
         return self.formula.used(code if as_it_is else missing.needed_in_full(code, self.namespace))
 
     @cached_property
@@ -137,7 +132,7 @@ class Terms:
         formula = self.formula
         plain = formula.is_column, formula.is_plain_factor
         codes = (code for code in self.codes if not any(test(code) for test in plain))
-        return set() if formula.as_python else set(formula.used(" ".join(codes)))
+        return set(formula.used(" ".join(codes)))
 
     @cached_property
     def only_tested(self) -> set[str]:

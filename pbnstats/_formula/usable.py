@@ -74,7 +74,7 @@ def _variable(values: pd.Series, rows: GivenRows, notes: list[str]) -> Variable:
     declared = None
     if len(unused):
         notes.append(f"Unused levels of {name!r} were dropped: {listing(unused)}.")
-        declared = None if rows.terms.formula.as_python else tuple(values.cat.categories.tolist())
+        declared = tuple(values.cat.categories.tolist())
     return Variable(name, tuple(levels.tolist()), bool(values.cat.ordered), declared)
 
 

@@ -57,6 +57,8 @@ class Procedure:
     #: From the draws to any further shift of each one's intercept.
     final_shifts: Callable[[Array], Array] | None
     n_jobs: int | None
+    #: Gives the factor on the draws' covariance, if they are to be spread out.
+    widening: Callable[[], float] | None = None
 
 
 @register
@@ -160,6 +162,8 @@ class Bootstrap(FromDraws):
             self._blocks[block] = done
         coef = np.concatenate([self._blocks[block].coef for block in blocks])
         prior = np.concatenate([self._blocks[block].prior for block in blocks])
+        if procedure.widening is not None and len(coef):
+            coef += (np.sqrt(procedure.widening()) - 1) * (coef - coef.mean(axis=0))
         if procedure.final_shifts is not None:
             coef[:, 0] += procedure.final_shifts(coef)
         self._blocks = {}
@@ -196,7 +200,7 @@ def _blocks(procedure: Procedure, n_boot: int) -> list[range]:
 def _draw(task: Task, replicates: range) -> Iterator[Counts]:
     method = task.method
     seed = task.settings.seed
-    return resamples(task.sample, method.stratified, seed, replicates, rescaled=method.is_corrected)
+    return resamples(task.sample, method.stratified, seed, replicates)
 
 
 def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range) -> Replicates:

@@ -8,6 +8,7 @@ from typing import ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from .._core.memo import Lazy
 from .._core.record import Record
 from .._core.sample import Array
 from .._methods.base import Fact
@@ -58,6 +59,10 @@ class Covariance:
     def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Covariance]:
         """Return a function's value at the `estimates`, and its covariance."""
         return function(estimates[None])[0], self.mapped(function)
+
+    def unwidened(self) -> Covariance:
+        """Return the covariance to report for the coefficients, if `cov` is wider than that."""
+        return self
 
     def prior_error(self) -> float | None:
         """Return the standard error of an estimated prior."""
@@ -192,3 +197,82 @@ class Known(FromMatrix):
     @classmethod
     def from_record(cls, record: Record, size: int) -> Self:
         return cls(record.array("estimates", (size,)), record.array("matrix", (size, size)))
+
+
+@register
+@dataclass(frozen=True)
+class Information(FromMatrix):
+    """The inverse information of Firth's penalised likelihood, with any design effect."""
+
+    kind = "information"
+
+    estimates: Array
+    #: That matrix; and the same, widened so that Wald intervals for derived quantities cover.
+    matrices: Lazy[tuple[Array, Array]]
+
+    def cov(self) -> Array:
+        return self.matrices()[1]
+
+    def unwidened(self) -> Covariance:
+        return Known(self.estimates, self.matrices()[0])
+
+    def record(self) -> Record:
+        return Record(self.kind, estimates=self.estimates, matrices=np.stack(self.matrices()))
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        plain, widened = record.array("matrices", (2, size, size))
+        return cls(record.array("estimates", (size,)), Lazy.known((plain, widened)))
+
+    @property
+    def wanted(self) -> bool:
+        return True
+
+    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+        units = "" if n_clusters is None else f", with the design effect of {n_clusters} clusters"
+        yield "Intervals and tests", f"profile penalised likelihood{units}"
+
+
+@register
+@dataclass(frozen=True)
+class Withheld(Covariance):
+    """No standard error is valid, so each is NaN. Any `bootstrap` is kept for its other uses."""
+
+    kind = "withheld"
+
+    estimates: Array
+    bootstrap: Covariance
+
+    def available(self) -> bool:
+        return True
+
+    def cov(self) -> Array:
+        return np.full((len(self.estimates),) * 2, np.nan)
+
+    def errors(self) -> Array:
+        return np.full(len(self.estimates), np.nan)
+
+    def draws(self) -> Array | None:
+        return self.bootstrap.draws() if self.bootstrap.available() else None
+
+    def mapped(self, function: Quantities) -> Withheld:
+        bootstrap = self.bootstrap.mapped(function) if self.bootstrap.available() else Covariance()
+        return Withheld(function(self.estimates[None])[0], bootstrap)
+
+    def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Withheld]:
+        values = function(estimates[None])[0]
+        return values, Withheld(values, Covariance())
+
+    def prior_error(self) -> float | None:
+        return self.bootstrap.prior_error()
+
+    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+        yield "Standard errors", "none (see the notes)"
+
+    def record(self) -> Record:
+        return Record(self.kind, estimates=self.estimates, bootstrap=self.bootstrap.record())
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        bootstrap = read_covariance(record.child("bootstrap"), size)
+        return cls(record.array("estimates", (size,)), bootstrap)

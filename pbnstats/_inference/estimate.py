@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from .._core.sample import Array
+from .._core.solvers import Solution
 from .._learners.base import Learner, Task
 from .._rule.selection import Choice, choose
 from .._sigma.sources import SigmaSource
@@ -28,6 +29,10 @@ class Estimate:
         """Fit at each k, choose one, and calibrate it."""
         return cls(learner, task, source, choose(learner.path(task), task.settings))
 
+    def refitted(self, task: Task, solution: Solution) -> Self:
+        """Return the fit to another task, given its `solution` at this fit's k."""
+        return self.fitted(self.learner, replace(task, solved={self.k: solution}), self.source)
+
     @property
     def k(self) -> float:
         return float(self.choice.path[self.choice.best[0]].k)
@@ -43,4 +48,4 @@ class Estimate:
 
     def coef_at(self, k: float) -> Array:
         """Return (1, coefficients): the fit at `k`, before calibration."""
-        return self.path[[self.task.settings.path.index(k)]]
+        return self.path[[[candidate.k for candidate in self.choice.path].index(k)]]

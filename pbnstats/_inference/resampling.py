@@ -15,33 +15,29 @@ CHUNK = 2**21
 _NOTHING = 1e-9
 
 
-def resamples(
-    sample: Sample, stratified: bool, seed: int, replicates: range, rescaled: bool = False
-) -> Iterator[Counts]:
+def resamples(sample: Sample, stratified: bool, seed: int, replicates: range) -> Iterator[Counts]:
     """Yield the usable replicates, in chunks."""
     for chunk in slices(len(replicates), CHUNK // len(sample.x)):
-        counts = resample(sample, stratified, seed, replicates[chunk], rescaled)
+        counts = resample(sample, stratified, seed, replicates[chunk])
         usable = _usable(sample, counts)
         if usable.any():
             yield counts if usable.all() else counts[usable]
 
 
-def resample(
-    sample: Sample, stratified: bool, seed: int, replicates: Iterable[int], rescaled: bool = False
-) -> Counts:
+def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]) -> Counts:
     """Draw the given replicates. Each has its own stream, whatever batch it is drawn in.
 
-    Drawing n of n clusters gives a mean (n - 1) / n of its variance. A `rescaled` resample has
+    Drawing n of n clusters gives a mean (n - 1) / n of its variance. So a resample of clusters has
     n - 1, each counted n / (n - 1) times, which gives all of it (Rao and Wu 1988).
     """
     streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
-    times, own = _draw(sample, stratified, streams, rescaled)
+    times, own = _draw(sample, stratified, streams)
     if sample.importance is not None:
         importance = _importance(sample, stratified, times)
         times, own = times * importance, own * importance
     validation = np.empty((len(times), 0))
     if sample.validation is not None:
-        validation, _ = _draw(sample.validation, False, streams, rescaled)
+        validation, _ = _draw(sample.validation, False, streams)
         if sample.validation.importance is not None:
             validation *= sample.validation.importance
     return Counts(sample.group, times, own, validation)
@@ -50,8 +46,8 @@ def resample(
 def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
     """Return (samples, rows): the sampling weights, rescaled so that each stratum keeps its mean.
 
-    Observations are drawn with equal chances and keep their weights. The groups' totals set the
-    default ρ, and so stay as fixed as their sizes do.
+    Observations are drawn with equal chances and keep their weights. The groups' totals so stay
+    as fixed as their sizes do.
     """
     assert sample.importance is not None
     strata = sample.group if stratified else np.zeros_like(sample.group)
@@ -63,7 +59,7 @@ def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
 
 
 def _draw(
-    sample: Sample, stratified: bool, streams: list[np.random.Generator], rescaled: bool
+    sample: Sample, stratified: bool, streams: list[np.random.Generator]
 ) -> tuple[Array, Array]:
     """Return `Counts.times` and `Counts.own`, before any sampling weights."""
     strata = sample.group if stratified else np.zeros_like(sample.group)
@@ -76,7 +72,7 @@ def _draw(
     if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
         cluster_strata[:] = 0
     ones = np.ones(len(cluster_strata))
-    drawn = _multinomial(ones, cluster_strata, streams, rescaled)[:, sample.clusters]
+    drawn = _multinomial(ones, cluster_strata, streams, rescaled=True)[:, sample.clusters]
     return drawn * sample.weights, drawn
 
 

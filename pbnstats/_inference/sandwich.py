@@ -31,7 +31,7 @@ _MOST_OF_TAIL = 0.75
 #: The step by which the target's slope in the rate at k = 1 is found.
 _RATE_STEP = 1e-9
 #: Fewer degrees of freedom than this widen a covariance no further.
-_LEAST_FREEDOM = 12
+_LEAST_FREEDOM = 6
 
 
 def refusal(
@@ -135,9 +135,8 @@ def _work_out(estimate: Estimate) -> _Worked:
     risks = observed_risks(task)
 
     def moves_at(k: float) -> tuple[Array, float]:
-        fit = check(risks.at(k), estimate.coef_at(k))
-        by_row = task.method.through_weights(sample.x, fit.local.slope[0])
-        moves = influence(sample, fit, task.method.stratified, _through_share(task, fit), by_row)
+        fit = task.solved.get(k) or check(risks.at(k), estimate.coef_at(k))
+        moves = _moves(task, fit)
         return moves, _widening(sample, fit, moves) if task.method.is_corrected else 1.0
 
     def boundary_at(k: float, shift: float) -> _Boundary:
@@ -148,12 +147,12 @@ def _work_out(estimate: Estimate) -> _Worked:
     moves, widening = moves_at(estimate.k)
     if choice.path[0].level is not None:
         moves[:, 0] = _levelled_intercept(estimate, moves)
-    follows = _slope_of_target(estimate) if task.settings.calibrate else 0.0
-    if not task.settings.calibrate or (estimate.k == 1 and follows == 1):
+    if not is_intercept_calibrated(estimate):
         return _Worked(widening * covariance(sample, moves), sparse=False)
 
     # The intercept is minus the φ quantile of the positives' scores without it. That quantile
     # moves with the slopes, with the positives that were drawn, and with any estimated φ.
+    follows = _slope_of_target(estimate)
     boundary = boundary_at(estimate.k, choice.shift[0])
     intercept = -moves[:, 1:] @ boundary.mean_row[1:]
     rate_moves = boundary.rate_moves
@@ -169,6 +168,44 @@ def _work_out(estimate: Estimate) -> _Worked:
     if sample.validation:
         matrix[0, 0] += unit_weights(sample.validation) @ drawn**2
     return _Worked(matrix, boundary.n_scores < _FEW_SCORES)
+
+
+def _moves(task: Task, fit: Solution) -> Array:
+    by_row = task.method.through_weights(task.sample.x, fit.local.slope[0])
+    return influence(task.sample, fit, task.method.stratified, _through_share(task, fit), by_row)
+
+
+def widening(task: Task, fit: Solution) -> float:
+    """Return the factor by which a fit's covariance allows for its own noise: see `_widening`."""
+    return _widening(task.sample, fit, _moves(task, fit))
+
+
+def is_intercept_calibrated(estimate: Estimate) -> bool:
+    """Return whether a quantile of the positives' scores sets the intercept, and not the risk."""
+    if not estimate.task.settings.calibrate:
+        return False
+    return estimate.k != 1 or _slope_of_target(estimate) != 1
+
+
+def through_calibration(estimate: Estimate, cov: Array) -> Array:
+    """Return the covariance of the calibrated coefficients, from that before calibration.
+
+    The intercept moves with the slopes and, apart from them, with the positives that were drawn.
+    """
+    if not is_intercept_calibrated(estimate):
+        return cov
+    choice = estimate.choice
+    held_out = choice.path[choice.best[0]].held_out
+    assert held_out is not None
+    positives = estimate.task.sample.validation or estimate.task.sample
+    boundary = _boundary(positives, held_out, -choice.shift[0])
+    jacobian = np.eye(len(cov))
+    jacobian[0] = np.append(0, -boundary.mean_row[1:])
+    cov = jacobian @ cov @ jacobian.T
+    observed = unit_weights(positives) @ by_unit(positives, boundary.rate_moves) ** 2
+    binomial = choice.phi[0] * (1 - choice.phi[0]) / positives.effective_sizes[POSITIVE]
+    cov[0, 0] += boundary.sparsity**2 * max(observed, binomial)
+    return cov
 
 
 def _levelled_intercept(estimate: Estimate, moves: Array) -> Array:
@@ -199,9 +236,9 @@ def _through_share(task: Task, fit: Solution) -> Array | None:
 
 
 def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
-    """Return the factor by which a corrected fit's covariance allows for its own noise.
+    """Return the factor by which a covariance allows for its own noise.
 
-    The weights of such a fit leave much to a few negatives, and a sample that lacks those has both
+    Weights or clusters can leave much to a few units, and a sample that lacks those has both
     steep slopes and a small sandwich. So the variance is that of Student's t, with Satterthwaite's
     degrees of freedom for the steepness: the regression of a change in the scores on the scores.
     """

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._core.matrix import Matrix
 from .._core.raw import Intake
 from .._core.record import Record
 from .._core.sample import Array, Counts, Sample
+from .._core.solvers import Solution
 from .._core.workspace import Workspace
 from .._methods.base import SIGMA_FLOOR, Fact, Method
 from .._sigma.best_bin import EstimatedPrior
@@ -48,6 +49,8 @@ class Task:
     test: TestRows | None = None
     #: The rows that would give each other away to a linear score of the sample's columns.
     kin: Kin | None = None
+    #: For a linear score: the solution at any values of k at which it is known already.
+    solved: Mapping[float, Solution] = field(default_factory=dict)
 
     def workspace(self) -> Workspace:
         """Return new tables for linear fits to the sample."""
@@ -215,7 +218,7 @@ class Learner:
     #: Whether it has a `refitter`. Its fits are then cheap, and have standard errors.
     refits: ClassVar[bool] = False
     #: Whether its coefficients are the formula's own, which a default penalty must not bias.
-    debiases: ClassVar[bool] = False
+    is_linear: ClassVar[bool] = False
     #: Whether it can fit `Method.loss` where that is a likelihood, which weights alone do not give.
     fits_likelihood: ClassVar[bool] = False
     #: Whether it learns from the known negatives of `pu`, which are then the group `SEPARATE`.

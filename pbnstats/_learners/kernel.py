@@ -38,7 +38,7 @@ class Kernel(Linear):
     scorer = KernelScorer
     takes = frozenset({"groups"})
     needs_penalty = True
-    debiases = False
+    is_linear = False
 
     def needs_hessian(self, settings: Settings) -> bool:
         return False  # its Hessian is over the landmarks

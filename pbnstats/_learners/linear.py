@@ -95,7 +95,7 @@ class Linear(Learner):
     solvers = SOLVERS
     takes = frozenset({"l1_ratio", "groups"})
     refits = True
-    debiases = True
+    is_linear = True
     fits_likelihood = True
 
     def needs_hessian(self, settings: Settings) -> bool:
@@ -116,17 +116,19 @@ class Linear(Learner):
         risks = observed_risks(task, workspace)
         start = thinned_coef = np.zeros((1, task.sample.x.shape[1]))
         for k in watched(settings.path, len(settings.path), "Fits", self.progress):
-            risk = risks.at(k)
-            if task.method.simpler:
-                start = thinned_coef = best_start(task, workspace, risk)
-            inverse_hessian = None
-            thinned = workspace.solve_thinned(risk, thinned_coef)
-            if thinned is not None:
-                # The thinned sample errs in much the same way at each k, so follow its move.
-                start = start + thinned.coef - thinned_coef
-                thinned_coef = thinned.coef
-                inverse_hessian = thinned.inverse_hessian
-            solution = _solve(task, risk, start, settings.solver, inverse_hessian)
+            solution = task.solved.get(k)
+            if solution is None:
+                risk = risks.at(k)
+                if task.method.simpler:
+                    start = thinned_coef = best_start(task, workspace, risk)
+                inverse_hessian = None
+                thinned = workspace.solve_thinned(risk, thinned_coef)
+                if thinned is not None:
+                    # The thinned sample errs in much the same way at each k, so follow its move.
+                    start = start + thinned.coef - thinned_coef
+                    thinned_coef = thinned.coef
+                    inverse_hessian = thinned.inverse_hessian
+                solution = _solve(task, risk, start, settings.solver, inverse_hessian)
             start = solution.coef
             gradient = float(np.abs(solution.local.gradient).max())
             needs_rate = task.method.aims_at_phi or settings.uses_phi
@@ -149,7 +151,8 @@ class Linear(Learner):
     def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
         assert scorer.coefficients is not None
         risks = observed_risks(task)
-        return risks.held_out(refine(risks.at(k), scorer.coefficients[None]), k)
+        solution = task.solved.get(k) or refine(risks.at(k), scorer.coefficients[None])
+        return risks.held_out(solution, k)
 
     def best_alpha(self, task: Task) -> float:
         """Go from strong penalties to weak. One that lets the risk go negative is a last resort."""
@@ -183,7 +186,8 @@ class Linear(Learner):
             # Resamples often lack a maximum where the sample has one.
             ridge_dropped = bool(check(observed_risks(task).at(1.0), path).converged[0])
         smooth = task.method.floor is None and not task.settings.loss.no_newton
-        if task.method.is_corrected or (ridge_dropped and smooth):
+        has_negative_weights = task.method.is_corrected and task.sigma is not None
+        if has_negative_weights or (ridge_dropped and smooth):
             return BoundedRefits(task, path)
         return WarmRefits(task, path)
 

@@ -84,7 +84,7 @@ class LinearRisks:
         settings = self._settings
         sample = self._workspace.sample
         shrunk = sample.kernel or (settings.alpha is None and not settings.ridged)
-        if not (self._method.is_likelihood and settings.debias and shrunk and sample.intercept):
+        if not (self._method.is_likelihood and shrunk and sample.intercept):
             return None
         return level(self._method, self._counts, self._workspace.matrix.score(coef))
 

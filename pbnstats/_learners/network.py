@@ -148,7 +148,7 @@ class BuiltInNetwork(Learner):
                 risk = np.array([trained.history.of_kept["held_out_risk"]])
             held_out = _held_out(task, held, trained.network)
             shift = None
-            if task.method.is_likelihood and task.settings.debias:
+            if task.method.is_likelihood:
                 score = trained.network(task.sample.x)[None]
                 shift = level(task.method, task.sample.counts(), score)
             yield Candidate(k, scorer, np.array([True]), held_out, risk, shift)
@@ -198,7 +198,7 @@ class BuiltInNetwork(Learner):
         rng = np.random.default_rng([settings.seed, 1])  # a stream apart from the batches'
         groups = range(len(sample.sizes))
         as_numbers = np.zeros(sample.x.shape[1])
-        kin = Kin.find(sample, sample.x, as_numbers, groups) if settings.debias else None
+        kin = Kin.find(sample, sample.x, as_numbers, groups)
         originals = True if kin is None else kin.once > 0
         for group in groups:
             rows = rng.permutation(np.flatnonzero((sample.group == group) & originals))

@@ -10,6 +10,8 @@ from .._core.record import Record, TooNew
 
 #: From 0.25 to 4, in steps of √2.
 DEFAULT_GRID = tuple(2 ** (j / 2) for j in range(-4, 5))
+#: The lowest default false-negative rate, at a prior of up to one half.
+LOWEST_PHI = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,9 @@ class Settings:
     gated: bool = False
     #: Whether `alpha` is chosen by held-out risk.
     tuned: bool = False
-    #: False fits as the first release did, with none of the corrections made since.
-    debias: bool = False
+    #: The factor on `LOWEST_PHI`, and on a gate's default share. It is under 1 where missing so
+    #: many positives would cost more than accepting as large a share of the negatives.
+    floor_scale: float = 1.0
     #: If the default ridge was dropped, the columns that keep it because they separate the groups.
     ridged: tuple[int, ...] | None = None
 
@@ -45,6 +48,16 @@ class Settings:
     def uses_phi(self) -> bool:
         """Whether each fit on the path must score positives out of sample."""
         return self.calibrate or self.gated or (len(self.grid) > 1 and not self.by_risk)
+
+    @property
+    def keeps_k_at_one(self) -> bool:
+        """Whether k is 1 without a search, as it is when no φ was given."""
+        return self.phi is None and not self.by_risk and 1.0 in self.grid
+
+    @property
+    def lowest_phi(self) -> float:
+        """The lowest false-negative rate that is aimed at when the user gives none."""
+        return LOWEST_PHI * self.floor_scale
 
     @property
     def uses_risk(self) -> bool:
@@ -81,7 +94,7 @@ class Settings:
             l1_ratio=self.l1_ratio,
             gated=self.gated,
             tuned=self.tuned,
-            debias=self.debias,
+            floor_scale=self.floor_scale,
             ridged=None if self.ridged is None else list(self.ridged),
         )
 
@@ -105,6 +118,6 @@ class Settings:
             l1_ratio=record.number("l1_ratio"),
             gated=record.flag("gated"),
             tuned=record.flag("tuned"),
-            debias=bool(record.added(record.flag, "debias")),
+            floor_scale=record.added(record.number, "floor_scale") or 1.0,
             ridged=record.added(record.items, "ridged", int),
         )

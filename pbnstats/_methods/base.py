@@ -164,6 +164,11 @@ class Method:
         return None
 
     @property
+    def is_mean_loss(self) -> bool:
+        """Whether its risk is the plain mean loss, which the logistic loss makes a likelihood."""
+        return False
+
+    @property
     def floor(self) -> float | None:
         """The least that the negative part of the risk counts for."""
         return None

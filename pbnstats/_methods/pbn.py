@@ -10,9 +10,11 @@ import numpy as np
 from scipy.special import logit
 
 from .._core.record import Record
-from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
+from .._core.sample import OTHER, POSITIVE, Array, Counts
 from .base import BIASED_NEGATIVES, POSITIVES, SIGMA_FLOOR, FinishedFit, Method, Weights, prior_of
 
+#: By default, the share of the negatives that can be observed: that of the paper's simulations.
+_OBSERVABLE_SHARE = 0.2
 #: A log ratio is cut here, since the exponential overflows a little above 700.
 _LARGEST_LOG_RATIO = 600
 #: σ̃ is called degenerate if it is this near 1 everywhere, or its range is this narrow.
@@ -27,7 +29,8 @@ _MOST_FLOORED = 0.05
 class PbN(Method):
     """The risk is π mean_P loss(g) + ρ mean_bN loss(-g) + (π + ρ) mean_S [w loss(-g)].
 
-    S is both groups pooled. With w = (1 - σ̃^k) / σ̃^k, each of its rows also stands for the
+    S is the observable cases: P and bN mixed in the ratio π : ρ, whatever the sizes of the
+    samples. With w = (1 - σ̃^k) / σ̃^k, each of its rows also stands for the
     negatives near it that were not observed.
     """
 
@@ -41,6 +44,8 @@ class PbN(Method):
 
     #: None leaves ρ to its default.
     given_rho: float | None = None
+    #: The ρ that a saved model was fitted with.
+    saved_rho: float | None = None
 
     def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
         return self.weights_by_k(counts, sigma)(k)
@@ -51,28 +56,15 @@ class PbN(Method):
         rho = self.rho(counts)
         positives = pi * counts.share(POSITIVE)
         negatives = rho * counts.share(OTHER)
-        pooled = (pi + rho) * shares(counts.times)
+        pooled = positives + negatives
         log_sigma = np.log(sigma)
         return lambda k: (positives, negatives + pooled * (np.exp(-k * log_sigma) - 1))
 
     def rho(self, counts: Counts) -> Array:
-        """The default makes S a sample of the observable cases, if half of the negatives allow."""
-        if self.given_rho is not None:
-            return np.full((len(counts), 1), self.given_rho)
-        pi = prior_of(self.prior, counts)
-        odds = counts.size(OTHER) / counts.size(POSITIVE)
-        return np.minimum(pi * odds[:, None], (1 - pi) / 2)
-
-    def balance(self, sizes: Array, totals: Array) -> Array:
-        """The weights set the make-up of S, but take it no further past ρ's cap than the rows do.
-
-        Inverse propensities make bN stand for all negatives. Scaled back to the cap, S is still a
-        sample of the observable cases, and k = 1 still the regression weighted by the prior.
-        """
-        assert isinstance(self.prior, float)
-        cap = max(self.given_rho or 0, (1 - self.prior) / 2) / self.prior
-        most = max(cap, sizes[OTHER] / sizes[POSITIVE])
-        return np.array([totals[POSITIVE], min(totals[OTHER], most * totals[POSITIVE])])
+        rho = self.given_rho or self.saved_rho
+        if rho is not None:
+            return np.full((len(counts), 1), rho)
+        return _OBSERVABLE_SHARE * (1 - prior_of(self.prior, counts))
 
     def sigma(self, counts: Counts, log_ratio: Array) -> Array:
         """Return σ̃ from log p_P - log p_bN, both (samples, rows): the paper's formula (4).
@@ -107,7 +99,7 @@ class PbN(Method):
         return None
 
     def corrected(self) -> Method:
-        return CorrectedPbN(self.prior, given_rho=self.given_rho)
+        return CorrectedPbN(self.prior, given_rho=self.given_rho, saved_rho=self.saved_rho)
 
     @property
     def rho_origin(self) -> str:
@@ -170,34 +162,27 @@ class CorrectedPbN(PbN):
     σ̃ implies e, the chance that a row of S is one of bN. The weight w is a function of e, and each
     row's is moved along its tangent from e to the row's own label y: w + dw/de (y - e). The mean
     of y is the true e, so that only the square of σ̃'s error is left. Weights can be negative.
+
+    At k = 1, σ̃ cancels and leaves the risk of PN weighted by the prior. With no σ̃, k must be 1.
     """
 
     is_corrected = True
 
     def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
-        assert sigma is not None
-        plug_in = super().weights_by_k(counts, sigma)
         pi = prior_of(self.prior, counts)
-        # The odds of bN among the rows, over those of a negative in the population.
-        a = (counts.size(OTHER) / counts.size(POSITIVE))[:, None] * pi / (1 - pi)
-        q = self._chance_of_negative(counts, sigma)
-        d = a * q + 1 - q
-        residual = (counts.group == OTHER) - a * q / d
-        # dw/de = dw/dσ̃ dσ̃/dq dq/de = k σ̃^(-k-1) λ d² / a.
-        pooled = (pi + self.rho(counts)) * shares(counts.times)
-        tangent = pooled * self._unseen_share(counts) * d**2 / a * residual
+        at_one = pi * counts.share(POSITIVE), (1 - pi) * counts.share(OTHER)
+        if sigma is None:
+            return lambda k: at_one
+        plug_in = super().weights_by_k(counts, sigma)
+        unseen = self._unseen_share(counts)
+        observable = 1 - unseen
+        e = observable * self._chance_of_negative(counts, sigma) / sigma
+        pooled = at_one[0] + observable * at_one[1]
+        # dw/de = k σ̃^(1-k) λ / (1 - λ).
+        tangent = pooled * unseen / observable * ((counts.group == OTHER) - e)
 
         def weights(k: float) -> Weights:
             w_pos, w_neg = plug_in(k)
-            return w_pos, w_neg + k * sigma ** (-k - 1) * tangent
+            return w_pos, w_neg + k * sigma ** (1 - k) * tangent
 
         return weights
-
-    def cancels_at_one(self, counts: Counts) -> bool:
-        """Return whether σ̃ cancels at k = 1, which leaves the risk of PN weighted by the prior.
-
-        It does if S is a sample of the observable cases, and if no negative is unseen.
-        """
-        odds = counts.size(OTHER) / counts.size(POSITIVE)
-        matched = np.isclose(self.rho(counts), prior_of(self.prior, counts) * odds, atol=0)
-        return bool((matched | (self._unseen_share(counts) < _ROUNDING)).all())

@@ -32,6 +32,10 @@ class PN(Method):
         return prior_of(self.prior, counts)
 
     @property
+    def is_mean_loss(self) -> bool:
+        return self.prior is None
+
+    @property
     def stratified(self) -> bool:
         # Without a prior the class shares are estimates too, and the intercept's error has them.
         return self.prior is not None

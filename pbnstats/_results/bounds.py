@@ -11,15 +11,18 @@ import pandas as pd
 
 from .._core import determined, options
 from .._core.kin import Kin
+from .._core.matrix import Matrix
 from .._core.sample import Array, Sample, shares
 from .._formula.frame import ModelFrame
 from .._inference import bounds, rates, yardstick
 from .._inference.bounds import LADDER, Breakdown, Ends
 from .._inference.population import Errors, Population
 from .._inference.rates import RATES, Share
+from .._inference.support import TOO_FEW, resting_on
 from .._learners.base import Task
 from . import clusters
 from .fit import Fit
+from .separation import sparse_levels
 
 _DEFAULT_LARGEST = 5.0
 _HIGHEST_RATIO = 10_000
@@ -41,9 +44,10 @@ class Regression(NamedTuple):
     alpha: float
     #: Whether the groups' separation leaves a coefficient no finite value without a penalty.
     separated: Array
-    #: The effective number of clusters behind each, and of observations behind them all.
+    #: The effective number of clusters behind each.
     clusters: Array
-    informative: float
+    #: Whether near separation or a sparse level leaves it no valid interval.
+    uncertain: Array
 
     @property
     def centre(self) -> Array:
@@ -116,7 +120,12 @@ def work(fit: Fit, ratios: Sequence[float]) -> float:
 
 
 def seen_share(fit: Fit) -> float:
-    """Return the share of all negatives that are of the observed kind."""
+    """Return the share of all negatives that are of the observed kind.
+
+    Unless the user gave ρ it is 0, the worst case: any other default would narrow the bounds.
+    """
+    if fit.method.rho_origin != "given":
+        return 0.0
     assert fit.prior is not None
     assert fit.rho is not None
     return min(fit.rho / (1 - fit.prior), 1.0)
@@ -140,7 +149,7 @@ def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) 
     asked = fit.call.arguments.get("alpha") is not None and not fit.settings.l1_ratio
     ridge = fit.alpha if asked else 0.0
     population = Population(sample, fit.prior, seen_share(fit), ridge)
-    estimates = fit.encoder.features.scaling.restore(np.eye(len(fit.coef))).T
+    estimates = fit.encoder.features.scaling.combinations
     separated = population.separated(estimates)
     finite = ~separated | (ridge > 0)
     ends, breakdown = bounds.follow(population, estimates[finite], ratios, alpha)
@@ -157,7 +166,15 @@ def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) 
         support = clusters.support(sample.x, sample.clusters, centre.local.curvature[0], 0, every)
         support = support and support.mapped(estimates)
     effective = np.full(len(finite), np.inf) if support is None else support.clusters()
-    withheld = finite & (effective < clusters.TOO_FEW)
+    has_enough_rows = determined.has_enough_rows(centre, sample)
+    sparse = sparse_levels(fit.rows("bounds()")).rows
+    uncertain = np.full(len(finite), not has_enough_rows)
+    if has_enough_rows and sparse.any():
+        matrix = Matrix(sample.x)
+        of_sparse = resting_on(matrix, centre.local.curvature[0], np.zeros(len(finite)), sparse, ())
+        uncertain = of_sparse.clusters(estimates) < TOO_FEW
+    uncertain &= finite & (ridge == 0)
+    withheld = uncertain | (finite & (effective < TOO_FEW))
     size = np.where(withheld, np.nan, widened(ends.errors.size, np.inf))
     errors = Errors(size, widened(ends.errors.freedom, 1.0))
     significance = np.where(withheld, np.nan, widened(breakdown.significance, 1.0))
@@ -168,7 +185,7 @@ def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) 
         alpha=ridge,
         separated=separated,
         clusters=np.where(finite, effective, np.inf),
-        informative=determined.informative(centre, sample.weights),
+        uncertain=uncertain,
     )
 
 
@@ -180,7 +197,7 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
     kin = None
     if frame.varying:
         kin = Kin.for_linear_score(sample, frame.inputs, frame.varying, frame.levels)
-    task = Task(sample, method, fit.settings, fit.sigma, kin=kin)
+    task = Task(sample, method, fit.settings, fit.sigma if fit.uses_sigma else None, kin=kin)
     unshifted = fit.scorer.shifted(-rule.shift).coefficients
     assert unshifted is not None
     accepted = rates.accepted(task, fit.k, unshifted, rule.shift - rule.cut)

@@ -52,11 +52,11 @@ class Call:
                     f"Give it again: res.update({name}=...)."
                 )
 
-    def as_in_r(self) -> Call:
-        """Return the call with R's meanings, which one that the first release saved lacks."""
+    def as_written(self) -> Call:
+        """Return the call with each expression run as it reads, whatever a file substituted."""
         if not isinstance(self.formula, Formula):
             return self
-        return replace(self, formula=replace(self.formula, as_python=False))
+        return replace(self, formula=replace(self.formula, sources=()))
 
     def updated_formula(self, text: str, data: Any, caller: Mapping[str, Any]) -> BoundText:
         """Return the formula `text`, in which a dot stands for that side of this call's."""

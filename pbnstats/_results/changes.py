@@ -10,13 +10,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._core.sample import Array, moments
+from .._core.sample import Array, moments, thinned
 from .._formula.design import Design
 from .._formula.expressions import Expression, by_alias
 from .._formula.frame import ModelFrame
 from .._formula.missing import TESTED
 from .._inputs.variables import markers
-from .checks import thinned
 
 #: What shows that a term jumps, so that it has no useful derivative.
 _JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|ceiling|sign|round|digitize|cut|isin|between)\(")

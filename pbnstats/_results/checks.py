@@ -25,25 +25,6 @@ class Mean(NamedTuple):
     error: float
 
 
-def thinned(sample: Sample, most: int) -> tuple[Array, Array]:
-    """Return at most this many rows of each group, in order, and how many each stands for."""
-    if len(sample.group) <= most:
-        return np.arange(len(sample.group)), np.ones(len(sample.group))
-    chosen = []
-    stands_for = []
-    for group in range(len(sample.sizes)):
-        members = np.flatnonzero(sample.group == group)
-        taken = members
-        if len(members) > most:
-            # At random, since a fixed stride can fall in step with a pattern in the rows.
-            taken = np.random.RandomState(0).randint(len(members), size=most)
-            taken = members[np.unique(taken)]
-        chosen.append(taken)
-        stands_for.append(len(members) / max(len(taken), 1))
-    rows = np.sort(np.concatenate(chosen))
-    return rows, np.array(stands_for)[sample.group[rows]]
-
-
 def is_flat(loss: Loss, lowest: float, highest: float, prior: float | None) -> bool:
     """Return whether scores from `lowest` to `highest` all say the same."""
     if is_one_class(loss, lowest, highest):

@@ -11,75 +11,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from .._core.matrix import Matrix, slices
-from .._core.record import Record
 from .._core.sample import Array
+from .._inference.support import FEW, TOO_FEW, Support, inverse_root
 
-#: With fewer effective clusters than these there is no standard error; and a doubtful one.
-TOO_FEW = 4.5
-FEW = 8
 #: A direction is looked into if some cluster holds this share of it.
 _NOTABLE_SHARE = 0.1
 #: It lives in few clusters if they concentrate it this many times more than its rows do, or if
 #: too few of them hold all of it but for rounding.
 _OVER_ROWS = 2.5
 _ALL = 1 - 1e-7
-#: Eigenvalues under this share of the largest are rounding error.
-_ROUNDING = 1e-13
 #: Entries of the matrix that are worked on at once.
 _ENTRIES = 2**17
-
-
-@dataclass(frozen=True)
-class Support:
-    """Two quadratic forms, (estimates, estimates), for the variance of any combination."""
-
-    #: Its variance if rows were independent, and the part of that which the clusters cannot see.
-    whole: Array
-    hidden: Array
-
-    def clusters(self, combinations: Array | None = None) -> Array:
-        """Return the effective number of clusters behind each estimate, or each combination.
-
-        The number is right where it is small, and too high, up to infinite, where it is not.
-        """
-        if combinations is None:
-            whole, hidden = np.diag(self.whole), np.diag(self.hidden)
-        else:
-            whole, hidden = Matrix(combinations).quadratic(np.stack([self.whole, self.hidden]))
-        found = np.full(len(whole), np.inf)
-        return np.divide(whole, hidden, out=found, where=(hidden > 0) & (whole > 0))
-
-    def fewest(self, combinations: Array) -> float:
-        """Return the least effective number over all mixtures of the `combinations`."""
-        own = self.mapped(combinations)
-        spread = np.sqrt(np.maximum(np.diag(own.whole), 0))
-        spread[spread == 0] = 1.0
-        root = _inverse_root(own.whole / np.outer(spread, spread)) / spread[:, None]
-        hidden = np.linalg.eigvalsh(root.T @ own.hidden @ root).max(initial=0.0)
-        return 1 / hidden if hidden > 0 else np.inf
-
-    def mapped(self, jacobian: Array) -> Support:
-        """Return that of other estimates, whose derivatives in these are the `jacobian`'s rows."""
-        return Support(jacobian @ self.whole @ jacobian.T, jacobian @ self.hidden @ jacobian.T)
-
-    def record(self) -> Record:
-        return Record("support", whole=self.whole, hidden=self.hidden)
-
-    @classmethod
-    def from_record(cls, record: Record, size: int) -> Self:
-        return cls(record.array("whole", (size, size)), record.array("hidden", (size, size)))
-
-
-def supported(errors: Array, support: Support | None, combinations: Array | None = None) -> Array:
-    """Return the `errors` of the estimates or combinations, with NaN where clusters are too few."""
-    if support is None:
-        return errors
-    return np.where(support.clusters(combinations) < TOO_FEW, np.nan, errors)
 
 
 def clusters_off_median(values: Array, clusters: Array, weights: Array) -> float:
@@ -111,7 +57,7 @@ def support(
     information = Matrix(free).gram(curvature[None])[0]
     hessian = information + ridge * np.eye(len(columns))
     spread = np.sqrt(np.diag(hessian))
-    root = _inverse_root(hessian / np.outer(spread, spread)) / spread[:, None]
+    root = inverse_root(hessian / np.outer(spread, spread)) / spread[:, None]
     rows = _Whitened(free, np.sqrt(curvature), root)
 
     # 2. Find the directions of which one cluster holds a notable share.
@@ -200,10 +146,3 @@ def _is_thin(rows: _Whitened, clusters: Array, directions: Array) -> Array:
         held, theirs = rows.shares(np.flatnonzero(np.isin(clusters, largest)))
         thin[j] = np.sum((theirs[held > _ALL] @ directions[j]) ** 2) > 1 / 2
     return thin
-
-
-def _inverse_root(matrix: Array) -> Array:
-    """Return W for which W' matrix W is the identity, over the matrix's range."""
-    values, vectors = np.linalg.eigh(matrix)
-    kept = values > _ROUNDING * values[-1]
-    return vectors[:, kept] / np.sqrt(values[kept])

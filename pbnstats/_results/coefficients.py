@@ -9,15 +9,21 @@ import pandas as pd
 
 from .._core.options import choice, number
 from .._core.sample import Array, moments
+from .._inference.regime import Kind
+from .._inference.support import supported
 from . import hypotheses
 from .changes import Levels
-from .clusters import supported
 from .fit import Fit
 
 
 def draws(fit: Fit) -> pd.DataFrame:
     values = fit.params_covariance().draws()
     if values is None:
+        if _is_bootstrap_invalid(fit):
+            raise ValueError(
+                "This fit has no bootstrap draws, since they would not be valid; the notes of "
+                "summary() give the cause. Use conf_int(), or give alpha to resample a ridge fit."
+            )
         raise ValueError(
             "This fit's standard errors come from no draws. Refit with cov_type='bootstrap'."
         )
@@ -25,8 +31,8 @@ def draws(fit: Fit) -> pd.DataFrame:
 
 
 def errors(fit: Fit) -> pd.Series:
-    """Return the standard errors; NaN for those that the clusters cannot support."""
-    values = supported(fit.params_covariance().errors(), fit.enforced(fit.params_support()))
+    """Return the standard errors; NaN for those that are withheld."""
+    values = supported(fit.params_covariance().errors(), fit.params_supports())
     return pd.Series(values, fit.params().index)
 
 
@@ -38,25 +44,39 @@ def effective_clusters(fit: Fit) -> pd.Series:
 
 def covariance(fit: Fit) -> pd.DataFrame:
     names = fit.params().index
-    return pd.DataFrame(fit.params_covariance().cov(), names, names, copy=True)
+    blanks = supported(np.zeros(len(names)), fit.params_regime_supports())
+    return pd.DataFrame(fit.params_covariance().cov() + blanks + blanks[:, None], names, names)
 
 
 def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     """Return the lower ends in column 0, and the upper in column 1."""
     tail = number("alpha", alpha, 0, 1) / 2
-    if choice("method", method, ("normal", "percentile")) == "percentile":
+    is_percentile = choice("method", method, ("normal", "percentile")) == "percentile"
+    if is_percentile and not _is_bootstrap_invalid(fit):
         ends = draws(fit).quantile([tail, 1 - tail]).reset_index(drop=True).T
-        return ends.mask(errors(fit).isna(), axis=0)
-    margin = hypotheses.quantile(alpha) * errors(fit)
-    return pd.DataFrame({0: fit.params() - margin, 1: fit.params() + margin})
+        ends = ends.mask(errors(fit).isna(), axis=0)
+    else:
+        margin = hypotheses.quantile(alpha) * errors(fit)
+        ends = pd.DataFrame({0: fit.params() - margin, 1: fit.params() + margin})
+    if profiled := _profiled(fit):
+        ends.iloc[profiled.profile.positions] = profiled.limits(alpha)
+    return ends
+
+
+def tests(fit: Fit) -> pd.DataFrame:
+    """Return the estimates, their standard errors, and the test of each being 0."""
+    found = hypotheses.normal_table(fit.params(), errors(fit)).iloc[:, :4]
+    z = found["statistic"].to_numpy(copy=True)
+    if profiled := _profiled(fit):
+        z[profiled.profile.positions] = profiled.roots()
+    return found.assign(**{"statistic": z, "p.value": hypotheses.two_sided(z)})
 
 
 def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
     """Return the columns of R's broom; only the estimates, if there are no standard errors."""
-    params = fit.params()
-    found = params.to_frame("estimate").copy()
+    found = fit.params().to_frame("estimate").copy()
     if fit.covariance.available():
-        found = hypotheses.normal_table(params, errors(fit), alpha)
+        found = tests(fit)
         found[["conf.low", "conf.high"]] = intervals(fit, alpha, method).to_numpy()
     return exponentiated(fit, found) if exponentiate else found
 
@@ -120,24 +140,23 @@ def wald_test(fit: Fit, r_matrix: Any) -> Any:
 
 
 def anova(fit: Fit) -> pd.DataFrame:
-    """Return a Wald test of each term."""
+    """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
     if fit.scorer.reports_slopes:
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
     known = _uncertainty(fit)
-    dropped = dropped_terms(fit)
+    params = fit.params()
     tests = {}
     for term, at in _term_columns(fit).items():
         tests[term] = np.nan, len(at), np.nan
-        if term not in dropped:
-            test = hypotheses.wald_test(fit.params().iloc[at], known.among(at), np.eye(len(at)))
-            tests[term] = float(test.statistic), len(at), float(test.pvalue)
+        if known.profiled and np.isin(at, known.profiled.profile.positions).all():
+            test = hypotheses.wald_test(params, known, np.eye(len(params))[at])
+        elif params.iloc[at].any():
+            test = hypotheses.wald_test(params.iloc[at], known.among(at), np.eye(len(at)))
+        else:
+            continue
+        tests[term] = float(test.statistic), len(at), float(test.pvalue)
     found = pd.DataFrame(tests.values(), list(tests), ["statistic", "df", "p.value"])
     return found.rename_axis("term")
-
-
-def dropped_terms(fit: Fit) -> list[str]:
-    """Return the terms of which the lasso kept no column."""
-    return [term for term, at in _term_columns(fit).items() if not fit.params().iloc[at].any()]
 
 
 def k_profile(fit: Fit) -> pd.DataFrame | None:
@@ -146,16 +165,17 @@ def k_profile(fit: Fit) -> pd.DataFrame | None:
     if not (fit.method.aims_at_phi and fit.chosen) or rule.fnr() is None:
         return None
     grid = fit.settings.grid
-    fnr = rule.profile.fnr[np.isin(fit.settings.path, grid)]
+    fnr = rule.profile().fnr[np.isin(fit.settings.path, grid)]
     return pd.DataFrame({"k": grid, "fnr": fnr, "criterion": (fnr - rule.boundary_phi) ** 2})
 
 
 def path(fit: Fit) -> pd.DataFrame:
     """Return the slopes by k: per standard deviation of each column, or else as reported."""
     _ = fit.coef
-    assert fit.rule.profile.coef is not None
+    every = fit.rule.profile().coef
+    assert every is not None
     grid = list(fit.settings.grid)
-    coef = fit.rule.profile.coef[np.isin(fit.settings.path, grid)]
+    coef = every[np.isin(fit.settings.path, grid)]
     if fit.scorer.reports_slopes:
         return fit.reported(coef).set_axis(grid)
     first_slope = int(fit.encoder.features.intercept)
@@ -168,8 +188,23 @@ def _term_columns(fit: Fit) -> dict[str, Array]:
 
 def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
     covariance = fit.params_covariance()
+    if fit.regime.kind is Kind.FIRTH:
+        covariance = fit.covariance.mapped(fit.encoder.features.scaling.restore)
     made = covariance.draws()
     n_draws = None if made is None else len(made)
     return hypotheses.Uncertainty(
-        covariance.cov(), n_draws, fit.tally.n_clusters, fit.enforced(fit.params_support())
+        covariance.cov(), n_draws, fit.tally.n_clusters, fit.params_supports(), _profiled(fit)
     )
+
+
+def _profiled(fit: Fit) -> hypotheses.Profiled | None:
+    profile = fit.regime.profile
+    if profile is None:
+        return None
+    is_separated = fit.regime.kind is Kind.SEPARATED
+    estimates = fit.params().to_numpy(), errors(fit).to_numpy()
+    return hypotheses.Profiled(profile, *estimates, is_separated, fit.params_support())
+
+
+def _is_bootstrap_invalid(fit: Fit) -> bool:
+    return fit.regime.kind is Kind.FIRTH or not fit.regime.has_errors

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from .._core.fingerprints import as_numbers
 from .._core.folds import cluster_shares, stratified_shares
+from .._core.memo import Lazy
 from .._core.progress import watched
 from .._core.sample import SEPARATE, Array
 from .._formula.frame import ModelFrame
 from .._formula.parts import Parts
 from .._inference.covariance import Covariance
+from .._inference.regime import Regime
 from .call import written_out
-from .fit import Fit
+from .fit import Fit, FittedSigma
 
 
 class Fold(NamedTuple):
@@ -131,5 +133,16 @@ def _without(fit: Fit, parts: Parts, kept: Array, by_cluster: bool) -> Fit:
 
 def _only_scoring(fit: Fit) -> Fit:
     """Let go of the rows, and of all that holds on to them."""
-    rule = replace(fit.rule, measure=None)
-    return replace(fit, frame=None, sigma=None, rule=rule, covariance=Covariance())
+    rule = replace(fit.rule, measure=None, profile=Lazy(_discarded))
+    return replace(
+        fit,
+        frame=None,
+        rule=rule,
+        covariance=Covariance(),
+        regime=Regime(),
+        fitted_sigma=Lazy(FittedSigma),
+    )
+
+
+def _discarded() -> NoReturn:
+    raise AssertionError("A fold's fit only scores rows.")

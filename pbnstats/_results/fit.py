@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._core.losses import LOSSES, Loss
 from .._core.matrix import slices
-from .._core.memo import Memo
+from .._core.memo import Lazy, Memo
 from .._core.risk import risk_parts
-from .._core.sample import POSITIVE, SEPARATE, Array, moments
+from .._core.sample import POSITIVE, SEPARATE, Array, moments, thinned
 from .._formula.frame import Encoder, ModelFrame, Tally
 from .._inference.covariance import Covariance
+from .._inference.regime import Kind, Regime
+from .._inference.support import Support
 from .._learners.base import Scorer
 from .._learners.settings import Settings
 from .._methods.base import Method, SigmaProfile, Weights
 from .._rule.decision import DecisionRule
 from . import checks, clusters, effects
 from .call import Call
-from .changes import Change, changes
-from .separation import NO_SEPARATION, Separation, separation
+from .changes import Change, Levels, changes
+from .separation import NO_SEPARATION, Separation, separation, sparse_levels
 
 #: Entries of the fitted columns that are held at once while scoring new rows.
 _ENTRIES = 2**23
@@ -34,6 +36,14 @@ _ROWS_FOR_MEAN = 5000
 _LEAST_CURVATURE = 1e-10
 #: A score this near 0 is 0, so that rounding does not decide the class of a row on the boundary.
 _ON_THE_BOUNDARY = 1e-12
+
+
+class FittedSigma(NamedTuple):
+    """σ of the training rows, as (1, rows); how it was found, in words; and any bandwidths."""
+
+    values: Array | None = None
+    origin: str | None = None
+    bandwidth: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,15 +62,22 @@ class Fit:
     rule: DecisionRule
     #: That of the scorer's coefficients, which are those of the fitted columns.
     covariance: Covariance
+    regime: Regime
     call: Call
-    #: How σ was found, in words, if the summary is to say; and any bandwidths.
-    sigma_origin: str | None
-    bandwidth: pd.DataFrame | None
     has_sigma: bool
+    #: Where σ̃ has no part in the fit, it is estimated only when it is asked for.
+    fitted_sigma: Lazy[FittedSigma]
     frame: ModelFrame | None
-    #: (1, rows).
-    sigma: Array | None
     memo: Memo = field(default_factory=Memo)
+
+    @property
+    def sigma(self) -> Array | None:
+        return self.fitted_sigma().values
+
+    @property
+    def uses_sigma(self) -> bool:
+        """Whether the reported fit depends on σ."""
+        return self.has_sigma and not self.rule.debiasing.cancelled
 
     @property
     def settings(self) -> Settings:
@@ -177,13 +194,13 @@ class Fit:
         self.require_errors()
         return self.memo.get(
             "params_covariance",
-            lambda: self.covariance.mapped(lambda coef: self.reported(coef).to_numpy()),
+            lambda: self.covariance.unwidened().mapped(lambda coef: self.reported(coef).to_numpy()),
         )
 
-    def support(self) -> clusters.Support | None:
+    def support(self) -> Support | None:
         """Return what rests on few clusters, among the coefficients; None if nothing does."""
 
-        def compute() -> clusters.Support | None:
+        def compute() -> Support | None:
             frame = self.rows("the clusters")
             sample = frame.sample
             assert sample.clusters is not None
@@ -202,25 +219,67 @@ class Fit:
             return None
         return self.memo.get("support", compute)
 
-    def enforced(self, support: clusters.Support | None) -> clusters.Support | None:
-        """Return the support by which errors are withheld. With debias=False, none are."""
-        return support if self.settings.debias else None
+    def supports(self) -> tuple[Support, ...]:
+        """Return all that withholds the errors of combinations of the coefficients."""
+        return tuple(filter(None, [self.support(), self.regime.support]))
 
-    def params_support(self) -> clusters.Support | None:
+    def params_supports(self) -> tuple[Support, ...]:
+        """Return the `supports` of the estimates as they are reported."""
+        return *filter(None, [self.params_support()]), *self.params_regime_supports()
+
+    def params_regime_supports(self) -> tuple[Support, ...]:
+        """Return those of `params_supports` that are not about clusters."""
+
+        def compute() -> tuple[Support, ...]:
+            assert self.regime.support is not None
+            if self.scorer.reports_slopes:
+                return self._sparse_effects(self.changes(), lambda: self._slopes()[1])
+            return (self.regime.support.mapped(self.encoder.features.scaling.combinations),)
+
+        return () if self.regime.support is None else self.memo.get("regime_supports", compute)
+
+    def effects_supports(
+        self, changes: Sequence[Change], linearised: Callable[[], effects.Linearised]
+    ) -> tuple[Support, ...]:
+        """Return the `supports` of the effects of these `changes`."""
+        of_clusters = self.effects_support(changes, linearised)
+        return *filter(None, [of_clusters]), *self._sparse_effects(changes, linearised)
+
+    def _sparse_effects(
+        self, changes: Sequence[Change], linearised: Callable[[], effects.Linearised]
+    ) -> tuple[Support, ...]:
+        if self.regime.support is None:
+            return ()
+        support = self.regime.support.mapped(linearised().jacobian)
+        if not self.scorer.reports_slopes:
+            return (support,)
+        # As in `effects_support`, a kernel's ridge can hide that an effect rests on a sparse level.
+        frame = self.rows("effects")
+        others = frame.inputs[~sparse_levels(frame).rows]
+        lacking = []
+        for change in changes:
+            values = np.unique(others[:, change.columns.variable])
+            if isinstance(change, Levels):
+                left = change.numbers[np.searchsorted(change.seen, values)]
+                lacking += [0 not in left or j not in left for j in range(1, len(change.labels))]
+            else:
+                lacking.append(len(values) < 2)
+        return (clusters.limited(support, np.where(lacking, 1, np.inf)) or support,)
+
+    def params_support(self) -> Support | None:
         """Return the `support` of the estimates as they are reported."""
 
-        def compute() -> clusters.Support | None:
+        def compute() -> Support | None:
             if self.scorer.reports_slopes:
                 return self.effects_support(self.changes(), lambda: self._slopes()[1])
             support = self.support()
-            restore = self.encoder.features.scaling.restore
-            return support and support.mapped(restore(np.eye(len(self.coef))).T)
+            return support and support.mapped(self.encoder.features.scaling.combinations)
 
         return None if self.tally.n_clusters is None else self.memo.get("params_support", compute)
 
     def effects_support(
         self, changes: Sequence[Change], linearised: Callable[[], effects.Linearised]
-    ) -> clusters.Support | None:
+    ) -> Support | None:
         """Return the `support` of the effects of these `changes`."""
         support = self.support()
         support = support and support.mapped(linearised().jacobian)
@@ -242,7 +301,8 @@ class Fit:
     def population(self) -> Array:
         """Return (rows,): weights under which the training rows stand for the population."""
         sample = self.rows("the population").sample
-        share = self.method.population(sample.counts(), self.sigma, self.k)[0]
+        sigma = self.sigma if self.uses_sigma else None
+        share = self.method.population(sample.counts(), sigma, self.k)[0]
         weights = share * sample.weights.sum()
         # Where they are the rows' own, rounding must not decide which row is a median.
         return sample.weights if np.allclose(weights, sample.weights, 1e-9, 0) else weights
@@ -259,8 +319,7 @@ class Fit:
         """Return the mean absolute effect on the probability of each of the reported slopes."""
 
         def compute() -> Array:
-            sample = self.rows("the slopes' sizes").sample
-            sizes = self.mean_effects(self.population() if self.settings.debias else sample.mass)
+            sizes = self.mean_effects(self.population())
             return sizes.means(self.coef[None], self.settings.loss.probability, size=True)[0]
 
         return self.memo.get("slope_sizes", compute)
@@ -279,7 +338,7 @@ class Fit:
             return float(score.min()), float(score.max())
 
         def compute() -> tuple[float, float]:
-            rows, _ = checks.thinned(self.rows("the scores").sample, _ROWS_FOR_RANGE)
+            rows, _ = thinned(self.rows("the scores").sample, _ROWS_FOR_RANGE)
             ends = among(rows)
             is_final = len(rows) == self.tally.n_rows or not self._is_flat(*ends)
             return ends if is_final else among(slice(None))
@@ -299,7 +358,7 @@ class Fit:
 
         def compute() -> checks.Mean:
             sample = self.rows("their probabilities").sample
-            rows, _ = checks.thinned(sample, _ROWS_FOR_MEAN)
+            rows, _ = thinned(sample, _ROWS_FOR_MEAN)
             probability = self.settings.loss.probability(self.fitted_scores(rows).min(axis=0))
             return checks.population_mean(sample, self.population(), rows, probability)
 
@@ -320,7 +379,10 @@ class Fit:
 
     def weights(self) -> Weights:
         """Return each training row's weight as a positive and as a negative, at the chosen k."""
-        return self.method.weights(self.rows("their weights").sample.counts(), self.sigma, self.k)
+        counts = self.rows("their weights").sample.counts()
+        if self.rule.debiasing.cancelled:
+            return self.method.corrected().weights(counts, None, 1.0)
+        return self.method.weights(counts, self.sigma, self.k)
 
     def loss(self) -> Loss:
         """Return the loss that those weights apply to."""
@@ -345,8 +407,10 @@ class Fit:
         return self.memo.get("sigma_profile", compute)
 
     def separation(self) -> Separation:
+        """Return how far the groups lie apart, if the regime has not allowed for that."""
         groups = self.method.groups
-        if len(groups) == 1 or not self.has_coefficients:
+        is_assessed = self.regime.kind is not Kind.NOT_ASSESSED
+        if len(groups) == 1 or not self.has_coefficients or is_assessed:
             return NO_SEPARATION
         # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled.
         # Nor does a lasso or a kernel rely on the overlap along a linear boundary.
@@ -384,7 +448,7 @@ class Fit:
 
     @property
     def has_bandwidth(self) -> bool:
-        return self.bandwidth is not None
+        return self.fitted_sigma().bandwidth is not None
 
     @property
     def failed(self) -> bool:

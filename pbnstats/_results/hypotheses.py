@@ -12,26 +12,89 @@ from scipy.special import chdtri, fdtrc, ndtr, ndtri
 from .._core.options import number
 from .._core.sample import Array
 from .._formula.constraints import constraints
-from .clusters import TOO_FEW, Support, supported
+from .._inference.profile import ProfileInference
+from .._inference.support import TOO_FEW, Support, supported
 
 #: A joint test is by chi-squared as long as that, at the first level, rejects at most the second.
 _LEVEL = 0.05
 _TOLERATED = 0.06
 
 
+class Profiled(NamedTuple):
+    """The inference that a profile likelihood gives for some of the `estimates`."""
+
+    profile: ProfileInference
+    estimates: Array
+    errors: Array
+    #: Under complete separation there is no test, and only a limit towards 0 can be trusted.
+    is_separated: bool
+    #: Finds what rests on too few clusters, and so has no inference from the profile either.
+    of_clusters: Support | None
+
+    def limits(self, alpha: float) -> Array:
+        """Return (profiled, 2). An interval is widened to hold a ridge estimate outside it."""
+        low, high = self.profile.limits(number("alpha", alpha, 0, 1)).T
+        estimates = self.estimates[self.profile.positions]
+        if self.is_separated:
+            is_up = (low > 0) & (estimates > 0)
+            is_down = (high < 0) & (estimates < 0)
+            low = np.select([is_up, is_down], [low, -np.inf], np.nan)
+            high = np.select([is_up, is_down], [np.inf, high], np.nan)
+        limits = np.column_stack([np.minimum(low, estimates), np.maximum(high, estimates)])
+        return limits + self._blanks()[self.profile.positions, None]
+
+    def by_position(self, alpha: float) -> dict[int, Array]:
+        """Return the `limits` of each profiled coefficient, by its position."""
+        return dict(zip(self.profile.positions.tolist(), self.limits(alpha), strict=True))
+
+    def roots(self) -> Array:
+        """Return (profiled,): the signed roots of the likelihood-ratio statistics."""
+        if self.is_separated:
+            return np.full(len(self.profile.positions), np.nan)
+        return self.profile.roots() + self._blanks()[self.profile.positions]
+
+    def single(self, combination: Array) -> int | None:
+        """Return the profiled coefficient that a combination is a multiple of, if there is one."""
+        used = np.flatnonzero(combination)
+        return int(used[0]) if len(used) == 1 and used[0] in self.profile.positions else None
+
+    def root(self, position: int, value: float) -> float:
+        return (
+            np.nan
+            if self.is_separated
+            else self.profile.root(position, value) + self._blanks()[position]
+        )
+
+    def statistic(self, matrix: Array, constants: Array) -> tuple[float, int] | None:
+        """Return the statistic and its df, for one coefficient or for a whole term being 0."""
+        if len(matrix) == 1 and (at := self.single(matrix[0])) is not None:
+            return self.root(at, constants[0] / matrix[0, at]) ** 2, 1
+        used = tuple(np.flatnonzero(matrix.any(axis=0)).tolist())
+        is_term = used in self.profile.terms and np.linalg.matrix_rank(matrix) == len(used)
+        if not is_term or constants.any():
+            return None
+        if self.of_clusters and self.of_clusters.fewest(matrix) < TOO_FEW:
+            return np.nan, len(used)
+        return self.profile.term_statistic(used), len(used)
+
+    def _blanks(self) -> Array:
+        """Return (estimates,): NaN for those that rest on too few clusters, and 0 for the rest."""
+        return supported(np.zeros(len(self.estimates)), filter(None, [self.of_clusters]))
+
+
 class Uncertainty(NamedTuple):
-    """A covariance matrix, and what it was estimated from."""
+    """A covariance matrix, what it was estimated from, and what overrules it."""
 
     cov: Array
     n_draws: int | None
     n_clusters: int | None
-    support: Support | None
+    supports: tuple[Support, ...]
+    profiled: Profiled | None = None
 
     def among(self, at: Array) -> Uncertainty:
-        """Return that of the estimates at these positions."""
-        block = np.ix_(at, at)
-        support = self.support and Support(self.support.whole[block], self.support.hidden[block])
-        return self._replace(cov=self.cov[block], support=support)
+        """Return that of the estimates at these positions, for Wald tests alone."""
+        supports = tuple(support.among(at) for support in self.supports)
+        return self._replace(cov=self.cov[np.ix_(at, at)], supports=supports, profiled=None)
 
     @property
     def df(self) -> float:
@@ -45,10 +108,15 @@ def quantile(alpha: float) -> float:
     return float(ndtri(1 - number("alpha", alpha, 0, 1) / 2))
 
 
+def two_sided(z: Any) -> Any:
+    """Return the p values of z statistics."""
+    return 2 * ndtr(-np.abs(z))
+
+
 def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> pd.DataFrame:
     """Return z tests and normal intervals, with the column names of R's broom.
 
-    An estimate of exactly 0 was left out of the fit, as by the lasso, and has no test.
+    An estimate of exactly 0 was left out of the fit, and has no test.
     """
     z = (estimate / error).mask(estimate == 0)
     margin = quantile(alpha) * error
@@ -56,7 +124,7 @@ def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> 
         "estimate": estimate,
         "std.error": error,
         "statistic": z,
-        "p.value": 2 * ndtr(-z.abs()),
+        "p.value": two_sided(z),
         "conf.low": estimate - margin,
         "conf.high": estimate + margin,
     }
@@ -66,18 +134,31 @@ def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> 
 def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
     """Test each of the hypotheses on its own."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    test = _results(params, known.cov).t_test((matrix, constants), use_t=False)
-    blank = supported(np.zeros(len(matrix)), known.support, matrix)
-    if np.isnan(blank).any():
-        for name in "sd", "statistic", "tvalue", "pvalue":
-            values = getattr(test, name)
-            setattr(test, name, values + blank.reshape(np.shape(values)))
-    return test
+    variances = supported(((matrix @ known.cov) * matrix).sum(axis=1), known.supports, matrix)
+    effect = matrix @ params.to_numpy()
+    errors = np.sqrt(np.maximum(variances, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = (effect - constants) / errors
+    singles = {}
+    for row, combination in enumerate(matrix):
+        if known.profiled and (at := known.profiled.single(combination)) is not None:
+            factor = combination[at]
+            z[row] = np.sign(factor) * known.profiled.root(at, constants[row] / factor)
+            singles[row] = at, factor
+            errors[row] = abs(factor) * known.profiled.errors[at]
+    from .contrasts import Contrasts
+
+    return Contrasts(effect, errors, z, singles, known.profiled and known.profiled.by_position)
 
 
 def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
     """Test the hypotheses jointly."""
     matrix, constants = constraints(hypotheses, list(params.index))
+    by_ratio = known.profiled and known.profiled.statistic(matrix, constants)
+    if by_ratio:
+        return _chi_squared(*by_ratio)
+    if np.isnan(known.cov).any():
+        return _no_test(len(matrix))
     too_many = known.n_clusters is not None and len(matrix) >= known.n_clusters
     if too_many and np.linalg.matrix_rank(matrix) >= (known.n_clusters or 0):
         return _no_test(len(matrix))
@@ -86,7 +167,7 @@ def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
             f"{known.n_draws} bootstrap replicates cannot test {len(matrix)} constraints jointly. "
             "Refit with n_boot many times larger than that."
         )
-    if known.support is not None and known.support.fewest(matrix) < TOO_FEW:
+    if any(support.fewest(matrix) < TOO_FEW for support in known.supports):
         return _no_test(len(matrix))
     # statsmodels judges rank without regard to units, so give each constraint unit variance.
     spread = np.sqrt(((matrix @ known.cov) * matrix).sum(axis=1))
@@ -113,9 +194,15 @@ def _hotelling(statistic: float, rank: int, df: float) -> float:
 
 
 def _no_test(rank: int) -> Any:
+    return _chi_squared(np.nan, rank)
+
+
+def _chi_squared(statistic: float, rank: int) -> Any:
     from statsmodels.stats.contrast import ContrastResults
 
-    return ContrastResults(statistic=np.nan, df_denom=rank, distribution="chi2", dist_args=(rank,))
+    return ContrastResults(
+        statistic=statistic, df_denom=rank, distribution="chi2", dist_args=(rank,)
+    )
 
 
 def _results(params: pd.Series, cov: Array) -> Any:

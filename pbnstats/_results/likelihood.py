@@ -10,6 +10,7 @@ from scipy.special import chdtrc, chdtri
 from .._core.likelihood import Likelihood
 from .._core.matrix import Matrix
 from .._core.sample import OTHER, POSITIVE, Array, shares
+from .._inference.regime import Kind
 from .fit import Fit
 
 #: A likelihood is flat if the fit does not beat a constant at this level.
@@ -52,7 +53,15 @@ def shape(fit: Fit) -> Shape:
     return fit.memo.get("likelihood_shape", compute)
 
 
+def is_logistic_regression(fit: Fit) -> bool:
+    """Return whether the risk is minus the log-likelihood of the labels, over their number."""
+    is_linear = fit.has_coefficients and not fit.scorer.reports_slopes
+    return is_linear and fit.method.is_mean_loss and fit.settings.loss.name == "logistic"
+
+
 def llf(fit: Fit) -> float | None:
+    if is_logistic_regression(fit):
+        return float(-sum(_sizes(fit)) * sum(fit.risk_parts()))
     return shape(fit).llf
 
 
@@ -76,7 +85,7 @@ def not_a_maximum(fit: Fit) -> str | None:
         return "the model has no fixed number of coefficients. Use model='linear'"
     if fit.tally.weighting is not None:
         return "sampling weights make it a pseudo-likelihood. Use wald_test() or anova()"
-    if fit.alpha:
+    if fit.alpha or fit.regime.kind is Kind.FIRTH:
         return "the fit is penalised, so it is not at the likelihood's maximum. Use alpha=0"
     if fit.failed:
         return "the fit reached no maximum. Simplify the formula, or check the prior"
@@ -87,11 +96,16 @@ def not_a_maximum(fit: Fit) -> str | None:
 
 def lr_test(full: Fit, restricted: Fit) -> LRTest:
     """Test the `restricted` fit against the `full` one."""
+    profile = full.regime.profile if full.regime.kind is Kind.FIRTH else None
     for which, fit in ("this", full), ("the restricted", restricted):
-        _require_testable(fit, which)
+        _require_testable(fit, which, needs_maximum=profile is None)
     _require_same_rows(full, restricted)
-    within = _nested(full, restricted)
+    within, offset = _nested(full, restricted)
     df = within.shape[0] - within.shape[1]
+    if profile is not None:  # both likelihoods must have the larger model's penalty
+        tested = np.linalg.qr(within, mode="complete")[0][:, -df:].T
+        statistic = profile.statistic(tested, tested @ offset)
+        return LRTest(statistic, float(chdtrc(df, statistic)), df)
     statistic = 2 * ((llf(full) or 0) - (llf(restricted) or 0))
     if statistic < -_SAME:
         raise ValueError(
@@ -99,6 +113,8 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
             "likelihood is too flat for a test: simplify the formula, or collect more positives."
         )
     statistic = max(statistic, 0.0)
+    if not full.method.is_likelihood:
+        return LRTest(statistic, float(chdtrc(df, statistic)), df)
     # Satterthwaite: the scaled chi-squared with the mean and variance of the weighted sum.
     factors = _variance_factors(full, restricted, within)
     scale = (factors @ factors) / factors.sum()
@@ -160,14 +176,17 @@ def _criterion(fit: Fit, per_coefficient: float) -> float | None:
     return float(per_coefficient * len(fit.coef) - 2 * value)
 
 
-def _require_testable(fit: Fit, which: str) -> None:
+def _require_testable(fit: Fit, which: str, needs_maximum: bool) -> None:
     reason: str | None
-    if not fit.method.is_likelihood:
-        reason = f"{fit.method.name}() has no likelihood. Use pu(), or wald_test() or anova()"
+    if not (fit.method.is_likelihood or is_logistic_regression(fit)):
+        reason = (
+            f"this {fit.method.name}() fit has no likelihood. Use pu(), a linear logistic pn() "
+            "with no prior, or wald_test() or anova()"
+        )
     elif fit.tally.n_clusters is not None:
         reason = "the likelihood takes clustered rows as independent. Use wald_test() or anova()"
     else:
-        reason = not_a_maximum(fit)
+        reason = not_a_maximum(fit) if needs_maximum or fit.tally.weighting else None
     if reason is not None:
         raise ValueError(f"There is no likelihood-ratio test with {which} fit: {reason}.")
 
@@ -175,7 +194,9 @@ def _require_testable(fit: Fit, which: str) -> None:
 def _require_same_rows(full: Fit, restricted: Fit) -> None:
     ours, theirs = (fit.rows("a likelihood-ratio test").sample for fit in (full, restricted))
     remedy = "Make the restricted fit from this one, as in res.update('. ~ . - x')."
-    if full.prior != restricted.prior:
+    if full.method.name != restricted.method.name:
+        raise ValueError(f"The fits are by different methods. {remedy}")
+    if full.method.prior != restricted.method.prior:
         raise ValueError(
             f"The fits have different priors, {full.prior:g} and {restricted.prior:g}. {remedy}"
         )
@@ -192,8 +213,8 @@ def _require_same_rows(full: Fit, restricted: Fit) -> None:
         raise ValueError(f"The fits have different weights. {remedy}")
 
 
-def _nested(full: Fit, restricted: Fit) -> Array:
-    """Return (full, restricted) coefficients: the restricted columns in terms of the full ones."""
+def _nested(full: Fit, restricted: Fit) -> tuple[Array, Array]:
+    """Return the restricted columns in terms of the full ones, and likewise its further offset."""
     ours, theirs = (fit.rows("a likelihood-ratio test").matrix for fit in (full, restricted))
     if theirs.x.shape[1] >= ours.x.shape[1]:
         raise ValueError(
@@ -210,7 +231,7 @@ def _nested(full: Fit, restricted: Fit) -> Array:
             f"The fits are not nested: the restricted fit's {name} is no combination of this one's "
             "columns. Check that both have the same data, or compare them by aic."
         )
-    return within[:, :-1]
+    return within[:, :-1], within[:, -1]
 
 
 def _variance_factors(full: Fit, restricted: Fit, within: Array) -> Array:

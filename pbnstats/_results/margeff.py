@@ -13,7 +13,7 @@ from .._core.matrix import Matrix
 from .._core.sample import Array
 from .._inference.covariance import Covariance
 from .._inference.differences import holm
-from .clusters import Support, supported
+from .._inference.support import Support, supported
 from .effects import Averaged, Effects
 from .fit import Fit
 from .hypotheses import normal_table
@@ -26,14 +26,14 @@ class Found(NamedTuple):
     names: list[str]
     values: Array
     covariance: Covariance
-    support: Support | None
+    supports: tuple[Support, ...]
     #: The variables whose slope is taken over a wide step.
     jumping: list[str]
 
     def errors(self) -> Array | None:
         if not self.covariance.available():
             return None
-        return supported(self.covariance.errors(), self.support)
+        return supported(self.covariance.errors(), self.supports)
 
 
 def effects_in(fit: Fit, rows: Averaged, which: str, only: Collection[str] | None = None) -> Found:
@@ -44,20 +44,20 @@ def effects_in(fit: Fit, rows: Averaged, which: str, only: Collection[str] | Non
         names = [name for span in wanted for name in span.effects]
         values = np.concatenate([[], *(span.mean_effects(fit, rows, link) for span in wanted)])
         numeric = [span.name for span in wanted if span.labels is None]
-        return Found(names, values, Covariance(), None, numeric)
+        return Found(names, values, Covariance(), (), numeric)
 
     changes = [each for each in fit.changes() if only is None or each.name in only]
     found = Effects.over(fit.rows("effects"), changes, rows)
     linearised = cache(partial(found.linearised, fit.coef, link))
     if not fit.covariance.available():
-        return Found(found.names, linearised().values, Covariance(), None, found.jumping)
+        return Found(found.names, linearised().values, Covariance(), (), found.jumping)
     if link is None or fit.covariance.draws() is None:
         # One pass over the rows gives the delta method all that it needs.
         values, covariance = fit.covariance.derived(linearised(), fit.coef)
     else:
         values, covariance = fit.covariance.derived(partial(found.means, link=link), fit.coef)
-    support = fit.enforced(fit.effects_support(found.changes, linearised))
-    return Found(found.names, values, covariance, support, found.jumping)
+    supports = fit.effects_supports(found.changes, linearised)
+    return Found(found.names, values, covariance, supports, found.jumping)
 
 
 def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: float) -> pd.DataFrame:
@@ -68,7 +68,7 @@ def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: floa
     table = pd.DataFrame({"estimate": contrasts @ found.values})
     if found.covariance.available():
         variances = Matrix(contrasts).quadratic(found.covariance.cov()[None])[0]
-        errors = supported(np.sqrt(np.abs(variances)), found.support, contrasts)
+        errors = supported(np.sqrt(np.abs(variances)), found.supports, contrasts)
         table = normal_table(table["estimate"], pd.Series(errors), alpha)
         if adjust is not None:
             table.insert(4, "p.adjusted", _adjusted(table, adjust, len(labels)))

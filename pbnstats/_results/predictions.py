@@ -15,9 +15,9 @@ from .._core.options import choice, is_single, number, with_checked_methods
 from .._core.sample import Array
 from .._formula.frame import NewRows
 from .._inference.metrics import PUEstimates, pu_estimates
+from .._inference.support import supported
 from .._inputs.levels import UnseenLevel
 from .balance import row_weights
-from .clusters import supported
 from .fit import Fit
 from .hypotheses import quantile
 from .noted import noted
@@ -132,7 +132,7 @@ def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None)
     variance = matrix.quadratic(fit.covariance.cov()[None])[0]
     score, error, gate_score = np.full((3, len(index)), np.nan)
     score[complete] = fit.scorer(matrix)
-    error[complete] = supported(np.sqrt(np.abs(variance)), fit.enforced(fit.support()), matrix.x)
+    error[complete] = supported(np.sqrt(np.abs(variance)), fit.supports(), matrix.x)
     gate_score[complete] = fit.rule.gate_scores(inputs)
     link = partial(on_scale, fit.settings.loss, which, gate_score)
     return Prediction(pd.Series(score, index), error, link)

@@ -2,31 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from .._core.losses import LOSSES
-from .._core.matrix import Matrix
-from .._core.risk import Risk
-from .._core.sample import Array, Sample, shares
-from .._core.solvers import newton
+from .._core.sample import Array, Sample, thinned
+from .._core.separation import overlap
 from .._formula.expressions import Expression, by_alias
 from .._formula.frame import ModelFrame
-from .checks import thinned
 
-#: Few observations overlap if they are fewer than this, or than this per coefficient.
-_FEW_OVERLAPPING = 20
-_OVERLAP_PER_COEFFICIENT = 3
-#: Just enough of a ridge to keep a fit finite if the groups separate.
-_TINY_RIDGE = 1e-10
-#: The rows of each group that a boundary is first fitted to: this many, or this per coefficient.
-_ROWS = 5000
-_ROWS_PER_COEFFICIENT = 20
-#: The most fits to a part of the rows. One is enough if it leaves this many times "few" wrong.
-_ROUNDS = 4
-_CLEARLY_MORE = 4
+#: A level is sparse if either class has fewer observations in it than this.
+FEWEST_IN_LEVEL = 5
 #: The rows of each group on which most columns are already seen to overlap.
 _GLANCE = 500
 
@@ -44,50 +32,10 @@ NO_SEPARATION = Separation(np.inf, ())
 
 
 def separation(frame: ModelFrame, count_overlap: bool) -> Separation:
-    return Separation(_overlap(frame.sample) if count_overlap else np.inf, _causes(frame))
+    return Separation(overlap(frame.sample) if count_overlap else np.inf, causes(frame))
 
 
-def few_overlapping(n_coef: int) -> int:
-    """Return the overlap that is too small to pin this many coefficients down."""
-    return max(_FEW_OVERLAPPING, _OVERLAP_PER_COEFFICIENT * n_coef)
-
-
-def _overlap(sample: Sample) -> float:
-    """Return how many observations a nearly unpenalised logistic fit puts on the wrong side.
-
-    Of many rows, those that the last fit found hardest count in full, and a few stand for the
-    rest. That is as good as all of them when the overlap is small, which is when it matters.
-    """
-    n_rows, n_coef = sample.x.shape
-    size = max(_ROWS, _ROWS_PER_COEFFICIENT * n_coef)
-    spread, stands_for = thinned(sample, size)
-    rows, times = spread, stands_for
-    coef = np.zeros(n_coef)
-    for _ in range(_ROUNDS):
-        coef = _logistic(sample, rows, times * sample.weights[rows], coef)
-        score = sample.x @ coef
-        wrong = (score > 0) != sample.positive
-        if len(spread) == n_rows or not wrong.any():
-            break
-        if sample.weights[rows] @ wrong[rows] > _CLEARLY_MORE * few_overlapping(n_coef):
-            break
-        hardest = np.argpartition(np.where(sample.positive, score, -score), size)[:size]
-        others = ~np.isin(spread, hardest)
-        rows = np.append(hardest, spread[others])
-        times = np.append(np.ones(size), stands_for[others])
-    return float(sample.weights @ wrong)
-
-
-def _logistic(sample: Sample, rows: Array, weights: Array, start: Array) -> Array:
-    share = shares(weights[None])
-    positive = sample.positive[rows]
-    x = sample.x if len(rows) == len(sample.x) else sample.x[rows]
-    ridge = np.full((1, len(start)), _TINY_RIDGE)
-    risk = Risk(Matrix(x), LOSSES["logistic"], share * positive, share * ~positive, ridge)
-    return newton(risk, start[None])[0]
-
-
-def _causes(frame: ModelFrame) -> tuple[str, ...]:
+def causes(frame: ModelFrame) -> tuple[str, ...]:
     """Name the columns that split the groups, and then each level that only one group has."""
     encoder = frame.encoder
     design = encoder.design
@@ -129,22 +77,103 @@ def _lonely_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str,
     A note uses the level's own column if it has one, which a reference level has not.
     """
     design = frame.encoder.design
-    formula = design.terms.formula
-    shown = name = formula.show(factor.code)
-    used = formula.used(factor.code)
-    at = [j for j, variable in enumerate(design.variables) if variable.column in used]
-    variables = [design.variables[j] for j in at]
-    as_it_is = formula.is_column(factor.code) or formula.is_factor_call(factor.code)
-    if as_it_is and set(variables[0].levels or ()) == set(factor.levels or ()):
-        name, levels = variables[0].name, variables[0].levels or ()
-        codes = frame.inputs[:, at[0]].astype(int)
-    else:
-        levels = factor.levels or ()
-        columns = by_alias(design.terms, variables, frame.inputs[:, at])
-        codes = factor.as_array(factor.evaluate(design.terms, columns), len(frame.inputs))
+    shown = design.terms.formula.show(factor.code)
+    name, levels, codes = _factor(frame, factor)
     counts = np.bincount(2 * codes + frame.sample.positive, minlength=2 * len(levels))
-    for j in np.flatnonzero(np.count_nonzero(counts.reshape(-1, 2), axis=1) == 1):
+    for j in np.flatnonzero(np.count_nonzero(counts.reshape(-1, 2), axis=1) == 1).tolist():
         dummies = f"{shown}[T.{levels[j]}]", f"{shown}[{levels[j]}]"
         column = next((dummy for dummy in dummies if dummy in design.names), None)
         for dummy in dummies:
             yield dummy, column or f"{name} = {levels[j]}"
+
+
+class Sparse(NamedTuple):
+    """The levels, and cells of interactions, that have too few observations in either class."""
+
+    #: (rows,): those in any of them.
+    rows: Array
+    names: tuple[str, ...]
+
+
+class _Discrete(NamedTuple):
+    """An expression with few values: its name, its levels, and each row's, which may be -1."""
+
+    name: str
+    levels: Sequence[Any]
+    codes: Array
+
+
+def sparse_levels(frame: ModelFrame) -> Sparse:
+    """Look in every term that has a factor, or a number that is mostly at one value."""
+    design = frame.encoder.design
+    sample = frame.sample
+    terms = [term for term in design.spans if term not in design.terms.offsets]
+    used = {code for term in terms for code in term}
+    discrete = {
+        each.code: found
+        for each in design.expressions
+        if each.code in used and (found := _discrete(frame, each)) is not None
+    }
+    rows = np.zeros(len(sample.x), dtype=bool)
+    names = []
+    crossed = dict.fromkeys(tuple(code for code in term if code in discrete) for term in terms)
+    for codes in sorted(filter(None, crossed), key=len):
+        parts = [discrete[code] for code in codes]
+        cells = np.zeros(len(rows), dtype=int)
+        for part in parts:
+            cells = pd.factorize(cells * (len(part.levels) + 1) + part.codes + 1)[0]
+        classes = [sample.positive, ~sample.positive][: len(sample.sizes)]
+        fewest = np.min([np.bincount(cells, sample.weights * each) for each in classes], axis=0)
+        found = (fewest[cells] < FEWEST_IN_LEVEL) & ~rows
+        found &= np.all([part.codes >= 0 for part in parts], axis=0)
+        for row in np.flatnonzero(found)[np.unique(cells[found], return_index=True)[1]]:
+            names.append(" and ".join(f"{p.name} = {p.levels[p.codes[row]]}" for p in parts))
+        rows |= found
+    return Sparse(rows, tuple(sorted(names)))
+
+
+def _discrete(frame: ModelFrame, expression: Expression) -> _Discrete | None:
+    if expression.levels is not None:
+        return _factor(frame, expression) if len(expression.levels) > 1 else None
+    if expression.width != 1:
+        return None
+    values = _values(frame, expression).ravel()
+    glance = values[np.random.RandomState(0).randint(len(values), size=_GLANCE)]
+    if np.unique(glance, return_counts=True)[1].max() < _GLANCE / 3:
+        return None
+    usual = np.quantile(values, 0.5, method="lower")
+    is_other = values != usual
+    if not 0 < is_other.mean() <= 0.5:
+        return None
+    name = frame.encoder.terms.formula.show(expression.code)
+    others = values[is_other]
+    if np.ptp(others) == 0:
+        return _Discrete(name, [f"{usual:g}", f"{others[0]:g}"], is_other.astype(int))
+    return _Discrete(name, [f"anything but {usual:g}"], is_other - 1)
+
+
+def _factor(frame: ModelFrame, factor: Expression) -> _Discrete:
+    design = frame.encoder.design
+    formula = design.terms.formula
+    at = _positions(frame, factor)[0]
+    variable = design.variables[at]
+    as_it_is = formula.is_column(factor.code) or formula.is_factor_call(factor.code)
+    if as_it_is and set(variable.levels or ()) == set(factor.levels or ()):
+        return _Discrete(variable.name, variable.levels or (), frame.inputs[:, at].astype(int))
+    return _Discrete(formula.show(factor.code), factor.levels or (), _values(frame, factor))
+
+
+def _values(frame: ModelFrame, expression: Expression) -> Array:
+    """Return an expression's values in the training rows; for a factor, its level numbers."""
+    design = frame.encoder.design
+    at = _positions(frame, expression)
+    if expression.levels is None and design.terms.formula.is_column(expression.code):
+        return frame.inputs[:, at[0]]
+    columns = by_alias(design.terms, [design.variables[j] for j in at], frame.inputs[:, at])
+    return expression.as_array(expression.evaluate(design.terms, columns), len(frame.inputs))
+
+
+def _positions(frame: ModelFrame, expression: Expression) -> list[int]:
+    """Return those of the input variables that an expression uses."""
+    used = frame.encoder.terms.formula.used(expression.code)
+    return [j for j, variable in enumerate(frame.encoder.variables) if variable.column in used]

@@ -12,13 +12,12 @@ from .._core.record import Record
 class Debiasing:
     """The default is for a fit of which there is nothing to say."""
 
-    #: The summary's line on the correction for σ̃, and its notes on that and on the ridge.
+    #: The summary's line on the correction for σ̃, and its notes on that.
     fact: str | None = None
     notes: tuple[str, ...] = ()
-    #: A warning that the default ridge decides the fit, and could not be dropped.
+    #: A warning that the default ridge flattens a column.
     problem: str | None = None
-    #: Whether the fit is the corrected one; and whether σ̃ then cancelled, which leaves the
-    #: regression weighted by the prior.
+    #: Whether the fit is the corrected one; and whether σ̃ then has no part in it.
     corrected: bool = False
     cancelled: bool = False
 

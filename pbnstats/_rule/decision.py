@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._core.matrix import Matrix
-from .._core.memo import Memo
+from .._core.memo import Lazy, Memo
 from .._core.record import Record
 from .._core.sample import Array, Sample
 from .._learners.base import LEARNERS, Learner, Scorer, Task
@@ -20,7 +20,7 @@ from .._methods.base import Fact, Method
 from .debiasing import Debiasing
 from .gate import Gate, GateInputs
 from .guarantee import Guarantee, SetAside
-from .selection import LOWEST_PHI, Choice
+from .selection import Choice
 from .threshold import Threshold
 
 _ON_VALIDATION = "on the validation positives"
@@ -29,7 +29,7 @@ _NOTABLE_GAP = 0.02
 
 
 class Profile(NamedTuple):
-    """The fit at each of `Settings.path`, before calibration; see also `after_search`."""
+    """The fit at each of `Settings.path`, before calibration; see also `with_path`."""
 
     #: (path,): the out-of-sample false-negative rate, NaN if not measured; and convergence.
     fnr: Array
@@ -53,8 +53,10 @@ class DecisionRule:
     settings: Settings
     #: The boundary, with every shift in it.
     scorer: Scorer
-    profile: Profile
+    profile: Lazy[Profile]
     k: float
+    #: Whether the chosen fit did not converge.
+    failed: bool
     #: What calibration added to the score, the rate that it aimed at, and the rate that it reached.
     calibration: float
     boundary_phi: float
@@ -82,8 +84,9 @@ class DecisionRule:
         return cls(
             settings=task.settings,
             scorer=best.model.shifted(calibration),
-            profile=Profile.of(choice),
+            profile=Lazy.known(Profile.of(choice)),
             k=float(best.k),
+            failed=not best.converged[0],
             calibration=calibration,
             boundary_phi=float(choice.phi[0]),
             boundary_fnr=float(choice.fnr[0]),
@@ -93,19 +96,15 @@ class DecisionRule:
             measure=partial(learner.held_out, task, best.model, best.k) if unmeasured else None,
         )
 
-    def after_search(self, search: Choice, grid: tuple[float, ...]) -> Self:
-        """Return a corrected rule with the plug-in fits that chose its k from `grid`.
-
-        If φ follows from the rate at k = 1, that rate stays the corrected fit's.
-        """
+    def with_path(self, plug_in: Lazy[Profile], grid: tuple[float, ...]) -> Self:
+        """Return the rule with the profile of the `plug_in` fits over the whole `grid`."""
         settings = replace(self.settings, grid=grid)
-        profile = Profile.of(search)
-        if settings.phi is None or settings.gated:
-            at_one = self.profile.fnr[self.settings.path.index(1.0)]
-            profile = profile._replace(
-                fnr=np.where(np.equal(settings.path, 1), at_one, profile.fnr)
-            )
-        return replace(self, settings=settings, profile=profile)
+        if settings.phi is not None and not settings.gated:
+            return replace(self, settings=settings, profile=plug_in)
+        own = self.profile()
+        at = self.settings.path.index(1.0)
+        merged = partial(_with_fit_at_one, plug_in, settings, own.fnr[at], own.converged[at])
+        return replace(self, settings=settings, profile=Lazy(merged))
 
     def with_gate(self, sample: Sample, inputs: GateInputs, prior: float) -> Self:
         """Return the rule with a novelty gate, which takes the rest of φ."""
@@ -167,12 +166,6 @@ class DecisionRule:
         return self.settings.calibrate and self.guarantee is None
 
     @property
-    def failed(self) -> bool:
-        """Whether the chosen fit did not converge."""
-        on_path = self.profile.converged[self.settings.path.index(self.k)]
-        return not (on_path or self.debiasing.corrected)
-
-    @property
     def phi(self) -> float | None:
         """The false-negative rate that the whole rule aims at."""
         if self.gate is not None:
@@ -210,8 +203,8 @@ class DecisionRule:
     def k_fact(self, heading: str) -> Fact:
         grid = self.settings.grid
         among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
-        if self._follows_fit_at_one and self.k == 1 and self.boundary_phi > LOWEST_PHI:
-            among = "by construction, with no phi"
+        if not self._was_searched:
+            among = "not searched for, since no phi was given"
         return heading, f"{self.k:.4g} ({among if len(grid) > 1 else 'fixed'})"
 
     def adjustment_facts(self) -> Iterator[Fact]:
@@ -243,16 +236,18 @@ class DecisionRule:
         settings = self.settings
         grid = settings.grid
         yield from self.debiasing.notes
-        if last_step := self.guarantee or self.gate:
-            yield from last_step.notes()
-        if self._follows_fit_at_one and 1.0 in grid:
+        if self.guarantee is not None:
+            yield from self.guarantee.notes()
+        if self._follows_fit_at_one and self.k == 1:
             yield self._default_phi_note()
-        if method.aims_at_phi and len(grid) > 1 and self.k in (grid[0], grid[-1]):
+        if method.aims_at_phi and self._was_searched and self.k in (grid[0], grid[-1]):
             closed = "The intercept shift closes any gap to φ."
             remedy = closed if settings.calibrate else "Widen k, or use calibrate=True."
             yield f"k* = {self.k:.3g} is at the edge of the grid. {remedy}"
-        if not self.failed and not self.profile.converged.all():
-            values = ", ".join(f"{k:.3g}" for k in np.array(settings.path)[~self.profile.converged])
+        if self._was_searched and not self.failed and not self.profile().converged.all():
+            values = ", ".join(
+                f"{k:.3g}" for k in np.array(settings.path)[~self.profile().converged]
+            )
             where = f"{method.k_argument} = {values}"
             yield f"The fit did not converge at {where}; the best other is used."
         phi = self.gate.phi if self.gate else self.boundary_phi
@@ -284,12 +279,13 @@ class DecisionRule:
 
     def record(self, with_rows: bool) -> Record:
         held_out = self.held_out() if with_rows else None
+        profile = self.profile()
         return Record(
             "rule",
             scorer=self.scorer.record(),
-            path_fnr=self.profile.fnr,
-            path_converged=self.profile.converged,
-            path_coef=self.profile.coef,
+            path_fnr=profile.fnr,
+            path_converged=profile.converged,
+            path_coef=profile.coef,
             k=self.k,
             calibration=self.calibration,
             boundary_phi=self.boundary_phi,
@@ -319,16 +315,20 @@ class DecisionRule:
             record.optional(record.array, "path_coef", (n_fits, width), False),
         )
         record.require(record.number("k") in settings.grid, "k", "is not on the grid")
+        fitted = scorer.chosen(LEARNERS, "model").scorer.from_record(scorer, width)
+        correction = Debiasing() if debiasing is None else Debiasing.from_record(debiasing)
+        on_path = profile.converged[settings.path.index(record.number("k"))]
         return cls(
             settings=settings,
-            scorer=scorer.chosen(LEARNERS, "model").scorer.from_record(scorer, width),
-            profile=profile,
+            scorer=fitted,
+            profile=Lazy.known(profile),
             k=record.number("k"),
+            failed=not (fitted.converged if correction.corrected else on_path),
             calibration=record.number("calibration"),
             boundary_phi=record.number("boundary_phi", finite=False),
             boundary_fnr=record.number("boundary_fnr", finite=False),
             measured=record.text("measured"),
-            debiasing=Debiasing() if debiasing is None else Debiasing.from_record(debiasing),
+            debiasing=correction,
             gate=None if gate is None else Gate.from_record(gate, n_variables),
             guarantee=None if guarantee is None else Guarantee.from_record(guarantee),
             threshold=None if threshold is None else Threshold.from_record(threshold),
@@ -344,23 +344,31 @@ class DecisionRule:
         """Whether φ is the rate at k = 1, or its floor."""
         return self.settings.phi is None and self.settings.uses_phi and self.gate is None
 
+    @property
+    def _was_searched(self) -> bool:
+        """Whether k was chosen from a grid."""
+        return len(self.settings.grid) > 1 and not (self.settings.keeps_k_at_one and self.k == 1)
+
     def _default_phi_note(self) -> str:
-        if self.k != 1 or self.boundary_phi <= LOWEST_PHI:
-            return (
-                f"With no phi, φ is the false-negative rate at k = 1, but at least {LOWEST_PHI}. "
-                "That floor binds here, and so moves the boundary from where k = 1 puts it."
-            )
-        relation = ""
-        if self.debiasing.cancelled:
-            relation = "The fit is the regression weighted by the prior: pn(prior=) at this alpha. "
-        elif self.debiasing.fact is not None:  # σ̃ is an estimate, and not the user's own
-            relation = "The fit approximates the regression weighted by the prior, pn(prior=). "
-        return (
-            "With no phi, φ is the false-negative rate at k = 1, so k* is 1 by construction and "
-            f"nothing was searched for. {relation}Give phi to move the boundary."
-        )
+        lowest = self.settings.lowest_phi
+        note = f"With no phi, k is 1 and φ is its false-negative rate, but at least {lowest:.3g}."
+        if self.boundary_phi <= lowest and self.settings.calibrate:
+            return f"{note} That floor binds here: it moves the intercept, and not the slopes."
+        return f"{note} Give phi to move the boundary."
 
     def _measured_fnr(self) -> float:
         """Return the boundary's own rate, before any gate, guarantee or threshold."""
         held_out = None if self.measure is None else self._memo.get("held_out", self.measure)
         return self.boundary_fnr if held_out is None else float(held_out.fnr(self.calibration)[0])
+
+
+def _with_fit_at_one(
+    plug_in: Lazy[Profile], settings: Settings, fnr: float, converged: bool
+) -> Profile:
+    """Return the profile with the reported fit's own rate at k = 1, from which φ follows."""
+    profile = plug_in()
+    at_one = np.equal(settings.path, 1)
+    return profile._replace(
+        fnr=np.where(at_one, fnr, profile.fnr),
+        converged=np.where(at_one, converged, profile.converged),
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -52,8 +52,6 @@ class Gate:
     #: Out of sample: the share of positives that the boundary rejects, and that either does.
     boundary_fnr: float
     fnr: float
-    #: Whether positives were scored against their own copies, or their own cluster.
-    understated: bool = False
     #: The positives' final scores out of sample, for the rule to take over; not saved.
     held_out: HeldOut | None = None
 
@@ -74,9 +72,6 @@ class Gate:
         kin = None
         if inputs.validation is None:
             kin = Kin.find(sample, rows, inputs.levels, groups=[POSITIVE])
-        understated = kin is not None and not settings.debias
-        if understated:
-            kin = None
         weights = sample.weights if kin is None else kin.once
         chosen = by_importance(sample.x, weights * sample.positive, sample.importance, REFERENCE)
         reference = inputs.training[chosen][:, inputs.variables]
@@ -119,20 +114,13 @@ class Gate:
             # The observed negatives stand in for unseen ones, as far off but in other directions.
             mass = _at_least(sample.mass * ~sample.positive, sample.sizes[OTHER])
             negatives = evenly_spaced(sample.x, mass, min(sample.sizes[OTHER], REFERENCE))
-            phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, boundary_fnr, prior)
+            options = np.minimum(boundary_fnr + SHARES * settings.floor_scale, _HIGHEST_PHI)
+            phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, options, prior)
         shift = float(joint.shift_to(np.array([phi]))[0])
         fnr = float(np.average(missed | (log_odds + shift < 0), weights=times))
         final = HeldOut(np.minimum(boundary.scores[:, scored], log_odds + shift), times[None])
         rates = phi, boundary_fnr, fnr
-        return cls(inputs.variables, novelty, scale, shift, *rates, understated, final)
-
-    def notes(self) -> Iterator[str]:
-        """Yield a note if `fnr` is too low."""
-        if self.understated:
-            yield (
-                "The false-negative rate is understated: the novelty gate compared positives with "
-                "their own copies, or with like rows of their own cluster. Use debias=True."
-            )
+        return cls(inputs.variables, novelty, scale, shift, *rates, final)
 
     def record(self) -> Record:
         return Record(
@@ -144,7 +132,6 @@ class Gate:
             phi=self.phi,
             boundary_fnr=self.boundary_fnr,
             fnr=self.fnr,
-            understated=self.understated,
         )
 
     @classmethod
@@ -158,7 +145,6 @@ class Gate:
             phi=record.number("phi"),
             boundary_fnr=record.number("boundary_fnr"),
             fnr=record.number("fnr"),
-            understated=bool(record.added(record.flag, "understated")),
         )
 
 
@@ -215,8 +201,7 @@ def _tail_scale(values: Array, times: Array) -> float:
     return float(max(excess, _LEAST_SCALE))
 
 
-def _least_error_phi(joint: HeldOut, negatives: Array, boundary_fnr: float, prior: float) -> float:
+def _least_error_phi(joint: HeldOut, negatives: Array, options: Array, prior: float) -> float:
     """Return the φ with the least error, if the negatives had the log-odds `negatives`."""
-    options = np.minimum(boundary_fnr + SHARES, _HIGHEST_PHI)
     passed = [np.mean(negatives + joint.shift_to(np.array([phi])) >= 0) for phi in options]
     return float(options[np.argmin(prior * options + (1 - prior) * np.array(passed))])

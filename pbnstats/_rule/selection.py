@@ -15,8 +15,6 @@ from .._learners.base import Candidate
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
 
-#: The lowest false-negative rate that is assumed when the user gives none.
-LOWEST_PHI = 0.05
 #: A gate stops some negatives of the observed kind too, so the boundary can give a little: it aims
 #: at this share of its rate at k = 1. That is at least a rate of 1%, or within these shares of a φ.
 _GATED_SHARE = 0.75
@@ -48,7 +46,7 @@ class Choice(NamedTuple):
 def choose(
     candidates: Iterable[Candidate[Any]], settings: Settings, stop_early: bool = False
 ) -> Choice:
-    """Choose by held-out risk if `settings.uses_risk`, and else by the rate nearest φ.
+    """Choose by held-out risk if `settings.uses_risk`, and else by the rate nearest a given φ.
 
     With `stop_early`, no further candidate is asked for once none can win.
     """
@@ -73,6 +71,8 @@ def choose(
     # 3. Take the best on the grid. Ties go to the k nearest 1.
     if settings.uses_risk:
         criterion = np.column_stack([np.asarray(candidate.risk) for candidate in path])
+    elif settings.keeps_k_at_one:
+        criterion = np.where(values == 1, 0.0, np.inf)
     else:
         criterion = np.nan_to_num(np.abs(path_fnr - phi[:, None]))
     criterion = np.where(converged, criterion, criterion + _NOT_CONVERGED)
@@ -112,11 +112,11 @@ def target(settings: Settings, rate_at_one: Array) -> Array:
     if settings.gated:
         eased = _GATED_SHARE * rate_at_one
         if settings.phi is None:
-            return np.maximum(eased, _LOWEST_GATED_RATE)
+            return np.maximum(eased, _LOWEST_GATED_RATE * settings.floor_scale)
         least, most = _GATED_SHARES_OF_PHI
         return np.clip(eased, least * settings.phi, most * settings.phi)
     if settings.phi is None:
-        return np.maximum(rate_at_one, LOWEST_PHI)
+        return np.maximum(rate_at_one, settings.lowest_phi)
     return np.full(len(rate_at_one), settings.phi)
 
 
@@ -128,4 +128,4 @@ def _cannot_be_beaten(candidate: Candidate[Any], settings: Settings) -> bool:
     if candidate.k != nearest_one or nearest_one not in settings.grid:
         return False
     rate = candidate.held_out.fnr()
-    return bool((rate == target(settings, rate)).all())
+    return settings.keeps_k_at_one or bool((rate == target(settings, rate)).all())

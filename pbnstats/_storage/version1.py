@@ -1,4 +1,4 @@
-"""Read format version 1, that of the first release, by translating it to version 2.
+"""Read format version 1, by translating it to version 2.
 
 It builds records and no part of a fit, so a change to those parts leaves it as it is. Version
 1 does not hold what the formula learnt, which is learnt again from the rows.

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.memo import Memo
+from .._core.memo import Lazy, Memo
 from .._core.record import Damaged, Record, TooNew
 from .._core.sample import Array, Sample
 from .._formula.coding import Learnt
@@ -17,21 +18,25 @@ from .._formula.frame import Counted, Encoder, ModelFrame, Tally
 from .._formula.rewriting import ALIAS, Formula
 from .._formula.terms import Terms
 from .._inference.covariance import read_covariance
+from .._inference.profile import Rows
+from .._inference.regime import Regime
+from .._inference.support import Support
 from .._inputs.arrays import Layout
 from .._inputs.labels import Labels
 from .._inputs.variables import Variable
 from .._learners.features import Features
 from .._learners.settings import Settings
 from .._learners.training import Training
-from .._methods.base import METHODS, Registered, SigmaProfile
+from .._methods.base import METHODS, Method, Registered, SigmaProfile
 from .._methods.margins import MarginsPbN
+from .._methods.pbn import PbN
 from .._results.call import Call, Unsaved, written_out
 from .._results.checks import Mean
-from .._results.clusters import Support
-from .._results.fit import Fit
+from .._results.fit import Fit, FittedSigma
 from .._results.likelihood import Shape
 from .._results.separation import Separation
 from .._rule.decision import DecisionRule
+from .migrations import upgrade
 from .safety import authors_names, is_unsaved, require_safe
 from .writing import OF_THE_MACHINE, digest
 
@@ -41,6 +46,7 @@ _SAME = 1e-6
 
 def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     """Return the fit. `caller` has the caller's names, if the file is trusted."""
+    upgrade(model, caller)
     saved_method = model.child("method")
     kinds = {name: known.method for name, known in METHODS.items()} | {MarginsPbN.kind: MarginsPbN}
     method = saved_method.chosen(kinds, "method").from_record(saved_method)
@@ -65,6 +71,10 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     if rows is not None:
         frame = _frame(rows, encoder, tally)
         method = method.with_rows(rows, frame.sample)
+    if isinstance(method, PbN):
+        method = replace(method, saved_rho=model.number("rho"))
+    origin = model.optional(model.text, "sigma_origin")
+    bandwidth = model.optional(model.of_type, "bandwidth", pd.DataFrame)
     return Fit(
         method=method,
         prior=model.optional(model.number, "prior"),
@@ -74,21 +84,39 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         rule=rule,
         covariance=read_covariance(model.child("covariance"), width),
         call=Call(method.name, written_out(terms, arguments), terms, encoder.layout, arguments),
-        sigma_origin=model.optional(model.text, "sigma_origin"),
-        bandwidth=model.optional(model.of_type, "bandwidth", pd.DataFrame),
+        regime=_regime(model, method, rule, encoder, frame),
         has_sigma=sigma is not None or "sigma_profile" in known,
+        fitted_sigma=Lazy.known(FittedSigma(sigma, origin, bandwidth)),
         frame=frame,
-        sigma=sigma,
         memo=Memo(known),
     )
 
 
+def _regime(
+    model: Record, method: Method, rule: DecisionRule, encoder: Encoder, frame: ModelFrame | None
+) -> Regime:
+    record = model.added(model.child, "regime", "regime")
+    if record is None:
+        return Regime()
+    rows = None
+    if frame is not None and record.value("profile") is not None:
+        start = rule.scorer.shifted(-rule.shift).coefficients
+        record.require(start is not None, "profile", "is for no coefficients")
+        assert start is not None
+        rows = Rows(frame.sample, method, start[None], encoder.features.scaling.combinations)
+    return Regime.from_record(record, encoder.features.width, rows)
+
+
 def aliased_formula(record: Record, right: str) -> Formula:
     """Return a record's formula, having checked that each alias stands for a column of its own."""
-    as_python = not record.added(record.flag, "as_in_r")
+    sources = record.added(record.items, "sources", list) or ()
+    are_pairs = all(list(map(type, pair)) == [str, str] for pair in sources)
+    record.require(are_pairs, "sources", "has a wrong item")
     columns = record.items("columns", str)
-    formula = Formula(record.text("text"), record.text("left"), right, columns, as_python)
-    aliases = {found[0] for found in ALIAS.finditer(f"{formula.left} {right}")}
+    formula = Formula(
+        record.text("text"), record.text("left"), right, columns, tuple(map(tuple, sources))
+    )
+    aliases = {found[0] for found in ALIAS.finditer(f"{formula.left} {right} {sources}")}
     possible = {f"_column{j}_" for j in range(len(formula.columns))}
     record.require(aliases <= possible, "columns", "lacks one that is used")
     record.require(len(formula.used(" ".join(aliases))) == len(aliases), "columns", "repeats one")
@@ -109,8 +137,7 @@ def _terms(record: Record, caller: Mapping[str, Any] | None) -> Terms:
 
 def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
     known = registered.options
-    # A file from before `debias` holds a plug-in fit, and its refits must be of the same kind.
-    arguments: dict[str, Any] = {"debias": False} if "debias" in known else {}
+    arguments = {}
     for name, value in saved.items():
         if name not in known:
             raise TooNew(f"the argument {name!r}")
@@ -155,7 +182,9 @@ def _encoder(record: Record, terms: Terms, rows: Record | None, tally: Tally) ->
         weights = _weights(rows, tally)
         if (counted := _counted(rows, tally)) is not None:
             inputs, weights = inputs[counted.first], counted.weights
-        design, _ = Learnt.on(terms, variables, inputs, weights).design()
+        # Plain Python expressions kept the levels that had no rows.
+        ran = Learnt.on(terms, variables, inputs, weights)
+        design, _ = ran.design(unused_levels=bool(terms.formula.sources))
     saved_features = record.child("features", "features")
     if learnt is None and (saved_features.array("kept", (None,)) >= len(design.names)).any():
         raise _changed_columns()
@@ -268,6 +297,8 @@ def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[st
         known["params"] = pd.Series(slopes.array("estimates", (len(names),)), names)
         known["slope_sizes"] = slopes.array("sizes", (len(names),))
         known["params_support"] = _support(slopes, len(names))
+        sparse = slopes.added(slopes.items, "sparse", Record) or ()
+        known["regime_supports"] = tuple(Support.from_record(each, len(names)) for each in sparse)
         covariance = slopes.optional(slopes.child, "covariance")
         if covariance is not None:
             known["params_covariance"] = read_covariance(covariance, len(names))

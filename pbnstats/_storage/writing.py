@@ -12,12 +12,12 @@ from .._core.record import Record
 from .._core.sample import Array
 from .._formula.frame import Encoder, ModelFrame
 from .._formula.terms import Terms
+from .._inference.support import Support
 from .._inputs.extras import reserved
 from .._inputs.tables import as_frame
 from .._learners.training import Training
 from .._results import likelihood
 from .._results.call import Unsaved
-from .._results.clusters import Support
 from .._results.fit import Fit
 from .codec import is_savable
 from .safety import is_unsaved, stand_in, unsaved
@@ -44,8 +44,8 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
         method=fit.method.record(fit.prior),
         prior=fit.prior,
         rho=fit.rho,
-        sigma_origin=fit.sigma_origin,
-        bandwidth=fit.bandwidth,
+        sigma_origin=fit.fitted_sigma().origin,
+        bandwidth=fit.fitted_sigma().bandwidth,
         arguments={k: _argument(k, value, frame) for k, value in fit.call.arguments.items()},
         settings=fit.settings.record(),
         formula=formula,
@@ -53,6 +53,7 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
         tally=fit.tally.record(),
         rule=rule,
         covariance=fit.covariance.record(),
+        regime=fit.regime.record(),
         rows=None if frame is None else _rows(frame, fit.sigma, fit.method.row_fields()),
         statistics=_statistics(fit, formula) if frame is None else None,
     )
@@ -70,7 +71,7 @@ def _formula(terms: Terms) -> Record:
         "formula",
         text=formula.text,
         left=formula.left,
-        as_in_r=not formula.as_python,
+        sources=[list(pair) for pair in formula.sources],
         terms=[list(term) for term in terms.terms],
         columns=[name if name in used else "" for name in formula.columns],
         names={name: stand_in(value) for name, value in terms.own.items()},
@@ -141,6 +142,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
             sizes=fit.slope_sizes(),
             covariance=fit.params_covariance().record() if fit.covariance.available() else None,
             support=_support(fit.params_support()),
+            sparse=[support.record() for support in fit.params_regime_supports()],
         )
     positive_risk, negative_risk = fit.risk_parts()
     overlap, causes = fit.separation()

@@ -1,0 +1,73 @@
+"""Which inference a fit's data support. `regimes` decides that, and this holds the outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from .._core.record import Record, TooNew
+from .profile import ProfileInference, Rows
+from .support import Support
+
+
+class Kind(StrEnum):
+    """The values are those in a saved file."""
+
+    #: The user chose the penalty, the model has no coefficients, or an earlier release saved it.
+    NOT_ASSESSED = "not assessed"
+    #: The bootstrap or the sandwich applies, except to what `Regime.support` withholds.
+    WELL_DETERMINED = "well determined"
+    #: Firth's penalised likelihood gives the estimates, the limits and the tests.
+    FIRTH = "firth"
+    # The other kinds have no standard errors.
+    SEPARATED = "complete separation"
+    UNDETERMINED = "undetermined"
+    EXACT = "exact"
+    LASSO = "lasso"
+
+
+@dataclass(frozen=True)
+class Regime:
+    """A fit's kind of inference, and what is needed to carry it out and to explain it."""
+
+    kind: Kind = Kind.NOT_ASSESSED
+    #: The levels that have too few observations in a class, and any columns that split the classes.
+    causes: tuple[str, ...] = ()
+    #: The effective number of observations near the boundary, if that is too few.
+    informative: float | None = None
+    #: Finds the combinations of the fitted columns' coefficients that have no standard error.
+    support: Support | None = None
+    #: Gives the limits and tests of some coefficients, in place of their standard errors.
+    profile: ProfileInference | None = None
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether any coefficient may have a standard error."""
+        return self.kind in (Kind.NOT_ASSESSED, Kind.WELL_DETERMINED, Kind.FIRTH)
+
+    def record(self) -> Record:
+        return Record(
+            "regime",
+            name=self.kind.value,
+            causes=list(self.causes),
+            informative=self.informative,
+            support=self.support and self.support.record(),
+            profile=self.profile and self.profile.record(),
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, size: int, rows: Rows | None) -> Self:
+        """`size` is the number of fitted columns, and `rows` is None if the file has none."""
+        name = record.text("name")
+        if name not in list(Kind):
+            raise TooNew(f"the kind of inference {name!r}")
+        support = record.optional(record.child, "support", "support")
+        profile = record.optional(record.child, "profile", "profile")
+        return cls(
+            kind=Kind(name),
+            causes=record.items("causes", str),
+            informative=record.optional(record.number, "informative"),
+            support=None if support is None else Support.from_record(support, size),
+            profile=None if profile is None else ProfileInference.from_record(profile, size, rows),
+        )

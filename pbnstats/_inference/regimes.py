@@ -1,0 +1,292 @@
+"""Choose the penalty and the inference that the data support. docs/separation.md has the rules.
+
+The default ridge only makes the first fit finite. A bootstrap of a fit that the ridge decides would
+measure the ridge, so such a fit is replaced by Firth's or goes without standard errors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._core import determined
+from .._core.likelihood import Likelihood
+from .._core.losses import LOSSES
+from .._core.matrix import Matrix
+from .._core.risk import Risk, risk_parts
+from .._core.sample import Array, Sample, moments, shares
+from .._core.separation import overlap
+from .._core.solvers import Solution
+from .._learners.base import Task
+from .._learners.linear_risks import observed_risks
+from .._sigma.sources import SigmaSource
+from .estimate import Estimate
+from .inflation import largest_bias
+from .profile import ProfileInference, Rows, firth_of
+from .regime import Kind, Regime
+from .sandwich import is_intercept_calibrated
+from .support import TOO_FEW, Support, resting_on
+
+#: In standard errors: a small-sample bias over the first calls for Firth's fit, which removes it.
+#: Where that fit does not apply, one over the second leaves no valid interval.
+_BIAS_FOR_FIRTH = 0.5
+_BIAS_TOO_LARGE = 0.95
+#: A fit is exact if the root mean square of its residuals is under this.
+_EXACT = 1e-5
+#: A loss that needs the ridge has it weakened if it costs this much log-likelihood.
+_FLATTENING = 10.0
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the formula says about the fitted columns."""
+
+    #: (reported, fitted columns): each reported coefficient as a combination of the fitted ones.
+    reported: Array
+    #: The positions of each term's coefficients.
+    terms: Sequence[Array]
+    #: (rows,): those in a level that has too few observations in a class.
+    sparse: Array
+
+
+def settle(
+    first: Estimate, final: Callable[[], Estimate], columns: Columns, is_logistic: bool
+) -> tuple[Estimate, Regime]:
+    """Return the fit to report and its regime, for a linear model with the default penalty.
+
+    `first` is the fit with the default ridge. `final` gives the same, with the task whose risk is
+    to be minimised. `is_logistic` says that at k = 1 this risk is that of logistic regression.
+    """
+    if is_logistic:
+        return _by_logistic_likelihood(first, final, columns)
+    return _by_risk(first, final(), columns)
+
+
+def with_given_penalty(first: Estimate, final: Estimate) -> tuple[Estimate, Regime]:
+    """Return the fit to report and its regime, if the user chose the penalty."""
+    task = final.task
+    if task.settings.l1_ratio:
+        return first, Regime(Kind.LASSO)
+    risk = observed_risks(task).at(first.k)
+    if final is not first:
+        fit = determined.near(risk, first.coef_at(first.k))
+        is_safe = first.k == 1 or determined.is_well_determined(fit, task.sample)
+        return (final.refitted(task, fit) if is_safe and fit.converged[0] else first), Regime()
+    is_smooth = risk.floor is None and not risk.loss.no_newton
+    if task.settings.alpha == 0 and is_smooth and first.converged:
+        slope = risk.at(first.coef_at(first.k), value=False).slope
+        return first, Regime(Kind.EXACT if _is_exact(risk, slope) else Kind.NOT_ASSESSED)
+    return first, Regime()
+
+
+def of_kernel(estimate: Estimate, sparse: Array) -> Regime:
+    """Return the regime of a kernel fit with the default penalty, which it always keeps."""
+    task = estimate.task
+    sample = task.sample
+    coef = estimate.coef_at(estimate.k)
+    if len(task.method.groups) > 1 and all(group.labelled for group in task.method.groups):
+        # The penalty sets the size of the slopes if the classes separate along the score.
+        line = Matrix(np.column_stack([np.ones(len(sample.x)), sample.x @ coef[0]]))
+        mass = shares(sample.mass)[None]
+        weights = mass * sample.positive, mass * ~sample.positive
+        faint = np.array([[0, 1e-12]])
+        fit = determined.near(Risk(line, LOSSES["logistic"], *weights, faint), np.zeros((1, 2)))
+        if not determined.is_well_determined(fit, sample):
+            return _undetermined(fit, sample)
+    support = None
+    if sparse.any():
+        risk = replace(observed_risks(task).at(estimate.k), floor=None)
+        risk = replace(risk, loss=LOSSES["logistic"]) if risk.loss.no_newton else risk
+        support = _unsupported(risk, coef, sparse, ())
+    return Regime(Kind.WELL_DETERMINED, support=support)
+
+
+def after_guarantee(regime: Regime) -> Regime:
+    """Withhold the error of a Firth fit's intercept, once an order statistic has set it."""
+    if regime.kind is not Kind.FIRTH or regime.profile is None or regime.profile.rows is None:
+        return regime
+    rows = regime.profile.rows
+    intercept = np.diag(np.arange(rows.start.shape[1]) == 0).astype(float)
+    profile = ProfileInference.of(
+        rows, rows.reported[:, 0] == 0, list(map(np.array, regime.profile.terms))
+    )
+    return replace(regime, support=Support(intercept, intercept), profile=profile)
+
+
+def _by_logistic_likelihood(
+    first: Estimate, final: Callable[[], Estimate], columns: Columns
+) -> tuple[Estimate, Regime]:
+    """Choose among no penalty, Firth's penalty, and the ridge under complete separation."""
+    sample = first.task.sample
+    settings = replace(first.task.settings.without_ridge(), grid=(first.k,))
+    task = replace(first.task, method=first.task.method.corrected(), settings=settings, sigma=None)
+    plain = replace(first, task=task, source=SigmaSource())
+    start = first.coef_at(min(first.task.settings.path, key=lambda k: abs(np.log(k))))
+    risk = observed_risks(task).at(1.0)
+
+    # 1. Complete separation. The ridge fit often shows it, which spares a search for a maximum.
+    is_split = ((sample.x @ start[0] > 0) == sample.positive).all()
+    fit = None if is_split else determined.near(risk, start)
+    if fit is None or (not fit.converged[0] and overlap(sample) == 0):
+        slopes = (columns.reported[:, 0] == 0) | (not sample.intercept)
+        profile = None
+        if sum(sample.sizes) > sample.x.shape[1] and slopes.any():
+            profile = ProfileInference.of(
+                Rows(sample, task.method, start, columns.reported), slopes, ()
+            )
+        return first, Regime(Kind.SEPARATED, profile=profile)
+
+    # 2. Enough overlap. If k* is not 1, the corrected risk is no likelihood.
+    regime = _undetermined(fit, sample)
+    is_regular = determined.is_well_determined(fit, sample) and not columns.sparse.any()
+    if first.k != 1 and determined.has_enough_rows(fit, sample):
+        estimate, regime = _by_risk(first, final(), columns)
+        if regime.kind is not Kind.UNDETERMINED:
+            return estimate, regime
+    elif is_regular and largest_bias(task, risk, fit, columns.reported) <= _BIAS_FOR_FIRTH:
+        return plain.refitted(task, fit), Regime(Kind.WELL_DETERMINED)
+
+    # 3. Firth's fit, which stands for every k.
+    if sum(sample.sizes) <= sample.x.shape[1]:  # such a fit keeps its aliased columns
+        return first, regime
+    firth = firth_of(sample, task.method).solve(start)
+    if not firth.converged[0]:
+        return first, regime
+    solved = dict.fromkeys(settings.path, firth)
+    estimate = Estimate.fitted(first.learner, replace(task, solved=solved), plain.source)
+    covered = (columns.reported[:, 0] == 0) | (not is_intercept_calibrated(estimate))
+    profile = ProfileInference.of(
+        Rows(sample, task.method, firth.coef, columns.reported), covered, columns.terms
+    )
+    return estimate, replace(regime, kind=Kind.FIRTH, profile=profile)
+
+
+def _by_risk(first: Estimate, final: Estimate, columns: Columns) -> tuple[Estimate, Regime]:
+    """Drop the ridge if the risk is well determined without it, or else withhold the inference."""
+    task = final.task
+    sample = task.sample
+    k = first.k
+
+    # 1. Judge by a smooth risk: without any floor, and with the logistic loss for a rough one.
+    ridged = replace(observed_risks(task).at(k), floor=None)
+    start = first.coef_at(k)
+    if ridged.loss.no_newton:
+        ridged = replace(ridged, loss=LOSSES["logistic"])
+        start = determined.near(ridged, np.zeros_like(start)).coef
+
+    # 2. Minimise it with no ridge, except on any columns that would run off to infinity.
+    risk = replace(ridged, penalty=np.zeros_like(ridged.penalty))
+    fit = determined.near(risk, start)
+    held = () if fit.converged[0] else determined.running_away(fit, sample.intercept)
+    if held:
+        risk = replace(ridged, penalty=ridged.penalty * np.isin(np.arange(start.shape[1]), held))
+        fit = determined.near(risk, start)
+    freed = replace(task, settings=task.settings.without_ridge(held))
+    if fit.converged[0] and not held and _is_exact(risk, fit.local.slope):
+        return final.refitted(freed, fit), Regime(Kind.EXACT)
+    fit_expected = _with_expected_curvature(risk, fit)
+    if not _is_reliable(task, risk, fit_expected, columns):
+        is_unbounded = not fit.converged[0] and (risk.w_neg < 0).any()
+        return first, Regime(Kind.UNDETERMINED) if is_unbounded else _undetermined(
+            fit_expected, sample
+        )
+
+    # 3. Refit. A rough loss has no dependable minimum without a ridge, and so keeps one.
+    if task.settings.loss.no_newton:
+        estimate = _without_flattening(first, ridged, start, fit)
+    else:
+        estimate = final.refitted(freed, fit)
+    if not estimate.converged:
+        return first, Regime(Kind.UNDETERMINED)
+    support = _unsupported(risk, fit.coef, columns.sparse, held)
+    return estimate, _with_own_profile(
+        estimate, Regime(Kind.WELL_DETERMINED, support=support), columns
+    )
+
+
+def _with_expected_curvature(risk: Risk, fit: Solution) -> Solution:
+    """In the PU likelihood a row's own curvature is often negative, but its expectation is not."""
+    curvature = risk.loss.information(risk.matrix.score(fit.coef), risk.w_pos, risk.w_neg)
+    return fit._replace(local=fit.local._replace(curvature=curvature))
+
+
+def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: Columns) -> bool:
+    """Return whether the bootstrap and the sandwich describe the error of this minimum."""
+    if not determined.is_well_determined(fit, task.sample):
+        return False
+    at = risk.matrix.score(fit.coef), risk.w_pos, risk.w_neg
+    if isinstance(risk.loss, Likelihood):
+        return risk.loss.rules_out_separation(*at, sum(task.sample.effective_sizes))
+    if risk_parts(risk.loss, *at)[1][0] < 0:  # the estimate of a mean loss
+        return False
+    support = _unsupported(risk, fit.coef, columns.sparse, tuple(np.flatnonzero(risk.penalty[0])))
+    judged = columns.reported[~_lacking(support, columns.reported)]
+    return largest_bias(task, risk, fit, judged) <= _BIAS_TOO_LARGE
+
+
+def _is_exact(risk: Risk, slope: Array) -> bool:
+    """Return whether the fit reproduces every row, so that its errors would be rounding errors."""
+    weights = np.abs(risk.w_pos) + np.abs(risk.w_neg)
+    return bool(np.abs(slope).sum() < _EXACT * weights.sum())
+
+
+def _undetermined(fit: Solution, sample: Sample) -> Regime:
+    informative = determined.informative(fit, sample.weights)
+    is_few = informative < determined.needed(fit.coef.shape[1])
+    return Regime(Kind.UNDETERMINED, informative=informative if is_few else None)
+
+
+def _unsupported(risk: Risk, coef: Array, sparse: Array, held: tuple[int, ...]) -> Support | None:
+    """Return what finds the estimates that rest on `sparse` rows, or on the columns `held`."""
+    if not (held or sparse.any()):
+        return None
+    weights = np.abs(risk.w_pos), np.abs(risk.w_neg)
+    curvature = risk.loss.information(risk.matrix.score(coef), *weights)
+    return resting_on(risk.matrix, curvature[0], risk.penalty[0], sparse, held)
+
+
+def _lacking(support: Support | None, reported: Array) -> Array:
+    """Return which of the reported coefficients have no standard error."""
+    if support is None:
+        return np.zeros(len(reported), dtype=bool)
+    return support.clusters(reported) < TOO_FEW
+
+
+def _with_own_profile(estimate: Estimate, regime: Regime, columns: Columns) -> Regime:
+    """Profile a method's own likelihood for the slopes that have no standard error.
+
+    That holds only if the rest of the fit is well determined. Otherwise the PU likelihood rises
+    towards step functions, and its ratio is far from chi-squared.
+    """
+    task = estimate.task
+    sample = task.sample
+    is_plain = sample.clusters is None and sample.importance is None
+    if not task.method.is_likelihood or task.method.prior_estimated or not is_plain:
+        return regime
+    covered = _lacking(regime.support, columns.reported)
+    covered &= (columns.reported[:, 0] == 0) | (not sample.intercept)
+    if not covered.any():
+        return regime
+    rows = Rows(sample, task.method, estimate.coef_at(estimate.k), columns.reported)
+    return replace(regime, profile=ProfileInference.of(rows, covered, columns.terms))
+
+
+def _without_flattening(first: Estimate, ridged: Risk, start: Array, free: Solution) -> Estimate:
+    """Weaken the ridge where skewed or collinear columns let it flatten the fit.
+
+    It is then set to cost what the default would on uncorrelated normal columns, where the slopes'
+    sum of squares is the variance of the score. `start` and `free` are the logistic fits with the
+    ridge and without it.
+    """
+    task = first.task
+    sample = task.sample
+    bare = replace(ridged, penalty=np.zeros_like(ridged.penalty))
+    if sum(sample.effective_sizes) * (bare.exact(start) - bare.exact(free.coef)) <= _FLATTENING:
+        return first
+    _, spread = moments(sample.x @ free.coef.T, np.maximum(free.local.curvature[0], 0))
+    slopes = free.coef[ridged.penalty > 0]
+    alpha = float(spread[0] ** 2 / (slopes @ slopes) / sum(sample.sizes))
+    weakened = replace(task, settings=replace(task.settings, alpha=alpha))
+    return Estimate.fitted(first.learner, weakened, first.source)
