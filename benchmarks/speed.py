@@ -20,10 +20,10 @@ GRID = [0.3, 0.5, 0.7, 1, 1.5, 2.5, 4]
 TIMED = {1100: 20, 5000: 3}
 
 
-def simulate(n: int, d: int) -> pd.DataFrame:
-    """Return normal groups two standard deviations apart, with a negative to five positives."""
+def simulate(n: int, d: int, distance: float = 2) -> pd.DataFrame:
+    """Return normal groups `distance` standard deviations apart, with a negative to five positives."""
     x, label = np.random.default_rng(0).standard_normal((d, n)), np.arange(n) % 6 > 0
-    x += ~label * 2 / np.sqrt(d)
+    x += ~label * distance / np.sqrt(d)
     return pd.DataFrame(x.T, columns=[f"x{j}" for j in range(d)], copy=False).assign(y=label * 1)
 
 
@@ -45,6 +45,7 @@ def work(name: str, n: int, d: int):
             x = data.to_numpy()[:, :-1]
             return Density(x, np.zeros(d, int), np.full(d, 0.5)).logpdf(x, np.ones((1, n)))
 
+        nearly_separated = simulate(n, d, distance=4) if name == "ours, profile" else None
         if n <= 10_000:
             import statsmodels.nonparametric.kernel_density  # noqa: F401
         return {
@@ -57,6 +58,10 @@ def work(name: str, n: int, d: int):
             "ours, sandwich, phi given": lambda: str(fit(cov_type="sandwich", phi=PHI).summary()),
             "ours, anywhere": lambda: fit(unseen="anywhere").k_star,
             "ours, pn": lambda: pb.pn(formula, data).params,
+            "ours, pn sandwich": lambda: str(
+                pb.pn(formula, data, prior=PRIOR, cov_type="sandwich").summary()
+            ),
+            "ours, profile": lambda: str(pb.pbn(formula, nearly_separated, prior=PRIOR).summary()),
         }[name], 1
     x, y = np.ascontiguousarray(data.iloc[:, :-1]), data["y"].to_numpy() == 1
     if name.endswith("script"):
@@ -76,6 +81,9 @@ def work(name: str, n: int, d: int):
 
         return lambda: sm.nonparametric.KDEMultivariate(x, "c" * d, [0.5] * d, **SEED).pdf(), 1
     x = sm.add_constant(x)
+    if name == "200 Logit fits":
+        resamples = np.random.default_rng(0).integers(n, size=(REPLICATES, n))
+        return lambda: [sm.Logit(y[rows], x[rows]).fit(disp=0).params for rows in resamples], 1
     return lambda: str(sm.GLM(y, x, sm.families.Binomial()).fit().summary()), 1
 
 
@@ -109,6 +117,9 @@ def ratios() -> None:
         (6000, 7, ["KDEMultivariate"], ["densities"]),
         (10**6, 20, ["one GLM fit and summary"], ["fit", "sandwich", "sandwich, phi given"]),
         (10**6, 20, ["newton-cholesky"], ["pn"]),
+        (10**4, 20, ["ours, pn sandwich"], ["sandwich"]),
+        (10**6, 20, ["ours, pn sandwich"], ["sandwich"]),
+        (1000, 20, ["200 Logit fits"], ["profile"]),
     ]:
         theirs = {name: child(name, n, d) for name in peers}
         for each in ours:

@@ -18,6 +18,12 @@ def seeded_torch():
 
 
 @pytest.fixture
+def plain_draws(monkeypatch):
+    """Leave each bootstrap draw where its refit put it."""
+    monkeypatch.setattr("pbnstats._inference.sandwich.widening", lambda *_: 1.0)
+
+
+@pytest.fixture
 def few_trees(monkeypatch):
     """Make the ensemble quick, where its accuracy is not what is tested."""
     from pbnstats._learners.ensemble import growing, members

@@ -67,7 +67,8 @@ def family(method):
     population = simulate(2, 500, 500, distance=2)
     if method in ("pu", "upu", "nnpu"):
         rows = pd.concat([rows[:400], population.assign(label=0)], ignore_index=True)
-    rows["confidence"] = 1 / (1 + np.exp(np.sqrt(2) * (rows["x1"] + rows["x2"]) - 2))
+    noise = 0.1 * np.random.default_rng(3).standard_normal(len(rows))
+    rows["confidence"] = 1 / (1 + np.exp(np.sqrt(2) * (rows["x1"] + rows["x2"]) - 2 + noise))
     left = "confidence" if method == "pconf" else "label"
     own = {} if method == "pconf" else {"prior": 0.5}
 

@@ -23,7 +23,7 @@ def plain_sigma(data, res, source, prior=0.5):
         bw = res.bandwidth[name].to_numpy() * x.std(axis=0)
         kdes = (statsmodels_kde(x[source[group & (source != i)]], "cc", bw) for i in source)
         pdfs.append(np.array([kde.pdf(x[i]) for kde, i in zip(kdes, source, strict=True)]))
-    rho = min(prior * (~positive).sum() / positive.sum(), (1 - prior) / 2)
+    rho = (1 - prior) / 5
     return (prior * pdfs[0] + rho * pdfs[1]) / (prior * pdfs[0] + (1 - prior) * pdfs[1])
 
 
@@ -31,10 +31,11 @@ def plain_sigma(data, res, source, prior=0.5):
 @pytest.mark.parametrize("options", [{}, {"phi": 0.3}, {"phi": 0.1, "loss": "double_hinge"}])
 def test_a_plug_in_replicate_is_a_plain_refit(data, options, groups):
     held = simulate(7, 100, 0)
+    options = options | {"alpha": 1 / 210}
     res = fit(data, validation=held, groups=groups, n_boot=3, debias=False, **options)
     counts = counts_of(res, 3)
     for b in range(3):
-        source = np.repeat(np.arange(len(data)), counts.times[b].astype(int))
+        source = np.repeat(np.arange(len(data)), counts.times[b].astype(int))  # 35/34 of each
         again = held.loc[held.index.repeat(counts.validation[b].astype(int))]
         sigma = plain_sigma(data, res, source)
         refit = fit(data.iloc[source], validation=again, sigma=sigma, debias=False, **options)
@@ -42,18 +43,18 @@ def test_a_plug_in_replicate_is_a_plain_refit(data, options, groups):
 
 
 def test_a_replicate_without_validation_rows_leaves_out_all_copies(data):
-    res = fit(data, phi=0.2, k=1, n_boot=2, debias=False)
+    res = fit(data, phi=0.2, k=1, n_boot=2, debias=False, alpha=1 / 210)
     times = counts_of(res, 1).times[0].astype(int)
     source = np.repeat(np.arange(len(data)), times)
     sigma, rows = plain_sigma(data, res, source), data.iloc[source]
-    refit = fit(rows, sigma=sigma, k=1, calibrate=False, debias=False)
+    refit = fit(rows, sigma=sigma, k=1, calibrate=False, alpha=1 / 210)
     close(res.draws.iloc[0, 1:], refit.params[1:])
 
     # One Newton step from the refit, on the risk without the observation's copies.
     x = np.column_stack([np.ones(len(rows)), rows[["x1", "x2"]]])
     positive, p = rows["label"].to_numpy() == 1, refit.predict().to_numpy()
     w_pos = 0.5 * positive / 150
-    w_neg = 0.2 * ~positive / 60 + 0.7 / 210 * (1 - sigma) / sigma
+    w_neg = 0.1 * ~positive / 60 / sigma + w_pos * (1 - sigma) / sigma
     ridge, scores = np.diag(x.var(axis=0)) / 210, []
     for i in np.flatnonzero(positive):
         keep = source != source[i]
@@ -71,7 +72,7 @@ def test_resampling_keeps_group_sizes_and_whole_clusters(data):
     assert set(rows[:, 150:].sum(axis=1)) == {60}
     rows = counts_of(fit(data, groups=np.arange(210) // 3), 50).times
     assert (rows[:, 0::3] == rows[:, 2::3]).all()
-    assert set(rows[:, :150].sum(axis=1)) == {150}
+    close(rows[:, :150].sum(axis=1), 150, atol=1e-10)
 
 
 def test_cluster_errors_match_the_sandwich():

@@ -241,8 +241,8 @@ def test_with_no_unseen_negatives_the_ratio_has_no_effect():
 def test_no_ratio_is_called_safe(found):
     assert "No Γ is safe" in notes(found)
     assert "outside any Γ" in notes(found)
-    assert "is the default" not in notes(found)
-    assert "is the default" in notes(fitted(rho=None).bounds(1))
+    assert "With no rho" not in notes(found)
+    assert "With no rho" in notes(fitted(rho=None).bounds(1))
 
 
 def test_a_ratio_that_few_negatives_carry_is_noted(res):

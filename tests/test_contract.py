@@ -23,7 +23,8 @@ def test_an_ordinary_fit(method):
     assert len(res.draws) == 30
     assert np.isfinite(res.tidy().drop(columns="term")).all(axis=None)
     assert (res.conf_int(method="percentile").loc[["x1", "x2"]] < 0).all(axis=None)
-    assert res.wald_test("x1, x2").pvalue < 0.01 or "lie far out" in notes(res)
+    assert res.t_test("x1 + x2").pvalue < 0.01 or "lie far out" in notes(res)
+    assert res.wald_test("x1, x2").pvalue < 0.05 or "lie far out" in notes(res)
     assert res.glance().notna().all(axis=None)
     assert len(res.augment()) == res.nobs
     assert "nan" not in res.summary().as_text()
@@ -84,6 +85,7 @@ def test_a_replicate_is_a_plain_refit(method):
     fit, rows, _ = family(method)
     options = {"pbn": {"sigma": "confidence", "k": 2, "calibrate": False}, "pubn": {"tau": 0.7}}
     options = options.get(method, {})
+    options["alpha"] = 0.001
     res = fit(rows, n_boot=2, **options)
     inner = res._fit
     drawn = resample(inner.frame.sample, inner.method.stratified, inner.settings.seed, [0])

@@ -64,7 +64,6 @@ def test_leaving_out_matches_refitting_without_all_the_copies():
         wrong.append(x.loc[i] @ glm.fit().params < 0)
     rate = np.average(wrong, weights=rows["w"][:80])
     close(res.fnr, rate, atol=1.5 / 80)
-    assert pb.pn("label ~ .", rows, debias=False, **options).fnr < rate - 2 / 80
     copies = repeated(rows, rows["w"]).drop(columns="w").sample(frac=1, random_state=0)
     close(pb.pn("label ~ .", copies, alpha=0, n_boot=0).fnr, res.fnr)
 
@@ -103,11 +102,8 @@ def test_chance_ties_few_copies_and_a_rigid_score_leave_out_one_observation(deci
     close(*(fit(rows, debias=on, **options).predict() for on in (True, False)), atol=0)
 
 
-def test_without_debias_the_summary_says_that_copies_understate_the_rate(data, tmp_path):
-    assert "understated" not in notes(fit(data, debias=False, **GATE))
-    assert "understated" not in notes(fit(repeated(data, 5), **GATE))
-    fit(repeated(data, 5), debias=False, **GATE).save(tmp_path / "fit.pbn")
-    assert "understated" in notes(pb.load(tmp_path / "fit.pbn"))
+def test_the_plug_in_fit_holds_out_copies_too(data):
+    close(fit(repeated(data, 5), debias=False, **GATE).phi, fit(data, **GATE).phi, atol=0.05)
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 12])

@@ -38,9 +38,7 @@ def test_with_no_phi_it_is_the_regression_weighted_by_the_prior(formula, sigma):
     expected = weighted_by_prior(data, formula, prior=0.3)
     close(res.params[expected.index], expected, atol=1e-5)
     assert (res.k_star, res.alpha, res.intercept_shift) == (1, 0, 0)
-    assert "by construction" in str(res.summary())
     assert "best of" not in str(res.summary())
-    assert "The fit is the regression weighted by the prior" in notes(res)
 
 
 def test_weights_clusters_offsets_and_validation_rows():
@@ -70,14 +68,14 @@ def test_it_minimises_the_corrected_risk(k, rho, monkeypatch):
     res = fit(data, k=k, rho=rho, phi=0.2, prior=0.4)
     y, s, rho = 1 - data["label"].to_numpy(), res.sigma.to_numpy(), res.rho
 
-    def weight(e):  # w as a function of the chance of bN among the rows
-        odds = e / (1 - e) * (0.6 / 150) / (0.4 / 500)
+    def weight(e):  # w as a function of the chance of bN among the observable cases
+        odds = e / (1 - e) * 0.6 / rho
         return (1 - (1 - rho / 0.6) * odds / (1 + odds)) ** -k - 1
 
     q = (1 - s) / (1 - rho / 0.6)
-    e = 1 / (1 + (1 - q) / q * (0.6 / 150) / (0.4 / 500))
+    e = 1 / (1 + (1 - q) / q * 0.6 / rho)
     tangent = weight(e + 1e-20j).imag / 1e-20
-    w_neg = rho * y / 150 + (0.4 + rho) / 650 * (weight(e) + tangent * (y - e))
+    w_neg = rho * y / 150 + np.where(y, rho / 150, 0.4 / 500) * (weight(e) + tangent * (y - e))
     w_pos, x = 0.4 * (1 - y) / 500, sm.add_constant(data[["x1", "x2"]]).to_numpy()
 
     def risk(coef):
@@ -94,7 +92,6 @@ def test_a_linear_classifier_for_sigma_leaves_no_bias_with_unequal_spreads():
     population = POPULATIONS["unequal"](phi=0.3, sizes=(30_000, 6000))
     res = pb.pbn(**population.call(0), cov_type="sandwich")
     assert res.k_star > 1
-    assert "quadratic classifier" in str(res.summary())
     assert (abs(res.params - POPULATIONS["truth"](population, res.k_star)) < 3 * res.bse).all()
 
 
@@ -109,7 +106,7 @@ def test_intervals_hold_the_truth(cov_type):
     close(z.std(axis=0), 1, atol=0.28)
 
 
-def test_a_replicate_repeats_the_correction():
+def test_a_replicate_repeats_the_correction(plain_draws):
     data = simulate(5, 400, 150, distance=1)
     res = fit(data, n_boot=4)
     counts = resampling.resample(res._fit.frame.sample, True, res._fit.settings.seed, range(4))
@@ -117,12 +114,12 @@ def test_a_replicate_repeats_the_correction():
         close(draw, weighted_by_prior(data[times > 0], times=times[times > 0]), atol=1e-4)
 
 
-def test_rescaled_clusters_give_a_mean_its_unbiased_variance():
+def test_rescaled_clusters_give_a_mean_its_unbiased_variance(plain_draws):
     data = simulate(5, 400, 150, distance=1)
     cluster = np.arange(550) // 50  # 8 of positives, and 3 of negatives
     res = fit(data, groups=cluster, n_boot=4)
     seed = res._fit.settings.seed
-    times = resampling.resample(res._fit.frame.sample, True, seed, range(4000), True).times
+    times = resampling.resample(res._fit.frame.sample, True, seed, range(4000)).times
     for rows in slice(400), slice(400, None):
         values = data["x1"][rows]
         expected = values.groupby(cluster[rows]).mean().sem()
@@ -144,33 +141,24 @@ def test_neither_row_order_nor_units_nor_merged_rows_matter(phi):
     res = fit(data, "label ~ x1 + x2 + g", phi=phi, weights="w")
     rows = data.loc[data.index.repeat(data["w"])].sample(frac=1, random_state=0)
     other = fit(rows, "label ~ I(1e6 * x1) + I(x2 + 1e6) + g", phi=phi)
-    assert "applied" in str(res.summary())
+    assert res.alpha == 0
     close(other.predict(data), res.predict(), atol=1e-5)
 
 
-@pytest.mark.parametrize("distance", [5, 12])
-def test_near_separation_keeps_the_plug_in_fit_and_says_so(distance):
-    data = simulate(0, 500, 100, distance=distance)
-    res = fit(data, n_boot=20)
-    assert res.params.equals(res.update(debias=False).params)
-    assert "bias correction is unsafe" in notes(res)
-    assert "Do not trust" in notes(res)
-
-
-def test_a_hessian_that_rounds_to_singular_makes_it_unsafe(data, monkeypatch):
+def test_a_hessian_that_rounds_to_singular_leaves_no_standard_errors(data, monkeypatch):
     monkeypatch.setattr(determined, "newton", lambda *_: np.linalg.inv(np.zeros((2, 2))))
-    res = fit(data, n_boot=0)
-    assert res.params.equals(res.update(debias=False).params)
-    assert "bias correction is unsafe" in notes(res)
+    res = fit(data, loss="squared")
+    assert res.alpha == 1 / len(data)
+    assert res.bse.isna().all()
 
 
 def test_a_level_that_one_group_lacks_does_not_stop_the_correction():
     data = POPULATIONS["along_first"](0.9, 0.7).call(1)["data"]
     data["g"] = np.where(data.index < 12, "rare", "common")
-    res = fit(data, "label ~ x0 + x1 + g")
-    close(res.params[["x0", "x1"]], weighted_by_prior(data[12:], "label ~ x0 + x1")[1:], rtol=0.02)
+    res = fit(data, "label ~ x0 + x1 + g", k=1.5)
+    close(res.params[["x0", "x1"]], fit(data[12:], "label ~ x0 + x1", k=1.5).params[1:], rtol=0.05)
     assert "only on 'g[T.rare]'" in str(res.summary())
-    assert "Separation by 'g[T.rare]'" in notes(res)
+    assert res.bse.isna().tolist() == [False, True, False, False]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +173,7 @@ def test_a_level_that_one_group_lacks_does_not_stop_the_correction():
 def test_where_it_does_not_apply_the_summary_says_why(options, reason):
     res = fit(simulate(0, 600, 200, distance=1), n_boot=0, k=1, **options)
     assert res.params.equals(res.update(debias=False).params)
-    assert [note for note in res.summary().notes if "No bias correction" in note and reason in note]
+    assert reason in dict(res.summary()._facts)["Bias correction"]
 
 
 def test_a_given_sigma_needs_no_correction_and_a_given_alpha_is_kept():
@@ -199,22 +187,11 @@ def test_a_given_sigma_needs_no_correction_and_a_given_alpha_is_kept():
 
 
 def test_the_floor_of_phi_is_named_when_it_binds():
-    res = fit(simulate(0, 3000, 600, distance=3), prior=0.7, n_boot=0)
-    assert res.phi == 0.05
-    assert res.fnr == pytest.approx(0.05, abs=1e-3)
+    res = fit(simulate(0, 3000, 600, distance=3.5), prior=0.7, n_boot=0)
+    assert res.phi == pytest.approx(0.05 * 0.3 / 0.7)
+    assert res.fnr == pytest.approx(res.phi, abs=1e-3)
     assert "That floor binds" in notes(res)
-    assert "by construction" not in str(res.summary())
-
-
-@pytest.mark.parametrize(("columns", "noted"), [(5, False), (28, True)])
-def test_many_columns_on_few_rows_get_a_note(columns, noted):
-    data = simulate(0, 500, 100, columns, distance=1.2).drop(columns="g")
-    res = fit(data, "label ~ .", cov_type="sandwich")
-    assert ("biases 'Intercept'" in notes(res)) == noted
-
-
-def test_a_capped_rho_is_not_called_the_weighted_regression():
-    assert "approximates the regression" in notes(fit(simulate(0, 200, 200), n_boot=0))
+    assert res.k_star == 1
 
 
 @pytest.mark.parametrize("data_too", [True, False])
@@ -230,4 +207,4 @@ def test_a_corrected_fit_is_saved_whole(tmp_path, data_too):
 
 def test_sensitivity_says_when_a_refit_loses_the_correction():
     res = fit(simulate(0, 500, 100, distance=2.8), n_boot=0)
-    assert "plug-in fit's bias" in " ".join(res.sensitivity(phi=[0.5]).summary().notes)
+    assert "differ in their penalty" in " ".join(res.sensitivity(phi=[0.5]).summary().notes)

@@ -54,7 +54,6 @@ def test_the_rule_runs_again_unless_a_loss_was_asked_for():
     assert loss_of(res.update(prior="estimate")) == "logistic"
     assert loss_of(res.update(prior=0.1, solver="newton")) == "logistic"
     assert loss_of(res.update(prior=0.1, loss="sigmoid")) == "sigmoid"
-    assert loss_of(res.update(prior=0.1, debias=False)) == "sigmoid"
     with pytest.raises(ValueError, match="cannot fit the sigmoid"):
         res.update(solver="newton")
 

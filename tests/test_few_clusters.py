@@ -36,7 +36,7 @@ def test_a_joint_test_has_its_size_whatever_the_number_of_draws(size, n_draws):
     p_values = []
     for _ in range(200):
         cov = np.cov(rng.standard_normal((size, n_draws)))
-        known = hypotheses.Uncertainty(cov, n_draws, None, None)
+        known = hypotheses.Uncertainty(cov, n_draws, None, ())
         params = pd.Series(rng.standard_normal(size), names)
         p_values.append(hypotheses.wald_test(params, known, np.eye(size)).pvalue)
     assert stats.kstest(p_values, "uniform").pvalue > 0.001
@@ -103,13 +103,6 @@ def test_a_kernel_saved_without_rows_claims_no_more(rows, tmp_path):
     with warnings.catch_warnings(action="ignore"):
         res.save(tmp_path / "fit.pbn", data=False)
     assert list(pb.load(tmp_path / "fit.pbn").pvalues.isna()) == [False, True]
-
-
-def test_without_debiasing_the_errors_stay_and_are_distrusted(rows):
-    res = clustered("y ~ x + t", rows, debias=False)
-    close(res.bse, res.draws.std())
-    assert "Do not trust the intervals and p values for 't'" in notes(res)
-    assert len(res.tidy().attrs["notes"]) == 1
 
 
 def test_a_direction_that_is_no_column(rows):

@@ -55,8 +55,8 @@ def test_an_estimate_that_runs_to_infinity_is_not_called_converged(solver):
 def test_defaults(data):
     res = fit(data, prior=0.3)
     profile = res.k_profile.set_index("k")
-    assert res.rho == pytest.approx(0.3 * 60 / 150)
-    assert fit(data, prior=0.8).rho == pytest.approx(0.1)
+    assert res.rho == pytest.approx(0.7 / 5)
+    assert fit(data, prior=0.8).rho == pytest.approx(0.2 / 5)
     assert res.phi == profile.loc[1, "fnr"] > 0.05
     assert res.k_star == 1
     assert profile.index[0] <= 0.3 < 4 <= profile.index[-1]
@@ -82,8 +82,8 @@ def test_ties_go_to_the_k_nearest_one(data):
 
 def test_leave_one_out_matches_refitting_without_each_positive():
     data = simulate(3, 80, 60, columns=12).drop(columns="g")
-    options = {"sigma": "s", "rho": 0.25, "k": 1, "calibrate": False, "debias": False}
-    data["s"] = fit(data, "label ~ .").sigma
+    options = {"sigma": "s", "rho": 0.25, "k": 1, "calibrate": False, "alpha": 1 / 140}
+    data["s"] = fit(data, "label ~ .", rho=0.25).sigma
     res = fit(data, "label ~ .", **options)
     refits = (fit(data.drop(i), "label ~ .", solver="newton", **options) for i in range(80))
     missed = [refit.predict(data.loc[[i]]).item() < 0.5 for i, refit in enumerate(refits)]

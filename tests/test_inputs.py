@@ -192,18 +192,19 @@ def test_unused_levels_are_dropped_by_name(data):
     assert "'g' were dropped: 'none'" in notes(res)
 
 
-@pytest.mark.parametrize(("level", "name"), [("z", "g[T.z]"), ("A", "g = A")])
+@pytest.mark.parametrize(("level", "name"), [("z", "g = z"), ("A", "g = A")])
 def test_a_level_seen_only_among_positives(data, level, name):
     data.loc[:15, "g"] = level
     res = fit(data, WITH_FACTOR)
     assert np.isfinite(res.bse).all()
-    assert f"Separation by '{name}'" in notes(res)
+    assert f"in one of the classes for '{name}'" in notes(res)
 
 
 def test_more_columns_than_rows():
     res = fit(simulate(0, 15, 15, columns=40, distance=4), "label ~ . - g", n_boot=20)
     assert len(res.params) == 41
-    assert np.isfinite(res.bse).all()
+    assert np.isfinite(res.params).all()
+    assert res.conf_int().isna().all(axis=None)
     assert "Complete separation" in notes(res)
 
 

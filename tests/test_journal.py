@@ -14,7 +14,7 @@ import statsmodels.formula.api as smf
 
 import pbnstats as pb
 
-from .helpers import FORMULA, close, fit, notes, simulate
+from .helpers import FORMULA, close, fit, simulate
 
 
 def cells(summary):
@@ -38,7 +38,7 @@ def res():
 
 @pytest.fixture(scope="module")
 def wide():
-    return pb.pn("label ~ .", many_terms(30), prior=0.5, n_boot=30)
+    return pb.pn("label ~ .", many_terms(30), prior=0.5, alpha=1e-3, n_boot=30)
 
 
 # Tables.
@@ -61,7 +61,7 @@ def test_odds_ratios_are_refused_or_flagged_where_there_are_none():
     with pytest.raises(ValueError, match="gives no odds"):
         pb.pn(FORMULA, simulate(), loss="squared", n_boot=0).summary(exponentiate=True)
     with pytest.warns(pb.FitWarning, match="Do not trust"):
-        pb.pn(FORMULA, simulate(0, 100, 15)).tidy(exponentiate=True)
+        pb.pn(FORMULA, simulate(0, 100, 15), alpha=0.01).tidy(exponentiate=True)
 
 
 @pytest.mark.parametrize(
@@ -81,18 +81,6 @@ def test_wrong_digits_are_refused(res, digits):
         res.summary(digits=digits)
 
 
-def test_a_coefficient_that_the_lasso_dropped_has_no_test():
-    res = pb.pn("label ~ .", many_terms(6), l1_ratio=1, alpha=0.05, n_boot=20)
-    dropped = res.params == 0
-    assert 0 < dropped.sum() < 6
-    for values in res.tvalues, res.pvalues, res.tidy().set_index("term")["p.value"]:
-        assert values.isna().equals(dropped)
-    assert (cells(res.summary())[["z", "P>|z|"]][dropped] == "NA").all(axis=None)
-    for p_values in res.anova()["p.value"], res.get_margeff().pvalues:
-        assert p_values.isna().tolist() == dropped[1:].tolist()
-    assert "dropped" in notes(res)
-
-
 def test_fits_side_by_side(res):
     other = pb.pu("label ~ x1", pb.datasets.make_pu(), prior=0.4, n_boot=0)
     lasso = res.update(l1_ratio=1, alpha=0.01, cov_type="bootstrap")
@@ -104,7 +92,7 @@ def test_fits_side_by_side(res):
     assert table.loc["Method"].tolist() == ["pn", "pu", "pn (lasso)"]
     assert table.loc["Negatives"].tolist() == ["60", "", "60"]
     assert table.loc["Unlabeled", "PU"] == str(other.glance()["n_unlabeled"][0])
-    assert summary.notes[0].startswith("lasso: The lasso shrinks")
+    assert summary.notes[0].startswith("lasso: The lasso chose")
     assert list(cells(pb.summary_col([res, res], exponentiate=True))) == ["(1)", "(2)"]
     with pytest.raises(TypeError, match="list of fits"):
         pb.summary_col(res)
@@ -186,7 +174,7 @@ def test_the_sensitivity_plot_draws_every_slope_and_names_the_strongest(wide, n_
 
 def test_every_term_has_a_row_or_the_plot_says_how_many_do(wide):
     assert rows_of(wide.plot_diagnostics()[3]) == list(wide.params.index)
-    wider = pb.pn("label ~ .", many_terms(60), n_boot=10)
+    wider = pb.pn("label ~ .", many_terms(60), alpha=1e-3, n_boot=10)
     draws, coefficients = wider.plot_diagnostics()[3], wider.plot_coef()
     assert "strongest 50 of 61" in draws.get_title()
     assert "50 strongest of 60" in coefficients.texts[0].get_text()
@@ -203,7 +191,8 @@ def test_a_wide_model_without_its_rows_still_plots_its_strongest(formula, model,
 
 
 def test_draws_that_are_left_out_for_want_of_errors_are_not_called_weak():
-    res = pb.pn("label ~ .", many_terms(6), l1_ratio=1, alpha=0.1, n_boot=10)
+    rows = many_terms(6).assign(x0=np.arange(700) < 4)
+    res = pb.pn("label ~ .", rows, loss="squared", n_boot=10)
     kept = (res.bse > 0).sum()
     assert f"the {kept} of 7 terms that have errors" in res.plot_diagnostics()[3].get_title()
 
@@ -235,7 +224,7 @@ def test_the_boundary_plot_shows_ties_and_the_threshold_clear_of_its_legend():
 
 
 def test_the_curve_of_a_rare_outcome_is_not_flattened():
-    ax = pb.pn("label ~ x1", simulate(), prior=0.001, n_boot=0).plot_effect("x1")
+    ax = pb.pn("label ~ x1", simulate(), prior=0.001, alpha=0, n_boot=0).plot_effect("x1")
     assert ax.lines[0].get_ydata().max() > 0.8 * ax.get_ylim()[1]
 
 

@@ -108,7 +108,6 @@ def test_a_flexible_fit_agrees_with_the_prior(model, sampling):
     close(res.llf, log_likelihood(f, y, 0.4, sampling), atol=1e-3)
     assert res.llf > fit(sampling=sampling).llf - 5
     assert (res.aic, res.bic) == (None, None)
-    assert res.update(debias=False).intercept_shift == 0
 
 
 def test_the_network_has_the_same_likelihood():
@@ -208,10 +207,10 @@ def test_the_test_refuses(changes, cause):
 
 
 def test_other_methods_have_no_likelihood():
-    res = pb.pn(TERMS, ROWS, alpha=0)
+    res = pb.pn(TERMS, ROWS, prior=0.4, alpha=0)
     assert (res.llf, res.aic, res.bic) == (None, None, None)
     assert "llf" not in res.glance()
-    with pytest.raises(ValueError, match=r"pn\(\) has no likelihood"):
+    with pytest.raises(ValueError, match=r"pn\(\) fit has no likelihood"):
         res.compare_lr_test(fit("y ~ a"))
     with pytest.raises(ValueError, match="use nnpu"):
         fit(loss="sigmoid")
@@ -228,7 +227,7 @@ def test_a_level_without_a_maximum():
     rows = ROWS.copy()
     rows.loc[rows.index[rows["y"] == 1][:8], "g"] = "z"
     res = fit(rows=rows)
-    assert "no maximum in 'g[T.z]'" in notes(res)
+    assert "No standard error for 'g[T.z]'" in notes(res)
     assert res.aic is None
     with pytest.warns(pb.FitWarning, match="run off towards infinity"):
         free = fit(rows=rows, alpha=0)
@@ -240,7 +239,7 @@ def test_a_level_without_a_maximum():
 def test_classes_that_separate():
     rows = make_pu(distance=8)
     res = fit(FORMULA, rows)
-    assert "The default ridge holds the likelihood in" in notes(res)
+    assert res.bse.isna().all()
     close(res.predict()[rows["label"] == 0].mean(), 0.4)
     assert "The classes may separate" in notes(fit(FORMULA, rows, alpha=0))
 

@@ -203,7 +203,7 @@ def test_weights_that_few_rows_carry_get_a_note_and_then_a_warning():
     assert "Reweighting leaves" not in notes(fit())
     assert "Reweighting leaves" in notes(fit(sample(2, 8000), margins={"a": 0.45}))
     with pytest.warns(pb.FitWarning, match="A few rows carry the weights"):
-        fit(margins={"a": 0.45})
+        fit(margins={"a": 0.45}, rho=0.4 * (1 - PRIOR))
 
 
 def test_an_unmet_mean_is_refused_with_the_range_that_can_be_met():

@@ -75,9 +75,9 @@ def test_the_built_in_classifier_leaves_each_row_out(data):
 @pytest.mark.parametrize("sigma", ["classifier", RandomForestClassifier(10)])
 def test_a_classifier_cannot_learn_noise_by_heart(sigma):
     rows = simulate(0, 60, 60, columns=200, distance=0)
-    res = fit(rows, "label ~ .", sigma=sigma, n_boot=2, k=1)
+    res = fit(rows, "label ~ .", sigma=sigma, n_boot=2, k=2, phi=0.5)
     assert res.sigma[:60].mean() - res.sigma[60:].mean() < 0.05
-    assert res.draws.equals(fit(rows, "label ~ .", sigma=sigma, n_boot=2, k=1).draws)
+    assert res.draws.equals(fit(rows, "label ~ .", sigma=sigma, n_boot=2, k=2, phi=0.5).draws)
 
 
 def test_the_rate_on_fresh_positives_holds_in_100_columns():
@@ -90,7 +90,11 @@ def test_the_rate_on_fresh_positives_holds_in_100_columns():
 
 def test_auto_says_which_ran(data):
     def said(rows, **options):
-        return " ".join(str(fit(rows, "label ~ . - g", n_boot=0, **options).summary()).split())
+        return " ".join(
+            str(
+                fit(rows, "label ~ . - g", k=2, debias=False, n_boot=0, **options).summary()
+            ).split()
+        )
 
     assert "kernel densities" in said(simulate(columns=10))
     assert "classifier, leave-one-out (auto: over 10 variables)" in said(simulate(columns=11))
@@ -119,10 +123,9 @@ def test_every_method_takes_a_lasso(method):
     assert (res.params == 0).tolist() == [False, True, True, False, False]
     assert len(res.draws) == 10
     table = res.tidy().set_index("term")
-    assert np.isfinite(table.drop(columns=["statistic", "p.value"])).all(axis=None)
-    assert table["p.value"].notna().tolist() == (res.params != 0).tolist()
-    assert np.isnan(res.anova()["p.value"]["g"])
-    assert "chose among them with the same data" in notes(res)
+    assert table.drop(columns="estimate").isna().all(axis=None)
+    assert res.anova()["p.value"].isna().all()
+    assert "chose and shrank the coefficients" in notes(res)
 
 
 def test_the_lasso_finds_a_few_columns_among_more_than_there_are_rows():

@@ -73,7 +73,7 @@ def test_torch_risks_are_the_numpy_ones(loss):
             [y == 1, s],
             {"prior": 0.3, "rho": 0.1},
             0.3 * p,
-            0.1 * rest + (1 / s - 1) / 150,
+            0.1 * rest + (1 / s - 1) * (0.3 * p + 0.1 * rest),
         ),
         (
             risks.pubn_risk,

@@ -66,10 +66,10 @@ def test_a_fit_that_is_meant_to_be_flat_or_low_does_not_warn(data):
     assert pb.pn("label ~ rare", rows).params["rare"] > 0
 
 
-@pytest.mark.parametrize(("prior", "said"), [(0.03, "hardly any row"), (0.98, "outnumber")])
-def test_a_default_phi_that_nobody_wants_warns(prior, said):
+def test_a_default_phi_that_nobody_wants_warns():
+    prior = 0.03
     rows = simulate(0, 500, 500)
-    with pytest.warns(pb.FitWarning, match=f"{said}.*phi=0"):
+    with pytest.warns(pb.FitWarning, match="hardly any row.*phi=0"):
         res = fit(rows, prior=prior, n_boot=0)
     assert "acceptable" not in "".join(findings.assumed(res._fit, None))
     fit(rows, prior=prior, phi=res.phi - 0.01)
@@ -103,8 +103,8 @@ def test_an_ordinary_fit_has_no_caveat(method):
     ("make", "said"),
     [
         (lambda: fit(simulate(0, 60, 30, distance=12), n_boot=10), "Complete separation"),
-        (lambda: fit(simulate(0, 150, 15), n_boot=10), "only 15 observations"),
-        (lambda: fit(simulate(), l1_ratio=1, alpha=0.01, n_boot=10), "The lasso shrinks"),
+        (lambda: fit(simulate(0, 150, 15), alpha=0.01, n_boot=10), "only 15 observations"),
+        (lambda: fit(simulate(), l1_ratio=1, alpha=0.01, n_boot=10), "The lasso chose"),
     ],
 )
 def test_distrust_goes_wherever_the_numbers_go(make, said):
@@ -155,7 +155,7 @@ def test_separation_names_each_level_once(data, term, named, model, tmp_path):
     data.loc[:5, "g"] = "A"
     data.loc[209, "g"] = "z"
     data["dummy"] = (data["g"] == "z") * 1.0
-    res = pb.pn(f"label ~ x1 + {term}", data, model=model, n_boot=0)
+    res = pb.pn(f"label ~ x1 + {term}", data, model=model, alpha=0.005, n_boot=0)
     assert f"Separation by {named}:" in notes(res)
     assert_saved_with_its_notes(res, tmp_path)
 
@@ -165,7 +165,7 @@ def test_the_overlap_of_many_rows_is_that_of_a_fit_to_them_all():
     theirs = sm.Logit(rows["label"], sm.add_constant(rows[["x1", "x2"]]))
     with warnings.catch_warnings(action="ignore"):
         wrong = ((theirs.fit(disp=0).predict() > 0.5) != rows["label"]).sum()
-    assert f"all but {wrong} observations" in notes(pb.pn(FORMULA, rows, n_boot=0))
+    assert f"all but {wrong} observations" in notes(pb.pn(FORMULA, rows, alpha=1e-4, n_boot=0))
 
 
 def test_a_prior_that_the_test_rows_contradict():
@@ -214,7 +214,7 @@ def test_margins_without_draws_are_by_the_delta_method(data):
     close(res.get_margeff().margeff_se, np.sqrt(variances[1:]), rtol=1e-5)
 
 
-@pytest.mark.parametrize("options", [{"model": "rbf"}, {"l1_ratio": 1, "alpha": 0.01}])
+@pytest.mark.parametrize("options", [{"model": "rbf"}, {"alpha": 0.01}])
 def test_nothing_needs_draws(data, options, tmp_path):
     res = without_draws(pb.pn(FORMULA, data, groups=np.arange(210) % 15, n_boot=5, **options))
     for word in "ootstrap", "resampled", "replicates":

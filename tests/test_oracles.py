@@ -32,7 +32,7 @@ def standardised(data, names):
 
 def risk_weights(data, sigma, k, prior, rho):
     p = (data["label"] == 1).to_numpy()
-    unseen = (prior + rho) / len(p) * (1 - sigma**k) / sigma**k
+    unseen = np.where(p, prior / p.sum(), rho / (~p).sum()) * (1 - sigma**k) / sigma**k
     return prior * p / p.sum(), rho * ~p / (~p).sum() + unseen
 
 
@@ -96,7 +96,7 @@ def test_squared_loss_is_ridge_regression(data):
     x = sm.add_constant(standardised(data, ["x1", "x2"]))
     y, n = 2 * data["label"] - 1, len(data)
     coef = np.linalg.solve(x.T @ x / (2 * n) + np.diag([0, 1, 1]) / n, x.T @ y / (2 * n))
-    close(pb.pn(FORMULA, data, loss="squared").predict(which="linear"), x @ coef)
+    close(pb.pn(FORMULA, data, loss="squared", alpha=1 / n).predict(which="linear"), x @ coef)
 
 
 def test_double_hinge_is_a_linear_programme(data):

@@ -149,4 +149,4 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(data, tmp_path):
     for words in "&lt;script&gt;", "What it rests on", "k profile", "Diagnostics", "Sensitivity":
         assert words in page
     assert "Bounds" in page
-    assert pd.Series([tag for tag, _ in tags]).eq("img").sum() == 16
+    assert pd.Series([tag for tag, _ in tags]).eq("img").sum() == 15

@@ -39,14 +39,14 @@ def test_upu_minimises_its_risk():
     rows = make_pu(distance=1.5)
     up, down = pu_parts(rows, 0.4, "logistic")
     expected = minimize(lambda b: up(b) + down(b), np.zeros(3), tol=1e-9)
-    close(pb.upu(FORMULA, rows, prior=0.4).params, expected.x, atol=1e-4)
+    close(pb.upu(FORMULA, rows, prior=0.4, alpha=1 / len(rows)).params, expected.x, atol=1e-4)
 
 
 @pytest.mark.parametrize("loss", LOSS)
 @pytest.mark.parametrize(("prior", "beta"), [(0.3, 0), (0.5, 0), (0.5, 0.03)])
 def test_nnpu_is_the_constrained_minimum(loss, prior, beta):
     rows = make_pu()
-    res = pb.nnpu(FORMULA, rows, prior=prior, beta=beta, loss=loss, n_boot=0)
+    res = pb.nnpu(FORMULA, rows, prior=prior, beta=beta, loss=loss, alpha=1 / len(rows), n_boot=0)
     up, down = pu_parts(rows, prior, loss)
     # The floor as a slack variable t, with t >= the negative part and t >= -beta.
     limits = {"type": "ineq", "fun": lambda v: [v[3] - down(v[:3]), v[3] + beta]}
@@ -134,7 +134,8 @@ def test_pubn_is_a_stacked_glm_on_the_sigma_of_nnpu():
     res = pb.pubn(FORMULA, split.train, tau=0.7, alpha=0, **options)
     # With P and bN in the ratio of prior to rho, σ is plain nnPU with both as positives.
     rows = pd.concat([split.train.assign(label=1), split.reference.assign(label=0)])
-    sigma = pb.nnpu(FORMULA, rows, prior=0.625, loss="logistic").predict().clip(0.01).to_numpy()
+    first = pb.nnpu(FORMULA, rows, prior=0.625, loss="logistic", alpha=1 / len(rows))
+    sigma = first.predict().clip(0.01).to_numpy()
     close(res.sigma, sigma)
     p, b, u = (
         np.repeat(np.eye(3)[j], [400, 100, 1000]) / n for j, n in enumerate([400, 100, 1000])

@@ -76,7 +76,7 @@ def test_summary_states_the_fit(res, data):
         "Biased negatives: 60",
         "Rows dropped: 0",
         "π: 0.5 (given)",
-        "ρ: 0.2 (assumed)",
+        "ρ: 0.1 (assumed)",
         "φ: 0.1 (given)",
         f"k*: {res.k_star:.4g}",
         f"Intercept shift: {res.intercept_shift:+.4f}",
@@ -96,10 +96,12 @@ def test_summary_states_the_fit(res, data):
 
 
 def test_notes_flag_trouble(data):
-    distant = notes(fit(pb.datasets.load_example("distant")))
+    distant = notes(fit(pb.datasets.load_example("distant"), phi=0.05, alpha=1 / 600))
     for expected in "edge of the grid", "Complete separation", "Degenerate σ̃", "Do not trust":
         assert expected in distant
-    assert "Near separation" in notes(fit(simulate(1, 500, 100, distance=4.2), n_boot=0))
+    assert "Near separation" in notes(
+        fit(simulate(1, 500, 100, distance=4.2), alpha=1 / 600, n_boot=0)
+    )
     assert "floor" in notes(fit(data, sigma=np.where(data["label"], 0.9, 0), n_boot=0))
     assert "Only 3 clusters" in notes(fit(data, groups="g", n_boot=10))
     assert "not log-odds" in notes(fit(data, loss="squared", n_boot=0))
@@ -142,7 +144,7 @@ def test_plots_show_the_fit(res):
     close(ends, res.conf_int()[1:])
     path, spread = res.plot_coef_path(), simulate()["x1"].std(ddof=0)
     k, slope = path.lines[0].get_data()
-    close(slope[k == res.k_star], res.update(debias=False).params["x1"] * spread)
+    close(slope[k == res.k_star], res.update(debias=False, alpha=1 / 210).params["x1"] * spread)
     close(path.collections[0].get_offsets()[0], [res.k_star, res.params["x1"] * spread])
     x1, x2 = res.plot_boundary().collections[-1].get_paths()[0].vertices.T
     close(res.predict({"x1": x1, "x2": x2}), 0.5)

@@ -1,4 +1,4 @@
-"""The default ridge is dropped where it would decide a result, and nowhere else."""
+"""The default ridge does not flatten a fit that the data determine."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import pbnstats as pb
 
-from .helpers import FORMULA, METHODS, close, family, notes, simulate
+from .helpers import FORMULA, METHODS, close, simulate
 
 HUMP = "label ~ year + I(year^2)"
 YEARS = {"year": [2000, 2012, 2024]}
@@ -43,7 +43,6 @@ def test_every_method_finds_a_hump_in_raw_years(method):
     res = fit_to_hump(method, loss="logistic", n_boot=0)
     close(res.predict(YEARS), chance(YEARS["year"]), atol=0.05)
     assert res.alpha == 0
-    assert ("default ridge is dropped" in notes(res)) == (method != "pu")  # there it is the rule
 
 
 @pytest.mark.parametrize(
@@ -52,7 +51,6 @@ def test_every_method_finds_a_hump_in_raw_years(method):
 def test_so_does_every_loss(method, loss):
     res = fit_to_hump(method, loss=loss, n_boot=0)
     assert res.predict(YEARS, "class").tolist() == [0, 1, 0]
-    assert "default ridge is" in notes(res)
 
 
 @pytest.mark.parametrize("skew", ["outlier", "log-normal"])
@@ -65,11 +63,11 @@ def test_extreme_values_do_not_flatten_a_slope(skew):
     res = pb.pn("y ~ x", data)
     close(res.params, expected.params, atol=1e-5)
     close(res.bse / expected.bse, 1, rtol=0.25)
-    assert pb.pn("y ~ x", data, debias=False).params["x"] < 0.1
+    assert pb.pn("y ~ x", data, alpha=1 / 400).params["x"] < 0.1
 
 
-def test_values_too_extreme_to_fit_get_a_warning():
-    data = simulate(0, 200, 200)
+def test_extreme_values_get_a_warning_where_the_ridge_must_stay():
+    data = simulate(0, 200, 200, distance=12)
     data.loc[0, "x1"] = -1e12
     with pytest.warns(pb.FitWarning, match="extreme values in 'x1'"):
         pb.pn(FORMULA, data)
@@ -77,53 +75,13 @@ def test_values_too_extreme_to_fit_get_a_warning():
 
 def test_a_given_alpha_is_kept():
     given = pb.pn(HUMP, hump(), alpha=1 / 5000, n_boot=0)
-    assert given.params.equals(pb.pn(HUMP, hump(), debias=False).params)
-    assert "ridge is dropped" not in notes(given)
+    assert given.alpha == 1 / 5000
+    assert np.ptp(given.predict(YEARS)) < 0.1
 
 
-@pytest.mark.parametrize("method", ["nnpu", "pubn"])
-def test_an_ordinary_fit_keeps_its_numbers(method):
-    fit, rows, _ = family(method)
-    res = fit(rows, "{} ~ x1", n_boot=5)
-    assert res.draws.equals(res.update(debias=False).draws)
-    assert res.alpha == 1 / res.nobs
-
-
-def test_it_is_dropped_from_about_a_quarter_of_a_standard_error():
-    outcomes = set()
-    for seed, distance in enumerate(np.linspace(0.5, 2.5, 12)):
-        data = simulate(seed, 300, 300, distance=distance)
-        expected = smf.logit(FORMULA, data).fit(disp=0, cov_type="HC0")
-        ridged = pb.pn(FORMULA, data, debias=False).params
-        moved = (abs(ridged - expected.params) / expected.bse).max()
-        if not 0.2 < moved < 0.27:
-            close(pb.pn(FORMULA, data).params, expected.params if moved > 0.25 else ridged)
-            outcomes.add(moved > 0.25)
-    assert outcomes == {True, False}
-
-
-@pytest.mark.parametrize("distance", [4.5, 12])
-def test_groups_that_separate_keep_the_ridge(distance):
-    data = simulate(0, 200, 100, distance=distance)
-    assert pb.pn(FORMULA, data).params.equals(pb.pn(FORMULA, data, debias=False).params)
-
-
-def test_a_level_that_one_group_lacks_keeps_the_ridge_where_it_does_no_harm():
-    data = simulate(0, 200, 200).assign(g=lambda rows: np.where(rows.index < 15, "b", "a"))
-    res = pb.pn("label ~ x1 + x2 + g", data)
-    assert res.params.equals(res.update(debias=False).params)
-    data = hump().assign(
-        g=lambda rows: np.where((rows.index < 40) & (rows["label"] == 1), "b", "a")
-    )
-    res = pb.pn(f"{HUMP} + g", data, n_boot=0)
-    close(res.predict(YEARS | {"g": ["a"] * 3}), chance(YEARS["year"]), atol=0.05)
-    assert "except on the columns that separate" in notes(res)
-
-
-def test_no_replicate_is_lost_to_a_rare_level():
-    data = hump(n=1500).assign(g="a")
-    data.loc[data.groupby("label").head(2).index, "g"] = "b"
-    res = pb.pn(f"{HUMP} + g", data)
-    assert (res.alpha, len(res.draws)) == (0, 200)
-    expected = smf.logit("label ~ year + I(year ** 2) + g", data.assign(year=data["year"] - 2012))
-    close(res.bse.iloc[-1], expected.fit(disp=0).bse.iloc[-1], rtol=0.2)
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_a_level_that_one_group_lacks_does_not_bring_the_ridge_back(loss):
+    data = hump()
+    data["g"] = np.where((data.index < 40) & (data["label"] == 1), "b", "a")
+    res = pb.pn(f"{HUMP} + g", data, loss=loss, n_boot=0)
+    assert res.predict(YEARS | {"g": ["a"] * 3}, "class").tolist() == [0, 1, 0]

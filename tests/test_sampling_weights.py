@@ -375,10 +375,11 @@ def test_a_few_heavy_weights_are_called_out():
         pb.pn(FORMULA, rows, sampling_weights="w")
 
 
-def test_groups_on_different_scales_are_called_out():
+@pytest.mark.parametrize("phi", [None, 0.1])
+def test_the_scale_of_each_group_has_no_effect(phi):
     rows = simulate()
-    assert "average 5,000 times" in notes(fit(rows, sampling_weights=1 + 4999 * rows.label))
-    assert "average" not in notes(fit(rows, sampling_weights=5000 - 4999 * rows.label))
+    for weights in 1 + 4999 * rows.label, 5000 - 4999 * rows.label:
+        close(fit(rows, phi=phi, sampling_weights=weights).params, fit(rows, phi=phi).params)
 
 
 def test_chances_of_being_labelled_need_two_samples_and_the_remedy_works():

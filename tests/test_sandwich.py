@@ -141,9 +141,9 @@ def test_a_misspelt_type_is_refused(data):
 def test_an_unsafe_correction_falls_back_to_the_bootstrap():
     data = simulate(0, distance=9)
     with pytest.warns(pb.FitWarning, match="standard errors are the bootstrap's") as caught:
-        res = fit(data, cov_type="sandwich", n_boot=20)
+        res = fit(data, cov_type="sandwich", k=2, alpha=1e-4, n_boot=20)
     assert caught[0].filename.endswith("helpers.py")
-    assert res.bse.equals(fit(data, n_boot=20).bse)
+    assert res.bse.equals(fit(data, k=2, alpha=1e-4, n_boot=20).bse)
 
 
 def test_tied_scores_at_the_boundary_get_a_note():

@@ -64,7 +64,7 @@ def test_one_step_replicates_are_near_full_ones(make):
 
 def test_one_step_is_not_taken_where_it_is_not_accurate(data):
     data["rare"] = data.index.isin([0, 1, 200]) * 1
-    res = fit(data, "label ~ x1 + rare", bootstrap="one-step", n_boot=5)
+    res = fit(data, "label ~ x1 + rare", alpha=0.005, bootstrap="one-step", n_boot=5)
     assert res.draws.equals(res.update(bootstrap="full").draws)
     assert "refitted in full" in notes(res)
     rows = make_pu(n_positive=8000, n_unlabeled=16_000, distance=2)

@@ -120,7 +120,7 @@ def test_sigma_is_near_the_truth_even_from_a_shrunk_classifier():
     x = counted(FRESH)
     log_ratio = x @ np.repeat([np.log(2), -np.log(2)], 20)
     truth = 1 - 0.5 / (1 + np.exp(log_ratio))
-    res = pb.pbn(x, FRESH_Y, prior=0.5, phi=0.2, model=MultinomialNB(alpha=2000))
+    res = pb.pbn(x, FRESH_Y, prior=0.5, rho=0.25, phi=0.2, model=MultinomialNB(alpha=2000))
     assert np.abs(res.sigma - truth).mean() < 0.04
 
 

@@ -38,7 +38,7 @@ def assert_serves_as(loaded, res, new):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method(method, path):
     fit, rows, test = family(method)
-    res = fit(rows, "{} ~ bs(x1, df=4) + scale(x2) * g", n_boot=20)
+    res = fit(rows, "{} ~ bs(x1, df=4) + scale(x2) * g", alpha=1e-3, n_boot=20)
     loaded = without_rows(res, path)
     assert_serves_as(loaded, res, test)
     assert loaded.anova().equals(res.anova())

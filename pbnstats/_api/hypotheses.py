@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import warn
-from .._display import caveats
+from .._display import caveats, regimes
 from .._results import coefficients
 from .._results.fit import Fit
 from .._results.noted import noted
@@ -28,7 +28,8 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 def warn_of_odds(fit: Fit) -> None:
     """Warn if the coefficients' exponentials are no odds ratios, or are not to be trusted."""
-    _warn([*caveats.on_log_odds(fit), *caveats.on_errors(fit)])
+    of_all = () if fit.regime.has_errors else regimes.withheld(fit)
+    _warn([*caveats.on_log_odds(fit), *of_all, *caveats.on_errors(fit)])
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:

@@ -187,6 +187,8 @@ class Pipeline:
         whole = self._task(frame, method, settings)
         sigma = sigma or Lazy.known(Sigma(_default_source(learner, whole)))
         fitted_sigma = Lazy(partial(_fitted_sigma, sigma, observed))
+        if sigma.is_known:  # the user's own choice, whose faults are reported at once
+            fitted_sigma()
         task = whole
         if settings.keeps_k_at_one and (settings.calibrate or settings.gated):
             task = replace(task, settings=replace(settings, grid=(1.0,)))
@@ -277,17 +279,13 @@ class Pipeline:
     ) -> Covariance:
         shared = self._shared
         coef = rule.scorer.coefficients
-        task = estimate.task
         if not self.learner.refits or coef is None:
             return Covariance()
         if regime.kind is Kind.FIRTH:
             assert regime.profile is not None
             return Information(coef, Lazy(partial(_firth_covariances, estimate, regime.profile)))
         if not regime.has_errors:
-            has_use = regime.kind is Kind.LASSO or task.method.prior_estimated
-            return Withheld(
-                coef, self._bootstrap(estimate, final_shifts) if has_use else Covariance()
-            )
+            return Withheld(coef, self._bootstrap(estimate, final_shifts))
         replaced = None
         if shared.cov_type == "sandwich":
             if not estimate.converged:

@@ -234,7 +234,7 @@ class Results:
     @property
     def draws(self) -> pd.DataFrame:
         """The coefficients of each bootstrap replicate that succeeded."""
-        return coefficients.draws(self._fit)
+        return noted(coefficients.draws(self._fit), list(regimes.withheld(self._fit)))
 
     @property
     def bse(self) -> pd.Series:

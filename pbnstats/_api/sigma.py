@@ -71,10 +71,9 @@ def sigma_source(
         return Lazy.known(_from_raw_rows(frame, method, sigma, bandwidth, settings, learner))
     if not frame.varying:
         raise ValueError("pbn() needs at least one variable that varies. Add one to the formula.")
-    found = Lazy(partial(_from_variables, frame, method, sigma, bandwidth, settings.seed))
-    if not (isinstance(sigma, str) and sigma == "auto" and _is_default(bandwidth)):
-        found()  # a fault in the user's own choice is reported at once
-    return found
+    set_up = partial(_from_variables, frame, method, sigma, bandwidth, settings.seed)
+    is_default = isinstance(sigma, str) and sigma == "auto" and _is_default(bandwidth)
+    return Lazy(set_up) if is_default else Lazy.known(set_up())
 
 
 def _from_variables(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, seed: int) -> Sigma:

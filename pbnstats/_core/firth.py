@@ -26,10 +26,16 @@ _JITTER = 1e-14
 
 @dataclass(frozen=True)
 class Firth:
-    """Minus the log-likelihood of the labels, less half the log-determinant of its information."""
+    """Minus the log-likelihood of the labels, less half the log-determinant of its information.
+
+    It does not depend on the basis of the columns. So `matrix` has orthonormal ones, in which
+    nearly collinear inputs cost no precision, and all coefficients here are in that basis.
+    """
 
     sample: Sample
     matrix: Matrix
+    #: (columns, columns): the sample's coefficients are this matrix times those here.
+    basis: Array
 
     @classmethod
     def of(cls, sample: Sample, prior: float | None) -> Self:
@@ -40,7 +46,8 @@ class Firth:
         offset = np.zeros(len(sample.x)) if sample.offset is None else sample.offset
         if prior is not None:
             offset = offset + np.log(sample.totals[POSITIVE] / sample.totals[OTHER]) - logit(prior)
-        return cls(sample, Matrix(sample.x, offset))
+        basis = np.linalg.inv(np.linalg.qr(sample.x, mode="r")) * np.sqrt(len(sample.x))
+        return cls(sample, Matrix(sample.x @ basis, offset), basis)
 
     @property
     def n_rows(self) -> int:
@@ -59,7 +66,11 @@ class Firth:
         return Local(value, gradient, np.linalg.inv(augmented))
 
     def solve(self, start: Array) -> Solution:
-        """Return the maximum, with each row's unpenalised derivatives. `start` is (1, columns)."""
+        """Return the maximum, with each row's unpenalised derivatives.
+
+        `start`, (1, columns), is in the sample's basis.
+        """
+        start = np.linalg.solve(self.basis, start.T).T
         coef = optimum(self, start, np.empty((1, 0, start.shape[1])), _GAIN).coef
         value, gradient, inverse = self.at(coef)
         converged = np.isfinite(value) & (gradient[0] @ inverse[0] @ gradient[0] < _CONVERGED)
@@ -68,6 +79,11 @@ class Firth:
         return Solution(
             coef, converged, Evaluation(value, per_observation, slope, curvature), inverse
         )
+
+    def in_sample_basis(self, solution: Solution) -> Solution:
+        """Return a solution with the coefficients of the sample's own columns."""
+        inverse = self.basis @ solution.inverse_hessian @ self.basis.T
+        return solution._replace(coef=solution.coef @ self.basis.T, inverse_hessian=inverse)
 
     def with_fixed_leverage(self, solution: Solution) -> RiskObjective:
         """Return a cheap approximation with the same maximum, whose leverages it keeps."""
@@ -89,7 +105,7 @@ class Firth:
         if sample.clusters is None and sample.importance is None:
             return inverse
         root = _power(inverse, 0.5)
-        x = sample.x @ root
+        x = self.matrix.x @ root
         slope = solution.local.slope[0]
         independent = _power(Matrix(x).gram((slope**2 / sample.mass)[None])[0], -0.5)
         scores = np.column_stack([by_unit(sample, slope / sample.weights * each) for each in x.T])

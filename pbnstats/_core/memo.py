@@ -32,14 +32,15 @@ class Memo:
 class Lazy(Generic[_T]):
     """One value, which is computed on the first call."""
 
-    def __init__(self, compute: Callable[[], _T]) -> None:
+    def __init__(self, compute: Callable[[], _T], is_known: bool = False) -> None:
+        self.is_known = is_known
         self._compute = compute
         self._memo = Memo()
 
     @classmethod
     def known(cls, value: _T) -> Lazy[_T]:
         """Return a value that is at hand already."""
-        return cls(partial(_same, value))
+        return cls(partial(_same, value), is_known=True)
 
     def __call__(self) -> _T:
         return self._memo.get("value", self._compute)

@@ -16,7 +16,7 @@ from .sample import Array
 
 #: A maximisation ends when a further step promises less log-likelihood than this.
 _GAIN = 1e-9
-_MOST_STEPS = 200
+_MOST_STEPS = 500
 #: A limit is found when the root of the likelihood-ratio statistic is this near its target.
 _ROOT_TOLERANCE = 1e-4
 _MOST_ROUNDS = 40

@@ -54,4 +54,5 @@ def on_withheld(fit: Fit, of_clusters: str) -> tuple[str, ...]:
 def on_predictions(fit: Fit, which: str, withheld: bool) -> tuple[str, ...]:
     """Return all that goes with predictions or effects. `withheld` is whether any lack errors."""
     scale = on_probabilities(fit) if which == "prob" else on_log_odds(fit)
+    withheld = withheld or not fit.regime.has_errors
     return (*on_errors(fit), *(on_withheld(fit, UNSUPPORTED) if withheld else ()), *scale)

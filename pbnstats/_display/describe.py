@@ -130,9 +130,7 @@ def _coefficients(
     if fit.scorer.reports_slopes:
         heading = "exp(mean slope)" if ratios else "mean slope"
         table = table.assign(size=fit.slope_sizes())
-    elif (
-        fit.settings.l1_ratio and fit.covariance.available() and fit.covariance.draws() is not None
-    ):
+    elif fit.settings.l1_ratio and coefficients.has_draws(fit):
         table = table.assign(kept=(coefficients.draws(fit) != 0).mean())
     return coefficient_cells(table, alpha, heading, digits, ratios)
 

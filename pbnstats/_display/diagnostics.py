@@ -40,8 +40,7 @@ def draws_height(fit: Fit) -> float:
 
 
 def _has_draws(fit: Fit) -> bool:
-    has_errors = fit.regime.has_errors and fit.covariance.available()
-    return has_errors and fit.covariance.draws() is not None
+    return fit.covariance.available() and fit.covariance.draws() is not None
 
 
 def has_telling_weights(fit: Fit, sample: Sample) -> bool:

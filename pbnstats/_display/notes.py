@@ -83,7 +83,7 @@ def notes(fit: Fit) -> Iterator[str]:
     yield from regimes.explanation(fit)
     yield from likelihood.doubts(fit)
     yield from fit.covariance.failure_notes()
-    if fit.regime.kind is Kind.LASSO and fit.covariance.draws() is not None:
+    if fit.regime.kind is Kind.LASSO and coefficients.has_draws(fit):
         yield "'kept' is the share of bootstrap replicates that keep a column."
     if fit.covariance.wanted:
         yield from _intervals(fit)

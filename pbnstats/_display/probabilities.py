@@ -77,7 +77,6 @@ def unfit_default_phi(fit: Fit) -> Iterator[str]:
         return
     if fit.rule.threshold is not None:
         return
-    prior = fit.prior or 0.0
     if phi >= _HOPELESS_PHI:
         other = "" if fit.has_coefficients else " If training was short, train for longer."
         yield (
@@ -86,12 +85,6 @@ def unfit_default_phi(fit: Fit) -> Iterator[str]:
             "the negatives, to be worth a false alarm. Set the classes by with_threshold(), such "
             "as res.with_threshold(recall=0.8), which keeps the probabilities; or give the share "
             f"that you can afford to miss, such as phi=0.2.{other}"
-        )
-    elif prior * min(phi, fit.rule.fnr() or 0.0) > 1 - prior:
-        yield (
-            f"The rule misses {phi:.0%} of the positives, the default φ. At a prior of {prior:.3g} "
-            "those outnumber all the negatives, so most rows called negative are positive. Give a "
-            f"lower phi, such as phi={(1 - prior) / prior / 5:.1g}."
         )
 
 

@@ -52,10 +52,10 @@ def withheld(fit: Fit) -> Iterator[str]:
         ) + (limits if regime.profile else "")
     elif regime.kind is Kind.UNDETERMINED:
         yield (
-            f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: {_too_few(fit)}. "
-            "Use fewer terms, or collect more rows."
+            f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: "
+            f"{_too_few(fit)}. Use fewer terms, or collect more rows."
         )
-    elif regime.support is not None and fit.covariance.available():
+    elif regime.support is not None:
         yield from _of_some(fit)
 
 

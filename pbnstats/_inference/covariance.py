@@ -50,6 +50,10 @@ class Covariance:
         """Return (draws, estimates), if it comes from draws."""
         return None
 
+    def unused_draws(self) -> Array | None:
+        """Return (draws, estimates), if there are bootstrap draws that give no standard errors."""
+        return None
+
     def mapped(self, function: Quantities) -> Covariance:
         """Return the covariance of a function of the estimates."""
         if self.available():
@@ -236,7 +240,7 @@ class Information(FromMatrix):
 @register
 @dataclass(frozen=True)
 class Withheld(Covariance):
-    """No standard error is valid, so each is NaN. Any `bootstrap` is kept for its other uses."""
+    """No standard error is valid, so each is NaN. The `bootstrap` runs only for its draws."""
 
     kind = "withheld"
 
@@ -252,12 +256,11 @@ class Withheld(Covariance):
     def errors(self) -> Array:
         return np.full(len(self.estimates), np.nan)
 
-    def draws(self) -> Array | None:
+    def unused_draws(self) -> Array | None:
         return self.bootstrap.draws() if self.bootstrap.available() else None
 
     def mapped(self, function: Quantities) -> Withheld:
-        bootstrap = self.bootstrap.mapped(function) if self.bootstrap.available() else Covariance()
-        return Withheld(function(self.estimates[None])[0], bootstrap)
+        return self.derived(function, self.estimates)[1]
 
     def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Withheld]:
         values = function(estimates[None])[0]
@@ -267,7 +270,8 @@ class Withheld(Covariance):
         return self.bootstrap.prior_error()
 
     def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
-        yield "Standard errors", "none (see the notes)"
+        units = "" if n_clusters is None else f"; the rows are in {n_clusters} clusters"
+        yield "Standard errors", f"none (see the notes){units}"
 
     def record(self) -> Record:
         return Record(self.kind, estimates=self.estimates, bootstrap=self.bootstrap.record())

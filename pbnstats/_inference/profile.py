@@ -41,6 +41,8 @@ class Likelihood(NamedTuple):
     """A fit's likelihood, as set up for profiling."""
 
     profile: ProfileLikelihood
+    #: The fitted columns' coefficients are this matrix times those here.
+    basis: Array
     #: The covariance of its estimate, with any design effect.
     covariance: Array
     #: Which of the coefficients that were asked for have Wald limits.
@@ -130,7 +132,10 @@ class ProfileInference:
 
     def statistic(self, combinations: Array, constants: Array) -> float:
         """Return the statistic for any constraints on the fitted columns' coefficients."""
-        return float(self._likelihood().statistics(combinations[None], constants[None])[0])
+        likelihood = self._likelihood()
+        return float(
+            likelihood.statistics(combinations[None] @ likelihood.basis, constants[None])[0]
+        )
 
     def covariances(self) -> tuple[Array, Array]:
         """Return the covariance of the fitted columns' coefficients, and the same widened.
@@ -138,15 +143,16 @@ class ProfileInference:
         Near separation the likelihood falls slowly towards steeper fits, and Wald intervals miss on
         that side. So the variance of the steepness is raised until its Wald limit is the profile's.
         """
-        profile, covariance, _, steepness = self._likelihood()
+        profile, basis, covariance, _, steepness = self._likelihood()
+        plain = basis @ covariance @ basis.T
         variance = steepness @ profile.local.inverse[0] @ steepness
         if not variance > 0:
-            return covariance, covariance
+            return plain, plain
         root = -ndtri(0.025)
         reach = profile.reach(steepness[None], np.array([root]))[0].item()
         excess = np.clip(reach**2 / (root**2 * variance) - 1, 0, _MOST_WIDENING)
-        along = covariance @ steepness
-        return covariance, covariance + excess * np.outer(along, along) / (along @ steepness)
+        along = basis @ covariance @ steepness
+        return plain, plain + excess * np.outer(along, along) / (steepness @ covariance @ steepness)
 
     def _likelihood(self) -> Likelihood:
         assert self.rows is not None
@@ -154,7 +160,7 @@ class ProfileInference:
 
     def _directions(self) -> Array:
         assert self.rows is not None
-        return self.rows.reported[self.positions]
+        return self.rows.reported[self.positions] @ self._likelihood().basis
 
     def _maximum(self) -> Array:
         return self._memo.get(
@@ -245,34 +251,35 @@ def _set_up(rows: Rows, positions: Array) -> Likelihood:
     if rows.method.is_likelihood:
         profile = _own_likelihood(rows)
         is_wald = np.zeros(len(positions), dtype=bool)
-        return Likelihood(profile, profile.local.inverse[0], is_wald, 0 * profile.estimate)
+        basis = np.eye(len(profile.estimate))
+        return Likelihood(profile, basis, profile.local.inverse[0], is_wald, 0 * profile.estimate)
     sample = rows.sample
     firth = firth_of(sample, rows.method)
     solution = firth.solve(rows.start)
     work = len(sample.x) * sample.x.shape[1] ** 2
     is_wald = np.zeros(len(positions), dtype=bool)
     if len(sample.x) > _MANY_ROWS or work * len(positions) > _MOST_WORK:
-        solved = rows.reported[positions] @ solution.inverse_hessian[0]
-        is_wald = _spread(sample, solution.local.curvature[0], solved) > _WALD_IS_ENOUGH
+        solved = rows.reported[positions] @ firth.basis @ solution.inverse_hessian[0]
+        is_wald = _spread(firth.matrix, solution.local.curvature[0], solved) > _WALD_IS_ENOUGH
     objective: Objective = firth
     if work * max((~is_wald).sum(), 1) > _MOST_WORK:
         objective = firth.with_fixed_leverage(solution)
     profile = ProfileLikelihood(objective, solution.coef[0], objective.at(solution.coef))
     curvature = solution.local.curvature[0]
-    score = sample.x @ solution.coef[0]
+    score = firth.matrix.x @ solution.coef[0]
     score -= sample.intercept * (curvature @ score) / curvature.sum()
-    steepness = (curvature * score) @ sample.x * (np.ptp(score) > 1e-8)
-    return Likelihood(profile, firth.covariance(solution), is_wald, steepness)
+    steepness = (curvature * score) @ firth.matrix.x * (np.ptp(score) > 1e-8)
+    return Likelihood(profile, firth.basis, firth.covariance(solution), is_wald, steepness)
 
 
-def _spread(sample: Sample, curvature: Array, directions: Array) -> Array:
+def _spread(matrix: Matrix, curvature: Array, directions: Array) -> Array:
     """Return the inverse of the log-likelihood's standardised fourth derivative, or a bound on it.
 
     That is about the number of events which carry the information along each direction.
     """
     second = fourth = np.zeros(len(directions))
-    for block in Matrix(sample.x).blocks:
-        squares = (sample.x[block] @ directions.T) ** 2
+    for block in matrix.blocks:
+        squares = (matrix.x[block] @ directions.T) ** 2
         second = second + curvature[block] @ squares
         fourth = fourth + curvature[block] @ squares**2
     return second**2 / fourth

@@ -15,7 +15,7 @@ from .._core import determined
 from .._core.likelihood import Likelihood
 from .._core.losses import LOSSES
 from .._core.matrix import Matrix
-from .._core.risk import Risk, risk_parts
+from .._core.risk import Evaluation, Risk, risk_parts
 from .._core.sample import Array, Sample, moments, shares
 from .._core.separation import overlap
 from .._core.solvers import Solution
@@ -29,11 +29,9 @@ from .regime import Kind, Regime
 from .sandwich import is_intercept_calibrated
 from .support import TOO_FEW, Support, resting_on
 
-#: In standard errors: a small-sample bias over the first calls for Firth's fit, which removes it.
-#: Where that fit does not apply, one over the second leaves no valid interval.
-_BIAS_FOR_FIRTH = 0.5
-_BIAS_TOO_LARGE = 0.95
-#: A fit is exact if the root mean square of its residuals is under this.
+#: A small-sample bias of more standard errors than this leaves the bootstrap no valid interval.
+_MOST_BIAS = 0.95
+#: A fit is exact if its mean residual, on the scale of the score, is under this.
 _EXACT = 1e-5
 #: A loss that needs the ridge has it weakened if it costs this much log-likelihood.
 _FLATTENING = 10.0
@@ -76,8 +74,8 @@ def with_given_penalty(first: Estimate, final: Estimate) -> tuple[Estimate, Regi
         return (final.refitted(task, fit) if is_safe and fit.converged[0] else first), Regime()
     is_smooth = risk.floor is None and not risk.loss.no_newton
     if task.settings.alpha == 0 and is_smooth and first.converged:
-        slope = risk.at(first.coef_at(first.k), value=False).slope
-        return first, Regime(Kind.EXACT if _is_exact(risk, slope) else Kind.NOT_ASSESSED)
+        is_exact = _is_exact(risk.at(first.coef_at(first.k), value=False))
+        return first, Regime(Kind.EXACT if is_exact else Kind.NOT_ASSESSED)
     return first, Regime()
 
 
@@ -145,13 +143,14 @@ def _by_logistic_likelihood(
         estimate, regime = _by_risk(first, final(), columns)
         if regime.kind is not Kind.UNDETERMINED:
             return estimate, regime
-    elif is_regular and largest_bias(task, risk, fit, columns.reported) <= _BIAS_FOR_FIRTH:
+    elif is_regular and largest_bias(task, risk, fit, columns.reported) <= _MOST_BIAS:
         return plain.refitted(task, fit), Regime(Kind.WELL_DETERMINED)
 
     # 3. Firth's fit, which stands for every k.
     if sum(sample.sizes) <= sample.x.shape[1]:  # such a fit keeps its aliased columns
         return first, regime
-    firth = firth_of(sample, task.method).solve(start)
+    likelihood = firth_of(sample, task.method)
+    firth = likelihood.in_sample_basis(likelihood.solve(start))
     if not firth.converged[0]:
         return first, regime
     solved = dict.fromkeys(settings.path, firth)
@@ -184,7 +183,7 @@ def _by_risk(first: Estimate, final: Estimate, columns: Columns) -> tuple[Estima
         risk = replace(ridged, penalty=ridged.penalty * np.isin(np.arange(start.shape[1]), held))
         fit = determined.near(risk, start)
     freed = replace(task, settings=task.settings.without_ridge(held))
-    if fit.converged[0] and not held and _is_exact(risk, fit.local.slope):
+    if fit.converged[0] and not (held or task.settings.loss.no_newton) and _is_exact(fit.local):
         return final.refitted(freed, fit), Regime(Kind.EXACT)
     fit_expected = _with_expected_curvature(risk, fit)
     if not _is_reliable(task, risk, fit_expected, columns):
@@ -223,13 +222,12 @@ def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: Columns) -> boo
         return False
     support = _unsupported(risk, fit.coef, columns.sparse, tuple(np.flatnonzero(risk.penalty[0])))
     judged = columns.reported[~_lacking(support, columns.reported)]
-    return largest_bias(task, risk, fit, judged) <= _BIAS_TOO_LARGE
+    return largest_bias(task, risk, fit, judged) <= _MOST_BIAS
 
 
-def _is_exact(risk: Risk, slope: Array) -> bool:
-    """Return whether the fit reproduces every row, so that its errors would be rounding errors."""
-    weights = np.abs(risk.w_pos) + np.abs(risk.w_neg)
-    return bool(np.abs(slope).sum() < _EXACT * weights.sum())
+def _is_exact(local: Evaluation) -> bool:
+    """Return whether a fit reproduces every row, so that its errors would be rounding errors."""
+    return bool(np.abs(local.slope).sum() < _EXACT * local.curvature.sum())
 
 
 def _undetermined(fit: Solution, sample: Sample) -> Regime:

@@ -17,17 +17,28 @@ from .fit import Fit
 
 
 def draws(fit: Fit) -> pd.DataFrame:
+    if (unused := fit.covariance.unused_draws()) is not None:
+        return fit.reported(unused)
     values = fit.params_covariance().draws()
     if values is None:
-        if _is_bootstrap_invalid(fit):
+        if fit.regime.kind is Kind.FIRTH:
             raise ValueError(
-                "This fit has no bootstrap draws, since they would not be valid; the notes of "
-                "summary() give the cause. Use conf_int(), or give alpha to resample a ridge fit."
+                "This fit has no bootstrap draws: its intervals are from the profile of Firth's "
+                "likelihood. Use conf_int(), or give alpha to resample a ridge fit."
             )
+        if not fit.regime.has_errors:
+            raise ValueError("This fit has no bootstrap draws. Refit with n_boot above 1.")
         raise ValueError(
             "This fit's standard errors come from no draws. Refit with cov_type='bootstrap'."
         )
     return pd.DataFrame(values, columns=fit.params().index, copy=True)
+
+
+def has_draws(fit: Fit) -> bool:
+    """Return whether `draws` has any. This runs the bootstrap."""
+    covariance = fit.covariance
+    kinds = covariance.draws, covariance.unused_draws
+    return covariance.available() and any(made() is not None for made in kinds)
 
 
 def errors(fit: Fit) -> pd.Series:

@@ -154,13 +154,12 @@ def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
 def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
     """Test the hypotheses jointly."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    by_ratio = known.profiled and known.profiled.statistic(matrix, constants)
-    if by_ratio:
-        return _chi_squared(*by_ratio)
-    if np.isnan(known.cov).any():
-        return _no_test(len(matrix))
     too_many = known.n_clusters is not None and len(matrix) >= known.n_clusters
     if too_many and np.linalg.matrix_rank(matrix) >= (known.n_clusters or 0):
+        return _no_test(len(matrix))
+    if by_ratio := known.profiled and known.profiled.statistic(matrix, constants):
+        return _chi_squared(*by_ratio)
+    if np.isnan(known.cov).any():
         return _no_test(len(matrix))
     if known.n_draws is not None and len(matrix) >= known.n_draws:
         raise ValueError(

@@ -27,7 +27,7 @@ fit_at <- function(k) {
   stacked <- rbind(x[is_p, ], x[!is_p, ], x)
   y <- rep(c(1, 0, 0), c(sum(is_p), sum(!is_p), n))
   w <- c(rep(prior / sum(is_p), sum(is_p)), rep(rho / sum(!is_p), sum(!is_p)),
-         (prior + rho) / n * (1 - sigma^k) / sigma^k)
+         ifelse(is_p, prior / sum(is_p), rho / sum(!is_p)) * (1 - sigma^k) / sigma^k)
   coef(glm(y ~ stacked, quasibinomial, weights = w, control = list(epsilon = 1e-14, maxit = 100)))
 }
 path <- sapply(grid, fit_at)
