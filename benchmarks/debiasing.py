@@ -1,8 +1,8 @@
-"""What does debiasing cost in accuracy? Each task is fitted with the default and with debias=False.
+"""What do valid intervals cost in accuracy, against the plug-in fit with a ridge of 1/n?
 
 The paper's tasks are those of accuracy.py. In a real table one class is positive, and the negatives
 are 150 rows of one other class, of a third of them, or of all. Half of those tasks keep only four
-columns, on which the groups overlap more. "changed" is the share of fits that debiasing changed.
+columns, on which the groups overlap more.
 """
 
 import argparse
@@ -24,18 +24,19 @@ TABLES = ["pendigits", "dry_bean", "steel_plates", "cardiotocography", "segment"
 
 def gain(fit: partial, test: pd.DataFrame, prior: float) -> dict:
     warnings.simplefilter("ignore", pb.FitWarning)
-    fits, positive = [fit(debias=debias) for debias in (False, True)], test["label"] == 1
+    default, positive = fit(), test["label"] == 1
+    plug_in = {"debias": False} if fit.func is pb.pbn else {}
+    fits = fit(alpha=1 / default.nobs, **plug_in), default
     called = [res.predict(test, "class") == 1 for res in fits]
     before, after = (
         100 * (prior * each[positive].mean() + (1 - prior) * (1 - each[~positive].mean()))
         for each in called
     )
-    changed = not fits[0].params.equals(fits[1].params)
-    return {"debias=False": before, "gain": after - before, "changed %": 100 * changed}
+    return {"ridge": before, "gain": after - before}
 
 
 def paper(source: str, split: Split) -> list[dict]:
-    supervised = pb.pn("label ~ .", split.reference, debias=False)
+    supervised = pb.pn("label ~ .", split.reference)
     phi = (supervised.predict(split.reference.query("label == 1"), "class") == 0).mean()
     fit = partial(pb.pbn, "label ~ .", split.train, prior=split.prior)
     fits = {"pbn, φ given": partial(fit, phi=phi, validation=split.validation), "pbn": fit}

@@ -1,9 +1,8 @@
 """How often do pbn()'s 95% intervals hold the true coefficients?
 
 populations.py has the settings, and computes each truth from the exact densities, at the k that
-the fit reports. Coverage is the lowest over the coefficients, the intercept included. SE / SD is
-the range of the mean standard error over the SD of the estimates' errors. "plug-in" is how often
-the correction was unsafe, and "warned" how often the summary says not to trust the intervals.
+the fit reports; for Firth's fit, at k = 1. Coverage is the lowest over the coefficients, the
+intercept included. One with no interval counts as missed. "Firth" is how often the fit was that.
 """
 
 import argparse
@@ -23,28 +22,20 @@ def trial(name: str, seed: int, cov_types: list[str], debias: bool) -> tuple:
     warnings.simplefilter("ignore", pb.FitWarning)
     call = SETTINGS[name].call(seed) | {"rng": seed, "debias": debias}
     fits = [pb.pbn(**call, cov_type=cov_type) for cov_type in cov_types]
-    notes = " ".join(fits[0].summary().notes)
-    errors = [fit.bse.to_numpy() for fit in fits]
-    return (
-        fits[0].k_star,
-        fits[0].params.to_numpy(),
-        errors,
-        "unsafe" in notes,
-        "not trust" in notes,
-    )
+    is_firth = "Firth" in str(fits[0].summary())
+    limits = [fit.conf_int().to_numpy().T for fit in fits]
+    return 1.0 if is_firth else fits[0].k_star, fits[0].params.to_numpy(), limits, is_firth
 
 
 def study(name: str, samples: int, jobs: int, cov_types: list[str], debias: bool) -> dict:
     runs = Parallel(jobs)(delayed(trial)(name, seed, cov_types, debias) for seed in range(samples))
-    k, params, errors, unsafe, warned = map(np.array, zip(*runs, strict=True))
-    miss = params - [truth(SETTINGS[name], value) for value in k]
+    k, params, limits, is_firth = map(np.array, zip(*runs, strict=True))
+    true = np.array([truth(SETTINGS[name], value) for value in k])
+    miss = params - true
     found = {"samples": samples, "bias / SD": f"{np.abs(miss.mean(0) / miss.std(0)).max():.2f}"}
-    for cov_type, error in zip(cov_types, errors.swapaxes(0, 1), strict=True):
-        coverage = 100 * (np.abs(miss) <= 1.959964 * error).mean(axis=0)
-        ratio = error.mean(axis=0) / miss.std(axis=0, ddof=1)
-        found[f"{cov_type} %"] = f"{coverage.min():.1f}"
-        found[f"{cov_type} SE / SD"] = f"{ratio.min():.2f}-{ratio.max():.2f}"
-    return found | {"plug-in %": round(100 * unsafe.mean()), "warned %": round(100 * warned.mean())}
+    for cov_type, (low, high) in zip(cov_types, limits.transpose(1, 2, 0, 3), strict=True):
+        found[f"{cov_type} %"] = f"{100 * ((low <= true) & (true <= high)).mean(axis=0).min():.1f}"
+    return found | {"Firth %": round(100 * is_firth.mean())}
 
 
 if __name__ == "__main__":

@@ -105,12 +105,11 @@ def quadrature(population: Population) -> tuple[np.ndarray, ...]:
 @cache
 def minimiser(population: Population, k: float) -> np.ndarray:
     x, offset, positive, negative = quadrature(population)
-    pi, (n_positive, n_negative) = population.prior, population.sizes
-    rho = population.options.get("rho", min(pi * n_negative / n_positive, (1 - pi) / 2))
+    pi = population.prior
+    rho = population.options.get("rho", (1 - pi) / 5)
     sigma = (pi * positive + rho * negative) / (pi * positive + (1 - pi) * negative)
-    pooled = (n_positive * positive + n_negative * negative) / (n_positive + n_negative)
     up = pi * positive
-    total = up + rho * negative + (pi + rho) * pooled * (sigma**-k - 1)
+    total = up + rho * negative + (up + rho * negative) * (sigma**-k - 1)
 
     def risk(coef: np.ndarray) -> float:
         score = x @ coef + offset
@@ -132,7 +131,7 @@ def minimiser(population: Population, k: float) -> np.ndarray:
 def truth(population: Population, k: float) -> np.ndarray:
     x, offset, positive, _ = quadrature(population)
     missed = np.average(x @ minimiser(population, 1.0) + offset < 0, weights=positive)
-    phi = population.phi or max(LOWEST_PHI, missed)
+    phi = population.phi or max(LOWEST_PHI * min(1, 1 / population.prior - 1), missed)
     coef = minimiser(population, k).copy()
     scores = x @ coef + offset
     order = np.argsort(scores)
@@ -188,7 +187,7 @@ MORE = {
     "an offset, φ 0.1": shifted(3, 1.4, phi=0.1, terms="x0 + x1", offset="x2"),
     "validation rows, φ 0.1": shifted(2, 1.4, phi=0.1, n_validation=200),
     "k fixed at 2": shifted(2, 1.4, options={"k": 2}),
-    "equal groups, so ρ is capped": along_first(0.8, 1.0, sizes=(300, 300)),
+    "equal groups, φ 0.15": along_first(0.8, 1.0, sizes=(300, 300), phi=0.15),
     "prior 0.1, φ 0.3": shifted(2, 1.4, phi=0.3, prior=0.1, sizes=(300, 300)),
     "12,000 rows, two clumps, φ 0.05": clumped(phi=0.05, sizes=LARGE),
     "12,000 rows, log-normal, φ 0.1": shifted(2, 1.4, phi=0.1, observe=np.exp, sizes=LARGE),
@@ -199,6 +198,6 @@ MORE = {
     "less overlap, φ 0.3": shifted(2, 2.8, phi=0.3),
     "little overlap": shifted(2, 3.5),
     "7 columns, little overlap": shifted(7, 3.5),
-    "near-separable": shifted(2, 4.5),
-    "separable": shifted(2, 7.0),
+    "near separation": shifted(2, 4.5),
+    "near separation, φ 0.1": shifted(2, 4.5, phi=0.1),
 }

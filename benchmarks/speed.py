@@ -21,7 +21,7 @@ TIMED = {1100: 20, 5000: 3}
 
 
 def simulate(n: int, d: int, distance: float = 2) -> pd.DataFrame:
-    """Return normal groups `distance` standard deviations apart, with a negative to five positives."""
+    """Return normal groups `distance` SD apart, with a negative to five positives."""
     x, label = np.random.default_rng(0).standard_normal((d, n)), np.arange(n) % 6 > 0
     x += ~label * distance / np.sqrt(d)
     return pd.DataFrame(x.T, columns=[f"x{j}" for j in range(d)], copy=False).assign(y=label * 1)

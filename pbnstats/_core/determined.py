@@ -10,6 +10,8 @@ from .solvers import Solution, check, newton
 
 #: A minimum that exists is reached in far fewer Newton steps than this.
 _MOST_STEPS = 40
+#: A Newton step this short leaves an error of about its square, and `check` then confirms that.
+_LAST_STEP = 1e-4
 #: A fit is well determined if it rests on this many observations, and this many per coefficient.
 _LEAST_INFORMATIVE = 30
 _INFORMATIVE_PER_COEFFICIENT = 10
@@ -24,7 +26,7 @@ _FLAT = 1e7
 def near(risk: Risk, start: Array) -> Solution:
     """Return the minimum near `start`, giving up early on one that is at infinity."""
     try:
-        return check(risk, newton(risk, start, _MOST_STEPS))
+        return check(risk, newton(risk, start, _MOST_STEPS, _LAST_STEP))
     except np.linalg.LinAlgError:  # on the way there, rounding can leave no curvature at all
         n_samples, size = start.shape
         no_inverse = np.zeros((n_samples, size, size))

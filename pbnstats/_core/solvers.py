@@ -188,7 +188,9 @@ def _method_of_multipliers(
     return solution
 
 
-def newton(risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS) -> Array:
+def newton(
+    risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS, last_step: float = _LAST_STEP
+) -> Array:
     """Run damped Newton steps on the whole batch at once, retiring each fit as it finishes.
 
     There is no inner loop for a line search: each round tries one step per fit, so a fit that
@@ -214,7 +216,7 @@ def newton(risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS) -> Array:
             step[accepted] = _newton_step(risk[accepted], trial.of(accepted))
 
         # 3. A fit is done if that step is tiny, and so is taken untried, or promises no gain.
-        tiny = accepted & (np.abs(step).max(axis=1) < _LAST_STEP)
+        tiny = accepted & (np.abs(step).max(axis=1) < last_step)
         result[active] = coef + step * tiny[:, None]
         squared_decrement = -(step * trial.gradient).sum(axis=1)
         done = tiny | (accepted & (squared_decrement < _TARGET**2))

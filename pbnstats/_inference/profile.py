@@ -247,6 +247,12 @@ def firth_of(sample: Sample, method: Method) -> Firth:
     return Firth.of(sample, method.prior)
 
 
+def is_quick(sample: Sample) -> bool:
+    """Return whether every coefficient can be profiled exactly within seconds."""
+    n_rows, n_columns = sample.x.shape
+    return n_rows * n_columns**3 <= _MOST_WORK
+
+
 def _set_up(rows: Rows, positions: Array) -> Likelihood:
     if rows.method.is_likelihood:
         profile = _own_likelihood(rows)
@@ -258,7 +264,7 @@ def _set_up(rows: Rows, positions: Array) -> Likelihood:
     solution = firth.solve(rows.start)
     work = len(sample.x) * sample.x.shape[1] ** 2
     is_wald = np.zeros(len(positions), dtype=bool)
-    if len(sample.x) > _MANY_ROWS or work * len(positions) > _MOST_WORK:
+    if len(sample.x) > _MANY_ROWS or not is_quick(sample):
         solved = rows.reported[positions] @ firth.basis @ solution.inverse_hessian[0]
         is_wald = _spread(firth.matrix, solution.local.curvature[0], solved) > _WALD_IS_ENOUGH
     objective: Objective = firth

@@ -24,7 +24,7 @@ from .._learners.linear_risks import observed_risks
 from .._sigma.sources import SigmaSource
 from .estimate import Estimate
 from .inflation import largest_bias
-from .profile import ProfileInference, Rows, firth_of
+from .profile import ProfileInference, Rows, firth_of, is_quick
 from .regime import Kind, Regime
 from .sandwich import is_intercept_calibrated
 from .support import TOO_FEW, Support, resting_on
@@ -127,10 +127,11 @@ def _by_logistic_likelihood(
     # 1. Complete separation. The ridge fit often shows it, which spares a search for a maximum.
     is_split = ((sample.x @ start[0] > 0) == sample.positive).all()
     fit = None if is_split else determined.near(risk, start)
-    if fit is None or (not fit.converged[0] and overlap(sample) == 0):
+    overlaps = fit is not None and (fit.converged[0] or determined.has_enough_rows(fit, sample))
+    if fit is None or (not overlaps and overlap(sample) == 0):
         slopes = (columns.reported[:, 0] == 0) | (not sample.intercept)
         profile = None
-        if sum(sample.sizes) > sample.x.shape[1] and slopes.any():
+        if sum(sample.sizes) > sample.x.shape[1] and slopes.any() and is_quick(sample):
             profile = ProfileInference.of(
                 Rows(sample, task.method, start, columns.reported), slopes, ()
             )
