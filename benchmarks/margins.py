@@ -2,8 +2,8 @@
 
 The population is that of `weights.py`, with factors `region` and `district` that are outside the
 formula. Every positive is in the sample, and each negative by a chance that the fit is not told.
-The margins, the prior and the true coefficients are those of two million rows. ρ is left to its
-default unless a line says otherwise. `python benchmarks/margins.py [trials]`
+The margins, the prior and the true coefficients are those of two million rows. The fit is given the
+true ρ unless a line says otherwise. `python benchmarks/margins.py [trials]`
 """
 
 import warnings
@@ -24,8 +24,8 @@ class Design(NamedTuple):
     n: int = 2000
     intercept: float = 0.0
     cluster_size: int = 1
-    #: The share of the positives that is kept. Under 1, the default ρ is too high.
-    positives: float = 1.0
+    #: Whether the fit is left with the default ρ.
+    default_rho: bool = False
     #: Whether rows are also drawn by a survey, whose weights are known.
     surveyed: bool = False
 
@@ -50,9 +50,8 @@ DESIGNS = {
     "a prior of 0.05": Design(logistic(0.8), n=4000, intercept=-3.0),
     "100 clusters": Design(logistic(0.8), n=3000, cluster_size=30),
     "with survey weights": Design(logistic(0.8), n=4000, surveyed=True),
-    "a true ρ over the default": Design(logistic(0.8, 0.6)),
-    "a true ρ of half the default": Design(logistic(0.8, -2.0), n=4000, positives=0.4),
-    "that ρ on many rows": Design(logistic(0.8, -2.0), n=20_000, positives=0.4),
+    "the default ρ": Design(logistic(0.8), default_rho=True),
+    "the default ρ on many rows": Design(logistic(0.8), n=10_000, default_rho=True),
     "U-shaped selection": Design(lambda rows: -2.0 + 1.2 * (rows.a + 0.4) ** 2),
     "margins that miss the cause": Design(logistic(0.8), known=("c",)),
 }
@@ -67,7 +66,7 @@ def people(rng, n, design):
 
 def sample(rng, design):
     rows = people(rng, design.n, design)
-    chance = np.where(rows.y == 1, design.positives, special.expit(design.selection(rows)))
+    chance = np.where(rows.y == 1, 1.0, special.expit(design.selection(rows)))
     rows["w"] = np.where(design.surveyed & (rows.b < 1), 3.0, 1.0)
     return rows[rng.random(design.n) < chance / rows.w]
 
@@ -82,13 +81,15 @@ def coverage(name, design):
     options = {"prior": large.y.mean()}
     options |= {"groups": "cluster"} if design.cluster_size > 1 else {}
     options |= {"sampling_weights": "w"} if design.surveyed else {}
+    seen = np.mean((large.y == 0) * special.expit(design.selection(large)))
+    rho = None if design.default_rho else seen
     held = {"pn(prior=)": [], "bootstrap": [], "sandwich": []}
     effective = []
     doubted = []
     for trial in range(TRIALS):
         rows = sample(np.random.default_rng([trial, design.n]), design)
         try:
-            res = pb.pbn(FORMULA, rows, margins=margins, **options)
+            res = pb.pbn(FORMULA, rows, margins=margins, rho=rho, **options)
         except ValueError:
             continue
         plain = pb.pn(FORMULA, rows, cov_type="sandwich", **options)

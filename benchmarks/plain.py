@@ -25,7 +25,7 @@ def scipy_density(rows: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 def fit(x, positive, prior, phi, grid, density, warm: bool) -> np.ndarray:
     """Return the coefficients at k*. Its false-negative rate is in sample, which is cheaper."""
-    rho = min(prior * (~positive).sum() / positive.sum(), (1 - prior) / 2)
+    rho = (1 - prior) / 5
     p, b = density(x[positive], x), density(x[~positive], x)
     sigma = np.maximum((prior * p + rho * b) / (prior * p + (1 - prior) * b), 0.01)
     x, w_pos, fits = np.column_stack([np.ones(len(x)), x]), prior * positive / positive.sum(), []
@@ -36,7 +36,7 @@ def fit(x, positive, prior, phi, grid, density, warm: bool) -> np.ndarray:
         return value, ((w_pos + w_neg) * expit(score) - w_pos) @ x
 
     for k in grid:
-        w_neg = rho * ~positive / (~positive).sum() + (prior + rho) / len(x) * (sigma**-k - 1)
+        w_neg = (w_pos + rho * ~positive / (~positive).sum()) * sigma**-k - w_pos
         start = fits[-1] if warm and fits else np.zeros(x.shape[1])
         fits.append(minimize(risk, start, (w_neg,), "L-BFGS-B", jac=True).x)
     return min(fits, key=lambda coef: abs(np.mean(x[positive] @ coef < 0) - phi))

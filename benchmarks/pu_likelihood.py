@@ -79,7 +79,7 @@ def intervals(setting: Setting, intercept: float, seed: int) -> pd.DataFrame:
     found = {}
     for cov_type in "bootstrap", "sandwich":
         res = pb.pu(FORMULA, rows, cov_type=cov_type, n_boot=100, rng=seed, **options)
-        found[cov_type] = (res.params - truth).abs() < 1.96 * res.bse
+        found[cov_type] = truth.between(*res.conf_int().loc[truth.index].to_numpy().T)
     with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
         upu = pb.upu(FORMULA, rows, **options)
     found |= {"pu": res.params - truth, "upu": upu.params - truth}

@@ -49,10 +49,13 @@ def test_with_a_true_sigma_the_risk_does_not_follow_the_sampling_ratio():
 
 
 def test_the_floor_on_phi_does_not_lose_to_calling_every_row_positive():
-    population = simulate(1, 18_800, 1200, distance=1)
-    res = fit(simulate(0, 500, 100, distance=1), prior=0.94)
-    assert (res.predict(population, "class") == population["label"]).mean() > 0.935
-    close(res.predict(population).mean(), 0.94, atol=0.02)
+    population = simulate(1, 18_800, 1200, distance=0.8)
+    for seed, sizes in enumerate([(500, 100), (300, 300), (5000, 1000)]):
+        res = fit(simulate(seed, *sizes, distance=0.8), prior=0.94)
+        assert (res.predict(population, "class") == population["label"]).mean() > 0.935
+        close(res.predict(population).mean(), 0.94, atol=0.01)
+    distant = fit(simulate(0, 5000, 1000, distance=6), prior=0.94)
+    close([distant.phi, distant.fnr], 0.05 * 0.06 / 0.94, atol=2e-4)
     gated = res.update(unseen="anywhere")
     assert (gated.predict(population, "class") == population["label"]).mean() > 0.925
 

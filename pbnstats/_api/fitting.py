@@ -66,10 +66,10 @@ def pbn(
 ) -> Results:
     """Fit a classifier to positives and a biased sample of negatives.
 
-    With no `phi`, k* is 1 by construction and the fit is the regression weighted by the prior,
-    unless that misses under 5% of the positives. ``calibrate=False`` gives Watanabe and Matsui's
-    plug-in method, apart from its grid, the ridge, and the weight outside the loss; with ``k=1`` it
-    is naive PbN.
+    With no `phi`, k is 1 and the slopes are those of the regression weighted by the prior. Near
+    separation, or with a sparse level, the fit is Firth's, with profile-likelihood intervals. Under
+    complete separation it has no standard errors. ``calibrate=False`` gives Watanabe and Matsui's
+    plug-in method, apart from its grid and its weights; with ``k=1`` it is naive PbN.
 
     Parameters
     ----------
@@ -84,10 +84,10 @@ def pbn(
         π, the share of positives in the population to be classified (not in `data`).
     phi : float, optional
         φ, the false-negative rate to aim at. By default the out-of-sample rate at k = 1, but
-        at least 0.05. Too high a value costs less accuracy than too low a one.
+        at least ``0.05 * min(1, (1 - π) / π)``. Too high a value costs less accuracy than too low.
     rho : float, optional
         ρ, the share of the population that is negative and of the observed kind; at most
-        1 - π. By default ``min(π * n_negative / n_positive, (1 - π) / 2)``.
+        1 - π. By default ``(1 - π) / 5``; `Results.bounds` then takes the worst case, 0.
     margins : dict, optional
         Known means and shares of the population, as from a census: ``{"age": 47.1, "sex": {"f":
         0.52, "m": 0.48}}``. They may be of columns outside the formula; for arrays, give names
@@ -96,7 +96,7 @@ def pbn(
         negatives are seen. The intercept is moved only if `phi` is given.
     k : float or sequence of float, optional
         The power of σ̃, or a grid to choose it from. By default 9 log-spaced values, 0.25 to 4;
-        for a network that is calibrated, just 1.
+        for a network that is calibrated, just 1. With no `phi`, k is 1 if the grid has it.
     calibrate : bool
         After choosing k, move the intercept so that the false-negative rate is φ.
     validation : DataFrame, optional
@@ -131,11 +131,11 @@ def pbn(
         Only the logistic loss gives log-odds.
     alpha : float or "cv", optional
         The ridge penalty, ``alpha / 2`` times the sum of squared standardised slopes. By
-        default 1/n; 0 removes it; "cv" chooses it by held-out risk. For a network it is the
-        weight decay, by default 0.005.
+        default there is none, unless the data need Firth's penalty or a ridge of 1/n. 0 forbids
+        any; "cv" chooses it by held-out risk. For a network it is the weight decay (0.005).
     l1_ratio : float
         The share of the penalty that is on absolute values: 1 is the lasso, and less the elastic
-        net. `alpha` is then "cv" by default.
+        net. `alpha` is then "cv" by default, and there are no intervals or p values.
     solver : {"lbfgs", "sgd", "newton", "adam"}, optional
         A linear model takes L-BFGS (the default), SGD or Newton's method, which reach the same
         optimum; the last does not take the sigmoid or double hinge. A network takes Adam (the
@@ -158,7 +158,7 @@ def pbn(
         The sandwich is a formula in place of refits, and so is much faster on many rows. It is
         refused, with the reason, for a fit that it does not suit.
     n_boot : int
-        Bootstrap replicates, run when first needed; 0 for none.
+        Bootstrap replicates, run when first needed; 0 for none. Firth's fit needs none.
     bootstrap : {"auto", "full", "one-step"}
         Whether each replicate is refitted, or takes one Newton step from the fit. "auto" takes
         one step above 20,000 observations. A fit for which that is not accurate is refitted.
@@ -253,7 +253,8 @@ def pn(
 ) -> Results:
     """Fit an ordinary classifier, which takes the negatives to be representative.
 
-    With ``alpha=0`` and no prior, this is logistic regression.
+    With no prior, this is logistic regression, and has `llf`, `aic`, `bic` and `compare_lr_test`.
+    Separation and sparse levels are treated as in `pbn`.
 
     Parameters
     ----------

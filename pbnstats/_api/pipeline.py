@@ -14,8 +14,9 @@ from .._core.fingerprints import as_numbers
 from .._core.kin import Kin
 from .._core.limits import check_width
 from .._core.losses import LOSSES
+from .._core.matrix import Matrix
 from .._core.memo import Lazy
-from .._core.sample import Array, Counts
+from .._core.sample import Array, Counts, thinned
 from .._core.scaling import swamped_columns
 from .._display.notes import problems
 from .._formula.frame import ModelFrame, mostly_among
@@ -48,6 +49,8 @@ from .results import Results
 from .sigma import Sigma
 
 _P = ParamSpec("_P")
+#: The most negatives that are scored to see whether the floor on φ applies.
+_ROWS_FOR_FLOOR = 2000
 #: The arguments that only some learners take, and how an error message names those learners.
 _ONLY_FOR = {
     "l1_ratio": "model='linear'",
@@ -204,7 +207,7 @@ class Pipeline:
             )
 
         # 2. Fit at each k, choose one, and calibrate it.
-        first = Estimate.fitted(learner, task, source)
+        first = _floor_reconsidered(Estimate.fitted(learner, task, source))
 
         # 3. Correct for the error of σ̃, and settle the penalty and the kind of inference.
         estimate, regime = _settled(first, frame, corrects)
@@ -307,8 +310,12 @@ class Pipeline:
         shared = self._shared
         task = estimate.task
         widening = None
+        sample = task.sample
         is_labelled = all(group.labelled for group in task.method.groups)
-        if is_labelled and estimate.k in task.solved:
+        is_uneven = (
+            task.method.stratified or sample.clusters is not None or sample.importance is not None
+        )
+        if is_labelled and is_uneven and estimate.k in task.solved:
             widening = partial(sandwich.widening, task, task.solved[estimate.k])
         procedure = Procedure(
             learner=estimate.learner,
@@ -388,6 +395,27 @@ def _fitted_sigma(sigma: Lazy[Sigma], observed: Counts) -> FittedSigma:
 
 def _plug_in_profile(learner: Learner, task: Task, sigma: Lazy[FittedSigma]) -> Profile:
     return Profile.of(choose(learner.path(replace(task, sigma=sigma().values)), task.settings))
+
+
+def _floor_reconsidered(estimate: Estimate) -> Estimate:
+    """Waive the floor on the default φ if the fit at k = 1 accepts most of the observed negatives.
+
+    The floor is for negatives that lie far from the positives. Where the inputs hardly tell the
+    classes apart, it would only spoil the probabilities.
+    """
+    task = estimate.task
+    settings = task.settings
+    if settings.phi is not None or settings.gated or not settings.calibrate or estimate.k != 1:
+        return estimate
+    sample = task.sample
+    rows, _ = thinned(sample, _ROWS_FOR_FLOOR)
+    rows = rows[~sample.positive[rows]]
+    scorer = estimate.choice.path[estimate.choice.best[0]].model
+    accepted = scorer(Matrix(sample.x, sample.offset)[rows]) >= 0
+    if np.average(accepted, weights=sample.mass[rows]) <= 0.5:
+        return estimate
+    task = replace(task, settings=replace(settings, waives_floor=True))
+    return replace(estimate, task=task, choice=choose(estimate.choice.path, task.settings))
 
 
 def _firth_covariances(estimate: Estimate, profile: ProfileInference) -> tuple[Array, Array]:

@@ -150,17 +150,17 @@ class Results:
 
     @property
     def alpha(self) -> float | None:
-        """The penalty that was used; 0 if the default ridge was dropped."""
+        """The ridge or lasso penalty that was used; 0 for none, and for Firth's fit."""
         return None if self._fit.scorer.has_own_loss else self._fit.alpha
 
     @property
     def llf(self) -> float | None:
-        """The log-likelihood of a `pu` fit: that of which rows are labelled, with no penalty."""
+        """The unpenalised log-likelihood of a `pu` fit, or of a logistic `pn` with no prior."""
         return likelihood.llf(self._fit)
 
     @property
     def aic(self) -> float | None:
-        """Akaike's criterion, for a linear `pu` fit with no penalty and a given prior."""
+        """Akaike's criterion, for a linear fit whose `llf` is a maximum; None for others."""
         return likelihood.aic(self._fit)
 
     @property
@@ -238,12 +238,12 @@ class Results:
 
     @property
     def bse(self) -> pd.Series:
-        """Standard errors; NaN for a coefficient that rests on too few clusters."""
+        """Standard errors; NaN where none is valid, for a reason that the summary's notes give."""
         return coefficients.errors(self._fit)
 
     @property
     def tvalues(self) -> pd.Series:
-        """z values: each coefficient over its standard error; NaN if the lasso dropped it."""
+        """z values: coefficients over their standard errors, or signed likelihood-ratio roots."""
         return coefficients.tests(self._fit)["statistic"].rename(None)
 
     @property
@@ -253,7 +253,7 @@ class Results:
         return noted(values, caveats.on_coefficients(self._fit))
 
     def cov_params(self) -> pd.DataFrame:
-        """Return the covariance matrix of the coefficients, even of those whose `bse` is NaN.
+        """Return the covariance matrix of the coefficients, even of those with few clusters.
 
         Examples
         --------
@@ -267,6 +267,9 @@ class Results:
 
     def conf_int(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
         """Return confidence intervals: the lower ends in column 0, the upper in column 1.
+
+        Firth's fit has profile-likelihood intervals, whatever the `method`. Under complete
+        separation a limit can be infinite. An interval that would not be valid is NaN.
 
         Parameters
         ----------
@@ -340,8 +343,8 @@ class Results:
     ) -> pd.DataFrame:
         """Return a row per coefficient, with the column names of R's broom.
 
-        Without standard errors there are only ``term`` and ``estimate``. A coefficient that the
-        lasso dropped has no ``statistic`` or ``p.value``.
+        Without standard errors there are only ``term`` and ``estimate``. Inference that
+        would not be valid is NaN.
 
         Parameters
         ----------
@@ -386,7 +389,7 @@ class Results:
         """Return a Wald test that all of a term's coefficients are zero, for each term.
 
         Each term is tested with all others present, as by statsmodels' ``wald_test_terms``.
-        The p values are those of `wald_test`.
+        The p values are those of `wald_test`; in Firth's fit, of the penalised likelihood ratio.
 
         Examples
         --------
@@ -396,9 +399,10 @@ class Results:
         return hypotheses.anova(self._fit)
 
     def compare_lr_test(self, restricted: Results) -> tuple[float, float, int]:
-        """Test a smaller `pu` fit against this one, by their likelihood ratio.
+        """Test a smaller `pn` or `pu` fit against this one, by their likelihood ratio.
 
         Both must have an `aic`, and the same rows, prior and sampling; and neither any clusters.
+        If this fit is Firth's, the test is of its penalised likelihood, and needs no `aic`.
 
         Parameters
         ----------
@@ -408,9 +412,9 @@ class Results:
         Returns
         -------
         statistic, pvalue, df : named tuple
-            Twice the difference in `llf`, its p value, and the number of constraints. The p value
-            allows for the likelihood's use of the groups' sizes, so it can be lower than that of
-            a plain chi-squared, as it is for a test of the intercept.
+            Twice the difference in `llf`, its p value, and the number of constraints. For `pu` the
+            p value allows for the likelihood's use of the groups' sizes, so it can be lower than
+            that of a plain chi-squared, as it is for a test of the intercept.
 
         Examples
         --------
@@ -856,6 +860,7 @@ class Results:
         The unseen negatives' density is taken to lie within a factor Γ of the seen ones'. No Γ is
         safe: negatives of a kind that was never seen are outside any. The coefficients are those
         of the population's logistic regression, and do not depend on the fit's k, φ or loss.
+        If the fit was given no `rho`, they take the worst case, ρ = 0.
 
         Parameters
         ----------

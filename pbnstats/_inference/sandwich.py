@@ -182,7 +182,7 @@ def widening(task: Task, fit: Solution) -> float:
 
 def is_intercept_calibrated(estimate: Estimate) -> bool:
     """Return whether a quantile of the positives' scores sets the intercept, and not the risk."""
-    if not estimate.task.settings.calibrate:
+    if not estimate.task.settings.calibrate or estimate.task.settings.waives_floor:
         return False
     return estimate.k != 1 or _slope_of_target(estimate) != 1
 

@@ -41,6 +41,8 @@ class Settings:
     #: The factor on `LOWEST_PHI`, and on a gate's default share. It is under 1 where missing so
     #: many positives would cost more than accepting as large a share of the negatives.
     floor_scale: float = 1.0
+    #: Whether the intercept stays, though the rate at k = 1 may be under that floor.
+    waives_floor: bool = False
     #: If the default ridge was dropped, the columns that keep it because they separate the groups.
     ridged: tuple[int, ...] | None = None
 
@@ -95,6 +97,7 @@ class Settings:
             gated=self.gated,
             tuned=self.tuned,
             floor_scale=self.floor_scale,
+            waives_floor=self.waives_floor,
             ridged=None if self.ridged is None else list(self.ridged),
         )
 
@@ -119,5 +122,6 @@ class Settings:
             gated=record.flag("gated"),
             tuned=record.flag("tuned"),
             floor_scale=record.added(record.number, "floor_scale") or 1.0,
+            waives_floor=bool(record.added(record.flag, "waives_floor")),
             ridged=record.added(record.items, "ridged", int),
         )

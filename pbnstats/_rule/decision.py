@@ -252,7 +252,7 @@ class DecisionRule:
             yield f"The fit did not converge at {where}; the best other is used."
         phi = self.gate.phi if self.gate else self.boundary_phi
         fnr = self.gate.fnr if self.gate else self.boundary_fnr
-        aimed = (settings.calibrate or self.gate) and self.guarantee is None
+        aimed = (settings.calibrate or self.gate) and not (self.guarantee or settings.waives_floor)
         if self.gate and not settings.calibrate and self.gate.boundary_fnr > phi:
             yield f"The boundary alone rejects more than φ = {phi:.3g}. Use calibrate=True."
         elif aimed and abs(fnr - phi) > _NOTABLE_GAP:
@@ -352,6 +352,11 @@ class DecisionRule:
     def _default_phi_note(self) -> str:
         lowest = self.settings.lowest_phi
         note = f"With no phi, k is 1 and φ is its false-negative rate, but at least {lowest:.3g}."
+        if self.boundary_phi <= lowest and self.settings.waives_floor:
+            return (
+                f"{note} The intercept is not moved to that floor, which is meant for distant "
+                "negatives: the fit accepts most of the observed ones. Give phi to move it."
+            )
         if self.boundary_phi <= lowest and self.settings.calibrate:
             return f"{note} That floor binds here: it moves the intercept, and not the slopes."
         return f"{note} Give phi to move the boundary."

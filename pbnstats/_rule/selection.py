@@ -84,7 +84,7 @@ def choose(
     fnr = path_fnr[np.arange(len(best)), best]
     shift = np.zeros(len(best))
     off = np.flatnonzero(fnr != phi)
-    if settings.calibrate and off.size:
+    if settings.calibrate and off.size and not settings.waives_floor:
         scores = np.array([held_out[best[sample]].scores[sample] for sample in off])
         chosen = HeldOut(scores, held_out[0].counts[off])
         shift[off] = chosen.shift_to(phi[off])
