@@ -14,10 +14,8 @@ from .._core.fingerprints import as_numbers
 from .._core.kin import Kin
 from .._core.limits import check_width
 from .._core.losses import LOSSES
-from .._core.matrix import Matrix
 from .._core.memo import Lazy
-from .._core.sample import Array, Counts, thinned
-from .._core.scaling import swamped_columns
+from .._core.sample import Array, Counts
 from .._display.notes import problems
 from .._formula.frame import ModelFrame, mostly_among
 from .._formula.names import caller_names
@@ -35,22 +33,19 @@ from .._learners.settings import Settings
 from .._learners.training import Training
 from .._methods.base import METHODS, Method, Registered
 from .._methods.pbn import PbN
-from .._methods.pn import PN
 from .._results.call import Call
 from .._results.fit import Fit, FittedSigma
-from .._results.separation import causes, sparse_levels
 from .._rule.debiasing import Debiasing
 from .._rule.decision import DecisionRule, Profile
 from .._rule.gate import GateInputs
 from .._rule.guarantee import SetAside
 from .._rule.selection import choose, within_reach
 from .._sigma.sources import SigmaFromRatio, SigmaSource
+from .regimes import flattening_problem, settled
 from .results import Results
 from .sigma import Sigma
 
 _P = ParamSpec("_P")
-#: The most negatives that are scored to see whether the floor on φ applies.
-_ROWS_FOR_FLOOR = 2000
 #: The arguments that only some learners take, and how an error message names those learners.
 _ONLY_FOR = {
     "l1_ratio": "model='linear'",
@@ -207,15 +202,15 @@ class Pipeline:
             )
 
         # 2. Fit at each k, choose one, and calibrate it.
-        first = _floor_reconsidered(Estimate.fitted(learner, task, source))
+        first = Estimate.fitted(learner, task, source).with_floor_reconsidered()
 
         # 3. Correct for the error of σ̃, and settle the penalty and the kind of inference.
-        estimate, regime = _settled(first, frame, corrects)
+        estimate, regime = settled(first, frame, corrects)
         debiasing = Debiasing()
         if estimates_sigma and learner.refits:
             searched = len(task.settings.grid) > 1
             debiasing = correction.outcome(estimate, obstacle, regime.has_errors, searched)
-        debiasing = replace(debiasing, problem=_flattened(estimate, frame))
+        debiasing = replace(debiasing, problem=flattening_problem(estimate, frame))
         rule = DecisionRule.chosen(estimate.choice, learner, estimate.task, debiasing)
         if task.settings.grid != settings.grid:
             path = Lazy(partial(_plug_in_profile, learner, whole, fitted_sigma))
@@ -397,72 +392,9 @@ def _plug_in_profile(learner: Learner, task: Task, sigma: Lazy[FittedSigma]) -> 
     return Profile.of(choose(learner.path(replace(task, sigma=sigma().values)), task.settings))
 
 
-def _floor_reconsidered(estimate: Estimate) -> Estimate:
-    """Waive the floor on the default φ if the fit at k = 1 accepts most of the observed negatives.
-
-    The floor is for negatives that lie far from the positives. Where the inputs hardly tell the
-    classes apart, it would only spoil the probabilities.
-    """
-    task = estimate.task
-    settings = task.settings
-    if settings.phi is not None or settings.gated or not settings.calibrate or estimate.k != 1:
-        return estimate
-    sample = task.sample
-    rows, _ = thinned(sample, _ROWS_FOR_FLOOR)
-    rows = rows[~sample.positive[rows]]
-    scorer = estimate.choice.path[estimate.choice.best[0]].model
-    accepted = scorer(Matrix(sample.x, sample.offset)[rows]) >= 0
-    if np.average(accepted, weights=sample.mass[rows]) <= 0.5:
-        return estimate
-    task = replace(task, settings=replace(settings, waives_floor=True))
-    return replace(estimate, task=task, choice=choose(estimate.choice.path, task.settings))
-
-
 def _firth_covariances(estimate: Estimate, profile: ProfileInference) -> tuple[Array, Array]:
     plain, widened = (sandwich.through_calibration(estimate, cov) for cov in profile.covariances())
     return plain, widened
-
-
-def _settled(first: Estimate, frame: ModelFrame, corrects: bool) -> tuple[Estimate, Regime]:
-    """Return the fit to report and its regime. `corrects` asks for the correction for σ̃."""
-    task = first.task
-    settings = task.settings
-    if not first.learner.refits:
-        return first, Regime()
-
-    def final() -> Estimate:
-        if not corrects or task.sigma is None:
-            return first
-        return correction.corrected(first, frame.inputs, frame.varying, frame.levels)
-
-    if settings.alpha is not None or settings.l1_ratio:
-        return regimes.with_given_penalty(first, final())
-    sparse = sparse_levels(frame)
-    if not first.learner.is_linear:
-        return first, replace(regimes.of_kernel(first, sparse.rows), causes=sparse.names)
-    scaling = frame.encoder.features.scaling
-    terms = frame.encoder.design.term_columns(scaling.kept)
-    columns = regimes.Columns(scaling.combinations, list(terms.values()), sparse.rows)
-    is_logistic = (corrects or isinstance(task.method, PN)) and settings.loss.name == "logistic"
-    estimate, regime = regimes.settle(first, final, columns, is_logistic)
-    is_separated = regime.kind is Kind.SEPARATED
-    return estimate, replace(regime, causes=causes(frame) if is_separated else sparse.names)
-
-
-def _flattened(estimate: Estimate, frame: ModelFrame) -> str | None:
-    """Return a warning if the default ridge is left on a column that it is sure to flatten."""
-    settings = estimate.task.settings
-    if settings.alpha is not None or not estimate.learner.is_linear:
-        return None
-    names = frame.encoder.names
-    held = range(len(names)) if settings.ridged is None else settings.ridged
-    swamped = [names[j] for j in swamped_columns(frame.sample.x) if j in held]
-    if not swamped:
-        return None
-    return (
-        f"A few extreme values in {options.listing(swamped)} dwarf the rest, so that the default "
-        "ridge flattens that effect. Look for a code for missing values, or take logarithms."
-    )
 
 
 def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:

@@ -7,11 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from .._core.sample import Array
+from .._core.matrix import Matrix
+from .._core.sample import Array, thinned
 from .._core.solvers import Solution
 from .._learners.base import Learner, Task
 from .._rule.selection import Choice, choose
 from .._sigma.sources import SigmaSource
+
+#: The most negatives that are scored to see whether the floor on φ applies.
+_ROWS_FOR_FLOOR = 2000
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,26 @@ class Estimate:
     def refitted(self, task: Task, solution: Solution) -> Self:
         """Return the fit to another task, given its `solution` at this fit's k."""
         return self.fitted(self.learner, replace(task, solved={self.k: solution}), self.source)
+
+    def with_floor_reconsidered(self) -> Self:
+        """Waive the floor on the default φ if the fit accepts most of the observed negatives.
+
+        The floor is for negatives that lie far from the positives. Where the inputs hardly tell
+        the classes apart, it would only spoil the probabilities.
+        """
+        task = self.task
+        settings = task.settings
+        if settings.phi is not None or settings.gated or not settings.calibrate or self.k != 1:
+            return self
+        sample = task.sample
+        rows, _ = thinned(sample, _ROWS_FOR_FLOOR)
+        rows = rows[~sample.positive[rows]]
+        scorer = self.choice.path[self.choice.best[0]].model
+        accepted = scorer(Matrix(sample.x, sample.offset)[rows]) >= 0
+        if np.average(accepted, weights=sample.mass[rows]) <= 0.5:
+            return self
+        task = replace(task, settings=replace(settings, waives_floor=True))
+        return replace(self, task=task, choice=choose(self.choice.path, task.settings))
 
     @property
     def k(self) -> float:
