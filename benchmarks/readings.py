@@ -12,7 +12,7 @@ import pbnstats as pb
 from pbnstats.datasets import Split, load_published, load_wireless, make_situation, split_wireless
 
 READINGS = {
-    "default rho and ridge": {},
+    "default rho and penalty": {},
     "rho = 0.01": {"rho": 0.01},
     "rho = 0.25": {"rho": 0.25},
     "no ridge": {"alpha": 0},

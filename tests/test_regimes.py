@@ -218,8 +218,12 @@ def test_no_result_shows_an_inference_that_is_withheld(make, tmp_path):
 def test_the_command_and_the_report_follow_the_regime(tmp_path, capsys):
     SEPARATED.to_csv(tmp_path / "rows.csv", index=False)
     report = tmp_path / "fit.html"
-    main(["fit", FORMULA, str(tmp_path / "rows.csv"), "--prior", "0.5", "--report", str(report)])
+    rows, model = str(tmp_path / "rows.csv"), str(tmp_path / "fit.pbn")
+    main(["fit", FORMULA, rows, "--prior", "0.5", "--report", str(report), "--save", model])
     assert "-inf" in capsys.readouterr().out
+    main(["predict", model, rows, "--intervals", "--out", str(tmp_path / "out.csv")])
+    assert pd.read_csv(tmp_path / "out.csv")[".lower"].isna().all()
+    assert "Complete separation" in capsys.readouterr().err
     assert "significant at" not in report.read_text(encoding="utf-8")
 
 

@@ -18,6 +18,7 @@ from .._api.saved import load
 from .._api.sigma import ESTIMATES
 from .._api.threshold import requested
 from .._compare.api import compare as compare_methods
+from .._display import caveats
 from .._display.notes import problems
 from .._formula.response import has_counts, read_label
 from .._formula.rewriting import mentioned
@@ -92,6 +93,9 @@ def predict(args: argparse.Namespace) -> None:
     if args.intervals:
         found = predictions.with_errors(res._fit, inputs, "prob", levels)
         added[[".lower", ".upper"]] = found.conf_int().to_numpy()
+        if found._withheld:
+            for note in caveats.on_withheld(res._fit, caveats.UNSUPPORTED):
+                warnings.warn(note, stacklevel=1)
     cells = file.cells()
     is_kept = [bool(tidy(name) or values.map(tidy).any()) for name, values in cells.items()]
     taken = cells.columns.intersection(added.columns)

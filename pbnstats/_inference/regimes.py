@@ -188,10 +188,9 @@ def _by_risk(first: Estimate, final: Estimate, columns: Columns) -> tuple[Estima
         return final.refitted(freed, fit), Regime(Kind.EXACT)
     fit_expected = _with_expected_curvature(risk, fit)
     if not _is_reliable(task, risk, fit_expected, columns):
-        is_unbounded = not fit.converged[0] and (risk.w_neg < 0).any()
-        return first, Regime(Kind.UNDETERMINED) if is_unbounded else _undetermined(
-            fit_expected, sample
-        )
+        if not fit.converged[0] and (risk.w_neg < 0).any():  # it may be unbounded below
+            return first, Regime(Kind.UNDETERMINED)
+        return first, _undetermined(fit_expected, sample)
 
     # 3. Refit. A rough loss has no dependable minimum without a ridge, and so keeps one.
     if task.settings.loss.no_newton:
@@ -201,9 +200,8 @@ def _by_risk(first: Estimate, final: Estimate, columns: Columns) -> tuple[Estima
     if not estimate.converged:
         return first, Regime(Kind.UNDETERMINED)
     support = _unsupported(risk, fit.coef, columns.sparse, held)
-    return estimate, _with_own_profile(
-        estimate, Regime(Kind.WELL_DETERMINED, support=support), columns
-    )
+    profile = _own_profile(estimate, support, columns)
+    return estimate, Regime(Kind.WELL_DETERMINED, support=support, profile=profile)
 
 
 def _with_expected_curvature(risk: Risk, fit: Solution) -> Solution:
@@ -253,7 +251,9 @@ def _lacking(support: Support | None, reported: Array) -> Array:
     return support.clusters(reported) < TOO_FEW
 
 
-def _with_own_profile(estimate: Estimate, regime: Regime, columns: Columns) -> Regime:
+def _own_profile(
+    estimate: Estimate, support: Support | None, columns: Columns
+) -> ProfileInference | None:
     """Profile a method's own likelihood for the slopes that have no standard error.
 
     That holds only if the rest of the fit is well determined. Otherwise the PU likelihood rises
@@ -263,13 +263,13 @@ def _with_own_profile(estimate: Estimate, regime: Regime, columns: Columns) -> R
     sample = task.sample
     is_plain = sample.clusters is None and sample.importance is None
     if not task.method.is_likelihood or task.method.prior_estimated or not is_plain:
-        return regime
-    covered = _lacking(regime.support, columns.reported)
+        return None
+    covered = _lacking(support, columns.reported)
     covered &= (columns.reported[:, 0] == 0) | (not sample.intercept)
     if not covered.any():
-        return regime
+        return None
     rows = Rows(sample, task.method, estimate.coef_at(estimate.k), columns.reported)
-    return replace(regime, profile=ProfileInference.of(rows, covered, columns.terms))
+    return ProfileInference.of(rows, covered, columns.terms)
 
 
 def _without_flattening(first: Estimate, ridged: Risk, start: Array, free: Solution) -> Estimate:

@@ -74,7 +74,7 @@ def _changes(rows: pd.DataFrame, critical: float) -> Iterator[tuple[str, float]]
     """Yield each change from the first of `rows`, and the value at which it happens."""
     heights = {"changes sign": rows["estimate"].to_numpy()}
     if "statistic" in rows:
-        z = rows["statistic"].mask(rows["estimate"] == 0, 0.0).to_numpy()  # the lasso dropped it
+        z = rows["statistic"].to_numpy()
         if abs(z[0]) > critical:
             # Significance is lost on the way to the other sign, however coarse the grid.
             heights["loses significance"] = z * np.sign(z[0]) - critical
