@@ -1,7 +1,8 @@
 """σ̃ from kernel densities and from the classifier, as columns are added; and the guarantee.
 
 There are 500 positives and 100 negatives. The negatives of the population lie 2 or 4 standard
-deviations from the positives, in equal parts, and only the far ones are observed.
+deviations from the positives, in equal parts, and only the far ones are observed. Each σ̃ is judged
+in the plug-in fit, since the default fit does not use it.
 """
 
 import time
@@ -27,12 +28,14 @@ def trial(d: int, seed: int) -> dict:
     exact = 1 - (1 - RHO / 0.5) * expit(4 * x.sum(axis=1) / np.sqrt(d) - 8)
     for sigma in "kde", "classifier":
         start = time.perf_counter()
-        res = pb.pbn(x, y, prior=0.5, rho=RHO, sigma=sigma)
+        res = pb.pbn(x, y, prior=0.5, rho=RHO, sigma=sigma, debias=False)
         found["seconds", sigma] = time.perf_counter() - start
         found["error of sigma", sigma] = np.abs(res.sigma - exact).mean()
         right = res.predict(test, "class") == (np.arange(4000) < 2000)
         found["accuracy", sigma] = 100 * right.mean()
         found["FNR less phi", sigma] = 1 - right[:2000].mean() - res.phi
+    default = pb.pbn(x, y, prior=0.5).predict(test, "class")
+    found["accuracy", "default"] = 100 * (default == (np.arange(4000) < 2000)).mean()
     return found
 
 
