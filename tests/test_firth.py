@@ -106,3 +106,11 @@ def test_the_design_effect_undoes_copies_in_clusters():
         for data, groups in [(rows, None), (pd.concat([rows] * 2), "id")]
     ]
     close(widths[1], widths[0], rtol=0.03)
+
+
+def test_a_calibrated_intercept_has_the_error_of_the_prediction_at_zero():
+    res = fitted("near separation", pb.pbn, prior=0.5, phi=0.1)
+    origin = {"x1": 0, "x2": 0, "x3": 0, "g": "a"}
+    close(
+        res.conf_int().iloc[0], res.get_prediction(origin, "linear").conf_int().iloc[0], atol=1e-4
+    )

@@ -25,7 +25,6 @@ from .._inference import correction, regimes, sandwich
 from .._inference.bootstrap import SCHEMES, Bootstrap, Procedure
 from .._inference.covariance import Covariance, Information, Withheld
 from .._inference.estimate import Estimate
-from .._inference.profile import ProfileInference
 from .._inference.regime import Kind, Regime
 from .._inputs.copies import private
 from .._learners.base import LEARNERS, FirstStage, Learner, Task, TestRows
@@ -281,7 +280,9 @@ class Pipeline:
             return Covariance()
         if regime.kind is Kind.FIRTH:
             assert regime.profile is not None
-            return Information(coef, Lazy(partial(_firth_covariances, estimate, regime.profile)))
+            return Information(
+                coef, Lazy(partial(regimes.firth_covariances, estimate, regime.profile))
+            )
         if not regime.has_errors:
             return Withheld(coef, self._bootstrap(estimate, final_shifts))
         replaced = None
@@ -390,11 +391,6 @@ def _fitted_sigma(sigma: Lazy[Sigma], observed: Counts) -> FittedSigma:
 
 def _plug_in_profile(learner: Learner, task: Task, sigma: Lazy[FittedSigma]) -> Profile:
     return Profile.of(choose(learner.path(replace(task, sigma=sigma().values)), task.settings))
-
-
-def _firth_covariances(estimate: Estimate, profile: ProfileInference) -> tuple[Array, Array]:
-    plain, widened = (sandwich.through_calibration(estimate, cov) for cov in profile.covariances())
-    return plain, widened
 
 
 def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:

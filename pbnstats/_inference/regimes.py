@@ -26,7 +26,7 @@ from .estimate import Estimate
 from .inflation import largest_bias
 from .profile import ProfileInference, Rows, firth_of, is_quick
 from .regime import Kind, Regime
-from .sandwich import is_intercept_calibrated
+from .sandwich import is_intercept_calibrated, through_calibration
 from .support import TOO_FEW, Support, resting_on
 
 #: A small-sample bias of more standard errors than this leaves the bootstrap no valid interval.
@@ -99,6 +99,16 @@ def of_kernel(estimate: Estimate, sparse: Array) -> Regime:
         risk = replace(risk, loss=LOSSES["logistic"]) if risk.loss.no_newton else risk
         support = _unsupported(risk, coef, sparse, ())
     return Regime(Kind.WELL_DETERMINED, support=support)
+
+
+def firth_covariances(estimate: Estimate, profile: ProfileInference) -> tuple[Array, Array]:
+    """Return the `ProfileInference.covariances` of a Firth fit, after any calibration."""
+    plain, widened = (through_calibration(estimate, cov) for cov in profile.covariances())
+    if is_intercept_calibrated(estimate):  # it has a Wald interval, which must cover too
+        assert profile.rows is not None
+        moved = profile.rows.reported[profile.rows.reported[:, 0] != 0]
+        plain[0, 0] += Matrix(moved).quadratic((widened - plain)[None]).max()
+    return plain, widened
 
 
 def after_guarantee(regime: Regime) -> Regime:
