@@ -115,6 +115,7 @@ def test_pconf_is_a_stacked_glm(k):
 
 def test_pconf_undoes_a_skew():
     fit, rows, test = family("pconf")
+    rows = rows.assign(confidence=1 / (1 + np.exp(np.sqrt(2) * (rows["x1"] + rows["x2"]) - 2)))
     close(fit(rows, alpha=0).params, [2, -np.sqrt(2), -np.sqrt(2)])
     skewed = rows.assign(confidence=rows["confidence"] ** (1 / 3))
     plain, adjusted = fit(skewed), fit(skewed, phi=0.16)
