@@ -33,7 +33,7 @@ def settled(first: Estimate, frame: ModelFrame, corrects: bool) -> tuple[Estimat
         return first, replace(regimes.of_kernel(first, sparse.rows), causes=sparse.names)
     scaling = frame.encoder.features.scaling
     terms = frame.encoder.design.term_columns(scaling.kept)
-    columns = regimes.Columns(scaling.combinations, list(terms.values()), sparse.rows)
+    columns = regimes.FormulaLayout(scaling.combinations, list(terms.values()), sparse.rows)
     is_logistic = (corrects or isinstance(task.method, PN)) and settings.loss.name == "logistic"
     estimate, regime = regimes.settle(first, final, columns, is_logistic)
     is_separated = regime.kind is Kind.SEPARATED

@@ -82,6 +82,12 @@ def optimum(objective: Objective, start: Array, fixed: Array, gain: float = _GAI
     return Optimum(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
 
+def _tangents(fixed: Array, inverse: Array) -> Array:
+    """Return `Optimum.tangents` for a quadratic objective with this inverse Hessian."""
+    solved = fixed @ inverse
+    return np.linalg.pinv(solved @ fixed.swapaxes(1, 2)) @ solved
+
+
 def _descend(objective: Objective, start: Array, fixed: Array, gain: float) -> Optimum:
     best = Optimum(
         start.copy(), np.full(len(start), np.inf), np.zeros(fixed.shape[:2]), np.zeros(fixed.shape)
@@ -96,8 +102,7 @@ def _descend(objective: Objective, start: Array, fixed: Array, gain: float) -> O
         accepted &= np.isfinite(local.value)
 
         # Newton's step, less its part along the constraints.
-        solved = fixed[active] @ local.inverse
-        tangents = np.linalg.pinv(solved @ fixed[active].swapaxes(1, 2)) @ solved
+        tangents = _tangents(fixed[active], local.inverse)
         multipliers = (tangents @ local.gradient[..., None])[..., 0]
         free = local.gradient - (multipliers[:, None] @ fixed[active])[:, 0]
         newton = -(free[:, None] @ local.inverse)[:, 0]
@@ -129,8 +134,7 @@ class ProfileLikelihood:
 
         `combinations` is (tests, constraints, coefficients), and `constants` (tests, constraints).
         """
-        solved = combinations @ self.local.inverse
-        tangents = np.linalg.pinv(solved @ combinations.swapaxes(1, 2)) @ solved
+        tangents = _tangents(combinations, self.local.inverse)
         gaps = constants - combinations @ self.estimate
         found = optimum(
             self.objective, self.estimate + (gaps[:, None] @ tangents)[:, 0], combinations

@@ -47,7 +47,7 @@ def withheld(fit: Fit) -> Iterator[str]:
         limits = " Where the data give a slope's sign, its interval has one finite limit."
         yield (
             f"Complete separation: a linear boundary splits the two classes{where}, so the data "
-            "set no upper limit on the size of the slopes. The estimates are a ridge fit, for "
+            "put no upper limit on the size of the slopes. The estimates are a ridge fit, for "
             "classifying, and have no standard errors or p values."
         ) + (limits if regime.profile else "")
     elif regime.kind is Kind.UNDETERMINED:

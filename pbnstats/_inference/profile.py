@@ -37,7 +37,7 @@ _FAINT_PRIOR = 100.0
 _UNBOUNDED = 50.0
 
 
-class Likelihood(NamedTuple):
+class _PreparedLikelihood(NamedTuple):
     """A fit's likelihood, as set up for profiling."""
 
     profile: ProfileLikelihood
@@ -154,7 +154,7 @@ class ProfileInference:
         along = basis @ covariance @ steepness
         return plain, plain + excess * np.outer(along, along) / (steepness @ covariance @ steepness)
 
-    def _likelihood(self) -> Likelihood:
+    def _likelihood(self) -> _PreparedLikelihood:
         assert self.rows is not None
         return self._memo.get("likelihood", partial(_set_up, self.rows, self.positions))
 
@@ -253,12 +253,14 @@ def is_quick(sample: Sample) -> bool:
     return n_rows * n_columns**3 <= _MOST_WORK
 
 
-def _set_up(rows: Rows, positions: Array) -> Likelihood:
+def _set_up(rows: Rows, positions: Array) -> _PreparedLikelihood:
     if rows.method.is_likelihood:
         profile = _own_likelihood(rows)
         is_wald = np.zeros(len(positions), dtype=bool)
         basis = np.eye(len(profile.estimate))
-        return Likelihood(profile, basis, profile.local.inverse[0], is_wald, 0 * profile.estimate)
+        return _PreparedLikelihood(
+            profile, basis, profile.local.inverse[0], is_wald, 0 * profile.estimate
+        )
     sample = rows.sample
     firth = firth_of(sample, rows.method)
     solution = firth.solve(rows.start)
@@ -275,7 +277,7 @@ def _set_up(rows: Rows, positions: Array) -> Likelihood:
     score = firth.matrix.x @ solution.coef[0]
     score -= sample.intercept * (curvature @ score) / curvature.sum()
     steepness = (curvature * score) @ firth.matrix.x * (np.ptp(score) > 1e-8)
-    return Likelihood(profile, firth.basis, firth.covariance(solution), is_wald, steepness)
+    return _PreparedLikelihood(profile, firth.basis, firth.covariance(solution), is_wald, steepness)
 
 
 def _spread(matrix: Matrix, curvature: Array, directions: Array) -> Array:

@@ -38,7 +38,7 @@ _FLATTENING = 10.0
 
 
 @dataclass(frozen=True)
-class Columns:
+class FormulaLayout:
     """What the formula says about the fitted columns."""
 
     #: (reported, fitted columns): each reported coefficient as a combination of the fitted ones.
@@ -48,9 +48,13 @@ class Columns:
     #: (rows,): those in a level that has too few observations in a class.
     sparse: Array
 
+    def slopes(self, has_intercept: bool) -> Array:
+        """Return (reported,): whether each coefficient is free of the fitted intercept."""
+        return (self.reported[:, 0] == 0) | (not has_intercept)
+
 
 def settle(
-    first: Estimate, final: Callable[[], Estimate], columns: Columns, is_logistic: bool
+    first: Estimate, final: Callable[[], Estimate], columns: FormulaLayout, is_logistic: bool
 ) -> tuple[Estimate, Regime]:
     """Return the fit to report and its regime, for a linear model with the default penalty.
 
@@ -95,9 +99,7 @@ def of_kernel(estimate: Estimate, sparse: Array) -> Regime:
             return _undetermined(fit, sample)
     support = None
     if sparse.any():
-        risk = replace(observed_risks(task).at(estimate.k), floor=None)
-        risk = replace(risk, loss=LOSSES["logistic"]) if risk.loss.no_newton else risk
-        support = _unsupported(risk, coef, sparse, ())
+        support = _unsupported(_smoothed(observed_risks(task).at(estimate.k)), coef, sparse, ())
     return Regime(Kind.WELL_DETERMINED, support=support)
 
 
@@ -124,7 +126,7 @@ def after_guarantee(regime: Regime) -> Regime:
 
 
 def _by_logistic_likelihood(
-    first: Estimate, final: Callable[[], Estimate], columns: Columns
+    first: Estimate, final: Callable[[], Estimate], columns: FormulaLayout
 ) -> tuple[Estimate, Regime]:
     """Choose among no penalty, Firth's penalty, and the ridge under complete separation."""
     sample = first.task.sample
@@ -139,7 +141,7 @@ def _by_logistic_likelihood(
     fit = None if is_split else determined.near(risk, start)
     overlaps = fit is not None and (fit.converged[0] or determined.has_enough_rows(fit, sample))
     if fit is None or (not overlaps and overlap(sample) == 0):
-        slopes = (columns.reported[:, 0] == 0) | (not sample.intercept)
+        slopes = columns.slopes(sample.intercept)
         profile = None
         if sum(sample.sizes) > sample.x.shape[1] and slopes.any() and is_quick(sample):
             profile = ProfileInference.of(
@@ -173,17 +175,17 @@ def _by_logistic_likelihood(
     return estimate, replace(regime, kind=Kind.FIRTH, profile=profile)
 
 
-def _by_risk(first: Estimate, final: Estimate, columns: Columns) -> tuple[Estimate, Regime]:
+def _by_risk(first: Estimate, final: Estimate, columns: FormulaLayout) -> tuple[Estimate, Regime]:
     """Drop the ridge if the risk is well determined without it, or else withhold the inference."""
     task = final.task
     sample = task.sample
     k = first.k
 
-    # 1. Judge by a smooth risk: without any floor, and with the logistic loss for a rough one.
-    ridged = replace(observed_risks(task).at(k), floor=None)
+    # 1. Judge by a smooth risk.
+    own = observed_risks(task).at(k)
+    ridged = _smoothed(own)
     start = first.coef_at(k)
-    if ridged.loss.no_newton:
-        ridged = replace(ridged, loss=LOSSES["logistic"])
+    if own.loss.no_newton:
         start = determined.near(ridged, np.zeros_like(start)).coef
 
     # 2. Minimise it with no ridge, except on any columns that would run off to infinity.
@@ -214,13 +216,18 @@ def _by_risk(first: Estimate, final: Estimate, columns: Columns) -> tuple[Estima
     return estimate, Regime(Kind.WELL_DETERMINED, support=support, profile=profile)
 
 
+def _smoothed(risk: Risk) -> Risk:
+    """Return the risk without any floor, and with the logistic loss in place of a rough one."""
+    return replace(risk, floor=None, loss=LOSSES["logistic"] if risk.loss.no_newton else risk.loss)
+
+
 def _with_expected_curvature(risk: Risk, fit: Solution) -> Solution:
     """In the PU likelihood a row's own curvature is often negative, but its expectation is not."""
     curvature = risk.loss.information(risk.matrix.score(fit.coef), risk.w_pos, risk.w_neg)
     return fit._replace(local=fit.local._replace(curvature=curvature))
 
 
-def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: Columns) -> bool:
+def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: FormulaLayout) -> bool:
     """Return whether the bootstrap and the sandwich describe the error of this minimum."""
     if not determined.is_well_determined(fit, task.sample):
         return False
@@ -262,7 +269,7 @@ def _lacking(support: Support | None, reported: Array) -> Array:
 
 
 def _own_profile(
-    estimate: Estimate, support: Support | None, columns: Columns
+    estimate: Estimate, support: Support | None, columns: FormulaLayout
 ) -> ProfileInference | None:
     """Profile a method's own likelihood for the slopes that have no standard error.
 
@@ -274,8 +281,7 @@ def _own_profile(
     is_plain = sample.clusters is None and sample.importance is None
     if not task.method.is_likelihood or task.method.prior_estimated or not is_plain:
         return None
-    covered = _lacking(support, columns.reported)
-    covered &= (columns.reported[:, 0] == 0) | (not sample.intercept)
+    covered = _lacking(support, columns.reported) & columns.slopes(sample.intercept)
     if not covered.any():
         return None
     rows = Rows(sample, task.method, estimate.coef_at(estimate.k), columns.reported)
