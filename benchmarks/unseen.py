@@ -2,7 +2,7 @@
 
 In a task one class of a table is positive. The biased negatives are up to 150 rows of one other
 class, or of a third of them; the unbiased ones are 150 rows of all. Accuracy is on held-out rows of
-every class, at the prior 0.4, and no method is told phi. Needs scikit-learn.
+every class, at the prior 0.4, and no method is told phi.
 """
 
 import argparse

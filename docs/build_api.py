@@ -1,4 +1,4 @@
-"""Write api.md from the docstrings of the public names. Needs scikit-learn and numpydoc."""
+"""Write api.md from the docstrings of the public names. Needs numpydoc."""
 
 import argparse
 import inspect

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from sklearn import compose, pipeline, preprocessing, tree
 
 import pbnstats as pb
 
@@ -74,9 +75,6 @@ def test_contrasts_at_several_values_are_adjusted_within_each(res):
 
 @pytest.mark.parametrize("raw", [False, True])
 def test_trees_have_the_true_effects_and_show_the_interaction(raw):
-    pytest.importorskip("sklearn")
-    from sklearn import compose, pipeline, preprocessing, tree
-
     rng = np.random.default_rng(0)
     n = 20_000
     rows = pd.DataFrame({"x": rng.random(n), "b": rng.integers(0, 2, n)})

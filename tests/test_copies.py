@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit
 from scipy.stats import binom
+from sklearn.linear_model import LogisticRegression
 
 import pbnstats as pb
 
@@ -194,19 +195,17 @@ def test_a_guarantee_from_very_heavy_rows_is_found_and_questioned(data):
 
 
 def test_a_classifier_as_sigma_is_not_given_great_weights_as_rows(data):
-    linear = pytest.importorskip("sklearn.linear_model")
-
     class Unweighted:
         def fit(self, x, y):
             assert len(x) < 200_000
-            self.model = linear.LogisticRegression().fit(x, y)
+            self.model = LogisticRegression().fit(x, y)
 
         def predict_proba(self, x):
             return self.model.predict_proba(x)
 
     options = {"weights": 10**7 * (1 + np.arange(len(data)) % 3), "k": 1, "n_boot": 0}
     expected = fit(data, sigma="classifier", **options).params
-    for classifier in linear.LogisticRegression(), Unweighted():
+    for classifier in LogisticRegression(), Unweighted():
         close(fit(data, sigma=classifier, **options).params, expected, atol=0.02)
 
 

@@ -235,8 +235,14 @@ def test_copied_trees_give_the_scores_of_scikit_learn(monkeypatch):
 def test_the_linear_member_is_a_ridge_logistic_regression():
     x, label = normal_rows(0, 100, 200)
     weights = np.linspace(0.5, 1.5, 300)
-    peer = LogisticRegression(C=1 / logistic._LINEAR_RIDGE, tol=1e-10).fit(x, label, weights)
-    close(logistic.linear_slopes(x, label == 1, weights), peer.coef_[0], atol=1e-3)
+
+    def objective(coef):
+        scores = coef[0] + x @ coef[1:]
+        log_loss = weights @ (np.logaddexp(0, scores) - label * scores)
+        return log_loss + logistic._LINEAR_RIDGE * coef[1:] @ coef[1:] / 2
+
+    expected = minimize(objective, np.zeros(1 + x.shape[1])).x[1:]
+    close(logistic.linear_slopes(x, label == 1, weights), expected, atol=1e-4)
 
 
 def test_the_prior_is_estimated_from_the_same_scores(few_trees):
@@ -306,7 +312,7 @@ def test_refusals(call, message):
         call()
 
 
-def test_a_file_holds_it_whole_and_needs_no_scikit_learn(res, tmp_path):
+def test_a_file_holds_it_whole_and_predicts_without_importing_scikit_learn(res, tmp_path):
     res.save(tmp_path / "whole.pbn")
     with pytest.warns(pb.FitWarning, match="fingerprint of every row"):
         res.save(tmp_path / "bare.pbn", data=False)
@@ -318,13 +324,12 @@ def test_a_file_holds_it_whole_and_needs_no_scikit_learn(res, tmp_path):
     script = (
         "import sys; sys.modules['sklearn'] = None; import pbnstats as pb; "
         "res = pb.load(sys.argv[1]); new = {'x': 0.1, 'skewed': 1.1, 'kind': 'a'}; "
-        "print(res.predict(new).item()); res.update()"
+        "print(res.predict(new).item())"
     )
     run = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "whole.pbn"], capture_output=True, text=True
     )
     close(float(run.stdout), res.predict({"x": 0.1, "skewed": 1.1, "kind": "a"}))
-    assert "needs scikit-learn" in run.stderr
 
 
 def test_a_file_whose_trees_go_in_circles_is_refused(res, tmp_path):

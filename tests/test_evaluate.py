@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from scipy.stats import norm
+from sklearn import inspection, metrics
+from sklearn.ensemble import RandomForestClassifier
 from statsmodels.stats.proportion import proportion_confint
 
 import pbnstats as pb
 from pbnstats._core.folds import cluster_shares, stratified_shares
 
 from .helpers import FORMULA, METHODS, ROOT, close, family, fit, simulate
-
-metrics = pytest.importorskip("sklearn.metrics")
 
 ENDS = ["conf.low", "conf.high"]
 
@@ -200,12 +200,11 @@ def test_cross_validation_does_not_depend_on_the_order_of_the_rows_or_on_saving(
 
 
 def test_groups_stay_whole_so_that_a_forest_cannot_recognise_them():
-    trees = pytest.importorskip("sklearn.ensemble")
     rng = np.random.default_rng(0)
     site = np.repeat(np.arange(60), 8)
     place = rng.standard_normal((60, 2))[site] + 0.01 * rng.standard_normal((480, 2))
     rows = pd.DataFrame(place, columns=["x1", "x2"]).assign(site=site, label=site % 2)
-    res = pb.pn(FORMULA, rows, model=trees.RandomForestClassifier(10))
+    res = pb.pn(FORMULA, rows, model=RandomForestClassifier(10))
     assert res.evaluate().table["estimate"]["auc"] > 0.95
     blocked = res.evaluate(groups="site")
     assert holds(blocked.table.loc["auc"], 0.5)
@@ -213,7 +212,7 @@ def test_groups_stay_whole_so_that_a_forest_cannot_recognise_them():
 
     # Copies of a row stay together too.
     copies = rows.groupby("site").first().sample(frac=1, random_state=0).loc[site]
-    again = pb.pn(FORMULA, copies, model=trees.RandomForestClassifier(10))
+    again = pb.pn(FORMULA, copies, model=RandomForestClassifier(10))
     assert again.evaluate().table["estimate"]["auc"] < 0.7
 
 
@@ -310,7 +309,6 @@ def test_the_plots_are_scikit_learns_curves(world):
 
 
 def test_importance_is_scikit_learns_with_or_without_negatives(world):
-    inspection = pytest.importorskip("sklearn.inspection")
     rows, res = world
     test = rows[:10_000]
     x = test[["x1", "x2", "x3"]]

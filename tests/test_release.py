@@ -52,7 +52,6 @@ def assert_as_released(res, name, has_rows):
 
 
 def test_no_public_name_argument_or_flag_is_lost_or_changed():
-    pytest.importorskip("sklearn")
     now = surface()
     for name, released in pinned("release/surface.json").items():
         if name not in ("pbnstats.pbn", "pbnstats.estimators.PbNClassifier"):  # see CHANGELOG.md

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from sklearn.ensemble import RandomForestClassifier
 
 import pbnstats as pb
 
@@ -86,8 +87,7 @@ def test_a_row_just_at_the_probability_is_positive(loss):
 
 
 def test_a_forest_that_learns_its_rows_by_heart_still_reaches_the_aim(fresh):
-    trees = pytest.importorskip("sklearn.ensemble")
-    forest = trees.RandomForestClassifier(40, min_samples_leaf=2)
+    forest = RandomForestClassifier(40, min_samples_leaf=2)
     res = pb.pn(FORMULA, simulate(0, 500, 500, distance=2), prior=0.3, model=forest)
     close(called(res.with_threshold(recall=0.85), fresh[0]).mean(), 0.85, atol=0.04)
     flagged = [called(res.with_threshold(share=0.2), rows).mean() for rows in fresh]
@@ -129,7 +129,6 @@ def test_all_that_uses_the_classes_follows_them(rare, fresh):
 
 
 def test_an_adapted_fit_has_its_threshold_set_again():
-    pytest.importorskip("sklearn")
     res = pb.pn(FORMULA, simulate(0, 100, 100), prior=0.5).with_threshold(share=0.2)
     batch = simulate(1, 150, 150)
     close(called(res.adapt(batch), batch).mean(), 0.2, atol=0.01)

@@ -88,10 +88,9 @@ def pu(
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
     model : {"linear", "ensemble", "rbf", "mlp"}, scikit-learn classifier or torch module
-        As in `pbn`. "ensemble" is the most accurate, needs no tuning, and needs scikit-learn. It
-        or a classifier is cross-fitted, and its scores are linked to log-odds by the likelihood;
-        they also give an estimated prior. A row that was in the fit then always gets its
-        out-of-fold score.
+        As in `pbn`. "ensemble" is the most accurate, and needs no tuning. It or a classifier is
+        cross-fitted, and its scores are linked to log-odds by the likelihood; they also give an
+        estimated prior. A row that was in the fit then always gets its out-of-fold score.
     loss : {"logistic"}
         The likelihood has no other. For those, use `nnpu`.
     positive, alpha, l1_ratio, solver, weights, sampling_weights

@@ -1,1 +1,1 @@
-"""The ensemble of `pu`. scikit-learn is imported only to grow its trees, and not to use them."""
+"""The ensemble of `pu`. scikit-learn is imported only to fit it, and not to predict."""

@@ -6,17 +6,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
+from threadpoolctl import ThreadpoolController
 
 from ..._core.sample import Array
 from .trees import Nodes, Trees
-
-try:
-    from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
-except ImportError as error:
-    raise ImportError(
-        "The ensemble, and so adapt(), needs scikit-learn. Install it with `pip install "
-        "scikit-learn`, or with `pip install '.[sklearn]'` in the pbnstats folder."
-    ) from error
 
 #: So many extra trees; but on many rows, whose trees are each less noisy, as few as this, so that
 #: trees times rows stays within the last.
@@ -63,8 +57,7 @@ def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees
     # One thread adds up in the same order on any machine, and on few rows is as fast.
     with _thread_pools().limit(limits=1, user_api="openmp"):
         boosting.fit(x, positive, weights)
-    # No public attribute has the trees. A test holds them to the model's own scores.
-    return Trees.of([_of_round(tree.nodes) for (tree,) in boosting._predictors])
+    return Trees.of(_boosted_nodes(boosting))
 
 
 def _of_tree(tree: Any, n_trees: int) -> Nodes:
@@ -72,9 +65,11 @@ def _of_tree(tree: Any, n_trees: int) -> Nodes:
     return Nodes(left < 0, tree.feature, tree.threshold, left, right, tree.value.ravel() / n_trees)
 
 
-def _of_round(nodes: Array) -> Nodes:
+def _boosted_nodes(boosting: HistGradientBoostingClassifier) -> list[Nodes]:
+    """Read the trees from scikit-learn's private `_predictors`: no public attribute has them."""
     names = "feature_idx", "num_threshold", "left", "right", "value"
-    return Nodes(nodes["is_leaf"] == 1, *(nodes[name] for name in names))
+    tables = [tree.nodes for (tree,) in boosting._predictors]
+    return [Nodes(nodes["is_leaf"] == 1, *(nodes[name] for name in names)) for nodes in tables]
 
 
 def _threads() -> int:
@@ -84,7 +79,5 @@ def _threads() -> int:
 
 
 @cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
+def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()

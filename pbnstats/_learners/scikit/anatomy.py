@@ -18,6 +18,8 @@ _CLASS_WEIGHTS = {
 
 def check_classifier(model: Any) -> None:
     """Refuse an object that has `fit`, but is no classifier that can be fitted afresh."""
+    from sklearn.frozen import FrozenEstimator
+
     if isinstance(model, type):
         raise TypeError(
             f"model must be an object, not a class. Write model={model.__name__}(), with brackets."
@@ -30,7 +32,7 @@ def check_classifier(model: Any) -> None:
             f"model must be a classifier, and {name_of(model)} is {found}. Give one that has "
             "predict_proba or decision_function, such as HistGradientBoostingClassifier()."
         )
-    if any(_is(part, "FrozenEstimator") for part in deciders(model)):
+    if any(isinstance(part, FrozenEstimator) for part in deciders(model)):
         raise TypeError("A frozen classifier cannot be fitted again. Give the one inside it.")
 
 
@@ -43,7 +45,9 @@ def name_of(model: Any) -> str:
 
 
 def is_pipeline(model: Any) -> bool:
-    return _is(model, "Pipeline")
+    from sklearn.pipeline import Pipeline
+
+    return isinstance(model, Pipeline)
 
 
 def members(model: Any) -> list[Any]:
@@ -86,15 +90,22 @@ def class_weighting(model: Any) -> str | None:
 
 def intake(model: Any) -> Intake:
     """Return what the model takes in place of a model matrix."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.preprocessing import FunctionTransformer
+
     first = list(_first_steps(model))
     parts = [model, *_parameters(model, deep=True).values()]
     if any(map(_reads_text, first)):
         return Intake(sparse=True, text=True)
-    own_code = any(_is(step, "FunctionTransformer") or _is_own_transformer(step) for step in first)
-    pickers = [part for part in parts if _is(part, "ColumnTransformer")]
+    own_code = any(
+        isinstance(step, FunctionTransformer) or _is_own_transformer(step) for step in first
+    )
+    pickers = [part for part in parts if isinstance(part, ColumnTransformer)]
     picks = [each[1:] for picker in pickers for each in picker.transformers if each[1] != "drop"]
     names = [_names(columns) for _, columns in picks]
-    picks_first = all(_is(step, "ColumnTransformer") and step.remainder == "drop" for step in first)
+    picks_first = all(
+        isinstance(step, ColumnTransformer) and step.remainder == "drop" for step in first
+    )
     # A column that is picked alone, and not in a list, is handed over as a vector of documents.
     documents = frozenset(columns for _, columns in picks if isinstance(columns, str))
     fills = any(type(part).__name__.endswith("Imputer") for part in parts)
@@ -110,9 +121,11 @@ def intake(model: Any) -> Intake:
 
 def _first_steps(model: Any) -> Iterator[Any]:
     """Yield the parts that are handed the rows themselves."""
+    from sklearn.pipeline import FeatureUnion
+
     if is_pipeline(model):
         inner = _steps(model)[:1]
-    elif _is(model, "FeatureUnion"):
+    elif isinstance(model, FeatureUnion):
         inner = [part for _, part in model.transformer_list if hasattr(part, "fit")]
     else:
         inner = [m for m in members(model) if m is not getattr(model, "final_estimator", None)]
@@ -142,8 +155,3 @@ def _steps(pipeline: Any) -> list[Any]:
 
 def _parameters(model: Any, deep: bool) -> dict[str, Any]:
     return model.get_params(deep=deep) if hasattr(model, "get_params") else {}
-
-
-def _is(part: Any, name: str) -> bool:
-    """Go by the name of a base class, so as not to import scikit-learn."""
-    return any(kind.__name__ == name for kind in type(part).__mro__)
