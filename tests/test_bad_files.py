@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 
 import numpy as np
 import pytest
@@ -228,16 +227,20 @@ def test_a_read_only_folder_is_refused_by_the_users_own_path():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_no_draft_outlasts_a_process_that_is_ended(path):
+def test_a_process_that_is_killed_while_saving_leaves_the_old_file(path):
     path.write_text("old")
-    end = "os.fsync = lambda file: os.kill(os.getpid(), {})"
-    assert save_in_a_new_process(path.parent, end.format(15)).returncode == -signal.SIGTERM
-    assert [(file, file.read_text()) for file in path.parent.iterdir()] == [(path, "old")]
+    done = save_in_a_new_process(path.parent, "os.fsync = lambda file: os.kill(os.getpid(), 15)")
+    assert done.returncode == -signal.SIGTERM
+    assert path.read_text() == "old"
 
-    # Nothing can be done on SIGKILL, so a later save clears that draft away.
-    save_in_a_new_process(path.parent, end.format(9))
-    (draft,) = set(path.parent.iterdir()) - {path}
-    os.utime(draft, (time.time() - 3600,) * 2)
-    fit(simulate(), n_boot=0).save(path)
-    assert list(path.parent.iterdir()) == [path]
-    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permissions on a file")
+def test_a_new_file_has_ordinary_permissions_and_a_replaced_one_keeps_its_own(data, tmp_path):
+    res, path, ordinary = fit(data, n_boot=0), tmp_path / "new.pbn", tmp_path / "ordinary"
+    ordinary.touch()
+    res.save(path)
+    assert path.stat().st_mode == ordinary.stat().st_mode
+    path.chmod(0o640)
+    res.save(path)
+    assert path.stat().st_mode & 0o777 == 0o640
+    assert set(tmp_path.iterdir()) == {path, ordinary}

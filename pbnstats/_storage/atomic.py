@@ -3,24 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import io
 import os
-import signal
-import threading
-import time
-import uuid
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType
 from typing import BinaryIO
 
-#: The signals that end a process without running its ``finally`` clauses. Windows has no SIGHUP.
-_ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-#: A draft that has not been written to for this many seconds belongs to a process that is gone.
-_ABANDONED = 600
-#: A draft's name starts with this many characters of its file's, so that it is never too long.
-_NAME = 50
 _ANY_WRITE_PERMISSION = 0o222
 
 
@@ -64,39 +54,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def _write(target: Path, content: memoryview) -> None:
-    prefix = f".{target.name[:_NAME]}."
-    for old in target.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 32}.part"):
-        with contextlib.suppress(OSError):  # another process's, or just removed by one
-            if time.time() - old.stat().st_mtime > _ABANDONED:
-                old.unlink()
-    draft = target.with_name(f"{prefix}{uuid.uuid4().hex}.part")
-    with _removing(draft):
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
+    # A draft in a temporary folder gets ordinary permissions, which a temporary file would not.
+    with tempfile.TemporaryDirectory(prefix=".pbnstats-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        with draft.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
-
-
-@contextlib.contextmanager
-def _removing(draft: Path) -> Iterator[None]:
-    """Remove the draft when the block ends, or when a signal ends the process within it."""
-
-    def remove_and_end(number: int, frame: FrameType | None) -> None:
-        draft.unlink(missing_ok=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    # Only the main thread may set a handler, and one that the program has set is left alone.
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    taken = [n for n in _ENDING if in_main_thread and signal.getsignal(n) is signal.SIG_DFL]
-    try:
-        for number in taken:
-            signal.signal(number, remove_and_end)
-        yield
-    finally:
-        draft.unlink(missing_ok=True)
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
