@@ -1,7 +1,6 @@
 """Tables, plots and the report, as a reader meets them."""
 
 import csv
-import inspect
 import io
 import re
 import shutil
@@ -125,32 +124,6 @@ def test_floating_tables_compile_fit_the_page_and_can_be_referred_to(res, tmp_pa
     assert "Float too large" not in done.stdout
     assert r"\newlabel{tab:fit_5}{{6}" in (tmp_path / "a.aux").read_text()
     assert "$-$1." in body
-
-
-def test_a_wrong_keyword_on_any_method_of_a_result_gets_help(res):
-    biased = fit(simulate(), n_boot=0)
-    results = [
-        res,
-        res.summary(),
-        res.evaluate(),
-        res.importance(),
-        res.get_margeff(),
-        res.get_prediction(),
-        res.sensitivity(prior=[0.4]),
-        biased.bounds(ratio=[1]),
-        pb.compare({"a": [1, 2, 4], "b": [2, 2, 3]}),
-        pb.estimate_prior("label ~ .", pb.datasets.make_pu()),
-    ]
-    classes = {each for each in vars(pb).values() if inspect.isclass(each)}
-    assert set(map(type, results)) == classes - {pb.Training, pb.FitWarning}
-    for result in results:
-        for name, _ in inspect.getmembers(type(result), inspect.isfunction):
-            if not name.startswith("_"):
-                helpful = r"^\w+\(\) has no argument 'qq'\. (Choose from '(?!self)|It takes none)"
-                with pytest.raises(TypeError, match=helpful):
-                    getattr(result, name)(qq=1)
-    with pytest.raises(TypeError, match="Did you mean 'exponentiate'"):
-        res.tidy(exponentiated=True)
 
 
 # Plots.

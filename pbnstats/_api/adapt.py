@@ -19,8 +19,8 @@ from .._results.fit import Fit
 from .threshold import carried
 
 _MODEL = "ensemble"
-#: A warning points past `adapted`, `Results.adapt` and its spelling check, at the caller.
-_CALLER = 4
+#: A warning points past `adapted` and `Results.adapt`, at the caller.
+_CALLER = 3
 
 
 def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -> Fit:

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@options.with_checked_methods
 class Bounds(ranges.Ranges):
     """What `Results.bounds` returns. It prints as its summary.
 

@@ -26,7 +26,6 @@ _MOST_PAIRED = 200
 _NO_ERRORS = "This fit has no standard errors, so its effects have none."
 
 
-@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class MarginalEffects:
     """What `Results.get_margeff` returns. It prints as its summary.

@@ -29,7 +29,6 @@ _SHARED_CREDIT = (
 )
 
 
-@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
     """What `Results.evaluate` returns. It prints as its summary.
@@ -90,7 +89,6 @@ class Evaluation:
         return self.summary().as_html()
 
 
-@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Importance:
     """What `Results.importance` returns. It prints as its summary.

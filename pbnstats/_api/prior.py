@@ -129,7 +129,6 @@ def learn_prior(
     return EstimatedPrior.learn(sample, single, kin, group)
 
 
-@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class PriorEstimate:
     """What `estimate_prior` returns. It prints as its summary.

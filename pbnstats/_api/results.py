@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
     """A fitted classifier, as returned by `pbn` and its relatives. It cannot be changed.

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._core import options
 from .._core.progress import watched
 from .._core.sample import Array
 from .._display import caveats
@@ -34,7 +33,6 @@ _SWITCHED = (
 _UNMET = "The margins cannot be met at that {name}, so it is left out."
 
 
-@options.with_checked_methods
 class Sensitivity(Variation):
     """What `Results.sensitivity` returns. It prints as its summary.
 

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 FAILURE_COLUMNS = ["setting", "trial", "method", "error"]
 
 
-@options.with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
     """What `compare` and `study` return. It prints as its summary.

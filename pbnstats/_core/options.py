@@ -17,7 +17,6 @@ from .losses import Loss
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-_Class = TypeVar("_Class", bound=type)
 
 #: A name is a correction if difflib finds it this similar, from 0 to 1; or less so, by one slip.
 _SIMILAR = 0.75
@@ -138,28 +137,17 @@ def seed(rng: Any) -> int:
 
 def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Make a misspelt keyword argument raise an error that offers the right one."""
-    parameters = inspect.signature(function).parameters
-    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        return function
-    known = [name for name in parameters if name != "self"]
+    known = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
     def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         for name in kwargs:
             if name not in known:
-                remedy = suggest(name, known) if known else "It takes none."
+                remedy = suggest(name, known)
                 raise TypeError(f"{function.__name__}() has no argument {name!r}. {remedy}")
         return function(*args, **kwargs)
 
     return checked
-
-
-def with_checked_methods(cls: _Class) -> _Class:
-    """Make each public method of a class `spell_checked`."""
-    for name, member in list(vars(cls).items()):
-        if inspect.isfunction(member) and not name.startswith("_"):
-            setattr(cls, name, spell_checked(member))
-    return cls
 
 
 def only_for(use: str, **arguments: Any) -> None:

@@ -6,7 +6,6 @@ import html
 import textwrap
 from dataclasses import dataclass
 
-from .._core.options import with_checked_methods
 from .._results.noted import printable
 from . import floats, spreadsheet, text
 
@@ -16,7 +15,6 @@ _WIDTH = 78
 _COMBINING_TILDE = "\u0303"
 
 
-@with_checked_methods
 @dataclass(frozen=True, repr=False)
 class Summary:
     """A printable account of a result. It shows itself as HTML in a notebook.

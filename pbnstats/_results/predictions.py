@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.losses import Loss
-from .._core.options import choice, is_single, number, with_checked_methods
+from .._core.options import choice, is_single, number
 from .._core.sample import Array
 from .._formula.frame import NewRows
 from .._inference.metrics import PUEstimates, pu_estimates
@@ -28,7 +28,6 @@ _REJECTED_BY = ["none", "boundary", "gate", "both"]
 _STEP = 1e-4
 
 
-@with_checked_methods
 @dataclass(frozen=True, repr=False, eq=False)
 class Prediction:
     """What `Results.get_prediction` returns. Everything is on the index of the rows.
