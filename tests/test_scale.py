@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import pbnstats as pb
 from pbnstats._core import workspace
+from pbnstats._core.limits import check_size
 from pbnstats._inference import resampling
 from pbnstats.datasets import make_pu, make_situation
 
@@ -97,9 +98,21 @@ for formula, rows, more in [
         print(error)
 """
     )
-    limits = ["is 100,000 rows", *["limit is 20,000"] * 4, "ridge fit is 5,000", "here is 2.0 GiB"]
+    limits = ["is 100,000 rows", *["limit is 20,000"] * 4, "ridge fit is 5,000", "out of memory"]
     for line, limit in zip(done.stdout.splitlines(), limits, strict=True):
         assert limit in line
+
+
+def test_the_limit_on_memory_is_fixed():
+    check_size(10_000_000, 1000, dense=True)
+    with pytest.raises(ValueError, match="about 1,490 GiB, and the limit is 512 GiB"):
+        check_size(100_000_000, 1000, dense=True)
+
+
+def test_a_lasso_fit_that_is_too_wide_for_the_gate_is_told_so():
+    x, y = np.random.default_rng(0).normal(size=(20, 5001)), np.arange(20) % 2
+    with pytest.raises(ValueError, match=r"novelty gate of unseen= is 5,000.*leave out unseen"):
+        pb.pbn(x, y, prior=0.4, l1_ratio=1, unseen="anywhere")
 
 
 def test_progress_shows_on_request_and_not_in_a_pipe(data, capsys):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from .._core import options
 from .._core.fingerprints import as_numbers
 from .._core.kin import Kin
-from .._core.limits import check_width
+from .._core.limits import check_gate_width, out_of_memory
 from .._core.losses import LOSSES
 from .._core.memo import Lazy
 from .._core.sample import Array, Counts
@@ -58,9 +58,16 @@ def fits(method: type[Method]) -> Callable[[Callable[_P, Results]], Callable[_P,
     """Register a method, with the decorated function as the one that fits it."""
 
     def register(function: Callable[_P, Results]) -> Callable[_P, Results]:
-        checked = options.spell_checked(function)
-        METHODS[method.name] = Registered(method, checked)
-        return checked
+        @options.spell_checked
+        @wraps(function)
+        def fit(*args: _P.args, **kwargs: _P.kwargs) -> Results:
+            try:
+                return function(*args, **kwargs)
+            except MemoryError as error:
+                raise out_of_memory(error) from None
+
+        METHODS[method.name] = Registered(method, fit)
+        return fit
 
     return register
 
@@ -176,7 +183,7 @@ class Pipeline:
         if confidence is not None:
             frame, set_aside = _set_aside(frame)
         if settings.gated:
-            check_width(int(np.maximum(frame.levels, 1).sum()), dense=True)
+            check_gate_width(int(np.maximum(frame.levels, 1).sum()))
         observed = frame.sample.counts()
         prior = _scalar(method.pi(observed))
 

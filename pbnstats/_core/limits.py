@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-from pathlib import Path
-
-import numpy as np
-
 #: The most columns of any model.
 COLUMNS = 20_000
 #: The most columns of a model whose Hessian is needed whole.
 DENSE_COLUMNS = 5_000
 #: The most rows for kernel densities, whose time grows as the square.
 KERNEL_ROWS = 100_000
+#: The most memory that a fit may be estimated to need, in GiB.
+MEMORY_GIB = 512
 #: The most that frequency weights add up to. Floats hold every whole number up to 9 times this.
 OBSERVATIONS = 1e15
 #: Rows are repeated by their weights up to this many rows, and this many entries.
@@ -26,6 +22,9 @@ _MATRIX_COPIES = 2
 _HESSIAN_COPIES = 6
 _BYTES_PER_FLOAT = 8
 _GIB = 2**30
+_LESS_MEMORY = (
+    "Use fewer columns, sample the rows, or merge equal rows and give their counts as weights."
+)
 
 
 class TooLarge(ValueError):
@@ -47,6 +46,16 @@ def check_width(columns: int, dense: bool = False) -> None:
         )
 
 
+def check_gate_width(columns: int) -> None:
+    """Refuse more columns than the novelty gate can whiten."""
+    if columns > DENSE_COLUMNS:
+        raise TooLarge(
+            f"The inputs expand to {columns:,} columns, and the limit for the novelty gate of "
+            f"unseen= is {DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or "
+            "leave out unseen."
+        )
+
+
 def check_ensemble_width(columns: int) -> None:
     """Refuse more columns than the ensemble can whiten."""
     if columns > DENSE_COLUMNS:
@@ -58,18 +67,16 @@ def check_ensemble_width(columns: int) -> None:
 
 
 def check_size(rows: int, columns: int, dense: bool) -> None:
-    """Refuse a model matrix that is too wide, or too large for the memory."""
+    """Refuse a model matrix that is too wide, or needs too much memory."""
     check_width(columns, dense)
     n_floats = _MATRIX_COPIES * rows * columns
     if dense:
         n_floats += _HESSIAN_COPIES * columns**2
-    needed = _BYTES_PER_FLOAT * n_floats
-    limit = _memory()
-    if needed > limit:
+    needed_gib = _BYTES_PER_FLOAT * n_floats / _GIB
+    if needed_gib > MEMORY_GIB:
         raise TooLarge(
             f"A model matrix of {rows:,} rows and {columns:,} columns needs about "
-            f"{needed / _GIB:.1f} GiB, and the limit here is {limit / _GIB:.1f} GiB. Use fewer "
-            "columns, sample the rows, or merge equal rows and give their counts as weights."
+            f"{needed_gib:,.0f} GiB, and the limit is {MEMORY_GIB} GiB. {_LESS_MEMORY}"
         )
 
 
@@ -79,7 +86,7 @@ def check_densified(rows: int, columns: int, dense: bool) -> None:
         check_size(rows, columns, dense)
     except TooLarge:
         widest = DENSE_COLUMNS if dense else COLUMNS
-        limit = f"{widest:,} columns" if columns > widest else f"{_memory() / _GIB:.1f} GiB"
+        limit = f"{widest:,} columns" if columns > widest else f"{MEMORY_GIB} GiB"
         raise TooLarge(
             f"This model would make the sparse matrix of {rows:,} rows and {columns:,} columns "
             f"dense, and its limit is {limit}. Use a classifier that keeps it sparse and has no "
@@ -87,19 +94,12 @@ def check_densified(rows: int, columns: int, dense: bool) -> None:
         ) from None
 
 
+def out_of_memory(error: MemoryError) -> TooLarge:
+    """Return the error for a fit that is within the limits, but too large for this machine."""
+    cause = f" ({error})" if str(error) else ""
+    return TooLarge(f"The fit ran out of memory{cause}. {_LESS_MEMORY}")
+
+
 def most_repeated(rows: int, columns: int) -> int:
     """Return how many rows a matrix may grow to, where they must be repeated by their weights."""
     return max(2 * rows, min(_REPEATED_ROWS, _REPEATED_ENTRIES // max(columns, 1)))
-
-
-def _memory() -> float:
-    """Return the least of the machine's, the container's and the process's memory, in bytes."""
-    limits = [np.inf]
-    with contextlib.suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    with contextlib.suppress(ImportError, OSError, ValueError):  # Windows has neither
-        import resource
-
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    return min(limit for limit in limits if limit > 0)  # "unlimited" can be reported as -1
