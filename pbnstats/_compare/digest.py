@@ -83,9 +83,16 @@ def _parts(value: Any) -> Any:
         return [value.__func__]
     if isinstance(value, property):
         return [value.fget]
-    if value is np.random.mtrand._rand:  # NumPy's global stream, held by SciPy's distributions
+    if isinstance(value, np.random.RandomState) and _is_global_stream(value):
         return []
     return _other_parts(value)
+
+
+def _is_global_stream(stream: np.random.RandomState) -> bool:
+    """Return whether it is NumPy's own, which SciPy's distributions hold and any draw changes."""
+    from sklearn.utils import check_random_state
+
+    return stream is check_random_state(None)
 
 
 def _other_parts(value: Any) -> list[Any]:

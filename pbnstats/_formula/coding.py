@@ -18,7 +18,7 @@ from . import expressions
 from .design import Design, Part, Product
 from .evaluation import explained
 from .expressions import Expression, by_alias
-from .factors import Declared
+from .factors import is_declared, values_of, with_values
 from .operators import is_factor
 from .terms import Terms
 from .transforms import Transform
@@ -124,8 +124,8 @@ def _coded(ran: Learnt) -> Design:
 
 def _without_unused_levels(value: Any) -> Any:
     """As in R's glm, a level with no rows has no column, and is new if a later row has it."""
-    if isinstance(value, Declared):
-        return Declared(_without_unused_levels(value.data), value.contrast, value.levels)
+    if is_declared(value):
+        return with_values(value, _without_unused_levels(values_of(value)))
     return pd.Series(value).cat.remove_unused_categories() if is_factor(value) else value
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from .._core.limits import TooLarge
 from .._core.sample import Array
 from .._inputs.levels import UnseenLevel
-from .factors import Declared
+from .factors import values_of, with_values
 from .missing import Guard
 from .operators import OPERATORS, plain
 from .rewriting import Formula
@@ -75,6 +75,4 @@ def _compiled(code: str) -> CodeType:
 
 def _codable(value: Any) -> Any:
     """patsy cannot code pandas' own logical type."""
-    if isinstance(value, Declared):
-        return Declared(plain(value.data), value.contrast, value.levels)
-    return plain(value)
+    return with_values(value, plain(values_of(value)))

@@ -16,7 +16,7 @@ from .._core.sample import Array
 from .._inputs.levels import known_numbers, level_numbers
 from .._inputs.variables import Variable, as_columns
 from .evaluation import explained, gaps, run
-from .factors import Declared
+from .factors import is_declared, values_of
 from .missing import can_be_missing, missing_rows
 from .names import TRANSFORMS
 from .operators import is_factor, is_logical
@@ -37,8 +37,7 @@ class Expression:
 
     def evaluate(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Any:
         """Return the expression's raw value for `columns`, which go by their aliases."""
-        value = applied(terms, self.code, columns, self.transforms)
-        return value.data if isinstance(value, Declared) else value
+        return values_of(applied(terms, self.code, columns, self.transforms))
 
     def undefined(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Array:
         """Return the rows in which it is missing, having checked that no level is new."""
@@ -130,7 +129,7 @@ def undefined(terms: Terms, code: str, columns: Mapping[str, pd.Series], value: 
     """Return the rows in which `value` is missing. A NaN such as that of log(-1) is no such row."""
     incomplete = gaps(terms.formula, code, columns)
     missing = missing_rows(value, len(incomplete))
-    if not missing.any() or isinstance(value, Declared) or can_be_missing(code):
+    if not missing.any() or is_declared(value) or can_be_missing(code):
         return missing
     is_numeric = (
         not is_factor(value) and not is_logical(value) and np.asarray(value).dtype != object

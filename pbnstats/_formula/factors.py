@@ -21,10 +21,25 @@ from .functions import as_character
 from .operators import Vector, is_factor, is_logical, number
 from .transforms import Transform
 
-#: What C() returns: the values, as its `data`, together with their contrast.
-Declared = type(patsy.builtins.C([]))
+#: The private class that patsy's C() returns. Only this module reads its attributes.
+_Declared = type(patsy.builtins.C([]))
 #: The most digits of a break in the name of a level.
 _MOST_DIGITS = 17
+
+
+def is_declared(value: Any) -> bool:
+    """Return whether a term's value is wrapped by C(), with a contrast or levels."""
+    return isinstance(value, _Declared)
+
+
+def values_of(value: Any) -> Any:
+    """Return a term's values, without any C() around them."""
+    return value.data if is_declared(value) else value
+
+
+def with_values(value: Any, values: Any) -> Any:
+    """Return `values`, with the contrast and levels of any C() around `value`."""
+    return patsy.builtins.C(values, value.contrast, value.levels) if is_declared(value) else values
 
 
 @dataclass(frozen=True)
@@ -62,7 +77,7 @@ class Factor(_Levels):
         ordered: bool | None = None,
         contrast: Any = None,
     ) -> Any:
-        contrast = x.contrast if contrast is None and isinstance(x, Declared) else contrast
+        contrast = x.contrast if contrast is None and is_declared(x) else contrast
         x = _column(x)
         if levels is None:
             levels = self.levels
@@ -242,7 +257,7 @@ class Quantile(Transform):
 
 
 def _column(x: Any) -> pd.Series:
-    x = x.data if isinstance(x, Declared) else x
+    x = values_of(x)
     return pd.Series(np.ravel(x) if np.shape(x)[1:] == (1,) else x)
 
 

@@ -18,7 +18,7 @@ import pandas as pd
 
 from .._core.sample import Array
 from . import tokens
-from .factors import Declared
+from .factors import is_declared, values_of, with_values
 from .functions import ifelse
 from .operators import is_factor, is_logical, number
 from .rewriting import ALIAS
@@ -62,7 +62,7 @@ def can_be_missing(code: str) -> bool:
 
 def missing_rows(value: Any, n_rows: int) -> Array:
     """Return the rows in which a term's value is missing."""
-    values = value.data if isinstance(value, Declared) else value
+    values = values_of(value)
     if np.shape(values)[:1] != (n_rows,):
         return np.zeros(n_rows, dtype=bool)
     missing = np.asarray(pd.isna(values))
@@ -127,8 +127,8 @@ class Guard:
 
     def _spread(self, value: Any, kept: Array) -> Any:
         """Return a value of the rows `kept` as one of all rows."""
-        if isinstance(value, Declared):
-            return Declared(self._spread(value.data, kept), value.contrast, value.levels)
+        if is_declared(value):
+            return with_values(value, self._spread(values_of(value), kept))
         if np.shape(value)[:1] != (kept.sum(),):
             return value
         rows = pd.DataFrame(value) if np.ndim(value) == 2 else pd.Series(value)

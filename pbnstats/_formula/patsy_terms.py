@@ -22,7 +22,10 @@ def patsy_terms(formula: Formula) -> list[Term]:
 
 
 class _FromTheLeaves(patsy.desc.Evaluator):
-    """patsy's evaluator without its recursion, for which a long sum is too deep."""
+    """patsy's private evaluator, without its recursion.
+
+    The public `ModelDesc.from_formula` overflows the stack on a sum of several hundred terms.
+    """
 
     def whole(self, tree: Any) -> Any:
         nodes = [tree]

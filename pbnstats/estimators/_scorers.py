@@ -73,7 +73,11 @@ def pbn_scorer(prior: float, *, positive: Any = None) -> Callable[..., float]:
 
 
 class _Accuracy(_Scorer):
-    """What ``make_scorer`` returns, but with the labels that it lacks taken from the classifier."""
+    """What ``make_scorer`` returns, but with the labels that it lacks taken from the classifier.
+
+    This is the only use of scikit-learn's private `_Scorer`. A plain callable would not do, since
+    `TunedThresholdClassifierCV` reads a scorer's private attributes.
+    """
 
     @classmethod
     def of(cls, metric: Callable[..., float], positive: Any, **arguments: Any) -> _Accuracy:
