@@ -9,11 +9,13 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from threadpoolctl import threadpool_limits
 
 import pbnstats as pb
 from pbnstats._core import workspace
 from pbnstats._core.limits import check_size
+from pbnstats._core.progress import run_all
 from pbnstats._inference import resampling
 from pbnstats.datasets import make_pu, make_situation
 
@@ -32,6 +34,15 @@ def python(code):
 def test_importing_loads_nothing_heavy():
     heavy = {"matplotlib", "torch", "sklearn", "statsmodels", "joblib", "scipy.optimize"}
     assert not heavy & set(python("import sys, pbnstats; print(*sys.modules)").stdout.split())
+
+
+def test_a_linear_fit_and_its_summary_do_not_import_scikit_learn():
+    code = f"""
+import sys, pbnstats as pb
+pb.pbn({FORMULA!r}, pb.datasets.make_situation(1).train, prior=0.5).summary()
+print(*sys.modules)
+"""
+    assert "sklearn" not in python(code).stdout.split()
 
 
 @pytest.mark.parametrize("solver", ["lbfgs", "newton"])
@@ -120,6 +131,23 @@ def test_progress_shows_on_request_and_not_in_a_pipe(data, capsys):
     assert capsys.readouterr().err == ""
     fit(data, progress=True).summary()
     assert "Bootstrap" in capsys.readouterr().err
+
+
+def test_a_notebook_without_widgets_gets_no_warning():
+    code = f"""
+import sys, types, pbnstats as pb
+kernel = types.SimpleNamespace(config={{"IPKernelApp": 1}})
+shell = types.SimpleNamespace(get_ipython=lambda: kernel)
+sys.modules.update({{"IPython": shell, "ipykernel.zmqshell": shell, "ipywidgets": None}})
+pb.pbn({FORMULA!r}, pb.datasets.make_situation(1).train, prior=0.5, n_boot=10).summary()
+"""
+    assert python(code).stderr == ""
+
+
+def test_workers_get_the_configuration_of_scikit_learn():
+    with sklearn.config_context(assume_finite=True):
+        done = run_all(lambda name: sklearn.get_config()[name], ["assume_finite"], 2, "", False)
+        assert list(done) == [("assume_finite", True)]
 
 
 def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):

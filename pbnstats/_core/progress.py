@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from .matrix import slices
@@ -18,15 +21,19 @@ _TASKS_PER_ROUND = 4
 
 def watched(items: Iterable[_T], total: int, name: str, progress: bool | None) -> Iterable[_T]:
     """Show progress through `items`; by default, after a second on a terminal or in a notebook."""
-    in_notebook = "ipykernel" in sys.modules
-    interactive = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
-    show = interactive if progress is None else progress
-    if not show:
-        return items
-    from tqdm import tqdm
+    if progress is None and sys.stderr is not None:
+        return _tqdm()(items, name, total, leave=False, disable=None, delay=_DELAY_SECONDS)
+    return _tqdm()(items, name, total, leave=False) if progress else items
 
-    delay = 0 if progress else _DELAY_SECONDS
-    return tqdm(items, desc=name, total=total, leave=False, delay=delay)
+
+@cache
+def _tqdm() -> Any:
+    from tqdm import TqdmWarning
+
+    # The import warns in a notebook without ipywidgets.
+    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+        from tqdm.auto import tqdm
+    return tqdm
 
 
 def run_all(
@@ -41,25 +48,28 @@ def run_all(
     The data belongs in `work`: joblib hands large arguments to one Dask worker, and they would be
     lost with it.
     """
-    # Without n_jobs the caller may still have set a backend, but only by importing joblib.
-    may_be_parallel = n_jobs is not None or "joblib" in sys.modules
-    results = _in_parallel(work, tasks, n_jobs) if tasks and may_be_parallel else map(work, tasks)
+    from joblib import effective_n_jobs
+
+    # Serial work does not pay for importing scikit-learn.
+    n_workers = effective_n_jobs(n_jobs)
+    results = map(work, tasks) if n_workers == 1 else _in_parallel(work, tasks, n_jobs, n_workers)
     return zip(tasks, watched(results, len(tasks), name, progress), strict=True)
 
 
 def _in_parallel(
-    work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None
+    work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None, n_workers: int
 ) -> Iterator[_T]:
-    from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
-    from joblib.parallel import get_active_backend
+    from joblib import wrap_non_picklable_objects
+    from sklearn.utils.parallel import Parallel, delayed
 
-    backend, _ = get_active_backend()
-    if backend.supports_return_generator:
-        yield from Parallel(n_jobs, return_as="generator")(map(delayed(work), tasks))
-        return
-    # "multiprocessing" returns nothing until all is done, so it is given the tasks in rounds. It
-    # also pickles functions by name, which a lambda lacks.
-    call = delayed(wrap_non_picklable_objects(work, keep_wrapper=False))
-    with Parallel(n_jobs) as parallel:
-        for some in slices(len(tasks), _TASKS_PER_ROUND * effective_n_jobs(parallel.n_jobs)):
-            yield from parallel(map(call, tasks[some]))
+    try:
+        parallel = Parallel(n_jobs, return_as="generator")
+    except ValueError:
+        # "multiprocessing" returns nothing until all is done, so it is given the tasks in rounds.
+        # It also pickles functions by name, which a lambda lacks.
+        wrapped = wrap_non_picklable_objects(work, keep_wrapper=False)
+        with Parallel(n_jobs) as parallel:
+            for some in slices(len(tasks), _TASKS_PER_ROUND * n_workers):
+                yield from parallel(delayed(operator.call)(wrapped, task) for task in tasks[some])
+    else:
+        yield from parallel(map(delayed(work), tasks))
