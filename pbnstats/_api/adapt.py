@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from .._core.sample import OTHER
+from .._diagnostics import methods
+from .._diagnostics.note import (
+    Note,
+)
 from .._formula.stacking import Stacker
-from .._methods.adaptation import Adaptation
 from .._methods.base import METHODS
 from .._methods.pu import PU
+from .._results.adaptation import Adaptation
 from .._results.call import Unsaved
 from .._results.fit import Fit
 from .threshold import carried
@@ -48,17 +52,19 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
     for warning in {str(each.message): each for each in caught}.values():
         warnings.warn(warning.message, stacklevel=_CALLER)
 
+    origin, was_given = _prior_origin(fit)
     adaptation = Adaptation(
-        source=f"{fit.method.name} ({fit.method.heading(fit)})",
-        prior_origin=_prior_origin(fit) if prior is None else None,
-        remarks=(*_left_out(fit), *stacked.notes),
+        source=f"{fit.method.name} ({methods.title(fit)})",
+        prior_origin=origin if prior is None else None,
+        prior_was_given=was_given,
+        notes=(*_left_out(fit), *stacked.notes),
     )
     return carried(fit, _marked(results._fit, adaptation))
 
 
 def refitted(before: Fit, after: Fit, changed: Collection[str]) -> Fit:
     """Return a refit on the same rows, which is still adapted if the fit `before` it was."""
-    adaptation = before.method.adaptation
+    adaptation = before.adaptation
     if adaptation is None:
         return after
     if "prior" in changed:
@@ -67,7 +73,7 @@ def refitted(before: Fit, after: Fit, changed: Collection[str]) -> Fit:
 
 
 def _marked(fit: Fit, adaptation: Adaptation) -> Fit:
-    return replace(fit, method=replace(fit.method, adaptation=adaptation))
+    return replace(fit, adaptation=adaptation)
 
 
 def _negatives(fit: Fit, stacker: Stacker) -> pd.DataFrame | None:
@@ -80,19 +86,23 @@ def _negatives(fit: Fit, stacker: Stacker) -> pd.DataFrame | None:
     return stacker.further(fit.encoder.as_rows(given, "negatives"), "negatives", "negative")
 
 
-def _prior_origin(fit: Fit) -> str:
-    """Return how the prior was first come by, however often it has been kept since."""
-    earlier = fit.method.adaptation
-    return (earlier and earlier.prior_origin) or fit.method.prior_origin
+def _prior_origin(fit: Fit) -> tuple[str, bool]:
+    """Return where the prior first came from, in words, and whether the user gave it."""
+    earlier = fit.adaptation
+    if earlier is not None and earlier.prior_origin is not None:
+        return earlier.prior_origin, earlier.prior_was_given
+    was_given = fit.method.prior is not None and not fit.method.prior_estimated
+    return methods.prior_origin(fit), was_given
 
 
-def _left_out(fit: Fit) -> list[str]:
-    notes = [
-        f"The first fit's {size} unlabeled rows were left out, since they may be from another "
-        "population than the batch."
-        for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True)
-        if not group.labelled
-    ]
+def _left_out(fit: Fit) -> Iterator[Note]:
+    for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
+        if not group.labelled:
+            yield Note(
+                "unlabeled-left-out",
+                f"The first fit's {size} unlabeled rows were left out, since they may be from "
+                "another population than the batch.",
+            )
     if isinstance(fit.call.arguments.get("negatives"), Unsaved):
-        notes.append("The first fit's known negatives were left out, since its file lacks them.")
-    return notes
+        text = "The first fit's known negatives were left out, since its file lacks them."
+        yield Note("negatives-left-out", text)

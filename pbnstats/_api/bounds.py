@@ -9,6 +9,9 @@ import pandas as pd
 
 from .._core import options
 from .._core.limits import TooLarge
+from .._diagnostics.note import (
+    Note,
+)
 from .._display import bounds as display
 from .._display.summary import Summary
 from .._results import bounds as ranges
@@ -100,7 +103,7 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
             "their counts as weights."
         )
     regression = None
-    caveats: tuple[str, ...] = ()
+    caveats: tuple[Note, ...] = ()
     on_breakdown = caveats
     if not fit.scorer.reports_slopes:
         regression = ranges.regression(fit, frame.sample, ratios, alpha)

@@ -11,6 +11,9 @@ import pandas as pd
 
 from .._core import options
 from .._core.limits import TooLarge
+from .._diagnostics.note import (
+    Note,
+)
 from .._display import caveats, cells
 from .._display.summary import Summary
 from .._results import margeff
@@ -49,9 +52,9 @@ class MarginalEffects:
     margeff: pd.Series
     _errors: pd.Series | None
     _facts: tuple[tuple[str, str], ...]
-    _notes: tuple[str, ...]
+    _notes: tuple[Note, ...]
     #: Those of the notes that qualify the numbers, and so go with every table of them.
-    _caveats: tuple[str, ...]
+    _caveats: tuple[Note, ...]
 
     @property
     def margeff_se(self) -> pd.Series:
@@ -151,25 +154,30 @@ def pairwise(
     return noted(stacked, caveats.on_predictions(fit, which, withheld))
 
 
-def _remarks(fit: Fit, jumping: list[str]) -> Iterator[str]:
-    if fit.has_gate:
-        yield "The gate has no part in these effects."
+def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:
+    if fit.rule.gate is not None:
+        yield Note("gate-left-out", "The gate has no part in these effects.")
     if jumping and fit.has_coefficients:
-        yield (
+        yield Note(
+            "wide-step",
             f"A term jumps in {options.listing(jumping)}, or is infinitely steep, so that slope is "
-            "taken over one standard deviation."
+            "taken over one standard deviation.",
         )
     elif jumping:
-        yield "This model need not be smooth, so each slope is taken over one standard deviation."
+        yield Note(
+            "wide-step",
+            "This model need not be smooth, so each slope is taken over one standard deviation.",
+        )
     if fit.rows("effects").is_raw:
         varied = spans(fit, "Effects")
         if idle := [each.name for each in fit.encoder.variables if each.name not in varied]:
-            yield (
+            yield Note(
+                "no-effect-given",
                 f"No effect is given for {options.listing(idle)}: each is constant, or has over "
-                f"{MOST_LEVELS} different texts."
+                f"{MOST_LEVELS} different texts.",
             )
     if not fit.covariance.available():
-        yield _NO_ERRORS
+        yield Note("no-standard-errors", _NO_ERRORS)
 
 
 def _row_name(names: list[Any], *values: Any) -> str:

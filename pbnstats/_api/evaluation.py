@@ -9,11 +9,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._core import options
+from .._diagnostics.note import (
+    Fact,
+    Note,
+    warn_of,
+)
 from .._display import cells
 from .._display import evaluation as display
 from .._display.summary import Summary
 from .._inference.performance import WITH_INFLUENCE
-from .._methods.base import Fact
 from .._results import evaluation, permutation
 from .._results.fit import Fit
 from .._results.inputs import named_inputs
@@ -23,9 +27,10 @@ from .._results.trial import Request, trial
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SHARED_CREDIT = (
+_SHARED_CREDIT = Note(
+    "shared-credit",
     "This is what the fit relies on, not what causes the outcome. Correlated variables share the "
-    "credit, and the intervals hold the fit fixed."
+    "credit, and the intervals hold the fit fixed.",
 )
 
 
@@ -55,8 +60,8 @@ class Evaluation:
     _measured: evaluation.Measured
     _facts: tuple[Fact, ...]
     #: The notes that qualify the numbers, and so go with every table and plot; and the rest.
-    _caveats: tuple[str, ...]
-    _remarks: tuple[str, ...]
+    _caveats: tuple[Note, ...]
+    _remarks: tuple[Note, ...]
 
     def summary(self, digits: int | None = None) -> Summary:
         """Return the measures and the confusion table, ready to print.
@@ -109,7 +114,7 @@ class Importance:
     _heading: str
     _alpha: float
     _facts: tuple[Fact, ...]
-    _caveats: tuple[str, ...]
+    _caveats: tuple[Note, ...]
 
     def summary(self, digits: int | None = None) -> Summary:
         """Return the table, ready to print.
@@ -147,8 +152,7 @@ def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True)
     tried = trial(fit, request)
     found = evaluation.measure(tried, alpha)
     problems = list(display.problems(tried, found))
-    for problem in problems if warn else ():
-        options.warn(problem)
+    warn_of(problems if warn else ())
     caveats = *problems, *display.caveats(tried), *display.on_measures(tried, found)
     facts = *display.facts(tried), display.threshold_fact(tried)
     table, confusion = (noted(each.copy(), caveats) for each in (found.table, found.confusion))
@@ -166,8 +170,7 @@ def importance(
         raise ValueError("This fit has no input variables to rank. Add some to the formula.")
     tried = trial(fit, request)
     problems = list(display.problems(tried))
-    for problem in problems:
-        options.warn(problem)
+    warn_of(problems)
     table = permutation.losses(tried, chosen, n_repeats, alpha, seed, request.progress)
     caveats = *problems, *display.caveats(tried)
     heading = f"{'loss' if chosen.direction > 0 else 'rise'} in {chosen.title}"

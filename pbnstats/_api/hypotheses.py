@@ -9,14 +9,19 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import warn
+from .._diagnostics.note import (
+    Note,
+    texts,
+)
 from .._display import caveats, regimes
 from .._results import coefficients
 from .._results.fit import Fit
 from .._results.noted import noted
 
-_UNTESTABLE = (
+_UNTESTABLE = Note.caution(
+    "test-needs-clusters",
     "A test has no p value if it rests on too few clusters, or has about as many constraints as "
-    "there are clusters. Merge rare levels, test fewer at once, or collect more clusters."
+    "there are clusters. Merge rare levels, test fewer at once, or collect more clusters.",
 )
 
 
@@ -49,11 +54,11 @@ def anova(fit: Fit) -> pd.DataFrame:
     return noted(table, _caveats(fit, table["p.value"].to_numpy(float)))
 
 
-def _caveats(fit: Fit, p_values: Any) -> list[str]:
+def _caveats(fit: Fit, p_values: Any) -> list[Note]:
     reasons = caveats.on_withheld(fit, _UNTESTABLE) if np.isnan(p_values).any() else ()
     return [*reasons, *caveats.on_errors(fit)]
 
 
-def _warn(notes: Sequence[str]) -> None:
+def _warn(notes: Sequence[Note]) -> None:
     if notes:
-        warn(" ".join(notes))
+        warn(" ".join(texts(notes)))

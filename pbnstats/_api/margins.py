@@ -69,4 +69,4 @@ def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
             f"The negatives are all alike in {listing(outcome.variables)}, so those margins have "
             "no effect. Give others, or leave margins out."
         )
-    return MarginsPbN(prior=prior, seen=rho, rho_is_given=rho_is_given, outcome=outcome, tilt=tilt)
+    return MarginsPbN(prior=prior, seen=rho, given_rho=plain.given_rho, outcome=outcome, tilt=tilt)

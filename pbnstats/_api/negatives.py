@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._formula.frame import Encoder
 from .._inputs.extras import own_values, read_counts, read_sampling_weights
 from .._results.fit import Fit
@@ -47,9 +50,10 @@ class KnownNegatives:
         dropped = ""
         if self.n_dropped:
             dropped = f" (without {self.n_dropped} that have a missing value or a new level)"
-        note = (
+        note = Note(
+            "known-negatives",
             f"The {total:.0f} known negatives{dropped} may be biased, so they stay out of the "
             "likelihood and do not change this fit. As a check, before any threshold it calls "
-            f"{share:.1%} of them positive. model='ensemble' learns from them."
+            f"{share:.1%} of them positive. model='ensemble' learns from them.",
         )
         return replace(fit, tally=replace(fit.tally, notes=(*fit.tally.notes, note)))

@@ -16,6 +16,9 @@ from .._core.limits import check_gate_width, out_of_memory
 from .._core.losses import LOSSES
 from .._core.memo import Lazy
 from .._core.sample import Array, Counts
+from .._diagnostics.note import (
+    warn_of,
+)
 from .._display.notes import problems
 from .._formula.frame import ModelFrame, mostly_among
 from .._formula.names import caller_names
@@ -198,6 +201,7 @@ class Pipeline:
             task = replace(task, settings=replace(settings, grid=(1.0,)))
         cancels = corrects and task.settings.grid == (1.0,)
         if cancels:
+            assert isinstance(method, PbN)
             task, source = replace(task, method=method.corrected()), SigmaSource()
         else:
             task, source = replace(task, sigma=fitted_sigma().values), sigma().source
@@ -249,8 +253,7 @@ class Pipeline:
             fitted_sigma=fitted_sigma,
             frame=frame,
         )
-        for problem in problems(fit):
-            options.warn(problem)
+        warn_of(problems(fit))
         return Results(fit)
 
     def _task(self, frame: ModelFrame, method: Method, settings: Settings) -> Task:

@@ -17,6 +17,10 @@ from .._core.kin import Kin
 from .._core.losses import LOSSES
 from .._core.memo import Memo
 from .._core.sample import OTHER, POSITIVE, Array
+from .._diagnostics.note import (
+    Note,
+    warn_of,
+)
 from .._display.describe import data_facts
 from .._display.notes import PRIOR_ASSUMPTION
 from .._display.summary import Summary
@@ -106,8 +110,7 @@ def estimate_prior(
     )
     estimate = learn_prior(frame, learner, single, seed)
     found = PriorEstimate(frame, estimate, n_boot, seed)
-    for problem in found._problems():
-        options.warn(problem)
+    warn_of(found._problems())
     return found
 
 
@@ -187,13 +190,14 @@ class PriorEstimate:
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 
-    def _problems(self) -> Iterator[str]:
+    def _problems(self) -> Iterator[Note]:
         if too_few := too_few_rows(self._frame.sample.effective_sizes):
             yield too_few
         if not MARGIN < self.estimate < 1 - MARGIN:
-            yield (
+            yield Note.warning(
+                "prior-at-limit",
                 f"The estimate of π is at its limit, {self.estimate}: the unlabeled rows look all "
-                "alike or all unlike the positives. Take the prior from another source."
+                "alike or all unlike the positives. Take the prior from another source.",
             )
 
     def _draws(self) -> Array:

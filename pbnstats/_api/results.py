@@ -12,6 +12,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._core import options
+from .._diagnostics.note import (
+    Note,
+    warn_of,
+)
 from .._display import caveats, describe, notes, regimes
 from .._display.summary import Summary
 from .._formula.names import caller_names
@@ -744,8 +748,7 @@ class Results:
         """
         found = predictions.pu_metrics(self._fit, test, prior, sampling)
         cuts = list(notes.out_of_range(found))
-        if found.highest_prior is not None:
-            options.warn(cuts[0])
+        warn_of(cuts)
         unweighted = notes.unweighted_test(self._fit, self._fit.encoder.as_rows(test, "test"))
         return noted(pd.Series(found.measures), [*cuts, *unweighted])
 
@@ -1076,8 +1079,7 @@ class Results:
         write(self._fit, path, sensitivity, bounds, evaluation)
 
 
-def _warned(messages: tuple[str, ...]) -> tuple[str, ...]:
-    """Warn of the messages, and return them."""
-    for message in messages:
-        options.warn(message)
-    return messages
+def _warned(found: tuple[Note, ...]) -> tuple[Note, ...]:
+    """Warn of the notes, and return them."""
+    warn_of(found)
+    return found

@@ -12,6 +12,9 @@ import pandas as pd
 
 from .._core.progress import watched
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._display import caveats
 from .._display import sensitivity as display
 from .._display.summary import Summary
@@ -26,9 +29,10 @@ from .threshold import carried
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SWITCHED = (
+_SWITCHED = Note(
+    "estimator-switched",
     "This refit and the fit itself differ in their penalty or their bias correction, which "
-    "accounts for part of the change between them."
+    "accounts for part of the change between them.",
 )
 _UNMET = "The margins cannot be met at that {name}, so it is left out."
 
@@ -97,7 +101,7 @@ def vary(
     classes = _classes(fit, new)
     rows = []
     tables = []
-    warned: dict[str, tuple[str, float]] = {}
+    warned: dict[Note, tuple[str, float]] = {}
     unmet: dict[str, list[float]] = defaultdict(list)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -112,7 +116,7 @@ def vary(
                     unmet[name].append(value)
                     continue
             for warning in caught:
-                warned.setdefault(str(warning.message), (name, value))
+                warned.setdefault(Note("refit-warned", str(warning.message)), (name, value))
             if _estimator(refit) != _estimator(base):
                 warned.setdefault(_SWITCHED, (name, value))
             key = {"assumption": name, "value": value}
@@ -129,7 +133,7 @@ def vary(
                 tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
     for name, (first, *others) in unmet.items():
         also = f" The same holds at {', '.join(f'{v:.3g}' for v in others)}." if others else ""
-        warned[_UNMET.format(name=name) + also] = name, first
+        warned[Note("margins-unmet", _UNMET.format(name=name) + also)] = name, first
     estimates = pd.DataFrame(columns=["assumption", "value", "term", "estimate"])
     if tables:
         estimates = pd.concat(tables, ignore_index=True)

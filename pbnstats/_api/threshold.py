@@ -10,9 +10,14 @@ import numpy as np
 
 from .._core import options
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+    warn_of,
+)
 from .._display import probabilities
 from .._learners.heldout import HeldOut
 from .._methods.base import BIASED_NEGATIVES, UNLABELED
+from .._methods.margins import MarginsPbN
 from .._results.crossvalidation import cross_validation
 from .._results.fit import Fit
 from .._rule import threshold
@@ -39,7 +44,7 @@ def requested(ways: Mapping[str, Any]) -> tuple[str, float]:
 def thresholded(fit: Fit, way: str, value: float) -> Fit:
     """Return the fit with that threshold, having warned of any problem with it."""
     held_out, measured = fit.rule.held_out(), fit.rule.measured
-    remarks: list[str] = []
+    remarks: list[Note] = []
     if way == "recall":
         if held_out is None:
             held_out, measured = _cross_validated_positives(fit), _CROSS_VALIDATED
@@ -55,8 +60,7 @@ def thresholded(fit: Fit, way: str, value: float) -> Fit:
         problems = list(_untrue_probabilities(fit)) if way == "cost_ratio" else []
     fnr = np.nan if held_out is None else float(held_out.fnr(-cut)[0])
     chosen = Threshold(way, value, cut, fnr, measured, (*problems, *remarks))
-    for problem in problems:
-        options.warn(problem)
+    warn_of(problems)
     return replace(fit, rule=replace(fit.rule, threshold=chosen))
 
 
@@ -78,46 +82,50 @@ def _population_scores(fit: Fit) -> tuple[Array, Array]:
     """Return scores like those of new rows, and their weights in the population."""
     sample = fit.rows("a threshold by share", _REMEDY).sample
     enough = _PER_COEFFICIENT * fit.encoder.features.width <= min(fit.tally.sizes)
-    is_plain = fit.has_coefficients and not fit.has_gate and not sample.kernel
+    is_plain = fit.has_coefficients and fit.rule.gate is None and not sample.kernel
     if fit.scorer.scores_out_of_fold or (is_plain and enough):
         return fit.fitted_scores().min(axis=0), fit.population()
     found = cross_validation(fit)
     return found.scores, found.counts * (fit.population() / sample.weights)[found.rows]
 
 
-def _too_few_positives(fit: Fit, held_out: HeldOut, recall: float) -> Iterator[str]:
+def _too_few_positives(fit: Fit, held_out: HeldOut, recall: float) -> Iterator[Note]:
     size = fit.tally.n_validation or fit.tally.sizes[0]
     if held_out.counts.max() == 1:  # it may have held out only some of them
         size = min(size, round(held_out.counts.sum()))
     if (size + 1) * (1 - recall) < 1 - 1e-9:
-        yield (
+        yield Note.warning(
+            "too-few-for-recall",
             f"{size} positives cannot place a threshold for a recall of {recall:g}. It is just "
             f"under the lowest of them, where about {size / (size + 1):.3g} can be expected. "
-            "Collect more positives, or ask for less."
+            "Collect more positives, or ask for less.",
         )
 
 
-def _share_not_reached(reached: float, share: float) -> Iterator[str]:
+def _share_not_reached(reached: float, share: float) -> Iterator[Note]:
     if abs(reached - share) > _NOTABLE_GAP * min(share, 1 - share):
-        yield (
+        yield Note.warning(
+            "share-not-reached",
             f"The nearest share to {share:g} that a threshold can flag is {reached:.3g}: the "
-            "scores are tied, or the rows are few."
+            "scores are tied, or the rows are few.",
         )
 
 
-def _unseen_negatives(fit: Fit) -> Iterator[str]:
+def _unseen_negatives(fit: Fit) -> Iterator[Note]:
     method = fit.method
-    is_fair = UNLABELED in method.groups or method.reweighting is not None
+    is_fair = UNLABELED in method.groups or isinstance(method, MarginsPbN)
     if BIASED_NEGATIVES in method.groups and not is_fair:
-        yield (
+        yield Note(
+            "share-ignores-unseen",
             "The share flagged takes the observed negatives for all negatives. Unseen ones that "
-            "look more like positives will raise it."
+            "look more like positives will raise it.",
         )
 
 
-def _untrue_probabilities(fit: Fit) -> Iterator[str]:
+def _untrue_probabilities(fit: Fit) -> Iterator[Note]:
     if any(probabilities.against_the_prior(fit)) or probabilities.only_rank(fit):
-        yield (
+        yield Note.warning(
+            "costs-need-probabilities",
             "A threshold by costs needs true probabilities, and this fit's are not: see the notes "
-            "of summary(). Set it by recall or share, or choose a fit whose probabilities hold."
+            "of summary(). Set it by recall or share, or choose a fit whose probabilities hold.",
         )

@@ -14,6 +14,10 @@ from .._core import options
 from .._core.importance import effective_size
 from .._core.losses import LOSSES
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Sample
+from .._diagnostics.note import (
+    Affects,
+    Note,
+)
 from .._formula.frame import ModelFrame
 from .._learners.settings import Settings
 from .._learners.training import Training
@@ -30,11 +34,13 @@ from .results import Results
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.
 _CHANCE_EXCESS = 3
-_PROPENSITIES = (
+_PROPENSITIES = Note.warning(
+    "weights-look-like-propensities",
     "The sampling weights look like inverse chances of being labelled, but sampling='single' takes "
     "them as inverse chances of being in the data, and so counts the hidden positives twice. If "
     "so, do not trust the fit: give every row as unlabeled with weight 1, add the labelled ones "
-    "again with their weights, and use sampling='case-control'."
+    "again with their weights, and use sampling='case-control'.",
+    Affects.ESTIMATES,
 )
 
 
@@ -379,13 +385,11 @@ def _prior_with_unlabeled(
     sample = frame.sample
     sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
     if single and _looks_like_propensities(sample):
-        options.warn(_PROPENSITIES)
         frame = replace(frame, notes=(*frame.notes, _PROPENSITIES))
     if isinstance(prior, str):
         options.choice("prior", prior, ["estimate"])
         estimate = learn_prior(frame, pipeline.learner, single, settings.seed, unlabeled)
         if too_few := too_few_rows(sizes):
-            options.warn(too_few)
             frame = replace(frame, notes=(*frame.notes, too_few))
         if pipeline.learner.refits:
             return frame, estimate, True

@@ -18,6 +18,9 @@ from .._api.saved import load
 from .._api.sigma import ESTIMATES
 from .._api.threshold import requested
 from .._compare.api import compare as compare_methods
+from .._diagnostics.note import (
+    texts,
+)
 from .._display import caveats
 from .._display.notes import problems
 from .._formula.response import has_counts, read_label
@@ -54,7 +57,7 @@ def fit(args: argparse.Namespace) -> None:
         warnings.simplefilter("always")
         first = function(args.formula, data, **given | from_files)
     res = _with_threshold(first, args)
-    mended = set(problems(first._fit)) - set(problems(res._fit))
+    mended = set(texts(problems(first._fit))) - set(texts(problems(res._fit)))
     for warning in caught:
         if str(warning.message) not in mended:
             warnings.warn(warning.message, stacklevel=1)
@@ -95,14 +98,14 @@ def predict(args: argparse.Namespace) -> None:
         added[[".lower", ".upper"]] = found.conf_int().to_numpy()
         if found._withheld:
             for note in caveats.on_withheld(res._fit, caveats.UNSUPPORTED):
-                warnings.warn(note, stacklevel=1)
+                warnings.warn(note.text, stacklevel=1)
     cells = file.cells()
     is_kept = [bool(tidy(name) or values.map(tidy).any()) for name, values in cells.items()]
     taken = cells.columns.intersection(added.columns)
     if len(taken):
         raise ValueError(f"{args.file} already has a column {taken[0]!r}. Rename or delete it.")
     for note in levels.notes:
-        warnings.warn(note, stacklevel=1)
+        warnings.warn(note.text, stacklevel=1)
     n_incomplete = added[".linear"].isna().sum() - levels.n_rows
     if n_incomplete:
         warnings.warn(f"{n_incomplete} rows lack an input, and so a prediction.", stacklevel=1)

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from .._diagnostics.note import (
+    Note,
+)
 from .._display.summary import Summary
 from .._display.text import Table
 from . import tables
 from .contest import Contest
-from .findings import Findings, Note
+from .findings import Findings
 from .ranking import Ranking
 
 if TYPE_CHECKING:
@@ -40,13 +43,13 @@ def summary(
         notes = (*notes, *_notes_on_contests(found))
     if found.rules.margin is not None:
         is_adjusted = bool(found.rankings or found.rules.adjust)
-        notes = (*notes, Note(tables.margin_legend(found.rules, is_adjusted)))
+        notes = (*notes, Note("margin-legend", tables.margin_legend(found.rules, is_adjusted)))
     return Summary(
         "Comparison of methods",
         tuple(facts),
         tuple(filter(None, body)),
-        tuple(note.text for note in notes),
-        tuple(note.footnote for note in notes if note.footnote),
+        tuple(notes),
+        _always_floats=True,
     )
 
 
@@ -114,26 +117,33 @@ def _across_data_sets(found: Findings, decimals: Mapping[Hashable, int]) -> Iter
 
 def _notes_on_ranks(found: Findings) -> Iterator[Note]:
     ranking = found.rankings[found.metric]  # a method that fails does so on every metric
-    yield from map(Note, ranking.notes)
-    yield from map(Note, tables.too_few_data_sets(ranking, found.rules))
+    yield from ranking.notes
+    yield from tables.too_few_data_sets(ranking, found.rules)
     if _within(found, found.metric):
-        yield Note(tables.legend("mean ± SD over a data set's trials", found.rules))
+        yield Note("legend", tables.legend("mean ± SD over a data set's trials", found.rules))
     elif found.contests:
         cells = (
             "Cells are means over the settings, and the trials that all methods have, with ranks."
         )
-        yield Note(f"{cells} Index the comparison by a data set's name for its own tests.", cells)
+        yield Note(
+            "legend",
+            f"{cells} Index the comparison by a data set's name for its own tests.",
+            footnote=cells,
+        )
     else:
-        yield Note("Cells are scores, with their ranks.")
-    yield from map(Note, tables.rank_legend(found.rules))
+        yield Note("legend", "Cells are scores, with their ranks.")
+    yield from (Note("rank-legend", text) for text in tables.rank_legend(found.rules))
 
 
 def _notes_on_contests(found: Findings) -> Iterator[Note]:
-    yield from map(Note, tables.cautions(pd.concat(c.pairwise for c in found.contests.values())))
+    yield from tables.cautions(pd.concat(c.pairwise for c in found.contests.values()))
     if found.rules.adjust:
         unit = " and ".join(found.levels or [found.outer_level]).replace("data", "data set")
-        yield Note(f"The p values are adjusted within each {unit}; the intervals are not.")
-    yield Note(tables.legend(_cell_contents(found), found.rules))
+        yield Note(
+            "adjusted-within",
+            f"The p values are adjusted within each {unit}; the intervals are not.",
+        )
+    yield Note("legend", tables.legend(_cell_contents(found), found.rules))
 
 
 def plot(found: Findings, ax: Axes | None) -> Axes:

@@ -12,12 +12,14 @@ import pandas as pd
 
 from .._api.results import Results
 from .._core import options
+from .._diagnostics.note import (
+    warn_of,
+)
 from .._formula.names import caller_names
 from .._inference.metrics import METRICS
 from .._inputs.tables import is_table
 from .comparison import Comparison
 from .contest import FRIEDMAN, MIN_TRIALS, TESTS, Key, Rules
-from .findings import Note
 from .fitted import compare_fits
 from .gathering import gather, problems
 from .labelled import LabelledRows, check_fitted
@@ -298,12 +300,11 @@ def study(
     outcomes = run_trials(plan, settings, n_trials, n_jobs, progress, checkpoint)
     comparison = gather(plan, outcomes, method, rules)
     troubles = list(problems(outcomes, n_trials))
-    for trouble in troubles:
-        options.warn(trouble)
+    warn_of(troubles)
     return replace(
         comparison,
         _protocol=protocol,
-        _notes=(*map(Note, troubles), *comparison._notes),
+        _notes=(*troubles, *comparison._notes),
         _interrupted=min(map(len, outcomes.values())) < n_trials,
     )
 

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
+from .._diagnostics.note import (
+    Note,
+)
 from .._display.summary import Summary
 from . import account
 from .contest import Contest, Key
-from .findings import Findings, Note, stacked
+from .findings import Findings, stacked
 from .protocol import Protocol
 
 if TYPE_CHECKING:

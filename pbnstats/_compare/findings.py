@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -15,18 +15,6 @@ from .ranking import Ranking, rank_methods
 
 #: What a message calls each level of a `Key`.
 _NOUNS = {"metric": "metric", "data": "data set", "setting": "setting"}
-
-
-class Note(NamedTuple):
-    """A note of the summary."""
-
-    text: str
-    #: What a paper's table says in its place: None for the same, and "" for nothing.
-    in_print: str | None = None
-
-    @property
-    def footnote(self) -> str:
-        return self.text if self.in_print is None else self.in_print
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._core.options import warn
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+    warn_of,
+)
 from .._display.notes import unweighted_test
 from .._inference.differences import Difference
 from .._inference.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
@@ -19,7 +22,7 @@ from .._results.unlabeled import pooled, takes_unlabeled, weigh
 from .classifiers import own_fitted
 from .comparison import Comparison
 from .contest import Contest, Key, Rules, judge
-from .findings import Findings, Note
+from .findings import Findings
 from .labelled import LabelledRows
 
 _TESTS = (
@@ -61,7 +64,7 @@ def compare_fits(
 ) -> Comparison:
     """Return a contest on each metric; `metric` is the one that decides."""
     verdicts = {}
-    notes: list[str] = []
+    notes: list[Note] = []
     for name, fit in fits.items():
         if isinstance(fit, Results):
             verdicts[name] = test.of_fit(fit)
@@ -89,17 +92,18 @@ def compare_fits(
         ("Test", _TESTS),
     )
     scope = Note(
+        "about-fits",
         f"{_ABOUT_FITS}. To compare the methods themselves, use study().",
-        f"{_ABOUT_FITS}, and not the methods that made them.",
+        footnote=f"{_ABOUT_FITS}, and not the methods that made them.",
     )
     directions: dict[Hashable, bool] = {name: METRICS[name] for name in (metric, *METRICS)}
     found = Findings(contests, rules, directions)
-    return Comparison(found, facts, (*map(Note, dict.fromkeys(notes)), scope))
+    return Comparison(found, facts, (*dict.fromkeys(notes), scope))
 
 
 def _check_negatives(
     fits: Mapping[Hashable, Any], test: LabelledRows, verdicts: Mapping[Hashable, Verdicts]
-) -> list[str]:
+) -> list[Note]:
     """Refuse test rows that are unlabeled. If any fit is a PU fit, return a note on them."""
     evidence = {}
     for name, fit in fits.items():
@@ -113,15 +117,16 @@ def _check_negatives(
     rows = f"test rows labelled {test.labels.other!r}"
     taken = f"The {rows} are scored as negatives, though {name!r} takes such rows as unlabeled"
     if together.negatives:
-        return [f"{taken}. {_WITHOUT_NEGATIVES}"]
+        return [Note("taken-as-negatives", f"{taken}. {_WITHOUT_NEGATIVES}")]
     remedy = f"{_WITHOUT_NEGATIVES} If they are known to be negatives, give negatives=True."
     if together.unlabeled:
         raise ValueError(
             f"The {rows} look like the unlabeled rows that {name!r} was fitted to, so scoring them "
             f"as negatives would count the positives among them as errors. {remedy}"
         )
-    note = f"{taken}, and their scores do not show which they are. {remedy}"
-    warn(note)
+    text = f"{taken}, and their scores do not show which they are. {remedy}"
+    note = Note.warning("test-rows-ambiguous", text)
+    warn_of([note])
     return [note]
 
 

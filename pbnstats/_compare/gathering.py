@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import warn
+from .._diagnostics.note import (
+    Note,
+)
 from .comparison import FAILURE_COLUMNS, Comparison
 from .contest import FRIEDMAN, MIN_TRIALS, Key, Rules
-from .findings import Note
 from .scores import compare_scores
 from .sources import Place, title_of
 from .trial import Outcome, Plan
@@ -44,17 +46,26 @@ def gather(
     notes = list(_notes_on_trials(outcomes, failures))
     left_out = dict.fromkeys(title_of(key[1:]) for key in scores if key not in tables)
     if left_out:
-        notes.append(Note(f"Left out, since no method succeeded twice: {', '.join(left_out)}."))
+        notes.append(
+            Note(
+                "settings-left-out",
+                f"Left out, since no method succeeded twice: {', '.join(left_out)}.",
+            )
+        )
 
     rows_are_shared = plan.labels is not None or any(map(_share_rows, outcomes.values()))
     test = method
     if test is None or test == FRIEDMAN:
         test = "corrected" if rows_are_shared else "paired"
     if rows_are_shared and test == "corrected":
-        notes.append(Note("The trials share rows, so the corrected t-test is used."))
+        notes.append(
+            Note("corrected-test", "The trials share rows, so the corrected t-test is used.")
+        )
     elif rows_are_shared:
         too_eager = "The trials share rows, so this test is too eager."
-        notes.append(Note(f"{too_eager} Use method='corrected'.", too_eager))
+        notes.append(
+            Note("anti-conservative", f"{too_eager} Use method='corrected'.", footnote=too_eager)
+        )
 
     test_ratios = {
         key: float(np.nanmean([outcome.test_ratio for outcome in outcomes[key[1:]]]))
@@ -66,7 +77,11 @@ def gather(
     if method == FRIEDMAN:
         found = found.ranked()
         if not found.rankings:
-            notes.append(Note("Too many fits failed to rank the methods across the data sets."))
+            notes.append(
+                Note.warning(
+                    "no-ranking", "Too many fits failed to rank the methods across the data sets."
+                )
+            )
             warn(notes[-1].text)
 
     return replace(
@@ -77,16 +92,20 @@ def gather(
     )
 
 
-def problems(outcomes: Mapping[Place, list[Outcome]], n_trials: int) -> Iterator[str]:
+def problems(outcomes: Mapping[Place, list[Outcome]], n_trials: int) -> Iterator[Note]:
     """Yield what is wrong with the study as a whole."""
     if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
-        yield (
+        yield Note.warning(
+            "test-rows-unlabeled",
             "The test rows that are scored as negatives look like unlabeled rows. If they are, the "
-            "scores are wrong: have the generator give the test rows their true labels."
+            "scores are wrong: have the generator give the test rows their true labels.",
         )
     n_done = min(map(len, outcomes.values()))
     if n_done < n_trials:
-        yield f"The study was interrupted, and has only {n_done} of its {n_trials} trials."
+        yield Note.warning(
+            "interrupted",
+            f"The study was interrupted, and has only {n_done} of its {n_trials} trials.",
+        )
 
 
 def _failure_table(outcomes: Mapping[Place, list[Outcome]]) -> pd.DataFrame:
@@ -136,7 +155,11 @@ def _notes_on_trials(
     total = f"{len(trials)} trials" + (" in the whole study" if len(outcomes) > 1 else "")
     for name, errors in failures.groupby("method", sort=False)["error"]:
         failed = f"{name!r} failed in {len(errors)} of {total}"
-        yield Note(f"{failed} (see .failures), first with {errors.iloc[0]}", f"{failed}.")
+        yield Note(
+            "method-failed",
+            f"{failed} (see .failures), first with {errors.iloc[0]}",
+            footnote=f"{failed}.",
+        )
 
     warned: dict[Hashable, list[str]] = {}
     for outcome in trials:
@@ -144,10 +167,11 @@ def _notes_on_trials(
             warned.setdefault(name, []).append(message)
     for name, messages in warned.items():
         how_often = f"{name!r} warned in {len(messages)} of {total}"
-        yield Note(f"{how_often}, first with {messages[0]}", in_print="")
+        yield Note("method-warned", f"{how_often}, first with {messages[0]}", footnote="")
 
     most_dropped = max(outcome.n_dropped for outcome in trials)
     if most_dropped:
         yield Note(
-            f"Test rows with missing values were dropped: at most {most_dropped} in a trial."
+            "test-rows-dropped",
+            f"Test rows with missing values were dropped: at most {most_dropped} in a trial.",
         )

@@ -12,6 +12,9 @@ import pandas as pd
 from .._api.results import Results
 from .._core.options import listing
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._inference.performance import Verdicts
 from .._inputs.arrays import LABEL
 from .._inputs.labels import Labels
@@ -109,7 +112,7 @@ class LabelledRows:
             )
         return predict(res, self.rows_for(res), None)
 
-    def of_classifier(self, name: Hashable, model: Any) -> tuple[Verdicts, list[str]]:
+    def of_classifier(self, name: Hashable, model: Any) -> tuple[Verdicts, list[Note]]:
         """Return a fitted classifier's verdicts, and a note on anything that had to be assumed."""
         x, notes = self._inputs_for(name, model)
         classes = np.asarray(model.classes_).tolist()
@@ -121,9 +124,8 @@ class LabelledRows:
                     f"{listing([self.labels.other, positive])}. Fit it to the same labels."
                 )
             positive = classes[1]
-            notes.append(
-                f"The class {positive!r} of {name!r} is taken to be {self.labels.positive!r}."
-            )
+            text = f"The class {positive!r} of {name!r} is taken to be {self.labels.positive!r}."
+            notes.append(Note("positive-class-assumed", text))
         every_row = np.ones(len(self.truth), dtype=bool)
         try:
             return verdicts_of(model, x, every_row, positive), notes
@@ -135,7 +137,7 @@ class LabelledRows:
                 raise
             return verdicts_of(model, x[complete], complete, positive), notes
 
-    def _inputs_for(self, name: Hashable, model: Any) -> tuple[Any, list[str]]:
+    def _inputs_for(self, name: Hashable, model: Any) -> tuple[Any, list[Note]]:
         if not is_table(self.inputs):
             return self.inputs, []
         rows = as_frame(self.inputs)
@@ -148,8 +150,8 @@ class LabelledRows:
                 f"test rows have {rows.shape[1]} besides the label. Fit it to a DataFrame, or give "
                 "only its columns."
             )
-        note = f"{name!r} knows no column names, and is given {listing(rows.columns)}, in order."
-        return rows.to_numpy(), [note]
+        text = f"{name!r} knows no column names, and is given {listing(rows.columns)}, in order."
+        return rows.to_numpy(), [Note("columns-by-position", text)]
 
 
 def check_fitted(name: Hashable, model: Any) -> None:

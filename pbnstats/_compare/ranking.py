@@ -10,6 +10,9 @@ import pandas as pd
 
 from .._core.options import listing
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._inference import ranks as by_rank
 from .contest import Contest, Rules, judge, score_test
 
@@ -29,7 +32,7 @@ class Ranking:
     critical_difference: float
     #: Its table has each method's mean ``rank``, and its pairwise tests are over the data sets.
     contest: Contest
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def rank_methods(
@@ -96,11 +99,14 @@ def _by_ranks(pairwise: pd.DataFrame, ranks: pd.DataFrame) -> dict[str, Array]:
     }
 
 
-def _notes(methods: pd.Index, data_sets: pd.Index) -> Iterator[str]:
+def _notes(methods: pd.Index, data_sets: pd.Index) -> Iterator[Note]:
     if len(methods):
-        yield f"Not ranked, for want of scores on most data sets: {listing(methods)}."
+        yield Note(
+            "not-ranked", f"Not ranked, for want of scores on most data sets: {listing(methods)}."
+        )
     if len(data_sets):
-        yield (
+        yield Note(
+            "data-sets-left-out",
             f"Data sets left out of the ranks, since a method has no score: {listing(data_sets)}. "
-            "That flatters a method which fails on hard ones."
+            "That flatters a method which fails on hard ones.",
         )

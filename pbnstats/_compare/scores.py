@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from .._core import options
+from .._diagnostics.note import (
+    Note,
+)
 from .._inputs.columns import numbers, refuse
 from .._inputs.tables import as_frame, column
 from .comparison import Comparison
 from .contest import MIN_TRIALS, TESTS, Key, Rules, judge_scores
-from .findings import Findings, Note
+from .findings import Findings
 from .ranking import MIN_DATA_SETS, rank_methods
 from .tables import span
 
@@ -83,14 +86,16 @@ def compare_scores(
     missing = sum(table.isna().to_numpy().sum() for table in tables.values()) // n_metrics
     if missing:
         pairs = "" if method == "welch" else ", and each test those that both methods have"
-        notes.append(f"Missing scores: {missing}. Each mean uses the method's own trials{pairs}.")
+        text = f"Missing scores: {missing}. Each mean uses the method's own trials{pairs}."
+        notes.append(Note("missing-scores", text))
     if method == "wilcoxon":
-        notes.append(
+        text = (
             "Differences are Hodges-Lehmann estimates; effects are rank-biserial. Both leave out "
             "the trials in which two methods score the same, as the test does."
         )
+        notes.append(Note("hodges-lehmann", text))
     found = Findings(contests, rules, lower_is_better, tables)
-    return Comparison(found, facts, tuple(map(Note, notes)), statistic)
+    return Comparison(found, facts, tuple(notes), statistic)
 
 
 def compare_data_sets(

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._diagnostics.note import (
+    Note,
+)
 from .._display.cells import p_value
 from .._display.text import Bold, Table
 from .contest import Contest, Rules
@@ -158,7 +161,7 @@ def rank_facts(rankings: Mapping[Hashable, Ranking]) -> Iterator[tuple[str, str]
         )
 
 
-def too_few_data_sets(ranking: Ranking, rules: Rules) -> Iterator[str]:
+def too_few_data_sets(ranking: Ranking, rules: Rules) -> Iterator[Note]:
     """Yield a note if even a clean sweep, whose p value is 2 / 2ⁿ, would not be significant."""
 
     def needed_for(n_pairs: int) -> int:
@@ -168,19 +171,26 @@ def too_few_data_sets(ranking: Ranking, rules: Rules) -> Iterator[str]:
     needed = needed_for(len(ranking.contest.pairwise))
     if n_sets < needed:
         fewer = ", or name a reference" if n_sets >= needed_for(n_methods - 1) else ""
-        yield (
+        yield Note(
+            "too-few-data-sets",
             f"With {n_sets} data sets no pair can be significant by the signed-rank "
-            f"test, which needs {needed} here. Add data sets{fewer}."
+            f"test, which needs {needed} here. Add data sets{fewer}.",
         )
 
 
-def cautions(pairwise: pd.DataFrame) -> Iterator[str]:
+def cautions(pairwise: pd.DataFrame) -> Iterator[Note]:
     """Yield a note on each kind of test over trials or rows that could not work as usual."""
     pairs = pairwise[["statistic", "conf.low"]].astype(float)
     if np.isinf(pairs["statistic"]).any():
-        yield "Two methods differ by the very same amount each time, so t is infinite."
+        yield Note(
+            "constant-difference",
+            "Two methods differ by the very same amount each time, so t is infinite.",
+        )
     if np.isinf(pairs["conf.low"]).any():
-        yield "Two methods differ in too few trials for this test to find anything. Run more."
+        yield Note(
+            "too-few-trials",
+            "Two methods differ in too few trials for this test to find anything. Run more.",
+        )
 
 
 def span(values: list[Any]) -> str:

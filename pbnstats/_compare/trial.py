@@ -133,11 +133,11 @@ class Plan:
         res = handing.fit(method, labels)
         verdicts = predict(res, handing.draw.test, truth)
         for note in unweighted_test(res._fit, handing.draw.test):
-            warn(note)
+            warn(note.text)
         if takes_unlabeled(res._fit.method):
             if self.labels is None:
                 evidence.append(weigh(res._fit, truth, verdicts.score))
-            elif labels in WITH_NEGATIVES and not res._fit.method.adaptation:
+            elif labels in WITH_NEGATIVES and not res._fit.adaptation:
                 warn(
                     "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
                     f"give labels={{{name!r}: 'pu'}}."

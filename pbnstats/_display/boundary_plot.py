@@ -10,6 +10,9 @@ from matplotlib.collections import PathCollection
 
 from .._core.options import choice
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._results.fit import Fit
 from .._results.spans import typical
 from . import caveats
@@ -60,7 +63,12 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
         ax.plot([], [], color="black", label="Decision boundary")
     else:
         side = "positive" if margin.min() >= 0 else "negative"
-        notes.append(f"The boundary is not in view: all of this is called {side}.")
+        notes.append(
+            Note(
+                "boundary-out-of-view",
+                f"The boundary is not in view: all of this is called {side}.",
+            )
+        )
     ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(at) == 2 else "Probability")
     if len(frame.varying) > len(at):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
@@ -82,7 +90,7 @@ def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> di
     return {name: numeric[name] for name in filled if name}
 
 
-def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[str]:
+def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
     """Draw a mark for each group at each place, the unlabeled ones underneath; and say how."""
     sample = fit.rows("plot_boundary()").sample
     marks = []
@@ -91,14 +99,18 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[str]:
         places, which = np.unique(points[rows], axis=0, return_inverse=True)
         marks.append((places, np.bincount(which.ravel(), sample.weights[rows])))
     most = max(counts.max(initial=1) for _, counts in marks)
-    notes = [f"A mark's area grows with its tied rows, up to {most:,.0f}."] if most > 1 else []
+    notes = []
+    if most > 1:
+        notes.append(
+            Note("tied-marks", f"A mark's area grows with its tied rows, up to {most:,.0f}.")
+        )
     growth = min(_AREA, (_LARGEST_AREA - _AREA) / max(most - 1, 1))
 
     for number, group in sorted(enumerate(fit.method.groups), key=lambda pair: pair[1].labelled):
         places, counts = marks[number]
         step = 1 + (len(counts) - 1) // _MOST_MARKS
         if step > 1:
-            notes.append(f"{group.name}: one mark in {step} is drawn.")
+            notes.append(Note("marks-thinned", f"{group.name}: one mark in {step} is drawn."))
             places, counts = places[::step], counts[::step]
         colour, marker = GROUP_STYLES[number] if group.labelled else ("0.6", "s")
         ax.scatter(

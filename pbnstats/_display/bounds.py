@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from .._core.importance import effective_size
 from .._core.options import listing
+from .._diagnostics.methods import prior_origin
+from .._diagnostics.note import (
+    Affects,
+    Fact,
+    Note,
+)
 from .._inference.rates import RATES
 from .._inference.support import FEW, TOO_FEW
-from .._methods.base import Fact
 from .._results.bounds import ENDS, Ranges, Regression, margins_ratios, seen_share
 from .._results.fit import Fit
 from . import notes
@@ -37,10 +43,12 @@ def summary(found: Ranges) -> Summary:
         tables.insert(0, _coefficients(found))
     if len(found.selection):
         tables.append(_selection(found))
-    return Summary("Bounds for the population", tuple(_facts(found)), tuple(tables), _notes(found))
+    return Summary(
+        "Bounds for the population", tuple(_facts(found)), tuple(tables), tuple(_notes(found))
+    )
 
 
-def caveats(fit: Fit, regression: Regression, largest: float) -> tuple[str, ...]:
+def caveats(fit: Fit, regression: Regression, largest: float) -> tuple[Note, ...]:
     """Return all that a table or a plot of the coefficients' bounds, up to that Γ, must say."""
     doubts = [] if np.isinf(regression.centre).all() else _doubts(fit, regression, largest)
     return *_separation(regression), *doubts
@@ -59,9 +67,9 @@ def _facts(found: Ranges) -> Iterator[Fact]:
     if fit.encoder.layout is None:
         yield "Formula", fit.encoder.terms.formula.text
     yield "Ratio Γ", "the unseen negatives' density is 1/Γ to Γ times the seen ones'"
-    yield "Prior π", f"{fit.prior:.4g} ({fit.method.prior_origin})"
+    yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)})"
     unseen = f"{1 - seen_share(fit):.1%} of the negatives are of unseen kinds"
-    if fit.method.rho_origin == "given":
+    if fit.method.given_rho is not None:
         yield "Observed negatives ρ", f"{fit.rho:.4g} (given): {unseen}"
     else:
         yield "Observed negatives ρ", "0 (the worst case, since no rho was given)"
@@ -120,106 +128,132 @@ def _ratio(value: float, limit: float) -> str:
     return f">{limit:g}" if value > limit else f"{value:.2f}"
 
 
-def _notes(found: Ranges) -> tuple[str, ...]:
+def _notes(found: Ranges) -> Iterator[Note]:
     fit = found._fit
     regression = found._regression
-    said: list[str] = []
     if regression is not None:
-        said += caveats(fit, regression, max(found._ratios[-1], regression.last_breakdown))
-    said += [f"The rates are those of a rule that is at fault. {why}" for why in notes.failure(fit)]
-    said.append(
+        yield from caveats(fit, regression, max(found._ratios[-1], regression.last_breakdown))
+    for why in notes.failure(fit):
+        yield replace(why, text=f"The rates are those of a rule that is at fault. {why.text}")
+    yield Note(
+        "no-safe-ratio",
         "No Γ is safe, and the data cannot tell which is right. Negatives of a kind that was "
-        "never seen, where the sample has none, are outside any Γ."
+        "never seen, where the sample has none, are outside any Γ.",
     )
-    said += _on_rho(fit)
+    yield from _on_rho(fit)
     if (ratios := margins_ratios(fit)) is not None:
-        said.append(
+        yield Note(
+            "margins-unused",
             "The bounds do not use the known margins, and so do not rest on their assumption. For "
             f"comparison, the weights that meet them give ratios from {ratios[0]:.2g} to "
-            f"{ratios[1]:.3g}."
+            f"{ratios[1]:.3g}.",
         )
     if regression is None:
-        said.append("A kernel model has bounds on its rates only. For more, use model='linear'.")
+        text = "A kernel model has bounds on its rates only. For more, use model='linear'."
+        yield Note("rates-only", text)
     else:
-        said += _on_coefficients(found, regression)
+        yield from _on_coefficients(found, regression)
     if len(found.selection):
-        said.append(
+        yield Note(
+            "selection-defined",
             "Selection on a variable is the least Γ that lets the unseen negatives' mean of it, or "
             "their shares of its levels, lie halfway or all the way from the seen negatives' to "
-            "the positives'. Selection on several, or on others, can need more."
+            "the positives'. Selection on several, or on others, can need more.",
         )
-    return tuple(said)
 
 
-def _on_rho(fit: Fit) -> Iterator[str]:
+def _on_rho(fit: Fit) -> Iterator[Note]:
     if np.isclose(seen_share(fit), 1):
-        yield "With ρ = 1 - π no negative is unseen, so Γ has no effect."
-    elif fit.method.rho_origin != "given":
-        yield (
+        yield Note("none-unseen", "With ρ = 1 - π no negative is unseen, so Γ has no effect.")
+    elif fit.method.given_rho is None:
+        yield Note(
+            "worst-case-rho",
             "With no rho, the bounds allow that almost none of the population's negatives are of "
-            "the observed kind. If you know that share, give rho= to the fit to narrow them."
+            "the observed kind. If you know that share, give rho= to the fit to narrow them.",
         )
 
 
-def _on_coefficients(found: Ranges, regression: Regression) -> Iterator[str]:
+def _on_coefficients(found: Ranges, regression: Regression) -> Iterator[Note]:
     fit = found._fit
     finite = np.isfinite(regression.centre)
     gaps = np.abs(fit.params().to_numpy() - regression.centre)[finite]
     if (gaps > _DIFFERENT * regression.ends.errors.size[0, 0, finite]).any():
         penalty = "" if regression.alpha else " or penalty"
-        yield (
+        yield Note(
+            "other-centre",
             "The fit's own coefficients differ from those at Γ = 1, which are the regression "
-            f"weighted by the prior. Their bounds do not depend on its k, φ, loss{penalty}."
+            f"weighted by the prior. Their bounds do not depend on its k, φ, loss{penalty}.",
         )
     if regression.alpha:
-        yield "The bounds are on coefficients that alpha shrinks. For log-odds, leave alpha out."
+        yield Note(
+            "shrunk-bounds",
+            "The bounds are on coefficients that alpha shrinks. For log-odds, leave alpha out.",
+        )
     kept = ""
     if np.isinf(regression.breakdown.sign).any():
         kept = f" >{found._limit:g} is not lost up to there, where the search ends."
-    yield (
+    yield Note(
+        "breakdown-defined",
         "A sign is lost at the least Γ whose bounds reach 0, and significance at the least whose "
-        f"interval does; 1 is never significant.{kept}"
+        f"interval does; 1 is never significant.{kept}",
     )
 
 
-def _separation(regression: Regression) -> Iterator[str]:
+def _separation(regression: Regression) -> Iterator[Note]:
     names = listing(itertools.compress(regression.names, regression.separated))
     if names and regression.alpha:
-        yield f"The groups separate, so that only alpha limits {names}. Do not trust those bounds."
+        yield Note.caution(
+            "separation-penalised",
+            f"The groups separate, so that only alpha limits {names}. Do not trust those bounds.",
+            Affects.INTERVALS,
+        )
     elif names:
-        yield (
+        yield Note.caution(
+            "no-finite-bounds",
             f"No finite bounds for {names}: the groups separate, or a level lacks one of them, so "
-            "the rows allow any size. Merge rare levels, drop terms, or collect more rows."
+            "the rows allow any size. Merge rare levels, drop terms, or collect more rows.",
         )
 
 
-def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[str]:
+def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[Note]:
     tally = fit.tally
     withheld = regression.clusters < TOO_FEW
     doubtful = ~withheld & (regression.clusters < FEW)
     if withheld.any():
-        yield (
+        yield Note.caution(
+            "too-few-clusters",
             f"No interval for {listing(itertools.compress(regression.names, withheld))}: each "
             f"rests on fewer than about 5 of the {tally.n_clusters} clusters. Merge rare levels, "
-            "or collect more clusters."
+            "or collect more clusters.",
         )
     if tally.fewest_clusters is not None and tally.fewest_clusters < _FEW_UNITS:
-        yield f"One group lies in only {tally.fewest_clusters} clusters. {_DOUBT}."
+        yield Note.caution(
+            "few-clusters-in-group",
+            f"One group lies in only {tally.fewest_clusters} clusters. {_DOUBT}.",
+            Affects.INTERVALS,
+        )
     elif doubtful.any():
         names = listing(itertools.compress(regression.names, doubtful))
-        yield f"Fewer than about {FEW} clusters carry {names}. {_DOUBT} of those."
+        yield Note.caution(
+            "few-effective-clusters",
+            f"Fewer than about {FEW} clusters carry {names}. {_DOUBT} of those.",
+            Affects.INTERVALS,
+        )
     if regression.uncertain.any():
         names = listing(itertools.compress(regression.names, regression.uncertain))
-        yield (
+        yield Note.caution(
+            "undetermined",
             f"No interval for {names}: too few observations lie near the boundary, in a class, or "
-            "in a level. Use fewer terms, merge rare levels, or collect more rows."
+            "in a level. Use fewer terms, merge rare levels, or collect more rows.",
         )
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive
     size = effective_size(sample.mass[negative], sample.weights[negative])
     highest = max(size / _FEW_AT_RATIO - 1, 1)
     if largest > highest:
-        yield (
+        yield Note.caution(
+            "few-set-bound",
             f"Beyond Γ = {highest:.3g}, fewer than {_FEW_AT_RATIO} of the seen negatives set a "
-            "coefficient's bound. There the bounds can be too narrow, and a breakdown too late."
+            "coefficient's bound. There the bounds can be too narrow, and a breakdown too late.",
+            Affects.INTERVALS,
         )

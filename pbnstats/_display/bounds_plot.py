@@ -12,6 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from .._diagnostics.note import (
+    Note,
+)
 from .._results.bounds import ENDS, Ranges
 from .bounds import caveats, terms
 from .captions import caption, plain
@@ -44,7 +47,9 @@ def fill(found: Ranges, figure: Figure) -> list[Axes]:
     n_columns = _MORE_COLUMNS if len(panels) > _MANY_PANELS else _COLUMNS
     n_rows = -(-len(panels) // n_columns)
     width = n_columns * _PANEL[0]
-    remarks = [line for note in _remarks(found) for line in textwrap.wrap(note, int(15 * width))]
+    remarks = [
+        line for note in _remarks(found) for line in textwrap.wrap(note.text, int(15 * width))
+    ]
     figure.set_size_inches(width, n_rows * _PANEL[1] + 0.4 + 0.15 * len(remarks))
     axes = [figure.add_subplot(n_rows, n_columns, j + 1) for j in range(len(panels))]
     _draw_panels(found, panels, axes)
@@ -74,13 +79,14 @@ def _slopes(coefficients: list[str]) -> list[str]:
     return [term for term in coefficients if term != "Intercept"] or coefficients
 
 
-def _remarks(found: Ranges) -> list[str]:
+def _remarks(found: Ranges) -> list[Note]:
     if found._regression is None:
         return []
     remarks = list(caveats(found._fit, found._regression, found._ratios[-1]))
     count = len(_slopes(found._regression.names))
     if count > _MOST_SLOPES:
-        remarks.append(f"Of {count} slopes, these {_MOST_SLOPES} keep their sign longest.")
+        text = f"Of {count} slopes, these {_MOST_SLOPES} keep their sign longest."
+        remarks.append(Note("strongest-shown", text))
     return remarks
 
 

@@ -8,6 +8,11 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .._diagnostics.note import (
+    Note,
+    texts,
+)
+
 #: In points: the type's size, a character's mean width, a line's height, and the gap above.
 _SIZE = 7.5
 _CHARACTER = 4.3
@@ -23,7 +28,7 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def caption_figure(ax: Axes, notes: Sequence[str], own_figure: bool) -> None:
+def caption_figure(ax: Axes, notes: Sequence[Note], own_figure: bool) -> None:
     """Write any notes across the foot of a figure; or, if it is the user's, under `ax`."""
     figure = ax.figure
     if not (notes and own_figure and isinstance(figure, Figure)):
@@ -34,7 +39,7 @@ def caption_figure(ax: Axes, notes: Sequence[str], own_figure: bool) -> None:
     figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", size=_SIZE, color=_COLOUR)
 
 
-def caption(ax: Axes, notes: Sequence[str], enlarge: bool) -> Axes:
+def caption(ax: Axes, notes: Sequence[Note], enlarge: bool) -> Axes:
     """Write any notes under the plot. With `enlarge` the figure grows; else the plot shrinks."""
     if not notes:
         return ax
@@ -63,6 +68,8 @@ def caption(ax: Axes, notes: Sequence[str], enlarge: bool) -> Axes:
     return ax
 
 
-def _wrapped(notes: Sequence[str], points: float) -> list[str]:
+def _wrapped(notes: Sequence[Note], points: float) -> list[str]:
     width = max(int(points / _CHARACTER), _LEAST_CHARACTERS)
-    return [line for note in notes for line in textwrap.wrap(note, width, break_on_hyphens=False)]
+    return [
+        line for text in texts(notes) for line in textwrap.wrap(text, width, break_on_hyphens=False)
+    ]

@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import listing, whole
+from .._diagnostics.note import (
+    Note,
+)
 from .text import Table
 
 Rounding: TypeAlias = Callable[[float], str]
@@ -84,16 +87,17 @@ def coefficient_cells(
     return tuple(zip(*columns, strict=True))
 
 
-def rounded_away(table: pd.DataFrame, digits: int | None, ratios: bool = False) -> Iterator[str]:
+def rounded_away(table: pd.DataFrame, digits: int | None, ratios: bool = False) -> Iterator[Note]:
     """Yield a note if the `digits` asked for show an effect and its interval as none at all."""
     if digits is None:
         return
     sizes = (table.filter(["estimate", "conf.low", "conf.high"]) - ratios).abs().max(axis=1)
     hidden = table.index[(sizes > 0) & (sizes < 0.5 * 10.0**-digits)]
     if len(hidden):
-        yield (
+        yield Note(
+            "rounded-away",
             f"digits={digits} rounds away all of {listing(hidden)}. Ask for more, or give such "
-            "a variable a larger unit."
+            "a variable a larger unit.",
         )
 
 

@@ -9,6 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from .._diagnostics.note import (
+    Note,
+)
 from .captions import caption, plain
 from .plots import BLUE, GREY, ORANGE, axes
 
@@ -65,7 +68,7 @@ def differences(
 
 
 def critical_difference(
-    ranks: pd.Series, critical: float, differ: bool, title: str, notes: list[str], ax: Axes | None
+    ranks: pd.Series, critical: float, differ: bool, title: str, notes: list[Note], ax: Axes | None
 ) -> Axes:
     """Draw Demšar's diagram of mean `ranks`. Unless the methods `differ`, one bar joins all."""
     ranks = ranks.sort_values(kind="stable")

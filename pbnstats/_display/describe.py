@@ -9,12 +9,23 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import listing
+from .._core.risk import floored
+from .._diagnostics import methods
+from .._diagnostics.methods import phi_origin, prior_origin, rho_origin
+from .._diagnostics.note import (
+    Fact,
+    Note,
+)
 from .._formula.frame import Encoder, Tally
 from .._formula.response import count_names
 from .._inference.regime import Kind
-from .._methods.base import Fact, Group
+from .._methods.base import Group
+from .._methods.margins import MarginsPbN
+from .._methods.pu import PU
+from .._methods.upu import TwoDesigns
 from .._results import balance, coefficients
 from .._results.fit import Fit
+from .._rule.decision import DecisionRule
 from . import likelihood
 from .cells import coefficient_cells, notation, rounded_away
 from .notes import notes
@@ -34,7 +45,7 @@ def summary(
     digits: int | None = None,
 ) -> Summary:
     """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
-    on_rounding: list[str] = []
+    on_rounding: list[Note] = []
     if fit.has_coefficients or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
         table = _coefficients(fit, estimates, alpha, digits, exponentiate)
@@ -43,12 +54,12 @@ def summary(
         table = _figures(fit, digits)
     own_loss = fit.scorer.has_own_loss
     facts = [
-        *data_facts(fit.encoder, fit.tally, fit.method.groups, fit.method.adaptation is None),
+        *data_facts(fit.encoder, fit.tally, fit.method.groups, fit.adaptation is None),
         *_assumed_facts(fit),
         *_rule_facts(fit),
         *([] if own_loss else [_loss_fact(fit)]),
         *(fit.scorer.facts() if fit.rule.threshold is None else ()),  # they are of its own classes
-        *fit.method.risk_facts(fit),
+        *_risk_facts(fit),
         *likelihood.facts(fit),
         *([] if own_loss else [("Solver", fit.scorer.solver_fact(fit.settings, fit.method))]),
         *fit.covariance.facts(intervals, fit.tally.n_clusters),
@@ -60,7 +71,7 @@ def summary(
         facts.insert(-2 if fit.has_coefficients else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
     said = *notes(fit), *finds_few(fit), *on_rounding
-    return Summary(fit.method.heading(fit), tuple(facts), (*tables, *_balance(fit, digits)), said)
+    return Summary(methods.title(fit), tuple(facts), (*tables, *_balance(fit, digits)), said)
 
 
 def glance(fit: Fit) -> pd.DataFrame:
@@ -152,26 +163,76 @@ def _figures(fit: Fit, digits: int | None) -> Table:
 
 def _assumed_facts(fit: Fit) -> Iterator[Fact]:
     method = fit.method
-    yield from method.design_facts()
+    yield from _design_facts(fit)
     if fit.prior is not None:
         error = fit.covariance.prior_error() if method.prior_estimated else None
         with_error = "" if error is None else f", std err {error:.3f}"
-        yield "Prior π", f"{fit.prior:.4g} ({method.prior_origin}{with_error})"
+        yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{with_error})"
     if fit.rho is not None:
-        yield "Observed negatives ρ", f"{fit.rho:.4g} ({method.rho_origin})"
+        yield "Observed negatives ρ", f"{fit.rho:.4g} ({rho_origin(fit)})"
+
+
+def _design_facts(fit: Fit) -> Iterator[Fact]:
+    if fit.adaptation is not None:
+        yield "Adapted from", fit.adaptation.source
+    if isinstance(fit.method, TwoDesigns):
+        yield "Sampling", "single" if fit.method.single else "case-control"
+    if isinstance(fit.method, MarginsPbN):
+        outcome = fit.method.outcome
+        sizes = f"{outcome.size_before:.0f} before reweighting, {outcome.size_after:.0f} after"
+        yield "Known margins", ", ".join(outcome.variables)
+        yield "Effective negatives", sizes
 
 
 def _rule_facts(fit: Fit) -> Iterator[Fact]:
-    method = fit.method
+    method, rule, settings = fit.method, fit.rule, fit.settings
     if method.aims_at_phi:
-        yield fit.rule.target_fact()
+        target = f"{rule.phi:.4g} ({phi_origin(fit)})" if settings.uses_phi else "not used"
+        yield "Target FNR φ", target
     if fit.uses_sigma and (origin := fit.fitted_sigma().origin) is not None:
         yield "Observation prob. σ̃", origin
-    if method.k_heading is not None:
-        yield fit.rule.k_fact(method.k_heading)
+    if method.tuning is not None:
+        grid = settings.grid
+        among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
+        if not rule.was_searched:
+            among = "not searched for, since no phi was given"
+        yield method.tuning.heading, f"{rule.k:.4g} ({among if len(grid) > 1 else 'fixed'})"
     if method.aims_at_phi:
-        yield from fit.rule.adjustment_facts()
-    yield from fit.rule.rate_facts()
+        yield from _adjustment_facts(rule)
+    yield from _rate_facts(rule)
+
+
+def _adjustment_facts(rule: DecisionRule) -> Iterator[Fact]:
+    if rule.debiasing.fact is not None:
+        yield "Bias correction", rule.debiasing.fact
+    calibrated = rule.settings.calibrate
+    yield "Intercept shift", f"{rule.shift:+.4f}" if calibrated else "none (not calibrated)"
+    if rule.gate is not None:
+        own = rule.gate.fnr - rule.gate.boundary_fnr
+        beside = f"beside the boundary's {rule.gate.boundary_fnr:.3f}"
+        yield "Novelty gate", f"rejects {own:.3f} of the positives {beside}"
+
+
+def _rate_facts(rule: DecisionRule) -> Iterator[Fact]:
+    measured = rule.measured
+    if rule.threshold is not None:
+        yield "Threshold", rule.threshold.describe(rule.settings.loss)
+        measured = rule.threshold.measured
+    if (fnr := rule.fnr()) is not None:
+        yield "False-negative rate", f"{fnr:.4f} (achieved, {measured})"
+    if (guarantee := rule.guarantee) is not None and rule.cut <= 0:
+        promise = f"FNR at most φ with confidence {guarantee.confidence:g}"
+        place = f"score {guarantee.rank} from the bottom of {guarantee.n_positives}"
+        yield "Guarantee", f"{promise}; threshold at {place} validation positives"
+
+
+def _risk_facts(fit: Fit) -> Iterator[Fact]:
+    if fit.method.has_negative_weights:
+        positive, negative = fit.risk_parts()
+        total = floored(positive, negative, fit.method.floor)
+        negative = round(negative, 4) + 0  # adding 0 turns -0.0 into 0.0
+        parts = f"positives' part {positive:.4f}, negatives' part {negative:.4f}"
+        yield "Training risk", f"{total:.4f} ({parts})"
 
 
 def _loss_fact(fit: Fit) -> Fact:
@@ -179,7 +240,7 @@ def _loss_fact(fit: Fit) -> Fact:
     if fit.settings.ridged:
         penalty += f", only on {listing([fit.encoder.names[j] for j in fit.settings.ridged])}"
     chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
-    loss = "minus the log-likelihood" if fit.method.is_likelihood else fit.settings.loss.name
+    loss = "minus the log-likelihood" if isinstance(fit.method, PU) else fit.settings.loss.name
     if not fit.alpha:
         penalty = "Firth's penalty" if fit.regime.kind is Kind.FIRTH else "no penalty"
     return "Loss", f"{loss}, {penalty}{chosen}"

@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._core.sample import Array, Sample
+from .._methods.margins import MarginsPbN
+from .._methods.pconf import Pconf
 from .._results import coefficients
 from .._results.effects import MOST_ROWS
 from .._results.fit import Fit
@@ -45,14 +47,17 @@ def _has_draws(fit: Fit) -> bool:
 
 def has_telling_weights(fit: Fit, sample: Sample) -> bool:
     """Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes."""
-    return fit.uses_sigma or fit.method.reweighting is not None or sample.importance is not None
+    return fit.uses_sigma or isinstance(fit.method, MarginsPbN) or sample.importance is not None
 
 
 def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:
     if fit.sigma is None:
         return False
     _by_group(fit, sample, fit.sigma[0], ax, np.linspace(0, 1, _BINS + 1))
-    ax.set(xlabel=fit.method.sigma_axis, title=fit.method.sigma_title)
+    if isinstance(fit.method, Pconf):
+        ax.set(xlabel="Confidence", title="Confidence")
+    else:
+        ax.set(xlabel="Probability of being observed, σ", title="Probability of being observed")
     return True
 
 

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._methods.base import BIASED_NEGATIVES, Fact
+from .._diagnostics import methods
+from .._diagnostics.note import (
+    Affects,
+    Fact,
+    Note,
+)
+from .._methods.base import BIASED_NEGATIVES
+from .._methods.margins import MarginsPbN
 from .._results.evaluation import Measured
 from .._results.trial import Trial
 from . import probabilities
@@ -24,7 +31,7 @@ def facts(trial: Trial) -> Iterator[Fact]:
     fit, jury = trial.fit, trial.jury
     whole = "" if jury.n_clusters is None else f", keeping {jury.n_clusters} clusters whole"
     folds = f"{len(trial.folds)}-fold cross-validation{whole}"
-    yield "Fit", fit.method.heading(fit)
+    yield "Fit", methods.title(fit)
     yield "Judged on", folds if trial.is_cross_validated else "test rows"
     n_positive, n_other = jury.sizes
     if _has_confidences(trial):
@@ -52,80 +59,113 @@ def confusion_cells(found: Measured) -> Table:
     return ("", *(f"called {name}" for name in counts)), *rows
 
 
-def problems(trial: Trial, found: Measured | None = None) -> Iterator[str]:
+def problems(trial: Trial, found: Measured | None = None) -> Iterator[Note]:
     """Yield what is serious enough for a warning."""
     evidence = trial.evidence
     if found is not None and found.contradicts_prior:
         known = "" if trial.is_cross_validated else " If they are negatives, give negatives=True."
-        yield (
+        yield Note.warning(
+            "prior-contradicted",
             f"The unlabeled rows contradict the prior of {trial.jury.prior:.3g}: they hold fewer "
             "rows like the positives than that. The estimates are cut back into range, and only "
-            f"the recall is right. Lower the prior, or check sampling.{known}"
+            f"the recall is right. Lower the prior, or check sampling.{known}",
         )
     elif evidence is not None and not any(evidence):
-        yield (
+        yield Note.warning(
+            "test-rows-ambiguous",
             f"The test rows labelled {trial.fit.encoder.labels.other!r} are taken as unlabeled, as "
             "in the fit, but their scores do not show that they are. Say which, with "
-            "negatives=False or negatives=True."
+            "negatives=False or negatives=True.",
         )
 
 
-def caveats(trial: Trial) -> Iterator[str]:
+def caveats(trial: Trial) -> Iterator[Note]:
     """Yield what the figures cannot see, or rest on. It goes wherever they go."""
     fit, jury = trial.fit, trial.jury
     if trial.was_fitted:
-        yield (
+        yield Note.caution(
+            "test-rows-fitted",
             "These test rows were in the fit, so the figures flatter it. Leave out test, to "
-            "cross-validate."
+            "cross-validate.",
         )
     if _has_confidences(trial):
-        yield "No negative was seen: all but the recall holds only if the confidences are true."
+        yield Note.caution(
+            "needs-true-confidences",
+            "No negative was seen: all but the recall holds only if the confidences are true.",
+        )
     elif jury.others != "negatives":
-        yield _on_unlabeled(trial)
+        yield Note.caution("from-unlabeled", _on_unlabeled(trial))
     elif trial.evidence is not None:
-        yield (
+        yield Note.caution(
+            "taken-as-negatives",
             f"The test rows labelled {fit.encoder.labels.other!r} are taken as known negatives, "
-            "since they score lower than unlabeled rows would. If not, give negatives=False."
+            "since they score lower than unlabeled rows would. If not, give negatives=False.",
         )
     elif BIASED_NEGATIVES in fit.method.groups:
-        yield _on_biased_negatives(trial)
+        yield Note.caution("biased-negatives", _on_biased_negatives(trial))
     if trial.lacks_sampling_weights:
-        yield "The fit has sampling weights and the test rows have none, so they count equally."
+        yield Note.caution(
+            "test-unweighted",
+            "The fit has sampling weights and the test rows have none, so they count equally.",
+        )
     if trial.n_failed:
-        yield f"{trial.n_failed} of the {len(trial.folds)} refits did not converge."
+        yield Note.caution(
+            "refits-not-converged",
+            f"{trial.n_failed} of the {len(trial.folds)} refits did not converge.",
+        )
     if trial.is_cross_validated and trial.n_dropped:
-        yield (
+        yield Note.caution(
+            "unseen-levels",
             f"Observations with a level that the other folds lack are left out: {trial.n_dropped}. "
-            "Merge rare levels to keep them."
+            "Merge rare levels to keep them.",
         )
     if min(jury.sizes) < _FEW_OBSERVATIONS:
-        yield f"One group has only {min(jury.sizes)} observations. {_NO_INTERVALS}."
+        yield Note.caution(
+            "small-sample",
+            f"One group has only {min(jury.sizes)} observations. {_NO_INTERVALS}.",
+            Affects.INTERVALS,
+        )
     elif jury.n_clusters is not None and jury.n_clusters < _FEW_CLUSTERS:
-        yield f"There are only {jury.n_clusters} clusters. {_NO_INTERVALS}."
+        yield Note.caution(
+            "few-clusters",
+            f"There are only {jury.n_clusters} clusters. {_NO_INTERVALS}.",
+            Affects.INTERVALS,
+        )
 
 
-def on_measures(trial: Trial, found: Measured) -> Iterator[str]:
+def on_measures(trial: Trial, found: Measured) -> Iterator[Note]:
     """Yield the caveats that concern some of the measures only."""
     fit = trial.fit
     if found.is_cut and not found.contradicts_prior:
-        yield "An estimate was cut back into its range: that is noise, or a prior that is too high."
+        yield Note.caution(
+            "cut-to-range",
+            "An estimate was cut back into its range: that is noise, or a prior that is too high.",
+        )
     if not found.cells.flagged:
-        yield "No row is called positive, so the precision is undefined, and is given as 0."
+        yield Note.caution(
+            "none-called-positive",
+            "No row is called positive, so the precision is undefined, and is given as 0.",
+        )
     if found.table["estimate"]["recall"] < _LOW_RECALL and fit.rule.threshold is None:
-        yield "The rule finds few of the positives. To find more, use with_threshold()."
+        yield Note.caution(
+            "finds-few", "The rule finds few of the positives. To find more, use with_threshold()."
+        )
     if probabilities.only_rank(fit) or any(probabilities.against_the_prior(fit)):
-        yield (
+        yield Note.caution(
+            "probabilities-only-rank",
             "This fit's probabilities are made to rank rows, so the Brier score, the log loss and "
-            "the calibration say little of it."
+            "the calibration say little of it.",
+            Affects.PROBABILITIES,
         )
 
 
-def on_method(trial: Trial) -> Iterator[str]:
+def on_method(trial: Trial) -> Iterator[Note]:
     """Yield the notes that only a summary needs."""
     if trial.is_cross_validated:
-        yield (
+        yield Note(
+            "cross-validated",
             "Each fold is scored by a fit without it. The intervals cover the noise of the rows "
-            "scored, and not that of refitting, so they can be somewhat short."
+            "scored, and not that of refitting, so they can be somewhat short.",
         )
 
 
@@ -157,7 +197,7 @@ def _on_biased_negatives(trial: Trial) -> str:
             "The test negatives are taken as a fair sample of all negatives. If they are biased, "
             "as the fit's were, only the recall can see past that."
         )
-    if fit.method.reweighting is not None:
+    if isinstance(fit.method, MarginsPbN):
         return (
             "The biased negatives are weighted to the known margins. Only the recall can see "
             "negatives that those do not account for."

@@ -9,6 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._inference.confusion import Cells
 from .._results.evaluation import Measured
 from .captions import caption_figure
@@ -20,7 +23,7 @@ _RARE = 0.1
 _LEAST_FLAGGED = 5
 
 
-def draw(found: Measured, notes: Sequence[str], axes: Sequence[Axes] | None) -> list[Axes]:
+def draw(found: Measured, notes: Sequence[Note], axes: Sequence[Axes] | None) -> list[Axes]:
     own_figure = axes is None
     if axes is None:
         axes = plt.subplots(2, 2, figsize=(9, 8), layout="constrained")[1]

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from .._diagnostics import methods
 from .._results import coefficients
 from .._results.evaluation import Measured
 from .._results.fit import Fit
@@ -79,17 +80,16 @@ def performance(measured: Measured) -> Iterator[str]:
 
 
 def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
-    method = fit.method
     yield "The positives are a fair sample of all positives."
     if fit.prior is not None:
-        origin = method.prior_origin
+        origin = methods.prior_origin(fit)
         yield f"{_percent(fit.prior)} of the cases to be classified are positive (π, {origin})."
     if fit.rho is not None:
         unseen = max(1 - (fit.prior or 0) - fit.rho, 0)
         yield (
             f"{_percent(fit.rho)} are negatives of the kind that was observed "
-            f"(ρ, {method.rho_origin}), which leaves {_percent(unseen)} that are negatives of "
-            "kinds never seen."
+            f"(ρ, {methods.rho_origin(fit)}), which leaves {_percent(unseen)} that are negatives "
+            "of kinds never seen."
         )
     if fit.rule.threshold is not None:
         yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
@@ -99,9 +99,9 @@ def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
             "That is unlikely to be what you want: see the notes."
         )
     elif fit.settings.uses_phi:
-        origin = fit.rule.phi_origin
+        origin = methods.phi_origin(fit)
         yield f"It is acceptable to miss {_percent(fit.rule.phi)} of the positives (φ, {origin})."
-    yield from method.assumptions(fit)
+    yield from methods.assumptions(fit)
     if variation is not None:
         yield _robustness(variation)
 

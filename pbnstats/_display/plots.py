@@ -12,6 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from .._diagnostics.note import (
+    Note,
+)
 from .._results import coefficients
 from .._results.fit import Fit
 from . import caveats
@@ -41,15 +44,15 @@ def k_profile(fit: Fit, ax: Axes | None) -> Axes:
     ax = axes(ax)
     ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label="before any intercept shift")
     if fit.settings.uses_phi:
-        name = "the boundary's part of φ" if fit.has_gate else "φ"
+        name = "the boundary's part of φ" if fit.rule.gate is not None else "φ"
         label = f"{name} = {rule.boundary_phi:.3g}"
         ax.axhline(rule.boundary_phi, color=ORANGE, ls="--", label=label)
     _k_axis(ax, fit)
-    if rule.ends_at_calibration:
+    if rule.settings.calibrate and rule.guarantee is None:
         ax.plot(rule.k, rule.boundary_fnr, "*", color=ORANGE, ms=14, label="final rule")
     ax.set_ylabel("False-negative rate, out of sample")
     ax.legend()
-    if fit.settings.keeps_k_at_one and fit.k == 1 and len(profile) > 1:
+    if fit.settings.keeps_k_at_one and fit.rule.k == 1 and len(profile) > 1:
         ax.set_title(
             "No phi was given, so k is 1.\nThe curve shows what other values of φ would imply."
         )
@@ -68,7 +71,9 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     if fit.rule.debiasing.corrected:
         ax.set_title("Plug-in fits; a star is the slope that is reported")
         colours = [line.get_color() for line in lines]
-        ax.scatter(np.full(len(lines), fit.k), fit.coef[1:], 160, colours, marker="*", zorder=3)
+        ax.scatter(
+            np.full(len(lines), fit.rule.k), fit.coef[1:], 160, colours, marker="*", zorder=3
+        )
     chosen = _k_axis(ax, fit)
     ax.axhline(0, color=GREY, lw=0.6)
     legend_beside(ax, [*named, chosen])
@@ -83,7 +88,7 @@ def coef(
         table = table.mul(coefficients.spreads(fit), axis=0)
     if len(table) > 1:
         table = table.drop("Intercept", errors="ignore")
-    left_out: list[str] = []
+    left_out: list[Note] = []
     if len(table) > _MOST_ROWS:
         table, left_out = strongest(table, coefficients.strengths(fit), "slopes")
     words = "Mean slope" if fit.scorer.reports_slopes else "Coefficient"
@@ -99,12 +104,14 @@ def coef(
     return caption(drawn, [*left_out, *caveats.on_coefficients(fit)], enlarge=ax is None)
 
 
-def strongest(table: pd.DataFrame, sizes: pd.Series, noun: str) -> tuple[pd.DataFrame, list[str]]:
+def strongest(table: pd.DataFrame, sizes: pd.Series, noun: str) -> tuple[pd.DataFrame, list[Note]]:
     """Return as many rows as a plot can hold, in their order; and a note if some are left out."""
     if len(table) <= _MOST_ROWS:
         return table, []
     kept = sizes.reindex(table.index).nlargest(_MOST_ROWS).index
-    return table[table.index.isin(kept)], [f"The {len(kept)} strongest of {len(table)} {noun}."]
+    return table[table.index.isin(kept)], [
+        Note("strongest-shown", f"The {len(kept)} strongest of {len(table)} {noun}.")
+    ]
 
 
 def name_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
@@ -216,4 +223,4 @@ def _k_axis(ax: Axes, fit: Fit) -> Line2D:
     ax.set(xscale="log", xlabel="k")
     ax.set_xticks(ticks, [f"{k:.3g}" for k in ticks])
     ax.set_xticks([], minor=True)
-    return ax.axvline(fit.k, color=GREY, ls=":", label=f"k* = {fit.k:.3g}")
+    return ax.axvline(fit.rule.k, color=GREY, ls=":", label=f"k* = {fit.rule.k:.3g}")

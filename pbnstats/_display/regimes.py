@@ -8,6 +8,9 @@ import numpy as np
 
 from .._core import determined
 from .._core.options import listing
+from .._diagnostics.note import (
+    Note,
+)
 from .._inference.regime import Kind
 from .._inference.support import supported
 from .._results.fit import Fit
@@ -16,7 +19,7 @@ from .._results.separation import FEWEST_IN_LEVEL
 _NO_INFERENCE = "there are no standard errors, intervals or p values"
 
 
-def explanation(fit: Fit) -> Iterator[str]:
+def explanation(fit: Fit) -> Iterator[Note]:
     """Yield why the fit is Firth's, or why some of its inference is withheld."""
     if fit.regime.kind is not Kind.FIRTH:
         yield from withheld(fit)
@@ -25,53 +28,61 @@ def explanation(fit: Fit) -> Iterator[str]:
     reasons = [_sparse(fit)] if regime.causes else []
     if regime.informative is not None or not regime.causes:
         reasons.append(_too_few(fit))
-    yield (
+    yield Note(
+        "firth",
         f"The estimates maximise Firth's penalised likelihood, since {'; and '.join(reasons)}. "
-        "Intervals are from its profile, and z is the signed root of its likelihood-ratio test."
+        "Intervals are from its profile, and z is the signed root of its likelihood-ratio test.",
     )
     yield from withheld(fit)
 
 
-def withheld(fit: Fit) -> Iterator[str]:
+def withheld(fit: Fit) -> Iterator[Note]:
     """Yield why some or all of the estimates have no standard error, apart from few clusters."""
     regime = fit.regime
     if regime.kind is Kind.LASSO:
-        yield (
+        yield Note.caution(
+            "lasso-no-inference",
             f"The lasso chose and shrank the coefficients with the same data, so {_NO_INFERENCE}. "
-            "To test the chosen columns, refit them on other rows."
+            "To test the chosen columns, refit them on other rows.",
         )
     elif regime.kind is Kind.EXACT:
-        yield f"The model fits every row exactly, so {_NO_INFERENCE}."
+        yield Note.caution("exact-fit", f"The model fits every row exactly, so {_NO_INFERENCE}.")
     elif regime.kind is Kind.SEPARATED:
         where = f" (see {listing(regime.causes)})" if regime.causes else ""
         limits = " Where the data give a slope's sign, its interval has one finite limit."
-        yield (
+        text = (
             f"Complete separation: a linear boundary splits the two classes{where}, so the data "
             "put no upper limit on the size of the slopes. The estimates are a ridge fit, for "
             "classifying, and have no standard errors or p values."
-        ) + (limits if regime.profile else "")
+        )
+        yield Note.caution("complete-separation", text + (limits if regime.profile else ""))
     elif regime.kind is Kind.UNDETERMINED:
-        yield (
+        yield Note.caution(
+            "undetermined",
             f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: "
-            f"{_too_few(fit)}. Use fewer terms, or collect more rows."
+            f"{_too_few(fit)}. Use fewer terms, or collect more rows.",
         )
     elif regime.support is not None:
         yield from _of_some(fit)
 
 
-def _of_some(fit: Fit) -> Iterator[str]:
+def _of_some(fit: Fit) -> Iterator[Note]:
     names = fit.params().index
     lacking = names[np.isnan(supported(np.zeros(len(names)), fit.params_regime_supports()))]
     which = listing(lacking) if len(lacking) else "predictions in sparse levels"
     if fit.regime.kind is Kind.FIRTH:
-        yield (
+        yield Note.caution(
+            "guaranteed-intercept",
             f"No standard error for {which}, or for predictions: one of the lowest validation "
-            "scores sets the intercept."
+            "scores sets the intercept.",
         )
         return
     outcome = "standard error" if fit.regime.profile else "standard error, interval or p value"
     cause = _sparse(fit) if fit.regime.causes else "only the default ridge keeps those finite"
-    yield f"No {outcome} for {which}: {cause}.{_profiled(fit)} Merge rare levels, or drop the term."
+    yield Note.caution(
+        "sparse-levels",
+        f"No {outcome} for {which}: {cause}.{_profiled(fit)} Merge rare levels, or drop the term.",
+    )
 
 
 def _profiled(fit: Fit) -> str:

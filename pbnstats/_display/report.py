@@ -11,6 +11,11 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from .._diagnostics import methods
+from .._diagnostics.note import (
+    Note,
+    texts,
+)
 from .._results import coefficients
 from .._results.bounds import Ranges
 from .._results.evaluation import Measured
@@ -68,7 +73,7 @@ _WIDE, _SMALL = (5.6, 3.9), (3.8, 2.9)
 class Performance(NamedTuple):
     measured: Measured
     summary: Summary
-    caveats: tuple[str, ...]
+    caveats: tuple[Note, ...]
 
 
 @dataclass(frozen=True)
@@ -85,17 +90,17 @@ class Contents:
 
 def page(contents: Contents) -> str:
     fit = contents.fit
-    title = html.escape(fit.method.heading(fit))
+    title = html.escape(methods.title(fit))
     formula = "" if fit.encoder.layout else fit.encoder.terms.formula.text
     grave = dict.fromkeys([*notes.problems(fit), *caveats.on_errors(fit)])
-    meaning = " ".join([*caveats.on_log_odds(fit), *fit.method.closing_notes(fit)])
+    meaning = " ".join(texts([*caveats.on_log_odds(fit), *caveats.on_interpretation(fit)]))
     parts = [
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style></head>',
         f"<body><h1>{title}</h1>",
         f"<p><code>{html.escape(formula)}</code><br>{html.escape(findings.sample(fit))}</p>",
-        *_cautions(grave),
+        *_cautions(texts(grave)),
         "<h2>What was found</h2>",
         _list(findings.found(fit, contents.variables)),
         *_cautions([meaning] if meaning else []),
@@ -122,7 +127,7 @@ def _performance(performance: Performance | str | None) -> Iterator[str]:
     level = f"{100 * (1 - performance.measured.alpha):g}%"
     yield f"<p>Judged on {html.escape(judged)}, with {level} intervals.</p>"
     yield _list(findings.performance(performance.measured))
-    yield from _cautions(performance.caveats)
+    yield from _cautions(texts(performance.caveats))
 
 
 def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
@@ -219,7 +224,7 @@ def _list(sentences: Iterable[str]) -> str:
 
 
 def _cautions(said: Iterable[str]) -> Iterator[str]:
-    return (f'<p class="caution">{html.escape(each)}</p>' for each in said)
+    return (f'<p class="caution">{html.escape(text)}</p>' for text in said)
 
 
 def _folded(title: str, body: str) -> str:

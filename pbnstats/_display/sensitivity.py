@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pandas as pd
 
+from .._diagnostics.note import (
+    Note,
+)
 from .._results.sensitivity import Variation
 from .cells import notation
 from .summary import Summary
@@ -33,8 +38,11 @@ def summary(found: Variation) -> Summary:
         tables.append((("tipping point of", "change", "at"), *rows))
     notes = (
         *found._caveats,
-        *(f"At {_at(*where)}: {warning}" for warning, where in found._warnings.items()),
-        "One assumption moves at a time. Any other that was not given follows its default.",
+        *(replace(n, text=f"At {_at(*where)}: {n.text}") for n, where in found._warnings.items()),
+        Note(
+            "one-at-a-time",
+            "One assumption moves at a time. Any other that was not given follows its default.",
+        ),
     )
     return Summary("Sensitivity to the assumptions", tuple(facts), tuple(tables), notes)
 

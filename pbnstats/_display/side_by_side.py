@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
+from .._diagnostics.note import (
+    Note,
+)
 from .._results import coefficients
 from .._results.fit import Fit
 from . import caveats, cells
@@ -57,13 +60,14 @@ def _about(fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Clusters", str(fit.tally.n_clusters)
 
 
-def _notes(fits: Mapping[str, Fit]) -> Iterator[str]:
+def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
     """Yield each note once, after the names of the fits that have it."""
-    names: dict[str, list[str]] = {}
+    names: dict[Note, list[str]] = {}
     for name, fit in fits.items():
-        kernel = ["These are a kernel model's mean slopes."] if fit.scorer.reports_slopes else []
-        meaning = itertools.islice(fit.method.closing_notes(fit), 1)
-        for note in *caveats.on_coefficients(fit), *meaning, *kernel:
+        found = [*caveats.on_coefficients(fit), *caveats.on_interpretation(fit)[:1]]
+        if fit.scorer.reports_slopes:
+            found.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
+        for note in found:
             names.setdefault(note, []).append(name)
     for note, whose in names.items():
-        yield f"{', '.join(whose)}: {note}"
+        yield replace(note, text=f"{', '.join(whose)}: {note.text}")

@@ -6,6 +6,10 @@ import html
 import textwrap
 from dataclasses import dataclass
 
+from .._diagnostics.note import (
+    Note,
+    texts,
+)
 from .._results.noted import printable
 from . import floats, spreadsheet, text
 
@@ -18,11 +22,6 @@ _COMBINING_TILDE = "\u0303"
 @dataclass(frozen=True, repr=False)
 class Summary:
     """A printable account of a result. It shows itself as HTML in a notebook.
-
-    Attributes
-    ----------
-    notes : tuple of str
-        The cautions printed under the table.
 
     Examples
     --------
@@ -37,9 +36,14 @@ class Summary:
     _title: str
     _facts: tuple[tuple[str, str], ...]
     _tables: tuple[text.Table, ...]
-    notes: tuple[str, ...]
-    #: If set, the LaTeX is always a floating table, and has these in place of the notes.
-    _footnotes: tuple[str, ...] | None = None
+    _notes: tuple[Note, ...]
+    #: Whether the LaTeX is always a floating table, with the notes' footnotes under it.
+    _always_floats: bool = False
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The cautions printed under the table."""
+        return tuple(texts(self._notes))
 
     def as_text(self) -> str:
         """Return the summary as plain text."""
@@ -105,8 +109,9 @@ class Summary:
             The name to refer to it by, such as "tab:fit".
         """
         facts = "; ".join(f"{name}: {value}" for name, value in self._facts)
-        if self._footnotes is not None:
-            below = [f"{facts}.", *self._footnotes]
+        if self._always_floats:
+            footnotes = (n.text if n.footnote is None else n.footnote for n in self._notes)
+            below = [f"{facts}.", *filter(None, footnotes)]
             return floats.paged(self._tables, caption or self._title, label, below)
         if caption is not None or label is not None:
             below = [f"{self._title}. {facts}.", *self.notes]

@@ -17,8 +17,13 @@ from .._core.kin import Kin
 from .._core.matrix import Matrix
 from .._core.raw import RawRows
 from .._core.record import Record
-from .._core.sample import Array, Sample
+from .._core.sample import POSITIVE, SEPARATE, Array, Sample
 from .._core.scaling import is_constant
+from .._diagnostics.note import (
+    Note,
+    note_fields,
+    read_notes,
+)
 from .._inputs.arrays import Layout
 from .._inputs.columns import refuse
 from .._inputs.labels import Labels
@@ -117,7 +122,7 @@ class Tally:
     n_clusters: int | None
     n_validation: int | None
     #: What was done in reading them.
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     #: The fewest clusters that a group lies in.
     fewest_clusters: int | None = None
     weighting: Weighting | None = None
@@ -132,6 +137,11 @@ class Tally:
         return self.sizes if self.weighting is None else self.weighting.effective_sizes
 
     @property
+    def labelled_share(self) -> float:
+        """The positives' share of the first two groups."""
+        return self.totals[POSITIVE] / sum(self.totals[:SEPARATE])
+
+    @property
     def n_observations(self) -> int:
         return sum(self.sizes)
 
@@ -143,7 +153,7 @@ class Tally:
             n_dropped=self.n_dropped,
             n_clusters=self.n_clusters,
             n_validation=self.n_validation,
-            notes=list(self.notes),
+            **note_fields(self.notes),
             fewest_clusters=self.fewest_clusters,
             weighting=self.weighting and self.weighting.record(),
         )
@@ -157,7 +167,7 @@ class Tally:
             n_dropped=record.whole("n_dropped"),
             n_clusters=record.optional(record.whole, "n_clusters"),
             n_validation=record.optional(record.whole, "n_validation"),
-            notes=record.items("notes", str),
+            notes=read_notes(record),
             fewest_clusters=record.added(record.whole, "fewest_clusters"),
             weighting=None if weighting is None else Weighting.from_record(weighting, n_groups),
         )
@@ -191,7 +201,7 @@ class ModelFrame:
     #: (rows, variables), with factors as level numbers.
     inputs: Array
     sample: Sample
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     #: (rows,): σ or the confidence, if the user gave either.
     given_sigma: Array | None = None
     validation_inputs: Array | None = None

@@ -13,6 +13,9 @@ from .._core.importance import Balance, by_size, rescaled
 from .._core.options import listing
 from .._core.raw import Intake
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Sample
+from .._diagnostics.note import (
+    Note,
+)
 from .._inputs.arrays import FORMULA, read_arrays
 from .._inputs.columns import refuse
 from .._inputs.copies import private
@@ -30,7 +33,6 @@ from .usable import usable
 
 #: The most lost columns that a note lists.
 _MOST_LISTED = 50
-_UNWEIGHTED = "The table {} has no sampling weights of its own, and is taken as a fair sample."
 
 
 def model_frame(
@@ -123,7 +125,7 @@ def model_frame(
         given = rows.extras["sampling_weights"].to_numpy()[at]
         importance = rescaled(given, counts, group, balance)
         mass = counts * importance
-        notes += [] if unweighted is None else [_UNWEIGHTED.format(unweighted)]
+        notes += [] if unweighted is None else [_unweighted(unweighted)]
 
     # 4. Learn the design, and from its matrix the fitted columns.
     design, x = learnt.design(rows.data.index[used], dense)
@@ -161,6 +163,11 @@ def model_frame(
     return frame if validation is None else _with_validation(frame, validation, extras)
 
 
+def _unweighted(what: str) -> Note:
+    text = f"The table {what} has no sampling weights of its own, and is taken as a fair sample."
+    return Note("table-unweighted", text)
+
+
 def _check_sizes(sizes: Array, names: list[str], clusters: Array | None) -> None:
     if sizes.min() < 2:
         counted = " and ".join(f"{n:.0f} {name}" for n, name in zip(sizes, names, strict=False))
@@ -172,7 +179,7 @@ def _check_sizes(sizes: Array, names: list[str], clusters: Array | None) -> None
         raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
 
 
-def _lost_columns(design: Design, kept: Array) -> list[str]:
+def _lost_columns(design: Design, kept: Array) -> list[Note]:
     """Return a note on the variables and columns that have no coefficient."""
     names = pd.Index(design.names)
     if names.has_duplicates:
@@ -185,7 +192,9 @@ def _lost_columns(design: Design, kept: Array) -> list[str]:
     if not lost:
         return []
     listed = listing(lost, _MOST_LISTED)
-    return [f"Not estimated, being constant or aliased with earlier columns: {listed}."]
+    return [
+        Note("aliased", f"Not estimated, being constant or aliased with earlier columns: {listed}.")
+    ]
 
 
 def _with_validation(frame: ModelFrame, validation: Any, extras: Mapping[str, Any]) -> ModelFrame:
@@ -219,9 +228,15 @@ def _with_validation(frame: ModelFrame, validation: Any, extras: Mapping[str, An
         offset=matrix.offset,
         importance=None if given is None else rescaled(given.to_numpy()[used], counts[used], group),
     )
-    notes = [] if used.all() else [f"Incomplete validation rows were dropped: {(~used).sum()}."]
+    notes = (
+        []
+        if used.all()
+        else [
+            Note("validation-dropped", f"Incomplete validation rows were dropped: {(~used).sum()}.")
+        ]
+    )
     if given is None and extras["sampling_weights"] is not None:
-        notes.append(_UNWEIGHTED.format("validation"))
+        notes.append(_unweighted("validation"))
     return replace(
         frame,
         sample=replace(frame.sample, validation=positives),

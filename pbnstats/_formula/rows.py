@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._inputs.columns import interpret
 from .._inputs.extras import own_values, read_chances, read_counts, read_sampling_weights
 from .._inputs.tables import column, per_row
@@ -23,7 +26,7 @@ class Complete(NamedTuple):
     used: Array
     variables: dict[str, pd.Series]
     weights: Array
-    notes: list[str]
+    notes: list[Note]
 
 
 @dataclass(frozen=True)
@@ -138,9 +141,13 @@ class GivenRows:
                 f"None of the {len(data)} rows of data is complete and of positive weight."
                 f"{where if gaps else ''}"
             )
-        notes = [f"Rows with missing values were dropped: {gaps}."] if gaps else []
+        notes = (
+            [Note("missing-values", f"Rows with missing values were dropped: {gaps}.")]
+            if gaps
+            else []
+        )
         if is_empty.any():
-            notes.append(f"Rows of weight 0 were dropped: {is_empty.sum()}.")
+            notes.append(Note("zero-weights", f"Rows of weight 0 were dropped: {is_empty.sum()}."))
         return Complete(used, variables, weights, notes)
 
 

@@ -12,6 +12,9 @@ import pandas as pd
 
 from .._core.options import listing
 from .._core.sample import POSITIVE, Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._inputs.columns import numbers
 from .._inputs.extras import own_values, read_counts, read_sampling_weights, reserved
 from .._inputs.levels import level_numbers
@@ -37,7 +40,7 @@ class Stacked(NamedTuple):
     #: A formula and a frame, or inputs and labels.
     leading: tuple[Any, Any]
     keywords: dict[str, Any]
-    notes: list[str]
+    notes: list[Note]
 
 
 @dataclass(frozen=True)
@@ -182,16 +185,24 @@ class Stacker:
         data = data.rename(columns={str(name): name for name in names})
         return replace(layout, names=names).inputs(data)
 
-    def _offset_note(self) -> list[str]:
+    def _offset_note(self) -> list[Note]:
         terms = self.frame.encoder.terms
         offsets = [terms.formula.show(code) for (code,) in terms.offsets]
         if not offsets:
             return []
-        return [f"Left out, since this model takes no offset: {listing(offsets)}."]
-
-    def _default_notes(self, table: pd.DataFrame) -> list[str]:
         return [
-            f"The batch has no {argument} of its own, so each of its rows {default}."
+            Note(
+                "offset-left-out",
+                f"Left out, since this model takes no offset: {listing(offsets)}.",
+            )
+        ]
+
+    def _default_notes(self, table: pd.DataFrame) -> list[Note]:
+        return [
+            Note(
+                "batch-design-assumed",
+                f"The batch has no {argument} of its own, so each of its rows {default}.",
+            )
             for argument, default in _BY_DEFAULT.items()
             if self.arguments.get(argument) is not None
             and own_values(table, argument, self.arguments[argument]) is None
@@ -220,14 +231,15 @@ def _as_in_fit(variable: Variable, values: pd.Series) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(codes, levels, variable.ordered))
 
 
-def _new_levels_note(variable: Variable, values: Any) -> list[str]:
+def _new_levels_note(variable: Variable, values: Any) -> list[Note]:
     if variable.levels is None:
         return []
     is_new: Array = level_numbers(values, variable.levels)[1]
     if not is_new.any():
         return []
-    return [
+    text = (
         f"In {is_new.sum()} rows of the batch, {variable.name!r} has a level that the first fit "
         f"had not seen: {listing(values[is_new].unique())}. No positive has those, so they count "
         "against a row. If they are other spellings of known levels, recode them."
-    ]
+    )
+    return [Note("batch-new-levels", text)]

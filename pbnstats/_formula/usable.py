@@ -10,6 +10,9 @@ import pandas as pd
 
 from .._core.options import listing
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._inputs.variables import Variable, read_all
 from .coding import Learnt
 from .rows import Complete, GivenRows
@@ -20,7 +23,7 @@ class Usable(NamedTuple):
 
     used: Array
     weights: Array
-    notes: list[str]
+    notes: list[Note]
     learnt: Learnt
 
 
@@ -62,18 +65,22 @@ def _learnt(
     return Learnt.on(rows.terms, variables, inputs, weights[at], dense, known)
 
 
-def _variable(values: pd.Series, rows: GivenRows, notes: list[str]) -> Variable:
+def _variable(values: pd.Series, rows: GivenRows, notes: list[Note]) -> Variable:
     """Return what the complete rows' `values` are, adding to `notes` what was done to them."""
     name = values.name
     if not isinstance(values.dtype, pd.CategoricalDtype) or not values.count():
         if pd.api.types.infer_dtype(rows.terms.column(rows.data, name)) == "string":
-            notes.append(f"{name!r} holds numbers as text, and was read as numbers.")
+            notes.append(
+                Note("numbers-as-text", f"{name!r} holds numbers as text, and was read as numbers.")
+            )
         return Variable(name, None)
     levels = values.cat.remove_unused_categories().cat.categories
     unused = values.cat.categories.difference(levels, sort=False)
     declared = None
     if len(unused):
-        notes.append(f"Unused levels of {name!r} were dropped: {listing(unused)}.")
+        notes.append(
+            Note("unused-levels", f"Unused levels of {name!r} were dropped: {listing(unused)}.")
+        )
         declared = tuple(values.cat.categories.tolist())
     return Variable(name, tuple(levels.tolist()), bool(values.cat.ordered), declared)
 

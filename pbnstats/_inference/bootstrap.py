@@ -16,8 +16,13 @@ from .._core.progress import run_all
 from .._core.record import Record
 from .._core.sample import Array, Counts
 from .._core.workspace import BATCH
+from .._diagnostics.note import (
+    DISTRUST,
+    Affects,
+    Fact,
+    Note,
+)
 from .._learners.base import Learner, Refitter, Task
-from .._methods.base import DISTRUST, Fact
 from .._rule.selection import choose
 from .._sigma.sources import SigmaSource
 from .covariance import FromDraws, register
@@ -107,25 +112,34 @@ class Bootstrap(FromDraws):
             succeeded = f"{len(self.draws())} of {self._n_boot} {noun} succeeded"
             yield "Bootstrap", f"{succeeded}{units}; {intervals} intervals"
 
-    def failure_notes(self) -> Iterator[str]:
+    def failure_notes(self) -> Iterator[Note]:
         if not self._n_boot:
-            yield "No standard errors, since n_boot=0."
+            yield Note("no-bootstrap", "No standard errors, since n_boot=0.")
         failed = self._n_boot - len(self.draws())
         if failed:
-            warning = f" {DISTRUST}." if failed > _MOST_FAILED * self._n_boot else ""
-            yield (
+            text = (
                 f"{failed} of {self._n_boot} bootstrap replicates failed (no convergence, or too "
-                f"few distinct rows in a group) and are left out.{warning}"
+                "few distinct rows in a group) and are left out."
             )
+            if failed > _MOST_FAILED * self._n_boot:
+                text += f" {DISTRUST}."
+                yield Note.caution("many-replicates-failed", text, Affects.INTERVALS)
+            else:
+                yield Note("replicates-failed", text)
 
-    def method_notes(self) -> Iterator[str]:
+    def method_notes(self) -> Iterator[Note]:
         if self.replicates().one_step:
-            yield (
+            yield Note(
+                "one-step",
                 "Each replicate takes one Newton step from the fit in place of a refit. That "
-                "agreed with refits in a trial, and no row is influential; bootstrap='full' refits."
+                "agreed with refits in a trial, and no row is influential; bootstrap='full' "
+                "refits.",
             )
         elif self._scheme == "one-step":
-            yield "One step is not accurate for this fit, so each replicate was refitted in full."
+            yield Note(
+                "one-step-refused",
+                "One step is not accurate for this fit, so each replicate was refitted in full.",
+            )
 
     def record(self) -> Record:
         done = self.replicates()

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._learners.base import Learner
 from .._learners.settings import Settings
-from .._methods.pbn import PbN
+from .._methods.pbn import CorrectedPbN, PbN
 from .._rule.debiasing import Debiasing
 from .._sigma.quadratic import better_ratio
 from .._sigma.ratios import FixedRatio
@@ -36,8 +39,8 @@ def corrected(plug_in: Estimate, inputs: Array, varying: list[int], levels: Arra
     `varying` has the positions of the `inputs` that vary, and `levels` their numbers of levels.
     """
     task = plug_in.task
+    assert isinstance(task.method, PbN)
     method = task.method.corrected()
-    assert isinstance(method, PbN)
     assert task.sigma is not None
     counts = task.sample.counts()
     source = SigmaSource()
@@ -54,17 +57,19 @@ def corrected(plug_in: Estimate, inputs: Array, varying: list[int], levels: Arra
 def outcome(estimate: Estimate, reason: str | None, has_errors: bool, searched: bool) -> Debiasing:
     """Return what the summary says of the correction. `reason` is the `obstacle`, if any."""
     task = estimate.task
-    if task.method.is_corrected and task.sigma is None:
+    if isinstance(task.method, CorrectedPbN) and task.sigma is None:
         return Debiasing(corrected=True, cancelled=True)
-    if task.method.is_corrected:
-        note = (
+    if isinstance(task.method, CorrectedPbN):
+        note = Note(
+            "intervals-at-chosen-k",
             f"The intervals are for the coefficients at k* = {estimate.k:.3g}, which plug-in fits "
-            "chose. Another k gives other coefficients."
+            "chose. Another k gives other coefficients.",
         )
         return Debiasing("applied", (note,) if searched else (), corrected=True)
     reason = reason or "the corrected risk is not well determined"
-    note = (
+    note = Note(
+        "plug-in",
         f"No bias correction ({reason}), so this is the plug-in fit, whose coefficients the "
-        "smoothing in σ̃ can bias. The intervals do not cover that."
+        "smoothing in σ̃ can bias. The intervals do not cover that.",
     )
     return Debiasing(f"none ({reason})", (note,) if has_errors else ())

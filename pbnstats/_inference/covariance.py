@@ -11,7 +11,10 @@ import numpy as np
 from .._core.memo import Lazy
 from .._core.record import Record
 from .._core.sample import Array
-from .._methods.base import Fact
+from .._diagnostics.note import (
+    Fact,
+    Note,
+)
 
 #: Maps rows of estimates, (sets, estimates), to rows of other quantities, (sets, quantities).
 Quantities: TypeAlias = Callable[[Array], Array]
@@ -76,11 +79,11 @@ class Covariance:
         """Yield the summary's lines on it. `intervals` is their kind, such as "normal"."""
         return iter(())
 
-    def failure_notes(self) -> Iterator[str]:
+    def failure_notes(self) -> Iterator[Note]:
         """Yield notes on why there are no standard errors, or why they are in doubt."""
         return iter(())
 
-    def method_notes(self) -> Iterator[str]:
+    def method_notes(self) -> Iterator[Note]:
         """Yield notes on how the standard errors were found."""
         return iter(())
 

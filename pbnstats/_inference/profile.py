@@ -19,6 +19,7 @@ from .._core.record import Record
 from .._core.risk import Risk
 from .._core.sample import Array, Sample
 from .._methods.base import Method
+from .._methods.pu import PU
 
 #: A saved file has the limits at these values of alpha. Without the rows, others are interpolated.
 _SAVED_LEVELS = (0.5, 0.2, 0.1, 0.05, 0.01, 1e-3, 1e-5)
@@ -179,7 +180,7 @@ class ProfileInference:
             roots = root * np.sqrt(likelihood.design_effects(directions[:, None]))
             both = np.vstack([-directions, directions])
             distance, coef = likelihood.profile.reach(both, np.tile(roots, 2))
-            if self.rows.method.is_likelihood:
+            if isinstance(self.rows.method, PU):
                 distance[np.abs(coef).max(axis=1) > _UNBOUNDED] = np.inf
             reach[:, ~likelihood.is_wald] = distance.reshape(2, -1)
         return self._maximum()[:, None] + reach.T * [-1, 1]
@@ -254,7 +255,7 @@ def is_quick(sample: Sample) -> bool:
 
 
 def _set_up(rows: Rows, positions: Array) -> _PreparedLikelihood:
-    if rows.method.is_likelihood:
+    if isinstance(rows.method, PU):
         profile = _own_likelihood(rows)
         is_wald = np.zeros(len(positions), dtype=bool)
         basis = np.eye(len(profile.estimate))

@@ -18,6 +18,7 @@ from .._core.solvers import check, newton, refine
 from .._core.workspace import Subset
 from .._learners.base import Task
 from .._learners.linear_risks import LinearRisks, cross_fits, observed_risks
+from .._methods.pbn import CorrectedPbN
 
 RATES = ("fpr", "precision", "accuracy")
 #: The Newton steps of a corrected refit, whose risk may have no minimum without a fold.
@@ -82,7 +83,7 @@ def accepted(task: Task, k: float, coef: Array, shift: float) -> Array:
     def refitted(fold: Array) -> Array:
         rest = counts.with_times(leave_out(counts.times, counts.times * fold, sample.group))
         risk = LinearRisks(workspace, task.method, task.settings, rest, task.sigma).at(k)
-        if task.method.is_corrected:
+        if isinstance(task.method, CorrectedPbN):
             return newton(risk, coef[None], _CORRECTED_STEPS)[0]
         return refine(risk, coef[None]).coef[0]
 

@@ -21,6 +21,8 @@ from .._core.separation import overlap
 from .._core.solvers import Solution
 from .._learners.base import Task
 from .._learners.linear_risks import observed_risks
+from .._methods.pbn import PbN
+from .._methods.pu import PU
 from .._sigma.sources import SigmaSource
 from .estimate import Estimate
 from .inflation import largest_bias
@@ -131,7 +133,9 @@ def _by_logistic_likelihood(
     """Choose among no penalty, Firth's penalty, and the ridge under complete separation."""
     sample = first.task.sample
     settings = replace(first.task.settings.without_ridge(), grid=(first.k,))
-    task = replace(first.task, method=first.task.method.corrected(), settings=settings, sigma=None)
+    method = first.task.method
+    method = method.corrected() if isinstance(method, PbN) else method
+    task = replace(first.task, method=method, settings=settings, sigma=None)
     plain = replace(first, task=task, source=SigmaSource())
     start = first.coef_at(min(first.task.settings.path, key=lambda k: abs(np.log(k))))
     risk = observed_risks(task).at(1.0)
@@ -279,7 +283,7 @@ def _own_profile(
     task = estimate.task
     sample = task.sample
     is_plain = sample.clusters is None and sample.importance is None
-    if not task.method.is_likelihood or task.method.prior_estimated or not is_plain:
+    if not isinstance(task.method, PU) or task.method.prior_estimated or not is_plain:
         return None
     covered = _lacking(support, columns.reported) & columns.slopes(sample.intercept)
     if not covered.any():

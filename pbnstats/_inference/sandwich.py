@@ -15,11 +15,19 @@ from .._core.memo import Memo
 from .._core.record import Record
 from .._core.sample import POSITIVE, Array, Sample, shares
 from .._core.solvers import Solution, check
+from .._diagnostics.note import (
+    Fact,
+    Note,
+)
 from .._learners.base import Learner, Task
 from .._learners.heldout import HeldOut
 from .._learners.linear_risks import observed_risks
 from .._learners.settings import Settings
-from .._methods.base import Fact, Method
+from .._methods.base import Method
+from .._methods.margins import MarginsPbN
+from .._methods.pbn import CorrectedPbN
+from .._methods.pu import PU
+from .._methods.upu import PositiveUnlabeled
 from .._rule.selection import target
 from .covariance import FromMatrix, register
 from .estimate import Estimate
@@ -40,8 +48,15 @@ def refusal(
     """Return why the sandwich is not valid for a call. `uncorrected` says why σ̃ is a plug-in."""
     if not learner.refits:
         return "this model has no coefficients"
-    if method.no_sandwich is not None:
-        return method.no_sandwich
+    if isinstance(method, PositiveUnlabeled):
+        return (
+            "the PU risk is a difference of two means, and the sandwich can understate its errors "
+            "by a quarter"
+        )
+    if method.first_stage is not None:
+        return "it would leave out the noise in the estimate of σ"
+    if method.prior_estimated:
+        return "it would leave out the noise in the estimate of π"
     if settings.l1_ratio:
         return "the lasso chooses its columns, which no formula for a smooth fit allows for"
     if settings.loss.no_newton:
@@ -89,13 +104,18 @@ class Sandwich(FromMatrix):
         units = "HC3" if n_clusters is None else f"on {n_clusters} clusters"
         yield "Standard errors", f"sandwich, {units}; {intervals} intervals"
 
-    def method_notes(self) -> Iterator[str]:
+    def method_notes(self) -> Iterator[Note]:
         if self._searched:
-            yield "The sandwich holds k at its chosen value, and does not cover that choice."
+            yield Note(
+                "sandwich-holds-k",
+                "The sandwich holds k at its chosen value, and does not cover that choice.",
+            )
         if self._worked().sparse:
-            yield (
+            yield Note(
+                "sandwich-rough-intercept",
                 "Few distinct scores of positives lie near the boundary, so the sandwich's error "
-                "of the intercept, and of any prediction, is rough. Prefer the bootstrap for those."
+                "of the intercept, and of any prediction, is rough. Prefer the bootstrap for "
+                "those.",
             )
 
     def record(self) -> Record:
@@ -137,7 +157,9 @@ def _work_out(estimate: Estimate) -> _Worked:
     def moves_at(k: float) -> tuple[Array, float]:
         fit = task.solved.get(k) or check(risks.at(k), estimate.coef_at(k))
         moves = _moves(task, fit)
-        return moves, _widening(sample, fit, moves) if task.method.is_corrected else 1.0
+        return moves, _widening(sample, fit, moves) if isinstance(
+            task.method, CorrectedPbN
+        ) else 1.0
 
     def boundary_at(k: float, shift: float) -> _Boundary:
         held_out = choice.path[task.settings.path.index(k)].held_out
@@ -171,7 +193,9 @@ def _work_out(estimate: Estimate) -> _Worked:
 
 
 def _moves(task: Task, fit: Solution) -> Array:
-    by_row = task.method.through_weights(task.sample.x, fit.local.slope[0])
+    by_row = None
+    if isinstance(task.method, MarginsPbN):
+        by_row = task.method.through_weights(task.sample.x, fit.local.slope[0])
     return influence(task.sample, fit, task.method.stratified, _through_share(task, fit), by_row)
 
 
@@ -226,9 +250,9 @@ def _through_share(task: Task, fit: Solution) -> Array | None:
     """
     sample = task.sample
     score = Matrix(sample.x, sample.offset).score(fit.coef)
-    effects = task.method.share_effects(sample.counts(), score)
-    if effects is None or task.method.stratified:
+    if not isinstance(task.method, PU) or task.method.stratified:
         return None
+    effects = task.method.share_effects(sample.counts(), score)
     n = sample.weights.sum()
     rise = (effects.against[0] * sample.mass / n) @ sample.x
     is_labelled = np.arange(len(sample.sizes)) == POSITIVE

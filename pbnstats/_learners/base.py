@@ -17,7 +17,11 @@ from .._core.record import Record
 from .._core.sample import Array, Counts, Sample
 from .._core.solvers import Solution
 from .._core.workspace import Workspace
-from .._methods.base import SIGMA_FLOOR, Fact, Method
+from .._diagnostics.note import (
+    Fact,
+    Note,
+)
+from .._methods.base import SIGMA_FLOOR, Method
 from .._sigma.best_bin import EstimatedPrior
 from .._sigma.sources import SigmaSource
 from .features import Features, ModelMatrix, Prepared, without_intercept
@@ -132,11 +136,6 @@ class Scorer:
         """The training rows that it cannot do without, in words."""
         return None
 
-    @property
-    def scale_note(self) -> str | None:
-        """Why its scores are not log-odds, whatever the method, if they are not."""
-        return None
-
     def penalty_name(self, settings: Settings) -> str:
         """Return what the summary calls `alpha`."""
         return "alpha"
@@ -153,16 +152,12 @@ class Scorer:
         """Yield any further lines of the summary."""
         return iter(())
 
-    def problems(self) -> Iterator[str]:
-        """Yield warnings."""
-        return iter(())
-
     def figures(self) -> tuple[str, dict[str, float]]:
         """Return a heading and named figures, which a summary shows in place of coefficients."""
         return "", {}
 
-    def notes(self) -> Iterator[str]:
-        """Yield notes on how to read the summary's table."""
+    def notes(self) -> Iterator[Note]:
+        """Yield the warnings and notes that are particular to this kind of model."""
         return iter(())
 
 

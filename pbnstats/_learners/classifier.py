@@ -16,13 +16,18 @@ from .._core.raw import Intake, RawRows
 from .._core.record import Record
 from .._core.risk import floored, risk_parts
 from .._core.sample import Array, Counts, Sample
+from .._diagnostics.note import (
+    Affects,
+    Note,
+)
 from .._methods.base import Method
+from .._methods.pu import PU
 from .base import Candidate, Scorer, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
 from .heldout import HeldOut
 from .linking.folded import Train
 from .linking.learner import Linking
-from .linking.own import Alone, OwnScorer
+from .linking.own import NOT_CONVERGED, Alone, OwnScorer
 from .scikit import anatomy, links
 from .scikit.crossfit import CrossFit
 from .scikit.fits import gives_log_odds, log_odds
@@ -55,28 +60,32 @@ class ClassifierScorer(Scorer):
     def module(self) -> Any:
         return self.model
 
-    @property
-    def scale_note(self) -> str | None:
-        if not gives_log_odds(self.model):
-            return (
-                "The classifier gives no probabilities, so the scores are its decision values and "
-                "not log-odds: only their sign and order have meaning, and so of the probabilities."
-            )
-        if parameter := anatomy.class_weighting(self.model):
-            return (
-                f"The classifier's {parameter} changes the weights that this method gives it, so "
-                f"the scores are not log-odds for this prior. Leave {parameter} out."
-            )
-        return None
-
     def model_fact(self, features: Features) -> str:
         return anatomy.name_of(self.model)
 
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[Note]:
         if not self.finished:
-            yield "The classifier warned that it had not converged. Raise its max_iter."
-        if self.scale_note is None:
-            yield "The scores are log-odds only as far as the classifier's probabilities are right."
+            yield NOT_CONVERGED
+        if not gives_log_odds(self.model):
+            yield Note.caution(
+                "decision-values",
+                "The classifier gives no probabilities, so the scores are its decision values and "
+                "not log-odds: only their sign and order have meaning, and so of the "
+                "probabilities.",
+                Affects.LOG_ODDS,
+            )
+        elif parameter := anatomy.class_weighting(self.model):
+            yield Note.caution(
+                "class-weights",
+                f"The classifier's {parameter} changes the weights that this method gives it, so "
+                f"the scores are not log-odds for this prior. Leave {parameter} out.",
+                Affects.LOG_ODDS,
+            )
+        else:
+            text = (
+                "The scores are log-odds only as far as the classifier's probabilities are right."
+            )
+            yield Note("classifier-log-odds", text)
 
     def record(self) -> Record:
         raise ValueError(
@@ -118,7 +127,7 @@ class Classifier(Linking):
         return without_intercept(matrix, raw=True)
 
     def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
-        if task.method.is_likelihood:
+        if isinstance(task.method, PU):
             yield from super().path(task)
             return
         settings = task.settings

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 
 from .._core.basis import Basis
 from .._core.limits import check_size
+from .._diagnostics.note import (
+    Note,
+)
 from .base import register
 from .features import Features, ModelMatrix, Prepared, for_coefficients, require_columns
 from .linear import Linear, LinearScorer
@@ -23,12 +26,13 @@ class KernelScorer(LinearScorer):
         assert features.basis is not None
         return f"Gaussian kernel, {len(features.basis.landmarks)} landmarks"
 
-    def notes(self) -> Iterator[str]:
-        yield (
+    def notes(self) -> Iterator[Note]:
+        yield Note(
+            "mean-slopes",
             "A slope is that of the score, averaged over the rows, and can be near 0 for a "
             "variable whose effect changes sign. Its size is the mean absolute change in "
             "probability per standard deviation, or from the first level. plot_effect() shows its "
-            "shape."
+            "shape.",
         )
 
 

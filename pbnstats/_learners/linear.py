@@ -18,6 +18,8 @@ from .._core.risk import Risk
 from .._core.sample import Array, Counts
 from .._core.solvers import SOLVERS, Solution, check, refine, solve
 from .._methods.base import Method
+from .._methods.pbn import CorrectedPbN
+from .._methods.pu import PU
 from .base import Candidate, Learner, Refitter, Scorer, Task, register
 from .features import ModelMatrix, Prepared, for_coefficients
 from .heldout import HeldOut
@@ -119,7 +121,7 @@ class Linear(Learner):
             solution = task.solved.get(k)
             if solution is None:
                 risk = risks.at(k)
-                if task.method.simpler:
+                if isinstance(task.method, PU):
                     start = thinned_coef = best_start(task, workspace, risk)
                 inverse_hessian = None
                 thinned = workspace.solve_thinned(risk, thinned_coef)
@@ -182,11 +184,11 @@ class Linear(Learner):
 
     def refitter(self, task: Task, path: Array) -> Refitter:
         ridge_dropped = task.settings.ridged is not None
-        if task.method.is_likelihood and task.settings.alpha == 0 and not ridge_dropped:
+        if isinstance(task.method, PU) and task.settings.alpha == 0 and not ridge_dropped:
             # Resamples often lack a maximum where the sample has one.
             ridge_dropped = bool(check(observed_risks(task).at(1.0), path).converged[0])
         smooth = task.method.floor is None and not task.settings.loss.no_newton
-        has_negative_weights = task.method.is_corrected and task.sigma is not None
+        has_negative_weights = isinstance(task.method, CorrectedPbN) and task.sigma is not None
         if has_negative_weights or (ridge_dropped and smooth):
             return BoundedRefits(task, path)
         return WarmRefits(task, path)

@@ -15,6 +15,7 @@ from .._core.sample import Array, Counts
 from .._core.solvers import Solution, refine
 from .._core.workspace import Workspace
 from .._methods.base import Method, Weights
+from .._methods.pu import PU
 from .base import Task
 from .heldout import HeldOut, cross_fitted, cross_validated_risk
 from .level import level
@@ -84,7 +85,7 @@ class LinearRisks:
         settings = self._settings
         sample = self._workspace.sample
         shrunk = sample.kernel or (settings.alpha is None and not settings.ridged)
-        if not (self._method.is_likelihood and shrunk and sample.intercept):
+        if not (isinstance(self._method, PU) and shrunk and sample.intercept):
             return None
         return level(self._method, self._counts, self._workspace.matrix.score(coef))
 

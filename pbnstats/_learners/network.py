@@ -13,6 +13,7 @@ from .._core.matrix import Matrix
 from .._core.record import Record
 from .._core.sample import Array
 from .._methods.base import Method
+from .._methods.pu import PU
 from .base import Candidate, History, Learner, Scorer, Task, register
 from .features import Features, ModelMatrix, Prepared, without_intercept
 from .heldout import HeldOut
@@ -148,7 +149,7 @@ class BuiltInNetwork(Learner):
                 risk = np.array([trained.history.of_kept["held_out_risk"]])
             held_out = _held_out(task, held, trained.network)
             shift = None
-            if task.method.is_likelihood:
+            if isinstance(task.method, PU):
                 score = trained.network(task.sample.x)[None]
                 shift = level(task.method, task.sample.counts(), score)
             yield Candidate(k, scorer, np.array([True]), held_out, risk, shift)

@@ -11,6 +11,7 @@ from .._core.risk import Risk
 from .._core.sample import Array
 from .._core.solvers import newton
 from .._core.workspace import Workspace
+from .._methods.pu import PU
 from .base import Task
 
 #: A minimum that exists is reached in fewer Newton steps than this.
@@ -24,6 +25,7 @@ def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
 
     Returns the lowest point reached, (1, coefficients). Of many rows, only some are used.
     """
+    assert isinstance(task.method, PU)
     counts = task.sample.counts()
     prior = task.method.pi(counts)
     start = np.zeros_like(risk.penalty)

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from .._core.record import Record
-from .base import FinishedFit
 from .upu import PositiveUnlabeled
 
-#: A negatives' part this near its floor is taken to rest on it.
-_ON_FLOOR = 1e-3
 #: Up to the first prior and over the second, the sigmoid loss often gives a constant, and another
 #: loss ranks better for about the same accuracy. benchmarks/rare_outcomes.py measures that.
 _RARE = 0.15
 _COMMON = 0.9
 #: For each loss that can take the sigmoid's place by default: where it does.
-_WHERE = {"logistic": f"{_RARE} or less", "squared": f"over {_COMMON}"}
+WHERE_DEFAULT = {"logistic": f"{_RARE} or less", "squared": f"over {_COMMON}"}
 
 
 def loss_in_place_of_sigmoid(prior: float, exact: bool) -> str | None:
@@ -47,22 +43,6 @@ class NNPU(PositiveUnlabeled):
     def floor(self) -> float:
         return -self.beta
 
-    def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
-        if self.loss_by_prior is not None:
-            yield (
-                f"The {self.loss_by_prior} loss is the default at a prior of "
-                f"{_WHERE[self.loss_by_prior]}, where the sigmoid loss ranks rows worse and can "
-                "give them all the same score. Give loss= to choose another."
-            )
-
-    def log_odds_note(self, fit: FinishedFit, estimates: str) -> str | None:
-        _, negative = fit.risk_parts()
-        if negative >= self.floor + _ON_FLOOR:
-            return None
-        return (
-            f"The risk's floor holds the fit back, so {estimates} are shrunk and are not log-odds."
-        )
-
     def record(self, prior: float | None) -> Record:
         return Record(
             self.name,
@@ -76,7 +56,7 @@ class NNPU(PositiveUnlabeled):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         loss = record.added(record.text, "loss_by_prior")
-        record.require(loss in (None, *_WHERE), "loss_by_prior", "is no default loss")
+        record.require(loss in (None, *WHERE_DEFAULT), "loss_by_prior", "is no default loss")
         return cls(
             prior=record.number("prior"),
             prior_estimated=record.flag("prior_estimated"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,18 +11,14 @@ from scipy.special import logit
 
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, Array, Counts
-from .base import BIASED_NEGATIVES, POSITIVES, SIGMA_FLOOR, FinishedFit, Method, Weights, prior_of
+from .base import BIASED_NEGATIVES, POSITIVES, POWER_K, SIGMA_FLOOR, Method, Weights, prior_of
 
 #: By default, the share of the negatives that can be observed: that of the paper's simulations.
 _OBSERVABLE_SHARE = 0.2
 #: A log ratio is cut here, since the exponential overflows a little above 700.
 _LARGEST_LOG_RATIO = 600
-#: σ̃ is called degenerate if it is this near 1 everywhere, or its range is this narrow.
+#: Probabilities are kept this far from 0 and 1.
 _ROUNDING = 1e-9
-_NARROW = 1e-3
-#: It also is if more than these shares of the rows repeat the label, or are at the floor.
-_MOST_REPEATING = 0.95
-_MOST_FLOORED = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,13 +33,9 @@ class PbN(Method):
     name = "pbn"
     title = "PbN classification"
     groups = (POSITIVES, BIASED_NEGATIVES)
-    k_argument = "k"
-    k_heading = "k*"
-    k_attribute = "k_star"
+    tuning = POWER_K
     aims_at_phi = True
 
-    #: None leaves ρ to its default.
-    given_rho: float | None = None
     #: The ρ that a saved model was fitted with.
     saved_rho: float | None = None
 
@@ -94,58 +86,9 @@ class PbN(Method):
         pi = prior_of(self.prior, counts)
         return pi * counts.share(POSITIVE) + (1 - pi) * counts.share(OTHER)
 
-    @property
-    def no_bounds(self) -> str | None:
-        return None
-
-    def corrected(self) -> Method:
+    def corrected(self) -> CorrectedPbN:
+        """Return the method whose risk a fit with the bias correction minimises."""
         return CorrectedPbN(self.prior, given_rho=self.given_rho, saved_rho=self.saved_rho)
-
-    @property
-    def rho_origin(self) -> str:
-        return "assumed" if self.given_rho is None else "given"
-
-    def heading(self, fit: FinishedFit) -> str:
-        return f"Adjusted {self.title}" if fit.is_adjusted else f"Naive {self.title}"
-
-    def sigma_notes(self, fit: FinishedFit) -> Iterator[str]:
-        sigma = fit.sigma_profile()
-        if sigma.lowest > 1 - _ROUNDING:
-            yield (
-                "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
-            )
-            return
-        if sigma.highest - sigma.lowest < _NARROW:
-            level = f"{sigma.mean:.3g}"
-            yield f"Degenerate σ̃: it is about {level} on every row, so it tells none apart."
-            return
-        if sigma.repeating > _MOST_REPEATING:
-            other_cause = ", or the bandwidth is too small" if fit.has_bandwidth else ""
-            yield (
-                f"Degenerate σ̃: on over {_MOST_REPEATING:.0%} of rows it only repeats the label, "
-                f"so k merely reweights the two groups. They barely overlap{other_cause}."
-            )
-        if sigma.floored > _MOST_FLOORED:
-            yield (
-                f"Degenerate σ̃: {sigma.floored:.0%} of rows are at its floor of {SIGMA_FLOOR}, "
-                "where a row has the largest weight. Check rho, or the sigma values given."
-            )
-
-    def closing_notes(self, fit: FinishedFit) -> Iterator[str]:
-        if fit.has_coefficients:
-            yield (
-                "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
-                "bias that unseen negatives leave."
-            )
-            yield "To bound that bias under an assumption, use res.bounds()."
-
-    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
-        if fit.has_gate:
-            yield "Unseen negatives may lie anywhere, but do not look like the positives."
-        else:
-            yield (
-                "Unseen negatives lie towards the observed ones. Any on another side are accepted."
-            )
 
     def record(self, prior: float | None) -> Record:
         return Record(self.name, prior=prior, given_rho=self.given_rho)
@@ -165,8 +108,6 @@ class CorrectedPbN(PbN):
 
     At k = 1, σ̃ cancels and leaves the risk of PN weighted by the prior. With no σ̃, k must be 1.
     """
-
-    is_corrected = True
 
     def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
         pi = prior_of(self.prior, counts)

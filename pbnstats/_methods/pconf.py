@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._core.sample import Array, Counts, shares
-from .base import POSITIVES, FinishedFit, Method, Weights, odds_against
+from .base import POSITIVES, POWER_K, Method, Weights, odds_against
 
 
 @dataclass(frozen=True)
@@ -16,27 +15,9 @@ class Pconf(Method):
     name = "pconf"
     title = "Pconf classification"
     groups = (POSITIVES,)
-    k_argument = "k"
-    k_heading = "k*"
-    k_attribute = "k_star"
+    tuning = POWER_K
     aims_at_phi = True
-    sigma_title = sigma_axis = "Confidence"
 
     def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
         share = shares(counts.times)
         return share, share * odds_against(sigma, k)
-
-    def heading(self, fit: FinishedFit) -> str:
-        return f"Adjusted {self.title}" if fit.is_adjusted else self.title
-
-    def problems(self, fit: FinishedFit) -> Iterator[str]:
-        if fit.sigma_profile().lowest == 1:
-            yield "Every confidence is 1, which says nothing of where the negatives are."
-
-    def log_odds_note(self, fit: FinishedFit, estimates: str) -> str | None:
-        if not fit.is_calibrated and fit.k == 1:
-            return None
-        return f"The {estimates} describe the adjusted rule, and are not the population's log-odds."
-
-    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
-        yield "Each confidence is the probability that such a case is positive."

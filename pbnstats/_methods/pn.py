@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
-from .base import NEGATIVES, POSITIVES, FinishedFit, Method, Weights, prior_of
+from .base import NEGATIVES, POSITIVES, Method, Weights, prior_of
 
 
 @dataclass(frozen=True)
@@ -32,20 +31,9 @@ class PN(Method):
         return prior_of(self.prior, counts)
 
     @property
-    def is_mean_loss(self) -> bool:
-        return self.prior is None
-
-    @property
     def stratified(self) -> bool:
         # Without a prior the class shares are estimates too, and the intercept's error has them.
         return self.prior is not None
-
-    @property
-    def prior_origin(self) -> str:
-        return "assumed: the sample's share" if self.prior is None else "given"
-
-    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
-        yield "The negatives are a fair sample of all negatives."
 
     def record(self, prior: float | None) -> Record:
         return Record(self.name, prior=self.prior)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,11 @@ from .._core.likelihood import Likelihood
 from .._core.losses import Loss
 from .._core.record import Record
 from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Counts, shares
-from .adaptation import Adaptation
 from .base import (
-    DISTRUST,
     POSITIVES,
     UNLABELED,
-    Fact,
-    FinishedFit,
     Group,
     Method,
-    ShareEffects,
     Weights,
     prior_of,
 )
@@ -33,13 +28,21 @@ KNOWN_NEGATIVES = Group("Known negatives")
 _MOST_UNEVEN = 2
 
 
+class ShareEffects(NamedTuple):
+    """How the likelihood depends on the labelled share. Both arrays are (samples, rows)."""
+
+    #: The derivative, in the score, of an observation's chance of being labelled.
+    along: Array
+    #: The expected derivative of its loss's slope in the labelled share.
+    against: Array
+
+
 @dataclass(frozen=True)
 class PU(TwoDesigns):
     """The risk is the mean of `Likelihood` over P and U pooled."""
 
     name = "pu"
     title = "PU classification by likelihood"
-    is_likelihood = True
 
     def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
         pooled = shares(counts.times, counts.group != SEPARATE)
@@ -50,13 +53,8 @@ class PU(TwoDesigns):
 
     @property
     def simpler(self) -> tuple[Method, ...]:
+        """Methods whose fits are good starting points, since the likelihood is not concave."""
         return PN(self.prior), NNPU(self.prior, single=self.single)
-
-    @property
-    def no_sandwich(self) -> str | None:
-        if self.prior_estimated:
-            return "it would leave out the noise in the estimate of π"
-        return None
 
     def balance(self, sizes: Array, totals: Array) -> Array:
         """Two samples may be pooled in any proportion, but a very uneven one wastes rows."""
@@ -82,38 +80,6 @@ class PU(TwoDesigns):
             return shares(counts.times, counts.group != SEPARATE)
         return counts.share(OTHER)
 
-    @property
-    def prior_origin(self) -> str:
-        kept = self.adaptation and self.adaptation.prior_origin
-        return f"kept from the first fit, where it was {kept}" if kept else super().prior_origin
-
-    def heading(self, fit: FinishedFit) -> str:
-        return f"{self.title}, adapted to a batch" if self.adaptation else self.title
-
-    def design_facts(self) -> Iterator[Fact]:
-        if self.adaptation:
-            yield "Adapted from", self.adaptation.source
-        yield from super().design_facts()
-
-    def risk_problem(self, fit: FinishedFit) -> str | None:
-        if not fit.failed or fit.alpha:
-            return None
-        return (
-            "The likelihood has no maximum, and coefficients run off towards infinity. That "
-            "happens when the classes separate, a level holds one class only, or the prior is "
-            f"wrong. {DISTRUST}, or the estimates. Leave alpha at its default, simplify the "
-            "formula, or check the prior."
-        )
-
-    def risk_notes(self, fit: FinishedFit) -> Iterator[str]:
-        share = fit.labelled_share
-        if self.single and share >= (fit.prior or 0):
-            yield (
-                f"The share that is labelled, {share:.3g}, is at least the prior. So every "
-                "positive is taken as labelled, and this is ordinary logistic regression. If some "
-                "are not, raise the prior."
-            )
-
     def record(self, prior: float | None) -> Record:
         return Record(
             self.name,
@@ -121,18 +87,15 @@ class PU(TwoDesigns):
             prior_estimated=self.prior_estimated,
             single=self.single,
             negatives=KNOWN_NEGATIVES in self.groups,
-            adaptation=self.adaptation and self.adaptation.record(),
         )
 
     @classmethod
     def from_record(cls, record: Record) -> PU:
         kind = PUWithNegatives if record.flag("negatives") else PU
-        adaptation = record.added(record.child, "adaptation", "adaptation")
         return kind(
             record.number("prior"),
             record.flag("prior_estimated"),
             record.flag("single"),
-            adaptation=None if adaptation is None else Adaptation.from_record(adaptation),
         )
 
     def _likelihood(self, counts: Counts) -> Likelihood:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,13 +13,12 @@ from .base import (
     BIASED_NEGATIVES,
     POSITIVES,
     UNLABELED,
-    FinishedFit,
     Method,
+    Tuning,
     Weights,
     odds_against,
     prior_of,
 )
-from .upu import FAIR_UNLABELED
 
 #: Allowed for in comparisons, so that rounding does not decide on which side a tied row falls.
 _ROUNDING = 1e-12
@@ -64,18 +62,7 @@ class PUbN(_ThreeGroups):
 
     name = "pubn"
     title = "PUbN classification"
-    k_argument = k_heading = k_attribute = "tau"
-
-    @property
-    def no_sandwich(self) -> str:
-        return "it would leave out the noise in the estimate of σ"
-
-    @property
-    def no_bounds(self) -> str:
-        return (
-            "A pubn() fit needs no bounds(): its unlabeled rows show the unseen negatives. To vary "
-            "its assumptions, use sensitivity(). For bounds that do without those rows, use pbn()."
-        )
+    tuning = Tuning("tau", "tau", "tau")
 
     @property
     def first_stage(self) -> Method:
@@ -99,12 +86,6 @@ class PUbN(_ThreeGroups):
 
     def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
         return counts.share(SEPARATE)
-
-    def log_odds_note(self, fit: FinishedFit, estimates: str) -> str:
-        return f"The {estimates} are log-odds only as far as the model for σ is right."
-
-    def assumptions(self, fit: FinishedFit) -> Iterator[str]:
-        yield FAIR_UNLABELED
 
     def record(self, prior: float | None) -> Record:
         return Record(

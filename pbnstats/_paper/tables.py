@@ -99,8 +99,7 @@ class _SideBySide:
             last_fact,
         )
         body = tuple((name, *cells) for name, cells in self.rows.items())
-        notes = tuple(note.text for note in comparison._notes)
-        return Summary(f"Table {table}: {_TITLES[table]}", facts, (body,), notes)
+        return Summary(f"Table {table}: {_TITLES[table]}", facts, (body,), comparison._notes)
 
 
 def _phi_estimates(experiment: Experiment) -> str:

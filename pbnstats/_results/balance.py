@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from .._core.sample import OTHER, Array, shares
+from .._methods.margins import MarginsPbN
 from .fit import Fit
 
 
 def table(fit: Fit) -> pd.DataFrame | None:
     """Return `Results.balance`."""
-    done = fit.method.reweighting
-    if done is None:
+    if not isinstance(fit.method, MarginsPbN):
         return None
+    done = fit.method.outcome
     columns = {"known": done.known, "before": done.before, "after": done.after}
     return pd.DataFrame(columns, pd.Index(done.labels, name="margin"), copy=True)
 

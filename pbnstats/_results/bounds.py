@@ -20,6 +20,9 @@ from .._inference.population import Errors, Population
 from .._inference.rates import RATES, Share
 from .._inference.support import TOO_FEW, resting_on
 from .._learners.base import Task
+from .._methods.margins import MarginsPbN
+from .._methods.pbn import PbN
+from .._methods.pubn import PUbN
 from . import clusters
 from .fit import Fit
 from .separation import sparse_levels
@@ -90,8 +93,17 @@ class Ranges:
 
 def refusal(fit: Fit) -> str | None:
     """Return why a fit has no bounds, if it has none."""
-    if fit.method.no_bounds is not None:
-        return fit.method.no_bounds
+    if isinstance(fit.method, PUbN):
+        return (
+            "A pubn() fit needs no bounds(): its unlabeled rows show the unseen negatives. To vary "
+            "its assumptions, use sensitivity(). For bounds that do without those rows, use pbn()."
+        )
+    if not isinstance(fit.method, PbN | MarginsPbN):
+        return (
+            "bounds() is for pbn() fits, whose negatives are biased and whose rho says how many "
+            f"are unseen; this is a {fit.method.name}() fit. If its negatives are biased, refit "
+            "with pbn(). To vary its other assumptions, use sensitivity()."
+        )
     if not fit.has_coefficients:
         return (
             f"{fit.scorer.noun} has no bounds: it has no coefficients, and its false-positive "
@@ -124,7 +136,7 @@ def seen_share(fit: Fit) -> float:
 
     Unless the user gave ρ it is 0, the worst case: any other default would narrow the bounds.
     """
-    if fit.method.rho_origin != "given":
+    if fit.method.given_rho is None:
         return 0.0
     assert fit.prior is not None
     assert fit.rho is not None
@@ -133,7 +145,7 @@ def seen_share(fit: Fit) -> float:
 
 def margins_ratios(fit: Fit) -> tuple[float, float] | None:
     """Return the least and greatest ratio of the densities under the weights for any margins."""
-    if fit.method.reweighting is None:
+    if not isinstance(fit.method, MarginsPbN):
         return None
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive
@@ -193,14 +205,16 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
     """Score every row by a boundary that was fitted without it, and by any gate."""
     sample = frame.sample
     rule = fit.rule
-    method = fit.method.corrected() if rule.debiasing.corrected else fit.method
+    method = fit.method
+    if isinstance(method, PbN) and rule.debiasing.corrected:
+        method = method.corrected()
     kin = None
     if frame.varying:
         kin = Kin.for_linear_score(sample, frame.inputs, frame.varying, frame.levels)
     task = Task(sample, method, fit.settings, fit.sigma if fit.uses_sigma else None, kin=kin)
     unshifted = fit.scorer.shifted(-rule.shift).coefficients
     assert unshifted is not None
-    accepted = rates.accepted(task, fit.k, unshifted, rule.shift - rule.cut)
+    accepted = rates.accepted(task, fit.rule.k, unshifted, rule.shift - rule.cut)
     accepted *= rule.gate_scores(frame.inputs) >= rule.cut
     fpr = Share.of(sample, ~sample.positive, accepted, alpha)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.losses import Loss
 from .._core.sample import Array, Sample, shares
-from .._methods.base import SIGMA_FLOOR, SigmaProfile
+from .._methods.base import SIGMA_FLOOR
 
 #: σ repeats the label if it is within this share of its range from that label's end.
 _NEAR_END = 0.01
@@ -16,6 +16,17 @@ _NEAR_END = 0.01
 _FLAT = 0.01
 #: A score this far from 0 is clearly on its side.
 _CLEARLY = 0.5
+
+
+class SigmaProfile(NamedTuple):
+    """Summary statistics of σ over the training rows."""
+
+    lowest: float
+    highest: float
+    mean: float
+    #: The shares of the observations on which σ merely repeats the label, and is at its floor.
+    repeating: float
+    floored: float
 
 
 class Mean(NamedTuple):

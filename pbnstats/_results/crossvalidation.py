@@ -104,7 +104,7 @@ def _run(fit: Fit, parts: Parts, clusters: Array | None, progress: bool | None) 
     n_failed = 0
     for counts in watched(held_out, len(held_out), "Folds", progress):
         refit = _without(fit, parts, weights - counts, clusters is not None)
-        n_failed += refit.failed
+        n_failed += refit.rule.failed
         _, readable, inputs = refit.encoder.read(table, "the rows held out", unseen={})
         rows = np.flatnonzero(readable & (counts > 0))
         inputs = inputs[counts[readable] > 0]

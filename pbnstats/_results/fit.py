@@ -13,16 +13,18 @@ from .._core.losses import LOSSES, Loss
 from .._core.matrix import slices
 from .._core.memo import Lazy, Memo
 from .._core.risk import risk_parts
-from .._core.sample import POSITIVE, SEPARATE, Array, moments, thinned
+from .._core.sample import Array, moments, thinned
 from .._formula.frame import Encoder, ModelFrame, Tally
 from .._inference.covariance import Covariance
 from .._inference.regime import Kind, Regime
 from .._inference.support import Support
 from .._learners.base import Scorer
 from .._learners.settings import Settings
-from .._methods.base import Method, SigmaProfile, Weights
+from .._methods.base import Method, Weights
+from .._methods.pbn import PbN
 from .._rule.decision import DecisionRule
 from . import checks, clusters, effects
+from .adaptation import Adaptation
 from .call import Call
 from .changes import Change, Levels, changes
 from .separation import NO_SEPARATION, Separation, separation, sparse_levels
@@ -68,6 +70,8 @@ class Fit:
     #: Where σ̃ has no part in the fit, it is estimated only when it is asked for.
     fitted_sigma: Lazy[FittedSigma]
     frame: ModelFrame | None
+    #: Set if the fit was made by adapting another to a batch.
+    adaptation: Adaptation | None = None
     memo: Memo = field(default_factory=Memo)
 
     @property
@@ -95,7 +99,8 @@ class Fit:
     @property
     def chosen(self) -> dict[str, float]:
         """The chosen k, under the name that the method has for it."""
-        return {} if self.method.k_attribute is None else {self.method.k_attribute: self.k}
+        tuning = self.method.tuning
+        return {} if tuning is None else {tuning.attribute: self.rule.k}
 
     @property
     def assumed(self) -> dict[str, float]:
@@ -302,7 +307,7 @@ class Fit:
         """Return (rows,): weights under which the training rows stand for the population."""
         sample = self.rows("the population").sample
         sigma = self.sigma if self.uses_sigma else None
-        share = self.method.population(sample.counts(), sigma, self.k)[0]
+        share = self.method.population(sample.counts(), sigma, self.rule.k)[0]
         weights = share * sample.weights.sum()
         # Where they are the rows' own, rounding must not decide which row is a median.
         return sample.weights if np.allclose(weights, sample.weights, 1e-9, 0) else weights
@@ -380,9 +385,9 @@ class Fit:
     def weights(self) -> Weights:
         """Return each training row's weight as a positive and as a negative, at the chosen k."""
         counts = self.rows("their weights").sample.counts()
-        if self.rule.debiasing.cancelled:
+        if isinstance(self.method, PbN) and self.rule.debiasing.cancelled:
             return self.method.corrected().weights(counts, None, 1.0)
-        return self.method.weights(counts, self.sigma, self.k)
+        return self.method.weights(counts, self.sigma, self.rule.k)
 
     def loss(self) -> Loss:
         """Return the loss that those weights apply to."""
@@ -398,8 +403,8 @@ class Fit:
 
         return self.memo.get("risk_parts", compute)
 
-    def sigma_profile(self) -> SigmaProfile:
-        def compute() -> SigmaProfile:
+    def sigma_profile(self) -> checks.SigmaProfile:
+        def compute() -> checks.SigmaProfile:
             sample = self.rows("σ").sample
             assert self.sigma is not None
             return checks.sigma_profile(sample, self.sigma[0])
@@ -420,36 +425,6 @@ class Fit:
             "separation", lambda: separation(self.rows("the notes"), count_overlap)
         )
 
-    # The rest of what a method may ask: see `FinishedFit`.
-
-    @property
-    def k(self) -> float:
-        return self.rule.k
-
-    @property
-    def labelled_share(self) -> float:
-        return self.tally.totals[POSITIVE] / sum(self.tally.totals[:SEPARATE])
-
-    @property
-    def is_calibrated(self) -> bool:
-        return self.settings.calibrate
-
-    @property
-    def is_adjusted(self) -> bool:
-        return self.settings.calibrate or self.settings.grid != (1.0,)
-
-    @property
-    def has_gate(self) -> bool:
-        return self.rule.has_gate
-
     @property
     def has_coefficients(self) -> bool:
         return self.scorer.coefficients is not None
-
-    @property
-    def has_bandwidth(self) -> bool:
-        return self.fitted_sigma().bandwidth is not None
-
-    @property
-    def failed(self) -> bool:
-        return self.rule.failed

@@ -11,6 +11,8 @@ from .._core.likelihood import Likelihood
 from .._core.matrix import Matrix
 from .._core.sample import OTHER, POSITIVE, Array, shares
 from .._inference.regime import Kind
+from .._methods.pn import PN
+from .._methods.pu import PU
 from .fit import Fit
 
 #: A likelihood is flat if the fit does not beat a constant at this level.
@@ -41,7 +43,7 @@ class Shape(NamedTuple):
 
 
 def shape(fit: Fit) -> Shape:
-    if not fit.method.is_likelihood:
+    if not isinstance(fit.method, PU):
         return Shape()
 
     def compute() -> Shape:
@@ -56,7 +58,8 @@ def shape(fit: Fit) -> Shape:
 def is_logistic_regression(fit: Fit) -> bool:
     """Return whether the risk is minus the log-likelihood of the labels, over their number."""
     is_linear = fit.has_coefficients and not fit.scorer.reports_slopes
-    return is_linear and fit.method.is_mean_loss and fit.settings.loss.name == "logistic"
+    is_unweighted = isinstance(fit.method, PN) and fit.method.prior is None
+    return is_linear and is_unweighted and fit.settings.loss.name == "logistic"
 
 
 def llf(fit: Fit) -> float | None:
@@ -87,7 +90,7 @@ def not_a_maximum(fit: Fit) -> str | None:
         return "sampling weights make it a pseudo-likelihood. Use wald_test() or anova()"
     if fit.alpha or fit.regime.kind is Kind.FIRTH:
         return "the fit is penalised, so it is not at the likelihood's maximum. Use alpha=0"
-    if fit.failed:
+    if fit.rule.failed:
         return "the fit reached no maximum. Simplify the formula, or check the prior"
     if fit.method.prior_estimated:
         return "the prior was estimated apart from the likelihood. Give it as a number"
@@ -113,7 +116,7 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
             "likelihood is too flat for a test: simplify the formula, or collect more positives."
         )
     statistic = max(statistic, 0.0)
-    if not full.method.is_likelihood:
+    if not isinstance(full.method, PU):
         return LRTest(statistic, float(chdtrc(df, statistic)), df)
     # Satterthwaite: the scaled chi-squared with the mean and variance of the weighted sum.
     factors = _variance_factors(full, restricted, within)
@@ -157,7 +160,7 @@ def _free_slopes(fit: Fit) -> float:
 
 
 def _is_separable(fit: Fit) -> bool:
-    if not fit.has_coefficients or fit.alpha or fit.failed or not _n_slopes(fit):
+    if not fit.has_coefficients or fit.alpha or fit.rule.failed or not _n_slopes(fit):
         return False
     loss = fit.loss()
     assert isinstance(loss, Likelihood)
@@ -178,7 +181,7 @@ def _criterion(fit: Fit, per_coefficient: float) -> float | None:
 
 def _require_testable(fit: Fit, which: str, needs_maximum: bool) -> None:
     reason: str | None
-    if not (fit.method.is_likelihood or is_logistic_regression(fit)):
+    if not (isinstance(fit.method, PU) or is_logistic_regression(fit)):
         reason = (
             f"this {fit.method.name}() fit has no likelihood. Use pu(), a linear logistic pn() "
             "with no prior, or wald_test() or anova()"
@@ -245,8 +248,8 @@ def _variance_factors(full: Fit, restricted: Fit, within: Array) -> Array:
     score = restricted.fitted_scores()[0]
     w_pos, w_neg = restricted.weights()
     information = _information(Matrix(sample.x), restricted)
+    assert isinstance(restricted.method, PU)
     effects = restricted.method.share_effects(sample.counts(), score)
-    assert effects is not None
     along, against = ((w_pos + w_neg) * np.vstack(effects)) @ sample.x
     share = sample.sizes[POSITIVE] / sum(_sizes(full))
     both = np.outer(along, against)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import html
 import sys
 import textwrap
@@ -11,19 +10,22 @@ from typing import Any
 
 import pandas as pd
 
+from .._diagnostics.note import (
+    Note,
+    texts,
+)
+
 _WIDTH = 78
 #: The words for this package's own symbols, for an encoding that lacks them.
 _WORDS = str.maketrans({"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma", "±": "+/-"})
-#: The name of the codecs' error handler that uses them.
-_IN_WORDS = "pbnstats.words"
 
 
-def noted(table: Any, notes: Sequence[str]) -> Any:
+def noted(table: Any, notes: Sequence[Note]) -> Any:
     """Return a frame or a series as it is, or one that prints any `notes` and has them in attrs."""
     if not notes:
         return table
     result = NotedFrame(table) if isinstance(table, pd.DataFrame) else NotedSeries(table)
-    result.attrs["notes"] = list(notes)
+    result.attrs["notes"] = texts(notes)
     return result
 
 
@@ -53,14 +55,11 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Return `text` in a form that the standard output can encode."""
+    """Return `text` with its symbols spelt out, if the standard output cannot encode them."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return text.encode(encoding, _IN_WORDS).decode(encoding)
-
-
-def _in_words(error: Any) -> tuple[str, int]:
-    words = error.object[error.start : error.end].replace("σ̃", "σ").translate(_WORDS)
-    return words.encode("ascii", "backslashreplace").decode(), error.end
-
-
-codecs.register_error(_IN_WORDS, _in_words)
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        in_words = text.replace("σ̃", "σ").translate(_WORDS)
+        return in_words.encode(encoding, "backslashreplace").decode(encoding)
+    return text

@@ -13,10 +13,14 @@ import pandas as pd
 from .._core.losses import Loss
 from .._core.options import choice, is_single, number
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .._formula.frame import NewRows
 from .._inference.metrics import PUEstimates, pu_estimates
 from .._inference.support import supported
 from .._inputs.levels import UnseenLevel
+from .._methods.margins import MarginsPbN
 from .balance import row_weights
 from .fit import Fit
 from .hypotheses import quantile
@@ -42,7 +46,7 @@ class Prediction:
     _error: Array
     #: From the boundary's score to what is predicted.
     _link: Callable[[Array], Array]
-    _notes: tuple[str, ...] = ()
+    _notes: tuple[Note, ...] = ()
 
     @property
     def predicted_mean(self) -> pd.Series:
@@ -99,15 +103,16 @@ class NewLevels:
         return int(np.any(list(self._rows.values()), axis=0).sum()) if self._rows else 0
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note, ...]:
         if not self._rows:
             return ()
         each = ", ".join(f"{name} ({rows.sum()})" for name, rows in self._rows.items())
         total = len(next(iter(self._rows.values())))
-        return (
+        text = (
             f"No prediction for {self.n_rows} of {total} rows, which have a level that the "
-            f"fit has not seen: {each}.",
+            f"fit has not seen: {each}."
         )
+        return (Note.warning("unseen-levels", text),)
 
 
 def predict(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> pd.Series:
@@ -139,14 +144,14 @@ def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None)
 
 def augment(fit: Fit, new: Any, levels: NewLevels) -> pd.DataFrame:
     _, scores = _scores(fit, new, levels)
-    kinds = ["linear", "prob", "class", *(["rejected_by"] if fit.has_gate else [])]
+    kinds = ["linear", "prob", "class", *(["rejected_by"] if fit.rule.gate is not None else [])]
     added = {f".{which}": _converted(fit, scores, which) for which in kinds}
     if new is None:
         frame = fit.rows("augment()")
         rows = frame.data[frame.used]
         if fit.sigma is not None:
             added[".sigma"] = fit.sigma[0, frame.as_given].copy()
-        if fit.method.reweighting is not None:
+        if isinstance(fit.method, MarginsPbN):
             added[".weight"] = row_weights(fit)
     else:
         rows = fit.encoder.as_rows(new, "new")

@@ -11,6 +11,9 @@ import pandas as pd
 
 from .._core import options
 from .._core.sample import Array
+from .._diagnostics.note import (
+    Note,
+)
 from .fit import Fit
 
 #: By default: ρ as shares of the negatives; φ as multiples of the fitted one, taken as at least
@@ -34,9 +37,9 @@ class Variation:
     _n_rows: int | None
     _alpha: float
     #: For each warning of a refit, the first assumption and value at which it arose.
-    _warnings: dict[str, tuple[str, float]]
+    _warnings: dict[Note, tuple[str, float]]
     #: What qualifies the coefficients of the fit itself.
-    _caveats: tuple[str, ...]
+    _caveats: tuple[Note, ...]
     #: The standard deviation of each slope's column, which puts them on one scale.
     _spreads: pd.Series
 
@@ -100,6 +103,6 @@ def _default(fit: Fit, name: str) -> Array:
         return phis[(phis > fit.rule.lowest_phi) & (phis < _HIGHEST_PHI)]
     odds = value / (1 - value) * _ODDS_FACTORS
     priors = odds / (1 + odds)
-    lowest = fit.labelled_share if fit.method.single_sample else 0
+    lowest = fit.tally.labelled_share if fit.method.single_sample else 0
     highest = 1 - (fit.call.arguments.get("rho") or 0)
     return priors[(priors > lowest) & (priors <= highest)]

@@ -18,6 +18,7 @@ from .._inference.performance import Verdicts
 from .._inputs.extras import own_values, read_chances, read_counts, read_sampling_weights
 from .._inputs.tables import per_row
 from .._methods.base import SIGMA_FLOOR, UNLABELED, odds_against
+from .._methods.margins import MarginsPbN
 from .crossvalidation import Fold, cross_validation
 from .fit import Fit
 from .unlabeled import Evidence, takes_unlabeled, weigh
@@ -109,7 +110,9 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
                 "have another. Use res.update(prior=...) first, or give test rows."
             )
     else:
-        reweighted = each if method.reweighting is None else fit.population() / sample.weights
+        reweighted = (
+            each if not isinstance(method, MarginsPbN) else fit.population() / sample.weights
+        )
         other = reweighted * (sample.group == OTHER)
     positive = each * (sample.group == POSITIVE)
 

@@ -38,7 +38,7 @@ def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> E
         return Evidence(negatives=False, unlabeled=False)
 
     # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
-    gone = fit.labelled_share if fit.method.single_sample else 0.0
+    gone = fit.tally.labelled_share if fit.method.single_sample else 0.0
     own_hidden, hidden = (
         max(share - gone, 0.0) / (1 - gone) for share in (fit.prior, prior or fit.prior)
     )

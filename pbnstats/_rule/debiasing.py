@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from .._core.record import Record
+from .._diagnostics.note import (
+    Note,
+    note_fields,
+    read_notes,
+)
 
 
 @dataclass(frozen=True)
@@ -14,7 +19,7 @@ class Debiasing:
 
     #: The summary's line on the correction for σ̃, and its notes on that.
     fact: str | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     #: A warning that the default ridge flattens a column.
     problem: str | None = None
     #: Whether the fit is the corrected one; and whether σ̃ then has no part in it.
@@ -25,7 +30,7 @@ class Debiasing:
         return Record(
             "debiasing",
             fact=self.fact,
-            notes=list(self.notes),
+            **note_fields(self.notes),
             problem=self.problem,
             corrected=self.corrected,
             cancelled=self.cancelled,
@@ -35,7 +40,7 @@ class Debiasing:
     def from_record(cls, record: Record) -> Self:
         return cls(
             fact=record.optional(record.text, "fact"),
-            notes=record.items("notes", str),
+            notes=read_notes(record),
             problem=record.optional(record.text, "problem"),
             corrected=record.flag("corrected"),
             cancelled=record.flag("cancelled"),

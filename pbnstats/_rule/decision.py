@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -16,7 +16,6 @@ from .._core.sample import Array, Sample
 from .._learners.base import LEARNERS, Learner, Scorer, Task
 from .._learners.heldout import HeldOut
 from .._learners.settings import Settings
-from .._methods.base import Fact, Method
 from .debiasing import Debiasing
 from .gate import Gate, GateInputs
 from .guarantee import Guarantee, SetAside
@@ -24,8 +23,6 @@ from .selection import Choice
 from .threshold import Threshold
 
 _ON_VALIDATION = "on the validation positives"
-#: A note says so when the false-negative rate reached is further than this from φ.
-_NOTABLE_GAP = 0.02
 
 
 class Profile(NamedTuple):
@@ -152,18 +149,9 @@ class DecisionRule:
         return measured and measured.shifted(self.calibration)
 
     @property
-    def has_gate(self) -> bool:
-        return self.gate is not None
-
-    @property
     def shift(self) -> float:
         """All that was added to the boundary's score."""
         return self.calibration + self._guaranteed_shift
-
-    @property
-    def ends_at_calibration(self) -> bool:
-        """Whether the boundary is where calibration put it, with `boundary_fnr` as its rate."""
-        return self.settings.calibrate and self.guarantee is None
 
     @property
     def phi(self) -> float | None:
@@ -171,10 +159,6 @@ class DecisionRule:
         if self.gate is not None:
             return self.gate.phi
         return self.boundary_phi if self.settings.uses_phi else self.settings.phi
-
-    @property
-    def phi_origin(self) -> str:
-        return "assumed" if self.settings.phi is None else "given"
 
     @property
     def lowest_phi(self) -> float:
@@ -186,94 +170,6 @@ class DecisionRule:
         last_step = self.threshold or self.guarantee or self.gate
         rate = self._measured_fnr() if last_step is None else last_step.fnr
         return None if np.isnan(rate) else rate
-
-    @property
-    def rows_kept(self) -> str | None:
-        """The training rows that it cannot do without, in words."""
-        if self.gate is None:
-            return None
-        return f"the novelty gate's {len(self.gate.novelty.reference):,} reference positives"
-
-    # What it says of itself.
-
-    def target_fact(self) -> Fact:
-        target = f"{self.phi:.4g} ({self.phi_origin})" if self.settings.uses_phi else "not used"
-        return "Target FNR φ", target
-
-    def k_fact(self, heading: str) -> Fact:
-        grid = self.settings.grid
-        among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
-        if not self._was_searched:
-            among = "not searched for, since no phi was given"
-        return heading, f"{self.k:.4g} ({among if len(grid) > 1 else 'fixed'})"
-
-    def adjustment_facts(self) -> Iterator[Fact]:
-        if self.debiasing.fact is not None:
-            yield "Bias correction", self.debiasing.fact
-        calibrated = self.settings.calibrate
-        yield "Intercept shift", f"{self.shift:+.4f}" if calibrated else "none (not calibrated)"
-        if self.gate is not None:
-            own = self.gate.fnr - self.gate.boundary_fnr
-            beside = f"beside the boundary's {self.gate.boundary_fnr:.3f}"
-            yield "Novelty gate", f"rejects {own:.3f} of the positives {beside}"
-
-    def rate_facts(self) -> Iterator[Fact]:
-        measured = self.measured
-        if self.threshold is not None:
-            yield "Threshold", self.threshold.describe(self.settings.loss)
-            measured = self.threshold.measured
-        fnr = self.fnr()
-        if fnr is not None:
-            yield "False-negative rate", f"{fnr:.4f} (achieved, {measured})"
-        if self.guarantee is not None and self.cut <= 0:
-            promise = f"FNR at most φ with confidence {self.guarantee.confidence:g}"
-            among = f"{self.guarantee.n_positives} validation positives"
-            place = f"score {self.guarantee.rank} from the bottom of {among}"
-            yield "Guarantee", f"{promise}; threshold at {place}"
-
-    def tuning_notes(self, method: Method) -> Iterator[str]:
-        """Yield notes on debiasing, on the choice of k, and on a φ that was not reached."""
-        settings = self.settings
-        grid = settings.grid
-        yield from self.debiasing.notes
-        if self.guarantee is not None:
-            yield from self.guarantee.notes()
-        if self._follows_fit_at_one and self.k == 1:
-            yield self._default_phi_note()
-        if method.aims_at_phi and self._was_searched and self.k in (grid[0], grid[-1]):
-            closed = "The intercept shift closes any gap to φ."
-            remedy = closed if settings.calibrate else "Widen k, or use calibrate=True."
-            yield f"k* = {self.k:.3g} is at the edge of the grid. {remedy}"
-        if self._was_searched and not self.failed and not self.profile().converged.all():
-            values = ", ".join(
-                f"{k:.3g}" for k in np.array(settings.path)[~self.profile().converged]
-            )
-            where = f"{method.k_argument} = {values}"
-            yield f"The fit did not converge at {where}; the best other is used."
-        phi = self.gate.phi if self.gate else self.boundary_phi
-        fnr = self.gate.fnr if self.gate else self.boundary_fnr
-        aimed = (settings.calibrate or self.gate) and not (self.guarantee or settings.waives_floor)
-        if self.gate and not settings.calibrate and self.gate.boundary_fnr > phi:
-            yield f"The boundary alone rejects more than φ = {phi:.3g}. Use calibrate=True."
-        elif aimed and abs(fnr - phi) > _NOTABLE_GAP:
-            yield (
-                f"The nearest reachable false-negative rate to φ = {phi:.3g} is {fnr:.3g}: the "
-                "positives are few, or their scores are tied."
-            )
-
-    def meaning_notes(self, estimates: str) -> Iterator[str]:
-        """Yield what the `estimates`, coefficients or scores, leave out."""
-        if self.threshold is not None:
-            yield from self.threshold.notes
-        if self.guarantee is not None and self.cut > 0:
-            yield "The threshold is above the guaranteed one, so φ is no longer guaranteed."
-        elif self.threshold is not None and self.phi is not None:
-            yield "The threshold now sets the classes. φ only shaped the scores."
-        if self.gate is not None:
-            yield (
-                "A row is positive only if the boundary and the novelty gate both accept it. The "
-                f"{estimates} are the boundary's; predict(which='rejected_by') tells the two apart."
-            )
 
     # Storage.
 
@@ -340,26 +236,9 @@ class DecisionRule:
         return 0.0 if self.guarantee is None else self.guarantee.shift
 
     @property
-    def _follows_fit_at_one(self) -> bool:
-        """Whether φ is the rate at k = 1, or its floor."""
-        return self.settings.phi is None and self.settings.uses_phi and self.gate is None
-
-    @property
-    def _was_searched(self) -> bool:
+    def was_searched(self) -> bool:
         """Whether k was chosen from a grid."""
         return len(self.settings.grid) > 1 and not (self.settings.keeps_k_at_one and self.k == 1)
-
-    def _default_phi_note(self) -> str:
-        lowest = self.settings.lowest_phi
-        note = f"With no phi, k is 1 and φ is its false-negative rate, but at least {lowest:.3g}."
-        if self.boundary_phi <= lowest and self.settings.waives_floor:
-            return (
-                f"{note} The intercept is not moved to that floor, which is meant for distant "
-                "negatives: the fit accepts most of the observed ones. Give phi to move it."
-            )
-        if self.boundary_phi <= lowest and self.settings.calibrate:
-            return f"{note} That floor binds here: it moves the intercept, and not the slopes."
-        return f"{note} Give phi to move the boundary."
 
     def _measured_fnr(self) -> float:
         """Return the boundary's own rate, before any gate, guarantee or threshold."""

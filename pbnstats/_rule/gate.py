@@ -122,6 +122,11 @@ class Gate:
         rates = phi, boundary_fnr, fnr
         return cls(inputs.variables, novelty, scale, shift, *rates, final)
 
+    @property
+    def rows_kept(self) -> str:
+        """The training rows that a saved model must keep, in words."""
+        return f"the novelty gate's {len(self.novelty.reference):,} reference positives"
+
     def record(self) -> Record:
         return Record(
             "gate",

@@ -7,7 +7,6 @@ probability at most P(Binomial(n, φ) < r), whatever the distribution of the sco
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -56,15 +55,6 @@ class Guarantee:
         kin = Kin.find(positives.sample, positives.inputs, as_numbers, groups=[POSITIVE])
         n_copies = 0 if kin is None else n_positives - round(kin.once.sum())
         return cls(confidence, rank, n_positives, shift, fnr, n_copies)
-
-    def notes(self) -> Iterator[str]:
-        """Yield a note if the positives may not be independent."""
-        if self.n_copies:
-            yield (
-                f"{self.n_copies} of the {self.n_positives} validation positives repeat another "
-                "exactly. The guarantee takes each as a separate case: if they are copies it does "
-                "not hold, so give each once."
-            )
 
     @property
     def lowest_phi(self) -> float:

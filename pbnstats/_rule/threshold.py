@@ -10,6 +10,11 @@ import numpy as np
 from .._core.losses import Loss
 from .._core.record import Record
 from .._core.sample import Array, shares
+from .._diagnostics.note import (
+    Note,
+    note_fields,
+    read_notes,
+)
 from .._learners.heldout import TIED
 
 #: The ways to ask for one, by the name of the argument, and how a summary says each.
@@ -37,7 +42,7 @@ class Threshold:
     #: The false-negative rate out of sample, NaN if unknown; and how that was found, in words.
     fnr: float
     measured: str
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     def describe(self, loss: Loss) -> str:
         probability = float(loss.probability(np.array(self.cut)))
@@ -53,7 +58,7 @@ class Threshold:
             cut=self.cut,
             fnr=self.fnr,
             measured=self.measured,
-            notes=list(self.notes),
+            **note_fields(self.notes),
         )
 
     @classmethod
@@ -65,7 +70,7 @@ class Threshold:
             cut=record.number("cut"),
             fnr=record.number("fnr", finite=False),
             measured=record.text("measured"),
-            notes=record.items("notes", str),
+            notes=read_notes(record),
         )
 
 

@@ -15,6 +15,9 @@ from .._core.matrix import Matrix
 from .._core.risk import Risk
 from .._core.sample import OTHER, POSITIVE, Array, Sample, shares
 from .._core.solvers import newton
+from .._diagnostics.note import (
+    Note,
+)
 
 #: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
 MARGIN = 0.005
@@ -122,14 +125,15 @@ def inflations(sample: Sample, kin: Kin | None, group: int = OTHER) -> tuple[flo
     return inflation(POSITIVE), inflation(group)
 
 
-def too_few_rows(sizes: Sequence[float]) -> str | None:
+def too_few_rows(sizes: Sequence[float]) -> Note | None:
     """Return a warning if the first or last of groups of these sizes is too small to estimate π."""
     if min(sizes[0], sizes[-1]) >= _LEAST_ROWS:
         return None
-    return (
+    return Note.warning(
+        "too-few-for-prior",
         f"The estimate of π rests on {int(sizes[0])} positives and {int(sizes[-1])} unlabeled "
         f"rows, and is unreliable with fewer than {_LEAST_ROWS} of either. Collect more rows, or "
-        "take the prior from another source."
+        "take the prior from another source.",
     )
 
 

@@ -108,8 +108,8 @@ def _checksum(sections: dict[str, Any]) -> str:
 
 
 def _warn_of_kept_rows(fit: Fit) -> None:
-    parts = fit.encoder.features, fit.scorer, fit.rule
-    kept = [part.rows_kept for part in parts if part.rows_kept]
+    parts = fit.encoder.features, fit.scorer, fit.rule.gate
+    kept = [part.rows_kept for part in parts if part is not None and part.rows_kept]
     if kept:
         warn(
             f"The file still holds training rows, since the model predicts with them: "

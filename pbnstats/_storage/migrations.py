@@ -6,12 +6,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._core.record import Record
+from .._diagnostics.note import (
+    Affects,
+    Note,
+    note_fields,
+)
 from .python_terms import rewritten
 from .safety import authors_names
 
-_UNDERSTATED = (
+_UNDERSTATED = Note(
+    "fnr-understated",
     "The false-negative rate is understated: the novelty gate compared positives with their own "
-    "copies, or with like rows of their own cluster. Refit the model with update()."
+    "copies, or with like rows of their own cluster. Refit the model with update().",
 )
 
 
@@ -29,9 +35,19 @@ def upgrade(model: Record, caller: Mapping[str, Any] | None) -> None:
 
     rule = model.child("rule", "rule")
     gate = rule.optional(rule.child, "gate", "gate")
-    if gate is not None and gate.removed("understated"):
-        tally = model.child("tally", "tally")
-        tally.fields["notes"] = [*tally.items("notes", str), _UNDERSTATED]
+    tally = model.child("tally", "tally")
+    if "note_kinds" not in tally.fields:
+        notes = [_typed(text) for text in tally.items("notes", str)]
+        if gate is not None and gate.removed("understated"):
+            notes.append(_UNDERSTATED)
+        tally.fields |= note_fields(notes)
+
+
+def _typed(text: str) -> Note:
+    """Return a note that was stored as text alone. Only one such note qualifies the estimates."""
+    if text.startswith("The sampling weights look like inverse chances of being labelled"):
+        return Note.warning("weights-look-like-propensities", text, Affects.ESTIMATES)
+    return Note("saved", text)
 
 
 def _sources(formula: Record, encoder: Record, caller: Mapping[str, Any] | None) -> list[list[str]]:

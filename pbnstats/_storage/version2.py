@@ -27,11 +27,12 @@ from .._inputs.variables import Variable
 from .._learners.features import Features
 from .._learners.settings import Settings
 from .._learners.training import Training
-from .._methods.base import METHODS, Method, Registered, SigmaProfile
+from .._methods.base import METHODS, Method, Registered
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
+from .._results.adaptation import Adaptation
 from .._results.call import Call, Unsaved, written_out
-from .._results.checks import Mean
+from .._results.checks import Mean, SigmaProfile
 from .._results.fit import Fit, FittedSigma
 from .._results.likelihood import Shape
 from .._results.separation import Separation
@@ -70,9 +71,11 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     frame = None
     if rows is not None:
         frame = _frame(rows, encoder, tally)
-        method = method.with_rows(rows, frame.sample)
+        if isinstance(method, MarginsPbN):
+            method = method.with_rows(rows, frame.sample)
     if isinstance(method, PbN):
         method = replace(method, saved_rho=model.number("rho"))
+    adaptation = saved_method.added(saved_method.child, "adaptation", "adaptation")
     origin = model.optional(model.text, "sigma_origin")
     bandwidth = model.optional(model.of_type, "bandwidth", pd.DataFrame)
     return Fit(
@@ -88,6 +91,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         has_sigma=sigma is not None or "sigma_profile" in known,
         fitted_sigma=Lazy.known(FittedSigma(sigma, origin, bandwidth)),
         frame=frame,
+        adaptation=None if adaptation is None else Adaptation.from_record(adaptation),
         memo=Memo(known),
     )
 

@@ -16,6 +16,8 @@ from .._inference.support import Support
 from .._inputs.extras import reserved
 from .._inputs.tables import as_frame
 from .._learners.training import Training
+from .._methods.base import Method
+from .._methods.margins import MarginsPbN
 from .._results import likelihood
 from .._results.call import Unsaved
 from .._results.fit import Fit
@@ -41,7 +43,7 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
     formula = _formula(fit.encoder.terms)
     return Record(
         "model",
-        method=fit.method.record(fit.prior),
+        method=_method(fit),
         prior=fit.prior,
         rho=fit.rho,
         sigma_origin=fit.fitted_sigma().origin,
@@ -54,7 +56,7 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
         rule=rule,
         covariance=fit.covariance.record(),
         regime=fit.regime.record(),
-        rows=None if frame is None else _rows(frame, fit.sigma, fit.method.row_fields()),
+        rows=None if frame is None else _rows(frame, fit.sigma, fit.method),
         statistics=_statistics(fit, formula) if frame is None else None,
     )
 
@@ -62,6 +64,13 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
 def digest(x: Array) -> Array:
     """Return a few numbers by which to tell whether a formula still gives the columns `x`."""
     return np.vstack([x[:_DIGEST_ROWS], np.abs(x).mean(axis=0)])
+
+
+def _method(fit: Fit) -> Record:
+    record = fit.method.record(fit.prior)
+    if fit.adaptation is not None:
+        record.fields["adaptation"] = fit.adaptation.record()
+    return record
 
 
 def _formula(terms: Terms) -> Record:
@@ -99,7 +108,8 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
     )
 
 
-def _rows(frame: ModelFrame, sigma: Array | None, of_method: dict[str, Array]) -> Record:
+def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
+    tilt = method.tilt if isinstance(method, MarginsPbN) else None
     sample = frame.sample
     terms = frame.encoder.terms
     return Record(
@@ -116,7 +126,7 @@ def _rows(frame: ModelFrame, sigma: Array | None, of_method: dict[str, Array]) -
         sigma=sigma,
         digest=digest(sample.x),
         counted=frame.counted and Record("counted", **frame.counted._asdict()),
-        **of_method,
+        **({} if tilt is None else {"margins": tilt.values}),
     )
 
 

@@ -10,7 +10,11 @@ from ..._core.limits import check_ensemble_width
 from ..._core.novelty import spread_floor
 from ..._core.record import Record
 from ..._core.sample import Sample
+from ..._diagnostics.note import (
+    Note,
+)
 from ..._methods.base import Method
+from ..._methods.pu import PU
 from ..base import register
 from ..features import Features, ModelMatrix, Prepared, as_variables
 from ..linking.evidence import Evidence
@@ -37,8 +41,11 @@ class EnsembleScorer(LinkedScorer):
         slopes = self.link.slopes
         return "weight", dict(zip(MEMBERS, slopes / (slopes.sum() or 1), strict=True))
 
-    def notes(self) -> Iterator[str]:
-        yield "A weight is a member's share of the slopes on their standardised scores."
+    def notes(self) -> Iterator[Note]:
+        yield Note(
+            "ensemble-weights",
+            "A weight is a member's share of the slopes on their standardised scores.",
+        )
         yield from super().notes()
 
     def record(self) -> Record:
@@ -72,7 +79,7 @@ class Ensemble(Linking):
     halved_up_to = 3000
 
     def check_method(self, method: type[Method]) -> None:
-        if not method.is_likelihood:
+        if not isinstance(method, PU):
             raise ValueError(
                 f"model='ensemble' is for pu(), not {method.name}(). Use pu() if you have "
                 "unlabeled rows, adapt() a fit to the rows to be scored, or give a scikit-learn "

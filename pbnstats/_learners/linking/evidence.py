@@ -10,6 +10,10 @@ import numpy as np
 
 from ..._core.record import Record
 from ..._core.sample import OTHER, POSITIVE, Array, shares
+from ..._diagnostics.note import (
+    Affects,
+    Note,
+)
 from ..._sigma.best_bin import MARGIN
 from .folded import Folded
 
@@ -77,13 +81,14 @@ class Evidence:
         n_positives, n_unlabeled = map(round, ranking.sizes)
         return cls(*_accuracy(ranking, prior), other, prior, n_positives, n_unlabeled)
 
-    def problems(self) -> Iterator[str]:
+    def problems(self) -> Iterator[Note]:
         if self.n_unlabeled < FEWEST_UNLABELED or self.n_positives < FEWEST_POSITIVES:
-            yield (
+            yield Note.warning(
+                "too-few-to-learn",
                 f"Too few rows to learn from: {self.n_positives} distinct positives and "
                 f"{self.n_unlabeled} unlabeled, where this model wants {FEWEST_POSITIVES} and "
                 f"{FEWEST_UNLABELED}. The batch is too small to show the population, and its "
-                "scores are unreliable. Collect more rows, or use a linear fit."
+                "scores are unreliable. Collect more rows, or use a linear fit.",
             )
         if self.other_prior is None:
             return
@@ -91,11 +96,13 @@ class Evidence:
             finding = f"they allow a share of positives of at most about {self.other_prior:.2g}"
         else:
             finding = f"about {self.other_prior:.2g} of them look just like positives"
-        yield (
+        yield Note.warning(
+            "prior-contradicted",
             f"The unlabeled rows contradict the prior of {self.prior:.3g}: {finding}. Do not trust "
             "the classes, the probabilities or the estimated accuracy. Check that the rows are a "
             "fair sample of the population, and that the inputs tell the classes apart; or give "
-            "another prior, or prior='estimate'."
+            "another prior, or prior='estimate'.",
+            Affects.ESTIMATES,
         )
 
     def record(self) -> Record:

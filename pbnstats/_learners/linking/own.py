@@ -9,6 +9,9 @@ import numpy as np
 
 from ..._core.record import Record
 from ..._core.sample import Array
+from ..._diagnostics.note import (
+    Note,
+)
 from ..features import Features
 from ..scikit import anatomy
 from ..scikit.fits import fit_clone, log_odds
@@ -17,6 +20,11 @@ from .scorer import LinkedScorer
 
 #: Beyond about this, log-odds are drawn in, lest probabilities of 0 and 1 alone set the link.
 _WIDE = 3.0
+
+NOT_CONVERGED = Note(
+    "classifier-not-converged",
+    "The classifier warned that it had not converged. Raise its max_iter.",
+)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,11 @@ import numpy as np
 
 from ..._core.matrix import Matrix
 from ..._core.sample import Array
-from ..._methods.base import Fact, prior_of
+from ..._diagnostics.note import (
+    Fact,
+    Note,
+)
+from ..._methods.base import prior_of
 from ..base import Candidate, Scorer, Task
 from ..heldout import HeldOut
 from .evidence import Evidence
@@ -62,12 +66,11 @@ class LinkedScorer(Scorer):
         found = self.evidence
         yield "Estimated accuracy", f"{found.accuracy:.3f} (std err {found.error:.3f}, out of fold)"
 
-    def problems(self) -> Iterator[str]:
-        return self.evidence.problems()
-
-    def notes(self) -> Iterator[str]:
-        yield (
+    def notes(self) -> Iterator[Note]:
+        yield from self.evidence.problems()
+        yield Note(
+            "out-of-fold-scores",
             "The probabilities and the estimated accuracy hold only if the prior is right, and the "
             "positives are a fair sample of all positives. A row that was in the fit always gets "
-            "its out-of-fold score."
+            "its out-of-fold score.",
         )

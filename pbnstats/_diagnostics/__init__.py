@@ -1,0 +1,1 @@
+"""Notes and warnings: the `Note` type, and the checks on a fit that produce notes."""

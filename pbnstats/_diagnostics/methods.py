@@ -1,0 +1,296 @@
+"""What the summary and the report say of each method: its title, assumptions and notes.
+
+A method that has no case here gets its `title`, and no notes of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._core.options import listing
+from .._methods.base import SIGMA_FLOOR
+from .._methods.margins import MarginsPbN
+from .._methods.nnpu import NNPU, WHERE_DEFAULT
+from .._methods.pbn import PbN
+from .._methods.pconf import Pconf
+from .._methods.pn import PN
+from .._methods.pu import PU
+from .._methods.pubn import PUbN
+from .._methods.upu import UPU, TwoDesigns
+from .._results.adaptation import Adaptation
+from .._results.fit import Fit
+from .note import DISTRUST, Affects, Note
+
+#: σ̃ is degenerate if it is this near 1 on every row, or if its range is this narrow.
+_ROUNDING = 1e-9
+_NARROW = 1e-3
+#: σ̃ is also degenerate if over these shares of the rows repeat the label, or are at the floor.
+_MOST_REPEATING = 0.95
+_MOST_FLOORED = 0.05
+#: A few rows carry the raking weights if these leave at most this share of the effective sample
+#: size, and either fewer negatives than this, or one with more than this share of their weight.
+_MUCH_LOST = 0.5
+_FEW_EFFECTIVE = 30
+_HEAVY = 0.1
+#: With under this share of the effective sample size left, intervals undercover at any size.
+_MOST_LOST = 0.25
+#: The negatives' part of the nnPU risk rests on its floor if it is this near to it.
+_ON_FLOOR = 1e-3
+
+
+def title(fit: Fit) -> str:
+    """Return the title of the fit's summary."""
+    method = fit.method
+    is_adjusted = fit.settings.calibrate or fit.settings.grid != (1.0,)
+    if fit.adaptation is not None:
+        return f"{method.title}, adapted to a batch"
+    if isinstance(method, PbN | Pconf) and is_adjusted:
+        return f"Adjusted {method.title}"
+    return f"Naive {method.title}" if isinstance(method, PbN) else method.title
+
+
+def prior_origin(fit: Fit) -> str:
+    """Return where the prior came from, in words."""
+    if fit.adaptation is not None and fit.adaptation.prior_origin is not None:
+        return f"kept from the first fit, where it was {fit.adaptation.prior_origin}"
+    if fit.method.prior is None:
+        return "assumed: the sample's share"
+    return "estimated" if fit.method.prior_estimated else "given"
+
+
+def rho_origin(fit: Fit) -> str:
+    """Return where ρ came from, in words."""
+    return "assumed" if fit.method.given_rho is None else "given"
+
+
+def phi_origin(fit: Fit) -> str:
+    """Return where φ came from, in words."""
+    return "assumed" if fit.settings.phi is None else "given"
+
+
+def assumptions(fit: Fit) -> Iterator[str]:
+    """Yield, for the report, what the method assumes of the rows that are not positives."""
+    match method := fit.method:
+        case MarginsPbN():
+            selection = _selection_assumption(method)
+            yield "The known margins are exact, and are those of the cases to be classified."
+            yield selection[0].upper() + selection[1:]
+        case PbN() if fit.rule.gate is not None:
+            yield "Unseen negatives may lie anywhere, but do not look like the positives."
+        case PbN():
+            yield (
+                "Unseen negatives lie towards the observed ones. Any on another side are accepted."
+            )
+        case Pconf():
+            yield "Each confidence is the probability that such a case is positive."
+        case PN():
+            yield "The negatives are a fair sample of all negatives."
+        case TwoDesigns(single=True):
+            yield "All the rows together are a fair sample of the cases to be classified."
+        case TwoDesigns() | PUbN():
+            yield "The unlabeled rows are a fair sample of the cases to be classified."
+
+
+def method_notes(fit: Fit) -> Iterator[Note]:
+    """Yield the notes that are particular to the fit's method. This does not run the bootstrap."""
+    match method := fit.method:
+        case MarginsPbN():
+            yield from _raking_weights(method)
+            yield _margins_assumption(fit, method)
+        case PbN():
+            yield from _degenerate_sigma(fit)
+            yield from _unseen_negatives(fit)
+        case Pconf() if fit.sigma_profile().lowest == 1:
+            text = "Every confidence is 1, which says nothing of where the negatives are."
+            yield Note.warning("confidences-all-one", text)
+        case PU():
+            yield from _pu_likelihood(fit, method)
+        case UPU():
+            yield from _negative_risk(fit)
+        case NNPU(loss_by_prior=str(loss)):
+            yield Note(
+                "default-loss",
+                f"The {loss} loss is the default at a prior of {WHERE_DEFAULT[loss]}, where the "
+                "sigmoid loss ranks rows worse and can give them all the same score. Give loss= to "
+                "choose another.",
+            )
+    if fit.adaptation is not None:
+        yield from _adaptation(fit.adaptation)
+
+
+def log_odds_note(fit: Fit, estimates: str) -> Note | None:
+    """Return whether the method makes the `estimates`, "coefficients" or "scores", log-odds."""
+    calibrated = fit.settings.calibrate
+    match fit.method:
+        case MarginsPbN() if calibrated:
+            moved = "intercept is" if fit.has_coefficients else "scores are"
+            return Note.caution(
+                "moved-by-phi",
+                f"With phi the {moved} moved to set the false-negative rate, and so not the "
+                "population's log-odds. Differences between rows are as without phi.",
+                Affects.LOG_ODDS,
+            )
+        case MarginsPbN():
+            text = f"The {estimates} estimate the population's log-odds, if what follows holds."
+            return Note("population-log-odds", text)
+        case Pconf() if calibrated or fit.rule.k != 1:
+            return Note.caution(
+                "adjusted-confidences",
+                f"The {estimates} describe the adjusted rule, and are not the population's "
+                "log-odds.",
+                Affects.LOG_ODDS,
+            )
+        case NNPU() if rests_on_floor(fit):
+            return Note.caution(
+                "risk-on-floor",
+                f"The risk's floor holds the fit back, so {estimates} are shrunk and are not "
+                "log-odds.",
+                Affects.LOG_ODDS,
+            )
+        case PUbN():
+            text = f"The {estimates} are log-odds only as far as the model for σ is right."
+            return Note("log-odds-need-sigma", text)
+    return None
+
+
+def rests_on_floor(fit: Fit) -> bool:
+    """Return whether the negatives' part of the training risk is at the method's floor."""
+    floor = fit.method.floor
+    return floor is not None and fit.risk_parts()[1] < floor + _ON_FLOOR
+
+
+def _degenerate_sigma(fit: Fit) -> Iterator[Note]:
+    if not fit.uses_sigma:
+        return
+    sigma = fit.sigma_profile()
+    if sigma.lowest > 1 - _ROUNDING:
+        text = "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
+        yield Note("sigma-all-one", text)
+        return
+    if sigma.highest - sigma.lowest < _NARROW:
+        text = f"Degenerate σ̃: it is about {sigma.mean:.3g} on every row, so it tells none apart."
+        yield Note("sigma-constant", text)
+        return
+    if sigma.repeating > _MOST_REPEATING:
+        has_bandwidth = fit.fitted_sigma().bandwidth is not None
+        other_cause = ", or the bandwidth is too small" if has_bandwidth else ""
+        yield Note(
+            "sigma-repeats-label",
+            f"Degenerate σ̃: on over {_MOST_REPEATING:.0%} of rows it only repeats the label, "
+            f"so k merely reweights the two groups. They barely overlap{other_cause}.",
+        )
+    if sigma.floored > _MOST_FLOORED:
+        yield Note(
+            "sigma-at-floor",
+            f"Degenerate σ̃: {sigma.floored:.0%} of rows are at its floor of {SIGMA_FLOOR}, "
+            "where a row has the largest weight. Check rho, or the sigma values given.",
+        )
+
+
+def _unseen_negatives(fit: Fit) -> Iterator[Note]:
+    if fit.has_coefficients:
+        yield Note(
+            "unseen-negatives",
+            "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
+            "bias that unseen negatives leave.",
+            affects=Affects.INTERPRETATION,
+        )
+        text = "To bound that bias under an assumption, use res.bounds()."
+        yield Note("use-bounds", text, affects=Affects.INTERPRETATION)
+
+
+def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
+    outcome = method.outcome
+    left = outcome.size_after / outcome.size_before
+    is_thin = outcome.size_after < _FEW_EFFECTIVE or outcome.heaviest > _HEAVY
+    if is_thin and left <= _MUCH_LOST:
+        yield Note.warning(
+            "raking-weights-extreme",
+            f"A few rows carry the weights: reweighted to the margins, the negatives "
+            f"are worth {outcome.size_after:.0f}, and one has {outcome.heaviest:.0%} "
+            f"of their weight. {DISTRUST}. Check the margins and the prior, lower rho, or "
+            "collect negatives of the kinds that are scarce.",
+            Affects.INTERVALS,
+        )
+    elif left < _MOST_LOST:
+        yield Note(
+            "raking-weights-uneven",
+            f"Reweighting leaves {left:.0%} of the negatives' effective size. Some kinds were "
+            "then seldom seen, and may be missing, so that the intervals can be too narrow.",
+        )
+
+
+def _margins_assumption(fit: Fit, method: MarginsPbN) -> Note:
+    text = f"Assumed: {_selection_assumption(method)} Balance does not test that."
+    if fit.has_coefficients:
+        text += (
+            " Intervals cover sampling noise, that of the weights included, but neither a "
+            "failure of this assumption nor an error in the margins, π or ρ."
+        )
+    return Note("margins-assumption", text, affects=Affects.INTERPRETATION)
+
+
+def _selection_assumption(method: MarginsPbN) -> str:
+    return (
+        f"whether a negative is seen depends only on {listing(method.outcome.variables)}, with "
+        "log-odds that are linear in the margins, and every kind of negative can be seen."
+    )
+
+
+def _pu_likelihood(fit: Fit, method: PU) -> Iterator[Note]:
+    if fit.rule.failed and not fit.alpha:
+        yield Note.warning(
+            "no-maximum",
+            "The likelihood has no maximum, and coefficients run off towards infinity. That "
+            "happens when the classes separate, a level holds one class only, or the prior is "
+            f"wrong. {DISTRUST}, or the estimates. Leave alpha at its default, simplify the "
+            "formula, or check the prior.",
+            Affects.ESTIMATES,
+        )
+    share = fit.tally.labelled_share
+    if method.single and share >= (fit.prior or 0):
+        yield Note(
+            "all-positives-labelled",
+            f"The share that is labelled, {share:.3g}, is at least the prior. So every "
+            "positive is taken as labelled, and this is ordinary logistic regression. If some "
+            "are not, raise the prior.",
+        )
+
+
+def _negative_risk(fit: Fit) -> Iterator[Note]:
+    positive, negative = fit.risk_parts()
+    if positive + negative < 0:
+        state = "unbounded below, so no estimate exists" if fit.rule.failed else "negative"
+        yield Note.warning(
+            "negative-risk",
+            f"The uPU risk is {state}. A true risk is never negative: the fit has learnt which "
+            "rows were labelled. Use nnpu(), raise alpha or lower the prior.",
+            Affects.ESTIMATES,
+        )
+    elif negative < 0:
+        yield Note.caution(
+            "negative-risk-part",
+            "The negatives' part of the risk is negative, a sign of overfitting or of too high "
+            f"a prior. {DISTRUST}; nnpu() prevents this.",
+            Affects.INTERVALS,
+        )
+
+
+def _adaptation(adaptation: Adaptation) -> Iterator[Note]:
+    yield Note(
+        "fair-batch",
+        "The batch must be a fair sample of the population. If its rows were selected, by a score "
+        "or in any other way, the probabilities and classes are wrong.",
+    )
+    if adaptation.prior_origin is not None and not adaptation.prior_was_given:
+        yield Note(
+            "prior-kept",
+            "The prior was not given, but is what the first fit took from its own rows. If the "
+            "batch may have another share of positives, give prior=, as a number or 'estimate'.",
+        )
+    yield Note(
+        "adapted-afresh",
+        "This is a new fit, to the first fit's labelled rows and the batch. Any φ, gate or "
+        "guarantee of the first fit does not carry over.",
+    )
+    yield from adaptation.notes
