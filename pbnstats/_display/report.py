@@ -142,7 +142,7 @@ def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
     if len(variables) > len(images):
         said += f"These are the {len(images)} strongest of {len(variables)} variables. "
     yield f"<h2>Effects</h2><p>{said}Each plot has its own scale.</p>"
-    yield from _cautions(probabilities.against_the_prior(fit))
+    yield from _cautions(texts(probabilities.against_the_prior(fit)))
     yield _grid(images, "small")
 
 
