@@ -79,7 +79,7 @@ class Ensemble(Linking):
     halved_up_to = 3000
 
     def check_method(self, method: type[Method]) -> None:
-        if not isinstance(method, PU):
+        if not issubclass(method, PU):
             raise ValueError(
                 f"model='ensemble' is for pu(), not {method.name}(). Use pu() if you have "
                 "unlabeled rows, adapt() a fit to the rows to be scored, or give a scikit-learn "
