@@ -19,7 +19,7 @@ import pytest
 
 import pbnstats as pb
 from pbnstats._cli.formats import load
-from pbnstats._cli.grids import ROWS_JUDGED
+from pbnstats._cli.grids import SAMPLE_ROWS
 from pbnstats._cli.main import main
 from pbnstats._cli.tables import InputFile
 
@@ -305,7 +305,7 @@ def generated(rng):
 
     text = f"Ponds{end}{end}" * int(rng.integers(2)) + record(["id", "x", "y", "note"])
     # Half the files have more clean rows than those by which the layout is judged.
-    n_clean = ROWS_JUDGED * int(rng.integers(2))
+    n_clean = SAMPLE_ROWS * int(rng.integers(2))
     expected = {text.count(end) + 1 + number: 0.5 for number in range(n_clean)}
     text += record(["clean", 0.5, 1, "a"]) * n_clean
     for number in range(rng.integers(2, 12)):

@@ -1,123 +1,285 @@
-"""A sheet or a text as a table of cells, with every line accounted for."""
+"""Find the table in a worksheet or in delimited text, and keep the line number of each row.
+
+pandas parses the body of a delimited file. It pads a short row without complaint and does not
+report line numbers, so the lines are checked first, and pandas gets one full row per record.
+"""
 
 import csv
 import io
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import islice, tee
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import compress, islice
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .cells import number, tidy
 
-#: The layout is judged by this many first rows.
-ROWS_JUDGED = 200
-_QUOTED_CELL = re.compile(rb'(?<![^\t\r\n]) *"(?:[^"]++|"")*+" *(?![^\t\r\n])')
+#: The separator and the types of the columns are inferred from this many first rows.
+SAMPLE_ROWS = 200
+#: The header is sought among this many first rows.
+_HEADER_ROWS = 100
+#: A cell of tab-separated text that lies wholly within quotes.
+_QUOTED_TSV_CELL = re.compile(rb'(?<![^\t\r\n]) *"(?:[^"]++|"")*+" *(?![^\t\r\n])')
 
 
-def key(name: object) -> str:
-    """Return what two spellings of one column's name have in common."""
+class Row(NamedTuple):
+    """The cells of a row, and the line of the file (counted from 1) on which it starts."""
+
+    line: int
+    cells: list[Any]
+
+
+def name_key(name: object) -> str:
+    """Return a column's name without case, spaces, underscores or hyphens, for matching."""
     return re.sub(r"[ _-]", "", tidy(name).casefold())
 
 
-class Grid:
-    """A sheet's rows, or UTF-8 text with its separator. Rows above the header are titles."""
+class Grid(ABC):
+    """Rows of cells that hold a table: optional titles, then a header, then the data rows.
 
-    def __init__(self, source: Any, wanted: Collection[str], sep: str = "") -> None:
-        self.source, self.sep = source, sep
-        has_quotes = bool(sep) and b'"' in source
-        # Among tabs, quotes are plain characters unless some cell is wholly within them.
-        plain = sep == "\t" and has_quotes and not _QUOTED_CELL.search(source)
-        # Padding is kept as typed, unless it would hide the quote that opens a cell.
-        padded = sep == " " or (has_quotes and f'{sep} "'.encode() in source)
-        quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-        self.dialect: Any = {"delimiter": sep, "quoting": quoting, "skipinitialspace": padded}
-        rows = list(islice(self._rows(), ROWS_JUDGED)) or [(0, [""])]
-        keys = set(map(key, wanted))
-        names = [list(filter(None, map(key, row))) for _, row in rows[: ROWS_JUDGED // 2]]
-        ranks = [(len(keys.intersection(each)), len(each)) for each in names]
-        self.n_wanted, most = max(ranks)
-        at = ranks.index((self.n_wanted, most))
-        for j in reversed(range(at)):  # the corner above row names may be empty, or left out
-            corner = not tidy(rows[j][1][0]) or (self.n_wanted and len(rows[j][1]) == most - 1 > 1)
-            at = j if corner and ranks[j] == (self.n_wanted, most - 1) else at
-        (self.line, self.header), *self.start = rows[at:]
-        self.above = [row for _, row in rows[:at] if all(map(tidy, row)) and any(map(number, row))]
-        alike = max(Counter(len(row) for _, row in rows[at:]).values()) / len(rows[at:])
-        #: A separator is judged by its header, and by how many rows are of one width.
-        self.fitness = self.n_wanted, most > 1 and sep != " ", round(alike, 1), -self.line
+    The header is the row that names the most of the `wanted` columns.
+    """
+
+    def __init__(self, rows: Iterable[Row], wanted: Collection[str]) -> None:
+        filled_rows = (row for row in rows if not _is_blank(row.cells))
+        sample = list(islice(filled_rows, SAMPLE_ROWS)) or [Row(0, [""])]
+        position, self.n_wanted = _find_header(sample[:_HEADER_ROWS], wanted)
+        self.titles = sample[:position]
+        self.header, *self.first_rows = sample[position:]
+        #: The name of each column as typed, or "" if it has none.
+        self.names = list(map(str, self.header.cells))
+        if self._header_omits_row_names():
+            self.names.insert(0, "")
+
+    @abstractmethod
+    def cells(self, n_rows: int | None = None) -> pd.DataFrame:
+        """Return the data rows as typed, or the first `n_rows` of them, indexed by line number."""
+
+    def check_header(self) -> None:
+        """Raise an error if the header is missing, or lies among the data rows."""
+        if all(re.fullmatch(r"[-+\d.,eE]*\d|", tidy(name)) for name in self.names):
+            raise ValueError("It is empty, or has numbers for column names. Give it a header.")
+        n_like_data = sum(
+            len(cells) == len(self.header.cells) > 1
+            and all(map(tidy, cells))
+            and any(map(number, cells))
+            for _, cells in self.titles
+        )
+        if n_like_data > 2:
+            raise ValueError(
+                f"It has rows above its header, in line {self.header.line}. "
+                "Move the header to the top."
+            )
+
+    def _header_omits_row_names(self) -> bool:
+        """Return whether each row starts with a distinct extra cell, as in R's write.table."""
+        n_cells = len(self.header.cells) + 1
+        row_names = {cells[0] for _, cells in self.first_rows if len(cells) == n_cells}
+        uses_last_cell = any(tidy(cells[-1]) for _, cells in self.first_rows)
+        return uses_last_cell and len(row_names) == len(self.first_rows)
+
+    @cached_property
+    def _min_cells(self) -> int:
+        """The number of cells that a row needs in order to reach the last named column."""
+        return max(j + 1 for j, name in enumerate(self.names) if tidy(name))
+
+    def _one_cell_per_column(self, row: Row) -> list[Any]:
+        """Add or remove empty cells at the end of a row. Any other wrong length is an error."""
+        n_columns = len(self.names)
+        if len(row.cells) < self._min_cells or any(map(tidy, row.cells[n_columns:])):
+            raise ValueError(
+                f"Line {row.line} has {len(row.cells)} cells, but the header in line "
+                f"{self.header.line} has {len(self.header.cells)}. "
+                "Correct or delete that line, or check --sep."
+            )
+        return row.cells[:n_columns] + [""] * (n_columns - len(row.cells))
+
+
+class Worksheet(Grid):
+    """One sheet of a workbook."""
+
+    def __init__(self, rows: Iterable[list[Any]], wanted: Collection[str]) -> None:
+        self._rows = [Row(line, cells) for line, cells in enumerate(rows, 1)]
+        super().__init__(self._rows, wanted)
 
     def cells(self, n_rows: int | None = None) -> pd.DataFrame:
-        """Return the rows below the header as typed, indexed by line number."""
-        if all(re.fullmatch(r"[-+\d.,eE]*\d|", tidy(name)) for name in self.header):
-            raise ValueError("It is empty, or has numbers for column names. Give it a header.")
-        if sum(len(row) == len(self.header) > 1 for row in self.above) > 2:
-            raise ValueError(f"It has rows above its header, in line {self.line}. Move that up.")
-        # R's write.table gives each row a name of its own, and the header no cell for that.
-        firsts = {row[0] for _, row in self.start if len(row) == len(self.header) + 1}
-        named = len(firsts) == len(self.start) and any(tidy(row[-1]) for _, row in self.start)
-        names = [""] * named + list(map(str, self.header))
-        width = max(j + 1 for j, name in enumerate(names) if tidy(name))
-        body = dict(islice((r for r in self._rows(width - named) if r[0] > self.line), n_rows))
-        for line, row in body.items():
-            if len(row) < width or any(map(tidy, row[len(names) :])):
-                raise ValueError(
-                    f"Line {line} has {len(row)} cells, but the header in line {self.line} has "
-                    f"{len(self.header)}. Mend or delete that line, or check --sep."
-                )
-            row[:] = (row + [""] * (len(names) - width))[: len(names)]
-        return pd.DataFrame(list(body.values()), list(body), names, object)
+        data_rows = (row for row in self._rows[self.header.line :] if not _is_blank(row.cells))
+        by_line = {row.line: self._one_cell_per_column(row) for row in islice(data_rows, n_rows)}
+        return pd.DataFrame(list(by_line.values()), list(by_line), self.names, object)
 
-    def quickly(self, head: pd.DataFrame, used: Any, text: Any, mark: str, gaps: set[str]) -> Any:
-        """Return the columns `used`, plain numbers as floats; None unless each line is one row."""
-        sep, first = self.sep.encode(), head.index[0]
-        body = re.split(rb"\r\n?|\n", self.source, maxsplit=first - 1)[-1].rstrip(b"\r\n")
-        # pandas pads a short row, so each line is checked by its separators and quotes alone.
-        kept = sep + b"\r\n" + b'"' * (self.dialect["quoting"] != csv.QUOTE_NONE)
-        shapes = body.translate(None, bytes(set(range(256)) - set(kept))).splitlines()
-        if {re.sub(b'"[^"]*"', b"", shape) for shape in set(shapes)} != {sep * (len(used) - 1)}:
-            return None
-        plain = re.compile(rf" *[-+]?[\d{mark}]+([eE][-+]?\d+)? *")
-        floats = used & ~text & head.map(lambda c: c in gaps or bool(plain.fullmatch(c))).all()
-        # Where quotes hide separators, pandas is given every column, and so counts them too.
-        hidden = any(b'"' in shape.replace(b'""', b"") for shape in set(shapes))
-        try:
-            cells = pd.read_csv(
-                io.BytesIO(body),
-                **self.dialect | {"skipinitialspace": True, "header": None, "decimal": mark},
-                usecols=None if hidden or used.all() else used.nonzero()[0],
-                dtype={j: float if is_float else object for j, is_float in enumerate(floats)},
-                na_values={j: gaps for j, is_float in enumerate(floats) if is_float},
-                keep_default_na=False,
-            ).set_axis(range(first, first + len(shapes)))
-        except ValueError:  # text among numbers, or other rows than lines
-            return None
-        suspects = cells.index[cells.iloc[:, 0].isin(["", float("nan")])]
-        lines = body.replace(b'""', b" ").splitlines() if len(suspects) else []
-        empty = [line for line in suspects if not lines[line - first].strip(sep + b" \t")]
-        return cells.drop(empty).reindex(columns=range(len(used)))
 
-    def _rows(self, width: int = 0) -> Iterator[tuple[int, list[Any]]]:
-        rows = self._split(width) if self.sep else enumerate(self.source, 1)
-        return ((line, row) for line, row in rows if any(map(str.strip, map(str, row))))
+class DelimitedText(Grid):
+    """Text whose cells are separated by the character `sep`. It must not contain NUL."""
 
-    def _split(self, width: int) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row with its first line. Given the table's `width`, refuse stray quotes."""
-        sep, first = self.sep, 1
-        text = io.TextIOWrapper(io.BytesIO(self.source), "utf-8", newline="")
-        lines, copy = tee(map(str.strip, text) if sep == " " else text)
+    def __init__(self, text: str, wanted: Collection[str], sep: str) -> None:
+        content = text.encode()
+        self.sep = sep
+        self._lines = content.splitlines()
+        if sep == " ":
+            self._lines = [line.strip() for line in self._lines]
+        has_quotes = b'"' in content
+        # Between tabs, a quote is an ordinary character unless some cell is wholly quoted.
+        self._uses_quotes = has_quotes and (sep != "\t" or bool(_QUOTED_TSV_CELL.search(content)))
+        # Spaces after a separator are kept as typed, unless they would hide an opening quote.
+        self._skips_spaces = sep == " " or (has_quotes and f'{sep} "'.encode() in content)
+        self._dialect: dict[str, Any] = {
+            "delimiter": sep,
+            "quoting": csv.QUOTE_MINIMAL if self._uses_quotes else csv.QUOTE_NONE,
+            "skipinitialspace": self._skips_spaces,
+        }
         csv.field_size_limit(2**31 - 1)
-        reader = csv.reader(lines, **self.dialect)
-        for row in reader:
-            span = list(filter(str.strip, islice(copy, reader.line_num - first + 1)))
-            if width and len(span) > 1:
-                # The lines could be rows, unless their separators are prose: followed by a space.
-                full = [line.count(sep) >= width - 1 for line in span]
-                like_rows = (full[0] and full[-1]) or sum(full) > len(full) * 2 / 3
-                n_bare = sum(line.count(sep) - line.count(f"{sep} ") for line in span)
-                if like_rows and not 0 < n_bare == len(row) - 1:
-                    raise ValueError(f"Line {first} has a stray quote. Delete or close it.")
-            yield first, row
-            first = reader.line_num + 1
+        super().__init__(self._rows(), wanted)
+
+    def separator_score(self) -> tuple[int, bool, float, int]:
+        """Return a sort key that is largest for the separator that best explains the text."""
+        widths = [len(row.cells) for row in (self.header, *self.first_rows)]
+        share_of_commonest_width = max(Counter(widths).values()) / len(widths)
+        # Spaces split any prose, so splitting the header is no evidence for them.
+        splits_header = self.sep != " " and sum(bool(name_key(name)) for name in self.names) > 1
+        return self.n_wanted, splits_header, round(share_of_commonest_width, 1), -self.header.line
+
+    def cells(self, n_rows: int | None = None) -> pd.DataFrame:
+        return self._parse(dtype=object, na_filter=False, nrows=n_rows).set_axis(self.names, axis=1)
+
+    def columns(
+        self, used: Sequence[int], numeric: Collection[int], decimal: str, missing: Collection[str]
+    ) -> pd.DataFrame:
+        """Return the columns at the positions `used`, which also label them.
+
+        Those in `numeric` are parsed as floats, which is much faster than converting text. If one
+        of their cells is neither a plain number nor `missing`, all columns are returned as text.
+        """
+        try:
+            return self._parse(
+                usecols=used,
+                dtype={j: float if j in numeric else object for j in used},
+                decimal=decimal,
+                na_values=dict.fromkeys(numeric, missing),
+                keep_default_na=False,
+            )
+        except ValueError:
+            return self._parse(usecols=used, dtype=object, na_filter=False)
+
+    def _parse(self, **options: Any) -> pd.DataFrame:
+        """Parse the body with `pandas.read_csv`, and index the rows by line number."""
+        body, line_numbers = self._body
+        table = pd.read_csv(
+            io.BytesIO(body),
+            names=range(len(self.names)),
+            skip_blank_lines=False,
+            engine="c" if self.sep.isascii() else "python",
+            **self._dialect,
+            **options,
+        )
+        return table.set_axis(line_numbers[: options.get("nrows")])
+
+    @cached_property
+    def _body(self) -> tuple[bytes, NDArray[np.intp]]:
+        """The data rows as text with one cell per column, and the line on which each starts.
+
+        Regular lines are kept as they are. Any other record is checked, and then dropped if it is
+        blank or not below the header, or else rewritten with the right number of cells.
+        """
+        records = self._lines.copy()
+        starts_row = [True] * len(records)
+        stop = 0
+        for start in [*range(self.header.line), *self._irregular_lines()]:
+            if start < stop:  # the line belongs to a record that was already checked
+                continue
+            row, stop = self._record_at(start)
+            self._check_quotes(row, stop)
+            starts_row[start:stop] = [False] * (stop - start)
+            if row.line > self.header.line and not _is_blank(row.cells):
+                records[start] = self._joined(self._one_cell_per_column(row))
+                starts_row[start] = True
+        return b"\n".join(compress(records, starts_row)), np.flatnonzero(starts_row) + 1
+
+    def _irregular_lines(self) -> list[int]:
+        """Return the index of each line that may not be exactly one full, non-blank row.
+
+        To be fast, this reduces each line to its separators and quotes, and then examines only
+        the distinct patterns. NUL stands for a quote at the start of a cell.
+        """
+        sep = self.sep.encode()
+        text = b"\n".join([b"", *self._lines])
+        if self._skips_spaces:
+            text = re.sub(re.escape(sep) + b" +", lambda _: sep, text)
+        kept = sep + b"\n"
+        if self._uses_quotes:
+            text = text.replace(b'""', b"")  # an escaped quote, or an empty cell
+            text = text.replace(sep + b'"', sep + b"\0").replace(b'\n"', b"\n\0")
+            kept += b'\0"'
+        patterns = text.translate(None, bytes(set(range(256)) - set(kept))).split(b"\n")[1:]
+
+        quoted_cell = re.compile(b'\0(?:%s)*"' % re.escape(sep))
+        full_row = sep * (len(self.names) - 1)
+        regular = {each for each in set(patterns) if quoted_cell.sub(b"", each) == full_row}
+        filler = sep + ' \t\xa0"'.encode()
+        return [
+            index
+            for index, (line, pattern) in enumerate(zip(self._lines, patterns, strict=True))
+            if pattern not in regular or not line.lstrip(filler)
+        ]
+
+    def _rows(self) -> Iterator[Row]:
+        start = 0
+        while start < len(self._lines):
+            row, start = self._record_at(start)
+            yield row
+
+    def _record_at(self, start: int) -> tuple[Row, int]:
+        """Return the record that begins at the line index `start`, and the index after its end."""
+        lines = (self._lines[index].decode() + "\n" for index in range(start, len(self._lines)))
+        reader = csv.reader(lines, **self._dialect)
+        return Row(start + 1, next(reader)), start + reader.line_num
+
+    def _check_quotes(self, row: Row, last_line: int) -> None:
+        """Raise an error if a record spans several lines that look like rows of their own."""
+        lines = [line for line in self._lines[row.line - 1 : last_line] if line.strip()]
+        if len(lines) < 2:
+            return
+        sep = self.sep.encode()
+        n_cells = min(self._min_cells, len(self.header.cells))
+        is_full = [line.count(sep) >= n_cells - 1 for line in lines]
+        look_like_rows = (is_full[0] and is_full[-1]) or sum(is_full) > len(lines) * 2 / 3
+        # The quoted text is prose if a space follows every separator within it.
+        n_unspaced = sum(line.count(sep) - line.count(sep + b" ") for line in lines)
+        is_prose = 0 < n_unspaced == len(row.cells) - 1
+        if look_like_rows and not is_prose:
+            raise ValueError(f"Line {row.line} has a stray quote. Delete or close it.")
+
+    def _joined(self, cells: list[str]) -> bytes:
+        """Return cells as one record of this text's dialect."""
+        if self._uses_quotes:
+            cells = ['"' + cell.replace('"', '""') + '"' for cell in cells]
+        return self.sep.join(cells).encode()
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    return not any(str(cell).strip() for cell in cells)
+
+
+def _find_header(rows: list[Row], wanted: Collection[str]) -> tuple[int, int]:
+    """Return the position of the header among `rows`, and how many `wanted` columns it names.
+
+    Of the rows with the most wanted names, the header is the first with the most non-empty cells.
+    An earlier row with one such cell fewer is preferred if it could be a header that leaves the
+    cell above the row names empty, or omits it.
+    """
+    wanted_keys = set(map(name_key, wanted))
+    keys_by_row = [list(filter(None, map(name_key, row.cells))) for row in rows]
+    scores = [(len(wanted_keys.intersection(keys)), len(keys)) for keys in keys_by_row]
+    n_wanted, n_filled = max(scores)
+    best = scores.index((n_wanted, n_filled))
+    for position, (_, cells) in enumerate(rows[:best]):
+        first_is_empty = not tidy(cells[0])
+        first_is_omitted = n_wanted > 0 and len(cells) == n_filled - 1 > 1
+        if scores[position] == (n_wanted, n_filled - 1) and (first_is_empty or first_is_omitted):
+            return position, n_wanted
+    return best, n_wanted

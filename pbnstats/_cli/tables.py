@@ -1,9 +1,14 @@
-"""A file as the frame that a fit or a prediction needs."""
+"""Read an input file as the data frame that a fit or a prediction needs.
+
+`formats` turns the file's bytes into a data frame, worksheets or text. `grids` finds the table in
+worksheets and text. `cells` converts each column to numbers or categories.
+"""
 
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,68 +17,133 @@ import pandas as pd
 from .._core.options import listing
 from .cells import Reader, decimal_marks, tidy
 from .formats import load
-from .grids import ROWS_JUDGED, Grid, key
+from .grids import SAMPLE_ROWS, DelimitedText, Grid, Worksheet, name_key
+
+_SEPARATORS = ",;\t| "
+#: The separator is inferred from this many first characters.
+_SAMPLE_CHARACTERS = 2**20
 
 
 class InputFile:
-    """A file, or standard input for "-". Its `names` are spelt as those `wanted` are."""
+    """A table in a file, or in standard input if `path` is "-".
+
+    In `names`, a column that matches one of the `wanted` names apart from case, spaces,
+    underscores and hyphens takes the wanted spelling. `args` holds the options for reading.
+    """
 
     def __init__(self, path: str, wanted: Collection[str], args: Namespace) -> None:
         self.path, self.args = path, args
         content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        try:
-            found = load(content, args.encoding)
-            self.grid = None if isinstance(found, pd.DataFrame) else _grid(found, wanted, args)
-            self.head = self.grid.cells(ROWS_JUDGED) if self.grid else found
-        except ValueError as error:
-            raise ValueError(f"Cannot read {path}. {error}") from None
-        self.names = [name if name in wanted else tidy(name) for name in self.head.columns]
-        for name in sorted(set(wanted).difference(self.names)):
-            alike = [each for each in self.names if key(each) == key(name) and each not in wanted]
-            if len(alike) > 1:
-                raise ValueError(f"In {path}, {listing(alike)} could each be {name!r}. Rename one.")
-            self.names = [name if each in alike else each for each in self.names]
+        self._grid: Grid | None = None
+        with self._errors_name_the_file():
+            loaded = load(content, args.encoding)
+            if isinstance(loaded, pd.DataFrame):
+                self._sample = loaded
+            else:
+                if isinstance(loaded, str):
+                    self._grid = _choose_separator(loaded, wanted, args.sep)
+                else:
+                    self._grid = _choose_sheet(loaded, wanted, args.sheet)
+                self._grid.check_header()
+                self._sample = self._grid.cells(SAMPLE_ROWS)
+        self.names = self._matched_names(wanted)
 
     def cells(self) -> pd.DataFrame:
-        return self.grid.cells() if self.grid else self.head
+        """Return every row and column as typed, indexed by the row numbers that messages use."""
+        return self._grid.cells() if self._grid else self._sample
 
     def frame(
-        self, used: Mapping[str, Collection[Any]], factors: Collection[str], spelt: Collection[str]
+        self,
+        used: Mapping[str, Collection[Any]],
+        factors: Collection[str],
+        spellings: Collection[str],
     ) -> pd.DataFrame:
-        """Read the columns `used`, each like any values that it lists. `spelt` are more values."""
-        words = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
-        reader = Reader(self.args.missing, set(spelt).union(*words.values()))
-        head = self.head.set_axis(self.names, axis=1)
-        judged = head.columns.isin([name for name in used if not words[name]])
-        mark = self.args.decimal or decimal_marks(head.loc[:, judged])
-        kinds = head.columns.isin(used), head.columns.isin([*factors, *filter(words.get, words)])
-        text = self.grid if self.grid and self.grid.sep and len(head) else None
-        try:
-            sure = mark if len(mark) == 1 else "\1"  # until then, only whole numbers are plain
-            rows = text.quickly(head, *kinds, sure, reader.gaps) if text else None
-            rows = (self.cells() if rows is None else rows).set_axis(self.names, axis=1)
-            mark = mark or decimal_marks(rows.loc[:, judged])
-            mark = mark or (".," if text and text.sep == ";" else "")
+        """Return the named columns, with those in `used` converted to numbers or categories.
+
+        `used` gives each column's values in an earlier fit or file, if there are any. The cells
+        of `factors` are levels even if they are numbers. `spellings` are further strings that
+        may occur as values, such as those in the formula. Unused columns may be left empty.
+        """
+        known_text = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
+        reader = Reader(self.args.missing, set(spellings).union(*known_text.values()))
+        maybe_numeric = [name for name in used if not known_text[name]]
+        sample = self._sample.set_axis(self.names, axis=1)
+        may_show_decimal = sample.columns.isin(maybe_numeric)
+        decimal = self.args.decimal or decimal_marks(sample.loc[:, may_show_decimal])
+
+        with self._errors_name_the_file():
+            rows = self._unconverted(used, set(maybe_numeric) - set(factors), decimal, reader.gaps)
+            decimal = decimal or decimal_marks(rows.loc[:, may_show_decimal])
+            if not decimal and isinstance(self._grid, DelimitedText) and self._grid.sep == ";":
+                decimal = ".,"  # semicolons suggest decimal commas, so a point is not assumed
             for j, (name, cells) in enumerate(list(rows.items())):  # a name may be repeated
                 if name in used:
-                    rows.isetitem(j, reader.read(cells, mark, used[name], name in factors))
-        except ValueError as error:
-            raise ValueError(f"Cannot read {self.path}. {error}") from None
+                    rows.isetitem(j, reader.read(cells, decimal, used[name], name in factors))
         return rows.loc[:, rows.columns != ""]  # a column without a name holds row names
 
+    def _unconverted(
+        self, used: Collection[str], maybe_numeric: set[str], decimal: str, missing: set[str]
+    ) -> pd.DataFrame:
+        """Return the cells under `names`. In text, columns of plain numbers are already floats."""
+        positions = [j for j, name in enumerate(self.names) if name in used]
+        if not (isinstance(self._grid, DelimitedText) and positions):
+            return self.cells().set_axis(self.names, axis=1)
+        if len(decimal) != 1:
+            decimal = "\1"  # occurs in no number, so pandas parses only whole numbers
+        plain_number = re.compile(rf" *[-+]?[\d{decimal}]+([eE][-+]?\d+)? *")
+        numeric = {
+            j
+            for j in positions
+            if self.names[j] in maybe_numeric
+            and all(
+                cell in missing or plain_number.fullmatch(cell) for cell in self._sample.iloc[:, j]
+            )
+        }
+        columns = self._grid.columns(positions, numeric, decimal, missing)
+        return columns.reindex(columns=range(len(self.names))).set_axis(self.names, axis=1)
 
-def _grid(found: str | dict[str, Any], wanted: Collection[str], args: Namespace) -> Grid:
-    """Choose the separator or the sheet that has the columns `wanted`."""
-    if isinstance(found, str):
-        text = found.lstrip("\ufeff").rstrip("\x1a")  # \x1a ends a file in DOS
-        seps = args.sep or re.findall(r'^"?sep=(.)', text[:6]) or ",;\t| "  # Excel's hint
-        best = max(seps, key=lambda sep: Grid(text[: 2**20].encode(), wanted, sep).fitness)
-        return Grid(text.encode(), wanted, best)
-    if args.sheet not in (None, *found):
-        raise ValueError(f"It has no sheet {args.sheet!r}, only {listing(found, len(found))}.")
-    grids = {name: Grid(rows, wanted) for name, rows in found.items() if args.sheet in (None, name)}
-    ranks = {name: (grid.n_wanted, grid.line > 0) for name, grid in grids.items()}
-    tied = [name for name in ranks if ranks[name] == max(ranks.values())]
-    if len(tied) > 1:
-        raise ValueError(f"Its sheets {listing(tied)} could each be meant. Give --sheet.")
-    return grids[tied[0]]
+    def _matched_names(self, wanted: Collection[str]) -> list[str]:
+        names = [name if name in wanted else tidy(name) for name in self._sample.columns]
+        for name in sorted(set(wanted).difference(names)):
+            similar = [
+                each for each in names if name_key(each) == name_key(name) and each not in wanted
+            ]
+            if len(similar) > 1:
+                raise ValueError(
+                    f"In {self.path}, {listing(similar)} could each be {name!r}. Rename one."
+                )
+            names = [name if each in similar else each for each in names]
+        return names
+
+    @contextmanager
+    def _errors_name_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(f"Cannot read {self.path}. {error}") from None
+
+
+def _choose_separator(text: str, wanted: Collection[str], sep: str | None) -> DelimitedText:
+    """Split text at `sep`, at the character in Excel's "sep=" line, or at the best separator."""
+    text = text.lstrip("\ufeff").rstrip("\x1a")  # a byte order mark, and DOS's end of file
+    candidates = sep or re.findall(r'^"?sep=(.)', text[:6]) or _SEPARATORS
+    start = text[:_SAMPLE_CHARACTERS]
+    best = max(candidates, key=lambda each: DelimitedText(start, wanted, each).separator_score())
+    return DelimitedText(text, wanted, best)
+
+
+def _choose_sheet(
+    workbook: Mapping[str, list[list[Any]]], wanted: Collection[str], sheet: str | None
+) -> Worksheet:
+    """Return the sheet named `sheet`, or else the one with the most `wanted` columns."""
+    if sheet not in (None, *workbook):
+        raise ValueError(f"It has no sheet {sheet!r}, only {listing(workbook, len(workbook))}.")
+    sheets = {
+        name: Worksheet(rows, wanted) for name, rows in workbook.items() if sheet in (None, name)
+    }
+    # An empty sheet has no header, which is recorded as line 0.
+    scores = {name: (each.n_wanted, each.header.line > 0) for name, each in sheets.items()}
+    best = [name for name in scores if scores[name] == max(scores.values())]
+    if len(best) > 1:
+        raise ValueError(f"Its sheets {listing(best)} could each be meant. Give --sheet.")
+    return sheets[best[0]]
