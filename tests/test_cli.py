@@ -72,7 +72,7 @@ SAVED = {
     "hint": lambda r: "sep=|\r\n" + text(r, sep="|"),
     "BOM": lambda r: text(r).encode("utf-8-sig"),
     "UTF-16": lambda r: text(r, sep="\t").encode("utf-16"),
-    "bare UTF-16": lambda r: text(r).encode("utf-16-be"),
+    "big-endian UTF-16": lambda r: ("\ufeff" + text(r)).encode("utf-16-be"),
     "Windows": lambda r: text(r).replace("\n", "\r\n").encode("cp1252"),
     "old Mac": lambda r: text(r).replace("\n", "\r"),
     "titles": lambda r: "Survey; status, 2020\nstatus,,,,\n\n" + text(r),

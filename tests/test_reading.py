@@ -94,7 +94,7 @@ READABLE = {
     "gzip of Stata": gzip.compress((FILES / "rows.dta").read_bytes()),
     "ARFF": arff(),
     "UTF-32": CSV.decode().encode("utf-32"),
-    **{name: (FILES / name).read_bytes() for name in ("spaces.txt", "tabs.txt", "padded.xpt")},
+    **{name: (FILES / name).read_bytes() for name in ("spaces.txt", "tabs.txt")},
 }
 
 
@@ -115,13 +115,16 @@ def test_feather(fit, rows):
     assert fit(buffer.getvalue()).params == pytest.approx(GLM, abs=1e-6)
 
 
-def test_spss(fit):
+@pytest.mark.parametrize("name", ["rows.sav", "padded.xpt"])
+def test_spss_and_sas_transport(fit, name):
     pytest.importorskip("pyreadstat")
-    assert fit((FILES / "rows.sav").read_bytes()).params == pytest.approx(GLM, abs=1e-6)
+    found = fit((FILES / name).read_bytes())
+    assert (found.params, found.n_dropped) == (pytest.approx(GLM, abs=1e-6), 1)
 
 
 UNREADABLE = {
     "SPSS file needs a package.*pyreadstat": (FILES / "rows.sav").read_bytes(),
+    "SAS transport file needs a package.*pyreadstat": (FILES / "padded.xpt").read_bytes(),
     "SAS file.*no names": (FILES / "rows.sas7bdat").read_bytes(),  # pandas cannot read haven's
     "SAS transport, version 8": (FILES / "version8.xpt").read_bytes(),
     "RDS": (FILES / "rows.rds").read_bytes(),
@@ -153,7 +156,9 @@ def test_no_name_of_a_column_is_taken_for_a_format(fit, rows, name):
     [
         ("utf-8-sig", "é", ["--encoding", "utf-8-sig"]),
         ("cp1252", "été", []),
-        ("utf-16-le", "été", []),
+        ("utf-16", "été", []),
+        ("utf-16-le", "été", ["--encoding", "utf-16-le"]),
+        ("mac_roman", "maçon", ["--encoding", "mac_roman"]),
         ("cp1250", "łż", ["--encoding", "cp1250"]),
     ],
 )
@@ -161,6 +166,22 @@ def test_encodings(fit, encoding, level, flags):
     found = fit(CSV.decode().replace("low", level).encode(encoding), "y ~ x + g", *flags)
     close(found.params[f"g[T.{level}]"], GLM["g[T.low]"])
     assert ("Windows-1252" in found.warned) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "level"),
+    [
+        ("mac_roman", "garçon"),
+        ("cp850", "Müller"),
+        ("cp1250", "Šťastný"),
+        ("utf-16-le", "été"),
+        ("utf-16-be", "low"),
+    ],
+)
+@pytest.mark.parametrize("end", ["", "\n"])  # only an even number of bytes could pass for UTF-16
+def test_another_encoding_gets_an_error_that_names_the_flag(fit, encoding, level, end):
+    with pytest.raises(SystemExit, match="--encoding"):
+        fit((CSV.decode().replace("low", level) + end).encode(encoding))
 
 
 def with_notes(rows, sep, notes):
@@ -357,18 +378,29 @@ def test_a_fault_far_down_a_file_is_named(fit, rows, last, message):
         fit(pd.concat([rows] * 8).to_csv(index=False) + last)
 
 
+def test_a_run_of_spaces_does_not_hide_a_short_row(fit, rows):
+    file = pd.concat([rows] * 8).to_csv(sep=" ", na_rep="NA", index=False)
+    with pytest.raises(SystemExit, match="Line 322 has 2 cells"):
+        fit(file + "1  0")
+
+
+def test_a_separator_may_be_any_character(fit, rows):
+    found = fit(rows.to_csv(sep="§", index=False), "y ~ x + g", "--sep", "§")
+    assert (found.params, found.warned) == (pytest.approx(GLM, abs=1e-6), "")
+
+
 def test_a_header_that_was_sorted_in_among_the_rows_is_named(fit):
     header, *lines = CSV.decode().splitlines()
     with pytest.raises(SystemExit, match="rows above its header, in line 21"):
         fit("\n".join([*lines[:20], header, *lines[20:]]))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
 def test_short_tables_of_accents_and_signs_are_decoded_rightly(encoding, recwarn):
     rng = np.random.default_rng(0)
     words = ["é", "été", "Müller", "°C", "€5", "ß", "±", "a", "œuf", "–", "µg", "½", "ÀÉ", "“q”"]
     for _ in range(100):
-        text = "y,g\n" + "".join(f"1,{word}\n" for word in rng.choice(words, rng.integers(1, 6)))
+        text = "".join(f"{word},1\n" for word in rng.choice(words, rng.integers(1, 6)))
         assert load(text.encode(encoding), None).lstrip("\ufeff") == text
 
 

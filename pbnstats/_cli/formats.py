@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 
 #: Stands in for a spreadsheet's formula whose value was not stored.
 UNCOMPUTED = "#NOT STORED"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def load(content: bytes, encoding: str | None) -> Any:
@@ -36,19 +36,37 @@ def load(content: bytes, encoding: str | None) -> Any:
                 raise ValueError(f"This {name} file gives no names of columns. Try it as CSV.")
             found = found.reset_index(drop=not any(found.index.names))
             return found.set_axis(range(1, len(found) + 1))
-    return content.decode(encoding) if encoding else _text(content)
+    return _decode(content, encoding)
 
 
-def _text(content: bytes) -> str:
-    # Its scores are meant for prose, and misjudge tables of short words, so our order decides.
-    found = from_bytes(content, threshold=1e9, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    texts = (each for match in found for each in (match, *match.submatch) if "\0" not in str(each))
-    best = min(texts, key=lambda m: {"utf_8": 0, "cp1252": 1}.get(m.encoding, 2), default=None)
-    if best is None:
-        raise ValueError("It has NUL or other bytes that are not text. Check --encoding.")
-    if best.encoding == "cp1252":
-        warnings.warn("A file was read as Windows-1252, not UTF-8; see --encoding.", stacklevel=1)
-    return str(best)
+def _decode(content: bytes, encoding: str | None) -> str:
+    """Decode text as `encoding`, or else by its byte order mark, as UTF-8, or as Windows-1252."""
+    if encoding:
+        text = content.decode(encoding)
+    else:
+        # The library scores samples of the text as prose, which misjudges tables. With empty
+        # samples, it takes the first encoding in which the bytes are valid.
+        match = from_bytes(
+            content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
+        if match is None:
+            raise ValueError(
+                "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or give "
+                "--encoding, such as mac_roman or cp1250."
+            )
+        if match.encoding == "cp1252":
+            warnings.warn(
+                "A file is not UTF-8, and was read as Windows-1252. If its accented letters look "
+                "wrong, give --encoding.",
+                stacklevel=1,
+            )
+        text = str(match)
+    if "\0" in text:
+        raise ValueError(
+            "It has NUL bytes, so it is not text, or is UTF-16 without a byte order mark. For "
+            "that, give --encoding utf-16-le or utf-16-be."
+        )
+    return text
 
 
 def _zip(file: io.BytesIO) -> Any:
@@ -79,10 +97,11 @@ def _cell(stored: Any, typed: Any) -> Any:
 
 
 def _xport(file: io.BytesIO) -> pd.DataFrame:
-    """pandas drops the last rows if their text is padded, and reads 0 as the least number."""
-    sas = pd.read_sas(file, format="xport", encoding="cp1252", iterator=True)
-    sas.nobs = len(range(sas.record_start, len(file.getvalue().rstrip(b" ")), sas.record_length))
-    return sas.read().replace(16.0**-65, 0.0)
+    # pandas' own reader drops the last rows if their text is padded, and reads 0 as 5.4e-79.
+    from pyreadstat import read_xport
+
+    table, _ = read_xport(file, encoding="cp1252", disable_datetime_conversion=True)
+    return table
 
 
 def _arff(file: io.BytesIO) -> pd.DataFrame:
