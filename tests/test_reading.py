@@ -384,6 +384,11 @@ def test_a_run_of_spaces_does_not_hide_a_short_row(fit, rows):
         fit(file + "1  0")
 
 
+def test_a_file_with_only_a_header_has_no_rows(fit):
+    with pytest.raises(SystemExit, match="0 rows"):
+        fit("id,x,g,y\n")
+
+
 def test_a_separator_may_be_any_character(fit, rows):
     found = fit(rows.to_csv(sep="§", index=False), "y ~ x + g", "--sep", "§")
     assert (found.params, found.warned) == (pytest.approx(GLM, abs=1e-6), "")

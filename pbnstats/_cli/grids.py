@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import compress, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,10 +119,18 @@ class DelimitedText(Grid):
 
     def __init__(self, text: str, wanted: Collection[str], sep: str) -> None:
         content = text.encode()
-        self.sep = sep
-        self._lines = content.splitlines()
         if sep == " ":
-            self._lines = [line.strip() for line in self._lines]
+            content = b"\n".join(line.strip() for line in content.splitlines())
+        elif b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not content.endswith(b"\n"):
+            content += b"\n"
+        self.sep, self._content = sep, content
+        line_ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+        self._n_lines = len(line_ends)
+        #: Where each line starts in the content, and last, where the content ends.
+        self._offsets = np.append(0, line_ends + 1)
+
         has_quotes = b'"' in content
         # Between tabs, a quote is an ordinary character unless some cell is wholly quoted.
         self._uses_quotes = has_quotes and (sep != "\t" or bool(_QUOTED_TSV_CELL.search(content)))
@@ -186,62 +194,74 @@ class DelimitedText(Grid):
         Regular lines are kept as they are. Any other record is checked, and then dropped if it is
         blank or not below the header, or else rewritten with the right number of cells.
         """
-        records = self._lines.copy()
-        starts_row = [True] * len(records)
+        pieces = []
+        starts_row = np.ones(self._n_lines, bool)
         stop = 0
         for start in [*range(self.header.line), *self._irregular_lines()]:
             if start < stop:  # the line belongs to a record that was already checked
                 continue
+            pieces.append(self._lines(stop, start))
             row, stop = self._record_at(start)
-            self._check_quotes(row, stop)
-            starts_row[start:stop] = [False] * (stop - start)
+            self._check_quotes(row, self._lines(start, stop))
+            starts_row[start:stop] = False
             if row.line > self.header.line and not _is_blank(row.cells):
-                records[start] = self._joined(self._one_cell_per_column(row))
+                pieces.append(self._as_record(self._one_cell_per_column(row)))
                 starts_row[start] = True
-        return b"\n".join(compress(records, starts_row)), np.flatnonzero(starts_row) + 1
+        pieces.append(self._lines(stop, self._n_lines))
+        return b"".join(filter(None, pieces)), np.flatnonzero(starts_row) + 1
 
     def _irregular_lines(self) -> list[int]:
-        """Return the index of each line that may not be exactly one full, non-blank row.
-
-        To be fast, this reduces each line to its separators and quotes, and then examines only
-        the distinct patterns. NUL stands for a quote at the start of a cell.
-        """
+        """Return the index of each line that may not be exactly one full, non-blank row."""
         sep = self.sep.encode()
-        text = b"\n".join([b"", *self._lines])
+        patterns = self._line_patterns()
+        quoted_text = re.compile(b'"(?:%s)*["\0]' % re.escape(sep))
+        full_row = sep * (len(self.names) - 1)
+        regular = {each for each in set(patterns) if quoted_text.sub(b"", each) == full_row}
+        not_full = [index for index, pattern in enumerate(patterns) if pattern not in regular]
+
+        before_blank_line = b'\n(?=[%s \t"\xc2\xa0]*+\n)' % re.escape(sep)  # C2 A0: no-break space
+        blank_offsets = [match.end() for match in re.finditer(before_blank_line, self._content)]
+        return sorted({*not_full, *np.searchsorted(self._offsets, blank_offsets).tolist()})
+
+    def _line_patterns(self) -> list[bytes]:
+        """Reduce each line to its separators and quotes, of which a file has few arrangements.
+
+        A quote that follows other text cannot open a cell, and is written as NUL. So the line
+        `1,"a,b",c` has the pattern `,",\\0,`.
+        """
+        text, sep = self._content, self.sep.encode()
         if self._skips_spaces:
             text = re.sub(re.escape(sep) + b" +", lambda _: sep, text)
         kept = sep + b"\n"
         if self._uses_quotes:
-            text = text.replace(b'""', b"")  # an escaped quote, or an empty cell
-            text = text.replace(sep + b'"', sep + b"\0").replace(b'\n"', b"\n\0")
-            kept += b'\0"'
-        patterns = text.translate(None, bytes(set(range(256)) - set(kept))).split(b"\n")[1:]
+            kept += b'"\0'
+            codes = np.frombuffer(text, np.uint8).copy()
+            cannot_open = codes[1:] == ord('"')
+            for byte in kept:
+                cannot_open &= codes[:-1] != byte
+            codes[1:] *= ~cannot_open
+            text = codes.tobytes()
+        return text.translate(None, bytes(set(range(256)) - set(kept))).splitlines()
 
-        quoted_cell = re.compile(b'\0(?:%s)*"' % re.escape(sep))
-        full_row = sep * (len(self.names) - 1)
-        regular = {each for each in set(patterns) if quoted_cell.sub(b"", each) == full_row}
-        filler = sep + ' \t\xa0"'.encode()
-        return [
-            index
-            for index, (line, pattern) in enumerate(zip(self._lines, patterns, strict=True))
-            if pattern not in regular or not line.lstrip(filler)
-        ]
+    def _lines(self, start: int, stop: int) -> bytes:
+        """Return the lines with indices from `start` up to `stop`, with their line breaks."""
+        return self._content[self._offsets[start] : self._offsets[stop]]
 
     def _rows(self) -> Iterator[Row]:
         start = 0
-        while start < len(self._lines):
+        while start < self._n_lines:
             row, start = self._record_at(start)
             yield row
 
     def _record_at(self, start: int) -> tuple[Row, int]:
         """Return the record that begins at the line index `start`, and the index after its end."""
-        lines = (self._lines[index].decode() + "\n" for index in range(start, len(self._lines)))
+        lines = (self._lines(index, index + 1).decode() for index in range(start, self._n_lines))
         reader = csv.reader(lines, **self._dialect)
         return Row(start + 1, next(reader)), start + reader.line_num
 
-    def _check_quotes(self, row: Row, last_line: int) -> None:
+    def _check_quotes(self, row: Row, record: bytes) -> None:
         """Raise an error if a record spans several lines that look like rows of their own."""
-        lines = [line for line in self._lines[row.line - 1 : last_line] if line.strip()]
+        lines = [line for line in record.splitlines() if line.strip()]
         if len(lines) < 2:
             return
         sep = self.sep.encode()
@@ -254,11 +274,11 @@ class DelimitedText(Grid):
         if look_like_rows and not is_prose:
             raise ValueError(f"Line {row.line} has a stray quote. Delete or close it.")
 
-    def _joined(self, cells: list[str]) -> bytes:
+    def _as_record(self, cells: list[str]) -> bytes:
         """Return cells as one record of this text's dialect."""
         if self._uses_quotes:
             cells = ['"' + cell.replace('"', '""') + '"' for cell in cells]
-        return self.sep.join(cells).encode()
+        return (self.sep.join(cells) + "\n").encode()
 
 
 def _is_blank(cells: list[Any]) -> bool:

@@ -86,7 +86,7 @@ class InputFile:
     ) -> pd.DataFrame:
         """Return the cells under `names`. In text, columns of plain numbers are already floats."""
         positions = [j for j, name in enumerate(self.names) if name in used]
-        if not (isinstance(self._grid, DelimitedText) and positions):
+        if not isinstance(self._grid, DelimitedText) or not positions or self._sample.empty:
             return self.cells().set_axis(self.names, axis=1)
         if len(decimal) != 1:
             decimal = "\1"  # occurs in no number, so pandas parses only whole numbers
