@@ -18,7 +18,7 @@ import pandas as pd
 import pytest
 
 import pbnstats as pb
-from pbnstats._cli.formats import load
+from pbnstats._cli.formats import read_content
 from pbnstats._cli.grids import SAMPLE_ROWS
 from pbnstats._cli.main import main
 from pbnstats._cli.tables import InputFile
@@ -325,7 +325,7 @@ def generated(rng):
         return re.sub('"?STRAY"?', stray or "", buffer.getvalue()[:-2]) + end
 
     text = f"Ponds{end}{end}" * int(rng.integers(2)) + record(["id", "x", "y", "note"])
-    # Half the files have more clean rows than those by which the layout is judged.
+    # Half the files have more clean rows than those from which the layout is inferred.
     n_clean = SAMPLE_ROWS * int(rng.integers(2))
     expected = {text.count(end) + 1 + number: 0.5 for number in range(n_clean)}
     text += record(["clean", 0.5, 1, "a"]) * n_clean
@@ -406,7 +406,7 @@ def test_short_tables_of_accents_and_signs_are_decoded_rightly(encoding, recwarn
     words = ["é", "été", "Müller", "°C", "€5", "ß", "±", "a", "œuf", "–", "µg", "½", "ÀÉ", "“q”"]
     for _ in range(100):
         text = "".join(f"{word},1\n" for word in rng.choice(words, rng.integers(1, 6)))
-        assert load(text.encode(encoding), None).lstrip("\ufeff") == text
+        assert read_content(text.encode(encoding), None).lstrip("\ufeff") == text
 
 
 def test_an_unseen_level_need_not_stop_a_batch(run, fit, rows):

@@ -1,4 +1,8 @@
-"""Read a column's cells as numbers or as categories, and refuse what is ambiguous."""
+"""Convert a column's cells to numbers, booleans or categories, and refuse what is ambiguous.
+
+A file's decimal mark is passed around as `decimal`. It is "." or "," if the mark is known, both
+characters if it is in doubt, and "" if the file gives no evidence, so that a point is assumed.
+"""
 
 import contextlib
 import re
@@ -12,138 +16,240 @@ import pandas as pd
 
 from .._core.options import listing
 from .._inputs.columns import MANY_LEVELS, refuse
-from .formats import UNCOMPUTED
+from .formats import UNCALCULATED_FORMULA
 
-#: The usual spellings of a missing value, in lower case.
-_MISSING = {"na", "n/a", "n.a.", "nan", "null", "<na>", "missing", ".", "?", "-", "--", "–", "—"}
-_MISSING |= {"\\n", "#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!"}
+#: The usual spellings of a missing value, which match in any case. The commonest capitalised
+#: forms are listed too, because the fast conversions of plain numbers match case.
+_USUAL_MISSING = {
+    *("NA", "NaN", "N/A", "NULL"),
+    *("na", "n/a", "n.a.", "nan", "null", "<na>", "missing", "\\n"),
+    *(".", "?", "-", "--", "–", "—"),
+    *("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!"),
+}
+#: These mean a missing value among numbers, but are an ordinary level among text.
+_MISSING_AMONG_NUMBERS = ["None", "none", "NONE"]
+#: These are levels, not missing values, in a column that also has "+".
+_MINUS_SIGNS = ["-", "--", "–"]
 _BOOLEANS = {"true": True, "false": False}
 #: A number with a decimal point. A comma, a space or an apostrophe may group thousands.
 _NUMBER = re.compile(r"[-+]?(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
-_WITH_POINT = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,")}
-#: A number that may carry a sign of currency, a percent sign or an accountant's brackets.
-_DECORATED = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d., ]* ?[%$€£)-]?")
-#: The decimal mark is judged by this many distinct cells of each column.
-_CELLS_JUDGED = 2000
+#: For each decimal mark, the translation to a decimal point and an ASCII minus sign.
+_TO_DECIMAL_POINT = {".": str.maketrans("−", "-"), ",": str.maketrans("−,.", "-.,")}
+#: A number that may have a currency symbol, a percent sign or an accountant's brackets.
+_FORMATTED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d., ]* ?[%$€£)-]?")
+#: The decimal mark is inferred from this many distinct cells of each column.
+_SAMPLE_CELLS = 2000
 
 
-def tidy(text: object) -> str:
-    """Return text in one Unicode form, without padding or a spreadsheet's marks for text."""
-    words = re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFC", str(text))).split()
+def clean_text(cell: object) -> str:
+    """Return a cell as NFC text, without invisible characters or extra white space.
+
+    The forms ="007" and '007, which make a spreadsheet keep digits as text, become 007.
+    """
+    words = re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFC", str(cell))).split()
     return re.sub(r"^=\"(.*)\"$|^'(?=[-+\d])", r"\1", " ".join(words))
 
 
-def number(cell: Any, marks: str = ".,") -> float | None:
-    """Return a cell as the first of these decimal marks reads it."""
+def parse_number(cell: Any, marks: str = ".,") -> float | None:
+    """Return a cell's value under the first decimal mark that fits, or None if none fits."""
     if not isinstance(cell, str):
         return float(cell) if pd.api.types.is_number(cell) else None
-    texts = filter(_NUMBER.fullmatch, (cell.translate(_WITH_POINT[mark]) for mark in marks))
-    return next((float(re.sub("[, '’]", "", text)) for text in texts), None)
+    for mark in marks:
+        text = cell.translate(_TO_DECIMAL_POINT[mark])
+        if _NUMBER.fullmatch(text):
+            return float(re.sub("[, '’]", "", text))
+    return None
 
 
-def decimal_marks(table: pd.DataFrame) -> str:
-    """Return each mark that some column of numbers shows to be the decimal one."""
-    shown: set[str] = set()
+def infer_decimal(table: pd.DataFrame) -> str:
+    """Return each decimal mark that some cell requires, in the columns that are mostly numbers.
+
+    For example, 1,5 requires a comma and 1.5 a point, but 1,234 is a number under either mark.
+    """
+    required: set[str] = set()
     for _, values in table.select_dtypes(exclude="number").items():
-        texts = [tidy(cell) for cell in values.unique()[:_CELLS_JUDGED] if isinstance(cell, str)]
-        marks = ["".join(m for m in ".," if number(text, m) is not None) for text in texts]
-        shown.update(marks if marks.count("") < len(marks) / 2 else ())
-    return "".join(shown & {".", ","})
+        sample = values.unique()[:_SAMPLE_CELLS]
+        texts = [clean_text(cell) for cell in sample if isinstance(cell, str)]
+        fitting_marks = [
+            "".join(mark for mark in ".," if parse_number(text, mark) is not None) for text in texts
+        ]
+        if fitting_marks.count("") < len(texts) / 2:
+            required.update(fitting_marks)
+    return "".join(required & {".", ","})
 
 
-class Reader:
-    """`missing` replaces the usual spellings; `spellings` are the formula's or the model's."""
+class ColumnConverter:
+    """Converts the columns of one file from cells to the types that a model needs.
+
+    `missing` holds the values of --missing, which replace the usual spellings and match case.
+    `spellings` holds the strings that the formula or the model uses as values. They take priority
+    over other spellings of the same level, and over the spellings of a missing value.
+    """
 
     def __init__(self, missing: Collection[str] | None, spellings: Collection[str]) -> None:
-        self.spellings, self.fold = spellings, str if missing else str.casefold
-        self.gaps = {"", *(missing or ["NA", "NaN", "N/A", "NULL", *_MISSING])}
-        self.codes = {number(text) for text in missing or ()} - {None}
+        self.missing_texts = {"", *(missing or _USUAL_MISSING)}
+        self._missing_numbers = {parse_number(text) for text in missing or ()} - {None}
+        self._missing_matches_case = bool(missing)
+        self._spellings = spellings
 
-    def read(self, values: pd.Series, mark: str, known: Collection[Any], factor: bool) -> pd.Series:
-        """Return numbers, booleans or categories: text, if the values `known` from a fit are."""
-        text = any(isinstance(level, str) for level in known)
-        if mark in ("", ".") and values.dtype == object and not (text or factor):
-            with contextlib.suppress(ValueError, TypeError):  # the quick way, for plain numbers
-                if "_" not in "".join(values.to_numpy()):
-                    values = values.mask(values.isin(self.gaps)).astype(float)
-        if pd.api.types.is_numeric_dtype(values) and not text:
-            return values.mask(values.isin(self.codes)) if self.codes else values
-        cells, gaps = self._present(values.astype(object), mark)
+    def convert(
+        self, values: pd.Series, decimal: str, known: Collection[Any], is_factor: bool
+    ) -> pd.Series:
+        """Return a column as numbers, booleans or categories.
+
+        A column is numeric if at least half of its cells are numbers, unless it `is_factor` or
+        its `known` values, from an earlier fit or file, include text.
+        """
+        known_as_text = any(isinstance(value, str) for value in known)
+        may_be_numeric = not (known_as_text or is_factor)
+        if may_be_numeric and decimal in ("", ".") and values.dtype == object:
+            values = self._as_floats_if_plain(values)
+        if pd.api.types.is_numeric_dtype(values) and not known_as_text:
+            codes = self._missing_numbers
+            return values.mask(values.isin(codes)) if codes else values
+
+        cells, read_as_missing = self._cleaned(values.astype(object), decimal)
         counts = cells.value_counts()
-        kinds = set(map(type, counts.index))
-        if not text and (kinds <= {bool} or not kinds <= {str, bool, int, float}):
+        types = set(map(type, counts.index))
+        # Booleans, and dates or other objects from a typed format, need no conversion.
+        if not known_as_text and (types <= {bool} or not types <= {str, bool, int, float}):
             return cells.astype(object).infer_objects()
-        n_words = sum(n for cell, n in counts.items() if number(cell) is None)
-        if not (text or factor) and n_words <= counts.sum() / 2:
-            return _numbers(cells.astype(object).mask(cells.isin(["None", "none", "NONE"])), mark)
-        if gaps and (text or n_words):
-            words = f"In {values.name!r}, {listing(gaps)} was read as missing"
-            warn(f"{words}; --missing changes that.", stacklevel=1)
-        texts = list(dict.fromkeys(map(str, counts.index)))
-        names = _as_typed(texts, mark, known) if factor else self._merged(cells, texts)
-        found = cells.map({cell: names[str(cell)] for cell in counts.index}, na_action="ignore")
-        if len(set(names.values())) > MANY_LEVELS or set(map(type, names.values())) != {str}:
-            return pd.Series(found.to_numpy(), found.index).infer_objects()  # text may be IDs
-        levels = sorted(names.values(), key=lambda level: (level.casefold(), level))
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            levels = [names[t] for t in map(tidy, values.cat.categories) if t in names]
-        return found.astype("category").cat.set_categories(list(dict.fromkeys(levels)))
+        n_not_numbers = sum(n for cell, n in counts.items() if parse_number(cell) is None)
+        if may_be_numeric and n_not_numbers <= counts.sum() / 2:
+            numbers = cells.astype(object).mask(cells.isin(_MISSING_AMONG_NUMBERS))
+            return _as_numbers(numbers, decimal)
 
-    def _present(self, typed: pd.Series, mark: str) -> tuple[pd.Series, list[str]]:
-        """Return the plain cells as a categorical; and the spellings of those missing."""
-        places, distinct = pd.factorize(typed.to_numpy())  # a missing value's place is -1
-        plain = [tidy(cell) if isinstance(cell, str) else cell for cell in distinct]
-        if UNCOMPUTED in plain:
+        if read_as_missing and (known_as_text or n_not_numbers):
+            warn(
+                f"In {values.name!r}, {listing(read_as_missing)} was read as missing; "
+                "--missing changes that.",
+                stacklevel=1,
+            )
+        texts = list(dict.fromkeys(map(str, counts.index)))  # the most frequent first
+        if is_factor:
+            level_of = _factor_levels(texts, decimal, known)
+        else:
+            level_of = self._merged_levels(cells, texts)
+        return _as_levels(cells, level_of, values.dtype)
+
+    def _as_floats_if_plain(self, values: pd.Series) -> pd.Series:
+        """Convert a column of plain numbers in one step. Return any other column unchanged."""
+        with contextlib.suppress(ValueError, TypeError):
+            if "_" not in "".join(values.to_numpy()):  # Python would read 1_2 as 12
+                return values.mask(values.isin(self.missing_texts)).astype(float)
+        return values
+
+    def _cleaned(self, values: pd.Series, decimal: str) -> tuple[pd.Series, list[str]]:
+        """Return the cleaned cells as a categorical, and the spellings that became missing."""
+        positions, distinct = pd.factorize(values.to_numpy())  # a missing value's position is -1
+        cleaned = [clean_text(cell) if isinstance(cell, str) else cell for cell in distinct]
+        if UNCALCULATED_FORMULA in cleaned:
+            is_formula = values.eq(UNCALCULATED_FORMULA)
             remedy = "Open the workbook in a spreadsheet, and save it again."
-            refuse(typed, typed.eq(UNCOMPUTED), "a formula that was never calculated", remedy)
-        kept = {*self.spellings, *(["-", "--", "–"] if "+" in plain else [])}
-        gaps = {cell for cell in plain if self.fold(str(cell)) in self.gaps and cell not in kept}
-        gaps |= {cell for cell in plain if self.codes and number(cell, mark or ".") in self.codes}
-        codes, left = pd.factorize(pd.Index([None if c in gaps else c for c in plain], object))
-        cells = pd.Categorical.from_codes(codes, left).take(places, allow_fill=True)
-        return pd.Series(cells, typed.index, name=typed.name), sorted(map(str, gaps - {""}))
+            refuse(values, is_formula, "a formula that was never calculated", remedy)
 
-    def _merged(self, cells: pd.Series, texts: list[str]) -> dict[str, Any]:
-        """Of several spellings of one value, take a known one, or else the first in `texts`."""
+        protected = {*self._spellings, *(_MINUS_SIGNS if "+" in cleaned else [])}
+        fold_case = str if self._missing_matches_case else str.casefold
+        missing = {cell for cell in cleaned if fold_case(str(cell)) in self.missing_texts}
+        missing -= protected
+        if codes := self._missing_numbers:
+            missing |= {cell for cell in cleaned if parse_number(cell, decimal or ".") in codes}
+
+        present = pd.Index([None if cell in missing else cell for cell in cleaned], object)
+        categorical = pd.Categorical.from_codes(*pd.factorize(present))
+        cells = categorical.take(positions, allow_fill=True)
+        return pd.Series(cells, values.index, name=values.name), sorted(map(str, missing - {""}))
+
+    def _merged_levels(self, cells: pd.Series, texts: list[str]) -> dict[str, Any]:
+        """Map each text to a level, merging texts that differ only in case or a final full stop.
+
+        A merged level takes a known spelling if there is one, or else the first in `texts`.
+        """
         name = cells.name
-        numeric = [t for t in texts if _DECORATED.fullmatch(t) and t not in self.spellings]
-        if len(numeric) > max(len(texts) / 2, 1) and None in map(number, numeric):
+        like_numbers = [
+            text
+            for text in texts
+            if _FORMATTED_NUMBER.fullmatch(text) and text not in self._spellings
+        ]
+        if len(like_numbers) > max(len(texts) / 2, 1) and None in map(parse_number, like_numbers):
             remedy = f"Leave out units and currency, or write factor({name}) for levels."
-            refuse(cells, cells.isin(numeric), "which is not a plain number", remedy)
-        if all(text.casefold() in _BOOLEANS and text not in self.spellings for text in texts):
+            refuse(cells, cells.isin(like_numbers), "which is not a plain number", remedy)
+        if all(text.casefold() in _BOOLEANS and text not in self._spellings for text in texts):
             return {text: _BOOLEANS[text.casefold()] for text in texts}
-        known = {tidy(text): text for text in self.spellings}
-        chosen = {_folded(text): text for text in [*texts[::-1], *self.spellings]}
-        names = {text: known.get(text) or chosen[_folded(text)] for text in texts}
-        if len(set(names.values())) < len(names):
-            words = f"In {name!r}, {listing(t for t in texts if names[t] != t)} was read as its"
-            warn(f"{words} other spelling; factor({name}) keeps them apart.", stacklevel=1)
-        return names
+
+        exact = {clean_text(text): text for text in self._spellings}
+        preferred = {_level_key(text): text for text in [*reversed(texts), *self._spellings]}
+        level_of = {text: exact.get(text) or preferred[_level_key(text)] for text in texts}
+        if len(set(level_of.values())) < len(level_of):
+            respelt = listing(text for text in texts if level_of[text] != text)
+            warn(
+                f"In {name!r}, {respelt} was read as its other spelling; "
+                f"factor({name}) keeps them apart.",
+                stacklevel=1,
+            )
+        return level_of
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", tidy(text)).casefold().rstrip(".")
+def _level_key(text: str) -> str:
+    """Return a level without case, Unicode variants or a final full stop, for matching."""
+    return unicodedata.normalize("NFKC", clean_text(text)).casefold().rstrip(".")
 
 
-def _as_typed(texts: list[str], mark: str, known: Collection[Any]) -> dict[str, Any]:
-    """Return a factor's levels: numbers or booleans, but only where that merges no two."""
-    meant = {text: _BOOLEANS.get(text.casefold(), number(text, mark or ".")) for text in texts}
-    times = Counter(meant.values())
-    levels = {text: v for text, v in meant.items() if v is not None and times[v] == 1}
-    is_text = any(isinstance(v, str) for v in known) if len(known) else len(levels) < len(texts)
-    levels = ({} if is_text else levels) | {tidy(level): level for level in known}
-    return {text: levels.get(text, text) for text in texts}
+def _factor_levels(texts: list[str], decimal: str, known: Collection[Any]) -> dict[str, Any]:
+    """Map each text of a factor to its level, without ever merging two texts.
+
+    The levels are numbers or booleans if each text is a different one. If there are `known`
+    levels, their type decides instead.
+    """
+    value_of = {
+        text: _BOOLEANS.get(text.casefold(), parse_number(text, decimal or ".")) for text in texts
+    }
+    n_spellings = Counter(value_of.values())
+    parsed = {
+        text: value
+        for text, value in value_of.items()
+        if value is not None and n_spellings[value] == 1
+    }
+    if len(known):
+        stays_text = any(isinstance(level, str) for level in known)
+    else:
+        stays_text = len(parsed) < len(texts)
+    level_of = ({} if stays_text else parsed) | {clean_text(level): level for level in known}
+    return {text: level_of.get(text, text) for text in texts}
 
 
-def _numbers(cells: pd.Series, mark: str) -> pd.Series:
-    """The file's `mark` is ".," if it is in doubt, and "" if nothing speaks against a point."""
+def _as_levels(cells: pd.Series, level_of: dict[str, Any], file_dtype: Any) -> pd.Series:
+    """Replace each cell by its level. Text levels keep the file's order, or else are sorted."""
+    by_cell = {cell: level_of[str(cell)] for cell in cells.cat.categories}
+    column = cells.map(by_cell, na_action="ignore")
+    levels = list(level_of.values())
+    may_be_ids = len(set(levels)) > MANY_LEVELS
+    if may_be_ids or set(map(type, levels)) != {str}:
+        return pd.Series(column.to_numpy(), column.index).infer_objects()
+    if isinstance(file_dtype, pd.CategoricalDtype):
+        declared = map(clean_text, file_dtype.categories)
+        levels = [level_of[text] for text in declared if text in level_of]
+    else:
+        levels.sort(key=lambda level: (level.casefold(), level))
+    return column.astype("category").cat.set_categories(list(dict.fromkeys(levels)))
+
+
+def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:
+    """Return cells as floats. A cell that is ambiguous or not a number is an error."""
     distinct = cells.dropna().unique()
-    mark = mark if len(mark) == 1 else decimal_marks(cells.to_frame()) or mark
-    if len(mark) != 1:
-        doubts = [c for c in distinct if type(c) is str and set(c) & {*mark, ","} and number(c)]
+    if len(decimal) != 1:
+        decimal = infer_decimal(cells.to_frame()) or decimal
+    if len(decimal) != 1:
+        doubtful_marks = {*decimal, ","}
+        ambiguous = [
+            cell
+            for cell in distinct
+            if type(cell) is str and doubtful_marks.intersection(cell) and parse_number(cell)
+        ]
         remedy = "Give --decimal . or --decimal ,"
-        refuse(cells, cells.isin(doubts), "whose decimal mark is in doubt", remedy)
-    found = cells.map({cell: number(cell, mark or ".") for cell in distinct}).astype(float)
+        refuse(cells, cells.isin(ambiguous), "whose decimal mark is in doubt", remedy)
+    value_of = {cell: parse_number(cell, decimal or ".") for cell in distinct}
+    numbers = cells.map(value_of).astype(float)
     remedy = f"Correct it, check --missing and --decimal, or write factor({cells.name}) for levels."
-    refuse(cells, cells.notna() & found.isna(), "which is not a number", remedy)
-    return found
+    refuse(cells, cells.notna() & numbers.isna(), "which is not a number", remedy)
+    return numbers

@@ -29,7 +29,7 @@ from .._results import predictions
 from .._results.fit import Fit
 from .._storage.safety import UnsafeFormula
 from . import margins, output
-from .cells import tidy
+from .cells import clean_text
 from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OPTIONS, flag
 from .tables import InputFile
 
@@ -97,7 +97,9 @@ def predict(args: argparse.Namespace) -> None:
             for note in caveats.on_withheld(res._fit, caveats.UNSUPPORTED):
                 warnings.warn(note, stacklevel=1)
     cells = file.cells()
-    is_kept = [bool(tidy(name) or values.map(tidy).any()) for name, values in cells.items()]
+    is_kept = [
+        bool(clean_text(name) or values.map(clean_text).any()) for name, values in cells.items()
+    ]
     taken = cells.columns.intersection(added.columns)
     if len(taken):
         raise ValueError(f"{args.file} already has a column {taken[0]!r}. Rename or delete it.")
@@ -261,7 +263,7 @@ def _training_rows(
 def _means(typed: str, value: Any) -> bool:
     """Return whether what was typed after --positive is this value of the label."""
     forms = {str(value), f"{value:g}"} if isinstance(value, float) else {str(value)}
-    return tidy(typed).casefold() in {form.casefold() for form in forms}
+    return clean_text(typed).casefold() in {form.casefold() for form in forms}
 
 
 def _load(path: str, trusted: bool) -> Results:

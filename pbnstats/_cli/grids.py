@@ -2,6 +2,8 @@
 
 pandas parses the body of a delimited file. It pads a short row without complaint and does not
 report line numbers, so the lines are checked first, and pandas gets one full row per record.
+The csv module splits only the first rows, to find the header, and the lines that are irregular.
+A record is the text of one row: one line, or several if a quoted cell has line breaks.
 """
 
 import csv
@@ -18,7 +20,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import number, tidy
+from .cells import clean_text, parse_number
 
 #: The separator and the types of the columns are inferred from this many first rows.
 SAMPLE_ROWS = 200
@@ -37,7 +39,7 @@ class Row(NamedTuple):
 
 def name_key(name: object) -> str:
     """Return a column's name without case, spaces, underscores or hyphens, for matching."""
-    return re.sub(r"[ _-]", "", tidy(name).casefold())
+    return re.sub(r"[ _-]", "", clean_text(name).casefold())
 
 
 class Grid(ABC):
@@ -63,12 +65,12 @@ class Grid(ABC):
 
     def check_header(self) -> None:
         """Raise an error if the header is missing, or lies among the data rows."""
-        if all(re.fullmatch(r"[-+\d.,eE]*\d|", tidy(name)) for name in self.names):
+        if all(re.fullmatch(r"[-+\d.,eE]*\d|", clean_text(name)) for name in self.names):
             raise ValueError("It is empty, or has numbers for column names. Give it a header.")
         n_like_data = sum(
             len(cells) == len(self.header.cells) > 1
-            and all(map(tidy, cells))
-            and any(map(number, cells))
+            and all(map(clean_text, cells))
+            and any(map(parse_number, cells))
             for _, cells in self.titles
         )
         if n_like_data > 2:
@@ -81,18 +83,18 @@ class Grid(ABC):
         """Return whether each row starts with a distinct extra cell, as in R's write.table."""
         n_cells = len(self.header.cells) + 1
         row_names = {cells[0] for _, cells in self.first_rows if len(cells) == n_cells}
-        uses_last_cell = any(tidy(cells[-1]) for _, cells in self.first_rows)
+        uses_last_cell = any(clean_text(cells[-1]) for _, cells in self.first_rows)
         return uses_last_cell and len(row_names) == len(self.first_rows)
 
     @cached_property
     def _min_cells(self) -> int:
         """The number of cells that a row needs in order to reach the last named column."""
-        return max(j + 1 for j, name in enumerate(self.names) if tidy(name))
+        return max(j + 1 for j, name in enumerate(self.names) if clean_text(name))
 
     def _one_cell_per_column(self, row: Row) -> list[Any]:
         """Add or remove empty cells at the end of a row. Any other wrong length is an error."""
         n_columns = len(self.names)
-        if len(row.cells) < self._min_cells or any(map(tidy, row.cells[n_columns:])):
+        if len(row.cells) < self._min_cells or any(map(clean_text, row.cells[n_columns:])):
             raise ValueError(
                 f"Line {row.line} has {len(row.cells)} cells, but the header in line "
                 f"{self.header.line} has {len(self.header.cells)}. "
@@ -208,7 +210,8 @@ class DelimitedText(Grid):
                 pieces.append(self._as_record(self._one_cell_per_column(row)))
                 starts_row[start] = True
         pieces.append(self._lines(stop, self._n_lines))
-        return b"".join(filter(None, pieces)), np.flatnonzero(starts_row) + 1
+        body = b"".join(filter(None, pieces))  # joining a single piece makes no copy
+        return body, np.flatnonzero(starts_row) + 1
 
     def _irregular_lines(self) -> list[int]:
         """Return the index of each line that may not be exactly one full, non-blank row."""
@@ -298,7 +301,7 @@ def _find_header(rows: list[Row], wanted: Collection[str]) -> tuple[int, int]:
     n_wanted, n_filled = max(scores)
     best = scores.index((n_wanted, n_filled))
     for position, (_, cells) in enumerate(rows[:best]):
-        first_is_empty = not tidy(cells[0])
+        first_is_empty = not clean_text(cells[0])
         first_is_omitted = n_wanted > 0 and len(cells) == n_filled - 1 > 1
         if scores[position] == (n_wanted, n_filled - 1) and (first_is_empty or first_is_omitted):
             return position, n_wanted

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .cells import number, tidy
+from .cells import clean_text, parse_number
 
 
 class Typed(NamedTuple):
@@ -23,7 +23,7 @@ def typed_margin(text: str) -> Typed:
     """Read COLUMN=MEAN or COLUMN:LEVEL=SHARE. A level may hold either sign."""
     left, _, right = text.rpartition("=")
     column, colon, level = left.partition(":")
-    value = number(right.strip(), ".") if "," not in right else None
+    value = parse_number(right.strip(), ".") if "," not in right else None
     if not column or value is None:
         raise argparse.ArgumentTypeError(
             f"give a mean like age=47.1 or a share like sex:f=0.52, not {text!r}"
@@ -47,11 +47,11 @@ def as_argument(typed: Iterable[Typed], data: pd.DataFrame) -> dict[str, Any]:
 
 def _level(typed: str, values: Any) -> Any:
     """Return the level that is spelt so, or else the only one that matches in another case."""
-    text = tidy(typed)
+    text = clean_text(typed)
     levels = pd.unique(values.to_numpy().ravel()).tolist()
     alike = [
         level
         for level in levels
-        if str(level).casefold() == text.casefold() or level == number(text, ".")
+        if str(level).casefold() == text.casefold() or level == parse_number(text, ".")
     ]
     return alike[0] if len(alike) == 1 and text not in levels else text

@@ -15,8 +15,8 @@ from typing import Any
 import pandas as pd
 
 from .._core.options import listing
-from .cells import Reader, decimal_marks, tidy
-from .formats import load
+from .cells import ColumnConverter, clean_text, infer_decimal
+from .formats import Workbook, read_content
 from .grids import SAMPLE_ROWS, DelimitedText, Grid, Worksheet, name_key
 
 _SEPARATORS = ",;\t| "
@@ -36,7 +36,7 @@ class InputFile:
         content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
         self._grid: Grid | None = None
         with self._errors_name_the_file():
-            loaded = load(content, args.encoding)
+            loaded = read_content(content, args.encoding)
             if isinstance(loaded, pd.DataFrame):
                 self._sample = loaded
             else:
@@ -65,20 +65,22 @@ class InputFile:
         may occur as values, such as those in the formula. Unused columns may be left empty.
         """
         known_text = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
-        reader = Reader(self.args.missing, set(spellings).union(*known_text.values()))
+        converter = ColumnConverter(self.args.missing, set(spellings).union(*known_text.values()))
         maybe_numeric = [name for name in used if not known_text[name]]
         sample = self._sample.set_axis(self.names, axis=1)
         may_show_decimal = sample.columns.isin(maybe_numeric)
-        decimal = self.args.decimal or decimal_marks(sample.loc[:, may_show_decimal])
+        decimal = self.args.decimal or infer_decimal(sample.loc[:, may_show_decimal])
 
         with self._errors_name_the_file():
-            rows = self._unconverted(used, set(maybe_numeric) - set(factors), decimal, reader.gaps)
-            decimal = decimal or decimal_marks(rows.loc[:, may_show_decimal])
+            rows = self._unconverted(
+                used, set(maybe_numeric) - set(factors), decimal, converter.missing_texts
+            )
+            decimal = decimal or infer_decimal(rows.loc[:, may_show_decimal])
             if not decimal and isinstance(self._grid, DelimitedText) and self._grid.sep == ";":
                 decimal = ".,"  # semicolons suggest decimal commas, so a point is not assumed
             for j, (name, cells) in enumerate(list(rows.items())):  # a name may be repeated
                 if name in used:
-                    rows.isetitem(j, reader.read(cells, decimal, used[name], name in factors))
+                    rows.isetitem(j, converter.convert(cells, decimal, used[name], name in factors))
         return rows.loc[:, rows.columns != ""]  # a column without a name holds row names
 
     def _unconverted(
@@ -103,7 +105,7 @@ class InputFile:
         return columns.reindex(columns=range(len(self.names))).set_axis(self.names, axis=1)
 
     def _matched_names(self, wanted: Collection[str]) -> list[str]:
-        names = [name if name in wanted else tidy(name) for name in self._sample.columns]
+        names = [name if name in wanted else clean_text(name) for name in self._sample.columns]
         for name in sorted(set(wanted).difference(names)):
             similar = [
                 each for each in names if name_key(each) == name_key(name) and each not in wanted
@@ -132,9 +134,7 @@ def _choose_separator(text: str, wanted: Collection[str], sep: str | None) -> De
     return DelimitedText(text, wanted, best)
 
 
-def _choose_sheet(
-    workbook: Mapping[str, list[list[Any]]], wanted: Collection[str], sheet: str | None
-) -> Worksheet:
+def _choose_sheet(workbook: Workbook, wanted: Collection[str], sheet: str | None) -> Worksheet:
     """Return the sheet named `sheet`, or else the one with the most `wanted` columns."""
     if sheet not in (None, *workbook):
         raise ValueError(f"It has no sheet {sheet!r}, only {listing(workbook, len(workbook))}.")
