@@ -40,7 +40,7 @@ def work(name: str, n: int, d: int):
             return pb.pbn(formula, data, prior=PRIOR, **options)
 
         def densities():
-            from pbnstats._sigma.density import Density
+            from pbnstats._nuisance.kde import Density
 
             x = data.to_numpy()[:, :-1]
             return Density(x, np.zeros(d, int), np.full(d, 0.5)).logpdf(x, np.ones((1, n)))

@@ -10,22 +10,22 @@ True
 """
 
 from . import datasets
-from ._api.bounds import Bounds
-from ._api.effects import MarginalEffects
-from ._api.evaluation import Evaluation, Importance
 from ._api.fitting import pbn, pconf, pn
-from ._api.prior import PriorEstimate, estimate_prior
+from ._api.predictions import Prediction
 from ._api.results import Results
-from ._api.saved import load
-from ._api.sensitivity import Sensitivity
-from ._api.tables import summary_col
 from ._api.unlabeled import nnpu, pu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
-from ._core.options import FitWarning
-from ._display.summary import Summary
-from ._learners.training import Training
-from ._results.predictions import Prediction
+from ._effects.api import MarginalEffects
+from ._io.load import load
+from ._learners.settings import Training
+from ._metrics.api import Evaluation, Importance
+from ._nuisance.prior import PriorEstimate, estimate_prior
+from ._sensitivity.bounds.api import Bounds
+from ._sensitivity.refits.api import Sensitivity
+from ._summary.side_by_side import summary_col
+from ._summary.summary import Summary
+from ._utils.options import FitWarning
 
 __version__ = "0.2.0"
 __all__ = [

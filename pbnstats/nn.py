@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._core import options
-from ._core.sample import POSITIVE, Array, Counts
-from ._inputs.tables import as_array
+from ._frame.sample import POSITIVE, Array, Counts
+from ._frame.tables import as_array
 from ._methods.base import SIGMA_FLOOR, Method
 from ._methods.nnpu import NNPU
 from ._methods.pbn import PbN
@@ -21,6 +20,7 @@ from ._methods.pconf import Pconf
 from ._methods.pn import PN
 from ._methods.pubn import PUbN
 from ._methods.upu import UPU
+from ._utils import options
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import pbnstats as pb
-from pbnstats._rule.gate import Gate
+from pbnstats._decision.gate import Gate
 
 from .archives import arrays, copy_of, encoded, entry, nodes, pack, rewrite, unpack
 from .helpers import FORMULA, ROOT, fit, simulate

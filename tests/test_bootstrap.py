@@ -4,7 +4,8 @@ import pytest
 import statsmodels.formula.api as smf
 
 import pbnstats as pb
-from pbnstats._inference import bootstrap, resampling
+from pbnstats._inference import bootstrap
+from pbnstats._inference import bootstrap as resampling
 
 from .helpers import FORMULA, close, fit, notes, simulate
 from .kde import statsmodels_kde

@@ -23,7 +23,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import pbnstats as pb
-from pbnstats._learners.scikit.fits import fit_clone, log_odds
+from pbnstats._learners.scikit.fitting import fit_clone, log_odds
 from pbnstats.estimators import PbNClassifier
 
 EXACT = LogisticRegression(C=1e12, tol=1e-10, solver="newton-cholesky")

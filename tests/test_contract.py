@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pbnstats as pb
-from pbnstats._inference.resampling import resample
+from pbnstats._inference.bootstrap import resample
 
 from .helpers import FORMULA, LOSSES, METHODS, close, family, notes
 

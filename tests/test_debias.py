@@ -11,8 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import pbnstats as pb
-from pbnstats._core import determined
-from pbnstats._inference import correction, resampling
+from pbnstats._inference import bootstrap, debiasing, identifiability
 
 from .helpers import FORMULA, ROOT, close, fit, notes, simulate
 
@@ -63,7 +62,7 @@ def test_correlated_inputs_get_their_true_slopes():
 
 @pytest.mark.parametrize(("k", "rho"), [(0.5, None), (2, None), (1, 0.05), (1.5, 0.3)])
 def test_it_minimises_the_corrected_risk(k, rho, monkeypatch):
-    monkeypatch.setattr(correction, "better_ratio", lambda *_: None)
+    monkeypatch.setattr(debiasing, "better_ratio", lambda *_: None)
     data = simulate(4, 500, 150, distance=1)
     res = fit(data, k=k, rho=rho, phi=0.2, prior=0.4)
     y, s, rho = 1 - data["label"].to_numpy(), res.sigma.to_numpy(), res.rho
@@ -109,7 +108,7 @@ def test_intervals_hold_the_truth(cov_type):
 def test_a_replicate_repeats_the_correction(plain_draws):
     data = simulate(5, 400, 150, distance=1)
     res = fit(data, n_boot=4)
-    counts = resampling.resample(res._fit.frame.sample, True, res._fit.settings.seed, range(4))
+    counts = bootstrap.resample(res._fit.frame.sample, True, res._fit.settings.seed, range(4))
     for draw, times in zip(res.draws.to_numpy(), counts.times, strict=True):
         close(draw, weighted_by_prior(data[times > 0], times=times[times > 0]), atol=1e-4)
 
@@ -119,7 +118,7 @@ def test_rescaled_clusters_give_a_mean_its_unbiased_variance(plain_draws):
     cluster = np.arange(550) // 50  # 8 of positives, and 3 of negatives
     res = fit(data, groups=cluster, n_boot=4)
     seed = res._fit.settings.seed
-    times = resampling.resample(res._fit.frame.sample, True, seed, range(4000)).times
+    times = bootstrap.resample(res._fit.frame.sample, True, seed, range(4000)).times
     for rows in slice(400), slice(400, None):
         values = data["x1"][rows]
         expected = values.groupby(cluster[rows]).mean().sem()
@@ -146,7 +145,7 @@ def test_neither_row_order_nor_units_nor_merged_rows_matter(phi):
 
 
 def test_a_hessian_that_rounds_to_singular_leaves_no_standard_errors(data, monkeypatch):
-    monkeypatch.setattr(determined, "newton", lambda *_: np.linalg.inv(np.zeros((2, 2))))
+    monkeypatch.setattr(identifiability, "newton", lambda *_: np.linalg.inv(np.zeros((2, 2))))
     res = fit(data, loss="squared")
     assert res.alpha == 1 / len(data)
     assert res.bse.isna().all()

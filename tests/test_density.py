@@ -3,7 +3,7 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from pbnstats._sigma.density import Density
+from pbnstats._nuisance.kde import Density
 
 from .helpers import close, fit, simulate
 from .kde import statsmodels_kde

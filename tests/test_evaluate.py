@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from statsmodels.stats.proportion import proportion_confint
 
 import pbnstats as pb
-from pbnstats._core.folds import cluster_shares, stratified_shares
+from pbnstats._model_selection.folds import cluster_shares, stratified_shares
 
 from .helpers import FORMULA, METHODS, ROOT, close, family, fit, simulate
 

@@ -10,12 +10,12 @@ import statsmodels.api as sm
 import pbnstats as pb
 from pbnstats._api.pipeline import Pipeline, fits
 from pbnstats._cli.main import main
-from pbnstats._core.folds import fold_shares
-from pbnstats._core.record import Record
-from pbnstats._core.sample import OTHER, POSITIVE, shares
+from pbnstats._frame.sample import OTHER, POSITIVE, shares
+from pbnstats._io.record import Record
 from pbnstats._learners.base import LEARNERS, Candidate, Learner, Scorer, register
-from pbnstats._learners.heldout import cross_fitted, cross_validated_risk
 from pbnstats._methods.base import METHODS, NEGATIVES, POSITIVES, Method
+from pbnstats._model_selection.folds import fold_shares
+from pbnstats._model_selection.out_of_fold import cross_fitted, cross_validated_risk
 
 from . import helpers
 from .helpers import FORMULA, close, family, simulate

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 import pbnstats as pb
-from pbnstats._results import hypotheses
+from pbnstats._inference import hypotheses
 
 from .helpers import close, notes
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pbnstats as pb
-from pbnstats._learners.heldout import HeldOut
+from pbnstats._model_selection.out_of_fold import HeldOut
 
 from .helpers import FORMULA, LOSSES, close, fit, notes, real_data, simulate
 

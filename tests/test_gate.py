@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 from scipy.stats import beta, norm
 
 import pbnstats as pb
-from pbnstats._core import novelty
-from pbnstats._rule import gate
+from pbnstats._decision import gate
+from pbnstats._learners import novelty
 
 from .helpers import close, fit, notes, real_data, simulate
 

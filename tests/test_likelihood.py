@@ -9,8 +9,8 @@ from scipy.stats import chi2
 
 import pbnstats as pb
 from pbnstats._cli.main import main
-from pbnstats._core.likelihood import Likelihood
 from pbnstats._learners.linear import Linear
+from pbnstats._optimize.losses import Likelihood
 from pbnstats.datasets import make_pu
 
 from .helpers import FORMULA, ROOT, close, notes

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pbnstats._core.losses import LOSSES
+from pbnstats._optimize.losses import LOSSES
 
 from .helpers import close
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import pbnstats as pb
-from pbnstats._inference.resampling import resample
+from pbnstats._inference.bootstrap import resample
 
 from .helpers import FORMULA, METHODS, close, family, fit, notes, simulate
 

@@ -7,8 +7,8 @@ import pytest
 from sklearn.datasets import load_digits
 
 import pbnstats as pb
-from pbnstats._core.losses import LOSSES
-from pbnstats._core.options import seed
+from pbnstats._optimize.losses import LOSSES
+from pbnstats._utils.options import seed
 from pbnstats.estimators import PNClassifier
 
 from .helpers import FORMULA, METHODS, close, family, fit, simulate

@@ -12,9 +12,9 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import pbnstats as pb
-from pbnstats._core.memo import Memo
-from pbnstats._display import findings
 from pbnstats._inference.covariance import Covariance
+from pbnstats._summary import findings
+from pbnstats._utils.memo import Memo
 
 from .helpers import FORMULA, METHODS, close, family, fit, notes, simulate
 

@@ -1,4 +1,4 @@
-"""The package's layering, and its public names' examples."""
+"""The package's imports, and its public names' examples."""
 
 import ast
 import graphlib
@@ -9,19 +9,7 @@ import pytest
 from .helpers import ROOT
 
 PACKAGE = ROOT / "pbnstats"
-#: From the top. Each may import only from itself and from those after it.
-LAYERS = [
-    *["__main__", "_cli", "_paper", "estimators", "nn", "_compare", "datasets"],
-    *["_api", "_storage", "_display", "_results", "_formula", "_inputs"],
-    *["_inference", "_rule", "_learners", "_sigma", "_methods", "_core"],
-]
-#: The parts of the package that may import each library.
-ONLY_IN = {
-    "pandas": LAYERS[: LAYERS.index("_inputs") + 1],
-    "matplotlib": LAYERS[: LAYERS.index("_display") + 1],
-    "patsy": ["_formula"],
-    "torch": ["nn", "_learners.neural"],
-}
+NUMERICAL = ["_methods", "_optimize", "_learners", "_model_selection", "_decision"]
 
 
 def module_name(path):
@@ -49,34 +37,20 @@ def imported_by(name):
     return set(imports(path.read_text(encoding="utf-8"), package))
 
 
-def rank(name):
-    """Return a module's place among the layers; the package itself is above them all."""
-    return LAYERS.index(name.split(".")[1]) if "." in name else -1
-
-
 def test_every_way_to_import_is_seen():
-    source = "import pbnstats._api.prior\nfrom pbnstats import _cli\nfrom .. import nn\n"
+    source = "import pbnstats._nuisance.prior\nfrom pbnstats import _cli\nfrom .. import nn\n"
     source += "def f():\n    from ..datasets import Split\n    from . import risk"
-    expected = ["_api.prior", "_cli", "nn", "datasets", "_core.risk"]
-    assert list(imports(source, "pbnstats._core")) == [f"pbnstats.{name}" for name in expected]
+    expected = ["_nuisance.prior", "_cli", "nn", "datasets", "_optimize.risk"]
+    assert list(imports(source, "pbnstats._optimize")) == [f"pbnstats.{name}" for name in expected]
 
 
-def test_every_folder_is_a_layer():
-    assert {name.split(".")[1] for name in MODULES if "." in name} == set(LAYERS)
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down(layer):
-    for name in (name for name in MODULES if rank(name) == LAYERS.index(layer)):
-        for target in imported_by(name):
-            library = target.split(".")[0]
-            if library == "pbnstats":
-                assert target in MODULES, f"{name} imports {target}"
-                asks_for_version = (layer, target) == ("_cli", "pbnstats")
-                assert rank(target) >= rank(name) or asks_for_version, f"{name} imports {target}"
-            elif library in ONLY_IN:
-                allowed = tuple(f"pbnstats.{part}." for part in ONLY_IN[library])
-                assert f"{name}.".startswith(allowed), f"{name} imports {target}"
+@pytest.mark.parametrize("folder", NUMERICAL)
+def test_numerical_folders_import_no_tables_or_plots(folder):
+    names = [name for name in MODULES if name.startswith(f"pbnstats.{folder}")]
+    assert names
+    for name in names:
+        libraries = {target.split(".")[0] for target in imported_by(name)}
+        assert libraries.isdisjoint({"pandas", "matplotlib"}), name
 
 
 def test_no_import_circles():

@@ -11,11 +11,11 @@ import patsy
 import pytest
 
 import pbnstats as pb
-from pbnstats._formula.reading import model_frame
 from pbnstats._formula.rewriting import Formula
 from pbnstats._formula.terms import read_terms
+from pbnstats._frame.reading import model_frame
+from pbnstats._io.codec import ValueReader, ValueWriter
 from pbnstats._learners.features import without_intercept
-from pbnstats._storage.codec import ValueReader, ValueWriter
 
 from .helpers import close
 from .release.samples import METHODS, NEW, call, rows

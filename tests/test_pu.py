@@ -9,8 +9,8 @@ from scipy.special import expit, logit
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import pbnstats as pb
-from pbnstats._core.workspace import Workspace
 from pbnstats._learners.linear_risks import LinearRisks
+from pbnstats._optimize.workspace import Workspace
 from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, close, family, notes, real_data, simulate

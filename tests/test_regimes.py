@@ -11,8 +11,8 @@ import statsmodels.formula.api as smf
 from scipy.special import expit
 
 import pbnstats as pb
-from pbnstats._api import sigma
 from pbnstats._cli.main import main
+from pbnstats._nuisance import sigma
 
 from .archives import KEPT
 from .helpers import FORMULA, METHODS, ROOT, close, family, fit, notes, real_data, simulate

@@ -13,10 +13,10 @@ import sklearn
 from threadpoolctl import threadpool_limits
 
 import pbnstats as pb
-from pbnstats._core import workspace
-from pbnstats._core.limits import check_size
-from pbnstats._core.progress import run_all
-from pbnstats._inference import resampling
+from pbnstats._inference import bootstrap
+from pbnstats._optimize import workspace
+from pbnstats._utils.limits import check_size
+from pbnstats._utils.progress import run_all
 from pbnstats.datasets import make_pu, make_situation
 
 from .helpers import FORMULA, ROOT, close, fit, notes, simulate
@@ -151,7 +151,7 @@ def test_workers_get_the_configuration_of_scikit_learn():
 
 
 def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
-    expected, res, calls, original = fit(data).draws, fit(data), [], resampling.resample
+    expected, res, calls, original = fit(data).draws, fit(data), [], bootstrap.resample
 
     def resample(*arguments):
         calls.append(arguments[3].start)
@@ -159,7 +159,7 @@ def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
             raise KeyboardInterrupt
         return original(*arguments)
 
-    monkeypatch.setattr(resampling, "resample", resample)
+    monkeypatch.setattr(bootstrap, "resample", resample)
     with pytest.raises(KeyboardInterrupt):
         res.summary()
     assert res.predict().notna().all()

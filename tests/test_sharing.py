@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import pbnstats as pb
-from pbnstats._inference import resampling
+from pbnstats._inference import bootstrap
 
 from .helpers import FORMULA, fit, simulate
 
@@ -110,11 +110,11 @@ def test_what_a_result_hands_out_is_a_copy(data):
 
 @pytest.mark.parametrize("model", ["linear", "rbf"])
 def test_threads_get_the_same_numbers_from_one_bootstrap(model, monkeypatch):
-    rows, drawn, original = simulate(), [], resampling.resample
+    rows, drawn, original = simulate(), [], bootstrap.resample
     expected = pb.pn("label ~ log(x1 + 9) + x2", rows, model=model, n_boot=60)
     res, start = expected.update(), threading.Barrier(8)
     expected = expected.bse, expected.fnr, str(expected.summary())
-    monkeypatch.setattr(resampling, "resample", lambda *a: drawn.extend(a[3]) or original(*a))
+    monkeypatch.setattr(bootstrap, "resample", lambda *a: drawn.extend(a[3]) or original(*a))
 
     def ask(_):
         start.wait()

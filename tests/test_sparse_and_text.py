@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import pbnstats as pb
-from pbnstats._core.fingerprints import fingerprints
+from pbnstats._model_selection.fingerprints import fingerprints
 from pbnstats.estimators import PbNClassifier, PNClassifier, PUbNClassifier
 
 LOGISTIC = LogisticRegression()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import pbnstats as pb
-from pbnstats._inputs.tables import as_frame
+from pbnstats._frame.tables import as_frame
 
 from .helpers import ROOT, close
 

@@ -1,1 +1,1 @@
-"""The public functions and results, which put the layers below together."""
+"""The fitting functions, the one internal `fit`, and the results that it returns."""

@@ -9,18 +9,18 @@ from typing import Any
 
 import pandas as pd
 
-from .._core.sample import OTHER
+from .._decision.set_threshold import carried
 from .._diagnostics import methods
 from .._diagnostics.note import (
     Note,
 )
-from .._formula.stacking import Stacker
+from .._frame.sample import OTHER
+from .._frame.stacking import Stacker
 from .._methods.base import METHODS
 from .._methods.pu import PU
-from .._results.adaptation import Adaptation
-from .._results.call import Unsaved
-from .._results.fit import Fit
-from .threshold import carried
+from .adaptation import Adaptation
+from .fit import Fit
+from .spec import Unsaved
 
 _MODEL = "ensemble"
 #: A warning points past `adapted` and `Results.adapt`, at the caller.

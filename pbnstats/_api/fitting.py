@@ -13,19 +13,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._core import options
-from .._core.memo import Lazy
-from .._inputs.margins import checked_margins
-from .._learners.settings import DEFAULT_GRID
-from .._learners.training import Training
+from .._frame.margins import checked_margins
+from .._learners.settings import DEFAULT_GRID, Training
 from .._methods.pbn import PbN
 from .._methods.pconf import Pconf
 from .._methods.pn import PN
-from .._sigma.sources import GivenSigma
-from .margins import check_arguments, reweighted
+from .._nuisance.density_ratio import GivenSigma
+from .._nuisance.margins import check_arguments, reweighted
+from .._nuisance.sigma import Sigma, is_given, sigma_source
+from .._utils import options
+from .._utils.memo import Lazy
 from .pipeline import Pipeline, fits
 from .results import Results
-from .sigma import Sigma, is_given, sigma_source
 
 
 @fits(PbN)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.options import warn
+from .._diagnostics import caveats, regimes
 from .._diagnostics.note import (
     Note,
     texts,
 )
-from .._display import caveats, regimes
-from .._results import coefficients
-from .._results.fit import Fit
-from .._results.noted import noted
+from .._inference import coefficients
+from .._summary.noted import noted
+from .._utils.options import warn
+from .fit import Fit
 
 _UNTESTABLE = Note.caution(
     "test-needs-clusters",

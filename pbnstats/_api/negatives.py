@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from .._core.sample import Array
 from .._diagnostics.note import (
     Note,
 )
-from .._formula.frame import Encoder
-from .._inputs.extras import own_values, read_counts, read_sampling_weights
-from .._results.fit import Fit
+from .._frame.model_frame import Encoder
+from .._frame.sample import Array
+from .._frame.sampling_design import own_values, read_counts, read_sampling_weights
+from .fit import Fit
 
 
 @dataclass(frozen=True)

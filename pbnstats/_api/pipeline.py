@@ -9,43 +9,45 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from .._core import options
-from .._core.fingerprints import as_numbers
-from .._core.kin import Kin
-from .._core.limits import check_gate_width, out_of_memory
-from .._core.losses import LOSSES
-from .._core.memo import Lazy
-from .._core.sample import Array, Counts
+from .._decision.gate import GateInputs
+from .._decision.guarantee import SetAside
+from .._decision.rule import DecisionRule, Profile
+from .._decision.selection import choose, within_reach
+from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import (
     warn_of,
 )
-from .._display.notes import problems
-from .._formula.frame import ModelFrame, mostly_among
 from .._formula.names import caller_names
-from .._formula.reading import model_frame
 from .._formula.rewriting import BoundText
-from .._inference import correction, regimes, sandwich
+from .._frame.copies import private
+from .._frame.model_frame import ModelFrame, mostly_among
+from .._frame.reading import model_frame
+from .._frame.sample import Array, Counts
+from .._inference import assessment, debiasing, sandwich
+from .._inference import debiasing as correction
 from .._inference.bootstrap import SCHEMES, Bootstrap, Procedure
 from .._inference.covariance import Covariance, Information, Withheld
+from .._inference.debiasing import Debiasing
 from .._inference.estimate import Estimate
 from .._inference.regime import Kind, Regime
-from .._inputs.copies import private
+from .._inference.separation import causes, sparse_levels
 from .._learners.base import LEARNERS, FirstStage, Learner, Task, TestRows
-from .._learners.settings import Settings
-from .._learners.training import Training
+from .._learners.scaling import swamped_columns
+from .._learners.settings import Settings, Training
 from .._methods.base import METHODS, Method, Registered
 from .._methods.pbn import PbN
-from .._results.call import Call
-from .._results.fit import Fit, FittedSigma
-from .._rule.debiasing import Debiasing
-from .._rule.decision import DecisionRule, Profile
-from .._rule.gate import GateInputs
-from .._rule.guarantee import SetAside
-from .._rule.selection import choose, within_reach
-from .._sigma.sources import SigmaFromRatio, SigmaSource
-from .regimes import flattening_problem, settled
+from .._methods.pn import PN
+from .._model_selection.duplicates import Kin
+from .._model_selection.fingerprints import as_numbers
+from .._nuisance.density_ratio import SigmaFromRatio, SigmaSource
+from .._nuisance.sigma import Sigma
+from .._optimize.losses import LOSSES
+from .._utils import options
+from .._utils.limits import check_gate_width, out_of_memory
+from .._utils.memo import Lazy
+from .fit import Fit, FittedSigma
 from .results import Results
-from .sigma import Sigma
+from .spec import Call
 
 _P = ParamSpec("_P")
 #: The arguments that only some learners take, and how an error message names those learners.
@@ -236,7 +238,7 @@ class Pipeline:
         final_shifts = None
         if confidence is not None:
             rule, final_shifts = rule.with_guarantee(set_aside, confidence)
-            regime = regimes.after_guarantee(regime)
+            regime = assessment.after_guarantee(regime)
 
         # 5. Keep it all, with the way to standard errors, which waits until one is asked for.
         fit = Fit(
@@ -291,7 +293,7 @@ class Pipeline:
         if regime.kind is Kind.FIRTH:
             assert regime.profile is not None
             return Information(
-                coef, Lazy(partial(regimes.firth_covariances, estimate, regime.profile))
+                coef, Lazy(partial(assessment.firth_covariances, estimate, regime.profile))
             )
         if not regime.has_errors:
             return Withheld(coef, self._bootstrap(estimate, final_shifts))
@@ -439,3 +441,45 @@ def _test(frame: ModelFrame, test: Any) -> TestRows:
 
 def _scalar(values: Array | None) -> float | None:
     return None if values is None else values.item()
+
+
+def settled(first: Estimate, frame: ModelFrame, corrects: bool) -> tuple[Estimate, Regime]:
+    """Return the fit to report and its regime. `corrects` asks for the correction for σ̃."""
+    task = first.task
+    settings = task.settings
+    if not first.learner.refits:
+        return first, Regime()
+
+    def final() -> Estimate:
+        if not corrects or task.sigma is None:
+            return first
+        return debiasing.corrected(first, frame.inputs, frame.varying, frame.levels)
+
+    if settings.alpha is not None or settings.l1_ratio:
+        return assessment.with_given_penalty(first, final())
+    sparse = sparse_levels(frame)
+    if not first.learner.is_linear:
+        return first, replace(assessment.of_kernel(first, sparse.rows), causes=sparse.names)
+    scaling = frame.encoder.features.scaling
+    terms = frame.encoder.design.term_columns(scaling.kept)
+    columns = assessment.FormulaLayout(scaling.combinations, list(terms.values()), sparse.rows)
+    is_logistic = (corrects or isinstance(task.method, PN)) and settings.loss.name == "logistic"
+    estimate, regime = assessment.settle(first, final, columns, is_logistic)
+    is_separated = regime.kind is Kind.SEPARATED
+    return estimate, replace(regime, causes=causes(frame) if is_separated else sparse.names)
+
+
+def flattening_problem(estimate: Estimate, frame: ModelFrame) -> str | None:
+    """Return a warning if the default ridge is left on a column that it is sure to flatten."""
+    settings = estimate.task.settings
+    if settings.alpha is not None or not estimate.learner.is_linear:
+        return None
+    names = frame.encoder.names
+    held = range(len(names)) if settings.ridged is None else settings.ridged
+    swamped = [names[j] for j in swamped_columns(frame.sample.x) if j in held]
+    if not swamped:
+        return None
+    return (
+        f"A few extreme values in {options.listing(swamped)} dwarf the rest, so that the default "
+        "ridge flattens that effect. Look for a code for missing values, or take logarithms."
+    )

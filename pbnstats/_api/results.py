@@ -11,26 +11,30 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from .._core import options
+from .._decision.set_threshold import carried, requested, thresholded
+from .._diagnostics import caveats, fit_notes, regimes
 from .._diagnostics.note import (
     Note,
     warn_of,
 )
-from .._display import caveats, describe, notes, regimes
-from .._display.summary import Summary
+from .._effects import api as effects
+from .._effects.api import MarginalEffects
 from .._formula.names import caller_names
-from .._results import balance, coefficients, likelihood, predictions
-from .._results.fit import Fit
-from .._results.noted import noted
-from .._results.predictions import Prediction
-from .._results.trial import Request
-from . import effects, evaluation, hypotheses
+from .._inference import coefficients, likelihood
+from .._metrics import api as evaluation
+from .._metrics.api import Evaluation, Importance
+from .._metrics.evaluation_set import Request
+from .._nuisance import balance
+from .._sensitivity.bounds.api import Bounds, bound
+from .._sensitivity.refits.api import Sensitivity, vary
+from .._summary import describe
+from .._summary.noted import noted
+from .._summary.summary import Summary
+from .._utils import options
+from . import hypotheses, predictions
 from .adapt import adapted, refitted
-from .bounds import Bounds, bound
-from .effects import MarginalEffects
-from .evaluation import Evaluation, Importance
-from .sensitivity import Sensitivity, vary
-from .threshold import carried, requested, thresholded
+from .fit import Fit
+from .predictions import Prediction
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -265,7 +269,7 @@ class Results:
         """
         return noted(
             coefficients.covariance(self._fit),
-            [*regimes.withheld(self._fit), *notes.unsupported(self._fit)],
+            [*regimes.withheld(self._fit), *fit_notes.unsupported(self._fit)],
         )
 
     def conf_int(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
@@ -747,9 +751,9 @@ class Results:
         {'error': 0.1, 'recall': 0.9, 'precision': 0.9, 'auc': 1.0}
         """
         found = predictions.pu_metrics(self._fit, test, prior, sampling)
-        cuts = list(notes.out_of_range(found))
+        cuts = list(fit_notes.out_of_range(found))
         warn_of(cuts)
-        unweighted = notes.unweighted_test(self._fit, self._fit.encoder.as_rows(test, "test"))
+        unweighted = fit_notes.unweighted_test(self._fit, self._fit.encoder.as_rows(test, "test"))
         return noted(pd.Series(found.measures), [*cuts, *unweighted])
 
     # Refits.
@@ -888,7 +892,7 @@ class Results:
         >>> res.plot_k_profile().get_xlabel()
         'k'
         """
-        from .._display import plots
+        from .._summary import plots
 
         return plots.k_profile(self._fit, ax)
 
@@ -900,7 +904,7 @@ class Results:
         >>> res.plot_coef_path().get_xlabel()
         'k'
         """
-        from .._display import plots
+        from .._summary import plots
 
         return plots.coef_path(self._fit, ax)
 
@@ -932,7 +936,7 @@ class Results:
         >>> [label.get_text() for label in res.plot_coef().get_yticklabels()]
         ['x1', 'x2']
         """
-        from .._display import plots
+        from .._summary import plots
 
         scale = options.flag("standardize", standardize), options.flag("exponentiate", exponentiate)
         return plots.coef(self._fit, ax, alpha, method, *scale)
@@ -954,7 +958,7 @@ class Results:
         >>> res.plot_boundary(x="x2").get_ylabel()
         'x1'
         """
-        from .._display import boundary_plot
+        from .._summary import boundary_plot
 
         return boundary_plot.draw(self._fit, (x, y), ax)
 
@@ -979,7 +983,7 @@ class Results:
         >>> res.plot_effect("x1").get_xlabel()
         'x1'
         """
-        from .._display import effect_plot
+        from .._effects import plot as effect_plot
 
         return effect_plot.draw(self._fit, variable, by, alpha, ax)
 
@@ -995,7 +999,7 @@ class Results:
         >>> len(res.plot_diagnostics())
         4
         """
-        from .._display.diagnostics import diagnostics
+        from .._summary.diagnostics_plot import diagnostics
 
         return diagnostics(self._fit, axes)
 
@@ -1010,7 +1014,7 @@ class Results:
         >>> net.plot_history().get_xlabel()
         'Epoch'
         """
-        from .._display import plots
+        from .._summary import plots
 
         return plots.history(self._fit, ax)
 
@@ -1042,7 +1046,7 @@ class Results:
         ...     pb.load(f"{folder}/fit.pbn").params.equals(res.params)
         True
         """
-        from .._storage.archive import save
+        from .._io.archive import save
 
         save(self._fit, path, options.flag("data", data))
 
@@ -1074,7 +1078,7 @@ class Results:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     res.report(f"{folder}/fit.html", sensitivity=False)
         """
-        from .report import write
+        from .._summary.report import write
 
         write(self._fit, path, sensitivity, bounds, evaluation)
 

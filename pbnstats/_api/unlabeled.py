@@ -10,26 +10,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._core import options
-from .._core.importance import effective_size
-from .._core.losses import LOSSES
-from .._core.sample import OTHER, POSITIVE, SEPARATE, Sample
 from .._diagnostics.note import (
     Affects,
     Note,
 )
-from .._formula.frame import ModelFrame
-from .._learners.settings import Settings
-from .._learners.training import Training
+from .._frame.model_frame import ModelFrame
+from .._frame.sample import OTHER, POSITIVE, SEPARATE, Sample, effective_size
+from .._learners.settings import Settings, Training
 from .._methods.base import Prior, prior_of
 from .._methods.nnpu import NNPU, loss_in_place_of_sigmoid
 from .._methods.pu import PU, PUWithNegatives
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU
-from .._sigma.best_bin import too_few_rows
+from .._nuisance.best_bin import too_few_rows
+from .._nuisance.prior import learn_prior
+from .._optimize.losses import LOSSES
+from .._utils import options
 from .negatives import KnownNegatives
 from .pipeline import Pipeline, fits
-from .prior import learn_prior
 from .results import Results
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.

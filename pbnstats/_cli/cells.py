@@ -14,8 +14,8 @@ from warnings import warn
 
 import pandas as pd
 
-from .._core.options import listing
-from .._inputs.columns import MANY_LEVELS, refuse
+from .._frame.columns import MANY_LEVELS, refuse
+from .._utils.options import listing
 from .formats import UNCALCULATED_FORMULA
 
 #: The usual spellings of a missing value, which match in any case. The commonest capitalised

@@ -12,25 +12,25 @@ from typing import Any
 
 import pandas as pd
 
+from .._api import predictions
 from .._api.adapt import adapted
+from .._api.fit import Fit
 from .._api.results import Results
-from .._api.saved import load
-from .._api.sigma import ESTIMATES
-from .._api.threshold import requested
 from .._compare.api import compare as compare_methods
+from .._decision.set_threshold import requested
+from .._diagnostics import caveats
+from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import (
     texts,
 )
-from .._display import caveats
-from .._display.notes import problems
 from .._formula.response import has_counts, read_label
 from .._formula.rewriting import mentioned
 from .._formula.terms import read_terms
-from .._inputs.tables import column
+from .._frame.tables import column
+from .._io.load import load
+from .._io.safety import UnsafeFormula
 from .._methods.base import METHODS
-from .._results import predictions
-from .._results.fit import Fit
-from .._storage.safety import UnsafeFormula
+from .._nuisance.sigma import ESTIMATES
 from . import margins, output
 from .cells import clean_text
 from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OPTIONS, flag

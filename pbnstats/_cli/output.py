@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._display import spreadsheet
-from .._display.summary import Summary
-from .._storage import atomic
+from .._io import atomic
+from .._summary import spreadsheet
+from .._summary.summary import Summary
 
 #: The suffixes that are not simply the name of their format.
 _FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}

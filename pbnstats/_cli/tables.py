@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._core.options import listing
+from .._utils.options import listing
 from .cells import ColumnConverter, clean_text, infer_decimal
 from .formats import Workbook, read_content
 from .grids import SAMPLE_ROWS, DelimitedText, Grid, Worksheet, name_key

@@ -10,8 +10,8 @@ import pandas as pd
 from .._diagnostics.note import (
     Note,
 )
-from .._display.summary import Summary
-from .._display.text import Table
+from .._summary.summary import Summary
+from .._summary.text import Table
 from . import tables
 from .contest import Contest
 from .findings import Findings
@@ -148,7 +148,7 @@ def _notes_on_contests(found: Findings) -> Iterator[Note]:
 
 def plot(found: Findings, ax: Axes | None) -> Axes:
     """Draw the critical-difference diagram across data sets, and otherwise the differences."""
-    from .._display import comparison_plot
+    from . import plot as comparison_plot
 
     if found.ranking is not None:
         return _diagram(found, found.ranking, ax)
@@ -163,7 +163,7 @@ def plot(found: Findings, ax: Axes | None) -> Axes:
 
 
 def _diagram(found: Findings, ranking: Ranking, ax: Axes | None) -> Axes:
-    from .._display import comparison_plot
+    from . import plot as comparison_plot
 
     level = f"{100 * found.rules.alpha:g}%"
     by_metric = "" if found.metric is None else f" by {found.metric}"

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._core import options
 from .._diagnostics.note import (
     warn_of,
 )
 from .._formula.names import caller_names
-from .._inference.metrics import METRICS
-from .._inputs.tables import is_table
+from .._frame.tables import is_table
+from .._metrics.metrics import METRICS
+from .._utils import options
 from .comparison import Comparison
 from .contest import FRIEDMAN, MIN_TRIALS, TESTS, Key, Rules
 from .fitted import compare_fits

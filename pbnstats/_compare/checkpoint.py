@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._storage.atomic import check_writable, write
+from .._io.atomic import check_writable, write
 from .digest import digest
 from .sources import Place, Setting
 from .trial import Outcome, Plan, Task, trial_rng

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.options import warn
-from .._core.sample import Array
-from .._inference.performance import Verdicts
-from .._learners.scikit.anatomy import deciders, is_pipeline
+from .._frame.sample import Array
+from .._learners.scikit.introspection import deciders, is_pipeline
+from .._metrics.performance import Verdicts
+from .._utils.options import warn
 
 #: A probability may be outside [0, 1] by this much through rounding.
 _SLACK = 1e-6

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._core import options
 from .._diagnostics.note import (
     Note,
 )
-from .._display.summary import Summary
+from .._summary.summary import Summary
+from .._utils import options
 from . import account
 from .contest import Contest, Key
 from .findings import Findings, stacked

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._core import options
-from .._core.sample import Array
-from .._inference import differences, signs
-from .._inference.differences import Difference
+from .._frame.sample import Array
+from .._utils import options
+from . import differences, signs
+from .differences import Difference
 
 #: Each test's name in prose, and that of its statistic.
 TESTS = {

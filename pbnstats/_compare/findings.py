@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from .._core import options
-from .._core.sample import Array
+from .._frame.sample import Array
+from .._utils import options
 from .contest import Contest, Key, Rules
 from .ranking import Ranking, rank_methods
 

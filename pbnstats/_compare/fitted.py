@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._core.sample import Array
+from .._diagnostics.fit_notes import unweighted_test
 from .._diagnostics.note import (
     Note,
     warn_of,
 )
-from .._display.notes import unweighted_test
-from .._inference.differences import Difference
-from .._inference.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
-from .._inference.performance import Verdicts
-from .._results.unlabeled import pooled, takes_unlabeled, weigh
+from .._frame.sample import Array
+from .._metrics.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
+from .._metrics.performance import Verdicts
+from .._metrics.unlabeled import pooled, takes_unlabeled, weigh
 from .classifiers import own_fitted
 from .comparison import Comparison
 from .contest import Contest, Key, Rules, judge
+from .differences import Difference
 from .findings import Findings
 from .labelled import LabelledRows
 

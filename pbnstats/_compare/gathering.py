@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .._core.options import warn
 from .._diagnostics.note import (
     Note,
 )
+from .._utils.options import warn
 from .comparison import FAILURE_COLUMNS, Comparison
 from .contest import FRIEDMAN, MIN_TRIALS, Key, Rules
 from .scores import compare_scores

@@ -11,11 +11,11 @@ import pandas as pd
 
 from .._api.fitting import pn
 from .._api.results import Results
-from .._formula.reading import model_frame
-from .._inference.performance import Verdicts
+from .._frame.reading import model_frame
 from .._learners.features import without_intercept
-from .._learners.scikit.anatomy import deciders
-from .._learners.scikit.fits import seeded
+from .._learners.scikit.fitting import seeded
+from .._learners.scikit.introspection import deciders
+from .._metrics.performance import Verdicts
 from .classifiers import fitting_function, own_estimator, verdicts_of
 from .needs import WITH_NEGATIVES, open_parameters
 from .sampling import Draw

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._core.options import listing
-from .._core.sample import Array
 from .._diagnostics.note import (
     Note,
 )
-from .._inference.performance import Verdicts
-from .._inputs.arrays import LABEL
-from .._inputs.labels import Labels
-from .._inputs.tables import as_array, as_column, as_frame, column, is_table
+from .._frame.arrays import LABEL
+from .._frame.labels import Labels
+from .._frame.sample import Array
+from .._frame.tables import as_array, as_column, as_frame, column, is_table
+from .._metrics.performance import Verdicts
+from .._utils.options import listing
 from .classifiers import own_fitted, verdicts_of
 
 _AS_A_PAIR = "Give the inputs and the labels apart, as test=(X, y)."

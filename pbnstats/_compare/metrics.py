@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core import options
-from .._core.sample import Array
-from .._inference.confusion import Cells
-from .._inference.jury import Masses
-from .._inference.metrics import METRICS, measure
-from .._inference.performance import OF_SCORES, Verdicts
+from .._frame.sample import Array
+from .._metrics.confusion import Cells
+from .._metrics.metrics import METRICS, measure
+from .._metrics.performance import OF_SCORES, Verdicts
+from .._metrics.weights import Masses
+from .._utils import options
 
 #: Each metric that is known by name, and whether lower is better.
 _NAMED = {

@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from .._core import options
 from .._methods.base import METHODS
-from .._results.unlabeled import takes_unlabeled
+from .._metrics.unlabeled import takes_unlabeled
+from .._utils import options
 from .classifiers import fitting_function, own_estimator
 
 #: The values of `labels`, in words.

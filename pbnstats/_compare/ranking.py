@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from .._core.options import listing
-from .._core.sample import Array
 from .._diagnostics.note import (
     Note,
 )
-from .._inference import ranks as by_rank
+from .._frame.sample import Array
+from .._utils.options import listing
+from . import ranks as by_rank
 from .contest import Contest, Rules, judge, score_test
 
 #: The fewest data sets that can be ranked over.

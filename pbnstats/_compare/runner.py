@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from .._core.progress import run_all
+from .._utils.progress import run_all
 from .checkpoint import Checkpoint
 from .contest import MIN_TRIALS
 from .protocol import Protocol

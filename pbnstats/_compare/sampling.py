@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.sample import Array
+from .._frame.sample import Array
 
 #: The keys of the argument `sizes`.
 SIZES = ("positive", "negative", "unlabeled")

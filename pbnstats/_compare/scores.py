@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core import options
 from .._diagnostics.note import (
     Note,
 )
-from .._inputs.columns import numbers, refuse
-from .._inputs.tables import as_frame, column
+from .._frame.columns import numbers, refuse
+from .._frame.tables import as_frame, column
+from .._utils import options
 from .comparison import Comparison
 from .contest import MIN_TRIALS, TESTS, Key, Rules, judge_scores
 from .findings import Findings

@@ -12,15 +12,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._core import options
-from .._core.sample import Array
 from .._formula.response import read_label
 from .._formula.rewriting import BoundText
 from .._formula.terms import Terms, read_terms
-from .._inputs.columns import refuse
-from .._inputs.extras import reserved
-from .._inputs.labels import Labels
-from .._inputs.tables import as_frame, column, per_row
+from .._frame.columns import refuse
+from .._frame.labels import Labels
+from .._frame.sample import Array
+from .._frame.sampling_design import reserved
+from .._frame.tables import as_frame, column, per_row
+from .._utils import options
 from ..datasets import Split
 from .sampling import POSITIVES, SIZES, Draw, Population, Sampler
 

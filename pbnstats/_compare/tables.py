@@ -12,8 +12,8 @@ import pandas as pd
 from .._diagnostics.note import (
     Note,
 )
-from .._display.cells import p_value
-from .._display.text import Bold, Table
+from .._summary.cells import p_value
+from .._summary.text import Bold, Table
 from .contest import Contest, Rules
 from .ranking import Ranking
 

@@ -11,15 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._core.options import warn
-from .._core.sample import Array
-from .._display.notes import unweighted_test
-from .._formula.frame import read_truth
+from .._diagnostics.fit_notes import unweighted_test
 from .._formula.response import read_label
 from .._formula.terms import read_terms
-from .._inference.performance import Verdicts
-from .._inputs.labels import Labels
-from .._results.unlabeled import Evidence, pooled, takes_unlabeled, weigh
+from .._frame.labels import Labels
+from .._frame.model_frame import read_truth
+from .._frame.sample import Array
+from .._metrics.performance import Verdicts
+from .._metrics.unlabeled import Evidence, pooled, takes_unlabeled, weigh
+from .._utils.options import warn
 from .fitted import shared_rows
 from .handing import Handing
 from .labelled import predict

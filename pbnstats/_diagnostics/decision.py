@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._decision.rule import DecisionRule
 from .._methods.base import Method
-from .._rule.decision import DecisionRule
 from .note import Note
 
 #: A false-negative rate further than this from φ gets a note.

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._core.options import listing
+from .._api.adaptation import Adaptation
+from .._api.fit import Fit
 from .._methods.base import SIGMA_FLOOR
 from .._methods.margins import MarginsPbN
 from .._methods.nnpu import NNPU, WHERE_DEFAULT
@@ -17,8 +18,7 @@ from .._methods.pn import PN
 from .._methods.pu import PU
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU, TwoDesigns
-from .._results.adaptation import Adaptation
-from .._results.fit import Fit
+from .._utils.options import listing
 from .note import DISTRUST, Affects, Note
 
 #: σ̃ is degenerate if it is this near 1 on every row, or if its range is this narrow.

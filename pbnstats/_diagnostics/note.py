@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import Flag, IntEnum, auto
 from typing import Any, Self, TypeAlias
 
-from .._core import options
-from .._core.record import Record
+from .._io.record import Record
+from .._utils import options
 
 #: A line at the head of a summary: its name and its value.
 Fact: TypeAlias = tuple[str, str]

@@ -1,1 +1,1 @@
-"""From a formula and a table to a model matrix. The only package that imports patsy."""
+"""R's formula language, from its text to a model matrix."""

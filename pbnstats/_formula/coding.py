@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from .._core.limits import check_size
-from .._core.sample import Array
-from .._inputs.variables import Variable, markers
+from .._frame.sample import Array
+from .._frame.variables import Variable, markers
+from .._utils.limits import check_size
 from . import expressions
-from .design import Design, Part, Product
 from .evaluation import explained
 from .expressions import Expression, by_alias
 from .factors import is_declared, values_of, with_values
+from .model_spec import Design, Part, Product
 from .operators import is_factor
 from .terms import Terms
 from .transforms import Transform

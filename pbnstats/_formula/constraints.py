@@ -6,8 +6,8 @@ from typing import Any
 
 import patsy
 
-from .._core.options import suggest
-from .._core.sample import Array
+from .._frame.sample import Array
+from .._utils.options import suggest
 
 
 def constraints(hypotheses: Any, names: list[str]) -> tuple[Array, Array]:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.limits import TooLarge
-from .._core.sample import Array
-from .._inputs.levels import UnseenLevel
+from .._frame.columns import UnseenLevel
+from .._frame.sample import Array
+from .._utils.limits import TooLarge
 from .factors import values_of, with_values
 from .missing import Guard
 from .operators import OPERATORS, plain

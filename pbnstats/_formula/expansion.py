@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from .._core.limits import check_width
+from .._utils.limits import check_width
 from . import tokens
 from .rewriting import ALIAS
 from .tokens import COLON, Bracket, Item

@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._core.options import listing
-from .._core.record import Record
-from .._core.sample import Array
-from .._inputs.levels import known_numbers, level_numbers
-from .._inputs.variables import Variable, as_columns
+from .._frame.columns import known_numbers, level_numbers
+from .._frame.sample import Array
+from .._frame.variables import Variable, as_columns
+from .._io.record import Record
+from .._utils.options import listing
 from .evaluation import explained, gaps, run
 from .factors import is_declared, values_of
 from .missing import can_be_missing, missing_rows

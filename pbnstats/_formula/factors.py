@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from .._core.limits import check_width
-from .._core.options import listing
-from .._core.record import Record
-from .._core.sample import Array
-from .._inputs.levels import known_numbers, level_numbers, spelling
+from .._frame.columns import known_numbers, level_numbers, spelling
+from .._frame.sample import Array
+from .._io.record import Record
+from .._utils.limits import check_width
+from .._utils.options import listing
 from .functions import as_character
 from .operators import Vector, is_factor, is_logical, number
 from .transforms import Transform

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._inputs.levels import spelling
+from .._frame.columns import spelling
 from .operators import Vector, connected, is_factor, is_logical, logical, number, plain, steps
 
 

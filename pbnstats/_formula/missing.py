@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.sample import Array
+from .._frame.sample import Array
 from . import tokens
 from .factors import is_declared, values_of, with_values
 from .functions import ifelse

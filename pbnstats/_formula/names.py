@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from .._core.limits import TooLarge
-from .._core.options import nearest
+from .._utils.limits import TooLarge
+from .._utils.options import nearest
 from .factors import AddNA, Cut, Factor, Interaction, Ordered, Quantile, Relevel
 from .functions import FUNCTIONS
 from .operators import OPERATORS

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._inputs.levels import spelling
+from .._frame.columns import spelling
 
 _COMPARISONS = {
     "<": operator.lt,

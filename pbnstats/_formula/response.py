@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.sample import Array
-from .._inputs.columns import numbers, refuse
-from .._inputs.extras import reserved
-from .._inputs.tables import column
+from .._frame.columns import numbers, refuse
+from .._frame.sample import Array
+from .._frame.sampling_design import reserved
+from .._frame.tables import column
 from . import tokens
 from .evaluation import explained, run
 from .functions import cbind

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.options import suggest
+from .._utils.options import suggest
 from .tokens import STRING
 
 _TOKEN = re.compile(

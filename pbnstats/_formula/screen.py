@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._core.sample import Array
-from .._inputs.levels import UnseenLevel
-from .._inputs.variables import Variable, read_all
+from .._frame.columns import UnseenLevel
+from .._frame.sample import Array
+from .._frame.variables import Variable, read_all
 from .expressions import Expression, by_alias
 from .missing import can_be_missing
 from .terms import Terms

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._inputs.copies import deep_copy
-from .._inputs.tables import column
+from .._frame.copies import deep_copy
+from .._frame.tables import column
 from . import missing, tokens
 from .evaluation import explained
 from .expansion import INTERCEPT, Expansion, Term, as_operand

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from .._core.limits import check_width
-from .._core.record import Record
-from .._core.sample import Array
+from .._frame.sample import Array
+from .._io.record import Record
+from .._utils.limits import check_width
 
 
 class Transform:

@@ -1,1 +1,1 @@
-"""Uncertainty: the covariance of a fit's coefficients, and tests of differences."""
+"""Standard errors, intervals and tests, and the bias correction for σ̃."""

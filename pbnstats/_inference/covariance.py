@@ -8,13 +8,13 @@ from typing import ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._core.memo import Lazy
-from .._core.record import Record
-from .._core.sample import Array
 from .._diagnostics.note import (
     Fact,
     Note,
 )
+from .._frame.sample import Array
+from .._io.record import Record
+from .._utils.memo import Lazy
 
 #: Maps rows of estimates, (sets, estimates), to rows of other quantities, (sets, quantities).
 Quantities: TypeAlias = Callable[[Array], Array]

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from .._core.matrix import Matrix
-from .._core.sample import Array, thinned
-from .._core.solvers import Solution
+from .._decision.selection import Choice, choose
+from .._frame.sample import Array, thinned
 from .._learners.base import Learner, Task
-from .._rule.selection import Choice, choose
-from .._sigma.sources import SigmaSource
+from .._nuisance.density_ratio import SigmaSource
+from .._optimize.matrix import Matrix
+from .._optimize.solvers import Solution
 
 #: The most negatives that are scored to see whether the floor on φ applies.
 _ROWS_FOR_FLOOR = 2000

@@ -10,16 +10,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri
 
-from .._core.firth import Firth
-from .._core.losses import LOSSES
-from .._core.matrix import Matrix
-from .._core.memo import Memo
-from .._core.profiling import Objective, ProfileLikelihood, RiskObjective, optimum
-from .._core.record import Record
-from .._core.risk import Risk
-from .._core.sample import Array, Sample
+from .._frame.sample import Array, Sample
+from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
+from .._optimize.firth import Firth
+from .._optimize.losses import LOSSES
+from .._optimize.matrix import Matrix
+from .._optimize.profiling import Objective, ProfileLikelihood, RiskObjective, optimum
+from .._optimize.risk import Risk
+from .._utils.memo import Memo
 
 #: A saved file has the limits at these values of alpha. Without the rows, others are interpolated.
 _SAVED_LEVELS = (0.5, 0.2, 0.1, 0.05, 0.01, 1e-3, 1e-5)

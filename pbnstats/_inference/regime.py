@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from .._core.record import Record, TooNew
+from .._io.record import Record, TooNew
+from .effective_clusters import Support
 from .profile import ProfileInference, Rows
-from .support import Support
 
 
 class Kind(StrEnum):

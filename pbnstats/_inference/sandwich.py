@@ -9,18 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, ndtri
 
-from .._core.influence import by_unit, covariance, influence, unit_weights
-from .._core.matrix import Matrix
-from .._core.memo import Memo
-from .._core.record import Record
-from .._core.sample import POSITIVE, Array, Sample, shares
-from .._core.solvers import Solution, check
+from .._decision.selection import target
 from .._diagnostics.note import (
     Fact,
     Note,
 )
+from .._frame.sample import POSITIVE, Array, Sample, shares
+from .._io.record import Record
 from .._learners.base import Learner, Task
-from .._learners.heldout import HeldOut
 from .._learners.linear_risks import observed_risks
 from .._learners.settings import Settings
 from .._methods.base import Method
@@ -28,9 +24,13 @@ from .._methods.margins import MarginsPbN
 from .._methods.pbn import CorrectedPbN
 from .._methods.pu import PU
 from .._methods.upu import PositiveUnlabeled
-from .._rule.selection import target
+from .._model_selection.out_of_fold import HeldOut
+from .._optimize.matrix import Matrix
+from .._optimize.solvers import Solution, check
+from .._utils.memo import Memo
 from .covariance import FromMatrix, register
 from .estimate import Estimate
+from .influence import by_unit, covariance, influence, unit_weights
 
 #: The calibrated intercept's error needs this many distinct scores of positives near the boundary.
 _FEW_SCORES = 8

@@ -2,5 +2,5 @@
 
 # Importing a learner registers it. Error messages offer them in this order.
 # isort: off
-from . import linear, kernel, network, classifier  # noqa: F401
+from . import linear, network, classifier  # noqa: F401
 from .ensemble import learner  # noqa: F401

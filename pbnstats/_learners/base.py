@@ -9,25 +9,24 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy.special import expit
 
-from .._core.kin import Kin
-from .._core.losses import LOSSES
-from .._core.matrix import Matrix
-from .._core.raw import Intake
-from .._core.record import Record
-from .._core.sample import Array, Counts, Sample
-from .._core.solvers import Solution
-from .._core.workspace import Workspace
 from .._diagnostics.note import (
     Fact,
     Note,
 )
+from .._frame.raw_rows import Intake
+from .._frame.sample import Array, Counts, Sample
+from .._io.record import Record
 from .._methods.base import SIGMA_FLOOR, Method
-from .._sigma.best_bin import EstimatedPrior
-from .._sigma.sources import SigmaSource
+from .._model_selection.duplicates import Kin
+from .._model_selection.out_of_fold import HeldOut
+from .._nuisance.best_bin import EstimatedPrior
+from .._nuisance.density_ratio import SigmaSource
+from .._optimize.losses import LOSSES
+from .._optimize.matrix import Matrix
+from .._optimize.solvers import Solution
+from .._optimize.workspace import Workspace
 from .features import Features, ModelMatrix, Prepared, without_intercept
-from .heldout import HeldOut
-from .settings import Settings
-from .training import Training
+from .settings import Settings, Training
 
 _Model = TypeVar("_Model")
 

@@ -10,27 +10,27 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.losses import LOSSES
-from .._core.matrix import Matrix
-from .._core.raw import Intake, RawRows
-from .._core.record import Record
-from .._core.risk import floored, risk_parts
-from .._core.sample import Array, Counts, Sample
 from .._diagnostics.note import (
     Affects,
     Note,
 )
+from .._frame.raw_rows import Intake, RawRows
+from .._frame.sample import Array, Counts, Sample
+from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
+from .._model_selection.out_of_fold import HeldOut
+from .._optimize.losses import LOSSES
+from .._optimize.matrix import Matrix
+from .._optimize.risk import floored, risk_parts
 from .base import Candidate, Scorer, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
-from .heldout import HeldOut
 from .linking.folded import Train
 from .linking.learner import Linking
 from .linking.own import NOT_CONVERGED, Alone, OwnScorer
-from .scikit import anatomy, links
+from .scikit import introspection, links
 from .scikit.crossfit import CrossFit
-from .scikit.fits import gives_log_odds, log_odds
+from .scikit.fitting import gives_log_odds, log_odds
 from .scikit.matching import on_final_scale
 from .settings import Settings
 
@@ -61,7 +61,7 @@ class ClassifierScorer(Scorer):
         return self.model
 
     def model_fact(self, features: Features) -> str:
-        return anatomy.name_of(self.model)
+        return introspection.name_of(self.model)
 
     def notes(self) -> Iterator[Note]:
         if not self.finished:
@@ -74,7 +74,7 @@ class ClassifierScorer(Scorer):
                 "probabilities.",
                 Affects.LOG_ODDS,
             )
-        elif parameter := anatomy.class_weighting(self.model):
+        elif parameter := introspection.class_weighting(self.model):
             yield Note.caution(
                 "class-weights",
                 f"The classifier's {parameter} changes the weights that this method gives it, so "
@@ -107,7 +107,7 @@ class Classifier(Linking):
     def accepts(cls, model: object) -> bool:
         if not hasattr(model, "fit"):
             return False
-        anatomy.check_classifier(model)
+        introspection.check_classifier(model)
         return True
 
     def check_method(self, method: type[Method]) -> None:
@@ -119,7 +119,7 @@ class Classifier(Linking):
 
     @property
     def intake(self) -> Intake:
-        return anatomy.intake(self.model)
+        return introspection.intake(self.model)
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
         if isinstance(matrix.x, RawRows):

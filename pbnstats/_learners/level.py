@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import expit, logit
 
-from .._core.sample import Array, Counts
+from .._frame.sample import Array, Counts
 from .._methods.base import Method
 
 

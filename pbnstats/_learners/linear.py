@@ -8,25 +8,30 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.special import logit
 
-from .._core.losses import LOSSES
-from .._core.matrix import Matrix
-from .._core.minibatch import RISK_TOLERANCE, kiryo
-from .._core.progress import watched
-from .._core.record import Record
-from .._core.risk import Risk
-from .._core.sample import Array, Counts
-from .._core.solvers import SOLVERS, Solution, check, refine, solve
+from .._diagnostics.note import Note
+from .._frame.sample import Array, Counts
+from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pbn import CorrectedPbN
 from .._methods.pu import PU
+from .._model_selection.out_of_fold import HeldOut
+from .._optimize.lasso import lasso
+from .._optimize.losses import LOSSES
+from .._optimize.matrix import Matrix
+from .._optimize.minibatch import RISK_TOLERANCE, kiryo
+from .._optimize.risk import Risk
+from .._optimize.solvers import SOLVERS, Solution, check, newton, refine, solve
+from .._optimize.workspace import Workspace
+from .._utils.limits import check_size
+from .._utils.progress import watched
 from .base import Candidate, Learner, Refitter, Scorer, Task, register
-from .features import ModelMatrix, Prepared, for_coefficients
-from .heldout import HeldOut
+from .basis import Basis
+from .features import Features, ModelMatrix, Prepared, for_coefficients, require_columns
 from .linear_risks import LinearRisks, cross_fits, observed_risks
 from .refits import BoundedRefits, OneStepRefits, WarmRefits
 from .settings import Settings
-from .starts import best_start
 
 #: A risk counts as under its floor, or under zero, only by more than this.
 _ROUNDING = 1e-9
@@ -240,3 +245,82 @@ def _alphas_to_try(n: float, l1_ratio: float) -> Array:
 def _keeps_rising(merits: list[tuple[bool, float]]) -> bool:
     last = merits[-_RISES - 1 :]
     return len(last) > _RISES and all(before < after for before, after in itertools.pairwise(last))
+
+
+#: A minimum that exists is reached in fewer Newton steps than this.
+_MOST_STEPS = 40
+#: A later start wins only if it lowers the risk by more than this share, which is rounding.
+_TIED = 1e-9
+
+
+def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
+    """Descend from the prior, and from the logistic fit of each of the method's `simpler` ones.
+
+    Returns the lowest point reached, (1, coefficients). Of many rows, only some are used.
+    """
+    assert isinstance(task.method, PU)
+    counts = task.sample.counts()
+    prior = task.method.pi(counts)
+    start = np.zeros_like(risk.penalty)
+    if task.sample.intercept and prior is not None:
+        start[:, 0] = logit(prior[:, 0]) - np.median(workspace.matrix.score(start))
+    # The default ridge keeps a start finite where the groups separate.
+    ridge = np.maximum(risk.penalty, 1 / task.sample.weights.sum())
+    starts = [start]
+    for method in task.method.simpler:
+        weights = method.weights(counts, None, 1.0)
+        logistic = Risk(risk.matrix, LOSSES["logistic"], *weights, ridge, method.floor, risk.l1)
+        starts.append(_descend(workspace.thinned(logistic), start))
+    risk = workspace.thinned(risk)
+    ends = [_descend(risk, coef) for coef in starts]
+    values = np.array([_value(risk, coef) for coef in ends])
+    return ends[np.argmax(values <= values.min() * (1 + _TIED))]
+
+
+def _descend(risk: Risk, start: Array) -> Array:
+    return newton(risk, start, _MOST_STEPS) if risk.l1 is None else lasso(risk, start)
+
+
+def _value(risk: Risk, coef: Array) -> float:
+    return float(risk.exact(coef)[0] + (0 if risk.l1 is None else (risk.l1 * np.abs(coef)).sum()))
+
+
+#: The kernel's peak, which is the prior variance of a score at the default ridge.
+_HEIGHT = 10.0
+
+
+class KernelScorer(LinearScorer):
+    kind = "rbf"
+    reports_slopes = True
+
+    def model_fact(self, features: Features) -> str:
+        assert features.basis is not None
+        return f"Gaussian kernel, {len(features.basis.landmarks)} landmarks"
+
+    def notes(self) -> Iterator[Note]:
+        yield Note(
+            "mean-slopes",
+            "A slope is that of the score, averaged over the rows, and can be near 0 for a "
+            "variable whose effect changes sign. Its size is the mean absolute change in "
+            "probability per standard deviation, or from the first level. plot_effect() shows its "
+            "shape.",
+        )
+
+
+@register
+class Kernel(Linear):
+    name = KernelScorer.kind
+    scorer = KernelScorer
+    takes = frozenset({"groups"})
+    needs_penalty = True
+    is_linear = False
+
+    def needs_hessian(self, settings: Settings) -> bool:
+        return False  # its Hessian is over the landmarks
+
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+        linear = for_coefficients(matrix)
+        require_columns(linear.features.width - int(linear.features.intercept))
+        basis = Basis.learn(linear.x, matrix.weights, _HEIGHT)
+        check_size(len(matrix.x), len(basis.mixing), dense=True)
+        return Prepared(Features(linear.features.scaling, basis), basis(linear.x), pruned=True)

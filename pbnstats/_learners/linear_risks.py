@@ -6,18 +6,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .._core.losses import Loss
-from .._core.matrix import Matrix
-from .._core.one_step import leave_one_out
-from .._core.penalty import penalties
-from .._core.risk import Risk
-from .._core.sample import Array, Counts
-from .._core.solvers import Solution, refine
-from .._core.workspace import Workspace
+from .._frame.sample import Array, Counts
 from .._methods.base import Method, Weights
 from .._methods.pu import PU
+from .._model_selection.out_of_fold import HeldOut, cross_fitted, cross_validated_risk
+from .._optimize.losses import Loss
+from .._optimize.matrix import Matrix
+from .._optimize.one_step import leave_one_out
+from .._optimize.risk import Risk
+from .._optimize.solvers import Solution, refine
+from .._optimize.workspace import Workspace, penalties
 from .base import Task
-from .heldout import HeldOut, cross_fitted, cross_validated_risk
 from .level import level
 from .settings import Settings
 

@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._core.kin import Kin
-from .._core.matrix import Matrix
-from .._core.record import Record
-from .._core.sample import Array
+from .._frame.sample import Array
+from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
+from .._model_selection.duplicates import Kin
+from .._model_selection.out_of_fold import HeldOut
+from .._optimize.matrix import Matrix
 from .base import Candidate, History, Learner, Scorer, Task, register
 from .features import Features, ModelMatrix, Prepared, without_intercept
-from .heldout import HeldOut
 from .level import level
-from .settings import Settings
-from .training import Training
+from .settings import Settings, Training
 
 if TYPE_CHECKING:
     from .neural.epochs import Trained

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.one_step import Anchor
-from .._core.risk import Risk
-from .._core.sample import Array, Counts
-from .._core.solvers import Solution, refine
+from .._frame.sample import Array, Counts
+from .._model_selection.out_of_fold import HeldOut
+from .._optimize.one_step import Anchor
+from .._optimize.risk import Risk
+from .._optimize.solvers import Solution, refine
 from .base import Candidate, Refitter, Task
-from .heldout import HeldOut
 from .linear_risks import LinearRisks, observed_risks
 
 #: The Newton steps of a bounded refit: how long each may be, over the move that is right to first

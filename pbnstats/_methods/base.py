@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._core.losses import Loss
-from .._core.record import Record
-from .._core.sample import Array, Counts, shares
+from .._frame.sample import Array, Counts, shares
+from .._io.record import Record
+from .._optimize.losses import Loss
 
 #: σ, or a confidence, is raised to this before any power, as in the papers.
 SIGMA_FLOOR = 0.01

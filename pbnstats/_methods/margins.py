@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .._core.record import Record
-from .._core.sample import OTHER, POSITIVE, Array, Counts, Sample
-from .._core.tilt import Tilt
+from .._frame.sample import OTHER, POSITIVE, Array, Counts, Sample
+from .._io.record import Record
+from .._nuisance.raking import Reweighting, Tilt
 from .base import (
     BIASED_NEGATIVES,
     POSITIVES,
@@ -17,7 +17,6 @@ from .base import (
     Weights,
     prior_of,
 )
-from .reweighting import Reweighting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Self
 
-from .._core.record import Record
+from .._io.record import Record
 from .upu import PositiveUnlabeled
 
 #: Up to the first prior and over the second, the sigmoid loss often gives a constant, and another

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from scipy.special import logit
 
-from .._core.record import Record
-from .._core.sample import OTHER, POSITIVE, Array, Counts
+from .._frame.sample import OTHER, POSITIVE, Array, Counts
+from .._io.record import Record
 from .base import BIASED_NEGATIVES, POSITIVES, POWER_K, SIGMA_FLOOR, Method, Weights, prior_of
 
 #: By default, the share of the negatives that can be observed: that of the paper's simulations.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._core.sample import Array, Counts, shares
+from .._frame.sample import Array, Counts, shares
 from .base import POSITIVES, POWER_K, Method, Weights, odds_against
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Self
 
-from .._core.record import Record
-from .._core.sample import OTHER, POSITIVE, Array, Counts, shares
+from .._frame.sample import OTHER, POSITIVE, Array, Counts, shares
+from .._io.record import Record
 from .base import NEGATIVES, POSITIVES, Method, Weights, prior_of
 
 

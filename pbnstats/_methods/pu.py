@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.likelihood import Likelihood
-from .._core.losses import Loss
-from .._core.record import Record
-from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Counts, shares
+from .._frame.sample import OTHER, POSITIVE, SEPARATE, Array, Counts, shares
+from .._io.record import Record
+from .._optimize.losses import Likelihood, Loss
 from .base import (
     POSITIVES,
     UNLABELED,

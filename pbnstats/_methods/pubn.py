@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from .._core.record import Record
-from .._core.sample import OTHER, POSITIVE, SEPARATE, Array, Counts
+from .._frame.sample import OTHER, POSITIVE, SEPARATE, Array, Counts
+from .._io.record import Record
 from .base import (
     BIASED_NEGATIVES,
     POSITIVES,

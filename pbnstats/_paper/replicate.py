@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._display.summary import Summary
-from .._storage import atomic
+from .._io import atomic
+from .._summary.summary import Summary
 from ..datasets import load_wireless
 from . import protocol
 from .figure import boundaries

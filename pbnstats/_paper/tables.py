@@ -13,9 +13,9 @@ from .._compare.api import study
 from .._compare.comparison import Comparison
 from .._compare.scores import TEST_HEADING, TRIALS_HEADING
 from .._compare.trial import trial_rng
-from .._core.options import seed
-from .._display.summary import Summary
-from .._display.text import Bold
+from .._summary.summary import Summary
+from .._summary.text import Bold
+from .._utils.options import seed
 from ..datasets import load_published
 from . import protocol
 from .protocol import Experiment

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .._core.options import choice, flag
+from .._utils.options import choice, flag
 
 
 def load_anes(*, biased: bool = True) -> pd.DataFrame:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .._core.options import choice
-from .._core.sample import Array
+from .._frame.sample import Array
+from .._utils.options import choice
 
 #: How the names of each part's files begin.
 _PREFIXES = {"train": "train", "test": "t10k"}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._core.options import number, seed, whole
+from .._utils.options import number, seed, whole
 
 #: Each component of the negatives is centred at (m, m).
 LARGE_OVERLAP = (1.0, 1.5, 2.0, 2.5)

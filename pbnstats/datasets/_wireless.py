@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .._core.options import seed
-from .._storage import atomic
+from .._io import atomic
+from .._utils.options import seed
 from ._synthetic import Split
 
 #: UCI's older site serves the file, and its newer one a zip that holds it.

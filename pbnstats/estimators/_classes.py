@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._core.options import listing
-from .._core.sample import Array
+from .._frame.sample import Array
+from .._utils.options import listing
 
 _RECODED = (
     "cross_val_predict, voting, stacking and bagging recode y to 0, 1, ... before a classifier "

@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .._api.fitting import pbn, pn
 from .._api.results import Results
 from .._api.unlabeled import nnpu, pu, pubn, upu
-from .._core import options
-from .._core.limits import most_repeated
-from .._core.sample import Array
-from .._inputs.extras import read_counts
-from .._inputs.sparse import is_sparse, packed
+from .._frame.sample import Array
+from .._frame.sampling_design import read_counts
+from .._frame.sparse import is_sparse, packed
+from .._utils import options
+from .._utils.limits import most_repeated
 from ._classes import find_classes, without_note
 from ._rows import (
     as_table,

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.sample import Array
-from .._inputs.arrays import TEXT, Layout
-from .._inputs.columns import refuse
-from .._inputs.tables import as_frame, is_table
-from .._inputs.texts import as_objects, as_texts, is_prose
-from .._learners.scikit.anatomy import intake
+from .._frame.arrays import TEXT, Layout
+from .._frame.columns import refuse
+from .._frame.sample import Array
+from .._frame.tables import as_frame, is_table
+from .._frame.texts import as_objects, as_texts, is_prose
+from .._learners.scikit.introspection import intake
 
 
 def as_table(X: Any) -> Any:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics._scorer import _Scorer
 
-from .._core import options
-from .._core.sample import Array
-from .._inputs.tables import as_array
+from .._frame.sample import Array
+from .._frame.tables import as_array
+from .._utils import options
 from ._classes import noted_positive
 from ._classifiers import _Classifier
 

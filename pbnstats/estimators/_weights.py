@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.sample import Array
-from .._inputs.tables import as_array
+from .._frame.sample import Array
+from .._frame.tables import as_array
 
 
 def weight_arguments(sample_weight: Any, sampling_weights: Any) -> dict[str, Array | None]:

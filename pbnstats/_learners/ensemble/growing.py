@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
-from ..._core.sample import Array
+from ..._frame.sample import Array
 from .trees import Nodes, Trees
 
 #: So many extra trees; but on many rows, whose trees are each less noisy, as few as this, so that

@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Self
 
-from ..._core.limits import check_ensemble_width
-from ..._core.novelty import spread_floor
-from ..._core.record import Record
-from ..._core.sample import Sample
 from ..._diagnostics.note import (
     Note,
 )
+from ..._frame.sample import Sample
+from ..._io.record import Record
 from ..._methods.base import Method
 from ..._methods.pu import PU
+from ..._utils.limits import check_ensemble_width
 from ..base import register
 from ..features import Features, ModelMatrix, Prepared, as_variables
 from ..linking.evidence import Evidence
@@ -23,6 +22,7 @@ from ..linking.learner import Linking
 from ..linking.link import Link
 from ..linking.places import Seen
 from ..linking.scorer import LinkedScorer
+from ..novelty import spread_floor
 from ..settings import Settings
 from .members import MEMBERS, Members
 

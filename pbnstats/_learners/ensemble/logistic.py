@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from ..._core.basis import Basis, squared_distances
-from ..._core.matrix import slices
-from ..._core.record import Record
-from ..._core.sample import Array
+from ..._frame.sample import Array
+from ..._io.record import Record
+from ..._optimize.matrix import slices
+from ..basis import Basis, squared_distances
 
 #: The ridges, where a row weighs 1 on average.
 _LINEAR_RIDGE = 10.0

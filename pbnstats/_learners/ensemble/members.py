@@ -8,14 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import logit
 
-from ..._core.folds import FOLDS
-from ..._core.matrix import slices
-from ..._core.novelty import Novelty, Space
-from ..._core.record import Record
-from ..._core.sample import Array
+from ..._frame.sample import Array
+from ..._io.record import Record
+from ..._model_selection.folds import FOLDS
+from ..._optimize.matrix import slices
 from ..linking.places import Places
+from ..novelty import Novelty, Space
+from .encoding import Plain
 from .logistic import KernelScore, linear_slopes
-from .plain import Plain
 from .trees import Trees
 
 #: Each member, and its usual weight.

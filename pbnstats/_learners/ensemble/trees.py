@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._core.matrix import slices
-from ..._core.record import Record
-from ..._core.sample import Array
+from ..._frame.sample import Array
+from ..._io.record import Record
+from ..._optimize.matrix import slices
 
 #: Pairs of a row and a tree that go down together: few enough to stay in the processor's cache.
 _PAIRS = 2**15

@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._core.record import Record
-from ..._core.sample import OTHER, POSITIVE, Array, shares
 from ..._diagnostics.note import (
     Affects,
     Note,
 )
-from ..._sigma.best_bin import MARGIN
+from ..._frame.sample import OTHER, POSITIVE, Array, shares
+from ..._io.record import Record
+from ..._nuisance.best_bin import MARGIN
 from .folded import Folded
 
 #: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then gains nothing.

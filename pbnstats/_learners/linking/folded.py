@@ -9,11 +9,11 @@ from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from ..._core.kin import Kin
-from ..._core.matrix import slices
-from ..._core.progress import run_all, watched
-from ..._core.sample import OTHER, POSITIVE, Array, Sample
-from ..._sigma.best_bin import EstimatedPrior, inflations
+from ..._frame.sample import OTHER, POSITIVE, Array, Sample
+from ..._model_selection.duplicates import Kin
+from ..._nuisance.best_bin import EstimatedPrior, inflations
+from ..._optimize.matrix import slices
+from ..._utils.progress import run_all, watched
 from .link import Link
 from .places import Keys, Places
 

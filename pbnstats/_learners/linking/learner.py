@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from ..._core.kin import Kin
-from ..._core.memo import Memo
-from ..._core.sample import Sample
-from ..._sigma.best_bin import EstimatedPrior
+from ..._frame.sample import Sample
+from ..._model_selection.duplicates import Kin
+from ..._nuisance.best_bin import EstimatedPrior
+from ..._utils.memo import Memo
 from ..base import Candidate, Learner, Scorer, Task
 from .folded import Folded, Train
 from .scorer import LinkedScorer

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from scipy.special import logit
 
-from ..._core.likelihood import Likelihood
-from ..._core.record import Record
-from ..._core.sample import Array, moments, shares
+from ..._frame.sample import Array, moments, shares
+from ..._io.record import Record
+from ..._optimize.losses import Likelihood
 from ..level import shift_to_prior
 
 #: Penalties on the slopes of the standardised scores, in units of log-likelihood: on their

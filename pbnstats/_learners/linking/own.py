@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.record import Record
-from ..._core.sample import Array
 from ..._diagnostics.note import (
     Note,
 )
+from ..._frame.sample import Array
+from ..._io.record import Record
 from ..features import Features
-from ..scikit import anatomy
-from ..scikit.fits import fit_clone, log_odds
+from ..scikit import introspection
+from ..scikit.fitting import fit_clone, log_odds
 from .places import Places
 from .scorer import LinkedScorer
 
@@ -51,7 +51,7 @@ class OwnScorer(LinkedScorer):
         return [panel.model for panel in self.panels if isinstance(panel, Alone)]
 
     def model_fact(self, features: Features) -> str:
-        return f"{anatomy.name_of(self.module[0])}, in {len(self.panels)} folds"
+        return f"{introspection.name_of(self.module[0])}, in {len(self.panels)} folds"
 
     def record(self) -> Record:
         raise ValueError(

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..._core.fingerprints import fingerprints
-from ..._core.folds import FOLDS
-from ..._core.kin import Kin
-from ..._core.raw import RawRows
-from ..._core.record import Record
-from ..._core.sample import POSITIVE, Array, Sample, moments
+from ..._frame.raw_rows import RawRows
+from ..._frame.sample import POSITIVE, Array, Sample, moments
+from ..._io.record import Record
+from ..._model_selection.duplicates import Kin
+from ..._model_selection.fingerprints import fingerprints
+from ..._model_selection.folds import FOLDS
 from ..scikit.crossfit import deal, position
 
 #: A column this many standard deviations from 0 would lose its detail in a fingerprint.

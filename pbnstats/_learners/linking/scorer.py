@@ -8,15 +8,15 @@ from typing import Self
 
 import numpy as np
 
-from ..._core.matrix import Matrix
-from ..._core.sample import Array
 from ..._diagnostics.note import (
     Fact,
     Note,
 )
+from ..._frame.sample import Array
 from ..._methods.base import prior_of
+from ..._model_selection.out_of_fold import HeldOut
+from ..._optimize.matrix import Matrix
 from ..base import Candidate, Scorer, Task
-from ..heldout import HeldOut
 from .evidence import Evidence
 from .folded import Folded, Panel, mean_scores
 from .link import Link

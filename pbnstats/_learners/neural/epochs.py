@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..._core.likelihood import Likelihood
-from ..._core.minibatch import batches
-from ..._core.progress import watched
-from ..._core.risk import floored, risk_parts
-from ..._core.sample import Array, Counts
+from ..._frame.sample import Array, Counts
+from ..._optimize.losses import Likelihood
+from ..._optimize.minibatch import batches
+from ..._optimize.risk import floored, risk_parts
+from ..._utils.progress import watched
 from ..base import History, Task
-from ..training import Training
+from ..settings import Training
 from . import objective
 from .models import Network, find_device, seeded
 

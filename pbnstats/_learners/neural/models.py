@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from ..._core.matrix import slices
-from ..._core.sample import Array
+from ..._frame.sample import Array
+from ..._optimize.matrix import slices
 
 #: A rarely non-zero column has huge standardised values; the built-in network caps them here.
 _CAP = 5.0

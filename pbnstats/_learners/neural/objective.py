@@ -1,6 +1,6 @@
 """The losses and the weighted risk, in PyTorch.
 
-They are those of `_core.losses` and `_core.risk`, with the derivatives left to autograd.
+They are those of `_optimize.losses` and `_optimize.risk`, with the derivatives left to autograd.
 """
 
 from __future__ import annotations
@@ -10,8 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..._core.likelihood import Likelihood
-from ..._core.losses import DoubleHinge
+from ..._optimize.losses import DoubleHinge, Likelihood
 
 
 def _double_hinge(z: Tensor) -> Tensor:

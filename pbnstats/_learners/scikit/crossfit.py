@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.fingerprints import as_numbers
-from ..._core.folds import FOLDS, fold_shares, leave_out
-from ..._core.kin import Kin
-from ..._core.order import place
-from ..._core.progress import run_all
-from ..._core.sample import Array, Sample, moments
-from ..._core.scaling import is_constant
-from .fits import fit_clone, log_odds
+from ..._frame.sample import Array, Sample, moments
+from ..._model_selection.duplicates import Kin
+from ..._model_selection.fingerprints import as_numbers
+from ..._model_selection.folds import FOLDS, fold_shares, leave_out, place
+from ..._utils.progress import run_all
+from ..scaling import is_constant
+from .fitting import fit_clone, log_odds
 
 
 class Fold(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any, Self
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
-from ..._core.sample import Array
-from .anatomy import deciders, is_pipeline, members
+from ..._frame.sample import Array
+from .introspection import deciders, is_pipeline, members
 
 
 class WeightedPipeline(Pipeline):

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from ..._core.sample import Array, moments, shares
+from ..._frame.sample import Array, moments, shares
 from .crossfit import CrossFit
 
 #: Log-odds are cut here, lest probabilities of 0 and 1 alone should set the slope.

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.sample import Array, shares
+from ..._frame.sample import Array, shares
 
 #: Scores that agree to so many decimals are tied.
 _DECIMALS = 9

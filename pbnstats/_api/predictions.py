@@ -1,0 +1,217 @@
+"""What a fit says about rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._diagnostics.note import Note
+from .._frame.columns import UnseenLevel
+from .._frame.model_frame import NewRows
+from .._frame.sample import Array
+from .._inference.effective_clusters import supported
+from .._inference.hypotheses import quantile
+from .._methods.margins import MarginsPbN
+from .._metrics.metrics import PUEstimates, pu_estimates
+from .._nuisance.balance import row_weights
+from .._optimize.losses import Loss
+from .._summary.noted import noted
+from .._utils.options import choice, is_single, number
+from .fit import Fit
+
+#: By the sum of 1 if the boundary rejects a row, and 2 if the gate does.
+_REJECTED_BY = ["none", "boundary", "gate", "both"]
+#: The step, in standard errors, of the difference quotient behind the delta method.
+_STEP = 1e-4
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Prediction:
+    """What `Results.get_prediction` returns. Everything is on the index of the rows.
+
+    Examples
+    --------
+    >>> list(res.get_prediction({"x1": 1.0, "x2": 0.5}).summary_frame())
+    ['mean', 'mean_se', 'mean_ci_lower', 'mean_ci_upper']
+    """
+
+    _score: pd.Series
+    _error: Array
+    #: From the boundary's score to what is predicted.
+    _link: Callable[[Array], Array]
+    _notes: tuple[Note, ...] = ()
+
+    @property
+    def predicted_mean(self) -> pd.Series:
+        """The predictions."""
+        mean = pd.Series(self._link(self._score.to_numpy()), self._score.index, name="mean")
+        return noted(mean, self._notes)
+
+    @property
+    def se_mean(self) -> pd.Series:
+        """Their standard errors, by the delta method."""
+        errors = (self._moved(_STEP) - self._moved(-_STEP)) / (2 * _STEP)
+        return noted(errors.rename("mean_se"), self._notes)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return intervals, made for the score and mapped as it is, in columns 0 and 1."""
+        ends = pd.concat([self._moved(side * quantile(alpha)) for side in (-1, 1)], axis=1)
+        return noted(ends, self._notes)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return all of these as one table."""
+        values = np.column_stack([self.predicted_mean, self.se_mean, self.conf_int(alpha)])
+        names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
+        return noted(pd.DataFrame(values, self._score.index, names), self._notes)
+
+    @property
+    def _withheld(self) -> bool:
+        """Whether some row has a prediction, and no standard error."""
+        return bool((np.isnan(self._error) & self._score.notna().to_numpy()).any())
+
+    def _moved(self, errors: float) -> pd.Series:
+        moved = self._score.to_numpy() + errors * self._error
+        return pd.Series(self._link(moved), self._score.index)
+
+    def __repr__(self) -> str:
+        return repr(self.summary_frame())
+
+
+class NewLevels:
+    """What to do with the rows that have an unseen level, and then which rows those were."""
+
+    def __init__(self, unknown: str, way_out: str = 'unknown="missing"') -> None:
+        self._way_out = way_out
+        is_error = choice("unknown", unknown, ("error", "missing")) == "error"
+        self._rows: dict[str, Array] | None = None if is_error else {}
+
+    def read(self, fit: Fit, new: Any) -> NewRows:
+        try:
+            return fit.encoder.read(new, "new", self._rows)
+        except UnseenLevel as error:
+            raise UnseenLevel(f"{error} Or leave them empty, with {self._way_out}.") from None
+
+    @property
+    def n_rows(self) -> int:
+        return int(np.any(list(self._rows.values()), axis=0).sum()) if self._rows else 0
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        if not self._rows:
+            return ()
+        each = ", ".join(f"{name} ({rows.sum()})" for name, rows in self._rows.items())
+        total = len(next(iter(self._rows.values())))
+        text = (
+            f"No prediction for {self.n_rows} of {total} rows, which have a level that the "
+            f"fit has not seen: {each}."
+        )
+        return (Note.warning("unseen-levels", text),)
+
+
+def predict(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> pd.Series:
+    choice("which", which, ("prob", "linear", "class", "rejected_by"))
+    index, scores = _scores(fit, new, levels)
+    return pd.Series(_converted(fit, scores, which), index, name=which)
+
+
+def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> Prediction:
+    choice("which", which, ("prob", "linear"))
+    fit.require_errors()
+    if new is None:
+        frame = fit.rows("predictions on them", "Give the rows to predict for")
+        index = frame.index
+        complete = np.ones(len(index), dtype=bool)
+        inputs = frame.inputs[frame.as_given]
+        matrix = frame.matrix[frame.as_given]
+    else:
+        index, complete, inputs = _read(fit, new, levels)
+        matrix = fit.encoder.matrix(inputs, index[complete])
+    variance = matrix.quadratic(fit.covariance.cov()[None])[0]
+    score, error, gate_score = np.full((3, len(index)), np.nan)
+    score[complete] = fit.scorer(matrix)
+    error[complete] = supported(np.sqrt(np.abs(variance)), fit.supports(), matrix.x)
+    gate_score[complete] = fit.rule.gate_scores(inputs)
+    link = partial(on_scale, fit.settings.loss, which, gate_score)
+    return Prediction(pd.Series(score, index), error, link)
+
+
+def augment(fit: Fit, new: Any, levels: NewLevels) -> pd.DataFrame:
+    _, scores = _scores(fit, new, levels)
+    kinds = ["linear", "prob", "class", *(["rejected_by"] if fit.rule.gate is not None else [])]
+    added = {f".{which}": _converted(fit, scores, which) for which in kinds}
+    if new is None:
+        frame = fit.rows("augment()")
+        rows = frame.data[frame.used]
+        if fit.sigma is not None:
+            added[".sigma"] = fit.sigma[0, frame.as_given].copy()
+        if isinstance(fit.method, MarginsPbN):
+            added[".weight"] = row_weights(fit)
+    else:
+        rows = fit.encoder.as_rows(new, "new")
+    taken = rows.columns.intersection(list(added))
+    if len(taken):
+        raise ValueError(f"The data already has a column {taken[0]!r}. Rename or drop it first.")
+    return rows.assign(**added)
+
+
+def sigma(fit: Fit) -> pd.Series | None:
+    if not fit.has_sigma:
+        return None
+    frame = fit.rows("their σ")
+    assert fit.sigma is not None
+    return pd.Series(fit.sigma[0, frame.as_given].copy(), frame.index, name="sigma")
+
+
+def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -> PUEstimates:
+    prior = number("prior", fit.prior if prior is None else prior, 0, 1)
+    single = is_single(sampling) if sampling else fit.method.single_sample
+    test = fit.encoder.as_rows(test, "test")
+    truth = fit.encoder.truth(test)
+    score = _scores(fit, test)[1].min(axis=0) - fit.rule.cut
+    positives = score[(truth == 1) & ~np.isnan(score)]
+    unlabeled = score[(truth == 0) & ~np.isnan(score)]
+    if not (len(positives) and len(unlabeled)):
+        raise ValueError(
+            f"test needs positives and unlabeled rows; it has {len(positives)} and "
+            f"{len(unlabeled)}."
+        )
+    population = np.append(positives, unlabeled) if single else unlabeled
+    return pu_estimates(positives, population, prior)
+
+
+def on_scale(loss: Loss, which: str, gate_score: Array | float, boundary: Array) -> Array:
+    """Return the final score if `which` is "linear", and its probability if "prob"."""
+    score = np.minimum(boundary, gate_score)
+    return loss.probability(score) if which == "prob" else score
+
+
+def _read(fit: Fit, new: Any, levels: NewLevels | None) -> NewRows:
+    return fit.encoder.read(new, "new") if levels is None else levels.read(fit, new)
+
+
+def _scores(fit: Fit, new: Any, levels: NewLevels | None = None) -> tuple[pd.Index, Array]:
+    """Return the rows' index, and their `Fit.scores`, which are NaN for an incomplete row."""
+    if new is None:
+        frame = fit.rows("predictions on them", "Give the rows to predict for")
+        return frame.index, fit.fitted_scores(frame.as_given)
+    index, complete, inputs = _read(fit, new, levels)
+    scores = np.full((2, len(index)), np.nan)
+    scores[:, complete] = fit.scores(inputs, index[complete])
+    return index, scores
+
+
+def _converted(fit: Fit, scores: Array, which: str) -> Any:
+    boundary, gate = scores
+    final = scores.min(axis=0)
+    cut = fit.rule.cut
+    if which == "rejected_by":
+        codes = np.where(np.isnan(final), -1, (boundary < cut) + 2 * (gate < cut))
+        return pd.Categorical.from_codes(codes, _REJECTED_BY)
+    if which == "class":
+        return fit.encoder.labels.decode(final - cut)
+    return on_scale(fit.settings.loss, which, gate, boundary)

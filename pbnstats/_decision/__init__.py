@@ -1,0 +1,1 @@
+"""From scores to classes: the choice of k, the novelty gate, the guarantee and the threshold."""

@@ -1,0 +1,212 @@
+"""The novelty gate, which rejects rows that look like no positive, in whatever direction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._frame.sample import OTHER, POSITIVE, Array, Sample
+from .._io.record import Record
+from .._learners.novelty import Novelty, spread_floor
+from .._learners.settings import Settings
+from .._model_selection.duplicates import Kin
+from .._model_selection.folds import by_importance, evenly_spaced
+from .._model_selection.out_of_fold import HeldOut
+
+#: The most positives that a row is compared with, and the most rows that set the threshold.
+REFERENCE = 2000
+_SCORED = 20_000
+_FOLDS = 10
+#: With no φ given, the shares of the positives that the gate may be allowed to reject.
+SHARES = np.linspace(0.05, 0.15, 21)
+_HIGHEST_PHI = 0.99
+#: The gate's scale is taken from this most novel share of the positives, and has this least value.
+_TAIL = 0.2
+_LEAST_SCALE = 0.02
+
+
+class GateInputs(NamedTuple):
+    """The input variables, as (rows, variables) with factors as level numbers."""
+
+    training: Array
+    validation: Array | None
+    #: The positions of the variables to look at, and the number of levels of each; 0 if numeric.
+    variables: Array
+    levels: Array
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Its score is `shift` less a row's novelty over `scale`."""
+
+    #: The positions of the input variables that it looks at.
+    variables: Array
+    novelty: Novelty
+    scale: float
+    shift: float
+    phi: float
+    #: Out of sample: the share of positives that the boundary rejects, and that either does.
+    boundary_fnr: float
+    fnr: float
+    #: The positives' final scores out of sample, for the rule to take over; not saved.
+    held_out: HeldOut | None = None
+
+    def __call__(self, inputs: Array) -> Array:
+        """Return (rows,): log-odds of being positive, which are 0 at the threshold."""
+        return self.shift - self.novelty(inputs[:, self.variables]) / self.scale
+
+    @classmethod
+    def learn(
+        cls, sample: Sample, inputs: GateInputs, boundary: HeldOut, prior: float, settings: Settings
+    ) -> Self:
+        """Set the gate so that it and the boundary together reject φ of the positives."""
+        phi = settings.phi
+        rows = inputs.training[:, inputs.variables]
+        least_spread = spread_floor(inputs.training, sample.mass)[inputs.variables]
+
+        # 1. Learn what positives look like. Copies add nothing to that.
+        kin = None
+        if inputs.validation is None:
+            kin = Kin.find(sample, rows, inputs.levels, groups=[POSITIVE])
+        weights = sample.weights if kin is None else kin.once
+        chosen = by_importance(sample.x, weights * sample.positive, sample.importance, REFERENCE)
+        reference = inputs.training[chosen][:, inputs.variables]
+        novelty = Novelty.learn(reference, inputs.levels, least_spread)
+
+        # 2. Find, out of sample, the novelty of the positives that the boundary has scored.
+        assert boundary.rows is not None
+        scored = np.arange(len(boundary.rows))
+        times = boundary.counts[0]
+        if len(scored) > _SCORED:
+            scored = evenly_spaced(boundary.scores.T, _at_least(times, _SCORED), _SCORED)
+            times = np.ones(_SCORED)
+        wanted = boundary.rows[scored]
+        if inputs.validation is not None:
+            values = novelty(inputs.validation[wanted][:, inputs.variables])
+        else:
+            wanted = wanted if kin is None else kin.original[wanted]
+            learn = partial(Novelty.learn, levels=inputs.levels, floor=least_spread)
+            if kin is None or kin.clusters is None:
+                values = _cross_fitted(learn, rows, chosen)
+            else:
+                values = _cross_fitted_by_cluster(learn, rows, chosen, wanted, kin.clusters)
+            others = wanted[np.isnan(values[wanted])]
+            values[others] = novelty(rows[others])
+            values = values[wanted]
+
+        # 3. Turn it into log-odds. Positives that the boundary rejects go below all the others.
+        if kin is None:
+            scale = _tail_scale(values, times)
+        else:  # so that the tail ends in the same place, whether copies are rows or weights
+            distinct, which = np.unique(values, return_inverse=True)
+            scale = _tail_scale(distinct, np.bincount(which, times))
+        log_odds = -values / scale
+        missed = boundary.scores[0, scored] < 0
+        boundary_fnr = float(np.average(missed, weights=times))
+        joint = HeldOut(np.where(missed, log_odds.min() - 1, log_odds)[None], times[None])
+
+        # 4. Set the threshold.
+        if phi is None:
+            # The observed negatives stand in for unseen ones, as far off but in other directions.
+            mass = _at_least(sample.mass * ~sample.positive, sample.sizes[OTHER])
+            negatives = evenly_spaced(sample.x, mass, min(sample.sizes[OTHER], REFERENCE))
+            options = np.minimum(boundary_fnr + SHARES * settings.floor_scale, _HIGHEST_PHI)
+            phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, options, prior)
+        shift = float(joint.shift_to(np.array([phi]))[0])
+        fnr = float(np.average(missed | (log_odds + shift < 0), weights=times))
+        final = HeldOut(np.minimum(boundary.scores[:, scored], log_odds + shift), times[None])
+        rates = phi, boundary_fnr, fnr
+        return cls(inputs.variables, novelty, scale, shift, *rates, final)
+
+    @property
+    def rows_kept(self) -> str:
+        """The training rows that a saved model must keep, in words."""
+        return f"the novelty gate's {len(self.novelty.reference):,} reference positives"
+
+    def record(self) -> Record:
+        return Record(
+            "gate",
+            variables=self.variables,
+            **self.novelty.fields(),
+            scale=self.scale,
+            shift=self.shift,
+            phi=self.phi,
+            boundary_fnr=self.boundary_fnr,
+            fnr=self.fnr,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, n_variables: int) -> Self:
+        variables = record.positions("variables", n_variables)
+        return cls(
+            variables=variables,
+            novelty=Novelty.from_fields(record, len(variables)),
+            scale=record.number("scale"),
+            shift=record.number("shift"),
+            phi=record.number("phi"),
+            boundary_fnr=record.number("boundary_fnr"),
+            fnr=record.number("fnr"),
+        )
+
+
+def _cross_fitted(learn: Callable[[Array], Novelty], rows: Array, chosen: Array) -> Array:
+    """Return (rows,): each `chosen` row's novelty against those in other folds; else NaN."""
+    found = np.empty(len(chosen))
+    folds = _dealt(len(chosen))
+    for fold in np.unique(folds):
+        found[folds == fold] = learn(rows[chosen[folds != fold]])(rows[chosen[folds == fold]])
+    values = np.full(len(rows), np.nan)
+    values[chosen] = found
+    return values
+
+
+def _cross_fitted_by_cluster(
+    learn: Callable[[Array], Novelty], rows: Array, chosen: Array, wanted: Array, clusters: Array
+) -> Array:
+    """Return (rows,): each `wanted` row's novelty against the `chosen` of other folds' clusters.
+
+    It is NaN for other rows, and where no row of the cluster is chosen.
+    """
+    # Deal the clusters in the order in which they are chosen, which row order does not affect.
+    present, first = np.unique(clusters[chosen], return_index=True)
+    fold_of_cluster = np.full(clusters.max() + 1, -1)
+    fold_of_cluster[present[np.argsort(first)]] = _dealt(len(present))
+    folds = fold_of_cluster[clusters]
+    values = np.full(len(rows), np.nan)
+    for fold in np.unique(folds[chosen]):
+        held = wanted[folds[wanted] == fold]
+        rest = chosen[folds[chosen] != fold]
+        if len(rest):
+            values[held] = learn(rows[rest])(rows[held])
+    return values
+
+
+def _at_least(mass: Array, total: int) -> Array:
+    """Scale up sampling weights that add up to less than the observations to be drawn by them."""
+    return mass * max(total / mass.sum(), 1)
+
+
+def _dealt(count: int) -> Array:
+    """Return the fold of each of so many things."""
+    return np.random.RandomState(0).permutation(count) % _FOLDS
+
+
+def _tail_scale(values: Array, times: Array) -> float:
+    """Return the mean excess of the most novel positives.
+
+    If they thin out exponentially, their log-odds against a flat background fall by 1 over it.
+    """
+    order = np.argsort(-values)
+    tail = order[: 1 + np.searchsorted(np.cumsum(times[order]), _TAIL * times.sum())]
+    excess = np.average(values[tail], weights=times[tail]) - values[tail[-1]]
+    return float(max(excess, _LEAST_SCALE))
+
+
+def _least_error_phi(joint: HeldOut, negatives: Array, options: Array, prior: float) -> float:
+    """Return the φ with the least error, if the negatives had the log-odds `negatives`."""
+    passed = [np.mean(negatives + joint.shift_to(np.array([phi])) >= 0) for phi in options]
+    return float(options[np.argmin(prior * options + (1 - prior) * np.array(passed))])

@@ -1,0 +1,131 @@
+"""Choose among the fits along a path, and calibrate the one chosen.
+
+Every learner's fit goes through `choose`, and so does every bootstrap replicate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._frame.sample import Array, Sample
+from .._learners.base import Candidate
+from .._learners.settings import Settings
+from .._model_selection.out_of_fold import HeldOut
+
+#: A gate stops some negatives of the observed kind too, so the boundary can give a little: it aims
+#: at this share of its rate at k = 1. That is at least a rate of 1%, or within these shares of a φ.
+_GATED_SHARE = 0.75
+_LOWEST_GATED_RATE = 0.01
+_GATED_SHARES_OF_PHI = (0.2, 0.8)
+#: Added to the criterion of a fit that did not converge, which makes it a last resort.
+_NOT_CONVERGED = 1e3
+#: Criteria, and values of log k, that agree to this many decimals are tied.
+_DECIMALS = 10
+#: A k whose rate is further from φ than the best, by this many standard errors, is never chosen.
+_OUT_OF_REACH = 8
+
+
+class Choice(NamedTuple):
+    """What was chosen for each of a batch of samples. A rate that was not measured is NaN."""
+
+    #: The candidates that were fitted, by rising k.
+    path: list[Candidate[Any]]
+    #: (samples,): the position on `path`; the rate aimed at; what calibration adds to the score;
+    #: and the false-negative rate after that.
+    best: Array
+    phi: Array
+    shift: Array
+    fnr: Array
+    #: (samples, path): the rates before calibration.
+    path_fnr: Array
+
+
+def choose(
+    candidates: Iterable[Candidate[Any]], settings: Settings, stop_early: bool = False
+) -> Choice:
+    """Choose by held-out risk if `settings.uses_risk`, and else by the rate nearest a given φ.
+
+    With `stop_early`, no further candidate is asked for once none can win.
+    """
+    # 1. Fit the path.
+    path = []
+    for candidate in candidates:
+        path.append(candidate)
+        if stop_early and _cannot_be_beaten(candidate, settings):
+            break
+    path.sort(key=lambda candidate: candidate.k)
+    values = np.array([candidate.k for candidate in path])
+    converged = np.column_stack([candidate.converged for candidate in path])
+    held_out = [candidate.held_out for candidate in path if candidate.held_out is not None]
+
+    # 2. Measure each candidate's rate, and find the rate to aim at.
+    if held_out:
+        path_fnr = np.column_stack([scores.fnr() for scores in held_out])
+    else:
+        path_fnr = np.full(converged.shape, np.nan)
+    phi = target(settings, path_fnr[:, np.argmin(np.abs(values - 1))])
+
+    # 3. Take the best on the grid. Ties go to the k nearest 1.
+    if settings.uses_risk:
+        criterion = np.column_stack([np.asarray(candidate.risk) for candidate in path])
+    elif settings.keeps_k_at_one:
+        criterion = np.where(values == 1, 0.0, np.inf)
+    else:
+        criterion = np.nan_to_num(np.abs(path_fnr - phi[:, None]))
+    criterion = np.where(converged, criterion, criterion + _NOT_CONVERGED)
+    criterion = np.where(np.isin(values, settings.grid), criterion, np.inf)
+    tied = criterion <= criterion.min(axis=1, keepdims=True) + 10.0**-_DECIMALS
+    best = np.argmin(np.where(tied, np.abs(np.log(values)).round(_DECIMALS), np.inf), axis=1)
+
+    # 4. Calibrate the samples that are off their target.
+    fnr = path_fnr[np.arange(len(best)), best]
+    shift = np.zeros(len(best))
+    off = np.flatnonzero(fnr != phi)
+    if settings.calibrate and off.size and not settings.waives_floor:
+        scores = np.array([held_out[best[sample]].scores[sample] for sample in off])
+        chosen = HeldOut(scores, held_out[0].counts[off])
+        shift[off] = chosen.shift_to(phi[off])
+        fnr[off] = chosen.fnr(shift[off])
+    if path[0].level is not None:  # such a method has no grid, and aims at no rate
+        shift = path[0].level
+        fnr = held_out[0].fnr(shift) if held_out else fnr
+    return Choice(path, best, phi, shift, fnr, path_fnr)
+
+
+def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[float, ...]:
+    """Return the part of the grid that a resample could choose, given the observed `choice`."""
+    if not settings.uses_phi or sample.clusters is not None:  # clusters may add any error
+        return settings.grid
+    rates = choice.path_fnr[0]
+    distance = np.abs(rates - choice.phi[0])
+    n_positives = (sample.validation or sample).effective_sizes[0]
+    error = np.sqrt(np.maximum(rates, choice.phi[0]) / n_positives)
+    near = np.array(settings.path)[distance <= distance[choice.best[0]] + _OUT_OF_REACH * error]
+    return tuple(k for k in settings.grid if k in near)
+
+
+def target(settings: Settings, rate_at_one: Array) -> Array:
+    """Return (samples,): the boundary's false-negative rate to aim at, given its rate at k = 1."""
+    if settings.gated:
+        eased = _GATED_SHARE * rate_at_one
+        if settings.phi is None:
+            return np.maximum(eased, _LOWEST_GATED_RATE * settings.floor_scale)
+        least, most = _GATED_SHARES_OF_PHI
+        return np.clip(eased, least * settings.phi, most * settings.phi)
+    if settings.phi is None:
+        return np.maximum(rate_at_one, settings.lowest_phi)
+    return np.full(len(rate_at_one), settings.phi)
+
+
+def _cannot_be_beaten(candidate: Candidate[Any], settings: Settings) -> bool:
+    """Return whether it would win any tie, and is exactly on target in every sample."""
+    if candidate.held_out is None or settings.uses_risk or not candidate.converged.all():
+        return False
+    nearest_one = settings.path[np.argmin(np.abs(np.log(settings.path)))]
+    if candidate.k != nearest_one or nearest_one not in settings.grid:
+        return False
+    rate = candidate.held_out.fnr()
+    return settings.keeps_k_at_one or bool((rate == target(settings, rate)).all())

@@ -1,0 +1,128 @@
+"""Set a fit's threshold: from a probability, from costs, or from scores out of sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._api.fit import Fit
+from .._diagnostics import probabilities
+from .._diagnostics.note import Note, warn_of
+from .._frame.sample import Array
+from .._methods.base import BIASED_NEGATIVES, UNLABELED
+from .._methods.margins import MarginsPbN
+from .._metrics.cross_validation import cross_validation
+from .._model_selection.out_of_fold import HeldOut
+from .._utils import options
+from . import threshold
+from .threshold import WAYS, Threshold
+
+#: With this many observations of each group per coefficient, a linear score hardly overfits.
+_PER_COEFFICIENT = 10
+#: Ties are remarked on if they keep the share flagged this far, relatively, from that asked for.
+_NOTABLE_GAP = 0.1
+_REMEDY = "Set the threshold before saving, or give it as a probability"
+_CROSS_VALIDATED = "cross-validated"
+
+
+def requested(ways: Mapping[str, Any]) -> tuple[str, float]:
+    """Return the one of `WAYS` that was given, with its value."""
+    given = [name for name, value in ways.items() if value is not None]
+    if len(given) != 1:
+        got = " and ".join(given) or "none"
+        raise TypeError(f"with_threshold() takes exactly one of {', '.join(WAYS)}; got {got}.")
+    way = given[0]
+    return way, options.number(way, ways[way], 0, np.inf if way == "cost_ratio" else 1)
+
+
+def thresholded(fit: Fit, way: str, value: float) -> Fit:
+    """Return the fit with that threshold, having warned of any problem with it."""
+    held_out, measured = fit.rule.held_out(), fit.rule.measured
+    remarks: list[Note] = []
+    if way == "recall":
+        if held_out is None:
+            held_out, measured = _cross_validated_positives(fit), _CROSS_VALIDATED
+        cut = threshold.at_least(held_out.scores[0], held_out.counts[0], value).score
+        problems = list(_too_few_positives(fit, held_out, value))
+    elif way == "share":
+        cut, reached = threshold.nearest(*_population_scores(fit), value)
+        problems = list(_share_not_reached(reached, value))
+        remarks += _unseen_negatives(fit)
+    else:
+        probability = value if way == "probability" else 1 / (1 + value)
+        cut = threshold.at_probability(fit.settings.loss, probability)
+        problems = list(_untrue_probabilities(fit)) if way == "cost_ratio" else []
+    fnr = np.nan if held_out is None else float(held_out.fnr(-cut)[0])
+    chosen = Threshold(way, value, cut, fnr, measured, (*problems, *remarks))
+    warn_of(problems)
+    return replace(fit, rule=replace(fit.rule, threshold=chosen))
+
+
+def carried(before: Fit, after: Fit) -> Fit:
+    """Return a refit with its threshold set in the way that the fit `before` it had it."""
+    chosen = before.rule.threshold
+    return after if chosen is None else thresholded(after, chosen.way, chosen.value)
+
+
+def _cross_validated_positives(fit: Fit) -> HeldOut:
+    sample = fit.rows("a threshold by recall", _REMEDY).sample
+    found = cross_validation(fit)
+    mass = found.counts * (sample.mass / sample.weights)[found.rows]
+    positive = sample.positive[found.rows]
+    return HeldOut(found.scores[None, positive], mass[None, positive])
+
+
+def _population_scores(fit: Fit) -> tuple[Array, Array]:
+    """Return scores like those of new rows, and their weights in the population."""
+    sample = fit.rows("a threshold by share", _REMEDY).sample
+    enough = _PER_COEFFICIENT * fit.encoder.features.width <= min(fit.tally.sizes)
+    is_plain = fit.has_coefficients and fit.rule.gate is None and not sample.kernel
+    if fit.scorer.scores_out_of_fold or (is_plain and enough):
+        return fit.fitted_scores().min(axis=0), fit.population()
+    found = cross_validation(fit)
+    return found.scores, found.counts * (fit.population() / sample.weights)[found.rows]
+
+
+def _too_few_positives(fit: Fit, held_out: HeldOut, recall: float) -> Iterator[Note]:
+    size = fit.tally.n_validation or fit.tally.sizes[0]
+    if held_out.counts.max() == 1:  # it may have held out only some of them
+        size = min(size, round(held_out.counts.sum()))
+    if (size + 1) * (1 - recall) < 1 - 1e-9:
+        yield Note.warning(
+            "too-few-for-recall",
+            f"{size} positives cannot place a threshold for a recall of {recall:g}. It is just "
+            f"under the lowest of them, where about {size / (size + 1):.3g} can be expected. "
+            "Collect more positives, or ask for less.",
+        )
+
+
+def _share_not_reached(reached: float, share: float) -> Iterator[Note]:
+    if abs(reached - share) > _NOTABLE_GAP * min(share, 1 - share):
+        yield Note.warning(
+            "share-not-reached",
+            f"The nearest share to {share:g} that a threshold can flag is {reached:.3g}: the "
+            "scores are tied, or the rows are few.",
+        )
+
+
+def _unseen_negatives(fit: Fit) -> Iterator[Note]:
+    method = fit.method
+    is_fair = UNLABELED in method.groups or isinstance(method, MarginsPbN)
+    if BIASED_NEGATIVES in method.groups and not is_fair:
+        yield Note(
+            "share-ignores-unseen",
+            "The share flagged takes the observed negatives for all negatives. Unseen ones that "
+            "look more like positives will raise it.",
+        )
+
+
+def _untrue_probabilities(fit: Fit) -> Iterator[Note]:
+    if any(probabilities.against_the_prior(fit)) or probabilities.only_rank(fit):
+        yield Note.warning(
+            "costs-need-probabilities",
+            "A threshold by costs needs true probabilities, and this fit's are not: see the notes "
+            "of summary(). Set it by recall or share, or choose a fit whose probabilities hold.",
+        )

@@ -1,0 +1,120 @@
+"""A threshold that the user chose after the fit. It moves the classes, and no score."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._diagnostics.note import Note, note_fields, read_notes
+from .._frame.sample import Array, shares
+from .._io.record import Record
+from .._model_selection.out_of_fold import TIED
+from .._optimize.losses import Loss
+
+#: The ways to ask for one, by the name of the argument, and how a summary says each.
+WAYS = {
+    "probability": "given",
+    "cost_ratio": "a missed positive costs {:g} false alarms",
+    "recall": "for a recall of {:g} out of sample",
+    "share": "to flag {:g} of the population",
+}
+#: Every loss gives the probabilities 0 and 1 within this score of zero.
+_WIDEST = 800.0
+_HALVINGS = 100
+#: Shares that are closer than this differ only by rounding.
+_SAME_SHARE = 1e-10
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """It was asked for as ``with_threshold(**{way: value})``."""
+
+    way: str
+    value: float
+    #: The least final score that is called positive.
+    cut: float
+    #: The false-negative rate out of sample, NaN if unknown; and how that was found, in words.
+    fnr: float
+    measured: str
+    notes: tuple[Note, ...]
+
+    def describe(self, loss: Loss) -> str:
+        probability = float(loss.probability(np.array(self.cut)))
+        is_telling = 0 < float(f"{probability:.4g}") < 1
+        place = f"probability {probability:.4g}" if is_telling else f"score {self.cut:.4g}"
+        return f"{place} ({WAYS[self.way].format(self.value)})"
+
+    def record(self) -> Record:
+        return Record(
+            "threshold",
+            way=self.way,
+            value=self.value,
+            cut=self.cut,
+            fnr=self.fnr,
+            measured=self.measured,
+            **note_fields(self.notes),
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        record.require(record.text("way") in WAYS, "way", "is unknown")
+        return cls(
+            way=record.text("way"),
+            value=record.number("value"),
+            cut=record.number("cut"),
+            fnr=record.number("fnr", finite=False),
+            measured=record.text("measured"),
+            notes=read_notes(record),
+        )
+
+
+class Cut(NamedTuple):
+    """A score, and the share of some rows that reach it."""
+
+    score: float
+    share: float
+
+
+def at_probability(loss: Loss, probability: float) -> float:
+    """Return the least score with that probability.
+
+    It is found by bisection, so that a row whose probability is just that is called positive
+    however the inverse of the link would round.
+    """
+    low, high = -_WIDEST, _WIDEST
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        if loss.probability(np.array(middle)) >= probability:
+            high = middle
+        else:
+            low = middle
+    return high
+
+
+def at_least(scores: Array, weights: Array, share: float) -> Cut:
+    """Return the highest cut that this share of the weight reaches."""
+    cuts, reached = _possible(scores, weights)
+    at = np.argmax(reached >= share - _SAME_SHARE)
+    return Cut(float(cuts[at]), float(reached[at]))
+
+
+def nearest(scores: Array, weights: Array, share: float) -> Cut:
+    """Return the cut that is reached by most nearly this share of the weight, but not by none."""
+    cuts, reached = _possible(scores, weights)
+    at = np.argmin(np.abs(reached - share))
+    return Cut(float(cuts[at]), float(reached[at]))
+
+
+def _possible(scores: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the cuts from the top down, and the share that reaches each.
+
+    They lie midway between scores that are not tied, and just under the lowest.
+    """
+    scores, weights = scores[weights > 0], weights[weights > 0]
+    order = np.argsort(-scores)
+    above = scores[order].clip(-1 / TIED, 1 / TIED)
+    below = np.append(above[1:], above[-1] - 2 * TIED)
+    apart = above - below >= TIED
+    return ((above + below) / 2)[apart], np.cumsum(shares(weights[order]))[apart]

@@ -1,0 +1,292 @@
+"""What a reader must know before trusting a fit: its warnings, and the summary's notes.
+
+The method, the scorer, the rule and the covariance each have their own say. Here are the order,
+and the notes that belong to none of them. docs/notes.md lists what triggers the gravest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from .._api.fit import Fit
+from .._frame.sampling_design import named_in
+from .._inference import coefficients
+from .._inference.effective_clusters import FEW, TOO_FEW
+from .._inference.identifiability import few_overlapping
+from .._inference.regime import Kind
+from .._metrics.metrics import PUEstimates
+from .._nuisance.best_bin import MARGIN
+from .._utils.options import listing
+from . import decision, likelihood, methods, probabilities, regimes
+from .note import DISTRUST, Affects, Note, Severity, affecting, at_least, texts
+
+#: Below these counts a fit warns, and intervals are marked as unreliable.
+_TINY_GROUP = 10
+_FEW_UNITS = 20
+_FEW_CLUSTERS_IN_GROUP = 12
+_FEW_EFFECTIVE = 50
+#: With this many draws, an SD over twice what their quartiles imply is put down to outliers.
+_ENOUGH_DRAWS = 30
+_NORMAL_QUARTILE_RANGE = 1.349
+
+PRIOR_ASSUMPTION = Note(
+    "estimated-prior",
+    "The estimate of π assumes that the labelled positives are a fair sample of all positives, and "
+    "that some region holds positives only. Where the classes overlap everywhere it is too high, "
+    "and its interval does not cover that.",
+)
+
+
+def problems(fit: Fit) -> tuple[Note, ...]:
+    """Return the fit's notes of severity `WARNING`. This does not run the bootstrap."""
+    return at_least(_without_resampling(fit), Severity.WARNING)
+
+
+def notes(fit: Fit) -> tuple[Note, ...]:
+    """Return all the summary's notes, the most severe first. This runs any bootstrap."""
+    estimates = "coefficients" if fit.has_coefficients else "scores"
+    found = [
+        *(() if fit.rule.failed else _separation(fit)),  # otherwise the warning has them
+        *regimes.explanation(fit),
+        *likelihood.doubts(fit),
+        *_inference(fit),
+        *decision.tuning_notes(fit.rule, fit.method),
+        *([PRIOR_ASSUMPTION] if fit.method.prior_estimated else []),
+        *likelihood.notes(fit),
+        *log_odds(fit),
+        *probabilities.against_the_prior(fit),
+        *decision.threshold_notes(fit.rule, estimates),
+        *_without_resampling(fit),
+    ]
+    if not fit.has_coefficients:
+        text = f"{fit.scorer.noun} has no coefficients or standard errors."
+        found.append(Note("no-coefficients", text))
+    return tuple(sorted(dict.fromkeys(found), key=lambda note: -note.severity))
+
+
+def failure(fit: Fit) -> tuple[Note, ...]:
+    """Return the warning that there is no proper estimate, if that is so."""
+    explained = affecting(methods.method_notes(fit), Affects.ESTIMATES)
+    if explained or not fit.rule.failed:
+        return explained
+    remedy = "Raise alpha, or try another solver" if fit.alpha else "Leave alpha at its default"
+    text = " ".join(["The fit did not converge.", *texts(_separation(fit)), f"{remedy}."])
+    return (Note.warning("not-converged", text, Affects.ESTIMATES),)
+
+
+def log_odds(fit: Fit) -> Iterator[Note]:
+    """Yield why the estimates are not log-odds, or are so only under a condition."""
+    estimates = "coefficients" if fit.has_coefficients else "scores"
+    if reason := fit.settings.loss.scale_note:
+        text = f"With this loss {estimates} are not log-odds: {reason}."
+        yield Note.caution("loss-not-log-odds", text, Affects.LOG_ODDS)
+    elif of_model := affecting(fit.scorer.notes(), Affects.LOG_ODDS):
+        yield from of_model
+    elif of_method := methods.log_odds_note(fit, estimates):
+        yield of_method
+
+
+def _without_resampling(fit: Fit) -> tuple[Note, ...]:
+    """Return the notes that cost little. Every warning is among them."""
+    found = [*_sample_size(fit), *failure(fit)]
+    if fit.method.prior_estimated and not MARGIN < (fit.prior or 0) < 1 - MARGIN:
+        text = (
+            f"The estimate of π is at its limit, {fit.prior}: the unlabeled rows look all alike or "
+            "all unlike the positives. Give the prior as a number."
+        )
+        found.append(Note.warning("prior-at-limit", text))
+    if fit.rule.debiasing.problem is not None:
+        found.append(Note.warning("ridge-flattens", fit.rule.debiasing.problem))
+    found += [
+        *probabilities.constant_fit(fit),
+        *probabilities.accepts_all(fit),
+        *probabilities.unfit_default_phi(fit),
+        *fit.tally.notes,
+        *fit.scorer.notes(),
+        *methods.method_notes(fit),
+    ]
+    return tuple(dict.fromkeys(found))
+
+
+def _sample_size(fit: Fit) -> Iterator[Note]:
+    if min(fit.tally.sizes) >= _TINY_GROUP:
+        for text in _heavy_weights(fit, _TINY_GROUP, "The fit is unreliable"):
+            yield Note.warning("tiny-effective-size", text)
+        return
+    groups = zip(fit.tally.sizes, fit.method.groups, strict=True)
+    counted = " and ".join(f"{size} {group.name.lower()}" for size, group in groups)
+    yield Note.warning(
+        "tiny-sample",
+        f"Only {counted}: the fit is unreliable with fewer than {_TINY_GROUP} in a group. "
+        "Collect more rows.",
+    )
+
+
+def _inference(fit: Fit) -> Iterator[Note]:
+    yield from fit.covariance.failure_notes()
+    if fit.regime.kind is Kind.LASSO and coefficients.has_draws(fit):
+        yield Note("lasso-kept", "'kept' is the share of bootstrap replicates that keep a column.")
+    if fit.covariance.wanted:
+        yield from _intervals(fit)
+
+
+def unsupported(fit: Fit) -> Iterator[Note]:
+    """Yield a note on the estimates that have no standard error, for want of clusters."""
+    if fit.tally.n_clusters is None or not fit.covariance.wanted:
+        return
+    clusters = coefficients.effective_clusters(fit)
+    names = clusters.index[clusters < TOO_FEW]
+    if len(names):
+        yield Note.caution(
+            "too-few-clusters",
+            f"No standard error, interval or p value for {listing(names)}: each rests on fewer "
+            f"than about 5 of the {fit.tally.n_clusters} clusters, whose own noise cannot be told "
+            "from the effect. Merge rare levels, choose a commoner reference level, or collect "
+            "more clusters.",
+        )
+
+
+def unweighted_test(fit: Fit, test: pd.DataFrame) -> Iterator[Note]:
+    """Yield a note if rows that a fit is judged on have unequal sampling weights of their own."""
+    own = named_in(test, fit.call.arguments.get("sampling_weights"))
+    if own is not None and own.nunique() > 1:
+        yield Note.caution(
+            "test-weights-unused",
+            f"The test rows count equally: their sampling weights, {own.name!r}, are not used. So "
+            "these figures describe the test sample, and not the population.",
+        )
+
+
+def out_of_range(found: PUEstimates) -> Iterator[Note]:
+    """Yield a note on estimates from positive and unlabeled rows that had to be cut back."""
+    values = " and ".join(f"{name} {value:.3g}" for name, value in found.cut.items())
+    if found.highest_prior is not None:
+        yield Note.warning(
+            "prior-contradicted",
+            f"The test rows contradict the prior of {found.prior:.3g}: it implies {values}, and "
+            f"they allow a prior of at most about {found.highest_prior:.2g}. The estimates are cut "
+            "back into range, and only the recall is right. Lower the prior, or check sampling=.",
+        )
+    elif values:
+        yield Note.caution(
+            "cut-to-range",
+            f"Cut back into range, from {values}: that is noise, or a prior that is too high.",
+        )
+
+
+def _intervals(fit: Fit) -> Iterator[Note]:
+    resampled = fit.covariance.draws() is not None
+    yield from unsupported(fit)
+    if fit.settings.l1_ratio:  # only a model that an earlier release saved has these intervals
+        yield Note.caution(
+            "lasso-intervals",
+            f"The lasso chose and shrank the coefficients with the same data. {DISTRUST}. To test "
+            "the chosen columns, refit them on other rows.",
+            Affects.INTERVALS,
+        )
+    else:
+        yield from _outlying_draws(fit)
+    yield from fit.covariance.method_notes()
+    if fit.settings.tuned:
+        source = "bootstrap" if resampled else "covariance"
+        yield Note(
+            "alpha-held-fixed",
+            f"The {source} holds alpha at its chosen value, and does not cover that choice.",
+        )
+    n_clusters = fit.tally.n_clusters
+    fewest = fit.tally.fewest_clusters
+    if n_clusters is not None and n_clusters < _FEW_UNITS:
+        used = "are resampled" if resampled else "give the standard errors"
+        yield Note.caution(
+            "few-clusters", f"Only {n_clusters} clusters {used}. {DISTRUST}.", Affects.INTERVALS
+        )
+    elif fewest is not None and fewest < _FEW_CLUSTERS_IN_GROUP:
+        yield Note.caution(
+            "few-clusters-in-group",
+            f"One group lies in only {fewest} of the {n_clusters} clusters. {DISTRUST}.",
+            Affects.INTERVALS,
+        )
+    elif n_clusters is not None and fit.covariance.available():
+        clusters = coefficients.effective_clusters(fit)
+        doubtful = clusters.index[(clusters >= TOO_FEW) & (clusters < FEW)]
+        if len(doubtful):
+            yield Note.caution(
+                "few-effective-clusters",
+                f"Fewer than about {FEW} of the {n_clusters} clusters carry {listing(doubtful)}. "
+                f"{DISTRUST} of those.",
+                Affects.INTERVALS,
+            )
+    if fit.regime.kind is Kind.FIRTH:  # its intervals hold in small samples
+        return
+    if _TINY_GROUP <= min(fit.tally.sizes) < _FEW_UNITS:
+        yield Note.caution(
+            "small-sample",
+            f"One group has only {min(fit.tally.sizes)} observations. {DISTRUST}.",
+            Affects.INTERVALS,
+        )
+    elif min(fit.tally.effective_sizes) >= _TINY_GROUP:
+        for text in _heavy_weights(fit, _FEW_EFFECTIVE, DISTRUST):
+            yield Note.caution("small-effective-size", text, Affects.INTERVALS)
+
+
+def _heavy_weights(fit: Fit, least: int, outcome: str) -> Iterator[str]:
+    """Yield that sampling weights leave a group an effective size under `least`."""
+    weighting = fit.tally.weighting
+    if weighting is None:
+        return
+    for j, group in enumerate(fit.method.groups):
+        size, effective = fit.tally.sizes[j], weighting.effective_sizes[j]
+        if effective < min(least, max(size / 2, _FEW_UNITS)):
+            yield (
+                f"By their sampling weights the {size} {group.name.lower()} are worth only "
+                f"{effective:.3g}, and one has {weighting.heaviest[j]:.0%} of the weight. "
+                f"{outcome}. Check the largest weights; trimming them trades noise for bias."
+            )
+
+
+def _outlying_draws(fit: Fit) -> Iterator[Note]:
+    made = fit.covariance.draws()
+    if made is None or len(made) < _ENOUGH_DRAWS:
+        return
+    draws = coefficients.draws(fit)
+    robust_spread = (draws.quantile(0.75) - draws.quantile(0.25)) / _NORMAL_QUARTILE_RANGE
+    inflated = draws.columns[coefficients.errors(fit) > 2 * robust_spread]
+    if len(inflated):
+        yield Note(
+            "outlying-draws",
+            f"A few replicates lie far out and inflate the standard errors of {listing(inflated)}. "
+            "Prefer method='percentile' for their intervals.",
+        )
+
+
+def _separation(fit: Fit) -> Iterator[Note]:
+    """Yield notes on what splits the groups, for a fit whose regime was not assessed."""
+    overlap, causes = fit.separation()
+    limit = "the penalty limits their size" if fit.alpha else "nothing limits their size"
+    if overlap == 0:
+        where = f" (see {listing(causes)})" if causes else ""
+        yield Note.caution(
+            "complete-separation",
+            f"Complete separation: a linear boundary splits the two groups{where}. The data hardly "
+            f"pins the coefficients down, and {limit}. {DISTRUST}.",
+            Affects.INTERVALS,
+        )
+        return
+    if causes:
+        yield Note.caution(
+            "quasi-separation",
+            f"Separation by {listing(causes)}: the groups do not overlap there. The data hardly "
+            f"pins those coefficients down, and {limit}; do not trust their intervals and p "
+            "values.",
+            Affects.INTERVALS,
+        )
+    n_coef = fit.encoder.features.width
+    if overlap < min(few_overlapping(n_coef), min(fit.tally.sizes) / 2):
+        yield Note.caution(
+            "near-separation",
+            f"Near separation: a linear boundary gets all but {overlap:.0f} observations right, so "
+            f"these few set the size of {n_coef} coefficients. {DISTRUST}.",
+            Affects.INTERVALS,
+        )

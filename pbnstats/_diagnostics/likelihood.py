@@ -1,0 +1,71 @@
+"""What a summary says of a fit that has a likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._api.fit import Fit
+from .._inference import likelihood
+from .._methods.pu import PU
+from .note import DISTRUST, Affects, Fact, Note
+
+#: On real tables with the right prior, a penalty leaves the score up to about 1 from its level.
+_LARGE_SHIFT = 1.5
+
+
+def figures(fit: Fit) -> dict[str, float | None]:
+    """Return the columns that `glance` adds."""
+    return {"llf": likelihood.llf(fit), "aic": likelihood.aic(fit), "bic": likelihood.bic(fit)}
+
+
+def facts(fit: Fit) -> Iterator[Fact]:
+    llf, aic, bic = figures(fit).values()
+    if llf is not None and fit.rule.shift:
+        yield "Intercept shift", f"{fit.rule.shift:+.4f} (so that the probabilities average π)"
+    if llf is not None:
+        name = "Log-likelihood" if fit.tally.weighting is None else "Log pseudo-likelihood"
+        yield name, f"{llf:.2f} (a constant has {likelihood.null_llf(fit):.2f})"
+    if aic is not None:
+        yield "AIC, BIC", f"{aic:.2f}, {bic:.2f}"
+
+
+def doubts(fit: Fit) -> Iterator[Note]:
+    """Yield notes on a likelihood that is flat, disputes the prior, or has no bound."""
+    shape = likelihood.shape(fit)
+    if shape.flat and not fit.is_constant():  # that has a warning of its own
+        distrust = f" {DISTRUST}." if fit.has_coefficients else ""
+        yield Note.caution(
+            "flat-likelihood",
+            "The likelihood is flat: the fit tells the positives from the unlabeled rows no better "
+            f"than a constant does, beyond chance.{distrust} Try other inputs, collect more "
+            "positives, or check the prior.",
+            Affects.INTERVALS,
+        )
+    if shape.llf is not None and abs(fit.rule.shift) > _LARGE_SHIFT:
+        yield Note(
+            "large-intercept-shift",
+            f"The rows may contradict the prior: the score had to move by {fit.rule.shift:+.2g} "
+            "for the probabilities to average it. Check the prior; if it is right, lower alpha.",
+        )
+    if shape.separable:
+        yield Note.caution(
+            "may-separate",
+            "The classes may separate: infinitely steep slopes have about as high a likelihood, so "
+            f"the rows set no upper limit on their size. {DISTRUST}. Leave alpha at its default, "
+            "and use the fit to rank and classify.",
+            Affects.INTERVALS,
+        )
+
+
+def notes(fit: Fit) -> Iterator[Note]:
+    """Yield why a linear fit has no information criteria, or why they mislead."""
+    if likelihood.llf(fit) is None or not fit.has_coefficients or fit.scorer.reports_slopes:
+        return
+    reason = likelihood.not_a_maximum(fit)
+    if reason is not None and isinstance(fit.method, PU):
+        yield Note("no-aic", f"There is no AIC or BIC: {reason}.")
+    elif reason is None and fit.tally.n_clusters is not None:
+        yield Note(
+            "aic-ignores-clusters",
+            "AIC and BIC take the clustered rows as independent, and so favour larger models.",
+        )

@@ -1,0 +1,185 @@
+"""Notes on a fit's predictions as a whole: all alike, nearly all one class, or off the prior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._api.fit import Fit
+from .._methods.margins import MarginsPbN
+from .._methods.pu import PU
+from .methods import rests_on_floor
+from .note import DISTRUST, Affects, Note, affecting
+from .statistics import is_one_class
+
+#: A default φ from here up leaves hardly any row positive.
+_HOPELESS_PHI = 0.8
+#: A mean probability contradicts the prior if their odds differ by this factor, and if they are
+#: this many standard errors apart.
+_ODDS_FACTOR = 1.5
+_ERRORS = 3
+#: Beyond this score every loss is flat, so that a solver stops wherever it happens to be.
+_SATURATED = 5
+
+
+def constant_fit(fit: Fit) -> Iterator[Note]:
+    """Yield a warning if the formula has inputs, and the fit makes no use of them."""
+    terms = fit.encoder.terms
+    if not any(term and term not in terms.offsets for term in terms.terms):
+        return
+    first_slope = int(fit.encoder.features.intercept)
+    if fit.settings.l1_ratio and not fit.coef[first_slope:].any():
+        yield Note.warning(
+            "constant-fit",
+            "The lasso kept no column, so every row gets the same score. Lower alpha.",
+            Affects.ESTIMATES,
+        )
+        return
+    if not fit.is_constant():
+        return
+    lowest, highest = fit.score_range() or (0.0, 0.0)
+    loss = fit.settings.loss
+    distrust = f" {DISTRUST}." if fit.has_coefficients else ""
+    if is_one_class(loss, lowest, highest):
+        yield Note.warning(
+            "constant-fit",
+            f"The fit is constant: it calls every row {'positive' if lowest >= 0 else 'negative'}, "
+            f"as the {loss.name} loss does when one class is rare or the inputs are weak."
+            f"{distrust} Use loss='logistic'.",
+            Affects.ESTIMATES,
+        )
+        return
+    if fit.scorer.has_own_loss:
+        advice = "Check the inputs, and that the model suits so few rows."
+    elif loss.gives_only_classes:
+        advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
+    elif min(abs(lowest), abs(highest)) > _SATURATED:
+        advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."
+    elif not fit.has_coefficients:
+        advice = "Check the inputs, train for longer, or lower alpha."
+    elif fit.settings.alpha and fit.encoder.features.width > first_slope:
+        advice = f"The penalty may hold it there.{distrust} Lower alpha, or try other inputs."
+    else:
+        advice = "These inputs do not tell the groups apart. Try other inputs or terms."
+    probability = loss.probability(np.array((lowest + highest) / 2))
+    yield Note.warning(
+        "constant-fit",
+        f"The fit is constant: every row gets a probability of about {probability:.2g}. {advice}",
+        Affects.ESTIMATES,
+    )
+
+
+def accepts_all(fit: Fit) -> Iterator[Note]:
+    """Yield a warning if the threshold had to go under a tie at the very lowest score."""
+    if (
+        not fit.scorer.has_own_loss
+        or fit.rule.shift <= 0
+        or fit.rule.gate is not None
+        or fit.is_constant()
+    ):
+        return
+    lowest, _ = fit.score_range() or (0.0, 0.0)
+    if lowest >= 0 and fit.rule.threshold is None:
+        yield Note.warning(
+            "accepts-all",
+            f"The rule calls every row positive: to miss only φ = {fit.rule.phi:.3g} of the "
+            "positives, it had to accept the lowest score that the classifier gives. Raise phi, "
+            "or use a classifier with finer scores, such as more trees or larger leaves.",
+        )
+
+
+def unfit_default_phi(fit: Fit) -> Iterator[Note]:
+    """Yield a warning if no φ was given, and the default makes a rule that nobody would want."""
+    phi = fit.rule.phi
+    if fit.settings.phi is not None or not fit.settings.uses_phi or phi is None:
+        return
+    if fit.rule.threshold is not None:
+        return
+    if phi >= _HOPELESS_PHI:
+        other = "" if fit.has_coefficients else " If training was short, train for longer."
+        yield Note.warning(
+            "default-phi-hopeless",
+            f"The rule misses {phi:.0%} of the positives, so it calls hardly any row positive. "
+            "With no phi it aims at the fewest errors, and the positives are too rare, or too like "
+            "the negatives, to be worth a false alarm. Set the classes by with_threshold(), such "
+            "as res.with_threshold(recall=0.8), which keeps the probabilities; or give the share "
+            f"that you can afford to miss, such as phi=0.2.{other}",
+        )
+
+
+def finds_few(fit: Fit) -> Iterator[Note]:
+    """Yield a note if a fit that aims at no φ misses most positives. This measures its rate."""
+    fnr = fit.rule.fnr()
+    if fit.rule.phi is None and fit.rule.threshold is None and (fnr or 0) >= _HOPELESS_PHI:
+        yield Note(
+            "finds-few",
+            f"At a probability of one half, the rule misses {fnr:.0%} of the positives. "
+            "For classes that find more of them, use with_threshold().",
+        )
+
+
+def only_rank(fit: Fit) -> bool:
+    """Return whether the probabilities are made to rank rows, and not to be true."""
+    was_moved = fit.method.aims_at_phi and fit.settings.phi is not None
+    not_log_odds = any(affecting(fit.scorer.notes(), Affects.LOG_ODDS))
+    return fit.settings.loss.gives_only_classes or not_log_odds or was_moved
+
+
+def against_the_prior(fit: Fit) -> Iterator[Note]:
+    """Yield a note if the probabilities do not average to the prior, as true ones must."""
+    mean = fit.mean_probability()
+    prior = fit.prior
+    if mean is None or prior is None or abs(mean.value - prior) <= _ERRORS * mean.error:
+        return
+    ours, theirs = mean.value * (1 - prior), prior * (1 - mean.value)
+    if max(ours, theirs) > _ODDS_FACTOR * min(ours, theirs):
+        yield Note.caution(
+            "probabilities-off-prior",
+            f"The probabilities contradict the prior: they average {_share(mean.value)} in the "
+            f"population, where π = {prior:.3g}. {_cause(fit)}",
+            Affects.PROBABILITIES,
+        )
+
+
+def _share(value: float) -> str:
+    """Keep two digits of its distance from the nearer of 0 and 1."""
+    return f"{value:.2g}" if value < 0.9 else f"{1 - float(f'{1 - value:.2g}'):.6g}"
+
+
+def _cause(fit: Fit) -> str:
+    loss = fit.settings.loss
+    method = fit.method
+    only_ranks = "Use them only to rank and classify rows"
+    if fit.is_constant():
+        return "The fit is constant, so do not use them."
+    if method.aims_at_phi and (fit.rule.shift or fit.rule.k != 1):
+        remedy = "leave out phi" if isinstance(method, MarginsPbN) else "use pn() with the prior"
+        return (
+            f"The score was moved to set the false-negative rate. {only_ranks}; for "
+            f"probabilities, {remedy}."
+        )
+    if fit.scorer.has_own_loss and fit.rule.gate is None:
+        return f"The classifier has not set their level. {only_ranks}, or try another."
+    if loss.scale_note:
+        return f"The {loss.name} loss is not made for them. {only_ranks}, or use loss='logistic'."
+    if rests_on_floor(fit):
+        return (
+            "The risk rests on its floor, as it does when the model is too flexible or the prior "
+            f"too high. {only_ranks}; or raise alpha, simplify the model, or check the prior."
+        )
+    if fit.has_coefficients and not fit.encoder.features.intercept:
+        return "The formula has no intercept to set their level. Keep the intercept."
+    if fit.rule.gate is not None:
+        return f"The novelty gate lowers them. {only_ranks}, or refit without it."
+    if not fit.has_coefficients:
+        return f"Training has not set their level. {only_ranks}, or train for longer."
+    if isinstance(method, PU):
+        penalty = ", or lower alpha" if fit.alpha else ""
+        return (
+            f"The prior is wrong, or the model does not fit. {only_ranks}; check the prior, add "
+            f"terms that bend{penalty}."
+        )
+    if fit.uses_sigma:
+        return f"The weights from σ do not add up to it. {only_ranks}; check the prior and rho."
+    return f"The fit is not at a true minimum of the risk. {only_ranks}, and check the prior."

@@ -1,0 +1,111 @@
+"""What a summary, a table or a plot says of the inference that the data support."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._api.fit import Fit
+from .._inference import identifiability
+from .._inference.effective_clusters import supported
+from .._inference.regime import Kind
+from .._inference.separation import FEWEST_IN_LEVEL
+from .._utils.options import listing
+from .note import Note
+
+_NO_INFERENCE = "there are no standard errors, intervals or p values"
+
+
+def explanation(fit: Fit) -> Iterator[Note]:
+    """Yield why the fit is Firth's, or why some of its inference is withheld."""
+    if fit.regime.kind is not Kind.FIRTH:
+        yield from withheld(fit)
+        return
+    regime = fit.regime
+    reasons = [_sparse(fit)] if regime.causes else []
+    if regime.informative is not None or not regime.causes:
+        reasons.append(_too_few(fit))
+    yield Note(
+        "firth",
+        f"The estimates maximise Firth's penalised likelihood, since {'; and '.join(reasons)}. "
+        "Intervals are from its profile, and z is the signed root of its likelihood-ratio test.",
+    )
+    yield from withheld(fit)
+
+
+def withheld(fit: Fit) -> Iterator[Note]:
+    """Yield why some or all of the estimates have no standard error, apart from few clusters."""
+    regime = fit.regime
+    if regime.kind is Kind.LASSO:
+        yield Note.caution(
+            "lasso-no-inference",
+            f"The lasso chose and shrank the coefficients with the same data, so {_NO_INFERENCE}. "
+            "To test the chosen columns, refit them on other rows.",
+        )
+    elif regime.kind is Kind.EXACT:
+        yield Note.caution("exact-fit", f"The model fits every row exactly, so {_NO_INFERENCE}.")
+    elif regime.kind is Kind.SEPARATED:
+        where = f" (see {listing(regime.causes)})" if regime.causes else ""
+        limits = " Where the data give a slope's sign, its interval has one finite limit."
+        text = (
+            f"Complete separation: a linear boundary splits the two classes{where}, so the data "
+            "put no upper limit on the size of the slopes. The estimates are a ridge fit, for "
+            "classifying, and have no standard errors or p values."
+        )
+        yield Note.caution("complete-separation", text + (limits if regime.profile else ""))
+    elif regime.kind is Kind.UNDETERMINED:
+        yield Note.caution(
+            "undetermined",
+            f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: "
+            f"{_too_few(fit)}. Use fewer terms, or collect more rows.",
+        )
+    elif regime.support is not None:
+        yield from _of_some(fit)
+
+
+def _of_some(fit: Fit) -> Iterator[Note]:
+    names = fit.params().index
+    lacking = names[np.isnan(supported(np.zeros(len(names)), fit.params_regime_supports()))]
+    which = listing(lacking) if len(lacking) else "predictions in sparse levels"
+    if fit.regime.kind is Kind.FIRTH:
+        yield Note.caution(
+            "guaranteed-intercept",
+            f"No standard error for {which}, or for predictions: one of the lowest validation "
+            "scores sets the intercept.",
+        )
+        return
+    outcome = "standard error" if fit.regime.profile else "standard error, interval or p value"
+    cause = _sparse(fit) if fit.regime.causes else "only the default ridge keeps those finite"
+    yield Note.caution(
+        "sparse-levels",
+        f"No {outcome} for {which}: {cause}.{_profiled(fit)} Merge rare levels, or drop the term.",
+    )
+
+
+def _profiled(fit: Fit) -> str:
+    if fit.regime.profile is None:
+        return ""
+    return " Their intervals and tests are from the profile likelihood."
+
+
+def _sparse(fit: Fit) -> str:
+    where = " in one of the classes" if len(fit.method.groups) > 1 else ""
+    return f"there are under {FEWEST_IN_LEVEL} observations{where} for {listing(fit.regime.causes)}"
+
+
+def _too_few(fit: Fit) -> str:
+    informative = fit.regime.informative
+    n_coefficients = fit.encoder.features.width
+    if informative is not None:
+        needed = identifiability.needed(2 if fit.scorer.reports_slopes else n_coefficients)
+        return (
+            f"only about {np.floor(informative):.0f} observations lie near the boundary, where "
+            f"{needed} are needed (near separation, or a small sample)"
+        )
+    if fit.scorer.reports_slopes:
+        return "the classes separate, or one has too few observations"
+    cause = f"the observations are too few to determine {n_coefficients} coefficients"
+    if all(group.labelled for group in fit.method.groups):
+        return f"{cause}, or the classes separate"
+    return f"the classes separate, the prior is too high, or {cause}"

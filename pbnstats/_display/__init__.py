@@ -1,1 +1,0 @@
-"""Summaries, notes, plots and the report. They read results, and estimate nothing."""

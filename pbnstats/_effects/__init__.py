@@ -1,0 +1,1 @@
+"""Marginal effects and pairwise contrasts."""

@@ -1,0 +1,185 @@
+"""Marginal effects and contrasts, with their standard errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._diagnostics import caveats
+from .._diagnostics.note import Note
+from .._inference.hypotheses import normal_table
+from .._summary import cells
+from .._summary.noted import noted
+from .._summary.summary import Summary
+from .._utils import options
+from .._utils.limits import TooLarge
+from . import margeff
+from .finite_differences import label_of
+from .scenarios import scenarios
+from .spans import MOST_LEVELS, spans
+
+#: The most levels whose pairs are compared.
+_MOST_PAIRED = 200
+_NO_ERRORS = "This fit has no standard errors, so its effects have none."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MarginalEffects:
+    """What `Results.get_margeff` returns. It prints as its summary.
+
+    If the fit has no standard errors, its tables have only the estimates, and asking for what
+    needs the errors raises a ValueError.
+
+    Attributes
+    ----------
+    margeff : Series
+        The effects, by variable. With `by`, or several values in `at`, those come first in a
+        MultiIndex.
+
+    Examples
+    --------
+    >>> effects = res.get_margeff()
+    >>> list(effects.margeff.index), bool((effects.pvalues < 0.05).all())
+    (['x1', 'x2'], True)
+    """
+
+    margeff: pd.Series
+    _errors: pd.Series | None
+    _facts: tuple[tuple[str, str], ...]
+    _notes: tuple[Note, ...]
+    #: Those of the notes that qualify the numbers, and so go with every table of them.
+    _caveats: tuple[Note, ...]
+
+    @property
+    def margeff_se(self) -> pd.Series:
+        """Standard errors."""
+        return noted(self._tests()["std.error"].rename(None), self._caveats)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """z values."""
+        return noted(self._tests()["statistic"], self._caveats)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p values."""
+        return noted(self._tests()["p.value"], self._caveats)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return normal intervals: the lower ends in column 0, the upper in column 1."""
+        ends = self._tests(alpha)[["conf.low", "conf.high"]].set_axis([0, 1], axis=1)
+        return noted(ends, self._caveats)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return a row per effect, with the columns of `Results.tidy`."""
+        return noted(self._table(alpha), self._caveats)
+
+    def summary(self, alpha: float = 0.05, *, digits: int | None = None) -> Summary:
+        """Return the table, ready to print. The arguments are as in `Results.summary`."""
+        table = self._table(alpha)
+        if isinstance(table.index, pd.MultiIndex):
+            table.index = [_row_name(table.index.names, *each) for each in table.index]
+        rounded = cells.coefficient_cells(table, alpha, "dy/dx", digits)
+        notes = *self._notes, *cells.rounded_away(table, digits)
+        return Summary("Marginal effects", self._facts, (rounded,), notes)
+
+    def _table(self, alpha: float) -> pd.DataFrame:
+        if self._errors is None:
+            return pd.DataFrame({"estimate": self.margeff})
+        return self._tests(alpha)
+
+    def _tests(self, alpha: float = 0.05) -> pd.DataFrame:
+        if self._errors is None:
+            raise ValueError(f"{_NO_ERRORS} For those, fit a linear or rbf model with n_boot > 0.")
+        return normal_table(self.margeff, self._errors, alpha)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
+    options.choice("which", which, ("prob", "linear"))
+    sets, where = scenarios(fit, at, by, "get_margeff()")
+    found = [margeff.effects_in(fit, each.rows, which) for each in sets]
+    index: Any = found[0].names
+    if sets[0].key:
+        keys = [(*each.key.values(), name) for each in sets for name in index]
+        index = pd.MultiIndex.from_tuples(keys, names=[*sets[0].key, None])
+    values = pd.Series(np.concatenate([each.values for each in found]), index)
+    by_set = [errors for each in found if (errors := each.errors()) is not None]
+    errors = pd.Series(np.concatenate(by_set), index) if by_set else None
+
+    facts = ("Effect on", "the probability" if which == "prob" else "the score"), ("Rows", where)
+    grave = caveats.on_predictions(fit, which, errors is not None and bool(errors.isna().any()))
+    jumping = list(dict.fromkeys(name for each in found for name in each.jumping))
+    notes = *grave, *_remarks(fit, jumping)
+    return MarginalEffects(noted(values, grave), errors, facts, notes, grave)
+
+
+def pairwise(
+    fit: Fit, variable: str, at: Any, which: str, by: Any, adjust: str | None, alpha: float
+) -> pd.DataFrame:
+    options.choice("which", which, ("prob", "linear"))
+    options.number("alpha", alpha, 0, 1)
+    if adjust is not None:
+        options.choice("adjust", adjust, margeff.ADJUSTMENTS)
+    known = spans(fit, "pairwise()")
+    labels = known[options.choice("variable", variable, known)].labels
+    if labels is None:
+        raise ValueError(
+            f"{variable!r} is a number, and has no levels to compare. Use get_margeff(), or refit "
+            f"with factor({variable})."
+        )
+    if len(labels) > _MOST_PAIRED:
+        raise TooLarge(
+            f"{variable!r} has {len(labels)} levels, and the limit is {_MOST_PAIRED}. Merge some."
+        )
+    tables = []
+    for key, rows in scenarios(fit, at, by, "pairwise()")[0]:
+        table = margeff.pairs(
+            margeff.effects_in(fit, rows, which, [variable]), labels, adjust, alpha
+        )
+        tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
+    stacked = pd.concat(tables, ignore_index=True)
+    withheld = "std.error" in stacked and bool(stacked["std.error"].isna().any())
+    return noted(stacked, caveats.on_predictions(fit, which, withheld))
+
+
+def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:
+    if fit.rule.gate is not None:
+        yield Note("gate-left-out", "The gate has no part in these effects.")
+    if jumping and fit.has_coefficients:
+        yield Note(
+            "wide-step",
+            f"A term jumps in {options.listing(jumping)}, or is infinitely steep, so that slope is "
+            "taken over one standard deviation.",
+        )
+    elif jumping:
+        yield Note(
+            "wide-step",
+            "This model need not be smooth, so each slope is taken over one standard deviation.",
+        )
+    if fit.rows("effects").is_raw:
+        varied = spans(fit, "Effects")
+        if idle := [each.name for each in fit.encoder.variables if each.name not in varied]:
+            yield Note(
+                "no-effect-given",
+                f"No effect is given for {options.listing(idle)}: each is constant, or has over "
+                f"{MOST_LEVELS} different texts.",
+            )
+    if not fit.covariance.available():
+        yield Note("no-standard-errors", _NO_ERRORS)
+
+
+def _row_name(names: list[Any], *values: Any) -> str:
+    *key, effect = values
+    where = ", ".join(f"{name} = {label_of(v)}" for name, v in zip(names, key, strict=False))
+    return f"{where}: {effect}"

@@ -1,0 +1,289 @@
+"""From input variables to a model matrix, by what was learnt at the fit and nothing else."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from .._frame.columns import refuse
+from .._frame.sample import Array
+from .._frame.variables import Variable, markers
+from .._io.record import Record
+from .._optimize.matrix import slices
+from .evaluation import explained, gaps
+from .expansion import INTERCEPT, Term
+from .expressions import Expression, by_alias
+from .missing import missing_rows
+from .screen import Screen
+from .terms import Terms
+
+#: The column that holds an offset that was given as values.
+OFFSET = "(offset)"
+#: Rows whose columns are multiplied at once, which bounds the temporary arrays.
+_BLOCK = 4096
+
+
+class Part(NamedTuple):
+    """One expression in a product. If categorical, its contrast is (levels, columns)."""
+
+    expression: Expression
+    contrast: Array | None
+
+    @property
+    def width(self) -> int:
+        return self.expression.width if self.contrast is None else self.contrast.shape[1]
+
+
+class Product(NamedTuple):
+    """Adjacent columns: all the products of one column of each part, the first changing fastest.
+
+    A term has several products if some of its margins are not terms of the formula.
+    """
+
+    term: Term
+    parts: tuple[Part, ...]
+
+    @property
+    def width(self) -> int:
+        return math.prod(part.width for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Builds the model matrix of any rows.
+
+    Rows come to it as `inputs`, (rows, variables), with factors as level numbers.
+    """
+
+    terms: Terms
+    variables: tuple[Variable, ...]
+    #: One for each of `terms.codes`.
+    expressions: tuple[Expression, ...]
+    products: tuple[Product, ...]
+    names: tuple[str, ...]
+    #: A column whose value in a row turned out to depend on the other rows, if there is one.
+    not_rowwise: str | None = None
+
+    def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Array:
+        """Return the inputs of new rows, with NaN in any row that lacks a value for some term.
+
+        A new level is an error, unless `unseen` is given. Such rows are then put in that, as masks
+        by column or term, and count as lacking a value.
+        """
+        if OFFSET in self.terms.aliases and OFFSET not in data:
+            raise ValueError(
+                f"The fit's offset was given as values, so {what} needs its own in a column "
+                f"{OFFSET!r}. Or refit with offset= naming a column."
+            )
+        expressions = self.expressions if self.not_rowwise is None else ()
+        return Screen(self.terms, data, what, unseen).inputs(self.variables, expressions)
+
+    def complete(self, inputs: Array) -> Array:
+        """Return which of the rows that `read` gave have every value."""
+        return np.asarray(~np.isnan(inputs).any(axis=1))
+
+    def require_rowwise(self) -> None:
+        """Refuse to be applied to other rows than those it learnt from, if that would be wrong."""
+        if self.not_rowwise is not None:
+            raise ValueError(
+                f"The term {self.not_rowwise!r} depends on which other rows are present, so it "
+                "cannot be applied to new rows. Use center(), scale(), quantile(), cut() or bs(), "
+                "which remember the training rows, or compute it as a column before fitting."
+            )
+
+    def build(self, inputs: Array, index: Any = None) -> Array:
+        """Return the model matrix of complete rows. An error names a row by its `index`."""
+        if not len(inputs) or not self.variables:
+            return np.ones((len(inputs), len(self.names)))
+        if self._is_plain:
+            x = np.ones((len(inputs), len(self.names)), order="F")
+            x[:, -inputs.shape[1] :] = inputs
+            return x
+        x = self._multiplied(self._evaluated(inputs), len(inputs))
+        for j in np.flatnonzero(~np.isfinite(x).all(axis=0)):
+            values = pd.Series(x[:, j], index, name=self.names[j])
+            remedy = "Change the term (log1p(x) allows zeros), or drop such rows."
+            refuse(values, ~np.isfinite(values), "which is not finite", remedy)
+        return x
+
+    @cached_property
+    def spans(self) -> dict[Term, range]:
+        """The columns of each term."""
+        spans: dict[Term, range] = {}
+        end = 0
+        for product in self.products:
+            start = spans[product.term].start if product.term in spans else end
+            end += product.width
+            spans[product.term] = range(start, end)
+        return spans
+
+    @property
+    def intercept_column(self) -> Array:
+        """The position of the intercept; empty if the formula has none."""
+        return np.array(self.spans.get(INTERCEPT, ()), dtype=int)
+
+    @property
+    def offset_columns(self) -> Array:
+        """The columns that are added to the score as they are."""
+        return np.array([self.spans[term].start for term in self.terms.offsets], dtype=int)
+
+    @property
+    def factor_columns(self) -> tuple[tuple[int, Array], ...]:
+        """For each factor that is a term on its own: its first column, and its contrast."""
+        starts = np.cumsum([0, *(product.width for product in self.products)])
+        return tuple(
+            (int(start), product.parts[0].contrast)
+            for start, product in zip(starts, self.products, strict=False)
+            if len(product.term) == len(product.parts) == 1
+            and product.parts[0].contrast is not None
+        )
+
+    def offset(self, x: Array) -> Array | None:
+        """Return (rows,): the offset in the model matrix `x`, if there is one."""
+        return x[:, self.offset_columns].sum(axis=1) if self.terms.offsets else None
+
+    def unit_columns(self, x: Array) -> Array:
+        """Return the leading term's columns if they add up to one, as an intercept does."""
+        first = np.array(next(iter(self.spans.values()), ()), dtype=int)
+        return first if np.allclose(x[:, first].sum(axis=1), 1, rtol=1e-12, atol=0) else first[:0]
+
+    def term_columns(self, kept: Array) -> dict[str, Array]:
+        """Return, for each term but the intercept, where its columns are among those `kept`."""
+        show = self.terms.formula.show
+        return {show(":".join(term)): at for term, at in self._among(kept).items() if term}
+
+    def sources(self, kept: Array) -> list[int]:
+        """Return the positions of the variables that the columns `kept` are made from."""
+        used = self.terms.formula.used(" ".join(code for t in self._among(kept) for code in t))
+        return [j for j, variable in enumerate(self.variables) if variable.column in used]
+
+    def record(self) -> Record | None:
+        """Return what was learnt; None if a file cannot hold some of it."""
+        expressions = [expression.record() for expression in self.expressions]
+        if None in expressions:
+            return None
+        term_numbers = {term: j for j, term in enumerate(self.terms.terms)}
+        products = [
+            Record(
+                "product",
+                term=term_numbers[product.term],
+                parts=[_part_record(part, product.term) for part in product.parts],
+            )
+            for product in self.products
+        ]
+        return Record(
+            "design",
+            expressions=expressions,
+            products=products,
+            names=list(self.names),
+            not_rowwise=self.not_rowwise,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, terms: Terms, variables: tuple[Variable, ...]) -> Self:
+        saved = record.items("expressions", Record, len(terms.codes))
+        expressions = {
+            code: Expression.from_record(each, code)
+            for each, code in zip(saved, terms.codes, strict=True)
+        }
+        products = []
+        for each in record.items("products", Record):
+            each.require(each.whole("term") < len(terms.terms), "term", "is out of range")
+            term = terms.terms[each.whole("term")]
+            of_term = [expressions[code] for code in term]
+            parts = tuple(_read_part(part, of_term) for part in each.items("parts", Record))
+            products.append(Product(term, parts))
+        has_offsets = {product.term for product in products} >= set(terms.offsets)
+        record.require(has_offsets, "products", "lacks an offset")
+        names = record.items("names", str, sum(product.width for product in products))
+        not_rowwise = record.optional(record.text, "not_rowwise")
+        return cls(
+            terms, variables, tuple(expressions.values()), tuple(products), names, not_rowwise
+        )
+
+    def _among(self, kept: Array) -> dict[Term, Array]:
+        found = {
+            term: np.arange(*np.searchsorted(kept, [span.start, span.stop]))
+            for term, span in self.spans.items()
+        }
+        return {term: at for term, at in found.items() if at.size}
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the columns are the variables themselves, after any intercept."""
+        numeric = all(expression.levels is None for expression in self.expressions)
+        columns = [(alias,) for alias in self.terms.aliases.values()]
+        return numeric and list(self.spans) in (columns, [INTERCEPT, *columns])
+
+    def _value(self, expression: Expression, inputs: Array, columns: dict[str, pd.Series]) -> Any:
+        """Where it needs a variable that is missing, an expression takes the value that stands in.
+
+        Only rows that are made up for an effect come to that, as when ``ifelse(smokes, packs, 0)``
+        is asked about one who does not smoke.
+        """
+        value = expression.evaluate(self.terms, columns)
+        marked = list(markers(self.variables).values()) if self.terms.optional else []
+        lacking = missing_rows(value, len(inputs)) if marked else False
+        if not np.any(lacking):
+            return value
+        filled = inputs.copy()
+        rows = np.flatnonzero(lacking & gaps(self.terms.formula, expression.code, columns))
+        filled[rows[:, None], marked] = 0
+        return expression.evaluate(self.terms, by_alias(self.terms, self.variables, filled))
+
+    def _evaluated(self, inputs: Array) -> dict[str, Array]:
+        columns = by_alias(self.terms, self.variables, inputs)
+        found = {}
+        index = None
+        for expression in self.expressions:
+            value = self._value(expression, inputs, columns)
+            with explained(self.terms.formula, expression.code):
+                found[expression.code] = expression.as_array(value, len(inputs))
+                if isinstance(value, pd.Series | pd.DataFrame):
+                    if index is not None and not index.equals(value.index):
+                        raise ValueError("its rows are not in the order of the other terms'")
+                    index = value.index
+        return found
+
+    def _multiplied(self, values: dict[str, Array], n_rows: int) -> Array:
+        x = np.empty((n_rows, len(self.names)))
+        for rows in slices(n_rows, _BLOCK):
+            end = 0
+            for product in self.products:
+                block = np.ones((rows.stop - rows.start, 1))
+                for expression, contrast in product.parts:
+                    own = values[expression.code][rows]
+                    columns = own if contrast is None else contrast[own]
+                    with np.errstate(all="ignore"):  # `build` names what is not finite
+                        block = (block[:, None, :] * columns[:, :, None]).reshape(len(block), -1)
+                x[rows, end : end + product.width] = block
+                end += product.width
+        return x
+
+
+def _part_record(part: Part, term: Term) -> Record:
+    contrast = None
+    if part.contrast is not None:  # most of its entries are zero
+        places = np.flatnonzero(part.contrast)
+        values = part.contrast.ravel()[places]
+        contrast = Record("contrast", width=part.width, places=places, values=values)
+    return Record("part", position=term.index(part.expression.code), contrast=contrast)
+
+
+def _read_part(record: Record, of_term: Sequence[Expression]) -> Part:
+    record.require(record.whole("position") < len(of_term), "position", "is out of range")
+    expression = of_term[record.whole("position")]
+    if expression.levels is None:
+        record.require(record.value("contrast") is None, "contrast", "is for no factor")
+        return Part(expression, None)
+    saved = record.child("contrast", "contrast")
+    contrast = np.zeros((len(expression.levels), saved.whole("width")))
+    places = saved.positions("places", contrast.size)
+    contrast.flat[places] = saved.array("values", places.shape)
+    return Part(expression, contrast)

@@ -1,0 +1,154 @@
+"""Read a data frame's columns as plain numbers, booleans or categories."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._utils.options import listing
+from .sample import Array
+
+#: Text with more distinct values than this, most of them on a single row, is no factor.
+MANY_LEVELS = 50
+FOR_TEXT = "For documents, use model=make_pipeline(TfidfVectorizer(), LogisticRegression())."
+#: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
+_NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_TEXT_KINDS = ("string", "mixed", "mixed-integer")
+
+
+def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
+    """Raise an error that names the column and first row, if any row is `bad`."""
+    if np.any(bad):
+        raise ValueError(f"{first_of(values, bad)}, {problem}. {remedy}")
+
+
+def first_of(values: pd.Series, bad: Any) -> str:
+    """Return words that name the column, and the first value and row that are `bad`."""
+    positions = np.flatnonzero(bad)
+    value = listing([values.iloc[positions[0]]])
+    row = listing([values.index[positions[0]]])
+    more = f" (and in {len(positions) - 1} more)" if len(positions) > 1 else ""
+    return f"{values.name!r} has {value} in row {row}{more}"
+
+
+def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") -> pd.Series:
+    """Return finite floats and NaN."""
+    result = values
+    if not types.is_numeric_dtype(values):
+        result, typo = _parse(values)
+        refuse(values, typo, "which is not a number", remedy)
+    floats = result.to_numpy(dtype=float, na_value=np.nan)
+    refuse(values, np.isinf(floats), "which is not finite", "Correct it, or set it to NaN.")
+    return pd.Series(floats, index=values.index, name=values.name, copy=False)
+
+
+def _parse(values: pd.Series) -> tuple[pd.Series, Array]:
+    """Return the values as numbers, and which are neither a number nor blank."""
+    codes, distinct = pd.factorize(values.astype(object))
+    parsed = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce").astype(float)
+    blank = np.array([str(value).strip() == "" for value in distinct], dtype=bool)
+    typo = parsed.isna() & ~blank
+    # A missing value has the code -1, which picks the entry that is appended.
+    parsed_rows = np.append(parsed, np.nan)[codes]
+    typo_rows = np.append(typo, False)[codes]
+    return pd.Series(parsed_rows), typo_rows
+
+
+def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
+    """Return a training column as floats or a categorical, whichever it plainly is."""
+    name = values.name
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values
+    kind = types.infer_dtype(values, skipna=True)
+    if kind == "boolean":
+        return values.astype(object).astype("category")
+    if factor and kind == "integer":  # as floats, long IDs would merge
+        return _whole_levels(values.astype("category"))
+    if kind in _NUMBER_KINDS:
+        values = numbers(values)
+        return _whole_levels(values.astype("category")) if factor else values
+    if factor:
+        return values.astype("category")
+    if kind not in _TEXT_KINDS:
+        raise ValueError(
+            f"Column {name!r} holds {kind} values. Convert it to numbers (for dates, the days "
+            f"since some start), or write factor({name})."
+        )
+    parsed, typo = _parse(values)
+    if parsed.count() > typo.sum():  # mostly numbers, so the rest are taken for mistakes
+        return numbers(values, f"Correct it, or write factor({name}) if these are categories.")
+    values = values.astype("category")
+    n_levels = len(values.cat.categories)
+    if n_levels > max(MANY_LEVELS, values.count() / 2):
+        raise ValueError(
+            f"Column {name!r} is text with {n_levels} distinct values in "
+            f"{len(values)} rows, such as {listing(values.dropna()[:1])}. If it is an ID, leave it "
+            f"out; if these are numbers, convert them; if categories, write factor({name}). "
+            f"{FOR_TEXT}"
+        )
+    return values
+
+
+def _whole_levels(values: pd.Series) -> pd.Series:
+    """Name a level 2 rather than 2.0, which is all that a missing value would make of it."""
+    levels = values.cat.categories
+    if (levels % 1 == 0).all():
+        return values.cat.rename_categories([int(level) for level in levels])
+    return values
+
+
+class UnseenLevel(ValueError):
+    """Some `rows`, a mask, have a level that the fit has not seen."""
+
+    def __init__(self, message: str, rows: Array | None = None) -> None:
+        super().__init__(message)
+        self.rows = rows
+
+
+def level_numbers(values: Any, levels: Sequence[Any]) -> tuple[Array, Array]:
+    """Return each value's place among `levels`, or else -1; and which are present but no level."""
+    places = {_key(level): j for j, level in enumerate(levels)}
+    codes, distinct = pd.factorize(values)
+    # A missing value has the code -1, which picks the last entry.
+    numbers = np.array([places.get(_key(value), -1) for value in [*distinct, None]])[codes]
+    return numbers, (numbers < 0) & (codes >= 0)
+
+
+def known_numbers(values: pd.Series, levels: Sequence[Any]) -> Array:
+    """Return `level_numbers`, having checked that each value is missing or one of the levels."""
+    numbers, unseen = level_numbers(values, levels)
+    if unseen.any():
+        message = f"it gives {listing(values[unseen][:1])}, but its levels are {listing(levels)}"
+        raise UnseenLevel(message, unseen)
+    return numbers
+
+
+def spelling(value: Any) -> str | None:
+    """Return a value as R writes it, by which "2" in a formula finds the level 2."""
+    value = _key(value)
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        return f"{value + 0.0:.15g}"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return None if value is None else str(value)
+
+
+def _key(value: Any) -> Hashable:
+    """Return one key for a number, a date or a missing value, whichever type holds it."""
+    if isinstance(value, str):
+        return value
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
+    if isinstance(value, decimal.Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, datetime.date | np.datetime64):
+        return pd.Timestamp(value)
+    return value

@@ -1,0 +1,87 @@
+"""Decide which of a label's two values is the positive one."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils.options import listing, suggest
+from .sample import Array
+
+#: Pairs that need no `positive=`, the positive value first.
+_PAIRS = [(1, 0), (1, -1), ("yes", "no"), ("true", "false"), ("positive", "negative")]
+#: The most values of a label that an error shows.
+_MOST_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The user's own two label values."""
+
+    positive: Any
+    other: Any
+
+    @classmethod
+    def find(cls, values: pd.Series, positive: Any) -> Labels:
+        """Read them from a label column without missing values."""
+        counts = _comparable(values).value_counts(sort=False)
+        distinct = counts.index.tolist()
+        if len(distinct) != 2:
+            raise ValueError(
+                f"The label {values.name!r} must have exactly two values, but the complete rows "
+                f"have {len(distinct)} ({_describe_counts(counts)}). "
+                "Supply both classes, and recode or drop any other rows. For counts or "
+                "proportions, write cbind(cases, controls) ~ x."
+            )
+        first, second = distinct
+        if positive is None:
+            if (_normalised(first), _normalised(second)) in _PAIRS:
+                return cls(first, second)
+            if (_normalised(second), _normalised(first)) in _PAIRS:
+                return cls(second, first)
+            raise ValueError(
+                f"The label {values.name!r} has the values {listing(distinct)}. Say which is the "
+                f"positive class, for example positive={first!r}."
+            )
+        if np.ndim(positive) > 0 or positive not in distinct:
+            raise ValueError(
+                f"positive={positive!r} is not a value of {values.name!r}, which has "
+                f"{listing(distinct)}. {suggest(positive, distinct)}"
+            )
+        return cls(first, second) if first == positive else cls(second, first)
+
+    def is_positive(self, values: pd.Series) -> Array:
+        """Return which values are the positive one."""
+        return _comparable(values).isin([self.positive]).to_numpy()
+
+    def decode(self, score: Array) -> Array:
+        """Return the class of each score, missing where the score is."""
+        classes = pd.Series([self.other, self.positive])
+        positions = np.where(np.isnan(score), -1, score >= 0)
+        return classes.reindex(positions).to_numpy()  # there is no row -1, so that gives NaN
+
+
+def _describe_counts(counts: pd.Series) -> str:
+    shown = [f"{value!r}: {n} rows" for value, n in counts.head(_MOST_SHOWN).items()]
+    if len(counts) > _MOST_SHOWN:
+        shown.append("...")
+    return ", ".join(shown)
+
+
+def _comparable(values: pd.Series) -> pd.Series:
+    """Return objects, unless the values are plain numbers, which are much quicker as they are."""
+    plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "if"
+    return values if plain else values.astype(object)
+
+
+def _normalised(value: Any) -> Any:
+    """Return a value as `_PAIRS` spells it: text as a number if it is one, else in lower case."""
+    if not isinstance(value, str):
+        return value
+    with contextlib.suppress(ValueError):
+        return float(value)
+    return value.strip().casefold()

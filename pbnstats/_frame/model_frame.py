@@ -1,0 +1,309 @@
+"""R's model frame, in three parts: the way to read rows, the rows, and counts of them.
+
+A fit predicts with the first and prints its summary with the last, so it can do without the rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from .._diagnostics.note import Note, note_fields, read_notes
+from .._formula.model_spec import Design
+from .._formula.response import read_label
+from .._formula.terms import Terms
+from .._io.record import Record
+from .._learners.features import Features
+from .._learners.scaling import is_constant
+from .._model_selection.duplicates import Kin
+from .._model_selection.fingerprints import as_numbers
+from .._optimize.matrix import Matrix
+from .arrays import Layout
+from .columns import refuse
+from .labels import Labels
+from .raw_rows import RawRows
+from .sample import POSITIVE, SEPARATE, Array, Sample
+from .tables import as_frame
+from .variables import Variable, markers
+
+
+class NewRows(NamedTuple):
+    """Rows to predict for: their index, which of them are complete, and those ones' inputs."""
+
+    row_index: pd.Index
+    complete: Array
+    inputs: Array
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """From any rows to the fitted columns. `layout` is set if the fit was to arrays."""
+
+    design: Design
+    features: Features
+    labels: Labels
+    layout: Layout | None
+
+    @property
+    def terms(self) -> Terms:
+        return self.design.terms
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.design.variables
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the model matrix's columns that were kept."""
+        return [self.design.names[j] for j in self.features.scaling.kept]
+
+    def as_rows(self, given: Any, what: str) -> pd.DataFrame:
+        """Return further rows as a frame; they may be arrays if the training rows were."""
+        return as_rows(self.layout, given, what)
+
+    def read(self, given: Any, what: str, unseen: dict[str, Array] | None = None) -> NewRows:
+        """Read further rows, which an error calls `what`. `unseen` is as in `Design.read`."""
+        rows = self.as_rows(given, what)
+        inputs = self.design.read(rows, "the new data" if what == "new" else what, unseen)
+        complete = self.design.complete(inputs)
+        return NewRows(rows.index, complete, inputs if complete.all() else inputs[complete])
+
+    def matrix(self, inputs: Array, index: Any = None) -> Matrix:
+        """Return the fitted columns and any offset of further complete rows."""
+        self.design.require_rowwise()
+        x = self.design.build(inputs, index)
+        return Matrix(self.features(x), self.design.offset(x))
+
+    def truth(self, test: pd.DataFrame) -> Array:
+        return read_truth(self.terms, self.labels, test)
+
+
+class Weighting(NamedTuple):
+    """What sampling weights make of each group; see `Sample` for the first two."""
+
+    totals: tuple[float, ...]
+    effective_sizes: tuple[float, ...]
+    #: The largest share of a group's total that one observation has.
+    heaviest: tuple[float, ...]
+
+    @classmethod
+    def of(cls, sample: Sample) -> Weighting | None:
+        if sample.importance is None:
+            return None
+        most = np.zeros(len(sample.sizes))
+        np.maximum.at(most, sample.group, sample.importance)
+        heaviest = (most / sample.totals).tolist()
+        return cls(tuple(sample.totals), tuple(sample.effective_sizes), tuple(heaviest))
+
+    def record(self) -> Record:
+        return Record("weighting", **{k: np.array(v) for k, v in self._asdict().items()})
+
+    @classmethod
+    def from_record(cls, record: Record, n_groups: int) -> Weighting:
+        return cls(*(tuple(record.array(name, (n_groups,)).tolist()) for name in cls._fields))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a summary says of the rows."""
+
+    #: The number of observations in each group.
+    sizes: tuple[int, ...]
+    n_rows: int
+    n_dropped: int
+    n_clusters: int | None
+    n_validation: int | None
+    #: What was done in reading them.
+    notes: tuple[Note, ...]
+    #: The fewest clusters that a group lies in.
+    fewest_clusters: int | None = None
+    weighting: Weighting | None = None
+
+    @property
+    def totals(self) -> tuple[float, ...]:
+        """The weight of each group, on the scale of `sizes`."""
+        return self.sizes if self.weighting is None else self.weighting.totals
+
+    @property
+    def effective_sizes(self) -> tuple[float, ...]:
+        return self.sizes if self.weighting is None else self.weighting.effective_sizes
+
+    @property
+    def labelled_share(self) -> float:
+        """The positives' share of the first two groups."""
+        return self.totals[POSITIVE] / sum(self.totals[:SEPARATE])
+
+    @property
+    def n_observations(self) -> int:
+        return sum(self.sizes)
+
+    def record(self) -> Record:
+        return Record(
+            "tally",
+            sizes=list(self.sizes),
+            n_rows=self.n_rows,
+            n_dropped=self.n_dropped,
+            n_clusters=self.n_clusters,
+            n_validation=self.n_validation,
+            **note_fields(self.notes),
+            fewest_clusters=self.fewest_clusters,
+            weighting=self.weighting and self.weighting.record(),
+        )
+
+    @classmethod
+    def from_record(cls, record: Record, n_groups: int) -> Self:
+        weighting = record.added(record.child, "weighting", "weighting")
+        return cls(
+            sizes=record.items("sizes", int, n_groups),
+            n_rows=record.whole("n_rows"),
+            n_dropped=record.whole("n_dropped"),
+            n_clusters=record.optional(record.whole, "n_clusters"),
+            n_validation=record.optional(record.whole, "n_validation"),
+            notes=read_notes(record),
+            fewest_clusters=record.added(record.whole, "fewest_clusters"),
+            weighting=None if weighting is None else Weighting.from_record(weighting, n_groups),
+        )
+
+
+class Counted(NamedTuple):
+    """How a table of counts became the sample: its positives and its others are a row each."""
+
+    #: (rows of the sample,): the place of each among the table's rows that were used.
+    origins: Array
+    #: The frequency weights of those rows of the table, apart from their counts.
+    weights: Array
+
+    @property
+    def first(self) -> Array:
+        """For each row of the table, one of the sample."""
+        return np.unique(self.origins, return_index=True)[1]
+
+
+@dataclass(frozen=True)
+class ModelFrame:
+    """The training rows. `used` marks those of `data` that `inputs` and `sample` hold."""
+
+    encoder: Encoder
+    #: The table as given; and the same, followed by the rows of any separate table.
+    given: pd.DataFrame
+    data: pd.DataFrame
+    #: The columns of `data` that the fit read.
+    columns: frozenset[str]
+    used: Array
+    #: (rows, variables), with factors as level numbers.
+    inputs: Array
+    sample: Sample
+    notes: tuple[Note, ...] = ()
+    #: (rows,): σ or the confidence, if the user gave either.
+    given_sigma: Array | None = None
+    validation_inputs: Array | None = None
+    counted: Counted | None = None
+
+    @property
+    def index(self) -> pd.Index:
+        return self.data.index[self.used]
+
+    @cached_property
+    def positions(self) -> Array:
+        """For each row of the sample, its place in `data`."""
+        positions = np.flatnonzero(self.used)
+        return positions if self.counted is None else positions[self.counted.origins]
+
+    @property
+    def as_given(self) -> Array | slice:
+        """A row of the sample for each of `index`."""
+        return slice(None) if self.counted is None else self.counted.first
+
+    @property
+    def matrix(self) -> Matrix:
+        return Matrix(self.sample.x, self.sample.offset)
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether `inputs` and `sample.x` are `RawRows`, and so hold no variables as numbers."""
+        return isinstance(self.inputs, RawRows)
+
+    def require_variables(self, needed_for: str, remedy: str) -> None:
+        """Raise an error that says what they are `needed_for`, if the rows are raw."""
+        if self.is_raw:
+            raise ValueError(
+                f"{needed_for} needs numbers and factors as inputs, but this model is handed its "
+                f"rows as they are: sparse, very wide, text, or a table to pick from. {remedy}."
+            )
+
+    def kin(self) -> Kin | None:
+        """Return the rows that a flexible model must hold out together."""
+        groups = range(len(self.sample.sizes))
+        if self.is_raw:
+            return Kin.find(self.sample, as_numbers(self.inputs), np.zeros(1), groups)
+        return Kin.find(self.sample, self.inputs[:, self.varying], self.levels, groups)
+
+    @cached_property
+    def varying(self) -> list[int]:
+        """The positions of the variables that vary, and are in some column that is fitted."""
+        if self.is_raw:
+            return []
+        constant = is_constant(self.inputs)
+        sources = self.encoder.design.sources(self.encoder.features.scaling.kept)
+        return [j for j in sources if not constant[j]]
+
+    @property
+    def levels(self) -> Array:
+        """The number of levels of each of the `varying` variables; 0 for a numeric one."""
+        return np.array([len(self.encoder.variables[j].levels or ()) for j in self.varying])
+
+    def known(self, variable: int) -> Array:
+        """Return the rows in which a variable has a value of its own."""
+        marker = self._markers.get(variable)
+        return np.ones(len(self.inputs), bool) if marker is None else self.inputs[:, marker] == 0
+
+    @cached_property
+    def _markers(self) -> dict[int, int]:
+        return markers(self.encoder.variables)
+
+    def tally(self) -> Tally:
+        sample = self.sample
+        fewest_clusters = None
+        if sample.clusters is not None:
+            by_group = (sample.clusters[sample.group == j] for j in range(len(sample.sizes)))
+            fewest_clusters = min(int(np.count_nonzero(np.bincount(each))) for each in by_group)
+        return Tally(
+            sizes=tuple(sample.sizes),
+            n_rows=len(sample.x),
+            n_dropped=int((~self.used).sum()),
+            n_clusters=None if sample.clusters is None else int(sample.clusters.max()) + 1,
+            n_validation=None if sample.validation is None else sample.validation.sizes[0],
+            notes=self.notes,
+            fewest_clusters=fewest_clusters,
+            weighting=Weighting.of(sample),
+        )
+
+
+def as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
+    return as_frame(given, what) if layout is None else layout.frame(given, what)
+
+
+def mostly_among(inputs: Array, fitted: Array) -> bool:
+    """Return whether most of these rows are also `fitted` ones, and not just by chance.
+
+    With few distinct values, equal rows are common within the fitted rows too.
+    """
+    theirs, ours = (
+        pd.util.hash_pandas_object(pd.DataFrame(as_numbers(rows)), index=False)
+        for rows in (inputs, fitted)
+    )
+    ties_are_rare = ours.duplicated(keep=False).mean() < 1 / 8
+    return bool(theirs.isin(ours).mean() > 1 / 2 and ties_are_rare)
+
+
+def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:
+    """Return 1 for each positive row, 0 for each other, and NaN where the label is missing."""
+    values = read_label(terms, test)
+    known = values.isna() | values.astype(object).isin([labels.positive, labels.other])
+    remedy = f"Label the test rows {labels.positive!r} and {labels.other!r}."
+    refuse(values, ~known, "which is not a label of the fit", remedy)
+    return np.where(values.isna(), np.nan, labels.is_positive(values))

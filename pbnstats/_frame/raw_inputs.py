@@ -1,0 +1,167 @@
+"""Read rows for a model that takes them as they are: sparse, text, or a table to pick from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._formula.model_spec import Design
+from .._utils.limits import COLUMNS
+from .._utils.options import listing
+from . import sparse
+from .columns import numbers
+from .dataset import GivenRows, Usable
+from .raw_rows import Intake, RawRows
+from .sample import Array
+from .tables import column
+from .texts import documents, is_prose, refuse_prose
+from .variables import Variable
+
+#: However often each is repeated, sentences are taken for a factor's levels only up to this many.
+_MOST_PROSE_LEVELS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RawDesign(Design):
+    """Its inputs are `RawRows`, which are its model matrix too. `names` are the columns it reads.
+
+    This one hands them over as a table.
+    """
+
+    #: The columns in which a missing value drops the row.
+    required: frozenset[str]
+
+    def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
+        table = pd.concat([column(data, name, what) for name in self.names], axis=1)
+        table = table.infer_objects()
+        for _, values in table.select_dtypes("floating").items():
+            numbers(values)  # which refuses infinity
+        return RawRows(table.reset_index(drop=True))
+
+    def gaps(self, inputs: Any) -> dict[str, Array]:
+        """Return the rows that lack a value, by column."""
+        return {n: inputs.values[n].isna().to_numpy() for n in self.names if n in self.required}
+
+    def complete(self, inputs: Any) -> Array:
+        return ~np.any([np.zeros(len(inputs), bool), *self.gaps(inputs).values()], axis=0)
+
+    def build(self, inputs: Array, index: Any = None) -> Array:
+        return inputs
+
+    def unit_columns(self, x: Array) -> Array:
+        return np.arange(0)
+
+
+class TextDesign(RawDesign):
+    def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
+        return RawRows(documents(column(data, self.names[0], what)))
+
+    def gaps(self, inputs: Any) -> dict[str, Array]:
+        return {self.names[0]: pd.isna(inputs.values)}
+
+
+class WideDesign(RawDesign):
+    """Numbers in more columns than a formula's design may have."""
+
+    def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
+        at = data.columns.map(str).get_indexer_for(self.names)
+        if len(at) != len(self.names) or (at < 0).any():
+            for name in self.names:
+                column(data, name, what)  # which names one that is absent or repeated
+        table = data.iloc[:, at]
+        if not all(map(pd.api.types.is_numeric_dtype, set(table.dtypes))):
+            table = table.apply(numbers)
+        x = table.to_numpy(float, na_value=np.nan)
+        for j in np.flatnonzero(np.isinf(x).any(axis=0)):
+            numbers(table.iloc[:, j])  # which refuses infinity
+        return RawRows(x)
+
+    def gaps(self, inputs: Any) -> dict[str, Array]:
+        return {"the inputs": np.isnan(inputs.values).any(axis=1)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparseDesign(RawDesign):
+    width: int
+
+    def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
+        matrix = sparse.unpacked(column(data, sparse.SPARSE, what), self.width)
+        sparse.refuse_infinite(matrix, data.index)
+        return RawRows(matrix)
+
+    def gaps(self, inputs: Any) -> dict[str, Array]:
+        return {"the inputs": sparse.incomplete(inputs.values)}
+
+
+class _Read(NamedTuple):
+    """Stands in for `Learnt`."""
+
+    raw: RawDesign
+    inputs: Any
+
+    def design(self, index: Any, dense: bool) -> tuple[Design, Array]:
+        return self.raw, self.inputs
+
+
+def raw_usable(rows: GivenRows, intake: Intake) -> Usable | None:
+    """Return what `usable` does if the model takes these rows as they are, and otherwise None."""
+    design = _design(rows, intake)
+    if design is None:
+        return None
+    inputs = design.read(rows.data, "data")
+    used, _, weights, notes = rows.complete(design.gaps(inputs), as_variables=False)
+    return Usable(used, weights[used], notes, _Read(design, inputs[used]))  # type: ignore[arg-type]
+
+
+def _design(rows: GivenRows, intake: Intake) -> RawDesign | None:
+    terms = rows.terms
+    names = list(terms.aliases)
+    as_they_are = [name for name in names if name in terms.as_columns]
+
+    def design(kind: type[RawDesign], read: list[str], required: Any, **own: Any) -> RawDesign:
+        if len(as_they_are) != len([term for term in terms.terms if term]) or not read:
+            raise ValueError(
+                "This model reads the columns itself, so the formula must just list them, as in "
+                "'label ~ text'. Compute any other term in the pipeline, or as a column first."
+            )
+        variables = tuple(Variable(name, None) for name in read)
+        return kind(terms, variables, (), (), tuple(read), required=frozenset(required), **own)
+
+    if sparse.SPARSE in names:
+        if intake.text:
+            raise ValueError(
+                "This model reads text, and was given a sparse matrix. Give it the texts, or take "
+                "the vectorizer out of the pipeline."
+            )
+        return design(SparseDesign, names, names, width=sparse.width_of(rows.data))
+    if intake.table:
+        if absent := sorted((intake.picked or set()) - set(names)):
+            raise ValueError(
+                f"The pipeline picks {listing(absent)}, which the inputs lack: they are "
+                f"{listing(names)}. Add it to them, or take it out of the pipeline."
+            )
+        read = [name for name in names if name in (intake.picked or names)]
+        return design(RawDesign, read, read if intake.unfilled is None else intake.unfilled)
+
+    if intake.sparse and not intake.text and len(as_they_are) > COLUMNS:
+        return design(WideDesign, names, names)
+
+    # Only a column of objects can be text, and a wide table has few of those.
+    others = set(rows.data.select_dtypes(exclude="number").columns.map(str))
+    columns = [column(rows.data, name) for name in as_they_are if name in others]
+    if intake.text or (intake.own_code and any(map(is_prose, columns))):
+        if len(names) == 1:
+            return design(TextDesign, names, names)
+        if intake.own_code:
+            return design(RawDesign, names, names)
+        raise ValueError(
+            f"This model reads one column of text, and was given {len(names)} inputs. Give just "
+            "the texts, or pick the columns with a ColumnTransformer."
+        )
+    for values in columns:
+        if is_prose(values) and values.nunique() > _MOST_PROSE_LEVELS:
+            refuse_prose(values)
+    return None

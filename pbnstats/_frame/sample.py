@@ -1,0 +1,197 @@
+"""The rows of a fit, and how often each one counts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+#: The number of each group of rows: the positives; the rows with the label's other value, which
+#: a method takes as negative or as unlabeled; and the rows of a separate table.
+POSITIVE, OTHER, SEPARATE = 0, 1, 2
+#: `moments` centres this many rows at once, so that it never copies a whole matrix.
+_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows as a learner sees them."""
+
+    #: (rows, coefficients): the fitted columns. With an `intercept`, column 0 is constant.
+    x: Array
+    #: (rows,): `POSITIVE`, `OTHER` or `SEPARATE`.
+    group: Array
+    #: (rows,): how many observations each row stands for.
+    weights: Array
+    #: (rows,): cluster numbers from 0.
+    clusters: Array | None
+    intercept: bool
+    #: Further positives, which only measure the false-negative rate.
+    validation: Sample | None = None
+    #: (rows,): added to the score as it is.
+    offset: Array | None = None
+    #: Whether the columns are kernel features, whose sizes the penalty must not undo.
+    kernel: bool = False
+    #: (columns,): if the columns are variables, each factor's number of levels; 0 for a number.
+    levels: Array | None = None
+    #: (rows,): the sampling weight of each of a row's observations. Their mean is 1.
+    importance: Array | None = None
+
+    @cached_property
+    def mass(self) -> Array:
+        """(rows,): each row's weight in a mean. To count observations, use `weights`."""
+        return self.weights if self.importance is None else self.weights * self.importance
+
+    @cached_property
+    def positive(self) -> Array:
+        """(rows,): which rows are positives."""
+        return self.group == POSITIVE
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The number of observations in each group."""
+        return [round(size) for size in np.bincount(self.group, self.weights)]
+
+    @cached_property
+    def totals(self) -> list[float]:
+        """The `mass` of each group."""
+        return np.bincount(self.group, self.mass).tolist()
+
+    @cached_property
+    def effective_sizes(self) -> list[float]:
+        """For each group, Kish's number of equal observations that would be worth as much."""
+        if self.importance is None:
+            return list(self.sizes)
+        squares = np.bincount(self.group, self.mass * self.importance)
+        return (np.square(self.totals) / squares).round(9).tolist()  # whole, if they are equal
+
+    def counts(self) -> Counts:
+        """Return the sample as observed: a batch of one."""
+        counts = Counts.observed(self.group, self.weights, self.importance)
+        if self.validation is None:
+            return counts
+        return replace(counts, validation=self.validation.mass[None])
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A batch of samples over the same rows, each given by how often every row counts.
+
+    The fit itself, frequency weights, folds and bootstrap replicates differ only in these numbers.
+    So no rows are copied, and a whole batch of replicates is fitted by a few matrix products.
+    An observation counts as much as its sampling weight, so the numbers need not be whole.
+    """
+
+    #: (rows,): as in `Sample`.
+    group: Array
+    #: (samples, rows): how many times each row counts.
+    times: Array
+    #: (samples, rows): how much of that is from copies of one observation, which go together when
+    #: that observation is left out.
+    own: Array
+    #: (samples, validation rows): how many times each validation row counts.
+    validation: Array
+
+    @classmethod
+    def observed(cls, group: Array, weights: Array, importance: Array | None = None) -> Counts:
+        """Return a batch of one, with no validation rows. The arguments are as in `Sample`."""
+        if importance is None:
+            return cls(group, weights[None], np.ones_like(weights[None]), np.empty((1, 0)))
+        return cls(group, (weights * importance)[None], importance[None], np.empty((1, 0)))
+
+    def share(self, group: int) -> Array:
+        """Return (samples, rows): the weights that make a sum over rows a mean over `group`."""
+        return shares(self.times, self.group == group)
+
+    def size(self, group: int) -> Array:
+        """Return (samples,): the total count of `group`."""
+        return self.times @ (self.group == group)
+
+    def with_times(self, times: Array) -> Counts:
+        """Return the batch with other counts, such as those outside a fold."""
+        return replace(self, times=times)
+
+    @cached_property
+    def leaving(self) -> Array:
+        """(samples, rows): the share of each row's count that is one observation."""
+        return self.own / np.where(self.times > 0, self.times, 1)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, which: Array | slice) -> Counts:
+        return Counts(self.group, self.times[which], self.own[which], self.validation[which])
+
+
+def thinned(sample: Sample, most: int) -> tuple[Array, Array]:
+    """Return at most this many rows of each group, in order, and how many each stands for."""
+    if len(sample.group) <= most:
+        return np.arange(len(sample.group)), np.ones(len(sample.group))
+    chosen = []
+    stands_for = []
+    for group in range(len(sample.sizes)):
+        members = np.flatnonzero(sample.group == group)
+        taken = members
+        if len(members) > most:
+            # At random, since a fixed stride can fall in step with a pattern in the rows.
+            taken = np.random.RandomState(0).randint(len(members), size=most)
+            taken = members[np.unique(taken)]
+        chosen.append(taken)
+        stands_for.append(len(members) / max(len(taken), 1))
+    rows = np.sort(np.concatenate(chosen))
+    return rows, np.array(stands_for)[sample.group[rows]]
+
+
+def shares(counts: Array, among: Array | bool = True) -> Array:
+    """Return each row's share of the rows `among`, and zero elsewhere. Rows are the last axis."""
+    inside = counts * among
+    return inside / inside.sum(axis=-1, keepdims=True)
+
+
+def moments(x: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weighted mean and standard deviation (divisor n) of each column."""
+    share = shares(weights)
+    mean = share @ x
+    variance = np.zeros(x.shape[1])
+    for first in range(0, len(x), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        variance += share[block] @ (x[block] - mean) ** 2
+    return mean, np.sqrt(variance)
+
+
+#: From each group's number of observations and its total sampling weight, both (groups,), to the
+#: totals that the groups are to have, on any scale.
+Balance: TypeAlias = Callable[[Array, Array], Array]
+
+
+def as_given(sizes: Array, totals: Array) -> Array:
+    """The `Balance` of one sample, whose weights also estimate the groups' shares."""
+    return totals
+
+
+def by_size(sizes: Array, totals: Array) -> Array:
+    """The `Balance` of separate samples, in which weights count only within a group."""
+    return sizes
+
+
+def rescaled(given: Array, weights: Array, group: Array, balance: Balance = by_size) -> Array:
+    """Return `Sample.importance` from the `given` sampling weights. All arrays are (rows,)."""
+    relative = given / given.max()  # no sum overflows, and equal weights are exactly 1
+    sizes = np.bincount(group, weights)
+    totals = np.bincount(group, weights * relative)
+    wanted = balance(sizes, totals)
+    return relative * (wanted / totals * (sizes.sum() / wanted.sum()))[group]
+
+
+def effective_size(mass: Array, weights: Array) -> float:
+    """Return Kish's number of equal observations that are worth as much as these rows.
+
+    `mass` is each row's whole weight, and `weights` the number of observations that share it.
+    """
+    return float(mass.sum() ** 2 / (mass**2 / weights).sum())

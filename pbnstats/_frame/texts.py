@@ -1,0 +1,66 @@
+"""Documents: text that a model turns into numbers itself, and that is no factor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import FOR_TEXT, MANY_LEVELS, refuse
+from .sample import Array
+from .tables import as_column, is_foreign_column
+
+#: Text is prose if most of its distinct values have this many words, judging by so many values.
+_LEAST_WORDS = 4
+_LOOKED_AT = 1000
+
+
+def as_texts(given: Any) -> pd.Series | None:
+    """Return a list, vector or column that holds text as a Series of objects, and else None."""
+    if is_foreign_column(given):
+        given = as_column(given)
+    if not isinstance(given, list | tuple) and getattr(given, "ndim", None) != 1:
+        return None
+    if getattr(getattr(given, "dtype", None), "kind", "O") not in "OUST":
+        return None
+    if not any(isinstance(value, str | bytes) for value in given):
+        return None
+    return as_objects(given)
+
+
+def as_objects(given: Any) -> pd.Series:
+    """Return a vector as a Series. NumPy would pad each text to the length of the longest."""
+    given = as_column(given)
+    if isinstance(given, pd.Series):
+        return given.astype(object)
+    return pd.Series(np.fromiter(given, object, len(given)), dtype=object)
+
+
+def documents(values: pd.Series) -> Array:
+    """Return a column as a vector of objects, having checked that each is text or missing."""
+    texts = values.to_numpy(dtype=object, copy=True)
+    is_text = np.array([isinstance(text, str | bytes) for text in texts], dtype=bool)
+    remedy = "The model reads documents: make it text, or set it to None."
+    refuse(values, ~is_text & values.notna().to_numpy(), "which is not text", remedy)
+    return texts
+
+
+def is_prose(values: pd.Series) -> bool:
+    """Return whether a column is sentences, too varied to be the names of a factor's levels."""
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind != "O":
+        return False
+    if pd.api.types.infer_dtype(values, skipna=True) != "string":
+        return False
+    distinct = values.dropna().unique()
+    if len(distinct) <= min(MANY_LEVELS, values.count() / 2):
+        return False
+    words = [len(text.split(maxsplit=_LEAST_WORDS)) for text in distinct[:_LOOKED_AT]]
+    return bool(np.median(words) >= _LEAST_WORDS)
+
+
+def refuse_prose(values: pd.Series) -> None:
+    raise ValueError(
+        f"{values.name!r} is raw text, which this model cannot take. {FOR_TEXT} If the values are "
+        "categories, write factor() around the column in a formula."
+    )

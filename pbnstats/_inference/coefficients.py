@@ -1,0 +1,221 @@
+"""What a fit says about its coefficients, as tables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._effects.finite_differences import Levels
+from .._frame.sample import Array, moments
+from .._utils.options import choice, number
+from . import hypotheses
+from .effective_clusters import supported
+from .regime import Kind
+
+
+def draws(fit: Fit) -> pd.DataFrame:
+    if (unused := fit.covariance.unused_draws()) is not None:
+        return fit.reported(unused)
+    values = fit.params_covariance().draws()
+    if values is None:
+        if fit.regime.kind is Kind.FIRTH:
+            raise ValueError(
+                "This fit has no bootstrap draws: its intervals are from the profile of Firth's "
+                "likelihood. Use conf_int(), or give alpha to resample a ridge fit."
+            )
+        if not fit.regime.has_errors:
+            raise ValueError("This fit has no bootstrap draws. Refit with n_boot above 1.")
+        raise ValueError(
+            "This fit's standard errors come from no draws. Refit with cov_type='bootstrap'."
+        )
+    return pd.DataFrame(values, columns=fit.params().index, copy=True)
+
+
+def has_draws(fit: Fit) -> bool:
+    """Return whether `draws` has any. This runs the bootstrap."""
+    covariance = fit.covariance
+    kinds = covariance.draws, covariance.unused_draws
+    return covariance.available() and any(made() is not None for made in kinds)
+
+
+def errors(fit: Fit) -> pd.Series:
+    """Return the standard errors; NaN for those that are withheld."""
+    values = supported(fit.params_covariance().errors(), fit.params_supports())
+    return pd.Series(values, fit.params().index)
+
+
+def effective_clusters(fit: Fit) -> pd.Series:
+    """Return the number behind each estimate, where that is small; it may be infinite otherwise."""
+    support = fit.params_support()
+    return pd.Series(np.inf if support is None else support.clusters(), fit.params().index)
+
+
+def covariance(fit: Fit) -> pd.DataFrame:
+    names = fit.params().index
+    blanks = supported(np.zeros(len(names)), fit.params_regime_supports())
+    return pd.DataFrame(fit.params_covariance().cov() + blanks + blanks[:, None], names, names)
+
+
+def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    """Return the lower ends in column 0, and the upper in column 1."""
+    tail = number("alpha", alpha, 0, 1) / 2
+    is_percentile = choice("method", method, ("normal", "percentile")) == "percentile"
+    if is_percentile and not _is_bootstrap_invalid(fit):
+        ends = draws(fit).quantile([tail, 1 - tail]).reset_index(drop=True).T
+        ends = ends.mask(errors(fit).isna(), axis=0)
+    else:
+        margin = hypotheses.quantile(alpha) * errors(fit)
+        ends = pd.DataFrame({0: fit.params() - margin, 1: fit.params() + margin})
+    if profiled := _profiled(fit):
+        ends.iloc[profiled.profile.positions] = profiled.limits(alpha)
+    return ends
+
+
+def tests(fit: Fit) -> pd.DataFrame:
+    """Return the estimates, their standard errors, and the test of each being 0."""
+    found = hypotheses.normal_table(fit.params(), errors(fit)).iloc[:, :4]
+    z = found["statistic"].to_numpy(copy=True)
+    if profiled := _profiled(fit):
+        z[profiled.profile.positions] = profiled.roots()
+    return found.assign(**{"statistic": z, "p.value": hypotheses.two_sided(z)})
+
+
+def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
+    """Return the columns of R's broom; only the estimates, if there are no standard errors."""
+    found = fit.params().to_frame("estimate").copy()
+    if fit.covariance.available():
+        found = tests(fit)
+        found[["conf.low", "conf.high"]] = intervals(fit, alpha, method).to_numpy()
+    return exponentiated(fit, found) if exponentiate else found
+
+
+def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
+    """Return a `table` with odds ratios for its estimates and their limits, as broom does."""
+    loss = fit.settings.loss
+    if loss.scale_note:
+        raise ValueError(f"The {loss.name} loss gives no odds. Refit with loss='logistic'.")
+    with np.errstate(over="ignore"):
+        return found.assign(**np.exp(found.filter(["estimate", "conf.low", "conf.high"])))
+
+
+def spreads(fit: Fit) -> pd.Series:
+    """Return the standard deviation, among the rows fitted, of what each estimate is a slope in."""
+    names = fit.params().index
+    if not fit.scorer.reports_slopes:
+        scaling = fit.encoder.features.scaling
+        if "Intercept" in names:
+            return pd.Series(scaling.scale, names)
+        frame = fit.rows("the columns' standard deviations")
+        x = fit.encoder.design.build(frame.inputs)[:, scaling.kept]
+        return pd.Series(moments(x, frame.sample.mass)[1], names)
+    frame = fit.rows("the variables' standard deviations")
+    found = []
+    for change in fit.changes():
+        x = frame.inputs[:, [change.columns.variable]]
+        if isinstance(change, Levels):
+            x = change.numbers[np.searchsorted(change.seen, x)] == np.arange(1, len(change.labels))
+        found += list(moments(x, frame.sample.mass)[1])
+    return pd.Series(found, names)
+
+
+def strengths(fit: Fit) -> pd.Series:
+    """Return the size of each slope per standard deviation, by which plots choose among many."""
+    params = fit.params()
+    if fit.frame is None and fit.scorer.reports_slopes:
+        return pd.Series(fit.slope_sizes(), params.index)
+    # Without the rows or an intercept, the columns' root mean squares are all that is known.
+    units = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
+    return (params * units).abs().drop("Intercept", errors="ignore")
+
+
+def tidy(
+    fit: Fit, alpha: float, method: str = "normal", exponentiate: bool = False
+) -> pd.DataFrame:
+    return table(fit, alpha, method, exponentiate).rename_axis("term").reset_index()
+
+
+def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    found = table(fit, alpha, method, exponentiate=True).rename(columns={"estimate": "odds.ratio"})
+    return found.filter(["odds.ratio", "conf.low", "conf.high", "p.value"])
+
+
+def t_test(fit: Fit, r_matrix: Any) -> Any:
+    return hypotheses.t_test(fit.params(), _uncertainty(fit), r_matrix)
+
+
+def wald_test(fit: Fit, r_matrix: Any) -> Any:
+    return hypotheses.wald_test(fit.params(), _uncertainty(fit), r_matrix)
+
+
+def anova(fit: Fit) -> pd.DataFrame:
+    """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
+    if fit.scorer.reports_slopes:
+        raise ValueError("A kernel model has no terms to test. Use get_margeff().")
+    known = _uncertainty(fit)
+    params = fit.params()
+    tests = {}
+    for term, at in _term_columns(fit).items():
+        tests[term] = np.nan, len(at), np.nan
+        if known.profiled and np.isin(at, known.profiled.profile.positions).all():
+            test = hypotheses.wald_test(params, known, np.eye(len(params))[at])
+        elif params.iloc[at].any():
+            test = hypotheses.wald_test(params.iloc[at], known.among(at), np.eye(len(at)))
+        else:
+            continue
+        tests[term] = float(test.statistic), len(at), float(test.pvalue)
+    found = pd.DataFrame(tests.values(), list(tests), ["statistic", "df", "p.value"])
+    return found.rename_axis("term")
+
+
+def k_profile(fit: Fit) -> pd.DataFrame | None:
+    """Return the false-negative rate at each k of the grid, if k is chosen by that."""
+    rule = fit.rule
+    if not (fit.method.aims_at_phi and fit.chosen) or rule.fnr() is None:
+        return None
+    grid = fit.settings.grid
+    fnr = rule.profile().fnr[np.isin(fit.settings.path, grid)]
+    return pd.DataFrame({"k": grid, "fnr": fnr, "criterion": (fnr - rule.boundary_phi) ** 2})
+
+
+def path(fit: Fit) -> pd.DataFrame:
+    """Return the slopes by k: per standard deviation of each column, or else as reported."""
+    _ = fit.coef
+    every = fit.rule.profile().coef
+    assert every is not None
+    grid = list(fit.settings.grid)
+    coef = every[np.isin(fit.settings.path, grid)]
+    if fit.scorer.reports_slopes:
+        return fit.reported(coef).set_axis(grid)
+    first_slope = int(fit.encoder.features.intercept)
+    return pd.DataFrame(coef, grid, fit.encoder.names).iloc[:, first_slope:]
+
+
+def _term_columns(fit: Fit) -> dict[str, Array]:
+    return fit.encoder.design.term_columns(fit.encoder.features.scaling.kept)
+
+
+def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
+    covariance = fit.params_covariance()
+    if fit.regime.kind is Kind.FIRTH:
+        covariance = fit.covariance.mapped(fit.encoder.features.scaling.restore)
+    made = covariance.draws()
+    n_draws = None if made is None else len(made)
+    return hypotheses.Uncertainty(
+        covariance.cov(), n_draws, fit.tally.n_clusters, fit.params_supports(), _profiled(fit)
+    )
+
+
+def _profiled(fit: Fit) -> hypotheses.Profiled | None:
+    profile = fit.regime.profile
+    if profile is None:
+        return None
+    is_separated = fit.regime.kind is Kind.SEPARATED
+    estimates = fit.params().to_numpy(), errors(fit).to_numpy()
+    return hypotheses.Profiled(profile, *estimates, is_separated, fit.params_support())
+
+
+def _is_bootstrap_invalid(fit: Fit) -> bool:
+    return fit.regime.kind is Kind.FIRTH or not fit.regime.has_errors

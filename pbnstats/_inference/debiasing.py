@@ -1,0 +1,107 @@
+"""The correction of PbN's risk for the estimation error of σ̃. docs/debiasing.md has the formula."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from .._diagnostics.note import Note, note_fields, read_notes
+from .._frame.sample import Array
+from .._io.record import Record
+from .._learners.base import Learner
+from .._learners.settings import Settings
+from .._methods.pbn import CorrectedPbN, PbN
+from .._nuisance.density_ratio import FixedRatio, SigmaFromRatio, SigmaSource
+from .._nuisance.quadratic import better_ratio
+from .estimate import Estimate
+
+
+def obstacle(learner: Learner, settings: Settings, debias: bool) -> str | None:
+    """Return why a call that estimates σ̃ gets no correction, whatever its data."""
+    if not debias:
+        return "debias=False"
+    if not learner.is_linear:
+        return "it needs model='linear'"
+    if not settings.calibrate:
+        return "calibrate=False"
+    if settings.l1_ratio:
+        return "it does not suit the lasso"
+    if settings.loss.no_newton:
+        return f"it does not suit the {settings.loss.name} loss"
+    return None
+
+
+def corrected(plug_in: Estimate, inputs: Array, varying: list[int], levels: Array) -> Estimate:
+    """Return the plug-in fit with the task of its correction at k*, which is yet to be solved.
+
+    `varying` has the positions of the `inputs` that vary, and `levels` their numbers of levels.
+    """
+    task = plug_in.task
+    assert isinstance(task.method, PbN)
+    method = task.method.corrected()
+    assert task.sigma is not None
+    counts = task.sample.counts()
+    source = SigmaSource()
+    if plug_in.k != 1:  # at 1, σ̃ cancels
+        ratio = method.log_ratio(counts, task.sigma)[0]
+        inputs = inputs if len(varying) == inputs.shape[1] else inputs[:, varying]
+        better = better_ratio(task.sample, inputs, levels, ratio)
+        source = SigmaFromRatio(method, FixedRatio(ratio if better is None else better))
+    settings = replace(task.settings, grid=(plug_in.k,))
+    task = replace(task, method=method, settings=settings, sigma=source(counts))
+    return replace(plug_in, task=task, source=source)
+
+
+def outcome(estimate: Estimate, reason: str | None, has_errors: bool, searched: bool) -> Debiasing:
+    """Return what the summary says of the correction. `reason` is the `obstacle`, if any."""
+    task = estimate.task
+    if isinstance(task.method, CorrectedPbN) and task.sigma is None:
+        return Debiasing(corrected=True, cancelled=True)
+    if isinstance(task.method, CorrectedPbN):
+        note = Note(
+            "intervals-at-chosen-k",
+            f"The intervals are for the coefficients at k* = {estimate.k:.3g}, which plug-in fits "
+            "chose. Another k gives other coefficients.",
+        )
+        return Debiasing("applied", (note,) if searched else (), corrected=True)
+    reason = reason or "the corrected risk is not well determined"
+    note = Note(
+        "plug-in",
+        f"No bias correction ({reason}), so this is the plug-in fit, whose coefficients the "
+        "smoothing in σ̃ can bias. The intervals do not cover that.",
+    )
+    return Debiasing(f"none ({reason})", (note,) if has_errors else ())
+
+
+@dataclass(frozen=True)
+class Debiasing:
+    """The default is for a fit of which there is nothing to say."""
+
+    #: The summary's line on the correction for σ̃, and its notes on that.
+    fact: str | None = None
+    notes: tuple[Note, ...] = ()
+    #: A warning that the default ridge flattens a column.
+    problem: str | None = None
+    #: Whether the fit is the corrected one; and whether σ̃ then has no part in it.
+    corrected: bool = False
+    cancelled: bool = False
+
+    def record(self) -> Record:
+        return Record(
+            "debiasing",
+            fact=self.fact,
+            **note_fields(self.notes),
+            problem=self.problem,
+            corrected=self.corrected,
+            cancelled=self.cancelled,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(
+            fact=record.optional(record.text, "fact"),
+            notes=read_notes(record),
+            problem=record.optional(record.text, "problem"),
+            corrected=record.flag("corrected"),
+            cancelled=record.flag("cancelled"),
+        )

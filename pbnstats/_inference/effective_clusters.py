@@ -1,0 +1,238 @@
+"""Which combinations of the coefficients rest on too few clusters or rows for a standard error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._frame.sample import Array
+from .._io.record import Record
+from .._optimize.matrix import Matrix, slices
+
+#: With fewer effective clusters than these there is no standard error; and a doubtful one.
+TOO_FEW = 4.5
+FEW = 8
+#: Eigenvalues under this share of the largest are rounding error.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Support:
+    """Two quadratic forms, (estimates, estimates), for the variance of any combination.
+
+    The sparse levels together count as one cluster, whose noise no resample can show.
+    """
+
+    #: Its variance if rows were independent, and the part of that which the clusters cannot see.
+    whole: Array
+    hidden: Array
+
+    def clusters(self, combinations: Array | None = None) -> Array:
+        """Return the effective number of clusters behind each estimate, or each combination.
+
+        The number is right where it is small, and too high, up to infinite, where it is not.
+        """
+        if combinations is None:
+            whole, hidden = np.diag(self.whole), np.diag(self.hidden)
+        else:
+            whole, hidden = Matrix(combinations).quadratic(np.stack([self.whole, self.hidden]))
+        found = np.full(len(whole), np.inf)
+        return np.divide(whole, hidden, out=found, where=(hidden > 0) & (whole > 0))
+
+    def fewest(self, combinations: Array) -> float:
+        """Return the least effective number over all mixtures of the `combinations`."""
+        own = self.mapped(combinations)
+        spread = np.sqrt(np.maximum(np.diag(own.whole), 0))
+        spread[spread == 0] = 1.0
+        root = inverse_root(own.whole / np.outer(spread, spread)) / spread[:, None]
+        hidden = np.linalg.eigvalsh(root.T @ own.hidden @ root).max(initial=0.0)
+        return 1 / hidden if hidden > 0 else np.inf
+
+    def mapped(self, jacobian: Array) -> Support:
+        """Return that of other estimates, whose derivatives in these are the `jacobian`'s rows."""
+        return Support(jacobian @ self.whole @ jacobian.T, jacobian @ self.hidden @ jacobian.T)
+
+    def among(self, at: Array) -> Support:
+        """Return that of the estimates at these positions."""
+        return Support(self.whole[np.ix_(at, at)], self.hidden[np.ix_(at, at)])
+
+    def record(self) -> Record:
+        return Record("support", whole=self.whole, hidden=self.hidden)
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        return cls(record.array("whole", (size, size)), record.array("hidden", (size, size)))
+
+
+def supported(
+    errors: Array, supports: Iterable[Support], combinations: Array | None = None
+) -> Array:
+    """Return the `errors` of the estimates or combinations, with NaN for those not supported."""
+    for support in supports:
+        errors = np.where(support.clusters(combinations) < TOO_FEW, np.nan, errors)
+    return errors
+
+
+def resting_on(
+    matrix: Matrix, curvature: Array, ridge: Array, rows: Array, columns: tuple[int, ...]
+) -> Support:
+    """Return the support that finds what rests on a mask of `rows`, or on some `columns`.
+
+    `curvature` is each row's part in the Hessian, and `ridge` each column's.
+    """
+    information, of_rows = matrix.gram(np.stack([curvature, curvature * rows]))
+    inverse = np.linalg.pinv(information + np.diag(ridge), hermitian=True)
+    hidden = inverse @ of_rows @ inverse
+    if not columns:
+        return Support(inverse @ information @ inverse, hidden)
+    at = list(columns)
+    return Support(
+        inverse, hidden + inverse[:, at] @ np.linalg.pinv(inverse[at][:, at]) @ inverse[at]
+    )
+
+
+def inverse_root(matrix: Array) -> Array:
+    """Return W for which W' matrix W is the identity, over the matrix's range."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > _ROUNDING * values[-1]
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+# A fit sets its residuals to sum to zero along every direction of the coefficients. If one cluster
+# holds the share s of the information on a direction, it therefore hides the share s of its own
+# noise there, from a bootstrap and from a sandwich alike. The sum of s² over the clusters is the
+# share of the variance that they cannot see, and its inverse is their effective number (Carter,
+# Schnepel and Steigerwald 2017).
+
+
+#: A direction is looked into if some cluster holds this share of it.
+_NOTABLE_SHARE = 0.1
+#: It lives in few clusters if they concentrate it this many times more than its rows do, or if
+#: too few of them hold all of it but for rounding.
+_OVER_ROWS = 2.5
+_ALL = 1 - 1e-7
+#: Entries of the matrix that are worked on at once.
+_ENTRIES = 2**17
+
+
+def clusters_off_median(values: Array, clusters: Array, weights: Array) -> float:
+    """Return the effective number of clusters in which a variable is not at its median."""
+    held = np.bincount(clusters, weights * (values != np.quantile(values, 0.5, method="lower")))
+    return held.sum() ** 2 / (held @ held)
+
+
+def limited(found: Support | None, most: Array) -> Support | None:
+    """Return a support by which each estimate has no more than `most` clusters behind it."""
+    shares = np.where(most < FEW, 1 / most, 0.0)
+    if not shares.any():
+        return found
+    if found is None:
+        return Support(np.eye(len(most)), np.diag(shares))
+    lacking = np.maximum(shares * np.diag(found.whole) - np.diag(found.hidden), 0)
+    return Support(found.whole, found.hidden + np.diag(lacking))
+
+
+def support(
+    x: Array, clusters: Array, curvature: Array, ridge: float, columns: Array
+) -> Support | None:
+    """Return the support of the coefficients of `x`; None if no direction rests on few clusters.
+
+    `curvature` is each row's part in the Hessian. Only the `columns` are free to vary.
+    """
+    # 1. Find coordinates in which the Hessian is the identity.
+    free = x if len(columns) == x.shape[1] else x[:, columns]
+    information = Matrix(free).gram(curvature[None])[0]
+    hessian = information + ridge * np.eye(len(columns))
+    spread = np.sqrt(np.diag(hessian))
+    root = inverse_root(hessian / np.outer(spread, spread)) / spread[:, None]
+    rows = _Whitened(free, np.sqrt(curvature), root)
+
+    # 2. Find the directions of which one cluster holds a notable share.
+    found = list(_notable(rows, clusters))
+    if not found:
+        return None
+    held = np.concatenate([shares for shares, _ in found])
+    directions = np.vstack([directions for _, directions in found])
+
+    # 3. Keep those that the other clusters do not make up for.
+    thin = _is_thin(rows, clusters, directions)
+    if not thin.any():
+        return None
+    hidden = (held[thin, None] * directions[thin]) @ root.T
+    inverse = root @ root.T
+    whole_and_hidden = np.zeros((2, x.shape[1], x.shape[1]))
+    whole_and_hidden[:, columns[:, None], columns] = (
+        inverse @ information @ inverse if ridge else inverse,
+        hidden.T @ hidden,
+    )
+    return Support(*whole_and_hidden)
+
+
+@dataclass(frozen=True)
+class _Whitened:
+    """Rows whose outer products add up to the identity, less any ridge's part."""
+
+    x: Array
+    scale: Array
+    root: Array
+
+    def blocks(self, rows: Array | None = None) -> Iterator[tuple[Array | slice, Array]]:
+        n_rows = len(self.x if rows is None else rows)
+        for block in slices(n_rows, _ENTRIES // self.x.shape[1]):
+            some = block if rows is None else rows[block]
+            z = (self.x[block] if rows is None else self.x.take(rows[block], axis=0)) @ self.root
+            z *= self.scale[some][:, None]
+            yield some, z
+
+    def shares(self, rows: Array) -> tuple[Array, Array]:
+        """Return the shares that some rows hold of their main directions, and those, as rows."""
+        if len(rows) < self.root.shape[1]:
+            z = np.vstack([z for _, z in self.blocks(rows)])
+            _, lengths, directions = np.linalg.svd(z, full_matrices=False)
+            return lengths**2, directions
+        shares, vectors = np.linalg.eigh(sum(z.T @ z for _, z in self.blocks(rows)))
+        return shares, vectors.T
+
+
+def _notable(rows: _Whitened, clusters: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield, for a cluster, the notable shares that it holds and their directions, as rows."""
+    leverage = np.concatenate([np.einsum("ij,ij->i", z, z) for _, z in rows.blocks()])
+    # A cluster's shares add up to its leverage, so few clusters need a closer look.
+    suspect = np.bincount(clusters, leverage) > _NOTABLE_SHARE
+    members = np.flatnonzero(suspect[clusters])
+    if not members.size:
+        return
+    numbers = clusters[members].astype(np.min_scalar_type(len(suspect)))  # quicker to sort
+    order = np.argsort(numbers, kind="stable")
+    for own in np.split(members[order], 1 + np.flatnonzero(np.diff(numbers[order]))):
+        shares, directions = rows.shares(own)
+        notable = shares > _NOTABLE_SHARE
+        if notable.any():
+            yield shares[notable], directions[notable]
+
+
+def _is_thin(rows: _Whitened, clusters: Array, directions: Array) -> Array:
+    """Return which directions live in few clusters.
+
+    One that merely leans on a few far rows, as the end of a spline does, is not among them: that
+    is no different from a fit without clusters.
+    """
+    shares = np.zeros((clusters.max() + 1, len(directions)))
+    of_rows = np.zeros(len(directions))
+    for some, z in _Whitened(rows.x, rows.scale, rows.root @ directions.T).blocks():
+        squares = z.T**2
+        present, numbers = np.unique(clusters[some], return_inverse=True)
+        shares[present] += np.column_stack([np.bincount(numbers, each) for each in squares])
+        of_rows += (squares**2).sum(axis=1)
+    of_clusters = (shares**2).sum(axis=0)
+    concentrated = of_clusters > 1 / FEW
+    thin = concentrated & (of_clusters > _OVER_ROWS * of_rows)
+    # A column that is non-zero on just a few rows is another matter: no other row can stand in.
+    for j in np.flatnonzero(concentrated & ~thin):
+        largest = np.argsort(shares[:, j])[-int(TOO_FEW) :]
+        held, theirs = rows.shares(np.flatnonzero(np.isin(clusters, largest)))
+        thin[j] = np.sum((theirs[held > _ALL] @ directions[j]) ** 2) > 1 / 2
+    return thin

@@ -1,0 +1,213 @@
+"""Tests and intervals from estimates and their covariance, through statsmodels."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri, fdtrc, ndtr, ndtri
+
+from .._formula.constraints import constraints
+from .._frame.sample import Array
+from .._utils.options import number
+from .effective_clusters import TOO_FEW, Support, supported
+from .profile import ProfileInference
+
+#: A joint test is by chi-squared as long as that, at the first level, rejects at most the second.
+_LEVEL = 0.05
+_TOLERATED = 0.06
+
+
+class Profiled(NamedTuple):
+    """The inference that a profile likelihood gives for some of the `estimates`."""
+
+    profile: ProfileInference
+    estimates: Array
+    errors: Array
+    #: Under complete separation there is no test, and only a limit towards 0 can be trusted.
+    is_separated: bool
+    #: Finds what rests on too few clusters, and so has no inference from the profile either.
+    of_clusters: Support | None
+
+    def limits(self, alpha: float) -> Array:
+        """Return (profiled, 2). An interval is widened to hold a ridge estimate outside it."""
+        low, high = self.profile.limits(number("alpha", alpha, 0, 1)).T
+        estimates = self.estimates[self.profile.positions]
+        if self.is_separated:
+            is_up = (low > 0) & (estimates > 0)
+            is_down = (high < 0) & (estimates < 0)
+            low = np.select([is_up, is_down], [low, -np.inf], np.nan)
+            high = np.select([is_up, is_down], [np.inf, high], np.nan)
+        limits = np.column_stack([np.minimum(low, estimates), np.maximum(high, estimates)])
+        return limits + self._blanks()[self.profile.positions, None]
+
+    def by_position(self, alpha: float) -> dict[int, Array]:
+        """Return the `limits` of each profiled coefficient, by its position."""
+        return dict(zip(self.profile.positions.tolist(), self.limits(alpha), strict=True))
+
+    def roots(self) -> Array:
+        """Return (profiled,): the signed roots of the likelihood-ratio statistics."""
+        if self.is_separated:
+            return np.full(len(self.profile.positions), np.nan)
+        return self.profile.roots() + self._blanks()[self.profile.positions]
+
+    def single(self, combination: Array) -> int | None:
+        """Return the profiled coefficient that a combination is a multiple of, if there is one."""
+        used = np.flatnonzero(combination)
+        return int(used[0]) if len(used) == 1 and used[0] in self.profile.positions else None
+
+    def root(self, position: int, value: float) -> float:
+        return (
+            np.nan
+            if self.is_separated
+            else self.profile.root(position, value) + self._blanks()[position]
+        )
+
+    def statistic(self, matrix: Array, constants: Array) -> tuple[float, int] | None:
+        """Return the statistic and its df, for one coefficient or for a whole term being 0."""
+        if len(matrix) == 1 and (at := self.single(matrix[0])) is not None:
+            return self.root(at, constants[0] / matrix[0, at]) ** 2, 1
+        used = tuple(np.flatnonzero(matrix.any(axis=0)).tolist())
+        is_term = used in self.profile.terms and np.linalg.matrix_rank(matrix) == len(used)
+        if not is_term or constants.any():
+            return None
+        if self.of_clusters and self.of_clusters.fewest(matrix) < TOO_FEW:
+            return np.nan, len(used)
+        return self.profile.term_statistic(used), len(used)
+
+    def _blanks(self) -> Array:
+        """Return (estimates,): NaN for those that rest on too few clusters, and 0 for the rest."""
+        return supported(np.zeros(len(self.estimates)), filter(None, [self.of_clusters]))
+
+
+class Uncertainty(NamedTuple):
+    """A covariance matrix, what it was estimated from, and what overrules it."""
+
+    cov: Array
+    n_draws: int | None
+    n_clusters: int | None
+    supports: tuple[Support, ...]
+    profiled: Profiled | None = None
+
+    def among(self, at: Array) -> Uncertainty:
+        """Return that of the estimates at these positions, for Wald tests alone."""
+        supports = tuple(support.among(at) for support in self.supports)
+        return self._replace(cov=self.cov[np.ix_(at, at)], supports=supports, profiled=None)
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of `cov`: the noise from few draws and few clusters adds up."""
+        noise = sum(1 / max(n - 1, 1) for n in (self.n_draws, self.n_clusters) if n is not None)
+        return 1 / noise if noise else np.inf
+
+
+def quantile(alpha: float) -> float:
+    """Return the half-width of a normal interval, in standard errors."""
+    return float(ndtri(1 - number("alpha", alpha, 0, 1) / 2))
+
+
+def two_sided(z: Any) -> Any:
+    """Return the p values of z statistics."""
+    return 2 * ndtr(-np.abs(z))
+
+
+def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> pd.DataFrame:
+    """Return z tests and normal intervals, with the column names of R's broom.
+
+    An estimate of exactly 0 was left out of the fit, and has no test.
+    """
+    z = (estimate / error).mask(estimate == 0)
+    margin = quantile(alpha) * error
+    columns = {
+        "estimate": estimate,
+        "std.error": error,
+        "statistic": z,
+        "p.value": two_sided(z),
+        "conf.low": estimate - margin,
+        "conf.high": estimate + margin,
+    }
+    return pd.DataFrame(columns)
+
+
+def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
+    """Test each of the hypotheses on its own."""
+    matrix, constants = constraints(hypotheses, list(params.index))
+    variances = supported(((matrix @ known.cov) * matrix).sum(axis=1), known.supports, matrix)
+    effect = matrix @ params.to_numpy()
+    errors = np.sqrt(np.maximum(variances, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = (effect - constants) / errors
+    singles = {}
+    for row, combination in enumerate(matrix):
+        if known.profiled and (at := known.profiled.single(combination)) is not None:
+            factor = combination[at]
+            z[row] = np.sign(factor) * known.profiled.root(at, constants[row] / factor)
+            singles[row] = at, factor
+            errors[row] = abs(factor) * known.profiled.errors[at]
+    from .contrasts import Contrasts
+
+    return Contrasts(effect, errors, z, singles, known.profiled and known.profiled.by_position)
+
+
+def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
+    """Test the hypotheses jointly."""
+    matrix, constants = constraints(hypotheses, list(params.index))
+    too_many = known.n_clusters is not None and len(matrix) >= known.n_clusters
+    if too_many and np.linalg.matrix_rank(matrix) >= (known.n_clusters or 0):
+        return _no_test(len(matrix))
+    if by_ratio := known.profiled and known.profiled.statistic(matrix, constants):
+        return _chi_squared(*by_ratio)
+    if np.isnan(known.cov).any():
+        return _no_test(len(matrix))
+    if known.n_draws is not None and len(matrix) >= known.n_draws:
+        raise ValueError(
+            f"{known.n_draws} bootstrap replicates cannot test {len(matrix)} constraints jointly. "
+            "Refit with n_boot many times larger than that."
+        )
+    if any(support.fewest(matrix) < TOO_FEW for support in known.supports):
+        return _no_test(len(matrix))
+    # statsmodels judges rank without regard to units, so give each constraint unit variance.
+    spread = np.sqrt(((matrix @ known.cov) * matrix).sum(axis=1))
+    spread[spread == 0] = 1.0
+    scaled = matrix / spread[:, None], constants / spread
+    test = _results(params, known.cov).wald_test(scaled, use_f=False, scalar=True)
+
+    # A single constraint keeps the p value of the summary's z test.
+    rank = int(test.df_denom)
+    if rank < 2 or np.isinf(known.df):
+        return test
+    if rank > known.df + 1e-9:
+        return _no_test(rank)
+    if _hotelling(chdtri(rank, _LEVEL), rank, known.df) > _TOLERATED:
+        test.distribution = "hotelling"
+        test.pvalue = _hotelling(float(test.statistic), rank, known.df)
+    return test
+
+
+def _hotelling(statistic: float, rank: int, df: float) -> float:
+    """Return the p value of a Wald statistic whose covariance has `df` degrees of freedom."""
+    left = df - rank + 1
+    return fdtrc(rank, left, statistic * left / (rank * df))
+
+
+def _no_test(rank: int) -> Any:
+    return _chi_squared(np.nan, rank)
+
+
+def _chi_squared(statistic: float, rank: int) -> Any:
+    from statsmodels.stats.contrast import ContrastResults
+
+    return ContrastResults(
+        statistic=statistic, df_denom=rank, distribution="chi2", dist_args=(rank,)
+    )
+
+
+def _results(params: pd.Series, cov: Array) -> Any:
+    from statsmodels.base.model import LikelihoodModelResults
+
+    model = SimpleNamespace(data=SimpleNamespace(cov_names=list(params.index)))
+    results = LikelihoodModelResults(model, params.to_numpy(), cov)
+    results.df_resid = np.inf
+    return results

@@ -1,0 +1,126 @@
+"""Solve a risk that has little or no ridge, and judge whether the data determine its minimum."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._frame.sample import Array, Sample, shares, thinned
+from .._optimize.losses import LOSSES
+from .._optimize.matrix import Matrix
+from .._optimize.risk import Risk
+from .._optimize.solvers import Solution, check, newton
+
+#: A minimum that exists is reached in far fewer Newton steps than this.
+_MOST_STEPS = 40
+#: A Newton step this short leaves an error of about its square, and `check` then confirms that.
+_LAST_STEP = 1e-4
+#: A fit is well determined if it rests on this many observations, and this many per coefficient.
+_LEAST_INFORMATIVE = 30
+_INFORMATIVE_PER_COEFFICIENT = 10
+#: Each class must also have this many effective observations, and this many per coefficient.
+_LEAST_IN_CLASS = 20
+_IN_CLASS_PER_COEFFICIENT = 5
+#: A standardised coefficient whose entry in the inverse Hessian is over this is on its way to
+#: infinity.
+_FLAT = 1e7
+
+
+def near(risk: Risk, start: Array) -> Solution:
+    """Return the minimum near `start`, giving up early on one that is at infinity."""
+    try:
+        return check(risk, newton(risk, start, _MOST_STEPS, _LAST_STEP))
+    except np.linalg.LinAlgError:  # on the way there, rounding can leave no curvature at all
+        n_samples, size = start.shape
+        no_inverse = np.zeros((n_samples, size, size))
+        return Solution(start, np.zeros(n_samples, dtype=bool), risk.at(start), no_inverse)
+
+
+def needed(n_coefficients: int) -> int:
+    """Return how many observations a well determined fit must rest on."""
+    return max(_LEAST_INFORMATIVE, _INFORMATIVE_PER_COEFFICIENT * n_coefficients)
+
+
+def informative(solution: Solution, weights: Array) -> float:
+    """Return how many observations one fit rests on: Kish's effective number, by their curvature.
+
+    Only rows near the boundary have any, so this falls to zero as the groups come apart. Rows of
+    negative curvature lower it.
+    """
+    curvature = solution.local.curvature[0]
+    squares = (curvature**2 / weights).sum()
+    return float(max(curvature.sum(), 0) ** 2 / squares) if squares else 0.0
+
+
+def has_enough_rows(solution: Solution, sample: Sample) -> bool:
+    """Return whether enough observations have a say in one fit, and each class has enough."""
+    n_coefficients = solution.coef.shape[1]
+    positives, *others = sample.effective_sizes
+    smaller = min(positives, sum(others)) if others else positives
+    if smaller < max(_LEAST_IN_CLASS, _IN_CLASS_PER_COEFFICIENT * n_coefficients):
+        return False
+    return informative(solution, sample.weights) >= needed(n_coefficients)
+
+
+def is_well_determined(solution: Solution, sample: Sample) -> bool:
+    """Return whether one fit is at a finite minimum, and `has_enough_rows`."""
+    return bool(solution.converged[0]) and has_enough_rows(solution, sample)
+
+
+def running_away(solution: Solution, intercept: bool) -> tuple[int, ...]:
+    """Return the columns whose slopes one fit leaves unbounded, unless that is all of them."""
+    first = int(intercept)
+    flat = np.diag(solution.inverse_hessian[0])[first:] > _FLAT
+    return () if flat.all() else tuple((first + np.flatnonzero(flat)).tolist())
+
+
+#: Few observations overlap if they are fewer than this, or than this per coefficient.
+_FEW_OVERLAPPING = 20
+_OVERLAP_PER_COEFFICIENT = 3
+#: Just enough of a ridge to keep a fit finite if the groups separate.
+_TINY_RIDGE = 1e-10
+#: The rows of each group that a boundary is first fitted to: this many, or this per coefficient.
+_ROWS = 5000
+_ROWS_PER_COEFFICIENT = 20
+#: The most fits to a part of the rows. One is enough if it leaves this many times "few" wrong.
+_ROUNDS = 4
+_CLEARLY_MORE = 4
+
+
+def few_overlapping(n_coef: int) -> int:
+    """Return the overlap that is too small to pin this many coefficients down."""
+    return max(_FEW_OVERLAPPING, _OVERLAP_PER_COEFFICIENT * n_coef)
+
+
+def overlap(sample: Sample) -> float:
+    """Return how many observations a nearly unpenalised logistic fit puts on the wrong side.
+
+    Of many rows, those that the last fit found hardest count in full, and a few stand for the
+    rest. That is as good as all of them when the overlap is small, which is when it matters.
+    """
+    n_rows, n_coef = sample.x.shape
+    size = max(_ROWS, _ROWS_PER_COEFFICIENT * n_coef)
+    spread, stands_for = thinned(sample, size)
+    rows, times = spread, stands_for
+    coef = np.zeros(n_coef)
+    for _ in range(_ROUNDS):
+        coef = _logistic(sample, rows, times * sample.weights[rows], coef)
+        score = sample.x @ coef
+        wrong = (score > 0) != sample.positive
+        if len(spread) == n_rows or not wrong.any():
+            break
+        if sample.weights[rows] @ wrong[rows] > _CLEARLY_MORE * few_overlapping(n_coef):
+            break
+        hardest = np.argpartition(np.where(sample.positive, score, -score), size)[:size]
+        others = ~np.isin(spread, hardest)
+        rows = np.append(hardest, spread[others])
+        times = np.append(np.ones(size), stands_for[others])
+    return float(sample.weights @ wrong)
+
+
+def _logistic(sample: Sample, rows: Array, weights: Array, start: Array) -> Array:
+    share = shares(weights[None])
+    positive = sample.positive[rows]
+    x = sample.x if len(rows) == len(sample.x) else sample.x[rows]
+    ridge = np.full((1, len(start)), _TINY_RIDGE)
+    risk = Risk(Matrix(x), LOSSES["logistic"], share * positive, share * ~positive, ridge)
+    return newton(risk, start[None])[0]

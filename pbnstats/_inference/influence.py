@@ -1,0 +1,117 @@
+"""How far each observation, or each cluster, moves a fit: the parts of the sandwich."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._frame.sample import Array, Sample
+from .._optimize.matrix import Matrix
+from .._optimize.solvers import Solution
+
+#: Leverage enlarges a unit's influence at most this many times.
+_MOST_ENLARGED = 10
+#: A cluster's influence has settled when a further term adds less than this share.
+_SETTLED = 1e-10
+
+
+def unit_weights(sample: Sample) -> Array:
+    """Return (units,): how many independent units each stands for. A unit is a cluster or a row."""
+    return sample.weights if sample.clusters is None else np.ones(sample.clusters.max() + 1)
+
+
+def by_unit(sample: Sample, values: Array) -> Array:
+    """Return (units,) from `values`, (rows,), which are those of one observation in each row."""
+    if sample.clusters is None:
+        return values
+    return np.bincount(sample.clusters, sample.weights * values)
+
+
+def covariance(sample: Sample, moves: Array) -> Array:
+    """Return the covariance of estimates that each unit moves by `moves`, (units, estimates)."""
+    return Matrix(moves).gram(unit_weights(sample)[None])[0]
+
+
+def influence(
+    sample: Sample,
+    solution: Solution,
+    stratified: bool,
+    by_group: Array | None = None,
+    by_row: Array | None = None,
+) -> Array:
+    """Return (units, coefficients): what each unit adds to the coefficients of one fit.
+
+    That is one Newton step back from the fit without the unit, -(H - H_unit)⁻¹ gradient_unit. Its
+    covariance is HC3 for rows, and Mancl and DeRouen's for clusters. If the groups' sizes are
+    fixed, a unit's gradient counts from the mean of its group. `by_group`, (groups, coefficients),
+    is what one observation of each group adds to the gradient besides its own loss; `by_row`,
+    (rows, coefficients), is what each whole row adds.
+
+    Clusters with sampling weights are a survey's design, and follow its convention (Binder 1983):
+    -H⁻¹ gradient_unit, with the covariance of m clusters enlarged by m / (m - 1).
+    """
+    slope = solution.local.slope[0]
+    strata = sample.group if stratified else np.zeros_like(sample.group)
+    members = np.arange(strata.max() + 1)[:, None] == strata
+    means = (members * slope) @ sample.x / (members @ sample.mass)[:, None]
+    if by_group is not None:
+        means = means - by_group
+        strata = sample.group
+        members = np.arange(len(by_group))[:, None] == strata
+    if sample.clusters is None:
+        return _of_rows(sample, solution, means, strata, by_row)
+    masses = [np.bincount(sample.clusters, sample.mass * inside) for inside in members]
+    gradients = _sum_by_cluster(sample, slope) - np.column_stack(masses) @ means
+    if by_row is not None:
+        gradients += np.column_stack([np.bincount(sample.clusters, each) for each in by_row.T])
+    if sample.importance is None:
+        return _of_clusters(sample, solution, gradients)
+    n_clusters = len(gradients)
+    return -gradients @ solution.inverse_hessian[0] * np.sqrt(n_clusters / (n_clusters - 1))
+
+
+def _of_rows(
+    sample: Sample, solution: Solution, means: Array, strata: Array, by_row: Array | None
+) -> Array:
+    inverse_hessian = solution.inverse_hessian[0]
+    slope = solution.local.slope[0] / sample.weights
+    curvature = solution.local.curvature[0] / sample.weights
+    mean_moves = means @ inverse_hessian
+    moves = np.empty(sample.x.shape)
+    for block in Matrix(sample.x).blocks:
+        x = sample.x[block]
+        solved = x @ inverse_hessian
+        leverage = np.einsum("ij,ij->i", solved, x) * curvature[block]
+        remainder = np.maximum(1 - leverage, 1 / _MOST_ENLARGED)
+        centre = mean_moves[strata[block]]
+        if sample.importance is not None:
+            centre *= sample.importance[block, None]
+        if by_row is not None:
+            centre -= by_row[block] @ inverse_hessian / sample.weights[block, None]
+        moves[block] = (centre - solved * slope[block, None]) / remainder[:, None]
+    return moves
+
+
+def _of_clusters(sample: Sample, solution: Solution, gradients: Array) -> Array:
+    """Sum (H - H_c)⁻¹ = H⁻¹ + H⁻¹ H_c H⁻¹ + ..., which needs no matrix for each cluster."""
+    assert sample.clusters is not None
+    inverse_hessian = solution.inverse_hessian[0]
+    curvature = np.maximum(solution.local.curvature[0], 0)  # or the sum could swing ever wider
+    term = -gradients @ inverse_hessian
+    moves = term.copy()
+    for _ in range(_MOST_ENLARGED - 1):
+        scores = [
+            np.einsum("ij,ij->i", sample.x[block], term[sample.clusters[block]])
+            for block in Matrix(sample.x).blocks
+        ]
+        term = _sum_by_cluster(sample, curvature * np.concatenate(scores)) @ inverse_hessian
+        moves += term
+        if np.abs(term).max() <= _SETTLED * np.abs(moves).max():
+            break
+    return moves
+
+
+def _sum_by_cluster(sample: Sample, factors: Array) -> Array:
+    """Return (clusters, coefficients): the sum of each cluster's rows, times their `factors`."""
+    from scipy.sparse import csr_array
+
+    return csr_array((factors, (sample.clusters, np.arange(len(factors))))) @ sample.x

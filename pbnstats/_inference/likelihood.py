@@ -1,0 +1,261 @@
+"""What follows from a likelihood: its value, information criteria, and the test of nested fits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+from .._api.fit import Fit
+from .._frame.sample import OTHER, POSITIVE, Array, shares
+from .._methods.pn import PN
+from .._methods.pu import PU
+from .._optimize.losses import Likelihood
+from .._optimize.matrix import Matrix
+from .regime import Kind
+
+#: A likelihood is flat if the fit does not beat a constant at this level.
+_LEVEL = 0.05
+#: A standardised column is a sum of others if its residual's root mean square is under this.
+_IN_SPAN = 1e-6
+#: Log-likelihoods closer than this are equal but for the solvers' tolerance.
+_SAME = 1e-4
+
+
+class LRTest(NamedTuple):
+    """A likelihood-ratio test, in the order of statsmodels."""
+
+    statistic: float
+    pvalue: float
+    df: int
+
+
+class Shape(NamedTuple):
+    """All that a summary needs to know of the likelihood of the rows."""
+
+    #: The log-likelihood of the scores as they are reported, without any penalty.
+    llf: float | None = None
+    #: Whether the fit does no better than a constant, beyond chance.
+    flat: bool = False
+    #: Whether an unpenalised fit does no better than infinitely steep ones, beyond chance.
+    separable: bool = False
+
+
+def shape(fit: Fit) -> Shape:
+    if not isinstance(fit.method, PU):
+        return Shape()
+
+    def compute() -> Shape:
+        score = fit.fitted_scores()[0]
+        value = -sum(_sizes(fit)) * fit.loss().weighted(score, *fit.weights())[0].sum()
+        flat = _is_flat(fit)
+        return Shape(float(value), flat, not flat and _is_separable(fit))
+
+    return fit.memo.get("likelihood_shape", compute)
+
+
+def is_logistic_regression(fit: Fit) -> bool:
+    """Return whether the risk is minus the log-likelihood of the labels, over their number."""
+    is_linear = fit.has_coefficients and not fit.scorer.reports_slopes
+    is_unweighted = isinstance(fit.method, PN) and fit.method.prior is None
+    return is_linear and is_unweighted and fit.settings.loss.name == "logistic"
+
+
+def llf(fit: Fit) -> float | None:
+    if is_logistic_regression(fit):
+        return float(-sum(_sizes(fit)) * sum(fit.risk_parts()))
+    return shape(fit).llf
+
+
+def null_llf(fit: Fit) -> float:
+    """Return the log-likelihood if every row is as likely to be labelled as any other."""
+    sizes = np.array(_sizes(fit))
+    return float(sizes @ np.log(sizes / sizes.sum()))
+
+
+def aic(fit: Fit) -> float | None:
+    return _criterion(fit, 2.0)
+
+
+def bic(fit: Fit) -> float | None:
+    return _criterion(fit, np.log(sum(_sizes(fit))))
+
+
+def not_a_maximum(fit: Fit) -> str | None:
+    """Return why `llf` is not the maximum over a known number of coefficients, and the remedy."""
+    if not fit.has_coefficients or fit.scorer.reports_slopes:
+        return "the model has no fixed number of coefficients. Use model='linear'"
+    if fit.tally.weighting is not None:
+        return "sampling weights make it a pseudo-likelihood. Use wald_test() or anova()"
+    if fit.alpha or fit.regime.kind is Kind.FIRTH:
+        return "the fit is penalised, so it is not at the likelihood's maximum. Use alpha=0"
+    if fit.rule.failed:
+        return "the fit reached no maximum. Simplify the formula, or check the prior"
+    if fit.method.prior_estimated:
+        return "the prior was estimated apart from the likelihood. Give it as a number"
+    return None
+
+
+def lr_test(full: Fit, restricted: Fit) -> LRTest:
+    """Test the `restricted` fit against the `full` one."""
+    profile = full.regime.profile if full.regime.kind is Kind.FIRTH else None
+    for which, fit in ("this", full), ("the restricted", restricted):
+        _require_testable(fit, which, needs_maximum=profile is None)
+    _require_same_rows(full, restricted)
+    within, offset = _nested(full, restricted)
+    df = within.shape[0] - within.shape[1]
+    if profile is not None:  # both likelihoods must have the larger model's penalty
+        tested = np.linalg.qr(within, mode="complete")[0][:, -df:].T
+        statistic = profile.statistic(tested, tested @ offset)
+        return LRTest(statistic, float(chdtrc(df, statistic)), df)
+    statistic = 2 * ((llf(full) or 0) - (llf(restricted) or 0))
+    if statistic < -_SAME:
+        raise ValueError(
+            "The restricted fit has the higher likelihood, so this one is at a lesser maximum. The "
+            "likelihood is too flat for a test: simplify the formula, or collect more positives."
+        )
+    statistic = max(statistic, 0.0)
+    if not isinstance(full.method, PU):
+        return LRTest(statistic, float(chdtrc(df, statistic)), df)
+    # Satterthwaite: the scaled chi-squared with the mean and variance of the weighted sum.
+    factors = _variance_factors(full, restricted, within)
+    scale = (factors @ factors) / factors.sum()
+    return LRTest(statistic, float(chdtrc(factors.sum() / scale, statistic / scale)), df)
+
+
+def _sizes(fit: Fit) -> tuple[float, ...]:
+    """Return those of P and U. Sampling weights keep their shares, and lower their sum."""
+    tally = fit.tally
+    if tally.weighting is None:
+        return tally.sizes[: OTHER + 1]
+    share = shares(np.array(tally.totals[: OTHER + 1]))
+    return tuple(share / (share**2 / tally.effective_sizes[: OTHER + 1]).sum())
+
+
+def _n_slopes(fit: Fit) -> int:
+    return fit.encoder.features.width - int(fit.encoder.features.intercept)
+
+
+def _is_flat(fit: Fit) -> bool:
+    gain = 2 * (-sum(_sizes(fit)) * sum(fit.risk_parts()) - null_llf(fit))
+    if not _n_slopes(fit) or gain > chdtri(_n_slopes(fit), _LEVEL):
+        return False
+    return bool(gain < chdtri(max(_free_slopes(fit), 1), _LEVEL))
+
+
+def _free_slopes(fit: Fit) -> float:
+    """Return what twice the log-likelihood gains on average from fitting inputs of no use."""
+    if not fit.has_coefficients:  # held-out rows have stopped it from following the noise
+        return 1
+    first = int(fit.encoder.features.intercept)
+    if fit.settings.l1_ratio:
+        return int(np.count_nonzero(fit.coef[first:]))
+    if not fit.alpha or fit.settings.ridged:
+        return _n_slopes(fit)
+    information = _information(fit.rows("the notes").matrix, fit)
+    ridge = np.diag(fit.alpha * (np.arange(len(information)) >= first))
+    kept = np.linalg.pinv(information + ridge, hermitian=True) @ information
+    return float(np.trace(2 * kept - kept @ kept)) - first
+
+
+def _is_separable(fit: Fit) -> bool:
+    if not fit.has_coefficients or fit.alpha or fit.rule.failed or not _n_slopes(fit):
+        return False
+    loss = fit.loss()
+    assert isinstance(loss, Likelihood)
+    return not loss.rules_out_separation(fit.fitted_scores()[:1], *fit.weights(), sum(_sizes(fit)))
+
+
+def _information(matrix: Matrix, fit: Fit) -> Array:
+    """Return the expected Hessian of the mean loss in these columns, at the scores of `fit`."""
+    return matrix.gram(fit.loss().information(fit.fitted_scores()[0], *fit.weights()))[0]
+
+
+def _criterion(fit: Fit, per_coefficient: float) -> float | None:
+    value = llf(fit)
+    if value is None or not_a_maximum(fit):
+        return None
+    return float(per_coefficient * len(fit.coef) - 2 * value)
+
+
+def _require_testable(fit: Fit, which: str, needs_maximum: bool) -> None:
+    reason: str | None
+    if not (isinstance(fit.method, PU) or is_logistic_regression(fit)):
+        reason = (
+            f"this {fit.method.name}() fit has no likelihood. Use pu(), a linear logistic pn() "
+            "with no prior, or wald_test() or anova()"
+        )
+    elif fit.tally.n_clusters is not None:
+        reason = "the likelihood takes clustered rows as independent. Use wald_test() or anova()"
+    else:
+        reason = not_a_maximum(fit) if needs_maximum or fit.tally.weighting else None
+    if reason is not None:
+        raise ValueError(f"There is no likelihood-ratio test with {which} fit: {reason}.")
+
+
+def _require_same_rows(full: Fit, restricted: Fit) -> None:
+    ours, theirs = (fit.rows("a likelihood-ratio test").sample for fit in (full, restricted))
+    remedy = "Make the restricted fit from this one, as in res.update('. ~ . - x')."
+    if full.method.name != restricted.method.name:
+        raise ValueError(f"The fits are by different methods. {remedy}")
+    if full.method.prior != restricted.method.prior:
+        raise ValueError(
+            f"The fits have different priors, {full.prior:g} and {restricted.prior:g}. {remedy}"
+        )
+    if full.method.single_sample != restricted.method.single_sample:
+        raise ValueError(f"The fits have different values of sampling. {remedy}")
+    if len(ours.group) != len(theirs.group):
+        raise ValueError(
+            f"The fits are to different rows: {len(ours.group)} and {len(theirs.group)} of them. "
+            "Give both the same data, without the rows that have a missing value for either."
+        )
+    if not np.array_equal(ours.group, theirs.group):
+        raise ValueError(f"The fits' rows differ in their labels or their order. {remedy}")
+    if not np.array_equal(ours.weights, theirs.weights):
+        raise ValueError(f"The fits have different weights. {remedy}")
+
+
+def _nested(full: Fit, restricted: Fit) -> tuple[Array, Array]:
+    """Return the restricted columns in terms of the full ones, and likewise its further offset."""
+    ours, theirs = (fit.rows("a likelihood-ratio test").matrix for fit in (full, restricted))
+    if theirs.x.shape[1] >= ours.x.shape[1]:
+        raise ValueError(
+            f"The restricted fit must have fewer coefficients than this one's {ours.x.shape[1]}, "
+            f"but has {theirs.x.shape[1]}. Call the test on the larger of two nested fits."
+        )
+    our_offset, their_offset = (m.score(np.zeros(m.x.shape[1])) for m in (ours, theirs))
+    wanted = np.column_stack([theirs.x, their_offset - our_offset])
+    within = np.linalg.lstsq(ours.x, wanted, rcond=None)[0]
+    outside = np.sqrt(((wanted - ours.x @ within) ** 2).mean(axis=0)) > _IN_SPAN
+    if outside.any():
+        name = [*restricted.encoder.names, "offset"][np.argmax(outside)]
+        raise ValueError(
+            f"The fits are not nested: the restricted fit's {name} is no combination of this one's "
+            "columns. Check that both have the same data, or compare them by aic."
+        )
+    return within[:, :-1], within[:, -1]
+
+
+def _variance_factors(full: Fit, restricted: Fit, within: Array) -> Array:
+    """Return (df,): the statistic is a sum of chi-squared variables of 1 df, times these.
+
+    They would be 1 if the share of rows that are labelled were no part of the likelihood. But it
+    takes its constant from that share, so the gradient lacks the noise that the share brings, and
+    a plain chi-squared would reject too seldom (Rao and Scott 1984 have the same for surveys).
+    """
+    sample = full.rows("a likelihood-ratio test").sample
+    score = restricted.fitted_scores()[0]
+    w_pos, w_neg = restricted.weights()
+    information = _information(Matrix(sample.x), restricted)
+    assert isinstance(restricted.method, PU)
+    effects = restricted.method.share_effects(sample.counts(), score)
+    along, against = ((w_pos + w_neg) * np.vstack(effects)) @ sample.x
+    share = sample.sizes[POSITIVE] / sum(_sizes(full))
+    both = np.outer(along, against)
+    variance = information - both - both.T + share * (1 - share) * np.outer(against, against)
+    # Whiten, and keep the directions that the restricted fit cannot move in.
+    root = np.linalg.cholesky(information).T
+    tested = np.linalg.qr(root @ within, mode="complete")[0][:, within.shape[1] :]
+    directions = np.linalg.solve(root, tested)
+    return np.maximum(np.linalg.eigvalsh(directions.T @ variance @ directions), 1e-6)

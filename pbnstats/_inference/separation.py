@@ -1,0 +1,179 @@
+"""Whether the groups overlap: along a boundary, on each column, and in each level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._formula.expressions import Expression, by_alias
+from .._frame.model_frame import ModelFrame
+from .._frame.sample import Array, Sample, thinned
+from .identifiability import overlap
+
+#: A level is sparse if either class has fewer observations in it than this.
+FEWEST_IN_LEVEL = 5
+#: The rows of each group on which most columns are already seen to overlap.
+_GLANCE = 500
+
+
+class Separation(NamedTuple):
+    """How far the groups lie apart."""
+
+    #: The observations on the wrong side of a linear boundary; infinite if they were not counted.
+    overlap: float
+    #: The columns on which the groups do not overlap, and the levels of one group only.
+    causes: tuple[str, ...]
+
+
+NO_SEPARATION = Separation(np.inf, ())
+
+
+def separation(frame: ModelFrame, count_overlap: bool) -> Separation:
+    return Separation(overlap(frame.sample) if count_overlap else np.inf, causes(frame))
+
+
+def causes(frame: ModelFrame) -> tuple[str, ...]:
+    """Name the columns that split the groups, and then each level that only one group has."""
+    encoder = frame.encoder
+    design = encoder.design
+    factors = [expression for expression in design.expressions if expression.levels is not None]
+    lonely = dict(level for factor in factors for level in _lonely_levels(frame, factor))
+    if frame.sample.kernel:  # its columns are no terms, so look at the variables
+        numeric = [j for j in frame.varying if encoder.variables[j].levels is None]
+        as_they_are = {code for term in design.spans for code in term}
+        names = [encoder.variables[j].name for j in _apart(frame.sample, frame.inputs, numeric)]
+        columns = [name for name in names if encoder.terms.aliases[name] in as_they_are]
+    else:
+        # A factor's own columns, and the products of a lonely level, would repeat its levels.
+        own = {j for factor in factors for j in design.spans.get((factor.code,), ())}
+        kept = encoder.features.scaling.kept
+        others = [at for at, j in enumerate(kept) if j not in own]
+        names = [design.names[kept[at]] for at in _apart(frame.sample, frame.sample.x, others)]
+        columns = [name for name in names if lonely.keys().isdisjoint(name.split(":"))]
+    return tuple(dict.fromkeys([*columns, *lonely.values()]))
+
+
+def _apart(sample: Sample, x: Array, columns: list[int]) -> Iterator[int]:
+    """Yield those of the `columns` on which the groups do not overlap."""
+    rows, _ = thinned(sample, _GLANCE)
+    suspect = _split(x[rows], sample.positive[rows])
+    for j in columns:
+        values = x[:, j]
+        if suspect[j] and values.min() < values.max() and _split(values, sample.positive):
+            yield j
+
+
+def _split(x: Array, positive: Array) -> Array:
+    ours, theirs = x[positive], x[~positive]
+    return (ours.min(axis=0) >= theirs.max(axis=0)) | (ours.max(axis=0) <= theirs.min(axis=0))
+
+
+def _lonely_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str, str]]:
+    """Yield each level of one group only: the name of its dummy, and what a note calls it.
+
+    A note uses the level's own column if it has one, which a reference level has not.
+    """
+    design = frame.encoder.design
+    shown = design.terms.formula.show(factor.code)
+    name, levels, codes = _factor(frame, factor)
+    counts = np.bincount(2 * codes + frame.sample.positive, minlength=2 * len(levels))
+    for j in np.flatnonzero(np.count_nonzero(counts.reshape(-1, 2), axis=1) == 1).tolist():
+        dummies = f"{shown}[T.{levels[j]}]", f"{shown}[{levels[j]}]"
+        column = next((dummy for dummy in dummies if dummy in design.names), None)
+        for dummy in dummies:
+            yield dummy, column or f"{name} = {levels[j]}"
+
+
+class Sparse(NamedTuple):
+    """The levels, and cells of interactions, that have too few observations in either class."""
+
+    #: (rows,): those in any of them.
+    rows: Array
+    names: tuple[str, ...]
+
+
+class _Discrete(NamedTuple):
+    """An expression with few values: its name, its levels, and each row's, which may be -1."""
+
+    name: str
+    levels: Sequence[Any]
+    codes: Array
+
+
+def sparse_levels(frame: ModelFrame) -> Sparse:
+    """Look in every term that has a factor, or a number that is mostly at one value."""
+    design = frame.encoder.design
+    sample = frame.sample
+    terms = [term for term in design.spans if term not in design.terms.offsets]
+    used = {code for term in terms for code in term}
+    discrete = {
+        each.code: found
+        for each in design.expressions
+        if each.code in used and (found := _discrete(frame, each)) is not None
+    }
+    rows = np.zeros(len(sample.x), dtype=bool)
+    names = []
+    crossed = dict.fromkeys(tuple(code for code in term if code in discrete) for term in terms)
+    for codes in sorted(filter(None, crossed), key=len):
+        parts = [discrete[code] for code in codes]
+        cells = np.zeros(len(rows), dtype=int)
+        for part in parts:
+            cells = pd.factorize(cells * (len(part.levels) + 1) + part.codes + 1)[0]
+        classes = [sample.positive, ~sample.positive][: len(sample.sizes)]
+        fewest = np.min([np.bincount(cells, sample.weights * each) for each in classes], axis=0)
+        found = (fewest[cells] < FEWEST_IN_LEVEL) & ~rows
+        found &= np.all([part.codes >= 0 for part in parts], axis=0)
+        for row in np.flatnonzero(found)[np.unique(cells[found], return_index=True)[1]]:
+            names.append(" and ".join(f"{p.name} = {p.levels[p.codes[row]]}" for p in parts))
+        rows |= found
+    return Sparse(rows, tuple(sorted(names)))
+
+
+def _discrete(frame: ModelFrame, expression: Expression) -> _Discrete | None:
+    if expression.levels is not None:
+        return _factor(frame, expression) if len(expression.levels) > 1 else None
+    if expression.width != 1:
+        return None
+    values = _values(frame, expression).ravel()
+    glance = values[np.random.RandomState(0).randint(len(values), size=_GLANCE)]
+    if np.unique(glance, return_counts=True)[1].max() < _GLANCE / 3:
+        return None
+    usual = np.quantile(values, 0.5, method="lower")
+    is_other = values != usual
+    if not 0 < is_other.mean() <= 0.5:
+        return None
+    name = frame.encoder.terms.formula.show(expression.code)
+    others = values[is_other]
+    if np.ptp(others) == 0:
+        return _Discrete(name, [f"{usual:g}", f"{others[0]:g}"], is_other.astype(int))
+    return _Discrete(name, [f"anything but {usual:g}"], is_other - 1)
+
+
+def _factor(frame: ModelFrame, factor: Expression) -> _Discrete:
+    design = frame.encoder.design
+    formula = design.terms.formula
+    at = _positions(frame, factor)[0]
+    variable = design.variables[at]
+    as_it_is = formula.is_column(factor.code) or formula.is_factor_call(factor.code)
+    if as_it_is and set(variable.levels or ()) == set(factor.levels or ()):
+        return _Discrete(variable.name, variable.levels or (), frame.inputs[:, at].astype(int))
+    return _Discrete(formula.show(factor.code), factor.levels or (), _values(frame, factor))
+
+
+def _values(frame: ModelFrame, expression: Expression) -> Array:
+    """Return an expression's values in the training rows; for a factor, its level numbers."""
+    design = frame.encoder.design
+    at = _positions(frame, expression)
+    if expression.levels is None and design.terms.formula.is_column(expression.code):
+        return frame.inputs[:, at[0]]
+    columns = by_alias(design.terms, [design.variables[j] for j in at], frame.inputs[:, at])
+    return expression.as_array(expression.evaluate(design.terms, columns), len(frame.inputs))
+
+
+def _positions(frame: ModelFrame, expression: Expression) -> list[int]:
+    """Return those of the input variables that an expression uses."""
+    used = frame.encoder.terms.formula.used(expression.code)
+    return [j for j, variable in enumerate(frame.encoder.variables) if variable.column in used]

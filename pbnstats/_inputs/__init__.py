@@ -1,1 +1,0 @@
-"""Users' tables, arrays and labels as checked columns."""

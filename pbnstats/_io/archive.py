@@ -1,0 +1,119 @@
+"""The container of a saved model: a ZIP archive of one JSON file and some NumPy arrays."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from .._api.fit import Fit
+from .._utils.options import warn
+from . import reading
+from .atomic import replacing
+from .codec import Unsavable, ValueReader, ValueWriter
+from .migrations import version1
+from .record import Damaged, Record, TooNew
+from .writing import to_record
+
+FORMAT = "pbnstats model"
+VERSION = 2
+_MANIFEST = "model.json"
+#: By version: from a file's contents, and the caller's names if it is trusted, to a fit.
+_READERS: dict[int, Callable[[Record, Mapping[str, Any] | None], Fit]] = {
+    1: version1.read,
+    2: reading.read,
+}
+
+
+def save(fit: Fit, path: str | os.PathLike[str], with_rows: bool) -> None:
+    """Write `fit` in the newest format. The same fit always gives the same bytes."""
+    with_rows = with_rows and fit.frame is not None
+    with replacing(path) as file:
+        writer = ValueWriter()
+        try:
+            sections = writer.encode(to_record(fit, with_rows))
+        except Unsavable as error:
+            raise ValueError(
+                f"A file cannot hold values of type {error}. Convert such a column, or the index, "
+                "to numbers or text before fitting."
+            ) from None
+        del sections["type"]
+        if not with_rows:
+            _warn_of_kept_rows(fit)
+        header = {"format": FORMAT, "version": VERSION, "checksum": _checksum(sections)}
+        manifest = json.dumps(header | sections, allow_nan=False)
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, content in {_MANIFEST: manifest.encode(), **writer.files}.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+
+
+def read(path: str | os.PathLike[str], caller: Mapping[str, Any] | None) -> Fit:
+    """Read a fit in any format. `caller` has the caller's names, if the file is trusted."""
+    try:
+        manifest, files = _unpack(path)
+        version = manifest.pop("version", None)
+        if type(version) is not int or version < 1:
+            raise Damaged("it has no format version")
+        if version not in _READERS:
+            raise ValueError(
+                f"{path} has format version {version}, and this release reads up to version "
+                f"{VERSION}. Upgrade pbnstats to a newer release."
+            )
+        checksum = manifest.pop("checksum", None)
+        reader = ValueReader(files)
+        fit = _READERS[version](reader.contents(manifest), caller)
+        if version > 1:  # that one has no checksum, and no later release adds to it
+            reader.require_all_read()
+            # Last, since any fault that was found above has a more exact message.
+            if checksum != _checksum(manifest):
+                raise Damaged("its contents do not match their checksum")
+    except Damaged as error:
+        raise ValueError(
+            f"{path} is truncated or damaged: {error}. Copy it again, or save the fit again."
+        ) from None
+    except TooNew as error:
+        raise ValueError(
+            f"{path} has {error}, which this release does not know. Upgrade pbnstats to a newer "
+            "release."
+        ) from None
+    return fit
+
+
+def _unpack(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Return the manifest, less its format's name, and all the archive's files."""
+    foreign = ValueError(f"{path} is not a pbnstats model. Give a file that res.save() wrote.")
+    with Path(path).expanduser().open("rb") as file:
+        if file.read(2) != b"PK":
+            raise foreign
+        try:
+            with zipfile.ZipFile(file) as archive:
+                names = archive.namelist() if _MANIFEST in archive.namelist() else []
+                files = {name: archive.read(name) for name in names}
+            manifest = json.loads(files.get(_MANIFEST, b"{}"))
+        except MemoryError:
+            raise
+        except Exception as error:  # each layer of a damaged archive fails in its own way
+            raise Damaged(f"it cannot be unpacked ({error})") from None
+    if not isinstance(manifest, dict) or manifest.pop("format", None) != FORMAT:
+        raise foreign
+    return manifest, files
+
+
+def _checksum(sections: dict[str, Any]) -> str:
+    """It covers the arrays too, since each is named by a checksum of its own."""
+    return hashlib.sha256(json.dumps(sections, sort_keys=True).encode()).hexdigest()
+
+
+def _warn_of_kept_rows(fit: Fit) -> None:
+    parts = fit.encoder.features, fit.scorer, fit.rule.gate
+    kept = [part.rows_kept for part in parts if part is not None and part.rows_kept]
+    if kept:
+        warn(
+            f"The file still holds training rows, since the model predicts with them: "
+            f"{' and '.join(kept)}. Their inputs can be read back from it. For a file with no "
+            "rows, fit a linear model without a gate."
+        )

@@ -1,0 +1,1 @@
+"""Translations from the files of earlier releases to today's records."""

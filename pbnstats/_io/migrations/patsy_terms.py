@@ -1,0 +1,41 @@
+"""Expand a right side by patsy's rules, as a file of format version 1 needs.
+
+They differ from R's in where an intercept can be taken away, and in ``(x + z > 0)``.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import patsy.desc
+from patsy.parse_formula import parse_formula
+
+from ..._formula.evaluation import explained
+from ..._formula.expansion import Term
+from ..._formula.rewriting import Formula
+
+
+def patsy_terms(formula: Formula) -> list[Term]:
+    with explained(formula):
+        described = _FromTheLeaves().whole(parse_formula(formula.right))
+    return [tuple(factor.code for factor in term.factors) for term in described.rhs_termlist]
+
+
+class _FromTheLeaves(patsy.desc.Evaluator):
+    """patsy's private evaluator, without its recursion.
+
+    The public `ModelDesc.from_formula` overflows the stack on a sum of several hundred terms.
+    """
+
+    def whole(self, tree: Any) -> Any:
+        nodes = [tree]
+        for node in nodes:
+            nodes += node.args
+        self._done: dict[int, Any] = {}
+        for node in reversed(nodes):
+            if node.type != "NUMBER":  # an exponent, which has no terms
+                self._done[id(node)] = super().eval(node, require_evalexpr=False)
+        return self._done[id(tree)]
+
+    def eval(self, tree: Any, require_evalexpr: bool = True) -> Any:
+        return self._done.pop(id(tree))

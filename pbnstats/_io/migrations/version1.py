@@ -1,0 +1,242 @@
+"""Read format version 1, by translating it to version 2.
+
+It builds records and no part of a fit, so a change to those parts leaves it as it is. Version
+1 does not hold what the formula learnt, which is learnt again from the rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._api.fit import Fit
+from ..._frame.sample import Array
+from .. import reading
+from ..record import Damaged, Record, TooNew
+from .patsy_terms import patsy_terms
+
+#: The methods and losses whose false-negative rate was cross-fitted, and not found by one step.
+_CROSS_FITTED = {"upu", "nnpu", "pubn", "sigmoid", "double_hinge"}
+
+
+def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
+    """Return the fit. `caller` has the caller's names, if the file is trusted."""
+    try:
+        return reading.read(_translated(model), caller)
+    except TooNew as error:  # nothing is ever added to this version
+        raise Damaged(f"it has {error}") from None
+
+
+def _translated(model: Record) -> Record:
+    method = _section(model, "method")
+    design = _section(model, "design")
+    frame = _section(model, "frame")
+    fit = _section(model, "fit")
+    origins = fit.of_type("origins", dict)
+    formula = _formula(design)
+    has_sigma_line = method.text("name") == "pbn"
+    return Record(
+        "model",
+        method=_method(method, origins),
+        prior=method.value("prior"),
+        rho=method.value("rho"),
+        sigma_origin=origins.get("sigma", "given") if has_sigma_line else None,
+        bandwidth=fit.value("bandwidth"),
+        arguments=model.value("arguments"),
+        settings=_settings(_section(model, "settings"), tuned="alpha" in origins),
+        formula=formula,
+        encoder=_encoder(design, frame),
+        tally=_tally(frame),
+        rule=_rule(model, fit, frame),
+        covariance=_covariance(model),
+        rows=_rows(frame, fit, model.of_type("arguments", dict)),
+        statistics=None,
+    )
+
+
+def _section(record: Record, name: str) -> Record:
+    fields = record.of_type(name, dict)
+    record.require(all(isinstance(key, str) for key in fields), name, "has a wrong key")
+    return Record(name, **fields)
+
+
+def _picked(record: Record, *names: str) -> dict[str, Any]:
+    """Return the fields that version 2 has under the same names."""
+    return {name: record.value(name) for name in names}
+
+
+def _method(method: Record, origins: dict[str, str]) -> Record:
+    name = method.text("name")
+    prior = method.value("prior")
+    rho = method.value("rho")
+    estimated = origins.get("prior") == "estimated"
+    floor = method.optional(method.number, "floor") or 0.0
+    unlabeled = {"prior": prior, "prior_estimated": estimated, "single": method.value("single")}
+    fields = {
+        "pbn": {"prior": prior, "given_rho": None if "rho" in origins else rho},
+        "pn": {"prior": None if "prior" in origins else prior},
+        "upu": unlabeled,
+        "nnpu": unlabeled | {"beta": abs(floor)},
+        "pubn": {"prior": prior, "prior_estimated": estimated, "rho": rho},
+        "pconf": {"prior": None, "prior_estimated": False},
+    }
+    method.require(name in fields, "name", "is unknown")
+    return Record(name, **fields[name])
+
+
+def _settings(settings: Record, tuned: bool) -> Record:
+    same = _picked(settings, "loss", "solver", "alpha", "seed", "grid", "by_risk", "phi")
+    same |= _picked(settings, "calibrate", "gamma", "l1_ratio", "gated")
+    return Record("settings", tuned=tuned, **same)
+
+
+def _formula(design: Record) -> Record:
+    """Expand the right side into its terms by patsy's rules, which runs none of them."""
+    saved = design.child("formula", "formula")
+    formula = reading.aliased_formula(saved, saved.text("right"))
+    terms = [list(term) for term in patsy_terms(formula)]
+    same = _picked(saved, "text", "left", "columns")
+    return Record("formula", terms=terms, names=design.of_type("names", dict), **same)
+
+
+def _encoder(design: Record, frame: Record) -> Record:
+    basis = frame.optional(frame.child, "basis", "basis")
+    kernel = basis and Record("kernel", **_picked(basis, "landmarks", "width", "mixing"))
+    scaling = _picked(frame.child("scaling", "scaling"), "kept", "centre", "scale", "unit")
+    return Record(
+        "encoder",
+        variables=design.value("variables"),
+        design=None,
+        features=Record("features", kernel=kernel, **scaling),
+        layout=frame.value("layout"),
+        **_picked(frame.child("labels", "labels"), "positive", "other"),
+    )
+
+
+def _tally(frame: Record) -> Record:
+    sample = frame.child("sample", "sample")
+    used = frame.array("used", (None,)).astype(bool)
+    n_rows = int(used.sum())
+    clusters = sample.optional(sample.positions, "clusters", n_rows, n_rows)
+    validation = sample.optional(sample.child, "validation", "sample")
+    sizes = np.bincount(sample.positions("role", 3, n_rows), sample.array("weights", (n_rows,)))
+    return Record(
+        "tally",
+        sizes=[round(size) for size in sizes],
+        n_rows=n_rows,
+        n_dropped=len(used) - n_rows,
+        n_clusters=None if clusters is None else len(np.unique(clusters)),
+        n_validation=validation and _n_observations(validation),
+        notes=frame.value("notes"),
+    )
+
+
+def _n_observations(sample: Record) -> int:
+    n_rows = len(sample.array("x", (None, None)))
+    return round(sample.array("weights", (n_rows,)).sum())
+
+
+def _rows(frame: Record, fit: Record, arguments: dict[str, Any]) -> Record:
+    sample = frame.child("sample", "sample")
+    # If no σ was given, the argument names a way to estimate it, and no column.
+    per_row = (
+        ["weights", "groups"] if frame.value("sigma") is None else ["weights", "groups", "sigma"]
+    )
+    return Record(
+        "rows",
+        other_columns=[name for name in map(arguments.get, per_row) if isinstance(name, str)],
+        given=frame.of_type("given", pd.DataFrame),
+        data=frame.of_type("data", pd.DataFrame),
+        used=frame.value("used"),
+        inputs=frame.value("coded"),
+        group=sample.value("role"),
+        sigma=fit.value("sigma"),
+        digest=sample.value("x"),
+        **_picked(sample, "weights", "clusters"),
+    )
+
+
+def _rule(model: Record, fit: Record, frame: Record) -> Record:
+    choice = fit.child("choice", "choice")
+    path_fnr = choice.array("path_fnr", (1, None), finite=False)[0]
+    calibration = _only(choice, "shift")
+    gate = fit.optional(fit.child, "gate", "gate")
+    guarantee = fit.optional(fit.child, "guarantee", "guarantee")
+    guaranteed = 0.0 if guarantee is None else guarantee.number("shift")
+    path_coef = None
+    if "linear" in model.fields:
+        estimate = _section(model, "linear").child("estimate", "estimate")
+        scorer = _linear(estimate, guaranteed, is_kernel=frame.value("basis") is not None)
+        path_coef = estimate.value("path")
+        path_converged = estimate.value("path_converged")
+        fitted_by = {
+            _section(model, "method").text("name"),
+            _section(model, "settings").text("loss"),
+        }
+        measured = "cross-fitted" if gate or fitted_by & _CROSS_FITTED else "leave-one-out"
+    else:
+        scorer = _network(_section(model, "network"), calibration + guaranteed)
+        path_converged = np.ones(len(path_fnr), dtype=bool)
+        measured = "on the held-out positives"
+    if guarantee or frame.child("sample", "sample").value("validation"):
+        measured = "on the validation positives"
+    return Record(
+        "rule",
+        scorer=scorer,
+        path_fnr=path_fnr,
+        path_converged=path_converged,
+        path_coef=path_coef,
+        k=_only(choice, "k_star"),
+        calibration=calibration,
+        boundary_phi=_only(choice, "phi"),
+        boundary_fnr=_only(choice, "fnr"),
+        measured=measured,
+        gate=gate and _gate(gate),
+        guarantee=guarantee and _guarantee(guarantee),
+    )
+
+
+def _only(choice: Record, name: str) -> float:
+    """Return a number that was stored as a batch of one."""
+    return float(choice.array(name, (1,), finite=False)[0])
+
+
+def _linear(estimate: Record, guaranteed: float, is_kernel: bool) -> Record:
+    """The saved intercept has the calibration in it, but not the guarantee's shift."""
+    coef: Array = estimate.array("coef", (None,)).astype(float)
+    coef[:1] += guaranteed
+    same = _picked(estimate, "converged", "gradient")
+    return Record("rbf" if is_kernel else "linear", coef=coef, **same)
+
+
+def _network(network: Record, shift: float) -> Record:
+    same = _picked(network, "hidden", "state", "description", "history", "epoch", "stopped_early")
+    return Record("mlp", shift=shift, n_held_out=network.value("n_held"), **same)
+
+
+def _gate(gate: Record) -> Record:
+    novelty = gate.child("novelty", "novelty")
+    space = novelty.child("space", "space")
+    return Record(
+        "gate",
+        spreads=space.value("scale"),
+        **_picked(space, "levels", "knots", "images", "whitener"),
+        **_picked(novelty, "reference", "typical"),
+        **_picked(gate, "variables", "scale", "shift", "phi", "boundary_fnr", "fnr"),
+    )
+
+
+def _guarantee(guarantee: Record) -> Record:
+    same = _picked(guarantee, "confidence", "rank", "shift", "fnr")
+    return Record("guarantee", n_positives=_n_observations(guarantee.child("held")), **same)
+
+
+def _covariance(model: Record) -> Record:
+    if "linear" not in model.fields:
+        return Record("no covariance")
+    bootstrap = _section(_section(model, "linear"), "bootstrap")
+    draws = _picked(bootstrap.child("draws", "draws"), "coef", "prior")
+    return Record("bootstrap", **_picked(bootstrap, "n_boot", "scheme", "one_step"), **draws)

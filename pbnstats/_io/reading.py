@@ -1,0 +1,331 @@
+"""Read format version 2. docs/saving.md lists its records, and says how it may grow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._api.adaptation import Adaptation
+from .._api.fit import Fit, FittedSigma
+from .._api.spec import Call, Unsaved, written_out
+from .._decision.rule import DecisionRule
+from .._diagnostics.statistics import Mean, SigmaProfile
+from .._formula.coding import Learnt
+from .._formula.model_spec import Design
+from .._formula.rewriting import ALIAS, Formula
+from .._formula.terms import Terms
+from .._frame.arrays import Layout
+from .._frame.labels import Labels
+from .._frame.model_frame import Counted, Encoder, ModelFrame, Tally
+from .._frame.sample import Array, Sample
+from .._frame.variables import Variable
+from .._inference.covariance import read_covariance
+from .._inference.effective_clusters import Support
+from .._inference.likelihood import Shape
+from .._inference.profile import Rows
+from .._inference.regime import Regime
+from .._inference.separation import Separation
+from .._learners.features import Features
+from .._learners.settings import Settings, Training
+from .._methods.base import METHODS, Method, Registered
+from .._methods.margins import MarginsPbN
+from .._methods.pbn import PbN
+from .._utils.memo import Lazy, Memo
+from .migrations.upgrade import upgrade
+from .record import Damaged, Record, TooNew
+from .safety import authors_names, is_unsaved, require_safe
+from .writing import OF_THE_MACHINE, digest
+
+#: Columns that are made again agree with the saved digest to this, relatively or absolutely.
+_SAME = 1e-6
+
+
+def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
+    """Return the fit. `caller` has the caller's names, if the file is trusted."""
+    upgrade(model, caller)
+    saved_method = model.child("method")
+    kinds = {name: known.method for name, known in METHODS.items()} | {MarginsPbN.kind: MarginsPbN}
+    method = saved_method.chosen(kinds, "method").from_record(saved_method)
+    arguments = _arguments(model.of_type("arguments", dict), METHODS[method.name])
+    settings = Settings.from_record(model.child("settings", "settings"))
+    tally = Tally.from_record(model.child("tally", "tally"), len(method.groups))
+    terms = _terms(model.child("formula", "formula"), caller)
+
+    rows = model.optional(model.child, "rows", "rows")
+    statistics = model.optional(model.child, "statistics", "statistics")
+    model.require((rows is None) != (statistics is None), "rows", "or its statistics is missing")
+    encoder = _encoder(model.child("encoder", "encoder"), terms, rows, tally)
+    width = encoder.features.width
+    in_range = all(0 <= column < width for column in settings.ridged or ())
+    model.require(in_range, "settings", "names a column that is out of range")
+    rule = DecisionRule.from_record(
+        model.child("rule", "rule"), settings, width, len(encoder.variables)
+    )
+    sigma = None if rows is None else rows.optional(rows.array, "sigma", (1, tally.n_rows))
+    known = {} if statistics is None else _statistics(statistics, encoder, rule)
+    frame = None
+    if rows is not None:
+        frame = _frame(rows, encoder, tally)
+        if isinstance(method, MarginsPbN):
+            method = method.with_rows(rows, frame.sample)
+    if isinstance(method, PbN):
+        method = replace(method, saved_rho=model.number("rho"))
+    adaptation = saved_method.added(saved_method.child, "adaptation", "adaptation")
+    origin = model.optional(model.text, "sigma_origin")
+    bandwidth = model.optional(model.of_type, "bandwidth", pd.DataFrame)
+    return Fit(
+        method=method,
+        prior=model.optional(model.number, "prior"),
+        rho=model.optional(model.number, "rho"),
+        encoder=encoder,
+        tally=tally,
+        rule=rule,
+        covariance=read_covariance(model.child("covariance"), width),
+        call=Call(method.name, written_out(terms, arguments), terms, encoder.layout, arguments),
+        regime=_regime(model, method, rule, encoder, frame),
+        has_sigma=sigma is not None or "sigma_profile" in known,
+        fitted_sigma=Lazy.known(FittedSigma(sigma, origin, bandwidth)),
+        frame=frame,
+        adaptation=None if adaptation is None else Adaptation.from_record(adaptation),
+        memo=Memo(known),
+    )
+
+
+def _regime(
+    model: Record, method: Method, rule: DecisionRule, encoder: Encoder, frame: ModelFrame | None
+) -> Regime:
+    record = model.added(model.child, "regime", "regime")
+    if record is None:
+        return Regime()
+    rows = None
+    if frame is not None and record.value("profile") is not None:
+        start = rule.scorer.shifted(-rule.shift).coefficients
+        record.require(start is not None, "profile", "is for no coefficients")
+        assert start is not None
+        rows = Rows(frame.sample, method, start[None], encoder.features.scaling.combinations)
+    return Regime.from_record(record, encoder.features.width, rows)
+
+
+def aliased_formula(record: Record, right: str) -> Formula:
+    """Return a record's formula, having checked that each alias stands for a column of its own."""
+    sources = record.added(record.items, "sources", list) or ()
+    are_pairs = all(list(map(type, pair)) == [str, str] for pair in sources)
+    record.require(are_pairs, "sources", "has a wrong item")
+    columns = record.items("columns", str)
+    formula = Formula(
+        record.text("text"), record.text("left"), right, columns, tuple(map(tuple, sources))
+    )
+    aliases = {found[0] for found in ALIAS.finditer(f"{formula.left} {right} {sources}")}
+    possible = {f"_column{j}_" for j in range(len(formula.columns))}
+    record.require(aliases <= possible, "columns", "lacks one that is used")
+    record.require(len(formula.used(" ".join(aliases))) == len(aliases), "columns", "repeats one")
+    return formula
+
+
+def _terms(record: Record, caller: Mapping[str, Any] | None) -> Terms:
+    saved = record.items("terms", list)
+    all_text = all(isinstance(code, str) for term in saved for code in term)
+    record.require(all_text, "terms", "has a wrong item")
+    formula = aliased_formula(record, " + ".join(":".join(term) for term in saved if term))
+    names = authors_names(record.of_type("names", dict), caller)
+    terms = Terms(formula, [tuple(term) for term in saved], names)
+    if caller is None:
+        require_safe(terms)
+    return terms
+
+
+def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
+    known = registered.options
+    arguments = {}
+    for name, value in saved.items():
+        if name not in known:
+            raise TooNew(f"the argument {name!r}")
+        if name in OF_THE_MACHINE:
+            value = None
+        elif is_unsaved(value):
+            value = Unsaved(value.text("kind"))
+        elif isinstance(value, Record) and value.kind == "training":
+            value = _training(value)
+        arguments[name] = value
+    return arguments
+
+
+def _training(record: Record) -> Training:
+    options = {
+        "epochs": record.whole("epochs"),
+        "batch_size": record.optional(record.whole, "batch_size"),
+        "learning_rate": record.number("learning_rate"),
+        "patience": record.optional(record.whole, "patience"),
+        "holdout": record.number("holdout"),
+        "hidden": list(record.of_type("hidden", list | tuple | np.ndarray)),
+    }
+    try:
+        return Training(**options)  # type: ignore[arg-type]
+    except ValueError as error:
+        raise Damaged(f"its training is out of range ({error})") from None
+
+
+def _encoder(record: Record, terms: Terms, rows: Record | None, tally: Tally) -> Encoder:
+    variables = tuple(map(Variable.from_record, record.items("variables", Record)))
+    marked = [name for name in terms.aliases if name in terms.optional]
+    expected = [*((name, False) for name in terms.aliases), *((name, True) for name in marked)]
+    named = [(variable.column, variable.marks is not None) for variable in variables] == expected
+    record.require(named, "variables", "does not match the formula")
+    learnt = record.optional(record.child, "design", "design")
+    if learnt is not None:
+        design = Design.from_record(learnt, terms, variables)
+    else:
+        record.require(rows is not None, "design", "is missing")
+        assert rows is not None
+        inputs = _inputs(rows, variables, tally.n_rows)
+        weights = _weights(rows, tally)
+        if (counted := _counted(rows, tally)) is not None:
+            inputs, weights = inputs[counted.first], counted.weights
+        # Plain Python expressions kept the levels that had no rows.
+        ran = Learnt.on(terms, variables, inputs, weights)
+        design, _ = ran.design(unused_levels=bool(terms.formula.sources))
+    saved_features = record.child("features", "features")
+    if learnt is None and (saved_features.array("kept", (None,)) >= len(design.names)).any():
+        raise _changed_columns()
+    features = Features.from_record(saved_features, len(design.names))
+    saved_layout = record.optional(record.child, "layout", "layout")
+    layout = None
+    if saved_layout is not None:
+        layout = Layout(saved_layout.items("shape", int), saved_layout.items("names"))
+    labels = Labels(record.value("positive"), record.value("other"))
+    return Encoder(design, features, labels, layout)
+
+
+def _frame(rows: Record, encoder: Encoder, tally: Tally) -> ModelFrame:
+    n_rows = tally.n_rows
+    given = rows.of_type("given", pd.DataFrame)
+    data = rows.optional(rows.of_type, "data", pd.DataFrame)
+    data = given if data is None else data
+    columns = frozenset(
+        [*encoder.terms.aliases, *encoder.terms.label_aliases, *rows.items("other_columns", str)]
+    )
+    rows.require(columns <= set(given.columns.map(str)), "given", "lacks a column of the fit")
+    used = rows.array("used", (len(data),)).astype(bool)
+    counted = _counted(rows, tally)
+    n_used = n_rows if counted is None else len(counted.weights)
+    adds_up = used.sum() == n_used == len(data) - tally.n_dropped
+    rows.require(bool(adds_up), "used", "does not match the counts of rows")
+
+    inputs = _inputs(rows, encoder.variables, n_rows)
+    x = encoder.design.build(inputs)
+    sample = Sample(
+        x=encoder.features(x),
+        group=rows.positions("group", len(tally.sizes), n_rows),
+        weights=_weights(rows, tally),
+        clusters=rows.optional(rows.positions, "clusters", n_rows, n_rows),
+        intercept=encoder.features.intercept,
+        offset=encoder.design.offset(x),
+        kernel=encoder.features.basis is not None,
+        importance=_importance(rows, tally),
+    )
+    rows.require(tuple(sample.sizes) == tally.sizes, "group", "does not match the groups' sizes")
+    _check_digest(rows, sample.x)
+    return ModelFrame(
+        encoder, given, data, columns, used, inputs, sample, tally.notes, counted=counted
+    )
+
+
+def _counted(rows: Record, tally: Tally) -> Counted | None:
+    record = rows.added(rows.child, "counted", "counted")
+    if record is None:
+        return None
+    weights = record.array("weights", (None,))
+    counted = Counted(record.positions("origins", len(weights), tally.n_rows), weights)
+    record.require(len(counted.first) == len(weights), "origins", "lacks a row")
+    record.require(bool((weights > 0).all()), "weights", "is not positive")
+    return counted
+
+
+def _inputs(record: Record, variables: tuple[Variable, ...], n_rows: int | None) -> Array:
+    inputs = record.array("inputs", (n_rows, len(variables)))
+    for variable, values in zip(variables, inputs.T, strict=True):
+        if variable.levels is not None:
+            known = np.isin(values, np.arange(len(variable.levels))).all()
+            record.require(bool(known), "inputs", "has a level that is out of range")
+    return inputs
+
+
+def _weights(rows: Record, tally: Tally) -> Array:
+    weights = rows.array("weights", (tally.n_rows,))
+    rows.require(bool(weights.size and weights.min() > 0), "weights", "is not positive")
+    return weights
+
+
+def _importance(rows: Record, tally: Tally) -> Array | None:
+    values = rows.added(rows.array, "importance", (tally.n_rows,))
+    rows.require(values is None or bool(values.min() > 0), "importance", "is not positive")
+    return values
+
+
+def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[str, Any]:
+    """Return what `Fit` would otherwise compute from the rows, by the names in its memo."""
+    known: dict[str, Any] = {
+        "risk_parts": (
+            record.number("positive_risk", finite=False),
+            record.number("negative_risk", finite=False),
+        ),
+        "separation": Separation(
+            record.number("overlap", finite=False), record.items("separating", str)
+        ),
+    }
+    # A file that lacks these goes without the notes that they decide.
+    ends = record.added(record.child, "scores", "score range")
+    known["score_range"] = ends and (ends.number("lowest", False), ends.number("highest", False))
+    mean = record.added(record.child, "probability", "mean")
+    known["mean_probability"] = mean and Mean(
+        mean.number("value", False), mean.number("error", False)
+    )
+    if shape := record.added(record.child, "likelihood", "likelihood shape"):
+        known["likelihood_shape"] = Shape(
+            shape.number("llf", False), shape.flag("flat"), shape.flag("separable")
+        )
+    known["support"] = _support(record, encoder.features.width)
+    sigma = record.optional(record.child, "sigma", "sigma profile")
+    if sigma is not None:
+        fields = "lowest", "highest", "mean", "repeating", "floored"
+        known["sigma_profile"] = SigmaProfile(*map(sigma.number, fields))
+    slopes = record.optional(record.child, "slopes", "slopes")
+    record.require(slopes is not None or not rule.scorer.reports_slopes, "slopes", "is missing")
+    if slopes is not None:
+        names = list(slopes.items("names", str))
+        known["params"] = pd.Series(slopes.array("estimates", (len(names),)), names)
+        known["slope_sizes"] = slopes.array("sizes", (len(names),))
+        known["params_support"] = _support(slopes, len(names))
+        sparse = slopes.added(slopes.items, "sparse", Record) or ()
+        known["regime_supports"] = tuple(Support.from_record(each, len(names)) for each in sparse)
+        covariance = slopes.optional(slopes.child, "covariance")
+        if covariance is not None:
+            known["params_covariance"] = read_covariance(covariance, len(names))
+    probe = record.optional(record.child, "probe", "probe")
+    if probe is not None:
+        known["made_up_inputs"] = _inputs(probe, encoder.variables, None)
+        _check_digest(probe, encoder.matrix(known["made_up_inputs"]).x)
+    return known
+
+
+def _support(record: Record, size: int) -> Support | None:
+    support = record.added(record.child, "support", "support")
+    return None if support is None else Support.from_record(support, size)
+
+
+def _check_digest(record: Record, x: Array) -> None:
+    found = digest(x)
+    if not np.allclose(found, record.array("digest", found.shape), rtol=_SAME, atol=_SAME):
+        raise _changed_columns()
+
+
+def _changed_columns() -> ValueError:
+    return ValueError(
+        "The formula no longer gives the columns that were fitted. Define any functions of your "
+        "own as they were. If it has none, the file was altered, or it is of format version 1 and "
+        "needs the version of patsy that it was saved with."
+    )

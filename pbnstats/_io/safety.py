@@ -1,0 +1,123 @@
+"""A formula is code. A file's formula is run only if it is made of parts known to be harmless.
+
+The check is made once, at the load. It holds for every later refit, because a refit runs these
+same expressions with these same names: see `_formula.rewriting`.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._formula.names import PROVIDED, syntax
+from .._formula.operators import OPERATORS
+from .._formula.terms import Terms
+from .codec import is_savable
+from .record import Record
+
+_FUNCTIONS = {*PROVIDED, *OPERATORS, "abs", "pow", "min", "max"} - {"Q", "np", "pd"}
+_NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize", "nan_to_num"}
+_NUMPY |= {name for name, value in vars(np).items() if isinstance(value, np.ufunc)}
+_TESTS = {"isna", "isnull", "notna", "notnull"}
+_PANDAS = {"cut", *_TESTS}
+_COLUMN_METHODS = {"isin", "between", "clip", "abs", "round", "fillna", *_TESTS}
+_PLAIN_SYNTAX = (
+    *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
+    *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
+)
+
+
+class UnsafeFormula(ValueError):
+    """A file's formula is not known to be harmless. `remedy` is how the caller can trust it."""
+
+    def __init__(self, part: str, remedy: str = "call load(path, trusted=True)") -> None:
+        super().__init__(part, remedy)
+        self.part = part
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return (
+            f"The file's formula has {self.part!r}, which is not known to be safe to run. If you "
+            f"trust its source, {self.remedy}."
+        )
+
+
+def stand_in(value: Any) -> Any:
+    """Return what a file holds for a name that the formula took from its author."""
+    if value is np:
+        return Record("numpy", name="")
+    name = getattr(value, "__name__", None)
+    if isinstance(name, str) and name in _NUMPY and getattr(np, name) is value:
+        return Record("numpy", name=name)
+    return value if is_savable(value) else unsaved(value)
+
+
+def unsaved(value: Any) -> Record:
+    """Return the record that stands for a value which a file does not hold."""
+    return Record("unsaved", kind=type(value).__name__)
+
+
+def is_unsaved(value: Any) -> bool:
+    return isinstance(value, Record) and value.kind == "unsaved"
+
+
+def authors_names(saved: Mapping[str, Any], caller: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Undo `stand_in`. `caller` has the caller's names, if the file is trusted."""
+    names = {}
+    for name, value in saved.items():
+        if is_unsaved(value):
+            kind = value.text("kind")
+            if caller is None or name not in caller:
+                raise ValueError(
+                    f"The formula uses your own {kind} {name!r}, which a file cannot hold. "
+                    "Define it as it was, then call load(path, trusted=True)."
+                )
+            value = caller[name]
+        elif isinstance(value, Record) and value.kind == "numpy":
+            attribute = value.text("name")
+            if attribute and attribute not in _NUMPY:
+                raise UnsafeFormula(f"np.{attribute}", "define it, and fit again")
+            value = getattr(np, attribute) if attribute else np
+        names[name] = value
+    return names
+
+
+def require_safe(terms: Terms) -> None:
+    """Refuse terms that are not known to be harmless. Their names must be from the file alone."""
+    for code in (terms.formula.left, *terms.codes):
+        if not _is_safe(code, terms):
+            raise UnsafeFormula(terms.formula.show(code))
+
+
+def _is_safe(code: str, terms: Terms) -> bool:
+    formula = terms.formula
+    if formula.is_column(code):
+        return True
+    own = terms.own  # plain values, or from numpy
+
+    def is_column(node: ast.AST) -> bool:
+        return isinstance(node, ast.Name) and formula.is_column(node.id)
+
+    def is_module(node: ast.AST, module: Any) -> bool:
+        return isinstance(node, ast.Name) and terms.namespace.get(node.id) is module
+
+    def is_safe(node: ast.AST) -> bool:
+        if isinstance(node, ast.Attribute):
+            method = is_column(node.value) and node.attr in _COLUMN_METHODS
+            from_pandas = is_module(node.value, pd) and node.attr in _PANDAS
+            return method or from_pandas or (is_module(node.value, np) and node.attr in _NUMPY)
+        if isinstance(node, ast.Name):
+            module = is_module(node, np) or is_module(node, pd)
+            return is_column(node) or module or node.id in _FUNCTIONS or node.id in own
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            # If a name's own value cannot be called, a call of it finds Python's built-in.
+            return node.func.id in _FUNCTIONS or callable(own.get(node.func.id))
+        if isinstance(node, ast.Call):
+            return isinstance(node.func, ast.Attribute)
+        return isinstance(node, (ast.Constant, *_PLAIN_SYNTAX))
+
+    return all(map(is_safe, syntax(formula, code)))

@@ -1,0 +1,227 @@
+"""A fit as the records of the newest format, which `version2` reads."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._api.spec import Unsaved
+from .._formula.terms import Terms
+from .._frame.model_frame import Encoder, ModelFrame
+from .._frame.sample import Array
+from .._frame.sampling_design import reserved
+from .._frame.tables import as_frame
+from .._inference import likelihood
+from .._inference.effective_clusters import Support
+from .._learners.settings import Training
+from .._methods.base import Method
+from .._methods.margins import MarginsPbN
+from .codec import is_savable
+from .record import Record
+from .safety import is_unsaved, stand_in, unsaved
+
+#: These arguments belong to the machine that ran the fit.
+OF_THE_MACHINE = ("n_jobs", "progress", "device")
+#: These arguments are further tables of rows.
+_TABLES = ("validation", "unlabeled", "negatives")
+#: A file without rows keeps an argument only if it is a single value, or one of these. So a new
+#: argument with a value per row is left out without anyone having to remember it.
+_NEVER_PER_ROW = ("k", "tau", "bandwidth", "training", "margins")
+_SINGLE_VALUE = str | numbers.Number | np.generic | None
+#: A digest has the first rows of the fitted columns, and their mean sizes.
+_DIGEST_ROWS = 20
+
+
+def to_record(fit: Fit, with_rows: bool) -> Record:
+    frame = fit.frame if with_rows else None
+    # The rule comes first, since a model that no file can hold is refused by it.
+    rule = fit.rule.record(with_rows=frame is not None)
+    formula = _formula(fit.encoder.terms)
+    return Record(
+        "model",
+        method=_method(fit),
+        prior=fit.prior,
+        rho=fit.rho,
+        sigma_origin=fit.fitted_sigma().origin,
+        bandwidth=fit.fitted_sigma().bandwidth,
+        arguments={k: _argument(k, value, frame) for k, value in fit.call.arguments.items()},
+        settings=fit.settings.record(),
+        formula=formula,
+        encoder=_encoder(fit.encoder, with_rows),
+        tally=fit.tally.record(),
+        rule=rule,
+        covariance=fit.covariance.record(),
+        regime=fit.regime.record(),
+        rows=None if frame is None else _rows(frame, fit.sigma, fit.method),
+        statistics=_statistics(fit, formula) if frame is None else None,
+    )
+
+
+def digest(x: Array) -> Array:
+    """Return a few numbers by which to tell whether a formula still gives the columns `x`."""
+    return np.vstack([x[:_DIGEST_ROWS], np.abs(x).mean(axis=0)])
+
+
+def _method(fit: Fit) -> Record:
+    record = fit.method.record(fit.prior)
+    if fit.adaptation is not None:
+        record.fields["adaptation"] = fit.adaptation.record()
+    return record
+
+
+def _formula(terms: Terms) -> Record:
+    formula = terms.formula
+    used = {*terms.aliases, *terms.label_aliases}
+    return Record(
+        "formula",
+        text=formula.text,
+        left=formula.left,
+        sources=[list(pair) for pair in formula.sources],
+        terms=[list(term) for term in terms.terms],
+        columns=[name if name in used else "" for name in formula.columns],
+        names={name: stand_in(value) for name, value in terms.own.items()},
+    )
+
+
+def _encoder(encoder: Encoder, with_rows: bool) -> Record:
+    design = encoder.design.record()
+    if not is_savable(design):
+        design = None
+    if design is None and not with_rows:
+        raise ValueError(
+            "Your own transform or levels in the formula must be learnt again from the rows, so "
+            "this fit cannot be saved with data=False. Compute that term as a column first."
+        )
+    layout = encoder.layout
+    return Record(
+        "encoder",
+        variables=[variable.record() for variable in encoder.variables],
+        design=design,
+        features=encoder.features.record(),
+        positive=encoder.labels.positive,
+        other=encoder.labels.other,
+        layout=layout and Record("layout", shape=layout.shape, names=layout.names),
+    )
+
+
+def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
+    tilt = method.tilt if isinstance(method, MarginsPbN) else None
+    sample = frame.sample
+    terms = frame.encoder.terms
+    return Record(
+        "rows",
+        other_columns=sorted(frame.columns - {*terms.aliases, *terms.label_aliases}),
+        given=_read_columns(frame.given, frame),
+        data=None if frame.data is frame.given else _read_columns(frame.data, frame),
+        used=frame.used,
+        inputs=frame.inputs,
+        group=sample.group,
+        weights=sample.weights,
+        importance=sample.importance,
+        clusters=sample.clusters,
+        sigma=sigma,
+        digest=digest(sample.x),
+        counted=frame.counted and Record("counted", **frame.counted._asdict()),
+        **({} if tilt is None else {"margins": tilt.values}),
+    )
+
+
+def _statistics(fit: Fit, formula: Record) -> Record:
+    """Return all that a summary needs of the rows."""
+    sigma = None
+    if fit.has_sigma:
+        profile = fit.sigma_profile()
+        sigma = Record(
+            "sigma profile",
+            lowest=profile.lowest,
+            highest=profile.highest,
+            mean=profile.mean,
+            repeating=profile.repeating,
+            floored=profile.floored,
+        )
+    slopes = None
+    if fit.scorer.reports_slopes:
+        slopes = Record(
+            "slopes",
+            names=list(fit.params().index),
+            estimates=fit.params().to_numpy(),
+            sizes=fit.slope_sizes(),
+            covariance=fit.params_covariance().record() if fit.covariance.available() else None,
+            support=_support(fit.params_support()),
+            sparse=[support.record() for support in fit.params_regime_supports()],
+        )
+    positive_risk, negative_risk = fit.risk_parts()
+    overlap, causes = fit.separation()
+    ends = fit.score_range()
+    mean = fit.mean_probability()
+    shape = likelihood.shape(fit)
+    has_own_code = any(map(is_unsaved, formula.value("names").values()))
+    return Record(
+        "statistics",
+        positive_risk=positive_risk,
+        negative_risk=negative_risk,
+        overlap=overlap,
+        separating=list(causes),
+        sigma=sigma,
+        slopes=slopes,
+        scores=ends and Record("score range", lowest=ends[0], highest=ends[1]),
+        probability=mean and Record("mean", value=mean.value, error=mean.error),
+        support=_support(fit.support()),
+        likelihood=None if shape.llf is None else Record("likelihood shape", **shape._asdict()),
+        probe=_probe(fit) if has_own_code else None,
+    )
+
+
+def _support(support: Support | None) -> Record | None:
+    return None if support is None else support.record()
+
+
+def _probe(fit: Fit) -> Record:
+    """Return made-up rows and their columns, by which the author's functions are checked."""
+    inputs = fit.made_up_inputs()
+    try:
+        x = fit.encoder.matrix(inputs).x
+    except ValueError as error:
+        raise ValueError(
+            "Without the rows, your own functions in the formula are checked on made-up rows near "
+            "the mean, and they fail there. Compute those terms as columns first."
+        ) from error
+    return Record("probe", inputs=inputs, digest=digest(x))
+
+
+def _argument(name: str, value: Any, frame: ModelFrame | None) -> Any:
+    """Return what a file holds of an argument. `frame` is None if it is to hold no rows."""
+    if name in OF_THE_MACHINE:
+        return None
+    if isinstance(value, Unsaved):
+        return Record("unsaved", kind=value.kind)
+    if frame is None and name not in _NEVER_PER_ROW and not isinstance(value, _SINGLE_VALUE):
+        return unsaved(value)
+    if isinstance(value, Training):
+        return Record(
+            "training",
+            epochs=value.epochs,
+            batch_size=value.batch_size,
+            learning_rate=value.learning_rate,
+            patience=value.patience,
+            holdout=value.holdout,
+            hidden=[int(width) for width in value.hidden],
+        )
+    if frame is not None and name in _TABLES:
+        value = _read_columns(value, frame)
+    return value if is_savable(value) else unsaved(value)
+
+
+def _read_columns(rows: Any, frame: ModelFrame) -> Any:
+    """Return a table, or a pair of inputs and labels, with only the columns that the fit read."""
+    if isinstance(rows, tuple) and len(rows) == 2:
+        return _read_columns(rows[0], frame), rows[1]
+    if not isinstance(rows, dict | pd.DataFrame):
+        return rows
+    table = as_frame(rows)
+    read = [*frame.columns, *map(reserved, ("weights", "sampling_weights", "groups"))]
+    return table.loc[:, table.columns.map(str).isin(read)]

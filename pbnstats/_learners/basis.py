@@ -1,0 +1,70 @@
+"""Nyström features of a Gaussian kernel: a flexible score at a cost linear in the rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._frame.sample import Array
+from .._model_selection.folds import evenly_spaced
+from .._optimize.matrix import slices
+
+#: The most landmarks, which limits both the cost and the detail.
+_LANDMARKS = 100
+#: Directions of the landmarks' kernel matrix under this fraction of the largest are dropped.
+_MIN_RELATIVE_EIGENVALUE = 1e-6
+#: Standardised inputs are cut here, far beyond any landmark's reach, lest their squares overflow.
+_FAR = 1e6
+#: Rows whose kernels are held at once.
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Features whose inner products approximate the kernel exp(-squared distance / `width`).
+
+    They are a row's kernels with the landmarks, times `mixing`. A linear fit with a ridge on them
+    is then a kernel model, and needs no solver of its own.
+    """
+
+    #: (landmarks, columns)
+    landmarks: Array
+    width: float
+    #: (landmarks, features): an inverse square root of the landmarks' own kernel matrix.
+    mixing: Array
+
+    @classmethod
+    def learn(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
+        """Spread the landmarks over the observations. `height` is the kernel's peak."""
+        return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], height)
+
+    @classmethod
+    def on(cls, rows: Array, height: float = 1.0) -> Basis:
+        """Take these rows as the landmarks."""
+        landmarks = np.unique(rows, axis=0)
+        distances = squared_distances(landmarks, landmarks)
+        total_variance = float(distances.mean() / 2)
+        width = total_variance or 1.0
+        values, vectors = np.linalg.eigh(np.exp(-distances / width))
+        keep = values > _MIN_RELATIVE_EIGENVALUE * values[-1]
+        mixing = vectors[:, keep] * np.sqrt(height / values[keep])
+        return cls(landmarks, width, mixing)
+
+    def __call__(self, x: Array) -> Array:
+        """Return a constant, then the features: (rows, 1 + features)."""
+        result = np.ones((len(x), 1 + self.mixing.shape[1]))
+        for block in slices(len(x), _BLOCK_ROWS):
+            rows = np.clip(x[block], -_FAR, _FAR)
+            kernel = np.exp(squared_distances(rows, self.landmarks) / -self.width)
+            result[block, 1:] = kernel @ self.mixing
+        return result
+
+
+def squared_distances(a: Array, b: Array) -> Array:
+    """Return the squared distance from each row of `a` to each of `b`: (rows of a, rows of b)."""
+    # |a|² - 2 a·b + |b|² takes one matrix product, but rounding can leave it just under zero.
+    result = a @ (-2 * b.T)
+    result += (a**2).sum(axis=1)[:, None]
+    result += (b**2).sum(axis=1)
+    return np.maximum(result, 0, out=result)

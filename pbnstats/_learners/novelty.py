@@ -1,0 +1,256 @@
+"""How unlike a set of reference rows a row is.
+
+`rows` is (rows, variables), with a factor's levels coded 0, 1, .... `levels` is (variables,):
+0 for a numeric variable, and the number of levels for a factor.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._frame.sample import Array, moments
+from .._io.record import Record
+from .._optimize.matrix import slices
+from .basis import squared_distances
+
+#: How many reference rows span a patch; a tuned choice.
+NEIGHBOURS = 15
+#: Among the reference rows, a variable's spread counts as at least this share of that among all.
+_LEAST_SPREAD = 0.05
+#: Distances under this, in standard deviations, are not told apart.
+_RESOLUTION = 0.01
+#: Added to each level's count, so that a level that no reference row has is far, but finitely so.
+_PSEUDOCOUNT = 0.5
+#: A value counts as at most this many standard deviations beyond the reference rows' range.
+_FAR = 1e4
+#: A coordinate with a standard deviation of at most this is constant.
+_CONSTANT = 1e-6
+#: Whitening divides by no smaller standard deviation than this, so that it does not undo the
+#: floor of a variable that hardly varies.
+_MIN_SPREAD = 0.5
+#: Correlations are shrunk by at least this share, so that their matrix can be inverted.
+_MIN_SHRINKAGE = 1e-3
+#: Stands in for the sum of squared correlations if there are none.
+_MIN_SIGNAL = 1e-12
+#: A further ridge on a patch's weights, for neighbours that are all the same.
+_JITTER = 1e-9
+#: Rows mapped to coordinates at once, and rows whose distances to all the reference are held.
+_MAPPED_ROWS = 4096
+_SEARCHED_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Space:
+    """Coordinates in which the reference rows are about equally spread in every direction.
+
+    Each numeric variable goes through a rising map, and together they are then whitened. Each
+    factor becomes a dummy per level, with the chi-squared metric.
+    """
+
+    levels: Array
+    #: For each variable: a numeric one's distinct values, and what they are mapped to; or, for a
+    #: factor, its level numbers and the length of each level's dummy.
+    knots: tuple[Array, ...]
+    images: tuple[Array, ...]
+    #: Each variable's standard deviation, with its floor: (variables,).
+    scale: Array
+    #: (numeric variables, numeric variables)
+    whitener: Array
+
+    @classmethod
+    def learn(cls, rows: Array, levels: Array, floor: Array) -> Space:
+        """`floor` is a least spread for each variable, in case it is constant in `rows`."""
+        scale = np.hypot(rows.std(axis=0), floor)
+        knots = []
+        images = []
+        for x, n_levels, spread in zip(rows.T, levels, scale, strict=True):
+            values, mapped = _factor_map(x, n_levels) if n_levels else _numeric_map(x, spread)
+            knots.append(values)
+            images.append(mapped)
+        unwhitened = cls(levels, tuple(knots), tuple(images), scale, np.empty(0))
+        whitener = _whitener(unwhitened.map_numeric(rows))
+        return cls(levels, unwhitened.knots, unwhitened.images, scale, whitener)
+
+    def __call__(self, rows: Array) -> Array:
+        """Return (rows, coordinates): the numeric variables, then each factor's dummies."""
+        coordinates = [self.map_numeric(rows) @ self.whitener]
+        for j in np.flatnonzero(self.levels):
+            dummies = rows[:, j, None] == self.knots[j]  # a 0/1 mask
+            coordinates.append(dummies * self.images[j])
+        return np.column_stack(coordinates)
+
+    def fields(self) -> dict[str, Any]:
+        """Return what a record holds of it."""
+        return {
+            "levels": self.levels,
+            "knots": list(self.knots),
+            "images": list(self.images),
+            "spreads": self.scale,
+            "whitener": self.whitener,
+        }
+
+    @classmethod
+    def from_fields(cls, record: Record, n_variables: int) -> Space:
+        levels = record.array("levels", (n_variables,))
+        knots = record.items("knots", np.ndarray, n_variables)
+        images = record.items("images", np.ndarray, n_variables)
+        for count, values, mapped in zip(levels, knots, images, strict=True):
+            paired = values.shape == mapped.shape == (count or values.size or 1,)
+            record.require(paired, "knots", "does not match its images")
+        n_numeric = int((levels == 0).sum())
+        spreads = record.array("spreads", (n_variables,))
+        return cls(levels, knots, images, spreads, record.array("whitener", (n_numeric, n_numeric)))
+
+    @property
+    def width(self) -> int:
+        """The number of coordinates."""
+        return int(np.maximum(self.levels, 1).sum())
+
+    def map_numeric(self, rows: Array) -> Array:
+        """Interpolate between the knots; beyond them, go on as the standard score does."""
+        numeric = np.flatnonzero(self.levels == 0)
+        result = np.empty((len(numeric), len(rows)))
+        for mapped, j in zip(result, numeric, strict=True):
+            x = rows[:, j]
+            knots = self.knots[j]
+            beyond = (x - np.clip(x, knots[0], knots[-1])) / self.scale[j]
+            mapped[:] = np.interp(x, knots, self.images[j]) + np.clip(beyond, -_FAR, _FAR)
+        return result.T
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """The log distance from a row to the flat patch that its nearest reference rows span.
+
+    A patch lets a row lie between its neighbours, where a mean distance would not. Half of the
+    neighbours' own log distance is taken off, so that sparse regions are not all rejected.
+    """
+
+    space: Space
+    #: The reference rows in that space: (reference rows, coordinates).
+    reference: Array
+    #: Each one's log distance to the patch of its own neighbours: (reference rows,).
+    typical: Array
+
+    @classmethod
+    def learn(cls, rows: Array, levels: Array, floor: Array) -> Novelty:
+        """Take `rows` as the reference. `floor` is as in `Space.learn`."""
+        space = Space.learn(rows, levels, floor)
+        reference = space(rows)
+        typical, _ = _log_distances(reference, reference, own=True)
+        return cls(space, reference, typical)
+
+    def __call__(self, rows: Array) -> Array:
+        """Return each row's novelty: (rows,)."""
+        result = np.empty(len(rows))
+        for block in slices(len(rows), _MAPPED_ROWS):
+            result[block] = self.at(self.space(rows[block]))
+        return result
+
+    def at(self, points: Array, own: bool = False) -> Array:
+        """Return that of `points` in the space; with `own`, of the reference, each left out."""
+        log_distance, neighbours = _log_distances(points, self.reference, own)
+        return log_distance - self.typical[neighbours].mean(axis=1) / 2
+
+    def fields(self) -> dict[str, Any]:
+        """Return what a record holds of it."""
+        return self.space.fields() | {"reference": self.reference, "typical": self.typical}
+
+    @classmethod
+    def from_fields(cls, record: Record, n_variables: int) -> Novelty:
+        space = Space.from_fields(record, n_variables)
+        reference = record.array("reference", (None, space.width))
+        return cls(space, reference, record.array("typical", (len(reference),), finite=False))
+
+
+def spread_floor(rows: Array, weights: Array) -> Array:
+    """Return the `floor` of `Space.learn`, (variables,), from the rows of all groups."""
+    return _LEAST_SPREAD * moments(rows, weights)[1]
+
+
+def _numeric_map(x: Array, spread: float) -> tuple[Array, Array]:
+    """Return the distinct values, and the mean of each one's normal and standard score, centred.
+
+    Normal scores tame skew and outliers; standard scores keep the gaps.
+    """
+    values, counts = np.unique(x, return_counts=True)
+    normal_scores = ndtri((np.cumsum(counts) - counts / 2) / len(x))
+    standard_scores = (values - x.mean()) / spread
+    both = normal_scores + standard_scores
+    return values, (both - both @ counts / len(x)) / 2
+
+
+def _factor_map(x: Array, n_levels: int) -> tuple[Array, Array]:
+    """Return the level numbers, and the length of each one's dummy.
+
+    In the chi-squared metric, the rarer a level, the farther it is from the others. Dividing by
+    the degrees of freedom gives the whole factor about the variance of one numeric variable.
+    """
+    counts = np.bincount(x.astype(int), minlength=n_levels)
+    share = (counts + _PSEUDOCOUNT) / len(x)
+    df = max((counts > 0).sum() - 1, 1)
+    return np.arange(n_levels), (share * df) ** -0.5
+
+
+def _whitener(x: Array) -> Array:
+    """Return W such that x @ W has about unit covariance, for centred columns `x`.
+
+    Their correlations are shrunk towards zero as by Ledoit and Wolf (2004).
+    """
+    # 1. Standardise.
+    n_rows, n_columns = x.shape
+    spread = np.maximum(x.std(axis=0), _CONSTANT)
+    varies = spread > _CONSTANT
+    x = x / spread
+    spread[~varies] = 1.0
+
+    # 2. Shrink the correlations by the share of their squares that is sampling noise.
+    correlation = x.T @ x / n_rows
+    squared_lengths = (x**2).sum(axis=1)
+    noise = ((squared_lengths**2).mean() - (correlation**2).sum()) / n_rows
+    off_diagonal = correlation - np.diag(np.diag(correlation))
+    signal = (off_diagonal**2).sum()
+    shrinkage = np.clip(noise / max(signal, _MIN_SIGNAL), _MIN_SHRINKAGE, 1)
+    shrunk = (1 - shrinkage) * correlation
+    shrunk[np.diag_indices(n_columns)] = 1.0
+
+    # 3. Invert their Cholesky factor.
+    return np.linalg.inv(np.linalg.cholesky(shrunk)).T / np.maximum(spread, _MIN_SPREAD)[:, None]
+
+
+def _log_distances(points: Array, reference: Array, own: bool = False) -> tuple[Array, Array]:
+    """Return each point's log distance to its patch, (points,), and its neighbours, (points, k).
+
+    With tⱼ the vector from a point to its j-th neighbour, the squared distance is the least
+    |Σ wⱼ tⱼ|² + ridge |w|² over weights with Σ wⱼ = 1. The ridge is the neighbours' total variance:
+    it keeps the patch from reaching far beyond them.
+
+    With `own`, the points are the reference itself, and none is its own neighbour.
+    """
+    available = len(reference) - 1 if own else len(reference)
+    k = max(min(NEIGHBOURS, available), 1)
+    distance = np.empty(len(points))
+    neighbours = np.empty((len(points), k), dtype=int)
+    for block in slices(len(points), _SEARCHED_ROWS):
+        # 1. Find the neighbours.
+        to_reference = squared_distances(points[block], reference)
+        if own:
+            np.fill_diagonal(to_reference[:, block], np.inf)
+        neighbours[block] = np.argpartition(to_reference, k - 1, axis=1)[:, :k]
+
+        # 2. Write the squared distance as w'Gw, with a G of (k, k) for each point.
+        towards = reference[neighbours[block]] - points[block, None]
+        gram = towards @ towards.swapaxes(1, 2)
+        mean_square = np.trace(gram, axis1=1, axis2=2) / k
+        variance = np.maximum(mean_square - gram.mean(axis=(1, 2)), 0)
+        ridge = variance + _JITTER * (1 + mean_square)
+        gram += ridge[:, None, None] * np.eye(k)
+
+        # 3. Its minimum is 1 / (1'G⁻¹1).
+        ones = np.ones((len(gram), k, 1))
+        distance[block] = np.linalg.solve(gram, ones).sum(axis=(1, 2)) ** -0.5
+    return np.log(distance + _RESOLUTION), neighbours

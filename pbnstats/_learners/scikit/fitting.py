@@ -1,0 +1,120 @@
+"""Fit a copy of a user's classifier to weighted rows, and read its scores."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from ..._frame.raw_rows import RawRows
+from ..._frame.sample import Array
+from ..._utils.limits import most_repeated
+from .introspection import name_of, without_weights
+
+#: Beyond this, log-odds grow only as their logarithm. They keep their order, and a probability of
+#: exactly 0 or 1 has log-odds of about 36.5.
+_FAR = 30.0
+#: Weights that differ by this share are equal but for rounding.
+_ROUNDING = 1e-9
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """Return an unfitted copy of a classifier, seeded wherever the user left it unseeded."""
+    if not hasattr(model, "get_params"):
+        return copy.deepcopy(model)
+    from sklearn.base import clone
+
+    model = clone(model)
+    seed %= 2**32  # scikit-learn's range of seeds
+    parameters = model.get_params()
+    for splitter in (value for value in parameters.values() if hasattr(value, "get_n_splits")):
+        if getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = seed
+    unset = [k for k, value in parameters.items() if k.endswith("random_state") and value is None]
+    return model.set_params(**dict.fromkeys(unset, seed))
+
+
+def fit_clone(
+    model: Any, x: Any, w_pos: Array, w_neg: Array, seed: int, times: Array | None = None
+) -> Any:
+    """Return a seeded clone, fitted to the rows `x`, which are an array or `RawRows`.
+
+    `w_pos` and `w_neg` are (rows,), and not negative; 1 is an ordinary observation. A row that has
+    both goes in under both labels. If a row's weights are those of several observations, `times`
+    says how many, and it is given so often, unless that would make too many rows.
+    """
+    weights = np.column_stack([w_pos, w_neg]).astype(float)
+    if not weights.any(axis=0).all():
+        raise ValueError(
+            f"No row has any weight as a {'negative' if w_pos.any() else 'positive'}, and a "
+            "classifier needs both classes. Collect more rows, or check any confidences."
+        )
+    rows = np.arange(len(weights))
+    if times is not None and times.sum() <= most_repeated(len(rows), _width(x)):
+        rows = np.repeat(rows, np.round(times).astype(int))
+        weights = weights[rows] / times[rows, None]
+    at, side = np.nonzero(weights)
+    weights = weights[at, side]
+    inputs, labels = _as_given(x[rows[at]]), 1 - side
+
+    model = seeded(model, seed)
+    unweighted = without_weights(model)
+    all_equal = np.allclose(weights, weights[0] if unweighted is not None else 1, _ROUNDING, 0)
+    if all_equal:
+        model.fit(inputs, labels)
+    elif unweighted is not None:
+        raise ValueError(
+            f"{type(unweighted).__name__} takes no sample_weight, and this fit weights its rows "
+            "unequally. Use a classifier that takes them, such as RandomForestClassifier(); or "
+            "pn() without a prior, or pu(), which need none unless there are sampling weights."
+        )
+    else:
+        from .forwarding import fit_weighted
+
+        fit_weighted(model, inputs, labels, weights)
+    return model
+
+
+def log_odds(model: Any, x: Any) -> Array:
+    """Return (rows,): a fitted clone's finite log-odds; or, lacking those, its decision values."""
+    if not len(x):
+        return np.empty(0)
+    inputs = _as_given(x[np.arange(len(x))])  # a copy, since a step may work in place
+    if not gives_log_odds(model):
+        if not hasattr(model, "decision_function"):
+            raise TypeError(
+                f"{name_of(model)} gives only classes. Use a classifier that has predict_proba or "
+                "decision_function."
+            )
+        scores = np.asarray(model.decision_function(inputs), dtype=float).ravel()
+        _require(model, len(scores) == len(x) and np.isfinite(scores).all(), "one finite score")
+        return scores
+    chances = np.asarray(model.predict_proba(inputs), dtype=float)
+    in_range = ((chances >= 0) & (chances <= 1 + _ROUNDING)).all()
+    _require(model, chances.shape == (len(x), 2) and in_range, "two probabilities")
+    logs = np.log(np.maximum(chances, np.finfo(float).tiny))
+    scores = logs[:, 1] - logs[:, 0]
+    near = np.clip(scores, -_FAR, _FAR)
+    return near + np.sign(scores) * np.log1p(np.abs(scores - near))
+
+
+def gives_log_odds(model: Any) -> bool:
+    return hasattr(model, "predict_proba")
+
+
+def _require(model: Any, condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(
+            f"{name_of(model)} must return {what} for each row, and did not. Check its "
+            "parameters, or use another classifier."
+        )
+
+
+def _as_given(x: Any) -> Any:
+    return x.values if isinstance(x, RawRows) else x
+
+
+def _width(x: Any) -> int:
+    """Return the number of entries that are stored for a row."""
+    return _as_given(x).size // max(len(x), 1)

@@ -1,0 +1,157 @@
+"""Look inside a classifier, which may be a pipeline, a search or an ensemble of others."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from ..._frame.raw_rows import Intake
+
+#: Parameters that weight the classes, and the values at which they do not.
+_CLASS_WEIGHTS = {
+    "class_weight": (None,),
+    "is_unbalance": (None, False),
+    "scale_pos_weight": (None, 1),
+}
+
+
+def check_classifier(model: Any) -> None:
+    """Refuse an object that has `fit`, but is no classifier that can be fitted afresh."""
+    from sklearn.frozen import FrozenEstimator
+
+    if isinstance(model, type):
+        raise TypeError(
+            f"model must be an object, not a class. Write model={model.__name__}(), with brackets."
+        )
+    kind = model.__sklearn_tags__().estimator_type if hasattr(model, "__sklearn_tags__") else None
+    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if kind != "classifier" and not (kind is None and has_scores):
+        found = f"a {kind.replace('_', ' ')}" if kind else "none"
+        raise TypeError(
+            f"model must be a classifier, and {name_of(model)} is {found}. Give one that has "
+            "predict_proba or decision_function, such as HistGradientBoostingClassifier()."
+        )
+    if any(isinstance(part, FrozenEstimator) for part in deciders(model)):
+        raise TypeError("A frozen classifier cannot be fitted again. Give the one inside it.")
+
+
+def name_of(model: Any) -> str:
+    """Return the names of its classes, without their parameters."""
+    if is_pipeline(model):
+        return " > ".join(map(name_of, _steps(model)))
+    inner = ", ".join(map(name_of, members(model)))
+    return f"{type(model).__name__}({inner})" if inner else type(model).__name__
+
+
+def is_pipeline(model: Any) -> bool:
+    from sklearn.pipeline import Pipeline
+
+    return isinstance(model, Pipeline)
+
+
+def members(model: Any) -> list[Any]:
+    """Return the classifiers that a search or an ensemble is made of."""
+    own = _parameters(model, deep=False)
+    named = [pair[-1] for pair in own.get("estimators") or []]
+    found = [own.get("estimator"), *named, own.get("final_estimator")]
+    return [member for member in found if hasattr(member, "fit")]
+
+
+def deciders(model: Any) -> Iterator[Any]:
+    """Yield the classifiers that the weights must reach, from the outside in."""
+    if is_pipeline(model):
+        yield from deciders(model.steps[-1][1])
+        return
+    yield model
+    for member in members(model):
+        yield from deciders(member)
+
+
+def without_weights(model: Any) -> Any:
+    """Return the first classifier within that takes no `sample_weight`, or None."""
+    for part in deciders(model):
+        parameters = inspect.signature(part.fit).parameters
+        open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        if "sample_weight" not in parameters and not (open_ended and members(part)):
+            return part
+    return None
+
+
+def class_weighting(model: Any) -> str | None:
+    """Return a parameter by which the classifier weights the classes itself, if one is set."""
+    for part in deciders(model):
+        own = _parameters(part, deep=False)
+        for name, neutral in _CLASS_WEIGHTS.items():
+            if own.get(name) not in neutral:
+                return name
+    return None
+
+
+def intake(model: Any) -> Intake:
+    """Return what the model takes in place of a model matrix."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.preprocessing import FunctionTransformer
+
+    first = list(_first_steps(model))
+    parts = [model, *_parameters(model, deep=True).values()]
+    if any(map(_reads_text, first)):
+        return Intake(sparse=True, text=True)
+    own_code = any(
+        isinstance(step, FunctionTransformer) or _is_own_transformer(step) for step in first
+    )
+    pickers = [part for part in parts if isinstance(part, ColumnTransformer)]
+    picks = [each[1:] for picker in pickers for each in picker.transformers if each[1] != "drop"]
+    names = [_names(columns) for _, columns in picks]
+    picks_first = all(
+        isinstance(step, ColumnTransformer) and step.remainder == "drop" for step in first
+    )
+    # A column that is picked alone, and not in a list, is handed over as a vector of documents.
+    documents = frozenset(columns for _, columns in picks if isinstance(columns, str))
+    fills = any(type(part).__name__.endswith("Imputer") for part in parts)
+    return Intake(
+        sparse=True,
+        text=not pickers and any(map(_reads_text, parts)),
+        own_code=own_code,
+        table=bool(pickers),
+        picked=frozenset().union(*names) if picks_first and all(names) else None,
+        unfilled=documents if fills else None,
+    )
+
+
+def _first_steps(model: Any) -> Iterator[Any]:
+    """Yield the parts that are handed the rows themselves."""
+    from sklearn.pipeline import FeatureUnion
+
+    if is_pipeline(model):
+        inner = _steps(model)[:1]
+    elif isinstance(model, FeatureUnion):
+        inner = [part for _, part in model.transformer_list if hasattr(part, "fit")]
+    else:
+        inner = [m for m in members(model) if m is not getattr(model, "final_estimator", None)]
+    if not inner:
+        yield model
+    for part in inner:
+        yield from _first_steps(part)
+
+
+def _names(columns: Any) -> frozenset[str]:
+    """Return the columns that are picked; none unless that is by name."""
+    listed = [columns] if isinstance(columns, str | slice | int) or callable(columns) else columns
+    return frozenset(listed if all(isinstance(name, str) for name in listed) else ())
+
+
+def _reads_text(part: Any) -> bool:
+    return hasattr(part, "build_analyzer")
+
+
+def _is_own_transformer(part: Any) -> bool:
+    return hasattr(part, "transform") and not type(part).__module__.startswith("sklearn.")
+
+
+def _steps(pipeline: Any) -> list[Any]:
+    return [step for _, step in pipeline.steps if hasattr(step, "fit")]
+
+
+def _parameters(model: Any, deep: bool) -> dict[str, Any]:
+    return model.get_params(deep=deep) if hasattr(model, "get_params") else {}

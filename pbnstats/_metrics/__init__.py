@@ -1,0 +1,1 @@
+"""Performance metrics, and `evaluate` and `importance`, which report them."""

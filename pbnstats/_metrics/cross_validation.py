@@ -1,0 +1,148 @@
+"""Make a fit again without each fold of its rows, and score those rows."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit, FittedSigma
+from .._api.spec import written_out
+from .._frame.model_frame import ModelFrame
+from .._frame.parts import Parts
+from .._frame.sample import SEPARATE, Array
+from .._inference.covariance import Covariance
+from .._inference.regime import Regime
+from .._model_selection.fingerprints import as_numbers
+from .._model_selection.folds import cluster_shares, stratified_shares
+from .._utils.memo import Lazy
+from .._utils.progress import watched
+
+
+class Fold(NamedTuple):
+    """A fit, and the rows that it was made without and can score."""
+
+    fit: Fit
+    #: Their numbers in the sample, how often each is held out, and their inputs and final scores.
+    rows: Array
+    counts: Array
+    inputs: Array
+    scores: Array
+    #: (rows of the sample,): those that have only levels which this fit has seen.
+    readable: Array
+
+
+class CrossValidation(NamedTuple):
+    folds: list[Fold]
+    #: (rows of the sample,): the clusters that were kept whole.
+    clusters: Array | None
+    #: The number of refits that did not converge.
+    n_failed: int
+
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([fold.rows for fold in self.folds])
+
+    @property
+    def counts(self) -> Array:
+        return np.concatenate([fold.counts for fold in self.folds])
+
+    @property
+    def scores(self) -> Array:
+        return np.concatenate([fold.scores for fold in self.folds])
+
+
+def cross_validation(fit: Fit, groups: Any = None, progress: bool | None = None) -> CrossValidation:
+    """Return the folds that keep `groups` whole; by default, the fit's own clusters."""
+    frame = fit.rows("cross-validation", "Give test rows")
+    fit.encoder.design.require_rowwise()
+    fit.call.require_saved()
+    parts = Parts(frame, fit.call.arguments)
+    if groups is None:
+        clusters = frame.sample.clusters
+        return fit.memo.get("cross_validation", lambda: _run(fit, parts, clusters, progress))
+    return _run(fit, parts, _clusters(parts, groups), progress)
+
+
+def _clusters(parts: Parts, groups: Any) -> Array:
+    """Number the clusters. A row of a separate table that has none is a cluster of its own."""
+    clusters = pd.factorize(parts.values("groups", groups))[0]
+    lacking = clusters < 0
+    if n_missing := (lacking & (parts.frame.sample.group != SEPARATE)).sum():
+        raise ValueError(
+            f"groups is missing in {n_missing} of the rows that were fitted. Give each a cluster."
+        )
+    if not clusters.max():
+        raise ValueError("groups has a single cluster, which cannot be held out. Leave it out.")
+    clusters[lacking] = clusters.max() + 1 + np.arange(lacking.sum())
+    return clusters
+
+
+def _shares(frame: ModelFrame, clusters: Array | None) -> Array:
+    """Return (folds, rows). Copies of a row share a fold, as the rows of a cluster do."""
+    sample = frame.sample
+    x = as_numbers(frame.inputs) if frame.is_raw else frame.inputs
+    if clusters is not None:
+        return cluster_shares(x, sample.group, sample.weights, clusters)
+    kin = frame.kin() if frame.is_raw or frame.varying else None
+    if kin is None:
+        return stratified_shares(x, sample.group, sample.weights)
+    kept = np.flatnonzero(kin.once)
+    shares = stratified_shares(x[kept], sample.group[kept], kin.once[kept])
+    return shares[:, np.searchsorted(kept, kin.original)]
+
+
+def _run(fit: Fit, parts: Parts, clusters: Array | None, progress: bool | None) -> CrossValidation:
+    frame = parts.frame
+    weights = frame.sample.weights
+    held_out = [counts for counts in (_shares(frame, clusters) * weights).round() if counts.any()]
+    table = frame.data.iloc[frame.positions]
+    folds = []
+    n_failed = 0
+    for counts in watched(held_out, len(held_out), "Folds", progress):
+        refit = _without(fit, parts, weights - counts, clusters is not None)
+        n_failed += refit.rule.failed
+        _, readable, inputs = refit.encoder.read(table, "the rows held out", unseen={})
+        rows = np.flatnonzero(readable & (counts > 0))
+        inputs = inputs[counts[readable] > 0]
+        scores = refit.scores(inputs, table.index[rows]).min(axis=0)
+        folds.append(Fold(_only_scoring(refit), rows, counts[rows], inputs, scores, readable))
+    return CrossValidation(folds, clusters, n_failed)
+
+
+def _without(fit: Fit, parts: Parts, kept: Array, by_cluster: bool) -> Fit:
+    """Refit with the terms written out, so that a dot does not take in the columns added here."""
+    call = fit.call
+    data, changes = parts.keeping(kept)
+    if call.layout is None:
+        call = replace(call, formula=written_out(call.terms, call.arguments))
+    fixed = {"positive": fit.encoder.labels.positive, "progress": False, **fit.held_fixed}
+    changes |= {name: value for name, value in fixed.items() if name in call.arguments}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return call.again(None, data, **changes)._fit
+    except ValueError as error:
+        remedy = "Use more, smaller groups, or give test rows" if by_cluster else "Give test rows"
+        raise ValueError(
+            f"The fit cannot be cross-validated. {remedy}. Without one fold it failed: {error}"
+        ) from error
+
+
+def _only_scoring(fit: Fit) -> Fit:
+    """Let go of the rows, and of all that holds on to them."""
+    rule = replace(fit.rule, measure=None, profile=Lazy(_discarded))
+    return replace(
+        fit,
+        frame=None,
+        rule=rule,
+        covariance=Covariance(),
+        regime=Regime(),
+        fitted_sigma=Lazy(FittedSigma),
+    )
+
+
+def _discarded() -> NoReturn:
+    raise AssertionError("A fold's fit only scores rows.")

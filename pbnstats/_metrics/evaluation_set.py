@@ -1,0 +1,249 @@
+"""A fit's scores on rows that it has not seen: test rows, or its own by cross-validation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._formula.response import has_counts, read_label, read_table
+from .._frame.model_frame import mostly_among
+from .._frame.sample import OTHER, POSITIVE, Array
+from .._frame.sampling_design import own_values, read_chances, read_counts, read_sampling_weights
+from .._frame.tables import per_row
+from .._methods.base import SIGMA_FLOOR, UNLABELED, odds_against
+from .._methods.margins import MarginsPbN
+from .._model_selection.fingerprints import as_numbers
+from .._utils import options
+from .cross_validation import Fold, cross_validation
+from .performance import Verdicts
+from .unlabeled import Evidence, takes_unlabeled, weigh
+from .weights import Jury, Others
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of these names of `Results.evaluate`."""
+
+    test: Any = None
+    prior: float | None = None
+    negatives: bool | None = None
+    sampling: str | None = None
+    weights: Any = None
+    sampling_weights: Any = None
+    groups: Any = None
+    progress: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    fit: Fit
+    jury: Jury
+    #: The jury's rows, one fold after another. Test rows are a single fold.
+    folds: list[Fold]
+    #: The inputs of the rows that the folds number, as `fit` reads them.
+    inputs: Array
+    is_cross_validated: bool
+    #: The observations that could not be scored, or had no label.
+    n_dropped: int
+    #: If it was left to their scores to say whether the others are negatives: what they said.
+    evidence: Evidence | None = None
+    n_failed: int = 0
+    was_fitted: bool = False
+    lacks_sampling_weights: bool = False
+
+    @property
+    def scores(self) -> Array:
+        return np.concatenate([fold.scores for fold in self.folds])
+
+    def verdicts(self, scores: Array) -> Verdicts:
+        return Verdicts(
+            scores, self.fit.settings.loss.probability(scores), scores >= self.fit.rule.cut
+        )
+
+
+class _Labelled(NamedTuple):
+    """Observations of a table: the row of each, their number, and their weights in P and in O."""
+
+    origins: Array
+    counts: Array
+    positive: Array
+    other: Array
+
+
+def trial(fit: Fit, request: Request) -> Trial:
+    prior = None if fit.method.prior is None else fit.prior
+    if request.prior is not None:
+        prior = options.number("prior", request.prior, 0, 1)
+    if request.test is not None:
+        return _on_test_rows(fit, request, prior)
+    options.only_for(
+        "test rows",
+        negatives=request.negatives is not None,
+        sampling=request.sampling,
+        weights=request.weights,
+        sampling_weights=request.sampling_weights,
+    )
+    return _cross_validated(fit, request, prior)
+
+
+def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
+    method = fit.method
+    found = cross_validation(fit, request.groups, request.progress)
+    frame = fit.rows("cross-validation")
+    sample = frame.sample
+
+    # 1. Weigh one observation of each row. Any unlabeled rows are the others, since they are fair.
+    each = sample.mass / sample.weights
+    others: Others = "negatives"
+    if len(method.groups) == 1:
+        other = each * odds_against(fit.sigma, 1)[0]
+    elif UNLABELED in method.groups:
+        other = each * (sample.group == method.groups.index(UNLABELED))
+        others = "single" if method.single_sample else "case-control"
+        if prior != fit.prior:
+            raise ValueError(
+                f"The unlabeled rows were fitted as having a prior of {fit.prior:.3g}, and cannot "
+                "have another. Use res.update(prior=...) first, or give test rows."
+            )
+    else:
+        reweighted = (
+            each if not isinstance(method, MarginsPbN) else fit.population() / sample.weights
+        )
+        other = reweighted * (sample.group == OTHER)
+    positive = each * (sample.group == POSITIVE)
+
+    # 2. Keep the rows that count as either.
+    judged = positive + other > 0
+    found = found._replace(folds=[_among(fold, judged[fold.rows]) for fold in found.folds])
+    rows, counts = found.rows, found.counts
+    clusters = None if found.clusters is None else pd.factorize(found.clusters[rows])[0]
+    jury = Jury(counts * positive[rows], counts * other[rows], counts, clusters, others, prior)
+    remedy = (
+        "Rows with a level that their fold's fit has not seen cannot be scored. Merge rare levels, "
+        "and keep the column of groups out of the formula."
+    )
+    _require_both(jury, "The rows held out", remedy)
+    return Trial(
+        fit=fit,
+        jury=jury,
+        folds=found.folds,
+        inputs=frame.inputs,
+        is_cross_validated=True,
+        n_dropped=round(sample.weights @ judged - counts.sum()),
+        n_failed=found.n_failed,
+    )
+
+
+def _among(fold: Fold, kept: Array) -> Fold:
+    fit, rows, counts, inputs, scores, readable = fold
+    return Fold(fit, rows[kept], counts[kept], inputs[kept], scores[kept], readable)
+
+
+def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> Trial:
+    encoder = fit.encoder
+    table = encoder.as_rows(request.test, "test")
+    index, complete, inputs = encoder.read(table, "test")
+    origins, times, positive, other = _labelled(fit, table)
+
+    # 1. Read the weights and clusters, and drop the rows that lack anything.
+    counts = times * read_counts(_extra(fit, request, table, "weights"), len(table))[origins]
+    given = _extra(fit, request, table, "sampling_weights")
+    each = 1.0 if given is None else read_sampling_weights(given).to_numpy()[origins]
+    groups = _extra(fit, request, table, "groups")
+    used = complete[origins] & ~np.isnan(positive) & (counts * each > 0)
+    if groups is not None:
+        used &= groups.notna().to_numpy()[origins]
+    n_dropped = len(table) - len(np.unique(origins[used]))
+    mass = (counts * each)[used]
+    mass /= mass.max(initial=0.0)
+    rows = (np.cumsum(complete) - 1)[origins[used]]
+    scores = fit.scores(inputs, index[complete]).min(axis=0)[rows]
+    clusters = None if groups is None else pd.factorize(groups.iloc[origins[used]])[0]
+
+    # 2. Decide what the others are.
+    others, evidence = _others(fit, request, prior, positive[used], scores)
+    jury = Jury(mass * positive[used], mass * other[used], counts[used], clusters, others, prior)
+    _require_both(jury, "The test rows", "Supply more, or leave them out to cross-validate.")
+    return Trial(
+        fit=fit,
+        jury=jury,
+        folds=[Fold(fit, rows, jury.counts, inputs[rows], scores, np.ones(len(inputs), bool))],
+        inputs=inputs,
+        is_cross_validated=False,
+        n_dropped=n_dropped,
+        evidence=evidence,
+        was_fitted=_was_fitted(fit, inputs),
+        lacks_sampling_weights=given is None and fit.tally.weighting is not None,
+    )
+
+
+def _labelled(fit: Fit, table: pd.DataFrame) -> _Labelled:
+    """Read labels, counts, or the confidences of positives. A missing one gives NaN."""
+    terms = fit.encoder.terms
+    each_row = np.arange(len(table)), np.ones(len(table))
+    if has_counts(terms):
+        counts = read_table(terms, table)
+        origins, side = np.nonzero(counts > 0)
+        is_positive = 1.0 * (1 - side == fit.encoder.labels.positive)
+        return _Labelled(origins, counts[origins, side], is_positive, 1 - is_positive)
+    if len(fit.method.groups) == 1:
+        remedy = "Give each positive's confidence, or label the test rows 1 and 0."
+        chances = read_chances(read_label(terms, table), remedy).to_numpy()
+        if (chances % 1 > 0).any():
+            odds = odds_against(np.maximum(chances, SIGMA_FLOOR), 1)
+            return _Labelled(*each_row, np.where(np.isnan(chances), np.nan, 1.0), odds)
+    truth = fit.encoder.truth(table)
+    return _Labelled(*each_row, truth, 1 - truth)
+
+
+def _extra(fit: Fit, request: Request, table: pd.DataFrame, name: str) -> pd.Series | None:
+    """Return what was given for the test rows; or else any column that is named as the fit's."""
+    given = getattr(request, name)
+    if given is not None:
+        return per_row(table, name, given)
+    return own_values(table, name, fit.call.arguments.get(name))
+
+
+def _others(
+    fit: Fit, request: Request, prior: float | None, truth: Array, scores: Array
+) -> tuple[Others, Evidence | None]:
+    evidence = None
+    if request.negatives is not None:
+        negatives = options.flag("negatives", request.negatives)
+    elif request.sampling is not None:
+        negatives = False
+    elif takes_unlabeled(fit.method):
+        evidence = weigh(fit, truth, scores, prior)
+        negatives = evidence.negatives
+    else:
+        negatives = True
+    if negatives:
+        options.only_for("unlabeled rows", sampling=request.sampling)
+        return "negatives", evidence
+    if prior is None:
+        raise ValueError("Unlabeled test rows need their share of positives. Give it as prior.")
+    single = options.is_single(request.sampling) if request.sampling else fit.method.single_sample
+    return "single" if single else "case-control", evidence
+
+
+def _require_both(jury: Jury, what: str, remedy: str) -> None:
+    n_positive, n_other = jury.sizes
+    if min(n_positive, n_other) < 2:
+        raise ValueError(
+            f"{what} need at least 2 positives and 2 others that can be scored, and have "
+            f"{n_positive} and {n_other}. {remedy}"
+        )
+    if jury.n_clusters == 1:
+        raise ValueError(f"{what} lie in a single cluster, which gives no interval. {remedy}")
+
+
+def _was_fitted(fit: Fit, inputs: Array) -> bool:
+    """Return whether these are mostly training rows, to a model that then scores them in sample."""
+    if fit.frame is None or fit.scorer.scores_out_of_fold or not fit.encoder.variables:
+        return False
+    fitted = fit.frame.inputs
+    return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_among(inputs, fitted)

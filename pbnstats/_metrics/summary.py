@@ -1,0 +1,205 @@
+"""The words that go with an evaluation, and with the importance of variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._diagnostics import methods, probabilities
+from .._diagnostics.note import Affects, Fact, Note
+from .._methods.base import BIASED_NEGATIVES
+from .._methods.margins import MarginsPbN
+from .._summary.text import Table
+from .evaluation_set import Trial
+from .tables import Measured
+
+#: Below these counts, of observations in a sample and of clusters, intervals are marked.
+_FEW_OBSERVATIONS = 10
+_FEW_CLUSTERS = 10
+#: A rule that finds less than this share of the positives is pointed to `with_threshold`.
+_LOW_RECALL = 0.2
+_NO_INTERVALS = "Do not trust the intervals"
+
+
+def facts(trial: Trial) -> Iterator[Fact]:
+    fit, jury = trial.fit, trial.jury
+    whole = "" if jury.n_clusters is None else f", keeping {jury.n_clusters} clusters whole"
+    folds = f"{len(trial.folds)}-fold cross-validation{whole}"
+    yield "Fit", methods.title(fit)
+    yield "Judged on", folds if trial.is_cross_validated else "test rows"
+    n_positive, n_other = jury.sizes
+    if _has_confidences(trial):
+        yield "Rows", f"{n_positive} positives, with their confidences"
+    else:
+        yield "Rows", f"{n_positive} positives and {n_other} {_others(trial)}"
+    if jury.n_clusters is not None and not trial.is_cross_validated:
+        yield "Clusters", str(jury.n_clusters)
+    if trial.n_dropped:
+        yield "Rows dropped", str(trial.n_dropped)
+    origin = "as in these rows" if jury.stated_prior is None else "stated"
+    yield "Prior π", f"{jury.prior:.4g} ({origin})"
+
+
+def threshold_fact(trial: Trial) -> Fact:
+    rule = trial.fit.rule
+    chosen = rule.threshold
+    return "Threshold", "probability 0.5" if chosen is None else chosen.describe(rule.settings.loss)
+
+
+def confusion_cells(found: Measured) -> Table:
+    counts = found.confusion
+    decimals = 0 if (counts % 1 == 0).all(axis=None) else 1
+    rows = ((name, *(f"{n:.{decimals}f}" for n in values)) for name, *values in counts.itertuples())
+    return ("", *(f"called {name}" for name in counts)), *rows
+
+
+def problems(trial: Trial, found: Measured | None = None) -> Iterator[Note]:
+    """Yield what is serious enough for a warning."""
+    evidence = trial.evidence
+    if found is not None and found.contradicts_prior:
+        known = "" if trial.is_cross_validated else " If they are negatives, give negatives=True."
+        yield Note.warning(
+            "prior-contradicted",
+            f"The unlabeled rows contradict the prior of {trial.jury.prior:.3g}: they hold fewer "
+            "rows like the positives than that. The estimates are cut back into range, and only "
+            f"the recall is right. Lower the prior, or check sampling.{known}",
+        )
+    elif evidence is not None and not any(evidence):
+        yield Note.warning(
+            "test-rows-ambiguous",
+            f"The test rows labelled {trial.fit.encoder.labels.other!r} are taken as unlabeled, as "
+            "in the fit, but their scores do not show that they are. Say which, with "
+            "negatives=False or negatives=True.",
+        )
+
+
+def caveats(trial: Trial) -> Iterator[Note]:
+    """Yield what the figures cannot see, or rest on. It goes wherever they go."""
+    fit, jury = trial.fit, trial.jury
+    if trial.was_fitted:
+        yield Note.caution(
+            "test-rows-fitted",
+            "These test rows were in the fit, so the figures flatter it. Leave out test, to "
+            "cross-validate.",
+        )
+    if _has_confidences(trial):
+        yield Note.caution(
+            "needs-true-confidences",
+            "No negative was seen: all but the recall holds only if the confidences are true.",
+        )
+    elif jury.others != "negatives":
+        yield Note.caution("from-unlabeled", _on_unlabeled(trial))
+    elif trial.evidence is not None:
+        yield Note.caution(
+            "taken-as-negatives",
+            f"The test rows labelled {fit.encoder.labels.other!r} are taken as known negatives, "
+            "since they score lower than unlabeled rows would. If not, give negatives=False.",
+        )
+    elif BIASED_NEGATIVES in fit.method.groups:
+        yield Note.caution("biased-negatives", _on_biased_negatives(trial))
+    if trial.lacks_sampling_weights:
+        yield Note.caution(
+            "test-unweighted",
+            "The fit has sampling weights and the test rows have none, so they count equally.",
+        )
+    if trial.n_failed:
+        yield Note.caution(
+            "refits-not-converged",
+            f"{trial.n_failed} of the {len(trial.folds)} refits did not converge.",
+        )
+    if trial.is_cross_validated and trial.n_dropped:
+        yield Note.caution(
+            "unseen-levels",
+            f"Observations with a level that the other folds lack are left out: {trial.n_dropped}. "
+            "Merge rare levels to keep them.",
+        )
+    if min(jury.sizes) < _FEW_OBSERVATIONS:
+        yield Note.caution(
+            "small-sample",
+            f"One group has only {min(jury.sizes)} observations. {_NO_INTERVALS}.",
+            Affects.INTERVALS,
+        )
+    elif jury.n_clusters is not None and jury.n_clusters < _FEW_CLUSTERS:
+        yield Note.caution(
+            "few-clusters",
+            f"There are only {jury.n_clusters} clusters. {_NO_INTERVALS}.",
+            Affects.INTERVALS,
+        )
+
+
+def on_measures(trial: Trial, found: Measured) -> Iterator[Note]:
+    """Yield the caveats that concern some of the measures only."""
+    fit = trial.fit
+    if found.is_cut and not found.contradicts_prior:
+        yield Note.caution(
+            "cut-to-range",
+            "An estimate was cut back into its range: that is noise, or a prior that is too high.",
+        )
+    if not found.cells.flagged:
+        yield Note.caution(
+            "none-called-positive",
+            "No row is called positive, so the precision is undefined, and is given as 0.",
+        )
+    if found.table["estimate"]["recall"] < _LOW_RECALL and fit.rule.threshold is None:
+        yield Note.caution(
+            "finds-few", "The rule finds few of the positives. To find more, use with_threshold()."
+        )
+    if probabilities.only_rank(fit) or any(probabilities.against_the_prior(fit)):
+        yield Note.caution(
+            "probabilities-only-rank",
+            "This fit's probabilities are made to rank rows, so the Brier score, the log loss and "
+            "the calibration say little of it.",
+            Affects.PROBABILITIES,
+        )
+
+
+def on_method(trial: Trial) -> Iterator[Note]:
+    """Yield the notes that only a summary needs."""
+    if trial.is_cross_validated:
+        yield Note(
+            "cross-validated",
+            "Each fold is scored by a fit without it. The intervals cover the noise of the rows "
+            "scored, and not that of refitting, so they can be somewhat short.",
+        )
+
+
+def _has_confidences(trial: Trial) -> bool:
+    return bool(np.any((trial.jury.positive > 0) & (trial.jury.other > 0)))
+
+
+def _others(trial: Trial) -> str:
+    if trial.jury.others != "negatives":
+        return f"unlabeled ({trial.jury.others})"
+    is_biased = trial.is_cross_validated and BIASED_NEGATIVES in trial.fit.method.groups
+    return "biased negatives" if is_biased else "negatives"
+
+
+def _on_unlabeled(trial: Trial) -> str:
+    fit = trial.fit
+    is_estimate = fit.method.prior_estimated and trial.jury.prior == fit.prior
+    noise = " The intervals take the estimated prior as known." if is_estimate else ""
+    return (
+        "With no negatives, all but the recall is inferred from the unlabeled rows. That holds if "
+        f"the prior is right, and the positives are a fair sample of all positives.{noise}"
+    )
+
+
+def _on_biased_negatives(trial: Trial) -> str:
+    fit = trial.fit
+    if not trial.is_cross_validated:
+        return (
+            "The test negatives are taken as a fair sample of all negatives. If they are biased, "
+            "as the fit's were, only the recall can see past that."
+        )
+    if isinstance(fit.method, MarginsPbN):
+        return (
+            "The biased negatives are weighted to the known margins. Only the recall can see "
+            "negatives that those do not account for."
+        )
+    bounds = " res.bounds() shows by how much." if fit.has_coefficients else ""
+    return (
+        "These figures cannot see the unseen negatives. Only the recall is the population's: the "
+        "rest take the observed negatives for all negatives, and are too good if the others look "
+        f"more like positives.{bounds}"
+    )

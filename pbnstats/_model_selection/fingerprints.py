@@ -1,0 +1,92 @@
+"""A number for each row that depends on its values alone, by which a row is known again.
+
+It is a sum over the row's entries that are not zero, so a sparse row and the same row dense agree.
+Numbers count at single precision, which a trip through a text file does not change.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import numbers
+from typing import Any
+
+import numpy as np
+
+from .._frame.raw_rows import RawRows
+from .._frame.sample import Array
+from .._optimize.matrix import slices
+
+#: Entries of a dense array that are hashed at once.
+_BLOCK = 2**18
+#: The bits that a float holds exactly.
+_EXACT_BITS = 53
+
+
+def fingerprints(x: Any) -> Array:
+    """Return (rows,) uint64, for an array, a sparse matrix, texts, a data frame, or `RawRows`."""
+    values = x.values if isinstance(x, RawRows) else x
+    if hasattr(values, "tocsr"):
+        return _of_sparse(values)
+    if hasattr(values, "columns"):
+        total = np.zeros(len(values), np.uint64)
+        for j, (_, column) in enumerate(values.items()):
+            total += _terms(_codes(np.asarray(column), np.asarray(column.isna())), np.array([j]))
+        return total
+    values = np.asarray(values, object) if isinstance(values, list) else np.asarray(values)
+    values = values.reshape(len(values), int(np.prod(values.shape[1:])))
+    columns = np.arange(values.shape[1])
+    total = np.zeros(len(values), np.uint64)
+    for block in slices(len(values), _BLOCK // max(len(columns), 1)):
+        total[block] = _terms(_codes(values[block]), columns).sum(axis=1)
+    return total
+
+
+def as_numbers(x: Any) -> Array:
+    """Return an array as it is; and for `RawRows` one column, which is equal where they are."""
+    if not isinstance(x, RawRows):
+        return x
+    return (fingerprints(x) >> np.uint64(64 - _EXACT_BITS)).astype(float)[:, None]
+
+
+def _of_sparse(matrix: Any) -> Array:
+    matrix = matrix.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    running = np.zeros(matrix.nnz + 1, np.uint64)
+    np.cumsum(_terms(_codes(matrix.data), matrix.indices), out=running[1:])
+    return np.diff(running[matrix.indptr])  # the sums wrap around, and so do their differences
+
+
+def _codes(values: Array, missing: Array | None = None) -> Array:
+    """Return a uint64 for each value, which is 0 for zero."""
+    if values.dtype.kind in "biuf":
+        with np.errstate(over="ignore"):
+            single = values.astype(np.float32) + np.float32(0)  # adding 0 turns -0.0 into 0.0
+        single[np.isnan(single)] = np.nan
+        return single.view(np.uint32).astype(np.uint64)
+    if values.dtype.kind in "mM":
+        values = values.astype(f"{values.dtype.kind}8[us]").astype(str)
+    cells = values.astype(object).ravel()
+    cells[[cell is None for cell in cells] if missing is None else missing] = np.nan
+    is_number = np.array([isinstance(cell, numbers.Real | np.bool_) for cell in cells], bool)
+    codes = np.empty(len(cells), np.uint64)
+    codes[is_number] = _codes(cells[is_number].astype(float))
+    codes[~is_number] = np.frombuffer(b"".join(map(_digest, cells[~is_number])), "<u8")
+    return codes.reshape(values.shape)
+
+
+def _digest(cell: Any) -> bytes:
+    return hashlib.blake2b(str(cell).encode(errors="surrogatepass"), digest_size=8).digest()
+
+
+def _terms(codes: Array, columns: Array) -> Array:
+    """Return what each value adds to its row's sum, given the number of its column."""
+    return _mixed(codes + _mixed(columns.astype(np.uint64) + np.uint64(1))) * (codes != 0)
+
+
+def _mixed(z: Array) -> Array:
+    """The finaliser of SplitMix64, in which each bit moves about half of the others."""
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))

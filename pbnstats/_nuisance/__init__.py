@@ -1,0 +1,1 @@
+"""Nuisance parameters: the observation probability σ̃, the prior, and raking weights."""

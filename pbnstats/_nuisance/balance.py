@@ -1,0 +1,29 @@
+"""What known margins did to a fit: the balance table, and each row's weight."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._frame.sample import OTHER, Array, shares
+from .._methods.margins import MarginsPbN
+
+
+def table(fit: Fit) -> pd.DataFrame | None:
+    """Return `Results.balance`."""
+    if not isinstance(fit.method, MarginsPbN):
+        return None
+    done = fit.method.outcome
+    columns = {"known": done.known, "before": done.before, "after": done.after}
+    return pd.DataFrame(columns, pd.Index(done.labels, name="margin"), copy=True)
+
+
+def row_weights(fit: Fit) -> Array:
+    """Return, for each row of the table, the factor on its negatives; 1 if it has none."""
+    frame = fit.rows("their weights")
+    negatives = np.flatnonzero(frame.sample.group == OTHER)
+    places = negatives if frame.counted is None else frame.counted.origins[negatives]
+    factors = np.ones(len(frame.index))
+    factors[places] = shares(fit.weights()[1][0, negatives]) / shares(frame.sample.mass[negatives])
+    return factors

@@ -1,0 +1,165 @@
+"""The class prior, as the share of the positives' distribution in the unlabeled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._diagnostics.note import Note
+from .._frame.sample import OTHER, POSITIVE, Array, Sample, shares
+from .._learners.basis import Basis
+from .._model_selection.duplicates import Kin
+from .._model_selection.folds import fold_shares, leave_out
+from .._optimize.losses import LOSSES
+from .._optimize.matrix import Matrix
+from .._optimize.risk import Risk
+from .._optimize.solvers import newton
+
+#: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
+MARGIN = 0.005
+#: With fewer observations in P or in U, the error is about 0.1 or more, even if the classes lie
+#: far apart, and the interval does not cover it.
+_LEAST_ROWS = 20
+#: Ridge penalties to try for the scores, times the number of observations.
+_PENALTIES = (1.0, 0.1, 0.01)
+#: Garg's settings for the confidence bound: its level δ, and the margin γ.
+_DELTA = 0.1
+_GAMMA = 0.01
+#: Scores no further apart than this are tied: no bin ends between them.
+_TIED = 1e-9
+#: Stands in for a share of zero, so that a bin without positives has a huge bound, not a NaN.
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class EstimatedPrior:
+    """Best-bin estimation (Garg et al. 2021) on cross-fitted scores of P against U.
+
+    Where only positives lie, U's share of rows over P's is the share of positives in U; elsewhere
+    it is larger. So take that ratio in the top bin of scores whose upper confidence bound is least.
+
+    Only the ranking is kept, so a bootstrap replicate needs new counts and no new fit. It has a
+    place for each row in each fold that holds some of it, in the order of falling score.
+    """
+
+    #: Whether P was taken out of U, and must be counted back in.
+    single: bool
+    #: For each place: its row, the fraction of that row's count, and whether the row is in P.
+    rows: Array
+    fraction: Array
+    is_positive: Array
+    #: The places after which a bin may end.
+    ends: Array
+    #: The factors by which the counts of P and of U overstate what they are worth.
+    inflation: tuple[float, float] = (1.0, 1.0)
+
+    @classmethod
+    def learn(
+        cls, sample: Sample, single: bool, kin: Kin | None = None, group: int = OTHER
+    ) -> EstimatedPrior:
+        """Score the positives against the unlabeled `group`, holding out `kin` together."""
+        unlabeled = sample.group == group
+        used = np.flatnonzero(sample.positive | unlabeled)
+        x = sample.x[used]
+        positive = sample.positive[used]
+        weights = sample.mass[used]
+        if kin is None:
+            folds = fold_shares(x, positive, sample.weights[used])
+        else:
+            folds = kin.folds(sample.x, sample.positive)[:, used]
+        inflation = inflations(sample, kin, group)
+        size = (weights / np.where(positive, *inflation)).sum()
+        scores = _cross_fitted_scores(x, positive, weights, folds, size)
+
+        fold, row = np.nonzero(folds)
+        held = folds[fold, row]
+        return cls.of(scores[fold, row], used[row], held, positive[row], single, inflation)
+
+    @classmethod
+    def of(
+        cls,
+        scores: Array,
+        rows: Array,
+        fraction: Array,
+        is_positive: Array,
+        single: bool,
+        inflation: tuple[float, float],
+    ) -> EstimatedPrior:
+        """Rank the places by their out-of-fold `scores`."""
+        order = np.argsort(-scores, kind="stable")
+        ends = np.flatnonzero(np.diff(scores[order], append=-np.inf) < -_TIED)
+        return cls(single, rows[order], fraction[order], is_positive[order], ends, inflation)
+
+    def __call__(self, counts: Array) -> Array:
+        """Return the prior, (samples,), for `counts` of (samples, rows)."""
+        # 1. Count P and U in each top bin, through 0/1 masks: (samples, bins). The last has all.
+        by_place = counts[:, self.rows] * self.fraction
+        count_p = np.cumsum(by_place * self.is_positive, axis=1)[:, self.ends]
+        count_u = np.cumsum(by_place * ~self.is_positive, axis=1)[:, self.ends]
+        n_p = count_p[:, -1:]
+        n_u = count_u[:, -1:]
+        share_p = np.maximum(count_p / n_p, _TINY)
+        share_u = count_u / n_u
+
+        # 2. Take the ratio in the bin where its upper bound is least.
+        noise = (n_p / self.inflation[0]) ** -0.5 + (n_u / self.inflation[1]) ** -0.5
+        slack = (1 + _GAMMA) * np.sqrt(np.log(4 / _DELTA) / 2) * noise
+        best = np.argmin((share_u + slack) / share_p, axis=1)[:, None]
+        prior = np.take_along_axis(share_u / share_p, best, axis=1)
+        if self.single:
+            prior = (n_p + prior * n_u) / (n_p + n_u)
+        return np.clip(prior[:, 0], MARGIN, 1 - MARGIN)
+
+
+def inflations(sample: Sample, kin: Kin | None, group: int = OTHER) -> tuple[float, float]:
+    """Return `EstimatedPrior.inflation`, from copies and sampling weights. U is that `group`."""
+
+    def inflation(number: int) -> float:
+        copies = 1.0 if kin is None else kin.inflation(sample.weights, sample.group == number)
+        return copies * (sample.totals[number] / sample.effective_sizes[number])
+
+    return inflation(POSITIVE), inflation(group)
+
+
+def too_few_rows(sizes: Sequence[float]) -> Note | None:
+    """Return a warning if the first or last of groups of these sizes is too small to estimate π."""
+    if min(sizes[0], sizes[-1]) >= _LEAST_ROWS:
+        return None
+    return Note.warning(
+        "too-few-for-prior",
+        f"The estimate of π rests on {int(sizes[0])} positives and {int(sizes[-1])} unlabeled "
+        f"rows, and is unreliable with fewer than {_LEAST_ROWS} of either. Collect more rows, or "
+        "take the prior from another source.",
+    )
+
+
+def _cross_fitted_scores(
+    x: Array, positive: Array, weights: Array, folds: Array, size: float
+) -> Array:
+    """Return kernel logistic scores, (folds, rows), at the penalty with the least held-out loss.
+
+    The fits without each fold are one batch of samples. In each, P and U weigh a half. `size` is
+    the number of independent observations.
+    """
+    basis = Basis.learn(x, weights)
+    matrix = Matrix(basis(x))
+    loss = LOSSES["logistic"]
+    training = leave_out(weights[None], weights * folds, positive)
+    w_pos = shares(training, positive) / 2
+    w_neg = shares(training, ~positive) / 2
+    held_w_pos = shares(weights, positive) * folds
+    held_w_neg = shares(weights, ~positive) * folds
+
+    def held_out_loss(scores: Array) -> float:
+        return loss.weighted(scores, held_w_pos, held_w_neg)[0].sum()
+
+    coef = np.zeros((len(folds), matrix.x.shape[1]))
+    candidates = []
+    for strength in _PENALTIES:  # each fit starts from the one before
+        penalty = np.full_like(coef, strength / size)
+        penalty[:, 0] = 0.0  # the intercept
+        coef = newton(Risk(matrix, loss, w_pos, w_neg, penalty), coef)
+        candidates.append(coef @ matrix.x.T)
+    return min(candidates, key=held_out_loss)

@@ -1,0 +1,125 @@
+"""Say why margins cannot be met: which one, how far it could go, and whether a lower ρ would do."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._frame.sample import OTHER, POSITIVE, Array
+from .._utils.options import listing
+from .raking import Margin, Tilt
+
+#: The shares of ρ that are tried in its place, from the highest.
+_LOWER = np.geomspace(0.99, 1e-3, 256)
+#: The digits in which a range is given, unless it takes more to show that a value lies outside.
+_DIGITS = range(4, 16)
+
+
+class UnmetMargins(ValueError):
+    """No weights on the negatives give the known margins, at this prior and ρ."""
+
+
+def require_met(tilt: Tilt, margins: Sequence[Margin], rho_is_given: bool) -> None:
+    """Refuse a tilt that does not meet its margins."""
+    if tilt.solve(tilt.observed).met[0]:
+        return
+    culprit, others = _conflict(tilt, margins)
+    margin = margins[culprit]
+    known, low, high = _apart(tilt.known[culprit], *_reach(tilt, culprit, others))
+    reach = f"only {low}" if low == high else f"only from {low} to {high}"
+    beside = ""
+    if others:
+        variables = dict.fromkeys(margins[j].variable for j in others)
+        beside = f" together with the other margins of {listing(variables)}"
+    remedy = "Check the value and the prior"
+    negatives = tilt.values[tilt.observed.group == OTHER, culprit]
+    if margin.level is not None and not negatives.any():
+        remedy = "No negative has that level, so merge it with another, or leave it out"
+    elif others:
+        remedy = "Check the values and the prior, or leave a margin out"
+    raise UnmetMargins(
+        f"The margins cannot be met: {margin.in_words} is given as {known}, but{beside}, "
+        f"reweighting the negatives can give {reach}, at a prior of {tilt.prior:.4g}. {remedy}. "
+        f"{_on_rho(tilt, rho_is_given)}".replace("but, ", "but ")
+    )
+
+
+def _is_met(tilt: Tilt, columns: Sequence[int], rho: float | None = None) -> bool:
+    return bool(_part(tilt, columns, rho).solve(tilt.observed).met[0])
+
+
+def _part(tilt: Tilt, columns: Sequence[int], rho: float | None = None) -> Tilt:
+    """Return the tilt to some of the margins, at any other ρ."""
+    at = list(columns)
+    return Tilt(tilt.values[:, at], tilt.known[at], tilt.observed, tilt.prior, rho or tilt.rho)
+
+
+def _conflict(tilt: Tilt, margins: Sequence[Margin]) -> tuple[int, list[int]]:
+    """Return a margin that cannot be met, and the others, if any, that stand in its way."""
+    columns = range(len(margins))
+    alone = [j for j in columns if not _is_met(tilt, [j])]
+    if alone:  # a level that no negative has is a cause, and the other levels only follow from it
+        negatives = tilt.values[tilt.observed.group == OTHER]
+        return min(alone, key=lambda j: negatives[:, j].any()), []
+    culprit = bisect.bisect(columns[:-1], False, key=lambda j: not _is_met(tilt, columns[: j + 1]))
+    others = list(columns[:culprit])
+    for variable in dict.fromkeys(margins[j].variable for j in others):
+        fewer = [j for j in others if margins[j].variable != variable]
+        if not _is_met(tilt, [*fewer, culprit]):
+            others = fewer
+    return culprit, others
+
+
+def _reach(tilt: Tilt, column: int, others: list[int]) -> tuple[float, float]:
+    """Return the least and greatest value that a margin can have while the `others` are met."""
+    observed = tilt.observed
+    is_negative = observed.group == OTHER
+    in_sight = tilt.prior * observed.share(POSITIVE)[0] + tilt.rho * observed.share(OTHER)[0]
+    own = tilt.values[is_negative, column]
+    ends = np.array([own.min(), own.max()])
+    if others:
+        unseen = _part(tilt, others).kept(observed)[0, is_negative]
+        ends = _ends(own, tilt.values[is_negative][:, others], unseen)
+    low, high = in_sight @ tilt.values[:, column] + tilt.unseen_share * ends
+    return low, high
+
+
+def _ends(own: Array, others: Array, shares: Array) -> Array:
+    """Return the extreme means of `own` under which `others` keep their means under `shares`."""
+    from scipy.optimize import linprog
+
+    table = np.column_stack([own, others])
+    mean = shares @ table
+    unit = np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
+    rows = np.unique((table - mean) / unit, axis=0)
+    held = np.vstack([np.ones(len(rows)), rows[:, 1:].T])
+    totals = np.arange(len(held)) == 0
+    moves = [side * linprog(side * rows[:, 0], A_eq=held, b_eq=totals).fun for side in (1, -1)]
+    return mean[0] + unit[0] * np.array(moves)
+
+
+def _apart(known: float, low: float, high: float) -> list[str]:
+    """Return the three as text, in as many digits as tell the first from the others."""
+    for digits in _DIGITS:
+        texts = [f"{float(f'{value:.{digits}g}'):.15g}" for value in (known, low, high)]
+        if texts[0] not in texts[1:]:
+            break
+    return [f"{known:.15g}" if len(f"{known:.15g}") < 12 else texts[0], *texts[1:]]
+
+
+def _on_rho(tilt: Tilt, is_given: bool) -> str:
+    """A lower ρ leaves more to reweight, so the values that serve are all those under some one."""
+    columns = range(len(tilt.known))
+    tried = tilt.rho * _LOWER
+    first = bisect.bisect(tried, False, key=lambda rho: _is_met(tilt, columns, rho))
+    stated = f"rho = {tilt.rho:.3g}" if is_given else f"the default rho of {tilt.rho:.3g}"
+    if first == len(tried):
+        return f"Lowering {stated} would not be enough."
+    unit = 10.0 ** (math.floor(math.log10(tried[first])) - 1)
+    return (
+        f"Or {stated} is too high: the margins can be met up to "
+        f"rho={math.floor(tried[first] / unit) * unit:.2g}, and by more even weights well below it."
+    )

@@ -1,0 +1,71 @@
+"""Set up `pbn` with known margins: check the other arguments, and reweight the negatives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._frame.margins import Margins, margin_columns, margin_table
+from .._frame.model_frame import ModelFrame
+from .._methods.margins import MarginsPbN
+from .._methods.pbn import PbN
+from .._utils.options import listing
+from .feasibility import UnmetMargins, require_met
+from .raking import Reweighting, Tilt
+
+#: The arguments that concern σ̃, each with its default.
+_OF_SIGMA = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
+#: A smaller share of the population than this is none.
+_NONE_UNSEEN = 1e-9
+
+
+def check_arguments(arguments: dict[str, Any]) -> None:
+    """Refuse those of `pbn` that have no effect beside margins, or that contradict them."""
+    for name, default in _OF_SIGMA.items():
+        value = arguments[name]
+        if not (isinstance(value, str | None) and value == default):
+            raise ValueError(
+                f"{name} has no effect with margins, which take the place of σ̃. Leave it out."
+            )
+    if arguments["unseen"] == "anywhere":
+        raise ValueError(
+            "margins take the unseen negatives to be the seen ones in other proportions, and "
+            "unseen='anywhere' says that they are not. Leave one of the two out."
+        )
+    if arguments["phi"] is None and arguments["confidence"] is not None:
+        raise ValueError("With margins there is no default φ to guarantee. Give phi.")
+    if arguments["phi"] is not None and not arguments["calibrate"]:
+        raise ValueError(
+            "With margins, phi only moves the intercept, which calibrate=False forbids. Leave one "
+            "of the two out."
+        )
+
+
+def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
+    """Return the method that meets the margins on these rows, at the prior and ρ of `plain`."""
+    sample = frame.sample
+    observed = sample.counts()
+    prior = plain.prior
+    rho = plain.rho(observed).item()
+    assert isinstance(prior, float)
+    if 1 - prior - rho < _NONE_UNSEEN:
+        raise UnmetMargins(
+            "The margins cannot be met: at rho = 1 - prior no negative is unseen, so there is "
+            "nothing to reweight. Lower rho."
+        )
+    rows = np.flatnonzero(frame.used)
+    if frame.counted is not None:
+        rows = rows[frame.counted.origins]
+    found = margin_columns(margins, frame.data, frame.encoder.layout)
+    table = margin_table(margins, {key: values.iloc[rows] for key, values in found.items()})
+    tilt = Tilt(table.values, table.known, observed, prior, rho)
+    rho_is_given = plain.given_rho is not None
+    require_met(tilt, table.margins, rho_is_given)
+    outcome = Reweighting.of(tilt, table.margins, sample.weights)
+    if not tilt.rank:
+        raise ValueError(
+            f"The negatives are all alike in {listing(outcome.variables)}, so those margins have "
+            "no effect. Give others, or leave margins out."
+        )
+    return MarginsPbN(prior=prior, seen=rho, given_rho=plain.given_rho, outcome=outcome, tilt=tilt)

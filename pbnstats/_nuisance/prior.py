@@ -1,0 +1,205 @@
+"""The estimate of the class prior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._api.pipeline import kind_of_learner
+from .._diagnostics.fit_notes import PRIOR_ASSUMPTION
+from .._diagnostics.note import Note, warn_of
+from .._formula.names import caller_names
+from .._frame.copies import private
+from .._frame.model_frame import ModelFrame
+from .._frame.reading import model_frame
+from .._frame.sample import OTHER, POSITIVE, Array, as_given, by_size
+from .._inference.bootstrap import resamples
+from .._inference.hypotheses import quantile
+from .._learners.base import Learner
+from .._learners.features import for_coefficients
+from .._learners.settings import Settings
+from .._methods.base import POSITIVES, UNLABELED
+from .._model_selection.duplicates import Kin
+from .._optimize.losses import LOSSES
+from .._summary.describe import data_facts
+from .._summary.summary import Summary
+from .._utils import options
+from .._utils.memo import Memo
+from .best_bin import MARGIN, EstimatedPrior, too_few_rows
+
+
+@options.spell_checked
+def estimate_prior(
+    formula: str | ArrayLike,
+    data: pd.DataFrame | ArrayLike,
+    *,
+    sampling: str = "case-control",
+    positive: Any = None,
+    model: Any = "rbf",
+    weights: str | ArrayLike | None = None,
+    sampling_weights: str | ArrayLike | None = None,
+    groups: str | ArrayLike | None = None,
+    n_boot: int = 200,
+    rng: int | np.random.Generator | None = 0,
+    progress: bool | None = None,
+) -> PriorEstimate:
+    """Estimate the share of positives in the population from positives and unlabeled rows.
+
+    This is best-bin estimation (Garg et al. 2021) on cross-fitted scores. It assumes that some
+    region holds only positives; if none does, the estimate is too high.
+
+    Parameters
+    ----------
+    formula, data
+        As in `pbn`, but the label's other value means unlabeled.
+    sampling : {"case-control", "single"}
+        Whether the unlabeled rows are a sample of the population on their own, or what is left
+        of one sample when its labelled positives are taken out.
+    model : {"rbf", "ensemble"} or scikit-learn classifier
+        What gives the scores: a kernel logistic model; the ensemble of `pu`, which is slower and
+        finds more kinds of region; or your own classifier, which may take sparse rows or text.
+    positive, weights, sampling_weights, groups, n_boot, rng, progress
+        As in `pbn`.
+
+    Returns
+    -------
+    PriorEstimate
+
+    Warns
+    -----
+    FitWarning
+        If a group has fewer than 20 observations, or the estimate is at 0 or 1.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> round(pb.estimate_prior("label ~ x1 + x2", pb.datasets.make_pu(prior=0.3)).estimate, 1)
+    0.3
+    """
+    single = options.is_single(sampling)
+    n_boot = options.replicates(n_boot)
+    seed = options.seed(rng)
+    if isinstance(model, str):
+        options.choice("model", model, ("rbf", "ensemble"))
+    learner = kind_of_learner(model)(private(model), progress=progress)
+    if not (learner.cross_fits or isinstance(model, str)):
+        raise TypeError("model must be 'rbf', 'ensemble' or a scikit-learn classifier.")
+    unused = Settings(LOSSES["logistic"], learner.solvers[0], alpha=None, seed=seed)
+    frame = model_frame(
+        formula,
+        data,
+        caller_names(),
+        partial(learner.prepare, settings=unused) if learner.cross_fits else for_coefficients,
+        dense=not learner.cross_fits,
+        intake=learner.intake,
+        positive=positive,
+        weights=private(weights),
+        sampling_weights=private(sampling_weights),
+        balance=as_given if single else by_size,
+        groups=groups,
+    )
+    estimate = learn_prior(frame, learner, single, seed)
+    found = PriorEstimate(frame, estimate, n_boot, seed)
+    warn_of(found._problems())
+    return found
+
+
+def learn_prior(
+    frame: ModelFrame, learner: Learner, single: bool, seed: int, group: int = OTHER
+) -> EstimatedPrior:
+    """Return the estimate from the positives and the frame's unlabeled `group`.
+
+    It rests on the learner's own scores if that cross-fits, and otherwise on kernel scores.
+    """
+    sample = frame.sample
+    if learner.cross_fits:
+        # The learner takes `OTHER` for the unlabeled rows, and any further group for negatives.
+        exchanged = np.where(sample.group == OTHER, group, sample.group)
+        sample = replace(sample, group=np.where(sample.group == group, OTHER, exchanged))
+        return learner.estimated_prior(sample, frame.kin(), seed, single)
+    groups = [POSITIVE, group]
+    kin = Kin.find(sample, frame.inputs[:, frame.varying], frame.levels, groups)
+    return EstimatedPrior.learn(sample, single, kin, group)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PriorEstimate:
+    """What `estimate_prior` returns. It prints as its summary.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> found = pb.estimate_prior("label ~ .", pb.datasets.make_pu(prior=0.3))
+    >>> low, high = found.conf_int()
+    >>> low < found.estimate < high
+    True
+    """
+
+    _frame: ModelFrame
+    _prior: EstimatedPrior
+    _n_boot: int
+    _seed: int
+    _memo: Memo = field(default_factory=Memo)
+
+    @property
+    def estimate(self) -> float:
+        """The estimated share of positives in the population."""
+        return self._prior(self._frame.sample.mass[None]).item()
+
+    @property
+    def bse(self) -> float:
+        """The bootstrap standard error, with the cross-fitted scores held fixed."""
+        if len(self._draws()) < 2:
+            raise ValueError(f"No standard error: n_boot={self._n_boot} gave too few replicates.")
+        return float(self._draws().std(ddof=1))
+
+    def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
+        """Return the ends of a normal interval with confidence 1 - `alpha`, cut to [0, 1]."""
+        margin = quantile(alpha) * self.bse
+        return max(self.estimate - margin, 0.0), min(self.estimate + margin, 1.0)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Return the estimate, its interval and its assumption, ready to print."""
+        header = ["", "estimate"]
+        figures = [self.estimate]
+        if len(self._draws()) >= 2:
+            header += ["std err", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+            figures += [self.bse, *self.conf_int(alpha)]
+        table = tuple(header), ("prior", *(f"{value:.4f}" for value in figures))
+        facts = (
+            *data_facts(self._frame.encoder, self._frame.tally(), (POSITIVES, UNLABELED)),
+            ("Sampling", "single" if self._prior.single else "case-control"),
+            ("Bootstrap", f"{len(self._draws())} of {self._n_boot} replicates succeeded"),
+        )
+        notes = *self._problems(), PRIOR_ASSUMPTION, *self._frame.notes
+        return Summary("Class prior, by best-bin estimation", facts, (table,), notes)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+    def _problems(self) -> Iterator[Note]:
+        if too_few := too_few_rows(self._frame.sample.effective_sizes):
+            yield too_few
+        if not MARGIN < self.estimate < 1 - MARGIN:
+            yield Note.warning(
+                "prior-at-limit",
+                f"The estimate of π is at its limit, {self.estimate}: the unlabeled rows look all "
+                "alike or all unlike the positives. Take the prior from another source.",
+            )
+
+    def _draws(self) -> Array:
+        def draw() -> Array:
+            stratified = not self._prior.single
+            chunks = resamples(self._frame.sample, stratified, self._seed, range(self._n_boot))
+            return np.concatenate([[], *(self._prior(counts.times) for counts in chunks)])
+
+        return self._memo.get("draws", draw)

@@ -1,0 +1,300 @@
+"""Reweight the negatives to known means of the population, by an exponential tilt.
+
+The population is a share π of positives, ρ of negatives like those seen, and λ = 1 - π - ρ of
+unseen ones. Those are the seen negatives with weights in proportion to exp(γᵀz). The known means
+fix the mean t of z among them, and γ minimises log mean exp(γᵀ(z - t)), which is convex: this is
+raking. It has a minimum if t lies among the negatives' values of z.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._frame.sample import OTHER, POSITIVE, Array, Counts, effective_size, moments, shares
+from .._io.record import Record
+from .._learners.scaling import is_constant
+from .._optimize.matrix import Matrix
+
+#: A combination of standardised columns is constant among the negatives if its variance is less.
+_COLLINEAR = 1e-10
+#: No weights move such a combination. It may miss its known mean by this many standard deviations,
+#: since a census rounds each of its tables separately.
+_ROUNDED = 0.01
+#: The unit of a column that is constant in all the rows, as a share of its size.
+_UNIT_OF_CONSTANT = 1e-6
+#: Newton's method ends when each mean is met to this many standard deviations.
+_MET = 1e-10
+#: A resample that cannot meet the means has this ridge on γ, and so comes about as near as it can.
+_RIDGE_IF_UNMET = 0.01
+_MOST_STEPS = 100
+_MOST_HALVINGS = 60
+_LEAST_CURVATURE = 1e-13
+#: A rise in the objective under this share of its terms is rounding error.
+_NOISE = 1e-14
+
+
+class Tilted(NamedTuple):
+    """The tilt of each of a batch of samples."""
+
+    #: (samples, rows): each row's share of the unseen negatives.
+    unseen: Array
+    #: (samples,): whether those shares meet the known means.
+    met: Array
+
+
+class Tilt:
+    """The `known` means, (columns,), of `values`, (rows, columns), and the weights that meet them.
+
+    `observed` is the sample itself, whose tilt is where that of any other sample starts. Every
+    sample has weights. To drop the resamples that cannot meet the means would lose most of them
+    where there are many rare levels, and those furthest out.
+    """
+
+    def __init__(
+        self, values: Array, known: Array, observed: Counts, prior: float, rho: float
+    ) -> None:
+        self.values = values
+        self.known = known
+        self.observed = observed
+        self.prior = prior
+        self.rho = rho
+        self._negatives = np.flatnonzero(observed.group == OTHER)
+
+        # 1. Standardise, so that nothing depends on the units.
+        seen = observed.share(OTHER)[0, self._negatives]
+        centre, spread = moments(values[self._negatives], seen)
+        flat = is_constant(values[self._negatives])
+        spread[flat] = moments(values[:, flat], observed.times[0])[1]
+        constant = is_constant(values)
+        spread[constant] = _UNIT_OF_CONSTANT * np.maximum(np.abs(centre[constant]), 1)
+        self._standard = (values - centre) / spread
+        self._known = (known - centre) / spread
+
+        # 2. Whiten the combinations that vary among the negatives, and set the others apart.
+        own = self._standard[self._negatives]
+        variances, vectors = np.linalg.eigh(Matrix(own).gram(seen[None])[0])
+        varies = variances > _COLLINEAR
+        self._whitener = vectors[:, varies] / np.sqrt(variances[varies])
+        self._fixed = vectors[:, ~varies]
+        self._white = Matrix(own @ self._whitener)
+
+        self._gamma, _ = self._solve(observed, np.zeros(self.rank))
+
+    @property
+    def rank(self) -> int:
+        """The number of independent means that weights can move."""
+        return self._whitener.shape[1]
+
+    @property
+    def unseen_share(self) -> float:
+        """λ, the share of the population that is negative and unseen."""
+        return 1 - self.prior - self.rho
+
+    def solve(self, counts: Counts) -> Tilted:
+        """Return each sample's own tilt."""
+        gamma, met = self._solve(counts, self._gamma[0])
+        return Tilted(self._unseen(counts, gamma), met)
+
+    def kept(self, counts: Counts) -> Array:
+        """Return `Tilted.unseen` under the observed sample's γ."""
+        return self._unseen(counts, self._gamma)
+
+    def through_gamma(self, gradients: Array) -> Array:
+        """Return (rows, coefficients): what each row adds to a risk's gradient by moving γ.
+
+        `gradients`, (rows, coefficients), are those of each negative's own loss. The change that a
+        row makes in the means of z is taken back by the tilt, and with it goes the part of the
+        unseen negatives' gradient that is linear in z. What is left of that is a residual, and is
+        enlarged by its leverage as in HC3. The result sums to about zero within each group.
+        """
+        observed = self.observed
+        at = self._negatives
+        seen = observed.share(OTHER)[0]
+        unseen = self.kept(observed)[0]
+        z = self._standard @ self._whitener
+        z -= unseen @ z
+
+        # 1. Regress the unseen negatives' gradients on z.
+        inverse = np.linalg.pinv(Matrix(z[at]).gram(unseen[None, at])[0], hermitian=True)
+        mean = unseen @ gradients
+        fitted = z @ (inverse @ (z.T * unseen) @ gradients)
+        leverage = unseen * observed.leaving[0] * (1 + np.einsum("ij,ij->i", z @ inverse, z))
+        residuals = (gradients - mean - fitted) / np.maximum(1 - leverage, 0.1)[:, None]
+
+        # 2. Put the residuals in place of those gradients, which the caller counts from their mean.
+        moved = unseen[:, None] * (residuals - gradients) + seen[:, None] * mean
+        moved *= self.unseen_share
+
+        # 3. The positives and the seen negatives move the mean that the unseen ones must have.
+        for size, share in (self.prior, observed.share(POSITIVE)[0]), (self.rho, seen):
+            moved -= size * share[:, None] * (fitted - share @ fitted)
+        return moved
+
+    def _solve(self, counts: Counts, start: Array) -> tuple[Array, Array]:
+        """Return each sample's γ, and whether that meets the means."""
+        seen = counts.share(OTHER)
+        in_sight = self.prior * counts.share(POSITIVE) + self.rho * seen
+        rest = self._known - in_sight @ self._standard
+        consistent = np.abs(rest @ self._fixed @ self._fixed.T).max(axis=1) <= _ROUNDED
+        target = rest @ self._whitener / self.unseen_share
+        log_seen = _log(seen[:, self._negatives])
+        gamma, met = _newton(self._white, log_seen, target, start)
+        if not met.all():
+            gamma[~met], _ = _newton(
+                self._white, log_seen[~met], target[~met], start, _RIDGE_IF_UNMET
+            )
+        return gamma, met & consistent
+
+    def _unseen(self, counts: Counts, gamma: Array) -> Array:
+        exponent = _log(counts.times[:, self._negatives]) + self._white.score(gamma)
+        unseen = np.zeros(counts.times.shape)
+        unseen[:, self._negatives] = _normalised(exponent)[0]
+        return unseen
+
+
+def _newton(
+    z: Matrix, log_seen: Array, target: Array, start: Array, ridge: float = 0.0
+) -> tuple[Array, Array]:
+    """Return each sample's γ, and whether it is a minimum.
+
+    With no `ridge`, the mean of z is then the sample's `target`. `log_seen`, (samples, rows), is
+    the log of each row's share before the tilt.
+    """
+
+    def at(samples: Array, gamma: Array) -> tuple[Array, Array]:
+        tilted, log_total = _normalised(log_seen[samples] + z.score(gamma))
+        return tilted, log_total + (gamma * (ridge * gamma / 2 - target[samples])).sum(axis=1)
+
+    gamma = np.tile(start, (len(target), 1))
+    met = np.zeros(len(target), dtype=bool)
+    # A minimum is minus the divergence of the tilted shares from the seen, and so is above this.
+    lowest = np.where(np.isfinite(log_seen), log_seen, 0).min(axis=1) - 1
+    active = np.arange(len(target))
+    tilted, value = at(active, gamma)
+    for _ in range(_MOST_STEPS):
+        # 1. Leave the samples that are done, and those that are shown to have no minimum.
+        mean = tilted @ z.x
+        gradient = mean - target[active] + ridge * gamma[active]
+        met[active] = np.abs(gradient).max(axis=1, initial=0) < _MET
+        going = ~met[active] & ((value > lowest[active]) | (ridge > 0))
+        if not going.any():
+            break
+        active = active[going]
+        tilted = tilted[going]
+        value = value[going]
+
+        # 2. The Hessian is the covariance of z under the tilt.
+        hessian = z.gram(tilted) - mean[going, :, None] * mean[going, None, :]
+        curvatures, vectors = np.linalg.eigh(hessian)
+        along = np.einsum("sij,si->sj", vectors, gradient[going])
+        curvatures = np.maximum(curvatures + ridge, _LEAST_CURVATURE)
+        step = np.einsum("sij,sj->si", vectors, along / curvatures)
+
+        # 3. Halve each step until the objective does not rise.
+        noise = _NOISE * (np.abs(gamma[active] * target[active]).sum(axis=1) - lowest[active])
+        trying = np.arange(len(active))
+        for _ in range(_MOST_HALVINGS):
+            trial = gamma[active[trying]] - step[trying]
+            trial_tilted, trial_value = at(active[trying], trial)
+            falls = trial_value <= value[trying] + noise[trying]
+            gamma[active[trying[falls]]] = trial[falls]
+            tilted[trying[falls]] = trial_tilted[falls]
+            value[trying[falls]] = trial_value[falls]
+            trying = trying[~falls]
+            if not trying.size:
+                break
+            step[trying] /= 2
+    return gamma, met
+
+
+def _normalised(exponent: Array) -> tuple[Array, Array]:
+    """Return shares in proportion to exp(`exponent`), (samples, rows); and the log of each sum."""
+    highest = exponent.max(axis=1)
+    weights = np.exp(exponent - highest[:, None])
+    return shares(weights), highest + np.log(weights.sum(axis=1))
+
+
+def _log(values: Array) -> Array:
+    return np.log(values, out=np.full(values.shape, -np.inf), where=values > 0)
+
+
+class Margin(NamedTuple):
+    """The name of one known value: a variable's mean, or the share of one of its levels."""
+
+    variable: str
+    level: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.variable if self.level is None else f"{self.variable}[{self.level}]"
+
+    @property
+    def in_words(self) -> str:
+        if self.level is None:
+            return f"the mean of {self.variable!r}"
+        return f"the share of {self.label!r}"
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighting:
+    """Before it, the population is the two groups as they are, mixed by the prior."""
+
+    variables: tuple[str, ...]
+    labels: tuple[str, ...]
+    #: Each is (margins,).
+    known: Array
+    before: Array
+    after: Array
+    #: The negatives' effective sample size, and the largest share of their weight that one has.
+    size_before: float
+    size_after: float
+    heaviest: float
+
+    @classmethod
+    def of(cls, tilt: Tilt, margins: Sequence[Margin], weights: Array) -> Self:
+        """`weights`, (rows,), are the frequencies."""
+        observed = tilt.observed
+        positives = tilt.prior * observed.share(POSITIVE)[0]
+        seen = observed.share(OTHER)[0]
+        negatives = tilt.rho * seen + tilt.unseen_share * tilt.kept(observed)[0]
+        return cls(
+            variables=tuple(dict.fromkeys(margin.variable for margin in margins)),
+            labels=tuple(margin.label for margin in margins),
+            known=tilt.known,
+            before=(positives + (1 - tilt.prior) * seen) @ tilt.values,
+            after=(positives + negatives) @ tilt.values,
+            size_before=effective_size(seen, weights),
+            size_after=effective_size(negatives, weights),
+            heaviest=float((negatives / weights).max() / negatives.sum()),
+        )
+
+    def record(self) -> Record:
+        return Record(
+            "reweighting",
+            variables=list(self.variables),
+            labels=list(self.labels),
+            known=self.known,
+            before=self.before,
+            after=self.after,
+            size_before=self.size_before,
+            size_after=self.size_after,
+            heaviest=self.heaviest,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        labels = record.items("labels", str)
+        return cls(
+            variables=record.items("variables", str),
+            labels=labels,
+            known=record.array("known", (len(labels),)),
+            before=record.array("before", (len(labels),)),
+            after=record.array("after", (len(labels),)),
+            size_before=record.number("size_before"),
+            size_after=record.number("size_after"),
+            heaviest=record.number("heaviest"),
+        )

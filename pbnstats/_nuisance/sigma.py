@@ -1,0 +1,210 @@
+"""Set up σ̃ from the `sigma` and `bandwidth` arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._frame.model_frame import ModelFrame
+from .._frame.sample import Array, Sample, moments
+from .._frame.tables import as_frame, is_table
+from .._learners.base import Learner
+from .._learners.scaling import standardise
+from .._learners.scikit import introspection, links
+from .._learners.scikit.crossfit import CrossFit
+from .._learners.scikit.fitting import fit_clone, seeded
+from .._learners.settings import Settings
+from .._methods.pbn import PbN
+from .._utils.limits import KERNEL_ROWS, TooLarge, check_width
+from .._utils.memo import Lazy
+from .._utils.options import choice, number, only_for
+from .density_ratio import (
+    ClassifierRatio,
+    FixedRatio,
+    GivenSigma,
+    KernelRatio,
+    LogisticRatio,
+    SigmaFromRatio,
+    SigmaSource,
+)
+
+ESTIMATES = ("auto", "kde", "classifier")
+#: "auto" takes kernel densities up to this many variables and observations.
+_AUTO_VARIABLES = 10
+_AUTO_OBSERVATIONS = 10_000
+#: In standard deviations. Below it, the log densities lose their precision.
+_NARROWEST = 1e-6
+
+
+class Sigma(NamedTuple):
+    """The source of σ; what the summary is to say of it; and any bandwidths, by variable."""
+
+    source: SigmaSource
+    origin: str | None = None
+    bandwidth: pd.DataFrame | None = None
+
+
+def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
+    """Return whether `sigma` gives the values themselves, having checked both arguments."""
+    if isinstance(sigma, str):
+        given = sigma not in ESTIMATES
+        if given:
+            columns = as_frame(data).columns if is_table(data) or isinstance(data, dict) else []
+            choice("sigma", sigma, [*ESTIMATES, *map(str, columns)])
+    else:
+        given = not hasattr(sigma, "fit")
+        if not given and (isinstance(sigma, type) or not hasattr(sigma, "predict_proba")):
+            raise TypeError(
+                "A classifier given as sigma must be an object with fit and predict_proba, such as "
+                "RandomForestClassifier()."
+            )
+    if not (isinstance(sigma, str) and sigma in ("auto", "kde")):
+        only_for("kernel densities", bandwidth=not _is_default(bandwidth))
+    return given
+
+
+def sigma_source(
+    frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, settings: Settings, learner: Learner
+) -> Lazy[Sigma]:
+    """Return the σ̃ that the arguments ask for. The default is set up only if it is needed."""
+    if frame.given_sigma is not None:
+        return Lazy.known(Sigma(GivenSigma(frame.given_sigma), "given"))
+    if frame.is_raw:
+        return Lazy.known(_from_raw_rows(frame, method, sigma, bandwidth, settings, learner))
+    if not frame.varying:
+        raise ValueError("pbn() needs at least one variable that varies. Add one to the formula.")
+    set_up = partial(_from_variables, frame, method, sigma, bandwidth, settings.seed)
+    is_default = isinstance(sigma, str) and sigma == "auto" and _is_default(bandwidth)
+    return Lazy(set_up) if is_default else Lazy.known(set_up())
+
+
+def _from_variables(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, seed: int) -> Sigma:
+    if not isinstance(sigma, str):
+        columns = _with_intercept(frame).x[:, 1:]
+        fit_weighted = partial(fit_clone, sigma, seed=seed)
+        ratio = ClassifierRatio(seeded(sigma, seed), columns, frame.sample, fit_weighted)
+        return Sigma(SigmaFromRatio(method, ratio), f"{type(sigma).__name__}, cross-fitted")
+    too_large = _beyond_auto(frame) if sigma == "auto" and _is_default(bandwidth) else None
+    if too_large or sigma == "classifier":
+        sample = frame.sample if frame.sample.intercept else _with_intercept(frame)
+        check_width(min(sample.x.shape), dense=True)
+        kind = "kernel logistic" if sample.kernel else "logistic"
+        reason = f" (auto: {too_large})" if too_large else ""
+        source = SigmaFromRatio(method, LogisticRatio(sample))
+        return Sigma(source, f"{kind} classifier, leave-one-out{reason}")
+    densities, table = _kernel_ratio(frame, bandwidth)
+    rule = bandwidth if isinstance(bandwidth, str) else "given"
+    return Sigma(SigmaFromRatio(method, densities), f"kernel densities, {rule} bandwidth", table)
+
+
+def _from_raw_rows(
+    frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, settings: Settings, learner: Learner
+) -> Sigma:
+    """Return σ̃ for rows that are sparse, text or a table: from `sigma`, or from the model."""
+    is_own = isinstance(sigma, str)
+    if (is_own and sigma == "kde") or not _is_default(bandwidth):
+        frame.require_variables("A kernel density", "Leave sigma and bandwidth at their defaults")
+    model = learner.model if is_own else sigma
+    if learner.intake.text and not introspection.intake(model).text:
+        raise ValueError(
+            "The classifier given as sigma is handed the same texts as the model. Begin it with a "
+            "vectorizer, or leave sigma out."
+        )
+    kin = frame.kin()
+    crossfit = CrossFit(model, frame.sample, kin, settings.seed, learner.progress, learner.n_jobs)
+    ratio = links.log_ratio(crossfit)
+    origin = "the same model" if is_own else introspection.name_of(sigma)
+    return Sigma(SigmaFromRatio(method, FixedRatio(ratio)), f"{origin}, cross-fitted")
+
+
+def _is_default(bandwidth: Any) -> bool:
+    return isinstance(bandwidth, str) and bandwidth == "normal_reference"
+
+
+def _beyond_auto(frame: ModelFrame) -> str | None:
+    """Return why "auto" takes no kernel densities, if it does not."""
+    if len(frame.varying) > _AUTO_VARIABLES:
+        return f"over {_AUTO_VARIABLES} variables"
+    if sum(frame.sample.sizes) > _AUTO_OBSERVATIONS:
+        return f"over {_AUTO_OBSERVATIONS:,} observations"
+    return None
+
+
+def _with_intercept(frame: ModelFrame) -> Sample:
+    """Return the sample with the formula's columns, standardised and after a constant."""
+    encoder = frame.encoder
+    x = encoder.design.build(frame.inputs)[:, encoder.features.scaling.kept]
+    x = np.column_stack([np.ones(len(x)), x])
+    constant = np.array([0])
+    _, x = standardise(x, frame.sample.mass, constant, penalised=True, skip=constant[:0])
+    return replace(frame.sample, x=x, intercept=True, kernel=False)
+
+
+def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.DataFrame]:
+    if len(frame.inputs) > KERNEL_ROWS:
+        raise TooLarge(
+            f"Exact kernel densities take time that grows as the square of the rows. The limit is "
+            f"{KERNEL_ROWS:,} rows, and there are {len(frame.inputs):,}. Use sigma='classifier', "
+            "or leave sigma and bandwidth at their defaults."
+        )
+    # Imported here because statsmodels takes longer to load than a fit takes to run.
+    from .kde import RULES, Density, select, uniform_bandwidth
+
+    sample = frame.sample
+    levels = frame.levels
+    every_name = [variable.name for variable in frame.encoder.variables]
+    names = [every_name[j] for j in frame.varying]
+    points = frame.inputs[:, frame.varying]
+    centre, scale = moments(points, sample.mass)
+    points = np.where(levels == 0, (points - centre) / scale, points)
+
+    if isinstance(bandwidth, str):
+        rule = choice("bandwidth", bandwidth, RULES)
+        given = np.full(len(names), np.nan)
+    else:
+        rule = "normal_reference"
+        widest = np.where(levels == 0, np.inf, uniform_bandwidth(levels))
+        given = _given(
+            bandwidth, list(frame.encoder.terms.aliases), dict(zip(names, widest, strict=True))
+        )
+
+    observed = sample.counts()
+
+    def density(rows: Array) -> Density:
+        by_rule = select(rule, points[rows], levels, observed.times[0, rows], observed.own[0, rows])
+        return Density(points[rows], levels, np.where(np.isnan(given), by_rule, given))
+
+    positives = density(sample.positive)
+    negatives = density(~sample.positive)
+    table = pd.DataFrame({"positive": positives.bw, "negative": negatives.bw}, index=names)
+    return KernelRatio(points, (positives, negatives)), table
+
+
+def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Array:
+    """Return a bandwidth for each variable in `widest`; NaN where the user gave none."""
+    if isinstance(bandwidth, Mapping | pd.Series):
+        known = dict.fromkeys([*variables, *widest])
+        by_name = {choice("bandwidth variable", k, known): v for k, v in bandwidth.items()}
+    elif np.ndim(bandwidth) == 0:
+        value = number("bandwidth", bandwidth, 0, np.inf)
+        by_name = {name: value for name, limit in widest.items() if limit == np.inf}
+    elif np.shape(bandwidth) == (len(variables),):
+        by_name = dict(zip(variables, bandwidth, strict=True))
+    else:
+        raise ValueError(
+            f"bandwidth needs one value for each of the {len(variables)} variables "
+            f"({', '.join(variables)}); got shape {np.shape(bandwidth)}."
+        )
+    return np.array(
+        [
+            number(f"The bandwidth of {name!r}", by_name[name], _NARROWEST, limit, "[]")
+            if name in by_name
+            else np.nan
+            for name, limit in widest.items()
+        ]
+    )

@@ -1,0 +1,136 @@
+"""What all the linear fits to one sample have in common."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._frame.sample import Array, Counts, Sample, shares
+from .._model_selection.duplicates import Kin
+from .._model_selection.folds import fold_shares
+from .matrix import Matrix
+from .risk import Risk
+from .solvers import Solution, refine
+
+#: Row counts that are fitted at once: few enough to stay in the processor's cache.
+BATCH = 2**16
+#: With more rows than this, a fit starts from that of a thinned sample.
+_MANY_ROWS = 50_000
+#: A thinned group has at least this many rows, and under twice as many.
+_THINNED_ROWS = 8000
+#: A standardised coefficient this large means that the thinned groups came apart.
+_RUNAWAY = 30
+
+
+class Subset(NamedTuple):
+    """Some rows of a sample: what selects them, and their matrix."""
+
+    at: Array | slice
+    matrix: Matrix
+
+
+class Workspace:
+    """Tables that speed up fits to a sample. They can be large, so a finished fit keeps none."""
+
+    def __init__(self, sample: Sample, kin: Kin | None = None) -> None:
+        self.sample = sample
+        self._kin = kin
+        self.matrix = Matrix(sample.x, sample.offset)
+
+    @cached_property
+    def positive_rows(self) -> Array:
+        """The row numbers of the positives."""
+        return np.flatnonzero(self.sample.positive)
+
+    @cached_property
+    def positives(self) -> Subset:
+        """The positives; selected by a slice if they lie together, which spares copying them."""
+        rows = self.positive_rows
+        together = rows[-1] - rows[0] < len(rows)
+        at = slice(rows[0], rows[-1] + 1) if together else rows
+        return Subset(at, self.matrix[at])
+
+    @cached_property
+    def folds(self) -> Array:
+        """(folds, rows): the share of each row that is in each fold."""
+        if self._kin is not None:
+            return self._kin.folds(self.sample.x, self.sample.group)
+        return fold_shares(self.sample.x, self.sample.group, self.sample.weights)
+
+    def leaving(self, counts: Counts) -> Array:
+        """Return (samples, rows): `Counts.leaving`, with any copies of a row."""
+        if self._kin is not None:
+            return self._kin.leaving(counts, self.sample.weights)
+        return counts.leaving
+
+    def solve_thinned(self, risk: Risk, start: Array) -> Solution | None:
+        """Solve a large, smooth risk on some of its rows, if that is worth it and succeeds."""
+        smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
+        if len(self.sample.x) <= _MANY_ROWS or not smooth:
+            return None
+        solution = refine(self.thinned(risk), start)
+        usable = solution.converged.all() and np.abs(solution.coef).max() < _RUNAWAY
+        return solution if usable else None
+
+    def thinned(self, risk: Risk) -> Risk:
+        """Return a risk on some of its rows, if they are many."""
+        if len(self.sample.x) <= _MANY_ROWS:
+            return risk
+        (rows, matrix), factor = self._thinned
+        return replace(
+            risk,
+            matrix=matrix,
+            w_pos=risk.w_pos[:, rows] * factor,
+            w_neg=risk.w_neg[:, rows] * factor,
+        )
+
+    @cached_property
+    def _thinned(self) -> tuple[Subset, Array]:
+        """Evenly spaced rows of each group, and the number of rows that each stands for."""
+        kept = []
+        factors = []
+        for group in range(len(self.sample.sizes)):
+            members = np.flatnonzero(self.sample.group == group)
+            chosen = members[:: max(len(members) // _THINNED_ROWS, 1)]
+            kept.append(chosen)
+            factors.append(np.full(len(chosen), len(members) / len(chosen)))
+        rows = np.concatenate(kept)
+        return Subset(rows, self.matrix[rows]), np.concatenate(factors)
+
+
+#: A standardised column with less variance than this in a resample is constant there.
+_NO_VARIANCE = 1e-10
+
+
+def penalties(
+    workspace: Workspace, times: Array, alpha: float | None, l1_ratio: float, rescale: bool = True
+) -> tuple[Array, Array | None]:
+    """Return the ridge and any lasso, each (samples, coefficients), for the row counts `times`.
+
+    An `alpha` of None is 1/n. With `rescale` the penalty follows each sample's own variances, so
+    that a replicate is exactly a fit to the resampled rows; a large sample can spare that.
+    """
+    strength = 1 / times.sum(axis=1, keepdims=True) if alpha is None else alpha
+    variances = _variances(workspace, times, rescale)
+    ridge = strength * (1 - l1_ratio) * variances
+    lasso = strength * l1_ratio * np.sqrt(variances) if l1_ratio else None
+    return ridge, lasso
+
+
+def _variances(workspace: Workspace, times: Array, rescale: bool) -> Array:
+    """Return each column's variance in each sample, and 0 for the intercept, which is free."""
+    sample = workspace.sample
+    if sample.kernel or not rescale or (times == sample.mass).all():
+        variances = np.ones((len(times), sample.x.shape[1]))
+    else:
+        share = shares(times)
+        variances = workspace.matrix.squares(share)
+        if sample.intercept:  # without one, the columns are scaled but not centred
+            variances = variances - (share @ sample.x) ** 2
+        variances[variances < _NO_VARIANCE] = 1.0  # so that its coefficient goes to zero
+    if sample.intercept:
+        variances[:, 0] = 0.0
+    return variances

@@ -1,1 +1,0 @@
-"""What one fit found, and the quantities that are derived from it."""

@@ -1,1 +1,0 @@
-"""From fitted scores to classes: the choice of k, calibration, the gate and the guarantee."""

@@ -1,0 +1,1 @@
+"""How the results depend on assumptions: `bounds` and `sensitivity`."""

@@ -1,0 +1,1 @@
+"""`Results.bounds`: the population's coefficients and rates under bounded selection bias."""

@@ -1,0 +1,127 @@
+"""Bound what a fit says of the population."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..._api.fit import Fit
+from ..._diagnostics.note import Note
+from ..._summary.noted import noted
+from ..._summary.summary import Summary
+from ..._utils import options
+from ..._utils.limits import TooLarge
+from . import summary as display
+from . import tables as ranges
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Bounds(ranges.Ranges):
+    """What `Results.bounds` returns. It prints as its summary.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per ``ratio`` and ``term``: the ``lower`` and ``upper`` bound, and the confidence
+        limits ``conf.low`` and ``conf.high``. The terms are the coefficients of the population's
+        logistic regression, and then the fitted rule's ``fpr``, ``precision`` and ``accuracy``.
+    breakdown : DataFrame
+        For each coefficient, the least Γ at which its ``sign`` is lost, and its ``significance``.
+        That is 1 if it never had it, and infinite if it keeps it up to 100 or any larger `ratio`.
+    selection : DataFrame
+        For each input variable, the least Γ that lets the unseen negatives' mean of it, or their
+        shares of its levels, lie ``halfway`` from the seen negatives' to the positives', and
+        ``all_the_way``.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> fit = pb.pbn("vote ~ selfLR + age", pb.datasets.load_anes(), prior=0.42, positive="Dole")
+    >>> found = fit.bounds(ratio=3)
+    >>> (found.conf_int()[0] > 0).to_dict()
+    {'Intercept': False, 'selfLR': True, 'age': False}
+    """
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return each coefficient's confidence limits at the largest ratio, in columns 0 and 1.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+        """
+        if self._regression is None:
+            raise ValueError(
+                "A kernel model has bounds on its rates only; see .table. For coefficients, use "
+                "model='linear'."
+            )
+        limits = self._regression.ends.intervals(options.number("alpha", alpha, 0, 1))[-1]
+        table = pd.DataFrame(limits.T, self._regression.names)
+        return noted(table, display.caveats(self._fit, self._regression, self._ratios[-1]))
+
+    def summary(self) -> Summary:
+        """Return the bounds, the breakdown values and the yardsticks for Γ, ready to print."""
+        return display.summary(self)
+
+    def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
+        """Plot the bounds and their intervals against Γ, with a panel for each slope and rate.
+
+        Parameters
+        ----------
+        axes : Axes, optional
+            One for each panel. Of more than 21 slopes, it shows those whose sign lasts longest.
+        """
+        from .plot import draw
+
+        return draw(self, axes)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
+    """Check the request, and then work out every table."""
+    if reason := ranges.refusal(fit):
+        raise ValueError(reason)
+    frame = fit.rows("bounds()")
+    ratios = ranges.grid(ratio)
+    alpha = options.number("alpha", alpha, 0, 1)
+    if (excess := ranges.work(fit, ratios) / ranges.MOST_WORK) > 1:
+        raise TooLarge(
+            f"Bounds on {len(fit.coef):,} coefficients from {fit.tally.n_rows:,} rows at "
+            f"{len(ratios):,} ratios are {excess:,.1f} times the limit on work, which is several "
+            "minutes'. Use fewer terms or ratios, sample the rows, or merge equal rows and give "
+            "their counts as weights."
+        )
+    regression = None
+    caveats: tuple[Note, ...] = ()
+    on_breakdown = caveats
+    if not fit.scorer.reports_slopes:
+        regression = ranges.regression(fit, frame.sample, ratios, alpha)
+        caveats = display.caveats(fit, regression, ratios[-1])
+        on_breakdown = display.caveats(fit, regression, regression.last_breakdown)
+    rates = ranges.rule_rates(fit, frame, alpha)
+    table = noted(ranges.table(fit, regression, rates, ratios, alpha), caveats)
+    breakdown = noted(ranges.breakdown(regression), on_breakdown)
+    return Bounds(table, breakdown, ranges.selection(frame), fit, ratios, alpha, regression, rates)
+
+
+def for_report(fit: Fit, asked: Bounds | bool) -> Bounds | str | None:
+    """Return the bounds that a report shows; or why it leaves them out, if it should say."""
+    if isinstance(asked, Bounds):
+        return asked
+    if not options.flag("bounds", asked) or ranges.refusal(fit):
+        return None
+    if ranges.work(fit, ranges.grid(None)) > ranges.MOST_WORK_UNASKED:
+        return (
+            "Left out, since they take long on a fit of this size. Run res.bounds(), or the "
+            "command pbnstats bounds."
+        )
+    return bound(fit)

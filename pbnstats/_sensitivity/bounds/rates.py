@@ -1,0 +1,146 @@
+"""Bounds on a rule's false-positive rate, precision and accuracy in the population."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import betaincinv, ndtri, stdtrit
+
+from ..._frame.sample import Array, Sample, effective_size, shares
+from ..._inference.influence import by_unit, unit_weights
+from ..._learners.base import Task
+from ..._learners.linear_risks import LinearRisks, cross_fits, observed_risks
+from ..._methods.pbn import CorrectedPbN
+from ..._model_selection.duplicates import Kin
+from ..._model_selection.folds import leave_out
+from ..._optimize.one_step import leave_one_out
+from ..._optimize.solvers import check, newton, refine
+from ..._optimize.workspace import Subset
+
+RATES = ("fpr", "precision", "accuracy")
+#: The Newton steps of a corrected refit, whose risk may have no minimum without a fold.
+_CORRECTED_STEPS = 3
+
+
+class Share(NamedTuple):
+    """A proportion, and the number of independent observations that it is worth."""
+
+    value: float
+    size: float
+
+    @classmethod
+    def of(cls, sample: Sample, among: Array, events: Array, alpha: float) -> Self:
+        """Return the mean of `events` `among` some rows, with Korn and Graubard's size."""
+        share = shares(sample.mass, among)
+        value = float(np.clip(share @ events, 0, 1))
+        size = effective_size(share[among], sample.weights[among])
+        weights = unit_weights(sample)
+        each = share / sample.weights
+        held = by_unit(sample, each)
+        if np.ptp(events[among]) == 0:  # nothing shows how alike a cluster's rows are
+            return cls(value, float(1 / (weights @ held**2)))
+        variance = weights @ by_unit(sample, each * (events - value)) ** 2
+        size /= max(variance * size / (value * (1 - value)), 1)
+        if sample.clusters is not None:
+            freedom = max(np.count_nonzero(held) - 1, 1)
+            size *= (ndtri(1 - alpha / 2) / stdtrit(freedom, 1 - alpha / 2)) ** 2
+        return cls(value, float(size))
+
+    def with_limits(self, alpha: float) -> Array:
+        """Return the value between Clopper and Pearson's limits, which hold at 0 and 1 too."""
+        events = self.value * self.size
+        others = self.size - events
+        low = betaincinv(events, others + 1, alpha / 2) if events > 0 else 0.0
+        high = betaincinv(events + 1, others, 1 - alpha / 2) if others > 0 else 1.0
+        return np.array([low, self.value, high])
+
+
+def in_folds(task: Task) -> bool:
+    """Return whether `accepted` refits without each fold, or else takes a step from each row."""
+    return task.sample.clusters is not None or cross_fits(task.method, task.settings)
+
+
+def accepted(task: Task, k: float, coef: Array, shift: float) -> Array:
+    """Return (rows,): the share of each row that the boundary accepts when fitted without it.
+
+    `coef`, (coefficients,), is the fit to the task at `k`, and `shift` is added to its scores.
+    """
+    sample = task.sample
+    counts = sample.counts()
+    if sample.clusters is not None:
+        whole = Kin(np.arange(len(sample.x)), sample.weights, sample.clusters)
+        task = replace(task, kin=whole)
+    workspace = task.workspace()
+    matrix = workspace.matrix
+    if not in_folds(task):
+        fit = check(observed_risks(task, workspace).at(k), coef[None])
+        scores = leave_one_out(Subset(slice(None), matrix), fit, workspace.leaving(counts))
+        return 1.0 * (scores[0] + shift >= 0)
+
+    def refitted(fold: Array) -> Array:
+        rest = counts.with_times(leave_out(counts.times, counts.times * fold, sample.group))
+        risk = LinearRisks(workspace, task.method, task.settings, rest, task.sigma).at(k)
+        if isinstance(task.method, CorrectedPbN):
+            return newton(risk, coef[None], _CORRECTED_STEPS)[0]
+        return refine(risk, coef[None]).coef[0]
+
+    # A fold's effect is counted from a like refit to all rows, which need not be exactly `coef`.
+    origin = coef - refitted(np.zeros(len(sample.x)))
+    called = [
+        fold * (matrix.score(origin + refitted(fold)) + shift >= 0) for fold in workspace.folds
+    ]
+    return np.sum(called, axis=0)
+
+
+def rate_bounds(
+    fpr: Share, fnr: Share, prior: float, seen: float, ratio: float, alpha: float
+) -> Array:
+    """Return, for each of `RATES`, its lower and upper bound and then its confidence limits.
+
+    `fpr` is the rate among the seen negatives, which are the share `seen` of all negatives. The
+    two rates' limits are combined by the method of variance estimates recovery (Zou and Donner).
+    """
+    # 1. The rate among all negatives at its least and at its most, each between its limits.
+    f = fpr.with_limits(alpha)
+    least = seen * f + (1 - seen) * np.maximum(f / ratio, 1 - ratio * (1 - f))
+    most = seen * f + (1 - seen) * np.minimum(ratio * f, 1 - (1 - f) / ratio)
+
+    # 2. The shares of the population that are true and false positives: each with the limit that
+    # makes the rule look worse, and with that which makes it look better.
+    true_high, true, true_low = prior * (1 - fnr.with_limits(alpha))
+    few_low, few, _ = (1 - prior) * least
+    _, many, many_high = (1 - prior) * most
+    worst = 1 - prior + true - many
+    best = 1 - prior + true - few
+    return np.array(
+        [
+            [least[1], most[1], least[0], most[2]],
+            [
+                _part(true, many),
+                _part(true, few) if true + few else 1.0,
+                _least_part(true, true_low, many, many_high),
+                1 - _least_part(few, few_low, true, true_high),
+            ],
+            [
+                worst,
+                best,
+                worst - np.hypot(true - true_low, many_high - many),
+                best + np.hypot(true_high - true, few - few_low),
+            ],
+        ]
+    ).clip(0, 1)
+
+
+def _part(own: float, other: float) -> float:
+    return own / (own + other) if own else 0.0
+
+
+def _least_part(own: float, own_low: float, other: float, other_high: float) -> float:
+    """Return the lower limit of own / (own + other), from the upper one of other / own."""
+    if own_low <= 0:
+        return 0.0
+    scale = own_low * (2 * own - own_low)
+    root = np.sqrt(max((own * other) ** 2 - other_high * (2 * other - other_high) * scale, 0))
+    return _part(scale, own * other + root)

@@ -1,0 +1,315 @@
+"""What a fit can say of the population, if the unseen negatives are near the seen ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..._api.fit import Fit
+from ..._frame.model_frame import ModelFrame
+from ..._frame.sample import Array, Sample, shares
+from ..._inference import effective_clusters as clusters
+from ..._inference import identifiability
+from ..._inference.effective_clusters import TOO_FEW, resting_on
+from ..._inference.separation import sparse_levels
+from ..._learners.base import Task
+from ..._methods.margins import MarginsPbN
+from ..._methods.pbn import PbN
+from ..._methods.pubn import PUbN
+from ..._model_selection.duplicates import Kin
+from ..._optimize.matrix import Matrix
+from ..._utils import options
+from . import breakdown as bounds
+from . import rates
+from .breakdown import LADDER, Breakdown, Ends
+from .population import Errors, Population
+from .rates import RATES, Share
+
+_DEFAULT_LARGEST = 5.0
+_HIGHEST_RATIO = 10_000
+#: In the units of `bounds.work`: the most that is done when asked for, and unasked for a report.
+MOST_WORK = 1e12
+MOST_WORK_UNASKED = 2e10
+#: The columns of `Bounds.selection`, and how far each is from the seen negatives to the positives.
+WAYS = {"halfway": 0.5, "all_the_way": 1.0}
+ENDS = ["lower", "upper", "conf.low", "conf.high"]
+
+
+class Regression(NamedTuple):
+    """The population's regression. Each array but `ends` is (coefficients,)."""
+
+    names: list[str]
+    ends: Ends
+    breakdown: Breakdown
+    #: The ridge that the user asked for, or 0.
+    alpha: float
+    #: Whether the groups' separation leaves a coefficient no finite value without a penalty.
+    separated: Array
+    #: The effective number of clusters behind each.
+    clusters: Array
+    #: Whether near separation or a sparse level leaves it no valid interval.
+    uncertain: Array
+
+    @property
+    def centre(self) -> Array:
+        """The coefficients at Γ = 1; minus infinity if they are unbounded."""
+        return self.ends.values[0, 0]
+
+    @property
+    def last_breakdown(self) -> float:
+        """The largest Γ up to which a coefficient is said to be significant."""
+        return float(np.nanmax(self.breakdown.significance, initial=1))
+
+
+class RuleRates(NamedTuple):
+    """The rule's error rates among the seen negatives and the positives, out of sample."""
+
+    fpr: Share
+    fnr: Share
+    in_folds: bool
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Ranges:
+    """The tables are those of `Bounds`, which is this class with ways to show it."""
+
+    table: pd.DataFrame
+    breakdown: pd.DataFrame
+    selection: pd.DataFrame
+    _fit: Fit
+    _ratios: tuple[float, ...]
+    _alpha: float
+    #: None if the model's coefficients are not the formula's.
+    _regression: Regression | None
+    _rates: RuleRates
+
+    @property
+    def _limit(self) -> float:
+        """The Γ up to which a breakdown was looked for."""
+        return max(LADDER[-1], self._ratios[-1])
+
+
+def refusal(fit: Fit) -> str | None:
+    """Return why a fit has no bounds, if it has none."""
+    if isinstance(fit.method, PUbN):
+        return (
+            "A pubn() fit needs no bounds(): its unlabeled rows show the unseen negatives. To vary "
+            "its assumptions, use sensitivity(). For bounds that do without those rows, use pbn()."
+        )
+    if not isinstance(fit.method, PbN | MarginsPbN):
+        return (
+            "bounds() is for pbn() fits, whose negatives are biased and whose rho says how many "
+            f"are unseen; this is a {fit.method.name}() fit. If its negatives are biased, refit "
+            "with pbn(). To vary its other assumptions, use sensitivity()."
+        )
+    if not fit.has_coefficients:
+        return (
+            f"{fit.scorer.noun} has no bounds: it has no coefficients, and its false-positive "
+            "rate on the rows that it was fitted to would flatter it. Use model='linear' or 'rbf'."
+        )
+    return None
+
+
+def grid(ratio: Any) -> tuple[float, ...]:
+    """Return the values of Γ that ``ratio=`` asks for, sorted."""
+    ratio = _DEFAULT_LARGEST if ratio is None else ratio
+    given = np.atleast_1d(np.asarray(ratio, dtype=object))
+    values = {options.number("ratio", value, 1, _HIGHEST_RATIO, "[]") for value in given}
+    if not values:
+        raise ValueError("ratio is an empty grid. Give at least one value, or leave it out.")
+    if np.ndim(ratio) == 0:
+        values |= {value for value in LADDER if value < max(values)}
+    return tuple(sorted(values))
+
+
+def work(fit: Fit, ratios: Sequence[float]) -> float:
+    """Return the cost of the coefficients' bounds, in the units of `MOST_WORK`."""
+    if fit.scorer.reports_slopes:
+        return 0.0
+    return bounds.work(fit.tally.n_rows, len(fit.coef), ratios)
+
+
+def seen_share(fit: Fit) -> float:
+    """Return the share of all negatives that are of the observed kind.
+
+    Unless the user gave ρ it is 0, the worst case: any other default would narrow the bounds.
+    """
+    if fit.method.given_rho is None:
+        return 0.0
+    assert fit.prior is not None
+    assert fit.rho is not None
+    return min(fit.rho / (1 - fit.prior), 1.0)
+
+
+def margins_ratios(fit: Fit) -> tuple[float, float] | None:
+    """Return the least and greatest ratio of the densities under the weights for any margins."""
+    if not isinstance(fit.method, MarginsPbN):
+        return None
+    sample = fit.rows("bounds()").sample
+    negative = ~sample.positive
+    factors = shares(fit.weights()[1][0, negative]) / shares(sample.mass[negative])
+    seen = seen_share(fit)
+    ratios = np.maximum(factors - seen, 0) / (1 - seen)
+    return float(ratios.min()), float(ratios.max())
+
+
+def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> Regression:
+    """Bound each coefficient that has a finite value."""
+    assert fit.prior is not None
+    asked = fit.call.arguments.get("alpha") is not None and not fit.settings.l1_ratio
+    ridge = fit.alpha if asked else 0.0
+    population = Population(sample, fit.prior, seen_share(fit), ridge)
+    estimates = fit.encoder.features.scaling.combinations
+    separated = population.separated(estimates)
+    finite = ~separated | (ridge > 0)
+    ends, breakdown = bounds.follow(population, estimates[finite], ratios, alpha)
+
+    def widened(values: Array, filler: Any) -> Array:
+        result = np.full((*values.shape[:-1], len(finite)), filler)
+        result[..., finite] = values
+        return result
+
+    centre = population.by_row(population.centre)
+    support = fit.params_support()
+    if fit.settings.l1_ratio and sample.clusters is not None:  # its own leaves columns out
+        every = np.arange(len(finite))
+        support = clusters.support(sample.x, sample.clusters, centre.local.curvature[0], 0, every)
+        support = support and support.mapped(estimates)
+    effective = np.full(len(finite), np.inf) if support is None else support.clusters()
+    has_enough_rows = identifiability.has_enough_rows(centre, sample)
+    sparse = sparse_levels(fit.rows("bounds()")).rows
+    uncertain = np.full(len(finite), not has_enough_rows)
+    if has_enough_rows and sparse.any():
+        matrix = Matrix(sample.x)
+        of_sparse = resting_on(matrix, centre.local.curvature[0], np.zeros(len(finite)), sparse, ())
+        uncertain = of_sparse.clusters(estimates) < TOO_FEW
+    uncertain &= finite & (ridge == 0)
+    withheld = uncertain | (finite & (effective < TOO_FEW))
+    size = np.where(withheld, np.nan, widened(ends.errors.size, np.inf))
+    errors = Errors(size, widened(ends.errors.freedom, 1.0))
+    significance = np.where(withheld, np.nan, widened(breakdown.significance, 1.0))
+    return Regression(
+        names=fit.encoder.names,
+        ends=Ends(ends.ratios, widened(ends.values, [[-np.inf], [np.inf]]), errors),
+        breakdown=Breakdown(widened(breakdown.sign, 1.0), significance),
+        alpha=ridge,
+        separated=separated,
+        clusters=np.where(finite, effective, np.inf),
+        uncertain=uncertain,
+    )
+
+
+def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
+    """Score every row by a boundary that was fitted without it, and by any gate."""
+    sample = frame.sample
+    rule = fit.rule
+    method = fit.method
+    if isinstance(method, PbN) and rule.debiasing.corrected:
+        method = method.corrected()
+    kin = None
+    if frame.varying:
+        kin = Kin.for_linear_score(sample, frame.inputs, frame.varying, frame.levels)
+    task = Task(sample, method, fit.settings, fit.sigma if fit.uses_sigma else None, kin=kin)
+    unshifted = fit.scorer.shifted(-rule.shift).coefficients
+    assert unshifted is not None
+    accepted = rates.accepted(task, fit.rule.k, unshifted, rule.shift - rule.cut)
+    accepted *= rule.gate_scores(frame.inputs) >= rule.cut
+    fpr = Share.of(sample, ~sample.positive, accepted, alpha)
+
+    # The rule has its own rate for the positives. The scores here show how much that is worth.
+    missed = Share.of(sample, sample.positive, 1 - accepted, alpha)
+    own = rule.fnr()
+    fnr = missed if own is None else missed._replace(value=own)
+    if fit.tally.n_validation is not None:
+        fnr = fnr._replace(size=fnr.size * fit.tally.n_validation / fit.tally.sizes[0])
+    elif sample.clusters is not None:  # its own rate leaves a row's cluster in the fit
+        fnr = max(fnr, missed)
+    return RuleRates(fpr, fnr, rates.in_folds(task))
+
+
+def table(
+    fit: Fit, found: Regression | None, rule: RuleRates, ratios: Sequence[float], alpha: float
+) -> pd.DataFrame:
+    """Return a row for each ratio and term: the coefficients, and then the rates."""
+    assert fit.prior is not None
+    names = [] if found is None else found.names
+    terms = [*names, *(f"{rate} (rate)" if rate in names else rate for rate in RATES)]
+    assumed = fit.prior, seen_share(fit)
+    values = np.array([rates.rate_bounds(rule.fpr, rule.fnr, *assumed, g, alpha) for g in ratios])
+    if found is not None:
+        ends = np.hstack([found.ends.values, found.ends.intervals(alpha)]).swapaxes(1, 2)
+        values = np.hstack([ends[np.isin(found.ends.ratios, ratios)], values])
+    index = pd.MultiIndex.from_product([ratios, terms], names=["ratio", "term"])
+    return pd.DataFrame(values.reshape(-1, len(ENDS)), index, ENDS).reset_index()
+
+
+def breakdown(found: Regression | None) -> pd.DataFrame:
+    columns = list(Breakdown._fields)
+    if found is None:
+        return pd.DataFrame(columns=columns, dtype=float).rename_axis("term")
+    return pd.DataFrame(np.transpose(found.breakdown), found.names, columns).rename_axis("term")
+
+
+def selection(frame: ModelFrame) -> pd.DataFrame:
+    """Return, for each input variable, the Γ of selection on it alone."""
+    encoder = frame.encoder
+    found = {}
+    for j in frame.varying:
+        variable = encoder.variables[j]
+        known = frame.known(j)
+        positive = frame.sample.positive[known]
+        mass = frame.sample.mass[known]
+        if positive.all() or not positive.any():  # one group has no value of it
+            found[variable.name] = [np.inf] * len(WAYS)
+            continue
+        has_levels = variable.levels is not None or variable.name in encoder.terms.factors
+        measure = for_levels if has_levels else for_mean
+        groups = shares(mass, ~positive), shares(mass, positive)
+        found[variable.name] = [measure(frame.inputs[known, j], *groups, w) for w in WAYS.values()]
+    result = pd.DataFrame(list(found.values()), list(found), list(WAYS), dtype=float)
+    return result.rename_axis("variable")
+
+
+# They are taken to lie some `way` from the seen negatives to the positives: 0 is at the former, and
+# 1 at the latter. `negatives` and `positives` are each row's share of its group, and 0 outside it.
+
+
+def for_levels(values: Array, negatives: Array, positives: Array, way: float) -> float:
+    """Return the largest factor by which a level's share must rise or fall."""
+    levels = np.unique(values, return_inverse=True)[1]
+    seen = np.bincount(levels, negatives)
+    unseen = (1 - way) * seen + way * np.bincount(levels, positives)
+    if not (seen.all() and unseen.all()):
+        return np.inf
+    return float(np.maximum(unseen / seen, seen / unseen).max())
+
+
+def for_mean(values: Array, negatives: Array, positives: Array, way: float) -> float:
+    """Return the least Γ by which the mean can move so far; infinite beyond the rows' range.
+
+    It moves furthest if the share s = 1 / (1 + Γ) at that end gets Γ: by (Γ - 1/Γ) times the
+    integral of the centred values over that share.
+    """
+    from scipy.optimize import brentq
+
+    centred = values - negatives @ values
+    distance = way * (positives @ centred)
+    seen = negatives > 0
+    ahead = np.sign(distance) * centred[seen]
+    if distance == 0:
+        return 1.0
+    order = np.argsort(-ahead)
+    shares = np.cumsum(np.append(0, negatives[seen][order]))
+    integrals = np.cumsum(np.append(0, (negatives[seen] * ahead)[order]))
+
+    def excess(share: float) -> float:
+        mean = np.interp(share, shares, integrals) / share if share else ahead.max()
+        return float(mean * (1 - 2 * share) / (1 - share) - abs(distance))
+
+    if excess(0) <= np.finfo(np.float32).eps * abs(distance):
+        return np.inf
+    return float(1 / brentq(excess, 0, 0.5) - 1)

@@ -1,0 +1,1 @@
+"""`Results.sensitivity`: refits over a range of each assumption."""

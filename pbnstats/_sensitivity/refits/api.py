@@ -1,0 +1,162 @@
+"""Refit over a range of each assumption."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..._api import predictions
+from ..._api.fit import Fit
+from ..._decision.set_threshold import carried
+from ..._diagnostics import caveats
+from ..._diagnostics.note import Note
+from ..._frame.sample import Array
+from ..._inference import coefficients
+from ..._inference.hypotheses import quantile
+from ..._inference.regime import Kind
+from ..._nuisance.feasibility import UnmetMargins
+from ..._summary.summary import Summary
+from ..._utils.progress import watched
+from . import tables as display
+from .tables import Variation, tipping_points, values_to_try
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SWITCHED = Note(
+    "estimator-switched",
+    "This refit and the fit itself differ in their penalty or their bias correction, which "
+    "accounts for part of the change between them.",
+)
+_UNMET = "The margins cannot be met at that {name}, so it is left out."
+
+
+class Sensitivity(Variation):
+    """What `Results.sensitivity` returns. It prints as its summary.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per ``assumption`` and ``value``: whether it is the one ``fitted``, any ``k_star``,
+        the ``fnr``, the share called ``positive``, and the share whose class ``changed``. These
+        are shares of the population, as that fit assumes it to be; or of any rows given.
+    coefficients : DataFrame
+        The `Results.tidy` of each of those fits.
+    tipping : DataFrame
+        On each side of the fitted value, the nearest ``value`` at which a slope's ``term`` has a
+        ``change`` of sign or of significance; interpolated between the values tried.
+
+    Examples
+    --------
+    >>> found = res.sensitivity(phi=[0.05, 0.3], n_boot=0)
+    >>> list(found.table["fitted"]), found.plot().shape
+    ([False, True, False], (2, 1))
+    """
+
+    def summary(self) -> Summary:
+        """Return the fits, the coefficients' ranges and the tipping points, ready to print."""
+        return display.summary(self)
+
+    def plot(self, axes: Sequence[Sequence[Axes]] | None = None) -> Any:
+        """Plot every slope above and the predictions below, with a column per assumption.
+
+        Parameters
+        ----------
+        axes : Axes in two rows, optional
+
+        Returns
+        -------
+        array of Axes
+        """
+        from .plot import draw
+
+        return draw(self, axes)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def vary(
+    fit: Fit,
+    ranges: Mapping[str, Any],
+    new: Any = None,
+    alpha: float = 0.05,
+    n_boot: int | None = None,
+    progress: bool | None = None,
+) -> Sensitivity:
+    """Refit at each value of each range; the other arguments stay as they were given."""
+    fit.rows("sensitivity()")
+    critical = quantile(alpha)
+    fitted = fit.assumed
+    tried = values_to_try(fit, {name: each for name, each in ranges.items() if each is not None})
+    classes = _classes(fit, new)
+    rows = []
+    tables = []
+    warned: dict[Note, tuple[str, float]] = {}
+    unmet: dict[str, list[float]] = defaultdict(list)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        base = _refit(fit, n_boot=n_boot) if n_boot is not None and fit.has_coefficients else fit
+        for name, value in watched(tried, len(tried), "Refits", progress):
+            caught.clear()
+            refit = base
+            if value != fitted[name]:
+                try:
+                    refit = _refit(base, progress=False, **{name: value})
+                except UnmetMargins:
+                    unmet[name].append(value)
+                    continue
+            for warning in caught:
+                warned.setdefault(Note("refit-warned", str(warning.message)), (name, value))
+            if _estimator(refit) != _estimator(base):
+                warned.setdefault(_SWITCHED, (name, value))
+            key = {"assumption": name, "value": value}
+            called = _classes(refit, new)
+            weights = refit.population() if new is None else None
+            rows.append(
+                key
+                | {"fitted": refit is base, "k_star": refit.chosen.get("k_star")}
+                | {"fnr": refit.rule.fnr(), "positive": np.average(called, weights=weights)}
+                | {"changed": np.average(called != classes, weights=weights)}
+            )
+            if refit.has_coefficients:
+                tidy = coefficients.tidy(refit, alpha)
+                tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
+    for name, (first, *others) in unmet.items():
+        also = f" The same holds at {', '.join(f'{v:.3g}' for v in others)}." if others else ""
+        warned[Note("margins-unmet", _UNMET.format(name=name) + also)] = name, first
+    estimates = pd.DataFrame(columns=["assumption", "value", "term", "estimate"])
+    if tables:
+        estimates = pd.concat(tables, ignore_index=True)
+    table = pd.DataFrame(rows).dropna(axis=1, how="all")
+    tipping = tipping_points(estimates, fitted, critical)
+    n_rows = None if new is None else len(classes)
+    notes = caveats.on_coefficients(base) if tables else ()
+    spreads = coefficients.spreads(base) if tables else pd.Series(dtype=float)
+    return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes, spreads)
+
+
+def _estimator(fit: Fit) -> tuple[Kind, bool]:
+    return fit.regime.kind, fit.rule.debiasing.corrected
+
+
+def _refit(fit: Fit, **changes: Any) -> Fit:
+    return carried(fit, fit.refit(None, None, {}, **changes, **fit.held_fixed)._fit)
+
+
+def _classes(fit: Fit, new: Any) -> Array:
+    """Return which of the complete rows are called positive."""
+    if new is None:
+        return fit.fitted_scores().min(axis=0) >= fit.rule.cut
+    score = predictions.predict(fit, new, "linear").dropna().to_numpy()
+    if not len(score):
+        raise ValueError("new has no complete rows. Supply some, or leave it out.")
+    return score >= fit.rule.cut

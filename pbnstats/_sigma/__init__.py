@@ -1,1 +1,0 @@
-"""Ratios of the groups' densities: for σ̃, and for an estimate of the prior."""

@@ -1,0 +1,1 @@
+"""Summaries, tables, shared plotting and the HTML report."""

@@ -1,0 +1,137 @@
+"""The decision boundary, over the rows that were fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+
+from .._api.fit import Fit
+from .._diagnostics import caveats
+from .._diagnostics.note import Note
+from .._effects.spans import typical
+from .._frame.sample import Array
+from .._utils.options import choice
+from .captions import caption, plain
+from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes
+
+#: The most marks of one group, and the points along an axis.
+_MOST_MARKS = 5000
+_MESH = 150
+#: In square points: the area of a mark for one observation, and the most for tied ones.
+_AREA, _LARGEST_AREA = 14, 600
+#: The height of the legend's band, in inches.
+_BAND = 0.5
+
+
+def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
+    frame = fit.rows("plot_boundary()")
+    frame.require_variables("plot_boundary()", "Use plot_diagnostics()")
+    shown = _variables(fit, frame.varying, chosen)
+    names = list(shown)
+    at = list(shown.values())
+
+    # The grid stays within the data's range, where every term is known to be defined.
+    mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in frame.inputs.T[at]))
+    grid = np.tile(typical(fit, frame.sample.mass), (mesh[0].size, 1))
+    grid[:, at] = np.column_stack([values.ravel() for values in mesh])
+    score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
+    margin = score - fit.rule.cut
+
+    own_figure = ax is None
+    ax = axes(ax, height=4.8)
+    height = frame.inputs[:, at[1]] if len(at) == 2 else frame.sample.positive.astype(float)
+    known = np.all([frame.known(j) for j in at], axis=0)
+    notes = _scatter(fit, np.column_stack([frame.inputs[:, at[0]], height]), known, ax)
+    if len(at) == 1:
+        ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
+        for crossing in mesh[0][1:][np.diff(margin >= 0)]:
+            ax.plot([crossing, crossing], [0, 1], color="black")
+        ax.set_yticks(np.linspace(0, 1, 6))
+        notes += caveats.on_probabilities(fit)
+    else:
+        sides = [min(margin.min(), 0) - 1, 0, max(margin.max(), 0) + 1]
+        ax.contourf(*mesh, margin, sides, colors=[ORANGE, BLUE], alpha=0.08, zorder=0)
+        if margin.min() < 0 < margin.max():
+            ax.contour(*mesh, margin, [0], colors="black")
+        ax.use_sticky_edges = False
+    if margin.min() < 0 <= margin.max():
+        ax.plot([], [], color="black", label="Decision boundary")
+    else:
+        side = "positive" if margin.min() >= 0 else "negative"
+        notes.append(
+            Note(
+                "boundary-out-of-view",
+                f"The boundary is not in view: all of this is called {side}.",
+            )
+        )
+    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(at) == 2 else "Probability")
+    if len(frame.varying) > len(at):
+        ax.set_title(OTHERS_TYPICAL, fontsize="medium")
+    _legend_above(ax)
+    return caption(ax, notes, own_figure)
+
+
+def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> dict[str, int]:
+    """Return the names and positions of those `chosen`, and of the first numeric ones if None."""
+    variables = fit.encoder.variables
+    numeric = {variables[j].name: j for j in varying if variables[j].levels is None}
+    if not numeric:
+        raise ValueError("A boundary needs a numeric variable to draw on. Use plot_coef().")
+    named = [name and choice("numeric variable", name, numeric) for name in chosen]
+    if named[0] is not None and named[0] == named[1]:
+        raise ValueError("x and y must be two different variables.")
+    spare = iter(name for name in numeric if name not in named)
+    filled = [name or next(spare, None) for name in named]
+    return {name: numeric[name] for name in filled if name}
+
+
+def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
+    """Draw a mark for each group at each place, the unlabeled ones underneath; and say how."""
+    sample = fit.rows("plot_boundary()").sample
+    marks = []
+    for number in range(len(fit.method.groups)):
+        rows = known & (sample.group == number)
+        places, which = np.unique(points[rows], axis=0, return_inverse=True)
+        marks.append((places, np.bincount(which.ravel(), sample.weights[rows])))
+    most = max(counts.max(initial=1) for _, counts in marks)
+    notes = []
+    if most > 1:
+        notes.append(
+            Note("tied-marks", f"A mark's area grows with its tied rows, up to {most:,.0f}.")
+        )
+    growth = min(_AREA, (_LARGEST_AREA - _AREA) / max(most - 1, 1))
+
+    for number, group in sorted(enumerate(fit.method.groups), key=lambda pair: pair[1].labelled):
+        places, counts = marks[number]
+        step = 1 + (len(counts) - 1) // _MOST_MARKS
+        if step > 1:
+            notes.append(Note("marks-thinned", f"{group.name}: one mark in {step} is drawn."))
+            places, counts = places[::step], counts[::step]
+        colour, marker = GROUP_STYLES[number] if group.labelled else ("0.6", "s")
+        ax.scatter(
+            places[:, 0],
+            places[:, 1],
+            s=_AREA + growth * (counts - 1),
+            marker=marker,
+            facecolors="none",  # so that a mark hides no other group's
+            edgecolors=colour,
+            alpha=0.7,
+            lw=0.9,
+            label=group.name,
+        )
+    return notes
+
+
+def _legend_above(ax: Axes) -> None:
+    """Put the legend in a band of its own, above all that is drawn."""
+    legend = ax.legend(loc="upper center", ncols=2, frameon=False, fontsize="small")
+    for handle in legend.legend_handles:
+        if isinstance(handle, PathCollection):
+            handle.set_sizes([2 * _AREA])
+    band = min(_BAND * ax.figure.dpi / ax.bbox.height, 0.5)
+    drawn = ax.dataLim
+    ax.update_datalim([(drawn.x0, drawn.y0 + drawn.height / (1 - band))])
+    ax.autoscale_view()

@@ -1,0 +1,72 @@
+"""Text on a plot."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .._diagnostics.note import Note, texts
+
+#: In points: the type's size, a character's mean width, a line's height, and the gap above.
+_SIZE = 7.5
+_CHARACTER = 4.3
+_LINE = 9.5
+_GAP = 6
+_POINTS_PER_INCH = 72
+_LEAST_CHARACTERS = 40
+_COLOUR = "#A33A00"
+
+
+def plain(text: object) -> str:
+    """Keep matplotlib from reading a name as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def caption_figure(ax: Axes, notes: Sequence[Note], own_figure: bool) -> None:
+    """Write any notes across the foot of a figure; or, if it is the user's, under `ax`."""
+    figure = ax.figure
+    if not (notes and own_figure and isinstance(figure, Figure)):
+        caption(ax, notes, enlarge=False)
+        return
+    lines = _wrapped(notes, figure.get_figwidth() * _POINTS_PER_INCH)
+    figure.set_figheight(figure.get_figheight() + _LINE * len(lines) / _POINTS_PER_INCH)
+    figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", size=_SIZE, color=_COLOUR)
+
+
+def caption(ax: Axes, notes: Sequence[Note], enlarge: bool) -> Axes:
+    """Write any notes under the plot. With `enlarge` the figure grows; else the plot shrinks."""
+    if not notes:
+        return ax
+    points_per_pixel = _POINTS_PER_INCH / ax.figure.dpi
+    lines = _wrapped(notes, ax.bbox.width * points_per_pixel)
+    ax.annotate(
+        plain("\n".join(lines)),
+        (0, 0),
+        (0, -_GAP),
+        xycoords=("axes fraction", ax.xaxis.label),
+        textcoords="offset points",
+        va="top",
+        fontsize=_SIZE,
+        color=_COLOUR,
+        annotation_clip=False,
+    )
+    height = _GAP + _LINE * len(lines)
+    figure = ax.figure
+    if enlarge and isinstance(figure, Figure):
+        figure.set_figheight(figure.get_figheight() + height / _POINTS_PER_INCH)
+    elif figure.get_layout_engine() is None:  # nothing else will make room
+        box = ax.get_position()
+        taken = box.height * min(height / (ax.bbox.height * points_per_pixel), 0.5)
+        ax.set_position((box.x0, box.y0 + taken, box.width, box.height - taken))
+        ax.set_in_layout(True)
+    return ax
+
+
+def _wrapped(notes: Sequence[Note], points: float) -> list[str]:
+    width = max(int(points / _CHARACTER), _LEAST_CHARACTERS)
+    return [
+        line for text in texts(notes) for line in textwrap.wrap(text, width, break_on_hyphens=False)
+    ]

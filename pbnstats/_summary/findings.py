@@ -1,0 +1,137 @@
+"""The sentences with which a report opens: what was found, how well, and on what assumptions."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from .._api.fit import Fit
+from .._diagnostics import caveats, methods, probabilities
+from .._inference import coefficients
+from .._metrics.tables import Measured
+from .._sensitivity.refits.tables import Variation
+from . import cells
+
+#: The most terms that are named, and the level at which an interval must exclude no effect.
+_MOST_NAMED = 5
+ALPHA = 0.05
+
+
+def sample(fit: Fit) -> str:
+    groups = zip(fit.tally.sizes, fit.method.groups, strict=True)
+    counted = [f"{size:,} {group.name.lower()}" for size, group in groups]
+    return f"Fitted to {_joined(counted)}."
+
+
+def has_odds(fit: Fit) -> bool:
+    """Return whether the coefficients are the logarithms of odds ratios."""
+    is_linear = fit.has_coefficients and not fit.scorer.reports_slopes
+    return is_linear and not caveats.on_log_odds(fit)
+
+
+def estimate_noun(fit: Fit) -> str:
+    if fit.scorer.reports_slopes:
+        return "mean slope"
+    return "odds ratio" if has_odds(fit) else "coefficient"
+
+
+def found(fit: Fit, variables: list[str]) -> Iterator[str]:
+    """Yield what the fit says. `variables` are its inputs, the strongest first."""
+    if len(variables) > 1:
+        yield f"The predictions move most with {_joined(variables[:_MOST_NAMED])}."
+    if not fit.has_coefficients:
+        yield f"The model, {fit.scorer.model_fact(fit.encoder.features)}, has no coefficients."
+        return
+    strengths = coefficients.strengths(fit).sort_values(ascending=False, kind="stable")
+    ratios = has_odds(fit)
+    table = coefficients.table(fit, ALPHA, "normal", ratios).loc[strengths.index]
+    if table.empty:
+        yield "The model has no slopes."
+        return
+    if "p.value" in table and table["p.value"].notna().any() and not caveats.on_errors(fit):
+        clear = table[table["p.value"] < ALPHA]
+        yield f"Slopes that are significant at {ALPHA:.0%}: {len(clear)} of {len(table)}."
+    else:
+        clear = table.loc[strengths > 0, ["estimate"]]
+        yield "The slopes have no intervals that can be trusted."
+    clear = clear.drop(list(_in_bases(fit)), errors="ignore")
+    for term in clear.index[:_MOST_NAMED]:
+        row = clear.loc[term]
+        write = cells.rounding(clear.loc[[term]], None, ratios, least=2)
+        limits = f" ({write(row['conf.low'])} to {write(row['conf.high'])})" if len(row) > 1 else ""
+        yield f"The {estimate_noun(fit)} of {term} is {write(row['estimate'])}{limits}."
+
+
+def performance(measured: Measured) -> Iterator[str]:
+    def share(metric: str) -> str:
+        return "{} ({} to {})".format(*map(_percent, measured.table.loc[metric]))
+
+    flagged = float(measured.cells.flagged)
+    yield (
+        f"In a population that is {_percent(measured.cells.prior)} positive, it calls "
+        f"{_percent(flagged)} positive, and so finds {share('recall')} of the positives."
+    )
+    if flagged:
+        yield f"Of the rows that it calls positive, {share('precision')} truly are."
+    yield "Its AUC is {:.3f} ({:.3f} to {:.3f}), where 0.5 is chance.".format(
+        *measured.table.loc["auc"]
+    )
+
+
+def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
+    yield "The positives are a fair sample of all positives."
+    if fit.prior is not None:
+        origin = methods.prior_origin(fit)
+        yield f"{_percent(fit.prior)} of the cases to be classified are positive (π, {origin})."
+    if fit.rho is not None:
+        unseen = max(1 - (fit.prior or 0) - fit.rho, 0)
+        yield (
+            f"{_percent(fit.rho)} are negatives of the kind that was observed "
+            f"(ρ, {methods.rho_origin(fit)}), which leaves {_percent(unseen)} that are negatives "
+            "of kinds never seen."
+        )
+    if fit.rule.threshold is not None:
+        yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
+    elif any(probabilities.unfit_default_phi(fit)):
+        yield (
+            f"No φ was given, and the default misses {_percent(fit.rule.phi)} of the positives. "
+            "That is unlikely to be what you want: see the notes."
+        )
+    elif fit.settings.uses_phi:
+        origin = methods.phi_origin(fit)
+        yield f"It is acceptable to miss {_percent(fit.rule.phi)} of the positives (φ, {origin})."
+    yield from methods.assumptions(fit)
+    if variation is not None:
+        yield _robustness(variation)
+
+
+def _in_bases(fit: Fit) -> Iterator[str]:
+    """Yield the columns of splines and polynomials, whose coefficients mean nothing one by one."""
+    design = fit.encoder.design
+    names = iter(design.names)
+    for product in design.products:
+        own = list(itertools.islice(names, product.width))
+        if any(part.contrast is None and part.width > 1 for part in product.parts):
+            yield from own
+
+
+def _robustness(variation: Variation) -> str:
+    names = _joined(list(variation.table["assumption"].unique()))
+    said = f"Over the values of {names} that were tried, up to "
+    said += f"{variation.table['changed'].max():.0%} of the rows change class"
+    if variation.coefficients.empty:
+        return f"{said}."
+    terms = variation.tipping["term"].unique()
+    change = "sign or significance" if "statistic" in variation.coefficients else "sign"
+    return f"{said}, and the {change} changes for {len(terms) or 'none'} of the slopes."
+
+
+def _joined(names: list[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _percent(share: Any) -> str:
+    """Write one decimal, or two digits of a share that is rare."""
+    return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"

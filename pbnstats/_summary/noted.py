@@ -1,0 +1,62 @@
+"""Tables that print the notes which qualify their numbers."""
+
+from __future__ import annotations
+
+import html
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from .._diagnostics.note import Note, texts
+
+_WIDTH = 78
+#: The words for this package's own symbols, for an encoding that lacks them.
+_WORDS = str.maketrans({"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma", "±": "+/-"})
+
+
+def noted(table: Any, notes: Sequence[Note]) -> Any:
+    """Return a frame or a series as it is, or one that prints any `notes` and has them in attrs."""
+    if not notes:
+        return table
+    result = NotedFrame(table) if isinstance(table, pd.DataFrame) else NotedSeries(table)
+    result.attrs["notes"] = texts(notes)
+    return result
+
+
+class NotedFrame(pd.DataFrame):
+    """A frame in every other way. What is derived from it is a plain one."""
+
+    def __repr__(self) -> str:
+        return with_notes(super().__repr__(), self.attrs.get("notes", ()))
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        items = "".join(f"<li>{html.escape(note)}</li>" for note in self.attrs.get("notes", ()))
+        return table and f'{table}<ol class="tex2jax_ignore mathjax_ignore">{items}</ol>'
+
+
+class NotedSeries(pd.Series):
+    """A series in every other way. What is derived from it is a plain one."""
+
+    def __repr__(self) -> str:
+        return with_notes(super().__repr__(), self.attrs.get("notes", ()))
+
+
+def with_notes(text: str, notes: Sequence[str]) -> str:
+    """Return `text` with the notes under it."""
+    wrapper = textwrap.TextWrapper(_WIDTH, "Note: ", " " * 6, break_on_hyphens=False)
+    return "\n".join([text, *(printable(wrapper.fill(note)) for note in notes)])
+
+
+def printable(text: str) -> str:
+    """Return `text` with its symbols spelt out, if the standard output cannot encode them."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        in_words = text.replace("σ̃", "σ").translate(_WORDS)
+        return in_words.encode(encoding, "backslashreplace").decode(encoding)
+    return text

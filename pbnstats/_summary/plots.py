@@ -1,0 +1,224 @@
+"""The plots of a fit. Each draws on an Axes and returns it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from .._api.fit import Fit
+from .._diagnostics import caveats
+from .._diagnostics.note import Note
+from .._inference import coefficients
+from .captions import caption, plain
+
+BLUE = "#0072B2"
+ORANGE = "#D55E00"
+GREY = "0.35"
+#: The colour and marker of each labelled group, by its number.
+#: No method has negatives in two of them.
+GROUP_STYLES = (BLUE, "o"), (ORANGE, "^"), (ORANGE, "^")
+OTHERS_TYPICAL = "Other variables at their median or commonest level"
+#: matplotlib has ten colours, and so each ten lines get a style. Further ones are grey.
+_COLOURS = 10
+_LINE_STYLES = "-", "--"
+_MOST_NAMED = 20
+#: The most rows of a plot that has one for each term.
+_MOST_ROWS = 50
+#: An axis of odds ratios reaches at most this far from 1.
+_WIDEST_RATIO = 1e6
+_MOST_TICKS = 12
+
+
+def k_profile(fit: Fit, ax: Axes | None) -> Axes:
+    profile = _required_profile(fit)
+    rule = fit.rule
+    ax = axes(ax)
+    ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label="before any intercept shift")
+    if fit.settings.uses_phi:
+        name = "the boundary's part of φ" if fit.rule.gate is not None else "φ"
+        label = f"{name} = {rule.boundary_phi:.3g}"
+        ax.axhline(rule.boundary_phi, color=ORANGE, ls="--", label=label)
+    _k_axis(ax, fit)
+    if rule.settings.calibrate and rule.guarantee is None:
+        ax.plot(rule.k, rule.boundary_fnr, "*", color=ORANGE, ms=14, label="final rule")
+    ax.set_ylabel("False-negative rate, out of sample")
+    ax.legend()
+    if fit.settings.keeps_k_at_one and fit.rule.k == 1 and len(profile) > 1:
+        ax.set_title(
+            "No phi was given, so k is 1.\nThe curve shows what other values of φ would imply."
+        )
+    return ax
+
+
+def coef_path(fit: Fit, ax: Axes | None) -> Axes:
+    _required_profile(fit)
+    path = coefficients.path(fit)
+    ax = axes(ax)
+    slopes = fit.scorer.reports_slopes
+    ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
+    lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
+    sizes = coefficients.strengths(fit) if slopes else path.abs().max()
+    named = name_lines(dict(zip(path.columns, lines, strict=True)), sizes)
+    if fit.rule.debiasing.corrected:
+        ax.set_title("Plug-in fits; a star is the slope that is reported")
+        colours = [line.get_color() for line in lines]
+        ax.scatter(
+            np.full(len(lines), fit.rule.k), fit.coef[1:], 160, colours, marker="*", zorder=3
+        )
+    chosen = _k_axis(ax, fit)
+    ax.axhline(0, color=GREY, lw=0.6)
+    legend_beside(ax, [*named, chosen])
+    return ax
+
+
+def coef(
+    fit: Fit, ax: Axes | None, alpha: float, method: str, standardize: bool, exponentiate: bool
+) -> Axes:
+    table = coefficients.table(fit, alpha, method).filter(["estimate", "conf.low", "conf.high"])
+    if standardize:
+        table = table.mul(coefficients.spreads(fit), axis=0)
+    if len(table) > 1:
+        table = table.drop("Intercept", errors="ignore")
+    left_out: list[Note] = []
+    if len(table) > _MOST_ROWS:
+        table, left_out = strongest(table, coefficients.strengths(fit), "slopes")
+    words = "Mean slope" if fit.scorer.reports_slopes else "Coefficient"
+    if exponentiate:
+        table, words = coefficients.exponentiated(fit, table), "Odds ratio"
+        is_open = table.isin([0, np.inf])
+        table = table.clip(1 / _WIDEST_RATIO**2, _WIDEST_RATIO**2)
+        table = table.mask(is_open, np.where(table > 1, np.inf, -np.inf))
+    words += " per standard deviation" if standardize else ""
+    drawn = intervals(table, f"{words}{with_interval(fit, alpha)}", ax, null=float(exponentiate))
+    if exponentiate:
+        _ratio_axis(drawn)
+    return caption(drawn, [*left_out, *caveats.on_coefficients(fit)], enlarge=ax is None)
+
+
+def strongest(table: pd.DataFrame, sizes: pd.Series, noun: str) -> tuple[pd.DataFrame, list[Note]]:
+    """Return as many rows as a plot can hold, in their order; and a note if some are left out."""
+    if len(table) <= _MOST_ROWS:
+        return table, []
+    kept = sizes.reindex(table.index).nlargest(_MOST_ROWS).index
+    return table[table.index.isin(kept)], [
+        Note("strongest-shown", f"The {len(kept)} strongest of {len(table)} {noun}.")
+    ]
+
+
+def name_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
+    """Style a line for each term, and return those for a legend: the strongest first."""
+    order = sizes.reindex(list(lines)).sort_values(ascending=False, kind="stable").index
+    for j, name in enumerate(order[:_MOST_NAMED]):
+        style = _LINE_STYLES[j // _COLOURS]
+        lines[name].set(label=plain(name), color=f"C{j % _COLOURS}", linestyle=style)
+    for name in order[_MOST_NAMED:]:
+        weaker = f"{len(order) - _MOST_NAMED} weaker"
+        lines[name].set(label=weaker, color="0.75", linewidth=0.8, markersize=2, zorder=1)
+    return [lines[name] for name in order[: _MOST_NAMED + 1]]
+
+
+def height_for(n_rows: int) -> float:
+    """Return the inches that a plot needs for a row per term."""
+    return max(2.5, 1 + 0.25 * min(n_rows, _MOST_ROWS))
+
+
+def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0.0) -> Axes:
+    """Draw a row per estimate; the columns of `table` are it and any two interval ends."""
+    ax = axes(ax, height=max(2.5, 1 + 0.25 * len(table)))
+    rows = np.arange(len(table))
+    estimate, *ends = table.to_numpy(dtype=float).T
+    if ends:
+        is_open = np.isinf(ends)
+        ax.hlines(rows, *np.where(is_open, estimate, ends), color=BLUE)
+        # An infinite limit is an arrow to the edge of the axes.
+        for side, row in np.argwhere(is_open):
+            arrow = {"arrowstyle": "->", "color": BLUE, "lw": 1.5, "shrinkA": 0, "shrinkB": 0}
+            edge = ax.get_yaxis_transform()
+            ax.annotate("", (side, row), (estimate[row], row), edge, "data", arrowprops=arrow)
+    ax.plot(estimate, rows, "o", color=BLUE)
+    ax.axvline(null, color=GREY, ls=":")
+    ax.set_yticks(rows, [plain(name) for name in table.index])
+    ax.set(ylim=(len(table) - 0.5, -0.5), xlabel=xlabel)
+    return ax
+
+
+def history(fit: Fit, ax: Axes | None) -> Axes:
+    trained = fit.scorer.history
+    if trained is None:
+        raise ValueError("Only a network has a history. Fit one with model='mlp'.")
+    styles = {
+        "train_risk": (BLUE, "-"),
+        "held_out_risk": (BLUE, "--"),
+        "test_error": (ORANGE, "-"),
+    }
+    ax = axes(ax)
+    for name, values in pd.DataFrame(trained.epochs).items():
+        colour, style = styles[name]
+        ax.plot(values.index + 1, values, style, color=colour, label=name.replace("_", " "))
+    ax.axhline(0, color=GREY, lw=0.6)
+    if trained.kept < len(trained.epochs):
+        ax.axvline(trained.kept, color=GREY, ls=":", label="epoch kept")
+    ax.set(xlabel="Epoch", ylabel="Risk or error")
+    ax.legend()
+    return ax
+
+
+def axes(ax: Axes | None, height: float = 4.4) -> Axes:
+    """Return `ax`, or the Axes of a new figure."""
+    return plt.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
+
+
+def legend_beside(ax: Axes, lines: Sequence[Line2D]) -> None:
+    """Put a legend to the right. Given outright, labels may start with an underscore."""
+    labels = [str(line.get_label()) for line in lines]
+    size: dict[str, Any] = {"fontsize": "small"}
+    if len(lines) > _COLOURS + 1:
+        size = {"fontsize": "x-small", "labelspacing": 0.2, "handlelength": 3}
+    ax.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), **size)
+
+
+def four_axes(given: Any) -> list[Axes]:
+    panels = list(np.ravel(np.asarray(given, dtype=object)))
+    if len(panels) != 4:
+        raise ValueError(f"axes must be four Axes, as from plt.subplots(2, 2); got {len(panels)}.")
+    return panels
+
+
+def with_interval(fit: Fit, alpha: float) -> str:
+    has_some = fit.covariance.available() and (fit.regime.has_errors or fit.regime.profile)
+    return f", with {100 * (1 - alpha):g}% interval" if has_some else ""
+
+
+def _ratio_axis(ax: Axes) -> None:
+    """Make the axis logarithmic, with plain numbers on it."""
+    ax.set_xscale("log")
+    low, high = np.clip(ax.get_xlim(), 1 / _WIDEST_RATIO, _WIDEST_RATIO)
+    ax.set_xlim(low, high)
+    steps = (1.0,) if high / low > 300 else (1.0, 2.0, 5.0)
+    ax.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 8 else MaxNLocator(6))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def _required_profile(fit: Fit) -> pd.DataFrame:
+    profile = coefficients.k_profile(fit)
+    if profile is None:
+        raise ValueError(f"This {fit.method.name}() fit has no k to plot against. Use plot_coef().")
+    return profile
+
+
+def _k_axis(ax: Axes, fit: Fit) -> Line2D:
+    """Lay out the axis of k, and return the line that marks the chosen one."""
+    grid = fit.settings.grid
+    ticks = grid[:: 1 + len(grid) // _MOST_TICKS]
+    ax.set(xscale="log", xlabel="k")
+    ax.set_xticks(ticks, [f"{k:.3g}" for k in ticks])
+    ax.set_xticks([], minor=True)
+    return ax.axvline(fit.rule.k, color=GREY, ls=":", label=f"k* = {fit.rule.k:.3g}")

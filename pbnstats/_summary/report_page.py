@@ -1,0 +1,235 @@
+"""One self-contained HTML page about a fit: the findings first, and the details folded away."""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from .._api.fit import Fit
+from .._diagnostics import caveats, fit_notes, methods, probabilities
+from .._diagnostics.note import Note, texts
+from .._effects import plot as effect_plot
+from .._inference import coefficients
+from .._metrics import plot as evaluation_plot
+from .._metrics.tables import Measured
+from .._sensitivity.bounds import plot as bounds_plot
+from .._sensitivity.bounds import summary as bounds
+from .._sensitivity.bounds.tables import Ranges
+from .._sensitivity.refits import plot as sensitivity_plot
+from .._sensitivity.refits import tables as sensitivity
+from .._sensitivity.refits.tables import Variation
+from . import cells, describe, diagnostics_plot, findings, plots, text
+from .summary import Summary
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
+  max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.7rem; line-height: 1.2; margin-bottom: 0.4rem }
+h2 { margin-top: 2rem; font-size: 1.3rem; border-bottom: 1px solid #ccc }
+p, li { max-width: 46rem }
+ul { padding-left: 1.4rem }
+caption { display: none }
+table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1rem 0;
+  font-variant-numeric: tabular-nums }
+th, td { padding: 0.15rem 1.1rem 0.15rem 0; vertical-align: top }
+thead th { border-bottom: 1px solid #888 }
+thead ~ tbody th { font-weight: normal }
+thead th, thead ~ tbody td, thead ~ tbody th { white-space: nowrap }
+ol { font-size: 0.9rem; padding-left: 1.4rem }
+.caution { border-left: 3px solid #D55E00; padding-left: 0.7rem; font-size: 0.92rem }
+details { border-bottom: 1px solid #ddd; padding: 0.5rem 0 }
+summary { cursor: pointer; font-weight: 600 }
+.figures { display: grid; gap: 1rem; align-items: start;
+  grid-template-columns: repeat(auto-fill, minmax(min(100%, var(--least, 26rem)), 1fr)) }
+.small { --least: 18rem }
+img { width: 100% }
+@media (max-width: 32rem) { table { font-size: 0.72rem } th, td { padding-right: 0.4rem } }
+"""
+#: The most variables that get a curve.
+_MOST_CURVES = 6
+#: In inches: a figure of which two fit side by side, and one of which three do.
+_WIDE, _SMALL = (5.6, 3.9), (3.8, 2.9)
+
+
+class Performance(NamedTuple):
+    measured: Measured
+    summary: Summary
+    caveats: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A text in place of a part says why there is none."""
+
+    fit: Fit
+    performance: Performance | str | None
+    #: The input variables, the strongest first.
+    variables: list[str]
+    variation: Variation | None
+    ranges: Ranges | str | None
+
+
+def page(contents: Contents) -> str:
+    fit = contents.fit
+    title = html.escape(methods.title(fit))
+    formula = "" if fit.encoder.layout else fit.encoder.terms.formula.text
+    grave = dict.fromkeys([*fit_notes.problems(fit), *caveats.on_errors(fit)])
+    meaning = " ".join(texts([*caveats.on_log_odds(fit), *caveats.on_interpretation(fit)]))
+    parts = [
+        '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style></head>',
+        f"<body><h1>{title}</h1>",
+        f"<p><code>{html.escape(formula)}</code><br>{html.escape(findings.sample(fit))}</p>",
+        *_cautions(texts(grave)),
+        "<h2>What was found</h2>",
+        _list(findings.found(fit, contents.variables)),
+        *_cautions([meaning] if meaning else []),
+        *_performance(contents.performance),
+        "<h2>What it rests on</h2>",
+        _list(findings.assumed(fit, contents.variation)),
+        *_curves(fit, contents.variables),
+        *_estimates(fit),
+        "<h2>Details</h2>",
+        *_details(contents),
+        "</body></html>\n",
+    ]
+    return "\n".join(parts)
+
+
+def _performance(performance: Performance | str | None) -> Iterator[str]:
+    if performance is None:
+        return
+    yield "<h2>How well it classifies</h2>"
+    if isinstance(performance, str):
+        yield from _cautions([performance])
+        return
+    judged = dict(performance.summary._facts)["Judged on"]
+    level = f"{100 * (1 - performance.measured.alpha):g}%"
+    yield f"<p>Judged on {html.escape(judged)}, with {level} intervals.</p>"
+    yield _list(findings.performance(performance.measured))
+    yield from _cautions(texts(performance.caveats))
+
+
+def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
+    images = []
+    for name in variables[:_MOST_CURVES]:
+        figure = _figure(*_SMALL)
+        effect_plot.draw(fit, name, None, findings.ALPHA, figure.subplots(), noted=False)
+        images.append(_image(figure, f"The probability against {name}"))
+    if not images:
+        return
+    said = f"{plots.OTHERS_TYPICAL}. " if len(variables) > 1 else ""
+    if len(variables) > len(images):
+        said += f"These are the {len(images)} strongest of {len(variables)} variables. "
+    yield f"<h2>Effects</h2><p>{said}Each plot has its own scale.</p>"
+    yield from _cautions(texts(probabilities.against_the_prior(fit)))
+    yield _grid(images, "small")
+
+
+def _estimates(fit: Fit) -> Iterator[str]:
+    if not fit.has_coefficients or coefficients.strengths(fit).empty:
+        return
+    ratios = findings.has_odds(fit)
+    heading = findings.estimate_noun(fit)
+    table = coefficients.table(fit, findings.ALPHA, "normal", ratios)
+    table = table.drop(index="Intercept", columns="statistic", errors="ignore")
+    table = table.dropna(axis=1, how="all")
+    figure = _figure(_WIDE[0], plots.height_for(len(table)))
+    plots.coef(fit, figure.subplots(), findings.ALPHA, "normal", True, ratios)
+    yield f"<h2>{heading.capitalize()}s</h2>"
+    rounded = cells.coefficient_cells(table, findings.ALPHA, heading, None, ratios)
+    yield _grid(
+        [text.html_table(rounded), _image(figure, f"The {heading}s per standard deviation")]
+    )
+
+
+def _details(contents: Contents) -> Iterator[str]:
+    fit, performance, ranges = contents.fit, contents.performance, contents.ranges
+    yield _folded("The full summary, with its notes", describe.summary(fit).as_html())
+    if isinstance(performance, Performance):
+        images = []
+        for name, panel in evaluation_plot.PANELS.items():
+            figure = _figure(*_WIDE)
+            panel(performance.measured, figure.subplots())
+            images.append(_image(figure, name))
+        yield _folded("Measures and curves", performance.summary.as_html() + _grid(images))
+    yield _folded("Diagnostics", _grid(list(_diagnostics(fit))))
+    if isinstance(ranges, str):
+        yield _folded("Bounds", f"<p>{html.escape(ranges)}</p>")
+    elif ranges is not None:
+        figure = _figure(*_WIDE)
+        bounds_plot.fill(ranges, figure)
+        image = _image(figure, "The bounds against the ratio")
+        yield _folded("Bounds", bounds.summary(ranges).as_html() + image)
+    if contents.variation is not None:
+        yield _folded("Sensitivity", _sensitivity(contents.variation))
+
+
+def _diagnostics(fit: Fit) -> Iterator[str]:
+    sample = fit.rows("report()").sample
+    profile = coefficients.k_profile(fit)
+    if profile is not None and len(profile) > 1:
+        figure = _figure(*_WIDE)
+        plots.k_profile(fit, figure.subplots())
+        yield _image(figure, "The k profile")
+    if fit.scorer.history is not None:
+        figure = _figure(*_WIDE)
+        plots.history(fit, figure.subplots())
+        yield _image(figure, "The training history")
+    for name, draw in diagnostics_plot.PANELS.items():
+        if name == diagnostics_plot.WEIGHTS and not diagnostics_plot.has_telling_weights(
+            fit, sample
+        ):
+            continue
+        height = diagnostics_plot.draws_height(fit) if name == diagnostics_plot.DRAWS else _WIDE[1]
+        figure = _figure(_WIDE[0], height)
+        if draw(fit, sample, figure.subplots()):
+            yield _image(figure, name)
+
+
+def _sensitivity(variation: Variation) -> str:
+    images = []
+    for name in variation.table["assumption"].unique():
+        if variation.coefficients.empty:
+            figure = _figure(*_WIDE)
+            sensitivity_plot.column(variation, name, None, figure.subplots(), legend=True)
+        else:
+            figure = _figure(_WIDE[0], 6.6)
+            top, bottom = figure.subplots(2)
+            sensitivity_plot.column(variation, name, top, bottom, legend=True)
+        images.append(_image(figure, f"Slopes and predictions against {name}"))
+    return sensitivity.summary(variation).as_html() + _grid(images)
+
+
+def _list(sentences: Iterable[str]) -> str:
+    return f"<ul>{''.join(f'<li>{html.escape(each)}</li>' for each in sentences)}</ul>"
+
+
+def _cautions(said: Iterable[str]) -> Iterator[str]:
+    return (f'<p class="caution">{html.escape(text)}</p>' for text in said)
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>{body}</details>"
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def _grid(items: list[str], kind: str = "") -> str:
+    return f'<div class="figures {kind}">{"".join(items)}</div>'
+
+
+def _image(figure: Figure, name: str) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return f'<img alt="{html.escape(name)}" src="data:image/png;base64,{encoded}">'

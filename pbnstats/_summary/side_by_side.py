@@ -1,0 +1,121 @@
+"""A table of several fits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from .._api.fit import Fit
+from .._api.hypotheses import warn_of_odds
+from .._api.results import Results
+from .._diagnostics import caveats
+from .._diagnostics.note import Note
+from .._inference import coefficients
+from .._utils import options
+from . import cells
+from .summary import Summary
+
+
+@options.spell_checked
+def summary_col(
+    fits: Mapping[Any, Results] | Sequence[Results],
+    *,
+    alpha: float = 0.05,
+    exponentiate: bool = False,
+    digits: int | None = None,
+) -> Summary:
+    """Put fits side by side: estimates and intervals, above each one's method and group sizes.
+
+    Parameters
+    ----------
+    fits : dict or list of Results
+        Fits that have coefficients. Those of a list are numbered.
+    alpha, exponentiate, digits
+        As in `Results.summary`.
+
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> table = pb.summary_col({"full": res, "short": res.update(". ~ x1")}, digits=2)
+    >>> table.as_csv().splitlines()[-1]
+    'Biased negatives,100,100'
+    """
+    named = dict(fits) if isinstance(fits, Mapping) else {}
+    if isinstance(fits, list | tuple):
+        named = {f"({number})": each for number, each in enumerate(fits, 1)}
+    if not named or not all(isinstance(each, Results) for each in named.values()):
+        raise TypeError("fits must be a list of fits, or a dict of them by name.")
+    for name, each in named.items():
+        if not each._fit.has_coefficients:
+            raise ValueError(
+                f"The fit {name!r} has no coefficients. Leave it out, or use compare(fits, test=)."
+            )
+    by_name = {str(name): each._fit for name, each in named.items()}
+    table = _side_by_side(by_name, alpha, options.flag("exponentiate", exponentiate), digits)
+    for fit in by_name.values() if exponentiate else ():
+        warn_of_odds(fit)
+    return table
+
+
+def _side_by_side(
+    fits: Mapping[str, Fit], alpha: float, exponentiate: bool, digits: int | None
+) -> Summary:
+    tables = [coefficients.table(fit, alpha, "normal", exponentiate) for fit in fits.values()]
+    stacked = pd.concat(tables)
+    write = cells.rounding(stacked, digits, exponentiate)
+    rows = [("", *fits)]
+    for term in stacked.index.unique():
+        estimates, intervals = zip(*(_cells(table, term, write) for table in tables), strict=True)
+        rows.append((term, *estimates))
+        if any(intervals):
+            rows.append(("", *intervals))
+    about = [dict(_about(fit)) for fit in fits.values()]
+    groups = dict.fromkeys(group.name for fit in fits.values() for group in fit.method.groups)
+    for name in "Method", "Prior", *groups, "Clusters":
+        if any(name in each for each in about):
+            rows.append((name, *(each.get(name, "") for each in about)))
+
+    kind = "odds ratios" if exponentiate else "coefficients"
+    facts = (("Cells", f"{kind}, above their {100 * (1 - alpha):g}% intervals"),)
+    notes = *_notes(fits), *cells.rounded_away(stacked, digits, exponentiate)
+    return Summary("Fits side by side", facts, (tuple(rows),), notes)
+
+
+def _cells(table: pd.DataFrame, term: str, write: cells.Rounding) -> tuple[str, str]:
+    if term not in table.index:
+        return "", ""
+    row = table.loc[term]
+    if pd.isna(row.get("conf.low")):
+        return write(row["estimate"]), ""
+    return write(row["estimate"]), f"[{write(row['conf.low'])}, {write(row['conf.high'])}]"
+
+
+def _about(fit: Fit) -> Iterator[tuple[str, str]]:
+    kind = " (lasso)" if fit.settings.l1_ratio else " (rbf)" if fit.scorer.reports_slopes else ""
+    yield "Method", fit.method.name + kind
+    if fit.prior is not None:
+        yield "Prior", f"{fit.prior:.3g}"
+    for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
+        yield group.name, str(size)
+    if fit.tally.n_clusters is not None:
+        yield "Clusters", str(fit.tally.n_clusters)
+
+
+def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
+    """Yield each note once, after the names of the fits that have it."""
+    names: dict[Note, list[str]] = {}
+    for name, fit in fits.items():
+        found = [*caveats.on_coefficients(fit), *caveats.on_interpretation(fit)[:1]]
+        if fit.scorer.reports_slopes:
+            found.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
+        for note in found:
+            names.setdefault(note, []).append(name)
+    for note, whose in names.items():
+        yield replace(note, text=f"{', '.join(whose)}: {note.text}")

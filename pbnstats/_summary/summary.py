@@ -1,0 +1,150 @@
+"""A summary is a title, facts, tables and notes; this prints it in each format."""
+
+from __future__ import annotations
+
+import html
+import textwrap
+from dataclasses import dataclass
+
+from .._diagnostics.note import Note, texts
+from . import floats, spreadsheet, text
+from .noted import printable
+
+#: The width of plain text, unless a table is wider.
+_WIDTH = 78
+#: The tilde of σ̃ is a character of its own, which takes no room on the line.
+_COMBINING_TILDE = "\u0303"
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A printable account of a result. It shows itself as HTML in a notebook.
+
+    Examples
+    --------
+    >>> import pbnstats as pb
+    >>> summary = pb.pn("label ~ x1 + x2", pb.datasets.make_situation(1).train).summary()
+    >>> summary.as_text().splitlines()[0]
+    'PN classification'
+    >>> "tabular" in summary.as_latex()
+    True
+    """
+
+    _title: str
+    _facts: tuple[tuple[str, str], ...]
+    _tables: tuple[text.Table, ...]
+    _notes: tuple[Note, ...]
+    #: Whether the LaTeX is always a floating table, with the notes' footnotes under it.
+    _always_floats: bool = False
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The cautions printed under the table."""
+        return tuple(texts(self._notes))
+
+    def as_text(self) -> str:
+        """Return the summary as plain text."""
+        tables = [text.text_table(table) for table in self._tables]
+        width = max([_WIDTH, *(len(line) for table in tables for line in table)])
+        lines = [self._title, "=" * width]
+
+        indent = max(len(f"{name}:  ") for name, _ in self._facts)
+        for name, value in self._facts:
+            heading = f"{name}:".ljust(indent + name.count(_COMBINING_TILDE))
+            lines += _wrap(value, width, heading, indent)
+        for table in tables:
+            lines += ["-" * width, *table]
+        lines.append("=" * width)
+
+        if self.notes:
+            lines.append("Notes:")
+        for number, note in enumerate(self.notes, 1):
+            lines += _wrap(note, width, f"[{number}] ", indent=len("[1] "))
+        return "\n".join(lines)
+
+    def as_markdown(self) -> str:
+        """Return the summary as Markdown."""
+        escape = text.markdown
+        facts = [f"- {escape(name)}: {escape(value)}" for name, value in self._facts]
+        notes = [f"{number}. {escape(note)}" for number, note in enumerate(self.notes, 1)]
+        parts = [
+            f"### {escape(self._title)}",
+            "\n".join(facts),
+            *map(text.markdown_table, self._tables),
+            "\n".join(notes),
+        ]
+        return "\n\n".join(part for part in parts if part)
+
+    def as_html(self) -> str:
+        """Return the summary as an HTML fragment."""
+        return "\n".join(
+            [
+                # These classes keep a notebook from reading dollar signs as mathematics.
+                '<div class="pbnstats tex2jax_ignore mathjax_ignore">',
+                f"<table><caption>{html.escape(self._title)}</caption>",
+                *(text.html_row(fact, align="left") for fact in self._facts),
+                "</table>",
+                *map(text.html_table, self._tables),
+                "<ol>",
+                *(f"<li>{html.escape(note)}</li>" for note in self.notes),
+                "</ol></div>",
+            ]
+        )
+
+    def as_latex(self, *, caption: str | None = None, label: str | None = None) -> str:
+        """Return the summary as LaTeX that needs no package.
+
+        Under pdfLaTeX, a character that the document has no font for shows as its code point.
+
+        Parameters
+        ----------
+        caption : str, optional
+            Plain text. With this or a `label` the result is a floating table, as for a journal,
+            with the facts and notes in small type below it. A comparison's always is, and
+            leaves out the warnings that its methods gave.
+        label : str, optional
+            The name to refer to it by, such as "tab:fit".
+        """
+        facts = "; ".join(f"{name}: {value}" for name, value in self._facts)
+        if self._always_floats:
+            footnotes = (n.text if n.footnote is None else n.footnote for n in self._notes)
+            below = [f"{facts}.", *filter(None, footnotes)]
+            return floats.paged(self._tables, caption or self._title, label, below)
+        if caption is not None or label is not None:
+            below = [f"{self._title}. {facts}.", *self.notes]
+            return text.latex_float(self._tables, caption or self._title, label, below)
+        lines = [
+            r"\begin{center}",
+            rf"\textbf{{{text.latex(self._title)}}}\par\medskip",
+            r"\begin{tabular}{lp{0.6\linewidth}}",
+            *map(text.latex_row, self._facts),
+            r"\end{tabular}",
+            *map(text.latex_table, self._tables),
+            r"\end{center}",
+        ]
+        if self.notes:
+            items = [rf"\item {text.latex(note)}" for note in self.notes]
+            lines += [r"\begin{enumerate}\small", *items, r"\end{enumerate}"]
+        return "\n".join(lines)
+
+    def as_csv(self) -> str:
+        """Return the main table as CSV. Text that a spreadsheet would run gets a leading quote."""
+        table = self._tables[0] if self._tables else (("", "value"), *self._facts)
+        return spreadsheet.as_csv(table).text
+
+    def __repr__(self) -> str:
+        return printable(self.as_text())
+
+    def _repr_html_(self) -> str:
+        return self.as_html()
+
+
+def _wrap(words: str, width: int, heading: str, indent: int) -> list[str]:
+    return textwrap.wrap(
+        words,
+        width,
+        initial_indent=heading,
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

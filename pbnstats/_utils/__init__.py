@@ -1,0 +1,1 @@
+"""Plumbing: checks on arguments, limits on size, caches and progress bars."""

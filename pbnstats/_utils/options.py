@@ -1,0 +1,209 @@
+"""Checks on scalar arguments, and the wording of the errors they raise."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import inspect
+import numbers
+import string
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from .._optimize.losses import Loss
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+#: A name is a correction if difflib finds it this similar, from 0 to 1; or less so, by one slip.
+_SIMILAR = 0.75
+_LEAST_SIMILARITY = 0.5
+#: How far ρ may pass 1 - π: rho=0.1 must pass with prior=0.9, whatever 1 - 0.9 rounds to.
+_ROUNDING_SLACK = 1e-12
+#: The greatest k or tau; see `power`.
+_MAX_POWER = 50
+
+
+class FitWarning(UserWarning):
+    """A fit was returned, but it should not be used without reading its notes.
+
+    Examples
+    --------
+    >>> import warnings, pbnstats as pb
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", pb.FitWarning)
+    ...     res = pb.pbn("label ~ x1 + x2", pb.datasets.make_situation(1).train, prior=0.5)
+    """
+
+
+def warn(message: str) -> None:
+    """Give a `FitWarning` that points at the code which called into this package."""
+    frame = inspect.currentframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("pbnstats._"):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, FitWarning, stacklevel=level)
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """Return the first few items, quoted and joined."""
+    plain = [item.item() if isinstance(item, np.generic) else item for item in items]
+    shown = ", ".join(repr(item) for item in plain[:most])
+    if len(plain) > most:
+        return f"{shown} and {len(plain) - most} more"
+    return shown
+
+
+def suggest(word: object, known: Iterable[Any]) -> str:
+    """Return a sentence that offers the nearest of `known`, or else lists them."""
+    known = list(known)
+    meant = nearest(word, known)
+    return (
+        f"Choose from {listing(known)}." if meant is None else f"Did you mean {listing([meant])}?"
+    )
+
+
+def nearest(word: object, known: Iterable[Any]) -> Any:
+    """Return the one of `known` that `word` is likely a misspelling of, or None."""
+    by_spelling = {str(name).casefold(): name for name in known}
+    typed = str(word).casefold()
+    for name in difflib.get_close_matches(typed, by_spelling, n=10, cutoff=_LEAST_SIMILARITY):
+        if _is_slip(typed, name) or difflib.SequenceMatcher(None, name, typed).ratio() >= _SIMILAR:
+            return by_spelling[name]
+    return None
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Return whether the two differ by swapped or doubled letters, an ending, or a number."""
+    shorter, longer = sorted([typed, name], key=len)
+    swapped = set(typed) == set(name) and typed[:1] == name[:1] and len(longer) - len(shorter) < 2
+    cut = len(shorter) > 2 and longer.startswith(shorter)
+    return swapped or cut or typed.rstrip(string.digits) == name.rstrip(string.digits) != ""
+
+
+def choice(name: str, value: Any, known: Iterable[str]) -> str:
+    """Return `value` if it is one of `known`."""
+    if not isinstance(value, str) or value not in known:
+        raise ValueError(f"Unknown {name} {value!r}. {suggest(value, known)}")
+    return value
+
+
+def number(name: str, value: Any, low: float, high: float, ends: str = "()") -> float:
+    """Return `value` if it lies in the interval, whose `ends` are open or closed."""
+    interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise ValueError(f"{name} must be a number in the range {interval}, not {value!r}.")
+    value = float(value)
+    on_end = (value == low and ends[0] == "[") or (value == high and ends[1] == "]")
+    if not (low < value < high or on_end):
+        looks_like_percentage = high == 1 and 1 < value <= 100
+        hint = " Give a proportion, not a percentage." if looks_like_percentage else ""
+        raise ValueError(
+            f"{name} must be between {low:g} and {high:g}, in the range {interval}; "
+            f"got {value:g}.{hint}"
+        )
+    return value
+
+
+def whole(name: str, value: Any, lowest: int = 0) -> int:
+    """Return `value` if it is an integer of at least `lowest`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < lowest:
+        raise ValueError(f"{name} must be a whole number, {lowest} or more; got {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """Return `value` if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def seed(rng: Any) -> int:
+    """Draw the one seed that all of a fit's randomness comes from."""
+    if isinstance(rng, np.random.RandomState):
+        return int(rng.randint(np.iinfo(np.int32).max))
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))  # any int64 that is not negative
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}."
+        ) from None
+
+
+def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Make a misspelt keyword argument raise an error that offers the right one."""
+    known = list(inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        for name in kwargs:
+            if name not in known:
+                remedy = suggest(name, known)
+                raise TypeError(f"{function.__name__}() has no argument {name!r}. {remedy}")
+        return function(*args, **kwargs)
+
+    return checked
+
+
+def only_for(use: str, **arguments: Any) -> None:
+    """Refuse any of the arguments that is set, since it would have no effect."""
+    for name, value in arguments.items():
+        if value is not None and value is not False:
+            raise ValueError(f"{name} applies only to {use}. Leave it out.")
+
+
+def check_solver(solver: str | None, loss: Loss) -> None:
+    """Refuse a solver that cannot fit the loss."""
+    if solver == "newton" and loss.no_newton:
+        raise ValueError(
+            f"solver='newton' cannot fit the {loss.name} loss: {loss.no_newton}. "
+            "Use solver='lbfgs' or 'sgd'."
+        )
+
+
+def rho(value: Any, prior: float) -> float:
+    """Return ρ if it is at most 1 - π."""
+    highest = 1 - prior
+    checked = number("rho (at most 1 - prior)", value, 0, highest + _ROUNDING_SLACK, "(]")
+    return min(checked, highest)
+
+
+def power(value: Any, name: str = "k") -> float:
+    """Return a value of k or tau. The floor of σ to a power over 50 is too small to work with."""
+    return number(name, value, 0, _MAX_POWER, "(]")
+
+
+def grid(name: str, values: Any, default: tuple[float, ...]) -> tuple[float, ...]:
+    """Return one value or several, sorted."""
+    if values is None:
+        return default
+    values = [values] if np.ndim(values) == 0 else list(values)
+    if not values:
+        raise ValueError(f"{name} is an empty grid. Give at least one value, or leave it out.")
+    return tuple(sorted({power(value, name) for value in values}))
+
+
+def replicates(n_boot: Any) -> int:
+    """Return the number of bootstrap replicates."""
+    if whole("n_boot", n_boot) == 1:
+        raise ValueError("n_boot must be 0, for no standard errors, or at least 2.")
+    return int(n_boot)
+
+
+def jobs(n_jobs: Any) -> int | None:
+    """Return the number of processes, or None to leave it to joblib's configuration."""
+    if n_jobs is None:
+        return None
+    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a number of processes, or -1 for all; got {n_jobs!r}.")
+    return int(n_jobs)
+
+
+def is_single(sampling: Any) -> bool:
+    """Return whether the positives and the unlabeled rows are one sample."""
+    return choice("sampling", sampling, ("case-control", "single")) == "single"
