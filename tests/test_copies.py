@@ -153,7 +153,7 @@ def test_a_prior_estimated_from_few_rows_warns(sizes):
     ):
         with pytest.warns(pb.FitWarning) as caught:
             found = estimate()
-        assert f"rests on {sizes[0]} positives" in str(caught[0].message)
+        assert any(f"rests on {sizes[0]} positives" in str(each.message) for each in caught)
         assert caught[0].filename == __file__
         assert "rests on" in notes(found)
 

@@ -8,12 +8,14 @@ import pytest
 import statsmodels.api as sm
 
 import pbnstats as pb
-from pbnstats._api.pipeline import Pipeline, fits
+from pbnstats._api.fitting import fit_call, fits
+from pbnstats._api.setup import Problem, Setup
+from pbnstats._api.spec import METHODS
 from pbnstats._cli.main import main
 from pbnstats._frame.sample import OTHER, POSITIVE, shares
 from pbnstats._io.record import Record
 from pbnstats._learners.base import LEARNERS, Candidate, Learner, Scorer, register
-from pbnstats._methods.base import METHODS, NEGATIVES, POSITIVES, Method
+from pbnstats._methods.base import NEGATIVES, POSITIVES, Method
 from pbnstats._model_selection.folds import fold_shares
 from pbnstats._model_selection.out_of_fold import cross_fitted, cross_validated_risk
 
@@ -37,8 +39,9 @@ def costly():
             share = shares(counts.times)
             return self.cost * share * (counts.group == POSITIVE), share * (counts.group == OTHER)
 
-        def design_facts(self):
-            yield "Cost of a miss", f"{self.cost:g}"
+        @property
+        def facts(self):
+            return (("Cost of a miss", f"{self.cost:g}"),)
 
         def record(self, prior):
             return Record(self.name, cost=self.cost)
@@ -47,11 +50,15 @@ def costly():
         def from_record(cls, record):
             return cls(cost=record.number("cost"))
 
-    @fits(Costly)
+    class CostlySetup(Setup):
+        method = Costly
+
+        def problem(self, frame):
+            return Problem(frame, Costly(cost=self.arguments["cost"]), self.settings)
+
+    @fits(CostlySetup)
     def costly(formula, data, *, cost=2.0, model="linear", alpha=None, n_boot=20):
-        pipeline = Pipeline(Costly, locals())
-        settings = pipeline.settings()
-        return pipeline.fit(pipeline.read(settings), Costly(cost=cost), settings)
+        return fit_call("costly", locals())
 
     yield costly
     METHODS.pop("costly", None)

@@ -1,89 +1,208 @@
-"""Adapt a fit to a batch of rows: fit again, with those as the unlabeled rows."""
+"""Adapt a fit to a batch of rows: fit `pu`, with the batch as the unlabeled rows."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._decision.set_threshold import carried
 from .._diagnostics import methods
-from .._diagnostics.note import (
-    Note,
-)
-from .._frame.sample import OTHER
-from .._frame.stacking import Stacker
-from .._methods.base import METHODS
+from .._diagnostics.note import Note
+from .._formula.terms import Terms
+from .._frame.columns import level_numbers, numbers
+from .._frame.dataset import Dataset
+from .._frame.model_frame import ModelFrame
+from .._frame.sample import OTHER, POSITIVE
+from .._frame.sampling_design import SamplingDesign
+from .._frame.tables import column
+from .._frame.variables import Variable
 from .._methods.pu import PU
+from .._utils.options import listing
+from . import pipeline
 from .adaptation import Adaptation
 from .fit import Fit
-from .spec import Unsaved
+from .spec import FitSpec, Unsaved
 
-_MODEL = "ensemble"
-#: A warning points past `adapted` and `Results.adapt`, at the caller.
-_CALLER = 3
+_GIVE_A_SAMPLE = "Give a sample of the population, or predict without adapting."
+#: What a row of the batch is taken to be, if the batch lacks a column of the sampling design.
+_BY_DEFAULT = {
+    "weights": "counts once",
+    "sampling_weights": "had the same chance of being drawn",
+    "groups": "is a cluster of its own",
+}
 
 
 def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -> Fit:
-    """Return the new fit. An error calls the batch `what`."""
+    """Return the fit to the first fit's labelled rows and the batch, which errors call `what`."""
     frame = fit.rows("adapting it", "Save it again with data=True, or fit it again")
     if prior is None and fit.prior is None:
         raise ValueError(
             "This fit has no prior to keep. Give prior, as the share of positives in the "
             "population or as 'estimate'."
         )
-    arguments = fit.call.arguments
-    stacker = Stacker(frame, arguments)
-    stacked = stacker.stacked(fit.encoder.as_rows(rows, what), what, _negatives(fit, stacker))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        results = METHODS[PU.name].function(
-            *stacked.leading,
-            prior=fit.prior if prior is None else prior,
-            # The ensemble needs numbers and factors, and only that model can read other rows.
-            model=arguments["model"] if frame.is_raw else _MODEL,
-            rng=arguments["rng"],
-            progress=progress,
-            **stacked.keywords,
-        )
-    for warning in {str(each.message): each for each in caught}.values():
-        warnings.warn(warning.message, stacklevel=_CALLER)
+    first = fit.spec.arguments
+    batch = fit.encoder.as_rows(rows, what)
+    dataset, notes = _with_batch(fit, frame, batch, what)
+    dataset, arguments = dataset.stored(first)
+    arguments |= {
+        "prior": fit.prior if prior is None else prior,
+        "positive": fit.encoder.labels.positive,
+        # The ensemble needs numbers and factors, and only the first model can read other rows.
+        "model": first["model"] if frame.is_raw else "ensemble",
+        "rng": first["rng"],
+        "progress": progress,
+    }
+    spec = FitSpec.create(PU.name, "", arguments)
+    if dataset.layout is None:
+        spec = replace(spec, formula=dataset.terms.formula)
 
     origin, was_given = _prior_origin(fit)
     adaptation = Adaptation(
         source=f"{fit.method.name} ({methods.title(fit)})",
         prior_origin=origin if prior is None else None,
         prior_was_given=was_given,
-        notes=(*_left_out(fit), *stacked.notes),
+        notes=(*_left_out(fit), *notes),
     )
-    return carried(fit, _marked(results._fit, adaptation))
+    return carried(fit, replace(pipeline.fit(spec, dataset), adaptation=adaptation))
 
 
-def refitted(before: Fit, after: Fit, changed: Collection[str]) -> Fit:
-    """Return a refit on the same rows, which is still adapted if the fit `before` it was."""
-    adaptation = before.adaptation
-    if adaptation is None:
-        return after
-    if "prior" in changed:
-        adaptation = replace(adaptation, prior_origin=None)
-    return _marked(after, adaptation)
+def _with_batch(
+    fit: Fit, frame: ModelFrame, batch: pd.DataFrame, what: str
+) -> tuple[Dataset, list[Note]]:
+    """Join the positives, the batch and any known negatives. The last are a separate table."""
+    first = fit.spec.arguments
+    labels = fit.encoder.labels
+    labelled = _labelled(fit, frame)
+    dataset = labelled.subset(frame.sample.weights * (frame.sample.group == POSITIVE))
+    dataset = replace(dataset, label=pd.Series(labels.positive, dataset.table.index))
+    design = SamplingDesign.found(batch, first)
+    _check_batch(frame, dataset.terms, batch, design, what)
+    in_batch = slice(len(dataset.table), len(dataset.table) + len(batch))
+    dataset = dataset.concat(batch, design, labels.other, "unlabeled")
+
+    if negatives := _known_negatives(fit, frame, labelled):
+        dataset = dataset.concat(*negatives, "", "negatives")
+        separate = np.arange(len(dataset.table)) >= in_batch.stop
+        dataset = replace(dataset, separate=separate, separate_name="negatives")
+
+    notes = [
+        Note(
+            "batch-design-assumed",
+            f"The batch has no {name} of its own, so each of its rows {default}.",
+        )
+        for name, default in _BY_DEFAULT.items()
+        if first.get(name) is not None and name not in design
+    ]
+    table = dataset.table.copy()
+    for variable in () if frame.is_raw else fit.encoder.variables:
+        if variable.name in set(dataset.terms.aliases) - dataset.terms.only_tested:
+            values = _as_in_fit(variable, column(table, variable.name))
+            table.isetitem(table.columns.map(str).get_loc(variable.name), values.array)
+            notes += _new_levels(variable, values.iloc[in_batch])
+    label = dataset.label.rename(dataset.terms.label_name)
+    return replace(dataset, table=table, label=label), notes
 
 
-def _marked(fit: Fit, adaptation: Adaptation) -> Fit:
-    return replace(fit, adaptation=adaptation)
+def _labelled(fit: Fit, frame: ModelFrame) -> Dataset:
+    """Return the first fit's rows, without the offsets and σ that the new model cannot take."""
+    dataset = frame.dataset()
+    old = dataset.terms
+    kept = [term for term in old.terms if term not in old.offsets]
+    formula = Terms(old.formula, kept, old.own).written_out()
+    terms = Terms(
+        formula if old.offsets else replace(formula, text=old.formula.text), kept, old.own
+    )
+
+    # A batch that has the columns of weights or clusters has them in the user's own values.
+    first = fit.spec.arguments
+    named = {
+        k: first.get(k) for k in ("sampling_weights", "groups") if isinstance(first.get(k), str)
+    }
+    own = SamplingDesign.given(dataset.table, named).columns
+    design = replace(dataset.design, columns={**dataset.design.columns, **own})
+    if first.get("weights") is not None:
+        design = replace(
+            design,
+            columns={**design.columns, "weights": pd.Series(frame.sample.weights, name="weights")},
+        )
+
+    layout = dataset.layout
+    if layout is not None:  # every column of an array is an input, so one that held σ must go
+        wanted = {*terms.aliases, *(v for v in map(first.get, _BY_DEFAULT) if isinstance(v, str))}
+        names = tuple(name for name in layout.names if str(name) in wanted)
+        shape = (len(names),) if layout.shape == (len(layout.names),) else layout.shape
+        layout = replace(layout, shape=shape, names=names)
+    return replace(
+        dataset, terms=terms, layout=layout, design=design, sigma=None, separate_name=None
+    )
 
 
-def _negatives(fit: Fit, stacker: Stacker) -> pd.DataFrame | None:
-    """Return the fit's known negatives, whether they were in its data or apart from it."""
+def _known_negatives(
+    fit: Fit, frame: ModelFrame, labelled: Dataset
+) -> tuple[pd.DataFrame, SamplingDesign] | None:
+    """Return the first fit's known negatives, whether they were in its data or apart from it."""
     if any(group.labelled for group in fit.method.groups[OTHER : OTHER + 1]):
-        return stacker.labelled(OTHER)
-    given = fit.call.arguments.get("negatives")
+        negatives = labelled.subset(frame.sample.weights * (frame.sample.group == OTHER))
+        return negatives.table, negatives.design
+    given = fit.spec.arguments.get("negatives")
     if given is None or isinstance(given, Unsaved):
         return None
-    return stacker.further(fit.encoder.as_rows(given, "negatives"), "negatives", "negative")
+    table = fit.encoder.as_rows(given, "negatives")
+    return table, SamplingDesign.found(table, fit.spec.arguments)
+
+
+def _check_batch(
+    frame: ModelFrame, terms: Terms, batch: pd.DataFrame, design: SamplingDesign, what: str
+) -> None:
+    if not len(batch):
+        raise ValueError(f"Adapting needs a batch, but {what} is empty. {_GIVE_A_SAMPLE}")
+    complete = design.is_usable
+    for variable in frame.encoder.variables:
+        if variable.name not in terms.aliases:
+            continue
+        values = column(batch, variable.name, what)
+        if variable.ordered and variable.name in terms.computed:
+            variable.with_unused_levels.read(values)  # a new level has no place in the order
+        if not frame.is_raw and variable.name not in terms.optional:
+            complete = complete & values.notna().to_numpy()
+    if frame.is_raw:
+        model_spec = frame.encoder.design
+        complete = complete & model_spec.complete(model_spec.read(batch, what))
+    if complete.sum() < 2:
+        read = batch.loc[:, batch.columns.map(str).isin(frame.columns - set(terms.label_aliases))]
+        empty = read.columns[read.isna().all()]
+        where = f" These columns have no value at all: {listing(empty)}." if len(empty) else ""
+        raise ValueError(
+            f"Adapting needs a batch, but {what} has {complete.sum()} of {len(batch)} complete "
+            f"and of positive weight.{where} {_GIVE_A_SAMPLE}"
+        )
+
+
+def _as_in_fit(variable: Variable, values: pd.Series) -> pd.Series:
+    """Return numbers or categories, as the fit decided. New levels follow those that it knows."""
+    if variable.levels is None:
+        return numbers(values)
+    known = variable.declared or variable.levels
+    levels = [*known, *values[level_numbers(values, known)[1]].astype(object).unique()]
+    codes, _ = level_numbers(values, levels)
+    return pd.Series(pd.Categorical.from_codes(codes, levels, variable.ordered))
+
+
+def _new_levels(variable: Variable, values: pd.Series) -> Iterator[Note]:
+    if variable.levels is None:
+        return
+    is_new = level_numbers(values, variable.levels)[1]
+    if is_new.any():
+        yield Note(
+            "batch-new-levels",
+            f"In {is_new.sum()} rows of the batch, {variable.name!r} has a level that the first "
+            f"fit had not seen: {listing(values[is_new].unique())}. No positive has those, so they "
+            "count against a row. If they are other spellings of known levels, recode them.",
+        )
 
 
 def _prior_origin(fit: Fit) -> tuple[str, bool]:
@@ -103,6 +222,10 @@ def _left_out(fit: Fit) -> Iterator[Note]:
                 f"The first fit's {size} unlabeled rows were left out, since they may be from "
                 "another population than the batch.",
             )
-    if isinstance(fit.call.arguments.get("negatives"), Unsaved):
+    if isinstance(fit.spec.arguments.get("negatives"), Unsaved):
         text = "The first fit's known negatives were left out, since its file lacks them."
         yield Note("negatives-left-out", text)
+    terms = fit.encoder.terms
+    if terms.offsets:
+        offsets = listing(terms.formula.show(code) for (code,) in terms.offsets)
+        yield Note("offset-left-out", f"Left out, since this model takes no offset: {offsets}.")

@@ -1,19 +1,26 @@
 """The fitting functions for labelled rows; `unlabeled` has the others.
 
-Each checks its own arguments, and leaves the rest to the pipeline. The shared arguments repeat in
-each signature, so that help() and scikit-learn can see them.
+Each only records its arguments in a `FitSpec`, and the `Setup` above it checks them. The shared
+arguments repeat in each signature, so that help() and scikit-learn can see them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._frame.margins import checked_margins
+from .._diagnostics.fit_notes import problems
+from .._diagnostics.note import (
+    warn_of,
+)
+from .._formula.names import caller_names
+from .._frame.model_frame import ModelFrame
+from .._learners.linear import Linear
 from .._learners.settings import DEFAULT_GRID, Training
 from .._methods.pbn import PbN
 from .._methods.pconf import Pconf
@@ -23,11 +30,85 @@ from .._nuisance.margins import check_arguments, reweighted
 from .._nuisance.sigma import Sigma, is_given, sigma_source
 from .._utils import options
 from .._utils.memo import Lazy
-from .pipeline import Pipeline, fits
+from . import pipeline
 from .results import Results
+from .setup import Problem, Setup
+from .spec import METHODS, FitSpec, Registered
+
+_P = ParamSpec("_P")
 
 
-@fits(PbN)
+def fits(setup: type[Setup]) -> Callable[[Callable[_P, Results]], Callable[_P, Results]]:
+    """Register a method, with the decorated function as the one that users call."""
+
+    def register(function: Callable[_P, Results]) -> Callable[_P, Results]:
+        checked = options.spell_checked(function)
+        METHODS[setup.method.name] = Registered(setup.method, setup, checked)
+        return checked
+
+    return register
+
+
+def fit_call(method: str, arguments: Mapping[str, Any]) -> Results:
+    """Fit, given all of a fitting function's `arguments` by name, and warn of any problem."""
+    formula = arguments["formula"]
+    spec = FitSpec.create(method, formula, arguments)
+    fit = pipeline.fit(spec, pipeline.read(spec, formula, arguments["data"], caller_names()))
+    warn_of(problems(fit))
+    return Results(fit)
+
+
+class PbNSetup(Setup):
+    method = PbN
+
+    def __init__(self, spec: FitSpec) -> None:
+        super().__init__(spec)
+        given = spec.arguments
+        prior = _known_prior(given["prior"])
+        rho = None if given["rho"] is None else options.rho(given["rho"], prior)
+        self._method = PbN(prior, given_rho=rho)
+        calibrate = options.flag("calibrate", given["calibrate"])
+        phi = _checked_phi(given["phi"])
+        self._confidence = given["confidence"]
+        if self._confidence is not None:
+            self._confidence = _checked_confidence(
+                self._confidence, phi, given["validation"], calibrate
+            )
+        gated = options.choice("unseen", given["unseen"], ("near", "anywhere")) == "anywhere"
+        if given["margins"] is not None:
+            check_arguments(given)
+            self.settings = replace(self.settings, phi=phi, calibrate=phi is not None)
+            return
+        searched = isinstance(self.learner, Linear) or not calibrate
+        self.settings = replace(
+            self.settings,
+            grid=options.grid("k", given["k"], DEFAULT_GRID if searched else (1.0,)),
+            phi=phi,
+            calibrate=calibrate,
+            gated=gated,
+            floor_scale=min(1.0, (1 - prior) / prior),
+        )
+
+    def row_arguments(self, data: Any) -> dict[str, Any]:
+        given = self.arguments
+        return (
+            given if is_given(given["sigma"], given["bandwidth"], data) else given | {"sigma": None}
+        )
+
+    def problem(self, frame: ModelFrame) -> Problem:
+        given, settings = self.arguments, self.settings
+        if given["margins"] is not None:
+            raked = reweighted(self._method, frame, given["margins"])
+            return Problem(frame, raked, settings, None, self._confidence)
+        if settings.gated:
+            frame.require_variables("unseen='anywhere'", "Leave it out, or use pubn()")
+        sigma = sigma_source(
+            frame, self._method, given["sigma"], given["bandwidth"], settings, self.learner
+        )
+        return Problem(frame, self._method, settings, sigma, self._confidence)
+
+
+@fits(PbNSetup)
 def pbn(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
@@ -191,41 +272,23 @@ def pbn(
     >>> bool((res.predict(data.test, which="class") == data.test["label"]).mean() > 0.94)
     True
     """
-    margins = None if margins is None else checked_margins(margins)
-    pipeline = Pipeline(PbN, locals())
-    prior = _known_prior(prior)
-    method = PbN(prior, given_rho=None if rho is None else options.rho(rho, prior))
-    calibrate = options.flag("calibrate", calibrate)
-    phi = _checked_phi(phi)
-    if confidence is not None:
-        confidence = _checked_confidence(confidence, phi, validation, calibrate)
-    gated = options.choice("unseen", unseen, ("near", "anywhere")) == "anywhere"
-    if margins is not None:
-        check_arguments(locals())
-        settings = pipeline.settings(phi=phi, calibrate=phi is not None)
-        frame = pipeline.read(
-            settings, margins=margins, validation=validation, balance=method.balance
-        )
-        return pipeline.fit(frame, reweighted(method, frame, margins), settings, None, confidence)
-    searched = pipeline.learner.refits or not calibrate
-    settings = pipeline.settings(
-        grid=options.grid("k", k, DEFAULT_GRID if searched else (1.0,)),
-        phi=phi,
-        calibrate=calibrate,
-        gated=gated,
-        floor_scale=min(1.0, (1 - prior) / prior),
-    )
-    given = is_given(sigma, bandwidth, data)
-    frame = pipeline.read(
-        settings, sigma=sigma if given else None, validation=validation, balance=method.balance
-    )
-    if settings.gated:
-        frame.require_variables("unseen='anywhere'", "Leave it out, or use pubn()")
-    found = sigma_source(frame, method, sigma, bandwidth, settings, pipeline.learner)
-    return pipeline.fit(frame, method, settings, found, confidence)
+    return fit_call("pbn", locals())
 
 
-@fits(PN)
+class PNSetup(Setup):
+    method = PN
+
+    def __init__(self, spec: FitSpec) -> None:
+        super().__init__(spec)
+        prior = spec.arguments["prior"]
+        self._method = PN(None if prior is None else _known_prior(prior))
+        self.balance = self._method.balance
+
+    def problem(self, frame: ModelFrame) -> Problem:
+        return Problem(frame, self._method, self.settings)
+
+
+@fits(PNSetup)
 def pn(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
@@ -278,13 +341,29 @@ def pn(
     >>> round(float(res.params["selfLR"]), 1)
     1.2
     """
-    pipeline = Pipeline(PN, locals())
-    method = PN(None if prior is None else _known_prior(prior))
-    settings = pipeline.settings()
-    return pipeline.fit(pipeline.read(settings, balance=method.balance), method, settings)
+    return fit_call("pn", locals())
 
 
-@fits(Pconf)
+class PconfSetup(Setup):
+    method = Pconf
+
+    def __init__(self, spec: FitSpec) -> None:
+        super().__init__(spec)
+        phi = _checked_phi(spec.arguments["phi"])
+        calibrate = options.flag("calibrate", spec.arguments["calibrate"]) and phi is not None
+        searched = phi is not None and (isinstance(self.learner, Linear) or not calibrate)
+        grid = options.grid("k", spec.arguments["k"], DEFAULT_GRID if searched else (1.0,))
+        if phi is None and len(grid) > 1:
+            raise ValueError("Choosing k from a grid needs phi. Give phi, or a single k.")
+        self.settings = replace(self.settings, grid=grid, phi=phi, calibrate=calibrate)
+
+    def problem(self, frame: ModelFrame) -> Problem:
+        assert frame.given_sigma is not None
+        confidences = Lazy.known(Sigma(GivenSigma(frame.given_sigma)))
+        return Problem(frame, Pconf(), self.settings, confidences)
+
+
+@fits(PconfSetup)
 def pconf(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
@@ -343,19 +422,7 @@ def pconf(
     >>> round(float(pb.pconf("confidence ~ x", rows, alpha=0).params["x"]), 2)
     -1.0
     """
-    pipeline = Pipeline(Pconf, locals())
-    calibrate = options.flag("calibrate", calibrate) and phi is not None
-    searched = phi is not None and (pipeline.learner.refits or not calibrate)
-    settings = pipeline.settings(
-        grid=options.grid("k", k, DEFAULT_GRID if searched else (1.0,)),
-        phi=_checked_phi(phi),
-        calibrate=calibrate,
-    )
-    if phi is None and len(settings.grid) > 1:
-        raise ValueError("Choosing k from a grid needs phi. Give phi, or a single k.")
-    frame = pipeline.read(settings, confidence=True)
-    assert frame.given_sigma is not None
-    return pipeline.fit(frame, Pconf(), settings, Lazy.known(Sigma(GivenSigma(frame.given_sigma))))
+    return fit_call("pconf", locals())
 
 
 def _checked_phi(phi: Any) -> float | None:

@@ -14,7 +14,8 @@ from .._diagnostics.note import Note
 from .._frame.columns import UnseenLevel
 from .._frame.model_frame import NewRows
 from .._frame.sample import Array
-from .._inference.effective_clusters import supported
+from .._inference import estimates
+from .._inference.estimates import withholding
 from .._inference.hypotheses import quantile
 from .._methods.margins import MarginsPbN
 from .._metrics.metrics import PUEstimates, pu_estimates
@@ -121,7 +122,7 @@ def predict(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> 
 
 def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> Prediction:
     choice("which", which, ("prob", "linear"))
-    fit.require_errors()
+    estimates.require_errors(fit)
     if new is None:
         frame = fit.rows("predictions on them", "Give the rows to predict for")
         index = frame.index
@@ -134,7 +135,7 @@ def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None)
     variance = matrix.quadratic(fit.covariance.cov()[None])[0]
     score, error, gate_score = np.full((3, len(index)), np.nan)
     score[complete] = fit.scorer(matrix)
-    error[complete] = supported(np.sqrt(np.abs(variance)), fit.supports(), matrix.x)
+    error[complete] = withholding(fit).masked(np.sqrt(np.abs(variance)), matrix.x)
     gate_score[complete] = fit.rule.gate_scores(inputs)
     link = partial(on_scale, fit.settings.loss, which, gate_score)
     return Prediction(pd.Series(score, index), error, link)

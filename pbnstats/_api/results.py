@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from .._decision.set_threshold import carried, requested, thresholded
+from .._decision.set_threshold import requested, thresholded
 from .._diagnostics import caveats, fit_notes, regimes
 from .._diagnostics.note import (
     Note,
@@ -20,7 +20,8 @@ from .._diagnostics.note import (
 from .._effects import api as effects
 from .._effects.api import MarginalEffects
 from .._formula.names import caller_names
-from .._inference import coefficients, likelihood
+from .._inference import coefficients, estimates, likelihood
+from .._learners.linear import LinearScorer
 from .._metrics import api as evaluation
 from .._metrics.api import Evaluation, Importance
 from .._metrics.evaluation_set import Request
@@ -32,9 +33,10 @@ from .._summary.noted import noted
 from .._summary.summary import Summary
 from .._utils import options
 from . import hypotheses, predictions
-from .adapt import adapted, refitted
+from .adapt import adapted
 from .fit import Fit
 from .predictions import Prediction
+from .refit import updated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -117,7 +119,9 @@ class Results:
         return SimpleNamespace(
             formula=encoder.terms.formula.text,
             endog_names=encoder.terms.label_name,
-            exog_names=list(self.params.index) if self._fit.has_coefficients else encoder.names,
+            exog_names=list(self.params.index)
+            if isinstance(self._fit.scorer, LinearScorer)
+            else encoder.names,
         )
 
     @property
@@ -236,7 +240,7 @@ class Results:
 
         For ``model="rbf"``: the slope of the score in each variable, averaged over the rows.
         """
-        return self._fit.params().copy()
+        return estimates.params(self._fit).copy()
 
     @property
     def draws(self) -> pd.DataFrame:
@@ -622,7 +626,9 @@ class Results:
         (0.01, True)
         """
         ways = {"probability": probability, "cost_ratio": cost_ratio, "recall": recall}
-        return Results(thresholded(self._fit, *requested(ways | {"share": share})))
+        fit = thresholded(self._fit, *requested(ways | {"share": share}))
+        warn_of(fit.rule.threshold.notes if fit.rule.threshold else ())
+        return Results(fit)
 
     def evaluate(
         self,
@@ -774,10 +780,7 @@ class Results:
         >>> res.update(". ~ . - x2 + I(x1^2)", prior=0.4).model.formula
         'label ~ x1 + I(x1 ** 2)'
         """
-        fit = replace(self._fit, call=self._fit.call.as_written())
-        results = fit.refit(formula, data, caller_names(), **changes)
-        after = refitted(fit, results._fit, changes) if data is None else results._fit
-        return Results(carried(fit, after))
+        return _with_warnings(updated(self._fit, formula, data, caller_names(), changes))
 
     def adapt(
         self, rows: Any, *, prior: float | str | None = None, progress: bool | None = None
@@ -821,7 +824,7 @@ class Results:
         >>> bool((adapted.predict(batch, which="class") == split.test["label"]).mean() > 0.94)
         True
         """
-        return Results(adapted(self._fit, rows, prior, progress, "adapt()'s rows"))
+        return _with_warnings(adapted(self._fit, rows, prior, progress, "adapt()'s rows"))
 
     def sensitivity(
         self,
@@ -1081,6 +1084,12 @@ class Results:
         from .._summary.report import write
 
         write(self._fit, path, sensitivity, bounds, evaluation)
+
+
+def _with_warnings(fit: Fit) -> Results:
+    """Return the results of a refit, having warned of its problems."""
+    warn_of(fit_notes.problems(fit))
+    return Results(fit)
 
 
 def _warned(found: tuple[Note, ...]) -> tuple[Note, ...]:

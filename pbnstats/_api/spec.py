@@ -1,78 +1,109 @@
-"""The call that made a fit, kept so that it can be made again with changes."""
+"""The `FitSpec`: a method's name and arguments, which say how to fit any dataset."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
-
-import pandas as pd
+from typing import Any, NamedTuple
 
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
-from .._frame.arrays import Layout
-from .._frame.tables import as_frame
-from .._methods.base import METHODS
+from .._frame.copies import private
+from .._frame.margins import checked_margins
+from .._learners.settings import Training
+from .._methods.base import Method
+from .._utils import options
+
+
+class Registered(NamedTuple):
+    """A method, its subclass of `Setup`, and the function that users call to fit it."""
+
+    method: type[Method]
+    setup: Callable[[FitSpec], Any]
+    function: Callable[..., Any]
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The function's arguments after the formula and the data, with their defaults."""
+        parameters = list(inspect.signature(self.function).parameters.values())[2:]
+        return {parameter.name: parameter.default for parameter in parameters}
+
+
+#: Every method by name. Fitting, loading and the command all find methods here.
+METHODS: dict[str, Registered] = {}
 
 
 @dataclass(frozen=True)
 class Unsaved:
-    """Stands for a value, such as a classifier, that a saved file does not hold."""
+    """Stands for an argument, such as a classifier, that a saved file does not hold."""
 
     kind: str
 
 
 @dataclass(frozen=True)
-class Call:
-    """A fitting function's arguments, other than the data."""
+class FitSpec:
+    """A fitting function's arguments, other than the data. They are private copies."""
 
     method: str
-    #: The formula as the user typed it, in which a dot follows the data; or as written out since.
+    #: The formula as the user typed it, in which a dot follows the data; or written out as a sum
+    #: of terms. It is empty for a fit to arrays.
     formula: str | Formula
-    terms: Terms
-    layout: Layout | None
-    #: The keyword arguments.
     arguments: dict[str, Any]
+    #: The one seed that all of the fit's randomness comes from.
+    seed: int
 
-    def again(self, formula: BoundText | None, data: Any, **changes: Any) -> Any:
-        """Repeat the call on `data`, with any other formula and arguments."""
-        arguments = self.arguments | changes
-        replace(self, arguments=arguments).require_saved()
-        function = METHODS[self.method].function
-        if self.layout is not None:
-            return function(*data, **arguments)
-        return function(formula or _bound(self.formula, self.terms.own), data, **arguments)
+    @classmethod
+    def create(cls, method: str, formula: Any, given: Mapping[str, Any]) -> FitSpec:
+        """Return the spec of a call. Arguments that are not `given` take their defaults."""
+        arguments = {
+            name: _copied(name, given.get(name, default))
+            for name, default in METHODS[method].defaults.items()
+        }
+        seed = options.seed(arguments.get("rng", 0))
+        if not isinstance(arguments.get("rng", 0), int):
+            arguments["rng"] = seed  # a generator is drawn from, and not kept
+        return cls(method, "", arguments, seed).with_formula(formula)
 
-    def require_saved(self) -> None:
-        """Refuse to be made again if a file left out one of the arguments."""
-        for name, value in self.arguments.items():
+    def with_formula(self, formula: Any) -> FitSpec:
+        """Return the spec with the first argument of a fitting function as its formula."""
+        if isinstance(formula, BoundText) and formula.rewritten is not None:
+            return replace(self, formula=formula.rewritten)
+        return replace(self, formula=str(formula) if isinstance(formula, str) else "")
+
+    def updated(self, **changes: Any) -> FitSpec:
+        """Return the spec with other arguments, ready to be fitted again."""
+        options.known_arguments(self.method, changes, METHODS[self.method].defaults)
+        changed = FitSpec.create(self.method, "", changes)
+        arguments = changed.arguments | {
+            k: v for k, v in self.arguments.items() if k not in changes
+        }
+        for name, value in arguments.items():
             if isinstance(value, Unsaved):
                 raise ValueError(
                     f"A saved file does not hold the {value.kind} that was given as {name}. "
                     f"Give it again: res.update({name}=...)."
                 )
+        seed = changed.seed if "rng" in changes else self.seed
+        return replace(self, arguments=arguments, seed=seed)
 
-    def as_written(self) -> Call:
-        """Return the call with each expression run as it reads, whatever a file substituted."""
-        if not isinstance(self.formula, Formula):
-            return self
-        return replace(self, formula=replace(self.formula, sources=()))
-
-    def updated_formula(self, text: str, data: Any, caller: Mapping[str, Any]) -> BoundText:
-        """Return the formula `text`, in which a dot stands for that side of this call's."""
-        rows: pd.DataFrame = as_frame(data)
-        names = {**caller, **self.terms.namespace}  # the old terms keep their meaning
-        old = written_out(self.terms, self.arguments)
-        new = Terms.expand(old.updated(text, rows.columns.map(str)), names, len(rows))
-        return _bound(new.written_out(), names)
+    def bound_formula(self, terms: Terms) -> BoundText:
+        """Return the formula with the functions and constants that its fitted `terms` kept."""
+        if isinstance(self.formula, Formula):
+            return BoundText.of(self.formula.text, terms.own, self.formula)
+        return BoundText.of(self.formula, terms.own)
 
 
 def written_out(terms: Terms, arguments: Mapping[str, Any]) -> Formula:
-    """Return the formula as a sum of its terms, less that which an `offset` argument will add."""
+    """Return the formula as a sum of its terms, less the one that an `offset` argument adds."""
     return terms.written_out(without_last_offset=arguments.get("offset") is not None)
 
 
-def _bound(formula: str | Formula, names: Mapping[str, Any]) -> BoundText:
-    if isinstance(formula, Formula):
-        return BoundText.of(formula.text, names, formula)
-    return BoundText.of(formula, names)
+def _copied(name: str, value: Any) -> Any:
+    if name == "rng" or value is None:
+        return value
+    if name == "margins":
+        return checked_margins(value)
+    if isinstance(value, Training):
+        return replace(value, hidden=private(value.hidden), test=private(value.test))
+    return private(value)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from .._diagnostics.note import (
     Affects,
     Note,
 )
-from .._frame.model_frame import ModelFrame
-from .._frame.sample import OTHER, POSITIVE, SEPARATE, Sample, effective_size
-from .._learners.settings import Settings, Training
+from .._frame.model_frame import EncodedRows, ModelFrame
+from .._frame.sample import OTHER, POSITIVE, SEPARATE, Sample, as_given, by_size, effective_size
+from .._learners.linear import Linear
+from .._learners.settings import Training
 from .._methods.base import Prior, prior_of
 from .._methods.nnpu import NNPU, loss_in_place_of_sigmoid
 from .._methods.pu import PU, PUWithNegatives
@@ -26,9 +27,11 @@ from .._nuisance.best_bin import too_few_rows
 from .._nuisance.prior import learn_prior
 from .._optimize.losses import LOSSES
 from .._utils import options
-from .negatives import KnownNegatives
-from .pipeline import Pipeline, fits
+from .fit import Fit
+from .fitting import fit_call, fits
 from .results import Results
+from .setup import Problem, Setup
+from .spec import FitSpec
 
 #: In a single sample, the labelled share may pass the prior by this many standard errors.
 _CHANCE_EXCESS = 3
@@ -42,7 +45,108 @@ _PROPENSITIES = Note.warning(
 )
 
 
-@fits(PU)
+class UnlabeledSetup(Setup):
+    """What the methods with unlabeled rows share: the sampling scheme, and the prior."""
+
+    def __init__(self, spec: FitSpec) -> None:
+        super().__init__(spec)
+        #: Whether the positives and the unlabeled rows are one sample.
+        self.single = options.is_single(spec.arguments.get("sampling", "case-control"))
+        self.balance = as_given if self.single else by_size
+
+    def prior_for(
+        self,
+        frame: ModelFrame,
+        unlabeled: int = OTHER,
+    ) -> tuple[ModelFrame, Prior, bool]:
+        """Return the frame with any note on the prior; the prior; and whether it is an estimate.
+
+        An estimate is a function if it will be redone. `unlabeled` is the number of that group.
+        """
+        prior, single, sample = self.arguments["prior"], self.single, frame.sample
+        sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
+        if single and _looks_like_propensities(sample):
+            frame = replace(frame, notes=(*frame.notes, _PROPENSITIES))
+        if isinstance(prior, str):
+            options.choice("prior", prior, ["estimate"])
+            estimate = learn_prior(frame, self.learner, single, self.settings.seed, unlabeled)
+            if too_few := too_few_rows(sizes):
+                frame = replace(frame, notes=(*frame.notes, too_few))
+            if isinstance(self.learner, Linear):
+                return frame, estimate, True
+            return frame, prior_of(estimate, sample.counts()).item(), True
+        prior = options.number("prior", prior, 0, 1)
+        pooled = sample.group != SEPARATE
+        n = effective_size(sample.mass[pooled], sample.weights[pooled])
+        labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
+        if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
+            raise ValueError(
+                "In a single sample the prior cannot be under the share that is labelled "
+                f"positive, {labelled:.3g}; got {prior:g}. Raise it, or use "
+                "sampling='case-control'."
+            )
+        return frame, prior, False
+
+
+class PUSetup(UnlabeledSetup):
+    method = PU
+
+    def __init__(self, spec: FitSpec) -> None:
+        if (loss := spec.arguments["loss"]) != "logistic":
+            raise ValueError(
+                f"pu() maximises a likelihood, and takes no loss={loss!r}. Leave it out, or use "
+                "nnpu()."
+            )
+        super().__init__(spec)
+        if not self.learner.fits_likelihood:
+            raise ValueError(
+                f"model={self.shared.model!r} cannot fit a likelihood. Use another model, or "
+                "nnpu()."
+            )
+        self.balance = PU(single=self.single).balance
+        #: Known negatives that the learner has no use for, and that only check the fit.
+        self._only_checked: EncodedRows | None = None
+
+    def row_arguments(self, data: Any) -> dict[str, Any]:
+        return (
+            self.arguments if self.learner.uses_negatives else self.arguments | {"negatives": None}
+        )
+
+    def problem(self, frame: ModelFrame) -> Problem:
+        negatives = self.arguments["negatives"]
+        if negatives is not None and not self.learner.uses_negatives:
+            # They stay out of the frame, so that they move no knot, level, scale or resample.
+            weights = self.arguments | {"groups": None}
+            self._only_checked = frame.encoder.read_sample(
+                negatives, "negatives", weights, unseen={}
+            )
+            if not self._only_checked.used.any():
+                raise ValueError(
+                    "negatives has no row that is complete and has only levels that data has. "
+                    "Supply some, or leave it out."
+                )
+        frame, prior, estimated = self.prior_for(frame)
+        kind = PUWithNegatives if len(frame.sample.sizes) > SEPARATE else PU
+        return Problem(frame, kind(prior, estimated, self.single), self.settings)
+
+    def notes(self, fit: Fit) -> Iterator[Note]:
+        rows = self._only_checked
+        if rows is None:
+            return
+        called = fit.scores(rows.inputs).min(axis=0) >= 0
+        share = np.average(called, weights=rows.design.total_weights)
+        dropped = ""
+        if rows.n_dropped:
+            dropped = f" (without {rows.n_dropped} that have a missing value or a new level)"
+        yield Note(
+            "known-negatives",
+            f"The {rows.design.freq_weights.sum():.0f} known negatives{dropped} may be biased, so "
+            "they stay out of the likelihood and do not change this fit. As a check, before any "
+            f"threshold it calls {share:.1%} of them positive. model='ensemble' learns from them.",
+        )
+
+
+@fits(PUSetup)
 def pu(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
@@ -119,28 +223,18 @@ def pu(
     >>> pb.pu("label ~ x1 + x2", rows, prior=0.4).params.round().abs().tolist()
     [0.0, 1.0, 0.0]
     """
-    pipeline = Pipeline(PU, locals())
-    single = options.is_single(sampling)
-    if loss != "logistic":
-        raise ValueError(
-            f"pu() maximises a likelihood, and takes no loss={loss!r}. Leave it out, or use nnpu()."
-        )
-    if not pipeline.learner.fits_likelihood:
-        raise ValueError(f"model={model!r} cannot fit a likelihood. Use another model, or nnpu().")
-    settings = pipeline.settings()
-    learnt = negatives is not None and pipeline.learner.uses_negatives
-    separate = ("negatives", negatives) if learnt else None
-    frame = pipeline.read(settings, separate=separate, balance=PU(single=single).balance)
-    check = None
-    if negatives is not None and not learnt:
-        check = KnownNegatives.read(frame.encoder, negatives, weights, sampling_weights)
-    frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
-    method = (PUWithNegatives if learnt else PU)(pi, estimated, single)
-    results = pipeline.fit(frame, method, settings)
-    return results if check is None else Results(check.noted_in(results._fit))
+    return fit_call("pu", locals())
 
 
-@fits(UPU)
+class UPUSetup(UnlabeledSetup):
+    method = UPU
+
+    def problem(self, frame: ModelFrame) -> Problem:
+        frame, prior, estimated = self.prior_for(frame)
+        return Problem(frame, UPU(prior, estimated, self.single), self.settings)
+
+
+@fits(UPUSetup)
 def upu(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
@@ -202,15 +296,35 @@ def upu(
     >>> pb.upu("label ~ x1 + x2", rows, prior=0.4).params.round().abs().tolist()
     [0.0, 1.0, 0.0]
     """
-    pipeline = Pipeline(UPU, locals())
-    single = options.is_single(sampling)
-    settings = pipeline.settings()
-    frame = pipeline.read(settings, balance=UPU(single=single).balance)
-    frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
-    return pipeline.fit(frame, UPU(pi, estimated, single), settings)
+    return fit_call("upu", locals())
 
 
-@fits(NNPU)
+class NNPUSetup(UnlabeledSetup):
+    method = NNPU
+    # The default loss waits for the prior. Until then one stands in that every solver can fit.
+    default_loss = "logistic"
+
+    def __init__(self, spec: FitSpec) -> None:
+        super().__init__(spec)
+        self._beta = options.number("beta", spec.arguments["beta"], 0, np.inf, "[)")
+        gamma = options.number("gamma", spec.arguments["gamma"], 0, 1, "[]")
+        self.settings = replace(self.settings, gamma=gamma)
+        if self.settings.solver not in ("sgd", "adam"):
+            options.only_for("mini-batches (solver='sgd', or a network)", gamma=gamma != 1)
+
+    def problem(self, frame: ModelFrame) -> Problem:
+        frame, prior, estimated = self.prior_for(frame)
+        settings = self.settings
+        by_prior = None
+        if self.shared.loss is None:
+            value = prior_of(prior, frame.sample.counts()).item()
+            by_prior = loss_in_place_of_sigmoid(value, exact=isinstance(self.learner, Linear))
+            settings = replace(settings, loss=LOSSES[by_prior or "sigmoid"])
+            options.check_solver(self.shared.solver, settings.loss)
+        return Problem(frame, NNPU(prior, estimated, self.single, self._beta, by_prior), settings)
+
+
+@fits(NNPUSetup)
 def nnpu(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
@@ -277,25 +391,26 @@ def nnpu(
     >>> res.predict({"x1": [0, 4], "x2": [0, 0]}, which="class").tolist()
     [1, 0]
     """
-    pipeline = Pipeline(NNPU, locals())
-    beta = options.number("beta", beta, 0, np.inf, "[)")
-    # The default loss waits for the prior. Until then one stands in that every solver can fit.
-    settings = pipeline.settings("logistic", gamma=options.number("gamma", gamma, 0, 1, "[]"))
-    if settings.solver not in ("sgd", "adam"):
-        options.only_for("mini-batches (solver='sgd', or a network)", gamma=gamma != 1)
-    single = options.is_single(sampling)
-    frame = pipeline.read(settings, balance=NNPU(single=single).balance)
-    frame, pi, estimated = _prior_with_unlabeled(prior, frame, single, pipeline, settings)
-    by_prior = None
-    if loss is None:
-        found = prior_of(pi, frame.sample.counts()).item()
-        by_prior = loss_in_place_of_sigmoid(found, exact=pipeline.learner.refits)
-        settings = replace(settings, loss=LOSSES[by_prior or "sigmoid"])
-        options.check_solver(solver, settings.loss)
-    return pipeline.fit(frame, NNPU(pi, estimated, single, beta, by_prior), settings)
+    return fit_call("nnpu", locals())
 
 
-@fits(PUbN)
+class PUbNSetup(UnlabeledSetup):
+    method = PUbN
+
+    def __init__(self, spec: FitSpec) -> None:
+        super().__init__(spec)
+        grid = options.grid("tau", spec.arguments["tau"], (0.5, 0.7, 0.9))
+        self.settings = replace(self.settings, grid=grid, by_risk=True)
+        if spec.arguments["unlabeled"] is None:
+            raise ValueError("pubn() needs unlabeled rows. Without any, use pbn().")
+
+    def problem(self, frame: ModelFrame) -> Problem:
+        frame, prior, estimated = self.prior_for(frame, SEPARATE)
+        rho = options.rho(self.arguments["rho"], prior_of(prior, frame.sample.counts()).item())
+        return Problem(frame, PUbN(prior, estimated, given_rho=rho), self.settings)
+
+
+@fits(PUbNSetup)
 def pubn(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
@@ -358,50 +473,7 @@ def pubn(
     >>> bool((res.predict(split.test, which="class") == split.test["label"]).mean() > 0.94)
     True
     """
-    pipeline = Pipeline(PUbN, locals())
-    settings = pipeline.settings(grid=options.grid("tau", tau, (0.5, 0.7, 0.9)), by_risk=True)
-    if unlabeled is None:
-        raise ValueError("pubn() needs unlabeled rows. Without any, use pbn().")
-    frame = pipeline.read(settings, separate=("unlabeled", unlabeled))
-    frame, pi, estimated = _prior_with_unlabeled(prior, frame, False, pipeline, settings, SEPARATE)
-    rho = options.rho(rho, prior_of(pi, frame.sample.counts()).item())
-    return pipeline.fit(frame, PUbN(pi, estimated, given_rho=rho), settings)
-
-
-def _prior_with_unlabeled(
-    prior: Any,
-    frame: ModelFrame,
-    single: bool,
-    pipeline: Pipeline,
-    settings: Settings,
-    unlabeled: int = OTHER,
-) -> tuple[ModelFrame, Prior, bool]:
-    """Return the frame with any note on the prior; the prior; and whether it is an estimate.
-
-    An estimate is a function if it will be redone. `unlabeled` is the number of that group.
-    """
-    sample = frame.sample
-    sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
-    if single and _looks_like_propensities(sample):
-        frame = replace(frame, notes=(*frame.notes, _PROPENSITIES))
-    if isinstance(prior, str):
-        options.choice("prior", prior, ["estimate"])
-        estimate = learn_prior(frame, pipeline.learner, single, settings.seed, unlabeled)
-        if too_few := too_few_rows(sizes):
-            frame = replace(frame, notes=(*frame.notes, too_few))
-        if pipeline.learner.refits:
-            return frame, estimate, True
-        return frame, prior_of(estimate, sample.counts()).item(), True
-    prior = options.number("prior", prior, 0, 1)
-    pooled = sample.group != SEPARATE
-    n = effective_size(sample.mass[pooled], sample.weights[pooled])
-    labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
-    if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
-        raise ValueError(
-            f"In a single sample the prior cannot be under the share that is labelled positive, "
-            f"{labelled:.3g}; got {prior:g}. Raise it, or use sampling='case-control'."
-        )
-    return frame, prior, False
+    return fit_call("pubn", locals())
 
 
 def _looks_like_propensities(sample: Sample) -> bool:

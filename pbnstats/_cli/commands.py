@@ -16,12 +16,14 @@ from .._api import predictions
 from .._api.adapt import adapted
 from .._api.fit import Fit
 from .._api.results import Results
+from .._api.spec import METHODS
 from .._compare.api import compare as compare_methods
 from .._decision.set_threshold import requested
 from .._diagnostics import caveats
 from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import (
     texts,
+    warn_of,
 )
 from .._formula.response import has_counts, read_label
 from .._formula.rewriting import mentioned
@@ -29,7 +31,7 @@ from .._formula.terms import read_terms
 from .._frame.tables import column
 from .._io.load import load
 from .._io.safety import UnsafeFormula
-from .._methods.base import METHODS
+from .._learners.linear import LinearScorer
 from .._nuisance.sigma import ESTIMATES
 from . import margins, output
 from .cells import clean_text
@@ -66,7 +68,7 @@ def fit(args: argparse.Namespace) -> None:
         res.save(args.save)
     if args.report:
         res.report(args.report)
-    if res._fit.has_coefficients:
+    if isinstance(res._fit.scorer, LinearScorer):
         table = res.tidy()
     else:
         table = pd.DataFrame(summary._tables[0][1:], columns=["figure", "value"])
@@ -86,6 +88,7 @@ def predict(args: argparse.Namespace) -> None:
     file, rows = _rows_for([res], args.file, args, labelled=False, extras=extras)
     if args.adapt:
         res = Results(adapted(res._fit, rows, args.prior, None, args.file))
+        warn_of(problems(res._fit))
     res = _with_threshold(res, args)
     inputs = rows.loc[:, rows.columns.isin(res._fit.encoder.terms.aliases)]
     levels = predictions.NewLevels(args.unknown, way_out="--unknown missing")
@@ -214,7 +217,7 @@ def _check_adapting(args: argparse.Namespace) -> None:
 
 def _extras(fit: Fit) -> dict[str, list[Any]]:
     """Return the columns that hold a fit's weights and clusters, with the known values of each."""
-    *weights, groups = map(fit.call.arguments.get, ("weights", "sampling_weights", "groups"))
+    *weights, groups = map(fit.spec.arguments.get, ("weights", "sampling_weights", "groups"))
     extras: dict[str, list[Any]] = {name: [] for name in weights if isinstance(name, str)}
     if isinstance(groups, str) and fit.frame is not None:
         extras[groups] = column(fit.frame.given, groups).dropna().unique().tolist()
@@ -223,7 +226,7 @@ def _extras(fit: Fit) -> dict[str, list[Any]]:
 
 def _test_extras(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Return the columns of weights and clusters that are `given`, or else are the fit's."""
-    named = {**fit.call.arguments, **given}
+    named = {**fit.spec.arguments, **given}
     known = {"weights": (), "sampling_weights": (), "groups": _ID}
     return {
         name: list(values)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._methods.base import METHODS
+from .._api.spec import METHODS
 from .margins import typed_margin
 
 

@@ -11,7 +11,10 @@ import pandas as pd
 
 from .._api.fitting import pn
 from .._api.results import Results
+from .._frame.dataset import Dataset
+from .._frame.raw_rows import Intake
 from .._frame.reading import model_frame
+from .._frame.sample import by_size
 from .._learners.features import without_intercept
 from .._learners.scikit.fitting import seeded
 from .._learners.scikit.introspection import deciders
@@ -76,7 +79,8 @@ class Handing:
         train, test = self._given(self._pooled(labels), knows_groups=False), self.draw.test
         as_they_are = partial(without_intercept, raw=True)
         setting = self.setting
-        frame = model_frame(setting.formula, train, {}, as_they_are, positive=setting.positive)
+        dataset = Dataset.read(setting.formula, train, {}, {}, Intake(), dense=False)
+        frame = model_frame(dataset, as_they_are, Intake(), False, setting.positive, by_size)
         test_values = frame.encoder.design.read(test, "test")
         complete = np.asarray(~np.isnan(test_values).any(axis=1))
         x_train = pd.DataFrame(frame.sample.x, columns=frame.encoder.names)

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from .._methods.base import METHODS
+from .._api.spec import METHODS
 from .._metrics.unlabeled import takes_unlabeled
 from .._utils import options
 from .classifiers import fitting_function, own_estimator

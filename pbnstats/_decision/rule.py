@@ -13,6 +13,7 @@ from .._frame.sample import Array, Sample
 from .._inference.debiasing import Debiasing
 from .._io.record import Record
 from .._learners.base import LEARNERS, Learner, Scorer, Task
+from .._learners.linear import LinearScorer
 from .._learners.settings import Settings
 from .._model_selection.out_of_fold import HeldOut
 from .._optimize.matrix import Matrix
@@ -37,8 +38,8 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, choice: Choice) -> Self:
         coef = None
-        if choice.path[0].model.coefficients is not None:
-            coef = np.array([candidate.model.coefficients for candidate in choice.path])
+        if isinstance(choice.path[0].model, LinearScorer):
+            coef = np.array([candidate.model.coef for candidate in choice.path])
         converged = np.concatenate([candidate.converged for candidate in choice.path])
         return cls(choice.path_fnr[0], converged, coef)
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from .._api.fit import Fit
 from .._diagnostics import probabilities
-from .._diagnostics.note import Note, warn_of
+from .._diagnostics.note import Note
 from .._frame.sample import Array
+from .._learners.linear import LinearScorer
 from .._methods.base import BIASED_NEGATIVES, UNLABELED
 from .._methods.margins import MarginsPbN
 from .._metrics.cross_validation import cross_validation
@@ -39,7 +40,7 @@ def requested(ways: Mapping[str, Any]) -> tuple[str, float]:
 
 
 def thresholded(fit: Fit, way: str, value: float) -> Fit:
-    """Return the fit with that threshold, having warned of any problem with it."""
+    """Return the fit with that threshold. Any problem with it is among its notes."""
     held_out, measured = fit.rule.held_out(), fit.rule.measured
     remarks: list[Note] = []
     if way == "recall":
@@ -57,7 +58,6 @@ def thresholded(fit: Fit, way: str, value: float) -> Fit:
         problems = list(_untrue_probabilities(fit)) if way == "cost_ratio" else []
     fnr = np.nan if held_out is None else float(held_out.fnr(-cut)[0])
     chosen = Threshold(way, value, cut, fnr, measured, (*problems, *remarks))
-    warn_of(problems)
     return replace(fit, rule=replace(fit.rule, threshold=chosen))
 
 
@@ -79,7 +79,7 @@ def _population_scores(fit: Fit) -> tuple[Array, Array]:
     """Return scores like those of new rows, and their weights in the population."""
     sample = fit.rows("a threshold by share", _REMEDY).sample
     enough = _PER_COEFFICIENT * fit.encoder.features.width <= min(fit.tally.sizes)
-    is_plain = fit.has_coefficients and fit.rule.gate is None and not sample.kernel
+    is_plain = isinstance(fit.scorer, LinearScorer) and fit.rule.gate is None and not sample.kernel
     if fit.scorer.scores_out_of_fold or (is_plain and enough):
         return fit.fitted_scores().min(axis=0), fit.population()
     found = cross_validation(fit)

@@ -45,8 +45,6 @@ def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
 
 def threshold_notes(rule: DecisionRule, estimates: str) -> Iterator[Note]:
     """Yield what sets the classes besides the `estimates`: "coefficients" or "scores"."""
-    if rule.threshold is not None:
-        yield from rule.threshold.notes
     if rule.guarantee is not None and rule.cut > 0:
         text = "The threshold is above the guaranteed one, so φ is no longer guaranteed."
         yield Note("guarantee-void", text)

@@ -11,15 +11,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from .._api.fit import Fit
-from .._frame.sampling_design import named_in
+from .._frame.sampling_design import SamplingDesign
 from .._inference import coefficients
 from .._inference.effective_clusters import FEW, TOO_FEW
 from .._inference.identifiability import few_overlapping
 from .._inference.regime import Kind
+from .._learners.linear import LinearScorer
 from .._metrics.metrics import PUEstimates
 from .._nuisance.best_bin import MARGIN
 from .._utils.options import listing
-from . import decision, likelihood, methods, probabilities, regimes
+from . import decision, likelihood, methods, probabilities, regimes, statistics
 from .note import DISTRUST, Affects, Note, Severity, affecting, at_least, texts
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
@@ -46,7 +47,7 @@ def problems(fit: Fit) -> tuple[Note, ...]:
 
 def notes(fit: Fit) -> tuple[Note, ...]:
     """Return all the summary's notes, the most severe first. This runs any bootstrap."""
-    estimates = "coefficients" if fit.has_coefficients else "scores"
+    estimates = "coefficients" if isinstance(fit.scorer, LinearScorer) else "scores"
     found = [
         *(() if fit.rule.failed else _separation(fit)),  # otherwise the warning has them
         *regimes.explanation(fit),
@@ -60,7 +61,7 @@ def notes(fit: Fit) -> tuple[Note, ...]:
         *decision.threshold_notes(fit.rule, estimates),
         *_without_resampling(fit),
     ]
-    if not fit.has_coefficients:
+    if not isinstance(fit.scorer, LinearScorer):
         text = f"{fit.scorer.noun} has no coefficients or standard errors."
         found.append(Note("no-coefficients", text))
     return tuple(sorted(dict.fromkeys(found), key=lambda note: -note.severity))
@@ -78,7 +79,7 @@ def failure(fit: Fit) -> tuple[Note, ...]:
 
 def log_odds(fit: Fit) -> Iterator[Note]:
     """Yield why the estimates are not log-odds, or are so only under a condition."""
-    estimates = "coefficients" if fit.has_coefficients else "scores"
+    estimates = "coefficients" if isinstance(fit.scorer, LinearScorer) else "scores"
     if reason := fit.settings.loss.scale_note:
         text = f"With this loss {estimates} are not log-odds: {reason}."
         yield Note.caution("loss-not-log-odds", text, Affects.LOG_ODDS)
@@ -104,6 +105,7 @@ def _without_resampling(fit: Fit) -> tuple[Note, ...]:
         *probabilities.accepts_all(fit),
         *probabilities.unfit_default_phi(fit),
         *fit.tally.notes,
+        *(() if fit.rule.threshold is None else fit.rule.threshold.notes),
         *fit.scorer.notes(),
         *methods.method_notes(fit),
     ]
@@ -150,7 +152,7 @@ def unsupported(fit: Fit) -> Iterator[Note]:
 
 def unweighted_test(fit: Fit, test: pd.DataFrame) -> Iterator[Note]:
     """Yield a note if rows that a fit is judged on have unequal sampling weights of their own."""
-    own = named_in(test, fit.call.arguments.get("sampling_weights"))
+    own = SamplingDesign.found(test, fit.spec.arguments).columns.get("sampling_weights")
     if own is not None and own.nunique() > 1:
         yield Note.caution(
             "test-weights-unused",
@@ -263,7 +265,7 @@ def _outlying_draws(fit: Fit) -> Iterator[Note]:
 
 def _separation(fit: Fit) -> Iterator[Note]:
     """Yield notes on what splits the groups, for a fit whose regime was not assessed."""
-    overlap, causes = fit.separation()
+    overlap, causes = statistics.separation(fit)
     limit = "the penalty limits their size" if fit.alpha else "nothing limits their size"
     if overlap == 0:
         where = f" (see {listing(causes)})" if causes else ""

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from .._api.fit import Fit
 from .._inference import likelihood
+from .._learners.linear import KernelScorer, LinearScorer
 from .._methods.pu import PU
+from . import statistics
 from .note import DISTRUST, Affects, Fact, Note
 
 #: On real tables with the right prior, a penalty leaves the score up to about 1 from its level.
@@ -31,9 +33,9 @@ def facts(fit: Fit) -> Iterator[Fact]:
 
 def doubts(fit: Fit) -> Iterator[Note]:
     """Yield notes on a likelihood that is flat, disputes the prior, or has no bound."""
-    shape = likelihood.shape(fit)
-    if shape.flat and not fit.is_constant():  # that has a warning of its own
-        distrust = f" {DISTRUST}." if fit.has_coefficients else ""
+    shape = likelihood.likelihood_shape(fit)
+    if shape.flat and not statistics.is_constant(fit):  # that has a warning of its own
+        distrust = f" {DISTRUST}." if isinstance(fit.scorer, LinearScorer) else ""
         yield Note.caution(
             "flat-likelihood",
             "The likelihood is flat: the fit tells the positives from the unlabeled rows no better "
@@ -59,7 +61,11 @@ def doubts(fit: Fit) -> Iterator[Note]:
 
 def notes(fit: Fit) -> Iterator[Note]:
     """Yield why a linear fit has no information criteria, or why they mislead."""
-    if likelihood.llf(fit) is None or not fit.has_coefficients or fit.scorer.reports_slopes:
+    if (
+        likelihood.llf(fit) is None
+        or not isinstance(fit.scorer, LinearScorer)
+        or isinstance(fit.scorer, KernelScorer)
+    ):
         return
     reason = likelihood.not_a_maximum(fit)
     if reason is not None and isinstance(fit.method, PU):

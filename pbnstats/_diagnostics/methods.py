@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from .._api.adaptation import Adaptation
 from .._api.fit import Fit
+from .._learners.linear import LinearScorer
 from .._methods.base import SIGMA_FLOOR
 from .._methods.margins import MarginsPbN
 from .._methods.nnpu import NNPU, WHERE_DEFAULT
@@ -19,6 +20,7 @@ from .._methods.pu import PU
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU, TwoDesigns
 from .._utils.options import listing
+from . import statistics
 from .note import DISTRUST, Affects, Note
 
 #: σ̃ is degenerate if it is this near 1 on every row, or if its range is this narrow.
@@ -100,7 +102,7 @@ def method_notes(fit: Fit) -> Iterator[Note]:
         case PbN():
             yield from _degenerate_sigma(fit)
             yield from _unseen_negatives(fit)
-        case Pconf() if fit.sigma_profile().lowest == 1:
+        case Pconf() if statistics.sigma_profile(fit).lowest == 1:
             text = "Every confidence is 1, which says nothing of where the negatives are."
             yield Note.warning("confidences-all-one", text)
         case PU():
@@ -123,7 +125,7 @@ def log_odds_note(fit: Fit, estimates: str) -> Note | None:
     calibrated = fit.settings.calibrate
     match fit.method:
         case MarginsPbN() if calibrated:
-            moved = "intercept is" if fit.has_coefficients else "scores are"
+            moved = "intercept is" if isinstance(fit.scorer, LinearScorer) else "scores are"
             return Note.caution(
                 "moved-by-phi",
                 f"With phi the {moved} moved to set the false-negative rate, and so not the "
@@ -156,13 +158,13 @@ def log_odds_note(fit: Fit, estimates: str) -> Note | None:
 def rests_on_floor(fit: Fit) -> bool:
     """Return whether the negatives' part of the training risk is at the method's floor."""
     floor = fit.method.floor
-    return floor is not None and fit.risk_parts()[1] < floor + _ON_FLOOR
+    return floor is not None and statistics.risk_parts(fit)[1] < floor + _ON_FLOOR
 
 
 def _degenerate_sigma(fit: Fit) -> Iterator[Note]:
     if not fit.uses_sigma:
         return
-    sigma = fit.sigma_profile()
+    sigma = statistics.sigma_profile(fit)
     if sigma.lowest > 1 - _ROUNDING:
         text = "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
         yield Note("sigma-all-one", text)
@@ -188,7 +190,7 @@ def _degenerate_sigma(fit: Fit) -> Iterator[Note]:
 
 
 def _unseen_negatives(fit: Fit) -> Iterator[Note]:
-    if fit.has_coefficients:
+    if isinstance(fit.scorer, LinearScorer):
         yield Note(
             "unseen-negatives",
             "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
@@ -222,7 +224,7 @@ def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
 
 def _margins_assumption(fit: Fit, method: MarginsPbN) -> Note:
     text = f"Assumed: {_selection_assumption(method)} Balance does not test that."
-    if fit.has_coefficients:
+    if isinstance(fit.scorer, LinearScorer):
         text += (
             " Intervals cover sampling noise, that of the weights included, but neither a "
             "failure of this assumption nor an error in the margins, π or ρ."
@@ -258,7 +260,7 @@ def _pu_likelihood(fit: Fit, method: PU) -> Iterator[Note]:
 
 
 def _negative_risk(fit: Fit) -> Iterator[Note]:
-    positive, negative = fit.risk_parts()
+    positive, negative = statistics.risk_parts(fit)
     if positive + negative < 0:
         state = "unbounded below, so no estimate exists" if fit.rule.failed else "negative"
         yield Note.warning(

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._api.fit import Fit
+from .._learners.linear import LinearScorer
 from .._methods.margins import MarginsPbN
 from .._methods.pu import PU
+from . import statistics
 from .methods import rests_on_floor
 from .note import DISTRUST, Affects, Note, affecting
 from .statistics import is_one_class
@@ -36,11 +38,11 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
             Affects.ESTIMATES,
         )
         return
-    if not fit.is_constant():
+    if not statistics.is_constant(fit):
         return
-    lowest, highest = fit.score_range() or (0.0, 0.0)
+    lowest, highest = statistics.score_range(fit) or (0.0, 0.0)
     loss = fit.settings.loss
-    distrust = f" {DISTRUST}." if fit.has_coefficients else ""
+    distrust = f" {DISTRUST}." if isinstance(fit.scorer, LinearScorer) else ""
     if is_one_class(loss, lowest, highest):
         yield Note.warning(
             "constant-fit",
@@ -56,7 +58,7 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
         advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
     elif min(abs(lowest), abs(highest)) > _SATURATED:
         advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."
-    elif not fit.has_coefficients:
+    elif not isinstance(fit.scorer, LinearScorer):
         advice = "Check the inputs, train for longer, or lower alpha."
     elif fit.settings.alpha and fit.encoder.features.width > first_slope:
         advice = f"The penalty may hold it there.{distrust} Lower alpha, or try other inputs."
@@ -76,10 +78,10 @@ def accepts_all(fit: Fit) -> Iterator[Note]:
         not fit.scorer.has_own_loss
         or fit.rule.shift <= 0
         or fit.rule.gate is not None
-        or fit.is_constant()
+        or statistics.is_constant(fit)
     ):
         return
-    lowest, _ = fit.score_range() or (0.0, 0.0)
+    lowest, _ = statistics.score_range(fit) or (0.0, 0.0)
     if lowest >= 0 and fit.rule.threshold is None:
         yield Note.warning(
             "accepts-all",
@@ -97,7 +99,11 @@ def unfit_default_phi(fit: Fit) -> Iterator[Note]:
     if fit.rule.threshold is not None:
         return
     if phi >= _HOPELESS_PHI:
-        other = "" if fit.has_coefficients else " If training was short, train for longer."
+        other = (
+            ""
+            if isinstance(fit.scorer, LinearScorer)
+            else " If training was short, train for longer."
+        )
         yield Note.warning(
             "default-phi-hopeless",
             f"The rule misses {phi:.0%} of the positives, so it calls hardly any row positive. "
@@ -128,7 +134,7 @@ def only_rank(fit: Fit) -> bool:
 
 def against_the_prior(fit: Fit) -> Iterator[Note]:
     """Yield a note if the probabilities do not average to the prior, as true ones must."""
-    mean = fit.mean_probability()
+    mean = statistics.mean_probability(fit)
     prior = fit.prior
     if mean is None or prior is None or abs(mean.value - prior) <= _ERRORS * mean.error:
         return
@@ -151,7 +157,7 @@ def _cause(fit: Fit) -> str:
     loss = fit.settings.loss
     method = fit.method
     only_ranks = "Use them only to rank and classify rows"
-    if fit.is_constant():
+    if statistics.is_constant(fit):
         return "The fit is constant, so do not use them."
     if method.aims_at_phi and (fit.rule.shift or fit.rule.k != 1):
         remedy = "leave out phi" if isinstance(method, MarginsPbN) else "use pn() with the prior"
@@ -168,11 +174,11 @@ def _cause(fit: Fit) -> str:
             "The risk rests on its floor, as it does when the model is too flexible or the prior "
             f"too high. {only_ranks}; or raise alpha, simplify the model, or check the prior."
         )
-    if fit.has_coefficients and not fit.encoder.features.intercept:
+    if isinstance(fit.scorer, LinearScorer) and not fit.encoder.features.intercept:
         return "The formula has no intercept to set their level. Keep the intercept."
     if fit.rule.gate is not None:
         return f"The novelty gate lowers them. {only_ranks}, or refit without it."
-    if not fit.has_coefficients:
+    if not isinstance(fit.scorer, LinearScorer):
         return f"Training has not set their level. {only_ranks}, or train for longer."
     if isinstance(method, PU):
         penalty = ", or lower alpha" if fit.alpha else ""

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._api.fit import Fit
-from .._inference import identifiability
-from .._inference.effective_clusters import supported
+from .._inference import estimates, identifiability
+from .._inference.coefficients import sparse_blanks
 from .._inference.regime import Kind
 from .._inference.separation import FEWEST_IN_LEVEL
+from .._learners.linear import KernelScorer
 from .._utils.options import listing
 from .note import Note
 
@@ -65,8 +66,8 @@ def withheld(fit: Fit) -> Iterator[Note]:
 
 
 def _of_some(fit: Fit) -> Iterator[Note]:
-    names = fit.params().index
-    lacking = names[np.isnan(supported(np.zeros(len(names)), fit.params_regime_supports()))]
+    names = estimates.params(fit).index
+    lacking = names[np.isnan(sparse_blanks(fit))]
     which = listing(lacking) if len(lacking) else "predictions in sparse levels"
     if fit.regime.kind is Kind.FIRTH:
         yield Note.caution(
@@ -98,12 +99,14 @@ def _too_few(fit: Fit) -> str:
     informative = fit.regime.informative
     n_coefficients = fit.encoder.features.width
     if informative is not None:
-        needed = identifiability.needed(2 if fit.scorer.reports_slopes else n_coefficients)
+        needed = identifiability.needed(
+            2 if isinstance(fit.scorer, KernelScorer) else n_coefficients
+        )
         return (
             f"only about {np.floor(informative):.0f} observations lie near the boundary, where "
             f"{needed} are needed (near separation, or a small sample)"
         )
-    if fit.scorer.reports_slopes:
+    if isinstance(fit.scorer, KernelScorer):
         return "the classes separate, or one has too few observations"
     cause = f"the observations are too few to determine {n_coefficients} coefficients"
     if all(group.labelled for group in fit.method.groups):

@@ -6,9 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frame.sample import Array, Sample, shares
+from .._api.fit import Fit
+from .._frame.sample import Array, Sample, shares, thinned
+from .._inference.identifiability import overlap
+from .._inference.regime import Kind
+from .._inference.separation import Separation, causes
+from .._learners.linear import LinearScorer
 from .._methods.base import SIGMA_FLOOR
+from .._optimize import risk
 from .._optimize.losses import Loss
+from .._utils.memo import memoized
 
 #: σ repeats the label if it is within this share of its range from that label's end.
 _NEAR_END = 0.01
@@ -16,6 +23,9 @@ _NEAR_END = 0.01
 _FLAT = 0.01
 #: A score this far from 0 is clearly on its side.
 _CLEARLY = 0.5
+#: The rows of each group that are scored for the range of the scores, and for their mean.
+_ROWS_FOR_RANGE = 500
+_ROWS_FOR_MEAN = 5000
 
 
 class SigmaProfile(NamedTuple):
@@ -36,11 +46,73 @@ class Mean(NamedTuple):
     error: float
 
 
-def is_flat(loss: Loss, lowest: float, highest: float, prior: float | None) -> bool:
-    """Return whether scores from `lowest` to `highest` all say the same."""
+@memoized
+def risk_parts(fit: Fit) -> tuple[float, float]:
+    """Return the training risk's two parts: before any shift, and without floor or penalty."""
+    score = fit.scorer(fit.rows("the risk").matrix) - fit.rule.shift
+    positive, negative = risk.risk_parts(fit.loss(), score, *fit.weights())
+    return positive.item(), negative.item()
+
+
+@memoized
+def score_range(fit: Fit) -> tuple[float, float] | None:
+    """Return the lowest and highest score of the training rows, with any offset at its mean.
+
+    Only a subsample is scored, if that already shows that the fit is not constant. The range is
+    None for a saved model that has neither it nor the rows.
+    """
+    frame = fit.rows("the scores")
+
+    def among(rows: Array | slice) -> tuple[float, float]:
+        matrix = frame.matrix[rows]
+        score = fit.scorer(matrix)
+        if matrix.offset is not None:
+            score = score - matrix.offset + matrix.offset.mean()
+        return float(score.min()), float(score.max())
+
+    rows, _ = thinned(frame.sample, _ROWS_FOR_RANGE)
+    ends = among(rows)
+    is_final = len(rows) == fit.tally.n_rows or not _is_flat(fit, *ends)
+    return ends if is_final else among(slice(None))
+
+
+def is_constant(fit: Fit) -> bool:
+    """Return whether the fit gives every training row about the same prediction."""
+    ends = score_range(fit)
+    return ends is not None and _is_flat(fit, *ends)
+
+
+@memoized
+def mean_probability(fit: Fit) -> Mean | None:
+    """Return the mean probability over the population, if there is a prior to compare it with."""
+    if fit.prior is None:
+        return None
+    sample = fit.rows("their probabilities").sample
+    rows, _ = thinned(sample, _ROWS_FOR_MEAN)
+    probability = fit.settings.loss.probability(fit.fitted_scores(rows).min(axis=0))
+    return _population_mean(sample, fit.population(), rows, probability)
+
+
+@memoized
+def separation(fit: Fit) -> Separation:
+    """Return how far the classes lie apart, unless the fit's regime has allowed for that."""
+    groups = fit.method.groups
+    is_assessed = fit.regime.kind is not Kind.NOT_ASSESSED
+    if len(groups) == 1 or not isinstance(fit.scorer, LinearScorer) or is_assessed:
+        return Separation(np.inf, ())
+    # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled.
+    # Nor does a lasso or a kernel rely on the overlap along a linear boundary.
+    frame = fit.rows("the notes")
+    labelled = all(group.labelled for group in groups)
+    counted = labelled and not fit.settings.l1_ratio and not frame.sample.kernel
+    return Separation(overlap(frame.sample) if counted else np.inf, causes(frame))
+
+
+def _is_flat(fit: Fit, lowest: float, highest: float) -> bool:
+    loss = fit.settings.loss
     if is_one_class(loss, lowest, highest):
         return True
-    rarer = 0.5 if prior is None else min(prior, 1 - prior)
+    rarer = 0.5 if fit.prior is None else min(fit.prior, 1 - fit.prior)
     return bool(np.ptp(loss.probability(np.array([lowest, highest]))) < _FLAT * rarer)
 
 
@@ -49,7 +121,7 @@ def is_one_class(loss: Loss, lowest: float, highest: float) -> bool:
     return loss.gives_only_classes and (lowest > _CLEARLY or highest < -_CLEARLY)
 
 
-def population_mean(sample: Sample, population: Array, rows: Array, values: Array) -> Mean:
+def _population_mean(sample: Sample, population: Array, rows: Array, values: Array) -> Mean:
     """Return the mean of the `values` of some `rows`. `population` has every row's weight."""
     totals = shares(np.bincount(sample.group, population))
     mean = variance = 0.0
@@ -63,8 +135,12 @@ def population_mean(sample: Sample, population: Array, rows: Array, values: Arra
     return Mean(float(mean), float(np.sqrt(variance)))
 
 
-def sigma_profile(sample: Sample, sigma: Array) -> SigmaProfile:
-    """`sigma` is (rows,)."""
+@memoized
+def sigma_profile(fit: Fit) -> SigmaProfile:
+    """Return summary statistics of the training rows' σ."""
+    sample = fit.rows("σ").sample
+    assert fit.sigma is not None
+    sigma = fit.sigma[0]
     share = shares(sample.mass)
     near = _NEAR_END * np.ptp(sigma)
     repeats = np.where(sample.positive, sigma > sigma.max() - near, sigma < sigma.min() + near)

@@ -13,6 +13,7 @@ from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
 from .._inference.hypotheses import normal_table
+from .._learners.linear import LinearScorer
 from .._summary import cells
 from .._summary.noted import noted
 from .._summary.summary import Summary
@@ -156,7 +157,7 @@ def pairwise(
 def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:
     if fit.rule.gate is not None:
         yield Note("gate-left-out", "The gate has no part in these effects.")
-    if jumping and fit.has_coefficients:
+    if jumping and isinstance(fit.scorer, LinearScorer):
         yield Note(
             "wide-step",
             f"A term jumps in {options.listing(jumping)}, or is infinitely steep, so that slope is "

@@ -13,8 +13,10 @@ from .._api.fit import Fit
 from .._compare.differences import holm
 from .._frame.sample import Array
 from .._inference.covariance import Covariance
-from .._inference.effective_clusters import Support, supported
+from .._inference.effective_clusters import Withholding
+from .._inference.estimates import effects_withholding, variable_changes
 from .._inference.hypotheses import normal_table
+from .._learners.linear import LinearScorer
 from .._optimize.matrix import Matrix
 from .effects import Averaged, Effects
 from .spans import spans
@@ -26,38 +28,38 @@ class Found(NamedTuple):
     names: list[str]
     values: Array
     covariance: Covariance
-    supports: tuple[Support, ...]
+    withholding: Withholding
     #: The variables whose slope is taken over a wide step.
     jumping: list[str]
 
     def errors(self) -> Array | None:
         if not self.covariance.available():
             return None
-        return supported(self.covariance.errors(), self.supports)
+        return self.withholding.masked(self.covariance.errors())
 
 
 def effects_in(fit: Fit, rows: Averaged, which: str, only: Collection[str] | None = None) -> Found:
     """Return the effects of all the variables, or of `only` some, on "prob" or "linear"."""
     link = fit.settings.loss.probability if which == "prob" else None
-    if not fit.has_coefficients:
+    if not isinstance(fit.scorer, LinearScorer):
         wanted = [s for name, s in spans(fit, "Effects").items() if only is None or name in only]
         names = [name for span in wanted for name in span.effects]
         values = np.concatenate([[], *(span.mean_effects(fit, rows, link) for span in wanted)])
         numeric = [span.name for span in wanted if span.labels is None]
-        return Found(names, values, Covariance(), (), numeric)
+        return Found(names, values, Covariance(), Withholding(), numeric)
 
-    changes = [each for each in fit.changes() if only is None or each.name in only]
+    changes = [each for each in variable_changes(fit) if only is None or each.name in only]
     found = Effects.over(fit.rows("effects"), changes, rows)
     linearised = cache(partial(found.linearised, fit.coef, link))
     if not fit.covariance.available():
-        return Found(found.names, linearised().values, Covariance(), (), found.jumping)
+        return Found(found.names, linearised().values, Covariance(), Withholding(), found.jumping)
     if link is None or fit.covariance.draws() is None:
         # One pass over the rows gives the delta method all that it needs.
         values, covariance = fit.covariance.derived(linearised(), fit.coef)
     else:
         values, covariance = fit.covariance.derived(partial(found.means, link=link), fit.coef)
-    supports = fit.effects_supports(found.changes, linearised)
-    return Found(found.names, values, covariance, supports, found.jumping)
+    withholding = effects_withholding(fit, found.changes, linearised)
+    return Found(found.names, values, covariance, withholding, found.jumping)
 
 
 def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: float) -> pd.DataFrame:
@@ -68,7 +70,7 @@ def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: floa
     table = pd.DataFrame({"estimate": contrasts @ found.values})
     if found.covariance.available():
         variances = Matrix(contrasts).quadratic(found.covariance.cov()[None])[0]
-        errors = supported(np.sqrt(np.abs(variances)), found.supports, contrasts)
+        errors = found.withholding.masked(np.sqrt(np.abs(variances)), contrasts)
         table = normal_table(table["estimate"], pd.Series(errors), alpha)
         if adjust is not None:
             table.insert(4, "p.adjusted", _adjusted(table, adjust, len(labels)))

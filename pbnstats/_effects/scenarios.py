@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._frame.parts import Parts
 from .._frame.sample import Array
 from .._frame.tables import column
 from .._utils.limits import TooLarge
@@ -82,9 +81,8 @@ def _from_the_fit(
 ) -> tuple[list[Scenario], str]:
     frame = fit.rows("effects")
     population = fit.population()
-    parts = Parts(frame, fit.call.arguments)
     columns = {
-        name: inputs[name].values(frame.inputs) if name in inputs else parts.values("by", name)
+        name: inputs[name].values(frame.inputs) if name in inputs else frame.values("by", name)
         for name in by
     }
     groups = [(key, population * inside) for key, inside in _groups(columns, population > 0)]

@@ -12,6 +12,8 @@ import pandas as pd
 
 from .._api.fit import Fit
 from .._frame.sample import Array, moments
+from .._inference.estimates import variable_changes
+from .._learners.linear import LinearScorer
 from .effects import Averaged, Link, typical_row, weighted_median
 from .finite_differences import JUMP_STEP, Levels, around, level_effects, out_to_seen
 from .inputs import Input, has_inputs, named_inputs
@@ -80,7 +82,7 @@ def by_strength(fit: Fit) -> list[str]:
     frame = fit.rows("the variables")
     if not has_inputs(fit.encoder) or fit.encoder.design.not_rowwise:
         return []
-    if not fit.has_coefficients and len(fit.encoder.variables) > _MOST_RANKED:
+    if not isinstance(fit.scorer, LinearScorer) and len(fit.encoder.variables) > _MOST_RANKED:
         return []
     rng = np.random.default_rng(0)
     rows, donors = (
@@ -99,7 +101,7 @@ def typical(fit: Fit, weights: Array, centre: str = "median") -> Any:
     """Return one row of inputs: each number's "median" or "mean", and each commonest level."""
     frame = fit.rows("a typical row")
     if not frame.is_raw:
-        return typical_row(frame, fit.changes(), weights, centre)[None]
+        return typical_row(frame, variable_changes(fit), weights, centre)[None]
     row = frame.inputs[np.array([weights.argmax()])]
     for span in spans(fit, "A typical row").values():
         values = span.input.values(frame.inputs)
@@ -118,7 +120,7 @@ def typical(fit: Fit, weights: Array, centre: str = "median") -> Any:
 
 def _of_changes(fit: Fit, inputs: dict[str, Input]) -> Iterator[Span]:
     frame = fit.rows("effects")
-    for change in fit.changes():
+    for change in variable_changes(fit):
         j = change.columns.variable
         own = inputs.get(change.name) or Input(fit.encoder.variables[j], j)  # or it is a marker
         if isinstance(change, Levels):

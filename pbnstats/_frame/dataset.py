@@ -1,8 +1,8 @@
-"""Gather everything that has a value per row, and find the rows that are complete."""
+"""The `Dataset`: the rows that a fit is given, before any of them is encoded as numbers."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,171 +11,289 @@ import pandas as pd
 
 from .._diagnostics.note import Note
 from .._formula import response
-from .._formula.coding import Learnt
+from .._formula.model_spec import OFFSET
 from .._formula.terms import Terms, read_terms
+from .arrays import FORMULA, Layout, read_arrays
 from .columns import interpret
+from .copies import private
+from .margins import margin_columns
+from .raw_rows import Intake
 from .sample import Array
-from .sampling_design import own_values, read_chances, read_counts, read_sampling_weights
-from .tables import column, per_row
+from .sampling_design import DESIGN_ARGUMENTS, SamplingDesign, read_probabilities, reserved
+from .tables import as_frame, column, per_row
+
+#: The arguments that can give a separate table, whose rows have the role `SEPARATE`.
+SEPARATE_TABLES = ("unlabeled", "negatives")
 
 
-class Complete(NamedTuple):
-    """Which rows can be used; the input variables and the weights of all rows; and notes."""
+class CompleteCases(NamedTuple):
+    """A mask of the rows that can be used, the input variables of all rows, and notes."""
 
     used: Array
     variables: dict[str, pd.Series]
-    weights: Array
     notes: list[Note]
-
-
-class Usable(NamedTuple):
-    """A mask of the rows to use; their weights; notes; and the terms, as run on those rows."""
-
-    used: Array
-    weights: Array
-    notes: list[Note]
-    learnt: Learnt
 
 
 @dataclass(frozen=True)
-class GivenRows:
-    """The rows as they were given."""
+class Dataset:
+    """A table with its formula, and each row's label and sampling design.
 
-    data: pd.DataFrame
+    Training rows, the rows outside a fold and a fit's rows joined to a batch are all datasets.
+    """
+
+    #: The main table as it was given; and the same, followed by the rows of any separate table.
+    given: pd.DataFrame
+    table: pd.DataFrame
     terms: Terms
+    #: Set if the rows were given as arrays.
+    layout: Layout | None
     label: pd.Series
-    #: The arguments with a value per row that were given, such as "weights"; and those values.
-    arguments: dict[str, Any]
-    extras: dict[str, pd.Series]
-    #: Which rows came from a separate table.
+    design: SamplingDesign
+    #: (rows,): which rows came from a separate table; and the argument that gave that table.
     separate: Array
-    #: (rows, 2): the positives and the others, if the left side gives counts.
+    separate_name: str | None = None
+    #: (rows, 2): the numbers of positives and of others, if the left side gives counts.
     counts: Array | None = None
+    #: Each row's probability of being observed, if the user gave those.
+    sigma: pd.Series | None = None
+    #: The columns that margins refer to. A row that lacks one is dropped.
+    margin_columns: tuple[pd.Series, ...] = ()
+    #: The columns of `table` that are read besides the formula's, which a saved file keeps too.
+    other_columns: frozenset[str] = frozenset()
+    #: What was assumed in putting the rows together.
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def read(
         cls,
-        formula: str,
-        data: pd.DataFrame,
+        formula: Any,
+        data: Any,
         caller: Mapping[str, Any],
         arguments: Mapping[str, Any],
-        offset: str | None,
-    ) -> GivenRows:
-        arguments = {name: value for name, value in arguments.items() if value is not None}
-        extras = {name: per_row(data, name, value) for name, value in arguments.items()}
-        if "sigma" in extras:
+        intake: Intake,
+        dense: bool,
+    ) -> Dataset:
+        """Read a copy of the user's formula and table, or of their inputs and labels.
+
+        `arguments` has the fitting function's arguments that refer to rows. `caller` has the names
+        that the formula may use. `intake` and `dense` are as in `read_arrays`.
+        """
+        layout = None
+        if not isinstance(formula, str):
+            layout, data = read_arrays(formula, data, intake, dense)
+            formula = FORMULA
+        table = private(as_frame(data))
+        offset = arguments.get("offset")
+        if offset is not None and not isinstance(offset, str):
+            table = table.assign(**{OFFSET: per_row(table, "offset", offset)})
+            offset = OFFSET
+
+        design = SamplingDesign.given(table, arguments)
+        sigma = arguments.get("sigma")
+        if sigma is not None:
             remedy = "sigma is the chance of being observed."
-            extras["sigma"] = read_chances(extras["sigma"], remedy)
-        if "sampling_weights" in extras:
-            extras["sampling_weights"] = read_sampling_weights(extras["sampling_weights"])
-        terms = read_terms(formula, data, caller, _named_by(arguments), offset)
-        separate = np.zeros(len(data), dtype=bool)
-        if ready := _ready_label(terms, data):
-            label = column(data, ready[0]).rename(terms.label_name)
-            return cls(data, terms, label, arguments, extras, separate)
-        if not response.has_counts(terms):
-            return cls(data, terms, response.read_label(terms, data), arguments, extras, separate)
-        counts = response.read_table(terms, data)
-        label = pd.Series(counts[:, 0], data.index, name=terms.label_name)
-        return cls(data, terms, label, arguments, extras, separate, counts)
+            sigma = read_probabilities(per_row(table, "sigma", sigma), remedy)
+        named = _named_columns(arguments)
+        terms = read_terms(formula, table, caller, named, offset)
+        label, counts, label_columns = _read_response(terms, table)
+        margins = arguments.get("margins")
+        of_margins = () if margins is None else margin_columns(margins, table, layout).values()
+
+        dataset = cls(
+            given=table,
+            table=table,
+            terms=terms,
+            layout=layout,
+            label=label,
+            design=design,
+            separate=np.zeros(len(table), dtype=bool),
+            counts=counts,
+            sigma=sigma,
+            margin_columns=tuple(of_margins),
+            other_columns=frozenset([*named, *label_columns, *(v.name for v in of_margins)]),
+        )
+        for name in SEPARATE_TABLES:
+            if arguments.get(name) is not None:
+                dataset = dataset.with_separate(arguments[name], name, arguments)
+        return dataset
 
     @property
     def columns(self) -> frozenset[str]:
         """The names of all the columns that are read."""
-        terms = self.terms
-        ready = _ready_label(terms, self.data)
-        return frozenset([*terms.aliases, *terms.label_aliases, *ready, *_named_by(self.arguments)])
+        return self.other_columns | {*self.terms.aliases, *self.terms.label_aliases}
 
-    def with_required(self, columns: Iterable[pd.Series]) -> GivenRows:
-        """Add columns that are read beside the formula's, and that a dot may still stand for."""
-        extras = {f"column {values.name}": values for values in columns}
-        arguments = {key: values.name for key, values in extras.items()}
-        return replace(self, arguments=self.arguments | arguments, extras=self.extras | extras)
+    def subset(self, freq_weights: Array) -> Dataset:
+        """Return the rows whose entry of `freq_weights` is positive, with those weights."""
+        assert self.counts is None
+        assert not self.margin_columns
+        rows = np.flatnonzero(freq_weights)
+        table = self.table.iloc[rows]
+        separate = self.separate[rows]
+        return replace(
+            self,
+            given=table[~separate],
+            table=table,
+            label=self.label.iloc[rows],
+            design=self.design[rows].with_freq_weights(freq_weights[rows]),
+            separate=separate,
+            sigma=None if self.sigma is None else self.sigma.iloc[rows],
+        )
 
-    def with_separate(self, more: pd.DataFrame, what: str) -> GivenRows:
-        """Append the table `what`. Lacking its own, each row has weight 1 and is a cluster."""
-        names = list(self.terms.aliases)
-        inputs = [_joined(column(self.data, n), column(more, n, what)) for n in names]
-        # The other columns, the label among them, stay for augment() and are empty in new rows.
-        others = self.data.loc[:, ~self.data.columns.map(str).isin(names)].reset_index(drop=True)
-        data = pd.concat([others, *(values.reset_index(drop=True) for values in inputs)], axis=1)
-        data = data.reindex(range(len(self.data) + len(more)))
-        data.index = self.data.index.append(more.index)
-        ones = np.ones(len(more))
-        filler = {"weights": ones, "sampling_weights": ones, "groups": [object() for _ in ones]}
-        extras = {}
-        for name, values in self.extras.items():
-            own = own_values(more, name, self.arguments[name])
-            theirs = pd.Series(filler[name], more.index) if own is None else own
-            if name == "sampling_weights":
-                theirs = read_sampling_weights(theirs).astype(values.dtype)
-            extras[name] = _joined(values, theirs)
-        label = _joined(self.label.astype(object), pd.Series("", more.index, dtype=object))
-        separate = np.arange(len(data)) >= len(self.data)
+    def concat(self, more: pd.DataFrame, design: SamplingDesign, label: Any, what: str) -> Dataset:
+        """Append the rows `more`, which have this `design` and all the same `label`.
+
+        An error calls them `what`. Their columns that this table lacks are left out.
+        """
+        assert self.sigma is None
+        assert not self.margin_columns
+        for name in self.terms.aliases:
+            column(more, name, what)  # which refuses a table that lacks it
+        names = more.columns.map(str)
+        shared = set(names[~names.duplicated(keep=False)]) - set(self.terms.label_aliases)
+        columns = [
+            _stacked(values, column(more, str(name)) if str(name) in shared else None, len(more))
+            for name, values in self.table.items()
+        ]
+        index = self.table.index.append(more.index)
         counts = self.counts
         if counts is not None:
             counts = np.vstack([counts, np.tile([0.0, 1.0], (len(more), 1))])
+        labels = [*self.label.astype(object), *[label] * len(more)]
         return replace(
-            self, data=data, label=label, extras=extras, separate=separate, counts=counts
+            self,
+            table=pd.concat(columns, axis=1).set_axis(index),
+            label=pd.Series(labels, index, object, self.label.name),
+            design=self.design.concat(design, what),
+            separate=np.append(self.separate, np.zeros(len(more), dtype=bool)),
+            counts=counts,
         )
 
-    def complete(self, undefined: Mapping[str, Array] = {}, as_variables: bool = True) -> Complete:
-        """Find the rows to use. `undefined` has, by term, the rows in which that is missing.
+    def with_separate(self, given: Any, name: str, arguments: Mapping[str, Any]) -> Dataset:
+        """Append the separate table that was `given` as the argument `name`."""
+        more = as_rows(self.layout, given, name)
+        design = SamplingDesign.found(more, arguments)
+        joined = self.concat(more, design, "", name)
+        notes = self.notes
+        if "sampling_weights" in self.design and "sampling_weights" not in design:
+            notes += (unweighted_table(name),)
+        separate = np.arange(len(joined.table)) >= len(self.table)
+        return replace(joined, separate=separate, separate_name=name, notes=notes)
 
-        Unless `as_variables`, the inputs are not looked at, and it must cover them too.
+    def stored(self, names: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+        """Write the labels and the design into the table, so that `read` would give these rows.
+
+        `names` has the first fit's arguments, some of which name the design's columns. Returns the
+        dataset, and the arguments that refer to its rows. A saved file holds rows in this form.
         """
-        data = self.data
+        table = self.table.copy()
+        written = {}
+        for argument, values in self.design.columns.items():
+            name = names.get(argument)
+            # Counts are multiplied into the weights, which must not change an input.
+            is_input = argument == "weights" and str(name) in self.terms.aliases
+            written[argument] = name if isinstance(name, str) and not is_input else None
+            if written[argument] not in self.terms.aliases:
+                table[_key(table, written[argument] or reserved(argument))] = values.array
+
+        given = table[~self.separate].copy()
+        label_column = response.label_column(self.terms)
+        given[_key(given, label_column)] = self.label[~self.separate].infer_objects().array
+        arguments = {
+            argument: name or given.pop(reserved(argument)).to_numpy()
+            for argument, name in written.items()
+        }
+        if self.separate_name is not None:
+            arguments[self.separate_name] = table[self.separate]
+        both = pd.concat([given, table[self.separate].reindex(columns=given.columns)])
+        other_columns = frozenset([*_named_columns(arguments), label_column])
+        table = both if self.separate.any() else given
+        return replace(self, given=given, table=table, other_columns=other_columns), arguments
+
+    def complete_cases(
+        self, undefined: Mapping[str, Array] = {}, as_variables: bool = True
+    ) -> CompleteCases:
+        """Find the rows that have every value, and a positive weight.
+
+        `undefined` has, by term, the rows in which that term is missing. Unless `as_variables`,
+        the input columns are not looked at, and `undefined` must cover them too.
+        """
         terms = self.terms
         variables = {
-            name: interpret(terms.column(data, name), name in terms.factors)
+            name: interpret(terms.column(self.table, name), name in terms.factors)
             for name in (terms.aliases if as_variables else ())
         }
-        weights = read_counts(self.extras.get("weights"), len(data))
-        required = [values for name, values in variables.items() if name not in terms.optional]
-        needed = [self.label, *required, *self.extras.values()]
+        needed = [
+            self.label,
+            *(values for name, values in variables.items() if name not in terms.optional),
+            *self.design.columns.values(),
+            *([] if self.sigma is None else [self.sigma]),
+            *self.margin_columns,
+        ]
         missing = np.array([*(values.isna() for values in needed), *undefined.values()])
-        is_empty = weights == 0
-        if "sampling_weights" in self.extras:
-            is_empty |= self.extras["sampling_weights"].to_numpy() == 0
+        is_empty = self.design.is_empty
         if self.counts is not None:
-            is_empty |= self.counts.sum(axis=1) == 0
+            is_empty = is_empty | (self.counts.sum(axis=1) == 0)
         used = ~missing.any(axis=0) & ~is_empty
+
         names = [*(values.name for values in needed), *undefined]
-        counts = dict.fromkeys(zip(names, missing.sum(axis=1), strict=True))
-        gaps = ", ".join(f"{name} ({n})" for name, n in counts if n)
+        n_missing = dict.fromkeys(zip(names, missing.sum(axis=1), strict=True))
+        gaps = ", ".join(f"{name} ({n})" for name, n in n_missing if n)
         if not used.any():
             where = f" Values are missing in: {gaps}. Leave out or fill those columns."
             raise ValueError(
-                f"None of the {len(data)} rows of data is complete and of positive weight."
+                f"None of the {len(used)} rows of data is complete and of positive weight."
                 f"{where if gaps else ''}"
             )
-        notes = (
-            [Note("missing-values", f"Rows with missing values were dropped: {gaps}.")]
-            if gaps
-            else []
-        )
+        notes = []
+        if gaps:
+            notes.append(Note("missing-values", f"Rows with missing values were dropped: {gaps}."))
         if is_empty.any():
             notes.append(Note("zero-weights", f"Rows of weight 0 were dropped: {is_empty.sum()}."))
-        return Complete(used, variables, weights, notes)
+        return CompleteCases(used, variables, notes)
 
 
-def _ready_label(terms: Terms, data: pd.DataFrame) -> list[str]:
-    """Return the column that stands in for a computed left side, if `data` has it."""
+def as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
+    """Return further rows as a table. They may be arrays if the training rows were."""
+    return as_frame(given, what) if layout is None else layout.frame(given, what)
+
+
+def unweighted_table(name: str) -> Note:
+    """Return the note that a further table lacks the fit's sampling weights."""
+    text = f"The table {name} has no sampling weights of its own, and is taken as a fair sample."
+    return Note("table-unweighted", text)
+
+
+def _read_response(terms: Terms, table: pd.DataFrame) -> tuple[pd.Series, Array | None, list[str]]:
+    """Return the labels, any counts, and any column that stands in for a computed left side."""
     name = response.label_column(terms)
-    return [name] if name not in terms.label_aliases and name in data.columns else []
+    if name not in terms.label_aliases and name in table.columns:
+        return column(table, name).rename(terms.label_name), None, [name]
+    if not response.has_counts(terms):
+        return response.read_label(terms, table), None, []
+    counts = response.read_table(terms, table)
+    return pd.Series(counts[:, 0], table.index, name=terms.label_name), counts, []
 
 
-def _named_by(arguments: Mapping[str, Any]) -> list[str]:
-    return [value for value in arguments.values() if isinstance(value, str)]
+def _named_columns(arguments: Mapping[str, Any]) -> list[str]:
+    values = (arguments.get(name) for name in (*DESIGN_ARGUMENTS, "sigma"))
+    return [value for value in values if isinstance(value, str)]
 
 
-def _joined(first: pd.Series, second: pd.Series) -> pd.Series:
+def _key(table: pd.DataFrame, text: str) -> Any:
+    """Return the column that answers to `text`, though its name may be a number."""
+    return next((name for name in table.columns if str(name) == text), text)
+
+
+def _stacked(first: pd.Series, second: pd.Series | None, n_more: int) -> pd.Series:
     """Stack two columns, keeping the first one's name and its order of levels."""
+    if second is None or not second.count():  # an empty column has no say in the type
+        return first.reset_index(drop=True).reindex(range(len(first) + n_more))
     if isinstance(first.dtype, pd.CategoricalDtype):
-        new = pd.Index(second.dropna().astype(object).unique()).difference(first.cat.categories)
-        first = first.cat.add_categories(new)
+        new = pd.Index(second.dropna().astype(object).unique())
+        first = first.cat.add_categories(new.difference(first.cat.categories))
         second = second.astype(object).astype(first.dtype)
-    elif first.dtype != second.dtype:
-        first = first.astype(object)
-        second = second.astype(object)
-    return pd.concat([first, second]).rename(first.name)
+    elif first.dtype != second.dtype and not all(
+        map(pd.api.types.is_any_real_numeric_dtype, (first, second))
+    ):
+        first, second = first.astype(object), second.astype(object)
+    return pd.concat([first, second], ignore_index=True).rename(first.name)

@@ -5,6 +5,7 @@ A fit predicts with the first and prints its summary with the last, so it can do
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -24,10 +25,12 @@ from .._model_selection.fingerprints import as_numbers
 from .._optimize.matrix import Matrix
 from .arrays import Layout
 from .columns import refuse
+from .dataset import Dataset, as_rows
 from .labels import Labels
 from .raw_rows import RawRows
 from .sample import POSITIVE, SEPARATE, Array, Sample
-from .tables import as_frame
+from .sampling_design import SamplingDesign
+from .tables import per_row
 from .variables import Variable, markers
 
 
@@ -37,6 +40,25 @@ class NewRows(NamedTuple):
     row_index: pd.Index
     complete: Array
     inputs: Array
+
+
+class EncodedRows(NamedTuple):
+    """A further sample, such as validation or test rows, as a fit reads it."""
+
+    table: pd.DataFrame
+    #: (rows of the table,): those that have every input and design value, and a positive weight.
+    used: Array
+    #: The input variables and the sampling design of the rows that are used.
+    inputs: Array
+    design: SamplingDesign
+
+    @property
+    def row_index(self) -> pd.Index:
+        return self.table.index[self.used]
+
+    @property
+    def n_dropped(self) -> int:
+        return int((~self.used).sum())
 
 
 @dataclass(frozen=True)
@@ -71,6 +93,21 @@ class Encoder:
         inputs = self.design.read(rows, "the new data" if what == "new" else what, unseen)
         complete = self.design.complete(inputs)
         return NewRows(rows.index, complete, inputs if complete.all() else inputs[complete])
+
+    def read_sample(
+        self,
+        rows: Any,
+        what: str,
+        of_fit: Mapping[str, Any],
+        given: Mapping[str, Any] = {},
+        unseen: dict[str, Array] | None = None,
+    ) -> EncodedRows:
+        """Read further rows with their sampling design, as `SamplingDesign.found` finds it."""
+        table = self.as_rows(rows, what)
+        _, complete, inputs = self.read(table, what, unseen)
+        design = SamplingDesign.found(table, of_fit, given)
+        used = complete & design.is_usable
+        return EncodedRows(table, used, inputs[used[complete]], design[used])
 
     def matrix(self, inputs: Array, index: Any = None) -> Matrix:
         """Return the fitted columns and any offset of further complete rows."""
@@ -235,6 +272,41 @@ class ModelFrame:
                 f"rows as they are: sparse, very wide, text, or a table to pick from. {remedy}."
             )
 
+    def dataset(self) -> Dataset:
+        """Return the rows that were fitted, one for each row of `sample`, ready to be subset."""
+        sample = self.sample
+        table = self.data.iloc[self.positions]
+        separate = sample.group == SEPARATE
+        encoder = self.encoder
+        label: Any = encoder.labels.decode(np.where(sample.positive, 1.0, -1.0))
+        sigma = None if self.given_sigma is None else pd.Series(self.given_sigma, name="sigma")
+        if len(sample.sizes) == 1:  # the left side is the confidence
+            label, sigma = self.given_sigma, None
+        design = SamplingDesign.of(
+            len(table), sampling_weights=sample.importance, groups=sample.clusters
+        )
+        return Dataset(
+            given=table[~separate],
+            table=table,
+            terms=encoder.terms,
+            layout=encoder.layout,
+            label=pd.Series(label, table.index, name=encoder.terms.label_name),
+            design=design.with_freq_weights(sample.weights),
+            separate=separate,
+            separate_name="separate" if separate.any() else None,
+            sigma=sigma,
+            other_columns=self.columns,
+        )
+
+    def values(self, name: str, given: Any) -> pd.Series:
+        """Return an argument that is a column's name, or a value for each row as given.
+
+        There is a value for each row of `sample`. It is missing where a separate table has none.
+        """
+        values = per_row(self.data if isinstance(given, str) else self.given, name, given)
+        values = values.astype(object).reset_index(drop=True)
+        return values.reindex(range(len(self.data))).iloc[self.positions]
+
     def kin(self) -> Kin | None:
         """Return the rows that a flexible model must hold out together."""
         groups = range(len(self.sample.sizes))
@@ -281,10 +353,6 @@ class ModelFrame:
             fewest_clusters=fewest_clusters,
             weighting=Weighting.of(sample),
         )
-
-
-def as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
-    return as_frame(given, what) if layout is None else layout.frame(given, what)
 
 
 def mostly_among(inputs: Array, fitted: Array) -> bool:

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._diagnostics.note import (
+    Note,
+)
+from .._formula.coding import Learnt
 from .._formula.model_spec import Design
 from .._utils.limits import COLUMNS
 from .._utils.options import listing
 from . import sparse
 from .columns import numbers
-from .dataset import GivenRows, Usable
+from .dataset import Dataset
 from .raw_rows import Intake, RawRows
 from .sample import Array
 from .tables import column
@@ -96,6 +100,14 @@ class SparseDesign(RawDesign):
         return {"the inputs": sparse.incomplete(inputs.values)}
 
 
+class Usable(NamedTuple):
+    """A mask of the rows to use; notes; and the formula's terms, as run on those rows."""
+
+    used: Array
+    notes: list[Note]
+    learnt: Learnt
+
+
 class _Read(NamedTuple):
     """Stands in for `Learnt`."""
 
@@ -106,17 +118,17 @@ class _Read(NamedTuple):
         return self.raw, self.inputs
 
 
-def raw_usable(rows: GivenRows, intake: Intake) -> Usable | None:
+def raw_usable(rows: Dataset, intake: Intake) -> Usable | None:
     """Return what `usable` does if the model takes these rows as they are, and otherwise None."""
     design = _design(rows, intake)
     if design is None:
         return None
-    inputs = design.read(rows.data, "data")
-    used, _, weights, notes = rows.complete(design.gaps(inputs), as_variables=False)
-    return Usable(used, weights[used], notes, _Read(design, inputs[used]))  # type: ignore[arg-type]
+    inputs = design.read(rows.table, "data")
+    used, _, notes = rows.complete_cases(design.gaps(inputs), as_variables=False)
+    return Usable(used, notes, _Read(design, inputs[used]))  # type: ignore[arg-type]
 
 
-def _design(rows: GivenRows, intake: Intake) -> RawDesign | None:
+def _design(rows: Dataset, intake: Intake) -> RawDesign | None:
     terms = rows.terms
     names = list(terms.aliases)
     as_they_are = [name for name in names if name in terms.as_columns]
@@ -136,7 +148,7 @@ def _design(rows: GivenRows, intake: Intake) -> RawDesign | None:
                 "This model reads text, and was given a sparse matrix. Give it the texts, or take "
                 "the vectorizer out of the pipeline."
             )
-        return design(SparseDesign, names, names, width=sparse.width_of(rows.data))
+        return design(SparseDesign, names, names, width=sparse.width_of(rows.table))
     if intake.table:
         if absent := sorted((intake.picked or set()) - set(names)):
             raise ValueError(
@@ -150,8 +162,8 @@ def _design(rows: GivenRows, intake: Intake) -> RawDesign | None:
         return design(WideDesign, names, names)
 
     # Only a column of objects can be text, and a wide table has few of those.
-    others = set(rows.data.select_dtypes(exclude="number").columns.map(str))
-    columns = [column(rows.data, name) for name in as_they_are if name in others]
+    others = set(rows.table.select_dtypes(exclude="number").columns.map(str))
+    columns = [column(rows.table, name) for name in as_they_are if name in others]
     if intake.text or (intake.own_code and any(map(is_prose, columns))):
         if len(names) == 1:
             return design(TextDesign, names, names)

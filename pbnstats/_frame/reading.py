@@ -1,4 +1,4 @@
-"""Read a formula and its data into a model frame."""
+"""Turn a `Dataset` into a `ModelFrame`: drop the incomplete rows, and encode the rest."""
 
 from __future__ import annotations
 
@@ -11,22 +11,18 @@ import pandas as pd
 
 from .._diagnostics.note import Note
 from .._formula.coding import Learnt
-from .._formula.model_spec import OFFSET, Design
+from .._formula.model_spec import Design
 from .._formula.response import read_label
 from .._learners.features import ModelMatrix, Prepared
 from .._utils.options import listing
-from .arrays import FORMULA, read_arrays
 from .columns import refuse
-from .copies import private
-from .dataset import Complete, GivenRows, Usable
+from .dataset import CompleteCases, Dataset, unweighted_table
 from .labels import Labels
-from .margins import Margins, margin_columns
-from .model_frame import Counted, Encoder, ModelFrame, as_rows
-from .raw_inputs import raw_usable
+from .model_frame import Counted, Encoder, ModelFrame
+from .raw_inputs import Usable, raw_usable
 from .raw_rows import Intake
 from .sample import OTHER, POSITIVE, SEPARATE, Array, Balance, Sample, by_size, rescaled
-from .sampling_design import named_in, own_values, read_chances, read_counts, read_sampling_weights
-from .tables import as_frame, per_row
+from .sampling_design import SamplingDesign, read_freq_weights, read_probabilities
 from .variables import Variable, read_all
 
 #: The most lost columns that a note lists.
@@ -34,123 +30,72 @@ _MOST_LISTED = 50
 
 
 def model_frame(
-    formula: Any,
-    data: Any,
-    caller: Mapping[str, Any],
+    dataset: Dataset,
     prepare: Callable[[ModelMatrix], Prepared],
-    *,
-    dense: bool = False,
-    intake: Intake | None = None,
-    positive: Any = None,
-    weights: Any = None,
-    sampling_weights: Any = None,
-    balance: Balance = by_size,
-    groups: Any = None,
-    offset: Any = None,
-    sigma: Any = None,
-    margins: Margins | None = None,
-    validation: Any = None,
-    separate: tuple[str, Any] | None = None,
-    confidence: bool = False,
+    intake: Intake,
+    dense: bool,
+    positive: Any,
+    balance: Balance,
+    is_confidence: bool = False,
 ) -> ModelFrame:
-    """Read and check everything that has a value per row.
+    """Drop a dataset's incomplete rows, and encode the rest as numbers.
 
-    `prepare` makes the fitted columns, and `dense` says that the fit will hold their Hessian. With
-    `confidence`, that is on the left side, and every row is positive. `separate` is a further
-    group: the name of its argument, and its table. `balance` scales the groups' sampling weights.
+    `prepare` makes the fitted columns, and `dense` says that the fit will hold their Hessian.
+    `balance` scales each role's sampling weights. With `is_confidence`, the left side is each row's
+    probability of being positive, and every row is a positive.
     """
-    # 1. Take a copy of the table, and read the formula against it.
-    intake = intake or Intake()
-    layout = None
-    if not isinstance(formula, str):
-        layout, data = read_arrays(formula, data, intake, dense)
-        formula = FORMULA
-    data = private(as_frame(data))
-    if offset is not None and not isinstance(offset, str):
-        data = data.assign(**{OFFSET: per_row(data, "offset", offset)})
-        offset = OFFSET
-    extras = {
-        "weights": weights,
-        "sampling_weights": sampling_weights,
-        "groups": groups,
-        "sigma": sigma,
-    }
-    rows = GivenRows.read(formula, data, caller, extras, offset)
-    if margins is not None:
-        rows = rows.with_required(margin_columns(margins, data, layout).values())
-    if confidence:
-        remedy = "The left side is each positive's probability of being positive."
-        if rows.counts is not None:
-            raise ValueError(f"{rows.label.name} gives counts. {remedy} Give counts as weights=.")
-        rows = replace(rows, label=read_chances(rows.label, remedy))
-    group_names = ["positive", "other"]
-    unweighted = None
-    if separate is not None:
-        what = separate[0]
-        table = as_rows(layout, separate[1], what)
-        rows = rows.with_separate(table, what)
-        group_names.append(what)
-        if own_values(table, "sampling_weights", sampling_weights) is None:
-            unweighted = what
+    if is_confidence:
+        dataset = _with_confidences(dataset)
 
-    # 2. Run the terms on the complete rows, and leave out any in which a term is missing.
-    used, weights_of_used, notes, learnt = raw_usable(rows, intake) or usable(rows, dense)
+    # 1. Run the terms on the complete rows, and leave out any in which a term is missing.
+    used, notes, learnt = raw_usable(dataset, intake) or usable(dataset, dense)
 
-    # 3. Sort the rows into groups and clusters. A row of counts becomes one row for each group.
+    # 2. Give each row its role and its design. A row of counts becomes one row for each class.
     at: Any = slice(None) if used.all() else used  # a slice copies nothing
-    label, counts, counted = rows.label.iloc[at], weights_of_used, None
-    if rows.counts is not None:
-        origins, side = np.nonzero(rows.counts[used])
-        counted = Counted(origins, weights_of_used)
+    label, sampling, counted = dataset.label.iloc[at], dataset.design[at], None
+    if dataset.counts is not None:
+        origins, side = np.nonzero(dataset.counts[used])
+        counted = Counted(origins, sampling.freq_weights)
         at = np.flatnonzero(used)[origins]
         label = pd.Series(1 - side, name=label.name)
-        counts = read_counts(pd.Series(rows.counts[at, side] * counts[origins]), len(label))
-    given_sigma = None if sigma is None else rows.extras["sigma"].to_numpy()[at].copy()
-    if confidence:
+        products = pd.Series(dataset.counts[at, side] * counted.weights[origins])
+        sampling = sampling[origins].with_freq_weights(read_freq_weights(products).to_numpy())
+    given_sigma = None if dataset.sigma is None else dataset.sigma.to_numpy()[at].copy()
+    if is_confidence:
         labels = Labels(1, 0)
         group = np.full(len(label), POSITIVE)
         given_sigma = label.to_numpy(copy=True)
     else:
-        labels = Labels.find(label[~rows.separate[at]], positive)
+        labels = Labels.find(label[~dataset.separate[at]], positive)
         group = np.where(labels.is_positive(label), POSITIVE, OTHER)
-        group[rows.separate[at]] = SEPARATE
-    clusters = None if groups is None else pd.factorize(rows.extras["groups"].iloc[at])[0]
-    _check_sizes(
-        np.bincount(group, counts, 0 if separate is None else SEPARATE + 1), group_names, clusters
-    )
-    importance, mass = None, counts
-    if sampling_weights is not None:
-        given = rows.extras["sampling_weights"].to_numpy()[at]
-        importance = rescaled(given, counts, group, balance)
-        mass = counts * importance
-        notes += [] if unweighted is None else [_unweighted(unweighted)]
+        group[dataset.separate[at]] = SEPARATE
+    sample = _sample(sampling, group, balance)
+    _check_sizes(sample, dataset.separate_name)
+    notes += dataset.notes
 
-    # 4. Learn the design, and from its matrix the fitted columns.
-    design, x = learnt.design(rows.data.index[used], dense)
+    # 3. Learn the model matrix, and from it the fitted columns.
+    design, x = learnt.design(dataset.table.index[used], dense)
     inputs = learnt.inputs
     if counted is not None:
         inputs, x = inputs[counted.origins], x[counted.origins]
     special = design.intercept_column, design.unit_columns(x), design.offset_columns
-    features, fitted, pruned = prepare(ModelMatrix(x, mass, *special, design.factor_columns))
+    features, fitted, pruned = prepare(ModelMatrix(x, sample.mass, *special, design.factor_columns))
     if pruned:
         notes += _lost_columns(design, features.scaling.kept)
 
-    sample = Sample(
+    sample = replace(
+        sample,
         x=fitted,
-        group=group,
-        weights=counts,
-        clusters=clusters,
         intercept=features.intercept,
         offset=design.offset(x),
         kernel=features.basis is not None,
         levels=None if features.variables is None else features.variables.levels,
-        importance=importance,
     )
-    frame = ModelFrame(
-        encoder=Encoder(design, features, labels, layout),
-        given=data,
-        data=rows.data,
-        columns=rows.columns,
+    return ModelFrame(
+        encoder=Encoder(design, features, labels, dataset.layout),
+        given=dataset.given,
+        data=dataset.table,
+        columns=dataset.columns,
         used=used,
         inputs=inputs,
         sample=sample,
@@ -158,22 +103,64 @@ def model_frame(
         given_sigma=given_sigma,
         counted=counted,
     )
-    return frame if validation is None else _with_validation(frame, validation, extras)
 
 
-def _unweighted(what: str) -> Note:
-    text = f"The table {what} has no sampling weights of its own, and is taken as a fair sample."
-    return Note("table-unweighted", text)
+def with_validation(frame: ModelFrame, arguments: Mapping[str, Any]) -> ModelFrame:
+    """Add the validation positives that a fit's `arguments` give."""
+    encoder = frame.encoder
+    rows = encoder.read_sample(arguments["validation"], "validation", arguments)
+    if set(rows.table.columns.map(str)) >= set(encoder.terms.label_aliases):
+        label = read_label(encoder.terms, rows.table)
+        wrong = label.notna() & ~encoder.labels.is_positive(label)
+        refuse(label, wrong, "but validation must hold positives only", "Drop the other rows.")
+    if not rows.used.any():
+        raise ValueError("validation has no complete rows. Supply some, or leave it out.")
+
+    matrix = encoder.matrix(rows.inputs, rows.row_index)
+    positives = _sample(rows.design, np.full(len(rows.inputs), POSITIVE), by_size)
+    positives = replace(
+        positives, x=matrix.x, intercept=frame.sample.intercept, offset=matrix.offset
+    )
+    notes = list(frame.notes)
+    if rows.n_dropped:
+        text = f"Incomplete validation rows were dropped: {rows.n_dropped}."
+        notes.append(Note("validation-dropped", text))
+    if positives.importance is None and frame.sample.importance is not None:
+        notes.append(unweighted_table("validation"))
+    return replace(
+        frame,
+        sample=replace(frame.sample, validation=positives),
+        notes=tuple(notes),
+        validation_inputs=rows.inputs,
+    )
 
 
-def _check_sizes(sizes: Array, names: list[str], clusters: Array | None) -> None:
+def _with_confidences(dataset: Dataset) -> Dataset:
+    remedy = "The left side is each positive's probability of being positive."
+    if dataset.counts is not None:
+        raise ValueError(f"{dataset.label.name} gives counts. {remedy} Give counts as weights=.")
+    return replace(dataset, label=read_probabilities(dataset.label, remedy))
+
+
+def _sample(design: SamplingDesign, group: Array, balance: Balance) -> Sample:
+    """Return a sample that has the rows' roles and design, and no columns yet."""
+    weights, given = design.freq_weights, design.sampling_weights
+    with np.errstate(invalid="ignore", divide="ignore"):  # an empty role is refused afterwards
+        scaled = None if given is None else rescaled(given, weights, group, balance)
+    no_columns = np.empty((design.n_rows, 0))
+    return Sample(no_columns, group, weights, design.clusters, intercept=False, importance=scaled)
+
+
+def _check_sizes(sample: Sample, separate_name: str | None) -> None:
+    names = ["positive", "other", separate_name]
+    sizes = np.bincount(sample.group, sample.weights, 0 if separate_name is None else len(names))
     if sizes.min() < 2:
         counted = " and ".join(f"{n:.0f} {name}" for n, name in zip(sizes, names, strict=False))
         raise ValueError(
             f"Each group needs at least 2 complete observations, but there are {counted}. "
             "Collect more rows."
         )
-    if clusters is not None and not clusters.any():
+    if sample.clusters is not None and not sample.clusters.any():
         raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
 
 
@@ -195,64 +182,16 @@ def _lost_columns(design: Design, kept: Array) -> list[Note]:
     ]
 
 
-def _with_validation(frame: ModelFrame, validation: Any, extras: Mapping[str, Any]) -> ModelFrame:
-    """Add held-out positives. They have weights and clusters if they have those columns."""
-    encoder = frame.encoder
-    data = encoder.as_rows(validation, "validation")
-    if set(data.columns.map(str)) >= set(encoder.terms.label_aliases):
-        label = read_label(encoder.terms, data)
-        wrong = label.notna() & ~encoder.labels.is_positive(label)
-        refuse(label, wrong, "but validation must hold positives only", "Drop the other rows.")
-    inputs = encoder.design.read(data, "validation")
-    counts = read_counts(named_in(data, extras["weights"]), len(data))
-    clusters = named_in(data, extras["groups"])
-    used = encoder.design.complete(inputs) & (counts > 0)
-    given = named_in(data, extras["sampling_weights"])
-    if given is not None:
-        given = read_sampling_weights(given)
-        used &= given.to_numpy() > 0
-    if clusters is not None:
-        used &= clusters.notna().to_numpy()
-    if not used.any():
-        raise ValueError("validation has no complete rows. Supply some, or leave it out.")
-    matrix = encoder.matrix(inputs[used], data.index[used])
-    group = np.full(used.sum(), POSITIVE)
-    positives = Sample(
-        x=matrix.x,
-        group=group,
-        weights=counts[used],
-        clusters=None if clusters is None else pd.factorize(clusters[used])[0],
-        intercept=frame.sample.intercept,
-        offset=matrix.offset,
-        importance=None if given is None else rescaled(given.to_numpy()[used], counts[used], group),
-    )
-    notes = (
-        []
-        if used.all()
-        else [
-            Note("validation-dropped", f"Incomplete validation rows were dropped: {(~used).sum()}.")
-        ]
-    )
-    if given is None and extras["sampling_weights"] is not None:
-        notes.append(_unweighted("validation"))
-    return replace(
-        frame,
-        sample=replace(frame.sample, validation=positives),
-        notes=(*frame.notes, *notes),
-        validation_inputs=inputs[used],
-    )
-
-
-def usable(rows: GivenRows, dense: bool) -> Usable:
+def usable(rows: Dataset, dense: bool) -> Usable:
     """`dense` is as in `model_frame`."""
-    complete = rows.complete()
+    complete = rows.complete_cases()
     learnt = _learnt(rows, complete, dense)
     if learnt.undefined:
         undefined = {}
         for code, missing in learnt.undefined.items():
             undefined[rows.terms.formula.show(code)] = mask = complete.used.copy()
             mask[complete.used] = missing
-        complete = rows.complete(undefined)
+        complete = rows.complete_cases(undefined)
         # A term that drops rows keeps what it learnt, or its new breaks could drop more.
         known = {code: learnt.transforms[code] for code in learnt.undefined}
         learnt = _learnt(rows, complete, dense, known)
@@ -261,13 +200,13 @@ def usable(rows: GivenRows, dense: bool) -> Usable:
             f"The term {rows.terms.formula.show(next(iter(learnt.undefined)))!r} is missing in "
             "other rows once its missing ones are dropped. Compute it as a column before fitting."
         )
-    return Usable(complete.used, complete.weights[complete.used], complete.notes, learnt)
+    return Usable(complete.used, complete.notes, learnt)
 
 
 def _learnt(
-    rows: GivenRows, complete: Complete, dense: bool, known: Mapping[str, Any] = {}
+    rows: Dataset, complete: CompleteCases, dense: bool, known: Mapping[str, Any] = {}
 ) -> Learnt:
-    used, columns, weights, notes = complete
+    used, columns, notes = complete
     at = slice(None) if used.all() else used
     variables = tuple(_variable(values.iloc[at], rows, notes) for values in columns.values())
     variables += tuple(
@@ -275,17 +214,17 @@ def _learnt(
         for variable in variables
         if variable.name in rows.terms.optional
     )
-    inputs = _as_stored(rows.data, variables) if used.all() else None
+    inputs = _as_stored(rows.table, variables) if used.all() else None
     if inputs is None:
         inputs = read_all(variables, lambda v: v.read(columns.pop(v.name).iloc[at]), used.sum())
-    return Learnt.on(rows.terms, variables, inputs, weights[at], dense, known)
+    return Learnt.on(rows.terms, variables, inputs, rows.design.freq_weights[at], dense, known)
 
 
-def _variable(values: pd.Series, rows: GivenRows, notes: list[Note]) -> Variable:
+def _variable(values: pd.Series, rows: Dataset, notes: list[Note]) -> Variable:
     """Return what the complete rows' `values` are, adding to `notes` what was done to them."""
     name = values.name
     if not isinstance(values.dtype, pd.CategoricalDtype) or not values.count():
-        if pd.api.types.infer_dtype(rows.terms.column(rows.data, name)) == "string":
+        if pd.api.types.infer_dtype(rows.terms.column(rows.table, name)) == "string":
             notes.append(
                 Note("numbers-as-text", f"{name!r} holds numbers as text, and was read as numbers.")
             )

@@ -1,7 +1,9 @@
-"""The values that a row can have beside its inputs: a weight, a cluster, a probability."""
+"""The `SamplingDesign`: each row's frequency weight, sampling weight and cluster."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,17 +12,15 @@ import pandas as pd
 from .._utils.limits import OBSERVATIONS, TooLarge
 from .columns import numbers, refuse
 from .sample import Array
-from .tables import column
+from .tables import per_row
 
 #: The least sampling weight, as a share of the largest, whose square does not underflow in a sum.
 _LEAST_SHARE = 1e-100
 
 
-def read_counts(weights: pd.Series | None, n: int) -> Array:
-    """Return frequency weights; NaN where missing."""
-    if weights is None:
-        return np.ones(n)
-    weights = numbers(weights)
+def read_freq_weights(values: pd.Series) -> pd.Series:
+    """Return frequency weights as numbers, having checked them; NaN where missing."""
+    weights = numbers(values)
     remedy = (
         "weights are frequencies: how many observations each row stands for. Give survey weights "
         "or inverse propensities as sampling_weights, without rounding them."
@@ -32,11 +32,11 @@ def read_counts(weights: pd.Series | None, n: int) -> Array:
             f"largest is {weights.max():.3g}. They are frequencies: how many observations each row "
             "stands for. Give true counts, or give survey weights as sampling_weights."
         )
-    return weights.to_numpy()
+    return weights
 
 
 def read_sampling_weights(values: pd.Series) -> pd.Series:
-    """Return sampling weights; NaN where missing."""
+    """Return sampling weights as numbers, having checked them; NaN where missing."""
     values = numbers(values)
     remedy = "A sampling weight is the inverse of a row's chance of being in the data."
     refuse(values, values < 0, "which is negative", remedy)
@@ -46,25 +46,135 @@ def read_sampling_weights(values: pd.Series) -> pd.Series:
     return values
 
 
-def read_chances(values: pd.Series, remedy: str) -> pd.Series:
-    """Return probabilities; NaN where missing."""
+def read_probabilities(values: pd.Series, remedy: str) -> pd.Series:
+    """Return probabilities as numbers, having checked them; NaN where missing."""
     values = numbers(values)
     refuse(values, (values < 0) | (values > 1), "outside the range [0, 1]", remedy)
     return values
 
 
-def named_in(data: pd.DataFrame, argument: Any) -> pd.Series | None:
-    """Return a second frame's column for an argument that names one, if it has it."""
-    named = isinstance(argument, str) and argument in data.columns.map(str)
-    return column(data, argument) if named else None
+#: The arguments that give a column of the design, each with the function that checks its values.
+DESIGN_ARGUMENTS: dict[str, Callable[[pd.Series], pd.Series]] = {
+    "weights": read_freq_weights,
+    "sampling_weights": read_sampling_weights,
+    "groups": pd.Series,
+}
+
+
+@dataclass(frozen=True)
+class SamplingDesign:
+    """How the rows of a table were sampled. A value may be missing until rows are dropped."""
+
+    n_rows: int
+    #: The values of each of `DESIGN_ARGUMENTS` that the table has, matched to rows by position.
+    columns: Mapping[str, pd.Series]
+
+    @classmethod
+    def given(cls, table: pd.DataFrame, arguments: Mapping[str, Any]) -> SamplingDesign:
+        """Read the design from `arguments`, each a column's name or a value for each row."""
+        columns = {
+            name: read(per_row(table, name, arguments[name]))
+            for name, read in DESIGN_ARGUMENTS.items()
+            if arguments.get(name) is not None
+        }
+        return cls(len(table), columns)
+
+    @classmethod
+    def found(
+        cls, table: pd.DataFrame, of_fit: Mapping[str, Any], given: Mapping[str, Any] = {}
+    ) -> SamplingDesign:
+        """Read the design of a further table: validation, test, unlabeled or batch rows.
+
+        It has what is `given` for it, and otherwise those of the fit's columns that it holds.
+        `of_fit` has the fit's arguments. One that gave values is looked for under `reserved`.
+        """
+        present = set(table.columns.map(str))
+        arguments = {}
+        for name in DESIGN_ARGUMENTS:
+            own = of_fit.get(name)
+            own = own if own is None or isinstance(own, str) else reserved(name)
+            if given.get(name) is not None:
+                arguments[name] = given[name]
+            elif own in present:
+                arguments[name] = own
+        return cls.given(table, arguments)
+
+    @classmethod
+    def of(cls, n_rows: int, **values: Array | None) -> SamplingDesign:
+        """Return a design from arrays that are checked already, by their arguments' names."""
+        columns = {k: pd.Series(v, name=k) for k, v in values.items() if v is not None}
+        return cls(n_rows, columns)
+
+    def __contains__(self, argument: str) -> bool:
+        return argument in self.columns
+
+    def __getitem__(self, rows: Array | slice) -> SamplingDesign:
+        columns = {name: values.iloc[rows] for name, values in self.columns.items()}
+        return SamplingDesign(len(np.arange(self.n_rows)[rows]), columns)
+
+    @property
+    def freq_weights(self) -> Array:
+        """(rows,): how many observations each row stands for."""
+        return self.columns["weights"].to_numpy() if "weights" in self else np.ones(self.n_rows)
+
+    @property
+    def sampling_weights(self) -> Array | None:
+        """(rows,): the sampling weight of each of a row's observations, on any scale."""
+        return self.columns["sampling_weights"].to_numpy() if "sampling_weights" in self else None
+
+    @property
+    def total_weights(self) -> Array:
+        """(rows,): the product of the two kinds of weights."""
+        sampling = self.sampling_weights
+        return self.freq_weights if sampling is None else self.freq_weights * sampling
+
+    @property
+    def clusters(self) -> Array | None:
+        """(rows,): cluster numbers from 0; -1 where the cluster is missing."""
+        return pd.factorize(self.columns["groups"])[0] if "groups" in self else None
+
+    @property
+    def is_empty(self) -> Array:
+        """(rows,): which rows have a weight of 0."""
+        sampling = self.sampling_weights
+        return (self.freq_weights == 0) | (sampling is not None and sampling == 0)
+
+    @property
+    def is_usable(self) -> Array:
+        """(rows,): which rows have every value of the design, and a positive weight."""
+        return np.all([~self.is_empty, *(v.notna() for v in self.columns.values())], axis=0)
+
+    def with_freq_weights(self, weights: Array) -> SamplingDesign:
+        """Return the design with other frequency weights."""
+        if "weights" not in self and (weights == 1).all():
+            return self
+        columns = {**self.columns, "weights": pd.Series(weights, name="weights")}
+        return SamplingDesign(self.n_rows, columns)
+
+    def concat(self, more: SamplingDesign, what: str) -> SamplingDesign:
+        """Append the design of the table `what`, in the columns that this one has.
+
+        Where that table lacks a column, each of its rows counts once, has the mean sampling weight,
+        and is a cluster of its own.
+        """
+        columns = {}
+        for name, values in self.columns.items():
+            theirs = more.columns[name] if name in more else self._default(name, more.n_rows, what)
+            if values.dtype != theirs.dtype:
+                values, theirs = values.astype(object), theirs.astype(object)
+            columns[name] = pd.concat([values, theirs], ignore_index=True).rename(values.name)
+        return SamplingDesign(self.n_rows + more.n_rows, columns)
+
+    def _default(self, name: str, n_rows: int, what: str) -> pd.Series:
+        if name == "groups":
+            return pd.Series([f"({what} {row})" for row in range(n_rows)], dtype=object)
+        usable = self[self.is_usable]
+        if name == "weights" or not usable.n_rows:
+            return pd.Series(np.ones(n_rows))
+        mean = np.average(usable.columns[name], weights=usable.freq_weights)
+        return pd.Series(np.full(n_rows, mean))
 
 
 def reserved(name: str) -> str:
-    """Return the column that holds the values of `name` where the user has named none."""
+    """Return the column that holds the values of the argument `name`, if the user named none."""
     return f"({name})"
-
-
-def own_values(data: pd.DataFrame, name: str, argument: Any) -> pd.Series | None:
-    """Return `named_in`; or, if the argument `name` gave values, the frame's `reserved` column."""
-    gave_values = argument is not None and not isinstance(argument, str)
-    return named_in(data, reserved(name) if gave_values else argument)

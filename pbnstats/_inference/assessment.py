@@ -23,9 +23,9 @@ from .._optimize.risk import Evaluation, Risk, risk_parts
 from .._optimize.solvers import Solution
 from . import identifiability
 from .effective_clusters import TOO_FEW, Support, resting_on
-from .estimate import Estimate
 from .identifiability import overlap
 from .influence import covariance, influence
+from .point_fit import Estimate
 from .profile import ProfileInference, Rows, firth_of, is_quick
 from .regime import Kind, Regime
 from .sandwich import is_intercept_calibrated, through_calibration

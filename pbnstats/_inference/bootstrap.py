@@ -19,7 +19,8 @@ from .._diagnostics.note import (
 )
 from .._frame.sample import Array, Counts, Sample
 from .._io.record import Record
-from .._learners.base import Learner, Refitter, Task
+from .._learners.base import Refitter, Task
+from .._learners.linear import Linear
 from .._nuisance.density_ratio import SigmaSource
 from .._optimize.matrix import slices
 from .._optimize.workspace import BATCH
@@ -50,7 +51,7 @@ class Replicates(NamedTuple):
 class Procedure:
     """The fit to the observed sample, with all that it takes to do it again."""
 
-    learner: Learner
+    learner: Linear
     task: Task
     source: SigmaSource
     #: (values of k, coefficients): the observed fits, from which the replicates start.

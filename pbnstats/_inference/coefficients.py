@@ -10,16 +10,18 @@ import pandas as pd
 from .._api.fit import Fit
 from .._effects.finite_differences import Levels
 from .._frame.sample import Array, moments
+from .._learners.linear import KernelScorer
 from .._utils.options import choice, number
-from . import hypotheses
-from .effective_clusters import supported
+from . import estimates, hypotheses
+from .effective_clusters import Withholding
+from .estimates import params_withholding, variable_changes
 from .regime import Kind
 
 
 def draws(fit: Fit) -> pd.DataFrame:
     if (unused := fit.covariance.unused_draws()) is not None:
-        return fit.reported(unused)
-    values = fit.params_covariance().draws()
+        return estimates.reported(fit, unused)
+    values = estimates.params_covariance(fit).draws()
     if values is None:
         if fit.regime.kind is Kind.FIRTH:
             raise ValueError(
@@ -31,7 +33,7 @@ def draws(fit: Fit) -> pd.DataFrame:
         raise ValueError(
             "This fit's standard errors come from no draws. Refit with cov_type='bootstrap'."
         )
-    return pd.DataFrame(values, columns=fit.params().index, copy=True)
+    return pd.DataFrame(values, columns=estimates.params(fit).index, copy=True)
 
 
 def has_draws(fit: Fit) -> bool:
@@ -43,20 +45,28 @@ def has_draws(fit: Fit) -> bool:
 
 def errors(fit: Fit) -> pd.Series:
     """Return the standard errors; NaN for those that are withheld."""
-    values = supported(fit.params_covariance().errors(), fit.params_supports())
-    return pd.Series(values, fit.params().index)
+    values = params_withholding(fit).masked(estimates.params_covariance(fit).errors())
+    return pd.Series(values, estimates.params(fit).index)
 
 
 def effective_clusters(fit: Fit) -> pd.Series:
     """Return the number behind each estimate, where that is small; it may be infinite otherwise."""
-    support = fit.params_support()
-    return pd.Series(np.inf if support is None else support.clusters(), fit.params().index)
+    support = params_withholding(fit).few_clusters
+    return pd.Series(np.inf if support is None else support.clusters(), estimates.params(fit).index)
+
+
+def sparse_blanks(fit: Fit) -> Array:
+    """Return (estimates,): NaN for those that rest on sparse levels, and 0 for the rest."""
+    sparse = Withholding(sparse_levels=params_withholding(fit).sparse_levels)
+    return sparse.masked(np.zeros(len(estimates.params(fit))))
 
 
 def covariance(fit: Fit) -> pd.DataFrame:
-    names = fit.params().index
-    blanks = supported(np.zeros(len(names)), fit.params_regime_supports())
-    return pd.DataFrame(fit.params_covariance().cov() + blanks + blanks[:, None], names, names)
+    names = estimates.params(fit).index
+    blanks = sparse_blanks(fit)
+    return pd.DataFrame(
+        estimates.params_covariance(fit).cov() + blanks + blanks[:, None], names, names
+    )
 
 
 def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
@@ -68,7 +78,7 @@ def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
         ends = ends.mask(errors(fit).isna(), axis=0)
     else:
         margin = hypotheses.quantile(alpha) * errors(fit)
-        ends = pd.DataFrame({0: fit.params() - margin, 1: fit.params() + margin})
+        ends = pd.DataFrame({0: estimates.params(fit) - margin, 1: estimates.params(fit) + margin})
     if profiled := _profiled(fit):
         ends.iloc[profiled.profile.positions] = profiled.limits(alpha)
     return ends
@@ -76,7 +86,7 @@ def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 def tests(fit: Fit) -> pd.DataFrame:
     """Return the estimates, their standard errors, and the test of each being 0."""
-    found = hypotheses.normal_table(fit.params(), errors(fit)).iloc[:, :4]
+    found = hypotheses.normal_table(estimates.params(fit), errors(fit)).iloc[:, :4]
     z = found["statistic"].to_numpy(copy=True)
     if profiled := _profiled(fit):
         z[profiled.profile.positions] = profiled.roots()
@@ -85,7 +95,7 @@ def tests(fit: Fit) -> pd.DataFrame:
 
 def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
     """Return the columns of R's broom; only the estimates, if there are no standard errors."""
-    found = fit.params().to_frame("estimate").copy()
+    found = estimates.params(fit).to_frame("estimate").copy()
     if fit.covariance.available():
         found = tests(fit)
         found[["conf.low", "conf.high"]] = intervals(fit, alpha, method).to_numpy()
@@ -103,17 +113,17 @@ def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
 
 def spreads(fit: Fit) -> pd.Series:
     """Return the standard deviation, among the rows fitted, of what each estimate is a slope in."""
-    names = fit.params().index
-    if not fit.scorer.reports_slopes:
+    names = estimates.params(fit).index
+    if not isinstance(fit.scorer, KernelScorer):
         scaling = fit.encoder.features.scaling
-        if "Intercept" in names:
+        if estimates.intercept_names(fit):
             return pd.Series(scaling.scale, names)
         frame = fit.rows("the columns' standard deviations")
         x = fit.encoder.design.build(frame.inputs)[:, scaling.kept]
         return pd.Series(moments(x, frame.sample.mass)[1], names)
     frame = fit.rows("the variables' standard deviations")
     found = []
-    for change in fit.changes():
+    for change in variable_changes(fit):
         x = frame.inputs[:, [change.columns.variable]]
         if isinstance(change, Levels):
             x = change.numbers[np.searchsorted(change.seen, x)] == np.arange(1, len(change.labels))
@@ -123,12 +133,12 @@ def spreads(fit: Fit) -> pd.Series:
 
 def strengths(fit: Fit) -> pd.Series:
     """Return the size of each slope per standard deviation, by which plots choose among many."""
-    params = fit.params()
-    if fit.frame is None and fit.scorer.reports_slopes:
-        return pd.Series(fit.slope_sizes(), params.index)
+    params = estimates.params(fit)
+    if fit.frame is None and isinstance(fit.scorer, KernelScorer):
+        return pd.Series(estimates.slope_sizes(fit), params.index)
     # Without the rows or an intercept, the columns' root mean squares are all that is known.
     units = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
-    return (params * units).abs().drop("Intercept", errors="ignore")
+    return (params * units).abs().drop(estimates.intercept_names(fit))
 
 
 def tidy(
@@ -143,19 +153,19 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
-    return hypotheses.t_test(fit.params(), _uncertainty(fit), r_matrix)
+    return hypotheses.t_test(estimates.params(fit), _uncertainty(fit), r_matrix)
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
-    return hypotheses.wald_test(fit.params(), _uncertainty(fit), r_matrix)
+    return hypotheses.wald_test(estimates.params(fit), _uncertainty(fit), r_matrix)
 
 
 def anova(fit: Fit) -> pd.DataFrame:
     """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
-    if fit.scorer.reports_slopes:
+    if isinstance(fit.scorer, KernelScorer):
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
     known = _uncertainty(fit)
-    params = fit.params()
+    params = estimates.params(fit)
     tests = {}
     for term, at in _term_columns(fit).items():
         tests[term] = np.nan, len(at), np.nan
@@ -187,8 +197,8 @@ def path(fit: Fit) -> pd.DataFrame:
     assert every is not None
     grid = list(fit.settings.grid)
     coef = every[np.isin(fit.settings.path, grid)]
-    if fit.scorer.reports_slopes:
-        return fit.reported(coef).set_axis(grid)
+    if isinstance(fit.scorer, KernelScorer):
+        return estimates.reported(fit, coef).set_axis(grid)
     first_slope = int(fit.encoder.features.intercept)
     return pd.DataFrame(coef, grid, fit.encoder.names).iloc[:, first_slope:]
 
@@ -198,13 +208,13 @@ def _term_columns(fit: Fit) -> dict[str, Array]:
 
 
 def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
-    covariance = fit.params_covariance()
+    covariance = estimates.params_covariance(fit)
     if fit.regime.kind is Kind.FIRTH:
         covariance = fit.covariance.mapped(fit.encoder.features.scaling.restore)
     made = covariance.draws()
     n_draws = None if made is None else len(made)
     return hypotheses.Uncertainty(
-        covariance.cov(), n_draws, fit.tally.n_clusters, fit.params_supports(), _profiled(fit)
+        covariance.cov(), n_draws, fit.tally.n_clusters, params_withholding(fit), _profiled(fit)
     )
 
 
@@ -213,8 +223,10 @@ def _profiled(fit: Fit) -> hypotheses.Profiled | None:
     if profile is None:
         return None
     is_separated = fit.regime.kind is Kind.SEPARATED
-    estimates = fit.params().to_numpy(), errors(fit).to_numpy()
-    return hypotheses.Profiled(profile, *estimates, is_separated, fit.params_support())
+    reported = estimates.params(fit).to_numpy(), errors(fit).to_numpy()
+    return hypotheses.Profiled(
+        profile, *reported, is_separated, params_withholding(fit).few_clusters
+    )
 
 
 def _is_bootstrap_invalid(fit: Fit) -> bool:

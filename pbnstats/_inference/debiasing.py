@@ -9,18 +9,19 @@ from .._diagnostics.note import Note, note_fields, read_notes
 from .._frame.sample import Array
 from .._io.record import Record
 from .._learners.base import Learner
+from .._learners.linear import Linear
 from .._learners.settings import Settings
 from .._methods.pbn import CorrectedPbN, PbN
 from .._nuisance.density_ratio import FixedRatio, SigmaFromRatio, SigmaSource
 from .._nuisance.quadratic import better_ratio
-from .estimate import Estimate
+from .point_fit import Estimate
 
 
 def obstacle(learner: Learner, settings: Settings, debias: bool) -> str | None:
     """Return why a call that estimates σ̃ gets no correction, whatever its data."""
     if not debias:
         return "debias=False"
-    if not learner.is_linear:
+    if type(learner) is not Linear:
         return "it needs model='linear'"
     if not settings.calibrate:
         return "calibrate=False"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -67,13 +67,29 @@ class Support:
         return cls(record.array("whole", (size, size)), record.array("hidden", (size, size)))
 
 
-def supported(
-    errors: Array, supports: Iterable[Support], combinations: Array | None = None
-) -> Array:
-    """Return the `errors` of the estimates or combinations, with NaN for those not supported."""
-    for support in supports:
-        errors = np.where(support.clusters(combinations) < TOO_FEW, np.nan, errors)
-    return errors
+class Withholding(NamedTuple):
+    """The two reasons for which an estimate can have no standard error. Each may be absent."""
+
+    few_clusters: Support | None = None
+    sparse_levels: Support | None = None
+
+    def masked(self, errors: Array, combinations: Array | None = None) -> Array:
+        """Return the standard `errors` of the estimates or `combinations`, NaN where withheld."""
+        for reason in filter(None, self):
+            errors = np.where(reason.clusters(combinations) < TOO_FEW, np.nan, errors)
+        return errors
+
+    def allows_joint_test(self, combinations: Array) -> bool:
+        """Return whether every mixture of the `combinations` has a standard error."""
+        return all(reason.fewest(combinations) >= TOO_FEW for reason in filter(None, self))
+
+    def mapped(self, jacobian: Callable[[], Array]) -> Withholding:
+        """Return the same reasons for other estimates. Their `jacobian` is found only if needed."""
+        return Withholding(*(reason and reason.mapped(jacobian()) for reason in self))
+
+    def among(self, at: Array) -> Withholding:
+        """Return the same reasons for the estimates at these positions."""
+        return Withholding(*(reason and reason.among(at) for reason in self))
 
 
 def resting_on(

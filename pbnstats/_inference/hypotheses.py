@@ -12,7 +12,7 @@ from scipy.special import chdtri, fdtrc, ndtr, ndtri
 from .._formula.constraints import constraints
 from .._frame.sample import Array
 from .._utils.options import number
-from .effective_clusters import TOO_FEW, Support, supported
+from .effective_clusters import TOO_FEW, Support, Withholding
 from .profile import ProfileInference
 
 #: A joint test is by chi-squared as long as that, at the first level, rejects at most the second.
@@ -79,7 +79,7 @@ class Profiled(NamedTuple):
 
     def _blanks(self) -> Array:
         """Return (estimates,): NaN for those that rest on too few clusters, and 0 for the rest."""
-        return supported(np.zeros(len(self.estimates)), filter(None, [self.of_clusters]))
+        return Withholding(self.of_clusters).masked(np.zeros(len(self.estimates)))
 
 
 class Uncertainty(NamedTuple):
@@ -88,13 +88,14 @@ class Uncertainty(NamedTuple):
     cov: Array
     n_draws: int | None
     n_clusters: int | None
-    supports: tuple[Support, ...]
+    withholding: Withholding
     profiled: Profiled | None = None
 
     def among(self, at: Array) -> Uncertainty:
         """Return that of the estimates at these positions, for Wald tests alone."""
-        supports = tuple(support.among(at) for support in self.supports)
-        return self._replace(cov=self.cov[np.ix_(at, at)], supports=supports, profiled=None)
+        return self._replace(
+            cov=self.cov[np.ix_(at, at)], withholding=self.withholding.among(at), profiled=None
+        )
 
     @property
     def df(self) -> float:
@@ -134,7 +135,7 @@ def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> 
 def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
     """Test each of the hypotheses on its own."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    variances = supported(((matrix @ known.cov) * matrix).sum(axis=1), known.supports, matrix)
+    variances = known.withholding.masked(((matrix @ known.cov) * matrix).sum(axis=1), matrix)
     effect = matrix @ params.to_numpy()
     errors = np.sqrt(np.maximum(variances, 0))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -166,7 +167,7 @@ def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
             f"{known.n_draws} bootstrap replicates cannot test {len(matrix)} constraints jointly. "
             "Refit with n_boot many times larger than that."
         )
-    if any(support.fewest(matrix) < TOO_FEW for support in known.supports):
+    if not known.withholding.allows_joint_test(matrix):
         return _no_test(len(matrix))
     # statsmodels judges rank without regard to units, so give each constraint unit variance.
     spread = np.sqrt(((matrix @ known.cov) * matrix).sum(axis=1))

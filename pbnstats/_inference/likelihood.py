@@ -8,11 +8,14 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from .._api.fit import Fit
+from .._diagnostics import statistics
 from .._frame.sample import OTHER, POSITIVE, Array, shares
+from .._learners.linear import KernelScorer, LinearScorer
 from .._methods.pn import PN
 from .._methods.pu import PU
 from .._optimize.losses import Likelihood
 from .._optimize.matrix import Matrix
+from .._utils.memo import memoized
 from .regime import Kind
 
 #: A likelihood is flat if the fit does not beat a constant at this level.
@@ -42,30 +45,28 @@ class Shape(NamedTuple):
     separable: bool = False
 
 
-def shape(fit: Fit) -> Shape:
+@memoized
+def likelihood_shape(fit: Fit) -> Shape:
+    """Return what the summary says of the likelihood of a `pu` fit; nothing for other methods."""
     if not isinstance(fit.method, PU):
         return Shape()
-
-    def compute() -> Shape:
-        score = fit.fitted_scores()[0]
-        value = -sum(_sizes(fit)) * fit.loss().weighted(score, *fit.weights())[0].sum()
-        flat = _is_flat(fit)
-        return Shape(float(value), flat, not flat and _is_separable(fit))
-
-    return fit.memo.get("likelihood_shape", compute)
+    score = fit.fitted_scores()[0]
+    value = -sum(_sizes(fit)) * fit.loss().weighted(score, *fit.weights())[0].sum()
+    flat = _is_flat(fit)
+    return Shape(float(value), flat, not flat and _is_separable(fit))
 
 
 def is_logistic_regression(fit: Fit) -> bool:
     """Return whether the risk is minus the log-likelihood of the labels, over their number."""
-    is_linear = fit.has_coefficients and not fit.scorer.reports_slopes
+    is_linear = isinstance(fit.scorer, LinearScorer) and not isinstance(fit.scorer, KernelScorer)
     is_unweighted = isinstance(fit.method, PN) and fit.method.prior is None
     return is_linear and is_unweighted and fit.settings.loss.name == "logistic"
 
 
 def llf(fit: Fit) -> float | None:
     if is_logistic_regression(fit):
-        return float(-sum(_sizes(fit)) * sum(fit.risk_parts()))
-    return shape(fit).llf
+        return float(-sum(_sizes(fit)) * sum(statistics.risk_parts(fit)))
+    return likelihood_shape(fit).llf
 
 
 def null_llf(fit: Fit) -> float:
@@ -84,7 +85,7 @@ def bic(fit: Fit) -> float | None:
 
 def not_a_maximum(fit: Fit) -> str | None:
     """Return why `llf` is not the maximum over a known number of coefficients, and the remedy."""
-    if not fit.has_coefficients or fit.scorer.reports_slopes:
+    if not isinstance(fit.scorer, LinearScorer) or isinstance(fit.scorer, KernelScorer):
         return "the model has no fixed number of coefficients. Use model='linear'"
     if fit.tally.weighting is not None:
         return "sampling weights make it a pseudo-likelihood. Use wald_test() or anova()"
@@ -138,7 +139,7 @@ def _n_slopes(fit: Fit) -> int:
 
 
 def _is_flat(fit: Fit) -> bool:
-    gain = 2 * (-sum(_sizes(fit)) * sum(fit.risk_parts()) - null_llf(fit))
+    gain = 2 * (-sum(_sizes(fit)) * sum(statistics.risk_parts(fit)) - null_llf(fit))
     if not _n_slopes(fit) or gain > chdtri(_n_slopes(fit), _LEVEL):
         return False
     return bool(gain < chdtri(max(_free_slopes(fit), 1), _LEVEL))
@@ -146,7 +147,9 @@ def _is_flat(fit: Fit) -> bool:
 
 def _free_slopes(fit: Fit) -> float:
     """Return what twice the log-likelihood gains on average from fitting inputs of no use."""
-    if not fit.has_coefficients:  # held-out rows have stopped it from following the noise
+    if not isinstance(
+        fit.scorer, LinearScorer
+    ):  # held-out rows have stopped it from following the noise
         return 1
     first = int(fit.encoder.features.intercept)
     if fit.settings.l1_ratio:
@@ -160,7 +163,12 @@ def _free_slopes(fit: Fit) -> float:
 
 
 def _is_separable(fit: Fit) -> bool:
-    if not fit.has_coefficients or fit.alpha or fit.rule.failed or not _n_slopes(fit):
+    if (
+        not isinstance(fit.scorer, LinearScorer)
+        or fit.alpha
+        or fit.rule.failed
+        or not _n_slopes(fit)
+    ):
         return False
     loss = fit.loss()
     assert isinstance(loss, Likelihood)

@@ -17,6 +17,7 @@ from .._diagnostics.note import (
 from .._frame.sample import POSITIVE, Array, Sample, shares
 from .._io.record import Record
 from .._learners.base import Learner, Task
+from .._learners.linear import Linear
 from .._learners.linear_risks import observed_risks
 from .._learners.settings import Settings
 from .._methods.base import Method
@@ -29,8 +30,8 @@ from .._optimize.matrix import Matrix
 from .._optimize.solvers import Solution, check
 from .._utils.memo import Memo
 from .covariance import FromMatrix, register
-from .estimate import Estimate
 from .influence import by_unit, covariance, influence, unit_weights
+from .point_fit import Estimate
 
 #: The calibrated intercept's error needs this many distinct scores of positives near the boundary.
 _FEW_SCORES = 8
@@ -46,7 +47,7 @@ def refusal(
     learner: Learner, method: Method, settings: Settings, guaranteed: bool, uncorrected: str | None
 ) -> str | None:
     """Return why the sandwich is not valid for a call. `uncorrected` says why σ̃ is a plug-in."""
-    if not learner.refits:
+    if not isinstance(learner, Linear):
         return "this model has no coefficients"
     if isinstance(method, PositiveUnlabeled):
         return (

@@ -11,7 +11,6 @@ import pandas as pd
 from .._formula.expressions import Expression, by_alias
 from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array, Sample, thinned
-from .identifiability import overlap
 
 #: A level is sparse if either class has fewer observations in it than this.
 FEWEST_IN_LEVEL = 5
@@ -26,13 +25,6 @@ class Separation(NamedTuple):
     overlap: float
     #: The columns on which the groups do not overlap, and the levels of one group only.
     causes: tuple[str, ...]
-
-
-NO_SEPARATION = Separation(np.inf, ())
-
-
-def separation(frame: ModelFrame, count_overlap: bool) -> Separation:
-    return Separation(overlap(frame.sample) if count_overlap else np.inf, causes(frame))
 
 
 def causes(frame: ModelFrame) -> tuple[str, ...]:

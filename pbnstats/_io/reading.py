@@ -11,8 +11,9 @@ import pandas as pd
 
 from .._api.adaptation import Adaptation
 from .._api.fit import Fit, FittedSigma
-from .._api.spec import Call, Unsaved, written_out
+from .._api.spec import METHODS, FitSpec, Registered, Unsaved, written_out
 from .._decision.rule import DecisionRule
+from .._diagnostics import statistics
 from .._diagnostics.statistics import Mean, SigmaProfile
 from .._formula.coding import Learnt
 from .._formula.model_spec import Design
@@ -23,22 +24,25 @@ from .._frame.labels import Labels
 from .._frame.model_frame import Counted, Encoder, ModelFrame, Tally
 from .._frame.sample import Array, Sample
 from .._frame.variables import Variable
+from .._inference import estimates
 from .._inference.covariance import read_covariance
-from .._inference.effective_clusters import Support
-from .._inference.likelihood import Shape
+from .._inference.effective_clusters import Support, Withholding
+from .._inference.likelihood import Shape, likelihood_shape
 from .._inference.profile import Rows
 from .._inference.regime import Regime
 from .._inference.separation import Separation
 from .._learners.features import Features
+from .._learners.linear import KernelScorer, LinearScorer
 from .._learners.settings import Settings, Training
-from .._methods.base import METHODS, Method, Registered
+from .._methods.base import Method
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
-from .._utils.memo import Lazy, Memo
+from .._nuisance.sigma import gives_values
+from .._utils.memo import Lazy
 from .migrations.upgrade import upgrade
 from .record import Damaged, Record, TooNew
 from .safety import authors_names, is_unsaved, require_safe
-from .writing import OF_THE_MACHINE, digest
+from .writing import OF_THE_MACHINE, digest, made_up_inputs
 
 #: Columns that are made again agree with the saved digest to this, relatively or absolutely.
 _SAME = 1e-6
@@ -56,8 +60,8 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     terms = _terms(model.child("formula", "formula"), caller)
 
     rows = model.optional(model.child, "rows", "rows")
-    statistics = model.optional(model.child, "statistics", "statistics")
-    model.require((rows is None) != (statistics is None), "rows", "or its statistics is missing")
+    of_rows = model.optional(model.child, "statistics", "statistics")
+    model.require((rows is None) != (of_rows is None), "rows", "or its statistics is missing")
     encoder = _encoder(model.child("encoder", "encoder"), terms, rows, tally)
     width = encoder.features.width
     in_range = all(0 <= column < width for column in settings.ridged or ())
@@ -66,10 +70,11 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         model.child("rule", "rule"), settings, width, len(encoder.variables)
     )
     sigma = None if rows is None else rows.optional(rows.array, "sigma", (1, tally.n_rows))
-    known = {} if statistics is None else _statistics(statistics, encoder, rule)
     frame = None
     if rows is not None:
         frame = _frame(rows, encoder, tally)
+        if sigma is not None and (len(method.groups) == 1 or gives_values(arguments.get("sigma"))):
+            frame = replace(frame, given_sigma=sigma[0])
         if isinstance(method, MarginsPbN):
             method = method.with_rows(rows, frame.sample)
     if isinstance(method, PbN):
@@ -77,7 +82,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     adaptation = saved_method.added(saved_method.child, "adaptation", "adaptation")
     origin = model.optional(model.text, "sigma_origin")
     bandwidth = model.optional(model.of_type, "bandwidth", pd.DataFrame)
-    return Fit(
+    fit = Fit(
         method=method,
         prior=model.optional(model.number, "prior"),
         rho=model.optional(model.number, "rho"),
@@ -85,14 +90,16 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         tally=tally,
         rule=rule,
         covariance=read_covariance(model.child("covariance"), width),
-        call=Call(method.name, written_out(terms, arguments), terms, encoder.layout, arguments),
+        spec=FitSpec(method.name, written_out(terms, arguments), arguments, settings.seed),
         regime=_regime(model, method, rule, encoder, frame),
-        has_sigma=sigma is not None or "sigma_profile" in known,
+        has_sigma=sigma is not None or bool(of_rows and of_rows.value("sigma")),
         fitted_sigma=Lazy.known(FittedSigma(sigma, origin, bandwidth)),
         frame=frame,
         adaptation=None if adaptation is None else Adaptation.from_record(adaptation),
-        memo=Memo(known),
     )
+    if of_rows is not None:
+        _supply_statistics(fit, of_rows)
+    return fit
 
 
 def _regime(
@@ -103,9 +110,9 @@ def _regime(
         return Regime()
     rows = None
     if frame is not None and record.value("profile") is not None:
-        start = rule.scorer.shifted(-rule.shift).coefficients
-        record.require(start is not None, "profile", "is for no coefficients")
-        assert start is not None
+        record.require(isinstance(rule.scorer, LinearScorer), "profile", "is for no coefficients")
+        assert isinstance(rule.scorer, LinearScorer)
+        start = rule.scorer.shifted(-rule.shift).coef
         rows = Rows(frame.sample, method, start[None], encoder.features.scaling.combinations)
     return Regime.from_record(record, encoder.features.width, rows)
 
@@ -139,7 +146,7 @@ def _terms(record: Record, caller: Mapping[str, Any] | None) -> Terms:
 
 
 def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
-    known = registered.options
+    known = registered.defaults
     arguments = {}
     for name, value in saved.items():
         if name not in known:
@@ -266,50 +273,49 @@ def _importance(rows: Record, tally: Tally) -> Array | None:
     return values
 
 
-def _statistics(record: Record, encoder: Encoder, rule: DecisionRule) -> dict[str, Any]:
-    """Return what `Fit` would otherwise compute from the rows, by the names in its memo."""
-    known: dict[str, Any] = {
-        "risk_parts": (
-            record.number("positive_risk", finite=False),
-            record.number("negative_risk", finite=False),
-        ),
-        "separation": Separation(
-            record.number("overlap", finite=False), record.items("separating", str)
-        ),
-    }
+def _supply_statistics(fit: Fit, record: Record) -> None:
+    """Put in the fit's memo what it would otherwise compute from the training rows."""
+    put = fit.memo.put
+    parts = record.number("positive_risk", False), record.number("negative_risk", False)
+    put(statistics.risk_parts, parts)
+    causes = record.items("separating", str)
+    put(statistics.separation, Separation(record.number("overlap", False), causes))
     # A file that lacks these goes without the notes that they decide.
     ends = record.added(record.child, "scores", "score range")
-    known["score_range"] = ends and (ends.number("lowest", False), ends.number("highest", False))
+    put(
+        statistics.score_range,
+        ends and (ends.number("lowest", False), ends.number("highest", False)),
+    )
     mean = record.added(record.child, "probability", "mean")
-    known["mean_probability"] = mean and Mean(
-        mean.number("value", False), mean.number("error", False)
+    put(
+        statistics.mean_probability,
+        mean and Mean(mean.number("value", False), mean.number("error", False)),
     )
     if shape := record.added(record.child, "likelihood", "likelihood shape"):
-        known["likelihood_shape"] = Shape(
-            shape.number("llf", False), shape.flag("flat"), shape.flag("separable")
-        )
-    known["support"] = _support(record, encoder.features.width)
-    sigma = record.optional(record.child, "sigma", "sigma profile")
-    if sigma is not None:
-        fields = "lowest", "highest", "mean", "repeating", "floored"
-        known["sigma_profile"] = SigmaProfile(*map(sigma.number, fields))
+        flags = shape.flag("flat"), shape.flag("separable")
+        put(likelihood_shape, Shape(shape.number("llf", False), *flags))
+    few_clusters = _support(record, fit.encoder.features.width)
+    put(estimates.withholding, Withholding(few_clusters, fit.regime.support))
+    if sigma := record.optional(record.child, "sigma", "sigma profile"):
+        put(statistics.sigma_profile, SigmaProfile(*map(sigma.number, SigmaProfile._fields)))
+
     slopes = record.optional(record.child, "slopes", "slopes")
-    record.require(slopes is not None or not rule.scorer.reports_slopes, "slopes", "is missing")
+    needs_slopes = isinstance(fit.scorer, KernelScorer)
+    record.require(slopes is not None or not needs_slopes, "slopes", "is missing")
     if slopes is not None:
         names = list(slopes.items("names", str))
-        known["params"] = pd.Series(slopes.array("estimates", (len(names),)), names)
-        known["slope_sizes"] = slopes.array("sizes", (len(names),))
-        known["params_support"] = _support(slopes, len(names))
-        sparse = slopes.added(slopes.items, "sparse", Record) or ()
-        known["regime_supports"] = tuple(Support.from_record(each, len(names)) for each in sparse)
-        covariance = slopes.optional(slopes.child, "covariance")
-        if covariance is not None:
-            known["params_covariance"] = read_covariance(covariance, len(names))
-    probe = record.optional(record.child, "probe", "probe")
-    if probe is not None:
-        known["made_up_inputs"] = _inputs(probe, encoder.variables, None)
-        _check_digest(probe, encoder.matrix(known["made_up_inputs"]).x)
-    return known
+        put(estimates.params, pd.Series(slopes.array("estimates", (len(names),)), names))
+        put(estimates.slope_sizes, slopes.array("sizes", (len(names),)))
+        saved = slopes.added(slopes.items, "sparse", Record) or ()
+        sparse = Support.from_record(saved[0], len(names)) if saved else None
+        put(estimates.params_withholding, Withholding(_support(slopes, len(names)), sparse))
+        if covariance := slopes.optional(slopes.child, "covariance"):
+            put(estimates.params_covariance, read_covariance(covariance, len(names)))
+
+    if probe := record.optional(record.child, "probe", "probe"):
+        inputs = _inputs(probe, fit.encoder.variables, None)
+        put(made_up_inputs, inputs)
+        _check_digest(probe, fit.encoder.matrix(inputs).x)
 
 
 def _support(record: Record, size: int) -> Support | None:

@@ -10,16 +10,19 @@ import pandas as pd
 
 from .._api.fit import Fit
 from .._api.spec import Unsaved
+from .._diagnostics import statistics
 from .._formula.terms import Terms
 from .._frame.model_frame import Encoder, ModelFrame
-from .._frame.sample import Array
+from .._frame.sample import Array, moments
 from .._frame.sampling_design import reserved
 from .._frame.tables import as_frame
-from .._inference import likelihood
+from .._inference import estimates, likelihood
 from .._inference.effective_clusters import Support
+from .._learners.linear import KernelScorer
 from .._learners.settings import Training
 from .._methods.base import Method
 from .._methods.margins import MarginsPbN
+from .._utils.memo import memoized
 from .codec import is_savable
 from .record import Record
 from .safety import is_unsaved, stand_in, unsaved
@@ -48,7 +51,7 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
         rho=fit.rho,
         sigma_origin=fit.fitted_sigma().origin,
         bandwidth=fit.fitted_sigma().bandwidth,
-        arguments={k: _argument(k, value, frame) for k, value in fit.call.arguments.items()},
+        arguments={k: _argument(k, value, frame) for k, value in fit.spec.arguments.items()},
         settings=fit.settings.record(),
         formula=formula,
         encoder=_encoder(fit.encoder, with_rows),
@@ -134,7 +137,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
     """Return all that a summary needs of the rows."""
     sigma = None
     if fit.has_sigma:
-        profile = fit.sigma_profile()
+        profile = statistics.sigma_profile(fit)
         sigma = Record(
             "sigma profile",
             lowest=profile.lowest,
@@ -144,21 +147,24 @@ def _statistics(fit: Fit, formula: Record) -> Record:
             floored=profile.floored,
         )
     slopes = None
-    if fit.scorer.reports_slopes:
+    if isinstance(fit.scorer, KernelScorer):
+        few_clusters, sparse = estimates.params_withholding(fit)
         slopes = Record(
             "slopes",
-            names=list(fit.params().index),
-            estimates=fit.params().to_numpy(),
-            sizes=fit.slope_sizes(),
-            covariance=fit.params_covariance().record() if fit.covariance.available() else None,
-            support=_support(fit.params_support()),
-            sparse=[support.record() for support in fit.params_regime_supports()],
+            names=list(estimates.params(fit).index),
+            estimates=estimates.params(fit).to_numpy(),
+            sizes=estimates.slope_sizes(fit),
+            covariance=estimates.params_covariance(fit).record()
+            if fit.covariance.available()
+            else None,
+            support=_support(few_clusters),
+            sparse=[] if sparse is None else [sparse.record()],
         )
-    positive_risk, negative_risk = fit.risk_parts()
-    overlap, causes = fit.separation()
-    ends = fit.score_range()
-    mean = fit.mean_probability()
-    shape = likelihood.shape(fit)
+    positive_risk, negative_risk = statistics.risk_parts(fit)
+    overlap, causes = statistics.separation(fit)
+    ends = statistics.score_range(fit)
+    mean = statistics.mean_probability(fit)
+    shape = likelihood.likelihood_shape(fit)
     has_own_code = any(map(is_unsaved, formula.value("names").values()))
     return Record(
         "statistics",
@@ -170,7 +176,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
         slopes=slopes,
         scores=ends and Record("score range", lowest=ends[0], highest=ends[1]),
         probability=mean and Record("mean", value=mean.value, error=mean.error),
-        support=_support(fit.support()),
+        support=_support(estimates.withholding(fit).few_clusters),
         likelihood=None if shape.llf is None else Record("likelihood shape", **shape._asdict()),
         probe=_probe(fit) if has_own_code else None,
     )
@@ -180,9 +186,20 @@ def _support(support: Support | None) -> Record | None:
     return None if support is None else support.record()
 
 
+@memoized
+def made_up_inputs(fit: Fit) -> Array:
+    """Return (3, variables): no real rows, but rows on which the formula is likely to work."""
+    frame = fit.rows("a check of the formula")
+    mean, spread = moments(frame.inputs, frame.sample.weights)
+    inputs = mean + np.array([[-0.5], [0], [0.5]]) * spread
+    inputs = np.clip(inputs, frame.inputs.min(axis=0), frame.inputs.max(axis=0))
+    whole = (frame.inputs % 1 == 0).all(axis=0)  # counts, and the numbers of levels
+    return np.where(whole, inputs.round(), inputs)
+
+
 def _probe(fit: Fit) -> Record:
     """Return made-up rows and their columns, by which the author's functions are checked."""
-    inputs = fit.made_up_inputs()
+    inputs = made_up_inputs(fit)
     try:
         x = fit.encoder.matrix(inputs).x
     except ValueError as error:

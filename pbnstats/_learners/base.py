@@ -83,8 +83,6 @@ class Scorer:
 
     #: How a sentence about it begins.
     noun: ClassVar[str] = "This model"
-    #: Whether its coefficients mean nothing alone, so that mean slopes are reported instead.
-    reports_slopes: ClassVar[bool] = False
     #: Whether it was fitted by its own rules, not by the loss, penalty and solver of `Settings`.
     has_own_loss: ClassVar[bool] = False
     #: Whether a row that was in the fit gets a score from a model that has not seen it.
@@ -110,11 +108,6 @@ class Scorer:
     def from_record(cls, record: Record, width: int) -> Self:
         """Undo `record`. `width` is the number of fitted columns."""
         raise NotImplementedError
-
-    @property
-    def coefficients(self) -> Array | None:
-        """(coefficients,): those of the fitted columns, if the score is linear in them."""
-        return None
 
     @property
     def converged(self) -> bool:
@@ -209,10 +202,6 @@ class Learner:
     cross_fits: ClassVar[bool] = False
     default_alpha: ClassVar[float | None] = None
     needs_penalty: ClassVar[bool] = False
-    #: Whether it has a `refitter`. Its fits are then cheap, and have standard errors.
-    refits: ClassVar[bool] = False
-    #: Whether its coefficients are the formula's own, which a default penalty must not bias.
-    is_linear: ClassVar[bool] = False
     #: Whether it can fit `Method.loss` where that is a likelihood, which weights alone do not give.
     fits_likelihood: ClassVar[bool] = False
     #: Whether it learns from the known negatives of `pu`, which are then the group `SEPARATE`.
@@ -271,21 +260,11 @@ class Learner:
     def first_stage(self, task: Task, counts: Counts) -> Array:
         """Return (samples, rows): the logistic scores of `task`, a method's first stage.
 
-        Only a learner that `refits` is given other counts than those observed.
+        Only the linear learner is given other counts than those observed.
         """
         logistic = replace(task.settings, loss=LOSSES["logistic"])
         first = next(self.path(replace(task, settings=logistic)))
         return first.model(Matrix(task.sample.x, task.sample.offset))[None]
-
-    def refitter(self, task: Task, path: Array) -> Refitter:
-        """Return full refits. `path`, (values of k, coefficients), is the observed sample's."""
-        raise NotImplementedError
-
-    def one_step_refitter(
-        self, task: Task, path: Array, grid: tuple[float, ...]
-    ) -> Refitter | None:
-        """Return refits by one step, over part of the grid, if the risk allows them."""
-        return None
 
 
 @dataclass(frozen=True)

@@ -62,10 +62,6 @@ class LinearScorer(Scorer):
         return replace(self, coef=coef)
 
     @property
-    def coefficients(self) -> Array:
-        return self.coef
-
-    @property
     def converged(self) -> bool:
         return self.at_minimum
 
@@ -101,8 +97,6 @@ class Linear(Learner):
     scorer: ClassVar[type[LinearScorer]] = LinearScorer
     solvers = SOLVERS
     takes = frozenset({"l1_ratio", "groups"})
-    refits = True
-    is_linear = True
     fits_likelihood = True
 
     def needs_hessian(self, settings: Settings) -> bool:
@@ -156,9 +150,9 @@ class Linear(Learner):
         return f"{way}; may be low, as the row's cluster stays in"
 
     def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
-        assert scorer.coefficients is not None
+        assert isinstance(scorer, LinearScorer)
         risks = observed_risks(task)
-        solution = task.solved.get(k) or refine(risks.at(k), scorer.coefficients[None])
+        solution = task.solved.get(k) or refine(risks.at(k), scorer.coef[None])
         return risks.held_out(solution, k)
 
     def best_alpha(self, task: Task) -> float:
@@ -188,6 +182,7 @@ class Linear(Learner):
         return workspace.matrix.score(solve("newton", risk, np.zeros_like(risk.penalty)).coef)
 
     def refitter(self, task: Task, path: Array) -> Refitter:
+        """Return full refits. `path`, (values of k, coefficients), is the observed sample's."""
         ridge_dropped = task.settings.ridged is not None
         if isinstance(task.method, PU) and task.settings.alpha == 0 and not ridge_dropped:
             # Resamples often lack a maximum where the sample has one.
@@ -201,6 +196,7 @@ class Linear(Learner):
     def one_step_refitter(
         self, task: Task, path: Array, grid: tuple[float, ...]
     ) -> Refitter | None:
+        """Return refits by one Newton step, over part of the grid, if the risk allows them."""
         # A step follows neither a refitted first stage, nor columns that enter or leave a lasso,
         # nor a choice by held-out risk.
         if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
@@ -290,8 +286,9 @@ _HEIGHT = 10.0
 
 
 class KernelScorer(LinearScorer):
+    """A score that is linear in kernel features. Mean slopes are reported for its coefficients."""
+
     kind = "rbf"
-    reports_slopes = True
 
     def model_fact(self, features: Features) -> str:
         assert features.basis is not None
@@ -313,7 +310,6 @@ class Kernel(Linear):
     scorer = KernelScorer
     takes = frozenset({"groups"})
     needs_penalty = True
-    is_linear = False
 
     def needs_hessian(self, settings: Settings) -> bool:
         return False  # its Hessian is over the landmarks

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from .._diagnostics.note import Fact
 from .._frame.sample import Array, Counts, shares
 from .._io.record import Record
 from .._optimize.losses import Loss
@@ -137,6 +137,11 @@ class Method:
         """Return the groups' totals of sampling weight. This is a `Balance`."""
         return sizes if self.stratified else totals
 
+    @property
+    def facts(self) -> tuple[Fact, ...]:
+        """The method's own settings, as lines of the summary."""
+        return ()
+
     # Storage.
 
     def record(self, prior: float | None) -> Record:
@@ -147,22 +152,6 @@ class Method:
     def from_record(cls, record: Record) -> Self:
         """Undo `record`."""
         return cls(record.optional(record.number, "prior"), record.flag("prior_estimated"))
-
-
-class Registered(NamedTuple):
-    """A method, and the function that users call to fit it."""
-
-    method: type[Method]
-    function: Callable[..., Any]
-
-    @property
-    def options(self) -> list[str]:
-        """The names of the function's arguments, after the formula and the data."""
-        return list(inspect.signature(self.function).parameters)[2:]
-
-
-#: Every method by name. Loading, refitting and the command all find methods here.
-METHODS: dict[str, Registered] = {}
 
 
 def prior_of(prior: Prior | None, counts: Counts) -> Array:

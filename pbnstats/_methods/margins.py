@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from .._diagnostics.note import Fact
 from .._frame.sample import OTHER, POSITIVE, Array, Counts, Sample
 from .._io.record import Record
 from .._nuisance.raking import Reweighting, Tilt
@@ -67,6 +68,12 @@ class MarginsPbN(Method):
     def _tilt(self) -> Tilt:
         assert self.tilt is not None
         return self.tilt
+
+    @property
+    def facts(self) -> tuple[Fact, ...]:
+        outcome = self.outcome
+        sizes = f"{outcome.size_before:.0f} before reweighting, {outcome.size_after:.0f} after"
+        return ("Known margins", ", ".join(outcome.variables)), ("Effective negatives", sizes)
 
     # Storage.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+from .._diagnostics.note import Fact
 from .._frame.sample import OTHER, POSITIVE, Array, Counts, shares
 from .._io.record import Record
 from .base import (
@@ -29,6 +30,10 @@ class TwoDesigns(Method):
     @property
     def single_sample(self) -> bool:
         return self.single
+
+    @property
+    def facts(self) -> tuple[Fact, ...]:
+        return (("Sampling", "single" if self.single else "case-control"),)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import pandas as pd
 
+from .._api import pipeline
 from .._api.fit import Fit, FittedSigma
-from .._api.spec import written_out
+from .._api.spec import FitSpec
+from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
-from .._frame.parts import Parts
 from .._frame.sample import SEPARATE, Array
 from .._inference.covariance import Covariance
 from .._inference.regime import Regime
@@ -59,19 +60,17 @@ def cross_validation(fit: Fit, groups: Any = None, progress: bool | None = None)
     """Return the folds that keep `groups` whole; by default, the fit's own clusters."""
     frame = fit.rows("cross-validation", "Give test rows")
     fit.encoder.design.require_rowwise()
-    fit.call.require_saved()
-    parts = Parts(frame, fit.call.arguments)
     if groups is None:
         clusters = frame.sample.clusters
-        return fit.memo.get("cross_validation", lambda: _run(fit, parts, clusters, progress))
-    return _run(fit, parts, _clusters(parts, groups), progress)
+        return fit.memo.get("cross_validation", lambda: _run(fit, frame, clusters, progress))
+    return _run(fit, frame, _clusters(frame, groups), progress)
 
 
-def _clusters(parts: Parts, groups: Any) -> Array:
+def _clusters(frame: ModelFrame, groups: Any) -> Array:
     """Number the clusters. A row of a separate table that has none is a cluster of its own."""
-    clusters = pd.factorize(parts.values("groups", groups))[0]
+    clusters = pd.factorize(frame.values("groups", groups))[0]
     lacking = clusters < 0
-    if n_missing := (lacking & (parts.frame.sample.group != SEPARATE)).sum():
+    if n_missing := (lacking & (frame.sample.group != SEPARATE)).sum():
         raise ValueError(
             f"groups is missing in {n_missing} of the rows that were fitted. Give each a cluster."
         )
@@ -95,15 +94,19 @@ def _shares(frame: ModelFrame, clusters: Array | None) -> Array:
     return shares[:, np.searchsorted(kept, kin.original)]
 
 
-def _run(fit: Fit, parts: Parts, clusters: Array | None, progress: bool | None) -> CrossValidation:
-    frame = parts.frame
+def _run(
+    fit: Fit, frame: ModelFrame, clusters: Array | None, progress: bool | None
+) -> CrossValidation:
+    fixed = {"positive": fit.encoder.labels.positive, "progress": False, **fit.held_fixed}
+    spec = fit.spec.updated(**{k: v for k, v in fixed.items() if k in fit.spec.arguments})
+    dataset = frame.dataset()
     weights = frame.sample.weights
     held_out = [counts for counts in (_shares(frame, clusters) * weights).round() if counts.any()]
-    table = frame.data.iloc[frame.positions]
+    table = dataset.table
     folds = []
     n_failed = 0
     for counts in watched(held_out, len(held_out), "Folds", progress):
-        refit = _without(fit, parts, weights - counts, clusters is not None)
+        refit = _refit(spec, dataset.subset(weights - counts), clusters is not None)
         n_failed += refit.rule.failed
         _, readable, inputs = refit.encoder.read(table, "the rows held out", unseen={})
         rows = np.flatnonzero(readable & (counts > 0))
@@ -113,17 +116,11 @@ def _run(fit: Fit, parts: Parts, clusters: Array | None, progress: bool | None) 
     return CrossValidation(folds, clusters, n_failed)
 
 
-def _without(fit: Fit, parts: Parts, kept: Array, by_cluster: bool) -> Fit:
-    """Refit with the terms written out, so that a dot does not take in the columns added here."""
-    call = fit.call
-    data, changes = parts.keeping(kept)
-    if call.layout is None:
-        call = replace(call, formula=written_out(call.terms, call.arguments))
-    fixed = {"positive": fit.encoder.labels.positive, "progress": False, **fit.held_fixed}
-    changes |= {name: value for name, value in fixed.items() if name in call.arguments}
+def _refit(spec: FitSpec, training: Dataset, by_cluster: bool) -> Fit:
     try:
+        # A user's classifier has given its own warnings already, when it was first fitted.
         with warnings.catch_warnings(action="ignore"):
-            return call.again(None, data, **changes)._fit
+            return pipeline.fit(spec, training)
     except ValueError as error:
         remedy = "Use more, smaller groups, or give test rows" if by_cluster else "Give test rows"
         raise ValueError(

@@ -12,8 +12,7 @@ from .._api.fit import Fit
 from .._formula.response import has_counts, read_label, read_table
 from .._frame.model_frame import mostly_among
 from .._frame.sample import OTHER, POSITIVE, Array
-from .._frame.sampling_design import own_values, read_chances, read_counts, read_sampling_weights
-from .._frame.tables import per_row
+from .._frame.sampling_design import SamplingDesign, read_probabilities
 from .._methods.base import SIGMA_FLOOR, UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
 from .._model_selection.fingerprints import as_numbers
@@ -150,10 +149,11 @@ def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> Trial:
     origins, times, positive, other = _labelled(fit, table)
 
     # 1. Read the weights and clusters, and drop the rows that lack anything.
-    counts = times * read_counts(_extra(fit, request, table, "weights"), len(table))[origins]
-    given = _extra(fit, request, table, "sampling_weights")
-    each = 1.0 if given is None else read_sampling_weights(given).to_numpy()[origins]
-    groups = _extra(fit, request, table, "groups")
+    design = SamplingDesign.found(table, fit.spec.arguments, vars(request))
+    counts = times * design.freq_weights[origins]
+    given = design.sampling_weights
+    each = 1.0 if given is None else given[origins]
+    groups = design.columns.get("groups")
     used = complete[origins] & ~np.isnan(positive) & (counts * each > 0)
     if groups is not None:
         used &= groups.notna().to_numpy()[origins]
@@ -192,20 +192,12 @@ def _labelled(fit: Fit, table: pd.DataFrame) -> _Labelled:
         return _Labelled(origins, counts[origins, side], is_positive, 1 - is_positive)
     if len(fit.method.groups) == 1:
         remedy = "Give each positive's confidence, or label the test rows 1 and 0."
-        chances = read_chances(read_label(terms, table), remedy).to_numpy()
+        chances = read_probabilities(read_label(terms, table), remedy).to_numpy()
         if (chances % 1 > 0).any():
             odds = odds_against(np.maximum(chances, SIGMA_FLOOR), 1)
             return _Labelled(*each_row, np.where(np.isnan(chances), np.nan, 1.0), odds)
     truth = fit.encoder.truth(table)
     return _Labelled(*each_row, truth, 1 - truth)
-
-
-def _extra(fit: Fit, request: Request, table: pd.DataFrame, name: str) -> pd.Series | None:
-    """Return what was given for the test rows; or else any column that is named as the fit's."""
-    given = getattr(request, name)
-    if given is not None:
-        return per_row(table, name, given)
-    return own_values(table, name, fit.call.arguments.get(name))
 
 
 def _others(

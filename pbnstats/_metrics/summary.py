@@ -8,6 +8,7 @@ import numpy as np
 
 from .._diagnostics import methods, probabilities
 from .._diagnostics.note import Affects, Fact, Note
+from .._learners.linear import LinearScorer
 from .._methods.base import BIASED_NEGATIVES
 from .._methods.margins import MarginsPbN
 from .._summary.text import Table
@@ -197,7 +198,7 @@ def _on_biased_negatives(trial: Trial) -> str:
             "The biased negatives are weighted to the known margins. Only the recall can see "
             "negatives that those do not account for."
         )
-    bounds = " res.bounds() shows by how much." if fit.has_coefficients else ""
+    bounds = " res.bounds() shows by how much." if isinstance(fit.scorer, LinearScorer) else ""
     return (
         "These figures cannot see the unseen negatives. Only the recall is the population's: the "
         "rest take the observed negatives for all negatives, and are too good if the others look "

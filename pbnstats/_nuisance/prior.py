@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._api.pipeline import kind_of_learner
+from .._api.setup import kind_of_learner
 from .._diagnostics.fit_notes import PRIOR_ASSUMPTION
 from .._diagnostics.note import Note, warn_of
 from .._formula.names import caller_names
 from .._frame.copies import private
+from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
 from .._frame.reading import model_frame
 from .._frame.sample import OTHER, POSITIVE, Array, as_given, by_size
@@ -91,19 +92,12 @@ def estimate_prior(
     if not (learner.cross_fits or isinstance(model, str)):
         raise TypeError("model must be 'rbf', 'ensemble' or a scikit-learn classifier.")
     unused = Settings(LOSSES["logistic"], learner.solvers[0], alpha=None, seed=seed)
-    frame = model_frame(
-        formula,
-        data,
-        caller_names(),
-        partial(learner.prepare, settings=unused) if learner.cross_fits else for_coefficients,
-        dense=not learner.cross_fits,
-        intake=learner.intake,
-        positive=positive,
-        weights=private(weights),
-        sampling_weights=private(sampling_weights),
-        balance=as_given if single else by_size,
-        groups=groups,
-    )
+    design = {"weights": weights, "sampling_weights": sampling_weights, "groups": groups}
+    dense = not learner.cross_fits
+    dataset = Dataset.read(formula, data, caller_names(), private(design), learner.intake, dense)
+    prepare = partial(learner.prepare, settings=unused) if learner.cross_fits else for_coefficients
+    balance = as_given if single else by_size
+    frame = model_frame(dataset, prepare, learner.intake, dense, positive, balance)
     estimate = learn_prior(frame, learner, single, seed)
     found = PriorEstimate(frame, estimate, n_boot, seed)
     warn_of(found._problems())

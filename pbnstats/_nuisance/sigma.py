@@ -49,20 +49,24 @@ class Sigma(NamedTuple):
     bandwidth: pd.DataFrame | None = None
 
 
-def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
-    """Return whether `sigma` gives the values themselves, having checked both arguments."""
+def gives_values(sigma: Any) -> bool:
+    """Return whether the argument `sigma` gives the values themselves, or names their column."""
     if isinstance(sigma, str):
-        given = sigma not in ESTIMATES
-        if given:
-            columns = as_frame(data).columns if is_table(data) or isinstance(data, dict) else []
-            choice("sigma", sigma, [*ESTIMATES, *map(str, columns)])
-    else:
-        given = not hasattr(sigma, "fit")
-        if not given and (isinstance(sigma, type) or not hasattr(sigma, "predict_proba")):
-            raise TypeError(
-                "A classifier given as sigma must be an object with fit and predict_proba, such as "
-                "RandomForestClassifier()."
-            )
+        return sigma not in ESTIMATES
+    return hasattr(sigma, "__len__") and not hasattr(sigma, "fit")
+
+
+def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
+    """Return whether `sigma` is no way to estimate σ̃, having checked both arguments."""
+    given = gives_values(sigma) if isinstance(sigma, str) else not hasattr(sigma, "fit")
+    if given and isinstance(sigma, str):
+        columns = as_frame(data).columns if is_table(data) or isinstance(data, dict) else []
+        choice("sigma", sigma, [*ESTIMATES, *map(str, columns)])
+    if hasattr(sigma, "fit") and (isinstance(sigma, type) or not hasattr(sigma, "predict_proba")):
+        raise TypeError(
+            "A classifier given as sigma must be an object with fit and predict_proba, such as "
+            "RandomForestClassifier()."
+        )
     if not (isinstance(sigma, str) and sigma in ("auto", "kde")):
         only_for("kernel densities", bandwidth=not _is_default(bandwidth))
     return given

@@ -10,19 +10,18 @@ import pandas as pd
 
 from .._api.fit import Fit
 from .._decision.rule import DecisionRule
-from .._diagnostics import likelihood, methods
+from .._diagnostics import likelihood, methods, statistics
 from .._diagnostics.fit_notes import notes
 from .._diagnostics.methods import phi_origin, prior_origin, rho_origin
 from .._diagnostics.note import Fact, Note
 from .._diagnostics.probabilities import finds_few
 from .._formula.response import count_names
 from .._frame.model_frame import Encoder, Tally
-from .._inference import coefficients
+from .._inference import coefficients, estimates
 from .._inference.regime import Kind
+from .._learners.linear import KernelScorer, LinearScorer
 from .._methods.base import Group
-from .._methods.margins import MarginsPbN
 from .._methods.pu import PU
-from .._methods.upu import TwoDesigns
 from .._nuisance import balance
 from .._optimize.risk import floored
 from .._utils.options import listing
@@ -43,7 +42,7 @@ def summary(
 ) -> Summary:
     """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
     on_rounding: list[Note] = []
-    if fit.has_coefficients or exponentiate:
+    if isinstance(fit.scorer, LinearScorer) or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
         table = _coefficients(fit, estimates, alpha, digits, exponentiate)
         on_rounding += rounded_away(estimates, digits, exponentiate)
@@ -65,7 +64,7 @@ def summary(
     if model is not None and own_loss:
         facts.append(("Model", model))
     elif model is not None:  # above the solver, and above any line for standard errors
-        facts.insert(-2 if fit.has_coefficients else -1, ("Model", model))
+        facts.insert(-2 if isinstance(fit.scorer, LinearScorer) else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
     said = *notes(fit), *finds_few(fit), *on_rounding
     return Summary(methods.title(fit), tuple(facts), (*tables, *_balance(fit, digits)), said)
@@ -95,8 +94,8 @@ def glance(fit: Fit) -> pd.DataFrame:
 def in_brief(fit: Fit) -> str:
     """Return what a result shows of itself: its formula, and its coefficients or its model."""
     source = "arrays" if fit.encoder.layout else repr(fit.encoder.terms.formula.text)
-    if fit.has_coefficients:
-        body = fit.params().to_string()
+    if isinstance(fit.scorer, LinearScorer):
+        body = estimates.params(fit).to_string()
     else:
         body = fit.scorer.model_fact(fit.encoder.features) or ""
     return f"<{fit.method.name} fit of {source}>\n{body}"
@@ -135,9 +134,9 @@ def _coefficients(
     heading = "odds ratio" if ratios else "coef"
     if not fit.regime.has_errors:
         table = table.dropna(axis=1, how="all")
-    if fit.scorer.reports_slopes:
+    if isinstance(fit.scorer, KernelScorer):
         heading = "exp(mean slope)" if ratios else "mean slope"
-        table = table.assign(size=fit.slope_sizes())
+        table = table.assign(size=estimates.slope_sizes(fit))
     elif fit.settings.l1_ratio and coefficients.has_draws(fit):
         table = table.assign(kept=(coefficients.draws(fit) != 0).mean())
     return coefficient_cells(table, alpha, heading, digits, ratios)
@@ -160,25 +159,15 @@ def _figures(fit: Fit, digits: int | None) -> Table:
 
 def _assumed_facts(fit: Fit) -> Iterator[Fact]:
     method = fit.method
-    yield from _design_facts(fit)
+    if fit.adaptation is not None:
+        yield "Adapted from", fit.adaptation.source
+    yield from method.facts
     if fit.prior is not None:
         error = fit.covariance.prior_error() if method.prior_estimated else None
         with_error = "" if error is None else f", std err {error:.3f}"
         yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{with_error})"
     if fit.rho is not None:
         yield "Observed negatives ρ", f"{fit.rho:.4g} ({rho_origin(fit)})"
-
-
-def _design_facts(fit: Fit) -> Iterator[Fact]:
-    if fit.adaptation is not None:
-        yield "Adapted from", fit.adaptation.source
-    if isinstance(fit.method, TwoDesigns):
-        yield "Sampling", "single" if fit.method.single else "case-control"
-    if isinstance(fit.method, MarginsPbN):
-        outcome = fit.method.outcome
-        sizes = f"{outcome.size_before:.0f} before reweighting, {outcome.size_after:.0f} after"
-        yield "Known margins", ", ".join(outcome.variables)
-        yield "Effective negatives", sizes
 
 
 def _rule_facts(fit: Fit) -> Iterator[Fact]:
@@ -225,7 +214,7 @@ def _rate_facts(rule: DecisionRule) -> Iterator[Fact]:
 
 def _risk_facts(fit: Fit) -> Iterator[Fact]:
     if fit.method.has_negative_weights:
-        positive, negative = fit.risk_parts()
+        positive, negative = statistics.risk_parts(fit)
         total = floored(positive, negative, fit.method.floor)
         negative = round(negative, 4) + 0  # adding 0 turns -0.0 into 0.0
         parts = f"positives' part {positive:.4f}, negatives' part {negative:.4f}"

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from .._api.fit import Fit
 from .._effects.effects import MOST_ROWS
 from .._frame.sample import Array, Sample
-from .._inference import coefficients
+from .._inference import coefficients, estimates
 from .._methods.margins import MarginsPbN
 from .._methods.pconf import Pconf
 from .captions import plain
@@ -38,7 +38,9 @@ def diagnostics(fit: Fit, axes: Sequence[Axes] | None) -> list[Axes]:
 
 def draws_height(fit: Fit) -> float:
     """Return the inches that the panel of draws needs."""
-    return max(_HEIGHT, 0.75 * height_for(len(fit.params()))) if _has_draws(fit) else _HEIGHT
+    return (
+        max(_HEIGHT, 0.75 * height_for(len(estimates.params(fit)))) if _has_draws(fit) else _HEIGHT
+    )
 
 
 def _has_draws(fit: Fit) -> bool:
@@ -92,13 +94,13 @@ def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
     draws = coefficients.draws(fit).loc[:, coefficients.errors(fit) > 0]
     shown, left_out = strongest(draws.T, coefficients.strengths(fit), "terms")
     draws = shown.T
-    count = f"{len(shown)} of {len(fit.params())} terms"
+    count = f"{len(shown)} of {len(estimates.params(fit))} terms"
     some = ""
     if left_out:
         some = f": the strongest {count}"
-    elif len(shown) < len(fit.params()):
+    elif len(shown) < len(estimates.params(fit)):
         some = f": the {count} that have errors"
-    errors = (draws - fit.params()[draws.columns]) / draws.std()
+    errors = (draws - estimates.params(fit)[draws.columns]) / draws.std()
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(errors))
     for j, name in enumerate(errors):
         ax.plot(errors[name], j + jitter, ".", ms=3, color=BLUE, alpha=0.5)

@@ -9,6 +9,7 @@ from typing import Any
 from .._api.fit import Fit
 from .._diagnostics import caveats, methods, probabilities
 from .._inference import coefficients
+from .._learners.linear import KernelScorer, LinearScorer
 from .._metrics.tables import Measured
 from .._sensitivity.refits.tables import Variation
 from . import cells
@@ -26,12 +27,12 @@ def sample(fit: Fit) -> str:
 
 def has_odds(fit: Fit) -> bool:
     """Return whether the coefficients are the logarithms of odds ratios."""
-    is_linear = fit.has_coefficients and not fit.scorer.reports_slopes
+    is_linear = isinstance(fit.scorer, LinearScorer) and not isinstance(fit.scorer, KernelScorer)
     return is_linear and not caveats.on_log_odds(fit)
 
 
 def estimate_noun(fit: Fit) -> str:
-    if fit.scorer.reports_slopes:
+    if isinstance(fit.scorer, KernelScorer):
         return "mean slope"
     return "odds ratio" if has_odds(fit) else "coefficient"
 
@@ -40,7 +41,7 @@ def found(fit: Fit, variables: list[str]) -> Iterator[str]:
     """Yield what the fit says. `variables` are its inputs, the strongest first."""
     if len(variables) > 1:
         yield f"The predictions move most with {_joined(variables[:_MOST_NAMED])}."
-    if not fit.has_coefficients:
+    if not isinstance(fit.scorer, LinearScorer):
         yield f"The model, {fit.scorer.model_fact(fit.encoder.features)}, has no coefficients."
         return
     strengths = coefficients.strengths(fit).sort_values(ascending=False, kind="stable")

@@ -15,7 +15,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
-from .._inference import coefficients
+from .._inference import coefficients, estimates
+from .._learners.linear import KernelScorer
 from .captions import caption, plain
 
 BLUE = "#0072B2"
@@ -61,7 +62,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     _required_profile(fit)
     path = coefficients.path(fit)
     ax = axes(ax)
-    slopes = fit.scorer.reports_slopes
+    slopes = isinstance(fit.scorer, KernelScorer)
     ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
     lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
     sizes = coefficients.strengths(fit) if slopes else path.abs().max()
@@ -85,11 +86,11 @@ def coef(
     if standardize:
         table = table.mul(coefficients.spreads(fit), axis=0)
     if len(table) > 1:
-        table = table.drop("Intercept", errors="ignore")
+        table = table.drop(estimates.intercept_names(fit))
     left_out: list[Note] = []
     if len(table) > _MOST_ROWS:
         table, left_out = strongest(table, coefficients.strengths(fit), "slopes")
-    words = "Mean slope" if fit.scorer.reports_slopes else "Coefficient"
+    words = "Mean slope" if isinstance(fit.scorer, KernelScorer) else "Coefficient"
     if exponentiate:
         table, words = coefficients.exponentiated(fit, table), "Odds ratio"
         is_open = table.isin([0, np.inf])

@@ -16,6 +16,8 @@ from .._diagnostics import caveats, fit_notes, methods, probabilities
 from .._diagnostics.note import Note, texts
 from .._effects import plot as effect_plot
 from .._inference import coefficients
+from .._inference.estimates import intercept_names
+from .._learners.linear import LinearScorer
 from .._metrics import plot as evaluation_plot
 from .._metrics.tables import Measured
 from .._sensitivity.bounds import plot as bounds_plot
@@ -134,12 +136,12 @@ def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
 
 
 def _estimates(fit: Fit) -> Iterator[str]:
-    if not fit.has_coefficients or coefficients.strengths(fit).empty:
+    if not isinstance(fit.scorer, LinearScorer) or coefficients.strengths(fit).empty:
         return
     ratios = findings.has_odds(fit)
     heading = findings.estimate_noun(fit)
     table = coefficients.table(fit, findings.ALPHA, "normal", ratios)
-    table = table.drop(index="Intercept", columns="statistic", errors="ignore")
+    table = table.drop(index=intercept_names(fit), columns="statistic", errors="ignore")
     table = table.dropna(axis=1, how="all")
     figure = _figure(_WIDE[0], plots.height_for(len(table)))
     plots.coef(fit, figure.subplots(), findings.ALPHA, "normal", True, ratios)

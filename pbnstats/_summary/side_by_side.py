@@ -14,6 +14,7 @@ from .._api.results import Results
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
 from .._inference import coefficients
+from .._learners.linear import KernelScorer, LinearScorer
 from .._utils import options
 from . import cells
 from .summary import Summary
@@ -53,7 +54,7 @@ def summary_col(
     if not named or not all(isinstance(each, Results) for each in named.values()):
         raise TypeError("fits must be a list of fits, or a dict of them by name.")
     for name, each in named.items():
-        if not each._fit.has_coefficients:
+        if not isinstance(each._fit.scorer, LinearScorer):
             raise ValueError(
                 f"The fit {name!r} has no coefficients. Leave it out, or use compare(fits, test=)."
             )
@@ -98,7 +99,13 @@ def _cells(table: pd.DataFrame, term: str, write: cells.Rounding) -> tuple[str, 
 
 
 def _about(fit: Fit) -> Iterator[tuple[str, str]]:
-    kind = " (lasso)" if fit.settings.l1_ratio else " (rbf)" if fit.scorer.reports_slopes else ""
+    kind = (
+        " (lasso)"
+        if fit.settings.l1_ratio
+        else " (rbf)"
+        if isinstance(fit.scorer, KernelScorer)
+        else ""
+    )
     yield "Method", fit.method.name + kind
     if fit.prior is not None:
         yield "Prior", f"{fit.prior:.3g}"
@@ -113,7 +120,7 @@ def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
     names: dict[Note, list[str]] = {}
     for name, fit in fits.items():
         found = [*caveats.on_coefficients(fit), *caveats.on_interpretation(fit)[:1]]
-        if fit.scorer.reports_slopes:
+        if isinstance(fit.scorer, KernelScorer):
             found.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
         for note in found:
             names.setdefault(note, []).append(name)

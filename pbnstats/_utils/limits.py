@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 #: The most columns of any model.
 COLUMNS = 20_000
 #: The most columns of a model whose Hessian is needed whole.
@@ -94,10 +97,14 @@ def check_densified(rows: int, columns: int, dense: bool) -> None:
         ) from None
 
 
-def out_of_memory(error: MemoryError) -> TooLarge:
-    """Return the error for a fit that is within the limits, but too large for this machine."""
-    cause = f" ({error})" if str(error) else ""
-    return TooLarge(f"The fit ran out of memory{cause}. {_LESS_MEMORY}")
+@contextlib.contextmanager
+def explaining_memory() -> Iterator[None]:
+    """Give the remedy for a fit that is within the limits, but too large for this machine."""
+    try:
+        yield
+    except MemoryError as error:
+        cause = f" ({error})" if str(error) else ""
+        raise TooLarge(f"The fit ran out of memory{cause}. {_LESS_MEMORY}") from None
 
 
 def most_repeated(rows: int, columns: int) -> int:

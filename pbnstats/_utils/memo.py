@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Generic, TypeVar
+from functools import partial, wraps
+from typing import Any, Generic, Protocol, TypeVar
 
 _T = TypeVar("_T")
 
@@ -24,9 +24,31 @@ class Memo:
                 self._values[name] = compute()
             return self._values[name]
 
+    def put(self, function: Callable[[Any], _T], value: _T) -> None:
+        """Supply the value of a `memoized` function, as a saved model does that has no rows."""
+        self._values[function.__name__] = value
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave out the locks, which cannot be pickled."""
         return Memo, (dict(self._values),)
+
+
+class _HasMemo(Protocol):
+    @property
+    def memo(self) -> Memo: ...
+
+
+_Owner = TypeVar("_Owner", bound=_HasMemo)
+
+
+def memoized(function: Callable[[_Owner], _T]) -> Callable[[_Owner], _T]:
+    """Compute a function of a fit only once, and keep its value in the fit's `memo`."""
+
+    @wraps(function)
+    def get(owner: _Owner) -> _T:
+        return owner.memo.get(function.__name__, partial(function, owner))
+
+    return get
 
 
 class Lazy(Generic[_T]):

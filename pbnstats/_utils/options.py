@@ -8,7 +8,7 @@ import inspect
 import numbers
 import string
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -135,16 +135,20 @@ def seed(rng: Any) -> int:
         ) from None
 
 
+def known_arguments(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a keyword argument that the function lacks, and offer the right one."""
+    for name in given:
+        if name not in known:
+            raise TypeError(f"{function}() has no argument {name!r}. {suggest(name, known)}")
+
+
 def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Make a misspelt keyword argument raise an error that offers the right one."""
     known = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
     def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        for name in kwargs:
-            if name not in known:
-                remedy = suggest(name, known)
-                raise TypeError(f"{function.__name__}() has no argument {name!r}. {remedy}")
+        known_arguments(function.__name__, kwargs, known)
         return function(*args, **kwargs)
 
     return checked

@@ -15,7 +15,7 @@ from .._api.fitting import pbn, pn
 from .._api.results import Results
 from .._api.unlabeled import nnpu, pu, pubn, upu
 from .._frame.sample import Array
-from .._frame.sampling_design import read_counts
+from .._frame.sampling_design import read_freq_weights
 from .._frame.sparse import is_sparse, packed
 from .._utils import options
 from .._utils.limits import most_repeated
@@ -397,7 +397,7 @@ class PUbNClassifier(_Classifier):
         given = {name: arguments[name] for name in _COLUMNS if arguments[name] is not None}
         if given:
             frequencies = pd.Series(given.get("weights", np.ones(len(y))), name="sample_weight")
-            counts = read_counts(frequencies, len(y))
+            counts = read_freq_weights(frequencies).to_numpy()
             too_many = not counts[is_unlabeled].sum() <= most_repeated(*unlabeled.shape)
             if too_many or "sampling_weights" in given:
                 rows = rows.assign(**{_COLUMNS[name]: given[name] for name in given})

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._api.fit import Fit
 from ..._diagnostics.note import Note
+from ..._learners.linear import KernelScorer
 from ..._summary.noted import noted
 from ..._summary.summary import Summary
 from ..._utils import options
@@ -103,7 +104,7 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
     regression = None
     caveats: tuple[Note, ...] = ()
     on_breakdown = caveats
-    if not fit.scorer.reports_slopes:
+    if not isinstance(fit.scorer, KernelScorer):
         regression = ranges.regression(fit, frame.sample, ratios, alpha)
         caveats = display.caveats(fit, regression, ratios[-1])
         on_breakdown = display.caveats(fit, regression, regression.last_breakdown)

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from ..._diagnostics.note import Note
+from ..._inference.estimates import intercept_names
 from ..._summary.captions import caption, plain
 from ..._summary.plots import BLUE, GREY, ORANGE
 from .summary import caveats, terms
@@ -67,21 +68,23 @@ def fill(found: Ranges, figure: Figure) -> list[Axes]:
 def _panels(found: Ranges) -> dict[str, str]:
     """Return the terms to draw, each with its title."""
     coefficients, rates = terms(found)
-    slopes = _slopes(coefficients)
+    slopes = _slopes(found, coefficients)
     shown = set(found.breakdown["sign"][slopes].nlargest(_MOST_SLOPES).index)
     titles = {term: f"Rule's {words}" for term, words in rates.items()}
     return {term: term for term in slopes if term in shown} | titles
 
 
-def _slopes(coefficients: list[str]) -> list[str]:
-    return [term for term in coefficients if term != "Intercept"] or coefficients
+def _slopes(found: Ranges, coefficients: list[str]) -> list[str]:
+    return [
+        term for term in coefficients if term not in intercept_names(found._fit)
+    ] or coefficients
 
 
 def _remarks(found: Ranges) -> list[Note]:
     if found._regression is None:
         return []
     remarks = list(caveats(found._fit, found._regression, found._ratios[-1]))
-    count = len(_slopes(found._regression.names))
+    count = len(_slopes(found, found._regression.names))
     if count > _MOST_SLOPES:
         text = f"Of {count} slopes, these {_MOST_SLOPES} keep their sign longest."
         remarks.append(Note("strongest-shown", text))

@@ -14,6 +14,7 @@ from ..._diagnostics import fit_notes
 from ..._diagnostics.methods import prior_origin
 from ..._diagnostics.note import Affects, Fact, Note
 from ..._frame.sample import effective_size
+from ..._inference import estimates
 from ..._inference.effective_clusters import FEW, TOO_FEW
 from ..._summary.cells import notation
 from ..._summary.summary import Summary
@@ -172,7 +173,7 @@ def _on_rho(fit: Fit) -> Iterator[Note]:
 def _on_coefficients(found: Ranges, regression: Regression) -> Iterator[Note]:
     fit = found._fit
     finite = np.isfinite(regression.centre)
-    gaps = np.abs(fit.params().to_numpy() - regression.centre)[finite]
+    gaps = np.abs(estimates.params(fit).to_numpy() - regression.centre)[finite]
     if (gaps > _DIFFERENT * regression.ends.errors.size[0, 0, finite]).any():
         penalty = "" if regression.alpha else " or penalty"
         yield Note(

@@ -15,8 +15,10 @@ from ..._frame.sample import Array, Sample, shares
 from ..._inference import effective_clusters as clusters
 from ..._inference import identifiability
 from ..._inference.effective_clusters import TOO_FEW, resting_on
+from ..._inference.estimates import params_withholding
 from ..._inference.separation import sparse_levels
 from ..._learners.base import Task
+from ..._learners.linear import KernelScorer, LinearScorer
 from ..._methods.margins import MarginsPbN
 from ..._methods.pbn import PbN
 from ..._methods.pubn import PUbN
@@ -106,7 +108,7 @@ def refusal(fit: Fit) -> str | None:
             f"are unseen; this is a {fit.method.name}() fit. If its negatives are biased, refit "
             "with pbn(). To vary its other assumptions, use sensitivity()."
         )
-    if not fit.has_coefficients:
+    if not isinstance(fit.scorer, LinearScorer):
         return (
             f"{fit.scorer.noun} has no bounds: it has no coefficients, and its false-positive "
             "rate on the rows that it was fitted to would flatter it. Use model='linear' or 'rbf'."
@@ -128,7 +130,7 @@ def grid(ratio: Any) -> tuple[float, ...]:
 
 def work(fit: Fit, ratios: Sequence[float]) -> float:
     """Return the cost of the coefficients' bounds, in the units of `MOST_WORK`."""
-    if fit.scorer.reports_slopes:
+    if isinstance(fit.scorer, KernelScorer):
         return 0.0
     return bounds.work(fit.tally.n_rows, len(fit.coef), ratios)
 
@@ -160,7 +162,7 @@ def margins_ratios(fit: Fit) -> tuple[float, float] | None:
 def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> Regression:
     """Bound each coefficient that has a finite value."""
     assert fit.prior is not None
-    asked = fit.call.arguments.get("alpha") is not None and not fit.settings.l1_ratio
+    asked = fit.spec.arguments.get("alpha") is not None and not fit.settings.l1_ratio
     ridge = fit.alpha if asked else 0.0
     population = Population(sample, fit.prior, seen_share(fit), ridge)
     estimates = fit.encoder.features.scaling.combinations
@@ -174,7 +176,7 @@ def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) 
         return result
 
     centre = population.by_row(population.centre)
-    support = fit.params_support()
+    support = params_withholding(fit).few_clusters
     if fit.settings.l1_ratio and sample.clusters is not None:  # its own leaves columns out
         every = np.arange(len(finite))
         support = clusters.support(sample.x, sample.clusters, centre.local.curvature[0], 0, every)
@@ -214,8 +216,8 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
     if frame.varying:
         kin = Kin.for_linear_score(sample, frame.inputs, frame.varying, frame.levels)
     task = Task(sample, method, fit.settings, fit.sigma if fit.uses_sigma else None, kin=kin)
-    unshifted = fit.scorer.shifted(-rule.shift).coefficients
-    assert unshifted is not None
+    assert isinstance(fit.scorer, LinearScorer)
+    unshifted = fit.scorer.shifted(-rule.shift).coef
     accepted = rates.accepted(task, fit.rule.k, unshifted, rule.shift - rule.cut)
     accepted *= rule.gate_scores(frame.inputs) >= rule.cut
     fpr = Share.of(sample, ~sample.positive, accepted, alpha)

@@ -12,13 +12,16 @@ import pandas as pd
 
 from ..._api import predictions
 from ..._api.fit import Fit
-from ..._decision.set_threshold import carried
+from ..._api.refit import refitted
 from ..._diagnostics import caveats
+from ..._diagnostics.fit_notes import problems
 from ..._diagnostics.note import Note
 from ..._frame.sample import Array
 from ..._inference import coefficients
+from ..._inference.estimates import intercept_names
 from ..._inference.hypotheses import quantile
 from ..._inference.regime import Kind
+from ..._learners.linear import LinearScorer
 from ..._nuisance.feasibility import UnmetMargins
 from ..._summary.summary import Summary
 from ..._utils.progress import watched
@@ -102,34 +105,36 @@ def vary(
     tables = []
     warned: dict[Note, tuple[str, float]] = {}
     unmet: dict[str, list[float]] = defaultdict(list)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        base = _refit(fit, n_boot=n_boot) if n_boot is not None and fit.has_coefficients else fit
-        for name, value in watched(tried, len(tried), "Refits", progress):
-            caught.clear()
-            refit = base
-            if value != fitted[name]:
-                try:
-                    refit = _refit(base, progress=False, **{name: value})
-                except UnmetMargins:
-                    unmet[name].append(value)
-                    continue
-            for warning in caught:
-                warned.setdefault(Note("refit-warned", str(warning.message)), (name, value))
-            if _estimator(refit) != _estimator(base):
-                warned.setdefault(_SWITCHED, (name, value))
-            key = {"assumption": name, "value": value}
-            called = _classes(refit, new)
-            weights = refit.population() if new is None else None
-            rows.append(
-                key
-                | {"fitted": refit is base, "k_star": refit.chosen.get("k_star")}
-                | {"fnr": refit.rule.fnr(), "positive": np.average(called, weights=weights)}
-                | {"changed": np.average(called != classes, weights=weights)}
-            )
-            if refit.has_coefficients:
-                tidy = coefficients.tidy(refit, alpha)
-                tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
+    base = (
+        _refit(fit, n_boot=n_boot)
+        if n_boot is not None and isinstance(fit.scorer, LinearScorer)
+        else fit
+    )
+    for name, value in watched(tried, len(tried), "Refits", progress):
+        refit = base
+        if value != fitted[name]:
+            try:
+                refit = _refit(base, progress=False, **{name: value})
+            except UnmetMargins:
+                unmet[name].append(value)
+                continue
+            for note in problems(refit):
+                warned.setdefault(note, (name, value))
+        if _estimator(refit) != _estimator(base):
+            warned.setdefault(_SWITCHED, (name, value))
+        key = {"assumption": name, "value": value}
+        called = _classes(refit, new)
+        weights = refit.population() if new is None else None
+        rows.append(
+            key
+            | {"fitted": refit is base, "k_star": refit.chosen.get("k_star")}
+            | {"fnr": refit.rule.fnr(), "positive": np.average(called, weights=weights)}
+            | {"changed": np.average(called != classes, weights=weights)}
+        )
+        if isinstance(refit.scorer, LinearScorer):
+            tidy = coefficients.tidy(refit, alpha)
+            tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
+
     for name, (first, *others) in unmet.items():
         also = f" The same holds at {', '.join(f'{v:.3g}' for v in others)}." if others else ""
         warned[Note("margins-unmet", _UNMET.format(name=name) + also)] = name, first
@@ -137,10 +142,12 @@ def vary(
     if tables:
         estimates = pd.concat(tables, ignore_index=True)
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
-    tipping = tipping_points(estimates, fitted, critical)
     n_rows = None if new is None else len(classes)
     notes = caveats.on_coefficients(base) if tables else ()
-    spreads = coefficients.spreads(base) if tables else pd.Series(dtype=float)
+    spreads = pd.Series(dtype=float)
+    if tables:
+        spreads = coefficients.spreads(base).drop(intercept_names(base))
+    tipping = tipping_points(estimates[estimates["term"].isin(spreads.index)], fitted, critical)
     return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes, spreads)
 
 
@@ -149,7 +156,9 @@ def _estimator(fit: Fit) -> tuple[Kind, bool]:
 
 
 def _refit(fit: Fit, **changes: Any) -> Fit:
-    return carried(fit, fit.refit(None, None, {}, **changes, **fit.held_fixed)._fit)
+    # A user's classifier has given its own warnings already, when it was first fitted.
+    with warnings.catch_warnings(action="ignore"):
+        return refitted(fit, changes | fit.held_fixed)
 
 
 def _classes(fit: Fit, new: Any) -> Array:

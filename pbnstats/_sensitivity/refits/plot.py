@@ -67,7 +67,7 @@ def _shares(rows: pd.DataFrame, name: str, whole: str, ax: Axes) -> list[Line2D]
 
 
 def _slopes(found: Variation, name: str, ax: Axes) -> list[Line2D]:
-    table = found.coefficients[found.coefficients["term"] != "Intercept"]
+    table = found.coefficients[found.coefficients["term"].isin(found._spreads.index)]
     if table.empty:
         ax.set_axis_off()
         return []

@@ -62,11 +62,10 @@ def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]
 
 
 def tipping_points(
-    coefficients: pd.DataFrame, fitted: Mapping[str, float], critical: float
+    slopes: pd.DataFrame, fitted: Mapping[str, float], critical: float
 ) -> pd.DataFrame:
     """Return, on each side of each fitted value, where a slope first changes."""
     points = []
-    slopes = coefficients[coefficients["term"] != "Intercept"]
     for (name, term), rows in slopes.groupby(["assumption", "term"], sort=False):
         at = int(np.flatnonzero(rows["value"] == fitted[name])[0])
         for outwards in rows.iloc[at::-1], rows.iloc[at:]:
@@ -105,7 +104,7 @@ def _default(fit: Fit, name: str) -> Array:
     odds = value / (1 - value) * _ODDS_FACTORS
     priors = odds / (1 + odds)
     lowest = fit.tally.labelled_share if fit.method.single_sample else 0
-    highest = 1 - (fit.call.arguments.get("rho") or 0)
+    highest = 1 - (fit.spec.arguments.get("rho") or 0)
     return priors[(priors > lowest) & (priors <= highest)]
 
 

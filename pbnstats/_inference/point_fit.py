@@ -68,7 +68,7 @@ class Estimate:
     @property
     def path(self) -> Array:
         """(values of k, coefficients), before calibration."""
-        return np.array([candidate.model.coefficients for candidate in self.choice.path])
+        return np.array([candidate.model.coef for candidate in self.choice.path])
 
     def coef_at(self, k: float) -> Array:
         """Return (1, coefficients): the fit at `k`, before calibration."""

@@ -1,0 +1,62 @@
+"""Fit again with other arguments, another formula or other rows: `Results.update`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._decision.set_threshold import carried
+from .._formula.rewriting import BoundText, Formula
+from .._formula.terms import Terms
+from .._frame.tables import as_frame
+from . import pipeline
+from .fit import Fit
+from .spec import written_out
+
+
+def updated(
+    fit: Fit, formula: Any, data: Any, caller: Mapping[str, Any], changes: Mapping[str, Any]
+) -> Fit:
+    """Return the fit of the same call, with whatever is given in place of what it had."""
+    layout = fit.encoder.layout
+    if layout is not None and (formula is not None or not isinstance(data, tuple | None)):
+        raise ValueError("This fit is to arrays, and has no formula. Give data=(inputs, labels).")
+    if not isinstance(formula, str | None):
+        raise TypeError("formula must be text like '. ~ . + x3'. Give a frame as data=.")
+    if isinstance(fit.spec.formula, Formula):  # each expression runs as it reads from now on
+        fit = replace(fit, spec=replace(fit.spec, formula=replace(fit.spec.formula, sources=())))
+    if formula is not None:
+        formula = _updated_formula(fit, formula, _own_rows(fit) if data is None else data, caller)
+    return refitted(fit, changes, formula, data)
+
+
+def refitted(
+    fit: Fit, changes: Mapping[str, Any], formula: BoundText | None = None, data: Any = None
+) -> Fit:
+    """Return a refit with the same kind of threshold. On the same rows, it is still adapted."""
+    adaptation = fit.adaptation if data is None else None
+    if adaptation is not None and "prior" in changes:
+        adaptation = replace(adaptation, prior_origin=None)
+    data = _own_rows(fit) if data is None else data
+    spec = fit.spec.updated(**changes)
+    inputs: Any = formula or spec.bound_formula(fit.encoder.terms)
+    if fit.encoder.layout is not None:
+        inputs, data = data
+    refit = pipeline.fit(spec.with_formula(inputs), pipeline.read(spec, inputs, data, {}))
+    return carried(fit, replace(refit, adaptation=adaptation))
+
+
+def _own_rows(fit: Fit) -> Any:
+    given = fit.rows("a refit", "Give rows, as in res.update(data=...)").given
+    return given if fit.encoder.layout is None else fit.encoder.layout.inputs(given)
+
+
+def _updated_formula(fit: Fit, text: str, data: Any, caller: Mapping[str, Any]) -> BoundText:
+    """Return the formula `text`, in which a dot stands for that side of the fit's formula."""
+    table = as_frame(data)
+    terms = fit.encoder.terms
+    names = {**caller, **terms.namespace}  # the old terms keep their meaning
+    old = written_out(terms, fit.spec.arguments)
+    new = Terms.expand(old.updated(text, table.columns.map(str)), names, len(table)).written_out()
+    return BoundText.of(new.text, names, new)

@@ -1,0 +1,154 @@
+"""A fit's estimates as they are reported, their covariance, and which of them have no inference.
+
+A linear model reports its coefficients on the scale of the data. The coefficients of a kernel model
+mean nothing one by one, so it reports the mean slope of its score in each variable.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._effects.effects import Effects, Linearised, fitted_rows
+from .._effects.finite_differences import Change, Levels, changes
+from .._frame.sample import Array
+from .._learners.linear import KernelScorer, LinearScorer
+from .._optimize.losses import LOSSES
+from .._utils.memo import memoized
+from .covariance import Covariance
+from .effective_clusters import Support, Withholding, clusters_off_median, limited, support
+from .separation import sparse_levels
+
+#: Every row has at least this share of the largest curvature that its weight could give it.
+_LEAST_CURVATURE = 1e-10
+
+
+def reported(fit: Fit, coef: Array) -> pd.DataFrame:
+    """Return the estimates to report for each row of `coef`, which are of the fitted columns."""
+    if isinstance(fit.scorer, KernelScorer):
+        names, slopes = _mean_slopes(fit)
+        return pd.DataFrame(slopes(coef), None, names)
+    return pd.DataFrame(fit.encoder.features.scaling.restore(coef), None, fit.encoder.names)
+
+
+@memoized
+def params(fit: Fit) -> pd.Series:
+    """Return the reported estimates."""
+    return reported(fit, fit.coef[None]).iloc[0].rename(None)
+
+
+def intercept_names(fit: Fit) -> list[str]:
+    """Return the name of the intercept among the reported estimates, if they have one."""
+    if isinstance(fit.scorer, KernelScorer):
+        return []
+    model_spec = fit.encoder.design
+    return [model_spec.names[j] for j in model_spec.intercept_column]
+
+
+def require_errors(fit: Fit) -> None:
+    """Raise an error that gives the cause, unless the fit has standard errors."""
+    _ = fit.coef
+    fit.covariance.require()
+
+
+@memoized
+def params_covariance(fit: Fit) -> Covariance:
+    """Return the covariance of the reported estimates."""
+    require_errors(fit)
+    return fit.covariance.unwidened().mapped(lambda coef: reported(fit, coef).to_numpy())
+
+
+@memoized
+def slope_sizes(fit: Fit) -> Array:
+    """Return each variable's mean absolute effect on the probability, for a kernel model."""
+    effects = _mean_effects(fit, fit.population())
+    return effects.means(fit.coef[None], fit.settings.loss.probability, size=True)[0]
+
+
+@memoized
+def variable_changes(fit: Fit) -> list[Change]:
+    """Return how each input variable is changed to find its effect."""
+    return changes(fit.rows("effects"))
+
+
+@memoized
+def withholding(fit: Fit) -> Withholding:
+    """Return what withholds standard errors, in terms of the fitted columns' coefficients."""
+    return Withholding(_few_clusters(fit), fit.regime.support)
+
+
+@memoized
+def params_withholding(fit: Fit) -> Withholding:
+    """Return what withholds standard errors, in terms of the reported estimates."""
+    if isinstance(fit.scorer, KernelScorer):
+        return effects_withholding(fit, variable_changes(fit), lambda: _mean_slopes(fit)[1])
+    return withholding(fit).mapped(lambda: fit.encoder.features.scaling.combinations)
+
+
+def effects_withholding(
+    fit: Fit, changes: Sequence[Change], linearised: Callable[[], Linearised]
+) -> Withholding:
+    """Return what withholds standard errors, in terms of the effects of these `changes`."""
+    few_clusters, sparse = withholding(fit).mapped(lambda: linearised().jacobian)
+    if not isinstance(fit.scorer, KernelScorer):
+        return Withholding(few_clusters, sparse)
+
+    # A kernel hardly reaches from a variable's usual value to a rare one. The ridge then sets the
+    # slope, which hides how few clusters or rows have the rare value.
+    frame = fit.rows("effects")
+    sample = frame.sample
+    if sample.clusters is not None:
+        most = []
+        for change in changes:
+            values = frame.inputs[:, change.columns.variable]
+            most += [clusters_off_median(values, sample.clusters, sample.mass)] * len(
+                change.effects
+            )
+        few_clusters = limited(few_clusters, np.array(most))
+    if sparse is not None:
+        others = frame.inputs[~sparse_levels(frame).rows]
+        lacking = [each for change in changes for each in _needs_other_rows(change, others)]
+        sparse = limited(sparse, np.where(lacking, 1, np.inf))
+    return Withholding(few_clusters, sparse)
+
+
+def _needs_other_rows(change: Change, inputs: Array) -> list[bool]:
+    """Return, for each of a variable's effects, whether these rows alone cannot show it."""
+    values = np.unique(inputs[:, change.columns.variable])
+    if not isinstance(change, Levels):
+        return [len(values) < 2]
+    present = change.numbers[np.searchsorted(change.seen, values)]
+    return [0 not in present or j not in present for j in range(1, len(change.labels))]
+
+
+def _few_clusters(fit: Fit) -> Support | None:
+    if fit.tally.n_clusters is None or not isinstance(fit.scorer, LinearScorer):
+        return None
+    frame = fit.rows("the clusters")
+    sample = frame.sample
+    assert sample.clusters is not None
+    loss = LOSSES["logistic"] if fit.settings.loss.no_newton else fit.loss()[0]
+    w_pos, w_neg = np.abs(fit.weights())[:, 0]
+    curvature = loss.information(frame.matrix.score(fit.coef), w_pos, w_neg)
+    curvature += _LEAST_CURVATURE * (w_pos + w_neg)
+    columns = np.flatnonzero((fit.coef != 0) | (not fit.settings.l1_ratio))
+    if not columns.size:
+        return None
+    # Where the rows alone determine a fit, a ridge would only hide how few they are.
+    ridge = fit.alpha if sample.kernel or len(columns) >= len(sample.x) else 0.0
+    return support(sample.x, sample.clusters, curvature, ridge, columns)
+
+
+@memoized
+def _mean_slopes(fit: Fit) -> tuple[list[str], Linearised]:
+    """Return the names of a kernel model's mean slopes, and their map from the coefficients."""
+    slopes = _mean_effects(fit, fit.rows("these slopes").sample.mass)
+    return slopes.names, slopes.linearised(fit.coef)
+
+
+def _mean_effects(fit: Fit, weights: Array) -> Effects:
+    frame = fit.rows("effects")
+    return Effects.over(frame, variable_changes(fit), fitted_rows(frame, weights))
