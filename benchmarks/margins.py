@@ -17,7 +17,7 @@ from weights import FORMULA, TRIALS, population
 import pbnstats as pb
 
 
-class Design(NamedTuple):
+class ModelSpec(NamedTuple):
     #: From the rows to the log-odds that a negative is seen.
     selection: object
     known: tuple = ("a", "b", "c")
@@ -39,21 +39,21 @@ def by_region(rows):
 
 
 DESIGNS = {
-    "no selection": Design(logistic(0)),
-    "logistic selection": Design(logistic(0.8)),
-    "the same on few rows": Design(logistic(0.8), n=500),
-    "the same on many rows": Design(logistic(0.8), n=10_000),
-    "strong selection": Design(logistic(1.6)),
-    "on the skewed column": Design(lambda rows: 0.6 - 1.3 * rows.b),
-    "on a factor outside the formula": Design(by_region, known=("region", "c")),
-    "with margins of 20 districts": Design(logistic(0.8), known=("a", "c", "district")),
-    "a prior of 0.05": Design(logistic(0.8), n=4000, intercept=-3.0),
-    "100 clusters": Design(logistic(0.8), n=3000, cluster_size=30),
-    "with survey weights": Design(logistic(0.8), n=4000, surveyed=True),
-    "the default ρ": Design(logistic(0.8), default_rho=True),
-    "the default ρ on many rows": Design(logistic(0.8), n=10_000, default_rho=True),
-    "U-shaped selection": Design(lambda rows: -2.0 + 1.2 * (rows.a + 0.4) ** 2),
-    "margins that miss the cause": Design(logistic(0.8), known=("c",)),
+    "no selection": ModelSpec(logistic(0)),
+    "logistic selection": ModelSpec(logistic(0.8)),
+    "the same on few rows": ModelSpec(logistic(0.8), n=500),
+    "the same on many rows": ModelSpec(logistic(0.8), n=10_000),
+    "strong selection": ModelSpec(logistic(1.6)),
+    "on the skewed column": ModelSpec(lambda rows: 0.6 - 1.3 * rows.b),
+    "on a factor outside the formula": ModelSpec(by_region, known=("region", "c")),
+    "with margins of 20 districts": ModelSpec(logistic(0.8), known=("a", "c", "district")),
+    "a prior of 0.05": ModelSpec(logistic(0.8), n=4000, intercept=-3.0),
+    "100 clusters": ModelSpec(logistic(0.8), n=3000, cluster_size=30),
+    "with survey weights": ModelSpec(logistic(0.8), n=4000, surveyed=True),
+    "the default ρ": ModelSpec(logistic(0.8), default_rho=True),
+    "the default ρ on many rows": ModelSpec(logistic(0.8), n=10_000, default_rho=True),
+    "U-shaped selection": ModelSpec(lambda rows: -2.0 + 1.2 * (rows.a + 0.4) ** 2),
+    "margins that miss the cause": ModelSpec(logistic(0.8), known=("c",)),
 }
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._frame.sample import POSITIVE, Array, Counts
+from ._frame.sample import POSITIVE, Array, ReplicateWeights
 from ._frame.tables import as_array
 from ._methods.base import SIGMA_FLOOR, Method
 from ._methods.nnpu import NNPU
@@ -191,7 +191,7 @@ def _risk(
     n = len(group)
     if score.numel() != n or (sigma is not None and len(sigma) != n):
         raise ValueError(f"Every argument needs one value per row; score has {score.numel()}.")
-    counts = Counts.observed(group, np.ones(n))
+    counts = ReplicateWeights.observed(group, np.ones(n))
     weights = method.weights(counts, None if sigma is None else sigma[None], k)
     w_pos, w_neg = score.new_tensor(np.concatenate(weights))
     loss = options.choice("loss", loss, objective.LOSSES)

@@ -76,12 +76,12 @@ def by_hand(positives, batch, negatives=None, formula=FORMULA, model=None, **opt
 
 
 def same(res, expected, rows):
-    assert res._fit.tally.sizes == expected._fit.tally.sizes
+    assert res._fit.sample_sizes.sizes == expected._fit.sample_sizes.sizes
     close(res.predict(rows, "linear"), expected.predict(rows, "linear"), atol=1e-8)
 
 
 def fact(res, name):
-    return dict(res.summary()._facts)[name]
+    return dict(res.summary()._summary_rows)[name]
 
 
 def reloaded(res, folder, **options):
@@ -266,7 +266,7 @@ class TestRows:
         res = first.adapt(batch)
         for each in res, res.update(), res.adapt(batch):
             same(each, expected, batch)
-            assert each._fit.tally.n_clusters == 85 + 300
+            assert each._fit.sample_sizes.n_clusters == 85 + 300
             assert "no weights of its own" in notes(each)
 
     def test_the_batch_may_have_weights_and_share_clusters(self, train, batch):
@@ -274,7 +274,7 @@ class TestRows:
         own = batch.assign(w=batch.index % 3, id=batch.index % 100)
         res = pb.pn(FORMULA, rows, weights="w", groups="id", **GIVEN).adapt(own)
         same(res, by_hand(rows[:120], own, rows[120:], weights="w", groups="id"), batch)
-        assert res._fit.tally.n_clusters == 100
+        assert res._fit.sample_sizes.n_clusters == 100
 
     @pytest.mark.parametrize(
         ("formula", "offset"),
@@ -352,7 +352,7 @@ class TestRows:
         first = pb.load(ROOT / "tests" / "saved" / f"{name}.pbn")
         rows = first._fit.frame.given
         res = first.adapt(rows, prior=0.5)
-        assert res._fit.tally.sizes[0] == first._fit.tally.sizes[0]
+        assert res._fit.sample_sizes.sizes[0] == first._fit.sample_sizes.sizes[0]
         assert res.predict(rows).isna().equals(first.predict(rows).isna())
 
     @pytest.mark.parametrize(

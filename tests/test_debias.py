@@ -172,7 +172,7 @@ def test_a_level_that_one_group_lacks_does_not_stop_the_correction():
 def test_where_it_does_not_apply_the_summary_says_why(options, reason):
     res = fit(simulate(0, 600, 200, distance=1), n_boot=0, k=1, **options)
     assert res.params.equals(res.update(debias=False).params)
-    assert reason in dict(res.summary()._facts)["Bias correction"]
+    assert reason in dict(res.summary()._summary_rows)["Bias correction"]
 
 
 def test_a_given_sigma_needs_no_correction_and_a_given_alpha_is_kept():

@@ -14,7 +14,7 @@ from pbnstats._api.spec import METHODS
 from pbnstats._cli.main import main
 from pbnstats._frame.sample import OTHER, POSITIVE, shares
 from pbnstats._io.record import Record
-from pbnstats._learners.base import LEARNERS, Candidate, Learner, Scorer, register
+from pbnstats._learners.base import LEARNERS, Candidate, FittedModel, Learner, register
 from pbnstats._methods.base import NEGATIVES, POSITIVES, Method
 from pbnstats._model_selection.folds import fold_shares
 from pbnstats._model_selection.out_of_fold import cross_fitted, cross_validated_risk
@@ -31,16 +31,16 @@ def costly():
     class Costly(Method):
         name = "costly"
         title = "Cost-weighted classification"
-        groups = (POSITIVES, NEGATIVES)
+        roles = (POSITIVES, NEGATIVES)
 
         cost: float = 1.0
 
         def weights(self, counts, sigma, k):
             share = shares(counts.times)
-            return self.cost * share * (counts.group == POSITIVE), share * (counts.group == OTHER)
+            return self.cost * share * (counts.role == POSITIVE), share * (counts.role == OTHER)
 
         @property
-        def facts(self):
+        def summary_rows(self):
             return (("Cost of a miss", f"{self.cost:g}"),)
 
         def record(self, prior):
@@ -69,7 +69,7 @@ def centroids():
     """A learner: the log-odds of two round normal clouds, centred by the method's weights."""
 
     @dataclass(frozen=True)
-    class CentroidScorer(Scorer):
+    class CentroidModel(FittedModel):
         centres: np.ndarray
         level: float
 
@@ -80,7 +80,7 @@ def centroids():
         def shifted(self, amount):
             return replace(self, level=self.level + amount)
 
-        def model_fact(self, features):
+        def describe(self, features):
             return "two centroids"
 
         def figures(self):
@@ -96,18 +96,18 @@ def centroids():
     @register
     class Centroids(Learner):
         name = "centroids"
-        scorer = CentroidScorer
+        model_class = CentroidModel
 
         def path(self, task):
             sample, counts = task.sample, task.sample.counts()
-            folds = fold_shares(sample.x, sample.group, sample.weights)
+            folds = fold_shares(sample.x, sample.role, sample.freq_weights)
             for k in task.settings.path:
 
                 def fit(counts, k=k):
                     weights = np.vstack(task.method.weights(counts, task.sigma, k))
                     totals = weights.sum(axis=1)
                     centres = weights @ sample.x / totals[:, None]
-                    return CentroidScorer(centres, float(np.log(totals[0] / totals[1])))
+                    return CentroidModel(centres, float(np.log(totals[0] / totals[1])))
 
                 def refit(counts, fit=fit):
                     return fit(counts)(sample)[None]

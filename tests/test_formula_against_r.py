@@ -39,7 +39,7 @@ def fitted(right, rows):
 def model_matrix(res, rows):
     encoder = res._fit.encoder
     index, complete, inputs = encoder.read(rows, "new")
-    return pd.DataFrame(encoder.design.build(inputs), index[complete], encoder.design.names)
+    return pd.DataFrame(encoder.model_spec.build(inputs), index[complete], encoder.model_spec.names)
 
 
 def test_the_output_is_that_of_every_formula():

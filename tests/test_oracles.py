@@ -143,7 +143,7 @@ def test_poly_and_bs_are_those_of_r():
     from pbnstats._formula.transforms import Polynomial
 
     x = np.array([1.0, 2, 4, 7, 8, 10, 13])
-    poly, spline = Polynomial.learn(x, 2), BSpline.learn(x, df=4)
+    poly, spline = Polynomial.fit(x, 2), BSpline.fit(x, df=4)
     # predict(poly(x, 2), c(0, 5)) and predict(bs(x, df = 4), c(-1, 15))
     close(poly.apply(np.array([0.0, 5])), [[-0.6028468, 0.7716956], [-0.133966, -0.3518102]])
     close(

@@ -150,10 +150,10 @@ def test_the_model_matrix_is_patsys_on_new_rows_too(seed):
     right = pick(rng, ["", "", "0 + "]) + random_right_side(rng)
     encoder, _ = model_matrix(f"label ~ {right}", data)
     theirs = patsy.dmatrix(right, data)
-    assert list(encoder.design.names) == theirs.design_info.column_names
+    assert list(encoder.model_spec.names) == theirs.design_info.column_names
     far = NEW.assign(x1=4 * NEW["x1"], x3=NEW["x3"] - 5)
     for new in data, far:
-        ours = encoder.design.build(encoder.read(new, "new").inputs)
+        ours = encoder.model_spec.build(encoder.read(new, "new").inputs)
         close(ours, patsy.dmatrix(theirs.design_info, new), atol=1e-9)
 
 

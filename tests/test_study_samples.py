@@ -131,7 +131,7 @@ def test_pu_takes_known_negatives_on_request():
 def test_pu_methods_need_no_kinds_and_a_classifier_follows_them():
     methods = {"pu": pb.pu, "plain": LogisticRegression()}
     found = pb.study(methods, ROWS.drop(columns="kind"), n_trials=3)
-    assert dict(found.summary()._facts)["Labels"] == "P and U"
+    assert dict(found.summary()._summary_rows)["Labels"] == "P and U"
     assert found.best == "pu"
 
 

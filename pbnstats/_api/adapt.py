@@ -77,7 +77,7 @@ def _with_batch(
     first = fit.spec.arguments
     labels = fit.encoder.labels
     labelled = _labelled(fit, frame)
-    dataset = labelled.subset(frame.sample.weights * (frame.sample.group == POSITIVE))
+    dataset = labelled.subset(frame.sample.freq_weights * (frame.sample.role == POSITIVE))
     dataset = replace(dataset, label=pd.Series(labels.positive, dataset.table.index))
     design = SamplingDesign.found(batch, first)
     _check_batch(frame, dataset.terms, batch, design, what)
@@ -127,7 +127,10 @@ def _labelled(fit: Fit, frame: ModelFrame) -> Dataset:
     if first.get("weights") is not None:
         design = replace(
             design,
-            columns={**design.columns, "weights": pd.Series(frame.sample.weights, name="weights")},
+            columns={
+                **design.columns,
+                "weights": pd.Series(frame.sample.freq_weights, name="weights"),
+            },
         )
 
     layout = dataset.layout
@@ -145,8 +148,8 @@ def _known_negatives(
     fit: Fit, frame: ModelFrame, labelled: Dataset
 ) -> tuple[pd.DataFrame, SamplingDesign] | None:
     """Return the first fit's known negatives, whether they were in its data or apart from it."""
-    if any(group.labelled for group in fit.method.groups[OTHER : OTHER + 1]):
-        negatives = labelled.subset(frame.sample.weights * (frame.sample.group == OTHER))
+    if any(group.labelled for group in fit.method.roles[OTHER : OTHER + 1]):
+        negatives = labelled.subset(frame.sample.freq_weights * (frame.sample.role == OTHER))
         return negatives.table, negatives.design
     given = fit.spec.arguments.get("negatives")
     if given is None or isinstance(given, Unsaved):
@@ -170,7 +173,7 @@ def _check_batch(
         if not frame.is_raw and variable.name not in terms.optional:
             complete = complete & values.notna().to_numpy()
     if frame.is_raw:
-        model_spec = frame.encoder.design
+        model_spec = frame.encoder.model_spec
         complete = complete & model_spec.complete(model_spec.read(batch, what))
     if complete.sum() < 2:
         read = batch.loc[:, batch.columns.map(str).isin(frame.columns - set(terms.label_aliases))]
@@ -215,7 +218,7 @@ def _prior_origin(fit: Fit) -> tuple[str, bool]:
 
 
 def _left_out(fit: Fit) -> Iterator[Note]:
-    for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
+    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
         if not group.labelled:
             yield Note(
                 "unlabeled-left-out",

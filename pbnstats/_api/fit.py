@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from .._decision.rule import DecisionRule
-from .._frame.model_frame import Encoder, ModelFrame, Tally
+from .._frame.model_frame import Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array
 from .._inference.covariance import Covariance
 from .._inference.regime import Regime
-from .._learners.base import Scorer
-from .._learners.linear import LinearScorer
+from .._learners.base import FittedModel
+from .._learners.linear import LinearModel
 from .._learners.settings import Settings
 from .._methods.base import Method, Weights
 from .._methods.pbn import PbN
@@ -51,7 +51,7 @@ class Fit:
     prior: float | None
     rho: float | None
     encoder: Encoder
-    tally: Tally
+    sample_sizes: SampleSizes
     rule: DecisionRule
     #: That of the scorer's coefficients, which are those of the fitted columns.
     covariance: Covariance
@@ -79,13 +79,13 @@ class Fit:
         return self.rule.settings
 
     @property
-    def scorer(self) -> Scorer:
-        return self.rule.scorer
+    def model(self) -> FittedModel:
+        return self.rule.model
 
     @property
     def alpha(self) -> float:
         alpha = self.settings.alpha
-        return 1 / self.tally.n_observations if alpha is None else alpha
+        return 1 / self.sample_sizes.n_observations if alpha is None else alpha
 
     @property
     def chosen(self) -> dict[str, float]:
@@ -121,13 +121,13 @@ class Fit:
         """Return (2, rows): the boundary's score and the gate's. The lower is the final score."""
         index = range(len(inputs)) if index is None else index
         blocks = slices(len(inputs), _ENTRIES // self.encoder.features.width)
-        parts = (self.scorer(self.encoder.matrix(inputs[rows], index[rows])) for rows in blocks)
+        parts = (self.model(self.encoder.matrix(inputs[rows], index[rows])) for rows in blocks)
         return self._with_gate(np.concatenate([[], *parts]), inputs)
 
     def fitted_scores(self, rows: Array | slice = slice(None)) -> Array:
         """Return `scores` for the training rows, or for some of them."""
         frame = self.rows("predictions on them", "Give the rows to predict for")
-        return self._with_gate(self.scorer(frame.matrix[rows]), frame.inputs[rows])
+        return self._with_gate(self.model(frame.matrix[rows]), frame.inputs[rows])
 
     def _with_gate(self, boundary: Array, inputs: Array) -> Array:
         boundary = np.where(np.abs(boundary) < _ON_THE_BOUNDARY, 0.0, boundary)
@@ -136,20 +136,22 @@ class Fit:
     @property
     def coef(self) -> Array:
         """(coefficients,): those of the fitted columns."""
-        if not isinstance(self.scorer, LinearScorer):
+        if not isinstance(self.model, LinearModel):
             raise ValueError(
-                f"{self.scorer.noun} has no coefficients. For those, use model='linear'."
+                f"{self.model.noun} has no coefficients. For those, use model='linear'."
             )
-        return self.scorer.coef
+        return self.model.coef
 
     def population(self) -> Array:
         """Return (rows,): weights under which the training rows stand for the population."""
         sample = self.rows("the population").sample
         sigma = self.sigma if self.uses_sigma else None
         share = self.method.population(sample.counts(), sigma, self.rule.k)[0]
-        weights = share * sample.weights.sum()
+        weights = share * sample.freq_weights.sum()
         # Where they are the rows' own, rounding must not decide which row is a median.
-        return sample.weights if np.allclose(weights, sample.weights, 1e-9, 0) else weights
+        return (
+            sample.freq_weights if np.allclose(weights, sample.freq_weights, 1e-9, 0) else weights
+        )
 
     def weights(self) -> Weights:
         """Return each training row's weight as a positive and as a negative, at the chosen k."""

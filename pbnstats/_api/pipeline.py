@@ -18,22 +18,22 @@ from .._diagnostics.note import (
 )
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame, mostly_among
-from .._frame.sample import Array, Counts
+from .._frame.sample import Array, ReplicateWeights
 from .._inference import assessment, debiasing, sandwich
 from .._inference.bootstrap import Bootstrap, Procedure
 from .._inference.covariance import Covariance, Information, Withheld
 from .._inference.debiasing import Debiasing
-from .._inference.point_fit import Estimate
-from .._inference.regime import Kind, Regime
+from .._inference.point_fit import PointFit
+from .._inference.regime import Regime, RegimeKind
 from .._inference.separation import causes, sparse_levels
 from .._learners.base import FirstStage, Learner, Task, TestRows
-from .._learners.linear import Kernel, Linear, LinearScorer
+from .._learners.linear import Kernel, Linear, LinearModel
 from .._learners.scaling import swamped_columns
 from .._learners.settings import Settings
 from .._methods.base import Method
 from .._methods.pbn import PbN
 from .._methods.pn import PN
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.fingerprints import as_numbers
 from .._nuisance.density_ratio import SigmaFromRatio, SigmaSource
 from .._nuisance.sigma import Sigma
@@ -51,7 +51,7 @@ def read(spec: FitSpec, formula: Any, data: Any, caller: Mapping[str, Any]) -> D
     setup: Setup = METHODS[spec.method].setup(spec)
     learner = setup.learner
     dense = learner.needs_hessian(setup.settings)
-    return Dataset.read(formula, data, caller, setup.row_arguments(data), learner.intake, dense)
+    return Dataset.read(formula, data, caller, setup.row_arguments(data), learner.input_tags, dense)
 
 
 @explaining_memory()
@@ -89,7 +89,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
         task, whole = (replace(t, settings=replace(t.settings, alpha=alpha)) for t in (task, whole))
 
     # 2. Fit at each k, choose one, and calibrate it.
-    first = Estimate.fitted(learner, task, source).with_floor_reconsidered()
+    first = PointFit.fitted(learner, task, source).with_floor_reconsidered()
 
     # 3. Correct for the error of σ̃, and settle the penalty and the kind of inference.
     estimate, regime = _settled(first, frame, corrects)
@@ -122,7 +122,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
         prior=prior,
         rho=_scalar(method.rho(observed)),
         encoder=frame.encoder,
-        tally=frame.tally(),
+        sample_sizes=frame.sample_sizes(),
         rule=rule,
         covariance=covariance,
         regime=regime,
@@ -131,8 +131,8 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
         fitted_sigma=fitted_sigma,
         frame=frame,
     )
-    notes = (*fitted.tally.notes, *notes, *setup.notes(fitted))
-    return replace(fitted, tally=replace(fitted.tally, notes=notes))
+    notes = (*fitted.sample_sizes.notes, *notes, *setup.notes(fitted))
+    return replace(fitted, sample_sizes=replace(fitted.sample_sizes, notes=notes))
 
 
 def _check_feasible(setup: Setup, problem: Problem, uncorrected: str | None) -> None:
@@ -153,12 +153,16 @@ def _task(setup: Setup, frame: ModelFrame, method: Method, settings: Settings) -
     training = setup.shared.training
     test = None if training is None or training.test is None else _test(frame, training.test)
     row_shape = None if layout is None else layout.shape
-    kin = None
+    duplicates = None
     if isinstance(setup.learner, Linear) and frame.varying:
-        kin = Kin.for_linear_score(frame.sample, frame.inputs, frame.varying, frame.levels)
+        duplicates = DuplicateGroups.for_linear_score(
+            frame.sample, frame.inputs, frame.varying, frame.levels
+        )
     elif setup.learner.cross_fits:
-        kin = frame.kin()
-    return Task(frame.sample, method, settings, row_shape=row_shape, test=test, kin=kin)
+        duplicates = frame.duplicates()
+    return Task(
+        frame.sample, method, settings, row_shape=row_shape, test=test, duplicates=duplicates
+    )
 
 
 def _test(frame: ModelFrame, test: Any) -> TestRows:
@@ -173,16 +177,16 @@ def _test(frame: ModelFrame, test: Any) -> TestRows:
 
 def _covariance(
     setup: Setup,
-    estimate: Estimate,
+    estimate: PointFit,
     rule: DecisionRule,
     regime: Regime,
     final_shifts: Callable[[Array], Array] | None,
 ) -> tuple[Covariance, tuple[Note, ...]]:
     """Return the covariance of the coefficients, and a note if it is not the one asked for."""
-    if not isinstance(rule.scorer, LinearScorer):
+    if not isinstance(rule.model, LinearModel):
         return Covariance(), ()
-    coef = rule.scorer.coef
-    if regime.kind is Kind.FIRTH:
+    coef = rule.model.coef
+    if regime.kind is RegimeKind.FIRTH:
         assert regime.profile is not None
         matrices = Lazy(partial(assessment.firth_covariances, estimate, regime.profile))
         return Information(coef, matrices), ()
@@ -205,15 +209,15 @@ def _covariance(
 
 
 def _bootstrap(
-    setup: Setup, estimate: Estimate, final_shifts: Callable[[Array], Array] | None
+    setup: Setup, estimate: PointFit, final_shifts: Callable[[Array], Array] | None
 ) -> Bootstrap:
     shared = setup.shared
     task = estimate.task
     widening = None
     sample = task.sample
-    is_labelled = all(group.labelled for group in task.method.groups)
+    is_labelled = all(group.labelled for group in task.method.roles)
     is_uneven = (
-        task.method.stratified or sample.clusters is not None or sample.importance is not None
+        task.method.stratified or sample.clusters is not None or sample.sampling_weights is not None
     )
     if is_labelled and is_uneven and estimate.k in task.solved:
         widening = partial(sandwich.widening, task, task.solved[estimate.k])
@@ -240,7 +244,7 @@ def _default_source(learner: Learner, task: Task) -> SigmaSource:
     return FirstStage(learner, replace(task, method=stage, test=None))
 
 
-def _fitted_sigma(sigma: Lazy[Sigma], observed: Counts) -> FittedSigma:
+def _fitted_sigma(sigma: Lazy[Sigma], observed: ReplicateWeights) -> FittedSigma:
     source, origin, bandwidth = sigma()
     return FittedSigma(source(observed), origin, bandwidth)
 
@@ -259,7 +263,7 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
         raise ValueError(
             "A guarantee needs independent validation positives. Keep one from each cluster."
         )
-    if positives.importance is not None and np.ptp(positives.importance) > 0:
+    if positives.sampling_weights is not None and np.ptp(positives.sampling_weights) > 0:
         raise ValueError(
             "A guarantee needs validation positives that were drawn with equal chances, and these "
             "have unequal sampling weights. Leave out confidence, or give a fair sample."
@@ -276,14 +280,14 @@ def _scalar(values: Array | None) -> float | None:
     return None if values is None else values.item()
 
 
-def _settled(first: Estimate, frame: ModelFrame, corrects: bool) -> tuple[Estimate, Regime]:
+def _settled(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointFit, Regime]:
     """Return the fit to report and its regime. `corrects` asks for the correction for σ̃."""
     task = first.task
     settings = task.settings
     if not isinstance(first.learner, Linear):
         return first, Regime()
 
-    def final() -> Estimate:
+    def final() -> PointFit:
         if not corrects or task.sigma is None:
             return first
         return debiasing.corrected(first, frame.inputs, frame.varying, frame.levels)
@@ -294,15 +298,15 @@ def _settled(first: Estimate, frame: ModelFrame, corrects: bool) -> tuple[Estima
     if isinstance(first.learner, Kernel):
         return first, replace(assessment.of_kernel(first, sparse.rows), causes=sparse.names)
     scaling = frame.encoder.features.scaling
-    terms = frame.encoder.design.term_columns(scaling.kept)
+    terms = frame.encoder.model_spec.term_columns(scaling.kept)
     columns = assessment.FormulaLayout(scaling.combinations, list(terms.values()), sparse.rows)
     is_logistic = (corrects or isinstance(task.method, PN)) and settings.loss.name == "logistic"
     estimate, regime = assessment.settle(first, final, columns, is_logistic)
-    is_separated = regime.kind is Kind.SEPARATED
+    is_separated = regime.kind is RegimeKind.SEPARATED
     return estimate, replace(regime, causes=causes(frame) if is_separated else sparse.names)
 
 
-def _flattening_problem(estimate: Estimate, frame: ModelFrame) -> str | None:
+def _flattening_problem(estimate: PointFit, frame: ModelFrame) -> str | None:
     """Return a warning if the default ridge is left on a column that it is sure to flatten."""
     settings = estimate.task.settings
     if settings.alpha is not None or type(estimate.learner) is not Linear:

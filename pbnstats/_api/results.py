@@ -21,7 +21,7 @@ from .._effects import api as effects
 from .._effects.api import MarginalEffects
 from .._formula.names import caller_names
 from .._inference import coefficients, estimates, likelihood
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._metrics import api as evaluation
 from .._metrics.api import Evaluation, Importance
 from .._metrics.evaluation_set import Request
@@ -120,19 +120,19 @@ class Results:
             formula=encoder.terms.formula.text,
             endog_names=encoder.terms.label_name,
             exog_names=list(self.params.index)
-            if isinstance(self._fit.scorer, LinearScorer)
+            if isinstance(self._fit.model, LinearModel)
             else encoder.names,
         )
 
     @property
     def nobs(self) -> int:
         """The number of observations fitted: rows, or the sum of their weights."""
-        return self._fit.tally.n_observations
+        return self._fit.sample_sizes.n_observations
 
     @property
     def converged(self) -> bool:
         """Whether the fit is at a minimum; for a network, whether it stopped early."""
-        return self._fit.scorer.converged
+        return self._fit.model.converged
 
     @property
     def prior(self) -> float | None:
@@ -162,7 +162,7 @@ class Results:
     @property
     def alpha(self) -> float | None:
         """The ridge or lasso penalty that was used; 0 for none, and for Firth's fit."""
-        return None if self._fit.scorer.has_own_loss else self._fit.alpha
+        return None if self._fit.model.has_own_loss else self._fit.alpha
 
     @property
     def llf(self) -> float | None:
@@ -219,7 +219,7 @@ class Results:
     @property
     def history(self) -> pd.DataFrame | None:
         """A network's ``train_risk`` by epoch, with any ``held_out_risk`` and ``test_error``."""
-        history = self._fit.scorer.history
+        history = self._fit.model.history
         if history is None:
             return None
         return pd.DataFrame(history.epochs, pd.RangeIndex(1, len(history.epochs) + 1, name="epoch"))
@@ -230,7 +230,7 @@ class Results:
 
         For `pu` with a classifier, it is a list: the clone of each fold, before the link.
         """
-        return copy.deepcopy(self._fit.scorer.module)
+        return copy.deepcopy(self._fit.model.module)
 
     # Coefficients.
 

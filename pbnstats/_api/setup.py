@@ -101,11 +101,11 @@ class Setup:
         frame = model_frame(
             dataset,
             partial(self.learner.prepare, settings=self.settings),
-            self.learner.intake,
+            self.learner.input_tags,
             self.learner.needs_hessian(self.settings),
             self.shared.positive,
             self.balance,
-            is_confidence=len(self.method.groups) == 1,
+            is_confidence=len(self.method.roles) == 1,
         )
         if self.arguments.get("validation") is None:
             return frame

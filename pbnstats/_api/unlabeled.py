@@ -76,8 +76,8 @@ class UnlabeledSetup(Setup):
                 return frame, estimate, True
             return frame, prior_of(estimate, sample.counts()).item(), True
         prior = options.number("prior", prior, 0, 1)
-        pooled = sample.group != SEPARATE
-        n = effective_size(sample.mass[pooled], sample.weights[pooled])
+        pooled = sample.role != SEPARATE
+        n = effective_size(sample.total_weights[pooled], sample.freq_weights[pooled])
         labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
         if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
             raise ValueError(
@@ -478,9 +478,9 @@ def pubn(
 
 def _looks_like_propensities(sample: Sample) -> bool:
     """Return whether the unlabeled rows weigh the same, and the positives more."""
-    if sample.importance is None:
+    if sample.sampling_weights is None:
         return False
-    positives = sample.importance[sample.positive]
-    unlabeled = sample.importance[sample.group == OTHER]
+    positives = sample.sampling_weights[sample.positive]
+    unlabeled = sample.sampling_weights[sample.role == OTHER]
     excess = (positives / unlabeled[0] - 1).round(9)
     return bool(np.ptp(unlabeled) == 0 and excess.min() >= 0 and excess.any())

@@ -31,7 +31,7 @@ from .._formula.terms import read_terms
 from .._frame.tables import column
 from .._io.load import load
 from .._io.safety import UnsafeFormula
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._nuisance.sigma import ESTIMATES
 from . import margins, output
 from .cells import clean_text
@@ -68,7 +68,7 @@ def fit(args: argparse.Namespace) -> None:
         res.save(args.save)
     if args.report:
         res.report(args.report)
-    if isinstance(res._fit.scorer, LinearScorer):
+    if isinstance(res._fit.model, LinearModel):
         table = res.tidy()
     else:
         table = pd.DataFrame(summary._tables[0][1:], columns=["figure", "value"])

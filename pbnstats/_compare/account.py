@@ -26,19 +26,19 @@ _METRIC_DECIMALS = 4
 
 def summary(
     found: Findings,
-    facts: Sequence[tuple[str, str]],
+    summary_rows: Sequence[tuple[str, str]],
     notes: Sequence[Note],
     statistic: str,
     digits: int | None,
 ) -> Summary:
-    """Return the summary. The `facts` and `notes` are on how the scores came about."""
+    """Return the summary. The `summary_rows` and `notes` are on how the scores came about."""
     decimals = {metric: _decimals(found, metric, digits) for metric in found.lower_is_better}
     if found.rankings:
-        facts = (*facts, *_direction(found), *tables.rank_facts(found.rankings))
+        summary_rows = (*summary_rows, *_direction(found), *tables.rank_facts(found.rankings))
         body = _across_data_sets(found, decimals)
         notes = (*notes, *_notes_on_ranks(found))
     else:
-        facts = (*facts, *_direction(found))
+        summary_rows = (*summary_rows, *_direction(found))
         body = _over_trials(found, statistic, decimals)
         notes = (*notes, *_notes_on_contests(found))
     if found.rules.margin is not None:
@@ -46,7 +46,7 @@ def summary(
         notes = (*notes, Note("margin-legend", tables.margin_legend(found.rules, is_adjusted)))
     return Summary(
         "Comparison of methods",
-        tuple(facts),
+        tuple(summary_rows),
         tuple(filter(None, body)),
         tuple(notes),
         _always_floats=True,

@@ -42,7 +42,7 @@ class Comparison:
     """
 
     _found: Findings
-    _facts: tuple[tuple[str, str], ...] = ()
+    _summary_rows: tuple[tuple[str, str], ...] = ()
     _notes: tuple[Note, ...] = ()
     _statistic: str = "t"
     #: For a study: what was done in it.
@@ -162,9 +162,9 @@ class Comparison:
         True
         """
         digits = None if digits is None else options.whole("digits", digits)
-        of_study = () if self._protocol is None else self._protocol.facts(self._found)
-        facts = (*of_study, *self._facts)
-        return account.summary(self._found, facts, self._notes, self._statistic, digits)
+        of_study = () if self._protocol is None else self._protocol.summary_rows(self._found)
+        summary_rows = (*of_study, *self._summary_rows)
+        return account.summary(self._found, summary_rows, self._notes, self._statistic, digits)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot each method's difference from one other, setting by setting, and return the Axes.

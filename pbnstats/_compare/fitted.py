@@ -85,7 +85,7 @@ def compare_fits(
     # A classifier has no positive class of its own, so the summary says which was taken.
     all_ours = all(isinstance(fit, Results) for fit in fits.values())
     which = "" if all_ours else f" ({test.labels.positive!r})"
-    facts = (
+    summary_rows = (
         ("Test rows", f"{positive.sum()} positive{which}, {(~positive).sum()} negative"),
         ("Rows dropped", str(len(test.truth) - len(positive))),
         ("Accuracy", "of the test rows as they are" if prior is None else f"at π = {prior:g}"),
@@ -98,7 +98,7 @@ def compare_fits(
     )
     directions: dict[Hashable, bool] = {name: METRICS[name] for name in (metric, *METRICS)}
     found = Findings(contests, rules, directions)
-    return Comparison(found, facts, (*dict.fromkeys(notes), scope))
+    return Comparison(found, summary_rows, (*dict.fromkeys(notes), scope))
 
 
 def _check_negatives(

@@ -12,7 +12,7 @@ import pandas as pd
 from .._api.fitting import pn
 from .._api.results import Results
 from .._frame.dataset import Dataset
-from .._frame.raw_rows import Intake
+from .._frame.raw_rows import InputTags
 from .._frame.reading import model_frame
 from .._frame.sample import by_size
 from .._learners.features import without_intercept
@@ -79,9 +79,9 @@ class Handing:
         train, test = self._given(self._pooled(labels), knows_groups=False), self.draw.test
         as_they_are = partial(without_intercept, raw=True)
         setting = self.setting
-        dataset = Dataset.read(setting.formula, train, {}, {}, Intake(), dense=False)
-        frame = model_frame(dataset, as_they_are, Intake(), False, setting.positive, by_size)
-        test_values = frame.encoder.design.read(test, "test")
+        dataset = Dataset.read(setting.formula, train, {}, {}, InputTags(), dense=False)
+        frame = model_frame(dataset, as_they_are, InputTags(), False, setting.positive, by_size)
+        test_values = frame.encoder.model_spec.read(test, "test")
         complete = np.asarray(~np.isnan(test_values).any(axis=1))
         x_train = pd.DataFrame(frame.sample.x, columns=frame.encoder.names)
         test_matrix = frame.encoder.matrix(test_values[complete], test.index[complete])

@@ -28,7 +28,7 @@ _CODES = ([0, 1], [-1, 1])
 
 def has_labels(res: Results) -> bool:
     """Return False for Pconf, which has one group of rows and a confidence in place of a label."""
-    return len(res._fit.method.groups) > 1
+    return len(res._fit.method.roles) > 1
 
 
 def predict(res: Results, test: pd.DataFrame, truth: Array | None) -> Verdicts:

@@ -97,7 +97,7 @@ def _suited(name: Hashable, method: Any) -> tuple[str, ...]:
     if needs_all:
         return ("pubn",)
     kind = next((known.method for known in METHODS.values() if known.function is function), None)
-    if kind is None or len(kind.groups) == 1:
+    if kind is None or len(kind.roles) == 1:
         return ()
     if takes_unlabeled(kind):
         return ("pu", "pubn") if takes_negatives else ("pu",)

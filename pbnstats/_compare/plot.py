@@ -31,23 +31,23 @@ def differences(
     ax: Axes | None,
 ) -> Axes:
     """Draw each group under its heading. A table has a row per method: a gap and its two ends."""
-    places: list[float] = []
+    unique_rows: list[float] = []
     headings = []
     bottom = -1.0
     for heading, table in groups.values():
         if heading:
             bottom += _HEADING
             headings.append((bottom, heading))
-        places += [bottom + 1 + row for row in range(len(table))]
+        unique_rows += [bottom + 1 + row for row in range(len(table))]
         bottom += len(table)
     ax = axes(ax, height=float(np.clip(1.3 + _ROW * bottom, 2.5, _TALLEST)))
 
     table = pd.concat([table for _, table in groups.values()])
     gap, low, high = table.to_numpy(dtype=float).T
-    ax.hlines(places, low, high, color=BLUE)
-    for place in np.compress(np.isinf(low), places):
+    ax.hlines(unique_rows, low, high, color=BLUE)
+    for place in np.compress(np.isinf(low), unique_rows):
         ax.axhline(place, color=BLUE)
-    ax.plot(gap, places, "o", color=BLUE)
+    ax.plot(gap, unique_rows, "o", color=BLUE)
     ax.axvline(0, color=GREY, ls=":")
     title = f"Each method minus {reference}"
     if margin is not None:
@@ -59,7 +59,7 @@ def differences(
         ax.text(0.01, place, plain(heading), transform=across, va="center", weight="bold")
         if number:
             ax.axhline(place - 0.7, color="0.8", lw=0.8)
-    ax.set_yticks(places, [plain(name) for name in table.index])
+    ax.set_yticks(unique_rows, [plain(name) for name in table.index])
     ax.set_title(plain(title), fontsize="medium")
     ax.set(ylim=(bottom + 0.6, -0.5), xlabel=f"Difference, with {100 * (1 - alpha):g}% interval")
     return ax

@@ -24,15 +24,15 @@ class Protocol:
     sizes: Mapping[Place, Mapping[str, int]]
     by_clusters: bool
 
-    def facts(self, found: Findings) -> Iterator[tuple[str, str]]:
+    def summary_rows(self, found: Findings) -> Iterator[tuple[str, str]]:
         """Yield those on the part of the study that `found` has."""
-        places = dict.fromkeys((key.data, key.setting) for key in found.contests)
-        first, *others = {self.priors[place] for place in places}
+        unique_rows = dict.fromkeys((key.data, key.setting) for key in found.contests)
+        first, *others = {self.priors[place] for place in unique_rows}
         prior = "each setting's π" if others else None if first is None else f"π = {first:g}"
         titles = (self.metrics[name].title(name, prior) for name in found.lower_is_better)
         yield "Score", f"{'; '.join(titles)}, on the test rows"
 
-        sizes = [self.sizes[place] for place in places if place in self.sizes]
+        sizes = [self.sizes[place] for place in unique_rows if place in self.sizes]
         if sizes and self.labels is not None:
             counts = (f"{span([each[name] for each in sizes])} {name}" for name in sizes[0])
             yield "Labels", describe_labels(self.labels)

@@ -79,7 +79,10 @@ def compare_scores(
     test, statistic = TESTS[method]
     if method == "corrected":
         test += f", test/train ratio {span(list(test_ratios.values()))}"
-    facts = (TRIALS_HEADING, span([len(table) for table in tables.values()])), (TEST_HEADING, test)
+    summary_rows = (
+        (TRIALS_HEADING, span([len(table) for table in tables.values()])),
+        (TEST_HEADING, test),
+    )
 
     notes = []
     n_metrics = len(lower_is_better)
@@ -95,7 +98,7 @@ def compare_scores(
         )
         notes.append(Note("hodges-lehmann", text))
     found = Findings(contests, rules, lower_is_better, tables)
-    return Comparison(found, facts, tuple(notes), statistic)
+    return Comparison(found, summary_rows, tuple(notes), statistic)
 
 
 def compare_data_sets(
@@ -104,12 +107,12 @@ def compare_data_sets(
     rules: Rules,
 ) -> Comparison:
     """Rank the methods. Each table is a data set; or, if the only one has no name, each row."""
-    facts: tuple[tuple[str, str], ...] = ()
+    summary_rows: tuple[tuple[str, str], ...] = ()
     if None not in tables:
         data_sets = {name: [table.to_numpy()] for name, table in tables.items()}
         if any(len(table) > 1 for table in tables.values()):
             counts = span([len(table) for table in tables.values()])
-            facts = ((TRIALS_HEADING, f"{counts} for each data set, which are averaged"),)
+            summary_rows = ((TRIALS_HEADING, f"{counts} for each data set, which are averaged"),)
     else:
         row_names = tables[None].index
         are_trials = any(str(name).casefold() in _TRIAL_NAMES for name in row_names.names)
@@ -128,4 +131,6 @@ def compare_data_sets(
             f"Friedman's test needs at least {MIN_DATA_SETS} data sets on which every method has a "
             "score. Add some, or drop the methods that lack scores."
         )
-    return Comparison(Findings({}, rules, {None: lower_is_better}, rankings={None: ranking}), facts)
+    return Comparison(
+        Findings({}, rules, {None: lower_is_better}, rankings={None: ranking}), summary_rows
+    )

@@ -13,7 +13,7 @@ from .._frame.sample import OTHER, POSITIVE, Array, Sample
 from .._io.record import Record
 from .._learners.novelty import Novelty, spread_floor
 from .._learners.settings import Settings
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.folds import by_importance, evenly_spaced
 from .._model_selection.out_of_fold import HeldOut
 
@@ -60,22 +60,24 @@ class Gate:
         return self.shift - self.novelty(inputs[:, self.variables]) / self.scale
 
     @classmethod
-    def learn(
+    def fit(
         cls, sample: Sample, inputs: GateInputs, boundary: HeldOut, prior: float, settings: Settings
     ) -> Self:
         """Set the gate so that it and the boundary together reject φ of the positives."""
         phi = settings.phi
         rows = inputs.training[:, inputs.variables]
-        least_spread = spread_floor(inputs.training, sample.mass)[inputs.variables]
+        least_spread = spread_floor(inputs.training, sample.total_weights)[inputs.variables]
 
         # 1. Learn what positives look like. Copies add nothing to that.
-        kin = None
+        duplicates = None
         if inputs.validation is None:
-            kin = Kin.find(sample, rows, inputs.levels, groups=[POSITIVE])
-        weights = sample.weights if kin is None else kin.once
-        chosen = by_importance(sample.x, weights * sample.positive, sample.importance, REFERENCE)
+            duplicates = DuplicateGroups.find(sample, rows, inputs.levels, groups=[POSITIVE])
+        weights = sample.freq_weights if duplicates is None else duplicates.once
+        chosen = by_importance(
+            sample.x, weights * sample.positive, sample.sampling_weights, REFERENCE
+        )
         reference = inputs.training[chosen][:, inputs.variables]
-        novelty = Novelty.learn(reference, inputs.levels, least_spread)
+        novelty = Novelty.fit(reference, inputs.levels, least_spread)
 
         # 2. Find, out of sample, the novelty of the positives that the boundary has scored.
         assert boundary.rows is not None
@@ -88,18 +90,18 @@ class Gate:
         if inputs.validation is not None:
             values = novelty(inputs.validation[wanted][:, inputs.variables])
         else:
-            wanted = wanted if kin is None else kin.original[wanted]
-            learn = partial(Novelty.learn, levels=inputs.levels, floor=least_spread)
-            if kin is None or kin.clusters is None:
+            wanted = wanted if duplicates is None else duplicates.original[wanted]
+            learn = partial(Novelty.fit, levels=inputs.levels, floor=least_spread)
+            if duplicates is None or duplicates.clusters is None:
                 values = _cross_fitted(learn, rows, chosen)
             else:
-                values = _cross_fitted_by_cluster(learn, rows, chosen, wanted, kin.clusters)
+                values = _cross_fitted_by_cluster(learn, rows, chosen, wanted, duplicates.clusters)
             others = wanted[np.isnan(values[wanted])]
             values[others] = novelty(rows[others])
             values = values[wanted]
 
         # 3. Turn it into log-odds. Positives that the boundary rejects go below all the others.
-        if kin is None:
+        if duplicates is None:
             scale = _tail_scale(values, times)
         else:  # so that the tail ends in the same place, whether copies are rows or weights
             distinct, which = np.unique(values, return_inverse=True)
@@ -112,7 +114,7 @@ class Gate:
         # 4. Set the threshold.
         if phi is None:
             # The observed negatives stand in for unseen ones, as far off but in other directions.
-            mass = _at_least(sample.mass * ~sample.positive, sample.sizes[OTHER])
+            mass = _at_least(sample.total_weights * ~sample.positive, sample.sizes[OTHER])
             negatives = evenly_spaced(sample.x, mass, min(sample.sizes[OTHER], REFERENCE))
             options = np.minimum(boundary_fnr + SHARES * settings.floor_scale, _HIGHEST_PHI)
             phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, options, prior)

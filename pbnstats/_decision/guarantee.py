@@ -14,7 +14,7 @@ import numpy as np
 
 from .._frame.sample import POSITIVE, Array, Sample
 from .._io.record import Record
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._optimize.matrix import Matrix
 
 #: The threshold goes this far under a score, so that rounding cannot reject that row.
@@ -42,18 +42,20 @@ class Guarantee:
     n_copies: int = 0
 
     @classmethod
-    def learn(
+    def fit(
         cls, positives: SetAside, scores: Array, rounding: float, phi: float, confidence: float
     ) -> Self:
         """`scores`, (rows,), are those of the `positives`, to within `rounding`."""
-        weights = positives.sample.weights
+        weights = positives.sample.freq_weights
         n_positives = round(weights.sum())
         rank = _highest_rank(n_positives, phi, confidence)
         shift = _shift_to_rank(scores, weights, rank) + rounding
         fnr = float(np.average(scores + shift < 0, weights=weights))
         as_numbers = np.zeros(positives.inputs.shape[1])
-        kin = Kin.find(positives.sample, positives.inputs, as_numbers, groups=[POSITIVE])
-        n_copies = 0 if kin is None else n_positives - round(kin.once.sum())
+        duplicates = DuplicateGroups.find(
+            positives.sample, positives.inputs, as_numbers, groups=[POSITIVE]
+        )
+        n_copies = 0 if duplicates is None else n_positives - round(duplicates.once.sum())
         return cls(confidence, rank, n_positives, shift, fnr, n_copies)
 
     @property
@@ -68,7 +70,7 @@ class Guarantee:
         shifts = []
         for coef in draws:
             scores = np.minimum(matrix.score(coef), gate_scores)
-            times = rng.multinomial(self.n_positives, positives.weights / self.n_positives)
+            times = rng.multinomial(self.n_positives, positives.freq_weights / self.n_positives)
             shifts.append(_shift_to_rank(scores, times, self.rank))
         return np.array(shifts)
 

@@ -12,8 +12,8 @@ import numpy as np
 from .._frame.sample import Array, Sample
 from .._inference.debiasing import Debiasing
 from .._io.record import Record
-from .._learners.base import LEARNERS, Learner, Scorer, Task
-from .._learners.linear import LinearScorer
+from .._learners.base import LEARNERS, FittedModel, Learner, Task
+from .._learners.linear import LinearModel
 from .._learners.settings import Settings
 from .._model_selection.out_of_fold import HeldOut
 from .._optimize.matrix import Matrix
@@ -38,7 +38,7 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, choice: Choice) -> Self:
         coef = None
-        if isinstance(choice.path[0].model, LinearScorer):
+        if isinstance(choice.path[0].model, LinearModel):
             coef = np.array([candidate.model.coef for candidate in choice.path])
         converged = np.concatenate([candidate.converged for candidate in choice.path])
         return cls(choice.path_fnr[0], converged, coef)
@@ -50,7 +50,7 @@ class DecisionRule:
 
     settings: Settings
     #: The boundary, with every shift in it.
-    scorer: Scorer
+    model: FittedModel
     profile: Lazy[Profile]
     k: float
     #: Whether the chosen fit did not converge.
@@ -81,7 +81,7 @@ class DecisionRule:
         unmeasured = best.held_out is None
         return cls(
             settings=task.settings,
-            scorer=best.model.shifted(calibration),
+            model=best.model.shifted(calibration),
             profile=Lazy.known(Profile.of(choice)),
             k=float(best.k),
             failed=not best.converged[0],
@@ -107,7 +107,7 @@ class DecisionRule:
     def with_gate(self, sample: Sample, inputs: GateInputs, prior: float) -> Self:
         """Return the rule with a novelty gate, which takes the rest of φ."""
         assert self.scored is not None
-        gate = Gate.learn(sample, inputs, self.scored, prior, self.settings)
+        gate = Gate.fit(sample, inputs, self.scored, prior, self.settings)
         return replace(self, gate=gate, scored=gate.held_out)
 
     def with_guarantee(
@@ -117,14 +117,14 @@ class DecisionRule:
         sample = positives.sample
         gate_scores = self.gate_scores(positives.inputs)
         matrix = Matrix(sample.x, sample.offset)
-        scores = np.minimum(self.scorer(matrix), gate_scores)
-        rounding = self.scorer.rounding(matrix)
-        guarantee = Guarantee.learn(positives, scores, rounding, self.phi or 0.0, confidence)
+        scores = np.minimum(self.model(matrix), gate_scores)
+        rounding = self.model.rounding(matrix)
+        guarantee = Guarantee.fit(positives, scores, rounding, self.phi or 0.0, confidence)
         rule = replace(
             self,
-            scorer=self.scorer.shifted(guarantee.shift),
+            model=self.model.shifted(guarantee.shift),
             guarantee=guarantee,
-            scored=HeldOut(scores[None] + guarantee.shift, sample.mass[None]),
+            scored=HeldOut(scores[None] + guarantee.shift, sample.total_weights[None]),
             measured=_ON_VALIDATION,
         )
         return rule, partial(guarantee.shifts, sample, gate_scores, self.settings.seed)
@@ -179,7 +179,7 @@ class DecisionRule:
         profile = self.profile()
         return Record(
             "rule",
-            scorer=self.scorer.record(),
+            scorer=self.model.record(),
             path_fnr=profile.fnr,
             path_converged=profile.converged,
             path_coef=profile.coef,
@@ -212,12 +212,12 @@ class DecisionRule:
             record.optional(record.array, "path_coef", (n_fits, width), False),
         )
         record.require(record.number("k") in settings.grid, "k", "is not on the grid")
-        fitted = scorer.chosen(LEARNERS, "model").scorer.from_record(scorer, width)
+        fitted = scorer.chosen(LEARNERS, "model").model_class.from_record(scorer, width)
         correction = Debiasing() if debiasing is None else Debiasing.from_record(debiasing)
         on_path = profile.converged[settings.path.index(record.number("k"))]
         return cls(
             settings=settings,
-            scorer=fitted,
+            model=fitted,
             profile=Lazy.known(profile),
             k=record.number("k"),
             failed=not (fitted.converged if correction.corrected else on_path),

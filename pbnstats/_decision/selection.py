@@ -89,8 +89,8 @@ def choose(
         chosen = HeldOut(scores, held_out[0].counts[off])
         shift[off] = chosen.shift_to(phi[off])
         fnr[off] = chosen.fnr(shift[off])
-    if path[0].level is not None:  # such a method has no grid, and aims at no rate
-        shift = path[0].level
+    if path[0].intercept_shift is not None:  # such a method has no grid, and aims at no rate
+        shift = path[0].intercept_shift
         fnr = held_out[0].fnr(shift) if held_out else fnr
     return Choice(path, best, phi, shift, fnr, path_fnr)
 

@@ -12,7 +12,7 @@ from .._api.fit import Fit
 from .._diagnostics import probabilities
 from .._diagnostics.note import Note
 from .._frame.sample import Array
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._methods.base import BIASED_NEGATIVES, UNLABELED
 from .._methods.margins import MarginsPbN
 from .._metrics.cross_validation import cross_validation
@@ -70,7 +70,7 @@ def carried(before: Fit, after: Fit) -> Fit:
 def _cross_validated_positives(fit: Fit) -> HeldOut:
     sample = fit.rows("a threshold by recall", _REMEDY).sample
     found = cross_validation(fit)
-    mass = found.counts * (sample.mass / sample.weights)[found.rows]
+    mass = found.counts * (sample.total_weights / sample.freq_weights)[found.rows]
     positive = sample.positive[found.rows]
     return HeldOut(found.scores[None, positive], mass[None, positive])
 
@@ -78,16 +78,16 @@ def _cross_validated_positives(fit: Fit) -> HeldOut:
 def _population_scores(fit: Fit) -> tuple[Array, Array]:
     """Return scores like those of new rows, and their weights in the population."""
     sample = fit.rows("a threshold by share", _REMEDY).sample
-    enough = _PER_COEFFICIENT * fit.encoder.features.width <= min(fit.tally.sizes)
-    is_plain = isinstance(fit.scorer, LinearScorer) and fit.rule.gate is None and not sample.kernel
-    if fit.scorer.scores_out_of_fold or (is_plain and enough):
+    enough = _PER_COEFFICIENT * fit.encoder.features.width <= min(fit.sample_sizes.by_role)
+    is_plain = isinstance(fit.model, LinearModel) and fit.rule.gate is None and not sample.kernel
+    if fit.model.scores_out_of_fold or (is_plain and enough):
         return fit.fitted_scores().min(axis=0), fit.population()
     found = cross_validation(fit)
-    return found.scores, found.counts * (fit.population() / sample.weights)[found.rows]
+    return found.scores, found.counts * (fit.population() / sample.freq_weights)[found.rows]
 
 
 def _too_few_positives(fit: Fit, held_out: HeldOut, recall: float) -> Iterator[Note]:
-    size = fit.tally.n_validation or fit.tally.sizes[0]
+    size = fit.sample_sizes.n_validation or fit.sample_sizes.by_role[0]
     if held_out.counts.max() == 1:  # it may have held out only some of them
         size = min(size, round(held_out.counts.sum()))
     if (size + 1) * (1 - recall) < 1 - 1e-9:
@@ -110,8 +110,8 @@ def _share_not_reached(reached: float, share: float) -> Iterator[Note]:
 
 def _unseen_negatives(fit: Fit) -> Iterator[Note]:
     method = fit.method
-    is_fair = UNLABELED in method.groups or isinstance(method, MarginsPbN)
-    if BIASED_NEGATIVES in method.groups and not is_fair:
+    is_fair = UNLABELED in method.roles or isinstance(method, MarginsPbN)
+    if BIASED_NEGATIVES in method.roles and not is_fair:
         yield Note(
             "share-ignores-unseen",
             "The share flagged takes the observed negatives for all negatives. Unseen ones that "

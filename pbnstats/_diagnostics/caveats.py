@@ -45,7 +45,7 @@ def on_coefficients(fit: Fit) -> tuple[Note, ...]:
 def on_withheld(fit: Fit, of_clusters: Note) -> tuple[Note, ...]:
     """Return why a result lacks a standard error. `of_clusters` is the note on few clusters."""
     by_regime = tuple(regimes.withheld(fit))
-    may_be_clusters = fit.tally.n_clusters is not None and fit.regime.has_errors
+    may_be_clusters = fit.sample_sizes.n_clusters is not None and fit.regime.has_errors
     return *by_regime, *([of_clusters] if may_be_clusters else [])
 
 

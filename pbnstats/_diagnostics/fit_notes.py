@@ -15,8 +15,8 @@ from .._frame.sampling_design import SamplingDesign
 from .._inference import coefficients
 from .._inference.effective_clusters import FEW, TOO_FEW
 from .._inference.identifiability import few_overlapping
-from .._inference.regime import Kind
-from .._learners.linear import LinearScorer
+from .._inference.regime import RegimeKind
+from .._learners.linear import LinearModel
 from .._metrics.metrics import PUEstimates
 from .._nuisance.best_bin import MARGIN
 from .._utils.options import listing
@@ -47,7 +47,7 @@ def problems(fit: Fit) -> tuple[Note, ...]:
 
 def notes(fit: Fit) -> tuple[Note, ...]:
     """Return all the summary's notes, the most severe first. This runs any bootstrap."""
-    estimates = "coefficients" if isinstance(fit.scorer, LinearScorer) else "scores"
+    estimates = "coefficients" if isinstance(fit.model, LinearModel) else "scores"
     found = [
         *(() if fit.rule.failed else _separation(fit)),  # otherwise the warning has them
         *regimes.explanation(fit),
@@ -61,8 +61,8 @@ def notes(fit: Fit) -> tuple[Note, ...]:
         *decision.threshold_notes(fit.rule, estimates),
         *_without_resampling(fit),
     ]
-    if not isinstance(fit.scorer, LinearScorer):
-        text = f"{fit.scorer.noun} has no coefficients or standard errors."
+    if not isinstance(fit.model, LinearModel):
+        text = f"{fit.model.noun} has no coefficients or standard errors."
         found.append(Note("no-coefficients", text))
     return tuple(sorted(dict.fromkeys(found), key=lambda note: -note.severity))
 
@@ -79,11 +79,11 @@ def failure(fit: Fit) -> tuple[Note, ...]:
 
 def log_odds(fit: Fit) -> Iterator[Note]:
     """Yield why the estimates are not log-odds, or are so only under a condition."""
-    estimates = "coefficients" if isinstance(fit.scorer, LinearScorer) else "scores"
+    estimates = "coefficients" if isinstance(fit.model, LinearModel) else "scores"
     if reason := fit.settings.loss.scale_note:
         text = f"With this loss {estimates} are not log-odds: {reason}."
         yield Note.caution("loss-not-log-odds", text, Affects.LOG_ODDS)
-    elif of_model := affecting(fit.scorer.notes(), Affects.LOG_ODDS):
+    elif of_model := affecting(fit.model.notes(), Affects.LOG_ODDS):
         yield from of_model
     elif of_method := methods.log_odds_note(fit, estimates):
         yield of_method
@@ -104,20 +104,20 @@ def _without_resampling(fit: Fit) -> tuple[Note, ...]:
         *probabilities.constant_fit(fit),
         *probabilities.accepts_all(fit),
         *probabilities.unfit_default_phi(fit),
-        *fit.tally.notes,
+        *fit.sample_sizes.notes,
         *(() if fit.rule.threshold is None else fit.rule.threshold.notes),
-        *fit.scorer.notes(),
+        *fit.model.notes(),
         *methods.method_notes(fit),
     ]
     return tuple(dict.fromkeys(found))
 
 
 def _sample_size(fit: Fit) -> Iterator[Note]:
-    if min(fit.tally.sizes) >= _TINY_GROUP:
+    if min(fit.sample_sizes.by_role) >= _TINY_GROUP:
         for text in _heavy_weights(fit, _TINY_GROUP, "The fit is unreliable"):
             yield Note.warning("tiny-effective-size", text)
         return
-    groups = zip(fit.tally.sizes, fit.method.groups, strict=True)
+    groups = zip(fit.sample_sizes.by_role, fit.method.roles, strict=True)
     counted = " and ".join(f"{size} {group.name.lower()}" for size, group in groups)
     yield Note.warning(
         "tiny-sample",
@@ -128,7 +128,7 @@ def _sample_size(fit: Fit) -> Iterator[Note]:
 
 def _inference(fit: Fit) -> Iterator[Note]:
     yield from fit.covariance.failure_notes()
-    if fit.regime.kind is Kind.LASSO and coefficients.has_draws(fit):
+    if fit.regime.kind is RegimeKind.LASSO and coefficients.has_draws(fit):
         yield Note("lasso-kept", "'kept' is the share of bootstrap replicates that keep a column.")
     if fit.covariance.wanted:
         yield from _intervals(fit)
@@ -136,7 +136,7 @@ def _inference(fit: Fit) -> Iterator[Note]:
 
 def unsupported(fit: Fit) -> Iterator[Note]:
     """Yield a note on the estimates that have no standard error, for want of clusters."""
-    if fit.tally.n_clusters is None or not fit.covariance.wanted:
+    if fit.sample_sizes.n_clusters is None or not fit.covariance.wanted:
         return
     clusters = coefficients.effective_clusters(fit)
     names = clusters.index[clusters < TOO_FEW]
@@ -144,9 +144,9 @@ def unsupported(fit: Fit) -> Iterator[Note]:
         yield Note.caution(
             "too-few-clusters",
             f"No standard error, interval or p value for {listing(names)}: each rests on fewer "
-            f"than about 5 of the {fit.tally.n_clusters} clusters, whose own noise cannot be told "
-            "from the effect. Merge rare levels, choose a commoner reference level, or collect "
-            "more clusters.",
+            f"than about 5 of the {fit.sample_sizes.n_clusters} clusters, whose own noise cannot "
+            "be told from the effect. Merge rare levels, choose a commoner reference level, or "
+            "collect more clusters.",
         )
 
 
@@ -197,8 +197,8 @@ def _intervals(fit: Fit) -> Iterator[Note]:
             "alpha-held-fixed",
             f"The {source} holds alpha at its chosen value, and does not cover that choice.",
         )
-    n_clusters = fit.tally.n_clusters
-    fewest = fit.tally.fewest_clusters
+    n_clusters = fit.sample_sizes.n_clusters
+    fewest = fit.sample_sizes.fewest_clusters
     if n_clusters is not None and n_clusters < _FEW_UNITS:
         used = "are resampled" if resampled else "give the standard errors"
         yield Note.caution(
@@ -220,26 +220,26 @@ def _intervals(fit: Fit) -> Iterator[Note]:
                 f"{DISTRUST} of those.",
                 Affects.INTERVALS,
             )
-    if fit.regime.kind is Kind.FIRTH:  # its intervals hold in small samples
+    if fit.regime.kind is RegimeKind.FIRTH:  # its intervals hold in small samples
         return
-    if _TINY_GROUP <= min(fit.tally.sizes) < _FEW_UNITS:
+    if _TINY_GROUP <= min(fit.sample_sizes.by_role) < _FEW_UNITS:
         yield Note.caution(
             "small-sample",
-            f"One group has only {min(fit.tally.sizes)} observations. {DISTRUST}.",
+            f"One group has only {min(fit.sample_sizes.by_role)} observations. {DISTRUST}.",
             Affects.INTERVALS,
         )
-    elif min(fit.tally.effective_sizes) >= _TINY_GROUP:
+    elif min(fit.sample_sizes.effective_sizes) >= _TINY_GROUP:
         for text in _heavy_weights(fit, _FEW_EFFECTIVE, DISTRUST):
             yield Note.caution("small-effective-size", text, Affects.INTERVALS)
 
 
 def _heavy_weights(fit: Fit, least: int, outcome: str) -> Iterator[str]:
     """Yield that sampling weights leave a group an effective size under `least`."""
-    weighting = fit.tally.weighting
+    weighting = fit.sample_sizes.weighting
     if weighting is None:
         return
-    for j, group in enumerate(fit.method.groups):
-        size, effective = fit.tally.sizes[j], weighting.effective_sizes[j]
+    for j, group in enumerate(fit.method.roles):
+        size, effective = fit.sample_sizes.by_role[j], weighting.effective_sizes[j]
         if effective < min(least, max(size / 2, _FEW_UNITS)):
             yield (
                 f"By their sampling weights the {size} {group.name.lower()} are worth only "
@@ -285,7 +285,7 @@ def _separation(fit: Fit) -> Iterator[Note]:
             Affects.INTERVALS,
         )
     n_coef = fit.encoder.features.width
-    if overlap < min(few_overlapping(n_coef), min(fit.tally.sizes) / 2):
+    if overlap < min(few_overlapping(n_coef), min(fit.sample_sizes.by_role) / 2):
         yield Note.caution(
             "near-separation",
             f"Near separation: a linear boundary gets all but {overlap:.0f} observations right, so "

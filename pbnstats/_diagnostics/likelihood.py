@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from .._api.fit import Fit
 from .._inference import likelihood
-from .._learners.linear import KernelScorer, LinearScorer
+from .._learners.linear import KernelModel, LinearModel
 from .._methods.pu import PU
 from . import statistics
-from .note import DISTRUST, Affects, Fact, Note
+from .note import DISTRUST, Affects, Note, SummaryRow
 
 #: On real tables with the right prior, a penalty leaves the score up to about 1 from its level.
 _LARGE_SHIFT = 1.5
@@ -20,12 +20,12 @@ def figures(fit: Fit) -> dict[str, float | None]:
     return {"llf": likelihood.llf(fit), "aic": likelihood.aic(fit), "bic": likelihood.bic(fit)}
 
 
-def facts(fit: Fit) -> Iterator[Fact]:
+def summary_rows(fit: Fit) -> Iterator[SummaryRow]:
     llf, aic, bic = figures(fit).values()
     if llf is not None and fit.rule.shift:
         yield "Intercept shift", f"{fit.rule.shift:+.4f} (so that the probabilities average π)"
     if llf is not None:
-        name = "Log-likelihood" if fit.tally.weighting is None else "Log pseudo-likelihood"
+        name = "Log-likelihood" if fit.sample_sizes.weighting is None else "Log pseudo-likelihood"
         yield name, f"{llf:.2f} (a constant has {likelihood.null_llf(fit):.2f})"
     if aic is not None:
         yield "AIC, BIC", f"{aic:.2f}, {bic:.2f}"
@@ -35,7 +35,7 @@ def doubts(fit: Fit) -> Iterator[Note]:
     """Yield notes on a likelihood that is flat, disputes the prior, or has no bound."""
     shape = likelihood.likelihood_shape(fit)
     if shape.flat and not statistics.is_constant(fit):  # that has a warning of its own
-        distrust = f" {DISTRUST}." if isinstance(fit.scorer, LinearScorer) else ""
+        distrust = f" {DISTRUST}." if isinstance(fit.model, LinearModel) else ""
         yield Note.caution(
             "flat-likelihood",
             "The likelihood is flat: the fit tells the positives from the unlabeled rows no better "
@@ -63,14 +63,14 @@ def notes(fit: Fit) -> Iterator[Note]:
     """Yield why a linear fit has no information criteria, or why they mislead."""
     if (
         likelihood.llf(fit) is None
-        or not isinstance(fit.scorer, LinearScorer)
-        or isinstance(fit.scorer, KernelScorer)
+        or not isinstance(fit.model, LinearModel)
+        or isinstance(fit.model, KernelModel)
     ):
         return
     reason = likelihood.not_a_maximum(fit)
     if reason is not None and isinstance(fit.method, PU):
         yield Note("no-aic", f"There is no AIC or BIC: {reason}.")
-    elif reason is None and fit.tally.n_clusters is not None:
+    elif reason is None and fit.sample_sizes.n_clusters is not None:
         yield Note(
             "aic-ignores-clusters",
             "AIC and BIC take the clustered rows as independent, and so favour larger models.",

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from .._api.adaptation import Adaptation
 from .._api.fit import Fit
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._methods.base import SIGMA_FLOOR
 from .._methods.margins import MarginsPbN
 from .._methods.nnpu import NNPU, WHERE_DEFAULT
@@ -125,7 +125,7 @@ def log_odds_note(fit: Fit, estimates: str) -> Note | None:
     calibrated = fit.settings.calibrate
     match fit.method:
         case MarginsPbN() if calibrated:
-            moved = "intercept is" if isinstance(fit.scorer, LinearScorer) else "scores are"
+            moved = "intercept is" if isinstance(fit.model, LinearModel) else "scores are"
             return Note.caution(
                 "moved-by-phi",
                 f"With phi the {moved} moved to set the false-negative rate, and so not the "
@@ -190,7 +190,7 @@ def _degenerate_sigma(fit: Fit) -> Iterator[Note]:
 
 
 def _unseen_negatives(fit: Fit) -> Iterator[Note]:
-    if isinstance(fit.scorer, LinearScorer):
+    if isinstance(fit.model, LinearModel):
         yield Note(
             "unseen-negatives",
             "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
@@ -224,7 +224,7 @@ def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
 
 def _margins_assumption(fit: Fit, method: MarginsPbN) -> Note:
     text = f"Assumed: {_selection_assumption(method)} Balance does not test that."
-    if isinstance(fit.scorer, LinearScorer):
+    if isinstance(fit.model, LinearModel):
         text += (
             " Intervals cover sampling noise, that of the weights included, but neither a "
             "failure of this assumption nor an error in the margins, π or ρ."
@@ -249,7 +249,7 @@ def _pu_likelihood(fit: Fit, method: PU) -> Iterator[Note]:
             "formula, or check the prior.",
             Affects.ESTIMATES,
         )
-    share = fit.tally.labelled_share
+    share = fit.sample_sizes.labelled_share
     if method.single and share >= (fit.prior or 0):
         yield Note(
             "all-positives-labelled",

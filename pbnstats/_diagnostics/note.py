@@ -11,7 +11,7 @@ from .._io.record import Record
 from .._utils import options
 
 #: A line at the head of a summary: its name and its value.
-Fact: TypeAlias = tuple[str, str]
+SummaryRow: TypeAlias = tuple[str, str]
 
 #: The sentence that ends a note whose `affects` has `Affects.INTERVALS`.
 DISTRUST = "Do not trust the intervals and p values"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._api.fit import Fit
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._methods.margins import MarginsPbN
 from .._methods.pu import PU
 from . import statistics
@@ -42,7 +42,7 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
         return
     lowest, highest = statistics.score_range(fit) or (0.0, 0.0)
     loss = fit.settings.loss
-    distrust = f" {DISTRUST}." if isinstance(fit.scorer, LinearScorer) else ""
+    distrust = f" {DISTRUST}." if isinstance(fit.model, LinearModel) else ""
     if is_one_class(loss, lowest, highest):
         yield Note.warning(
             "constant-fit",
@@ -52,13 +52,13 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
             Affects.ESTIMATES,
         )
         return
-    if fit.scorer.has_own_loss:
+    if fit.model.has_own_loss:
         advice = "Check the inputs, and that the model suits so few rows."
     elif loss.gives_only_classes:
         advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
     elif min(abs(lowest), abs(highest)) > _SATURATED:
         advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."
-    elif not isinstance(fit.scorer, LinearScorer):
+    elif not isinstance(fit.model, LinearModel):
         advice = "Check the inputs, train for longer, or lower alpha."
     elif fit.settings.alpha and fit.encoder.features.width > first_slope:
         advice = f"The penalty may hold it there.{distrust} Lower alpha, or try other inputs."
@@ -75,7 +75,7 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
 def accepts_all(fit: Fit) -> Iterator[Note]:
     """Yield a warning if the threshold had to go under a tie at the very lowest score."""
     if (
-        not fit.scorer.has_own_loss
+        not fit.model.has_own_loss
         or fit.rule.shift <= 0
         or fit.rule.gate is not None
         or statistics.is_constant(fit)
@@ -101,7 +101,7 @@ def unfit_default_phi(fit: Fit) -> Iterator[Note]:
     if phi >= _HOPELESS_PHI:
         other = (
             ""
-            if isinstance(fit.scorer, LinearScorer)
+            if isinstance(fit.model, LinearModel)
             else " If training was short, train for longer."
         )
         yield Note.warning(
@@ -128,7 +128,7 @@ def finds_few(fit: Fit) -> Iterator[Note]:
 def only_rank(fit: Fit) -> bool:
     """Return whether the probabilities are made to rank rows, and not to be true."""
     was_moved = fit.method.aims_at_phi and fit.settings.phi is not None
-    not_log_odds = any(affecting(fit.scorer.notes(), Affects.LOG_ODDS))
+    not_log_odds = any(affecting(fit.model.notes(), Affects.LOG_ODDS))
     return fit.settings.loss.gives_only_classes or not_log_odds or was_moved
 
 
@@ -165,7 +165,7 @@ def _cause(fit: Fit) -> str:
             f"The score was moved to set the false-negative rate. {only_ranks}; for "
             f"probabilities, {remedy}."
         )
-    if fit.scorer.has_own_loss and fit.rule.gate is None:
+    if fit.model.has_own_loss and fit.rule.gate is None:
         return f"The classifier has not set their level. {only_ranks}, or try another."
     if loss.scale_note:
         return f"The {loss.name} loss is not made for them. {only_ranks}, or use loss='logistic'."
@@ -174,11 +174,11 @@ def _cause(fit: Fit) -> str:
             "The risk rests on its floor, as it does when the model is too flexible or the prior "
             f"too high. {only_ranks}; or raise alpha, simplify the model, or check the prior."
         )
-    if isinstance(fit.scorer, LinearScorer) and not fit.encoder.features.intercept:
+    if isinstance(fit.model, LinearModel) and not fit.encoder.features.intercept:
         return "The formula has no intercept to set their level. Keep the intercept."
     if fit.rule.gate is not None:
         return f"The novelty gate lowers them. {only_ranks}, or refit without it."
-    if not isinstance(fit.scorer, LinearScorer):
+    if not isinstance(fit.model, LinearModel):
         return f"Training has not set their level. {only_ranks}, or train for longer."
     if isinstance(method, PU):
         penalty = ", or lower alpha" if fit.alpha else ""

@@ -9,9 +9,9 @@ import numpy as np
 from .._api.fit import Fit
 from .._inference import estimates, identifiability
 from .._inference.coefficients import sparse_blanks
-from .._inference.regime import Kind
+from .._inference.regime import RegimeKind
 from .._inference.separation import FEWEST_IN_LEVEL
-from .._learners.linear import KernelScorer
+from .._learners.linear import KernelModel
 from .._utils.options import listing
 from .note import Note
 
@@ -20,7 +20,7 @@ _NO_INFERENCE = "there are no standard errors, intervals or p values"
 
 def explanation(fit: Fit) -> Iterator[Note]:
     """Yield why the fit is Firth's, or why some of its inference is withheld."""
-    if fit.regime.kind is not Kind.FIRTH:
+    if fit.regime.kind is not RegimeKind.FIRTH:
         yield from withheld(fit)
         return
     regime = fit.regime
@@ -38,15 +38,15 @@ def explanation(fit: Fit) -> Iterator[Note]:
 def withheld(fit: Fit) -> Iterator[Note]:
     """Yield why some or all of the estimates have no standard error, apart from few clusters."""
     regime = fit.regime
-    if regime.kind is Kind.LASSO:
+    if regime.kind is RegimeKind.LASSO:
         yield Note.caution(
             "lasso-no-inference",
             f"The lasso chose and shrank the coefficients with the same data, so {_NO_INFERENCE}. "
             "To test the chosen columns, refit them on other rows.",
         )
-    elif regime.kind is Kind.EXACT:
+    elif regime.kind is RegimeKind.EXACT:
         yield Note.caution("exact-fit", f"The model fits every row exactly, so {_NO_INFERENCE}.")
-    elif regime.kind is Kind.SEPARATED:
+    elif regime.kind is RegimeKind.SEPARATED:
         where = f" (see {listing(regime.causes)})" if regime.causes else ""
         limits = " Where the data give a slope's sign, its interval has one finite limit."
         text = (
@@ -55,7 +55,7 @@ def withheld(fit: Fit) -> Iterator[Note]:
             "classifying, and have no standard errors or p values."
         )
         yield Note.caution("complete-separation", text + (limits if regime.profile else ""))
-    elif regime.kind is Kind.UNDETERMINED:
+    elif regime.kind is RegimeKind.UNDETERMINED:
         yield Note.caution(
             "undetermined",
             f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: "
@@ -69,7 +69,7 @@ def _of_some(fit: Fit) -> Iterator[Note]:
     names = estimates.params(fit).index
     lacking = names[np.isnan(sparse_blanks(fit))]
     which = listing(lacking) if len(lacking) else "predictions in sparse levels"
-    if fit.regime.kind is Kind.FIRTH:
+    if fit.regime.kind is RegimeKind.FIRTH:
         yield Note.caution(
             "guaranteed-intercept",
             f"No standard error for {which}, or for predictions: one of the lowest validation "
@@ -91,7 +91,7 @@ def _profiled(fit: Fit) -> str:
 
 
 def _sparse(fit: Fit) -> str:
-    where = " in one of the classes" if len(fit.method.groups) > 1 else ""
+    where = " in one of the classes" if len(fit.method.roles) > 1 else ""
     return f"there are under {FEWEST_IN_LEVEL} observations{where} for {listing(fit.regime.causes)}"
 
 
@@ -99,16 +99,14 @@ def _too_few(fit: Fit) -> str:
     informative = fit.regime.informative
     n_coefficients = fit.encoder.features.width
     if informative is not None:
-        needed = identifiability.needed(
-            2 if isinstance(fit.scorer, KernelScorer) else n_coefficients
-        )
+        needed = identifiability.needed(2 if isinstance(fit.model, KernelModel) else n_coefficients)
         return (
             f"only about {np.floor(informative):.0f} observations lie near the boundary, where "
             f"{needed} are needed (near separation, or a small sample)"
         )
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         return "the classes separate, or one has too few observations"
     cause = f"the observations are too few to determine {n_coefficients} coefficients"
-    if all(group.labelled for group in fit.method.groups):
+    if all(group.labelled for group in fit.method.roles):
         return f"{cause}, or the classes separate"
     return f"the classes separate, the prior is too high, or {cause}"

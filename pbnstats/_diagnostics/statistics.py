@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._api.fit import Fit
-from .._frame.sample import Array, Sample, shares, thinned
+from .._frame.sample import Array, Sample, shares, subsample
 from .._inference.identifiability import overlap
-from .._inference.regime import Kind
+from .._inference.regime import RegimeKind
 from .._inference.separation import Separation, causes
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._methods.base import SIGMA_FLOOR
 from .._optimize import risk
 from .._optimize.losses import Loss
@@ -49,7 +49,7 @@ class Mean(NamedTuple):
 @memoized
 def risk_parts(fit: Fit) -> tuple[float, float]:
     """Return the training risk's two parts: before any shift, and without floor or penalty."""
-    score = fit.scorer(fit.rows("the risk").matrix) - fit.rule.shift
+    score = fit.model(fit.rows("the risk").matrix) - fit.rule.shift
     positive, negative = risk.risk_parts(fit.loss(), score, *fit.weights())
     return positive.item(), negative.item()
 
@@ -65,14 +65,14 @@ def score_range(fit: Fit) -> tuple[float, float] | None:
 
     def among(rows: Array | slice) -> tuple[float, float]:
         matrix = frame.matrix[rows]
-        score = fit.scorer(matrix)
+        score = fit.model(matrix)
         if matrix.offset is not None:
             score = score - matrix.offset + matrix.offset.mean()
         return float(score.min()), float(score.max())
 
-    rows, _ = thinned(frame.sample, _ROWS_FOR_RANGE)
+    rows, _ = subsample(frame.sample, _ROWS_FOR_RANGE)
     ends = among(rows)
-    is_final = len(rows) == fit.tally.n_rows or not _is_flat(fit, *ends)
+    is_final = len(rows) == fit.sample_sizes.n_rows or not _is_flat(fit, *ends)
     return ends if is_final else among(slice(None))
 
 
@@ -88,7 +88,7 @@ def mean_probability(fit: Fit) -> Mean | None:
     if fit.prior is None:
         return None
     sample = fit.rows("their probabilities").sample
-    rows, _ = thinned(sample, _ROWS_FOR_MEAN)
+    rows, _ = subsample(sample, _ROWS_FOR_MEAN)
     probability = fit.settings.loss.probability(fit.fitted_scores(rows).min(axis=0))
     return _population_mean(sample, fit.population(), rows, probability)
 
@@ -96,9 +96,9 @@ def mean_probability(fit: Fit) -> Mean | None:
 @memoized
 def separation(fit: Fit) -> Separation:
     """Return how far the classes lie apart, unless the fit's regime has allowed for that."""
-    groups = fit.method.groups
-    is_assessed = fit.regime.kind is not Kind.NOT_ASSESSED
-    if len(groups) == 1 or not isinstance(fit.scorer, LinearScorer) or is_assessed:
+    groups = fit.method.roles
+    is_assessed = fit.regime.kind is not RegimeKind.NOT_ASSESSED
+    if len(groups) == 1 or not isinstance(fit.model, LinearModel) or is_assessed:
         return Separation(np.inf, ())
     # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled.
     # Nor does a lasso or a kernel rely on the overlap along a linear boundary.
@@ -123,14 +123,14 @@ def is_one_class(loss: Loss, lowest: float, highest: float) -> bool:
 
 def _population_mean(sample: Sample, population: Array, rows: Array, values: Array) -> Mean:
     """Return the mean of the `values` of some `rows`. `population` has every row's weight."""
-    totals = shares(np.bincount(sample.group, population))
+    totals = shares(np.bincount(sample.role, population))
     mean = variance = 0.0
     for group in np.flatnonzero(totals):
-        inside = sample.group[rows] == group
+        inside = sample.role[rows] == group
         share = shares(population[rows], inside)
         own_mean = share @ values
         mean += totals[group] * own_mean
-        squares = (values - own_mean) ** 2 / sample.weights[rows]
+        squares = (values - own_mean) ** 2 / sample.freq_weights[rows]
         variance += (totals[group] * share) ** 2 @ squares
     return Mean(float(mean), float(np.sqrt(variance)))
 
@@ -141,7 +141,7 @@ def sigma_profile(fit: Fit) -> SigmaProfile:
     sample = fit.rows("σ").sample
     assert fit.sigma is not None
     sigma = fit.sigma[0]
-    share = shares(sample.mass)
+    share = shares(sample.total_weights)
     near = _NEAR_END * np.ptp(sigma)
     repeats = np.where(sample.positive, sigma > sigma.max() - near, sigma < sigma.min() + near)
     return SigmaProfile(

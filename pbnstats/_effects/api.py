@@ -13,7 +13,7 @@ from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
 from .._inference.hypotheses import normal_table
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._summary import cells
 from .._summary.noted import noted
 from .._summary.summary import Summary
@@ -51,7 +51,7 @@ class MarginalEffects:
 
     margeff: pd.Series
     _errors: pd.Series | None
-    _facts: tuple[tuple[str, str], ...]
+    _summary_rows: tuple[tuple[str, str], ...]
     _notes: tuple[Note, ...]
     #: Those of the notes that qualify the numbers, and so go with every table of them.
     _caveats: tuple[Note, ...]
@@ -87,7 +87,7 @@ class MarginalEffects:
             table.index = [_row_name(table.index.names, *each) for each in table.index]
         rounded = cells.coefficient_cells(table, alpha, "dy/dx", digits)
         notes = *self._notes, *cells.rounded_away(table, digits)
-        return Summary("Marginal effects", self._facts, (rounded,), notes)
+        return Summary("Marginal effects", self._summary_rows, (rounded,), notes)
 
     def _table(self, alpha: float) -> pd.DataFrame:
         if self._errors is None:
@@ -118,11 +118,14 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     by_set = [errors for each in found if (errors := each.errors()) is not None]
     errors = pd.Series(np.concatenate(by_set), index) if by_set else None
 
-    facts = ("Effect on", "the probability" if which == "prob" else "the score"), ("Rows", where)
+    summary_rows = (
+        ("Effect on", "the probability" if which == "prob" else "the score"),
+        ("Rows", where),
+    )
     grave = caveats.on_predictions(fit, which, errors is not None and bool(errors.isna().any()))
     jumping = list(dict.fromkeys(name for each in found for name in each.jumping))
     notes = *grave, *_remarks(fit, jumping)
-    return MarginalEffects(noted(values, grave), errors, facts, notes, grave)
+    return MarginalEffects(noted(values, grave), errors, summary_rows, notes, grave)
 
 
 def pairwise(
@@ -157,7 +160,7 @@ def pairwise(
 def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:
     if fit.rule.gate is not None:
         yield Note("gate-left-out", "The gate has no part in these effects.")
-    if jumping and isinstance(fit.scorer, LinearScorer):
+    if jumping and isinstance(fit.model, LinearModel):
         yield Note(
             "wide-step",
             f"A term jumps in {options.listing(jumping)}, or is infinitely steep, so that slope is "

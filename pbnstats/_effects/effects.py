@@ -158,7 +158,7 @@ class Effects:
     def _starts(self, coef: Array) -> Iterator[_Start]:
         """Go through the variables, for one block of rows after another."""
         shares = self.rows.weights / self.rows.weights.sum()
-        width = max(len(self.encoder.design.names), self.encoder.features.width)
+        width = max(len(self.encoder.model_spec.names), self.encoder.features.width)
         for block in slices(len(shares), min(_SCORES // len(coef), _ENTRIES // width)):
             inputs = self.rows.inputs[block]
             rows = scored(self.encoder, inputs, coef)

@@ -12,10 +12,10 @@ import numpy as np
 
 from .._formula.expressions import Expression, by_alias
 from .._formula.missing import TESTED
-from .._formula.model_spec import Design
+from .._formula.model_spec import ModelSpec
 from .._frame.model_frame import ModelFrame
-from .._frame.sample import Array, moments, thinned
-from .._frame.variables import markers
+from .._frame.sample import Array, moments, subsample
+from .._frame.variables import missing_indicators
 
 #: What shows that a term jumps, so that it has no useful derivative.
 _JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|ceiling|sign|round|digitize|cut|isin|between)\(")
@@ -43,7 +43,7 @@ class Columns:
     """The columns of the model matrix that one variable enters."""
 
     #: Builds these alone, from the variables at the positions `sources`.
-    design: Design
+    design: ModelSpec
     sources: list[int]
     #: The position of the variable itself, and those of the columns in the whole matrix.
     variable: int
@@ -59,15 +59,15 @@ class Columns:
         moved = moved[:, self.sources]
         own = self.sources.index(self.variable)
         moved[:, own] = values
-        if (marker := markers(self.design.variables).get(own)) is not None:
-            moved[:, marker] = 0
+        if (missing_indicator := missing_indicators(self.design.variables).get(own)) is not None:
+            moved[:, missing_indicator] = 0
         if alone and self.is_linear and len(self.positions) == 1 and not self._factors:
             return moved
         return self.design.build(moved)
 
     def as_they_are(self, inputs: Array) -> Array:
         """Return (rows, columns) with nothing changed."""
-        if markers(self.design.variables):
+        if missing_indicators(self.design.variables):
             return self.design.build(inputs[:, self.sources])
         return self.at(inputs, inputs[:, self.variable])
 
@@ -227,9 +227,9 @@ def out_to_seen(low: Array, high: Array, seen: Array) -> tuple[Array, Array]:
 
 def changes(frame: ModelFrame) -> list[Change]:
     """Return how each of the variables that vary is changed."""
-    frame.encoder.design.require_rowwise()
-    _, spreads = moments(frame.inputs, frame.sample.mass)
-    tried = frame.inputs[thinned(frame.sample, _TRIED)[0]]
+    frame.encoder.model_spec.require_rowwise()
+    _, spreads = moments(frame.inputs, frame.sample.total_weights)
+    tried = frame.inputs[subsample(frame.sample, _TRIED)[0]]
     found: list[Change] = []
     for columns in _columns(frame):
         j = columns.variable
@@ -313,7 +313,7 @@ def label_of(level: Any) -> str:
 
 def _columns(frame: ModelFrame) -> Iterator[Columns]:
     """Yield the columns of each variable that varies, in one pass over the formula."""
-    design = frame.encoder.design
+    design = frame.encoder.model_spec
     used = design.terms.formula.used
     read_from = defaultdict(list)
     for j, variable in enumerate(design.variables):

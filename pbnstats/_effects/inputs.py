@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .._frame.model_frame import Encoder
-from .._frame.raw_inputs import RawDesign, SparseDesign, TextDesign, WideDesign
+from .._frame.raw_inputs import RawSpec, SparseSpec, TextSpec, WideSpec
 from .._frame.raw_rows import RawRows
 from .._frame.sample import Array
-from .._frame.variables import Variable, markers
+from .._frame.variables import Variable, missing_indicators
 
 
 @dataclass(frozen=True)
@@ -21,21 +21,21 @@ class Input:
 
     variable: Variable
     position: int
-    marker: int | None = None
+    missing_indicator: int | None = None
     filler: float = 0.0
 
     def values(self, inputs: Any) -> pd.Series:
         values = inputs[:, self.position]
-        if self.marker is not None:
-            values = np.where(inputs[:, self.marker] == 1, np.nan, values)
+        if self.missing_indicator is not None:
+            values = np.where(inputs[:, self.missing_indicator] == 1, np.nan, values)
         return self.variable.values(values)
 
     def with_values(self, inputs: Any, values: pd.Series) -> Any:
         """Return a copy of the rows with one value for each, or the same one for all."""
         moved = inputs.copy()
         numbers = self.variable.read(values.rename(self.variable.name))
-        if self.marker is not None:
-            moved[:, self.marker] = np.isnan(numbers)
+        if self.missing_indicator is not None:
+            moved[:, self.missing_indicator] = np.isnan(numbers)
             numbers = np.where(np.isnan(numbers), self.filler, numbers)
         moved[:, self.position] = numbers
         return moved
@@ -63,22 +63,22 @@ class _InTable(Input):
 
 
 def has_inputs(encoder: Encoder) -> bool:
-    return not isinstance(encoder.design, SparseDesign | TextDesign)
+    return not isinstance(encoder.model_spec, SparseSpec | TextSpec)
 
 
 def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
     """Return the variables by name, or raise an error that says what they are `needed_for`."""
-    design = encoder.design
+    design = encoder.model_spec
     variables = design.variables
     if not has_inputs(encoder):
         raise ValueError(
             f"{needed_for} needs input variables, but this model is handed sparse rows or texts as "
             "they are. Fit it to a table of columns, or inspect res.module."
         )
-    if isinstance(design, RawDesign):
-        kind = _InWideArray if isinstance(design, WideDesign) else _InTable
+    if isinstance(design, RawSpec):
+        kind = _InWideArray if isinstance(design, WideSpec) else _InTable
         return {variable.name: kind(variable, j) for j, variable in enumerate(variables)}
-    marked = markers(variables)
+    marked = missing_indicators(variables)
     return {
         each.name: Input(each, j, marked[j], variables[marked[j]].filler)
         if j in marked

@@ -16,7 +16,7 @@ from .._inference.covariance import Covariance
 from .._inference.effective_clusters import Withholding
 from .._inference.estimates import effects_withholding, variable_changes
 from .._inference.hypotheses import normal_table
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._optimize.matrix import Matrix
 from .effects import Averaged, Effects
 from .spans import spans
@@ -41,7 +41,7 @@ class Found(NamedTuple):
 def effects_in(fit: Fit, rows: Averaged, which: str, only: Collection[str] | None = None) -> Found:
     """Return the effects of all the variables, or of `only` some, on "prob" or "linear"."""
     link = fit.settings.loss.probability if which == "prob" else None
-    if not isinstance(fit.scorer, LinearScorer):
+    if not isinstance(fit.model, LinearModel):
         wanted = [s for name, s in spans(fit, "Effects").items() if only is None or name in only]
         names = [name for span in wanted for name in span.effects]
         values = np.concatenate([[], *(span.mean_effects(fit, rows, link) for span in wanted)])

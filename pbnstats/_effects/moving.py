@@ -37,15 +37,15 @@ def move(encoder: Encoder, positions: Array, before: Array, after: Array) -> Mov
         fitted &= at > 0
     at = at[fitted]
     start = (before[:, fitted] - scaling.centre[at]) / scaling.scale[at]
-    offset = by[:, np.isin(positions, encoder.design.offset_columns)].sum(axis=1)
+    offset = by[:, np.isin(positions, encoder.model_spec.offset_columns)].sum(axis=1)
     return Move(at, start, by[:, fitted] / scaling.scale[at], offset)
 
 
 def scored(encoder: Encoder, inputs: Array, coef: Array) -> LinearRows | KernelRows:
     """Return the rows as they are, under each row of `coef`."""
-    raw = encoder.design.build(inputs)
+    raw = encoder.model_spec.build(inputs)
     x = encoder.features.scaling.apply(raw)
-    offset = raw[:, encoder.design.offset_columns].sum(axis=1)
+    offset = raw[:, encoder.model_spec.offset_columns].sum(axis=1)
     basis = encoder.features.basis
     if basis is None:
         return LinearRows(coef, coef @ x.T + offset, x)

@@ -44,7 +44,7 @@ def draw(
         raise ValueError("by must be another variable than the one that is plotted.")
     x = _positions(span)
     values = pd.Series(x) if span.labels is None else span.values
-    row = typical(fit, frame.sample.mass)
+    row = typical(fit, frame.sample.total_weights)
     grid = span.input.with_values(row[np.zeros(len(x), dtype=int)], values)
     grids = {"": grid} if by is None else _by(fit, known[choice("by", by, known)], grid)
     curves = {label: _curve(fit, rows, alpha) for label, rows in grids.items()}

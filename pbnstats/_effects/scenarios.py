@@ -86,7 +86,7 @@ def _from_the_fit(
         for name in by
     }
     groups = [(key, population * inside) for key, inside in _groups(columns, population > 0)]
-    as_fitted = population is frame.sample.weights
+    as_fitted = population is frame.sample.freq_weights
     if choice("at", at, ("overall", "mean", "median")) != "overall":
         found = [
             Scenario(key, Averaged(typical(fit, each, at), np.ones(1))) for key, each in groups

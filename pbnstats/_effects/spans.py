@@ -13,7 +13,7 @@ import pandas as pd
 from .._api.fit import Fit
 from .._frame.sample import Array, moments
 from .._inference.estimates import variable_changes
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .effects import Averaged, Link, typical_row, weighted_median
 from .finite_differences import JUMP_STEP, Levels, around, level_effects, out_to_seen
 from .inputs import Input, has_inputs, named_inputs
@@ -80,9 +80,9 @@ def by_strength(fit: Fit) -> list[str]:
     There are none if the model cannot be given made-up rows, or if it has very many.
     """
     frame = fit.rows("the variables")
-    if not has_inputs(fit.encoder) or fit.encoder.design.not_rowwise:
+    if not has_inputs(fit.encoder) or fit.encoder.model_spec.not_rowwise:
         return []
-    if not isinstance(fit.scorer, LinearScorer) and len(fit.encoder.variables) > _MOST_RANKED:
+    if not isinstance(fit.model, LinearModel) and len(fit.encoder.variables) > _MOST_RANKED:
         return []
     rng = np.random.default_rng(0)
     rows, donors = (
@@ -138,7 +138,9 @@ def _of_table(fit: Fit, inputs: dict[str, Input]) -> Iterator[Span]:
         distinct = values[known].drop_duplicates()
         is_number = pd.api.types.is_any_real_numeric_dtype(values)
         if is_number and len(distinct) > 1:
-            _, spread = moments(values[known].to_numpy(float)[:, None], frame.sample.mass[known])
+            _, spread = moments(
+                values[known].to_numpy(float)[:, None], frame.sample.total_weights[known]
+            )
             yield Span(own, distinct.sort_values(), None, float(spread[0]))
         elif 1 < len(distinct) <= MOST_LEVELS:
             by_text = None if isinstance(values.dtype, pd.CategoricalDtype) else _as_text

@@ -12,13 +12,13 @@ import pandas as pd
 import patsy
 
 from .._frame.sample import Array
-from .._frame.variables import Variable, markers
+from .._frame.variables import Variable, missing_indicators
 from .._utils.limits import check_size
 from . import expressions
 from .evaluation import explained
 from .expressions import Expression, by_alias
 from .factors import is_declared, values_of, with_values
-from .model_spec import Design, Part, Product
+from .model_spec import ModelSpec, Part, Product
 from .operators import is_factor
 from .terms import Terms
 from .transforms import Transform
@@ -28,7 +28,7 @@ _EXPANDED_ROWS = 10**6
 
 
 @dataclass(frozen=True)
-class Learnt:
+class FittedTerms:
     """The expressions, as run on the training rows. Everything goes by their codes."""
 
     terms: Terms
@@ -70,7 +70,7 @@ class Learnt:
             if code in known:
                 values[code] = expressions.applied(terms, code, columns, known[code])
             else:
-                values[code], transforms[code] = expressions.learn(terms, code, columns)
+                values[code], transforms[code] = expressions.fit(terms, code, columns)
             if computes and not terms.formula.is_column(code):
                 missing = expressions.undefined(terms, code, columns, values[code])
                 if missing.any():
@@ -79,7 +79,7 @@ class Learnt:
 
     def design(
         self, index: Any = None, dense: bool = False, unused_levels: bool = False
-    ) -> tuple[Design, Array]:
+    ) -> tuple[ModelSpec, Array]:
         """Return the design, and the model matrix of the rows, which are named by `index`."""
         if not unused_levels:
             self.values.update({code: _without_unused_levels(v) for code, v in self.values.items()})
@@ -93,7 +93,7 @@ class Learnt:
         return design, x
 
 
-def _coded(ran: Learnt) -> Design:
+def _coded(ran: FittedTerms) -> ModelSpec:
     """Have patsy code the values that the expressions gave."""
     terms, variables, transforms = ran.terms, ran.variables, ran.transforms
     factors = {
@@ -108,18 +108,20 @@ def _coded(ran: Learnt) -> Design:
             NA_action=patsy.NAAction(NA_types=[]),  # missing rows are gone already
         )
 
-    learnt = {}
+    fitted_terms = {}
     for code, factor in factors.items():
         found = info.factor_infos[factor]
-        learnt[code] = Expression(code, transforms[code], found.categories, found.num_columns or 0)
+        fitted_terms[code] = Expression(
+            code, transforms[code], found.categories, found.num_columns or 0
+        )
     products = []
     for term, subterms in info.term_codings.items():
         for subterm in subterms:
             contrasts = {f: coded.matrix for f, coded in subterm.contrast_matrices.items()}
-            parts = tuple(Part(learnt[f.name()], contrasts.get(f)) for f in subterm.factors)
+            parts = tuple(Part(fitted_terms[f.name()], contrasts.get(f)) for f in subterm.factors)
             products.append(Product(tuple(factor.name() for factor in term.factors), parts))
     names = tuple(terms.formula.show(name) for name in info.column_names)
-    return Design(terms, variables, tuple(learnt.values()), tuple(products), names)
+    return ModelSpec(terms, variables, tuple(fitted_terms.values()), tuple(products), names)
 
 
 def _without_unused_levels(value: Any) -> Any:
@@ -155,7 +157,7 @@ def _computes(terms: Terms, variables: tuple[Variable, ...]) -> bool:
     )
 
 
-def _check_offsets(design: Design) -> None:
+def _check_offsets(design: ModelSpec) -> None:
     codes = {code for term in design.terms.offsets for code in term}
     for expression in design.expressions:
         if expression.code in codes and expression.width != 1:
@@ -163,7 +165,7 @@ def _check_offsets(design: Design) -> None:
             raise ValueError(f"{shown} must be one number per row. Convert it to numbers.")
 
 
-def _not_rowwise(design: Design, inputs: Array, x: Array) -> str | None:
+def _not_rowwise(design: ModelSpec, inputs: Array, x: Array) -> str | None:
     """Return a column or term whose value changes when a row is taken alone.
 
     Three rows are tried, and one for each variable that is sometimes missing.
@@ -172,7 +174,7 @@ def _not_rowwise(design: Design, inputs: Array, x: Array) -> str | None:
         return None
     rounding = 1e-9 * np.maximum(x.max(axis=0), -x.min(axis=0))
     differs = np.zeros(x.shape[1], dtype=bool)
-    with_gaps = [int(inputs[:, j].argmax()) for j in markers(design.variables).values()]
+    with_gaps = [int(inputs[:, j].argmax()) for j in missing_indicators(design.variables).values()]
     for row in {0, int(x[:, -1].argmin()), int(x[:, -1].argmax()), *with_gaps}:
         columns = by_alias(design.terms, design.variables, inputs[[row]])
         for expression in design.expressions:

@@ -92,17 +92,17 @@ def by_alias(terms: Terms, variables: Sequence[Variable], inputs: Array) -> dict
     return {terms.aliases[name]: values for name, values in as_columns(variables, inputs).items()}
 
 
-def learn(
+def fit(
     terms: Terms, code: str, columns: Mapping[str, pd.Series]
 ) -> tuple[Any, tuple[Transform, ...]]:
     """Return an expression's value on the training rows, and what its functions learnt there."""
-    learnt = []
+    fitted = []
 
     def learn_and_apply(learn: Callable[..., Transform], /, *args: Any, **kwargs: Any) -> Any:
-        learnt.append(learn(*args, **kwargs))
-        return learnt[-1].apply(*args, **kwargs)
+        fitted.append(learn(*args, **kwargs))
+        return fitted[-1].apply(*args, **kwargs)
 
-    return _run(terms, code, columns, learn_and_apply), tuple(learnt)
+    return _run(terms, code, columns, learn_and_apply), tuple(fitted)
 
 
 def applied(
@@ -146,9 +146,9 @@ def _run(
     names = dict(terms.namespace)
     for name, value in names.items():
         if isinstance(value, Learning):
-            names[name] = partial(call, value.transform.learn)
+            names[name] = partial(call, value.transform.fit)
             names[name].__name__ = value.__name__
         elif hasattr(value, "__patsy_stateful_transform__"):
             kind = value.__patsy_stateful_transform__
-            names[name] = partial(call, partial(AuthorsTransform.learn, kind))
+            names[name] = partial(call, partial(AuthorsTransform.fit, kind))
     return run(terms.formula, code, names, columns)

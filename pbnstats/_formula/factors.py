@@ -60,7 +60,7 @@ class Factor(_Levels):
     name = "factor"
 
     @classmethod
-    def learn(cls, x: Any, *args: Any, **kwargs: Any) -> Self:
+    def fit(cls, x: Any, *args: Any, **kwargs: Any) -> Self:
         return cls(_levels_of(_column(x), unused=False))
 
     def apply(self, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -108,7 +108,7 @@ class Relevel(_Levels):
     name = "relevel"
 
     @classmethod
-    def learn(cls, x: Any, ref: Any) -> Self:
+    def fit(cls, x: Any, ref: Any) -> Self:
         levels = list(_levels_of(_column(x), unused=True))
         names = list(map(spelling, levels))
         if isinstance(ref, str | bool) and spelling(ref) in names:
@@ -131,7 +131,7 @@ class AddNA(_Levels):
     name = "addNA"
 
     @classmethod
-    def learn(cls, x: Any) -> Self:
+    def fit(cls, x: Any) -> Self:
         levels = _levels_of(_column(x), unused=True)
         if "NA" in levels:
             raise ValueError("a level is named 'NA' already; rename it")
@@ -150,7 +150,7 @@ class Interaction(_Levels):
     name = "interaction"
 
     @classmethod
-    def learn(cls, *factors: Any, drop: bool = False, sep: str = ".") -> Self:
+    def fit(cls, *factors: Any, drop: bool = False, sep: str = ".") -> Self:
         levels = tuple(_levels_of(_column(x), unused=False) for x in factors)
         check_width(math.prod(map(len, levels)))
         return cls(levels)
@@ -176,7 +176,7 @@ class Cut(Transform):
     breaks: Array
 
     @classmethod
-    def learn(cls, x: Any, breaks: Any, *args: Any, **kwargs: Any) -> Self:
+    def fit(cls, x: Any, breaks: Any, *args: Any, **kwargs: Any) -> Self:
         if np.size(breaks) > 1:
             ends = np.sort(np.asarray(breaks, dtype=float))
         else:
@@ -242,7 +242,7 @@ class Quantile(Transform):
     values: Array
 
     @classmethod
-    def learn(cls, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -> Self:
+    def fit(cls, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -> Self:
         return cls(np.nanquantile(_numbers(x), np.ravel(probs)))
 
     def apply(self, *args: Any, **kwargs: Any) -> Any:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from .._frame.columns import refuse
 from .._frame.sample import Array
-from .._frame.variables import Variable, markers
+from .._frame.variables import Variable, missing_indicators
 from .._io.record import Record
 from .._optimize.matrix import slices
 from .evaluation import explained, gaps
@@ -55,7 +55,7 @@ class Product(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelSpec:
     """Builds the model matrix of any rows.
 
     Rows come to it as `inputs`, (rows, variables), with factors as level numbers.
@@ -228,7 +228,7 @@ class Design:
         is asked about one who does not smoke.
         """
         value = expression.evaluate(self.terms, columns)
-        marked = list(markers(self.variables).values()) if self.terms.optional else []
+        marked = list(missing_indicators(self.variables).values()) if self.terms.optional else []
         lacking = missing_rows(value, len(inputs)) if marked else False
         if not np.any(lacking):
             return value
@@ -270,9 +270,9 @@ class Design:
 def _part_record(part: Part, term: Term) -> Record:
     contrast = None
     if part.contrast is not None:  # most of its entries are zero
-        places = np.flatnonzero(part.contrast)
-        values = part.contrast.ravel()[places]
-        contrast = Record("contrast", width=part.width, places=places, values=values)
+        unique_rows = np.flatnonzero(part.contrast)
+        values = part.contrast.ravel()[unique_rows]
+        contrast = Record("contrast", width=part.width, places=unique_rows, values=values)
     return Record("part", position=term.index(part.expression.code), contrast=contrast)
 
 
@@ -284,6 +284,6 @@ def _read_part(record: Record, of_term: Sequence[Expression]) -> Part:
         return Part(expression, None)
     saved = record.child("contrast", "contrast")
     contrast = np.zeros((len(expression.levels), saved.whole("width")))
-    places = saved.positions("places", contrast.size)
-    contrast.flat[places] = saved.array("values", places.shape)
+    unique_rows = saved.positions("places", contrast.size)
+    contrast.flat[unique_rows] = saved.array("values", unique_rows.shape)
     return Part(expression, contrast)

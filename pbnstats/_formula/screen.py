@@ -18,7 +18,7 @@ from .terms import Terms
 
 @dataclass(frozen=True)
 class Screen:
-    """`what` and `unseen` are as in `Design.read`."""
+    """`what` and `unseen` are as in `ModelSpec.read`."""
 
     terms: Terms
     data: pd.DataFrame

@@ -31,7 +31,7 @@ class BSpline(Transform):
     include_intercept: bool
 
     @classmethod
-    def learn(
+    def fit(
         cls,
         x: Any,
         df: int | None = None,
@@ -84,7 +84,7 @@ class NaturalSpline(Transform):
     allowed: Array
 
     @classmethod
-    def learn(
+    def fit(
         cls,
         x: Any,
         df: int | None = None,
@@ -138,7 +138,7 @@ class CubicSpline(Transform):
     allowed: Array | None
 
     @classmethod
-    def learn(
+    def fit(
         cls,
         x: Any,
         df: int | None = None,
@@ -255,7 +255,7 @@ class TensorProduct(Transform):
     allowed: Array | None
 
     @classmethod
-    def learn(cls, *bases: Any, constraints: Any = None) -> Self:
+    def fit(cls, *bases: Any, constraints: Any = None) -> Self:
         if constraints is None:
             return cls(None)
         return cls(_allowed(constraints, cls(None).apply(*bases)))

@@ -20,7 +20,7 @@ class Transform:
     name: ClassVar[str]
 
     @classmethod
-    def learn(cls, *args: Any, **kwargs: Any) -> Self:
+    def fit(cls, *args: Any, **kwargs: Any) -> Self:
         raise NotImplementedError
 
     def apply(self, *args: Any, **kwargs: Any) -> Any:
@@ -46,24 +46,24 @@ class Learning:
         return self.transform.name
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.transform.learn(*args, **kwargs).apply(*args, **kwargs)
+        return self.transform.fit(*args, **kwargs).apply(*args, **kwargs)
 
 
 @dataclass(frozen=True)
 class AuthorsTransform(Transform):
     """One that the formula's author made with ``patsy.stateful_transform``."""
 
-    learnt: Any
+    fitted: Any
 
     @classmethod
-    def learn(cls, kind: type, /, *args: Any, **kwargs: Any) -> Self:
-        learnt = kind()
-        learnt.memorize_chunk(*args, **kwargs)
-        learnt.memorize_finish()
-        return cls(learnt)
+    def fit(cls, kind: type, /, *args: Any, **kwargs: Any) -> Self:
+        fitted = kind()
+        fitted.memorize_chunk(*args, **kwargs)
+        fitted.memorize_finish()
+        return cls(fitted)
 
     def apply(self, *args: Any, **kwargs: Any) -> Any:
-        return self.learnt.transform(*args, **kwargs)
+        return self.fitted.transform(*args, **kwargs)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Centre(Transform):
     means: Array
 
     @classmethod
-    def learn(cls, x: Any) -> Self:
+    def fit(cls, x: Any) -> Self:
         columns = np.asarray(x).reshape(len(x), -1)
         return cls((columns.sum(axis=0, dtype=np.longdouble) / len(columns)).astype(float))
 
@@ -101,7 +101,7 @@ class Standardize(Transform):
     scale: float
 
     @classmethod
-    def learn(cls, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0) -> Self:
+    def fit(cls, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0) -> Self:
         x = np.asarray(x, dtype=float)
         return cls(x.mean() if center else 0.0, (x.std(ddof=ddof) or 1.0) if rescale else 1.0)
 
@@ -122,7 +122,7 @@ class Scale(Standardize):
     name = "scale"
 
     @classmethod
-    def learn(  # type: ignore[override]
+    def fit(  # type: ignore[override]
         cls, x: Any, center: bool | float = True, scale: bool | float = True
     ) -> Self:
         x = np.asarray(x, dtype=float)
@@ -144,7 +144,7 @@ class Polynomial(Transform):
     mixing: Array
 
     @classmethod
-    def learn(cls, x: Any, degree: int = 1, raw: bool = False) -> Self:
+    def fit(cls, x: Any, degree: int = 1, raw: bool = False) -> Self:
         x = np.asarray(x, dtype=float)
         if not 1 <= degree < len(np.unique(x)):
             raise ValueError(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .raw_rows import Intake
+from .raw_rows import InputTags
 from .sparse import SPARSE, densified, has_sparse, is_sparse, packed, width_of
 from .tables import as_array, as_frame, is_foreign_column, is_table, per_row
 from .texts import as_objects, as_texts, is_prose, refuse_prose
@@ -21,14 +21,14 @@ TEXT = "text"
 
 
 @dataclass(frozen=True)
-class Layout:
+class ArrayLayout:
     """The shape of one row of the training array, and the names that its entries were given."""
 
     shape: tuple[int, ...]
     names: tuple[Any, ...]
 
     @classmethod
-    def of(cls, x: Any, y: Any) -> Layout:
+    def of(cls, x: Any, y: Any) -> ArrayLayout:
         """Find the layout of the inputs `x`, having checked that they can be that."""
         x_is_scalar = not is_table(x) and np.ndim(x) == 0
         if x_is_scalar or isinstance(y, dict) or (is_table(y) and as_frame(y).shape[1] > 1):
@@ -83,7 +83,7 @@ class Layout:
             raise ValueError(f"{what} must have rows of shape {self.shape}; got shape {x.shape}.")
 
 
-class SparseLayout(Layout):
+class SparseLayout(ArrayLayout):
     """The rows stay sparse, in the column `SPARSE`. Further rows may be dense."""
 
     @property
@@ -101,7 +101,7 @@ class SparseLayout(Layout):
         return packed(x.reshape(len(x), self.shape[0]), what)
 
 
-class TextLayout(Layout):
+class TextLayout(ArrayLayout):
     """Each row is a document, in the first of the columns."""
 
     @property
@@ -115,27 +115,29 @@ class TextLayout(Layout):
         return as_objects(given).to_frame(self.names[0])
 
 
-def read_arrays(x: Any, y: Any, intake: Intake, hessian: bool) -> tuple[Layout, pd.DataFrame]:
+def read_arrays(
+    x: Any, y: Any, input_tags: InputTags, hessian: bool
+) -> tuple[ArrayLayout, pd.DataFrame]:
     """Return the training inputs' layout, and them and their labels as a frame.
 
-    `intake` is the model's, and `hessian` whether it will hold a square matrix of its columns.
+    `input_tags` is the model's, and `hessian` whether it will hold a square matrix of its columns.
     """
     inputs = packed(x, "the inputs") if is_sparse(x) else x
     texts = as_texts(x)
-    if texts is not None and (intake.text or is_prose(texts)):
+    if texts is not None and (input_tags.text or is_prose(texts)):
         inputs = texts.to_frame(texts.name if isinstance(texts.name, str) else TEXT)
-        if not (intake.text or intake.own_code):
+        if not (input_tags.text or input_tags.own_code):
             refuse_prose(inputs.iloc[:, 0])
-    elif has_sparse(inputs) and not intake.sparse:
+    elif has_sparse(inputs) and not input_tags.sparse:
         inputs = densified(inputs, width_of(inputs), hessian)
 
-    layout = Layout.of(inputs, y)
+    layout = ArrayLayout.of(inputs, y)
     if has_sparse(inputs):
         layout = SparseLayout((width_of(inputs),), (SPARSE, *inputs.columns.drop(SPARSE)))
-    elif is_table(inputs) and not intake.table:
+    elif is_table(inputs) and not input_tags.table:
         first = as_frame(inputs).iloc[:, :1].squeeze(axis=1)
         alone = layout.shape == (1,)
-        if intake.text or (intake.own_code and alone and is_prose(first)):
+        if input_tags.text or (input_tags.own_code and alone and is_prose(first)):
             layout = TextLayout(layout.shape, layout.names)
     rows = _on_index_of(y, layout.frame(inputs, "the inputs"), x)
     return layout, layout.frame((rows, y), "the inputs")

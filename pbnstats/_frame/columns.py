@@ -113,10 +113,10 @@ class UnseenLevel(ValueError):
 
 def level_numbers(values: Any, levels: Sequence[Any]) -> tuple[Array, Array]:
     """Return each value's place among `levels`, or else -1; and which are present but no level."""
-    places = {_key(level): j for j, level in enumerate(levels)}
+    unique_rows = {_key(level): j for j, level in enumerate(levels)}
     codes, distinct = pd.factorize(values)
     # A missing value has the code -1, which picks the last entry.
-    numbers = np.array([places.get(_key(value), -1) for value in [*distinct, None]])[codes]
+    numbers = np.array([unique_rows.get(_key(value), -1) for value in [*distinct, None]])[codes]
     return numbers, (numbers < 0) & (codes >= 0)
 
 

@@ -13,11 +13,11 @@ from .._diagnostics.note import Note
 from .._formula import response
 from .._formula.model_spec import OFFSET
 from .._formula.terms import Terms, read_terms
-from .arrays import FORMULA, Layout, read_arrays
+from .arrays import FORMULA, ArrayLayout, read_arrays
 from .columns import interpret
 from .copies import private
 from .margins import margin_columns
-from .raw_rows import Intake
+from .raw_rows import InputTags
 from .sample import Array
 from .sampling_design import DESIGN_ARGUMENTS, SamplingDesign, read_probabilities, reserved
 from .tables import as_frame, column, per_row
@@ -46,7 +46,7 @@ class Dataset:
     table: pd.DataFrame
     terms: Terms
     #: Set if the rows were given as arrays.
-    layout: Layout | None
+    layout: ArrayLayout | None
     label: pd.Series
     design: SamplingDesign
     #: (rows,): which rows came from a separate table; and the argument that gave that table.
@@ -70,17 +70,17 @@ class Dataset:
         data: Any,
         caller: Mapping[str, Any],
         arguments: Mapping[str, Any],
-        intake: Intake,
+        input_tags: InputTags,
         dense: bool,
     ) -> Dataset:
         """Read a copy of the user's formula and table, or of their inputs and labels.
 
         `arguments` has the fitting function's arguments that refer to rows. `caller` has the names
-        that the formula may use. `intake` and `dense` are as in `read_arrays`.
+        that the formula may use. `input_tags` and `dense` are as in `read_arrays`.
         """
         layout = None
         if not isinstance(formula, str):
-            layout, data = read_arrays(formula, data, intake, dense)
+            layout, data = read_arrays(formula, data, input_tags, dense)
             formula = FORMULA
         table = private(as_frame(data))
         offset = arguments.get("offset")
@@ -252,7 +252,7 @@ class Dataset:
         return CompleteCases(used, variables, notes)
 
 
-def as_rows(layout: Layout | None, given: Any, what: str) -> pd.DataFrame:
+def as_rows(layout: ArrayLayout | None, given: Any, what: str) -> pd.DataFrame:
     """Return further rows as a table. They may be arrays if the training rows were."""
     return as_frame(given, what) if layout is None else layout.frame(given, what)
 

@@ -14,7 +14,7 @@ from .._nuisance.raking import Margin
 from .._utils.limits import TooLarge
 from .._utils.options import listing, suggest
 from . import columns
-from .arrays import Layout
+from .arrays import ArrayLayout
 from .columns import level_numbers, spelling
 from .sample import Array
 from .sparse import has_sparse
@@ -57,7 +57,7 @@ def checked_margins(given: Any) -> Margins:
 
 
 def margin_columns(
-    margins: Margins, data: pd.DataFrame, layout: Layout | None
+    margins: Margins, data: pd.DataFrame, layout: ArrayLayout | None
 ) -> dict[Any, pd.Series]:
     """Return each margin's column: numbers for a mean, and a categorical for shares."""
     if has_sparse(data):
@@ -150,7 +150,7 @@ def _slack(shares: Mapping[Any, float]) -> float:
     return min(max(rounding, _LEAST_SLACK), _MOST_SLACK) + _NOTHING
 
 
-def _column_name(key: Any, layout: Layout | None) -> str:
+def _column_name(key: Any, layout: ArrayLayout | None) -> str:
     """Of inputs given as an array, a whole number that names no column is a position."""
     if layout is None or key in layout.names or not isinstance(key, numbers.Integral):
         return str(key)

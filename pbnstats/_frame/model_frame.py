@@ -14,16 +14,16 @@ import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note, note_fields, read_notes
-from .._formula.model_spec import Design
+from .._formula.model_spec import ModelSpec
 from .._formula.response import read_label
 from .._formula.terms import Terms
 from .._io.record import Record
 from .._learners.features import Features
 from .._learners.scaling import is_constant
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.fingerprints import as_numbers
 from .._optimize.matrix import Matrix
-from .arrays import Layout
+from .arrays import ArrayLayout
 from .columns import refuse
 from .dataset import Dataset, as_rows
 from .labels import Labels
@@ -31,7 +31,7 @@ from .raw_rows import RawRows
 from .sample import POSITIVE, SEPARATE, Array, Sample
 from .sampling_design import SamplingDesign
 from .tables import per_row
-from .variables import Variable, markers
+from .variables import Variable, missing_indicators
 
 
 class NewRows(NamedTuple):
@@ -65,33 +65,33 @@ class EncodedRows(NamedTuple):
 class Encoder:
     """From any rows to the fitted columns. `layout` is set if the fit was to arrays."""
 
-    design: Design
+    model_spec: ModelSpec
     features: Features
     labels: Labels
-    layout: Layout | None
+    layout: ArrayLayout | None
 
     @property
     def terms(self) -> Terms:
-        return self.design.terms
+        return self.model_spec.terms
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        return self.design.variables
+        return self.model_spec.variables
 
     @property
     def names(self) -> list[str]:
         """The names of the model matrix's columns that were kept."""
-        return [self.design.names[j] for j in self.features.scaling.kept]
+        return [self.model_spec.names[j] for j in self.features.scaling.kept]
 
     def as_rows(self, given: Any, what: str) -> pd.DataFrame:
         """Return further rows as a frame; they may be arrays if the training rows were."""
         return as_rows(self.layout, given, what)
 
     def read(self, given: Any, what: str, unseen: dict[str, Array] | None = None) -> NewRows:
-        """Read further rows, which an error calls `what`. `unseen` is as in `Design.read`."""
+        """Read further rows, which an error calls `what`. `unseen` is as in `ModelSpec.read`."""
         rows = self.as_rows(given, what)
-        inputs = self.design.read(rows, "the new data" if what == "new" else what, unseen)
-        complete = self.design.complete(inputs)
+        inputs = self.model_spec.read(rows, "the new data" if what == "new" else what, unseen)
+        complete = self.model_spec.complete(inputs)
         return NewRows(rows.index, complete, inputs if complete.all() else inputs[complete])
 
     def read_sample(
@@ -111,15 +111,15 @@ class Encoder:
 
     def matrix(self, inputs: Array, index: Any = None) -> Matrix:
         """Return the fitted columns and any offset of further complete rows."""
-        self.design.require_rowwise()
-        x = self.design.build(inputs, index)
-        return Matrix(self.features(x), self.design.offset(x))
+        self.model_spec.require_rowwise()
+        x = self.model_spec.build(inputs, index)
+        return Matrix(self.features(x), self.model_spec.offset(x))
 
     def truth(self, test: pd.DataFrame) -> Array:
         return read_truth(self.terms, self.labels, test)
 
 
-class Weighting(NamedTuple):
+class WeightSummary(NamedTuple):
     """What sampling weights make of each group; see `Sample` for the first two."""
 
     totals: tuple[float, ...]
@@ -128,11 +128,11 @@ class Weighting(NamedTuple):
     heaviest: tuple[float, ...]
 
     @classmethod
-    def of(cls, sample: Sample) -> Weighting | None:
-        if sample.importance is None:
+    def of(cls, sample: Sample) -> WeightSummary | None:
+        if sample.sampling_weights is None:
             return None
         most = np.zeros(len(sample.sizes))
-        np.maximum.at(most, sample.group, sample.importance)
+        np.maximum.at(most, sample.role, sample.sampling_weights)
         heaviest = (most / sample.totals).tolist()
         return cls(tuple(sample.totals), tuple(sample.effective_sizes), tuple(heaviest))
 
@@ -140,16 +140,16 @@ class Weighting(NamedTuple):
         return Record("weighting", **{k: np.array(v) for k, v in self._asdict().items()})
 
     @classmethod
-    def from_record(cls, record: Record, n_groups: int) -> Weighting:
+    def from_record(cls, record: Record, n_groups: int) -> WeightSummary:
         return cls(*(tuple(record.array(name, (n_groups,)).tolist()) for name in cls._fields))
 
 
 @dataclass(frozen=True)
-class Tally:
+class SampleSizes:
     """What a summary says of the rows."""
 
     #: The number of observations in each group.
-    sizes: tuple[int, ...]
+    by_role: tuple[int, ...]
     n_rows: int
     n_dropped: int
     n_clusters: int | None
@@ -158,16 +158,16 @@ class Tally:
     notes: tuple[Note, ...]
     #: The fewest clusters that a group lies in.
     fewest_clusters: int | None = None
-    weighting: Weighting | None = None
+    weighting: WeightSummary | None = None
 
     @property
     def totals(self) -> tuple[float, ...]:
         """The weight of each group, on the scale of `sizes`."""
-        return self.sizes if self.weighting is None else self.weighting.totals
+        return self.by_role if self.weighting is None else self.weighting.totals
 
     @property
     def effective_sizes(self) -> tuple[float, ...]:
-        return self.sizes if self.weighting is None else self.weighting.effective_sizes
+        return self.by_role if self.weighting is None else self.weighting.effective_sizes
 
     @property
     def labelled_share(self) -> float:
@@ -176,12 +176,12 @@ class Tally:
 
     @property
     def n_observations(self) -> int:
-        return sum(self.sizes)
+        return sum(self.by_role)
 
     def record(self) -> Record:
         return Record(
             "tally",
-            sizes=list(self.sizes),
+            sizes=list(self.by_role),
             n_rows=self.n_rows,
             n_dropped=self.n_dropped,
             n_clusters=self.n_clusters,
@@ -195,18 +195,18 @@ class Tally:
     def from_record(cls, record: Record, n_groups: int) -> Self:
         weighting = record.added(record.child, "weighting", "weighting")
         return cls(
-            sizes=record.items("sizes", int, n_groups),
+            by_role=record.items("sizes", int, n_groups),
             n_rows=record.whole("n_rows"),
             n_dropped=record.whole("n_dropped"),
             n_clusters=record.optional(record.whole, "n_clusters"),
             n_validation=record.optional(record.whole, "n_validation"),
             notes=read_notes(record),
             fewest_clusters=record.added(record.whole, "fewest_clusters"),
-            weighting=None if weighting is None else Weighting.from_record(weighting, n_groups),
+            weighting=None if weighting is None else WeightSummary.from_record(weighting, n_groups),
         )
 
 
-class Counted(NamedTuple):
+class CountTable(NamedTuple):
     """How a table of counts became the sample: its positives and its others are a row each."""
 
     #: (rows of the sample,): the place of each among the table's rows that were used.
@@ -238,7 +238,7 @@ class ModelFrame:
     #: (rows,): σ or the confidence, if the user gave either.
     given_sigma: Array | None = None
     validation_inputs: Array | None = None
-    counted: Counted | None = None
+    counted: CountTable | None = None
 
     @property
     def index(self) -> pd.Index:
@@ -276,14 +276,14 @@ class ModelFrame:
         """Return the rows that were fitted, one for each row of `sample`, ready to be subset."""
         sample = self.sample
         table = self.data.iloc[self.positions]
-        separate = sample.group == SEPARATE
+        separate = sample.role == SEPARATE
         encoder = self.encoder
         label: Any = encoder.labels.decode(np.where(sample.positive, 1.0, -1.0))
         sigma = None if self.given_sigma is None else pd.Series(self.given_sigma, name="sigma")
         if len(sample.sizes) == 1:  # the left side is the confidence
             label, sigma = self.given_sigma, None
         design = SamplingDesign.of(
-            len(table), sampling_weights=sample.importance, groups=sample.clusters
+            len(table), sampling_weights=sample.sampling_weights, groups=sample.clusters
         )
         return Dataset(
             given=table[~separate],
@@ -291,7 +291,7 @@ class ModelFrame:
             terms=encoder.terms,
             layout=encoder.layout,
             label=pd.Series(label, table.index, name=encoder.terms.label_name),
-            design=design.with_freq_weights(sample.weights),
+            design=design.with_freq_weights(sample.freq_weights),
             separate=separate,
             separate_name="separate" if separate.any() else None,
             sigma=sigma,
@@ -307,12 +307,12 @@ class ModelFrame:
         values = values.astype(object).reset_index(drop=True)
         return values.reindex(range(len(self.data))).iloc[self.positions]
 
-    def kin(self) -> Kin | None:
+    def duplicates(self) -> DuplicateGroups | None:
         """Return the rows that a flexible model must hold out together."""
         groups = range(len(self.sample.sizes))
         if self.is_raw:
-            return Kin.find(self.sample, as_numbers(self.inputs), np.zeros(1), groups)
-        return Kin.find(self.sample, self.inputs[:, self.varying], self.levels, groups)
+            return DuplicateGroups.find(self.sample, as_numbers(self.inputs), np.zeros(1), groups)
+        return DuplicateGroups.find(self.sample, self.inputs[:, self.varying], self.levels, groups)
 
     @cached_property
     def varying(self) -> list[int]:
@@ -320,7 +320,7 @@ class ModelFrame:
         if self.is_raw:
             return []
         constant = is_constant(self.inputs)
-        sources = self.encoder.design.sources(self.encoder.features.scaling.kept)
+        sources = self.encoder.model_spec.sources(self.encoder.features.scaling.kept)
         return [j for j in sources if not constant[j]]
 
     @property
@@ -330,28 +330,32 @@ class ModelFrame:
 
     def known(self, variable: int) -> Array:
         """Return the rows in which a variable has a value of its own."""
-        marker = self._markers.get(variable)
-        return np.ones(len(self.inputs), bool) if marker is None else self.inputs[:, marker] == 0
+        missing_indicator = self._missing_indicators.get(variable)
+        return (
+            np.ones(len(self.inputs), bool)
+            if missing_indicator is None
+            else self.inputs[:, missing_indicator] == 0
+        )
 
     @cached_property
-    def _markers(self) -> dict[int, int]:
-        return markers(self.encoder.variables)
+    def _missing_indicators(self) -> dict[int, int]:
+        return missing_indicators(self.encoder.variables)
 
-    def tally(self) -> Tally:
+    def sample_sizes(self) -> SampleSizes:
         sample = self.sample
         fewest_clusters = None
         if sample.clusters is not None:
-            by_group = (sample.clusters[sample.group == j] for j in range(len(sample.sizes)))
+            by_group = (sample.clusters[sample.role == j] for j in range(len(sample.sizes)))
             fewest_clusters = min(int(np.count_nonzero(np.bincount(each))) for each in by_group)
-        return Tally(
-            sizes=tuple(sample.sizes),
+        return SampleSizes(
+            by_role=tuple(sample.sizes),
             n_rows=len(sample.x),
             n_dropped=int((~self.used).sum()),
             n_clusters=None if sample.clusters is None else int(sample.clusters.max()) + 1,
             n_validation=None if sample.validation is None else sample.validation.sizes[0],
             notes=self.notes,
             fewest_clusters=fewest_clusters,
-            weighting=Weighting.of(sample),
+            weighting=WeightSummary.of(sample),
         )
 
 

@@ -11,14 +11,14 @@ import pandas as pd
 from .._diagnostics.note import (
     Note,
 )
-from .._formula.coding import Learnt
-from .._formula.model_spec import Design
+from .._formula.coding import FittedTerms
+from .._formula.model_spec import ModelSpec
 from .._utils.limits import COLUMNS
 from .._utils.options import listing
 from . import sparse
 from .columns import numbers
 from .dataset import Dataset
-from .raw_rows import Intake, RawRows
+from .raw_rows import InputTags, RawRows
 from .sample import Array
 from .tables import column
 from .texts import documents, is_prose, refuse_prose
@@ -29,7 +29,7 @@ _MOST_PROSE_LEVELS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class RawDesign(Design):
+class RawSpec(ModelSpec):
     """Its inputs are `RawRows`, which are its model matrix too. `names` are the columns it reads.
 
     This one hands them over as a table.
@@ -59,7 +59,7 @@ class RawDesign(Design):
         return np.arange(0)
 
 
-class TextDesign(RawDesign):
+class TextSpec(RawSpec):
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
         return RawRows(documents(column(data, self.names[0], what)))
 
@@ -67,7 +67,7 @@ class TextDesign(RawDesign):
         return {self.names[0]: pd.isna(inputs.values)}
 
 
-class WideDesign(RawDesign):
+class WideSpec(RawSpec):
     """Numbers in more columns than a formula's design may have."""
 
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
@@ -88,7 +88,7 @@ class WideDesign(RawDesign):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SparseDesign(RawDesign):
+class SparseSpec(RawSpec):
     width: int
 
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
@@ -105,22 +105,22 @@ class Usable(NamedTuple):
 
     used: Array
     notes: list[Note]
-    learnt: Learnt
+    fitted_terms: FittedTerms
 
 
 class _Read(NamedTuple):
-    """Stands in for `Learnt`."""
+    """Stands in for `FittedTerms`."""
 
-    raw: RawDesign
+    raw: RawSpec
     inputs: Any
 
-    def design(self, index: Any, dense: bool) -> tuple[Design, Array]:
+    def design(self, index: Any, dense: bool) -> tuple[ModelSpec, Array]:
         return self.raw, self.inputs
 
 
-def raw_usable(rows: Dataset, intake: Intake) -> Usable | None:
+def raw_usable(rows: Dataset, input_tags: InputTags) -> Usable | None:
     """Return what `usable` does if the model takes these rows as they are, and otherwise None."""
-    design = _design(rows, intake)
+    design = _design(rows, input_tags)
     if design is None:
         return None
     inputs = design.read(rows.table, "data")
@@ -128,12 +128,12 @@ def raw_usable(rows: Dataset, intake: Intake) -> Usable | None:
     return Usable(used, notes, _Read(design, inputs[used]))  # type: ignore[arg-type]
 
 
-def _design(rows: Dataset, intake: Intake) -> RawDesign | None:
+def _design(rows: Dataset, input_tags: InputTags) -> RawSpec | None:
     terms = rows.terms
     names = list(terms.aliases)
     as_they_are = [name for name in names if name in terms.as_columns]
 
-    def design(kind: type[RawDesign], read: list[str], required: Any, **own: Any) -> RawDesign:
+    def design(kind: type[RawSpec], read: list[str], required: Any, **own: Any) -> RawSpec:
         if len(as_they_are) != len([term for term in terms.terms if term]) or not read:
             raise ValueError(
                 "This model reads the columns itself, so the formula must just list them, as in "
@@ -143,32 +143,32 @@ def _design(rows: Dataset, intake: Intake) -> RawDesign | None:
         return kind(terms, variables, (), (), tuple(read), required=frozenset(required), **own)
 
     if sparse.SPARSE in names:
-        if intake.text:
+        if input_tags.text:
             raise ValueError(
                 "This model reads text, and was given a sparse matrix. Give it the texts, or take "
                 "the vectorizer out of the pipeline."
             )
-        return design(SparseDesign, names, names, width=sparse.width_of(rows.table))
-    if intake.table:
-        if absent := sorted((intake.picked or set()) - set(names)):
+        return design(SparseSpec, names, names, width=sparse.width_of(rows.table))
+    if input_tags.table:
+        if absent := sorted((input_tags.picked or set()) - set(names)):
             raise ValueError(
                 f"The pipeline picks {listing(absent)}, which the inputs lack: they are "
                 f"{listing(names)}. Add it to them, or take it out of the pipeline."
             )
-        read = [name for name in names if name in (intake.picked or names)]
-        return design(RawDesign, read, read if intake.unfilled is None else intake.unfilled)
+        read = [name for name in names if name in (input_tags.picked or names)]
+        return design(RawSpec, read, read if input_tags.unfilled is None else input_tags.unfilled)
 
-    if intake.sparse and not intake.text and len(as_they_are) > COLUMNS:
-        return design(WideDesign, names, names)
+    if input_tags.sparse and not input_tags.text and len(as_they_are) > COLUMNS:
+        return design(WideSpec, names, names)
 
     # Only a column of objects can be text, and a wide table has few of those.
     others = set(rows.table.select_dtypes(exclude="number").columns.map(str))
     columns = [column(rows.table, name) for name in as_they_are if name in others]
-    if intake.text or (intake.own_code and any(map(is_prose, columns))):
+    if input_tags.text or (input_tags.own_code and any(map(is_prose, columns))):
         if len(names) == 1:
-            return design(TextDesign, names, names)
-        if intake.own_code:
-            return design(RawDesign, names, names)
+            return design(TextSpec, names, names)
+        if input_tags.own_code:
+            return design(RawSpec, names, names)
         raise ValueError(
             f"This model reads one column of text, and was given {len(names)} inputs. Give just "
             "the texts, or pick the columns with a ColumnTransformer."

@@ -26,7 +26,7 @@ class RawRows:
         return RawRows(getattr(self.values, "iloc", self.values)[numbers])
 
 
-class Intake(NamedTuple):
+class InputTags(NamedTuple):
     """What a model takes in place of a model matrix."""
 
     #: Whether it takes a sparse matrix, and a dense one of any width.

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note
-from .._formula.coding import Learnt
-from .._formula.model_spec import Design
+from .._formula.coding import FittedTerms
+from .._formula.model_spec import ModelSpec
 from .._formula.response import read_label
 from .._learners.features import ModelMatrix, Prepared
 from .._utils.options import listing
 from .columns import refuse
 from .dataset import CompleteCases, Dataset, unweighted_table
 from .labels import Labels
-from .model_frame import Counted, Encoder, ModelFrame
+from .model_frame import CountTable, Encoder, ModelFrame
 from .raw_inputs import Usable, raw_usable
-from .raw_rows import Intake
+from .raw_rows import InputTags
 from .sample import OTHER, POSITIVE, SEPARATE, Array, Balance, Sample, by_size, rescaled
 from .sampling_design import SamplingDesign, read_freq_weights, read_probabilities
 from .variables import Variable, read_all
@@ -32,7 +32,7 @@ _MOST_LISTED = 50
 def model_frame(
     dataset: Dataset,
     prepare: Callable[[ModelMatrix], Prepared],
-    intake: Intake,
+    input_tags: InputTags,
     dense: bool,
     positive: Any,
     balance: Balance,
@@ -48,14 +48,14 @@ def model_frame(
         dataset = _with_confidences(dataset)
 
     # 1. Run the terms on the complete rows, and leave out any in which a term is missing.
-    used, notes, learnt = raw_usable(dataset, intake) or usable(dataset, dense)
+    used, notes, fitted_terms = raw_usable(dataset, input_tags) or usable(dataset, dense)
 
     # 2. Give each row its role and its design. A row of counts becomes one row for each class.
     at: Any = slice(None) if used.all() else used  # a slice copies nothing
     label, sampling, counted = dataset.label.iloc[at], dataset.design[at], None
     if dataset.counts is not None:
         origins, side = np.nonzero(dataset.counts[used])
-        counted = Counted(origins, sampling.freq_weights)
+        counted = CountTable(origins, sampling.freq_weights)
         at = np.flatnonzero(used)[origins]
         label = pd.Series(1 - side, name=label.name)
         products = pd.Series(dataset.counts[at, side] * counted.weights[origins])
@@ -74,12 +74,14 @@ def model_frame(
     notes += dataset.notes
 
     # 3. Learn the model matrix, and from it the fitted columns.
-    design, x = learnt.design(dataset.table.index[used], dense)
-    inputs = learnt.inputs
+    design, x = fitted_terms.design(dataset.table.index[used], dense)
+    inputs = fitted_terms.inputs
     if counted is not None:
         inputs, x = inputs[counted.origins], x[counted.origins]
     special = design.intercept_column, design.unit_columns(x), design.offset_columns
-    features, fitted, pruned = prepare(ModelMatrix(x, sample.mass, *special, design.factor_columns))
+    features, fitted, pruned = prepare(
+        ModelMatrix(x, sample.total_weights, *special, design.factor_columns)
+    )
     if pruned:
         notes += _lost_columns(design, features.scaling.kept)
 
@@ -125,7 +127,7 @@ def with_validation(frame: ModelFrame, arguments: Mapping[str, Any]) -> ModelFra
     if rows.n_dropped:
         text = f"Incomplete validation rows were dropped: {rows.n_dropped}."
         notes.append(Note("validation-dropped", text))
-    if positives.importance is None and frame.sample.importance is not None:
+    if positives.sampling_weights is None and frame.sample.sampling_weights is not None:
         notes.append(unweighted_table("validation"))
     return replace(
         frame,
@@ -148,12 +150,16 @@ def _sample(design: SamplingDesign, group: Array, balance: Balance) -> Sample:
     with np.errstate(invalid="ignore", divide="ignore"):  # an empty role is refused afterwards
         scaled = None if given is None else rescaled(given, weights, group, balance)
     no_columns = np.empty((design.n_rows, 0))
-    return Sample(no_columns, group, weights, design.clusters, intercept=False, importance=scaled)
+    return Sample(
+        no_columns, group, weights, design.clusters, intercept=False, sampling_weights=scaled
+    )
 
 
 def _check_sizes(sample: Sample, separate_name: str | None) -> None:
     names = ["positive", "other", separate_name]
-    sizes = np.bincount(sample.group, sample.weights, 0 if separate_name is None else len(names))
+    sizes = np.bincount(
+        sample.role, sample.freq_weights, 0 if separate_name is None else len(names)
+    )
     if sizes.min() < 2:
         counted = " and ".join(f"{n:.0f} {name}" for n, name in zip(sizes, names, strict=False))
         raise ValueError(
@@ -164,7 +170,7 @@ def _check_sizes(sample: Sample, separate_name: str | None) -> None:
         raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
 
 
-def _lost_columns(design: Design, kept: Array) -> list[Note]:
+def _lost_columns(design: ModelSpec, kept: Array) -> list[Note]:
     """Return a note on the variables and columns that have no coefficient."""
     names = pd.Index(design.names)
     if names.has_duplicates:
@@ -185,39 +191,40 @@ def _lost_columns(design: Design, kept: Array) -> list[Note]:
 def usable(rows: Dataset, dense: bool) -> Usable:
     """`dense` is as in `model_frame`."""
     complete = rows.complete_cases()
-    learnt = _learnt(rows, complete, dense)
-    if learnt.undefined:
+    fitted_terms = _fitted_terms(rows, complete, dense)
+    if fitted_terms.undefined:
         undefined = {}
-        for code, missing in learnt.undefined.items():
+        for code, missing in fitted_terms.undefined.items():
             undefined[rows.terms.formula.show(code)] = mask = complete.used.copy()
             mask[complete.used] = missing
         complete = rows.complete_cases(undefined)
         # A term that drops rows keeps what it learnt, or its new breaks could drop more.
-        known = {code: learnt.transforms[code] for code in learnt.undefined}
-        learnt = _learnt(rows, complete, dense, known)
-    if learnt.undefined:
+        known = {code: fitted_terms.transforms[code] for code in fitted_terms.undefined}
+        fitted_terms = _fitted_terms(rows, complete, dense, known)
+    if fitted_terms.undefined:
         raise ValueError(
-            f"The term {rows.terms.formula.show(next(iter(learnt.undefined)))!r} is missing in "
-            "other rows once its missing ones are dropped. Compute it as a column before fitting."
+            f"The term {rows.terms.formula.show(next(iter(fitted_terms.undefined)))!r} is missing "
+            "in other rows once its missing ones are dropped. Compute it as a column before "
+            "fitting."
         )
-    return Usable(complete.used, complete.notes, learnt)
+    return Usable(complete.used, complete.notes, fitted_terms)
 
 
-def _learnt(
+def _fitted_terms(
     rows: Dataset, complete: CompleteCases, dense: bool, known: Mapping[str, Any] = {}
-) -> Learnt:
+) -> FittedTerms:
     used, columns, notes = complete
     at = slice(None) if used.all() else used
     variables = tuple(_variable(values.iloc[at], rows, notes) for values in columns.values())
     variables += tuple(
-        variable.marker(variable.read(columns[variable.name].iloc[at]))
+        variable.missing_indicator(variable.read(columns[variable.name].iloc[at]))
         for variable in variables
         if variable.name in rows.terms.optional
     )
     inputs = _as_stored(rows.table, variables) if used.all() else None
     if inputs is None:
         inputs = read_all(variables, lambda v: v.read(columns.pop(v.name).iloc[at]), used.sum())
-    return Learnt.on(rows.terms, variables, inputs, rows.design.freq_weights[at], dense, known)
+    return FittedTerms.on(rows.terms, variables, inputs, rows.design.freq_weights[at], dense, known)
 
 
 def _variable(values: pd.Series, rows: Dataset, notes: list[Note]) -> Variable:

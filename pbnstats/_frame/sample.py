@@ -26,9 +26,9 @@ class Sample:
     #: (rows, coefficients): the fitted columns. With an `intercept`, column 0 is constant.
     x: Array
     #: (rows,): `POSITIVE`, `OTHER` or `SEPARATE`.
-    group: Array
+    role: Array
     #: (rows,): how many observations each row stands for.
-    weights: Array
+    freq_weights: Array
     #: (rows,): cluster numbers from 0.
     clusters: Array | None
     intercept: bool
@@ -41,46 +41,50 @@ class Sample:
     #: (columns,): if the columns are variables, each factor's number of levels; 0 for a number.
     levels: Array | None = None
     #: (rows,): the sampling weight of each of a row's observations. Their mean is 1.
-    importance: Array | None = None
+    sampling_weights: Array | None = None
 
     @cached_property
-    def mass(self) -> Array:
+    def total_weights(self) -> Array:
         """(rows,): each row's weight in a mean. To count observations, use `weights`."""
-        return self.weights if self.importance is None else self.weights * self.importance
+        return (
+            self.freq_weights
+            if self.sampling_weights is None
+            else self.freq_weights * self.sampling_weights
+        )
 
     @cached_property
     def positive(self) -> Array:
         """(rows,): which rows are positives."""
-        return self.group == POSITIVE
+        return self.role == POSITIVE
 
     @cached_property
     def sizes(self) -> list[int]:
         """The number of observations in each group."""
-        return [round(size) for size in np.bincount(self.group, self.weights)]
+        return [round(size) for size in np.bincount(self.role, self.freq_weights)]
 
     @cached_property
     def totals(self) -> list[float]:
         """The `mass` of each group."""
-        return np.bincount(self.group, self.mass).tolist()
+        return np.bincount(self.role, self.total_weights).tolist()
 
     @cached_property
     def effective_sizes(self) -> list[float]:
         """For each group, Kish's number of equal observations that would be worth as much."""
-        if self.importance is None:
+        if self.sampling_weights is None:
             return list(self.sizes)
-        squares = np.bincount(self.group, self.mass * self.importance)
+        squares = np.bincount(self.role, self.total_weights * self.sampling_weights)
         return (np.square(self.totals) / squares).round(9).tolist()  # whole, if they are equal
 
-    def counts(self) -> Counts:
+    def counts(self) -> ReplicateWeights:
         """Return the sample as observed: a batch of one."""
-        counts = Counts.observed(self.group, self.weights, self.importance)
+        counts = ReplicateWeights.observed(self.role, self.freq_weights, self.sampling_weights)
         if self.validation is None:
             return counts
-        return replace(counts, validation=self.validation.mass[None])
+        return replace(counts, validation=self.validation.total_weights[None])
 
 
 @dataclass(frozen=True)
-class Counts:
+class ReplicateWeights:
     """A batch of samples over the same rows, each given by how often every row counts.
 
     The fit itself, frequency weights, folds and bootstrap replicates differ only in these numbers.
@@ -89,7 +93,7 @@ class Counts:
     """
 
     #: (rows,): as in `Sample`.
-    group: Array
+    role: Array
     #: (samples, rows): how many times each row counts.
     times: Array
     #: (samples, rows): how much of that is from copies of one observation, which go together when
@@ -99,7 +103,9 @@ class Counts:
     validation: Array
 
     @classmethod
-    def observed(cls, group: Array, weights: Array, importance: Array | None = None) -> Counts:
+    def observed(
+        cls, group: Array, weights: Array, importance: Array | None = None
+    ) -> ReplicateWeights:
         """Return a batch of one, with no validation rows. The arguments are as in `Sample`."""
         if importance is None:
             return cls(group, weights[None], np.ones_like(weights[None]), np.empty((1, 0)))
@@ -107,13 +113,13 @@ class Counts:
 
     def share(self, group: int) -> Array:
         """Return (samples, rows): the weights that make a sum over rows a mean over `group`."""
-        return shares(self.times, self.group == group)
+        return shares(self.times, self.role == group)
 
     def size(self, group: int) -> Array:
         """Return (samples,): the total count of `group`."""
-        return self.times @ (self.group == group)
+        return self.times @ (self.role == group)
 
-    def with_times(self, times: Array) -> Counts:
+    def with_times(self, times: Array) -> ReplicateWeights:
         """Return the batch with other counts, such as those outside a fold."""
         return replace(self, times=times)
 
@@ -125,18 +131,20 @@ class Counts:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, which: Array | slice) -> Counts:
-        return Counts(self.group, self.times[which], self.own[which], self.validation[which])
+    def __getitem__(self, which: Array | slice) -> ReplicateWeights:
+        return ReplicateWeights(
+            self.role, self.times[which], self.own[which], self.validation[which]
+        )
 
 
-def thinned(sample: Sample, most: int) -> tuple[Array, Array]:
+def subsample(sample: Sample, most: int) -> tuple[Array, Array]:
     """Return at most this many rows of each group, in order, and how many each stands for."""
-    if len(sample.group) <= most:
-        return np.arange(len(sample.group)), np.ones(len(sample.group))
+    if len(sample.role) <= most:
+        return np.arange(len(sample.role)), np.ones(len(sample.role))
     chosen = []
     stands_for = []
     for group in range(len(sample.sizes)):
-        members = np.flatnonzero(sample.group == group)
+        members = np.flatnonzero(sample.role == group)
         taken = members
         if len(members) > most:
             # At random, since a fixed stride can fall in step with a pattern in the rows.
@@ -145,7 +153,7 @@ def thinned(sample: Sample, most: int) -> tuple[Array, Array]:
         chosen.append(taken)
         stands_for.append(len(members) / max(len(taken), 1))
     rows = np.sort(np.concatenate(chosen))
-    return rows, np.array(stands_for)[sample.group[rows]]
+    return rows, np.array(stands_for)[sample.role[rows]]
 
 
 def shares(counts: Array, among: Array | bool = True) -> Array:
@@ -181,7 +189,7 @@ def by_size(sizes: Array, totals: Array) -> Array:
 
 
 def rescaled(given: Array, weights: Array, group: Array, balance: Balance = by_size) -> Array:
-    """Return `Sample.importance` from the `given` sampling weights. All arrays are (rows,)."""
+    """Return `Sample.sampling_weights` from the `given` ones. All arrays are (rows,)."""
     relative = given / given.max()  # no sum overflows, and equal weights are exactly 1
     sizes = np.bincount(group, weights)
     totals = np.bincount(group, weights * relative)

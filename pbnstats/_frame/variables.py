@@ -45,7 +45,7 @@ class Variable:
             return self
         return replace(self, levels=tuple(dict.fromkeys([*self.levels, *self.declared])))
 
-    def marker(self, inputs: Array) -> Variable:
+    def missing_indicator(self, inputs: Array) -> Variable:
         """Return the marker of this variable, whose training `inputs` are NaN where missing."""
         seen = np.sort(inputs[~np.isnan(inputs)])
         if not seen.size:
@@ -104,7 +104,7 @@ class Variable:
         )
 
 
-def markers(variables: Sequence[Variable]) -> dict[int, int]:
+def missing_indicators(variables: Sequence[Variable]) -> dict[int, int]:
     """Return, by the position of each variable that has a marker, the position of that."""
     marked = {v.marks: j for j, v in enumerate(variables) if v.marks is not None}
     return {j: marked[v.name] for j, v in enumerate(variables) if v.name in marked}
@@ -116,7 +116,7 @@ def read_all(variables: Sequence[Variable], read: Callable[[Variable], Array], n
     for j, variable in enumerate(variables):
         if variable.marks is None:
             by_variable[j] = read(variable)
-    for j, at in markers(variables).items():
+    for j, at in missing_indicators(variables).items():
         by_variable[at] = missing = np.isnan(by_variable[j])
         by_variable[j, missing] = variables[at].filler
     return by_variable.T
@@ -124,7 +124,7 @@ def read_all(variables: Sequence[Variable], read: Callable[[Variable], Array], n
 
 def as_columns(variables: Sequence[Variable], inputs: Array) -> dict[str, pd.Series]:
     """Undo `read_all`: return the columns, by name."""
-    marked = markers(variables)
+    marked = missing_indicators(variables)
     columns = {}
     for j, variable in enumerate(variables):
         values = inputs[:, j]

@@ -22,12 +22,12 @@ from .._optimize.matrix import Matrix
 from .._optimize.risk import Evaluation, Risk, risk_parts
 from .._optimize.solvers import Solution
 from . import identifiability
-from .effective_clusters import TOO_FEW, Support, resting_on
+from .effective_clusters import TOO_FEW, EffectiveClusters, resting_on
 from .identifiability import overlap
 from .influence import covariance, influence
-from .point_fit import Estimate
+from .point_fit import PointFit
 from .profile import ProfileInference, Rows, firth_of, is_quick
-from .regime import Kind, Regime
+from .regime import Regime, RegimeKind
 from .sandwich import is_intercept_calibrated, through_calibration
 
 #: A small-sample bias of more standard errors than this leaves the bootstrap no valid interval.
@@ -55,8 +55,8 @@ class FormulaLayout:
 
 
 def settle(
-    first: Estimate, final: Callable[[], Estimate], columns: FormulaLayout, is_logistic: bool
-) -> tuple[Estimate, Regime]:
+    first: PointFit, final: Callable[[], PointFit], columns: FormulaLayout, is_logistic: bool
+) -> tuple[PointFit, Regime]:
     """Return the fit to report and its regime, for a linear model with the default penalty.
 
     `first` is the fit with the default ridge. `final` gives the same, with the task whose risk is
@@ -67,11 +67,11 @@ def settle(
     return _by_risk(first, final(), columns)
 
 
-def with_given_penalty(first: Estimate, final: Estimate) -> tuple[Estimate, Regime]:
+def with_given_penalty(first: PointFit, final: PointFit) -> tuple[PointFit, Regime]:
     """Return the fit to report and its regime, if the user chose the penalty."""
     task = final.task
     if task.settings.l1_ratio:
-        return first, Regime(Kind.LASSO)
+        return first, Regime(RegimeKind.LASSO)
     risk = observed_risks(task).at(first.k)
     if final is not first:
         fit = identifiability.near(risk, first.coef_at(first.k))
@@ -80,19 +80,19 @@ def with_given_penalty(first: Estimate, final: Estimate) -> tuple[Estimate, Regi
     is_smooth = risk.floor is None and not risk.loss.no_newton
     if task.settings.alpha == 0 and is_smooth and first.converged:
         is_exact = _is_exact(risk.at(first.coef_at(first.k), value=False))
-        return first, Regime(Kind.EXACT if is_exact else Kind.NOT_ASSESSED)
+        return first, Regime(RegimeKind.EXACT if is_exact else RegimeKind.NOT_ASSESSED)
     return first, Regime()
 
 
-def of_kernel(estimate: Estimate, sparse: Array) -> Regime:
+def of_kernel(estimate: PointFit, sparse: Array) -> Regime:
     """Return the regime of a kernel fit with the default penalty, which it always keeps."""
     task = estimate.task
     sample = task.sample
     coef = estimate.coef_at(estimate.k)
-    if len(task.method.groups) > 1 and all(group.labelled for group in task.method.groups):
+    if len(task.method.roles) > 1 and all(group.labelled for group in task.method.roles):
         # The penalty sets the size of the slopes if the classes separate along the score.
         line = Matrix(np.column_stack([np.ones(len(sample.x)), sample.x @ coef[0]]))
-        mass = shares(sample.mass)[None]
+        mass = shares(sample.total_weights)[None]
         weights = mass * sample.positive, mass * ~sample.positive
         faint = np.array([[0, 1e-12]])
         fit = identifiability.near(
@@ -103,10 +103,10 @@ def of_kernel(estimate: Estimate, sparse: Array) -> Regime:
     support = None
     if sparse.any():
         support = _unsupported(_smoothed(observed_risks(task).at(estimate.k)), coef, sparse, ())
-    return Regime(Kind.WELL_DETERMINED, support=support)
+    return Regime(RegimeKind.WELL_DETERMINED, support=support)
 
 
-def firth_covariances(estimate: Estimate, profile: ProfileInference) -> tuple[Array, Array]:
+def firth_covariances(estimate: PointFit, profile: ProfileInference) -> tuple[Array, Array]:
     """Return the `ProfileInference.covariances` of a Firth fit, after any calibration."""
     plain, widened = (through_calibration(estimate, cov) for cov in profile.covariances())
     if is_intercept_calibrated(estimate):  # it has a Wald interval, which must cover too
@@ -118,19 +118,19 @@ def firth_covariances(estimate: Estimate, profile: ProfileInference) -> tuple[Ar
 
 def after_guarantee(regime: Regime) -> Regime:
     """Withhold the error of a Firth fit's intercept, once an order statistic has set it."""
-    if regime.kind is not Kind.FIRTH or regime.profile is None or regime.profile.rows is None:
+    if regime.kind is not RegimeKind.FIRTH or regime.profile is None or regime.profile.rows is None:
         return regime
     rows = regime.profile.rows
     intercept = np.diag(np.arange(rows.start.shape[1]) == 0).astype(float)
     profile = ProfileInference.of(
         rows, rows.reported[:, 0] == 0, list(map(np.array, regime.profile.terms))
     )
-    return replace(regime, support=Support(intercept, intercept), profile=profile)
+    return replace(regime, support=EffectiveClusters(intercept, intercept), profile=profile)
 
 
 def _by_logistic_likelihood(
-    first: Estimate, final: Callable[[], Estimate], columns: FormulaLayout
-) -> tuple[Estimate, Regime]:
+    first: PointFit, final: Callable[[], PointFit], columns: FormulaLayout
+) -> tuple[PointFit, Regime]:
     """Choose among no penalty, Firth's penalty, and the ridge under complete separation."""
     sample = first.task.sample
     settings = replace(first.task.settings.without_ridge(), grid=(first.k,))
@@ -154,17 +154,17 @@ def _by_logistic_likelihood(
             profile = ProfileInference.of(
                 Rows(sample, task.method, start, columns.reported), slopes, ()
             )
-        return first, Regime(Kind.SEPARATED, profile=profile)
+        return first, Regime(RegimeKind.SEPARATED, profile=profile)
 
     # 2. Enough overlap. If k* is not 1, the corrected risk is no likelihood.
     regime = _undetermined(fit, sample)
     is_regular = identifiability.is_well_determined(fit, sample) and not columns.sparse.any()
     if first.k != 1 and identifiability.has_enough_rows(fit, sample):
         estimate, regime = _by_risk(first, final(), columns)
-        if regime.kind is not Kind.UNDETERMINED:
+        if regime.kind is not RegimeKind.UNDETERMINED:
             return estimate, regime
     elif is_regular and largest_bias(task, risk, fit, columns.reported) <= _MOST_BIAS:
-        return plain.refitted(task, fit), Regime(Kind.WELL_DETERMINED)
+        return plain.refitted(task, fit), Regime(RegimeKind.WELL_DETERMINED)
 
     # 3. Firth's fit, which stands for every k.
     if sum(sample.sizes) <= sample.x.shape[1]:  # such a fit keeps its aliased columns
@@ -174,15 +174,15 @@ def _by_logistic_likelihood(
     if not firth.converged[0]:
         return first, regime
     solved = dict.fromkeys(settings.path, firth)
-    estimate = Estimate.fitted(first.learner, replace(task, solved=solved), plain.source)
+    estimate = PointFit.fitted(first.learner, replace(task, solved=solved), plain.source)
     covered = (columns.reported[:, 0] == 0) | (not is_intercept_calibrated(estimate))
     profile = ProfileInference.of(
         Rows(sample, task.method, firth.coef, columns.reported), covered, columns.terms
     )
-    return estimate, replace(regime, kind=Kind.FIRTH, profile=profile)
+    return estimate, replace(regime, kind=RegimeKind.FIRTH, profile=profile)
 
 
-def _by_risk(first: Estimate, final: Estimate, columns: FormulaLayout) -> tuple[Estimate, Regime]:
+def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[PointFit, Regime]:
     """Drop the ridge if the risk is well determined without it, or else withhold the inference."""
     task = final.task
     sample = task.sample
@@ -204,11 +204,11 @@ def _by_risk(first: Estimate, final: Estimate, columns: FormulaLayout) -> tuple[
         fit = identifiability.near(risk, start)
     freed = replace(task, settings=task.settings.without_ridge(held))
     if fit.converged[0] and not (held or task.settings.loss.no_newton) and _is_exact(fit.local):
-        return final.refitted(freed, fit), Regime(Kind.EXACT)
+        return final.refitted(freed, fit), Regime(RegimeKind.EXACT)
     fit_expected = _with_expected_curvature(risk, fit)
     if not _is_reliable(task, risk, fit_expected, columns):
         if not fit.converged[0] and (risk.w_neg < 0).any():  # it may be unbounded below
-            return first, Regime(Kind.UNDETERMINED)
+            return first, Regime(RegimeKind.UNDETERMINED)
         return first, _undetermined(fit_expected, sample)
 
     # 3. Refit. A rough loss has no dependable minimum without a ridge, and so keeps one.
@@ -217,10 +217,10 @@ def _by_risk(first: Estimate, final: Estimate, columns: FormulaLayout) -> tuple[
     else:
         estimate = final.refitted(freed, fit)
     if not estimate.converged:
-        return first, Regime(Kind.UNDETERMINED)
+        return first, Regime(RegimeKind.UNDETERMINED)
     support = _unsupported(risk, fit.coef, columns.sparse, held)
     profile = _own_profile(estimate, support, columns)
-    return estimate, Regime(Kind.WELL_DETERMINED, support=support, profile=profile)
+    return estimate, Regime(RegimeKind.WELL_DETERMINED, support=support, profile=profile)
 
 
 def _smoothed(risk: Risk) -> Risk:
@@ -254,12 +254,14 @@ def _is_exact(local: Evaluation) -> bool:
 
 
 def _undetermined(fit: Solution, sample: Sample) -> Regime:
-    informative = identifiability.informative(fit, sample.weights)
+    informative = identifiability.informative(fit, sample.freq_weights)
     is_few = informative < identifiability.needed(fit.coef.shape[1])
-    return Regime(Kind.UNDETERMINED, informative=informative if is_few else None)
+    return Regime(RegimeKind.UNDETERMINED, informative=informative if is_few else None)
 
 
-def _unsupported(risk: Risk, coef: Array, sparse: Array, held: tuple[int, ...]) -> Support | None:
+def _unsupported(
+    risk: Risk, coef: Array, sparse: Array, held: tuple[int, ...]
+) -> EffectiveClusters | None:
     """Return what finds the estimates that rest on `sparse` rows, or on the columns `held`."""
     if not (held or sparse.any()):
         return None
@@ -268,7 +270,7 @@ def _unsupported(risk: Risk, coef: Array, sparse: Array, held: tuple[int, ...]) 
     return resting_on(risk.matrix, curvature[0], risk.penalty[0], sparse, held)
 
 
-def _lacking(support: Support | None, reported: Array) -> Array:
+def _lacking(support: EffectiveClusters | None, reported: Array) -> Array:
     """Return which of the reported coefficients have no standard error."""
     if support is None:
         return np.zeros(len(reported), dtype=bool)
@@ -276,7 +278,7 @@ def _lacking(support: Support | None, reported: Array) -> Array:
 
 
 def _own_profile(
-    estimate: Estimate, support: Support | None, columns: FormulaLayout
+    estimate: PointFit, support: EffectiveClusters | None, columns: FormulaLayout
 ) -> ProfileInference | None:
     """Profile a method's own likelihood for the slopes that have no standard error.
 
@@ -285,7 +287,7 @@ def _own_profile(
     """
     task = estimate.task
     sample = task.sample
-    is_plain = sample.clusters is None and sample.importance is None
+    is_plain = sample.clusters is None and sample.sampling_weights is None
     if not isinstance(task.method, PU) or task.method.prior_estimated or not is_plain:
         return None
     covered = _lacking(support, columns.reported) & columns.slopes(sample.intercept)
@@ -295,7 +297,7 @@ def _own_profile(
     return ProfileInference.of(rows, covered, columns.terms)
 
 
-def _without_flattening(first: Estimate, ridged: Risk, start: Array, free: Solution) -> Estimate:
+def _without_flattening(first: PointFit, ridged: Risk, start: Array, free: Solution) -> PointFit:
     """Weaken the ridge where skewed or collinear columns let it flatten the fit.
 
     It is then set to cost what the default would on uncorrelated normal columns, where the slopes'
@@ -311,7 +313,7 @@ def _without_flattening(first: Estimate, ridged: Risk, start: Array, free: Solut
     slopes = free.coef[ridged.penalty > 0]
     alpha = float(spread[0] ** 2 / (slopes @ slopes) / sum(sample.sizes))
     weakened = replace(task, settings=replace(task.settings, alpha=alpha))
-    return Estimate.fitted(first.learner, weakened, first.source)
+    return PointFit.fitted(first.learner, weakened, first.source)
 
 
 #: The bias is negligible if the smaller group has this many observations per coefficient².
@@ -333,7 +335,7 @@ def largest_bias(task: Task, risk: Risk, fit: Solution, combinations: Array) -> 
     below, above = (
         risk.loss.derivatives(score + step, risk.w_pos, risk.w_neg)[1] for step in (-_STEP, _STEP)
     )
-    reach = risk.matrix.quadratic(fit.inverse_hessian) / sample.weights
+    reach = risk.matrix.quadratic(fit.inverse_hessian) / sample.freq_weights
     sway = fit.local.curvature * reach * fit.local.slope
     bend = (above - below) / (2 * _STEP) * risk.matrix.quadratic(cov[None]) / 2
     bias = (sway - bend) @ sample.x @ fit.inverse_hessian[0]

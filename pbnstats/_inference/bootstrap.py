@@ -14,10 +14,10 @@ from .._decision.selection import choose
 from .._diagnostics.note import (
     DISTRUST,
     Affects,
-    Fact,
     Note,
+    SummaryRow,
 )
-from .._frame.sample import Array, Counts, Sample
+from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._learners.base import Refitter, Task
 from .._learners.linear import Linear
@@ -104,7 +104,7 @@ class Bootstrap(FromDraws):
     def wanted(self) -> bool:
         return self._n_boot > 0
 
-    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
         if self._n_boot:
             stepped = self.available() and self.replicates().one_step
             noun = "one-step replicates" if stepped else "replicates"
@@ -211,7 +211,7 @@ def _blocks(procedure: Procedure, n_boot: int) -> list[range]:
     return [range(n_boot)[block] for block in slices(n_boot, size)]
 
 
-def _draw(task: Task, replicates: range) -> Iterator[Counts]:
+def _draw(task: Task, replicates: range) -> Iterator[ReplicateWeights]:
     method = task.method
     seed = task.settings.seed
     return resamples(task.sample, method.stratified, seed, replicates)
@@ -241,7 +241,9 @@ def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range
     return Replicates(np.concatenate(coefs), np.concatenate(priors))
 
 
-def _refit(refitter: Refitter, counts: Counts, sigma: Array | None) -> tuple[Array, Array]:
+def _refit(
+    refitter: Refitter, counts: ReplicateWeights, sigma: Array | None
+) -> tuple[Array, Array]:
     """Return each sample's calibrated coefficients, and whether its fit converged."""
     choice = choose(refitter.path(counts, sigma), refitter.settings, stop_early=True)
     chosen = choice.best, np.arange(len(counts))
@@ -256,7 +258,9 @@ CHUNK = 2**21
 _NOTHING = 1e-9
 
 
-def resamples(sample: Sample, stratified: bool, seed: int, replicates: range) -> Iterator[Counts]:
+def resamples(
+    sample: Sample, stratified: bool, seed: int, replicates: range
+) -> Iterator[ReplicateWeights]:
     """Yield the usable replicates, in chunks."""
     for chunk in slices(len(replicates), CHUNK // len(sample.x)):
         counts = resample(sample, stratified, seed, replicates[chunk])
@@ -265,7 +269,9 @@ def resamples(sample: Sample, stratified: bool, seed: int, replicates: range) ->
             yield counts if usable.all() else counts[usable]
 
 
-def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]) -> Counts:
+def resample(
+    sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]
+) -> ReplicateWeights:
     """Draw the given replicates. Each has its own stream, whatever batch it is drawn in.
 
     Drawing n of n clusters gives a mean (n - 1) / n of its variance. So a resample of clusters has
@@ -273,15 +279,15 @@ def resample(sample: Sample, stratified: bool, seed: int, replicates: Iterable[i
     """
     streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
     times, own = _drawn_counts(sample, stratified, streams)
-    if sample.importance is not None:
+    if sample.sampling_weights is not None:
         importance = _importance(sample, stratified, times)
         times, own = times * importance, own * importance
     validation = np.empty((len(times), 0))
     if sample.validation is not None:
         validation, _ = _drawn_counts(sample.validation, False, streams)
-        if sample.validation.importance is not None:
-            validation *= sample.validation.importance
-    return Counts(sample.group, times, own, validation)
+        if sample.validation.sampling_weights is not None:
+            validation *= sample.validation.sampling_weights
+    return ReplicateWeights(sample.role, times, own, validation)
 
 
 def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
@@ -290,31 +296,31 @@ def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
     Observations are drawn with equal chances and keep their weights. The groups' totals so stay
     as fixed as their sizes do.
     """
-    assert sample.importance is not None
-    strata = sample.group if stratified else np.zeros_like(sample.group)
+    assert sample.sampling_weights is not None
+    strata = sample.role if stratified else np.zeros_like(sample.role)
     members = strata[:, None] == np.arange(strata.max() + 1)
-    observed = (sample.mass @ members) / (sample.weights @ members)
+    observed = (sample.total_weights @ members) / (sample.freq_weights @ members)
     sizes = times @ members
-    totals = (times * sample.importance) @ members
-    return sample.importance * (observed * sizes / np.where(totals > 0, totals, 1))[:, strata]
+    totals = (times * sample.sampling_weights) @ members
+    return sample.sampling_weights * (observed * sizes / np.where(totals > 0, totals, 1))[:, strata]
 
 
 def _drawn_counts(
     sample: Sample, stratified: bool, streams: list[np.random.Generator]
 ) -> tuple[Array, Array]:
-    """Return `Counts.times` and `Counts.own`, before any sampling weights."""
-    strata = sample.group if stratified else np.zeros_like(sample.group)
+    """Return `ReplicateWeights.times` and `ReplicateWeights.own`, before any sampling weights."""
+    strata = sample.role if stratified else np.zeros_like(sample.role)
     if sample.clusters is None:
-        times = _multinomial(sample.weights, strata, streams)
+        times = _multinomial(sample.freq_weights, strata, streams)
         # A row of weight w is w observations: a copy shares its own with 1/w of the other copies.
-        return times, (times > 0) * (1 + (times - 1) / sample.weights)
+        return times, (times > 0) * (1 + (times - 1) / sample.freq_weights)
     cluster_strata = np.zeros(sample.clusters.max() + 1, dtype=int)
     cluster_strata[sample.clusters] = strata
     if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
         cluster_strata[:] = 0
     ones = np.ones(len(cluster_strata))
     drawn = _multinomial(ones, cluster_strata, streams, rescaled=True)[:, sample.clusters]
-    return drawn * sample.weights, drawn
+    return drawn * sample.freq_weights, drawn
 
 
 def _multinomial(
@@ -338,10 +344,10 @@ def _multinomial(
     return counts
 
 
-def _usable(sample: Sample, counts: Counts) -> Array:
+def _usable(sample: Sample, counts: ReplicateWeights) -> Array:
     """Return which resamples still have every group when any one observation is left out."""
     usable = np.ones(len(counts), dtype=bool)
     for group in range(len(sample.sizes)):
-        most_copies = (counts.own * (sample.group == group)).max(axis=1)
+        most_copies = (counts.own * (sample.role == group)).max(axis=1)
         usable &= counts.size(group) - most_copies > _NOTHING
     return usable

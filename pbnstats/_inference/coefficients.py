@@ -10,12 +10,12 @@ import pandas as pd
 from .._api.fit import Fit
 from .._effects.finite_differences import Levels
 from .._frame.sample import Array, moments
-from .._learners.linear import KernelScorer
+from .._learners.linear import KernelModel
 from .._utils.options import choice, number
 from . import estimates, hypotheses
 from .effective_clusters import Withholding
 from .estimates import params_withholding, variable_changes
-from .regime import Kind
+from .regime import RegimeKind
 
 
 def draws(fit: Fit) -> pd.DataFrame:
@@ -23,7 +23,7 @@ def draws(fit: Fit) -> pd.DataFrame:
         return estimates.reported(fit, unused)
     values = estimates.params_covariance(fit).draws()
     if values is None:
-        if fit.regime.kind is Kind.FIRTH:
+        if fit.regime.kind is RegimeKind.FIRTH:
             raise ValueError(
                 "This fit has no bootstrap draws: its intervals are from the profile of Firth's "
                 "likelihood. Use conf_int(), or give alpha to resample a ridge fit."
@@ -114,27 +114,27 @@ def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
 def spreads(fit: Fit) -> pd.Series:
     """Return the standard deviation, among the rows fitted, of what each estimate is a slope in."""
     names = estimates.params(fit).index
-    if not isinstance(fit.scorer, KernelScorer):
+    if not isinstance(fit.model, KernelModel):
         scaling = fit.encoder.features.scaling
         if estimates.intercept_names(fit):
             return pd.Series(scaling.scale, names)
         frame = fit.rows("the columns' standard deviations")
-        x = fit.encoder.design.build(frame.inputs)[:, scaling.kept]
-        return pd.Series(moments(x, frame.sample.mass)[1], names)
+        x = fit.encoder.model_spec.build(frame.inputs)[:, scaling.kept]
+        return pd.Series(moments(x, frame.sample.total_weights)[1], names)
     frame = fit.rows("the variables' standard deviations")
     found = []
     for change in variable_changes(fit):
         x = frame.inputs[:, [change.columns.variable]]
         if isinstance(change, Levels):
             x = change.numbers[np.searchsorted(change.seen, x)] == np.arange(1, len(change.labels))
-        found += list(moments(x, frame.sample.mass)[1])
+        found += list(moments(x, frame.sample.total_weights)[1])
     return pd.Series(found, names)
 
 
 def strengths(fit: Fit) -> pd.Series:
     """Return the size of each slope per standard deviation, by which plots choose among many."""
     params = estimates.params(fit)
-    if fit.frame is None and isinstance(fit.scorer, KernelScorer):
+    if fit.frame is None and isinstance(fit.model, KernelModel):
         return pd.Series(estimates.slope_sizes(fit), params.index)
     # Without the rows or an intercept, the columns' root mean squares are all that is known.
     units = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
@@ -162,7 +162,7 @@ def wald_test(fit: Fit, r_matrix: Any) -> Any:
 
 def anova(fit: Fit) -> pd.DataFrame:
     """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
     known = _uncertainty(fit)
     params = estimates.params(fit)
@@ -197,24 +197,28 @@ def path(fit: Fit) -> pd.DataFrame:
     assert every is not None
     grid = list(fit.settings.grid)
     coef = every[np.isin(fit.settings.path, grid)]
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         return estimates.reported(fit, coef).set_axis(grid)
     first_slope = int(fit.encoder.features.intercept)
     return pd.DataFrame(coef, grid, fit.encoder.names).iloc[:, first_slope:]
 
 
 def _term_columns(fit: Fit) -> dict[str, Array]:
-    return fit.encoder.design.term_columns(fit.encoder.features.scaling.kept)
+    return fit.encoder.model_spec.term_columns(fit.encoder.features.scaling.kept)
 
 
 def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
     covariance = estimates.params_covariance(fit)
-    if fit.regime.kind is Kind.FIRTH:
+    if fit.regime.kind is RegimeKind.FIRTH:
         covariance = fit.covariance.mapped(fit.encoder.features.scaling.restore)
     made = covariance.draws()
     n_draws = None if made is None else len(made)
     return hypotheses.Uncertainty(
-        covariance.cov(), n_draws, fit.tally.n_clusters, params_withholding(fit), _profiled(fit)
+        covariance.cov(),
+        n_draws,
+        fit.sample_sizes.n_clusters,
+        params_withholding(fit),
+        _profiled(fit),
     )
 
 
@@ -222,7 +226,7 @@ def _profiled(fit: Fit) -> hypotheses.Profiled | None:
     profile = fit.regime.profile
     if profile is None:
         return None
-    is_separated = fit.regime.kind is Kind.SEPARATED
+    is_separated = fit.regime.kind is RegimeKind.SEPARATED
     reported = estimates.params(fit).to_numpy(), errors(fit).to_numpy()
     return hypotheses.Profiled(
         profile, *reported, is_separated, params_withholding(fit).few_clusters
@@ -230,4 +234,4 @@ def _profiled(fit: Fit) -> hypotheses.Profiled | None:
 
 
 def _is_bootstrap_invalid(fit: Fit) -> bool:
-    return fit.regime.kind is Kind.FIRTH or not fit.regime.has_errors
+    return fit.regime.kind is RegimeKind.FIRTH or not fit.regime.has_errors

@@ -9,8 +9,8 @@ from typing import ClassVar, Self, TypeAlias, TypeVar
 import numpy as np
 
 from .._diagnostics.note import (
-    Fact,
     Note,
+    SummaryRow,
 )
 from .._frame.sample import Array
 from .._io.record import Record
@@ -75,7 +75,7 @@ class Covariance:
         """Return the standard error of an estimated prior."""
         return None
 
-    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
         """Yield the summary's lines on it. `intervals` is their kind, such as "normal"."""
         return iter(())
 
@@ -235,7 +235,7 @@ class Information(FromMatrix):
     def wanted(self) -> bool:
         return True
 
-    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
         units = "" if n_clusters is None else f", with the design effect of {n_clusters} clusters"
         yield "Intervals and tests", f"profile penalised likelihood{units}"
 
@@ -272,7 +272,7 @@ class Withheld(Covariance):
     def prior_error(self) -> float | None:
         return self.bootstrap.prior_error()
 
-    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
         units = "" if n_clusters is None else f"; the rows are in {n_clusters} clusters"
         yield "Standard errors", f"none (see the notes){units}"
 

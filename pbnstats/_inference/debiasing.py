@@ -14,7 +14,7 @@ from .._learners.settings import Settings
 from .._methods.pbn import CorrectedPbN, PbN
 from .._nuisance.density_ratio import FixedRatio, SigmaFromRatio, SigmaSource
 from .._nuisance.quadratic import better_ratio
-from .point_fit import Estimate
+from .point_fit import PointFit
 
 
 def obstacle(learner: Learner, settings: Settings, debias: bool) -> str | None:
@@ -32,7 +32,7 @@ def obstacle(learner: Learner, settings: Settings, debias: bool) -> str | None:
     return None
 
 
-def corrected(plug_in: Estimate, inputs: Array, varying: list[int], levels: Array) -> Estimate:
+def corrected(plug_in: PointFit, inputs: Array, varying: list[int], levels: Array) -> PointFit:
     """Return the plug-in fit with the task of its correction at k*, which is yet to be solved.
 
     `varying` has the positions of the `inputs` that vary, and `levels` their numbers of levels.
@@ -53,7 +53,7 @@ def corrected(plug_in: Estimate, inputs: Array, varying: list[int], levels: Arra
     return replace(plug_in, task=task, source=source)
 
 
-def outcome(estimate: Estimate, reason: str | None, has_errors: bool, searched: bool) -> Debiasing:
+def outcome(estimate: PointFit, reason: str | None, has_errors: bool, searched: bool) -> Debiasing:
     """Return what the summary says of the correction. `reason` is the `obstacle`, if any."""
     task = estimate.task
     if isinstance(task.method, CorrectedPbN) and task.sigma is None:

@@ -20,7 +20,7 @@ _ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
-class Support:
+class EffectiveClusters:
     """Two quadratic forms, (estimates, estimates), for the variance of any combination.
 
     The sparse levels together count as one cluster, whose noise no resample can show.
@@ -51,13 +51,15 @@ class Support:
         hidden = np.linalg.eigvalsh(root.T @ own.hidden @ root).max(initial=0.0)
         return 1 / hidden if hidden > 0 else np.inf
 
-    def mapped(self, jacobian: Array) -> Support:
+    def mapped(self, jacobian: Array) -> EffectiveClusters:
         """Return that of other estimates, whose derivatives in these are the `jacobian`'s rows."""
-        return Support(jacobian @ self.whole @ jacobian.T, jacobian @ self.hidden @ jacobian.T)
+        return EffectiveClusters(
+            jacobian @ self.whole @ jacobian.T, jacobian @ self.hidden @ jacobian.T
+        )
 
-    def among(self, at: Array) -> Support:
+    def among(self, at: Array) -> EffectiveClusters:
         """Return that of the estimates at these positions."""
-        return Support(self.whole[np.ix_(at, at)], self.hidden[np.ix_(at, at)])
+        return EffectiveClusters(self.whole[np.ix_(at, at)], self.hidden[np.ix_(at, at)])
 
     def record(self) -> Record:
         return Record("support", whole=self.whole, hidden=self.hidden)
@@ -70,8 +72,8 @@ class Support:
 class Withholding(NamedTuple):
     """The two reasons for which an estimate can have no standard error. Each may be absent."""
 
-    few_clusters: Support | None = None
-    sparse_levels: Support | None = None
+    few_clusters: EffectiveClusters | None = None
+    sparse_levels: EffectiveClusters | None = None
 
     def masked(self, errors: Array, combinations: Array | None = None) -> Array:
         """Return the standard `errors` of the estimates or `combinations`, NaN where withheld."""
@@ -94,7 +96,7 @@ class Withholding(NamedTuple):
 
 def resting_on(
     matrix: Matrix, curvature: Array, ridge: Array, rows: Array, columns: tuple[int, ...]
-) -> Support:
+) -> EffectiveClusters:
     """Return the support that finds what rests on a mask of `rows`, or on some `columns`.
 
     `curvature` is each row's part in the Hessian, and `ridge` each column's.
@@ -103,9 +105,9 @@ def resting_on(
     inverse = np.linalg.pinv(information + np.diag(ridge), hermitian=True)
     hidden = inverse @ of_rows @ inverse
     if not columns:
-        return Support(inverse @ information @ inverse, hidden)
+        return EffectiveClusters(inverse @ information @ inverse, hidden)
     at = list(columns)
-    return Support(
+    return EffectiveClusters(
         inverse, hidden + inverse[:, at] @ np.linalg.pinv(inverse[at][:, at]) @ inverse[at]
     )
 
@@ -140,20 +142,20 @@ def clusters_off_median(values: Array, clusters: Array, weights: Array) -> float
     return held.sum() ** 2 / (held @ held)
 
 
-def limited(found: Support | None, most: Array) -> Support | None:
+def limited(found: EffectiveClusters | None, most: Array) -> EffectiveClusters | None:
     """Return a support by which each estimate has no more than `most` clusters behind it."""
     shares = np.where(most < FEW, 1 / most, 0.0)
     if not shares.any():
         return found
     if found is None:
-        return Support(np.eye(len(most)), np.diag(shares))
+        return EffectiveClusters(np.eye(len(most)), np.diag(shares))
     lacking = np.maximum(shares * np.diag(found.whole) - np.diag(found.hidden), 0)
-    return Support(found.whole, found.hidden + np.diag(lacking))
+    return EffectiveClusters(found.whole, found.hidden + np.diag(lacking))
 
 
 def support(
     x: Array, clusters: Array, curvature: Array, ridge: float, columns: Array
-) -> Support | None:
+) -> EffectiveClusters | None:
     """Return the support of the coefficients of `x`; None if no direction rests on few clusters.
 
     `curvature` is each row's part in the Hessian. Only the `columns` are free to vary.
@@ -184,7 +186,7 @@ def support(
         inverse @ information @ inverse if ridge else inverse,
         hidden.T @ hidden,
     )
-    return Support(*whole_and_hidden)
+    return EffectiveClusters(*whole_and_hidden)
 
 
 @dataclass(frozen=True)

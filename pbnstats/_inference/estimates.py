@@ -15,11 +15,17 @@ from .._api.fit import Fit
 from .._effects.effects import Effects, Linearised, fitted_rows
 from .._effects.finite_differences import Change, Levels, changes
 from .._frame.sample import Array
-from .._learners.linear import KernelScorer, LinearScorer
+from .._learners.linear import KernelModel, LinearModel
 from .._optimize.losses import LOSSES
 from .._utils.memo import memoized
 from .covariance import Covariance
-from .effective_clusters import Support, Withholding, clusters_off_median, limited, support
+from .effective_clusters import (
+    EffectiveClusters,
+    Withholding,
+    clusters_off_median,
+    limited,
+    support,
+)
 from .separation import sparse_levels
 
 #: Every row has at least this share of the largest curvature that its weight could give it.
@@ -28,7 +34,7 @@ _LEAST_CURVATURE = 1e-10
 
 def reported(fit: Fit, coef: Array) -> pd.DataFrame:
     """Return the estimates to report for each row of `coef`, which are of the fitted columns."""
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         names, slopes = _mean_slopes(fit)
         return pd.DataFrame(slopes(coef), None, names)
     return pd.DataFrame(fit.encoder.features.scaling.restore(coef), None, fit.encoder.names)
@@ -42,9 +48,9 @@ def params(fit: Fit) -> pd.Series:
 
 def intercept_names(fit: Fit) -> list[str]:
     """Return the name of the intercept among the reported estimates, if they have one."""
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         return []
-    model_spec = fit.encoder.design
+    model_spec = fit.encoder.model_spec
     return [model_spec.names[j] for j in model_spec.intercept_column]
 
 
@@ -83,7 +89,7 @@ def withholding(fit: Fit) -> Withholding:
 @memoized
 def params_withholding(fit: Fit) -> Withholding:
     """Return what withholds standard errors, in terms of the reported estimates."""
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         return effects_withholding(fit, variable_changes(fit), lambda: _mean_slopes(fit)[1])
     return withholding(fit).mapped(lambda: fit.encoder.features.scaling.combinations)
 
@@ -93,7 +99,7 @@ def effects_withholding(
 ) -> Withholding:
     """Return what withholds standard errors, in terms of the effects of these `changes`."""
     few_clusters, sparse = withholding(fit).mapped(lambda: linearised().jacobian)
-    if not isinstance(fit.scorer, KernelScorer):
+    if not isinstance(fit.model, KernelModel):
         return Withholding(few_clusters, sparse)
 
     # A kernel hardly reaches from a variable's usual value to a rare one. The ridge then sets the
@@ -104,7 +110,7 @@ def effects_withholding(
         most = []
         for change in changes:
             values = frame.inputs[:, change.columns.variable]
-            most += [clusters_off_median(values, sample.clusters, sample.mass)] * len(
+            most += [clusters_off_median(values, sample.clusters, sample.total_weights)] * len(
                 change.effects
             )
         few_clusters = limited(few_clusters, np.array(most))
@@ -124,8 +130,8 @@ def _needs_other_rows(change: Change, inputs: Array) -> list[bool]:
     return [0 not in present or j not in present for j in range(1, len(change.labels))]
 
 
-def _few_clusters(fit: Fit) -> Support | None:
-    if fit.tally.n_clusters is None or not isinstance(fit.scorer, LinearScorer):
+def _few_clusters(fit: Fit) -> EffectiveClusters | None:
+    if fit.sample_sizes.n_clusters is None or not isinstance(fit.model, LinearModel):
         return None
     frame = fit.rows("the clusters")
     sample = frame.sample
@@ -145,7 +151,7 @@ def _few_clusters(fit: Fit) -> Support | None:
 @memoized
 def _mean_slopes(fit: Fit) -> tuple[list[str], Linearised]:
     """Return the names of a kernel model's mean slopes, and their map from the coefficients."""
-    slopes = _mean_effects(fit, fit.rows("these slopes").sample.mass)
+    slopes = _mean_effects(fit, fit.rows("these slopes").sample.total_weights)
     return slopes.names, slopes.linearised(fit.coef)
 
 

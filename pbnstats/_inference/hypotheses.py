@@ -12,7 +12,7 @@ from scipy.special import chdtri, fdtrc, ndtr, ndtri
 from .._formula.constraints import constraints
 from .._frame.sample import Array
 from .._utils.options import number
-from .effective_clusters import TOO_FEW, Support, Withholding
+from .effective_clusters import TOO_FEW, EffectiveClusters, Withholding
 from .profile import ProfileInference
 
 #: A joint test is by chi-squared as long as that, at the first level, rejects at most the second.
@@ -29,7 +29,7 @@ class Profiled(NamedTuple):
     #: Under complete separation there is no test, and only a limit towards 0 can be trusted.
     is_separated: bool
     #: Finds what rests on too few clusters, and so has no inference from the profile either.
-    of_clusters: Support | None
+    of_clusters: EffectiveClusters | None
 
     def limits(self, alpha: float) -> Array:
         """Return (profiled, 2). An interval is widened to hold a ridge estimate outside it."""

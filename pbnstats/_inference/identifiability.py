@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._frame.sample import Array, Sample, shares, thinned
+from .._frame.sample import Array, Sample, shares, subsample
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.risk import Risk
@@ -58,7 +58,7 @@ def has_enough_rows(solution: Solution, sample: Sample) -> bool:
     smaller = min(positives, sum(others)) if others else positives
     if smaller < max(_LEAST_IN_CLASS, _IN_CLASS_PER_COEFFICIENT * n_coefficients):
         return False
-    return informative(solution, sample.weights) >= needed(n_coefficients)
+    return informative(solution, sample.freq_weights) >= needed(n_coefficients)
 
 
 def is_well_determined(solution: Solution, sample: Sample) -> bool:
@@ -99,22 +99,22 @@ def overlap(sample: Sample) -> float:
     """
     n_rows, n_coef = sample.x.shape
     size = max(_ROWS, _ROWS_PER_COEFFICIENT * n_coef)
-    spread, stands_for = thinned(sample, size)
+    spread, stands_for = subsample(sample, size)
     rows, times = spread, stands_for
     coef = np.zeros(n_coef)
     for _ in range(_ROUNDS):
-        coef = _logistic(sample, rows, times * sample.weights[rows], coef)
+        coef = _logistic(sample, rows, times * sample.freq_weights[rows], coef)
         score = sample.x @ coef
         wrong = (score > 0) != sample.positive
         if len(spread) == n_rows or not wrong.any():
             break
-        if sample.weights[rows] @ wrong[rows] > _CLEARLY_MORE * few_overlapping(n_coef):
+        if sample.freq_weights[rows] @ wrong[rows] > _CLEARLY_MORE * few_overlapping(n_coef):
             break
         hardest = np.argpartition(np.where(sample.positive, score, -score), size)[:size]
         others = ~np.isin(spread, hardest)
         rows = np.append(hardest, spread[others])
         times = np.append(np.ones(size), stands_for[others])
-    return float(sample.weights @ wrong)
+    return float(sample.freq_weights @ wrong)
 
 
 def _logistic(sample: Sample, rows: Array, weights: Array, start: Array) -> Array:

@@ -16,14 +16,14 @@ _SETTLED = 1e-10
 
 def unit_weights(sample: Sample) -> Array:
     """Return (units,): how many independent units each stands for. A unit is a cluster or a row."""
-    return sample.weights if sample.clusters is None else np.ones(sample.clusters.max() + 1)
+    return sample.freq_weights if sample.clusters is None else np.ones(sample.clusters.max() + 1)
 
 
 def by_unit(sample: Sample, values: Array) -> Array:
     """Return (units,) from `values`, (rows,), which are those of one observation in each row."""
     if sample.clusters is None:
         return values
-    return np.bincount(sample.clusters, sample.weights * values)
+    return np.bincount(sample.clusters, sample.freq_weights * values)
 
 
 def covariance(sample: Sample, moves: Array) -> Array:
@@ -50,20 +50,20 @@ def influence(
     -H⁻¹ gradient_unit, with the covariance of m clusters enlarged by m / (m - 1).
     """
     slope = solution.local.slope[0]
-    strata = sample.group if stratified else np.zeros_like(sample.group)
+    strata = sample.role if stratified else np.zeros_like(sample.role)
     members = np.arange(strata.max() + 1)[:, None] == strata
-    means = (members * slope) @ sample.x / (members @ sample.mass)[:, None]
+    means = (members * slope) @ sample.x / (members @ sample.total_weights)[:, None]
     if by_group is not None:
         means = means - by_group
-        strata = sample.group
+        strata = sample.role
         members = np.arange(len(by_group))[:, None] == strata
     if sample.clusters is None:
         return _of_rows(sample, solution, means, strata, by_row)
-    masses = [np.bincount(sample.clusters, sample.mass * inside) for inside in members]
+    masses = [np.bincount(sample.clusters, sample.total_weights * inside) for inside in members]
     gradients = _sum_by_cluster(sample, slope) - np.column_stack(masses) @ means
     if by_row is not None:
         gradients += np.column_stack([np.bincount(sample.clusters, each) for each in by_row.T])
-    if sample.importance is None:
+    if sample.sampling_weights is None:
         return _of_clusters(sample, solution, gradients)
     n_clusters = len(gradients)
     return -gradients @ solution.inverse_hessian[0] * np.sqrt(n_clusters / (n_clusters - 1))
@@ -73,8 +73,8 @@ def _of_rows(
     sample: Sample, solution: Solution, means: Array, strata: Array, by_row: Array | None
 ) -> Array:
     inverse_hessian = solution.inverse_hessian[0]
-    slope = solution.local.slope[0] / sample.weights
-    curvature = solution.local.curvature[0] / sample.weights
+    slope = solution.local.slope[0] / sample.freq_weights
+    curvature = solution.local.curvature[0] / sample.freq_weights
     mean_moves = means @ inverse_hessian
     moves = np.empty(sample.x.shape)
     for block in Matrix(sample.x).blocks:
@@ -83,10 +83,10 @@ def _of_rows(
         leverage = np.einsum("ij,ij->i", solved, x) * curvature[block]
         remainder = np.maximum(1 - leverage, 1 / _MOST_ENLARGED)
         centre = mean_moves[strata[block]]
-        if sample.importance is not None:
-            centre *= sample.importance[block, None]
+        if sample.sampling_weights is not None:
+            centre *= sample.sampling_weights[block, None]
         if by_row is not None:
-            centre -= by_row[block] @ inverse_hessian / sample.weights[block, None]
+            centre -= by_row[block] @ inverse_hessian / sample.freq_weights[block, None]
         moves[block] = (centre - solved * slope[block, None]) / remainder[:, None]
     return moves
 

@@ -10,13 +10,13 @@ from scipy.special import chdtrc, chdtri
 from .._api.fit import Fit
 from .._diagnostics import statistics
 from .._frame.sample import OTHER, POSITIVE, Array, shares
-from .._learners.linear import KernelScorer, LinearScorer
+from .._learners.linear import KernelModel, LinearModel
 from .._methods.pn import PN
 from .._methods.pu import PU
 from .._optimize.losses import Likelihood
 from .._optimize.matrix import Matrix
 from .._utils.memo import memoized
-from .regime import Kind
+from .regime import RegimeKind
 
 #: A likelihood is flat if the fit does not beat a constant at this level.
 _LEVEL = 0.05
@@ -58,7 +58,7 @@ def likelihood_shape(fit: Fit) -> Shape:
 
 def is_logistic_regression(fit: Fit) -> bool:
     """Return whether the risk is minus the log-likelihood of the labels, over their number."""
-    is_linear = isinstance(fit.scorer, LinearScorer) and not isinstance(fit.scorer, KernelScorer)
+    is_linear = isinstance(fit.model, LinearModel) and not isinstance(fit.model, KernelModel)
     is_unweighted = isinstance(fit.method, PN) and fit.method.prior is None
     return is_linear and is_unweighted and fit.settings.loss.name == "logistic"
 
@@ -85,11 +85,11 @@ def bic(fit: Fit) -> float | None:
 
 def not_a_maximum(fit: Fit) -> str | None:
     """Return why `llf` is not the maximum over a known number of coefficients, and the remedy."""
-    if not isinstance(fit.scorer, LinearScorer) or isinstance(fit.scorer, KernelScorer):
+    if not isinstance(fit.model, LinearModel) or isinstance(fit.model, KernelModel):
         return "the model has no fixed number of coefficients. Use model='linear'"
-    if fit.tally.weighting is not None:
+    if fit.sample_sizes.weighting is not None:
         return "sampling weights make it a pseudo-likelihood. Use wald_test() or anova()"
-    if fit.alpha or fit.regime.kind is Kind.FIRTH:
+    if fit.alpha or fit.regime.kind is RegimeKind.FIRTH:
         return "the fit is penalised, so it is not at the likelihood's maximum. Use alpha=0"
     if fit.rule.failed:
         return "the fit reached no maximum. Simplify the formula, or check the prior"
@@ -100,7 +100,7 @@ def not_a_maximum(fit: Fit) -> str | None:
 
 def lr_test(full: Fit, restricted: Fit) -> LRTest:
     """Test the `restricted` fit against the `full` one."""
-    profile = full.regime.profile if full.regime.kind is Kind.FIRTH else None
+    profile = full.regime.profile if full.regime.kind is RegimeKind.FIRTH else None
     for which, fit in ("this", full), ("the restricted", restricted):
         _require_testable(fit, which, needs_maximum=profile is None)
     _require_same_rows(full, restricted)
@@ -127,11 +127,11 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
 
 def _sizes(fit: Fit) -> tuple[float, ...]:
     """Return those of P and U. Sampling weights keep their shares, and lower their sum."""
-    tally = fit.tally
-    if tally.weighting is None:
-        return tally.sizes[: OTHER + 1]
-    share = shares(np.array(tally.totals[: OTHER + 1]))
-    return tuple(share / (share**2 / tally.effective_sizes[: OTHER + 1]).sum())
+    sample_sizes = fit.sample_sizes
+    if sample_sizes.weighting is None:
+        return sample_sizes.by_role[: OTHER + 1]
+    share = shares(np.array(sample_sizes.totals[: OTHER + 1]))
+    return tuple(share / (share**2 / sample_sizes.effective_sizes[: OTHER + 1]).sum())
 
 
 def _n_slopes(fit: Fit) -> int:
@@ -148,7 +148,7 @@ def _is_flat(fit: Fit) -> bool:
 def _free_slopes(fit: Fit) -> float:
     """Return what twice the log-likelihood gains on average from fitting inputs of no use."""
     if not isinstance(
-        fit.scorer, LinearScorer
+        fit.model, LinearModel
     ):  # held-out rows have stopped it from following the noise
         return 1
     first = int(fit.encoder.features.intercept)
@@ -163,12 +163,7 @@ def _free_slopes(fit: Fit) -> float:
 
 
 def _is_separable(fit: Fit) -> bool:
-    if (
-        not isinstance(fit.scorer, LinearScorer)
-        or fit.alpha
-        or fit.rule.failed
-        or not _n_slopes(fit)
-    ):
+    if not isinstance(fit.model, LinearModel) or fit.alpha or fit.rule.failed or not _n_slopes(fit):
         return False
     loss = fit.loss()
     assert isinstance(loss, Likelihood)
@@ -194,10 +189,10 @@ def _require_testable(fit: Fit, which: str, needs_maximum: bool) -> None:
             f"this {fit.method.name}() fit has no likelihood. Use pu(), a linear logistic pn() "
             "with no prior, or wald_test() or anova()"
         )
-    elif fit.tally.n_clusters is not None:
+    elif fit.sample_sizes.n_clusters is not None:
         reason = "the likelihood takes clustered rows as independent. Use wald_test() or anova()"
     else:
-        reason = not_a_maximum(fit) if needs_maximum or fit.tally.weighting else None
+        reason = not_a_maximum(fit) if needs_maximum or fit.sample_sizes.weighting else None
     if reason is not None:
         raise ValueError(f"There is no likelihood-ratio test with {which} fit: {reason}.")
 
@@ -213,14 +208,14 @@ def _require_same_rows(full: Fit, restricted: Fit) -> None:
         )
     if full.method.single_sample != restricted.method.single_sample:
         raise ValueError(f"The fits have different values of sampling. {remedy}")
-    if len(ours.group) != len(theirs.group):
+    if len(ours.role) != len(theirs.role):
         raise ValueError(
-            f"The fits are to different rows: {len(ours.group)} and {len(theirs.group)} of them. "
+            f"The fits are to different rows: {len(ours.role)} and {len(theirs.role)} of them. "
             "Give both the same data, without the rows that have a missing value for either."
         )
-    if not np.array_equal(ours.group, theirs.group):
+    if not np.array_equal(ours.role, theirs.role):
         raise ValueError(f"The fits' rows differ in their labels or their order. {remedy}")
-    if not np.array_equal(ours.weights, theirs.weights):
+    if not np.array_equal(ours.freq_weights, theirs.freq_weights):
         raise ValueError(f"The fits have different weights. {remedy}")
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from .._decision.selection import Choice, choose
-from .._frame.sample import Array, thinned
+from .._frame.sample import Array, subsample
 from .._learners.base import Learner, Task
 from .._nuisance.density_ratio import SigmaSource
 from .._optimize.matrix import Matrix
@@ -19,7 +19,7 @@ _ROWS_FOR_FLOOR = 2000
 
 
 @dataclass(frozen=True)
-class Estimate:
+class PointFit:
     """What was fitted, how, and what was chosen."""
 
     learner: Learner
@@ -48,11 +48,11 @@ class Estimate:
         if settings.phi is not None or settings.gated or not settings.calibrate or self.k != 1:
             return self
         sample = task.sample
-        rows, _ = thinned(sample, _ROWS_FOR_FLOOR)
+        rows, _ = subsample(sample, _ROWS_FOR_FLOOR)
         rows = rows[~sample.positive[rows]]
         scorer = self.choice.path[self.choice.best[0]].model
         accepted = scorer(Matrix(sample.x, sample.offset)[rows]) >= 0
-        if np.average(accepted, weights=sample.mass[rows]) <= 0.5:
+        if np.average(accepted, weights=sample.total_weights[rows]) <= 0.5:
             return self
         task = replace(task, settings=replace(settings, waives_floor=True))
         return replace(self, task=task, choice=choose(self.choice.path, task.settings))

@@ -7,11 +7,11 @@ from enum import StrEnum
 from typing import Self
 
 from .._io.record import Record, TooNew
-from .effective_clusters import Support
+from .effective_clusters import EffectiveClusters
 from .profile import ProfileInference, Rows
 
 
-class Kind(StrEnum):
+class RegimeKind(StrEnum):
     """The values are those in a saved file."""
 
     #: The user chose the penalty, the model has no coefficients, or an earlier release saved it.
@@ -31,20 +31,20 @@ class Kind(StrEnum):
 class Regime:
     """A fit's kind of inference, and what is needed to carry it out and to explain it."""
 
-    kind: Kind = Kind.NOT_ASSESSED
+    kind: RegimeKind = RegimeKind.NOT_ASSESSED
     #: The levels that have too few observations in a class, and any columns that split the classes.
     causes: tuple[str, ...] = ()
     #: The effective number of observations near the boundary, if that is too few.
     informative: float | None = None
     #: Finds the combinations of the fitted columns' coefficients that have no standard error.
-    support: Support | None = None
+    support: EffectiveClusters | None = None
     #: Gives the limits and tests of some coefficients, in place of their standard errors.
     profile: ProfileInference | None = None
 
     @property
     def has_errors(self) -> bool:
         """Whether any coefficient may have a standard error."""
-        return self.kind in (Kind.NOT_ASSESSED, Kind.WELL_DETERMINED, Kind.FIRTH)
+        return self.kind in (RegimeKind.NOT_ASSESSED, RegimeKind.WELL_DETERMINED, RegimeKind.FIRTH)
 
     def record(self) -> Record:
         return Record(
@@ -60,14 +60,14 @@ class Regime:
     def from_record(cls, record: Record, size: int, rows: Rows | None) -> Self:
         """`size` is the number of fitted columns, and `rows` is None if the file has none."""
         name = record.text("name")
-        if name not in list(Kind):
+        if name not in list(RegimeKind):
             raise TooNew(f"the kind of inference {name!r}")
         support = record.optional(record.child, "support", "support")
         profile = record.optional(record.child, "profile", "profile")
         return cls(
-            kind=Kind(name),
+            kind=RegimeKind(name),
             causes=record.items("causes", str),
             informative=record.optional(record.number, "informative"),
-            support=None if support is None else Support.from_record(support, size),
+            support=None if support is None else EffectiveClusters.from_record(support, size),
             profile=None if profile is None else ProfileInference.from_record(profile, size, rows),
         )

@@ -11,8 +11,8 @@ from scipy.special import expit, ndtri
 
 from .._decision.selection import target
 from .._diagnostics.note import (
-    Fact,
     Note,
+    SummaryRow,
 )
 from .._frame.sample import POSITIVE, Array, Sample, shares
 from .._io.record import Record
@@ -31,7 +31,7 @@ from .._optimize.solvers import Solution, check
 from .._utils.memo import Memo
 from .covariance import FromMatrix, register
 from .influence import by_unit, covariance, influence, unit_weights
-from .point_fit import Estimate
+from .point_fit import PointFit
 
 #: The calibrated intercept's error needs this many distinct scores of positives near the boundary.
 _FEW_SCORES = 8
@@ -90,7 +90,7 @@ class Sandwich(FromMatrix):
         self._memo = Memo()
 
     @classmethod
-    def of(cls, estimate: Estimate, coef: Array) -> Self:
+    def of(cls, estimate: PointFit, coef: Array) -> Self:
         """Return the covariance of `coef`, the estimate's calibrated coefficients."""
         return cls(coef, partial(_work_out, estimate), len(estimate.task.settings.grid) > 1)
 
@@ -101,7 +101,7 @@ class Sandwich(FromMatrix):
     def wanted(self) -> bool:
         return True
 
-    def facts(self, intervals: str, n_clusters: int | None) -> Iterator[Fact]:
+    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
         units = "HC3" if n_clusters is None else f"on {n_clusters} clusters"
         yield "Standard errors", f"sandwich, {units}; {intervals} intervals"
 
@@ -149,7 +149,7 @@ class _Boundary(NamedTuple):
     n_scores: int
 
 
-def _work_out(estimate: Estimate) -> _Worked:
+def _work_out(estimate: PointFit) -> _Worked:
     task = estimate.task
     sample = task.sample
     choice = estimate.choice
@@ -168,7 +168,7 @@ def _work_out(estimate: Estimate) -> _Worked:
         return _boundary(sample.validation or sample, held_out, -shift)
 
     moves, widening = moves_at(estimate.k)
-    if choice.path[0].level is not None:
+    if choice.path[0].intercept_shift is not None:
         moves[:, 0] = _levelled_intercept(estimate, moves)
     if not is_intercept_calibrated(estimate):
         return _Worked(widening * covariance(sample, moves), sparse=False)
@@ -205,14 +205,14 @@ def widening(task: Task, fit: Solution) -> float:
     return _widening(task.sample, fit, _moves(task, fit))
 
 
-def is_intercept_calibrated(estimate: Estimate) -> bool:
+def is_intercept_calibrated(estimate: PointFit) -> bool:
     """Return whether a quantile of the positives' scores sets the intercept, and not the risk."""
     if not estimate.task.settings.calibrate or estimate.task.settings.waives_floor:
         return False
     return estimate.k != 1 or _slope_of_target(estimate) != 1
 
 
-def through_calibration(estimate: Estimate, cov: Array) -> Array:
+def through_calibration(estimate: PointFit, cov: Array) -> Array:
     """Return the covariance of the calibrated coefficients, from that before calibration.
 
     The intercept moves with the slopes and, apart from them, with the positives that were drawn.
@@ -233,14 +233,14 @@ def through_calibration(estimate: Estimate, cov: Array) -> Array:
     return cov
 
 
-def _levelled_intercept(estimate: Estimate, moves: Array) -> Array:
+def _levelled_intercept(estimate: PointFit, moves: Array) -> Array:
     """Return (units,): the moves of an intercept that holds the mean probability at the prior."""
     sample = estimate.task.sample
     population = estimate.task.method.population(sample.counts(), None, estimate.k)[0]
     score = Matrix(sample.x, sample.offset).score(estimate.coef_at(estimate.k))[0]
     chance = expit(score + estimate.choice.shift[0])
     rise = (population * chance * (1 - chance)) @ sample.x
-    drawn = by_unit(sample, population / sample.weights * (chance - population @ chance))
+    drawn = by_unit(sample, population / sample.freq_weights * (chance - population @ chance))
     return -(moves[:, 1:] @ rise[1:] + drawn) / rise[0]
 
 
@@ -254,8 +254,8 @@ def _through_share(task: Task, fit: Solution) -> Array | None:
     if not isinstance(task.method, PU) or task.method.stratified:
         return None
     effects = task.method.share_effects(sample.counts(), score)
-    n = sample.weights.sum()
-    rise = (effects.against[0] * sample.mass / n) @ sample.x
+    n = sample.freq_weights.sum()
+    rise = (effects.against[0] * sample.total_weights / n) @ sample.x
     is_labelled = np.arange(len(sample.sizes)) == POSITIVE
     return np.outer((is_labelled - sample.totals[POSITIVE] / n) / n, rise)
 
@@ -278,7 +278,7 @@ def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
     return float(freedom / (freedom - 2))
 
 
-def _slope_of_target(estimate: Estimate) -> float:
+def _slope_of_target(estimate: PointFit) -> float:
     """Return how fast the rate aimed at follows the rate at k = 1; 0 if it is fixed."""
     settings = estimate.task.settings
     if 1.0 not in settings.path:
@@ -297,8 +297,8 @@ def _boundary(sample: Sample, held_out: HeldOut, threshold: float) -> _Boundary:
     rate = times @ missed / times.sum()
     rate_moves = np.zeros(len(sample.x))
     rate_moves[held_out.rows] = (missed - rate) / times.sum()
-    if sample.importance is not None:
-        rate_moves *= sample.importance
+    if sample.sampling_weights is not None:
+        rate_moves *= sample.sampling_weights
 
     n = sample.effective_sizes[POSITIVE]
     level = np.clip(rate, 1 / (n + 1), n / (n + 1))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._formula.expressions import Expression, by_alias
 from .._frame.model_frame import ModelFrame
-from .._frame.sample import Array, Sample, thinned
+from .._frame.sample import Array, Sample, subsample
 
 #: A level is sparse if either class has fewer observations in it than this.
 FEWEST_IN_LEVEL = 5
@@ -30,7 +30,7 @@ class Separation(NamedTuple):
 def causes(frame: ModelFrame) -> tuple[str, ...]:
     """Name the columns that split the groups, and then each level that only one group has."""
     encoder = frame.encoder
-    design = encoder.design
+    design = encoder.model_spec
     factors = [expression for expression in design.expressions if expression.levels is not None]
     lonely = dict(level for factor in factors for level in _lonely_levels(frame, factor))
     if frame.sample.kernel:  # its columns are no terms, so look at the variables
@@ -50,7 +50,7 @@ def causes(frame: ModelFrame) -> tuple[str, ...]:
 
 def _apart(sample: Sample, x: Array, columns: list[int]) -> Iterator[int]:
     """Yield those of the `columns` on which the groups do not overlap."""
-    rows, _ = thinned(sample, _GLANCE)
+    rows, _ = subsample(sample, _GLANCE)
     suspect = _split(x[rows], sample.positive[rows])
     for j in columns:
         values = x[:, j]
@@ -68,7 +68,7 @@ def _lonely_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str,
 
     A note uses the level's own column if it has one, which a reference level has not.
     """
-    design = frame.encoder.design
+    design = frame.encoder.model_spec
     shown = design.terms.formula.show(factor.code)
     name, levels, codes = _factor(frame, factor)
     counts = np.bincount(2 * codes + frame.sample.positive, minlength=2 * len(levels))
@@ -97,7 +97,7 @@ class _Discrete(NamedTuple):
 
 def sparse_levels(frame: ModelFrame) -> Sparse:
     """Look in every term that has a factor, or a number that is mostly at one value."""
-    design = frame.encoder.design
+    design = frame.encoder.model_spec
     sample = frame.sample
     terms = [term for term in design.spans if term not in design.terms.offsets]
     used = {code for term in terms for code in term}
@@ -115,7 +115,9 @@ def sparse_levels(frame: ModelFrame) -> Sparse:
         for part in parts:
             cells = pd.factorize(cells * (len(part.levels) + 1) + part.codes + 1)[0]
         classes = [sample.positive, ~sample.positive][: len(sample.sizes)]
-        fewest = np.min([np.bincount(cells, sample.weights * each) for each in classes], axis=0)
+        fewest = np.min(
+            [np.bincount(cells, sample.freq_weights * each) for each in classes], axis=0
+        )
         found = (fewest[cells] < FEWEST_IN_LEVEL) & ~rows
         found &= np.all([part.codes >= 0 for part in parts], axis=0)
         for row in np.flatnonzero(found)[np.unique(cells[found], return_index=True)[1]]:
@@ -145,7 +147,7 @@ def _discrete(frame: ModelFrame, expression: Expression) -> _Discrete | None:
 
 
 def _factor(frame: ModelFrame, factor: Expression) -> _Discrete:
-    design = frame.encoder.design
+    design = frame.encoder.model_spec
     formula = design.terms.formula
     at = _positions(frame, factor)[0]
     variable = design.variables[at]
@@ -157,7 +159,7 @@ def _factor(frame: ModelFrame, factor: Expression) -> _Discrete:
 
 def _values(frame: ModelFrame, expression: Expression) -> Array:
     """Return an expression's values in the training rows; for a factor, its level numbers."""
-    design = frame.encoder.design
+    design = frame.encoder.model_spec
     at = _positions(frame, expression)
     if expression.levels is None and design.terms.formula.is_column(expression.code):
         return frame.inputs[:, at[0]]

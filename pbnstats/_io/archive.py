@@ -109,7 +109,7 @@ def _checksum(sections: dict[str, Any]) -> str:
 
 
 def _warn_of_kept_rows(fit: Fit) -> None:
-    parts = fit.encoder.features, fit.scorer, fit.rule.gate
+    parts = fit.encoder.features, fit.model, fit.rule.gate
     kept = [part.rows_kept for part in parts if part is not None and part.rows_kept]
     if kept:
         warn(

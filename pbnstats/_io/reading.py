@@ -15,24 +15,24 @@ from .._api.spec import METHODS, FitSpec, Registered, Unsaved, written_out
 from .._decision.rule import DecisionRule
 from .._diagnostics import statistics
 from .._diagnostics.statistics import Mean, SigmaProfile
-from .._formula.coding import Learnt
-from .._formula.model_spec import Design
+from .._formula.coding import FittedTerms
+from .._formula.model_spec import ModelSpec
 from .._formula.rewriting import ALIAS, Formula
 from .._formula.terms import Terms
-from .._frame.arrays import Layout
+from .._frame.arrays import ArrayLayout
 from .._frame.labels import Labels
-from .._frame.model_frame import Counted, Encoder, ModelFrame, Tally
+from .._frame.model_frame import CountTable, Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array, Sample
 from .._frame.variables import Variable
 from .._inference import estimates
 from .._inference.covariance import read_covariance
-from .._inference.effective_clusters import Support, Withholding
+from .._inference.effective_clusters import EffectiveClusters, Withholding
 from .._inference.likelihood import Shape, likelihood_shape
 from .._inference.profile import Rows
 from .._inference.regime import Regime
 from .._inference.separation import Separation
 from .._learners.features import Features
-from .._learners.linear import KernelScorer, LinearScorer
+from .._learners.linear import KernelModel, LinearModel
 from .._learners.settings import Settings, Training
 from .._methods.base import Method
 from .._methods.margins import MarginsPbN
@@ -56,24 +56,24 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     method = saved_method.chosen(kinds, "method").from_record(saved_method)
     arguments = _arguments(model.of_type("arguments", dict), METHODS[method.name])
     settings = Settings.from_record(model.child("settings", "settings"))
-    tally = Tally.from_record(model.child("tally", "tally"), len(method.groups))
+    sample_sizes = SampleSizes.from_record(model.child("tally", "tally"), len(method.roles))
     terms = _terms(model.child("formula", "formula"), caller)
 
     rows = model.optional(model.child, "rows", "rows")
     of_rows = model.optional(model.child, "statistics", "statistics")
     model.require((rows is None) != (of_rows is None), "rows", "or its statistics is missing")
-    encoder = _encoder(model.child("encoder", "encoder"), terms, rows, tally)
+    encoder = _encoder(model.child("encoder", "encoder"), terms, rows, sample_sizes)
     width = encoder.features.width
     in_range = all(0 <= column < width for column in settings.ridged or ())
     model.require(in_range, "settings", "names a column that is out of range")
     rule = DecisionRule.from_record(
         model.child("rule", "rule"), settings, width, len(encoder.variables)
     )
-    sigma = None if rows is None else rows.optional(rows.array, "sigma", (1, tally.n_rows))
+    sigma = None if rows is None else rows.optional(rows.array, "sigma", (1, sample_sizes.n_rows))
     frame = None
     if rows is not None:
-        frame = _frame(rows, encoder, tally)
-        if sigma is not None and (len(method.groups) == 1 or gives_values(arguments.get("sigma"))):
+        frame = _frame(rows, encoder, sample_sizes)
+        if sigma is not None and (len(method.roles) == 1 or gives_values(arguments.get("sigma"))):
             frame = replace(frame, given_sigma=sigma[0])
         if isinstance(method, MarginsPbN):
             method = method.with_rows(rows, frame.sample)
@@ -87,7 +87,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         prior=model.optional(model.number, "prior"),
         rho=model.optional(model.number, "rho"),
         encoder=encoder,
-        tally=tally,
+        sample_sizes=sample_sizes,
         rule=rule,
         covariance=read_covariance(model.child("covariance"), width),
         spec=FitSpec(method.name, written_out(terms, arguments), arguments, settings.seed),
@@ -110,9 +110,9 @@ def _regime(
         return Regime()
     rows = None
     if frame is not None and record.value("profile") is not None:
-        record.require(isinstance(rule.scorer, LinearScorer), "profile", "is for no coefficients")
-        assert isinstance(rule.scorer, LinearScorer)
-        start = rule.scorer.shifted(-rule.shift).coef
+        record.require(isinstance(rule.model, LinearModel), "profile", "is for no coefficients")
+        assert isinstance(rule.model, LinearModel)
+        start = rule.model.shifted(-rule.shift).coef
         rows = Rows(frame.sample, method, start[None], encoder.features.scaling.combinations)
     return Regime.from_record(record, encoder.features.width, rows)
 
@@ -176,39 +176,41 @@ def _training(record: Record) -> Training:
         raise Damaged(f"its training is out of range ({error})") from None
 
 
-def _encoder(record: Record, terms: Terms, rows: Record | None, tally: Tally) -> Encoder:
+def _encoder(
+    record: Record, terms: Terms, rows: Record | None, sample_sizes: SampleSizes
+) -> Encoder:
     variables = tuple(map(Variable.from_record, record.items("variables", Record)))
     marked = [name for name in terms.aliases if name in terms.optional]
     expected = [*((name, False) for name in terms.aliases), *((name, True) for name in marked)]
     named = [(variable.column, variable.marks is not None) for variable in variables] == expected
     record.require(named, "variables", "does not match the formula")
-    learnt = record.optional(record.child, "design", "design")
-    if learnt is not None:
-        design = Design.from_record(learnt, terms, variables)
+    fitted_terms = record.optional(record.child, "design", "design")
+    if fitted_terms is not None:
+        design = ModelSpec.from_record(fitted_terms, terms, variables)
     else:
         record.require(rows is not None, "design", "is missing")
         assert rows is not None
-        inputs = _inputs(rows, variables, tally.n_rows)
-        weights = _weights(rows, tally)
-        if (counted := _counted(rows, tally)) is not None:
+        inputs = _inputs(rows, variables, sample_sizes.n_rows)
+        weights = _weights(rows, sample_sizes)
+        if (counted := _counted(rows, sample_sizes)) is not None:
             inputs, weights = inputs[counted.first], counted.weights
         # Plain Python expressions kept the levels that had no rows.
-        ran = Learnt.on(terms, variables, inputs, weights)
+        ran = FittedTerms.on(terms, variables, inputs, weights)
         design, _ = ran.design(unused_levels=bool(terms.formula.sources))
     saved_features = record.child("features", "features")
-    if learnt is None and (saved_features.array("kept", (None,)) >= len(design.names)).any():
+    if fitted_terms is None and (saved_features.array("kept", (None,)) >= len(design.names)).any():
         raise _changed_columns()
     features = Features.from_record(saved_features, len(design.names))
     saved_layout = record.optional(record.child, "layout", "layout")
     layout = None
     if saved_layout is not None:
-        layout = Layout(saved_layout.items("shape", int), saved_layout.items("names"))
+        layout = ArrayLayout(saved_layout.items("shape", int), saved_layout.items("names"))
     labels = Labels(record.value("positive"), record.value("other"))
     return Encoder(design, features, labels, layout)
 
 
-def _frame(rows: Record, encoder: Encoder, tally: Tally) -> ModelFrame:
-    n_rows = tally.n_rows
+def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFrame:
+    n_rows = sample_sizes.n_rows
     given = rows.of_type("given", pd.DataFrame)
     data = rows.optional(rows.of_type, "data", pd.DataFrame)
     data = given if data is None else data
@@ -217,36 +219,38 @@ def _frame(rows: Record, encoder: Encoder, tally: Tally) -> ModelFrame:
     )
     rows.require(columns <= set(given.columns.map(str)), "given", "lacks a column of the fit")
     used = rows.array("used", (len(data),)).astype(bool)
-    counted = _counted(rows, tally)
+    counted = _counted(rows, sample_sizes)
     n_used = n_rows if counted is None else len(counted.weights)
-    adds_up = used.sum() == n_used == len(data) - tally.n_dropped
+    adds_up = used.sum() == n_used == len(data) - sample_sizes.n_dropped
     rows.require(bool(adds_up), "used", "does not match the counts of rows")
 
     inputs = _inputs(rows, encoder.variables, n_rows)
-    x = encoder.design.build(inputs)
+    x = encoder.model_spec.build(inputs)
     sample = Sample(
         x=encoder.features(x),
-        group=rows.positions("group", len(tally.sizes), n_rows),
-        weights=_weights(rows, tally),
+        role=rows.positions("group", len(sample_sizes.by_role), n_rows),
+        freq_weights=_weights(rows, sample_sizes),
         clusters=rows.optional(rows.positions, "clusters", n_rows, n_rows),
         intercept=encoder.features.intercept,
-        offset=encoder.design.offset(x),
+        offset=encoder.model_spec.offset(x),
         kernel=encoder.features.basis is not None,
-        importance=_importance(rows, tally),
+        sampling_weights=_importance(rows, sample_sizes),
     )
-    rows.require(tuple(sample.sizes) == tally.sizes, "group", "does not match the groups' sizes")
+    rows.require(
+        tuple(sample.sizes) == sample_sizes.by_role, "group", "does not match the groups' sizes"
+    )
     _check_digest(rows, sample.x)
     return ModelFrame(
-        encoder, given, data, columns, used, inputs, sample, tally.notes, counted=counted
+        encoder, given, data, columns, used, inputs, sample, sample_sizes.notes, counted=counted
     )
 
 
-def _counted(rows: Record, tally: Tally) -> Counted | None:
+def _counted(rows: Record, sample_sizes: SampleSizes) -> CountTable | None:
     record = rows.added(rows.child, "counted", "counted")
     if record is None:
         return None
     weights = record.array("weights", (None,))
-    counted = Counted(record.positions("origins", len(weights), tally.n_rows), weights)
+    counted = CountTable(record.positions("origins", len(weights), sample_sizes.n_rows), weights)
     record.require(len(counted.first) == len(weights), "origins", "lacks a row")
     record.require(bool((weights > 0).all()), "weights", "is not positive")
     return counted
@@ -261,14 +265,14 @@ def _inputs(record: Record, variables: tuple[Variable, ...], n_rows: int | None)
     return inputs
 
 
-def _weights(rows: Record, tally: Tally) -> Array:
-    weights = rows.array("weights", (tally.n_rows,))
+def _weights(rows: Record, sample_sizes: SampleSizes) -> Array:
+    weights = rows.array("weights", (sample_sizes.n_rows,))
     rows.require(bool(weights.size and weights.min() > 0), "weights", "is not positive")
     return weights
 
 
-def _importance(rows: Record, tally: Tally) -> Array | None:
-    values = rows.added(rows.array, "importance", (tally.n_rows,))
+def _importance(rows: Record, sample_sizes: SampleSizes) -> Array | None:
+    values = rows.added(rows.array, "importance", (sample_sizes.n_rows,))
     rows.require(values is None or bool(values.min() > 0), "importance", "is not positive")
     return values
 
@@ -300,14 +304,14 @@ def _supply_statistics(fit: Fit, record: Record) -> None:
         put(statistics.sigma_profile, SigmaProfile(*map(sigma.number, SigmaProfile._fields)))
 
     slopes = record.optional(record.child, "slopes", "slopes")
-    needs_slopes = isinstance(fit.scorer, KernelScorer)
+    needs_slopes = isinstance(fit.model, KernelModel)
     record.require(slopes is not None or not needs_slopes, "slopes", "is missing")
     if slopes is not None:
         names = list(slopes.items("names", str))
         put(estimates.params, pd.Series(slopes.array("estimates", (len(names),)), names))
         put(estimates.slope_sizes, slopes.array("sizes", (len(names),)))
         saved = slopes.added(slopes.items, "sparse", Record) or ()
-        sparse = Support.from_record(saved[0], len(names)) if saved else None
+        sparse = EffectiveClusters.from_record(saved[0], len(names)) if saved else None
         put(estimates.params_withholding, Withholding(_support(slopes, len(names)), sparse))
         if covariance := slopes.optional(slopes.child, "covariance"):
             put(estimates.params_covariance, read_covariance(covariance, len(names)))
@@ -318,9 +322,9 @@ def _supply_statistics(fit: Fit, record: Record) -> None:
         _check_digest(probe, fit.encoder.matrix(inputs).x)
 
 
-def _support(record: Record, size: int) -> Support | None:
+def _support(record: Record, size: int) -> EffectiveClusters | None:
     support = record.added(record.child, "support", "support")
-    return None if support is None else Support.from_record(support, size)
+    return None if support is None else EffectiveClusters.from_record(support, size)
 
 
 def _check_digest(record: Record, x: Array) -> None:

@@ -17,8 +17,8 @@ from .._frame.sample import Array, moments
 from .._frame.sampling_design import reserved
 from .._frame.tables import as_frame
 from .._inference import estimates, likelihood
-from .._inference.effective_clusters import Support
-from .._learners.linear import KernelScorer
+from .._inference.effective_clusters import EffectiveClusters
+from .._learners.linear import KernelModel
 from .._learners.settings import Training
 from .._methods.base import Method
 from .._methods.margins import MarginsPbN
@@ -55,7 +55,7 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
         settings=fit.settings.record(),
         formula=formula,
         encoder=_encoder(fit.encoder, with_rows),
-        tally=fit.tally.record(),
+        tally=fit.sample_sizes.record(),
         rule=rule,
         covariance=fit.covariance.record(),
         regime=fit.regime.record(),
@@ -91,7 +91,7 @@ def _formula(terms: Terms) -> Record:
 
 
 def _encoder(encoder: Encoder, with_rows: bool) -> Record:
-    design = encoder.design.record()
+    design = encoder.model_spec.record()
     if not is_savable(design):
         design = None
     if design is None and not with_rows:
@@ -112,7 +112,7 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
 
 
 def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
-    tilt = method.tilt if isinstance(method, MarginsPbN) else None
+    raking = method.raking if isinstance(method, MarginsPbN) else None
     sample = frame.sample
     terms = frame.encoder.terms
     return Record(
@@ -122,14 +122,14 @@ def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
         data=None if frame.data is frame.given else _read_columns(frame.data, frame),
         used=frame.used,
         inputs=frame.inputs,
-        group=sample.group,
-        weights=sample.weights,
-        importance=sample.importance,
+        group=sample.role,
+        weights=sample.freq_weights,
+        importance=sample.sampling_weights,
         clusters=sample.clusters,
         sigma=sigma,
         digest=digest(sample.x),
         counted=frame.counted and Record("counted", **frame.counted._asdict()),
-        **({} if tilt is None else {"margins": tilt.values}),
+        **({} if raking is None else {"margins": raking.values}),
     )
 
 
@@ -147,7 +147,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
             floored=profile.floored,
         )
     slopes = None
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         few_clusters, sparse = estimates.params_withholding(fit)
         slopes = Record(
             "slopes",
@@ -182,7 +182,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
     )
 
 
-def _support(support: Support | None) -> Record | None:
+def _support(support: EffectiveClusters | None) -> Record | None:
     return None if support is None else support.record()
 
 
@@ -190,7 +190,7 @@ def _support(support: Support | None) -> Record | None:
 def made_up_inputs(fit: Fit) -> Array:
     """Return (3, variables): no real rows, but rows on which the formula is likely to work."""
     frame = fit.rows("a check of the formula")
-    mean, spread = moments(frame.inputs, frame.sample.weights)
+    mean, spread = moments(frame.inputs, frame.sample.freq_weights)
     inputs = mean + np.array([[-0.5], [0], [0.5]]) * spread
     inputs = np.clip(inputs, frame.inputs.min(axis=0), frame.inputs.max(axis=0))
     whole = (frame.inputs % 1 == 0).all(axis=0)  # counts, and the numbers of levels

@@ -10,14 +10,14 @@ import numpy as np
 from scipy.special import expit
 
 from .._diagnostics.note import (
-    Fact,
     Note,
+    SummaryRow,
 )
-from .._frame.raw_rows import Intake
-from .._frame.sample import Array, Counts, Sample
+from .._frame.raw_rows import InputTags
+from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._methods.base import SIGMA_FLOOR, Method
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.out_of_fold import HeldOut
 from .._nuisance.best_bin import EstimatedPrior
 from .._nuisance.density_ratio import SigmaSource
@@ -51,20 +51,20 @@ class Task:
     row_shape: tuple[int, ...] | None = None
     test: TestRows | None = None
     #: The rows that would give each other away to a linear score of the sample's columns.
-    kin: Kin | None = None
+    duplicates: DuplicateGroups | None = None
     #: For a linear score: the solution at any values of k at which it is known already.
     solved: Mapping[float, Solution] = field(default_factory=dict)
 
     def workspace(self) -> Workspace:
         """Return new tables for linear fits to the sample."""
-        return Workspace(self.sample, self.kin)
+        return Workspace(self.sample, self.duplicates)
 
 
 class Candidate(NamedTuple, Generic[_Model]):
     """The fits at one value of k. The first axis of each array is the sample."""
 
     k: float
-    #: A `Scorer`; or, for a batch of resamples, their coefficients.
+    #: A `FittedModel`; or, for a batch of resamples, their coefficients.
     model: _Model
     converged: Array
     #: Needed if `Settings.uses_phi`.
@@ -72,10 +72,10 @@ class Candidate(NamedTuple, Generic[_Model]):
     #: The held-out risk; needed if `Settings.uses_risk`.
     risk: Array | None = None
     #: The shift that brings the mean probability to the prior, if the fit is to have that.
-    level: Array | None = None
+    intercept_shift: Array | None = None
 
 
-class Scorer:
+class FittedModel:
     """A fitted score g(x), which can describe and store itself.
 
     A subclass defines `__call__`, `shifted`, `record` and `from_record`; the rest is optional.
@@ -132,15 +132,15 @@ class Scorer:
         """Return what the summary calls `alpha`."""
         return "alpha"
 
-    def model_fact(self, features: Features) -> str | None:
+    def describe(self, features: Features) -> str | None:
         """Return the summary's line on the model."""
         return None
 
-    def solver_fact(self, settings: Settings, method: Method) -> str:
+    def describe_solver(self, settings: Settings, method: Method) -> str:
         """Return the summary's line on the solver."""
         return settings.solver
 
-    def facts(self) -> Iterator[Fact]:
+    def summary_rows(self) -> Iterator[SummaryRow]:
         """Yield any further lines of the summary."""
         return iter(())
 
@@ -169,11 +169,11 @@ class Refitter:
 
     settings: Settings
 
-    def path(self, counts: Counts, sigma: Array | None) -> Iterator[Candidate[Array]]:
+    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
         """Yield a candidate for each of `settings.path`, in any order."""
         raise NotImplementedError
 
-    def is_accurate(self, trials: Iterable[Counts], k: float) -> bool:
+    def is_accurate(self, trials: Iterable[ReplicateWeights], k: float) -> bool:
         """Return whether it is as good as full refits, judging by these resamples at `k`."""
         return True
 
@@ -188,7 +188,7 @@ class Learner:
 
     #: The value of ``model=`` that asks for it, which is also its scorer's type in a saved file.
     name: ClassVar[str]
-    scorer: ClassVar[type[Scorer]]
+    model_class: ClassVar[type[FittedModel]]
     #: If it is asked for by an object in place of its name: how an error message offers that.
     object_wanted: ClassVar[str | None] = None
     #: The values of ``solver=``, the default first, and what an error message calls that argument.
@@ -223,9 +223,9 @@ class Learner:
         """Refuse a method that it cannot fit."""
 
     @property
-    def intake(self) -> Intake:
+    def input_tags(self) -> InputTags:
         """What it takes in place of a model matrix."""
-        return Intake()
+        return InputTags()
 
     def needs_hessian(self, settings: Settings) -> bool:
         """Return whether it holds a square matrix of the formula's columns, which limits them."""
@@ -235,7 +235,7 @@ class Learner:
         """Return the columns that it fits."""
         return without_intercept(matrix)
 
-    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
         """Yield the fit to the observed sample at each of `task.settings.path`, in order."""
         raise NotImplementedError
 
@@ -243,12 +243,12 @@ class Learner:
         """Return how positives are scored out of sample when there are no validation rows."""
         return "cross-fitted"
 
-    def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut | None:
+    def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut | None:
         """Score positives out of sample after the fit, if the path did not and that is possible."""
         return None
 
     def estimated_prior(
-        self, sample: Sample, kin: Kin | None, seed: int, single: bool
+        self, sample: Sample, duplicates: DuplicateGroups | None, seed: int, single: bool
     ) -> EstimatedPrior:
         """Return the estimate from its own scores of P against `OTHER`, if it `cross_fits`."""
         raise NotImplementedError
@@ -257,7 +257,7 @@ class Learner:
         """Return the penalty with the least held-out risk."""
         raise ValueError(f"model={self.name!r} cannot choose its penalty. Give alpha as a number.")
 
-    def first_stage(self, task: Task, counts: Counts) -> Array:
+    def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         """Return (samples, rows): the logistic scores of `task`, a method's first stage.
 
         Only the linear learner is given other counts than those observed.
@@ -274,7 +274,7 @@ class FirstStage(SigmaSource):
     learner: Learner
     task: Task
 
-    def __call__(self, counts: Counts) -> Array:
+    def __call__(self, counts: ReplicateWeights) -> Array:
         return np.maximum(expit(self.learner.first_stage(self.task, counts)), SIGMA_FLOOR)
 
 

@@ -35,7 +35,7 @@ class Basis:
     mixing: Array
 
     @classmethod
-    def learn(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
+    def fit(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
         """Spread the landmarks over the observations. `height` is the kernel's peak."""
         return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], height)
 

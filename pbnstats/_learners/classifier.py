@@ -14,8 +14,8 @@ from .._diagnostics.note import (
     Affects,
     Note,
 )
-from .._frame.raw_rows import Intake, RawRows
-from .._frame.sample import Array, Counts, Sample
+from .._frame.raw_rows import InputTags, RawRows
+from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
@@ -23,11 +23,11 @@ from .._model_selection.out_of_fold import HeldOut
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.risk import floored, risk_parts
-from .base import Candidate, Scorer, Task, register
+from .base import Candidate, FittedModel, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
 from .linking.folded import Train
 from .linking.learner import Linking
-from .linking.own import NOT_CONVERGED, Alone, OwnScorer
+from .linking.own import NOT_CONVERGED, Alone, CalibratedClassifierModel
 from .scikit import introspection, links
 from .scikit.crossfit import CrossFit
 from .scikit.fitting import gives_log_odds, log_odds
@@ -36,7 +36,7 @@ from .settings import Settings
 
 
 @dataclass(frozen=True)
-class ClassifierScorer(Scorer):
+class ClassifierModel(FittedModel):
     noun = "A scikit-learn model"
     has_own_loss = True
 
@@ -60,7 +60,7 @@ class ClassifierScorer(Scorer):
     def module(self) -> Any:
         return self.model
 
-    def model_fact(self, features: Features) -> str:
+    def describe(self, features: Features) -> str:
         return introspection.name_of(self.model)
 
     def notes(self) -> Iterator[Note]:
@@ -99,8 +99,8 @@ class Classifier(Linking):
     """Fits a clone at each k, and one more for each fold if rows must be scored out of sample."""
 
     name = "classifier"
-    scorer = ClassifierScorer
-    linked = OwnScorer
+    model_class = ClassifierModel
+    linked = CalibratedClassifierModel
     object_wanted = "a scikit-learn classifier"
 
     @classmethod
@@ -118,15 +118,15 @@ class Classifier(Linking):
             )
 
     @property
-    def intake(self) -> Intake:
-        return introspection.intake(self.model)
+    def input_tags(self) -> InputTags:
+        return introspection.input_tags(self.model)
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
         if isinstance(matrix.x, RawRows):
             return untouched(matrix)
         return without_intercept(matrix, raw=True)
 
-    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
         if isinstance(task.method, PU):
             yield from super().path(task)
             return
@@ -138,26 +138,28 @@ class Classifier(Linking):
             held_out = risk = None
             if validation is not None:
                 scores = scorer(Matrix(validation.x))
-                held_out = HeldOut(scores[None], validation.mass[None], np.arange(len(scores)))
+                held_out = HeldOut(
+                    scores[None], validation.total_weights[None], np.arange(len(scores))
+                )
             elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
                 held_out, risk = _cross_fitted(crossfit, task, scorer, k)
             yield Candidate(k, scorer, np.array([True]), held_out, risk)
 
-    def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
+    def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut:
         return _cross_fitted(self._crossfit(task), task, scorer, k)[0]
 
-    def first_stage(self, task: Task, counts: Counts) -> Array:
+    def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         """Its negative weights take the labelled rows from the population; set the two apart."""
         w_pos, w_neg = _weights(task, 1.0)
         population = np.where(w_pos > 0, 0.0, w_neg)
         return links.observed_log_odds(self._crossfit(task), w_pos, population)[None]
 
     def trainer(self, sample: Sample, seed: int) -> Train:
-        return partial(Alone.learn, self.model, seed)
+        return partial(Alone.fit, self.model, seed)
 
     def _crossfit(self, task: Task) -> CrossFit:
         seed = task.settings.seed
-        return CrossFit(self.model, task.sample, task.kin, seed, self.progress, self.n_jobs)
+        return CrossFit(self.model, task.sample, task.duplicates, seed, self.progress, self.n_jobs)
 
 
 def _weights(task: Task, k: float) -> tuple[Array, Array]:
@@ -165,7 +167,7 @@ def _weights(task: Task, k: float) -> tuple[Array, Array]:
     return w_pos[0], w_neg[0]
 
 
-def _whole(crossfit: CrossFit, w_pos: Array, w_neg: Array) -> ClassifierScorer:
+def _whole(crossfit: CrossFit, w_pos: Array, w_neg: Array) -> ClassifierModel:
     """Fit to all the rows. A warning is the only way in which all classifiers report failure."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -173,11 +175,11 @@ def _whole(crossfit: CrossFit, w_pos: Array, w_neg: Array) -> ClassifierScorer:
     for each in {str(each.message): each for each in caught}.values():
         warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
     finished = all(each.category.__name__ != "ConvergenceWarning" for each in caught)
-    return ClassifierScorer(model, finished)
+    return ClassifierModel(model, finished)
 
 
 def _cross_fitted(
-    crossfit: CrossFit, task: Task, scorer: Scorer, k: float
+    crossfit: CrossFit, task: Task, scorer: FittedModel, k: float
 ) -> tuple[HeldOut, Array | None]:
     """Return the positives' scores out of sample, and the held-out risk if that is needed."""
     sample = task.sample
@@ -187,7 +189,7 @@ def _cross_fitted(
     parts = np.zeros((2, 1))
     scores, times, rows = [], [], []
     for fold in crossfit.folds(*_weights(task, k)):
-        held = (sample.mass * fold.held)[positives]
+        held = (sample.total_weights * fold.held)[positives]
         own = log_odds(fold.model, sample.x[positives])
         scores.append(on_final_scale(own, final, fold.fitted[positives], held)[held > 0])
         times.append(held[held > 0])

@@ -133,7 +133,7 @@ def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
 def as_variables(matrix: ModelMatrix) -> Prepared:
     """Keep the numeric columns as they are, and turn each factor's back into level numbers."""
     _refuse_offset(matrix)
-    variables = Variables.learn(matrix.x, matrix.factors)
+    variables = Variables.fit(matrix.x, matrix.factors)
     if not len(variables.levels):
         raise ValueError("The formula has no input that varies. Add a term.")
     scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw=True)
@@ -169,7 +169,7 @@ class Variables:
     factors: tuple[tuple[int, Array], ...]
 
     @classmethod
-    def learn(cls, x: Array, factors: Sequence[tuple[int, Array]]) -> Self:
+    def fit(cls, x: Array, factors: Sequence[tuple[int, Array]]) -> Self:
         is_numeric = ~is_constant(x)
         varying = []
         for start, contrast in factors:

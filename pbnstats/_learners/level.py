@@ -9,11 +9,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import expit, logit
 
-from .._frame.sample import Array, Counts
+from .._frame.sample import Array, ReplicateWeights
 from .._methods.base import Method
 
 
-def level(method: Method, counts: Counts, score: Array) -> Array:
+def level(method: Method, counts: ReplicateWeights, score: Array) -> Array:
     """Return (samples,): what to add to each sample's `score`, (samples, rows)."""
     priors = method.pi(counts)
     assert priors is not None

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from .._diagnostics.note import Note
-from .._frame.sample import Array, Counts
+from .._frame.sample import Array, ReplicateWeights
 from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pbn import CorrectedPbN
@@ -25,8 +25,8 @@ from .._optimize.risk import Risk
 from .._optimize.solvers import SOLVERS, Solution, check, newton, refine, solve
 from .._optimize.workspace import Workspace
 from .._utils.limits import check_size
-from .._utils.progress import watched
-from .base import Candidate, Learner, Refitter, Scorer, Task, register
+from .._utils.progress import progress_bar
+from .base import Candidate, FittedModel, Learner, Refitter, Task, register
 from .basis import Basis
 from .features import Features, ModelMatrix, Prepared, for_coefficients, require_columns
 from .linear_risks import LinearRisks, cross_fits, observed_risks
@@ -40,7 +40,7 @@ _RISES = 3
 
 
 @dataclass(frozen=True)
-class LinearScorer(Scorer):
+class LinearModel(FittedModel):
     """g(x) = x @ coef, plus any offset."""
 
     kind: ClassVar[str] = "linear"
@@ -72,7 +72,7 @@ class LinearScorer(Scorer):
             return f"elastic net (l1_ratio {settings.l1_ratio:g}) alpha"
         return "ridge alpha"
 
-    def solver_fact(self, settings: Settings, method: Method) -> str:
+    def describe_solver(self, settings: Settings, method: Method) -> str:
         solver = "newton on the active set" if settings.l1_ratio else settings.solver
         test = f"gradient {self.gradient:.0e}"
         if _runs_kiryo(settings.solver, method.floor):
@@ -93,8 +93,8 @@ class LinearScorer(Scorer):
 class Linear(Learner):
     """Solves each risk exactly, and leaves positives out by one Newton step where it can."""
 
-    name = LinearScorer.kind
-    scorer: ClassVar[type[LinearScorer]] = LinearScorer
+    name = LinearModel.kind
+    model_class: ClassVar[type[LinearModel]] = LinearModel
     solvers = SOLVERS
     takes = frozenset({"l1_ratio", "groups"})
     fits_likelihood = True
@@ -105,7 +105,7 @@ class Linear(Learner):
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
         return for_coefficients(matrix, penalised=settings.alpha != 0)
 
-    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
         """Start each fit from the one before."""
         settings = task.settings
         if settings.calibrate and not task.sample.intercept:
@@ -115,42 +115,42 @@ class Linear(Learner):
             )
         workspace = task.workspace()
         risks = observed_risks(task, workspace)
-        start = thinned_coef = np.zeros((1, task.sample.x.shape[1]))
-        for k in watched(settings.path, len(settings.path), "Fits", self.progress):
+        start = subsample_coef = np.zeros((1, task.sample.x.shape[1]))
+        for k in progress_bar(settings.path, len(settings.path), "Fits", self.progress):
             solution = task.solved.get(k)
             if solution is None:
                 risk = risks.at(k)
                 if isinstance(task.method, PU):
-                    start = thinned_coef = best_start(task, workspace, risk)
+                    start = subsample_coef = best_start(task, workspace, risk)
                 inverse_hessian = None
-                thinned = workspace.solve_thinned(risk, thinned_coef)
-                if thinned is not None:
+                subsample = workspace.solve_subsample(risk, subsample_coef)
+                if subsample is not None:
                     # The thinned sample errs in much the same way at each k, so follow its move.
-                    start = start + thinned.coef - thinned_coef
-                    thinned_coef = thinned.coef
-                    inverse_hessian = thinned.inverse_hessian
+                    start = start + subsample.coef - subsample_coef
+                    subsample_coef = subsample.coef
+                    inverse_hessian = subsample.inverse_hessian
                 solution = _solve(task, risk, start, settings.solver, inverse_hessian)
             start = solution.coef
             gradient = float(np.abs(solution.local.gradient).max())
             needs_rate = task.method.aims_at_phi or settings.uses_phi
             yield Candidate(
                 k,
-                self.scorer(solution.coef[0], bool(solution.converged[0]), gradient),
+                self.model_class(solution.coef[0], bool(solution.converged[0]), gradient),
                 solution.converged,
                 risks.held_out(solution, k) if needs_rate else None,
                 risks.held_out_risk(solution.coef, k) if settings.uses_risk else None,
-                risks.level(solution.coef),
+                risks.intercept_shift(solution.coef),
             )
 
     def held_out_by(self, task: Task) -> str:
         in_folds = cross_fits(task.method, task.settings)
         way = "cross-fitted" if in_folds or task.settings.gated else "leave-one-out"
-        if task.kin is None or task.kin.clusters is None or in_folds:
+        if task.duplicates is None or task.duplicates.clusters is None or in_folds:
             return way
         return f"{way}; may be low, as the row's cluster stays in"
 
-    def held_out(self, task: Task, scorer: Scorer, k: float) -> HeldOut:
-        assert isinstance(scorer, LinearScorer)
+    def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut:
+        assert isinstance(scorer, LinearModel)
         risks = observed_risks(task)
         solution = task.solved.get(k) or refine(risks.at(k), scorer.coef[None])
         return risks.held_out(solution, k)
@@ -162,7 +162,7 @@ class Linear(Learner):
         workspace = task.workspace()
         coef = np.zeros((1, task.sample.x.shape[1]))
         merits: dict[float, tuple[bool, float]] = {}
-        for alpha in _alphas_to_try(task.sample.weights.sum(), lasso):
+        for alpha in _alphas_to_try(task.sample.freq_weights.sum(), lasso):
             trial = replace(task, settings=replace(task.settings, alpha=alpha))
             risks = observed_risks(trial, workspace)
             risk = risks.at(k)
@@ -175,7 +175,7 @@ class Linear(Learner):
                 break
         return float(min(merits, key=merits.__getitem__))
 
-    def first_stage(self, task: Task, counts: Counts) -> Array:
+    def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         workspace = task.workspace()
         plain = Settings(LOSSES["logistic"], "newton", alpha=None, seed=0)
         risk = LinearRisks(workspace, task.method, plain, counts, None).at(1.0)
@@ -201,7 +201,7 @@ class Linear(Learner):
         # nor a choice by held-out risk.
         if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
             return None
-        if task.kin is not None and task.settings.uses_phi:
+        if task.duplicates is not None and task.settings.uses_phi:
             return None  # it leaves out one observation, without its copies
         return OneStepRefits(task, path, grid)
 
@@ -216,7 +216,7 @@ def _solve(
         logistic = replace(risk, loss=LOSSES["logistic"], floor=task.method.held_out_floor)
         start = solve("newton", logistic, np.zeros_like(start)).coef
     if _runs_kiryo(solver, risk.floor):
-        return kiryo(risk, start, task.sample.group, task.settings.gamma, task.settings.seed)
+        return kiryo(risk, start, task.sample.role, task.settings.gamma, task.settings.seed)
     solution = solve(solver, risk, start, task.settings.seed, inverse_hessian)
     smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
     if solver == "lbfgs" and smooth and solution.converged[0] and (risk.w_neg < 0).any():
@@ -261,13 +261,13 @@ def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
     if task.sample.intercept and prior is not None:
         start[:, 0] = logit(prior[:, 0]) - np.median(workspace.matrix.score(start))
     # The default ridge keeps a start finite where the groups separate.
-    ridge = np.maximum(risk.penalty, 1 / task.sample.weights.sum())
+    ridge = np.maximum(risk.penalty, 1 / task.sample.freq_weights.sum())
     starts = [start]
     for method in task.method.simpler:
         weights = method.weights(counts, None, 1.0)
         logistic = Risk(risk.matrix, LOSSES["logistic"], *weights, ridge, method.floor, risk.l1)
-        starts.append(_descend(workspace.thinned(logistic), start))
-    risk = workspace.thinned(risk)
+        starts.append(_descend(workspace.subsample(logistic), start))
+    risk = workspace.subsample(risk)
     ends = [_descend(risk, coef) for coef in starts]
     values = np.array([_value(risk, coef) for coef in ends])
     return ends[np.argmax(values <= values.min() * (1 + _TIED))]
@@ -285,12 +285,12 @@ def _value(risk: Risk, coef: Array) -> float:
 _HEIGHT = 10.0
 
 
-class KernelScorer(LinearScorer):
+class KernelModel(LinearModel):
     """A score that is linear in kernel features. Mean slopes are reported for its coefficients."""
 
     kind = "rbf"
 
-    def model_fact(self, features: Features) -> str:
+    def describe(self, features: Features) -> str:
         assert features.basis is not None
         return f"Gaussian kernel, {len(features.basis.landmarks)} landmarks"
 
@@ -306,8 +306,8 @@ class KernelScorer(LinearScorer):
 
 @register
 class Kernel(Linear):
-    name = KernelScorer.kind
-    scorer = KernelScorer
+    name = KernelModel.kind
+    model_class = KernelModel
     takes = frozenset({"groups"})
     needs_penalty = True
 
@@ -317,6 +317,6 @@ class Kernel(Linear):
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
         linear = for_coefficients(matrix)
         require_columns(linear.features.width - int(linear.features.intercept))
-        basis = Basis.learn(linear.x, matrix.weights, _HEIGHT)
+        basis = Basis.fit(linear.x, matrix.weights, _HEIGHT)
         check_size(len(matrix.x), len(basis.mixing), dense=True)
         return Prepared(Features(linear.features.scaling, basis), basis(linear.x), pruned=True)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .._frame.sample import Array, Counts
+from .._frame.sample import Array, ReplicateWeights
 from .._methods.base import Method, Weights
 from .._methods.pu import PU
 from .._model_selection.out_of_fold import HeldOut, cross_fitted, cross_validated_risk
@@ -29,7 +29,7 @@ class LinearRisks:
         workspace: Workspace,
         method: Method,
         settings: Settings,
-        counts: Counts,
+        counts: ReplicateWeights,
         sigma: Array | None,
         rescale: bool = True,
     ) -> None:
@@ -79,8 +79,8 @@ class LinearRisks:
             self._sigma,
         )
 
-    def level(self, coef: Array) -> Array | None:
-        """Return `Candidate.level`. A linear fit has one only under the whole default ridge."""
+    def intercept_shift(self, coef: Array) -> Array | None:
+        """Return `Candidate.intercept_shift`, which a linear fit has under the default ridge."""
         settings = self._settings
         sample = self._workspace.sample
         shrunk = sample.kernel or (settings.alpha is None and not settings.ridged)
@@ -92,7 +92,7 @@ class LinearRisks:
     def _leaving(self) -> Array:
         return self._workspace.leaving(self._counts)
 
-    def _refit(self, start: Array, k: float, counts: Counts) -> Array:
+    def _refit(self, start: Array, k: float, counts: ReplicateWeights) -> Array:
         loss = self._method.loss(counts, self._settings.loss)
         risk = self._risk(self._method.weights(counts, self._sigma, k), loss)
         return self._workspace.matrix.score(refine(risk, start).coef)

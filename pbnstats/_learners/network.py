@@ -12,10 +12,10 @@ from .._frame.sample import Array
 from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.out_of_fold import HeldOut
 from .._optimize.matrix import Matrix
-from .base import Candidate, History, Learner, Scorer, Task, register
+from .base import Candidate, FittedModel, History, Learner, Task, register
 from .features import Features, ModelMatrix, Prepared, without_intercept
 from .level import level
 from .settings import Settings, Training
@@ -31,7 +31,7 @@ _LEAST_TRAINING_ROWS = 2
 
 
 @dataclass(frozen=True)
-class NetworkScorer(Scorer):
+class NetworkModel(FittedModel):
     noun = "A network"
 
     network: Network
@@ -67,10 +67,10 @@ class NetworkScorer(Scorer):
     def penalty_name(self, settings: Settings) -> str:
         return "weight decay"
 
-    def model_fact(self, features: Features) -> str:
+    def describe(self, features: Features) -> str:
         return self.description
 
-    def solver_fact(self, settings: Settings, method: Method) -> str:
+    def describe_solver(self, settings: Settings, method: Method) -> str:
         ending = ", stopped early" if self.stopped_early else ""
         ran = f"{len(self.trained.epochs)} epochs{ending}"
         return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
@@ -123,19 +123,19 @@ class BuiltInNetwork(Learner):
     """Trains a network at each k. One share of the rows is held out for all that must be judged."""
 
     name = "mlp"
-    scorer = NetworkScorer
+    model_class = NetworkModel
     solvers = ("adam", "sgd")
     solver_noun = "solver for a network"
     takes = frozenset({"training", "device"})
     fits_likelihood = True
     default_alpha = 0.005  # the weight decay of Kiryo et al.
 
-    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
+    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
         held = self._held_rows(task)
         for k in task.settings.path:
             trained = self._train(task, held, k)
             size = f"{trained.network.n_parameters:,} parameters"
-            scorer = NetworkScorer(
+            scorer = NetworkModel(
                 network=trained.network,
                 hidden=self._hidden(),
                 description=f"{self._architecture(task)}, {size}, on {trained.device}",
@@ -198,17 +198,17 @@ class BuiltInNetwork(Learner):
         rng = np.random.default_rng([settings.seed, 1])  # a stream apart from the batches'
         groups = range(len(sample.sizes))
         as_numbers = np.zeros(sample.x.shape[1])
-        kin = Kin.find(sample, sample.x, as_numbers, groups)
-        originals = True if kin is None else kin.once > 0
+        duplicates = DuplicateGroups.find(sample, sample.x, as_numbers, groups)
+        originals = True if duplicates is None else duplicates.once > 0
         for group in groups:
-            rows = rng.permutation(np.flatnonzero((sample.group == group) & originals))
+            rows = rng.permutation(np.flatnonzero((sample.role == group) & originals))
             most = len(rows) - _LEAST_TRAINING_ROWS
             if most < 1:
                 raise ValueError(
                     "A network needs at least 3 rows in each group. Collect more rows."
                 )
             held[rows[: np.clip(round(self._options.holdout * len(rows)), 1, most)]] = True
-        return held if kin is None else held[kin.original]  # copies go together
+        return held if duplicates is None else held[duplicates.original]  # copies go together
 
 
 @register
@@ -259,4 +259,4 @@ def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
     if task.settings.calibrate:
         scores[scores.argmin()] -= network.rounding(distinct)
     scores = scores[which.ravel()]
-    return HeldOut(scores[None], sample.mass[None, scored], np.flatnonzero(scored))
+    return HeldOut(scores[None], sample.total_weights[None, scored], np.flatnonzero(scored))

@@ -62,7 +62,7 @@ class Space:
     whitener: Array
 
     @classmethod
-    def learn(cls, rows: Array, levels: Array, floor: Array) -> Space:
+    def fit(cls, rows: Array, levels: Array, floor: Array) -> Space:
         """`floor` is a least spread for each variable, in case it is constant in `rows`."""
         scale = np.hypot(rows.std(axis=0), floor)
         knots = []
@@ -137,9 +137,9 @@ class Novelty:
     typical: Array
 
     @classmethod
-    def learn(cls, rows: Array, levels: Array, floor: Array) -> Novelty:
-        """Take `rows` as the reference. `floor` is as in `Space.learn`."""
-        space = Space.learn(rows, levels, floor)
+    def fit(cls, rows: Array, levels: Array, floor: Array) -> Novelty:
+        """Take `rows` as the reference. `floor` is as in `Space.fit`."""
+        space = Space.fit(rows, levels, floor)
         reference = space(rows)
         typical, _ = _log_distances(reference, reference, own=True)
         return cls(space, reference, typical)
@@ -168,7 +168,7 @@ class Novelty:
 
 
 def spread_floor(rows: Array, weights: Array) -> Array:
-    """Return the `floor` of `Space.learn`, (variables,), from the rows of all groups."""
+    """Return the `floor` of `Space.fit`, (variables,), from the rows of all groups."""
     return _LEAST_SPREAD * moments(rows, weights)[1]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._frame.sample import Array, Counts
+from .._frame.sample import Array, ReplicateWeights
 from .._model_selection.out_of_fold import HeldOut
 from .._optimize.one_step import Anchor
 from .._optimize.risk import Risk
@@ -32,7 +32,7 @@ class WarmRefits(Refitter):
         self._workspace = task.workspace()
         self._observed = observed
 
-    def path(self, counts: Counts, sigma: Array | None) -> Iterator[Candidate[Array]]:
+    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
         """Go outwards from the k nearest 1, which is often the only one that is needed."""
         settings = self.settings
         risks = LinearRisks(self._workspace, self._method, settings, counts, sigma)
@@ -53,7 +53,7 @@ class WarmRefits(Refitter):
                 solution.converged,
                 risks.held_out(solution, k) if settings.uses_phi else None,
                 risks.held_out_risk(solution.coef, k) if settings.uses_risk else None,
-                risks.level(solution.coef),
+                risks.intercept_shift(solution.coef),
             )
 
     def _solve(self, risk: Risk, start: Array, position: int) -> Solution:
@@ -121,14 +121,14 @@ class OneStepRefits(Refitter):
             for k in self.settings.path
         }
 
-    def is_accurate(self, trials: Iterable[Counts], k: float) -> bool:
+    def is_accurate(self, trials: Iterable[ReplicateWeights], k: float) -> bool:
         """It is if no observation is influential, and steps at `k` agree with refits."""
         if not all(anchor.trusted for anchor in self._anchors.values()):
             return False
         risks = (self._risks(counts, self._task.sigma).at(k) for counts in trials)
         return self._anchors[k].agrees(risks)
 
-    def path(self, counts: Counts, sigma: Array | None) -> Iterator[Candidate[Array]]:
+    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
         risks = self._risks(counts, sigma, rescale=False)
         for k, anchor in self._anchors.items():
             coef = anchor.step(risks.at(k))
@@ -139,9 +139,15 @@ class OneStepRefits(Refitter):
             elif self.settings.uses_phi:
                 held_out = risks.on_validation(coef)
             yield Candidate(
-                k, coef, np.ones(len(counts), dtype=bool), held_out, level=risks.level(coef)
+                k,
+                coef,
+                np.ones(len(counts), dtype=bool),
+                held_out,
+                intercept_shift=risks.intercept_shift(coef),
             )
 
-    def _risks(self, counts: Counts, sigma: Array | None, rescale: bool = True) -> LinearRisks:
+    def _risks(
+        self, counts: ReplicateWeights, sigma: Array | None, rescale: bool = True
+    ) -> LinearRisks:
         method = self._task.method
         return LinearRisks(self._workspace, method, self.settings, counts, sigma, rescale)

@@ -9,8 +9,8 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._diagnostics.note import Fact
-from .._frame.sample import Array, Counts, shares
+from .._diagnostics.note import SummaryRow
+from .._frame.sample import Array, ReplicateWeights, shares
 from .._io.record import Record
 from .._optimize.losses import Loss
 
@@ -23,17 +23,17 @@ Prior: TypeAlias = float | Callable[[Array], Array]
 Weights: TypeAlias = tuple[Array, Array]
 
 
-class Group(NamedTuple):
+class Role(NamedTuple):
     """A group of rows, as a method sees it."""
 
     name: str
     labelled: bool = True
 
 
-POSITIVES = Group("Positives")
-NEGATIVES = Group("Negatives")
-BIASED_NEGATIVES = Group("Biased negatives")
-UNLABELED = Group("Unlabeled", labelled=False)
+POSITIVES = Role("Positives")
+NEGATIVES = Role("Negatives")
+BIASED_NEGATIVES = Role("Biased negatives")
+UNLABELED = Role("Unlabeled", labelled=False)
 
 
 class Tuning(NamedTuple):
@@ -53,16 +53,17 @@ class Method:
     """A risk, given as two weights per row: sum(w_pos * loss(g) + w_neg * loss(-g)), for score g.
 
     Methods differ in nothing else, so every learner, solver and covariance serves them all; only a
-    likelihood also has a `loss` of its own. A method holds no rows: it is given the `Counts` of a
-    batch of samples, and any σ as (samples, rows). A subclass sets `name`, `title` and `groups` and
-    defines `weights`; the rest is optional. Its notes are in `_diagnostics.methods`.
+    likelihood also has a `loss` of its own. A method holds no rows: it is given the
+    `ReplicateWeights` of a batch of samples, and any σ as (samples, rows). A subclass sets `name`,
+    `title` and `groups` and defines `weights`; the rest is optional. Its notes are in
+    `_diagnostics.methods`.
     """
 
     #: The name of its function, which is also its record's type in a saved file.
     name: ClassVar[str]
     title: ClassVar[str]
     #: The groups, in the order of their numbers: `POSITIVE`, `OTHER`, `SEPARATE`.
-    groups: ClassVar[tuple[Group, ...]]
+    roles: ClassVar[tuple[Role, ...]]
     #: Set if the weights depend on a value k from a grid.
     tuning: ClassVar[Tuning | None] = None
     #: Whether k is chosen for a false-negative rate of φ. Otherwise, for the least held-out risk.
@@ -80,27 +81,29 @@ class Method:
 
     # The risk.
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         """Return w_pos and w_neg."""
         raise NotImplementedError
 
-    def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
+    def weights_by_k(
+        self, counts: ReplicateWeights, sigma: Array | None
+    ) -> Callable[[float], Weights]:
         """Return `weights` as a function of k, which may share work among the values of k."""
         return partial(self.weights, counts, sigma)
 
-    def loss(self, counts: Counts, chosen: Loss) -> Loss:
+    def loss(self, counts: ReplicateWeights, chosen: Loss) -> Loss:
         """Return the loss that the weights apply to, given the one that the user has `chosen`."""
         return chosen
 
-    def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
+    def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
         """Return the weights of the risk by which fits are judged on held-out rows."""
         return self.weights(counts, sigma, 1.0)
 
-    def pi(self, counts: Counts) -> Array | None:
+    def pi(self, counts: ReplicateWeights) -> Array | None:
         """Return π as (samples, 1), if the method has one."""
         return None if self.prior is None else prior_of(self.prior, counts)
 
-    def rho(self, counts: Counts) -> Array | None:
+    def rho(self, counts: ReplicateWeights) -> Array | None:
         """Return ρ as (samples, 1), if the method has one."""
         return None
 
@@ -121,7 +124,7 @@ class Method:
         """Whether all the rows together, not the unlabeled ones alone, sample the population."""
         return False
 
-    def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
+    def population(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Array:
         """Return (samples, rows): each row's share of the population, for averages over it.
 
         A risk is a mean over the population, so by default this is a row's two weights together.
@@ -138,7 +141,7 @@ class Method:
         return sizes if self.stratified else totals
 
     @property
-    def facts(self) -> tuple[Fact, ...]:
+    def summary_rows(self) -> tuple[SummaryRow, ...]:
         """The method's own settings, as lines of the summary."""
         return ()
 
@@ -154,7 +157,7 @@ class Method:
         return cls(record.optional(record.number, "prior"), record.flag("prior_estimated"))
 
 
-def prior_of(prior: Prior | None, counts: Counts) -> Array:
+def prior_of(prior: Prior | None, counts: ReplicateWeights) -> Array:
     """Return a prior, known or estimated, as (samples, 1)."""
     assert prior is not None
     values = prior(counts.times) if callable(prior) else np.full(len(counts), prior)

@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .._diagnostics.note import Fact
-from .._frame.sample import OTHER, POSITIVE, Array, Counts, Sample
+from .._diagnostics.note import SummaryRow
+from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, Sample
 from .._io.record import Record
-from .._nuisance.raking import Reweighting, Tilt
+from .._nuisance.raking import Raking, RakingSummary
 from .base import (
     BIASED_NEGATIVES,
     POSITIVES,
@@ -24,7 +24,7 @@ from .base import (
 class MarginsPbN(Method):
     """The risk is π mean_P loss(g) + ρ mean_bN loss(-g) + (1 - π - ρ) mean_bN [u loss(-g)].
 
-    u has mean 1, and is the `Tilt` under which the three parts together have the known margins.
+    u has mean 1, and is the `Raking` under which the three parts together have the known margins.
     Each sample of a batch has its own u. All have the same ρ, which is an assumption.
     """
 
@@ -32,45 +32,45 @@ class MarginsPbN(Method):
     #: Its record's type in a saved file.
     kind: ClassVar[str] = "pbn with margins"
     title = "PbN classification with known margins"
-    groups = (POSITIVES, BIASED_NEGATIVES)
+    roles = (POSITIVES, BIASED_NEGATIVES)
     aims_at_phi = True
 
     seen: float
     #: What the weights did to the sample as observed.
-    outcome: Reweighting
+    outcome: RakingSummary
     #: None if the model was saved without its rows.
-    tilt: Tilt | None
+    raking: Raking | None
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
-        return self._weights(counts, self._tilt.solve(counts).unseen)
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
+        return self._weights(counts, self._raking.solve(counts).unseen)
 
-    def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
+    def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
         """The rows that are held out may be too few for a tilt of their own."""
-        return self._weights(counts, self._tilt.kept(counts))
+        return self._weights(counts, self._raking.kept(counts))
 
     def through_weights(self, x: Array, slope: Array) -> Array:
         """Return (rows, coefficients): each row's effect on a gradient through the raking weights.
 
         The gradient is ``slope @ x``.
         """
-        _, w_neg = self.held_out_weights(self._tilt.observed, None)
+        _, w_neg = self.held_out_weights(self._raking.observed, None)
         own_slope = np.divide(slope, w_neg[0], out=np.zeros_like(slope), where=w_neg[0] > 0)
-        return self._tilt.through_gamma(own_slope[:, None] * x)
+        return self._raking.through_gamma(own_slope[:, None] * x)
 
-    def rho(self, counts: Counts) -> Array:
+    def rho(self, counts: ReplicateWeights) -> Array:
         return np.full((len(counts), 1), self.seen)
 
-    def _weights(self, counts: Counts, unseen: Array) -> Weights:
-        w_neg = self.seen * counts.share(OTHER) + self._tilt.unseen_share * unseen
+    def _weights(self, counts: ReplicateWeights, unseen: Array) -> Weights:
+        w_neg = self.seen * counts.share(OTHER) + self._raking.unseen_share * unseen
         return prior_of(self.prior, counts) * counts.share(POSITIVE), w_neg
 
     @property
-    def _tilt(self) -> Tilt:
-        assert self.tilt is not None
-        return self.tilt
+    def _raking(self) -> Raking:
+        assert self.raking is not None
+        return self.raking
 
     @property
-    def facts(self) -> tuple[Fact, ...]:
+    def summary_rows(self) -> tuple[SummaryRow, ...]:
         outcome = self.outcome
         sizes = f"{outcome.size_before:.0f} before reweighting, {outcome.size_after:.0f} after"
         return ("Known margins", ", ".join(outcome.variables)), ("Effective negatives", sizes)
@@ -95,13 +95,13 @@ class MarginsPbN(Method):
             prior=prior,
             seen=rho,
             given_rho=rho if record.flag("rho_is_given") else None,
-            outcome=Reweighting.from_record(record.child("reweighting", "reweighting")),
-            tilt=None,
+            outcome=RakingSummary.from_record(record.child("reweighting", "reweighting")),
+            raking=None,
         )
 
     def with_rows(self, rows: Record, sample: Sample) -> Self:
         """Return the method with its weights, from the training rows of a saved file."""
         assert isinstance(self.prior, float)
         known = self.outcome.known
-        values = rows.array("margins", (len(sample.group), len(known)))
-        return replace(self, tilt=Tilt(values, known, sample.counts(), self.prior, self.seen))
+        values = rows.array("margins", (len(sample.role), len(known)))
+        return replace(self, raking=Raking(values, known, sample.counts(), self.prior, self.seen))

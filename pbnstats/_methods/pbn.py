@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import logit
 
-from .._frame.sample import OTHER, POSITIVE, Array, Counts
+from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights
 from .._io.record import Record
 from .base import BIASED_NEGATIVES, POSITIVES, POWER_K, SIGMA_FLOOR, Method, Weights, prior_of
 
@@ -32,17 +32,19 @@ class PbN(Method):
 
     name = "pbn"
     title = "PbN classification"
-    groups = (POSITIVES, BIASED_NEGATIVES)
+    roles = (POSITIVES, BIASED_NEGATIVES)
     tuning = POWER_K
     aims_at_phi = True
 
     #: The ρ that a saved model was fitted with.
     saved_rho: float | None = None
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         return self.weights_by_k(counts, sigma)(k)
 
-    def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
+    def weights_by_k(
+        self, counts: ReplicateWeights, sigma: Array | None
+    ) -> Callable[[float], Weights]:
         assert sigma is not None
         pi = prior_of(self.prior, counts)
         rho = self.rho(counts)
@@ -52,13 +54,13 @@ class PbN(Method):
         log_sigma = np.log(sigma)
         return lambda k: (positives, negatives + pooled * (np.exp(-k * log_sigma) - 1))
 
-    def rho(self, counts: Counts) -> Array:
+    def rho(self, counts: ReplicateWeights) -> Array:
         rho = self.given_rho or self.saved_rho
         if rho is not None:
             return np.full((len(counts), 1), rho)
         return _OBSERVABLE_SHARE * (1 - prior_of(self.prior, counts))
 
-    def sigma(self, counts: Counts, log_ratio: Array) -> Array:
+    def sigma(self, counts: ReplicateWeights, log_ratio: Array) -> Array:
         """Return σ̃ from log p_P - log p_bN, both (samples, rows): the paper's formula (4).
 
         It is 1 less the unseen share of the probability of being negative.
@@ -68,20 +70,20 @@ class PbN(Method):
         negative = 1 / (1 + pi / (1 - pi) * ratio)
         return np.clip(1 - self._unseen_share(counts) * negative, SIGMA_FLOOR, 1.0)
 
-    def log_ratio(self, counts: Counts, sigma: Array) -> Array:
+    def log_ratio(self, counts: ReplicateWeights, sigma: Array) -> Array:
         """Undo `sigma`, as far as its floor and rounding allow."""
         negative = np.clip(self._chance_of_negative(counts, sigma), _ROUNDING, 1 - _ROUNDING)
         return -logit(negative) - logit(prior_of(self.prior, counts))
 
-    def _unseen_share(self, counts: Counts) -> Array:
+    def _unseen_share(self, counts: ReplicateWeights) -> Array:
         """Return λ, (samples, 1): the share of the negatives that cannot be observed."""
         return 1 - self.rho(counts) / (1 - prior_of(self.prior, counts))
 
-    def _chance_of_negative(self, counts: Counts, sigma: Array) -> Array:
+    def _chance_of_negative(self, counts: ReplicateWeights, sigma: Array) -> Array:
         """Return q, (samples, rows): the chance of being negative, for which σ̃ = 1 - λ q."""
         return np.minimum((1 - sigma) / np.maximum(self._unseen_share(counts), _ROUNDING), 1)
 
-    def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
+    def population(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Array:
         """The observed negatives stand for all negatives."""
         pi = prior_of(self.prior, counts)
         return pi * counts.share(POSITIVE) + (1 - pi) * counts.share(OTHER)
@@ -109,7 +111,9 @@ class CorrectedPbN(PbN):
     At k = 1, σ̃ cancels and leaves the risk of PN weighted by the prior. With no σ̃, k must be 1.
     """
 
-    def weights_by_k(self, counts: Counts, sigma: Array | None) -> Callable[[float], Weights]:
+    def weights_by_k(
+        self, counts: ReplicateWeights, sigma: Array | None
+    ) -> Callable[[float], Weights]:
         pi = prior_of(self.prior, counts)
         at_one = pi * counts.share(POSITIVE), (1 - pi) * counts.share(OTHER)
         if sigma is None:
@@ -120,7 +124,7 @@ class CorrectedPbN(PbN):
         e = observable * self._chance_of_negative(counts, sigma) / sigma
         pooled = at_one[0] + observable * at_one[1]
         # dw/de = k σ̃^(1-k) λ / (1 - λ).
-        tangent = pooled * unseen / observable * ((counts.group == OTHER) - e)
+        tangent = pooled * unseen / observable * ((counts.role == OTHER) - e)
 
         def weights(k: float) -> Weights:
             w_pos, w_neg = plug_in(k)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._frame.sample import Array, Counts, shares
+from .._frame.sample import Array, ReplicateWeights, shares
 from .base import POSITIVES, POWER_K, Method, Weights, odds_against
 
 
@@ -14,10 +14,10 @@ class Pconf(Method):
 
     name = "pconf"
     title = "Pconf classification"
-    groups = (POSITIVES,)
+    roles = (POSITIVES,)
     tuning = POWER_K
     aims_at_phi = True
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         share = shares(counts.times)
         return share, share * odds_against(sigma, k)

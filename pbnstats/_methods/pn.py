@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Self
 
-from .._frame.sample import OTHER, POSITIVE, Array, Counts, shares
+from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, shares
 from .._io.record import Record
 from .base import NEGATIVES, POSITIVES, Method, Weights, prior_of
 
@@ -19,15 +19,15 @@ class PN(Method):
 
     name = "pn"
     title = "PN classification"
-    groups = (POSITIVES, NEGATIVES)
+    roles = (POSITIVES, NEGATIVES)
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         pi = self.pi(counts)
         return pi * counts.share(POSITIVE), (1 - pi) * counts.share(OTHER)
 
-    def pi(self, counts: Counts) -> Array:
+    def pi(self, counts: ReplicateWeights) -> Array:
         if self.prior is None:
-            return (shares(counts.times) @ (counts.group == POSITIVE))[:, None]
+            return (shares(counts.times) @ (counts.role == POSITIVE))[:, None]
         return prior_of(self.prior, counts)
 
     @property

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frame.sample import OTHER, POSITIVE, SEPARATE, Array, Counts, shares
+from .._frame.sample import OTHER, POSITIVE, SEPARATE, Array, ReplicateWeights, shares
 from .._io.record import Record
 from .._optimize.losses import Likelihood, Loss
 from .base import (
     POSITIVES,
     UNLABELED,
-    Group,
     Method,
+    Role,
     Weights,
     prior_of,
 )
@@ -22,7 +22,7 @@ from .nnpu import NNPU
 from .pn import PN
 from .upu import TwoDesigns
 
-KNOWN_NEGATIVES = Group("Known negatives")
+KNOWN_NEGATIVES = Role("Known negatives")
 #: The mean sampling weights of two separate samples are brought within this factor.
 _MOST_UNEVEN = 2
 
@@ -43,11 +43,11 @@ class PU(TwoDesigns):
     name = "pu"
     title = "PU classification by likelihood"
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
-        pooled = shares(counts.times, counts.group != SEPARATE)
-        return pooled * (counts.group == POSITIVE), pooled * (counts.group == OTHER)
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
+        pooled = shares(counts.times, counts.role != SEPARATE)
+        return pooled * (counts.role == POSITIVE), pooled * (counts.role == OTHER)
 
-    def loss(self, counts: Counts, chosen: Loss) -> Likelihood:
+    def loss(self, counts: ReplicateWeights, chosen: Loss) -> Likelihood:
         return self._likelihood(counts)
 
     @property
@@ -64,7 +64,7 @@ class PU(TwoDesigns):
         means[SEPARATE:] = means[OTHER]
         return means * sizes
 
-    def share_effects(self, counts: Counts, score: Array) -> ShareEffects:
+    def share_effects(self, counts: ReplicateWeights, score: Array) -> ShareEffects:
         likelihood = self._likelihood(counts)
         ceiling = likelihood.ceiling
         p, not_p, not_q = likelihood.chances(score)
@@ -74,9 +74,9 @@ class PU(TwoDesigns):
             return ShareEffects(along, (ceiling < 1) * ceiling * p * not_q / share)
         return ShareEffects(along, along / (share * (1 - share)))
 
-    def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
+    def population(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Array:
         if self.single:
-            return shares(counts.times, counts.group != SEPARATE)
+            return shares(counts.times, counts.role != SEPARATE)
         return counts.share(OTHER)
 
     def record(self, prior: float | None) -> Record:
@@ -85,7 +85,7 @@ class PU(TwoDesigns):
             prior=prior,
             prior_estimated=self.prior_estimated,
             single=self.single,
-            negatives=KNOWN_NEGATIVES in self.groups,
+            negatives=KNOWN_NEGATIVES in self.roles,
         )
 
     @classmethod
@@ -97,8 +97,8 @@ class PU(TwoDesigns):
             record.flag("single"),
         )
 
-    def _likelihood(self, counts: Counts) -> Likelihood:
-        positives, unlabeled = (counts.times * (counts.group == j) for j in (POSITIVE, OTHER))
+    def _likelihood(self, counts: ReplicateWeights) -> Likelihood:
+        positives, unlabeled = (counts.times * (counts.role == j) for j in (POSITIVE, OTHER))
         return Likelihood.of(positives, unlabeled, prior_of(self.prior, counts), self.single)
 
 
@@ -109,9 +109,9 @@ class PUWithNegatives(PU):
     They may be biased, so they have no weight in the likelihood.
     """
 
-    groups = (POSITIVES, UNLABELED, KNOWN_NEGATIVES)
+    roles = (POSITIVES, UNLABELED, KNOWN_NEGATIVES)
 
 
-def _labelled_share(counts: Counts) -> Array:
+def _labelled_share(counts: ReplicateWeights) -> Array:
     """Return (samples, 1): the share of P in P and U pooled."""
     return (counts.size(POSITIVE) / (counts.size(POSITIVE) + counts.size(OTHER)))[:, None]

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from .._frame.sample import OTHER, POSITIVE, SEPARATE, Array, Counts
+from .._frame.sample import OTHER, POSITIVE, SEPARATE, Array, ReplicateWeights
 from .._io.record import Record
 from .base import (
     BIASED_NEGATIVES,
@@ -28,12 +28,12 @@ _ROUNDING = 1e-12
 class _ThreeGroups(Method):
     """What the two stages have in common."""
 
-    groups = (POSITIVES, BIASED_NEGATIVES, UNLABELED)
+    roles = (POSITIVES, BIASED_NEGATIVES, UNLABELED)
     held_out_floor = 0.0
 
     given_rho: float = field(kw_only=True)
 
-    def rho(self, counts: Counts) -> Array:
+    def rho(self, counts: ReplicateWeights) -> Array:
         room = 1 - prior_of(self.prior, counts)  # an estimated prior may leave less than was given
         return np.minimum(self.given_rho, room)
 
@@ -46,7 +46,7 @@ class _Observed(_ThreeGroups):
     def floor(self) -> float:
         return 0.0
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
         observed = positives + self.rho(counts) * counts.share(OTHER)
         return observed, counts.share(SEPARATE) - observed
@@ -68,7 +68,7 @@ class PUbN(_ThreeGroups):
     def first_stage(self) -> Method:
         return _Observed(self.prior, given_rho=self.given_rho)
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         assert sigma is not None
         pi = prior_of(self.prior, counts)
         rho = self.rho(counts)
@@ -79,12 +79,12 @@ class PUbN(_ThreeGroups):
         from_labelled = (positives + negatives) * odds_against(sigma, 1)
         return positives, negatives + np.where(low, unlabeled * (1 - sigma), from_labelled)
 
-    def held_out_weights(self, counts: Counts, sigma: Array | None) -> Weights:
+    def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
         """Fits are judged by the PU risk, which depends on neither σ nor τ."""
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
         return positives, counts.share(SEPARATE) - positives
 
-    def population(self, counts: Counts, sigma: Array | None, k: float) -> Array:
+    def population(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Array:
         return counts.share(SEPARATE)
 
     def record(self, prior: float | None) -> Record:

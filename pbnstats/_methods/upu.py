@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from .._diagnostics.note import Fact
-from .._frame.sample import OTHER, POSITIVE, Array, Counts, shares
+from .._diagnostics.note import SummaryRow
+from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, shares
 from .._io.record import Record
 from .base import (
     POSITIVES,
     UNLABELED,
-    Group,
     Method,
+    Role,
     Weights,
     prior_of,
 )
@@ -22,7 +22,7 @@ from .base import (
 class TwoDesigns(Method):
     """Positives and unlabeled rows, as two samples or as one."""
 
-    groups: ClassVar[tuple[Group, ...]] = (POSITIVES, UNLABELED)
+    roles: ClassVar[tuple[Role, ...]] = (POSITIVES, UNLABELED)
 
     #: Whether the positives were taken out of the unlabeled rows, and must be counted back in.
     single: bool = False
@@ -32,7 +32,7 @@ class TwoDesigns(Method):
         return self.single
 
     @property
-    def facts(self) -> tuple[Fact, ...]:
+    def summary_rows(self) -> tuple[SummaryRow, ...]:
         return (("Sampling", "single" if self.single else "case-control"),)
 
 
@@ -45,7 +45,7 @@ class PositiveUnlabeled(TwoDesigns):
 
     held_out_floor = 0.0
 
-    def weights(self, counts: Counts, sigma: Array | None, k: float) -> Weights:
+    def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
         population = shares(counts.times) if self.single else counts.share(OTHER)
         return positives, population - positives

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._api.fit import Fit
-from .._diagnostics.note import Fact, Note, warn_of
+from .._diagnostics.note import Note, SummaryRow, warn_of
 from .._effects.inputs import named_inputs
 from .._summary import cells
 from .._summary.noted import noted
@@ -55,7 +55,7 @@ class Evaluation:
     table: pd.DataFrame
     confusion: pd.DataFrame
     _measured: evaluation.Measured
-    _facts: tuple[Fact, ...]
+    _summary_rows: tuple[SummaryRow, ...]
     #: The notes that qualify the numbers, and so go with every table and plot; and the rest.
     _caveats: tuple[Note, ...]
     _remarks: tuple[Note, ...]
@@ -71,7 +71,7 @@ class Evaluation:
         found = self._measured
         measures = cells.coefficient_cells(found.table, found.alpha, "estimate", digits)
         tables = measures, display.confusion_cells(found)
-        return Summary("Evaluation", self._facts, tables, self._caveats + self._remarks)
+        return Summary("Evaluation", self._summary_rows, tables, self._caveats + self._remarks)
 
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
         """Plot the ROC curve, precision against recall, calibration and lift.
@@ -110,7 +110,7 @@ class Importance:
     table: pd.DataFrame
     _heading: str
     _alpha: float
-    _facts: tuple[Fact, ...]
+    _summary_rows: tuple[SummaryRow, ...]
     _caveats: tuple[Note, ...]
 
     def summary(self, digits: int | None = None) -> Summary:
@@ -124,7 +124,7 @@ class Importance:
         digits = 4 if digits is None else digits
         table = cells.coefficient_cells(self.table, self._alpha, self._heading, digits)
         notes = *self._caveats, _SHARED_CREDIT
-        return Summary("Importance of the variables", self._facts, (table,), notes)
+        return Summary("Importance of the variables", self._summary_rows, (table,), notes)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot each variable's importance, with its interval. Of over 50, the first 50."""
@@ -151,9 +151,11 @@ def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True)
     problems = list(display.problems(tried, found))
     warn_of(problems if warn else ())
     caveats = *problems, *display.caveats(tried), *display.on_measures(tried, found)
-    facts = *display.facts(tried), display.threshold_fact(tried)
+    summary_rows = *display.summary_rows(tried), display.threshold_row(tried)
     table, confusion = (noted(each.copy(), caveats) for each in (found.table, found.confusion))
-    return Evaluation(table, confusion, found, facts, caveats, tuple(display.on_method(tried)))
+    return Evaluation(
+        table, confusion, found, summary_rows, caveats, tuple(display.on_method(tried))
+    )
 
 
 def importance(
@@ -171,5 +173,5 @@ def importance(
     table = permutation.losses(tried, chosen, n_repeats, alpha, seed, request.progress)
     caveats = *problems, *display.caveats(tried)
     heading = f"{'loss' if chosen.direction > 0 else 'rise'} in {chosen.title}"
-    facts = *display.facts(tried), ("Shuffles", f"{n_repeats} of each variable")
-    return Importance(noted(table, caveats), heading, alpha, facts, caveats)
+    summary_rows = *display.summary_rows(tried), ("Shuffles", f"{n_repeats} of each variable")
+    return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)

@@ -20,7 +20,7 @@ from .._inference.regime import Regime
 from .._model_selection.fingerprints import as_numbers
 from .._model_selection.folds import cluster_shares, stratified_shares
 from .._utils.memo import Lazy
-from .._utils.progress import watched
+from .._utils.progress import progress_bar
 
 
 class Fold(NamedTuple):
@@ -59,7 +59,7 @@ class CrossValidation(NamedTuple):
 def cross_validation(fit: Fit, groups: Any = None, progress: bool | None = None) -> CrossValidation:
     """Return the folds that keep `groups` whole; by default, the fit's own clusters."""
     frame = fit.rows("cross-validation", "Give test rows")
-    fit.encoder.design.require_rowwise()
+    fit.encoder.model_spec.require_rowwise()
     if groups is None:
         clusters = frame.sample.clusters
         return fit.memo.get("cross_validation", lambda: _run(fit, frame, clusters, progress))
@@ -70,7 +70,7 @@ def _clusters(frame: ModelFrame, groups: Any) -> Array:
     """Number the clusters. A row of a separate table that has none is a cluster of its own."""
     clusters = pd.factorize(frame.values("groups", groups))[0]
     lacking = clusters < 0
-    if n_missing := (lacking & (frame.sample.group != SEPARATE)).sum():
+    if n_missing := (lacking & (frame.sample.role != SEPARATE)).sum():
         raise ValueError(
             f"groups is missing in {n_missing} of the rows that were fitted. Give each a cluster."
         )
@@ -85,13 +85,13 @@ def _shares(frame: ModelFrame, clusters: Array | None) -> Array:
     sample = frame.sample
     x = as_numbers(frame.inputs) if frame.is_raw else frame.inputs
     if clusters is not None:
-        return cluster_shares(x, sample.group, sample.weights, clusters)
-    kin = frame.kin() if frame.is_raw or frame.varying else None
-    if kin is None:
-        return stratified_shares(x, sample.group, sample.weights)
-    kept = np.flatnonzero(kin.once)
-    shares = stratified_shares(x[kept], sample.group[kept], kin.once[kept])
-    return shares[:, np.searchsorted(kept, kin.original)]
+        return cluster_shares(x, sample.role, sample.freq_weights, clusters)
+    duplicates = frame.duplicates() if frame.is_raw or frame.varying else None
+    if duplicates is None:
+        return stratified_shares(x, sample.role, sample.freq_weights)
+    kept = np.flatnonzero(duplicates.once)
+    shares = stratified_shares(x[kept], sample.role[kept], duplicates.once[kept])
+    return shares[:, np.searchsorted(kept, duplicates.original)]
 
 
 def _run(
@@ -100,12 +100,12 @@ def _run(
     fixed = {"positive": fit.encoder.labels.positive, "progress": False, **fit.held_fixed}
     spec = fit.spec.updated(**{k: v for k, v in fixed.items() if k in fit.spec.arguments})
     dataset = frame.dataset()
-    weights = frame.sample.weights
+    weights = frame.sample.freq_weights
     held_out = [counts for counts in (_shares(frame, clusters) * weights).round() if counts.any()]
     table = dataset.table
     folds = []
     n_failed = 0
-    for counts in watched(held_out, len(held_out), "Folds", progress):
+    for counts in progress_bar(held_out, len(held_out), "Folds", progress):
         refit = _refit(spec, dataset.subset(weights - counts), clusters is not None)
         n_failed += refit.rule.failed
         _, readable, inputs = refit.encoder.read(table, "the rows held out", unseen={})

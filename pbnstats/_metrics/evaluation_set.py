@@ -96,12 +96,12 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
     sample = frame.sample
 
     # 1. Weigh one observation of each row. Any unlabeled rows are the others, since they are fair.
-    each = sample.mass / sample.weights
+    each = sample.total_weights / sample.freq_weights
     others: Others = "negatives"
-    if len(method.groups) == 1:
+    if len(method.roles) == 1:
         other = each * odds_against(fit.sigma, 1)[0]
-    elif UNLABELED in method.groups:
-        other = each * (sample.group == method.groups.index(UNLABELED))
+    elif UNLABELED in method.roles:
+        other = each * (sample.role == method.roles.index(UNLABELED))
         others = "single" if method.single_sample else "case-control"
         if prior != fit.prior:
             raise ValueError(
@@ -110,10 +110,10 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
             )
     else:
         reweighted = (
-            each if not isinstance(method, MarginsPbN) else fit.population() / sample.weights
+            each if not isinstance(method, MarginsPbN) else fit.population() / sample.freq_weights
         )
-        other = reweighted * (sample.group == OTHER)
-    positive = each * (sample.group == POSITIVE)
+        other = reweighted * (sample.role == OTHER)
+    positive = each * (sample.role == POSITIVE)
 
     # 2. Keep the rows that count as either.
     judged = positive + other > 0
@@ -132,7 +132,7 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
         folds=found.folds,
         inputs=frame.inputs,
         is_cross_validated=True,
-        n_dropped=round(sample.weights @ judged - counts.sum()),
+        n_dropped=round(sample.freq_weights @ judged - counts.sum()),
         n_failed=found.n_failed,
     )
 
@@ -177,7 +177,7 @@ def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> Trial:
         n_dropped=n_dropped,
         evidence=evidence,
         was_fitted=_was_fitted(fit, inputs),
-        lacks_sampling_weights=given is None and fit.tally.weighting is not None,
+        lacks_sampling_weights=given is None and fit.sample_sizes.weighting is not None,
     )
 
 
@@ -190,7 +190,7 @@ def _labelled(fit: Fit, table: pd.DataFrame) -> _Labelled:
         origins, side = np.nonzero(counts > 0)
         is_positive = 1.0 * (1 - side == fit.encoder.labels.positive)
         return _Labelled(origins, counts[origins, side], is_positive, 1 - is_positive)
-    if len(fit.method.groups) == 1:
+    if len(fit.method.roles) == 1:
         remedy = "Give each positive's confidence, or label the test rows 1 and 0."
         chances = read_probabilities(read_label(terms, table), remedy).to_numpy()
         if (chances % 1 > 0).any():
@@ -235,7 +235,7 @@ def _require_both(jury: Jury, what: str, remedy: str) -> None:
 
 def _was_fitted(fit: Fit, inputs: Array) -> bool:
     """Return whether these are mostly training rows, to a model that then scores them in sample."""
-    if fit.frame is None or fit.scorer.scores_out_of_fold or not fit.encoder.variables:
+    if fit.frame is None or fit.model.scores_out_of_fold or not fit.encoder.variables:
         return False
     fitted = fit.frame.inputs
     return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_among(inputs, fitted)

@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 
 from .._effects.inputs import Input, named_inputs
 from .._frame.sample import Array
-from .._utils.progress import watched
+from .._utils.progress import progress_bar
 from .evaluation_set import Trial
 from .performance import Metric
 
@@ -34,7 +34,7 @@ def losses(
     intact, on_intact = metric.measure(jury, trial.verdicts(trial.scores))
 
     found = {}
-    for name in watched(variables, len(variables), "Variables", progress):
+    for name in progress_bar(variables, len(variables), "Variables", progress):
         values = variables[name].values(trial.inputs).iloc[rows]
         own = [each[name] for each in of_folds]
         shuffled = (_scores(trial, own, values.iloc[each]) for each in donors)

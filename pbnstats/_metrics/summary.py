@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._diagnostics import methods, probabilities
-from .._diagnostics.note import Affects, Fact, Note
-from .._learners.linear import LinearScorer
+from .._diagnostics.note import Affects, Note, SummaryRow
+from .._learners.linear import LinearModel
 from .._methods.base import BIASED_NEGATIVES
 from .._methods.margins import MarginsPbN
 from .._summary.text import Table
@@ -23,7 +23,7 @@ _LOW_RECALL = 0.2
 _NO_INTERVALS = "Do not trust the intervals"
 
 
-def facts(trial: Trial) -> Iterator[Fact]:
+def summary_rows(trial: Trial) -> Iterator[SummaryRow]:
     fit, jury = trial.fit, trial.jury
     whole = "" if jury.n_clusters is None else f", keeping {jury.n_clusters} clusters whole"
     folds = f"{len(trial.folds)}-fold cross-validation{whole}"
@@ -42,7 +42,7 @@ def facts(trial: Trial) -> Iterator[Fact]:
     yield "Prior π", f"{jury.prior:.4g} ({origin})"
 
 
-def threshold_fact(trial: Trial) -> Fact:
+def threshold_row(trial: Trial) -> SummaryRow:
     rule = trial.fit.rule
     chosen = rule.threshold
     return "Threshold", "probability 0.5" if chosen is None else chosen.describe(rule.settings.loss)
@@ -97,7 +97,7 @@ def caveats(trial: Trial) -> Iterator[Note]:
             f"The test rows labelled {fit.encoder.labels.other!r} are taken as known negatives, "
             "since they score lower than unlabeled rows would. If not, give negatives=False.",
         )
-    elif BIASED_NEGATIVES in fit.method.groups:
+    elif BIASED_NEGATIVES in fit.method.roles:
         yield Note.caution("biased-negatives", _on_biased_negatives(trial))
     if trial.lacks_sampling_weights:
         yield Note.caution(
@@ -172,7 +172,7 @@ def _has_confidences(trial: Trial) -> bool:
 def _others(trial: Trial) -> str:
     if trial.jury.others != "negatives":
         return f"unlabeled ({trial.jury.others})"
-    is_biased = trial.is_cross_validated and BIASED_NEGATIVES in trial.fit.method.groups
+    is_biased = trial.is_cross_validated and BIASED_NEGATIVES in trial.fit.method.roles
     return "biased negatives" if is_biased else "negatives"
 
 
@@ -198,7 +198,7 @@ def _on_biased_negatives(trial: Trial) -> str:
             "The biased negatives are weighted to the known margins. Only the recall can see "
             "negatives that those do not account for."
         )
-    bounds = " res.bounds() shows by how much." if isinstance(fit.scorer, LinearScorer) else ""
+    bounds = " res.bounds() shows by how much." if isinstance(fit.model, LinearModel) else ""
     return (
         "These figures cannot see the unseen negatives. Only the recall is the population's: the "
         "rest take the observed negatives for all negatives, and are too good if the others look "

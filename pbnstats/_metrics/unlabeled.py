@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
 
 def takes_unlabeled(method: Method | type[Method]) -> bool:
     """Return whether the label's other value marks unlabeled rows."""
-    return UNLABELED in method.groups[: OTHER + 1]
+    return UNLABELED in method.roles[: OTHER + 1]
 
 
 def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> Evidence:
@@ -38,7 +38,7 @@ def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> E
         return Evidence(negatives=False, unlabeled=False)
 
     # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
-    gone = fit.tally.labelled_share if fit.method.single_sample else 0.0
+    gone = fit.sample_sizes.labelled_share if fit.method.single_sample else 0.0
     own_hidden, hidden = (
         max(share - gone, 0.0) / (1 - gone) for share in (fit.prior, prior or fit.prior)
     )
@@ -47,9 +47,9 @@ def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> E
     if fit.frame is None:  # all that is known is the most that unlabeled rows could give
         negatives = auc - (1 - hidden / 2) > BEYOND_NOISE * error
         return Evidence(negatives, unlabeled=not negatives)
-    rows = fit.frame.sample.group == OTHER
+    rows = fit.frame.sample.role == OTHER
     own_scores = fit.fitted_scores(rows).min(axis=0)
-    weights = fit.frame.sample.mass[rows]
+    weights = fit.frame.sample.total_weights[rows]
     own_auc, own_error = _mean(1 - share_below(own_scores, positives), weights)
     # Each hidden positive takes an equal part of that towards one half.
     stretch = (1 - hidden) / (1 - own_hidden)

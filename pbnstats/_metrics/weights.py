@@ -125,6 +125,11 @@ class Jury:
         """Return a weighted proportion, with the number of observations that it is worth."""
         rows = np.zeros(len(weights), dtype=int)
         sample = Sample(
-            rows[:, None], rows, self.counts, self.clusters, False, importance=weights / self.counts
+            rows[:, None],
+            rows,
+            self.counts,
+            self.clusters,
+            False,
+            sampling_weights=weights / self.counts,
         )
         return Share.of(sample, weights > 0, 1.0 * events, alpha)

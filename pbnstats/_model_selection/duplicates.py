@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frame.sample import Array, Counts, Sample
+from .._frame.sample import Array, ReplicateWeights, Sample
 from .folds import fold_shares
 
 #: A row with more than this share of its group's observations is a common value, not a copy.
@@ -37,7 +37,7 @@ _STANDARD_ERRORS = 3
 _LEAST_LEAK = 0.05
 
 
-class Kin(NamedTuple):
+class DuplicateGroups(NamedTuple):
     """Each array is (rows,)."""
 
     #: The first of the row's copies, which may be the row itself.
@@ -50,32 +50,32 @@ class Kin(NamedTuple):
     @classmethod
     def find(
         cls, sample: Sample, inputs: Array, levels: Array, groups: Sequence[int]
-    ) -> Kin | None:
+    ) -> DuplicateGroups | None:
         """Look within each of the `groups`, and return None if no rows are akin.
 
         `inputs` is (rows, variables), and `levels` each variable's number of levels; 0 if numeric.
         A weight of 2 is the row given twice.
         """
         original = np.arange(len(inputs))
-        once = sample.weights.copy()
+        once = sample.freq_weights.copy()
         clusters = None
         for group in groups:
-            rows = np.flatnonzero(sample.group == group)
-            others = inputs[sample.group != group]
-            first, copied = _copies(inputs[rows], sample.weights[rows], levels, others)
+            rows = np.flatnonzero(sample.role == group)
+            others = inputs[sample.role != group]
+            first, copied = _copies(inputs[rows], sample.freq_weights[rows], levels, others)
             original[rows[copied]] = rows[first[copied]]
             once[rows[copied]] = original[rows[copied]] == rows[copied]
             rows = rows[once[rows] > 0]
             if sample.clusters is not None and _alike_within(inputs[rows], sample.clusters[rows]):
                 clusters = sample.clusters
-        if clusters is None and (once == sample.weights).all():
+        if clusters is None and (once == sample.freq_weights).all():
             return None
         return cls(original, once, None if clusters is None else clusters[original])
 
     @classmethod
     def for_linear_score(
         cls, sample: Sample, inputs: Array, variables: list[int], levels: Array
-    ) -> Kin | None:
+    ) -> DuplicateGroups | None:
         """Return the kin by those `variables`, if the sample has enough columns to learn it."""
         n_columns = sample.x.shape[1]
         enough = round(n_columns / _LEAST_LEAK)
@@ -83,14 +83,14 @@ class Kin(NamedTuple):
         for some in positives[: 2 * enough], positives:  # the first spares sorting a large sample
             if len(some) >= enough and len(np.unique(inputs[some][:, variables], axis=0)) >= enough:
                 return None
-        kin = cls.find(sample, inputs[:, variables], levels, range(len(sample.sizes)))
-        if kin is None or kin.clusters is not None:
-            return kin
-        leak = n_columns * (1 / kin.once[positives].sum() - 1 / sample.sizes[0])
-        return kin if leak >= _LEAST_LEAK else None
+        duplicates = cls.find(sample, inputs[:, variables], levels, range(len(sample.sizes)))
+        if duplicates is None or duplicates.clusters is not None:
+            return duplicates
+        leak = n_columns * (1 / duplicates.once[positives].sum() - 1 / sample.sizes[0])
+        return duplicates if leak >= _LEAST_LEAK else None
 
-    def leaving(self, counts: Counts, weights: Array) -> Array:
-        """Return what `Counts.leaving` does, but with all the copies of a row leaving with it."""
+    def leaving(self, counts: ReplicateWeights, weights: Array) -> Array:
+        """Return `ReplicateWeights.leaving`, with the duplicates of a row leaving with it."""
         totals = np.array([np.bincount(self.original, times) for times in counts.times])
         with_copies = totals[:, self.original] / np.maximum(counts.times, 1)
         copied = np.isin(self.original, self.original[self.once != weights])

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._frame.sample import POSITIVE, Array, Counts, shares
+from .._frame.sample import POSITIVE, Array, ReplicateWeights, shares
 from .._io.record import Record
 from .._methods.base import Method
 from .._optimize.losses import Loss
@@ -20,7 +20,7 @@ TIED = 1e-6
 _SAME_RATE = 1e-10
 
 #: Fits to the given counts, and returns the score of every row as (samples, rows).
-Refit: TypeAlias = Callable[[Counts], Array]
+Refit: TypeAlias = Callable[[ReplicateWeights], Array]
 
 
 class HeldOut(NamedTuple):
@@ -76,12 +76,12 @@ class HeldOut(NamedTuple):
         return np.where((low < 0) & (high >= 0), 0.0, -(low + high) / 2)
 
 
-def cross_fitted(refit: Refit, counts: Counts, folds: Array) -> HeldOut:
+def cross_fitted(refit: Refit, counts: ReplicateWeights, folds: Array) -> HeldOut:
     """Score each fold's positives by a fit without them. `folds` is from `fold_shares`."""
     scores = []
     times = []
     rows = []
-    for fold in folds * (counts.group == POSITIVE):
+    for fold in folds * (counts.role == POSITIVE):
         members = np.flatnonzero(fold)
         scores.append(refit(_outside(counts, fold))[:, members])
         times.append((counts.times * fold)[:, members])
@@ -90,7 +90,12 @@ def cross_fitted(refit: Refit, counts: Counts, folds: Array) -> HeldOut:
 
 
 def cross_validated_risk(
-    refit: Refit, counts: Counts, folds: Array, method: Method, loss: Loss, sigma: Array | None
+    refit: Refit,
+    counts: ReplicateWeights,
+    folds: Array,
+    method: Method,
+    loss: Loss,
+    sigma: Array | None,
 ) -> Array:
     """Return (samples,): the method's held-out risk, each fold scored by a fit without it."""
     w_pos, w_neg = method.held_out_weights(counts, sigma)
@@ -101,5 +106,5 @@ def cross_validated_risk(
     return floored(parts[0], parts[1], method.held_out_floor)
 
 
-def _outside(counts: Counts, fold: Array) -> Counts:
-    return counts.with_times(leave_out(counts.times, counts.times * fold, counts.group))
+def _outside(counts: ReplicateWeights, fold: Array) -> ReplicateWeights:
+    return counts.with_times(leave_out(counts.times, counts.times * fold, counts.role))

@@ -22,8 +22,10 @@ def table(fit: Fit) -> pd.DataFrame | None:
 def row_weights(fit: Fit) -> Array:
     """Return, for each row of the table, the factor on its negatives; 1 if it has none."""
     frame = fit.rows("their weights")
-    negatives = np.flatnonzero(frame.sample.group == OTHER)
-    places = negatives if frame.counted is None else frame.counted.origins[negatives]
+    negatives = np.flatnonzero(frame.sample.role == OTHER)
+    unique_rows = negatives if frame.counted is None else frame.counted.origins[negatives]
     factors = np.ones(len(frame.index))
-    factors[places] = shares(fit.weights()[1][0, negatives]) / shares(frame.sample.mass[negatives])
+    factors[unique_rows] = shares(fit.weights()[1][0, negatives]) / shares(
+        frame.sample.total_weights[negatives]
+    )
     return factors

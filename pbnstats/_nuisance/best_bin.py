@@ -10,7 +10,7 @@ import numpy as np
 from .._diagnostics.note import Note
 from .._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from .._learners.basis import Basis
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.folds import fold_shares, leave_out
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
@@ -56,20 +56,24 @@ class EstimatedPrior:
     inflation: tuple[float, float] = (1.0, 1.0)
 
     @classmethod
-    def learn(
-        cls, sample: Sample, single: bool, kin: Kin | None = None, group: int = OTHER
+    def fit(
+        cls,
+        sample: Sample,
+        single: bool,
+        duplicates: DuplicateGroups | None = None,
+        group: int = OTHER,
     ) -> EstimatedPrior:
-        """Score the positives against the unlabeled `group`, holding out `kin` together."""
-        unlabeled = sample.group == group
+        """Score the positives against the unlabeled `group`, holding out `duplicates` together."""
+        unlabeled = sample.role == group
         used = np.flatnonzero(sample.positive | unlabeled)
         x = sample.x[used]
         positive = sample.positive[used]
-        weights = sample.mass[used]
-        if kin is None:
-            folds = fold_shares(x, positive, sample.weights[used])
+        weights = sample.total_weights[used]
+        if duplicates is None:
+            folds = fold_shares(x, positive, sample.freq_weights[used])
         else:
-            folds = kin.folds(sample.x, sample.positive)[:, used]
-        inflation = inflations(sample, kin, group)
+            folds = duplicates.folds(sample.x, sample.positive)[:, used]
+        inflation = inflations(sample, duplicates, group)
         size = (weights / np.where(positive, *inflation)).sum()
         scores = _cross_fitted_scores(x, positive, weights, folds, size)
 
@@ -113,11 +117,17 @@ class EstimatedPrior:
         return np.clip(prior[:, 0], MARGIN, 1 - MARGIN)
 
 
-def inflations(sample: Sample, kin: Kin | None, group: int = OTHER) -> tuple[float, float]:
+def inflations(
+    sample: Sample, duplicates: DuplicateGroups | None, group: int = OTHER
+) -> tuple[float, float]:
     """Return `EstimatedPrior.inflation`, from copies and sampling weights. U is that `group`."""
 
     def inflation(number: int) -> float:
-        copies = 1.0 if kin is None else kin.inflation(sample.weights, sample.group == number)
+        copies = (
+            1.0
+            if duplicates is None
+            else duplicates.inflation(sample.freq_weights, sample.role == number)
+        )
         return copies * (sample.totals[number] / sample.effective_sizes[number])
 
     return inflation(POSITIVE), inflation(group)
@@ -143,7 +153,7 @@ def _cross_fitted_scores(
     The fits without each fold are one batch of samples. In each, P and U weigh a half. `size` is
     the number of independent observations.
     """
-    basis = Basis.learn(x, weights)
+    basis = Basis.fit(x, weights)
     matrix = Matrix(basis(x))
     loss = LOSSES["logistic"]
     training = leave_out(weights[None], weights * folds, positive)

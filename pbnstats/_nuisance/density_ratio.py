@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit, logit
 
-from .._frame.sample import OTHER, POSITIVE, Array, Counts, Sample, moments, shares
+from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, Sample, moments, shares
 from .._methods.base import SIGMA_FLOOR
 from .._methods.pbn import PbN
 from .._methods.pn import PN
@@ -42,7 +42,7 @@ class Ratio:
     #: Whether a call costs much however few its samples.
     has_fixed_cost = False
 
-    def __call__(self, counts: Counts) -> Array:
+    def __call__(self, counts: ReplicateWeights) -> Array:
         """Return the log ratio as (samples, rows). No row has a part in its own value."""
         raise NotImplementedError
 
@@ -57,7 +57,7 @@ class FixedRatio(Ratio):
 
     values: Array
 
-    def __call__(self, counts: Counts) -> Array:
+    def __call__(self, counts: ReplicateWeights) -> Array:
         return np.broadcast_to(self.values, counts.times.shape)
 
 
@@ -70,10 +70,10 @@ class KernelRatio(Ratio):
     points: Array
     densities: tuple[Density, Density]
 
-    def __call__(self, counts: Counts) -> Array:
+    def __call__(self, counts: ReplicateWeights) -> Array:
         ratio = np.zeros(counts.times.shape)
         for sign, group, density in zip((1, -1), (POSITIVE, OTHER), self.densities, strict=True):
-            inside = counts.group == group
+            inside = counts.role == group
             times = counts.times[:, inside]
             ratio[:, inside] += sign * density.loo_logpdf(times, counts.own[:, inside])
             ratio[:, ~inside] += sign * density.logpdf(self.points[~inside], times)
@@ -99,17 +99,17 @@ class LogisticRatio(Ratio):
             sample = replace(sample, x=_rotated(sample.x), kernel=True)
         self._workspace = Workspace(sample)
         self._every_row = Subset(slice(None), self._workspace.matrix)
-        self._alpha = float(firmness / sample.weights.sum())
+        self._alpha = float(firmness / sample.freq_weights.sum())
         #: If set, each resample takes one step from here in place of a refit.
         self._anchor: Anchor | None = None
 
         risk = self._risk(sample.counts())
         zeros = np.zeros_like(risk.penalty)
-        thinned = self._workspace.solve_thinned(risk, zeros)
-        self._observed = refine(risk, zeros if thinned is None else thinned.coef)
+        subsample = self._workspace.solve_subsample(risk, zeros)
+        self._observed = refine(risk, zeros if subsample is None else subsample.coef)
         self._slope, self._level = self._find_stretch() if firmness > 1 else (1.0, 0.0)
 
-    def __call__(self, counts: Counts) -> Array:
+    def __call__(self, counts: ReplicateWeights) -> Array:
         return self._slope * self._shrunk(counts) + self._level
 
     def one_step(self) -> LogisticRatio:
@@ -121,7 +121,7 @@ class LogisticRatio(Ratio):
         stepping._anchor = anchor
         return stepping
 
-    def _shrunk(self, counts: Counts) -> Array:
+    def _shrunk(self, counts: ReplicateWeights) -> Array:
         """Return the log ratio as the ridge leaves it."""
         if self._anchor is None:
             scores = self._refitted_scores(counts)
@@ -130,7 +130,7 @@ class LogisticRatio(Ratio):
             scores = self._anchor.left_out(coef, counts)
         return scores - _sample_log_odds(counts)
 
-    def _refitted_scores(self, counts: Counts) -> Array:
+    def _refitted_scores(self, counts: ReplicateWeights) -> Array:
         sample = self._workspace.sample
         n_rows, n_columns = sample.x.shape
         per_sample = max(n_rows, n_columns**2 // 16)  # its counts, or with many columns its Hessian
@@ -138,7 +138,7 @@ class LogisticRatio(Ratio):
         for batch in slices(len(counts), BATCH // per_sample):
             some = counts[batch]
             solution = self._observed
-            if len(some) > 1 or (some.times != sample.mass).any():
+            if len(some) > 1 or (some.times != sample.total_weights).any():
                 solution = refine(self._risk(some), solution.coef.repeat(len(some), axis=0))
             scores[batch] = leave_one_out(self._every_row, solution, some.leaving)
         return scores
@@ -149,7 +149,7 @@ class LogisticRatio(Ratio):
         counts = sample.counts()
         ratio = self._shrunk(counts).T
         log_odds = _sample_log_odds(counts).item()
-        spread = moments(ratio, sample.mass)[1].item() or 1
+        spread = moments(ratio, sample.total_weights)[1].item() or 1
         share = shares(counts.times)
         risk = Risk(
             Matrix(np.column_stack([np.ones(len(ratio)), ratio / spread])),
@@ -163,7 +163,7 @@ class LogisticRatio(Ratio):
             return 1.0, 0.0
         return slope / spread, level - log_odds
 
-    def _risk(self, counts: Counts, rescale: bool = True) -> Risk:
+    def _risk(self, counts: ReplicateWeights, rescale: bool = True) -> Risk:
         w_pos, w_neg = PN().weights(counts, None, 1.0)
         ridge, _ = penalties(self._workspace, counts.times, self._alpha, 0.0, rescale)
         return Risk(self._workspace.matrix, LOSSES["logistic"], w_pos, w_neg, ridge)
@@ -179,8 +179,8 @@ class ClassifierRatio(Ratio):
     #: Fits a clone to rows `x` with weights `w_pos` and `w_neg`, as sampling weights require.
     fit_weighted: Callable[..., Any]
 
-    def __call__(self, counts: Counts) -> Array:
-        folds = fold_shares(self.x, self.sample.group, self.sample.weights)
+    def __call__(self, counts: ReplicateWeights) -> Array:
+        folds = fold_shares(self.x, self.sample.role, self.sample.freq_weights)
         return np.array([self._ratio(times, folds) for times in counts.times])
 
     def _ratio(self, times: Array, folds: Array) -> Array:
@@ -188,7 +188,7 @@ class ClassifierRatio(Ratio):
 
         score = np.zeros(len(times))
         for fold in folds[folds.any(axis=1)]:
-            rest = leave_out(times[None], times[None] * fold, self.sample.group)[0]
+            rest = leave_out(times[None], times[None] * fold, self.sample.role)[0]
             held = fold > 0
             score[held] += fold[held] * self._log_odds(rest, held)
 
@@ -203,7 +203,7 @@ class ClassifierRatio(Ratio):
 
     def _fitted(self, times: Array) -> Any:
         """Repeat each row so many `times`. If those are too many, weight the rows or thin them."""
-        importance = self.sample.importance
+        importance = self.sample.sampling_weights
         if importance is not None:
             sides = times * self.sample.positive, times * ~self.sample.positive
             return self.fit_weighted(self.x, *sides, times=np.round(times / importance))
@@ -237,7 +237,7 @@ def _rotated(x: Array) -> Array:
     return np.column_stack([x[:, 0], vectors * np.sqrt(np.maximum(values, 0))])
 
 
-def _sample_log_odds(counts: Counts) -> Array:
+def _sample_log_odds(counts: ReplicateWeights) -> Array:
     """Return (samples, 1): the log-odds of a positive among the rows."""
     return logit(PN().pi(counts))
 
@@ -250,7 +250,7 @@ class SigmaSource:
         """Whether a call costs much however few its samples, so that batches should be large."""
         return False
 
-    def __call__(self, counts: Counts) -> Array | None:
+    def __call__(self, counts: ReplicateWeights) -> Array | None:
         """Return σ as (samples, rows), from `SIGMA_FLOOR` to 1."""
         return None
 
@@ -265,7 +265,7 @@ class GivenSigma(SigmaSource):
 
     values: Array
 
-    def __call__(self, counts: Counts) -> Array:
+    def __call__(self, counts: ReplicateWeights) -> Array:
         return np.broadcast_to(np.maximum(self.values, SIGMA_FLOOR), counts.times.shape)
 
 
@@ -280,7 +280,7 @@ class SigmaFromRatio(SigmaSource):
     def has_fixed_cost(self) -> bool:
         return self.ratio.has_fixed_cost
 
-    def __call__(self, counts: Counts) -> Array:
+    def __call__(self, counts: ReplicateWeights) -> Array:
         return self.method.sigma(counts, self.ratio(counts))
 
     def one_step(self) -> SigmaFromRatio:

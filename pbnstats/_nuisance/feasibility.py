@@ -10,7 +10,7 @@ import numpy as np
 
 from .._frame.sample import OTHER, POSITIVE, Array
 from .._utils.options import listing
-from .raking import Margin, Tilt
+from .raking import Margin, Raking
 
 #: The shares of ρ that are tried in its place, from the highest.
 _LOWER = np.geomspace(0.99, 1e-3, 256)
@@ -22,68 +22,72 @@ class UnmetMargins(ValueError):
     """No weights on the negatives give the known margins, at this prior and ρ."""
 
 
-def require_met(tilt: Tilt, margins: Sequence[Margin], rho_is_given: bool) -> None:
+def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -> None:
     """Refuse a tilt that does not meet its margins."""
-    if tilt.solve(tilt.observed).met[0]:
+    if raking.solve(raking.observed).met[0]:
         return
-    culprit, others = _conflict(tilt, margins)
+    culprit, others = _conflict(raking, margins)
     margin = margins[culprit]
-    known, low, high = _apart(tilt.known[culprit], *_reach(tilt, culprit, others))
+    known, low, high = _apart(raking.known[culprit], *_reach(raking, culprit, others))
     reach = f"only {low}" if low == high else f"only from {low} to {high}"
     beside = ""
     if others:
         variables = dict.fromkeys(margins[j].variable for j in others)
         beside = f" together with the other margins of {listing(variables)}"
     remedy = "Check the value and the prior"
-    negatives = tilt.values[tilt.observed.group == OTHER, culprit]
+    negatives = raking.values[raking.observed.role == OTHER, culprit]
     if margin.level is not None and not negatives.any():
         remedy = "No negative has that level, so merge it with another, or leave it out"
     elif others:
         remedy = "Check the values and the prior, or leave a margin out"
     raise UnmetMargins(
         f"The margins cannot be met: {margin.in_words} is given as {known}, but{beside}, "
-        f"reweighting the negatives can give {reach}, at a prior of {tilt.prior:.4g}. {remedy}. "
-        f"{_on_rho(tilt, rho_is_given)}".replace("but, ", "but ")
+        f"reweighting the negatives can give {reach}, at a prior of {raking.prior:.4g}. {remedy}. "
+        f"{_on_rho(raking, rho_is_given)}".replace("but, ", "but ")
     )
 
 
-def _is_met(tilt: Tilt, columns: Sequence[int], rho: float | None = None) -> bool:
-    return bool(_part(tilt, columns, rho).solve(tilt.observed).met[0])
+def _is_met(raking: Raking, columns: Sequence[int], rho: float | None = None) -> bool:
+    return bool(_part(raking, columns, rho).solve(raking.observed).met[0])
 
 
-def _part(tilt: Tilt, columns: Sequence[int], rho: float | None = None) -> Tilt:
+def _part(raking: Raking, columns: Sequence[int], rho: float | None = None) -> Raking:
     """Return the tilt to some of the margins, at any other ρ."""
     at = list(columns)
-    return Tilt(tilt.values[:, at], tilt.known[at], tilt.observed, tilt.prior, rho or tilt.rho)
+    return Raking(
+        raking.values[:, at], raking.known[at], raking.observed, raking.prior, rho or raking.rho
+    )
 
 
-def _conflict(tilt: Tilt, margins: Sequence[Margin]) -> tuple[int, list[int]]:
+def _conflict(raking: Raking, margins: Sequence[Margin]) -> tuple[int, list[int]]:
     """Return a margin that cannot be met, and the others, if any, that stand in its way."""
     columns = range(len(margins))
-    alone = [j for j in columns if not _is_met(tilt, [j])]
+    alone = [j for j in columns if not _is_met(raking, [j])]
     if alone:  # a level that no negative has is a cause, and the other levels only follow from it
-        negatives = tilt.values[tilt.observed.group == OTHER]
+        negatives = raking.values[raking.observed.role == OTHER]
         return min(alone, key=lambda j: negatives[:, j].any()), []
-    culprit = bisect.bisect(columns[:-1], False, key=lambda j: not _is_met(tilt, columns[: j + 1]))
+    culprit = bisect.bisect(
+        columns[:-1], False, key=lambda j: not _is_met(raking, columns[: j + 1])
+    )
     others = list(columns[:culprit])
     for variable in dict.fromkeys(margins[j].variable for j in others):
         fewer = [j for j in others if margins[j].variable != variable]
-        if not _is_met(tilt, [*fewer, culprit]):
+        if not _is_met(raking, [*fewer, culprit]):
             others = fewer
     return culprit, others
 
 
-def _reach(tilt: Tilt, column: int, others: list[int]) -> tuple[float, float]:
+def _reach(raking: Raking, column: int, others: list[int]) -> tuple[float, float]:
     """Return the least and greatest value that a margin can have while the `others` are met."""
-    observed = tilt.observed
-    is_negative = observed.group == OTHER
-    in_sight = tilt.prior * observed.share(POSITIVE)[0] + tilt.rho * observed.share(OTHER)[0]
-    own = tilt.values[is_negative, column]
+    observed = raking.observed
+    is_negative = observed.role == OTHER
+    in_sight = raking.prior * observed.share(POSITIVE)[0] + raking.rho * observed.share(OTHER)[0]
+    own = raking.values[is_negative, column]
     ends = np.array([own.min(), own.max()])
     if others:
-        unseen = _part(tilt, others).kept(observed)[0, is_negative]
-        ends = _ends(own, tilt.values[is_negative][:, others], unseen)
-    low, high = in_sight @ tilt.values[:, column] + tilt.unseen_share * ends
+        unseen = _part(raking, others).kept(observed)[0, is_negative]
+        ends = _ends(own, raking.values[is_negative][:, others], unseen)
+    low, high = in_sight @ raking.values[:, column] + raking.unseen_share * ends
     return low, high
 
 
@@ -110,12 +114,12 @@ def _apart(known: float, low: float, high: float) -> list[str]:
     return [f"{known:.15g}" if len(f"{known:.15g}") < 12 else texts[0], *texts[1:]]
 
 
-def _on_rho(tilt: Tilt, is_given: bool) -> str:
+def _on_rho(raking: Raking, is_given: bool) -> str:
     """A lower ρ leaves more to reweight, so the values that serve are all those under some one."""
-    columns = range(len(tilt.known))
-    tried = tilt.rho * _LOWER
-    first = bisect.bisect(tried, False, key=lambda rho: _is_met(tilt, columns, rho))
-    stated = f"rho = {tilt.rho:.3g}" if is_given else f"the default rho of {tilt.rho:.3g}"
+    columns = range(len(raking.known))
+    tried = raking.rho * _LOWER
+    first = bisect.bisect(tried, False, key=lambda rho: _is_met(raking, columns, rho))
+    stated = f"rho = {raking.rho:.3g}" if is_given else f"the default rho of {raking.rho:.3g}"
     if first == len(tried):
         return f"Lowering {stated} would not be enough."
     unit = 10.0 ** (math.floor(math.log10(tried[first])) - 1)

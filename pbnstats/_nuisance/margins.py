@@ -12,7 +12,7 @@ from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
 from .._utils.options import listing
 from .feasibility import UnmetMargins, require_met
-from .raking import Reweighting, Tilt
+from .raking import Raking, RakingSummary
 
 #: The arguments that concern σ̃, each with its default.
 _OF_SIGMA = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
@@ -59,13 +59,15 @@ def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
         rows = rows[frame.counted.origins]
     found = margin_columns(margins, frame.data, frame.encoder.layout)
     table = margin_table(margins, {key: values.iloc[rows] for key, values in found.items()})
-    tilt = Tilt(table.values, table.known, observed, prior, rho)
+    raking = Raking(table.values, table.known, observed, prior, rho)
     rho_is_given = plain.given_rho is not None
-    require_met(tilt, table.margins, rho_is_given)
-    outcome = Reweighting.of(tilt, table.margins, sample.weights)
-    if not tilt.rank:
+    require_met(raking, table.margins, rho_is_given)
+    outcome = RakingSummary.of(raking, table.margins, sample.freq_weights)
+    if not raking.rank:
         raise ValueError(
             f"The negatives are all alike in {listing(outcome.variables)}, so those margins have "
             "no effect. Give others, or leave margins out."
         )
-    return MarginsPbN(prior=prior, seen=rho, given_rho=plain.given_rho, outcome=outcome, tilt=tilt)
+    return MarginsPbN(
+        prior=prior, seen=rho, given_rho=plain.given_rho, outcome=outcome, raking=raking
+    )

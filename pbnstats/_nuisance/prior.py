@@ -26,9 +26,9 @@ from .._learners.base import Learner
 from .._learners.features import for_coefficients
 from .._learners.settings import Settings
 from .._methods.base import POSITIVES, UNLABELED
-from .._model_selection.duplicates import Kin
+from .._model_selection.duplicates import DuplicateGroups
 from .._optimize.losses import LOSSES
-from .._summary.describe import data_facts
+from .._summary.describe import data_rows
 from .._summary.summary import Summary
 from .._utils import options
 from .._utils.memo import Memo
@@ -94,10 +94,12 @@ def estimate_prior(
     unused = Settings(LOSSES["logistic"], learner.solvers[0], alpha=None, seed=seed)
     design = {"weights": weights, "sampling_weights": sampling_weights, "groups": groups}
     dense = not learner.cross_fits
-    dataset = Dataset.read(formula, data, caller_names(), private(design), learner.intake, dense)
+    dataset = Dataset.read(
+        formula, data, caller_names(), private(design), learner.input_tags, dense
+    )
     prepare = partial(learner.prepare, settings=unused) if learner.cross_fits else for_coefficients
     balance = as_given if single else by_size
-    frame = model_frame(dataset, prepare, learner.intake, dense, positive, balance)
+    frame = model_frame(dataset, prepare, learner.input_tags, dense, positive, balance)
     estimate = learn_prior(frame, learner, single, seed)
     found = PriorEstimate(frame, estimate, n_boot, seed)
     warn_of(found._problems())
@@ -114,12 +116,12 @@ def learn_prior(
     sample = frame.sample
     if learner.cross_fits:
         # The learner takes `OTHER` for the unlabeled rows, and any further group for negatives.
-        exchanged = np.where(sample.group == OTHER, group, sample.group)
-        sample = replace(sample, group=np.where(sample.group == group, OTHER, exchanged))
-        return learner.estimated_prior(sample, frame.kin(), seed, single)
+        exchanged = np.where(sample.role == OTHER, group, sample.role)
+        sample = replace(sample, role=np.where(sample.role == group, OTHER, exchanged))
+        return learner.estimated_prior(sample, frame.duplicates(), seed, single)
     groups = [POSITIVE, group]
-    kin = Kin.find(sample, frame.inputs[:, frame.varying], frame.levels, groups)
-    return EstimatedPrior.learn(sample, single, kin, group)
+    duplicates = DuplicateGroups.find(sample, frame.inputs[:, frame.varying], frame.levels, groups)
+    return EstimatedPrior.fit(sample, single, duplicates, group)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -144,7 +146,7 @@ class PriorEstimate:
     @property
     def estimate(self) -> float:
         """The estimated share of positives in the population."""
-        return self._prior(self._frame.sample.mass[None]).item()
+        return self._prior(self._frame.sample.total_weights[None]).item()
 
     @property
     def bse(self) -> float:
@@ -166,13 +168,13 @@ class PriorEstimate:
             header += ["std err", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
             figures += [self.bse, *self.conf_int(alpha)]
         table = tuple(header), ("prior", *(f"{value:.4f}" for value in figures))
-        facts = (
-            *data_facts(self._frame.encoder, self._frame.tally(), (POSITIVES, UNLABELED)),
+        summary_rows = (
+            *data_rows(self._frame.encoder, self._frame.sample_sizes(), (POSITIVES, UNLABELED)),
             ("Sampling", "single" if self._prior.single else "case-control"),
             ("Bootstrap", f"{len(self._draws())} of {self._n_boot} replicates succeeded"),
         )
         notes = *self._problems(), PRIOR_ASSUMPTION, *self._frame.notes
-        return Summary("Class prior, by best-bin estimation", facts, (table,), notes)
+        return Summary("Class prior, by best-bin estimation", summary_rows, (table,), notes)
 
     def __repr__(self) -> str:
         return repr(self.summary())

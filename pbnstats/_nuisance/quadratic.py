@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from .._frame.sample import Array, Counts, Sample, moments, shares
+from .._frame.sample import Array, ReplicateWeights, Sample, moments, shares
 from .._model_selection.folds import evenly_spaced
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
@@ -67,15 +67,15 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
 
     `inputs` is (rows, variables), and `levels` each variable's number of levels, or 0.
     """
-    added = _added_terms(inputs, levels, sample.mass)
+    added = _added_terms(inputs, levels, sample.total_weights)
     if not added:
         return None
 
     # 1. Standardise the added terms, after the model's own columns.
     n_own = sample.x.shape[1]
     rows, times = _rows_to_fit(sample, n_own + sum(terms.width for terms in added))
-    importance = None if sample.importance is None else sample.importance[rows]
-    counts = Counts.observed(sample.group[rows], times, importance)
+    importance = None if sample.sampling_weights is None else sample.sampling_weights[rows]
+    counts = ReplicateWeights.observed(sample.role[rows], times, importance)
     weights = counts.times[0]
     extra = np.hstack([terms.at(rows) for terms in added])
     centre, scale = moments(extra, weights)
@@ -147,10 +147,10 @@ def _normal_scores(x: Array, weights: Array) -> Array:
 def _rows_to_fit(sample: Sample, width: int) -> tuple[Array, Array]:
     """Return the numbers and the weights of all the rows, or of an even spread of each group."""
     most = int(np.clip(_MOST_WORK // width**2, 10 * width, _MOST_ROWS))
-    weights = sample.weights.copy()
+    weights = sample.freq_weights.copy()
     for inside in sample.positive, ~sample.positive:
         if inside.sum() > most:
-            chosen = evenly_spaced(sample.x, sample.weights * inside, most)
+            chosen = evenly_spaced(sample.x, sample.freq_weights * inside, most)
             weights[inside] = np.bincount(chosen, minlength=len(weights))[inside]
     rows = np.flatnonzero(weights)
     return rows, weights[rows]

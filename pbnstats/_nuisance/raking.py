@@ -14,7 +14,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._frame.sample import OTHER, POSITIVE, Array, Counts, effective_size, moments, shares
+from .._frame.sample import (
+    OTHER,
+    POSITIVE,
+    Array,
+    ReplicateWeights,
+    effective_size,
+    moments,
+    shares,
+)
 from .._io.record import Record
 from .._learners.scaling import is_constant
 from .._optimize.matrix import Matrix
@@ -46,7 +54,7 @@ class Tilted(NamedTuple):
     met: Array
 
 
-class Tilt:
+class Raking:
     """The `known` means, (columns,), of `values`, (rows, columns), and the weights that meet them.
 
     `observed` is the sample itself, whose tilt is where that of any other sample starts. Every
@@ -55,14 +63,14 @@ class Tilt:
     """
 
     def __init__(
-        self, values: Array, known: Array, observed: Counts, prior: float, rho: float
+        self, values: Array, known: Array, observed: ReplicateWeights, prior: float, rho: float
     ) -> None:
         self.values = values
         self.known = known
         self.observed = observed
         self.prior = prior
         self.rho = rho
-        self._negatives = np.flatnonzero(observed.group == OTHER)
+        self._negatives = np.flatnonzero(observed.role == OTHER)
 
         # 1. Standardise, so that nothing depends on the units.
         seen = observed.share(OTHER)[0, self._negatives]
@@ -94,12 +102,12 @@ class Tilt:
         """λ, the share of the population that is negative and unseen."""
         return 1 - self.prior - self.rho
 
-    def solve(self, counts: Counts) -> Tilted:
+    def solve(self, counts: ReplicateWeights) -> Tilted:
         """Return each sample's own tilt."""
         gamma, met = self._solve(counts, self._gamma[0])
         return Tilted(self._unseen(counts, gamma), met)
 
-    def kept(self, counts: Counts) -> Array:
+    def kept(self, counts: ReplicateWeights) -> Array:
         """Return `Tilted.unseen` under the observed sample's γ."""
         return self._unseen(counts, self._gamma)
 
@@ -134,7 +142,7 @@ class Tilt:
             moved -= size * share[:, None] * (fitted - share @ fitted)
         return moved
 
-    def _solve(self, counts: Counts, start: Array) -> tuple[Array, Array]:
+    def _solve(self, counts: ReplicateWeights, start: Array) -> tuple[Array, Array]:
         """Return each sample's γ, and whether that meets the means."""
         seen = counts.share(OTHER)
         in_sight = self.prior * counts.share(POSITIVE) + self.rho * seen
@@ -149,7 +157,7 @@ class Tilt:
             )
         return gamma, met & consistent
 
-    def _unseen(self, counts: Counts, gamma: Array) -> Array:
+    def _unseen(self, counts: ReplicateWeights, gamma: Array) -> Array:
         exponent = _log(counts.times[:, self._negatives]) + self._white.score(gamma)
         unseen = np.zeros(counts.times.shape)
         unseen[:, self._negatives] = _normalised(exponent)[0]
@@ -240,7 +248,7 @@ class Margin(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Reweighting:
+class RakingSummary:
     """Before it, the population is the two groups as they are, mixed by the prior."""
 
     variables: tuple[str, ...]
@@ -255,18 +263,18 @@ class Reweighting:
     heaviest: float
 
     @classmethod
-    def of(cls, tilt: Tilt, margins: Sequence[Margin], weights: Array) -> Self:
+    def of(cls, raking: Raking, margins: Sequence[Margin], weights: Array) -> Self:
         """`weights`, (rows,), are the frequencies."""
-        observed = tilt.observed
-        positives = tilt.prior * observed.share(POSITIVE)[0]
+        observed = raking.observed
+        positives = raking.prior * observed.share(POSITIVE)[0]
         seen = observed.share(OTHER)[0]
-        negatives = tilt.rho * seen + tilt.unseen_share * tilt.kept(observed)[0]
+        negatives = raking.rho * seen + raking.unseen_share * raking.kept(observed)[0]
         return cls(
             variables=tuple(dict.fromkeys(margin.variable for margin in margins)),
             labels=tuple(margin.label for margin in margins),
-            known=tilt.known,
-            before=(positives + (1 - tilt.prior) * seen) @ tilt.values,
-            after=(positives + negatives) @ tilt.values,
+            known=raking.known,
+            before=(positives + (1 - raking.prior) * seen) @ raking.values,
+            after=(positives + negatives) @ raking.values,
             size_before=effective_size(seen, weights),
             size_after=effective_size(negatives, weights),
             heaviest=float((negatives / weights).max() / negatives.sum()),

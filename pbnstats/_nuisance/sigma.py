@@ -114,13 +114,15 @@ def _from_raw_rows(
     if (is_own and sigma == "kde") or not _is_default(bandwidth):
         frame.require_variables("A kernel density", "Leave sigma and bandwidth at their defaults")
     model = learner.model if is_own else sigma
-    if learner.intake.text and not introspection.intake(model).text:
+    if learner.input_tags.text and not introspection.input_tags(model).text:
         raise ValueError(
             "The classifier given as sigma is handed the same texts as the model. Begin it with a "
             "vectorizer, or leave sigma out."
         )
-    kin = frame.kin()
-    crossfit = CrossFit(model, frame.sample, kin, settings.seed, learner.progress, learner.n_jobs)
+    duplicates = frame.duplicates()
+    crossfit = CrossFit(
+        model, frame.sample, duplicates, settings.seed, learner.progress, learner.n_jobs
+    )
     ratio = links.log_ratio(crossfit)
     origin = "the same model" if is_own else introspection.name_of(sigma)
     return Sigma(SigmaFromRatio(method, FixedRatio(ratio)), f"{origin}, cross-fitted")
@@ -142,10 +144,10 @@ def _beyond_auto(frame: ModelFrame) -> str | None:
 def _with_intercept(frame: ModelFrame) -> Sample:
     """Return the sample with the formula's columns, standardised and after a constant."""
     encoder = frame.encoder
-    x = encoder.design.build(frame.inputs)[:, encoder.features.scaling.kept]
+    x = encoder.model_spec.build(frame.inputs)[:, encoder.features.scaling.kept]
     x = np.column_stack([np.ones(len(x)), x])
     constant = np.array([0])
-    _, x = standardise(x, frame.sample.mass, constant, penalised=True, skip=constant[:0])
+    _, x = standardise(x, frame.sample.total_weights, constant, penalised=True, skip=constant[:0])
     return replace(frame.sample, x=x, intercept=True, kernel=False)
 
 
@@ -164,7 +166,7 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
     every_name = [variable.name for variable in frame.encoder.variables]
     names = [every_name[j] for j in frame.varying]
     points = frame.inputs[:, frame.varying]
-    centre, scale = moments(points, sample.mass)
+    centre, scale = moments(points, sample.total_weights)
     points = np.where(levels == 0, (points - centre) / scale, points)
 
     if isinstance(bandwidth, str):

@@ -60,9 +60,9 @@ class Firth:
         sign, log_determinant = np.linalg.slogdet(information)
         value = np.where(sign > 0, losses.sum(axis=1) - log_determinant / 2, np.inf)
         leverage = self._leverage(information, curvature)
-        chance = slope / self.sample.mass + self.sample.positive
+        chance = slope / self.sample.total_weights + self.sample.positive
         gradient = (slope + leverage * (chance - 0.5)) @ self.matrix.x
-        augmented = self._information(curvature * (1 + leverage / self.sample.mass))
+        augmented = self._information(curvature * (1 + leverage / self.sample.total_weights))
         return Local(value, gradient, np.linalg.inv(augmented))
 
     def solve(self, start: Array) -> Solution:
@@ -75,7 +75,7 @@ class Firth:
         value, gradient, inverse = self.at(coef)
         converged = np.isfinite(value) & (gradient[0] @ inverse[0] @ gradient[0] < _CONVERGED)
         _, slope, curvature = self._losses(coef)
-        per_observation = gradient / self.sample.mass.sum()
+        per_observation = gradient / self.sample.total_weights.sum()
         return Solution(
             coef, converged, Evaluation(value, per_observation, slope, curvature), inverse
         )
@@ -102,19 +102,21 @@ class Firth:
         """
         sample = self.sample
         inverse = solution.inverse_hessian[0]
-        if sample.clusters is None and sample.importance is None:
+        if sample.clusters is None and sample.sampling_weights is None:
             return inverse
         root = _power(inverse, 0.5)
         x = self.matrix.x @ root
         slope = solution.local.slope[0]
-        independent = _power(Matrix(x).gram((slope**2 / sample.mass)[None])[0], -0.5)
-        scores = np.column_stack([by_unit(sample, slope / sample.weights * each) for each in x.T])
+        independent = _power(Matrix(x).gram((slope**2 / sample.total_weights)[None])[0], -0.5)
+        scores = np.column_stack(
+            [by_unit(sample, slope / sample.freq_weights * each) for each in x.T]
+        )
         ratio = Matrix(scores @ independent).gram(unit_weights(sample)[None])[0]
         return root @ _power(ratio, 1, least=1.0) @ root
 
     @cached_property
     def _weights(self) -> tuple[Array, Array]:
-        mass = self.sample.mass[None]
+        mass = self.sample.total_weights[None]
         return mass * self.sample.positive, mass * ~self.sample.positive
 
     def _losses(self, coef: Array) -> tuple[Array, Array, Array]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._frame.sample import Array, Counts
+from .._frame.sample import Array, ReplicateWeights
 from .matrix import Matrix
 from .risk import Risk
 from .solvers import Solution, check, refine
@@ -26,7 +26,7 @@ def leave_one_out(rows: Subset, solution: Solution, leaving: Array) -> Array:
 
     Taking out a row with slope s and curvature c changes the Hessian H by rank one. So its score
     moves by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted. `leaving` is as
-    in `Counts`.
+    in `ReplicateWeights`.
     """
     slope = solution.local.slope[:, rows.at]
     curvature = solution.local.curvature[:, rows.at]
@@ -45,7 +45,9 @@ class Anchor:
     left-out scores of the rows `scored`, if there are any.
     """
 
-    def __init__(self, risk: Risk, counts: Counts, coef: Array, scored: Subset | None) -> None:
+    def __init__(
+        self, risk: Risk, counts: ReplicateWeights, coef: Array, scored: Subset | None
+    ) -> None:
         solution = check(replace(risk, floor=None), coef)
         score = risk.matrix.score(coef)
         self._coef = coef
@@ -72,7 +74,7 @@ class Anchor:
         gradient = slope @ risk.matrix.x + risk.penalty * self._coef
         return self._coef - gradient @ self._inverse_hessian
 
-    def left_out(self, coef: Array, counts: Counts) -> Array:
+    def left_out(self, coef: Array, counts: ReplicateWeights) -> Array:
         """Return (samples, scored rows): scores at a step's `coef`, each without its own copies."""
         assert self._scored is not None
         copies = counts.own[:, self._scored.at]

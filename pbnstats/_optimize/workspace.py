@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frame.sample import Array, Counts, Sample, shares
-from .._model_selection.duplicates import Kin
+from .._frame.sample import Array, ReplicateWeights, Sample, shares
+from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.folds import fold_shares
 from .matrix import Matrix
 from .risk import Risk
@@ -35,9 +35,9 @@ class Subset(NamedTuple):
 class Workspace:
     """Tables that speed up fits to a sample. They can be large, so a finished fit keeps none."""
 
-    def __init__(self, sample: Sample, kin: Kin | None = None) -> None:
+    def __init__(self, sample: Sample, duplicates: DuplicateGroups | None = None) -> None:
         self.sample = sample
-        self._kin = kin
+        self._kin = duplicates
         self.matrix = Matrix(sample.x, sample.offset)
 
     @cached_property
@@ -57,29 +57,29 @@ class Workspace:
     def folds(self) -> Array:
         """(folds, rows): the share of each row that is in each fold."""
         if self._kin is not None:
-            return self._kin.folds(self.sample.x, self.sample.group)
-        return fold_shares(self.sample.x, self.sample.group, self.sample.weights)
+            return self._kin.folds(self.sample.x, self.sample.role)
+        return fold_shares(self.sample.x, self.sample.role, self.sample.freq_weights)
 
-    def leaving(self, counts: Counts) -> Array:
-        """Return (samples, rows): `Counts.leaving`, with any copies of a row."""
+    def leaving(self, counts: ReplicateWeights) -> Array:
+        """Return (samples, rows): `ReplicateWeights.leaving`, with any copies of a row."""
         if self._kin is not None:
-            return self._kin.leaving(counts, self.sample.weights)
+            return self._kin.leaving(counts, self.sample.freq_weights)
         return counts.leaving
 
-    def solve_thinned(self, risk: Risk, start: Array) -> Solution | None:
+    def solve_subsample(self, risk: Risk, start: Array) -> Solution | None:
         """Solve a large, smooth risk on some of its rows, if that is worth it and succeeds."""
         smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
         if len(self.sample.x) <= _MANY_ROWS or not smooth:
             return None
-        solution = refine(self.thinned(risk), start)
+        solution = refine(self.subsample(risk), start)
         usable = solution.converged.all() and np.abs(solution.coef).max() < _RUNAWAY
         return solution if usable else None
 
-    def thinned(self, risk: Risk) -> Risk:
+    def subsample(self, risk: Risk) -> Risk:
         """Return a risk on some of its rows, if they are many."""
         if len(self.sample.x) <= _MANY_ROWS:
             return risk
-        (rows, matrix), factor = self._thinned
+        (rows, matrix), factor = self._subsample
         return replace(
             risk,
             matrix=matrix,
@@ -88,12 +88,12 @@ class Workspace:
         )
 
     @cached_property
-    def _thinned(self) -> tuple[Subset, Array]:
+    def _subsample(self) -> tuple[Subset, Array]:
         """Evenly spaced rows of each group, and the number of rows that each stands for."""
         kept = []
         factors = []
         for group in range(len(self.sample.sizes)):
-            members = np.flatnonzero(self.sample.group == group)
+            members = np.flatnonzero(self.sample.role == group)
             chosen = members[:: max(len(members) // _THINNED_ROWS, 1)]
             kept.append(chosen)
             factors.append(np.full(len(chosen), len(members) / len(chosen)))
@@ -123,7 +123,7 @@ def penalties(
 def _variances(workspace: Workspace, times: Array, rescale: bool) -> Array:
     """Return each column's variance in each sample, and 0 for the intercept, which is free."""
     sample = workspace.sample
-    if sample.kernel or not rescale or (times == sample.mass).all():
+    if sample.kernel or not rescale or (times == sample.total_weights).all():
         variances = np.ones((len(times), sample.x.shape[1]))
     else:
         share = shares(times)

@@ -92,14 +92,14 @@ class _SideBySide:
         )
 
     def summary(self, table: int, comparison: Comparison, last_fact: tuple[str, str]) -> Summary:
-        study_facts = dict(comparison._facts)
-        facts = (
+        study_facts = dict(comparison._summary_rows)
+        summary_rows = (
             (TRIALS_HEADING, study_facts[TRIALS_HEADING]),
             (TEST_HEADING, study_facts[TEST_HEADING]),
             last_fact,
         )
         body = tuple((name, *cells) for name, cells in self.rows.items())
-        return Summary(f"Table {table}: {_TITLES[table]}", facts, (body,), comparison._notes)
+        return Summary(f"Table {table}: {_TITLES[table]}", summary_rows, (body,), comparison._notes)
 
 
 def _phi_estimates(experiment: Experiment) -> str:

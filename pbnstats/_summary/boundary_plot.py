@@ -35,7 +35,7 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
     # The grid stays within the data's range, where every term is known to be defined.
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in frame.inputs.T[at]))
-    grid = np.tile(typical(fit, frame.sample.mass), (mesh[0].size, 1))
+    grid = np.tile(typical(fit, frame.sample.total_weights), (mesh[0].size, 1))
     grid[:, at] = np.column_stack([values.ravel() for values in mesh])
     score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
     margin = score - fit.rule.cut
@@ -92,10 +92,10 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
     """Draw a mark for each group at each place, the unlabeled ones underneath; and say how."""
     sample = fit.rows("plot_boundary()").sample
     marks = []
-    for number in range(len(fit.method.groups)):
-        rows = known & (sample.group == number)
-        places, which = np.unique(points[rows], axis=0, return_inverse=True)
-        marks.append((places, np.bincount(which.ravel(), sample.weights[rows])))
+    for number in range(len(fit.method.roles)):
+        rows = known & (sample.role == number)
+        unique_rows, which = np.unique(points[rows], axis=0, return_inverse=True)
+        marks.append((unique_rows, np.bincount(which.ravel(), sample.freq_weights[rows])))
     most = max(counts.max(initial=1) for _, counts in marks)
     notes = []
     if most > 1:
@@ -104,16 +104,16 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
         )
     growth = min(_AREA, (_LARGEST_AREA - _AREA) / max(most - 1, 1))
 
-    for number, group in sorted(enumerate(fit.method.groups), key=lambda pair: pair[1].labelled):
-        places, counts = marks[number]
+    for number, group in sorted(enumerate(fit.method.roles), key=lambda pair: pair[1].labelled):
+        unique_rows, counts = marks[number]
         step = 1 + (len(counts) - 1) // _MOST_MARKS
         if step > 1:
             notes.append(Note("marks-thinned", f"{group.name}: one mark in {step} is drawn."))
-            places, counts = places[::step], counts[::step]
+            unique_rows, counts = unique_rows[::step], counts[::step]
         colour, marker = GROUP_STYLES[number] if group.labelled else ("0.6", "s")
         ax.scatter(
-            places[:, 0],
-            places[:, 1],
+            unique_rows[:, 0],
+            unique_rows[:, 1],
             s=_AREA + growth * (counts - 1),
             marker=marker,
             facecolors="none",  # so that a mark hides no other group's

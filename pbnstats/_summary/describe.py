@@ -13,14 +13,14 @@ from .._decision.rule import DecisionRule
 from .._diagnostics import likelihood, methods, statistics
 from .._diagnostics.fit_notes import notes
 from .._diagnostics.methods import phi_origin, prior_origin, rho_origin
-from .._diagnostics.note import Fact, Note
+from .._diagnostics.note import Note, SummaryRow
 from .._diagnostics.probabilities import finds_few
 from .._formula.response import count_names
-from .._frame.model_frame import Encoder, Tally
+from .._frame.model_frame import Encoder, SampleSizes
 from .._inference import coefficients, estimates
-from .._inference.regime import Kind
-from .._learners.linear import KernelScorer, LinearScorer
-from .._methods.base import Group
+from .._inference.regime import RegimeKind
+from .._learners.linear import KernelModel, LinearModel
+from .._methods.base import Role
 from .._methods.pu import PU
 from .._nuisance import balance
 from .._optimize.risk import floored
@@ -42,51 +42,53 @@ def summary(
 ) -> Summary:
     """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
     on_rounding: list[Note] = []
-    if isinstance(fit.scorer, LinearScorer) or exponentiate:
+    if isinstance(fit.model, LinearModel) or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
         table = _coefficients(fit, estimates, alpha, digits, exponentiate)
         on_rounding += rounded_away(estimates, digits, exponentiate)
     else:
         table = _figures(fit, digits)
-    own_loss = fit.scorer.has_own_loss
-    facts = [
-        *data_facts(fit.encoder, fit.tally, fit.method.groups, fit.adaptation is None),
-        *_assumed_facts(fit),
-        *_rule_facts(fit),
-        *([] if own_loss else [_loss_fact(fit)]),
-        *(fit.scorer.facts() if fit.rule.threshold is None else ()),  # they are of its own classes
-        *_risk_facts(fit),
-        *likelihood.facts(fit),
-        *([] if own_loss else [("Solver", fit.scorer.solver_fact(fit.settings, fit.method))]),
-        *fit.covariance.facts(intervals, fit.tally.n_clusters),
+    own_loss = fit.model.has_own_loss
+    summary_rows = [
+        *data_rows(fit.encoder, fit.sample_sizes, fit.method.roles, fit.adaptation is None),
+        *_assumption_rows(fit),
+        *_rule_rows(fit),
+        *([] if own_loss else [_loss_row(fit)]),
+        *(
+            fit.model.summary_rows() if fit.rule.threshold is None else ()
+        ),  # they are of its own classes
+        *_risk_rows(fit),
+        *likelihood.summary_rows(fit),
+        *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),
+        *fit.covariance.summary_rows(intervals, fit.sample_sizes.n_clusters),
     ]
-    model = fit.scorer.model_fact(fit.encoder.features)
+    model = fit.model.describe(fit.encoder.features)
     if model is not None and own_loss:
-        facts.append(("Model", model))
+        summary_rows.append(("Model", model))
     elif model is not None:  # above the solver, and above any line for standard errors
-        facts.insert(-2 if isinstance(fit.scorer, LinearScorer) else -1, ("Model", model))
+        summary_rows.insert(-2 if isinstance(fit.model, LinearModel) else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
     said = *notes(fit), *finds_few(fit), *on_rounding
-    return Summary(methods.title(fit), tuple(facts), (*tables, *_balance(fit, digits)), said)
+    return Summary(methods.title(fit), tuple(summary_rows), (*tables, *_balance(fit, digits)), said)
 
 
 def glance(fit: Fit) -> pd.DataFrame:
     """Return the one row of `Results.glance`."""
-    row: dict[str, Any] = {"method": fit.method.name, "nobs": fit.tally.n_observations}
-    for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
+    row: dict[str, Any] = {"method": fit.method.name, "nobs": fit.sample_sizes.n_observations}
+    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
         row[f"n_{group.name.lower().replace(' ', '_')}"] = size
     cut = fit.rule.cut
     row |= {
-        "n_dropped": fit.tally.n_dropped,
+        "n_dropped": fit.sample_sizes.n_dropped,
         **{"prior": fit.prior, "rho": fit.rho, "phi": fit.rule.phi},
         **fit.chosen,
         "intercept_shift": fit.rule.shift,
         "threshold": fit.rule.threshold and float(fit.settings.loss.probability(np.array(cut))),
         "fnr": fit.rule.fnr(),
         **likelihood.figures(fit),
-        "converged": fit.scorer.converged,
+        "converged": fit.model.converged,
     }
-    if not fit.scorer.has_own_loss:
+    if not fit.model.has_own_loss:
         row |= {"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver}
     return pd.DataFrame([{name: value for name, value in row.items() if value is not None}])
 
@@ -94,16 +96,16 @@ def glance(fit: Fit) -> pd.DataFrame:
 def in_brief(fit: Fit) -> str:
     """Return what a result shows of itself: its formula, and its coefficients or its model."""
     source = "arrays" if fit.encoder.layout else repr(fit.encoder.terms.formula.text)
-    if isinstance(fit.scorer, LinearScorer):
+    if isinstance(fit.model, LinearModel):
         body = estimates.params(fit).to_string()
     else:
-        body = fit.scorer.model_fact(fit.encoder.features) or ""
+        body = fit.model.describe(fit.encoder.features) or ""
     return f"<{fit.method.name} fit of {source}>\n{body}"
 
 
-def data_facts(
-    encoder: Encoder, tally: Tally, groups: Sequence[Group], by_label: bool = True
-) -> Iterator[Fact]:
+def data_rows(
+    encoder: Encoder, sample_sizes: SampleSizes, groups: Sequence[Role], by_label: bool = True
+) -> Iterator[SummaryRow]:
     """Yield the formula and the counts of rows, which the user may have grouped `by_label`."""
     if encoder.layout is None:
         label = encoder.terms.label_name
@@ -115,17 +117,20 @@ def data_facts(
     values = [encoder.labels.positive, encoder.labels.other] if len(groups) > 1 else []
     counts = count_names(encoder.terms)
     marks = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
-    for j, (group, size) in enumerate(zip(groups, tally.sizes, strict=True)):
+    for j, (group, size) in enumerate(zip(groups, sample_sizes.by_role, strict=True)):
         yield group.name, f"{size} ({marks[j]})" if by_label and j < len(marks) else str(size)
-    if tally.n_validation is not None:
-        yield "Validation positives", str(tally.n_validation)
-    if tally.n_observations != tally.n_rows and not counts:
-        yield "Frequency weights", f"{tally.n_observations} observations in {tally.n_rows} rows"
-    if tally.weighting is not None:
-        *first, last = (f"{size:.0f}" for size in tally.effective_sizes)
+    if sample_sizes.n_validation is not None:
+        yield "Validation positives", str(sample_sizes.n_validation)
+    if sample_sizes.n_observations != sample_sizes.n_rows and not counts:
+        yield (
+            "Frequency weights",
+            f"{sample_sizes.n_observations} observations in {sample_sizes.n_rows} rows",
+        )
+    if sample_sizes.weighting is not None:
+        *first, last = (f"{size:.0f}" for size in sample_sizes.effective_sizes)
         sizes = f"sizes {', '.join(first)} and {last}" if first else f"size {last}"
         yield "Sampling weights", f"effective {sizes}"
-    yield "Rows dropped", str(tally.n_dropped)
+    yield "Rows dropped", str(sample_sizes.n_dropped)
 
 
 def _coefficients(
@@ -134,7 +139,7 @@ def _coefficients(
     heading = "odds ratio" if ratios else "coef"
     if not fit.regime.has_errors:
         table = table.dropna(axis=1, how="all")
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         heading = "exp(mean slope)" if ratios else "mean slope"
         table = table.assign(size=estimates.slope_sizes(fit))
     elif fit.settings.l1_ratio and coefficients.has_draws(fit):
@@ -151,17 +156,17 @@ def _balance(fit: Fit, digits: int | None) -> Iterator[Table]:
 
 
 def _figures(fit: Fit, digits: int | None) -> Table:
-    heading, figures = fit.scorer.figures()
+    heading, figures = fit.model.figures()
     values = list(figures.values())
     write = notation([value for value in values if abs(value) > _NEGLIGIBLE], values, digits)
     return ("", heading), *((name, write(value)) for name, value in figures.items())
 
 
-def _assumed_facts(fit: Fit) -> Iterator[Fact]:
+def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
     method = fit.method
     if fit.adaptation is not None:
         yield "Adapted from", fit.adaptation.source
-    yield from method.facts
+    yield from method.summary_rows
     if fit.prior is not None:
         error = fit.covariance.prior_error() if method.prior_estimated else None
         with_error = "" if error is None else f", std err {error:.3f}"
@@ -170,7 +175,7 @@ def _assumed_facts(fit: Fit) -> Iterator[Fact]:
         yield "Observed negatives ρ", f"{fit.rho:.4g} ({rho_origin(fit)})"
 
 
-def _rule_facts(fit: Fit) -> Iterator[Fact]:
+def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
     method, rule, settings = fit.method, fit.rule, fit.settings
     if method.aims_at_phi:
         target = f"{rule.phi:.4g} ({phi_origin(fit)})" if settings.uses_phi else "not used"
@@ -184,11 +189,11 @@ def _rule_facts(fit: Fit) -> Iterator[Fact]:
             among = "not searched for, since no phi was given"
         yield method.tuning.heading, f"{rule.k:.4g} ({among if len(grid) > 1 else 'fixed'})"
     if method.aims_at_phi:
-        yield from _adjustment_facts(rule)
-    yield from _rate_facts(rule)
+        yield from _adjustment_rows(rule)
+    yield from _rate_rows(rule)
 
 
-def _adjustment_facts(rule: DecisionRule) -> Iterator[Fact]:
+def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     if rule.debiasing.fact is not None:
         yield "Bias correction", rule.debiasing.fact
     calibrated = rule.settings.calibrate
@@ -199,7 +204,7 @@ def _adjustment_facts(rule: DecisionRule) -> Iterator[Fact]:
         yield "Novelty gate", f"rejects {own:.3f} of the positives {beside}"
 
 
-def _rate_facts(rule: DecisionRule) -> Iterator[Fact]:
+def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     measured = rule.measured
     if rule.threshold is not None:
         yield "Threshold", rule.threshold.describe(rule.settings.loss)
@@ -212,7 +217,7 @@ def _rate_facts(rule: DecisionRule) -> Iterator[Fact]:
         yield "Guarantee", f"{promise}; threshold at {place} validation positives"
 
 
-def _risk_facts(fit: Fit) -> Iterator[Fact]:
+def _risk_rows(fit: Fit) -> Iterator[SummaryRow]:
     if fit.method.has_negative_weights:
         positive, negative = statistics.risk_parts(fit)
         total = floored(positive, negative, fit.method.floor)
@@ -221,12 +226,12 @@ def _risk_facts(fit: Fit) -> Iterator[Fact]:
         yield "Training risk", f"{total:.4f} ({parts})"
 
 
-def _loss_fact(fit: Fit) -> Fact:
-    penalty = f"{fit.scorer.penalty_name(fit.settings)} = {fit.alpha:.3g}"
+def _loss_row(fit: Fit) -> SummaryRow:
+    penalty = f"{fit.model.penalty_name(fit.settings)} = {fit.alpha:.3g}"
     if fit.settings.ridged:
         penalty += f", only on {listing([fit.encoder.names[j] for j in fit.settings.ridged])}"
     chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
     loss = "minus the log-likelihood" if isinstance(fit.method, PU) else fit.settings.loss.name
     if not fit.alpha:
-        penalty = "Firth's penalty" if fit.regime.kind is Kind.FIRTH else "no penalty"
+        penalty = "Firth's penalty" if fit.regime.kind is RegimeKind.FIRTH else "no penalty"
     return "Loss", f"{loss}, {penalty}{chosen}"

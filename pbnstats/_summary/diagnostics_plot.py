@@ -49,7 +49,9 @@ def _has_draws(fit: Fit) -> bool:
 
 def has_telling_weights(fit: Fit, sample: Sample) -> bool:
     """Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes."""
-    return fit.uses_sigma or isinstance(fit.method, MarginsPbN) or sample.importance is not None
+    return (
+        fit.uses_sigma or isinstance(fit.method, MarginsPbN) or sample.sampling_weights is not None
+    )
 
 
 def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:
@@ -64,7 +66,7 @@ def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:
 
 
 def _weights(fit: Fit, sample: Sample, ax: Axes) -> bool:
-    times = sample.weights
+    times = sample.freq_weights
     _, w_neg = fit.weights()
     weight = w_neg[0] / times  # of one observation
     if not weight.any():
@@ -122,12 +124,12 @@ def _by_group(
     """Draw a histogram for each group of the `values` of some `rows`."""
     values = values.round(9)  # so that values equal but for rounding share a bin
     edges = np.histogram_bin_edges(values, bins)
-    for number, group in enumerate(fit.method.groups):
-        inside = sample.group[rows] == number
-        counts, _ = np.histogram(values[inside], edges, weights=sample.mass[rows][inside])
+    for number, group in enumerate(fit.method.roles):
+        inside = sample.role[rows] == number
+        counts, _ = np.histogram(values[inside], edges, weights=sample.total_weights[rows][inside])
         colour = GROUP_STYLES[number][0] if group.labelled else "0.5"
         ax.stairs(counts, edges, fill=True, alpha=0.5, color=colour, label=group.name)
-    ax.set_ylabel("Observations" if sample.importance is None else "Weighted observations")
+    ax.set_ylabel("Observations" if sample.sampling_weights is None else "Weighted observations")
     ax.legend()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from .._api.fit import Fit
 from .._diagnostics import caveats, methods, probabilities
 from .._inference import coefficients
-from .._learners.linear import KernelScorer, LinearScorer
+from .._learners.linear import KernelModel, LinearModel
 from .._metrics.tables import Measured
 from .._sensitivity.refits.tables import Variation
 from . import cells
@@ -20,19 +20,19 @@ ALPHA = 0.05
 
 
 def sample(fit: Fit) -> str:
-    groups = zip(fit.tally.sizes, fit.method.groups, strict=True)
+    groups = zip(fit.sample_sizes.by_role, fit.method.roles, strict=True)
     counted = [f"{size:,} {group.name.lower()}" for size, group in groups]
     return f"Fitted to {_joined(counted)}."
 
 
 def has_odds(fit: Fit) -> bool:
     """Return whether the coefficients are the logarithms of odds ratios."""
-    is_linear = isinstance(fit.scorer, LinearScorer) and not isinstance(fit.scorer, KernelScorer)
+    is_linear = isinstance(fit.model, LinearModel) and not isinstance(fit.model, KernelModel)
     return is_linear and not caveats.on_log_odds(fit)
 
 
 def estimate_noun(fit: Fit) -> str:
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         return "mean slope"
     return "odds ratio" if has_odds(fit) else "coefficient"
 
@@ -41,8 +41,8 @@ def found(fit: Fit, variables: list[str]) -> Iterator[str]:
     """Yield what the fit says. `variables` are its inputs, the strongest first."""
     if len(variables) > 1:
         yield f"The predictions move most with {_joined(variables[:_MOST_NAMED])}."
-    if not isinstance(fit.scorer, LinearScorer):
-        yield f"The model, {fit.scorer.model_fact(fit.encoder.features)}, has no coefficients."
+    if not isinstance(fit.model, LinearModel):
+        yield f"The model, {fit.model.describe(fit.encoder.features)}, has no coefficients."
         return
     strengths = coefficients.strengths(fit).sort_values(ascending=False, kind="stable")
     ratios = has_odds(fit)
@@ -109,7 +109,7 @@ def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
 
 def _in_bases(fit: Fit) -> Iterator[str]:
     """Yield the columns of splines and polynomials, whose coefficients mean nothing one by one."""
-    design = fit.encoder.design
+    design = fit.encoder.model_spec
     names = iter(design.names)
     for product in design.products:
         own = list(itertools.islice(names, product.width))

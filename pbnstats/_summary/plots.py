@@ -16,7 +16,7 @@ from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
 from .._inference import coefficients, estimates
-from .._learners.linear import KernelScorer
+from .._learners.linear import KernelModel
 from .captions import caption, plain
 
 BLUE = "#0072B2"
@@ -62,7 +62,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     _required_profile(fit)
     path = coefficients.path(fit)
     ax = axes(ax)
-    slopes = isinstance(fit.scorer, KernelScorer)
+    slopes = isinstance(fit.model, KernelModel)
     ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
     lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
     sizes = coefficients.strengths(fit) if slopes else path.abs().max()
@@ -90,7 +90,7 @@ def coef(
     left_out: list[Note] = []
     if len(table) > _MOST_ROWS:
         table, left_out = strongest(table, coefficients.strengths(fit), "slopes")
-    words = "Mean slope" if isinstance(fit.scorer, KernelScorer) else "Coefficient"
+    words = "Mean slope" if isinstance(fit.model, KernelModel) else "Coefficient"
     if exponentiate:
         table, words = coefficients.exponentiated(fit, table), "Odds ratio"
         is_open = table.isin([0, np.inf])
@@ -151,7 +151,7 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0
 
 
 def history(fit: Fit, ax: Axes | None) -> Axes:
-    trained = fit.scorer.history
+    trained = fit.model.history
     if trained is None:
         raise ValueError("Only a network has a history. Fit one with model='mlp'.")
     styles = {

@@ -17,7 +17,7 @@ from .._diagnostics.note import Note, texts
 from .._effects import plot as effect_plot
 from .._inference import coefficients
 from .._inference.estimates import intercept_names
-from .._learners.linear import LinearScorer
+from .._learners.linear import LinearModel
 from .._metrics import plot as evaluation_plot
 from .._metrics.tables import Measured
 from .._sensitivity.bounds import plot as bounds_plot
@@ -112,7 +112,7 @@ def _performance(performance: Performance | str | None) -> Iterator[str]:
     if isinstance(performance, str):
         yield from _cautions([performance])
         return
-    judged = dict(performance.summary._facts)["Judged on"]
+    judged = dict(performance.summary._summary_rows)["Judged on"]
     level = f"{100 * (1 - performance.measured.alpha):g}%"
     yield f"<p>Judged on {html.escape(judged)}, with {level} intervals.</p>"
     yield _list(findings.performance(performance.measured))
@@ -136,7 +136,7 @@ def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
 
 
 def _estimates(fit: Fit) -> Iterator[str]:
-    if not isinstance(fit.scorer, LinearScorer) or coefficients.strengths(fit).empty:
+    if not isinstance(fit.model, LinearModel) or coefficients.strengths(fit).empty:
         return
     ratios = findings.has_odds(fit)
     heading = findings.estimate_noun(fit)
@@ -181,7 +181,7 @@ def _diagnostics(fit: Fit) -> Iterator[str]:
         figure = _figure(*_WIDE)
         plots.k_profile(fit, figure.subplots())
         yield _image(figure, "The k profile")
-    if fit.scorer.history is not None:
+    if fit.model.history is not None:
         figure = _figure(*_WIDE)
         plots.history(fit, figure.subplots())
         yield _image(figure, "The training history")

@@ -14,7 +14,7 @@ from .._api.results import Results
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
 from .._inference import coefficients
-from .._learners.linear import KernelScorer, LinearScorer
+from .._learners.linear import KernelModel, LinearModel
 from .._utils import options
 from . import cells
 from .summary import Summary
@@ -54,7 +54,7 @@ def summary_col(
     if not named or not all(isinstance(each, Results) for each in named.values()):
         raise TypeError("fits must be a list of fits, or a dict of them by name.")
     for name, each in named.items():
-        if not isinstance(each._fit.scorer, LinearScorer):
+        if not isinstance(each._fit.model, LinearModel):
             raise ValueError(
                 f"The fit {name!r} has no coefficients. Leave it out, or use compare(fits, test=)."
             )
@@ -78,15 +78,15 @@ def _side_by_side(
         if any(intervals):
             rows.append(("", *intervals))
     about = [dict(_about(fit)) for fit in fits.values()]
-    groups = dict.fromkeys(group.name for fit in fits.values() for group in fit.method.groups)
+    groups = dict.fromkeys(group.name for fit in fits.values() for group in fit.method.roles)
     for name in "Method", "Prior", *groups, "Clusters":
         if any(name in each for each in about):
             rows.append((name, *(each.get(name, "") for each in about)))
 
     kind = "odds ratios" if exponentiate else "coefficients"
-    facts = (("Cells", f"{kind}, above their {100 * (1 - alpha):g}% intervals"),)
+    summary_rows = (("Cells", f"{kind}, above their {100 * (1 - alpha):g}% intervals"),)
     notes = *_notes(fits), *cells.rounded_away(stacked, digits, exponentiate)
-    return Summary("Fits side by side", facts, (tuple(rows),), notes)
+    return Summary("Fits side by side", summary_rows, (tuple(rows),), notes)
 
 
 def _cells(table: pd.DataFrame, term: str, write: cells.Rounding) -> tuple[str, str]:
@@ -103,16 +103,16 @@ def _about(fit: Fit) -> Iterator[tuple[str, str]]:
         " (lasso)"
         if fit.settings.l1_ratio
         else " (rbf)"
-        if isinstance(fit.scorer, KernelScorer)
+        if isinstance(fit.model, KernelModel)
         else ""
     )
     yield "Method", fit.method.name + kind
     if fit.prior is not None:
         yield "Prior", f"{fit.prior:.3g}"
-    for group, size in zip(fit.method.groups, fit.tally.sizes, strict=True):
+    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
         yield group.name, str(size)
-    if fit.tally.n_clusters is not None:
-        yield "Clusters", str(fit.tally.n_clusters)
+    if fit.sample_sizes.n_clusters is not None:
+        yield "Clusters", str(fit.sample_sizes.n_clusters)
 
 
 def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
@@ -120,7 +120,7 @@ def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
     names: dict[Note, list[str]] = {}
     for name, fit in fits.items():
         found = [*caveats.on_coefficients(fit), *caveats.on_interpretation(fit)[:1]]
-        if isinstance(fit.scorer, KernelScorer):
+        if isinstance(fit.model, KernelModel):
             found.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
         for note in found:
             names.setdefault(note, []).append(name)

@@ -31,7 +31,7 @@ class Summary:
     """
 
     _title: str
-    _facts: tuple[tuple[str, str], ...]
+    _summary_rows: tuple[tuple[str, str], ...]
     _tables: tuple[text.Table, ...]
     _notes: tuple[Note, ...]
     #: Whether the LaTeX is always a floating table, with the notes' footnotes under it.
@@ -48,8 +48,8 @@ class Summary:
         width = max([_WIDTH, *(len(line) for table in tables for line in table)])
         lines = [self._title, "=" * width]
 
-        indent = max(len(f"{name}:  ") for name, _ in self._facts)
-        for name, value in self._facts:
+        indent = max(len(f"{name}:  ") for name, _ in self._summary_rows)
+        for name, value in self._summary_rows:
             heading = f"{name}:".ljust(indent + name.count(_COMBINING_TILDE))
             lines += _wrap(value, width, heading, indent)
         for table in tables:
@@ -65,11 +65,11 @@ class Summary:
     def as_markdown(self) -> str:
         """Return the summary as Markdown."""
         escape = text.markdown
-        facts = [f"- {escape(name)}: {escape(value)}" for name, value in self._facts]
+        summary_rows = [f"- {escape(name)}: {escape(value)}" for name, value in self._summary_rows]
         notes = [f"{number}. {escape(note)}" for number, note in enumerate(self.notes, 1)]
         parts = [
             f"### {escape(self._title)}",
-            "\n".join(facts),
+            "\n".join(summary_rows),
             *map(text.markdown_table, self._tables),
             "\n".join(notes),
         ]
@@ -82,7 +82,7 @@ class Summary:
                 # These classes keep a notebook from reading dollar signs as mathematics.
                 '<div class="pbnstats tex2jax_ignore mathjax_ignore">',
                 f"<table><caption>{html.escape(self._title)}</caption>",
-                *(text.html_row(fact, align="left") for fact in self._facts),
+                *(text.html_row(fact, align="left") for fact in self._summary_rows),
                 "</table>",
                 *map(text.html_table, self._tables),
                 "<ol>",
@@ -105,19 +105,19 @@ class Summary:
         label : str, optional
             The name to refer to it by, such as "tab:fit".
         """
-        facts = "; ".join(f"{name}: {value}" for name, value in self._facts)
+        summary_rows = "; ".join(f"{name}: {value}" for name, value in self._summary_rows)
         if self._always_floats:
             footnotes = (n.text if n.footnote is None else n.footnote for n in self._notes)
-            below = [f"{facts}.", *filter(None, footnotes)]
+            below = [f"{summary_rows}.", *filter(None, footnotes)]
             return floats.paged(self._tables, caption or self._title, label, below)
         if caption is not None or label is not None:
-            below = [f"{self._title}. {facts}.", *self.notes]
+            below = [f"{self._title}. {summary_rows}.", *self.notes]
             return text.latex_float(self._tables, caption or self._title, label, below)
         lines = [
             r"\begin{center}",
             rf"\textbf{{{text.latex(self._title)}}}\par\medskip",
             r"\begin{tabular}{lp{0.6\linewidth}}",
-            *map(text.latex_row, self._facts),
+            *map(text.latex_row, self._summary_rows),
             r"\end{tabular}",
             *map(text.latex_table, self._tables),
             r"\end{center}",
@@ -129,7 +129,7 @@ class Summary:
 
     def as_csv(self) -> str:
         """Return the main table as CSV. Text that a spreadsheet would run gets a leading quote."""
-        table = self._tables[0] if self._tables else (("", "value"), *self._facts)
+        table = self._tables[0] if self._tables else (("", "value"), *self._summary_rows)
         return spreadsheet.as_csv(table).text
 
     def __repr__(self) -> str:

@@ -19,7 +19,7 @@ _DELAY_SECONDS = 1
 _TASKS_PER_ROUND = 4
 
 
-def watched(items: Iterable[_T], total: int, name: str, progress: bool | None) -> Iterable[_T]:
+def progress_bar(items: Iterable[_T], total: int, name: str, progress: bool | None) -> Iterable[_T]:
     """Show progress through `items`; by default, after a second on a terminal or in a notebook."""
     if progress is None and sys.stderr is not None:
         return _tqdm()(items, name, total, leave=False, disable=None, delay=_DELAY_SECONDS)
@@ -53,7 +53,7 @@ def run_all(
     # Serial work does not pay for importing scikit-learn.
     n_workers = effective_n_jobs(n_jobs)
     results = map(work, tasks) if n_workers == 1 else _in_parallel(work, tasks, n_jobs, n_workers)
-    return zip(tasks, watched(results, len(tasks), name, progress), strict=True)
+    return zip(tasks, progress_bar(results, len(tasks), name, progress), strict=True)
 
 
 def _in_parallel(

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._frame.arrays import TEXT, Layout
+from .._frame.arrays import TEXT, ArrayLayout
 from .._frame.columns import refuse
 from .._frame.sample import Array
 from .._frame.tables import as_frame, is_table
 from .._frame.texts import as_objects, as_texts, is_prose
-from .._learners.scikit.introspection import intake
+from .._learners.scikit.introspection import input_tags
 
 
 def as_table(X: Any) -> Any:
@@ -31,7 +31,7 @@ def is_handed_over(X: Any, model: Any) -> bool:
     texts = as_texts(X)
     if not hasattr(model, "fit") or isinstance(model, type):
         return texts is not None and is_prose(texts)  # for the fit to refuse, with the remedy
-    takes = intake(model)
+    takes = input_tags(model)
     if texts is not None or not isinstance(X, pd.DataFrame):
         return texts is not None
     has_prose = takes.own_code and any(is_prose(values) for _, values in X.items())
@@ -62,7 +62,9 @@ def without_factors(X: Any, factors: Iterable[int]) -> Any:
 
 def with_factors(checked: Array, X: Any, factors: Iterable[int], names: Any) -> pd.DataFrame:
     """Undo `without_factors` on the checked array. Without `names`, the columns are x1, x2, ...."""
-    rows = pd.DataFrame(checked, columns=Layout.of(checked, None).names if names is None else names)
+    rows = pd.DataFrame(
+        checked, columns=ArrayLayout.of(checked, None).names if names is None else names
+    )
     for j in factors:
         given = X.iloc[:, j] if isinstance(X, pd.DataFrame) else pd.Series(np.array(X, "O")[:, j])
         remedy = "Fill it, as SimpleImputer(strategy='constant') does, or drop such rows."

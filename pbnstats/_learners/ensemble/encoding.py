@@ -19,7 +19,7 @@ _PRIOR_ROWS = 10.0
 
 
 @dataclass(frozen=True)
-class Plain:
+class TabularEncoder:
     """Keeps the variables apart. They come as (rows, variables), with the factors last.
 
     A number is standardised, and made less skewed. A factor gives dummies for its commonest levels,
@@ -32,7 +32,7 @@ class Plain:
     rates: tuple[Array, ...]
 
     @classmethod
-    def learn(cls, space: Space, rows: Array, positive: Array, weights: Array) -> Self:
+    def fit(cls, space: Space, rows: Array, positive: Array, weights: Array) -> Self:
         """The positives and the other rows must weigh the same."""
         common = []
         rates = []

@@ -20,21 +20,21 @@ from ..linking.evidence import Evidence
 from ..linking.folded import Train
 from ..linking.learner import Linking
 from ..linking.link import Link
-from ..linking.places import Seen
-from ..linking.scorer import LinkedScorer
+from ..linking.scorer import CalibratedModel
+from ..linking.unique_rows import OutOfFoldCache
 from ..novelty import spread_floor
 from ..settings import Settings
 from .members import MEMBERS, Members
 
 
-class EnsembleScorer(LinkedScorer):
+class EnsembleModel(CalibratedModel):
     noun = "The ensemble"
 
     @property
     def rows_kept(self) -> str:
         return "the ensemble's reference positives and landmarks, and a fingerprint of every row"
 
-    def model_fact(self, features: Features) -> str:
+    def describe(self, features: Features) -> str:
         return f"ensemble of {len(MEMBERS)} members, in {len(self.panels)} folds"
 
     def figures(self) -> tuple[str, dict[str, float]]:
@@ -65,7 +65,7 @@ class EnsembleScorer(LinkedScorer):
         return cls(
             panels=tuple(Members.from_record(fold, width) for fold in folds),
             link=Link.from_record(record.child("link", "link"), len(MEMBERS)),
-            seen=Seen.from_record(record.child("seen", "seen"), width),
+            seen=OutOfFoldCache.from_record(record.child("seen", "seen"), width),
             evidence=Evidence.from_record(record.child("evidence", "evidence")),
             shift=record.number("shift"),
         )
@@ -74,7 +74,7 @@ class EnsembleScorer(LinkedScorer):
 @register
 class Ensemble(Linking):
     name = "ensemble"
-    scorer = linked = EnsembleScorer
+    model_class = linked = EnsembleModel
     usual = tuple(MEMBERS.values())
     halved_up_to = 3000
 
@@ -92,5 +92,5 @@ class Ensemble(Linking):
 
     def trainer(self, sample: Sample, seed: int) -> Train:
         assert sample.levels is not None
-        floor = spread_floor(sample.x, sample.weights)
-        return partial(Members.learn, sample.levels, floor, seed)
+        floor = spread_floor(sample.x, sample.freq_weights)
+        return partial(Members.fit, sample.levels, floor, seed)

@@ -31,7 +31,7 @@ class KernelScore:
     level: float
 
     @classmethod
-    def learn(cls, x: Array, positive: Array, weights: Array, landmarks: Array) -> Self:
+    def fit(cls, x: Array, positive: Array, weights: Array, landmarks: Array) -> Self:
         basis = Basis.on(landmarks)
         features = basis(x)[:, 1:]  # without the constant
         intercept, slopes = _logistic(features, positive, weights, _KERNEL_RIDGE)

@@ -12,9 +12,9 @@ from ..._frame.sample import Array
 from ..._io.record import Record
 from ..._model_selection.folds import FOLDS
 from ..._optimize.matrix import slices
-from ..linking.places import Places
+from ..linking.unique_rows import UniqueRows
 from ..novelty import Novelty, Space
-from .encoding import Plain
+from .encoding import TabularEncoder
 from .logistic import KernelScore, linear_slopes
 from .trees import Trees
 
@@ -64,7 +64,7 @@ class _Drawn(NamedTuple):
 
 @dataclass(frozen=True)
 class Members:
-    plain: Plain
+    plain: TabularEncoder
     novelty: Novelty
     forest: Trees
     boosting: Trees
@@ -73,20 +73,26 @@ class Members:
     gate_kernel: KernelScore
 
     @classmethod
-    def learn(
-        cls, levels: Array, floor: Array, seed: int, x: Array, places: Places, chosen: Array
+    def fit(
+        cls,
+        levels: Array,
+        floor: Array,
+        seed: int,
+        x: Array,
+        unique_rows: UniqueRows,
+        chosen: Array,
     ) -> Self:
-        """`levels` and `floor` are as in `Space.learn`."""
+        """`levels` and `floor` are as in `Space.fit`."""
         from . import growing
 
         rng = np.random.default_rng([seed, int(chosen.sum())])  # a stream for each fold
-        drawn = _draw(places, chosen, rng)
-        rows = x[places.row[drawn.place]]
+        drawn = _draw(unique_rows, chosen, rng)
+        rows = x[unique_rows.row[drawn.place]]
         positive, weights = drawn.positive, drawn.weights
 
         # 1. The plain coordinates, and boosting.
-        space = Space.learn(rows[rng.permutation(len(rows))[:_KNOTS]], levels, floor)
-        plain = Plain.learn(space, rows, positive, weights)
+        space = Space.fit(rows[rng.permutation(len(rows))[:_KNOTS]], levels, floor)
+        plain = TabularEncoder.fit(space, rows, positive, weights)
         apart = plain.of_training(rows, positive, weights, rng.permutation(len(rows)) % FOLDS)
         tree_seed = int(rng.integers(2**31))
         boosting = growing.boosted_trees(_binned(apart), positive, weights, tree_seed)
@@ -99,7 +105,7 @@ class Members:
 
         # 3. Novelty, in which a reference positive is not compared with itself; and extra trees.
         n_reference = min(positive.sum(), _REFERENCE)
-        novelty = Novelty.learn(rows[:n_reference], levels, floor)
+        novelty = Novelty.fit(rows[:n_reference], levels, floor)
         points = novelty.space(rows)
         novel = np.append(novelty.at(points[:n_reference], True), novelty.at(points[n_reference:]))
         forest = growing.extra_trees(_with_novelty(apart, novel), positive, weights, tree_seed)
@@ -108,7 +114,7 @@ class Members:
         slopes = linear_slopes(_drawn_in(apart), positive, weights)
         landmarks = _first(positive, _LANDMARKS, _LANDMARKS)
         plain_kernel, gate_kernel = (
-            KernelScore.learn(view, positive, weights, view[landmarks])
+            KernelScore.fit(view, positive, weights, view[landmarks])
             for view in (apart, _drawn_in(points))
         )
         return cls(plain, novelty, forest, boosting, slopes, plain_kernel, gate_kernel)
@@ -147,7 +153,7 @@ class Members:
 
     @classmethod
     def from_record(cls, record: Record, n_variables: int) -> Self:
-        plain = Plain.from_record(record.child("plain", "plain"), n_variables)
+        plain = TabularEncoder.from_record(record.child("plain", "plain"), n_variables)
         novelty = Novelty.from_fields(record.child("novelty", "novelty"), n_variables)
         return cls(
             plain,
@@ -162,19 +168,19 @@ class Members:
         )
 
 
-def _draw(places: Places, chosen: Array, rng: np.random.Generator) -> _Drawn:
+def _draw(unique_rows: UniqueRows, chosen: Array, rng: np.random.Generator) -> _Drawn:
     """Take copies as one heavier row, but a common value as often as it occurs."""
-    n_rows = np.where(places.spread, places.times, 1)
+    n_rows = np.where(unique_rows.spread, unique_rows.times, 1)
     drawn = []
-    n_positives = min(int(n_rows[chosen] @ places.positive[chosen]), _BOOSTED_POSITIVES)
+    n_positives = min(int(n_rows[chosen] @ unique_rows.positive[chosen]), _BOOSTED_POSITIVES)
     n_others = max(_BOOSTED_OTHERS * n_positives, _MOST_OTHERS)
     for side, most in (True, n_positives), (False, n_others):
-        own = chosen[places.positive[chosen] == side]
+        own = chosen[unique_rows.positive[chosen] == side]
         ends = np.cumsum(n_rows[own])
         picks = rng.choice(int(ends[-1]), min(int(ends[-1]), most), replace=False)
         drawn.append(own[np.searchsorted(ends, picks, side="right")])
     place = np.concatenate(drawn)
-    return _Drawn(place, places.positive[place], (places.mass / n_rows)[place])
+    return _Drawn(place, unique_rows.positive[place], (unique_rows.mass / n_rows)[place])
 
 
 def _first(positive: Array, n_positives: int, n_others: int) -> Array:

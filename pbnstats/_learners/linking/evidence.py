@@ -132,7 +132,7 @@ class _Ranking:
     """The out-of-fold scores of P and of U."""
 
     def __init__(self, folded: Folded, score: Array, single: bool) -> None:
-        counts = np.array([folded.places.mass_in(group) for group in (POSITIVE, OTHER)])
+        counts = np.array([folded.unique_rows.mass_in(group) for group in (POSITIVE, OTHER)])
         self._score = score
         self._shares = shares(counts)
         #: The numbers of independent observations in P and in U.

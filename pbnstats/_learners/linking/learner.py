@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ..._frame.sample import Sample
-from ..._model_selection.duplicates import Kin
+from ..._model_selection.duplicates import DuplicateGroups
 from ..._nuisance.best_bin import EstimatedPrior
 from ..._utils.memo import Memo
-from ..base import Candidate, Learner, Scorer, Task
+from ..base import Candidate, FittedModel, Learner, Task
 from .folded import Folded, Train
-from .scorer import LinkedScorer
+from .scorer import CalibratedModel
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Linking(Learner):
     fits_likelihood = True
     uses_negatives = True
 
-    linked: ClassVar[type[LinkedScorer]]
+    linked: ClassVar[type[CalibratedModel]]
     #: The weights that the link pulls its members towards.
     usual: ClassVar[tuple[float, ...]] = (1.0,)
     #: Up to so many distinct rows there are twice the folds, each of whose fits has more rows.
@@ -37,20 +37,20 @@ class Linking(Learner):
     def trainer(self, sample: Sample, seed: int) -> Train:
         raise NotImplementedError
 
-    def path(self, task: Task) -> Iterator[Candidate[Scorer]]:
-        folded = self._folded(task.sample, task.kin, task.settings.seed)
+    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
+        folded = self._folded(task.sample, task.duplicates, task.settings.seed)
         yield self.linked.fitted(folded, task, self.progress)
 
     def estimated_prior(
-        self, sample: Sample, kin: Kin | None, seed: int, single: bool
+        self, sample: Sample, duplicates: DuplicateGroups | None, seed: int, single: bool
     ) -> EstimatedPrior:
-        return self._folded(sample, kin, seed).estimated_prior(single)
+        return self._folded(sample, duplicates, seed).estimated_prior(single)
 
-    def _folded(self, sample: Sample, kin: Kin | None, seed: int) -> Folded:
+    def _folded(self, sample: Sample, duplicates: DuplicateGroups | None, seed: int) -> Folded:
         def learn() -> Folded:
             train = self.trainer(sample, seed)
-            return Folded.learn(
-                sample, kin, train, self.usual, self.halved_up_to, self.n_jobs, self.progress
+            return Folded.fit(
+                sample, duplicates, train, self.usual, self.halved_up_to, self.n_jobs, self.progress
             )
 
         return self._memo.get("folded", learn)

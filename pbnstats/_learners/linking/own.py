@@ -15,8 +15,8 @@ from ..._io.record import Record
 from ..features import Features
 from ..scikit import introspection
 from ..scikit.fitting import fit_clone, log_odds
-from .places import Places
-from .scorer import LinkedScorer
+from .scorer import CalibratedModel
+from .unique_rows import UniqueRows
 
 #: Beyond about this, log-odds are drawn in, lest probabilities of 0 and 1 alone set the link.
 _WIDE = 3.0
@@ -34,23 +34,23 @@ class Alone:
     model: Any
 
     @classmethod
-    def learn(cls, model: Any, seed: int, x: Any, places: Places, chosen: Array) -> Self:
-        mass, positive = places.mass[chosen], places.positive[chosen]
-        rows, times = x[places.row[chosen]], places.times[chosen]
+    def fit(cls, model: Any, seed: int, x: Any, unique_rows: UniqueRows, chosen: Array) -> Self:
+        mass, positive = unique_rows.mass[chosen], unique_rows.positive[chosen]
+        rows, times = x[unique_rows.row[chosen]], unique_rows.times[chosen]
         return cls(fit_clone(model, rows, mass * positive, mass * ~positive, seed, times))
 
     def __call__(self, x: Any) -> Array:
         return _WIDE * np.arcsinh(log_odds(self.model, x)[:, None] / _WIDE)
 
 
-class OwnScorer(LinkedScorer):
+class CalibratedClassifierModel(CalibratedModel):
     noun = "A scikit-learn model"
 
     @property
     def module(self) -> list[Any]:
         return [panel.model for panel in self.panels if isinstance(panel, Alone)]
 
-    def model_fact(self, features: Features) -> str:
+    def describe(self, features: Features) -> str:
         return f"{introspection.name_of(self.module[0])}, in {len(self.panels)} folds"
 
     def record(self) -> Record:

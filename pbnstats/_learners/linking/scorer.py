@@ -9,22 +9,22 @@ from typing import Self
 import numpy as np
 
 from ..._diagnostics.note import (
-    Fact,
     Note,
+    SummaryRow,
 )
 from ..._frame.sample import Array
 from ..._methods.base import prior_of
 from ..._model_selection.out_of_fold import HeldOut
 from ..._optimize.matrix import Matrix
-from ..base import Candidate, Scorer, Task
+from ..base import Candidate, FittedModel, Task
 from .evidence import Evidence
-from .folded import Folded, Panel, mean_scores
+from .folded import Folded, FoldModel, mean_scores
 from .link import Link
-from .places import Seen
+from .unique_rows import OutOfFoldCache
 
 
 @dataclass(frozen=True)
-class LinkedScorer(Scorer):
+class CalibratedModel(FittedModel):
     """A new row gets the mean over the folds. One that was in the fit gets its out-of-fold score,
     since the other folds have learnt its label, which for an unlabeled row is "not positive".
     """
@@ -32,24 +32,28 @@ class LinkedScorer(Scorer):
     has_own_loss = True
     scores_out_of_fold = True
 
-    panels: tuple[Panel, ...]
+    panels: tuple[FoldModel, ...]
     link: Link
-    seen: Seen
+    seen: OutOfFoldCache
     evidence: Evidence
     shift: float = 0.0
     progress: bool | None = field(default=None, compare=False)
 
     @classmethod
-    def fitted(cls, folded: Folded, task: Task, progress: bool | None) -> Candidate[Scorer]:
+    def fitted(cls, folded: Folded, task: Task, progress: bool | None) -> Candidate[FittedModel]:
         """Return the fit at the method's prior."""
         prior = prior_of(task.method.prior, task.sample.counts()).item()
         single = task.method.single_sample
         link, _ = folded.link(prior, single)
         score = link(folded.scores)
-        places = folded.places
+        unique_rows = folded.unique_rows
         evidence = Evidence.of(folded, score, prior, single, task.method.prior_estimated)
-        scorer = cls(folded.panels, link, places.seen(folded.keys, score), evidence, 0.0, progress)
-        held_out = HeldOut(score[None, places.positive], places.mass[None, places.positive])
+        scorer = cls(
+            folded.panels, link, unique_rows.seen(folded.keys, score), evidence, 0.0, progress
+        )
+        held_out = HeldOut(
+            score[None, unique_rows.positive], unique_rows.mass[None, unique_rows.positive]
+        )
         return Candidate(1.0, scorer, np.array([True]), held_out)
 
     def __call__(self, matrix: Matrix) -> Array:
@@ -62,7 +66,7 @@ class LinkedScorer(Scorer):
     def shifted(self, amount: float) -> Self:
         return replace(self, shift=self.shift + amount)
 
-    def facts(self) -> Iterator[Fact]:
+    def summary_rows(self) -> Iterator[SummaryRow]:
         found = self.evidence
         yield "Estimated accuracy", f"{found.accuracy:.3f} (std err {found.error:.3f}, out of fold)"
 

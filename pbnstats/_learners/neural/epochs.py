@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..._frame.sample import Array, Counts
+from ..._frame.sample import Array, ReplicateWeights
 from ..._optimize.losses import Likelihood
 from ..._optimize.minibatch import batches
 from ..._optimize.risk import floored, risk_parts
-from ..._utils.progress import watched
+from ..._utils.progress import progress_bar
 from ..base import History, Task
 from ..settings import Training
 from . import objective
@@ -96,7 +96,7 @@ class Trainer:
         settings = task.settings
         used = ~self.held
         x = network.tensor(task.sample.x[used])
-        group = task.sample.group[used]
+        group = task.sample.role[used]
         weights = task.method.weights(self._counts(used), task.sigma, k)
         both_weights = network.tensor(np.concatenate(weights)[:, used])
         risk_of = self._objective(self._counts(used))
@@ -106,7 +106,9 @@ class Trainer:
         n_batches = self._n_batches(group)
         rng = np.random.default_rng(settings.seed)
         steps = 0
-        for _ in watched(range(self.options.epochs), self.options.epochs, "Epochs", self.progress):
+        for _ in progress_bar(
+            range(self.options.epochs), self.options.epochs, "Epochs", self.progress
+        ):
             risks = []
             for rows, factor in batches(group, n_batches, rng):
                 w_pos, w_neg = both_weights[:, rows] * network.tensor(factor)
@@ -120,7 +122,7 @@ class Trainer:
                 risks.append(risk.detach())
             yield torch.stack(risks).mean().item()
 
-    def _objective(self, counts: Counts) -> Callable[..., torch.Tensor]:
+    def _objective(self, counts: ReplicateWeights) -> Callable[..., torch.Tensor]:
         """Return the risk as a function of a batch's scores and two weights."""
         settings = self.task.settings
         loss = self.task.method.loss(counts, settings.loss)
@@ -145,9 +147,11 @@ class Trainer:
             figures["test_error"] = float(np.mean(called_positive != task.test.positive))
         return figures
 
-    def _counts(self, rows: Array) -> Counts:
+    def _counts(self, rows: Array) -> ReplicateWeights:
         sample = self.task.sample
-        return Counts.observed(sample.group, sample.weights * rows, sample.importance)
+        return ReplicateWeights.observed(
+            sample.role, sample.freq_weights * rows, sample.sampling_weights
+        )
 
     def _n_batches(self, group: Array) -> int:
         if self.options.batch_size is not None:

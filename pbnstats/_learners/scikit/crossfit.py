@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._frame.sample import Array, Sample, moments
-from ..._model_selection.duplicates import Kin
+from ..._model_selection.duplicates import DuplicateGroups
 from ..._model_selection.fingerprints import as_numbers
 from ..._model_selection.folds import FOLDS, fold_shares, leave_out, place
 from ..._utils.progress import run_all
@@ -33,13 +33,13 @@ class CrossFit:
 
     model: Any
     sample: Sample
-    kin: Kin | None
+    duplicates: DuplicateGroups | None
     seed: int
     progress: bool | None
     n_jobs: int | None
 
     def whole(self, w_pos: Array, w_neg: Array) -> Any:
-        return self._fitted(w_pos, w_neg, self.sample.weights)
+        return self._fitted(w_pos, w_neg, self.sample.freq_weights)
 
     def folds(self, w_pos: Array, w_neg: Array, name: str = "Folds") -> Iterator[Fold]:
         work = partial(self._without, w_pos, w_neg)
@@ -55,10 +55,10 @@ class CrossFit:
         return scores
 
     def _without(self, w_pos: Array, w_neg: Array, held: Array) -> Fold:
-        times = self.sample.weights
-        rest = np.round(leave_out(times[None], times[None] * held, self.sample.group)[0])
+        times = self.sample.freq_weights
+        rest = np.round(leave_out(times[None], times[None] * held, self.sample.role)[0])
         model = self._fitted(w_pos * rest / times, w_neg * rest / times, rest)
-        return Fold(model, held, rest / times * self.sample.mass)
+        return Fold(model, held, rest / times * self.sample.total_weights)
 
     def _fitted(self, w_pos: Array, w_neg: Array, times: Array) -> Any:
         """Make the mean weight of an observation 1, so that a penalty or a leaf keeps its size."""
@@ -68,37 +68,39 @@ class CrossFit:
 
     @cached_property
     def _shares(self) -> Array:
-        return deal(self.sample, self.kin)
+        return deal(self.sample, self.duplicates)
 
 
-def deal(sample: Sample, kin: Kin | None) -> Array:
+def deal(sample: Sample, duplicates: DuplicateGroups | None) -> Array:
     """Return what `fold_shares` does, with each cluster, and each row's copies, in one fold."""
     along = position(sample)[:, None]
     if sample.clusters is not None:
-        shares = _by_cluster(sample, _linked(sample.clusters, kin), along[:, 0])
-    elif kin is not None:
-        shares = kin.folds(along, sample.group)
+        shares = _by_cluster(sample, _linked(sample.clusters, duplicates), along[:, 0])
+    elif duplicates is not None:
+        shares = duplicates.folds(along, sample.role)
     else:
-        shares = fold_shares(along, sample.group, sample.weights)
+        shares = fold_shares(along, sample.role, sample.freq_weights)
     return shares[shares.any(axis=1)]
 
 
 def position(sample: Sample) -> Array:
     """Return (rows,): each row's place in an order that depends on its values, in any units."""
     x = as_numbers(sample.x)
-    centre, spread = moments(x, sample.weights)
+    centre, spread = moments(x, sample.freq_weights)
     return place((x - centre) / np.where(is_constant(x), np.inf, spread))
 
 
-def _linked(clusters: Array, kin: Kin | None) -> Array:
+def _linked(clusters: Array, duplicates: DuplicateGroups | None) -> Array:
     """Join the clusters that share copies of a row, unless too few would be left."""
-    if kin is None:
+    if duplicates is None:
         return clusters
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     size = clusters.max() + 1
-    links = coo_array((np.ones(len(clusters)), (clusters, clusters[kin.original])), (size, size))
+    links = coo_array(
+        (np.ones(len(clusters)), (clusters, clusters[duplicates.original])), (size, size)
+    )
     joined = connected_components(links, directed=False)[1][clusters]
     return joined if np.bincount(joined).max() <= len(joined) / FOLDS else clusters
 
@@ -106,11 +108,11 @@ def _linked(clusters: Array, kin: Kin | None) -> Array:
 def _by_cluster(sample: Sample, clusters: Array, along: Array) -> Array:
     """Deal whole clusters in turn: first those with positives, and the larger first."""
     first_group = np.full(clusters.max() + 1, len(sample.sizes))
-    np.minimum.at(first_group, clusters, sample.group)
-    sizes = np.bincount(clusters, sample.weights)
-    order = np.lexsort([np.bincount(clusters, along * sample.weights), -sizes, first_group])
+    np.minimum.at(first_group, clusters, sample.role)
+    sizes = np.bincount(clusters, sample.freq_weights)
+    order = np.lexsort([np.bincount(clusters, along * sample.freq_weights), -sizes, first_group])
     fold = (np.argsort(order) % FOLDS)[clusters]
-    if any(np.ptp(fold[sample.group == group]) == 0 for group in range(len(sample.sizes))):
+    if any(np.ptp(fold[sample.role == group]) == 0 for group in range(len(sample.sizes))):
         raise ValueError(
             "One group of rows lies in too few clusters for a classifier to be fitted without "
             "each in turn. Collect more clusters, or leave out groups."

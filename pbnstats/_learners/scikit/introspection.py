@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from ..._frame.raw_rows import Intake
+from ..._frame.raw_rows import InputTags
 
 #: Parameters that weight the classes, and the values at which they do not.
 _CLASS_WEIGHTS = {
@@ -88,7 +88,7 @@ def class_weighting(model: Any) -> str | None:
     return None
 
 
-def intake(model: Any) -> Intake:
+def input_tags(model: Any) -> InputTags:
     """Return what the model takes in place of a model matrix."""
     from sklearn.compose import ColumnTransformer
     from sklearn.preprocessing import FunctionTransformer
@@ -96,7 +96,7 @@ def intake(model: Any) -> Intake:
     first = list(_first_steps(model))
     parts = [model, *_parameters(model, deep=True).values()]
     if any(map(_reads_text, first)):
-        return Intake(sparse=True, text=True)
+        return InputTags(sparse=True, text=True)
     own_code = any(
         isinstance(step, FunctionTransformer) or _is_own_transformer(step) for step in first
     )
@@ -109,7 +109,7 @@ def intake(model: Any) -> Intake:
     # A column that is picked alone, and not in a list, is handed over as a vector of documents.
     documents = frozenset(columns for _, columns in picks if isinstance(columns, str))
     fills = any(type(part).__name__.endswith("Imputer") for part in parts)
-    return Intake(
+    return InputTags(
         sparse=True,
         text=not pickers and any(map(_reads_text, parts)),
         own_code=own_code,

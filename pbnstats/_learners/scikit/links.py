@@ -21,9 +21,9 @@ _WIDEST = 7.0
 def log_ratio(crossfit: CrossFit) -> Array:
     """Return (rows,): log p_P - log p_bN, out of sample."""
     sample = crossfit.sample
-    w_pos, w_neg = shares(sample.mass) * [sample.positive, ~sample.positive]
+    w_pos, w_neg = shares(sample.total_weights) * [sample.positive, ~sample.positive]
     scores = crossfit.scores(w_pos, w_neg, "Folds for σ̃")
-    line = _fitted_line(scores, sample.mass, w_pos, w_neg, lambda g: (g, np.ones_like(g)))
+    line = _fitted_line(scores, sample.total_weights, w_pos, w_neg, lambda g: (g, np.ones_like(g)))
     return line - logit(w_pos.sum())
 
 
@@ -34,7 +34,7 @@ def observed_log_odds(crossfit: CrossFit, observed: Array, population: Array) ->
     labelled rows, and adds up to their share. The odds of the second against the first are σ.
     """
     scores = crossfit.scores(observed, population, "Folds for σ")
-    times = crossfit.sample.mass
+    times = crossfit.sample.total_weights
     return _fitted_line(scores, times, observed, population, lambda g: (log_expit(g), expit(-g)))
 
 

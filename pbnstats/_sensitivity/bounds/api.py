@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._api.fit import Fit
 from ..._diagnostics.note import Note
-from ..._learners.linear import KernelScorer
+from ..._learners.linear import KernelModel
 from ..._summary.noted import noted
 from ..._summary.summary import Summary
 from ..._utils import options
@@ -96,7 +96,7 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
     alpha = options.number("alpha", alpha, 0, 1)
     if (excess := ranges.work(fit, ratios) / ranges.MOST_WORK) > 1:
         raise TooLarge(
-            f"Bounds on {len(fit.coef):,} coefficients from {fit.tally.n_rows:,} rows at "
+            f"Bounds on {len(fit.coef):,} coefficients from {fit.sample_sizes.n_rows:,} rows at "
             f"{len(ratios):,} ratios are {excess:,.1f} times the limit on work, which is several "
             "minutes'. Use fewer terms or ratios, sample the rows, or merge equal rows and give "
             "their counts as weights."
@@ -104,7 +104,7 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
     regression = None
     caveats: tuple[Note, ...] = ()
     on_breakdown = caveats
-    if not isinstance(fit.scorer, KernelScorer):
+    if not isinstance(fit.model, KernelModel):
         regression = ranges.regression(fit, frame.sample, ratios, alpha)
         caveats = display.caveats(fit, regression, ratios[-1])
         on_breakdown = display.caveats(fit, regression, regression.last_breakdown)

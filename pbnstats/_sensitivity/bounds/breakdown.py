@@ -122,18 +122,20 @@ class _Search:
     def between(self, below: _Rung, above: _Rung) -> Array:
         """Run the method of false position on log Γ, for all the directions at once."""
         count = len(self.chosen)
-        places = np.log([[below.ratio] * count, [above.ratio] * count])
+        unique_rows = np.log([[below.ratio] * count, [above.ratio] * count])
         reach = np.array([rung.reach(self.alpha)[self.chosen] for rung in (below, above)])
         root = np.full(count, np.inf)
         for _ in range(_MOST_STEPS):
             last = root
-            root = places[0] + (places[1] - places[0]) * reach[0] / (reach[0] - reach[1])
+            root = unique_rows[0] + (unique_rows[1] - unique_rows[0]) * reach[0] / (
+                reach[0] - reach[1]
+            )
             moving = np.flatnonzero(np.abs(root - last) > _SETTLED)
             if not moving.size:
                 break
             found = self._reach(self.chosen[moving], np.exp(root[moving]), below, above)
             side = (found >= 0).astype(int)
-            places[side, moving] = root[moving]
+            unique_rows[side, moving] = root[moving]
             reach[side, moving] = found
         return np.exp(root)
 

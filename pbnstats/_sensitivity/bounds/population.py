@@ -48,12 +48,12 @@ class Population:
         # 1. Merge equal rows. Sorting puts the positives first.
         self._sample = sample
         offset = np.zeros(len(sample.x)) if sample.offset is None else sample.offset
-        rows = np.column_stack([sample.group, offset, sample.x])
-        _, first, places = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-        self._places = places.ravel()
-        mass = np.bincount(self._places, sample.mass)
-        self._part = sample.mass / mass[self._places]
-        group = sample.group[first]
+        rows = np.column_stack([sample.role, offset, sample.x])
+        _, first, unique_rows = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        self._places = unique_rows.ravel()
+        mass = np.bincount(self._places, sample.total_weights)
+        self._part = sample.total_weights / mass[self._places]
+        group = sample.role[first]
         self.matrix = Matrix(sample.x, sample.offset)[first]
         self._negative = slice(np.count_nonzero(group == POSITIVE), None)
         self.negatives = self.matrix[self._negative]
@@ -119,7 +119,7 @@ class Population:
         risk = self.risk(u)
         local = risk.at(coef, value=False)
         fits = Solution(coef, np.ones(len(u), bool), local, np.linalg.inv(risk.hessian(local)))
-        added = (risk.w_neg - self._w_neg)[:, self._places] * (self._part / sample.weights)
+        added = (risk.w_neg - self._w_neg)[:, self._places] * (self._part / sample.freq_weights)
         weights = unit_weights(sample)
         squares = np.empty((len(u), len(weights)))
         for j, direction in enumerate(directions):

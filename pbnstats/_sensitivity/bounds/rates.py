@@ -13,7 +13,7 @@ from ..._inference.influence import by_unit, unit_weights
 from ..._learners.base import Task
 from ..._learners.linear_risks import LinearRisks, cross_fits, observed_risks
 from ..._methods.pbn import CorrectedPbN
-from ..._model_selection.duplicates import Kin
+from ..._model_selection.duplicates import DuplicateGroups
 from ..._model_selection.folds import leave_out
 from ..._optimize.one_step import leave_one_out
 from ..._optimize.solvers import check, newton, refine
@@ -33,11 +33,11 @@ class Share(NamedTuple):
     @classmethod
     def of(cls, sample: Sample, among: Array, events: Array, alpha: float) -> Self:
         """Return the mean of `events` `among` some rows, with Korn and Graubard's size."""
-        share = shares(sample.mass, among)
+        share = shares(sample.total_weights, among)
         value = float(np.clip(share @ events, 0, 1))
-        size = effective_size(share[among], sample.weights[among])
+        size = effective_size(share[among], sample.freq_weights[among])
         weights = unit_weights(sample)
-        each = share / sample.weights
+        each = share / sample.freq_weights
         held = by_unit(sample, each)
         if np.ptp(events[among]) == 0:  # nothing shows how alike a cluster's rows are
             return cls(value, float(1 / (weights @ held**2)))
@@ -70,8 +70,8 @@ def accepted(task: Task, k: float, coef: Array, shift: float) -> Array:
     sample = task.sample
     counts = sample.counts()
     if sample.clusters is not None:
-        whole = Kin(np.arange(len(sample.x)), sample.weights, sample.clusters)
-        task = replace(task, kin=whole)
+        whole = DuplicateGroups(np.arange(len(sample.x)), sample.freq_weights, sample.clusters)
+        task = replace(task, duplicates=whole)
     workspace = task.workspace()
     matrix = workspace.matrix
     if not in_folds(task):
@@ -80,7 +80,7 @@ def accepted(task: Task, k: float, coef: Array, shift: float) -> Array:
         return 1.0 * (scores[0] + shift >= 0)
 
     def refitted(fold: Array) -> Array:
-        rest = counts.with_times(leave_out(counts.times, counts.times * fold, sample.group))
+        rest = counts.with_times(leave_out(counts.times, counts.times * fold, sample.role))
         risk = LinearRisks(workspace, task.method, task.settings, rest, task.sigma).at(k)
         if isinstance(task.method, CorrectedPbN):
             return newton(risk, coef[None], _CORRECTED_STEPS)[0]

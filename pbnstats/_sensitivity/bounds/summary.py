@@ -12,7 +12,7 @@ import pandas as pd
 from ..._api.fit import Fit
 from ..._diagnostics import fit_notes
 from ..._diagnostics.methods import prior_origin
-from ..._diagnostics.note import Affects, Fact, Note
+from ..._diagnostics.note import Affects, Note, SummaryRow
 from ..._frame.sample import effective_size
 from ..._inference import estimates
 from ..._inference.effective_clusters import FEW, TOO_FEW
@@ -41,7 +41,10 @@ def summary(found: Ranges) -> Summary:
     if len(found.selection):
         tables.append(_selection(found))
     return Summary(
-        "Bounds for the population", tuple(_facts(found)), tuple(tables), tuple(_notes(found))
+        "Bounds for the population",
+        tuple(_summary_rows(found)),
+        tuple(tables),
+        tuple(_notes(found)),
     )
 
 
@@ -58,7 +61,7 @@ def terms(found: Ranges) -> tuple[list[str], dict[str, str]]:
     return every[: -len(RATES)], dict(zip(rates, RATE_NAMES.values(), strict=True))
 
 
-def _facts(found: Ranges) -> Iterator[Fact]:
+def _summary_rows(found: Ranges) -> Iterator[SummaryRow]:
     fit = found._fit
     fpr, fnr, in_folds = found._rates
     if fit.encoder.layout is None:
@@ -77,7 +80,7 @@ def _facts(found: Ranges) -> Iterator[Fact]:
     way = "cross-fitted" if in_folds else "leave-one-out"
     yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({way})"
     yield "False-negative rate", f"{fnr.value:.4f} (out of sample)"
-    n_clusters = fit.tally.n_clusters
+    n_clusters = fit.sample_sizes.n_clusters
     units = "" if n_clusters is None else f", on {n_clusters} clusters"
     yield "Intervals", f"{100 * (1 - found._alpha):g}%, for sampling noise around the bounds{units}"
 
@@ -213,20 +216,20 @@ def _separation(regression: Regression) -> Iterator[Note]:
 
 
 def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[Note]:
-    tally = fit.tally
+    sample_sizes = fit.sample_sizes
     withheld = regression.clusters < TOO_FEW
     doubtful = ~withheld & (regression.clusters < FEW)
     if withheld.any():
         yield Note.caution(
             "too-few-clusters",
             f"No interval for {listing(itertools.compress(regression.names, withheld))}: each "
-            f"rests on fewer than about 5 of the {tally.n_clusters} clusters. Merge rare levels, "
-            "or collect more clusters.",
+            f"rests on fewer than about 5 of the {sample_sizes.n_clusters} clusters. Merge rare "
+            "levels, or collect more clusters.",
         )
-    if tally.fewest_clusters is not None and tally.fewest_clusters < _FEW_UNITS:
+    if sample_sizes.fewest_clusters is not None and sample_sizes.fewest_clusters < _FEW_UNITS:
         yield Note.caution(
             "few-clusters-in-group",
-            f"One group lies in only {tally.fewest_clusters} clusters. {_DOUBT}.",
+            f"One group lies in only {sample_sizes.fewest_clusters} clusters. {_DOUBT}.",
             Affects.INTERVALS,
         )
     elif doubtful.any():
@@ -245,7 +248,7 @@ def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[Note]:
         )
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive
-    size = effective_size(sample.mass[negative], sample.weights[negative])
+    size = effective_size(sample.total_weights[negative], sample.freq_weights[negative])
     highest = max(size / _FEW_AT_RATIO - 1, 1)
     if largest > highest:
         yield Note.caution(

@@ -18,11 +18,11 @@ from ..._inference.effective_clusters import TOO_FEW, resting_on
 from ..._inference.estimates import params_withholding
 from ..._inference.separation import sparse_levels
 from ..._learners.base import Task
-from ..._learners.linear import KernelScorer, LinearScorer
+from ..._learners.linear import KernelModel, LinearModel
 from ..._methods.margins import MarginsPbN
 from ..._methods.pbn import PbN
 from ..._methods.pubn import PUbN
-from ..._model_selection.duplicates import Kin
+from ..._model_selection.duplicates import DuplicateGroups
 from ..._optimize.matrix import Matrix
 from ..._utils import options
 from . import breakdown as bounds
@@ -108,9 +108,9 @@ def refusal(fit: Fit) -> str | None:
             f"are unseen; this is a {fit.method.name}() fit. If its negatives are biased, refit "
             "with pbn(). To vary its other assumptions, use sensitivity()."
         )
-    if not isinstance(fit.scorer, LinearScorer):
+    if not isinstance(fit.model, LinearModel):
         return (
-            f"{fit.scorer.noun} has no bounds: it has no coefficients, and its false-positive "
+            f"{fit.model.noun} has no bounds: it has no coefficients, and its false-positive "
             "rate on the rows that it was fitted to would flatter it. Use model='linear' or 'rbf'."
         )
     return None
@@ -130,9 +130,9 @@ def grid(ratio: Any) -> tuple[float, ...]:
 
 def work(fit: Fit, ratios: Sequence[float]) -> float:
     """Return the cost of the coefficients' bounds, in the units of `MOST_WORK`."""
-    if isinstance(fit.scorer, KernelScorer):
+    if isinstance(fit.model, KernelModel):
         return 0.0
-    return bounds.work(fit.tally.n_rows, len(fit.coef), ratios)
+    return bounds.work(fit.sample_sizes.n_rows, len(fit.coef), ratios)
 
 
 def seen_share(fit: Fit) -> float:
@@ -153,7 +153,7 @@ def margins_ratios(fit: Fit) -> tuple[float, float] | None:
         return None
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive
-    factors = shares(fit.weights()[1][0, negative]) / shares(sample.mass[negative])
+    factors = shares(fit.weights()[1][0, negative]) / shares(sample.total_weights[negative])
     seen = seen_share(fit)
     ratios = np.maximum(factors - seen, 0) / (1 - seen)
     return float(ratios.min()), float(ratios.max())
@@ -212,12 +212,16 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
     method = fit.method
     if isinstance(method, PbN) and rule.debiasing.corrected:
         method = method.corrected()
-    kin = None
+    duplicates = None
     if frame.varying:
-        kin = Kin.for_linear_score(sample, frame.inputs, frame.varying, frame.levels)
-    task = Task(sample, method, fit.settings, fit.sigma if fit.uses_sigma else None, kin=kin)
-    assert isinstance(fit.scorer, LinearScorer)
-    unshifted = fit.scorer.shifted(-rule.shift).coef
+        duplicates = DuplicateGroups.for_linear_score(
+            sample, frame.inputs, frame.varying, frame.levels
+        )
+    task = Task(
+        sample, method, fit.settings, fit.sigma if fit.uses_sigma else None, duplicates=duplicates
+    )
+    assert isinstance(fit.model, LinearModel)
+    unshifted = fit.model.shifted(-rule.shift).coef
     accepted = rates.accepted(task, fit.rule.k, unshifted, rule.shift - rule.cut)
     accepted *= rule.gate_scores(frame.inputs) >= rule.cut
     fpr = Share.of(sample, ~sample.positive, accepted, alpha)
@@ -226,8 +230,10 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
     missed = Share.of(sample, sample.positive, 1 - accepted, alpha)
     own = rule.fnr()
     fnr = missed if own is None else missed._replace(value=own)
-    if fit.tally.n_validation is not None:
-        fnr = fnr._replace(size=fnr.size * fit.tally.n_validation / fit.tally.sizes[0])
+    if fit.sample_sizes.n_validation is not None:
+        fnr = fnr._replace(
+            size=fnr.size * fit.sample_sizes.n_validation / fit.sample_sizes.by_role[0]
+        )
     elif sample.clusters is not None:  # its own rate leaves a row's cluster in the fit
         fnr = max(fnr, missed)
     return RuleRates(fpr, fnr, rates.in_folds(task))
@@ -264,7 +270,7 @@ def selection(frame: ModelFrame) -> pd.DataFrame:
         variable = encoder.variables[j]
         known = frame.known(j)
         positive = frame.sample.positive[known]
-        mass = frame.sample.mass[known]
+        mass = frame.sample.total_weights[known]
         if positive.all() or not positive.any():  # one group has no value of it
             found[variable.name] = [np.inf] * len(WAYS)
             continue

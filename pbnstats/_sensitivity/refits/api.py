@@ -20,11 +20,11 @@ from ..._frame.sample import Array
 from ..._inference import coefficients
 from ..._inference.estimates import intercept_names
 from ..._inference.hypotheses import quantile
-from ..._inference.regime import Kind
-from ..._learners.linear import LinearScorer
+from ..._inference.regime import RegimeKind
+from ..._learners.linear import LinearModel
 from ..._nuisance.feasibility import UnmetMargins
 from ..._summary.summary import Summary
-from ..._utils.progress import watched
+from ..._utils.progress import progress_bar
 from . import tables as display
 from .tables import Variation, tipping_points, values_to_try
 
@@ -107,10 +107,10 @@ def vary(
     unmet: dict[str, list[float]] = defaultdict(list)
     base = (
         _refit(fit, n_boot=n_boot)
-        if n_boot is not None and isinstance(fit.scorer, LinearScorer)
+        if n_boot is not None and isinstance(fit.model, LinearModel)
         else fit
     )
-    for name, value in watched(tried, len(tried), "Refits", progress):
+    for name, value in progress_bar(tried, len(tried), "Refits", progress):
         refit = base
         if value != fitted[name]:
             try:
@@ -131,7 +131,7 @@ def vary(
             | {"fnr": refit.rule.fnr(), "positive": np.average(called, weights=weights)}
             | {"changed": np.average(called != classes, weights=weights)}
         )
-        if isinstance(refit.scorer, LinearScorer):
+        if isinstance(refit.model, LinearModel):
             tidy = coefficients.tidy(refit, alpha)
             tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
 
@@ -151,7 +151,7 @@ def vary(
     return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes, spreads)
 
 
-def _estimator(fit: Fit) -> tuple[Kind, bool]:
+def _estimator(fit: Fit) -> tuple[RegimeKind, bool]:
     return fit.regime.kind, fit.rule.debiasing.corrected
 
 

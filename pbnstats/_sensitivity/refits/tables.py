@@ -103,7 +103,7 @@ def _default(fit: Fit, name: str) -> Array:
         return phis[(phis > fit.rule.lowest_phi) & (phis < _HIGHEST_PHI)]
     odds = value / (1 - value) * _ODDS_FACTORS
     priors = odds / (1 + odds)
-    lowest = fit.tally.labelled_share if fit.method.single_sample else 0
+    lowest = fit.sample_sizes.labelled_share if fit.method.single_sample else 0
     highest = 1 - (fit.spec.arguments.get("rho") or 0)
     return priors[(priors > lowest) & (priors <= highest)]
 
@@ -114,7 +114,7 @@ SYMBOLS = {"prior": "π", "rho": "ρ", "phi": "φ"}
 def summary(found: Variation) -> Summary:
     fitted = ", ".join(_at(name, value) for name, value in found._fitted.items())
     whole = "the population" if found._n_rows is None else f"{found._n_rows} rows"
-    facts = [
+    summary_rows = [
         ("Fitted at", fitted),
         ("Predictions", f"shares of {whole}: called positive, and changed in class"),
     ]
@@ -122,7 +122,7 @@ def summary(found: Variation) -> Summary:
     if len(found.coefficients):
         tested = "statistic" in found.coefficients
         judged = f", or in significance at {found._alpha:g}" if tested else ""
-        facts.append(
+        summary_rows.append(
             ("Tipping points", f"{len(found.tipping) or 'none'} (changes in sign{judged})")
         )
         tables.append(_ranges(found))
@@ -138,7 +138,7 @@ def summary(found: Variation) -> Summary:
             "One assumption moves at a time. Any other that was not given follows its default.",
         ),
     )
-    return Summary("Sensitivity to the assumptions", tuple(facts), tuple(tables), notes)
+    return Summary("Sensitivity to the assumptions", tuple(summary_rows), tuple(tables), notes)
 
 
 def _at(name: str, value: float) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from ..._frame.raw_rows import RawRows
 from ..._frame.sample import POSITIVE, Array, Sample, moments
 from ..._io.record import Record
-from ..._model_selection.duplicates import Kin
+from ..._model_selection.duplicates import DuplicateGroups
 from ..._model_selection.fingerprints import fingerprints
 from ..._model_selection.folds import FOLDS
 from ..scikit.crossfit import deal, position
@@ -29,10 +29,10 @@ class Keys:
     anchor: Array | None
 
     @classmethod
-    def learn(cls, sample: Sample) -> Self:
+    def fit(cls, sample: Sample) -> Self:
         if isinstance(sample.x, RawRows):
             return cls(None)
-        centre, spread = moments(sample.x, sample.weights)
+        centre, spread = moments(sample.x, sample.freq_weights)
         return cls(np.where(np.abs(centre) > _FAR_FROM_ZERO * spread, sample.x.min(axis=0), 0.0))
 
     def __call__(self, x: Any) -> Array:
@@ -41,7 +41,7 @@ class Keys:
 
 
 @dataclass(frozen=True)
-class Seen:
+class OutOfFoldCache:
     """The rows that were in a fit, by fingerprint, and the out-of-fold score of each."""
 
     keys: Keys
@@ -69,7 +69,7 @@ class Seen:
         return cls(keys, prints, record.array("scores", prints.shape))
 
 
-class Places(NamedTuple):
+class UniqueRows(NamedTuple):
     """The observations, merged where they agree in inputs, group and fold. Arrays are (places,).
 
     Their order depends on their values alone. So a fit to them is the same if the rows are
@@ -90,7 +90,9 @@ class Places(NamedTuple):
     parts: tuple[Array, Array, Array]
 
     @classmethod
-    def deal(cls, sample: Sample, kin: Kin | None, keys: Keys, halved_up_to: int) -> Self:
+    def deal(
+        cls, sample: Sample, duplicates: DuplicateGroups | None, keys: Keys, halved_up_to: int
+    ) -> Self:
         """Put equal rows in one fold, unless they are a common value.
 
         A fit must learn a common value, as of a few factors, from the rows that have it. Fresh rows
@@ -104,11 +106,11 @@ class Places(NamedTuple):
         prints, first, which = prints[order], first[order], np.argsort(order)[which]
 
         # 2. Deal the rows, and gather each distinct one that is not common in its fullest fold.
-        shares = deal(sample, kin)
-        counts = np.array([np.bincount(which, share * sample.weights) for share in shares])
+        shares = deal(sample, duplicates)
+        counts = np.array([np.bincount(which, share * sample.freq_weights) for share in shares])
         common = counts.sum(axis=0) >= FOLDS
-        if kin is not None:
-            common[which[kin.once != sample.weights]] = False
+        if duplicates is not None:
+            common[which[duplicates.once != sample.freq_weights]] = False
         turn = (np.arange(len(shares))[:, None] + np.arange(len(first))) % len(shares)
         fullest = np.argmax(counts + turn / (2 * FOLDS), axis=0)  # ties go to each fold in turn
         gathered = np.arange(len(shares))[:, None] == fullest[which]
@@ -119,24 +121,26 @@ class Places(NamedTuple):
         share = shares[fold, row]
         if len(first) <= halved_up_to and sample.clusters is None:
             lowest_group = np.full(len(first), len(sample.sizes))
-            np.minimum.at(lowest_group, which, sample.group)
+            np.minimum.at(lowest_group, which, sample.role)
             turns = np.argsort(np.lexsort([fullest, lowest_group]))
             fold = fold + FOLDS * (turns % 2)[which[row]]
 
         # 4. Merge.
         shape = len(first), len(sample.sizes), 2 * FOLDS
-        codes = np.ravel_multi_index((which[row], sample.group[row], fold), shape)
+        codes = np.ravel_multi_index((which[row], sample.role[row], fold), shape)
         codes, place = np.unique(codes, return_inverse=True)
-        times = np.bincount(place, share * sample.weights[row]).round()
+        times = np.bincount(place, share * sample.freq_weights[row]).round()
         mass = times
-        if sample.importance is not None:
-            mass = np.bincount(place, share * sample.mass[row])
+        if sample.sampling_weights is not None:
+            mass = np.bincount(place, share * sample.total_weights[row])
         parts = row, place, share
         distinct, group, fold = np.unravel_index(codes, shape)
         spread = (common & (np.count_nonzero(counts, axis=0) > 1))[distinct]
-        places = cls(first[distinct], prints[distinct], group, fold, times, mass, spread, parts)
-        places._require_enough()
-        return places
+        unique_rows = cls(
+            first[distinct], prints[distinct], group, fold, times, mass, spread, parts
+        )
+        unique_rows._require_enough()
+        return unique_rows
 
     @property
     def positive(self) -> Array:
@@ -145,10 +149,10 @@ class Places(NamedTuple):
     def mass_in(self, group: int) -> Array:
         return self.mass * (self.group == group)
 
-    def seen(self, keys: Keys, scores: Array) -> Seen:
+    def seen(self, keys: Keys, scores: Array) -> OutOfFoldCache:
         """Return a table of these out-of-fold `scores`, for the rows that lie in a single fold."""
         prints, first = np.unique(self.prints[~self.spread], return_index=True)
-        return Seen(keys, prints, scores[~self.spread][first])
+        return OutOfFoldCache(keys, prints, scores[~self.spread][first])
 
     def _require_enough(self) -> None:
         for fold in np.unique(self.fold):
