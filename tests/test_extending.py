@@ -16,8 +16,8 @@ from pbnstats._frame.sample import OTHER, POSITIVE, shares
 from pbnstats._io.record import Record
 from pbnstats._learners.base import LEARNERS, Candidate, FittedModel, Learner, register
 from pbnstats._methods.base import NEGATIVES, POSITIVES, Method
-from pbnstats._model_selection.folds import fold_shares
-from pbnstats._model_selection.out_of_fold import cross_fitted, cross_validated_risk
+from pbnstats._model_selection.folds import cross_fit
+from pbnstats._model_selection.out_of_fold import held_out_positives, held_out_risk
 
 from . import helpers
 from .helpers import FORMULA, close, family, simulate
@@ -100,7 +100,6 @@ def centroids():
 
         def path(self, task):
             sample, counts = task.sample, task.sample.counts()
-            folds = fold_shares(sample.x, sample.role, sample.freq_weights)
             for k in task.settings.path:
 
                 def fit(counts, k=k):
@@ -109,12 +108,12 @@ def centroids():
                     centres = weights @ sample.x / totals[:, None]
                     return CentroidModel(centres, float(np.log(totals[0] / totals[1])))
 
-                def refit(counts, fit=fit):
-                    return fit(counts)(sample)[None]
+                def fit_and_score(fold, rows, fit=fit):
+                    return None, fit(counts.without(fold))(sample)[rows]
 
-                judged = task.method, task.settings.loss, task.sigma
-                risk = cross_validated_risk(refit, counts, folds, *judged)
-                held_out = cross_fitted(refit, counts, folds)
+                scores = cross_fit(fit_and_score, task.splitter.folds())
+                risk = held_out_risk(scores, counts, task.method, task.settings.loss, task.sigma)
+                held_out = held_out_positives(scores, counts)
                 yield Candidate(k, fit(counts), np.array([True]), held_out, risk)
 
     yield

@@ -27,6 +27,7 @@ from .adaptation import Adaptation
 from .fit import Fit
 from .spec import FitSpec, Unsaved
 
+_MODEL = "ensemble"
 _GIVE_A_SAMPLE = "Give a sample of the population, or predict without adapting."
 #: What a row of the batch is taken to be, if the batch lacks a column of the sampling design.
 _BY_DEFAULT = {
@@ -52,7 +53,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
         "prior": fit.prior if prior is None else prior,
         "positive": fit.encoder.labels.positive,
         # The ensemble needs numbers and factors, and only the first model can read other rows.
-        "model": first["model"] if frame.is_raw else "ensemble",
+        "model": first["model"] if frame.is_raw else _MODEL,
         "rng": first["rng"],
         "progress": progress,
     }

@@ -33,7 +33,6 @@ from .._learners.settings import Settings
 from .._methods.base import Method
 from .._methods.pbn import PbN
 from .._methods.pn import PN
-from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.fingerprints import as_numbers
 from .._nuisance.density_ratio import SigmaFromRatio, SigmaSource
 from .._nuisance.sigma import Sigma
@@ -153,16 +152,8 @@ def _task(setup: Setup, frame: ModelFrame, method: Method, settings: Settings) -
     training = setup.shared.training
     test = None if training is None or training.test is None else _test(frame, training.test)
     row_shape = None if layout is None else layout.shape
-    duplicates = None
-    if isinstance(setup.learner, Linear) and frame.varying:
-        duplicates = DuplicateGroups.for_linear_score(
-            frame.sample, frame.inputs, frame.varying, frame.levels
-        )
-    elif setup.learner.cross_fits:
-        duplicates = frame.duplicates()
-    return Task(
-        frame.sample, method, settings, row_shape=row_shape, test=test, duplicates=duplicates
-    )
+    splitter = frame.splitter(linear=isinstance(setup.learner, Linear))
+    return Task(frame.sample, method, settings, splitter, row_shape=row_shape, test=test)
 
 
 def _test(frame: ModelFrame, test: Any) -> TestRows:

@@ -14,7 +14,8 @@ from .._io.record import Record
 from .._learners.novelty import Novelty, spread_floor
 from .._learners.settings import Settings
 from .._model_selection.duplicates import DuplicateGroups
-from .._model_selection.folds import by_importance, evenly_spaced
+from .._model_selection.folds import CrossFitResult, Splitter, cross_fit
+from .._model_selection.ordering import evenly_spaced, weighted_subsample
 from .._model_selection.out_of_fold import HeldOut
 
 #: The most positives that a row is compared with, and the most rows that set the threshold.
@@ -73,8 +74,8 @@ class Gate:
         if inputs.validation is None:
             duplicates = DuplicateGroups.find(sample, rows, inputs.levels, groups=[POSITIVE])
         weights = sample.freq_weights if duplicates is None else duplicates.once
-        chosen = by_importance(
-            sample.x, weights * sample.positive, sample.sampling_weights, REFERENCE
+        chosen = weighted_subsample(
+            rows, weights * sample.positive, sample.sampling_weights, REFERENCE
         )
         reference = inputs.training[chosen][:, inputs.variables]
         novelty = Novelty.fit(reference, inputs.levels, least_spread)
@@ -90,15 +91,14 @@ class Gate:
         if inputs.validation is not None:
             values = novelty(inputs.validation[wanted][:, inputs.variables])
         else:
-            wanted = wanted if duplicates is None else duplicates.original[wanted]
-            learn = partial(Novelty.fit, levels=inputs.levels, floor=least_spread)
-            if duplicates is None or duplicates.clusters is None:
-                values = _cross_fitted(learn, rows, chosen)
-            else:
-                values = _cross_fitted_by_cluster(learn, rows, chosen, wanted, duplicates.clusters)
-            others = wanted[np.isnan(values[wanted])]
-            values[others] = novelty(rows[others])
-            values = values[wanted]
+            fit = partial(Novelty.fit, levels=inputs.levels, floor=least_spread)
+            splitter = Splitter.of(sample, rows, duplicates)
+            found = _out_of_fold_novelty(fit, splitter, chosen, wanted)
+            values, scored, times = (
+                found.scores,
+                scored[found.rows],
+                times[found.rows] * found.shares,
+            )
 
         # 3. Turn it into log-odds. Positives that the boundary rejects go below all the others.
         if duplicates is None:
@@ -115,7 +115,7 @@ class Gate:
         if phi is None:
             # The observed negatives stand in for unseen ones, as far off but in other directions.
             mass = _at_least(sample.total_weights * ~sample.positive, sample.sizes[OTHER])
-            negatives = evenly_spaced(sample.x, mass, min(sample.sizes[OTHER], REFERENCE))
+            negatives = evenly_spaced(rows, mass, min(sample.sizes[OTHER], REFERENCE))
             options = np.minimum(boundary_fnr + SHARES * settings.floor_scale, _HIGHEST_PHI)
             phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, options, prior)
         shift = float(joint.shift_to(np.array([phi]))[0])
@@ -155,46 +155,26 @@ class Gate:
         )
 
 
-def _cross_fitted(learn: Callable[[Array], Novelty], rows: Array, chosen: Array) -> Array:
-    """Return (rows,): each `chosen` row's novelty against those in other folds; else NaN."""
-    found = np.empty(len(chosen))
-    folds = _dealt(len(chosen))
-    for fold in np.unique(folds):
-        found[folds == fold] = learn(rows[chosen[folds != fold]])(rows[chosen[folds == fold]])
-    values = np.full(len(rows), np.nan)
-    values[chosen] = found
-    return values
+def _out_of_fold_novelty(
+    fit: Callable[[Array], Novelty], splitter: Splitter, reference: Array, wanted: Array
+) -> CrossFitResult:
+    """Score the `wanted` rows against those `reference` rows that lie in other folds."""
+    rows = splitter.inputs
+    _, first, times = np.unique(reference, return_index=True, return_counts=True)
+    distinct, times = reference[np.sort(first)], times[np.argsort(first)]
 
+    def fit_and_score(fold: Array, held: Array) -> tuple[None, Array]:
+        if not held.size:
+            return None, np.empty(0)
+        rest = np.repeat(distinct, np.round(times * (1 - fold[distinct])).astype(int))
+        return None, fit(rows[rest if rest.size else reference])(rows[held])
 
-def _cross_fitted_by_cluster(
-    learn: Callable[[Array], Novelty], rows: Array, chosen: Array, wanted: Array, clusters: Array
-) -> Array:
-    """Return (rows,): each `wanted` row's novelty against the `chosen` of other folds' clusters.
-
-    It is NaN for other rows, and where no row of the cluster is chosen.
-    """
-    # Deal the clusters in the order in which they are chosen, which row order does not affect.
-    present, first = np.unique(clusters[chosen], return_index=True)
-    fold_of_cluster = np.full(clusters.max() + 1, -1)
-    fold_of_cluster[present[np.argsort(first)]] = _dealt(len(present))
-    folds = fold_of_cluster[clusters]
-    values = np.full(len(rows), np.nan)
-    for fold in np.unique(folds[chosen]):
-        held = wanted[folds[wanted] == fold]
-        rest = chosen[folds[chosen] != fold]
-        if len(rest):
-            values[held] = learn(rows[rest])(rows[held])
-    return values
+    return cross_fit(fit_and_score, splitter.folds(_FOLDS), wanted)
 
 
 def _at_least(mass: Array, total: int) -> Array:
     """Scale up sampling weights that add up to less than the observations to be drawn by them."""
     return mass * max(total / mass.sum(), 1)
-
-
-def _dealt(count: int) -> Array:
-    """Return the fold of each of so many things."""
-    return np.random.RandomState(0).permutation(count) % _FOLDS
 
 
 def _tail_scale(values: Array, times: Array) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from .._frame.model_frame import Encoder, ModelFrame
 from .._frame.sample import Array
 from .._model_selection.fingerprints import as_numbers
-from .._model_selection.folds import evenly_spaced
+from .._model_selection.ordering import evenly_spaced
 from .._optimize.matrix import slices
 from .finite_differences import Change, Levels, Slope
 from .moving import KernelRows, LinearRows, move, scored

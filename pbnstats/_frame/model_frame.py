@@ -22,6 +22,7 @@ from .._learners.features import Features
 from .._learners.scaling import is_constant
 from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.fingerprints import as_numbers
+from .._model_selection.folds import Splitter
 from .._optimize.matrix import Matrix
 from .arrays import ArrayLayout
 from .columns import refuse
@@ -307,12 +308,22 @@ class ModelFrame:
         values = values.astype(object).reset_index(drop=True)
         return values.reindex(range(len(self.data))).iloc[self.positions]
 
-    def duplicates(self) -> DuplicateGroups | None:
-        """Return the rows that a flexible model must hold out together."""
-        groups = range(len(self.sample.sizes))
+    def splitter(self, linear: bool = False) -> Splitter:
+        """Return the way to hold these rows out. A `linear` score learns little from duplicates."""
+        sample = self.sample
+        roles = range(len(sample.sizes))
+        duplicates = None
         if self.is_raw:
-            return DuplicateGroups.find(self.sample, as_numbers(self.inputs), np.zeros(1), groups)
-        return DuplicateGroups.find(self.sample, self.inputs[:, self.varying], self.levels, groups)
+            duplicates = DuplicateGroups.find(sample, as_numbers(self.inputs), np.zeros(1), roles)
+        elif self.varying and linear:
+            duplicates = DuplicateGroups.for_linear_score(
+                sample, self.inputs, self.varying, self.levels
+            )
+        elif self.varying:
+            duplicates = DuplicateGroups.find(
+                sample, self.inputs[:, self.varying], self.levels, roles
+            )
+        return Splitter.of(sample, self.inputs, duplicates)
 
     @cached_property
     def varying(self) -> list[int]:

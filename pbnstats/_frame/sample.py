@@ -17,6 +17,8 @@ Array: TypeAlias = NDArray[Any]
 POSITIVE, OTHER, SEPARATE = 0, 1, 2
 #: `moments` centres this many rows at once, so that it never copies a whole matrix.
 _BLOCK = 4096
+#: A total count under this is zero but for rounding.
+_EMPTY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -119,9 +121,9 @@ class ReplicateWeights:
         """Return (samples,): the total count of `group`."""
         return self.times @ (self.role == group)
 
-    def with_times(self, times: Array) -> ReplicateWeights:
-        """Return the batch with other counts, such as those outside a fold."""
-        return replace(self, times=times)
+    def without(self, fold: Array) -> ReplicateWeights:
+        """Return the batch without a `fold`, which has each row's share in it."""
+        return replace(self, times=without_fold(self.times, fold, self.role))
 
     @cached_property
     def leaving(self) -> Array:
@@ -135,6 +137,20 @@ class ReplicateWeights:
         return ReplicateWeights(
             self.role, self.times[which], self.own[which], self.validation[which]
         )
+
+
+def without_fold(counts: Array, fold: Array, role: Array) -> Array:
+    """Return `counts`, (samples, rows), less a fold's share of each row.
+
+    A role that this would leave empty in some sample keeps all its rows there.
+    """
+    out = counts * fold
+    rest = counts - out
+    for number in np.unique(role):
+        in_role = role == number
+        emptied = rest @ in_role < _EMPTY
+        rest += out * in_role * emptied[:, None]
+    return rest
 
 
 def subsample(sample: Sample, most: int) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from .._frame.raw_rows import InputTags
 from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._methods.base import SIGMA_FLOOR, Method
-from .._model_selection.duplicates import DuplicateGroups
+from .._model_selection.folds import Splitter
 from .._model_selection.out_of_fold import HeldOut
 from .._nuisance.best_bin import EstimatedPrior
 from .._nuisance.density_ratio import SigmaSource
@@ -45,19 +45,18 @@ class Task:
     sample: Sample
     method: Method
     settings: Settings
+    splitter: Splitter
     #: (1, rows): σ of the sample as observed, if the method uses one.
     sigma: Array | None = None
     #: The shape of one row, if the inputs were given as an array.
     row_shape: tuple[int, ...] | None = None
     test: TestRows | None = None
-    #: The rows that would give each other away to a linear score of the sample's columns.
-    duplicates: DuplicateGroups | None = None
     #: For a linear score: the solution at any values of k at which it is known already.
     solved: Mapping[float, Solution] = field(default_factory=dict)
 
     def workspace(self) -> Workspace:
         """Return new tables for linear fits to the sample."""
-        return Workspace(self.sample, self.duplicates)
+        return Workspace(self.sample, self.splitter)
 
 
 class Candidate(NamedTuple, Generic[_Model]):
@@ -248,7 +247,7 @@ class Learner:
         return None
 
     def estimated_prior(
-        self, sample: Sample, duplicates: DuplicateGroups | None, seed: int, single: bool
+        self, sample: Sample, splitter: Splitter, seed: int, single: bool
     ) -> EstimatedPrior:
         """Return the estimate from its own scores of P against `OTHER`, if it `cross_fits`."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._frame.sample import Array
-from .._model_selection.folds import evenly_spaced
+from .._model_selection.ordering import evenly_spaced
 from .._optimize.matrix import slices
 
 #: The most landmarks, which limits both the cost and the detail.

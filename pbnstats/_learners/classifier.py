@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,23 +14,22 @@ from .._diagnostics.note import (
     Note,
 )
 from .._frame.raw_rows import InputTags, RawRows
-from .._frame.sample import Array, ReplicateWeights, Sample
+from .._frame.sample import Array, ReplicateWeights, Sample, without_fold
 from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.calibration import on_final_scale
+from .._model_selection.out_of_fold import HeldOut, held_out_positives, held_out_risk
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
-from .._optimize.risk import floored, risk_parts
 from .base import Candidate, FittedModel, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
 from .linking.folded import Train
 from .linking.learner import Linking
 from .linking.own import NOT_CONVERGED, Alone, CalibratedClassifierModel
-from .scikit import introspection, links
-from .scikit.crossfit import CrossFit
-from .scikit.fitting import gives_log_odds, log_odds
-from .scikit.matching import on_final_scale
+from .scikit import introspection
+from .scikit.cross_fitting import ClassifierFits
+from .scikit.fitting import gives_log_odds, log_odds, with_convergence
 from .settings import Settings
 
 
@@ -131,10 +129,10 @@ class Classifier(Linking):
             yield from super().path(task)
             return
         settings = task.settings
-        crossfit = self._crossfit(task)
+        fits = self._fits(task)
         validation = task.sample.validation
         for k in settings.path:
-            scorer = _whole(crossfit, *_weights(task, k))
+            scorer = _whole(fits, *_weights(task, k))
             held_out = risk = None
             if validation is not None:
                 scores = scorer(Matrix(validation.x))
@@ -142,24 +140,26 @@ class Classifier(Linking):
                     scores[None], validation.total_weights[None], np.arange(len(scores))
                 )
             elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
-                held_out, risk = _cross_fitted(crossfit, task, scorer, k)
+                held_out, risk = _cross_fitted(fits, task, scorer, k)
             yield Candidate(k, scorer, np.array([True]), held_out, risk)
 
     def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut:
-        return _cross_fitted(self._crossfit(task), task, scorer, k)[0]
+        return _cross_fitted(self._fits(task), task, scorer, k)[0]
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         """Its negative weights take the labelled rows from the population; set the two apart."""
         w_pos, w_neg = _weights(task, 1.0)
         population = np.where(w_pos > 0, 0.0, w_neg)
-        return links.observed_log_odds(self._crossfit(task), w_pos, population)[None]
+        return self._fits(task).observed_log_odds(w_pos, population)[None]
 
     def trainer(self, sample: Sample, seed: int) -> Train:
         return partial(Alone.fit, self.model, seed)
 
-    def _crossfit(self, task: Task) -> CrossFit:
+    def _fits(self, task: Task) -> ClassifierFits:
         seed = task.settings.seed
-        return CrossFit(self.model, task.sample, task.duplicates, seed, self.progress, self.n_jobs)
+        return ClassifierFits(
+            self.model, task.sample, task.splitter, seed, self.progress, self.n_jobs
+        )
 
 
 def _weights(task: Task, k: float) -> tuple[Array, Array]:
@@ -167,38 +167,28 @@ def _weights(task: Task, k: float) -> tuple[Array, Array]:
     return w_pos[0], w_neg[0]
 
 
-def _whole(crossfit: CrossFit, w_pos: Array, w_neg: Array) -> ClassifierModel:
-    """Fit to all the rows. A warning is the only way in which all classifiers report failure."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model = crossfit.whole(w_pos, w_neg)
-    for each in {str(each.message): each for each in caught}.values():
-        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
-    finished = all(each.category.__name__ != "ConvergenceWarning" for each in caught)
-    return ClassifierModel(model, finished)
+def _whole(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> ClassifierModel:
+    """Fit a clone to all the rows."""
+    return ClassifierModel(*with_convergence(partial(fits.whole, w_pos, w_neg)))
 
 
 def _cross_fitted(
-    crossfit: CrossFit, task: Task, scorer: FittedModel, k: float
+    fits: ClassifierFits, task: Task, scorer: FittedModel, k: float
 ) -> tuple[HeldOut, Array | None]:
     """Return the positives' scores out of sample, and the held-out risk if that is needed."""
     sample = task.sample
+    counts = sample.counts()
+    result = fits.cross_fit(*_weights(task, k))
     positives = np.flatnonzero(sample.positive)
     final = scorer(Matrix(sample.x[positives]))
-    w_pos, w_neg = task.method.held_out_weights(sample.counts(), task.sigma)
-    parts = np.zeros((2, 1))
-    scores, times, rows = [], [], []
-    for fold in crossfit.folds(*_weights(task, k)):
-        held = (sample.total_weights * fold.held)[positives]
-        own = log_odds(fold.model, sample.x[positives])
-        scores.append(on_final_scale(own, final, fold.fitted[positives], held)[held > 0])
-        times.append(held[held > 0])
-        rows.append(positives[held > 0])
-        if task.settings.uses_risk:
-            # The sigmoid loss is bounded, so that a probability of 0 or 1 cannot decide alone.
-            at = np.flatnonzero(fold.held)
-            weights = (w_pos * fold.held)[:, at], (w_neg * fold.held)[:, at]
-            parts += risk_parts(LOSSES["sigmoid"], log_odds(fold.model, sample.x[at]), *weights)
-    held_out = HeldOut(np.hstack(scores)[None], np.hstack(times)[None], np.hstack(rows))
-    risk = floored(parts[0], parts[1], task.method.held_out_floor)
-    return held_out, risk if task.settings.uses_risk else None
+    scores = []
+    for model, fold in zip(result.models, fits.folds, strict=True):
+        held = (sample.total_weights * fold)[positives]
+        fitted = without_fold(counts.times, fold, sample.role)[0, positives]
+        own = log_odds(model, sample.x[positives])
+        scores.append(on_final_scale(own, final, fitted, held)[held > 0])
+    held_out = held_out_positives(result, counts)._replace(scores=np.hstack(scores)[None])
+    if not task.settings.uses_risk:
+        return held_out, None
+    # The sigmoid loss is bounded, so that a probability of 0 or 1 cannot decide alone.
+    return held_out, held_out_risk(result, counts, task.method, LOSSES["sigmoid"], task.sigma)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._frame.sample import Array
 from .._io.record import Record
+from .._model_selection.ordering import column_order
 from .._optimize.matrix import slices
 from .basis import Basis, squared_distances
 from .scaling import Scaling, for_network, is_constant, standardise
@@ -133,7 +134,7 @@ def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
 def as_variables(matrix: ModelMatrix) -> Prepared:
     """Keep the numeric columns as they are, and turn each factor's back into level numbers."""
     _refuse_offset(matrix)
-    variables = Variables.fit(matrix.x, matrix.factors)
+    variables = Variables.fit(matrix.x, matrix.weights, matrix.factors)
     if not len(variables.levels):
         raise ValueError("The formula has no input that varies. Add a term.")
     scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw=True)
@@ -169,7 +170,8 @@ class Variables:
     factors: tuple[tuple[int, Array], ...]
 
     @classmethod
-    def fit(cls, x: Array, factors: Sequence[tuple[int, Array]]) -> Self:
+    def fit(cls, x: Array, weights: Array, factors: Sequence[tuple[int, Array]]) -> Self:
+        """Take the variables in `column_order`, so that the order of the terms does not matter."""
         is_numeric = ~is_constant(x)
         varying = []
         for start, contrast in factors:
@@ -177,7 +179,10 @@ class Variables:
             if is_numeric[columns].any():
                 varying.append((start, contrast))
             is_numeric[columns] = False
-        return cls(np.flatnonzero(is_numeric), tuple(varying))
+        numeric = np.flatnonzero(is_numeric)
+        order = column_order(cls(numeric, tuple(varying))(x), weights)
+        of_factors = order[order >= len(numeric)] - len(numeric)
+        return cls(numeric[order[order < len(numeric)]], tuple(varying[j] for j in of_factors))
 
     @property
     def levels(self) -> Array:

@@ -144,10 +144,9 @@ class Linear(Learner):
 
     def held_out_by(self, task: Task) -> str:
         in_folds = cross_fits(task.method, task.settings)
-        way = "cross-fitted" if in_folds or task.settings.gated else "leave-one-out"
-        if task.duplicates is None or task.duplicates.clusters is None or in_folds:
-            return way
-        return f"{way}; may be low, as the row's cluster stays in"
+        if in_folds or task.settings.gated:
+            return "cross-fitted"
+        return "leave-one-out" if task.splitter.blocks is None else "leave-one-cluster-out"
 
     def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut:
         assert isinstance(scorer, LinearModel)
@@ -201,8 +200,8 @@ class Linear(Learner):
         # nor a choice by held-out risk.
         if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
             return None
-        if task.duplicates is not None and task.settings.uses_phi:
-            return None  # it leaves out one observation, without its copies
+        if task.splitter.duplicates is not None and task.settings.uses_phi:
+            return None  # it leaves out one observation, without its duplicates
         return OneStepRefits(task, path, grid)
 
 

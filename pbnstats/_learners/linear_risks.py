@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
-
 import numpy as np
 
 from .._frame.sample import Array, ReplicateWeights
 from .._methods.base import Method, Weights
 from .._methods.pu import PU
-from .._model_selection.out_of_fold import HeldOut, cross_fitted, cross_validated_risk
+from .._model_selection.calibration import shifts_to_prior
+from .._model_selection.folds import CrossFitResult, cross_fit
+from .._model_selection.out_of_fold import HeldOut, held_out_positives, held_out_risk
 from .._optimize.losses import Loss
 from .._optimize.matrix import Matrix
 from .._optimize.one_step import leave_one_out
@@ -17,7 +17,6 @@ from .._optimize.risk import Risk
 from .._optimize.solvers import Solution, refine
 from .._optimize.workspace import Workspace, penalties
 from .base import Task
-from .level import level
 from .settings import Settings
 
 
@@ -55,9 +54,8 @@ class LinearRisks:
         if workspace.sample.validation is not None:
             return self.on_validation(solution.coef)
         if cross_fits(self._method, self._settings):
-            refit = partial(self._refit, solution.coef, k)
-            return cross_fitted(refit, self._counts, workspace.folds)
-        scores = leave_one_out(workspace.positives, solution, self._leaving)
+            return held_out_positives(self.out_of_fold(solution.coef, k), self._counts)
+        scores = leave_one_out(workspace, workspace.positives, solution, self._counts)
         times = self._counts.times[:, workspace.positives.at]
         return HeldOut(scores, times, workspace.positive_rows)
 
@@ -70,14 +68,19 @@ class LinearRisks:
 
     def held_out_risk(self, coef: Array, k: float) -> Array:
         """Return (samples,): the cross-validated risk at `k`, whose minimum is near `coef`."""
-        return cross_validated_risk(
-            partial(self._refit, coef, k),
-            self._counts,
-            self._workspace.folds,
-            self._method,
-            self._settings.loss,
-            self._sigma,
-        )
+        scores = self.out_of_fold(coef, k)
+        return held_out_risk(scores, self._counts, self._method, self._settings.loss, self._sigma)
+
+    def out_of_fold(self, start: Array, k: float) -> CrossFitResult:
+        """Score every row by a refit at `k` without its fold, which begins at `start`."""
+
+        def fit_and_score(fold: Array, rows: Array) -> tuple[None, Array]:
+            counts = self._counts.without(fold)
+            loss = self._method.loss(counts, self._settings.loss)
+            risk = self._risk(self._method.weights(counts, self._sigma, k), loss)
+            return None, self._workspace.matrix[rows].score(refine(risk, start).coef)
+
+        return cross_fit(fit_and_score, self._workspace.folds)
 
     def intercept_shift(self, coef: Array) -> Array | None:
         """Return `Candidate.intercept_shift`, which a linear fit has under the default ridge."""
@@ -86,16 +89,7 @@ class LinearRisks:
         shrunk = sample.kernel or (settings.alpha is None and not settings.ridged)
         if not (isinstance(self._method, PU) and shrunk and sample.intercept):
             return None
-        return level(self._method, self._counts, self._workspace.matrix.score(coef))
-
-    @cached_property
-    def _leaving(self) -> Array:
-        return self._workspace.leaving(self._counts)
-
-    def _refit(self, start: Array, k: float, counts: ReplicateWeights) -> Array:
-        loss = self._method.loss(counts, self._settings.loss)
-        risk = self._risk(self._method.weights(counts, self._sigma, k), loss)
-        return self._workspace.matrix.score(refine(risk, start).coef)
+        return shifts_to_prior(self._method, self._counts, self._workspace.matrix.score(coef))
 
     def _risk(self, weights: Weights, loss: Loss) -> Risk:
         matrix = self._workspace.matrix

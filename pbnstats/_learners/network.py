@@ -12,12 +12,11 @@ from .._frame.sample import Array
 from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
-from .._model_selection.duplicates import DuplicateGroups
+from .._model_selection.calibration import shifts_to_prior
 from .._model_selection.out_of_fold import HeldOut
 from .._optimize.matrix import Matrix
 from .base import Candidate, FittedModel, History, Learner, Task, register
 from .features import Features, ModelMatrix, Prepared, without_intercept
-from .level import level
 from .settings import Settings, Training
 
 if TYPE_CHECKING:
@@ -150,7 +149,7 @@ class BuiltInNetwork(Learner):
             shift = None
             if isinstance(task.method, PU):
                 score = trained.network(task.sample.x)[None]
-                shift = level(task.method, task.sample.counts(), score)
+                shift = shifts_to_prior(task.method, task.sample.counts(), score)
             yield Candidate(k, scorer, np.array([True]), held_out, risk, shift)
 
     def held_out_by(self, task: Task) -> str:
@@ -195,20 +194,20 @@ class BuiltInNetwork(Learner):
         for_phi = settings.uses_phi and sample.validation is None
         if not (self._options.patience or settings.tuned or settings.uses_risk or for_phi):
             return held
-        rng = np.random.default_rng([settings.seed, 1])  # a stream apart from the batches'
-        groups = range(len(sample.sizes))
-        as_numbers = np.zeros(sample.x.shape[1])
-        duplicates = DuplicateGroups.find(sample, sample.x, as_numbers, groups)
-        originals = True if duplicates is None else duplicates.once > 0
-        for group in groups:
-            rows = rng.permutation(np.flatnonzero((sample.role == group) & originals))
-            most = len(rows) - _LEAST_TRAINING_ROWS
-            if most < 1:
-                raise ValueError(
-                    "A network needs at least 3 rows in each group. Collect more rows."
-                )
-            held[rows[: np.clip(round(self._options.holdout * len(rows)), 1, most)]] = True
-        return held if duplicates is None else held[duplicates.original]  # copies go together
+        splitter = task.splitter  # a row is held out whole, whatever its frequency weight
+        duplicates = splitter.duplicates
+        whole_rows = replace(
+            splitter,
+            freq_weights=np.ones(len(held)),
+            duplicates=duplicates and duplicates._replace(once=1.0 * (duplicates.once > 0)),
+        )
+        held = whole_rows.split([self._options.holdout, 1 - self._options.holdout])[0] > 0
+        if np.bincount(sample.role, ~held).min() < _LEAST_TRAINING_ROWS:
+            raise ValueError(
+                "A network needs at least 3 rows in each group, 2 of which are not held out. "
+                "Collect more rows, or lower holdout."
+            )
+        return held
 
 
 @register

@@ -117,7 +117,7 @@ class OneStepRefits(Refitter):
         risks = self._risks(counts, task.sigma)
         whole_path = np.array(task.settings.path)
         self._anchors = {
-            k: Anchor(risks.at(k), counts, observed[whole_path == k], scored)
+            k: Anchor(risks.at(k), counts, observed[whole_path == k], self._workspace, scored)
             for k in self.settings.path
         }
 

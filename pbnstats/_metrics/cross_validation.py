@@ -17,10 +17,8 @@ from .._frame.model_frame import ModelFrame
 from .._frame.sample import SEPARATE, Array
 from .._inference.covariance import Covariance
 from .._inference.regime import Regime
-from .._model_selection.fingerprints import as_numbers
-from .._model_selection.folds import cluster_shares, stratified_shares
+from .._model_selection.folds import cross_fit
 from .._utils.memo import Lazy
-from .._utils.progress import progress_bar
 
 
 class Fold(NamedTuple):
@@ -80,20 +78,6 @@ def _clusters(frame: ModelFrame, groups: Any) -> Array:
     return clusters
 
 
-def _shares(frame: ModelFrame, clusters: Array | None) -> Array:
-    """Return (folds, rows). Copies of a row share a fold, as the rows of a cluster do."""
-    sample = frame.sample
-    x = as_numbers(frame.inputs) if frame.is_raw else frame.inputs
-    if clusters is not None:
-        return cluster_shares(x, sample.role, sample.freq_weights, clusters)
-    duplicates = frame.duplicates() if frame.is_raw or frame.varying else None
-    if duplicates is None:
-        return stratified_shares(x, sample.role, sample.freq_weights)
-    kept = np.flatnonzero(duplicates.once)
-    shares = stratified_shares(x[kept], sample.role[kept], duplicates.once[kept])
-    return shares[:, np.searchsorted(kept, duplicates.original)]
-
-
 def _run(
     fit: Fit, frame: ModelFrame, clusters: Array | None, progress: bool | None
 ) -> CrossValidation:
@@ -101,19 +85,20 @@ def _run(
     spec = fit.spec.updated(**{k: v for k, v in fixed.items() if k in fit.spec.arguments})
     dataset = frame.dataset()
     weights = frame.sample.freq_weights
-    held_out = [counts for counts in (_shares(frame, clusters) * weights).round() if counts.any()]
     table = dataset.table
-    folds = []
-    n_failed = 0
-    for counts in progress_bar(held_out, len(held_out), "Folds", progress):
+
+    def fit_and_score(fold: Array, held: Array) -> tuple[Fold, Array]:
+        counts = (fold * weights).round()
         refit = _refit(spec, dataset.subset(weights - counts), clusters is not None)
-        n_failed += refit.rule.failed
         _, readable, inputs = refit.encoder.read(table, "the rows held out", unseen={})
-        rows = np.flatnonzero(readable & (counts > 0))
+        rows = held[readable[held]]
         inputs = inputs[counts[readable] > 0]
         scores = refit.scores(inputs, table.index[rows]).min(axis=0)
-        folds.append(Fold(_only_scoring(refit), rows, counts[rows], inputs, scores, readable))
-    return CrossValidation(folds, clusters, n_failed)
+        return Fold(_only_scoring(refit), rows, counts[rows], inputs, scores, readable), scores
+
+    shares = replace(frame.splitter(), clusters=clusters).folds()
+    folds = cross_fit(fit_and_score, shares, progress=progress).models
+    return CrossValidation(folds, clusters, sum(fold.fit.rule.failed for fold in folds))
 
 
 def _refit(spec: FitSpec, training: Dataset, by_cluster: bool) -> Fit:

@@ -1,4 +1,4 @@
-"""Rows that give each other away, and so must be held out together: copies, and like clusters.
+"""Rows that give each other away, and so must be held out together: duplicates.
 
 A flexible fit that has seen a row's copy has seen the row. But on a coarse grid of values, or at
 fixed design points, rows are equal by chance, and fresh rows will equal them too: such rows are
@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._frame.sample import Array, ReplicateWeights, Sample
-from .folds import fold_shares
 
 #: A row with more than this share of its group's observations is a common value, not a copy.
 _COMMON = 0.05
@@ -27,11 +26,6 @@ _LEAST_SHARE_ALONE = 0.1
 _MOST_RECURRING = 0.2
 #: A gap under this share of a variable's range is rounding error.
 _ROUNDING = 1e-9
-#: Fewer clusters than this are too few to be held out.
-_LEAST_CLUSTERS = 10
-#: Clusters are alike within if they explain this share of the variance, by so many standard errors.
-_LEAST_EXPLAINED = 0.05
-_STANDARD_ERRORS = 3
 #: What a linear score learns of a row from its copies goes as columns x (1 / distinct positives -
 #: 1 / positives). Under this, it moves a false-negative rate by about 0.01 at most.
 _LEAST_LEAK = 0.05
@@ -44,8 +38,6 @@ class DuplicateGroups(NamedTuple):
     original: Array
     #: The weights with all the copies of a row counted once, at the original.
     once: Array
-    #: The clusters, if those must be held out whole.
-    clusters: Array | None
 
     @classmethod
     def find(
@@ -58,19 +50,13 @@ class DuplicateGroups(NamedTuple):
         """
         original = np.arange(len(inputs))
         once = sample.freq_weights.copy()
-        clusters = None
         for group in groups:
             rows = np.flatnonzero(sample.role == group)
             others = inputs[sample.role != group]
             first, copied = _copies(inputs[rows], sample.freq_weights[rows], levels, others)
             original[rows[copied]] = rows[first[copied]]
             once[rows[copied]] = original[rows[copied]] == rows[copied]
-            rows = rows[once[rows] > 0]
-            if sample.clusters is not None and _alike_within(inputs[rows], sample.clusters[rows]):
-                clusters = sample.clusters
-        if clusters is None and (once == sample.freq_weights).all():
-            return None
-        return cls(original, once, None if clusters is None else clusters[original])
+        return None if (once == sample.freq_weights).all() else cls(original, once)
 
     @classmethod
     def for_linear_score(
@@ -84,8 +70,8 @@ class DuplicateGroups(NamedTuple):
             if len(some) >= enough and len(np.unique(inputs[some][:, variables], axis=0)) >= enough:
                 return None
         duplicates = cls.find(sample, inputs[:, variables], levels, range(len(sample.sizes)))
-        if duplicates is None or duplicates.clusters is not None:
-            return duplicates
+        if duplicates is None:
+            return None
         leak = n_columns * (1 / duplicates.once[positives].sum() - 1 / sample.sizes[0])
         return duplicates if leak >= _LEAST_LEAK else None
 
@@ -95,18 +81,6 @@ class DuplicateGroups(NamedTuple):
         with_copies = totals[:, self.original] / np.maximum(counts.times, 1)
         copied = np.isin(self.original, self.original[self.once != weights])
         return np.where(copied, with_copies, counts.leaving)
-
-    def folds(self, x: Array, group: Array) -> Array:
-        """Return what `fold_shares` does, but with rows that are akin in one fold."""
-        kept = np.flatnonzero(self.once)
-        if self.clusters is None:
-            shares = fold_shares(x[kept], group[kept], self.once[kept])
-            return shares[:, np.searchsorted(kept, self.original)]
-        clusters = np.unique(self.clusters, return_inverse=True)[1]
-        totals = np.zeros((clusters.max() + 1, x.shape[1]))
-        np.add.at(totals, clusters[kept], x[kept] * self.once[kept, None])
-        ones = np.ones(len(totals))
-        return fold_shares(totals, ones, ones)[:, clusters]
 
     def inflation(self, weights: Array, among: Array) -> float:
         """Return by what factor copies overstate the number of observations `among` those rows."""
@@ -173,17 +147,3 @@ def _has_neighbour(x: Array, keys: Array, strides: Array, levels: Array) -> Arra
             paired &= np.diff(values[order]) < 1.5 * step
         found[order[1:][paired]] = found[order[:-1][paired]] = True
     return found
-
-
-def _alike_within(x: Array, clusters: Array) -> bool:
-    """Return whether the rows of a cluster are clearly nearer to each other than to the rest."""
-    _, cluster, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
-    df = len(x) - len(sizes)
-    x = x[:, np.ptp(x, axis=0) > 0]
-    if len(sizes) < _LEAST_CLUSTERS or not df or not x.size:
-        return False
-    x = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
-    means = np.column_stack([np.bincount(cluster, values) / sizes for values in x.T])
-    explained = 1 - ((x - means[cluster]) ** 2).sum(axis=0).mean() / df
-    error = np.sqrt(2 * len(sizes) / (df * x.size))
-    return bool(explained > _LEAST_EXPLAINED + _STANDARD_ERRORS * error)

@@ -45,6 +45,8 @@ def as_numbers(x: Any) -> Array:
     """Return an array as it is; and for `RawRows` one column, which is equal where they are."""
     if not isinstance(x, RawRows):
         return x
+    if hasattr(x.values, "columns"):  # so that the order of the terms does not matter
+        x = RawRows(x.values.sort_index(axis=1, key=lambda names: names.map(str)))
     return (fingerprints(x) >> np.uint64(64 - _EXACT_BITS)).astype(float)[:, None]
 
 

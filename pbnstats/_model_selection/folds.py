@@ -1,128 +1,178 @@
-"""Cross-validation folds that depend on neither row order nor a seed."""
+"""Cross-validation folds, and the one loop that fits a model without each fold in turn.
+
+Folds depend on no seed, and on neither the order of the rows, the order of the columns, nor their
+units. A row of frequency weight 2 is treated as that row given twice.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
 import numpy as np
 
-from .._frame.sample import Array
+from .._frame.sample import Array, Sample
+from .._utils.progress import run_all
+from .duplicates import DuplicateGroups
+from .ordering import order_key
 
-FOLDS = 5
-#: The pattern of dealing repeats after this many observations.
-_PERIOD = 200 * FOLDS
-#: The fold of each place in the sorted order. Dealing in strict turn would give the folds the
-#: same chance pattern along `x`, and held-out scores would profit by it.
-_DEAL = np.random.RandomState(0).permutation(np.arange(_PERIOD) % FOLDS)
-#: A total count under this is zero but for rounding.
-_EMPTY = 1e-9
+N_FOLDS = 5
+#: In a role with more observations than this, the random pattern of folds repeats.
+_LONGEST_PATTERN = 100_000
 
 
-def fold_shares(x: Array, group: Array, weights: Array) -> Array:
-    """Deal each group's observations to the folds, in an order that `x` alone sets.
+@dataclass(frozen=True)
+class Splitter:
+    """Assigns rows to folds, stratified by role. A cluster, or a row's duplicates, stay together.
 
-    `x` is (rows, columns); `group` is the number of each row's group, and `weights` its count.
-    A row of count 3 is dealt as three rows would be, and so may lie in several folds.
-
-    Returns (folds, rows): the fraction of each row's weight that lies in each fold.
+    Every held-out estimate in the package takes its folds from here.
     """
-    start, stop = _lined_up(place(x), group, weights)
-    return (_dealt(stop) - _dealt(start)) / weights
+
+    #: (rows, columns), or `RawRows`: the values that set the order of the rows.
+    inputs: Any
+    #: (rows,): as in `Sample`.
+    role: Array
+    freq_weights: Array
+    clusters: Array | None = None
+    duplicates: DuplicateGroups | None = None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, inputs: Any = None, duplicates: DuplicateGroups | None = None
+    ) -> Self:
+        """Return the splitter of a sample. By default its fitted columns order the rows."""
+        inputs = sample.x if inputs is None else inputs
+        return cls(inputs, sample.role, sample.freq_weights, sample.clusters, duplicates)
+
+    @cached_property
+    def blocks(self) -> Array | None:
+        """(rows,): numbers from 0 for the clusters to hold out whole; None without real clusters.
+
+        Clusters that share duplicates of a row are one block, unless a block would then be larger
+        than a fold.
+        """
+        clusters = self.clusters
+        if clusters is None or clusters.max() + 1 == self.freq_weights.sum():
+            return None
+        if self.duplicates is None:
+            return clusters
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        size = clusters.max() + 1
+        pairs = clusters, clusters[self.duplicates.original]
+        links = coo_array((np.ones(len(clusters)), pairs), (size, size))
+        joined = connected_components(links, directed=False)[1][clusters]
+        fits_a_fold = (
+            np.bincount(joined, self.freq_weights).max() <= self.freq_weights.sum() / N_FOLDS
+        )
+        return joined if fits_a_fold else clusters
+
+    def folds(self, n_folds: int = N_FOLDS) -> Array:
+        """Return (folds, rows): the share of each row in each fold. No fold is empty."""
+        if self.blocks is None:
+            shares = self.split(np.full(n_folds, 1 / n_folds))
+        else:
+            shares = _by_block(self._key, self.role, self.freq_weights, self.blocks, n_folds)
+        return shares[shares.any(axis=1)]
+
+    def split(self, sizes: Sequence[float] | Array) -> Array:
+        """Return (parts, rows): rows without clusters, split into parts of these relative sizes."""
+        if self.duplicates is None:
+            return _by_observation(self._key, self.role, self.freq_weights, sizes)
+        original, once = self.duplicates
+        kept = np.flatnonzero(once)
+        shares = _by_observation(self._key[kept], self.role[kept], once[kept], sizes)
+        return shares[:, np.searchsorted(kept, original)]
+
+    @cached_property
+    def _key(self) -> Array:
+        return order_key(self.inputs, self.freq_weights)
 
 
-def _lined_up(key: Array, group: Array, weights: Array) -> tuple[Array, Array]:
-    """Line the observations up by group, then by `key`. Return where each row's start and stop."""
-    order = np.lexsort([key, group])
-    stop = np.empty(len(key), dtype=np.int64)
-    stop[order] = np.cumsum(weights[order])
-    return stop - weights.astype(np.int64), stop
+class CrossFitResult(NamedTuple):
+    """Out-of-fold scores, with an entry for each row in each fold that holds some of it."""
+
+    #: What was fitted without each fold.
+    models: list[Any]
+    #: (entries,): the position among the rows that were to be scored, and that row's share in the
+    #: fold. Entries run through one fold after another.
+    rows: Array
+    shares: Array
+    #: Entries are the last axis.
+    scores: Array
+
+    def by_row(self) -> Array:
+        """Return (rows,): each row's score, averaged over the folds that hold it."""
+        return np.bincount(self.rows, self.shares * self.scores)
 
 
-def _dealt(count: Array) -> Array:
-    """Return how many of the first `count` observations each fold gets: (folds, counts)."""
-    in_fold = np.arange(FOLDS)[:, None] == _DEAL
-    # The answer for each count from 0 to a whole period.
-    running = np.pad(np.cumsum(in_fold, axis=1), [(0, 0), (1, 0)])
-    per_period = running[:, -1:]
-    return count // _PERIOD * per_period + running[:, count % _PERIOD]
+def cross_fit(
+    fit_and_score: Callable[[Array, Array], tuple[Any, Array]],
+    folds: Array,
+    scored: Array | None = None,
+    n_jobs: int | None = 1,
+    progress: bool | None = False,
+    name: str = "Folds",
+) -> CrossFitResult:
+    """Fit a model without each fold, and score the rows in that fold.
 
-
-def stratified_shares(x: Array, group: Array, weights: Array) -> Array:
-    """Return what `fold_shares` does, but with each group split as evenly as it can be.
-
-    Scores that are pooled over folds need that: a fold with more than its share of the positives
-    is scored by a fit that had fewer.
+    `fit_and_score` is given a fold, as each row's share in it, and the numbers of its rows to
+    score. It returns the model and their scores. `scored` limits those to some rows.
     """
-    rank = np.argsort(np.argsort(place(x), kind="stable"))
-    start, stop = _lined_up(np.random.RandomState(0).permutation(len(x))[rank], group, weights)
-    ahead = np.arange(FOLDS)[:, None]
-    return ((stop + ahead) // FOLDS - (start + ahead) // FOLDS) / weights
+    scored = np.arange(folds.shape[1]) if scored is None else scored
+    fold, entries = np.nonzero(folds[:, scored])
+    work = partial(_on_fold, fit_and_score, scored)
+    done = [result for _, result in run_all(work, list(folds), n_jobs, name, progress)]
+    models, scores = zip(*done, strict=True)
+    shares = folds[fold, scored[entries]]
+    return CrossFitResult(list(models), entries, shares, np.concatenate(scores, axis=-1))
 
 
-def cluster_shares(x: Array, group: Array, weights: Array, clusters: Array) -> Array:
-    """Return what `fold_shares` does, with each cluster whole, and no fold that is empty.
+def _on_fold(
+    fit_and_score: Callable[[Array, Array], tuple[Any, Array]], scored: Array, fold: Array
+) -> tuple[Any, Array]:
+    return fit_and_score(fold, scored[fold[scored] > 0])
 
-    The largest clusters go first, each to the fold that has least of the groups that it holds.
+
+def _by_observation(
+    key: Array, role: Array, weights: Array, sizes: Sequence[float] | Array
+) -> Array:
+    """Line up each role's observations by `key`, and give them a random but balanced pattern.
+
+    Taking strict turns would give every fold the same chance pattern along the key, and held-out
+    scores would profit by it. Balance matters once scores are pooled over the folds: a fold with
+    more than its share of the positives is scored by a fit that had fewer.
     """
-    held = np.zeros((clusters.max() + 1, group.max() + 1))
-    np.add.at(held, (clusters, group), weights)
-    held /= held.sum(axis=0)
-    order = np.argsort(np.bincount(clusters, weights * place(x)))
-    order = np.random.RandomState(0).permutation(order)
+    shares = np.zeros((len(sizes), len(key)))
+    ends = np.cumsum(sizes)[:-1].round(12)
+    for number in np.unique(role):
+        rows = np.flatnonzero(role == number)
+        rows = rows[np.argsort(key[rows], kind="stable")]
+        counted = np.append(0, np.cumsum(weights[rows])).astype(np.int64)
+        length = min(counted[-1], _LONGEST_PATTERN)
+        # The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
+        quantiles = np.random.RandomState(number).permutation(length) / length
+        in_part = np.searchsorted(ends, quantiles, "right") == np.arange(len(sizes))[:, None]
+        running = np.pad(np.cumsum(in_part, axis=1), [(0, 0), (1, 0)])
+        so_far = counted // length * running[:, -1:] + running[:, counted % length]
+        shares[:, rows] = np.diff(so_far) / weights[rows]
+    return shares
+
+
+def _by_block(key: Array, role: Array, weights: Array, blocks: Array, n_folds: int) -> Array:
+    """Give the largest blocks first, each to the fold that has least of the roles that it holds."""
+    held = np.zeros((blocks.max() + 1, role.max() + 1))
+    np.add.at(held, (blocks, role), weights)
+    held /= np.maximum(held.sum(axis=0), 1)
+    order = np.random.RandomState(0).permutation(np.argsort(np.bincount(blocks, weights * key)))
     order = order[np.argsort(-held.max(axis=1)[order], kind="stable")]
-    loads = np.zeros((min(FOLDS, len(held)), held.shape[1]))
+    loads = np.zeros((min(n_folds, len(held)), held.shape[1]))
     fold_of = np.empty(len(held), dtype=int)
-    for turn, cluster in enumerate(order):
-        fold = turn if turn < len(loads) else np.argmin(loads @ held[cluster])
-        loads[fold] += held[cluster]
-        fold_of[cluster] = fold
-    return 1.0 * (np.arange(len(loads))[:, None] == fold_of[clusters])
-
-
-def leave_out(counts: Array, out: Array, group: Array) -> Array:
-    """Return `counts` less `out`, except in a group that this would leave empty.
-
-    `counts` and `out` broadcast to (samples, rows); `group` is the number of each row's group.
-    """
-    rest = counts - out
-    for number in np.unique(group):
-        # Two 0/1 masks: put back this group's rows, in the samples that have none of them left.
-        in_group = group == number
-        emptied = rest @ in_group < _EMPTY
-        rest += out * in_group * emptied[..., None]
-    return rest
-
-
-# Folds and subsamples follow this order, so that shuffling the data does not change them.
-
-
-def place(x: Array) -> Array:
-    """Return each row's place along a fixed direction, on which distinct rows do not tie."""
-    # The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
-    direction = np.random.RandomState(0).standard_normal(x.shape[1])
-    return x @ direction
-
-
-def evenly_spaced(x: Array, weights: Array, size: int) -> Array:
-    """Return the row numbers of up to `size` observations, evenly spaced in that order.
-
-    `weights` is each row's count: a row of count 0 is never taken, and a heavy one may repeat.
-    """
-    order = np.argsort(place(x))
-    cumulative = np.cumsum(weights[order])
-    total = cumulative[-1]
-    size = min(size, round(total))
-    midpoints = (np.arange(size) + 0.5) * total / size
-    return order[np.searchsorted(cumulative, midpoints)]
-
-
-def by_importance(x: Array, weights: Array, importance: Array | None, size: int) -> Array:
-    """Return what `evenly_spaced` does, with the observations' chances as their `importance`.
-
-    None is taken twice, so there may be fewer. Of few observations, only the faintest are left out.
-    """
-    if importance is None:
-        return evenly_spaced(x, weights, size)
-    mass = weights * importance
-    drawn = evenly_spaced(x, mass * (size / mass.sum()), size)
-    rows, first, times = np.unique(drawn, return_index=True, return_counts=True)
-    order = np.argsort(first)
-    return np.repeat(rows[order], np.minimum(times, weights[rows]).astype(int)[order])
+    for turn, block in enumerate(order):
+        fold = turn if turn < len(loads) else np.argmin(loads @ held[block])
+        loads[fold] += held[block]
+        fold_of[block] = fold
+    return 1.0 * (np.arange(len(loads))[:, None] == fold_of[blocks])

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +11,12 @@ from .._io.record import Record
 from .._methods.base import Method
 from .._optimize.losses import Loss
 from .._optimize.risk import floored, risk_parts
-from .folds import leave_out
+from .folds import CrossFitResult
 
 #: Scores closer than this are tied: no threshold is put between them.
 TIED = 1e-6
 #: Rates closer than this are equally near the one aimed at.
 _SAME_RATE = 1e-10
-
-#: Fits to the given counts, and returns the score of every row as (samples, rows).
-Refit: TypeAlias = Callable[[ReplicateWeights], Array]
 
 
 class HeldOut(NamedTuple):
@@ -76,35 +72,24 @@ class HeldOut(NamedTuple):
         return np.where((low < 0) & (high >= 0), 0.0, -(low + high) / 2)
 
 
-def cross_fitted(refit: Refit, counts: ReplicateWeights, folds: Array) -> HeldOut:
-    """Score each fold's positives by a fit without them. `folds` is from `fold_shares`."""
-    scores = []
-    times = []
-    rows = []
-    for fold in folds * (counts.role == POSITIVE):
-        members = np.flatnonzero(fold)
-        scores.append(refit(_outside(counts, fold))[:, members])
-        times.append((counts.times * fold)[:, members])
-        rows.append(members)
-    return HeldOut(np.hstack(scores), np.hstack(times), np.hstack(rows))
+def held_out_positives(scores: CrossFitResult, counts: ReplicateWeights) -> HeldOut:
+    """Return the positives' part of every row's out-of-fold `scores`, (samples, entries)."""
+    is_positive = counts.role[scores.rows] == POSITIVE
+    rows = scores.rows[is_positive]
+    weights = counts.times[:, rows] * scores.shares[is_positive]
+    return HeldOut(np.atleast_2d(scores.scores)[:, is_positive], weights, rows)
 
 
-def cross_validated_risk(
-    refit: Refit,
+def held_out_risk(
+    scores: CrossFitResult,
     counts: ReplicateWeights,
-    folds: Array,
     method: Method,
     loss: Loss,
     sigma: Array | None,
 ) -> Array:
-    """Return (samples,): the method's held-out risk, each fold scored by a fit without it."""
-    w_pos, w_neg = method.held_out_weights(counts, sigma)
-    loss = method.loss(counts, loss)
-    parts = np.zeros((2, len(counts)))
-    for fold in folds:
-        parts += risk_parts(loss, refit(_outside(counts, fold)), w_pos * fold, w_neg * fold)
-    return floored(parts[0], parts[1], method.held_out_floor)
-
-
-def _outside(counts: ReplicateWeights, fold: Array) -> ReplicateWeights:
-    return counts.with_times(leave_out(counts.times, counts.times * fold, counts.role))
+    """Return (samples,): the cross-validated risk, from every row's out-of-fold `scores`."""
+    w_pos, w_neg = (
+        w[:, scores.rows] * scores.shares for w in method.held_out_weights(counts, sigma)
+    )
+    parts = risk_parts(method.loss(counts, loss), scores.scores, w_pos, w_neg)
+    return floored(*parts, method.held_out_floor)

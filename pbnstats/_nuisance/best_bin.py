@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._diagnostics.note import Note
-from .._frame.sample import OTHER, POSITIVE, Array, Sample, shares
+from .._frame.sample import OTHER, POSITIVE, Array, Sample, shares, without_fold
 from .._learners.basis import Basis
 from .._model_selection.duplicates import DuplicateGroups
-from .._model_selection.folds import fold_shares, leave_out
+from .._model_selection.folds import CrossFitResult, Splitter, cross_fit
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.risk import Risk
@@ -60,26 +60,20 @@ class EstimatedPrior:
         cls,
         sample: Sample,
         single: bool,
-        duplicates: DuplicateGroups | None = None,
+        splitter: Splitter,
         group: int = OTHER,
     ) -> EstimatedPrior:
-        """Score the positives against the unlabeled `group`, holding out `duplicates` together."""
+        """Score the positives against the unlabeled `group`, out of fold."""
         unlabeled = sample.role == group
         used = np.flatnonzero(sample.positive | unlabeled)
         x = sample.x[used]
         positive = sample.positive[used]
         weights = sample.total_weights[used]
-        if duplicates is None:
-            folds = fold_shares(x, positive, sample.freq_weights[used])
-        else:
-            folds = duplicates.folds(sample.x, sample.positive)[:, used]
-        inflation = inflations(sample, duplicates, group)
+        inflation = inflations(sample, splitter.duplicates, group)
         size = (weights / np.where(positive, *inflation)).sum()
-        scores = _cross_fitted_scores(x, positive, weights, folds, size)
-
-        fold, row = np.nonzero(folds)
-        held = folds[fold, row]
-        return cls.of(scores[fold, row], used[row], held, positive[row], single, inflation)
+        found = _cross_fitted_scores(x, positive, weights, splitter.folds()[:, used], size)
+        rows = found.rows
+        return cls.of(found.scores, used[rows], found.shares, positive[rows], single, inflation)
 
     @classmethod
     def of(
@@ -147,29 +141,27 @@ def too_few_rows(sizes: Sequence[float]) -> Note | None:
 
 def _cross_fitted_scores(
     x: Array, positive: Array, weights: Array, folds: Array, size: float
-) -> Array:
-    """Return kernel logistic scores, (folds, rows), at the penalty with the least held-out loss.
+) -> CrossFitResult:
+    """Return out-of-fold kernel logistic scores, at the penalty with the least held-out loss.
 
-    The fits without each fold are one batch of samples. In each, P and U weigh a half. `size` is
-    the number of independent observations.
+    P and U weigh a half each. `size` is the number of independent observations.
     """
-    basis = Basis.fit(x, weights)
-    matrix = Matrix(basis(x))
+    matrix = Matrix(Basis.fit(x, weights)(x))
     loss = LOSSES["logistic"]
-    training = leave_out(weights[None], weights * folds, positive)
-    w_pos = shares(training, positive) / 2
-    w_neg = shares(training, ~positive) / 2
-    held_w_pos = shares(weights, positive) * folds
-    held_w_neg = shares(weights, ~positive) * folds
 
-    def held_out_loss(scores: Array) -> float:
-        return loss.weighted(scores, held_w_pos, held_w_neg)[0].sum()
+    def fit_and_score(fold: Array, held: Array) -> tuple[None, Array]:
+        training = without_fold(weights[None], fold, positive)
+        w_pos, w_neg = shares(training, positive) / 2, shares(training, ~positive) / 2
+        coef = np.zeros((1, matrix.x.shape[1]))
+        path = []
+        for strength in _PENALTIES:  # each fit starts from the one before
+            penalty = np.full_like(coef, strength / size)
+            penalty[:, 0] = 0.0  # the intercept
+            coef = newton(Risk(matrix, loss, w_pos, w_neg, penalty), coef)
+            path.append(coef[0])
+        return None, np.array(path) @ matrix.x[held].T
 
-    coef = np.zeros((len(folds), matrix.x.shape[1]))
-    candidates = []
-    for strength in _PENALTIES:  # each fit starts from the one before
-        penalty = np.full_like(coef, strength / size)
-        penalty[:, 0] = 0.0  # the intercept
-        coef = newton(Risk(matrix, loss, w_pos, w_neg, penalty), coef)
-        candidates.append(coef @ matrix.x.T)
-    return min(candidates, key=held_out_loss)
+    found = cross_fit(fit_and_score, folds)
+    held_out = (shares(weights, side)[found.rows] * found.shares for side in (positive, ~positive))
+    losses = loss.weighted(found.scores, *held_out)[0].sum(axis=1)
+    return found._replace(scores=found.scores[losses.argmin()])

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import copy
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
-from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, Sample, moments, shares
+from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, Sample
 from .._methods.base import SIGMA_FLOOR
 from .._methods.pbn import PbN
 from .._methods.pn import PN
-from .._model_selection.folds import fold_shares, leave_out
+from .._model_selection.calibration import Calibrator
 from .._optimize.losses import LOSSES
-from .._optimize.matrix import Matrix, slices
+from .._optimize.matrix import slices
 from .._optimize.one_step import Anchor, leave_one_out
 from .._optimize.risk import Risk
 from .._optimize.solvers import refine
-from .._optimize.workspace import BATCH, Subset, Workspace, penalties
-from .._utils.limits import most_repeated
+from .._optimize.workspace import BATCH, Workspace, penalties
 
 if TYPE_CHECKING:
     from .kde import Density
@@ -30,10 +27,6 @@ if TYPE_CHECKING:
 
 #: The logistic classifier's ridge is 1/n up to this many columns, and grows from there.
 _FEW_COLUMNS = 10
-#: A classifier's probabilities are kept this far inside [0, 1], so that their log-odds are finite.
-_LEAST_PROBABILITY = 1e-6
-#: Wider than any shift that such log-odds can need.
-_WIDEST_SHIFT = 50
 
 
 class Ratio:
@@ -69,6 +62,8 @@ class KernelRatio(Ratio):
 
     points: Array
     densities: tuple[Density, Density]
+    #: (rows,): if set, neither density at a row takes in any row of its cluster.
+    clusters: Array | None = None
 
     def __call__(self, counts: ReplicateWeights) -> Array:
         ratio = np.zeros(counts.times.shape)
@@ -76,8 +71,9 @@ class KernelRatio(Ratio):
             inside = counts.role == group
             times = counts.times[:, inside]
             ratio[:, inside] += sign * density.loo_logpdf(times, counts.own[:, inside])
-            ratio[:, ~inside] += sign * density.logpdf(self.points[~inside], times)
-        return ratio
+            own_clusters = None if self.clusters is None else self.clusters[~inside]
+            ratio[:, ~inside] += sign * density.logpdf(self.points[~inside], times, own_clusters)
+        return np.nan_to_num(ratio, nan=0.0)  # a resample may have one class in a single cluster
 
 
 class LogisticRatio(Ratio):
@@ -98,7 +94,6 @@ class LogisticRatio(Ratio):
         if wide:
             sample = replace(sample, x=_rotated(sample.x), kernel=True)
         self._workspace = Workspace(sample)
-        self._every_row = Subset(slice(None), self._workspace.matrix)
         self._alpha = float(firmness / sample.freq_weights.sum())
         #: If set, each resample takes one step from here in place of a refit.
         self._anchor: Anchor | None = None
@@ -114,7 +109,13 @@ class LogisticRatio(Ratio):
 
     def one_step(self) -> LogisticRatio:
         counts = self._workspace.sample.counts()
-        anchor = Anchor(self._risk(counts), counts, self._observed.coef, self._every_row)
+        anchor = Anchor(
+            self._risk(counts),
+            counts,
+            self._observed.coef,
+            self._workspace,
+            self._workspace.every_row,
+        )
         if not anchor.trusted:
             return self
         stepping = copy.copy(self)
@@ -140,7 +141,9 @@ class LogisticRatio(Ratio):
             solution = self._observed
             if len(some) > 1 or (some.times != sample.total_weights).any():
                 solution = refine(self._risk(some), solution.coef.repeat(len(some), axis=0))
-            scores[batch] = leave_one_out(self._every_row, solution, some.leaving)
+            scores[batch] = leave_one_out(
+                self._workspace, self._workspace.every_row, solution, some
+            )
         return scores
 
     def _find_stretch(self) -> tuple[float, float]:
@@ -148,87 +151,19 @@ class LogisticRatio(Ratio):
         sample = self._workspace.sample
         counts = sample.counts()
         ratio = self._shrunk(counts).T
-        log_odds = _sample_log_odds(counts).item()
-        spread = moments(ratio, sample.total_weights)[1].item() or 1
-        share = shares(counts.times)
-        risk = Risk(
-            Matrix(np.column_stack([np.ones(len(ratio)), ratio / spread])),
-            LOSSES["logistic"],
-            share * sample.positive,
-            share * ~sample.positive,
-            np.array([[0, 1 / counts.times.sum()]]),
-        )
-        level, slope = refine(risk, np.array([[log_odds, spread]])).coef[0]
-        if slope <= spread:  # shrinkage can only call for a stretch
+        weights = sample.total_weights
+        classes = weights * sample.positive, weights * ~sample.positive
+        start = Calibrator.average(ratio, weights)
+        calibrator, _ = start.fit(ratio, LOSSES["logistic"], *classes, ridge=1.0)
+        slope = (calibrator.slopes / calibrator.scale).item()
+        if slope <= 1:  # shrinkage can only call for a stretch
             return 1.0, 0.0
-        return slope / spread, level - log_odds
+        return slope, (calibrator(np.zeros((1, 1))) - _sample_log_odds(counts)).item()
 
     def _risk(self, counts: ReplicateWeights, rescale: bool = True) -> Risk:
         w_pos, w_neg = PN().weights(counts, None, 1.0)
         ridge, _ = penalties(self._workspace, counts.times, self._alpha, 0.0, rescale)
         return Risk(self._workspace.matrix, LOSSES["logistic"], w_pos, w_neg, ridge)
-
-
-@dataclass(frozen=True)
-class ClassifierRatio(Ratio):
-    """From the user's classifier, cross-fitted in five folds on the columns `x`."""
-
-    classifier: Any
-    x: Array
-    sample: Sample
-    #: Fits a clone to rows `x` with weights `w_pos` and `w_neg`, as sampling weights require.
-    fit_weighted: Callable[..., Any]
-
-    def __call__(self, counts: ReplicateWeights) -> Array:
-        folds = fold_shares(self.x, self.sample.role, self.sample.freq_weights)
-        return np.array([self._ratio(times, folds) for times in counts.times])
-
-    def _ratio(self, times: Array, folds: Array) -> Array:
-        from scipy.optimize import brentq
-
-        score = np.zeros(len(times))
-        for fold in folds[folds.any(axis=1)]:
-            rest = leave_out(times[None], times[None] * fold, self.sample.role)[0]
-            held = fold > 0
-            score[held] += fold[held] * self._log_odds(rest, held)
-
-        # Shift the scores to even odds, whatever class weights the classifier used.
-        positives = shares(times, self.sample.positive)
-        negatives = shares(times, ~self.sample.positive)
-
-        def imbalance(shift: float) -> float:
-            return positives @ expit(-score - shift) - negatives @ expit(score + shift)
-
-        return score + brentq(imbalance, -_WIDEST_SHIFT, _WIDEST_SHIFT)
-
-    def _fitted(self, times: Array) -> Any:
-        """Repeat each row so many `times`. If those are too many, weight the rows or thin them."""
-        importance = self.sample.sampling_weights
-        if importance is not None:
-            sides = times * self.sample.positive, times * ~self.sample.positive
-            return self.fit_weighted(self.x, *sides, times=np.round(times / importance))
-        times = np.round(times)
-        model = copy.deepcopy(self.classifier)
-        label = self.sample.positive.astype(int)
-        most = most_repeated(*self.x.shape)
-        if times.sum() > most:
-            if "sample_weight" in inspect.signature(model.fit).parameters:
-                rows = times > 0
-                model.fit(self.x[rows], label[rows], sample_weight=times[rows])
-                return model
-            times = np.ceil(times * (most / times.sum()))
-        rows = np.repeat(np.arange(len(times)), times.astype(int))
-        model.fit(self.x[rows], label[rows])
-        return model
-
-    def _log_odds(self, times: Array, held: Array) -> Array:
-        chance = np.asarray(self._fitted(times).predict_proba(self.x[held]), dtype=float)
-        if chance.shape != (held.sum(), 2) or not ((chance >= 0) & (chance <= 1)).all():
-            raise ValueError(
-                "The classifier given as sigma must return two probabilities per row from "
-                "predict_proba. Use another, or sigma='classifier'."
-            )
-        return logit(np.clip(chance[:, 1], _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
 
 def _rotated(x: Array) -> Array:

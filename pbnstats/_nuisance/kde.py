@@ -38,13 +38,16 @@ class Density(KDEMultivariate):
     data: so a group that lacks a level still has a density that sums to one.
     """
 
-    def __init__(self, data: Array, levels: Array, bandwidth: Array) -> None:
+    def __init__(
+        self, data: Array, levels: Array, bandwidth: Array, clusters: Array | None = None
+    ) -> None:
         n_rows, n_columns = data.shape
         var_type = "".join("u" if count else "c" for count in levels)
         # statsmodels wants more rows than columns; repeating them all changes no density.
         repeats = n_columns // n_rows + 1
         super().__init__(np.tile(data, (repeats, 1)), var_type, bw=bandwidth, **_SEED)
         self._levels = levels
+        self._clusters = clusters
         self._numeric = levels == 0
         self._rows = self.data[:n_rows]
         self._centre = self._rows[:, self._numeric].mean(axis=0)
@@ -56,21 +59,35 @@ class Density(KDEMultivariate):
         moved = self.bw[~self._numeric]
         self._log_peak = np.log1p(-moved).sum() - np.log(width * np.sqrt(2 * np.pi)).sum()
 
-    def logpdf(self, points: Array, counts: Array) -> Array:
-        """Return the log density, (samples, points), for `counts` of (samples, rows)."""
-        log_sums = self._log_sums(points, counts, None)
-        return log_sums + self._log_peak - np.log(counts.sum(axis=1, keepdims=True))
+    def logpdf(self, points: Array, counts: Array, without: Array | None = None) -> Array:
+        """Return the log density, (samples, points), for `counts` of (samples, rows).
+
+        `without` gives each point a cluster whose rows are left out. If none remain, it is NaN.
+        """
+        total = counts.sum(axis=1, keepdims=True)
+        if without is not None:
+            assert self._clusters is not None
+            size = max(without.max(), self._clusters.max()) + 1
+            total = (
+                total - np.array([np.bincount(self._clusters, c, size) for c in counts])[:, without]
+            )
+            total[total < _EMPTY] = np.nan
+        return self._log_sums(points, counts, without) + self._log_peak - np.log(total)
 
     def loo_logpdf(self, counts: Array, own: Array, at: Array | None = None) -> Array:
         """Return the log density at the data's rows `at`, each without `own` of its copies.
 
+        If the density has clusters, the row's whole cluster is left out.
         `counts` and `own` are (samples, rows). The result is (samples, at); `at` defaults to all.
         """
-        if at is None:
-            at = np.arange(len(self._rows))
+        if self._clusters is not None:
+            points = self._rows if at is None else self._rows[at]
+            return self.logpdf(points, counts, self._clusters if at is None else self._clusters[at])
+        points = self._rows if at is None else self._rows[at]
+        at = np.arange(len(self._rows)) if at is None else at
         # Sum over the other rows and add back the copies that stay, each with a kernel of 1.
         # Subtracting from the full sum would lose a small density to cancellation.
-        log_sums = self._log_sums(self._rows[at], counts, at)
+        log_sums = self._log_sums(points, counts, at)
         own = np.minimum(own, counts)[:, at]
         staying = counts[:, at] - own
         any_stay = staying > _EMPTY
@@ -86,7 +103,7 @@ class Density(KDEMultivariate):
     ) -> Array:
         """Return the log kernels, each with a peak of 0: (points, the rows `among`).
 
-        `skip` gives each point a row whose kernel is taken as zero.
+        `skip` gives each point a row, or if there are clusters a cluster, whose kernels are 0.
         """
         # -|a - b|²/2 = a·b - |a|²/2 - |b|²/2, which is one matrix product.
         scaled = self._scale(points)
@@ -96,7 +113,9 @@ class Density(KDEMultivariate):
             # The kernel at another level over that at the same one, where a 0/1 mask says so.
             log_ratio = np.log(self.bw[j] / (self._levels[j] - 1) / (1 - self.bw[j]))
             logs += log_ratio * (points[:, j, None] != self._rows[among, j])
-        if skip is not None:
+        if skip is not None and self._clusters is not None:
+            logs[skip[:, None] == self._clusters[among]] = -np.inf
+        elif skip is not None:
             logs[np.arange(len(logs)), skip] = -np.inf
         return logs
 
@@ -109,7 +128,7 @@ class Density(KDEMultivariate):
         # those up to the diagonal do, each used both ways.
         n_rows = len(self._rows)
         sums = np.zeros((len(counts), len(points)))
-        symmetric = skip is not None and np.array_equal(skip, np.arange(n_rows))
+        symmetric = skip is not None and points is self._rows
         for block in slices(len(points), _BLOCK_POINTS):
             among = slice(block.stop if symmetric else n_rows)
             skipped = None if skip is None else skip[block]
@@ -179,12 +198,14 @@ _MAX_LOG_DENSITY = 600
 _CRITERION_GAIN = 1e6
 
 
-def select(rule: str, data: Array, levels: Array, weights: Array, own: Array) -> Array:
+def select(
+    rule: str, data: Array, levels: Array, weights: Array, own: Array, clusters: Array | None = None
+) -> Array:
     """Return a bandwidth per column by one of `RULES`."""
     reference = _normal_reference(data, levels, weights, own)
     if rule == "normal_reference":
         return reference
-    return _cross_validate(rule, data, levels, weights, own, reference)
+    return _cross_validate(rule, data, levels, weights, own, clusters, reference)
 
 
 def uniform_bandwidth(levels: Array) -> Array:
@@ -208,7 +229,13 @@ def _normal_reference(data: Array, levels: Array, weights: Array, own: Array) ->
 
 
 def _cross_validate(
-    rule: str, data: Array, levels: Array, weights: Array, own: Array, start: Array
+    rule: str,
+    data: Array,
+    levels: Array,
+    weights: Array,
+    own: Array,
+    clusters: Array | None,
+    start: Array,
 ) -> Array:
     """Optimise one of statsmodels' criteria, within a factor of the bandwidths `start`.
 
@@ -218,7 +245,9 @@ def _cross_validate(
     The bounds matter: with tied values both criteria improve without end as a bandwidth shrinks.
     """
     # 1. Merge equal rows, which also sorts them, and choose those to score.
-    data, merged_into = np.unique(data, axis=0, return_inverse=True)
+    keys = data if clusters is None else np.column_stack([data, clusters])
+    _, first, merged_into = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    data, clusters = data[first], None if clusters is None else clusters[first]
     counts = np.bincount(merged_into.ravel(), weights)[None]
     scored = np.unique(np.linspace(0, len(data) - 1, _SCORED_ROWS).round().astype(int))
     share = shares(counts[0, scored])
@@ -229,7 +258,7 @@ def _cross_validate(
     # 2. The criterion, as a function of log(bandwidth / start).
     def criterion(log_ratio: Array) -> float:
         bandwidth = start * np.exp(log_ratio)
-        log_left_out = Density(data, levels, bandwidth).loo_logpdf(counts, own, scored)[0]
+        log_left_out = Density(data, levels, bandwidth, clusters).loo_logpdf(counts, own, scored)[0]
         if rule == "cv_ml":
             return -share @ log_left_out
         # ∫f² is the mean, over the rows, of a density under the kernel's self-convolution.

@@ -19,14 +19,13 @@ from .._frame.copies import private
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
 from .._frame.reading import model_frame
-from .._frame.sample import OTHER, POSITIVE, Array, as_given, by_size
+from .._frame.sample import OTHER, Array, as_given, by_size
 from .._inference.bootstrap import resamples
 from .._inference.hypotheses import quantile
 from .._learners.base import Learner
 from .._learners.features import for_coefficients
 from .._learners.settings import Settings
 from .._methods.base import POSITIVES, UNLABELED
-from .._model_selection.duplicates import DuplicateGroups
 from .._optimize.losses import LOSSES
 from .._summary.describe import data_rows
 from .._summary.summary import Summary
@@ -118,10 +117,8 @@ def learn_prior(
         # The learner takes `OTHER` for the unlabeled rows, and any further group for negatives.
         exchanged = np.where(sample.role == OTHER, group, sample.role)
         sample = replace(sample, role=np.where(sample.role == group, OTHER, exchanged))
-        return learner.estimated_prior(sample, frame.duplicates(), seed, single)
-    groups = [POSITIVE, group]
-    duplicates = DuplicateGroups.find(sample, frame.inputs[:, frame.varying], frame.levels, groups)
-    return EstimatedPrior.fit(sample, single, duplicates, group)
+        return learner.estimated_prior(sample, frame.splitter(), seed, single)
+    return EstimatedPrior.fit(sample, single, frame.splitter(), group)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -12,13 +12,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._frame.sample import Array, ReplicateWeights, Sample, moments, shares
-from .._model_selection.folds import evenly_spaced
+from .._model_selection.ordering import evenly_spaced
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.one_step import leave_one_out
 from .._optimize.risk import Risk
 from .._optimize.solvers import refine
-from .._optimize.workspace import Subset
+from .._optimize.workspace import Workspace
 
 #: Up to these many columns there are: products of normal scores, which suit skewed variables;
 #: products of the values; and their squares.
@@ -80,7 +80,11 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
     extra = np.hstack([terms.at(rows) for terms in added])
     centre, scale = moments(extra, weights)
     scale[scale < _CONSTANT] = np.inf
-    matrix = Matrix(np.hstack([sample.x[rows], (extra - centre) / scale]))
+    x = np.hstack([sample.x[rows], (extra - centre) / scale])
+    clusters = sample.clusters
+    clusters = None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1]
+    workspace = Workspace(Sample(x, counts.role, times, clusters, intercept=True))
+    matrix = workspace.matrix
 
     # 2. Weaken their ridge while the left-out likelihood allows.
     positive = sample.positive[rows]
@@ -97,7 +101,7 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
         risk = Risk(matrix, LOSSES["logistic"], share * positive, share * ~positive, penalty)
         solution = refine(risk, coef)
         coef = solution.coef
-        left_out = leave_one_out(Subset(slice(None), matrix), solution, counts.leaving)[0]
+        left_out = leave_one_out(workspace, workspace.every_row, solution, counts)[0]
         fits.append((misfit(left_out), coef[0], left_out))
         least, best, best_left_out = min(fits, key=lambda fit: fit[0])
         if fits[-1][0] > least + _CLEARLY_WORSE:

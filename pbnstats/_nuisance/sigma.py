@@ -15,16 +15,15 @@ from .._frame.sample import Array, Sample, moments
 from .._frame.tables import as_frame, is_table
 from .._learners.base import Learner
 from .._learners.scaling import standardise
-from .._learners.scikit import introspection, links
-from .._learners.scikit.crossfit import CrossFit
-from .._learners.scikit.fitting import fit_clone, seeded
+from .._learners.scikit import introspection
+from .._learners.scikit.cross_fitting import ClassifierFits, ClassifierRatio
 from .._learners.settings import Settings
 from .._methods.pbn import PbN
+from .._model_selection.folds import Splitter
 from .._utils.limits import KERNEL_ROWS, TooLarge, check_width
 from .._utils.memo import Lazy
 from .._utils.options import choice, number, only_for
 from .density_ratio import (
-    ClassifierRatio,
     FixedRatio,
     GivenSigma,
     KernelRatio,
@@ -89,9 +88,9 @@ def sigma_source(
 
 def _from_variables(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, seed: int) -> Sigma:
     if not isinstance(sigma, str):
-        columns = _with_intercept(frame).x[:, 1:]
-        fit_weighted = partial(fit_clone, sigma, seed=seed)
-        ratio = ClassifierRatio(seeded(sigma, seed), columns, frame.sample, fit_weighted)
+        sample = _with_intercept(frame)
+        sample = replace(sample, x=sample.x[:, 1:])
+        ratio = ClassifierRatio(ClassifierFits(sigma, sample, frame.splitter(), seed))
         return Sigma(SigmaFromRatio(method, ratio), f"{type(sigma).__name__}, cross-fitted")
     too_large = _beyond_auto(frame) if sigma == "auto" and _is_default(bandwidth) else None
     if too_large or sigma == "classifier":
@@ -119,11 +118,9 @@ def _from_raw_rows(
             "The classifier given as sigma is handed the same texts as the model. Begin it with a "
             "vectorizer, or leave sigma out."
         )
-    duplicates = frame.duplicates()
-    crossfit = CrossFit(
-        model, frame.sample, duplicates, settings.seed, learner.progress, learner.n_jobs
-    )
-    ratio = links.log_ratio(crossfit)
+    workers = learner.progress, learner.n_jobs
+    fits = ClassifierFits(model, frame.sample, frame.splitter(), settings.seed, *workers)
+    ratio = ClassifierRatio(fits)(frame.sample.counts())[0]
     origin = "the same model" if is_own else introspection.name_of(sigma)
     return Sigma(SigmaFromRatio(method, FixedRatio(ratio)), f"{origin}, cross-fitted")
 
@@ -181,14 +178,23 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
 
     observed = sample.counts()
 
+    # A class that lies in a single cluster has no density without it.
+    clusters = Splitter.of(sample).blocks
+    if clusters is not None and frame.sample_sizes().fewest_clusters == 1:
+        clusters = None
+
     def density(rows: Array) -> Density:
-        by_rule = select(rule, points[rows], levels, observed.times[0, rows], observed.own[0, rows])
-        return Density(points[rows], levels, np.where(np.isnan(given), by_rule, given))
+        own_clusters = None if clusters is None else clusters[rows]
+        counts = observed.times[0, rows], observed.own[0, rows]
+        by_rule = select(rule, points[rows], levels, *counts, own_clusters)
+        return Density(
+            points[rows], levels, np.where(np.isnan(given), by_rule, given), own_clusters
+        )
 
     positives = density(sample.positive)
     negatives = density(~sample.positive)
     table = pd.DataFrame({"positive": positives.bw, "negative": negatives.bw}, index=names)
-    return KernelRatio(points, (positives, negatives)), table
+    return KernelRatio(points, (positives, negatives), clusters), table
 
 
 def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Array:

@@ -11,7 +11,7 @@ from .._frame.sample import Array, ReplicateWeights
 from .matrix import Matrix
 from .risk import Risk
 from .solvers import Solution, check, refine
-from .workspace import Subset
+from .workspace import Subset, Workspace
 
 #: One step is too few if any observation has more say than this in its own fitted value.
 _MOST_LEVERAGE = 0.1
@@ -19,10 +19,33 @@ _MOST_LEVERAGE = 0.1
 _MOST_MISS = 0.1
 #: Keeps the left-out score of a row with leverage 1 finite.
 _LEAST_REMAINDER = 1e-8
+#: Conjugate gradients stop when every squared residual has fallen to this share, or at the limit.
+_SOLVED = 0.01
+_MOST_ITERATIONS = 10
+_TINY = 1e-100
 
 
-def leave_one_out(rows: Subset, solution: Solution, leaving: Array) -> Array:
-    """Return (samples, rows): each row's score after one Newton step away from its observation.
+def leave_one_out(
+    workspace: Workspace, rows: Subset, solution: Solution, counts: ReplicateWeights
+) -> Array:
+    """Return (samples, rows): approximate leave-one-out scores (Rad and Maleki 2020).
+
+    Each row is scored after one Newton step towards the fit without its observation, its
+    duplicates and its cluster.
+    """
+    splitter = workspace.splitter
+    if splitter.blocks is not None:
+        moves = _without_cluster(workspace.matrix.x, splitter.blocks, solution, counts)[:, rows.at]
+    elif splitter.duplicates is not None:
+        leaving = splitter.duplicates.leaving(counts, splitter.freq_weights)
+        moves = _without_observation(rows, solution, leaving)
+    else:
+        moves = _without_observation(rows, solution, counts.leaving)
+    return rows.matrix.score(solution.coef) + moves
+
+
+def _without_observation(rows: Subset, solution: Solution, leaving: Array) -> Array:
+    """Return (samples, rows): how far each row's score moves without its observation.
 
     Taking out a row with slope s and curvature c changes the Hessian H by rank one. So its score
     moves by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted. `leaving` is as
@@ -35,7 +58,62 @@ def leave_one_out(rows: Subset, solution: Solution, leaving: Array) -> Array:
         used = Matrix(rows.matrix.x[:, solution.columns])
     reach = used.quadratic(solution.inverse_hessian) * leaving[:, rows.at]
     remainder = np.maximum(1 - reach * curvature, _LEAST_REMAINDER)
-    return rows.matrix.score(solution.coef) + reach * slope / remainder
+    return reach * slope / remainder
+
+
+def _without_cluster(
+    x: Array, clusters: Array, solution: Solution, counts: ReplicateWeights
+) -> Array:
+    """Return (samples, rows): how far each row's score moves without its cluster.
+
+    The step for cluster c solves (H - H_c) d = g_c, where H_c is its part of the Hessian H, and g_c
+    the gradient that it leaves behind. Conjugate gradients, preconditioned by H, solve that for all
+    clusters at once, and take a single iteration unless some cluster has much leverage.
+    """
+    from scipy.sparse import csr_array
+
+    x = x[:, solution.columns]
+    n_samples, n_clusters = len(counts), clusters.max() + 1
+    order = np.argsort(clusters, kind="stable")
+    starts = np.append(0, np.cumsum(np.tile(np.bincount(clusters), n_samples)))
+    structure = np.tile(order, n_samples), starts
+
+    def totals(weights: Array, of: Array) -> Array:
+        """Return (samples, clusters, columns): each cluster's weighted sum of the rows `of`."""
+        summing = csr_array((weights[:, order].ravel(), *structure), (len(starts) - 1, len(x)))
+        return (summing @ of).reshape(n_samples, n_clusters, -1)
+
+    # 1. The other rows of each role take over the cluster's weight. A role that lies wholly in the
+    # cluster stays in the fit.
+    roles = 1.0 * (counts.role[:, None] == np.unique(counts.role))
+    share = totals(counts.times, roles) / (counts.times @ roles)[:, None]
+    leaves = share < 1 - _LEAST_REMAINDER
+    growth = np.where(leaves, share, 0) / np.where(leaves, 1 - share, 1)
+    of_row = slice(None), clusters, roles.argmax(axis=1)
+    slope = solution.local.slope
+    residual = totals(slope * (leaves + growth)[of_row], x) - growth @ (
+        slope[:, None] * roles.T @ x
+    )
+    residual /= 1 + growth.mean(axis=2, keepdims=True)  # the Hessian grows with those weights
+    curvature = solution.local.curvature * leaves[of_row] * (1 - _LEAST_REMAINDER)
+
+    # 2. Iterate. `image` is H times `direction`, which spares multiplying by H.
+    moves = np.zeros(slope.shape)
+    image, direction = residual, residual @ solution.inverse_hessian
+    size = first_size = (residual * direction).sum(axis=2) + _TINY
+    for _ in range(_MOST_ITERATIONS):
+        along = np.einsum("sij,ij->si", direction[:, clusters], x)
+        product = image - totals(curvature * along, x)
+        length = size / np.maximum((direction * product).sum(axis=2), _LEAST_REMAINDER * size)
+        moves += length[:, clusters] * along
+        residual = residual - length[..., None] * product
+        preconditioned = residual @ solution.inverse_hessian
+        size, last_size = np.abs((residual * preconditioned).sum(axis=2)) + _TINY, size
+        if (size < _SOLVED * first_size + 2 * _TINY).all():
+            break
+        momentum = (size / last_size)[..., None]
+        image, direction = residual + momentum * image, preconditioned + momentum * direction
+    return moves
 
 
 class Anchor:
@@ -46,7 +124,12 @@ class Anchor:
     """
 
     def __init__(
-        self, risk: Risk, counts: ReplicateWeights, coef: Array, scored: Subset | None
+        self,
+        risk: Risk,
+        counts: ReplicateWeights,
+        coef: Array,
+        workspace: Workspace,
+        scored: Subset | None,
     ) -> None:
         solution = check(replace(risk, floor=None), coef)
         score = risk.matrix.score(coef)
@@ -58,7 +141,7 @@ class Anchor:
         self._slopes = [risk.loss.derivatives(score, *weights)[0] for weights in np.eye(2)]
         self._scored = scored
         if scored is not None:
-            left_out = leave_one_out(scored, solution, counts.leaving)
+            left_out = leave_one_out(workspace, scored, solution, counts)
             self._left_out_gap = (left_out - score[:, scored.at]) / counts.own[:, scored.at]
         reach = risk.matrix.quadratic(solution.inverse_hessian)
         leverage = reach * solution.local.curvature * counts.leaving

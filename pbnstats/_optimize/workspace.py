@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frame.sample import Array, ReplicateWeights, Sample, shares
-from .._model_selection.duplicates import DuplicateGroups
-from .._model_selection.folds import fold_shares
+from .._frame.sample import Array, Sample, shares
+from .._model_selection.folds import Splitter
 from .matrix import Matrix
 from .risk import Risk
 from .solvers import Solution, refine
@@ -35,9 +34,9 @@ class Subset(NamedTuple):
 class Workspace:
     """Tables that speed up fits to a sample. They can be large, so a finished fit keeps none."""
 
-    def __init__(self, sample: Sample, duplicates: DuplicateGroups | None = None) -> None:
+    def __init__(self, sample: Sample, splitter: Splitter | None = None) -> None:
         self.sample = sample
-        self._kin = duplicates
+        self.splitter = splitter or Splitter.of(sample)
         self.matrix = Matrix(sample.x, sample.offset)
 
     @cached_property
@@ -53,18 +52,15 @@ class Workspace:
         at = slice(rows[0], rows[-1] + 1) if together else rows
         return Subset(at, self.matrix[at])
 
+    @property
+    def every_row(self) -> Subset:
+        """All the rows."""
+        return Subset(slice(None), self.matrix)
+
     @cached_property
     def folds(self) -> Array:
         """(folds, rows): the share of each row that is in each fold."""
-        if self._kin is not None:
-            return self._kin.folds(self.sample.x, self.sample.role)
-        return fold_shares(self.sample.x, self.sample.role, self.sample.freq_weights)
-
-    def leaving(self, counts: ReplicateWeights) -> Array:
-        """Return (samples, rows): `ReplicateWeights.leaving`, with any copies of a row."""
-        if self._kin is not None:
-            return self._kin.leaving(counts, self.sample.freq_weights)
-        return counts.leaving
+        return self.splitter.folds()
 
     def solve_subsample(self, risk: Risk, start: Array) -> Solution | None:
         """Solve a large, smooth risk on some of its rows, if that is worth it and succeeds."""

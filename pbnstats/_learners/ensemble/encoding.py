@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._frame.sample import Array
 from ..._io.record import Record
-from ..._model_selection.folds import FOLDS
+from ..._model_selection.folds import Splitter, cross_fit
 from ..novelty import Space
 
 #: Only so many of a factor's commonest levels get a column of their own.
@@ -54,14 +54,21 @@ class TabularEncoder:
         dummies = [level[:, None] == own for own, level in zip(self.common, levels, strict=True)]
         return np.column_stack([self.space.map_numeric(rows), *rates, *dummies])
 
-    def of_training(self, rows: Array, positive: Array, weights: Array, part: Array) -> Array:
-        """Return the same, but with rates from other `part`s, lest a row's own label be in them."""
+    def of_training(self, rows: Array, positive: Array, weights: Array) -> Array:
+        """Encode the training rows. Their rates are out of fold, lest a row's label be in them."""
         result = self(rows)
-        for j in np.flatnonzero(self.space.levels):
-            level = rows[:, j].astype(int)
-            for held in part == np.arange(FOLDS)[:, None]:
-                rates = _rates(level, positive, weights * ~held, self.space.levels[j])
-                result[held, j] = rates[level[held]]
+        factors = np.flatnonzero(self.space.levels)
+        if not factors.size:
+            return result
+        levels = rows[:, factors].astype(int).T
+
+        def fit_and_score(fold: Array, held: Array) -> tuple[None, Array]:
+            rest = weights * (1 - fold)
+            each = zip(levels, self.space.levels[factors], strict=True)
+            return None, np.array([_rates(own, positive, rest, n)[own[held]] for own, n in each])
+
+        rates = cross_fit(fit_and_score, Splitter(rows, 1 - positive, np.ones(len(rows))).folds())
+        result[rates.rows[:, None], factors] = rates.scores.T
         return result
 
     def record(self) -> Record:

@@ -13,13 +13,13 @@ from ..._frame.sample import Sample
 from ..._io.record import Record
 from ..._methods.base import Method
 from ..._methods.pu import PU
+from ..._model_selection.calibration import Calibrator
 from ..._utils.limits import check_ensemble_width
 from ..base import register
 from ..features import Features, ModelMatrix, Prepared, as_variables
 from ..linking.evidence import Evidence
 from ..linking.folded import Train
 from ..linking.learner import Linking
-from ..linking.link import Link
 from ..linking.scorer import CalibratedModel
 from ..linking.unique_rows import OutOfFoldCache
 from ..novelty import spread_floor
@@ -64,7 +64,7 @@ class EnsembleModel(CalibratedModel):
         record.require(bool(folds), "folds", "is empty")
         return cls(
             panels=tuple(Members.from_record(fold, width) for fold in folds),
-            link=Link.from_record(record.child("link", "link"), len(MEMBERS)),
+            link=Calibrator.from_record(record.child("link", "link"), len(MEMBERS)),
             seen=OutOfFoldCache.from_record(record.child("seen", "seen"), width),
             evidence=Evidence.from_record(record.child("evidence", "evidence")),
             shift=record.number("shift"),

@@ -10,7 +10,6 @@ from scipy.special import logit
 
 from ..._frame.sample import Array
 from ..._io.record import Record
-from ..._model_selection.folds import FOLDS
 from ..._optimize.matrix import slices
 from ..linking.unique_rows import UniqueRows
 from ..novelty import Novelty, Space
@@ -93,7 +92,7 @@ class Members:
         # 1. The plain coordinates, and boosting.
         space = Space.fit(rows[rng.permutation(len(rows))[:_KNOTS]], levels, floor)
         plain = TabularEncoder.fit(space, rows, positive, weights)
-        apart = plain.of_training(rows, positive, weights, rng.permutation(len(rows)) % FOLDS)
+        apart = plain.of_training(rows, positive, weights)
         tree_seed = int(rng.integers(2**31))
         boosting = growing.boosted_trees(_binned(apart), positive, weights, tree_seed)
 

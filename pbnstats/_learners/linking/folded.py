@@ -9,16 +9,19 @@ from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from ..._frame.sample import OTHER, POSITIVE, Array, Sample
-from ..._model_selection.duplicates import DuplicateGroups
+from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
+from ..._model_selection.calibration import Calibrator
+from ..._model_selection.folds import Splitter, cross_fit
 from ..._nuisance.best_bin import EstimatedPrior, inflations
+from ..._optimize.losses import Likelihood
 from ..._optimize.matrix import slices
-from ..._utils.progress import progress_bar, run_all
-from .link import Link
+from ..._utils.progress import progress_bar
 from .unique_rows import Keys, UniqueRows
 
 #: Rows that are scored at once.
 _BLOCK = 20_000
+#: The ridge on the calibrator, in units of log-likelihood. It only keeps the slopes finite.
+_RIDGE = 0.03
 
 
 class FoldModel(Protocol):
@@ -44,13 +47,13 @@ class Folded:
     #: (places, members)
     scores: Array
     #: The members at their usual weights.
-    usual: Link
+    usual: Calibrator
 
     @classmethod
     def fit(
         cls,
         sample: Sample,
-        duplicates: DuplicateGroups | None,
+        splitter: Splitter,
         train: Train,
         usual: Sequence[float],
         halved_up_to: int,
@@ -59,23 +62,33 @@ class Folded:
     ) -> Self:
         """Any known negatives are among the rest, and so train the members."""
         keys = Keys.fit(sample)
-        unique_rows = UniqueRows.deal(sample, duplicates, keys, halved_up_to)
-        panels = []
-        scores = np.empty((len(unique_rows.row), len(usual)))
-        work = partial(_without, train, sample.x, unique_rows)
-        folds = np.unique(unique_rows.fold).tolist()
-        for fold, (panel, held) in run_all(work, folds, n_jobs, "Folds", progress):
-            panels.append(panel)
-            scores[unique_rows.fold == fold] = held
+        unique_rows = UniqueRows.deal(sample, splitter, keys, halved_up_to)
+        folds = 1.0 * (np.unique(unique_rows.fold)[:, None] == unique_rows.fold)
+        work = partial(_fit_and_score, train, sample.x, unique_rows)
+        result = cross_fit(work, folds, None, n_jobs, progress)
+        scores = result.scores.T[np.argsort(result.rows)]
         times = unique_rows.mass_in(POSITIVE) + unique_rows.mass_in(OTHER)
-        mean = Link.usual(scores, times, np.array(usual))
-        return cls(inflations(sample, duplicates), keys, unique_rows, tuple(panels), scores, mean)
+        mean = Calibrator.average(scores, times, np.array(usual))
+        return cls(
+            inflations(sample, splitter.duplicates),
+            keys,
+            unique_rows,
+            tuple(result.models),
+            scores,
+            mean,
+        )
 
-    def link(self, prior: float, single: bool) -> tuple[Link, float]:
-        """Return `Link.fitted`. Copies count for less, since they tell no more than one row."""
+    def link(self, prior: float, single: bool) -> tuple[Calibrator, float]:
+        """Return the calibrator at this prior, and its log-likelihood. Duplicates count once."""
         positives, unlabeled = map(self.unique_rows.mass_in, (POSITIVE, OTHER))
         worth = 1 / max(self.inflation)
-        return self.usual.fitted(self.scores, worth * positives, worth * unlabeled, prior, single)
+        likelihood = Likelihood.of(positives, unlabeled, prior, single)
+        calibrator, log_likelihood = self.usual.fit(
+            self.scores, likelihood, worth * positives, worth * unlabeled, _RIDGE
+        )
+        # The likelihood hardly depends on the level of rows that are nearly certain.
+        population = shares(unlabeled + positives if single else unlabeled)
+        return calibrator.at_prior(self.scores, population, prior), log_likelihood
 
     def estimated_prior(self, single: bool) -> EstimatedPrior:
         """Return the best-bin estimate on the members' mean score."""
@@ -86,11 +99,13 @@ class Folded:
         return EstimatedPrior.of(scores, row[used], share[used], positive, single, self.inflation)
 
 
-def _without(train: Train, x: Any, unique_rows: UniqueRows, fold: int) -> tuple[FoldModel, Array]:
-    """Return the panel fitted without a fold, and its scores of that fold's places."""
-    panel = train(x, unique_rows, np.flatnonzero(unique_rows.fold != fold))
-    held = unique_rows.row[unique_rows.fold == fold]
-    return panel, np.vstack([panel(x[held[block]]) for block in slices(len(held), _BLOCK)])
+def _fit_and_score(
+    train: Train, x: Any, unique_rows: UniqueRows, fold: Array, held: Array
+) -> tuple[FoldModel, Array]:
+    """Return the model fitted without a fold, and (base estimators, held): its scores there."""
+    model = train(x, unique_rows, np.flatnonzero(fold == 0))
+    rows = unique_rows.row[held]
+    return model, np.vstack([model(x[rows[block]]) for block in slices(len(rows), _BLOCK)]).T
 
 
 def mean_scores(panels: Sequence[FoldModel], x: Any, progress: bool | None) -> Array:

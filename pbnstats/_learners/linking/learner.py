@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ..._frame.sample import Sample
-from ..._model_selection.duplicates import DuplicateGroups
+from ..._model_selection.folds import Splitter
 from ..._nuisance.best_bin import EstimatedPrior
 from ..._utils.memo import Memo
 from ..base import Candidate, FittedModel, Learner, Task
@@ -38,19 +38,19 @@ class Linking(Learner):
         raise NotImplementedError
 
     def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
-        folded = self._folded(task.sample, task.duplicates, task.settings.seed)
+        folded = self._folded(task.sample, task.splitter, task.settings.seed)
         yield self.linked.fitted(folded, task, self.progress)
 
     def estimated_prior(
-        self, sample: Sample, duplicates: DuplicateGroups | None, seed: int, single: bool
+        self, sample: Sample, splitter: Splitter, seed: int, single: bool
     ) -> EstimatedPrior:
-        return self._folded(sample, duplicates, seed).estimated_prior(single)
+        return self._folded(sample, splitter, seed).estimated_prior(single)
 
-    def _folded(self, sample: Sample, duplicates: DuplicateGroups | None, seed: int) -> Folded:
+    def _folded(self, sample: Sample, splitter: Splitter, seed: int) -> Folded:
         def learn() -> Folded:
             train = self.trainer(sample, seed)
             return Folded.fit(
-                sample, duplicates, train, self.usual, self.halved_up_to, self.n_jobs, self.progress
+                sample, splitter, train, self.usual, self.halved_up_to, self.n_jobs, self.progress
             )
 
         return self._memo.get("folded", learn)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +16,7 @@ from ..._frame.sample import Array
 from ..._io.record import Record
 from ..features import Features
 from ..scikit import introspection
-from ..scikit.fitting import fit_clone, log_odds
+from ..scikit.fitting import fit_clone, log_odds, with_convergence
 from .scorer import CalibratedModel
 from .unique_rows import UniqueRows
 
@@ -32,12 +34,16 @@ class Alone:
     """A clone, fitted without class weights: the link sets the level, so any classifier will do."""
 
     model: Any
+    converged: bool
 
     @classmethod
     def fit(cls, model: Any, seed: int, x: Any, unique_rows: UniqueRows, chosen: Array) -> Self:
+        # The rows come sorted by value, and a classifier's own inner folds may not shuffle them.
+        chosen = np.random.default_rng(seed).permutation(chosen)
         mass, positive = unique_rows.mass[chosen], unique_rows.positive[chosen]
         rows, times = x[unique_rows.row[chosen]], unique_rows.times[chosen]
-        return cls(fit_clone(model, rows, mass * positive, mass * ~positive, seed, times))
+        fit = partial(fit_clone, model, rows, mass * positive, mass * ~positive, seed, times)
+        return cls(*with_convergence(fit))
 
     def __call__(self, x: Any) -> Array:
         return _WIDE * np.arcsinh(log_odds(self.model, x)[:, None] / _WIDE)
@@ -49,6 +55,15 @@ class CalibratedClassifierModel(CalibratedModel):
     @property
     def module(self) -> list[Any]:
         return [panel.model for panel in self.panels if isinstance(panel, Alone)]
+
+    @property
+    def converged(self) -> bool:
+        return all(panel.converged for panel in self.panels if isinstance(panel, Alone))
+
+    def notes(self) -> Iterator[Note]:
+        if not self.converged:
+            yield NOT_CONVERGED
+        yield from super().notes()
 
     def describe(self, features: Features) -> str:
         return f"{introspection.name_of(self.module[0])}, in {len(self.panels)} folds"

@@ -14,12 +14,12 @@ from ..._diagnostics.note import (
 )
 from ..._frame.sample import Array
 from ..._methods.base import prior_of
+from ..._model_selection.calibration import Calibrator
 from ..._model_selection.out_of_fold import HeldOut
 from ..._optimize.matrix import Matrix
 from ..base import Candidate, FittedModel, Task
 from .evidence import Evidence
 from .folded import Folded, FoldModel, mean_scores
-from .link import Link
 from .unique_rows import OutOfFoldCache
 
 
@@ -33,7 +33,7 @@ class CalibratedModel(FittedModel):
     scores_out_of_fold = True
 
     panels: tuple[FoldModel, ...]
-    link: Link
+    link: Calibrator
     seen: OutOfFoldCache
     evidence: Evidence
     shift: float = 0.0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,8 +12,9 @@ from ..._frame.sample import POSITIVE, Array, Sample, moments
 from ..._io.record import Record
 from ..._model_selection.duplicates import DuplicateGroups
 from ..._model_selection.fingerprints import fingerprints
-from ..._model_selection.folds import FOLDS
-from ..scikit.crossfit import deal, position
+from ..._model_selection.folds import N_FOLDS, Splitter
+from ..._model_selection.ordering import order_key
+from ..scikit.cross_fitting import checked_folds
 
 #: A column this many standard deviations from 0 would lose its detail in a fingerprint.
 _FAR_FROM_ZERO = 1000
@@ -90,43 +91,37 @@ class UniqueRows(NamedTuple):
     parts: tuple[Array, Array, Array]
 
     @classmethod
-    def deal(
-        cls, sample: Sample, duplicates: DuplicateGroups | None, keys: Keys, halved_up_to: int
-    ) -> Self:
+    def deal(cls, sample: Sample, splitter: Splitter, keys: Keys, halved_up_to: int) -> Self:
         """Put equal rows in one fold, unless they are a common value.
 
         A fit must learn a common value, as of a few factors, from the rows that have it. Fresh rows
         have it too, and no one observation has much effect on its score.
 
-        With at most `halved_up_to` distinct rows and no clusters, each fold is cut in two.
+        With at most `halved_up_to` distinct rows and no clusters, there are twice the folds.
         """
         # 1. Number the distinct rows in an order that their values set.
         prints, first, which = np.unique(keys(sample.x), return_index=True, return_inverse=True)
-        order = np.argsort(position(sample)[first], kind="stable")
+        order = np.argsort(order_key(sample.x, sample.freq_weights)[first], kind="stable")
         prints, first, which = prints[order], first[order], np.argsort(order)[which]
 
-        # 2. Deal the rows, and gather each distinct one that is not common in its fullest fold.
-        shares = deal(sample, duplicates)
-        counts = np.array([np.bincount(which, share * sample.freq_weights) for share in shares])
-        common = counts.sum(axis=0) >= FOLDS
-        if duplicates is not None:
-            common[which[duplicates.once != sample.freq_weights]] = False
-        turn = (np.arange(len(shares))[:, None] + np.arange(len(first))) % len(shares)
-        fullest = np.argmax(counts + turn / (2 * FOLDS), axis=0)  # ties go to each fold in turn
-        gathered = np.arange(len(shares))[:, None] == fullest[which]
-        shares = np.where(common[which], shares, gathered)
-
-        # 3. Cut the folds, by taking turns within each group and fold.
+        # 2. Make the folds, with the rows that are equal and not common as duplicates.
+        common = np.bincount(which, sample.freq_weights) >= N_FOLDS
+        if splitter.duplicates is not None:
+            common[which[splitter.duplicates.once != sample.freq_weights]] = False
+        by_role = np.argsort(sample.role, kind="stable")  # a positive stands for its equals
+        leader = by_role[np.unique(which[by_role], return_index=True)[1]][which]
+        own = np.arange(len(which))
+        together = DuplicateGroups(
+            np.where(common[which], own, leader),
+            np.where(common[which], sample.freq_weights, leader == own),
+        )
+        is_small = len(first) <= halved_up_to and splitter.blocks is None
+        shares = checked_folds(replace(splitter, duplicates=together), N_FOLDS * (1 + is_small))
         fold, row = np.nonzero(shares)
         share = shares[fold, row]
-        if len(first) <= halved_up_to and sample.clusters is None:
-            lowest_group = np.full(len(first), len(sample.sizes))
-            np.minimum.at(lowest_group, which, sample.role)
-            turns = np.argsort(np.lexsort([fullest, lowest_group]))
-            fold = fold + FOLDS * (turns % 2)[which[row]]
 
-        # 4. Merge.
-        shape = len(first), len(sample.sizes), 2 * FOLDS
+        # 3. Merge.
+        shape = len(first), len(sample.sizes), len(shares)
         codes = np.ravel_multi_index((which[row], sample.role[row], fold), shape)
         codes, place = np.unique(codes, return_inverse=True)
         times = np.bincount(place, share * sample.freq_weights[row]).round()
@@ -135,7 +130,8 @@ class UniqueRows(NamedTuple):
             mass = np.bincount(place, share * sample.total_weights[row])
         parts = row, place, share
         distinct, group, fold = np.unravel_index(codes, shape)
-        spread = (common & (np.count_nonzero(counts, axis=0) > 1))[distinct]
+        n_folds = np.bincount(np.unique([distinct, fold], axis=1)[0])
+        spread = n_folds[distinct] > 1
         unique_rows = cls(
             first[distinct], prints[distinct], group, fold, times, mass, spread, parts
         )

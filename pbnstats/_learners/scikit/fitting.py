@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -74,6 +76,21 @@ def fit_clone(
 
         fit_weighted(model, inputs, labels, weights)
     return model
+
+
+def with_convergence(fit: Callable[[], Any]) -> tuple[Any, bool]:
+    """Return the classifier that `fit` gives, and whether it converged. Its warnings pass on.
+
+    A warning is the only way in which all classifiers report failure.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = fit()
+    for each in {str(each.message): each for each in caught}.values():
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    return model, not any(issubclass(each.category, ConvergenceWarning) for each in caught)
 
 
 def log_odds(model: Any, x: Any) -> Array:

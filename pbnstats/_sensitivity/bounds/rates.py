@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,17 +10,11 @@ from scipy.special import betaincinv, ndtri, stdtrit
 from ..._frame.sample import Array, Sample, effective_size, shares
 from ..._inference.influence import by_unit, unit_weights
 from ..._learners.base import Task
-from ..._learners.linear_risks import LinearRisks, cross_fits, observed_risks
-from ..._methods.pbn import CorrectedPbN
-from ..._model_selection.duplicates import DuplicateGroups
-from ..._model_selection.folds import leave_out
+from ..._learners.linear_risks import cross_fits, observed_risks
 from ..._optimize.one_step import leave_one_out
-from ..._optimize.solvers import check, newton, refine
-from ..._optimize.workspace import Subset
+from ..._optimize.solvers import check
 
 RATES = ("fpr", "precision", "accuracy")
-#: The Newton steps of a corrected refit, whose risk may have no minimum without a fold.
-_CORRECTED_STEPS = 3
 
 
 class Share(NamedTuple):
@@ -57,41 +50,19 @@ class Share(NamedTuple):
         return np.array([low, self.value, high])
 
 
-def in_folds(task: Task) -> bool:
-    """Return whether `accepted` refits without each fold, or else takes a step from each row."""
-    return task.sample.clusters is not None or cross_fits(task.method, task.settings)
-
-
 def accepted(task: Task, k: float, coef: Array, shift: float) -> Array:
     """Return (rows,): the share of each row that the boundary accepts when fitted without it.
 
     `coef`, (coefficients,), is the fit to the task at `k`, and `shift` is added to its scores.
     """
-    sample = task.sample
-    counts = sample.counts()
-    if sample.clusters is not None:
-        whole = DuplicateGroups(np.arange(len(sample.x)), sample.freq_weights, sample.clusters)
-        task = replace(task, duplicates=whole)
     workspace = task.workspace()
-    matrix = workspace.matrix
-    if not in_folds(task):
-        fit = check(observed_risks(task, workspace).at(k), coef[None])
-        scores = leave_one_out(Subset(slice(None), matrix), fit, workspace.leaving(counts))
-        return 1.0 * (scores[0] + shift >= 0)
-
-    def refitted(fold: Array) -> Array:
-        rest = counts.with_times(leave_out(counts.times, counts.times * fold, sample.role))
-        risk = LinearRisks(workspace, task.method, task.settings, rest, task.sigma).at(k)
-        if isinstance(task.method, CorrectedPbN):
-            return newton(risk, coef[None], _CORRECTED_STEPS)[0]
-        return refine(risk, coef[None]).coef[0]
-
-    # A fold's effect is counted from a like refit to all rows, which need not be exactly `coef`.
-    origin = coef - refitted(np.zeros(len(sample.x)))
-    called = [
-        fold * (matrix.score(origin + refitted(fold)) + shift >= 0) for fold in workspace.folds
-    ]
-    return np.sum(called, axis=0)
+    risks = observed_risks(task, workspace)
+    if cross_fits(task.method, task.settings):
+        found = risks.out_of_fold(coef[None], k)
+        return found._replace(scores=found.scores[0] + shift >= 0).by_row()
+    solution = check(risks.at(k), coef[None])
+    scores = leave_one_out(workspace, workspace.every_row, solution, task.sample.counts())
+    return 1.0 * (scores[0] + shift >= 0)
 
 
 def rate_bounds(

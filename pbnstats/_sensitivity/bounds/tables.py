@@ -19,10 +19,10 @@ from ..._inference.estimates import params_withholding
 from ..._inference.separation import sparse_levels
 from ..._learners.base import Task
 from ..._learners.linear import KernelModel, LinearModel
+from ..._learners.linear_risks import cross_fits
 from ..._methods.margins import MarginsPbN
 from ..._methods.pbn import PbN
 from ..._methods.pubn import PUbN
-from ..._model_selection.duplicates import DuplicateGroups
 from ..._optimize.matrix import Matrix
 from ..._utils import options
 from . import breakdown as bounds
@@ -212,14 +212,8 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
     method = fit.method
     if isinstance(method, PbN) and rule.debiasing.corrected:
         method = method.corrected()
-    duplicates = None
-    if frame.varying:
-        duplicates = DuplicateGroups.for_linear_score(
-            sample, frame.inputs, frame.varying, frame.levels
-        )
-    task = Task(
-        sample, method, fit.settings, fit.sigma if fit.uses_sigma else None, duplicates=duplicates
-    )
+    sigma = fit.sigma if fit.uses_sigma else None
+    task = Task(sample, method, fit.settings, frame.splitter(linear=True), sigma)
     assert isinstance(fit.model, LinearModel)
     unshifted = fit.model.shifted(-rule.shift).coef
     accepted = rates.accepted(task, fit.rule.k, unshifted, rule.shift - rule.cut)
@@ -234,9 +228,7 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
         fnr = fnr._replace(
             size=fnr.size * fit.sample_sizes.n_validation / fit.sample_sizes.by_role[0]
         )
-    elif sample.clusters is not None:  # its own rate leaves a row's cluster in the fit
-        fnr = max(fnr, missed)
-    return RuleRates(fpr, fnr, rates.in_folds(task))
+    return RuleRates(fpr, fnr, cross_fits(method, fit.settings))
 
 
 def table(

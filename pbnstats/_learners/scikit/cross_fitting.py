@@ -1,0 +1,119 @@
+"""Out-of-fold scores from clones of a user's classifier, and the estimates of σ that they give."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..._frame.sample import Array, ReplicateWeights, Sample, without_fold
+from ..._model_selection.calibration import Calibrator
+from ..._model_selection.folds import N_FOLDS, CrossFitResult, Splitter, cross_fit
+from ..._nuisance.density_ratio import Ratio
+from ..._optimize.losses import LOSSES, Likelihood, Loss
+from .fitting import fit_clone, log_odds
+
+#: Log-odds are cut here, lest probabilities of 0 and 1 alone should set the calibration's slope.
+_WIDEST = 7.0
+#: The ridge on that slope, in units of log-likelihood.
+_RIDGE = 1.0
+#: If σ = expit(g), a row of the observed sample and the population pooled is from the former with
+#: the chance σ / (1 + σ) = expit(g + log 2) / 2.
+_OBSERVED_OR_NOT = Likelihood(np.array(0.5), np.log(np.array(2.0)))
+
+
+@dataclass(frozen=True)
+class ClassifierFits:
+    """Fits clones of a classifier to a sample, whole or fold by fold, with weights on any scale."""
+
+    model: Any
+    sample: Sample
+    splitter: Splitter
+    seed: int
+    progress: bool | None = False
+    n_jobs: int | None = 1
+
+    @cached_property
+    def folds(self) -> Array:
+        """(folds, rows): as in `Splitter.folds`."""
+        return checked_folds(self.splitter)
+
+    def whole(self, w_pos: Array, w_neg: Array) -> Any:
+        """Return a clone that is fitted to all the rows."""
+        return self._fit(w_pos, w_neg, self.sample.freq_weights)
+
+    def cross_fit(
+        self, w_pos: Array, w_neg: Array, name: str = "Folds", counts: Array | None = None
+    ) -> CrossFitResult:
+        """Return the out-of-fold log-odds. `counts` are a resample's frequency weights."""
+        counts = self.sample.freq_weights if counts is None else counts
+        work = partial(self._fit_and_score, w_pos, w_neg, counts)
+        return cross_fit(work, self.folds, None, self.n_jobs, self.progress, name)
+
+    def calibrated(self, scores: Array, loss: Loss, w_pos: Array, w_neg: Array) -> Array:
+        """Return out-of-fold `scores` after Platt scaling to weights that sum to about 1."""
+        # A classifier that is often surer than the cut, as naive Bayes is, keeps its range.
+        widest = max(_WIDEST, float(np.quantile(np.abs(scores), 0.5)))
+        column = np.clip(scores, -widest, widest)[:, None]
+        weights = self.sample.total_weights
+        n = weights.sum()
+        start = Calibrator.average(column, weights)
+        return start.fit(column, loss, n * w_pos, n * w_neg, _RIDGE)[0](column)
+
+    def observed_log_odds(self, observed: Array, population: Array) -> Array:
+        """Return (rows,): the log-odds of σ, the chance that a case is of an observed kind.
+
+        Under the weights `observed` the rows stand for the observable cases, and under `population`
+        for all cases.
+        """
+        scores = self.cross_fit(observed, population, "Folds for σ").by_row()
+        return self.calibrated(scores, _OBSERVED_OR_NOT, observed, population)
+
+    def _fit_and_score(
+        self, w_pos: Array, w_neg: Array, counts: Array, fold: Array, rows: Array
+    ) -> tuple[Any, Array]:
+        rest = np.round(without_fold(counts[None], fold, self.sample.role)[0])
+        kept = rest / np.maximum(counts, 1)
+        model = self._fit(w_pos * kept, w_neg * kept, rest)
+        return model, log_odds(model, self.sample.x[rows])
+
+    def _fit(self, w_pos: Array, w_neg: Array, counts: Array) -> Any:
+        """Make the mean weight of an observation 1, so that a penalty or a leaf keeps its size."""
+        total = w_pos + w_neg
+        scale = counts[total > 0].sum() / total.sum()
+        return fit_clone(self.model, self.sample.x, scale * w_pos, scale * w_neg, self.seed, counts)
+
+
+@dataclass(frozen=True)
+class ClassifierRatio(Ratio):
+    """The log density ratio from a classifier's calibrated, out-of-fold scores."""
+
+    fits: ClassifierFits
+
+    def __call__(self, counts: ReplicateWeights) -> Array:
+        return np.array([self._log_ratio(total_weights) for total_weights in counts.times])
+
+    def _log_ratio(self, total_weights: Array) -> Array:
+        sample = self.fits.sample
+        each = sample.total_weights / sample.freq_weights
+        counts = np.round(total_weights / each)
+        w_pos, w_neg = counts * each / (counts @ each) * [sample.positive, ~sample.positive]
+        scores = self.fits.cross_fit(w_pos, w_neg, "Folds for σ̃", counts).by_row()
+        calibrated = self.fits.calibrated(scores, LOSSES["logistic"], w_pos, w_neg)
+        return calibrated - np.log(w_pos.sum() / w_neg.sum())
+
+
+def checked_folds(splitter: Splitter, n_folds: int = N_FOLDS) -> Array:
+    """Return folds for a classifier, which cannot be fitted if one fold has the whole of a role."""
+    folds = splitter.folds(n_folds)
+    n_folds_of_role = [
+        folds[:, splitter.role == j].any(axis=1).sum() for j in np.unique(splitter.role)
+    ]
+    if splitter.blocks is not None and min(n_folds_of_role) < 2:
+        raise ValueError(
+            "One group of rows lies in too few clusters for a classifier to be fitted without "
+            "each in turn. Collect more clusters, or leave out groups."
+        )
+    return folds
