@@ -4,6 +4,7 @@ import datetime
 import decimal
 import json
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,10 @@ import pytest
 import pbnstats as pb
 from pbnstats._formula.rewriting import Formula
 from pbnstats._formula.terms import read_terms
+from pbnstats._frame.dataset import Dataset
+from pbnstats._frame.raw_rows import InputTags
 from pbnstats._frame.reading import model_frame
+from pbnstats._frame.sample import by_size
 from pbnstats._io.codec import ValueReader, ValueWriter
 from pbnstats._learners.features import without_intercept
 
@@ -73,7 +77,9 @@ def arithmetic(rng, data, depth=3):
 
 
 def model_matrix(formula, data):
-    frame = model_frame(formula, data, {}, lambda matrix: without_intercept(matrix, raw=True))
+    dataset = Dataset.read(formula, data, {}, {}, InputTags(), dense=False)
+    prepare = partial(without_intercept, raw=True)
+    frame = model_frame(dataset, prepare, InputTags(), False, None, by_size)
     return frame.encoder, frame.sample.x
 
 

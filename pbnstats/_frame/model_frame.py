@@ -323,7 +323,8 @@ class ModelFrame:
             duplicates = DuplicateGroups.find(
                 sample, self.inputs[:, self.varying], self.levels, roles
             )
-        return Splitter.of(sample, self.inputs, duplicates)
+        # Kernel features are eigenvectors, whose signs rounding can change.
+        return Splitter.of(sample, self.inputs if sample.kernel else None, duplicates)
 
     @cached_property
     def varying(self) -> list[int]:

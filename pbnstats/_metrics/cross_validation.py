@@ -96,7 +96,8 @@ def _run(
         scores = refit.scores(inputs, table.index[rows]).min(axis=0)
         return Fold(_only_scoring(refit), rows, counts[rows], inputs, scores, readable), scores
 
-    shares = replace(frame.splitter(), clusters=clusters).folds()
+    # The inputs order the rows, so that every model of the same variables gets the same folds.
+    shares = replace(frame.splitter(), inputs=frame.inputs, clusters=clusters).folds()
     folds = cross_fit(fit_and_score, shares, progress=progress).models
     return CrossValidation(folds, clusters, sum(fold.fit.rule.failed for fold in folds))
 
