@@ -15,16 +15,16 @@ from .._frame.sample import Array
 from .._frame.variables import Variable, missing_indicators
 from .._utils.limits import check_size
 from . import expressions
-from .evaluation import explained
+from .evaluation import explaining_errors
 from .expressions import Expression, by_alias
-from .factors import is_declared, values_of, with_values
+from .factors import has_c_wrapper, rewrapped, unwrapped
 from .model_spec import ModelSpec, Part, Product
 from .operators import is_factor
 from .terms import Terms
 from .transforms import Transform
 
 #: Frequency weights are written out to about this many rows for knots and centres to see them.
-_EXPANDED_ROWS = 10**6
+_MAX_EXPANDED_ROWS = 10**6
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class FittedTerms:
     values: dict[str, Any]
     transforms: dict[str, tuple[Transform, ...]]
     #: For any that is missing in some of the rows, a mask of those.
-    undefined: dict[str, Array]
+    missing_rows: dict[str, Array]
 
     @classmethod
-    def on(
+    def fit(
         cls,
         terms: Terms,
         variables: tuple[Variable, ...],
@@ -54,84 +54,84 @@ class FittedTerms:
 
         A matrix that would be too large is refused first; with `dense`, by a ridge fit's limit.
         """
-        check_size(len(inputs), _least_width(terms, variables, inputs), dense)
-        computes = _computes(terms, variables)
-        if computes:
-            times = np.ceil(weights * min(1, _EXPANDED_ROWS / weights.sum())).astype(int)
-            rows = np.repeat(inputs, times, axis=0)
+        check_size(len(inputs), _min_width(terms, variables, inputs), dense)
+        has_computed_terms = _has_computed_terms(terms, variables)
+        if has_computed_terms:
+            repeats = np.ceil(weights * min(1, _MAX_EXPANDED_ROWS / weights.sum())).astype(int)
+            rows = np.repeat(inputs, repeats, axis=0)
         else:  # plain columns and factors need only one row for each level
             sizes = np.array([len(variable.levels or [0]) for variable in variables], dtype=int)
             rows = (np.arange(sizes.max(initial=1))[:, None] % sizes).astype(float)
         columns = by_alias(terms, variables, rows)
         values = {}
         transforms = dict(known)
-        undefined = {}
+        missing_by_code = {}
         for code in terms.codes:
             if code in known:
-                values[code] = expressions.applied(terms, code, columns, known[code])
+                values[code] = expressions.evaluate_fitted(terms, code, columns, known[code])
             else:
                 values[code], transforms[code] = expressions.fit(terms, code, columns)
-            if computes and not terms.formula.is_column(code):
-                missing = expressions.undefined(terms, code, columns, values[code])
+            if has_computed_terms and not terms.formula.is_column(code):
+                missing = expressions.undefined_rows(terms, code, columns, values[code])
                 if missing.any():
-                    undefined[code] = missing[np.cumsum(times) - 1]
-        return cls(terms, variables, inputs, values, transforms, undefined)
+                    missing_by_code[code] = missing[np.cumsum(repeats) - 1]
+        return cls(terms, variables, inputs, values, transforms, missing_by_code)
 
-    def design(
+    def build_spec(
         self, index: Any = None, dense: bool = False, unused_levels: bool = False
     ) -> tuple[ModelSpec, Array]:
         """Return the design, and the model matrix of the rows, which are named by `index`."""
         if not unused_levels:
             self.values.update({code: _without_unused_levels(v) for code, v in self.values.items()})
-        design = _coded(self)
+        spec = _spec_from_patsy(self)
         self.values.clear()  # they may be as large as the matrix
-        check_size(len(self.inputs), len(design.names), dense)
-        x = design.build(self.inputs, index)
-        _check_offsets(design)
-        if _computes(self.terms, self.variables):
-            design = replace(design, not_rowwise=_not_rowwise(design, self.inputs, x))
-        return design, x
+        check_size(len(self.inputs), len(spec.names), dense)
+        x = spec.build(self.inputs, index)
+        _check_offsets(spec)
+        if _has_computed_terms(self.terms, self.variables):
+            spec = replace(spec, not_rowwise=_first_not_rowwise(spec, self.inputs, x))
+        return spec, x
 
 
-def _coded(ran: FittedTerms) -> ModelSpec:
+def _spec_from_patsy(fitted: FittedTerms) -> ModelSpec:
     """Have patsy code the values that the expressions gave."""
-    terms, variables, transforms = ran.terms, ran.variables, ran.transforms
+    terms, variables, transforms = fitted.terms, fitted.variables, fitted.transforms
     factors = {
         code: patsy.LookupFactor(code, origin=patsy.Origin(code, 0, len(code)))
         for code in terms.codes
     }
-    with explained(terms.formula):
+    with explaining_errors(terms.formula):
         (info,) = patsy.design_matrix_builders(
             [[patsy.Term([factors[code] for code in term]) for term in terms.terms]],
-            lambda: iter([ran.values]),
+            lambda: iter([fitted.values]),
             patsy.EvalEnvironment([]),
             NA_action=patsy.NAAction(NA_types=[]),  # missing rows are gone already
         )
 
-    fitted_terms = {}
+    by_code = {}
     for code, factor in factors.items():
-        found = info.factor_infos[factor]
-        fitted_terms[code] = Expression(
-            code, transforms[code], found.categories, found.num_columns or 0
+        factor_info = info.factor_infos[factor]
+        by_code[code] = Expression(
+            code, transforms[code], factor_info.categories, factor_info.num_columns or 0
         )
     products = []
     for term, subterms in info.term_codings.items():
         for subterm in subterms:
             contrasts = {f: coded.matrix for f, coded in subterm.contrast_matrices.items()}
-            parts = tuple(Part(fitted_terms[f.name()], contrasts.get(f)) for f in subterm.factors)
+            parts = tuple(Part(by_code[f.name()], contrasts.get(f)) for f in subterm.factors)
             products.append(Product(tuple(factor.name() for factor in term.factors), parts))
     names = tuple(terms.formula.show(name) for name in info.column_names)
-    return ModelSpec(terms, variables, tuple(fitted_terms.values()), tuple(products), names)
+    return ModelSpec(terms, variables, tuple(by_code.values()), tuple(products), names)
 
 
 def _without_unused_levels(value: Any) -> Any:
     """As in R's glm, a level with no rows has no column, and is new if a later row has it."""
-    if is_declared(value):
-        return with_values(value, _without_unused_levels(values_of(value)))
+    if has_c_wrapper(value):
+        return rewrapped(value, _without_unused_levels(unwrapped(value)))
     return pd.Series(value).cat.remove_unused_categories() if is_factor(value) else value
 
 
-def _least_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -> int:
+def _min_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -> int:
     """Return a bound on the number of columns, from the levels alone, which is quick."""
     formula = terms.formula
     positions = {variable.name: j for j, variable in enumerate(variables)}
@@ -146,7 +146,7 @@ def _least_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -
     return sum(math.prod(map(width, term)) for term in terms.terms)
 
 
-def _computes(terms: Terms, variables: tuple[Variable, ...]) -> bool:
+def _has_computed_terms(terms: Terms, variables: tuple[Variable, ...]) -> bool:
     """Return whether any expression is more than a column, or a factor of a categorical one."""
     formula = terms.formula
     categorical = {variable.name for variable in variables if variable.levels}
@@ -157,41 +157,41 @@ def _computes(terms: Terms, variables: tuple[Variable, ...]) -> bool:
     )
 
 
-def _check_offsets(design: ModelSpec) -> None:
-    codes = {code for term in design.terms.offsets for code in term}
-    for expression in design.expressions:
+def _check_offsets(spec: ModelSpec) -> None:
+    codes = {code for term in spec.terms.offsets for code in term}
+    for expression in spec.expressions:
         if expression.code in codes and expression.width != 1:
-            shown = design.terms.formula.show(expression.code)
+            shown = spec.terms.formula.show(expression.code)
             raise ValueError(f"{shown} must be one number per row. Convert it to numbers.")
 
 
-def _not_rowwise(design: ModelSpec, inputs: Array, x: Array) -> str | None:
+def _first_not_rowwise(spec: ModelSpec, inputs: Array, x: Array) -> str | None:
     """Return a column or term whose value changes when a row is taken alone.
 
     Three rows are tried, and one for each variable that is sometimes missing.
     """
     if not x.size:
         return None
-    rounding = 1e-9 * np.maximum(x.max(axis=0), -x.min(axis=0))
+    tolerance = 1e-9 * np.maximum(x.max(axis=0), -x.min(axis=0))
     differs = np.zeros(x.shape[1], dtype=bool)
-    with_gaps = [int(inputs[:, j].argmax()) for j in missing_indicators(design.variables).values()]
-    for row in {0, int(x[:, -1].argmin()), int(x[:, -1].argmax()), *with_gaps}:
-        columns = by_alias(design.terms, design.variables, inputs[[row]])
-        for expression in design.expressions:
-            if _fails_alone(design.terms, expression, columns):
-                return design.terms.formula.show(expression.code)
+    incomplete = [int(inputs[:, j].argmax()) for j in missing_indicators(spec.variables).values()]
+    for row in {0, int(x[:, -1].argmin()), int(x[:, -1].argmax()), *incomplete}:
+        columns = by_alias(spec.terms, spec.variables, inputs[[row]])
+        for expression in spec.expressions:
+            if _fails_alone(spec.terms, expression, columns):
+                return spec.terms.formula.show(expression.code)
         try:
-            alone = design.build(inputs[[row]])[0]
+            alone = spec.build(inputs[[row]])[0]
         except ValueError:
-            return design.terms.formula.show(design.terms.formula.right)
-        differs |= ~np.isclose(alone, x[row], rtol=1e-6, atol=rounding)
-    return design.names[differs.argmax()] if differs.any() else None
+            return spec.terms.formula.show(spec.terms.formula.right)
+        differs |= ~np.isclose(alone, x[row], rtol=1e-6, atol=tolerance)
+    return spec.names[differs.argmax()] if differs.any() else None
 
 
 def _fails_alone(terms: Terms, expression: Expression, row: Mapping[str, pd.Series]) -> bool:
     if terms.formula.is_column(expression.code):
         return False
     try:
-        return bool(expression.undefined(terms, row).any())
+        return bool(expression.missing_rows(terms, row).any())
     except ValueError:
         return True

@@ -13,7 +13,7 @@ from .._utils.options import suggest
 def constraints(hypotheses: Any, names: list[str]) -> tuple[Array, Array]:
     """Return R and q of the hypotheses R b = q, from text, R, or the pair (R, q)."""
     try:
-        found = patsy.DesignInfo(names).linear_constraint(hypotheses)
+        constraint = patsy.DesignInfo(names).linear_constraint(hypotheses)
     except (patsy.PatsyError, ValueError) as error:
         origin = getattr(error, "origin", None)
         word = origin.code[origin.start :].split("=")[0] if origin else ""
@@ -21,4 +21,4 @@ def constraints(hypotheses: Any, names: list[str]) -> tuple[Array, Array]:
             f"Cannot read the hypothesis {hypotheses!r}: {getattr(error, 'message', error)}. "
             f"Write it like '{names[-1]} = 0', in the names of params. {suggest(word, names)}"
         ) from None
-    return found.coefs, found.constants.ravel()
+    return constraint.coefs, constraint.constants.ravel()

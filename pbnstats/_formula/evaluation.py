@@ -14,9 +14,9 @@ import pandas as pd
 from .._frame.columns import UnseenLevel
 from .._frame.sample import Array
 from .._utils.limits import TooLarge
-from .factors import values_of, with_values
-from .missing import Guard
-from .operators import OPERATORS, plain
+from .factors import rewrapped, unwrapped
+from .missing import CallGuard
+from .operators import OPERATORS, as_numpy_bool
 from .rewriting import Formula
 from .translation import GUARD, translate
 
@@ -26,21 +26,21 @@ def run(
 ) -> Any:
     """Return the value of `code`. The `columns` go by their aliases, and are numbered from 0."""
     used = {alias: columns[alias] for alias in formula.used(code).values()}
-    with explained(formula, code):
-        guard = Guard(gaps(formula, code, columns))
+    with explaining_errors(formula, code):
+        guard = CallGuard(incomplete_rows(formula, code, columns))
         # A function that changes its argument must not change the column for other terms.
         copies = {alias: values.copy() for alias, values in used.items()}
         compiled = _compiled(formula.source(code))
-        return _codable(eval(compiled, {**names, **copies, **OPERATORS, GUARD: guard}))
+        return _for_patsy(eval(compiled, {**names, **copies, **OPERATORS, GUARD: guard}))
 
 
-def gaps(formula: Formula, code: str, columns: Mapping[str, pd.Series]) -> Array:
+def incomplete_rows(formula: Formula, code: str, columns: Mapping[str, pd.Series]) -> Array:
     """Return the rows in which some column of `code` is missing."""
     return np.any([columns[alias].isna() for alias in formula.used(code).values()], axis=0)
 
 
 @contextlib.contextmanager
-def explained(formula: Formula, code: str | None = None) -> Iterator[None]:
+def explaining_errors(formula: Formula, code: str | None = None) -> Iterator[None]:
     """Word a failure to read or run a formula, or its expression `code`, in the user's terms."""
     try:
         with np.errstate(all="ignore"):
@@ -60,9 +60,9 @@ def explained(formula: Formula, code: str | None = None) -> Iterator[None]:
         else:
             code = origin.relevant_code() if origin else None
             cause = getattr(error, "message", error)
-        place = f" at {formula.show(code)!r}" if code else ""
+        location = f" at {formula.show(code)!r}" if code else ""
         raise ValueError(
-            f"Cannot evaluate the formula {formula.text!r}{place}: "
+            f"Cannot evaluate the formula {formula.text!r}{location}: "
             f"{formula.show(str(cause)).rstrip('.')}. Check its syntax, and that each function "
             "suits its column's type."
         ) from None
@@ -73,6 +73,6 @@ def _compiled(code: str) -> CodeType:
     return compile(translate(code), "<formula>", "eval")
 
 
-def _codable(value: Any) -> Any:
+def _for_patsy(value: Any) -> Any:
     """patsy cannot code pandas' own logical type."""
-    return with_values(value, plain(values_of(value)))
+    return rewrapped(value, as_numpy_bool(unwrapped(value)))

@@ -22,7 +22,7 @@ _SIGNS = ("+", "-")
 #: A bracket with one of these is a single expression, as ``(x + z > 0)`` is.
 _LOGICAL = (*tokens.COMPARISONS, "&", "|", "!")
 #: Interactions of a higher order than this are far over any limit, and need no exact count.
-_HIGHEST_ORDER = 20
+_MAX_COUNTED_ORDER = 20
 
 
 class Expansion:
@@ -33,8 +33,8 @@ class Expansion:
         #: As in R, the last 0 or 1 decides, wherever it stands.
         self._intercept = True
         self._subtracting = False
-        found = self._sum(tokens.read(right))
-        self.terms = [INTERCEPT, *found] if self._intercept else found
+        terms = self._sum(tokens.read(right))
+        self.terms = [INTERCEPT, *terms] if self._intercept else terms
 
     def _sum(self, items: Sequence[Item]) -> list[Term]:
         parts, operators = tokens.split(items, _SIGNS, _SIGNS)
@@ -86,7 +86,7 @@ class Expansion:
             if not power.isdecimal() or int(power) < 1:
                 raise ValueError("^ takes an order of interaction; for a power, write I(x^0.5)")
             order = min(int(power), len(terms))
-            counted = range(1, min(order, _HIGHEST_ORDER) + 1)
+            counted = range(1, min(order, _MAX_COUNTED_ORDER) + 1)
             check_width(sum(math.comb(len(terms), j) for j in counted))
             base = highest = terms
             for _ in range(order - 1):
@@ -117,10 +117,10 @@ def as_operand(code: str) -> str:
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:
-    found: dict[frozenset[str], Term] = {}
+    by_factors: dict[frozenset[str], Term] = {}
     for term in terms:
-        found.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
-    return list(found.values())
+        by_factors.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+    return list(by_factors.values())
 
 
 def _crossed(left: list[Term], right: list[Term]) -> list[Term]:

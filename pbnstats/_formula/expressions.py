@@ -10,18 +10,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._frame.columns import known_numbers, level_numbers
+from .._frame.columns import checked_level_numbers, level_numbers
 from .._frame.sample import Array
 from .._frame.variables import Variable, as_columns
 from .._io.record import Record
 from .._utils.options import listing
-from .evaluation import explained, gaps, run
-from .factors import is_declared, values_of
+from .evaluation import explaining_errors, incomplete_rows, run
+from .factors import has_c_wrapper, unwrapped
 from .missing import can_be_missing, missing_rows
 from .names import TRANSFORMS
 from .operators import is_factor, is_logical
 from .terms import Terms
-from .transforms import AuthorsTransform, Learning, Transform
+from .transforms import Transform, TransformFunction, UserTransform
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,15 @@ class Expression:
 
     def evaluate(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Any:
         """Return the expression's raw value for `columns`, which go by their aliases."""
-        return values_of(applied(terms, self.code, columns, self.transforms))
+        return unwrapped(evaluate_fitted(terms, self.code, columns, self.transforms))
 
-    def undefined(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Array:
+    def missing_rows(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Array:
         """Return the rows in which it is missing, having checked that no level is new."""
         value = self.evaluate(terms, columns)
         if self.levels is None:
-            return undefined(terms, self.code, columns, value)
-        with explained(terms.formula, self.code):
-            return known_numbers(pd.Series(value), self.levels) < 0
+            return undefined_rows(terms, self.code, columns, value)
+        with explaining_errors(terms.formula, self.code):
+            return checked_level_numbers(pd.Series(value), self.levels) < 0
 
     def as_array(self, value: Any, n_rows: int) -> Array:
         """Return a value as (rows, width) numbers or, if categorical, (rows,) level numbers."""
@@ -98,14 +98,14 @@ def fit(
     """Return an expression's value on the training rows, and what its functions learnt there."""
     fitted = []
 
-    def learn_and_apply(learn: Callable[..., Transform], /, *args: Any, **kwargs: Any) -> Any:
-        fitted.append(learn(*args, **kwargs))
+    def fit_and_apply(fit_transform: Callable[..., Transform], /, *args: Any, **kwargs: Any) -> Any:
+        fitted.append(fit_transform(*args, **kwargs))
         return fitted[-1].apply(*args, **kwargs)
 
-    return _run(terms, code, columns, learn_and_apply), tuple(fitted)
+    return _run(terms, code, columns, fit_and_apply), tuple(fitted)
 
 
-def applied(
+def evaluate_fitted(
     terms: Terms, code: str, columns: Mapping[str, pd.Series], transforms: Sequence[Transform]
 ) -> Any:
     """Return an expression's value by what its functions have learnt."""
@@ -113,23 +113,23 @@ def applied(
     # Calls that depend on the rows, as within groups, cannot be matched to what was learnt.
     unmatched = ValueError("its functions are not called as often as they were at the fit")
 
-    def apply_next(learn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def apply_next(fit_transform: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not pending:
             raise unmatched
         return pending.pop(0).apply(*args, **kwargs)
 
     value = _run(terms, code, columns, apply_next)
     if pending:
-        with explained(terms.formula, code):
+        with explaining_errors(terms.formula, code):
             raise unmatched
     return value
 
 
-def undefined(terms: Terms, code: str, columns: Mapping[str, pd.Series], value: Any) -> Array:
+def undefined_rows(terms: Terms, code: str, columns: Mapping[str, pd.Series], value: Any) -> Array:
     """Return the rows in which `value` is missing. A NaN such as that of log(-1) is no such row."""
-    incomplete = gaps(terms.formula, code, columns)
+    incomplete = incomplete_rows(terms.formula, code, columns)
     missing = missing_rows(value, len(incomplete))
-    if not missing.any() or is_declared(value) or can_be_missing(code):
+    if not missing.any() or has_c_wrapper(value) or can_be_missing(code):
         return missing
     is_numeric = (
         not is_factor(value) and not is_logical(value) and np.asarray(value).dtype != object
@@ -145,10 +145,10 @@ def _run(
         return columns[code]
     names = dict(terms.namespace)
     for name, value in names.items():
-        if isinstance(value, Learning):
+        if isinstance(value, TransformFunction):
             names[name] = partial(call, value.transform.fit)
             names[name].__name__ = value.__name__
         elif hasattr(value, "__patsy_stateful_transform__"):
-            kind = value.__patsy_stateful_transform__
-            names[name] = partial(call, partial(AuthorsTransform.fit, kind))
+            transform_class = value.__patsy_stateful_transform__
+            names[name] = partial(call, partial(UserTransform.fit, transform_class))
     return run(terms.formula, code, names, columns)

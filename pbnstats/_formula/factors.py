@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from .._frame.columns import known_numbers, level_numbers, spelling
+from .._frame.columns import checked_level_numbers, level_numbers, spelling
 from .._frame.sample import Array
 from .._io.record import Record
 from .._utils.limits import check_width
@@ -22,28 +22,30 @@ from .operators import Vector, is_factor, is_logical, number
 from .transforms import Transform
 
 #: The private class that patsy's C() returns. Only this module reads its attributes.
-_Declared = type(patsy.builtins.C([]))
+_CWrapper = type(patsy.builtins.C([]))
 #: The most digits of a break in the name of a level.
-_MOST_DIGITS = 17
+_MAX_DIGITS = 17
 
 
-def is_declared(value: Any) -> bool:
+def has_c_wrapper(value: Any) -> bool:
     """Return whether a term's value is wrapped by C(), with a contrast or levels."""
-    return isinstance(value, _Declared)
+    return isinstance(value, _CWrapper)
 
 
-def values_of(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     """Return a term's values, without any C() around them."""
-    return value.data if is_declared(value) else value
+    return value.data if has_c_wrapper(value) else value
 
 
-def with_values(value: Any, values: Any) -> Any:
+def rewrapped(value: Any, values: Any) -> Any:
     """Return `values`, with the contrast and levels of any C() around `value`."""
-    return patsy.builtins.C(values, value.contrast, value.levels) if is_declared(value) else values
+    if not has_c_wrapper(value):
+        return values
+    return patsy.builtins.C(values, value.contrast, value.levels)
 
 
 @dataclass(frozen=True)
-class _Levels(Transform):
+class _LevelsTransform(Transform):
     levels: tuple[Any, ...]
 
     def record(self) -> Record:
@@ -54,7 +56,7 @@ class _Levels(Transform):
         return cls(record.items("levels"))
 
 
-class Factor(_Levels):
+class Factor(_LevelsTransform):
     """factor(): with R's arguments, or with a contrast as C() takes one."""
 
     name = "factor"
@@ -77,18 +79,18 @@ class Factor(_Levels):
         ordered: bool | None = None,
         contrast: Any = None,
     ) -> Any:
-        contrast = x.contrast if contrast is None and is_declared(x) else contrast
+        contrast = x.contrast if contrast is None and has_c_wrapper(x) else contrast
         x = _column(x)
         if levels is None:
             levels = self.levels
-            numbers = known_numbers(x, levels)
+            numbers = checked_level_numbers(x, levels)
         else:  # other values become missing
             levels = list(levels) if np.ndim(levels) else [levels]
             numbers, _ = level_numbers(as_character(x), list(map(spelling, levels)))
             numbers = np.where(numbers < 0, level_numbers(x, levels)[0], numbers)
         if ordered is None:
             ordered = is_factor(x) and x.cat.ordered
-        values = _labelled(numbers, levels if labels is None else labels, len(levels), ordered)
+        values = _from_codes(numbers, levels if labels is None else labels, len(levels), ordered)
         values.index = x.index
         return values if contrast is None else patsy.builtins.C(values, contrast)
 
@@ -102,7 +104,7 @@ class Ordered(Factor):
         return super().apply(x, *args, **kwargs, ordered=True)
 
 
-class Relevel(_Levels):
+class Relevel(_LevelsTransform):
     """relevel(): `ref` comes first. As in R, a number is the place of a level, from 1."""
 
     name = "relevel"
@@ -121,11 +123,11 @@ class Relevel(_Levels):
 
     def apply(self, x: Any, ref: Any) -> pd.Series:
         x = _column(x)
-        values = _labelled(known_numbers(x, self.levels), self.levels, len(self.levels))
+        values = _from_codes(checked_level_numbers(x, self.levels), self.levels, len(self.levels))
         return values.set_axis(x.index)
 
 
-class AddNA(_Levels):
+class AddNA(_LevelsTransform):
     """addNA(): missing values are a last level, "NA"."""
 
     name = "addNA"
@@ -140,11 +142,11 @@ class AddNA(_Levels):
     def apply(self, x: Any) -> pd.Series:
         x = _column(x)
         size = len(self.levels) + 1
-        values = _labelled(known_numbers(x, self.levels) % size, [*self.levels, "NA"], size)
-        return values.set_axis(x.index)
+        codes = checked_level_numbers(x, self.levels) % size
+        return _from_codes(codes, [*self.levels, "NA"], size).set_axis(x.index)
 
 
-class Interaction(_Levels):
+class Interaction(_LevelsTransform):
     """interaction(): a level for each combination, the first factor changing fastest."""
 
     name = "interaction"
@@ -157,14 +159,14 @@ class Interaction(_Levels):
 
     def apply(self, *factors: Any, drop: bool = False, sep: str = ".") -> pd.Series:
         columns = list(map(_column, factors))
-        numbers = np.array(list(map(known_numbers, columns, self.levels)))
+        numbers = np.array(list(map(checked_level_numbers, columns, self.levels)))
         combined = np.ravel_multi_index(numbers, list(map(len, self.levels)), "clip", "F")
         combined[(numbers < 0).any(axis=0)] = -1
-        spelt = [[str(spelling(level)) for level in levels] for levels in reversed(self.levels)]
-        names = [sep.join(reversed(parts)) for parts in itertools.product(*spelt)]
+        labels = [[str(spelling(level)) for level in levels] for levels in reversed(self.levels)]
+        names = [sep.join(reversed(parts)) for parts in itertools.product(*labels)]
         if len(set(names)) < len(names):
             raise ValueError(f"two combinations have one name; give another sep than {sep!r}")
-        return _labelled(combined, names, len(names)).set_axis(columns[0].index)
+        return _from_codes(combined, names, len(names)).set_axis(columns[0].index)
 
 
 @dataclass(frozen=True)
@@ -209,8 +211,8 @@ class Cut(Transform):
         if labels is False:
             return pd.Series(numbers + 1.0, _column(x).index).where(numbers >= 0)
         if labels is None:
-            labels = self._names(right, include_lowest, dig_lab)
-        return _labelled(numbers, labels, size, ordered_result).set_axis(_column(x).index)
+            labels = self._interval_labels(right, include_lowest, dig_lab)
+        return _from_codes(numbers, labels, size, ordered_result).set_axis(_column(x).index)
 
     def record(self) -> Record:
         return Record(self.name, breaks=self.breaks)
@@ -219,8 +221,8 @@ class Cut(Transform):
     def from_record(cls, record: Record) -> Self:
         return cls(record.array("breaks", (None,), finite=False))
 
-    def _names(self, right: bool, include_lowest: bool, least_digits: int) -> list[str]:
-        for digits in range(min(least_digits, _MOST_DIGITS), _MOST_DIGITS + 1):
+    def _interval_labels(self, right: bool, include_lowest: bool, min_digits: int) -> list[str]:
+        for digits in range(min(min_digits, _MAX_DIGITS), _MAX_DIGITS + 1):
             ends = [f"{end + 0.0:.{digits}g}".replace("inf", "Inf") for end in self.breaks]
             if len(set(ends)) == len(ends):
                 break
@@ -257,7 +259,7 @@ class Quantile(Transform):
 
 
 def _column(x: Any) -> pd.Series:
-    x = values_of(x)
+    x = unwrapped(x)
     return pd.Series(np.ravel(x) if np.shape(x)[1:] == (1,) else x)
 
 
@@ -275,7 +277,9 @@ def _levels_of(x: pd.Series, unused: bool) -> tuple[Any, ...]:
     return tuple((values if unused else values.cat.remove_unused_categories()).cat.categories)
 
 
-def _labelled(numbers: Array, labels: Sequence[Any], size: int, ordered: bool = False) -> pd.Series:
+def _from_codes(
+    numbers: Array, labels: Sequence[Any], size: int, ordered: bool = False
+) -> pd.Series:
     """Return a factor of `size` levels from their numbers. Levels with one label are merged."""
     if isinstance(labels, str) or len(labels) != size:
         raise ValueError(f"it needs {size} labels")

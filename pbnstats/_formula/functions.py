@@ -12,7 +12,16 @@ import pandas as pd
 from pandas.api import types
 
 from .._frame.columns import spelling
-from .operators import Vector, connected, is_factor, is_logical, logical, number, plain, steps
+from .operators import (
+    Vector,
+    apply_logical,
+    arithmetic_sequence,
+    as_numpy_bool,
+    is_factor,
+    is_logical,
+    logical,
+    number,
+)
 
 
 def c(*values: Any) -> Vector:
@@ -23,16 +32,16 @@ def c(*values: Any) -> Vector:
 
 def seq(from_: float, to: float, by: float | None = None, length_out: int | None = None) -> Vector:
     if length_out is None:
-        return steps(from_, to, by or (1 if to >= from_ else -1))
+        return arithmetic_sequence(from_, to, by or (1 if to >= from_ else -1))
     if by is not None:
         raise ValueError("give by or length.out, not both")
-    return Vector(np.linspace(from_, to, len(steps(1, length_out, 1))).tolist())
+    return Vector(np.linspace(from_, to, len(arithmetic_sequence(1, length_out, 1))).tolist())
 
 
 def ifelse(test: Any, yes: Any, no: Any) -> Any:
     test = logical(test)
     if np.ndim(test) == 0 or not any(np.any(pd.isna(each)) for each in (test, yes, no)):
-        return np.where(test, plain(yes), plain(no))
+        return np.where(test, as_numpy_bool(yes), as_numpy_bool(no))
     test = pd.Series(test)
     chosen = test.to_numpy(dtype=bool, na_value=False)
     if all(types.is_numeric_dtype(np.asarray(number(each))) for each in (yes, no)):
@@ -69,7 +78,7 @@ def as_character(x: Any) -> pd.Series:
 
 
 def xor(x: Any, y: Any) -> Any:
-    return connected(operator.xor, logical(x), logical(y))
+    return apply_logical(operator.xor, logical(x), logical(y))
 
 
 def pmax(*columns: Any, na_rm: bool = False) -> Any:
@@ -92,7 +101,7 @@ def cbind(*counts: Any) -> list[Any]:
     return list(counts)
 
 
-def _special(name: str) -> Callable[[Any], Any]:
+def _scipy_special(name: str) -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
         from scipy import special
 
@@ -118,8 +127,8 @@ FUNCTIONS: dict[str, Any] = {
     "atan": np.arctan,
     "asinh": np.arcsinh,
     "atanh": np.arctanh,
-    "plogis": _special("expit"),
-    "qlogis": _special("logit"),
-    "pnorm": _special("ndtr"),
-    "qnorm": _special("ndtri"),
+    "plogis": _scipy_special("expit"),
+    "qlogis": _scipy_special("logit"),
+    "pnorm": _scipy_special("ndtr"),
+    "qnorm": _scipy_special("ndtri"),
 }

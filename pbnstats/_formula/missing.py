@@ -18,64 +18,66 @@ import pandas as pd
 
 from .._frame.sample import Array
 from . import tokens
-from .factors import is_declared, values_of, with_values
+from .factors import has_c_wrapper, rewrapped, unwrapped
 from .functions import ifelse
 from .operators import is_factor, is_logical, number
 from .rewriting import ALIAS
 
-_TESTS = ("is.na", "isna", "isnull", "notna", "notnull", "isnan")
+_MISSING_TESTS = ("is.na", "isna", "isnull", "notna", "notnull", "isnan")
 #: The functions and arguments whose purpose is missing values.
-_HANDLERS = {
-    *(*_TESTS, "is.finite", "isfinite", "addNA", "na.rm", "fillna", "combine_first"),
+_MISSING_HANDLERS = {
+    *(*_MISSING_TESTS, "is.finite", "isfinite", "addNA", "na.rm", "fillna", "combine_first"),
     *("nan_to_num", "fmax", "fmin", "nansum", "nanmean", "nanmax", "nanmin"),
 }
 #: With these too, a term can have a value where a column has none.
-_SEEING = {*_HANDLERS, "ifelse", "where", "%in%", "&", "|"}
+_ACCEPTS_MISSING = {*_MISSING_HANDLERS, "ifelse", "where", "%in%", "&", "|"}
 #: With these, a numeric term is meant to be missing in some rows. Any other NaN is a mistake.
-_MAKING = {"NA", "nan", "cut", "factor", "ordered", "where", "mask", "map"}
+_PRODUCES_MISSING = {"NA", "nan", "cut", "factor", "ordered", "where", "mask", "map"}
 #: By ``__name__``, the functions that are given all rows, since they keep track of missing values.
-_GIVEN_ALL = {
-    *_HANDLERS,
+_CALLED_ON_ALL_ROWS = {
+    *_MISSING_HANDLERS,
     *("is_na", "is_finite", "ifelse", "where", "mask", "groupby", "xor", "pmax", "pmin"),
     *("I", "C", "c", "cbind", "factor", "ordered", "relevel", "interaction", "quantile"),
     *("array", "column_stack", "stack", "vstack", "concat"),
 }
-_TEST = "|".join(map(re.escape, _TESTS))
+_TEST_PATTERN = "|".join(map(re.escape, _MISSING_TESTS))
 #: A column of which a term asks only whether it is missing.
-TESTED = re.compile(rf"\b(?:{_TEST})\({ALIAS.pattern}\)|{ALIAS.pattern}\.(?:{_TEST})\(\)")
+TESTED = re.compile(
+    rf"\b(?:{_TEST_PATTERN})\({ALIAS.pattern}\)|{ALIAS.pattern}\.(?:{_TEST_PATTERN})\(\)"
+)
 #: A column whose missing values a method can hide, as ``g.str.startswith("a")`` does.
-_ACCESSED = re.compile(rf"{ALIAS.pattern}(?=\.(?:str|cat|dt)\.)")
+_ACCESSOR_COLUMN = re.compile(rf"{ALIAS.pattern}(?=\.(?:str|cat|dt)\.)")
 
 
-def needed_in_full(code: str, namespace: Mapping[str, Any]) -> str:
+def required_columns(code: str, namespace: Mapping[str, Any]) -> str:
     """Return the part of `code` with the columns whose missing rows it must not be given."""
     words = tokens.words(code)
-    if words & _SEEING or any(_handles(namespace.get(word)) for word in words):
-        return " ".join(found[0] for found in _ACCESSED.finditer(code))
+    if words & _ACCEPTS_MISSING or any(_handles_missing(namespace.get(word)) for word in words):
+        return " ".join(found[0] for found in _ACCESSOR_COLUMN.finditer(code))
     return code
 
 
 def can_be_missing(code: str) -> bool:
     """Return whether a numeric term may be missing on purpose where none of its columns is."""
-    return bool(tokens.words(code) & _MAKING)
+    return bool(tokens.words(code) & _PRODUCES_MISSING)
 
 
 def missing_rows(value: Any, n_rows: int) -> Array:
     """Return the rows in which a term's value is missing."""
-    values = values_of(value)
+    values = unwrapped(value)
     if np.shape(values)[:1] != (n_rows,):
         return np.zeros(n_rows, dtype=bool)
     missing = np.asarray(pd.isna(values))
     return np.asarray(missing.any(axis=tuple(range(1, missing.ndim))))
 
 
-class Guard:
+class CallGuard:
     """Stands between a term and each function that it calls. `gaps` marks the incomplete rows."""
 
-    def __init__(self, gaps: Array) -> None:
-        self._gaps = gaps
-        self._has_gaps = bool(gaps.any())
-        self._index = pd.RangeIndex(len(gaps))
+    def __init__(self, incomplete: Array) -> None:
+        self._incomplete = incomplete
+        self._any_incomplete = bool(incomplete.any())
+        self._index = pd.RangeIndex(len(incomplete))
 
     def __call__(self, function: Any) -> Callable[..., Any]:
         return functools.partial(self._call, function)
@@ -84,27 +86,28 @@ class Guard:
         name = getattr(function, "__name__", "")
         owner = getattr(function, "__self__", None)
         columns = list(self._columns([owner, *args, *kwargs.values()]))
-        lacking = np.zeros(len(self._gaps) if columns else 0, dtype=bool)
+        missing = np.zeros(len(self._incomplete) if columns else 0, dtype=bool)
         for column in columns:
-            if self._has_gaps or is_logical(column):
-                lacking |= missing_rows(column, len(lacking)) & (self._gaps | is_logical(column))
+            if self._any_incomplete or is_logical(column):
+                relevant = self._incomplete | is_logical(column)
+                missing |= missing_rows(column, len(missing)) & relevant
         if isinstance(function, np.ufunc):
             function = functools.partial(_elementwise, function)
-        elif function is np.where and len(args) == 3 and lacking.any():
+        elif function is np.where and len(args) == 3 and missing.any():
             function = ifelse
         elif name == "fillna" and (is_factor(owner) or is_logical(owner)):
             function = functools.partial(_filled, owner)
 
-        if not lacking.any() or name in _GIVEN_ALL or _handles(function):
+        if not missing.any() or name in _CALLED_ON_ALL_ROWS or _handles_missing(function):
             value = function(*args, **kwargs)
             # A later call can tell rows from constants only if they are a Series.
-            is_row = isinstance(value, np.ndarray) and value.shape == lacking.shape
-            return pd.Series(value) if is_row and self._has_gaps else value
-        kept = ~lacking
+            is_per_row = isinstance(value, np.ndarray) and value.shape == missing.shape
+            return pd.Series(value) if is_per_row and self._any_incomplete else value
+        kept = ~missing
         if self._is_column(owner):
-            function = getattr(self._rows(owner, kept), name)
-        given = {key: self._rows(value, kept) for key, value in kwargs.items()}
-        return self._spread(function(*self._rows(args, kept), **given), kept)
+            function = getattr(self._subset(owner, kept), name)
+        kept_kwargs = {key: self._subset(value, kept) for key, value in kwargs.items()}
+        return self._reindexed(function(*self._subset(args, kept), **kept_kwargs), kept)
 
     def _is_column(self, value: Any) -> bool:
         if isinstance(value, pd.Series | pd.DataFrame):
@@ -118,17 +121,17 @@ class Guard:
             elif self._is_column(value):
                 yield value
 
-    def _rows(self, value: Any, kept: Array) -> Any:
+    def _subset(self, value: Any, kept: Array) -> Any:
         if type(value) in (list, tuple):
-            return type(value)(self._rows(each, kept) for each in value)
+            return type(value)(self._subset(each, kept) for each in value)
         if not self._is_column(value):
             return value
         return value[kept].astype(bool) if is_logical(value) else value[kept]
 
-    def _spread(self, value: Any, kept: Array) -> Any:
+    def _reindexed(self, value: Any, kept: Array) -> Any:
         """Return a value of the rows `kept` as one of all rows."""
-        if is_declared(value):
-            return with_values(value, self._spread(values_of(value), kept))
+        if has_c_wrapper(value):
+            return rewrapped(value, self._reindexed(unwrapped(value), kept))
         if np.shape(value)[:1] != (kept.sum(),):
             return value
         rows = pd.DataFrame(value) if np.ndim(value) == 2 else pd.Series(value)
@@ -137,12 +140,12 @@ class Guard:
         return rows.to_numpy() if isinstance(value, np.ndarray) and value.ndim == 2 else rows
 
 
-def _handles(function: Any) -> bool:
+def _handles_missing(function: Any) -> bool:
     """Return whether one of the author's functions names something that handles missing values."""
     code = getattr(function, "__code__", None)
-    home = str(getattr(function, "__module__", "")).partition(".")[0]
-    is_own = code is not None and home not in ("pbnstats", "pandas", "numpy", "patsy", "scipy")
-    return is_own and not _HANDLERS.isdisjoint(code.co_names)  # type: ignore[union-attr]
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    by_user = code is not None and package not in ("pbnstats", "pandas", "numpy", "patsy", "scipy")
+    return by_user and not _MISSING_HANDLERS.isdisjoint(code.co_names)  # type: ignore[union-attr]
 
 
 def _elementwise(function: np.ufunc, /, *args: Any, **kwargs: Any) -> Any:

@@ -16,17 +16,17 @@ from .._frame.sample import Array
 from .._frame.variables import Variable, missing_indicators
 from .._io.record import Record
 from .._optimize.matrix import slices
-from .evaluation import explained, gaps
+from .evaluation import explaining_errors, incomplete_rows
 from .expansion import INTERCEPT, Term
 from .expressions import Expression, by_alias
 from .missing import missing_rows
-from .screen import Screen
+from .screen import NewRowReader
 from .terms import Terms
 
 #: The column that holds an offset that was given as values.
 OFFSET = "(offset)"
 #: Rows whose columns are multiplied at once, which bounds the temporary arrays.
-_BLOCK = 4096
+_BLOCK_ROWS = 4096
 
 
 class Part(NamedTuple):
@@ -82,7 +82,7 @@ class ModelSpec:
                 f"{OFFSET!r}. Or refit with offset= naming a column."
             )
         expressions = self.expressions if self.not_rowwise is None else ()
-        return Screen(self.terms, data, what, unseen).inputs(self.variables, expressions)
+        return NewRowReader(self.terms, data, what, unseen).inputs(self.variables, expressions)
 
     def complete(self, inputs: Array) -> Array:
         """Return which of the rows that `read` gave have every value."""
@@ -105,7 +105,7 @@ class ModelSpec:
             x = np.ones((len(inputs), len(self.names)), order="F")
             x[:, -inputs.shape[1] :] = inputs
             return x
-        x = self._multiplied(self._evaluated(inputs), len(inputs))
+        x = self._model_matrix(self._expression_values(inputs), len(inputs))
         for j in np.flatnonzero(~np.isfinite(x).all(axis=0)):
             values = pd.Series(x[:, j], index, name=self.names[j])
             remedy = "Change the term (log1p(x) allows zeros), or drop such rows."
@@ -156,11 +156,13 @@ class ModelSpec:
     def term_columns(self, kept: Array) -> dict[str, Array]:
         """Return, for each term but the intercept, where its columns are among those `kept`."""
         show = self.terms.formula.show
-        return {show(":".join(term)): at for term, at in self._among(kept).items() if term}
+        return {
+            show(":".join(term)): columns for term, columns in self._by_term(kept).items() if term
+        }
 
     def sources(self, kept: Array) -> list[int]:
         """Return the positions of the variables that the columns `kept` are made from."""
-        used = self.terms.formula.used(" ".join(code for t in self._among(kept) for code in t))
+        used = self.terms.formula.used(" ".join(code for t in self._by_term(kept) for code in t))
         return [j for j, variable in enumerate(self.variables) if variable.column in used]
 
     def record(self) -> Record | None:
@@ -196,8 +198,8 @@ class ModelSpec:
         for each in record.items("products", Record):
             each.require(each.whole("term") < len(terms.terms), "term", "is out of range")
             term = terms.terms[each.whole("term")]
-            of_term = [expressions[code] for code in term]
-            parts = tuple(_read_part(part, of_term) for part in each.items("parts", Record))
+            candidates = [expressions[code] for code in term]
+            parts = tuple(_read_part(part, candidates) for part in each.items("parts", Record))
             products.append(Product(term, parts))
         has_offsets = {product.term for product in products} >= set(terms.offsets)
         record.require(has_offsets, "products", "lacks an offset")
@@ -207,12 +209,12 @@ class ModelSpec:
             terms, variables, tuple(expressions.values()), tuple(products), names, not_rowwise
         )
 
-    def _among(self, kept: Array) -> dict[Term, Array]:
-        found = {
+    def _by_term(self, kept: Array) -> dict[Term, Array]:
+        by_term = {
             term: np.arange(*np.searchsorted(kept, [span.start, span.stop]))
             for term, span in self.spans.items()
         }
-        return {term: at for term, at in found.items() if at.size}
+        return {term: columns for term, columns in by_term.items() if columns.size}
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -228,38 +230,42 @@ class ModelSpec:
         is asked about one who does not smoke.
         """
         value = expression.evaluate(self.terms, columns)
-        marked = list(missing_indicators(self.variables).values()) if self.terms.optional else []
-        lacking = missing_rows(value, len(inputs)) if marked else False
-        if not np.any(lacking):
+        indicators = (
+            list(missing_indicators(self.variables).values()) if self.terms.optional else []
+        )
+        missing = missing_rows(value, len(inputs)) if indicators else False
+        if not np.any(missing):
             return value
         filled = inputs.copy()
-        rows = np.flatnonzero(lacking & gaps(self.terms.formula, expression.code, columns))
-        filled[rows[:, None], marked] = 0
+        rows = np.flatnonzero(
+            missing & incomplete_rows(self.terms.formula, expression.code, columns)
+        )
+        filled[rows[:, None], indicators] = 0
         return expression.evaluate(self.terms, by_alias(self.terms, self.variables, filled))
 
-    def _evaluated(self, inputs: Array) -> dict[str, Array]:
+    def _expression_values(self, inputs: Array) -> dict[str, Array]:
         columns = by_alias(self.terms, self.variables, inputs)
-        found = {}
+        by_code = {}
         index = None
         for expression in self.expressions:
             value = self._value(expression, inputs, columns)
-            with explained(self.terms.formula, expression.code):
-                found[expression.code] = expression.as_array(value, len(inputs))
+            with explaining_errors(self.terms.formula, expression.code):
+                by_code[expression.code] = expression.as_array(value, len(inputs))
                 if isinstance(value, pd.Series | pd.DataFrame):
                     if index is not None and not index.equals(value.index):
                         raise ValueError("its rows are not in the order of the other terms'")
                     index = value.index
-        return found
+        return by_code
 
-    def _multiplied(self, values: dict[str, Array], n_rows: int) -> Array:
+    def _model_matrix(self, values: dict[str, Array], n_rows: int) -> Array:
         x = np.empty((n_rows, len(self.names)))
-        for rows in slices(n_rows, _BLOCK):
+        for rows in slices(n_rows, _BLOCK_ROWS):
             end = 0
             for product in self.products:
                 block = np.ones((rows.stop - rows.start, 1))
                 for expression, contrast in product.parts:
-                    own = values[expression.code][rows]
-                    columns = own if contrast is None else contrast[own]
+                    coded = values[expression.code][rows]
+                    columns = coded if contrast is None else contrast[coded]
                     with np.errstate(all="ignore"):  # `build` names what is not finite
                         block = (block[:, None, :] * columns[:, :, None]).reshape(len(block), -1)
                 x[rows, end : end + product.width] = block
@@ -270,20 +276,20 @@ class ModelSpec:
 def _part_record(part: Part, term: Term) -> Record:
     contrast = None
     if part.contrast is not None:  # most of its entries are zero
-        unique_rows = np.flatnonzero(part.contrast)
-        values = part.contrast.ravel()[unique_rows]
-        contrast = Record("contrast", width=part.width, places=unique_rows, values=values)
+        nonzero = np.flatnonzero(part.contrast)
+        values = part.contrast.ravel()[nonzero]
+        contrast = Record("contrast", width=part.width, places=nonzero, values=values)
     return Record("part", position=term.index(part.expression.code), contrast=contrast)
 
 
-def _read_part(record: Record, of_term: Sequence[Expression]) -> Part:
-    record.require(record.whole("position") < len(of_term), "position", "is out of range")
-    expression = of_term[record.whole("position")]
+def _read_part(record: Record, candidates: Sequence[Expression]) -> Part:
+    record.require(record.whole("position") < len(candidates), "position", "is out of range")
+    expression = candidates[record.whole("position")]
     if expression.levels is None:
         record.require(record.value("contrast") is None, "contrast", "is for no factor")
         return Part(expression, None)
     saved = record.child("contrast", "contrast")
     contrast = np.zeros((len(expression.levels), saved.whole("width")))
-    unique_rows = saved.positions("places", contrast.size)
-    contrast.flat[unique_rows] = saved.array("values", unique_rows.shape)
+    nonzero = saved.positions("places", contrast.size)
+    contrast.flat[nonzero] = saved.array("values", nonzero.shape)
     return Part(expression, contrast)

@@ -17,9 +17,9 @@ from .._utils.options import nearest
 from .factors import AddNA, Cut, Factor, Interaction, Ordered, Quantile, Relevel
 from .functions import FUNCTIONS
 from .operators import OPERATORS
-from .rewriting import Formula, no_column
+from .rewriting import Formula, unknown_column_error
 from .splines import BSpline, CubicSpline, CyclicSpline, NaturalSpline, TensorProduct
-from .transforms import Centre, Learning, Polynomial, Scale, Standardize
+from .transforms import Centre, Polynomial, Scale, Standardize, TransformFunction
 from .translation import GUARD, python_name, r_name, translate
 
 #: The functions that learn from the training rows, by name.
@@ -39,7 +39,7 @@ _FROM_NUMPY = (
 #: All that a formula can use without its author defining it, beside Python's built-ins.
 PROVIDED: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in _FROM_PATSY},
-    **{name: Learning(transform) for name, transform in TRANSFORMS.items()},
+    **{name: TransformFunction(transform) for name, transform in TRANSFORMS.items()},
     **{name: getattr(np, name) for name in _FROM_NUMPY},
     **{python_name(name): function for name, function in FUNCTIONS.items()},
     **{"NA": np.nan, "Inf": np.inf, "T": True, "F": False},
@@ -56,10 +56,10 @@ _ADVICE: dict[tuple[str, ...], str] = {
     ("paste", "paste0"): "To combine factors, write interaction(a, b).",
 }
 #: The longest chain of operations in one term. Python itself cannot compile one of 3,000.
-MOST_OPERATIONS = 2500
+MAX_OPERATIONS = 2500
 
 
-def syntax(formula: Formula, code: str) -> list[ast.AST]:
+def syntax_nodes(formula: Formula, code: str) -> list[ast.AST]:
     """Return every node of one expression as it will be run, less the guards around its calls."""
     try:
         source = translate(formula.source(code))
@@ -70,7 +70,7 @@ def syntax(formula: Formula, code: str) -> list[ast.AST]:
             "backticks around a column name that has spaces or symbols."
         ) from None
     except (RecursionError, MemoryError):
-        raise _too_long(formula, code) from None
+        raise _too_long_error(formula, code) from None
     nodes = []
     operations = 0
     while level:
@@ -80,8 +80,8 @@ def syntax(formula: Formula, code: str) -> list[ast.AST]:
         nodes += level
         operations += any(map(_is_operation, level))
         level = [child for node in level for child in ast.iter_child_nodes(node)]
-    if operations > MOST_OPERATIONS:
-        raise _too_long(formula, code)
+    if operations > MAX_OPERATIONS:
+        raise _too_long_error(formula, code)
     return nodes
 
 
@@ -104,7 +104,7 @@ def resolve(
     """Return the functions and constants that one expression needs."""
     if formula.is_column(code):
         return {}
-    nodes = syntax(formula, code)
+    nodes = syntax_nodes(formula, code)
     called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
     names = [node for node in nodes if isinstance(node, ast.Name)]
     local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
@@ -112,27 +112,27 @@ def resolve(
     visible = {**vars(builtins), **provided, **caller}
     arguments = {id(node.value) for node in nodes if isinstance(node, ast.keyword)}
     uses_a_column = bool(formula.used(code))
-    found = {}
+    resolved = {}
     for node in names:
         if formula.is_column(node.id) or node.id in local or node.id in OPERATORS:
             continue
         if id(node) in called:
-            found[node.id] = _function(node.id, provided, caller)
+            resolved[node.id] = _resolve_function(node.id, provided, caller)
             continue
         # T and F are names of columns too, so they are logical values only as in right=F.
         may_be_column = (
             node.id in ("T", "F") and node.id not in caller and id(node) not in arguments
         )
         if node.id not in visible or may_be_column:
-            raise no_column(node.id, formula.columns)
+            raise unknown_column_error(node.id, formula.columns)
         value = visible[node.id]
         # In a term with no column, or if as long as one, it was meant to be a column.
         if _length(value) == n_rows or not (uses_a_column or inspect.ismodule(value)):
-            raise no_column(node.id, formula.columns)
-        found[node.id] = value
+            raise unknown_column_error(node.id, formula.columns)
+        resolved[node.id] = value
     if not uses_a_column:
         raise ValueError(f"The term {code!r} uses no column of data. Remove it.")
-    return found
+    return resolved
 
 
 def is_standard(name: str, value: Any) -> bool:
@@ -146,32 +146,32 @@ def _length(value: Any) -> int | None:
     return len(value) if isinstance(value, Sized) and not scalar else None
 
 
-def _function(name: str, provided: Mapping[str, Any], caller: Mapping[str, Any]) -> Any:
-    own = caller.get(name)
+def _resolve_function(name: str, provided: Mapping[str, Any], caller: Mapping[str, Any]) -> Any:
+    user_function = caller.get(name)
     # Those of `math` take no columns, and those of patsy lack what ours add.
-    home = str(getattr(own, "__module__", ""))
-    shadowed = name in provided and home.startswith(("math", "patsy"))
-    if callable(own) and not shadowed:
-        return own
+    module = str(getattr(user_function, "__module__", ""))
+    shadowed = name in provided and module.startswith(("math", "patsy"))
+    if callable(user_function) and not shadowed:
+        return user_function
     known = {**vars(builtins), **provided}
     if name not in known:
-        raise _unknown(r_name(name))
+        raise _unknown_function_error(r_name(name))
     return known[name]
 
 
-def _unknown(name: str) -> ValueError:
+def _unknown_function_error(name: str) -> ValueError:
     functions = [r_name(each) for each, value in PROVIDED.items() if callable(value)]
     advice = next((advice for names, advice in _ADVICE.items() if name in names), None)
-    if advice is None and (meant := nearest(name, functions)) is not None:
-        advice = f"Did you mean {meant!r}?"
+    if advice is None and (suggestion := nearest(name, functions)) is not None:
+        advice = f"Did you mean {suggestion!r}?"
     advice = advice or "Define a function of that name, or compute the term as a column first."
     return ValueError(f"The formula calls {name}(), which is unknown. {advice}")
 
 
-def _too_long(formula: Formula, code: str) -> TooLarge:
+def _too_long_error(formula: Formula, code: str) -> TooLarge:
     return TooLarge(
         f"The term {formula.show(code)[:30] + '...'!r} chains too many operations: the limit is "
-        f"{MOST_OPERATIONS:,}. Group its parts in brackets, or compute it as a column first."
+        f"{MAX_OPERATIONS:,}. Group its parts in brackets, or compute it as a column first."
     )
 
 

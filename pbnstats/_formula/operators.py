@@ -26,7 +26,7 @@ _COMPARISONS = {
     "!=": operator.ne,
 }
 #: The most values of a range or a seq().
-_LONGEST = 10**6
+_MAX_SEQUENCE_LENGTH = 10**6
 
 
 class Vector(list):
@@ -61,7 +61,7 @@ def logical(values: Any) -> Any:
     return unknown_where(pd.isna(values), number(values) != 0)
 
 
-def plain(values: Any) -> Any:
+def as_numpy_bool(values: Any) -> Any:
     """Return a logical column as NumPy's bool if it is known in every row, and else as it is."""
     return logical(values) if isinstance(values, pd.Series) and is_logical(values) else values
 
@@ -101,15 +101,15 @@ def is_in(values: Any, table: Any) -> Any:
         return number(values).isin([float(each) for each in table])
     wanted = set(map(spelling, table))
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    found = np.array([spelling(each) in wanted for each in distinct], dtype=bool)
-    return pd.Series(found[codes], values.index)
+    matches = np.array([spelling(each) in wanted for each in distinct], dtype=bool)
+    return pd.Series(matches[codes], values.index)
 
 
 def negated(values: Any) -> Any:
     return ~logical(values)
 
 
-def connected(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
+def apply_logical(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
     """Apply &, | or xor. Between integers and one whole number they act on bits, as a mask."""
 
     def pair(left: Any, right: Any) -> Any:
@@ -129,11 +129,11 @@ def connected(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
     return functools.reduce(pair, operands)
 
 
-def steps(start: float, stop: float, by: float) -> Vector:
+def arithmetic_sequence(start: float, stop: float, by: float) -> Vector:
     """Return the values from `start` towards `stop`, which is one of them if a step lands there."""
     count = np.floor((stop - start) / by + 1e-10) + 1
-    if not 1 <= count <= _LONGEST:
-        raise ValueError(f"a sequence must have from 1 to {_LONGEST:,} values")
+    if not 1 <= count <= _MAX_SEQUENCE_LENGTH:
+        raise ValueError(f"a sequence must have from 1 to {_MAX_SEQUENCE_LENGTH:,} values")
     values = start + by * np.arange(int(count))
     return Vector((np.minimum if by > 0 else np.maximum)(values, stop).tolist())
 
@@ -141,7 +141,7 @@ def steps(start: float, stop: float, by: float) -> Vector:
 def _range(start: Any, stop: Any) -> Vector:
     if np.ndim(start) or np.ndim(stop):
         raise ValueError("inside a function, : gives a range such as 1:3; multiply columns with *")
-    return steps(start, stop, 1 if stop >= start else -1)
+    return arithmetic_sequence(start, stop, 1 if stop >= start else -1)
 
 
 def _differ_in_kind(values: pd.Series, other: Any) -> bool:
@@ -153,8 +153,8 @@ def _differ_in_kind(values: pd.Series, other: Any) -> bool:
 
 #: By the names that `translation` gives them.
 OPERATORS: dict[str, Any] = {
-    "_or_": functools.partial(connected, operator.or_),
-    "_and_": functools.partial(connected, operator.and_),
+    "_or_": functools.partial(apply_logical, operator.or_),
+    "_and_": functools.partial(apply_logical, operator.and_),
     "_not_": negated,
     "_compare_": compare,
     "_in_": is_in,

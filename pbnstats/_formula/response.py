@@ -12,7 +12,7 @@ from .._frame.sample import Array
 from .._frame.sampling_design import reserved
 from .._frame.tables import column
 from . import tokens
-from .evaluation import explained, run
+from .evaluation import explaining_errors, run
 from .functions import cbind
 from .terms import Terms
 
@@ -56,18 +56,18 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
         remedy = "Only a fit takes a table of counts: repeat each row, with counts of 1 and 0."
         refuse(total, total.notna() & (total != 1), "but here a row is one observation", remedy)
         return pd.Series(counts[:, 0], data.index, name=terms.label_name)
-    values = _evaluated(terms, data)
-    with explained(formula):
+    values = _evaluate_left_side(terms, data)
+    with explaining_errors(formula):
         label = pd.Series(np.asarray(values), data.index, object, terms.label_name)
-    lacking = [column(data, name).isna() for name in terms.needed_in_full(formula.left)]
-    return label.mask(np.any(lacking, axis=0)) if lacking else label
+    missing = [column(data, name).isna() for name in terms.required_columns(formula.left)]
+    return label.mask(np.any(missing, axis=0)) if missing else label
 
 
 def read_table(terms: Terms, data: pd.DataFrame) -> Array:
     """Return (rows, 2): the positives and the others. Both are NaN where either is missing."""
     columns = []
-    for values in _evaluated(terms, data):
-        with explained(terms.formula):
+    for values in _evaluate_left_side(terms, data):
+        with explaining_errors(terms.formula):
             counts = pd.Series(np.asarray(values), data.index, name=terms.label_name)
         counts = numbers(counts)
         # A count may have been computed from a proportion.
@@ -80,7 +80,7 @@ def read_table(terms: Terms, data: pd.DataFrame) -> Array:
     return both
 
 
-def _evaluated(terms: Terms, data: pd.DataFrame) -> Any:
+def _evaluate_left_side(terms: Terms, data: pd.DataFrame) -> Any:
     aliases = terms.label_aliases
     columns = {aliases[name]: column(data, name).reset_index(drop=True) for name in aliases}
     return run(terms.formula, terms.formula.left, terms.namespace, columns)

@@ -37,7 +37,7 @@ ALIAS = re.compile(r"\b_column(\d+)_\b")
 _CALL_OR_KEYWORD = re.compile(r"\s*(\(|=(?!=))")
 _NO_COLUMN_FIRST = re.compile(r"\s*(\)|-?[\d.]+\s*[,)]|\w+\s*=(?!=))")
 #: A character that would be read as part of an alias beside it.
-_JOINS = re.compile(r"[\w`]")
+_IDENTIFIER_CHARACTER = re.compile(r"[\w`]")
 _R_SPELLINGS = {
     **{"^": "**", "&&": "&", "||": "|", "TRUE": "True", "FALSE": "False", "NULL": "None"},
     **{"as.factor": "factor", "as.ordered": "ordered", "contr.treatment": "Treatment"},
@@ -63,9 +63,9 @@ class Formula:
         before, after = _sides(text)
         aliases = _aliases(columns)
         left = _rewrite(before, aliases, dot=".")
-        taken = {found[0] for found in ALIAS.finditer(left)}
+        on_left = {match[0] for match in ALIAS.finditer(left)}
         rest = [alias for name, alias in aliases.items() if name not in reserved]
-        rest = [alias for alias in rest if alias not in taken]
+        rest = [alias for alias in rest if alias not in on_left]
         right = _rewrite(after, aliases, dot=f"({' + '.join(rest) or '1'})")
         return cls(str(text), left, right, tuple(columns))
 
@@ -105,7 +105,7 @@ class Formula:
 
     def used(self, code: str) -> dict[str, str]:
         """Return the columns that `code` mentions, and the alias of each."""
-        return {self._name(found): found[0] for found in ALIAS.finditer(code)}
+        return {self._name(match): match[0] for match in ALIAS.finditer(code)}
 
     def show(self, code: str) -> str:
         """Put the columns' own names back."""
@@ -113,7 +113,7 @@ class Formula:
 
     def quote(self, code: str) -> str:
         """Put the columns' own names back, as a formula must spell them."""
-        return ALIAS.sub(lambda found: quoted(self._name(found)), code)
+        return ALIAS.sub(lambda match: quoted(self._name(match)), code)
 
     def is_column(self, code: str) -> bool:
         """Return whether `code` is a column and nothing more."""
@@ -131,7 +131,7 @@ class Formula:
         return self.columns[int(alias[1])]
 
     def _renumbered(self, code: str, aliases: Mapping[str, str]) -> str:
-        return ALIAS.sub(lambda found: _alias_of(self._name(found), aliases), code)
+        return ALIAS.sub(lambda match: _alias_of(self._name(match), aliases), code)
 
 
 class BoundText(str):
@@ -171,7 +171,7 @@ def mentioned(text: str) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(names)), strings
 
 
-def no_column(name: str, columns: Collection[str]) -> ValueError:
+def unknown_column_error(name: str, columns: Collection[str]) -> ValueError:
     logical = {"T": "TRUE", "F": "FALSE"}.get(name)
     advice = f"For the logical value, write {logical}." if logical else suggest(name, columns)
     return ValueError(f"Column {name!r} is not in data. {advice}")
@@ -194,7 +194,7 @@ def _aliases(columns: Sequence[str]) -> dict[str, str]:
 
 def _alias_of(name: str, aliases: Mapping[str, str]) -> str:
     if name not in aliases:
-        raise no_column(name, aliases)
+        raise unknown_column_error(name, aliases)
     return aliases[name]
 
 
@@ -227,16 +227,16 @@ def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
         elif name and ("." in name or keyword.iskeyword(name)):
             depth = side.count("(", 0, token.start()) - side.count(")", 0, token.start())
             if depth == 0:  # outside all brackets, it can only have been meant as a column
-                raise no_column(name, aliases)
+                raise unknown_column_error(name, aliases)
         return token["whole"] or _R_SPELLINGS.get(token[0], token[0])
 
-    def kept_apart(token: re.Match[str]) -> str:
+    def rewritten_with_spaces(token: re.Match[str]) -> str:
         """An alias must not run into a neighbour, as in the slip "2x", or it could not be found."""
         new = rewritten(token)
         if not ALIAS.search(new):
             return new
-        before = " " if _JOINS.match(side[token.start() - 1 : token.start()]) else ""
-        after = " " if _JOINS.match(side, token.end()) else ""
+        before = " " if _IDENTIFIER_CHARACTER.match(side[token.start() - 1 : token.start()]) else ""
+        after = " " if _IDENTIFIER_CHARACTER.match(side, token.end()) else ""
         return f"{before}{new}{after}"
 
-    return _TOKEN.sub(kept_apart, side).strip().replace("\n", " ")
+    return _TOKEN.sub(rewritten_with_spaces, side).strip().replace("\n", " ")

@@ -10,14 +10,14 @@ import pandas as pd
 
 from .._frame.columns import UnseenLevel
 from .._frame.sample import Array
-from .._frame.variables import Variable, read_all
+from .._frame.variables import Variable, read_inputs
 from .expressions import Expression, by_alias
 from .missing import can_be_missing
 from .terms import Terms
 
 
 @dataclass(frozen=True)
-class Screen:
+class NewRowReader:
     """`what` and `unseen` are as in `ModelSpec.read`."""
 
     terms: Terms
@@ -27,13 +27,15 @@ class Screen:
 
     def inputs(self, variables: Sequence[Variable], expressions: Sequence[Expression]) -> Array:
         # A level that the fit left out is no error if a term is missing for it, as it was then.
-        wide = [variable.with_unused_levels for variable in variables]
-        inputs = read_all(wide, self._read, len(self.data))
+        with_all_levels = [variable.with_unused_levels for variable in variables]
+        inputs = read_inputs(with_all_levels, self._read, len(self.data))
         usable = ~np.isnan(inputs).any(axis=1) & ~self._any_unseen()
         for expression in filter(self._may_be_missing, expressions):
             used = self.terms.formula.used(expression.code)
-            at = [j for j, variable in enumerate(wide) if variable.column in used]
-            usable = self._defined(expression, [wide[j] for j in at], inputs[:, at], usable)
+            positions = [j for j, variable in enumerate(with_all_levels) if variable.column in used]
+            usable = self._defined_rows(
+                expression, [with_all_levels[j] for j in positions], inputs[:, positions], usable
+            )
         for variable in variables:
             if variable.declared is not None:
                 self._read(variable, among=usable)
@@ -46,7 +48,7 @@ class Screen:
         try:
             return variable.read(values)
         except UnseenLevel as error:
-            rows = self._noted(variable.name, error, np.arange(len(values)))
+            rows = self._mark_unseen(variable.name, error, np.arange(len(values)))
             return variable.read(values.astype(object).mask(rows))
 
     def _may_be_missing(self, expression: Expression) -> bool:
@@ -57,10 +59,10 @@ class Screen:
             formula.is_plain_factor(code) and used <= self.terms.factors
         ):
             return False
-        sees_gaps = not self.terms.optional.isdisjoint(used)
-        return expression.levels is not None or sees_gaps or can_be_missing(code)
+        accepts_missing = not self.terms.optional.isdisjoint(used)
+        return expression.levels is not None or accepts_missing or can_be_missing(code)
 
-    def _defined(
+    def _defined_rows(
         self, expression: Expression, variables: Sequence[Variable], inputs: Array, usable: Array
     ) -> Array:
         """Return those of the `usable` rows in which an expression has a value."""
@@ -69,19 +71,19 @@ class Screen:
         while (rows := np.flatnonzero(usable)).size:
             columns = by_alias(self.terms, variables, inputs[rows])
             try:
-                usable[rows] = ~expression.undefined(self.terms, columns)
+                usable[rows] = ~expression.missing_rows(self.terms, columns)
                 break
             except UnseenLevel as error:
-                usable &= ~self._noted(self.terms.formula.show(expression.code), error, rows)
+                usable &= ~self._mark_unseen(self.terms.formula.show(expression.code), error, rows)
         return usable
 
-    def _noted(self, name: str, error: UnseenLevel, among: Array) -> Array:
+    def _mark_unseen(self, name: str, error: UnseenLevel, among: Array) -> Array:
         """Return all the rows that have a new level under `name`, or else raise the error."""
         if self.unseen is None or error.rows is None or len(error.rows) != len(among):
             raise error
-        found = self.unseen.setdefault(name, np.zeros(len(self.data), dtype=bool))
-        found[among] |= error.rows
-        return found
+        mask = self.unseen.setdefault(name, np.zeros(len(self.data), dtype=bool))
+        mask[among] |= error.rows
+        return mask
 
     def _any_unseen(self) -> Array:
         return np.any([np.zeros(len(self.data), dtype=bool), *(self.unseen or {}).values()], axis=0)

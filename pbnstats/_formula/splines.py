@@ -44,16 +44,16 @@ class BSpline(Transform):
         intercept: bool = False,
         Boundary_knots: Any = None,
     ) -> Self:
-        x, low, high = _within(np.asarray(x, dtype=float), Boundary_knots)
+        x, low, high = _within_boundary(np.asarray(x, dtype=float), Boundary_knots)
         low = low if lower_bound is None else lower_bound
         high = high if upper_bound is None else upper_bound
         include_intercept = include_intercept or intercept
-        knots = _inner_knots(x, knots, df, fewest=degree + int(include_intercept))
+        knots = _inner_knots(x, knots, df, min_df=degree + int(include_intercept))
         _check_knots(knots, low, high)
         # A knot on the boundary would leave an empty piece there, with nothing to continue.
         inner = knots[(knots > low) & (knots < high)]
-        every = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
-        return cls(every, int(degree), bool(include_intercept))
+        all_knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
+        return cls(all_knots, int(degree), bool(include_intercept))
 
     def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
         from scipy import interpolate
@@ -81,7 +81,7 @@ class NaturalSpline(Transform):
     #: Those of the cubic B-splines.
     knots: Array
     #: (B-splines, columns): the combinations that have no curvature at the boundary.
-    allowed: Array
+    null_space: Array
 
     @classmethod
     def fit(
@@ -92,30 +92,30 @@ class NaturalSpline(Transform):
         intercept: bool = False,
         Boundary_knots: Any = None,
     ) -> Self:
-        x, low, high = _within(_vector(x), Boundary_knots)
-        inner = _inner_knots(x, knots, df, fewest=1 + int(intercept))
+        x, low, high = _within_boundary(_vector(x), Boundary_knots)
+        inner = _inner_knots(x, knots, df, min_df=1 + int(intercept))
         _check_knots(inner, low, high)
         within = inner[(inner > low) & (inner < high)]
         if len(inner) and not len(within):
             raise ValueError("its knots all lie on the boundary; give knots=, or a lower df")
         if len(within) < len(inner):  # R moves such knots an eighth of the way to the next
             inner = np.clip(inner, low + (within[0] - low) / 8, high - (high - within[-1]) / 8)
-        every = np.concatenate([[low] * 4, inner, [high] * 4])
-        columns = np.eye(len(every) - 4)[:, 0 if intercept else 1 :]
-        curvatures = _cubic(every, columns)([low, high], 2) + 0.0
-        return cls(every, columns @ _allowed(curvatures, curvatures))
+        all_knots = np.concatenate([[low] * 4, inner, [high] * 4])
+        columns = np.eye(len(all_knots) - 4)[:, 0 if intercept else 1 :]
+        curvatures = _cubic_bspline(all_knots, columns)([low, high], 2) + 0.0
+        return cls(all_knots, columns @ _null_space(curvatures, curvatures))
 
     def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
         x = _vector(x)
-        splines = _cubic(self.knots, self.allowed)
+        splines = _cubic_bspline(self.knots, self.null_space)
         nearest = np.clip(x, self.knots[0], self.knots[-1])
         basis = splines(nearest)
-        past = x != nearest
-        basis[past] += (x - nearest)[past, None] * splines(nearest[past], 1)
+        outside = x != nearest
+        basis[outside] += (x - nearest)[outside, None] * splines(nearest[outside], 1)
         return basis
 
     def record(self) -> Record:
-        return Record(self.name, knots=self.knots, allowed=self.allowed)
+        return Record(self.name, knots=self.knots, allowed=self.null_space)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -135,7 +135,7 @@ class CubicSpline(Transform):
     #: (splines, splines): row i has each spline's second derivative at knot i.
     curvatures: Array
     #: (splines, columns): the combinations that meet any constraints.
-    allowed: Array | None
+    null_space: Array | None
 
     @classmethod
     def fit(
@@ -160,23 +160,23 @@ class CubicSpline(Transform):
             n_inner = df + n_constraints + int(cls.cyclic) - 2
             if min(n_inner, df - 1) < 0:
                 raise ValueError(f"df must be at least {max(df - n_inner, 1)}")
-        every = _cubic_knots(x, knots, n_inner, low, high)
-        free = cls(every, cls._curvatures(np.diff(every)), None)
+        all_knots = _cubic_knots(x, knots, n_inner, low, high)
+        free = cls(all_knots, cls._curvatures(np.diff(all_knots)), None)
         if constraints is None:
             return free
-        return cls(every, free.curvatures, _allowed(constraints, free.apply(x)))
+        return cls(all_knots, free.curvatures, _null_space(constraints, free.apply(x)))
 
     def apply(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         """Between two knots a cubic is set by its values and second derivatives at both."""
-        at = self._on_the_cycle(_vector(x)) if self.cyclic else _vector(x)
+        points = self._wrapped(_vector(x)) if self.cyclic else _vector(x)
         knots = self.knots
-        left = np.clip(np.searchsorted(knots, at) - 1, 0, len(knots) - 2)
+        left = np.clip(np.searchsorted(knots, points) - 1, 0, len(knots) - 2)
         right = (left + 1) % len(self.curvatures)
         width = np.diff(knots)[left]
-        to_right = knots[left + 1] - at
-        from_left = at - knots[left]
+        to_right = knots[left + 1] - points
+        from_left = points - knots[left]
 
-        def bend(distance: Array, beyond: Array) -> Array:
+        def curvature_weight(distance: Array, beyond: Array) -> Array:
             # Past the boundary there is no cubic part: a natural spline goes on straight.
             cubic = np.where(beyond, 0.0, distance * distance * distance / (6 * width))
             return (cubic - width * distance / 6)[:, None]
@@ -184,14 +184,16 @@ class CubicSpline(Transform):
         values = np.eye(len(self.curvatures))
         basis = (to_right / width)[:, None] * values[left]
         basis += (from_left / width)[:, None] * values[right]
-        basis += bend(to_right, at > knots[-1]) * self.curvatures[left]
-        basis += bend(from_left, at < knots[0]) * self.curvatures[right]
-        if self.allowed is not None:
-            basis = np.dot(basis, self.allowed)
+        basis += curvature_weight(to_right, points > knots[-1]) * self.curvatures[left]
+        basis += curvature_weight(from_left, points < knots[0]) * self.curvatures[right]
+        if self.null_space is not None:
+            basis = np.dot(basis, self.null_space)
         return pd.DataFrame(basis, x.index) if isinstance(x, pd.Series | pd.DataFrame) else basis
 
     def record(self) -> Record:
-        return Record(self.name, knots=self.knots, curvatures=self.curvatures, allowed=self.allowed)
+        return Record(
+            self.name, knots=self.knots, curvatures=self.curvatures, allowed=self.null_space
+        )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -215,7 +217,7 @@ class CubicSpline(Transform):
             curvatures[1:-1] = solve_banded((1, 1), bands, np.diff(slopes, axis=0))
         return curvatures
 
-    def _on_the_cycle(self, x: Array) -> Array:
+    def _wrapped(self, x: Array) -> Array:
         low = self.knots[0]
         high = self.knots[-1]
         x = np.where(x > high, low + (x - high) % (high - low), x)
@@ -236,13 +238,13 @@ class CyclicSpline(CubicSpline):
         the two pieces that join them then counts.
         """
         before = np.roll(widths, 1)
-        bends = np.diag((before + widths) / 3)
-        kinks = np.diag(-1 / before - 1 / widths)
+        curvature_terms = np.diag((before + widths) / 3)
+        slope_changes = np.diag(-1 / before - 1 / widths)
         for knot, width in enumerate(before):
             neighbours = [knot, knot - 1], [knot - 1, knot]
-            bends[neighbours] = width / 6
-            kinks[neighbours] = 1 / width
-        return np.linalg.solve(bends, kinks)
+            curvature_terms[neighbours] = width / 6
+            slope_changes[neighbours] = 1 / width
+        return np.linalg.solve(curvature_terms, slope_changes)
 
 
 @dataclass(frozen=True)
@@ -252,13 +254,13 @@ class TensorProduct(Transform):
     name = "te"
 
     #: (products, columns): the combinations that meet any constraints.
-    allowed: Array | None
+    null_space: Array | None
 
     @classmethod
     def fit(cls, *bases: Any, constraints: Any = None) -> Self:
         if constraints is None:
             return cls(None)
-        return cls(_allowed(constraints, cls(None).apply(*bases)))
+        return cls(_null_space(constraints, cls(None).apply(*bases)))
 
     def apply(self, *bases: Any, constraints: Any = None) -> Array:
         def product(inner: Array, outer: Array) -> Array:
@@ -266,10 +268,10 @@ class TensorProduct(Transform):
 
         matrices = [np.ascontiguousarray(basis, float).reshape(len(basis), -1) for basis in bases]
         products = functools.reduce(product, reversed(matrices))
-        return products if self.allowed is None else np.dot(products, self.allowed)
+        return products if self.null_space is None else np.dot(products, self.null_space)
 
     def record(self) -> Record:
-        return Record(self.name, allowed=self.allowed)
+        return Record(self.name, allowed=self.null_space)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -283,13 +285,13 @@ def _vector(x: Any) -> Array:
     return values.ravel()
 
 
-def _cubic(knots: Array, combinations: Array) -> Any:
+def _cubic_bspline(knots: Array, combinations: Array) -> Any:
     from scipy import interpolate
 
     return interpolate.BSpline(knots, combinations, 3)
 
 
-def _within(x: Array, boundary: Any) -> tuple[Array, float, float]:
+def _within_boundary(x: Array, boundary: Any) -> tuple[Array, float, float]:
     """Return the values between the boundary knots, and those two."""
     if boundary is None:
         return x, x.min(), x.max()
@@ -297,14 +299,14 @@ def _within(x: Array, boundary: Any) -> tuple[Array, float, float]:
     return x[(x >= low) & (x <= high)], low, high
 
 
-def _inner_knots(x: Array, given: Any, df: int | None, fewest: int) -> Array:
+def _inner_knots(x: Array, given: Any, df: int | None, min_df: int) -> Array:
     """Return the knots given, or else a quantile for each column beyond the `fewest`."""
     check_width(df or 0, dense=True)
     if given is not None:
         return np.sort(np.ravel(given))
-    if df is not None and df < fewest:
-        raise ValueError(f"df must be at least {fewest}")
-    return np.quantile(x, np.linspace(0, 1, (df or fewest) - fewest + 2)[1:-1])
+    if df is not None and df < min_df:
+        raise ValueError(f"df must be at least {min_df}")
+    return np.quantile(x, np.linspace(0, 1, (df or min_df) - min_df + 2)[1:-1])
 
 
 def _check_knots(inner: Array, low: float, high: float) -> None:
@@ -319,8 +321,8 @@ def _cubic_knots(x: Array, given: Any, n_inner: int | None, low: float, high: fl
     else:
         assert n_inner is not None
         distinct = np.unique(x[(x >= low) & (x <= high)])
-        levels = np.linspace(0, 100, n_inner + 2)[1:-1]
-        inner = np.percentile(distinct, levels) if distinct.size else np.empty(0)
+        percentiles = np.linspace(0, 100, n_inner + 2)[1:-1]
+        inner = np.percentile(distinct, percentiles) if distinct.size else np.empty(0)
     _check_knots(inner, low, high)
     knots = np.unique([low, *inner, high]).astype(float)
     wanted = len(inner) if n_inner is None else n_inner
@@ -329,7 +331,7 @@ def _cubic_knots(x: Array, given: Any, n_inner: int | None, low: float, high: fl
     return knots
 
 
-def _allowed(constraints: Any, basis: Array) -> Array:
+def _null_space(constraints: Any, basis: Array) -> Array:
     """Return an orthonormal basis of the coefficients b with constraints @ b = 0."""
     from scipy.linalg import qr
 

@@ -16,16 +16,16 @@ import pandas as pd
 from .._frame.copies import deep_copy
 from .._frame.tables import column
 from . import missing, tokens
-from .evaluation import explained
+from .evaluation import explaining_errors
 from .expansion import INTERCEPT, Expansion, Term, as_operand
 from .names import PROVIDED, is_standard, resolve
 from .operators import is_logical
 from .rewriting import ALIAS, BoundText, Formula
 
 #: A column that is declared to be categorical, wherever that stands.
-_DECLARED = re.compile(rf"\b(?:C|factor|ordered)\({ALIAS.pattern}[,)]")
+_FACTOR_CALL = re.compile(rf"\b(?:C|factor|ordered)\({ALIAS.pattern}[,)]")
 #: The end of what may be one of lme4's random effects, as ``x | clinic / ward`` is.
-_GROUPED = re.compile(rf"\| ({ALIAS.pattern})(?: ?[/:] ?{ALIAS.pattern})*$")
+_RANDOM_EFFECT = re.compile(rf"\| ({ALIAS.pattern})(?: ?[/:] ?{ALIAS.pattern})*$")
 
 
 class Terms:
@@ -52,9 +52,9 @@ class Terms:
         both = [name for name in self.label_aliases if name in self.aliases]
         if both:
             raise ValueError(f"{both[0]!r} is on both sides of the formula. Remove it from one.")
-        as_they_are = formula.used(_DECLARED.sub("", " ".join(self.codes)))
+        outside_factor_calls = formula.used(_FACTOR_CALL.sub("", " ".join(self.codes)))
         #: Columns that appear only as factor(x), and so are categories whatever their type.
-        self.factors = set(self.aliases) - set(as_they_are)
+        self.factors = set(self.aliases) - set(outside_factor_calls)
         if any(code.startswith("cbind(") for code in self.codes) and "cbind" not in self.own:
             raise ValueError(
                 "cbind() is for counts on the left side. On the right, join terms with +."
@@ -66,7 +66,7 @@ class Terms:
     @classmethod
     def expand(cls, formula: Formula, caller: Mapping[str, Any], n_rows: int = -1) -> Terms:
         """Expand the right side of a formula into its terms."""
-        with explained(formula):
+        with explaining_errors(formula):
             expansion = Expansion(formula.right)
         # A misspelt name is an error in a term that is subtracted, too.
         for code in sorted(filter(str.isidentifier, expansion.mentioned)):
@@ -110,18 +110,20 @@ class Terms:
             return values
         return pd.Series(np.where(values.isna(), np.nan, 0.0), values.index, name=name)
 
-    def needed_in_full(self, code: str) -> Collection[str]:
+    def required_columns(self, code: str) -> Collection[str]:
         """Return the columns of `code` in which a missing value drops the row at once."""
-        as_it_is = self.formula.is_column(code) or code in dict(self.formula.sources)
-        return self.formula.used(code if as_it_is else missing.needed_in_full(code, self.namespace))
+        needs_all = self.formula.is_column(code) or code in dict(self.formula.sources)
+        return self.formula.used(
+            code if needs_all else missing.required_columns(code, self.namespace)
+        )
 
     @cached_property
     def optional(self) -> set[str]:
         """The input variables that may be missing in a row that is used."""
-        return set(self.aliases).difference(*map(self.needed_in_full, self.codes))
+        return set(self.aliases).difference(*map(self.required_columns, self.codes))
 
     @cached_property
-    def as_columns(self) -> set[str]:
+    def main_effects(self) -> set[str]:
         """The input variables that are a term on their own, as they are."""
         alone = {term[0] for term in self.terms if len(term) == 1}
         return {name for name, alias in self.aliases.items() if alias in alone}
@@ -130,15 +132,15 @@ class Terms:
     def computed(self) -> set[str]:
         """The input variables that some expression computes with."""
         formula = self.formula
-        plain = formula.is_column, formula.is_plain_factor
-        codes = (code for code in self.codes if not any(test(code) for test in plain))
+        as_numpy_bool = formula.is_column, formula.is_plain_factor
+        codes = (code for code in self.codes if not any(test(code) for test in as_numpy_bool))
         return set(formula.used(" ".join(codes)))
 
     @cached_property
     def only_tested(self) -> set[str]:
         """The input variables that are only tested for being missing."""
-        otherwise = self.formula.used(missing.TESTED.sub("", " ".join(self.codes)))
-        return self.optional - set(otherwise)
+        used_otherwise = self.formula.used(missing.TESTED.sub("", " ".join(self.codes)))
+        return self.optional - set(used_otherwise)
 
 
 def read_terms(
@@ -169,13 +171,13 @@ def read_terms(
 def _refuse_random_effects(terms: Terms, data: pd.DataFrame) -> None:
     formula = terms.formula
     for code in terms.codes:
-        grouped = _GROUPED.search(code)
+        grouped = _RANDOM_EFFECT.search(code)
         if grouped is None:
             continue
         name = formula.show(grouped[1])
         values = column(data, name).dropna()
-        is_flag = is_logical(values) or values.isin([0, 1]).all()
-        if not is_flag or tokens.read(code)[0] in ("0", "1"):
+        is_binary = is_logical(values) or values.isin([0, 1]).all()
+        if not is_binary or tokens.read(code)[0] in ("0", "1"):
             raise ValueError(
                 f"({formula.show(code)}) is a random effect, and a fit has none. For errors that "
                 f"allow for clusters, give groups={name!r}; for a logical or, write I(a | b)."

@@ -44,10 +44,10 @@ def read(code: str) -> list[Item]:
     """Return the tokens of `code`, with those in brackets gathered."""
     unclosed = [Bracket("(", [])]
     lambdas: list[int] = []  # the depth of each one that awaits its colon
-    for found in _TOKEN.finditer(code):
-        token = found[0]
+    for match in _TOKEN.finditer(code):
+        token = match[0]
         inner = unclosed[-1]
-        if found["stray"]:
+        if match["stray"]:
             hint = ": name a column alone, without its table" if token == "$" else ""
             raise ValueError(f"it has a stray {token}{hint}")
         if token in _CLOSING:
@@ -69,7 +69,7 @@ def read(code: str) -> list[Item]:
 
 def words(code: str) -> set[str]:
     """Return the distinct tokens of `code`."""
-    return {found[0] for found in _TOKEN.finditer(code)}
+    return {match[0] for match in _TOKEN.finditer(code)}
 
 
 def has(items: Sequence[Item], tokens: Collection[str]) -> bool:

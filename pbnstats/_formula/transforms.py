@@ -36,7 +36,7 @@ class Transform:
 
 
 @dataclass(frozen=True)
-class Learning:
+class TransformFunction:
     """A transform as a formula sees it. Called on its own, it learns from the very same rows."""
 
     transform: type[Transform]
@@ -50,14 +50,14 @@ class Learning:
 
 
 @dataclass(frozen=True)
-class AuthorsTransform(Transform):
+class UserTransform(Transform):
     """One that the formula's author made with ``patsy.stateful_transform``."""
 
     fitted: Any
 
     @classmethod
-    def fit(cls, kind: type, /, *args: Any, **kwargs: Any) -> Self:
-        fitted = kind()
+    def fit(cls, transform_class: type, /, *args: Any, **kwargs: Any) -> Self:
+        fitted = transform_class()
         fitted.memorize_chunk(*args, **kwargs)
         fitted.memorize_finish()
         return cls(fitted)
@@ -141,7 +141,7 @@ class Polynomial(Transform):
     centre: float
     scale: float
     #: (degree + 1, degree + 1): from the powers of the standardised column to the polynomials.
-    mixing: Array
+    coefficients: Array
 
     @classmethod
     def fit(cls, x: Any, degree: int = 1, raw: bool = False) -> Self:
@@ -154,18 +154,18 @@ class Polynomial(Transform):
         if raw:
             return cls(0.0, 1.0, np.eye(degree + 1))
         powers = np.vander((x - x.mean()) / x.std(), degree + 1, increasing=True)
-        triangle = np.linalg.qr(powers, mode="r")
-        return cls(x.mean(), x.std(), np.linalg.inv(triangle) * np.sign(np.diag(triangle)))
+        r_factor = np.linalg.qr(powers, mode="r")
+        return cls(x.mean(), x.std(), np.linalg.inv(r_factor) * np.sign(np.diag(r_factor)))
 
     def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
-        standard = (np.asarray(x, dtype=float) - self.centre) / self.scale
-        return np.vander(standard, len(self.mixing), increasing=True) @ self.mixing[:, 1:]
+        z = (np.asarray(x, dtype=float) - self.centre) / self.scale
+        return np.vander(z, len(self.coefficients), increasing=True) @ self.coefficients[:, 1:]
 
     def record(self) -> Record:
-        return Record(self.name, centre=self.centre, scale=self.scale, mixing=self.mixing)
+        return Record(self.name, centre=self.centre, scale=self.scale, mixing=self.coefficients)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         size = len(record.array("mixing", (None, None)))
-        mixing = record.array("mixing", (size, size))
-        return cls(record.number("centre"), record.number("scale"), mixing)
+        coefficients = record.array("mixing", (size, size))
+        return cls(record.number("centre"), record.number("scale"), coefficients)

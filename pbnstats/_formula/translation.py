@@ -56,19 +56,19 @@ def _starred(items: Sequence[Item]) -> str:
 
 
 def _or(items: Sequence[Item]) -> str:
-    return _gathered("_or_", tokens.split(items, ["|"])[0], _and)
+    return _as_call("_or_", tokens.split(items, ["|"])[0], _and)
 
 
 def _and(items: Sequence[Item]) -> str:
-    return _gathered("_and_", tokens.split(items, ["&"])[0], _not)
+    return _as_call("_and_", tokens.split(items, ["&"])[0], _not)
 
 
 def _not(items: Sequence[Item]) -> str:
     """A ! takes all that follows it, even in the middle of a sum."""
     if "!" not in items:
         return _comparison(items)
-    at = items.index("!")
-    return _comparison([*items[:at], f"_not_({_not(items[at + 1 :])})"])
+    position = items.index("!")
+    return _comparison([*items[:position], f"_not_({_not(items[position + 1 :])})"])
 
 
 def _comparison(items: Sequence[Item]) -> str:
@@ -97,7 +97,7 @@ def _special(items: Sequence[Item]) -> str:
 
 
 def _range(items: Sequence[Item]) -> str:
-    return _gathered("_range_", tokens.split(items, [COLON])[0], _signed)
+    return _as_call("_range_", tokens.split(items, [COLON])[0], _signed)
 
 
 def _signed(items: Sequence[Item]) -> str:
@@ -108,8 +108,8 @@ def _signed(items: Sequence[Item]) -> str:
         return f"~{rest}" if items[0] == "~" else f"{items[0]}{_number(rest)}"
     if "**" not in items:
         return _operand(items)
-    at = items.index("**")
-    return f"{_number(_operand(items[:at]))} ** {_number(_signed(items[at + 1 :]))}"
+    position = items.index("**")
+    return f"{_number(_operand(items[:position]))} ** {_number(_signed(items[position + 1 :]))}"
 
 
 def _operand(items: Sequence[Item]) -> str:
@@ -131,7 +131,7 @@ def _number(operand: str) -> str:
     return f"_number_({operand})"
 
 
-def _gathered(
+def _as_call(
     function: str, parts: Sequence[Sequence[Item]], translate: Callable[[Sequence[Item]], str]
 ) -> str:
     operands = ", ".join(map(translate, parts))

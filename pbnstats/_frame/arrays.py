@@ -57,23 +57,23 @@ class ArrayLayout:
         """Return inputs, or a tuple of inputs and labels, as a frame."""
         if isinstance(given, tuple) and len(given) == 2 and not isinstance(given[0], str):
             x, y = given
-            rows = _on_index_of(y, self.frame(x, what), x)
+            rows = _with_label_index(y, self.frame(x, what), x)
             return pd.concat([rows, _label_column(rows, y)], axis=1)
         if is_sparse(given):
             self._check_shape(given, what)
             given = packed(given, what)
         if is_table(given) or isinstance(given, dict):
-            return self._of_table(as_frame(given, what), what)
-        return self._of_array(given, what)
+            return self._from_table(as_frame(given, what), what)
+        return self._from_array(given, what)
 
-    def _of_table(self, rows: pd.DataFrame, what: str) -> pd.DataFrame:
+    def _from_table(self, rows: pd.DataFrame, what: str) -> pd.DataFrame:
         if not has_sparse(rows):
             return rows
         width = self.shape[0]
         dense = densified(rows, width)
         return dense.set_axis([*self.names[:width], *dense.columns[width:]], axis=1)
 
-    def _of_array(self, given: Any, what: str) -> pd.DataFrame:
+    def _from_array(self, given: Any, what: str) -> pd.DataFrame:
         x = as_array(given)
         self._check_shape(x, what)
         return pd.DataFrame(x.reshape(len(x), len(self.names)), columns=self.names, copy=True)
@@ -90,12 +90,12 @@ class SparseLayout(ArrayLayout):
     def description(self) -> str:
         return f"a sparse matrix of {self.shape[0]:,} columns"
 
-    def _of_table(self, rows: pd.DataFrame, what: str) -> pd.DataFrame:
+    def _from_table(self, rows: pd.DataFrame, what: str) -> pd.DataFrame:
         if has_sparse(rows):
             return rows
-        return self._of_array(rows.to_numpy(float, na_value=np.nan), what).set_axis(rows.index)
+        return self._from_array(rows.to_numpy(float, na_value=np.nan), what).set_axis(rows.index)
 
-    def _of_array(self, given: Any, what: str) -> pd.DataFrame:
+    def _from_array(self, given: Any, what: str) -> pd.DataFrame:
         x = as_array(given)
         self._check_shape(x, what)
         return packed(x.reshape(len(x), self.shape[0]), what)
@@ -108,7 +108,7 @@ class TextLayout(ArrayLayout):
     def description(self) -> str:
         return "texts"
 
-    def _of_array(self, given: Any, what: str) -> pd.DataFrame:
+    def _from_array(self, given: Any, what: str) -> pd.DataFrame:
         given = [given] if isinstance(given, str) else given
         if getattr(given, "ndim", 1) != 1 or not hasattr(given, "__len__"):
             raise ValueError(f"{what} must be a list or a Series of texts, with one for each row.")
@@ -136,10 +136,10 @@ def read_arrays(
         layout = SparseLayout((width_of(inputs),), (SPARSE, *inputs.columns.drop(SPARSE)))
     elif is_table(inputs) and not input_tags.table:
         first = as_frame(inputs).iloc[:, :1].squeeze(axis=1)
-        alone = layout.shape == (1,)
-        if input_tags.text or (input_tags.own_code and alone and is_prose(first)):
+        is_single_column = layout.shape == (1,)
+        if input_tags.text or (input_tags.own_code and is_single_column and is_prose(first)):
             layout = TextLayout(layout.shape, layout.names)
-    rows = _on_index_of(y, layout.frame(inputs, "the inputs"), x)
+    rows = _with_label_index(y, layout.frame(inputs, "the inputs"), x)
     return layout, layout.frame((rows, y), "the inputs")
 
 
@@ -148,12 +148,12 @@ def _row_shape(x: Any) -> tuple[int, ...]:
     return tuple(np.shape(x)[1:]) or (1,)
 
 
-def _on_index_of(y: Any, rows: pd.DataFrame, x: Any) -> pd.DataFrame:
+def _with_label_index(y: Any, rows: pd.DataFrame, x: Any) -> pd.DataFrame:
     """Inputs `x` that have no index of their own are matched to their labels by position."""
     if not isinstance(y, pd.Series) or len(y) != len(rows):
         return rows
-    has_own = isinstance(x, pd.DataFrame | pd.Series) and not x.index.equals(y.index)
-    return rows if has_own else rows.set_axis(y.index)
+    has_own_index = isinstance(x, pd.DataFrame | pd.Series) and not x.index.equals(y.index)
+    return rows if has_own_index else rows.set_axis(y.index)
 
 
 def _label_column(rows: pd.DataFrame, y: Any) -> pd.Series:

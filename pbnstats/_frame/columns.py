@@ -16,7 +16,7 @@ from .sample import Array
 
 #: Text with more distinct values than this, most of them on a single row, is no factor.
 MANY_LEVELS = 50
-FOR_TEXT = "For documents, use model=make_pipeline(TfidfVectorizer(), LogisticRegression())."
+TEXT_ADVICE = "For documents, use model=make_pipeline(TfidfVectorizer(), LogisticRegression())."
 #: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TEXT_KINDS = ("string", "mixed", "mixed-integer")
@@ -25,10 +25,10 @@ _TEXT_KINDS = ("string", "mixed", "mixed-integer")
 def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
     """Raise an error that names the column and first row, if any row is `bad`."""
     if np.any(bad):
-        raise ValueError(f"{first_of(values, bad)}, {problem}. {remedy}")
+        raise ValueError(f"{describe_first(values, bad)}, {problem}. {remedy}")
 
 
-def first_of(values: pd.Series, bad: Any) -> str:
+def describe_first(values: pd.Series, bad: Any) -> str:
     """Return words that name the column, and the first value and row that are `bad`."""
     positions = np.flatnonzero(bad)
     value = listing([values.iloc[positions[0]]])
@@ -41,23 +41,23 @@ def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") ->
     """Return finite floats and NaN."""
     result = values
     if not types.is_numeric_dtype(values):
-        result, typo = _parse(values)
-        refuse(values, typo, "which is not a number", remedy)
+        result, invalid = _parse_numbers(values)
+        refuse(values, invalid, "which is not a number", remedy)
     floats = result.to_numpy(dtype=float, na_value=np.nan)
     refuse(values, np.isinf(floats), "which is not finite", "Correct it, or set it to NaN.")
     return pd.Series(floats, index=values.index, name=values.name, copy=False)
 
 
-def _parse(values: pd.Series) -> tuple[pd.Series, Array]:
+def _parse_numbers(values: pd.Series) -> tuple[pd.Series, Array]:
     """Return the values as numbers, and which are neither a number nor blank."""
     codes, distinct = pd.factorize(values.astype(object))
     parsed = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce").astype(float)
     blank = np.array([str(value).strip() == "" for value in distinct], dtype=bool)
-    typo = parsed.isna() & ~blank
+    invalid = parsed.isna() & ~blank
     # A missing value has the code -1, which picks the entry that is appended.
     parsed_rows = np.append(parsed, np.nan)[codes]
-    typo_rows = np.append(typo, False)[codes]
-    return pd.Series(parsed_rows), typo_rows
+    invalid_rows = np.append(invalid, False)[codes]
+    return pd.Series(parsed_rows), invalid_rows
 
 
 def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
@@ -69,10 +69,10 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
     if kind == "boolean":
         return values.astype(object).astype("category")
     if factor and kind == "integer":  # as floats, long IDs would merge
-        return _whole_levels(values.astype("category"))
+        return _integer_levels(values.astype("category"))
     if kind in _NUMBER_KINDS:
         values = numbers(values)
-        return _whole_levels(values.astype("category")) if factor else values
+        return _integer_levels(values.astype("category")) if factor else values
     if factor:
         return values.astype("category")
     if kind not in _TEXT_KINDS:
@@ -80,8 +80,8 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
             f"Column {name!r} holds {kind} values. Convert it to numbers (for dates, the days "
             f"since some start), or write factor({name})."
         )
-    parsed, typo = _parse(values)
-    if parsed.count() > typo.sum():  # mostly numbers, so the rest are taken for mistakes
+    parsed, invalid = _parse_numbers(values)
+    if parsed.count() > invalid.sum():  # mostly numbers, so the rest are taken for mistakes
         return numbers(values, f"Correct it, or write factor({name}) if these are categories.")
     values = values.astype("category")
     n_levels = len(values.cat.categories)
@@ -90,12 +90,12 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
             f"Column {name!r} is text with {n_levels} distinct values in "
             f"{len(values)} rows, such as {listing(values.dropna()[:1])}. If it is an ID, leave it "
             f"out; if these are numbers, convert them; if categories, write factor({name}). "
-            f"{FOR_TEXT}"
+            f"{TEXT_ADVICE}"
         )
     return values
 
 
-def _whole_levels(values: pd.Series) -> pd.Series:
+def _integer_levels(values: pd.Series) -> pd.Series:
     """Name a level 2 rather than 2.0, which is all that a missing value would make of it."""
     levels = values.cat.categories
     if (levels % 1 == 0).all():
@@ -113,14 +113,14 @@ class UnseenLevel(ValueError):
 
 def level_numbers(values: Any, levels: Sequence[Any]) -> tuple[Array, Array]:
     """Return each value's place among `levels`, or else -1; and which are present but no level."""
-    unique_rows = {_key(level): j for j, level in enumerate(levels)}
+    by_key = {_key(level): j for j, level in enumerate(levels)}
     codes, distinct = pd.factorize(values)
     # A missing value has the code -1, which picks the last entry.
-    numbers = np.array([unique_rows.get(_key(value), -1) for value in [*distinct, None]])[codes]
+    numbers = np.array([by_key.get(_key(value), -1) for value in [*distinct, None]])[codes]
     return numbers, (numbers < 0) & (codes >= 0)
 
 
-def known_numbers(values: pd.Series, levels: Sequence[Any]) -> Array:
+def checked_level_numbers(values: pd.Series, levels: Sequence[Any]) -> Array:
     """Return `level_numbers`, having checked that each value is missing or one of the levels."""
     numbers, unseen = level_numbers(values, levels)
     if unseen.any():

@@ -24,8 +24,8 @@ def private(value: Any) -> Any:
         return copied
     if type(value) is tuple:
         return tuple(map(private, value))
-    familiar = np.ndarray | np.generic | pd.Index | pd.api.extensions.ExtensionArray
-    if hasattr(value, "__array__") and not isinstance(value, familiar):
+    known_arrays = np.ndarray | np.generic | pd.Index | pd.api.extensions.ExtensionArray
+    if hasattr(value, "__array__") and not isinstance(value, known_arrays):
         return np.array(value)
     return deep_copy(value)
 

@@ -97,7 +97,7 @@ class Dataset:
         terms = read_terms(formula, table, caller, named, offset)
         label, counts, label_columns = _read_response(terms, table)
         margins = arguments.get("margins")
-        of_margins = () if margins is None else margin_columns(margins, table, layout).values()
+        margin_values = () if margins is None else margin_columns(margins, table, layout).values()
 
         dataset = cls(
             given=table,
@@ -109,8 +109,8 @@ class Dataset:
             separate=np.zeros(len(table), dtype=bool),
             counts=counts,
             sigma=sigma,
-            margin_columns=tuple(of_margins),
-            other_columns=frozenset([*named, *label_columns, *(v.name for v in of_margins)]),
+            margin_columns=tuple(margin_values),
+            other_columns=frozenset([*named, *label_columns, *(v.name for v in margin_values)]),
         )
         for name in SEPARATE_TABLES:
             if arguments.get(name) is not None:
@@ -193,11 +193,11 @@ class Dataset:
             is_input = argument == "weights" and str(name) in self.terms.aliases
             written[argument] = name if isinstance(name, str) and not is_input else None
             if written[argument] not in self.terms.aliases:
-                table[_key(table, written[argument] or reserved(argument))] = values.array
+                table[_column_key(table, written[argument] or reserved(argument))] = values.array
 
         given = table[~self.separate].copy()
         label_column = response.label_column(self.terms)
-        given[_key(given, label_column)] = self.label[~self.separate].infer_objects().array
+        given[_column_key(given, label_column)] = self.label[~self.separate].infer_objects().array
         arguments = {
             argument: name or given.pop(reserved(argument)).to_numpy()
             for argument, name in written.items()
@@ -237,16 +237,18 @@ class Dataset:
 
         names = [*(values.name for values in needed), *undefined]
         n_missing = dict.fromkeys(zip(names, missing.sum(axis=1), strict=True))
-        gaps = ", ".join(f"{name} ({n})" for name, n in n_missing if n)
+        missing_counts = ", ".join(f"{name} ({n})" for name, n in n_missing if n)
         if not used.any():
-            where = f" Values are missing in: {gaps}. Leave out or fill those columns."
+            where = f" Values are missing in: {missing_counts}. Leave out or fill those columns."
             raise ValueError(
                 f"None of the {len(used)} rows of data is complete and of positive weight."
-                f"{where if gaps else ''}"
+                f"{where if missing_counts else ''}"
             )
         notes = []
-        if gaps:
-            notes.append(Note("missing-values", f"Rows with missing values were dropped: {gaps}."))
+        if missing_counts:
+            notes.append(
+                Note("missing-values", f"Rows with missing values were dropped: {missing_counts}.")
+            )
         if is_empty.any():
             notes.append(Note("zero-weights", f"Rows of weight 0 were dropped: {is_empty.sum()}."))
         return CompleteCases(used, variables, notes)
@@ -279,7 +281,7 @@ def _named_columns(arguments: Mapping[str, Any]) -> list[str]:
     return [value for value in values if isinstance(value, str)]
 
 
-def _key(table: pd.DataFrame, text: str) -> Any:
+def _column_key(table: pd.DataFrame, text: str) -> Any:
     """Return the column that answers to `text`, though its name may be a number."""
     return next((name for name in table.columns if str(name) == text), text)
 

@@ -45,10 +45,10 @@ def _from_arrow(table: Any) -> pd.DataFrame:
 
     A table that was made from a pandas frame gets back that frame's index and its order of levels.
     """
-    notes = table.schema.pandas_metadata or {"index_columns": [], "columns": []}
-    factors = {c.get("field_name") for c in notes["columns"] if c["pandas_type"] == "categorical"}
+    meta = table.schema.pandas_metadata or {"index_columns": [], "columns": []}
+    factors = {c.get("field_name") for c in meta["columns"] if c["pandas_type"] == "categorical"}
     names = table.column_names
-    index = [j for j, name in enumerate(names) if name in notes["index_columns"]]
+    index = [j for j, name in enumerate(names) if name in meta["index_columns"]]
     columns = {
         j: _converted(nw.from_native(values, series_only=True), names[j] in factors)
         for j, values in enumerate(table.columns)

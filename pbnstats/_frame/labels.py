@@ -13,9 +13,9 @@ from .._utils.options import listing, suggest
 from .sample import Array
 
 #: Pairs that need no `positive=`, the positive value first.
-_PAIRS = [(1, 0), (1, -1), ("yes", "no"), ("true", "false"), ("positive", "negative")]
+_CONVENTIONAL_PAIRS = [(1, 0), (1, -1), ("yes", "no"), ("true", "false"), ("positive", "negative")]
 #: The most values of a label that an error shows.
-_MOST_SHOWN = 8
+_MAX_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Labels:
             )
         first, second = distinct
         if positive is None:
-            if (_normalised(first), _normalised(second)) in _PAIRS:
+            if (_normalised(first), _normalised(second)) in _CONVENTIONAL_PAIRS:
                 return cls(first, second)
-            if (_normalised(second), _normalised(first)) in _PAIRS:
+            if (_normalised(second), _normalised(first)) in _CONVENTIONAL_PAIRS:
                 return cls(second, first)
             raise ValueError(
                 f"The label {values.name!r} has the values {listing(distinct)}. Say which is the "
@@ -66,8 +66,8 @@ class Labels:
 
 
 def _describe_counts(counts: pd.Series) -> str:
-    shown = [f"{value!r}: {n} rows" for value, n in counts.head(_MOST_SHOWN).items()]
-    if len(counts) > _MOST_SHOWN:
+    shown = [f"{value!r}: {n} rows" for value, n in counts.head(_MAX_SHOWN).items()]
+    if len(counts) > _MAX_SHOWN:
         shown.append("...")
     return ", ".join(shown)
 

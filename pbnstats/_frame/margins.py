@@ -24,14 +24,14 @@ from .tables import column
 Margins: TypeAlias = dict[Any, float | dict[Any, float]]
 
 #: What the levels that have no share of their own are called together.
-_REST = "(other)"
+_OTHER_LEVELS = "(other)"
 #: Shares may miss a sum of 1 by what their rounding allows, taken as within these limits.
-_LEAST_SLACK = 0.002
-_MOST_SLACK = 0.025
+_MIN_TOLERANCE = 0.002
+_MAX_TOLERANCE = 0.025
 #: Shares that leave less than this leave nothing.
-_NOTHING = 1e-9
+_NEGLIGIBLE_SHARE = 1e-9
 #: Every resample solves for this many means and shares at most.
-_MOST_MARGINS = 500
+_MAX_MARGINS = 500
 _EXAMPLE = "margins={'age': 47.1, 'sex': {'f': 0.52, 'm': 0.48}}"
 
 
@@ -65,39 +65,39 @@ def margin_columns(
             "margins needs columns, but this model is handed a sparse matrix as it is. Give the "
             "inputs as a dense array or a table."
         )
-    found = {}
+    by_margin = {}
     for key, known in margins.items():
         values = column(data, _column_name(key, layout))
         if isinstance(known, dict):
-            found[key] = columns.interpret(values, factor=True)
+            by_margin[key] = columns.interpret(values, factor=True)
         else:
             remedy = "A single number is a mean; for a factor, give a dict of its levels' shares."
-            found[key] = columns.numbers(values, remedy)
-    names = pd.Index([values.name for values in found.values()])
+            by_margin[key] = columns.numbers(values, remedy)
+    names = pd.Index([values.name for values in by_margin.values()])
     if names.has_duplicates:
         raise ValueError(
             f"margins has the column {names[names.duplicated()][0]!r} twice. Keep one."
         )
-    return found
+    return by_margin
 
 
-def margin_table(margins: Margins, found: Mapping[Any, pd.Series]) -> MarginTable:
+def margin_table(margins: Margins, by_margin: Mapping[Any, pd.Series]) -> MarginTable:
     """`found` has the `margin_columns` of the rows that are fitted."""
     count = sum(len(known) if isinstance(known, dict) else 1 for known in margins.values())
-    if count > _MOST_MARGINS:
+    if count > _MAX_MARGINS:
         raise TooLarge(
-            f"margins has {count:,} means and shares, and the limit is {_MOST_MARGINS}. Give the "
+            f"margins has {count:,} means and shares, and the limit is {_MAX_MARGINS}. Give the "
             "shares of the commoner levels only; the rest are pooled."
         )
     parts: list[tuple[Margin, Array, Any]] = []
     for key, known in margins.items():
-        values = found[key]
+        values = by_margin[key]
         if isinstance(known, dict):
-            parts += _levels(values, known)
+            parts += _level_margins(values, known)
         else:
             parts.append((Margin(values.name), values.to_numpy(), known))
-    names, each, knowns = zip(*parts, strict=True)
-    return MarginTable(names, np.column_stack(each).astype(float), np.array(knowns))
+    names, indicators, targets = zip(*parts, strict=True)
+    return MarginTable(names, np.column_stack(indicators).astype(float), np.array(targets))
 
 
 def _items(what: str, given: Any) -> list[tuple[Any, Any]]:
@@ -131,7 +131,7 @@ def _mean_or_shares(name: Any, given: Any) -> float | dict[Any, float]:
             )
     shares = {level: float(share) for level, share in shares.items()}
     total = math.fsum(shares.values())
-    if total > 1 + _slack(shares):
+    if total > 1 + _sum_tolerance(shares):
         raise ValueError(
             f"The shares of {name!r} add up to {total:.6g}, which is over 1. Give proportions: "
             "divide percentages by 100, and counts by the size of the population."
@@ -143,11 +143,11 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _slack(shares: Mapping[Any, float]) -> float:
+def _sum_tolerance(shares: Mapping[Any, float]) -> float:
     """Return how far from 1 the shares of all levels could add up, to judge by their digits."""
     in_percent = all(share == round(share, 2) for share in shares.values())
     rounding = len(shares) * (0.005 if in_percent else 0.0005)
-    return min(max(rounding, _LEAST_SLACK), _MOST_SLACK) + _NOTHING
+    return min(max(rounding, _MIN_TOLERANCE), _MAX_TOLERANCE) + _NEGLIGIBLE_SHARE
 
 
 def _column_name(key: Any, layout: ArrayLayout | None) -> str:
@@ -162,51 +162,54 @@ def _column_name(key: Any, layout: ArrayLayout | None) -> str:
     return str(layout.names[int(key)])
 
 
-def _levels(values: pd.Series, shares: dict[Any, float]) -> Iterator[tuple[Margin, Array, float]]:
+def _level_margins(
+    values: pd.Series, shares: dict[Any, float]
+) -> Iterator[tuple[Margin, Array, float]]:
     """Yield the margin, the indicator and the share of each level, and of any others together."""
     name = values.name
     values = values.cat.remove_unused_categories()
     levels = values.cat.categories.tolist()
-    by_place: dict[int, float] = {}
+    by_position: dict[int, float] = {}
     for level, share in shares.items():
-        place = _place(level, levels)
-        if place in by_place:
-            raise ValueError(f"{levels[place]!r} is twice in the margin of {name!r}. Keep one.")
-        if place is not None:
-            by_place[place] = share
+        position = _level_position(level, levels)
+        if position in by_position:
+            raise ValueError(f"{levels[position]!r} is twice in the margin of {name!r}. Keep one.")
+        if position is not None:
+            by_position[position] = share
         elif share:
             raise ValueError(
                 f"The margin of {name!r} has the level {level!r}, which no row that is fitted has. "
                 f"{suggest(level, levels)} If the rows do lack it, add its share to a like level's."
             )
 
-    total = math.fsum(by_place.values())
-    others = [level for place, level in enumerate(levels) if place not in by_place]
-    if others and total > 1 - _NOTHING:
+    total = math.fsum(by_position.values())
+    others = [level for position, level in enumerate(levels) if position not in by_position]
+    if others and total > 1 - _NEGLIGIBLE_SHARE:
         raise ValueError(
             f"The shares of {name!r} add up to {total:.6g}, and leave nothing for "
             f"{listing(others)}, which the rows have too. Give those a share, or drop their rows."
         )
-    if not others and total < 1 - _slack(shares):
+    if not others and total < 1 - _sum_tolerance(shares):
         raise ValueError(
             f"The shares of {name!r} add up to {total:.6g}, but the rows have no other level. "
             "Check them; or add the share of a level that the rows lack to a like level's."
         )
     codes = values.cat.codes.to_numpy()
-    for place, share in by_place.items():
-        yield Margin(name, _text(levels[place])), codes == place, share if others else share / total
+    for position, share in by_position.items():
+        margin = Margin(name, _label(levels[position]))
+        yield margin, codes == position, share if others else share / total
     if others:
-        rest = _text(others[0]) if len(others) == 1 else _REST
-        yield Margin(name, rest), ~np.isin(codes, list(by_place)), 1 - total
+        rest = _label(others[0]) if len(others) == 1 else _OTHER_LEVELS
+        yield Margin(name, rest), ~np.isin(codes, list(by_position)), 1 - total
 
 
-def _place(level: Any, levels: list[Any]) -> int | None:
+def _level_position(level: Any, levels: list[Any]) -> int | None:
     """Find a level by its value; or else by its spelling, since the keys of JSON are all text."""
-    place = int(level_numbers(pd.Series([level], dtype=object), levels)[0][0])
-    if place >= 0:
-        return place
-    return next((j for j, known in enumerate(levels) if _text(known) == _text(level)), None)
+    position = int(level_numbers(pd.Series([level], dtype=object), levels)[0][0])
+    if position >= 0:
+        return position
+    return next((j for j, known in enumerate(levels) if _label(known) == _label(level)), None)
 
 
-def _text(level: Any) -> str:
+def _label(level: Any) -> str:
     return str(level) if isinstance(level, bool | np.bool_) else str(spelling(level))

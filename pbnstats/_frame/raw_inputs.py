@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._formula.coding import FittedTerms
 from .._formula.model_spec import ModelSpec
 from .._utils.limits import COLUMNS
@@ -25,7 +23,7 @@ from .texts import documents, is_prose, refuse_prose
 from .variables import Variable
 
 #: However often each is repeated, sentences are taken for a factor's levels only up to this many.
-_MOST_PROSE_LEVELS = 1000
+_MAX_PROSE_LEVELS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +43,12 @@ class RawSpec(ModelSpec):
             numbers(values)  # which refuses infinity
         return RawRows(table.reset_index(drop=True))
 
-    def gaps(self, inputs: Any) -> dict[str, Array]:
+    def missing_rows(self, inputs: Any) -> dict[str, Array]:
         """Return the rows that lack a value, by column."""
         return {n: inputs.values[n].isna().to_numpy() for n in self.names if n in self.required}
 
     def complete(self, inputs: Any) -> Array:
-        return ~np.any([np.zeros(len(inputs), bool), *self.gaps(inputs).values()], axis=0)
+        return ~np.any([np.zeros(len(inputs), bool), *self.missing_rows(inputs).values()], axis=0)
 
     def build(self, inputs: Array, index: Any = None) -> Array:
         return inputs
@@ -63,7 +61,7 @@ class TextSpec(RawSpec):
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
         return RawRows(documents(column(data, self.names[0], what)))
 
-    def gaps(self, inputs: Any) -> dict[str, Array]:
+    def missing_rows(self, inputs: Any) -> dict[str, Array]:
         return {self.names[0]: pd.isna(inputs.values)}
 
 
@@ -71,11 +69,11 @@ class WideSpec(RawSpec):
     """Numbers in more columns than a formula's design may have."""
 
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
-        at = data.columns.map(str).get_indexer_for(self.names)
-        if len(at) != len(self.names) or (at < 0).any():
+        positions = data.columns.map(str).get_indexer_for(self.names)
+        if len(positions) != len(self.names) or (positions < 0).any():
             for name in self.names:
                 column(data, name, what)  # which names one that is absent or repeated
-        table = data.iloc[:, at]
+        table = data.iloc[:, positions]
         if not all(map(pd.api.types.is_numeric_dtype, set(table.dtypes))):
             table = table.apply(numbers)
         x = table.to_numpy(float, na_value=np.nan)
@@ -83,7 +81,7 @@ class WideSpec(RawSpec):
             numbers(table.iloc[:, j])  # which refuses infinity
         return RawRows(x)
 
-    def gaps(self, inputs: Any) -> dict[str, Array]:
+    def missing_rows(self, inputs: Any) -> dict[str, Array]:
         return {"the inputs": np.isnan(inputs.values).any(axis=1)}
 
 
@@ -96,11 +94,11 @@ class SparseSpec(RawSpec):
         sparse.refuse_infinite(matrix, data.index)
         return RawRows(matrix)
 
-    def gaps(self, inputs: Any) -> dict[str, Array]:
+    def missing_rows(self, inputs: Any) -> dict[str, Array]:
         return {"the inputs": sparse.incomplete(inputs.values)}
 
 
-class Usable(NamedTuple):
+class UsableRows(NamedTuple):
     """A mask of the rows to use; notes; and the formula's terms, as run on those rows."""
 
     used: Array
@@ -108,39 +106,43 @@ class Usable(NamedTuple):
     fitted_terms: FittedTerms
 
 
-class _Read(NamedTuple):
+class _RawTerms(NamedTuple):
     """Stands in for `FittedTerms`."""
 
     raw: RawSpec
     inputs: Any
 
-    def design(self, index: Any, dense: bool) -> tuple[ModelSpec, Array]:
+    def build_spec(self, index: Any, dense: bool) -> tuple[ModelSpec, Array]:
         return self.raw, self.inputs
 
 
-def raw_usable(rows: Dataset, input_tags: InputTags) -> Usable | None:
+def raw_usable_rows(dataset: Dataset, input_tags: InputTags) -> UsableRows | None:
     """Return what `usable` does if the model takes these rows as they are, and otherwise None."""
-    design = _design(rows, input_tags)
-    if design is None:
+    spec = _raw_spec(dataset, input_tags)
+    if spec is None:
         return None
-    inputs = design.read(rows.table, "data")
-    used, _, notes = rows.complete_cases(design.gaps(inputs), as_variables=False)
-    return Usable(used, notes, _Read(design, inputs[used]))  # type: ignore[arg-type]
+    inputs = spec.read(dataset.table, "data")
+    used, _, notes = dataset.complete_cases(spec.missing_rows(inputs), as_variables=False)
+    return UsableRows(used, notes, _RawTerms(spec, inputs[used]))  # type: ignore[arg-type]
 
 
-def _design(rows: Dataset, input_tags: InputTags) -> RawSpec | None:
-    terms = rows.terms
+def _raw_spec(dataset: Dataset, input_tags: InputTags) -> RawSpec | None:
+    terms = dataset.terms
     names = list(terms.aliases)
-    as_they_are = [name for name in names if name in terms.as_columns]
+    main_effects = [name for name in names if name in terms.main_effects]
 
-    def design(kind: type[RawSpec], read: list[str], required: Any, **own: Any) -> RawSpec:
-        if len(as_they_are) != len([term for term in terms.terms if term]) or not read:
+    def make_spec(
+        spec_class: type[RawSpec], selected: list[str], required: Any, **fields: Any
+    ) -> RawSpec:
+        if len(main_effects) != len([term for term in terms.terms if term]) or not selected:
             raise ValueError(
                 "This model reads the columns itself, so the formula must just list them, as in "
                 "'label ~ text'. Compute any other term in the pipeline, or as a column first."
             )
-        variables = tuple(Variable(name, None) for name in read)
-        return kind(terms, variables, (), (), tuple(read), required=frozenset(required), **own)
+        variables = tuple(Variable(name, None) for name in selected)
+        return spec_class(
+            terms, variables, (), (), tuple(selected), required=frozenset(required), **fields
+        )
 
     if sparse.SPARSE in names:
         if input_tags.text:
@@ -148,32 +150,34 @@ def _design(rows: Dataset, input_tags: InputTags) -> RawSpec | None:
                 "This model reads text, and was given a sparse matrix. Give it the texts, or take "
                 "the vectorizer out of the pipeline."
             )
-        return design(SparseSpec, names, names, width=sparse.width_of(rows.table))
+        return make_spec(SparseSpec, names, names, width=sparse.width_of(dataset.table))
     if input_tags.table:
         if absent := sorted((input_tags.picked or set()) - set(names)):
             raise ValueError(
                 f"The pipeline picks {listing(absent)}, which the inputs lack: they are "
                 f"{listing(names)}. Add it to them, or take it out of the pipeline."
             )
-        read = [name for name in names if name in (input_tags.picked or names)]
-        return design(RawSpec, read, read if input_tags.unfilled is None else input_tags.unfilled)
+        selected = [name for name in names if name in (input_tags.picked or names)]
+        return make_spec(
+            RawSpec, selected, selected if input_tags.unfilled is None else input_tags.unfilled
+        )
 
-    if input_tags.sparse and not input_tags.text and len(as_they_are) > COLUMNS:
-        return design(WideSpec, names, names)
+    if input_tags.sparse and not input_tags.text and len(main_effects) > COLUMNS:
+        return make_spec(WideSpec, names, names)
 
     # Only a column of objects can be text, and a wide table has few of those.
-    others = set(rows.table.select_dtypes(exclude="number").columns.map(str))
-    columns = [column(rows.table, name) for name in as_they_are if name in others]
+    non_numeric = set(dataset.table.select_dtypes(exclude="number").columns.map(str))
+    columns = [column(dataset.table, name) for name in main_effects if name in non_numeric]
     if input_tags.text or (input_tags.own_code and any(map(is_prose, columns))):
         if len(names) == 1:
-            return design(TextSpec, names, names)
+            return make_spec(TextSpec, names, names)
         if input_tags.own_code:
-            return design(RawSpec, names, names)
+            return make_spec(RawSpec, names, names)
         raise ValueError(
             f"This model reads one column of text, and was given {len(names)} inputs. Give just "
             "the texts, or pick the columns with a ColumnTransformer."
         )
     for values in columns:
-        if is_prose(values) and values.nunique() > _MOST_PROSE_LEVELS:
+        if is_prose(values) and values.nunique() > _MAX_PROSE_LEVELS:
             refuse_prose(values)
     return None

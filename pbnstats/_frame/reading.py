@@ -19,14 +19,14 @@ from .columns import refuse
 from .dataset import CompleteCases, Dataset, unweighted_table
 from .labels import Labels
 from .model_frame import CountTable, Encoder, ModelFrame
-from .raw_inputs import Usable, raw_usable
+from .raw_inputs import UsableRows, raw_usable_rows
 from .raw_rows import InputTags
 from .sample import OTHER, POSITIVE, SEPARATE, Array, Balance, Sample, by_size, rescaled
 from .sampling_design import SamplingDesign, read_freq_weights, read_probabilities
-from .variables import Variable, read_all
+from .variables import Variable, read_inputs
 
 #: The most lost columns that a note lists.
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 
 
 def model_frame(
@@ -48,53 +48,53 @@ def model_frame(
         dataset = _with_confidences(dataset)
 
     # 1. Run the terms on the complete rows, and leave out any in which a term is missing.
-    used, notes, fitted_terms = raw_usable(dataset, input_tags) or usable(dataset, dense)
+    used, notes, fitted_terms = raw_usable_rows(dataset, input_tags) or _usable_rows(dataset, dense)
 
     # 2. Give each row its role and its design. A row of counts becomes one row for each class.
-    at: Any = slice(None) if used.all() else used  # a slice copies nothing
-    label, sampling, counted = dataset.label.iloc[at], dataset.design[at], None
+    kept: Any = slice(None) if used.all() else used  # a slice copies nothing
+    label, sampling, count_table = dataset.label.iloc[kept], dataset.design[kept], None
     if dataset.counts is not None:
         origins, side = np.nonzero(dataset.counts[used])
-        counted = CountTable(origins, sampling.freq_weights)
-        at = np.flatnonzero(used)[origins]
+        count_table = CountTable(origins, sampling.freq_weights)
+        kept = np.flatnonzero(used)[origins]
         label = pd.Series(1 - side, name=label.name)
-        products = pd.Series(dataset.counts[at, side] * counted.weights[origins])
+        products = pd.Series(dataset.counts[kept, side] * count_table.weights[origins])
         sampling = sampling[origins].with_freq_weights(read_freq_weights(products).to_numpy())
-    given_sigma = None if dataset.sigma is None else dataset.sigma.to_numpy()[at].copy()
+    given_sigma = None if dataset.sigma is None else dataset.sigma.to_numpy()[kept].copy()
     if is_confidence:
         labels = Labels(1, 0)
-        group = np.full(len(label), POSITIVE)
+        role = np.full(len(label), POSITIVE)
         given_sigma = label.to_numpy(copy=True)
     else:
-        labels = Labels.find(label[~dataset.separate[at]], positive)
-        group = np.where(labels.is_positive(label), POSITIVE, OTHER)
-        group[dataset.separate[at]] = SEPARATE
-    sample = _sample(sampling, group, balance)
+        labels = Labels.find(label[~dataset.separate[kept]], positive)
+        role = np.where(labels.is_positive(label), POSITIVE, OTHER)
+        role[dataset.separate[kept]] = SEPARATE
+    sample = _sample(sampling, role, balance)
     _check_sizes(sample, dataset.separate_name)
     notes += dataset.notes
 
     # 3. Learn the model matrix, and from it the fitted columns.
-    design, x = fitted_terms.design(dataset.table.index[used], dense)
+    spec, x = fitted_terms.build_spec(dataset.table.index[used], dense)
     inputs = fitted_terms.inputs
-    if counted is not None:
-        inputs, x = inputs[counted.origins], x[counted.origins]
-    special = design.intercept_column, design.unit_columns(x), design.offset_columns
+    if count_table is not None:
+        inputs, x = inputs[count_table.origins], x[count_table.origins]
+    special_columns = spec.intercept_column, spec.unit_columns(x), spec.offset_columns
     features, fitted, pruned = prepare(
-        ModelMatrix(x, sample.total_weights, *special, design.factor_columns)
+        ModelMatrix(x, sample.total_weights, *special_columns, spec.factor_columns)
     )
     if pruned:
-        notes += _lost_columns(design, features.scaling.kept)
+        notes += _aliasing_notes(spec, features.scaling.kept)
 
     sample = replace(
         sample,
         x=fitted,
         intercept=features.intercept,
-        offset=design.offset(x),
+        offset=spec.offset(x),
         kernel=features.basis is not None,
         levels=None if features.variables is None else features.variables.levels,
     )
     return ModelFrame(
-        encoder=Encoder(design, features, labels, dataset.layout),
+        encoder=Encoder(spec, features, labels, dataset.layout),
         given=dataset.given,
         data=dataset.table,
         columns=dataset.columns,
@@ -103,7 +103,7 @@ def model_frame(
         sample=sample,
         notes=tuple(notes),
         given_sigma=given_sigma,
-        counted=counted,
+        counted=count_table,
     )
 
 
@@ -144,14 +144,14 @@ def _with_confidences(dataset: Dataset) -> Dataset:
     return replace(dataset, label=read_probabilities(dataset.label, remedy))
 
 
-def _sample(design: SamplingDesign, group: Array, balance: Balance) -> Sample:
+def _sample(design: SamplingDesign, role: Array, balance: Balance) -> Sample:
     """Return a sample that has the rows' roles and design, and no columns yet."""
     weights, given = design.freq_weights, design.sampling_weights
     with np.errstate(invalid="ignore", divide="ignore"):  # an empty role is refused afterwards
-        scaled = None if given is None else rescaled(given, weights, group, balance)
+        scaled = None if given is None else rescaled(given, weights, role, balance)
     no_columns = np.empty((design.n_rows, 0))
     return Sample(
-        no_columns, group, weights, design.clusters, intercept=False, sampling_weights=scaled
+        no_columns, role, weights, design.clusters, intercept=False, sampling_weights=scaled
     )
 
 
@@ -170,68 +170,74 @@ def _check_sizes(sample: Sample, separate_name: str | None) -> None:
         raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
 
 
-def _lost_columns(design: ModelSpec, kept: Array) -> list[Note]:
+def _aliasing_notes(spec: ModelSpec, kept: Array) -> list[Note]:
     """Return a note on the variables and columns that have no coefficient."""
-    names = pd.Index(design.names)
+    names = pd.Index(spec.names)
     if names.has_duplicates:
         raise ValueError(
             f"Two coefficients would be named {names[names.duplicated()][0]!r}. Rename that column."
         )
-    with_columns = set(design.sources(np.arange(len(names))))
-    lost = [v.name for j, v in enumerate(design.variables) if j not in with_columns and not v.marks]
-    lost += list(names.delete(np.append(kept, design.offset_columns)))
-    if not lost:
+    with_columns = set(spec.sources(np.arange(len(names))))
+    dropped = [
+        v.name for j, v in enumerate(spec.variables) if j not in with_columns and not v.marks
+    ]
+    dropped += list(names.delete(np.append(kept, spec.offset_columns)))
+    if not dropped:
         return []
-    listed = listing(lost, _MOST_LISTED)
+    listed = listing(dropped, _MAX_LISTED)
     return [
         Note("aliased", f"Not estimated, being constant or aliased with earlier columns: {listed}.")
     ]
 
 
-def usable(rows: Dataset, dense: bool) -> Usable:
+def _usable_rows(dataset: Dataset, dense: bool) -> UsableRows:
     """`dense` is as in `model_frame`."""
-    complete = rows.complete_cases()
-    fitted_terms = _fitted_terms(rows, complete, dense)
-    if fitted_terms.undefined:
+    complete = dataset.complete_cases()
+    fitted_terms = _fitted_terms(dataset, complete, dense)
+    if fitted_terms.missing_rows:
         undefined = {}
-        for code, missing in fitted_terms.undefined.items():
-            undefined[rows.terms.formula.show(code)] = mask = complete.used.copy()
+        for code, missing in fitted_terms.missing_rows.items():
+            undefined[dataset.terms.formula.show(code)] = mask = complete.used.copy()
             mask[complete.used] = missing
-        complete = rows.complete_cases(undefined)
+        complete = dataset.complete_cases(undefined)
         # A term that drops rows keeps what it learnt, or its new breaks could drop more.
-        known = {code: fitted_terms.transforms[code] for code in fitted_terms.undefined}
-        fitted_terms = _fitted_terms(rows, complete, dense, known)
-    if fitted_terms.undefined:
+        known = {code: fitted_terms.transforms[code] for code in fitted_terms.missing_rows}
+        fitted_terms = _fitted_terms(dataset, complete, dense, known)
+    if fitted_terms.missing_rows:
+        term = dataset.terms.formula.show(next(iter(fitted_terms.missing_rows)))
         raise ValueError(
-            f"The term {rows.terms.formula.show(next(iter(fitted_terms.undefined)))!r} is missing "
-            "in other rows once its missing ones are dropped. Compute it as a column before "
-            "fitting."
+            f"The term {term!r} is missing in other rows once its missing ones are dropped. "
+            "Compute it as a column before fitting."
         )
-    return Usable(complete.used, complete.notes, fitted_terms)
+    return UsableRows(complete.used, complete.notes, fitted_terms)
 
 
 def _fitted_terms(
-    rows: Dataset, complete: CompleteCases, dense: bool, known: Mapping[str, Any] = {}
+    dataset: Dataset, complete: CompleteCases, dense: bool, known: Mapping[str, Any] = {}
 ) -> FittedTerms:
     used, columns, notes = complete
-    at = slice(None) if used.all() else used
-    variables = tuple(_variable(values.iloc[at], rows, notes) for values in columns.values())
+    kept = slice(None) if used.all() else used
+    variables = tuple(_variable(values.iloc[kept], dataset, notes) for values in columns.values())
     variables += tuple(
-        variable.missing_indicator(variable.read(columns[variable.name].iloc[at]))
+        variable.missing_indicator(variable.read(columns[variable.name].iloc[kept]))
         for variable in variables
-        if variable.name in rows.terms.optional
+        if variable.name in dataset.terms.optional
     )
-    inputs = _as_stored(rows.table, variables) if used.all() else None
+    inputs = _float_view(dataset.table, variables) if used.all() else None
     if inputs is None:
-        inputs = read_all(variables, lambda v: v.read(columns.pop(v.name).iloc[at]), used.sum())
-    return FittedTerms.on(rows.terms, variables, inputs, rows.design.freq_weights[at], dense, known)
+        inputs = read_inputs(
+            variables, lambda v: v.read(columns.pop(v.name).iloc[kept]), used.sum()
+        )
+    return FittedTerms.fit(
+        dataset.terms, variables, inputs, dataset.design.freq_weights[kept], dense, known
+    )
 
 
-def _variable(values: pd.Series, rows: Dataset, notes: list[Note]) -> Variable:
+def _variable(values: pd.Series, dataset: Dataset, notes: list[Note]) -> Variable:
     """Return what the complete rows' `values` are, adding to `notes` what was done to them."""
     name = values.name
     if not isinstance(values.dtype, pd.CategoricalDtype) or not values.count():
-        if pd.api.types.infer_dtype(rows.terms.column(rows.table, name)) == "string":
+        if pd.api.types.infer_dtype(dataset.terms.column(dataset.table, name)) == "string":
             notes.append(
                 Note("numbers-as-text", f"{name!r} holds numbers as text, and was read as numbers.")
             )
@@ -247,11 +253,11 @@ def _variable(values: pd.Series, rows: Dataset, notes: list[Note]) -> Variable:
     return Variable(name, tuple(levels.tolist()), bool(values.cat.ordered), declared)
 
 
-def _as_stored(data: pd.DataFrame, variables: tuple[Variable, ...]) -> Array | None:
+def _float_view(data: pd.DataFrame, variables: tuple[Variable, ...]) -> Array | None:
     """Return the variables if all are floats already: mostly a view, which spares a second copy."""
     if not variables or any(variable.levels is not None for variable in variables):
         return None
     chosen = data.iloc[:, data.columns.map(str).get_indexer_for([v.name for v in variables])]
     if not (chosen.dtypes == np.float64).all():
         return None
-    return np.asfortranarray(chosen.to_numpy())  # as `read_all` lays them out
+    return np.asfortranarray(chosen.to_numpy())  # as `read_inputs` lays them out

@@ -15,7 +15,7 @@ from .sample import Array
 from .tables import per_row
 
 #: The least sampling weight, as a share of the largest, whose square does not underflow in a sum.
-_LEAST_SHARE = 1e-100
+_MIN_WEIGHT_RATIO = 1e-100
 
 
 def read_freq_weights(values: pd.Series) -> pd.Series:
@@ -40,9 +40,9 @@ def read_sampling_weights(values: pd.Series) -> pd.Series:
     values = numbers(values)
     remedy = "A sampling weight is the inverse of a row's chance of being in the data."
     refuse(values, values < 0, "which is negative", remedy)
-    faint = (values > 0) & (values < _LEAST_SHARE * values.max())
+    negligible = (values > 0) & (values < _MIN_WEIGHT_RATIO * values.max())
     remedy = "Look for a chance of nearly 0, or a code for missing values; to drop a row, give 0."
-    refuse(values, faint, f"which is nothing beside the largest, {values.max():.3g}", remedy)
+    refuse(values, negligible, f"which is nothing beside the largest, {values.max():.3g}", remedy)
     return values
 
 
@@ -91,12 +91,12 @@ class SamplingDesign:
         present = set(table.columns.map(str))
         arguments = {}
         for name in DESIGN_ARGUMENTS:
-            own = of_fit.get(name)
-            own = own if own is None or isinstance(own, str) else reserved(name)
+            source = of_fit.get(name)
+            source = source if source is None or isinstance(source, str) else reserved(name)
             if given.get(name) is not None:
                 arguments[name] = given[name]
-            elif own in present:
-                arguments[name] = own
+            elif source in present:
+                arguments[name] = source
         return cls.given(table, arguments)
 
     @classmethod
@@ -159,10 +159,10 @@ class SamplingDesign:
         """
         columns = {}
         for name, values in self.columns.items():
-            theirs = more.columns[name] if name in more else self._default(name, more.n_rows, what)
-            if values.dtype != theirs.dtype:
-                values, theirs = values.astype(object), theirs.astype(object)
-            columns[name] = pd.concat([values, theirs], ignore_index=True).rename(values.name)
+            added = more.columns[name] if name in more else self._default(name, more.n_rows, what)
+            if values.dtype != added.dtype:
+                values, added = values.astype(object), added.astype(object)
+            columns[name] = pd.concat([values, added], ignore_index=True).rename(values.name)
         return SamplingDesign(self.n_rows + more.n_rows, columns)
 
     def _default(self, name: str, n_rows: int, what: str) -> pd.Series:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import FOR_TEXT, MANY_LEVELS, refuse
+from .columns import MANY_LEVELS, TEXT_ADVICE, refuse
 from .sample import Array
 from .tables import as_column, is_foreign_column
 
 #: Text is prose if most of its distinct values have this many words, judging by so many values.
-_LEAST_WORDS = 4
-_LOOKED_AT = 1000
+_MIN_WORDS = 4
+_MAX_INSPECTED = 1000
 
 
 def as_texts(given: Any) -> pd.Series | None:
@@ -55,12 +55,12 @@ def is_prose(values: pd.Series) -> bool:
     distinct = values.dropna().unique()
     if len(distinct) <= min(MANY_LEVELS, values.count() / 2):
         return False
-    words = [len(text.split(maxsplit=_LEAST_WORDS)) for text in distinct[:_LOOKED_AT]]
-    return bool(np.median(words) >= _LEAST_WORDS)
+    words = [len(text.split(maxsplit=_MIN_WORDS)) for text in distinct[:_MAX_INSPECTED]]
+    return bool(np.median(words) >= _MIN_WORDS)
 
 
 def refuse_prose(values: pd.Series) -> None:
     raise ValueError(
-        f"{values.name!r} is raw text, which this model cannot take. {FOR_TEXT} If the values are "
-        "categories, write factor() around the column in a formula."
+        f"{values.name!r} is raw text, which this model cannot take. {TEXT_ADVICE} If the values "
+        "are categories, write factor() around the column in a formula."
     )

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .._io.record import Record
 from .._utils.options import listing
-from .columns import UnseenLevel, first_of, level_numbers, numbers
+from .columns import UnseenLevel, describe_first, level_numbers, numbers
 from .sample import Array
 
 
@@ -60,14 +60,14 @@ class Variable:
         """Return floats, or for a factor the level numbers; NaN where missing."""
         if self.levels is None:
             return numbers(values).to_numpy()
-        found, unseen = level_numbers(values, self.levels)
+        codes, unseen = level_numbers(values, self.levels)
         if unseen.any():
             raise UnseenLevel(
-                f"{first_of(values, unseen)}, a level that the fit has not seen. Its levels are "
-                f"{listing(self.levels)}; recode or drop such rows.",
+                f"{describe_first(values, unseen)}, a level that the fit has not seen. Its levels "
+                f"are {listing(self.levels)}; recode or drop such rows.",
                 unseen,
             )
-        return np.where(found < 0, np.nan, found)
+        return np.where(codes < 0, np.nan, codes)
 
     def values(self, inputs: Array) -> pd.Series:
         """Undo `read`."""
@@ -106,30 +106,30 @@ class Variable:
 
 def missing_indicators(variables: Sequence[Variable]) -> dict[int, int]:
     """Return, by the position of each variable that has a marker, the position of that."""
-    marked = {v.marks: j for j, v in enumerate(variables) if v.marks is not None}
-    return {j: marked[v.name] for j, v in enumerate(variables) if v.name in marked}
+    indicators = {v.marks: j for j, v in enumerate(variables) if v.marks is not None}
+    return {j: indicators[v.name] for j, v in enumerate(variables) if v.name in indicators}
 
 
-def read_all(variables: Sequence[Variable], read: Callable[[Variable], Array], n: int) -> Array:
+def read_inputs(variables: Sequence[Variable], read: Callable[[Variable], Array], n: int) -> Array:
     """Return the variables side by side. Only one that has no marker is NaN where missing."""
     by_variable = np.empty((len(variables), n))
     for j, variable in enumerate(variables):
         if variable.marks is None:
             by_variable[j] = read(variable)
-    for j, at in missing_indicators(variables).items():
-        by_variable[at] = missing = np.isnan(by_variable[j])
-        by_variable[j, missing] = variables[at].filler
+    for j, indicator in missing_indicators(variables).items():
+        by_variable[indicator] = missing = np.isnan(by_variable[j])
+        by_variable[j, missing] = variables[indicator].filler
     return by_variable.T
 
 
 def as_columns(variables: Sequence[Variable], inputs: Array) -> dict[str, pd.Series]:
-    """Undo `read_all`: return the columns, by name."""
-    marked = missing_indicators(variables)
+    """Undo `read_inputs`: return the columns, by name."""
+    indicators = missing_indicators(variables)
     columns = {}
     for j, variable in enumerate(variables):
         values = inputs[:, j]
-        if j in marked:
-            values = np.where(inputs[:, marked[j]] == 1, np.nan, values)
+        if j in indicators:
+            values = np.where(inputs[:, indicators[j]] == 1, np.nan, values)
         if variable.marks is None:
             columns[variable.name] = variable.values(values)
     return columns

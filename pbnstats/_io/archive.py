@@ -85,10 +85,10 @@ def read(path: str | os.PathLike[str], caller: Mapping[str, Any] | None) -> Fit:
 
 def _unpack(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, bytes]]:
     """Return the manifest, less its format's name, and all the archive's files."""
-    foreign = ValueError(f"{path} is not a pbnstats model. Give a file that res.save() wrote.")
+    not_a_model = ValueError(f"{path} is not a pbnstats model. Give a file that res.save() wrote.")
     with Path(path).expanduser().open("rb") as file:
         if file.read(2) != b"PK":
-            raise foreign
+            raise not_a_model
         try:
             with zipfile.ZipFile(file) as archive:
                 names = archive.namelist() if _MANIFEST in archive.namelist() else []
@@ -99,7 +99,7 @@ def _unpack(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, byt
         except Exception as error:  # each layer of a damaged archive fails in its own way
             raise Damaged(f"it cannot be unpacked ({error})") from None
     if not isinstance(manifest, dict) or manifest.pop("format", None) != FORMAT:
-        raise foreign
+        raise not_a_model
     return manifest, files
 
 

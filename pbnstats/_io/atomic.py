@@ -56,11 +56,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 def _write(target: Path, content: memoryview) -> None:
     # A draft in a temporary folder gets ordinary permissions, which a temporary file would not.
     with tempfile.TemporaryDirectory(prefix=".pbnstats-", dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        with draft.open("wb") as file:
+        temporary = Path(folder, target.name)
+        with temporary.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
+            shutil.copymode(target, temporary)
+        os.replace(temporary, target)

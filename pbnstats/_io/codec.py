@@ -19,7 +19,7 @@ import pandas as pd
 from .record import Damaged, Record, TooNew
 
 #: Scalars that are written as text: the class, and how to read the text. The narrowest is first.
-_TEXTUAL: dict[str, tuple[type, Callable[[str], Any]]] = {
+_TEXT_SCALARS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "float": (float, float),
     "na": (type(pd.NA), lambda text: pd.NA),
     "nat": (type(pd.NaT), lambda text: pd.NaT),
@@ -29,7 +29,7 @@ _TEXTUAL: dict[str, tuple[type, Callable[[str], Any]]] = {
     "decimal": (decimal.Decimal, decimal.Decimal),
 }
 #: NumPy's kinds that an ``.npy`` file holds without pickling: numbers, booleans and times.
-_PLAIN_KINDS = "biufmM"
+_NPY_KINDS = "biufmM"
 _COLUMN = np.ndarray | pd.api.extensions.ExtensionArray
 
 
@@ -53,7 +53,7 @@ class ValueWriter:
             return value
         if isinstance(value, list | range):
             return list(map(self.encode, value))
-        if isinstance(value, np.ndarray) and value.dtype.kind in _PLAIN_KINDS:
+        if isinstance(value, np.ndarray) and value.dtype.kind in _NPY_KINDS:
             buffer = io.BytesIO()
             np.save(buffer, value, allow_pickle=False)
             name = _file_name(buffer.getvalue())
@@ -97,8 +97,8 @@ class ValueReader:
         self._records.append(record)
         if kind == "array":
             return self._array(record.text("file"))
-        if kind in _TEXTUAL:
-            return _built(kind, _TEXTUAL[kind][1], record.text("text"))
+        if kind in _TEXT_SCALARS:
+            return _built(kind, _TEXT_SCALARS[kind][1], record.text("text"))
         if kind in _BUILDERS:
             build, fields = _BUILDERS[kind]
             return _built(kind, build, *(record.of_type(*field) for field in fields.items()))
@@ -107,8 +107,8 @@ class ValueReader:
     def require_all_read(self) -> None:
         """Refuse a file that holds more than was read, which might change its predictions."""
         for record in reversed(self._records):  # the outermost first
-            if record.unread:
-                raise TooNew(f"a field {min(record.unread)!r} in a {record.kind!r} record")
+            if record.unread_fields:
+                raise TooNew(f"a field {min(record.unread_fields)!r} in a {record.kind!r} record")
 
     def _array(self, name: str) -> np.ndarray:
         if name not in self._files:
@@ -132,7 +132,7 @@ def _built(kind: str, build: Callable[..., Any], *fields: Any) -> Any:
 
 
 def _as_record(value: Any) -> Record:
-    for kind, (cls, _) in _TEXTUAL.items():
+    for kind, (cls, _) in _TEXT_SCALARS.items():
         if isinstance(value, cls):
             return Record(kind, text=str(value))
     if isinstance(value, tuple):
@@ -190,8 +190,8 @@ def _column(items: list[Any], dtype: str) -> Any:
 def _frame(columns: list[Any], names: pd.Index, index: pd.Index) -> pd.DataFrame:
     if not all(isinstance(values, _COLUMN) and len(values) == len(index) for values in columns):
         raise ValueError("a column is not as long as the index")
-    by_place = {j: pd.Series(values, dtype=values.dtype) for j, values in enumerate(columns)}
-    return pd.DataFrame(by_place, range(len(index))).set_axis(index).set_axis(names, axis=1)
+    by_position = {j: pd.Series(values, dtype=values.dtype) for j, values in enumerate(columns)}
+    return pd.DataFrame(by_position, range(len(index))).set_axis(index).set_axis(names, axis=1)
 
 
 def _series(column: Any, name: Any, index: pd.Index) -> pd.Series:

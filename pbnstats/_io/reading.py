@@ -41,11 +41,11 @@ from .._nuisance.sigma import gives_values
 from .._utils.memo import Lazy
 from .migrations.upgrade import upgrade
 from .record import Damaged, Record, TooNew
-from .safety import authors_names, is_unsaved, require_safe
-from .writing import OF_THE_MACHINE, digest, made_up_inputs
+from .safety import decode_user_values, is_unsaved, require_safe
+from .writing import MACHINE_ARGUMENTS, digest, probe_inputs
 
 #: Columns that are made again agree with the saved digest to this, relatively or absolutely.
-_SAME = 1e-6
+_TOLERANCE = 1e-6
 
 
 def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
@@ -60,8 +60,10 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     terms = _terms(model.child("formula", "formula"), caller)
 
     rows = model.optional(model.child, "rows", "rows")
-    of_rows = model.optional(model.child, "statistics", "statistics")
-    model.require((rows is None) != (of_rows is None), "rows", "or its statistics is missing")
+    statistics_record = model.optional(model.child, "statistics", "statistics")
+    model.require(
+        (rows is None) != (statistics_record is None), "rows", "or its statistics is missing"
+    )
     encoder = _encoder(model.child("encoder", "encoder"), terms, rows, sample_sizes)
     width = encoder.features.width
     in_range = all(0 <= column < width for column in settings.ridged or ())
@@ -92,13 +94,13 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         covariance=read_covariance(model.child("covariance"), width),
         spec=FitSpec(method.name, written_out(terms, arguments), arguments, settings.seed),
         regime=_regime(model, method, rule, encoder, frame),
-        has_sigma=sigma is not None or bool(of_rows and of_rows.value("sigma")),
+        has_sigma=sigma is not None or bool(statistics_record and statistics_record.value("sigma")),
         fitted_sigma=Lazy.known(FittedSigma(sigma, origin, bandwidth)),
         frame=frame,
         adaptation=None if adaptation is None else Adaptation.from_record(adaptation),
     )
-    if of_rows is not None:
-        _supply_statistics(fit, of_rows)
+    if statistics_record is not None:
+        _restore_statistics(fit, statistics_record)
     return fit
 
 
@@ -138,7 +140,7 @@ def _terms(record: Record, caller: Mapping[str, Any] | None) -> Terms:
     all_text = all(isinstance(code, str) for term in saved for code in term)
     record.require(all_text, "terms", "has a wrong item")
     formula = aliased_formula(record, " + ".join(":".join(term) for term in saved if term))
-    names = authors_names(record.of_type("names", dict), caller)
+    names = decode_user_values(record.of_type("names", dict), caller)
     terms = Terms(formula, [tuple(term) for term in saved], names)
     if caller is None:
         require_safe(terms)
@@ -151,7 +153,7 @@ def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
     for name, value in saved.items():
         if name not in known:
             raise TooNew(f"the argument {name!r}")
-        if name in OF_THE_MACHINE:
+        if name in MACHINE_ARGUMENTS:
             value = None
         elif is_unsaved(value):
             value = Unsaved(value.text("kind"))
@@ -180,33 +182,33 @@ def _encoder(
     record: Record, terms: Terms, rows: Record | None, sample_sizes: SampleSizes
 ) -> Encoder:
     variables = tuple(map(Variable.from_record, record.items("variables", Record)))
-    marked = [name for name in terms.aliases if name in terms.optional]
-    expected = [*((name, False) for name in terms.aliases), *((name, True) for name in marked)]
-    named = [(variable.column, variable.marks is not None) for variable in variables] == expected
-    record.require(named, "variables", "does not match the formula")
-    fitted_terms = record.optional(record.child, "design", "design")
-    if fitted_terms is not None:
-        design = ModelSpec.from_record(fitted_terms, terms, variables)
+    optional = [name for name in terms.aliases if name in terms.optional]
+    expected = [*((name, False) for name in terms.aliases), *((name, True) for name in optional)]
+    agree = [(variable.column, variable.marks is not None) for variable in variables] == expected
+    record.require(agree, "variables", "does not match the formula")
+    saved_spec = record.optional(record.child, "design", "design")
+    if saved_spec is not None:
+        spec = ModelSpec.from_record(saved_spec, terms, variables)
     else:
         record.require(rows is not None, "design", "is missing")
         assert rows is not None
         inputs = _inputs(rows, variables, sample_sizes.n_rows)
-        weights = _weights(rows, sample_sizes)
-        if (counted := _counted(rows, sample_sizes)) is not None:
-            inputs, weights = inputs[counted.first], counted.weights
+        weights = _freq_weights(rows, sample_sizes)
+        if (count_table := _count_table(rows, sample_sizes)) is not None:
+            inputs, weights = inputs[count_table.first], count_table.weights
         # Plain Python expressions kept the levels that had no rows.
-        ran = FittedTerms.on(terms, variables, inputs, weights)
-        design, _ = ran.design(unused_levels=bool(terms.formula.sources))
+        fitted_terms = FittedTerms.fit(terms, variables, inputs, weights)
+        spec, _ = fitted_terms.build_spec(unused_levels=bool(terms.formula.sources))
     saved_features = record.child("features", "features")
-    if fitted_terms is None and (saved_features.array("kept", (None,)) >= len(design.names)).any():
-        raise _changed_columns()
-    features = Features.from_record(saved_features, len(design.names))
+    if saved_spec is None and (saved_features.array("kept", (None,)) >= len(spec.names)).any():
+        raise _changed_columns_error()
+    features = Features.from_record(saved_features, len(spec.names))
     saved_layout = record.optional(record.child, "layout", "layout")
     layout = None
     if saved_layout is not None:
         layout = ArrayLayout(saved_layout.items("shape", int), saved_layout.items("names"))
     labels = Labels(record.value("positive"), record.value("other"))
-    return Encoder(design, features, labels, layout)
+    return Encoder(spec, features, labels, layout)
 
 
 def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFrame:
@@ -219,8 +221,8 @@ def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFr
     )
     rows.require(columns <= set(given.columns.map(str)), "given", "lacks a column of the fit")
     used = rows.array("used", (len(data),)).astype(bool)
-    counted = _counted(rows, sample_sizes)
-    n_used = n_rows if counted is None else len(counted.weights)
+    count_table = _count_table(rows, sample_sizes)
+    n_used = n_rows if count_table is None else len(count_table.weights)
     adds_up = used.sum() == n_used == len(data) - sample_sizes.n_dropped
     rows.require(bool(adds_up), "used", "does not match the counts of rows")
 
@@ -229,31 +231,33 @@ def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFr
     sample = Sample(
         x=encoder.features(x),
         role=rows.positions("group", len(sample_sizes.by_role), n_rows),
-        freq_weights=_weights(rows, sample_sizes),
+        freq_weights=_freq_weights(rows, sample_sizes),
         clusters=rows.optional(rows.positions, "clusters", n_rows, n_rows),
         intercept=encoder.features.intercept,
         offset=encoder.model_spec.offset(x),
         kernel=encoder.features.basis is not None,
-        sampling_weights=_importance(rows, sample_sizes),
+        sampling_weights=_sampling_weights(rows, sample_sizes),
     )
     rows.require(
         tuple(sample.sizes) == sample_sizes.by_role, "group", "does not match the groups' sizes"
     )
     _check_digest(rows, sample.x)
     return ModelFrame(
-        encoder, given, data, columns, used, inputs, sample, sample_sizes.notes, counted=counted
+        encoder, given, data, columns, used, inputs, sample, sample_sizes.notes, counted=count_table
     )
 
 
-def _counted(rows: Record, sample_sizes: SampleSizes) -> CountTable | None:
+def _count_table(rows: Record, sample_sizes: SampleSizes) -> CountTable | None:
     record = rows.added(rows.child, "counted", "counted")
     if record is None:
         return None
     weights = record.array("weights", (None,))
-    counted = CountTable(record.positions("origins", len(weights), sample_sizes.n_rows), weights)
-    record.require(len(counted.first) == len(weights), "origins", "lacks a row")
+    count_table = CountTable(
+        record.positions("origins", len(weights), sample_sizes.n_rows), weights
+    )
+    record.require(len(count_table.first) == len(weights), "origins", "lacks a row")
     record.require(bool((weights > 0).all()), "weights", "is not positive")
-    return counted
+    return count_table
 
 
 def _inputs(record: Record, variables: tuple[Variable, ...], n_rows: int | None) -> Array:
@@ -265,19 +269,19 @@ def _inputs(record: Record, variables: tuple[Variable, ...], n_rows: int | None)
     return inputs
 
 
-def _weights(rows: Record, sample_sizes: SampleSizes) -> Array:
+def _freq_weights(rows: Record, sample_sizes: SampleSizes) -> Array:
     weights = rows.array("weights", (sample_sizes.n_rows,))
     rows.require(bool(weights.size and weights.min() > 0), "weights", "is not positive")
     return weights
 
 
-def _importance(rows: Record, sample_sizes: SampleSizes) -> Array | None:
+def _sampling_weights(rows: Record, sample_sizes: SampleSizes) -> Array | None:
     values = rows.added(rows.array, "importance", (sample_sizes.n_rows,))
     rows.require(values is None or bool(values.min() > 0), "importance", "is not positive")
     return values
 
 
-def _supply_statistics(fit: Fit, record: Record) -> None:
+def _restore_statistics(fit: Fit, record: Record) -> None:
     """Put in the fit's memo what it would otherwise compute from the training rows."""
     put = fit.memo.put
     parts = record.number("positive_risk", False), record.number("negative_risk", False)
@@ -298,7 +302,7 @@ def _supply_statistics(fit: Fit, record: Record) -> None:
     if shape := record.added(record.child, "likelihood", "likelihood shape"):
         flags = shape.flag("flat"), shape.flag("separable")
         put(likelihood_shape, Shape(shape.number("llf", False), *flags))
-    few_clusters = _support(record, fit.encoder.features.width)
+    few_clusters = _effective_clusters(record, fit.encoder.features.width)
     put(estimates.withholding, Withholding(few_clusters, fit.regime.support))
     if sigma := record.optional(record.child, "sigma", "sigma profile"):
         put(statistics.sigma_profile, SigmaProfile(*map(sigma.number, SigmaProfile._fields)))
@@ -312,28 +316,31 @@ def _supply_statistics(fit: Fit, record: Record) -> None:
         put(estimates.slope_sizes, slopes.array("sizes", (len(names),)))
         saved = slopes.added(slopes.items, "sparse", Record) or ()
         sparse = EffectiveClusters.from_record(saved[0], len(names)) if saved else None
-        put(estimates.params_withholding, Withholding(_support(slopes, len(names)), sparse))
+        few_clusters = _effective_clusters(slopes, len(names))
+        put(estimates.params_withholding, Withholding(few_clusters, sparse))
         if covariance := slopes.optional(slopes.child, "covariance"):
             put(estimates.params_covariance, read_covariance(covariance, len(names)))
 
     if probe := record.optional(record.child, "probe", "probe"):
         inputs = _inputs(probe, fit.encoder.variables, None)
-        put(made_up_inputs, inputs)
+        put(probe_inputs, inputs)
         _check_digest(probe, fit.encoder.matrix(inputs).x)
 
 
-def _support(record: Record, size: int) -> EffectiveClusters | None:
+def _effective_clusters(record: Record, size: int) -> EffectiveClusters | None:
     support = record.added(record.child, "support", "support")
     return None if support is None else EffectiveClusters.from_record(support, size)
 
 
 def _check_digest(record: Record, x: Array) -> None:
     found = digest(x)
-    if not np.allclose(found, record.array("digest", found.shape), rtol=_SAME, atol=_SAME):
-        raise _changed_columns()
+    if not np.allclose(
+        found, record.array("digest", found.shape), rtol=_TOLERANCE, atol=_TOLERANCE
+    ):
+        raise _changed_columns_error()
 
 
-def _changed_columns() -> ValueError:
+def _changed_columns_error() -> ValueError:
     return ValueError(
         "The formula no longer gives the columns that were fitted. Define any functions of your "
         "own as they were. If it has none, the file was altered, or it is of format version 1 and "

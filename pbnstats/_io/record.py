@@ -33,12 +33,12 @@ class Record:
         self.kind = kind
         self.fields = fields
         #: The fields that no reader has asked for yet.
-        self.unread = set(fields)
+        self.unread_fields = set(fields)
 
     def value(self, name: str) -> Any:
         """Return a field, whatever it holds."""
         self.require(name in self.fields, name, "is missing")
-        self.unread.discard(name)
+        self.unread_fields.discard(name)
         return self.fields[name]
 
     def optional(self, read: Callable[..., _T], name: str, *more: Any) -> _T | None:
@@ -51,7 +51,7 @@ class Record:
 
     def removed(self, name: str) -> Any:
         """Take out a field that only earlier releases wrote, and return it, or None."""
-        self.unread.discard(name)
+        self.unread_fields.discard(name)
         return self.fields.pop(name, None)
 
     def of_type(self, name: str, kind: Any) -> Any:
@@ -89,10 +89,10 @@ class Record:
         """Return an array of numbers or booleans."""
         values = self.of_type(name, np.ndarray)
         self.require(values.dtype.kind in "biuf", name, "does not hold numbers")
-        fits = values.ndim == len(shape) and all(
+        shape_matches = values.ndim == len(shape) and all(
             wanted in (None, found) for wanted, found in zip(shape, values.shape, strict=True)
         )
-        self.require(fits, name, "has the wrong shape")
+        self.require(shape_matches, name, "has the wrong shape")
         self.require(not finite or bool(np.isfinite(values).all()), name, "is not finite")
         return values
 
@@ -116,7 +116,7 @@ class Record:
             raise TooNew(f"the {what} {self.kind!r}")
         return known[self.kind]
 
-    def require(self, holds: bool, name: str, fault: str) -> None:
+    def require(self, condition: bool, name: str, problem: str) -> None:
         """Blame the file for the `fault` of a field, unless the condition holds."""
-        if not holds:
-            raise Damaged(f"its {self.kind}'s {name!r} {fault}")
+        if not condition:
+            raise Damaged(f"its {self.kind}'s {name!r} {problem}")

@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._formula.names import PROVIDED, syntax
+from .._formula.names import PROVIDED, syntax_nodes
 from .._formula.operators import OPERATORS
 from .._formula.terms import Terms
 from .codec import is_savable
 from .record import Record
 
-_FUNCTIONS = {*PROVIDED, *OPERATORS, "abs", "pow", "min", "max"} - {"Q", "np", "pd"}
-_NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize", "nan_to_num"}
-_NUMPY |= {name for name, value in vars(np).items() if isinstance(value, np.ufunc)}
-_TESTS = {"isna", "isnull", "notna", "notnull"}
-_PANDAS = {"cut", *_TESTS}
-_COLUMN_METHODS = {"isin", "between", "clip", "abs", "round", "fillna", *_TESTS}
-_PLAIN_SYNTAX = (
+_SAFE_FUNCTIONS = {*PROVIDED, *OPERATORS, "abs", "pow", "min", "max"} - {"Q", "np", "pd"}
+_SAFE_NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize", "nan_to_num"}
+_SAFE_NUMPY |= {name for name, value in vars(np).items() if isinstance(value, np.ufunc)}
+_MISSING_TESTS = {"isna", "isnull", "notna", "notnull"}
+_SAFE_PANDAS = {"cut", *_MISSING_TESTS}
+_SAFE_METHODS = {"isin", "between", "clip", "abs", "round", "fillna", *_MISSING_TESTS}
+_SAFE_SYNTAX = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
     *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
 )
@@ -46,12 +46,12 @@ class UnsafeFormula(ValueError):
         )
 
 
-def stand_in(value: Any) -> Any:
+def encode_user_value(value: Any) -> Any:
     """Return what a file holds for a name that the formula took from its author."""
     if value is np:
         return Record("numpy", name="")
     name = getattr(value, "__name__", None)
-    if isinstance(name, str) and name in _NUMPY and getattr(np, name) is value:
+    if isinstance(name, str) and name in _SAFE_NUMPY and getattr(np, name) is value:
         return Record("numpy", name=name)
     return value if is_savable(value) else unsaved(value)
 
@@ -65,7 +65,9 @@ def is_unsaved(value: Any) -> bool:
     return isinstance(value, Record) and value.kind == "unsaved"
 
 
-def authors_names(saved: Mapping[str, Any], caller: Mapping[str, Any] | None) -> dict[str, Any]:
+def decode_user_values(
+    saved: Mapping[str, Any], caller: Mapping[str, Any] | None
+) -> dict[str, Any]:
     """Undo `stand_in`. `caller` has the caller's names, if the file is trusted."""
     names = {}
     for name, value in saved.items():
@@ -79,7 +81,7 @@ def authors_names(saved: Mapping[str, Any], caller: Mapping[str, Any] | None) ->
             value = caller[name]
         elif isinstance(value, Record) and value.kind == "numpy":
             attribute = value.text("name")
-            if attribute and attribute not in _NUMPY:
+            if attribute and attribute not in _SAFE_NUMPY:
                 raise UnsafeFormula(f"np.{attribute}", "define it, and fit again")
             value = getattr(np, attribute) if attribute else np
         names[name] = value
@@ -97,7 +99,7 @@ def _is_safe(code: str, terms: Terms) -> bool:
     formula = terms.formula
     if formula.is_column(code):
         return True
-    own = terms.own  # plain values, or from numpy
+    user_values = terms.own  # plain values, or from numpy
 
     def is_column(node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and formula.is_column(node.id)
@@ -107,17 +109,17 @@ def _is_safe(code: str, terms: Terms) -> bool:
 
     def is_safe(node: ast.AST) -> bool:
         if isinstance(node, ast.Attribute):
-            method = is_column(node.value) and node.attr in _COLUMN_METHODS
-            from_pandas = is_module(node.value, pd) and node.attr in _PANDAS
-            return method or from_pandas or (is_module(node.value, np) and node.attr in _NUMPY)
+            method = is_column(node.value) and node.attr in _SAFE_METHODS
+            from_pandas = is_module(node.value, pd) and node.attr in _SAFE_PANDAS
+            return method or from_pandas or (is_module(node.value, np) and node.attr in _SAFE_NUMPY)
         if isinstance(node, ast.Name):
             module = is_module(node, np) or is_module(node, pd)
-            return is_column(node) or module or node.id in _FUNCTIONS or node.id in own
+            return is_column(node) or module or node.id in _SAFE_FUNCTIONS or node.id in user_values
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
             # If a name's own value cannot be called, a call of it finds Python's built-in.
-            return node.func.id in _FUNCTIONS or callable(own.get(node.func.id))
+            return node.func.id in _SAFE_FUNCTIONS or callable(user_values.get(node.func.id))
         if isinstance(node, ast.Call):
             return isinstance(node.func, ast.Attribute)
-        return isinstance(node, (ast.Constant, *_PLAIN_SYNTAX))
+        return isinstance(node, (ast.Constant, *_SAFE_SYNTAX))
 
-    return all(map(is_safe, syntax(formula, code)))
+    return all(map(is_safe, syntax_nodes(formula, code)))

@@ -25,12 +25,12 @@ from .._methods.margins import MarginsPbN
 from .._utils.memo import memoized
 from .codec import is_savable
 from .record import Record
-from .safety import is_unsaved, stand_in, unsaved
+from .safety import encode_user_value, is_unsaved, unsaved
 
 #: These arguments belong to the machine that ran the fit.
-OF_THE_MACHINE = ("n_jobs", "progress", "device")
+MACHINE_ARGUMENTS = ("n_jobs", "progress", "device")
 #: These arguments are further tables of rows.
-_TABLES = ("validation", "unlabeled", "negatives")
+_TABLE_ARGUMENTS = ("validation", "unlabeled", "negatives")
 #: A file without rows keeps an argument only if it is a single value, or one of these. So a new
 #: argument with a value per row is left out without anyone having to remember it.
 _NEVER_PER_ROW = ("k", "tau", "bandwidth", "training", "margins")
@@ -86,15 +86,15 @@ def _formula(terms: Terms) -> Record:
         sources=[list(pair) for pair in formula.sources],
         terms=[list(term) for term in terms.terms],
         columns=[name if name in used else "" for name in formula.columns],
-        names={name: stand_in(value) for name, value in terms.own.items()},
+        names={name: encode_user_value(value) for name, value in terms.own.items()},
     )
 
 
 def _encoder(encoder: Encoder, with_rows: bool) -> Record:
-    design = encoder.model_spec.record()
-    if not is_savable(design):
-        design = None
-    if design is None and not with_rows:
+    saved_spec = encoder.model_spec.record()
+    if not is_savable(saved_spec):
+        saved_spec = None
+    if saved_spec is None and not with_rows:
         raise ValueError(
             "Your own transform or levels in the formula must be learnt again from the rows, so "
             "this fit cannot be saved with data=False. Compute that term as a column first."
@@ -103,7 +103,7 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
     return Record(
         "encoder",
         variables=[variable.record() for variable in encoder.variables],
-        design=design,
+        design=saved_spec,
         features=encoder.features.record(),
         positive=encoder.labels.positive,
         other=encoder.labels.other,
@@ -118,8 +118,8 @@ def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
     return Record(
         "rows",
         other_columns=sorted(frame.columns - {*terms.aliases, *terms.label_aliases}),
-        given=_read_columns(frame.given, frame),
-        data=None if frame.data is frame.given else _read_columns(frame.data, frame),
+        given=_used_columns(frame.given, frame),
+        data=None if frame.data is frame.given else _used_columns(frame.data, frame),
         used=frame.used,
         inputs=frame.inputs,
         group=sample.role,
@@ -157,7 +157,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
             covariance=estimates.params_covariance(fit).record()
             if fit.covariance.available()
             else None,
-            support=_support(few_clusters),
+            support=_effective_clusters(few_clusters),
             sparse=[] if sparse is None else [sparse.record()],
         )
     positive_risk, negative_risk = statistics.risk_parts(fit)
@@ -165,7 +165,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
     ends = statistics.score_range(fit)
     mean = statistics.mean_probability(fit)
     shape = likelihood.likelihood_shape(fit)
-    has_own_code = any(map(is_unsaved, formula.value("names").values()))
+    has_user_code = any(map(is_unsaved, formula.value("names").values()))
     return Record(
         "statistics",
         positive_risk=positive_risk,
@@ -176,30 +176,30 @@ def _statistics(fit: Fit, formula: Record) -> Record:
         slopes=slopes,
         scores=ends and Record("score range", lowest=ends[0], highest=ends[1]),
         probability=mean and Record("mean", value=mean.value, error=mean.error),
-        support=_support(estimates.withholding(fit).few_clusters),
+        support=_effective_clusters(estimates.withholding(fit).few_clusters),
         likelihood=None if shape.llf is None else Record("likelihood shape", **shape._asdict()),
-        probe=_probe(fit) if has_own_code else None,
+        probe=_probe(fit) if has_user_code else None,
     )
 
 
-def _support(support: EffectiveClusters | None) -> Record | None:
-    return None if support is None else support.record()
+def _effective_clusters(clusters: EffectiveClusters | None) -> Record | None:
+    return None if clusters is None else clusters.record()
 
 
 @memoized
-def made_up_inputs(fit: Fit) -> Array:
+def probe_inputs(fit: Fit) -> Array:
     """Return (3, variables): no real rows, but rows on which the formula is likely to work."""
     frame = fit.rows("a check of the formula")
-    mean, spread = moments(frame.inputs, frame.sample.freq_weights)
-    inputs = mean + np.array([[-0.5], [0], [0.5]]) * spread
+    mean, sd = moments(frame.inputs, frame.sample.freq_weights)
+    inputs = mean + np.array([[-0.5], [0], [0.5]]) * sd
     inputs = np.clip(inputs, frame.inputs.min(axis=0), frame.inputs.max(axis=0))
-    whole = (frame.inputs % 1 == 0).all(axis=0)  # counts, and the numbers of levels
-    return np.where(whole, inputs.round(), inputs)
+    is_integer = (frame.inputs % 1 == 0).all(axis=0)  # counts, and the numbers of levels
+    return np.where(is_integer, inputs.round(), inputs)
 
 
 def _probe(fit: Fit) -> Record:
     """Return made-up rows and their columns, by which the author's functions are checked."""
-    inputs = made_up_inputs(fit)
+    inputs = probe_inputs(fit)
     try:
         x = fit.encoder.matrix(inputs).x
     except ValueError as error:
@@ -212,7 +212,7 @@ def _probe(fit: Fit) -> Record:
 
 def _argument(name: str, value: Any, frame: ModelFrame | None) -> Any:
     """Return what a file holds of an argument. `frame` is None if it is to hold no rows."""
-    if name in OF_THE_MACHINE:
+    if name in MACHINE_ARGUMENTS:
         return None
     if isinstance(value, Unsaved):
         return Record("unsaved", kind=value.kind)
@@ -228,17 +228,17 @@ def _argument(name: str, value: Any, frame: ModelFrame | None) -> Any:
             holdout=value.holdout,
             hidden=[int(width) for width in value.hidden],
         )
-    if frame is not None and name in _TABLES:
-        value = _read_columns(value, frame)
+    if frame is not None and name in _TABLE_ARGUMENTS:
+        value = _used_columns(value, frame)
     return value if is_savable(value) else unsaved(value)
 
 
-def _read_columns(rows: Any, frame: ModelFrame) -> Any:
+def _used_columns(rows: Any, frame: ModelFrame) -> Any:
     """Return a table, or a pair of inputs and labels, with only the columns that the fit read."""
     if isinstance(rows, tuple) and len(rows) == 2:
-        return _read_columns(rows[0], frame), rows[1]
+        return _used_columns(rows[0], frame), rows[1]
     if not isinstance(rows, dict | pd.DataFrame):
         return rows
     table = as_frame(rows)
-    read = [*frame.columns, *map(reserved, ("weights", "sampling_weights", "groups"))]
-    return table.loc[:, table.columns.map(str).isin(read)]
+    names = [*frame.columns, *map(reserved, ("weights", "sampling_weights", "groups"))]
+    return table.loc[:, table.columns.map(str).isin(names)]

@@ -64,10 +64,10 @@ def _read_idx(folder: Path, name: str, ndim: int) -> Array:
     try:
         if content.startswith(_GZIP_MAGIC):  # not by its name, which browsers keep as they unpack
             content = gzip.decompress(content)
-        kind, *shape = header.unpack_from(content)
+        magic, *shape = header.unpack_from(content)
         values = np.frombuffer(content, np.uint8, offset=header.size).reshape(shape)
     except (OSError, EOFError, zlib.error, struct.error, ValueError):
         raise damaged from None
-    if kind != _UNSIGNED_BYTES + ndim:
+    if magic != _UNSIGNED_BYTES + ndim:
         raise damaged
     return values

@@ -14,10 +14,10 @@ from .._utils.options import number, seed, whole
 LARGE_OVERLAP = (1.0, 1.5, 2.0, 2.5)
 SMALL_OVERLAP = (2.0, 3.0, 4.0, 5.0)
 #: The chance of each component among all negatives.
-_UNBIASED = (0.25, 0.25, 0.25, 0.25)
+_UNBIASED_MIXTURE = (0.25, 0.25, 0.25, 0.25)
 #: The chance of each component among the observed negatives of situations 3 and 4.
 MIXTURES = (
-    _UNBIASED,
+    _UNBIASED_MIXTURE,
     (0.40, 0.10, 0.35, 0.15),
     (0.15, 0.40, 0.10, 0.35),
     (0.35, 0.15, 0.40, 0.10),
@@ -100,24 +100,24 @@ def make_situation(
     whole("n_positive", n_positive, 1)
     whole("n_negative", n_negative, 1)
     whole("n_test", n_test, 1)
-    stream = np.random.default_rng(seed(rng))
+    generator = np.random.default_rng(seed(rng))
     means = LARGE_OVERLAP if situation in (1, 3) else SMALL_OVERLAP
     only_one_component = np.eye(len(means))[bias]
     observed = only_one_component if situation in (1, 2) else MIXTURES[bias]
 
-    def draw(positives: int, negatives: int, chances: ArrayLike) -> pd.DataFrame:
-        negative_centres = stream.choice(means, negatives, p=np.asarray(chances))
+    def draw(positives: int, negatives: int, probabilities: ArrayLike) -> pd.DataFrame:
+        negative_centres = generator.choice(means, negatives, p=np.asarray(probabilities))
         centres = np.append(np.zeros(positives), negative_centres)
-        x1, x2 = centres + stream.standard_normal((2, positives + negatives))
+        x1, x2 = centres + generator.standard_normal((2, positives + negatives))
         label = np.repeat([1, 0], [positives, negatives])
         return pd.DataFrame({"label": label, "x1": x1, "x2": x2})
 
     half = n_test // 2
     return Split(
         train=draw(n_positive, n_negative, observed),
-        validation=draw(n_positive, 0, _UNBIASED),
-        test=draw(half, n_test - half, _UNBIASED),
-        reference=draw(half, n_test - half, _UNBIASED),
+        validation=draw(n_positive, 0, _UNBIASED_MIXTURE),
+        test=draw(half, n_test - half, _UNBIASED_MIXTURE),
+        reference=draw(half, n_test - half, _UNBIASED_MIXTURE),
         prior=0.5,
     )
 
@@ -152,12 +152,12 @@ def make_pu(
     """
     n_positive = whole("n_positive", n_positive, 1)
     n_unlabeled = whole("n_unlabeled", n_unlabeled, 1)
-    stream = np.random.default_rng(seed(rng))
+    generator = np.random.default_rng(seed(rng))
     prior = number("prior", prior, 0, 1)
     distance = number("distance", distance, 0, np.inf, "[)")
 
     label = np.repeat([1, 0], [n_positive, n_unlabeled])
-    negative = (label == 0) & (stream.random(len(label)) >= prior)
-    x1, x2 = stream.standard_normal((2, len(label)))
+    negative = (label == 0) & (generator.random(len(label)) >= prior)
+    x1, x2 = generator.standard_normal((2, len(label)))
     x1[negative] += distance
     return pd.DataFrame({"label": label, "x1": x1, "x2": x2})

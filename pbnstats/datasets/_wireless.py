@@ -27,7 +27,7 @@ _ZIP_URL = f"https://archive.ics.uci.edu/static/public/422/{_ZIP}"
 _SHA256 = "43d827da16851221552fd0874e538979a8f756ecce5f3f2b43b1d566801371db"
 #: A download waits this long for the server. No more than this is read from it, or from a zip.
 _TIMEOUT_SECONDS = 30
-_MOST_BYTES = 10**6
+_MAX_BYTES = 10**6
 
 _COLUMNS = ["x1", "x2", "x3", "x4", "x5", "x6", "x7", "room"]
 _ROOMS = (1, 2, 3, 4)
@@ -111,8 +111,8 @@ def split_wireless(
     if "room" not in data or any((data["room"] == each).sum() != _ROWS_PER_ROOM for each in _ROOMS):
         raise ValueError("data must have 500 rows of each room, as load_wireless() returns it.")
 
-    stream = np.random.default_rng(seed(rng))
-    rows = data.iloc[stream.permutation(len(data))]
+    generator = np.random.default_rng(seed(rng))
+    rows = data.iloc[generator.permutation(len(data))]
     rooms = rows["room"].to_numpy()
     block = rows.groupby("room").cumcount().to_numpy() // _BLOCK_ROWS
     positive = rooms == _POSITIVE_ROOM
@@ -143,7 +143,7 @@ def _unzipped(content: bytes) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             paths = {Path(name).name: name for name in archive.namelist()}
-            return archive.open(paths[_FILE]).read(_MOST_BYTES)
+            return archive.open(paths[_FILE]).read(_MAX_BYTES)
     except (zipfile.BadZipFile, zlib.error, KeyError):
         return content
 
@@ -171,7 +171,7 @@ def _download(urls: list[str]) -> bytes:
     for url in urls:
         try:
             with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-                content = _unzipped(response.read(_MOST_BYTES))
+                content = _unzipped(response.read(_MAX_BYTES))
             _parse(content, url)
             return content
         except (OSError, http.client.HTTPException) as error:

@@ -10,32 +10,32 @@ from typing import Any
 import patsy.desc
 from patsy.parse_formula import parse_formula
 
-from ..._formula.evaluation import explained
+from ..._formula.evaluation import explaining_errors
 from ..._formula.expansion import Term
 from ..._formula.rewriting import Formula
 
 
 def patsy_terms(formula: Formula) -> list[Term]:
-    with explained(formula):
-        described = _FromTheLeaves().whole(parse_formula(formula.right))
+    with explaining_errors(formula):
+        described = _IterativeEvaluator().eval_tree(parse_formula(formula.right))
     return [tuple(factor.code for factor in term.factors) for term in described.rhs_termlist]
 
 
-class _FromTheLeaves(patsy.desc.Evaluator):
+class _IterativeEvaluator(patsy.desc.Evaluator):
     """patsy's private evaluator, without its recursion.
 
     The public `ModelDesc.from_formula` overflows the stack on a sum of several hundred terms.
     """
 
-    def whole(self, tree: Any) -> Any:
+    def eval_tree(self, tree: Any) -> Any:
         nodes = [tree]
         for node in nodes:
             nodes += node.args
-        self._done: dict[int, Any] = {}
+        self._results: dict[int, Any] = {}
         for node in reversed(nodes):
             if node.type != "NUMBER":  # an exponent, which has no terms
-                self._done[id(node)] = super().eval(node, require_evalexpr=False)
-        return self._done[id(tree)]
+                self._results[id(node)] = super().eval(node, require_evalexpr=False)
+        return self._results[id(tree)]
 
     def eval(self, tree: Any, require_evalexpr: bool = True) -> Any:
-        return self._done.pop(id(tree))
+        return self._results.pop(id(tree))

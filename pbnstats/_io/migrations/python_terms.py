@@ -25,7 +25,7 @@ _LOGICAL_METHODS = {"isin", "between", "isna", "isnull", "notna", "notnull"}
 
 
 def rewritten(
-    code: str, logical: Collection[str], numeric: Collection[str], own: Mapping[str, Any]
+    code: str, logical: Collection[str], numeric: Collection[str], user_names: Mapping[str, Any]
 ) -> str:
     """Return `code` with the meaning that Python gave it.
 
@@ -33,7 +33,7 @@ def rewritten(
     """
     try:
         tree = ast.parse(code, mode="eval")
-        return ast.unparse(_Rewriter(logical, numeric, own).visit(tree))
+        return ast.unparse(_Rewriter(logical, numeric, user_names).visit(tree))
     except (SyntaxError, ValueError):
         return code  # the formula language reports the error
     except RecursionError:
@@ -42,18 +42,18 @@ def rewritten(
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(
-        self, logical: Collection[str], numeric: Collection[str], own: Mapping[str, Any]
+        self, logical: Collection[str], numeric: Collection[str], user_names: Mapping[str, Any]
     ) -> None:
         self._logical = logical
         self._numeric = numeric
-        self._own = own
+        self._user_names = user_names
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         operands = node.left, node.right
         is_arithmetic = isinstance(node.op, ast.Add | ast.Mult)
-        is_same = is_arithmetic and any(map(self._is_never_logical, operands))
+        means_the_same = is_arithmetic and any(map(self._is_never_logical, operands))
         self.generic_visit(node)
-        if is_same or type(node.op) not in _NUMPY_OPERATORS:
+        if means_the_same or type(node.op) not in _NUMPY_OPERATORS:
             return node
         function = ast.Attribute(ast.Name("np"), _NUMPY_OPERATORS[type(node.op)])
         return ast.Call(function, [node.left, node.right], [])
@@ -76,7 +76,7 @@ class _Rewriter(ast.NodeTransformer):
     def _function(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Attribute) and self._function(node.value) is np:
             return vars(np).get(node.attr)
-        return {**PROVIDED, **self._own}.get(node.id) if isinstance(node, ast.Name) else None
+        return {**PROVIDED, **self._user_names}.get(node.id) if isinstance(node, ast.Name) else None
 
     def _is_logical(self, node: ast.expr) -> bool:
         match node:

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..._diagnostics.note import Affects, Note, note_fields
 from ..record import Record
-from ..safety import authors_names
+from ..safety import decode_user_values
 from .python_terms import rewritten
 
-_UNDERSTATED = Note(
+_FNR_UNDERSTATED = Note(
     "fnr-understated",
     "The false-negative rate is understated: the novelty gate compared positives with their own "
     "copies, or with like rows of their own cluster. Refit the model with update().",
@@ -31,15 +31,15 @@ def upgrade(model: Record, caller: Mapping[str, Any] | None) -> None:
 
     rule = model.child("rule", "rule")
     gate = rule.optional(rule.child, "gate", "gate")
-    tally = model.child("tally", "tally")
-    if "note_kinds" not in tally.fields:
-        notes = [_typed(text) for text in tally.items("notes", str)]
+    sample_sizes = model.child("tally", "tally")
+    if "note_kinds" not in sample_sizes.fields:
+        notes = [_note_from_text(text) for text in sample_sizes.items("notes", str)]
         if gate is not None and gate.removed("understated"):
-            notes.append(_UNDERSTATED)
-        tally.fields |= note_fields(notes)
+            notes.append(_FNR_UNDERSTATED)
+        sample_sizes.fields |= note_fields(notes)
 
 
-def _typed(text: str) -> Note:
+def _note_from_text(text: str) -> Note:
     """Return a note that was stored as text alone. Only one such note qualifies the estimates."""
     if text.startswith("The sampling weights look like inverse chances of being labelled"):
         return Note.warning("weights-look-like-propensities", text, Affects.ESTIMATES)
@@ -58,7 +58,7 @@ def _sources(formula: Record, encoder: Record, caller: Mapping[str, Any] | None)
             numeric.append(alias)
         elif all(isinstance(level, bool) for level in levels):
             logical.append(alias)
-    own = authors_names(formula.of_type("names", dict), caller)
+    names = decode_user_values(formula.of_type("names", dict), caller)
     codes = [formula.text("left"), *(code for t in formula.items("terms", list) for code in t)]
     computed = [code for code in codes if isinstance(code, str) and not code.isidentifier()]
-    return [[code, rewritten(code, logical, numeric, own)] for code in dict.fromkeys(computed)]
+    return [[code, rewritten(code, logical, numeric, names)] for code in dict.fromkeys(computed)]

@@ -49,7 +49,7 @@ def _translated(model: Record) -> Record:
         settings=_settings(_section(model, "settings"), tuned="alpha" in origins),
         formula=formula,
         encoder=_encoder(design, frame),
-        tally=_tally(frame),
+        tally=_sample_sizes(frame),
         rule=_rule(model, fit, frame),
         covariance=_covariance(model),
         rows=_rows(frame, fit, model.of_type("arguments", dict)),
@@ -63,7 +63,7 @@ def _section(record: Record, name: str) -> Record:
     return Record(name, **fields)
 
 
-def _picked(record: Record, *names: str) -> dict[str, Any]:
+def _fields(record: Record, *names: str) -> dict[str, Any]:
     """Return the fields that version 2 has under the same names."""
     return {name: record.value(name) for name in names}
 
@@ -88,9 +88,9 @@ def _method(method: Record, origins: dict[str, str]) -> Record:
 
 
 def _settings(settings: Record, tuned: bool) -> Record:
-    same = _picked(settings, "loss", "solver", "alpha", "seed", "grid", "by_risk", "phi")
-    same |= _picked(settings, "calibrate", "gamma", "l1_ratio", "gated")
-    return Record("settings", tuned=tuned, **same)
+    copied = _fields(settings, "loss", "solver", "alpha", "seed", "grid", "by_risk", "phi")
+    copied |= _fields(settings, "calibrate", "gamma", "l1_ratio", "gated")
+    return Record("settings", tuned=tuned, **copied)
 
 
 def _formula(design: Record) -> Record:
@@ -98,25 +98,25 @@ def _formula(design: Record) -> Record:
     saved = design.child("formula", "formula")
     formula = reading.aliased_formula(saved, saved.text("right"))
     terms = [list(term) for term in patsy_terms(formula)]
-    same = _picked(saved, "text", "left", "columns")
-    return Record("formula", terms=terms, names=design.of_type("names", dict), **same)
+    copied = _fields(saved, "text", "left", "columns")
+    return Record("formula", terms=terms, names=design.of_type("names", dict), **copied)
 
 
 def _encoder(design: Record, frame: Record) -> Record:
     basis = frame.optional(frame.child, "basis", "basis")
-    kernel = basis and Record("kernel", **_picked(basis, "landmarks", "width", "mixing"))
-    scaling = _picked(frame.child("scaling", "scaling"), "kept", "centre", "scale", "unit")
+    kernel = basis and Record("kernel", **_fields(basis, "landmarks", "width", "mixing"))
+    scaling = _fields(frame.child("scaling", "scaling"), "kept", "centre", "scale", "unit")
     return Record(
         "encoder",
         variables=design.value("variables"),
         design=None,
         features=Record("features", kernel=kernel, **scaling),
         layout=frame.value("layout"),
-        **_picked(frame.child("labels", "labels"), "positive", "other"),
+        **_fields(frame.child("labels", "labels"), "positive", "other"),
     )
 
 
-def _tally(frame: Record) -> Record:
+def _sample_sizes(frame: Record) -> Record:
     sample = frame.child("sample", "sample")
     used = frame.array("used", (None,)).astype(bool)
     n_rows = int(used.sum())
@@ -155,21 +155,23 @@ def _rows(frame: Record, fit: Record, arguments: dict[str, Any]) -> Record:
         group=sample.value("role"),
         sigma=fit.value("sigma"),
         digest=sample.value("x"),
-        **_picked(sample, "weights", "clusters"),
+        **_fields(sample, "weights", "clusters"),
     )
 
 
 def _rule(model: Record, fit: Record, frame: Record) -> Record:
     choice = fit.child("choice", "choice")
     path_fnr = choice.array("path_fnr", (1, None), finite=False)[0]
-    calibration = _only(choice, "shift")
+    calibration = _scalar(choice, "shift")
     gate = fit.optional(fit.child, "gate", "gate")
     guarantee = fit.optional(fit.child, "guarantee", "guarantee")
-    guaranteed = 0.0 if guarantee is None else guarantee.number("shift")
+    guarantee_shift = 0.0 if guarantee is None else guarantee.number("shift")
     path_coef = None
     if "linear" in model.fields:
         estimate = _section(model, "linear").child("estimate", "estimate")
-        scorer = _linear(estimate, guaranteed, is_kernel=frame.value("basis") is not None)
+        fitted_model = _linear(
+            estimate, guarantee_shift, is_kernel=frame.value("basis") is not None
+        )
         path_coef = estimate.value("path")
         path_converged = estimate.value("path_converged")
         fitted_by = {
@@ -178,43 +180,43 @@ def _rule(model: Record, fit: Record, frame: Record) -> Record:
         }
         measured = "cross-fitted" if gate or fitted_by & _CROSS_FITTED else "leave-one-out"
     else:
-        scorer = _network(_section(model, "network"), calibration + guaranteed)
+        fitted_model = _network(_section(model, "network"), calibration + guarantee_shift)
         path_converged = np.ones(len(path_fnr), dtype=bool)
         measured = "on the held-out positives"
     if guarantee or frame.child("sample", "sample").value("validation"):
         measured = "on the validation positives"
     return Record(
         "rule",
-        scorer=scorer,
+        scorer=fitted_model,
         path_fnr=path_fnr,
         path_converged=path_converged,
         path_coef=path_coef,
-        k=_only(choice, "k_star"),
+        k=_scalar(choice, "k_star"),
         calibration=calibration,
-        boundary_phi=_only(choice, "phi"),
-        boundary_fnr=_only(choice, "fnr"),
+        boundary_phi=_scalar(choice, "phi"),
+        boundary_fnr=_scalar(choice, "fnr"),
         measured=measured,
         gate=gate and _gate(gate),
         guarantee=guarantee and _guarantee(guarantee),
     )
 
 
-def _only(choice: Record, name: str) -> float:
+def _scalar(choice: Record, name: str) -> float:
     """Return a number that was stored as a batch of one."""
     return float(choice.array(name, (1,), finite=False)[0])
 
 
-def _linear(estimate: Record, guaranteed: float, is_kernel: bool) -> Record:
+def _linear(estimate: Record, guarantee_shift: float, is_kernel: bool) -> Record:
     """The saved intercept has the calibration in it, but not the guarantee's shift."""
     coef: Array = estimate.array("coef", (None,)).astype(float)
-    coef[:1] += guaranteed
-    same = _picked(estimate, "converged", "gradient")
-    return Record("rbf" if is_kernel else "linear", coef=coef, **same)
+    coef[:1] += guarantee_shift
+    copied = _fields(estimate, "converged", "gradient")
+    return Record("rbf" if is_kernel else "linear", coef=coef, **copied)
 
 
 def _network(network: Record, shift: float) -> Record:
-    same = _picked(network, "hidden", "state", "description", "history", "epoch", "stopped_early")
-    return Record("mlp", shift=shift, n_held_out=network.value("n_held"), **same)
+    copied = _fields(network, "hidden", "state", "description", "history", "epoch", "stopped_early")
+    return Record("mlp", shift=shift, n_held_out=network.value("n_held"), **copied)
 
 
 def _gate(gate: Record) -> Record:
@@ -223,20 +225,20 @@ def _gate(gate: Record) -> Record:
     return Record(
         "gate",
         spreads=space.value("scale"),
-        **_picked(space, "levels", "knots", "images", "whitener"),
-        **_picked(novelty, "reference", "typical"),
-        **_picked(gate, "variables", "scale", "shift", "phi", "boundary_fnr", "fnr"),
+        **_fields(space, "levels", "knots", "images", "whitener"),
+        **_fields(novelty, "reference", "typical"),
+        **_fields(gate, "variables", "scale", "shift", "phi", "boundary_fnr", "fnr"),
     )
 
 
 def _guarantee(guarantee: Record) -> Record:
-    same = _picked(guarantee, "confidence", "rank", "shift", "fnr")
-    return Record("guarantee", n_positives=_n_observations(guarantee.child("held")), **same)
+    copied = _fields(guarantee, "confidence", "rank", "shift", "fnr")
+    return Record("guarantee", n_positives=_n_observations(guarantee.child("held")), **copied)
 
 
 def _covariance(model: Record) -> Record:
     if "linear" not in model.fields:
         return Record("no covariance")
     bootstrap = _section(_section(model, "linear"), "bootstrap")
-    draws = _picked(bootstrap.child("draws", "draws"), "coef", "prior")
-    return Record("bootstrap", **_picked(bootstrap, "n_boot", "scheme", "one_step"), **draws)
+    draws = _fields(bootstrap.child("draws", "draws"), "coef", "prior")
+    return Record("bootstrap", **_fields(bootstrap, "n_boot", "scheme", "one_step"), **draws)
