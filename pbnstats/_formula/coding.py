@@ -1,4 +1,4 @@
-"""Learn a design from the training rows. patsy chooses the contrasts and names the columns."""
+"""Fit a formula to the training rows. patsy chooses the contrasts and names the columns."""
 
 from __future__ import annotations
 
@@ -23,21 +23,21 @@ from .operators import is_factor
 from .terms import Terms
 from .transforms import Transform
 
-#: Frequency weights are written out to about this many rows for knots and centres to see them.
+#: Transforms see frequency weights as repeated rows, scaled down to about this many in all.
 _MAX_EXPANDED_ROWS = 10**6
 
 
 @dataclass(frozen=True)
 class FittedTerms:
-    """The expressions, as run on the training rows. Everything goes by their codes."""
+    """A formula's expressions, evaluated on the training rows. The dicts are keyed by code."""
 
     terms: Terms
     variables: tuple[Variable, ...]
     inputs: Array
-    #: Their values, on rows that serve only to find their kinds and levels.
+    #: Each expression's value, on rows that serve only to find its type and levels.
     values: dict[str, Any]
     transforms: dict[str, tuple[Transform, ...]]
-    #: For any that is missing in some of the rows, a mask of those.
+    #: For each expression that is missing in some training rows, a mask of those rows.
     missing_rows: dict[str, Array]
 
     @classmethod
@@ -50,9 +50,10 @@ class FittedTerms:
         dense: bool = False,
         known: Mapping[str, tuple[Transform, ...]] = {},
     ) -> Self:
-        """Run them, learning all but what is `known`.
+        """Evaluate the expressions and fit their transforms, except those already `known`.
 
-        A matrix that would be too large is refused first; with `dense`, by a ridge fit's limit.
+        A model matrix that would be too large is refused first. With `dense`, the limit is that of
+        a fit that holds the Hessian, as a ridge fit does.
         """
         check_size(len(inputs), _min_width(terms, variables, inputs), dense)
         has_computed_terms = _has_computed_terms(terms, variables)
@@ -80,11 +81,11 @@ class FittedTerms:
     def build_spec(
         self, index: Any = None, dense: bool = False, unused_levels: bool = False
     ) -> tuple[ModelSpec, Array]:
-        """Return the design, and the model matrix of the rows, which are named by `index`."""
+        """Return the `ModelSpec` and the training model matrix. Errors name rows by `index`."""
         if not unused_levels:
             self.values.update({code: _without_unused_levels(v) for code, v in self.values.items()})
         spec = _spec_from_patsy(self)
-        self.values.clear()  # they may be as large as the matrix
+        self.values.clear()  # the values may be as large as the model matrix
         check_size(len(self.inputs), len(spec.names), dense)
         x = spec.build(self.inputs, index)
         _check_offsets(spec)
@@ -94,7 +95,7 @@ class FittedTerms:
 
 
 def _spec_from_patsy(fitted: FittedTerms) -> ModelSpec:
-    """Have patsy code the values that the expressions gave."""
+    """Return the `ModelSpec` with patsy's contrasts and column names for the fitted values."""
     terms, variables, transforms = fitted.terms, fitted.variables, fitted.transforms
     factors = {
         code: patsy.LookupFactor(code, origin=patsy.Origin(code, 0, len(code)))
@@ -105,7 +106,7 @@ def _spec_from_patsy(fitted: FittedTerms) -> ModelSpec:
             [[patsy.Term([factors[code] for code in term]) for term in terms.terms]],
             lambda: iter([fitted.values]),
             patsy.EvalEnvironment([]),
-            NA_action=patsy.NAAction(NA_types=[]),  # missing rows are gone already
+            NA_action=patsy.NAAction(NA_types=[]),  # incomplete rows were dropped earlier
         )
 
     by_code = {}
@@ -125,14 +126,14 @@ def _spec_from_patsy(fitted: FittedTerms) -> ModelSpec:
 
 
 def _without_unused_levels(value: Any) -> Any:
-    """As in R's glm, a level with no rows has no column, and is new if a later row has it."""
+    """Drop a factor's levels that have no rows, as R's glm does. In new rows they are unseen."""
     if has_c_wrapper(value):
         return rewrapped(value, _without_unused_levels(unwrapped(value)))
     return pd.Series(value).cat.remove_unused_categories() if is_factor(value) else value
 
 
 def _min_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -> int:
-    """Return a bound on the number of columns, from the levels alone, which is quick."""
+    """Return a quick lower bound on the model matrix's width, from the numbers of levels."""
     formula = terms.formula
     positions = {variable.name: j for j, variable in enumerate(variables)}
 
@@ -147,7 +148,7 @@ def _min_width(terms: Terms, variables: tuple[Variable, ...], inputs: Array) -> 
 
 
 def _has_computed_terms(terms: Terms, variables: tuple[Variable, ...]) -> bool:
-    """Return whether any expression is more than a column, or a factor of a categorical one."""
+    """Return whether any expression is more than a column, or factor() of a categorical column."""
     formula = terms.formula
     categorical = {variable.name for variable in variables if variable.levels}
     return not all(
@@ -166,9 +167,9 @@ def _check_offsets(spec: ModelSpec) -> None:
 
 
 def _first_not_rowwise(spec: ModelSpec, inputs: Array, x: Array) -> str | None:
-    """Return a column or term whose value changes when a row is taken alone.
+    """Return the name of a column or term whose value in a row depends on the other rows.
 
-    Three rows are tried, and one for each variable that is sometimes missing.
+    Three rows are evaluated alone, and one more for each variable that has missing values.
     """
     if not x.size:
         return None

@@ -1,4 +1,4 @@
-"""Read linear hypotheses about the coefficients."""
+"""Parse linear hypotheses about the coefficients."""
 
 from __future__ import annotations
 

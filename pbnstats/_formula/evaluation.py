@@ -1,4 +1,4 @@
-"""Run one expression of a formula on some columns."""
+"""Evaluate one expression of a formula, and turn its exceptions into readable errors."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from .translation import GUARD, translate
 def run(
     formula: Formula, code: str, names: Mapping[str, Any], columns: Mapping[str, pd.Series]
 ) -> Any:
-    """Return the value of `code`. The `columns` go by their aliases, and are numbered from 0."""
+    """Return the value of the expression `code`. `columns` are keyed by alias, indexed from 0."""
     used = {alias: columns[alias] for alias in formula.used(code).values()}
     with explaining_errors(formula, code):
         guard = CallGuard(incomplete_rows(formula, code, columns))
@@ -35,13 +35,13 @@ def run(
 
 
 def incomplete_rows(formula: Formula, code: str, columns: Mapping[str, pd.Series]) -> Array:
-    """Return the rows in which some column of `code` is missing."""
+    """Return a mask of the rows in which any column of the expression `code` is missing."""
     return np.any([columns[alias].isna() for alias in formula.used(code).values()], axis=0)
 
 
 @contextlib.contextmanager
 def explaining_errors(formula: Formula, code: str | None = None) -> Iterator[None]:
-    """Word a failure to read or run a formula, or its expression `code`, in the user's terms."""
+    """Re-raise an exception with the formula, any expression `code`, and real column names."""
     try:
         with np.errstate(all="ignore"):
             yield
@@ -54,7 +54,7 @@ def explaining_errors(formula: Formula, code: str | None = None) -> Iterator[Non
             error.rows,
         ) from None
     except Exception as error:  # a formula runs the user's code, which may raise anything
-        origin = getattr(error, "origin", None)  # patsy's errors know where they arose
+        origin = getattr(error, "origin", None)  # patsy's errors carry their position
         if code is not None:
             cause = getattr(error, "message", f"{type(error).__name__}: {error}")
         else:
@@ -74,5 +74,5 @@ def _compiled(code: str) -> CodeType:
 
 
 def _for_patsy(value: Any) -> Any:
-    """patsy cannot code pandas' own logical type."""
+    """Convert complete nullable booleans to NumPy's, since patsy cannot code pandas' dtype."""
     return rewrapped(value, as_numpy_bool(unwrapped(value)))

@@ -1,7 +1,7 @@
 """Expand the right side of a formula into its terms, by R's rules.
 
-A chain of operators is a loop here, so a sum may be of any length. Terms come in the order that
-patsy gives them.
+Chains of operators are parsed by loops and not by recursion, so a sum may be of any length. Terms
+come in patsy's order.
 """
 
 from __future__ import annotations
@@ -19,18 +19,18 @@ from .tokens import COLON, Bracket, Item
 Term: TypeAlias = tuple[str, ...]
 INTERCEPT: Term = ()
 _SIGNS = ("+", "-")
-#: A bracket with one of these is a single expression, as ``(x + z > 0)`` is.
+#: Parentheses that hold one of these operators are a single expression, as in ``(x + z > 0)``.
 _LOGICAL = (*tokens.COMPARISONS, "&", "|", "!")
-#: Interactions of a higher order than this are far over any limit, and need no exact count.
+#: Interactions are counted only up to this order, which is already far over any size limit.
 _MAX_COUNTED_ORDER = 20
 
 
 class Expansion:
-    """The `terms` of a right side, and every expression `mentioned`, even if it is subtracted."""
+    """A parsed right side: its `terms`, and every expression `mentioned`, even if subtracted."""
 
     def __init__(self, right: str) -> None:
         self.mentioned: set[str] = set()
-        #: As in R, the last 0 or 1 decides, wherever it stands.
+        #: As in R, the last 0 or 1 in the formula decides whether there is an intercept.
         self._intercept = True
         self._subtracting = False
         terms = self._sum(tokens.read(right))
@@ -112,7 +112,7 @@ class Expansion:
 
 
 def as_operand(code: str) -> str:
-    """Return an expression as it must be written among other terms."""
+    """Return an expression, in parentheses if it needs them to stand among other terms."""
     return f"({code})" if tokens.has(tokens.read(code), (*_LOGICAL, "%in%")) else code
 
 

@@ -1,4 +1,4 @@
-"""Run one expression of a formula, such as ``log(x)`` or ``C(g, Sum)``, on some rows."""
+"""Fit and evaluate the expressions of a formula, such as ``log(x)`` or ``C(g, Sum)``."""
 
 from __future__ import annotations
 
@@ -26,21 +26,21 @@ from .transforms import Transform, TransformFunction, UserTransform
 
 @dataclass(frozen=True)
 class Expression:
-    """An expression, and what it learnt from the training rows."""
+    """One expression of a formula, with its fitted transforms and the shape of its value."""
 
     code: str
-    #: One for each call of a function that learns, in the order in which they are run.
+    #: One for each call of a stateful transform, in the order of evaluation.
     transforms: tuple[Transform, ...]
-    #: Its levels if it is categorical, and otherwise its number of columns.
+    #: The levels of a categorical expression, and the number of columns of a numeric one.
     levels: tuple[Any, ...] | None
     width: int
 
     def evaluate(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Any:
-        """Return the expression's raw value for `columns`, which go by their aliases."""
+        """Return the expression's value before contrast coding. `columns` are keyed by alias."""
         return unwrapped(evaluate_fitted(terms, self.code, columns, self.transforms))
 
     def missing_rows(self, terms: Terms, columns: Mapping[str, pd.Series]) -> Array:
-        """Return the rows in which it is missing, having checked that no level is new."""
+        """Return a mask of the rows where the expression is missing, or raise `UnseenLevel`."""
         value = self.evaluate(terms, columns)
         if self.levels is None:
             return undefined_rows(terms, self.code, columns, value)
@@ -63,7 +63,7 @@ class Expression:
         return numbers
 
     def record(self) -> Record | None:
-        """Return None if a file cannot hold what it learnt."""
+        """Return the record to save, or None if one of the transforms cannot be saved."""
         transforms = [transform.record() for transform in self.transforms]
         if None in transforms:
             return None
@@ -88,14 +88,14 @@ class Expression:
 
 
 def by_alias(terms: Terms, variables: Sequence[Variable], inputs: Array) -> dict[str, pd.Series]:
-    """Return the input variables as expressions see them."""
+    """Return the (rows, variables) array `inputs` as pandas columns, keyed by alias."""
     return {terms.aliases[name]: values for name, values in as_columns(variables, inputs).items()}
 
 
 def fit(
     terms: Terms, code: str, columns: Mapping[str, pd.Series]
 ) -> tuple[Any, tuple[Transform, ...]]:
-    """Return an expression's value on the training rows, and what its functions learnt there."""
+    """Return an expression's value on the training rows, and the transforms fitted there."""
     fitted = []
 
     def fit_and_apply(fit_transform: Callable[..., Transform], /, *args: Any, **kwargs: Any) -> Any:
@@ -108,9 +108,9 @@ def fit(
 def evaluate_fitted(
     terms: Terms, code: str, columns: Mapping[str, pd.Series], transforms: Sequence[Transform]
 ) -> Any:
-    """Return an expression's value by what its functions have learnt."""
+    """Return an expression's value, using `transforms` that are already fitted."""
     pending = list(transforms)
-    # Calls that depend on the rows, as within groups, cannot be matched to what was learnt.
+    # If the number of calls depends on the rows, as in a groupby, they cannot be matched up.
     unmatched = ValueError("its functions are not called as often as they were at the fit")
 
     def apply_next(fit_transform: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -126,7 +126,10 @@ def evaluate_fitted(
 
 
 def undefined_rows(terms: Terms, code: str, columns: Mapping[str, pd.Series], value: Any) -> Array:
-    """Return the rows in which `value` is missing. A NaN such as that of log(-1) is no such row."""
+    """Return a mask of the rows to drop because the expression's `value` is missing.
+
+    A NaN computed from complete inputs, such as log(-1), is left out: it is an error later.
+    """
     incomplete = incomplete_rows(terms.formula, code, columns)
     missing = missing_rows(value, len(incomplete))
     if not missing.any() or has_c_wrapper(value) or can_be_missing(code):
@@ -140,7 +143,7 @@ def undefined_rows(terms: Terms, code: str, columns: Mapping[str, pd.Series], va
 def _run(
     terms: Terms, code: str, columns: Mapping[str, pd.Series], call: Callable[..., Any]
 ) -> Any:
-    """Run `code`. Each call of a function that learns goes to `call`, with the way to learn."""
+    """Evaluate `code`, passing each stateful transform's fit method and arguments to `call`."""
     if terms.formula.is_column(code):
         return columns[code]
     names = dict(terms.namespace)

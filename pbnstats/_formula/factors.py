@@ -1,4 +1,4 @@
-"""R's functions that make factors. Each remembers its levels or breaks for new rows."""
+"""R's functions that make factors, as transforms that keep their levels or breaks for new rows."""
 
 from __future__ import annotations
 
@@ -23,22 +23,22 @@ from .transforms import Transform
 
 #: The private class that patsy's C() returns. Only this module reads its attributes.
 _CWrapper = type(patsy.builtins.C([]))
-#: The most digits of a break in the name of a level.
+#: The maximum number of significant digits of a break in an interval's label.
 _MAX_DIGITS = 17
 
 
 def has_c_wrapper(value: Any) -> bool:
-    """Return whether a term's value is wrapped by C(), with a contrast or levels."""
+    """Return whether `value` is the result of patsy's C(), which carries a contrast and levels."""
     return isinstance(value, _CWrapper)
 
 
 def unwrapped(value: Any) -> Any:
-    """Return a term's values, without any C() around them."""
+    """Return an expression's values, without any C() wrapper."""
     return value.data if has_c_wrapper(value) else value
 
 
 def rewrapped(value: Any, values: Any) -> Any:
-    """Return `values`, with the contrast and levels of any C() around `value`."""
+    """Return `values`, with the contrast and levels of any C() wrapper on `value`."""
     if not has_c_wrapper(value):
         return values
     return patsy.builtins.C(values, value.contrast, value.levels)
@@ -46,6 +46,8 @@ def rewrapped(value: Any, values: Any) -> Any:
 
 @dataclass(frozen=True)
 class _LevelsTransform(Transform):
+    """A transform whose only state is the levels of the training rows."""
+
     levels: tuple[Any, ...]
 
     def record(self) -> Record:
@@ -57,7 +59,7 @@ class _LevelsTransform(Transform):
 
 
 class Factor(_LevelsTransform):
-    """factor(): with R's arguments, or with a contrast as C() takes one."""
+    """factor(): takes R's arguments, or a contrast as patsy's C() does."""
 
     name = "factor"
 
@@ -105,7 +107,7 @@ class Ordered(Factor):
 
 
 class Relevel(_LevelsTransform):
-    """relevel(): `ref` comes first. As in R, a number is the place of a level, from 1."""
+    """relevel(): makes `ref` the first level. As in R, a number is a level's position, from 1."""
 
     name = "relevel"
 
@@ -128,7 +130,7 @@ class Relevel(_LevelsTransform):
 
 
 class AddNA(_LevelsTransform):
-    """addNA(): missing values are a last level, "NA"."""
+    """addNA(): makes missing values a last level, "NA"."""
 
     name = "addNA"
 
@@ -171,7 +173,7 @@ class Interaction(_LevelsTransform):
 
 @dataclass(frozen=True)
 class Cut(Transform):
-    """cut(): the interval that each value lies in, and missing outside them all."""
+    """cut(): the interval that holds each value. Values outside all intervals become missing."""
 
     name = "cut"
 
@@ -237,7 +239,7 @@ class Cut(Transform):
 
 @dataclass(frozen=True)
 class Quantile(Transform):
-    """quantile(): those of the training rows, as breaks or knots."""
+    """quantile(): quantiles of the training rows, for use as breaks or knots."""
 
     name = "quantile"
 
@@ -280,7 +282,7 @@ def _levels_of(x: pd.Series, unused: bool) -> tuple[Any, ...]:
 def _from_codes(
     numbers: Array, labels: Sequence[Any], size: int, ordered: bool = False
 ) -> pd.Series:
-    """Return a factor of `size` levels from their numbers. Levels with one label are merged."""
+    """Return a factor of `size` levels from level numbers. Levels with equal labels are merged."""
     if isinstance(labels, str) or len(labels) != size:
         raise ValueError(f"it needs {size} labels")
     merged, names = pd.factorize(pd.Series(list(labels), dtype=object))

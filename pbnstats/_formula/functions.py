@@ -1,4 +1,4 @@
-"""R's everyday functions that learn nothing. Their arguments have R's names, with _ for a dot."""
+"""R's common stateless functions. Their arguments have R's names, with _ in place of a dot."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ def seq(from_: float, to: float, by: float | None = None, length_out: int | None
 
 
 def ifelse(test: Any, yes: Any, no: Any) -> Any:
+    """R's ifelse(): the result is missing where `test` is missing."""
     test = logical(test)
     if np.ndim(test) == 0 or not any(np.any(pd.isna(each)) for each in (test, yes, no)):
         return np.where(test, as_numpy_bool(yes), as_numpy_bool(no))
@@ -61,7 +62,7 @@ def is_finite(x: Any) -> Any:
 
 
 def as_numeric(x: Any) -> Any:
-    """A factor gives the numbers of its levels, from 1."""
+    """R's as.numeric(): a factor gives its level numbers, from 1."""
     if is_factor(x):
         return pd.Series(x).cat.codes.astype(float).replace(-1, np.nan) + 1
     return pd.to_numeric(number(x), errors="coerce") * 1.0
@@ -72,6 +73,7 @@ def as_integer(x: Any) -> Any:
 
 
 def as_character(x: Any) -> pd.Series:
+    """R's as.character(): each value as R prints it."""
     x = pd.Series(x)
     codes, distinct = pd.factorize(x)
     return pd.Series(np.array([*map(spelling, distinct), None], object)[codes], x.index, object)
@@ -90,12 +92,13 @@ def pmin(*columns: Any, na_rm: bool = False) -> Any:
 
 
 def rounded(x: Any, digits: int | None = None, *, ndigits: int | None = None) -> Any:
-    """round(), for R's name of the argument and for Python's."""
+    """round(), which accepts R's `digits` and Python's `ndigits`."""
     digits = ndigits if digits is None else digits
     return np.round(number(x), digits or 0) if np.ndim(x) else round(x, digits)
 
 
 def cbind(*counts: Any) -> list[Any]:
+    """R's cbind(), for a response of two counts only."""
     if len(counts) != 2:
         raise ValueError("cbind() takes two counts: the positives, and then the others")
     return list(counts)
@@ -110,7 +113,7 @@ def _scipy_special(name: str) -> Callable[[Any], Any]:
     return function
 
 
-#: By their names in R.
+#: The functions, keyed by their names in R.
 FUNCTIONS: dict[str, Any] = {
     **{each.__name__: each for each in (c, seq, ifelse, xor, pmax, pmin, cbind)},
     "is.na": is_na,

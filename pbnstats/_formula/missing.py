@@ -1,9 +1,9 @@
-"""How a term treats a row in which one of its columns is missing.
+"""R's rules for missing values in the expressions of a formula.
 
-Most terms never see such a row: it is dropped first. A term that has a word for missing values,
-such as ``is.na`` or ``fillna``, sees it, and the row is dropped only if the term is missing there.
-Python is then held to R's rule that what is computed from a missing value is missing too: left to
-itself, it takes ``nan > 0`` for false.
+Usually a row is dropped if any column of an expression is missing. An expression that handles
+missing values, as with ``is.na`` or ``fillna``, is given such a row, which is dropped only if the
+result is missing. `CallGuard` then enforces R's rule that missing values propagate; plain Python
+would take ``nan > 0`` as false.
 """
 
 from __future__ import annotations
@@ -29,11 +29,11 @@ _MISSING_HANDLERS = {
     *(*_MISSING_TESTS, "is.finite", "isfinite", "addNA", "na.rm", "fillna", "combine_first"),
     *("nan_to_num", "fmax", "fmin", "nansum", "nanmean", "nanmax", "nanmin"),
 }
-#: With these too, a term can have a value where a column has none.
+#: With any of these tokens, an expression can have a value where one of its columns is missing.
 _ACCEPTS_MISSING = {*_MISSING_HANDLERS, "ifelse", "where", "%in%", "&", "|"}
-#: With these, a numeric term is meant to be missing in some rows. Any other NaN is a mistake.
+#: With any of these tokens, a numeric expression may be NaN on purpose. Other NaNs are errors.
 _PRODUCES_MISSING = {"NA", "nan", "cut", "factor", "ordered", "where", "mask", "map"}
-#: By ``__name__``, the functions that are given all rows, since they keep track of missing values.
+#: The ``__name__`` of each function that propagates missing values itself, and so gets all rows.
 _CALLED_ON_ALL_ROWS = {
     *_MISSING_HANDLERS,
     *("is_na", "is_finite", "ifelse", "where", "mask", "groupby", "xor", "pmax", "pmin"),
@@ -41,16 +41,16 @@ _CALLED_ON_ALL_ROWS = {
     *("array", "column_stack", "stack", "vstack", "concat"),
 }
 _TEST_PATTERN = "|".join(map(re.escape, _MISSING_TESTS))
-#: A column of which a term asks only whether it is missing.
+#: Matches a test of whether a column is missing, such as ``is.na(x)`` or ``x.isna()``.
 TESTED = re.compile(
     rf"\b(?:{_TEST_PATTERN})\({ALIAS.pattern}\)|{ALIAS.pattern}\.(?:{_TEST_PATTERN})\(\)"
 )
-#: A column whose missing values a method can hide, as ``g.str.startswith("a")`` does.
+#: Matches a column whose missing values an accessor can hide, as ``g.str.startswith("a")`` does.
 _ACCESSOR_COLUMN = re.compile(rf"{ALIAS.pattern}(?=\.(?:str|cat|dt)\.)")
 
 
 def required_columns(code: str, namespace: Mapping[str, Any]) -> str:
-    """Return the part of `code` with the columns whose missing rows it must not be given."""
+    """Return code that holds the aliases of the columns that must not be missing for `code`."""
     words = tokens.words(code)
     if words & _ACCEPTS_MISSING or any(_handles_missing(namespace.get(word)) for word in words):
         return " ".join(found[0] for found in _ACCESSOR_COLUMN.finditer(code))
@@ -58,12 +58,12 @@ def required_columns(code: str, namespace: Mapping[str, Any]) -> str:
 
 
 def can_be_missing(code: str) -> bool:
-    """Return whether a numeric term may be missing on purpose where none of its columns is."""
+    """Return whether a numeric expression may be NaN on purpose where its columns are complete."""
     return bool(tokens.words(code) & _PRODUCES_MISSING)
 
 
 def missing_rows(value: Any, n_rows: int) -> Array:
-    """Return the rows in which a term's value is missing."""
+    """Return a mask of the rows in which an expression's `value` is missing."""
     values = unwrapped(value)
     if np.shape(values)[:1] != (n_rows,):
         return np.zeros(n_rows, dtype=bool)
@@ -72,7 +72,11 @@ def missing_rows(value: Any, n_rows: int) -> Array:
 
 
 class CallGuard:
-    """Stands between a term and each function that it calls. `gaps` marks the incomplete rows."""
+    """Wraps each function call in an expression, so that missing values propagate as in R.
+
+    A function that does not handle missing values is called on the complete rows only, and its
+    result is missing elsewhere. `incomplete` masks the rows in which an input column is missing.
+    """
 
     def __init__(self, incomplete: Array) -> None:
         self._incomplete = incomplete
@@ -100,7 +104,7 @@ class CallGuard:
 
         if not missing.any() or name in _CALLED_ON_ALL_ROWS or _handles_missing(function):
             value = function(*args, **kwargs)
-            # A later call can tell rows from constants only if they are a Series.
+            # A later call can tell per-row values from constants only if they are a Series.
             is_per_row = isinstance(value, np.ndarray) and value.shape == missing.shape
             return pd.Series(value) if is_per_row and self._any_incomplete else value
         kept = ~missing
@@ -129,7 +133,7 @@ class CallGuard:
         return value[kept].astype(bool) if is_logical(value) else value[kept]
 
     def _reindexed(self, value: Any, kept: Array) -> Any:
-        """Return a value of the rows `kept` as one of all rows."""
+        """Expand a value computed on the rows `kept` to all rows, with the others missing."""
         if has_c_wrapper(value):
             return rewrapped(value, self._reindexed(unwrapped(value), kept))
         if np.shape(value)[:1] != (kept.sum(),):
@@ -141,7 +145,7 @@ class CallGuard:
 
 
 def _handles_missing(function: Any) -> bool:
-    """Return whether one of the author's functions names something that handles missing values."""
+    """Return whether `function` is user-defined and its code uses one of `_MISSING_HANDLERS`."""
     code = getattr(function, "__code__", None)
     package = str(getattr(function, "__module__", "")).partition(".")[0]
     by_user = code is not None and package not in ("pbnstats", "pandas", "numpy", "patsy", "scipy")
@@ -149,7 +153,7 @@ def _handles_missing(function: Any) -> bool:
 
 
 def _elementwise(function: np.ufunc, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a NumPy function, which would take a further argument for a column to overwrite."""
+    """Call a ufunc as R would. NumPy would take an extra argument as an output to overwrite."""
     if not any(types.startswith("?") for types in function.types):
         args = tuple(map(number, args))  # or else logical values would give float16
     if function is np.log and len(args) + ("base" in kwargs) == 2:
@@ -164,7 +168,7 @@ def _elementwise(function: np.ufunc, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _filled(values: pd.Series, value: Any) -> pd.Series:
-    """fillna() for a factor or a logical column, which pandas lets take no new level."""
+    """fillna() for a factor or a logical column, to which pandas refuses to add a level."""
     objects = np.where(values.isna(), np.asarray(value, object), values.to_numpy(object))
     if is_logical(values) and np.isscalar(value) and value in (0, 1):
         return pd.Series(objects.astype(bool), values.index)

@@ -1,4 +1,4 @@
-"""From input variables to a model matrix, by what was learnt at the fit and nothing else."""
+"""The `ModelSpec`, which builds the model matrix of any rows from state stored at the fit."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from .missing import missing_rows
 from .screen import NewRowReader
 from .terms import Terms
 
-#: The column that holds an offset that was given as values.
+#: The name of the column that holds an offset given as an array.
 OFFSET = "(offset)"
-#: Rows whose columns are multiplied at once, which bounds the temporary arrays.
+#: The number of rows multiplied at once, which bounds the size of temporary arrays.
 _BLOCK_ROWS = 4096
 
 
 class Part(NamedTuple):
-    """One expression in a product. If categorical, its contrast is (levels, columns)."""
+    """One expression in a `Product`, with its (levels, columns) contrast matrix if categorical."""
 
     expression: Expression
     contrast: Array | None
@@ -41,9 +41,10 @@ class Part(NamedTuple):
 
 
 class Product(NamedTuple):
-    """Adjacent columns: all the products of one column of each part, the first changing fastest.
+    """A block of adjacent columns in the model matrix, which patsy calls a subterm.
 
-    A term has several products if some of its margins are not terms of the formula.
+    The block has every product of one column from each part, the first part changing fastest. A
+    term has several blocks if some of its lower-order terms are not in the formula.
     """
 
     term: Term
@@ -56,9 +57,9 @@ class Product(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Builds the model matrix of any rows.
+    """A fitted formula, which builds the model matrix of any rows.
 
-    Rows come to it as `inputs`, (rows, variables), with factors as level numbers.
+    Rows are passed as `inputs`, an array of (rows, variables) with factors as level numbers.
     """
 
     terms: Terms
@@ -67,14 +68,15 @@ class ModelSpec:
     expressions: tuple[Expression, ...]
     products: tuple[Product, ...]
     names: tuple[str, ...]
-    #: A column whose value in a row turned out to depend on the other rows, if there is one.
+    #: The name of a column or term whose value in a row depends on the other rows, if any does.
     not_rowwise: str | None = None
 
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Array:
-        """Return the inputs of new rows, with NaN in any row that lacks a value for some term.
+        """Return the inputs of new rows, with NaN throughout any row in which a term is missing.
 
-        A new level is an error, unless `unseen` is given. Such rows are then put in that, as masks
-        by column or term, and count as lacking a value.
+        Errors call the table `what`. An unseen level is an error unless the dict `unseen` is given.
+        Such rows then count as missing, and `unseen` gets their mask under the column's or term's
+        name.
         """
         if OFFSET in self.terms.aliases and OFFSET not in data:
             raise ValueError(
@@ -85,11 +87,11 @@ class ModelSpec:
         return NewRowReader(self.terms, data, what, unseen).inputs(self.variables, expressions)
 
     def complete(self, inputs: Array) -> Array:
-        """Return which of the rows that `read` gave have every value."""
+        """Return a mask of the complete rows among the `inputs` that `read` returned."""
         return np.asarray(~np.isnan(inputs).any(axis=1))
 
     def require_rowwise(self) -> None:
-        """Refuse to be applied to other rows than those it learnt from, if that would be wrong."""
+        """Raise an error if a term depends on the other rows, and so cannot be used on new rows."""
         if self.not_rowwise is not None:
             raise ValueError(
                 f"The term {self.not_rowwise!r} depends on which other rows are present, so it "
@@ -114,7 +116,7 @@ class ModelSpec:
 
     @cached_property
     def spans(self) -> dict[Term, range]:
-        """The columns of each term."""
+        """The range of each term's columns in the model matrix."""
         spans: dict[Term, range] = {}
         end = 0
         for product in self.products:
@@ -130,12 +132,12 @@ class ModelSpec:
 
     @property
     def offset_columns(self) -> Array:
-        """The columns that are added to the score as they are."""
+        """The positions of the offset columns, whose coefficients are fixed at 1."""
         return np.array([self.spans[term].start for term in self.terms.offsets], dtype=int)
 
     @property
     def factor_columns(self) -> tuple[tuple[int, Array], ...]:
-        """For each factor that is a term on its own: its first column, and its contrast."""
+        """For each factor that is a main effect: its first column, and its contrast matrix."""
         starts = np.cumsum([0, *(product.width for product in self.products)])
         return tuple(
             (int(start), product.parts[0].contrast)
@@ -154,7 +156,7 @@ class ModelSpec:
         return first if np.allclose(x[:, first].sum(axis=1), 1, rtol=1e-12, atol=0) else first[:0]
 
     def term_columns(self, kept: Array) -> dict[str, Array]:
-        """Return, for each term but the intercept, where its columns are among those `kept`."""
+        """Return the positions in `kept` of each term's columns, by name, without the intercept."""
         show = self.terms.formula.show
         return {
             show(":".join(term)): columns for term, columns in self._by_term(kept).items() if term
@@ -166,7 +168,7 @@ class ModelSpec:
         return [j for j, variable in enumerate(self.variables) if variable.column in used]
 
     def record(self) -> Record | None:
-        """Return what was learnt; None if a file cannot hold some of it."""
+        """Return the record to save, or None if one of the transforms cannot be saved."""
         expressions = [expression.record() for expression in self.expressions]
         if None in expressions:
             return None
@@ -218,16 +220,16 @@ class ModelSpec:
 
     @cached_property
     def _is_plain(self) -> bool:
-        """Whether the columns are the variables themselves, after any intercept."""
+        """Whether the model matrix is just the numeric variables, after any intercept."""
         numeric = all(expression.levels is None for expression in self.expressions)
         columns = [(alias,) for alias in self.terms.aliases.values()]
         return numeric and list(self.spans) in (columns, [INTERCEPT, *columns])
 
     def _value(self, expression: Expression, inputs: Array, columns: dict[str, pd.Series]) -> Any:
-        """Where it needs a variable that is missing, an expression takes the value that stands in.
+        """Return an expression's value, using a variable's `filler` where it would be missing.
 
-        Only rows that are made up for an effect come to that, as when ``ifelse(smokes, packs, 0)``
-        is asked about one who does not smoke.
+        Only the counterfactual rows of a marginal effect need this, as when ``ifelse(smokes, packs,
+        0)`` is evaluated for a non-smoker with `smokes` set to true.
         """
         value = expression.evaluate(self.terms, columns)
         indicators = (
@@ -266,7 +268,7 @@ class ModelSpec:
                 for expression, contrast in product.parts:
                     coded = values[expression.code][rows]
                     columns = coded if contrast is None else contrast[coded]
-                    with np.errstate(all="ignore"):  # `build` names what is not finite
+                    with np.errstate(all="ignore"):  # `build` reports non-finite values
                         block = (block[:, None, :] * columns[:, :, None]).reshape(len(block), -1)
                 x[rows, end : end + product.width] = block
                 end += product.width

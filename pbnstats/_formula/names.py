@@ -1,4 +1,4 @@
-"""What the names in a term refer to, other than columns: functions and constants."""
+"""Resolve the names in a formula that are not columns: its functions and constants."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from .splines import BSpline, CubicSpline, CyclicSpline, NaturalSpline, TensorPr
 from .transforms import Centre, Polynomial, Scale, Standardize, TransformFunction
 from .translation import GUARD, python_name, r_name, translate
 
-#: The functions that learn from the training rows, by name.
+#: The stateful transforms, keyed by their names in a formula.
 TRANSFORMS = {
     transform.name: transform
     for transform in (
@@ -36,7 +36,7 @@ _FROM_NUMPY = (
     *("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "floor", "trunc", "sign"),
     *("sin", "cos", "tan", "sinh", "cosh", "tanh", "pi"),
 )
-#: All that a formula can use without its author defining it, beside Python's built-ins.
+#: The names that any formula can use, besides Python's built-ins.
 PROVIDED: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in _FROM_PATSY},
     **{name: TransformFunction(transform) for name, transform in TRANSFORMS.items()},
@@ -47,7 +47,7 @@ PROVIDED: dict[str, Any] = {
     "np": np,
     "pd": pd,
 }
-#: What to write in place of R's functions that a formula lacks.
+#: Advice for R functions that the formula language lacks.
 _ADVICE: dict[tuple[str, ...], str] = {
     ("mean", "sd", "var"): "Use center(x) or scale(x), which remember the training rows.",
     ("median",): "Use quantile(x, 0.5) or center(x), which remember the training rows.",
@@ -60,7 +60,7 @@ MAX_OPERATIONS = 2500
 
 
 def syntax_nodes(formula: Formula, code: str) -> list[ast.AST]:
-    """Return every node of one expression as it will be run, less the guards around its calls."""
+    """Return every AST node of a translated expression, with the `CallGuard` wrappers removed."""
     try:
         source = translate(formula.source(code))
         level: list[ast.AST] = [ast.parse(source, mode="eval")]
@@ -86,7 +86,7 @@ def syntax_nodes(formula: Formula, code: str) -> list[ast.AST]:
 
 
 def _is_operation(node: ast.AST) -> bool:
-    """Return whether the author wrote this operation or call, and not the translation."""
+    """Return whether `node` is an operation or call that the user wrote, not the translation."""
     if isinstance(node, ast.Call):
         return getattr(node.func, "id", None) not in OPERATORS
     return isinstance(node, ast.BinOp | ast.UnaryOp)
@@ -101,7 +101,11 @@ def _is_guard(node: ast.AST) -> bool:
 def resolve(
     formula: Formula, code: str, provided: Mapping[str, Any], caller: Mapping[str, Any], n_rows: int
 ) -> dict[str, Any]:
-    """Return the functions and constants that one expression needs."""
+    """Return the functions and constants that the expression `code` needs, by name.
+
+    The `caller`'s names take precedence over those `provided`. A constant of length `n_rows` is
+    refused, since it was meant to be a column.
+    """
     if formula.is_column(code):
         return {}
     nodes = syntax_nodes(formula, code)
@@ -119,14 +123,14 @@ def resolve(
         if id(node) in called:
             resolved[node.id] = _resolve_function(node.id, provided, caller)
             continue
-        # T and F are names of columns too, so they are logical values only as in right=F.
+        # T and F may be meant as columns, so they are logical only as arguments, as in right=F.
         may_be_column = (
             node.id in ("T", "F") and node.id not in caller and id(node) not in arguments
         )
         if node.id not in visible or may_be_column:
             raise unknown_column_error(node.id, formula.columns)
         value = visible[node.id]
-        # In a term with no column, or if as long as one, it was meant to be a column.
+        # A value as long as the data, or in a term with no column, was meant to be a column.
         if _length(value) == n_rows or not (uses_a_column or inspect.ismodule(value)):
             raise unknown_column_error(node.id, formula.columns)
         resolved[node.id] = value
@@ -136,7 +140,7 @@ def resolve(
 
 
 def is_standard(name: str, value: Any) -> bool:
-    """Return whether `name` has this value in any formula, and so is not its author's own."""
+    """Return whether `value` is the default meaning of `name`, and so is not user-defined."""
     known = PROVIDED if name in PROVIDED else vars(builtins)
     return name in known and value is known[name]
 
@@ -148,7 +152,7 @@ def _length(value: Any) -> int | None:
 
 def _resolve_function(name: str, provided: Mapping[str, Any], caller: Mapping[str, Any]) -> Any:
     user_function = caller.get(name)
-    # Those of `math` take no columns, and those of patsy lack what ours add.
+    # The functions of `math` take no arrays, and patsy's lack features that ours have.
     module = str(getattr(user_function, "__module__", ""))
     shadowed = name in provided and module.startswith(("math", "patsy"))
     if callable(user_function) and not shadowed:

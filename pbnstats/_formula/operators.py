@@ -1,6 +1,6 @@
-"""R's operators. Logical values count as 0 and 1, and one that is unknown stays unknown.
+"""R's operators. Logical values count as 0 and 1 in arithmetic, and missing values propagate.
 
-A logical column is of NumPy's bool, or of pandas' "boolean" if some of it is missing.
+A logical column has NumPy's bool dtype, or pandas' "boolean" if it has missing values.
 """
 
 from __future__ import annotations
@@ -25,26 +25,28 @@ _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-#: The most values of a range or a seq().
+#: The maximum length of a range or a seq().
 _MAX_SEQUENCE_LENGTH = 10**6
 
 
 class Vector(list):
-    """What c() gives: a list, on which arithmetic goes element by element."""
+    """The result of c(): a list on which arithmetic is element-wise."""
 
 
 def is_logical(values: Any) -> bool:
+    """Return whether `values` is a boolean, or a column of booleans that is not a factor."""
     if isinstance(values, pd.Series) and values.dtype == object:
         return bool(types.infer_dtype(values) == "boolean")
     return isinstance(values, bool) or (types.is_bool_dtype(values) and not is_factor(values))
 
 
 def is_factor(values: Any) -> bool:
+    """Return whether `values` has pandas' categorical dtype."""
     return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)
 
 
 def number(values: Any) -> Any:
-    """Return an operand of arithmetic."""
+    """Convert an operand for arithmetic: logical columns become 0 and 1, a `Vector` an array."""
     if isinstance(values, Vector):
         return np.array(values)
     if isinstance(values, bool) or not hasattr(values, "dtype") or not is_logical(values):
@@ -53,7 +55,7 @@ def number(values: Any) -> Any:
 
 
 def logical(values: Any) -> Any:
-    """Return an operand of logic. Any number but 0 is true."""
+    """Convert an operand to logical values, as in R's as.logical(). Non-zero numbers are true."""
     if np.ndim(values) == 0:
         return pd.NA if pd.isna(values) else np.bool_(values)
     if not is_logical(values) and not types.is_numeric_dtype(values):
@@ -62,12 +64,12 @@ def logical(values: Any) -> Any:
 
 
 def as_numpy_bool(values: Any) -> Any:
-    """Return a logical column as NumPy's bool if it is known in every row, and else as it is."""
+    """Convert a complete logical column to NumPy's bool. Other values are left as they are."""
     return logical(values) if isinstance(values, pd.Series) and is_logical(values) else values
 
 
 def unknown_where(missing: Any, truths: Any) -> Any:
-    """Return logical values, with those `missing` unknown."""
+    """Return the logical values `truths`, with NA in the rows that are `missing`."""
     if np.ndim(truths) != 1:
         return truths
     if not np.any(missing):
@@ -76,6 +78,7 @@ def unknown_where(missing: Any, truths: Any) -> Any:
 
 
 def compare(left: Any, symbol: str, right: Any) -> Any:
+    """Apply the comparison operator `symbol`. The result is missing where either side is."""
     left, right = (number(side) if isinstance(side, Vector) else side for side in (left, right))
     if symbol in ("==", "!=") and np.ndim(left) < np.ndim(right):
         left, right = right, left
@@ -92,7 +95,7 @@ def compare(left: Any, symbol: str, right: Any) -> Any:
 
 
 def is_in(values: Any, table: Any) -> Any:
-    """As in R, 2 is in c("2"), and a missing value is in no table that lacks one."""
+    """R's %in%: 2 is in c("2"), and a missing value matches only a missing value in `table`."""
     table = list(table) if types.is_list_like(table) else [table]
     if np.ndim(values) == 0:
         return is_in(pd.Series([values]), table).iloc[0]
@@ -110,7 +113,7 @@ def negated(values: Any) -> Any:
 
 
 def apply_logical(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
-    """Apply &, | or xor. Between integers and one whole number they act on bits, as a mask."""
+    """Apply &, | or xor by R's logic; or bitwise, between an integer column and a Python int."""
 
     def pair(left: Any, right: Any) -> Any:
         is_mask = type(left) is int or type(right) is int
@@ -130,7 +133,7 @@ def apply_logical(connective: Callable[[Any, Any], Any], *operands: Any) -> Any:
 
 
 def arithmetic_sequence(start: float, stop: float, by: float) -> Vector:
-    """Return the values from `start` towards `stop`, which is one of them if a step lands there."""
+    """Return the values from `start` in steps of `by`, up to and including `stop`."""
     count = np.floor((stop - start) / by + 1e-10) + 1
     if not 1 <= count <= _MAX_SEQUENCE_LENGTH:
         raise ValueError(f"a sequence must have from 1 to {_MAX_SEQUENCE_LENGTH:,} values")
@@ -145,13 +148,13 @@ def _range(start: Any, stop: Any) -> Vector:
 
 
 def _differ_in_kind(values: pd.Series, other: Any) -> bool:
-    """Return whether a column and one value must be compared by their spellings."""
+    """Return whether a column and a scalar must be compared as text, as R would coerce them."""
     if is_factor(values):
         return isinstance(other, str | numbers.Real)
     return isinstance(other, str) and types.is_numeric_dtype(values)
 
 
-#: By the names that `translation` gives them.
+#: The operators, keyed by the names that `translation` puts in the code.
 OPERATORS: dict[str, Any] = {
     "_or_": functools.partial(apply_logical, operator.or_),
     "_and_": functools.partial(apply_logical, operator.and_),

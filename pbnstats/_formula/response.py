@@ -18,6 +18,7 @@ from .terms import Terms
 
 
 def has_counts(terms: Terms) -> bool:
+    """Return whether the left side is a call of ``cbind()``."""
     if terms.namespace.get("cbind") is not cbind:
         return False
     items = tokens.read(terms.formula.left)
@@ -25,7 +26,7 @@ def has_counts(terms: Terms) -> bool:
 
 
 def count_names(terms: Terms) -> list[str]:
-    """Return the two expressions in ``cbind()``; none if the left side is a label."""
+    """Return the two expressions in ``cbind()``, or an empty list if the left side is a label."""
     if not has_counts(terms):
         return []
     arguments = tokens.read(terms.formula.left)[1]
@@ -35,9 +36,9 @@ def count_names(terms: Terms) -> list[str]:
 
 
 def label_column(terms: Terms) -> str:
-    """Return the column in which training rows can bring their label, so that none is computed.
+    """Return the name of the column that can hold the labels, in place of a computed left side.
 
-    An adapted fit needs that: its batch has no values from which the left side could be computed.
+    A fit made by `adapt` needs this, because its batch lacks the columns of the left side.
     """
     formula = terms.formula
     if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
@@ -46,7 +47,7 @@ def label_column(terms: Terms) -> str:
 
 
 def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
-    """Return each row's label. Counts give one only if each row is a single observation."""
+    """Return each row's label. Counts are accepted only if each row is a single observation."""
     formula = terms.formula
     if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
         return column(data, next(iter(terms.label_aliases)))
@@ -64,7 +65,7 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
 
 
 def read_table(terms: Terms, data: pd.DataFrame) -> Array:
-    """Return (rows, 2): the positives and the others. Both are NaN where either is missing."""
+    """Return (rows, 2) counts of positives and of others. Both are NaN if either is missing."""
     columns = []
     for values in _evaluate_left_side(terms, data):
         with explaining_errors(terms.formula):

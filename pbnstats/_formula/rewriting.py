@@ -1,9 +1,9 @@
-"""Take the names of columns out of a formula.
+"""The `Formula`: a formula's text, with an alias in place of each column name.
 
-Every column is replaced by an alias, so that no column can be taken for a Python keyword or a
-function, and no variable of the caller's can be taken for a column. What has been rewritten once
-is never read again as users' text: a refit only renumbers its aliases. So a column that has gone
-is an error, and its name cannot come to mean a function.
+With aliases, no column can be mistaken for a Python keyword or a function, and no variable of the
+caller's for a column. A rewritten formula is never parsed again as user text: a refit only
+renumbers its aliases. So a column that is absent at a refit is an error, and its name cannot
+resolve to a function.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 ALIAS = re.compile(r"\b_column(\d+)_\b")
-#: What follows the name of a function or of a keyword argument, and so of no column.
+#: Matches what follows the name of a function or a keyword argument, which is not a column.
 _CALL_OR_KEYWORD = re.compile(r"\s*(\(|=(?!=))")
 _NO_COLUMN_FIRST = re.compile(r"\s*(\)|-?[\d.]+\s*[,)]|\w+\s*=(?!=))")
 #: A character that would be read as part of an alias beside it.
@@ -53,13 +53,13 @@ class Formula:
     left: str
     right: str
     columns: tuple[str, ...]
-    #: Pairs of an expression and what is run in its place, which a saved file can specify. Such an
-    #: expression is run only on rows that have all its columns.
+    #: Pairs of an expression and the code that is evaluated in its place, for early saved files.
+    #: Such an expression is evaluated only on rows in which none of its columns is missing.
     sources: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def parse(cls, text: Any, columns: Sequence[str], reserved: Collection[str]) -> Formula:
-        """Read `text`. A dot stands for the columns that are not the label or `reserved`."""
+        """Parse `text`. A dot stands for all columns except the left side's and the `reserved`."""
         before, after = _sides(text)
         aliases = _aliases(columns)
         left = _rewrite(before, aliases, dot=".")
@@ -70,7 +70,7 @@ class Formula:
         return cls(str(text), left, right, tuple(columns))
 
     def rebound(self, columns: Sequence[str]) -> Formula:
-        """Return the same formula for a table with other columns."""
+        """Return this formula with its aliases renumbered for a table with other `columns`."""
         aliases = _aliases(columns)
         left = self._renumbered(self.left, aliases)
         right = self._renumbered(self.right, aliases)
@@ -81,7 +81,7 @@ class Formula:
         return replace(self, left=left, right=right, columns=tuple(columns), sources=sources)
 
     def updated(self, text: str, columns: Sequence[str]) -> Formula:
-        """Read `text`, in which a dot stands for that side of this formula, as in R's update()."""
+        """Parse `text`, in which a dot stands for that side of this formula, as in R's update()."""
         before, after = _sides(f". {text}" if text.lstrip().startswith("~") else text)
         aliases = _aliases(columns)
 
@@ -100,7 +100,7 @@ class Formula:
         return replace(self, text=text, right=f"{self.right} + offset({alias})")
 
     def source(self, code: str) -> str:
-        """Return the expression that is run for `code`."""
+        """Return the code to evaluate for the expression `code`; see `sources`."""
         return dict(self.sources).get(code, code)
 
     def used(self, code: str) -> dict[str, str]:
@@ -108,11 +108,11 @@ class Formula:
         return {self._name(match): match[0] for match in ALIAS.finditer(code)}
 
     def show(self, code: str) -> str:
-        """Put the columns' own names back."""
+        """Return `code` with column names in place of aliases, for display."""
         return ALIAS.sub(self._name, code)
 
     def quote(self, code: str) -> str:
-        """Put the columns' own names back, as a formula must spell them."""
+        """Return `code` with column names in place of aliases, quoted as a formula requires."""
         return ALIAS.sub(lambda match: quoted(self._name(match)), code)
 
     def is_column(self, code: str) -> bool:
@@ -120,11 +120,11 @@ class Formula:
         return ALIAS.fullmatch(code) is not None
 
     def is_factor_call(self, code: str) -> bool:
-        """Return whether `code` declares one column to be categorical."""
+        """Return whether `code` is a call of C() or factor() on a single column."""
         return re.fullmatch(rf"(C|factor)\({ALIAS.pattern}(,.*)?\)", code) is not None
 
     def is_plain_factor(self, code: str) -> bool:
-        """Return whether `code` is such a call, and keeps every level as it is."""
+        """Return whether `code` is C() or factor() of a column, and changes none of its levels."""
         return self.is_factor_call(code) and (code.startswith("C(") or "," not in code)
 
     def _name(self, alias: re.Match[str]) -> str:
@@ -135,9 +135,9 @@ class Formula:
 
 
 class BoundText(str):
-    """A formula's text that carries its author's functions and constants to wherever it is fitted.
+    """A formula's text that carries the user's functions and constants, for use in a refit.
 
-    If it has been `rewritten` already, that is used and the text is only shown.
+    If `rewritten` is set, that `Formula` is fitted and the text is only displayed.
     """
 
     names: dict[str, Any]
@@ -152,7 +152,7 @@ class BoundText(str):
 
 
 def quoted(name: str) -> str:
-    """Return a column's name as a formula must spell it."""
+    """Return a column's name, quoted if a formula requires it."""
     if name.isidentifier():
         return name
     return f"Q({name!r})" if "`" in name else f"`{name}`"
@@ -172,6 +172,7 @@ def mentioned(text: str) -> tuple[list[str], list[str]]:
 
 
 def unknown_column_error(name: str, columns: Collection[str]) -> ValueError:
+    """Return the error for a name that is not among `columns`, with a suggestion."""
     logical = {"T": "TRUE", "F": "FALSE"}.get(name)
     advice = f"For the logical value, write {logical}." if logical else suggest(name, columns)
     return ValueError(f"Column {name!r} is not in data. {advice}")
@@ -199,10 +200,10 @@ def _alias_of(name: str, aliases: Mapping[str, str]) -> str:
 
 
 def _is_method(owner: str, method: str, arguments: str) -> bool:
-    """Return whether ``owner.method()`` is a column's, given that a column is named `owner`."""
+    """Return whether ``owner.method()`` is a method of the column `owner`, and not a function."""
     if owner not in ("np", "pd", "as", "is"):
         return True
-    # Where both have the function, as in np.clip(0, 1), only a method can do without a column.
+    # If both have the name, as in np.clip(0, 1), only the method can lack a column argument.
     is_shared = hasattr({"np": np, "pd": pd}.get(owner), method)
     is_known = hasattr(pd.Series, method.partition(".")[0])
     return is_known and (not is_shared or _NO_COLUMN_FIRST.match(arguments) is not None)
@@ -231,7 +232,7 @@ def _rewrite(side: str, aliases: Mapping[str, str], dot: str) -> str:
         return token["whole"] or _R_SPELLINGS.get(token[0], token[0])
 
     def rewritten_with_spaces(token: re.Match[str]) -> str:
-        """An alias must not run into a neighbour, as in the slip "2x", or it could not be found."""
+        """Put spaces between an alias and adjacent text, as in the typo "2x", so it is found."""
         new = rewritten(token)
         if not ALIAS.search(new):
             return new

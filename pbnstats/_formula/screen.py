@@ -1,4 +1,4 @@
-"""Read new rows, and find those that cannot be scored: a term is missing, or a level is new."""
+"""Read new rows, and find those that cannot be scored because of a missing term or unseen level."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .terms import Terms
 
 @dataclass(frozen=True)
 class NewRowReader:
-    """`what` and `unseen` are as in `ModelSpec.read`."""
+    """The implementation of `ModelSpec.read`, which describes `what` and `unseen`."""
 
     terms: Terms
     data: pd.DataFrame
@@ -26,7 +26,8 @@ class NewRowReader:
     unseen: dict[str, Array] | None
 
     def inputs(self, variables: Sequence[Variable], expressions: Sequence[Expression]) -> Array:
-        # A level that the fit left out is no error if a term is missing for it, as it was then.
+        """Return (rows, variables) inputs, with NaN throughout any row that cannot be scored."""
+        # A level that was unused at the fit is no error in a row that is dropped anyway.
         with_all_levels = [variable.with_unused_levels for variable in variables]
         inputs = read_inputs(with_all_levels, self._read, len(self.data))
         usable = ~np.isnan(inputs).any(axis=1) & ~self._any_unseen()
@@ -65,9 +66,9 @@ class NewRowReader:
     def _defined_rows(
         self, expression: Expression, variables: Sequence[Variable], inputs: Array, usable: Array
     ) -> Array:
-        """Return those of the `usable` rows in which an expression has a value."""
+        """Return a mask of the `usable` rows in which `expression` has a value."""
         usable = usable.copy()
-        # Each of its functions may find new levels in turn, so it is run until none does.
+        # Each call in the expression may raise for unseen levels, so repeat until none does.
         while (rows := np.flatnonzero(usable)).size:
             columns = by_alias(self.terms, variables, inputs[rows])
             try:
@@ -78,7 +79,7 @@ class NewRowReader:
         return usable
 
     def _mark_unseen(self, name: str, error: UnseenLevel, among: Array) -> Array:
-        """Return all the rows that have a new level under `name`, or else raise the error."""
+        """Add the rows of `error` to the mask ``unseen[name]`` and return it, or else re-raise."""
         if self.unseen is None or error.rows is None or len(error.rows) != len(among):
             raise error
         mask = self.unseen.setdefault(name, np.zeros(len(self.data), dtype=bool))

@@ -1,7 +1,7 @@
-"""Spline bases for formulas, with the arguments that R or patsy gives them.
+"""Spline bases for formulas, with the arguments of R's or patsy's functions.
 
-They are evaluated here, from the knots that a saved model holds, so that no later version of
-another library can change a saved model's predictions.
+The bases are evaluated here from the stored knots, so that a new version of patsy cannot change a
+saved model's predictions.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ from .transforms import Transform
 
 @dataclass(frozen=True)
 class BSpline(Transform):
-    """bs(): B-splines, continued past the boundary knots as R's are."""
+    """bs(): B-splines, extrapolated past the boundary knots as in R."""
 
     name = "bs"
 
-    #: All the knots, those on the boundary repeated.
+    #: All the knots, with each boundary knot repeated degree + 1 times.
     knots: Array
     degree: int
     include_intercept: bool
@@ -50,7 +50,7 @@ class BSpline(Transform):
         include_intercept = include_intercept or intercept
         knots = _inner_knots(x, knots, df, min_df=degree + int(include_intercept))
         _check_knots(knots, low, high)
-        # A knot on the boundary would leave an empty piece there, with nothing to continue.
+        # An inner knot on the boundary would leave an empty piece, which cannot be extrapolated.
         inner = knots[(knots > low) & (knots < high)]
         all_knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
         return cls(all_knots, int(degree), bool(include_intercept))
@@ -74,13 +74,13 @@ class BSpline(Transform):
 
 @dataclass(frozen=True)
 class NaturalSpline(Transform):
-    """ns(): R's natural cubic splines, which go on straight past the boundary knots."""
+    """ns(): R's natural cubic splines, which are linear past the boundary knots."""
 
     name = "ns"
 
-    #: Those of the cubic B-splines.
+    #: The knots of the underlying cubic B-splines.
     knots: Array
-    #: (B-splines, columns): the combinations that have no curvature at the boundary.
+    #: (B-splines, columns): the combinations whose second derivative is 0 at the boundary knots.
     null_space: Array
 
     @classmethod
@@ -125,10 +125,10 @@ class NaturalSpline(Transform):
 
 @dataclass(frozen=True)
 class CubicSpline(Transform):
-    """cr(): natural cubic splines. Each is 1 at one knot and 0 at the others, as in mgcv."""
+    """cr(): mgcv's cubic regression splines. Each is 1 at one knot and 0 at the others."""
 
     name = "cr"
-    #: Whether the last knot is the first one again.
+    #: Whether the basis is periodic, so that the last knot coincides with the first.
     cyclic: ClassVar[bool] = False
 
     knots: Array
@@ -156,7 +156,7 @@ class CubicSpline(Transform):
         if df is not None:
             check_width(df, dense=True)
             n_constraints = 0 if constraints is None else len(np.atleast_2d(constraints))
-            # Each knot has a spline, but for the last of a cycle; each constraint takes one away.
+            # There is a spline per knot, less one if cyclic; each constraint removes one more.
             n_inner = df + n_constraints + int(cls.cyclic) - 2
             if min(n_inner, df - 1) < 0:
                 raise ValueError(f"df must be at least {max(df - n_inner, 1)}")
@@ -167,7 +167,7 @@ class CubicSpline(Transform):
         return cls(all_knots, free.curvatures, _null_space(constraints, free.apply(x)))
 
     def apply(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        """Between two knots a cubic is set by its values and second derivatives at both."""
+        """Return the basis. A cubic piece is fixed by its ends' values and second derivatives."""
         points = self._wrapped(_vector(x)) if self.cyclic else _vector(x)
         knots = self.knots
         left = np.clip(np.searchsorted(knots, points) - 1, 0, len(knots) - 2)
@@ -177,7 +177,7 @@ class CubicSpline(Transform):
         from_left = points - knots[left]
 
         def curvature_weight(distance: Array, beyond: Array) -> Array:
-            # Past the boundary there is no cubic part: a natural spline goes on straight.
+            # Past the boundary there is no cubic part, because a natural spline is linear there.
             cubic = np.where(beyond, 0.0, distance * distance * distance / (6 * width))
             return (cubic - width * distance / 6)[:, None]
 
@@ -204,7 +204,7 @@ class CubicSpline(Transform):
 
     @staticmethod
     def _curvatures(widths: Array) -> Array:
-        """Solve for a continuous slope at each inner knot, with no curvature at the two ends."""
+        """Return the second derivatives that give a continuous slope; they are 0 at both ends."""
         from scipy.linalg import solve_banded
 
         n_inner = len(widths) - 1
@@ -225,14 +225,14 @@ class CubicSpline(Transform):
 
 
 class CyclicSpline(CubicSpline):
-    """cc(): cubic splines that repeat, for an hour of the day or a day of the year."""
+    """cc(): cyclic cubic splines, for an hour of the day or a day of the year."""
 
     name = "cc"
     cyclic = True
 
     @staticmethod
     def _curvatures(widths: Array) -> Array:
-        """Solve for a continuous slope at each knot of the cycle.
+        """Return the second derivatives that give a continuous slope around the cycle.
 
         With under three splines, a knot's two neighbours are one knot. As in patsy, only one of
         the two pieces that join them then counts.
@@ -249,7 +249,7 @@ class CyclicSpline(CubicSpline):
 
 @dataclass(frozen=True)
 class TensorProduct(Transform):
-    """te(): the product of each column of one basis with each of the others'."""
+    """te(): the tensor product of several bases, row by row."""
 
     name = "te"
 
@@ -292,7 +292,7 @@ def _cubic_bspline(knots: Array, combinations: Array) -> Any:
 
 
 def _within_boundary(x: Array, boundary: Any) -> tuple[Array, float, float]:
-    """Return the values between the boundary knots, and those two."""
+    """Return the values of `x` between the boundary knots, and the lower and upper knot."""
     if boundary is None:
         return x, x.min(), x.max()
     low, high = sorted(boundary)
@@ -300,7 +300,7 @@ def _within_boundary(x: Array, boundary: Any) -> tuple[Array, float, float]:
 
 
 def _inner_knots(x: Array, given: Any, df: int | None, min_df: int) -> Array:
-    """Return the knots given, or else a quantile for each column beyond the `fewest`."""
+    """Return the knots `given`, or else ``df - min_df`` equally spaced quantiles of `x`."""
     check_width(df or 0, dense=True)
     if given is not None:
         return np.sort(np.ravel(given))
@@ -315,7 +315,7 @@ def _check_knots(inner: Array, low: float, high: float) -> None:
 
 
 def _cubic_knots(x: Array, given: Any, n_inner: int | None, low: float, high: float) -> Array:
-    """Return the boundary knots, and those given or else quantiles of the distinct values."""
+    """Return all the knots. Inner ones are `given`, or are quantiles of the distinct values."""
     if given is not None:
         inner = np.unique(given)
     else:

@@ -1,4 +1,4 @@
-"""A formula's terms, before they meet the data."""
+"""The `Terms` of a formula: its expansion and its resolved names, before any evaluation."""
 
 from __future__ import annotations
 
@@ -22,17 +22,18 @@ from .names import PROVIDED, is_standard, resolve
 from .operators import is_logical
 from .rewriting import ALIAS, BoundText, Formula
 
-#: A column that is declared to be categorical, wherever that stands.
+#: Matches a column in C(), factor() or ordered(), anywhere in an expression.
 _FACTOR_CALL = re.compile(rf"\b(?:C|factor|ordered)\({ALIAS.pattern}[,)]")
-#: The end of what may be one of lme4's random effects, as ``x | clinic / ward`` is.
+#: Matches the end of a possible lme4 random effect, such as ``x | clinic / ward``.
 _RANDOM_EFFECT = re.compile(rf"\| ({ALIAS.pattern})(?: ?[/:] ?{ALIAS.pattern})*$")
 
 
 class Terms:
-    """A formula's terms, and a copy of everything they refer to but the data.
+    """A formula's terms, with a copy of the functions and constants that they refer to.
 
-    Making one runs no code. Names are looked up in `caller`; a constant as long as the `n_rows`
-    of the data is refused, since it was meant to be a column.
+    A term is a product of expressions, and an expression is identified by its *code*: its text,
+    with aliases for columns. Constructing `Terms` evaluates no code. Names are looked up in
+    `caller`; a constant of length `n_rows` is refused, since it was meant to be a column.
     """
 
     def __init__(
@@ -53,7 +54,7 @@ class Terms:
         if both:
             raise ValueError(f"{both[0]!r} is on both sides of the formula. Remove it from one.")
         outside_factor_calls = formula.used(_FACTOR_CALL.sub("", " ".join(self.codes)))
-        #: Columns that appear only as factor(x), and so are categories whatever their type.
+        #: Columns that appear only as factor(x), and so are categorical whatever their dtype.
         self.factors = set(self.aliases) - set(outside_factor_calls)
         if any(code.startswith("cbind(") for code in self.codes) and "cbind" not in self.own:
             raise ValueError(
@@ -74,7 +75,7 @@ class Terms:
         return cls(formula, expansion.terms, caller, n_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Modules cannot be pickled, so they go by name."""
+        """Pickle any modules by name, since modules themselves cannot be pickled."""
         own = self.own
         modules = {name: value.__name__ for name, value in own.items() if inspect.ismodule(value)}
         others = {name: value for name, value in own.items() if name not in modules}
@@ -82,7 +83,7 @@ class Terms:
 
     @property
     def own(self) -> dict[str, Any]:
-        """The functions and constants that the formula took from its author."""
+        """The user-defined functions and constants that the formula uses."""
         return {
             name: value for name, value in self.namespace.items() if not is_standard(name, value)
         }
@@ -92,7 +93,7 @@ class Terms:
         return self.formula.show(self.formula.left)
 
     def written_out(self, without_last_offset: bool = False) -> Formula:
-        """Return the formula as a plain sum of its terms. An `offset` argument adds the last."""
+        """Return the formula as a plain sum of terms. The last offset is any `offset` argument."""
         left_out = self.offsets[-1:] if without_last_offset else []
         kept = (term for term in self.terms if term and term not in left_out)
         parts = [":".join(map(as_operand, term)) for term in kept]
@@ -104,14 +105,14 @@ class Terms:
         return replace(formula, text=text, right=right)
 
     def column(self, data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
-        """Return an input variable. One that is only tested for being missing may hold anything."""
+        """Return an input column; as 0 and NaN, if the formula only tests whether it is missing."""
         values = column(data, name, what)
         if name not in self.only_tested:
             return values
         return pd.Series(np.where(values.isna(), np.nan, 0.0), values.index, name=name)
 
     def required_columns(self, code: str) -> Collection[str]:
-        """Return the columns of `code` in which a missing value drops the row at once."""
+        """Return the columns of `code` in which a missing value always drops the row."""
         needs_all = self.formula.is_column(code) or code in dict(self.formula.sources)
         return self.formula.used(
             code if needs_all else missing.required_columns(code, self.namespace)
@@ -124,13 +125,13 @@ class Terms:
 
     @cached_property
     def main_effects(self) -> set[str]:
-        """The input variables that are a term on their own, as they are."""
+        """The input variables that are terms on their own, untransformed."""
         alone = {term[0] for term in self.terms if len(term) == 1}
         return {name for name, alias in self.aliases.items() if alias in alone}
 
     @cached_property
     def computed(self) -> set[str]:
-        """The input variables that some expression computes with."""
+        """The input variables that appear in more than a bare column or a plain factor()."""
         formula = self.formula
         as_numpy_bool = formula.is_column, formula.is_plain_factor
         codes = (code for code in self.codes if not any(test(code) for test in as_numpy_bool))
@@ -150,7 +151,7 @@ def read_terms(
     reserved: Collection[str] = (),
     offset: str | None = None,
 ) -> Terms:
-    """Read a formula against the columns of `data`; a dot leaves out those `reserved`."""
+    """Parse a formula against the columns of `data`. A dot leaves out the `reserved` columns."""
     columns = data.columns.map(str)
     bound = formula if isinstance(formula, BoundText) else None
     if bound is not None and bound.rewritten is not None:
@@ -161,7 +162,7 @@ def read_terms(
         rewritten = rewritten.with_offset(offset)
     terms = Terms.expand(rewritten, caller if bound is None else bound.names, len(data))
     _refuse_random_effects(terms, data)
-    # As an offset, a column is not one of those that a dot stands for.
+    # A dot also leaves out any column in an offset, so parse again with those reserved.
     offsets = rewritten.used(" ".join(code for term in terms.offsets for code in term))
     if set(offsets) - {*reserved, offset}:
         return read_terms(formula, data, caller, [*reserved, *offsets], offset)

@@ -1,4 +1,4 @@
-"""Cut aliased code into tokens, and put them together again with one way of spacing."""
+"""Tokenize aliased formula code, and join tokens again with canonical spacing."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ _TOKEN = re.compile(
 )
 _WORD = re.compile(r"""\.?[\w"']""")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
-#: R's colon, for an interaction or a range. That of a slice, a dict or a lambda stays ":".
+#: The token for R's colon (an interaction or a range). In a slice, dict or lambda it stays ":".
 COLON = "\0"
 SPECIAL = ("%in%", "%%", "%/%")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 class Bracket(NamedTuple):
+    """A pair of parentheses, square brackets or braces, with the tokens inside."""
+
     opening: str
     items: list[Item]
 
@@ -41,9 +43,9 @@ Item: TypeAlias = str | Bracket
 
 
 def read(code: str) -> list[Item]:
-    """Return the tokens of `code`, with those in brackets gathered."""
+    """Return the tokens of `code`, with the contents of each bracket nested in a `Bracket`."""
     unclosed = [Bracket("(", [])]
-    lambdas: list[int] = []  # the depth of each one that awaits its colon
+    lambdas: list[int] = []  # the depth of each lambda that awaits its colon
     for match in _TOKEN.finditer(code):
         token = match[0]
         inner = unclosed[-1]
@@ -73,7 +75,7 @@ def words(code: str) -> set[str]:
 
 
 def has(items: Sequence[Item], tokens: Collection[str]) -> bool:
-    """Return whether any of `tokens` is among `items`, outside their brackets."""
+    """Return whether any of `tokens` is among `items`, not counting nested brackets."""
     return any(isinstance(item, str) and item in tokens for item in items)
 
 
@@ -85,7 +87,10 @@ def is_operand(item: Item) -> bool:
 def split(
     items: Sequence[Item], operators: Collection[str], signs: Collection[str] = ()
 ) -> tuple[list[list[Item]], list[str]]:
-    """Return the parts between `operators`, and those. One of `signs` needs an operand before."""
+    """Split `items` at `operators`, and return the parts and the operators between them.
+
+    One of `signs` is unary, and does not split, unless it follows an operand.
+    """
     parts: list[list[Item]] = [[]]
     between = []
     for item in items:
@@ -99,7 +104,7 @@ def split(
 
 
 def spaced(items: Sequence[Item]) -> str:
-    """Return the code of `items`. Coefficients are named by it, so it is spaced as patsy does."""
+    """Return `items` as code. The code names coefficients, so the spacing is patsy's."""
     typed = (
         (tokenize.NAME, token)
         if is_operand(token)

@@ -1,4 +1,4 @@
-"""Functions for formulas that learn from the training rows, and reuse that on new ones."""
+"""Stateful transforms: formula functions that are fitted once and then applied to new rows."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._utils.limits import check_width
 
 
 class Transform:
-    """What one call in a formula has learnt. `learn` and `apply` both get the call's arguments."""
+    """The fitted state of one call in a formula. `fit` and `apply` get the call's arguments."""
 
     #: The function's name in a formula, which is also its record's type in a saved file.
     name: ClassVar[str]
@@ -27,7 +27,7 @@ class Transform:
         raise NotImplementedError
 
     def record(self) -> Record | None:
-        """Return what was learnt; None if a file cannot hold it."""
+        """Return the fitted state as a record, or None if it cannot be saved."""
         return None
 
     @classmethod
@@ -37,7 +37,7 @@ class Transform:
 
 @dataclass(frozen=True)
 class TransformFunction:
-    """A transform as a formula sees it. Called on its own, it learns from the very same rows."""
+    """A transform in a formula's namespace. A direct call fits and applies it on the same rows."""
 
     transform: type[Transform]
 
@@ -51,7 +51,7 @@ class TransformFunction:
 
 @dataclass(frozen=True)
 class UserTransform(Transform):
-    """One that the formula's author made with ``patsy.stateful_transform``."""
+    """A transform that the user made with ``patsy.stateful_transform``."""
 
     fitted: Any
 
@@ -68,7 +68,7 @@ class UserTransform(Transform):
 
 @dataclass(frozen=True)
 class Centre(Transform):
-    """center(): each column less its mean."""
+    """center(): subtracts each column's training mean."""
 
     name = "center"
 
@@ -93,7 +93,7 @@ class Centre(Transform):
 
 @dataclass(frozen=True)
 class Standardize(Transform):
-    """standardize(): with patsy's arguments."""
+    """standardize(): centres and scales by the training rows, with patsy's arguments."""
 
     name = "standardize"
 
@@ -117,7 +117,7 @@ class Standardize(Transform):
 
 
 class Scale(Standardize):
-    """scale(): as R's, which divides by n - 1."""
+    """scale(): R's standardization, whose variance has the divisor n - 1."""
 
     name = "scale"
 
@@ -134,13 +134,13 @@ class Scale(Standardize):
 
 @dataclass(frozen=True)
 class Polynomial(Transform):
-    """poly(): polynomials that are orthonormal on the training rows, as R's."""
+    """poly(): polynomials that are orthonormal on the training rows, as in R."""
 
     name = "poly"
 
     centre: float
     scale: float
-    #: (degree + 1, degree + 1): from the powers of the standardised column to the polynomials.
+    #: (degree + 1, degree + 1): column j is polynomial j, in powers of the standardised variable.
     coefficients: Array
 
     @classmethod

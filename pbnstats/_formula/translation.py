@@ -1,8 +1,8 @@
-"""Translate one expression to Python that computes what R would.
+"""Translate one expression of a formula to Python code that computes what R would.
 
-Each function here splits at one of R's levels of precedence, from the loosest to the tightest.
-What only Python has, such as a lambda or a slice, passes through. The names that are put in, such
-as ``_and_``, are those of `operators`.
+Each parsing function handles one of R's precedence levels, from the loosest to the tightest.
+Python-only syntax, such as a lambda or a slice, passes through. The inserted names, such as
+``_and_``, are the keys of `operators.OPERATORS`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from . import tokens
 from .tokens import COLON, Bracket, Item
 
-#: Every call is made as ``_guarded_(function)(arguments)``: see `missing.Guard`.
+#: Every call becomes ``_guarded_(function)(arguments)``: see `missing.CallGuard`.
 GUARD = "_guarded_"
 _SEPARATORS = {",", "=", ":", ":=", *keyword.kwlist} - {"True", "False", "None"}
 _SIGNS = ("+", "-", "~")
@@ -24,6 +24,7 @@ _ARITHMETIC = ("+", "-", "*", "/", "//", "%", "@", "<<", ">>")
 
 @functools.lru_cache(maxsize=1024)
 def translate(code: str) -> str:
+    """Return the Python source of the aliased expression `code`."""
     return _sequence(tokens.read(code))
 
 
@@ -38,7 +39,7 @@ def r_name(name: str) -> str:
 
 
 def _sequence(items: Sequence[Item]) -> str:
-    """Translate what a bracket holds: expressions, between commas and Python's keywords."""
+    """Translate a bracket's contents: expressions separated by commas or Python keywords."""
     items = [
         _argument_name(item) if after == "=" and isinstance(item, str) else item
         for item, after in zip(items, [*items[1:], None], strict=False)
@@ -64,7 +65,7 @@ def _and(items: Sequence[Item]) -> str:
 
 
 def _not(items: Sequence[Item]) -> str:
-    """A ! takes all that follows it, even in the middle of a sum."""
+    """Translate R's !, which negates all that follows it, even in the middle of a sum."""
     if "!" not in items:
         return _comparison(items)
     position = items.index("!")

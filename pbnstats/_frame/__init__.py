@@ -1,1 +1,1 @@
-"""Users' tables as a `Dataset`, and a dataset as the numbers that a learner fits."""
+"""Read users' tables into a `Dataset`, and encode a dataset as the arrays that a learner fits."""

@@ -1,4 +1,4 @@
-"""Read arrays, sparse matrices and texts, given in place of a formula and a frame, as a frame."""
+"""Convert arrays, sparse matrices and texts, given in place of a formula, to a data frame."""
 
 from __future__ import annotations
 
@@ -13,23 +13,23 @@ from .sparse import SPARSE, densified, has_sparse, is_sparse, packed, width_of
 from .tables import as_array, as_frame, is_foreign_column, is_table, per_row
 from .texts import as_objects, as_texts, is_prose, refuse_prose
 
-#: The column that an array of labels becomes, and the formula that fits it on all the others.
+#: The column name for an array of labels, and the formula that uses every other column as an input.
 LABEL = "(label)"
 FORMULA = f"`{LABEL}` ~ ."
-#: The column that texts become, unless they come with a name.
+#: The column name for texts that have no name of their own.
 TEXT = "text"
 
 
 @dataclass(frozen=True)
 class ArrayLayout:
-    """The shape of one row of the training array, and the names that its entries were given."""
+    """The shape of one row of the training array, and the column names given to its entries."""
 
     shape: tuple[int, ...]
     names: tuple[Any, ...]
 
     @classmethod
     def of(cls, x: Any, y: Any) -> ArrayLayout:
-        """Find the layout of the inputs `x`, having checked that they can be that."""
+        """Return the layout of `x`, after checking that `x` and `y` can be inputs and labels."""
         x_is_scalar = not is_table(x) and np.ndim(x) == 0
         if x_is_scalar or isinstance(y, dict) or (is_table(y) and as_frame(y).shape[1] > 1):
             raise ValueError(
@@ -47,14 +47,14 @@ class ArrayLayout:
         return f"an array with rows of shape {self.shape}"
 
     def inputs(self, rows: pd.DataFrame) -> tuple[Any, pd.Series]:
-        """Undo `frame`."""
+        """Split a data frame that `frame` made back into inputs and labels."""
         x = rows[list(self.names)]
         if len(self.shape) != 1:
             x = x.to_numpy().reshape(-1, *self.shape)
         return x, rows[LABEL]
 
     def frame(self, given: Any, what: str) -> pd.DataFrame:
-        """Return inputs, or a tuple of inputs and labels, as a frame."""
+        """Return inputs, or a tuple of inputs and labels, as a frame. Errors call them `what`."""
         if isinstance(given, tuple) and len(given) == 2 and not isinstance(given[0], str):
             x, y = given
             rows = _with_label_index(y, self.frame(x, what), x)
@@ -84,7 +84,7 @@ class ArrayLayout:
 
 
 class SparseLayout(ArrayLayout):
-    """The rows stay sparse, in the column `SPARSE`. Further rows may be dense."""
+    """The layout of rows that stay sparse, in the column `SPARSE`. New rows may be dense."""
 
     @property
     def description(self) -> str:
@@ -102,7 +102,7 @@ class SparseLayout(ArrayLayout):
 
 
 class TextLayout(ArrayLayout):
-    """Each row is a document, in the first of the columns."""
+    """The layout of rows that are each a document, held in the first column."""
 
     @property
     def description(self) -> str:
@@ -118,9 +118,10 @@ class TextLayout(ArrayLayout):
 def read_arrays(
     x: Any, y: Any, input_tags: InputTags, hessian: bool
 ) -> tuple[ArrayLayout, pd.DataFrame]:
-    """Return the training inputs' layout, and them and their labels as a frame.
+    """Return the layout of the training inputs `x`, and a data frame of `x` and the labels `y`.
 
-    `input_tags` is the model's, and `hessian` whether it will hold a square matrix of its columns.
+    `input_tags` says what the model accepts, and `hessian` whether it will hold a square matrix as
+    wide as its columns.
     """
     inputs = packed(x, "the inputs") if is_sparse(x) else x
     texts = as_texts(x)
@@ -149,7 +150,7 @@ def _row_shape(x: Any) -> tuple[int, ...]:
 
 
 def _with_label_index(y: Any, rows: pd.DataFrame, x: Any) -> pd.DataFrame:
-    """Inputs `x` that have no index of their own are matched to their labels by position."""
+    """Give `rows` the index of the labels `y`, unless the inputs `x` have an index of their own."""
     if not isinstance(y, pd.Series) or len(y) != len(rows):
         return rows
     has_own_index = isinstance(x, pd.DataFrame | pd.Series) and not x.index.equals(y.index)

@@ -14,7 +14,7 @@ from pandas.api import types
 from .._utils.options import listing
 from .sample import Array
 
-#: Text with more distinct values than this, most of them on a single row, is no factor.
+#: Text is not a factor if it has more distinct values than this, and than half its rows.
 MANY_LEVELS = 50
 TEXT_ADVICE = "For documents, use model=make_pipeline(TfidfVectorizer(), LogisticRegression())."
 #: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
@@ -23,13 +23,13 @@ _TEXT_KINDS = ("string", "mixed", "mixed-integer")
 
 
 def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
-    """Raise an error that names the column and first row, if any row is `bad`."""
+    """Raise an error that names the column and the first `bad` row, if there is such a row."""
     if np.any(bad):
         raise ValueError(f"{describe_first(values, bad)}, {problem}. {remedy}")
 
 
 def describe_first(values: pd.Series, bad: Any) -> str:
-    """Return words that name the column, and the first value and row that are `bad`."""
+    """Return a phrase that names the column, and the value and index of its first `bad` row."""
     positions = np.flatnonzero(bad)
     value = listing([values.iloc[positions[0]]])
     row = listing([values.index[positions[0]]])
@@ -38,7 +38,7 @@ def describe_first(values: pd.Series, bad: Any) -> str:
 
 
 def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") -> pd.Series:
-    """Return finite floats and NaN."""
+    """Convert a column to floats, with NaN where missing. Text or infinity is an error."""
     result = values
     if not types.is_numeric_dtype(values):
         result, invalid = _parse_numbers(values)
@@ -49,7 +49,7 @@ def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") ->
 
 
 def _parse_numbers(values: pd.Series) -> tuple[pd.Series, Array]:
-    """Return the values as numbers, and which are neither a number nor blank."""
+    """Return the values as numbers, and a mask of the values that are neither numeric nor blank."""
     codes, distinct = pd.factorize(values.astype(object))
     parsed = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce").astype(float)
     blank = np.array([str(value).strip() == "" for value in distinct], dtype=bool)
@@ -61,7 +61,7 @@ def _parse_numbers(values: pd.Series) -> tuple[pd.Series, Array]:
 
 
 def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
-    """Return a training column as floats or a categorical, whichever it plainly is."""
+    """Return a training column as floats or a categorical. `factor` forces a categorical."""
     name = values.name
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values
@@ -81,7 +81,7 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
             f"since some start), or write factor({name})."
         )
     parsed, invalid = _parse_numbers(values)
-    if parsed.count() > invalid.sum():  # mostly numbers, so the rest are taken for mistakes
+    if parsed.count() > invalid.sum():  # mostly numbers, so the rest are taken as typos
         return numbers(values, f"Correct it, or write factor({name}) if these are categories.")
     values = values.astype("category")
     n_levels = len(values.cat.categories)
@@ -96,7 +96,7 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
 
 
 def _integer_levels(values: pd.Series) -> pd.Series:
-    """Name a level 2 rather than 2.0, which is all that a missing value would make of it."""
+    """Make whole-number levels integers, since a missing value alone turns 2 into 2.0."""
     levels = values.cat.categories
     if (levels % 1 == 0).all():
         return values.cat.rename_categories([int(level) for level in levels])
@@ -104,7 +104,7 @@ def _integer_levels(values: pd.Series) -> pd.Series:
 
 
 class UnseenLevel(ValueError):
-    """Some `rows`, a mask, have a level that the fit has not seen."""
+    """Raised for a level that was not in the training rows. `rows` masks the rows that have one."""
 
     def __init__(self, message: str, rows: Array | None = None) -> None:
         super().__init__(message)
@@ -112,7 +112,7 @@ class UnseenLevel(ValueError):
 
 
 def level_numbers(values: Any, levels: Sequence[Any]) -> tuple[Array, Array]:
-    """Return each value's place among `levels`, or else -1; and which are present but no level."""
+    """Return each value's position in `levels`, or -1; and a mask of the unseen levels."""
     by_key = {_key(level): j for j, level in enumerate(levels)}
     codes, distinct = pd.factorize(values)
     # A missing value has the code -1, which picks the last entry.
@@ -121,7 +121,7 @@ def level_numbers(values: Any, levels: Sequence[Any]) -> tuple[Array, Array]:
 
 
 def checked_level_numbers(values: pd.Series, levels: Sequence[Any]) -> Array:
-    """Return `level_numbers`, having checked that each value is missing or one of the levels."""
+    """Return each value's position in `levels`, or -1 if missing. Raise for an unseen level."""
     numbers, unseen = level_numbers(values, levels)
     if unseen.any():
         message = f"it gives {listing(values[unseen][:1])}, but its levels are {listing(levels)}"
@@ -130,7 +130,7 @@ def checked_level_numbers(values: pd.Series, levels: Sequence[Any]) -> Array:
 
 
 def spelling(value: Any) -> str | None:
-    """Return a value as R writes it, by which "2" in a formula finds the level 2."""
+    """Return a value as R prints it, so that "2" in a formula matches the level 2."""
     value = _key(value)
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
@@ -142,7 +142,7 @@ def spelling(value: Any) -> str | None:
 
 
 def _key(value: Any) -> Hashable:
-    """Return one key for a number, a date or a missing value, whichever type holds it."""
+    """Return a lookup key that is the same for equal numbers, dates or NAs of different types."""
     if isinstance(value, str):
         return value
     if pd.api.types.is_scalar(value) and pd.isna(value):

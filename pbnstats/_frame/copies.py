@@ -1,4 +1,4 @@
-"""Copies of what a caller hands over, so that a fit shares nothing with the caller."""
+"""Defensive copies of the caller's arguments, so that a fit shares no memory with the caller."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from .tables import as_column, as_frame, is_table
 
 
 def private(value: Any) -> Any:
-    """Return `value` in a form that no later change to the original can reach.
+    """Return a copy of `value` that later changes to the original cannot affect.
 
-    Functions, modules and whatever else refuses to be copied are returned as they are.
+    Functions, modules and other objects that cannot be copied are returned as they are.
     """
     value = as_frame(value) if is_table(value) else as_column(value)
     if isinstance(value, pd.DataFrame | pd.Series):
-        # Even a frame that is copied on writing may be a view of the caller's array.
+        # Even under copy-on-write, a frame may be a view of the caller's array.
         copied = value.copy(deep=True)
         copied.index = value.index.copy(deep=True)
         return copied
@@ -31,8 +31,8 @@ def private(value: Any) -> Any:
 
 
 def deep_copy(value: Any) -> Any:
-    """Return a deep copy of the same type, or `value` itself if it refuses to be copied."""
+    """Return a deep copy of the same type, or `value` itself if it cannot be copied."""
     try:
         return copy.deepcopy(value)
-    except Exception:  # each kind of object refuses in its own way
+    except Exception:  # each type raises its own exception
         return value

@@ -27,7 +27,7 @@ SEPARATE_TABLES = ("unlabeled", "negatives")
 
 
 class CompleteCases(NamedTuple):
-    """A mask of the rows that can be used, the input variables of all rows, and notes."""
+    """A mask of the usable rows, the input variables of all rows, and notes on dropped rows."""
 
     used: Array
     variables: dict[str, pd.Series]
@@ -41,26 +41,26 @@ class Dataset:
     Training rows, the rows outside a fold and a fit's rows joined to a batch are all datasets.
     """
 
-    #: The main table as it was given; and the same, followed by the rows of any separate table.
+    #: `given` is the main table. `table` is the main table followed by any separate table's rows.
     given: pd.DataFrame
     table: pd.DataFrame
     terms: Terms
-    #: Set if the rows were given as arrays.
+    #: The layout of the inputs, if they were given as arrays.
     layout: ArrayLayout | None
     label: pd.Series
     design: SamplingDesign
-    #: (rows,): which rows came from a separate table; and the argument that gave that table.
+    #: (rows,): a mask of the separate table's rows; and the name of the argument that gave them.
     separate: Array
     separate_name: str | None = None
     #: (rows, 2): the numbers of positives and of others, if the left side gives counts.
     counts: Array | None = None
-    #: Each row's probability of being observed, if the user gave those.
+    #: σ, each row's probability of being observed, if the user gave it.
     sigma: pd.Series | None = None
-    #: The columns that margins refer to. A row that lacks one is dropped.
+    #: The columns that `margins` refers to. A row in which one is missing is dropped.
     margin_columns: tuple[pd.Series, ...] = ()
     #: The columns of `table` that are read besides the formula's, which a saved file keeps too.
     other_columns: frozenset[str] = frozenset()
-    #: What was assumed in putting the rows together.
+    #: Notes on the assumptions made in combining the tables.
     notes: tuple[Note, ...] = ()
 
     @classmethod
@@ -140,14 +140,14 @@ class Dataset:
         )
 
     def concat(self, more: pd.DataFrame, design: SamplingDesign, label: Any, what: str) -> Dataset:
-        """Append the rows `more`, which have this `design` and all the same `label`.
+        """Append the rows `more`, with their sampling `design` and one `label` for all of them.
 
-        An error calls them `what`. Their columns that this table lacks are left out.
+        Errors call the appended table `what`. Its columns that this table lacks are left out.
         """
         assert self.sigma is None
         assert not self.margin_columns
         for name in self.terms.aliases:
-            column(more, name, what)  # which refuses a table that lacks it
+            column(more, name, what)  # raises if the column is absent
         names = more.columns.map(str)
         shared = set(names[~names.duplicated(keep=False)]) - set(self.terms.label_aliases)
         columns = [
@@ -180,7 +180,7 @@ class Dataset:
         return replace(joined, separate=separate, separate_name=name, notes=notes)
 
     def stored(self, names: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
-        """Write the labels and the design into the table, so that `read` would give these rows.
+        """Write the labels and sampling design into the table, so that `read` gives these rows.
 
         `names` has the first fit's arguments, some of which name the design's columns. Returns the
         dataset, and the arguments that refer to its rows. A saved file holds rows in this form.
@@ -189,7 +189,7 @@ class Dataset:
         written = {}
         for argument, values in self.design.columns.items():
             name = names.get(argument)
-            # Counts are multiplied into the weights, which must not change an input.
+            # Counts are multiplied into the frequency weights, which must not overwrite an input.
             is_input = argument == "weights" and str(name) in self.terms.aliases
             written[argument] = name if isinstance(name, str) and not is_input else None
             if written[argument] not in self.terms.aliases:
@@ -212,10 +212,11 @@ class Dataset:
     def complete_cases(
         self, undefined: Mapping[str, Array] = {}, as_variables: bool = True
     ) -> CompleteCases:
-        """Find the rows that have every value, and a positive weight.
+        """Find the rows that have no missing value, and a positive weight.
 
-        `undefined` has, by term, the rows in which that term is missing. Unless `as_variables`,
-        the input columns are not looked at, and `undefined` must cover them too.
+        `undefined` maps a term's name to a mask of the rows in which it is missing. If
+        `as_variables` is false, the input columns are not checked, and `undefined` must cover them
+        too.
         """
         terms = self.terms
         variables = {
@@ -266,7 +267,7 @@ def unweighted_table(name: str) -> Note:
 
 
 def _read_response(terms: Terms, table: pd.DataFrame) -> tuple[pd.Series, Array | None, list[str]]:
-    """Return the labels, any counts, and any column that stands in for a computed left side."""
+    """Return the labels, any counts, and the name of any column that holds precomputed labels."""
     name = response.label_column(terms)
     if name not in terms.label_aliases and name in table.columns:
         return column(table, name).rename(terms.label_name), None, [name]
@@ -282,13 +283,13 @@ def _named_columns(arguments: Mapping[str, Any]) -> list[str]:
 
 
 def _column_key(table: pd.DataFrame, text: str) -> Any:
-    """Return the column that answers to `text`, though its name may be a number."""
+    """Return the key of the column named `text`, which may be a number rather than a string."""
     return next((name for name in table.columns if str(name) == text), text)
 
 
 def _stacked(first: pd.Series, second: pd.Series | None, n_more: int) -> pd.Series:
     """Stack two columns, keeping the first one's name and its order of levels."""
-    if second is None or not second.count():  # an empty column has no say in the type
+    if second is None or not second.count():  # an empty column must not affect the dtype
         return first.reset_index(drop=True).reindex(range(len(first) + n_more))
     if isinstance(first.dtype, pd.CategoricalDtype):
         new = pd.Index(second.dropna().astype(object).unique())

@@ -1,7 +1,7 @@
-"""Polars and Arrow tables and columns as those of pandas, with no value changed.
+"""Convert Polars and Arrow tables and columns to pandas, without changing any value.
 
-Their own conversions will not do: these round big integers beside a null, list a factor's levels
-in the order of the rows, and give up on a whole table for the type of one column.
+The libraries' own conversions round large integers in a column with nulls, order a factor's levels
+by first appearance, and fail on a whole table because of one column's type.
 """
 
 from __future__ import annotations
@@ -12,14 +12,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-#: The integers that NumPy has.
+#: The integer types that NumPy has.
 _INTEGERS = (nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64)
 #: The other types that `to_numpy` keeps, with their nulls.
 _PLAIN = (nw.Float32, nw.Float64, nw.Boolean, nw.String, nw.Duration)
 
 
 def table_as_frame(table: Any) -> pd.DataFrame:
-    """Return a Polars frame, which may be lazy, or any table that Arrow can take."""
+    """Convert a Polars frame, which may be lazy, or any Arrow-compatible table to pandas."""
     if nw.dependencies.is_polars_dataframe(table) or nw.dependencies.is_polars_lazyframe(table):
         frame = nw.from_native(table).lazy().collect()
         return pd.DataFrame({name: _converted(frame.get_column(name)) for name in frame.columns})
@@ -41,7 +41,7 @@ def column_as_array(values: Any) -> Any:
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
-    """Convert by position, since names may repeat.
+    """Convert an Arrow table column by column, by position, since names may repeat.
 
     A table that was made from a pandas frame gets back that frame's index and its order of levels.
     """
@@ -81,7 +81,7 @@ def _converted(values: nw.Series[Any], keep_order: bool = False) -> Any:
 
 
 def _factor(values: nw.Series[Any], keep_order: bool) -> pd.Categorical:
-    """Sort the levels, unless their order is to be kept or the type declares one."""
+    """Return a categorical. Levels are sorted unless `keep_order` or the type gives an order."""
     if values.implementation.is_polars():
         levels = values.dtype.categories if isinstance(values.dtype, nw.Enum) else None
         return pd.Categorical(values.cast(nw.String).to_numpy(), levels, ordered=levels is not None)

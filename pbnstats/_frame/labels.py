@@ -12,22 +12,22 @@ import pandas as pd
 from .._utils.options import listing, suggest
 from .sample import Array
 
-#: Pairs that need no `positive=`, the positive value first.
+#: Pairs of label values that need no `positive=`, with the positive value first.
 _CONVENTIONAL_PAIRS = [(1, 0), (1, -1), ("yes", "no"), ("true", "false"), ("positive", "negative")]
-#: The most values of a label that an error shows.
+#: The maximum number of label values that an error lists.
 _MAX_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The user's own two label values."""
+    """The two values of the user's label column."""
 
     positive: Any
     other: Any
 
     @classmethod
     def find(cls, values: pd.Series, positive: Any) -> Labels:
-        """Read them from a label column without missing values."""
+        """Find the two values in a complete label column. `positive` may name the positive one."""
         counts = _comparable(values).value_counts(sort=False)
         distinct = counts.index.tolist()
         if len(distinct) != 2:
@@ -55,11 +55,11 @@ class Labels:
         return cls(first, second) if first == positive else cls(second, first)
 
     def is_positive(self, values: pd.Series) -> Array:
-        """Return which values are the positive one."""
+        """Return a mask of the rows that have the positive label."""
         return _comparable(values).isin([self.positive]).to_numpy()
 
     def decode(self, score: Array) -> Array:
-        """Return the class of each score, missing where the score is."""
+        """Return the positive label where score ≥ 0, the other where it is < 0, and else NaN."""
         classes = pd.Series([self.other, self.positive])
         positions = np.where(np.isnan(score), -1, score >= 0)
         return classes.reindex(positions).to_numpy()  # there is no row -1, so that gives NaN
@@ -73,13 +73,13 @@ def _describe_counts(counts: pd.Series) -> str:
 
 
 def _comparable(values: pd.Series) -> pd.Series:
-    """Return objects, unless the values are plain numbers, which are much quicker as they are."""
+    """Return the labels as objects, unless they are NumPy numbers, which compare faster."""
     plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "if"
     return values if plain else values.astype(object)
 
 
 def _normalised(value: Any) -> Any:
-    """Return a value as `_PAIRS` spells it: text as a number if it is one, else in lower case."""
+    """Return a label in the form of `_CONVENTIONAL_PAIRS`: text becomes a number or lower case."""
     if not isinstance(value, str):
         return value
     with contextlib.suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Known means and shares of the population, and the columns of the rows that they are means of."""
+"""Read the argument `margins`: known population means and shares, the targets of raking."""
 
 from __future__ import annotations
 
@@ -20,23 +20,23 @@ from .sample import Array
 from .sparse import has_sparse
 from .tables import column
 
-#: By column: its mean, or the share of each of some levels.
+#: For each column: its population mean, or the population shares of some of its levels.
 Margins: TypeAlias = dict[Any, float | dict[Any, float]]
 
-#: What the levels that have no share of their own are called together.
+#: The name for all the levels that have no share of their own, pooled.
 _OTHER_LEVELS = "(other)"
-#: Shares may miss a sum of 1 by what their rounding allows, taken as within these limits.
+#: Rounded shares may not sum to exactly 1. The tolerance for that lies within these limits.
 _MIN_TOLERANCE = 0.002
 _MAX_TOLERANCE = 0.025
-#: Shares that leave less than this leave nothing.
+#: A remaining share below this counts as zero.
 _NEGLIGIBLE_SHARE = 1e-9
-#: Every resample solves for this many means and shares at most.
+#: The maximum number of means and shares, since raking is repeated in every resample.
 _MAX_MARGINS = 500
 _EXAMPLE = "margins={'age': 47.1, 'sex': {'f': 0.52, 'm': 0.48}}"
 
 
 class MarginTable(NamedTuple):
-    """Each margin as the mean of a column."""
+    """The margins as constraints: column j of `values` has the population mean ``known[j]``."""
 
     margins: tuple[Margin, ...]
     #: (rows, margins); and (margins,).
@@ -45,7 +45,7 @@ class MarginTable(NamedTuple):
 
 
 def checked_margins(given: Any) -> Margins:
-    """Return the argument as plain dicts and floats, having checked all that needs no rows."""
+    """Return `margins` as plain dicts and floats, after the checks that need no data."""
     if not isinstance(given, Mapping | pd.Series):
         raise TypeError(
             "margins must be a dict of the population's known means and shares, such as "
@@ -82,7 +82,7 @@ def margin_columns(
 
 
 def margin_table(margins: Margins, by_margin: Mapping[Any, pd.Series]) -> MarginTable:
-    """`found` has the `margin_columns` of the rows that are fitted."""
+    """Return the raking constraints. `by_margin` has the `margin_columns` of the fitted rows."""
     count = sum(len(known) if isinstance(known, dict) else 1 for known in margins.values())
     if count > _MAX_MARGINS:
         raise TooLarge(
@@ -144,14 +144,14 @@ def _is_number(value: Any) -> bool:
 
 
 def _sum_tolerance(shares: Mapping[Any, float]) -> float:
-    """Return how far from 1 the shares of all levels could add up, to judge by their digits."""
+    """Return how far the sum of all shares may be from 1, given the digits they are rounded to."""
     in_percent = all(share == round(share, 2) for share in shares.values())
     rounding = len(shares) * (0.005 if in_percent else 0.0005)
     return min(max(rounding, _MIN_TOLERANCE), _MAX_TOLERANCE) + _NEGLIGIBLE_SHARE
 
 
 def _column_name(key: Any, layout: ArrayLayout | None) -> str:
-    """Of inputs given as an array, a whole number that names no column is a position."""
+    """Return a margin's column name. With array inputs, an integer key may be a position."""
     if layout is None or key in layout.names or not isinstance(key, numbers.Integral):
         return str(key)
     if not 0 <= int(key) < len(layout.names):
@@ -165,7 +165,7 @@ def _column_name(key: Any, layout: ArrayLayout | None) -> str:
 def _level_margins(
     values: pd.Series, shares: dict[Any, float]
 ) -> Iterator[tuple[Margin, Array, float]]:
-    """Yield the margin, the indicator and the share of each level, and of any others together."""
+    """Yield each level's margin, indicator and share, and then those of the other levels pooled."""
     name = values.name
     values = values.cat.remove_unused_categories()
     levels = values.cat.categories.tolist()
@@ -204,7 +204,7 @@ def _level_margins(
 
 
 def _level_position(level: Any, levels: list[Any]) -> int | None:
-    """Find a level by its value; or else by its spelling, since the keys of JSON are all text."""
+    """Return a level's position, matched by value or else as text, since JSON keys are text."""
     position = int(level_numbers(pd.Series([level], dtype=object), levels)[0][0])
     if position >= 0:
         return position

@@ -1,4 +1,4 @@
-"""Read rows for a model that takes them as they are: sparse, text, or a table to pick from."""
+"""Read rows for a model that takes them unencoded: as a sparse matrix, texts or a table."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ from .tables import column
 from .texts import documents, is_prose, refuse_prose
 from .variables import Variable
 
-#: However often each is repeated, sentences are taken for a factor's levels only up to this many.
+#: A prose column is accepted as a factor only up to this many levels, however often each repeats.
 _MAX_PROSE_LEVELS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class RawSpec(ModelSpec):
-    """Its inputs are `RawRows`, which are its model matrix too. `names` are the columns it reads.
+    """A `ModelSpec` that passes the columns `names` to the model unencoded, as a table.
 
-    This one hands them over as a table.
+    Its inputs are `RawRows`, which also serve as its model matrix.
     """
 
     #: The columns in which a missing value drops the row.
@@ -40,11 +40,11 @@ class RawSpec(ModelSpec):
         table = pd.concat([column(data, name, what) for name in self.names], axis=1)
         table = table.infer_objects()
         for _, values in table.select_dtypes("floating").items():
-            numbers(values)  # which refuses infinity
+            numbers(values)  # raises for an infinite value
         return RawRows(table.reset_index(drop=True))
 
     def missing_rows(self, inputs: Any) -> dict[str, Array]:
-        """Return the rows that lack a value, by column."""
+        """Return a mask of the missing rows for each required column."""
         return {n: inputs.values[n].isna().to_numpy() for n in self.names if n in self.required}
 
     def complete(self, inputs: Any) -> Array:
@@ -58,6 +58,8 @@ class RawSpec(ModelSpec):
 
 
 class TextSpec(RawSpec):
+    """A `RawSpec` for a single column of documents."""
+
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
         return RawRows(documents(column(data, self.names[0], what)))
 
@@ -66,19 +68,19 @@ class TextSpec(RawSpec):
 
 
 class WideSpec(RawSpec):
-    """Numbers in more columns than a formula's design may have."""
+    """A `RawSpec` for more numeric columns than a formula's model matrix may have."""
 
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
         positions = data.columns.map(str).get_indexer_for(self.names)
         if len(positions) != len(self.names) or (positions < 0).any():
             for name in self.names:
-                column(data, name, what)  # which names one that is absent or repeated
+                column(data, name, what)  # raises for an absent or repeated column
         table = data.iloc[:, positions]
         if not all(map(pd.api.types.is_numeric_dtype, set(table.dtypes))):
             table = table.apply(numbers)
         x = table.to_numpy(float, na_value=np.nan)
         for j in np.flatnonzero(np.isinf(x).any(axis=0)):
-            numbers(table.iloc[:, j])  # which refuses infinity
+            numbers(table.iloc[:, j])  # raises for an infinite value
         return RawRows(x)
 
     def missing_rows(self, inputs: Any) -> dict[str, Array]:
@@ -87,6 +89,8 @@ class WideSpec(RawSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class SparseSpec(RawSpec):
+    """A `RawSpec` for a sparse matrix of `width` columns."""
+
     width: int
 
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
@@ -99,7 +103,7 @@ class SparseSpec(RawSpec):
 
 
 class UsableRows(NamedTuple):
-    """A mask of the rows to use; notes; and the formula's terms, as run on those rows."""
+    """A mask of the rows to fit, notes on the dropped rows, and the terms fitted to the rest."""
 
     used: Array
     notes: list[Note]
@@ -107,7 +111,7 @@ class UsableRows(NamedTuple):
 
 
 class _RawTerms(NamedTuple):
-    """Stands in for `FittedTerms`."""
+    """The counterpart of `FittedTerms` for unencoded rows."""
 
     raw: RawSpec
     inputs: Any
@@ -117,7 +121,7 @@ class _RawTerms(NamedTuple):
 
 
 def raw_usable_rows(dataset: Dataset, input_tags: InputTags) -> UsableRows | None:
-    """Return what `usable` does if the model takes these rows as they are, and otherwise None."""
+    """Return the usable rows if the model takes this dataset unencoded, and otherwise None."""
     spec = _raw_spec(dataset, input_tags)
     if spec is None:
         return None
@@ -127,6 +131,7 @@ def raw_usable_rows(dataset: Dataset, input_tags: InputTags) -> UsableRows | Non
 
 
 def _raw_spec(dataset: Dataset, input_tags: InputTags) -> RawSpec | None:
+    """Return the `RawSpec` that suits the model's tags and the data; None for a model matrix."""
     terms = dataset.terms
     names = list(terms.aliases)
     main_effects = [name for name in names if name in terms.main_effects]

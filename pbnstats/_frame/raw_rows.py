@@ -1,4 +1,4 @@
-"""Rows that reach a user's classifier as they were given: sparse, text, or a table."""
+"""Rows that reach a user's classifier unencoded, and the tags that say what it accepts."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .sample import Array
 
 @dataclass(frozen=True, eq=False)
 class RawRows:
-    """Stands in for an array of inputs or of fitted columns, as far as picking rows goes."""
+    """Unencoded rows, which support `len` and row indexing as an array of inputs does."""
 
     #: A CSR matrix, a vector of texts as objects, or a data frame.
     values: Any
@@ -27,16 +27,15 @@ class RawRows:
 
 
 class InputTags(NamedTuple):
-    """What a model takes in place of a model matrix."""
+    """The kinds of input that a model accepts in place of a model matrix."""
 
-    #: Whether it takes a sparse matrix, and a dense one of any width.
+    #: Whether the model accepts a sparse matrix, and a dense one of any width.
     sparse: bool = False
-    #: Whether it turns texts into numbers, and whether it begins with the user's own code, which
-    #: may do so.
+    #: Whether the model vectorizes text; and whether it starts with user code, which may do so.
     text: bool = False
     own_code: bool = False
-    #: Whether it picks columns from a table; and which, if it names them all.
+    #: Whether the model selects columns from a table; and their names, if it names them all.
     table: bool = False
     picked: frozenset[str] | None = None
-    #: If it fills in missing values: the columns in which it cannot, since they are documents.
+    #: If the model imputes missing values: the document columns, which it cannot impute.
     unfilled: frozenset[str] | None = None

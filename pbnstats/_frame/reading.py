@@ -25,7 +25,7 @@ from .sample import OTHER, POSITIVE, SEPARATE, Array, Balance, Sample, by_size, 
 from .sampling_design import SamplingDesign, read_freq_weights, read_probabilities
 from .variables import Variable, read_inputs
 
-#: The most lost columns that a note lists.
+#: The maximum number of aliased columns that a note lists.
 _MAX_LISTED = 50
 
 
@@ -40,17 +40,17 @@ def model_frame(
 ) -> ModelFrame:
     """Drop a dataset's incomplete rows, and encode the rest as numbers.
 
-    `prepare` makes the fitted columns, and `dense` says that the fit will hold their Hessian.
-    `balance` scales each role's sampling weights. With `is_confidence`, the left side is each row's
-    probability of being positive, and every row is a positive.
+    `prepare` turns the model matrix into the fitted columns, and `dense` says that the fit will
+    hold their Hessian. `balance` scales each role's sampling weights. With `is_confidence`, the
+    left side is each row's probability of being positive, and every row is a positive.
     """
     if is_confidence:
         dataset = _with_confidences(dataset)
 
-    # 1. Run the terms on the complete rows, and leave out any in which a term is missing.
+    # 1. Evaluate the terms on the complete rows, and drop the rows in which a term is missing.
     used, notes, fitted_terms = raw_usable_rows(dataset, input_tags) or _usable_rows(dataset, dense)
 
-    # 2. Give each row its role and its design. A row of counts becomes one row for each class.
+    # 2. Give each row its role, weights and cluster. A row of counts becomes a row per class.
     kept: Any = slice(None) if used.all() else used  # a slice copies nothing
     label, sampling, count_table = dataset.label.iloc[kept], dataset.design[kept], None
     if dataset.counts is not None:
@@ -73,7 +73,7 @@ def model_frame(
     _check_sizes(sample, dataset.separate_name)
     notes += dataset.notes
 
-    # 3. Learn the model matrix, and from it the fitted columns.
+    # 3. Build the model matrix, and from it the fitted columns.
     spec, x = fitted_terms.build_spec(dataset.table.index[used], dense)
     inputs = fitted_terms.inputs
     if count_table is not None:
@@ -108,7 +108,7 @@ def model_frame(
 
 
 def with_validation(frame: ModelFrame, arguments: Mapping[str, Any]) -> ModelFrame:
-    """Add the validation positives that a fit's `arguments` give."""
+    """Return `frame` with the validation positives that a fit's `arguments` give."""
     encoder = frame.encoder
     rows = encoder.read_sample(arguments["validation"], "validation", arguments)
     if set(rows.table.columns.map(str)) >= set(encoder.terms.label_aliases):
@@ -145,7 +145,7 @@ def _with_confidences(dataset: Dataset) -> Dataset:
 
 
 def _sample(design: SamplingDesign, role: Array, balance: Balance) -> Sample:
-    """Return a sample that has the rows' roles and design, and no columns yet."""
+    """Return a `Sample` with the rows' roles, weights and clusters, and no columns yet."""
     weights, given = design.freq_weights, design.sampling_weights
     with np.errstate(invalid="ignore", divide="ignore"):  # an empty role is refused afterwards
         scaled = None if given is None else rescaled(given, weights, role, balance)
@@ -191,7 +191,7 @@ def _aliasing_notes(spec: ModelSpec, kept: Array) -> list[Note]:
 
 
 def _usable_rows(dataset: Dataset, dense: bool) -> UsableRows:
-    """`dense` is as in `model_frame`."""
+    """Fit the terms to the complete rows, dropping any row in which a term is missing."""
     complete = dataset.complete_cases()
     fitted_terms = _fitted_terms(dataset, complete, dense)
     if fitted_terms.missing_rows:
@@ -200,7 +200,7 @@ def _usable_rows(dataset: Dataset, dense: bool) -> UsableRows:
             undefined[dataset.terms.formula.show(code)] = mask = complete.used.copy()
             mask[complete.used] = missing
         complete = dataset.complete_cases(undefined)
-        # A term that drops rows keeps what it learnt, or its new breaks could drop more.
+        # A term that drops rows keeps its transforms, since refitted breaks could drop more rows.
         known = {code: fitted_terms.transforms[code] for code in fitted_terms.missing_rows}
         fitted_terms = _fitted_terms(dataset, complete, dense, known)
     if fitted_terms.missing_rows:
@@ -234,7 +234,7 @@ def _fitted_terms(
 
 
 def _variable(values: pd.Series, dataset: Dataset, notes: list[Note]) -> Variable:
-    """Return what the complete rows' `values` are, adding to `notes` what was done to them."""
+    """Return the `Variable` for a column's complete rows, and add any conversions to `notes`."""
     name = values.name
     if not isinstance(values.dtype, pd.CategoricalDtype) or not values.count():
         if pd.api.types.infer_dtype(dataset.terms.column(dataset.table, name)) == "string":
@@ -254,7 +254,7 @@ def _variable(values: pd.Series, dataset: Dataset, notes: list[Note]) -> Variabl
 
 
 def _float_view(data: pd.DataFrame, variables: tuple[Variable, ...]) -> Array | None:
-    """Return the variables if all are floats already: mostly a view, which spares a second copy."""
+    """Return the inputs if all are float64 columns, usually as a view, which saves a copy."""
     if not variables or any(variable.levels is not None for variable in variables):
         return None
     chosen = data.iloc[:, data.columns.map(str).get_indexer_for([v.name for v in variables])]

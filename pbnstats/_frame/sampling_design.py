@@ -14,7 +14,7 @@ from .columns import numbers, refuse
 from .sample import Array
 from .tables import per_row
 
-#: The least sampling weight, as a share of the largest, whose square does not underflow in a sum.
+#: The smallest ratio of a sampling weight to the largest; below it, squares could underflow.
 _MIN_WEIGHT_RATIO = 1e-100
 
 
@@ -63,7 +63,7 @@ DESIGN_ARGUMENTS: dict[str, Callable[[pd.Series], pd.Series]] = {
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """How the rows of a table were sampled. A value may be missing until rows are dropped."""
+    """The weights and clusters of a table's rows. Values may be missing until rows are dropped."""
 
     n_rows: int
     #: The values of each of `DESIGN_ARGUMENTS` that the table has, matched to rows by position.
@@ -83,10 +83,11 @@ class SamplingDesign:
     def found(
         cls, table: pd.DataFrame, of_fit: Mapping[str, Any], given: Mapping[str, Any] = {}
     ) -> SamplingDesign:
-        """Read the design of a further table: validation, test, unlabeled or batch rows.
+        """Read the sampling design of a further table: validation, test, unlabeled or batch rows.
 
-        It has what is `given` for it, and otherwise those of the fit's columns that it holds.
-        `of_fit` has the fit's arguments. One that gave values is looked for under `reserved`.
+        Arguments `given` for this table come first. Otherwise the columns that the fit's arguments,
+        `of_fit`, name are used if the table has them. An argument that the fit got as an array is
+        looked for in its `reserved` column.
         """
         present = set(table.columns.map(str))
         arguments = {}
@@ -101,7 +102,7 @@ class SamplingDesign:
 
     @classmethod
     def of(cls, n_rows: int, **values: Array | None) -> SamplingDesign:
-        """Return a design from arrays that are checked already, by their arguments' names."""
+        """Return a design from checked arrays, keyed by the names in `DESIGN_ARGUMENTS`."""
         columns = {k: pd.Series(v, name=k) for k, v in values.items() if v is not None}
         return cls(n_rows, columns)
 
@@ -124,7 +125,7 @@ class SamplingDesign:
 
     @property
     def total_weights(self) -> Array:
-        """(rows,): the product of the two kinds of weights."""
+        """(rows,): the frequency weight times the sampling weight."""
         sampling = self.sampling_weights
         return self.freq_weights if sampling is None else self.freq_weights * sampling
 
@@ -141,7 +142,7 @@ class SamplingDesign:
 
     @property
     def is_usable(self) -> Array:
-        """(rows,): which rows have every value of the design, and a positive weight."""
+        """(rows,): which rows have a positive weight, and no missing weight or cluster."""
         return np.all([~self.is_empty, *(v.notna() for v in self.columns.values())], axis=0)
 
     def with_freq_weights(self, weights: Array) -> SamplingDesign:
@@ -152,10 +153,10 @@ class SamplingDesign:
         return SamplingDesign(self.n_rows, columns)
 
     def concat(self, more: SamplingDesign, what: str) -> SamplingDesign:
-        """Append the design of the table `what`, in the columns that this one has.
+        """Append `more`, the design of the table `what`, keeping only this design's columns.
 
-        Where that table lacks a column, each of its rows counts once, has the mean sampling weight,
-        and is a cluster of its own.
+        Where `more` lacks a column, its rows get a frequency weight of 1, the mean sampling weight,
+        or a cluster each.
         """
         columns = {}
         for name, values in self.columns.items():

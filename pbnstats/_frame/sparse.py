@@ -1,4 +1,4 @@
-"""A sparse matrix as one column of a frame, so that its rows are picked and stacked like others."""
+"""Hold a sparse matrix as one data frame column, so that its rows can be subset and stacked."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ import pandas as pd
 from .._utils.limits import check_densified
 from .sample import Array
 
-#: The name of that column.
+#: The name of the column that holds the matrix.
 SPARSE = "(sparse)"
 
 
 class SparseRow:
-    """A cell of the column: one row of a matrix that nobody else holds."""
+    """A cell of the `SPARSE` column: a reference to one row of a private copy of the matrix."""
 
     __slots__ = ("matrix", "number")
 
@@ -39,7 +39,7 @@ def has_sparse(x: Any) -> bool:
 
 
 def packed(x: Any, what: str) -> pd.DataFrame:
-    """Return a copy of a matrix as a frame of one column."""
+    """Return a copy of the matrix `x` as a data frame with the single column `SPARSE`."""
     from scipy.sparse import csr_matrix
 
     if x.ndim != 2 or x.dtype.kind not in "biuf":
@@ -55,7 +55,7 @@ def packed(x: Any, what: str) -> pd.DataFrame:
 
 
 def unpacked(cells: pd.Series, width: int) -> Any:
-    """Return the column as a CSR matrix, whose rows must have this `width`."""
+    """Return a `SPARSE` column as a CSR matrix, whose rows must have `width` columns."""
     from scipy.sparse import csr_matrix, vstack
 
     if not len(cells):
@@ -79,7 +79,7 @@ def width_of(rows: pd.DataFrame) -> int:
 
 
 def densified(rows: pd.DataFrame, width: int, hessian: bool = False) -> pd.DataFrame:
-    """Return the frame with the matrix as the columns x1, x2, ..., if that is within the limits."""
+    """Return the frame with its matrix as dense columns x1, x2, ..., within the size limits."""
     check_densified(len(rows), width, hessian)
     names = [f"x{j + 1}" for j in range(width)]
     dense = pd.DataFrame(unpacked(rows[SPARSE], width).astype(float).toarray(), rows.index, names)
@@ -99,7 +99,7 @@ def refuse_infinite(matrix: Any, index: pd.Index) -> None:
 
 
 def incomplete(matrix: Any) -> Array:
-    """Return which rows have NaN."""
+    """Return a mask of the rows of a CSR matrix that hold a NaN."""
     rows = _rows_of(matrix, np.flatnonzero(np.isnan(matrix.data)))
     return np.bincount(rows, minlength=matrix.shape[0]) > 0
 

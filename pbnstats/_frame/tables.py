@@ -1,4 +1,4 @@
-"""Take a table of any library as a pandas frame, and find its columns."""
+"""Convert tables and columns from other libraries to pandas, and look up columns."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def is_table(data: Any) -> bool:
 
 
 def is_foreign_column(values: Any) -> bool:
-    """Return whether `values` is a Polars or Arrow column, or a pandas one of Arrow's factors."""
+    """Return whether `values` is a Polars or Arrow column, or has Arrow's dictionary dtype."""
     if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
         return _is_dictionary(values.dtype)
     library = type(values).__module__.partition(".")[0]
@@ -50,9 +50,9 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
 
 
 def as_column(values: Any) -> Any:
-    """Return a column in a form that pandas takes without changing a value."""
+    """Return a column in a form that pandas accepts without changing any value."""
     if isinstance(values, list) and pd.api.types.infer_dtype(values) == "integer":
-        # Beside a None they would become floats, in which big ones merge.
+        # With a None among them, integers would become floats, in which large values merge.
         exact = np.array(values, object)
         return exact if pd.isna(exact).any() else values
     if _is_tensor(values):
@@ -67,7 +67,7 @@ def as_column(values: Any) -> Any:
 
 
 def as_array(values: Any) -> Array:
-    """Return an array, taking a tensor off its device and out of its graph."""
+    """Return a NumPy array. A PyTorch tensor is first detached and moved to the CPU."""
     if _is_tensor(values):
         values = values.detach().cpu()
         if values.is_floating_point():
@@ -84,10 +84,10 @@ def _is_dictionary(dtype: Any) -> bool:
 
 
 def column(data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
-    """Return the one column of that name."""
+    """Return the column `name`, or raise an error if the table `what` has none or several."""
     if data.columns.inferred_type == "string" and data.columns.is_unique and name in data.columns:
         return data[name]
-    # Names may repeat, or may not be text: the column 0 answers to "0".
+    # Names may repeat, or may not be strings: the column 0 matches "0".
     positions = np.flatnonzero(data.columns.map(str) == name)
     if len(positions) == 0:
         raise ValueError(f"Column {name!r} is not in {what}. {suggest(name, data.columns)}")
@@ -97,7 +97,7 @@ def column(data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
 
 
 def per_row(data: pd.DataFrame, name: str, value: Any) -> pd.Series:
-    """Return an argument that is a column's name, or one value for each row."""
+    """Return the argument `name` as a Series. Its `value` is a column name or one value per row."""
     if isinstance(value, str):
         return column(data, value)
     value = as_column(value)

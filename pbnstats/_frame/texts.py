@@ -1,4 +1,4 @@
-"""Documents: text that a model turns into numbers itself, and that is no factor."""
+"""Recognize and read documents: text that the model vectorizes itself, as opposed to a factor."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from .columns import MANY_LEVELS, TEXT_ADVICE, refuse
 from .sample import Array
 from .tables import as_column, is_foreign_column
 
-#: Text is prose if most of its distinct values have this many words, judging by so many values.
+#: Text is prose if its distinct values have a median of at least `_MIN_WORDS` words. Only the first
+#: `_MAX_INSPECTED` distinct values are counted.
 _MIN_WORDS = 4
 _MAX_INSPECTED = 1000
 
@@ -30,7 +31,7 @@ def as_texts(given: Any) -> pd.Series | None:
 
 
 def as_objects(given: Any) -> pd.Series:
-    """Return a vector as a Series. NumPy would pad each text to the length of the longest."""
+    """Return a vector as a Series of objects. NumPy would pad each text to the longest's length."""
     given = as_column(given)
     if isinstance(given, pd.Series):
         return given.astype(object)
@@ -47,7 +48,7 @@ def documents(values: pd.Series) -> Array:
 
 
 def is_prose(values: pd.Series) -> bool:
-    """Return whether a column is sentences, too varied to be the names of a factor's levels."""
+    """Return whether a column holds sentences that are too varied to be a factor's levels."""
     if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind != "O":
         return False
     if pd.api.types.infer_dtype(values, skipna=True) != "string":
@@ -60,6 +61,7 @@ def is_prose(values: pd.Series) -> bool:
 
 
 def refuse_prose(values: pd.Series) -> None:
+    """Raise the error for a column of documents that the model cannot take."""
     raise ValueError(
         f"{values.name!r} is raw text, which this model cannot take. {TEXT_ADVICE} If the values "
         "are categories, write factor() around the column in a formula."

@@ -1,7 +1,8 @@
-"""The input variables of a fit, and their values as one array of numbers: the `inputs`.
+"""The input variables of a fit, and their values as one numeric array, called `inputs`.
 
-Inputs are never NaN, since densities and distances are taken on them. If a variable may be missing
-in a row that is used, a typical value stands in there, and a further variable marks those rows.
+The inputs of a usable row are never NaN, since densities and distances are computed on them. If a
+variable may be missing in such a row, it is imputed by its median or mode, and a further variable,
+its missing indicator, marks the row.
 """
 
 from __future__ import annotations
@@ -21,32 +22,32 @@ from .sample import Array
 
 @dataclass(frozen=True)
 class Variable:
-    """An input variable as the fit saw it. A numeric one has no `levels`."""
+    """An input variable as it was in the training rows. A numeric variable has no `levels`."""
 
     name: str
     levels: tuple[Any, ...] | None
     ordered: bool = False
-    #: All the column's levels, if some are unused: a term may compare or number them, and a row
-    #: that lacks another value may have them.
+    #: All the column's levels, if some are unused in the fit. A term may compare or number the
+    #: levels, and a row that is dropped for a missing value may have an unused one.
     declared: tuple[Any, ...] | None = None
-    #: If this is a marker: the variable whose missing rows it marks, and the input put there.
+    #: For a missing indicator: the name of the variable that it marks, and the imputed value.
     marks: str | None = None
     filler: float = 0.0
 
     @property
     def column(self) -> str:
-        """The column of data that it is read from."""
+        """The name of the data column that the variable is read from."""
         return self.name if self.marks is None else self.marks
 
     @property
     def with_unused_levels(self) -> Variable:
-        """The same, with any further `declared` levels after its own."""
+        """This variable, with any unused `declared` levels appended to its levels."""
         if self.levels is None or self.declared is None:
             return self
         return replace(self, levels=tuple(dict.fromkeys([*self.levels, *self.declared])))
 
     def missing_indicator(self, inputs: Array) -> Variable:
-        """Return the marker of this variable, whose training `inputs` are NaN where missing."""
+        """Return this variable's missing indicator. Its training `inputs` are NaN where missing."""
         seen = np.sort(inputs[~np.isnan(inputs)])
         if not seen.size:
             filler = 0.0
@@ -70,7 +71,7 @@ class Variable:
         return np.where(codes < 0, np.nan, codes)
 
     def values(self, inputs: Array) -> pd.Series:
-        """Undo `read`."""
+        """Convert floats or level numbers back to a pandas column: the inverse of `read`."""
         if self.levels is None:
             return pd.Series(inputs)
         missing = np.isnan(inputs)
@@ -105,13 +106,13 @@ class Variable:
 
 
 def missing_indicators(variables: Sequence[Variable]) -> dict[int, int]:
-    """Return, by the position of each variable that has a marker, the position of that."""
+    """Map the position of each variable that has a missing indicator to that of the indicator."""
     indicators = {v.marks: j for j, v in enumerate(variables) if v.marks is not None}
     return {j: indicators[v.name] for j, v in enumerate(variables) if v.name in indicators}
 
 
 def read_inputs(variables: Sequence[Variable], read: Callable[[Variable], Array], n: int) -> Array:
-    """Return the variables side by side. Only one that has no marker is NaN where missing."""
+    """Return the (n, variables) inputs. Missing values stay NaN only if they have no indicator."""
     by_variable = np.empty((len(variables), n))
     for j, variable in enumerate(variables):
         if variable.marks is None:
@@ -123,7 +124,7 @@ def read_inputs(variables: Sequence[Variable], read: Callable[[Variable], Array]
 
 
 def as_columns(variables: Sequence[Variable], inputs: Array) -> dict[str, pd.Series]:
-    """Undo `read_inputs`: return the columns, by name."""
+    """Convert `inputs` back to pandas columns, keyed by name, with imputed values missing again."""
     indicators = missing_indicators(variables)
     columns = {}
     for j, variable in enumerate(variables):

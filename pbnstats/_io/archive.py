@@ -22,7 +22,7 @@ from .writing import to_record
 FORMAT = "pbnstats model"
 VERSION = 2
 _MANIFEST = "model.json"
-#: By version: from a file's contents, and the caller's names if it is trusted, to a fit.
+#: The reader of each format version. It takes the contents, and a trusted file's caller names.
 _READERS: dict[int, Callable[[Record, Mapping[str, Any] | None], Fit]] = {
     1: version1.read,
     2: reading.read,
@@ -52,7 +52,7 @@ def save(fit: Fit, path: str | os.PathLike[str], with_rows: bool) -> None:
 
 
 def read(path: str | os.PathLike[str], caller: Mapping[str, Any] | None) -> Fit:
-    """Read a fit in any format. `caller` has the caller's names, if the file is trusted."""
+    """Read a fit in any format version. `caller` has the caller's names if the file is trusted."""
     try:
         manifest, files = _unpack(path)
         version = manifest.pop("version", None)
@@ -66,9 +66,9 @@ def read(path: str | os.PathLike[str], caller: Mapping[str, Any] | None) -> Fit:
         checksum = manifest.pop("checksum", None)
         reader = ValueReader(files)
         fit = _READERS[version](reader.contents(manifest), caller)
-        if version > 1:  # that one has no checksum, and no later release adds to it
+        if version > 1:  # version 1 has no checksum, and never gains fields
             reader.require_all_read()
-            # Last, since any fault that was found above has a more exact message.
+            # The checksum comes last, because the checks above give more specific messages.
             if checksum != _checksum(manifest):
                 raise Damaged("its contents do not match their checksum")
     except Damaged as error:
@@ -84,7 +84,7 @@ def read(path: str | os.PathLike[str], caller: Mapping[str, Any] | None) -> Fit:
 
 
 def _unpack(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """Return the manifest, less its format's name, and all the archive's files."""
+    """Return the manifest without its "format" key, and the contents of all the archive's files."""
     not_a_model = ValueError(f"{path} is not a pbnstats model. Give a file that res.save() wrote.")
     with Path(path).expanduser().open("rb") as file:
         if file.read(2) != b"PK":
@@ -104,7 +104,7 @@ def _unpack(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, byt
 
 
 def _checksum(sections: dict[str, Any]) -> str:
-    """It covers the arrays too, since each is named by a checksum of its own."""
+    """Return the manifest's SHA-256. It covers the arrays, whose file names are their checksums."""
     return hashlib.sha256(json.dumps(sections, sort_keys=True).encode()).hexdigest()
 
 

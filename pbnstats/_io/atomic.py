@@ -1,4 +1,4 @@
-"""Write a file whole, or not at all."""
+"""Atomic writes: a file is replaced completely or not at all."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _ANY_WRITE_PERMISSION = 0o222
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
-    """Return the file that `path` means, or raise an error that says why it cannot be written."""
+    """Return the resolved `path`, or raise an error that says why it cannot be written."""
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it first.")
@@ -33,16 +33,16 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 
 
 def write(path: str | os.PathLike[str], content: bytes) -> None:
-    """Put `content` in the place of `path`."""
+    """Write `content` to `path` atomically."""
     with replacing(path) as file:
         file.write(content)
 
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only if the block ends without an error.
+    """Yield a buffer whose contents replace `path` if the block ends without an exception.
 
-    The path is checked before the block's work, and nothing is on the disk until that is done.
+    The path is checked before the block runs, and nothing is written to disk until it ends.
     """
     target = check_writable(path)
     content = io.BytesIO()
@@ -54,7 +54,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def _write(target: Path, content: memoryview) -> None:
-    # A draft in a temporary folder gets ordinary permissions, which a temporary file would not.
+    # A file in a temporary folder gets ordinary permissions, unlike one that `tempfile` creates.
     with tempfile.TemporaryDirectory(prefix=".pbnstats-", dir=target.parent) as folder:
         temporary = Path(folder, target.name)
         with temporary.open("wb") as file:

@@ -1,4 +1,4 @@
-"""Plain values, arrays, pandas objects and records as JSON, with the arrays kept apart.
+"""Encode plain values, pandas objects and records as JSON, with arrays in separate files.
 
 Every format version shares this encoding, so a type may be added but none may change.
 """
@@ -18,7 +18,7 @@ import pandas as pd
 
 from .record import Damaged, Record, TooNew
 
-#: Scalars that are written as text: the class, and how to read the text. The narrowest is first.
+#: Scalars that are saved as text: each one's class and parser. Subclasses come first.
 _TEXT_SCALARS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "float": (float, float),
     "na": (type(pd.NA), lambda text: pd.NA),
@@ -28,23 +28,23 @@ _TEXT_SCALARS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "timedelta": (datetime.timedelta, pd.Timedelta),
     "decimal": (decimal.Decimal, decimal.Decimal),
 }
-#: NumPy's kinds that an ``.npy`` file holds without pickling: numbers, booleans and times.
+#: The dtype kinds that an ``.npy`` file holds without pickling: numbers, booleans and times.
 _NPY_KINDS = "biufmM"
 _COLUMN = np.ndarray | pd.api.extensions.ExtensionArray
 
 
 class Unsavable(TypeError):
-    """A value is of no type that the format has."""
+    """Raised for a value whose type the file format does not support."""
 
 
 class ValueWriter:
-    """Encodes values, and gathers their arrays in `files`."""
+    """Encodes values as JSON, and collects their arrays in `files`."""
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
 
     def encode(self, value: Any) -> Any:
-        """Return `value` as JSON."""
+        """Return `value` as an object that `json` can serialize."""
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, bool | int | str):
@@ -64,6 +64,7 @@ class ValueWriter:
 
 
 def is_savable(value: Any) -> bool:
+    """Return whether the file format can hold `value`."""
     try:
         ValueWriter().encode(value)
     except Unsavable:
@@ -72,14 +73,14 @@ def is_savable(value: Any) -> bool:
 
 
 class ValueReader:
-    """Undoes `ValueWriter`. An object of a type that is not built here stays a `Record`."""
+    """Decodes the output of `ValueWriter`. An object of any other type stays a `Record`."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
         self._records: list[Record] = []
 
     def contents(self, manifest: dict[str, Any]) -> Record:
-        """Return a whole file's sections."""
+        """Decode a whole manifest as a "model" record."""
         try:
             return self.decode({**manifest, "type": "model"})
         except RecursionError:
@@ -105,7 +106,7 @@ class ValueReader:
         return record
 
     def require_all_read(self) -> None:
-        """Refuse a file that holds more than was read, which might change its predictions."""
+        """Raise `TooNew` if any field was never read, since it might change the predictions."""
         for record in reversed(self._records):  # the outermost first
             if record.unread_fields:
                 raise TooNew(f"a field {min(record.unread_fields)!r} in a {record.kind!r} record")
@@ -119,12 +120,12 @@ class ValueReader:
 
 
 def _file_name(content: bytes) -> str:
-    """Name an array by a checksum, so that equal ones share a file and a changed one is noticed."""
+    """Name an array by its checksum, so that equal arrays share a file and damage is detected."""
     return f"{hashlib.sha256(content).hexdigest()[:24]}.npy"
 
 
 def _built(kind: str, build: Callable[..., Any], *fields: Any) -> Any:
-    """Return what NumPy or pandas makes of a file's values. If it refuses them, they are wrong."""
+    """Return ``build(*fields)``, or raise `Damaged` if NumPy or pandas rejects the values."""
     try:
         return build(*fields)
     except (ValueError, TypeError, ArithmeticError, EOFError) as error:
@@ -183,7 +184,7 @@ def _column(items: list[Any], dtype: str) -> Any:
         if dtype != "str" or pd.api.types.pandas_dtype(dtype).kind == "O":
             return pd.array(items, dtype)
     except (TypeError, ValueError, ImportError, NotImplementedError):
-        pass  # a dtype that the pandas here lacks
+        pass  # a dtype that the installed pandas lacks
     return _objects(items, [len(items)])
 
 

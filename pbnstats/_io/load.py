@@ -1,4 +1,4 @@
-"""Reading a saved model."""
+"""The public `load` function."""
 
 from __future__ import annotations
 

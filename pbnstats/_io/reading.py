@@ -44,12 +44,12 @@ from .record import Damaged, Record, TooNew
 from .safety import decode_user_values, is_unsaved, require_safe
 from .writing import MACHINE_ARGUMENTS, digest, probe_inputs
 
-#: Columns that are made again agree with the saved digest to this, relatively or absolutely.
+#: The relative and absolute tolerance for comparing rebuilt columns with the saved digest.
 _TOLERANCE = 1e-6
 
 
 def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
-    """Return the fit. `caller` has the caller's names, if the file is trusted."""
+    """Build a `Fit` from a file's records. `caller` has the caller's names, if it is trusted."""
     upgrade(model, caller)
     saved_method = model.child("method")
     kinds = {name: known.method for name, known in METHODS.items()} | {MarginsPbN.kind: MarginsPbN}
@@ -120,7 +120,7 @@ def _regime(
 
 
 def aliased_formula(record: Record, right: str) -> Formula:
-    """Return a record's formula, having checked that each alias stands for a column of its own."""
+    """Return a record's `Formula`, after checking that each alias names a distinct column."""
     sources = record.added(record.items, "sources", list) or ()
     are_pairs = all(list(map(type, pair)) == [str, str] for pair in sources)
     record.require(are_pairs, "sources", "has a wrong item")
@@ -196,7 +196,7 @@ def _encoder(
         weights = _freq_weights(rows, sample_sizes)
         if (count_table := _count_table(rows, sample_sizes)) is not None:
             inputs, weights = inputs[count_table.first], count_table.weights
-        # Plain Python expressions kept the levels that had no rows.
+        # Early files, whose expressions are plain Python, kept a column for each unused level.
         fitted_terms = FittedTerms.fit(terms, variables, inputs, weights)
         spec, _ = fitted_terms.build_spec(unused_levels=bool(terms.formula.sources))
     saved_features = record.child("features", "features")
@@ -282,13 +282,13 @@ def _sampling_weights(rows: Record, sample_sizes: SampleSizes) -> Array | None:
 
 
 def _restore_statistics(fit: Fit, record: Record) -> None:
-    """Put in the fit's memo what it would otherwise compute from the training rows."""
+    """Put in the fit's memo the saved statistics that would otherwise need the training rows."""
     put = fit.memo.put
     parts = record.number("positive_risk", False), record.number("negative_risk", False)
     put(statistics.risk_parts, parts)
     causes = record.items("separating", str)
     put(statistics.separation, Separation(record.number("overlap", False), causes))
-    # A file that lacks these goes without the notes that they decide.
+    # Earlier files lack the next fields, and so lack the notes that depend on them.
     ends = record.added(record.child, "scores", "score range")
     put(
         statistics.score_range,

@@ -1,7 +1,8 @@
-"""The named fields in which a part of a fit stores itself, and checked ways to read them back.
+"""The `Record`: the named fields in which each part of a fit is saved, with checked getters.
 
-A part writes and reads each field by name, so the names in a file are independent of those in
-the code. Only a failed check here blames the file: any other error is the reader's own.
+Each part writes and reads its fields explicitly, so the names in a file are independent of the
+names in the code. Only a failed check here reports a damaged file; any other exception is a bug in
+the reader.
 """
 
 from __future__ import annotations
@@ -19,15 +20,15 @@ Shape: TypeAlias = tuple[int | None, ...]
 
 
 class Damaged(ValueError):
-    """A file breaks its format."""
+    """Raised when a saved file violates its format."""
 
 
 class TooNew(ValueError):
-    """A file has something that only a later release knows."""
+    """Raised when a saved file has a record or field that only a later release knows."""
 
 
 class Record:
-    """`kind` is the record's type in a file. A field is a plain value, an array or a record."""
+    """Named fields with a type tag, `kind`. A field is a plain value, an array or a record."""
 
     def __init__(self, kind: str, /, **fields: Any) -> None:
         self.kind = kind
@@ -36,21 +37,21 @@ class Record:
         self.unread_fields = set(fields)
 
     def value(self, name: str) -> Any:
-        """Return a field, whatever it holds."""
+        """Return a field of any type."""
         self.require(name in self.fields, name, "is missing")
         self.unread_fields.discard(name)
         return self.fields[name]
 
     def optional(self, read: Callable[..., _T], name: str, *more: Any) -> _T | None:
-        """Return None if the field holds that, and otherwise ``read(name, *more)``."""
+        """Return None if the field is None, and otherwise ``read(name, *more)``."""
         return None if self.value(name) is None else read(name, *more)
 
     def added(self, read: Callable[..., _T], name: str, *more: Any) -> _T | None:
-        """Like `optional`, for a field that earlier files of the same format version lack."""
+        """Read an `optional` field that earlier files of the same format version may lack."""
         return self.optional(read, name, *more) if name in self.fields else None
 
     def removed(self, name: str) -> Any:
-        """Take out a field that only earlier releases wrote, and return it, or None."""
+        """Remove and return a field that only earlier releases wrote; None if it is absent."""
         self.unread_fields.discard(name)
         return self.fields.pop(name, None)
 
@@ -69,6 +70,7 @@ class Record:
         return self.of_type(name, str)
 
     def whole(self, name: str) -> int:
+        """Return a field that must be a non-negative integer."""
         value = self.of_type(name, int)
         self.require(value >= 0, name, "is negative")
         return value
@@ -79,7 +81,7 @@ class Record:
         return value
 
     def items(self, name: str, kind: Any = object, length: int | None = None) -> tuple[Any, ...]:
-        """Return a list or tuple of instances of `kind`."""
+        """Return a field that must be a list or tuple of instances of `kind`."""
         values = tuple(self.of_type(name, list | tuple))
         self.require(all(isinstance(value, kind) for value in values), name, "has a wrong item")
         self.require(length in (None, len(values)), name, "has the wrong length")
@@ -97,26 +99,26 @@ class Record:
         return values
 
     def positions(self, name: str, limit: int, length: int | None = None) -> Array:
-        """Return a vector of whole numbers from 0 to below `limit`."""
+        """Return a vector of integers from 0 to ``limit - 1``."""
         values = self.array(name, (length,))
         inside = values.dtype.kind in "iu" and bool(((values >= 0) & (values < limit)).all())
         self.require(inside, name, "is out of range")
         return values
 
     def child(self, name: str, kind: str | None = None) -> Record:
-        """Return a record, which must be of the `kind` if that is given."""
+        """Return a nested record, which must have the type tag `kind` if that is given."""
         record = self.of_type(name, Record)
         if kind not in (None, record.kind):
             raise TooNew(f"a {record.kind!r} record in place of a {kind!r}")
         return record
 
     def chosen(self, known: Mapping[str, _T], what: str) -> _T:
-        """Return the entry of `known` for this kind of record."""
+        """Return the entry of `known` for this record's type tag. An error calls the tag `what`."""
         if self.kind not in known:
             raise TooNew(f"the {what} {self.kind!r}")
         return known[self.kind]
 
     def require(self, condition: bool, name: str, problem: str) -> None:
-        """Blame the file for the `fault` of a field, unless the condition holds."""
+        """Raise `Damaged`, naming the field and its `problem`, unless `condition` holds."""
         if not condition:
             raise Damaged(f"its {self.kind}'s {name!r} {problem}")

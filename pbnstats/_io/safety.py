@@ -1,7 +1,7 @@
-"""A formula is code. A file's formula is run only if it is made of parts known to be harmless.
+"""Check a saved formula against an allowlist of syntax and functions before it is evaluated.
 
-The check is made once, at the load. It holds for every later refit, because a refit runs these
-same expressions with these same names: see `_formula.rewriting`.
+The check is made once, on loading. It also covers every later refit, which evaluates the same
+expressions with the same names: see `_formula.rewriting`.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _SAFE_SYNTAX = (
 
 
 class UnsafeFormula(ValueError):
-    """A file's formula is not known to be harmless. `remedy` is how the caller can trust it."""
+    """Raised when a saved formula is outside the allowlist. `remedy` says how to trust the file."""
 
     def __init__(self, part: str, remedy: str = "call load(path, trusted=True)") -> None:
         super().__init__(part, remedy)
@@ -47,7 +47,7 @@ class UnsafeFormula(ValueError):
 
 
 def encode_user_value(value: Any) -> Any:
-    """Return what a file holds for a name that the formula took from its author."""
+    """Return the saved form of a user-defined function or constant in a formula."""
     if value is np:
         return Record("numpy", name="")
     name = getattr(value, "__name__", None)
@@ -57,18 +57,19 @@ def encode_user_value(value: Any) -> Any:
 
 
 def unsaved(value: Any) -> Record:
-    """Return the record that stands for a value which a file does not hold."""
+    """Return a placeholder record for a value that is not saved, with only its type's name."""
     return Record("unsaved", kind=type(value).__name__)
 
 
 def is_unsaved(value: Any) -> bool:
+    """Return whether `value` is a placeholder that `unsaved` made."""
     return isinstance(value, Record) and value.kind == "unsaved"
 
 
 def decode_user_values(
     saved: Mapping[str, Any], caller: Mapping[str, Any] | None
 ) -> dict[str, Any]:
-    """Undo `stand_in`. `caller` has the caller's names, if the file is trusted."""
+    """Invert `encode_user_value` for each name. Unsaved values come from `caller`, if trusted."""
     names = {}
     for name, value in saved.items():
         if is_unsaved(value):
@@ -89,7 +90,7 @@ def decode_user_values(
 
 
 def require_safe(terms: Terms) -> None:
-    """Refuse terms that are not known to be harmless. Their names must be from the file alone."""
+    """Raise `UnsafeFormula` for a term outside the allowlist. Names must come from the file."""
     for code in (terms.formula.left, *terms.codes):
         if not _is_safe(code, terms):
             raise UnsafeFormula(terms.formula.show(code))
@@ -116,7 +117,7 @@ def _is_safe(code: str, terms: Terms) -> bool:
             module = is_module(node, np) or is_module(node, pd)
             return is_column(node) or module or node.id in _SAFE_FUNCTIONS or node.id in user_values
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            # If a name's own value cannot be called, a call of it finds Python's built-in.
+            # If the saved value of a name is not callable, a call resolves to Python's built-in.
             return node.func.id in _SAFE_FUNCTIONS or callable(user_values.get(node.func.id))
         if isinstance(node, ast.Call):
             return isinstance(node.func, ast.Attribute)

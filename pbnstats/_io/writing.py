@@ -1,4 +1,4 @@
-"""A fit as the records of the newest format, which `version2` reads."""
+"""Convert a fit to the records of the newest format version, which `reading` reads."""
 
 from __future__ import annotations
 
@@ -27,21 +27,22 @@ from .codec import is_savable
 from .record import Record
 from .safety import encode_user_value, is_unsaved, unsaved
 
-#: These arguments belong to the machine that ran the fit.
+#: Arguments that describe the machine that ran the fit. Their values are not saved.
 MACHINE_ARGUMENTS = ("n_jobs", "progress", "device")
-#: These arguments are further tables of rows.
+#: Arguments that hold further tables of rows.
 _TABLE_ARGUMENTS = ("validation", "unlabeled", "negatives")
-#: A file without rows keeps an argument only if it is a single value, or one of these. So a new
-#: argument with a value per row is left out without anyone having to remember it.
+#: A file without rows keeps an argument only if it is a scalar or is listed here, so a new per-row
+#: argument is left out by default.
 _NEVER_PER_ROW = ("k", "tau", "bandwidth", "training", "margins")
 _SINGLE_VALUE = str | numbers.Number | np.generic | None
-#: A digest has the first rows of the fitted columns, and their mean sizes.
+#: A digest holds this many rows of the fitted columns, and each column's mean absolute value.
 _DIGEST_ROWS = 20
 
 
 def to_record(fit: Fit, with_rows: bool) -> Record:
+    """Return the top-level record of a fit, with its training rows or else summary statistics."""
     frame = fit.frame if with_rows else None
-    # The rule comes first, since a model that no file can hold is refused by it.
+    # The rule comes first, because it raises the error for a model that cannot be saved.
     rule = fit.rule.record(with_rows=frame is not None)
     formula = _formula(fit.encoder.terms)
     return Record(
@@ -65,7 +66,7 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
 
 
 def digest(x: Array) -> Array:
-    """Return a few numbers by which to tell whether a formula still gives the columns `x`."""
+    """Return a small summary of the columns `x`, to check on loading that they are reproduced."""
     return np.vstack([x[:_DIGEST_ROWS], np.abs(x).mean(axis=0)])
 
 
@@ -134,7 +135,7 @@ def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
 
 
 def _statistics(fit: Fit, formula: Record) -> Record:
-    """Return all that a summary needs of the rows."""
+    """Return the statistics of the training rows that a summary needs."""
     sigma = None
     if fit.has_sigma:
         profile = statistics.sigma_profile(fit)
@@ -188,17 +189,17 @@ def _effective_clusters(clusters: EffectiveClusters | None) -> Record | None:
 
 @memoized
 def probe_inputs(fit: Fit) -> Array:
-    """Return (3, variables): no real rows, but rows on which the formula is likely to work."""
+    """Return (3, variables): synthetic rows near the mean, on which the formula should work."""
     frame = fit.rows("a check of the formula")
     mean, sd = moments(frame.inputs, frame.sample.freq_weights)
     inputs = mean + np.array([[-0.5], [0], [0.5]]) * sd
     inputs = np.clip(inputs, frame.inputs.min(axis=0), frame.inputs.max(axis=0))
-    is_integer = (frame.inputs % 1 == 0).all(axis=0)  # counts, and the numbers of levels
+    is_integer = (frame.inputs % 1 == 0).all(axis=0)  # counts and level numbers
     return np.where(is_integer, inputs.round(), inputs)
 
 
 def _probe(fit: Fit) -> Record:
-    """Return made-up rows and their columns, by which the author's functions are checked."""
+    """Return synthetic rows and their digest, to check user-defined functions on loading."""
     inputs = probe_inputs(fit)
     try:
         x = fit.encoder.matrix(inputs).x
@@ -211,7 +212,7 @@ def _probe(fit: Fit) -> Record:
 
 
 def _argument(name: str, value: Any, frame: ModelFrame | None) -> Any:
-    """Return what a file holds of an argument. `frame` is None if it is to hold no rows."""
+    """Return the saved form of an argument. `frame` is None if the file is to hold no rows."""
     if name in MACHINE_ARGUMENTS:
         return None
     if isinstance(value, Unsaved):

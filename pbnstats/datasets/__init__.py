@@ -1,4 +1,4 @@
-"""Data to try the methods on: simulated, real, and the figures that the papers report."""
+"""Example data: simulations, real data sets, and the published results of the paper."""
 
 from ._bundled import load_anes, load_example, load_published
 from ._mnist import load_mnist

@@ -1,4 +1,4 @@
-"""Data that needs no network."""
+"""Data sets that load without a download."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""MNIST, and other images in its IDX format."""
+"""A reader for MNIST, and for other images in its IDX format."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ import numpy as np
 from .._frame.sample import Array
 from .._utils.options import choice
 
-#: How the names of each part's files begin.
+#: The prefix of the file names of each part.
 _PREFIXES = {"train": "train", "test": "t10k"}
 #: The first bytes of a gzip file.
 _GZIP_MAGIC = b"\x1f\x8b"
-#: An IDX file opens with fields of four bytes. The first is this, for values that are unsigned
+#: An IDX header has 4-byte fields. The first is the magic number: this constant, for unsigned
 #: bytes, plus the number of dimensions. The length of each dimension follows, and then the values.
 _UNSIGNED_BYTES = 0x0800
 
@@ -62,7 +62,7 @@ def _read_idx(folder: Path, name: str, ndim: int) -> Array:
     header = struct.Struct(f">{1 + ndim}I")
     content = file.read_bytes()
     try:
-        if content.startswith(_GZIP_MAGIC):  # not by its name, which browsers keep as they unpack
+        if content.startswith(_GZIP_MAGIC):  # browsers may unpack a file but keep its name
             content = gzip.decompress(content)
         magic, *shape = header.unpack_from(content)
         values = np.frombuffer(content, np.uint8, offset=header.size).reshape(shape)

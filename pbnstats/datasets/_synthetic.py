@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from .._utils.options import number, seed, whole
 
-#: Each component of the negatives is centred at (m, m).
+#: The mean m of each mixture component of the negatives, which is centred at (m, m).
 LARGE_OVERLAP = (1.0, 1.5, 2.0, 2.5)
 SMALL_OVERLAP = (2.0, 3.0, 4.0, 5.0)
-#: The chance of each component among all negatives.
+#: The mixture weights of the negatives in the population.
 _UNBIASED_MIXTURE = (0.25, 0.25, 0.25, 0.25)
-#: The chance of each component among the observed negatives of situations 3 and 4.
+#: The mixture weights of the observed negatives in situations 3 and 4, for each `bias`.
 MIXTURES = (
     _UNBIASED_MIXTURE,
     (0.40, 0.10, 0.35, 0.15),

@@ -23,9 +23,9 @@ _FILE = "wifi_localization.txt"
 _URL = f"https://archive.ics.uci.edu/ml/machine-learning-databases/00422/{_FILE}"
 _ZIP = "wireless+indoor+localization.zip"
 _ZIP_URL = f"https://archive.ics.uci.edu/static/public/422/{_ZIP}"
-#: Of the parsed values as little-endian int16, since copies differ in blanks and line ends.
+#: The checksum of the values as little-endian int16, since copies differ in their whitespace.
 _SHA256 = "43d827da16851221552fd0874e538979a8f756ecce5f3f2b43b1d566801371db"
-#: A download waits this long for the server. No more than this is read from it, or from a zip.
+#: The timeout of a download, and the maximum size that is read from a download or a zip.
 _TIMEOUT_SECONDS = 30
 _MAX_BYTES = 10**6
 
@@ -33,7 +33,7 @@ _COLUMNS = ["x1", "x2", "x3", "x4", "x5", "x6", "x7", "room"]
 _ROOMS = (1, 2, 3, 4)
 _POSITIVE_ROOM = 2
 _ROWS_PER_ROOM = 500
-#: A split deals each room's rows out in blocks of this many.
+#: A split assigns each room's rows in blocks of this size.
 _BLOCK_ROWS = 100
 
 
@@ -139,7 +139,7 @@ def _file_in(folder: Path) -> Path:
 
 
 def _unzipped(content: bytes) -> bytes:
-    """Return the data's file from a zip. Anything else is left for `_parse` to judge."""
+    """Return the data file inside a zip. Other content is returned as it is, for `_parse`."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             paths = {Path(name).name: name for name in archive.namelist()}
@@ -166,7 +166,7 @@ def _parse(content: bytes, source: str) -> pd.DataFrame:
 
 
 def _download(urls: list[str]) -> bytes:
-    """Return the data's file from the first address that serves it."""
+    """Return the data file from the first of `urls` that serves a valid copy."""
     failures: list[Exception] = []
     for url in urls:
         try:

@@ -1,1 +1,1 @@
-"""Translations from the files of earlier releases to today's records."""
+"""Convert the files of earlier releases to the current records."""

@@ -1,6 +1,6 @@
-"""Expand a right side by patsy's rules, as a file of format version 1 needs.
+"""Expand a formula's right side by patsy's rules, for files of format version 1.
 
-They differ from R's in where an intercept can be taken away, and in ``(x + z > 0)``.
+patsy's rules differ from R's in where the intercept can be removed, and in ``(x + z > 0)``.
 """
 
 from __future__ import annotations
@@ -16,13 +16,14 @@ from ..._formula.rewriting import Formula
 
 
 def patsy_terms(formula: Formula) -> list[Term]:
+    """Return the terms of the right side as patsy expands it, without evaluating them."""
     with explaining_errors(formula):
         described = _IterativeEvaluator().eval_tree(parse_formula(formula.right))
     return [tuple(factor.code for factor in term.factors) for term in described.rhs_termlist]
 
 
 class _IterativeEvaluator(patsy.desc.Evaluator):
-    """patsy's private evaluator, without its recursion.
+    """patsy's private evaluator, run from the leaves of the parse tree without recursion.
 
     The public `ModelDesc.from_formula` overflows the stack on a sum of several hundred terms.
     """

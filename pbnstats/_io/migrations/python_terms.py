@@ -1,4 +1,4 @@
-"""Rewrite a plain Python expression, as early files have them, in today's formula language.
+"""Rewrite the plain Python expressions of early files in the current formula language.
 
 The two differ in the precedence of & and |, in arithmetic on logical columns, in factor(), and in
 a second argument to a NumPy function. The result has the value that the saved model was fitted to.
@@ -27,9 +27,10 @@ _LOGICAL_METHODS = {"isin", "between", "isna", "isnull", "notna", "notnull"}
 def rewritten(
     code: str, logical: Collection[str], numeric: Collection[str], user_names: Mapping[str, Any]
 ) -> str:
-    """Return `code` with the meaning that Python gave it.
+    """Return formula code that computes what `code` does as plain Python.
 
-    `logical` and `numeric` are the aliases of such columns, and `own` has the author's names.
+    `logical` and `numeric` are the aliases of the columns of those types. `user_names` has the
+    user-defined functions and constants.
     """
     try:
         tree = ast.parse(code, mode="eval")
@@ -41,6 +42,8 @@ def rewritten(
 
 
 class _Rewriter(ast.NodeTransformer):
+    """Replaces each operator or call whose meaning differs with one that has Python's meaning."""
+
     def __init__(
         self, logical: Collection[str], numeric: Collection[str], user_names: Mapping[str, Any]
     ) -> None:

@@ -1,4 +1,4 @@
-"""Bring the records that earlier releases wrote up to date, before `version2` reads them."""
+"""Update the version 2 records that earlier releases wrote, before `reading` reads them."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ _FNR_UNDERSTATED = Note(
 
 
 def upgrade(model: Record, caller: Mapping[str, Any] | None) -> None:
-    """Change a file's records in place. `caller` has the caller's names, if the file is trusted."""
+    """Update a file's records in place. `caller` has the caller's names if the file is trusted."""
     formula = model.child("formula", "formula")
     is_python = not formula.removed("as_in_r") and "sources" not in formula.fields
     if is_python:
         formula.fields["sources"] = _sources(formula, model.child("encoder", "encoder"), caller)
 
-    # Every function once took `debias`, and a model that predates it was given False.
+    # Early files hold `debias` for every method, and False if the model predates the option.
     if is_python or model.child("method").kind != "pbn":
         model.of_type("arguments", dict).pop("debias", None)
     model.child("settings", "settings").removed("debias")
@@ -40,14 +40,14 @@ def upgrade(model: Record, caller: Mapping[str, Any] | None) -> None:
 
 
 def _note_from_text(text: str) -> Note:
-    """Return a note that was stored as text alone. Only one such note qualifies the estimates."""
+    """Return the `Note` for one that was saved as text alone. Only one kind is a warning."""
     if text.startswith("The sampling weights look like inverse chances of being labelled"):
         return Note.warning("weights-look-like-propensities", text, Affects.ESTIMATES)
     return Note("saved", text)
 
 
 def _sources(formula: Record, encoder: Record, caller: Mapping[str, Any] | None) -> list[list[str]]:
-    """Return each of a formula's Python expressions, beside its form in the formula language."""
+    """Return a pair for each Python expression: its code, and its form in the formula language."""
     aliases = {name: f"_column{j}_" for j, name in enumerate(formula.items("columns", str))}
     logical = []
     numeric = []

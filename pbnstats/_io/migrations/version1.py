@@ -1,7 +1,7 @@
 """Read format version 1, by translating it to version 2.
 
-It builds records and no part of a fit, so a change to those parts leaves it as it is. Version
-1 does not hold what the formula learnt, which is learnt again from the rows.
+The translation builds only records, so it does not depend on the classes of a fit. Version 1 does
+not hold the formula's fitted transforms, which are fitted again from the saved rows.
 """
 
 from __future__ import annotations
@@ -18,12 +18,12 @@ from .. import reading
 from ..record import Damaged, Record, TooNew
 from .patsy_terms import patsy_terms
 
-#: The methods and losses whose false-negative rate was cross-fitted, and not found by one step.
+#: The methods and losses whose false-negative rate was cross-fitted, rather than leave-one-out.
 _CROSS_FITTED = {"upu", "nnpu", "pubn", "sigmoid", "double_hinge"}
 
 
 def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
-    """Return the fit. `caller` has the caller's names, if the file is trusted."""
+    """Build a `Fit` from version 1. `caller` has the caller's names if the file is trusted."""
     try:
         return reading.read(_translated(model), caller)
     except TooNew as error:  # nothing is ever added to this version
@@ -94,7 +94,7 @@ def _settings(settings: Record, tuned: bool) -> Record:
 
 
 def _formula(design: Record) -> Record:
-    """Expand the right side into its terms by patsy's rules, which runs none of them."""
+    """Return the formula's record, with its right side expanded by patsy but not evaluated."""
     saved = design.child("formula", "formula")
     formula = reading.aliased_formula(saved, saved.text("right"))
     terms = [list(term) for term in patsy_terms(formula)]
@@ -207,7 +207,10 @@ def _scalar(choice: Record, name: str) -> float:
 
 
 def _linear(estimate: Record, guarantee_shift: float, is_kernel: bool) -> Record:
-    """The saved intercept has the calibration in it, but not the guarantee's shift."""
+    """Return a linear or kernel model's record, with the guarantee's shift in its intercept.
+
+    The saved intercept already includes the calibration shift.
+    """
     coef: Array = estimate.array("coef", (None,)).astype(float)
     coef[:1] += guarantee_shift
     copied = _fields(estimate, "converged", "gradient")
