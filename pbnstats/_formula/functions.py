@@ -1,4 +1,4 @@
-"""R's everyday functions that learn nothing. Their arguments have R's names, with _ for a dot."""
+"""R's common stateless functions. Their arguments have R's names, with _ in place of a dot."""
 
 from __future__ import annotations
 
@@ -12,7 +12,16 @@ import pandas as pd
 from pandas.api import types
 
 from .._frame.columns import spelling
-from .operators import Vector, connected, is_factor, is_logical, logical, number, plain, steps
+from .operators import (
+    Vector,
+    apply_logical,
+    arithmetic_sequence,
+    as_numpy_bool,
+    is_factor,
+    is_logical,
+    logical,
+    number,
+)
 
 
 def c(*values: Any) -> Vector:
@@ -23,16 +32,17 @@ def c(*values: Any) -> Vector:
 
 def seq(from_: float, to: float, by: float | None = None, length_out: int | None = None) -> Vector:
     if length_out is None:
-        return steps(from_, to, by or (1 if to >= from_ else -1))
+        return arithmetic_sequence(from_, to, by or (1 if to >= from_ else -1))
     if by is not None:
         raise ValueError("give by or length.out, not both")
-    return Vector(np.linspace(from_, to, len(steps(1, length_out, 1))).tolist())
+    return Vector(np.linspace(from_, to, len(arithmetic_sequence(1, length_out, 1))).tolist())
 
 
 def ifelse(test: Any, yes: Any, no: Any) -> Any:
+    """R's ifelse(): the result is missing where `test` is missing."""
     test = logical(test)
     if np.ndim(test) == 0 or not any(np.any(pd.isna(each)) for each in (test, yes, no)):
-        return np.where(test, plain(yes), plain(no))
+        return np.where(test, as_numpy_bool(yes), as_numpy_bool(no))
     test = pd.Series(test)
     chosen = test.to_numpy(dtype=bool, na_value=False)
     if all(types.is_numeric_dtype(np.asarray(number(each))) for each in (yes, no)):
@@ -52,7 +62,7 @@ def is_finite(x: Any) -> Any:
 
 
 def as_numeric(x: Any) -> Any:
-    """A factor gives the numbers of its levels, from 1."""
+    """R's as.numeric(): a factor gives its level numbers, from 1."""
     if is_factor(x):
         return pd.Series(x).cat.codes.astype(float).replace(-1, np.nan) + 1
     return pd.to_numeric(number(x), errors="coerce") * 1.0
@@ -63,13 +73,14 @@ def as_integer(x: Any) -> Any:
 
 
 def as_character(x: Any) -> pd.Series:
+    """R's as.character(): each value as R prints it."""
     x = pd.Series(x)
     codes, distinct = pd.factorize(x)
     return pd.Series(np.array([*map(spelling, distinct), None], object)[codes], x.index, object)
 
 
 def xor(x: Any, y: Any) -> Any:
-    return connected(operator.xor, logical(x), logical(y))
+    return apply_logical(operator.xor, logical(x), logical(y))
 
 
 def pmax(*columns: Any, na_rm: bool = False) -> Any:
@@ -81,18 +92,19 @@ def pmin(*columns: Any, na_rm: bool = False) -> Any:
 
 
 def rounded(x: Any, digits: int | None = None, *, ndigits: int | None = None) -> Any:
-    """round(), for R's name of the argument and for Python's."""
+    """round(), which accepts R's `digits` and Python's `ndigits`."""
     digits = ndigits if digits is None else digits
     return np.round(number(x), digits or 0) if np.ndim(x) else round(x, digits)
 
 
 def cbind(*counts: Any) -> list[Any]:
+    """R's cbind(), for a response of two counts only."""
     if len(counts) != 2:
         raise ValueError("cbind() takes two counts: the positives, and then the others")
     return list(counts)
 
 
-def _special(name: str) -> Callable[[Any], Any]:
+def _scipy_special(name: str) -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
         from scipy import special
 
@@ -101,7 +113,7 @@ def _special(name: str) -> Callable[[Any], Any]:
     return function
 
 
-#: By their names in R.
+#: The functions, keyed by their names in R.
 FUNCTIONS: dict[str, Any] = {
     **{each.__name__: each for each in (c, seq, ifelse, xor, pmax, pmin, cbind)},
     "is.na": is_na,
@@ -118,8 +130,8 @@ FUNCTIONS: dict[str, Any] = {
     "atan": np.arctan,
     "asinh": np.arcsinh,
     "atanh": np.arctanh,
-    "plogis": _special("expit"),
-    "qlogis": _special("logit"),
-    "pnorm": _special("ndtr"),
-    "qnorm": _special("ndtri"),
+    "plogis": _scipy_special("expit"),
+    "qlogis": _scipy_special("logit"),
+    "pnorm": _scipy_special("ndtr"),
+    "qnorm": _scipy_special("ndtri"),
 }

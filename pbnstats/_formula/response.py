@@ -12,12 +12,13 @@ from .._frame.sample import Array
 from .._frame.sampling_design import reserved
 from .._frame.tables import column
 from . import tokens
-from .evaluation import explained, run
+from .evaluation import explaining_errors, run
 from .functions import cbind
 from .terms import Terms
 
 
 def has_counts(terms: Terms) -> bool:
+    """Return whether the left side is a call of ``cbind()``."""
     if terms.namespace.get("cbind") is not cbind:
         return False
     items = tokens.read(terms.formula.left)
@@ -25,7 +26,7 @@ def has_counts(terms: Terms) -> bool:
 
 
 def count_names(terms: Terms) -> list[str]:
-    """Return the two expressions in ``cbind()``; none if the left side is a label."""
+    """Return the two expressions in ``cbind()``, or an empty list if the left side is a label."""
     if not has_counts(terms):
         return []
     arguments = tokens.read(terms.formula.left)[1]
@@ -35,9 +36,9 @@ def count_names(terms: Terms) -> list[str]:
 
 
 def label_column(terms: Terms) -> str:
-    """Return the column in which training rows can bring their label, so that none is computed.
+    """Return the name of the column that can hold the labels, in place of a computed left side.
 
-    An adapted fit needs that: its batch has no values from which the left side could be computed.
+    A fit made by `adapt` needs this, because its batch lacks the columns of the left side.
     """
     formula = terms.formula
     if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
@@ -46,7 +47,7 @@ def label_column(terms: Terms) -> str:
 
 
 def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
-    """Return each row's label. Counts give one only if each row is a single observation."""
+    """Return each row's label. Counts are accepted only if each row is a single observation."""
     formula = terms.formula
     if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
         return column(data, next(iter(terms.label_aliases)))
@@ -56,18 +57,18 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
         remedy = "Only a fit takes a table of counts: repeat each row, with counts of 1 and 0."
         refuse(total, total.notna() & (total != 1), "but here a row is one observation", remedy)
         return pd.Series(counts[:, 0], data.index, name=terms.label_name)
-    values = _evaluated(terms, data)
-    with explained(formula):
+    values = _evaluate_left_side(terms, data)
+    with explaining_errors(formula):
         label = pd.Series(np.asarray(values), data.index, object, terms.label_name)
-    lacking = [column(data, name).isna() for name in terms.needed_in_full(formula.left)]
-    return label.mask(np.any(lacking, axis=0)) if lacking else label
+    missing = [column(data, name).isna() for name in terms.required_columns(formula.left)]
+    return label.mask(np.any(missing, axis=0)) if missing else label
 
 
 def read_table(terms: Terms, data: pd.DataFrame) -> Array:
-    """Return (rows, 2): the positives and the others. Both are NaN where either is missing."""
+    """Return (rows, 2) counts of positives and of others. Both are NaN if either is missing."""
     columns = []
-    for values in _evaluated(terms, data):
-        with explained(terms.formula):
+    for values in _evaluate_left_side(terms, data):
+        with explaining_errors(terms.formula):
             counts = pd.Series(np.asarray(values), data.index, name=terms.label_name)
         counts = numbers(counts)
         # A count may have been computed from a proportion.
@@ -80,7 +81,7 @@ def read_table(terms: Terms, data: pd.DataFrame) -> Array:
     return both
 
 
-def _evaluated(terms: Terms, data: pd.DataFrame) -> Any:
+def _evaluate_left_side(terms: Terms, data: pd.DataFrame) -> Any:
     aliases = terms.label_aliases
     columns = {aliases[name]: column(data, name).reset_index(drop=True) for name in aliases}
     return run(terms.formula, terms.formula.left, terms.namespace, columns)

@@ -1,4 +1,4 @@
-"""A formula's terms, before they meet the data."""
+"""The `Terms` of a formula: its expansion and its resolved names, before any evaluation."""
 
 from __future__ import annotations
 
@@ -16,23 +16,24 @@ import pandas as pd
 from .._frame.copies import deep_copy
 from .._frame.tables import column
 from . import missing, tokens
-from .evaluation import explained
+from .evaluation import explaining_errors
 from .expansion import INTERCEPT, Expansion, Term, as_operand
 from .names import PROVIDED, is_standard, resolve
 from .operators import is_logical
 from .rewriting import ALIAS, BoundText, Formula
 
-#: A column that is declared to be categorical, wherever that stands.
-_DECLARED = re.compile(rf"\b(?:C|factor|ordered)\({ALIAS.pattern}[,)]")
-#: The end of what may be one of lme4's random effects, as ``x | clinic / ward`` is.
-_GROUPED = re.compile(rf"\| ({ALIAS.pattern})(?: ?[/:] ?{ALIAS.pattern})*$")
+#: Matches a column in C(), factor() or ordered(), anywhere in an expression.
+_FACTOR_CALL = re.compile(rf"\b(?:C|factor|ordered)\({ALIAS.pattern}[,)]")
+#: Matches the end of a possible lme4 random effect, such as ``x | clinic / ward``.
+_RANDOM_EFFECT = re.compile(rf"\| ({ALIAS.pattern})(?: ?[/:] ?{ALIAS.pattern})*$")
 
 
 class Terms:
-    """A formula's terms, and a copy of everything they refer to but the data.
+    """A formula's terms, with a copy of the functions and constants that they refer to.
 
-    Making one runs no code. Names are looked up in `caller`; a constant as long as the `n_rows`
-    of the data is refused, since it was meant to be a column.
+    A term is a product of expressions, and an expression is identified by its *code*: its text,
+    with aliases for columns. Constructing `Terms` evaluates no code. Names are looked up in
+    `caller`; a constant of length `n_rows` is refused, since it was meant to be a column.
     """
 
     def __init__(
@@ -52,9 +53,9 @@ class Terms:
         both = [name for name in self.label_aliases if name in self.aliases]
         if both:
             raise ValueError(f"{both[0]!r} is on both sides of the formula. Remove it from one.")
-        as_they_are = formula.used(_DECLARED.sub("", " ".join(self.codes)))
-        #: Columns that appear only as factor(x), and so are categories whatever their type.
-        self.factors = set(self.aliases) - set(as_they_are)
+        outside_factor_calls = formula.used(_FACTOR_CALL.sub("", " ".join(self.codes)))
+        #: Columns that appear only as factor(x), and so are categorical whatever their dtype.
+        self.factors = set(self.aliases) - set(outside_factor_calls)
         if any(code.startswith("cbind(") for code in self.codes) and "cbind" not in self.own:
             raise ValueError(
                 "cbind() is for counts on the left side. On the right, join terms with +."
@@ -66,7 +67,7 @@ class Terms:
     @classmethod
     def expand(cls, formula: Formula, caller: Mapping[str, Any], n_rows: int = -1) -> Terms:
         """Expand the right side of a formula into its terms."""
-        with explained(formula):
+        with explaining_errors(formula):
             expansion = Expansion(formula.right)
         # A misspelt name is an error in a term that is subtracted, too.
         for code in sorted(filter(str.isidentifier, expansion.mentioned)):
@@ -74,7 +75,7 @@ class Terms:
         return cls(formula, expansion.terms, caller, n_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Modules cannot be pickled, so they go by name."""
+        """Pickle any modules by name, since modules themselves cannot be pickled."""
         own = self.own
         modules = {name: value.__name__ for name, value in own.items() if inspect.ismodule(value)}
         others = {name: value for name, value in own.items() if name not in modules}
@@ -82,7 +83,7 @@ class Terms:
 
     @property
     def own(self) -> dict[str, Any]:
-        """The functions and constants that the formula took from its author."""
+        """The user-defined functions and constants that the formula uses."""
         return {
             name: value for name, value in self.namespace.items() if not is_standard(name, value)
         }
@@ -92,7 +93,7 @@ class Terms:
         return self.formula.show(self.formula.left)
 
     def written_out(self, without_last_offset: bool = False) -> Formula:
-        """Return the formula as a plain sum of its terms. An `offset` argument adds the last."""
+        """Return the formula as a plain sum of terms. The last offset is any `offset` argument."""
         left_out = self.offsets[-1:] if without_last_offset else []
         kept = (term for term in self.terms if term and term not in left_out)
         parts = [":".join(map(as_operand, term)) for term in kept]
@@ -104,41 +105,43 @@ class Terms:
         return replace(formula, text=text, right=right)
 
     def column(self, data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
-        """Return an input variable. One that is only tested for being missing may hold anything."""
+        """Return an input column; as 0 and NaN, if the formula only tests whether it is missing."""
         values = column(data, name, what)
         if name not in self.only_tested:
             return values
         return pd.Series(np.where(values.isna(), np.nan, 0.0), values.index, name=name)
 
-    def needed_in_full(self, code: str) -> Collection[str]:
-        """Return the columns of `code` in which a missing value drops the row at once."""
-        as_it_is = self.formula.is_column(code) or code in dict(self.formula.sources)
-        return self.formula.used(code if as_it_is else missing.needed_in_full(code, self.namespace))
+    def required_columns(self, code: str) -> Collection[str]:
+        """Return the columns of `code` in which a missing value always drops the row."""
+        needs_all = self.formula.is_column(code) or code in dict(self.formula.sources)
+        return self.formula.used(
+            code if needs_all else missing.required_columns(code, self.namespace)
+        )
 
     @cached_property
     def optional(self) -> set[str]:
         """The input variables that may be missing in a row that is used."""
-        return set(self.aliases).difference(*map(self.needed_in_full, self.codes))
+        return set(self.aliases).difference(*map(self.required_columns, self.codes))
 
     @cached_property
-    def as_columns(self) -> set[str]:
-        """The input variables that are a term on their own, as they are."""
+    def main_effects(self) -> set[str]:
+        """The input variables that are terms on their own, untransformed."""
         alone = {term[0] for term in self.terms if len(term) == 1}
         return {name for name, alias in self.aliases.items() if alias in alone}
 
     @cached_property
     def computed(self) -> set[str]:
-        """The input variables that some expression computes with."""
+        """The input variables that appear in more than a bare column or a plain factor()."""
         formula = self.formula
-        plain = formula.is_column, formula.is_plain_factor
-        codes = (code for code in self.codes if not any(test(code) for test in plain))
+        as_numpy_bool = formula.is_column, formula.is_plain_factor
+        codes = (code for code in self.codes if not any(test(code) for test in as_numpy_bool))
         return set(formula.used(" ".join(codes)))
 
     @cached_property
     def only_tested(self) -> set[str]:
         """The input variables that are only tested for being missing."""
-        otherwise = self.formula.used(missing.TESTED.sub("", " ".join(self.codes)))
-        return self.optional - set(otherwise)
+        used_otherwise = self.formula.used(missing.TESTED.sub("", " ".join(self.codes)))
+        return self.optional - set(used_otherwise)
 
 
 def read_terms(
@@ -148,7 +151,7 @@ def read_terms(
     reserved: Collection[str] = (),
     offset: str | None = None,
 ) -> Terms:
-    """Read a formula against the columns of `data`; a dot leaves out those `reserved`."""
+    """Parse a formula against the columns of `data`. A dot leaves out the `reserved` columns."""
     columns = data.columns.map(str)
     bound = formula if isinstance(formula, BoundText) else None
     if bound is not None and bound.rewritten is not None:
@@ -159,7 +162,7 @@ def read_terms(
         rewritten = rewritten.with_offset(offset)
     terms = Terms.expand(rewritten, caller if bound is None else bound.names, len(data))
     _refuse_random_effects(terms, data)
-    # As an offset, a column is not one of those that a dot stands for.
+    # A dot also leaves out any column in an offset, so parse again with those reserved.
     offsets = rewritten.used(" ".join(code for term in terms.offsets for code in term))
     if set(offsets) - {*reserved, offset}:
         return read_terms(formula, data, caller, [*reserved, *offsets], offset)
@@ -169,13 +172,13 @@ def read_terms(
 def _refuse_random_effects(terms: Terms, data: pd.DataFrame) -> None:
     formula = terms.formula
     for code in terms.codes:
-        grouped = _GROUPED.search(code)
+        grouped = _RANDOM_EFFECT.search(code)
         if grouped is None:
             continue
         name = formula.show(grouped[1])
         values = column(data, name).dropna()
-        is_flag = is_logical(values) or values.isin([0, 1]).all()
-        if not is_flag or tokens.read(code)[0] in ("0", "1"):
+        is_binary = is_logical(values) or values.isin([0, 1]).all()
+        if not is_binary or tokens.read(code)[0] in ("0", "1"):
             raise ValueError(
                 f"({formula.show(code)}) is a random effect, and a fit has none. For errors that "
                 f"allow for clusters, give groups={name!r}; for a logical or, write I(a | b)."

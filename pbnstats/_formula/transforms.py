@@ -1,4 +1,4 @@
-"""Functions for formulas that learn from the training rows, and reuse that on new ones."""
+"""Stateful transforms: formula functions that are fitted once and then applied to new rows."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._utils.limits import check_width
 
 
 class Transform:
-    """What one call in a formula has learnt. `learn` and `apply` both get the call's arguments."""
+    """The fitted state of one call in a formula. `fit` and `apply` get the call's arguments."""
 
     #: The function's name in a formula, which is also its record's type in a saved file.
     name: ClassVar[str]
@@ -27,7 +27,7 @@ class Transform:
         raise NotImplementedError
 
     def record(self) -> Record | None:
-        """Return what was learnt; None if a file cannot hold it."""
+        """Return the fitted state as a record, or None if it cannot be saved."""
         return None
 
     @classmethod
@@ -36,8 +36,8 @@ class Transform:
 
 
 @dataclass(frozen=True)
-class Learning:
-    """A transform as a formula sees it. Called on its own, it learns from the very same rows."""
+class TransformFunction:
+    """A transform in a formula's namespace. A direct call fits and applies it on the same rows."""
 
     transform: type[Transform]
 
@@ -50,14 +50,14 @@ class Learning:
 
 
 @dataclass(frozen=True)
-class AuthorsTransform(Transform):
-    """One that the formula's author made with ``patsy.stateful_transform``."""
+class UserTransform(Transform):
+    """A transform that the user made with ``patsy.stateful_transform``."""
 
     fitted: Any
 
     @classmethod
-    def fit(cls, kind: type, /, *args: Any, **kwargs: Any) -> Self:
-        fitted = kind()
+    def fit(cls, transform_class: type, /, *args: Any, **kwargs: Any) -> Self:
+        fitted = transform_class()
         fitted.memorize_chunk(*args, **kwargs)
         fitted.memorize_finish()
         return cls(fitted)
@@ -68,7 +68,7 @@ class AuthorsTransform(Transform):
 
 @dataclass(frozen=True)
 class Centre(Transform):
-    """center(): each column less its mean."""
+    """center(): subtracts each column's training mean."""
 
     name = "center"
 
@@ -93,7 +93,7 @@ class Centre(Transform):
 
 @dataclass(frozen=True)
 class Standardize(Transform):
-    """standardize(): with patsy's arguments."""
+    """standardize(): centres and scales by the training rows, with patsy's arguments."""
 
     name = "standardize"
 
@@ -117,7 +117,7 @@ class Standardize(Transform):
 
 
 class Scale(Standardize):
-    """scale(): as R's, which divides by n - 1."""
+    """scale(): R's standardization, whose variance has the divisor n - 1."""
 
     name = "scale"
 
@@ -134,14 +134,14 @@ class Scale(Standardize):
 
 @dataclass(frozen=True)
 class Polynomial(Transform):
-    """poly(): polynomials that are orthonormal on the training rows, as R's."""
+    """poly(): polynomials that are orthonormal on the training rows, as in R."""
 
     name = "poly"
 
     centre: float
     scale: float
-    #: (degree + 1, degree + 1): from the powers of the standardised column to the polynomials.
-    mixing: Array
+    #: (degree + 1, degree + 1): column j is polynomial j, in powers of the standardised variable.
+    coefficients: Array
 
     @classmethod
     def fit(cls, x: Any, degree: int = 1, raw: bool = False) -> Self:
@@ -154,18 +154,18 @@ class Polynomial(Transform):
         if raw:
             return cls(0.0, 1.0, np.eye(degree + 1))
         powers = np.vander((x - x.mean()) / x.std(), degree + 1, increasing=True)
-        triangle = np.linalg.qr(powers, mode="r")
-        return cls(x.mean(), x.std(), np.linalg.inv(triangle) * np.sign(np.diag(triangle)))
+        r_factor = np.linalg.qr(powers, mode="r")
+        return cls(x.mean(), x.std(), np.linalg.inv(r_factor) * np.sign(np.diag(r_factor)))
 
     def apply(self, x: Any, *args: Any, **kwargs: Any) -> Array:
-        standard = (np.asarray(x, dtype=float) - self.centre) / self.scale
-        return np.vander(standard, len(self.mixing), increasing=True) @ self.mixing[:, 1:]
+        z = (np.asarray(x, dtype=float) - self.centre) / self.scale
+        return np.vander(z, len(self.coefficients), increasing=True) @ self.coefficients[:, 1:]
 
     def record(self) -> Record:
-        return Record(self.name, centre=self.centre, scale=self.scale, mixing=self.mixing)
+        return Record(self.name, centre=self.centre, scale=self.scale, mixing=self.coefficients)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         size = len(record.array("mixing", (None, None)))
-        mixing = record.array("mixing", (size, size))
-        return cls(record.number("centre"), record.number("scale"), mixing)
+        coefficients = record.array("mixing", (size, size))
+        return cls(record.number("centre"), record.number("scale"), coefficients)

@@ -1,8 +1,8 @@
-"""Translate one expression to Python that computes what R would.
+"""Translate one expression of a formula to Python code that computes what R would.
 
-Each function here splits at one of R's levels of precedence, from the loosest to the tightest.
-What only Python has, such as a lambda or a slice, passes through. The names that are put in, such
-as ``_and_``, are those of `operators`.
+Each parsing function handles one of R's precedence levels, from the loosest to the tightest.
+Python-only syntax, such as a lambda or a slice, passes through. The inserted names, such as
+``_and_``, are the keys of `operators.OPERATORS`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from . import tokens
 from .tokens import COLON, Bracket, Item
 
-#: Every call is made as ``_guarded_(function)(arguments)``: see `missing.Guard`.
+#: Every call becomes ``_guarded_(function)(arguments)``: see `missing.CallGuard`.
 GUARD = "_guarded_"
 _SEPARATORS = {",", "=", ":", ":=", *keyword.kwlist} - {"True", "False", "None"}
 _SIGNS = ("+", "-", "~")
@@ -24,6 +24,7 @@ _ARITHMETIC = ("+", "-", "*", "/", "//", "%", "@", "<<", ">>")
 
 @functools.lru_cache(maxsize=1024)
 def translate(code: str) -> str:
+    """Return the Python source of the aliased expression `code`."""
     return _sequence(tokens.read(code))
 
 
@@ -38,7 +39,7 @@ def r_name(name: str) -> str:
 
 
 def _sequence(items: Sequence[Item]) -> str:
-    """Translate what a bracket holds: expressions, between commas and Python's keywords."""
+    """Translate a bracket's contents: expressions separated by commas or Python keywords."""
     items = [
         _argument_name(item) if after == "=" and isinstance(item, str) else item
         for item, after in zip(items, [*items[1:], None], strict=False)
@@ -56,19 +57,19 @@ def _starred(items: Sequence[Item]) -> str:
 
 
 def _or(items: Sequence[Item]) -> str:
-    return _gathered("_or_", tokens.split(items, ["|"])[0], _and)
+    return _as_call("_or_", tokens.split(items, ["|"])[0], _and)
 
 
 def _and(items: Sequence[Item]) -> str:
-    return _gathered("_and_", tokens.split(items, ["&"])[0], _not)
+    return _as_call("_and_", tokens.split(items, ["&"])[0], _not)
 
 
 def _not(items: Sequence[Item]) -> str:
-    """A ! takes all that follows it, even in the middle of a sum."""
+    """Translate R's !, which negates all that follows it, even in the middle of a sum."""
     if "!" not in items:
         return _comparison(items)
-    at = items.index("!")
-    return _comparison([*items[:at], f"_not_({_not(items[at + 1 :])})"])
+    position = items.index("!")
+    return _comparison([*items[:position], f"_not_({_not(items[position + 1 :])})"])
 
 
 def _comparison(items: Sequence[Item]) -> str:
@@ -97,7 +98,7 @@ def _special(items: Sequence[Item]) -> str:
 
 
 def _range(items: Sequence[Item]) -> str:
-    return _gathered("_range_", tokens.split(items, [COLON])[0], _signed)
+    return _as_call("_range_", tokens.split(items, [COLON])[0], _signed)
 
 
 def _signed(items: Sequence[Item]) -> str:
@@ -108,8 +109,8 @@ def _signed(items: Sequence[Item]) -> str:
         return f"~{rest}" if items[0] == "~" else f"{items[0]}{_number(rest)}"
     if "**" not in items:
         return _operand(items)
-    at = items.index("**")
-    return f"{_number(_operand(items[:at]))} ** {_number(_signed(items[at + 1 :]))}"
+    position = items.index("**")
+    return f"{_number(_operand(items[:position]))} ** {_number(_signed(items[position + 1 :]))}"
 
 
 def _operand(items: Sequence[Item]) -> str:
@@ -131,7 +132,7 @@ def _number(operand: str) -> str:
     return f"_number_({operand})"
 
 
-def _gathered(
+def _as_call(
     function: str, parts: Sequence[Sequence[Item]], translate: Callable[[Sequence[Item]], str]
 ) -> str:
     operands = ", ".join(map(translate, parts))

@@ -1,4 +1,4 @@
-"""Plain values, arrays, pandas objects and records as JSON, with the arrays kept apart.
+"""Encode plain values, pandas objects and records as JSON, with arrays in separate files.
 
 Every format version shares this encoding, so a type may be added but none may change.
 """
@@ -18,8 +18,8 @@ import pandas as pd
 
 from .record import Damaged, Record, TooNew
 
-#: Scalars that are written as text: the class, and how to read the text. The narrowest is first.
-_TEXTUAL: dict[str, tuple[type, Callable[[str], Any]]] = {
+#: Scalars that are saved as text: each one's class and parser. Subclasses come first.
+_TEXT_SCALARS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "float": (float, float),
     "na": (type(pd.NA), lambda text: pd.NA),
     "nat": (type(pd.NaT), lambda text: pd.NaT),
@@ -28,23 +28,23 @@ _TEXTUAL: dict[str, tuple[type, Callable[[str], Any]]] = {
     "timedelta": (datetime.timedelta, pd.Timedelta),
     "decimal": (decimal.Decimal, decimal.Decimal),
 }
-#: NumPy's kinds that an ``.npy`` file holds without pickling: numbers, booleans and times.
-_PLAIN_KINDS = "biufmM"
+#: The dtype kinds that an ``.npy`` file holds without pickling: numbers, booleans and times.
+_NPY_KINDS = "biufmM"
 _COLUMN = np.ndarray | pd.api.extensions.ExtensionArray
 
 
 class Unsavable(TypeError):
-    """A value is of no type that the format has."""
+    """Raised for a value whose type the file format does not support."""
 
 
 class ValueWriter:
-    """Encodes values, and gathers their arrays in `files`."""
+    """Encodes values as JSON, and collects their arrays in `files`."""
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
 
     def encode(self, value: Any) -> Any:
-        """Return `value` as JSON."""
+        """Return `value` as an object that `json` can serialize."""
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, bool | int | str):
@@ -53,7 +53,7 @@ class ValueWriter:
             return value
         if isinstance(value, list | range):
             return list(map(self.encode, value))
-        if isinstance(value, np.ndarray) and value.dtype.kind in _PLAIN_KINDS:
+        if isinstance(value, np.ndarray) and value.dtype.kind in _NPY_KINDS:
             buffer = io.BytesIO()
             np.save(buffer, value, allow_pickle=False)
             name = _file_name(buffer.getvalue())
@@ -64,6 +64,7 @@ class ValueWriter:
 
 
 def is_savable(value: Any) -> bool:
+    """Return whether the file format can hold `value`."""
     try:
         ValueWriter().encode(value)
     except Unsavable:
@@ -72,14 +73,14 @@ def is_savable(value: Any) -> bool:
 
 
 class ValueReader:
-    """Undoes `ValueWriter`. An object of a type that is not built here stays a `Record`."""
+    """Decodes the output of `ValueWriter`. An object of any other type stays a `Record`."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
         self._records: list[Record] = []
 
     def contents(self, manifest: dict[str, Any]) -> Record:
-        """Return a whole file's sections."""
+        """Decode a whole manifest as a "model" record."""
         try:
             return self.decode({**manifest, "type": "model"})
         except RecursionError:
@@ -97,18 +98,18 @@ class ValueReader:
         self._records.append(record)
         if kind == "array":
             return self._array(record.text("file"))
-        if kind in _TEXTUAL:
-            return _built(kind, _TEXTUAL[kind][1], record.text("text"))
+        if kind in _TEXT_SCALARS:
+            return _built(kind, _TEXT_SCALARS[kind][1], record.text("text"))
         if kind in _BUILDERS:
             build, fields = _BUILDERS[kind]
             return _built(kind, build, *(record.of_type(*field) for field in fields.items()))
         return record
 
     def require_all_read(self) -> None:
-        """Refuse a file that holds more than was read, which might change its predictions."""
+        """Raise `TooNew` if any field was never read, since it might change the predictions."""
         for record in reversed(self._records):  # the outermost first
-            if record.unread:
-                raise TooNew(f"a field {min(record.unread)!r} in a {record.kind!r} record")
+            if record.unread_fields:
+                raise TooNew(f"a field {min(record.unread_fields)!r} in a {record.kind!r} record")
 
     def _array(self, name: str) -> np.ndarray:
         if name not in self._files:
@@ -119,12 +120,12 @@ class ValueReader:
 
 
 def _file_name(content: bytes) -> str:
-    """Name an array by a checksum, so that equal ones share a file and a changed one is noticed."""
+    """Name an array by its checksum, so that equal arrays share a file and damage is detected."""
     return f"{hashlib.sha256(content).hexdigest()[:24]}.npy"
 
 
 def _built(kind: str, build: Callable[..., Any], *fields: Any) -> Any:
-    """Return what NumPy or pandas makes of a file's values. If it refuses them, they are wrong."""
+    """Return ``build(*fields)``, or raise `Damaged` if NumPy or pandas rejects the values."""
     try:
         return build(*fields)
     except (ValueError, TypeError, ArithmeticError, EOFError) as error:
@@ -132,7 +133,7 @@ def _built(kind: str, build: Callable[..., Any], *fields: Any) -> Any:
 
 
 def _as_record(value: Any) -> Record:
-    for kind, (cls, _) in _TEXTUAL.items():
+    for kind, (cls, _) in _TEXT_SCALARS.items():
         if isinstance(value, cls):
             return Record(kind, text=str(value))
     if isinstance(value, tuple):
@@ -183,15 +184,15 @@ def _column(items: list[Any], dtype: str) -> Any:
         if dtype != "str" or pd.api.types.pandas_dtype(dtype).kind == "O":
             return pd.array(items, dtype)
     except (TypeError, ValueError, ImportError, NotImplementedError):
-        pass  # a dtype that the pandas here lacks
+        pass  # a dtype that the installed pandas lacks
     return _objects(items, [len(items)])
 
 
 def _frame(columns: list[Any], names: pd.Index, index: pd.Index) -> pd.DataFrame:
     if not all(isinstance(values, _COLUMN) and len(values) == len(index) for values in columns):
         raise ValueError("a column is not as long as the index")
-    by_place = {j: pd.Series(values, dtype=values.dtype) for j, values in enumerate(columns)}
-    return pd.DataFrame(by_place, range(len(index))).set_axis(index).set_axis(names, axis=1)
+    by_position = {j: pd.Series(values, dtype=values.dtype) for j, values in enumerate(columns)}
+    return pd.DataFrame(by_position, range(len(index))).set_axis(index).set_axis(names, axis=1)
 
 
 def _series(column: Any, name: Any, index: pd.Index) -> pd.Series:

@@ -1,7 +1,7 @@
-"""A formula is code. A file's formula is run only if it is made of parts known to be harmless.
+"""Check a saved formula against an allowlist of syntax and functions before it is evaluated.
 
-The check is made once, at the load. It holds for every later refit, because a refit runs these
-same expressions with these same names: see `_formula.rewriting`.
+The check is made once, on loading. It also covers every later refit, which evaluates the same
+expressions with the same names: see `_formula.rewriting`.
 """
 
 from __future__ import annotations
@@ -13,26 +13,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._formula.names import PROVIDED, syntax
+from .._formula.names import PROVIDED, syntax_nodes
 from .._formula.operators import OPERATORS
 from .._formula.terms import Terms
 from .codec import is_savable
 from .record import Record
 
-_FUNCTIONS = {*PROVIDED, *OPERATORS, "abs", "pow", "min", "max"} - {"Q", "np", "pd"}
-_NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize", "nan_to_num"}
-_NUMPY |= {name for name, value in vars(np).items() if isinstance(value, np.ufunc)}
-_TESTS = {"isna", "isnull", "notna", "notnull"}
-_PANDAS = {"cut", *_TESTS}
-_COLUMN_METHODS = {"isin", "between", "clip", "abs", "round", "fillna", *_TESTS}
-_PLAIN_SYNTAX = (
+_SAFE_FUNCTIONS = {*PROVIDED, *OPERATORS, "abs", "pow", "min", "max"} - {"Q", "np", "pd"}
+_SAFE_NUMPY = {"pi", "e", "inf", "nan", "where", "clip", "round", "digitize", "nan_to_num"}
+_SAFE_NUMPY |= {name for name, value in vars(np).items() if isinstance(value, np.ufunc)}
+_MISSING_TESTS = {"isna", "isnull", "notna", "notnull"}
+_SAFE_PANDAS = {"cut", *_MISSING_TESTS}
+_SAFE_METHODS = {"isin", "between", "clip", "abs", "round", "fillna", *_MISSING_TESTS}
+_SAFE_SYNTAX = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
     *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
 )
 
 
 class UnsafeFormula(ValueError):
-    """A file's formula is not known to be harmless. `remedy` is how the caller can trust it."""
+    """Raised when a saved formula is outside the allowlist. `remedy` says how to trust the file."""
 
     def __init__(self, part: str, remedy: str = "call load(path, trusted=True)") -> None:
         super().__init__(part, remedy)
@@ -46,27 +46,30 @@ class UnsafeFormula(ValueError):
         )
 
 
-def stand_in(value: Any) -> Any:
-    """Return what a file holds for a name that the formula took from its author."""
+def encode_user_value(value: Any) -> Any:
+    """Return the saved form of a user-defined function or constant in a formula."""
     if value is np:
         return Record("numpy", name="")
     name = getattr(value, "__name__", None)
-    if isinstance(name, str) and name in _NUMPY and getattr(np, name) is value:
+    if isinstance(name, str) and name in _SAFE_NUMPY and getattr(np, name) is value:
         return Record("numpy", name=name)
     return value if is_savable(value) else unsaved(value)
 
 
 def unsaved(value: Any) -> Record:
-    """Return the record that stands for a value which a file does not hold."""
+    """Return a placeholder record for a value that is not saved, with only its type's name."""
     return Record("unsaved", kind=type(value).__name__)
 
 
 def is_unsaved(value: Any) -> bool:
+    """Return whether `value` is a placeholder that `unsaved` made."""
     return isinstance(value, Record) and value.kind == "unsaved"
 
 
-def authors_names(saved: Mapping[str, Any], caller: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Undo `stand_in`. `caller` has the caller's names, if the file is trusted."""
+def decode_user_values(
+    saved: Mapping[str, Any], caller: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """Invert `encode_user_value` for each name. Unsaved values come from `caller`, if trusted."""
     names = {}
     for name, value in saved.items():
         if is_unsaved(value):
@@ -79,7 +82,7 @@ def authors_names(saved: Mapping[str, Any], caller: Mapping[str, Any] | None) ->
             value = caller[name]
         elif isinstance(value, Record) and value.kind == "numpy":
             attribute = value.text("name")
-            if attribute and attribute not in _NUMPY:
+            if attribute and attribute not in _SAFE_NUMPY:
                 raise UnsafeFormula(f"np.{attribute}", "define it, and fit again")
             value = getattr(np, attribute) if attribute else np
         names[name] = value
@@ -87,7 +90,7 @@ def authors_names(saved: Mapping[str, Any], caller: Mapping[str, Any] | None) ->
 
 
 def require_safe(terms: Terms) -> None:
-    """Refuse terms that are not known to be harmless. Their names must be from the file alone."""
+    """Raise `UnsafeFormula` for a term outside the allowlist. Names must come from the file."""
     for code in (terms.formula.left, *terms.codes):
         if not _is_safe(code, terms):
             raise UnsafeFormula(terms.formula.show(code))
@@ -97,7 +100,7 @@ def _is_safe(code: str, terms: Terms) -> bool:
     formula = terms.formula
     if formula.is_column(code):
         return True
-    own = terms.own  # plain values, or from numpy
+    user_values = terms.own  # plain values, or from numpy
 
     def is_column(node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and formula.is_column(node.id)
@@ -107,17 +110,17 @@ def _is_safe(code: str, terms: Terms) -> bool:
 
     def is_safe(node: ast.AST) -> bool:
         if isinstance(node, ast.Attribute):
-            method = is_column(node.value) and node.attr in _COLUMN_METHODS
-            from_pandas = is_module(node.value, pd) and node.attr in _PANDAS
-            return method or from_pandas or (is_module(node.value, np) and node.attr in _NUMPY)
+            method = is_column(node.value) and node.attr in _SAFE_METHODS
+            from_pandas = is_module(node.value, pd) and node.attr in _SAFE_PANDAS
+            return method or from_pandas or (is_module(node.value, np) and node.attr in _SAFE_NUMPY)
         if isinstance(node, ast.Name):
             module = is_module(node, np) or is_module(node, pd)
-            return is_column(node) or module or node.id in _FUNCTIONS or node.id in own
+            return is_column(node) or module or node.id in _SAFE_FUNCTIONS or node.id in user_values
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            # If a name's own value cannot be called, a call of it finds Python's built-in.
-            return node.func.id in _FUNCTIONS or callable(own.get(node.func.id))
+            # If the saved value of a name is not callable, a call resolves to Python's built-in.
+            return node.func.id in _SAFE_FUNCTIONS or callable(user_values.get(node.func.id))
         if isinstance(node, ast.Call):
             return isinstance(node.func, ast.Attribute)
-        return isinstance(node, (ast.Constant, *_PLAIN_SYNTAX))
+        return isinstance(node, (ast.Constant, *_SAFE_SYNTAX))
 
-    return all(map(is_safe, syntax(formula, code)))
+    return all(map(is_safe, syntax_nodes(formula, code)))
