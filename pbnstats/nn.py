@@ -39,8 +39,8 @@ def pn_risk(
     >>> round(pn_risk(torch.zeros(4), [1, 1, 0, 0]).item(), 4)
     0.6931
     """
-    method = PN(None if prior is None else _prior(prior))
-    return _risk(method, _groups(label), score, loss)
+    method = PN(None if prior is None else _checked_prior(prior))
+    return _risk(method, _roles(label), score, loss)
 
 
 def upu_risk(
@@ -59,8 +59,8 @@ def upu_risk(
     >>> upu_risk(torch.tensor([99.0, -99.0]), [1, 0], prior=0.5, loss="sigmoid").item()
     -0.5
     """
-    method = UPU(_prior(prior), single=options.is_single(sampling))
-    return _risk(method, _groups(label), score, loss)
+    method = UPU(_checked_prior(prior), single=options.is_single(sampling))
+    return _risk(method, _roles(label), score, loss)
 
 
 def nnpu_risk(
@@ -86,8 +86,8 @@ def nnpu_risk(
     """
     beta = options.number("beta", beta, 0, np.inf, "[)")
     gamma = options.number("gamma", gamma, 0, 1, "[]")
-    method = NNPU(_prior(prior), single=options.is_single(sampling), beta=beta)
-    return _risk(method, _groups(label), score, loss, gamma=gamma)
+    method = NNPU(_checked_prior(prior), single=options.is_single(sampling), beta=beta)
+    return _risk(method, _roles(label), score, loss, gamma=gamma)
 
 
 def pbn_risk(
@@ -108,9 +108,9 @@ def pbn_risk(
     >>> pbn_risk(torch.zeros(2), [1, 0], [1, 1], prior=0.5, rho=0.5, loss="sigmoid").item()
     0.5
     """
-    sigma = _chances("sigma", sigma)
-    method = PbN(_prior(prior), given_rho=options.rho(rho, prior))
-    return _risk(method, _groups(label), score, loss, sigma, options.power(k))
+    sigma = _floored_probabilities("sigma", sigma)
+    method = PbN(_checked_prior(prior), given_rho=options.rho(rho, prior))
+    return _risk(method, _roles(label), score, loss, sigma, options.power(k))
 
 
 def pubn_risk(
@@ -135,9 +135,11 @@ def pubn_risk(
     >>> round(risk.item(), 4)
     0.6931
     """
-    method = PUbN(_prior(prior), given_rho=options.rho(rho, prior))
-    group = _groups(label, (1, -1, 0))
-    return _risk(method, group, score, loss, _chances("sigma", sigma), options.power(tau, "tau"))
+    method = PUbN(_checked_prior(prior), given_rho=options.rho(rho, prior))
+    role = _roles(label, (1, -1, 0))
+    return _risk(
+        method, role, score, loss, _floored_probabilities("sigma", sigma), options.power(tau, "tau")
+    )
 
 
 def pconf_risk(score: Tensor, confidence: Any, *, k: float = 1.0, loss: str = "logistic") -> Tensor:
@@ -149,16 +151,16 @@ def pconf_risk(score: Tensor, confidence: Any, *, k: float = 1.0, loss: str = "l
     >>> pconf_risk(torch.zeros(2), [0.5, 0.5], loss="sigmoid").item()
     1.0
     """
-    confidence = _chances("confidence", confidence)
-    group = np.full(len(confidence), POSITIVE)
-    return _risk(Pconf(), group, score, loss, confidence, options.power(k))
+    confidence = _floored_probabilities("confidence", confidence)
+    role = np.full(len(confidence), POSITIVE)
+    return _risk(Pconf(), role, score, loss, confidence, options.power(k))
 
 
-def _prior(prior: Any) -> float:
+def _checked_prior(prior: Any) -> float:
     return options.number("prior", prior, 0, 1)
 
 
-def _groups(label: Any, values: tuple[int, ...] | None = None) -> Array:
+def _roles(label: Any, values: tuple[int, ...] | None = None) -> Array:
     """Return each row's group: the position of its label among `values`."""
     label = as_array(label).ravel()
     values = values or (1, -1 if (label == -1).any() else 0)
@@ -170,7 +172,7 @@ def _groups(label: Any, values: tuple[int, ...] | None = None) -> Array:
     return np.argmax(label[:, None] == values, axis=1)
 
 
-def _chances(name: str, values: Any) -> Array:
+def _floored_probabilities(name: str, values: Any) -> Array:
     values = as_array(values).astype(float).ravel()
     if not ((values >= 0) & (values <= 1)).all():
         raise ValueError(f"{name} must lie in the range [0, 1].")
@@ -179,7 +181,7 @@ def _chances(name: str, values: Any) -> Array:
 
 def _risk(
     method: Method,
-    group: Array,
+    role: Array,
     score: Tensor,
     loss: str,
     sigma: Array | None = None,
@@ -188,10 +190,10 @@ def _risk(
 ) -> Tensor:
     from ._learners.neural import objective
 
-    n = len(group)
+    n = len(role)
     if score.numel() != n or (sigma is not None and len(sigma) != n):
         raise ValueError(f"Every argument needs one value per row; score has {score.numel()}.")
-    counts = ReplicateWeights.observed(group, np.ones(n))
+    counts = ReplicateWeights.observed(role, np.ones(n))
     weights = method.weights(counts, None if sigma is None else sigma[None], k)
     w_pos, w_neg = score.new_tensor(np.concatenate(weights))
     loss = options.choice("loss", loss, objective.LOSSES)

@@ -21,10 +21,7 @@ from .._compare.api import compare as compare_methods
 from .._decision.set_threshold import requested
 from .._diagnostics import caveats
 from .._diagnostics.fit_notes import problems
-from .._diagnostics.note import (
-    texts,
-    warn_of,
-)
+from .._diagnostics.note import texts, warn_of
 from .._formula.response import has_counts, read_label
 from .._formula.rewriting import mentioned
 from .._formula.terms import read_terms
@@ -39,29 +36,29 @@ from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OP
 from .tables import InputFile
 
 #: In a file of scores, a column of such a name numbers the trials.
-_COUNTER = re.compile("trial|fold|run|seed", re.IGNORECASE)
+_TRIAL_COLUMN = re.compile("trial|fold|run|seed", re.IGNORECASE)
 #: An ID is read as a factor whose levels are known to be text, so that 01 is not 1.
-_ID = ("\0",)
+_TEXT_LEVELS = ("\0",)
 
 
 def fit(args: argparse.Namespace) -> None:
     function = METHODS[args.method].function
-    given = _given(args, FIT_OPTIONS)
+    given = _given_options(args, FIT_OPTIONS)
     _check_flags(function, given, args.method)
     outputs = [args.out, args.save, args.report]
-    output.check_targets(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
+    output.check_output_paths(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
     output.chosen_format(args)
-    if threshold := _given(args, THRESHOLD_OPTIONS):
+    if threshold := _given_options(args, THRESHOLD_OPTIONS):
         requested(threshold)  # which refuses a wrong value before the fit
 
     data, from_files = _training_rows(args, given)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        first = function(args.formula, data, **given | from_files)
-    res = _with_threshold(first, args)
-    mended = set(texts(problems(first._fit))) - set(texts(problems(res._fit)))
+        fitted = function(args.formula, data, **given | from_files)
+    res = _with_threshold(fitted, args)
+    resolved = set(texts(problems(fitted._fit))) - set(texts(problems(res._fit)))
     for warning in caught:
-        if str(warning.message) not in mended:
+        if str(warning.message) not in resolved:
             warnings.warn(warning.message, stacklevel=1)
     summary = res.summary()
     if args.save:
@@ -72,20 +69,20 @@ def fit(args: argparse.Namespace) -> None:
         table = res.tidy()
     else:
         table = pd.DataFrame(summary._tables[0][1:], columns=["figure", "value"])
-    figures = res.glance().iloc[0].to_dict()
-    more = {"formula": args.formula, "fit": figures, "coefficients": table}
+    glance = res.glance().iloc[0].to_dict()
+    json_fields = {"formula": args.formula, "fit": glance, "coefficients": table}
     if res.balance is not None:
-        more["balance"] = res.balance.reset_index()
-    output.show(summary, table, more, args)
+        json_fields["balance"] = res.balance.reset_index()
+    output.write_result(summary, table, json_fields, args)
 
 
 def predict(args: argparse.Namespace) -> None:
-    output.check_targets([args.out], [args.model, args.file])
-    kind = output.chosen_format(args)
+    output.check_output_paths([args.out], [args.model, args.file])
+    output_format = output.chosen_format(args)
     _check_adapting(args)
     res = _load(args.model, args.trusted)
-    extras = _extras(res._fit) if args.adapt else {}
-    file, rows = _rows_for([res], args.file, args, labelled=False, extras=extras)
+    extras = _design_columns(res._fit) if args.adapt else {}
+    file, rows = _read_rows([res], args.file, args, labelled=False, extras=extras)
     if args.adapt:
         res = Results(adapted(res._fit, rows, args.prior, None, args.file))
         warn_of(problems(res._fit))
@@ -97,80 +94,90 @@ def predict(args: argparse.Namespace) -> None:
     classes = [int(v) if isinstance(v, float) and v % 1 == 0 else v for v in added[".class"]]
     added[".class"] = pd.Series(classes, added.index, object)
     if args.intervals:
-        found = predictions.with_errors(res._fit, inputs, "prob", levels)
-        added[[".lower", ".upper"]] = found.conf_int().to_numpy()
-        if found._withheld:
+        prediction = predictions.with_errors(res._fit, inputs, "prob", levels)
+        added[[".lower", ".upper"]] = prediction.conf_int().to_numpy()
+        if prediction._withheld:
             for note in caveats.on_withheld(res._fit, caveats.UNSUPPORTED):
                 warnings.warn(note.text, stacklevel=1)
     cells = file.cells()
     is_kept = [
         bool(clean_text(name) or values.map(clean_text).any()) for name, values in cells.items()
     ]
-    taken = cells.columns.intersection(added.columns)
-    if len(taken):
-        raise ValueError(f"{args.file} already has a column {taken[0]!r}. Rename or delete it.")
+    clashes = cells.columns.intersection(added.columns)
+    if len(clashes):
+        raise ValueError(f"{args.file} already has a column {clashes[0]!r}. Rename or delete it.")
     for note in levels.notes:
         warnings.warn(note.text, stacklevel=1)
     n_incomplete = added[".linear"].isna().sum() - levels.n_rows
     if n_incomplete:
         warnings.warn(f"{n_incomplete} rows lack an input, and so a prediction.", stacklevel=1)
-    both = pd.concat([cells.loc[:, is_kept], added], axis=1, join="inner")
-    separator = "\t" if kind == "tsv" else ","
-    text = output.as_json(both) if kind == "json" else output.as_csv(both, separator)
+    scored = pd.concat([cells.loc[:, is_kept], added], axis=1, join="inner")
+    separator = "\t" if output_format == "tsv" else ","
+    text = output.as_json(scored) if output_format == "json" else output.as_csv(scored, separator)
     output.write(text, args.out)
     if args.adapt:
         print(res.summary(), file=sys.stderr)
 
 
 def evaluate(args: argparse.Namespace) -> None:
-    output.check_targets([args.out], [args.model, args.file])
+    output.check_output_paths([args.out], [args.model, args.file])
     output.chosen_format(args)
     res = _with_threshold(_load(args.model, args.trusted), args)
-    given = _given(args, EVALUATE_OPTIONS)
+    given = _given_options(args, EVALUATE_OPTIONS)
     test = None
     if args.file is not None:
-        extras = _test_extras(res._fit, given)
-        _, test = _rows_for([res], args.file, args, labelled=True, extras=extras)
-    found = res.evaluate(test, **given)
-    table = found.table.reset_index()
-    more = {"table": table, "confusion": found.confusion.reset_index()}
-    output.show(found.summary(), table, more, args)
+        extras = _test_design_columns(res._fit, given)
+        _, test = _read_rows([res], args.file, args, labelled=True, extras=extras)
+    evaluation = res.evaluate(test, **given)
+    table = evaluation.table.reset_index()
+    json_fields = {"table": table, "confusion": evaluation.confusion.reset_index()}
+    output.write_result(evaluation.summary(), table, json_fields, args)
 
 
 def bounds(args: argparse.Namespace) -> None:
-    output.check_targets([args.out], [args.model])
+    output.check_output_paths([args.out], [args.model])
     output.chosen_format(args)
     ratio = args.ratio[0] if args.ratio and len(args.ratio) == 1 else args.ratio
-    found = _load(args.model, args.trusted).bounds(ratio, alpha=args.alpha)
-    more = {"breakdown": found.breakdown.reset_index(), "selection": found.selection.reset_index()}
-    output.show(found.summary(), found.table, {"table": found.table} | more, args)
+    result = _load(args.model, args.trusted).bounds(ratio, alpha=args.alpha)
+    json_fields = {
+        "breakdown": result.breakdown.reset_index(),
+        "selection": result.selection.reset_index(),
+    }
+    output.write_result(result.summary(), result.table, {"table": result.table} | json_fields, args)
 
 
 def compare(args: argparse.Namespace) -> None:
-    output.check_targets([args.out], [*args.files, args.test])
-    given = _given(args, COMPARE_OPTIONS)
+    output.check_output_paths([args.out], [*args.files, args.test])
+    given = _given_options(args, COMPARE_OPTIONS)
     if args.test is not None:
         fits = {path: _load(path, args.trusted) for path in args.files}
-        _, test = _rows_for(fits.values(), args.test, args, labelled=True)
-        found = compare_methods(fits, test=test, **given)
+        _, test = _read_rows(fits.values(), args.test, args, labelled=True)
+        comparison = compare_methods(fits, test=test, **given)
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")
     else:
         file = InputFile(args.files[0], list(filter(None, [args.by, args.reference])), args)
-        counters = [name for name in file.names if _COUNTER.fullmatch(name) and name != args.by]
-        used = {name: _ID if name == args.by else () for name in file.names if name}
-        if counters and args.method == "friedman" and args.by is None:
+        trial_ids = [
+            name for name in file.names if _TRIAL_COLUMN.fullmatch(name) and name != args.by
+        ]
+        used = {name: _TEXT_LEVELS if name == args.by else () for name in file.names if name}
+        if trial_ids and args.method == "friedman" and args.by is None:
             raise ValueError(
-                f"Column {counters[0]!r} numbers trials, but Friedman's test is across data sets. "
+                f"Column {trial_ids[0]!r} numbers trials, but Friedman's test is across data sets. "
                 "Name the column of data sets with --by."
             )
-        scores = file.frame(used, [args.by], ()).drop(columns=counters)
-        found = compare_methods(scores, **given)
-    means = found.table.reset_index()
-    more = {"best": found.best, "equivalent": found.equivalent, "table": means}
-    if found.ranks is not None:
-        more |= {"pvalue": found.pvalue, "critical_difference": found.critical_difference}
-    output.show(found.summary(), means, more | {"pairwise": found.pairwise}, args)
+        scores = file.frame(used, [args.by], ()).drop(columns=trial_ids)
+        comparison = compare_methods(scores, **given)
+    means = comparison.table.reset_index()
+    json_fields = {"best": comparison.best, "equivalent": comparison.equivalent, "table": means}
+    if comparison.ranks is not None:
+        json_fields |= {
+            "pvalue": comparison.pvalue,
+            "critical_difference": comparison.critical_difference,
+        }
+    output.write_result(
+        comparison.summary(), means, json_fields | {"pairwise": comparison.pairwise}, args
+    )
 
 
 def replicate(args: argparse.Namespace) -> None:
@@ -179,12 +186,12 @@ def replicate(args: argparse.Namespace) -> None:
     replicate(args.out, args.wireless, args.n_jobs)
 
 
-def _given(args: argparse.Namespace, options: Iterable[str]) -> dict[str, Any]:
+def _given_options(args: argparse.Namespace, options: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(args, name) for name in options if getattr(args, name) is not None}
 
 
 def _with_threshold(res: Results, args: argparse.Namespace) -> Results:
-    given = _given(args, THRESHOLD_OPTIONS)
+    given = _given_options(args, THRESHOLD_OPTIONS)
     return res.with_threshold(**given) if given else res
 
 
@@ -215,7 +222,7 @@ def _check_adapting(args: argparse.Namespace) -> None:
         )
 
 
-def _extras(fit: Fit) -> dict[str, list[Any]]:
+def _design_columns(fit: Fit) -> dict[str, list[Any]]:
     """Return the columns that hold a fit's weights and clusters, with the known values of each."""
     *weights, groups = map(fit.spec.arguments.get, ("weights", "sampling_weights", "groups"))
     extras: dict[str, list[Any]] = {name: [] for name in weights if isinstance(name, str)}
@@ -224,10 +231,10 @@ def _extras(fit: Fit) -> dict[str, list[Any]]:
     return extras
 
 
-def _test_extras(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[Any]]:
+def _test_design_columns(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Return the columns of weights and clusters that are `given`, or else are the fit's."""
     named = {**fit.spec.arguments, **given}
-    known = {"weights": (), "sampling_weights": (), "groups": _ID}
+    known = {"weights": (), "sampling_weights": (), "groups": _TEXT_LEVELS}
     return {
         name: list(values)
         for argument, values in known.items()
@@ -243,30 +250,40 @@ def _training_rows(
     sigma = None if args.sigma in ESTIMATES else args.sigma
     named = args.weights, args.sampling_weights, args.groups, args.offset, sigma
     extra = [name for name in named if name is not None]
-    typed = args.margins or []
-    file = InputFile(args.file, [*names, *extra, *(margin.column for margin in typed)], args)
+    known_margins = args.margins or []
+    file = InputFile(
+        args.file, [*names, *extra, *(margin.column for margin in known_margins)], args
+    )
     columns = pd.DataFrame(columns=list(filter(None, file.names)))
     terms = read_terms(args.formula, columns, {}, extra)
     used: dict[str, Any] = dict.fromkeys([*terms.aliases, *terms.label_aliases, *extra], ())
-    ids = {args.groups: _ID} if args.groups and args.groups not in terms.aliases else {}
+    ids = {args.groups: _TEXT_LEVELS} if args.groups and args.groups not in terms.aliases else {}
     factors = {*terms.factors, *ids}
-    factors |= {each.column for each in typed if each.level is not None and each.column not in used}
-    known_of = dict.fromkeys([margin.column for margin in typed], ())
-    data = file.frame(known_of | used | ids, factors, [*strings, *filter(None, [args.positive])])
+    factors |= {
+        margin.column
+        for margin in known_margins
+        if margin.level is not None and margin.column not in used
+    }
+    margin_columns = dict.fromkeys([margin.column for margin in known_margins], ())
+    data = file.frame(
+        margin_columns | used | ids, factors, [*strings, *filter(None, [args.positive])]
+    )
 
-    from_files: dict[str, Any] = {"margins": margins.as_argument(typed, data)} if typed else {}
+    from_files: dict[str, Any] = (
+        {"margins": margins.as_argument(known_margins, data)} if known_margins else {}
+    )
     for argument in {"validation", "unlabeled", "negatives"} & set(given):
         known = {name: values.dropna().unique() for name, values in data.items() if name in used}
-        second = InputFile(given[argument], used, args)
-        from_files[argument] = second.frame(known | ids, factors, ())
+        other_file = InputFile(given[argument], used, args)
+        from_files[argument] = other_file.frame(known | ids, factors, ())
     if args.positive is not None:
         labels = [1, 0] if has_counts(terms) else read_label(terms, data).dropna().unique().tolist()
-        meant = (label for label in labels if _means(args.positive, label))
-        from_files["positive"] = next(meant, args.positive)
+        matches = (label for label in labels if _matches_label(args.positive, label))
+        from_files["positive"] = next(matches, args.positive)
     return data, from_files
 
 
-def _means(typed: str, value: Any) -> bool:
+def _matches_label(typed: str, value: Any) -> bool:
     """Return whether what was typed after --positive is this value of the label."""
     forms = {str(value), f"{value:g}"} if isinstance(value, float) else {str(value)}
     return clean_text(typed).casefold() in {form.casefold() for form in forms}
@@ -279,7 +296,7 @@ def _load(path: str, trusted: bool) -> Results:
         raise UnsafeFormula(error.part, "add --trusted") from None
 
 
-def _rows_for(
+def _read_rows(
     results: Iterable[Results],
     path: str,
     args: argparse.Namespace,

@@ -11,7 +11,7 @@ import pandas as pd
 from .cells import clean_text, parse_number
 
 
-class Typed(NamedTuple):
+class MarginArgument(NamedTuple):
     """One known value: a column's mean, or the share of a level."""
 
     column: str
@@ -19,7 +19,7 @@ class Typed(NamedTuple):
     value: float
 
 
-def typed_margin(text: str) -> Typed:
+def parse_margin(text: str) -> MarginArgument:
     """Read COLUMN=MEAN or COLUMN:LEVEL=SHARE. A level may hold either sign."""
     left, _, right = text.rpartition("=")
     column, colon, level = left.partition(":")
@@ -28,30 +28,30 @@ def typed_margin(text: str) -> Typed:
         raise argparse.ArgumentTypeError(
             f"give a mean like age=47.1 or a share like sex:f=0.52, not {text!r}"
         )
-    return Typed(column, level if colon else None, value)
+    return MarginArgument(column, level if colon else None, value)
 
 
-def as_argument(typed: Iterable[Typed], data: pd.DataFrame) -> dict[str, Any]:
+def as_argument(arguments: Iterable[MarginArgument], data: pd.DataFrame) -> dict[str, Any]:
     """Return the margins, with each level as it was read into `data`."""
     margins: dict[str, Any] = {}
-    for column, level, value in typed:
+    for column, level, value in arguments:
         earlier = margins.get(column, {})
-        meant = level if level is None or column not in data else _level(level, data[column])
-        if not isinstance(earlier, dict) or meant in earlier or (earlier and level is None):
+        key = level if level is None or column not in data else _matching_level(level, data[column])
+        if not isinstance(earlier, dict) or key in earlier or (earlier and level is None):
             raise ValueError(
                 f"--margins has {column!r} twice. Give its mean, or one share for each level."
             )
-        margins[column] = value if level is None else earlier | {meant: value}
+        margins[column] = value if level is None else earlier | {key: value}
     return margins
 
 
-def _level(typed: str, values: Any) -> Any:
+def _matching_level(typed: str, values: Any) -> Any:
     """Return the level that is spelt so, or else the only one that matches in another case."""
     text = clean_text(typed)
     levels = pd.unique(values.to_numpy().ravel()).tolist()
-    alike = [
+    matches = [
         level
         for level in levels
         if str(level).casefold() == text.casefold() or level == parse_number(text, ".")
     ]
-    return alike[0] if len(alike) == 1 and text not in levels else text
+    return matches[0] if len(matches) == 1 and text not in levels else text

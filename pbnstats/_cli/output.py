@@ -25,15 +25,13 @@ _FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm":
 _NESTED = (list, tuple, dict, np.ndarray)
 
 
-def check_targets(targets: Iterable[Path | None], sources: Iterable[str | None]) -> None:
+def check_output_paths(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another file."""
-    taken = [Path(source).resolve() for source in sources if source]
-    for target in filter(None, targets):
-        if target.resolve() in taken:
-            raise ValueError(
-                f"{target} is named twice, and would be overwritten. Give another name."
-            )
-        taken.append(atomic.check_writable(target))
+    taken = [Path(source).resolve() for source in inputs if source]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is named twice, and would be overwritten. Give another name.")
+        taken.append(atomic.check_writable(path))
 
 
 def chosen_format(args: argparse.Namespace) -> str:
@@ -49,21 +47,21 @@ def chosen_format(args: argparse.Namespace) -> str:
     return implied if implied in args.formats else args.formats[0]
 
 
-def show(
-    summary: Summary, table: pd.DataFrame, more: dict[str, Any], args: argparse.Namespace
+def write_result(
+    summary: Summary, table: pd.DataFrame, json_fields: dict[str, Any], args: argparse.Namespace
 ) -> None:
     """Write a summary; as CSV its main `table`, and as JSON `more`."""
-    kind = chosen_format(args)
-    if kind == "json":
-        text = as_json(more | {"notes": summary.notes})
-    elif kind == "csv":
+    output_format = chosen_format(args)
+    if output_format == "json":
+        text = as_json(json_fields | {"notes": summary.notes})
+    elif output_format == "csv":
         text = as_csv(table)
-    elif kind == "text" and args.out is None:
+    elif output_format == "text" and args.out is None:
         text = f"{summary}\n"  # unlike as_text(), this keeps to the encoding of standard output
     else:
-        render = getattr(summary, f"as_{kind}")
+        render = getattr(summary, f"as_{output_format}")
         text = render() + "\n"
-    write(text, args.out, encode=kind != "text")
+    write(text, args.out, encode=output_format != "text")
 
 
 def write(text: str, path: Path | None, encode: bool = True) -> None:
@@ -84,9 +82,9 @@ def as_csv(table: pd.DataFrame, separator: str = ",") -> str:
     """Return CSV in which text that a spreadsheet would run has a leading quote."""
     columns = (_csv_cells(column) for _, column in table.items())
     rows = itertools.chain([table.columns], zip(*columns, strict=True))
-    text, n_guarded = spreadsheet.as_csv(rows, separator)
-    if n_guarded:
-        message = f"{n_guarded} cells that a spreadsheet would run were given a leading quote"
+    text, n_escaped = spreadsheet.as_csv(rows, separator)
+    if n_escaped:
+        message = f"{n_escaped} cells that a spreadsheet would run were given a leading quote"
         warnings.warn(f"{message}; JSON keeps them as typed.", stacklevel=1)
     return text
 
@@ -115,9 +113,9 @@ def _jsonable(value: Any, in_frame: bool = False) -> Any:
             raise ValueError("JSON needs columns with distinct names. Rename them, or write CSV.")
         return _jsonable(value.astype(object).to_dict("records"), in_frame=True)
     if isinstance(value, dict):
-        return {str(name): _jsonable(each, in_frame) for name, each in value.items()}
+        return {str(name): _jsonable(item, in_frame) for name, item in value.items()}
     if isinstance(value, _NESTED):
-        return [_jsonable(each, in_frame) for each in value]
+        return [_jsonable(item, in_frame) for item in value]
     if in_frame and pd.isna(value):
         return None
     if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):

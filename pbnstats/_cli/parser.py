@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._api.spec import METHODS
-from .margins import typed_margin
+from .margins import parse_margin
 
 
 def _number_or_word(text: str) -> float | str:
@@ -33,9 +33,11 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _option(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
+def _option(
+    help: str, type: Any = str, metavar: str | None = None, **keywords: Any
+) -> dict[str, Any]:
     """Return keywords for `add_argument`. Among `more`, ``flag`` overrides the option's name."""
-    return {"help": help, "type": type, "metavar": metavar, **more}
+    return {"help": help, "type": type, "metavar": metavar, **keywords}
 
 
 #: Each is the function's argument of that name.
@@ -50,7 +52,7 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "rho": _option("the share of the population that is negative and observable", float, "P"),
     "margins": _option(
         "the population's known means and shares, such as age=47.1 sex:f=0.52 sex:m=0.48",
-        typed_margin,
+        parse_margin,
         "COLUMN[:LEVEL]=VALUE",
         nargs="+",
         action="extend",

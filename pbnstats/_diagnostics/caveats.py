@@ -17,8 +17,8 @@ UNSUPPORTED = Note.caution(
 def on_errors(fit: Fit) -> tuple[Note, ...]:
     """Return the reasons to doubt the intervals and p values. This runs any bootstrap."""
 
-    every = fit.memo.get("notes", lambda: fit_notes.notes(fit))
-    return affecting(every, Affects.ESTIMATES | Affects.INTERVALS)
+    notes = fit.memo.get("notes", lambda: fit_notes.notes(fit))
+    return affecting(notes, Affects.ESTIMATES | Affects.INTERVALS)
 
 
 def on_log_odds(fit: Fit) -> tuple[Note, ...]:
@@ -42,11 +42,11 @@ def on_coefficients(fit: Fit) -> tuple[Note, ...]:
     return tuple(dict.fromkeys([*on_errors(fit), *withheld, *on_log_odds(fit)]))
 
 
-def on_withheld(fit: Fit, of_clusters: Note) -> tuple[Note, ...]:
+def on_withheld(fit: Fit, cluster_note: Note) -> tuple[Note, ...]:
     """Return why a result lacks a standard error. `of_clusters` is the note on few clusters."""
     by_regime = tuple(regimes.withheld(fit))
     may_be_clusters = fit.sample_sizes.n_clusters is not None and fit.regime.has_errors
-    return *by_regime, *([of_clusters] if may_be_clusters else [])
+    return *by_regime, *([cluster_note] if may_be_clusters else [])
 
 
 def on_predictions(fit: Fit, which: str, withheld: bool) -> tuple[Note, ...]:

@@ -11,7 +11,7 @@ from .._methods.base import Method
 from .note import Note
 
 #: A false-negative rate further than this from φ gets a note.
-_NOTABLE_GAP = 0.02
+_FNR_TOLERANCE = 0.02
 
 
 def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
@@ -26,16 +26,18 @@ def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
             "copies it does not hold, so give each once.",
         )
     if settings.phi is None and settings.uses_phi and rule.gate is None and rule.k == 1:
-        yield _default_phi(rule)
+        yield _default_phi_note(rule)
     if rule.was_searched:
-        yield from _search(rule, method)
+        yield from _search_notes(rule, method)
     phi = rule.gate.phi if rule.gate else rule.boundary_phi
     fnr = rule.gate.fnr if rule.gate else rule.boundary_fnr
-    aimed = (settings.calibrate or rule.gate) and not (rule.guarantee or settings.waives_floor)
+    targets_phi = (settings.calibrate or rule.gate) and not (
+        rule.guarantee or settings.waives_floor
+    )
     if rule.gate and not settings.calibrate and rule.gate.boundary_fnr > phi:
         text = f"The boundary alone rejects more than φ = {phi:.3g}. Use calibrate=True."
         yield Note("boundary-exceeds-phi", text)
-    elif aimed and abs(fnr - phi) > _NOTABLE_GAP:
+    elif targets_phi and abs(fnr - phi) > _FNR_TOLERANCE:
         yield Note(
             "phi-not-reached",
             f"The nearest reachable false-negative rate to φ = {phi:.3g} is {fnr:.3g}: the "
@@ -59,7 +61,7 @@ def threshold_notes(rule: DecisionRule, estimates: str) -> Iterator[Note]:
         )
 
 
-def _search(rule: DecisionRule, method: Method) -> Iterator[Note]:
+def _search_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
     settings = rule.settings
     if method.aims_at_phi and rule.k in (settings.grid[0], settings.grid[-1]):
         closed = "The intercept shift closes any gap to φ."
@@ -73,7 +75,7 @@ def _search(rule: DecisionRule, method: Method) -> Iterator[Note]:
         yield Note("path-not-converged", text)
 
 
-def _default_phi(rule: DecisionRule) -> Note:
+def _default_phi_note(rule: DecisionRule) -> Note:
     lowest = rule.settings.lowest_phi
     text = f"With no phi, k is 1 and φ is its false-negative rate, but at least {lowest:.3g}."
     if rule.boundary_phi <= lowest and rule.settings.waives_floor:

@@ -12,7 +12,7 @@ from . import statistics
 from .note import DISTRUST, Affects, Note, SummaryRow
 
 #: On real tables with the right prior, a penalty leaves the score up to about 1 from its level.
-_LARGE_SHIFT = 1.5
+_LARGE_INTERCEPT_SHIFT = 1.5
 
 
 def figures(fit: Fit) -> dict[str, float | None]:
@@ -43,7 +43,7 @@ def doubts(fit: Fit) -> Iterator[Note]:
             "positives, or check the prior.",
             Affects.INTERVALS,
         )
-    if shape.llf is not None and abs(fit.rule.shift) > _LARGE_SHIFT:
+    if shape.llf is not None and abs(fit.rule.shift) > _LARGE_INTERCEPT_SHIFT:
         yield Note(
             "large-intercept-shift",
             f"The rows may contradict the prior: the score had to move by {fit.rule.shift:+.2g} "

@@ -12,32 +12,32 @@ from .._api.fit import Fit
 from .._learners.linear import LinearModel
 from .._methods.base import SIGMA_FLOOR
 from .._methods.margins import MarginsPbN
-from .._methods.nnpu import NNPU, WHERE_DEFAULT
+from .._methods.nnpu import LOSS_PRIOR_RANGES, NNPU
 from .._methods.pbn import PbN
 from .._methods.pconf import Pconf
 from .._methods.pn import PN
 from .._methods.pu import PU
 from .._methods.pubn import PUbN
-from .._methods.upu import UPU, TwoDesigns
+from .._methods.upu import UPU, PUBase
 from .._utils.options import listing
 from . import statistics
 from .note import DISTRUST, Affects, Note
 
 #: σ̃ is degenerate if it is this near 1 on every row, or if its range is this narrow.
-_ROUNDING = 1e-9
-_NARROW = 1e-3
+_EPSILON = 1e-9
+_MIN_SIGMA_RANGE = 1e-3
 #: σ̃ is also degenerate if over these shares of the rows repeat the label, or are at the floor.
-_MOST_REPEATING = 0.95
-_MOST_FLOORED = 0.05
+_MAX_REPEATING_SHARE = 0.95
+_MAX_FLOORED_SHARE = 0.05
 #: A few rows carry the raking weights if these leave at most this share of the effective sample
 #: size, and either fewer negatives than this, or one with more than this share of their weight.
-_MUCH_LOST = 0.5
-_FEW_EFFECTIVE = 30
-_HEAVY = 0.1
+_LOW_EFFICIENCY = 0.5
+_MIN_EFFECTIVE_SIZE = 30
+_MAX_WEIGHT_SHARE = 0.1
 #: With under this share of the effective sample size left, intervals undercover at any size.
-_MOST_LOST = 0.25
+_VERY_LOW_EFFICIENCY = 0.25
 #: The negatives' part of the nnPU risk rests on its floor if it is this near to it.
-_ON_FLOOR = 1e-3
+_FLOOR_TOLERANCE = 1e-3
 
 
 def title(fit: Fit) -> str:
@@ -87,9 +87,9 @@ def assumptions(fit: Fit) -> Iterator[str]:
             yield "Each confidence is the probability that such a case is positive."
         case PN():
             yield "The negatives are a fair sample of all negatives."
-        case TwoDesigns(single=True):
+        case PUBase(single=True):
             yield "All the rows together are a fair sample of the cases to be classified."
-        case TwoDesigns() | PUbN():
+        case PUBase() | PUbN():
             yield "The unlabeled rows are a fair sample of the cases to be classified."
 
 
@@ -112,9 +112,9 @@ def method_notes(fit: Fit) -> Iterator[Note]:
         case NNPU(loss_by_prior=str(loss)):
             yield Note(
                 "default-loss",
-                f"The {loss} loss is the default at a prior of {WHERE_DEFAULT[loss]}, where the "
-                "sigmoid loss ranks rows worse and can give them all the same score. Give loss= to "
-                "choose another.",
+                f"The {loss} loss is the default at a prior of {LOSS_PRIOR_RANGES[loss]}, where "
+                "the sigmoid loss ranks rows worse and can give them all the same score. Give "
+                "loss= to choose another.",
             )
     if fit.adaptation is not None:
         yield from _adaptation(fit.adaptation)
@@ -158,30 +158,30 @@ def log_odds_note(fit: Fit, estimates: str) -> Note | None:
 def rests_on_floor(fit: Fit) -> bool:
     """Return whether the negatives' part of the training risk is at the method's floor."""
     floor = fit.method.floor
-    return floor is not None and statistics.risk_parts(fit)[1] < floor + _ON_FLOOR
+    return floor is not None and statistics.risk_parts(fit)[1] < floor + _FLOOR_TOLERANCE
 
 
 def _degenerate_sigma(fit: Fit) -> Iterator[Note]:
     if not fit.uses_sigma:
         return
     sigma = statistics.sigma_profile(fit)
-    if sigma.lowest > 1 - _ROUNDING:
+    if sigma.lowest > 1 - _EPSILON:
         text = "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
         yield Note("sigma-all-one", text)
         return
-    if sigma.highest - sigma.lowest < _NARROW:
+    if sigma.highest - sigma.lowest < _MIN_SIGMA_RANGE:
         text = f"Degenerate σ̃: it is about {sigma.mean:.3g} on every row, so it tells none apart."
         yield Note("sigma-constant", text)
         return
-    if sigma.repeating > _MOST_REPEATING:
+    if sigma.repeating > _MAX_REPEATING_SHARE:
         has_bandwidth = fit.fitted_sigma().bandwidth is not None
         other_cause = ", or the bandwidth is too small" if has_bandwidth else ""
         yield Note(
             "sigma-repeats-label",
-            f"Degenerate σ̃: on over {_MOST_REPEATING:.0%} of rows it only repeats the label, "
+            f"Degenerate σ̃: on over {_MAX_REPEATING_SHARE:.0%} of rows it only repeats the label, "
             f"so k merely reweights the two groups. They barely overlap{other_cause}.",
         )
-    if sigma.floored > _MOST_FLOORED:
+    if sigma.floored > _MAX_FLOORED_SHARE:
         yield Note(
             "sigma-at-floor",
             f"Degenerate σ̃: {sigma.floored:.0%} of rows are at its floor of {SIGMA_FLOOR}, "
@@ -203,9 +203,11 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
 
 def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
     outcome = method.outcome
-    left = outcome.size_after / outcome.size_before
-    is_thin = outcome.size_after < _FEW_EFFECTIVE or outcome.heaviest > _HEAVY
-    if is_thin and left <= _MUCH_LOST:
+    efficiency = outcome.size_after / outcome.size_before
+    is_concentrated = (
+        outcome.size_after < _MIN_EFFECTIVE_SIZE or outcome.heaviest > _MAX_WEIGHT_SHARE
+    )
+    if is_concentrated and efficiency <= _LOW_EFFICIENCY:
         yield Note.warning(
             "raking-weights-extreme",
             f"A few rows carry the weights: reweighted to the margins, the negatives "
@@ -214,11 +216,11 @@ def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
             "collect negatives of the kinds that are scarce.",
             Affects.INTERVALS,
         )
-    elif left < _MOST_LOST:
+    elif efficiency < _VERY_LOW_EFFICIENCY:
         yield Note(
             "raking-weights-uneven",
-            f"Reweighting leaves {left:.0%} of the negatives' effective size. Some kinds were "
-            "then seldom seen, and may be missing, so that the intervals can be too narrow.",
+            f"Reweighting leaves {efficiency:.0%} of the negatives' effective size. Some kinds "
+            "were then seldom seen, and may be missing, so that the intervals can be too narrow.",
         )
 
 

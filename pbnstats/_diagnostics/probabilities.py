@@ -16,13 +16,13 @@ from .note import DISTRUST, Affects, Note, affecting
 from .statistics import is_one_class
 
 #: A default φ from here up leaves hardly any row positive.
-_HOPELESS_PHI = 0.8
+_EXTREME_FNR = 0.8
 #: A mean probability contradicts the prior if their odds differ by this factor, and if they are
 #: this many standard errors apart.
 _ODDS_FACTOR = 1.5
-_ERRORS = 3
+_MIN_Z_SCORE = 3
 #: Beyond this score every loss is flat, so that a solver stops wherever it happens to be.
-_SATURATED = 5
+_SATURATED_SCORE = 5
 
 
 def constant_fit(fit: Fit) -> Iterator[Note]:
@@ -56,7 +56,7 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
         advice = "Check the inputs, and that the model suits so few rows."
     elif loss.gives_only_classes:
         advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
-    elif min(abs(lowest), abs(highest)) > _SATURATED:
+    elif min(abs(lowest), abs(highest)) > _SATURATED_SCORE:
         advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."
     elif not isinstance(fit.model, LinearModel):
         advice = "Check the inputs, train for longer, or lower alpha."
@@ -98,7 +98,7 @@ def unfit_default_phi(fit: Fit) -> Iterator[Note]:
         return
     if fit.rule.threshold is not None:
         return
-    if phi >= _HOPELESS_PHI:
+    if phi >= _EXTREME_FNR:
         other = (
             ""
             if isinstance(fit.model, LinearModel)
@@ -114,10 +114,10 @@ def unfit_default_phi(fit: Fit) -> Iterator[Note]:
         )
 
 
-def finds_few(fit: Fit) -> Iterator[Note]:
+def low_recall(fit: Fit) -> Iterator[Note]:
     """Yield a note if a fit that aims at no φ misses most positives. This measures its rate."""
     fnr = fit.rule.fnr()
-    if fit.rule.phi is None and fit.rule.threshold is None and (fnr or 0) >= _HOPELESS_PHI:
+    if fit.rule.phi is None and fit.rule.threshold is None and (fnr or 0) >= _EXTREME_FNR:
         yield Note(
             "finds-few",
             f"At a probability of one half, the rule misses {fnr:.0%} of the positives. "
@@ -136,24 +136,24 @@ def against_the_prior(fit: Fit) -> Iterator[Note]:
     """Yield a note if the probabilities do not average to the prior, as true ones must."""
     mean = statistics.mean_probability(fit)
     prior = fit.prior
-    if mean is None or prior is None or abs(mean.value - prior) <= _ERRORS * mean.error:
+    if mean is None or prior is None or abs(mean.value - prior) <= _MIN_Z_SCORE * mean.error:
         return
-    ours, theirs = mean.value * (1 - prior), prior * (1 - mean.value)
-    if max(ours, theirs) > _ODDS_FACTOR * min(ours, theirs):
+    fitted_odds, prior_odds = mean.value * (1 - prior), prior * (1 - mean.value)
+    if max(fitted_odds, prior_odds) > _ODDS_FACTOR * min(fitted_odds, prior_odds):
         yield Note.caution(
             "probabilities-off-prior",
-            f"The probabilities contradict the prior: they average {_share(mean.value)} in the "
-            f"population, where π = {prior:.3g}. {_cause(fit)}",
+            f"The probabilities contradict the prior: they average {_format_share(mean.value)} in "
+            f"the population, where π = {prior:.3g}. {_mismatch_cause(fit)}",
             Affects.PROBABILITIES,
         )
 
 
-def _share(value: float) -> str:
+def _format_share(value: float) -> str:
     """Keep two digits of its distance from the nearer of 0 and 1."""
     return f"{value:.2g}" if value < 0.9 else f"{1 - float(f'{1 - value:.2g}'):.6g}"
 
 
-def _cause(fit: Fit) -> str:
+def _mismatch_cause(fit: Fit) -> str:
     loss = fit.settings.loss
     method = fit.method
     only_ranks = "Use them only to rank and classify rows"

@@ -24,9 +24,9 @@ def explanation(fit: Fit) -> Iterator[Note]:
         yield from withheld(fit)
         return
     regime = fit.regime
-    reasons = [_sparse(fit)] if regime.causes else []
+    reasons = [_sparse_reason(fit)] if regime.causes else []
     if regime.informative is not None or not regime.causes:
-        reasons.append(_too_few(fit))
+        reasons.append(_small_sample_reason(fit))
     yield Note(
         "firth",
         f"The estimates maximise Firth's penalised likelihood, since {'; and '.join(reasons)}. "
@@ -59,43 +59,46 @@ def withheld(fit: Fit) -> Iterator[Note]:
         yield Note.caution(
             "undetermined",
             f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: "
-            f"{_too_few(fit)}. Use fewer terms, or collect more rows.",
+            f"{_small_sample_reason(fit)}. Use fewer terms, or collect more rows.",
         )
     elif regime.support is not None:
-        yield from _of_some(fit)
+        yield from _partly_withheld(fit)
 
 
-def _of_some(fit: Fit) -> Iterator[Note]:
+def _partly_withheld(fit: Fit) -> Iterator[Note]:
     names = estimates.params(fit).index
     lacking = names[np.isnan(sparse_blanks(fit))]
-    which = listing(lacking) if len(lacking) else "predictions in sparse levels"
+    subject = listing(lacking) if len(lacking) else "predictions in sparse levels"
     if fit.regime.kind is RegimeKind.FIRTH:
         yield Note.caution(
             "guaranteed-intercept",
-            f"No standard error for {which}, or for predictions: one of the lowest validation "
+            f"No standard error for {subject}, or for predictions: one of the lowest validation "
             "scores sets the intercept.",
         )
         return
     outcome = "standard error" if fit.regime.profile else "standard error, interval or p value"
-    cause = _sparse(fit) if fit.regime.causes else "only the default ridge keeps those finite"
+    cause = (
+        _sparse_reason(fit) if fit.regime.causes else "only the default ridge keeps those finite"
+    )
     yield Note.caution(
         "sparse-levels",
-        f"No {outcome} for {which}: {cause}.{_profiled(fit)} Merge rare levels, or drop the term.",
+        f"No {outcome} for {subject}: {cause}.{_profile_hint(fit)} "
+        "Merge rare levels, or drop the term.",
     )
 
 
-def _profiled(fit: Fit) -> str:
+def _profile_hint(fit: Fit) -> str:
     if fit.regime.profile is None:
         return ""
     return " Their intervals and tests are from the profile likelihood."
 
 
-def _sparse(fit: Fit) -> str:
+def _sparse_reason(fit: Fit) -> str:
     where = " in one of the classes" if len(fit.method.roles) > 1 else ""
     return f"there are under {FEWEST_IN_LEVEL} observations{where} for {listing(fit.regime.causes)}"
 
 
-def _too_few(fit: Fit) -> str:
+def _small_sample_reason(fit: Fit) -> str:
     informative = fit.regime.informative
     n_coefficients = fit.encoder.features.width
     if informative is not None:
@@ -107,6 +110,6 @@ def _too_few(fit: Fit) -> str:
     if isinstance(fit.model, KernelModel):
         return "the classes separate, or one has too few observations"
     cause = f"the observations are too few to determine {n_coefficients} coefficients"
-    if all(group.labelled for group in fit.method.roles):
+    if all(role.labelled for role in fit.method.roles):
         return f"{cause}, or the classes separate"
     return f"the classes separate, the prior is too high, or {cause}"

@@ -18,11 +18,11 @@ from .._optimize.losses import Loss
 from .._utils.memo import memoized
 
 #: σ repeats the label if it is within this share of its range from that label's end.
-_NEAR_END = 0.01
+_LABEL_TOLERANCE = 0.01
 #: Probabilities are all alike if they span less than this share of the rarer class's share.
-_FLAT = 0.01
+_FLAT_TOLERANCE = 0.01
 #: A score this far from 0 is clearly on its side.
-_CLEARLY = 0.5
+_CLEAR_SCORE = 0.5
 #: The rows of each group that are scored for the range of the scores, and for their mean.
 _ROWS_FOR_RANGE = 500
 _ROWS_FOR_MEAN = 5000
@@ -63,7 +63,7 @@ def score_range(fit: Fit) -> tuple[float, float] | None:
     """
     frame = fit.rows("the scores")
 
-    def among(rows: Array | slice) -> tuple[float, float]:
+    def range_of(rows: Array | slice) -> tuple[float, float]:
         matrix = frame.matrix[rows]
         score = fit.model(matrix)
         if matrix.offset is not None:
@@ -71,15 +71,15 @@ def score_range(fit: Fit) -> tuple[float, float] | None:
         return float(score.min()), float(score.max())
 
     rows, _ = subsample(frame.sample, _ROWS_FOR_RANGE)
-    ends = among(rows)
-    is_final = len(rows) == fit.sample_sizes.n_rows or not _is_flat(fit, *ends)
-    return ends if is_final else among(slice(None))
+    extremes = range_of(rows)
+    is_final = len(rows) == fit.sample_sizes.n_rows or not _is_flat(fit, *extremes)
+    return extremes if is_final else range_of(slice(None))
 
 
 def is_constant(fit: Fit) -> bool:
     """Return whether the fit gives every training row about the same prediction."""
-    ends = score_range(fit)
-    return ends is not None and _is_flat(fit, *ends)
+    extremes = score_range(fit)
+    return extremes is not None and _is_flat(fit, *extremes)
 
 
 @memoized
@@ -96,14 +96,14 @@ def mean_probability(fit: Fit) -> Mean | None:
 @memoized
 def separation(fit: Fit) -> Separation:
     """Return how far the classes lie apart, unless the fit's regime has allowed for that."""
-    groups = fit.method.roles
+    roles = fit.method.roles
     is_assessed = fit.regime.kind is not RegimeKind.NOT_ASSESSED
-    if len(groups) == 1 or not isinstance(fit.model, LinearModel) or is_assessed:
+    if len(roles) == 1 or not isinstance(fit.model, LinearModel) or is_assessed:
         return Separation(np.inf, ())
     # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled.
     # Nor does a lasso or a kernel rely on the overlap along a linear boundary.
     frame = fit.rows("the notes")
-    labelled = all(group.labelled for group in groups)
+    labelled = all(role.labelled for role in roles)
     counted = labelled and not fit.settings.l1_ratio and not frame.sample.kernel
     return Separation(overlap(frame.sample) if counted else np.inf, causes(frame))
 
@@ -113,25 +113,25 @@ def _is_flat(fit: Fit, lowest: float, highest: float) -> bool:
     if is_one_class(loss, lowest, highest):
         return True
     rarer = 0.5 if fit.prior is None else min(fit.prior, 1 - fit.prior)
-    return bool(np.ptp(loss.probability(np.array([lowest, highest]))) < _FLAT * rarer)
+    return bool(np.ptp(loss.probability(np.array([lowest, highest]))) < _FLAT_TOLERANCE * rarer)
 
 
 def is_one_class(loss: Loss, lowest: float, highest: float) -> bool:
     """Return whether only the scores' side means anything, and all are clearly on the same."""
-    return loss.gives_only_classes and (lowest > _CLEARLY or highest < -_CLEARLY)
+    return loss.gives_only_classes and (lowest > _CLEAR_SCORE or highest < -_CLEAR_SCORE)
 
 
 def _population_mean(sample: Sample, population: Array, rows: Array, values: Array) -> Mean:
     """Return the mean of the `values` of some `rows`. `population` has every row's weight."""
     totals = shares(np.bincount(sample.role, population))
     mean = variance = 0.0
-    for group in np.flatnonzero(totals):
-        inside = sample.role[rows] == group
+    for role in np.flatnonzero(totals):
+        inside = sample.role[rows] == role
         share = shares(population[rows], inside)
-        own_mean = share @ values
-        mean += totals[group] * own_mean
-        squares = (values - own_mean) ** 2 / sample.freq_weights[rows]
-        variance += (totals[group] * share) ** 2 @ squares
+        role_mean = share @ values
+        mean += totals[role] * role_mean
+        squares = (values - role_mean) ** 2 / sample.freq_weights[rows]
+        variance += (totals[role] * share) ** 2 @ squares
     return Mean(float(mean), float(np.sqrt(variance)))
 
 
@@ -142,8 +142,10 @@ def sigma_profile(fit: Fit) -> SigmaProfile:
     assert fit.sigma is not None
     sigma = fit.sigma[0]
     share = shares(sample.total_weights)
-    near = _NEAR_END * np.ptp(sigma)
-    repeats = np.where(sample.positive, sigma > sigma.max() - near, sigma < sigma.min() + near)
+    tolerance = _LABEL_TOLERANCE * np.ptp(sigma)
+    repeats = np.where(
+        sample.positive, sigma > sigma.max() - tolerance, sigma < sigma.min() + tolerance
+    )
     return SigmaProfile(
         lowest=float(sigma.min()),
         highest=float(sigma.max()),

@@ -11,13 +11,7 @@ from .._diagnostics.note import SummaryRow
 from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._nuisance.raking import Raking, RakingSummary
-from .base import (
-    BIASED_NEGATIVES,
-    POSITIVES,
-    Method,
-    Weights,
-    prior_of,
-)
+from .base import BIASED_NEGATIVES, POSITIVES, Method, Weights, prior_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +48,8 @@ class MarginsPbN(Method):
         The gradient is ``slope @ x``.
         """
         _, w_neg = self.held_out_weights(self._raking.observed, None)
-        own_slope = np.divide(slope, w_neg[0], out=np.zeros_like(slope), where=w_neg[0] > 0)
-        return self._raking.through_gamma(own_slope[:, None] * x)
+        unweighted_slope = np.divide(slope, w_neg[0], out=np.zeros_like(slope), where=w_neg[0] > 0)
+        return self._raking.through_gamma(unweighted_slope[:, None] * x)
 
     def rho(self, counts: ReplicateWeights) -> Array:
         return np.full((len(counts), 1), self.seen)

@@ -10,10 +10,10 @@ from .upu import PositiveUnlabeled
 
 #: Up to the first prior and over the second, the sigmoid loss often gives a constant, and another
 #: loss ranks better for about the same accuracy. benchmarks/rare_outcomes.py measures that.
-_RARE = 0.15
-_COMMON = 0.9
+_LOW_PRIOR = 0.15
+_HIGH_PRIOR = 0.9
 #: For each loss that can take the sigmoid's place by default: where it does.
-WHERE_DEFAULT = {"logistic": f"{_RARE} or less", "squared": f"over {_COMMON}"}
+LOSS_PRIOR_RANGES = {"logistic": f"{_LOW_PRIOR} or less", "squared": f"over {_HIGH_PRIOR}"}
 
 
 def loss_in_place_of_sigmoid(prior: float, exact: bool) -> str | None:
@@ -22,9 +22,9 @@ def loss_in_place_of_sigmoid(prior: float, exact: bool) -> str | None:
     `exact` says that the model is fitted to the risk's minimum. A network stops short of that, and
     at high priors it then ranks best with the sigmoid.
     """
-    if prior <= _RARE:
+    if prior <= _LOW_PRIOR:
         return "logistic"
-    return "squared" if exact and prior > _COMMON else None
+    return "squared" if exact and prior > _HIGH_PRIOR else None
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class NNPU(PositiveUnlabeled):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         loss = record.added(record.text, "loss_by_prior")
-        record.require(loss in (None, *WHERE_DEFAULT), "loss_by_prior", "is no default loss")
+        record.require(loss in (None, *LOSS_PRIOR_RANGES), "loss_by_prior", "is no default loss")
         return cls(
             prior=record.number("prior"),
             prior_estimated=record.flag("prior_estimated"),

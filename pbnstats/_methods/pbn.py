@@ -16,9 +16,9 @@ from .base import BIASED_NEGATIVES, POSITIVES, POWER_K, SIGMA_FLOOR, Method, Wei
 #: By default, the share of the negatives that can be observed: that of the paper's simulations.
 _OBSERVABLE_SHARE = 0.2
 #: A log ratio is cut here, since the exponential overflows a little above 700.
-_LARGEST_LOG_RATIO = 600
+_MAX_LOG_RATIO = 600
 #: Probabilities are kept this far from 0 and 1.
-_ROUNDING = 1e-9
+_EPSILON = 1e-9
 
 
 @dataclass(frozen=True)
@@ -66,22 +66,22 @@ class PbN(Method):
         It is 1 less the unseen share of the probability of being negative.
         """
         pi = prior_of(self.prior, counts)
-        ratio = np.exp(np.minimum(log_ratio, _LARGEST_LOG_RATIO))
+        ratio = np.exp(np.minimum(log_ratio, _MAX_LOG_RATIO))
         negative = 1 / (1 + pi / (1 - pi) * ratio)
         return np.clip(1 - self._unseen_share(counts) * negative, SIGMA_FLOOR, 1.0)
 
     def log_ratio(self, counts: ReplicateWeights, sigma: Array) -> Array:
         """Undo `sigma`, as far as its floor and rounding allow."""
-        negative = np.clip(self._chance_of_negative(counts, sigma), _ROUNDING, 1 - _ROUNDING)
+        negative = np.clip(self._negative_probability(counts, sigma), _EPSILON, 1 - _EPSILON)
         return -logit(negative) - logit(prior_of(self.prior, counts))
 
     def _unseen_share(self, counts: ReplicateWeights) -> Array:
         """Return λ, (samples, 1): the share of the negatives that cannot be observed."""
         return 1 - self.rho(counts) / (1 - prior_of(self.prior, counts))
 
-    def _chance_of_negative(self, counts: ReplicateWeights, sigma: Array) -> Array:
+    def _negative_probability(self, counts: ReplicateWeights, sigma: Array) -> Array:
         """Return q, (samples, rows): the chance of being negative, for which σ̃ = 1 - λ q."""
-        return np.minimum((1 - sigma) / np.maximum(self._unseen_share(counts), _ROUNDING), 1)
+        return np.minimum((1 - sigma) / np.maximum(self._unseen_share(counts), _EPSILON), 1)
 
     def population(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Array:
         """The observed negatives stand for all negatives."""
@@ -115,14 +115,14 @@ class CorrectedPbN(PbN):
         self, counts: ReplicateWeights, sigma: Array | None
     ) -> Callable[[float], Weights]:
         pi = prior_of(self.prior, counts)
-        at_one = pi * counts.share(POSITIVE), (1 - pi) * counts.share(OTHER)
+        pn_weights = pi * counts.share(POSITIVE), (1 - pi) * counts.share(OTHER)
         if sigma is None:
-            return lambda k: at_one
+            return lambda k: pn_weights
         plug_in = super().weights_by_k(counts, sigma)
         unseen = self._unseen_share(counts)
         observable = 1 - unseen
-        e = observable * self._chance_of_negative(counts, sigma) / sigma
-        pooled = at_one[0] + observable * at_one[1]
+        e = observable * self._negative_probability(counts, sigma) / sigma
+        pooled = pn_weights[0] + observable * pn_weights[1]
         # dw/de = k σ̃^(1-k) λ / (1 - λ).
         tangent = pooled * unseen / observable * ((counts.role == OTHER) - e)
 

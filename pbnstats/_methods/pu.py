@@ -10,21 +10,14 @@ import numpy as np
 from .._frame.sample import OTHER, POSITIVE, SEPARATE, Array, ReplicateWeights, shares
 from .._io.record import Record
 from .._optimize.losses import Likelihood, Loss
-from .base import (
-    POSITIVES,
-    UNLABELED,
-    Method,
-    Role,
-    Weights,
-    prior_of,
-)
+from .base import POSITIVES, UNLABELED, Method, Role, Weights, prior_of
 from .nnpu import NNPU
 from .pn import PN
-from .upu import TwoDesigns
+from .upu import PUBase
 
 KNOWN_NEGATIVES = Role("Known negatives")
 #: The mean sampling weights of two separate samples are brought within this factor.
-_MOST_UNEVEN = 2
+_MAX_WEIGHT_RATIO = 2
 
 
 class ShareEffects(NamedTuple):
@@ -37,7 +30,7 @@ class ShareEffects(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PU(TwoDesigns):
+class PU(PUBase):
     """The risk is the mean of `Likelihood` over P and U pooled."""
 
     name = "pu"
@@ -59,8 +52,8 @@ class PU(TwoDesigns):
         """Two samples may be pooled in any proportion, but a very uneven one wastes rows."""
         means = totals / sizes
         if not self.single:
-            reach = means[POSITIVE] * np.array([1 / _MOST_UNEVEN, _MOST_UNEVEN])
-            means[OTHER] = np.clip(means[OTHER], *reach)
+            limits = means[POSITIVE] * np.array([1 / _MAX_WEIGHT_RATIO, _MAX_WEIGHT_RATIO])
+            means[OTHER] = np.clip(means[OTHER], *limits)
         means[SEPARATE:] = means[OTHER]
         return means * sizes
 
@@ -90,11 +83,9 @@ class PU(TwoDesigns):
 
     @classmethod
     def from_record(cls, record: Record) -> PU:
-        kind = PUWithNegatives if record.flag("negatives") else PU
-        return kind(
-            record.number("prior"),
-            record.flag("prior_estimated"),
-            record.flag("single"),
+        method_class = PUWithNegatives if record.flag("negatives") else PU
+        return method_class(
+            record.number("prior"), record.flag("prior_estimated"), record.flag("single")
         )
 
     def _likelihood(self, counts: ReplicateWeights) -> Likelihood:

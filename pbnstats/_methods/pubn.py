@@ -21,11 +21,11 @@ from .base import (
 )
 
 #: Allowed for in comparisons, so that rounding does not decide on which side a tied row falls.
-_ROUNDING = 1e-12
+_TIE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class _ThreeGroups(Method):
+class _PUbNBase(Method):
     """What the two stages have in common."""
 
     roles = (POSITIVES, BIASED_NEGATIVES, UNLABELED)
@@ -34,12 +34,14 @@ class _ThreeGroups(Method):
     given_rho: float = field(kw_only=True)
 
     def rho(self, counts: ReplicateWeights) -> Array:
-        room = 1 - prior_of(self.prior, counts)  # an estimated prior may leave less than was given
-        return np.minimum(self.given_rho, room)
+        max_rho = 1 - prior_of(
+            self.prior, counts
+        )  # an estimated prior may leave less than was given
+        return np.minimum(self.given_rho, max_rho)
 
 
 @dataclass(frozen=True)
-class _Observed(_ThreeGroups):
+class _SigmaStage(_PUbNBase):
     """nnPU for σ: the positives and biased negatives together, against the unlabeled rows."""
 
     @property
@@ -53,7 +55,7 @@ class _Observed(_ThreeGroups):
 
 
 @dataclass(frozen=True)
-class PUbN(_ThreeGroups):
+class PUbN(_PUbNBase):
     """The risk is π mean_P loss(g) + ρ mean_bN loss(-g), plus the loss of the unseen negatives.
 
     Those are taken from U where σ is low, and elsewhere from the labelled rows, reweighted. Here k
@@ -66,7 +68,7 @@ class PUbN(_ThreeGroups):
 
     @property
     def first_stage(self) -> Method:
-        return _Observed(self.prior, given_rho=self.given_rho)
+        return _SigmaStage(self.prior, given_rho=self.given_rho)
 
     def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         assert sigma is not None
@@ -75,7 +77,7 @@ class PUbN(_ThreeGroups):
         positives = pi * counts.share(POSITIVE)
         negatives = rho * counts.share(OTHER)
         unlabeled = counts.share(SEPARATE)
-        low = sigma <= _quantile(sigma, unlabeled, k * (1 - pi - rho)) + _ROUNDING
+        low = sigma <= _weighted_quantile(sigma, unlabeled, k * (1 - pi - rho)) + _TIE_TOLERANCE
         from_labelled = (positives + negatives) * odds_against(sigma, 1)
         return positives, negatives + np.where(low, unlabeled * (1 - sigma), from_labelled)
 
@@ -98,9 +100,9 @@ class PUbN(_ThreeGroups):
         return cls(record.number("prior"), estimated, given_rho=record.number("rho"))
 
 
-def _quantile(values: Array, share: Array, level: Array) -> Array:
+def _weighted_quantile(values: Array, share: Array, level: Array) -> Array:
     """Return (samples, 1): the least value with at least `level` of the shares at or under it."""
     order = np.argsort(values, axis=1)
-    reached = np.cumsum(np.take_along_axis(share, order, axis=1), axis=1)
-    rank = np.argmax(reached >= np.minimum(level, 1) - _ROUNDING, axis=1)[:, None]
+    cumulative = np.cumsum(np.take_along_axis(share, order, axis=1), axis=1)
+    rank = np.argmax(cumulative >= np.minimum(level, 1) - _TIE_TOLERANCE, axis=1)[:, None]
     return np.take_along_axis(values, np.take_along_axis(order, rank, axis=1), axis=1)

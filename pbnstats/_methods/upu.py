@@ -8,18 +8,11 @@ from typing import ClassVar, Self
 from .._diagnostics.note import SummaryRow
 from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, shares
 from .._io.record import Record
-from .base import (
-    POSITIVES,
-    UNLABELED,
-    Method,
-    Role,
-    Weights,
-    prior_of,
-)
+from .base import POSITIVES, UNLABELED, Method, Role, Weights, prior_of
 
 
 @dataclass(frozen=True)
-class TwoDesigns(Method):
+class PUBase(Method):
     """Positives and unlabeled rows, as two samples or as one."""
 
     roles: ClassVar[tuple[Role, ...]] = (POSITIVES, UNLABELED)
@@ -37,7 +30,7 @@ class TwoDesigns(Method):
 
 
 @dataclass(frozen=True)
-class PositiveUnlabeled(TwoDesigns):
+class PositiveUnlabeled(PUBase):
     """The risk is π mean_P loss(g) + [mean_U loss(-g) - π mean_P loss(-g)].
 
     The bracket is the negatives' part: the whole population's loss, less that of its positives.

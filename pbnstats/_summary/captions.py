@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from .._diagnostics.note import Note, texts
 
 #: In points: the type's size, a character's mean width, a line's height, and the gap above.
-_SIZE = 7.5
-_CHARACTER = 4.3
-_LINE = 9.5
+_FONT_SIZE = 7.5
+_CHARACTER_WIDTH = 4.3
+_LINE_HEIGHT = 9.5
 _GAP = 6
 _POINTS_PER_INCH = 72
-_LEAST_CHARACTERS = 40
+_MIN_CHARACTERS = 40
 _COLOUR = "#A33A00"
 
 
@@ -32,8 +32,8 @@ def caption_figure(ax: Axes, notes: Sequence[Note], own_figure: bool) -> None:
         caption(ax, notes, enlarge=False)
         return
     lines = _wrapped(notes, figure.get_figwidth() * _POINTS_PER_INCH)
-    figure.set_figheight(figure.get_figheight() + _LINE * len(lines) / _POINTS_PER_INCH)
-    figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", size=_SIZE, color=_COLOUR)
+    figure.set_figheight(figure.get_figheight() + _LINE_HEIGHT * len(lines) / _POINTS_PER_INCH)
+    figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", size=_FONT_SIZE, color=_COLOUR)
 
 
 def caption(ax: Axes, notes: Sequence[Note], enlarge: bool) -> Axes:
@@ -49,11 +49,11 @@ def caption(ax: Axes, notes: Sequence[Note], enlarge: bool) -> Axes:
         xycoords=("axes fraction", ax.xaxis.label),
         textcoords="offset points",
         va="top",
-        fontsize=_SIZE,
+        fontsize=_FONT_SIZE,
         color=_COLOUR,
         annotation_clip=False,
     )
-    height = _GAP + _LINE * len(lines)
+    height = _GAP + _LINE_HEIGHT * len(lines)
     figure = ax.figure
     if enlarge and isinstance(figure, Figure):
         figure.set_figheight(figure.get_figheight() + height / _POINTS_PER_INCH)
@@ -66,7 +66,7 @@ def caption(ax: Axes, notes: Sequence[Note], enlarge: bool) -> Axes:
 
 
 def _wrapped(notes: Sequence[Note], points: float) -> list[str]:
-    width = max(int(points / _CHARACTER), _LEAST_CHARACTERS)
+    width = max(int(points / _CHARACTER_WIDTH), _MIN_CHARACTERS)
     return [
         line for text in texts(notes) for line in textwrap.wrap(text, width, break_on_hyphens=False)
     ]

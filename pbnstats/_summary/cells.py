@@ -13,66 +13,68 @@ from .._diagnostics.note import Note
 from .._utils.options import listing, whole
 from .text import Table
 
-Rounding: TypeAlias = Callable[[float], str]
+Formatter: TypeAlias = Callable[[float], str]
 
 #: The decimals that a table has by default, and the most that it takes before it turns scientific.
-_DECIMALS, _MOST_DECIMALS = 4, 8
+_DECIMALS, _MAX_DECIMALS = 4, 8
 _SCIENTIFIC_DECIMALS = 3
 #: The most that a user can ask for: a float has no more.
-_MOST_DIGITS = 15
+_MAX_DIGITS = 15
 #: From here up, a number is not written out.
-_HUGE = 1e6
-_ON_ONE_SCALE = ["estimate", "std.error", "conf.low", "conf.high"]
+_SCIENTIFIC_FROM = 1e6
+_ESTIMATE_COLUMNS = ["estimate", "std.error", "conf.low", "conf.high"]
 
 
-def checked_digits(digits: Any) -> int | None:
-    if digits is not None and whole("digits", digits) > _MOST_DIGITS:
-        raise ValueError(f"digits must be at most {_MOST_DIGITS}; got {digits}.")
+def _checked_digits(digits: Any) -> int | None:
+    if digits is not None and whole("digits", digits) > _MAX_DIGITS:
+        raise ValueError(f"digits must be at most {_MAX_DIGITS}; got {digits}.")
     return digits
 
 
-def notation(
-    sizes: Any, values: Any, digits: int | None = None, least: int = _DECIMALS
-) -> Rounding:
+def number_formatter(
+    magnitudes: Any, values: Any, digits: int | None = None, min_decimals: int = _DECIMALS
+) -> Formatter:
     """Return how to write these `values`.
 
     Without `digits`, they get the `least` decimals, or enough for two digits of each of `sizes`.
     """
-    needed = _decimals(sizes, least)
-    decimals = needed if checked_digits(digits) is None else digits
+    needed = _decimals(magnitudes, min_decimals)
+    decimals = needed if _checked_digits(digits) is None else digits
     values = np.abs(np.asarray(values, float))
-    too_small = digits is None and needed > _MOST_DECIMALS
-    if too_small or (values[np.isfinite(values)] >= _HUGE).any():
+    too_small = digits is None and needed > _MAX_DECIMALS
+    if too_small or (values[np.isfinite(values)] >= _SCIENTIFIC_FROM).any():
         return f"{{:.{_SCIENTIFIC_DECIMALS if digits is None else digits}e}}".format
     return f"{{:.{decimals}f}}".format
 
 
-def rounding(
-    table: pd.DataFrame, digits: int | None, ratios: bool, least: int = _DECIMALS
-) -> Rounding:
+def estimate_formatter(
+    table: pd.DataFrame, digits: int | None, ratios: bool, min_decimals: int = _DECIMALS
+) -> Formatter:
     """Return how to write a table with the columns of `tidy`, which may be of odds `ratios`."""
     if not ratios:
-        return notation(_sizes(table), table.filter(_ON_ONE_SCALE), digits, least)
+        return number_formatter(
+            _magnitudes(table), table.filter(_ESTIMATE_COLUMNS), digits, min_decimals
+        )
     # A ratio's digits are needed where it is near 1. Far from that, a bound says enough.
     near_one = table[table["estimate"].between(0.5, 2)]
-    sizes = _sizes(near_one.assign(estimate=near_one["estimate"] - 1))
-    needed = min(_decimals(sizes, least), _MOST_DECIMALS)
-    digits = checked_digits(digits)
-    return partial(_ratio, decimals=needed if digits is None else digits)
+    magnitudes = _magnitudes(near_one.assign(estimate=near_one["estimate"] - 1))
+    needed = min(_decimals(magnitudes, min_decimals), _MAX_DECIMALS)
+    digits = _checked_digits(digits)
+    return partial(_format_ratio, decimals=needed if digits is None else digits)
 
 
 def coefficient_cells(
     table: pd.DataFrame, alpha: float, heading: str, digits: int | None = None, ratios: bool = False
 ) -> Table:
     """Round a table with the columns of `tidy`; `heading` is that of the estimates."""
-    rounded = rounding(table, digits, ratios)
-    formats: dict[str, tuple[str, Rounding]] = {
-        "estimate": (heading, rounded),
-        "std.error": ("std err", rounded),
+    format_estimate = estimate_formatter(table, digits, ratios)
+    formats: dict[str, tuple[str, Formatter]] = {
+        "estimate": (heading, format_estimate),
+        "std.error": ("std err", format_estimate),
         "statistic": ("z", "{:.2f}".format),
         "p.value": ("P>|z|", p_value),
-        "conf.low": (f"[{alpha / 2:g}", rounded),
-        "conf.high": (f"{1 - alpha / 2:g}]", rounded),
+        "conf.low": (f"[{alpha / 2:g}", format_estimate),
+        "conf.high": (f"{1 - alpha / 2:g}]", format_estimate),
         "size": ("size", "{:.3f}".format),
         "kept": ("kept", "{:.2f}".format),
     }
@@ -80,8 +82,8 @@ def coefficient_cells(
     # The standard error is that of the logarithm, and would be misread beside a ratio.
     shown = table.drop(columns="std.error", errors="ignore") if ratios else table
     for name, values in shown.items():
-        title, write = formats[name]
-        columns.append([title, *("NA" if pd.isna(value) else write(value) for value in values)])
+        title, formatter = formats[name]
+        columns.append([title, *("NA" if pd.isna(value) else formatter(value) for value in values)])
     return tuple(zip(*columns, strict=True))
 
 
@@ -89,8 +91,8 @@ def rounded_away(table: pd.DataFrame, digits: int | None, ratios: bool = False) 
     """Yield a note if the `digits` asked for show an effect and its interval as none at all."""
     if digits is None:
         return
-    sizes = (table.filter(["estimate", "conf.low", "conf.high"]) - ratios).abs().max(axis=1)
-    hidden = table.index[(sizes > 0) & (sizes < 0.5 * 10.0**-digits)]
+    magnitudes = (table.filter(["estimate", "conf.low", "conf.high"]) - ratios).abs().max(axis=1)
+    hidden = table.index[(magnitudes > 0) & (magnitudes < 0.5 * 10.0**-digits)]
     if len(hidden):
         yield Note(
             "rounded-away",
@@ -104,20 +106,20 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _sizes(table: pd.DataFrame) -> pd.Series:
+def _magnitudes(table: pd.DataFrame) -> pd.Series:
     """Return what each row must show: its standard error or, for want of that, its estimate."""
-    errors = table["std.error"] if "std.error" in table else table["estimate"]
-    return errors.where(errors > 0, table["estimate"])
+    std_errors = table["std.error"] if "std.error" in table else table["estimate"]
+    return std_errors.where(std_errors > 0, table["estimate"])
 
 
-def _decimals(sizes: Any, least: int) -> int:
-    sizes = np.abs(np.asarray(sizes, float))
-    smallest = sizes[sizes > 0].min(initial=1.0)
-    return max(least, 1 - int(np.floor(np.log10(smallest))))
+def _decimals(magnitudes: Any, min_decimals: int) -> int:
+    magnitudes = np.abs(np.asarray(magnitudes, float))
+    smallest = magnitudes[magnitudes > 0].min(initial=1.0)
+    return max(min_decimals, 1 - int(np.floor(np.log10(smallest))))
 
 
-def _ratio(value: float, decimals: int) -> str:
-    if value >= _HUGE:
-        return f">{_HUGE - 1:.0f}"
-    least = 10.0**-decimals
-    return f"<{least:.{decimals}f}" if value < least else f"{value:.{decimals}f}"
+def _format_ratio(value: float, decimals: int) -> str:
+    if value >= _SCIENTIFIC_FROM:
+        return f">{_SCIENTIFIC_FROM - 1:.0f}"
+    smallest = 10.0**-decimals
+    return f"<{smallest:.{decimals}f}" if value < smallest else f"{value:.{decimals}f}"

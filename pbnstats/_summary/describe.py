@@ -14,7 +14,7 @@ from .._diagnostics import likelihood, methods, statistics
 from .._diagnostics.fit_notes import notes
 from .._diagnostics.methods import phi_origin, prior_origin, rho_origin
 from .._diagnostics.note import Note, SummaryRow
-from .._diagnostics.probabilities import finds_few
+from .._diagnostics.probabilities import low_recall
 from .._formula.response import count_names
 from .._frame.model_frame import Encoder, SampleSizes
 from .._inference import coefficients, estimates
@@ -25,7 +25,7 @@ from .._methods.pu import PU
 from .._nuisance import balance
 from .._optimize.risk import floored
 from .._utils.options import listing
-from .cells import coefficient_cells, notation, rounded_away
+from .cells import coefficient_cells, number_formatter, rounded_away
 from .summary import Summary
 from .text import Table
 
@@ -41,13 +41,13 @@ def summary(
     digits: int | None = None,
 ) -> Summary:
     """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
-    on_rounding: list[Note] = []
+    rounding_notes: list[Note] = []
     if isinstance(fit.model, LinearModel) or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
-        table = _coefficients(fit, estimates, alpha, digits, exponentiate)
-        on_rounding += rounded_away(estimates, digits, exponentiate)
+        table = _coefficient_table(fit, estimates, alpha, digits, exponentiate)
+        rounding_notes += rounded_away(estimates, digits, exponentiate)
     else:
-        table = _figures(fit, digits)
+        table = _figure_table(fit, digits)
     own_loss = fit.model.has_own_loss
     summary_rows = [
         *data_rows(fit.encoder, fit.sample_sizes, fit.method.roles, fit.adaptation is None),
@@ -68,15 +68,17 @@ def summary(
     elif model is not None:  # above the solver, and above any line for standard errors
         summary_rows.insert(-2 if isinstance(fit.model, LinearModel) else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
-    said = *notes(fit), *finds_few(fit), *on_rounding
-    return Summary(methods.title(fit), tuple(summary_rows), (*tables, *_balance(fit, digits)), said)
+    all_notes = *notes(fit), *low_recall(fit), *rounding_notes
+    return Summary(
+        methods.title(fit), tuple(summary_rows), (*tables, *_balance_table(fit, digits)), all_notes
+    )
 
 
 def glance(fit: Fit) -> pd.DataFrame:
     """Return the one row of `Results.glance`."""
     row: dict[str, Any] = {"method": fit.method.name, "nobs": fit.sample_sizes.n_observations}
-    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
-        row[f"n_{group.name.lower().replace(' ', '_')}"] = size
+    for role, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
+        row[f"n_{role.name.lower().replace(' ', '_')}"] = size
     cut = fit.rule.cut
     row |= {
         "n_dropped": fit.sample_sizes.n_dropped,
@@ -104,7 +106,7 @@ def in_brief(fit: Fit) -> str:
 
 
 def data_rows(
-    encoder: Encoder, sample_sizes: SampleSizes, groups: Sequence[Role], by_label: bool = True
+    encoder: Encoder, sample_sizes: SampleSizes, roles: Sequence[Role], by_label: bool = True
 ) -> Iterator[SummaryRow]:
     """Yield the formula and the counts of rows, which the user may have grouped `by_label`."""
     if encoder.layout is None:
@@ -114,11 +116,14 @@ def data_rows(
         label = "label"
         yield "Inputs", encoder.layout.description
     # The label tells the first two groups apart. With one group there is no label.
-    values = [encoder.labels.positive, encoder.labels.other] if len(groups) > 1 else []
+    values = [encoder.labels.positive, encoder.labels.other] if len(roles) > 1 else []
     counts = count_names(encoder.terms)
-    marks = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
-    for j, (group, size) in enumerate(zip(groups, sample_sizes.by_role, strict=True)):
-        yield group.name, f"{size} ({marks[j]})" if by_label and j < len(marks) else str(size)
+    label_texts = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
+    for j, (role, size) in enumerate(zip(roles, sample_sizes.by_role, strict=True)):
+        yield (
+            role.name,
+            f"{size} ({label_texts[j]})" if by_label and j < len(label_texts) else str(size),
+        )
     if sample_sizes.n_validation is not None:
         yield "Validation positives", str(sample_sizes.n_validation)
     if sample_sizes.n_observations != sample_sizes.n_rows and not counts:
@@ -133,7 +138,7 @@ def data_rows(
     yield "Rows dropped", str(sample_sizes.n_dropped)
 
 
-def _coefficients(
+def _coefficient_table(
     fit: Fit, table: pd.DataFrame, alpha: float, digits: int | None, ratios: bool
 ) -> Table:
     heading = "odds ratio" if ratios else "coef"
@@ -147,19 +152,21 @@ def _coefficients(
     return coefficient_cells(table, alpha, heading, digits, ratios)
 
 
-def _balance(fit: Fit, digits: int | None) -> Iterator[Table]:
+def _balance_table(fit: Fit, digits: int | None) -> Iterator[Table]:
     table = balance.table(fit)
     if table is not None:
-        write = notation(table["known"], table, digits)
-        rows = ((label, *map(write, values)) for label, *values in table.itertuples())
+        formatter = number_formatter(table["known"], table, digits)
+        rows = ((label, *map(formatter, values)) for label, *values in table.itertuples())
         yield ("population margin", *table.columns), *rows
 
 
-def _figures(fit: Fit, digits: int | None) -> Table:
+def _figure_table(fit: Fit, digits: int | None) -> Table:
     heading, figures = fit.model.figures()
     values = list(figures.values())
-    write = notation([value for value in values if abs(value) > _NEGLIGIBLE], values, digits)
-    return ("", heading), *((name, write(value)) for name, value in figures.items())
+    formatter = number_formatter(
+        [value for value in values if abs(value) > _NEGLIGIBLE], values, digits
+    )
+    return ("", heading), *((name, formatter(value)) for name, value in figures.items())
 
 
 def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
@@ -168,9 +175,9 @@ def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
         yield "Adapted from", fit.adaptation.source
     yield from method.summary_rows
     if fit.prior is not None:
-        error = fit.covariance.prior_error() if method.prior_estimated else None
-        with_error = "" if error is None else f", std err {error:.3f}"
-        yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{with_error})"
+        std_error = fit.covariance.prior_error() if method.prior_estimated else None
+        std_error_text = "" if std_error is None else f", std err {std_error:.3f}"
+        yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{std_error_text})"
     if fit.rho is not None:
         yield "Observed negatives ρ", f"{fit.rho:.4g} ({rho_origin(fit)})"
 
@@ -184,10 +191,10 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
         yield "Observation prob. σ̃", origin
     if method.tuning is not None:
         grid = settings.grid
-        among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
+        search = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
         if not rule.was_searched:
-            among = "not searched for, since no phi was given"
-        yield method.tuning.heading, f"{rule.k:.4g} ({among if len(grid) > 1 else 'fixed'})"
+            search = "not searched for, since no phi was given"
+        yield method.tuning.heading, f"{rule.k:.4g} ({search if len(grid) > 1 else 'fixed'})"
     if method.aims_at_phi:
         yield from _adjustment_rows(rule)
     yield from _rate_rows(rule)
@@ -199,9 +206,9 @@ def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     calibrated = rule.settings.calibrate
     yield "Intercept shift", f"{rule.shift:+.4f}" if calibrated else "none (not calibrated)"
     if rule.gate is not None:
-        own = rule.gate.fnr - rule.gate.boundary_fnr
+        gate_fnr = rule.gate.fnr - rule.gate.boundary_fnr
         beside = f"beside the boundary's {rule.gate.boundary_fnr:.3f}"
-        yield "Novelty gate", f"rejects {own:.3f} of the positives {beside}"
+        yield "Novelty gate", f"rejects {gate_fnr:.3f} of the positives {beside}"
 
 
 def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
@@ -213,8 +220,8 @@ def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
         yield "False-negative rate", f"{fnr:.4f} (achieved, {measured})"
     if (guarantee := rule.guarantee) is not None and rule.cut <= 0:
         promise = f"FNR at most φ with confidence {guarantee.confidence:g}"
-        place = f"score {guarantee.rank} from the bottom of {guarantee.n_positives}"
-        yield "Guarantee", f"{promise}; threshold at {place} validation positives"
+        order_statistic = f"score {guarantee.rank} from the bottom of {guarantee.n_positives}"
+        yield "Guarantee", f"{promise}; threshold at {order_statistic} validation positives"
 
 
 def _risk_rows(fit: Fit) -> Iterator[SummaryRow]:

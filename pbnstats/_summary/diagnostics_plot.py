@@ -20,13 +20,13 @@ from .plots import BLUE, GREY, GROUP_STYLES, four_axes, height_for, strongest
 WEIGHTS, DRAWS = "The weights", "Bootstrap draws"
 _BINS = 40
 #: The least height of a panel, in inches.
-_HEIGHT = 3.75
+_MIN_HEIGHT = 3.75
 
 
 def diagnostics(fit: Fit, axes: Sequence[Axes] | None) -> list[Axes]:
     sample = fit.rows("plot_diagnostics()").sample
     if axes is None:
-        heights = [_HEIGHT, draws_height(fit)]
+        heights = [_MIN_HEIGHT, draws_height(fit)]
         size = 10, sum(heights)
         axes = plt.subplots(2, 2, figsize=size, height_ratios=heights, layout="constrained")[1]
     panels = four_axes(axes)
@@ -39,7 +39,9 @@ def diagnostics(fit: Fit, axes: Sequence[Axes] | None) -> list[Axes]:
 def draws_height(fit: Fit) -> float:
     """Return the inches that the panel of draws needs."""
     return (
-        max(_HEIGHT, 0.75 * height_for(len(estimates.params(fit)))) if _has_draws(fit) else _HEIGHT
+        max(_MIN_HEIGHT, 0.75 * height_for(len(estimates.params(fit))))
+        if _has_draws(fit)
+        else _MIN_HEIGHT
     )
 
 
@@ -47,7 +49,7 @@ def _has_draws(fit: Fit) -> bool:
     return fit.covariance.available() and fit.covariance.draws() is not None
 
 
-def has_telling_weights(fit: Fit, sample: Sample) -> bool:
+def has_varying_weights(fit: Fit, sample: Sample) -> bool:
     """Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes."""
     return (
         fit.uses_sigma or isinstance(fit.method, MarginsPbN) or sample.sampling_weights is not None
@@ -57,7 +59,7 @@ def has_telling_weights(fit: Fit, sample: Sample) -> bool:
 def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:
     if fit.sigma is None:
         return False
-    _by_group(fit, sample, fit.sigma[0], ax, np.linspace(0, 1, _BINS + 1))
+    _histograms_by_role(fit, sample, fit.sigma[0], ax, np.linspace(0, 1, _BINS + 1))
     if isinstance(fit.method, Pconf):
         ax.set(xlabel="Confidence", title="Confidence")
     else:
@@ -66,22 +68,24 @@ def _sigma(fit: Fit, sample: Sample, ax: Axes) -> bool:
 
 
 def _weights(fit: Fit, sample: Sample, ax: Axes) -> bool:
-    times = sample.freq_weights
+    freq_weights = sample.freq_weights
     _, w_neg = fit.weights()
-    weight = w_neg[0] / times  # of one observation
+    weight = w_neg[0] / freq_weights  # of one observation
     if not weight.any():
         return False
-    total = times @ np.abs(weight)
-    effective = total**2 / (times @ weight**2)
-    _by_group(fit, sample, weight * times.sum() / total, ax)
+    total = freq_weights @ np.abs(weight)
+    effective_size = total**2 / (freq_weights @ weight**2)
+    _histograms_by_role(fit, sample, weight * freq_weights.sum() / total, ax)
     ax.set(xlabel="Weight as a negative, over the mean absolute weight", yscale="log")
-    ax.set_title(f"Weights: effective sample size {effective:,.0f} of {times.sum():,.0f}")
+    ax.set_title(
+        f"Weights: effective sample size {effective_size:,.0f} of {freq_weights.sum():,.0f}"
+    )
     return True
 
 
 def _scores(fit: Fit, sample: Sample, ax: Axes) -> bool:
     rows = slice(None, None, 1 + len(sample.x) // MOST_ROWS)
-    _by_group(fit, sample, fit.fitted_scores(rows).min(axis=0), ax, rows=rows)
+    _histograms_by_role(fit, sample, fit.fitted_scores(rows).min(axis=0), ax, rows=rows)
     ax.axvline(fit.rule.cut, color="black", lw=1)
     ax.set(
         xlabel=f"Score, positive from {round(fit.rule.cut, 9) + 0:.3g}",
@@ -97,23 +101,23 @@ def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
     shown, left_out = strongest(draws.T, coefficients.strengths(fit), "terms")
     draws = shown.T
     count = f"{len(shown)} of {len(estimates.params(fit))} terms"
-    some = ""
+    subtitle = ""
     if left_out:
-        some = f": the strongest {count}"
+        subtitle = f": the strongest {count}"
     elif len(shown) < len(estimates.params(fit)):
-        some = f": the {count} that have errors"
-    errors = (draws - estimates.params(fit)[draws.columns]) / draws.std()
-    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(errors))
-    for j, name in enumerate(errors):
-        ax.plot(errors[name], j + jitter, ".", ms=3, color=BLUE, alpha=0.5)
+        subtitle = f": the {count} that have errors"
+    deviations = (draws - estimates.params(fit)[draws.columns]) / draws.std()
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(deviations))
+    for j, name in enumerate(deviations):
+        ax.plot(deviations[name], j + jitter, ".", ms=3, color=BLUE, alpha=0.5)
     ax.axvline(0, color=GREY, ls=":")
-    ax.set_yticks(range(errors.shape[1]), [plain(name) for name in errors], size="small")
+    ax.set_yticks(range(deviations.shape[1]), [plain(name) for name in deviations], size="small")
     ax.invert_yaxis()
-    ax.set(xlabel="Draw less estimate, in standard errors", title=DRAWS + some)
+    ax.set(xlabel="Draw less estimate, in standard errors", title=DRAWS + subtitle)
     return True
 
 
-def _by_group(
+def _histograms_by_role(
     fit: Fit,
     sample: Sample,
     values: Array,
@@ -124,11 +128,11 @@ def _by_group(
     """Draw a histogram for each group of the `values` of some `rows`."""
     values = values.round(9)  # so that values equal but for rounding share a bin
     edges = np.histogram_bin_edges(values, bins)
-    for number, group in enumerate(fit.method.roles):
+    for number, role in enumerate(fit.method.roles):
         inside = sample.role[rows] == number
         counts, _ = np.histogram(values[inside], edges, weights=sample.total_weights[rows][inside])
-        colour = GROUP_STYLES[number][0] if group.labelled else "0.5"
-        ax.stairs(counts, edges, fill=True, alpha=0.5, color=colour, label=group.name)
+        colour = GROUP_STYLES[number][0] if role.labelled else "0.5"
+        ax.stairs(counts, edges, fill=True, alpha=0.5, color=colour, label=role.name)
     ax.set_ylabel("Observations" if sample.sampling_weights is None else "Weighted observations")
     ax.legend()
 

@@ -11,21 +11,21 @@ from .._diagnostics import caveats, methods, probabilities
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
 from .._metrics.tables import Measured
-from .._sensitivity.refits.tables import Variation
+from .._sensitivity.refits.tables import SensitivityData
 from . import cells
 
 #: The most terms that are named, and the level at which an interval must exclude no effect.
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 ALPHA = 0.05
 
 
-def sample(fit: Fit) -> str:
-    groups = zip(fit.sample_sizes.by_role, fit.method.roles, strict=True)
-    counted = [f"{size:,} {group.name.lower()}" for size, group in groups]
+def sample_sentence(fit: Fit) -> str:
+    roles = zip(fit.sample_sizes.by_role, fit.method.roles, strict=True)
+    counted = [f"{size:,} {role.name.lower()}" for size, role in roles]
     return f"Fitted to {_joined(counted)}."
 
 
-def has_odds(fit: Fit) -> bool:
+def has_odds_ratios(fit: Fit) -> bool:
     """Return whether the coefficients are the logarithms of odds ratios."""
     is_linear = isinstance(fit.model, LinearModel) and not isinstance(fit.model, KernelModel)
     return is_linear and not caveats.on_log_odds(fit)
@@ -34,37 +34,41 @@ def has_odds(fit: Fit) -> bool:
 def estimate_noun(fit: Fit) -> str:
     if isinstance(fit.model, KernelModel):
         return "mean slope"
-    return "odds ratio" if has_odds(fit) else "coefficient"
+    return "odds ratio" if has_odds_ratios(fit) else "coefficient"
 
 
-def found(fit: Fit, variables: list[str]) -> Iterator[str]:
+def effect_sentences(fit: Fit, variables: list[str]) -> Iterator[str]:
     """Yield what the fit says. `variables` are its inputs, the strongest first."""
     if len(variables) > 1:
-        yield f"The predictions move most with {_joined(variables[:_MOST_NAMED])}."
+        yield f"The predictions move most with {_joined(variables[:_MAX_NAMED])}."
     if not isinstance(fit.model, LinearModel):
         yield f"The model, {fit.model.describe(fit.encoder.features)}, has no coefficients."
         return
     strengths = coefficients.strengths(fit).sort_values(ascending=False, kind="stable")
-    ratios = has_odds(fit)
+    ratios = has_odds_ratios(fit)
     table = coefficients.table(fit, ALPHA, "normal", ratios).loc[strengths.index]
     if table.empty:
         yield "The model has no slopes."
         return
     if "p.value" in table and table["p.value"].notna().any() and not caveats.on_errors(fit):
-        clear = table[table["p.value"] < ALPHA]
-        yield f"Slopes that are significant at {ALPHA:.0%}: {len(clear)} of {len(table)}."
+        reported = table[table["p.value"] < ALPHA]
+        yield f"Slopes that are significant at {ALPHA:.0%}: {len(reported)} of {len(table)}."
     else:
-        clear = table.loc[strengths > 0, ["estimate"]]
+        reported = table.loc[strengths > 0, ["estimate"]]
         yield "The slopes have no intervals that can be trusted."
-    clear = clear.drop(list(_in_bases(fit)), errors="ignore")
-    for term in clear.index[:_MOST_NAMED]:
-        row = clear.loc[term]
-        write = cells.rounding(clear.loc[[term]], None, ratios, least=2)
-        limits = f" ({write(row['conf.low'])} to {write(row['conf.high'])})" if len(row) > 1 else ""
-        yield f"The {estimate_noun(fit)} of {term} is {write(row['estimate'])}{limits}."
+    reported = reported.drop(list(_basis_columns(fit)), errors="ignore")
+    for term in reported.index[:_MAX_NAMED]:
+        row = reported.loc[term]
+        formatter = cells.estimate_formatter(reported.loc[[term]], None, ratios, min_decimals=2)
+        limits = (
+            f" ({formatter(row['conf.low'])} to {formatter(row['conf.high'])})"
+            if len(row) > 1
+            else ""
+        )
+        yield f"The {estimate_noun(fit)} of {term} is {formatter(row['estimate'])}{limits}."
 
 
-def performance(measured: Measured) -> Iterator[str]:
+def performance_sentences(measured: Measured) -> Iterator[str]:
     def share(metric: str) -> str:
         return "{} ({} to {})".format(*map(_percent, measured.table.loc[metric]))
 
@@ -80,7 +84,7 @@ def performance(measured: Measured) -> Iterator[str]:
     )
 
 
-def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
+def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
     yield "The positives are a fair sample of all positives."
     if fit.prior is not None:
         origin = methods.prior_origin(fit)
@@ -107,25 +111,25 @@ def assumed(fit: Fit, variation: Variation | None) -> Iterator[str]:
         yield _robustness(variation)
 
 
-def _in_bases(fit: Fit) -> Iterator[str]:
+def _basis_columns(fit: Fit) -> Iterator[str]:
     """Yield the columns of splines and polynomials, whose coefficients mean nothing one by one."""
-    design = fit.encoder.model_spec
-    names = iter(design.names)
-    for product in design.products:
-        own = list(itertools.islice(names, product.width))
+    model_spec = fit.encoder.model_spec
+    names = iter(model_spec.names)
+    for product in model_spec.products:
+        columns = list(itertools.islice(names, product.width))
         if any(part.contrast is None and part.width > 1 for part in product.parts):
-            yield from own
+            yield from columns
 
 
-def _robustness(variation: Variation) -> str:
+def _robustness(variation: SensitivityData) -> str:
     names = _joined(list(variation.table["assumption"].unique()))
-    said = f"Over the values of {names} that were tried, up to "
-    said += f"{variation.table['changed'].max():.0%} of the rows change class"
+    sentence = f"Over the values of {names} that were tried, up to "
+    sentence += f"{variation.table['changed'].max():.0%} of the rows change class"
     if variation.coefficients.empty:
-        return f"{said}."
+        return f"{sentence}."
     terms = variation.tipping["term"].unique()
     change = "sign or significance" if "statistic" in variation.coefficients else "sign"
-    return f"{said}, and the {change} changes for {len(terms) or 'none'} of the slopes."
+    return f"{sentence}, and the {change} changes for {len(terms) or 'none'} of the slopes."
 
 
 def _joined(names: list[str]) -> str:

@@ -14,7 +14,7 @@ from .._diagnostics.note import Note, texts
 
 _WIDTH = 78
 #: The words for this package's own symbols, for an encoding that lacks them.
-_WORDS = {"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma", "±": "+/-"}
+_SYMBOL_NAMES = {"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma", "±": "+/-"}
 
 
 def noted(table: Any, notes: Sequence[Note]) -> Any:
@@ -54,6 +54,6 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
 def printable(text: str) -> str:
     """Return `text` with its symbols spelt out, if the standard output cannot encode them."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    words = {ord(s): word for s, word in _WORDS.items() if not s.encode(encoding, "ignore")}
+    words = {ord(s): word for s, word in _SYMBOL_NAMES.items() if not s.encode(encoding, "ignore")}
     text = text.replace("σ̃", "σ") if ord("σ") in words else text
     return text.translate(words).encode(encoding, "backslashreplace").decode(encoding)

@@ -27,14 +27,14 @@ GREY = "0.35"
 GROUP_STYLES = (BLUE, "o"), (ORANGE, "^"), (ORANGE, "^")
 OTHERS_TYPICAL = "Other variables at their median or commonest level"
 #: matplotlib has ten colours, and so each ten lines get a style. Further ones are grey.
-_COLOURS = 10
+_N_COLOURS = 10
 _LINE_STYLES = "-", "--"
-_MOST_NAMED = 20
+_MAX_LABELLED_LINES = 20
 #: The most rows of a plot that has one for each term.
-_MOST_ROWS = 50
+_MAX_ROWS = 50
 #: An axis of odds ratios reaches at most this far from 1.
-_WIDEST_RATIO = 1e6
-_MOST_TICKS = 12
+_MAX_ODDS_RATIO = 1e6
+_MAX_TICKS = 12
 
 
 def k_profile(fit: Fit, ax: Axes | None) -> Axes:
@@ -66,7 +66,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
     lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
     sizes = coefficients.strengths(fit) if slopes else path.abs().max()
-    named = name_lines(dict(zip(path.columns, lines, strict=True)), sizes)
+    named = label_lines(dict(zip(path.columns, lines, strict=True)), sizes)
     if fit.rule.debiasing.corrected:
         ax.set_title("Plug-in fits; a star is the slope that is reported")
         colours = [line.get_color() for line in lines]
@@ -88,16 +88,16 @@ def coef(
     if len(table) > 1:
         table = table.drop(estimates.intercept_names(fit))
     left_out: list[Note] = []
-    if len(table) > _MOST_ROWS:
+    if len(table) > _MAX_ROWS:
         table, left_out = strongest(table, coefficients.strengths(fit), "slopes")
-    words = "Mean slope" if isinstance(fit.model, KernelModel) else "Coefficient"
+    xlabel = "Mean slope" if isinstance(fit.model, KernelModel) else "Coefficient"
     if exponentiate:
-        table, words = coefficients.exponentiated(fit, table), "Odds ratio"
-        is_open = table.isin([0, np.inf])
-        table = table.clip(1 / _WIDEST_RATIO**2, _WIDEST_RATIO**2)
-        table = table.mask(is_open, np.where(table > 1, np.inf, -np.inf))
-    words += " per standard deviation" if standardize else ""
-    drawn = intervals(table, f"{words}{with_interval(fit, alpha)}", ax, null=float(exponentiate))
+        table, xlabel = coefficients.exponentiated(fit, table), "Odds ratio"
+        is_infinite = table.isin([0, np.inf])
+        table = table.clip(1 / _MAX_ODDS_RATIO**2, _MAX_ODDS_RATIO**2)
+        table = table.mask(is_infinite, np.where(table > 1, np.inf, -np.inf))
+    xlabel += " per standard deviation" if standardize else ""
+    drawn = intervals(table, f"{xlabel}{with_interval(fit, alpha)}", ax, null=float(exponentiate))
     if exponentiate:
         _ratio_axis(drawn)
     return caption(drawn, [*left_out, *caveats.on_coefficients(fit)], enlarge=ax is None)
@@ -105,29 +105,29 @@ def coef(
 
 def strongest(table: pd.DataFrame, sizes: pd.Series, noun: str) -> tuple[pd.DataFrame, list[Note]]:
     """Return as many rows as a plot can hold, in their order; and a note if some are left out."""
-    if len(table) <= _MOST_ROWS:
+    if len(table) <= _MAX_ROWS:
         return table, []
-    kept = sizes.reindex(table.index).nlargest(_MOST_ROWS).index
+    kept = sizes.reindex(table.index).nlargest(_MAX_ROWS).index
     return table[table.index.isin(kept)], [
         Note("strongest-shown", f"The {len(kept)} strongest of {len(table)} {noun}.")
     ]
 
 
-def name_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
+def label_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
     """Style a line for each term, and return those for a legend: the strongest first."""
     order = sizes.reindex(list(lines)).sort_values(ascending=False, kind="stable").index
-    for j, name in enumerate(order[:_MOST_NAMED]):
-        style = _LINE_STYLES[j // _COLOURS]
-        lines[name].set(label=plain(name), color=f"C{j % _COLOURS}", linestyle=style)
-    for name in order[_MOST_NAMED:]:
-        weaker = f"{len(order) - _MOST_NAMED} weaker"
+    for j, name in enumerate(order[:_MAX_LABELLED_LINES]):
+        style = _LINE_STYLES[j // _N_COLOURS]
+        lines[name].set(label=plain(name), color=f"C{j % _N_COLOURS}", linestyle=style)
+    for name in order[_MAX_LABELLED_LINES:]:
+        weaker = f"{len(order) - _MAX_LABELLED_LINES} weaker"
         lines[name].set(label=weaker, color="0.75", linewidth=0.8, markersize=2, zorder=1)
-    return [lines[name] for name in order[: _MOST_NAMED + 1]]
+    return [lines[name] for name in order[: _MAX_LABELLED_LINES + 1]]
 
 
 def height_for(n_rows: int) -> float:
     """Return the inches that a plot needs for a row per term."""
-    return max(2.5, 1 + 0.25 * min(n_rows, _MOST_ROWS))
+    return max(2.5, 1 + 0.25 * min(n_rows, _MAX_ROWS))
 
 
 def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0.0) -> Axes:
@@ -136,10 +136,10 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0
     rows = np.arange(len(table))
     estimate, *ends = table.to_numpy(dtype=float).T
     if ends:
-        is_open = np.isinf(ends)
-        ax.hlines(rows, *np.where(is_open, estimate, ends), color=BLUE)
+        is_infinite = np.isinf(ends)
+        ax.hlines(rows, *np.where(is_infinite, estimate, ends), color=BLUE)
         # An infinite limit is an arrow to the edge of the axes.
-        for side, row in np.argwhere(is_open):
+        for side, row in np.argwhere(is_infinite):
             arrow = {"arrowstyle": "->", "color": BLUE, "lw": 1.5, "shrinkA": 0, "shrinkB": 0}
             edge = ax.get_yaxis_transform()
             ax.annotate("", (side, row), (estimate[row], row), edge, "data", arrowprops=arrow)
@@ -180,7 +180,7 @@ def legend_beside(ax: Axes, lines: Sequence[Line2D]) -> None:
     """Put a legend to the right. Given outright, labels may start with an underscore."""
     labels = [str(line.get_label()) for line in lines]
     size: dict[str, Any] = {"fontsize": "small"}
-    if len(lines) > _COLOURS + 1:
+    if len(lines) > _N_COLOURS + 1:
         size = {"fontsize": "x-small", "labelspacing": 0.2, "handlelength": 3}
     ax.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), **size)
 
@@ -193,14 +193,14 @@ def four_axes(given: Any) -> list[Axes]:
 
 
 def with_interval(fit: Fit, alpha: float) -> str:
-    has_some = fit.covariance.available() and (fit.regime.has_errors or fit.regime.profile)
-    return f", with {100 * (1 - alpha):g}% interval" if has_some else ""
+    has_intervals = fit.covariance.available() and (fit.regime.has_errors or fit.regime.profile)
+    return f", with {100 * (1 - alpha):g}% interval" if has_intervals else ""
 
 
 def _ratio_axis(ax: Axes) -> None:
     """Make the axis logarithmic, with plain numbers on it."""
     ax.set_xscale("log")
-    low, high = np.clip(ax.get_xlim(), 1 / _WIDEST_RATIO, _WIDEST_RATIO)
+    low, high = np.clip(ax.get_xlim(), 1 / _MAX_ODDS_RATIO, _MAX_ODDS_RATIO)
     ax.set_xlim(low, high)
     steps = (1.0,) if high / low > 300 else (1.0, 2.0, 5.0)
     ax.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 8 else MaxNLocator(6))
@@ -218,7 +218,7 @@ def _required_profile(fit: Fit) -> pd.DataFrame:
 def _k_axis(ax: Axes, fit: Fit) -> Line2D:
     """Lay out the axis of k, and return the line that marks the chosen one."""
     grid = fit.settings.grid
-    ticks = grid[:: 1 + len(grid) // _MOST_TICKS]
+    ticks = grid[:: 1 + len(grid) // _MAX_TICKS]
     ax.set(xscale="log", xlabel="k")
     ax.set_xticks(ticks, [f"{k:.3g}" for k in ticks])
     ax.set_xticks([], minor=True)

@@ -37,13 +37,15 @@ def write(
         file.write(report_page.page(contents).encode())
 
 
-def _performance(fit: Fit, asked: Evaluation | bool) -> report_page.Performance | str | None:
+def _performance(fit: Fit, requested: Evaluation | bool) -> report_page.Performance | str | None:
     """Return the evaluation that a report shows; or why it has none, if it should say."""
-    if not isinstance(asked, Evaluation):
-        if not options.flag("evaluation", asked):
+    if not isinstance(requested, Evaluation):
+        if not options.flag("evaluation", requested):
             return None
         try:
-            asked = evaluate(fit, Request(), warn=False)
+            requested = evaluate(fit, Request(), warn=False)
         except ValueError as error:
             return str(error)
-    return report_page.Performance(asked._measured, asked.summary(digits=3), asked._caveats)
+    return report_page.Performance(
+        requested._measured, requested.summary(digits=3), requested._caveats
+    )

@@ -22,10 +22,10 @@ from .._metrics import plot as evaluation_plot
 from .._metrics.tables import Measured
 from .._sensitivity.bounds import plot as bounds_plot
 from .._sensitivity.bounds import summary as bounds
-from .._sensitivity.bounds.tables import Ranges
+from .._sensitivity.bounds.tables import BoundsData
 from .._sensitivity.refits import plot as sensitivity_plot
 from .._sensitivity.refits import tables as sensitivity
-from .._sensitivity.refits.tables import Variation
+from .._sensitivity.refits.tables import SensitivityData
 from . import cells, describe, diagnostics_plot, findings, plots, text
 from .summary import Summary
 
@@ -54,7 +54,7 @@ img { width: 100% }
 @media (max-width: 32rem) { table { font-size: 0.72rem } th, td { padding-right: 0.4rem } }
 """
 #: The most variables that get a curve.
-_MOST_CURVES = 6
+_MAX_CURVES = 6
 #: In inches: a figure of which two fit side by side, and one of which three do.
 _WIDE, _SMALL = (5.6, 3.9), (3.8, 2.9)
 
@@ -73,26 +73,26 @@ class Contents:
     performance: Performance | str | None
     #: The input variables, the strongest first.
     variables: list[str]
-    variation: Variation | None
-    ranges: Ranges | str | None
+    variation: SensitivityData | None
+    ranges: BoundsData | str | None
 
 
 def page(contents: Contents) -> str:
     fit = contents.fit
     title = html.escape(methods.title(fit))
     formula = "" if fit.encoder.layout else fit.encoder.terms.formula.text
-    grave = dict.fromkeys([*fit_notes.problems(fit), *caveats.on_errors(fit)])
-    meaning = " ".join(texts([*caveats.on_log_odds(fit), *caveats.on_interpretation(fit)]))
+    serious = dict.fromkeys([*fit_notes.problems(fit), *caveats.on_errors(fit)])
+    interpretation = " ".join(texts([*caveats.on_log_odds(fit), *caveats.on_interpretation(fit)]))
     parts = [
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style></head>',
         f"<body><h1>{title}</h1>",
-        f"<p><code>{html.escape(formula)}</code><br>{html.escape(findings.sample(fit))}</p>",
-        *_cautions(texts(grave)),
+        f"<p><code>{html.escape(formula)}</code><br>{html.escape(findings.sample_sentence(fit))}</p>",
+        *_cautions(texts(serious)),
         "<h2>What was found</h2>",
-        _list(findings.found(fit, contents.variables)),
-        *_cautions([meaning] if meaning else []),
+        _list(findings.effect_sentences(fit, contents.variables)),
+        *_cautions([interpretation] if interpretation else []),
         *_performance(contents.performance),
         "<h2>What it rests on</h2>",
         _list(findings.assumed(fit, contents.variation)),
@@ -115,22 +115,22 @@ def _performance(performance: Performance | str | None) -> Iterator[str]:
     judged = dict(performance.summary._summary_rows)["Judged on"]
     level = f"{100 * (1 - performance.measured.alpha):g}%"
     yield f"<p>Judged on {html.escape(judged)}, with {level} intervals.</p>"
-    yield _list(findings.performance(performance.measured))
+    yield _list(findings.performance_sentences(performance.measured))
     yield from _cautions(texts(performance.caveats))
 
 
 def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
     images = []
-    for name in variables[:_MOST_CURVES]:
+    for name in variables[:_MAX_CURVES]:
         figure = _figure(*_SMALL)
         effect_plot.draw(fit, name, None, findings.ALPHA, figure.subplots(), noted=False)
         images.append(_image(figure, f"The probability against {name}"))
     if not images:
         return
-    said = f"{plots.OTHERS_TYPICAL}. " if len(variables) > 1 else ""
+    intro = f"{plots.OTHERS_TYPICAL}. " if len(variables) > 1 else ""
     if len(variables) > len(images):
-        said += f"These are the {len(images)} strongest of {len(variables)} variables. "
-    yield f"<h2>Effects</h2><p>{said}Each plot has its own scale.</p>"
+        intro += f"These are the {len(images)} strongest of {len(variables)} variables. "
+    yield f"<h2>Effects</h2><p>{intro}Each plot has its own scale.</p>"
     yield from _cautions(texts(probabilities.against_the_prior(fit)))
     yield _grid(images, "small")
 
@@ -138,7 +138,7 @@ def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
 def _estimates(fit: Fit) -> Iterator[str]:
     if not isinstance(fit.model, LinearModel) or coefficients.strengths(fit).empty:
         return
-    ratios = findings.has_odds(fit)
+    ratios = findings.has_odds_ratios(fit)
     heading = findings.estimate_noun(fit)
     table = coefficients.table(fit, findings.ALPHA, "normal", ratios)
     table = table.drop(index=intercept_names(fit), columns="statistic", errors="ignore")
@@ -154,24 +154,24 @@ def _estimates(fit: Fit) -> Iterator[str]:
 
 def _details(contents: Contents) -> Iterator[str]:
     fit, performance, ranges = contents.fit, contents.performance, contents.ranges
-    yield _folded("The full summary, with its notes", describe.summary(fit).as_html())
+    yield _collapsible("The full summary, with its notes", describe.summary(fit).as_html())
     if isinstance(performance, Performance):
         images = []
         for name, panel in evaluation_plot.PANELS.items():
             figure = _figure(*_WIDE)
             panel(performance.measured, figure.subplots())
             images.append(_image(figure, name))
-        yield _folded("Measures and curves", performance.summary.as_html() + _grid(images))
-    yield _folded("Diagnostics", _grid(list(_diagnostics(fit))))
+        yield _collapsible("Measures and curves", performance.summary.as_html() + _grid(images))
+    yield _collapsible("Diagnostics", _grid(list(_diagnostics(fit))))
     if isinstance(ranges, str):
-        yield _folded("Bounds", f"<p>{html.escape(ranges)}</p>")
+        yield _collapsible("Bounds", f"<p>{html.escape(ranges)}</p>")
     elif ranges is not None:
         figure = _figure(*_WIDE)
         bounds_plot.fill(ranges, figure)
         image = _image(figure, "The bounds against the ratio")
-        yield _folded("Bounds", bounds.summary(ranges).as_html() + image)
+        yield _collapsible("Bounds", bounds.summary(ranges).as_html() + image)
     if contents.variation is not None:
-        yield _folded("Sensitivity", _sensitivity(contents.variation))
+        yield _collapsible("Sensitivity", _sensitivity(contents.variation))
 
 
 def _diagnostics(fit: Fit) -> Iterator[str]:
@@ -186,7 +186,7 @@ def _diagnostics(fit: Fit) -> Iterator[str]:
         plots.history(fit, figure.subplots())
         yield _image(figure, "The training history")
     for name, draw in diagnostics_plot.PANELS.items():
-        if name == diagnostics_plot.WEIGHTS and not diagnostics_plot.has_telling_weights(
+        if name == diagnostics_plot.WEIGHTS and not diagnostics_plot.has_varying_weights(
             fit, sample
         ):
             continue
@@ -196,7 +196,7 @@ def _diagnostics(fit: Fit) -> Iterator[str]:
             yield _image(figure, name)
 
 
-def _sensitivity(variation: Variation) -> str:
+def _sensitivity(variation: SensitivityData) -> str:
     images = []
     for name in variation.table["assumption"].unique():
         if variation.coefficients.empty:
@@ -211,14 +211,14 @@ def _sensitivity(variation: Variation) -> str:
 
 
 def _list(sentences: Iterable[str]) -> str:
-    return f"<ul>{''.join(f'<li>{html.escape(each)}</li>' for each in sentences)}</ul>"
+    return f"<ul>{''.join(f'<li>{html.escape(sentence)}</li>' for sentence in sentences)}</ul>"
 
 
-def _cautions(said: Iterable[str]) -> Iterator[str]:
-    return (f'<p class="caution">{html.escape(text)}</p>' for text in said)
+def _cautions(messages: Iterable[str]) -> Iterator[str]:
+    return (f'<p class="caution">{html.escape(text)}</p>' for text in messages)
 
 
-def _folded(title: str, body: str) -> str:
+def _collapsible(title: str, body: str) -> str:
     return f"<details><summary>{title}</summary>{body}</details>"
 
 

@@ -50,15 +50,15 @@ def summary_col(
     """
     named = dict(fits) if isinstance(fits, Mapping) else {}
     if isinstance(fits, list | tuple):
-        named = {f"({number})": each for number, each in enumerate(fits, 1)}
-    if not named or not all(isinstance(each, Results) for each in named.values()):
+        named = {f"({number})": result for number, result in enumerate(fits, 1)}
+    if not named or not all(isinstance(result, Results) for result in named.values()):
         raise TypeError("fits must be a list of fits, or a dict of them by name.")
-    for name, each in named.items():
-        if not isinstance(each._fit.model, LinearModel):
+    for name, result in named.items():
+        if not isinstance(result._fit.model, LinearModel):
             raise ValueError(
                 f"The fit {name!r} has no coefficients. Leave it out, or use compare(fits, test=)."
             )
-    by_name = {str(name): each._fit for name, each in named.items()}
+    by_name = {str(name): result._fit for name, result in named.items()}
     table = _side_by_side(by_name, alpha, options.flag("exponentiate", exponentiate), digits)
     for fit in by_name.values() if exponentiate else ():
         warn_of_odds(fit)
@@ -70,18 +70,20 @@ def _side_by_side(
 ) -> Summary:
     tables = [coefficients.table(fit, alpha, "normal", exponentiate) for fit in fits.values()]
     stacked = pd.concat(tables)
-    write = cells.rounding(stacked, digits, exponentiate)
+    formatter = cells.estimate_formatter(stacked, digits, exponentiate)
     rows = [("", *fits)]
     for term in stacked.index.unique():
-        estimates, intervals = zip(*(_cells(table, term, write) for table in tables), strict=True)
+        estimates, intervals = zip(
+            *(_term_cells(table, term, formatter) for table in tables), strict=True
+        )
         rows.append((term, *estimates))
         if any(intervals):
             rows.append(("", *intervals))
-    about = [dict(_about(fit)) for fit in fits.values()]
-    groups = dict.fromkeys(group.name for fit in fits.values() for group in fit.method.roles)
-    for name in "Method", "Prior", *groups, "Clusters":
-        if any(name in each for each in about):
-            rows.append((name, *(each.get(name, "") for each in about)))
+    fit_rows = [dict(_fit_rows(fit)) for fit in fits.values()]
+    role_names = dict.fromkeys(role.name for fit in fits.values() for role in fit.method.roles)
+    for name in "Method", "Prior", *role_names, "Clusters":
+        if any(name in column for column in fit_rows):
+            rows.append((name, *(column.get(name, "") for column in fit_rows)))
 
     kind = "odds ratios" if exponentiate else "coefficients"
     summary_rows = (("Cells", f"{kind}, above their {100 * (1 - alpha):g}% intervals"),)
@@ -89,16 +91,18 @@ def _side_by_side(
     return Summary("Fits side by side", summary_rows, (tuple(rows),), notes)
 
 
-def _cells(table: pd.DataFrame, term: str, write: cells.Rounding) -> tuple[str, str]:
+def _term_cells(table: pd.DataFrame, term: str, formatter: cells.Formatter) -> tuple[str, str]:
     if term not in table.index:
         return "", ""
     row = table.loc[term]
     if pd.isna(row.get("conf.low")):
-        return write(row["estimate"]), ""
-    return write(row["estimate"]), f"[{write(row['conf.low'])}, {write(row['conf.high'])}]"
+        return formatter(row["estimate"]), ""
+    return formatter(
+        row["estimate"]
+    ), f"[{formatter(row['conf.low'])}, {formatter(row['conf.high'])}]"
 
 
-def _about(fit: Fit) -> Iterator[tuple[str, str]]:
+def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
     kind = (
         " (lasso)"
         if fit.settings.l1_ratio
@@ -109,8 +113,8 @@ def _about(fit: Fit) -> Iterator[tuple[str, str]]:
     yield "Method", fit.method.name + kind
     if fit.prior is not None:
         yield "Prior", f"{fit.prior:.3g}"
-    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
-        yield group.name, str(size)
+    for role, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
+        yield role.name, str(size)
     if fit.sample_sizes.n_clusters is not None:
         yield "Clusters", str(fit.sample_sizes.n_clusters)
 
@@ -119,10 +123,10 @@ def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
     """Yield each note once, after the names of the fits that have it."""
     names: dict[Note, list[str]] = {}
     for name, fit in fits.items():
-        found = [*caveats.on_coefficients(fit), *caveats.on_interpretation(fit)[:1]]
+        notes = [*caveats.on_coefficients(fit), *caveats.on_interpretation(fit)[:1]]
         if isinstance(fit.model, KernelModel):
-            found.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
-        for note in found:
+            notes.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
+        for note in notes:
             names.setdefault(note, []).append(name)
-    for note, whose in names.items():
-        yield replace(note, text=f"{', '.join(whose)}: {note.text}")
+    for note, fit_names in names.items():
+        yield replace(note, text=f"{', '.join(fit_names)}: {note.text}")

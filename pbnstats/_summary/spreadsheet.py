@@ -23,7 +23,7 @@ _LINE_ENDS = "\r\n"
 class CSV(NamedTuple):
     text: str
     #: How many cells were given a leading quote.
-    n_guarded: int
+    n_escaped: int
 
 
 def as_csv(rows: Iterable[Iterable[Any]], separator: str = ",") -> CSV:
@@ -31,12 +31,12 @@ def as_csv(rows: Iterable[Iterable[Any]], separator: str = ",") -> CSV:
     records: list[str] = []
     sink = SimpleNamespace(write=records.append)
     writer = csv.writer(sink, delimiter=separator, lineterminator=_LINE_ENDS)
-    n_guarded = 0
+    n_escaped = 0
     for row in rows:
         cells = list(row)
         for j, cell in enumerate(cells):
             if isinstance(cell, str) and _FORMULA.match(cell):
                 cells[j] = f"'{cell}"
-                n_guarded += 1
+                n_escaped += 1
         writer.writerow(cells)
-    return CSV("".join(record.removesuffix(_LINE_ENDS) + "\n" for record in records), n_guarded)
+    return CSV("".join(record.removesuffix(_LINE_ENDS) + "\n" for record in records), n_escaped)

@@ -82,7 +82,7 @@ class Summary:
                 # These classes keep a notebook from reading dollar signs as mathematics.
                 '<div class="pbnstats tex2jax_ignore mathjax_ignore">',
                 f"<table><caption>{html.escape(self._title)}</caption>",
-                *(text.html_row(fact, align="left") for fact in self._summary_rows),
+                *(text.html_row(row, align="left") for row in self._summary_rows),
                 "</table>",
                 *map(text.html_table, self._tables),
                 "<ol>",
@@ -108,11 +108,11 @@ class Summary:
         summary_rows = "; ".join(f"{name}: {value}" for name, value in self._summary_rows)
         if self._always_floats:
             footnotes = (n.text if n.footnote is None else n.footnote for n in self._notes)
-            below = [f"{summary_rows}.", *filter(None, footnotes)]
-            return floats.paged(self._tables, caption or self._title, label, below)
+            footer = [f"{summary_rows}.", *filter(None, footnotes)]
+            return floats.paginate(self._tables, caption or self._title, label, footer)
         if caption is not None or label is not None:
-            below = [f"{self._title}. {summary_rows}.", *self.notes]
-            return text.latex_float(self._tables, caption or self._title, label, below)
+            footer = [f"{self._title}. {summary_rows}.", *self.notes]
+            return text.latex_float(self._tables, caption or self._title, label, footer)
         lines = [
             r"\begin{center}",
             rf"\textbf{{{text.latex(self._title)}}}\par\medskip",
@@ -139,9 +139,9 @@ class Summary:
         return self.as_html()
 
 
-def _wrap(words: str, width: int, heading: str, indent: int) -> list[str]:
+def _wrap(paragraph: str, width: int, heading: str, indent: int) -> list[str]:
     return textwrap.wrap(
-        words,
+        paragraph,
         width,
         initial_indent=heading,
         subsequent_indent=" " * indent,

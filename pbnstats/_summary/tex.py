@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 #: How the characters that LaTeX would read as markup, and this package's symbols, are spelt.
-_OWN = {
+_ESCAPES = {
     **{char: "\\" + char for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},  # after \\ these would be read as its options
     "\\": r"\textbackslash{}",
@@ -54,18 +54,20 @@ def _encoder() -> Callable[[str], str]:
         spellings[ord(char)] = _in_encoding("T1", known[ord(char)])
     for code in known:
         if _IN_T2A.match(chr(code)):
-            loaded, otherwise = _in_encoding("T2A", known[code]), _by_number(chr(code))
+            loaded, otherwise = _in_encoding("T2A", known[code]), _by_code_point(chr(code))
             spellings[code] = rf"{{\ifcsname T@T2A\endcsname{loaded}\else{otherwise}\fi}}"
-    own = [(re.compile(re.escape(char)), lambda found: _OWN[found[0]]) for char in _OWN]
-    own.append((re.compile(r"[\x00-\x1f\x7f]"), lambda found: " "))
-    own.append((re.compile("-(?=-)"), lambda found: "-{}"))  # two hyphens would make a dash
+    regex_rules = [
+        (re.compile(re.escape(char)), lambda match: _ESCAPES[match[0]]) for char in _ESCAPES
+    ]
+    regex_rules.append((re.compile(r"[\x00-\x1f\x7f]"), lambda match: " "))
+    regex_rules.append((re.compile("-(?=-)"), lambda match: "-{}"))  # two hyphens would make a dash
     rule = latexencode.UnicodeToLatexConversionRule
     return latexencode.UnicodeToLatexEncoder(
         conversion_rules=[
-            rule(latexencode.RULE_REGEX, own),
+            rule(latexencode.RULE_REGEX, regex_rules),
             rule(latexencode.RULE_DICT, spellings),
         ],
-        unknown_char_policy=_by_number,
+        unknown_char_policy=_by_code_point,
         unknown_char_warning=False,
     ).unicode_to_latex
 
@@ -74,7 +76,7 @@ def _in_encoding(encoding: str, spelling: str) -> str:
     return rf"{{\fontencoding{{{encoding}}}\selectfont{spelling}}}"
 
 
-def _by_number(char: str) -> str:
+def _by_code_point(char: str) -> str:
     """Show a character as itself in XeLaTeX and LuaLaTeX, and as its code point in pdfLaTeX."""
     code = f"{ord(char):04X}"
     return rf'{{\ifdefined\Umathchar\symbol{{"{code}}}\else[U+{code}]\fi}}'

@@ -90,7 +90,7 @@ def latex_table(table: Table) -> str:
 
 
 def latex_float(
-    tables: Sequence[Table], caption: str, label: str | None, below: list[str], style: str = ""
+    tables: Sequence[Table], caption: str, label: str | None, footer: list[str], style: str = ""
 ) -> str:
     """Return a floating table, with paragraphs in small type `below` it. `style` is LaTeX."""
     if not isinstance(caption, str):
@@ -105,7 +105,7 @@ def latex_float(
             rf"\caption{{{latex(caption)}}}" + ("" if label is None else rf"\label{{{label}}}"),
             *(_SIGN.sub("$-$", latex_table(table)) for table in tables),
             r"\par\medskip\begin{minipage}{\linewidth}\footnotesize",
-            *(rf"{latex(paragraph)}\par" for paragraph in below),
+            *(rf"{latex(paragraph)}\par" for paragraph in footer),
             r"\end{minipage}",
             r"\end{table}",
         ]

@@ -16,8 +16,8 @@ MEMORY_GIB = 512
 #: The most that frequency weights add up to. Floats hold every whole number up to 9 times this.
 OBSERVATIONS = 1e15
 #: Rows are repeated by their weights up to this many rows, and this many entries.
-_REPEATED_ROWS = 100_000
-_REPEATED_ENTRIES = 2**24
+_MAX_REPEATED_ROWS = 100_000
+_MAX_REPEATED_ENTRIES = 2**24
 
 #: The estimate of a fit's memory counts this many arrays the size of the model matrix and, if
 #: the Hessian is needed whole, this many the size of that.
@@ -25,7 +25,7 @@ _MATRIX_COPIES = 2
 _HESSIAN_COPIES = 6
 _BYTES_PER_FLOAT = 8
 _GIB = 2**30
-_LESS_MEMORY = (
+_MEMORY_ADVICE = (
     "Use fewer columns, sample the rows, or merge equal rows and give their counts as weights."
 )
 
@@ -79,7 +79,7 @@ def check_size(rows: int, columns: int, dense: bool) -> None:
     if needed_gib > MEMORY_GIB:
         raise TooLarge(
             f"A model matrix of {rows:,} rows and {columns:,} columns needs about "
-            f"{needed_gib:,.0f} GiB, and the limit is {MEMORY_GIB} GiB. {_LESS_MEMORY}"
+            f"{needed_gib:,.0f} GiB, and the limit is {MEMORY_GIB} GiB. {_MEMORY_ADVICE}"
         )
 
 
@@ -88,8 +88,8 @@ def check_densified(rows: int, columns: int, dense: bool) -> None:
     try:
         check_size(rows, columns, dense)
     except TooLarge:
-        widest = DENSE_COLUMNS if dense else COLUMNS
-        limit = f"{widest:,} columns" if columns > widest else f"{MEMORY_GIB} GiB"
+        max_columns = DENSE_COLUMNS if dense else COLUMNS
+        limit = f"{max_columns:,} columns" if columns > max_columns else f"{MEMORY_GIB} GiB"
         raise TooLarge(
             f"This model would make the sparse matrix of {rows:,} rows and {columns:,} columns "
             f"dense, and its limit is {limit}. Use a classifier that keeps it sparse and has no "
@@ -104,9 +104,9 @@ def explaining_memory() -> Iterator[None]:
         yield
     except MemoryError as error:
         cause = f" ({error})" if str(error) else ""
-        raise TooLarge(f"The fit ran out of memory{cause}. {_LESS_MEMORY}") from None
+        raise TooLarge(f"The fit ran out of memory{cause}. {_MEMORY_ADVICE}") from None
 
 
 def most_repeated(rows: int, columns: int) -> int:
     """Return how many rows a matrix may grow to, where they must be repeated by their weights."""
-    return max(2 * rows, min(_REPEATED_ROWS, _REPEATED_ENTRIES // max(columns, 1)))
+    return max(2 * rows, min(_MAX_REPEATED_ROWS, _MAX_REPEATED_ENTRIES // max(columns, 1)))

@@ -62,11 +62,11 @@ class Lazy(Generic[_T]):
     @classmethod
     def known(cls, value: _T) -> Lazy[_T]:
         """Return a value that is at hand already."""
-        return cls(partial(_same, value), is_known=True)
+        return cls(partial(_identity, value), is_known=True)
 
     def __call__(self) -> _T:
         return self._memo.get("value", self._compute)
 
 
-def _same(value: _T) -> _T:
+def _identity(value: _T) -> _T:
     return value

@@ -19,8 +19,8 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 #: A name is a correction if difflib finds it this similar, from 0 to 1; or less so, by one slip.
-_SIMILAR = 0.75
-_LEAST_SIMILARITY = 0.5
+_SIMILARITY = 0.75
+_TYPO_SIMILARITY = 0.5
 #: How far ρ may pass 1 - π: rho=0.1 must pass with prior=0.9, whatever 1 - 0.9 rounds to.
 _ROUNDING_SLACK = 1e-12
 #: The greatest k or tau; see `power`.
@@ -61,9 +61,11 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 def suggest(word: object, known: Iterable[Any]) -> str:
     """Return a sentence that offers the nearest of `known`, or else lists them."""
     known = list(known)
-    meant = nearest(word, known)
+    closest = nearest(word, known)
     return (
-        f"Choose from {listing(known)}." if meant is None else f"Did you mean {listing([meant])}?"
+        f"Choose from {listing(known)}."
+        if closest is None
+        else f"Did you mean {listing([closest])}?"
     )
 
 
@@ -71,18 +73,21 @@ def nearest(word: object, known: Iterable[Any]) -> Any:
     """Return the one of `known` that `word` is likely a misspelling of, or None."""
     by_spelling = {str(name).casefold(): name for name in known}
     typed = str(word).casefold()
-    for name in difflib.get_close_matches(typed, by_spelling, n=10, cutoff=_LEAST_SIMILARITY):
-        if _is_slip(typed, name) or difflib.SequenceMatcher(None, name, typed).ratio() >= _SIMILAR:
+    for name in difflib.get_close_matches(typed, by_spelling, n=10, cutoff=_TYPO_SIMILARITY):
+        if (
+            _is_typo(typed, name)
+            or difflib.SequenceMatcher(None, name, typed).ratio() >= _SIMILARITY
+        ):
             return by_spelling[name]
     return None
 
 
-def _is_slip(typed: str, name: str) -> bool:
+def _is_typo(typed: str, name: str) -> bool:
     """Return whether the two differ by swapped or doubled letters, an ending, or a number."""
     shorter, longer = sorted([typed, name], key=len)
     swapped = set(typed) == set(name) and typed[:1] == name[:1] and len(longer) - len(shorter) < 2
-    cut = len(shorter) > 2 and longer.startswith(shorter)
-    return swapped or cut or typed.rstrip(string.digits) == name.rstrip(string.digits) != ""
+    truncated = len(shorter) > 2 and longer.startswith(shorter)
+    return swapped or truncated or typed.rstrip(string.digits) == name.rstrip(string.digits) != ""
 
 
 def choice(name: str, value: Any, known: Iterable[str]) -> str:

@@ -69,7 +69,7 @@ def _in_parallel(
         # It also pickles functions by name, which a lambda lacks.
         wrapped = wrap_non_picklable_objects(work, keep_wrapper=False)
         with Parallel(n_jobs) as parallel:
-            for some in slices(len(tasks), _TASKS_PER_ROUND * n_workers):
-                yield from parallel(delayed(operator.call)(wrapped, task) for task in tasks[some])
+            for batch in slices(len(tasks), _TASKS_PER_ROUND * n_workers):
+                yield from parallel(delayed(operator.call)(wrapped, task) for task in tasks[batch])
     else:
         yield from parallel(map(delayed(work), tasks))

@@ -15,13 +15,13 @@ from ..._summary.summary import Summary
 from ..._utils import options
 from ..._utils.limits import TooLarge
 from . import summary as display
-from . import tables as ranges
+from . import tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Bounds(ranges.Ranges):
+class Bounds(tables.BoundsData):
     """What `Results.bounds` returns. It prints as its summary.
 
     Attributes
@@ -60,7 +60,7 @@ class Bounds(ranges.Ranges):
                 "A kernel model has bounds on its rates only; see .table. For coefficients, use "
                 "model='linear'."
             )
-        limits = self._regression.ends.intervals(options.number("alpha", alpha, 0, 1))[-1]
+        limits = self._regression.bounds.intervals(options.number("alpha", alpha, 0, 1))[-1]
         table = pd.DataFrame(limits.T, self._regression.names)
         return noted(table, display.caveats(self._fit, self._regression, self._ratios[-1]))
 
@@ -89,12 +89,12 @@ class Bounds(ranges.Ranges):
 
 def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
     """Check the request, and then work out every table."""
-    if reason := ranges.refusal(fit):
+    if reason := tables.unsupported_reason(fit):
         raise ValueError(reason)
     frame = fit.rows("bounds()")
-    ratios = ranges.grid(ratio)
+    ratios = tables.ratio_grid(ratio)
     alpha = options.number("alpha", alpha, 0, 1)
-    if (excess := ranges.work(fit, ratios) / ranges.MOST_WORK) > 1:
+    if (excess := tables.cost(fit, ratios) / tables.MAX_COST) > 1:
         raise TooLarge(
             f"Bounds on {len(fit.coef):,} coefficients from {fit.sample_sizes.n_rows:,} rows at "
             f"{len(ratios):,} ratios are {excess:,.1f} times the limit on work, which is several "
@@ -103,24 +103,26 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
         )
     regression = None
     caveats: tuple[Note, ...] = ()
-    on_breakdown = caveats
+    breakdown_caveats = caveats
     if not isinstance(fit.model, KernelModel):
-        regression = ranges.regression(fit, frame.sample, ratios, alpha)
+        regression = tables.regression(fit, frame.sample, ratios, alpha)
         caveats = display.caveats(fit, regression, ratios[-1])
-        on_breakdown = display.caveats(fit, regression, regression.last_breakdown)
-    rates = ranges.rule_rates(fit, frame, alpha)
-    table = noted(ranges.table(fit, regression, rates, ratios, alpha), caveats)
-    breakdown = noted(ranges.breakdown(regression), on_breakdown)
-    return Bounds(table, breakdown, ranges.selection(frame), fit, ratios, alpha, regression, rates)
+        breakdown_caveats = display.caveats(fit, regression, regression.max_breakdown)
+    rates = tables.rule_rates(fit, frame, alpha)
+    table = noted(tables.table(fit, regression, rates, ratios, alpha), caveats)
+    breakdown = noted(tables.breakdown(regression), breakdown_caveats)
+    return Bounds(
+        table, breakdown, tables.gamma_benchmarks(frame), fit, ratios, alpha, regression, rates
+    )
 
 
-def for_report(fit: Fit, asked: Bounds | bool) -> Bounds | str | None:
+def for_report(fit: Fit, requested: Bounds | bool) -> Bounds | str | None:
     """Return the bounds that a report shows; or why it leaves them out, if it should say."""
-    if isinstance(asked, Bounds):
-        return asked
-    if not options.flag("bounds", asked) or ranges.refusal(fit):
+    if isinstance(requested, Bounds):
+        return requested
+    if not options.flag("bounds", requested) or tables.unsupported_reason(fit):
         return None
-    if ranges.work(fit, ranges.grid(None)) > ranges.MOST_WORK_UNASKED:
+    if tables.cost(fit, tables.ratio_grid(None)) > tables.MAX_REPORT_COST:
         return (
             "Left out, since they take long on a fit of this size. Run res.bounds(), or the "
             "command pbnstats bounds."

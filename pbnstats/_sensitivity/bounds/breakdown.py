@@ -10,30 +10,30 @@ import numpy as np
 
 from ..._frame.sample import Array
 from . import extremes
-from .extremes import Points
-from .population import Errors, Population
+from .extremes import Iterates
+from .population import PopulationModel, StandardErrors
 
 #: Γ rises through these, whatever else is asked for. The last is as far as a search goes.
-LADDER = (1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0)
+GAMMA_GRID = (1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0)
 #: A search ends when its step in log Γ is under this, or after so many steps.
-_SETTLED = 1e-3
-_MOST_STEPS = 12
+_TOLERANCE = 1e-3
+_MAX_STEPS = 12
 #: A refit costs each row as much as this many entries of the Hessian, besides the Hessian itself.
-_COST_OF_ROW = 600
+_COST_PER_ROW = 600
 
 
-class Ends(NamedTuple):
+class CoefficientBounds(NamedTuple):
     """Each array is (ratios, 2, estimates): the lower end, and then the upper."""
 
     ratios: tuple[float, ...]
     values: Array
-    errors: Errors
+    std_errors: StandardErrors
 
     def intervals(self, alpha: float) -> Array:
         """Return the confidence limits. Each interval holds those of the smaller ratios."""
-        outwards = np.array([[-1], [1]])
-        reach = outwards * self.values + self.errors.margin(alpha)
-        return outwards * np.maximum.accumulate(reach, axis=0)
+        signs = np.array([[-1], [1]])
+        limits = signs * self.values + self.std_errors.half_width(alpha)
+        return signs * np.maximum.accumulate(limits, axis=0)
 
 
 class Breakdown(NamedTuple):
@@ -43,15 +43,15 @@ class Breakdown(NamedTuple):
     significance: Array
 
 
-def work(n_rows: int, n_coefficients: int, ratios: Sequence[float]) -> float:
+def trace_cost(n_rows: int, n_coefficients: int, ratios: Sequence[float]) -> float:
     """Return a number that the time of `follow` is roughly in proportion to."""
-    per_refit = (n_rows + n_coefficients) * (n_coefficients**2 + _COST_OF_ROW)
-    return float(len({*LADDER, *ratios}) * n_coefficients * per_refit)
+    per_refit = (n_rows + n_coefficients) * (n_coefficients**2 + _COST_PER_ROW)
+    return float(len({*GAMMA_GRID, *ratios}) * n_coefficients * per_refit)
 
 
-def follow(
-    population: Population, estimates: Array, ratios: Sequence[float], alpha: float
-) -> tuple[Ends, Breakdown]:
+def trace_bounds(
+    population: PopulationModel, estimates: Array, ratios: Sequence[float], alpha: float
+) -> tuple[CoefficientBounds, Breakdown]:
     """Bound the `estimates`, which are combinations of the coefficients, up to the largest ratio.
 
     Each climb starts where that of the last Γ ended, so the bounds are nested. The breakdown is
@@ -59,95 +59,111 @@ def follow(
     """
     count = len(estimates)
     directions = np.vstack([-estimates, estimates])
-    points = Points.at_centre(population, 2 * count)
+    points = Iterates.at_baseline(population, 2 * count)
     # The end that can reach zero is the one that starts under it.
-    inner = np.arange(count) + count * (points.heights(directions)[count:] < 0)
-    lost = np.full((2, count), np.inf)
+    towards_zero = np.arange(count) + count * (points.objectives(directions)[count:] < 0)
+    breakdowns = np.full((2, count), np.inf)
     reported = []
     below = None
-    for ratio in sorted({*LADDER, *ratios}):
+    for ratio in sorted({*GAMMA_GRID, *ratios}):
         is_reported = ratio <= max(ratios)
-        wanted = np.arange(2 * count) if is_reported else inner[np.isinf(lost[0])]
+        wanted = np.arange(2 * count) if is_reported else towards_zero[np.isinf(breakdowns[0])]
         if ratio > 1 and wanted.size:
-            points = extremes.highest(population, directions, ratio, points, wanted)
-        rung = _Rung.at(population, directions, ratio, points, wanted)
+            points = extremes.maximize(population, directions, ratio, points, wanted)
+        node = _GridNode.at(population, directions, ratio, points, wanted)
         if is_reported:
-            reported.append((ratio, rung.heights, *rung.errors))
+            reported.append((ratio, node.objectives, *node.std_errors))
         for kind, level in enumerate([None, alpha]):
-            crossed = np.isinf(lost[kind]) & (rung.reach(level)[inner] >= 0)
+            crossed = np.isinf(breakdowns[kind]) & (node.upper_limit(level)[towards_zero] >= 0)
             if crossed.any():
-                search = _Search(population, directions, inner[crossed], level)
-                lost[kind, crossed] = 1.0 if below is None else search.between(below, rung)
-        below = rung
-    walked, *parts = zip(*reported, strict=True)
-    heights, size, freedom = np.reshape(parts, (3, len(walked), 2, count))
-    ends = Ends(walked, heights * np.array([[-1], [1]]), Errors(size, freedom))
-    return ends, Breakdown(lost[0], lost.min(axis=0))
+                search = _BreakdownSearch(population, directions, towards_zero[crossed], level)
+                breakdowns[kind, crossed] = 1.0 if below is None else search.between(below, node)
+        below = node
+    reported_ratios, *parts = zip(*reported, strict=True)
+    objectives, std_error, df = np.reshape(parts, (3, len(reported_ratios), 2, count))
+    bounds = CoefficientBounds(
+        reported_ratios, objectives * np.array([[-1], [1]]), StandardErrors(std_error, df)
+    )
+    return bounds, Breakdown(breakdowns[0], breakdowns.min(axis=0))
 
 
 @dataclass(frozen=True)
-class _Rung:
+class _GridNode:
     """The summit in each direction at one Γ. Errors that were not wanted are NaN."""
 
     ratio: float
-    points: Points
-    heights: Array
-    errors: Errors
+    points: Iterates
+    objectives: Array
+    std_errors: StandardErrors
 
     @classmethod
     def at(
-        cls, population: Population, directions: Array, ratio: float, points: Points, wanted: Array
-    ) -> _Rung:
-        errors = np.full((2, len(directions)), np.nan)
+        cls,
+        population: PopulationModel,
+        directions: Array,
+        ratio: float,
+        points: Iterates,
+        wanted: Array,
+    ) -> _GridNode:
+        std_errors = np.full((2, len(directions)), np.nan)
         ratios = np.full(len(wanted), ratio)
-        errors[:, wanted] = extremes.errors(
-            population, directions[wanted], ratios, points.of(wanted)
+        std_errors[:, wanted] = extremes.std_errors(
+            population, directions[wanted], ratios, points.take(wanted)
         )
-        return cls(ratio, points, points.heights(directions), Errors(*errors))
+        return cls(ratio, points, points.objectives(directions), StandardErrors(*std_errors))
 
-    def reach(self, alpha: float | None) -> Array:
+    def upper_limit(self, alpha: float | None) -> Array:
         """Return the heights; or, with an `alpha`, their upper confidence limits."""
-        return self.heights if alpha is None else self.heights + self.errors.margin(alpha)
+        return (
+            self.objectives
+            if alpha is None
+            else self.objectives + self.std_errors.half_width(alpha)
+        )
 
 
 @dataclass(frozen=True)
-class _Search:
+class _BreakdownSearch:
     """For the Γ at which the `chosen` directions' `_Rung.reach` is zero."""
 
-    population: Population
+    population: PopulationModel
     directions: Array
     chosen: Array
     alpha: float | None
 
-    def between(self, below: _Rung, above: _Rung) -> Array:
+    def between(self, below: _GridNode, above: _GridNode) -> Array:
         """Run the method of false position on log Γ, for all the directions at once."""
         count = len(self.chosen)
-        unique_rows = np.log([[below.ratio] * count, [above.ratio] * count])
-        reach = np.array([rung.reach(self.alpha)[self.chosen] for rung in (below, above)])
+        bracket = np.log([[below.ratio] * count, [above.ratio] * count])
+        values = np.array([node.upper_limit(self.alpha)[self.chosen] for node in (below, above)])
         root = np.full(count, np.inf)
-        for _ in range(_MOST_STEPS):
-            last = root
-            root = unique_rows[0] + (unique_rows[1] - unique_rows[0]) * reach[0] / (
-                reach[0] - reach[1]
-            )
-            moving = np.flatnonzero(np.abs(root - last) > _SETTLED)
+        for _ in range(_MAX_STEPS):
+            previous = root
+            root = bracket[0] + (bracket[1] - bracket[0]) * values[0] / (values[0] - values[1])
+            moving = np.flatnonzero(np.abs(root - previous) > _TOLERANCE)
             if not moving.size:
                 break
-            found = self._reach(self.chosen[moving], np.exp(root[moving]), below, above)
-            side = (found >= 0).astype(int)
-            unique_rows[side, moving] = root[moving]
-            reach[side, moving] = found
+            limits = self._upper_limit_at(self.chosen[moving], np.exp(root[moving]), below, above)
+            side = (limits >= 0).astype(int)
+            bracket[side, moving] = root[moving]
+            values[side, moving] = limits
         return np.exp(root)
 
-    def _reach(self, which: Array, ratios: Array, below: _Rung, above: _Rung) -> Array:
+    def _upper_limit_at(
+        self, index: Array, ratios: Array, below: _GridNode, above: _GridNode
+    ) -> Array:
         """Climb from the rungs on both sides, whose summits may be on different hills."""
         population = self.population
-        directions = self.directions[which]
-        starts = below.points.of(which), extremes.within(population, above.points.of(which), ratios)
-        points, other = (extremes.climb(population, directions, ratios, start) for start in starts)
-        higher = other.heights(directions) > points.heights(directions)
-        points.put(higher, other.of(higher))
-        heights = points.heights(directions)
+        directions = self.directions[index]
+        starts = (
+            below.points.take(index),
+            extremes.projected(population, above.points.take(index), ratios),
+        )
+        points, other = (extremes.ascend(population, directions, ratios, start) for start in starts)
+        higher = other.objectives(directions) > points.objectives(directions)
+        points.put(higher, other.take(higher))
+        objectives = points.objectives(directions)
         if self.alpha is None:
-            return heights
-        return heights + extremes.errors(population, directions, ratios, points).margin(self.alpha)
+            return objectives
+        return objectives + extremes.std_errors(population, directions, ratios, points).half_width(
+            self.alpha
+        )

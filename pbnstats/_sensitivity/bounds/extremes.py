@@ -19,20 +19,20 @@ from ..._frame.sample import Array
 from ..._optimize.matrix import slices
 from ..._optimize.solvers import refine
 from ..._optimize.workspace import BATCH
-from .population import Errors, Population
+from .population import PopulationModel, StandardErrors
 
 #: A climb ends when a step promises less than this, in standard errors of a single observation.
 _TOLERANCE = 1e-6
-_MOST_ROUNDS = 100
+_MAX_ITERATIONS = 100
 #: The longest step takes u to its ends unless a row's influence is this near the threshold.
 _NEAR_THRESHOLD = 1e-5
 #: Further starts are tried, as many as keep a batch of all the climbs within this many entries.
-_RESTARTED_ENTRIES = 2**15
+_MAX_RESTART_ENTRIES = 2**15
 #: Allowed for in a sum of shares, so that rounding does not decide which row is at the threshold.
-_ROUNDING = 1e-9
+_TIE_TOLERANCE = 1e-9
 
 
-class Points(NamedTuple):
+class Iterates(NamedTuple):
     """A batch of densities of the unseen negatives, and the population's fit at each."""
 
     #: (samples, negatives)
@@ -42,11 +42,13 @@ class Points(NamedTuple):
     inverse_hessian: Array
 
     @classmethod
-    def at_centre(cls, population: Population, count: int) -> Self:
-        centre = population.centre
-        return cls(population.even, centre.coef, centre.inverse_hessian).of(np.zeros(count, int))
+    def at_baseline(cls, population: PopulationModel, count: int) -> Self:
+        baseline = population.baseline
+        return cls(population.uniform, baseline.coef, baseline.inverse_hessian).take(
+            np.zeros(count, int)
+        )
 
-    def moved(self, population: Population, u: Array) -> Self:
+    def refitted(self, population: PopulationModel, u: Array) -> Self:
         """Return the fits at other densities. The first Newton step needs no new Hessian."""
         negatives = population.negatives
         gradient = (
@@ -56,113 +58,125 @@ class Points(NamedTuple):
         fit = refine(population.risk(u), start)
         return type(self)(u, fit.coef, fit.inverse_hessian)
 
-    def of(self, which: Array | slice) -> Self:
+    def take(self, index: Array | slice) -> Self:
         """Return some of the samples."""
-        return type(self)(*(values[which] for values in self))
+        return type(self)(*(values[index] for values in self))
 
-    def put(self, which: Array | slice, others: Points) -> None:
+    def put(self, index: Array | slice, others: Iterates) -> None:
         """Overwrite some of the samples."""
         for values, new in zip(self, others, strict=True):
-            values[which] = new
+            values[index] = new
 
-    def heights(self, directions: Array) -> Array:
+    def objectives(self, directions: Array) -> Array:
         return (self.coef * directions).sum(axis=1)
 
 
-def highest(
-    population: Population, directions: Array, ratio: float, start: Points, wanted: Array
-) -> Points:
+def maximize(
+    population: PopulationModel, directions: Array, ratio: float, start: Iterates, wanted: Array
+) -> Iterates:
     """Climb from `start`; and, since a summit may be a local one, from the others' summits.
 
     Only the points `wanted` move.
     """
     count = len(directions)
-    summits = start.of(np.arange(count))
+    maximizers = start.take(np.arange(count))
     ratios = np.full(len(wanted), ratio)
-    summits.put(wanted, climb(population, directions[wanted], ratios, start.of(wanted)))
-    across = directions @ summits.coef.T
-    is_beaten = across > np.diag(across)[:, None]
-    np.fill_diagonal(across, -np.inf)
-    restarts = min(_RESTARTED_ENTRIES // (count * len(population.matrix.x)), count - 1)
-    ranks = np.argsort(np.argsort(-across, axis=1, kind="stable"), axis=1)
+    maximizers.put(wanted, ascend(population, directions[wanted], ratios, start.take(wanted)))
+    cross_objectives = directions @ maximizers.coef.T
+    is_beaten = cross_objectives > np.diag(cross_objectives)[:, None]
+    np.fill_diagonal(cross_objectives, -np.inf)
+    restarts = min(_MAX_RESTART_ENTRIES // (count * len(population.matrix.x)), count - 1)
+    ranks = np.argsort(np.argsort(-cross_objectives, axis=1, kind="stable"), axis=1)
     is_tried = (ranks < restarts) | (is_beaten & (ranks == 0))
     own, other = np.nonzero(is_tried & np.isin(np.arange(count), wanted)[:, None])
-    further = climb(population, directions[own], np.full(len(own), ratio), summits.of(other))
-    heights = further.heights(directions[own])
+    restarted = ascend(
+        population, directions[own], np.full(len(own), ratio), maximizers.take(other)
+    )
+    objectives = restarted.objectives(directions[own])
     for j in np.unique(own):
-        best = np.argmax(np.where(own == j, heights, -np.inf))
-        if heights[best] > directions[j] @ summits.coef[j]:
-            summits.put(np.array([j]), further.of(np.array([best])))
-    return summits
+        best = np.argmax(np.where(own == j, objectives, -np.inf))
+        if objectives[best] > directions[j] @ maximizers.coef[j]:
+            maximizers.put(np.array([j]), restarted.take(np.array([best])))
+    return maximizers
 
 
-def climb(population: Population, directions: Array, ratios: Array, start: Points) -> Points:
+def ascend(
+    population: PopulationModel, directions: Array, ratios: Array, start: Iterates
+) -> Iterates:
     """Return the local maximum above each point of `start`, which must be within its ratio."""
-    points = start.of(np.arange(len(ratios)))
+    points = start.take(np.arange(len(ratios)))
     for batch in _batches(population, len(ratios)):
-        _ascend(population, directions[batch], ratios[batch], points.of(batch))
+        _ascend_in_place(population, directions[batch], ratios[batch], points.take(batch))
     return points
 
 
-def within(population: Population, points: Points, ratios: Array) -> Points:
+def projected(population: PopulationModel, points: Iterates, ratios: Array) -> Iterates:
     """Return the nearest points whose u is within the `ratios`."""
-    return points.moved(population, _nearest(points.u, population.share, ratios))
+    return points.refitted(population, _project(points.u, population.share, ratios))
 
 
-def errors(population: Population, directions: Array, ratios: Array, summits: Points) -> Errors:
+def std_errors(
+    population: PopulationModel, directions: Array, ratios: Array, maximizers: Iterates
+) -> StandardErrors:
     """Return those of the heights of the `summits`."""
-    found = np.empty((2, len(ratios)))
+    result = np.empty((2, len(ratios)))
     for batch in _batches(population, len(ratios)):
-        some = summits.of(batch)
-        influence = _influence(population, directions[batch], some)
+        points = maximizers.take(batch)
+        influence = _influence(population, directions[batch], points)
         threshold = _threshold(influence, population.share, ratios[batch])
-        found[:, batch] = population.errors(directions[batch], some.u, some.coef, threshold)
-    return Errors(*found)
+        result[:, batch] = population.std_errors(
+            directions[batch], points.u, points.coef, threshold
+        )
+    return StandardErrors(*result)
 
 
-def _batches(population: Population, count: int) -> list[slice]:
+def _batches(population: PopulationModel, count: int) -> list[slice]:
     return list(slices(count, BATCH // len(population.matrix.x)))
 
 
-def _ascend(population: Population, directions: Array, ratios: Array, points: Points) -> None:
+def _ascend_in_place(
+    population: PopulationModel, directions: Array, ratios: Array, points: Iterates
+) -> None:
     """Move the `points` uphill, in place. None ever goes down."""
-    variances = (directions @ population.centre.inverse_hessian[0] * directions).sum(axis=1)
-    unit = np.sqrt(variances)
-    longest = ratios / (_NEAR_THRESHOLD * unit)
-    rates = longest.copy()
+    variances = (directions @ population.baseline.inverse_hessian[0] * directions).sum(axis=1)
+    scale = np.sqrt(variances)
+    max_step = ratios / (_NEAR_THRESHOLD * scale)
+    steps = max_step.copy()
     active = np.arange(len(ratios))
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ITERATIONS):
         # 1. Move u along the influence, and back among the densities that are allowed.
-        here = points.of(active)
-        influence = _influence(population, directions[active], here)
-        u = _nearest(here.u + rates[active, None] * influence, population.share, ratios[active])
-        change = u - here.u
-        promised = (change * influence) @ population.unseen
-        length = change**2 @ population.unseen
+        current = points.take(active)
+        influence = _influence(population, directions[active], current)
+        u = _project(current.u + steps[active, None] * influence, population.share, ratios[active])
+        change = u - current.u
+        predicted_gain = (change * influence) @ population.unseen
+        squared_norm = change**2 @ population.unseen
 
         # 2. Go on where that promises a gain.
-        going = promised > _TOLERANCE * unit[active]
-        if not going.any():
+        continues = predicted_gain > _TOLERANCE * scale[active]
+        if not continues.any():
             return
-        active = active[going]
-        here = here.of(going)
-        trial = here.moved(population, u[going])
-        rise = trial.heights(directions[active]) - here.heights(directions[active])
-        points.put(active[rise > 0], trial.of(rise > 0))
+        active = active[continues]
+        current = current.take(continues)
+        candidate = current.refitted(population, u[continues])
+        gain = candidate.objectives(directions[active]) - current.objectives(directions[active])
+        points.put(active[gain > 0], candidate.take(gain > 0))
 
         # 3. What the rise fell short by shows the curvature, and so the next step. After a fall,
         # that is under half of this one.
-        shortfall = promised[going] - rise
-        rates[active] = 1 / np.maximum(2 * shortfall / length[going], 1 / longest[active])
+        shortfall = predicted_gain[continues] - gain
+        steps[active] = 1 / np.maximum(
+            2 * shortfall / squared_norm[continues], 1 / max_step[active]
+        )
 
 
-def _influence(population: Population, directions: Array, points: Points) -> Array:
+def _influence(population: PopulationModel, directions: Array, points: Iterates) -> Array:
     """Return (samples, negatives): the slope of each height in each row's weight."""
     solved = np.einsum("bij,bj->bi", points.inverse_hessian, directions)
     return -expit(population.negatives.score(points.coef)) * (solved @ population.negatives.x.T)
 
 
-def _nearest(values: Array, share: Array, ratios: Array) -> Array:
+def _project(values: Array, share: Array, ratios: Array) -> Array:
     """Return the u nearest to `values`: those plus a constant, cut off at 1/Γ and at Γ.
 
     The mean is piecewise linear in the constant, with a knot wherever a row meets either end.
@@ -181,6 +195,6 @@ def _nearest(values: Array, share: Array, ratios: Array) -> Array:
 def _threshold(influence: Array, share: Array, ratios: Array) -> Array:
     """Return (samples,): the influence that the share 1 / (1 + Γ) of the negatives lies above."""
     order = np.argsort(-influence, axis=1)
-    above = np.cumsum(share[order], axis=1) < 1 / (1 + ratios[:, None]) - _ROUNDING
-    each = np.arange(len(ratios))
-    return influence[each, order[each, above.sum(axis=1)]]
+    above = np.cumsum(share[order], axis=1) < 1 / (1 + ratios[:, None]) - _TIE_TOLERANCE
+    samples = np.arange(len(ratios))
+    return influence[samples, order[samples, above.sum(axis=1)]]

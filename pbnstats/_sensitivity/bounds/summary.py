@@ -16,132 +16,139 @@ from ..._diagnostics.note import Affects, Note, SummaryRow
 from ..._frame.sample import effective_size
 from ..._inference import estimates
 from ..._inference.effective_clusters import FEW, TOO_FEW
-from ..._summary.cells import notation
+from ..._summary.cells import number_formatter
 from ..._summary.summary import Summary
 from ..._summary.text import Table
 from ..._utils.options import listing
 from .rates import RATES
-from .tables import ENDS, Ranges, Regression, margins_ratios, seen_share
+from .tables import BOUND_COLUMNS, BoundsData, RegressionBounds, observed_share, raking_ratios
 
 RATE_NAMES = dict(zip(RATES, ["false-positive rate", "precision", "accuracy"], strict=True))
 #: Intervals are doubtful with fewer observations or clusters than this in a group,
-_FEW_UNITS = 20
+_MIN_CLUSTERS = 20
 #: and beyond the Γ that only this many of the seen negatives get.
-_FEW_AT_RATIO = 10
+_MIN_UPWEIGHTED = 10
 #: The fit's own coefficients differ from those at Γ = 1 if by this many standard errors.
-_DIFFERENT = 0.01
-_DOUBT = "Do not trust the intervals"
+_DIFFERENCE_TOLERANCE = 0.01
+_DISTRUST = "Do not trust the intervals"
 
 
-def summary(found: Ranges) -> Summary:
-    regression = found._regression
-    tables = [_rates(found)]
+def summary(result: BoundsData) -> Summary:
+    regression = result._regression
+    tables = [_rate_table(result)]
     if regression is not None:
-        tables.insert(0, _coefficients(found))
-    if len(found.selection):
-        tables.append(_selection(found))
+        tables.insert(0, _coefficient_table(result))
+    if len(result.selection):
+        tables.append(_benchmark_table(result))
     return Summary(
         "Bounds for the population",
-        tuple(_summary_rows(found)),
+        tuple(_summary_rows(result)),
         tuple(tables),
-        tuple(_notes(found)),
+        tuple(_notes(result)),
     )
 
 
-def caveats(fit: Fit, regression: Regression, largest: float) -> tuple[Note, ...]:
+def caveats(fit: Fit, regression: RegressionBounds, max_ratio: float) -> tuple[Note, ...]:
     """Return all that a table or a plot of the coefficients' bounds, up to that Γ, must say."""
-    doubts = [] if np.isinf(regression.centre).all() else _doubts(fit, regression, largest)
-    return *_separation(regression), *doubts
+    interval_notes = (
+        [] if np.isinf(regression.baseline).all() else _interval_notes(fit, regression, max_ratio)
+    )
+    return *_separation_notes(regression), *interval_notes
 
 
-def terms(found: Ranges) -> tuple[list[str], dict[str, str]]:
+def terms(result: BoundsData) -> tuple[list[str], dict[str, str]]:
     """Return the table's coefficients; and its rates, each with its name in words."""
-    every = list(found.table["term"].unique())
-    rates = every[-len(RATES) :]
-    return every[: -len(RATES)], dict(zip(rates, RATE_NAMES.values(), strict=True))
+    names = list(result.table["term"].unique())
+    rates = names[-len(RATES) :]
+    return names[: -len(RATES)], dict(zip(rates, RATE_NAMES.values(), strict=True))
 
 
-def _summary_rows(found: Ranges) -> Iterator[SummaryRow]:
-    fit = found._fit
-    fpr, fnr, in_folds = found._rates
+def _summary_rows(result: BoundsData) -> Iterator[SummaryRow]:
+    fit = result._fit
+    fpr, fnr, in_folds = result._rates
     if fit.encoder.layout is None:
         yield "Formula", fit.encoder.terms.formula.text
     yield "Ratio Γ", "the unseen negatives' density is 1/Γ to Γ times the seen ones'"
     yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)})"
-    unseen = f"{1 - seen_share(fit):.1%} of the negatives are of unseen kinds"
+    unseen = f"{1 - observed_share(fit):.1%} of the negatives are of unseen kinds"
     if fit.method.given_rho is not None:
         yield "Observed negatives ρ", f"{fit.rho:.4g} (given): {unseen}"
     else:
         yield "Observed negatives ρ", "0 (the worst case, since no rho was given)"
-    if found._regression is not None:
-        alpha = found._regression.alpha
+    if result._regression is not None:
+        alpha = result._regression.alpha
         penalty = f"ridge alpha = {alpha:.3g}" if alpha else "no penalty"
         yield "Coefficients", f"the population's logistic regression, {penalty}"
-    way = "cross-fitted" if in_folds else "leave-one-out"
-    yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({way})"
+    scheme = "cross-fitted" if in_folds else "leave-one-out"
+    yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({scheme})"
     yield "False-negative rate", f"{fnr.value:.4f} (out of sample)"
     n_clusters = fit.sample_sizes.n_clusters
     units = "" if n_clusters is None else f", on {n_clusters} clusters"
-    yield "Intervals", f"{100 * (1 - found._alpha):g}%, for sampling noise around the bounds{units}"
+    yield (
+        "Intervals",
+        f"{100 * (1 - result._alpha):g}%, for sampling noise around the bounds{units}",
+    )
 
 
-def _coefficients(found: Ranges) -> Table:
-    assert found._regression is not None
-    largest = found._ratios[-1]
-    ends = found.table[found.table["ratio"] == largest][ENDS].to_numpy()
-    header = "at Γ = 1", *_headings(found), "sign lost", "signif. lost"
-    rows = [(f"Γ = {largest:g}", *header)]
-    write = notation(np.abs(ends).max(axis=1), ends)
-    for j, (name, *lost) in enumerate(found.breakdown.itertuples()):
-        centre = found._regression.centre[j]
-        values = [np.nan if np.isinf(centre) else centre, *ends[j]]
-        cells = ["NA" if np.isnan(value) else write(value) for value in values]
-        rows.append((name, *cells, *(_ratio(value, found._limit) for value in lost)))
+def _coefficient_table(result: BoundsData) -> Table:
+    assert result._regression is not None
+    max_ratio = result._ratios[-1]
+    ends = result.table[result.table["ratio"] == max_ratio][BOUND_COLUMNS].to_numpy()
+    header = "at Γ = 1", *_headings(result), "sign lost", "signif. lost"
+    rows = [(f"Γ = {max_ratio:g}", *header)]
+    formatter = number_formatter(np.abs(ends).max(axis=1), ends)
+    for j, (name, *lost) in enumerate(result.breakdown.itertuples()):
+        baseline = result._regression.baseline[j]
+        values = [np.nan if np.isinf(baseline) else baseline, *ends[j]]
+        cells = ["NA" if np.isnan(value) else formatter(value) for value in values]
+        rows.append((name, *cells, *(_format_ratio(value, result._search_limit) for value in lost)))
     return tuple(rows)
 
 
-def _rates(found: Ranges) -> Table:
-    _, rates = terms(found)
-    rows = [("the rule's", "Γ", *_headings(found))]
+def _rate_table(result: BoundsData) -> Table:
+    _, rates = terms(result)
+    rows = [("the rule's", "Γ", *_headings(result))]
     for term, words in rates.items():
-        own = found.table[found.table["term"] == term]
-        for at, (ratio, *values) in enumerate(own[["ratio", *ENDS]].to_numpy()):
-            rows.append(("" if at else words, f"{ratio:g}", *(f"{v:.3f}" for v in values)))
+        term_rows = result.table[result.table["term"] == term]
+        for position, (ratio, *values) in enumerate(
+            term_rows[["ratio", *BOUND_COLUMNS]].to_numpy()
+        ):
+            rows.append(("" if position else words, f"{ratio:g}", *(f"{v:.3f}" for v in values)))
     return tuple(rows)
 
 
-def _selection(found: Ranges) -> Table:
+def _benchmark_table(result: BoundsData) -> Table:
     rows = (
-        (name, *(_ratio(value, found._limit) for value in values))
-        for name, *values in found.selection.itertuples()
+        (name, *(_format_ratio(value, result._search_limit) for value in values))
+        for name, *values in result.selection.itertuples()
     )
     return ("Γ of selection on", "halfway", "all the way"), *rows
 
 
-def _headings(found: Ranges) -> tuple[str, ...]:
-    return "lower", "upper", f"[{found._alpha / 2:g}", f"{1 - found._alpha / 2:g}]"
+def _headings(result: BoundsData) -> tuple[str, ...]:
+    return "lower", "upper", f"[{result._alpha / 2:g}", f"{1 - result._alpha / 2:g}]"
 
 
-def _ratio(value: float, limit: float) -> str:
+def _format_ratio(value: float, limit: float) -> str:
     if pd.isna(value):
         return "NA"
     return f">{limit:g}" if value > limit else f"{value:.2f}"
 
 
-def _notes(found: Ranges) -> Iterator[Note]:
-    fit = found._fit
-    regression = found._regression
+def _notes(result: BoundsData) -> Iterator[Note]:
+    fit = result._fit
+    regression = result._regression
     if regression is not None:
-        yield from caveats(fit, regression, max(found._ratios[-1], regression.last_breakdown))
-    for why in fit_notes.failure(fit):
-        yield replace(why, text=f"The rates are those of a rule that is at fault. {why.text}")
+        yield from caveats(fit, regression, max(result._ratios[-1], regression.max_breakdown))
+    for note in fit_notes.failure(fit):
+        yield replace(note, text=f"The rates are those of a rule that is at fault. {note.text}")
     yield Note(
         "no-safe-ratio",
         "No Γ is safe, and the data cannot tell which is right. Negatives of a kind that was "
         "never seen, where the sample has none, are outside any Γ.",
     )
-    yield from _on_rho(fit)
-    if (ratios := margins_ratios(fit)) is not None:
+    yield from _rho_notes(fit)
+    if (ratios := raking_ratios(fit)) is not None:
         yield Note(
             "margins-unused",
             "The bounds do not use the known margins, and so do not rest on their assumption. For "
@@ -152,8 +159,8 @@ def _notes(found: Ranges) -> Iterator[Note]:
         text = "A kernel model has bounds on its rates only. For more, use model='linear'."
         yield Note("rates-only", text)
     else:
-        yield from _on_coefficients(found, regression)
-    if len(found.selection):
+        yield from _coefficient_notes(result, regression)
+    if len(result.selection):
         yield Note(
             "selection-defined",
             "Selection on a variable is the least Γ that lets the unseen negatives' mean of it, or "
@@ -162,8 +169,8 @@ def _notes(found: Ranges) -> Iterator[Note]:
         )
 
 
-def _on_rho(fit: Fit) -> Iterator[Note]:
-    if np.isclose(seen_share(fit), 1):
+def _rho_notes(fit: Fit) -> Iterator[Note]:
+    if np.isclose(observed_share(fit), 1):
         yield Note("none-unseen", "With ρ = 1 - π no negative is unseen, so Γ has no effect.")
     elif fit.method.given_rho is None:
         yield Note(
@@ -173,11 +180,11 @@ def _on_rho(fit: Fit) -> Iterator[Note]:
         )
 
 
-def _on_coefficients(found: Ranges, regression: Regression) -> Iterator[Note]:
-    fit = found._fit
-    finite = np.isfinite(regression.centre)
-    gaps = np.abs(estimates.params(fit).to_numpy() - regression.centre)[finite]
-    if (gaps > _DIFFERENT * regression.ends.errors.size[0, 0, finite]).any():
+def _coefficient_notes(result: BoundsData, regression: RegressionBounds) -> Iterator[Note]:
+    fit = result._fit
+    finite = np.isfinite(regression.baseline)
+    gaps = np.abs(estimates.params(fit).to_numpy() - regression.baseline)[finite]
+    if (gaps > _DIFFERENCE_TOLERANCE * regression.bounds.std_errors.value[0, 0, finite]).any():
         penalty = "" if regression.alpha else " or penalty"
         yield Note(
             "other-centre",
@@ -191,7 +198,7 @@ def _on_coefficients(found: Ranges, regression: Regression) -> Iterator[Note]:
         )
     kept = ""
     if np.isinf(regression.breakdown.sign).any():
-        kept = f" >{found._limit:g} is not lost up to there, where the search ends."
+        kept = f" >{result._search_limit:g} is not lost up to there, where the search ends."
     yield Note(
         "breakdown-defined",
         "A sign is lost at the least Γ whose bounds reach 0, and significance at the least whose "
@@ -199,7 +206,7 @@ def _on_coefficients(found: Ranges, regression: Regression) -> Iterator[Note]:
     )
 
 
-def _separation(regression: Regression) -> Iterator[Note]:
+def _separation_notes(regression: RegressionBounds) -> Iterator[Note]:
     names = listing(itertools.compress(regression.names, regression.separated))
     if names and regression.alpha:
         yield Note.caution(
@@ -215,7 +222,7 @@ def _separation(regression: Regression) -> Iterator[Note]:
         )
 
 
-def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[Note]:
+def _interval_notes(fit: Fit, regression: RegressionBounds, max_ratio: float) -> Iterator[Note]:
     sample_sizes = fit.sample_sizes
     withheld = regression.clusters < TOO_FEW
     doubtful = ~withheld & (regression.clusters < FEW)
@@ -226,17 +233,17 @@ def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[Note]:
             f"rests on fewer than about 5 of the {sample_sizes.n_clusters} clusters. Merge rare "
             "levels, or collect more clusters.",
         )
-    if sample_sizes.fewest_clusters is not None and sample_sizes.fewest_clusters < _FEW_UNITS:
+    if sample_sizes.fewest_clusters is not None and sample_sizes.fewest_clusters < _MIN_CLUSTERS:
         yield Note.caution(
             "few-clusters-in-group",
-            f"One group lies in only {sample_sizes.fewest_clusters} clusters. {_DOUBT}.",
+            f"One group lies in only {sample_sizes.fewest_clusters} clusters. {_DISTRUST}.",
             Affects.INTERVALS,
         )
     elif doubtful.any():
         names = listing(itertools.compress(regression.names, doubtful))
         yield Note.caution(
             "few-effective-clusters",
-            f"Fewer than about {FEW} clusters carry {names}. {_DOUBT} of those.",
+            f"Fewer than about {FEW} clusters carry {names}. {_DISTRUST} of those.",
             Affects.INTERVALS,
         )
     if regression.uncertain.any():
@@ -249,11 +256,11 @@ def _doubts(fit: Fit, regression: Regression, largest: float) -> Iterator[Note]:
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive
     size = effective_size(sample.total_weights[negative], sample.freq_weights[negative])
-    highest = max(size / _FEW_AT_RATIO - 1, 1)
-    if largest > highest:
+    limit = max(size / _MIN_UPWEIGHTED - 1, 1)
+    if max_ratio > limit:
         yield Note.caution(
             "few-set-bound",
-            f"Beyond Γ = {highest:.3g}, fewer than {_FEW_AT_RATIO} of the seen negatives set a "
+            f"Beyond Γ = {limit:.3g}, fewer than {_MIN_UPWEIGHTED} of the seen negatives set a "
             "coefficient's bound. There the bounds can be too narrow, and a breakdown too late.",
             Affects.INTERVALS,
         )

@@ -25,27 +25,26 @@ from ..._methods.pubn import PUbN
 from ..._model_selection.duplicates import DuplicateGroups
 from ..._optimize.matrix import Matrix
 from ..._utils import options
-from . import breakdown as bounds
 from . import rates
-from .breakdown import LADDER, Breakdown, Ends
-from .population import Errors, Population
+from .breakdown import GAMMA_GRID, Breakdown, CoefficientBounds, trace_bounds, trace_cost
+from .population import PopulationModel, StandardErrors
 from .rates import RATES, Share
 
-_DEFAULT_LARGEST = 5.0
-_HIGHEST_RATIO = 10_000
+_DEFAULT_MAX_RATIO = 5.0
+_MAX_RATIO = 10_000
 #: In the units of `bounds.work`: the most that is done when asked for, and unasked for a report.
-MOST_WORK = 1e12
-MOST_WORK_UNASKED = 2e10
+MAX_COST = 1e12
+MAX_REPORT_COST = 2e10
 #: The columns of `Bounds.selection`, and how far each is from the seen negatives to the positives.
-WAYS = {"halfway": 0.5, "all_the_way": 1.0}
-ENDS = ["lower", "upper", "conf.low", "conf.high"]
+_BENCHMARK_FRACTIONS = {"halfway": 0.5, "all_the_way": 1.0}
+BOUND_COLUMNS = ["lower", "upper", "conf.low", "conf.high"]
 
 
-class Regression(NamedTuple):
+class RegressionBounds(NamedTuple):
     """The population's regression. Each array but `ends` is (coefficients,)."""
 
     names: list[str]
-    ends: Ends
+    bounds: CoefficientBounds
     breakdown: Breakdown
     #: The ridge that the user asked for, or 0.
     alpha: float
@@ -57,12 +56,12 @@ class Regression(NamedTuple):
     uncertain: Array
 
     @property
-    def centre(self) -> Array:
+    def baseline(self) -> Array:
         """The coefficients at Γ = 1; minus infinity if they are unbounded."""
-        return self.ends.values[0, 0]
+        return self.bounds.values[0, 0]
 
     @property
-    def last_breakdown(self) -> float:
+    def max_breakdown(self) -> float:
         """The largest Γ up to which a coefficient is said to be significant."""
         return float(np.nanmax(self.breakdown.significance, initial=1))
 
@@ -76,7 +75,7 @@ class RuleRates(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Ranges:
+class BoundsData:
     """The tables are those of `Bounds`, which is this class with ways to show it."""
 
     table: pd.DataFrame
@@ -86,16 +85,16 @@ class Ranges:
     _ratios: tuple[float, ...]
     _alpha: float
     #: None if the model's coefficients are not the formula's.
-    _regression: Regression | None
+    _regression: RegressionBounds | None
     _rates: RuleRates
 
     @property
-    def _limit(self) -> float:
+    def _search_limit(self) -> float:
         """The Γ up to which a breakdown was looked for."""
-        return max(LADDER[-1], self._ratios[-1])
+        return max(GAMMA_GRID[-1], self._ratios[-1])
 
 
-def refusal(fit: Fit) -> str | None:
+def unsupported_reason(fit: Fit) -> str | None:
     """Return why a fit has no bounds, if it has none."""
     if isinstance(fit.method, PUbN):
         return (
@@ -116,26 +115,26 @@ def refusal(fit: Fit) -> str | None:
     return None
 
 
-def grid(ratio: Any) -> tuple[float, ...]:
+def ratio_grid(ratio: Any) -> tuple[float, ...]:
     """Return the values of Γ that ``ratio=`` asks for, sorted."""
-    ratio = _DEFAULT_LARGEST if ratio is None else ratio
+    ratio = _DEFAULT_MAX_RATIO if ratio is None else ratio
     given = np.atleast_1d(np.asarray(ratio, dtype=object))
-    values = {options.number("ratio", value, 1, _HIGHEST_RATIO, "[]") for value in given}
+    values = {options.number("ratio", value, 1, _MAX_RATIO, "[]") for value in given}
     if not values:
         raise ValueError("ratio is an empty grid. Give at least one value, or leave it out.")
     if np.ndim(ratio) == 0:
-        values |= {value for value in LADDER if value < max(values)}
+        values |= {value for value in GAMMA_GRID if value < max(values)}
     return tuple(sorted(values))
 
 
-def work(fit: Fit, ratios: Sequence[float]) -> float:
+def cost(fit: Fit, ratios: Sequence[float]) -> float:
     """Return the cost of the coefficients' bounds, in the units of `MOST_WORK`."""
     if isinstance(fit.model, KernelModel):
         return 0.0
-    return bounds.work(fit.sample_sizes.n_rows, len(fit.coef), ratios)
+    return trace_cost(fit.sample_sizes.n_rows, len(fit.coef), ratios)
 
 
-def seen_share(fit: Fit) -> float:
+def observed_share(fit: Fit) -> float:
     """Return the share of all negatives that are of the observed kind.
 
     Unless the user gave ρ it is 0, the worst case: any other default would narrow the bounds.
@@ -147,57 +146,61 @@ def seen_share(fit: Fit) -> float:
     return min(fit.rho / (1 - fit.prior), 1.0)
 
 
-def margins_ratios(fit: Fit) -> tuple[float, float] | None:
+def raking_ratios(fit: Fit) -> tuple[float, float] | None:
     """Return the least and greatest ratio of the densities under the weights for any margins."""
     if not isinstance(fit.method, MarginsPbN):
         return None
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive
     factors = shares(fit.weights()[1][0, negative]) / shares(sample.total_weights[negative])
-    seen = seen_share(fit)
+    seen = observed_share(fit)
     ratios = np.maximum(factors - seen, 0) / (1 - seen)
     return float(ratios.min()), float(ratios.max())
 
 
-def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> Regression:
+def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> RegressionBounds:
     """Bound each coefficient that has a finite value."""
     assert fit.prior is not None
-    asked = fit.spec.arguments.get("alpha") is not None and not fit.settings.l1_ratio
-    ridge = fit.alpha if asked else 0.0
-    population = Population(sample, fit.prior, seen_share(fit), ridge)
+    has_given_ridge = fit.spec.arguments.get("alpha") is not None and not fit.settings.l1_ratio
+    ridge = fit.alpha if has_given_ridge else 0.0
+    population = PopulationModel(sample, fit.prior, observed_share(fit), ridge)
     estimates = fit.encoder.features.scaling.combinations
     separated = population.separated(estimates)
     finite = ~separated | (ridge > 0)
-    ends, breakdown = bounds.follow(population, estimates[finite], ratios, alpha)
+    bounds, breakdown = trace_bounds(population, estimates[finite], ratios, alpha)
 
-    def widened(values: Array, filler: Any) -> Array:
+    def expanded(values: Array, filler: Any) -> Array:
         result = np.full((*values.shape[:-1], len(finite)), filler)
         result[..., finite] = values
         return result
 
-    centre = population.by_row(population.centre)
+    baseline = population.by_row(population.baseline)
     support = params_withholding(fit).few_clusters
     if fit.settings.l1_ratio and sample.clusters is not None:  # its own leaves columns out
         every = np.arange(len(finite))
-        support = clusters.support(sample.x, sample.clusters, centre.local.curvature[0], 0, every)
+        support = clusters.support(sample.x, sample.clusters, baseline.local.curvature[0], 0, every)
         support = support and support.mapped(estimates)
     effective = np.full(len(finite), np.inf) if support is None else support.clusters()
-    has_enough_rows = identifiability.has_enough_rows(centre, sample)
+    has_enough_rows = identifiability.has_enough_rows(baseline, sample)
     sparse = sparse_levels(fit.rows("bounds()")).rows
     uncertain = np.full(len(finite), not has_enough_rows)
     if has_enough_rows and sparse.any():
         matrix = Matrix(sample.x)
-        of_sparse = resting_on(matrix, centre.local.curvature[0], np.zeros(len(finite)), sparse, ())
-        uncertain = of_sparse.clusters(estimates) < TOO_FEW
+        sparse_support = resting_on(
+            matrix, baseline.local.curvature[0], np.zeros(len(finite)), sparse, ()
+        )
+        uncertain = sparse_support.clusters(estimates) < TOO_FEW
     uncertain &= finite & (ridge == 0)
     withheld = uncertain | (finite & (effective < TOO_FEW))
-    size = np.where(withheld, np.nan, widened(ends.errors.size, np.inf))
-    errors = Errors(size, widened(ends.errors.freedom, 1.0))
-    significance = np.where(withheld, np.nan, widened(breakdown.significance, 1.0))
-    return Regression(
+    std_error = np.where(withheld, np.nan, expanded(bounds.std_errors.value, np.inf))
+    std_errors = StandardErrors(std_error, expanded(bounds.std_errors.df, 1.0))
+    significance = np.where(withheld, np.nan, expanded(breakdown.significance, 1.0))
+    return RegressionBounds(
         names=fit.encoder.names,
-        ends=Ends(ends.ratios, widened(ends.values, [[-np.inf], [np.inf]]), errors),
-        breakdown=Breakdown(widened(breakdown.sign, 1.0), significance),
+        bounds=CoefficientBounds(
+            bounds.ratios, expanded(bounds.values, [[-np.inf], [np.inf]]), std_errors
+        ),
+        breakdown=Breakdown(expanded(breakdown.sign, 1.0), significance),
         alpha=ridge,
         separated=separated,
         clusters=np.where(finite, effective, np.inf),
@@ -240,45 +243,58 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
 
 
 def table(
-    fit: Fit, found: Regression | None, rule: RuleRates, ratios: Sequence[float], alpha: float
+    fit: Fit,
+    regression: RegressionBounds | None,
+    rule: RuleRates,
+    ratios: Sequence[float],
+    alpha: float,
 ) -> pd.DataFrame:
     """Return a row for each ratio and term: the coefficients, and then the rates."""
     assert fit.prior is not None
-    names = [] if found is None else found.names
+    names = [] if regression is None else regression.names
     terms = [*names, *(f"{rate} (rate)" if rate in names else rate for rate in RATES)]
-    assumed = fit.prior, seen_share(fit)
+    assumed = fit.prior, observed_share(fit)
     values = np.array([rates.rate_bounds(rule.fpr, rule.fnr, *assumed, g, alpha) for g in ratios])
-    if found is not None:
-        ends = np.hstack([found.ends.values, found.ends.intervals(alpha)]).swapaxes(1, 2)
-        values = np.hstack([ends[np.isin(found.ends.ratios, ratios)], values])
+    if regression is not None:
+        bounds = np.hstack([regression.bounds.values, regression.bounds.intervals(alpha)]).swapaxes(
+            1, 2
+        )
+        values = np.hstack([bounds[np.isin(regression.bounds.ratios, ratios)], values])
     index = pd.MultiIndex.from_product([ratios, terms], names=["ratio", "term"])
-    return pd.DataFrame(values.reshape(-1, len(ENDS)), index, ENDS).reset_index()
+    return pd.DataFrame(values.reshape(-1, len(BOUND_COLUMNS)), index, BOUND_COLUMNS).reset_index()
 
 
-def breakdown(found: Regression | None) -> pd.DataFrame:
+def breakdown(regression: RegressionBounds | None) -> pd.DataFrame:
     columns = list(Breakdown._fields)
-    if found is None:
+    if regression is None:
         return pd.DataFrame(columns=columns, dtype=float).rename_axis("term")
-    return pd.DataFrame(np.transpose(found.breakdown), found.names, columns).rename_axis("term")
+    return pd.DataFrame(np.transpose(regression.breakdown), regression.names, columns).rename_axis(
+        "term"
+    )
 
 
-def selection(frame: ModelFrame) -> pd.DataFrame:
+def gamma_benchmarks(frame: ModelFrame) -> pd.DataFrame:
     """Return, for each input variable, the Γ of selection on it alone."""
     encoder = frame.encoder
-    found = {}
+    gammas = {}
     for j in frame.varying:
         variable = encoder.variables[j]
         known = frame.known(j)
         positive = frame.sample.positive[known]
-        mass = frame.sample.total_weights[known]
+        total_weights = frame.sample.total_weights[known]
         if positive.all() or not positive.any():  # one group has no value of it
-            found[variable.name] = [np.inf] * len(WAYS)
+            gammas[variable.name] = [np.inf] * len(_BENCHMARK_FRACTIONS)
             continue
         has_levels = variable.levels is not None or variable.name in encoder.terms.factors
-        measure = for_levels if has_levels else for_mean
-        groups = shares(mass, ~positive), shares(mass, positive)
-        found[variable.name] = [measure(frame.inputs[known, j], *groups, w) for w in WAYS.values()]
-    result = pd.DataFrame(list(found.values()), list(found), list(WAYS), dtype=float)
+        gamma_for = _gamma_for_levels if has_levels else _gamma_for_mean
+        role_shares = shares(total_weights, ~positive), shares(total_weights, positive)
+        gammas[variable.name] = [
+            gamma_for(frame.inputs[known, j], *role_shares, fraction)
+            for fraction in _BENCHMARK_FRACTIONS.values()
+        ]
+    result = pd.DataFrame(
+        list(gammas.values()), list(gammas), list(_BENCHMARK_FRACTIONS), dtype=float
+    )
     return result.rename_axis("variable")
 
 
@@ -286,17 +302,17 @@ def selection(frame: ModelFrame) -> pd.DataFrame:
 # 1 at the latter. `negatives` and `positives` are each row's share of its group, and 0 outside it.
 
 
-def for_levels(values: Array, negatives: Array, positives: Array, way: float) -> float:
+def _gamma_for_levels(values: Array, negatives: Array, positives: Array, fraction: float) -> float:
     """Return the largest factor by which a level's share must rise or fall."""
     levels = np.unique(values, return_inverse=True)[1]
     seen = np.bincount(levels, negatives)
-    unseen = (1 - way) * seen + way * np.bincount(levels, positives)
+    unseen = (1 - fraction) * seen + fraction * np.bincount(levels, positives)
     if not (seen.all() and unseen.all()):
         return np.inf
     return float(np.maximum(unseen / seen, seen / unseen).max())
 
 
-def for_mean(values: Array, negatives: Array, positives: Array, way: float) -> float:
+def _gamma_for_mean(values: Array, negatives: Array, positives: Array, fraction: float) -> float:
     """Return the least Γ by which the mean can move so far; infinite beyond the rows' range.
 
     It moves furthest if the share s = 1 / (1 + Γ) at that end gets Γ: by (Γ - 1/Γ) times the
@@ -305,17 +321,17 @@ def for_mean(values: Array, negatives: Array, positives: Array, way: float) -> f
     from scipy.optimize import brentq
 
     centred = values - negatives @ values
-    distance = way * (positives @ centred)
+    distance = fraction * (positives @ centred)
     seen = negatives > 0
     ahead = np.sign(distance) * centred[seen]
     if distance == 0:
         return 1.0
     order = np.argsort(-ahead)
-    shares = np.cumsum(np.append(0, negatives[seen][order]))
+    cumulative = np.cumsum(np.append(0, negatives[seen][order]))
     integrals = np.cumsum(np.append(0, (negatives[seen] * ahead)[order]))
 
     def excess(share: float) -> float:
-        mean = np.interp(share, shares, integrals) / share if share else ahead.max()
+        mean = np.interp(share, cumulative, integrals) / share if share else ahead.max()
         return float(mean * (1 - 2 * share) / (1 - share) - abs(distance))
 
     if excess(0) <= np.finfo(np.float32).eps * abs(distance):

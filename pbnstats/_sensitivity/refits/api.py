@@ -26,20 +26,20 @@ from ..._nuisance.feasibility import UnmetMargins
 from ..._summary.summary import Summary
 from ..._utils.progress import progress_bar
 from . import tables as display
-from .tables import Variation, tipping_points, values_to_try
+from .tables import SensitivityData, tipping_points, values_to_try
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SWITCHED = Note(
+_ESTIMATOR_SWITCHED = Note(
     "estimator-switched",
     "This refit and the fit itself differ in their penalty or their bias correction, which "
     "accounts for part of the change between them.",
 )
-_UNMET = "The margins cannot be met at that {name}, so it is left out."
+_MARGINS_UNMET = "The margins cannot be met at that {name}, so it is left out."
 
 
-class Sensitivity(Variation):
+class Sensitivity(SensitivityData):
     """What `Results.sensitivity` returns. It prints as its summary.
 
     Attributes
@@ -99,11 +99,13 @@ def vary(
     fit.rows("sensitivity()")
     critical = quantile(alpha)
     fitted = fit.assumed
-    tried = values_to_try(fit, {name: each for name, each in ranges.items() if each is not None})
+    tried = values_to_try(
+        fit, {name: values for name, values in ranges.items() if values is not None}
+    )
     classes = _classes(fit, new)
     rows = []
     tables = []
-    warned: dict[Note, tuple[str, float]] = {}
+    refit_warnings: dict[Note, tuple[str, float]] = {}
     unmet: dict[str, list[float]] = defaultdict(list)
     base = (
         _refit(fit, n_boot=n_boot)
@@ -119,17 +121,17 @@ def vary(
                 unmet[name].append(value)
                 continue
             for note in problems(refit):
-                warned.setdefault(note, (name, value))
+                refit_warnings.setdefault(note, (name, value))
         if _estimator(refit) != _estimator(base):
-            warned.setdefault(_SWITCHED, (name, value))
+            refit_warnings.setdefault(_ESTIMATOR_SWITCHED, (name, value))
         key = {"assumption": name, "value": value}
-        called = _classes(refit, new)
+        refit_classes = _classes(refit, new)
         weights = refit.population() if new is None else None
         rows.append(
             key
             | {"fitted": refit is base, "k_star": refit.chosen.get("k_star")}
-            | {"fnr": refit.rule.fnr(), "positive": np.average(called, weights=weights)}
-            | {"changed": np.average(called != classes, weights=weights)}
+            | {"fnr": refit.rule.fnr(), "positive": np.average(refit_classes, weights=weights)}
+            | {"changed": np.average(refit_classes != classes, weights=weights)}
         )
         if isinstance(refit.model, LinearModel):
             tidy = coefficients.tidy(refit, alpha)
@@ -137,18 +139,20 @@ def vary(
 
     for name, (first, *others) in unmet.items():
         also = f" The same holds at {', '.join(f'{v:.3g}' for v in others)}." if others else ""
-        warned[Note("margins-unmet", _UNMET.format(name=name) + also)] = name, first
+        refit_warnings[Note("margins-unmet", _MARGINS_UNMET.format(name=name) + also)] = name, first
     estimates = pd.DataFrame(columns=["assumption", "value", "term", "estimate"])
     if tables:
         estimates = pd.concat(tables, ignore_index=True)
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
     n_rows = None if new is None else len(classes)
     notes = caveats.on_coefficients(base) if tables else ()
-    spreads = pd.Series(dtype=float)
+    column_sds = pd.Series(dtype=float)
     if tables:
-        spreads = coefficients.spreads(base).drop(intercept_names(base))
-    tipping = tipping_points(estimates[estimates["term"].isin(spreads.index)], fitted, critical)
-    return Sensitivity(table, estimates, tipping, fitted, n_rows, alpha, warned, notes, spreads)
+        column_sds = coefficients.spreads(base).drop(intercept_names(base))
+    tipping = tipping_points(estimates[estimates["term"].isin(column_sds.index)], fitted, critical)
+    return Sensitivity(
+        table, estimates, tipping, fitted, n_rows, alpha, refit_warnings, notes, column_sds
+    )
 
 
 def _estimator(fit: Fit) -> tuple[RegimeKind, bool]:

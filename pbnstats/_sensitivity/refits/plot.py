@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ..._summary.captions import caption_figure
-from ..._summary.plots import BLUE, GREY, ORANGE, legend_beside, name_lines
-from .tables import SYMBOLS, Variation
+from ..._summary.plots import BLUE, GREY, ORANGE, label_lines, legend_beside
+from .tables import SYMBOLS, SensitivityData
 
 _SHARES = {
     "positive": (BLUE, "called positive"),
@@ -21,8 +21,8 @@ _SHARES = {
 }
 
 
-def draw(found: Variation, axes: Any) -> Any:
-    names = list(found.table["assumption"].unique())
+def draw(result: SensitivityData, axes: Any) -> Any:
+    names = list(result.table["assumption"].unique())
     own_figure = axes is None
     if axes is None:
         size = 2 + 3.4 * len(names), 7
@@ -31,20 +31,24 @@ def draw(found: Variation, axes: Any) -> Any:
         raise ValueError(f"axes must be 2 rows of {len(names)} Axes; got {np.size(axes)} Axes.")
     axes = np.reshape(axes, (2, len(names)))
     for name, (top, bottom) in zip(names, axes.T, strict=True):
-        column(found, name, top, bottom, legend=name == names[-1])
+        column(result, name, top, bottom, legend=name == names[-1])
         if name != names[0]:
             top.set_ylabel("")
             bottom.set_ylabel("")
-    caption_figure(axes[1, 0], found._caveats, own_figure)
+    caption_figure(axes[1, 0], result._caveats, own_figure)
     return axes
 
 
-def column(found: Variation, name: str, top: Axes | None, bottom: Axes, legend: bool) -> None:
+def column(
+    result: SensitivityData, name: str, top: Axes | None, bottom: Axes, legend: bool
+) -> None:
     """Draw one assumption's two panels, or only that of the predictions."""
-    rows = found.table[found.table["assumption"] == name]
+    rows = result.table[result.table["assumption"] == name]
     fitted = rows["value"][rows["fitted"]].iloc[0]
-    shares = _shares(rows, name, "the population" if found._n_rows is None else "rows", bottom)
-    slopes = [] if top is None else [(top, _slopes(found, name, top))]
+    shares = _draw_shares(
+        rows, name, "the population" if result._n_rows is None else "rows", bottom
+    )
+    slopes = [] if top is None else [(top, _draw_slopes(result, name, top))]
     for ax, lines in *slopes, (bottom, shares):
         if lines:
             ax.axvline(fitted, color=GREY, ls=":")
@@ -52,39 +56,46 @@ def column(found: Variation, name: str, top: Axes | None, bottom: Axes, legend: 
             legend_beside(ax, lines)
 
 
-def _shares(rows: pd.DataFrame, name: str, whole: str, ax: Axes) -> list[Line2D]:
+def _draw_shares(rows: pd.DataFrame, name: str, denominator: str, ax: Axes) -> list[Line2D]:
     lines = []
     for key, (colour, label) in _SHARES.items():
         if key in rows:
             lines += ax.plot(rows["value"], rows[key], "o-", ms=4, color=colour, label=label)
-    ax.set(xlabel=f"{name} ({SYMBOLS[name]})", ylabel=f"Share of {whole}", ylim=(-0.02, 1.05))
+    ax.set(xlabel=f"{name} ({SYMBOLS[name]})", ylabel=f"Share of {denominator}", ylim=(-0.02, 1.05))
     if "k_star" in rows:
-        ax.set_ylabel(f"Share of {whole}\n(figures are k*)")
+        ax.set_ylabel(f"Share of {denominator}\n(figures are k*)")
         for row in rows.itertuples():
-            place = row.value, row.positive
-            ax.annotate(f"{row.k_star:.2g}", place, (0, 6), textcoords="offset points", size=7)
+            point = row.value, row.positive
+            ax.annotate(f"{row.k_star:.2g}", point, (0, 6), textcoords="offset points", size=7)
     return lines
 
 
-def _slopes(found: Variation, name: str, ax: Axes) -> list[Line2D]:
-    table = found.coefficients[found.coefficients["term"].isin(found._spreads.index)]
+def _draw_slopes(result: SensitivityData, name: str, ax: Axes) -> list[Line2D]:
+    table = result.coefficients[result.coefficients["term"].isin(result._column_sds.index)]
     if table.empty:
         ax.set_axis_off()
         return []
-    table = table.assign(height=table["estimate"] * table["term"].map(found._spreads))
+    table = table.assign(height=table["estimate"] * table["term"].map(result._column_sds))
     by_term = dict(list(table[table["assumption"] == name].groupby("term", sort=False)))
     lines = {
         term: ax.plot(rows["value"], rows["height"], "o-", ms=4)[0]
         for term, rows in by_term.items()
     }
-    named = name_lines(lines, table["height"].abs().groupby(table["term"]).max())
+    named = label_lines(lines, table["height"].abs().groupby(table["term"]).max())
     key = ""
     if "std.error" in table:
         key = "\n(filled: significant)"
         for term, rows in by_term.items():
-            weak = rows[~(rows["conf.low"] * rows["conf.high"] > 0)]
+            not_significant = rows[~(rows["conf.low"] * rows["conf.high"] > 0)]
             colour, size = lines[term].get_color(), lines[term].get_markersize()
-            ax.plot(weak["value"], weak["height"], "o", mfc="w", color=colour, ms=size)
+            ax.plot(
+                not_significant["value"],
+                not_significant["height"],
+                "o",
+                mfc="w",
+                color=colour,
+                ms=size,
+            )
     ax.axhline(0, color=GREY, lw=0.6)
     ax.set_ylabel(f"Slope per standard deviation{key}")
     return named

@@ -12,7 +12,7 @@ import pandas as pd
 from ..._api.fit import Fit
 from ..._diagnostics.note import Note
 from ..._frame.sample import Array
-from ..._summary.cells import notation
+from ..._summary.cells import number_formatter
 from ..._summary.summary import Summary
 from ..._summary.text import Table
 from ..._utils import options
@@ -21,13 +21,13 @@ from ..._utils import options
 #: 1% and kept under 90%; and the prior's odds by factors from 1/e to e.
 _RHO_SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _PHI_FACTORS = np.array([0.25, 0.5, 0.75, 1.5, 2, 3])
-_LOWEST_PHI = 0.01
-_HIGHEST_PHI = 0.9
+_MIN_PHI = 0.01
+_MAX_PHI = 0.9
 _ODDS_FACTORS = np.exp(np.linspace(-1, 1, 7))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Variation:
+class SensitivityData:
     """The tables are those of `Sensitivity`, which is this class with ways to show it."""
 
     table: pd.DataFrame
@@ -42,7 +42,7 @@ class Variation:
     #: What qualifies the coefficients of the fit itself.
     _caveats: tuple[Note, ...]
     #: The standard deviation of each slope's column, which puts them on one scale.
-    _spreads: pd.Series
+    _column_sds: pd.Series
 
 
 def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]]:
@@ -54,7 +54,7 @@ def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]
             f"This fit does not use {unused[0]}, so nothing depends on it. Leave it out."
         )
     tried = []
-    for name, values in (ranges or {name: _default(fit, name) for name in fitted}).items():
+    for name, values in (ranges or {name: _default_values(fit, name) for name in fitted}).items():
         checked = {options.number(name, value, 0, 1) for value in np.ravel(values)}
         others = {value for value in checked if not np.isclose(value, fitted[name])}
         tried += [(name, value) for value in sorted({*others, fitted[name]})]
@@ -69,38 +69,38 @@ def tipping_points(
     for (name, term), rows in slopes.groupby(["assumption", "term"], sort=False):
         at = int(np.flatnonzero(rows["value"] == fitted[name])[0])
         for outwards in rows.iloc[at::-1], rows.iloc[at:]:
-            points += [(name, term, *change) for change in _changes(outwards, critical)]
+            points += [(name, term, *change) for change in _crossings(outwards, critical)]
     return pd.DataFrame(points, columns=["assumption", "term", "change", "value"])
 
 
-def _changes(rows: pd.DataFrame, critical: float) -> Iterator[tuple[str, float]]:
+def _crossings(rows: pd.DataFrame, critical: float) -> Iterator[tuple[str, float]]:
     """Yield each change from the first of `rows`, and the value at which it happens."""
-    heights = {"changes sign": rows["estimate"].to_numpy()}
+    criteria = {"changes sign": rows["estimate"].to_numpy()}
     if "statistic" in rows:
         z = rows["statistic"].to_numpy()
         if abs(z[0]) > critical:
             # Significance is lost on the way to the other sign, however coarse the grid.
-            heights["loses significance"] = z * np.sign(z[0]) - critical
+            criteria["loses significance"] = z * np.sign(z[0]) - critical
         else:
-            heights["gains significance"] = np.abs(z) - critical
+            criteria["gains significance"] = np.abs(z) - critical
     values = rows["value"].to_numpy()
-    for change, height in heights.items():
-        crossed = np.flatnonzero(height * height[0] < 0)
+    for change, criterion in criteria.items():
+        crossed = np.flatnonzero(criterion * criterion[0] < 0)
         if crossed.size:
             after = crossed[0]
             before = after - 1
-            part = height[before] / (height[before] - height[after])
-            yield change, float(values[before] + part * (values[after] - values[before]))
+            fraction = criterion[before] / (criterion[before] - criterion[after])
+            yield change, float(values[before] + fraction * (values[after] - values[before]))
 
 
-def _default(fit: Fit, name: str) -> Array:
+def _default_values(fit: Fit, name: str) -> Array:
     """Return values around the fitted one, without those at which a refit would be refused."""
     value = fit.assumed[name]
     if name == "rho":
         return (1 - (fit.prior or 0)) * _RHO_SHARES
     if name == "phi":
-        phis = max(value, _LOWEST_PHI) * _PHI_FACTORS
-        return phis[(phis > fit.rule.lowest_phi) & (phis < _HIGHEST_PHI)]
+        phis = max(value, _MIN_PHI) * _PHI_FACTORS
+        return phis[(phis > fit.rule.lowest_phi) & (phis < _MAX_PHI)]
     odds = value / (1 - value) * _ODDS_FACTORS
     priors = odds / (1 + odds)
     lowest = fit.sample_sizes.labelled_share if fit.method.single_sample else 0
@@ -111,28 +111,34 @@ def _default(fit: Fit, name: str) -> Array:
 SYMBOLS = {"prior": "π", "rho": "ρ", "phi": "φ"}
 
 
-def summary(found: Variation) -> Summary:
-    fitted = ", ".join(_at(name, value) for name, value in found._fitted.items())
-    whole = "the population" if found._n_rows is None else f"{found._n_rows} rows"
+def summary(result: SensitivityData) -> Summary:
+    fitted = ", ".join(_format_assumption(name, value) for name, value in result._fitted.items())
+    denominator = "the population" if result._n_rows is None else f"{result._n_rows} rows"
     summary_rows = [
         ("Fitted at", fitted),
-        ("Predictions", f"shares of {whole}: called positive, and changed in class"),
+        ("Predictions", f"shares of {denominator}: called positive, and changed in class"),
     ]
-    tables = [_fits(found.table)]
-    if len(found.coefficients):
-        tested = "statistic" in found.coefficients
-        judged = f", or in significance at {found._alpha:g}" if tested else ""
+    tables = [_refit_table(result.table)]
+    if len(result.coefficients):
+        tested = "statistic" in result.coefficients
+        judged = f", or in significance at {result._alpha:g}" if tested else ""
         summary_rows.append(
-            ("Tipping points", f"{len(found.tipping) or 'none'} (changes in sign{judged})")
+            ("Tipping points", f"{len(result.tipping) or 'none'} (changes in sign{judged})")
         )
-        tables.append(_ranges(found))
-    if len(found.tipping):
-        points = found.tipping.itertuples()
-        rows = ((point.term, point.change, _at(point.assumption, point.value)) for point in points)
+        tables.append(_range_table(result))
+    if len(result.tipping):
+        points = result.tipping.itertuples()
+        rows = (
+            (point.term, point.change, _format_assumption(point.assumption, point.value))
+            for point in points
+        )
         tables.append((("tipping point of", "change", "at"), *rows))
     notes = (
-        *found._caveats,
-        *(replace(n, text=f"At {_at(*where)}: {n.text}") for n, where in found._warnings.items()),
+        *result._caveats,
+        *(
+            replace(n, text=f"At {_format_assumption(*where)}: {n.text}")
+            for n, where in result._warnings.items()
+        ),
         Note(
             "one-at-a-time",
             "One assumption moves at a time. Any other that was not given follows its default.",
@@ -141,26 +147,26 @@ def summary(found: Variation) -> Summary:
     return Summary("Sensitivity to the assumptions", tuple(summary_rows), tuple(tables), notes)
 
 
-def _at(name: str, value: float) -> str:
+def _format_assumption(name: str, value: float) -> str:
     return f"{SYMBOLS[name]} = {value:.3g}"
 
 
-def _fits(table: pd.DataFrame) -> Table:
+def _refit_table(table: pd.DataFrame) -> Table:
     figures = table.drop(columns=["assumption", "value", "fitted"])
     rows = [("", *figures.rename(columns={"k_star": "k*", "fnr": "FNR"}))]
     for row, values in zip(table.itertuples(), figures.to_numpy(), strict=True):
-        name = _at(row.assumption, row.value) + (" (fitted)" if row.fitted else "")
+        name = _format_assumption(row.assumption, row.value) + (" (fitted)" if row.fitted else "")
         rows.append((name, *(f"{value:.3f}" for value in values)))
     return tuple(rows)
 
 
-def _ranges(found: Variation) -> Table:
-    estimates = found.coefficients.groupby(["term", "assumption"], sort=False)["estimate"]
-    write = notation(
-        estimates.agg(lambda values: values.abs().max()), found.coefficients["estimate"]
+def _range_table(result: SensitivityData) -> Table:
+    estimates = result.coefficients.groupby(["term", "assumption"], sort=False)["estimate"]
+    formatter = number_formatter(
+        estimates.agg(lambda values: values.abs().max()), result.coefficients["estimate"]
     )
-    spans = estimates.agg(lambda values: f"{write(values.min())} to {write(values.max())}")
-    terms = found.coefficients["term"].unique()
-    wide = spans.unstack().loc[terms, found.table["assumption"].unique()]
+    spans = estimates.agg(lambda values: f"{formatter(values.min())} to {formatter(values.max())}")
+    terms = result.coefficients["term"].unique()
+    wide = spans.unstack().loc[terms, result.table["assumption"].unique()]
     header = ("range of", *(f"over {SYMBOLS[name]}" for name in wide))
     return header, *wide.itertuples(name=None)
