@@ -161,7 +161,7 @@ def _checked_prior(prior: Any) -> float:
 
 
 def _roles(label: Any, values: tuple[int, ...] | None = None) -> Array:
-    """Return each row's group: the position of its label among `values`."""
+    """Return each row's role: the position of its label among `values`."""
     label = as_array(label).ravel()
     values = values or (1, -1 if (label == -1).any() else 0)
     if set(label.tolist()) != set(values):
@@ -173,6 +173,7 @@ def _roles(label: Any, values: tuple[int, ...] | None = None) -> Array:
 
 
 def _floored_probabilities(name: str, values: Any) -> Array:
+    """Check that `values` lie in [0, 1], and clip them below at `SIGMA_FLOOR`."""
     values = as_array(values).astype(float).ravel()
     if not ((values >= 0) & (values <= 1)).all():
         raise ValueError(f"{name} must lie in the range [0, 1].")

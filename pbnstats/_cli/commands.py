@@ -1,4 +1,4 @@
-"""What each command does."""
+"""The subcommands: one function each, which takes the parsed arguments."""
 
 from __future__ import annotations
 
@@ -35,13 +35,14 @@ from .cells import clean_text
 from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OPTIONS, flag
 from .tables import InputFile
 
-#: In a file of scores, a column of such a name numbers the trials.
+#: In a file of scores, a column with such a name identifies the trial and is not a method.
 _TRIAL_COLUMN = re.compile("trial|fold|run|seed", re.IGNORECASE)
-#: An ID is read as a factor whose levels are known to be text, so that 01 is not 1.
+#: A placeholder text level, which makes an ID column be read as text, so that 01 differs from 1.
 _TEXT_LEVELS = ("\0",)
 
 
 def fit(args: argparse.Namespace) -> None:
+    """Fit a model to a file, print its summary, and write any saved model and report."""
     function = METHODS[args.method].function
     given = _given_options(args, FIT_OPTIONS)
     _check_flags(function, given, args.method)
@@ -49,7 +50,7 @@ def fit(args: argparse.Namespace) -> None:
     output.check_output_paths(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
     output.chosen_format(args)
     if threshold := _given_options(args, THRESHOLD_OPTIONS):
-        requested(threshold)  # which refuses a wrong value before the fit
+        requested(threshold)  # reject an invalid threshold before fitting
 
     data, from_files = _training_rows(args, given)
     with warnings.catch_warnings(record=True) as caught:
@@ -77,6 +78,7 @@ def fit(args: argparse.Namespace) -> None:
 
 
 def predict(args: argparse.Namespace) -> None:
+    """Write the rows of a file with a saved model's predictions appended."""
     output.check_output_paths([args.out], [args.model, args.file])
     output_format = output.chosen_format(args)
     _check_adapting(args)
@@ -120,6 +122,7 @@ def predict(args: argparse.Namespace) -> None:
 
 
 def evaluate(args: argparse.Namespace) -> None:
+    """Print a saved model's accuracy on a test file, or by cross-validation."""
     output.check_output_paths([args.out], [args.model, args.file])
     output.chosen_format(args)
     res = _with_threshold(_load(args.model, args.trusted), args)
@@ -135,6 +138,7 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def bounds(args: argparse.Namespace) -> None:
+    """Print a saved model's bounds under selection bias."""
     output.check_output_paths([args.out], [args.model])
     output.chosen_format(args)
     ratio = args.ratio[0] if args.ratio and len(args.ratio) == 1 else args.ratio
@@ -147,6 +151,7 @@ def bounds(args: argparse.Namespace) -> None:
 
 
 def compare(args: argparse.Namespace) -> None:
+    """Compare methods from a file of scores, or saved models on a test file."""
     output.check_output_paths([args.out], [*args.files, args.test])
     given = _given_options(args, COMPARE_OPTIONS)
     if args.test is not None:
@@ -181,6 +186,7 @@ def compare(args: argparse.Namespace) -> None:
 
 
 def replicate(args: argparse.Namespace) -> None:
+    """Regenerate the tables and the figure of Watanabe and Matsui."""
     from .._paper.replicate import replicate
 
     replicate(args.out, args.wireless, args.n_jobs)
@@ -196,7 +202,7 @@ def _with_threshold(res: Results, args: argparse.Namespace) -> Results:
 
 
 def _check_flags(function: Callable[..., Any], given: dict[str, Any], method: str) -> None:
-    """Refuse a flag that the method's function has no argument for, or the lack of one it needs."""
+    """Refuse a flag that the method does not take, and require each one that it needs."""
     parameters = inspect.signature(function).parameters
     for name in given:
         if name not in parameters:
@@ -223,7 +229,7 @@ def _check_adapting(args: argparse.Namespace) -> None:
 
 
 def _design_columns(fit: Fit) -> dict[str, list[Any]]:
-    """Return the columns that hold a fit's weights and clusters, with the known values of each."""
+    """Return a fit's columns of weights and clusters, each with its known values."""
     *weights, groups = map(fit.spec.arguments.get, ("weights", "sampling_weights", "groups"))
     extras: dict[str, list[Any]] = {name: [] for name in weights if isinstance(name, str)}
     if isinstance(groups, str) and fit.frame is not None:
@@ -232,7 +238,7 @@ def _design_columns(fit: Fit) -> dict[str, list[Any]]:
 
 
 def _test_design_columns(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Return the columns of weights and clusters that are `given`, or else are the fit's."""
+    """Return a test file's columns of weights and clusters: as `given`, or else the fit's."""
     named = {**fit.spec.arguments, **given}
     known = {"weights": (), "sampling_weights": (), "groups": _TEXT_LEVELS}
     return {
@@ -245,7 +251,7 @@ def _test_design_columns(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[A
 def _training_rows(
     args: argparse.Namespace, given: dict[str, Any]
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Return the rows to fit, and the arguments whose values come from the files."""
+    """Return the training data, and the arguments of the fit whose values depend on the files."""
     names, strings = mentioned(args.formula)
     sigma = None if args.sigma in ESTIMATES else args.sigma
     named = args.weights, args.sampling_weights, args.groups, args.offset, sigma
@@ -284,7 +290,7 @@ def _training_rows(
 
 
 def _matches_label(typed: str, value: Any) -> bool:
-    """Return whether what was typed after --positive is this value of the label."""
+    """Return whether the text given to --positive denotes this value of the label."""
     forms = {str(value), f"{value:g}"} if isinstance(value, float) else {str(value)}
     return clean_text(typed).casefold() in {form.casefold() for form in forms}
 
@@ -303,7 +309,7 @@ def _read_rows(
     labelled: bool,
     extras: Mapping[str, list[Any]] = {},
 ) -> tuple[InputFile, pd.DataFrame]:
-    """Read the columns that saved fits need, and any `extras`, spelt as they know them."""
+    """Read the columns that saved fits need, and any `extras`, matching the fits' known levels."""
     levels: dict[str, list[Any]] = {}
     factors: set[str] = set()
     for res in results:
@@ -326,6 +332,6 @@ def _label_values(fit: Fit, name: str) -> list[Any]:
     """Return the known values of a column on the left of the formula."""
     if fit.frame is not None:
         return column(fit.frame.given, name).dropna().unique().tolist()
-    # Without the rows: the labels, and any text that the left side compares the column with.
+    # Saved without rows: use the labels, and any strings on the left of the formula.
     _, strings = mentioned(fit.encoder.terms.formula.left)
     return [fit.encoder.labels.positive, fit.encoder.labels.other, *strings]

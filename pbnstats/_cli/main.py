@@ -1,4 +1,4 @@
-"""Run a command, turning each warning and error into one line."""
+"""The command's entry point, which prints each warning and error as one line."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ _INTERRUPTED_STATUS = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exit with 0, or 1 for bad input, 2 for bad arguments and 130 after Ctrl-C."""
+    """Run the command. Exit status: 0, or 1 for bad input, 2 for bad arguments, 130 for Ctrl-C."""
     args = parser.build().parse_args(arguments)
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default", UserWarning)
             run_command = getattr(commands, args.command)
             run_command(args)
-    except BrokenPipeError:  # the reader, such as head, has all that it wants
+    except BrokenPipeError:  # the reader, such as head, has closed the pipe
         # Python flushes standard output at exit, which would fail again.
         devnull = os.open(os.devnull, os.O_WRONLY)
         os.dup2(devnull, sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""The values of --margins, as the argument of that name."""
+"""Parsing of --margins into the `margins=` argument of `pbn`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .cells import clean_text, parse_number
 
 
 class MarginArgument(NamedTuple):
-    """One known value: a column's mean, or the share of a level."""
+    """One known margin: a column's mean, or the share of one of its levels."""
 
     column: str
     level: str | None
@@ -20,7 +20,7 @@ class MarginArgument(NamedTuple):
 
 
 def parse_margin(text: str) -> MarginArgument:
-    """Read COLUMN=MEAN or COLUMN:LEVEL=SHARE. A level may hold either sign."""
+    """Parse COLUMN=MEAN or COLUMN:LEVEL=SHARE. The level may itself contain ":" or "="."""
     left, _, right = text.rpartition("=")
     column, colon, level = left.partition(":")
     value = parse_number(right.strip(), ".") if "," not in right else None
@@ -32,7 +32,7 @@ def parse_margin(text: str) -> MarginArgument:
 
 
 def as_argument(arguments: Iterable[MarginArgument], data: pd.DataFrame) -> dict[str, Any]:
-    """Return the margins, with each level as it was read into `data`."""
+    """Return the `margins=` dictionary, with each level spelt as in `data`."""
     margins: dict[str, Any] = {}
     for column, level, value in arguments:
         earlier = margins.get(column, {})
@@ -46,7 +46,7 @@ def as_argument(arguments: Iterable[MarginArgument], data: pd.DataFrame) -> dict
 
 
 def _matching_level(typed: str, values: Any) -> Any:
-    """Return the level that is spelt so, or else the only one that matches in another case."""
+    """Return the level as typed, or else the only one equal to it as a number or ignoring case."""
     text = clean_text(typed)
     levels = pd.unique(values.to_numpy().ravel()).tolist()
     matches = [

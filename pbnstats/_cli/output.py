@@ -1,4 +1,4 @@
-"""Write results as text, CSV or JSON: whole, or not at all."""
+"""Output of the commands as text, CSV, JSON and other formats. Files are written atomically."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from .._summary.summary import Summary
 
 #: The suffixes that are not simply the name of their format.
 _FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
-#: The types of a cell that has parts, as a Parquet file's lists and structs do.
+#: The types of a nested cell, such as a Parquet list or struct.
 _NESTED = (list, tuple, dict, np.ndarray)
 
 
 def check_output_paths(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace another file."""
+    """Refuse, before any work, an output that is unwritable or is also an input or other output."""
     taken = [Path(source).resolve() for source in inputs if source]
     for path in filter(None, outputs):
         if path.resolve() in taken:
@@ -35,7 +35,7 @@ def check_output_paths(outputs: Iterable[Path | None], inputs: Iterable[str | No
 
 
 def chosen_format(args: argparse.Namespace) -> str:
-    """Return the format asked for, or else the one that the output's name implies."""
+    """Return the format from --format, else from the suffix of --out, else the default."""
     suffix = args.out.suffix.lower() if args.out else ""
     if suffix in (".xlsx", ".xls", ".parquet"):
         raise ValueError(
@@ -50,7 +50,7 @@ def chosen_format(args: argparse.Namespace) -> str:
 def write_result(
     summary: Summary, table: pd.DataFrame, json_fields: dict[str, Any], args: argparse.Namespace
 ) -> None:
-    """Write a summary; as CSV its main `table`, and as JSON `more`."""
+    """Write a result: `table` as CSV, `json_fields` as JSON, or `summary` in any other format."""
     output_format = chosen_format(args)
     if output_format == "json":
         text = as_json(json_fields | {"notes": summary.notes})
@@ -65,7 +65,7 @@ def write_result(
 
 
 def write(text: str, path: Path | None, encode: bool = True) -> None:
-    """Write UTF-8, or to standard output in its own encoding if not `encode`."""
+    """Write UTF-8 to `path` or standard output; the latter in its own encoding if not `encode`."""
     if path is None and not encode:
         sys.stdout.write(text)
     else:
@@ -79,7 +79,7 @@ def write(text: str, path: Path | None, encode: bool = True) -> None:
 
 
 def as_csv(table: pd.DataFrame, separator: str = ",") -> str:
-    """Return CSV in which text that a spreadsheet would run has a leading quote."""
+    """Return a table as CSV, quoting and warning of cells that a spreadsheet would run."""
     columns = (_csv_cells(column) for _, column in table.items())
     rows = itertools.chain([table.columns], zip(*columns, strict=True))
     text, n_escaped = spreadsheet.as_csv(rows, separator)
@@ -90,12 +90,13 @@ def as_csv(table: pd.DataFrame, separator: str = ",") -> str:
 
 
 def _csv_cells(column: pd.Series) -> list[Any]:
-    """Return a column's cells: a missing one as empty text, and one with parts as JSON."""
+    """Return a column's cells for CSV: missing values as empty text, and nested values as JSON."""
     cells = column.astype(object).where(column.notna(), "").tolist()
     return [_dumps(_jsonable(c, in_frame=True)) if isinstance(c, _NESTED) else c for c in cells]
 
 
 def as_json(value: Any) -> str:
+    """Return a value, which may hold data frames and NumPy types, as indented JSON."""
     return _dumps(_jsonable(value), indent=1) + "\n"
 
 
@@ -104,9 +105,9 @@ def _dumps(value: Any, indent: int | None = None) -> str:
 
 
 def _jsonable(value: Any, in_frame: bool = False) -> Any:
-    """Return a value in JSON's types: a frame as a list of rows, and NaN or infinity as text.
+    """Convert a value to JSON's types: a frame to a list of rows, and NaN or infinity to text.
 
-    In a frame, at any depth, NaN means that the value is missing.
+    Inside a frame, at any depth, NaN is a missing value and becomes null.
     """
     if isinstance(value, pd.DataFrame):
         if value.columns.has_duplicates:

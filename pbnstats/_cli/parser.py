@@ -1,4 +1,4 @@
-"""The commands' arguments and help."""
+"""The argument parser and help texts of the command line."""
 
 from __future__ import annotations
 
@@ -36,11 +36,11 @@ def _encoding(name: str) -> str:
 def _option(
     help: str, type: Any = str, metavar: str | None = None, **keywords: Any
 ) -> dict[str, Any]:
-    """Return keywords for `add_argument`. Among `more`, ``flag`` overrides the option's name."""
+    """Return keywords for `add_argument`. The extra keyword ``flag`` overrides the flag's name."""
     return {"help": help, "type": type, "metavar": metavar, **keywords}
 
 
-#: Each is the function's argument of that name.
+#: Options of `fit`, keyed by the argument of the fitting function.
 FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "prior": _option(
         "the share of positives in the population; or estimate, if there are unlabeled rows",
@@ -116,7 +116,7 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
     "margin": _option("also test whether the methods lie within this of each other", float, "M"),
     "alpha": _option("the significance level (default: 0.05)", float),
 }
-#: Each is the argument of that name of `with_threshold`.
+#: Options for the threshold, keyed by the argument of `with_threshold`.
 THRESHOLD_OPTIONS: dict[str, dict[str, Any]] = {
     "probability": _option(
         "call a row positive from this probability", float, "P", flag="--threshold"
@@ -153,6 +153,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build() -> argparse.ArgumentParser:
+    """Return the parser of the `pbnstats` command, with all its subcommands."""
     about = "Classification and inference when the negatives are biased or missing."
     parser = _Parser(prog="pbnstats", description=about, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"pbnstats {__version__}")

@@ -1,4 +1,4 @@
-"""The notes that go wherever a fit's numbers go: into other tables, and onto plots."""
+"""Selections of a fit's notes, to print with each kind of table or plot derived from the fit."""
 
 from __future__ import annotations
 
@@ -15,42 +15,45 @@ UNSUPPORTED = Note.caution(
 
 
 def on_errors(fit: Fit) -> tuple[Note, ...]:
-    """Return the reasons to doubt the intervals and p values. This runs any bootstrap."""
+    """Return the notes that cast doubt on standard errors and p values. Runs any bootstrap."""
 
     notes = fit.memo.get("notes", lambda: fit_notes.notes(fit))
     return affecting(notes, Affects.ESTIMATES | Affects.INTERVALS)
 
 
 def on_log_odds(fit: Fit) -> tuple[Note, ...]:
-    """Return the reasons why the scores and coefficients are no log-odds."""
+    """Return the notes on why the scores and coefficients are not log-odds."""
     return affecting(fit_notes.log_odds(fit), Affects.LOG_ODDS)
 
 
 def on_interpretation(fit: Fit) -> tuple[Note, ...]:
-    """Return what the coefficients estimate, and under which assumption."""
+    """Return the notes on what the coefficients estimate, and under which assumption."""
     return affecting(method_notes(fit), Affects.INTERPRETATION)
 
 
 def on_probabilities(fit: Fit) -> tuple[Note, ...]:
-    """Return the reasons not to take the probabilities at their word."""
+    """Return the notes on why the predicted probabilities may be miscalibrated."""
     return (*on_log_odds(fit), *probabilities.against_the_prior(fit))
 
 
 def on_coefficients(fit: Fit) -> tuple[Note, ...]:
-    """Return all that a table or a plot of the coefficients must say."""
+    """Return the notes to print with a table or plot of the coefficients."""
     withheld = *regimes.withheld(fit), *fit_notes.unsupported(fit)
     return tuple(dict.fromkeys([*on_errors(fit), *withheld, *on_log_odds(fit)]))
 
 
 def on_withheld(fit: Fit, cluster_note: Note) -> tuple[Note, ...]:
-    """Return why a result lacks a standard error. `of_clusters` is the note on few clusters."""
+    """Return the notes on why a standard error is withheld; `cluster_note` is for few clusters."""
     by_regime = tuple(regimes.withheld(fit))
     may_be_clusters = fit.sample_sizes.n_clusters is not None and fit.regime.has_errors
     return *by_regime, *([cluster_note] if may_be_clusters else [])
 
 
 def on_predictions(fit: Fit, which: str, withheld: bool) -> tuple[Note, ...]:
-    """Return all that goes with predictions or effects. `withheld` is whether any lack errors."""
+    """Return the notes to print with predictions or effects on the scale `which`.
+
+    `withheld` is whether any of them lacks a standard error.
+    """
     scale = on_probabilities(fit) if which == "prob" else on_log_odds(fit)
     withheld = withheld or not fit.regime.has_errors
     return (*on_errors(fit), *(on_withheld(fit, UNSUPPORTED) if withheld else ()), *scale)

@@ -46,7 +46,7 @@ def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
 
 
 def threshold_notes(rule: DecisionRule, estimates: str) -> Iterator[Note]:
-    """Yield what sets the classes besides the `estimates`: "coefficients" or "scores"."""
+    """Yield notes on a threshold or novelty gate. `estimates` is "coefficients" or "scores"."""
     if rule.guarantee is not None and rule.cut > 0:
         text = "The threshold is above the guaranteed one, so φ is no longer guaranteed."
         yield Note("guarantee-void", text)
@@ -62,6 +62,7 @@ def threshold_notes(rule: DecisionRule, estimates: str) -> Iterator[Note]:
 
 
 def _search_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
+    """Yield notes on a k at the edge of its grid, and on values of k that did not converge."""
     settings = rule.settings
     if method.aims_at_phi and rule.k in (settings.grid[0], settings.grid[-1]):
         closed = "The intercept shift closes any gap to φ."
@@ -76,6 +77,7 @@ def _search_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
 
 
 def _default_phi_note(rule: DecisionRule) -> Note:
+    """Return the note on how φ was set when the user gave none."""
     lowest = rule.settings.lowest_phi
     text = f"With no phi, k is 1 and φ is its false-negative rate, but at least {lowest:.3g}."
     if rule.boundary_phi <= lowest and rule.settings.waives_floor:

@@ -1,4 +1,4 @@
-"""What a summary says of a fit that has a likelihood."""
+"""Summary rows and notes for fits that have a likelihood."""
 
 from __future__ import annotations
 
@@ -11,16 +11,17 @@ from .._methods.pu import PU
 from . import statistics
 from .note import DISTRUST, Affects, Note, SummaryRow
 
-#: On real tables with the right prior, a penalty leaves the score up to about 1 from its level.
+#: On real data with the correct prior, a penalty calls for an intercept shift of up to about 1.
 _LARGE_INTERCEPT_SHIFT = 1.5
 
 
 def figures(fit: Fit) -> dict[str, float | None]:
-    """Return the columns that `glance` adds."""
+    """Return the log-likelihood, AIC and BIC, as columns of `glance`."""
     return {"llf": likelihood.llf(fit), "aic": likelihood.aic(fit), "bic": likelihood.bic(fit)}
 
 
 def summary_rows(fit: Fit) -> Iterator[SummaryRow]:
+    """Yield the summary's rows for the intercept shift, log-likelihood, AIC and BIC."""
     llf, aic, bic = figures(fit).values()
     if llf is not None and fit.rule.shift:
         yield "Intercept shift", f"{fit.rule.shift:+.4f} (so that the probabilities average π)"
@@ -32,9 +33,9 @@ def summary_rows(fit: Fit) -> Iterator[SummaryRow]:
 
 
 def doubts(fit: Fit) -> Iterator[Note]:
-    """Yield notes on a likelihood that is flat, disputes the prior, or has no bound."""
+    """Yield notes on a flat likelihood, a prior that the data contradict, and separation."""
     shape = likelihood.likelihood_shape(fit)
-    if shape.flat and not statistics.is_constant(fit):  # that has a warning of its own
+    if shape.flat and not statistics.is_constant(fit):  # a constant fit has its own warning
         distrust = f" {DISTRUST}." if isinstance(fit.model, LinearModel) else ""
         yield Note.caution(
             "flat-likelihood",

@@ -1,6 +1,6 @@
-"""What the summary and the report say of each method: its title, assumptions and notes.
+"""Each method's title, assumptions and notes, for the summary and the report.
 
-A method that has no case here gets its `title`, and no notes of its own.
+A method that has no case here gets its `Method.title`, and no notes of its own.
 """
 
 from __future__ import annotations
@@ -26,17 +26,18 @@ from .note import DISTRUST, Affects, Note
 #: σ̃ is degenerate if it is this near 1 on every row, or if its range is this narrow.
 _EPSILON = 1e-9
 _MIN_SIGMA_RANGE = 1e-3
-#: σ̃ is also degenerate if over these shares of the rows repeat the label, or are at the floor.
+#: σ̃ is also degenerate if larger shares of the rows than these reproduce the label, or are at the
+#: floor.
 _MAX_REPEATING_SHARE = 0.95
 _MAX_FLOORED_SHARE = 0.05
-#: A few rows carry the raking weights if these leave at most this share of the effective sample
-#: size, and either fewer negatives than this, or one with more than this share of their weight.
+#: Efficiency is the negatives' effective sample size after raking over that before. The weights are
+#: extreme if it is low, and either the size is too small or one row's weight is too large.
 _LOW_EFFICIENCY = 0.5
 _MIN_EFFECTIVE_SIZE = 30
 _MAX_WEIGHT_SHARE = 0.1
-#: With under this share of the effective sample size left, intervals undercover at any size.
+#: Below this efficiency, confidence intervals undercover at any sample size.
 _VERY_LOW_EFFICIENCY = 0.25
-#: The negatives' part of the nnPU risk rests on its floor if it is this near to it.
+#: The negatives' part of the nnPU risk is at its floor if it is within this distance of it.
 _FLOOR_TOLERANCE = 1e-3
 
 
@@ -52,7 +53,7 @@ def title(fit: Fit) -> str:
 
 
 def prior_origin(fit: Fit) -> str:
-    """Return where the prior came from, in words."""
+    """Return the source of the prior, in words, such as "given" or "estimated"."""
     if fit.adaptation is not None and fit.adaptation.prior_origin is not None:
         return f"kept from the first fit, where it was {fit.adaptation.prior_origin}"
     if fit.method.prior is None:
@@ -61,17 +62,17 @@ def prior_origin(fit: Fit) -> str:
 
 
 def rho_origin(fit: Fit) -> str:
-    """Return where ρ came from, in words."""
+    """Return the source of ρ: "given" or "assumed"."""
     return "assumed" if fit.method.given_rho is None else "given"
 
 
 def phi_origin(fit: Fit) -> str:
-    """Return where φ came from, in words."""
+    """Return the source of φ: "given" or "assumed"."""
     return "assumed" if fit.settings.phi is None else "given"
 
 
 def assumptions(fit: Fit) -> Iterator[str]:
-    """Yield, for the report, what the method assumes of the rows that are not positives."""
+    """Yield the report's sentences on how the method assumes that the rows were sampled."""
     match method := fit.method:
         case MarginsPbN():
             selection = _selection_assumption(method)
@@ -121,7 +122,10 @@ def method_notes(fit: Fit) -> Iterator[Note]:
 
 
 def log_odds_note(fit: Fit, estimates: str) -> Note | None:
-    """Return whether the method makes the `estimates`, "coefficients" or "scores", log-odds."""
+    """Return the method's note on whether the `estimates` are log-odds, if it has one.
+
+    `estimates` is the word to use: "coefficients" or "scores".
+    """
     calibrated = fit.settings.calibrate
     match fit.method:
         case MarginsPbN() if calibrated:
@@ -202,6 +206,7 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
 
 
 def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
+    """Yield a note if raking leaves a small effective sample size or a dominant row."""
     outcome = method.outcome
     efficiency = outcome.size_after / outcome.size_before
     is_concentrated = (
@@ -242,6 +247,7 @@ def _selection_assumption(method: MarginsPbN) -> str:
 
 
 def _pu_likelihood(fit: Fit, method: PU) -> Iterator[Note]:
+    """Yield notes on a PU likelihood with no maximum, and on a labelled share over the prior."""
     if fit.rule.failed and not fit.alpha:
         yield Note.warning(
             "no-maximum",
@@ -262,6 +268,7 @@ def _pu_likelihood(fit: Fit, method: PU) -> Iterator[Note]:
 
 
 def _negative_risk(fit: Fit) -> Iterator[Note]:
+    """Yield a note if the uPU training risk, or its negatives' part, is below zero."""
     positive, negative = statistics.risk_parts(fit)
     if positive + negative < 0:
         state = "unbounded below, so no estimate exists" if fit.rule.failed else "negative"

@@ -1,4 +1,4 @@
-"""The `Note`: one remark about a result, with what decides where it is shown."""
+"""The `Note` type: a remark about a result, with a code, a severity and what it affects."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 from .._io.record import Record
 from .._utils import options
 
-#: A line at the head of a summary: its name and its value.
+#: A row in the header of a summary: its name and its value.
 SummaryRow: TypeAlias = tuple[str, str]
 
 #: The sentence that ends a note whose `affects` has `Affects.INTERVALS`.
@@ -45,14 +45,14 @@ class Affects(Flag):
 
 @dataclass(frozen=True)
 class Note:
-    """A remark about a result. Code decides by the other fields, and never reads `text`."""
+    """A remark about a result. Code branches on the other fields, and never on `text`."""
 
-    #: Names the kind of note, such as "few-clusters". It stays when the text is reworded.
+    #: Identifies the kind of note, such as "few-clusters". It is stable if the text is reworded.
     code: str
     text: str
     severity: Severity = Severity.INFO
     affects: Affects = Affects.NOTHING
-    #: A shorter text for the foot of a paper's table; "" leaves the note out there.
+    #: A shorter text for the footer of a LaTeX table; "" omits the note there.
     footnote: str | None = None
 
     @classmethod
@@ -98,7 +98,7 @@ def note_fields(notes: Iterable[Note], name: str = "notes") -> dict[str, Any]:
 
 
 def read_notes(record: Record, name: str = "notes") -> tuple[Note, ...]:
-    """Undo `note_fields`. The notes of a file that stores only texts get the code "saved"."""
+    """Read the notes that `note_fields` stored. Notes stored as text alone get the code "saved"."""
     stored = record.items(name, str)
     kinds = record.added(record.items, "note_kinds", Record, len(stored))
     if kinds is None:

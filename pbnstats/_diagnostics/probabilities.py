@@ -1,4 +1,4 @@
-"""Notes on a fit's predictions as a whole: all alike, nearly all one class, or off the prior."""
+"""Notes on predictions that are constant, nearly all one class, or at odds with the prior."""
 
 from __future__ import annotations
 
@@ -15,18 +15,19 @@ from .methods import rests_on_floor
 from .note import DISTRUST, Affects, Note, affecting
 from .statistics import is_one_class
 
-#: A default φ from here up leaves hardly any row positive.
+#: A false-negative rate of at least this, which the user did not ask for, gets a note.
 _EXTREME_FNR = 0.8
-#: A mean probability contradicts the prior if their odds differ by this factor, and if they are
-#: this many standard errors apart.
+#: The mean probability contradicts the prior if their odds differ by this factor, and they are this
+#: many standard errors apart.
 _ODDS_FACTOR = 1.5
 _MIN_Z_SCORE = 3
-#: Beyond this score every loss is flat, so that a solver stops wherever it happens to be.
+#: Beyond this absolute score the loss is taken as flat, so the solver's stopping point is
+#: arbitrary.
 _SATURATED_SCORE = 5
 
 
 def constant_fit(fit: Fit) -> Iterator[Note]:
-    """Yield a warning if the formula has inputs, and the fit makes no use of them."""
+    """Yield a warning if the model has predictors, but its predictions are constant."""
     terms = fit.encoder.terms
     if not any(term and term not in terms.offsets for term in terms.terms):
         return
@@ -73,7 +74,7 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
 
 
 def accepts_all(fit: Fit) -> Iterator[Note]:
-    """Yield a warning if the threshold had to go under a tie at the very lowest score."""
+    """Yield a warning if ties at the lowest score make the rule call every row positive."""
     if (
         not fit.model.has_own_loss
         or fit.rule.shift <= 0
@@ -92,7 +93,7 @@ def accepts_all(fit: Fit) -> Iterator[Note]:
 
 
 def unfit_default_phi(fit: Fit) -> Iterator[Note]:
-    """Yield a warning if no φ was given, and the default makes a rule that nobody would want."""
+    """Yield a warning if no φ was given, and the default rule misses most positives."""
     phi = fit.rule.phi
     if fit.settings.phi is not None or not fit.settings.uses_phi or phi is None:
         return
@@ -115,7 +116,7 @@ def unfit_default_phi(fit: Fit) -> Iterator[Note]:
 
 
 def low_recall(fit: Fit) -> Iterator[Note]:
-    """Yield a note if a fit that aims at no φ misses most positives. This measures its rate."""
+    """Yield a note if a fit without a φ misses most positives. Computes the false-negative rate."""
     fnr = fit.rule.fnr()
     if fit.rule.phi is None and fit.rule.threshold is None and (fnr or 0) >= _EXTREME_FNR:
         yield Note(
@@ -126,14 +127,14 @@ def low_recall(fit: Fit) -> Iterator[Note]:
 
 
 def only_rank(fit: Fit) -> bool:
-    """Return whether the probabilities are made to rank rows, and not to be true."""
+    """Return whether the probabilities serve only to rank rows, and are not calibrated."""
     was_moved = fit.method.aims_at_phi and fit.settings.phi is not None
     not_log_odds = any(affecting(fit.model.notes(), Affects.LOG_ODDS))
     return fit.settings.loss.gives_only_classes or not_log_odds or was_moved
 
 
 def against_the_prior(fit: Fit) -> Iterator[Note]:
-    """Yield a note if the probabilities do not average to the prior, as true ones must."""
+    """Yield a note if the population mean of the probabilities is far from the prior."""
     mean = statistics.mean_probability(fit)
     prior = fit.prior
     if mean is None or prior is None or abs(mean.value - prior) <= _MIN_Z_SCORE * mean.error:
@@ -149,11 +150,12 @@ def against_the_prior(fit: Fit) -> Iterator[Note]:
 
 
 def _format_share(value: float) -> str:
-    """Keep two digits of its distance from the nearer of 0 and 1."""
+    """Format a probability with two significant digits, of its complement if it is 0.9 or more."""
     return f"{value:.2g}" if value < 0.9 else f"{1 - float(f'{1 - value:.2g}'):.6g}"
 
 
 def _mismatch_cause(fit: Fit) -> str:
+    """Return the likely reason that the probabilities contradict the prior, and a remedy."""
     loss = fit.settings.loss
     method = fit.method
     only_ranks = "Use them only to rank and classify rows"

@@ -1,4 +1,4 @@
-"""What a summary, a table or a plot says of the inference that the data support."""
+"""Notes on a fit's inference regime: Firth's penalty, separation, and withheld standard errors."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NO_INFERENCE = "there are no standard errors, intervals or p values"
 
 
 def explanation(fit: Fit) -> Iterator[Note]:
-    """Yield why the fit is Firth's, or why some of its inference is withheld."""
+    """Yield notes on why Firth's penalty is used, and on why any inference is withheld."""
     if fit.regime.kind is not RegimeKind.FIRTH:
         yield from withheld(fit)
         return
@@ -36,7 +36,7 @@ def explanation(fit: Fit) -> Iterator[Note]:
 
 
 def withheld(fit: Fit) -> Iterator[Note]:
-    """Yield why some or all of the estimates have no standard error, apart from few clusters."""
+    """Yield notes on why standard errors are withheld, for any reason but too few clusters."""
     regime = fit.regime
     if regime.kind is RegimeKind.LASSO:
         yield Note.caution(
@@ -66,6 +66,7 @@ def withheld(fit: Fit) -> Iterator[Note]:
 
 
 def _partly_withheld(fit: Fit) -> Iterator[Note]:
+    """Yield a note that names the coefficients whose standard errors are withheld."""
     names = estimates.params(fit).index
     lacking = names[np.isnan(sparse_blanks(fit))]
     subject = listing(lacking) if len(lacking) else "predictions in sparse levels"
@@ -94,11 +95,13 @@ def _profile_hint(fit: Fit) -> str:
 
 
 def _sparse_reason(fit: Fit) -> str:
+    """Return a clause that names the sparse levels."""
     where = " in one of the classes" if len(fit.method.roles) > 1 else ""
     return f"there are under {FEWEST_IN_LEVEL} observations{where} for {listing(fit.regime.causes)}"
 
 
 def _small_sample_reason(fit: Fit) -> str:
+    """Return a clause on why the data do not determine the coefficients."""
     informative = fit.regime.informative
     n_coefficients = fit.encoder.features.width
     if informative is not None:

@@ -1,4 +1,4 @@
-"""What the training rows show about a fit: whether its scores and σ are of use."""
+"""Statistics of the training rows' scores, risk and σ, on which the diagnostic notes are based."""
 
 from __future__ import annotations
 
@@ -17,13 +17,14 @@ from .._optimize import risk
 from .._optimize.losses import Loss
 from .._utils.memo import memoized
 
-#: σ repeats the label if it is within this share of its range from that label's end.
+#: σ reproduces the label if it is this near its maximum (positives) or minimum (others), as a share
+#: of its range.
 _LABEL_TOLERANCE = 0.01
-#: Probabilities are all alike if they span less than this share of the rarer class's share.
+#: Probabilities are constant if their range is under this fraction of the rarer class's prevalence.
 _FLAT_TOLERANCE = 0.01
-#: A score this far from 0 is clearly on its side.
+#: A score this far from 0 is clearly in one class.
 _CLEAR_SCORE = 0.5
-#: The rows of each group that are scored for the range of the scores, and for their mean.
+#: The subsample sizes per role for the range of the scores, and for the mean probability.
 _ROWS_FOR_RANGE = 500
 _ROWS_FOR_MEAN = 5000
 
@@ -34,13 +35,13 @@ class SigmaProfile(NamedTuple):
     lowest: float
     highest: float
     mean: float
-    #: The shares of the observations on which σ merely repeats the label, and is at its floor.
+    #: The shares of the observations at which σ only reproduces the label, and is at its floor.
     repeating: float
     floored: float
 
 
 class Mean(NamedTuple):
-    """A mean over the population, and its standard error for a fixed rule."""
+    """An estimated population mean, and its standard error with the fitted model held fixed."""
 
     value: float
     error: float
@@ -48,7 +49,10 @@ class Mean(NamedTuple):
 
 @memoized
 def risk_parts(fit: Fit) -> tuple[float, float]:
-    """Return the training risk's two parts: before any shift, and without floor or penalty."""
+    """Return the positives' and negatives' parts of the training risk.
+
+    They are computed before any intercept shift, and without the floor or the penalty.
+    """
     score = fit.model(fit.rows("the risk").matrix) - fit.rule.shift
     positive, negative = risk.risk_parts(fit.loss(), score, *fit.weights())
     return positive.item(), negative.item()
@@ -58,8 +62,8 @@ def risk_parts(fit: Fit) -> tuple[float, float]:
 def score_range(fit: Fit) -> tuple[float, float] | None:
     """Return the lowest and highest score of the training rows, with any offset at its mean.
 
-    Only a subsample is scored, if that already shows that the fit is not constant. The range is
-    None for a saved model that has neither it nor the rows.
+    A subsample is used if it already shows that the fit is not constant. The range is None for a
+    saved model that stores neither the range nor the rows.
     """
     frame = fit.rows("the scores")
 
@@ -95,13 +99,13 @@ def mean_probability(fit: Fit) -> Mean | None:
 
 @memoized
 def separation(fit: Fit) -> Separation:
-    """Return how far the classes lie apart, unless the fit's regime has allowed for that."""
+    """Return the classes' overlap and any causes of separation, if no regime was assessed."""
     roles = fit.method.roles
     is_assessed = fit.regime.kind is not RegimeKind.NOT_ASSESSED
     if len(roles) == 1 or not isinstance(fit.model, LinearModel) or is_assessed:
         return Separation(np.inf, ())
-    # Unlabeled rows hold positives, so no boundary is meant to split them from the labelled.
-    # Nor does a lasso or a kernel rely on the overlap along a linear boundary.
+    # Overlap is not counted with unlabeled rows, which include positives; nor for a lasso or a
+    # kernel model, which do not rely on overlap along a linear boundary.
     frame = fit.rows("the notes")
     labelled = all(role.labelled for role in roles)
     counted = labelled and not fit.settings.l1_ratio and not frame.sample.kernel
@@ -117,12 +121,12 @@ def _is_flat(fit: Fit, lowest: float, highest: float) -> bool:
 
 
 def is_one_class(loss: Loss, lowest: float, highest: float) -> bool:
-    """Return whether only the scores' side means anything, and all are clearly on the same."""
+    """Return whether the loss estimates only classes, and all scores are clearly in one class."""
     return loss.gives_only_classes and (lowest > _CLEAR_SCORE or highest < -_CLEAR_SCORE)
 
 
 def _population_mean(sample: Sample, population: Array, rows: Array, values: Array) -> Mean:
-    """Return the mean of the `values` of some `rows`. `population` has every row's weight."""
+    """Return the stratified mean of the `values` of `rows`. `population` weights all rows."""
     totals = shares(np.bincount(sample.role, population))
     mean = variance = 0.0
     for role in np.flatnonzero(totals):

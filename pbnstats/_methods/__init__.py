@@ -1,1 +1,1 @@
-"""A file per method: the weights that it gives each row, and what it says of a fit."""
+"""The classification methods, one per file. Each defines its risk by two weights per row."""

@@ -1,4 +1,10 @@
-"""What a method is, and the registry of them."""
+"""The `Method` base class, the roles of rows, and the notation that all methods share.
+
+g is the score, and loss(g) and loss(-g) are a row's losses as a positive and as a negative. P, N,
+bN and U are the positives, negatives, observed (biased) negatives and unlabeled rows; mean_P is a
+mean over P. π is the prior: the prevalence of positives. ρ is the share of the population that is
+negative and observable, and σ is the probability that a case with a row's inputs is observable.
+"""
 
 from __future__ import annotations
 
@@ -14,17 +20,17 @@ from .._frame.sample import Array, ReplicateWeights, shares
 from .._io.record import Record
 from .._optimize.losses import Loss
 
-#: σ, or a confidence, is raised to this before any power, as in the papers.
+#: σ, or a confidence, is clipped below at this value before any power is taken, as in the papers.
 SIGMA_FLOOR = 0.01
 
-#: A known prior; or a function from row counts, (samples, rows), to an estimate per sample.
+#: A known prior, or a function from row counts, (samples, rows), to one estimate per sample.
 Prior: TypeAlias = float | Callable[[Array], Array]
-#: w_pos and w_neg, each (samples, rows).
+#: w_pos and w_neg, each (samples, rows): a row's weights as a positive and as a negative.
 Weights: TypeAlias = tuple[Array, Array]
 
 
 class Role(NamedTuple):
-    """A group of rows, as a method sees it."""
+    """A kind of row that a method is fitted to, such as the positives or the unlabeled rows."""
 
     name: str
     labelled: bool = True
@@ -37,10 +43,10 @@ UNLABELED = Role("Unlabeled", labelled=False)
 
 
 class Tuning(NamedTuple):
-    """The names of a method's tuning parameter, which the code calls k."""
+    """The user-facing names of a method's tuning parameter, which the code always calls k."""
 
     argument: str
-    #: Its name in the summary, and as an attribute of `Results`.
+    #: The parameter's name in the summary, and as an attribute of `Results`.
     heading: str
     attribute: str
 
@@ -50,27 +56,26 @@ POWER_K = Tuning("k", "k*", "k_star")
 
 @dataclass(frozen=True)
 class Method:
-    """A risk, given as two weights per row: sum(w_pos * loss(g) + w_neg * loss(-g)), for score g.
+    """A classification risk of the form sum(w_pos * loss(g) + w_neg * loss(-g)), for scores g.
 
-    Methods differ in nothing else, so every learner, solver and covariance serves them all; only a
-    likelihood also has a `loss` of its own. A method holds no rows: it is given the
-    `ReplicateWeights` of a batch of samples, and any σ as (samples, rows). A subclass sets `name`,
-    `title` and `groups` and defines `weights`; the rest is optional. Its notes are in
-    `_diagnostics.methods`.
+    Methods differ only in the two weights, so they share the learners, solvers and covariances; a
+    likelihood also overrides `loss`. A method holds no data: it receives the `ReplicateWeights` of
+    a batch of samples, and any σ as (samples, rows). A subclass must set `name`, `title` and
+    `roles` and define `weights`. Each method's notes are in `_diagnostics.methods`.
     """
 
-    #: The name of its function, which is also its record's type in a saved file.
+    #: The name of the public fitting function, which is also the record type in a saved file.
     name: ClassVar[str]
     title: ClassVar[str]
-    #: The groups, in the order of their numbers: `POSITIVE`, `OTHER`, `SEPARATE`.
+    #: The roles, indexed by `POSITIVE`, `OTHER` and `SEPARATE`.
     roles: ClassVar[tuple[Role, ...]]
-    #: Set if the weights depend on a value k from a grid.
+    #: The tuning parameter k, if the weights depend on one.
     tuning: ClassVar[Tuning | None] = None
-    #: Whether k is chosen for a false-negative rate of φ. Otherwise, for the least held-out risk.
+    #: Whether k is chosen to reach the target false-negative rate φ, or else by held-out risk.
     aims_at_phi: ClassVar[bool] = False
-    #: The least that the negative part of a held-out risk counts for, if weights can be negative.
+    #: The lower bound on the negatives' part of a held-out risk, if weights can be negative.
     held_out_floor: ClassVar[float | None] = None
-    #: Whether its risk has negative weights, which not every learner can take.
+    #: Whether the risk has negative weights, which some learners reject.
     has_negative_weights: ClassVar[bool] = False
 
     prior: Prior | None = None
@@ -82,7 +87,7 @@ class Method:
     # The risk.
 
     def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
-        """Return w_pos and w_neg."""
+        """Return w_pos and w_neg, each (samples, rows)."""
         raise NotImplementedError
 
     def weights_by_k(
@@ -92,11 +97,11 @@ class Method:
         return partial(self.weights, counts, sigma)
 
     def loss(self, counts: ReplicateWeights, chosen: Loss) -> Loss:
-        """Return the loss that the weights apply to, given the one that the user has `chosen`."""
+        """Return the loss in the risk: by default, the one that the user has `chosen`."""
         return chosen
 
     def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
-        """Return the weights of the risk by which fits are judged on held-out rows."""
+        """Return the weights of the validation risk, which compares fits on held-out rows."""
         return self.weights(counts, sigma, 1.0)
 
     def pi(self, counts: ReplicateWeights) -> Array | None:
@@ -109,51 +114,51 @@ class Method:
 
     @property
     def floor(self) -> float | None:
-        """The least that the negative part of the risk counts for."""
+        """The lower bound at which the negatives' part of the risk is clipped, if any."""
         return None
 
     @property
     def first_stage(self) -> Method | None:
-        """A method whose fitted probability is this one's σ."""
+        """The first-stage method, if any, whose fitted probability serves as σ."""
         return None
 
     # The sampling design.
 
     @property
     def single_sample(self) -> bool:
-        """Whether all the rows together, not the unlabeled ones alone, sample the population."""
+        """Whether the pooled rows, and not the unlabeled rows alone, sample the population."""
         return False
 
     def population(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Array:
-        """Return (samples, rows): each row's share of the population, for averages over it.
+        """Return (samples, rows): weights that turn a sum over rows into a population mean.
 
-        A risk is a mean over the population, so by default this is a row's two weights together.
+        A risk is itself a population mean, so the default is w_pos + w_neg, normalised.
         """
         return shares(np.add(*self.weights(counts, sigma, k)))
 
     @property
     def stratified(self) -> bool:
-        """Whether the groups' sizes were fixed by design, so that a bootstrap must keep them."""
+        """Whether each role's sample size is fixed by design, and so also in the bootstrap."""
         return not self.single_sample
 
     def balance(self, sizes: Array, totals: Array) -> Array:
-        """Return the groups' totals of sampling weight. This is a `Balance`."""
+        """Return the total to which each role's sampling weights are scaled; see `Balance`."""
         return sizes if self.stratified else totals
 
     @property
     def summary_rows(self) -> tuple[SummaryRow, ...]:
-        """The method's own settings, as lines of the summary."""
+        """The method's own settings, as rows of the summary."""
         return ()
 
     # Storage.
 
     def record(self, prior: float | None) -> Record:
-        """Return the method, with the fitted `prior` in place of any function that estimates it."""
+        """Return the record to save, with the fitted `prior` in place of a prior's estimator."""
         return Record(self.name, prior=prior, prior_estimated=self.prior_estimated)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        """Undo `record`."""
+        """Rebuild the method from a saved record."""
         return cls(record.optional(record.number, "prior"), record.flag("prior_estimated"))
 
 
@@ -165,6 +170,6 @@ def prior_of(prior: Prior | None, counts: ReplicateWeights) -> Array:
 
 
 def odds_against(sigma: Array | None, k: float) -> Array:
-    """Return (1 - σ^k) / σ^k."""
+    """Return the odds against being observable, (1 - σ^k) / σ^k."""
     assert sigma is not None
     return np.expm1(-k * np.log(sigma))

@@ -1,4 +1,4 @@
-"""PbN with known margins: the negatives are reweighted to the population's means and shares."""
+"""PbN with known margins: the negatives are raked to the population's means and shares."""
 
 from __future__ import annotations
 
@@ -16,21 +16,25 @@ from .base import BIASED_NEGATIVES, POSITIVES, Method, Weights, prior_of
 
 @dataclass(frozen=True, kw_only=True)
 class MarginsPbN(Method):
-    """The risk is π mean_P loss(g) + ρ mean_bN loss(-g) + (1 - π - ρ) mean_bN [u loss(-g)].
+    """PbN in which raking to known population margins takes the place of σ. The risk is
 
-    u has mean 1, and is the `Raking` under which the three parts together have the known margins.
-    Each sample of a batch has its own u. All have the same ρ, which is an assumption.
+        π mean_P loss(g) + ρ mean_bN loss(-g) + (1 - π - ρ) mean_bN [u loss(-g)],
+
+    where π is the prior and ρ the population's share of observable negatives. The raking weight u
+    has mean 1 over the observed negatives bN, and is chosen by `Raking` so that the three parts
+    together match the margins. u is solved for in each sample of a batch; ρ is assumed, and fixed.
+    This method is not in Watanabe and Matsui's paper; see docs/margins.md.
     """
 
     name = "pbn"
-    #: Its record's type in a saved file.
+    #: The record type in a saved file.
     kind: ClassVar[str] = "pbn with margins"
     title = "PbN classification with known margins"
     roles = (POSITIVES, BIASED_NEGATIVES)
     aims_at_phi = True
 
     seen: float
-    #: What the weights did to the sample as observed.
+    #: Diagnostics of the raking weights in the observed sample.
     outcome: RakingSummary
     #: None if the model was saved without its rows.
     raking: Raking | None
@@ -39,13 +43,13 @@ class MarginsPbN(Method):
         return self._weights(counts, self._raking.solve(counts).unseen)
 
     def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
-        """The rows that are held out may be too few for a tilt of their own."""
+        """Reuse the full sample's raking coefficients: held-out rows may be too few to rake."""
         return self._weights(counts, self._raking.kept(counts))
 
     def through_weights(self, x: Array, slope: Array) -> Array:
-        """Return (rows, coefficients): each row's effect on a gradient through the raking weights.
+        """Return (rows, coefficients): each row's influence on the gradient through the raking.
 
-        The gradient is ``slope @ x``.
+        The gradient of the risk is ``slope @ x``.
         """
         _, w_neg = self.held_out_weights(self._raking.observed, None)
         unweighted_slope = np.divide(slope, w_neg[0], out=np.zeros_like(slope), where=w_neg[0] > 0)
@@ -94,7 +98,7 @@ class MarginsPbN(Method):
         )
 
     def with_rows(self, rows: Record, sample: Sample) -> Self:
-        """Return the method with its weights, from the training rows of a saved file."""
+        """Return the method with its raking rebuilt from the training rows of a saved file."""
         assert isinstance(self.prior, float)
         known = self.outcome.known
         values = rows.array("margins", (len(sample.role), len(known)))

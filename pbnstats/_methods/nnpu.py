@@ -1,4 +1,4 @@
-"""nnPU: uPU with a floor under the negatives' part of the risk (Kiryo et al. 2017)."""
+"""nnPU: non-negative PU classification, and the rule for its default loss."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from typing import Self
 from .._io.record import Record
 from .upu import PositiveUnlabeled
 
-#: Up to the first prior and over the second, the sigmoid loss often gives a constant, and another
-#: loss ranks better for about the same accuracy. benchmarks/rare_outcomes.py measures that.
+#: At priors up to the low one or over the high one, the sigmoid loss often gives a constant fit,
+#: and another loss ranks better at about the same accuracy (benchmarks/rare_outcomes.py).
 _LOW_PRIOR = 0.15
 _HIGH_PRIOR = 0.9
-#: For each loss that can take the sigmoid's place by default: where it does.
+#: For each loss that can replace the sigmoid by default, the priors at which it does, in words.
 LOSS_PRIOR_RANGES = {"logistic": f"{_LOW_PRIOR} or less", "squared": f"over {_HIGH_PRIOR}"}
 
 
 def loss_in_place_of_sigmoid(prior: float, exact: bool) -> str | None:
-    """Return the default loss at this prior, unless that is the sigmoid.
+    """Return the default loss of nnPU at this prior, or None if it is the sigmoid.
 
-    `exact` says that the model is fitted to the risk's minimum. A network stops short of that, and
-    at high priors it then ranks best with the sigmoid.
+    `exact` is whether the risk is minimised exactly. A network stops short of the minimum, and then
+    ranks best with the sigmoid even at high priors.
     """
     if prior <= _LOW_PRIOR:
         return "logistic"
@@ -29,14 +29,20 @@ def loss_in_place_of_sigmoid(prior: float, exact: bool) -> str | None:
 
 @dataclass(frozen=True)
 class NNPU(PositiveUnlabeled):
-    """The negatives' part counts for at least -`beta`."""
+    """Non-negative PU classification (Kiryo, Niu, du Plessis and Sugiyama 2017). The risk is
+
+        π mean_P loss(g) + max(-β, mean_U loss(-g) - π mean_P loss(-g)),
+
+    where π is the prior, P the positives, U the unlabeled rows and β is `beta`. The floor -β keeps
+    a flexible model from overfitting by driving the negatives' part of the risk below zero.
+    """
 
     name = "nnpu"
     has_negative_weights = True
     title = "Non-negative PU classification"
 
     beta: float = 0.0
-    #: The loss that took the sigmoid's place because of the prior, if none was asked for.
+    #: The loss that replaced the sigmoid because of the prior, if the user gave no loss.
     loss_by_prior: str | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""PbN: positives and biased negatives (Watanabe and Matsui)."""
+"""PbN: classification from positives and biased negatives, with and without bias correction."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights
 from .._io.record import Record
 from .base import BIASED_NEGATIVES, POSITIVES, POWER_K, SIGMA_FLOOR, Method, Weights, prior_of
 
-#: By default, the share of the negatives that can be observed: that of the paper's simulations.
+#: The default share of the negatives that are observable, as in the paper's simulations.
 _OBSERVABLE_SHARE = 0.2
-#: A log ratio is cut here, since the exponential overflows a little above 700.
+#: A log density ratio is clipped here, since exp overflows a little above 700.
 _MAX_LOG_RATIO = 600
 #: Probabilities are kept this far from 0 and 1.
 _EPSILON = 1e-9
@@ -23,11 +23,14 @@ _EPSILON = 1e-9
 
 @dataclass(frozen=True)
 class PbN(Method):
-    """The risk is π mean_P loss(g) + ρ mean_bN loss(-g) + (π + ρ) mean_S [w loss(-g)].
+    """PbN classification with a skew-adjusted σ̃ (Watanabe and Matsui). The risk is
 
-    S is the observable cases: P and bN mixed in the ratio π : ρ, whatever the sizes of the
-    samples. With w = (1 - σ̃^k) / σ̃^k, each of its rows also stands for the
-    negatives near it that were not observed.
+        π mean_P loss(g) + ρ mean_bN loss(-g) + (π + ρ) mean_S [w loss(-g)],  w = (1 - σ̃^k) / σ̃^k,
+
+    where π is the prior and ρ the population's share of observable negatives. S is the observable
+    cases: the positives P and observed negatives bN, mixed in the ratio π : ρ whatever their sample
+    sizes. σ̃ estimates the probability that a case is observable, and the power k corrects its
+    skew. Through w, each row also represents the unobserved negatives near it.
     """
 
     name = "pbn"
@@ -61,9 +64,10 @@ class PbN(Method):
         return _OBSERVABLE_SHARE * (1 - prior_of(self.prior, counts))
 
     def sigma(self, counts: ReplicateWeights, log_ratio: Array) -> Array:
-        """Return σ̃ from log p_P - log p_bN, both (samples, rows): the paper's formula (4).
+        """Return σ̃ from the log density ratio log p_P - log p_bN, both (samples, rows).
 
-        It is 1 less the unseen share of the probability of being negative.
+        This is the paper's formula (4), written as 1 - λ q: λ is the share of the negatives that
+        are unobservable, and q is the probability of being negative.
         """
         pi = prior_of(self.prior, counts)
         ratio = np.exp(np.minimum(log_ratio, _MAX_LOG_RATIO))
@@ -71,7 +75,7 @@ class PbN(Method):
         return np.clip(1 - self._unseen_share(counts) * negative, SIGMA_FLOOR, 1.0)
 
     def log_ratio(self, counts: ReplicateWeights, sigma: Array) -> Array:
-        """Undo `sigma`, as far as its floor and rounding allow."""
+        """Return the log density ratio that gives `sigma`, up to its floor and rounding."""
         negative = np.clip(self._negative_probability(counts, sigma), _EPSILON, 1 - _EPSILON)
         return -logit(negative) - logit(prior_of(self.prior, counts))
 
@@ -80,11 +84,11 @@ class PbN(Method):
         return 1 - self.rho(counts) / (1 - prior_of(self.prior, counts))
 
     def _negative_probability(self, counts: ReplicateWeights, sigma: Array) -> Array:
-        """Return q, (samples, rows): the chance of being negative, for which σ̃ = 1 - λ q."""
+        """Return q, (samples, rows): the probability of being negative, from σ̃ = 1 - λ q."""
         return np.minimum((1 - sigma) / np.maximum(self._unseen_share(counts), _EPSILON), 1)
 
     def population(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Array:
-        """The observed negatives stand for all negatives."""
+        """Return the population weights, with the observed negatives standing for all negatives."""
         pi = prior_of(self.prior, counts)
         return pi * counts.share(POSITIVE) + (1 - pi) * counts.share(OTHER)
 
@@ -102,13 +106,14 @@ class PbN(Method):
 
 @dataclass(frozen=True)
 class CorrectedPbN(PbN):
-    """The same risk, with a term that makes it insensitive, to first order, to errors in σ̃.
+    """The PbN risk with a first-order correction for the estimation error in σ̃.
 
-    σ̃ implies e, the chance that a row of S is one of bN. The weight w is a function of e, and each
-    row's is moved along its tangent from e to the row's own label y: w + dw/de (y - e). The mean
-    of y is the true e, so that only the square of σ̃'s error is left. Weights can be negative.
+    σ̃ implies e, the probability that an observable case is a negative, and the weight w of `PbN`
+    is a function of e. Each row's weight becomes w + dw/de (y - e), where y is 1 for a negative and
+    0 for a positive. Since y has the true e as its mean, only the square of σ̃'s error remains in
+    the risk. The weights can be negative. This is not in the paper; see docs/debiasing.md.
 
-    At k = 1, σ̃ cancels and leaves the risk of PN weighted by the prior. With no σ̃, k must be 1.
+    At k = 1, σ̃ cancels and leaves the PN risk weighted by the prior. Without σ̃, k must be 1.
     """
 
     def weights_by_k(

@@ -1,4 +1,4 @@
-"""Pconf: positives with a confidence (Ishida et al. 2018), adjusted by k (Shinoda et al. 2020)."""
+"""Pconf: classification from positives alone, each with a confidence."""
 
 from __future__ import annotations
 
@@ -10,7 +10,13 @@ from .base import POSITIVES, POWER_K, Method, Weights, odds_against
 
 @dataclass(frozen=True)
 class Pconf(Method):
-    """The risk is mean_P [loss(g) + (1 - r^k) / r^k loss(-g)]. The confidence r is its σ."""
+    """Positive-confidence classification (Ishida, Niu and Sugiyama 2018). The risk is
+
+        mean_P [loss(g) + (1 - r^k) / r^k loss(-g)],
+
+    where P is the positives and the confidence r, passed as `sigma`, is a row's probability of
+    being positive. The power k corrects skewed confidences (Shinoda, Kaji and Sugiyama 2020).
+    """
 
     name = "pconf"
     title = "Pconf classification"

@@ -12,9 +12,12 @@ from .base import NEGATIVES, POSITIVES, Method, Weights, prior_of
 
 @dataclass(frozen=True)
 class PN(Method):
-    """The risk is π mean_P loss(g) + (1 - π) mean_N loss(-g).
+    """Supervised classification from positives P and negatives N. The risk is
 
-    Without a `prior`, π is the sample's share of positives, and this is the mean loss.
+        π mean_P loss(g) + (1 - π) mean_N loss(-g),
+
+    where π is the prior. Without a `prior`, π is the sample's prevalence and the risk is the mean
+    loss: under the logistic loss, that of logistic regression.
     """
 
     name = "pn"
@@ -32,7 +35,7 @@ class PN(Method):
 
     @property
     def stratified(self) -> bool:
-        # Without a prior the class shares are estimates too, and the intercept's error has them.
+        # Without a prior the prevalence is estimated, which adds to the intercept's standard error.
         return self.prior is not None
 
     def record(self, prior: float | None) -> Record:

@@ -1,4 +1,4 @@
-"""PU: the likelihood of which rows are labelled, among positives and unlabeled rows."""
+"""PU classification by maximum likelihood, from positives and unlabeled rows."""
 
 from __future__ import annotations
 
@@ -16,22 +16,31 @@ from .pn import PN
 from .upu import PUBase
 
 KNOWN_NEGATIVES = Role("Known negatives")
-#: The mean sampling weights of two separate samples are brought within this factor.
+#: The mean sampling weights of two separate samples are scaled to lie within this ratio.
 _MAX_WEIGHT_RATIO = 2
 
 
 class ShareEffects(NamedTuple):
-    """How the likelihood depends on the labelled share. Both arrays are (samples, rows)."""
+    """Derivatives for the likelihood's dependence on the labelled share, each (samples, rows)."""
 
-    #: The derivative, in the score, of an observation's chance of being labelled.
+    #: The derivative of an observation's probability of being labelled with respect to its score.
     along: Array
-    #: The expected derivative of its loss's slope in the labelled share.
+    #: The expected cross-derivative of its loss with respect to the score and the labelled share.
     against: Array
 
 
 @dataclass(frozen=True)
 class PU(PUBase):
-    """The risk is the mean of `Likelihood` over P and U pooled."""
+    """Maximum-likelihood PU classification (Lancaster and Imbens 1996; Ward et al. 2009).
+
+    The risk is the mean, over the pooled positives P and unlabeled rows U, of
+
+        -[s log h + (1 - s) log(1 - h)],
+
+    where s is 1 in P and 0 in U, and h is the probability of being labelled. With f = expit(g) and
+    the prior π, h has the odds f n_P / (π n_U) in a case-control sample; in a single sample it is c
+    f, where c = min(n_P / (π (n_P + n_U)), 1). The loss is `Likelihood`.
+    """
 
     name = "pu"
     title = "PU classification by likelihood"
@@ -45,11 +54,14 @@ class PU(PUBase):
 
     @property
     def simpler(self) -> tuple[Method, ...]:
-        """Methods whose fits are good starting points, since the likelihood is not concave."""
+        """Methods whose fits serve as starting values, since the likelihood is not concave."""
         return PN(self.prior), NNPU(self.prior, single=self.single)
 
     def balance(self, sizes: Array, totals: Array) -> Array:
-        """Two samples may be pooled in any proportion, but a very uneven one wastes rows."""
+        """Return each role's total sampling weight, limiting the ratio between two samples.
+
+        Separate samples may be pooled in any proportion, but a very uneven one is inefficient.
+        """
         means = totals / sizes
         if not self.single:
             limits = means[POSITIVE] * np.array([1 / _MAX_WEIGHT_RATIO, _MAX_WEIGHT_RATIO])
@@ -58,12 +70,13 @@ class PU(PUBase):
         return means * sizes
 
     def share_effects(self, counts: ReplicateWeights, score: Array) -> ShareEffects:
+        """Return the derivatives that inference needs to allow for the labelled share."""
         likelihood = self._likelihood(counts)
         ceiling = likelihood.ceiling
         p, not_p, not_q = likelihood.chances(score)
         along = ceiling * p * not_p
         share = _labelled_share(counts)
-        if self.single:  # a 0/1 mask: a ceiling that was cut to 1 does not follow the share
+        if self.single:  # a ceiling clipped at 1 does not depend on the labelled share
             return ShareEffects(along, (ceiling < 1) * ceiling * p * not_q / share)
         return ShareEffects(along, along / (share * (1 - share)))
 
@@ -95,9 +108,9 @@ class PU(PUBase):
 
 @dataclass(frozen=True)
 class PUWithNegatives(PU):
-    """The same, with known negatives in the sample for a learner that has a use for them.
+    """`PU` with known negatives in the sample, for learners that can use them.
 
-    They may be biased, so they have no weight in the likelihood.
+    The negatives may be biased, so they have no weight in the likelihood.
     """
 
     roles = (POSITIVES, UNLABELED, KNOWN_NEGATIVES)

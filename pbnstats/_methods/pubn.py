@@ -1,4 +1,4 @@
-"""PUbN: positives, unlabeled rows and biased negatives (Hsieh, Niu and Sugiyama 2019)."""
+"""PUbN: classification from positives, unlabeled rows and biased negatives, in two stages."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from .base import (
     prior_of,
 )
 
-#: Allowed for in comparisons, so that rounding does not decide on which side a tied row falls.
+#: Slack in comparisons, so that rounding does not decide on which side a tied row falls.
 _TIE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class _PUbNBase(Method):
-    """What the two stages have in common."""
+    """The roles and ρ that the two stages of PUbN share."""
 
     roles = (POSITIVES, BIASED_NEGATIVES, UNLABELED)
     held_out_floor = 0.0
@@ -42,7 +42,7 @@ class _PUbNBase(Method):
 
 @dataclass(frozen=True)
 class _SigmaStage(_PUbNBase):
-    """nnPU for σ: the positives and biased negatives together, against the unlabeled rows."""
+    """The first stage of PUbN: estimates σ by nnPU of the labelled rows against the unlabeled."""
 
     @property
     def floor(self) -> float:
@@ -56,10 +56,15 @@ class _SigmaStage(_PUbNBase):
 
 @dataclass(frozen=True)
 class PUbN(_PUbNBase):
-    """The risk is π mean_P loss(g) + ρ mean_bN loss(-g), plus the loss of the unseen negatives.
+    """PUbN classification (Hsieh, Niu and Sugiyama 2019). The risk is
 
-    Those are taken from U where σ is low, and elsewhere from the labelled rows, reweighted. Here k
-    is τ: the share τ (1 - π - ρ) of U counts as low.
+        π mean_P loss(g) + ρ mean_bN loss(-g) + mean_U [1(σ ≤ η) (1 - σ) loss(-g)]
+            + (π mean_P + ρ mean_bN) [1(σ > η) (1 - σ) / σ loss(-g)],
+
+    where π is the prior, ρ the population's share of observable negatives, and σ the probability
+    that a case is observable. The last two terms are the loss of the unobserved negatives: taken
+    from the unlabeled rows U where σ is low, and elsewhere from the reweighted positives P and
+    observed negatives bN. η is the τ (1 - π - ρ) quantile of σ in U, and τ is passed as k.
     """
 
     name = "pubn"
@@ -82,7 +87,7 @@ class PUbN(_PUbNBase):
         return positives, negatives + np.where(low, unlabeled * (1 - sigma), from_labelled)
 
     def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
-        """Fits are judged by the PU risk, which depends on neither σ nor τ."""
+        """Return the weights of the PU risk, which depends on neither σ nor τ."""
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
         return positives, counts.share(SEPARATE) - positives
 
@@ -101,7 +106,7 @@ class PUbN(_PUbNBase):
 
 
 def _weighted_quantile(values: Array, share: Array, level: Array) -> Array:
-    """Return (samples, 1): the least value with at least `level` of the shares at or under it."""
+    """Return (samples, 1): the `level` quantile of `values`, under weights that sum to 1."""
     order = np.argsort(values, axis=1)
     cumulative = np.cumsum(np.take_along_axis(share, order, axis=1), axis=1)
     rank = np.argmax(cumulative >= np.minimum(level, 1) - _TIE_TOLERANCE, axis=1)[:, None]

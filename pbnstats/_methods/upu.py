@@ -1,4 +1,4 @@
-"""uPU: the unbiased risk from positives and unlabeled rows (du Plessis, Niu and Sugiyama)."""
+"""uPU: unbiased PU classification, and the base classes of the PU methods."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from .base import POSITIVES, UNLABELED, Method, Role, Weights, prior_of
 
 @dataclass(frozen=True)
 class PUBase(Method):
-    """Positives and unlabeled rows, as two samples or as one."""
+    """Base of the methods for positives and unlabeled rows, in a case-control or single sample."""
 
     roles: ClassVar[tuple[Role, ...]] = (POSITIVES, UNLABELED)
 
-    #: Whether the positives were taken out of the unlabeled rows, and must be counted back in.
+    #: Whether the two are one sample, so that only their union represents the population.
     single: bool = False
 
     @property
@@ -31,10 +31,7 @@ class PUBase(Method):
 
 @dataclass(frozen=True)
 class PositiveUnlabeled(PUBase):
-    """The risk is π mean_P loss(g) + [mean_U loss(-g) - π mean_P loss(-g)].
-
-    The bracket is the negatives' part: the whole population's loss, less that of its positives.
-    """
+    """Base of `UPU` and `NNPU`, which share their weights and differ in the floor."""
 
     held_out_floor = 0.0
 
@@ -46,7 +43,14 @@ class PositiveUnlabeled(PUBase):
 
 @dataclass(frozen=True)
 class UPU(PositiveUnlabeled):
-    """The risk as it is, which a flexible fit can drive below zero."""
+    """Unbiased PU classification (du Plessis, Niu and Sugiyama 2014, 2015). The risk is
+
+        π mean_P loss(g) + [mean_U loss(-g) - π mean_P loss(-g)],
+
+    where π is the prior, P the positives and U the unlabeled rows (in a single sample, all rows).
+    The bracket is the negatives' part of the risk: the population's loss less that of its
+    positives. A flexible model can drive it below zero.
+    """
 
     name = "upu"
     has_negative_weights = True

@@ -1,1 +1,1 @@
-"""How the results depend on assumptions: `bounds` and `sensitivity`."""
+"""Sensitivity analyses: `Results.bounds` for selection bias, `Results.sensitivity` by refits."""

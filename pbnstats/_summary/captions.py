@@ -1,4 +1,4 @@
-"""Text on a plot."""
+"""Captions that print notes under a plot."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from .._diagnostics.note import Note, texts
 
-#: In points: the type's size, a character's mean width, a line's height, and the gap above.
+#: In points: the font size, a character's mean width, a line's height, and the gap above a caption.
 _FONT_SIZE = 7.5
 _CHARACTER_WIDTH = 4.3
 _LINE_HEIGHT = 9.5
@@ -21,12 +21,12 @@ _COLOUR = "#A33A00"
 
 
 def plain(text: object) -> str:
-    """Keep matplotlib from reading a name as mathematics."""
+    """Escape dollar signs, which matplotlib would read as mathematics."""
     return str(text).replace("$", r"\$")
 
 
 def caption_figure(ax: Axes, notes: Sequence[Note], own_figure: bool) -> None:
-    """Write any notes across the foot of a figure; or, if it is the user's, under `ax`."""
+    """Write any notes across the foot of the figure; or under `ax`, if the user owns the figure."""
     figure = ax.figure
     if not (notes and own_figure and isinstance(figure, Figure)):
         caption(ax, notes, enlarge=False)

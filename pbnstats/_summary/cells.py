@@ -1,4 +1,4 @@
-"""Round numbers for a table. All the estimates of a table share one notation, as in R."""
+"""Formatting of numbers in tables. All the estimates of a table share one notation, as in R."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from .text import Table
 
 Formatter: TypeAlias = Callable[[float], str]
 
-#: The decimals that a table has by default, and the most that it takes before it turns scientific.
+#: A table's default decimals, and the maximum before it switches to scientific notation.
 _DECIMALS, _MAX_DECIMALS = 4, 8
 _SCIENTIFIC_DECIMALS = 3
-#: The most that a user can ask for: a float has no more.
+#: The maximum of `digits=`, which is the precision of a float.
 _MAX_DIGITS = 15
-#: From here up, a number is not written out.
+#: Numbers this large are not written in fixed notation.
 _SCIENTIFIC_FROM = 1e6
 _ESTIMATE_COLUMNS = ["estimate", "std.error", "conf.low", "conf.high"]
 
@@ -34,9 +34,10 @@ def _checked_digits(digits: Any) -> int | None:
 def number_formatter(
     magnitudes: Any, values: Any, digits: int | None = None, min_decimals: int = _DECIMALS
 ) -> Formatter:
-    """Return how to write these `values`.
+    """Return a function that formats all the `values` in one notation, fixed or scientific.
 
-    Without `digits`, they get the `least` decimals, or enough for two digits of each of `sizes`.
+    Without `digits`, it shows at least `min_decimals` decimals, and at least two significant digits
+    of each of the `magnitudes`.
     """
     needed = _decimals(magnitudes, min_decimals)
     decimals = needed if _checked_digits(digits) is None else digits
@@ -50,12 +51,12 @@ def number_formatter(
 def estimate_formatter(
     table: pd.DataFrame, digits: int | None, ratios: bool, min_decimals: int = _DECIMALS
 ) -> Formatter:
-    """Return how to write a table with the columns of `tidy`, which may be of odds `ratios`."""
+    """Return the formatter for a table with the columns of `tidy`; of odds ratios if `ratios`."""
     if not ratios:
         return number_formatter(
             _magnitudes(table), table.filter(_ESTIMATE_COLUMNS), digits, min_decimals
         )
-    # A ratio's digits are needed where it is near 1. Far from that, a bound says enough.
+    # Odds ratios near 1 set the decimals. Extreme ones are shown as inequalities.
     near_one = table[table["estimate"].between(0.5, 2)]
     magnitudes = _magnitudes(near_one.assign(estimate=near_one["estimate"] - 1))
     needed = min(_decimals(magnitudes, min_decimals), _MAX_DECIMALS)
@@ -66,7 +67,7 @@ def estimate_formatter(
 def coefficient_cells(
     table: pd.DataFrame, alpha: float, heading: str, digits: int | None = None, ratios: bool = False
 ) -> Table:
-    """Round a table with the columns of `tidy`; `heading` is that of the estimates."""
+    """Format a table with the columns of `tidy`. `heading` is the title of the estimates."""
     format_estimate = estimate_formatter(table, digits, ratios)
     formats: dict[str, tuple[str, Formatter]] = {
         "estimate": (heading, format_estimate),
@@ -79,7 +80,7 @@ def coefficient_cells(
         "kept": ("kept", "{:.2f}".format),
     }
     columns = [["", *map(str, table.index)]]
-    # The standard error is that of the logarithm, and would be misread beside a ratio.
+    # The standard error is that of the log odds ratio, and would be misread beside the ratio.
     shown = table.drop(columns="std.error", errors="ignore") if ratios else table
     for name, values in shown.items():
         title, formatter = formats[name]
@@ -88,7 +89,7 @@ def coefficient_cells(
 
 
 def rounded_away(table: pd.DataFrame, digits: int | None, ratios: bool = False) -> Iterator[Note]:
-    """Yield a note if the `digits` asked for show an effect and its interval as none at all."""
+    """Yield a note if `digits` rounds an estimate and its interval to the null value."""
     if digits is None:
         return
     magnitudes = (table.filter(["estimate", "conf.low", "conf.high"]) - ratios).abs().max(axis=1)
@@ -102,17 +103,18 @@ def rounded_away(table: pd.DataFrame, digits: int | None, ratios: bool = False) 
 
 
 def p_value(value: float) -> str:
-    """Round a p value, never to zero."""
+    """Format a p value to three decimals, or as "<0.001"."""
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _magnitudes(table: pd.DataFrame) -> pd.Series:
-    """Return what each row must show: its standard error or, for want of that, its estimate."""
+    """Return the magnitude that each row must resolve: its standard error, or else its estimate."""
     std_errors = table["std.error"] if "std.error" in table else table["estimate"]
     return std_errors.where(std_errors > 0, table["estimate"])
 
 
 def _decimals(magnitudes: Any, min_decimals: int) -> int:
+    """Return the decimals needed for two significant digits of the smallest nonzero magnitude."""
     magnitudes = np.abs(np.asarray(magnitudes, float))
     smallest = magnitudes[magnitudes > 0].min(initial=1.0)
     return max(min_decimals, 1 - int(np.floor(np.log10(smallest))))

@@ -1,4 +1,4 @@
-"""Put a fit into words and rounded figures: the contents of its summary."""
+"""The contents of a fit's summary, `glance` row and repr."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from .cells import coefficient_cells, number_formatter, rounded_away
 from .summary import Summary
 from .text import Table
 
-#: A risk or a weight under this is no reason for a table to take more decimals.
+#: Values under this do not increase a table's number of decimals.
 _NEGLIGIBLE = 1e-7
 
 
@@ -40,7 +40,7 @@ def summary(
     exponentiate: bool = False,
     digits: int | None = None,
 ) -> Summary:
-    """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
+    """Return a fit's summary, with confidence `intervals` of that kind at the level 1 - `alpha`."""
     rounding_notes: list[Note] = []
     if isinstance(fit.model, LinearModel) or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
@@ -56,7 +56,7 @@ def summary(
         *([] if own_loss else [_loss_row(fit)]),
         *(
             fit.model.summary_rows() if fit.rule.threshold is None else ()
-        ),  # they are of its own classes
+        ),  # they describe the classes before any threshold
         *_risk_rows(fit),
         *likelihood.summary_rows(fit),
         *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),
@@ -96,7 +96,7 @@ def glance(fit: Fit) -> pd.DataFrame:
 
 
 def in_brief(fit: Fit) -> str:
-    """Return what a result shows of itself: its formula, and its coefficients or its model."""
+    """Return the repr of `Results`: the formula, and the coefficients or else the model."""
     source = "arrays" if fit.encoder.layout else repr(fit.encoder.terms.formula.text)
     if isinstance(fit.model, LinearModel):
         body = estimates.params(fit).to_string()
@@ -108,14 +108,17 @@ def in_brief(fit: Fit) -> str:
 def data_rows(
     encoder: Encoder, sample_sizes: SampleSizes, roles: Sequence[Role], by_label: bool = True
 ) -> Iterator[SummaryRow]:
-    """Yield the formula and the counts of rows, which the user may have grouped `by_label`."""
+    """Yield the summary's rows for the formula, the sample sizes and the weights.
+
+    With `by_label`, each role's count is followed by its value of the label.
+    """
     if encoder.layout is None:
         label = encoder.terms.label_name
         yield "Formula", encoder.terms.formula.text
     else:
         label = "label"
         yield "Inputs", encoder.layout.description
-    # The label tells the first two groups apart. With one group there is no label.
+    # The label distinguishes the first two roles. A method with one role has no label.
     values = [encoder.labels.positive, encoder.labels.other] if len(roles) > 1 else []
     counts = count_names(encoder.terms)
     label_texts = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
@@ -153,6 +156,7 @@ def _coefficient_table(
 
 
 def _balance_table(fit: Fit, digits: int | None) -> Iterator[Table]:
+    """Yield the table of balance on the known margins, if the fit has any."""
     table = balance.table(fit)
     if table is not None:
         formatter = number_formatter(table["known"], table, digits)
@@ -161,6 +165,7 @@ def _balance_table(fit: Fit, digits: int | None) -> Iterator[Table]:
 
 
 def _figure_table(fit: Fit, digits: int | None) -> Table:
+    """Return the table that a model without coefficients shows in their place."""
     heading, figures = fit.model.figures()
     values = list(figures.values())
     formatter = number_formatter(
@@ -170,6 +175,7 @@ def _figure_table(fit: Fit, digits: int | None) -> Table:
 
 
 def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
+    """Yield the summary's rows for the method's settings, the prior and ρ."""
     method = fit.method
     if fit.adaptation is not None:
         yield "Adapted from", fit.adaptation.source
@@ -183,6 +189,7 @@ def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
 
 
 def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
+    """Yield the summary's rows for the decision rule: φ, σ̃, k and the false-negative rate."""
     method, rule, settings = fit.method, fit.rule, fit.settings
     if method.aims_at_phi:
         target = f"{rule.phi:.4g} ({phi_origin(fit)})" if settings.uses_phi else "not used"

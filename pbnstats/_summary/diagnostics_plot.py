@@ -1,4 +1,4 @@
-"""Four panels that show what a fit rests on."""
+"""The four diagnostic panels of a fit: σ, weights, scores and bootstrap draws."""
 
 from __future__ import annotations
 
@@ -19,11 +19,12 @@ from .plots import BLUE, GREY, GROUP_STYLES, four_axes, height_for, strongest
 
 WEIGHTS, DRAWS = "The weights", "Bootstrap draws"
 _BINS = 40
-#: The least height of a panel, in inches.
+#: The minimum height of a panel, in inches.
 _MIN_HEIGHT = 3.75
 
 
 def diagnostics(fit: Fit, axes: Sequence[Axes] | None) -> list[Axes]:
+    """Draw the four panels, and hide any that does not apply to the fit."""
     sample = fit.rows("plot_diagnostics()").sample
     if axes is None:
         heights = [_MIN_HEIGHT, draws_height(fit)]
@@ -37,7 +38,7 @@ def diagnostics(fit: Fit, axes: Sequence[Axes] | None) -> list[Axes]:
 
 
 def draws_height(fit: Fit) -> float:
-    """Return the inches that the panel of draws needs."""
+    """Return the height in inches of the panel of bootstrap draws."""
     return (
         max(_MIN_HEIGHT, 0.75 * height_for(len(estimates.params(fit))))
         if _has_draws(fit)
@@ -50,7 +51,7 @@ def _has_draws(fit: Fit) -> bool:
 
 
 def has_varying_weights(fit: Fit, sample: Sample) -> bool:
-    """Unless σ, margins or sampling weights vary them, they only repeat the groups' sizes."""
+    """Return whether σ, raking or sampling weights make the risk's weights vary within a role."""
     return (
         fit.uses_sigma or isinstance(fit.method, MarginsPbN) or sample.sampling_weights is not None
     )
@@ -125,7 +126,7 @@ def _histograms_by_role(
     bins: Array | int = _BINS,
     rows: slice = slice(None),
 ) -> None:
-    """Draw a histogram for each group of the `values` of some `rows`."""
+    """Draw a weighted histogram of `values` for each role. `values` has one entry per `rows`."""
     values = values.round(9)  # so that values equal but for rounding share a bin
     edges = np.histogram_bin_edges(values, bins)
     for number, role in enumerate(fit.method.roles):
@@ -137,7 +138,7 @@ def _histograms_by_role(
     ax.legend()
 
 
-#: By name. Each draws on an Axes, and returns whether the fit has what it shows.
+#: The panels by name. Each function draws on an Axes, and returns whether it applies to the fit.
 PANELS = {
     "σ by group": _sigma,
     WEIGHTS: _weights,

@@ -1,4 +1,4 @@
-"""The sentences with which a report opens: what was found, how well, and on what assumptions."""
+"""The sentences that open the HTML report: effects, performance and assumptions."""
 
 from __future__ import annotations
 
@@ -14,31 +14,33 @@ from .._metrics.tables import Measured
 from .._sensitivity.refits.tables import SensitivityData
 from . import cells
 
-#: The most terms that are named, and the level at which an interval must exclude no effect.
+#: The maximum number of terms that are named, and the report's significance level.
 _MAX_NAMED = 5
 ALPHA = 0.05
 
 
 def sample_sentence(fit: Fit) -> str:
+    """Return the sentence that gives each role's sample size."""
     roles = zip(fit.sample_sizes.by_role, fit.method.roles, strict=True)
     counted = [f"{size:,} {role.name.lower()}" for size, role in roles]
     return f"Fitted to {_joined(counted)}."
 
 
 def has_odds_ratios(fit: Fit) -> bool:
-    """Return whether the coefficients are the logarithms of odds ratios."""
+    """Return whether the coefficients are log odds ratios."""
     is_linear = isinstance(fit.model, LinearModel) and not isinstance(fit.model, KernelModel)
     return is_linear and not caveats.on_log_odds(fit)
 
 
 def estimate_noun(fit: Fit) -> str:
+    """Return the report's word for an estimate: mean slope, odds ratio or coefficient."""
     if isinstance(fit.model, KernelModel):
         return "mean slope"
     return "odds ratio" if has_odds_ratios(fit) else "coefficient"
 
 
 def effect_sentences(fit: Fit, variables: list[str]) -> Iterator[str]:
-    """Yield what the fit says. `variables` are its inputs, the strongest first."""
+    """Yield sentences on the strongest effects. `variables` are the inputs, strongest first."""
     if len(variables) > 1:
         yield f"The predictions move most with {_joined(variables[:_MAX_NAMED])}."
     if not isinstance(fit.model, LinearModel):
@@ -69,6 +71,8 @@ def effect_sentences(fit: Fit, variables: list[str]) -> Iterator[str]:
 
 
 def performance_sentences(measured: Measured) -> Iterator[str]:
+    """Yield sentences on the recall, precision and AUC."""
+
     def share(metric: str) -> str:
         return "{} ({} to {})".format(*map(_percent, measured.table.loc[metric]))
 
@@ -85,6 +89,7 @@ def performance_sentences(measured: Measured) -> Iterator[str]:
 
 
 def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
+    """Yield sentences on the fit's assumptions, and on its sensitivity to them if known."""
     yield "The positives are a fair sample of all positives."
     if fit.prior is not None:
         origin = methods.prior_origin(fit)
@@ -112,7 +117,7 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
 
 
 def _basis_columns(fit: Fit) -> Iterator[str]:
-    """Yield the columns of splines and polynomials, whose coefficients mean nothing one by one."""
+    """Yield the columns of spline and polynomial bases, which cannot be interpreted singly."""
     model_spec = fit.encoder.model_spec
     names = iter(model_spec.names)
     for product in model_spec.products:
@@ -138,5 +143,5 @@ def _joined(names: list[str]) -> str:
 
 
 def _percent(share: Any) -> str:
-    """Write one decimal, or two digits of a share that is rare."""
+    """Format a share as a percentage: to one decimal, or to two significant digits under 1%."""
     return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"

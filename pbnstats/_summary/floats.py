@@ -1,4 +1,4 @@
-"""Floating LaTeX tables that fit a page, however many methods and settings they have."""
+"""Pagination of LaTeX table floats that are too wide or too long for a page."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 from . import text
 from .text import Table
 
-#: What a page of the article class holds in small type: characters across, and rows down.
+#: The capacity of a page of the article class in small type, in characters and in rows.
 _PAGE_WIDTH = 78
 _PAGE_ROWS = 52
-#: The gap between two columns, in characters; a table's rules and gap, in rows.
+#: The gap between columns, in characters; the height of a table's rules and gap, in rows.
 _COLUMN_GAP = 2
 _TABLE_GAP = 1
 _SMALL_TYPE = r"\footnotesize\setlength{\tabcolsep}{4pt}"
 
 
 def paginate(tables: Sequence[Table], caption: str, label: str | None, footer: list[str]) -> str:
-    """Return one float; or, for tables that fill a page, several under one number."""
+    """Return the tables as one LaTeX float, or as one float per page under the same number."""
     pages: list[list[Table]] = [[]]
     for table in tables:
         for block in (part for narrow in _split_columns(table) for part in _split_rows(narrow)):
@@ -42,7 +42,7 @@ def _height(tables: Sequence[Table]) -> int:
 
 
 def _split_columns(table: Table) -> Iterator[Table]:
-    """Yield the columns in as few even blocks as fit, each with the names of the rows."""
+    """Split a table into the fewest even blocks of columns that fit, repeating the row names."""
     names, *columns = zip(*table, strict=True)
     widths = [max(map(len, column)) + _COLUMN_GAP for column in columns]
     available = _PAGE_WIDTH - max(map(len, names))
@@ -56,7 +56,7 @@ def _split_columns(table: Table) -> Iterator[Table]:
 
 
 def _split_rows(table: Table) -> Iterator[Table]:
-    """Yield the rows in blocks that fit a page, each with the header."""
+    """Split a table into blocks of rows that fit a page, repeating the header."""
     header, *body = table
     size = _PAGE_ROWS - _TABLE_GAP - 1
     for start in range(0, len(body), size):

@@ -1,4 +1,4 @@
-"""Tables that print the notes which qualify their numbers."""
+"""Data frames and series that print notes under their values."""
 
 from __future__ import annotations
 
@@ -13,12 +13,15 @@ import pandas as pd
 from .._diagnostics.note import Note, texts
 
 _WIDTH = 78
-#: The words for this package's own symbols, for an encoding that lacks them.
+#: ASCII names of this package's symbols, for an output encoding that lacks them.
 _SYMBOL_NAMES = {"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma", "±": "+/-"}
 
 
 def noted(table: Any, notes: Sequence[Note]) -> Any:
-    """Return a frame or a series as it is, or one that prints any `notes` and has them in attrs."""
+    """Return a frame or series that prints the `notes` and has their texts in ``attrs["notes"]``.
+
+    With no notes, the `table` is returned unchanged.
+    """
     if not notes:
         return table
     result = NotedFrame(table) if isinstance(table, pd.DataFrame) else NotedSeries(table)
@@ -27,7 +30,7 @@ def noted(table: Any, notes: Sequence[Note]) -> Any:
 
 
 class NotedFrame(pd.DataFrame):
-    """A frame in every other way. What is derived from it is a plain one."""
+    """A DataFrame that prints its notes. Operations on it return plain DataFrames."""
 
     def __repr__(self) -> str:
         return with_notes(super().__repr__(), self.attrs.get("notes", ()))
@@ -39,7 +42,7 @@ class NotedFrame(pd.DataFrame):
 
 
 class NotedSeries(pd.Series):
-    """A series in every other way. What is derived from it is a plain one."""
+    """A Series that prints its notes. Operations on it return plain Series."""
 
     def __repr__(self) -> str:
         return with_notes(super().__repr__(), self.attrs.get("notes", ()))

@@ -1,4 +1,4 @@
-"""The plots of a fit. Each draws on an Axes and returns it."""
+"""Plots of a fit's coefficients, k profile and training history, and shared plotting helpers."""
 
 from __future__ import annotations
 
@@ -22,22 +22,23 @@ from .captions import caption, plain
 BLUE = "#0072B2"
 ORANGE = "#D55E00"
 GREY = "0.35"
-#: The colour and marker of each labelled group, by its number.
-#: No method has negatives in two of them.
+#: The colour and marker of each labelled role, by its index. No method has two roles of negatives,
+#: so these share a style.
 GROUP_STYLES = (BLUE, "o"), (ORANGE, "^"), (ORANGE, "^")
 OTHERS_TYPICAL = "Other variables at their median or commonest level"
-#: matplotlib has ten colours, and so each ten lines get a style. Further ones are grey.
+#: matplotlib cycles through ten colours, so each ten lines get a new line style. The rest are grey.
 _N_COLOURS = 10
 _LINE_STYLES = "-", "--"
 _MAX_LABELLED_LINES = 20
-#: The most rows of a plot that has one for each term.
+#: The maximum number of terms in a plot that has a row per term.
 _MAX_ROWS = 50
-#: An axis of odds ratios reaches at most this far from 1.
+#: An axis of odds ratios extends at most this factor from 1.
 _MAX_ODDS_RATIO = 1e6
 _MAX_TICKS = 12
 
 
 def k_profile(fit: Fit, ax: Axes | None) -> Axes:
+    """Plot the out-of-sample false-negative rate against k."""
     profile = _required_profile(fit)
     rule = fit.rule
     ax = axes(ax)
@@ -59,6 +60,7 @@ def k_profile(fit: Fit, ax: Axes | None) -> Axes:
 
 
 def coef_path(fit: Fit, ax: Axes | None) -> Axes:
+    """Plot each slope against k."""
     _required_profile(fit)
     path = coefficients.path(fit)
     ax = axes(ax)
@@ -82,6 +84,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
 def coef(
     fit: Fit, ax: Axes | None, alpha: float, method: str, standardize: bool, exponentiate: bool
 ) -> Axes:
+    """Draw a forest plot of the coefficients or odds ratios, with their confidence intervals."""
     table = coefficients.table(fit, alpha, method).filter(["estimate", "conf.low", "conf.high"])
     if standardize:
         table = table.mul(coefficients.spreads(fit), axis=0)
@@ -104,7 +107,7 @@ def coef(
 
 
 def strongest(table: pd.DataFrame, sizes: pd.Series, noun: str) -> tuple[pd.DataFrame, list[Note]]:
-    """Return as many rows as a plot can hold, in their order; and a note if some are left out."""
+    """Keep the rows with the largest `sizes` that fit a plot, in order; with a note if any go."""
     if len(table) <= _MAX_ROWS:
         return table, []
     kept = sizes.reindex(table.index).nlargest(_MAX_ROWS).index
@@ -114,7 +117,7 @@ def strongest(table: pd.DataFrame, sizes: pd.Series, noun: str) -> tuple[pd.Data
 
 
 def label_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
-    """Style a line for each term, and return those for a legend: the strongest first."""
+    """Style and label each term's line, and return the legend's lines, largest `sizes` first."""
     order = sizes.reindex(list(lines)).sort_values(ascending=False, kind="stable").index
     for j, name in enumerate(order[:_MAX_LABELLED_LINES]):
         style = _LINE_STYLES[j // _N_COLOURS]
@@ -126,12 +129,12 @@ def label_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
 
 
 def height_for(n_rows: int) -> float:
-    """Return the inches that a plot needs for a row per term."""
+    """Return the height in inches of a plot with a row per term."""
     return max(2.5, 1 + 0.25 * min(n_rows, _MAX_ROWS))
 
 
 def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0.0) -> Axes:
-    """Draw a row per estimate; the columns of `table` are it and any two interval ends."""
+    """Draw a forest plot. The columns of `table` are the estimate and any two confidence limits."""
     ax = axes(ax, height=max(2.5, 1 + 0.25 * len(table)))
     rows = np.arange(len(table))
     estimate, *ends = table.to_numpy(dtype=float).T
@@ -151,6 +154,7 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0
 
 
 def history(fit: Fit, ax: Axes | None) -> Axes:
+    """Plot a network's training risk, and any held-out risk and test error, by epoch."""
     trained = fit.model.history
     if trained is None:
         raise ValueError("Only a network has a history. Fit one with model='mlp'.")
@@ -177,7 +181,7 @@ def axes(ax: Axes | None, height: float = 4.4) -> Axes:
 
 
 def legend_beside(ax: Axes, lines: Sequence[Line2D]) -> None:
-    """Put a legend to the right. Given outright, labels may start with an underscore."""
+    """Put a legend to the right. Labels are passed explicitly, so that they may start with "_"."""
     labels = [str(line.get_label()) for line in lines]
     size: dict[str, Any] = {"fontsize": "small"}
     if len(lines) > _N_COLOURS + 1:
@@ -186,6 +190,7 @@ def legend_beside(ax: Axes, lines: Sequence[Line2D]) -> None:
 
 
 def four_axes(given: Any) -> list[Axes]:
+    """Return the user's `axes` as a flat list, after checking that there are four."""
     panels = list(np.ravel(np.asarray(given, dtype=object)))
     if len(panels) != 4:
         raise ValueError(f"axes must be four Axes, as from plt.subplots(2, 2); got {len(panels)}.")
@@ -193,12 +198,13 @@ def four_axes(given: Any) -> list[Axes]:
 
 
 def with_interval(fit: Fit, alpha: float) -> str:
+    """Return an axis label's suffix for the confidence level, or "" if there are no intervals."""
     has_intervals = fit.covariance.available() and (fit.regime.has_errors or fit.regime.profile)
     return f", with {100 * (1 - alpha):g}% interval" if has_intervals else ""
 
 
 def _ratio_axis(ax: Axes) -> None:
-    """Make the axis logarithmic, with plain numbers on it."""
+    """Make the x axis logarithmic, with tick labels in plain notation."""
     ax.set_xscale("log")
     low, high = np.clip(ax.get_xlim(), 1 / _MAX_ODDS_RATIO, _MAX_ODDS_RATIO)
     ax.set_xlim(low, high)
@@ -216,7 +222,7 @@ def _required_profile(fit: Fit) -> pd.DataFrame:
 
 
 def _k_axis(ax: Axes, fit: Fit) -> Line2D:
-    """Lay out the axis of k, and return the line that marks the chosen one."""
+    """Set up the logarithmic axis of k, and return the line that marks the chosen k."""
     grid = fit.settings.grid
     ticks = grid[:: 1 + len(grid) // _MAX_TICKS]
     ax.set(xscale="log", xlabel="k")

@@ -1,4 +1,4 @@
-"""Work out all that a report shows, and write it."""
+"""`Results.report`: runs the analyses that the HTML report shows, and writes the file."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ def write(
     bounds: Bounds | bool,
     evaluation: Evaluation | bool,
 ) -> None:
+    """Write the HTML report. Each analysis is given as its result, or as whether to run it."""
     fit.rows("report()")
     with replacing(path) as file:
         if sensitivity is True and fit.assumed:
@@ -38,7 +39,7 @@ def write(
 
 
 def _performance(fit: Fit, requested: Evaluation | bool) -> report_page.Performance | str | None:
-    """Return the evaluation that a report shows; or why it has none, if it should say."""
+    """Return the report's evaluation, the reason that it failed, or None if it is not wanted."""
     if not isinstance(requested, Evaluation):
         if not options.flag("evaluation", requested):
             return None

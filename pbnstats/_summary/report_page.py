@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a fit: the findings first, and the details folded away."""
+"""Layout of the self-contained HTML report: the findings first, then collapsible details."""
 
 from __future__ import annotations
 
@@ -53,13 +53,15 @@ summary { cursor: pointer; font-weight: 600 }
 img { width: 100% }
 @media (max-width: 32rem) { table { font-size: 0.72rem } th, td { padding-right: 0.4rem } }
 """
-#: The most variables that get a curve.
+#: The maximum number of variables that get an effect plot.
 _MAX_CURVES = 6
-#: In inches: a figure of which two fit side by side, and one of which three do.
+#: Figure sizes in inches, for two and for three figures side by side.
 _WIDE, _SMALL = (5.6, 3.9), (3.8, 2.9)
 
 
 class Performance(NamedTuple):
+    """An evaluation of the fit, with its summary and the notes that qualify it."""
+
     measured: Measured
     summary: Summary
     caveats: tuple[Note, ...]
@@ -67,7 +69,7 @@ class Performance(NamedTuple):
 
 @dataclass(frozen=True)
 class Contents:
-    """A text in place of a part says why there is none."""
+    """The analyses in a report. A string in place of an analysis says why it is missing."""
 
     fit: Fit
     performance: Performance | str | None
@@ -78,6 +80,7 @@ class Contents:
 
 
 def page(contents: Contents) -> str:
+    """Return the report as an HTML document."""
     fit = contents.fit
     title = html.escape(methods.title(fit))
     formula = "" if fit.encoder.layout else fit.encoder.terms.formula.text

@@ -1,4 +1,4 @@
-"""A table of several fits."""
+"""`summary_col`: one table of the coefficients of several fits."""
 
 from __future__ import annotations
 
@@ -92,6 +92,7 @@ def _side_by_side(
 
 
 def _term_cells(table: pd.DataFrame, term: str, formatter: cells.Formatter) -> tuple[str, str]:
+    """Return the formatted estimate and interval of a term; empty where the fit has none."""
     if term not in table.index:
         return "", ""
     row = table.loc[term]
@@ -103,6 +104,7 @@ def _term_cells(table: pd.DataFrame, term: str, formatter: cells.Formatter) -> t
 
 
 def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
+    """Yield the rows under a fit's coefficients: its method, prior and sample sizes."""
     kind = (
         " (lasso)"
         if fit.settings.l1_ratio

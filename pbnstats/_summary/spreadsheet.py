@@ -1,4 +1,4 @@
-"""CSV in which no cell is a formula to a spreadsheet. All of the package's CSV is made here."""
+"""The package's CSV writer, which escapes cells that a spreadsheet would run as formulas."""
 
 from __future__ import annotations
 
@@ -21,8 +21,9 @@ _LINE_ENDS = "\r\n"
 
 
 class CSV(NamedTuple):
+    """The text of a CSV file, and the number of cells that were escaped."""
+
     text: str
-    #: How many cells were given a leading quote.
     n_escaped: int
 
 

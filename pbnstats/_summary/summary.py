@@ -1,4 +1,4 @@
-"""A summary is a title, facts, tables and notes; this prints it in each format."""
+"""The `Summary` class: a title, header rows, tables and notes, rendered in several formats."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .noted import printable
 
 #: The width of plain text, unless a table is wider.
 _WIDTH = 78
-#: The tilde of σ̃ is a character of its own, which takes no room on the line.
+#: The tilde of σ̃ is a combining character, which counts in len() but has no width.
 _COMBINING_TILDE = "\u0303"
 
 

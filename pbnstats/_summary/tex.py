@@ -1,4 +1,4 @@
-"""Any text as ASCII that LaTeX sets without a package."""
+"""Escaping of arbitrary Unicode text as ASCII LaTeX that needs no package."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Callable
 
-#: How the characters that LaTeX would read as markup, and this package's symbols, are spelt.
+#: The LaTeX for special characters and for this package's symbols.
 _ESCAPES = {
     **{char: "\\" + char for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},  # after \\ these would be read as its options
@@ -16,8 +16,8 @@ _ESCAPES = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",  # after ! or ? it would turn them upside down
-    '"': r"\texttt{\symbol{34}}",  # the other fonts have only curled ones
+    "`": r"\textasciigrave{}",  # after ! or ? it would form an inverted mark
+    '"': r"\texttt{\symbol{34}}",  # the other fonts have only curly quotes
     "π": r"$\pi$",
     "ρ": r"$\rho$",
     "φ": r"$\phi$",
@@ -33,14 +33,14 @@ _NO_PACKAGE = re.compile(
     "\u2000-\u20b1℃℉ℓ№™ℏ"  # punctuation, superscripts, subscripts, currencies and units
     "←-↙⇐-⇕∀∂∃∆-∍∏-∓∕∗-∞∠∣∥∧-∫∼≃≅≈≠-≥≪≫⊂-⊇⊕-⊙⊥⋅⋯△○]"
 )
-#: Those of them that are only in the fonts of the encoding T1, which LaTeX always knows.
+#: The characters among these that need the font encoding T1, which LaTeX always defines.
 _IN_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų‚„‹›"
-#: The letters of the encoding T2A, which a document in Cyrillic has loaded.
+#: The letters of the font encoding T2A, which a Cyrillic document loads.
 _IN_T2A = re.compile("[\u0401-\u040c\u040e-\u044f\u0451-\u045c\u045e\u045fҐґ]")
 
 
 def escape(text: str) -> str:
-    """Return LaTeX that shows `text`."""
+    """Return LaTeX that typesets `text` literally."""
     return _encoder()(text)
 
 
@@ -77,6 +77,6 @@ def _in_encoding(encoding: str, spelling: str) -> str:
 
 
 def _by_code_point(char: str) -> str:
-    """Show a character as itself in XeLaTeX and LuaLaTeX, and as its code point in pdfLaTeX."""
+    """Return LaTeX for a character: itself in XeLaTeX or LuaLaTeX, its code point in pdfLaTeX."""
     code = f"{ord(char):04X}"
     return rf'{{\ifdefined\Umathchar\symbol{{"{code}}}\else[U+{code}]\fi}}'

@@ -1,4 +1,4 @@
-"""Lay out tables, showing any text as itself in Markdown, HTML and LaTeX."""
+"""Rendering and escaping of tables as plain text, Markdown, HTML and LaTeX."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ Table: TypeAlias = tuple[tuple[str, ...], ...]
 #: A character that Markdown would take for markup.
 _MARKUP = re.compile(r"([\\`*_\[\]|$~])")
 _LABEL = re.compile(r"[A-Za-z0-9:._/+-]+")
-#: A hyphen that is the sign of a number.
+#: A hyphen that is the minus sign of a number.
 _SIGN = re.compile(r"(?<![^\s}])-(?=\d)")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Bold(str):
-    """A cell that stands out; in plain text it gets an asterisk."""
+    """A table cell in bold type. In plain text it gets an asterisk."""
 
 
 def latex(text: str) -> str:
@@ -38,7 +38,7 @@ def markdown(text: str) -> str:
 
 
 def text_table(table: Table) -> list[str]:
-    """Return aligned lines: the first column to the left, the others to the right."""
+    """Return a table's lines of plain text: the first column aligned left, the others right."""
     columns = []
     for position, cells in enumerate(zip(*table, strict=True)):
         # Beside asterisks, the other cells get a space so that the digits stay aligned.
@@ -51,7 +51,7 @@ def text_table(table: Table) -> list[str]:
 
 
 def markdown_table(table: Table) -> str:
-    """Return a pipe table."""
+    """Return a Markdown pipe table."""
     header, *body = (f"| {' | '.join(map(markdown, row))} |" for row in table)
     alignment = "|:--" + "|--:" * (len(table[0]) - 1) + "|"
     return "\n".join([header, alignment, *body])
@@ -77,12 +77,12 @@ def html_table(table: Table) -> str:
 
 
 def latex_row(cells: Sequence[str]) -> str:
-    """Return one line of a tabular."""
+    """Return one row of a LaTeX tabular."""
     return " & ".join(map(latex, cells)) + r" \\"
 
 
 def latex_table(table: Table) -> str:
-    """Return a tabular."""
+    """Return a LaTeX tabular."""
     header, *body = map(latex_row, table)
     alignment = "l" + "r" * (len(table[0]) - 1)
     begin = r"\par\medskip\begin{tabular}{" + alignment + "}"
@@ -92,7 +92,7 @@ def latex_table(table: Table) -> str:
 def latex_float(
     tables: Sequence[Table], caption: str, label: str | None, footer: list[str], style: str = ""
 ) -> str:
-    """Return a floating table, with paragraphs in small type `below` it. `style` is LaTeX."""
+    """Return a LaTeX table float, with the `footer` in small type. `style` is raw LaTeX."""
     if not isinstance(caption, str):
         raise TypeError(f"caption must be text, not {caption!r}.")
     if label is not None and not (isinstance(label, str) and _LABEL.fullmatch(label)):

@@ -1,1 +1,1 @@
-"""Plumbing: checks on arguments, limits on size, caches and progress bars."""
+"""Utilities: argument checks, size limits, memoization, progress bars and parallel work."""

@@ -1,26 +1,25 @@
-"""Refuse at once what cannot fit in memory, or finish in any useful time."""
+"""Size limits, and checks that refuse up front a fit that would be too large or too slow."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
 
-#: The most columns of any model.
+#: The maximum number of columns in any model matrix.
 COLUMNS = 20_000
-#: The most columns of a model whose Hessian is needed whole.
+#: The maximum number of columns if the full Hessian is formed.
 DENSE_COLUMNS = 5_000
-#: The most rows for kernel densities, whose time grows as the square.
+#: The maximum number of rows for kernel density estimation, whose time is quadratic in them.
 KERNEL_ROWS = 100_000
-#: The most memory that a fit may be estimated to need, in GiB.
+#: The maximum estimated memory of a fit, in GiB.
 MEMORY_GIB = 512
-#: The most that frequency weights add up to. Floats hold every whole number up to 9 times this.
+#: The maximum sum of frequency weights. Floats represent every integer up to 9 times this.
 OBSERVATIONS = 1e15
-#: Rows are repeated by their weights up to this many rows, and this many entries.
+#: Limits on the rows and entries of a matrix whose rows are repeated by their frequency weights.
 _MAX_REPEATED_ROWS = 100_000
 _MAX_REPEATED_ENTRIES = 2**24
 
-#: The estimate of a fit's memory counts this many arrays the size of the model matrix and, if
-#: the Hessian is needed whole, this many the size of that.
+#: A fit's memory is estimated as this many copies of the model matrix and of any full Hessian.
 _MATRIX_COPIES = 2
 _HESSIAN_COPIES = 6
 _BYTES_PER_FLOAT = 8
@@ -31,11 +30,11 @@ _MEMORY_ADVICE = (
 
 
 class TooLarge(ValueError):
-    """A request is over a limit."""
+    """A request exceeds a limit on size, memory or time."""
 
 
 def check_width(columns: int, dense: bool = False) -> None:
-    """Refuse a model matrix with too many columns."""
+    """Refuse a model matrix with too many columns. `dense` means that the Hessian is formed."""
     remedy = "Drop interactions, merge rare levels, or leave out ID-like columns"
     if columns > COLUMNS:
         raise TooLarge(
@@ -84,7 +83,7 @@ def check_size(rows: int, columns: int, dense: bool) -> None:
 
 
 def check_densified(rows: int, columns: int, dense: bool) -> None:
-    """Refuse a sparse matrix that `check_size` would refuse once it was dense."""
+    """Refuse a sparse matrix whose dense form `check_size` would refuse."""
     try:
         check_size(rows, columns, dense)
     except TooLarge:
@@ -99,7 +98,7 @@ def check_densified(rows: int, columns: int, dense: bool) -> None:
 
 @contextlib.contextmanager
 def explaining_memory() -> Iterator[None]:
-    """Give the remedy for a fit that is within the limits, but too large for this machine."""
+    """Turn a `MemoryError` into a `TooLarge` that says how to make the fit smaller."""
     try:
         yield
     except MemoryError as error:
@@ -108,5 +107,5 @@ def explaining_memory() -> Iterator[None]:
 
 
 def most_repeated(rows: int, columns: int) -> int:
-    """Return how many rows a matrix may grow to, where they must be repeated by their weights."""
+    """Return the maximum number of rows after repeating each by its frequency weight."""
     return max(2 * rows, min(_MAX_REPEATED_ROWS, _MAX_REPEATED_ENTRIES // max(columns, 1)))

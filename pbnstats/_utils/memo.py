@@ -1,4 +1,4 @@
-"""Values that are costly, and so are computed once and only when asked for."""
+"""Thread-safe memoization of costly values, which are computed on first use."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ _T = TypeVar("_T")
 
 
 class Memo:
-    """Holds values by name. Threads that ask for the same one wait for the first to finish."""
+    """A cache of values by name. Threads that ask for the same value wait for one computation."""
 
     def __init__(self, known: dict[str, Any] | None = None) -> None:
         self._values = dict(known or {})
         self._locks: dict[str, threading.Lock] = {}
 
     def get(self, name: str, compute: Callable[[], _T]) -> _T:
-        """Return the value of that name. If `compute` fails, the next request tries again."""
+        """Return the cached value, or else compute it. An exception is not cached."""
         with self._locks.setdefault(name, threading.Lock()):
             if name not in self._values:
                 self._values[name] = compute()
             return self._values[name]
 
     def put(self, function: Callable[[Any], _T], value: _T) -> None:
-        """Supply the value of a `memoized` function, as a saved model does that has no rows."""
+        """Set the value of a `memoized` function, as when loading a model saved without rows."""
         self._values[function.__name__] = value
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -52,7 +52,7 @@ def memoized(function: Callable[[_Owner], _T]) -> Callable[[_Owner], _T]:
 
 
 class Lazy(Generic[_T]):
-    """One value, which is computed on the first call."""
+    """A single value that is computed on the first call, and then cached."""
 
     def __init__(self, compute: Callable[[], _T], is_known: bool = False) -> None:
         self.is_known = is_known
@@ -61,7 +61,7 @@ class Lazy(Generic[_T]):
 
     @classmethod
     def known(cls, value: _T) -> Lazy[_T]:
-        """Return a value that is at hand already."""
+        """Wrap a value that is already computed."""
         return cls(partial(_identity, value), is_known=True)
 
     def __call__(self) -> _T:

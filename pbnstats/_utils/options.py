@@ -1,4 +1,7 @@
-"""Checks on scalar arguments, and the wording of the errors they raise."""
+"""Validation of scalar arguments, spelling suggestions, and the `FitWarning`.
+
+A validator returns the checked value, or raises an error that names the argument.
+"""
 
 from __future__ import annotations
 
@@ -18,10 +21,10 @@ from .._optimize.losses import Loss
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-#: A name is a correction if difflib finds it this similar, from 0 to 1; or less so, by one slip.
+#: A name is suggested at this difflib similarity (0 to 1), or at the lower one for a typical typo.
 _SIMILARITY = 0.75
 _TYPO_SIMILARITY = 0.5
-#: How far ρ may pass 1 - π: rho=0.1 must pass with prior=0.9, whatever 1 - 0.9 rounds to.
+#: How far ρ may exceed 1 - π, so that rho=0.1 with prior=0.9 is accepted despite rounding.
 _ROUNDING_SLACK = 1e-12
 #: The greatest k or tau; see `power`.
 _MAX_POWER = 50
@@ -40,7 +43,7 @@ class FitWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Give a `FitWarning` that points at the code which called into this package."""
+    """Issue a `FitWarning`, attributed to the code that called into this package."""
     frame = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("pbnstats._"):
@@ -50,7 +53,7 @@ def warn(message: str) -> None:
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:
-    """Return the first few items, quoted and joined."""
+    """Return the first `most` items, quoted and joined by commas, and a count of the rest."""
     plain = [item.item() if isinstance(item, np.generic) else item for item in items]
     shown = ", ".join(repr(item) for item in plain[:most])
     if len(plain) > most:
@@ -59,7 +62,7 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 
 
 def suggest(word: object, known: Iterable[Any]) -> str:
-    """Return a sentence that offers the nearest of `known`, or else lists them."""
+    """Return a sentence that suggests the `known` name nearest to `word`, or else lists them."""
     known = list(known)
     closest = nearest(word, known)
     return (
@@ -70,7 +73,7 @@ def suggest(word: object, known: Iterable[Any]) -> str:
 
 
 def nearest(word: object, known: Iterable[Any]) -> Any:
-    """Return the one of `known` that `word` is likely a misspelling of, or None."""
+    """Return the `known` name of which `word` is probably a misspelling, or None."""
     by_spelling = {str(name).casefold(): name for name in known}
     typed = str(word).casefold()
     for name in difflib.get_close_matches(typed, by_spelling, n=10, cutoff=_TYPO_SIMILARITY):
@@ -83,7 +86,7 @@ def nearest(word: object, known: Iterable[Any]) -> Any:
 
 
 def _is_typo(typed: str, name: str) -> bool:
-    """Return whether the two differ by swapped or doubled letters, an ending, or a number."""
+    """Return whether two words differ by swapped or doubled letters, an ending, or a number."""
     shorter, longer = sorted([typed, name], key=len)
     swapped = set(typed) == set(name) and typed[:1] == name[:1] and len(longer) - len(shorter) < 2
     truncated = len(shorter) > 2 and longer.startswith(shorter)
@@ -98,7 +101,7 @@ def choice(name: str, value: Any, known: Iterable[str]) -> str:
 
 
 def number(name: str, value: Any, low: float, high: float, ends: str = "()") -> float:
-    """Return `value` if it lies in the interval, whose `ends` are open or closed."""
+    """Return `value` if it lies from `low` to `high`. `ends` is "()", "[]", "(]" or "[)"."""
     interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise ValueError(f"{name} must be a number in the range {interval}, not {value!r}.")
@@ -129,7 +132,7 @@ def flag(name: str, value: Any) -> bool:
 
 
 def seed(rng: Any) -> int:
-    """Draw the one seed that all of a fit's randomness comes from."""
+    """Draw from `rng` the integer seed for all of a fit's randomness."""
     if isinstance(rng, np.random.RandomState):
         return int(rng.randint(np.iinfo(np.int32).max))
     try:
@@ -141,14 +144,14 @@ def seed(rng: Any) -> int:
 
 
 def known_arguments(function: str, given: Iterable[str], known: Collection[str]) -> None:
-    """Refuse a keyword argument that the function lacks, and offer the right one."""
+    """Raise a TypeError, with a suggestion, for a keyword argument that is not `known`."""
     for name in given:
         if name not in known:
             raise TypeError(f"{function}() has no argument {name!r}. {suggest(name, known)}")
 
 
 def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Make a misspelt keyword argument raise an error that offers the right one."""
+    """Decorate a function so that the error for a misspelt keyword suggests the right one."""
     known = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
@@ -160,7 +163,7 @@ def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def only_for(use: str, **arguments: Any) -> None:
-    """Refuse any of the arguments that is set, since it would have no effect."""
+    """Refuse any of the `arguments` that is set, since they apply only to `use`."""
     for name, value in arguments.items():
         if value is not None and value is not False:
             raise ValueError(f"{name} applies only to {use}. Leave it out.")
@@ -183,12 +186,12 @@ def rho(value: Any, prior: float) -> float:
 
 
 def power(value: Any, name: str = "k") -> float:
-    """Return a value of k or tau. The floor of σ to a power over 50 is too small to work with."""
+    """Return a checked k or tau. Above 50, the power of σ's floor is too small to work with."""
     return number(name, value, 0, _MAX_POWER, "(]")
 
 
 def grid(name: str, values: Any, default: tuple[float, ...]) -> tuple[float, ...]:
-    """Return one value or several, sorted."""
+    """Return the sorted grid of k or tau, from one value or several."""
     if values is None:
         return default
     values = [values] if np.ndim(values) == 0 else list(values)
@@ -198,7 +201,7 @@ def grid(name: str, values: Any, default: tuple[float, ...]) -> tuple[float, ...
 
 
 def replicates(n_boot: Any) -> int:
-    """Return the number of bootstrap replicates."""
+    """Return the checked number of bootstrap replicates: 0, or at least 2."""
     if whole("n_boot", n_boot) == 1:
         raise ValueError("n_boot must be 0, for no standard errors, or at least 2.")
     return int(n_boot)

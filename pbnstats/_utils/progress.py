@@ -1,4 +1,4 @@
-"""The progress bar, and work that is spread over cores or machines."""
+"""Progress bars, and parallel execution of tasks with joblib."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from .._optimize.matrix import slices
 
 _T = TypeVar("_T")
 
-#: A bar that was not asked for appears only after this many seconds.
+#: With progress=None, the bar appears only after this many seconds.
 _DELAY_SECONDS = 1
-#: Where tasks go out in rounds, each worker has this many in one.
+#: Tasks per worker in each round, for a backend that cannot stream its results.
 _TASKS_PER_ROUND = 4
 
 
 def progress_bar(items: Iterable[_T], total: int, name: str, progress: bool | None) -> Iterable[_T]:
-    """Show progress through `items`; by default, after a second on a terminal or in a notebook."""
+    """Wrap `items` in a progress bar: by default after a second, in a terminal or notebook."""
     if progress is None and sys.stderr is not None:
         return _tqdm()(items, name, total, leave=False, disable=None, delay=_DELAY_SECONDS)
     return _tqdm()(items, name, total, leave=False) if progress else items
@@ -43,14 +43,14 @@ def run_all(
     name: str,
     progress: bool | None,
 ) -> Iterator[tuple[Any, _T]]:
-    """Yield each task with its result, in order.
+    """Run `work` on each task, in parallel if asked, and yield (task, result) in order.
 
-    The data belongs in `work`: joblib hands large arguments to one Dask worker, and they would be
-    lost with it.
+    Bind the data into `work`, and keep the tasks small: joblib sends a large argument to a single
+    Dask worker, and it is lost if that worker dies.
     """
     from joblib import effective_n_jobs
 
-    # Serial work does not pay for importing scikit-learn.
+    # The serial path avoids the cost of importing scikit-learn.
     n_workers = effective_n_jobs(n_jobs)
     results = map(work, tasks) if n_workers == 1 else _in_parallel(work, tasks, n_jobs, n_workers)
     return zip(tasks, progress_bar(results, len(tasks), name, progress), strict=True)

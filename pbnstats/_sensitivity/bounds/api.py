@@ -1,4 +1,4 @@
-"""Bound what a fit says of the population."""
+"""The public `Bounds` class, and the functions that compute it for a fit."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class Bounds(tables.BoundsData):
 
 
 def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
-    """Check the request, and then work out every table."""
+    """Validate the arguments of `Results.bounds`, and compute its tables."""
     if reason := tables.unsupported_reason(fit):
         raise ValueError(reason)
     frame = fit.rows("bounds()")
@@ -117,7 +117,7 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
 
 
 def for_report(fit: Fit, requested: Bounds | bool) -> Bounds | str | None:
-    """Return the bounds that a report shows; or why it leaves them out, if it should say."""
+    """Return the report's bounds, a message if they are too costly, or None to omit them."""
     if isinstance(requested, Bounds):
         return requested
     if not options.flag("bounds", requested) or tables.unsupported_reason(fit):

@@ -1,4 +1,4 @@
-"""The bounds on the population's coefficients as Γ rises, and where each loses its sign."""
+"""Bounds on the population's coefficients over a grid of Γ, and their breakdown values."""
 
 from __future__ import annotations
 
@@ -13,38 +13,40 @@ from . import extremes
 from .extremes import Iterates
 from .population import PopulationModel, StandardErrors
 
-#: Γ rises through these, whatever else is asked for. The last is as far as a search goes.
+#: The values of Γ that are always visited. The breakdown search ends at the last, or at a larger
+#: `ratio`.
 GAMMA_GRID = (1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0)
-#: A search ends when its step in log Γ is under this, or after so many steps.
+#: A breakdown search stops when its step in log Γ is under this tolerance, or after this many
+#: steps.
 _TOLERANCE = 1e-3
 _MAX_STEPS = 12
-#: A refit costs each row as much as this many entries of the Hessian, besides the Hessian itself.
+#: A refit's cost per row apart from the Hessian, in units of one entry of the Hessian.
 _COST_PER_ROW = 600
 
 
 class CoefficientBounds(NamedTuple):
-    """Each array is (ratios, 2, estimates): the lower end, and then the upper."""
+    """Bounds and their standard errors. Each array is (ratios, 2, estimates): lower, then upper."""
 
     ratios: tuple[float, ...]
     values: Array
     std_errors: StandardErrors
 
     def intervals(self, alpha: float) -> Array:
-        """Return the confidence limits. Each interval holds those of the smaller ratios."""
+        """Return the confidence limits, widened so that the intervals are nested in Γ."""
         signs = np.array([[-1], [1]])
         limits = signs * self.values + self.std_errors.half_width(alpha)
         return signs * np.maximum.accumulate(limits, axis=0)
 
 
 class Breakdown(NamedTuple):
-    """For each estimate, the least Γ at which 0 is within its bounds, and within its interval."""
+    """For each estimate, the smallest Γ at which its bounds, and its interval, include 0."""
 
     sign: Array
     significance: Array
 
 
 def trace_cost(n_rows: int, n_coefficients: int, ratios: Sequence[float]) -> float:
-    """Return a number that the time of `follow` is roughly in proportion to."""
+    """Return a number that is roughly proportional to the running time of `trace_bounds`."""
     per_refit = (n_rows + n_coefficients) * (n_coefficients**2 + _COST_PER_ROW)
     return float(len({*GAMMA_GRID, *ratios}) * n_coefficients * per_refit)
 
@@ -52,15 +54,16 @@ def trace_cost(n_rows: int, n_coefficients: int, ratios: Sequence[float]) -> flo
 def trace_bounds(
     population: PopulationModel, estimates: Array, ratios: Sequence[float], alpha: float
 ) -> tuple[CoefficientBounds, Breakdown]:
-    """Bound the `estimates`, which are combinations of the coefficients, up to the largest ratio.
+    """Return the bounds up to the largest of the `ratios`, and the breakdown values.
 
-    Each climb starts where that of the last Γ ended, so the bounds are nested. The breakdown is
-    infinite where it lies beyond both `LADDER` and the `ratios`.
+    Each row of `estimates` is a linear combination of the coefficients. Each Γ is warm-started from
+    the previous one, so the bounds are nested. A breakdown value is infinite if it lies beyond both
+    `GAMMA_GRID` and the `ratios`.
     """
     count = len(estimates)
     directions = np.vstack([-estimates, estimates])
     points = Iterates.at_baseline(population, 2 * count)
-    # The end that can reach zero is the one that starts under it.
+    # Of an estimate's two directions, only the one with a negative objective can cross zero.
     towards_zero = np.arange(count) + count * (points.objectives(directions)[count:] < 0)
     breakdowns = np.full((2, count), np.inf)
     reported = []
@@ -89,7 +92,7 @@ def trace_bounds(
 
 @dataclass(frozen=True)
 class _GridNode:
-    """The summit in each direction at one Γ. Errors that were not wanted are NaN."""
+    """The maximizer in each direction at one Γ. Standard errors that were not wanted are NaN."""
 
     ratio: float
     points: Iterates
@@ -113,7 +116,7 @@ class _GridNode:
         return cls(ratio, points, points.objectives(directions), StandardErrors(*std_errors))
 
     def upper_limit(self, alpha: float | None) -> Array:
-        """Return the heights; or, with an `alpha`, their upper confidence limits."""
+        """Return the maxima or, with an `alpha`, their upper confidence limits."""
         return (
             self.objectives
             if alpha is None
@@ -123,7 +126,7 @@ class _GridNode:
 
 @dataclass(frozen=True)
 class _BreakdownSearch:
-    """For the Γ at which the `chosen` directions' `_Rung.reach` is zero."""
+    """A root search for the Γ at which each `chosen` direction's `upper_limit` is zero."""
 
     population: PopulationModel
     directions: Array
@@ -151,7 +154,7 @@ class _BreakdownSearch:
     def _upper_limit_at(
         self, index: Array, ratios: Array, below: _GridNode, above: _GridNode
     ) -> Array:
-        """Climb from the rungs on both sides, whose summits may be on different hills."""
+        """Warm-start from both neighbouring values of Γ, because the problem is not concave."""
         population = self.population
         directions = self.directions[index]
         starts = (

@@ -1,11 +1,13 @@
-"""How large a combination of the population's coefficients can be, if u lies in [1/Γ, Γ].
+"""Maximization of a linear combination of the population's coefficients over u in [1/Γ, Γ].
 
-To first order it is largest if the share 1 / (1 + Γ) of the negatives with the most influence on it
-get Γ, and the rest 1/Γ. But influence changes with u: to repeat that choice can cycle, and the
-maximum may have some rows in between. So this is projected gradient ascent with the steps of
-Barzilai and Borwein, of which that choice is the longest.
+u is the density ratio of `population`, and Γ is called `ratio`. To first order, the maximum gives u
+= Γ to the share 1 / (1 + Γ) of the negatives with the most influence, and 1/Γ to the rest. But the
+influence changes with u, so iterating that assignment can cycle, and the maximizer may have rows in
+between. The algorithm is therefore projected gradient ascent with Barzilai-Borwein step sizes,
+whose longest step is that assignment.
 
-A `direction` is a combination's weights, and a batch of them is (samples, coefficients).
+`directions`, (samples, coefficients), holds the weights of one linear combination per problem. The
+objective is that combination of the fitted coefficients.
 """
 
 from __future__ import annotations
@@ -21,19 +23,20 @@ from ..._optimize.solvers import refine
 from ..._optimize.workspace import BATCH
 from .population import PopulationModel, StandardErrors
 
-#: A climb ends when a step promises less than this, in standard errors of a single observation.
+#: An ascent stops when the predicted gain is under this, in standard errors of a single
+#: observation.
 _TOLERANCE = 1e-6
 _MAX_ITERATIONS = 100
-#: The longest step takes u to its ends unless a row's influence is this near the threshold.
+#: The longest step takes u to 1/Γ or Γ, unless a row's influence is this near the threshold.
 _NEAR_THRESHOLD = 1e-5
-#: Further starts are tried, as many as keep a batch of all the climbs within this many entries.
+#: The number of restarts is limited so that their batch has at most about this many entries.
 _MAX_RESTART_ENTRIES = 2**15
-#: Allowed for in a sum of shares, so that rounding does not decide which row is at the threshold.
+#: Slack in a sum of shares, so that rounding does not decide which row is at the threshold.
 _TIE_TOLERANCE = 1e-9
 
 
 class Iterates(NamedTuple):
-    """A batch of densities of the unseen negatives, and the population's fit at each."""
+    """A batch of density ratios u, and the population's regression at each."""
 
     #: (samples, negatives)
     u: Array
@@ -43,13 +46,14 @@ class Iterates(NamedTuple):
 
     @classmethod
     def at_baseline(cls, population: PopulationModel, count: int) -> Self:
+        """Return `count` copies of the fit at u = 1."""
         baseline = population.baseline
         return cls(population.uniform, baseline.coef, baseline.inverse_hessian).take(
             np.zeros(count, int)
         )
 
     def refitted(self, population: PopulationModel, u: Array) -> Self:
-        """Return the fits at other densities. The first Newton step needs no new Hessian."""
+        """Return the fits at a new `u`. The first Newton step reuses the current Hessian."""
         negatives = population.negatives
         gradient = (
             (u - self.u) * population.unseen * expit(negatives.score(self.coef)) @ negatives.x
@@ -59,24 +63,26 @@ class Iterates(NamedTuple):
         return type(self)(u, fit.coef, fit.inverse_hessian)
 
     def take(self, index: Array | slice) -> Self:
-        """Return some of the samples."""
+        """Return the iterates at `index`: a view for a slice, and a copy for an array."""
         return type(self)(*(values[index] for values in self))
 
     def put(self, index: Array | slice, others: Iterates) -> None:
-        """Overwrite some of the samples."""
+        """Overwrite the iterates at `index`."""
         for values, new in zip(self, others, strict=True):
             values[index] = new
 
     def objectives(self, directions: Array) -> Array:
+        """Return (samples,): each iterate's linear combination of its coefficients."""
         return (self.coef * directions).sum(axis=1)
 
 
 def maximize(
     population: PopulationModel, directions: Array, ratio: float, start: Iterates, wanted: Array
 ) -> Iterates:
-    """Climb from `start`; and, since a summit may be a local one, from the others' summits.
+    """Return the best maximizer found for each direction. Only the indices `wanted` are updated.
 
-    Only the points `wanted` move.
+    The problem is not concave, so after an ascent from `start`, each direction is restarted from
+    the most promising maximizers of the other directions.
     """
     count = len(directions)
     maximizers = start.take(np.arange(count))
@@ -103,7 +109,7 @@ def maximize(
 def ascend(
     population: PopulationModel, directions: Array, ratios: Array, start: Iterates
 ) -> Iterates:
-    """Return the local maximum above each point of `start`, which must be within its ratio."""
+    """Return the local maximizer reached from each `start`, whose u must lie in [1/Γ, Γ]."""
     points = start.take(np.arange(len(ratios)))
     for batch in _batches(population, len(ratios)):
         _ascend_in_place(population, directions[batch], ratios[batch], points.take(batch))
@@ -111,14 +117,14 @@ def ascend(
 
 
 def projected(population: PopulationModel, points: Iterates, ratios: Array) -> Iterates:
-    """Return the nearest points whose u is within the `ratios`."""
+    """Return the iterates refitted with u projected onto the feasible set for each Γ."""
     return points.refitted(population, _project(points.u, population.share, ratios))
 
 
 def std_errors(
     population: PopulationModel, directions: Array, ratios: Array, maximizers: Iterates
 ) -> StandardErrors:
-    """Return those of the heights of the `summits`."""
+    """Return the standard error of each bound: of the objective at each of the `maximizers`."""
     result = np.empty((2, len(ratios)))
     for batch in _batches(population, len(ratios)):
         points = maximizers.take(batch)
@@ -137,14 +143,14 @@ def _batches(population: PopulationModel, count: int) -> list[slice]:
 def _ascend_in_place(
     population: PopulationModel, directions: Array, ratios: Array, points: Iterates
 ) -> None:
-    """Move the `points` uphill, in place. None ever goes down."""
+    """Run projected gradient ascent on the `points`, accepting only steps that gain."""
     variances = (directions @ population.baseline.inverse_hessian[0] * directions).sum(axis=1)
     scale = np.sqrt(variances)
     max_step = ratios / (_NEAR_THRESHOLD * scale)
     steps = max_step.copy()
     active = np.arange(len(ratios))
     for _ in range(_MAX_ITERATIONS):
-        # 1. Move u along the influence, and back among the densities that are allowed.
+        # 1. Take a gradient step in u, and project it onto the feasible set.
         current = points.take(active)
         influence = _influence(population, directions[active], current)
         u = _project(current.u + steps[active, None] * influence, population.share, ratios[active])
@@ -152,7 +158,7 @@ def _ascend_in_place(
         predicted_gain = (change * influence) @ population.unseen
         squared_norm = change**2 @ population.unseen
 
-        # 2. Go on where that promises a gain.
+        # 2. Refit the problems whose predicted gain is over the tolerance.
         continues = predicted_gain > _TOLERANCE * scale[active]
         if not continues.any():
             return
@@ -162,8 +168,8 @@ def _ascend_in_place(
         gain = candidate.objectives(directions[active]) - current.objectives(directions[active])
         points.put(active[gain > 0], candidate.take(gain > 0))
 
-        # 3. What the rise fell short by shows the curvature, and so the next step. After a fall,
-        # that is under half of this one.
+        # 3. The shortfall from the predicted gain estimates the curvature, which sets the next step
+        # size. A rejected step at least halves it.
         shortfall = predicted_gain[continues] - gain
         steps[active] = 1 / np.maximum(
             2 * shortfall / squared_norm[continues], 1 / max_step[active]
@@ -171,15 +177,15 @@ def _ascend_in_place(
 
 
 def _influence(population: PopulationModel, directions: Array, points: Iterates) -> Array:
-    """Return (samples, negatives): the slope of each height in each row's weight."""
+    """Return (samples, negatives): the derivative of each objective in each negative's weight."""
     solved = np.einsum("bij,bj->bi", points.inverse_hessian, directions)
     return -expit(population.negatives.score(points.coef)) * (solved @ population.negatives.x.T)
 
 
 def _project(values: Array, share: Array, ratios: Array) -> Array:
-    """Return the u nearest to `values`: those plus a constant, cut off at 1/Γ and at Γ.
+    """Project `values` onto the u with mean 1 in [1/Γ, Γ], by adding a constant and clipping.
 
-    The mean is piecewise linear in the constant, with a knot wherever a row meets either end.
+    The mean is piecewise linear in the constant, with a knot wherever a row meets either limit.
     """
     low = 1 / ratios[:, None]
     high = ratios[:, None]
@@ -193,7 +199,7 @@ def _project(values: Array, share: Array, ratios: Array) -> Array:
 
 
 def _threshold(influence: Array, share: Array, ratios: Array) -> Array:
-    """Return (samples,): the influence that the share 1 / (1 + Γ) of the negatives lies above."""
+    """Return (samples,): the upper 1 / (1 + Γ) quantile of the negatives' influence."""
     order = np.argsort(-influence, axis=1)
     above = np.cumsum(share[order], axis=1) < 1 / (1 + ratios[:, None]) - _TIE_TOLERANCE
     samples = np.arange(len(ratios))

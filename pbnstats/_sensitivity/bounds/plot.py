@@ -20,7 +20,7 @@ from .summary import caveats, terms
 from .tables import BOUND_COLUMNS, BoundsData
 
 _MAX_SLOPES = 21
-#: A figure has this many columns; or the second, if it has more panels than the third.
+#: The columns of panels: by default, and with more than `_MANY_PANELS` panels.
 _COLUMNS, _MORE_COLUMNS, _MANY_PANELS = 3, 4, 12
 #: A panel's width and height in inches, and the characters in a line of its title.
 _PANEL_SIZE = 2.9, 2.1
@@ -29,6 +29,7 @@ _MAX_TICKS = 7
 
 
 def draw(result: BoundsData, axes: Sequence[Axes] | None) -> list[Axes]:
+    """Plot the bounds on the user's `axes`, or on a new figure."""
     if axes is None:
         return fill(result, plt.figure(layout="constrained"))
     panels = _panels(result)
@@ -41,7 +42,7 @@ def draw(result: BoundsData, axes: Sequence[Axes] | None) -> list[Axes]:
 
 
 def fill(result: BoundsData, figure: Figure) -> list[Axes]:
-    """Draw on an empty figure, and give it the size that it needs."""
+    """Plot the bounds on an empty figure, and resize it to fit the panels."""
     panels = _panels(result)
     n_columns = _MORE_COLUMNS if len(panels) > _MANY_PANELS else _COLUMNS
     n_rows = -(-len(panels) // n_columns)
@@ -126,6 +127,7 @@ def _draw_bands(result: BoundsData, term: str, ax: Axes) -> None:
 
 
 def _mark_breakdown(result: BoundsData, term: str, ax: Axes) -> None:
+    """Mark the values of Γ at which a coefficient loses its sign and its significance."""
     if np.isinf(result.table["lower"][result.table["term"] == term]).any():
         return
     ax.axhline(0, color=GREY, lw=0.6)

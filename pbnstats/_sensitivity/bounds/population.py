@@ -1,7 +1,8 @@
-"""The population's logistic regression, for any density of the unseen negatives.
+"""The population's logistic regression, for a given density of the unobserved negatives.
 
-Let u be their density over that of the seen negatives, and a the share of all negatives that are
-of the seen kind. A seen negative then stands for a + (1 - a) u negatives, and u has mean 1.
+u is the density ratio of the unobserved to the observed negatives, and has mean 1 over the observed
+ones. If a is the share of all negatives that are observable, an observed negative has the weight a
++ (1 - a) u in the regression weighted by the prior.
 """
 
 from __future__ import annotations
@@ -19,11 +20,11 @@ from ..._optimize.matrix import Matrix
 from ..._optimize.risk import Evaluation, Risk
 from ..._optimize.solvers import Solution, newton, refine
 
-#: A ridge that changes no digit. With any at all, `refine` takes it that there is a minimum.
+#: A ridge too small to change any digit. Any positive ridge tells `refine` that a minimum exists.
 _NOMINAL_RIDGE = 1e-30
-#: Where the groups separate, a ridge of this times the label's variance keeps the fit finite.
+#: Under separation, a ridge of this times the label's variance keeps the coefficients finite.
 _SEPARATION_RIDGE = 1e-9
-#: An estimate has no finite value if that ridge accounts for this share of its precision.
+#: An estimate is taken as infinite if that ridge accounts for over this share of its precision.
 _MAX_RIDGE_SHARE = 1e-3
 
 
@@ -34,18 +35,19 @@ class StandardErrors(NamedTuple):
     df: Array
 
     def half_width(self, alpha: float) -> Array:
-        """Return how far an interval of level 1 - `alpha` reaches."""
+        """Return the half-width of the t interval at the level 1 - `alpha`."""
         return stdtrit(self.df, 1 - alpha / 2) * self.value
 
 
 class PopulationModel:
-    """`seen` is a, and `alpha` any ridge. Each `u` is (samples, negatives).
+    """The population's logistic regression, as a function of the density ratio u.
 
-    Equal rows are one row here, so that neither their order nor their repetition has any effect.
+    `observed_share` is a, `alpha` is the ridge penalty or 0, and each `u` is (samples, negatives).
+    Duplicate rows are merged, so that results depend on neither row order nor repetition.
     """
 
     def __init__(self, sample: Sample, prior: float, observed_share: float, alpha: float) -> None:
-        # 1. Merge equal rows. Sorting puts the positives first.
+        # 1. Merge duplicate rows. Sorting puts the positives first.
         self._sample = sample
         offset = np.zeros(len(sample.x)) if sample.offset is None else sample.offset
         rows = np.column_stack([sample.role, offset, sample.x])
@@ -58,16 +60,17 @@ class PopulationModel:
         self._negative = slice(np.count_nonzero(role == POSITIVE), None)
         self.negatives = self.matrix[self._negative]
 
-        # 2. Weight them.
+        # 2. Weight the rows by the prior.
         self._w_pos = prior * shares(total_weights[None], role == POSITIVE)
         self._w_neg = (1 - prior) * shares(total_weights[None], role == OTHER)
-        #: (negatives,): each one's share of them, and its weight in the risk per unit of u.
+        #: (negatives,): each row's share of the negatives, and its weight in the risk per unit of
+        #: u.
         self.share = shares(total_weights[self._negative])
         self.unseen = (1 - prior) * (1 - observed_share) * self.share
-        #: The u of unseen negatives that are like the seen ones.
+        #: u = 1: the unobserved negatives are distributed as the observed ones.
         self.uniform = np.ones((1, len(self.share)))
 
-        # 3. Fit. Every u leaves every row some weight, so the groups separate for all or for none.
+        # 3. Fit. Every row keeps a positive weight, so separation holds for all u or for none.
         zero = np.zeros((1, sample.x.shape[1]))
         self._ridge = zero
         self._separation_ridge = _SEPARATION_RIDGE * prior * (1 - prior)
@@ -76,7 +79,7 @@ class PopulationModel:
         self._ridge = zero + (self._separation_ridge if self._separates else _NOMINAL_RIDGE)
         if self._separates:
             self._unpenalised = self._fit_baseline(zero)
-        #: The fit at `even`.
+        #: The fit at u = 1, which is Γ = 1.
         self.baseline = self._unpenalised
         if alpha:
             self._ridge = zero + alpha
@@ -84,6 +87,7 @@ class PopulationModel:
             self.baseline = self._fit_baseline(zero)
 
     def risk(self, u: Array) -> Risk:
+        """Return the penalised logistic risk for each u of a batch."""
         w_neg = np.repeat(self._w_neg, len(u), axis=0)
         w_neg[:, self._negative] += self.unseen * (u - 1)
         w_pos = np.broadcast_to(self._w_pos, w_neg.shape)
@@ -91,7 +95,7 @@ class PopulationModel:
         return Risk(self.matrix, LOSSES["logistic"], w_pos, w_neg, ridge)
 
     def separated(self, directions: Array) -> Array:
-        """Return which of these combinations of coefficients only a penalty can keep finite."""
+        """Return which linear combinations of the coefficients separation makes infinite."""
         if not self._separates:
             return np.zeros(len(directions), dtype=bool)
         is_complete = ((self.matrix.score(self._unpenalised.coef) > 0) == (self._w_pos > 0)).all()
@@ -102,7 +106,7 @@ class PopulationModel:
         return (ridge_share > _MAX_RIDGE_SHARE) | is_complete
 
     def by_row(self, fit: Solution, index: int = 0) -> Solution:
-        """Return one of a batch of fits, with its derivatives for each of the sample's rows."""
+        """Return one fit of a batch, with its derivatives expanded to the unmerged rows."""
         one = slice(index, index + 1)
         value, gradient, slope, curvature, *_ = fit.local
         slope = slope[one, self._unique_index] * self._weight_fraction
@@ -113,11 +117,11 @@ class PopulationModel:
     def std_errors(
         self, directions: Array, u: Array, coef: Array, threshold: Array
     ) -> StandardErrors:
-        """Return those of each sample's largest `directions @ coef`, which is reached at `u`.
+        """Return the standard error of each maximum of `directions @ coef`, attained at `u`.
 
-        At a maximum, a small change of u has no effect but through the constraint on its mean,
-        whose Lagrange multiplier is the `threshold` on the rows' influence. So an observation has
-        its influence at fixed weights, less the threshold times what it adds to the mean of u.
+        At a maximum, a small change in u acts only through the constraint on its mean, whose
+        Lagrange multiplier is the `threshold` on the rows' influence. So an observation's influence
+        is that at fixed weights, less the threshold times its contribution to the mean of u.
         """
         sample = self._sample
         risk = self.risk(u)

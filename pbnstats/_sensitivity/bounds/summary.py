@@ -1,4 +1,4 @@
-"""The summary of the bounds, and what must be said with their numbers."""
+"""The summary of `Bounds`, and the notes that qualify its tables and plot."""
 
 from __future__ import annotations
 
@@ -24,16 +24,17 @@ from .rates import RATES
 from .tables import BOUND_COLUMNS, BoundsData, RegressionBounds, observed_share, raking_ratios
 
 RATE_NAMES = dict(zip(RATES, ["false-positive rate", "precision", "accuracy"], strict=True))
-#: Intervals are doubtful with fewer observations or clusters than this in a group,
+#: Intervals are unreliable if a role has fewer clusters than this.
 _MIN_CLUSTERS = 20
-#: and beyond the Γ that only this many of the seen negatives get.
+#: Bounds are unreliable beyond the Γ at which only this many observed negatives get u = Γ.
 _MIN_UPWEIGHTED = 10
-#: The fit's own coefficients differ from those at Γ = 1 if by this many standard errors.
+#: The fit's coefficients count as different from those at Γ = 1 beyond this many standard errors.
 _DIFFERENCE_TOLERANCE = 0.01
 _DISTRUST = "Do not trust the intervals"
 
 
 def summary(result: BoundsData) -> Summary:
+    """Return the summary of the bounds: on the coefficients and rates, with the Γ benchmarks."""
     regression = result._regression
     tables = [_rate_table(result)]
     if regression is not None:
@@ -49,7 +50,7 @@ def summary(result: BoundsData) -> Summary:
 
 
 def caveats(fit: Fit, regression: RegressionBounds, max_ratio: float) -> tuple[Note, ...]:
-    """Return all that a table or a plot of the coefficients' bounds, up to that Γ, must say."""
+    """Return the notes to print with the coefficients' bounds up to Γ = `max_ratio`."""
     interval_notes = (
         [] if np.isinf(regression.baseline).all() else _interval_notes(fit, regression, max_ratio)
     )
@@ -57,7 +58,7 @@ def caveats(fit: Fit, regression: RegressionBounds, max_ratio: float) -> tuple[N
 
 
 def terms(result: BoundsData) -> tuple[list[str], dict[str, str]]:
-    """Return the table's coefficients; and its rates, each with its name in words."""
+    """Return the table's coefficient names, and a map from its rate terms to their full names."""
     names = list(result.table["term"].unique())
     rates = names[-len(RATES) :]
     return names[: -len(RATES)], dict(zip(rates, RATE_NAMES.values(), strict=True))
@@ -223,6 +224,7 @@ def _separation_notes(regression: RegressionBounds) -> Iterator[Note]:
 
 
 def _interval_notes(fit: Fit, regression: RegressionBounds, max_ratio: float) -> Iterator[Note]:
+    """Yield notes on intervals that are withheld or unreliable, and on bounds set by few rows."""
     sample_sizes = fit.sample_sizes
     withheld = regression.clusters < TOO_FEW
     doubtful = ~withheld & (regression.clusters < FEW)

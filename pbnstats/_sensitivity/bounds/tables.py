@@ -1,4 +1,7 @@
-"""What a fit can say of the population, if the unseen negatives are near the seen ones."""
+"""The tables of `Bounds`: bounds on coefficients and rates, breakdown values, Γ benchmarks.
+
+Γ, called `ratio`, bounds the density ratio of the unobserved to the observed negatives.
+"""
 
 from __future__ import annotations
 
@@ -32,27 +35,28 @@ from .rates import RATES, Share
 
 _DEFAULT_MAX_RATIO = 5.0
 _MAX_RATIO = 10_000
-#: In the units of `bounds.work`: the most that is done when asked for, and unasked for a report.
+#: The limits on `cost`: for an explicit call, and for the bounds that a report adds by default.
 MAX_COST = 1e12
 MAX_REPORT_COST = 2e10
-#: The columns of `Bounds.selection`, and how far each is from the seen negatives to the positives.
+#: The columns of `Bounds.selection`: fractions of the way from the observed negatives to the
+#: positives.
 _BENCHMARK_FRACTIONS = {"halfway": 0.5, "all_the_way": 1.0}
 BOUND_COLUMNS = ["lower", "upper", "conf.low", "conf.high"]
 
 
 class RegressionBounds(NamedTuple):
-    """The population's regression. Each array but `ends` is (coefficients,)."""
+    """Bounds on the population's regression. Each array outside `bounds` is (coefficients,)."""
 
     names: list[str]
     bounds: CoefficientBounds
     breakdown: Breakdown
-    #: The ridge that the user asked for, or 0.
+    #: The ridge penalty that the user gave, or 0.
     alpha: float
-    #: Whether the groups' separation leaves a coefficient no finite value without a penalty.
+    #: Whether separation makes the coefficient infinite without a penalty.
     separated: Array
-    #: The effective number of clusters behind each.
+    #: The effective number of clusters for the coefficient.
     clusters: Array
-    #: Whether near separation or a sparse level leaves it no valid interval.
+    #: Whether near separation or a sparse level leaves the coefficient without a valid interval.
     uncertain: Array
 
     @property
@@ -67,7 +71,7 @@ class RegressionBounds(NamedTuple):
 
 
 class RuleRates(NamedTuple):
-    """The rule's error rates among the seen negatives and the positives, out of sample."""
+    """The rule's out-of-sample error rates among the observed negatives and the positives."""
 
     fpr: Share
     fnr: Share
@@ -76,7 +80,7 @@ class RuleRates(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class BoundsData:
-    """The tables are those of `Bounds`, which is this class with ways to show it."""
+    """The data of the public `Bounds`, which adds the summary and the plot."""
 
     table: pd.DataFrame
     breakdown: pd.DataFrame
@@ -84,18 +88,18 @@ class BoundsData:
     _fit: Fit
     _ratios: tuple[float, ...]
     _alpha: float
-    #: None if the model's coefficients are not the formula's.
+    #: None for a kernel model, whose coefficients are not those of the formula.
     _regression: RegressionBounds | None
     _rates: RuleRates
 
     @property
     def _search_limit(self) -> float:
-        """The Γ up to which a breakdown was looked for."""
+        """The largest Γ of the search for breakdown values."""
         return max(GAMMA_GRID[-1], self._ratios[-1])
 
 
 def unsupported_reason(fit: Fit) -> str | None:
-    """Return why a fit has no bounds, if it has none."""
+    """Return the error message for a fit that does not support bounds, or else None."""
     if isinstance(fit.method, PUbN):
         return (
             "A pubn() fit needs no bounds(): its unlabeled rows show the unseen negatives. To vary "
@@ -128,14 +132,14 @@ def ratio_grid(ratio: Any) -> tuple[float, ...]:
 
 
 def cost(fit: Fit, ratios: Sequence[float]) -> float:
-    """Return the cost of the coefficients' bounds, in the units of `MOST_WORK`."""
+    """Return the estimated cost of the coefficients' bounds, in the units of `MAX_COST`."""
     if isinstance(fit.model, KernelModel):
         return 0.0
     return trace_cost(fit.sample_sizes.n_rows, len(fit.coef), ratios)
 
 
 def observed_share(fit: Fit) -> float:
-    """Return the share of all negatives that are of the observed kind.
+    """Return the share of all negatives that are observable, ρ / (1 - π).
 
     Unless the user gave ρ it is 0, the worst case: any other default would narrow the bounds.
     """
@@ -147,7 +151,7 @@ def observed_share(fit: Fit) -> float:
 
 
 def raking_ratios(fit: Fit) -> tuple[float, float] | None:
-    """Return the least and greatest ratio of the densities under the weights for any margins."""
+    """Return the range of the density ratio that the raking weights imply; None without margins."""
     if not isinstance(fit.method, MarginsPbN):
         return None
     sample = fit.rows("bounds()").sample
@@ -159,7 +163,7 @@ def raking_ratios(fit: Fit) -> tuple[float, float] | None:
 
 
 def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> RegressionBounds:
-    """Bound each coefficient that has a finite value."""
+    """Return the bounds on each coefficient. They are infinite where separation makes it so."""
     assert fit.prior is not None
     has_given_ridge = fit.spec.arguments.get("alpha") is not None and not fit.settings.l1_ratio
     ridge = fit.alpha if has_given_ridge else 0.0
@@ -176,7 +180,7 @@ def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) 
 
     baseline = population.by_row(population.baseline)
     support = params_withholding(fit).few_clusters
-    if fit.settings.l1_ratio and sample.clusters is not None:  # its own leaves columns out
+    if fit.settings.l1_ratio and sample.clusters is not None:  # the lasso's omits columns
         every = np.arange(len(finite))
         support = clusters.support(sample.x, sample.clusters, baseline.local.curvature[0], 0, every)
         support = support and support.mapped(estimates)
@@ -249,7 +253,7 @@ def table(
     ratios: Sequence[float],
     alpha: float,
 ) -> pd.DataFrame:
-    """Return a row for each ratio and term: the coefficients, and then the rates."""
+    """Return `Bounds.table`, with a row per Γ and term: the coefficients, and then the rates."""
     assert fit.prior is not None
     names = [] if regression is None else regression.names
     terms = [*names, *(f"{rate} (rate)" if rate in names else rate for rate in RATES)]
@@ -265,6 +269,7 @@ def table(
 
 
 def breakdown(regression: RegressionBounds | None) -> pd.DataFrame:
+    """Return `Bounds.breakdown`, with a row per coefficient."""
     columns = list(Breakdown._fields)
     if regression is None:
         return pd.DataFrame(columns=columns, dtype=float).rename_axis("term")
@@ -274,7 +279,7 @@ def breakdown(regression: RegressionBounds | None) -> pd.DataFrame:
 
 
 def gamma_benchmarks(frame: ModelFrame) -> pd.DataFrame:
-    """Return, for each input variable, the Γ of selection on it alone."""
+    """Return `Bounds.selection`: for each input, the Γ that selection on it alone amounts to."""
     encoder = frame.encoder
     gammas = {}
     for j in frame.varying:
@@ -282,7 +287,7 @@ def gamma_benchmarks(frame: ModelFrame) -> pd.DataFrame:
         known = frame.known(j)
         positive = frame.sample.positive[known]
         total_weights = frame.sample.total_weights[known]
-        if positive.all() or not positive.any():  # one group has no value of it
+        if positive.all() or not positive.any():  # the variable is missing for a whole role
             gammas[variable.name] = [np.inf] * len(_BENCHMARK_FRACTIONS)
             continue
         has_levels = variable.levels is not None or variable.name in encoder.terms.factors
@@ -298,12 +303,13 @@ def gamma_benchmarks(frame: ModelFrame) -> pd.DataFrame:
     return result.rename_axis("variable")
 
 
-# They are taken to lie some `way` from the seen negatives to the positives: 0 is at the former, and
-# 1 at the latter. `negatives` and `positives` are each row's share of its group, and 0 outside it.
+# A benchmark places the unobserved negatives a `fraction` of the way from the observed negatives
+# (0) to the positives (1). `negatives` and `positives` are row weights that sum to 1 within the
+# role.
 
 
 def _gamma_for_levels(values: Array, negatives: Array, positives: Array, fraction: float) -> float:
-    """Return the largest factor by which a level's share must rise or fall."""
+    """Return the Γ benchmark of a factor: the largest ratio by which a level's share changes."""
     levels = np.unique(values, return_inverse=True)[1]
     seen = np.bincount(levels, negatives)
     unseen = (1 - fraction) * seen + fraction * np.bincount(levels, positives)
@@ -313,10 +319,10 @@ def _gamma_for_levels(values: Array, negatives: Array, positives: Array, fractio
 
 
 def _gamma_for_mean(values: Array, negatives: Array, positives: Array, fraction: float) -> float:
-    """Return the least Γ by which the mean can move so far; infinite beyond the rows' range.
+    """Return the smallest Γ that can shift the mean so far; infinite beyond the observed range.
 
-    It moves furthest if the share s = 1 / (1 + Γ) at that end gets Γ: by (Γ - 1/Γ) times the
-    integral of the centred values over that share.
+    The shift is largest if the share s = 1 / (1 + Γ) of the rows in that tail get u = Γ. It is then
+    (Γ - 1/Γ) times the integral of the centred values over that share.
     """
     from scipy.optimize import brentq
 

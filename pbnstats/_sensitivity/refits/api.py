@@ -1,4 +1,4 @@
-"""Refit over a range of each assumption."""
+"""The public `Sensitivity` class, and the refits over the prior, ρ and φ that compute it."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ def vary(
     n_boot: int | None = None,
     progress: bool | None = None,
 ) -> Sensitivity:
-    """Refit at each value of each range; the other arguments stay as they were given."""
+    """Refit at each value in `ranges`, varying one assumption at a time."""
     fit.rows("sensitivity()")
     critical = quantile(alpha)
     fitted = fit.assumed
@@ -166,7 +166,7 @@ def _refit(fit: Fit, **changes: Any) -> Fit:
 
 
 def _classes(fit: Fit, new: Any) -> Array:
-    """Return which of the complete rows are called positive."""
+    """Return which rows are called positive: the complete rows of `new`, or the training rows."""
     if new is None:
         return fit.fitted_scores().min(axis=0) >= fit.rule.cut
     score = predictions.predict(fit, new, "linear").dropna().to_numpy()

@@ -22,6 +22,7 @@ _SHARES = {
 
 
 def draw(result: SensitivityData, axes: Any) -> Any:
+    """Plot the slopes above the predicted shares, with a column of panels per assumption."""
     names = list(result.table["assumption"].unique())
     own_figure = axes is None
     if axes is None:
@@ -42,7 +43,7 @@ def draw(result: SensitivityData, axes: Any) -> Any:
 def column(
     result: SensitivityData, name: str, top: Axes | None, bottom: Axes, legend: bool
 ) -> None:
-    """Draw one assumption's two panels, or only that of the predictions."""
+    """Draw one assumption's panels: the slopes on any `top`, the predicted shares on `bottom`."""
     rows = result.table[result.table["assumption"] == name]
     fitted = rows["value"][rows["fitted"]].iloc[0]
     shares = _draw_shares(

@@ -1,4 +1,4 @@
-"""How a fit moves with its assumptions: the values to try, and what the refits show."""
+"""The data of `Sensitivity`: the values to refit at, the tipping points, and the summary."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from ..._summary.summary import Summary
 from ..._summary.text import Table
 from ..._utils import options
 
-#: By default: ρ as shares of the negatives; φ as multiples of the fitted one, taken as at least
-#: 1% and kept under 90%; and the prior's odds by factors from 1/e to e.
+#: The default grids: ρ as shares of the negatives; φ as multiples of the fitted φ (taken as at
+#: least 1%), kept under 90%; and the prior's odds times factors from 1/e to e.
 _RHO_SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _PHI_FACTORS = np.array([0.25, 0.5, 0.75, 1.5, 2, 3])
 _MIN_PHI = 0.01
@@ -28,25 +28,25 @@ _ODDS_FACTORS = np.exp(np.linspace(-1, 1, 7))
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SensitivityData:
-    """The tables are those of `Sensitivity`, which is this class with ways to show it."""
+    """The data of the public `Sensitivity`, which adds the summary and the plot."""
 
     table: pd.DataFrame
     coefficients: pd.DataFrame
     tipping: pd.DataFrame
-    #: The assumptions as they were fitted, the number of any rows given, and the test's level.
+    #: The fitted value of each assumption, the number of any new rows, and the significance level.
     _fitted: dict[str, float]
     _n_rows: int | None
     _alpha: float
     #: For each warning of a refit, the first assumption and value at which it arose.
     _warnings: dict[Note, tuple[str, float]]
-    #: What qualifies the coefficients of the fit itself.
+    #: The notes on the original fit's coefficients.
     _caveats: tuple[Note, ...]
     #: The standard deviation of each slope's column, which puts them on one scale.
     _column_sds: pd.Series
 
 
 def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]]:
-    """Return each assumption with each value to try, the fitted one among them."""
+    """Return the (assumption, value) pairs to fit, including each assumption's fitted value."""
     fitted = fit.assumed
     unused = [name for name in ranges if name not in fitted] if fitted else ["prior, rho or phi"]
     if unused:
@@ -64,7 +64,7 @@ def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]
 def tipping_points(
     slopes: pd.DataFrame, fitted: Mapping[str, float], critical: float
 ) -> pd.DataFrame:
-    """Return, on each side of each fitted value, where a slope first changes."""
+    """Return where each slope first changes sign or significance, on each side of the fit."""
     points = []
     for (name, term), rows in slopes.groupby(["assumption", "term"], sort=False):
         at = int(np.flatnonzero(rows["value"] == fitted[name])[0])
@@ -74,7 +74,7 @@ def tipping_points(
 
 
 def _crossings(rows: pd.DataFrame, critical: float) -> Iterator[tuple[str, float]]:
-    """Yield each change from the first of `rows`, and the value at which it happens."""
+    """Yield each change relative to the first of `rows`, at a linearly interpolated value."""
     criteria = {"changes sign": rows["estimate"].to_numpy()}
     if "statistic" in rows:
         z = rows["statistic"].to_numpy()
@@ -94,7 +94,7 @@ def _crossings(rows: pd.DataFrame, critical: float) -> Iterator[tuple[str, float
 
 
 def _default_values(fit: Fit, name: str) -> Array:
-    """Return values around the fitted one, without those at which a refit would be refused."""
+    """Return an assumption's default grid, without values at which a refit would be refused."""
     value = fit.assumed[name]
     if name == "rho":
         return (1 - (fit.prior or 0)) * _RHO_SHARES
@@ -112,6 +112,7 @@ SYMBOLS = {"prior": "π", "rho": "ρ", "phi": "φ"}
 
 
 def summary(result: SensitivityData) -> Summary:
+    """Return the summary of the refits, the coefficients' ranges and the tipping points."""
     fitted = ", ".join(_format_assumption(name, value) for name, value in result._fitted.items())
     denominator = "the population" if result._n_rows is None else f"{result._n_rows} rows"
     summary_rows = [
