@@ -31,13 +31,12 @@ def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
         yield from _search_notes(rule, method)
     phi = rule.gate.phi if rule.gate else rule.boundary_phi
     fnr = rule.gate.fnr if rule.gate else rule.boundary_fnr
-    targets_phi = (settings.calibrate or rule.gate) and not (
-        rule.guarantee or settings.waives_floor
-    )
+    is_exempt = rule.guarantee or settings.waives_floor
+    aims_at_phi = (settings.calibrate or rule.gate) and not is_exempt
     if rule.gate and not settings.calibrate and rule.gate.boundary_fnr > phi:
         text = f"The boundary alone rejects more than φ = {phi:.3g}. Use calibrate=True."
         yield Note("boundary-exceeds-phi", text)
-    elif targets_phi and abs(fnr - phi) > _FNR_TOLERANCE:
+    elif aims_at_phi and abs(fnr - phi) > _FNR_TOLERANCE:
         yield Note(
             "phi-not-reached",
             f"The nearest reachable false-negative rate to φ = {phi:.3g} is {fnr:.3g}: the "

@@ -34,9 +34,8 @@ class _PUbNBase(Method):
     given_rho: float = field(kw_only=True)
 
     def rho(self, counts: ReplicateWeights) -> Array:
-        max_rho = 1 - prior_of(
-            self.prior, counts
-        )  # an estimated prior may leave less than was given
+        # An estimated prior may leave less for ρ than was given.
+        max_rho = 1 - prior_of(self.prior, counts)
         return np.minimum(self.given_rho, max_rho)
 
 

@@ -54,9 +54,8 @@ def summary(
         *_assumption_rows(fit),
         *_rule_rows(fit),
         *([] if own_loss else [_loss_row(fit)]),
-        *(
-            fit.model.summary_rows() if fit.rule.threshold is None else ()
-        ),  # they describe the classes before any threshold
+        # The model's own rows describe its classes before any threshold.
+        *(fit.model.summary_rows() if fit.rule.threshold is None else ()),
         *_risk_rows(fit),
         *likelihood.summary_rows(fit),
         *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),

@@ -96,11 +96,10 @@ def _term_cells(table: pd.DataFrame, term: str, formatter: cells.Formatter) -> t
     if term not in table.index:
         return "", ""
     row = table.loc[term]
+    estimate = formatter(row["estimate"])
     if pd.isna(row.get("conf.low")):
-        return formatter(row["estimate"]), ""
-    return formatter(
-        row["estimate"]
-    ), f"[{formatter(row['conf.low'])}, {formatter(row['conf.high'])}]"
+        return estimate, ""
+    return estimate, f"[{formatter(row['conf.low'])}, {formatter(row['conf.high'])}]"
 
 
 def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:

@@ -22,8 +22,8 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 #: A name is suggested at this difflib similarity (0 to 1), or at the lower one for a typical typo.
-_SIMILARITY = 0.75
-_TYPO_SIMILARITY = 0.5
+_CUTOFF = 0.75
+_TYPO_CUTOFF = 0.5
 #: How far ρ may exceed 1 - π, so that rho=0.1 with prior=0.9 is accepted despite rounding.
 _ROUNDING_SLACK = 1e-12
 #: The greatest k or tau; see `power`.
@@ -76,11 +76,8 @@ def nearest(word: object, known: Iterable[Any]) -> Any:
     """Return the `known` name of which `word` is probably a misspelling, or None."""
     by_spelling = {str(name).casefold(): name for name in known}
     typed = str(word).casefold()
-    for name in difflib.get_close_matches(typed, by_spelling, n=10, cutoff=_TYPO_SIMILARITY):
-        if (
-            _is_typo(typed, name)
-            or difflib.SequenceMatcher(None, name, typed).ratio() >= _SIMILARITY
-        ):
+    for name in difflib.get_close_matches(typed, by_spelling, n=10, cutoff=_TYPO_CUTOFF):
+        if _is_typo(typed, name) or difflib.SequenceMatcher(None, name, typed).ratio() >= _CUTOFF:
             return by_spelling[name]
     return None
 

@@ -167,6 +167,5 @@ class _BreakdownSearch:
         objectives = points.objectives(directions)
         if self.alpha is None:
             return objectives
-        return objectives + extremes.std_errors(population, directions, ratios, points).half_width(
-            self.alpha
-        )
+        std_errors = extremes.std_errors(population, directions, ratios, points)
+        return objectives + std_errors.half_width(self.alpha)

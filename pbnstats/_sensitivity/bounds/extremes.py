@@ -48,9 +48,8 @@ class Iterates(NamedTuple):
     def at_baseline(cls, population: PopulationModel, count: int) -> Self:
         """Return `count` copies of the fit at u = 1."""
         baseline = population.baseline
-        return cls(population.uniform, baseline.coef, baseline.inverse_hessian).take(
-            np.zeros(count, int)
-        )
+        single = cls(population.uniform, baseline.coef, baseline.inverse_hessian)
+        return single.take(np.zeros(count, int))
 
     def refitted(self, population: PopulationModel, u: Array) -> Self:
         """Return the fits at a new `u`. The first Newton step reuses the current Hessian."""

@@ -127,9 +127,8 @@ class PopulationModel:
         risk = self.risk(u)
         local = risk.at(coef, value=False)
         fits = Solution(coef, np.ones(len(u), bool), local, np.linalg.inv(risk.hessian(local)))
-        added = (risk.w_neg - self._w_neg)[:, self._unique_index] * (
-            self._weight_fraction / sample.freq_weights
-        )
+        per_observation = self._weight_fraction / sample.freq_weights
+        added = (risk.w_neg - self._w_neg)[:, self._unique_index] * per_observation
         weights = unit_weights(sample)
         squares = np.empty((len(u), len(weights)))
         for j, direction in enumerate(directions):

@@ -111,10 +111,8 @@ def _rate_table(result: BoundsData) -> Table:
     rows = [("the rule's", "Γ", *_headings(result))]
     for term, words in rates.items():
         term_rows = result.table[result.table["term"] == term]
-        for position, (ratio, *values) in enumerate(
-            term_rows[["ratio", *BOUND_COLUMNS]].to_numpy()
-        ):
-            rows.append(("" if position else words, f"{ratio:g}", *(f"{v:.3f}" for v in values)))
+        for j, (ratio, *values) in enumerate(term_rows[["ratio", *BOUND_COLUMNS]].to_numpy()):
+            rows.append(("" if j else words, f"{ratio:g}", *(f"{v:.3f}" for v in values)))
     return tuple(rows)
 
 

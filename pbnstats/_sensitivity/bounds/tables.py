@@ -180,7 +180,7 @@ def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) 
 
     baseline = population.by_row(population.baseline)
     support = params_withholding(fit).few_clusters
-    if fit.settings.l1_ratio and sample.clusters is not None:  # the lasso's omits columns
+    if fit.settings.l1_ratio and sample.clusters is not None:  # the fit's own omits columns
         every = np.arange(len(finite))
         support = clusters.support(sample.x, sample.clusters, baseline.local.curvature[0], 0, every)
         support = support and support.mapped(estimates)
@@ -260,10 +260,9 @@ def table(
     assumed = fit.prior, observed_share(fit)
     values = np.array([rates.rate_bounds(rule.fpr, rule.fnr, *assumed, g, alpha) for g in ratios])
     if regression is not None:
-        bounds = np.hstack([regression.bounds.values, regression.bounds.intervals(alpha)]).swapaxes(
-            1, 2
-        )
-        values = np.hstack([bounds[np.isin(regression.bounds.ratios, ratios)], values])
+        bounds = regression.bounds
+        limits = np.hstack([bounds.values, bounds.intervals(alpha)]).swapaxes(1, 2)
+        values = np.hstack([limits[np.isin(bounds.ratios, ratios)], values])
     index = pd.MultiIndex.from_product([ratios, terms], names=["ratio", "term"])
     return pd.DataFrame(values.reshape(-1, len(BOUND_COLUMNS)), index, BOUND_COLUMNS).reset_index()
 
@@ -273,9 +272,8 @@ def breakdown(regression: RegressionBounds | None) -> pd.DataFrame:
     columns = list(Breakdown._fields)
     if regression is None:
         return pd.DataFrame(columns=columns, dtype=float).rename_axis("term")
-    return pd.DataFrame(np.transpose(regression.breakdown), regression.names, columns).rename_axis(
-        "term"
-    )
+    values = np.transpose(regression.breakdown)
+    return pd.DataFrame(values, regression.names, columns).rename_axis("term")
 
 
 def gamma_benchmarks(frame: ModelFrame) -> pd.DataFrame:

@@ -87,16 +87,9 @@ def _draw_slopes(result: SensitivityData, name: str, ax: Axes) -> list[Line2D]:
     if "std.error" in table:
         key = "\n(filled: significant)"
         for term, rows in by_term.items():
-            not_significant = rows[~(rows["conf.low"] * rows["conf.high"] > 0)]
+            hollow = rows[~(rows["conf.low"] * rows["conf.high"] > 0)]
             colour, size = lines[term].get_color(), lines[term].get_markersize()
-            ax.plot(
-                not_significant["value"],
-                not_significant["height"],
-                "o",
-                mfc="w",
-                color=colour,
-                ms=size,
-            )
+            ax.plot(hollow["value"], hollow["height"], "o", mfc="w", color=colour, ms=size)
     ax.axhline(0, color=GREY, lw=0.6)
     ax.set_ylabel(f"Slope per standard deviation{key}")
     return named
