@@ -1,4 +1,4 @@
-"""The commands' arguments and help."""
+"""The argument parser and help texts of the command line."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._api.spec import METHODS
-from .margins import typed_margin
+from .margins import parse_margin
 
 
 def _number_or_word(text: str) -> float | str:
@@ -33,12 +33,14 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _option(help: str, type: Any = str, metavar: str | None = None, **more: Any) -> dict[str, Any]:
-    """Return keywords for `add_argument`. Among `more`, ``flag`` overrides the option's name."""
-    return {"help": help, "type": type, "metavar": metavar, **more}
+def _option(
+    help: str, type: Any = str, metavar: str | None = None, **keywords: Any
+) -> dict[str, Any]:
+    """Return keywords for `add_argument`. The extra keyword ``flag`` overrides the flag's name."""
+    return {"help": help, "type": type, "metavar": metavar, **keywords}
 
 
-#: Each is the function's argument of that name.
+#: Options of `fit`, keyed by the argument of the fitting function.
 FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "prior": _option(
         "the share of positives in the population; or estimate, if there are unlabeled rows",
@@ -50,7 +52,7 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "rho": _option("the share of the population that is negative and observable", float, "P"),
     "margins": _option(
         "the population's known means and shares, such as age=47.1 sex:f=0.52 sex:m=0.48",
-        typed_margin,
+        parse_margin,
         "COLUMN[:LEVEL]=VALUE",
         nargs="+",
         action="extend",
@@ -114,7 +116,7 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
     "margin": _option("also test whether the methods lie within this of each other", float, "M"),
     "alpha": _option("the significance level (default: 0.05)", float),
 }
-#: Each is the argument of that name of `with_threshold`.
+#: Options for the threshold, keyed by the argument of `with_threshold`.
 THRESHOLD_OPTIONS: dict[str, dict[str, Any]] = {
     "probability": _option(
         "call a row positive from this probability", float, "P", flag="--threshold"
@@ -151,6 +153,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build() -> argparse.ArgumentParser:
+    """Return the parser of the `pbnstats` command, with all its subcommands."""
     about = "Classification and inference when the negatives are biased or missing."
     parser = _Parser(prog="pbnstats", description=about, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"pbnstats {__version__}")

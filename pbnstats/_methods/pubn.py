@@ -1,4 +1,4 @@
-"""PUbN: positives, unlabeled rows and biased negatives (Hsieh, Niu and Sugiyama 2019)."""
+"""PUbN: classification from positives, unlabeled rows and biased negatives, in two stages."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from .base import (
     prior_of,
 )
 
-#: Allowed for in comparisons, so that rounding does not decide on which side a tied row falls.
-_ROUNDING = 1e-12
+#: Slack in comparisons, so that rounding does not decide on which side a tied row falls.
+_TIE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class _ThreeGroups(Method):
-    """What the two stages have in common."""
+class _PUbNBase(Method):
+    """The roles and ρ that the two stages of PUbN share."""
 
     roles = (POSITIVES, BIASED_NEGATIVES, UNLABELED)
     held_out_floor = 0.0
@@ -34,13 +34,14 @@ class _ThreeGroups(Method):
     given_rho: float = field(kw_only=True)
 
     def rho(self, counts: ReplicateWeights) -> Array:
-        room = 1 - prior_of(self.prior, counts)  # an estimated prior may leave less than was given
-        return np.minimum(self.given_rho, room)
+        # An estimated prior may leave less for ρ than was given.
+        max_rho = 1 - prior_of(self.prior, counts)
+        return np.minimum(self.given_rho, max_rho)
 
 
 @dataclass(frozen=True)
-class _Observed(_ThreeGroups):
-    """nnPU for σ: the positives and biased negatives together, against the unlabeled rows."""
+class _SigmaStage(_PUbNBase):
+    """The first stage of PUbN: estimates σ by nnPU of the labelled rows against the unlabeled."""
 
     @property
     def floor(self) -> float:
@@ -53,11 +54,16 @@ class _Observed(_ThreeGroups):
 
 
 @dataclass(frozen=True)
-class PUbN(_ThreeGroups):
-    """The risk is π mean_P loss(g) + ρ mean_bN loss(-g), plus the loss of the unseen negatives.
+class PUbN(_PUbNBase):
+    """PUbN classification (Hsieh, Niu and Sugiyama 2019). The risk is
 
-    Those are taken from U where σ is low, and elsewhere from the labelled rows, reweighted. Here k
-    is τ: the share τ (1 - π - ρ) of U counts as low.
+        π mean_P loss(g) + ρ mean_bN loss(-g) + mean_U [1(σ ≤ η) (1 - σ) loss(-g)]
+            + (π mean_P + ρ mean_bN) [1(σ > η) (1 - σ) / σ loss(-g)],
+
+    where π is the prior, ρ the population's share of observable negatives, and σ the probability
+    that a case is observable. The last two terms are the loss of the unobserved negatives: taken
+    from the unlabeled rows U where σ is low, and elsewhere from the reweighted positives P and
+    observed negatives bN. η is the τ (1 - π - ρ) quantile of σ in U, and τ is passed as k.
     """
 
     name = "pubn"
@@ -66,7 +72,7 @@ class PUbN(_ThreeGroups):
 
     @property
     def first_stage(self) -> Method:
-        return _Observed(self.prior, given_rho=self.given_rho)
+        return _SigmaStage(self.prior, given_rho=self.given_rho)
 
     def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         assert sigma is not None
@@ -75,12 +81,12 @@ class PUbN(_ThreeGroups):
         positives = pi * counts.share(POSITIVE)
         negatives = rho * counts.share(OTHER)
         unlabeled = counts.share(SEPARATE)
-        low = sigma <= _quantile(sigma, unlabeled, k * (1 - pi - rho)) + _ROUNDING
+        low = sigma <= _weighted_quantile(sigma, unlabeled, k * (1 - pi - rho)) + _TIE_TOLERANCE
         from_labelled = (positives + negatives) * odds_against(sigma, 1)
         return positives, negatives + np.where(low, unlabeled * (1 - sigma), from_labelled)
 
     def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
-        """Fits are judged by the PU risk, which depends on neither σ nor τ."""
+        """Return the weights of the PU risk, which depends on neither σ nor τ."""
         positives = prior_of(self.prior, counts) * counts.share(POSITIVE)
         return positives, counts.share(SEPARATE) - positives
 
@@ -98,9 +104,9 @@ class PUbN(_ThreeGroups):
         return cls(record.number("prior"), estimated, given_rho=record.number("rho"))
 
 
-def _quantile(values: Array, share: Array, level: Array) -> Array:
-    """Return (samples, 1): the least value with at least `level` of the shares at or under it."""
+def _weighted_quantile(values: Array, share: Array, level: Array) -> Array:
+    """Return (samples, 1): the `level` quantile of `values`, under weights that sum to 1."""
     order = np.argsort(values, axis=1)
-    reached = np.cumsum(np.take_along_axis(share, order, axis=1), axis=1)
-    rank = np.argmax(reached >= np.minimum(level, 1) - _ROUNDING, axis=1)[:, None]
+    cumulative = np.cumsum(np.take_along_axis(share, order, axis=1), axis=1)
+    rank = np.argmax(cumulative >= np.minimum(level, 1) - _TIE_TOLERANCE, axis=1)[:, None]
     return np.take_along_axis(values, np.take_along_axis(order, rank, axis=1), axis=1)

@@ -1,4 +1,4 @@
-"""Put a fit into words and rounded figures: the contents of its summary."""
+"""The contents of a fit's summary, `glance` row and repr."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._diagnostics import likelihood, methods, statistics
 from .._diagnostics.fit_notes import notes
 from .._diagnostics.methods import phi_origin, prior_origin, rho_origin
 from .._diagnostics.note import Note, SummaryRow
-from .._diagnostics.probabilities import finds_few
+from .._diagnostics.probabilities import low_recall
 from .._formula.response import count_names
 from .._frame.model_frame import Encoder, SampleSizes
 from .._inference import coefficients, estimates
@@ -25,11 +25,11 @@ from .._methods.pu import PU
 from .._nuisance import balance
 from .._optimize.risk import floored
 from .._utils.options import listing
-from .cells import coefficient_cells, notation, rounded_away
+from .cells import coefficient_cells, number_formatter, rounded_away
 from .summary import Summary
 from .text import Table
 
-#: A risk or a weight under this is no reason for a table to take more decimals.
+#: Values under this do not increase a table's number of decimals.
 _NEGLIGIBLE = 1e-7
 
 
@@ -40,23 +40,22 @@ def summary(
     exponentiate: bool = False,
     digits: int | None = None,
 ) -> Summary:
-    """Return the summary, with `intervals` of that kind at the level 1 - `alpha`."""
-    on_rounding: list[Note] = []
+    """Return a fit's summary, with confidence `intervals` of that kind at the level 1 - `alpha`."""
+    rounding_notes: list[Note] = []
     if isinstance(fit.model, LinearModel) or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
-        table = _coefficients(fit, estimates, alpha, digits, exponentiate)
-        on_rounding += rounded_away(estimates, digits, exponentiate)
+        table = _coefficient_table(fit, estimates, alpha, digits, exponentiate)
+        rounding_notes += rounded_away(estimates, digits, exponentiate)
     else:
-        table = _figures(fit, digits)
+        table = _figure_table(fit, digits)
     own_loss = fit.model.has_own_loss
     summary_rows = [
         *data_rows(fit.encoder, fit.sample_sizes, fit.method.roles, fit.adaptation is None),
         *_assumption_rows(fit),
         *_rule_rows(fit),
         *([] if own_loss else [_loss_row(fit)]),
-        *(
-            fit.model.summary_rows() if fit.rule.threshold is None else ()
-        ),  # they are of its own classes
+        # The model's own rows describe its classes before any threshold.
+        *(fit.model.summary_rows() if fit.rule.threshold is None else ()),
         *_risk_rows(fit),
         *likelihood.summary_rows(fit),
         *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),
@@ -68,15 +67,17 @@ def summary(
     elif model is not None:  # above the solver, and above any line for standard errors
         summary_rows.insert(-2 if isinstance(fit.model, LinearModel) else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
-    said = *notes(fit), *finds_few(fit), *on_rounding
-    return Summary(methods.title(fit), tuple(summary_rows), (*tables, *_balance(fit, digits)), said)
+    all_notes = *notes(fit), *low_recall(fit), *rounding_notes
+    return Summary(
+        methods.title(fit), tuple(summary_rows), (*tables, *_balance_table(fit, digits)), all_notes
+    )
 
 
 def glance(fit: Fit) -> pd.DataFrame:
     """Return the one row of `Results.glance`."""
     row: dict[str, Any] = {"method": fit.method.name, "nobs": fit.sample_sizes.n_observations}
-    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
-        row[f"n_{group.name.lower().replace(' ', '_')}"] = size
+    for role, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
+        row[f"n_{role.name.lower().replace(' ', '_')}"] = size
     cut = fit.rule.cut
     row |= {
         "n_dropped": fit.sample_sizes.n_dropped,
@@ -94,7 +95,7 @@ def glance(fit: Fit) -> pd.DataFrame:
 
 
 def in_brief(fit: Fit) -> str:
-    """Return what a result shows of itself: its formula, and its coefficients or its model."""
+    """Return the repr of `Results`: the formula, and the coefficients or else the model."""
     source = "arrays" if fit.encoder.layout else repr(fit.encoder.terms.formula.text)
     if isinstance(fit.model, LinearModel):
         body = estimates.params(fit).to_string()
@@ -104,21 +105,27 @@ def in_brief(fit: Fit) -> str:
 
 
 def data_rows(
-    encoder: Encoder, sample_sizes: SampleSizes, groups: Sequence[Role], by_label: bool = True
+    encoder: Encoder, sample_sizes: SampleSizes, roles: Sequence[Role], by_label: bool = True
 ) -> Iterator[SummaryRow]:
-    """Yield the formula and the counts of rows, which the user may have grouped `by_label`."""
+    """Yield the summary's rows for the formula, the sample sizes and the weights.
+
+    With `by_label`, each role's count is followed by its value of the label.
+    """
     if encoder.layout is None:
         label = encoder.terms.label_name
         yield "Formula", encoder.terms.formula.text
     else:
         label = "label"
         yield "Inputs", encoder.layout.description
-    # The label tells the first two groups apart. With one group there is no label.
-    values = [encoder.labels.positive, encoder.labels.other] if len(groups) > 1 else []
+    # The label distinguishes the first two roles. A method with one role has no label.
+    values = [encoder.labels.positive, encoder.labels.other] if len(roles) > 1 else []
     counts = count_names(encoder.terms)
-    marks = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
-    for j, (group, size) in enumerate(zip(groups, sample_sizes.by_role, strict=True)):
-        yield group.name, f"{size} ({marks[j]})" if by_label and j < len(marks) else str(size)
+    label_texts = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
+    for j, (role, size) in enumerate(zip(roles, sample_sizes.by_role, strict=True)):
+        yield (
+            role.name,
+            f"{size} ({label_texts[j]})" if by_label and j < len(label_texts) else str(size),
+        )
     if sample_sizes.n_validation is not None:
         yield "Validation positives", str(sample_sizes.n_validation)
     if sample_sizes.n_observations != sample_sizes.n_rows and not counts:
@@ -133,7 +140,7 @@ def data_rows(
     yield "Rows dropped", str(sample_sizes.n_dropped)
 
 
-def _coefficients(
+def _coefficient_table(
     fit: Fit, table: pd.DataFrame, alpha: float, digits: int | None, ratios: bool
 ) -> Table:
     heading = "odds ratio" if ratios else "coef"
@@ -147,35 +154,41 @@ def _coefficients(
     return coefficient_cells(table, alpha, heading, digits, ratios)
 
 
-def _balance(fit: Fit, digits: int | None) -> Iterator[Table]:
+def _balance_table(fit: Fit, digits: int | None) -> Iterator[Table]:
+    """Yield the table of balance on the known margins, if the fit has any."""
     table = balance.table(fit)
     if table is not None:
-        write = notation(table["known"], table, digits)
-        rows = ((label, *map(write, values)) for label, *values in table.itertuples())
+        formatter = number_formatter(table["known"], table, digits)
+        rows = ((label, *map(formatter, values)) for label, *values in table.itertuples())
         yield ("population margin", *table.columns), *rows
 
 
-def _figures(fit: Fit, digits: int | None) -> Table:
+def _figure_table(fit: Fit, digits: int | None) -> Table:
+    """Return the table that a model without coefficients shows in their place."""
     heading, figures = fit.model.figures()
     values = list(figures.values())
-    write = notation([value for value in values if abs(value) > _NEGLIGIBLE], values, digits)
-    return ("", heading), *((name, write(value)) for name, value in figures.items())
+    formatter = number_formatter(
+        [value for value in values if abs(value) > _NEGLIGIBLE], values, digits
+    )
+    return ("", heading), *((name, formatter(value)) for name, value in figures.items())
 
 
 def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
+    """Yield the summary's rows for the method's settings, the prior and ρ."""
     method = fit.method
     if fit.adaptation is not None:
         yield "Adapted from", fit.adaptation.source
     yield from method.summary_rows
     if fit.prior is not None:
-        error = fit.covariance.prior_error() if method.prior_estimated else None
-        with_error = "" if error is None else f", std err {error:.3f}"
-        yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{with_error})"
+        std_error = fit.covariance.prior_error() if method.prior_estimated else None
+        std_error_text = "" if std_error is None else f", std err {std_error:.3f}"
+        yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{std_error_text})"
     if fit.rho is not None:
         yield "Observed negatives ρ", f"{fit.rho:.4g} ({rho_origin(fit)})"
 
 
 def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
+    """Yield the summary's rows for the decision rule: φ, σ̃, k and the false-negative rate."""
     method, rule, settings = fit.method, fit.rule, fit.settings
     if method.aims_at_phi:
         target = f"{rule.phi:.4g} ({phi_origin(fit)})" if settings.uses_phi else "not used"
@@ -184,10 +197,10 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
         yield "Observation prob. σ̃", origin
     if method.tuning is not None:
         grid = settings.grid
-        among = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
+        search = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
         if not rule.was_searched:
-            among = "not searched for, since no phi was given"
-        yield method.tuning.heading, f"{rule.k:.4g} ({among if len(grid) > 1 else 'fixed'})"
+            search = "not searched for, since no phi was given"
+        yield method.tuning.heading, f"{rule.k:.4g} ({search if len(grid) > 1 else 'fixed'})"
     if method.aims_at_phi:
         yield from _adjustment_rows(rule)
     yield from _rate_rows(rule)
@@ -199,9 +212,9 @@ def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     calibrated = rule.settings.calibrate
     yield "Intercept shift", f"{rule.shift:+.4f}" if calibrated else "none (not calibrated)"
     if rule.gate is not None:
-        own = rule.gate.fnr - rule.gate.boundary_fnr
+        gate_fnr = rule.gate.fnr - rule.gate.boundary_fnr
         beside = f"beside the boundary's {rule.gate.boundary_fnr:.3f}"
-        yield "Novelty gate", f"rejects {own:.3f} of the positives {beside}"
+        yield "Novelty gate", f"rejects {gate_fnr:.3f} of the positives {beside}"
 
 
 def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
@@ -213,8 +226,8 @@ def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
         yield "False-negative rate", f"{fnr:.4f} (achieved, {measured})"
     if (guarantee := rule.guarantee) is not None and rule.cut <= 0:
         promise = f"FNR at most φ with confidence {guarantee.confidence:g}"
-        place = f"score {guarantee.rank} from the bottom of {guarantee.n_positives}"
-        yield "Guarantee", f"{promise}; threshold at {place} validation positives"
+        order_statistic = f"score {guarantee.rank} from the bottom of {guarantee.n_positives}"
+        yield "Guarantee", f"{promise}; threshold at {order_statistic} validation positives"
 
 
 def _risk_rows(fit: Fit) -> Iterator[SummaryRow]:

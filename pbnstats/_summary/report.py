@@ -1,4 +1,4 @@
-"""Work out all that a report shows, and write it."""
+"""`Results.report`: runs the analyses that the HTML report shows, and writes the file."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ def write(
     bounds: Bounds | bool,
     evaluation: Evaluation | bool,
 ) -> None:
+    """Write the HTML report. Each analysis is given as its result, or as whether to run it."""
     fit.rows("report()")
     with replacing(path) as file:
         if sensitivity is True and fit.assumed:
@@ -37,13 +38,15 @@ def write(
         file.write(report_page.page(contents).encode())
 
 
-def _performance(fit: Fit, asked: Evaluation | bool) -> report_page.Performance | str | None:
-    """Return the evaluation that a report shows; or why it has none, if it should say."""
-    if not isinstance(asked, Evaluation):
-        if not options.flag("evaluation", asked):
+def _performance(fit: Fit, requested: Evaluation | bool) -> report_page.Performance | str | None:
+    """Return the report's evaluation, the reason that it failed, or None if it is not wanted."""
+    if not isinstance(requested, Evaluation):
+        if not options.flag("evaluation", requested):
             return None
         try:
-            asked = evaluate(fit, Request(), warn=False)
+            requested = evaluate(fit, Request(), warn=False)
         except ValueError as error:
             return str(error)
-    return report_page.Performance(asked._measured, asked.summary(digits=3), asked._caveats)
+    return report_page.Performance(
+        requested._measured, requested.summary(digits=3), requested._caveats
+    )
