@@ -76,7 +76,7 @@ def by_hand(positives, batch, negatives=None, formula=FORMULA, model=None, **opt
 
 
 def same(res, expected, rows):
-    assert res._fit.sample_sizes.by_role == expected._fit.sample_sizes.sizes
+    assert res._fit.sample_sizes.by_role == expected._fit.sample_sizes.by_role
     close(res.predict(rows, "linear"), expected.predict(rows, "linear"), atol=1e-8)
 
 
@@ -352,7 +352,7 @@ class TestRows:
         first = pb.load(ROOT / "tests" / "saved" / f"{name}.pbn")
         rows = first._fit.frame.given
         res = first.adapt(rows, prior=0.5)
-        assert res._fit.sample_sizes.by_role[0] == first._fit.sample_sizes.sizes[0]
+        assert res._fit.sample_sizes.by_role[0] == first._fit.sample_sizes.by_role[0]
         assert res.predict(rows).isna().equals(first.predict(rows).isna())
 
     @pytest.mark.parametrize(

@@ -15,14 +15,17 @@ def counts_of(res, n):
     return resampling.resample(res._fit.frame.sample, True, res._fit.settings.seed, range(n))
 
 
-def plain_sigma(data, res, source, prior=0.5):
-    """Formula (4) on resampled rows, at the original bandwidth and without a row's copies."""
+def plain_sigma(data, res, source, groups=None, prior=0.5):
+    """Formula (4) on resampled rows, at the original bandwidth and without a row's cluster."""
+    unit = np.arange(len(data)) if groups is None else groups
     x = data[["x1", "x2"]].to_numpy()
     positive = data["label"].to_numpy()[source] == 1
     pdfs = []
     for name, group in ("positive", positive), ("negative", ~positive):
         bw = res.bandwidth[name].to_numpy() * x.std(axis=0)
-        kdes = (statsmodels_kde(x[source[group & (source != i)]], "cc", bw) for i in source)
+        kdes = (
+            statsmodels_kde(x[source[group & (unit[source] != unit[i])]], "cc", bw) for i in source
+        )
         pdfs.append(np.array([kde.pdf(x[i]) for kde, i in zip(kdes, source, strict=True)]))
     rho = (1 - prior) / 5
     return (prior * pdfs[0] + rho * pdfs[1]) / (prior * pdfs[0] + (1 - prior) * pdfs[1])
@@ -38,7 +41,7 @@ def test_a_plug_in_replicate_is_a_plain_refit(data, options, groups):
     for b in range(3):
         source = np.repeat(np.arange(len(data)), counts.times[b].astype(int))  # 35/34 of each
         again = held.loc[held.index.repeat(counts.validation[b].astype(int))]
-        sigma = plain_sigma(data, res, source)
+        sigma = plain_sigma(data, res, source, groups)
         refit = fit(data.iloc[source], validation=again, sigma=sigma, debias=False, **options)
         close(res.draws.iloc[b], refit.params, atol=1e-5)
 

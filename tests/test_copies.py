@@ -83,14 +83,9 @@ def test_counts_at_design_points_are_not_copies(options, times):
     assert np.mean(rates) == pytest.approx(0.2, abs=0.04)
 
 
-def test_the_rate_says_when_a_cluster_stays_in(tmp_path):
-    rows = repeated(simulate(0, 60, 40), 3).reset_index()
-    options = {"model": "rbf", "k": 1, "n_boot": 5}
-    assert "may be low" not in str(fit(rows, **options).summary())
-    rows[["x1", "x2"]] += 0.1 * np.random.default_rng(0).standard_normal((300, 2))
-    fit(rows, groups="index", **options).save(tmp_path / "fit.pbn")
-    assert "cluster stays in" in str(pb.load(tmp_path / "fit.pbn").summary())
-    assert "may be low" not in str(fit(rows, groups="index", n_boot=5).summary())
+def test_the_summary_says_that_clusters_are_left_out_whole(data):
+    assert "leave-one-out" in str(fit(data, n_boot=0).summary())
+    assert "leave-one-cluster-out" in str(fit(data, groups=data.index % 30, n_boot=0).summary())
 
 
 @pytest.mark.parametrize(

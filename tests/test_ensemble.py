@@ -21,7 +21,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import pbnstats as pb
 from pbnstats._learners.ensemble import growing, logistic
-from pbnstats._learners.linking import link
+from pbnstats._model_selection import calibration
+from pbnstats._optimize.losses import Likelihood
 
 from . import archives
 from .helpers import close, notes
@@ -196,9 +197,8 @@ def test_any_classifier_gives_the_true_probabilities(model, sampling):
     assert len(fit.module) == 5
 
 
-def test_the_link_maximises_the_likelihood(monkeypatch):
-    monkeypatch.setattr(link, "_PULL", 0.0)
-    monkeypatch.setattr(link, "_RIDGE", 0.0)
+def test_the_calibrator_maximises_the_likelihood(monkeypatch):
+    monkeypatch.setattr(calibration, "_PULL", 0.0)
     x, label = normal_rows(0, 200, 600)
     z = np.column_stack([x[:, 0] + x[:, 1], x[:, 0] - x[:, 1], -x[:, 0]])
 
@@ -207,12 +207,16 @@ def test_the_link_maximises_the_likelihood(monkeypatch):
         return np.log1p(odds).sum() - np.log(odds[label == 1]).sum()
 
     best = minimize(loss, [0, 1, 1], method="Nelder-Mead", tol=1e-9)
-    usual = link.Link.usual(z[:, :2], np.ones(800), np.ones(2))
-    found, llf = usual.fitted(z[:, :2], label * 1.0, 1.0 - label, PRIOR, False)
+
+    def fitted(scores):
+        weights = label * 1.0, 1.0 - label
+        start = calibration.Calibrator.average(scores, np.ones(800))
+        return start.fit(scores, Likelihood.of(*weights, PRIOR, False), *weights, ridge=0.0)
+
+    found, llf = fitted(z[:, :2])
     close(found.slopes / found.scale, best.x[1:], atol=1e-4)
     close(llf, -best.fun)
-    wrong_way = link.Link.usual(z[:, 2:], np.ones(800), np.ones(1))
-    assert wrong_way.fitted(z[:, 2:], label * 1.0, 1.0 - label, PRIOR, False)[0].slopes == 0
+    assert fitted(z[:, 2:])[0].slopes == 0  # a score that points the wrong way
 
 
 def test_copied_trees_give_the_scores_of_scikit_learn(monkeypatch):

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from statsmodels.stats.proportion import proportion_confint
 
 import pbnstats as pb
-from pbnstats._model_selection.folds import cluster_shares, stratified_shares
+from pbnstats._model_selection.folds import Splitter
 
 from .helpers import FORMULA, METHODS, ROOT, close, family, fit, simulate
 
@@ -221,11 +221,11 @@ def test_folds_are_even_and_hold_each_observation_once(seed):
     rng = np.random.default_rng(seed)
     x, group = rng.standard_normal((60, 2)), 1 * (rng.random(60) < 0.8)
     weights = rng.integers(1, 9, 60).astype(float)
-    held = stratified_shares(x, group, weights) * weights
+    held = Splitter(x, group, weights).folds() * weights
     close(held.sum(axis=0), weights)
     assert all(np.ptp(held[:, group == g].sum(axis=1)) < 1.001 for g in (0, 1))
     clusters = np.arange(60) % (2 + 2 * seed)
-    shares = cluster_shares(x, group, weights, clusters)
+    shares = Splitter(x, group, weights, clusters).folds()
     assert shares.any(axis=1).tolist() == [True] * min(5, 2 + 2 * seed)
     assert (shares.sum(axis=0) == 1).all()
     assert (pd.Series(shares.argmax(axis=0)).groupby(clusters).nunique() == 1).all()

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import pbnstats as pb
 from pbnstats._inference import hypotheses
+from pbnstats._inference.effective_clusters import Withholding
 
 from .helpers import close, notes
 
@@ -36,7 +37,7 @@ def test_a_joint_test_has_its_size_whatever_the_number_of_draws(size, n_draws):
     p_values = []
     for _ in range(200):
         cov = np.cov(rng.standard_normal((size, n_draws)))
-        known = hypotheses.Uncertainty(cov, n_draws, None, ())
+        known = hypotheses.Uncertainty(cov, n_draws, None, Withholding())
         params = pd.Series(rng.standard_normal(size), names)
         p_values.append(hypotheses.wald_test(params, known, np.eye(size)).pvalue)
     assert stats.kstest(p_values, "uniform").pvalue > 0.001

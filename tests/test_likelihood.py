@@ -292,7 +292,7 @@ def test_a_saved_fit_keeps_its_likelihood(tmp_path, data):
     close([loaded.llf, loaded.aic, loaded.bic], [res.llf, res.aic, res.bic], atol=1e-9)
     assert str(loaded.summary()) == str(res.summary())
     if data:
-        assert "secret" not in loaded._fit.call.arguments["negatives"]
+        assert "secret" not in loaded._fit.spec.arguments["negatives"]
         close(loaded.compare_lr_test(loaded.update("y ~ a")), res.compare_lr_test(fit("y ~ a")))
     else:
         with pytest.raises(ValueError, match="rows are needed for a likelihood-ratio test"):

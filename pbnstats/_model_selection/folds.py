@@ -21,6 +21,8 @@ from .ordering import order_key
 N_FOLDS = 5
 #: In a role with more observations than this, the random pattern of folds repeats.
 _LONGEST_PATTERN = 100_000
+#: The numbers of observations whose keys lie under these arbitrary values seed the pattern.
+_CUTS = (-1.618, -0.577, 0.123, 0.693, 1.414)
 
 
 @dataclass(frozen=True)
@@ -153,8 +155,7 @@ def _by_observation(
         rows = rows[np.argsort(key[rows], kind="stable")]
         counted = np.append(0, np.cumsum(weights[rows])).astype(np.int64)
         length = min(counted[-1], _LONGEST_PATTERN)
-        # The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
-        quantiles = np.random.RandomState(number).permutation(length) / length
+        quantiles = _stream(key[rows], weights[rows]).permutation(length) / length
         in_part = np.searchsorted(ends, quantiles, "right") == np.arange(len(sizes))[:, None]
         running = np.pad(np.cumsum(in_part, axis=1), [(0, 0), (1, 0)])
         so_far = counted // length * running[:, -1:] + running[:, counted % length]
@@ -162,12 +163,22 @@ def _by_observation(
     return shares
 
 
+def _stream(key: Array, weights: Array) -> np.random.RandomState:
+    """Return random numbers that are seeded by the rows' values.
+
+    One fixed pattern along the key would err in the same direction on all data of the same size.
+    The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
+    """
+    counts = [round(weights @ (key < cut)) % 2**32 for cut in _CUTS]
+    return np.random.RandomState(counts)
+
+
 def _by_block(key: Array, role: Array, weights: Array, blocks: Array, n_folds: int) -> Array:
     """Give the largest blocks first, each to the fold that has least of the roles that it holds."""
     held = np.zeros((blocks.max() + 1, role.max() + 1))
     np.add.at(held, (blocks, role), weights)
     held /= np.maximum(held.sum(axis=0), 1)
-    order = np.random.RandomState(0).permutation(np.argsort(np.bincount(blocks, weights * key)))
+    order = _stream(key, weights).permutation(np.argsort(np.bincount(blocks, weights * key)))
     order = order[np.argsort(-held.max(axis=1)[order], kind="stable")]
     loads = np.zeros((min(n_folds, len(held)), held.shape[1]))
     fold_of = np.empty(len(held), dtype=int)

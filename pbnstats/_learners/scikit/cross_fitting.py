@@ -10,10 +10,13 @@ import numpy as np
 
 from ..._frame.sample import Array, ReplicateWeights, Sample, without_fold
 from ..._model_selection.calibration import Calibrator
+from ..._model_selection.fingerprints import as_numbers
 from ..._model_selection.folds import N_FOLDS, CrossFitResult, Splitter, cross_fit
 from ..._nuisance.density_ratio import Ratio
 from ..._optimize.losses import LOSSES, Likelihood, Loss
+from ..._utils.limits import most_repeated
 from .fitting import fit_clone, log_odds
+from .introspection import without_weights
 
 #: Log-odds are cut here, lest probabilities of 0 and 1 alone should set the calibration's slope.
 _WIDEST = 7.0
@@ -99,6 +102,9 @@ class ClassifierRatio(Ratio):
         sample = self.fits.sample
         each = sample.total_weights / sample.freq_weights
         counts = np.round(total_weights / each)
+        most = most_repeated(len(counts), as_numbers(sample.x).shape[1])
+        if counts.sum() > most and without_weights(self.fits.model) is not None:
+            counts = np.ceil(counts * (most / counts.sum()))  # few enough to be repeated as rows
         w_pos, w_neg = counts * each / (counts @ each) * [sample.positive, ~sample.positive]
         scores = self.fits.cross_fit(w_pos, w_neg, "Folds for σ̃", counts).by_row()
         calibrated = self.fits.calibrated(scores, LOSSES["logistic"], w_pos, w_neg)
