@@ -20,9 +20,8 @@ from .._summary.summary import Summary
 from .._utils import options
 from .._utils.limits import TooLarge
 from . import margeff
-from .finite_differences import label_of
+from .grids import MOST_LEVELS, label_of, variable_grids
 from .scenarios import scenarios
-from .spans import MOST_LEVELS, spans
 
 #: The most levels whose pairs are compared.
 _MOST_PAIRED = 200
@@ -135,7 +134,7 @@ def pairwise(
     options.number("alpha", alpha, 0, 1)
     if adjust is not None:
         options.choice("adjust", adjust, margeff.ADJUSTMENTS)
-    known = spans(fit, "pairwise()")
+    known = variable_grids(fit, "pairwise()")
     labels = known[options.choice("variable", variable, known)].labels
     if labels is None:
         raise ValueError(
@@ -148,9 +147,7 @@ def pairwise(
         )
     tables = []
     for key, rows in scenarios(fit, at, by, "pairwise()")[0]:
-        table = margeff.pairs(
-            margeff.effects_in(fit, rows, which, [variable]), labels, adjust, alpha
-        )
+        table = margeff.pairs(margeff.effects_in(fit, rows, which, variable), labels, adjust, alpha)
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
     withheld = "std.error" in stacked and bool(stacked["std.error"].isna().any())
@@ -172,7 +169,7 @@ def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:
             "This model need not be smooth, so each slope is taken over one standard deviation.",
         )
     if fit.rows("effects").is_raw:
-        varied = spans(fit, "Effects")
+        varied = variable_grids(fit, "Effects")
         if idle := [each.name for each in fit.encoder.variables if each.name not in varied]:
             yield Note(
                 "no-effect-given",

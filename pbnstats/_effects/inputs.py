@@ -24,32 +24,57 @@ class Input:
     missing_indicator: int | None = None
     filler: float = 0.0
 
-    def values(self, inputs: Any) -> pd.Series:
-        values = inputs[:, self.position]
-        if self.missing_indicator is not None:
-            values = np.where(inputs[:, self.missing_indicator] == 1, np.nan, values)
-        return self.variable.values(values)
+    def numbers(self, inputs: Any, if_missing: float = np.nan) -> Array:
+        """Return (rows,): the variable as floats, with a factor's levels numbered from 0."""
+        numbers = inputs[:, self.position]
+        if self.missing_indicator is None:
+            return numbers
+        return np.where(inputs[:, self.missing_indicator] == 1, if_missing, numbers)
 
-    def with_values(self, inputs: Any, values: pd.Series) -> Any:
-        """Return a copy of the rows with one value for each, or the same one for all."""
+    def with_numbers(self, inputs: Any, numbers: Array | float) -> Any:
+        """Return a copy of the rows with the variable set to one number each, or one for all."""
         moved = inputs.copy()
-        numbers = self.variable.read(values.rename(self.variable.name))
         if self.missing_indicator is not None:
             moved[:, self.missing_indicator] = np.isnan(numbers)
             numbers = np.where(np.isnan(numbers), self.filler, numbers)
         moved[:, self.position] = numbers
         return moved
 
-
-class _InWideArray(Input):
     def values(self, inputs: Any) -> pd.Series:
-        return super().values(inputs.values)
+        """Return the variable as the user gave it."""
+        return self.variable.values(self.numbers(inputs))
 
     def with_values(self, inputs: Any, values: pd.Series) -> Any:
-        return RawRows(super().with_values(inputs.values, values))
+        """Return a copy of the rows with the variable set to one value each, or one for all."""
+        return self.with_numbers(inputs, self.variable.read(values.rename(self.variable.name)))
 
 
-class _InTable(Input):
+class _InWideArray(Input):
+    def numbers(self, inputs: Any, if_missing: float = np.nan) -> Array:
+        return super().numbers(inputs.values)
+
+    def with_numbers(self, inputs: Any, numbers: Array | float) -> Any:
+        return RawRows(super().with_numbers(inputs.values, numbers))
+
+
+@dataclass(frozen=True)
+class TableInput(Input):
+    """A column of a table that the model takes as it is."""
+
+    #: The values that are numbered, if the column is read as a factor.
+    levels: pd.Series | None = None
+
+    def numbers(self, inputs: Any, if_missing: float = np.nan) -> Array:
+        values = self.values(inputs)
+        if self.levels is None:
+            return np.where(values.isna(), if_missing, values.to_numpy(float, na_value=np.nan))
+        return np.where(values.isna(), if_missing, pd.Index(self.levels).get_indexer(values))
+
+    def with_numbers(self, inputs: Any, numbers: Array | float) -> Any:
+        each = np.atleast_1d(numbers)
+        values = pd.Series(each) if self.levels is None else self.levels.iloc[each.astype(int)]
+        return self.with_values(inputs, values)
+
     def values(self, inputs: Any) -> pd.Series:
         return inputs.values.iloc[:, self.position].reset_index(drop=True)
 
@@ -66,17 +91,22 @@ def has_inputs(encoder: Encoder) -> bool:
     return not isinstance(encoder.model_spec, SparseSpec | TextSpec)
 
 
-def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
-    """Return the variables by name, or raise an error that says what they are `needed_for`."""
-    design = encoder.model_spec
-    variables = design.variables
+def require_inputs(encoder: Encoder, needed_for: str) -> None:
+    """Raise an error that names `needed_for`, unless the model has input variables."""
     if not has_inputs(encoder):
         raise ValueError(
             f"{needed_for} needs input variables, but this model is handed sparse rows or texts as "
             "they are. Fit it to a table of columns, or inspect res.module."
         )
+
+
+def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
+    """Return the variables by name, or raise an error that says what they are `needed_for`."""
+    design = encoder.model_spec
+    variables = design.variables
+    require_inputs(encoder, needed_for)
     if isinstance(design, RawSpec):
-        kind = _InWideArray if isinstance(design, WideSpec) else _InTable
+        kind = _InWideArray if isinstance(design, WideSpec) else TableInput
         return {variable.name: kind(variable, j) for j, variable in enumerate(variables)}
     marked = missing_indicators(variables)
     return {

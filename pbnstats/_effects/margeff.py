@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -14,12 +13,12 @@ from .._compare.differences import holm
 from .._frame.sample import Array
 from .._inference.covariance import Covariance
 from .._inference.effective_clusters import Withholding
-from .._inference.estimates import effects_withholding, variable_changes
+from .._inference.estimates import effects_withholding
 from .._inference.hypotheses import normal_table
 from .._learners.linear import LinearModel
 from .._optimize.matrix import Matrix
 from .effects import Averaged, Effects
-from .spans import spans
+from .grids import variable_grids
 
 ADJUSTMENTS = ("holm", "tukey")
 
@@ -38,28 +37,25 @@ class Found(NamedTuple):
         return self.withholding.masked(self.covariance.errors())
 
 
-def effects_in(fit: Fit, rows: Averaged, which: str, only: Collection[str] | None = None) -> Found:
-    """Return the effects of all the variables, or of `only` some, on "prob" or "linear"."""
+def effects_in(fit: Fit, rows: Averaged, which: str, only: str | None = None) -> Found:
+    """Return the effects of all the variables, or of `only` one, on "prob" or "linear"."""
     link = fit.settings.loss.probability if which == "prob" else None
+    grids = variable_grids(fit, "Effects")
+    effects = Effects(fit, grids.values() if only is None else [grids[only]], rows)
+    covariance, withholding = Covariance(), Withholding()
     if not isinstance(fit.model, LinearModel):
-        wanted = [s for name, s in spans(fit, "Effects").items() if only is None or name in only]
-        names = [name for span in wanted for name in span.effects]
-        values = np.concatenate([[], *(span.mean_effects(fit, rows, link) for span in wanted)])
-        numeric = [span.name for span in wanted if span.labels is None]
-        return Found(names, values, Covariance(), Withholding(), numeric)
-
-    changes = [each for each in variable_changes(fit) if only is None or each.name in only]
-    found = Effects.over(fit.rows("effects"), changes, rows)
-    linearised = cache(partial(found.linearised, fit.coef, link))
-    if not fit.covariance.available():
-        return Found(found.names, linearised().values, Covariance(), Withholding(), found.jumping)
-    if link is None or fit.covariance.draws() is None:
-        # One pass over the rows gives the delta method all that it needs.
-        values, covariance = fit.covariance.derived(linearised(), fit.coef)
+        values = effects.means(None, link)[0]
+    elif not fit.covariance.available():
+        values = effects.means(fit.coef[None], link)[0]
     else:
-        values, covariance = fit.covariance.derived(partial(found.means, link=link), fit.coef)
-    withholding = effects_withholding(fit, found.changes, linearised)
-    return Found(found.names, values, covariance, withholding, found.jumping)
+        linearised = cache(partial(effects.linearised, fit.coef, link))
+        if link is None or fit.covariance.draws() is None:
+            # One pass over the rows gives the delta method all that it needs.
+            values, covariance = fit.covariance.derived(linearised(), fit.coef)
+        else:
+            values, covariance = fit.covariance.derived(partial(effects.means, link=link), fit.coef)
+        withholding = effects_withholding(fit, effects.grids, linearised)
+    return Found(effects.names, values, covariance, withholding, effects.wide_steps)
 
 
 def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: float) -> pd.DataFrame:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._api.fit import Fit
 from .._frame.model_frame import Encoder
 from .._frame.sample import Array
 from .._learners.basis import Basis, squared_distances
+from .grids import VariableGrid
 
 #: Standardised columns are cut here, beyond any kernel's reach, lest their squares overflow.
 _FAR = 1e6
@@ -39,6 +42,38 @@ def move(encoder: Encoder, positions: Array, before: Array, after: Array) -> Mov
     start = (before[:, fitted] - scaling.centre[at]) / scaling.scale[at]
     offset = by[:, np.isin(positions, encoder.model_spec.offset_columns)].sum(axis=1)
     return Move(at, start, by[:, fitted] / scaling.scale[at], offset)
+
+
+class RescoredRows(NamedTuple):
+    """Moved rows of a model without coefficients, which scores them anew."""
+
+    #: (1, rows).
+    scores: Array
+
+
+def rescored(
+    fit: Fit, inputs: Any, grid: VariableGrid, points: Sequence[Array | float]
+) -> Iterator[RescoredRows]:
+    """Yield the rows with the variable set to each of `points`, scored by the model itself."""
+    for point in points:
+        yield RescoredRows(fit.scores(grid.input.with_numbers(inputs, point))[:1])
+
+
+def updated(
+    encoder: Encoder,
+    inputs: Array,
+    unmoved: LinearRows | KernelRows,
+    grid: VariableGrid,
+    points: Sequence[Array | float],
+) -> Iterator[LinearRows | KernelRows]:
+    """Yield the rows with the variable set to each of `points`, by updating `unmoved`."""
+    columns = grid.columns
+    assert columns is not None
+    at_first = columns.at(inputs, points[0])
+    first = unmoved.moved(move(encoder, columns.positions, columns.as_they_are(inputs), at_first))
+    yield first
+    for point in points[1:]:
+        yield first.moved(move(encoder, columns.positions, at_first, columns.at(inputs, point)))
 
 
 def scored(encoder: Encoder, inputs: Array, coef: Array) -> LinearRows | KernelRows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._frame.sample import Array
 from .._frame.variables import as_columns
+from .._learners.linear import LinearModel
 from .._summary.captions import caption, plain
 from .._summary.plots import BLUE, GREY, OTHERS_TYPICAL, axes, legend_beside, with_interval
 from .._utils.options import choice
-from .finite_differences import label_of
-from .spans import Span, spans, typical
+from .effects import typical_row
+from .grids import VariableGrid, label_of, variable_grids
+from .inputs import has_inputs
 
 _POINTS = 200
 #: The most curves: matplotlib has no more colours. A number with over the second many values gets
@@ -31,6 +34,9 @@ _DODGE = 0.5
 _MOST_CHARACTERS = 60
 #: If no probability is over this, the axis stops short of 1.
 _LOW = 0.5
+#: The variables are ranked on this many rows, and only so many of a model without coefficients.
+_ROWS_TRIED = 300
+_MOST_RANKED = 200
 
 
 def draw(
@@ -38,23 +44,25 @@ def draw(
 ) -> Axes:
     """Unless `noted`, the title and the notes are left for the caller to give."""
     frame = fit.rows("plot_effect()")
-    known = spans(fit, "plot_effect()")
-    span = known[choice("variable", name, known)]
+    known = variable_grids(fit, "plot_effect()")
+    grid = known[choice("variable", name, known)]
     if by == name:
         raise ValueError("by must be another variable than the one that is plotted.")
-    x = _positions(span)
-    values = pd.Series(x) if span.labels is None else span.values
-    row = typical(fit, frame.sample.total_weights)
-    grid = span.input.with_values(row[np.zeros(len(x), dtype=int)], values)
-    grids = {"": grid} if by is None else _by(fit, known[choice("by", by, known)], grid)
-    curves = {label: _curve(fit, rows, alpha) for label, rows in grids.items()}
+    x = _positions(grid)
+    values = x if grid.labels is None else grid.level_values
+    row = typical_row(fit, frame.sample.total_weights)
+    curve_rows = grid.input.with_numbers(row[np.zeros(len(x), dtype=int)], values)
+    by_curve = (
+        {"": curve_rows} if by is None else _by(fit, known[choice("by", by, known)], curve_rows)
+    )
+    curves = {label: _curve(fit, rows, alpha) for label, rows in by_curve.items()}
 
     own_figure = ax is None
     ax = axes(ax)
     lines = []
     for j, (label, (probability, *ends)) in enumerate(curves.items()):
         colour = BLUE if by is None else f"C{j}"
-        if span.labels is None:
+        if grid.labels is None:
             lines += ax.plot(x, probability, label=label, color=colour)
             if ends:
                 ax.fill_between(x, ends[0], ends[1], alpha=0.2, lw=0, color=colour)
@@ -63,7 +71,7 @@ def draw(
             lines += ax.plot(beside, probability, "o", label=label, color=colour)
             if ends:
                 ax.vlines(beside, ends[0], ends[1], color=colour)
-    _x_axis(fit, span, x, ax)
+    _x_axis(fit, grid, x, ax)
     highest = max(np.nanmax(curve) for curve in curves.values())
     top = 1.02 if highest > _LOW else max(1.1 * highest, np.finfo(float).eps)
     ax.set(ylabel=f"Probability{with_interval(fit, alpha)}", ylim=(-0.04 * top, top))
@@ -77,52 +85,76 @@ def draw(
     return caption(ax, caveats.on_predictions(fit, "prob", withheld), own_figure)
 
 
-def _positions(span: Span) -> Array:
-    if span.labels is not None:
-        return np.arange(len(span.labels))
-    seen = span.values.to_numpy(float)
-    return seen if span.needs_seen_values else np.linspace(seen[0], seen[-1], _POINTS)
+def by_strength(fit: Fit) -> list[str]:
+    """Return the variables, first those whose shuffling moves the scores most.
+
+    There are none if the model cannot be given made-up rows, or if it has very many.
+    """
+    frame = fit.rows("the variables")
+    if not has_inputs(fit.encoder) or fit.encoder.model_spec.not_rowwise:
+        return []
+    if not isinstance(fit.model, LinearModel) and len(fit.encoder.variables) > _MOST_RANKED:
+        return []
+    rng = np.random.default_rng(0)
+    rows, donors = (
+        frame.inputs[at] for at in rng.integers(len(frame.inputs), size=(2, _ROWS_TRIED))
+    )
+    intact = fit.scores(rows)[0]
+    moves = {}
+    for name, grid in variable_grids(fit, "The variables").items():
+        with contextlib.suppress(ValueError):  # a term refuses some of the shuffled rows
+            moved = grid.input.with_values(rows, grid.input.values(donors))
+            moves[name] = np.abs(fit.scores(moved)[0] - intact).mean()
+    return sorted((name for name in moves if moves[name]), key=lambda name: -moves[name])
 
 
-def _quantiles(fit: Fit, span: Span, levels: Any) -> Array:
-    values = span.input.values(fit.rows("plot_effect()").inputs).dropna().to_numpy(float)
+def _positions(grid: VariableGrid) -> Array:
+    if grid.labels is not None:
+        return np.arange(len(grid.labels))
+    seen = grid.observed
+    return seen if grid.only_observed else np.linspace(seen[0], seen[-1], _POINTS)
+
+
+def _quantiles(fit: Fit, grid: VariableGrid, levels: Any) -> Array:
+    values = grid.input.values(fit.rows("plot_effect()").inputs).dropna().to_numpy(float)
     return np.quantile(values, levels, method="lower")
 
 
-def _by(fit: Fit, span: Span, grid: Any) -> dict[str, Any]:
+def _by(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, Any]:
     """Return the rows of each curve, by its label."""
-    values = span.values
-    if span.labels is None and len(values) > _FEW_VALUES:
-        at = np.unique(_quantiles(fit, span, _QUANTILES))
-        values = pd.Series(at if len(at) > 1 else np.unique([*at, *values.iloc[[0, -1]]]))
+    if grid.labels is not None:
+        values = grid.level_values
+    elif len(values := grid.with_observed_step(fit.rows("plot_effect()")).observed) > _FEW_VALUES:
+        at = np.unique(_quantiles(fit, grid, _QUANTILES))
+        values = at if len(at) > 1 else np.unique([*at, *values[[0, -1]]])
     if len(values) > _MOST_CURVES:
         raise ValueError(
-            f"{span.name!r} has {len(values)} levels, and the limit is {_MOST_CURVES} curves. Swap "
+            f"{grid.name!r} has {len(values)} levels, and the limit is {_MOST_CURVES} curves. Swap "
             "the two variables, or merge levels."
         )
-    labels = span.labels or [label_of(float(f"{value:.6g}")) for value in values]
+    labels = grid.labels or [label_of(float(f"{value:.6g}")) for value in values]
     return {
-        plain(f"{span.name} = {label}"): span.input.with_values(grid, values.iloc[[j]])
-        for j, label in enumerate(labels)
+        plain(f"{grid.name} = {label}"): grid.input.with_numbers(curve_rows, value)
+        for label, value in zip(labels, values, strict=True)
     }
 
 
-def _curve(fit: Fit, grid: Any, alpha: float) -> Array:
+def _curve(fit: Fit, curve_rows: Any, alpha: float) -> Array:
     """Return the probabilities in a first row, and below them any limits."""
-    probability = fit.settings.loss.probability(fit.scores(grid).min(axis=0))
+    probability = fit.settings.loss.probability(fit.scores(curve_rows).min(axis=0))
     if not (fit.covariance.available() and fit.regime.has_errors):
         return probability[None]
-    rows = pd.DataFrame(as_columns(fit.encoder.variables, grid))
+    rows = pd.DataFrame(as_columns(fit.encoder.variables, curve_rows))
     ends = predictions.with_errors(fit, rows, "prob").conf_int(alpha).to_numpy()
     return np.vstack([probability, ends.T])
 
 
-def _x_axis(fit: Fit, span: Span, x: Array, ax: Axes) -> None:
-    ax.set_xlabel(plain(span.name))
-    if span.labels is None:
-        rug = _quantiles(fit, span, np.linspace(0, 1, 101))
+def _x_axis(fit: Fit, grid: VariableGrid, x: Array, ax: Axes) -> None:
+    ax.set_xlabel(plain(grid.name))
+    if grid.labels is None:
+        rug = _quantiles(fit, grid, np.linspace(0, 1, 101))
         ax.plot(rug, np.full(len(rug), 0.015), "|", color=GREY, transform=ax.get_xaxis_transform())
         return
-    is_crowded = len(span.labels) * max(map(len, span.labels)) > _MOST_CHARACTERS
-    ax.set_xticks(x, [plain(label) for label in span.labels], rotation=90 if is_crowded else 0)
+    is_crowded = len(grid.labels) * max(map(len, grid.labels)) > _MOST_CHARACTERS
+    ax.set_xticks(x, [plain(label) for label in grid.labels], rotation=90 if is_crowded else 0)
     ax.set_xlim(-0.5, len(x) - 0.5)

@@ -15,10 +15,9 @@ from .._frame.sample import Array
 from .._frame.tables import column
 from .._utils.limits import TooLarge
 from .._utils.options import choice
-from .effects import Averaged, fitted_rows
-from .finite_differences import label_of
+from .effects import Averaged, fitted_rows, typical_row
+from .grids import label_of
 from .inputs import Input, named_inputs
-from .spans import typical
 
 #: The most sets of rows.
 _MOST = 100
@@ -89,7 +88,7 @@ def _from_the_fit(
     as_fitted = population is frame.sample.freq_weights
     if choice("at", at, ("overall", "mean", "median")) != "overall":
         found = [
-            Scenario(key, Averaged(typical(fit, each, at), np.ones(1))) for key, each in groups
+            Scenario(key, Averaged(typical_row(fit, each, at), np.ones(1))) for key, each in groups
         ]
         return found, f"at the {at} of each variable{'' if as_fitted else ' in the population'}"
     found = [Scenario(key, fitted_rows(frame, weights)) for key, weights in groups]

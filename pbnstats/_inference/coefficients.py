@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._effects.finite_differences import Levels
+from .._effects.grids import variable_grids
 from .._frame.sample import Array, moments
 from .._learners.linear import KernelModel
 from .._utils.options import choice, number
 from . import estimates, hypotheses
 from .effective_clusters import Withholding
-from .estimates import params_withholding, variable_changes
+from .estimates import params_withholding
 from .regime import RegimeKind
 
 
@@ -123,10 +123,10 @@ def spreads(fit: Fit) -> pd.Series:
         return pd.Series(moments(x, frame.sample.total_weights)[1], names)
     frame = fit.rows("the variables' standard deviations")
     found = []
-    for change in variable_changes(fit):
-        x = frame.inputs[:, [change.columns.variable]]
-        if isinstance(change, Levels):
-            x = change.numbers[np.searchsorted(change.seen, x)] == np.arange(1, len(change.labels))
+    for grid in variable_grids(fit).values():
+        x = frame.inputs[:, [grid.input.position]]
+        if grid.labels is not None:
+            x = grid.level_of(x) == np.arange(1, len(grid.labels))
         found += list(moments(x, frame.sample.total_weights)[1])
     return pd.Series(found, names)
 

@@ -6,14 +6,14 @@ mean nothing one by one, so it reports the mean slope of its score in each varia
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
 from .._effects.effects import Effects, Linearised, fitted_rows
-from .._effects.finite_differences import Change, Levels, changes
+from .._effects.grids import VariableGrid, variable_grids
 from .._frame.sample import Array
 from .._learners.linear import KernelModel, LinearModel
 from .._optimize.losses import LOSSES
@@ -71,13 +71,7 @@ def params_covariance(fit: Fit) -> Covariance:
 def slope_sizes(fit: Fit) -> Array:
     """Return each variable's mean absolute effect on the probability, for a kernel model."""
     effects = _mean_effects(fit, fit.population())
-    return effects.means(fit.coef[None], fit.settings.loss.probability, size=True)[0]
-
-
-@memoized
-def variable_changes(fit: Fit) -> list[Change]:
-    """Return how each input variable is changed to find its effect."""
-    return changes(fit.rows("effects"))
+    return effects.sizes(fit.coef, fit.settings.loss.probability)
 
 
 @memoized
@@ -90,14 +84,15 @@ def withholding(fit: Fit) -> Withholding:
 def params_withholding(fit: Fit) -> Withholding:
     """Return what withholds standard errors, in terms of the reported estimates."""
     if isinstance(fit.model, KernelModel):
-        return effects_withholding(fit, variable_changes(fit), lambda: _mean_slopes(fit)[1])
+        grids = variable_grids(fit).values()
+        return effects_withholding(fit, grids, lambda: _mean_slopes(fit)[1])
     return withholding(fit).mapped(lambda: fit.encoder.features.scaling.combinations)
 
 
 def effects_withholding(
-    fit: Fit, changes: Sequence[Change], linearised: Callable[[], Linearised]
+    fit: Fit, grids: Collection[VariableGrid], linearised: Callable[[], Linearised]
 ) -> Withholding:
-    """Return what withholds standard errors, in terms of the effects of these `changes`."""
+    """Return what withholds standard errors, in terms of the effects of these `grids`."""
     few_clusters, sparse = withholding(fit).mapped(lambda: linearised().jacobian)
     if not isinstance(fit.model, KernelModel):
         return Withholding(few_clusters, sparse)
@@ -108,26 +103,25 @@ def effects_withholding(
     sample = frame.sample
     if sample.clusters is not None:
         most = []
-        for change in changes:
-            values = frame.inputs[:, change.columns.variable]
-            most += [clusters_off_median(values, sample.clusters, sample.total_weights)] * len(
-                change.effects
-            )
+        for grid in grids:
+            values = frame.inputs[:, grid.input.position]
+            n_clusters = clusters_off_median(values, sample.clusters, sample.total_weights)
+            most += [n_clusters] * len(grid.effect_names)
         few_clusters = limited(few_clusters, np.array(most))
     if sparse is not None:
         others = frame.inputs[~sparse_levels(frame).rows]
-        lacking = [each for change in changes for each in _needs_other_rows(change, others)]
+        lacking = [each for grid in grids for each in _needs_other_rows(grid, others)]
         sparse = limited(sparse, np.where(lacking, 1, np.inf))
     return Withholding(few_clusters, sparse)
 
 
-def _needs_other_rows(change: Change, inputs: Array) -> list[bool]:
+def _needs_other_rows(grid: VariableGrid, inputs: Array) -> list[bool]:
     """Return, for each of a variable's effects, whether these rows alone cannot show it."""
-    values = np.unique(inputs[:, change.columns.variable])
-    if not isinstance(change, Levels):
+    values = np.unique(inputs[:, grid.input.position])
+    if grid.labels is None:
         return [len(values) < 2]
-    present = change.numbers[np.searchsorted(change.seen, values)]
-    return [0 not in present or j not in present for j in range(1, len(change.labels))]
+    present = grid.level_of(values)
+    return [0 not in present or j not in present for j in range(1, len(grid.labels))]
 
 
 def _few_clusters(fit: Fit) -> EffectiveClusters | None:
@@ -157,4 +151,4 @@ def _mean_slopes(fit: Fit) -> tuple[list[str], Linearised]:
 
 def _mean_effects(fit: Fit, weights: Array) -> Effects:
     frame = fit.rows("effects")
-    return Effects.over(frame, variable_changes(fit), fitted_rows(frame, weights))
+    return Effects(fit, variable_grids(fit).values(), fitted_rows(frame, weights))

@@ -11,7 +11,7 @@ from matplotlib.collections import PathCollection
 from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
-from .._effects.spans import typical
+from .._effects.effects import typical_row
 from .._frame.sample import Array
 from .._utils.options import choice
 from .captions import caption, plain
@@ -35,7 +35,7 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
     # The grid stays within the data's range, where every term is known to be defined.
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in frame.inputs.T[at]))
-    grid = np.tile(typical(fit, frame.sample.total_weights), (mesh[0].size, 1))
+    grid = np.tile(typical_row(fit, frame.sample.total_weights), (mesh[0].size, 1))
     grid[:, at] = np.column_stack([values.ravel() for values in mesh])
     score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
     margin = score - fit.rule.cut

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .._api.fit import Fit
-from .._effects.spans import by_strength
+from .._effects.plot import by_strength
 from .._io.atomic import replacing
 from .._metrics.api import Evaluation, evaluate
 from .._metrics.evaluation_set import Request
