@@ -115,11 +115,81 @@ def test_values_gathered_into_levels(rows, term, values):
     close(found, res.params[1:])
 
 
-@pytest.mark.parametrize("term", ["I(k.astype(int))", "np.trunc(k + 0.5)"])
+@pytest.mark.parametrize("term", ["I(k.astype(int))", "np.trunc(k + 0.5)", "floor(k)"])
 def test_a_staircase_has_the_slope_of_its_steps(rows, term):
     res = pb.pn(f"y ~ {term}", rows, n_boot=2)
     close(res.get_margeff(which="linear").margeff, res.params[1:])
     assert "jumps in 'k'" in str(res.get_margeff())
+
+
+def step(x):
+    return np.heaviside(x, 0)
+
+
+def ramp_with_step(x):
+    return x + 0.01 * step(x)
+
+
+def is_two(k):
+    return k == 2
+
+
+def cut(x):
+    """A continuous function under the name of one that jumps."""
+    return np.tanh(x)
+
+
+@pytest.mark.parametrize(
+    ("term", "values"),
+    [
+        ("I(x > 0)", lambda x, k: step(x)),
+        ("step(x)", lambda x, k: step(x)),
+        ("ramp_with_step(x)", lambda x, k: ramp_with_step(x)),
+        ("np.trunc(x)", lambda x, k: np.trunc(x)),
+        ("round(x, 4)", lambda x, k: x.round(4)),
+        ("ifelse(k == 5 & x > 1.5, 1, 0)", lambda x, k: (k == 5) * step(x - 1.5)),
+    ],
+)
+def test_a_jump_gets_a_wide_step_however_it_is_written(rows, term, values):
+    res = pb.pn(f"y ~ {term}", rows, n_boot=0)
+    x, half = rows["x"], rows["x"].std(ddof=0) / 2
+    low, high = (x - half).clip(x.min()), (x + half).clip(None, x.max())
+    slope = ((values(high, rows["k"]) - values(low, rows["k"])) / (high - low)).mean()
+    effects = res.get_margeff(which="linear")
+    close(effects.margeff["x"], res.params.iloc[1] * slope)
+    assert "'x', or is infinitely steep" in " ".join(effects.summary().notes)
+
+
+@pytest.mark.parametrize(
+    ("term", "derivative"),
+    [
+        ("I(x * (x > 0))", lambda x, k: x > 0),
+        ("I(x * floor(k / 2))", lambda x, k: k // 2),
+        ("cut(x)", lambda x, k: np.cosh(x) ** -2),
+        ("I(1 / x)", lambda x, k: -(x**-2)),
+        ("log(abs(x - k))", lambda x, k: 1 / (x - k)),
+    ],
+)
+def test_a_term_without_a_jump_gets_its_derivative(rows, term, derivative):
+    res = pb.pn(f"y ~ {term}", rows, n_boot=0)
+    slope = derivative(rows["x"], rows["k"]).mean()
+    close(res.get_margeff(which="linear").margeff["x"], res.params.iloc[1] * slope, rtol=1e-4)
+
+
+@pytest.mark.parametrize("term", ["is_two(k)", "I(2 == k)", "I(k != 1)", "I(k %% 2 == 0)"])
+def test_a_match_gets_a_contrast_however_it_is_written(rows, term):
+    res = pb.pn(f"y ~ {term}", rows, n_boot=0)
+    effects = res.get_margeff(which="linear").margeff
+    assert list(effects.index) == ["k[T.True]"]
+    close(effects, res.params[1:])
+
+
+def test_symbols_in_a_name_or_a_string_make_no_jump(rows):
+    odd = rows.assign(**{"v>0%": rows["v"], "g": rows["g"].replace("a", "<5%")})
+    res = pb.pn("y ~ log(`v>0%`) + I(x * g.str.startswith('<'))", odd, n_boot=0)
+    effects = res.get_margeff(which="linear")
+    close(effects.margeff["v>0%"], res.params.iloc[1] * (1 / rows["v"]).mean(), rtol=1e-4)
+    assert "jumps" not in str(effects)
 
 
 @pytest.mark.parametrize(

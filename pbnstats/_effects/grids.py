@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -16,19 +15,13 @@ from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array, moments, subsample
 from .._utils.memo import memoized
 from .inputs import Input, TableInput, named_inputs, require_inputs
-from .terms import Columns, columns_by_variable
+from .terms import LEAST_STEP, Columns, Shape, columns_by_variable, shape_of
 
-#: What shows that a term jumps, so that it has no useful derivative.
-_JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|ceiling|sign|round|digitize|cut|isin|between)\(")
-#: What follows a variable that is matched with single values, which no step is likely to meet.
-_MATCHED = r"(?: [=!]=| %in%|\.isin\()"
 #: A non-numeric column of a raw table with more distinct values than this is not varied.
 MOST_LEVELS = 100
 #: Half the step of a difference quotient, in standard deviations: for a derivative, and a jump.
 _TINY_STEP = 1e-6
 _WIDE_STEP = 0.5
-#: Half a step is at least this many times the rounding error of the value that it starts from.
-_LEAST_STEP = 1e3
 #: A tiny step is divided by `_SHRINK` until its quotient changes by under `_TOLERANCE`, relatively.
 _SHRINK = 8
 _MOST_SHRINKS = 60
@@ -92,15 +85,19 @@ class VariableGrid:
         """
         if self.labels is not None:
             return list(self.level_values), 1.0
-        x = self.input.numbers(inputs, self.if_missing)
-        half = self._tiny_steps(inputs)[0] if self.step == "tiny" else self._half(_WIDE_STEP)
-        low, high = self._around(x, half)
-        if self.step == "observed":
-            observed = self.observed
-            below = observed[np.maximum(np.searchsorted(observed, low, "right") - 1, 0)]
-            above = observed[np.minimum(np.searchsorted(observed, high), len(observed) - 1)]
-            low, high = np.minimum(below, low), np.maximum(above, high)
+        half = self._tiny_steps(inputs)[0] if self.step == "tiny" else self._half_step
+        low, high = self._ends(self.input.numbers(inputs, self.if_missing), half)
         return (low, high), high - low
+
+    def is_defined(self, inputs: Array) -> bool:
+        """Return whether every term has a value at both ends of each row's step."""
+        assert self.columns is not None
+        try:
+            for end in self._ends(inputs[:, self.input.position], self._half_step):
+                self.columns.at(inputs, end)
+        except ValueError:
+            return False
+        return True
 
     def is_steep(self, inputs: Array) -> bool:
         """Return whether the effect is a derivative that is infinite at one of these rows."""
@@ -111,14 +108,21 @@ class VariableGrid:
         x = self.input.numbers(frame.inputs)
         return replace(self, step="observed", observed=np.unique(x[~np.isnan(x)]))
 
-    def _half(self, sds: float) -> float:
-        return max(sds * self.sd, _LEAST_STEP * np.spacing(np.abs(self.observed[[0, -1]]).max()))
+    @property
+    def _half_step(self) -> float:
+        half = self.sd * (_TINY_STEP if self.step == "tiny" else _WIDE_STEP)
+        return max(half, LEAST_STEP * np.spacing(np.abs(self.observed[[0, -1]]).max()))
 
-    def _around(self, x: Array, half: Array | float) -> tuple[Array, Array]:
-        """Return the ends of steps around `x`, in the observed range, where terms are defined."""
-        low = np.maximum(x - half, np.minimum(x, self.observed[0]))
-        high = np.minimum(x + half, np.maximum(x, self.observed[-1]))
-        return low, high
+    def _ends(self, x: Array, half: Array | float) -> tuple[Array, Array]:
+        """Return the ends of steps around `x`. They leave the observed range only if `x` does."""
+        observed = self.observed
+        low = np.maximum(x - half, np.minimum(x, observed[0]))
+        high = np.minimum(x + half, np.maximum(x, observed[-1]))
+        if self.step != "observed":
+            return low, high
+        below = observed[np.maximum(np.searchsorted(observed, low, "right") - 1, 0)]
+        above = observed[np.minimum(np.searchsorted(observed, high), len(observed) - 1)]
+        return np.minimum(below, low), np.maximum(above, high)
 
     def _tiny_steps(self, inputs: Array) -> tuple[Array, bool]:
         """Return half of each row's step, and whether some row's slope is infinite.
@@ -129,12 +133,12 @@ class VariableGrid:
         columns = self.columns
         assert columns is not None
         x = inputs[:, self.input.position]
-        half = np.full(len(x), self._half(_TINY_STEP))
-        if columns.is_linear:
+        half = np.full(len(x), self._half_step)
+        if not columns.transformed:
             return half, False
 
         def quotients(rows: Array, step: Array) -> Array:
-            low, high = self._around(x[rows], step)
+            low, high = self._ends(x[rows], step)
             rise = columns.at(inputs[rows], high) - columns.at(inputs[rows], low)
             return rise / (high - low)[:, None]
 
@@ -152,7 +156,7 @@ class VariableGrid:
         allowed = _TOLERANCE / self.sd + _ROUNDING * (np.abs(values) / unit).max(axis=1) / half
         for shrinks in range(_MOST_SHRINKS):
             step = step / _SHRINK
-            room = step > _LEAST_STEP * np.spacing(np.abs(x[rows]))
+            room = step > LEAST_STEP * np.spacing(np.abs(x[rows]))
             rows, step, last = rows[room], step[room], last[room]
             if not rows.size:
                 break
@@ -220,63 +224,52 @@ def _formula_grids(frame: ModelFrame, inputs: dict[str, Input]) -> Iterator[Vari
                 yield _factor_grid(Input(variable, j), columns, variable.levels)
         elif variable.levels is not None:
             yield _factor_grid(inputs[variable.name], columns, variable.levels)
-        else:
+        elif columns.expressions:  # or else the terms ask only whether it is missing
             own = inputs[variable.name]
-            x = frame.inputs[:, j]
+            x, sd = frame.inputs[:, j], sds[j]
             extremes = np.array([x.min(), x.max()])
-            smooth = VariableGrid(
-                own, columns, extremes, step="tiny", sd=sds[j], if_missing=own.filler
-            )
-            yield smooth if columns.is_linear else _transformed_grid(frame, smooth, columns, tried)
+            grid = VariableGrid(own, columns, extremes, step="tiny", sd=sd, if_missing=own.filler)
+            yield _transformed_grid(frame, grid, columns, tried) if columns.transformed else grid
 
 
 def _transformed_grid(
     frame: ModelFrame, smooth: VariableGrid, columns: Columns, tried: Array
 ) -> VariableGrid:
-    """Return the grid of a numeric variable that some term transforms. `smooth` is the default."""
-    expressions = columns.expressions
+    """Return the grid of a numeric variable that some term transforms; by default, `smooth`."""
     used = frame.encoder.terms.formula.used
-    factors = [each for each in expressions if each.levels is not None]
-    own = [each for each in factors if len(used(each.code)) == 1]
+    factors = [each for each in columns.expressions if each.levels is not None]
+    own_factors = [each for each in factors if len(used(each.code)) == 1]
     observed = np.unique(frame.inputs[:, columns.variable])
-    stepped = replace(smooth, step="observed", observed=observed, only_observed=bool(factors))
-    codes = [_level_numbers(frame, columns.variable, each, observed) for each in own]
+    codes = [_level_numbers(frame, columns.variable, each, observed) for each in own_factors]
 
     def as_levels(names: Array, levels: Array) -> VariableGrid:
         return VariableGrid(smooth.input, columns, observed, tuple(map(label_of, names)), levels)
-
-    def rises(grid: VariableGrid) -> Array | None:
-        try:
-            (low, high), _ = grid.points(tried)
-            return columns.at(tried, high) - columns.at(tried, low)
-        except ValueError:
-            return None
 
     # 1. Each value is a level of its own.
     if any(len(np.unique(numbers)) == len(observed) for numbers in codes):
         return as_levels(observed, np.arange(len(observed)))
 
-    # 2. A term visibly cuts a scale, and takes any value on it.
+    # 2. A term cuts the scale, and is defined all along it. A wide step would miss a single value
+    # that a term matches, and such a value may be rare, so a factor is examined in every row.
+    shapes = {
+        shape_of(columns, each, tried if each.levels is None else frame.inputs)
+        for each in columns.transformed
+    }
     wide = replace(smooth, step="wide")
-    code = " ".join(each.code for each in expressions)
-    is_matched = re.search(frame.encoder.terms.aliases[smooth.name] + _MATCHED, code)
-    if _JUMPS.search(code) and not is_matched and rises(wide) is not None:
+    if Shape.JUMPS in shapes and Shape.MATCHES not in shapes and wide.is_defined(tried):
         return wide
 
     # 3. The values are grouped into levels, and the variable enters in no other way.
-    if len(own) == len(expressions):
+    if len(own_factors) == len(columns.expressions):
         _, first, levels = np.unique(codes, axis=1, return_index=True, return_inverse=True)
-        names = np.array(own[0].levels, object)[codes[0]] if len(own) == 1 else observed
+        names = np.array(own_factors[0].levels, object)[codes[0]] if len(codes) == 1 else observed
         return as_levels(names[first], levels.ravel())
 
-    # 4. It is smooth, unless some column moves only in steps.
-    tiny = None if factors else rises(smooth)
-    if tiny is None:
+    # 4. Steps end at observed values, unless every term is continuous and defined between those.
+    stepped = replace(smooth, step="observed", observed=observed, only_observed=bool(factors))
+    if factors or not smooth.is_defined(tried):
         return stepped
-    varies = np.ptp(columns.at(tried, tried[:, columns.variable]), axis=0) > 0
-    flat = varies & ~tiny.any(axis=0)
-    found = rises(stepped) if flat.any() else None
-    return stepped if found is not None and found[:, flat].any() else smooth
+    return stepped if shapes != {Shape.CONTINUOUS} and stepped.is_defined(tried) else smooth
 
 
 def _level_numbers(frame: ModelFrame, j: int, factor: Expression, values: Array) -> Array:

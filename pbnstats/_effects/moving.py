@@ -70,7 +70,7 @@ def updated(
     columns = grid.columns
     assert columns is not None
     at_first = columns.at(inputs, points[0])
-    first = unmoved.moved(move(encoder, columns.positions, columns.as_they_are(inputs), at_first))
+    first = unmoved.moved(move(encoder, columns.positions, columns.unmoved(inputs), at_first))
     yield first
     for point in points[1:]:
         yield first.moved(move(encoder, columns.positions, at_first, columns.at(inputs, point)))
