@@ -1,28 +1,36 @@
-"""Marginal effects and contrasts, with their standard errors."""
+"""Marginal effects and pairwise contrasts with standard errors, and the `MarginalEffects` class."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
+from .._compare.differences import holm
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
+from .._frame.sample import Array
+from .._inference.covariance import Covariance
+from .._inference.effective_clusters import Withholding
+from .._inference.estimates import effects_withholding
 from .._inference.hypotheses import normal_table
 from .._learners.linear import LinearModel
+from .._optimize.matrix import Matrix
 from .._summary import cells
 from .._summary.noted import noted
 from .._summary.summary import Summary
 from .._utils import options
 from .._utils.limits import TooLarge
-from . import margeff
+from .finite_differences import Effects
 from .grids import MOST_LEVELS, label_of, variable_grids
-from .scenarios import scenarios
+from .rows import Averaged, scenarios
 
+ADJUSTMENTS = ("holm", "tukey")
 #: The most levels whose pairs are compared.
 _MOST_PAIRED = 200
 _NO_ERRORS = "This fit has no standard errors, so its effects have none."
@@ -108,7 +116,7 @@ class MarginalEffects:
 def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     options.choice("which", which, ("prob", "linear"))
     sets, where = scenarios(fit, at, by, "get_margeff()")
-    found = [margeff.effects_in(fit, each.rows, which) for each in sets]
+    found = [effects_in(fit, each.rows, which) for each in sets]
     index: Any = found[0].names
     if sets[0].key:
         keys = [(*each.key.values(), name) for each in sets for name in index]
@@ -133,7 +141,7 @@ def pairwise(
     options.choice("which", which, ("prob", "linear"))
     options.number("alpha", alpha, 0, 1)
     if adjust is not None:
-        options.choice("adjust", adjust, margeff.ADJUSTMENTS)
+        options.choice("adjust", adjust, ADJUSTMENTS)
     known = variable_grids(fit, "pairwise()")
     labels = known[options.choice("variable", variable, known)].labels
     if labels is None:
@@ -147,11 +155,75 @@ def pairwise(
         )
     tables = []
     for key, rows in scenarios(fit, at, by, "pairwise()")[0]:
-        table = margeff.pairs(margeff.effects_in(fit, rows, which, variable), labels, adjust, alpha)
+        table = pairs(effects_in(fit, rows, which, variable), labels, adjust, alpha)
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
     withheld = "std.error" in stacked and bool(stacked["std.error"].isna().any())
     return noted(stacked, caveats.on_predictions(fit, which, withheld))
+
+
+class Found(NamedTuple):
+    names: list[str]
+    values: Array
+    covariance: Covariance
+    withholding: Withholding
+    #: The variables whose slope is taken over a wide step.
+    jumping: list[str]
+
+    def errors(self) -> Array | None:
+        if not self.covariance.available():
+            return None
+        return self.withholding.masked(self.covariance.errors())
+
+
+def effects_in(fit: Fit, rows: Averaged, which: str, only: str | None = None) -> Found:
+    """Return the effects of all the variables, or of `only` one, on "prob" or "linear"."""
+    link = fit.settings.loss.probability if which == "prob" else None
+    grids = variable_grids(fit, "Effects")
+    effects = Effects(fit, grids.values() if only is None else [grids[only]], rows)
+    covariance, withholding = Covariance(), Withholding()
+    if not isinstance(fit.model, LinearModel):
+        values = effects.means(None, link)[0]
+    elif not fit.covariance.available():
+        values = effects.means(fit.coef[None], link)[0]
+    else:
+        linearised = cache(partial(effects.linearised, fit.coef, link))
+        if link is None or fit.covariance.draws() is None:
+            # One pass over the rows gives the delta method all that it needs.
+            values, covariance = fit.covariance.derived(linearised(), fit.coef)
+        else:
+            values, covariance = fit.covariance.derived(partial(effects.means, link=link), fit.coef)
+        withholding = effects_withholding(fit, effects.grids, linearised)
+    return Found(effects.names, values, covariance, withholding, effects.wide_steps)
+
+
+def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: float) -> pd.DataFrame:
+    """Return each level less each later one. `found` has one factor's changes from its first."""
+    first, second = np.triu_indices(len(labels), 1)
+    levels = np.eye(len(labels))[:, 1:]
+    contrasts = levels[first] - levels[second]
+    table = pd.DataFrame({"estimate": contrasts @ found.values})
+    if found.covariance.available():
+        variances = Matrix(contrasts).quadratic(found.covariance.cov()[None])[0]
+        errors = found.withholding.masked(np.sqrt(np.abs(variances)), contrasts)
+        table = normal_table(table["estimate"], pd.Series(errors), alpha)
+        if adjust is not None:
+            table.insert(4, "p.adjusted", _adjusted(table, adjust, len(labels)))
+    named = pd.DataFrame({"first": np.take(labels, first), "second": np.take(labels, second)})
+    return named.join(table.rename(columns={"estimate": "difference"}))
+
+
+def _adjusted(table: pd.DataFrame, adjust: str, n_levels: int) -> pd.Series:
+    """A pair that has no p value still counts as a comparison."""
+    from scipy.stats import studentized_range
+
+    p_values = table["p.value"]
+    if adjust == "tukey":
+        ranges = np.sqrt(2) * table["statistic"].abs().fillna(0)
+        adjusted = np.maximum(studentized_range.sf(ranges, n_levels, np.inf), p_values)
+    else:
+        adjusted = holm(p_values.fillna(1).to_numpy())
+    return pd.Series(adjusted).where(p_values.notna())
 
 
 def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:

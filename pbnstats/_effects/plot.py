@@ -18,9 +18,9 @@ from .._learners.linear import LinearModel
 from .._summary.captions import caption, plain
 from .._summary.plots import BLUE, GREY, OTHERS_TYPICAL, axes, legend_beside, with_interval
 from .._utils.options import choice
-from .effects import typical_row
 from .grids import VariableGrid, label_of, variable_grids
 from .inputs import has_inputs
+from .rows import typical_row
 
 _POINTS = 200
 #: The most curves: matplotlib has no more colours. A number with over the second many values gets

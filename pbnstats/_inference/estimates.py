@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._effects.effects import Effects, Linearised, fitted_rows
+from .._effects.finite_differences import Effects, Linearised
 from .._effects.grids import VariableGrid, variable_grids
+from .._effects.rows import fitted_rows
 from .._frame.sample import Array
 from .._learners.linear import KernelModel, LinearModel
 from .._optimize.losses import LOSSES

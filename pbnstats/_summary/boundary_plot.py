@@ -11,7 +11,7 @@ from matplotlib.collections import PathCollection
 from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
-from .._effects.effects import typical_row
+from .._effects.rows import typical_row
 from .._frame.sample import Array
 from .._utils.options import choice
 from .captions import caption, plain

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._api.fit import Fit
-from .._effects.effects import MOST_ROWS
+from .._effects.rows import MOST_ROWS
 from .._frame.sample import Array, Sample
 from .._inference import coefficients, estimates
 from .._methods.margins import MarginsPbN

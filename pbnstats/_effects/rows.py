@@ -1,4 +1,4 @@
-"""The sets of rows that effects are averaged over, as ``at=`` and ``by=`` ask for them."""
+"""The rows that effects are averaged over, as ``at=`` and ``by=`` ask for them."""
 
 from __future__ import annotations
 
@@ -11,22 +11,82 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
+from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array
 from .._frame.tables import column
+from .._model_selection.fingerprints import as_numbers
+from .._model_selection.folds import evenly_spaced
 from .._utils.limits import TooLarge
 from .._utils.options import choice
-from .effects import Averaged, fitted_rows, typical_row
-from .grids import label_of
+from .grids import label_of, variable_grids
 from .inputs import Input, named_inputs
 
+#: Effects are averaged over at most this many rows, spread evenly over the data.
+MOST_ROWS = 20_000
 #: The most sets of rows.
 _MOST = 100
+
+
+class Averaged(NamedTuple):
+    """The rows that effects are averaged over: (rows, variables), and (rows,)."""
+
+    inputs: Array
+    weights: Array
 
 
 class Scenario(NamedTuple):
     #: What sets it apart from the others: values by the name of their variable.
     key: dict[str, Any]
     rows: Averaged
+
+
+def fitted_rows(frame: ModelFrame, weights: Array) -> Averaged:
+    """Return the training rows that have weight, or an even spread of them if they are many."""
+    counted = weights > 0
+    if counted.sum() <= MOST_ROWS:
+        return Averaged(frame.inputs[counted], weights[counted])
+    chosen = evenly_spaced(as_numbers(frame.sample.x), weights, MOST_ROWS)
+    return Averaged(frame.inputs[chosen], np.ones(len(chosen)))
+
+
+def typical_row(fit: Fit, weights: Array, centre: str = "median") -> Any:
+    """Return one row of inputs: each numeric variable's "median" or "mean", and each factor's mode.
+
+    Missing values are left out of each. In a raw table, a column that has no grid or no value
+    keeps its value from the row with the largest weight.
+    """
+    frame = fit.rows("a typical row")
+    grids = variable_grids(fit, "A typical row")
+    row = frame.inputs[np.array([weights.argmax()])]
+    for name, own in named_inputs(fit.encoder, "A typical row").items():
+        grid = grids.get(name)
+        if grid is not None:
+            own = grid.input
+        elif frame.is_raw:
+            continue
+        x = own.numbers(frame.inputs)
+        known = ~np.isnan(x)
+        x, of_known = (x, weights) if known.all() else (x[known], weights[known])
+        if not of_known.any():
+            if frame.is_raw:
+                continue
+            value = own.filler
+        elif grid is not None and grid.labels is not None:
+            value = grid.level_values[np.bincount(grid.level_of(x), of_known).argmax()]
+        elif own.variable.levels is not None:
+            value = float(np.bincount(x.astype(int), of_known).argmax())
+        elif centre == "mean" and not (grid and grid.only_observed):
+            value = np.average(x, weights=of_known)
+        else:
+            value = _weighted_median(x, of_known)
+        row = own.with_numbers(row, value)
+    return row
+
+
+def _weighted_median(x: Array, weights: Array) -> float:
+    """Return the least of `x` that has half of the weight at or under it."""
+    order = np.argsort(x)
+    return x[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
 
 
 def scenarios(fit: Fit, at: Any, by: Any, needed_for: str) -> tuple[list[Scenario], str]:
