@@ -116,11 +116,11 @@ class MarginalEffects:
 def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     options.choice("which", which, ("prob", "linear"))
     sets, where = scenarios(fit, at, by, "get_margeff()")
-    found = [effects_in(fit, each.rows, which) for each in sets]
+    found = [effects_in(fit, rows, which) for _, rows in sets]
     index: Any = found[0].names
-    if sets[0].key:
-        keys = [(*each.key.values(), name) for each in sets for name in index]
-        index = pd.MultiIndex.from_tuples(keys, names=[*sets[0].key, None])
+    if first_key := sets[0][0]:
+        keys = [(*key.values(), name) for key, _ in sets for name in index]
+        index = pd.MultiIndex.from_tuples(keys, names=[*first_key, None])
     values = pd.Series(np.concatenate([each.values for each in found]), index)
     by_set = [errors for each in found if (errors := each.errors()) is not None]
     errors = pd.Series(np.concatenate(by_set), index) if by_set else None

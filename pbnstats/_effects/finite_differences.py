@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -90,12 +90,14 @@ class Effects:
         jacobian = np.zeros((len(self.names), n_coef if with_jacobian else 0))
         outcome = link or np.asarray
         shares = self._rows.weights / self._rows.weights.sum()
-        for block, inputs, score_at in self._blocks(coef):
+        for block in self._blocks(coef):
+            inputs = self._rows.inputs[block]
+            unmoved = None if coef is None else scored(self._fit.encoder, inputs, coef)
             effect = 0
             for grid in self.grids:
                 points, lengths = grid.points(inputs)
                 weights = shares[block] / lengths
-                moved = score_at(grid, points)
+                moved = _moved(self._fit, inputs, unmoved, grid, points)
                 reference = next(moved)
                 base = outcome(reference.scores)
                 base_gradient = _gradient(reference, weights, link) if with_jacobian else None
@@ -107,18 +109,29 @@ class Effects:
                     effect += 1
         return means, jacobian
 
-    def _blocks(
-        self, coef: Array | None
-    ) -> Iterator[tuple[slice, Any, Callable[..., Iterator[Any]]]]:
-        """Yield each block of rows, its inputs, and the function that scores it when moved."""
-        inputs, encoder = self._rows.inputs, self._fit.encoder
+    def _blocks(self, coef: Array | None) -> Iterable[slice]:
         if coef is None:
-            yield slice(None), inputs, partial(rescored, self._fit, inputs)
-            return
+            return [slice(None)]
+        encoder = self._fit.encoder
         width = max(len(encoder.model_spec.names), encoder.features.width)
-        for block in slices(len(inputs), min(_SCORES // len(coef), _ENTRIES // width)):
-            unmoved = scored(encoder, inputs[block], coef)
-            yield block, inputs[block], partial(updated, encoder, inputs[block], unmoved)
+        return slices(len(self._rows.weights), min(_SCORES // len(coef), _ENTRIES // width))
+
+
+def _moved(
+    fit: Fit, inputs: Any, unmoved: LinearRows | KernelRows | None, grid: VariableGrid, points: Any
+) -> Iterator[LinearRows | KernelRows | RescoredRows]:
+    """Yield the scored rows with a variable set to each of `points`."""
+    columns = grid.columns
+    if unmoved is None or columns is None:
+        for point in points:
+            yield RescoredRows(fit.scores(grid.input.with_numbers(inputs, point))[:1])
+        return
+    move_between = partial(move, fit.encoder, columns.positions)
+    at_first = columns.at(inputs, points[0])
+    first = unmoved.moved(move_between(columns.unmoved(inputs), at_first))
+    yield first
+    for point in points[1:]:
+        yield first.moved(move_between(at_first, columns.at(inputs, point)))
 
 
 def _gradient(rows: LinearRows | KernelRows | RescoredRows, weights: Array, link: Link) -> Array:
@@ -136,31 +149,6 @@ class RescoredRows(NamedTuple):
 
     #: (1, rows).
     scores: Array
-
-
-def rescored(
-    fit: Fit, inputs: Any, grid: VariableGrid, points: Sequence[Array | float]
-) -> Iterator[RescoredRows]:
-    """Yield the rows with the variable set to each of `points`, scored by the model itself."""
-    for point in points:
-        yield RescoredRows(fit.scores(grid.input.with_numbers(inputs, point))[:1])
-
-
-def updated(
-    encoder: Encoder,
-    inputs: Array,
-    unmoved: LinearRows | KernelRows,
-    grid: VariableGrid,
-    points: Sequence[Array | float],
-) -> Iterator[LinearRows | KernelRows]:
-    """Yield the rows with the variable set to each of `points`, by updating `unmoved`."""
-    columns = grid.columns
-    assert columns is not None
-    at_first = columns.at(inputs, points[0])
-    first = unmoved.moved(move(encoder, columns.positions, columns.unmoved(inputs), at_first))
-    yield first
-    for point in points[1:]:
-        yield first.moved(move(encoder, columns.positions, at_first, columns.at(inputs, point)))
 
 
 def scored(encoder: Encoder, inputs: Array, coef: Array) -> LinearRows | KernelRows:

@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._formula.expressions import Expression, by_alias
 from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array, moments, subsample
-from .._utils.memo import memoized
-from .inputs import Input, TableInput, named_inputs, require_inputs
+from .inputs import Input, TableInput, named_inputs
 from .terms import LEAST_STEP, Columns, Shape, columns_by_variable, shape_of
 
 #: A non-numeric column of a raw table with more distinct values than this is not varied.
@@ -172,22 +170,15 @@ class VariableGrid:
 
 def variable_grids(fit: Fit, needed_for: str = "effects") -> dict[str, VariableGrid]:
     """Return the grid of each variable that varies, by name. An error names `needed_for`."""
-    fit.rows(needed_for)
-    require_inputs(fit.encoder, needed_for)
-    return _variable_grids(fit)
+    frame = fit.rows(needed_for)
+    inputs = named_inputs(fit.encoder, needed_for)
+    find = _raw_grids if frame.is_raw else _formula_grids
+    return fit.memo.get("variable grids", lambda: {grid.name: grid for grid in find(frame, inputs)})
 
 
 def label_of(level: Any) -> str:
     """Return a value as text, with no decimal point if it is a whole number."""
     return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
-
-
-@memoized
-def _variable_grids(fit: Fit) -> dict[str, VariableGrid]:
-    frame = fit.rows("effects")
-    inputs = named_inputs(fit.encoder, "effects")
-    grids = _raw_grids(frame, inputs) if frame.is_raw else _formula_grids(frame, inputs)
-    return {grid.name: grid for grid in grids}
 
 
 def _factor_grid(own: Input, columns: Columns | None, levels: Any) -> VariableGrid:
@@ -240,7 +231,7 @@ def _transformed_grid(
     factors = [each for each in columns.expressions if each.levels is not None]
     own_factors = [each for each in factors if len(used(each.code)) == 1]
     observed = np.unique(frame.inputs[:, columns.variable])
-    codes = [_level_numbers(frame, columns.variable, each, observed) for each in own_factors]
+    codes = [columns.evaluate(each, tried[:1], observed[None]).ravel() for each in own_factors]
 
     def as_levels(names: Array, levels: Array) -> VariableGrid:
         return VariableGrid(smooth.input, columns, observed, tuple(map(label_of, names)), levels)
@@ -262,17 +253,11 @@ def _transformed_grid(
     # 3. The values are grouped into levels, and the variable enters in no other way.
     if len(own_factors) == len(columns.expressions):
         _, first, levels = np.unique(codes, axis=1, return_index=True, return_inverse=True)
-        names = np.array(own_factors[0].levels, object)[codes[0]] if len(codes) == 1 else observed
-        return as_levels(names[first], levels.ravel())
+        names = np.array(own_factors[0].levels, object)[codes[0].astype(int)]
+        return as_levels((names if len(codes) == 1 else observed)[first], levels.ravel())
 
     # 4. Steps end at observed values, unless every term is continuous and defined between those.
     stepped = replace(smooth, step="observed", observed=observed, only_observed=bool(factors))
     if factors or not smooth.is_defined(tried):
         return stepped
     return stepped if shapes != {Shape.CONTINUOUS} and stepped.is_defined(tried) else smooth
-
-
-def _level_numbers(frame: ModelFrame, j: int, factor: Expression, values: Array) -> Array:
-    terms = frame.encoder.terms
-    columns = by_alias(terms, [frame.encoder.variables[j]], values[:, None])
-    return factor.as_array(factor.evaluate(terms, columns), len(values))

@@ -91,20 +91,15 @@ def has_inputs(encoder: Encoder) -> bool:
     return not isinstance(encoder.model_spec, SparseSpec | TextSpec)
 
 
-def require_inputs(encoder: Encoder, needed_for: str) -> None:
-    """Raise an error that names `needed_for`, unless the model has input variables."""
+def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
+    """Return the variables by name, or raise an error that says what they are `needed_for`."""
+    design = encoder.model_spec
+    variables = design.variables
     if not has_inputs(encoder):
         raise ValueError(
             f"{needed_for} needs input variables, but this model is handed sparse rows or texts as "
             "they are. Fit it to a table of columns, or inspect res.module."
         )
-
-
-def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
-    """Return the variables by name, or raise an error that says what they are `needed_for`."""
-    design = encoder.model_spec
-    variables = design.variables
-    require_inputs(encoder, needed_for)
     if isinstance(design, RawSpec):
         kind = _InWideArray if isinstance(design, WideSpec) else TableInput
         return {variable.name: kind(variable, j) for j, variable in enumerate(variables)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -34,10 +34,8 @@ class Averaged(NamedTuple):
     weights: Array
 
 
-class Scenario(NamedTuple):
-    #: What sets it apart from the others: values by the name of their variable.
-    key: dict[str, Any]
-    rows: Averaged
+#: Weighted rows, after the values of `at` and `by` that distinguish them, by variable.
+Scenario: TypeAlias = tuple[dict[str, Any], Averaged]
 
 
 def fitted_rows(frame: ModelFrame, weights: Array) -> Averaged:
@@ -60,13 +58,11 @@ def typical_row(fit: Fit, weights: Array, centre: str = "median") -> Any:
     row = frame.inputs[np.array([weights.argmax()])]
     for name, own in named_inputs(fit.encoder, "A typical row").items():
         grid = grids.get(name)
-        if grid is not None:
-            own = grid.input
-        elif frame.is_raw:
+        if grid is None and frame.is_raw:
             continue
+        own = own if grid is None else grid.input
         x = own.numbers(frame.inputs)
-        known = ~np.isnan(x)
-        x, of_known = (x, weights) if known.all() else (x[known], weights[known])
+        x, of_known = x[~np.isnan(x)], weights[~np.isnan(x)]
         if not of_known.any():
             if frame.is_raw:
                 continue
@@ -113,7 +109,7 @@ def scenarios(fit: Fit, at: Any, by: Any, needed_for: str) -> tuple[list[Scenari
         for key, (rows, weights) in groups:
             for name, value in chosen.items():
                 rows = inputs[name].with_values(rows, pd.Series([value]))
-            found.append(Scenario(varied | key, Averaged(rows, weights)))
+            found.append((varied | key, Averaged(rows, weights)))
     if names:
         words += f", within each {' and '.join(names)}"
     for name, each in fixed.items():
@@ -147,12 +143,10 @@ def _from_the_fit(
     groups = [(key, population * inside) for key, inside in _groups(columns, population > 0)]
     as_fitted = population is frame.sample.freq_weights
     if choice("at", at, ("overall", "mean", "median")) != "overall":
-        found = [
-            Scenario(key, Averaged(typical_row(fit, each, at), np.ones(1))) for key, each in groups
-        ]
+        found = [(key, Averaged(typical_row(fit, each, at), np.ones(1))) for key, each in groups]
         return found, f"at the {at} of each variable{'' if as_fitted else ' in the population'}"
-    found = [Scenario(key, fitted_rows(frame, weights)) for key, weights in groups]
-    of_the_fit = f"{sum(len(each.rows.weights) for each in found)} rows of the fit"
+    found = [(key, fitted_rows(frame, weights)) for key, weights in groups]
+    of_the_fit = f"{sum(len(rows.weights) for _, rows in found)} rows of the fit"
     whole = of_the_fit if as_fitted else f"the population, from {of_the_fit}"
     return found, f"averaged over {whole}"
 
@@ -164,7 +158,7 @@ def _from_a_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str
         raise ValueError("at has no complete rows. Supply some, or leave it out.")
     columns = {name: column(table, name, "at")[complete] for name in by}
     found = [
-        Scenario(key, Averaged(rows[inside], np.ones(inside.sum())))
+        (key, Averaged(rows[inside], np.ones(inside.sum())))
         for key, inside in _groups(columns, np.ones(len(rows), bool))
     ]
     return found, f"averaged over the {len(rows)} rows given"

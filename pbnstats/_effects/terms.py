@@ -184,9 +184,8 @@ def _depends(columns: Columns, expression: Expression, inputs: Array) -> bool:
 def _is_one_to_one(x: Array, values: Array) -> bool:
     """Return whether `x`, (rows,), and `values`, (rows, width), determine each other."""
     _, first, same_x = np.unique(x, return_index=True, return_inverse=True)
-    if not np.array_equal(values, values[first][same_x]):
-        return False
-    return not pd.DataFrame(values[first]).duplicated().any()
+    is_function = np.array_equal(values, values[first][same_x])
+    return is_function and not pd.DataFrame(values[first]).duplicated().any()
 
 
 def _has_jump(columns: Columns, expression: Expression, inputs: Array, values: Array) -> bool:
