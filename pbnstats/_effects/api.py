@@ -28,12 +28,12 @@ from .._utils import options
 from .._utils.limits import TooLarge
 from .finite_differences import Effects
 from .grids import MOST_LEVELS, label_of, variable_grids
-from .rows import Averaged, scenarios
+from .rows import WeightedRows, scenarios
 
-ADJUSTMENTS = ("holm", "tukey")
+_ADJUSTMENTS = ("holm", "tukey")
 #: The most levels whose pairs are compared.
 _MOST_PAIRED = 200
-_NO_ERRORS = "This fit has no standard errors, so its effects have none."
+_NO_STANDARD_ERRORS = "This fit has no standard errors, so its effects have none."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,7 +103,9 @@ class MarginalEffects:
 
     def _tests(self, alpha: float = 0.05) -> pd.DataFrame:
         if self._errors is None:
-            raise ValueError(f"{_NO_ERRORS} For those, fit a linear or rbf model with n_boot > 0.")
+            raise ValueError(
+                f"{_NO_STANDARD_ERRORS} For those, fit a linear or rbf model with n_boot > 0."
+            )
         return normal_table(self.margeff, self._errors, alpha)
 
     def __repr__(self) -> str:
@@ -115,24 +117,24 @@ class MarginalEffects:
 
 def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     options.choice("which", which, ("prob", "linear"))
-    sets, where = scenarios(fit, at, by, "get_margeff()")
-    found = [effects_in(fit, rows, which) for _, rows in sets]
+    sets, description = scenarios(fit, at, by, "get_margeff()")
+    found = [_estimate(fit, rows, which) for _, rows in sets]
     index: Any = found[0].names
     if first_key := sets[0][0]:
         keys = [(*key.values(), name) for key, _ in sets for name in index]
         index = pd.MultiIndex.from_tuples(keys, names=[*first_key, None])
     values = pd.Series(np.concatenate([each.values for each in found]), index)
-    by_set = [errors for each in found if (errors := each.errors()) is not None]
+    by_set = [errors for each in found if (errors := each.standard_errors()) is not None]
     errors = pd.Series(np.concatenate(by_set), index) if by_set else None
 
     summary_rows = (
         ("Effect on", "the probability" if which == "prob" else "the score"),
-        ("Rows", where),
+        ("Rows", description),
     )
-    grave = caveats.on_predictions(fit, which, errors is not None and bool(errors.isna().any()))
-    jumping = list(dict.fromkeys(name for each in found for name in each.jumping))
-    notes = *grave, *_remarks(fit, jumping)
-    return MarginalEffects(noted(values, grave), errors, summary_rows, notes, grave)
+    cautions = caveats.on_predictions(fit, which, errors is not None and bool(errors.isna().any()))
+    wide_steps = list(dict.fromkeys(name for each in found for name in each.wide_steps))
+    notes = *cautions, *_method_notes(fit, wide_steps)
+    return MarginalEffects(noted(values, cautions), errors, summary_rows, notes, cautions)
 
 
 def pairwise(
@@ -141,7 +143,7 @@ def pairwise(
     options.choice("which", which, ("prob", "linear"))
     options.number("alpha", alpha, 0, 1)
     if adjust is not None:
-        options.choice("adjust", adjust, ADJUSTMENTS)
+        options.choice("adjust", adjust, _ADJUSTMENTS)
     known = variable_grids(fit, "pairwise()")
     labels = known[options.choice("variable", variable, known)].labels
     if labels is None:
@@ -155,28 +157,28 @@ def pairwise(
         )
     tables = []
     for key, rows in scenarios(fit, at, by, "pairwise()")[0]:
-        table = pairs(effects_in(fit, rows, which, variable), labels, adjust, alpha)
+        table = _contrast_table(_estimate(fit, rows, which, variable), labels, adjust, alpha)
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
     withheld = "std.error" in stacked and bool(stacked["std.error"].isna().any())
     return noted(stacked, caveats.on_predictions(fit, which, withheld))
 
 
-class Found(NamedTuple):
+class _Estimates(NamedTuple):
     names: list[str]
     values: Array
     covariance: Covariance
     withholding: Withholding
     #: The variables whose slope is taken over a wide step.
-    jumping: list[str]
+    wide_steps: list[str]
 
-    def errors(self) -> Array | None:
+    def standard_errors(self) -> Array | None:
         if not self.covariance.available():
             return None
         return self.withholding.masked(self.covariance.errors())
 
 
-def effects_in(fit: Fit, rows: Averaged, which: str, only: str | None = None) -> Found:
+def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None) -> _Estimates:
     """Return the effects of all the variables, or of `only` one, on "prob" or "linear"."""
     link = fit.settings.loss.probability if which == "prob" else None
     grids = variable_grids(fit, "Effects")
@@ -194,10 +196,12 @@ def effects_in(fit: Fit, rows: Averaged, which: str, only: str | None = None) ->
         else:
             values, covariance = fit.covariance.derived(partial(effects.means, link=link), fit.coef)
         withholding = effects_withholding(fit, effects.grids, linearised)
-    return Found(effects.names, values, covariance, withholding, effects.wide_steps)
+    return _Estimates(effects.names, values, covariance, withholding, effects.wide_steps)
 
 
-def pairs(found: Found, labels: tuple[str, ...], adjust: str | None, alpha: float) -> pd.DataFrame:
+def _contrast_table(
+    found: _Estimates, labels: tuple[str, ...], adjust: str | None, alpha: float
+) -> pd.DataFrame:
     """Return each level less each later one. `found` has one factor's changes from its first."""
     first, second = np.triu_indices(len(labels), 1)
     levels = np.eye(len(labels))[:, 1:]
@@ -226,33 +230,33 @@ def _adjusted(table: pd.DataFrame, adjust: str, n_levels: int) -> pd.Series:
     return pd.Series(adjusted).where(p_values.notna())
 
 
-def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:
+def _method_notes(fit: Fit, wide_steps: list[str]) -> Iterator[Note]:
     if fit.rule.gate is not None:
         yield Note("gate-left-out", "The gate has no part in these effects.")
-    if jumping and isinstance(fit.model, LinearModel):
+    if wide_steps and isinstance(fit.model, LinearModel):
         yield Note(
             "wide-step",
-            f"A term jumps in {options.listing(jumping)}, or is infinitely steep, so that slope is "
-            "taken over one standard deviation.",
+            f"A term jumps in {options.listing(wide_steps)}, or is infinitely steep, so that "
+            "slope is taken over one standard deviation.",
         )
-    elif jumping:
+    elif wide_steps:
         yield Note(
             "wide-step",
             "This model need not be smooth, so each slope is taken over one standard deviation.",
         )
     if fit.rows("effects").is_raw:
         varied = variable_grids(fit, "Effects")
-        if idle := [each.name for each in fit.encoder.variables if each.name not in varied]:
+        if unvaried := [each.name for each in fit.encoder.variables if each.name not in varied]:
             yield Note(
                 "no-effect-given",
-                f"No effect is given for {options.listing(idle)}: each is constant, or has over "
-                f"{MOST_LEVELS} different texts.",
+                f"No effect is given for {options.listing(unvaried)}: each is constant, or has "
+                f"over {MOST_LEVELS} different texts.",
             )
     if not fit.covariance.available():
-        yield Note("no-standard-errors", _NO_ERRORS)
+        yield Note("no-standard-errors", _NO_STANDARD_ERRORS)
 
 
 def _row_name(names: list[Any], *values: Any) -> str:
     *key, effect = values
-    where = ", ".join(f"{name} = {label_of(v)}" for name, v in zip(names, key, strict=False))
-    return f"{where}: {effect}"
+    description = ", ".join(f"{name} = {label_of(v)}" for name, v in zip(names, key, strict=False))
+    return f"{description}: {effect}"

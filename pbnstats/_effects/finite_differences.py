@@ -16,13 +16,13 @@ from .._learners.basis import Basis, squared_distances
 from .._learners.linear import LinearModel
 from .._optimize.matrix import slices
 from .grids import VariableGrid
-from .rows import Averaged
+from .rows import WeightedRows
 
 #: The scores, and the entries of the model matrix, that are held at once.
-_SCORES = 2**17
-_ENTRIES = 2**22
+_MOST_SCORES = 2**17
+_MOST_ENTRIES = 2**22
 #: The step in the score by which a link's slope is found.
-_LINK_STEP = 1e-2
+_SCORE_STEP = 1e-2
 #: Standardised columns are cut here, beyond any kernel's reach, lest their squares overflow.
 _FAR = 1e6
 #: Over a move this short a kernel is as good as straight.
@@ -48,10 +48,10 @@ class Linearised:
 class Effects:
     """The average effect of each variable, or of each of its levels, over some rows."""
 
-    def __init__(self, fit: Fit, grids: Iterable[VariableGrid], rows: Averaged) -> None:
+    def __init__(self, fit: Fit, grids: Iterable[VariableGrid], rows: WeightedRows) -> None:
         self._fit = fit
         self._rows = rows
-        self.grids = [self._suited(grid) for grid in grids]
+        self.grids = [self._widened(grid) for grid in grids]
         self.names = [name for grid in self.grids for name in grid.effect_names]
         #: The numeric variables whose slope is taken over one standard deviation.
         self.wide_steps = [grid.name for grid in self.grids if grid.step in ("wide", "observed")]
@@ -73,7 +73,7 @@ class Effects:
         values, jacobian = self._average(coef[None], link, with_jacobian=True)
         return Linearised(values[0], coef, jacobian)
 
-    def _suited(self, grid: VariableGrid) -> VariableGrid:
+    def _widened(self, grid: VariableGrid) -> VariableGrid:
         """Widen the step where there is no derivative: for a model such as a tree, or at a cusp."""
         frame = self._fit.rows("effects")
         if grid.labels is None and not isinstance(self._fit.model, LinearModel):
@@ -92,7 +92,7 @@ class Effects:
         shares = self._rows.weights / self._rows.weights.sum()
         for block in self._blocks(coef):
             inputs = self._rows.inputs[block]
-            unmoved = None if coef is None else scored(self._fit.encoder, inputs, coef)
+            unmoved = None if coef is None else _unmoved(self._fit.encoder, inputs, coef)
             effect = 0
             for grid in self.grids:
                 points, lengths = grid.points(inputs)
@@ -114,19 +114,25 @@ class Effects:
             return [slice(None)]
         encoder = self._fit.encoder
         width = max(len(encoder.model_spec.names), encoder.features.width)
-        return slices(len(self._rows.weights), min(_SCORES // len(coef), _ENTRIES // width))
+        return slices(
+            len(self._rows.weights), min(_MOST_SCORES // len(coef), _MOST_ENTRIES // width)
+        )
 
 
 def _moved(
-    fit: Fit, inputs: Any, unmoved: LinearRows | KernelRows | None, grid: VariableGrid, points: Any
-) -> Iterator[LinearRows | KernelRows | RescoredRows]:
+    fit: Fit,
+    inputs: Any,
+    unmoved: _LinearRows | _KernelRows | None,
+    grid: VariableGrid,
+    points: Any,
+) -> Iterator[_LinearRows | _KernelRows | _RescoredRows]:
     """Yield the scored rows with a variable set to each of `points`."""
     columns = grid.columns
     if unmoved is None or columns is None:
         for point in points:
-            yield RescoredRows(fit.scores(grid.input.with_numbers(inputs, point))[:1])
+            yield _RescoredRows(fit.scores(grid.input.with_numbers(inputs, point))[:1])
         return
-    move_between = partial(move, fit.encoder, columns.positions)
+    move_between = partial(_move, fit.encoder, columns.positions)
     at_first = columns.at(inputs, points[0])
     first = unmoved.moved(move_between(columns.unmoved(inputs), at_first))
     yield first
@@ -134,129 +140,133 @@ def _moved(
         yield first.moved(move_between(at_first, columns.at(inputs, point)))
 
 
-def _gradient(rows: LinearRows | KernelRows | RescoredRows, weights: Array, link: Link) -> Array:
+def _gradient(rows: _LinearRows | _KernelRows | _RescoredRows, weights: Array, link: Link) -> Array:
     """Return (coefficients,): the gradient of the weighted sum of `link` of the rows' scores."""
-    assert not isinstance(rows, RescoredRows)
+    assert not isinstance(rows, _RescoredRows)
     if link is None:
-        return rows.total(weights)
+        return rows.column_sums(weights)
     score = rows.scores[0]
-    near, far = (link(score + step) - link(score - step) for step in (_LINK_STEP, 2 * _LINK_STEP))
-    return rows.total(weights * ((8 * near - far) / (12 * _LINK_STEP)))  # the five-point rule
+    near, far = (link(score + step) - link(score - step) for step in (_SCORE_STEP, 2 * _SCORE_STEP))
+    return rows.column_sums(
+        weights * ((8 * near - far) / (12 * _SCORE_STEP))
+    )  # the five-point rule
 
 
-class RescoredRows(NamedTuple):
+class _RescoredRows(NamedTuple):
     """Moved rows of a model without coefficients, which scores them anew."""
 
     #: (1, rows).
     scores: Array
 
 
-def scored(encoder: Encoder, inputs: Array, coef: Array) -> LinearRows | KernelRows:
+def _unmoved(encoder: Encoder, inputs: Array, coef: Array) -> _LinearRows | _KernelRows:
     """Return the rows as they are, under each row of `coef`."""
-    raw = encoder.model_spec.build(inputs)
-    x = encoder.features.scaling.apply(raw)
-    offset = raw[:, encoder.model_spec.offset_columns].sum(axis=1)
+    model_matrix = encoder.model_spec.build(inputs)
+    x = encoder.features.scaling.apply(model_matrix)
+    offset = model_matrix[:, encoder.model_spec.offset_columns].sum(axis=1)
     basis = encoder.features.basis
     if basis is None:
-        return LinearRows(coef, coef @ x.T + offset, x)
+        return _LinearRows(coef, coef @ x.T + offset, x)
     exponents = squared_distances(np.clip(x, -_FAR, _FAR), basis.landmarks) / -basis.width
-    return KernelRows.at(basis, coef[:, 1:] @ basis.mixing.T, exponents, coef[:, :1] + offset)
+    return _KernelRows.at(basis, coef[:, 1:] @ basis.mixing.T, exponents, coef[:, :1] + offset)
 
 
-class Move(NamedTuple):
+class _Move(NamedTuple):
     """A change in some standardised columns, and in the offset. One row stands for all alike."""
 
     #: (columns,): their positions. `start` and `by` are (rows, columns), and `offset` is (rows,).
     at: Array
     start: Array
-    by: Array
+    change: Array
     offset: Array
 
 
-def move(encoder: Encoder, positions: Array, before: Array, after: Array) -> Move:
+def _move(encoder: Encoder, positions: Array, before: Array, after: Array) -> _Move:
     """Return the move as the model matrix's columns at `positions` go from `before` to `after`."""
     scaling = encoder.features.scaling
-    by = after - before
+    change = after - before
     at = np.minimum(np.searchsorted(scaling.kept, positions), len(scaling.kept) - 1)
-    fitted = (scaling.kept[at] == positions) & by.any(axis=0)
+    fitted = (scaling.kept[at] == positions) & change.any(axis=0)
     if scaling.unit.size:  # the constant has taken the first column's place
         fitted &= at > 0
     at = at[fitted]
     start = (before[:, fitted] - scaling.centre[at]) / scaling.scale[at]
-    offset = by[:, np.isin(positions, encoder.model_spec.offset_columns)].sum(axis=1)
-    return Move(at, start, by[:, fitted] / scaling.scale[at], offset)
+    offset = change[:, np.isin(positions, encoder.model_spec.offset_columns)].sum(axis=1)
+    return _Move(at, start, change[:, fitted] / scaling.scale[at], offset)
 
 
 @dataclass(frozen=True)
-class LinearRows:
+class _LinearRows:
     coef: Array
     #: (sets of coefficients, rows).
     scores: Array
     #: The fitted columns before any of the `moves`.
     x: Array
-    moves: tuple[Move, ...] = ()
+    moves: tuple[_Move, ...] = ()
 
-    def moved(self, move: Move) -> Self:
-        rise = self.coef[:, move.at] @ move.by.T + move.offset
-        return replace(self, scores=self.scores + rise, moves=(*self.moves, move))
+    def moved(self, move: _Move) -> Self:
+        increment = self.coef[:, move.at] @ move.change.T + move.offset
+        return replace(self, scores=self.scores + increment, moves=(*self.moves, move))
 
-    def total(self, weights: Array) -> Array:
+    def column_sums(self, weights: Array) -> Array:
         """Return (coefficients,): the weighted sum of the rows' fitted columns."""
-        total = weights @ self.x
+        sums = weights @ self.x
         for move in self.moves:
-            total[move.at] += weights @ move.by if len(move.by) > 1 else weights.sum() * move.by[0]
-        return total
+            sums[move.at] += (
+                weights @ move.change if len(move.change) > 1 else weights.sum() * move.change[0]
+            )
+        return sums
 
 
 @dataclass(frozen=True)
-class KernelRows:
+class _KernelRows:
     basis: Basis
     #: (sets, landmarks): what each landmark's kernel adds to the score.
-    heights: Array
+    kernel_coef: Array
     #: (rows, landmarks): the kernels before any of the short `moves`, and their logarithms.
     kernels: Array
     exponents: Array
     #: All (sets, rows): the part of the score from those kernels, and from the moves; and the rest.
-    bumps: Array
-    rise: Array | float
-    level: Array
-    moves: tuple[Move, ...] = ()
+    kernel_part: Array
+    increment: Array | float
+    constant: Array
+    moves: tuple[_Move, ...] = ()
 
     @classmethod
-    def at(cls, basis: Basis, heights: Array, exponents: Array, level: Array) -> Self:
+    def at(cls, basis: Basis, kernel_coef: Array, exponents: Array, constant: Array) -> Self:
         kernels = np.exp(exponents)
-        return cls(basis, heights, kernels, exponents, heights @ kernels.T, 0.0, level)
+        return cls(basis, kernel_coef, kernels, exponents, kernel_coef @ kernels.T, 0.0, constant)
 
     @property
     def scores(self) -> Array:
-        return self.level + self.bumps + self.rise
+        return self.constant + self.kernel_part + self.increment
 
-    def moved(self, move: Move) -> Self:
-        level = self.level + move.offset
+    def moved(self, move: _Move) -> Self:
+        constant = self.constant + move.offset
         moves = (*self.moves, move)
-        if np.abs(move.by).max(initial=0.0) > _SHORT:
+        if np.abs(move.change).max(initial=0.0) > _SHORT:
             exponents = self.exponents
-            for common, by, landmarks in map(self._growth, moves):
-                exponents = exponents + (common[:, None] + by @ landmarks)
-            return self.at(self.basis, self.heights, exponents, level)
-        common, by, landmarks = self._growth(move)
-        rise = self.rise + common * self.bumps
-        for step, place in zip(by.T, landmarks, strict=True):
-            rise += step * ((self.heights * place) @ self.kernels.T)
-        return replace(self, rise=rise, level=level, moves=moves)
+            for common, change, landmarks in map(self._exponent_change, moves):
+                exponents = exponents + (common[:, None] + change @ landmarks)
+            return self.at(self.basis, self.kernel_coef, exponents, constant)
+        common, change, landmarks = self._exponent_change(move)
+        increment = self.increment + common * self.kernel_part
+        for step, coordinates in zip(change.T, landmarks, strict=True):
+            increment += step * ((self.kernel_coef * coordinates) @ self.kernels.T)
+        return replace(self, increment=increment, constant=constant, moves=moves)
 
-    def total(self, weights: Array) -> Array:
+    def column_sums(self, weights: Array) -> Array:
         """Return (coefficients,): the weighted sum of the rows' fitted columns."""
-        total = weights @ self.kernels
-        for common, by, landmarks in map(self._growth, self.moves):
-            total += (weights * common) @ self.kernels
-            total += (((weights * by.T) @ self.kernels) * landmarks).sum(axis=0)
-        return np.append(weights.sum(), total @ self.basis.mixing)
+        sums = weights @ self.kernels
+        for common, change, landmarks in map(self._exponent_change, self.moves):
+            sums += (weights * common) @ self.kernels
+            sums += (((weights * change.T) @ self.kernels) * landmarks).sum(axis=0)
+        return np.append(weights.sum(), sums @ self.basis.mixing)
 
-    def _growth(self, move: Move) -> tuple[Array, Array, Array]:
+    def _exponent_change(self, move: _Move) -> tuple[Array, Array, Array]:
         """Return `common`, `by` and `landmarks`: the exponents grow by common + by @ landmarks."""
         start = np.clip(move.start, -_FAR, _FAR)
-        by = np.where(start == move.start, move.by, move.start + move.by - start)
-        by = np.clip(by, -_FAR - start, _FAR - start)
-        common = (by * (2 * start + by)).sum(axis=1) / -self.basis.width
-        return common, by, self.basis.landmarks[:, move.at].T * (2 / self.basis.width)
+        change = np.where(start == move.start, move.change, move.start + move.change - start)
+        change = np.clip(change, -_FAR - start, _FAR - start)
+        common = (change * (2 * start + change)).sum(axis=1) / -self.basis.width
+        return common, change, self.basis.landmarks[:, move.at].T * (2 / self.basis.width)

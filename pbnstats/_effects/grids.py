@@ -29,7 +29,7 @@ _GROWTH = 10
 #: The relative rounding error of a column of the model matrix.
 _ROUNDING = 16 * np.finfo(float).eps
 #: The most rows of each role on which a formula's terms are examined.
-_TRIED = 1000
+_MOST_EXAMINED = 1000
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ def _formula_grids(frame: ModelFrame, inputs: dict[str, Input]) -> Iterator[Vari
     """Yield the grids of a model that takes a model matrix, by how each variable enters that."""
     frame.encoder.model_spec.require_rowwise()
     _, sds = moments(frame.inputs, frame.sample.total_weights)
-    tried = frame.inputs[subsample(frame.sample, _TRIED)[0]]
+    examined = frame.inputs[subsample(frame.sample, _MOST_EXAMINED)[0]]
     for columns in columns_by_variable(frame):
         j = columns.variable
         variable = frame.encoder.variables[j]
@@ -220,18 +220,18 @@ def _formula_grids(frame: ModelFrame, inputs: dict[str, Input]) -> Iterator[Vari
             x, sd = frame.inputs[:, j], sds[j]
             extremes = np.array([x.min(), x.max()])
             grid = VariableGrid(own, columns, extremes, step="tiny", sd=sd, if_missing=own.filler)
-            yield _transformed_grid(frame, grid, columns, tried) if columns.transformed else grid
+            yield _transformed_grid(frame, grid, columns, examined) if columns.transformed else grid
 
 
 def _transformed_grid(
-    frame: ModelFrame, smooth: VariableGrid, columns: Columns, tried: Array
+    frame: ModelFrame, smooth: VariableGrid, columns: Columns, examined: Array
 ) -> VariableGrid:
     """Return the grid of a numeric variable that some term transforms; by default, `smooth`."""
     used = frame.encoder.terms.formula.used
     factors = [each for each in columns.expressions if each.levels is not None]
     own_factors = [each for each in factors if len(used(each.code)) == 1]
     observed = np.unique(frame.inputs[:, columns.variable])
-    codes = [columns.evaluate(each, tried[:1], observed[None]).ravel() for each in own_factors]
+    codes = [columns.evaluate(each, examined[:1], observed[None]).ravel() for each in own_factors]
 
     def as_levels(names: Array, levels: Array) -> VariableGrid:
         return VariableGrid(smooth.input, columns, observed, tuple(map(label_of, names)), levels)
@@ -243,11 +243,11 @@ def _transformed_grid(
     # 2. A term cuts the scale, and is defined all along it. A wide step would miss a single value
     # that a term matches, and such a value may be rare, so a factor is examined in every row.
     shapes = {
-        shape_of(columns, each, tried if each.levels is None else frame.inputs)
+        shape_of(columns, each, examined if each.levels is None else frame.inputs)
         for each in columns.transformed
     }
     wide = replace(smooth, step="wide")
-    if Shape.JUMPS in shapes and Shape.MATCHES not in shapes and wide.is_defined(tried):
+    if Shape.JUMPS in shapes and Shape.MATCHES not in shapes and wide.is_defined(examined):
         return wide
 
     # 3. The values are grouped into levels, and the variable enters in no other way.
@@ -258,6 +258,6 @@ def _transformed_grid(
 
     # 4. Steps end at observed values, unless every term is continuous and defined between those.
     stepped = replace(smooth, step="observed", observed=observed, only_observed=bool(factors))
-    if factors or not smooth.is_defined(tried):
+    if factors or not smooth.is_defined(examined):
         return stepped
-    return stepped if shapes != {Shape.CONTINUOUS} and stepped.is_defined(tried) else smooth
+    return stepped if shapes != {Shape.CONTINUOUS} and stepped.is_defined(examined) else smooth

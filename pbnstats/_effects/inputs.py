@@ -93,20 +93,20 @@ def has_inputs(encoder: Encoder) -> bool:
 
 def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
     """Return the variables by name, or raise an error that says what they are `needed_for`."""
-    design = encoder.model_spec
-    variables = design.variables
+    model_spec = encoder.model_spec
+    variables = model_spec.variables
     if not has_inputs(encoder):
         raise ValueError(
             f"{needed_for} needs input variables, but this model is handed sparse rows or texts as "
             "they are. Fit it to a table of columns, or inspect res.module."
         )
-    if isinstance(design, RawSpec):
-        kind = _InWideArray if isinstance(design, WideSpec) else TableInput
+    if isinstance(model_spec, RawSpec):
+        kind = _InWideArray if isinstance(model_spec, WideSpec) else TableInput
         return {variable.name: kind(variable, j) for j, variable in enumerate(variables)}
-    marked = missing_indicators(variables)
+    indicators = missing_indicators(variables)
     return {
-        each.name: Input(each, j, marked[j], variables[marked[j]].filler)
-        if j in marked
+        each.name: Input(each, j, indicators[j], variables[indicators[j]].filler)
+        if j in indicators
         else Input(each, j)
         for j, each in enumerate(variables)
         if each.marks is None

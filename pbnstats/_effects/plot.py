@@ -33,9 +33,9 @@ _DODGE = 0.5
 #: Levels' names are turned upright if together they have more characters than this.
 _MOST_CHARACTERS = 60
 #: If no probability is over this, the axis stops short of 1.
-_LOW = 0.5
+_LOW_PROBABILITY = 0.5
 #: The variables are ranked on this many rows, and only so many of a model without coefficients.
-_ROWS_TRIED = 300
+_RANKING_ROWS = 300
 _MOST_RANKED = 200
 
 
@@ -44,8 +44,8 @@ def draw(
 ) -> Axes:
     """Unless `noted`, the title and the notes are left for the caller to give."""
     frame = fit.rows("plot_effect()")
-    known = variable_grids(fit, "plot_effect()")
-    grid = known[choice("variable", name, known)]
+    grids = variable_grids(fit, "plot_effect()")
+    grid = grids[choice("variable", name, grids)]
     if by == name:
         raise ValueError("by must be another variable than the one that is plotted.")
     x = _positions(grid)
@@ -53,9 +53,11 @@ def draw(
     row = typical_row(fit, frame.sample.total_weights)
     curve_rows = grid.input.with_numbers(row[np.zeros(len(x), dtype=int)], values)
     by_curve = (
-        {"": curve_rows} if by is None else _by(fit, known[choice("by", by, known)], curve_rows)
+        {"": curve_rows}
+        if by is None
+        else _rows_by_curve(fit, grids[choice("by", by, grids)], curve_rows)
     )
-    curves = {label: _curve(fit, rows, alpha) for label, rows in by_curve.items()}
+    curves = {label: _probabilities(fit, rows, alpha) for label, rows in by_curve.items()}
 
     own_figure = ax is None
     ax = axes(ax)
@@ -73,13 +75,13 @@ def draw(
                 ax.vlines(beside, ends[0], ends[1], color=colour)
     _x_axis(fit, grid, x, ax)
     highest = max(np.nanmax(curve) for curve in curves.values())
-    top = 1.02 if highest > _LOW else max(1.1 * highest, np.finfo(float).eps)
+    top = 1.02 if highest > _LOW_PROBABILITY else max(1.1 * highest, np.finfo(float).eps)
     ax.set(ylabel=f"Probability{with_interval(fit, alpha)}", ylim=(-0.04 * top, top))
     if by is not None:
         legend_beside(ax, lines)
     if not noted:
         return ax
-    if len(known) > 1 + (by is not None):
+    if len(grids) > 1 + (by is not None):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     withheld = any(np.isnan(curve).any() for curve in curves.values())
     return caption(ax, caveats.on_predictions(fit, "prob", withheld), own_figure)
@@ -97,15 +99,15 @@ def by_strength(fit: Fit) -> list[str]:
         return []
     rng = np.random.default_rng(0)
     rows, donors = (
-        frame.inputs[at] for at in rng.integers(len(frame.inputs), size=(2, _ROWS_TRIED))
+        frame.inputs[at] for at in rng.integers(len(frame.inputs), size=(2, _RANKING_ROWS))
     )
     intact = fit.scores(rows)[0]
-    moves = {}
+    changes = {}
     for name, grid in variable_grids(fit, "The variables").items():
         with contextlib.suppress(ValueError):  # a term refuses some of the shuffled rows
             moved = grid.input.with_values(rows, grid.input.values(donors))
-            moves[name] = np.abs(fit.scores(moved)[0] - intact).mean()
-    return sorted((name for name in moves if moves[name]), key=lambda name: -moves[name])
+            changes[name] = np.abs(fit.scores(moved)[0] - intact).mean()
+    return sorted((name for name in changes if changes[name]), key=lambda name: -changes[name])
 
 
 def _positions(grid: VariableGrid) -> Array:
@@ -120,7 +122,7 @@ def _quantiles(fit: Fit, grid: VariableGrid, levels: Any) -> Array:
     return np.quantile(values, levels, method="lower")
 
 
-def _by(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, Any]:
+def _rows_by_curve(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, Any]:
     """Return the rows of each curve, by its label."""
     if grid.labels is not None:
         values = grid.level_values
@@ -139,7 +141,7 @@ def _by(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, Any]:
     }
 
 
-def _curve(fit: Fit, curve_rows: Any, alpha: float) -> Array:
+def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
     """Return the probabilities in a first row, and below them any limits."""
     probability = fit.settings.loss.probability(fit.scores(curve_rows).min(axis=0))
     if not (fit.covariance.available() and fit.regime.has_errors):

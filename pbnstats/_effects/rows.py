@@ -24,10 +24,10 @@ from .inputs import Input, named_inputs
 #: Effects are averaged over at most this many rows, spread evenly over the data.
 MOST_ROWS = 20_000
 #: The most sets of rows.
-_MOST = 100
+_MOST_SCENARIOS = 100
 
 
-class Averaged(NamedTuple):
+class WeightedRows(NamedTuple):
     """The rows that effects are averaged over: (rows, variables), and (rows,)."""
 
     inputs: Array
@@ -35,16 +35,16 @@ class Averaged(NamedTuple):
 
 
 #: Weighted rows, after the values of `at` and `by` that distinguish them, by variable.
-Scenario: TypeAlias = tuple[dict[str, Any], Averaged]
+Scenario: TypeAlias = tuple[dict[str, Any], WeightedRows]
 
 
-def fitted_rows(frame: ModelFrame, weights: Array) -> Averaged:
+def fitted_rows(frame: ModelFrame, weights: Array) -> WeightedRows:
     """Return the training rows that have weight, or an even spread of them if they are many."""
-    counted = weights > 0
-    if counted.sum() <= MOST_ROWS:
-        return Averaged(frame.inputs[counted], weights[counted])
+    has_weight = weights > 0
+    if has_weight.sum() <= MOST_ROWS:
+        return WeightedRows(frame.inputs[has_weight], weights[has_weight])
     chosen = evenly_spaced(as_numbers(frame.sample.x), weights, MOST_ROWS)
-    return Averaged(frame.inputs[chosen], np.ones(len(chosen)))
+    return WeightedRows(frame.inputs[chosen], np.ones(len(chosen)))
 
 
 def typical_row(fit: Fit, weights: Array, centre: str = "median") -> Any:
@@ -62,19 +62,19 @@ def typical_row(fit: Fit, weights: Array, centre: str = "median") -> Any:
             continue
         own = own if grid is None else grid.input
         x = own.numbers(frame.inputs)
-        x, of_known = x[~np.isnan(x)], weights[~np.isnan(x)]
-        if not of_known.any():
+        x, known_weights = x[~np.isnan(x)], weights[~np.isnan(x)]
+        if not known_weights.any():
             if frame.is_raw:
                 continue
             value = own.filler
         elif grid is not None and grid.labels is not None:
-            value = grid.level_values[np.bincount(grid.level_of(x), of_known).argmax()]
+            value = grid.level_values[np.bincount(grid.level_of(x), known_weights).argmax()]
         elif own.variable.levels is not None:
-            value = float(np.bincount(x.astype(int), of_known).argmax())
+            value = float(np.bincount(x.astype(int), known_weights).argmax())
         elif centre == "mean" and not (grid and grid.only_observed):
-            value = np.average(x, weights=of_known)
+            value = np.average(x, weights=known_weights)
         else:
-            value = _weighted_median(x, of_known)
+            value = _weighted_median(x, known_weights)
         row = own.with_numbers(row, value)
     return row
 
@@ -89,49 +89,49 @@ def scenarios(fit: Fit, at: Any, by: Any, needed_for: str) -> tuple[list[Scenari
     """Return them, and what they are in words."""
     fit.rows(needed_for)
     inputs = named_inputs(fit.encoder, needed_for)
-    names = _names(by)
+    names = _by_names(by)
     fixed: dict[str, list[Any]] = {}
     if isinstance(at, Mapping) and not set(inputs) <= set(map(str, at)):
-        fixed = {choice("variable", str(k), inputs): _values(k, each) for k, each in at.items()}
+        fixed = {choice("variable", str(k), inputs): _at_values(k, each) for k, each in at.items()}
         at = "overall"
     if both := [name for name in names if name in fixed]:
         raise ValueError(f"{both[0]!r} is in both at and by. Leave it out of one.")
     if isinstance(at, str):
-        groups, words = _from_the_fit(fit, at, names, inputs)
+        subgroups, description = _from_training_rows(fit, at, names, inputs)
     else:
-        groups, words = _from_a_table(fit, at, names)
-    _check_number(len(groups) * math.prod([len(each) for each in fixed.values()]))
+        subgroups, description = _from_table(fit, at, names)
+    _check_n_scenarios(len(subgroups) * math.prod([len(each) for each in fixed.values()]))
 
     found = []
     for values in itertools.product(*fixed.values()):
         chosen = dict(zip(fixed, values, strict=True))
         varied = {name: value for name, value in chosen.items() if len(fixed[name]) > 1}
-        for key, (rows, weights) in groups:
+        for key, (rows, weights) in subgroups:
             for name, value in chosen.items():
                 rows = inputs[name].with_values(rows, pd.Series([value]))
-            found.append((varied | key, Averaged(rows, weights)))
+            found.append((varied | key, WeightedRows(rows, weights)))
     if names:
-        words += f", within each {' and '.join(names)}"
+        description += f", within each {' and '.join(names)}"
     for name, each in fixed.items():
-        words += f", with {name} set to {' or '.join(map(label_of, each))}"
-    return found, words
+        description += f", with {name} set to {' or '.join(map(label_of, each))}"
+    return found, description
 
 
-def _names(by: Any) -> list[str]:
+def _by_names(by: Any) -> list[str]:
     names = [] if by is None else [by] if isinstance(by, str) else by
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise TypeError("by must be the name of a column, or a list of names.")
     return list(dict.fromkeys(names))
 
 
-def _values(name: Any, given: Any) -> list[Any]:
+def _at_values(name: Any, given: Any) -> list[Any]:
     values = pd.Series([given] if np.ndim(given) == 0 else list(given), dtype=object)
     if values.empty or values.isna().any():
         raise ValueError(f"at gives no value for {name!r}. Give one, or leave it out.")
     return values.drop_duplicates().tolist()
 
 
-def _from_the_fit(
+def _from_training_rows(
     fit: Fit, at: str, by: list[str], inputs: dict[str, Input]
 ) -> tuple[list[Scenario], str]:
     frame = fit.rows("effects")
@@ -140,51 +140,53 @@ def _from_the_fit(
         name: inputs[name].values(frame.inputs) if name in inputs else frame.values("by", name)
         for name in by
     }
-    groups = [(key, population * inside) for key, inside in _groups(columns, population > 0)]
+    subgroups = [(key, population * inside) for key, inside in _subgroups(columns, population > 0)]
     as_fitted = population is frame.sample.freq_weights
     if choice("at", at, ("overall", "mean", "median")) != "overall":
-        found = [(key, Averaged(typical_row(fit, each, at), np.ones(1))) for key, each in groups]
+        found = [
+            (key, WeightedRows(typical_row(fit, each, at), np.ones(1))) for key, each in subgroups
+        ]
         return found, f"at the {at} of each variable{'' if as_fitted else ' in the population'}"
-    found = [(key, fitted_rows(frame, weights)) for key, weights in groups]
+    found = [(key, fitted_rows(frame, weights)) for key, weights in subgroups]
     of_the_fit = f"{sum(len(rows.weights) for _, rows in found)} rows of the fit"
     whole = of_the_fit if as_fitted else f"the population, from {of_the_fit}"
     return found, f"averaged over {whole}"
 
 
-def _from_a_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
+def _from_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
     table = fit.encoder.as_rows(at, "at")
     _, complete, rows = fit.encoder.read(table, "at")
     if not len(rows):
         raise ValueError("at has no complete rows. Supply some, or leave it out.")
     columns = {name: column(table, name, "at")[complete] for name in by}
     found = [
-        (key, Averaged(rows[inside], np.ones(inside.sum())))
-        for key, inside in _groups(columns, np.ones(len(rows), bool))
+        (key, WeightedRows(rows[inside], np.ones(inside.sum())))
+        for key, inside in _subgroups(columns, np.ones(len(rows), bool))
     ]
     return found, f"averaged over the {len(rows)} rows given"
 
 
-def _groups(
-    columns: dict[str, pd.Series], counted: Array
+def _subgroups(
+    columns: dict[str, pd.Series], has_weight: Array
 ) -> Iterator[tuple[dict[str, Any], Array]]:
     """Yield each combination of values that some `counted` row has, and which rows have it."""
     if not columns:
-        yield {}, counted
+        yield {}, has_weight
         return
     table = pd.DataFrame({name: values.reset_index(drop=True) for name, values in columns.items()})
-    groups = table[counted].groupby(list(columns), observed=True)
-    if not groups.ngroups:
+    subgroups = table[has_weight].groupby(list(columns), observed=True)
+    if not subgroups.ngroups:
         raise ValueError("by is missing in every row that stands for the population.")
-    _check_number(groups.ngroups)
-    for values, rows in groups:
+    _check_n_scenarios(subgroups.ngroups)
+    for values, rows in subgroups:
         inside = np.zeros(len(table), bool)
         inside[rows.index] = True
         yield dict(zip(columns, values, strict=True)), inside
 
 
-def _check_number(number: float) -> None:
-    if number > _MOST:
+def _check_n_scenarios(number: float) -> None:
+    if number > _MOST_SCENARIOS:
         raise TooLarge(
-            f"at and by ask for {number:,.0f} sets of effects, and the limit is {_MOST}. For a "
-            "numeric variable, give a few values, as in at={'age': [30, 50]}."
+            f"at and by ask for {number:,.0f} sets of effects, and the limit is {_MOST_SCENARIOS}. "
+            "For a numeric variable, give a few values, as in at={'age': [30, 50]}."
         )

@@ -39,8 +39,8 @@ def draws(fit: Fit) -> pd.DataFrame:
 def has_draws(fit: Fit) -> bool:
     """Return whether `draws` has any. This runs the bootstrap."""
     covariance = fit.covariance
-    kinds = covariance.draws, covariance.unused_draws
-    return covariance.available() and any(made() is not None for made in kinds)
+    sources = covariance.draws, covariance.unused_draws
+    return covariance.available() and any(drawn() is not None for drawn in sources)
 
 
 def errors(fit: Fit) -> pd.Series:
@@ -51,8 +51,10 @@ def errors(fit: Fit) -> pd.Series:
 
 def effective_clusters(fit: Fit) -> pd.Series:
     """Return the number behind each estimate, where that is small; it may be infinite otherwise."""
-    support = params_withholding(fit).few_clusters
-    return pd.Series(np.inf if support is None else support.clusters(), estimates.params(fit).index)
+    clusters = params_withholding(fit).few_clusters
+    return pd.Series(
+        np.inf if clusters is None else clusters.clusters(), estimates.params(fit).index
+    )
 
 
 def sparse_blanks(fit: Fit) -> Array:
@@ -137,8 +139,8 @@ def strengths(fit: Fit) -> pd.Series:
     if fit.frame is None and isinstance(fit.model, KernelModel):
         return pd.Series(estimates.slope_sizes(fit), params.index)
     # Without the rows or an intercept, the columns' root mean squares are all that is known.
-    units = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
-    return (params * units).abs().drop(estimates.intercept_names(fit))
+    scale = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
+    return (params * scale).abs().drop(estimates.intercept_names(fit))
 
 
 def tidy(
@@ -164,15 +166,15 @@ def anova(fit: Fit) -> pd.DataFrame:
     """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
     if isinstance(fit.model, KernelModel):
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
-    known = _uncertainty(fit)
+    uncertainty = _uncertainty(fit)
     params = estimates.params(fit)
     tests = {}
     for term, at in _term_columns(fit).items():
         tests[term] = np.nan, len(at), np.nan
-        if known.profiled and np.isin(at, known.profiled.profile.positions).all():
-            test = hypotheses.wald_test(params, known, np.eye(len(params))[at])
+        if uncertainty.profiled and np.isin(at, uncertainty.profiled.profile.positions).all():
+            test = hypotheses.wald_test(params, uncertainty, np.eye(len(params))[at])
         elif params.iloc[at].any():
-            test = hypotheses.wald_test(params.iloc[at], known.among(at), np.eye(len(at)))
+            test = hypotheses.wald_test(params.iloc[at], uncertainty.among(at), np.eye(len(at)))
         else:
             continue
         tests[term] = float(test.statistic), len(at), float(test.pvalue)
@@ -193,10 +195,10 @@ def k_profile(fit: Fit) -> pd.DataFrame | None:
 def path(fit: Fit) -> pd.DataFrame:
     """Return the slopes by k: per standard deviation of each column, or else as reported."""
     _ = fit.coef
-    every = fit.rule.profile().coef
-    assert every is not None
+    by_k = fit.rule.profile().coef
+    assert by_k is not None
     grid = list(fit.settings.grid)
-    coef = every[np.isin(fit.settings.path, grid)]
+    coef = by_k[np.isin(fit.settings.path, grid)]
     if isinstance(fit.model, KernelModel):
         return estimates.reported(fit, coef).set_axis(grid)
     first_slope = int(fit.encoder.features.intercept)
@@ -211,8 +213,8 @@ def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
     covariance = estimates.params_covariance(fit)
     if fit.regime.kind is RegimeKind.FIRTH:
         covariance = fit.covariance.mapped(fit.encoder.features.scaling.restore)
-    made = covariance.draws()
-    n_draws = None if made is None else len(made)
+    drawn = covariance.draws()
+    n_draws = None if drawn is None else len(drawn)
     return hypotheses.Uncertainty(
         covariance.cov(),
         n_draws,

@@ -103,20 +103,22 @@ def effects_withholding(
     frame = fit.rows("effects")
     sample = frame.sample
     if sample.clusters is not None:
-        most = []
+        limits = []
         for grid in grids:
             values = frame.inputs[:, grid.input.position]
             n_clusters = clusters_off_median(values, sample.clusters, sample.total_weights)
-            most += [n_clusters] * len(grid.effect_names)
-        few_clusters = limited(few_clusters, np.array(most))
+            limits += [n_clusters] * len(grid.effect_names)
+        few_clusters = limited(few_clusters, np.array(limits))
     if sparse is not None:
-        others = frame.inputs[~sparse_levels(frame).rows]
-        lacking = [each for grid in grids for each in _needs_other_rows(grid, others)]
-        sparse = limited(sparse, np.where(lacking, 1, np.inf))
+        outside_sparse_levels = frame.inputs[~sparse_levels(frame).rows]
+        unidentified = [
+            each for grid in grids for each in _unidentified(grid, outside_sparse_levels)
+        ]
+        sparse = limited(sparse, np.where(unidentified, 1, np.inf))
     return Withholding(few_clusters, sparse)
 
 
-def _needs_other_rows(grid: VariableGrid, inputs: Array) -> list[bool]:
+def _unidentified(grid: VariableGrid, inputs: Array) -> list[bool]:
     """Return, for each of a variable's effects, whether these rows alone cannot show it."""
     values = np.unique(inputs[:, grid.input.position])
     if grid.labels is None:

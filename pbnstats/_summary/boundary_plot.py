@@ -19,11 +19,11 @@ from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes
 
 #: The most marks of one group, and the points along an axis.
 _MOST_MARKS = 5000
-_MESH = 150
+_MESH_POINTS = 150
 #: In square points: the area of a mark for one observation, and the most for tied ones.
 _AREA, _LARGEST_AREA = 14, 600
 #: The height of the legend's band, in inches.
-_BAND = 0.5
+_LEGEND_HEIGHT = 0.5
 
 
 def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
@@ -31,21 +31,27 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     frame.require_variables("plot_boundary()", "Use plot_diagnostics()")
     shown = _variables(fit, frame.varying, chosen)
     names = list(shown)
-    at = list(shown.values())
+    positions = list(shown.values())
 
     # The grid stays within the data's range, where every term is known to be defined.
-    mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in frame.inputs.T[at]))
+    mesh = np.meshgrid(
+        *(np.linspace(x.min(), x.max(), _MESH_POINTS) for x in frame.inputs.T[positions])
+    )
     grid = np.tile(typical_row(fit, frame.sample.total_weights), (mesh[0].size, 1))
-    grid[:, at] = np.column_stack([values.ravel() for values in mesh])
+    grid[:, positions] = np.column_stack([values.ravel() for values in mesh])
     score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
     margin = score - fit.rule.cut
 
     own_figure = ax is None
     ax = axes(ax, height=4.8)
-    height = frame.inputs[:, at[1]] if len(at) == 2 else frame.sample.positive.astype(float)
-    known = np.all([frame.known(j) for j in at], axis=0)
-    notes = _scatter(fit, np.column_stack([frame.inputs[:, at[0]], height]), known, ax)
-    if len(at) == 1:
+    height = (
+        frame.inputs[:, positions[1]]
+        if len(positions) == 2
+        else frame.sample.positive.astype(float)
+    )
+    known = np.all([frame.known(j) for j in positions], axis=0)
+    notes = _scatter(fit, np.column_stack([frame.inputs[:, positions[0]], height]), known, ax)
+    if len(positions) == 1:
         ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
         for crossing in mesh[0][1:][np.diff(margin >= 0)]:
             ax.plot([crossing, crossing], [0, 1], color="black")
@@ -67,8 +73,8 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
                 f"The boundary is not in view: all of this is called {side}.",
             )
         )
-    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(at) == 2 else "Probability")
-    if len(frame.varying) > len(at):
+    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(positions) == 2 else "Probability")
+    if len(frame.varying) > len(positions):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     _legend_above(ax)
     return caption(ax, notes, own_figure)
@@ -94,8 +100,8 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
     marks = []
     for number in range(len(fit.method.roles)):
         rows = known & (sample.role == number)
-        unique_rows, which = np.unique(points[rows], axis=0, return_inverse=True)
-        marks.append((unique_rows, np.bincount(which.ravel(), sample.freq_weights[rows])))
+        locations, which = np.unique(points[rows], axis=0, return_inverse=True)
+        marks.append((locations, np.bincount(which.ravel(), sample.freq_weights[rows])))
     most = max(counts.max(initial=1) for _, counts in marks)
     notes = []
     if most > 1:
@@ -104,23 +110,23 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
         )
     growth = min(_AREA, (_LARGEST_AREA - _AREA) / max(most - 1, 1))
 
-    for number, group in sorted(enumerate(fit.method.roles), key=lambda pair: pair[1].labelled):
-        unique_rows, counts = marks[number]
+    for number, role in sorted(enumerate(fit.method.roles), key=lambda pair: pair[1].labelled):
+        locations, counts = marks[number]
         step = 1 + (len(counts) - 1) // _MOST_MARKS
         if step > 1:
-            notes.append(Note("marks-thinned", f"{group.name}: one mark in {step} is drawn."))
-            unique_rows, counts = unique_rows[::step], counts[::step]
-        colour, marker = GROUP_STYLES[number] if group.labelled else ("0.6", "s")
+            notes.append(Note("marks-thinned", f"{role.name}: one mark in {step} is drawn."))
+            locations, counts = locations[::step], counts[::step]
+        colour, marker = GROUP_STYLES[number] if role.labelled else ("0.6", "s")
         ax.scatter(
-            unique_rows[:, 0],
-            unique_rows[:, 1],
+            locations[:, 0],
+            locations[:, 1],
             s=_AREA + growth * (counts - 1),
             marker=marker,
             facecolors="none",  # so that a mark hides no other group's
             edgecolors=colour,
             alpha=0.7,
             lw=0.9,
-            label=group.name,
+            label=role.name,
         )
     return notes
 
@@ -131,7 +137,7 @@ def _legend_above(ax: Axes) -> None:
     for handle in legend.legend_handles:
         if isinstance(handle, PathCollection):
             handle.set_sizes([2 * _AREA])
-    band = min(_BAND * ax.figure.dpi / ax.bbox.height, 0.5)
+    band = min(_LEGEND_HEIGHT * ax.figure.dpi / ax.bbox.height, 0.5)
     drawn = ax.dataLim
     ax.update_datalim([(drawn.x0, drawn.y0 + drawn.height / (1 - band))])
     ax.autoscale_view()
