@@ -1,1 +1,1 @@
-"""Marginal effects and pairwise contrasts."""
+"""Marginal effects, pairwise contrasts and effect plots."""

@@ -60,7 +60,7 @@ class MarginalEffects:
     _errors: pd.Series | None
     _summary_rows: tuple[tuple[str, str], ...]
     _notes: tuple[Note, ...]
-    #: Those of the notes that qualify the numbers, and so go with every table of them.
+    #: The notes that qualify the numbers, and so are attached to every table.
     _caveats: tuple[Note, ...]
 
     @property
@@ -116,6 +116,7 @@ class MarginalEffects:
 
 
 def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
+    """Return the average marginal effects, for `Results.get_margeff`."""
     options.choice("which", which, ("prob", "linear"))
     sets, description = scenarios(fit, at, by, "get_margeff()")
     found = [_estimate(fit, rows, which) for _, rows in sets]
@@ -140,6 +141,7 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
 def pairwise(
     fit: Fit, variable: str, at: Any, which: str, by: Any, adjust: str | None, alpha: float
 ) -> pd.DataFrame:
+    """Return the contrasts between all pairs of a factor's levels, for `Results.pairwise`."""
     options.choice("which", which, ("prob", "linear"))
     options.number("alpha", alpha, 0, 1)
     if adjust is not None:
@@ -165,6 +167,8 @@ def pairwise(
 
 
 class _Estimates(NamedTuple):
+    """The effects in one set of rows, with their covariance."""
+
     names: list[str]
     values: Array
     covariance: Covariance
@@ -202,7 +206,7 @@ def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None)
 def _contrast_table(
     found: _Estimates, labels: tuple[str, ...], adjust: str | None, alpha: float
 ) -> pd.DataFrame:
-    """Return each level less each later one. `found` has one factor's changes from its first."""
+    """Return each level minus each later one, from the effects of one factor in `found`."""
     first, second = np.triu_indices(len(labels), 1)
     levels = np.eye(len(labels))[:, 1:]
     contrasts = levels[first] - levels[second]
@@ -218,7 +222,7 @@ def _contrast_table(
 
 
 def _adjusted(table: pd.DataFrame, adjust: str, n_levels: int) -> pd.Series:
-    """A pair that has no p value still counts as a comparison."""
+    """Return Holm's or Tukey's adjusted p values. A pair with none still counts as a test."""
     from scipy.stats import studentized_range
 
     p_values = table["p.value"]

@@ -1,4 +1,8 @@
-"""Average marginal effects by finite differences, and the three ways of scoring moved rows."""
+"""Average marginal effects by finite differences.
+
+Models differ only in how moved rows are scored. A linear or kernel model updates its scores from
+the columns that the variable enters, and any other model scores the rows anew.
+"""
 
 from __future__ import annotations
 
@@ -18,25 +22,25 @@ from .._optimize.matrix import slices
 from .grids import VariableGrid
 from .rows import WeightedRows
 
-#: The scores, and the entries of the model matrix, that are held at once.
+#: The most scores, and entries of the model matrix, that are held in memory at once.
 _MOST_SCORES = 2**17
 _MOST_ENTRIES = 2**22
-#: The step in the score by which a link's slope is found.
+#: The step in the score for the numerical derivative of the inverse link.
 _SCORE_STEP = 1e-2
-#: Standardised columns are cut here, beyond any kernel's reach, lest their squares overflow.
+#: Standardised columns are clipped here, where every kernel is 0, so that no square overflows.
 _FAR = 1e6
-#: Over a move this short a kernel is as good as straight.
+#: Up to this change in a standardised column, a kernel is updated to first order.
 _SHORT = 1e-5
 
-#: From scores to what an effect is on; None leaves them as they are.
+#: The inverse link, from scores to probabilities; None for effects on the score.
 Link: TypeAlias = Callable[[Array], Array] | None
 
 
 @dataclass(frozen=True)
 class Linearised:
-    """Effects as a linear function of the coefficients. For those on the score it is exact."""
+    """Effects to first order in the coefficients, which is exact for effects on the score."""
 
-    #: (effects,) at `coef`, and their derivatives: (effects, coefficients).
+    #: (effects,) at `coef`, and their Jacobian, (effects, coefficients).
     values: Array
     coef: Array
     jacobian: Array
@@ -64,7 +68,7 @@ class Effects:
         return self._average(coef, link)[0]
 
     def sizes(self, coef: Array, link: Link) -> Array:
-        """Return (effects,): the mean absolute effects, per standard deviation if of a slope."""
+        """Return (effects,): the mean absolute effects, with slopes per standard deviation."""
         sds = [grid.sd for grid in self.grids for _ in grid.effect_names]
         return self._average(coef[None], link, absolute=True)[0][0] * sds
 
@@ -160,7 +164,7 @@ class _RescoredRows(NamedTuple):
 
 
 def _unmoved(encoder: Encoder, inputs: Array, coef: Array) -> _LinearRows | _KernelRows:
-    """Return the rows as they are, under each row of `coef`."""
+    """Return the unchanged rows, scored under each row of `coef`."""
     model_matrix = encoder.model_spec.build(inputs)
     x = encoder.features.scaling.apply(model_matrix)
     offset = model_matrix[:, encoder.model_spec.offset_columns].sum(axis=1)
@@ -172,9 +176,9 @@ def _unmoved(encoder: Encoder, inputs: Array, coef: Array) -> _LinearRows | _Ker
 
 
 class _Move(NamedTuple):
-    """A change in some standardised columns, and in the offset. One row stands for all alike."""
+    """A change in some standardised columns and the offset. A single row applies to every row."""
 
-    #: (columns,): their positions. `start` and `by` are (rows, columns), and `offset` is (rows,).
+    #: (columns,): positions. `start` and `change` are (rows, columns), and `offset` is (rows,).
     at: Array
     start: Array
     change: Array
@@ -187,7 +191,7 @@ def _move(encoder: Encoder, positions: Array, before: Array, after: Array) -> _M
     change = after - before
     at = np.minimum(np.searchsorted(scaling.kept, positions), len(scaling.kept) - 1)
     fitted = (scaling.kept[at] == positions) & change.any(axis=0)
-    if scaling.unit.size:  # the constant has taken the first column's place
+    if scaling.unit.size:  # the first column has been replaced by the constant
         fitted &= at > 0
     at = at[fitted]
     start = (before[:, fitted] - scaling.centre[at]) / scaling.scale[at]
@@ -197,6 +201,8 @@ def _move(encoder: Encoder, positions: Array, before: Array, after: Array) -> _M
 
 @dataclass(frozen=True)
 class _LinearRows:
+    """Rows scored by a linear model, under each row of `coef`."""
+
     coef: Array
     #: (sets of coefficients, rows).
     scores: Array
@@ -220,13 +226,15 @@ class _LinearRows:
 
 @dataclass(frozen=True)
 class _KernelRows:
+    """Rows scored by a Gaussian kernel model, under several sets of coefficients."""
+
     basis: Basis
-    #: (sets, landmarks): what each landmark's kernel adds to the score.
+    #: (sets, landmarks): the coefficient of each landmark's kernel.
     kernel_coef: Array
     #: (rows, landmarks): the kernels before any of the short `moves`, and their logarithms.
     kernels: Array
     exponents: Array
-    #: All (sets, rows): the part of the score from those kernels, and from the moves; and the rest.
+    #: (sets, rows): the score's parts from the kernels, the short moves, and intercept and offset.
     kernel_part: Array
     increment: Array | float
     constant: Array
@@ -264,7 +272,7 @@ class _KernelRows:
         return np.append(weights.sum(), sums @ self.basis.mixing)
 
     def _exponent_change(self, move: _Move) -> tuple[Array, Array, Array]:
-        """Return `common`, `by` and `landmarks`: the exponents grow by common + by @ landmarks."""
+        """Return the three parts of the exponents' increase, common + change @ landmarks."""
         start = np.clip(move.start, -_FAR, _FAR)
         change = np.where(start == move.start, move.change, move.start + move.change - start)
         change = np.clip(change, -_FAR - start, _FAR - start)

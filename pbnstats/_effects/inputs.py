@@ -1,4 +1,4 @@
-"""Read one input variable from a fit's rows, and set it in them, however the model takes those."""
+"""Read and set one input variable in a fit's rows, whether those are an array or a table."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ from .._frame.variables import Variable, missing_indicators
 
 @dataclass(frozen=True)
 class Input:
-    """A variable that is held as numbers, at `position`; with any marker of its missing values."""
+    """A variable in column `position` of an array, and the column of any missing indicator."""
 
     variable: Variable
     position: int
     missing_indicator: int | None = None
+    #: The value that is stored where the variable is missing.
     filler: float = 0.0
 
     def numbers(self, inputs: Any, if_missing: float = np.nan) -> Array:
@@ -50,6 +51,8 @@ class Input:
 
 
 class _InWideArray(Input):
+    """A column of a numeric array that the model takes as it is."""
+
     def numbers(self, inputs: Any, if_missing: float = np.nan) -> Array:
         return super().numbers(inputs.values)
 
@@ -88,11 +91,12 @@ class TableInput(Input):
 
 
 def has_inputs(encoder: Encoder) -> bool:
+    """Return whether the model has input variables, which sparse rows and texts do not."""
     return not isinstance(encoder.model_spec, SparseSpec | TextSpec)
 
 
 def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
-    """Return the variables by name, or raise an error that says what they are `needed_for`."""
+    """Return the input variables by name, or raise an error that names `needed_for`."""
     model_spec = encoder.model_spec
     variables = model_spec.variables
     if not has_inputs(encoder):

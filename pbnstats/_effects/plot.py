@@ -1,4 +1,4 @@
-"""The probability against one variable, with a curve for each value of a second."""
+"""Effect plots: the probability against one variable, with a curve for each value of another."""
 
 from __future__ import annotations
 
@@ -23,18 +23,18 @@ from .inputs import has_inputs
 from .rows import typical_row
 
 _POINTS = 200
-#: The most curves: matplotlib has no more colours. A number with over the second many values gets
-#: a curve at each of these quantiles.
+#: The number of colours in matplotlib's default cycle.
 _MOST_CURVES = 10
+#: A numeric `by` variable with more distinct values than this gets a curve at each of `_QUANTILES`.
 _FEW_VALUES = 5
 _QUANTILES = [0.1, 0.5, 0.9]
-#: The share of a level's place over which its curves' marks are spread.
+#: The width over which the marks at one level are spread, with levels 1 apart.
 _DODGE = 0.5
-#: Levels' names are turned upright if together they have more characters than this.
+#: Level labels are rotated if together they may have more characters than this.
 _MOST_CHARACTERS = 60
 #: If no probability is over this, the axis stops short of 1.
 _LOW_PROBABILITY = 0.5
-#: The variables are ranked on this many rows, and only so many of a model without coefficients.
+#: The rows on which variables are ranked, and the most variables of a model without coefficients.
 _RANKING_ROWS = 300
 _MOST_RANKED = 200
 
@@ -42,7 +42,7 @@ _MOST_RANKED = 200
 def draw(
     fit: Fit, name: str, by: str | None, alpha: float, ax: Axes | None, noted: bool = True
 ) -> Axes:
-    """Unless `noted`, the title and the notes are left for the caller to give."""
+    """Draw an effect plot. Unless `noted`, the caller adds the title and the notes."""
     frame = fit.rows("plot_effect()")
     grids = variable_grids(fit, "plot_effect()")
     grid = grids[choice("variable", name, grids)]
@@ -88,9 +88,9 @@ def draw(
 
 
 def by_strength(fit: Fit) -> list[str]:
-    """Return the variables, first those whose shuffling moves the scores most.
+    """Return the variables' names, sorted by how much permuting each one moves the scores.
 
-    There are none if the model cannot be given made-up rows, or if it has very many.
+    The list is empty if the model cannot score modified rows, or has too many variables.
     """
     frame = fit.rows("the variables")
     if not has_inputs(fit.encoder) or fit.encoder.model_spec.not_rowwise:
@@ -142,7 +142,7 @@ def _rows_by_curve(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, A
 
 
 def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
-    """Return the probabilities in a first row, and below them any limits."""
+    """Return the probabilities in the first row, and any confidence limits in two more."""
     probability = fit.settings.loss.probability(fit.scores(curve_rows).min(axis=0))
     if not (fit.covariance.available() and fit.regime.has_errors):
         return probability[None]

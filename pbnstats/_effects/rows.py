@@ -23,23 +23,23 @@ from .inputs import Input, named_inputs
 
 #: Effects are averaged over at most this many rows, spread evenly over the data.
 MOST_ROWS = 20_000
-#: The most sets of rows.
+#: The most combinations of the values in `at` and `by`.
 _MOST_SCENARIOS = 100
 
 
 class WeightedRows(NamedTuple):
-    """The rows that effects are averaged over: (rows, variables), and (rows,)."""
+    """Rows to average effects over: inputs, (rows, variables), and weights, (rows,)."""
 
     inputs: Array
     weights: Array
 
 
-#: Weighted rows, after the values of `at` and `by` that distinguish them, by variable.
+#: One combination of the values in `at` and `by`, by variable, and its rows.
 Scenario: TypeAlias = tuple[dict[str, Any], WeightedRows]
 
 
 def fitted_rows(frame: ModelFrame, weights: Array) -> WeightedRows:
-    """Return the training rows that have weight, or an even spread of them if they are many."""
+    """Return the training rows with positive weight, or a systematic sample of `MOST_ROWS`."""
     has_weight = weights > 0
     if has_weight.sum() <= MOST_ROWS:
         return WeightedRows(frame.inputs[has_weight], weights[has_weight])
@@ -86,7 +86,7 @@ def _weighted_median(x: Array, weights: Array) -> float:
 
 
 def scenarios(fit: Fit, at: Any, by: Any, needed_for: str) -> tuple[list[Scenario], str]:
-    """Return them, and what they are in words."""
+    """Return the sets of rows that `at` and `by` ask for, and a description for the summary."""
     fit.rows(needed_for)
     inputs = named_inputs(fit.encoder, needed_for)
     names = _by_names(by)
@@ -169,7 +169,7 @@ def _from_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
 def _subgroups(
     columns: dict[str, pd.Series], has_weight: Array
 ) -> Iterator[tuple[dict[str, Any], Array]]:
-    """Yield each combination of values that some `counted` row has, and which rows have it."""
+    """Yield each combination of values among the rows with weight, and a mask of its rows."""
     if not columns:
         yield {}, has_weight
         return

@@ -1,4 +1,4 @@
-"""What a fit says about its coefficients, as tables."""
+"""Tables of the reported estimates: standard errors, confidence intervals, tests and paths."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from .regime import RegimeKind
 
 
 def draws(fit: Fit) -> pd.DataFrame:
+    """Return the bootstrap draws of the estimates, or raise an error that says why none exist."""
     if (unused := fit.covariance.unused_draws()) is not None:
         return estimates.reported(fit, unused)
     values = estimates.params_covariance(fit).draws()
@@ -37,7 +38,7 @@ def draws(fit: Fit) -> pd.DataFrame:
 
 
 def has_draws(fit: Fit) -> bool:
-    """Return whether `draws` has any. This runs the bootstrap."""
+    """Return whether the fit has bootstrap draws. This runs the bootstrap."""
     covariance = fit.covariance
     sources = covariance.draws, covariance.unused_draws
     return covariance.available() and any(drawn() is not None for drawn in sources)
@@ -50,7 +51,7 @@ def errors(fit: Fit) -> pd.Series:
 
 
 def effective_clusters(fit: Fit) -> pd.Series:
-    """Return the number behind each estimate, where that is small; it may be infinite otherwise."""
+    """Return each estimate's effective number of clusters. A large one may be given as infinite."""
     clusters = params_withholding(fit).few_clusters
     return pd.Series(
         np.inf if clusters is None else clusters.clusters(), estimates.params(fit).index
@@ -58,12 +59,13 @@ def effective_clusters(fit: Fit) -> pd.Series:
 
 
 def sparse_blanks(fit: Fit) -> Array:
-    """Return (estimates,): NaN for those that rest on sparse levels, and 0 for the rest."""
+    """Return (estimates,): NaN for an estimate that depends on sparse levels, and otherwise 0."""
     sparse = Withholding(sparse_levels=params_withholding(fit).sparse_levels)
     return sparse.masked(np.zeros(len(estimates.params(fit))))
 
 
 def covariance(fit: Fit) -> pd.DataFrame:
+    """Return the covariance matrix, with NaN for estimates that depend on sparse levels."""
     names = estimates.params(fit).index
     blanks = sparse_blanks(fit)
     return pd.DataFrame(
@@ -72,7 +74,7 @@ def covariance(fit: Fit) -> pd.DataFrame:
 
 
 def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
-    """Return the lower ends in column 0, and the upper in column 1."""
+    """Return confidence intervals: the lower limits in column 0, and the upper in column 1."""
     tail = number("alpha", alpha, 0, 1) / 2
     is_percentile = choice("method", method, ("normal", "percentile")) == "percentile"
     if is_percentile and not _is_bootstrap_invalid(fit):
@@ -96,7 +98,7 @@ def tests(fit: Fit) -> pd.DataFrame:
 
 
 def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
-    """Return the columns of R's broom; only the estimates, if there are no standard errors."""
+    """Return the coefficient table, as in R's broom; only estimates, without standard errors."""
     found = estimates.params(fit).to_frame("estimate").copy()
     if fit.covariance.available():
         found = tests(fit)
@@ -114,7 +116,7 @@ def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
 
 
 def spreads(fit: Fit) -> pd.Series:
-    """Return the standard deviation, among the rows fitted, of what each estimate is a slope in."""
+    """Return the standard deviation, in the training rows, of each estimate's column."""
     names = estimates.params(fit).index
     if not isinstance(fit.model, KernelModel):
         scaling = fit.encoder.features.scaling
@@ -134,7 +136,7 @@ def spreads(fit: Fit) -> pd.Series:
 
 
 def strengths(fit: Fit) -> pd.Series:
-    """Return the size of each slope per standard deviation, by which plots choose among many."""
+    """Return the absolute slopes per standard deviation, by which plots select terms."""
     params = estimates.params(fit)
     if fit.frame is None and isinstance(fit.model, KernelModel):
         return pd.Series(estimates.slope_sizes(fit), params.index)
@@ -146,19 +148,23 @@ def strengths(fit: Fit) -> pd.Series:
 def tidy(
     fit: Fit, alpha: float, method: str = "normal", exponentiate: bool = False
 ) -> pd.DataFrame:
+    """Return the coefficient table with the terms in a column."""
     return table(fit, alpha, method, exponentiate).rename_axis("term").reset_index()
 
 
 def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    """Return the odds ratios, their confidence limits and p values."""
     found = table(fit, alpha, method, exponentiate=True).rename(columns={"estimate": "odds.ratio"})
     return found.filter(["odds.ratio", "conf.low", "conf.high", "p.value"])
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
+    """Return a separate test of each linear hypothesis in `r_matrix`."""
     return hypotheses.t_test(estimates.params(fit), _uncertainty(fit), r_matrix)
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
+    """Return the joint test of the linear hypotheses in `r_matrix`."""
     return hypotheses.wald_test(estimates.params(fit), _uncertainty(fit), r_matrix)
 
 
@@ -183,7 +189,7 @@ def anova(fit: Fit) -> pd.DataFrame:
 
 
 def k_profile(fit: Fit) -> pd.DataFrame | None:
-    """Return the false-negative rate at each k of the grid, if k is chosen by that."""
+    """Return the false-negative rate at each k of the grid, if that rate selects k."""
     rule = fit.rule
     if not (fit.method.aims_at_phi and fit.chosen) or rule.fnr() is None:
         return None

@@ -1,4 +1,4 @@
-"""A fit's estimates as they are reported, their covariance, and which of them have no inference.
+"""A fit's reported estimates, their covariance, and which standard errors are withheld.
 
 A linear model reports its coefficients on the scale of the data. The coefficients of a kernel model
 mean nothing one by one, so it reports the mean slope of its score in each variable.
@@ -29,12 +29,12 @@ from .effective_clusters import (
 )
 from .separation import sparse_levels
 
-#: Every row has at least this share of the largest curvature that its weight could give it.
+#: This share of a row's weight is added to its curvature, so that none is 0.
 _LEAST_CURVATURE = 1e-10
 
 
 def reported(fit: Fit, coef: Array) -> pd.DataFrame:
-    """Return the estimates to report for each row of `coef`, which are of the fitted columns."""
+    """Return the estimates to report for each row of `coef`, the fitted columns' coefficients."""
     if isinstance(fit.model, KernelModel):
         names, slopes = _mean_slopes(fit)
         return pd.DataFrame(slopes(coef), None, names)
@@ -77,13 +77,13 @@ def slope_sizes(fit: Fit) -> Array:
 
 @memoized
 def withholding(fit: Fit) -> Withholding:
-    """Return what withholds standard errors, in terms of the fitted columns' coefficients."""
+    """Return the reasons to withhold standard errors, for the fitted columns' coefficients."""
     return Withholding(_few_clusters(fit), fit.regime.support)
 
 
 @memoized
 def params_withholding(fit: Fit) -> Withholding:
-    """Return what withholds standard errors, in terms of the reported estimates."""
+    """Return the reasons to withhold standard errors, for the reported estimates."""
     if isinstance(fit.model, KernelModel):
         grids = variable_grids(fit).values()
         return effects_withholding(fit, grids, lambda: _mean_slopes(fit)[1])
@@ -93,13 +93,13 @@ def params_withholding(fit: Fit) -> Withholding:
 def effects_withholding(
     fit: Fit, grids: Collection[VariableGrid], linearised: Callable[[], Linearised]
 ) -> Withholding:
-    """Return what withholds standard errors, in terms of the effects of these `grids`."""
+    """Return the reasons to withhold standard errors, for the effects of the `grids`."""
     few_clusters, sparse = withholding(fit).mapped(lambda: linearised().jacobian)
     if not isinstance(fit.model, KernelModel):
         return Withholding(few_clusters, sparse)
 
-    # A kernel hardly reaches from a variable's usual value to a rare one. The ridge then sets the
-    # slope, which hides how few clusters or rows have the rare value.
+    # The kernel between a variable's usual value and a rare one is near 0. The penalty then sets
+    # the slope, which hides how few clusters or rows have the rare value.
     frame = fit.rows("effects")
     sample = frame.sample
     if sample.clusters is not None:
@@ -119,7 +119,7 @@ def effects_withholding(
 
 
 def _unidentified(grid: VariableGrid, inputs: Array) -> list[bool]:
-    """Return, for each of a variable's effects, whether these rows alone cannot show it."""
+    """Return, for each of a variable's effects, whether these rows fail to identify it."""
     values = np.unique(inputs[:, grid.input.position])
     if grid.labels is None:
         return [len(values) < 2]
@@ -128,6 +128,7 @@ def _unidentified(grid: VariableGrid, inputs: Array) -> list[bool]:
 
 
 def _few_clusters(fit: Fit) -> EffectiveClusters | None:
+    """Return the effective numbers of clusters behind the coefficients, if there are clusters."""
     if fit.sample_sizes.n_clusters is None or not isinstance(fit.model, LinearModel):
         return None
     frame = fit.rows("the clusters")
@@ -140,7 +141,7 @@ def _few_clusters(fit: Fit) -> EffectiveClusters | None:
     columns = np.flatnonzero((fit.coef != 0) | (not fit.settings.l1_ratio))
     if not columns.size:
         return None
-    # Where the rows alone determine a fit, a ridge would only hide how few they are.
+    # If the rows identify the coefficients, the penalty would only hide how few the clusters are.
     ridge = fit.alpha if sample.kernel or len(columns) >= len(sample.x) else 0.0
     return support(sample.x, sample.clusters, curvature, ridge, columns)
 

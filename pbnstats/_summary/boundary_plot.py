@@ -1,4 +1,4 @@
-"""The decision boundary, over the rows that were fitted."""
+"""The plot of the decision boundary over the training rows."""
 
 from __future__ import annotations
 
@@ -17,16 +17,17 @@ from .._utils.options import choice
 from .captions import caption, plain
 from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes
 
-#: The most marks of one group, and the points along an axis.
+#: The most marks of one role, and the number of mesh points along an axis.
 _MOST_MARKS = 5000
 _MESH_POINTS = 150
-#: In square points: the area of a mark for one observation, and the most for tied ones.
+#: In square points: the area of a mark for one observation, and the largest for tied rows.
 _AREA, _LARGEST_AREA = 14, 600
 #: The height of the legend's band, in inches.
 _LEGEND_HEIGHT = 0.5
 
 
 def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
+    """Draw the boundary over one or two numeric variables, with the others at typical values."""
     frame = fit.rows("plot_boundary()")
     frame.require_variables("plot_boundary()", "Use plot_diagnostics()")
     shown = _variables(fit, frame.varying, chosen)
@@ -81,7 +82,7 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
 
 def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> dict[str, int]:
-    """Return the names and positions of those `chosen`, and of the first numeric ones if None."""
+    """Return the `chosen` variables' positions by name. None picks the next numeric variable."""
     variables = fit.encoder.variables
     numeric = {variables[j].name: j for j in varying if variables[j].levels is None}
     if not numeric:
@@ -95,7 +96,7 @@ def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> di
 
 
 def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
-    """Draw a mark for each group at each place, the unlabeled ones underneath; and say how."""
+    """Draw each role's rows, with the unlabeled rows underneath. Return notes on the marks."""
     sample = fit.rows("plot_boundary()").sample
     marks = []
     for number in range(len(fit.method.roles)):
@@ -122,7 +123,7 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
             locations[:, 1],
             s=_AREA + growth * (counts - 1),
             marker=marker,
-            facecolors="none",  # so that a mark hides no other group's
+            facecolors="none",  # so that a mark hides no other role's
             edgecolors=colour,
             alpha=0.7,
             lw=0.9,
