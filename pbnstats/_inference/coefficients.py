@@ -52,10 +52,9 @@ def errors(fit: Fit) -> pd.Series:
 
 def effective_clusters(fit: Fit) -> pd.Series:
     """Return each estimate's effective number of clusters. A large one may be given as infinite."""
-    clusters = params_withholding(fit).few_clusters
-    return pd.Series(
-        np.inf if clusters is None else clusters.clusters(), estimates.params(fit).index
-    )
+    few_clusters = params_withholding(fit).few_clusters
+    numbers = np.inf if few_clusters is None else few_clusters.clusters()
+    return pd.Series(numbers, estimates.params(fit).index)
 
 
 def sparse_blanks(fit: Fit) -> Array:
@@ -98,7 +97,7 @@ def tests(fit: Fit) -> pd.DataFrame:
 
 
 def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
-    """Return the coefficient table, as in R's broom; only estimates, without standard errors."""
+    """Return the coefficient table of R's broom, or only the estimates if no more is known."""
     found = estimates.params(fit).to_frame("estimate").copy()
     if fit.covariance.available():
         found = tests(fit)

@@ -32,27 +32,21 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     frame.require_variables("plot_boundary()", "Use plot_diagnostics()")
     shown = _variables(fit, frame.varying, chosen)
     names = list(shown)
-    positions = list(shown.values())
+    at = list(shown.values())
 
     # The grid stays within the data's range, where every term is known to be defined.
-    mesh = np.meshgrid(
-        *(np.linspace(x.min(), x.max(), _MESH_POINTS) for x in frame.inputs.T[positions])
-    )
+    mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH_POINTS) for x in frame.inputs.T[at]))
     grid = np.tile(typical_row(fit, frame.sample.total_weights), (mesh[0].size, 1))
-    grid[:, positions] = np.column_stack([values.ravel() for values in mesh])
+    grid[:, at] = np.column_stack([values.ravel() for values in mesh])
     score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
     margin = score - fit.rule.cut
 
     own_figure = ax is None
     ax = axes(ax, height=4.8)
-    height = (
-        frame.inputs[:, positions[1]]
-        if len(positions) == 2
-        else frame.sample.positive.astype(float)
-    )
-    known = np.all([frame.known(j) for j in positions], axis=0)
-    notes = _scatter(fit, np.column_stack([frame.inputs[:, positions[0]], height]), known, ax)
-    if len(positions) == 1:
+    height = frame.inputs[:, at[1]] if len(at) == 2 else frame.sample.positive.astype(float)
+    known = np.all([frame.known(j) for j in at], axis=0)
+    notes = _scatter(fit, np.column_stack([frame.inputs[:, at[0]], height]), known, ax)
+    if len(at) == 1:
         ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
         for crossing in mesh[0][1:][np.diff(margin >= 0)]:
             ax.plot([crossing, crossing], [0, 1], color="black")
@@ -74,8 +68,8 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
                 f"The boundary is not in view: all of this is called {side}.",
             )
         )
-    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(positions) == 2 else "Probability")
-    if len(frame.varying) > len(positions):
+    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(at) == 2 else "Probability")
+    if len(frame.varying) > len(at):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     _legend_above(ax)
     return caption(ax, notes, own_figure)
