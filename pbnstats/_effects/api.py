@@ -1,32 +1,39 @@
-"""Marginal effects and contrasts, with their standard errors."""
+"""Marginal effects and pairwise contrasts with standard errors, and the `MarginalEffects` class."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
+from .._compare.differences import holm
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
+from .._frame.sample import Array
+from .._inference.covariance import Covariance
+from .._inference.effective_clusters import Withholding
+from .._inference.estimates import effects_withholding
 from .._inference.hypotheses import normal_table
 from .._learners.linear import LinearModel
+from .._optimize.matrix import Matrix
 from .._summary import cells
 from .._summary.noted import noted
 from .._summary.summary import Summary
 from .._utils import options
 from .._utils.limits import TooLarge
-from . import margeff
-from .finite_differences import label_of
-from .scenarios import scenarios
-from .spans import MOST_LEVELS, spans
+from .finite_differences import Effects
+from .grids import MOST_LEVELS, label_of, variable_grids
+from .rows import WeightedRows, scenarios
 
+_ADJUSTMENTS = ("holm", "tukey")
 #: The most levels whose pairs are compared.
 _MOST_PAIRED = 200
-_NO_ERRORS = "This fit has no standard errors, so its effects have none."
+_NO_STANDARD_ERRORS = "This fit has no standard errors, so its effects have none."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,7 +60,7 @@ class MarginalEffects:
     _errors: pd.Series | None
     _summary_rows: tuple[tuple[str, str], ...]
     _notes: tuple[Note, ...]
-    #: Those of the notes that qualify the numbers, and so go with every table of them.
+    #: The notes that qualify the numbers, and so are attached to every table.
     _caveats: tuple[Note, ...]
 
     @property
@@ -96,7 +103,9 @@ class MarginalEffects:
 
     def _tests(self, alpha: float = 0.05) -> pd.DataFrame:
         if self._errors is None:
-            raise ValueError(f"{_NO_ERRORS} For those, fit a linear or rbf model with n_boot > 0.")
+            raise ValueError(
+                f"{_NO_STANDARD_ERRORS} For those, fit a linear or rbf model with n_boot > 0."
+            )
         return normal_table(self.margeff, self._errors, alpha)
 
     def __repr__(self) -> str:
@@ -107,35 +116,37 @@ class MarginalEffects:
 
 
 def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
+    """Return the average marginal effects, for `Results.get_margeff`."""
     options.choice("which", which, ("prob", "linear"))
-    sets, where = scenarios(fit, at, by, "get_margeff()")
-    found = [margeff.effects_in(fit, each.rows, which) for each in sets]
+    sets, description = scenarios(fit, at, by, "get_margeff()")
+    found = [_estimate(fit, rows, which) for _, rows in sets]
     index: Any = found[0].names
-    if sets[0].key:
-        keys = [(*each.key.values(), name) for each in sets for name in index]
-        index = pd.MultiIndex.from_tuples(keys, names=[*sets[0].key, None])
+    if first_key := sets[0][0]:
+        keys = [(*key.values(), name) for key, _ in sets for name in index]
+        index = pd.MultiIndex.from_tuples(keys, names=[*first_key, None])
     values = pd.Series(np.concatenate([each.values for each in found]), index)
-    by_set = [errors for each in found if (errors := each.errors()) is not None]
+    by_set = [errors for each in found if (errors := each.standard_errors()) is not None]
     errors = pd.Series(np.concatenate(by_set), index) if by_set else None
 
     summary_rows = (
         ("Effect on", "the probability" if which == "prob" else "the score"),
-        ("Rows", where),
+        ("Rows", description),
     )
-    grave = caveats.on_predictions(fit, which, errors is not None and bool(errors.isna().any()))
-    jumping = list(dict.fromkeys(name for each in found for name in each.jumping))
-    notes = *grave, *_remarks(fit, jumping)
-    return MarginalEffects(noted(values, grave), errors, summary_rows, notes, grave)
+    cautions = caveats.on_predictions(fit, which, errors is not None and bool(errors.isna().any()))
+    wide_steps = list(dict.fromkeys(name for each in found for name in each.wide_steps))
+    notes = *cautions, *_method_notes(fit, wide_steps)
+    return MarginalEffects(noted(values, cautions), errors, summary_rows, notes, cautions)
 
 
 def pairwise(
     fit: Fit, variable: str, at: Any, which: str, by: Any, adjust: str | None, alpha: float
 ) -> pd.DataFrame:
+    """Return the contrasts between all pairs of a factor's levels, for `Results.pairwise`."""
     options.choice("which", which, ("prob", "linear"))
     options.number("alpha", alpha, 0, 1)
     if adjust is not None:
-        options.choice("adjust", adjust, margeff.ADJUSTMENTS)
-    known = spans(fit, "pairwise()")
+        options.choice("adjust", adjust, _ADJUSTMENTS)
+    known = variable_grids(fit, "pairwise()")
     labels = known[options.choice("variable", variable, known)].labels
     if labels is None:
         raise ValueError(
@@ -148,42 +159,108 @@ def pairwise(
         )
     tables = []
     for key, rows in scenarios(fit, at, by, "pairwise()")[0]:
-        table = margeff.pairs(
-            margeff.effects_in(fit, rows, which, [variable]), labels, adjust, alpha
-        )
+        table = _contrast_table(_estimate(fit, rows, which, variable), labels, adjust, alpha)
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
     withheld = "std.error" in stacked and bool(stacked["std.error"].isna().any())
     return noted(stacked, caveats.on_predictions(fit, which, withheld))
 
 
-def _remarks(fit: Fit, jumping: list[str]) -> Iterator[Note]:
+class _Estimates(NamedTuple):
+    """The effects in one set of rows, with their covariance."""
+
+    names: list[str]
+    values: Array
+    covariance: Covariance
+    withholding: Withholding
+    #: The variables whose slope is taken over a wide step.
+    wide_steps: list[str]
+
+    def standard_errors(self) -> Array | None:
+        if not self.covariance.available():
+            return None
+        return self.withholding.masked(self.covariance.errors())
+
+
+def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None) -> _Estimates:
+    """Return the effects of all the variables, or of `only` one, on "prob" or "linear"."""
+    link = fit.settings.loss.probability if which == "prob" else None
+    grids = variable_grids(fit, "Effects")
+    effects = Effects(fit, grids.values() if only is None else [grids[only]], rows)
+    covariance, withholding = Covariance(), Withholding()
+    if not isinstance(fit.model, LinearModel):
+        values = effects.means(None, link)[0]
+    elif not fit.covariance.available():
+        values = effects.means(fit.coef[None], link)[0]
+    else:
+        linearised = cache(partial(effects.linearised, fit.coef, link))
+        if link is None or fit.covariance.draws() is None:
+            # One pass over the rows gives the delta method all that it needs.
+            values, covariance = fit.covariance.derived(linearised(), fit.coef)
+        else:
+            values, covariance = fit.covariance.derived(partial(effects.means, link=link), fit.coef)
+        withholding = effects_withholding(fit, effects.grids, linearised)
+    return _Estimates(effects.names, values, covariance, withholding, effects.wide_steps)
+
+
+def _contrast_table(
+    found: _Estimates, labels: tuple[str, ...], adjust: str | None, alpha: float
+) -> pd.DataFrame:
+    """Return each level minus each later one, from the effects of one factor in `found`."""
+    first, second = np.triu_indices(len(labels), 1)
+    levels = np.eye(len(labels))[:, 1:]
+    contrasts = levels[first] - levels[second]
+    table = pd.DataFrame({"estimate": contrasts @ found.values})
+    if found.covariance.available():
+        variances = Matrix(contrasts).quadratic(found.covariance.cov()[None])[0]
+        errors = found.withholding.masked(np.sqrt(np.abs(variances)), contrasts)
+        table = normal_table(table["estimate"], pd.Series(errors), alpha)
+        if adjust is not None:
+            table.insert(4, "p.adjusted", _adjusted(table, adjust, len(labels)))
+    named = pd.DataFrame({"first": np.take(labels, first), "second": np.take(labels, second)})
+    return named.join(table.rename(columns={"estimate": "difference"}))
+
+
+def _adjusted(table: pd.DataFrame, adjust: str, n_levels: int) -> pd.Series:
+    """Return Holm's or Tukey's adjusted p values. A pair with none still counts as a test."""
+    from scipy.stats import studentized_range
+
+    p_values = table["p.value"]
+    if adjust == "tukey":
+        ranges = np.sqrt(2) * table["statistic"].abs().fillna(0)
+        adjusted = np.maximum(studentized_range.sf(ranges, n_levels, np.inf), p_values)
+    else:
+        adjusted = holm(p_values.fillna(1).to_numpy())
+    return pd.Series(adjusted).where(p_values.notna())
+
+
+def _method_notes(fit: Fit, wide_steps: list[str]) -> Iterator[Note]:
     if fit.rule.gate is not None:
         yield Note("gate-left-out", "The gate has no part in these effects.")
-    if jumping and isinstance(fit.model, LinearModel):
+    if wide_steps and isinstance(fit.model, LinearModel):
         yield Note(
             "wide-step",
-            f"A term jumps in {options.listing(jumping)}, or is infinitely steep, so that slope is "
-            "taken over one standard deviation.",
+            f"A term jumps in {options.listing(wide_steps)}, or is infinitely steep, so that "
+            "slope is taken over one standard deviation.",
         )
-    elif jumping:
+    elif wide_steps:
         yield Note(
             "wide-step",
             "This model need not be smooth, so each slope is taken over one standard deviation.",
         )
     if fit.rows("effects").is_raw:
-        varied = spans(fit, "Effects")
-        if idle := [each.name for each in fit.encoder.variables if each.name not in varied]:
+        varied = variable_grids(fit, "Effects")
+        if unvaried := [each.name for each in fit.encoder.variables if each.name not in varied]:
             yield Note(
                 "no-effect-given",
-                f"No effect is given for {options.listing(idle)}: each is constant, or has over "
-                f"{MOST_LEVELS} different texts.",
+                f"No effect is given for {options.listing(unvaried)}: each is constant, or has "
+                f"over {MOST_LEVELS} different texts.",
             )
     if not fit.covariance.available():
-        yield Note("no-standard-errors", _NO_ERRORS)
+        yield Note("no-standard-errors", _NO_STANDARD_ERRORS)
 
 
 def _row_name(names: list[Any], *values: Any) -> str:
     *key, effect = values
-    where = ", ".join(f"{name} = {label_of(v)}" for name, v in zip(names, key, strict=False))
-    return f"{where}: {effect}"
+    description = ", ".join(f"{name} = {label_of(v)}" for name, v in zip(names, key, strict=False))
+    return f"{description}: {effect}"

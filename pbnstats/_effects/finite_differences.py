@@ -1,342 +1,280 @@
-"""How an effect changes each variable: from level to level, by a tiny step, or by a wide one."""
+"""Average marginal effects by finite differences.
+
+Models differ only in how moved rows are scored. A linear or kernel model updates its scores from
+the columns that the variable enters, and any other model scores the rows anew.
+"""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .._formula.expressions import Expression, by_alias
-from .._formula.missing import TESTED
-from .._formula.model_spec import ModelSpec
-from .._frame.model_frame import ModelFrame
-from .._frame.sample import Array, moments, subsample
-from .._frame.variables import missing_indicators
+from .._api.fit import Fit
+from .._frame.model_frame import Encoder
+from .._frame.sample import Array
+from .._learners.basis import Basis, squared_distances
+from .._learners.linear import LinearModel
+from .._optimize.matrix import slices
+from .grids import VariableGrid
+from .rows import WeightedRows
 
-#: What shows that a term jumps, so that it has no useful derivative.
-_JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|ceiling|sign|round|digitize|cut|isin|between)\(")
-#: What follows a variable that is matched with single values, which no step is likely to meet.
-_MATCHED = r"(?: [=!]=| %in%|\.isin\()"
-#: Half the step of a difference quotient, in standard deviations: for a smooth term, and a jump.
-_SMOOTH_STEP = 1e-6
-JUMP_STEP = 0.5
-#: Half a step is at least this many times the rounding error of the value that it starts from.
-_LEAST_STEP = 1e3
-#: A step is divided by this, at most so often, until that moves its quotient by under this share.
-_SHRINK = 8
-_MOST_SHRINKS = 60
-_SETTLED = 1e-5
-#: A quotient that never settles, and grows by this factor, is that of an infinite slope.
-_GROWTH = 10
-#: The rounding error of a column, as a share of its size.
-_ROUNDING = 16 * np.finfo(float).eps
-#: The rows of each group on which terms are tried.
-_TRIED = 1000
+#: The most scores, and entries of the model matrix, that are held in memory at once.
+_MOST_SCORES = 2**17
+_MOST_ENTRIES = 2**22
+#: The step in the score for the numerical derivative of the inverse link.
+_SCORE_STEP = 1e-2
+#: Standardised columns are clipped here, where every kernel is 0, so that no square overflows.
+_FAR = 1e6
+#: Up to this change in a standardised column, a kernel is updated to first order.
+_SHORT = 1e-5
+
+#: The inverse link, from scores to probabilities; None for effects on the score.
+Link: TypeAlias = Callable[[Array], Array] | None
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The columns of the model matrix that one variable enters."""
+class Linearised:
+    """Effects to first order in the coefficients, which is exact for effects on the score."""
 
-    #: Builds these alone, from the variables at the positions `sources`.
-    design: ModelSpec
-    sources: list[int]
-    #: The position of the variable itself, and those of the columns in the whole matrix.
-    variable: int
-    positions: Array
-
-    def at(self, inputs: Array, values: Array | float) -> Array:
-        """Return (rows, columns) with the variable set to `values`; one row, if all are alike.
-
-        Where the variable was missing, it is then no longer so.
-        """
-        alone = len(self.sources) == 1
-        moved = inputs[:1] if alone and np.ndim(values) == 0 else inputs
-        moved = moved[:, self.sources]
-        own = self.sources.index(self.variable)
-        moved[:, own] = values
-        if (missing_indicator := missing_indicators(self.design.variables).get(own)) is not None:
-            moved[:, missing_indicator] = 0
-        if alone and self.is_linear and len(self.positions) == 1 and not self._factors:
-            return moved
-        return self.design.build(moved)
-
-    def as_they_are(self, inputs: Array) -> Array:
-        """Return (rows, columns) with nothing changed."""
-        if missing_indicators(self.design.variables):
-            return self.design.build(inputs[:, self.sources])
-        return self.at(inputs, inputs[:, self.variable])
-
-    @property
-    def expressions(self) -> list[Expression]:
-        """The expressions that use the variable; for more than to ask whether it is missing."""
-        variable = self.design.variables[self.sources.index(self.variable)]
-        used = self.design.terms.formula.used
-        return [
-            each
-            for each in self.design.expressions
-            if variable.column in used(each.code if variable.marks else TESTED.sub("", each.code))
-        ]
-
-    @property
-    def is_linear(self) -> bool:
-        """Whether the variable enters only as it is."""
-        return all(self.design.terms.formula.is_column(each.code) for each in self.expressions)
-
-    @property
-    def _factors(self) -> bool:
-        return any(each.levels is not None for each in self.design.expressions)
-
-
-@dataclass(frozen=True)
-class Levels:
-    """A variable whose effects are the changes from its first level."""
-
-    name: str
-    columns: Columns
-    #: The name of each level, and a value of the variable that gives it.
-    labels: tuple[str, ...]
+    #: (effects,) at `coef`, and their Jacobian, (effects, coefficients).
     values: Array
-    #: The variable's distinct values, sorted, and the number of the level of each.
-    seen: Array
-    numbers: Array
+    coef: Array
+    jacobian: Array
 
-    @property
-    def effects(self) -> list[str]:
-        return level_effects(self.name, self.labels)
+    def __call__(self, coef: Array) -> Array:
+        return self.values + (coef - self.coef) @ self.jacobian.T
 
-    def commonest(self, x: Array, weights: Array) -> float:
-        numbers = self.numbers[np.searchsorted(self.seen, x)]
-        return self.values[np.bincount(numbers, weights).argmax()]
+
+class Effects:
+    """The average effect of each variable, or of each of its levels, over some rows."""
+
+    def __init__(self, fit: Fit, grids: Iterable[VariableGrid], rows: WeightedRows) -> None:
+        self._fit = fit
+        self._rows = rows
+        self.grids = [self._widened(grid) for grid in grids]
+        self.names = [name for grid in self.grids for name in grid.effect_names]
+        #: The numeric variables whose slope is taken over one standard deviation.
+        self.wide_steps = [grid.name for grid in self.grids if grid.step in ("wide", "observed")]
+
+    def means(self, coef: Array | None, link: Link) -> Array:
+        """Return (sets, effects): the effects under each row of `coef`.
+
+        For a model without coefficients, `coef` is None and there is one set.
+        """
+        return self._average(coef, link)[0]
+
+    def sizes(self, coef: Array, link: Link) -> Array:
+        """Return (effects,): the mean absolute effects, with slopes per standard deviation."""
+        sds = [grid.sd for grid in self.grids for _ in grid.effect_names]
+        return self._average(coef[None], link, absolute=True)[0][0] * sds
+
+    def linearised(self, coef: Array, link: Link = None) -> Linearised:
+        """Return the effects' first-order expansion around `coef`, (coefficients,)."""
+        values, jacobian = self._average(coef[None], link, with_jacobian=True)
+        return Linearised(values[0], coef, jacobian)
+
+    def _widened(self, grid: VariableGrid) -> VariableGrid:
+        """Widen the step where there is no derivative: for a model such as a tree, or at a cusp."""
+        frame = self._fit.rows("effects")
+        if grid.labels is None and not isinstance(self._fit.model, LinearModel):
+            grid = grid.with_observed_step(frame)
+            return replace(grid, if_missing=float(np.median(grid.observed)))
+        return grid.with_observed_step(frame) if grid.is_steep(self._rows.inputs) else grid
+
+    def _average(
+        self, coef: Array | None, link: Link, absolute: bool = False, with_jacobian: bool = False
+    ) -> tuple[Array, Array]:
+        """Return the weighted mean differences, (sets, effects), and the first set's Jacobian."""
+        n_sets, n_coef = (1, 0) if coef is None else coef.shape
+        means = np.zeros((n_sets, len(self.names)))
+        jacobian = np.zeros((len(self.names), n_coef if with_jacobian else 0))
+        outcome = link or np.asarray
+        shares = self._rows.weights / self._rows.weights.sum()
+        for block in self._blocks(coef):
+            inputs = self._rows.inputs[block]
+            unmoved = None if coef is None else _unmoved(self._fit.encoder, inputs, coef)
+            effect = 0
+            for grid in self.grids:
+                points, lengths = grid.points(inputs)
+                weights = shares[block] / lengths
+                moved = _moved(self._fit, inputs, unmoved, grid, points)
+                reference = next(moved)
+                base = outcome(reference.scores)
+                base_gradient = _gradient(reference, weights, link) if with_jacobian else None
+                for rows in moved:
+                    difference = outcome(rows.scores) - base
+                    means[:, effect] += (np.abs(difference) if absolute else difference) @ weights
+                    if with_jacobian:
+                        jacobian[effect] += _gradient(rows, weights, link) - base_gradient
+                    effect += 1
+        return means, jacobian
+
+    def _blocks(self, coef: Array | None) -> Iterable[slice]:
+        if coef is None:
+            return [slice(None)]
+        encoder = self._fit.encoder
+        width = max(len(encoder.model_spec.names), encoder.features.width)
+        return slices(
+            len(self._rows.weights), min(_MOST_SCORES // len(coef), _MOST_ENTRIES // width)
+        )
+
+
+def _moved(
+    fit: Fit,
+    inputs: Any,
+    unmoved: _LinearRows | _KernelRows | None,
+    grid: VariableGrid,
+    points: Any,
+) -> Iterator[_LinearRows | _KernelRows | _RescoredRows]:
+    """Yield the scored rows with a variable set to each of `points`."""
+    columns = grid.columns
+    if unmoved is None or columns is None:
+        for point in points:
+            yield _RescoredRows(fit.scores(grid.input.with_numbers(inputs, point))[:1])
+        return
+    move_between = partial(_move, fit.encoder, columns.positions)
+    at_first = columns.at(inputs, points[0])
+    first = unmoved.moved(move_between(columns.unmoved(inputs), at_first))
+    yield first
+    for point in points[1:]:
+        yield first.moved(move_between(at_first, columns.at(inputs, point)))
+
+
+def _gradient(rows: _LinearRows | _KernelRows | _RescoredRows, weights: Array, link: Link) -> Array:
+    """Return (coefficients,): the gradient of the weighted sum of `link` of the rows' scores."""
+    assert not isinstance(rows, _RescoredRows)
+    if link is None:
+        return rows.column_sums(weights)
+    score = rows.scores[0]
+    near, far = (link(score + step) - link(score - step) for step in (_SCORE_STEP, 2 * _SCORE_STEP))
+    return rows.column_sums(
+        weights * ((8 * near - far) / (12 * _SCORE_STEP))
+    )  # the five-point rule
+
+
+class _RescoredRows(NamedTuple):
+    """Moved rows of a model without coefficients, which scores them anew."""
+
+    #: (1, rows).
+    scores: Array
+
+
+def _unmoved(encoder: Encoder, inputs: Array, coef: Array) -> _LinearRows | _KernelRows:
+    """Return the unchanged rows, scored under each row of `coef`."""
+    model_matrix = encoder.model_spec.build(inputs)
+    x = encoder.features.scaling.apply(model_matrix)
+    offset = model_matrix[:, encoder.model_spec.offset_columns].sum(axis=1)
+    basis = encoder.features.basis
+    if basis is None:
+        return _LinearRows(coef, coef @ x.T + offset, x)
+    exponents = squared_distances(np.clip(x, -_FAR, _FAR), basis.landmarks) / -basis.width
+    return _KernelRows.at(basis, coef[:, 1:] @ basis.mixing.T, exponents, coef[:, :1] + offset)
+
+
+class _Move(NamedTuple):
+    """A change in some standardised columns and the offset. A single row applies to every row."""
+
+    #: (columns,): positions. `start` and `change` are (rows, columns), and `offset` is (rows,).
+    at: Array
+    start: Array
+    change: Array
+    offset: Array
+
+
+def _move(encoder: Encoder, positions: Array, before: Array, after: Array) -> _Move:
+    """Return the move as the model matrix's columns at `positions` go from `before` to `after`."""
+    scaling = encoder.features.scaling
+    change = after - before
+    at = np.minimum(np.searchsorted(scaling.kept, positions), len(scaling.kept) - 1)
+    fitted = (scaling.kept[at] == positions) & change.any(axis=0)
+    if scaling.unit.size:  # the first column has been replaced by the constant
+        fitted &= at > 0
+    at = at[fitted]
+    start = (before[:, fitted] - scaling.centre[at]) / scaling.scale[at]
+    offset = change[:, np.isin(positions, encoder.model_spec.offset_columns)].sum(axis=1)
+    return _Move(at, start, change[:, fitted] / scaling.scale[at], offset)
 
 
 @dataclass(frozen=True)
-class Slope:
-    """A variable whose effect is a difference quotient."""
+class _LinearRows:
+    """Rows scored by a linear model, under each row of `coef`."""
 
-    name: str
-    columns: Columns
-    spread: float
-    #: Its values, sorted: all that are distinct if the step is "seen", and else the two ends.
-    seen: Array
-    #: A "wide" step is a standard deviation. A "seen" one goes on to values that were seen.
-    step: Literal["tiny", "wide", "seen"]
+    coef: Array
+    #: (sets of coefficients, rows).
+    scores: Array
+    #: The fitted columns before any of the `moves`.
+    x: Array
+    moves: tuple[_Move, ...] = ()
+
+    def moved(self, move: _Move) -> Self:
+        increment = self.coef[:, move.at] @ move.change.T + move.offset
+        return replace(self, scores=self.scores + increment, moves=(*self.moves, move))
+
+    def column_sums(self, weights: Array) -> Array:
+        """Return (coefficients,): the weighted sum of the rows' fitted columns."""
+        sums = weights @ self.x
+        for move in self.moves:
+            sums[move.at] += (
+                weights @ move.change if len(move.change) > 1 else weights.sum() * move.change[0]
+            )
+        return sums
+
+
+@dataclass(frozen=True)
+class _KernelRows:
+    """Rows scored by a Gaussian kernel model, under several sets of coefficients."""
+
+    basis: Basis
+    #: (sets, landmarks): the coefficient of each landmark's kernel.
+    kernel_coef: Array
+    #: (rows, landmarks): the kernels before any of the short `moves`, and their logarithms.
+    kernels: Array
+    exponents: Array
+    #: (sets, rows): the score's parts from the kernels, the short moves, and intercept and offset.
+    kernel_part: Array
+    increment: Array | float
+    constant: Array
+    moves: tuple[_Move, ...] = ()
+
+    @classmethod
+    def at(cls, basis: Basis, kernel_coef: Array, exponents: Array, constant: Array) -> Self:
+        kernels = np.exp(exponents)
+        return cls(basis, kernel_coef, kernels, exponents, kernel_coef @ kernels.T, 0.0, constant)
 
     @property
-    def effects(self) -> list[str]:
-        return [self.name]
+    def scores(self) -> Array:
+        return self.constant + self.kernel_part + self.increment
 
-    @property
-    def needs_seen_values(self) -> bool:
-        """Whether a value between those that were seen may give a level that was not."""
-        factors = (each for each in self.columns.expressions if each.levels is not None)
-        return self.step == "seen" and any(factors)
+    def moved(self, move: _Move) -> Self:
+        constant = self.constant + move.offset
+        moves = (*self.moves, move)
+        if np.abs(move.change).max(initial=0.0) > _SHORT:
+            exponents = self.exponents
+            for common, change, landmarks in map(self._exponent_change, moves):
+                exponents = exponents + (common[:, None] + change @ landmarks)
+            return self.at(self.basis, self.kernel_coef, exponents, constant)
+        common, change, landmarks = self._exponent_change(move)
+        increment = self.increment + common * self.kernel_part
+        for step, coordinates in zip(change.T, landmarks, strict=True):
+            increment += step * ((self.kernel_coef * coordinates) @ self.kernels.T)
+        return replace(self, increment=increment, constant=constant, moves=moves)
 
-    def ends(self, inputs: Array) -> tuple[Array, Array]:
-        """Return the values between which each row's quotient is taken."""
-        at = inputs[:, self.columns.variable]
-        if self.step == "tiny":
-            return around(at, self._tiny_steps(inputs)[0], self.seen)
-        low, high = around(at, self._half(JUMP_STEP), self.seen)
-        return (low, high) if self.step == "wide" else out_to_seen(low, high, self.seen)
+    def column_sums(self, weights: Array) -> Array:
+        """Return (coefficients,): the weighted sum of the rows' fitted columns."""
+        sums = weights @ self.kernels
+        for common, change, landmarks in map(self._exponent_change, self.moves):
+            sums += (weights * common) @ self.kernels
+            sums += (((weights * change.T) @ self.kernels) * landmarks).sum(axis=0)
+        return np.append(weights.sum(), sums @ self.basis.mixing)
 
-    def is_steep(self, inputs: Array) -> bool:
-        """Return whether the derivative is wanted at some row where it is infinite."""
-        return self.step == "tiny" and self._tiny_steps(inputs)[1]
-
-    def between_seen(self, frame: ModelFrame) -> Slope:
-        return replace(self, step="seen", seen=np.unique(frame.inputs[:, self.columns.variable]))
-
-    def rises(self, inputs: Array) -> Array:
-        """Return (rows, columns): how far the columns move over each row's step."""
-        low, high = self.ends(inputs)
-        return self.columns.at(inputs, high) - self.columns.at(inputs, low)
-
-    def _half(self, step: float) -> float:
-        return max(step * self.spread, _LEAST_STEP * np.spacing(np.abs(self.seen[[0, -1]]).max()))
-
-    def _tiny_steps(self, inputs: Array) -> tuple[Array, bool]:
-        """Return half of each row's step, and whether some row's slope is infinite.
-
-        A step shrinks until its quotient settles, since a term can bend on any scale: log(v) does
-        on that of v itself.
-        """
-        at = inputs[:, self.columns.variable]
-        half = np.full(len(at), self._half(_SMOOTH_STEP))
-        if self.columns.is_linear:
-            return half, False
-
-        def quotients(rows: Array, step: Array) -> Array:
-            low, high = around(at[rows], step, self.seen)
-            rise = self.columns.at(inputs[rows], high) - self.columns.at(inputs[rows], low)
-            return rise / (high - low)[:, None]
-
-        rows = np.arange(len(at))
-        step = half.copy()
-        last = quotients(rows, step)
-        # Each column is measured in a unit of its own, so that none swamps the others.
-        values = self.columns.at(inputs, at)
-        unit = np.maximum(np.ptp(values, axis=0), np.median(np.abs(last), axis=0) * self.spread)
-        unit[unit == 0] = np.inf
-        last /= unit
-        first_size = np.abs(last).max(axis=1)
-        size = first_size.copy()
-        settled = np.zeros(len(at), dtype=bool)
-        allowed = _SETTLED / self.spread + _ROUNDING * (np.abs(values) / unit).max(axis=1) / half
-        for shrinks in range(_MOST_SHRINKS):
-            step = step / _SHRINK
-            room = step > _LEAST_STEP * np.spacing(np.abs(at[rows]))
-            rows, step, last = rows[room], step[room], last[room]
-            if not rows.size:
-                break
-            finer = quotients(rows, step) / unit
-            size[rows] = np.abs(finer).max(axis=1)
-            done = np.abs(finer - last).max(axis=1) <= _SETTLED * size[rows] + allowed[rows]
-            settled[rows[done]] = True
-            if shrinks:
-                half[rows[done]] = step[done]
-            rows, step, last = rows[~done], step[~done], finer[~done]
-        return half, bool((~settled & (size > _GROWTH * first_size)).any())
-
-
-Change = Levels | Slope
-
-
-def level_effects(name: str, labels: tuple[str, ...]) -> list[str]:
-    """Return the names of the changes from a variable's first level."""
-    return [f"{name}[T.{label}]" for label in labels[1:]]
-
-
-def around(at: Array, half: Array | float, seen: Array) -> tuple[Array, Array]:
-    """Return a step's ends, within the sorted values `seen`, where every term is defined."""
-    low = np.maximum(at - half, np.minimum(at, seen[0]))
-    high = np.minimum(at + half, np.maximum(at, seen[-1]))
-    return low, high
-
-
-def out_to_seen(low: Array, high: Array, seen: Array) -> tuple[Array, Array]:
-    """Widen a step at each end, to the next of the sorted values `seen`."""
-    below = seen[np.maximum(np.searchsorted(seen, low, "right") - 1, 0)]
-    above = seen[np.minimum(np.searchsorted(seen, high), len(seen) - 1)]
-    return np.minimum(below, low), np.maximum(above, high)
-
-
-def changes(frame: ModelFrame) -> list[Change]:
-    """Return how each of the variables that vary is changed."""
-    frame.encoder.model_spec.require_rowwise()
-    _, spreads = moments(frame.inputs, frame.sample.total_weights)
-    tried = frame.inputs[subsample(frame.sample, _TRIED)[0]]
-    found: list[Change] = []
-    for columns in _columns(frame):
-        j = columns.variable
-        variable = frame.encoder.variables[j]
-        if variable.marks is not None and _is_idle(columns, frame.inputs):
-            continue
-        if variable.levels is not None:
-            numbers = np.arange(len(variable.levels))
-            labels = tuple(map(str, variable.levels))
-            found.append(Levels(variable.name, columns, labels, numbers, numbers, numbers))
-            continue
-        x = frame.inputs[:, j]
-        slope = Slope(variable.name, columns, spreads[j], np.array([x.min(), x.max()]), "tiny")
-        found.append(slope if columns.is_linear else _through_terms(frame, slope, tried))
-    return found
-
-
-def _is_idle(columns: Columns, inputs: Array) -> bool:
-    """Return whether a variable's being missing changes no term in any row."""
-    return np.array_equal(columns.at(inputs, 0), columns.at(inputs, 1))
-
-
-def _through_terms(frame: ModelFrame, smooth: Slope, tried: Array) -> Change:
-    """Return the change that suits a numeric variable which the formula computes with."""
-    columns = smooth.columns
-    expressions = columns.expressions
-    used = frame.encoder.terms.formula.used
-    factors = [each for each in expressions if each.levels is not None]
-    own = [each for each in factors if len(used(each.code)) == 1]
-    stepped = smooth.between_seen(frame)
-    seen = stepped.seen
-    codes = [_level_numbers(frame, columns.variable, each, seen) for each in own]
-
-    # 1. Each value is a level of its own.
-    if any(len(np.unique(numbers)) == len(seen) for numbers in codes):
-        labels = tuple(map(label_of, seen))
-        return Levels(smooth.name, columns, labels, seen, seen, np.arange(len(seen)))
-
-    # 2. A term visibly cuts a scale, and takes any value on it.
-    wide = replace(smooth, step="wide")
-    code = " ".join(each.code for each in expressions)
-    is_matched = re.search(frame.encoder.terms.aliases[smooth.name] + _MATCHED, code)
-    if _JUMPS.search(code) and not is_matched and _rises(wide, tried) is not None:
-        return wide
-
-    # 3. Its values are gathered into levels, and it enters in no other way.
-    if len(own) == len(expressions):
-        _, first, numbers = np.unique(codes, axis=1, return_index=True, return_inverse=True)
-        named = np.array(own[0].levels, object)[codes[0]] if len(own) == 1 else seen
-        labels = tuple(map(label_of, named[first]))
-        return Levels(smooth.name, columns, labels, seen[first], seen, numbers.ravel())
-
-    # 4. It is smooth, unless some column moves only in steps.
-    tiny = None if factors else _rises(smooth, tried)
-    if tiny is None:
-        return stepped
-    varies = np.ptp(columns.at(tried, tried[:, columns.variable]), axis=0) > 0
-    flat = varies & ~tiny.any(axis=0)
-    rises = _rises(stepped, tried) if flat.any() else None
-    return stepped if rises is not None and rises[:, flat].any() else smooth
-
-
-def _rises(slope: Slope, inputs: Array) -> Array | None:
-    """Return None if some term refuses the values between those that were seen."""
-    try:
-        return slope.rises(inputs)
-    except ValueError:
-        return None
-
-
-def _level_numbers(frame: ModelFrame, j: int, factor: Expression, values: Array) -> Array:
-    terms = frame.encoder.terms
-    columns = by_alias(terms, [frame.encoder.variables[j]], values[:, None])
-    return factor.as_array(factor.evaluate(terms, columns), len(values))
-
-
-def label_of(level: Any) -> str:
-    """Whole numbers are held as floats, but are not written so."""
-    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
-
-
-def _columns(frame: ModelFrame) -> Iterator[Columns]:
-    """Yield the columns of each variable that varies, in one pass over the formula."""
-    design = frame.encoder.model_spec
-    used = design.terms.formula.used
-    read_from = defaultdict(list)
-    for j, variable in enumerate(design.variables):
-        read_from[variable.column].append(j)
-    sources = [
-        {j for name in used(" ".join(product.term)) for j in read_from[name]}
-        for product in design.products
-    ]
-    starts = np.cumsum([0, *(product.width for product in design.products)])
-    entered = defaultdict(list)
-    for number, variables in enumerate(sources):
-        for j in variables:
-            entered[j].append(number)
-    for j in frame.varying:
-        products = tuple(design.products[number] for number in entered[j])
-        needed = sorted({source for number in entered[j] for source in sources[number]})
-        positions = np.concatenate([np.arange(starts[n], starts[n + 1]) for n in entered[j]])
-        expressions = {part.expression.code: part.expression for p in products for part in p.parts}
-        part = replace(
-            design,
-            variables=tuple(design.variables[source] for source in needed),
-            expressions=tuple(expressions.values()),
-            products=products,
-            names=tuple(design.names[at] for at in positions),
-        )
-        yield Columns(part, needed, j, positions)
+    def _exponent_change(self, move: _Move) -> tuple[Array, Array, Array]:
+        """Return the three parts of the exponents' increase, common + change @ landmarks."""
+        start = np.clip(move.start, -_FAR, _FAR)
+        change = np.where(start == move.start, move.change, move.start + move.change - start)
+        change = np.clip(change, -_FAR - start, _FAR - start)
+        common = (change * (2 * start + change)).sum(axis=1) / -self.basis.width
+        return common, change, self.basis.landmarks[:, move.at].T * (2 / self.basis.width)

@@ -1,7 +1,8 @@
-"""The probability against one variable, with a curve for each value of a second."""
+"""Effect plots: the probability against one variable, with a curve for each value of another."""
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -13,48 +14,57 @@ from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._frame.sample import Array
 from .._frame.variables import as_columns
+from .._learners.linear import LinearModel
 from .._summary.captions import caption, plain
 from .._summary.plots import BLUE, GREY, OTHERS_TYPICAL, axes, legend_beside, with_interval
 from .._utils.options import choice
-from .finite_differences import label_of
-from .spans import Span, spans, typical
+from .grids import VariableGrid, label_of, variable_grids
+from .inputs import has_inputs
+from .rows import typical_row
 
 _POINTS = 200
-#: The most curves: matplotlib has no more colours. A number with over the second many values gets
-#: a curve at each of these quantiles.
+#: The number of colours in matplotlib's default cycle.
 _MOST_CURVES = 10
+#: A numeric `by` variable with more distinct values than this gets a curve at each of `_QUANTILES`.
 _FEW_VALUES = 5
 _QUANTILES = [0.1, 0.5, 0.9]
-#: The share of a level's place over which its curves' marks are spread.
+#: The width over which the marks at one level are spread, with levels 1 apart.
 _DODGE = 0.5
-#: Levels' names are turned upright if together they have more characters than this.
+#: Level labels are rotated if together they may have more characters than this.
 _MOST_CHARACTERS = 60
 #: If no probability is over this, the axis stops short of 1.
-_LOW = 0.5
+_LOW_PROBABILITY = 0.5
+#: The rows on which variables are ranked, and the most variables of a model without coefficients.
+_RANKING_ROWS = 300
+_MOST_RANKED = 200
 
 
 def draw(
     fit: Fit, name: str, by: str | None, alpha: float, ax: Axes | None, noted: bool = True
 ) -> Axes:
-    """Unless `noted`, the title and the notes are left for the caller to give."""
+    """Draw an effect plot. Unless `noted`, the caller adds the title and the notes."""
     frame = fit.rows("plot_effect()")
-    known = spans(fit, "plot_effect()")
-    span = known[choice("variable", name, known)]
+    grids = variable_grids(fit, "plot_effect()")
+    grid = grids[choice("variable", name, grids)]
     if by == name:
         raise ValueError("by must be another variable than the one that is plotted.")
-    x = _positions(span)
-    values = pd.Series(x) if span.labels is None else span.values
-    row = typical(fit, frame.sample.total_weights)
-    grid = span.input.with_values(row[np.zeros(len(x), dtype=int)], values)
-    grids = {"": grid} if by is None else _by(fit, known[choice("by", by, known)], grid)
-    curves = {label: _curve(fit, rows, alpha) for label, rows in grids.items()}
+    x = _positions(grid)
+    values = x if grid.labels is None else grid.level_values
+    row = typical_row(fit, frame.sample.total_weights)
+    curve_rows = grid.input.with_numbers(row[np.zeros(len(x), dtype=int)], values)
+    by_curve = (
+        {"": curve_rows}
+        if by is None
+        else _rows_by_curve(fit, grids[choice("by", by, grids)], curve_rows)
+    )
+    curves = {label: _probabilities(fit, rows, alpha) for label, rows in by_curve.items()}
 
     own_figure = ax is None
     ax = axes(ax)
     lines = []
     for j, (label, (probability, *ends)) in enumerate(curves.items()):
         colour = BLUE if by is None else f"C{j}"
-        if span.labels is None:
+        if grid.labels is None:
             lines += ax.plot(x, probability, label=label, color=colour)
             if ends:
                 ax.fill_between(x, ends[0], ends[1], alpha=0.2, lw=0, color=colour)
@@ -63,66 +73,90 @@ def draw(
             lines += ax.plot(beside, probability, "o", label=label, color=colour)
             if ends:
                 ax.vlines(beside, ends[0], ends[1], color=colour)
-    _x_axis(fit, span, x, ax)
+    _x_axis(fit, grid, x, ax)
     highest = max(np.nanmax(curve) for curve in curves.values())
-    top = 1.02 if highest > _LOW else max(1.1 * highest, np.finfo(float).eps)
+    top = 1.02 if highest > _LOW_PROBABILITY else max(1.1 * highest, np.finfo(float).eps)
     ax.set(ylabel=f"Probability{with_interval(fit, alpha)}", ylim=(-0.04 * top, top))
     if by is not None:
         legend_beside(ax, lines)
     if not noted:
         return ax
-    if len(known) > 1 + (by is not None):
+    if len(grids) > 1 + (by is not None):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     withheld = any(np.isnan(curve).any() for curve in curves.values())
     return caption(ax, caveats.on_predictions(fit, "prob", withheld), own_figure)
 
 
-def _positions(span: Span) -> Array:
-    if span.labels is not None:
-        return np.arange(len(span.labels))
-    seen = span.values.to_numpy(float)
-    return seen if span.needs_seen_values else np.linspace(seen[0], seen[-1], _POINTS)
+def by_strength(fit: Fit) -> list[str]:
+    """Return the variables' names, sorted by how much permuting each one moves the scores.
+
+    The list is empty if the model cannot score modified rows, or has too many variables.
+    """
+    frame = fit.rows("the variables")
+    if not has_inputs(fit.encoder) or fit.encoder.model_spec.not_rowwise:
+        return []
+    if not isinstance(fit.model, LinearModel) and len(fit.encoder.variables) > _MOST_RANKED:
+        return []
+    rng = np.random.default_rng(0)
+    rows, donors = (
+        frame.inputs[at] for at in rng.integers(len(frame.inputs), size=(2, _RANKING_ROWS))
+    )
+    intact = fit.scores(rows)[0]
+    changes = {}
+    for name, grid in variable_grids(fit, "The variables").items():
+        with contextlib.suppress(ValueError):  # a term refuses some of the shuffled rows
+            moved = grid.input.with_values(rows, grid.input.values(donors))
+            changes[name] = np.abs(fit.scores(moved)[0] - intact).mean()
+    return sorted((name for name in changes if changes[name]), key=lambda name: -changes[name])
 
 
-def _quantiles(fit: Fit, span: Span, levels: Any) -> Array:
-    values = span.input.values(fit.rows("plot_effect()").inputs).dropna().to_numpy(float)
+def _positions(grid: VariableGrid) -> Array:
+    if grid.labels is not None:
+        return np.arange(len(grid.labels))
+    seen = grid.observed
+    return seen if grid.only_observed else np.linspace(seen[0], seen[-1], _POINTS)
+
+
+def _quantiles(fit: Fit, grid: VariableGrid, levels: Any) -> Array:
+    values = grid.input.values(fit.rows("plot_effect()").inputs).dropna().to_numpy(float)
     return np.quantile(values, levels, method="lower")
 
 
-def _by(fit: Fit, span: Span, grid: Any) -> dict[str, Any]:
+def _rows_by_curve(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, Any]:
     """Return the rows of each curve, by its label."""
-    values = span.values
-    if span.labels is None and len(values) > _FEW_VALUES:
-        at = np.unique(_quantiles(fit, span, _QUANTILES))
-        values = pd.Series(at if len(at) > 1 else np.unique([*at, *values.iloc[[0, -1]]]))
+    if grid.labels is not None:
+        values = grid.level_values
+    elif len(values := grid.with_observed_step(fit.rows("plot_effect()")).observed) > _FEW_VALUES:
+        at = np.unique(_quantiles(fit, grid, _QUANTILES))
+        values = at if len(at) > 1 else np.unique([*at, *values[[0, -1]]])
     if len(values) > _MOST_CURVES:
         raise ValueError(
-            f"{span.name!r} has {len(values)} levels, and the limit is {_MOST_CURVES} curves. Swap "
+            f"{grid.name!r} has {len(values)} levels, and the limit is {_MOST_CURVES} curves. Swap "
             "the two variables, or merge levels."
         )
-    labels = span.labels or [label_of(float(f"{value:.6g}")) for value in values]
+    labels = grid.labels or [label_of(float(f"{value:.6g}")) for value in values]
     return {
-        plain(f"{span.name} = {label}"): span.input.with_values(grid, values.iloc[[j]])
-        for j, label in enumerate(labels)
+        plain(f"{grid.name} = {label}"): grid.input.with_numbers(curve_rows, value)
+        for label, value in zip(labels, values, strict=True)
     }
 
 
-def _curve(fit: Fit, grid: Any, alpha: float) -> Array:
-    """Return the probabilities in a first row, and below them any limits."""
-    probability = fit.settings.loss.probability(fit.scores(grid).min(axis=0))
+def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
+    """Return the probabilities in the first row, and any confidence limits in two more."""
+    probability = fit.settings.loss.probability(fit.scores(curve_rows).min(axis=0))
     if not (fit.covariance.available() and fit.regime.has_errors):
         return probability[None]
-    rows = pd.DataFrame(as_columns(fit.encoder.variables, grid))
+    rows = pd.DataFrame(as_columns(fit.encoder.variables, curve_rows))
     ends = predictions.with_errors(fit, rows, "prob").conf_int(alpha).to_numpy()
     return np.vstack([probability, ends.T])
 
 
-def _x_axis(fit: Fit, span: Span, x: Array, ax: Axes) -> None:
-    ax.set_xlabel(plain(span.name))
-    if span.labels is None:
-        rug = _quantiles(fit, span, np.linspace(0, 1, 101))
+def _x_axis(fit: Fit, grid: VariableGrid, x: Array, ax: Axes) -> None:
+    ax.set_xlabel(plain(grid.name))
+    if grid.labels is None:
+        rug = _quantiles(fit, grid, np.linspace(0, 1, 101))
         ax.plot(rug, np.full(len(rug), 0.015), "|", color=GREY, transform=ax.get_xaxis_transform())
         return
-    is_crowded = len(span.labels) * max(map(len, span.labels)) > _MOST_CHARACTERS
-    ax.set_xticks(x, [plain(label) for label in span.labels], rotation=90 if is_crowded else 0)
+    is_crowded = len(grid.labels) * max(map(len, grid.labels)) > _MOST_CHARACTERS
+    ax.set_xticks(x, [plain(label) for label in grid.labels], rotation=90 if is_crowded else 0)
     ax.set_xlim(-0.5, len(x) - 0.5)

@@ -1,4 +1,4 @@
-"""What a fit says about its coefficients, as tables."""
+"""Tables of the reported estimates: standard errors, confidence intervals, tests and paths."""
 
 from __future__ import annotations
 
@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._effects.finite_differences import Levels
+from .._effects.grids import variable_grids
 from .._frame.sample import Array, moments
 from .._learners.linear import KernelModel
 from .._utils.options import choice, number
 from . import estimates, hypotheses
 from .effective_clusters import Withholding
-from .estimates import params_withholding, variable_changes
+from .estimates import params_withholding
 from .regime import RegimeKind
 
 
 def draws(fit: Fit) -> pd.DataFrame:
+    """Return the bootstrap draws of the estimates, or raise an error that says why none exist."""
     if (unused := fit.covariance.unused_draws()) is not None:
         return estimates.reported(fit, unused)
     values = estimates.params_covariance(fit).draws()
@@ -37,10 +38,10 @@ def draws(fit: Fit) -> pd.DataFrame:
 
 
 def has_draws(fit: Fit) -> bool:
-    """Return whether `draws` has any. This runs the bootstrap."""
+    """Return whether the fit has bootstrap draws. This runs the bootstrap."""
     covariance = fit.covariance
-    kinds = covariance.draws, covariance.unused_draws
-    return covariance.available() and any(made() is not None for made in kinds)
+    sources = covariance.draws, covariance.unused_draws
+    return covariance.available() and any(drawn() is not None for drawn in sources)
 
 
 def errors(fit: Fit) -> pd.Series:
@@ -50,18 +51,20 @@ def errors(fit: Fit) -> pd.Series:
 
 
 def effective_clusters(fit: Fit) -> pd.Series:
-    """Return the number behind each estimate, where that is small; it may be infinite otherwise."""
-    support = params_withholding(fit).few_clusters
-    return pd.Series(np.inf if support is None else support.clusters(), estimates.params(fit).index)
+    """Return each estimate's effective number of clusters. A large one may be given as infinite."""
+    few_clusters = params_withholding(fit).few_clusters
+    numbers = np.inf if few_clusters is None else few_clusters.clusters()
+    return pd.Series(numbers, estimates.params(fit).index)
 
 
 def sparse_blanks(fit: Fit) -> Array:
-    """Return (estimates,): NaN for those that rest on sparse levels, and 0 for the rest."""
+    """Return (estimates,): NaN for an estimate that depends on sparse levels, and otherwise 0."""
     sparse = Withholding(sparse_levels=params_withholding(fit).sparse_levels)
     return sparse.masked(np.zeros(len(estimates.params(fit))))
 
 
 def covariance(fit: Fit) -> pd.DataFrame:
+    """Return the covariance matrix, with NaN for estimates that depend on sparse levels."""
     names = estimates.params(fit).index
     blanks = sparse_blanks(fit)
     return pd.DataFrame(
@@ -70,7 +73,7 @@ def covariance(fit: Fit) -> pd.DataFrame:
 
 
 def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
-    """Return the lower ends in column 0, and the upper in column 1."""
+    """Return confidence intervals: the lower limits in column 0, and the upper in column 1."""
     tail = number("alpha", alpha, 0, 1) / 2
     is_percentile = choice("method", method, ("normal", "percentile")) == "percentile"
     if is_percentile and not _is_bootstrap_invalid(fit):
@@ -94,7 +97,7 @@ def tests(fit: Fit) -> pd.DataFrame:
 
 
 def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
-    """Return the columns of R's broom; only the estimates, if there are no standard errors."""
+    """Return the coefficient table of R's broom, or only the estimates if no more is known."""
     found = estimates.params(fit).to_frame("estimate").copy()
     if fit.covariance.available():
         found = tests(fit)
@@ -112,7 +115,7 @@ def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
 
 
 def spreads(fit: Fit) -> pd.Series:
-    """Return the standard deviation, among the rows fitted, of what each estimate is a slope in."""
+    """Return the standard deviation, in the training rows, of each estimate's column."""
     names = estimates.params(fit).index
     if not isinstance(fit.model, KernelModel):
         scaling = fit.encoder.features.scaling
@@ -123,40 +126,44 @@ def spreads(fit: Fit) -> pd.Series:
         return pd.Series(moments(x, frame.sample.total_weights)[1], names)
     frame = fit.rows("the variables' standard deviations")
     found = []
-    for change in variable_changes(fit):
-        x = frame.inputs[:, [change.columns.variable]]
-        if isinstance(change, Levels):
-            x = change.numbers[np.searchsorted(change.seen, x)] == np.arange(1, len(change.labels))
+    for grid in variable_grids(fit).values():
+        x = frame.inputs[:, [grid.input.position]]
+        if grid.labels is not None:
+            x = grid.level_of(x) == np.arange(1, len(grid.labels))
         found += list(moments(x, frame.sample.total_weights)[1])
     return pd.Series(found, names)
 
 
 def strengths(fit: Fit) -> pd.Series:
-    """Return the size of each slope per standard deviation, by which plots choose among many."""
+    """Return the absolute slopes per standard deviation, by which plots select terms."""
     params = estimates.params(fit)
     if fit.frame is None and isinstance(fit.model, KernelModel):
         return pd.Series(estimates.slope_sizes(fit), params.index)
     # Without the rows or an intercept, the columns' root mean squares are all that is known.
-    units = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
-    return (params * units).abs().drop(estimates.intercept_names(fit))
+    scale = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
+    return (params * scale).abs().drop(estimates.intercept_names(fit))
 
 
 def tidy(
     fit: Fit, alpha: float, method: str = "normal", exponentiate: bool = False
 ) -> pd.DataFrame:
+    """Return the coefficient table with the terms in a column."""
     return table(fit, alpha, method, exponentiate).rename_axis("term").reset_index()
 
 
 def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    """Return the odds ratios, their confidence limits and p values."""
     found = table(fit, alpha, method, exponentiate=True).rename(columns={"estimate": "odds.ratio"})
     return found.filter(["odds.ratio", "conf.low", "conf.high", "p.value"])
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
+    """Return a separate test of each linear hypothesis in `r_matrix`."""
     return hypotheses.t_test(estimates.params(fit), _uncertainty(fit), r_matrix)
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
+    """Return the joint test of the linear hypotheses in `r_matrix`."""
     return hypotheses.wald_test(estimates.params(fit), _uncertainty(fit), r_matrix)
 
 
@@ -164,15 +171,15 @@ def anova(fit: Fit) -> pd.DataFrame:
     """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
     if isinstance(fit.model, KernelModel):
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
-    known = _uncertainty(fit)
+    uncertainty = _uncertainty(fit)
     params = estimates.params(fit)
     tests = {}
     for term, at in _term_columns(fit).items():
         tests[term] = np.nan, len(at), np.nan
-        if known.profiled and np.isin(at, known.profiled.profile.positions).all():
-            test = hypotheses.wald_test(params, known, np.eye(len(params))[at])
+        if uncertainty.profiled and np.isin(at, uncertainty.profiled.profile.positions).all():
+            test = hypotheses.wald_test(params, uncertainty, np.eye(len(params))[at])
         elif params.iloc[at].any():
-            test = hypotheses.wald_test(params.iloc[at], known.among(at), np.eye(len(at)))
+            test = hypotheses.wald_test(params.iloc[at], uncertainty.among(at), np.eye(len(at)))
         else:
             continue
         tests[term] = float(test.statistic), len(at), float(test.pvalue)
@@ -181,7 +188,7 @@ def anova(fit: Fit) -> pd.DataFrame:
 
 
 def k_profile(fit: Fit) -> pd.DataFrame | None:
-    """Return the false-negative rate at each k of the grid, if k is chosen by that."""
+    """Return the false-negative rate at each k of the grid, if that rate selects k."""
     rule = fit.rule
     if not (fit.method.aims_at_phi and fit.chosen) or rule.fnr() is None:
         return None
@@ -193,10 +200,10 @@ def k_profile(fit: Fit) -> pd.DataFrame | None:
 def path(fit: Fit) -> pd.DataFrame:
     """Return the slopes by k: per standard deviation of each column, or else as reported."""
     _ = fit.coef
-    every = fit.rule.profile().coef
-    assert every is not None
+    by_k = fit.rule.profile().coef
+    assert by_k is not None
     grid = list(fit.settings.grid)
-    coef = every[np.isin(fit.settings.path, grid)]
+    coef = by_k[np.isin(fit.settings.path, grid)]
     if isinstance(fit.model, KernelModel):
         return estimates.reported(fit, coef).set_axis(grid)
     first_slope = int(fit.encoder.features.intercept)
@@ -211,8 +218,8 @@ def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
     covariance = estimates.params_covariance(fit)
     if fit.regime.kind is RegimeKind.FIRTH:
         covariance = fit.covariance.mapped(fit.encoder.features.scaling.restore)
-    made = covariance.draws()
-    n_draws = None if made is None else len(made)
+    drawn = covariance.draws()
+    n_draws = None if drawn is None else len(drawn)
     return hypotheses.Uncertainty(
         covariance.cov(),
         n_draws,

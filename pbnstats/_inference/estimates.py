@@ -1,4 +1,4 @@
-"""A fit's estimates as they are reported, their covariance, and which of them have no inference.
+"""A fit's reported estimates, their covariance, and which standard errors are withheld.
 
 A linear model reports its coefficients on the scale of the data. The coefficients of a kernel model
 mean nothing one by one, so it reports the mean slope of its score in each variable.
@@ -6,14 +6,15 @@ mean nothing one by one, so it reports the mean slope of its score in each varia
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._effects.effects import Effects, Linearised, fitted_rows
-from .._effects.finite_differences import Change, Levels, changes
+from .._effects.finite_differences import Effects, Linearised
+from .._effects.grids import VariableGrid, variable_grids
+from .._effects.rows import fitted_rows
 from .._frame.sample import Array
 from .._learners.linear import KernelModel, LinearModel
 from .._optimize.losses import LOSSES
@@ -28,12 +29,12 @@ from .effective_clusters import (
 )
 from .separation import sparse_levels
 
-#: Every row has at least this share of the largest curvature that its weight could give it.
+#: This share of a row's weight is added to its curvature, so that none is 0.
 _LEAST_CURVATURE = 1e-10
 
 
 def reported(fit: Fit, coef: Array) -> pd.DataFrame:
-    """Return the estimates to report for each row of `coef`, which are of the fitted columns."""
+    """Return the estimates to report for each row of `coef`, the fitted columns' coefficients."""
     if isinstance(fit.model, KernelModel):
         names, slopes = _mean_slopes(fit)
         return pd.DataFrame(slopes(coef), None, names)
@@ -71,66 +72,63 @@ def params_covariance(fit: Fit) -> Covariance:
 def slope_sizes(fit: Fit) -> Array:
     """Return each variable's mean absolute effect on the probability, for a kernel model."""
     effects = _mean_effects(fit, fit.population())
-    return effects.means(fit.coef[None], fit.settings.loss.probability, size=True)[0]
-
-
-@memoized
-def variable_changes(fit: Fit) -> list[Change]:
-    """Return how each input variable is changed to find its effect."""
-    return changes(fit.rows("effects"))
+    return effects.sizes(fit.coef, fit.settings.loss.probability)
 
 
 @memoized
 def withholding(fit: Fit) -> Withholding:
-    """Return what withholds standard errors, in terms of the fitted columns' coefficients."""
+    """Return the reasons to withhold standard errors, for the fitted columns' coefficients."""
     return Withholding(_few_clusters(fit), fit.regime.support)
 
 
 @memoized
 def params_withholding(fit: Fit) -> Withholding:
-    """Return what withholds standard errors, in terms of the reported estimates."""
+    """Return the reasons to withhold standard errors, for the reported estimates."""
     if isinstance(fit.model, KernelModel):
-        return effects_withholding(fit, variable_changes(fit), lambda: _mean_slopes(fit)[1])
+        grids = variable_grids(fit).values()
+        return effects_withholding(fit, grids, lambda: _mean_slopes(fit)[1])
     return withholding(fit).mapped(lambda: fit.encoder.features.scaling.combinations)
 
 
 def effects_withholding(
-    fit: Fit, changes: Sequence[Change], linearised: Callable[[], Linearised]
+    fit: Fit, grids: Collection[VariableGrid], linearised: Callable[[], Linearised]
 ) -> Withholding:
-    """Return what withholds standard errors, in terms of the effects of these `changes`."""
+    """Return the reasons to withhold standard errors, for the effects of the `grids`."""
     few_clusters, sparse = withholding(fit).mapped(lambda: linearised().jacobian)
     if not isinstance(fit.model, KernelModel):
         return Withholding(few_clusters, sparse)
 
-    # A kernel hardly reaches from a variable's usual value to a rare one. The ridge then sets the
-    # slope, which hides how few clusters or rows have the rare value.
+    # The kernel between a variable's usual value and a rare one is near 0. The penalty then sets
+    # the slope, which hides how few clusters or rows have the rare value.
     frame = fit.rows("effects")
     sample = frame.sample
     if sample.clusters is not None:
-        most = []
-        for change in changes:
-            values = frame.inputs[:, change.columns.variable]
-            most += [clusters_off_median(values, sample.clusters, sample.total_weights)] * len(
-                change.effects
-            )
-        few_clusters = limited(few_clusters, np.array(most))
+        limits = []
+        for grid in grids:
+            values = frame.inputs[:, grid.input.position]
+            n_clusters = clusters_off_median(values, sample.clusters, sample.total_weights)
+            limits += [n_clusters] * len(grid.effect_names)
+        few_clusters = limited(few_clusters, np.array(limits))
     if sparse is not None:
-        others = frame.inputs[~sparse_levels(frame).rows]
-        lacking = [each for change in changes for each in _needs_other_rows(change, others)]
-        sparse = limited(sparse, np.where(lacking, 1, np.inf))
+        outside_sparse_levels = frame.inputs[~sparse_levels(frame).rows]
+        unidentified = [
+            each for grid in grids for each in _unidentified(grid, outside_sparse_levels)
+        ]
+        sparse = limited(sparse, np.where(unidentified, 1, np.inf))
     return Withholding(few_clusters, sparse)
 
 
-def _needs_other_rows(change: Change, inputs: Array) -> list[bool]:
-    """Return, for each of a variable's effects, whether these rows alone cannot show it."""
-    values = np.unique(inputs[:, change.columns.variable])
-    if not isinstance(change, Levels):
+def _unidentified(grid: VariableGrid, inputs: Array) -> list[bool]:
+    """Return, for each of a variable's effects, whether these rows fail to identify it."""
+    values = np.unique(inputs[:, grid.input.position])
+    if grid.labels is None:
         return [len(values) < 2]
-    present = change.numbers[np.searchsorted(change.seen, values)]
-    return [0 not in present or j not in present for j in range(1, len(change.labels))]
+    present = grid.level_of(values)
+    return [0 not in present or j not in present for j in range(1, len(grid.labels))]
 
 
 def _few_clusters(fit: Fit) -> EffectiveClusters | None:
+    """Return the effective numbers of clusters behind the coefficients, if there are clusters."""
     if fit.sample_sizes.n_clusters is None or not isinstance(fit.model, LinearModel):
         return None
     frame = fit.rows("the clusters")
@@ -143,7 +141,7 @@ def _few_clusters(fit: Fit) -> EffectiveClusters | None:
     columns = np.flatnonzero((fit.coef != 0) | (not fit.settings.l1_ratio))
     if not columns.size:
         return None
-    # Where the rows alone determine a fit, a ridge would only hide how few they are.
+    # If the rows identify the coefficients, the penalty would only hide how few the clusters are.
     ridge = fit.alpha if sample.kernel or len(columns) >= len(sample.x) else 0.0
     return support(sample.x, sample.clusters, curvature, ridge, columns)
 
@@ -157,4 +155,4 @@ def _mean_slopes(fit: Fit) -> tuple[list[str], Linearised]:
 
 def _mean_effects(fit: Fit, weights: Array) -> Effects:
     frame = fit.rows("effects")
-    return Effects.over(frame, variable_changes(fit), fitted_rows(frame, weights))
+    return Effects(fit, variable_grids(fit).values(), fitted_rows(frame, weights))

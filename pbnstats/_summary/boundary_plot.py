@@ -1,4 +1,4 @@
-"""The decision boundary, over the rows that were fitted."""
+"""The plot of the decision boundary over the training rows."""
 
 from __future__ import annotations
 
@@ -11,22 +11,23 @@ from matplotlib.collections import PathCollection
 from .._api.fit import Fit
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
-from .._effects.spans import typical
+from .._effects.rows import typical_row
 from .._frame.sample import Array
 from .._utils.options import choice
 from .captions import caption, plain
 from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes
 
-#: The most marks of one group, and the points along an axis.
+#: The most marks of one role, and the number of mesh points along an axis.
 _MOST_MARKS = 5000
-_MESH = 150
-#: In square points: the area of a mark for one observation, and the most for tied ones.
+_MESH_POINTS = 150
+#: In square points: the area of a mark for one observation, and the largest for tied rows.
 _AREA, _LARGEST_AREA = 14, 600
 #: The height of the legend's band, in inches.
-_BAND = 0.5
+_LEGEND_HEIGHT = 0.5
 
 
 def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
+    """Draw the boundary over one or two numeric variables, with the others at typical values."""
     frame = fit.rows("plot_boundary()")
     frame.require_variables("plot_boundary()", "Use plot_diagnostics()")
     shown = _variables(fit, frame.varying, chosen)
@@ -34,8 +35,8 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     at = list(shown.values())
 
     # The grid stays within the data's range, where every term is known to be defined.
-    mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH) for x in frame.inputs.T[at]))
-    grid = np.tile(typical(fit, frame.sample.total_weights), (mesh[0].size, 1))
+    mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH_POINTS) for x in frame.inputs.T[at]))
+    grid = np.tile(typical_row(fit, frame.sample.total_weights), (mesh[0].size, 1))
     grid[:, at] = np.column_stack([values.ravel() for values in mesh])
     score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
     margin = score - fit.rule.cut
@@ -75,7 +76,7 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
 
 
 def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> dict[str, int]:
-    """Return the names and positions of those `chosen`, and of the first numeric ones if None."""
+    """Return the `chosen` variables' positions by name. None picks the next numeric variable."""
     variables = fit.encoder.variables
     numeric = {variables[j].name: j for j in varying if variables[j].levels is None}
     if not numeric:
@@ -89,13 +90,13 @@ def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> di
 
 
 def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
-    """Draw a mark for each group at each place, the unlabeled ones underneath; and say how."""
+    """Draw each role's rows, with the unlabeled rows underneath. Return notes on the marks."""
     sample = fit.rows("plot_boundary()").sample
     marks = []
     for number in range(len(fit.method.roles)):
         rows = known & (sample.role == number)
-        unique_rows, which = np.unique(points[rows], axis=0, return_inverse=True)
-        marks.append((unique_rows, np.bincount(which.ravel(), sample.freq_weights[rows])))
+        locations, which = np.unique(points[rows], axis=0, return_inverse=True)
+        marks.append((locations, np.bincount(which.ravel(), sample.freq_weights[rows])))
     most = max(counts.max(initial=1) for _, counts in marks)
     notes = []
     if most > 1:
@@ -104,23 +105,23 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
         )
     growth = min(_AREA, (_LARGEST_AREA - _AREA) / max(most - 1, 1))
 
-    for number, group in sorted(enumerate(fit.method.roles), key=lambda pair: pair[1].labelled):
-        unique_rows, counts = marks[number]
+    for number, role in sorted(enumerate(fit.method.roles), key=lambda pair: pair[1].labelled):
+        locations, counts = marks[number]
         step = 1 + (len(counts) - 1) // _MOST_MARKS
         if step > 1:
-            notes.append(Note("marks-thinned", f"{group.name}: one mark in {step} is drawn."))
-            unique_rows, counts = unique_rows[::step], counts[::step]
-        colour, marker = GROUP_STYLES[number] if group.labelled else ("0.6", "s")
+            notes.append(Note("marks-thinned", f"{role.name}: one mark in {step} is drawn."))
+            locations, counts = locations[::step], counts[::step]
+        colour, marker = GROUP_STYLES[number] if role.labelled else ("0.6", "s")
         ax.scatter(
-            unique_rows[:, 0],
-            unique_rows[:, 1],
+            locations[:, 0],
+            locations[:, 1],
             s=_AREA + growth * (counts - 1),
             marker=marker,
-            facecolors="none",  # so that a mark hides no other group's
+            facecolors="none",  # so that a mark hides no other role's
             edgecolors=colour,
             alpha=0.7,
             lw=0.9,
-            label=group.name,
+            label=role.name,
         )
     return notes
 
@@ -131,7 +132,7 @@ def _legend_above(ax: Axes) -> None:
     for handle in legend.legend_handles:
         if isinstance(handle, PathCollection):
             handle.set_sizes([2 * _AREA])
-    band = min(_BAND * ax.figure.dpi / ax.bbox.height, 0.5)
+    band = min(_LEGEND_HEIGHT * ax.figure.dpi / ax.bbox.height, 0.5)
     drawn = ax.dataLim
     ax.update_datalim([(drawn.x0, drawn.y0 + drawn.height / (1 - band))])
     ax.autoscale_view()
