@@ -169,7 +169,7 @@ def _stream(key: Array, weights: Array) -> np.random.RandomState:
     One fixed pattern along the key would err in the same direction on all data of the same size.
     The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
     """
-    counts = [round(weights @ (key < cut)) % 2**32 for cut in _CUTS]
+    counts = [int(weights[key < cut].sum()) % 2**32 for cut in _CUTS]
     return np.random.RandomState(counts)
 
 
