@@ -19,7 +19,8 @@ from ._compare.comparison import Comparison
 from ._effects.api import MarginalEffects
 from ._io.load import load
 from ._learners.settings import Training
-from ._metrics.api import Evaluation, Importance
+from ._metrics.api import Evaluation
+from ._metrics.importance import Importance
 from ._nuisance.prior import PriorEstimate, estimate_prior
 from ._sensitivity.bounds.api import Bounds
 from ._sensitivity.refits.api import Sensitivity

@@ -23,8 +23,9 @@ from .._formula.names import caller_names
 from .._inference import coefficients, estimates, likelihood
 from .._learners.linear import LinearModel
 from .._metrics import api as evaluation
-from .._metrics.api import Evaluation, Importance
+from .._metrics.api import Evaluation
 from .._metrics.evaluation_set import Request
+from .._metrics.importance import Importance, permutation_importance
 from .._nuisance import balance
 from .._sensitivity.bounds.api import Bounds, bound
 from .._sensitivity.refits.api import Sensitivity, vary
@@ -721,7 +722,7 @@ class Results:
         """
         extras = weights, sampling_weights, groups
         request = Request(test, prior, negatives, sampling, *extras, progress)
-        return evaluation.importance(self._fit, request, metric, n_repeats, alpha, rng)
+        return permutation_importance(self._fit, request, metric, n_repeats, alpha, rng)
 
     def pu_metrics(
         self, test: Any, *, prior: float | None = None, sampling: str | None = None

@@ -19,17 +19,15 @@ from .._frame.tables import is_table
 from .._metrics.metrics import METRICS
 from .._utils import options
 from .comparison import Comparison
-from .contest import FRIEDMAN, MIN_TRIALS, TESTS, Key, Rules
 from .fitted import compare_fits
-from .gathering import gather, problems
 from .labelled import LabelledRows, check_fitted
-from .metrics import check_probabilities, read_metrics
-from .needs import assign_labels
-from .ranking import MIN_DATA_SETS
-from .runner import protocol_of, run_trials
+from .pairwise import FRIEDMAN, MIN_DATA_SETS, MIN_TRIALS, TESTS, Key, Rules
 from .scores import check_enough_trials, compare_data_sets, compare_scores, read_scores
-from .sources import Arguments, frames, generators
-from .trial import Plan
+from .study import gather, problems, protocol_of, run_trials
+from .study_data import Arguments, frames, generators
+from .study_methods import assign_labels
+from .study_metrics import check_probabilities, read_metrics
+from .study_trial import Plan
 
 #: The share of a frame's rows that a study holds out by default.
 _TEST_SIZE = 0.3

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._frame.sample import Array
 from .._learners.scikit.introspection import deciders, is_pipeline
-from .._metrics.performance import Verdicts
+from .._metrics.metrics import Verdicts
 from .._utils.options import warn
 
 #: A probability may be outside [0, 1] by this much through rounding.

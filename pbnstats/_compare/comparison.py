@@ -14,10 +14,8 @@ from .._diagnostics.note import (
 )
 from .._summary.summary import Summary
 from .._utils import options
-from . import account
-from .contest import Contest, Key
-from .findings import Findings, stacked
-from .protocol import Protocol
+from .pairwise import Contest, Findings, Key, stacked
+from .summary import Protocol, summarize
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -164,7 +162,7 @@ class Comparison:
         digits = None if digits is None else options.whole("digits", digits)
         of_study = () if self._protocol is None else self._protocol.summary_rows(self._found)
         summary_rows = (*of_study, *self._summary_rows)
-        return account.summary(self._found, summary_rows, self._notes, self._statistic, digits)
+        return summarize(self._found, summary_rows, self._notes, self._statistic, digits)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot each method's difference from one other, setting by setting, and return the Axes.
@@ -178,7 +176,9 @@ class Comparison:
         >>> pb.compare({"a": [90, 92, 91], "b": [80, 83, 81]}).plot().get_xlabel()
         'Difference, with 95% interval'
         """
-        return account.plot(self._found, ax)
+        from .plot import plot
+
+        return plot(self._found, ax)
 
     def _contests(self) -> tuple[Mapping[Key, Contest], list[str]]:
         """Return those that `table` and `pairwise` show, and the levels in which they differ."""

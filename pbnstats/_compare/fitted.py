@@ -15,15 +15,13 @@ from .._diagnostics.note import (
     warn_of,
 )
 from .._frame.sample import Array
-from .._metrics.metrics import FEW_DISAGREEMENTS, METRICS, Measure, measure
-from .._metrics.performance import Verdicts
-from .._metrics.unlabeled import pooled, takes_unlabeled, weigh
+from .._metrics.evaluation_set import pooled, takes_unlabeled, weigh
+from .._metrics.metrics import FEW_DISAGREEMENTS, METRICS, Measure, Verdicts, measure
 from .classifiers import own_fitted
 from .comparison import Comparison
-from .contest import Contest, Key, Rules, judge
-from .differences import Difference
-from .findings import Findings
 from .labelled import LabelledRows
+from .pairwise import Contest, Findings, Key, Rules, judge
+from .significance import Difference
 
 _TESTS = (
     "paired t-test over rows, or an exact test where the fits disagree on under "

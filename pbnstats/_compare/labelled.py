@@ -17,7 +17,7 @@ from .._frame.arrays import LABEL
 from .._frame.labels import Labels
 from .._frame.sample import Array
 from .._frame.tables import as_array, as_column, as_frame, column, is_table
-from .._metrics.performance import Verdicts
+from .._metrics.metrics import Verdicts
 from .._utils.options import listing
 from .classifiers import own_fitted, verdicts_of
 

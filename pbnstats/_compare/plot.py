@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from .._diagnostics.note import Note
 from .._summary.captions import caption, plain
 from .._summary.plots import BLUE, GREY, ORANGE, axes
+from .pairwise import Contest, Findings, Ranking
 
 #: In inches: a row of either plot, and the most that a figure grows to.
 _ROW = 0.24
@@ -23,7 +24,52 @@ _BAR_GAP = 0.45
 _OVERHANG = 0.04
 
 
-def differences(
+def plot(found: Findings, ax: Axes | None) -> Axes:
+    """Draw the critical-difference diagram across data sets, and otherwise the differences."""
+    if found.ranking is not None:
+        return _diagram(found, found.ranking, ax)
+    reference = found.rules.anchor(_best_overall(found))
+    groups: dict[Hashable, tuple[str, pd.DataFrame]] = {}
+    for key, contest in found.contests.items():
+        gaps = _gaps(contest, reference)
+        heading = found.title(key) + (" (nothing to compare)" if gaps.empty else "")
+        groups[key] = heading.strip(), gaps
+    rules = found.rules
+    return _draw_differences(groups, reference, rules.alpha, rules.margin, ax)
+
+
+def _diagram(found: Findings, ranking: Ranking, ax: Axes | None) -> Axes:
+    level = f"{100 * found.rules.alpha:g}%"
+    by_metric = "" if found.metric is None else f" by {found.metric}"
+    title = f"Mean rank{by_metric} on {len(ranking.scores)} data sets\nA bar joins methods not "
+    differ = ranking.pvalue < found.rules.alpha
+    title += f"told apart by {'Nemenyi' if differ else 'Friedman'}'s test at {level}"
+    ranks = ranking.contest.table["rank"]
+    critical = ranking.critical_difference
+    notes = list(ranking.notes)
+    return _draw_ranks(ranks, critical, differ, title, notes, ax)
+
+
+def _best_overall(found: Findings) -> Hashable:
+    """Return the method with the best mean rank over the settings; one that failed comes last."""
+    values = pd.DataFrame([contest.table.iloc[:, 0] for contest in found.deciding.values()])
+    ascending = found.lower_is_better[found.metric]
+    return values.rank(axis=1, ascending=ascending, na_option="bottom").mean().idxmin()
+
+
+def _gaps(contest: Contest, reference: Hashable) -> pd.DataFrame:
+    """Return each other method less the reference, and the ends of its interval."""
+    columns = ["first", "second", "difference", "conf.low", "conf.high"]
+    rows = {}
+    for first, second, gap, low, high in contest.pairwise[columns].itertuples(index=False):
+        if first == reference:
+            rows[second] = -gap, -high, -low
+        elif second == reference:
+            rows[first] = gap, low, high
+    return pd.DataFrame(rows.values(), list(rows), ["gap", "low", "high"], dtype=float)
+
+
+def _draw_differences(
     groups: Mapping[Hashable, tuple[str, pd.DataFrame]],
     reference: Hashable,
     alpha: float,
@@ -65,7 +111,7 @@ def differences(
     return ax
 
 
-def critical_difference(
+def _draw_ranks(
     ranks: pd.Series, critical: float, differ: bool, title: str, notes: list[Note], ax: Axes | None
 ) -> Axes:
     """Draw Demšar's diagram of mean `ranks`. Unless the methods `differ`, one bar joins all."""

@@ -15,10 +15,17 @@ from .._frame.columns import numbers, refuse
 from .._frame.tables import as_frame, column
 from .._utils import options
 from .comparison import Comparison
-from .contest import MIN_TRIALS, TESTS, Key, Rules, judge_scores
-from .findings import Findings
-from .ranking import MIN_DATA_SETS, rank_methods
-from .tables import span
+from .pairwise import (
+    MIN_DATA_SETS,
+    MIN_TRIALS,
+    TESTS,
+    Findings,
+    Key,
+    Rules,
+    judge_scores,
+    rank_methods,
+)
+from .summary import span
 
 #: The headings of the summary's lines on the number of trials and on the test.
 TRIALS_HEADING = "Trials"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._compare.differences import holm
+from .._compare.significance import holm
 from .._frame.sample import Array
 from .._inference.covariance import Covariance
 from .._inference.effective_clusters import Withholding

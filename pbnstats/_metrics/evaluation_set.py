@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,15 +12,14 @@ import pandas as pd
 from .._api.fit import Fit
 from .._formula.response import has_counts, read_label, read_table
 from .._frame.model_frame import mostly_among
-from .._frame.sample import OTHER, POSITIVE, Array
+from .._frame.sample import OTHER, POSITIVE, Array, shares
 from .._frame.sampling_design import SamplingDesign, read_probabilities
-from .._methods.base import SIGMA_FLOOR, UNLABELED, odds_against
+from .._methods.base import SIGMA_FLOOR, UNLABELED, Method, odds_against
 from .._methods.margins import MarginsPbN
 from .._model_selection.fingerprints import as_numbers
 from .._utils import options
 from .cross_validation import Fold, cross_validation
-from .performance import Verdicts
-from .unlabeled import Evidence, takes_unlabeled, weigh
+from .metrics import BEYOND_NOISE, Verdicts, share_below
 from .weights import Jury, Others
 
 
@@ -239,3 +239,67 @@ def _was_fitted(fit: Fit, inputs: Array) -> bool:
         return False
     fitted = fit.frame.inputs
     return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_among(inputs, fitted)
+
+
+class Evidence(NamedTuple):
+    """What the test rows are taken to be. If neither is true, they could be either."""
+
+    negatives: bool
+    unlabeled: bool
+
+
+def takes_unlabeled(method: Method | type[Method]) -> bool:
+    """Return whether the label's other value marks unlabeled rows."""
+    return UNLABELED in method.roles[: OTHER + 1]
+
+
+def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> Evidence:
+    """Judge the test rows by the `score` that a PU fit gives them, at any other `prior`."""
+    assert fit.prior is not None
+    positives = score[(truth == 1) & ~np.isnan(score)]
+    others = score[(truth == 0) & ~np.isnan(score)]
+    if min(len(positives), len(others)) < 2:
+        return Evidence(negatives=False, unlabeled=False)
+
+    # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
+    gone = fit.sample_sizes.labelled_share if fit.method.single_sample else 0.0
+    own_hidden, hidden = (
+        max(share - gone, 0.0) / (1 - gone) for share in (fit.prior, prior or fit.prior)
+    )
+
+    auc, error = _mean(1 - share_below(others, positives), np.ones(len(others)))
+    if fit.frame is None:  # all that is known is the most that unlabeled rows could give
+        negatives = auc - (1 - hidden / 2) > BEYOND_NOISE * error
+        return Evidence(negatives, unlabeled=not negatives)
+    rows = fit.frame.sample.role == OTHER
+    own_scores = fit.fitted_scores(rows).min(axis=0)
+    weights = fit.frame.sample.total_weights[rows]
+    own_auc, own_error = _mean(1 - share_below(own_scores, positives), weights)
+    # Each hidden positive takes an equal part of that towards one half.
+    stretch = (1 - hidden) / (1 - own_hidden)
+    own_auc, own_error = 0.5 + stretch * (own_auc - 0.5), stretch * own_error
+
+    # If they were negatives, mixing in the hidden positives would give the fit's own rows.
+    above_unlabeled = auc - own_auc
+    below_negatives = own_auc - (hidden / 2 + (1 - hidden) * auc)
+    if above_unlabeled > BEYOND_NOISE * np.hypot(error, own_error):
+        return Evidence(negatives=above_unlabeled > below_negatives, unlabeled=False)
+    variance = ((1 - hidden) * error) ** 2 + own_error**2 + hidden**2 / (12 * len(positives))
+    return Evidence(negatives=False, unlabeled=below_negatives > BEYOND_NOISE * np.sqrt(variance))
+
+
+def pooled(evidence: Sequence[Evidence]) -> Evidence:
+    """Return what several fits say together.
+
+    A fit that has learnt its own rows by heart can take negatives for unlabeled rows, but not the
+    reverse, so one fit that finds negatives decides.
+    """
+    negatives = any(each.negatives for each in evidence)
+    return Evidence(negatives, not negatives and any(each.unlabeled for each in evidence))
+
+
+def _mean(values: Array, weights: Array) -> tuple[float, float]:
+    """Return a weighted mean and its standard error."""
+    share = shares(weights)
+    mean = float(share @ values)
+    return mean, float(np.linalg.norm(share * (values - mean)))

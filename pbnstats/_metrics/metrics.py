@@ -1,15 +1,29 @@
-"""Measures of a classifier on labelled rows, in a form that gives paired tests."""
+"""The measures of scores and probabilities, such as the AUC, with each row's influence on them."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, logit, ndtri, stdtrit
 
-from .._compare.differences import Difference, combine, t_test
-from .._compare.signs import sign_test
+from .._compare.significance import Difference, combine, sign_test, t_test
 from .._frame.sample import Array
+from .._sensitivity.bounds.rates import Share
+from .weights import Jury, Masses
 
+#: As in scikit-learn, a probability is kept this far from 0 and 1 for the log loss.
+_LEAST_PROBABILITY = np.finfo(float).eps
+#: The relative step of the difference quotient in the labelled share.
+_STEP = 1e-6
+#: A value this near an end of its range is at it.
+_AT_END = 1e-12
+#: Points on the ellipsoid, with which a limit is within 0.1% of its distance from the estimate.
+_ELLIPSOID_POINTS = 4000
 #: Each metric, and whether lower is better.
 METRICS = {"accuracy": False, "fnr": True, "fpr": True, "auc": False}
 #: A difference of two measures is rounded to this many decimals, so that equal ones give 0.
@@ -19,6 +33,249 @@ FEW_DISAGREEMENTS = 25
 #: An estimate contradicts the prior if it is out of range by this many standard errors: a
 #: one-sided test at 1%.
 BEYOND_NOISE = 2.33
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What a classifier says of each row."""
+
+    score: Array
+    probability: Array
+    called: Array
+
+    @cached_property
+    def rank(self) -> Array:
+        """The number of each row's score among the distinct ones, from the top."""
+        return np.unique(-self.score, return_inverse=True)[1]
+
+    def by_rank(self, masses: Masses) -> Masses:
+        """Return the masses at each distinct score."""
+        return Masses(*(np.bincount(self.rank, each) for each in masses))
+
+
+class Value(NamedTuple):
+    """A measure, and its derivatives in the masses while their totals stay as they are."""
+
+    value: float
+    gradient: Masses
+
+
+def _auc(verdicts: Verdicts, masses: Masses) -> Value:
+    positive, negative = verdicts.by_rank(masses)
+    pairs = positive.sum() * negative.sum()
+    below = (negative.sum() - np.cumsum(negative) + negative / 2) / pairs
+    above = (np.cumsum(positive) - positive / 2) / pairs
+    return Value(positive @ below, Masses(below[verdicts.rank], above[verdicts.rank]))
+
+
+def _average_precision(verdicts: Verdicts, masses: Masses) -> Value:
+    positive, negative = verdicts.by_rank(masses)
+    true, false = np.cumsum(positive), np.maximum(np.cumsum(negative), 0)
+    called = np.where(true > 0, true + false, 1)
+    precision = true / called
+    weight = positive / positive.sum()
+
+    def from_there_down(values: Array) -> Array:
+        return np.cumsum((weight * values / called)[::-1])[::-1]
+
+    by_positive = precision / positive.sum() + from_there_down(1 - precision)
+    by_negative = -from_there_down(precision)
+    gradient = Masses(by_positive[verdicts.rank], by_negative[verdicts.rank])
+    return Value(weight @ precision, gradient)
+
+
+def _mean(masses: Masses, if_positive: Array, if_negative: Array) -> Value:
+    value = masses.positive @ if_positive + masses.negative @ if_negative
+    return Value(value, Masses(if_positive, if_negative))
+
+
+def _brier(verdicts: Verdicts, masses: Masses) -> Value:
+    return _mean(masses, (1 - verdicts.probability) ** 2, verdicts.probability**2)
+
+
+def _log_loss(verdicts: Verdicts, masses: Masses) -> Value:
+    probability = verdicts.probability.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return _mean(masses, -np.log(probability), -np.log1p(-probability))
+
+
+def _accuracy(verdicts: Verdicts, masses: Masses) -> Value:
+    return _mean(masses, 1.0 * verdicts.called, 1.0 - verdicts.called)
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    compute: Callable[[Verdicts, Masses], Value]
+    #: 1 if higher is better, and -1 if lower is.
+    direction: int
+    most: float = 1.0
+
+    def measure(self, jury: Jury, verdicts: Verdicts) -> tuple[float, Array]:
+        """Return the estimate, which may be out of range, and each row's influence on it."""
+        value, gradient = self.compute(verdicts, jury.masses())
+        by_share = 0.0
+        if jury.needs_share:
+            share = jury.labelled_share
+            step = _STEP * share * (1 - share)
+            by_share = (
+                self.compute(verdicts, jury.masses(share=share + step)).value - value
+            ) / step
+        return float(value), jury.influence(gradient, by_share)
+
+    def interval(self, jury: Jury, verdicts: Verdicts, alpha: float) -> Interval:
+        """Return the estimate, cut back into its range, between its limits."""
+        value, influence = self.measure(jury, verdicts)
+        error, freedom = jury.error(influence)
+        margin = float(stdtrit(freedom, 1 - alpha / 2)) * error
+        estimate = float(np.clip(value, 0, self.most))
+        down, up = margin, margin
+        # A measure of known classes is skewed away from the ends of its range.
+        if jury.others == "negatives" and _AT_END < estimate < self.most - _AT_END:
+            down, up = np.abs(self._skewed(estimate, margin) - estimate)
+        # A small sample often lacks the rare gross error, and then shows no sign of it.
+        unseen = self._after_gross_errors(jury, verdicts) - value
+        if self.direction > 0:
+            down = math.hypot(down, *unseen)
+        else:
+            up = math.hypot(up, *unseen)
+        return Interval(
+            estimate, float(max(estimate - down, 0)), float(min(estimate + up, self.most))
+        )
+
+    def _skewed(self, estimate: float, margin: float) -> Array:
+        """Return limits that are symmetric in the logit; with no top, in the logarithm."""
+        sides = np.array([-margin, margin])
+        if np.isinf(self.most):
+            return estimate * np.exp(sides / estimate)
+        return expit(logit(estimate) + sides / (estimate * (1 - estimate)))
+
+    def _after_gross_errors(self, jury: Jury, verdicts: Verdicts) -> Array:
+        """Return the value with one more positive at the lowest score; and other at the highest."""
+
+        def with_one_at(row: np.intp, sample: Array) -> Array:
+            more = sample.copy()
+            more[row] += sample.sum() / (jury.counts @ (sample > 0))
+            return more
+
+        missed = jury.masses(positive=with_one_at(verdicts.score.argmin(), jury.positive))
+        alarmed = jury.masses(other=with_one_at(verdicts.score.argmax(), jury.other))
+        return np.array([self.compute(verdicts, masses).value for masses in (missed, alarmed)])
+
+
+#: Those that need no threshold.
+OF_SCORES = {
+    "auc": Metric("AUC", _auc, 1),
+    "average_precision": Metric("average precision", _average_precision, 1),
+    "brier": Metric("Brier score", _brier, -1),
+    "log_loss": Metric("log loss", _log_loss, -1, np.inf),
+}
+#: Those whose change can be given an interval.
+WITH_INFLUENCE = OF_SCORES | {"accuracy": Metric("accuracy", _accuracy, 1)}
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+class Cells(NamedTuple):
+    """Shares of the population: π, and the true and the false positives."""
+
+    prior: Array | float
+    true: Array
+    #: From unlabeled rows, this can be out of range.
+    false: Array
+
+    @property
+    def false_in_range(self) -> Array:
+        return np.clip(self.false, 0, 1 - self.prior)
+
+    @property
+    def flagged(self) -> Array:
+        """The share that is called positive."""
+        return self.true + self.false_in_range
+
+    def table(self) -> Array:
+        """Return (2, 2): the negatives and the positives, by what they are called."""
+        false = self.false_in_range
+        return np.array([[1 - self.prior - false, false], [self.prior - self.true, self.true]])
+
+    def measures(self) -> dict[str, Array]:
+        """Return them by name. The precision is NaN if nothing is called."""
+        prior, true, false = self.prior, self.true, self.false_in_range
+        with np.errstate(invalid="ignore"):
+            precision = true / self.flagged
+        return {
+            "accuracy": 1 - prior + true - false,
+            "recall": true / prior,
+            "specificity": 1 - false / (1 - prior),
+            "precision": precision,
+            "f1": 2 * true / (self.flagged + prior),
+        }
+
+
+@dataclass(frozen=True)
+class Confusion:
+    jury: Jury
+    proportions: tuple[Share, ...]
+    #: (3, 3): the symmetric square root of their correlations.
+    root: Array
+    alpha: float
+
+    @classmethod
+    def of(cls, jury: Jury, called: Array, alpha: float) -> Self:
+        total = jury.positive + jury.other
+        means = (jury.positive, called), (jury.other, called), (total, jury.positive / total)
+        parts = np.array([jury.by_unit(jury.on_mean(*mean)) for mean in means])
+        lengths = np.linalg.norm(parts, axis=1, keepdims=True)
+        parts /= np.where(lengths > 0, lengths, 1)
+        correlations = parts @ parts.T
+        np.fill_diagonal(correlations, 1)
+        values, vectors = np.linalg.eigh(correlations)
+        proportions = tuple(jury.share(*mean, alpha) for mean in means)
+        return cls(jury, proportions, (vectors * np.sqrt(values.clip(0))) @ vectors.T, alpha)
+
+    @property
+    def cells(self) -> Cells:
+        return self._moved(np.zeros(3))
+
+    def around(self, errors: float) -> Cells:
+        """Return the cells at each of many points that lie so many standard errors away."""
+        directions = np.vstack([_sphere(), self.root, -self.root])
+        return self._moved(errors * self.root @ directions.T)
+
+    def intervals(self) -> dict[str, Interval]:
+        """Return the measures. As in scikit-learn, the precision is 0 if nothing is called."""
+        around = self.around(float(ndtri(1 - self.alpha / 2))).measures()
+        found = {}
+        for name, value in self.cells.measures().items():
+            estimate = float(np.nan_to_num(value))
+            values = np.append(around[name], estimate).clip(0, 1)
+            found[name] = Interval(estimate, float(np.nanmin(values)), float(np.nanmax(values)))
+        return found
+
+    def _moved(self, errors: Array) -> Cells:
+        recall, of_others, share = map(wilson, self.proportions, errors)
+        prior, hidden = self.jury.mixture(share)
+        false = (1 - prior) * (of_others - hidden * recall) / (1 - hidden)
+        return Cells(prior, prior * recall, false)
+
+
+def wilson(share: Share, errors: Array) -> Array:
+    """Return Wilson's limit at so many standard errors; the lower one if that is negative."""
+    value, size = share
+    spread = np.sqrt(value * (1 - value) / size + (errors / (2 * size)) ** 2)
+    limit = (value + errors**2 / (2 * size) + errors * spread) / (1 + errors**2 / size)
+    return np.where((value == 0) & (errors < 0), 0.0, limit.clip(0, 1))
+
+
+def _sphere() -> Array:
+    """Return (points, 3), spread evenly over the unit sphere along a Fibonacci spiral."""
+    height = np.linspace(-1, 1, _ELLIPSOID_POINTS)
+    angle = np.pi * (3 - np.sqrt(5)) * np.arange(_ELLIPSOID_POINTS)
+    radius = np.sqrt(1 - height**2)
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
 
 
 class Measure(NamedTuple):

@@ -12,8 +12,8 @@ from .._diagnostics.note import Note
 from .._frame.sample import Array
 from .._summary.captions import caption_figure
 from .._summary.plots import BLUE, GREY, ORANGE, four_axes
-from .confusion import Cells
-from .tables import Measured
+from .metrics import Cells
+from .performance import Measured
 
 #: Calibration is drawn on logarithmic axes if the prior is under this.
 _RARE = 0.1

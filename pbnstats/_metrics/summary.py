@@ -13,7 +13,7 @@ from .._methods.base import BIASED_NEGATIVES
 from .._methods.margins import MarginsPbN
 from .._summary.text import Table
 from .evaluation_set import Trial
-from .tables import Measured
+from .performance import Measured
 
 #: Below these counts, of observations in a sample and of clusters, intervals are marked.
 _FEW_OBSERVATIONS = 10

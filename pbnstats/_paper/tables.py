@@ -12,7 +12,7 @@ from scipy.stats import ttest_ind_from_stats
 from .._compare.api import study
 from .._compare.comparison import Comparison
 from .._compare.scores import TEST_HEADING, TRIALS_HEADING
-from .._compare.trial import trial_rng
+from .._compare.study_trial import trial_rng
 from .._summary.summary import Summary
 from .._summary.text import Bold
 from .._utils.options import seed

@@ -10,7 +10,7 @@ from .._api.fit import Fit
 from .._diagnostics import caveats, methods, probabilities
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
-from .._metrics.tables import Measured
+from .._metrics.performance import Measured
 from .._sensitivity.refits.tables import Variation
 from . import cells
 

@@ -19,7 +19,7 @@ from .._inference import coefficients
 from .._inference.estimates import intercept_names
 from .._learners.linear import LinearModel
 from .._metrics import plot as evaluation_plot
-from .._metrics.tables import Measured
+from .._metrics.performance import Measured
 from .._sensitivity.bounds import plot as bounds_plot
 from .._sensitivity.bounds import summary as bounds
 from .._sensitivity.bounds.tables import Ranges

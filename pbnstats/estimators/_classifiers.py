@@ -19,16 +19,17 @@ from .._frame.sampling_design import read_freq_weights
 from .._frame.sparse import is_sparse, packed
 from .._utils import options
 from .._utils.limits import most_repeated
-from ._classes import find_classes, without_note
-from ._rows import (
+from ._inputs import (
     as_table,
     factor_columns,
+    find_classes,
     handed_over,
     is_handed_over,
+    weight_arguments,
     with_factors,
     without_factors,
+    without_note,
 )
-from ._weights import weight_arguments
 
 #: The columns that hold the weights, where they cannot be given as arrays.
 _COLUMNS = {"weights": "(weight)", "sampling_weights": "(sampling weight)"}

@@ -11,8 +11,8 @@ from sklearn.metrics._scorer import _Scorer
 from .._frame.sample import Array
 from .._frame.tables import as_array
 from .._utils import options
-from ._classes import noted_positive
 from ._classifiers import _Classifier
+from ._inputs import noted_positive
 
 
 def pu_scorer(

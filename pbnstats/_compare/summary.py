@@ -1,9 +1,10 @@
-"""The tables of a comparison's summary, and the words that explain them."""
+"""A comparison's summary and its plot: which tables, notes and groups each kind of one gets."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,140 @@ from .._diagnostics.note import (
     Note,
 )
 from .._summary.cells import p_value
+from .._summary.summary import Summary
 from .._summary.text import Bold, Table
-from .contest import Contest, Rules
-from .ranking import Ranking
+from .pairwise import Contest, Findings, Ranking, Rules
+from .study_data import Place
+from .study_methods import describe_labels
+from .study_metrics import Metric
 
+#: By default a summary shows the metrics of fitted models to this many decimal places.
+_METRIC_DECIMALS = 4
 #: By default a table shows the largest mean score to this many significant digits.
 _SIGNIFICANT_DIGITS = 4
 _WITHIN_MARGIN = "†"
+
+
+def summarize(
+    found: Findings,
+    summary_rows: Sequence[tuple[str, str]],
+    notes: Sequence[Note],
+    statistic: str,
+    digits: int | None,
+) -> Summary:
+    """Return the summary. The `summary_rows` and `notes` are on how the scores came about."""
+    decimals = {metric: _decimals(found, metric, digits) for metric in found.lower_is_better}
+    if found.rankings:
+        summary_rows = (*summary_rows, *_direction(found), *rank_facts(found.rankings))
+        body = _across_data_sets(found, decimals)
+        notes = (*notes, *_notes_on_ranks(found))
+    else:
+        summary_rows = (*summary_rows, *_direction(found))
+        body = _over_trials(found, statistic, decimals)
+        notes = (*notes, *_notes_on_contests(found))
+    if found.rules.margin is not None:
+        is_adjusted = bool(found.rankings or found.rules.adjust)
+        notes = (*notes, Note("margin-legend", margin_legend(found.rules, is_adjusted)))
+    return Summary(
+        "Comparison of methods",
+        tuple(summary_rows),
+        tuple(filter(None, body)),
+        tuple(notes),
+        _always_floats=True,
+    )
+
+
+def _decimals(found: Findings, metric: Hashable, digits: int | None) -> int:
+    if digits is not None:
+        return digits
+    if found.are_fits:
+        return _METRIC_DECIMALS
+    if metric in found.rankings:
+        return default_digits([found.rankings[metric].contest])
+    return default_digits(list(found.only("metric", metric).contests.values()))
+
+
+def _direction(found: Findings) -> Iterator[tuple[str, str]]:
+    """Yield the fact that says which way is better; and, with it, any one metric of a study."""
+    if found.are_fits:
+        return
+    by_word: dict[str, list[str]] = {}
+    for metric, is_lower in found.lower_is_better.items():
+        by_word.setdefault("lower" if is_lower else "higher", []).append(str(metric))
+    each = [f"{word} for {', '.join(metrics)}" for word, metrics in by_word.items()]
+    yield "Better is", "; ".join(each if len(by_word) > 1 else by_word)
+
+
+def _cell_contents(found: Findings) -> str:
+    return "estimate ± SE" if found.are_fits else "mean ± SD"
+
+
+def _over_trials(
+    found: Findings, statistic: str, decimals: Mapping[Hashable, int]
+) -> Iterator[Table]:
+    rules = found.rules
+    rows = [(found.title(key), each, decimals[key.metric]) for key, each in found.contests.items()]
+    if found.levels:
+        yield by_contest(": ".join(found.levels), rows, rules)
+    else:
+        key = next(iter(found.contests))
+        names = [key.metric] if found.are_fits else [key.data, key.setting]
+        corner = ": ".join(str(name) for name in names if name is not None)
+        _, contest, digits = rows[0]
+        yield by_method(corner, _cell_contents(found), contest, digits, rules)
+    if found.levels in ([], ["metric"]):
+        # A study may have many metrics, so only the first has its pairs shown.
+        yield by_pair(rows if found.are_fits else rows[:1], statistic, rules)
+
+
+def _within(found: Findings, metric: Hashable) -> dict[Hashable, Contest]:
+    """Return each data set's contest; or none, if their ranked scores are not those of one."""
+    scores = [table for key, table in found.scores.items() if key.metric == metric]
+    contests = {key.data: each for key, each in found.contests.items() if key.metric == metric}
+    ranked = found.rankings[metric].scores.columns
+    are_whole = all(table[ranked].notna().all(axis=None) for table in scores)
+    return contests if are_whole and len(contests) == len(scores) else {}
+
+
+def _across_data_sets(found: Findings, decimals: Mapping[Hashable, int]) -> Iterator[Table]:
+    for metric, ranking in found.rankings.items():
+        corner = "data set" if metric is None else str(metric)
+        within = _within(found, metric)
+        yield by_data_set(corner, ranking, within, decimals[metric], found.rules)
+    title = str(found.metric) if len(found.rankings) > 1 else ""
+    deciding = title, found.rankings[found.metric].contest, decimals[found.metric]
+    yield by_pair([deciding], "W", found.rules)
+
+
+def _notes_on_ranks(found: Findings) -> Iterator[Note]:
+    ranking = found.rankings[found.metric]  # a method that fails does so on every metric
+    yield from ranking.notes
+    yield from too_few_data_sets(ranking, found.rules)
+    if _within(found, found.metric):
+        yield Note("legend", legend("mean ± SD over a data set's trials", found.rules))
+    elif found.contests:
+        cells = (
+            "Cells are means over the settings, and the trials that all methods have, with ranks."
+        )
+        yield Note(
+            "legend",
+            f"{cells} Index the comparison by a data set's name for its own tests.",
+            footnote=cells,
+        )
+    else:
+        yield Note("legend", "Cells are scores, with their ranks.")
+    yield from (Note("rank-legend", text) for text in rank_legend(found.rules))
+
+
+def _notes_on_contests(found: Findings) -> Iterator[Note]:
+    yield from cautions(pd.concat(c.pairwise for c in found.contests.values()))
+    if found.rules.adjust:
+        unit = " and ".join(found.levels or [found.outer_level]).replace("data", "data set")
+        yield Note(
+            "adjusted-within",
+            f"The p values are adjusted within each {unit}; the intervals are not.",
+        )
+    yield Note("legend", legend(_cell_contents(found), found.rules))
 
 
 def default_digits(contests: Sequence[Contest]) -> int:
@@ -202,3 +330,32 @@ def span(values: list[Any]) -> str:
 
 def _anchor(rules: Rules) -> str:
     return "the best" if rules.reference is None else repr(rules.reference)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Plain values only, so that a comparison can be pickled without the user's functions."""
+
+    #: Each metric, without any function.
+    metrics: Mapping[Hashable, Metric]
+    labels: Mapping[Hashable, str] | None
+    priors: Mapping[Place, float | None]
+    #: The size of each sample in the first trial, wherever more is done than to split the rows.
+    sizes: Mapping[Place, Mapping[str, int]]
+    by_clusters: bool
+
+    def summary_rows(self, found: Findings) -> Iterator[tuple[str, str]]:
+        """Yield those on the part of the study that `found` has."""
+        unique_rows = dict.fromkeys((key.data, key.setting) for key in found.contests)
+        first, *others = {self.priors[place] for place in unique_rows}
+        prior = "each setting's π" if others else None if first is None else f"π = {first:g}"
+        titles = (self.metrics[name].title(name, prior) for name in found.lower_is_better)
+        yield "Score", f"{'; '.join(titles)}, on the test rows"
+
+        sizes = [self.sizes[place] for place in unique_rows if place in self.sizes]
+        if sizes and self.labels is not None:
+            counts = (f"{span([each[name] for each in sizes])} {name}" for name in sizes[0])
+            yield "Labels", describe_labels(self.labels)
+            yield "Sizes", f"{', '.join(counts)}, in the first trial"
+        if self.by_clusters:
+            yield "Split", "by clusters"

@@ -17,15 +17,14 @@ from .._formula.terms import read_terms
 from .._frame.labels import Labels
 from .._frame.model_frame import read_truth
 from .._frame.sample import Array
-from .._metrics.performance import Verdicts
-from .._metrics.unlabeled import Evidence, pooled, takes_unlabeled, weigh
+from .._metrics.evaluation_set import Evidence, pooled, takes_unlabeled, weigh
+from .._metrics.metrics import Verdicts
 from .._utils.options import warn
 from .fitted import shared_rows
-from .handing import Handing
 from .labelled import predict
-from .metrics import Metric
-from .needs import WITH_NEGATIVES
-from .sources import Setting
+from .study_data import Setting
+from .study_methods import WITH_NEGATIVES, Handing
+from .study_metrics import Metric
 
 #: A unit of a study's work: the position of a setting, and the number of a trial.
 Task: TypeAlias = tuple[int, int]

@@ -7,13 +7,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
 
 from .._frame.arrays import TEXT, ArrayLayout
 from .._frame.columns import refuse
 from .._frame.sample import Array
-from .._frame.tables import as_frame, is_table
+from .._frame.tables import as_array, as_frame, is_table
 from .._frame.texts import as_objects, as_texts, is_prose
 from .._learners.scikit.introspection import input_tags
+from .._utils.options import listing
+
+_RECODED = (
+    "cross_val_predict, voting, stacking and bagging recode y to 0, 1, ... before a classifier "
+    "sees it. With those, code y so yourself: "
+)
 
 
 def as_table(X: Any) -> Any:
@@ -82,3 +89,65 @@ def _is_factor(values: pd.Series) -> bool:
         is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
         return is_categorical or any(isinstance(value, str) for value in values)
     return False
+
+
+def find_classes(y: Array, positive: Any, unlabeled: Any = None) -> tuple[Array, Any]:
+    """Return the two classes and the positive one. `unlabeled` is any value that `y` should lack.
+
+    A lesser class that is the positive one is also noted in the classes' type. The type of its
+    predictions is all that `TunedThresholdClassifierCV` shows a scorer of the classifier.
+    """
+    check_classification_targets(y)
+    classes = np.unique(y)
+    values = classes.tolist()
+    may_be_recoded = values == list(range(len(values)))
+    if len(values) != 2:
+        noun = "classes" if len(values) > 1 else "class"
+        message = f"Only binary classification is supported. y has {len(values)} {noun}."
+        if unlabeled is not None and len(values) == 3:
+            message += f" None of {listing(values)} is unlabeled={unlabeled!r}."
+            if may_be_recoded:
+                coding = "0 for biased negatives, 1 for positives and 2, with unlabeled=2."
+                message += f" {_RECODED}{coding}"
+        raise ValueError(message)
+    if positive is None:
+        return classes, classes[1]
+    if positive not in values:
+        message = f"positive={positive!r} is not among y's {listing(values)}."
+        if may_be_recoded:
+            message += f" {_RECODED}1 for positives and 0 for the rest, and leave positive out."
+        raise ValueError(message)
+    if positive == values[0]:
+        classes = np.array(values, np.dtype(classes.dtype, metadata={"positive": positive}))
+    return classes, positive
+
+
+def noted_positive(predicted: Array) -> Any:
+    """Return the positive class that `find_classes` noted in these classes' type, or None."""
+    notes = predicted.dtype.metadata
+    return notes.get("positive") if notes else None
+
+
+def without_note(classes: Array) -> Array:
+    """Return the classes in their plain type."""
+    return np.array(classes.tolist(), classes.dtype.str)
+
+
+def weight_arguments(sample_weight: Any, sampling_weights: Any) -> dict[str, Array | None]:
+    """Return `weights` and `sampling_weights`.
+
+    scikit-learn has one argument for both. It requires that whole numbers act as repeated rows,
+    while boosting and class weights give fractions.
+    """
+    weights, sampling = (
+        None if w is None else as_array(w) for w in (sample_weight, sampling_weights)
+    )
+    if any(given is not None and not given.any() for given in (weights, sampling)):
+        raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
+    if weights is None or sampling is not None or not _has_fractions(weights):
+        return {"weights": weights, "sampling_weights": sampling}
+    return {"weights": None, "sampling_weights": weights}
+
+
+def _has_fractions(weights: Array) -> bool:
+    return weights.dtype.kind == "f" and bool((weights > np.floor(weights)).any())

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._frame.sample import Array
-from .._metrics.confusion import Cells
-from .._metrics.metrics import METRICS, measure
-from .._metrics.performance import OF_SCORES, Verdicts
+from .._metrics.metrics import METRICS, OF_SCORES, Cells, Verdicts, measure
 from .._metrics.weights import Masses
 from .._utils import options
 

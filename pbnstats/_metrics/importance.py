@@ -7,21 +7,110 @@ is the population's, and positives and unlabeled rows estimate the same one as l
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from .._api.fit import Fit
+from .._diagnostics.note import Note, SummaryRow, warn_of
 from .._effects.inputs import Input, named_inputs
 from .._frame.sample import Array
+from .._summary import cells
+from .._summary.noted import noted
+from .._summary.summary import Summary
+from .._utils import options
 from .._utils.progress import progress_bar
-from .evaluation_set import Trial
-from .performance import Metric
+from . import summary as display
+from .evaluation_set import Request, Trial, trial
+from .metrics import WITH_INFLUENCE, Metric
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHARED_CREDIT = Note(
+    "shared-credit",
+    "This is what the fit relies on, not what causes the outcome. Correlated variables share the "
+    "credit, and the intervals hold the fit fixed.",
+)
 _NEEDED_FOR = "importance()"
 
 
-def losses(
+@dataclass(frozen=True, repr=False, eq=False)
+class Importance:
+    """What `Results.importance` returns. It prints as its summary.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per input variable, the most important first: the ``estimate`` of how much worse the
+        metric is when that is shuffled, with its ``std.error``, ``conf.low`` and ``conf.high``.
+
+    Examples
+    --------
+    >>> res.importance().plot().get_xlabel()
+    'Loss in AUC when shuffled, with 95% interval'
+    """
+
+    table: pd.DataFrame
+    _heading: str
+    _alpha: float
+    _summary_rows: tuple[SummaryRow, ...]
+    _caveats: tuple[Note, ...]
+
+    def summary(self, digits: int | None = None) -> Summary:
+        """Return the table, ready to print.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Decimal places; by default 4.
+        """
+        digits = 4 if digits is None else digits
+        table = cells.coefficient_cells(self.table, self._alpha, self._heading, digits)
+        notes = *self._caveats, _SHARED_CREDIT
+        return Summary("Importance of the variables", self._summary_rows, (table,), notes)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Plot each variable's importance, with its interval. Of over 50, the first 50."""
+        from .._summary import plots
+        from .._summary.captions import caption
+
+        table = self.table[["estimate", "conf.low", "conf.high"]]
+        shown, left_out = plots.strongest(table, table["estimate"], "variables")
+        words = f"{self._heading[0].upper()}{self._heading[1:]} when shuffled"
+        drawn = plots.intervals(shown, f"{words}, with {100 * (1 - self._alpha):g}% interval", ax)
+        return caption(drawn, [*left_out, *self._caveats], enlarge=ax is None)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def permutation_importance(
+    fit: Fit, request: Request, metric: str, n_repeats: int, alpha: float, rng: Any
+) -> Importance:
+    chosen = WITH_INFLUENCE[options.choice("metric", metric, WITH_INFLUENCE)]
+    n_repeats = options.whole("n_repeats", n_repeats, 2)
+    alpha = options.number("alpha", alpha, 0, 1)
+    seed = options.seed(rng)
+    if not named_inputs(fit.encoder, "importance()"):
+        raise ValueError("This fit has no input variables to rank. Add some to the formula.")
+    tried = trial(fit, request)
+    problems = list(display.problems(tried))
+    warn_of(problems)
+    table = _losses(tried, chosen, n_repeats, alpha, seed, request.progress)
+    caveats = *problems, *display.caveats(tried)
+    heading = f"{'loss' if chosen.direction > 0 else 'rise'} in {chosen.title}"
+    summary_rows = *display.summary_rows(tried), ("Shuffles", f"{n_repeats} of each variable")
+    return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)
+
+
+def _losses(
     trial: Trial, metric: Metric, n_repeats: int, alpha: float, seed: int, progress: bool | None
 ) -> pd.DataFrame:
     """Return a row for each variable, the most important first."""

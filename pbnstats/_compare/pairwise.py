@@ -1,0 +1,386 @@
+"""One contest between methods: who is best, and who cannot be told apart from it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .._diagnostics.note import (
+    Note,
+)
+from .._frame.sample import Array
+from .._utils import options
+from .._utils.options import listing
+from .significance import (
+    Difference,
+    critical_difference,
+    friedman,
+    holm,
+    nemenyi,
+    one_sided,
+    paired,
+    rank_rows,
+    welch,
+    wilcoxon,
+)
+
+#: Each test's name in prose, and that of its statistic.
+TESTS = {
+    "paired": ("paired t-test", "t"),
+    "welch": ("Welch's t-test", "t"),
+    "corrected": ("Nadeau-Bengio corrected t-test", "t"),
+    "wilcoxon": ("Wilcoxon signed-rank test", "W"),
+}
+#: The value of `method` that compares across data sets, and not across trials.
+FRIEDMAN = "friedman"
+#: The fewest trials that give a spread, and so a test.
+MIN_TRIALS = 2
+#: The pairwise table's names for the first fields of a `Difference`.
+_COLUMNS = ["n", "difference", "conf.low", "conf.high", "statistic", "df", "p.value", "effect.size"]
+
+#: Given the names of two methods, test the first less the second.
+PairTest: TypeAlias = Callable[[Hashable, Hashable], Difference]
+#: The fewest data sets that can be ranked over.
+MIN_DATA_SETS = 2
+#: What a message calls each level of a `Key`.
+_NOUNS = {"metric": "metric", "data": "data set", "setting": "setting"}
+
+
+class Key(NamedTuple):
+    """Which of a comparison's contests this is. A level that it lacks is None."""
+
+    metric: Hashable = None
+    data: Hashable = None
+    setting: Hashable = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How a contest is judged."""
+
+    alpha: float
+    adjust: str | None
+    reference: Hashable | None
+    margin: float | None
+
+    @classmethod
+    def checked(
+        cls, alpha: Any, adjust: Any, reference: Any, margin: Any, names: list[Any], most: float
+    ) -> Rules:
+        """Check the arguments; `most` is the largest difference that the scores can have."""
+        if len(names) < 2:
+            raise ValueError(f"A comparison needs at least two methods; got {len(names)}.")
+        if any(isinstance(name, tuple) for name in names):
+            raise ValueError("Name each method by text or a number, not by a tuple.")
+        if reference is not None and reference not in names:
+            raise ValueError(
+                f"Unknown reference {reference!r}. {options.suggest(reference, names)}"
+            )
+        adjust = None if adjust is None else options.choice("adjust", adjust, ["holm"])
+        margin = None if margin is None else options.number("margin", margin, 0, most)
+        return cls(options.number("alpha", alpha, 0, 1), adjust, reference, margin)
+
+    def anchor(self, best: Hashable) -> Hashable:
+        """Return the method that the others are, or are not, equivalent to."""
+        return best if self.reference is None else self.reference
+
+
+@dataclass(frozen=True)
+class Contest:
+    """`table` has a row per method: its value, its spread, ``n`` and ``equivalent``."""
+
+    table: pd.DataFrame
+    pairwise: pd.DataFrame
+    best: Hashable
+
+    @property
+    def equivalent(self) -> list[Hashable]:
+        return self.table.index[self.table["equivalent"]].tolist()
+
+
+def judge(
+    table: pd.DataFrame, test: PairTest, lower_is_better: bool, rules: Rules, t_test: PairTest
+) -> Contest:
+    """Test the methods in `table`, whose first column ranks them, against one another.
+
+    `t_test` is for any margin. It is `test`, unless that goes by ranks.
+    """
+    names = table.index.tolist()
+    values = table.iloc[:, 0]
+    best = names[values.argmin() if lower_is_better else values.argmax()]
+
+    anchor = rules.anchor(best)
+    if rules.reference is None:
+        pairs = list(itertools.combinations(names, 2))
+    elif anchor in names:
+        pairs = [(name, anchor) for name in names if name != anchor]
+    else:  # the reference failed in this setting of a study
+        pairs = []
+
+    rows = [(first, second, *test(first, second)[: len(_COLUMNS)]) for first, second in pairs]
+    pairwise = pd.DataFrame(rows, columns=["first", "second", *_COLUMNS])
+    p_values = _adjusted(pairwise["p.value"], rules)
+    if rules.adjust:
+        pairwise["p.adjusted"] = p_values
+
+    tied = {anchor}
+    for (first, second), gap, p_value in zip(pairs, pairwise["difference"], p_values, strict=True):
+        winner = first if (gap < 0) == lower_is_better else second
+        # With trials missing, a method can beat the best one on the trials that they share.
+        upset = rules.reference is None and gap != 0 and winner != best
+        if anchor in (first, second) and (p_value >= rules.alpha or upset):
+            tied |= {first, second}
+    table = table.assign(equivalent=[name in tied for name in names]).rename_axis("method")
+
+    if rules.margin is not None:
+        sides = [one_sided(t_test(*pair), rules.margin) for pair in pairs]
+        pairwise[["p.lower", "p.upper"]] = np.reshape(sides, (-1, 2))
+        pairwise["p.tost"] = _adjusted(pairwise[["p.lower", "p.upper"]].max(axis=1), rules)
+        shown = itertools.compress(pairs, pairwise["p.tost"] < rules.alpha)
+        near = {anchor}.union(*(pair for pair in shown if anchor in pair))
+        table["within_margin"] = [name in near for name in names]
+    return Contest(table, pairwise, best)
+
+
+def _adjusted(p_values: Sequence[float], rules: Rules) -> Array:
+    plain = np.asarray(p_values, dtype=float)
+    return holm(plain) if rules.adjust else plain
+
+
+def judge_scores(
+    scores: pd.DataFrame, method: str, test_ratio: float, lower_is_better: bool, rules: Rules
+) -> Contest:
+    """Judge a table with a row per trial."""
+    table = pd.DataFrame({"mean": scores.mean(), "sd": scores.std(), "n": scores.count()})
+    test = score_test(scores, method, test_ratio, rules.alpha)
+    t_test = score_test(scores, "paired", 0.0, rules.alpha) if method == "wilcoxon" else test
+    return judge(table, test, lower_is_better, rules, t_test)
+
+
+def score_test(scores: pd.DataFrame, method: str, test_ratio: float, alpha: float) -> PairTest:
+    """Return the test of two columns. A paired one uses the rows that both methods have."""
+    return partial(_test_columns, scores, method, test_ratio, alpha)
+
+
+def _test_columns(
+    scores: pd.DataFrame,
+    method: str,
+    test_ratio: float,
+    alpha: float,
+    first: Hashable,
+    second: Hashable,
+) -> Difference:
+    a = scores[first].to_numpy()
+    b = scores[second].to_numpy()
+    if method == "welch":
+        return welch(a[~np.isnan(a)], b[~np.isnan(b)], alpha)
+    both = ~np.isnan(a - b)
+    if both.sum() < MIN_TRIALS:
+        raise ValueError(
+            f"{first!r} and {second!r} have {both.sum()} trials in common, and a paired test "
+            f"needs at least {MIN_TRIALS}. If the trials are independent, use method='welch'."
+        )
+    if method == "wilcoxon":
+        return wilcoxon(a[both], b[both], alpha)
+    return paired(a[both], b[both], alpha, test_ratio)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`scores` and `ranks` have a row per data set, and a column per method."""
+
+    scores: pd.DataFrame
+    ranks: pd.DataFrame
+    #: Friedman's chi-squared, and its p value.
+    statistic: float
+    pvalue: float
+    critical_difference: float
+    #: Its table has each method's mean ``rank``, and its pairwise tests are over the data sets.
+    contest: Contest
+    notes: tuple[Note, ...]
+
+
+def rank_methods(
+    data_sets: Mapping[Hashable, Sequence[Array]],
+    names: pd.Index,
+    lower_is_better: bool,
+    rules: Rules,
+) -> Ranking | None:
+    """Rank the methods of these `names`. A data set has (trials, methods) for each setting.
+
+    Return None if missing scores leave too few methods or data sets.
+    """
+    # 1. Keep the methods that ran on most data sets, and the data sets on which they all did.
+    ran = np.array([~np.isnan(np.vstack(tables)).all(axis=0) for tables in data_sets.values()])
+    kept = 2 * ran.sum(axis=0) > ran.any(axis=1).sum()
+    methods = names[kept]
+    means = [_mean([table[:, kept] for table in tables]) for tables in data_sets.values()]
+    index = pd.Index(list(data_sets), name="data", tupleize_cols=False)
+    everywhere = pd.DataFrame(means, index, methods)
+    scores = everywhere.dropna()
+    lacks_reference = rules.reference is not None and rules.reference not in methods
+    if len(scores) < MIN_DATA_SETS or len(methods) < 2 or lacks_reference:
+        return None
+    notes = _notes(names[~kept], index[everywhere.isna().any(axis=1)])
+
+    # 2. Test all the methods at once.
+    ranks = rank_rows(scores.to_numpy() * (1 if lower_is_better else -1))
+    statistic, pvalue = friedman(ranks)
+    critical = critical_difference(ranks, rules.alpha)
+    ranks = pd.DataFrame(ranks, scores.index, scores.columns)
+
+    # 3. Test each pair on its own scores, which no third method can move.
+    table = pd.DataFrame({"rank": ranks.mean(), "mean": scores.mean(), "n": scores.count()})
+    signed, t_test = (score_test(scores, name, 0.0, rules.alpha) for name in ("wilcoxon", "paired"))
+    contest = judge(table, signed, True, replace(rules, adjust="holm"), t_test)
+
+    # 4. Mark the methods as the diagram joins them.
+    gaps = table["rank"] - table["rank"].loc[rules.anchor(contest.best)]
+    equivalent = (gaps.abs() < critical) | (pvalue >= rules.alpha)
+    contest = Contest(
+        contest.table.assign(equivalent=equivalent),
+        contest.pairwise.assign(**_by_ranks(contest.pairwise, ranks)),
+        contest.best,
+    )
+    return Ranking(scores, ranks, statistic, pvalue, critical, contest, tuple(notes))
+
+
+def _mean(tables: Sequence[Array]) -> Array:
+    """Return the mean of the settings' means, each over the trials that all the methods have."""
+    shared = [table[~np.isnan(table).any(axis=1)] for table in tables if not np.isnan(table).all()]
+    if not shared or not all(map(len, shared)):
+        return np.full(tables[0].shape[1], np.nan)
+    return np.mean([table.mean(axis=0) for table in shared], axis=0)
+
+
+def _by_ranks(pairwise: pd.DataFrame, ranks: pd.DataFrame) -> dict[str, Array]:
+    """Return the pairwise table's columns that come from the ranks."""
+    first, second = (ranks[pairwise[side].tolist()].to_numpy() for side in ("first", "second"))
+    return {
+        "wins": (first < second).sum(axis=0),
+        "ties": (first == second).sum(axis=0),
+        "losses": (first > second).sum(axis=0),
+        "p.nemenyi": nemenyi(ranks.to_numpy(), (first - second).mean(axis=0)),
+    }
+
+
+def _notes(methods: pd.Index, data_sets: pd.Index) -> Iterator[Note]:
+    if len(methods):
+        yield Note(
+            "not-ranked", f"Not ranked, for want of scores on most data sets: {listing(methods)}."
+        )
+    if len(data_sets):
+        yield Note(
+            "data-sets-left-out",
+            f"Data sets left out of the ranks, since a method has no score: {listing(data_sets)}. "
+            "That flatters a method which fails on hard ones.",
+        )
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The contests over trials or test rows, and any rankings across data sets."""
+
+    contests: Mapping[Key, Contest]
+    rules: Rules
+    #: Whether lower is better, for each metric. The first decides who is best.
+    lower_is_better: Mapping[Hashable, bool]
+    #: The trials, also of settings and methods that failed too often for a contest. Fitted models
+    #: have none.
+    scores: Mapping[Key, pd.DataFrame] = field(default_factory=dict)
+    #: By metric.
+    rankings: Mapping[Hashable, Ranking] = field(default_factory=dict)
+
+    @property
+    def are_fits(self) -> bool:
+        return not (self.scores or self.rankings)
+
+    @property
+    def metric(self) -> Hashable:
+        return next(iter(self.lower_is_better))
+
+    @property
+    def ranking(self) -> Ranking | None:
+        return self.rankings.get(self.metric)
+
+    @property
+    def deciding(self) -> dict[Key, Contest]:
+        """The contests on the metric that decides."""
+        return {key: each for key, each in self.contests.items() if key.metric == self.metric}
+
+    @property
+    def levels(self) -> list[str]:
+        """The levels in which the contests differ."""
+        return [level for level in Key._fields if len(self.names(level)) > 1]
+
+    @property
+    def outer_level(self) -> str:
+        return next(iter(self.levels), "metric" if self.are_fits else "setting")
+
+    def names(self, level: str) -> list[Hashable]:
+        return list(dict.fromkeys(getattr(key, level) for key in self.contests))
+
+    def title(self, key: Key) -> str:
+        """Return the words that tell a contest from the others."""
+        names = (getattr(key, level) for level in self.levels)
+        return ": ".join(str(name) for name in names if name is not None)
+
+    def ranked(self) -> Findings:
+        """Return these findings with a ranking on each metric, if there are data sets enough."""
+        rankings = {}
+        methods = next(iter(self.scores.values())).columns
+        for metric, lower_is_better in self.lower_is_better.items():
+            data_sets: dict[Hashable, list[Array]] = {}
+            for key, table in self.scores.items():
+                if key.metric == metric:
+                    data_sets.setdefault(key.data, []).append(table.to_numpy())
+            ranking = rank_methods(data_sets, methods, lower_is_better, self.rules)
+            if ranking is not None:
+                rankings[metric] = ranking
+        return replace(self, rankings=rankings)
+
+    def level_of(self, name: Hashable) -> str | None:
+        """Return the outermost level that has this name, by choice one that has others too."""
+        levels = [*self.levels, self.outer_level, *Key._fields]
+        return next((level for level in levels if name in self.names(level)), None)
+
+    def missing(self, name: Hashable) -> str:
+        """Return the message for a name that no level has."""
+        if not self.contests:
+            return "This comparison has one score for each data set, and so no parts. See .scores."
+        levels = self.levels or [self.outer_level]
+        known = [each for level in levels for each in self.names(level)]
+        nouns = " or ".join(_NOUNS[level] for level in levels)
+        return f"There is no {nouns} {name!r}. {options.suggest(name, known)}"
+
+    def only(self, level: str, name: Hashable) -> Findings:
+        """Return the findings on one metric, in one data set or in one setting."""
+
+        def within(parts: Mapping[Key, Any]) -> dict[Key, Any]:
+            return {key: part for key, part in parts.items() if getattr(key, level) == name}
+
+        metrics = [name] if level == "metric" else list(self.lower_is_better)
+        part = Findings(
+            within(self.contests),
+            self.rules,
+            {metric: self.lower_is_better[metric] for metric in metrics},
+            within(self.scores),
+        )
+        return part.ranked() if self.rankings else part
+
+
+def stacked(parts: Mapping[Key, pd.DataFrame], levels: Sequence[str]) -> pd.DataFrame:
+    """Return the tables one under another, with an outer index for each of the levels."""
+    table = pd.concat(parts.values())
+    sizes = [len(part) for part in parts.values()]
+    outer = []
+    for level in levels:
+        names = [getattr(key, level) for key in parts]
+        outer.append(pd.Index(names, name=level, tupleize_cols=False).repeat(sizes))
+    return table.set_index([*outer, table.index]) if outer else table.copy()

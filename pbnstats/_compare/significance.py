@@ -1,0 +1,287 @@
+"""t-tests of the difference between two methods' scores.
+
+`a` and `b` are (trials,). The tests are two-sided, and the intervals have the level 1 - `alpha`.
+Two methods often score the same in every trial, so a variance of zero gives a result, not a NaN.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri, stdtr, stdtrit
+
+from .._frame.sample import Array
+
+#: Differences below this fraction of the scores are rounding error.
+ROUNDING = 1e-13
+#: The signed-rank p value is exact up to this many pairs, and up to the second number if there
+#: are no ties or zeros. Beyond, it is the normal approximation.
+_EXACT_TIED, _EXACT_UNTIED = 13, 50
+#: With fewer gaps than this that are not zero, the approximation may not undercut the exact p.
+_TOO_FEW_FOR_NORMAL = 10
+#: Without ties or zeros, the signed-rank interval is exact up to this many pairs.
+_EXACT_INTERVAL = 500
+#: The most that single precision moves two equal gaps apart, as a fraction of the scores.
+_SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
+
+
+class Difference(NamedTuple):
+    """The first method less the second."""
+
+    n: int
+    estimate: float
+    #: The ends of the confidence interval.
+    low: float
+    high: float
+    statistic: float
+    #: Infinite for a test that has no degrees of freedom.
+    df: float
+    p: float
+    #: A size without units; each test says which.
+    effect: float
+    #: For a t-test: the standard error. And, if the estimate is made of so few steps that the
+    #: error cannot be trusted, the size of one.
+    error: float = np.nan
+    step: float = 0.0
+
+
+def paired(a: Array, b: Array, alpha: float, test_ratio: float = 0.0) -> Difference:
+    """The paired t-test, with Cohen's d_z.
+
+    A `test_ratio`, of test rows to training rows, gives Nadeau and Bengio's correction for
+    trials that resample one data set and so are not independent.
+    """
+    gaps = a - b
+    n = len(gaps)
+    mean = _zero_if_rounding(gaps.mean(), a, b)
+    sd = _zero_if_rounding(gaps.std(ddof=1), a, b)
+    error = sd * np.sqrt(1 / n + test_ratio)
+    return t_test(n, mean, error, n - 1, sd, alpha)
+
+
+def welch(a: Array, b: Array, alpha: float) -> Difference:
+    """Welch's t-test, with Cohen's d on the average of the two variances."""
+    sd_a = _zero_if_rounding(a.std(ddof=1), a, b)
+    sd_b = _zero_if_rounding(b.std(ddof=1), a, b)
+    variances = np.array([sd_a**2, sd_b**2])
+    error, df = combine(variances, [len(a), len(b)])
+    mean = _zero_if_rounding(a.mean() - b.mean(), a, b)
+    return t_test(min(len(a), len(b)), mean, error, df, np.sqrt(variances.mean()), alpha)
+
+
+def combine(variances: Array, sizes: Sequence[int]) -> tuple[float, float]:
+    """Return the standard error of a sum of independent means, and Satterthwaite's df.
+
+    Each mean is of `sizes[i]` values with the variance `variances[i]`.
+    """
+    n = np.array(sizes)
+    mean_variances = variances / n
+    if not mean_variances.any():
+        return 0.0, (n - 1).sum()
+    total = mean_variances.sum()
+    df = 1 / ((mean_variances / total) ** 2 / (n - 1)).sum()
+    return np.sqrt(total), df
+
+
+def t_test(n: int, mean: float, error: float, df: float, sd: float, alpha: float) -> Difference:
+    """Test `mean`, with the standard error `error`, against zero. The effect is `mean` / `sd`.
+
+    An infinite `df` gives a z-test. No difference at all has p = 1; a constant one has p = 0.
+    """
+    statistic = _ratio(mean, error)
+    quantile = ndtri(1 - alpha / 2) if np.isinf(df) else stdtrit(df, 1 - alpha / 2)
+    margin = error * quantile
+    p = 2 * stdtr(df, -abs(statistic))
+    effect = _ratio(mean, sd)
+    return Difference(n, mean, mean - margin, mean + margin, statistic, df, p, effect, error)
+
+
+def one_sided(found: Difference, margin: float) -> tuple[float, float]:
+    """Return Schuirmann's p values: against a gap of -`margin` or less, and of `margin` or more.
+
+    Two fits that never disagree on a few rows have an error of zero, and are not thereby shown to
+    be alike. So, much as in Tango's score test, the variance takes in the further steps that would
+    bring the estimate to the margin.
+    """
+    p_values = []
+    for room in margin + found.estimate, margin - found.estimate:
+        error = np.sqrt(found.error**2 + found.step * max(room, 0))
+        p_values.append(float(stdtr(found.df, -_ratio(room, error))))
+    return p_values[0], p_values[1]
+
+
+def holm(p_values: Array) -> Array:
+    """Return Holm's adjusted p values. statsmodels' function collects garbage, which is slow."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1)[np.argsort(order)]
+
+
+def _ratio(numerator: float, denominator: float) -> float:
+    """Divide, taking 0 / 0 as 0 and anything else over 0 as infinite."""
+    if denominator == 0:
+        return np.copysign(np.inf, numerator) if numerator else 0.0
+    return numerator / denominator
+
+
+def _zero_if_rounding(value: float, a: Array, b: Array) -> float:
+    """Return `value`, or 0 if it is rounding error beside the scores `a` and `b`."""
+    largest = max(np.abs(a).max(), np.abs(b).max())
+    return value if abs(value) > ROUNDING * largest else 0.0
+
+
+def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
+    """The signed-rank test, with the Hodges-Lehmann estimate and the rank-biserial correlation.
+
+    As in R, all of them leave out the gaps of zero.
+    """
+    from scipy.stats import rankdata
+
+    n_pairs = len(a)
+    gaps = _nonzero_gaps(a, b)
+    n = len(gaps)
+    if not n:
+        return Difference(
+            n_pairs, estimate=0.0, low=0.0, high=0.0, statistic=0.0, df=np.inf, p=1.0, effect=0.0
+        )
+    ranks = rankdata(np.abs(gaps))
+    untied = len(np.unique(ranks)) == n_pairs
+
+    # 1. The statistic is the smaller of the two sums of ranks.
+    statistic = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
+    effect = ranks @ np.sign(gaps) / ranks.sum()
+    if n_pairs <= (_EXACT_UNTIED if untied else _EXACT_TIED):
+        p = _exact_p(statistic, ranks)
+    else:
+        p = 2 * ndtr((statistic - ranks.sum() / 2) / _rank_sum_sd(ranks))
+        if n < _TOO_FEW_FOR_NORMAL:
+            p = max(p, _exact_p(statistic, ranks))
+
+    # 2. The estimate is the median of the averages of every two gaps, a gap with itself included.
+    averages = np.sort(np.concatenate([gaps[i] + gaps[i:] for i in range(n)])) / 2
+    estimate = float(np.median(averages))
+
+    # 3. The interval runs between two of the averages. With too few gaps, it is unbounded.
+    if n <= (_EXACT_INTERVAL if untied else _EXACT_TIED):
+        place = int(np.searchsorted(_at_most(np.arange(1, n + 1)), alpha / 2))
+    else:  # once the gaps are shifted, only those of one sign can tie
+        place = max(0, round(ranks.sum() / 2 + ndtri(alpha / 2) * _rank_sum_sd(rankdata(gaps))))
+    ends = np.concatenate([[-np.inf], averages, [np.inf]])
+    return Difference(
+        n_pairs, estimate, ends[place], ends[-1 - place], statistic, np.inf, p, effect
+    )
+
+
+def sign_test(
+    gap: float, counts: Sequence[int], steps: Sequence[float], alpha: float
+) -> tuple[float, float]:
+    """Test `gap`, a sum in which `counts[i]` terms are `steps[i]` or its negative, against zero.
+
+    Return the exact p value, and the largest gap that would not be significant. With steps of one
+    size, this is the exact form of McNemar's test.
+    """
+    from scipy.stats import binom
+
+    sums = np.zeros(1)
+    chances = np.ones(1)
+    for count, step in zip(counts, steps, strict=True):
+        n_up = np.arange(count + 1)
+        sums = np.add.outer(sums, (2 * n_up - count) * step).ravel()
+        chances = np.outer(chances, binom.pmf(n_up, count, 0.5)).ravel()
+    order = np.argsort(-np.abs(sums))
+    sizes = np.abs(sums[order])
+    at_least = np.cumsum(chances[order])
+    at_least /= at_least[-1]
+    p = at_least[sizes >= abs(gap) - ROUNDING][-1]
+    return float(p), float(sizes[at_least >= alpha][0])
+
+
+def _nonzero_gaps(a: Array, b: Array) -> Array:
+    """Return the gaps that are more than rounding error, in order of size.
+
+    Sizes that differ only by rounding error are made equal, so that ties do not depend on units.
+    """
+    scores = np.abs([a, b])
+    # Scores that were kept in single precision show it by having no further digits.
+    with np.errstate(over="ignore"):
+        is_single = (scores == scores.astype(np.float32)).all() and (scores % 1).any()
+    # One huge score must not blur the gaps of the other trials.
+    scale = np.maximum(scores.max(axis=0), np.median(scores))
+    noise = scale * (_SINGLE_ROUNDING if is_single else ROUNDING)
+
+    real = np.abs(a - b) > noise
+    order = np.argsort(np.abs(a - b)[real])
+    gaps = (a - b)[real][order]
+    noise = noise[real][order]
+    sizes = np.abs(gaps)
+    ties_with_last = np.diff(sizes) <= np.maximum(noise[1:], noise[:-1])
+    sizes[1:][ties_with_last] = 0
+    return np.sign(gaps) * np.maximum.accumulate(sizes)
+
+
+def _rank_sum_sd(ranks: Array) -> float:
+    return np.sqrt(ranks @ ranks) / 2
+
+
+def _exact_p(statistic: float, ranks: Array) -> float:
+    doubled = (2 * ranks).astype(int)  # tied ranks may end in a half
+    return min(1.0, 2 * _at_most(doubled)[round(2 * statistic)])
+
+
+def _at_most(ranks: Array) -> Array:
+    """Return P(W <= w) for w from 0, where each rank is in the sum W or not, with even chances."""
+    chances = np.ones(1)
+    for rank in ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    return np.cumsum(chances)
+
+
+def rank_rows(losses: Array) -> Array:
+    """Rank each row from its least value. Values that differ only by rounding error are tied."""
+    from scipy.stats import rankdata
+
+    order = np.argsort(losses, axis=1)
+    ordered = np.take_along_axis(losses, order, axis=1)
+    size = np.maximum(np.abs(ordered[:, 1:]), np.abs(ordered[:, :-1]))
+    is_step = np.diff(ordered, axis=1) > ROUNDING * size
+    levels = np.zeros(losses.shape)
+    np.put_along_axis(levels, order[:, 1:], np.cumsum(is_step, axis=1), axis=1)
+    return rankdata(levels, axis=1)
+
+
+def friedman(ranks: Array) -> tuple[float, float]:
+    """Return Friedman's chi-squared, corrected for ties, and its p value."""
+    n_methods = ranks.shape[1]
+    centred = ranks - (n_methods + 1) / 2
+    if not centred.any():
+        return 0.0, 1.0
+    statistic = (n_methods - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
+    return float(statistic), float(chdtrc(n_methods - 1, statistic))
+
+
+def critical_difference(ranks: Array, alpha: float) -> float:
+    """Return the gap between two mean ranks from which Nemenyi's test rejects."""
+    return _range_quantile(ranks.shape[1], alpha) * _scale(ranks)
+
+
+def nemenyi(ranks: Array, gaps: Array) -> Array:
+    """Return the p value of each of these gaps between mean ranks, allowing for all pairs."""
+    from scipy.stats import studentized_range
+
+    return studentized_range.sf(np.abs(gaps) / _scale(ranks), ranks.shape[1], np.inf)
+
+
+@functools.cache
+def _range_quantile(n_methods: int, alpha: float) -> float:
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(1 - alpha, n_methods, np.inf))
+
+
+def _scale(ranks: Array) -> float:
+    """Return the standard error of a gap, over √2, if all methods are equally good."""
+    n_sets, n_methods = ranks.shape
+    return float(np.sqrt(n_methods * (n_methods + 1) / (12 * n_sets)))
