@@ -21,13 +21,13 @@ from .._utils import options
 from .comparison import Comparison
 from .fitted import compare_fits
 from .labelled import LabelledRows, check_fitted
-from .pairwise import FRIEDMAN, MIN_DATA_SETS, MIN_TRIALS, TESTS, Key, Rules
+from .pairwise import FRIEDMAN, MIN_DATA_SETS, MIN_TRIALS, TESTS, Criteria, ResultKey
 from .scores import check_enough_trials, compare_data_sets, compare_scores, read_scores
-from .study import gather, problems, protocol_of, run_trials
-from .study_data import Arguments, frames, generators
+from .study import compare_outcomes, describe_study, problems, run_trials
+from .study_data import DataArguments, frame_settings, generator_settings
 from .study_methods import assign_labels
 from .study_metrics import check_probabilities, read_metrics
-from .study_trial import Plan
+from .study_trial import StudyPlan
 
 #: The share of a frame's rows that a study holds out by default.
 _TEST_SIZE = 0.3
@@ -124,13 +124,13 @@ def compare(
             )
         options.only_for("scores", by=by, method=method != "paired", test_ratio=test_ratio)
         options.only_for("scores", lower_is_better=lower_is_better)
-        rules = Rules.checked(alpha, adjust, reference, margin, list(scores), most=1)
+        criteria = Criteria.checked(alpha, adjust, reference, margin, list(scores), most=1)
         prior = None if prior is None else options.number("prior", prior, 0, 1)
         negatives = options.flag("negatives", negatives)
         for name, fit in scores.items():
             check_fitted(name, fit)
         rows = LabelledRows.read(scores, test, positive)
-        return compare_fits(scores, rows, prior, negatives, metric, rules)
+        return compare_fits(scores, rows, prior, negatives, metric, criteria)
 
     options.only_for("fitted models", prior=prior, negatives=negatives, metric=metric != "accuracy")
     options.only_for("fitted models", positive=positive is not None)
@@ -141,15 +141,15 @@ def compare(
         ratio = 0.0
     tables = read_scores(scores, by)
     names = list(next(iter(tables.values())).columns)
-    rules = Rules.checked(alpha, adjust, reference, margin, names, most=np.inf)
+    criteria = Criteria.checked(alpha, adjust, reference, margin, names, most=np.inf)
     lower_is_better = options.flag("lower_is_better", lower_is_better)
     if method == FRIEDMAN:
-        return compare_data_sets(tables, lower_is_better, rules)
+        return compare_data_sets(tables, lower_is_better, criteria)
     for setting, table in tables.items():
         check_enough_trials(table, setting)
-    keyed = {Key(setting=setting): table for setting, table in tables.items()}
+    keyed = {ResultKey(setting=setting): table for setting, table in tables.items()}
     directions: dict[Hashable, bool] = {None: lower_is_better}
-    return compare_scores(keyed, method, dict.fromkeys(keyed, ratio), directions, rules)
+    return compare_scores(keyed, method, dict.fromkeys(keyed, ratio), directions, criteria)
 
 
 @options.spell_checked
@@ -268,7 +268,7 @@ def study(
     metrics = read_metrics(metric, options.flag("lower_is_better", lower_is_better))
     check_probabilities(methods, metrics)
     most = 1 if all(each.is_a_share for each in metrics.values()) else np.inf
-    rules = Rules.checked(alpha, adjust, reference, margin, list(methods), most)
+    criteria = Criteria.checked(alpha, adjust, reference, margin, list(methods), most)
     n_jobs = options.jobs(n_jobs)
     n_trials = options.whole("n_trials", n_trials, MIN_TRIALS)
     method = None if method is None else options.choice("method", method, [*TESTS, FRIEDMAN])
@@ -280,29 +280,31 @@ def study(
         )
 
     # 2. Find the settings, and the labels that each method gets in them.
-    given = Arguments(formula, positive, prior, kind, seen, sizes, groups)
+    given = DataArguments(formula, positive, prior, kind, seen, sizes, groups)
     assigned = None
     if named and all(map(is_table, named.values())):
         assigned = assign_labels(methods, labels)
         test_size = options.number("test_size", test_size, 0, 1)
-        settings = frames(named, given, caller_names(), frozenset(assigned.values()), test_size)
+        settings = frame_settings(
+            named, given, caller_names(), frozenset(assigned.values()), test_size
+        )
         if method is None and len(named) >= MIN_DATA_SETS:
             method = FRIEDMAN
     else:
-        settings = generators(data, given, caller_names(), are_data_sets=method == FRIEDMAN)
+        settings = generator_settings(data, given, caller_names(), are_data_sets=method == FRIEDMAN)
         options.only_for("a DataFrame", labels=labels, test_size=test_size != _TEST_SIZE)
-    plan = Plan(dict(methods), assigned, metrics, options.seed(rng))
-    protocol = protocol_of(plan, settings)
+    plan = StudyPlan(dict(methods), assigned, metrics, options.seed(rng))
+    description = describe_study(plan, settings)
 
     # 3. Run the trials, and compare.
     outcomes = run_trials(plan, settings, n_trials, n_jobs, progress, checkpoint)
-    comparison = gather(plan, outcomes, method, rules)
-    troubles = list(problems(outcomes, n_trials))
-    warn_of(troubles)
+    comparison = compare_outcomes(plan, outcomes, method, criteria)
+    study_warnings = list(problems(outcomes, n_trials))
+    warn_of(study_warnings)
     return replace(
         comparison,
-        _protocol=protocol,
-        _notes=(*troubles, *comparison._notes),
+        _description=description,
+        _notes=(*study_warnings, *comparison._notes),
         _interrupted=min(map(len, outcomes.values())) < n_trials,
     )
 

@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 
 from .._io.atomic import check_writable, write
-from .study_data import Place, Setting
-from .study_trial import Outcome, Plan, Task, trial_rng
+from .study_data import Setting, SettingKey
+from .study_trial import StudyPlan, Task, TrialOutcome, trial_rng
 
 _KIND = "pbnstats study checkpoint"
 _FORMAT = f"{_KIND} 2"
@@ -43,7 +43,7 @@ class Checkpoint:
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], plan: Plan, settings: Mapping[Place, Setting]
+        self, path: str | os.PathLike[str], plan: StudyPlan, settings: Mapping[SettingKey, Setting]
     ) -> None:
         self._path = path
         self._methods = list(plan.methods)
@@ -85,7 +85,7 @@ class Checkpoint:
             )
         self._write()
 
-    def add(self, task: Task, outcome: Outcome) -> None:
+    def add(self, task: Task, outcome: TrialOutcome) -> None:
         """Record a trial, unless part of it failed: that is tried again on resuming."""
         if outcome.errors:
             return
@@ -113,11 +113,11 @@ class Checkpoint:
     def _write(self) -> None:
         write(self._path, b"\n".join([json.dumps(self._header()).encode(), *self._trials, b""]))
 
-    def _read(self, record: dict[str, Any]) -> tuple[Task, Outcome]:
+    def _read(self, record: dict[str, Any]) -> tuple[Task, TrialOutcome]:
         """Undo `add`."""
         messages = zip(self._methods, record["warnings"], strict=True)
         scores = np.array(record["scores"], dtype=float)
-        outcome = Outcome(
+        outcome = TrialOutcome(
             scores=dict(zip(self._methods, scores.tolist(), strict=True)),
             warnings={name: message for name, message in messages if message},
             test_ratio=record["ratio"],
@@ -130,7 +130,7 @@ class Checkpoint:
         return (setting, trial), outcome
 
 
-def _study_parts(plan: Plan, settings: Mapping[Place, Setting]) -> dict[str, Any]:
+def _study_parts(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> dict[str, Any]:
     """Return what decides a study's scores, each part under the name that a message gives it."""
 
     def distinct(values: Iterable[Any]) -> list[Any]:
@@ -144,7 +144,9 @@ def _study_parts(plan: Plan, settings: Mapping[Place, Setting]) -> dict[str, Any
         "prior": distinct(setting.prior for setting in each),
         "sizes": distinct(getattr(setting.draw, "sizes", None) for setting in each),
         "groups": distinct(setting.groups for setting in each),
-        "the data": {place: (setting.draw, setting.prior) for place, setting in settings.items()},
+        "the data": {
+            setting_key: (setting.draw, setting.prior) for setting_key, setting in settings.items()
+        },
         "the formula": [str(setting.formula) for setting in each],
         "positive": [setting.positive for setting in each],
         "metric": plan.metrics,
@@ -247,7 +249,7 @@ def _function_parts(function: FunctionType) -> list[Any]:
     if in_library:  # such as a decorator's wrapper
         return [function.__qualname__, values]
 
-    steps = list(_steps(function.__code__))
+    steps = list(_instructions(function.__code__))
     used = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
     values |= {name: function.__globals__[name] for name in used if name in function.__globals__}
     # Of the user's own modules, what the code may look up in them, as in `settings.PHI`.
@@ -270,12 +272,12 @@ def _class_parts(kind: type) -> list[Any]:
     return [kind.__qualname__, kind.__bases__, members]
 
 
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     """Yield the instructions of `code`, and of the functions within it."""
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _steps(constant)
+            yield from _instructions(constant)
 
 
 def _is_library(name: str | None) -> bool:

@@ -9,21 +9,21 @@ import numpy as np
 
 from .._frame.sample import Array
 from .._learners.scikit.introspection import deciders, is_pipeline
-from .._metrics.metrics import Verdicts
+from .._metrics.metrics import ClassifierOutput
 from .._utils.options import warn
 
 #: A probability may be outside [0, 1] by this much through rounding.
-_SLACK = 1e-6
+_TOLERANCE = 1e-6
 
 
-def verdicts_of(
+def classifier_output(
     model: Any, x: Any, complete: Array, positive: Any, with_probabilities: bool = False
-) -> Verdicts:
+) -> ClassifierOutput:
     """Apply a model to `x`, which has the `complete` ones of the rows. The others score NaN."""
     # A classifier that is not scikit-learn's may lack `classes_`, and was then fitted to 0 and 1.
     is_second = list(getattr(model, "classes_", (0, 1)))[-1] == positive
 
-    def chances() -> Array:
+    def probabilities() -> Array:
         return np.asarray(model.predict_proba(x))[:, int(is_second)]
 
     called = np.zeros(len(complete), dtype=bool)
@@ -33,16 +33,16 @@ def verdicts_of(
     if hasattr(model, "decision_function"):
         score[complete] = np.ravel(model.decision_function(x)) * (1 if is_second else -1)
     elif hasattr(model, "predict_proba"):
-        score[complete] = chances()
+        score[complete] = probabilities()
     else:
         score[complete] = called[complete]
     if np.isnan(score[complete]).any():
         raise ValueError("The classifier gave NaN scores.")
     if with_probabilities:
-        probability[complete] = chances()
-        if (np.abs(probability - 0.5) > 0.5 + _SLACK).any():
+        probability[complete] = probabilities()
+        if (np.abs(probability - 0.5) > 0.5 + _TOLERANCE).any():
             warn("The classifier gave probabilities outside [0, 1], which were cut back.")
-    return Verdicts(score, probability.clip(0, 1), called)
+    return ClassifierOutput(score, probability.clip(0, 1), called)
 
 
 def fitting_function(part: Any) -> Callable[..., Any] | None:

@@ -14,8 +14,8 @@ from .._diagnostics.note import (
 )
 from .._summary.summary import Summary
 from .._utils import options
-from .pairwise import Contest, Findings, Key, stacked
-from .summary import Protocol, summarize
+from .pairwise import ComparisonResults, PairwiseTests, ResultKey, stack_tables
+from .summary import StudyDescription, summarize
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,30 +39,30 @@ class Comparison:
     ([91.0, 90.7, 81.3], 3)
     """
 
-    _found: Findings
+    _results: ComparisonResults
     _summary_rows: tuple[tuple[str, str], ...] = ()
     _notes: tuple[Note, ...] = ()
     _statistic: str = "t"
     #: For a study: what was done in it.
-    _protocol: Protocol | None = None
+    _description: StudyDescription | None = None
     _failures: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=FAILURE_COLUMNS))
     #: Whether Ctrl-C stopped the study before all of its trials were done.
     _interrupted: bool = False
 
     def __getitem__(self, name: Hashable) -> Comparison:
-        level = self._found.level_of(name)
+        level = self._results.level_of(name)
         if level is None and isinstance(name, tuple) and name:
             inner = name[1:] if len(name) > 2 else name[-1]
             return self[name[0]][inner]
         if level is None:
-            raise KeyError(self._found.missing(name))
+            raise KeyError(self._results.missing(name))
         failures = self._failures
         if level in failures:
             failures = failures[np.array([each == name for each in failures[level]], dtype=bool)]
-        return replace(self, _found=self._found.only(level, name), _failures=failures)
+        return replace(self, _results=self._results.only(level, name), _failures=failures)
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._found.names(self._found.outer_level))
+        return iter(self._results.names(self._results.outer_level))
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -76,7 +76,7 @@ class Comparison:
 
         Of a study's metrics, the first decides.
         """
-        return self._verdict("best")
+        return self._deciding_attribute("best")
 
     @property
     def equivalent(self) -> Any:
@@ -84,7 +84,7 @@ class Comparison:
 
         A list; with several settings, a dict of lists. Across data sets, Nemenyi's test decides.
         """
-        return self._verdict("equivalent")
+        return self._deciding_attribute("equivalent")
 
     @property
     def table(self) -> pd.DataFrame:
@@ -93,10 +93,10 @@ class Comparison:
         Across data sets it has the mean ``rank``, and no ``sd``. A margin adds ``within_margin``.
         For fitted models, a column per metric; one metric's table has its ``std.error``.
         """
-        contests, levels = self._contests()
-        if self._found.are_fits and levels:
-            return pd.DataFrame({key.metric: c.table["estimate"] for key, c in contests.items()})
-        return stacked({key: contest.table for key, contest in contests.items()}, levels)
+        all_tests, levels = self._shown_tests()
+        if self._results.are_fits and levels:
+            return pd.DataFrame({key.metric: c.table["estimate"] for key, c in all_tests.items()})
+        return stack_tables({key: tests.table for key, tests in all_tests.items()}, levels)
 
     @property
     def pairwise(self) -> pd.DataFrame:
@@ -106,34 +106,36 @@ class Comparison:
         ``p.nemenyi``. A margin adds the one-sided ``p.lower`` and ``p.upper``; and ``p.tost``, the
         greater of them, after any adjustment.
         """
-        contests, levels = self._contests()
-        table = stacked({key: contest.pairwise for key, contest in contests.items()}, levels)
+        all_tests, levels = self._shown_tests()
+        table = stack_tables({key: tests.pairwise for key, tests in all_tests.items()}, levels)
         return (table.reset_index(levels) if levels else table).reset_index(drop=True)
 
     @property
     def scores(self) -> pd.DataFrame | None:
         """The score of each trial and method; None for fitted models."""
-        found = self._found
-        if found.scores:
-            return stacked({key: found.scores[key] for key in found.contests}, found.levels)
-        return None if found.ranking is None else found.ranking.scores.copy()
+        results = self._results
+        if results.scores:
+            return stack_tables(
+                {key: results.scores[key] for key in results.all_tests}, results.levels
+            )
+        return None if results.ranking is None else results.ranking.scores.copy()
 
     @property
     def ranks(self) -> pd.Series | None:
         """Across data sets, each method's mean rank, where 1 is the best; otherwise None."""
-        ranking = self._found.ranking
-        return None if ranking is None else ranking.contest.table["rank"].copy()
+        ranking = self._results.ranking
+        return None if ranking is None else ranking.tests.table["rank"].copy()
 
     @property
     def pvalue(self) -> float | None:
         """Across data sets, that of Friedman's test that all are equally good; otherwise None."""
-        ranking = self._found.ranking
+        ranking = self._results.ranking
         return None if ranking is None else ranking.pvalue
 
     @property
     def critical_difference(self) -> float | None:
         """Across data sets, the least gap in mean rank that Nemenyi's test finds; else None."""
-        ranking = self._found.ranking
+        ranking = self._results.ranking
         return None if ranking is None else ranking.critical_difference
 
     @property
@@ -160,9 +162,11 @@ class Comparison:
         True
         """
         digits = None if digits is None else options.whole("digits", digits)
-        of_study = () if self._protocol is None else self._protocol.summary_rows(self._found)
+        of_study = (
+            () if self._description is None else self._description.summary_rows(self._results)
+        )
         summary_rows = (*of_study, *self._summary_rows)
-        return summarize(self._found, summary_rows, self._notes, self._statistic, digits)
+        return summarize(self._results, summary_rows, self._notes, self._statistic, digits)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot each method's difference from one other, setting by setting, and return the Axes.
@@ -178,23 +182,23 @@ class Comparison:
         """
         from .plot import plot
 
-        return plot(self._found, ax)
+        return plot(self._results, ax)
 
-    def _contests(self) -> tuple[Mapping[Key, Contest], list[str]]:
+    def _shown_tests(self) -> tuple[Mapping[ResultKey, PairwiseTests], list[str]]:
         """Return those that `table` and `pairwise` show, and the levels in which they differ."""
-        rankings = self._found.rankings
+        rankings = self._results.rankings
         if not rankings:
-            return self._found.contests, self._found.levels
-        contests = {Key(metric): ranking.contest for metric, ranking in rankings.items()}
-        return contests, ["metric"] if len(contests) > 1 else []
+            return self._results.all_tests, self._results.levels
+        all_tests = {ResultKey(metric): ranking.tests for metric, ranking in rankings.items()}
+        return all_tests, ["metric"] if len(all_tests) > 1 else []
 
-    def _verdict(self, name: str) -> Any:
+    def _deciding_attribute(self, name: str) -> Any:
         """Return an attribute of the one contest that decides, or a dict of that of each."""
-        if self._found.ranking is not None:
-            return getattr(self._found.ranking.contest, name)
-        levels = [level for level in self._found.levels if level != "metric"]
-        verdicts = {}
-        for key, contest in self._found.deciding.items():
-            place = tuple(getattr(key, level) for level in levels)
-            verdicts[place[0] if len(place) == 1 else place] = getattr(contest, name)
-        return verdicts if levels else verdicts[()]
+        if self._results.ranking is not None:
+            return getattr(self._results.ranking.tests, name)
+        levels = [level for level in self._results.levels if level != "metric"]
+        values = {}
+        for key, tests in self._results.deciding.items():
+            names = tuple(getattr(key, level) for level in levels)
+            values[names[0] if len(names) == 1 else names] = getattr(tests, name)
+        return values if levels else values[()]

@@ -15,12 +15,12 @@ from .._diagnostics.note import (
     warn_of,
 )
 from .._frame.sample import Array
-from .._metrics.evaluation_set import pooled, takes_unlabeled, weigh
-from .._metrics.metrics import FEW_DISAGREEMENTS, METRICS, Measure, Verdicts, measure
+from .._metrics.evaluation_set import label_evidence, pooled_evidence, takes_unlabeled
+from .._metrics.metrics import FEW_DISAGREEMENTS, METRICS, ClassifierOutput, Measure, measure
 from .classifiers import own_fitted
 from .comparison import Comparison
 from .labelled import LabelledRows
-from .pairwise import Contest, Findings, Key, Rules, judge
+from .pairwise import ComparisonResults, Criteria, PairwiseTests, ResultKey, pairwise_tests
 from .significance import Difference
 
 _TESTS = (
@@ -32,11 +32,11 @@ _ABOUT_FITS = "These tests are about these fits"
 
 
 def shared_rows(
-    truth: Array, verdicts: Mapping[Hashable, Verdicts]
-) -> tuple[Array, dict[Hashable, Verdicts]]:
+    truth: Array, output: Mapping[Hashable, ClassifierOutput]
+) -> tuple[Array, dict[Hashable, ClassifierOutput]]:
     """Keep the rows that every method could score. Return which are positive, and the verdicts."""
     complete = ~np.isnan(truth)
-    for each in verdicts.values():
+    for each in output.values():
         complete &= ~np.isnan(each.score)
     positive = truth[complete] == 1
     n_positive = positive.sum()
@@ -47,8 +47,10 @@ def shared_rows(
             f"{n_positive} and {n_negative}."
         )
     return positive, {
-        name: Verdicts(each.score[complete], each.probability[complete], each.called[complete])
-        for name, each in verdicts.items()
+        name: ClassifierOutput(
+            each.score[complete], each.probability[complete], each.called[complete]
+        )
+        for name, each in output.items()
     }
 
 
@@ -58,27 +60,27 @@ def compare_fits(
     prior: float | None,
     negatives: bool,
     metric: str,
-    rules: Rules,
+    criteria: Criteria,
 ) -> Comparison:
     """Return a contest on each metric; `metric` is the one that decides."""
-    verdicts = {}
+    output = {}
     notes: list[Note] = []
     for name, fit in fits.items():
         if isinstance(fit, Results):
-            verdicts[name] = test.of_fit(fit)
+            output[name] = test.of_fit(fit)
             notes += unweighted_test(fit._fit, test.rows_for(fit))
         else:
-            verdicts[name], assumed = test.of_classifier(name, fit)
+            output[name], assumed = test.of_classifier(name, fit)
             notes += assumed
-    positive, shared = shared_rows(test.truth, verdicts)
+    positive, shared = shared_rows(test.truth, output)
     if not negatives:
-        notes = _check_negatives(fits, test, verdicts) + notes
+        notes = _check_negatives(fits, test, output) + notes
 
     measures = {name: measure(positive, v.called, v.score, prior) for name, v in shared.items()}
-    contests = {}
+    all_tests = {}
     for name, lower_is_better in METRICS.items():
         by_method = {method: by_metric[name] for method, by_metric in measures.items()}
-        contests[Key(name)] = _judge_measures(by_method, lower_is_better, rules)
+        all_tests[ResultKey(name)] = _judge_measures(by_method, lower_is_better, criteria)
 
     # A classifier has no positive class of its own, so the summary says which was taken.
     all_ours = all(isinstance(fit, Results) for fit in fits.values())
@@ -95,22 +97,22 @@ def compare_fits(
         footnote=f"{_ABOUT_FITS}, and not the methods that made them.",
     )
     directions: dict[Hashable, bool] = {name: METRICS[name] for name in (metric, *METRICS)}
-    found = Findings(contests, rules, directions)
+    found = ComparisonResults(all_tests, criteria, directions)
     return Comparison(found, summary_rows, (*dict.fromkeys(notes), scope))
 
 
 def _check_negatives(
-    fits: Mapping[Hashable, Any], test: LabelledRows, verdicts: Mapping[Hashable, Verdicts]
+    fits: Mapping[Hashable, Any], test: LabelledRows, output: Mapping[Hashable, ClassifierOutput]
 ) -> list[Note]:
     """Refuse test rows that are unlabeled. If any fit is a PU fit, return a note on them."""
     evidence = {}
     for name, fit in fits.items():
         res = fit if isinstance(fit, Results) else getattr(own_fitted(fit), "results_", None)
         if res is not None and takes_unlabeled(res._fit.method):
-            evidence[name] = weigh(res._fit, test.truth, verdicts[name].score)
+            evidence[name] = label_evidence(res._fit, test.truth, output[name].score)
     if not evidence:
         return []
-    together = pooled(list(evidence.values()))
+    together = pooled_evidence(list(evidence.values()))
     name = next(iter(evidence))
     rows = f"test rows labelled {test.labels.other!r}"
     taken = f"The {rows} are scored as negatives, though {name!r} takes such rows as unlabeled"
@@ -129,16 +131,16 @@ def _check_negatives(
 
 
 def _judge_measures(
-    measures: Mapping[Hashable, Measure], lower_is_better: bool, rules: Rules
-) -> Contest:
+    measures: Mapping[Hashable, Measure], lower_is_better: bool, criteria: Criteria
+) -> PairwiseTests:
     """Judge the methods on one metric."""
 
     def test(first: Hashable, second: Hashable) -> Difference:
-        return measures[first].against(measures[second], rules.alpha)
+        return measures[first].against(measures[second], criteria.alpha)
 
     rows = []
     for measured in measures.values():
         std_error, _ = measured.error()
         rows.append((measured.value, std_error, measured.n))
     table = pd.DataFrame(rows, index=list(measures), columns=["estimate", "std.error", "n"])
-    return judge(table, test, lower_is_better, rules, test)
+    return pairwise_tests(table, test, lower_is_better, criteria, test)

@@ -17,9 +17,9 @@ from .._frame.arrays import LABEL
 from .._frame.labels import Labels
 from .._frame.sample import Array
 from .._frame.tables import as_array, as_column, as_frame, column, is_table
-from .._metrics.metrics import Verdicts
+from .._metrics.metrics import ClassifierOutput
 from .._utils.options import listing
-from .classifiers import own_fitted, verdicts_of
+from .classifiers import classifier_output, own_fitted
 
 _AS_A_PAIR = "Give the inputs and the labels apart, as test=(X, y)."
 #: Classes whose greater one can be taken for the positive, whatever the test rows call that.
@@ -31,7 +31,7 @@ def has_labels(res: Results) -> bool:
     return len(res._fit.method.roles) > 1
 
 
-def predict(res: Results, test: pd.DataFrame, truth: Array | None) -> Verdicts:
+def predict(res: Results, test: pd.DataFrame, truth: Array | None) -> ClassifierOutput:
     """Apply a fit, having checked that it means by "positive" what any `truth` does."""
     if truth is not None and has_labels(res):
         own_truth = res._fit.encoder.truth(test)
@@ -42,7 +42,7 @@ def predict(res: Results, test: pd.DataFrame, truth: Array | None) -> Verdicts:
             )
     score = res.predict(test, "linear").to_numpy()
     probability = res._fit.settings.loss.probability(score)
-    return Verdicts(score, probability, score >= res._fit.rule.cut)
+    return ClassifierOutput(score, probability, score >= res._fit.rule.cut)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class LabelledRows:
         by_formula = encoder.layout is None and isinstance(self.given, tuple)
         return encoder.as_rows(self.inputs if by_formula else self.given, "test")
 
-    def of_fit(self, res: Results) -> Verdicts:
+    def of_fit(self, res: Results) -> ClassifierOutput:
         if res._fit.encoder.layout is not None or not isinstance(self.given, tuple):
             return predict(res, self.rows_for(res), self.truth)
         if has_labels(res) and res._fit.encoder.labels != self.labels:
@@ -112,7 +112,7 @@ class LabelledRows:
             )
         return predict(res, self.rows_for(res), None)
 
-    def of_classifier(self, name: Hashable, model: Any) -> tuple[Verdicts, list[Note]]:
+    def of_classifier(self, name: Hashable, model: Any) -> tuple[ClassifierOutput, list[Note]]:
         """Return a fitted classifier's verdicts, and a note on anything that had to be assumed."""
         x, notes = self._inputs_for(name, model)
         classes = np.asarray(model.classes_).tolist()
@@ -128,14 +128,14 @@ class LabelledRows:
             notes.append(Note("positive-class-assumed", text))
         every_row = np.ones(len(self.truth), dtype=bool)
         try:
-            return verdicts_of(model, x, every_row, positive), notes
+            return classifier_output(model, x, every_row, positive), notes
         except ValueError:
             # Some classifiers can do without a value. For the others, such a row is dropped.
             is_rows = isinstance(x, pd.DataFrame | np.ndarray) and x.ndim == 2
             complete = np.asarray(pd.notna(x).all(axis=1)) if is_rows else every_row
             if complete.all() or not complete.any():
                 raise
-            return verdicts_of(model, x[complete], complete, positive), notes
+            return classifier_output(model, x[complete], complete, positive), notes
 
     def _inputs_for(self, name: Hashable, model: Any) -> tuple[Any, list[Note]]:
         if not is_table(self.inputs):

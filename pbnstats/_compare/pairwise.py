@@ -48,11 +48,11 @@ _COLUMNS = ["n", "difference", "conf.low", "conf.high", "statistic", "df", "p.va
 PairTest: TypeAlias = Callable[[Hashable, Hashable], Difference]
 #: The fewest data sets that can be ranked over.
 MIN_DATA_SETS = 2
-#: What a message calls each level of a `Key`.
+#: What a message calls each level of a `ResultKey`.
 _NOUNS = {"metric": "metric", "data": "data set", "setting": "setting"}
 
 
-class Key(NamedTuple):
+class ResultKey(NamedTuple):
     """Which of a comparison's contests this is. A level that it lacks is None."""
 
     metric: Hashable = None
@@ -61,7 +61,7 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rules:
+class Criteria:
     """How a contest is judged."""
 
     alpha: float
@@ -72,7 +72,7 @@ class Rules:
     @classmethod
     def checked(
         cls, alpha: Any, adjust: Any, reference: Any, margin: Any, names: list[Any], most: float
-    ) -> Rules:
+    ) -> Criteria:
         """Check the arguments; `most` is the largest difference that the scores can have."""
         if len(names) < 2:
             raise ValueError(f"A comparison needs at least two methods; got {len(names)}.")
@@ -86,13 +86,13 @@ class Rules:
         margin = None if margin is None else options.number("margin", margin, 0, most)
         return cls(options.number("alpha", alpha, 0, 1), adjust, reference, margin)
 
-    def anchor(self, best: Hashable) -> Hashable:
+    def baseline(self, best: Hashable) -> Hashable:
         """Return the method that the others are, or are not, equivalent to."""
         return best if self.reference is None else self.reference
 
 
 @dataclass(frozen=True)
-class Contest:
+class PairwiseTests:
     """`table` has a row per method: its value, its spread, ``n`` and ``equivalent``."""
 
     table: pd.DataFrame
@@ -104,9 +104,9 @@ class Contest:
         return self.table.index[self.table["equivalent"]].tolist()
 
 
-def judge(
-    table: pd.DataFrame, test: PairTest, lower_is_better: bool, rules: Rules, t_test: PairTest
-) -> Contest:
+def pairwise_tests(
+    table: pd.DataFrame, test: PairTest, lower_is_better: bool, criteria: Criteria, t_test: PairTest
+) -> PairwiseTests:
     """Test the methods in `table`, whose first column ranks them, against one another.
 
     `t_test` is for any margin. It is `test`, unless that goes by ranks.
@@ -115,52 +115,54 @@ def judge(
     values = table.iloc[:, 0]
     best = names[values.argmin() if lower_is_better else values.argmax()]
 
-    anchor = rules.anchor(best)
-    if rules.reference is None:
+    baseline = criteria.baseline(best)
+    if criteria.reference is None:
         pairs = list(itertools.combinations(names, 2))
-    elif anchor in names:
-        pairs = [(name, anchor) for name in names if name != anchor]
+    elif baseline in names:
+        pairs = [(name, baseline) for name in names if name != baseline]
     else:  # the reference failed in this setting of a study
         pairs = []
 
     rows = [(first, second, *test(first, second)[: len(_COLUMNS)]) for first, second in pairs]
     pairwise = pd.DataFrame(rows, columns=["first", "second", *_COLUMNS])
-    p_values = _adjusted(pairwise["p.value"], rules)
-    if rules.adjust:
+    p_values = _adjusted(pairwise["p.value"], criteria)
+    if criteria.adjust:
         pairwise["p.adjusted"] = p_values
 
-    tied = {anchor}
-    for (first, second), gap, p_value in zip(pairs, pairwise["difference"], p_values, strict=True):
-        winner = first if (gap < 0) == lower_is_better else second
+    tied = {baseline}
+    for (first, second), difference, p_value in zip(
+        pairs, pairwise["difference"], p_values, strict=True
+    ):
+        winner = first if (difference < 0) == lower_is_better else second
         # With trials missing, a method can beat the best one on the trials that they share.
-        upset = rules.reference is None and gap != 0 and winner != best
-        if anchor in (first, second) and (p_value >= rules.alpha or upset):
+        beats_best = criteria.reference is None and difference != 0 and winner != best
+        if baseline in (first, second) and (p_value >= criteria.alpha or beats_best):
             tied |= {first, second}
     table = table.assign(equivalent=[name in tied for name in names]).rename_axis("method")
 
-    if rules.margin is not None:
-        sides = [one_sided(t_test(*pair), rules.margin) for pair in pairs]
+    if criteria.margin is not None:
+        sides = [one_sided(t_test(*pair), criteria.margin) for pair in pairs]
         pairwise[["p.lower", "p.upper"]] = np.reshape(sides, (-1, 2))
-        pairwise["p.tost"] = _adjusted(pairwise[["p.lower", "p.upper"]].max(axis=1), rules)
-        shown = itertools.compress(pairs, pairwise["p.tost"] < rules.alpha)
-        near = {anchor}.union(*(pair for pair in shown if anchor in pair))
+        pairwise["p.tost"] = _adjusted(pairwise[["p.lower", "p.upper"]].max(axis=1), criteria)
+        shown = itertools.compress(pairs, pairwise["p.tost"] < criteria.alpha)
+        near = {baseline}.union(*(pair for pair in shown if baseline in pair))
         table["within_margin"] = [name in near for name in names]
-    return Contest(table, pairwise, best)
+    return PairwiseTests(table, pairwise, best)
 
 
-def _adjusted(p_values: Sequence[float], rules: Rules) -> Array:
+def _adjusted(p_values: Sequence[float], criteria: Criteria) -> Array:
     plain = np.asarray(p_values, dtype=float)
-    return holm(plain) if rules.adjust else plain
+    return holm(plain) if criteria.adjust else plain
 
 
-def judge_scores(
-    scores: pd.DataFrame, method: str, test_ratio: float, lower_is_better: bool, rules: Rules
-) -> Contest:
+def pairwise_score_tests(
+    scores: pd.DataFrame, method: str, test_ratio: float, lower_is_better: bool, criteria: Criteria
+) -> PairwiseTests:
     """Judge a table with a row per trial."""
     table = pd.DataFrame({"mean": scores.mean(), "sd": scores.std(), "n": scores.count()})
-    test = score_test(scores, method, test_ratio, rules.alpha)
-    t_test = score_test(scores, "paired", 0.0, rules.alpha) if method == "wilcoxon" else test
-    return judge(table, test, lower_is_better, rules, t_test)
+    test = score_test(scores, method, test_ratio, criteria.alpha)
+    t_test = score_test(scores, "paired", 0.0, criteria.alpha) if method == "wilcoxon" else test
+    return pairwise_tests(table, test, lower_is_better, criteria, t_test)
 
 
 def score_test(scores: pd.DataFrame, method: str, test_ratio: float, alpha: float) -> PairTest:
@@ -202,7 +204,7 @@ class Ranking:
     pvalue: float
     critical_difference: float
     #: Its table has each method's mean ``rank``, and its pairwise tests are over the data sets.
-    contest: Contest
+    tests: PairwiseTests
     notes: tuple[Note, ...]
 
 
@@ -210,7 +212,7 @@ def rank_methods(
     data_sets: Mapping[Hashable, Sequence[Array]],
     names: pd.Index,
     lower_is_better: bool,
-    rules: Rules,
+    criteria: Criteria,
 ) -> Ranking | None:
     """Rank the methods of these `names`. A data set has (trials, methods) for each setting.
 
@@ -222,33 +224,35 @@ def rank_methods(
     methods = names[kept]
     means = [_mean([table[:, kept] for table in tables]) for tables in data_sets.values()]
     index = pd.Index(list(data_sets), name="data", tupleize_cols=False)
-    everywhere = pd.DataFrame(means, index, methods)
-    scores = everywhere.dropna()
-    lacks_reference = rules.reference is not None and rules.reference not in methods
+    all_scores = pd.DataFrame(means, index, methods)
+    scores = all_scores.dropna()
+    lacks_reference = criteria.reference is not None and criteria.reference not in methods
     if len(scores) < MIN_DATA_SETS or len(methods) < 2 or lacks_reference:
         return None
-    notes = _notes(names[~kept], index[everywhere.isna().any(axis=1)])
+    notes = _notes(names[~kept], index[all_scores.isna().any(axis=1)])
 
     # 2. Test all the methods at once.
     ranks = rank_rows(scores.to_numpy() * (1 if lower_is_better else -1))
     statistic, pvalue = friedman(ranks)
-    critical = critical_difference(ranks, rules.alpha)
+    critical = critical_difference(ranks, criteria.alpha)
     ranks = pd.DataFrame(ranks, scores.index, scores.columns)
 
     # 3. Test each pair on its own scores, which no third method can move.
     table = pd.DataFrame({"rank": ranks.mean(), "mean": scores.mean(), "n": scores.count()})
-    signed, t_test = (score_test(scores, name, 0.0, rules.alpha) for name in ("wilcoxon", "paired"))
-    contest = judge(table, signed, True, replace(rules, adjust="holm"), t_test)
+    signed, t_test = (
+        score_test(scores, name, 0.0, criteria.alpha) for name in ("wilcoxon", "paired")
+    )
+    tests = pairwise_tests(table, signed, True, replace(criteria, adjust="holm"), t_test)
 
     # 4. Mark the methods as the diagram joins them.
-    gaps = table["rank"] - table["rank"].loc[rules.anchor(contest.best)]
-    equivalent = (gaps.abs() < critical) | (pvalue >= rules.alpha)
-    contest = Contest(
-        contest.table.assign(equivalent=equivalent),
-        contest.pairwise.assign(**_by_ranks(contest.pairwise, ranks)),
-        contest.best,
+    gaps = table["rank"] - table["rank"].loc[criteria.baseline(tests.best)]
+    equivalent = (gaps.abs() < critical) | (pvalue >= criteria.alpha)
+    tests = PairwiseTests(
+        tests.table.assign(equivalent=equivalent),
+        tests.pairwise.assign(**_by_ranks(tests.pairwise, ranks)),
+        tests.best,
     )
-    return Ranking(scores, ranks, statistic, pvalue, critical, contest, tuple(notes))
+    return Ranking(scores, ranks, statistic, pvalue, critical, tests, tuple(notes))
 
 
 def _mean(tables: Sequence[Array]) -> Array:
@@ -284,16 +288,16 @@ def _notes(methods: pd.Index, data_sets: pd.Index) -> Iterator[Note]:
 
 
 @dataclass(frozen=True)
-class Findings:
+class ComparisonResults:
     """The contests over trials or test rows, and any rankings across data sets."""
 
-    contests: Mapping[Key, Contest]
-    rules: Rules
+    all_tests: Mapping[ResultKey, PairwiseTests]
+    criteria: Criteria
     #: Whether lower is better, for each metric. The first decides who is best.
     lower_is_better: Mapping[Hashable, bool]
     #: The trials, also of settings and methods that failed too often for a contest. Fitted models
     #: have none.
-    scores: Mapping[Key, pd.DataFrame] = field(default_factory=dict)
+    scores: Mapping[ResultKey, pd.DataFrame] = field(default_factory=dict)
     #: By metric.
     rankings: Mapping[Hashable, Ranking] = field(default_factory=dict)
 
@@ -310,28 +314,28 @@ class Findings:
         return self.rankings.get(self.metric)
 
     @property
-    def deciding(self) -> dict[Key, Contest]:
+    def deciding(self) -> dict[ResultKey, PairwiseTests]:
         """The contests on the metric that decides."""
-        return {key: each for key, each in self.contests.items() if key.metric == self.metric}
+        return {key: each for key, each in self.all_tests.items() if key.metric == self.metric}
 
     @property
     def levels(self) -> list[str]:
         """The levels in which the contests differ."""
-        return [level for level in Key._fields if len(self.names(level)) > 1]
+        return [level for level in ResultKey._fields if len(self.names(level)) > 1]
 
     @property
     def outer_level(self) -> str:
         return next(iter(self.levels), "metric" if self.are_fits else "setting")
 
     def names(self, level: str) -> list[Hashable]:
-        return list(dict.fromkeys(getattr(key, level) for key in self.contests))
+        return list(dict.fromkeys(getattr(key, level) for key in self.all_tests))
 
-    def title(self, key: Key) -> str:
+    def title(self, key: ResultKey) -> str:
         """Return the words that tell a contest from the others."""
         names = (getattr(key, level) for level in self.levels)
         return ": ".join(str(name) for name in names if name is not None)
 
-    def ranked(self) -> Findings:
+    def ranked(self) -> ComparisonResults:
         """Return these findings with a ranking on each metric, if there are data sets enough."""
         rankings = {}
         methods = next(iter(self.scores.values())).columns
@@ -340,42 +344,42 @@ class Findings:
             for key, table in self.scores.items():
                 if key.metric == metric:
                     data_sets.setdefault(key.data, []).append(table.to_numpy())
-            ranking = rank_methods(data_sets, methods, lower_is_better, self.rules)
+            ranking = rank_methods(data_sets, methods, lower_is_better, self.criteria)
             if ranking is not None:
                 rankings[metric] = ranking
         return replace(self, rankings=rankings)
 
     def level_of(self, name: Hashable) -> str | None:
         """Return the outermost level that has this name, by choice one that has others too."""
-        levels = [*self.levels, self.outer_level, *Key._fields]
+        levels = [*self.levels, self.outer_level, *ResultKey._fields]
         return next((level for level in levels if name in self.names(level)), None)
 
     def missing(self, name: Hashable) -> str:
         """Return the message for a name that no level has."""
-        if not self.contests:
+        if not self.all_tests:
             return "This comparison has one score for each data set, and so no parts. See .scores."
         levels = self.levels or [self.outer_level]
         known = [each for level in levels for each in self.names(level)]
         nouns = " or ".join(_NOUNS[level] for level in levels)
         return f"There is no {nouns} {name!r}. {options.suggest(name, known)}"
 
-    def only(self, level: str, name: Hashable) -> Findings:
+    def only(self, level: str, name: Hashable) -> ComparisonResults:
         """Return the findings on one metric, in one data set or in one setting."""
 
-        def within(parts: Mapping[Key, Any]) -> dict[Key, Any]:
+        def within(parts: Mapping[ResultKey, Any]) -> dict[ResultKey, Any]:
             return {key: part for key, part in parts.items() if getattr(key, level) == name}
 
         metrics = [name] if level == "metric" else list(self.lower_is_better)
-        part = Findings(
-            within(self.contests),
-            self.rules,
+        part = ComparisonResults(
+            within(self.all_tests),
+            self.criteria,
             {metric: self.lower_is_better[metric] for metric in metrics},
             within(self.scores),
         )
         return part.ranked() if self.rankings else part
 
 
-def stacked(parts: Mapping[Key, pd.DataFrame], levels: Sequence[str]) -> pd.DataFrame:
+def stack_tables(parts: Mapping[ResultKey, pd.DataFrame], levels: Sequence[str]) -> pd.DataFrame:
     """Return the tables one under another, with an outer index for each of the levels."""
     table = pd.concat(parts.values())
     sizes = [len(part) for part in parts.values()]

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from .._diagnostics.note import Note
 from .._summary.captions import caption, plain
 from .._summary.plots import BLUE, GREY, ORANGE, axes
-from .pairwise import Contest, Findings, Ranking
+from .pairwise import ComparisonResults, PairwiseTests, Ranking
 
 #: In inches: a row of either plot, and the most that a figure grows to.
 _ROW = 0.24
@@ -24,44 +24,44 @@ _BAR_GAP = 0.45
 _OVERHANG = 0.04
 
 
-def plot(found: Findings, ax: Axes | None) -> Axes:
+def plot(results: ComparisonResults, ax: Axes | None) -> Axes:
     """Draw the critical-difference diagram across data sets, and otherwise the differences."""
-    if found.ranking is not None:
-        return _diagram(found, found.ranking, ax)
-    reference = found.rules.anchor(_best_overall(found))
+    if results.ranking is not None:
+        return _diagram(results, results.ranking, ax)
+    reference = results.criteria.baseline(_best_overall(results))
     groups: dict[Hashable, tuple[str, pd.DataFrame]] = {}
-    for key, contest in found.contests.items():
-        gaps = _gaps(contest, reference)
-        heading = found.title(key) + (" (nothing to compare)" if gaps.empty else "")
+    for key, tests in results.all_tests.items():
+        gaps = _gaps(tests, reference)
+        heading = results.title(key) + (" (nothing to compare)" if gaps.empty else "")
         groups[key] = heading.strip(), gaps
-    rules = found.rules
-    return _draw_differences(groups, reference, rules.alpha, rules.margin, ax)
+    criteria = results.criteria
+    return _draw_differences(groups, reference, criteria.alpha, criteria.margin, ax)
 
 
-def _diagram(found: Findings, ranking: Ranking, ax: Axes | None) -> Axes:
-    level = f"{100 * found.rules.alpha:g}%"
-    by_metric = "" if found.metric is None else f" by {found.metric}"
+def _diagram(results: ComparisonResults, ranking: Ranking, ax: Axes | None) -> Axes:
+    level = f"{100 * results.criteria.alpha:g}%"
+    by_metric = "" if results.metric is None else f" by {results.metric}"
     title = f"Mean rank{by_metric} on {len(ranking.scores)} data sets\nA bar joins methods not "
-    differ = ranking.pvalue < found.rules.alpha
+    differ = ranking.pvalue < results.criteria.alpha
     title += f"told apart by {'Nemenyi' if differ else 'Friedman'}'s test at {level}"
-    ranks = ranking.contest.table["rank"]
+    ranks = ranking.tests.table["rank"]
     critical = ranking.critical_difference
     notes = list(ranking.notes)
     return _draw_ranks(ranks, critical, differ, title, notes, ax)
 
 
-def _best_overall(found: Findings) -> Hashable:
+def _best_overall(results: ComparisonResults) -> Hashable:
     """Return the method with the best mean rank over the settings; one that failed comes last."""
-    values = pd.DataFrame([contest.table.iloc[:, 0] for contest in found.deciding.values()])
-    ascending = found.lower_is_better[found.metric]
+    values = pd.DataFrame([tests.table.iloc[:, 0] for tests in results.deciding.values()])
+    ascending = results.lower_is_better[results.metric]
     return values.rank(axis=1, ascending=ascending, na_option="bottom").mean().idxmin()
 
 
-def _gaps(contest: Contest, reference: Hashable) -> pd.DataFrame:
+def _gaps(tests: PairwiseTests, reference: Hashable) -> pd.DataFrame:
     """Return each other method less the reference, and the ends of its interval."""
     columns = ["first", "second", "difference", "conf.low", "conf.high"]
     rows = {}
-    for first, second, gap, low, high in contest.pairwise[columns].itertuples(index=False):
+    for first, second, gap, low, high in tests.pairwise[columns].itertuples(index=False):
         if first == reference:
             rows[second] = -gap, -high, -low
         elif second == reference:
@@ -77,23 +77,23 @@ def _draw_differences(
     ax: Axes | None,
 ) -> Axes:
     """Draw each group under its heading. A table has a row per method: a gap and its two ends."""
-    unique_rows: list[float] = []
+    positions: list[float] = []
     headings = []
     bottom = -1.0
     for heading, table in groups.values():
         if heading:
             bottom += _HEADING
             headings.append((bottom, heading))
-        unique_rows += [bottom + 1 + row for row in range(len(table))]
+        positions += [bottom + 1 + row for row in range(len(table))]
         bottom += len(table)
     ax = axes(ax, height=float(np.clip(1.3 + _ROW * bottom, 2.5, _TALLEST)))
 
     table = pd.concat([table for _, table in groups.values()])
     gap, low, high = table.to_numpy(dtype=float).T
-    ax.hlines(unique_rows, low, high, color=BLUE)
-    for place in np.compress(np.isinf(low), unique_rows):
-        ax.axhline(place, color=BLUE)
-    ax.plot(gap, unique_rows, "o", color=BLUE)
+    ax.hlines(positions, low, high, color=BLUE)
+    for position in np.compress(np.isinf(low), positions):
+        ax.axhline(position, color=BLUE)
+    ax.plot(gap, positions, "o", color=BLUE)
     ax.axvline(0, color=GREY, ls=":")
     title = f"Each method minus {reference}"
     if margin is not None:
@@ -101,11 +101,11 @@ def _draw_differences(
         title += f"; shaded, the margin of ±{margin:g}"
 
     across = ax.get_yaxis_transform()
-    for number, (place, heading) in enumerate(headings):
-        ax.text(0.01, place, plain(heading), transform=across, va="center", weight="bold")
+    for number, (position, heading) in enumerate(headings):
+        ax.text(0.01, position, plain(heading), transform=across, va="center", weight="bold")
         if number:
-            ax.axhline(place - 0.7, color="0.8", lw=0.8)
-    ax.set_yticks(unique_rows, [plain(name) for name in table.index])
+            ax.axhline(position - 0.7, color="0.8", lw=0.8)
+    ax.set_yticks(positions, [plain(name) for name in table.index])
     ax.set_title(plain(title), fontsize="medium")
     ax.set(ylim=(bottom + 0.6, -0.5), xlabel=f"Difference, with {100 * (1 - alpha):g}% interval")
     return ax

@@ -19,13 +19,13 @@ from .pairwise import (
     MIN_DATA_SETS,
     MIN_TRIALS,
     TESTS,
-    Findings,
-    Key,
-    Rules,
-    judge_scores,
+    ComparisonResults,
+    Criteria,
+    ResultKey,
+    pairwise_score_tests,
     rank_methods,
 )
-from .summary import span
+from .summary import format_range
 
 #: The headings of the summary's lines on the number of trials and on the test.
 TRIALS_HEADING = "Trials"
@@ -71,23 +71,25 @@ def check_enough_trials(table: pd.DataFrame, setting: Hashable) -> None:
 
 
 def compare_scores(
-    tables: Mapping[Key, pd.DataFrame],
+    tables: Mapping[ResultKey, pd.DataFrame],
     method: str,
-    test_ratios: Mapping[Key, float],
+    test_ratios: Mapping[ResultKey, float],
     lower_is_better: Mapping[Hashable, bool],
-    rules: Rules,
+    criteria: Criteria,
 ) -> Comparison:
     """Return a contest for each table. `test_ratios` are for the corrected test alone."""
-    contests = {}
+    all_tests = {}
     for key, table in tables.items():
         test_ratio = test_ratios[key] if method == "corrected" else 0.0
-        contests[key] = judge_scores(table, method, test_ratio, lower_is_better[key.metric], rules)
+        all_tests[key] = pairwise_score_tests(
+            table, method, test_ratio, lower_is_better[key.metric], criteria
+        )
 
     test, statistic = TESTS[method]
     if method == "corrected":
-        test += f", test/train ratio {span(list(test_ratios.values()))}"
+        test += f", test/train ratio {format_range(list(test_ratios.values()))}"
     summary_rows = (
-        (TRIALS_HEADING, span([len(table) for table in tables.values()])),
+        (TRIALS_HEADING, format_range([len(table) for table in tables.values()])),
         (TEST_HEADING, test),
     )
 
@@ -104,21 +106,21 @@ def compare_scores(
             "the trials in which two methods score the same, as the test does."
         )
         notes.append(Note("hodges-lehmann", text))
-    found = Findings(contests, rules, lower_is_better, tables)
+    found = ComparisonResults(all_tests, criteria, lower_is_better, tables)
     return Comparison(found, summary_rows, tuple(notes), statistic)
 
 
 def compare_data_sets(
     tables: Mapping[Hashable, pd.DataFrame],
     lower_is_better: bool,
-    rules: Rules,
+    criteria: Criteria,
 ) -> Comparison:
     """Rank the methods. Each table is a data set; or, if the only one has no name, each row."""
     summary_rows: tuple[tuple[str, str], ...] = ()
     if None not in tables:
         data_sets = {name: [table.to_numpy()] for name, table in tables.items()}
         if any(len(table) > 1 for table in tables.values()):
-            counts = span([len(table) for table in tables.values()])
+            counts = format_range([len(table) for table in tables.values()])
             summary_rows = ((TRIALS_HEADING, f"{counts} for each data set, which are averaged"),)
     else:
         row_names = tables[None].index
@@ -132,12 +134,13 @@ def compare_data_sets(
             name: [row[None]] for name, row in zip(row_names, tables[None].to_numpy(), strict=True)
         }
     methods = next(iter(tables.values())).columns
-    ranking = rank_methods(data_sets, methods, lower_is_better, rules) if data_sets else None
+    ranking = rank_methods(data_sets, methods, lower_is_better, criteria) if data_sets else None
     if ranking is None:
         raise ValueError(
             f"Friedman's test needs at least {MIN_DATA_SETS} data sets on which every method has a "
             "score. Add some, or drop the methods that lack scores."
         )
     return Comparison(
-        Findings({}, rules, {None: lower_is_better}, rankings={None: ranking}), summary_rows
+        ComparisonResults({}, criteria, {None: lower_is_better}, rankings={None: ranking}),
+        summary_rows,
     )

@@ -44,7 +44,7 @@ class Difference(NamedTuple):
     effect: float
     #: For a t-test: the standard error. And, if the estimate is made of so few steps that the
     #: error cannot be trusted, the size of one.
-    error: float = np.nan
+    std_error: float = np.nan
     step: float = 0.0
 
 
@@ -54,12 +54,12 @@ def paired(a: Array, b: Array, alpha: float, test_ratio: float = 0.0) -> Differe
     A `test_ratio`, of test rows to training rows, gives Nadeau and Bengio's correction for
     trials that resample one data set and so are not independent.
     """
-    gaps = a - b
-    n = len(gaps)
-    mean = _zero_if_rounding(gaps.mean(), a, b)
-    sd = _zero_if_rounding(gaps.std(ddof=1), a, b)
-    error = sd * np.sqrt(1 / n + test_ratio)
-    return t_test(n, mean, error, n - 1, sd, alpha)
+    differences = a - b
+    n = len(differences)
+    mean = _zero_if_rounding(differences.mean(), a, b)
+    sd = _zero_if_rounding(differences.std(ddof=1), a, b)
+    std_error = sd * np.sqrt(1 / n + test_ratio)
+    return t_test(n, mean, std_error, n - 1, sd, alpha)
 
 
 def welch(a: Array, b: Array, alpha: float) -> Difference:
@@ -67,9 +67,9 @@ def welch(a: Array, b: Array, alpha: float) -> Difference:
     sd_a = _zero_if_rounding(a.std(ddof=1), a, b)
     sd_b = _zero_if_rounding(b.std(ddof=1), a, b)
     variances = np.array([sd_a**2, sd_b**2])
-    error, df = combine(variances, [len(a), len(b)])
+    std_error, df = combine(variances, [len(a), len(b)])
     mean = _zero_if_rounding(a.mean() - b.mean(), a, b)
-    return t_test(min(len(a), len(b)), mean, error, df, np.sqrt(variances.mean()), alpha)
+    return t_test(min(len(a), len(b)), mean, std_error, df, np.sqrt(variances.mean()), alpha)
 
 
 def combine(variances: Array, sizes: Sequence[int]) -> tuple[float, float]:
@@ -86,20 +86,20 @@ def combine(variances: Array, sizes: Sequence[int]) -> tuple[float, float]:
     return np.sqrt(total), df
 
 
-def t_test(n: int, mean: float, error: float, df: float, sd: float, alpha: float) -> Difference:
-    """Test `mean`, with the standard error `error`, against zero. The effect is `mean` / `sd`.
+def t_test(n: int, mean: float, std_error: float, df: float, sd: float, alpha: float) -> Difference:
+    """Test `mean`, with the standard error `std_error`, against zero. The effect is `mean` / `sd`.
 
     An infinite `df` gives a z-test. No difference at all has p = 1; a constant one has p = 0.
     """
-    statistic = _ratio(mean, error)
+    statistic = _ratio(mean, std_error)
     quantile = ndtri(1 - alpha / 2) if np.isinf(df) else stdtrit(df, 1 - alpha / 2)
-    margin = error * quantile
+    margin = std_error * quantile
     p = 2 * stdtr(df, -abs(statistic))
     effect = _ratio(mean, sd)
-    return Difference(n, mean, mean - margin, mean + margin, statistic, df, p, effect, error)
+    return Difference(n, mean, mean - margin, mean + margin, statistic, df, p, effect, std_error)
 
 
-def one_sided(found: Difference, margin: float) -> tuple[float, float]:
+def one_sided(difference: Difference, margin: float) -> tuple[float, float]:
     """Return Schuirmann's p values: against a gap of -`margin` or less, and of `margin` or more.
 
     Two fits that never disagree on a few rows have an error of zero, and are not thereby shown to
@@ -107,9 +107,9 @@ def one_sided(found: Difference, margin: float) -> tuple[float, float]:
     bring the estimate to the margin.
     """
     p_values = []
-    for room in margin + found.estimate, margin - found.estimate:
-        error = np.sqrt(found.error**2 + found.step * max(room, 0))
-        p_values.append(float(stdtr(found.df, -_ratio(room, error))))
+    for room in margin + difference.estimate, margin - difference.estimate:
+        std_error = np.sqrt(difference.std_error**2 + difference.step * max(room, 0))
+        p_values.append(float(stdtr(difference.df, -_ratio(room, std_error))))
     return p_values[0], p_values[1]
 
 
@@ -141,18 +141,18 @@ def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
     from scipy.stats import rankdata
 
     n_pairs = len(a)
-    gaps = _nonzero_gaps(a, b)
-    n = len(gaps)
+    differences = _nonzero_differences(a, b)
+    n = len(differences)
     if not n:
         return Difference(
             n_pairs, estimate=0.0, low=0.0, high=0.0, statistic=0.0, df=np.inf, p=1.0, effect=0.0
         )
-    ranks = rankdata(np.abs(gaps))
+    ranks = rankdata(np.abs(differences))
     untied = len(np.unique(ranks)) == n_pairs
 
     # 1. The statistic is the smaller of the two sums of ranks.
-    statistic = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
-    effect = ranks @ np.sign(gaps) / ranks.sum()
+    statistic = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    effect = ranks @ np.sign(differences) / ranks.sum()
     if n_pairs <= (_EXACT_UNTIED if untied else _EXACT_TIED):
         p = _exact_p(statistic, ranks)
     else:
@@ -161,17 +161,19 @@ def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
             p = max(p, _exact_p(statistic, ranks))
 
     # 2. The estimate is the median of the averages of every two gaps, a gap with itself included.
-    averages = np.sort(np.concatenate([gaps[i] + gaps[i:] for i in range(n)])) / 2
+    averages = np.sort(np.concatenate([differences[i] + differences[i:] for i in range(n)])) / 2
     estimate = float(np.median(averages))
 
     # 3. The interval runs between two of the averages. With too few gaps, it is unbounded.
     if n <= (_EXACT_INTERVAL if untied else _EXACT_TIED):
-        place = int(np.searchsorted(_at_most(np.arange(1, n + 1)), alpha / 2))
+        position = int(np.searchsorted(_signed_rank_cdf(np.arange(1, n + 1)), alpha / 2))
     else:  # once the gaps are shifted, only those of one sign can tie
-        place = max(0, round(ranks.sum() / 2 + ndtri(alpha / 2) * _rank_sum_sd(rankdata(gaps))))
+        position = max(
+            0, round(ranks.sum() / 2 + ndtri(alpha / 2) * _rank_sum_sd(rankdata(differences)))
+        )
     ends = np.concatenate([[-np.inf], averages, [np.inf]])
     return Difference(
-        n_pairs, estimate, ends[place], ends[-1 - place], statistic, np.inf, p, effect
+        n_pairs, estimate, ends[position], ends[-1 - position], statistic, np.inf, p, effect
     )
 
 
@@ -186,20 +188,20 @@ def sign_test(
     from scipy.stats import binom
 
     sums = np.zeros(1)
-    chances = np.ones(1)
+    probabilities = np.ones(1)
     for count, step in zip(counts, steps, strict=True):
         n_up = np.arange(count + 1)
         sums = np.add.outer(sums, (2 * n_up - count) * step).ravel()
-        chances = np.outer(chances, binom.pmf(n_up, count, 0.5)).ravel()
+        probabilities = np.outer(probabilities, binom.pmf(n_up, count, 0.5)).ravel()
     order = np.argsort(-np.abs(sums))
     sizes = np.abs(sums[order])
-    at_least = np.cumsum(chances[order])
+    at_least = np.cumsum(probabilities[order])
     at_least /= at_least[-1]
     p = at_least[sizes >= abs(gap) - ROUNDING][-1]
     return float(p), float(sizes[at_least >= alpha][0])
 
 
-def _nonzero_gaps(a: Array, b: Array) -> Array:
+def _nonzero_differences(a: Array, b: Array) -> Array:
     """Return the gaps that are more than rounding error, in order of size.
 
     Sizes that differ only by rounding error are made equal, so that ties do not depend on units.
@@ -214,12 +216,12 @@ def _nonzero_gaps(a: Array, b: Array) -> Array:
 
     real = np.abs(a - b) > noise
     order = np.argsort(np.abs(a - b)[real])
-    gaps = (a - b)[real][order]
+    differences = (a - b)[real][order]
     noise = noise[real][order]
-    sizes = np.abs(gaps)
+    sizes = np.abs(differences)
     ties_with_last = np.diff(sizes) <= np.maximum(noise[1:], noise[:-1])
     sizes[1:][ties_with_last] = 0
-    return np.sign(gaps) * np.maximum.accumulate(sizes)
+    return np.sign(differences) * np.maximum.accumulate(sizes)
 
 
 def _rank_sum_sd(ranks: Array) -> float:
@@ -228,15 +230,15 @@ def _rank_sum_sd(ranks: Array) -> float:
 
 def _exact_p(statistic: float, ranks: Array) -> float:
     doubled = (2 * ranks).astype(int)  # tied ranks may end in a half
-    return min(1.0, 2 * _at_most(doubled)[round(2 * statistic)])
+    return min(1.0, 2 * _signed_rank_cdf(doubled)[round(2 * statistic)])
 
 
-def _at_most(ranks: Array) -> Array:
+def _signed_rank_cdf(ranks: Array) -> Array:
     """Return P(W <= w) for w from 0, where each rank is in the sum W or not, with even chances."""
-    chances = np.ones(1)
+    probabilities = np.ones(1)
     for rank in ranks:
-        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
-    return np.cumsum(chances)
+        probabilities = (np.pad(probabilities, (0, rank)) + np.pad(probabilities, (rank, 0))) / 2
+    return np.cumsum(probabilities)
 
 
 def rank_rows(losses: Array) -> Array:
@@ -264,14 +266,16 @@ def friedman(ranks: Array) -> tuple[float, float]:
 
 def critical_difference(ranks: Array, alpha: float) -> float:
     """Return the gap between two mean ranks from which Nemenyi's test rejects."""
-    return _range_quantile(ranks.shape[1], alpha) * _scale(ranks)
+    return _range_quantile(ranks.shape[1], alpha) * _rank_difference_scale(ranks)
 
 
-def nemenyi(ranks: Array, gaps: Array) -> Array:
+def nemenyi(ranks: Array, differences: Array) -> Array:
     """Return the p value of each of these gaps between mean ranks, allowing for all pairs."""
     from scipy.stats import studentized_range
 
-    return studentized_range.sf(np.abs(gaps) / _scale(ranks), ranks.shape[1], np.inf)
+    return studentized_range.sf(
+        np.abs(differences) / _rank_difference_scale(ranks), ranks.shape[1], np.inf
+    )
 
 
 @functools.cache
@@ -281,7 +285,7 @@ def _range_quantile(n_methods: int, alpha: float) -> float:
     return float(studentized_range.ppf(1 - alpha, n_methods, np.inf))
 
 
-def _scale(ranks: Array) -> float:
+def _rank_difference_scale(ranks: Array) -> float:
     """Return the standard error of a gap, over √2, if all methods are equally good."""
     n_sets, n_methods = ranks.shape
     return float(np.sqrt(n_methods * (n_methods + 1) / (12 * n_sets)))

@@ -17,11 +17,11 @@ from .._utils.options import warn
 from .._utils.progress import run_all
 from .checkpoint import Checkpoint
 from .comparison import FAILURE_COLUMNS, Comparison
-from .pairwise import FRIEDMAN, MIN_TRIALS, Key, Rules
+from .pairwise import FRIEDMAN, MIN_TRIALS, Criteria, ResultKey
 from .scores import compare_scores
-from .study_data import Place, Sampler, Setting, title_of
-from .study_trial import Outcome, Plan, Task, trial_rng
-from .summary import Protocol
+from .study_data import Setting, SettingKey, TrialSampler, setting_title
+from .study_trial import StudyPlan, Task, TrialOutcome, trial_rng
+from .summary import StudyDescription
 
 #: Two trials share rows if their pairs of equal rows across the trials outnumber this multiple
 #: of those within each, plus this margin. In independent trials the two counts are about equal.
@@ -29,33 +29,35 @@ _SHARING_FACTOR = 1.5
 _SHARING_MARGIN = 5
 
 
-def protocol_of(plan: Plan, settings: Mapping[Place, Setting]) -> Protocol:
+def describe_study(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> StudyDescription:
     """Return what the study will do. Sizes that the rows cannot give are refused here, at once."""
     sizes = {}
-    for place, setting in settings.items():
-        if isinstance(setting.draw, Sampler) and not setting.draw.only_splits:
+    for setting_key, setting in settings.items():
+        if isinstance(setting.draw, TrialSampler) and not setting.draw.only_splits:
             try:
                 parts = setting.draw(trial_rng(plan.seed, 0)).parts
             except ValueError as error:
-                raise ValueError(f"In {title_of(place) or 'the data'}, {error}") from None
-            sizes[place] = {name: len(rows) for name, rows in parts.items()}
-    return Protocol(
+                raise ValueError(
+                    f"In {setting_title(setting_key) or 'the data'}, {error}"
+                ) from None
+            sizes[setting_key] = {name: len(rows) for name, rows in parts.items()}
+    return StudyDescription(
         metrics={name: replace(metric, function=None) for name, metric in plan.metrics.items()},
         labels=plan.labels,
-        priors={place: setting.prior for place, setting in settings.items()},
+        priors={setting_key: setting.prior for setting_key, setting in settings.items()},
         sizes=sizes,
         by_clusters=any(setting.groups for setting in settings.values()),
     )
 
 
 def run_trials(
-    plan: Plan,
-    settings: Mapping[Place, Setting],
+    plan: StudyPlan,
+    settings: Mapping[SettingKey, Setting],
     n_trials: int,
     n_jobs: int | None,
     progress: bool | None,
     path: str | os.PathLike[str] | None,
-) -> dict[Place, list[Outcome]]:
+) -> dict[SettingKey, list[TrialOutcome]]:
     """Return each setting's outcomes, in order: after Ctrl-C, those of the first trials."""
     checkpoint = None if path is None else Checkpoint(path, plan, settings)
     done = {} if checkpoint is None else checkpoint.done
@@ -76,28 +78,28 @@ def run_trials(
         if checkpoint is not None:
             checkpoint.close()
     return {
-        place: [done[setting, trial] for trial in range(n_trials)]
-        for setting, place in enumerate(settings)
+        setting_key: [done[setting, trial] for trial in range(n_trials)]
+        for setting, setting_key in enumerate(settings)
     }
 
 
-def _run_task(plan: Plan, settings: list[Setting], task: Task) -> Outcome:
+def _run_task(plan: StudyPlan, settings: list[Setting], task: Task) -> TrialOutcome:
     setting, trial = task
     return plan.run(settings[setting], trial)
 
 
-def gather(
-    plan: Plan,
-    outcomes: Mapping[Place, list[Outcome]],
+def compare_outcomes(
+    plan: StudyPlan,
+    outcomes: Mapping[SettingKey, list[TrialOutcome]],
     method: str | None,
-    rules: Rules,
+    criteria: Criteria,
 ) -> Comparison:
     """Compare the methods on the trials that succeeded."""
     failures = _failure_table(outcomes)
     scores = {}
     for number, metric in enumerate(plan.metrics):
-        for place, trials in outcomes.items():
-            scores[Key(metric, *place)] = _score_table(plan, trials, number)
+        for setting_key, trials in outcomes.items():
+            scores[ResultKey(metric, *setting_key)] = _score_table(plan, trials, number)
     tables = {key: _comparable(table) for key, table in scores.items()}
     tables = {key: table for key, table in tables.items() if not table.empty}
     if not tables:
@@ -106,7 +108,7 @@ def gather(
         )
 
     notes = list(_notes_on_trials(outcomes, failures))
-    left_out = dict.fromkeys(title_of(key[1:]) for key in scores if key not in tables)
+    left_out = dict.fromkeys(setting_title(key[1:]) for key in scores if key not in tables)
     if left_out:
         notes.append(
             Note(
@@ -124,9 +126,13 @@ def gather(
             Note("corrected-test", "The trials share rows, so the corrected t-test is used.")
         )
     elif rows_are_shared:
-        too_eager = "The trials share rows, so this test is too eager."
+        anti_conservative = "The trials share rows, so this test is too eager."
         notes.append(
-            Note("anti-conservative", f"{too_eager} Use method='corrected'.", footnote=too_eager)
+            Note(
+                "anti-conservative",
+                f"{anti_conservative} Use method='corrected'.",
+                footnote=anti_conservative,
+            )
         )
 
     test_ratios = {
@@ -134,8 +140,8 @@ def gather(
         for key in tables
     }
     lower_is_better = {name: metric.lower_is_better for name, metric in plan.metrics.items()}
-    comparison = compare_scores(tables, test, test_ratios, lower_is_better, rules)
-    found = replace(comparison._found, scores=scores)
+    comparison = compare_scores(tables, test, test_ratios, lower_is_better, criteria)
+    found = replace(comparison._results, scores=scores)
     if method == FRIEDMAN:
         found = found.ranked()
         if not found.rankings:
@@ -148,13 +154,13 @@ def gather(
 
     return replace(
         comparison,
-        _found=found,
+        _results=found,
         _notes=(*notes, *comparison._notes),
         _failures=failures,
     )
 
 
-def problems(outcomes: Mapping[Place, list[Outcome]], n_trials: int) -> Iterator[Note]:
+def problems(outcomes: Mapping[SettingKey, list[TrialOutcome]], n_trials: int) -> Iterator[Note]:
     """Yield what is wrong with the study as a whole."""
     if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
         yield Note.warning(
@@ -170,16 +176,16 @@ def problems(outcomes: Mapping[Place, list[Outcome]], n_trials: int) -> Iterator
         )
 
 
-def _failure_table(outcomes: Mapping[Place, list[Outcome]]) -> pd.DataFrame:
+def _failure_table(outcomes: Mapping[SettingKey, list[TrialOutcome]]) -> pd.DataFrame:
     rows = []
-    for place, trials in outcomes.items():
+    for setting_key, trials in outcomes.items():
         for trial, outcome in enumerate(trials):
-            rows += [(*place, trial, name, error) for name, error in outcome.errors.items()]
+            rows += [(*setting_key, trial, name, error) for name, error in outcome.errors.items()]
     table = pd.DataFrame(rows, columns=["data", *FAILURE_COLUMNS])
     return table[FAILURE_COLUMNS] if all(data is None for data, _ in outcomes) else table
 
 
-def _score_table(plan: Plan, trials: list[Outcome], metric: int) -> pd.DataFrame:
+def _score_table(plan: StudyPlan, trials: list[TrialOutcome], metric: int) -> pd.DataFrame:
     """Return a row per trial and a column per method, with NaN where it failed."""
     rows = [{name: each[metric] for name, each in outcome.scores.items()} for outcome in trials]
     return pd.DataFrame(rows, columns=list(plan.methods), dtype=float).rename_axis("trial")
@@ -196,7 +202,7 @@ def _comparable(scores: pd.DataFrame) -> pd.DataFrame:
     return scores
 
 
-def _share_rows(trials: list[Outcome]) -> bool:
+def _share_rows(trials: list[TrialOutcome]) -> bool:
     """Return whether equal rows are clearly commoner across two trials than within one."""
     hashes = [outcome.row_hashes for outcome in trials if outcome.row_hashes is not None]
     if len(hashes) < 2:
@@ -209,7 +215,7 @@ def _share_rows(trials: list[Outcome]) -> bool:
 
 
 def _notes_on_trials(
-    outcomes: Mapping[Place, list[Outcome]], failures: pd.DataFrame
+    outcomes: Mapping[SettingKey, list[TrialOutcome]], failures: pd.DataFrame
 ) -> Iterator[Note]:
     """Yield a note on each method that failed or warned, and on dropped test rows."""
     trials = [outcome for in_setting in outcomes.values() for outcome in in_setting]

@@ -28,15 +28,15 @@ SIZES = ("positive", "negative", "unlabeled")
 #: The stratum of the positives. The kinds of negatives are numbered from 0.
 POSITIVES = -1
 #: The fewest rows of a sample that a method can learn from.
-_FEWEST = 2
+_MIN_ROWS = 2
 #: The name of a data set, and that of one of its settings. Either may be None.
-Place: TypeAlias = tuple[Hashable, Hashable]
+SettingKey: TypeAlias = tuple[Hashable, Hashable]
 #: More kinds than this are not tried one by one unless the user lists them.
-_MOST_KINDS = 30
+_MAX_KINDS = 30
 
 
 @dataclass(frozen=True)
-class Draw:
+class TrialData:
     """The rows of one trial."""
 
     #: What a generator gave for training; or, from a frame, P and bN.
@@ -96,7 +96,7 @@ class Population:
 
 
 @dataclass(frozen=True)
-class Sampler:
+class TrialSampler:
     """One setting's way to draw from a population. Called with a random stream, it draws."""
 
     population: Population
@@ -113,7 +113,7 @@ class Sampler:
         by_rows = self.population.clusters.max() + 1 == len(self.population.rows)
         return by_rows and self.labels == {"pbn"} and not self.sizes
 
-    def __call__(self, rng: np.random.Generator) -> Draw:
+    def __call__(self, rng: np.random.Generator) -> TrialData:
         population = self.population
         rows = population.rows
         is_positive = population.strata == POSITIVES
@@ -121,7 +121,7 @@ class Sampler:
         held_out = population.held_out(rng)
         observable = (is_positive | is_seen) & ~held_out
         if self.only_splits:
-            return Draw(rows[observable], rows[held_out], int(observable.sum()))
+            return TrialData(rows[observable], rows[held_out], int(observable.sum()))
 
         # 1. Shuffle the rest. No setting changes the stream, so they all share these orders.
         prior = float(is_positive.mean()) if self.prior is None else self.prior
@@ -155,7 +155,7 @@ class Sampler:
         parts = {name: rows.iloc[np.sort(positions)] for name, positions in drawn.items()}
         if n_unlabeled:
             parts["U"] = population.without_labels(unlabeled[np.argsort(mixing[unlabeled])])
-        return Draw(
+        return TrialData(
             train=pd.concat([parts[name] for name in ("P", "bN") if name in parts]),
             test=rows[held_out],
             n_pool=int((observable if self.labels == {"pbn"} else ~held_out).sum()),
@@ -172,10 +172,10 @@ class Sampler:
             return self.sizes["unlabeled"]
         spare_positives = n_positives - self.sizes.get("positive", n_positives // 2)
         spare_negatives = n_negatives if self.labels == {"pu"} else n_negatives // 2
-        return max(int(min(spare_positives / prior, spare_negatives / (1 - prior))), _FEWEST)
+        return max(int(min(spare_positives / prior, spare_negatives / (1 - prior))), _MIN_ROWS)
 
     def _labelled(self, positions: Array, size: int, noun: str) -> Array:
-        size = max(size, _FEWEST)
+        size = max(size, _MIN_ROWS)
         besides = " and the unlabeled rows" if self.labels & {"pu", "pubn"} else ""
         return _first(positions, size, noun, "the labelled ones", besides)
 
@@ -189,15 +189,15 @@ def _first(positions: Array, size: int, noun: str, purpose: str, besides: str = 
     return positions[:size]
 
 
-def title_of(place: Place) -> str:
-    return ": ".join(str(name) for name in place if name is not None)
+def setting_title(setting_key: SettingKey) -> str:
+    return ": ".join(str(name) for name in setting_key if name is not None)
 
 
 @dataclass(frozen=True)
 class Setting:
     """How to draw a trial's rows, and how to read them."""
 
-    draw: Callable[[np.random.Generator], Draw]
+    draw: Callable[[np.random.Generator], TrialData]
     formula: BoundText
     positive: Any
     prior: float | None
@@ -207,7 +207,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Arguments:
+class DataArguments:
     """Those of `study` that can differ between the data sets."""
 
     formula: Any
@@ -218,7 +218,7 @@ class Arguments:
     sizes: Any
     groups: Any
 
-    def of(self, name: Hashable, data: Mapping[Hashable, Any]) -> Arguments:
+    def of(self, name: Hashable, data: Mapping[Hashable, Any]) -> DataArguments:
         """Return one data set's own: a dict whose keys name data sets has a value for each."""
         own = {}
         for argument in fields(self):
@@ -236,9 +236,9 @@ class Arguments:
         return replace(self, **own)
 
 
-def generators(
-    data: Any, given: Arguments, names: Mapping[str, Any], are_data_sets: bool
-) -> dict[Place, Setting]:
+def generator_settings(
+    data: Any, given: DataArguments, names: Mapping[str, Any], are_data_sets: bool
+) -> dict[SettingKey, Setting]:
     """Return a setting for each generator. `names` are those that a formula can use."""
     named = data if isinstance(data, Mapping) else {None: data}
     if not named or not all(map(callable, named.values())):
@@ -249,34 +249,34 @@ def generators(
     options.only_for(
         "a DataFrame", kind=given.kind, seen=given.seen, sizes=given.sizes, groups=given.groups
     )
-    settings: dict[Place, Setting] = {}
+    settings: dict[SettingKey, Setting] = {}
     for name, generator in named.items():
         own = given.of(name, named)
-        place = (name, None) if are_data_sets else (None, name)
+        setting_key = (name, None) if are_data_sets else (None, name)
         formula = _bound(own.formula, names)
         draw = partial(_generate, generator)
-        settings[place] = Setting(draw, formula, own.positive, _checked_prior(own.prior))
+        settings[setting_key] = Setting(draw, formula, own.positive, _checked_prior(own.prior))
     return settings
 
 
-def _generate(generator: Callable[..., Any], rng: np.random.Generator) -> Draw:
+def _generate(generator: Callable[..., Any], rng: np.random.Generator) -> TrialData:
     takes_rng_by_name = "rng" in inspect.signature(generator).parameters
     drawn = generator(rng=rng) if takes_rng_by_name else generator(rng)
     if isinstance(drawn, Split):
-        return Draw(drawn.train, drawn.test, len(drawn.train), drawn.prior, split=drawn)
+        return TrialData(drawn.train, drawn.test, len(drawn.train), drawn.prior, split=drawn)
     if not isinstance(drawn, tuple | list) or len(drawn) != 2:
         raise TypeError("A generator must return (train, test), two DataFrames, or a Split.")
     train, test = as_frame(drawn[0], "train"), as_frame(drawn[1], "test")
-    return Draw(train, test, len(train))
+    return TrialData(train, test, len(train))
 
 
-def frames(
+def frame_settings(
     data: Mapping[Hashable, Any],
-    given: Arguments,
+    given: DataArguments,
     names: Mapping[str, Any],
     labels: frozenset[str],
     test_size: float,
-) -> dict[Place, Setting]:
+) -> dict[SettingKey, Setting]:
     """Return the settings of each frame, in which the methods have these `labels`."""
     settings = {}
     for name, rows in data.items():
@@ -293,7 +293,7 @@ def frames(
 
 def _settings(
     data: pd.DataFrame,
-    given: Arguments,
+    given: DataArguments,
     names: Mapping[str, Any],
     labels: frozenset[str],
     test_size: float,
@@ -333,7 +333,7 @@ def _settings(
 
     choices = seen.items(), _priors(given.prior).items(), _sizes(given.sizes, labels).items()
     for (of_seen, kept), (of_prior, prior), (of_sizes, sizes) in itertools.product(*choices):
-        sampler = Sampler(population, tuple(kept), labels, prior, sizes)
+        sampler = TrialSampler(population, tuple(kept), labels, prior, sizes)
         if not sampler.only_splits:
             _check_label_holds(terms, data, is_positive, two_values)
         parts = [part for part in (of_seen, of_prior, of_sizes) if part is not None]
@@ -362,7 +362,7 @@ def _clusters(data: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str | None
     return data, groups, clusters
 
 
-def _read_label(terms: Terms, data: pd.DataFrame, given: Arguments) -> tuple[Array, Labels]:
+def _read_label(terms: Terms, data: pd.DataFrame, given: DataArguments) -> tuple[Array, Labels]:
     label = read_label(terms, data)
     refuse(label, label.isna(), "so that row cannot be scored", "Drop the rows without a label.")
     if label.name == given.kind and label.nunique() > 2:
@@ -449,7 +449,7 @@ def _kinds_seen(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[A
     """Return any form of the argument `seen` as a list of kinds under each setting's name."""
     if isinstance(seen, Mapping):
         return {setting: _as_list(values) for setting, values in seen.items()}
-    if seen is None and len(kinds) > _MOST_KINDS:
+    if seen is None and len(kinds) > _MAX_KINDS:
         raise ValueError(f"{kind!r} has {len(kinds)} kinds. Group them, or list some in seen=.")
     named: dict[Hashable, list[Any]] = {}
     if seen is None:

@@ -22,13 +22,18 @@ from .._learners.features import without_intercept
 from .._learners.scikit.fitting import seeded
 from .._learners.scikit.introspection import deciders
 from .._metrics.evaluation_set import takes_unlabeled
-from .._metrics.metrics import Verdicts
+from .._metrics.metrics import ClassifierOutput
 from .._utils import options
-from .classifiers import fitting_function, own_estimator, verdicts_of
-from .study_data import Draw, Setting
+from .classifiers import classifier_output, fitting_function, own_estimator
+from .study_data import Setting, TrialData
 
 #: The values of `labels`, in words.
-LABELS = {"pbn": "P and bN", "pn": "P and fair negatives", "pu": "P and U", "pubn": "P, bN and U"}
+LABEL_SCHEMES = {
+    "pbn": "P and bN",
+    "pn": "P and fair negatives",
+    "pu": "P and U",
+    "pubn": "P, bN and U",
+}
 #: Those in which a method has negatives, as it must unless it is made for unlabeled rows.
 WITH_NEGATIVES = ("pbn", "pn")
 
@@ -42,19 +47,19 @@ def open_parameters(function: Any) -> dict[str, inspect.Parameter]:
 
 def assign_labels(methods: Mapping[Hashable, Any], labels: Any) -> dict[Hashable, str]:
     """Return the labels of each method: those asked for, or else those that it is made for."""
-    suited = {name: _suited(name, method) for name, method in methods.items()}
+    schemes = {name: _label_schemes(name, method) for name, method in methods.items()}
     if isinstance(labels, Mapping):
-        asked = {name: _checked(name, value, suited) for name, value in labels.items()}
+        asked = {name: _checked(name, value, schemes) for name, value in labels.items()}
     elif labels is not None:
-        options.choice("labels", labels, LABELS)
-        asked = {name: labels for name in methods if labels in (suited[name] or LABELS)}
+        options.choice("labels", labels, LABEL_SCHEMES)
+        asked = {name: labels for name in methods if labels in (schemes[name] or LABEL_SCHEMES)}
     else:
         asked = {}
-    assigned = {name: own[0] for name, own in suited.items() if own} | asked
+    assigned = {name: own[0] for name, own in schemes.items() if own} | asked
 
     # A method that could take any gets what the package's own all take.
     undecided = [name for name in methods if name not in assigned]
-    usual = {own[0] for own in suited.values() if own} or {"pbn"}
+    usual = {own[0] for own in schemes.values() if own} or {"pbn"}
     if undecided and usual not in ({"pbn"}, {"pu"}):
         raise ValueError(
             f"Say which labels {options.listing(undecided)} should learn from, as in labels='pu' "
@@ -68,26 +73,26 @@ def describe_labels(assigned: Mapping[Hashable, str]) -> str:
     """Return who learns from what, for the summary."""
     takers: dict[str, list[str]] = {}
     for name, labels in assigned.items():
-        takers.setdefault(LABELS[labels], []).append(str(name))
+        takers.setdefault(LABEL_SCHEMES[labels], []).append(str(name))
     if len(takers) == 1:
         return next(iter(takers))
     return "; ".join(f"{words} for {', '.join(names)}" for words, names in takers.items())
 
 
-def _checked(name: Hashable, labels: Any, suited: Mapping[Hashable, tuple[str, ...]]) -> str:
-    if name not in suited:
-        raise ValueError(f"labels names no method {name!r}. {options.suggest(name, suited)}")
-    options.choice("labels", labels, LABELS)
+def _checked(name: Hashable, labels: Any, schemes: Mapping[Hashable, tuple[str, ...]]) -> str:
+    if name not in schemes:
+        raise ValueError(f"labels names no method {name!r}. {options.suggest(name, schemes)}")
+    options.choice("labels", labels, LABEL_SCHEMES)
     # Taking unlabeled rows for negatives is the usual baseline, so that may be asked for.
-    if suited[name] not in ((), WITH_NEGATIVES) and labels not in suited[name]:
+    if schemes[name] not in ((), WITH_NEGATIVES) and labels not in schemes[name]:
         raise ValueError(
             f"{name!r} needs unlabeled rows, and cannot learn from labels={labels!r}. Give it "
-            f"{' or '.join(map(repr, suited[name]))}."
+            f"{' or '.join(map(repr, schemes[name]))}."
         )
     return labels
 
 
-def _suited(name: Hashable, method: Any) -> tuple[str, ...]:
+def _label_schemes(name: Hashable, method: Any) -> tuple[str, ...]:
     """Return the labels that a method is made for, the usual ones first; none if any will do."""
     if hasattr(method, "fit"):
         estimator = own_estimator(method)
@@ -121,11 +126,11 @@ def _suited(name: Hashable, method: Any) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Handing:
+class MethodAdapter:
     """What all the methods of a trial are offered."""
 
     setting: Setting
-    draw: Draw
+    draw: TrialData
     prior: float
     #: For a classifier that has none.
     seed: int
@@ -147,15 +152,18 @@ class Handing:
         if groups is not None:
             offered["groups"] = groups
 
-        train = self._pooled(labels)
+        train = self._training_rows(labels)
         if labels == "pubn" and "unlabeled" in parameters:
             train = self.draw.train
             unlabeled = self._without(self.draw.parts["U"], *self.setting.label_columns)
-            offered |= {"unlabeled": self._given(unlabeled, knows_groups), "rho": self.draw.rho}
+            offered |= {
+                "unlabeled": self._copy_for_method(unlabeled, knows_groups),
+                "rho": self.draw.rho,
+            }
         elif labels == "pubn" and "negatives" in parameters:
-            train = self._pooled("pu")
-            offered["negatives"] = self._given(self.draw.parts["bN"], knows_groups)
-        train = self._given(train, knows_groups)
+            train = self._training_rows("pu")
+            offered["negatives"] = self._copy_for_method(self.draw.parts["bN"], knows_groups)
+        train = self._copy_for_method(train, knows_groups)
         offered["split"] = self.draw.split or (train.copy(deep=False), self.draw.test)
 
         arguments = {name: value for name, value in offered.items() if name in parameters}
@@ -169,9 +177,12 @@ class Handing:
             raise TypeError(f"The function must return a pbnstats fit, not {type(res).__name__}.")
         return res
 
-    def classify(self, model: Any, labels: str, with_probabilities: bool) -> Verdicts:
+    def classify(self, model: Any, labels: str, with_probabilities: bool) -> ClassifierOutput:
         """Fit a scikit-learn classifier to the formula's columns, as they are."""
-        train, test = self._given(self._pooled(labels), knows_groups=False), self.draw.test
+        train, test = (
+            self._copy_for_method(self._training_rows(labels), knows_groups=False),
+            self.draw.test,
+        )
         as_they_are = partial(without_intercept, raw=True)
         setting = self.setting
         dataset = Dataset.read(setting.formula, train, {}, {}, InputTags(), dense=False)
@@ -183,15 +194,15 @@ class Handing:
         x_test = pd.DataFrame(test_matrix.x, columns=x_train.columns)
 
         model = seeded(model, self.seed)
-        self._tell(model, labels)
+        self._fill_parameters(model, labels)
         y = frame.sample.positive.astype(int)
         third_class = getattr(own_estimator(model), "unlabeled", None)
         if labels == "pubn" and third_class is not None:
             y[frame.positions >= len(self.draw.train)] = third_class
         model.fit(x_train, y)
-        return verdicts_of(model, x_test, complete, 1, with_probabilities)
+        return classifier_output(model, x_test, complete, 1, with_probabilities)
 
-    def _tell(self, model: Any, labels: str) -> None:
+    def _fill_parameters(self, model: Any, labels: str) -> None:
         """Fill in a `prior` or `rho` that a classifier needs, and that was left at None."""
         for part in deciders(model):
             function = fitting_function(part)
@@ -202,14 +213,14 @@ class Handing:
             if function and hasattr(part, "unlabeled") and part.rho is None:
                 part.rho = self.draw.rho
 
-    def _pooled(self, labels: str) -> pd.DataFrame:
+    def _training_rows(self, labels: str) -> pd.DataFrame:
         """Return the positives, and under the label's other value all else that `labels` has."""
         if labels == "pbn":
             return self.draw.train
         others = {"pn": ["fair negatives"], "pu": ["U"], "pubn": ["bN", "U"]}[labels]
         return self.draw.joined("P", *others)
 
-    def _given(self, rows: pd.DataFrame, knows_groups: bool) -> pd.DataFrame:
+    def _copy_for_method(self, rows: pd.DataFrame, knows_groups: bool) -> pd.DataFrame:
         """Return a copy for a method. One that would take the clusters for an input gets none."""
         groups = self.setting.groups
         if groups is None or knows_groups or groups in self.used:

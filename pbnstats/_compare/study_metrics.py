@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._frame.sample import Array
-from .._metrics.metrics import METRICS, OF_SCORES, Cells, Verdicts, measure
-from .._metrics.weights import Masses
+from .._metrics.metrics import METRICS, OF_SCORES, ClassifierOutput, ConfusionMatrix, measure
+from .._metrics.weights import ClassWeights
 from .._utils import options
 
 #: Each metric that is known by name, and whether lower is better.
@@ -32,8 +32,8 @@ _IN_WORDS = {"called": "classes", "score": "scores", "probability": "probabiliti
 
 
 @dataclass(frozen=True)
-class Metric:
-    """One that is `known` by name, or a `function` of the labels and one field of `Verdicts`."""
+class StudyMetric:
+    """A metric that is `known` by name, or a `function` of the labels and the predictions."""
 
     lower_is_better: bool
     known: str | None = None
@@ -53,33 +53,33 @@ class Metric:
             return f"{words} at {prior}"
         return f"{words}, unweighted" if prior is not None and not self.known else words
 
-    def value(self, positive: Array, verdicts: Verdicts, prior: float | None) -> float:
+    def value(self, positive: Array, output: ClassifierOutput, prior: float | None) -> float:
         """Return the score on rows of which some are `positive`, at their own share or a prior."""
         if self.known in METRICS:
-            return measure(positive, verdicts.called, verdicts.score, prior)[self.known].value
+            return measure(positive, output.called, output.score, prior)[self.known].value
         share = float(positive.mean()) if prior is None else prior
-        masses = Masses(
+        class_weights = ClassWeights(
             share * positive / positive.sum(), (1 - share) * ~positive / (~positive).sum()
         )
         if self.known in OF_SCORES:
-            return float(OF_SCORES[self.known].compute(verdicts, masses).value)
+            return float(OF_SCORES[self.known].compute(output, class_weights).value)
         if self.known is not None:
-            cells = Cells(share, *(mass @ verdicts.called for mass in masses))
+            cells = ConfusionMatrix(share, *(mass @ output.called for mass in class_weights))
             # As in `evaluate`, the precision is 0 if nothing is called.
             return float(np.nan_to_num(cells.measures()[self.known]))
 
         assert self.function is not None
         weights = {}
         if self.is_weighted and prior is not None:
-            weights["sample_weight"] = np.add(*masses) * len(positive)
-        said = getattr(verdicts, self.takes).astype(int if self.takes == "called" else float)
+            weights["sample_weight"] = np.add(*class_weights) * len(positive)
+        said = getattr(output, self.takes).astype(int if self.takes == "called" else float)
         value = self.function(positive.astype(int), said, **weights)
         if np.ndim(value) or not np.isfinite(value):
             raise ValueError(f"A metric must return one finite number, not {value!r}.")
         return float(value)
 
 
-def read_metrics(metric: Any, lower_is_better: bool) -> dict[Hashable, Metric]:
+def read_metrics(metric: Any, lower_is_better: bool) -> dict[Hashable, StudyMetric]:
     """Return each of the argument's metrics under its name."""
     if isinstance(metric, Mapping):
         named = list(metric.items())
@@ -104,13 +104,15 @@ def _name_of(metric: Any) -> str:
     return getattr(function, "__name__", str(metric)).replace("<lambda>", "score")
 
 
-def _of_name(name: Any) -> Metric:
+def _of_name(name: Any) -> StudyMetric:
     known = options.choice("metric", name, _NAMED)
     takes = "probability" if known in _OF_PROBABILITIES else "score"
-    return Metric(_NAMED[known], known, takes=takes, is_weighted=known not in _OF_EACH_CLASS)
+    return StudyMetric(_NAMED[known], known, takes=takes, is_weighted=known not in _OF_EACH_CLASS)
 
 
-def _of_function(name: Hashable, function: Callable[..., Any], lower_is_better: bool) -> Metric:
+def _of_function(
+    name: Hashable, function: Callable[..., Any], lower_is_better: bool
+) -> StudyMetric:
     signature = inspect.signature(function)
     try:
         signature.bind(None, None)
@@ -125,10 +127,12 @@ def _of_function(name: Hashable, function: Callable[..., Any], lower_is_better: 
     takes = "probability" if own_name == "log_loss" else _BY_PARAMETER.get(second, "probability")
     is_loss = any(each.endswith(("loss", "error")) for each in (str(name), own_name))
     is_weighted = "sample_weight" in signature.parameters
-    return Metric(lower_is_better or is_loss, None, function, takes, is_weighted)
+    return StudyMetric(lower_is_better or is_loss, None, function, takes, is_weighted)
 
 
-def check_probabilities(methods: Mapping[Any, Any], metrics: Mapping[Hashable, Metric]) -> None:
+def check_probabilities(
+    methods: Mapping[Any, Any], metrics: Mapping[Hashable, StudyMetric]
+) -> None:
     """Refuse a classifier without probabilities, if a metric needs them."""
     needing = [name for name, metric in metrics.items() if metric.takes == "probability"]
     for name, method in methods.items():

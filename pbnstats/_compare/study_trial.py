@@ -17,14 +17,19 @@ from .._formula.terms import read_terms
 from .._frame.labels import Labels
 from .._frame.model_frame import read_truth
 from .._frame.sample import Array
-from .._metrics.evaluation_set import Evidence, pooled, takes_unlabeled, weigh
-from .._metrics.metrics import Verdicts
+from .._metrics.evaluation_set import (
+    LabelEvidence,
+    label_evidence,
+    pooled_evidence,
+    takes_unlabeled,
+)
+from .._metrics.metrics import ClassifierOutput
 from .._utils.options import warn
 from .fitted import shared_rows
 from .labelled import predict
 from .study_data import Setting
-from .study_methods import WITH_NEGATIVES, Handing
-from .study_metrics import Metric
+from .study_methods import WITH_NEGATIVES, MethodAdapter
+from .study_metrics import StudyMetric
 
 #: A unit of a study's work: the position of a setting, and the number of a trial.
 Task: TypeAlias = tuple[int, int]
@@ -40,7 +45,7 @@ def trial_rng(seed: int, trial: int) -> np.random.Generator:
 
 
 @dataclass
-class Outcome:
+class TrialOutcome:
     """What one trial gave, by method."""
 
     #: One for each of the plan's metrics.
@@ -70,25 +75,25 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     """What every trial of a study has in common."""
 
     methods: Mapping[Hashable, Any]
     #: Each method's, if the rows are drawn from frames. A generator's come as they are.
     labels: Mapping[Hashable, str] | None
-    metrics: Mapping[Hashable, Metric]
+    metrics: Mapping[Hashable, StudyMetric]
     seed: int
 
-    def run(self, setting: Setting, trial: int) -> Outcome:
+    def run(self, setting: Setting, trial: int) -> TrialOutcome:
         """Run a trial. Whatever fails is recorded, and the rest goes on."""
-        outcome = Outcome()
+        outcome = TrialOutcome()
         try:
             self._run(setting, trial, outcome)
         except Exception as error:
             outcome.errors = dict.fromkeys(self.methods, _describe(error)) | outcome.errors
         return outcome
 
-    def _run(self, setting: Setting, trial: int, outcome: Outcome) -> None:
+    def _run(self, setting: Setting, trial: int, outcome: TrialOutcome) -> None:
         """Fill in `outcome` step by step, so that it keeps what came before a failure."""
         rng = trial_rng(self.seed, trial)
         draw = setting.draw(rng)
@@ -102,14 +107,14 @@ class Plan:
 
         prior = setting.prior or draw.prior or float(np.nanmean(truth))
         used = frozenset({*terms.aliases, *terms.label_aliases})
-        handing = Handing(setting, draw, prior, int(rng.integers(_SEED_LIMIT)), used)
-        verdicts = {}
-        evidence: list[Evidence] = []
+        adapter = MethodAdapter(setting, draw, prior, int(rng.integers(_SEED_LIMIT)), used)
+        output = {}
+        evidence: list[LabelEvidence] = []
         for name in self.methods:
             with outcome.recording(name):
-                verdicts[name] = self._verdicts(name, handing, truth, evidence)
+                output[name] = self._verdicts(name, adapter, truth, evidence)
 
-        positive, shared = shared_rows(truth, verdicts)
+        positive, shared = shared_rows(truth, output)
         for name, own in shared.items():
             with outcome.recording(name):
                 metrics = self.metrics.values()
@@ -117,31 +122,31 @@ class Plan:
                     each.value(positive, own, setting.prior) for each in metrics
                 ]
         outcome.n_dropped = len(truth) - len(positive)
-        outcome.looks_unlabeled = pooled(evidence).unlabeled
+        outcome.looks_unlabeled = pooled_evidence(evidence).unlabeled
 
     def _verdicts(
-        self, name: Hashable, handing: Handing, truth: Array, evidence: list[Evidence]
-    ) -> Verdicts:
+        self, name: Hashable, adapter: MethodAdapter, truth: Array, evidence: list[LabelEvidence]
+    ) -> ClassifierOutput:
         """Fit and apply one method. Add any `evidence` on whether a generator's labels are true."""
         method = self.methods[name]
         labels = "pbn" if self.labels is None else self.labels[name]
         if hasattr(method, "fit"):
             with_probabilities = any(m.takes == "probability" for m in self.metrics.values())
-            return handing.classify(method, labels, with_probabilities)
+            return adapter.classify(method, labels, with_probabilities)
 
-        res = handing.fit(method, labels)
-        verdicts = predict(res, handing.draw.test, truth)
-        for note in unweighted_test(res._fit, handing.draw.test):
+        res = adapter.fit(method, labels)
+        output = predict(res, adapter.draw.test, truth)
+        for note in unweighted_test(res._fit, adapter.draw.test):
             warn(note.text)
         if takes_unlabeled(res._fit.method):
             if self.labels is None:
-                evidence.append(weigh(res._fit, truth, verdicts.score))
+                evidence.append(label_evidence(res._fit, truth, output.score))
             elif labels in WITH_NEGATIVES and not res._fit.adaptation:
                 warn(
                     "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
                     f"give labels={{{name!r}: 'pu'}}."
                 )
-        return verdicts
+        return output
 
 
 def _describe(problem: object) -> str:

@@ -15,8 +15,8 @@ from .._summary.noted import noted
 from .._summary.summary import Summary
 from .._utils import options
 from . import summary as display
-from .evaluation_set import Request, trial
-from .performance import Measured, measure
+from .evaluation_set import Request, evaluation_set
+from .performance import PerformanceEstimates, measure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,7 @@ class Evaluation:
 
     table: pd.DataFrame
     confusion: pd.DataFrame
-    _measured: Measured
+    _performance: PerformanceEstimates
     _summary_rows: tuple[SummaryRow, ...]
     #: The notes that qualify the numbers, and so go with every table and plot; and the rest.
     _caveats: tuple[Note, ...]
@@ -59,9 +59,9 @@ class Evaluation:
         digits : int, optional
             As in `Results.summary`.
         """
-        found = self._measured
-        measures = cells.coefficient_cells(found.table, found.alpha, "estimate", digits)
-        tables = measures, display.confusion_cells(found)
+        performance = self._performance
+        measures = cells.coefficient_cells(performance.table, performance.alpha, "estimate", digits)
+        tables = measures, display.confusion_cells(performance)
         return Summary("Evaluation", self._summary_rows, tables, self._caveats + self._remarks)
 
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
@@ -73,7 +73,7 @@ class Evaluation:
         """
         from .plot import draw
 
-        return draw(self._measured, self._caveats, axes)
+        return draw(self._performance, self._caveats, axes)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -84,13 +84,15 @@ class Evaluation:
 
 def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True) -> Evaluation:
     alpha = options.number("alpha", alpha, 0, 1)
-    tried = trial(fit, request)
-    found = measure(tried, alpha)
-    problems = list(display.problems(tried, found))
+    held_out = evaluation_set(fit, request)
+    performance = measure(held_out, alpha)
+    problems = list(display.problems(held_out, performance))
     warn_of(problems if warn else ())
-    caveats = *problems, *display.caveats(tried), *display.on_measures(tried, found)
-    summary_rows = *display.summary_rows(tried), display.threshold_row(tried)
-    table, confusion = (noted(each.copy(), caveats) for each in (found.table, found.confusion))
+    caveats = *problems, *display.caveats(held_out), *display.metric_caveats(held_out, performance)
+    summary_rows = *display.summary_rows(held_out), display.threshold_row(held_out)
+    table, confusion = (
+        noted(each.copy(), caveats) for each in (performance.table, performance.confusion)
+    )
     return Evaluation(
-        table, confusion, found, summary_rows, caveats, tuple(display.on_method(tried))
+        table, confusion, performance, summary_rows, caveats, tuple(display.method_notes(held_out))
     )

@@ -19,8 +19,8 @@ from .._methods.margins import MarginsPbN
 from .._model_selection.fingerprints import as_numbers
 from .._utils import options
 from .cross_validation import Fold, cross_validation
-from .metrics import BEYOND_NOISE, Verdicts, share_below
-from .weights import Jury, Others
+from .metrics import CRITICAL_Z, ClassifierOutput, share_below
+from .weights import EvaluationWeights, Others
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class EvaluationSet:
     fit: Fit
-    jury: Jury
+    weights: EvaluationWeights
     #: The jury's rows, one fold after another. Test rows are a single fold.
     folds: list[Fold]
     #: The inputs of the rows that the folds number, as `fit` reads them.
@@ -49,7 +49,7 @@ class Trial:
     #: The observations that could not be scored, or had no label.
     n_dropped: int
     #: If it was left to their scores to say whether the others are negatives: what they said.
-    evidence: Evidence | None = None
+    evidence: LabelEvidence | None = None
     n_failed: int = 0
     was_fitted: bool = False
     lacks_sampling_weights: bool = False
@@ -58,8 +58,8 @@ class Trial:
     def scores(self) -> Array:
         return np.concatenate([fold.scores for fold in self.folds])
 
-    def verdicts(self, scores: Array) -> Verdicts:
-        return Verdicts(
+    def output(self, scores: Array) -> ClassifierOutput:
+        return ClassifierOutput(
             scores, self.fit.settings.loss.probability(scores), scores >= self.fit.rule.cut
         )
 
@@ -73,7 +73,7 @@ class _Labelled(NamedTuple):
     other: Array
 
 
-def trial(fit: Fit, request: Request) -> Trial:
+def evaluation_set(fit: Fit, request: Request) -> EvaluationSet:
     prior = None if fit.method.prior is None else fit.prior
     if request.prior is not None:
         prior = options.number("prior", request.prior, 0, 1)
@@ -89,7 +89,7 @@ def trial(fit: Fit, request: Request) -> Trial:
     return _cross_validated(fit, request, prior)
 
 
-def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
+def _cross_validated(fit: Fit, request: Request, prior: float | None) -> EvaluationSet:
     method = fit.method
     found = cross_validation(fit, request.groups, request.progress)
     frame = fit.rows("cross-validation")
@@ -116,33 +116,35 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
     positive = each * (sample.role == POSITIVE)
 
     # 2. Keep the rows that count as either.
-    judged = positive + other > 0
-    found = found._replace(folds=[_among(fold, judged[fold.rows]) for fold in found.folds])
+    scored = positive + other > 0
+    found = found._replace(folds=[_subset_fold(fold, scored[fold.rows]) for fold in found.folds])
     rows, counts = found.rows, found.counts
     clusters = None if found.clusters is None else pd.factorize(found.clusters[rows])[0]
-    jury = Jury(counts * positive[rows], counts * other[rows], counts, clusters, others, prior)
+    weights = EvaluationWeights(
+        counts * positive[rows], counts * other[rows], counts, clusters, others, prior
+    )
     remedy = (
         "Rows with a level that their fold's fit has not seen cannot be scored. Merge rare levels, "
         "and keep the column of groups out of the formula."
     )
-    _require_both(jury, "The rows held out", remedy)
-    return Trial(
+    _require_both_samples(weights, "The rows held out", remedy)
+    return EvaluationSet(
         fit=fit,
-        jury=jury,
+        weights=weights,
         folds=found.folds,
         inputs=frame.inputs,
         is_cross_validated=True,
-        n_dropped=round(sample.freq_weights @ judged - counts.sum()),
+        n_dropped=round(sample.freq_weights @ scored - counts.sum()),
         n_failed=found.n_failed,
     )
 
 
-def _among(fold: Fold, kept: Array) -> Fold:
+def _subset_fold(fold: Fold, kept: Array) -> Fold:
     fit, rows, counts, inputs, scores, readable = fold
     return Fold(fit, rows[kept], counts[kept], inputs[kept], scores[kept], readable)
 
 
-def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> Trial:
+def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> EvaluationSet:
     encoder = fit.encoder
     table = encoder.as_rows(request.test, "test")
     index, complete, inputs = encoder.read(table, "test")
@@ -166,12 +168,16 @@ def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> Trial:
 
     # 2. Decide what the others are.
     others, evidence = _others(fit, request, prior, positive[used], scores)
-    jury = Jury(mass * positive[used], mass * other[used], counts[used], clusters, others, prior)
-    _require_both(jury, "The test rows", "Supply more, or leave them out to cross-validate.")
-    return Trial(
+    weights = EvaluationWeights(
+        mass * positive[used], mass * other[used], counts[used], clusters, others, prior
+    )
+    _require_both_samples(
+        weights, "The test rows", "Supply more, or leave them out to cross-validate."
+    )
+    return EvaluationSet(
         fit=fit,
-        jury=jury,
-        folds=[Fold(fit, rows, jury.counts, inputs[rows], scores, np.ones(len(inputs), bool))],
+        weights=weights,
+        folds=[Fold(fit, rows, weights.counts, inputs[rows], scores, np.ones(len(inputs), bool))],
         inputs=inputs,
         is_cross_validated=False,
         n_dropped=n_dropped,
@@ -202,14 +208,14 @@ def _labelled(fit: Fit, table: pd.DataFrame) -> _Labelled:
 
 def _others(
     fit: Fit, request: Request, prior: float | None, truth: Array, scores: Array
-) -> tuple[Others, Evidence | None]:
+) -> tuple[Others, LabelEvidence | None]:
     evidence = None
     if request.negatives is not None:
         negatives = options.flag("negatives", request.negatives)
     elif request.sampling is not None:
         negatives = False
     elif takes_unlabeled(fit.method):
-        evidence = weigh(fit, truth, scores, prior)
+        evidence = label_evidence(fit, truth, scores, prior)
         negatives = evidence.negatives
     else:
         negatives = True
@@ -222,14 +228,14 @@ def _others(
     return "single" if single else "case-control", evidence
 
 
-def _require_both(jury: Jury, what: str, remedy: str) -> None:
-    n_positive, n_other = jury.sizes
+def _require_both_samples(weights: EvaluationWeights, what: str, remedy: str) -> None:
+    n_positive, n_other = weights.sizes
     if min(n_positive, n_other) < 2:
         raise ValueError(
             f"{what} need at least 2 positives and 2 others that can be scored, and have "
             f"{n_positive} and {n_other}. {remedy}"
         )
-    if jury.n_clusters == 1:
+    if weights.n_clusters == 1:
         raise ValueError(f"{what} lie in a single cluster, which gives no interval. {remedy}")
 
 
@@ -241,7 +247,7 @@ def _was_fitted(fit: Fit, inputs: Array) -> bool:
     return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_among(inputs, fitted)
 
 
-class Evidence(NamedTuple):
+class LabelEvidence(NamedTuple):
     """What the test rows are taken to be. If neither is true, they could be either."""
 
     negatives: bool
@@ -253,13 +259,15 @@ def takes_unlabeled(method: Method | type[Method]) -> bool:
     return UNLABELED in method.roles[: OTHER + 1]
 
 
-def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> Evidence:
+def label_evidence(
+    fit: Fit, truth: Array, score: Array, prior: float | None = None
+) -> LabelEvidence:
     """Judge the test rows by the `score` that a PU fit gives them, at any other `prior`."""
     assert fit.prior is not None
     positives = score[(truth == 1) & ~np.isnan(score)]
     others = score[(truth == 0) & ~np.isnan(score)]
     if min(len(positives), len(others)) < 2:
-        return Evidence(negatives=False, unlabeled=False)
+        return LabelEvidence(negatives=False, unlabeled=False)
 
     # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
     gone = fit.sample_sizes.labelled_share if fit.method.single_sample else 0.0
@@ -269,8 +277,8 @@ def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> E
 
     auc, error = _mean(1 - share_below(others, positives), np.ones(len(others)))
     if fit.frame is None:  # all that is known is the most that unlabeled rows could give
-        negatives = auc - (1 - hidden / 2) > BEYOND_NOISE * error
-        return Evidence(negatives, unlabeled=not negatives)
+        negatives = auc - (1 - hidden / 2) > CRITICAL_Z * error
+        return LabelEvidence(negatives, unlabeled=not negatives)
     rows = fit.frame.sample.role == OTHER
     own_scores = fit.fitted_scores(rows).min(axis=0)
     weights = fit.frame.sample.total_weights[rows]
@@ -282,20 +290,22 @@ def weigh(fit: Fit, truth: Array, score: Array, prior: float | None = None) -> E
     # If they were negatives, mixing in the hidden positives would give the fit's own rows.
     above_unlabeled = auc - own_auc
     below_negatives = own_auc - (hidden / 2 + (1 - hidden) * auc)
-    if above_unlabeled > BEYOND_NOISE * np.hypot(error, own_error):
-        return Evidence(negatives=above_unlabeled > below_negatives, unlabeled=False)
+    if above_unlabeled > CRITICAL_Z * np.hypot(error, own_error):
+        return LabelEvidence(negatives=above_unlabeled > below_negatives, unlabeled=False)
     variance = ((1 - hidden) * error) ** 2 + own_error**2 + hidden**2 / (12 * len(positives))
-    return Evidence(negatives=False, unlabeled=below_negatives > BEYOND_NOISE * np.sqrt(variance))
+    return LabelEvidence(
+        negatives=False, unlabeled=below_negatives > CRITICAL_Z * np.sqrt(variance)
+    )
 
 
-def pooled(evidence: Sequence[Evidence]) -> Evidence:
+def pooled_evidence(evidence: Sequence[LabelEvidence]) -> LabelEvidence:
     """Return what several fits say together.
 
     A fit that has learnt its own rows by heart can take negatives for unlabeled rows, but not the
     reverse, so one fit that finds negatives decides.
     """
     negatives = any(each.negatives for each in evidence)
-    return Evidence(negatives, not negatives and any(each.unlabeled for each in evidence))
+    return LabelEvidence(negatives, not negatives and any(each.unlabeled for each in evidence))
 
 
 def _mean(values: Array, weights: Array) -> tuple[float, float]:

@@ -24,7 +24,7 @@ from .._summary.summary import Summary
 from .._utils import options
 from .._utils.progress import progress_bar
 from . import summary as display
-from .evaluation_set import Request, Trial, trial
+from .evaluation_set import EvaluationSet, Request, evaluation_set
 from .metrics import WITH_INFLUENCE, Metric
 
 if TYPE_CHECKING:
@@ -100,73 +100,82 @@ def permutation_importance(
     seed = options.seed(rng)
     if not named_inputs(fit.encoder, "importance()"):
         raise ValueError("This fit has no input variables to rank. Add some to the formula.")
-    tried = trial(fit, request)
-    problems = list(display.problems(tried))
+    held_out = evaluation_set(fit, request)
+    problems = list(display.problems(held_out))
     warn_of(problems)
-    table = _losses(tried, chosen, n_repeats, alpha, seed, request.progress)
-    caveats = *problems, *display.caveats(tried)
+    table = _importance_table(held_out, chosen, n_repeats, alpha, seed, request.progress)
+    caveats = *problems, *display.caveats(held_out)
     heading = f"{'loss' if chosen.direction > 0 else 'rise'} in {chosen.title}"
-    summary_rows = *display.summary_rows(tried), ("Shuffles", f"{n_repeats} of each variable")
+    summary_rows = *display.summary_rows(held_out), ("Shuffles", f"{n_repeats} of each variable")
     return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)
 
 
-def _losses(
-    trial: Trial, metric: Metric, n_repeats: int, alpha: float, seed: int, progress: bool | None
+def _importance_table(
+    held_out: EvaluationSet,
+    metric: Metric,
+    n_repeats: int,
+    alpha: float,
+    seed: int,
+    progress: bool | None,
 ) -> pd.DataFrame:
     """Return a row for each variable, the most important first."""
-    jury = trial.jury
-    variables = named_inputs(trial.fit.encoder, _NEEDED_FOR)
-    of_folds = [named_inputs(fold.fit.encoder, _NEEDED_FOR) for fold in trial.folds]
-    rows = np.concatenate([fold.rows for fold in trial.folds])
+    weights = held_out.weights
+    variables = named_inputs(held_out.fit.encoder, _NEEDED_FOR)
+    by_fold = [named_inputs(fold.fit.encoder, _NEEDED_FOR) for fold in held_out.folds]
+    rows = np.concatenate([fold.rows for fold in held_out.folds])
     rng = np.random.default_rng(seed)
-    donors = np.array([np.concatenate([*_donors(trial, rows, rng)]) for _ in range(n_repeats)])
-    intact, on_intact = metric.measure(jury, trial.verdicts(trial.scores))
+    donors = np.array([np.concatenate([*_donors(held_out, rows, rng)]) for _ in range(n_repeats)])
+    baseline, baseline_influence = metric.measure(weights, held_out.output(held_out.scores))
 
-    found = {}
+    results = {}
     for name in progress_bar(variables, len(variables), "Variables", progress):
-        values = variables[name].values(trial.inputs).iloc[rows]
-        own = [each[name] for each in of_folds]
-        shuffled = (_scores(trial, own, values.iloc[each]) for each in donors)
-        measured = [metric.measure(jury, trial.verdicts(scores)) for scores in shuffled]
-        drops = metric.direction * (intact - np.array([value for value, _ in measured]))
-        on_shuffled = np.array([influence for _, influence in measured])
+        values = variables[name].values(held_out.inputs).iloc[rows]
+        fold_variables = [each[name] for each in by_fold]
+        shuffled = (
+            _shuffled_scores(held_out, fold_variables, values.iloc[each]) for each in donors
+        )
+        measured = [metric.measure(weights, held_out.output(scores)) for scores in shuffled]
+        drops = metric.direction * (baseline - np.array([value for value, _ in measured]))
+        shuffled_influence = np.array([influence for _, influence in measured])
 
         # A row moves the estimate as itself, and through the rows that were given its value.
-        as_itself = on_shuffled.mean(axis=0)
-        as_donor = np.bincount(donors.ravel(), (on_shuffled - as_itself).ravel(), len(rows))
-        error, freedom = jury.error(on_intact - as_itself - as_donor / n_repeats)
-        if jury.counts.max() > 1:  # a row's observations share a donor, and so its noise
-            error = np.hypot(error, drops.std(ddof=1) / np.sqrt(n_repeats))
-        margin = stdtrit(freedom, 1 - alpha / 2) * error
-        found[name] = drops.mean() + 0, error, drops.mean() - margin, drops.mean() + margin
+        as_itself = shuffled_influence.mean(axis=0)
+        as_donor = np.bincount(donors.ravel(), (shuffled_influence - as_itself).ravel(), len(rows))
+        std_error, df = weights.std_error(baseline_influence - as_itself - as_donor / n_repeats)
+        if weights.counts.max() > 1:  # a row's observations share a donor, and so its noise
+            std_error = np.hypot(std_error, drops.std(ddof=1) / np.sqrt(n_repeats))
+        margin = stdtrit(df, 1 - alpha / 2) * std_error
+        results[name] = drops.mean() + 0, std_error, drops.mean() - margin, drops.mean() + margin
     columns = ["estimate", "std.error", "conf.low", "conf.high"]
-    table = pd.DataFrame(found.values(), pd.Index(found, name="variable"), columns)
+    table = pd.DataFrame(results.values(), pd.Index(results, name="variable"), columns)
     return table.sort_values("estimate", ascending=False, kind="stable")
 
 
-def _donors(trial: Trial, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
+def _donors(held_out: EvaluationSet, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
     """Yield, by fold, the rows whose values its own take. With equal weights each gives once."""
-    population = trial.jury.population()
-    for fold in trial.folds:
+    population = held_out.weights.population()
+    for fold in held_out.folds:
         order = rng.permutation(len(rows))
         reached = np.cumsum((population * fold.readable[rows])[order])
         steps = (np.arange(len(fold.rows)) + rng.random()) / max(len(fold.rows), 1)
         yield rng.permutation(order[np.searchsorted(reached, steps * reached[-1], "right")])
 
 
-def _scores(trial: Trial, own: list[Input], values: pd.Series) -> Array:
-    """Return the jury's scores if a variable has `values`. Each fold's fit reads it as `own`."""
+def _shuffled_scores(
+    held_out: EvaluationSet, fold_variables: list[Input], values: pd.Series
+) -> Array:
+    """Return the scores with one variable set to `values`, as each fold's fit reads it."""
     scores = []
     start = 0
-    for fold, variable in zip(trial.folds, own, strict=True):
+    for fold, variable in zip(held_out.folds, fold_variables, strict=True):
         stop = start + len(fold.rows)
         moved = variable.with_values(fold.inputs, values.iloc[start:stop])
         try:
             scores.append(fold.fit.scores(moved).min(axis=0))
-        except ValueError as error:
+        except ValueError as std_error:
             raise ValueError(
                 f"Shuffling {variable.variable.name!r} makes rows that the model cannot score. "
-                f"Compute the term that combines it with others as a column first. ({error})"
-            ) from error
+                f"Compute the term that combines it with others as a column first. ({std_error})"
+            ) from std_error
         start = stop
     return np.concatenate(scores)

@@ -14,10 +14,10 @@ from scipy.special import expit, logit, ndtri, stdtrit
 from .._compare.significance import Difference, combine, sign_test, t_test
 from .._frame.sample import Array
 from .._sensitivity.bounds.rates import Share
-from .weights import Jury, Masses
+from .weights import ClassWeights, EvaluationWeights
 
 #: As in scikit-learn, a probability is kept this far from 0 and 1 for the log loss.
-_LEAST_PROBABILITY = np.finfo(float).eps
+_MIN_PROBABILITY = np.finfo(float).eps
 #: The relative step of the difference quotient in the labelled share.
 _STEP = 1e-6
 #: A value this near an end of its range is at it.
@@ -32,11 +32,11 @@ _DECIMALS = 14
 FEW_DISAGREEMENTS = 25
 #: An estimate contradicts the prior if it is out of range by this many standard errors: a
 #: one-sided test at 1%.
-BEYOND_NOISE = 2.33
+CRITICAL_Z = 2.33
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class ClassifierOutput:
     """What a classifier says of each row."""
 
     score: Array
@@ -48,28 +48,28 @@ class Verdicts:
         """The number of each row's score among the distinct ones, from the top."""
         return np.unique(-self.score, return_inverse=True)[1]
 
-    def by_rank(self, masses: Masses) -> Masses:
+    def by_rank(self, class_weights: ClassWeights) -> ClassWeights:
         """Return the masses at each distinct score."""
-        return Masses(*(np.bincount(self.rank, each) for each in masses))
+        return ClassWeights(*(np.bincount(self.rank, each) for each in class_weights))
 
 
 class Value(NamedTuple):
     """A measure, and its derivatives in the masses while their totals stay as they are."""
 
     value: float
-    gradient: Masses
+    gradient: ClassWeights
 
 
-def _auc(verdicts: Verdicts, masses: Masses) -> Value:
-    positive, negative = verdicts.by_rank(masses)
+def _auc(output: ClassifierOutput, class_weights: ClassWeights) -> Value:
+    positive, negative = output.by_rank(class_weights)
     pairs = positive.sum() * negative.sum()
     below = (negative.sum() - np.cumsum(negative) + negative / 2) / pairs
     above = (np.cumsum(positive) - positive / 2) / pairs
-    return Value(positive @ below, Masses(below[verdicts.rank], above[verdicts.rank]))
+    return Value(positive @ below, ClassWeights(below[output.rank], above[output.rank]))
 
 
-def _average_precision(verdicts: Verdicts, masses: Masses) -> Value:
-    positive, negative = verdicts.by_rank(masses)
+def _average_precision(output: ClassifierOutput, class_weights: ClassWeights) -> Value:
+    positive, negative = output.by_rank(class_weights)
     true, false = np.cumsum(positive), np.maximum(np.cumsum(negative), 0)
     called = np.where(true > 0, true + false, 1)
     precision = true / called
@@ -80,60 +80,62 @@ def _average_precision(verdicts: Verdicts, masses: Masses) -> Value:
 
     by_positive = precision / positive.sum() + from_there_down(1 - precision)
     by_negative = -from_there_down(precision)
-    gradient = Masses(by_positive[verdicts.rank], by_negative[verdicts.rank])
+    gradient = ClassWeights(by_positive[output.rank], by_negative[output.rank])
     return Value(weight @ precision, gradient)
 
 
-def _mean(masses: Masses, if_positive: Array, if_negative: Array) -> Value:
-    value = masses.positive @ if_positive + masses.negative @ if_negative
-    return Value(value, Masses(if_positive, if_negative))
+def _mean(class_weights: ClassWeights, if_positive: Array, if_negative: Array) -> Value:
+    value = class_weights.positive @ if_positive + class_weights.negative @ if_negative
+    return Value(value, ClassWeights(if_positive, if_negative))
 
 
-def _brier(verdicts: Verdicts, masses: Masses) -> Value:
-    return _mean(masses, (1 - verdicts.probability) ** 2, verdicts.probability**2)
+def _brier(output: ClassifierOutput, class_weights: ClassWeights) -> Value:
+    return _mean(class_weights, (1 - output.probability) ** 2, output.probability**2)
 
 
-def _log_loss(verdicts: Verdicts, masses: Masses) -> Value:
-    probability = verdicts.probability.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return _mean(masses, -np.log(probability), -np.log1p(-probability))
+def _log_loss(output: ClassifierOutput, class_weights: ClassWeights) -> Value:
+    probability = output.probability.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+    return _mean(class_weights, -np.log(probability), -np.log1p(-probability))
 
 
-def _accuracy(verdicts: Verdicts, masses: Masses) -> Value:
-    return _mean(masses, 1.0 * verdicts.called, 1.0 - verdicts.called)
+def _accuracy(output: ClassifierOutput, class_weights: ClassWeights) -> Value:
+    return _mean(class_weights, 1.0 * output.called, 1.0 - output.called)
 
 
 @dataclass(frozen=True)
 class Metric:
     title: str
-    compute: Callable[[Verdicts, Masses], Value]
+    compute: Callable[[ClassifierOutput, ClassWeights], Value]
     #: 1 if higher is better, and -1 if lower is.
     direction: int
     most: float = 1.0
 
-    def measure(self, jury: Jury, verdicts: Verdicts) -> tuple[float, Array]:
+    def measure(self, weights: EvaluationWeights, output: ClassifierOutput) -> tuple[float, Array]:
         """Return the estimate, which may be out of range, and each row's influence on it."""
-        value, gradient = self.compute(verdicts, jury.masses())
+        value, gradient = self.compute(output, weights.class_weights())
         by_share = 0.0
-        if jury.needs_share:
-            share = jury.labelled_share
+        if weights.needs_share:
+            share = weights.labelled_share
             step = _STEP * share * (1 - share)
             by_share = (
-                self.compute(verdicts, jury.masses(share=share + step)).value - value
+                self.compute(output, weights.class_weights(share=share + step)).value - value
             ) / step
-        return float(value), jury.influence(gradient, by_share)
+        return float(value), weights.influence(gradient, by_share)
 
-    def interval(self, jury: Jury, verdicts: Verdicts, alpha: float) -> Interval:
+    def interval(
+        self, weights: EvaluationWeights, output: ClassifierOutput, alpha: float
+    ) -> Interval:
         """Return the estimate, cut back into its range, between its limits."""
-        value, influence = self.measure(jury, verdicts)
-        error, freedom = jury.error(influence)
-        margin = float(stdtrit(freedom, 1 - alpha / 2)) * error
+        value, influence = self.measure(weights, output)
+        error, df = weights.std_error(influence)
+        margin = float(stdtrit(df, 1 - alpha / 2)) * error
         estimate = float(np.clip(value, 0, self.most))
         down, up = margin, margin
         # A measure of known classes is skewed away from the ends of its range.
-        if jury.others == "negatives" and _AT_END < estimate < self.most - _AT_END:
+        if weights.others == "negatives" and _AT_END < estimate < self.most - _AT_END:
             down, up = np.abs(self._skewed(estimate, margin) - estimate)
         # A small sample often lacks the rare gross error, and then shows no sign of it.
-        unseen = self._after_gross_errors(jury, verdicts) - value
+        unseen = self._after_gross_errors(weights, output) - value
         if self.direction > 0:
             down = math.hypot(down, *unseen)
         else:
@@ -149,17 +151,21 @@ class Metric:
             return estimate * np.exp(sides / estimate)
         return expit(logit(estimate) + sides / (estimate * (1 - estimate)))
 
-    def _after_gross_errors(self, jury: Jury, verdicts: Verdicts) -> Array:
+    def _after_gross_errors(self, weights: EvaluationWeights, output: ClassifierOutput) -> Array:
         """Return the value with one more positive at the lowest score; and other at the highest."""
 
         def with_one_at(row: np.intp, sample: Array) -> Array:
             more = sample.copy()
-            more[row] += sample.sum() / (jury.counts @ (sample > 0))
+            more[row] += sample.sum() / (weights.counts @ (sample > 0))
             return more
 
-        missed = jury.masses(positive=with_one_at(verdicts.score.argmin(), jury.positive))
-        alarmed = jury.masses(other=with_one_at(verdicts.score.argmax(), jury.other))
-        return np.array([self.compute(verdicts, masses).value for masses in (missed, alarmed)])
+        missed = weights.class_weights(
+            positive=with_one_at(output.score.argmin(), weights.positive)
+        )
+        alarmed = weights.class_weights(other=with_one_at(output.score.argmax(), weights.other))
+        return np.array(
+            [self.compute(output, class_weights).value for class_weights in (missed, alarmed)]
+        )
 
 
 #: Those that need no threshold.
@@ -179,7 +185,7 @@ class Interval(NamedTuple):
     high: float
 
 
-class Cells(NamedTuple):
+class ConfusionMatrix(NamedTuple):
     """Shares of the population: π, and the true and the false positives."""
 
     prior: Array | float
@@ -216,31 +222,35 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Confusion:
-    jury: Jury
+class ConfusionIntervals:
+    weights: EvaluationWeights
     proportions: tuple[Share, ...]
     #: (3, 3): the symmetric square root of their correlations.
     root: Array
     alpha: float
 
     @classmethod
-    def of(cls, jury: Jury, called: Array, alpha: float) -> Self:
-        total = jury.positive + jury.other
-        means = (jury.positive, called), (jury.other, called), (total, jury.positive / total)
-        parts = np.array([jury.by_unit(jury.on_mean(*mean)) for mean in means])
+    def of(cls, weights: EvaluationWeights, called: Array, alpha: float) -> Self:
+        total = weights.positive + weights.other
+        means = (
+            (weights.positive, called),
+            (weights.other, called),
+            (total, weights.positive / total),
+        )
+        parts = np.array([weights.by_unit(weights.mean_influence(*mean)) for mean in means])
         lengths = np.linalg.norm(parts, axis=1, keepdims=True)
         parts /= np.where(lengths > 0, lengths, 1)
         correlations = parts @ parts.T
         np.fill_diagonal(correlations, 1)
         values, vectors = np.linalg.eigh(correlations)
-        proportions = tuple(jury.share(*mean, alpha) for mean in means)
-        return cls(jury, proportions, (vectors * np.sqrt(values.clip(0))) @ vectors.T, alpha)
+        proportions = tuple(weights.share(sample, events, alpha) for sample, events in means)
+        return cls(weights, proportions, (vectors * np.sqrt(values.clip(0))) @ vectors.T, alpha)
 
     @property
-    def cells(self) -> Cells:
+    def cells(self) -> ConfusionMatrix:
         return self._moved(np.zeros(3))
 
-    def around(self, errors: float) -> Cells:
+    def around(self, errors: float) -> ConfusionMatrix:
         """Return the cells at each of many points that lie so many standard errors away."""
         directions = np.vstack([_sphere(), self.root, -self.root])
         return self._moved(errors * self.root @ directions.T)
@@ -255,11 +265,11 @@ class Confusion:
             found[name] = Interval(estimate, float(np.nanmin(values)), float(np.nanmax(values)))
         return found
 
-    def _moved(self, errors: Array) -> Cells:
+    def _moved(self, errors: Array) -> ConfusionMatrix:
         recall, of_others, share = map(wilson, self.proportions, errors)
-        prior, hidden = self.jury.mixture(share)
+        prior, hidden = self.weights.mixture(share)
         false = (1 - prior) * (of_others - hidden * recall) / (1 - hidden)
-        return Cells(prior, prior * recall, false)
+        return ConfusionMatrix(prior, prior * recall, false)
 
 
 def wilson(share: Share, errors: Array) -> Array:
@@ -403,14 +413,14 @@ def pu_estimates(positives: Array, population: Array, prior: float) -> PUEstimat
         needed = prior * of_positives
         variance = needed * (1 - needed) / len(population)
         variance += prior**2 * of_positives * (1 - of_positives) / len(positives)
-        if needed - of_all > BEYOND_NOISE * np.sqrt(variance):
+        if needed - of_all > CRITICAL_Z * np.sqrt(variance):
             limits.append(of_all / of_positives)
     if not 0 <= auc <= 1:
         cut["auc"] = auc
         outscored = share_below(population, positives)
         variance = outscores.var() / len(positives) + outscored.var() / len(population)
         limit = 2 * min(outscores.mean(), outscored.mean())
-        if (prior - limit) / 2 > BEYOND_NOISE * np.sqrt(variance):
+        if (prior - limit) / 2 > CRITICAL_Z * np.sqrt(variance):
             limits.append(float(limit))
     return PUEstimates(measures, cut, prior, min(limits, default=None))
 

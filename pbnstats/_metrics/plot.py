@@ -12,78 +12,84 @@ from .._diagnostics.note import Note
 from .._frame.sample import Array
 from .._summary.captions import caption_figure
 from .._summary.plots import BLUE, GREY, ORANGE, four_axes
-from .metrics import Cells
-from .performance import Measured
+from .metrics import ConfusionMatrix
+from .performance import PerformanceEstimates
 
 #: Calibration is drawn on logarithmic axes if the prior is under this.
 _RARE = 0.1
 #: The lift starts at the share that this many of the others make up. Before that it is noise.
-_LEAST_FLAGGED = 5
+_MIN_FLAGGED = 5
 
 
-def draw(found: Measured, notes: Sequence[Note], axes: Sequence[Axes] | None) -> list[Axes]:
+def draw(
+    performance: PerformanceEstimates, notes: Sequence[Note], axes: Sequence[Axes] | None
+) -> list[Axes]:
     own_figure = axes is None
     if axes is None:
         axes = plt.subplots(2, 2, figsize=(9, 8), layout="constrained")[1]
     panels = four_axes(axes)
     for panel, ax in zip(PANELS.values(), panels, strict=True):
-        panel(found, ax)
+        panel(performance, ax)
     caption_figure(panels[2], notes, own_figure)
     return panels
 
 
-def _roc(found: Measured, ax: Axes) -> None:
-    def point(cells: Cells) -> tuple[Array, Array]:
+def _roc(performance: PerformanceEstimates, ax: Axes) -> None:
+    def point(cells: ConfusionMatrix) -> tuple[Array, Array]:
         measures = cells.measures()
         return 1 - measures["specificity"], measures["recall"]
 
-    false, true = point(found.curve)
+    false, true = point(performance.curve)
     ax.plot(np.append(0, false), np.append(0, true), color=BLUE)
     ax.plot([0, 1], [0, 1], ":", color=GREY, label="chance")
-    _mark(ax, *point(found.cells))
-    ax.set(xlabel="False-positive rate", ylabel="Recall", title=_title(found, "ROC: AUC", "auc"))
+    _mark(ax, *point(performance.cells))
+    ax.set(
+        xlabel="False-positive rate", ylabel="Recall", title=_title(performance, "ROC: AUC", "auc")
+    )
     ax.legend(loc="lower right")
 
 
-def _precision_recall(found: Measured, ax: Axes) -> None:
-    curve, own = found.curve.measures(), found.cells.measures()
+def _precision_recall(performance: PerformanceEstimates, ax: Axes) -> None:
+    curve, own = performance.curve.measures(), performance.cells.measures()
     reached = curve["recall"] > 0
     recall, precision = curve["recall"][reached], curve["precision"][reached]
     ax.step(np.append(0, recall), np.append(precision[0], precision), color=BLUE, where="pre")
-    ax.axhline(float(found.cells.prior), ls=":", color=GREY, label="chance")
+    ax.axhline(float(performance.cells.prior), ls=":", color=GREY, label="chance")
     _mark(ax, own["recall"], own["precision"])
-    title = _title(found, "Precision and recall: average", "average_precision")
+    title = _title(performance, "Precision and recall: average", "average_precision")
     ax.set(xlabel="Recall", ylabel="Precision", ylim=(-0.03, 1.03), title=title)
     ax.legend()
 
 
-def _calibration(found: Measured, ax: Axes) -> None:
-    predicted, observed, low, high = found.calibration
+def _calibration(performance: PerformanceEstimates, ax: Axes) -> None:
+    predicted, observed, low, high = performance.calibration
     ends = 0.0, 1.0
-    if found.cells.prior < _RARE:
-        least = max(min(predicted.min(), observed[observed > 0].min()), found.cells.prior / 100)
+    if performance.cells.prior < _RARE:
+        least = max(
+            min(predicted.min(), observed[observed > 0].min()), performance.cells.prior / 100
+        )
         ends = float(least / 2), min(2 * max(predicted.max(), high.max()), 1.2)
         ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
         predicted, observed = np.maximum(predicted, ends[0]), np.maximum(observed, ends[0])
     ax.plot(ends, ends, ":", color=GREY, label="true probabilities")
-    level = f"bins, with {100 * (1 - found.alpha):g}% intervals"
+    level = f"bins, with {100 * (1 - performance.alpha):g}% intervals"
     ax.vlines(predicted, low, high, color=BLUE, lw=1)
     ax.plot(predicted, observed, "o-", ms=4, color=BLUE, label=level, clip_on=False)
-    title = _title(found, "Calibration: Brier score", "brier")
+    title = _title(performance, "Calibration: Brier score", "brier")
     ax.set(xlabel="Predicted probability", ylabel="Share that is positive", title=title)
     ax.legend(loc="upper left")
 
 
-def _lift(found: Measured, ax: Axes) -> None:
-    def point(cells: Cells) -> tuple[Array, Array]:
+def _lift(performance: PerformanceEstimates, ax: Axes) -> None:
+    def point(cells: ConfusionMatrix) -> tuple[Array, Array]:
         return cells.flagged, cells.measures()["precision"] / cells.prior
 
-    share, lift = point(found.curve)
-    steady = share >= min(_LEAST_FLAGGED / found.n_others, 0.5)
+    share, lift = point(performance.curve)
+    steady = share >= min(_MIN_FLAGGED / performance.n_others, 0.5)
     ax.plot(share[steady], lift[steady], color=BLUE)
     ax.axhline(1, ls=":", color=GREY, label="chance")
-    _mark(ax, *point(found.cells))
-    if found.cells.prior < _RARE:
+    _mark(ax, *point(performance.cells))
+    if performance.cells.prior < _RARE:
         ax.set_xscale("log")
     ax.set(
         xlabel="Share of the population flagged", ylabel="Precision over the prior", title="Lift"
@@ -97,8 +103,8 @@ def _mark(ax: Axes, x: Array, y: Array) -> None:
         ax.plot(x, y, "o", color=ORANGE, label="the threshold")
 
 
-def _title(found: Measured, words: str, metric: str) -> str:
-    return f"{words} {found.table['estimate'][metric]:.3g}"
+def _title(performance: PerformanceEstimates, words: str, metric: str) -> str:
+    return f"{words} {performance.table['estimate'][metric]:.3g}"
 
 
 #: By name. Each draws on an Axes.

@@ -12,8 +12,8 @@ from .._learners.linear import LinearModel
 from .._methods.base import BIASED_NEGATIVES
 from .._methods.margins import MarginsPbN
 from .._summary.text import Table
-from .evaluation_set import Trial
-from .performance import Measured
+from .evaluation_set import EvaluationSet
+from .performance import PerformanceEstimates
 
 #: Below these counts, of observations in a sample and of clusters, intervals are marked.
 _FEW_OBSERVATIONS = 10
@@ -23,126 +23,130 @@ _LOW_RECALL = 0.2
 _NO_INTERVALS = "Do not trust the intervals"
 
 
-def summary_rows(trial: Trial) -> Iterator[SummaryRow]:
-    fit, jury = trial.fit, trial.jury
-    whole = "" if jury.n_clusters is None else f", keeping {jury.n_clusters} clusters whole"
-    folds = f"{len(trial.folds)}-fold cross-validation{whole}"
+def summary_rows(held_out: EvaluationSet) -> Iterator[SummaryRow]:
+    fit, weights = held_out.fit, held_out.weights
+    whole = "" if weights.n_clusters is None else f", keeping {weights.n_clusters} clusters whole"
+    folds = f"{len(held_out.folds)}-fold cross-validation{whole}"
     yield "Fit", methods.title(fit)
-    yield "Judged on", folds if trial.is_cross_validated else "test rows"
-    n_positive, n_other = jury.sizes
-    if _has_confidences(trial):
+    yield "Judged on", folds if held_out.is_cross_validated else "test rows"
+    n_positive, n_other = weights.sizes
+    if _has_confidences(held_out):
         yield "Rows", f"{n_positive} positives, with their confidences"
     else:
-        yield "Rows", f"{n_positive} positives and {n_other} {_others(trial)}"
-    if jury.n_clusters is not None and not trial.is_cross_validated:
-        yield "Clusters", str(jury.n_clusters)
-    if trial.n_dropped:
-        yield "Rows dropped", str(trial.n_dropped)
-    origin = "as in these rows" if jury.stated_prior is None else "stated"
-    yield "Prior π", f"{jury.prior:.4g} ({origin})"
+        yield "Rows", f"{n_positive} positives and {n_other} {_describe_others(held_out)}"
+    if weights.n_clusters is not None and not held_out.is_cross_validated:
+        yield "Clusters", str(weights.n_clusters)
+    if held_out.n_dropped:
+        yield "Rows dropped", str(held_out.n_dropped)
+    origin = "as in these rows" if weights.stated_prior is None else "stated"
+    yield "Prior π", f"{weights.prior:.4g} ({origin})"
 
 
-def threshold_row(trial: Trial) -> SummaryRow:
-    rule = trial.fit.rule
+def threshold_row(held_out: EvaluationSet) -> SummaryRow:
+    rule = held_out.fit.rule
     chosen = rule.threshold
     return "Threshold", "probability 0.5" if chosen is None else chosen.describe(rule.settings.loss)
 
 
-def confusion_cells(found: Measured) -> Table:
-    counts = found.confusion
+def confusion_cells(performance: PerformanceEstimates) -> Table:
+    counts = performance.confusion
     decimals = 0 if (counts % 1 == 0).all(axis=None) else 1
     rows = ((name, *(f"{n:.{decimals}f}" for n in values)) for name, *values in counts.itertuples())
     return ("", *(f"called {name}" for name in counts)), *rows
 
 
-def problems(trial: Trial, found: Measured | None = None) -> Iterator[Note]:
+def problems(
+    held_out: EvaluationSet, performance: PerformanceEstimates | None = None
+) -> Iterator[Note]:
     """Yield what is serious enough for a warning."""
-    evidence = trial.evidence
-    if found is not None and found.contradicts_prior:
-        known = "" if trial.is_cross_validated else " If they are negatives, give negatives=True."
+    evidence = held_out.evidence
+    if performance is not None and performance.contradicts_prior:
+        known = (
+            "" if held_out.is_cross_validated else " If they are negatives, give negatives=True."
+        )
         yield Note.warning(
             "prior-contradicted",
-            f"The unlabeled rows contradict the prior of {trial.jury.prior:.3g}: they hold fewer "
-            "rows like the positives than that. The estimates are cut back into range, and only "
-            f"the recall is right. Lower the prior, or check sampling.{known}",
+            f"The unlabeled rows contradict the prior of {held_out.weights.prior:.3g}: they hold "
+            "fewer rows like the positives than that. The estimates are cut back into range, and "
+            f"only the recall is right. Lower the prior, or check sampling.{known}",
         )
     elif evidence is not None and not any(evidence):
         yield Note.warning(
             "test-rows-ambiguous",
-            f"The test rows labelled {trial.fit.encoder.labels.other!r} are taken as unlabeled, as "
-            "in the fit, but their scores do not show that they are. Say which, with "
-            "negatives=False or negatives=True.",
+            f"The test rows labelled {held_out.fit.encoder.labels.other!r} are taken as "
+            "unlabeled, as in the fit, but their scores do not show that they are. Say which, "
+            "with negatives=False or negatives=True.",
         )
 
 
-def caveats(trial: Trial) -> Iterator[Note]:
+def caveats(held_out: EvaluationSet) -> Iterator[Note]:
     """Yield what the figures cannot see, or rest on. It goes wherever they go."""
-    fit, jury = trial.fit, trial.jury
-    if trial.was_fitted:
+    fit, weights = held_out.fit, held_out.weights
+    if held_out.was_fitted:
         yield Note.caution(
             "test-rows-fitted",
             "These test rows were in the fit, so the figures flatter it. Leave out test, to "
             "cross-validate.",
         )
-    if _has_confidences(trial):
+    if _has_confidences(held_out):
         yield Note.caution(
             "needs-true-confidences",
             "No negative was seen: all but the recall holds only if the confidences are true.",
         )
-    elif jury.others != "negatives":
-        yield Note.caution("from-unlabeled", _on_unlabeled(trial))
-    elif trial.evidence is not None:
+    elif weights.others != "negatives":
+        yield Note.caution("from-unlabeled", _unlabeled_caveat(held_out))
+    elif held_out.evidence is not None:
         yield Note.caution(
             "taken-as-negatives",
             f"The test rows labelled {fit.encoder.labels.other!r} are taken as known negatives, "
             "since they score lower than unlabeled rows would. If not, give negatives=False.",
         )
     elif BIASED_NEGATIVES in fit.method.roles:
-        yield Note.caution("biased-negatives", _on_biased_negatives(trial))
-    if trial.lacks_sampling_weights:
+        yield Note.caution("biased-negatives", _biased_negatives_caveat(held_out))
+    if held_out.lacks_sampling_weights:
         yield Note.caution(
             "test-unweighted",
             "The fit has sampling weights and the test rows have none, so they count equally.",
         )
-    if trial.n_failed:
+    if held_out.n_failed:
         yield Note.caution(
             "refits-not-converged",
-            f"{trial.n_failed} of the {len(trial.folds)} refits did not converge.",
+            f"{held_out.n_failed} of the {len(held_out.folds)} refits did not converge.",
         )
-    if trial.is_cross_validated and trial.n_dropped:
+    if held_out.is_cross_validated and held_out.n_dropped:
         yield Note.caution(
             "unseen-levels",
-            f"Observations with a level that the other folds lack are left out: {trial.n_dropped}. "
-            "Merge rare levels to keep them.",
+            "Observations with a level that the other folds lack are left out: "
+            f"{held_out.n_dropped}. Merge rare levels to keep them.",
         )
-    if min(jury.sizes) < _FEW_OBSERVATIONS:
+    if min(weights.sizes) < _FEW_OBSERVATIONS:
         yield Note.caution(
             "small-sample",
-            f"One group has only {min(jury.sizes)} observations. {_NO_INTERVALS}.",
+            f"One group has only {min(weights.sizes)} observations. {_NO_INTERVALS}.",
             Affects.INTERVALS,
         )
-    elif jury.n_clusters is not None and jury.n_clusters < _FEW_CLUSTERS:
+    elif weights.n_clusters is not None and weights.n_clusters < _FEW_CLUSTERS:
         yield Note.caution(
             "few-clusters",
-            f"There are only {jury.n_clusters} clusters. {_NO_INTERVALS}.",
+            f"There are only {weights.n_clusters} clusters. {_NO_INTERVALS}.",
             Affects.INTERVALS,
         )
 
 
-def on_measures(trial: Trial, found: Measured) -> Iterator[Note]:
+def metric_caveats(held_out: EvaluationSet, performance: PerformanceEstimates) -> Iterator[Note]:
     """Yield the caveats that concern some of the measures only."""
-    fit = trial.fit
-    if found.is_cut and not found.contradicts_prior:
+    fit = held_out.fit
+    if performance.is_clipped and not performance.contradicts_prior:
         yield Note.caution(
             "cut-to-range",
             "An estimate was cut back into its range: that is noise, or a prior that is too high.",
         )
-    if not found.cells.flagged:
+    if not performance.cells.flagged:
         yield Note.caution(
             "none-called-positive",
             "No row is called positive, so the precision is undefined, and is given as 0.",
         )
-    if found.table["estimate"]["recall"] < _LOW_RECALL and fit.rule.threshold is None:
+    if performance.table["estimate"]["recall"] < _LOW_RECALL and fit.rule.threshold is None:
         yield Note.caution(
             "finds-few", "The rule finds few of the positives. To find more, use with_threshold()."
         )
@@ -155,9 +159,9 @@ def on_measures(trial: Trial, found: Measured) -> Iterator[Note]:
         )
 
 
-def on_method(trial: Trial) -> Iterator[Note]:
+def method_notes(held_out: EvaluationSet) -> Iterator[Note]:
     """Yield the notes that only a summary needs."""
-    if trial.is_cross_validated:
+    if held_out.is_cross_validated:
         yield Note(
             "cross-validated",
             "Each fold is scored by a fit without it. The intervals cover the noise of the rows "
@@ -165,20 +169,20 @@ def on_method(trial: Trial) -> Iterator[Note]:
         )
 
 
-def _has_confidences(trial: Trial) -> bool:
-    return bool(np.any((trial.jury.positive > 0) & (trial.jury.other > 0)))
+def _has_confidences(held_out: EvaluationSet) -> bool:
+    return bool(np.any((held_out.weights.positive > 0) & (held_out.weights.other > 0)))
 
 
-def _others(trial: Trial) -> str:
-    if trial.jury.others != "negatives":
-        return f"unlabeled ({trial.jury.others})"
-    is_biased = trial.is_cross_validated and BIASED_NEGATIVES in trial.fit.method.roles
+def _describe_others(held_out: EvaluationSet) -> str:
+    if held_out.weights.others != "negatives":
+        return f"unlabeled ({held_out.weights.others})"
+    is_biased = held_out.is_cross_validated and BIASED_NEGATIVES in held_out.fit.method.roles
     return "biased negatives" if is_biased else "negatives"
 
 
-def _on_unlabeled(trial: Trial) -> str:
-    fit = trial.fit
-    is_estimate = fit.method.prior_estimated and trial.jury.prior == fit.prior
+def _unlabeled_caveat(held_out: EvaluationSet) -> str:
+    fit = held_out.fit
+    is_estimate = fit.method.prior_estimated and held_out.weights.prior == fit.prior
     noise = " The intervals take the estimated prior as known." if is_estimate else ""
     return (
         "With no negatives, all but the recall is inferred from the unlabeled rows. That holds if "
@@ -186,9 +190,9 @@ def _on_unlabeled(trial: Trial) -> str:
     )
 
 
-def _on_biased_negatives(trial: Trial) -> str:
-    fit = trial.fit
-    if not trial.is_cross_validated:
+def _biased_negatives_caveat(held_out: EvaluationSet) -> str:
+    fit = held_out.fit
+    if not held_out.is_cross_validated:
         return (
             "The test negatives are taken as a fair sample of all negatives. If they are biased, "
             "as the fit's were, only the recall can see past that."

@@ -20,7 +20,7 @@ from .._sensitivity.bounds.rates import Share
 Others: TypeAlias = Literal["negatives", "case-control", "single"]
 
 
-class Masses(NamedTuple):
+class ClassWeights(NamedTuple):
     """Each row's part in the population's positives, and in its negatives. They add up to 1."""
 
     positive: Array
@@ -28,7 +28,7 @@ class Masses(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Jury:
+class EvaluationWeights:
     """Each array is (rows,)."""
 
     #: Each row's weight in P, and in O. A positive with a confidence has both.
@@ -70,31 +70,33 @@ class Jury:
             return prior, (prior - labelled_share) / (1 - labelled_share)
         return prior, 0.0 if self.others == "negatives" else prior
 
-    def masses(
+    def class_weights(
         self, positive: Array | None = None, other: Array | None = None, share: float | None = None
-    ) -> Masses:
+    ) -> ClassWeights:
         """Return the masses, with any of these in place of the jury's own."""
         of_positives = shares(self.positive if positive is None else positive)
         of_others = shares(self.other if other is None else other)
         prior, hidden = self.mixture(self.labelled_share if share is None else share)
         negatives = (of_others - hidden * of_positives) / (1 - hidden)
-        return Masses(prior * of_positives, (1 - prior) * negatives)
+        return ClassWeights(prior * of_positives, (1 - prior) * negatives)
 
     def population(self) -> Array:
         """Return the weights under which the rows stand for the whole population."""
-        return np.maximum(np.add(*self.masses()), 0)
+        return np.maximum(np.add(*self.class_weights()), 0)
 
     # Sampling noise. An influence is each row's part in the error of an estimate.
 
-    def influence(self, gradient: Masses, by_share: float = 0.0) -> Array:
+    def influence(self, gradient: ClassWeights, by_share: float = 0.0) -> Array:
         """Return that on a measure with these derivatives in the masses and `labelled_share`."""
         prior, hidden = self.mixture(self.labelled_share)
         in_others = (1 - prior) / (1 - hidden) * gradient.negative
         in_positives = prior * gradient.positive - hidden * in_others
-        own = self.on_mean(self.positive, in_positives) + self.on_mean(self.other, in_others)
+        own = self.mean_influence(self.positive, in_positives) + self.mean_influence(
+            self.other, in_others
+        )
         return own + by_share * self.on_labelled_share()
 
-    def on_mean(self, weights: Array, values: Array) -> Array:
+    def mean_influence(self, weights: Array, values: Array) -> Array:
         """Return the influence on a weighted mean."""
         share = shares(weights)
         size = self.counts @ (weights > 0)
@@ -102,7 +104,7 @@ class Jury:
 
     def on_labelled_share(self) -> Array:
         total = self.positive + self.other
-        return self.on_mean(total, self.positive / total)
+        return self.mean_influence(total, self.positive / total)
 
     def by_unit(self, influence: Array) -> Array:
         """Return independent parts, whose squares add up to the variance."""
@@ -111,15 +113,15 @@ class Jury:
         totals = np.bincount(self.clusters, influence)
         return totals * np.sqrt(len(totals) / (len(totals) - 1))
 
-    def error(self, influence: Array) -> tuple[float, float]:
+    def std_error(self, influence: Array) -> tuple[float, float]:
         """Return a standard error, and degrees of freedom that are few if few units make it up."""
         squares = self.by_unit(influence) ** 2
         variance = squares.sum()
         if not variance:
             return 0.0, np.inf
         units = self.counts if self.clusters is None else np.ones(len(squares))
-        freedom = 2 / ((squares / variance) ** 2 / units).sum()
-        return float(np.sqrt(variance)), float(min(freedom, units.sum() - 1))
+        df = 2 / ((squares / variance) ** 2 / units).sum()
+        return float(np.sqrt(variance)), float(min(df, units.sum() - 1))
 
     def share(self, weights: Array, events: Array, alpha: float) -> Share:
         """Return a weighted proportion, with the number of observations that it is worth."""

@@ -91,12 +91,12 @@ class _SideBySide:
             for row, paper in zip(ours.itertuples(), counterparts, strict=True)
         )
 
-    def summary(self, table: int, comparison: Comparison, last_fact: tuple[str, str]) -> Summary:
-        study_facts = dict(comparison._summary_rows)
+    def summary(self, table: int, comparison: Comparison, last_row: tuple[str, str]) -> Summary:
+        study_rows = dict(comparison._summary_rows)
         summary_rows = (
-            (TRIALS_HEADING, study_facts[TRIALS_HEADING]),
-            (TEST_HEADING, study_facts[TEST_HEADING]),
-            last_fact,
+            (TRIALS_HEADING, study_rows[TRIALS_HEADING]),
+            (TEST_HEADING, study_rows[TEST_HEADING]),
+            last_row,
         )
         body = tuple((name, *cells) for name, cells in self.rows.items())
         return Summary(f"Table {table}: {_TITLES[table]}", summary_rows, (body,), comparison._notes)

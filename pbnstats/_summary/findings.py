@@ -10,7 +10,7 @@ from .._api.fit import Fit
 from .._diagnostics import caveats, methods, probabilities
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
-from .._metrics.performance import Measured
+from .._metrics.performance import PerformanceEstimates
 from .._sensitivity.refits.tables import Variation
 from . import cells
 
@@ -64,7 +64,7 @@ def found(fit: Fit, variables: list[str]) -> Iterator[str]:
         yield f"The {estimate_noun(fit)} of {term} is {write(row['estimate'])}{limits}."
 
 
-def performance(measured: Measured) -> Iterator[str]:
+def performance(measured: PerformanceEstimates) -> Iterator[str]:
     def share(metric: str) -> str:
         return "{} ({} to {})".format(*map(_percent, measured.table.loc[metric]))
 

@@ -46,4 +46,4 @@ def _performance(fit: Fit, asked: Evaluation | bool) -> report_page.Performance 
             asked = evaluate(fit, Request(), warn=False)
         except ValueError as error:
             return str(error)
-    return report_page.Performance(asked._measured, asked.summary(digits=3), asked._caveats)
+    return report_page.Performance(asked._performance, asked.summary(digits=3), asked._caveats)

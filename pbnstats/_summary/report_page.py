@@ -19,7 +19,7 @@ from .._inference import coefficients
 from .._inference.estimates import intercept_names
 from .._learners.linear import LinearModel
 from .._metrics import plot as evaluation_plot
-from .._metrics.performance import Measured
+from .._metrics.performance import PerformanceEstimates
 from .._sensitivity.bounds import plot as bounds_plot
 from .._sensitivity.bounds import summary as bounds
 from .._sensitivity.bounds.tables import Ranges
@@ -60,7 +60,7 @@ _WIDE, _SMALL = (5.6, 3.9), (3.8, 2.9)
 
 
 class Performance(NamedTuple):
-    measured: Measured
+    measured: PerformanceEstimates
     summary: Summary
     caveats: tuple[Note, ...]
 

@@ -23,12 +23,12 @@ from ._inputs import (
     as_table,
     factor_columns,
     find_classes,
-    handed_over,
-    is_handed_over,
+    is_passed_through,
+    passed_through,
     weight_arguments,
     with_factors,
     without_factors,
-    without_note,
+    without_tag,
 )
 
 #: The columns that hold the weights, where they cannot be given as arrays.
@@ -46,7 +46,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     _factors: Sequence[int] = ()
     model: Any
     #: Whether that model reads `X` itself: as texts, or as a table.
-    _hands_over = False
+    _passes_through = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, sampling_weights: Any = None) -> Self:
         """Fit to the rows `X`.
@@ -55,10 +55,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         Give survey weights as `sampling_weights`, which are such whatever their values.
         """
         X = as_table(X)
-        self._hands_over = is_handed_over(X, self.model)
-        if self._hands_over:
+        self._passes_through = is_passed_through(X, self.model)
+        if self._passes_through:
             validate_data(self, X, y, skip_check_array=True)
-            rows, y = handed_over(X), column_or_1d(y, warn=True)
+            rows, y = passed_through(X), column_or_1d(y, warn=True)
         else:
             self._factors = factor_columns(X)
             numbers = without_factors(X, self._factors)
@@ -80,12 +80,12 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         called_positive = self._predict(X, "linear") >= 0
         positive_index = 1 if self.positive_ == self.classes_[1] else 0
         which = np.where(called_positive, positive_index, 1 - positive_index)
-        return without_note(self.classes_)[which]
+        return without_tag(self.classes_)[which]
 
     def predict_proba(self, X: Any) -> Array:
         """Return a column of probabilities for each of ``classes_``."""
-        chance = self._predict(X, "prob")[:, None]
-        return np.where(self.classes_ == self.positive_, chance, 1 - chance)
+        probability = self._predict(X, "prob")[:, None]
+        return np.where(self.classes_ == self.positive_, probability, 1 - probability)
 
     def _fit(self, rows: pd.DataFrame, y: Array, arguments: dict[str, Any]) -> Results:
         function = type(self)._function  # through the class, or it would be bound to self
@@ -105,8 +105,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _predict(self, X: Any, which: str) -> Array:
         check_is_fitted(self, "results_")
         X = as_table(X)
-        if self._hands_over:
-            rows = handed_over(X)
+        if self._passes_through:
+            rows = passed_through(X)
         else:
             numbers = without_factors(X, self._factors)
             rows = self._rows(validate_data(self, numbers, reset=False, **_NUMBERS), X)

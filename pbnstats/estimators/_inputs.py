@@ -33,7 +33,7 @@ def as_table(X: Any) -> Any:
     return as_frame(X) if is_table(X) else X
 
 
-def is_handed_over(X: Any, model: Any) -> bool:
+def is_passed_through(X: Any, model: Any) -> bool:
     """Return whether `X` is texts or a table that `model` reads itself, and so checks itself."""
     texts = as_texts(X)
     if not hasattr(model, "fit") or isinstance(model, type):
@@ -45,7 +45,7 @@ def is_handed_over(X: Any, model: Any) -> bool:
     return takes.table or takes.text or has_prose
 
 
-def handed_over(X: Any) -> pd.DataFrame:
+def passed_through(X: Any) -> pd.DataFrame:
     """Return such texts or such a table as a frame."""
     rows = pd.DataFrame(X) if getattr(X, "ndim", 1) == 2 else as_objects(X).to_frame(TEXT)
     return rows.reset_index(drop=True)
@@ -122,13 +122,13 @@ def find_classes(y: Array, positive: Any, unlabeled: Any = None) -> tuple[Array,
     return classes, positive
 
 
-def noted_positive(predicted: Array) -> Any:
+def tagged_positive(predicted: Array) -> Any:
     """Return the positive class that `find_classes` noted in these classes' type, or None."""
     notes = predicted.dtype.metadata
     return notes.get("positive") if notes else None
 
 
-def without_note(classes: Array) -> Array:
+def without_tag(classes: Array) -> Array:
     """Return the classes in their plain type."""
     return np.array(classes.tolist(), classes.dtype.str)
 

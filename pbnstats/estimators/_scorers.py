@@ -12,7 +12,7 @@ from .._frame.sample import Array
 from .._frame.tables import as_array
 from .._utils import options
 from ._classifiers import _Classifier
-from ._inputs import noted_positive
+from ._inputs import tagged_positive
 
 
 def pu_scorer(
@@ -85,20 +85,26 @@ class _Accuracy(_Scorer):
 
     def _score(self, method_caller: Any, estimator: Any, X: Any, y_true: Any, **more: Any) -> float:
         arguments = self._kwargs | more
-        members = list(_members(estimator))
+        classifiers = list(_own_classifiers(estimator))
         if arguments.get("unlabeled") is None:
-            marks = [member.unlabeled for member in members if hasattr(member, "unlabeled")]
-            arguments["unlabeled"] = _agreed(marks, "unlabeled")
+            unlabeled_values = [
+                classifier.unlabeled
+                for classifier in classifiers
+                if hasattr(classifier, "unlabeled")
+            ]
+            arguments["unlabeled"] = _common_value(unlabeled_values, "unlabeled")
         if arguments["pos_label"] is None:
             greatest = _greatest(as_array(y_true), arguments["unlabeled"])
-            own = [getattr(member, "positive_", member.positive) for member in members]
-            arguments["pos_label"] = _agreed(
+            own = [
+                getattr(classifier, "positive_", classifier.positive) for classifier in classifiers
+            ]
+            arguments["pos_label"] = _common_value(
                 [greatest if p is None else p for p in own], "positive"
             )
         return self._score_func(y_true, estimator.predict(X), **arguments)
 
 
-def _members(model: Any) -> Iterator[Any]:
+def _own_classifiers(model: Any) -> Iterator[Any]:
     """Yield the classifiers of this package that are inside a model, however deep.
 
     They are found among its parameters, since an ensemble's fitted copies know only a recoded y.
@@ -108,12 +114,12 @@ def _members(model: Any) -> Iterator[Any]:
         yield model
     elif isinstance(model, list | tuple):
         for part in model:
-            yield from _members(part)
+            yield from _own_classifiers(part)
     elif hasattr(model, "get_params") and not isinstance(model, type):
-        yield from _members(list(model.get_params(deep=False).values()))
+        yield from _own_classifiers(list(model.get_params(deep=False).values()))
 
 
-def _agreed(values: list[Any], name: str) -> Any:
+def _common_value(values: list[Any], name: str) -> Any:
     """Return the one value that the members have for an argument; None if there is no member."""
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 1:
@@ -166,7 +172,7 @@ def _read(y_true: Any, y_pred: Any, positive: Any, unlabeled: Any) -> tuple[Arra
     y = as_array(y_true).ravel()
     predicted = np.asarray(y_pred).ravel()
     if positive is None:
-        positive = noted_positive(predicted)
+        positive = tagged_positive(predicted)
     if positive is None:
         positive = _greatest(y, unlabeled)
     labelled = y == positive
