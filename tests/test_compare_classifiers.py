@@ -98,9 +98,9 @@ def test_rows_that_a_model_cannot_score_are_dropped_for_all():
     models = fitted(LogisticRegression(), GaussianNB())
     found = pb.compare(models, test=test)
     assert found.table.equals(pb.compare(models, test=test.dropna()).table)
-    assert dict(found.summary()._facts)["Rows dropped"] == "8"
+    assert dict(found.summary()._summary_rows)["Rows dropped"] == "8"
     trees = fitted(*(HistGradientBoostingClassifier(max_iter=n) for n in (2, 4)))
-    assert dict(pb.compare(trees, test=test).summary()._facts)["Rows dropped"] == "1"
+    assert dict(pb.compare(trees, test=test).summary()._summary_rows)["Rows dropped"] == "1"
 
 
 def test_classes_that_are_codes_are_matched_with_a_note():

@@ -404,12 +404,13 @@ def test_a_pseudo_likelihood_has_no_aic_or_ratio_test():
         res.compare_lr_test(res.update(". ~ x1"))
 
 
-def test_figures_on_test_rows_say_that_they_are_unweighted():
+def test_test_rows_without_the_weights_of_the_fit_get_a_note():
     rows = weighted(simulate())
     res = pb.pn(FORMULA, rows, prior=0.5, sampling_weights="w")
-    compared = pb.compare({"a": res, "b": res.update(". ~ x1")}, test=rows)
-    assert "test rows count equally" in "".join(compared.summary().notes)
-    assert "test rows count equally" in repr(res.pu_metrics(rows, prior=0.1))
+    fits = {"a": res, "b": res.update(". ~ x1")}
+    for test, is_noted in (rows, False), (rows.drop(columns="w"), True):
+        assert ("count equally" in "".join(pb.compare(fits, test=test).summary().notes)) == is_noted
+        assert ("count equally" in repr(res.pu_metrics(test, prior=0.1))) == is_noted
 
 
 def test_a_classifier_that_takes_no_weights_is_refused():

@@ -102,3 +102,18 @@ def test_disagreements_count_by_their_weight_at_a_prior(fits):
     # Thirty slight disagreements do not make up for there being only four that matter.
     test = pd.concat([rows(1, 40, 4), rows(0, 4000, 15, 15)])
     assert 1 / 16 < pb.compare(fits, test=test, prior=0.5).pairwise.loc[0, "p.value"] < 1 / 8
+
+
+@pytest.mark.parametrize(("n_each", "tolerance"), [(5, 1e-9), (10, 0.01)])  # exact, and pooled
+def test_disagreements_count_by_their_sampling_weights(n_each, tolerance):
+    train = pd.concat([rows(1, 30, 5, 5), rows(0, 30, 5, 5)]).assign(w=1.0)
+    fits = {name: pb.pn(f"y ~ {name}", train, sampling_weights="w", n_boot=0) for name in "ab"}
+    test = pd.concat([rows(1, 60, n_each + 4, n_each - 4), rows(0, 60)], ignore_index=True)
+    test["w"] = np.random.default_rng(0).lognormal(size=len(test))
+    terms = (test["w"] * (test["a"] - test["b"]) / 6 / test["w"].sum()).to_numpy()
+    sums = np.zeros(1)
+    for term in terms[terms != 0]:
+        sums = np.append(sums + term, sums - term)
+    expected = terms.sum(), (np.abs(sums) >= abs(terms.sum()) - 1e-12).mean()
+    found = pb.compare(fits, test=test).pairwise.loc[0, ["difference", "p.value"]]
+    close(found, expected, atol=tolerance)

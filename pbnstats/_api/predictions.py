@@ -18,11 +18,10 @@ from .._inference import estimates
 from .._inference.estimates import withholding
 from .._inference.hypotheses import quantile
 from .._methods.margins import MarginsPbN
-from .._metrics.metrics import PUEstimates, pu_estimates
 from .._nuisance.balance import row_weights
 from .._optimize.losses import Loss
 from .._summary.noted import noted
-from .._utils.options import choice, is_single, number
+from .._utils.options import choice
 from .fit import Fit
 
 #: By the sum of 1 if the boundary rejects a row, and 2 if the gate does.
@@ -166,23 +165,6 @@ def sigma(fit: Fit) -> pd.Series | None:
     frame = fit.rows("their σ")
     assert fit.sigma is not None
     return pd.Series(fit.sigma[0, frame.as_given].copy(), frame.index, name="sigma")
-
-
-def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -> PUEstimates:
-    prior = number("prior", fit.prior if prior is None else prior, 0, 1)
-    single = is_single(sampling) if sampling else fit.method.single_sample
-    test = fit.encoder.as_rows(test, "test")
-    truth = fit.encoder.truth(test)
-    score = _scores(fit, test)[1].min(axis=0) - fit.rule.cut
-    positives = score[(truth == 1) & ~np.isnan(score)]
-    unlabeled = score[(truth == 0) & ~np.isnan(score)]
-    if not (len(positives) and len(unlabeled)):
-        raise ValueError(
-            f"test needs positives and unlabeled rows; it has {len(positives)} and "
-            f"{len(unlabeled)}."
-        )
-    population = np.append(positives, unlabeled) if single else unlabeled
-    return pu_estimates(positives, population, prior)
 
 
 def on_scale(loss: Loss, which: str, gate_score: Array | float, boundary: Array) -> Array:

@@ -729,7 +729,7 @@ class Results:
     ) -> pd.Series:
         """Estimate the error, recall, precision and AUC without any known negatives.
 
-        `evaluate` gives these and more, with intervals and weights.
+        `evaluate` gives these and more, with intervals. Both use the weights of the test rows.
 
         Parameters
         ----------
@@ -757,11 +757,7 @@ class Results:
         >>> fit.pu_metrics(held_out).round(1).to_dict()
         {'error': 0.1, 'recall': 0.9, 'precision': 0.9, 'auc': 1.0}
         """
-        found = predictions.pu_metrics(self._fit, test, prior, sampling)
-        cuts = list(fit_notes.out_of_range(found))
-        warn_of(cuts)
-        unweighted = fit_notes.unweighted_test(self._fit, self._fit.encoder.as_rows(test, "test"))
-        return noted(pd.Series(found.measures), [*cuts, *unweighted])
+        return evaluation.pu_metrics(self._fit, test, prior, sampling)
 
     # Refits.
 

@@ -151,7 +151,10 @@ def compare(args: argparse.Namespace) -> None:
     given = _given(args, COMPARE_OPTIONS)
     if args.test is not None:
         fits = {path: _load(path, args.trusted) for path in args.files}
-        _, test = _rows_for(fits.values(), args.test, args, labelled=True)
+        extras: dict[str, list[Any]] = {}
+        for res in fits.values():
+            extras |= _test_extras(res._fit, {})
+        _, test = _rows_for(fits.values(), args.test, args, labelled=True, extras=extras)
         found = compare_methods(fits, test=test, **given)
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")

@@ -16,16 +16,15 @@ from .._diagnostics.note import (
 )
 from .._formula.names import caller_names
 from .._frame.tables import is_table
-from .._metrics.metrics import METRICS
 from .._utils import options
 from .comparison import Comparison
-from .fitted import compare_fits
-from .labelled import LabelledRows, check_fitted
+from .fitted import COMPARED_METRICS, compare_fits
+from .labelled import TestRows, check_fitted
 from .pairwise import FRIEDMAN, MIN_DATA_SETS, MIN_TRIALS, TESTS, Criteria, ResultKey
 from .scores import check_enough_trials, compare_data_sets, compare_scores, read_scores
 from .study import compare_outcomes, describe_study, problems, run_trials
 from .study_data import DataArguments, frame_settings, generator_settings
-from .study_methods import assign_labels
+from .study_methods import assign_labels, set_arguments
 from .study_metrics import check_probabilities, read_metrics
 from .study_trial import StudyPlan
 
@@ -60,7 +59,8 @@ def compare(
         scikit-learn classifiers.
     test : DataFrame or (X, y), optional
         For fits: labelled rows that none of them was fitted to, with negatives of every kind. If
-        all are classifiers, a frame's label is the one column that none reads, or "label".
+        all are classifiers, a frame's label is the one column that none reads, or "label". As in
+        `Results.evaluate`, the rows have weights and clusters if they have a fit's columns.
     by : str, optional
         For scores: a column of settings. Each is compared on its own, and all share one table.
         For "friedman" it names the data sets, and each one's rows are averaged.
@@ -74,7 +74,8 @@ def compare(
     lower_is_better : bool
         For scores: true of an error rate or a loss.
     prior : float, optional
-        For fits: give the accuracy at this share of positives, not at that of `test`.
+        For fits: give the accuracy at this share of positives. By default the prior that all the
+        models have; or, if they differ or one has none, the share in `test`.
     positive : optional
         For classifiers: the positive class. By default that of any fit, or else ``classes_[1]``.
     negatives : bool
@@ -113,7 +114,7 @@ def compare(
     if isinstance(test, str):
         raise TypeError(f"test= takes labelled rows. To choose a test, write method={test!r}.")
     method = options.choice("method", method, [*TESTS, FRIEDMAN])
-    metric = options.choice("metric", metric, METRICS)
+    metric = options.choice("metric", metric, COMPARED_METRICS)
 
     entries = scores.values() if isinstance(scores, Mapping) else ()
     are_models = any(isinstance(entry, Results) or hasattr(entry, "predict") for entry in entries)
@@ -129,7 +130,7 @@ def compare(
         negatives = options.flag("negatives", negatives)
         for name, fit in scores.items():
             check_fitted(name, fit)
-        rows = LabelledRows.read(scores, test, positive)
+        rows = TestRows.read(scores, test, positive)
         return compare_fits(scores, rows, prior, negatives, metric, criteria)
 
     options.only_for("fitted models", prior=prior, negatives=negatives, metric=metric != "accuracy")
@@ -191,7 +192,8 @@ def study(
         `positive`, `prior` and `groups` unless it sets them; a function from the training frame to
         a fit, which gets any of those, ``unlabeled``, ``negatives`` or the generator's ``split``
         that it has a parameter for; or a scikit-learn classifier, which is fitted to the formula's
-        columns.
+        columns. Columns that a method has as ``weights`` or ``sampling_weights`` weight the test
+        rows, for all the methods.
     data : DataFrame, function, or dict of either
         Rows with true labels, and every kind of negative; or a function of ``rng`` that returns
         ``(train, test)`` or a `datasets.Split`. Frames in a dict are data sets, across which the
@@ -202,8 +204,8 @@ def study(
         As in `pbn`. A dot leaves out `kind` and `groups`.
     prior : float or list of float, optional
         The share of positives that methods are told, that unlabeled rows are drawn at, and that
-        metrics are weighted to. By default that of the data. For frames, a list gives a setting
-        for each.
+        metrics are weighted to. By default that of the data; but metrics are weighted to a prior
+        that all the methods set. For frames, a list gives a setting for each.
     kind : str
         For biased negatives from a frame: the column that holds each negative's kind.
     seen : list or dict, optional
@@ -217,7 +219,8 @@ def study(
         For frames: the number of "positive", "negative" and "unlabeled" training rows; by default
         as many as can be had. A list gives a setting for each.
     groups : str or array, optional
-        For frames: clusters, none of which has both training and test rows.
+        For frames: clusters, none of which has both training and test rows. By default any column
+        that a method sets as its own ``groups``.
     test_size : float
         For frames: the share of the positives, and of each kind, held out in a trial.
     n_trials : int
@@ -280,7 +283,9 @@ def study(
         )
 
     # 2. Find the settings, and the labels that each method gets in them.
-    given = DataArguments(formula, positive, prior, kind, seen, sizes, groups)
+    given = DataArguments(
+        formula, positive, prior, kind, seen, sizes, groups, set_arguments(methods)
+    )
     assigned = None
     if named and all(map(is_table, named.values())):
         assigned = assign_labels(methods, labels)
@@ -301,9 +306,10 @@ def study(
     comparison = compare_outcomes(plan, outcomes, method, criteria)
     study_warnings = list(problems(outcomes, n_trials))
     warn_of(study_warnings)
+    is_weighted = any(each.is_weighted for trials in outcomes.values() for each in trials)
     return replace(
         comparison,
-        _description=description,
+        _description=replace(description, is_weighted=is_weighted),
         _notes=(*study_warnings, *comparison._notes),
         _interrupted=min(map(len, outcomes.values())) < n_trials,
     )

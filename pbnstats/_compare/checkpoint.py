@@ -23,7 +23,7 @@ from .study_data import Setting, SettingKey
 from .study_trial import StudyPlan, Task, TrialOutcome, trial_rng
 
 _KIND = "pbnstats study checkpoint"
-_FORMAT = f"{_KIND} 2"
+_FORMAT = f"{_KIND} 3"
 #: The code in these folders is taken not to change, and is known by its name.
 _LIBRARIES = (
     sysconfig.get_path("stdlib"),
@@ -93,6 +93,7 @@ class Checkpoint:
             "task": task,
             "ratio": outcome.test_ratio,
             "dropped": outcome.n_dropped,
+            "weighted": outcome.is_weighted,
             "unlabeled": outcome.looks_unlabeled,
             "scores": [outcome.scores[name] for name in self._methods],
             "warnings": [outcome.warnings.get(name) for name in self._methods],
@@ -122,6 +123,7 @@ class Checkpoint:
             warnings={name: message for name, message in messages if message},
             test_ratio=record["ratio"],
             n_dropped=record["dropped"],
+            is_weighted=record["weighted"],
             looks_unlabeled=record["unlabeled"],
         )
         if record["rows"] is not None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,16 @@ from .._diagnostics.note import (
 )
 from .._frame.arrays import LABEL
 from .._frame.labels import Labels
-from .._frame.sample import Array
+from .._frame.sampling_design import DESIGN_ARGUMENTS, SamplingDesign
 from .._frame.tables import as_array, as_column, as_frame, column, is_table
+from .._metrics.labelled_rows import LabelledRows, fit_output
 from .._metrics.metrics import ClassifierOutput
+from .._metrics.weights import EvaluationWeights
 from .._utils.options import listing
 from .classifiers import classifier_output, own_fitted
 
+#: The arguments that give weights. Clusters change no estimate, but only its standard error.
+WEIGHT_ARGUMENTS = ("weights", "sampling_weights")
 _AS_A_PAIR = "Give the inputs and the labels apart, as test=(X, y)."
 #: Classes whose greater one can be taken for the positive, whatever the test rows call that.
 _CODES = ([0, 1], [-1, 1])
@@ -31,33 +35,105 @@ def has_labels(res: Results) -> bool:
     return len(res._fit.method.roles) > 1
 
 
-def predict(res: Results, test: pd.DataFrame, truth: Array | None) -> ClassifierOutput:
-    """Apply a fit, having checked that it means by "positive" what any `truth` does."""
-    if truth is not None and has_labels(res):
-        own_truth = res._fit.encoder.truth(test)
-        if not np.array_equal(own_truth, truth, equal_nan=True):
+def check_labels(res: Results, test: pd.DataFrame, labelled: LabelledRows) -> None:
+    """Refuse a fit that reads other classes from the test rows than `labelled` has."""
+    if has_labels(res):
+        own = LabelledRows.read(res._fit.encoder, test)
+        if not all(map(np.array_equal, own, labelled)):
             raise ValueError(
                 "The fits disagree on which test rows are positive. Give them all the same label "
                 "and the same positive=."
             )
-    score = res.predict(test, "linear").to_numpy()
-    probability = res._fit.settings.loss.probability(score)
-    return ClassifierOutput(score, probability, score >= res._fit.rule.cut)
+
+
+def apply_fit(res: Results, test: pd.DataFrame) -> ClassifierOutput:
+    """Return a fit's output for each row. The score is NaN for a row that `evaluate` would drop."""
+    fit = res._fit
+    sample = fit.encoder.read_sample(test, "test", fit.spec.arguments)
+    scores = np.full(len(sample.table), np.nan)
+    scores[sample.used] = fit.scores(sample.inputs, sample.row_index).min(axis=0)
+    return fit_output(fit, scores)
+
+
+def shared_design(
+    table: pd.DataFrame,
+    by_model: Iterable[Mapping[str, Any]],
+    only: Collection[str] = tuple(DESIGN_ARGUMENTS),
+) -> SamplingDesign:
+    """Return the weights and clusters of a table, from the columns that any model's arguments name.
+
+    They describe how the rows were sampled, so they hold for all the models. `only` has the
+    arguments to look for.
+    """
+    columns: dict[str, pd.Series] = {}
+    for arguments in by_model:
+        found = SamplingDesign.found(table, {name: arguments.get(name) for name in only})
+        for name, values in found.columns.items():
+            first = columns.setdefault(name, values)
+            if first.name != values.name:
+                raise ValueError(
+                    f"The models disagree on {name}: one has the column {first.name!r} and another "
+                    f"{values.name!r}, but all are scored on the same test rows. Give them the "
+                    "same column, or leave only the right one in the test rows."
+                )
+    weight_columns = [columns[name].name for name in WEIGHT_ARGUMENTS if name in columns]
+    if len(set(weight_columns)) < len(weight_columns):
+        raise ValueError(
+            f"The models take the column {weight_columns[0]!r} both as weights (frequencies) and "
+            "as sampling_weights. Give it to all of them as the same one."
+        )
+    return SamplingDesign(len(table), columns)
+
+
+def shared_prior(priors: Iterable[float | None]) -> float | None:
+    """Return the prior that every model has; None if they differ, or if one has none."""
+    distinct = set(priors)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+class SharedRows(NamedTuple):
+    """The test rows that every model can score: their weights, and each model's output."""
+
+    weights: EvaluationWeights
+    outputs: dict[Hashable, ClassifierOutput]
+    n_dropped: int
+
+    @classmethod
+    def of(
+        cls,
+        labelled: LabelledRows,
+        design: SamplingDesign,
+        outputs: Mapping[Hashable, ClassifierOutput],
+        prior: float | None,
+    ) -> Self:
+        """`design` and `outputs` are for every row of the test table."""
+        used = np.all([design.is_usable, *(~np.isnan(each.score) for each in outputs.values())], 0)
+        rows, weights = labelled.weighted(used, design[used], prior)
+        if min(weights.sizes) < 2:
+            n_positive, n_negative = weights.sizes
+            raise ValueError(
+                "The test rows need at least 2 complete positives and 2 negatives; they have "
+                f"{n_positive} and {n_negative}."
+            )
+        positions = np.flatnonzero(used)[rows]
+        shared = {name: output[positions] for name, output in outputs.items()}
+        return cls(weights, shared, design.n_rows - len(np.unique(rows)))
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class TestRows:
     """`given` is the argument `test`: a table, or a pair of inputs and labels."""
 
     given: Any
     #: Without the label: as given in a pair, and otherwise a frame.
     inputs: Any
     labels: Labels
-    #: 1, 0, or NaN where the label is missing.
-    truth: Array
+    labelled: LabelledRows
+    #: The columns among which to look for weights and clusters.
+    table: pd.DataFrame
 
     @classmethod
-    def read(cls, fits: Mapping[Hashable, Any], test: Any, positive: Any) -> LabelledRows:
+    def read(cls, fits: Mapping[Hashable, Any], test: Any, positive: Any) -> TestRows:
         """Read the labels as the first fit of this package does, or else by the classifiers'."""
         ours = [res for res in fits.values() if isinstance(res, Results)]
         first = next(filter(has_labels, ours), None)
@@ -76,7 +152,7 @@ class LabelledRows:
             rows = encoder.as_rows(test, "test")
             label = rows.columns.map(str).isin(list(encoder.terms.label_aliases))
             inputs = test[0] if is_pair else rows.loc[:, ~label]
-            return cls(test, inputs, encoder.labels, encoder.truth(rows))
+            return cls(test, inputs, encoder.labels, LabelledRows.read(encoder, rows), rows)
 
         models = [model for model in fits.values() if not isinstance(model, Results)]
         if is_pair:
@@ -92,25 +168,25 @@ class LabelledRows:
         return cls._of_labels(test, inputs, label, positive)
 
     @classmethod
-    def _of_labels(cls, given: Any, inputs: Any, label: pd.Series, positive: Any) -> LabelledRows:
+    def _of_labels(cls, given: Any, inputs: Any, label: pd.Series, positive: Any) -> TestRows:
         labels = Labels.find(label.dropna(), positive)
-        return cls(given, inputs, labels, np.where(label.isna(), np.nan, labels.is_positive(label)))
-
-    def rows_for(self, res: Results) -> pd.DataFrame:
-        """Return the rows as a fit of this package takes them."""
-        encoder = res._fit.encoder
-        by_formula = encoder.layout is None and isinstance(self.given, tuple)
-        return encoder.as_rows(self.inputs if by_formula else self.given, "test")
+        labelled = LabelledRows.of_labels(np.where(label.isna(), np.nan, labels.is_positive(label)))
+        table = as_frame(inputs) if is_table(inputs) else pd.DataFrame(index=label.index)
+        return cls(given, inputs, labels, labelled, table)
 
     def of_fit(self, res: Results) -> ClassifierOutput:
-        if res._fit.encoder.layout is not None or not isinstance(self.given, tuple):
-            return predict(res, self.rows_for(res), self.truth)
-        if has_labels(res) and res._fit.encoder.labels != self.labels:
+        """Return a fit's output, having checked that its positive class is that of the rows."""
+        encoder = res._fit.encoder
+        if encoder.layout is not None or not isinstance(self.given, tuple):
+            rows = encoder.as_rows(self.given, "test")
+            check_labels(res, rows, self.labelled)
+            return apply_fit(res, rows)
+        if has_labels(res) and encoder.labels != self.labels:
             raise ValueError(
                 "The fits disagree with y, or with each other, on the two classes. Give them all "
                 "the same label and the same positive=."
             )
-        return predict(res, self.rows_for(res), None)
+        return apply_fit(res, self.inputs)
 
     def of_classifier(self, name: Hashable, model: Any) -> tuple[ClassifierOutput, list[Note]]:
         """Return a fitted classifier's verdicts, and a note on anything that had to be assumed."""
@@ -126,7 +202,7 @@ class LabelledRows:
             positive = classes[1]
             text = f"The class {positive!r} of {name!r} is taken to be {self.labels.positive!r}."
             notes.append(Note("positive-class-assumed", text))
-        every_row = np.ones(len(self.truth), dtype=bool)
+        every_row = np.ones(len(self.table), dtype=bool)
         try:
             return classifier_output(model, x, every_row, positive), notes
         except ValueError:

@@ -26,6 +26,10 @@ _TOO_FEW_FOR_NORMAL = 10
 _EXACT_INTERVAL = 500
 #: The most that single precision moves two equal gaps apart, as a fraction of the scores.
 _SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
+#: The sign-flip test is exact up to this many sums. Beyond, it keeps the largest steps, and pools
+#: the others; either part then has about `_MAX_POOLED` sums at most.
+_MAX_SUMS = 2**18
+_MAX_POOLED = 255
 
 
 class Difference(NamedTuple):
@@ -177,19 +181,17 @@ def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
     )
 
 
-def sign_test(
-    gap: float, counts: Sequence[int], steps: Sequence[float], alpha: float
-) -> tuple[float, float]:
+def sign_test(gap: float, counts: Array, steps: Array, alpha: float) -> tuple[float, float]:
     """Test `gap`, a sum in which `counts[i]` terms are `steps[i]` or its negative, against zero.
 
-    Return the exact p value, and the largest gap that would not be significant. With steps of one
-    size, this is the exact form of McNemar's test.
+    Return the p value of the sign-flip test, and the largest gap that would not be significant.
+    With steps of one size, this is the exact form of McNemar's test.
     """
     from scipy.stats import binom
 
     sums = np.zeros(1)
     probabilities = np.ones(1)
-    for count, step in zip(counts, steps, strict=True):
+    for count, step in _distinct_steps(counts, steps):
         n_up = np.arange(count + 1)
         sums = np.add.outer(sums, (2 * n_up - count) * step).ravel()
         probabilities = np.outer(probabilities, binom.pmf(n_up, count, 0.5)).ravel()
@@ -197,8 +199,25 @@ def sign_test(
     sizes = np.abs(sums[order])
     at_least = np.cumsum(probabilities[order])
     at_least /= at_least[-1]
-    p = at_least[sizes >= abs(gap) - ROUNDING][-1]
+    p = at_least[sizes >= abs(gap) - ROUNDING].max(initial=0.0)
     return float(p), float(sizes[at_least >= alpha][0])
+
+
+def _distinct_steps(counts: Array, steps: Array) -> list[tuple[int, float]]:
+    """Return each size of step with its count, the largest first.
+
+    If the sums are too many to enumerate, equal steps of the same variance replace the smallest.
+    """
+    relative = (steps / steps.max(initial=0.0)).round(12)
+    _, first, which = np.unique(-relative, return_index=True, return_inverse=True)
+    counts, steps = np.bincount(which, counts), steps[first]
+    log_sums = np.cumsum(np.log(counts + 1))
+    if (log_sums > np.log(_MAX_SUMS)).any():
+        exact = log_sums <= np.log(_MAX_POOLED + 1)
+        n_pooled = min(counts[~exact].sum(), _MAX_POOLED)
+        pooled = np.sqrt(counts[~exact] @ steps[~exact] ** 2 / n_pooled)
+        counts, steps = np.append(counts[exact], n_pooled), np.append(steps[exact], pooled)
+    return [(round(count), step) for count, step in zip(counts, steps, strict=True)]
 
 
 def _nonzero_differences(a: Array, b: Array) -> Array:

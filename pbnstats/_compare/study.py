@@ -44,7 +44,7 @@ def describe_study(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> S
     return StudyDescription(
         metrics={name: replace(metric, function=None) for name, metric in plan.metrics.items()},
         labels=plan.labels,
-        priors={setting_key: setting.prior for setting_key, setting in settings.items()},
+        priors={setting_key: plan.prior(setting) for setting_key, setting in settings.items()},
         sizes=sizes,
         by_clusters=any(setting.groups for setting in settings.values()),
     )
@@ -239,7 +239,8 @@ def _notes_on_trials(
 
     most_dropped = max(outcome.n_dropped for outcome in trials)
     if most_dropped:
+        why = "missing values" + " or a weight of 0" * any(each.is_weighted for each in trials)
         yield Note(
             "test-rows-dropped",
-            f"Test rows with missing values were dropped: at most {most_dropped} in a trial.",
+            f"Test rows with {why} were dropped: at most {most_dropped} in a trial.",
         )

@@ -22,6 +22,7 @@ from .._frame.sampling_design import reserved
 from .._frame.tables import as_frame, column, per_row
 from .._utils import options
 from ..datasets import Split
+from .labelled import WEIGHT_ARGUMENTS, shared_design
 
 #: The keys of the argument `sizes`.
 SIZES = ("positive", "negative", "unlabeled")
@@ -65,6 +66,8 @@ class Population:
     strata: Array
     #: Numbers from 0 of the rows that stay on one side of the split.
     clusters: Array
+    #: The product of any frequency and sampling weights that the methods set.
+    weights: Array
     #: The positions of the columns that the label is made of.
     label_columns: tuple[int, ...]
     test_size: float
@@ -85,6 +88,13 @@ class Population:
             n_held_out = int(self.test_size * len(clusters) + rng.random())
             held_out[clusters[:n_held_out]] = True
         return held_out[self.clusters]
+
+    def share_of_rows(self, prior: float) -> float:
+        """Return the share of positive rows at which their expected share of weight is `prior`."""
+        is_positive = self.strata == POSITIVES
+        positives = prior / self.weights[is_positive].mean()
+        negatives = (1 - prior) / self.weights[~is_positive].mean()
+        return float(positives / (positives + negatives))
 
     def without_labels(self, positions: Array) -> pd.DataFrame:
         """Return these rows, each with the label of one and the same negative."""
@@ -124,14 +134,15 @@ class TrialSampler:
             return TrialData(rows[observable], rows[held_out], int(observable.sum()))
 
         # 1. Shuffle the rest. No setting changes the stream, so they all share these orders.
-        prior = float(is_positive.mean()) if self.prior is None else self.prior
+        prior = self.prior or float(np.average(is_positive, weights=population.weights))
         positives = rng.permutation(np.flatnonzero(is_positive & ~held_out))
         negatives = rng.permutation(np.flatnonzero(~is_positive & ~held_out))
         mixing = rng.random(len(rows))
 
         # 2. U comes first: were the seen kinds taken out before, it would have too few of them.
-        n_unlabeled = self._n_unlabeled(len(positives), len(negatives), prior)
-        n_hidden = round(prior * n_unlabeled)
+        share_of_rows = population.share_of_rows(prior)
+        n_unlabeled = self._n_unlabeled(len(positives), len(negatives), share_of_rows)
+        n_hidden = round(share_of_rows * n_unlabeled)
         purpose = f"{n_unlabeled} unlabeled rows at a prior of {prior:.3g}"
         hidden = _first(positives[::-1], n_hidden, "positives", purpose)
         others = _first(negatives[::-1], n_unlabeled - n_hidden, "negatives", purpose)
@@ -155,12 +166,13 @@ class TrialSampler:
         parts = {name: rows.iloc[np.sort(positions)] for name, positions in drawn.items()}
         if n_unlabeled:
             parts["U"] = population.without_labels(unlabeled[np.argsort(mixing[unlabeled])])
+        seen_share = np.average(is_seen[~is_positive], weights=population.weights[~is_positive])
         return TrialData(
             train=pd.concat([parts[name] for name in ("P", "bN") if name in parts]),
             test=rows[held_out],
             n_pool=int((observable if self.labels == {"pbn"} else ~held_out).sum()),
             prior=prior,
-            rho=(1 - prior) * float(is_seen[~is_positive].mean()),
+            rho=(1 - prior) * float(seen_share),
             parts=parts,
         )
 
@@ -217,6 +229,8 @@ class DataArguments:
     seen: Any
     sizes: Any
     groups: Any
+    #: The arguments that each method sets.
+    of_methods: tuple[Mapping[str, Any], ...]
 
     def of(self, name: Hashable, data: Mapping[Hashable, Any]) -> DataArguments:
         """Return one data set's own: a dict whose keys name data sets has a value for each."""
@@ -299,7 +313,7 @@ def _settings(
     test_size: float,
 ) -> Iterator[tuple[Hashable, Setting]]:
     """Yield each way to combine the kinds seen, the priors and the sizes, under its name."""
-    # 1. Read the clusters and the label.
+    # 1. Read the clusters, the weights and the label.
     formula = _bound(given.formula, names)
     needs_kinds = bool(labels & {"pbn", "pubn"})
     if given.kind is None and needs_kinds:
@@ -307,7 +321,12 @@ def _settings(
             "Name the column that tells the kinds of negatives apart, with kind=. For a study "
             "without biased negatives, give labels='pu' or 'pn'."
         )
-    data, groups, clusters = _clusters(data, given.groups)
+    groups = given.groups
+    if groups is None and "groups" in (named := shared_design(data, given.of_methods, ["groups"])):
+        groups = str(named.columns["groups"].name)
+    data, groups, clusters = _clusters(data, groups)
+    design = shared_design(data, given.of_methods, WEIGHT_ARGUMENTS)
+    weights = np.where(design.is_usable, design.total_weights, 0.0)
     kinds = None if given.kind is None else column(data, given.kind)
     terms = read_terms(formula, data, {}, [each for each in (given.kind, groups) if each])
     is_positive, two_values = _read_label(terms, data, given)
@@ -329,7 +348,7 @@ def _settings(
         data = data.loc[:, data.columns.map(str) != given.kind]
     label_columns = tuple(terms.label_aliases)
     positions = np.flatnonzero(data.columns.map(str).isin(label_columns))
-    population = Population(data, strata, clusters, tuple(positions.tolist()), test_size)
+    population = Population(data, strata, clusters, weights, tuple(positions.tolist()), test_size)
 
     choices = seen.items(), _priors(given.prior).items(), _sizes(given.sizes, labels).items()
     for (of_seen, kept), (of_prior, prior), (of_sizes, sizes) in itertools.product(*choices):

@@ -21,7 +21,7 @@ from .._frame.sample import by_size
 from .._learners.features import without_intercept
 from .._learners.scikit.fitting import seeded
 from .._learners.scikit.introspection import deciders
-from .._metrics.evaluation_set import takes_unlabeled
+from .._metrics.labelled_rows import takes_unlabeled
 from .._metrics.metrics import ClassifierOutput
 from .._utils import options
 from .classifiers import classifier_output, fitting_function, own_estimator
@@ -43,6 +43,17 @@ def open_parameters(function: Any) -> dict[str, inspect.Parameter]:
     already_set = getattr(function, "keywords", {})
     parameters = inspect.signature(function).parameters
     return {name: each for name, each in parameters.items() if name not in already_set}
+
+
+def set_arguments(methods: Mapping[Hashable, Any]) -> tuple[Mapping[str, Any], ...]:
+    """Return the arguments that each method sets, as a ``functools.partial`` or an estimator."""
+    arguments = []
+    for method in methods.values():
+        estimator = own_estimator(method) if hasattr(method, "fit") else None
+        arguments.append(
+            getattr(method, "keywords", {}) if estimator is None else estimator.get_params(False)
+        )
+    return tuple(arguments)
 
 
 def assign_labels(methods: Mapping[Hashable, Any], labels: Any) -> dict[Hashable, str]:

@@ -9,20 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._frame.sample import Array
-from .._metrics.metrics import METRICS, OF_SCORES, ClassifierOutput, ConfusionMatrix, measure
-from .._metrics.weights import ClassWeights
+from .._metrics.metrics import METRICS, ClassifierOutput
+from .._metrics.weights import EvaluationWeights
 from .._utils import options
 
-#: Each metric that is known by name, and whether lower is better.
-_NAMED = {
-    **METRICS,
-    **dict.fromkeys(["recall", "specificity", "precision", "f1"], False),
-    **{name: metric.direction < 0 for name, metric in OF_SCORES.items()},
-}
-#: Those that are the same at any prior, and those that need probabilities.
-_OF_EACH_CLASS = ("fnr", "fpr", "auc", "recall", "specificity")
-_OF_PROBABILITIES = ("brier", "log_loss")
 #: What a function is given, by the name of its second parameter; for any other, probabilities.
 _BY_PARAMETER = {
     **dict.fromkeys(["y_pred", "pred", "predicted", "called", "y2"], "called"),
@@ -44,36 +34,28 @@ class StudyMetric:
 
     @property
     def is_a_share(self) -> bool:
-        return self.known not in (None, "log_loss")
+        return self.known is not None and METRICS[self.known].maximum == 1
 
-    def title(self, name: Hashable, prior: str | None) -> str:
-        """Return what a summary calls it; `prior` is any that was given, in words."""
+    def title(self, name: Hashable, prior: str | None, has_weights: bool) -> str:
+        """Return what a summary calls the metric; `prior` is any that was given, in words."""
         words = str(name) if self.known else f"{name} of the {_IN_WORDS[self.takes]}"
-        if prior is not None and self.is_weighted:
-            return f"{words} at {prior}"
-        return f"{words}, unweighted" if prior is not None and not self.known else words
+        if self.is_weighted:
+            return words if prior is None else f"{words} at {prior}"
+        misses_weights = not self.known and (prior is not None or has_weights)
+        return f"{words}, unweighted" if misses_weights else words
 
-    def value(self, positive: Array, output: ClassifierOutput, prior: float | None) -> float:
-        """Return the score on rows of which some are `positive`, at their own share or a prior."""
-        if self.known in METRICS:
-            return measure(positive, output.called, output.score, prior)[self.known].value
-        share = float(positive.mean()) if prior is None else prior
-        class_weights = ClassWeights(
-            share * positive / positive.sum(), (1 - share) * ~positive / (~positive).sum()
-        )
-        if self.known in OF_SCORES:
-            return float(OF_SCORES[self.known].compute(output, class_weights).value)
+    def value(self, weights: EvaluationWeights, output: ClassifierOutput) -> float:
+        """Return the metric of one method's `output` on the test rows."""
         if self.known is not None:
-            cells = ConfusionMatrix(share, *(mass @ output.called for mass in class_weights))
-            # As in `evaluate`, the precision is 0 if nothing is called.
-            return float(np.nan_to_num(cells.measures()[self.known]))
+            return METRICS[self.known].estimate(weights, output)
 
         assert self.function is not None
-        weights = {}
-        if self.is_weighted and prior is not None:
-            weights["sample_weight"] = np.add(*class_weights) * len(positive)
-        said = getattr(output, self.takes).astype(int if self.takes == "called" else float)
-        value = self.function(positive.astype(int), said, **weights)
+        arguments = {}
+        are_equal = weights.stated_prior is None and not np.ptp(weights.total)
+        if self.is_weighted and not (are_equal and weights.counts.max() == 1):
+            arguments["sample_weight"] = weights.population() * weights.counts.sum()
+        predicted = getattr(output, self.takes).astype(int if self.takes == "called" else float)
+        value = self.function((weights.positive > 0).astype(int), predicted, **arguments)
         if np.ndim(value) or not np.isfinite(value):
             raise ValueError(f"A metric must return one finite number, not {value!r}.")
         return float(value)
@@ -105,9 +87,11 @@ def _name_of(metric: Any) -> str:
 
 
 def _of_name(name: Any) -> StudyMetric:
-    known = options.choice("metric", name, _NAMED)
-    takes = "probability" if known in _OF_PROBABILITIES else "score"
-    return StudyMetric(_NAMED[known], known, takes=takes, is_weighted=known not in _OF_EACH_CLASS)
+    known = options.choice("metric", name, METRICS)
+    metric = METRICS[known]
+    takes = "probability" if metric.needs_probabilities else "score"
+    is_weighted = metric.describes == "population"
+    return StudyMetric(metric.lower_is_better, known, takes=takes, is_weighted=is_weighted)
 
 
 def _of_function(

@@ -11,24 +11,30 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.fit_notes import unweighted_test
+from .._api.fit import Fit
 from .._formula.response import read_label
 from .._formula.terms import read_terms
 from .._frame.labels import Labels
 from .._frame.model_frame import read_truth
 from .._frame.sample import Array
-from .._metrics.evaluation_set import (
-    LabelEvidence,
+from .._metrics.labelled_rows import (
+    LabelledRows,
     label_evidence,
     pooled_evidence,
     takes_unlabeled,
 )
 from .._metrics.metrics import ClassifierOutput
 from .._utils.options import warn
-from .fitted import shared_rows
-from .labelled import predict
+from .labelled import (
+    WEIGHT_ARGUMENTS,
+    SharedRows,
+    apply_fit,
+    check_labels,
+    shared_design,
+    shared_prior,
+)
 from .study_data import Setting
-from .study_methods import WITH_NEGATIVES, MethodAdapter
+from .study_methods import WITH_NEGATIVES, MethodAdapter, set_arguments
 from .study_metrics import StudyMetric
 
 #: A unit of a study's work: the position of a setting, and the number of a trial.
@@ -56,6 +62,8 @@ class TrialOutcome:
     test_ratio: float = np.nan
     #: Test rows left out for a missing value.
     n_dropped: int = 0
+    #: Whether the test rows had frequency or sampling weights.
+    is_weighted: bool = False
     #: Whether the test rows that were scored as negatives look like a PU fit's unlabeled rows.
     looks_unlabeled: bool = False
     #: A hash of each row, in the first trials only.
@@ -93,60 +101,76 @@ class StudyPlan:
             outcome.errors = dict.fromkeys(self.methods, _describe(error)) | outcome.errors
         return outcome
 
+    def prior(self, setting: Setting) -> float | None:
+        """Return the prior that the metrics are weighted to: the setting's, or all the methods'."""
+        priors = (arguments.get("prior") for arguments in set_arguments(self.methods))
+        return setting.prior or shared_prior(p if isinstance(p, float) else None for p in priors)
+
     def _run(self, setting: Setting, trial: int, outcome: TrialOutcome) -> None:
         """Fill in `outcome` step by step, so that it keeps what came before a failure."""
+        # 1. Draw the rows, and read the test rows' labels.
         rng = trial_rng(self.seed, trial)
         draw = setting.draw(rng)
         terms = read_terms(setting.formula, draw.test, {}, list(filter(None, [setting.groups])))
         labels = Labels.find(read_label(terms, draw.test).dropna(), setting.positive)
-        truth = read_truth(terms, labels, draw.test)
+        labelled = LabelledRows.of_labels(read_truth(terms, labels, draw.test))
         outcome.test_ratio = len(draw.test) / max(draw.n_pool, 1)
         if trial < _HASHED_TRIALS and self.labels is None:
             rows = pd.concat([draw.train, draw.test])[list(terms.aliases)]
             outcome.row_hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
 
-        prior = setting.prior or draw.prior or float(np.nanmean(truth))
+        # 2. Fit each method, and apply it.
+        arguments = list(set_arguments(self.methods))
+        prior = setting.prior or draw.prior
+        if prior is None:
+            design = shared_design(draw.test, arguments, WEIGHT_ARGUMENTS)
+            prior = SharedRows.of(labelled, design, {}, None).weights.prior
         used = frozenset({*terms.aliases, *terms.label_aliases})
         adapter = MethodAdapter(setting, draw, prior, int(rng.integers(_SEED_LIMIT)), used)
-        output = {}
-        evidence: list[LabelEvidence] = []
+        outputs = {}
+        pu_fits = {}
         for name in self.methods:
             with outcome.recording(name):
-                output[name] = self._verdicts(name, adapter, truth, evidence)
+                outputs[name], fit = self._apply(name, adapter, labelled)
+                if fit is not None:
+                    arguments.append(fit.spec.arguments)
+                    if takes_unlabeled(fit.method) and self.labels is None:
+                        pu_fits[name] = fit
 
-        positive, shared = shared_rows(truth, output)
-        for name, own in shared.items():
+        # 3. Score all the methods on the same rows, with the same weights.
+        design = shared_design(draw.test, arguments, WEIGHT_ARGUMENTS)
+        shared = SharedRows.of(labelled, design, outputs, self.prior(setting))
+        for name, output in shared.outputs.items():
             with outcome.recording(name):
                 metrics = self.metrics.values()
-                outcome.scores[name] = [
-                    each.value(positive, own, setting.prior) for each in metrics
-                ]
-        outcome.n_dropped = len(truth) - len(positive)
+                outcome.scores[name] = [each.value(shared.weights, output) for each in metrics]
+        outcome.n_dropped = shared.n_dropped
+        outcome.is_weighted = bool(design.columns)
+        evidence = [
+            label_evidence(fit, shared.weights, shared.outputs[name].score)
+            for name, fit in pu_fits.items()
+        ]
         outcome.looks_unlabeled = pooled_evidence(evidence).unlabeled
 
-    def _verdicts(
-        self, name: Hashable, adapter: MethodAdapter, truth: Array, evidence: list[LabelEvidence]
-    ) -> ClassifierOutput:
-        """Fit and apply one method. Add any `evidence` on whether a generator's labels are true."""
+    def _apply(
+        self, name: Hashable, adapter: MethodAdapter, labelled: LabelledRows
+    ) -> tuple[ClassifierOutput, Fit | None]:
+        """Fit one method. Return its output on the test rows, and any fit of this package."""
         method = self.methods[name]
         labels = "pbn" if self.labels is None else self.labels[name]
         if hasattr(method, "fit"):
             with_probabilities = any(m.takes == "probability" for m in self.metrics.values())
-            return adapter.classify(method, labels, with_probabilities)
+            return adapter.classify(method, labels, with_probabilities), None
 
         res = adapter.fit(method, labels)
-        output = predict(res, adapter.draw.test, truth)
-        for note in unweighted_test(res._fit, adapter.draw.test):
-            warn(note.text)
-        if takes_unlabeled(res._fit.method):
-            if self.labels is None:
-                evidence.append(label_evidence(res._fit, truth, output.score))
-            elif labels in WITH_NEGATIVES and not res._fit.adaptation:
-                warn(
-                    "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
-                    f"give labels={{{name!r}: 'pu'}}."
-                )
-        return output
+        check_labels(res, adapter.draw.test, labelled)
+        has_negatives = self.labels is not None and labels in WITH_NEGATIVES
+        if has_negatives and takes_unlabeled(res._fit.method) and not res._fit.adaptation:
+            warn(
+                "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
+                f"give labels={{{name!r}: 'pu'}}."
+            )
+        return apply_fit(res, adapter.draw.test), res._fit
 
 
 def _describe(problem: object) -> str:

@@ -363,14 +363,20 @@ class StudyDescription:
     #: The size of each sample in the first trial, wherever more is done than to split the rows.
     sizes: Mapping[SettingKey, Mapping[str, int]]
     by_clusters: bool
+    #: Whether the test rows had frequency or sampling weights.
+    is_weighted: bool = False
 
     def summary_rows(self, results: ComparisonResults) -> Iterator[tuple[str, str]]:
         """Yield those on the part of the study that `results` has."""
         setting_keys = dict.fromkeys((key.data, key.setting) for key in results.all_tests)
         first, *others = {self.priors[key] for key in setting_keys}
         prior = "each setting's π" if others else None if first is None else f"π = {first:g}"
-        titles = (self.metrics[name].title(name, prior) for name in results.lower_is_better)
-        yield "Score", f"{'; '.join(titles)}, on the test rows"
+        titles = (
+            self.metrics[name].title(name, prior, self.is_weighted)
+            for name in results.lower_is_better
+        )
+        rows = "weighted test rows" if self.is_weighted else "test rows"
+        yield "Score", f"{'; '.join(titles)}, on the {rows}"
 
         sizes = [self.sizes[key] for key in setting_keys if key in self.sizes]
         if sizes and self.labels is not None:

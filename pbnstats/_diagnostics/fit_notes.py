@@ -8,16 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from .._api.fit import Fit
-from .._frame.sampling_design import SamplingDesign
 from .._inference import coefficients
 from .._inference.effective_clusters import FEW, TOO_FEW
 from .._inference.identifiability import few_overlapping
 from .._inference.regime import RegimeKind
 from .._learners.linear import LinearModel
-from .._metrics.metrics import PUEstimates
 from .._nuisance.best_bin import MARGIN
 from .._utils.options import listing
 from . import decision, likelihood, methods, probabilities, regimes, statistics
@@ -147,34 +143,6 @@ def unsupported(fit: Fit) -> Iterator[Note]:
             f"than about 5 of the {fit.sample_sizes.n_clusters} clusters, whose own noise cannot "
             "be told from the effect. Merge rare levels, choose a commoner reference level, or "
             "collect more clusters.",
-        )
-
-
-def unweighted_test(fit: Fit, test: pd.DataFrame) -> Iterator[Note]:
-    """Yield a note if rows that a fit is judged on have unequal sampling weights of their own."""
-    own = SamplingDesign.found(test, fit.spec.arguments).columns.get("sampling_weights")
-    if own is not None and own.nunique() > 1:
-        yield Note.caution(
-            "test-weights-unused",
-            f"The test rows count equally: their sampling weights, {own.name!r}, are not used. So "
-            "these figures describe the test sample, and not the population.",
-        )
-
-
-def out_of_range(found: PUEstimates) -> Iterator[Note]:
-    """Yield a note on estimates from positive and unlabeled rows that had to be cut back."""
-    values = " and ".join(f"{name} {value:.3g}" for name, value in found.cut.items())
-    if found.highest_prior is not None:
-        yield Note.warning(
-            "prior-contradicted",
-            f"The test rows contradict the prior of {found.prior:.3g}: it implies {values}, and "
-            f"they allow a prior of at most about {found.highest_prior:.2g}. The estimates are cut "
-            "back into range, and only the recall is right. Lower the prior, or check sampling=.",
-        )
-    elif values:
-        yield Note.caution(
-            "cut-to-range",
-            f"Cut back into range, from {values}: that is noise, or a prior that is too high.",
         )
 
 

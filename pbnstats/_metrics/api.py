@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
@@ -15,11 +16,22 @@ from .._summary.noted import noted
 from .._summary.summary import Summary
 from .._utils import options
 from . import summary as display
-from .evaluation_set import Request, evaluation_set
-from .performance import PerformanceEstimates, measure
+from .evaluation_set import Request, evaluation_set, score_test_rows
+from .labelled_rows import LabelledRows
+from .metrics import CRITICAL_Z, METRICS, THRESHOLD_METRICS, ClassifierOutput, ConfusionMatrix
+from .performance import (
+    ConfusionRegion,
+    PerformanceEstimates,
+    estimate_performance,
+    is_out_of_range,
+)
+from .weights import EvaluationWeights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+#: Shares of the population are rounded to this many decimals where it matters that one is 0.
+_DECIMALS = 14
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,7 +97,7 @@ class Evaluation:
 def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True) -> Evaluation:
     alpha = options.number("alpha", alpha, 0, 1)
     held_out = evaluation_set(fit, request)
-    performance = measure(held_out, alpha)
+    performance = estimate_performance(held_out.weights, held_out.output, alpha)
     problems = list(display.problems(held_out, performance))
     warn_of(problems if warn else ())
     caveats = *problems, *display.caveats(held_out), *display.metric_caveats(held_out, performance)
@@ -96,3 +108,62 @@ def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True)
     return Evaluation(
         table, confusion, performance, summary_rows, caveats, tuple(display.method_notes(held_out))
     )
+
+
+def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -> pd.Series:
+    """Return the error rate, recall, precision and AUC from positives and unlabeled rows."""
+    prior = options.number("prior", fit.prior if prior is None else prior, 0, 1)
+    table = fit.encoder.as_rows(test, "test")
+    labels = LabelledRows.of_labels(fit.encoder.truth(table))
+    request = Request(negatives=False, sampling=sampling)
+    held_out = score_test_rows(fit, table, labels, request, prior)
+    weights, output = held_out.weights, held_out.output
+    if not all(weights.sizes):
+        n_positive, n_unlabeled = weights.sizes
+        raise ValueError(
+            f"test needs positives and unlabeled rows; it has {n_positive} and {n_unlabeled}."
+        )
+    estimates = {"error": 1 - METRICS["accuracy"].estimate(weights, output)}
+    for name in "recall", "precision", "auc":
+        estimates[name] = METRICS[name].estimate(weights, output)
+    clipped = list(_clipping_notes(weights, output))
+    warn_of(clipped)
+    return noted(pd.Series(estimates), [*clipped, *held_out.design_notes])
+
+
+def _clipping_notes(weights: EvaluationWeights, output: ClassifierOutput) -> Iterator[Note]:
+    """Yield a note on the estimates of `pu_metrics` that were cut back into their range."""
+    prior = weights.prior
+    class_weights = weights.class_weights()
+    matrix = ConfusionMatrix.of(class_weights, output.called)
+    auc = METRICS["auc"].linearize(output, class_weights).value
+
+    # Each estimate that is out of range, with the highest prior at which it would not be.
+    excesses = {}
+    flagged = np.round(matrix.flagged, _DECIMALS) + 0
+    if matrix.false_positive < 0:
+        precision = matrix.true_positive / flagged if flagged else np.inf
+        excesses[f"precision {precision:.3g}"] = prior / precision
+    elif matrix.true_negative < 0:
+        fpr = THRESHOLD_METRICS["fpr"].of(matrix)
+        excesses[f"false-positive rate {fpr:.3g}"] = prior * (1 - flagged) / matrix.false_negative
+    if not 0 <= auc <= 1:
+        against_population = prior / 2 + (1 - prior) * auc
+        excesses[f"auc {auc:.3g}"] = 2 * min(against_population, 1 - against_population)
+    if not excesses:
+        return
+
+    values = " and ".join(excesses)
+    region = ConfusionRegion.of(weights, output.called, alpha=0.05)
+    if is_out_of_range(region, output, [METRICS["auc"]], CRITICAL_Z):
+        yield Note.warning(
+            "prior-contradicted",
+            f"The test rows contradict the prior of {prior:.3g}: it implies {values}, and they "
+            f"allow a prior of at most about {min(excesses.values()):.2g}. The estimates are cut "
+            "back into range, and only the recall is right. Lower the prior, or check sampling=.",
+        )
+    else:
+        yield Note.caution(
+            "cut-to-range",
+            f"Cut back into range, from {values}: that is noise, or a prior that is too high.",
+        )

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._formula.response import has_counts, read_label, read_table
+from .._diagnostics.note import Note
+from .._formula.response import has_counts
 from .._frame.model_frame import mostly_among
-from .._frame.sample import OTHER, POSITIVE, Array, shares
-from .._frame.sampling_design import SamplingDesign, read_probabilities
-from .._methods.base import SIGMA_FLOOR, UNLABELED, Method, odds_against
+from .._frame.sample import OTHER, POSITIVE, Array
+from .._methods.base import UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
 from .._model_selection.fingerprints import as_numbers
 from .._utils import options
 from .cross_validation import Fold, cross_validation
-from .metrics import CRITICAL_Z, ClassifierOutput, share_below
+from .labelled_rows import (
+    LabelEvidence,
+    LabelledRows,
+    fit_output,
+    label_evidence,
+    missing_weights,
+    stated_prior,
+    takes_unlabeled,
+)
+from .metrics import ClassifierOutput
 from .weights import EvaluationWeights, Others
 
 
@@ -52,29 +60,15 @@ class EvaluationSet:
     evidence: LabelEvidence | None = None
     n_failed: int = 0
     was_fitted: bool = False
-    lacks_sampling_weights: bool = False
+    design_notes: tuple[Note, ...] = ()
 
     @property
-    def scores(self) -> Array:
-        return np.concatenate([fold.scores for fold in self.folds])
-
-    def output(self, scores: Array) -> ClassifierOutput:
-        return ClassifierOutput(
-            scores, self.fit.settings.loss.probability(scores), scores >= self.fit.rule.cut
-        )
-
-
-class _Labelled(NamedTuple):
-    """Observations of a table: the row of each, their number, and their weights in P and in O."""
-
-    origins: Array
-    counts: Array
-    positive: Array
-    other: Array
+    def output(self) -> ClassifierOutput:
+        return fit_output(self.fit, np.concatenate([fold.scores for fold in self.folds]))
 
 
 def evaluation_set(fit: Fit, request: Request) -> EvaluationSet:
-    prior = None if fit.method.prior is None else fit.prior
+    prior = stated_prior(fit)
     if request.prior is not None:
         prior = options.number("prior", request.prior, 0, 1)
     if request.test is not None:
@@ -145,77 +139,47 @@ def _subset_fold(fold: Fold, kept: Array) -> Fold:
 
 
 def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> EvaluationSet:
-    encoder = fit.encoder
-    table = encoder.as_rows(request.test, "test")
-    index, complete, inputs = encoder.read(table, "test")
-    origins, times, positive, other = _labelled(fit, table)
+    table = fit.encoder.as_rows(request.test, "test")
+    has_confidences = len(fit.method.roles) == 1 and not has_counts(fit.encoder.terms)
+    read = LabelledRows.read_confidences if has_confidences else LabelledRows.read
+    held_out = score_test_rows(fit, table, read(fit.encoder, table), request, prior)
+    remedy = "Supply more, or leave them out to cross-validate."
+    _require_both_samples(held_out.weights, "The test rows", remedy)
+    return replace(held_out, was_fitted=_was_fitted(fit, held_out.inputs))
 
-    # 1. Read the weights and clusters, and drop the rows that lack anything.
-    design = SamplingDesign.found(table, fit.spec.arguments, vars(request))
-    counts = times * design.freq_weights[origins]
-    given = design.sampling_weights
-    each = 1.0 if given is None else given[origins]
-    groups = design.columns.get("groups")
-    used = complete[origins] & ~np.isnan(positive) & (counts * each > 0)
-    if groups is not None:
-        used &= groups.notna().to_numpy()[origins]
-    n_dropped = len(table) - len(np.unique(origins[used]))
-    mass = (counts * each)[used]
-    mass /= mass.max(initial=0.0)
-    rows = (np.cumsum(complete) - 1)[origins[used]]
-    scores = fit.scores(inputs, index[complete]).min(axis=0)[rows]
-    clusters = None if groups is None else pd.factorize(groups.iloc[origins[used]])[0]
 
-    # 2. Decide what the others are.
-    others, evidence = _others(fit, request, prior, positive[used], scores)
-    weights = EvaluationWeights(
-        mass * positive[used], mass * other[used], counts[used], clusters, others, prior
-    )
-    _require_both_samples(
-        weights, "The test rows", "Supply more, or leave them out to cross-validate."
-    )
+def score_test_rows(
+    fit: Fit, table: pd.DataFrame, labels: LabelledRows, request: Request, prior: float | None
+) -> EvaluationSet:
+    """Score the rows of a table that have a label, every input, and a weight above 0."""
+    sample = fit.encoder.read_sample(table, "test", fit.spec.arguments, vars(request))
+    rows, weights = labels.weighted(sample.used, sample.design, prior)
+    scores = fit.scores(sample.inputs, sample.row_index).min(axis=0)[rows]
+    others, evidence = _others(fit, request, weights, scores)
+    readable = np.ones(len(sample.inputs), bool)
     return EvaluationSet(
         fit=fit,
-        weights=weights,
-        folds=[Fold(fit, rows, weights.counts, inputs[rows], scores, np.ones(len(inputs), bool))],
-        inputs=inputs,
+        weights=replace(weights, others=others),
+        folds=[Fold(fit, rows, weights.counts, sample.inputs[rows], scores, readable)],
+        inputs=sample.inputs,
         is_cross_validated=False,
-        n_dropped=n_dropped,
+        n_dropped=len(table) - len(np.unique(rows)),
         evidence=evidence,
-        was_fitted=_was_fitted(fit, inputs),
-        lacks_sampling_weights=given is None and fit.sample_sizes.weighting is not None,
+        design_notes=tuple(missing_weights(fit, sample.design)),
     )
-
-
-def _labelled(fit: Fit, table: pd.DataFrame) -> _Labelled:
-    """Read labels, counts, or the confidences of positives. A missing one gives NaN."""
-    terms = fit.encoder.terms
-    each_row = np.arange(len(table)), np.ones(len(table))
-    if has_counts(terms):
-        counts = read_table(terms, table)
-        origins, side = np.nonzero(counts > 0)
-        is_positive = 1.0 * (1 - side == fit.encoder.labels.positive)
-        return _Labelled(origins, counts[origins, side], is_positive, 1 - is_positive)
-    if len(fit.method.roles) == 1:
-        remedy = "Give each positive's confidence, or label the test rows 1 and 0."
-        chances = read_probabilities(read_label(terms, table), remedy).to_numpy()
-        if (chances % 1 > 0).any():
-            odds = odds_against(np.maximum(chances, SIGMA_FLOOR), 1)
-            return _Labelled(*each_row, np.where(np.isnan(chances), np.nan, 1.0), odds)
-    truth = fit.encoder.truth(table)
-    return _Labelled(*each_row, truth, 1 - truth)
 
 
 def _others(
-    fit: Fit, request: Request, prior: float | None, truth: Array, scores: Array
+    fit: Fit, request: Request, weights: EvaluationWeights, scores: Array
 ) -> tuple[Others, LabelEvidence | None]:
+    prior = weights.stated_prior
     evidence = None
     if request.negatives is not None:
         negatives = options.flag("negatives", request.negatives)
     elif request.sampling is not None:
         negatives = False
     elif takes_unlabeled(fit.method):
-        evidence = label_evidence(fit, truth, scores, prior)
+        evidence = label_evidence(fit, weights, scores, prior)
         negatives = evidence.negatives
     else:
         negatives = True
@@ -245,71 +209,3 @@ def _was_fitted(fit: Fit, inputs: Array) -> bool:
         return False
     fitted = fit.frame.inputs
     return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_among(inputs, fitted)
-
-
-class LabelEvidence(NamedTuple):
-    """What the test rows are taken to be. If neither is true, they could be either."""
-
-    negatives: bool
-    unlabeled: bool
-
-
-def takes_unlabeled(method: Method | type[Method]) -> bool:
-    """Return whether the label's other value marks unlabeled rows."""
-    return UNLABELED in method.roles[: OTHER + 1]
-
-
-def label_evidence(
-    fit: Fit, truth: Array, score: Array, prior: float | None = None
-) -> LabelEvidence:
-    """Judge the test rows by the `score` that a PU fit gives them, at any other `prior`."""
-    assert fit.prior is not None
-    positives = score[(truth == 1) & ~np.isnan(score)]
-    others = score[(truth == 0) & ~np.isnan(score)]
-    if min(len(positives), len(others)) < 2:
-        return LabelEvidence(negatives=False, unlabeled=False)
-
-    # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
-    gone = fit.sample_sizes.labelled_share if fit.method.single_sample else 0.0
-    own_hidden, hidden = (
-        max(share - gone, 0.0) / (1 - gone) for share in (fit.prior, prior or fit.prior)
-    )
-
-    auc, error = _mean(1 - share_below(others, positives), np.ones(len(others)))
-    if fit.frame is None:  # all that is known is the most that unlabeled rows could give
-        negatives = auc - (1 - hidden / 2) > CRITICAL_Z * error
-        return LabelEvidence(negatives, unlabeled=not negatives)
-    rows = fit.frame.sample.role == OTHER
-    own_scores = fit.fitted_scores(rows).min(axis=0)
-    weights = fit.frame.sample.total_weights[rows]
-    own_auc, own_error = _mean(1 - share_below(own_scores, positives), weights)
-    # Each hidden positive takes an equal part of that towards one half.
-    stretch = (1 - hidden) / (1 - own_hidden)
-    own_auc, own_error = 0.5 + stretch * (own_auc - 0.5), stretch * own_error
-
-    # If they were negatives, mixing in the hidden positives would give the fit's own rows.
-    above_unlabeled = auc - own_auc
-    below_negatives = own_auc - (hidden / 2 + (1 - hidden) * auc)
-    if above_unlabeled > CRITICAL_Z * np.hypot(error, own_error):
-        return LabelEvidence(negatives=above_unlabeled > below_negatives, unlabeled=False)
-    variance = ((1 - hidden) * error) ** 2 + own_error**2 + hidden**2 / (12 * len(positives))
-    return LabelEvidence(
-        negatives=False, unlabeled=below_negatives > CRITICAL_Z * np.sqrt(variance)
-    )
-
-
-def pooled_evidence(evidence: Sequence[LabelEvidence]) -> LabelEvidence:
-    """Return what several fits say together.
-
-    A fit that has learnt its own rows by heart can take negatives for unlabeled rows, but not the
-    reverse, so one fit that finds negatives decides.
-    """
-    negatives = any(each.negatives for each in evidence)
-    return LabelEvidence(negatives, not negatives and any(each.unlabeled for each in evidence))
-
-
-def _mean(values: Array, weights: Array) -> tuple[float, float]:
-    """Return a weighted mean and its standard error."""
-    share = shares(weights)
-    mean = float(share @ values)
-    return mean, float(np.linalg.norm(share * (values - mean)))

@@ -25,7 +25,8 @@ from .._utils import options
 from .._utils.progress import progress_bar
 from . import summary as display
 from .evaluation_set import EvaluationSet, Request, evaluation_set
-from .metrics import WITH_INFLUENCE, Metric
+from .labelled_rows import fit_output
+from .metrics import METRICS, THRESHOLD_METRICS, Metric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,6 +36,7 @@ _SHARED_CREDIT = Note(
     "This is what the fit relies on, not what causes the outcome. Correlated variables share the "
     "credit, and the intervals hold the fit fixed.",
 )
+_METRIC_NAMES = [*(name for name in METRICS if name not in THRESHOLD_METRICS), "accuracy"]
 _NEEDED_FOR = "importance()"
 
 
@@ -94,7 +96,7 @@ class Importance:
 def permutation_importance(
     fit: Fit, request: Request, metric: str, n_repeats: int, alpha: float, rng: Any
 ) -> Importance:
-    chosen = WITH_INFLUENCE[options.choice("metric", metric, WITH_INFLUENCE)]
+    chosen = METRICS[options.choice("metric", metric, _METRIC_NAMES)]
     n_repeats = options.whole("n_repeats", n_repeats, 2)
     alpha = options.number("alpha", alpha, 0, 1)
     seed = options.seed(rng)
@@ -105,7 +107,7 @@ def permutation_importance(
     warn_of(problems)
     table = _importance_table(held_out, chosen, n_repeats, alpha, seed, request.progress)
     caveats = *problems, *display.caveats(held_out)
-    heading = f"{'loss' if chosen.direction > 0 else 'rise'} in {chosen.title}"
+    heading = f"{'rise' if chosen.lower_is_better else 'loss'} in {chosen.title}"
     summary_rows = *display.summary_rows(held_out), ("Shuffles", f"{n_repeats} of each variable")
     return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)
 
@@ -125,8 +127,9 @@ def _importance_table(
     rows = np.concatenate([fold.rows for fold in held_out.folds])
     rng = np.random.default_rng(seed)
     donors = np.array([np.concatenate([*_donors(held_out, rows, rng)]) for _ in range(n_repeats)])
-    baseline, baseline_influence = metric.measure(weights, held_out.output(held_out.scores))
+    baseline, baseline_influence = metric.with_influence(weights, held_out.output)
 
+    direction = -1 if metric.lower_is_better else 1
     results = {}
     for name in progress_bar(variables, len(variables), "Variables", progress):
         values = variables[name].values(held_out.inputs).iloc[rows]
@@ -134,8 +137,10 @@ def _importance_table(
         shuffled = (
             _shuffled_scores(held_out, fold_variables, values.iloc[each]) for each in donors
         )
-        measured = [metric.measure(weights, held_out.output(scores)) for scores in shuffled]
-        drops = metric.direction * (baseline - np.array([value for value, _ in measured]))
+        measured = [
+            metric.with_influence(weights, fit_output(held_out.fit, scores)) for scores in shuffled
+        ]
+        drops = direction * (baseline - np.array([value for value, _ in measured]))
         shuffled_influence = np.array([influence for _, influence in measured])
 
         # A row moves the estimate as itself, and through the rows that were given its value.

@@ -12,13 +12,14 @@ from .._diagnostics.note import Note
 from .._frame.sample import Array
 from .._summary.captions import caption_figure
 from .._summary.plots import BLUE, GREY, ORANGE, four_axes
-from .metrics import ConfusionMatrix
+from .metrics import THRESHOLD_METRICS, ConfusionMatrix
 from .performance import PerformanceEstimates
 
 #: Calibration is drawn on logarithmic axes if the prior is under this.
 _RARE = 0.1
 #: The lift starts at the share that this many of the others make up. Before that it is noise.
 _MIN_FLAGGED = 5
+_FPR, _RECALL, _PRECISION = (THRESHOLD_METRICS[name] for name in ("fpr", "recall", "precision"))
 
 
 def draw(
@@ -36,8 +37,7 @@ def draw(
 
 def _roc(performance: PerformanceEstimates, ax: Axes) -> None:
     def point(cells: ConfusionMatrix) -> tuple[Array, Array]:
-        measures = cells.measures()
-        return 1 - measures["specificity"], measures["recall"]
+        return _FPR.of(cells), _RECALL.of(cells)
 
     false, true = point(performance.curve)
     ax.plot(np.append(0, false), np.append(0, true), color=BLUE)
@@ -50,12 +50,11 @@ def _roc(performance: PerformanceEstimates, ax: Axes) -> None:
 
 
 def _precision_recall(performance: PerformanceEstimates, ax: Axes) -> None:
-    curve, own = performance.curve.measures(), performance.cells.measures()
-    reached = curve["recall"] > 0
-    recall, precision = curve["recall"][reached], curve["precision"][reached]
+    recall, precision = _RECALL.of(performance.curve), _PRECISION.of(performance.curve)
+    recall, precision = recall[recall > 0], precision[recall > 0]
     ax.step(np.append(0, recall), np.append(precision[0], precision), color=BLUE, where="pre")
-    ax.axhline(float(performance.cells.prior), ls=":", color=GREY, label="chance")
-    _mark(ax, own["recall"], own["precision"])
+    ax.axhline(performance.prior, ls=":", color=GREY, label="chance")
+    _mark(ax, _RECALL.of(performance.cells), _PRECISION.of(performance.cells))
     title = _title(performance, "Precision and recall: average", "average_precision")
     ax.set(xlabel="Recall", ylabel="Precision", ylim=(-0.03, 1.03), title=title)
     ax.legend()
@@ -64,10 +63,8 @@ def _precision_recall(performance: PerformanceEstimates, ax: Axes) -> None:
 def _calibration(performance: PerformanceEstimates, ax: Axes) -> None:
     predicted, observed, low, high = performance.calibration
     ends = 0.0, 1.0
-    if performance.cells.prior < _RARE:
-        least = max(
-            min(predicted.min(), observed[observed > 0].min()), performance.cells.prior / 100
-        )
+    if performance.prior < _RARE:
+        least = max(min(predicted.min(), observed[observed > 0].min()), performance.prior / 100)
         ends = float(least / 2), min(2 * max(predicted.max(), high.max()), 1.2)
         ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
         predicted, observed = np.maximum(predicted, ends[0]), np.maximum(observed, ends[0])
@@ -82,14 +79,14 @@ def _calibration(performance: PerformanceEstimates, ax: Axes) -> None:
 
 def _lift(performance: PerformanceEstimates, ax: Axes) -> None:
     def point(cells: ConfusionMatrix) -> tuple[Array, Array]:
-        return cells.flagged, cells.measures()["precision"] / cells.prior
+        return cells.flagged, _PRECISION.of(cells) / performance.prior
 
     share, lift = point(performance.curve)
     steady = share >= min(_MIN_FLAGGED / performance.n_others, 0.5)
     ax.plot(share[steady], lift[steady], color=BLUE)
     ax.axhline(1, ls=":", color=GREY, label="chance")
     _mark(ax, *point(performance.cells))
-    if performance.cells.prior < _RARE:
+    if performance.prior < _RARE:
         ax.set_xscale("log")
     ax.set(
         xlabel="Share of the population flagged", ylabel="Precision over the prior", title="Lift"

@@ -103,11 +103,7 @@ def caveats(held_out: EvaluationSet) -> Iterator[Note]:
         )
     elif BIASED_NEGATIVES in fit.method.roles:
         yield Note.caution("biased-negatives", _biased_negatives_caveat(held_out))
-    if held_out.lacks_sampling_weights:
-        yield Note.caution(
-            "test-unweighted",
-            "The fit has sampling weights and the test rows have none, so they count equally.",
-        )
+    yield from held_out.design_notes
     if held_out.n_failed:
         yield Note.caution(
             "refits-not-converged",

@@ -1,8 +1,11 @@
-"""The rows that a classifier is judged on, and how they stand for a population's two classes.
+"""`EvaluationWeights`: how scored rows stand for a population's classes, and their sampling noise.
 
 Every design gives two samples: P, of positives, and O, of the others. A share h of O is positive:
 none of known negatives, and some of unlabeled rows. So the negatives are (O - h P) / (1 - h), and
-any measure is a function of two masses per row, of which the second can be below zero.
+any metric is a function of two class weights per row, of which the second can be below zero.
+
+Standard errors come from linearisation: a row's *influence* is its term in the first-order
+expansion of an estimate.
 """
 
 from __future__ import annotations
@@ -16,12 +19,12 @@ import numpy as np
 from .._frame.sample import Array, Sample, shares
 from .._sensitivity.bounds.rates import Share
 
-#: What the others are: negatives; a sample of the population; or the rest of one sample of it.
+#: What O is: negatives; a sample of the population; or the rest of one sample of it.
 Others: TypeAlias = Literal["negatives", "case-control", "single"]
 
 
 class ClassWeights(NamedTuple):
-    """Each row's part in the population's positives, and in its negatives. They add up to 1."""
+    """Each row's weight as a positive, and as a negative, of the population. They add up to 1."""
 
     positive: Array
     negative: Array
@@ -29,26 +32,34 @@ class ClassWeights(NamedTuple):
 
 @dataclass(frozen=True)
 class EvaluationWeights:
-    """Each array is (rows,)."""
+    """The labels, weights, clusters and prior that a metric is computed with.
 
-    #: Each row's weight in P, and in O. A positive with a confidence has both.
+    Each array is (rows,).
+    """
+
+    #: Each row's total weight in P, and in O. A positive with a confidence has both.
     positive: Array
     other: Array
     #: The number of observations that share that weight, and any cluster numbers from 0.
     counts: Array
     clusters: Array | None
     others: Others
-    #: None if it is the share of the weight that is in P.
+    #: None if the prior is the `labelled_share`.
     stated_prior: float | None
 
     @cached_property
+    def total(self) -> Array:
+        return self.positive + self.other
+
+    @cached_property
     def labelled_share(self) -> float:
+        """The share of the total weight that is in P."""
         return float(self.positive.sum() / (self.positive.sum() + self.other.sum()))
 
     @cached_property
     def sizes(self) -> tuple[int, int]:
         """The number of observations in P, and in O."""
-        return int(self.counts[self.positive > 0].sum()), int(self.counts[self.other > 0].sum())
+        return int(self.size_of(self.positive)), int(self.size_of(self.other))
 
     @property
     def n_clusters(self) -> int | None:
@@ -60,11 +71,15 @@ class EvaluationWeights:
 
     @property
     def needs_share(self) -> bool:
-        """Whether the `labelled_share` enters the estimates, and so its noise their errors."""
+        """Whether the `labelled_share` enters the estimates, and so their standard errors."""
         return self.stated_prior is None or self.others == "single"
 
+    def size_of(self, sample: Array) -> float:
+        """Return the number of observations that have a positive weight in `sample`."""
+        return float(self.counts @ (sample > 0))
+
     def mixture(self, labelled_share: Array | float) -> tuple[Array | float, Array | float]:
-        """Return π and h, if that share of the weight were in P."""
+        """Return the prior π and the share h of positives in O, at a given `labelled_share`."""
         prior = labelled_share if self.stated_prior is None else self.stated_prior
         if self.others == "single":
             return prior, (prior - labelled_share) / (1 - labelled_share)
@@ -73,7 +88,7 @@ class EvaluationWeights:
     def class_weights(
         self, positive: Array | None = None, other: Array | None = None, share: float | None = None
     ) -> ClassWeights:
-        """Return the masses, with any of these in place of the jury's own."""
+        """Return the class weights. An argument replaces P, O or the `labelled_share`."""
         of_positives = shares(self.positive if positive is None else positive)
         of_others = shares(self.other if other is None else other)
         prior, hidden = self.mixture(self.labelled_share if share is None else share)
@@ -84,37 +99,35 @@ class EvaluationWeights:
         """Return the weights under which the rows stand for the whole population."""
         return np.maximum(np.add(*self.class_weights()), 0)
 
-    # Sampling noise. An influence is each row's part in the error of an estimate.
-
     def influence(self, gradient: ClassWeights, by_share: float = 0.0) -> Array:
-        """Return that on a measure with these derivatives in the masses and `labelled_share`."""
+        """Return each row's influence on a metric.
+
+        `gradient` has the metric's derivatives in the class weights, and `by_share` its derivative
+        in the `labelled_share`.
+        """
         prior, hidden = self.mixture(self.labelled_share)
         in_others = (1 - prior) / (1 - hidden) * gradient.negative
         in_positives = prior * gradient.positive - hidden * in_others
-        own = self.mean_influence(self.positive, in_positives) + self.mean_influence(
-            self.other, in_others
+        return (
+            self.mean_influence(self.positive, in_positives)
+            + self.mean_influence(self.other, in_others)
+            + by_share * self.mean_influence(self.total, self.positive / self.total)
         )
-        return own + by_share * self.on_labelled_share()
 
-    def mean_influence(self, weights: Array, values: Array) -> Array:
-        """Return the influence on a weighted mean."""
-        share = shares(weights)
-        size = self.counts @ (weights > 0)
-        return share * (values - share @ values) * np.sqrt(size / (size - 1))
-
-    def on_labelled_share(self) -> Array:
-        total = self.positive + self.other
-        return self.mean_influence(total, self.positive / total)
+    def mean_influence(self, sample: Array, values: Array) -> Array:
+        """Return each row's influence on the mean of `values` under the weights `sample`."""
+        share = shares(sample)
+        return share * (values - share @ values) * _small_sample_factor(self.size_of(sample))
 
     def by_unit(self, influence: Array) -> Array:
-        """Return independent parts, whose squares add up to the variance."""
+        """Return a term for each row or cluster. Their squares add up to the variance."""
         if self.clusters is None:
             return influence / np.sqrt(self.counts)
         totals = np.bincount(self.clusters, influence)
-        return totals * np.sqrt(len(totals) / (len(totals) - 1))
+        return totals * _small_sample_factor(len(totals))
 
     def std_error(self, influence: Array) -> tuple[float, float]:
-        """Return a standard error, and degrees of freedom that are few if few units make it up."""
+        """Return a standard error, and degrees of freedom that are few if few units dominate it."""
         squares = self.by_unit(influence) ** 2
         variance = squares.sum()
         if not variance:
@@ -123,15 +136,16 @@ class EvaluationWeights:
         df = 2 / ((squares / variance) ** 2 / units).sum()
         return float(np.sqrt(variance)), float(min(df, units.sum() - 1))
 
-    def share(self, weights: Array, events: Array, alpha: float) -> Share:
-        """Return a weighted proportion, with the number of observations that it is worth."""
-        rows = np.zeros(len(weights), dtype=int)
-        sample = Sample(
-            rows[:, None],
-            rows,
-            self.counts,
-            self.clusters,
-            False,
-            sampling_weights=weights / self.counts,
+    def proportion(self, sample: Array, events: Array, alpha: float) -> Share:
+        """Return the share of `events` under the weights `sample`, with its effective size."""
+        rows = np.zeros(len(sample), dtype=int)
+        each = sample / self.counts
+        design = Sample(
+            rows[:, None], rows, self.counts, self.clusters, False, sampling_weights=each
         )
-        return Share.of(sample, weights > 0, 1.0 * events, alpha)
+        return Share.of(design, sample > 0, 1.0 * events, alpha)
+
+
+def _small_sample_factor(n_units: float) -> float:
+    """Return √(n / (n - 1)), which makes the variance of a mean unbiased; 1 for a single unit."""
+    return float(np.sqrt(n_units / (n_units - 1))) if n_units > 1 else 1.0

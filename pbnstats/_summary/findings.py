@@ -70,7 +70,7 @@ def performance(measured: PerformanceEstimates) -> Iterator[str]:
 
     flagged = float(measured.cells.flagged)
     yield (
-        f"In a population that is {_percent(measured.cells.prior)} positive, it calls "
+        f"In a population that is {_percent(measured.prior)} positive, it calls "
         f"{_percent(flagged)} positive, and so finds {share('recall')} of the positives."
     )
     if flagged:

@@ -10,6 +10,8 @@ from sklearn.metrics._scorer import _Scorer
 
 from .._frame.sample import Array
 from .._frame.tables import as_array
+from .._metrics.metrics import ConfusionMatrix, accuracy
+from .._metrics.weights import EvaluationWeights, Others
 from .._utils import options
 from ._classifiers import _Classifier
 from ._inputs import tagged_positive
@@ -144,11 +146,8 @@ def _pu_accuracy(
     is_unlabeled = ~labelled if unlabeled is None else y == unlabeled
     if not is_unlabeled.any():
         raise ValueError(f"No row to score is unlabeled (y = {unlabeled!r}). Use stratified folds.")
-    # In a single sample, the labelled positives are part of the population's sample too.
-    population = (is_unlabeled | labelled) if single else is_unlabeled
-    recall = _share(called, labelled, sample_weight)
-    # The error is π·FNR plus the share called positive that is not, P(called) - π·recall.
-    return 1 - prior + 2 * prior * recall - _share(called, population, sample_weight)
+    others: Others = "single" if single else "case-control"
+    return _accuracy(called, labelled, is_unlabeled, others, prior, sample_weight)
 
 
 def _weighted_accuracy(
@@ -162,9 +161,7 @@ def _weighted_accuracy(
 ) -> float:
     y, called, labelled = _read(y_true, y_pred, pos_label, unlabeled)
     negative = ~labelled & (y != unlabeled) if len(np.unique(y)) > 2 else ~labelled
-    recall = _share(called, labelled, sample_weight)
-    specificity = _share(~called, negative, sample_weight)
-    return prior * recall + (1 - prior) * specificity
+    return _accuracy(called, labelled, negative, "negatives", prior, sample_weight)
 
 
 def _read(y_true: Any, y_pred: Any, positive: Any, unlabeled: Any) -> tuple[Array, Array, Array]:
@@ -186,11 +183,17 @@ def _greatest(y: Array, unlabeled: Any) -> Any:
     return max((value for value in np.unique(y).tolist() if value != unlabeled), default=None)
 
 
-def _share(chosen: Array, among: Array, sample_weight: Any) -> float:
-    """Return the weighted share of the rows `among` that are `chosen`."""
-    weights = np.ones(len(among)) if sample_weight is None else as_array(sample_weight)
-    if weights.shape != among.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"sample_weight must be a number ≥ 0 for each of the {len(among)} rows.")
-    if not weights[among].any():
+def _accuracy(
+    called: Array, positive: Array, other: Array, others: Others, prior: float, sample_weight: Any
+) -> float:
+    """Return the accuracy at the prior, not clipped. `positive` and `other` mark the samples."""
+    n_rows = len(called)
+    given = np.ones(n_rows) if sample_weight is None else as_array(sample_weight)
+    if given.shape != (n_rows,) or not (np.isfinite(given) & (given >= 0)).all():
+        raise ValueError(f"sample_weight must be a number ≥ 0 for each of the {n_rows} rows.")
+    if not (given[positive].any() and given[other].any()):
         raise ValueError("A group of the rows to score has no weight. Use stratified folds.")
-    return float(np.average(chosen[among], weights=weights[among]))
+    total = given / given.max()
+    counts = np.ones(n_rows)  # they affect only standard errors
+    weights = EvaluationWeights(total * positive, total * other, counts, None, others, prior)
+    return float(accuracy(ConfusionMatrix.of(weights.class_weights(), called)))

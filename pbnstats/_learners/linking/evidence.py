@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
 
 from ..._diagnostics.note import (
     Affects,
     Note,
 )
-from ..._frame.sample import OTHER, POSITIVE, Array, shares
+from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from ..._io.record import Record
+from ..._metrics.metrics import METRICS, ClassifierOutput
+from ..._metrics.weights import EvaluationWeights, Others
 from ..._nuisance.best_bin import MARGIN
 from .folded import Folded
 
@@ -74,12 +77,21 @@ class Evidence:
     n_unlabeled: int
 
     @classmethod
-    def of(cls, folded: Folded, score: Array, prior: float, single: bool, estimated: bool) -> Self:
+    def of(
+        cls,
+        sample: Sample,
+        folded: Folded,
+        score: Array,
+        prior: float,
+        single: bool,
+        estimated: bool,
+    ) -> Self:
         """`score` is (places,). `estimated` says whether the prior came from these scores."""
         ranking = _Ranking(folded, score, single)
         other = None if estimated else _other_prior(ranking, folded, prior, single)
         n_positives, n_unlabeled = map(round, ranking.sizes)
-        return cls(*_accuracy(ranking, prior), other, prior, n_positives, n_unlabeled)
+        accuracy, std_error = _accuracy(sample, folded, score, prior, single)
+        return cls(accuracy, std_error, other, prior, n_positives, n_unlabeled)
 
     def problems(self) -> Iterator[Note]:
         if self.n_unlabeled < FEWEST_UNLABELED or self.n_positives < FEWEST_POSITIVES:
@@ -158,17 +170,29 @@ class _Ranking:
         return [self.above(lowest) for lowest in self._score[order[ends]]]
 
 
-def _accuracy(ranking: _Ranking, prior: float) -> tuple[float, float]:
-    """Return the estimate, and its standard error.
-
-    The errors are the positives missed, and the accepted rows that the positives do not explain.
-    """
-    recall, accepted, n_positives, n_unlabeled = ranking.above(0.0)
-    rest = 1 - ranking.labelled
-    false_alarms = rest * max(accepted - ranking.in_unlabeled(prior) * recall, 0)
-    variance = rest**2 * accepted * (1 - accepted) / n_unlabeled
-    variance += (2 * prior - ranking.labelled) ** 2 * recall * (1 - recall) / n_positives
-    return float(1 - prior * (1 - recall) - false_alarms), float(np.sqrt(variance))
+def _accuracy(
+    sample: Sample, folded: Folded, score: Array, prior: float, single: bool
+) -> tuple[float, float]:
+    """Return the out-of-fold accuracy as `evaluate` estimates it, and its standard error."""
+    row, unique_row, share = folded.unique_rows.parts
+    used = sample.role[row] <= OTHER
+    row, score, share = row[used], score[unique_row[used]], share[used]
+    role = sample.role[row]
+    total = share * sample.total_weights[row]
+    counts = share * sample.freq_weights[row]
+    clusters = None
+    if sample.clusters is None:
+        # Duplicate rows count once. The part of the inflation that is due to weights is left out.
+        by_weights = np.divide(sample.totals, sample.effective_sizes)[role]
+        counts = counts * by_weights / np.array(folded.inflation)[role]
+    else:
+        clusters = np.unique(sample.clusters[row], return_inverse=True)[1]
+    others: Others = "single" if single else "case-control"
+    positive, other = total * (role == POSITIVE), total * (role == OTHER)
+    weights = EvaluationWeights(positive, other, counts, clusters, others, prior)
+    output = ClassifierOutput(score, expit(score), score >= 0)
+    _, influence = METRICS["accuracy"].with_influence(weights, output)
+    return METRICS["accuracy"].estimate(weights, output), weights.std_error(influence)[0]
 
 
 def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) -> float | None:

@@ -47,7 +47,9 @@ class CalibratedModel(FittedModel):
         link, _ = folded.link(prior, single)
         score = link(folded.scores)
         unique_rows = folded.unique_rows
-        evidence = Evidence.of(folded, score, prior, single, task.method.prior_estimated)
+        evidence = Evidence.of(
+            task.sample, folded, score, prior, single, task.method.prior_estimated
+        )
         scorer = cls(
             folded.panels, link, unique_rows.seen(folded.keys, score), evidence, 0.0, progress
         )

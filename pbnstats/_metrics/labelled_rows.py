@@ -1,0 +1,179 @@
+"""Reading test rows: their labels, weights and clusters, and whether they hold true negatives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._diagnostics.note import Note
+from .._formula.response import has_counts, read_label, read_table
+from .._frame.model_frame import Encoder
+from .._frame.sample import OTHER, Array
+from .._frame.sampling_design import SamplingDesign, read_probabilities
+from .._methods.base import SIGMA_FLOOR, UNLABELED, Method, odds_against
+from .metrics import CRITICAL_Z, METRICS, ClassifierOutput
+from .weights import EvaluationWeights
+
+
+class LabelledRows(NamedTuple):
+    """The observations of a table that have a label. A row of counts gives one for each class."""
+
+    #: The row of the table that each comes from, and how many observations it stands for.
+    origins: Array
+    counts: Array
+    #: Its weight as a positive, and as one of the others.
+    positive: Array
+    other: Array
+
+    @classmethod
+    def of_labels(cls, truth: Array) -> Self:
+        """Take 1 for a positive, 0 for any other row, and NaN for a missing label."""
+        origins = np.flatnonzero(~np.isnan(truth))
+        return cls(origins, np.ones(len(origins)), truth[origins], 1 - truth[origins])
+
+    @classmethod
+    def read(cls, encoder: Encoder, table: pd.DataFrame) -> Self:
+        """Read the left side of a fit's formula, which gives labels or counts."""
+        if not has_counts(encoder.terms):
+            return cls.of_labels(encoder.truth(table))
+        counts = read_table(encoder.terms, table)
+        origins, side = np.nonzero(counts > 0)
+        is_positive = 1.0 * (1 - side == encoder.labels.positive)
+        return cls(origins, counts[origins, side], is_positive, 1 - is_positive)
+
+    @classmethod
+    def read_confidences(cls, encoder: Encoder, table: pd.DataFrame) -> Self:
+        """Read the confidences of positives; or labels, if every value is 0 or 1."""
+        remedy = "Give each positive's confidence, or label the test rows 1 and 0."
+        confidences = read_probabilities(read_label(encoder.terms, table), remedy).to_numpy()
+        if not (confidences % 1 > 0).any():
+            return cls.read(encoder, table)
+        origins = np.flatnonzero(~np.isnan(confidences))
+        odds = odds_against(np.maximum(confidences[origins], SIGMA_FLOOR), 1)
+        return cls(origins, np.ones(len(origins)), np.ones(len(origins)), odds)
+
+    def weighted(
+        self, used: Array, design: SamplingDesign, prior: float | None
+    ) -> tuple[Array, EvaluationWeights]:
+        """Return the position of each observation among the `used` rows, and the weights.
+
+        `used` marks rows of the table, and `design` is that of those rows. The weights take the
+        others to be negatives.
+        """
+        kept = used[self.origins]
+        rows = (np.cumsum(used) - 1)[self.origins[kept]]
+        design = design[rows]
+        counts = self.counts[kept] * design.freq_weights
+        total = self.counts[kept] * design.total_weights
+        total /= total.max(initial=0.0)
+        positive, other = total * self.positive[kept], total * self.other[kept]
+        return rows, EvaluationWeights(positive, other, counts, design.clusters, "negatives", prior)
+
+
+def fit_output(fit: Fit, scores: Array) -> ClassifierOutput:
+    """Return a fit's probabilities and classes, along with its final `scores`."""
+    return ClassifierOutput(scores, fit.settings.loss.probability(scores), scores >= fit.rule.cut)
+
+
+def stated_prior(fit: Fit) -> float | None:
+    """Return the prior that a fit was given or estimated; None if it took that of its rows."""
+    return None if fit.method.prior is None else fit.prior
+
+
+def missing_weights(fit: Fit, design: SamplingDesign) -> Iterator[Note]:
+    """Yield a note if a fit has sampling weights, and the `design` of its test rows has none."""
+    if fit.sample_sizes.weighting is not None and "sampling_weights" not in design:
+        yield Note.caution(
+            "test-unweighted",
+            "The fit has sampling weights and the test rows have none, so they count equally.",
+        )
+
+
+class LabelEvidence(NamedTuple):
+    """Whether scores show the other test rows to be negatives, or unlabeled. Both can be false."""
+
+    negatives: bool
+    unlabeled: bool
+
+
+def takes_unlabeled(method: Method | type[Method]) -> bool:
+    """Return whether a method takes the label's other value to mark unlabeled rows."""
+    return UNLABELED in method.roles[: OTHER + 1]
+
+
+def label_evidence(
+    fit: Fit, weights: EvaluationWeights, scores: Array, prior: float | None = None
+) -> LabelEvidence:
+    """Test whether the test rows that are not positive are negatives, from a PU fit's `scores`.
+
+    The label cannot tell. But unlabeled rows rank below the test positives as often as the fit's
+    own unlabeled rows do, and negatives do so more often. `prior` is any other than the fit's.
+    """
+    assert fit.prior is not None
+    if min(weights.sizes) < 2:
+        return LabelEvidence(negatives=False, unlabeled=False)
+
+    # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
+    gone = fit.sample_sizes.labelled_share if fit.method.single_sample else 0.0
+    own_hidden, hidden = (
+        max(share - gone, 0.0) / (1 - gone) for share in (fit.prior, prior or fit.prior)
+    )
+
+    auc, std_error = _auc_given_positives(weights, scores)
+    if fit.frame is None:  # all that is known is the most that unlabeled rows could give
+        negatives = auc - (1 - hidden / 2) > CRITICAL_Z * std_error
+        return LabelEvidence(negatives, unlabeled=not negatives)
+    own_auc, own_error = _auc_given_positives(*_with_training_others(fit, weights, scores))
+    # Each hidden positive takes an equal part of the AUC towards one half.
+    stretch = (1 - hidden) / (1 - own_hidden)
+    own_auc, own_error = 0.5 + stretch * (own_auc - 0.5), stretch * own_error
+
+    # If they were negatives, mixing in the hidden positives would give the fit's own rows.
+    above_unlabeled = auc - own_auc
+    below_negatives = own_auc - (hidden / 2 + (1 - hidden) * auc)
+    if above_unlabeled > CRITICAL_Z * np.hypot(std_error, own_error):
+        return LabelEvidence(negatives=above_unlabeled > below_negatives, unlabeled=False)
+    variance = ((1 - hidden) * std_error) ** 2 + own_error**2 + hidden**2 / (12 * weights.sizes[0])
+    return LabelEvidence(False, unlabeled=below_negatives > CRITICAL_Z * np.sqrt(variance))
+
+
+def pooled_evidence(evidence: Sequence[LabelEvidence]) -> LabelEvidence:
+    """Combine the evidence of several fits.
+
+    An overfitted model can take negatives for unlabeled rows, but not the reverse, so one fit that
+    finds negatives decides.
+    """
+    negatives = any(each.negatives for each in evidence)
+    return LabelEvidence(negatives, not negatives and any(each.unlabeled for each in evidence))
+
+
+def _with_training_others(
+    fit: Fit, weights: EvaluationWeights, scores: Array
+) -> tuple[EvaluationWeights, Array]:
+    """Return the weights and scores of the test positives beside the fit's unlabeled rows."""
+    sample = fit.rows("telling negatives from unlabeled rows").sample
+    rows = sample.role == OTHER
+    clusters = None
+    if sample.clusters is not None:  # the test rows are held fixed, so any cluster will do for them
+        clusters = np.append(np.zeros(len(scores), dtype=int), sample.clusters[rows])
+    together = EvaluationWeights(
+        positive=np.append(weights.positive, np.zeros(rows.sum())),
+        other=np.append(np.zeros(len(scores)), sample.total_weights[rows]),
+        counts=np.append(weights.counts, sample.freq_weights[rows]),
+        clusters=clusters,
+        others="negatives",
+        stated_prior=None,
+    )
+    return together, np.append(scores, fit.fitted_scores(rows).min(axis=0))
+
+
+def _auc_given_positives(weights: EvaluationWeights, scores: Array) -> tuple[float, float]:
+    """Return the AUC of P against O, and its standard error with P held fixed."""
+    output = ClassifierOutput(scores, np.full(len(scores), np.nan), scores >= 0)
+    auc, gradient = METRICS["auc"].linearize(output, weights.class_weights())
+    positives_above = (1 - weights.prior) * gradient.negative
+    return float(auc), weights.std_error(weights.mean_influence(weights.other, positives_above))[0]
