@@ -19,7 +19,7 @@ from .._frame.tables import is_table
 from .._utils import options
 from .comparison import Comparison
 from .fitted import COMPARED_METRICS, compare_fits
-from .labelled import TestRows, check_fitted
+from .models import TestRows, check_fitted
 from .pairwise import FRIEDMAN, MIN_DATA_SETS, MIN_TRIALS, TESTS, Criteria, ResultKey
 from .scores import check_enough_trials, compare_data_sets, compare_scores, read_scores
 from .study import compare_outcomes, describe_study, problems, run_trials

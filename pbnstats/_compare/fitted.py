@@ -23,9 +23,8 @@ from .._metrics.labelled_rows import (
 )
 from .._metrics.metrics import METRICS, ClassifierOutput, ConfusionMatrix, Metric, ThresholdMetric
 from .._metrics.weights import EvaluationWeights
-from .classifiers import own_fitted
 from .comparison import Comparison
-from .labelled import SharedRows, TestRows, shared_design, shared_prior
+from .models import SharedRows, TestRows, own_fitted, shared_design, shared_prior
 from .pairwise import ComparisonResults, Criteria, PairwiseTests, ResultKey, pairwise_tests
 from .significance import ROUNDING, Difference, combine, sign_test, t_test
 

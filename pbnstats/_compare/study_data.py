@@ -22,7 +22,7 @@ from .._frame.sampling_design import reserved
 from .._frame.tables import as_frame, column, per_row
 from .._utils import options
 from ..datasets import Split
-from .labelled import WEIGHT_ARGUMENTS, shared_design
+from .models import WEIGHT_ARGUMENTS, shared_design
 
 #: The keys of the argument `sizes`.
 SIZES = ("positive", "negative", "unlabeled")

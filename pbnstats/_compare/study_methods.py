@@ -24,7 +24,7 @@ from .._learners.scikit.introspection import deciders
 from .._metrics.labelled_rows import takes_unlabeled
 from .._metrics.metrics import ClassifierOutput
 from .._utils import options
-from .classifiers import classifier_output, fitting_function, own_estimator
+from .models import classifier_output, fitting_function, own_estimator
 from .study_data import Setting, TrialData
 
 #: The values of `labels`, in words.

@@ -25,7 +25,7 @@ from .._metrics.labelled_rows import (
 )
 from .._metrics.metrics import ClassifierOutput
 from .._utils.options import warn
-from .labelled import (
+from .models import (
     WEIGHT_ARGUMENTS,
     SharedRows,
     apply_fit,
