@@ -1,4 +1,4 @@
-"""The comparing functions."""
+"""The public functions `compare` and `study`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""A file of a study's finished trials: a line of JSON that names the study, then one per trial."""
+"""The checkpoint file of a study, and the digests by which it recognises the study.
+
+The file has a line of JSON with the digests, then one for each finished trial. The digests include
+the names of classes and their fields, so renaming one that `_study_parts` reaches calls for a new
+`_FORMAT`.
+"""
 
 from __future__ import annotations
 
@@ -115,7 +120,7 @@ class Checkpoint:
         write(self._path, b"\n".join([json.dumps(self._header()).encode(), *self._trials, b""]))
 
     def _read(self, record: dict[str, Any]) -> tuple[Task, TrialOutcome]:
-        """Undo `add`."""
+        """Return the task and the outcome from a line that `add` wrote."""
         messages = zip(self._methods, record["warnings"], strict=True)
         scores = np.array(record["scores"], dtype=float)
         outcome = TrialOutcome(
@@ -162,7 +167,11 @@ def _formula_values(setting: Setting, rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def digest(value: Any) -> str:
-    """Return a digest that changes if `value` or anything in it does."""
+    """Return a hash of any object's content, which is the same in every process.
+
+    A pickle would not do: it holds a function by name alone, and its bytes depend on how a frame
+    lies in memory. Here a user's function counts with its code and every value that it can reach.
+    """
     return _digest(value, {}).hex()
 
 
@@ -219,7 +228,7 @@ def _parts(value: Any) -> Any:
 
 
 def _is_global_stream(stream: np.random.RandomState) -> bool:
-    """Return whether it is NumPy's own, which SciPy's distributions hold and any draw changes."""
+    """Return whether a stream is NumPy's global one, which SciPy's distributions hold."""
     from sklearn.utils import check_random_state
 
     return stream is check_random_state(None)

@@ -1,4 +1,4 @@
-"""The result of comparing methods."""
+"""`Comparison`, the result of `compare` and `study`."""
 
 from __future__ import annotations
 
@@ -185,7 +185,7 @@ class Comparison:
         return plot(self._results, ax)
 
     def _shown_tests(self) -> tuple[Mapping[ResultKey, PairwiseTests], list[str]]:
-        """Return those that `table` and `pairwise` show, and the levels in which they differ."""
+        """Return the tests that `table` and `pairwise` show, and the levels that index them."""
         rankings = self._results.rankings
         if not rankings:
             return self._results.all_tests, self._results.levels
@@ -193,7 +193,7 @@ class Comparison:
         return all_tests, ["metric"] if len(all_tests) > 1 else []
 
     def _deciding_attribute(self, name: str) -> Any:
-        """Return an attribute of the one contest that decides, or a dict of that of each."""
+        """Return an attribute of the tests on the deciding metric; by setting, if several."""
         if self._results.ranking is not None:
             return getattr(self._results.ranking.tests, name)
         levels = [level for level in self._results.levels if level != "metric"]

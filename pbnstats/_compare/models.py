@@ -1,4 +1,4 @@
-"""What a fitted scikit-learn classifier says of rows, and which of ours is inside one."""
+"""Apply fits and scikit-learn classifiers to the test rows that they are compared on."""
 
 from __future__ import annotations
 
@@ -36,7 +36,10 @@ _CODES = ([0, 1], [-1, 1])
 def classifier_output(
     model: Any, x: Any, complete: Array, positive: Any, with_probabilities: bool = False
 ) -> ClassifierOutput:
-    """Apply a model to `x`, which has the `complete` ones of the rows. The others score NaN."""
+    """Return a fitted classifier's output for every row, with NaN scores for incomplete rows.
+
+    `x` has only the rows that `complete` marks.
+    """
     # A classifier that is not scikit-learn's may lack `classes_`, and was then fitted to 0 and 1.
     is_second = list(getattr(model, "classes_", (0, 1)))[-1] == positive
 
@@ -63,7 +66,7 @@ def classifier_output(
 
 
 def fitting_function(part: Any) -> Callable[..., Any] | None:
-    """Return the function of one of this package's estimators, or None for anything else."""
+    """Return the fitting function behind an estimator of this package; otherwise None."""
     is_ours = any(kind.__module__.startswith("pbnstats.") for kind in type(part).__mro__)
     return getattr(type(part), "_function", None) if is_ours else None
 
@@ -83,7 +86,7 @@ def own_fitted(model: Any) -> Any:
 
 
 def has_labels(res: Results) -> bool:
-    """Return False for Pconf, which has one group of rows and a confidence in place of a label."""
+    """Return whether a fit has labels. One by `pconf` has only positives, with confidences."""
     return len(res._fit.method.roles) > 1
 
 
@@ -174,10 +177,11 @@ class SharedRows(NamedTuple):
 
 @dataclass(frozen=True)
 class TestRows:
-    """`given` is the argument `test`: a table, or a pair of inputs and labels."""
+    """The argument `test` of `compare`, split into inputs and labels."""
 
+    #: A table, or a pair of inputs and labels.
     given: Any
-    #: Without the label: as given in a pair, and otherwise a frame.
+    #: The inputs without the label: as given in a pair, and otherwise a frame.
     inputs: Any
     labels: Labels
     labelled: LabelledRows
@@ -186,7 +190,7 @@ class TestRows:
 
     @classmethod
     def read(cls, fits: Mapping[Hashable, Any], test: Any, positive: Any) -> TestRows:
-        """Read the labels as the first fit of this package does, or else by the classifiers'."""
+        """Read the labels as the first fit of this package does, or else by the classifiers."""
         ours = [res for res in fits.values() if isinstance(res, Results)]
         first = next(filter(has_labels, ours), None)
         if first is None and len(ours) == len(fits):
@@ -241,7 +245,7 @@ class TestRows:
         return apply_fit(res, self.inputs)
 
     def of_classifier(self, name: Hashable, model: Any) -> tuple[ClassifierOutput, list[Note]]:
-        """Return a fitted classifier's verdicts, and a note on anything that had to be assumed."""
+        """Return a fitted classifier's output, and a note on anything that had to be assumed."""
         x, notes = self._inputs_for(name, model)
         classes = np.asarray(model.classes_).tolist()
         positive = self.labels.positive

@@ -1,4 +1,4 @@
-"""One contest between methods: who is best, and who cannot be told apart from it."""
+"""Which method is best, and which do not differ from it: within a data set, and across several."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ _NOUNS = {"metric": "metric", "data": "data set", "setting": "setting"}
 
 
 class ResultKey(NamedTuple):
-    """Which of a comparison's contests this is. A level that it lacks is None."""
+    """The metric, data set and setting of one table of tests. A level that is unused is None."""
 
     metric: Hashable = None
     data: Hashable = None
@@ -62,7 +62,7 @@ class ResultKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Criteria:
-    """How a contest is judged."""
+    """The significance level, p value adjustment, reference method and equivalence margin."""
 
     alpha: float
     adjust: str | None
@@ -87,13 +87,17 @@ class Criteria:
         return cls(options.number("alpha", alpha, 0, 1), adjust, reference, margin)
 
     def baseline(self, best: Hashable) -> Hashable:
-        """Return the method that the others are, or are not, equivalent to."""
+        """Return the method that equivalence is judged against: the reference, or the best."""
         return best if self.reference is None else self.reference
 
 
 @dataclass(frozen=True)
 class PairwiseTests:
-    """`table` has a row per method: its value, its spread, ``n`` and ``equivalent``."""
+    """The tests between methods on one metric.
+
+    `table` has a row per method: its value, its spread, ``n`` and ``equivalent``. `pairwise` has a
+    row per pair.
+    """
 
     table: pd.DataFrame
     pairwise: pd.DataFrame
@@ -109,7 +113,7 @@ def pairwise_tests(
 ) -> PairwiseTests:
     """Test the methods in `table`, whose first column ranks them, against one another.
 
-    `t_test` is for any margin. It is `test`, unless that goes by ranks.
+    `t_test` is used for any equivalence margin. It is `test`, unless that is a rank test.
     """
     names = table.index.tolist()
     values = table.iloc[:, 0]
@@ -158,7 +162,7 @@ def _adjusted(p_values: Sequence[float], criteria: Criteria) -> Array:
 def pairwise_score_tests(
     scores: pd.DataFrame, method: str, test_ratio: float, lower_is_better: bool, criteria: Criteria
 ) -> PairwiseTests:
-    """Judge a table with a row per trial."""
+    """Test the methods in a table of scores that has a row per trial."""
     table = pd.DataFrame({"mean": scores.mean(), "sd": scores.std(), "n": scores.count()})
     test = score_test(scores, method, test_ratio, criteria.alpha)
     t_test = score_test(scores, "paired", 0.0, criteria.alpha) if method == "wilcoxon" else test
@@ -166,7 +170,7 @@ def pairwise_score_tests(
 
 
 def score_test(scores: pd.DataFrame, method: str, test_ratio: float, alpha: float) -> PairTest:
-    """Return the test of two columns. A paired one uses the rows that both methods have."""
+    """Return the test of two columns. A paired test uses the rows that both methods have."""
     return partial(_test_columns, scores, method, test_ratio, alpha)
 
 
@@ -195,7 +199,10 @@ def _test_columns(
 
 @dataclass(frozen=True)
 class Ranking:
-    """`scores` and `ranks` have a row per data set, and a column per method."""
+    """The methods' ranks across data sets, each of which counts once (Demšar 2006).
+
+    `scores` and `ranks` have a row per data set, and a column per method.
+    """
 
     scores: pd.DataFrame
     ranks: pd.DataFrame
@@ -203,7 +210,7 @@ class Ranking:
     statistic: float
     pvalue: float
     critical_difference: float
-    #: Its table has each method's mean ``rank``, and its pairwise tests are over the data sets.
+    #: The table has each method's mean ``rank``, and the pairwise tests are over the data sets.
     tests: PairwiseTests
     notes: tuple[Note, ...]
 
@@ -289,14 +296,14 @@ def _notes(methods: pd.Index, data_sets: pd.Index) -> Iterator[Note]:
 
 @dataclass(frozen=True)
 class ComparisonResults:
-    """The contests over trials or test rows, and any rankings across data sets."""
+    """The pairwise tests by metric, data set and setting, and any rankings across data sets."""
 
     all_tests: Mapping[ResultKey, PairwiseTests]
     criteria: Criteria
     #: Whether lower is better, for each metric. The first decides who is best.
     lower_is_better: Mapping[Hashable, bool]
-    #: The trials, also of settings and methods that failed too often for a contest. Fitted models
-    #: have none.
+    #: The trials' scores, also of settings and methods that failed too often for a test. Fitted
+    #: models have none.
     scores: Mapping[ResultKey, pd.DataFrame] = field(default_factory=dict)
     #: By metric.
     rankings: Mapping[Hashable, Ranking] = field(default_factory=dict)
@@ -315,12 +322,12 @@ class ComparisonResults:
 
     @property
     def deciding(self) -> dict[ResultKey, PairwiseTests]:
-        """The contests on the metric that decides."""
+        """The tests on the metric that decides which method is best."""
         return {key: each for key, each in self.all_tests.items() if key.metric == self.metric}
 
     @property
     def levels(self) -> list[str]:
-        """The levels in which the contests differ."""
+        """The levels of `ResultKey` that have more than one value."""
         return [level for level in ResultKey._fields if len(self.names(level)) > 1]
 
     @property
@@ -331,12 +338,12 @@ class ComparisonResults:
         return list(dict.fromkeys(getattr(key, level) for key in self.all_tests))
 
     def title(self, key: ResultKey) -> str:
-        """Return the words that tell a contest from the others."""
+        """Return the names that tell one table of tests from the others."""
         names = (getattr(key, level) for level in self.levels)
         return ": ".join(str(name) for name in names if name is not None)
 
     def ranked(self) -> ComparisonResults:
-        """Return these findings with a ranking on each metric, if there are data sets enough."""
+        """Return the results with a ranking on each metric, if there are data sets enough."""
         rankings = {}
         methods = next(iter(self.scores.values())).columns
         for metric, lower_is_better in self.lower_is_better.items():
@@ -350,7 +357,7 @@ class ComparisonResults:
         return replace(self, rankings=rankings)
 
     def level_of(self, name: Hashable) -> str | None:
-        """Return the outermost level that has this name, by choice one that has others too."""
+        """Return the outermost level that has this name, preferring one with several names."""
         levels = [*self.levels, self.outer_level, *ResultKey._fields]
         return next((level for level in levels if name in self.names(level)), None)
 
@@ -364,7 +371,7 @@ class ComparisonResults:
         return f"There is no {nouns} {name!r}. {options.suggest(name, known)}"
 
     def only(self, level: str, name: Hashable) -> ComparisonResults:
-        """Return the findings on one metric, in one data set or in one setting."""
+        """Return the results on one metric, in one data set or in one setting."""
 
         def within(parts: Mapping[ResultKey, Any]) -> dict[ResultKey, Any]:
             return {key: part for key, part in parts.items() if getattr(key, level) == name}

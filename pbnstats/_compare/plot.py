@@ -58,7 +58,7 @@ def _best_overall(results: ComparisonResults) -> Hashable:
 
 
 def _gaps(tests: PairwiseTests, reference: Hashable) -> pd.DataFrame:
-    """Return each other method less the reference, and the ends of its interval."""
+    """Return each other method minus the reference, with confidence limits."""
     columns = ["first", "second", "difference", "conf.low", "conf.high"]
     rows = {}
     for first, second, gap, low, high in tests.pairwise[columns].itertuples(index=False):
@@ -76,7 +76,7 @@ def _draw_differences(
     margin: float | None,
     ax: Axes | None,
 ) -> Axes:
-    """Draw each group under its heading. A table has a row per method: a gap and its two ends."""
+    """Draw a forest plot of each group, whose table has a difference and its limits by method."""
     positions: list[float] = []
     headings = []
     bottom = -1.0

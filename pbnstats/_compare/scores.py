@@ -77,7 +77,7 @@ def compare_scores(
     lower_is_better: Mapping[Hashable, bool],
     criteria: Criteria,
 ) -> Comparison:
-    """Return a contest for each table. `test_ratios` are for the corrected test alone."""
+    """Test the methods in each table. `test_ratios` are for the corrected t-test alone."""
     all_tests = {}
     for key, table in tables.items():
         test_ratio = test_ratios[key] if method == "corrected" else 0.0

@@ -1,7 +1,10 @@
-"""t-tests of the difference between two methods' scores.
+"""Significance tests of differences between methods: t-tests, sign and rank tests.
 
-`a` and `b` are (trials,). The tests are two-sided, and the intervals have the level 1 - `alpha`.
-Two methods often score the same in every trial, so a variance of zero gives a result, not a NaN.
+`a` and `b` are two methods' scores, (trials,). The tests are two-sided, and the intervals have the
+level 1 - `alpha`. Two methods often score the same in every trial, so a variance of zero gives a
+result, not a NaN.
+
+`ranks` is (data sets, methods), with 1 for the best and the mean rank for a tie (Demšar 2006).
 """
 
 from __future__ import annotations
@@ -20,11 +23,11 @@ ROUNDING = 1e-13
 #: The signed-rank p value is exact up to this many pairs, and up to the second number if there
 #: are no ties or zeros. Beyond, it is the normal approximation.
 _EXACT_TIED, _EXACT_UNTIED = 13, 50
-#: With fewer gaps than this that are not zero, the approximation may not undercut the exact p.
+#: With fewer nonzero differences than this, the approximation may not undercut the exact p.
 _TOO_FEW_FOR_NORMAL = 10
 #: Without ties or zeros, the signed-rank interval is exact up to this many pairs.
 _EXACT_INTERVAL = 500
-#: The most that single precision moves two equal gaps apart, as a fraction of the scores.
+#: The most that single precision moves two equal differences apart, as a share of the scores.
 _SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 #: The sign-flip test is exact up to this many sums. Beyond, it keeps the largest steps, and pools
 #: the others; either part then has about `_MAX_POOLED` sums at most.
@@ -33,7 +36,7 @@ _MAX_POOLED = 255
 
 
 class Difference(NamedTuple):
-    """The first method less the second."""
+    """The first method minus the second: the estimate, its interval and its test."""
 
     n: int
     estimate: float
@@ -47,7 +50,7 @@ class Difference(NamedTuple):
     #: A size without units; each test says which.
     effect: float
     #: For a t-test: the standard error. And, if the estimate is made of so few steps that the
-    #: error cannot be trusted, the size of one.
+    #: standard error cannot be trusted, the size of one step.
     std_error: float = np.nan
     step: float = 0.0
 
@@ -104,11 +107,11 @@ def t_test(n: int, mean: float, std_error: float, df: float, sd: float, alpha: f
 
 
 def one_sided(difference: Difference, margin: float) -> tuple[float, float]:
-    """Return Schuirmann's p values: against a gap of -`margin` or less, and of `margin` or more.
+    """Return the p values of Schuirmann's two one-sided tests (TOST): lower, then upper.
 
-    Two fits that never disagree on a few rows have an error of zero, and are not thereby shown to
-    be alike. So, much as in Tango's score test, the variance takes in the further steps that would
-    bring the estimate to the margin.
+    Two fits that never disagree on a few rows have a standard error of zero, and are not thereby
+    shown to be alike. So, much as in Tango's score test, the variance takes in the further steps
+    that would bring the estimate to the margin.
     """
     p_values = []
     for room in margin + difference.estimate, margin - difference.estimate:
@@ -138,9 +141,9 @@ def _zero_if_rounding(value: float, a: Array, b: Array) -> float:
 
 
 def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
-    """The signed-rank test, with the Hodges-Lehmann estimate and the rank-biserial correlation.
+    """Wilcoxon's signed-rank test, with the Hodges-Lehmann estimate and rank-biserial correlation.
 
-    As in R, all of them leave out the gaps of zero.
+    As in R, all three leave out the differences of zero.
     """
     from scipy.stats import rankdata
 
@@ -164,14 +167,14 @@ def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
         if n < _TOO_FEW_FOR_NORMAL:
             p = max(p, _exact_p(statistic, ranks))
 
-    # 2. The estimate is the median of the averages of every two gaps, a gap with itself included.
+    # 2. The estimate is the median of the Walsh averages: those of every two differences.
     averages = np.sort(np.concatenate([differences[i] + differences[i:] for i in range(n)])) / 2
     estimate = float(np.median(averages))
 
-    # 3. The interval runs between two of the averages. With too few gaps, it is unbounded.
+    # 3. The interval runs between two of the averages. With too few, it is unbounded.
     if n <= (_EXACT_INTERVAL if untied else _EXACT_TIED):
         position = int(np.searchsorted(_signed_rank_cdf(np.arange(1, n + 1)), alpha / 2))
-    else:  # once the gaps are shifted, only those of one sign can tie
+    else:  # once the differences are shifted, only those of one sign can tie
         position = max(
             0, round(ranks.sum() / 2 + ndtri(alpha / 2) * _rank_sum_sd(rankdata(differences)))
         )
@@ -221,7 +224,7 @@ def _distinct_steps(counts: Array, steps: Array) -> list[tuple[int, float]]:
 
 
 def _nonzero_differences(a: Array, b: Array) -> Array:
-    """Return the gaps that are more than rounding error, in order of size.
+    """Return the differences that are more than rounding error, in order of size.
 
     Sizes that differ only by rounding error are made equal, so that ties do not depend on units.
     """
@@ -229,7 +232,7 @@ def _nonzero_differences(a: Array, b: Array) -> Array:
     # Scores that were kept in single precision show it by having no further digits.
     with np.errstate(over="ignore"):
         is_single = (scores == scores.astype(np.float32)).all() and (scores % 1).any()
-    # One huge score must not blur the gaps of the other trials.
+    # One huge score must not blur the differences of the other trials.
     scale = np.maximum(scores.max(axis=0), np.median(scores))
     noise = scale * (_SINGLE_ROUNDING if is_single else ROUNDING)
 
@@ -284,12 +287,12 @@ def friedman(ranks: Array) -> tuple[float, float]:
 
 
 def critical_difference(ranks: Array, alpha: float) -> float:
-    """Return the gap between two mean ranks from which Nemenyi's test rejects."""
+    """Return the least difference of two mean ranks that Nemenyi's test finds significant."""
     return _range_quantile(ranks.shape[1], alpha) * _rank_difference_scale(ranks)
 
 
 def nemenyi(ranks: Array, differences: Array) -> Array:
-    """Return the p value of each of these gaps between mean ranks, allowing for all pairs."""
+    """Return Nemenyi's p value for each difference of mean ranks, allowing for all pairs."""
     from scipy.stats import studentized_range
 
     return studentized_range.sf(
@@ -305,6 +308,6 @@ def _range_quantile(n_methods: int, alpha: float) -> float:
 
 
 def _rank_difference_scale(ranks: Array) -> float:
-    """Return the standard error of a gap, over √2, if all methods are equally good."""
+    """Return the null standard error of a difference of mean ranks, divided by √2."""
     n_sets, n_methods = ranks.shape
     return float(np.sqrt(n_methods * (n_methods + 1) / (12 * n_sets)))

@@ -1,4 +1,4 @@
-"""Run a study's trials: in turn, on several cores or on a cluster, and from any checkpoint."""
+"""Run a study's trials, and turn their outcomes into a comparison with notes on any failures."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _SHARING_MARGIN = 5
 
 
 def describe_study(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> StudyDescription:
-    """Return what the study will do. Sizes that the rows cannot give are refused here, at once."""
+    """Describe what a study will do. Sizes that the rows cannot give are refused here, at once."""
     sizes = {}
     for setting_key, setting in settings.items():
         if isinstance(setting.draw, TrialSampler) and not setting.draw.only_splits:
@@ -58,7 +58,10 @@ def run_trials(
     progress: bool | None,
     path: str | os.PathLike[str] | None,
 ) -> dict[SettingKey, list[TrialOutcome]]:
-    """Return each setting's outcomes, in order: after Ctrl-C, those of the first trials."""
+    """Run the trials that no checkpoint has, and return each setting's outcomes in order.
+
+    After Ctrl-C, the outcomes are those of the first trials that every setting finished.
+    """
     checkpoint = None if path is None else Checkpoint(path, plan, settings)
     done = {} if checkpoint is None else checkpoint.done
     tasks = [(setting, trial) for trial in range(n_trials) for setting in range(len(settings))]
@@ -161,7 +164,7 @@ def compare_outcomes(
 
 
 def problems(outcomes: Mapping[SettingKey, list[TrialOutcome]], n_trials: int) -> Iterator[Note]:
-    """Yield what is wrong with the study as a whole."""
+    """Yield the warnings about the study as a whole."""
     if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
         yield Note.warning(
             "test-rows-unlabeled",

@@ -1,4 +1,7 @@
-"""Draw a trial from a labelled frame: test rows, and from the rest P, bN and U."""
+"""The settings of a study, and the rows of each trial: from a generator, or drawn from a frame.
+
+P are the labelled positives, bN the biased negatives, and U the unlabeled rows.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +63,7 @@ class TrialData:
 
 @dataclass(frozen=True)
 class Population:
-    """A frame with true labels. The arrays are (rows,)."""
+    """A frame with true labels, from which trials are drawn. The arrays are (rows,)."""
 
     rows: pd.DataFrame
     strata: Array
@@ -73,9 +76,9 @@ class Population:
     test_size: float
 
     def held_out(self, rng: np.random.Generator) -> Array:
-        """Mark the test rows: the same share of the positives and of every kind, seen or not.
+        """Mark the test rows: the same share of the positives and of every kind of negative.
 
-        A cluster counts towards the rarest of these that it holds, which so reaches both sides.
+        A cluster counts towards the rarest stratum that it holds, so that this reaches both sides.
         """
         names, strata, counts = np.unique(self.strata, return_inverse=True, return_counts=True)
         rarest_first = np.argsort(counts, kind="stable")
@@ -97,7 +100,7 @@ class Population:
         return float(positives / (positives + negatives))
 
     def without_labels(self, positions: Array) -> pd.DataFrame:
-        """Return these rows, each with the label of one and the same negative."""
+        """Return rows as unlabeled: each gets the label of one and the same negative."""
         rows = self.rows.iloc[positions].copy()
         negative = np.full(len(rows), np.argmax(self.strata != POSITIVES))
         for j in self.label_columns:
@@ -107,7 +110,7 @@ class Population:
 
 @dataclass(frozen=True)
 class TrialSampler:
-    """One setting's way to draw from a population. Called with a random stream, it draws."""
+    """A function from a random generator to the `TrialData` of one setting of a frame."""
 
     population: Population
     #: The strata that bN is drawn from.
@@ -177,7 +180,7 @@ class TrialSampler:
         )
 
     def _n_unlabeled(self, n_positives: int, n_negatives: int, prior: float) -> int:
-        """Return the size asked for; or as many as leave half of each class to be labelled."""
+        """Return the size of U: as asked for, or the most that leaves half of each class."""
         if not self.labels & {"pu", "pubn"}:
             return 0
         if "unlabeled" in self.sizes:
@@ -202,6 +205,7 @@ def _first(positions: Array, size: int, noun: str, purpose: str, besides: str = 
 
 
 def setting_title(setting_key: SettingKey) -> str:
+    """Return the names of a data set and its setting, as text."""
     return ": ".join(str(name) for name in setting_key if name is not None)
 
 
@@ -220,7 +224,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class DataArguments:
-    """Those of `study` that can differ between the data sets."""
+    """The arguments of `study` that say how rows are drawn from each data set."""
 
     formula: Any
     positive: Any
@@ -233,7 +237,7 @@ class DataArguments:
     of_methods: tuple[Mapping[str, Any], ...]
 
     def of(self, name: Hashable, data: Mapping[Hashable, Any]) -> DataArguments:
-        """Return one data set's own: a dict whose keys name data sets has a value for each."""
+        """Return one data set's arguments. A dict keyed by data set has a value for each."""
         own = {}
         for argument in fields(self):
             value = getattr(self, argument.name)
@@ -420,7 +424,7 @@ def _priors(prior: Any) -> dict[Hashable, float | None]:
 
 
 def _sizes(sizes: Any, labels: frozenset[str]) -> dict[Hashable, dict[str, int]]:
-    """Return the same for the sizes."""
+    """Return each dict of sizes under its part of a setting's name; None if there is one."""
     checked = []
     for each in sizes if isinstance(sizes, list | tuple) else [{} if sizes is None else sizes]:
         if not isinstance(each, Mapping):

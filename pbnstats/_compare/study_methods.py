@@ -1,4 +1,4 @@
-"""Which labels each method of a study gets from a labelled frame."""
+"""Which labels each method of a study gets, and how the method is called on a trial's rows."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ from .._utils import options
 from .models import classifier_output, fitting_function, own_estimator
 from .study_data import Setting, TrialData
 
-#: The values of `labels`, in words.
+#: The label schemes, which are the values of `labels`, in words.
 LABEL_SCHEMES = {
     "pbn": "P and bN",
     "pn": "P and fair negatives",
     "pu": "P and U",
     "pubn": "P, bN and U",
 }
-#: Those in which a method has negatives, as it must unless it is made for unlabeled rows.
+#: The schemes that have negatives, which a method needs unless it is made for unlabeled rows.
 WITH_NEGATIVES = ("pbn", "pn")
 
 
@@ -57,7 +57,7 @@ def set_arguments(methods: Mapping[Hashable, Any]) -> tuple[Mapping[str, Any], .
 
 
 def assign_labels(methods: Mapping[Hashable, Any], labels: Any) -> dict[Hashable, str]:
-    """Return the labels of each method: those asked for, or else those that it is made for."""
+    """Return each method's label scheme: the one asked for, or else the one it is made for."""
     schemes = {name: _label_schemes(name, method) for name, method in methods.items()}
     if isinstance(labels, Mapping):
         asked = {name: _checked(name, value, schemes) for name, value in labels.items()}
@@ -81,7 +81,7 @@ def assign_labels(methods: Mapping[Hashable, Any], labels: Any) -> dict[Hashable
 
 
 def describe_labels(assigned: Mapping[Hashable, str]) -> str:
-    """Return who learns from what, for the summary."""
+    """Return which methods learn from which samples, for the summary."""
     takers: dict[str, list[str]] = {}
     for name, labels in assigned.items():
         takers.setdefault(LABEL_SCHEMES[labels], []).append(str(name))
@@ -104,7 +104,7 @@ def _checked(name: Hashable, labels: Any, schemes: Mapping[Hashable, tuple[str, 
 
 
 def _label_schemes(name: Hashable, method: Any) -> tuple[str, ...]:
-    """Return the labels that a method is made for, the usual ones first; none if any will do."""
+    """Return the label schemes that a method is made for, the usual first; none if any will do."""
     if hasattr(method, "fit"):
         estimator = own_estimator(method)
         if estimator is None:
@@ -138,18 +138,18 @@ def _label_schemes(name: Hashable, method: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class MethodAdapter:
-    """What all the methods of a trial are offered."""
+    """Fits a fitting function or a classifier to a trial's rows, in the form that it takes."""
 
     setting: Setting
     draw: TrialData
     prior: float
-    #: For a classifier that has none.
+    #: The seed for a classifier that has none.
     seed: int
     #: The columns that the formula reads, with any dot leaving out the clusters.
     used: frozenset[str]
 
     def fit(self, function: Any, labels: str) -> Results:
-        """Call a fitting function with the arguments on offer that it takes and has not set."""
+        """Call a fitting function with the study's arguments that it takes and has not set."""
         parameters = open_parameters(function)
         already_set = getattr(function, "keywords", {})  # by a functools.partial
         groups = self.setting.groups
@@ -189,7 +189,7 @@ class MethodAdapter:
         return res
 
     def classify(self, model: Any, labels: str, with_probabilities: bool) -> ClassifierOutput:
-        """Fit a scikit-learn classifier to the formula's columns, as they are."""
+        """Fit a scikit-learn classifier to the formula's unscaled columns, and apply it."""
         train, test = (
             self._copy_for_method(self._training_rows(labels), knows_groups=False),
             self.draw.test,
@@ -225,14 +225,14 @@ class MethodAdapter:
                 part.rho = self.draw.rho
 
     def _training_rows(self, labels: str) -> pd.DataFrame:
-        """Return the positives, and under the label's other value all else that `labels` has."""
+        """Return the positives, and the scheme's other samples under the label's other value."""
         if labels == "pbn":
             return self.draw.train
         others = {"pn": ["fair negatives"], "pu": ["U"], "pubn": ["bN", "U"]}[labels]
         return self.draw.joined("P", *others)
 
     def _copy_for_method(self, rows: pd.DataFrame, knows_groups: bool) -> pd.DataFrame:
-        """Return a copy for a method. One that would take the clusters for an input gets none."""
+        """Copy rows for a method, without the clusters if it would take them for an input."""
         groups = self.setting.groups
         if groups is None or knows_groups or groups in self.used:
             return rows.copy()

@@ -28,8 +28,9 @@ class StudyMetric:
     lower_is_better: bool
     known: str | None = None
     function: Callable[..., Any] | None = None
+    #: The field of `ClassifierOutput` that it is computed from.
     takes: str = "score"
-    #: Whether it depends on the prior, through the rows' weights.
+    #: Whether it depends on the prior; for a function, whether it takes ``sample_weight``.
     is_weighted: bool = False
 
     @property
@@ -62,7 +63,7 @@ class StudyMetric:
 
 
 def read_metrics(metric: Any, lower_is_better: bool) -> dict[Hashable, StudyMetric]:
-    """Return each of the argument's metrics under its name."""
+    """Return the metrics that the argument `metric` of `study` gives, by name."""
     if isinstance(metric, Mapping):
         named = list(metric.items())
     else:

@@ -46,15 +46,15 @@ _SEED_LIMIT = 2**31
 
 
 def trial_rng(seed: int, trial: int) -> np.random.Generator:
-    """Return a trial's own stream, which is the same in every setting and on every worker."""
+    """Return a trial's random generator, the same in every setting and on every worker."""
     return np.random.default_rng([seed, trial])
 
 
 @dataclass
 class TrialOutcome:
-    """What one trial gave, by method."""
+    """The scores, errors and warnings of one trial, by method."""
 
-    #: One for each of the plan's metrics.
+    #: A score for each of the plan's metrics.
     scores: dict[Hashable, list[float]] = field(default_factory=dict)
     errors: dict[Hashable, str] = field(default_factory=dict)
     warnings: dict[Hashable, str] = field(default_factory=dict)
@@ -84,10 +84,10 @@ class TrialOutcome:
 
 @dataclass(frozen=True)
 class StudyPlan:
-    """What every trial of a study has in common."""
+    """The methods, metrics and seed, which every trial of a study has in common."""
 
     methods: Mapping[Hashable, Any]
-    #: Each method's, if the rows are drawn from frames. A generator's come as they are.
+    #: Each method's label scheme, if the rows are drawn from frames; None for generators.
     labels: Mapping[Hashable, str] | None
     metrics: Mapping[Hashable, StudyMetric]
     seed: int

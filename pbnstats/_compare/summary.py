@@ -1,4 +1,4 @@
-"""A comparison's summary and its plot: which tables, notes and groups each kind of one gets."""
+"""The summary of a comparison: its heading, tables and legends."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def summarize(
     statistic: str,
     digits: int | None,
 ) -> Summary:
-    """Return the summary. The `summary_rows` and `notes` are on how the scores came about."""
+    """Return a comparison's summary. `summary_rows` and `notes` say how the scores arose."""
     decimals = {metric: _decimals(results, metric, digits) for metric in results.lower_is_better}
     if results.rankings:
         summary_rows = (*summary_rows, *_direction(results), *_friedman_rows(results.rankings))
@@ -68,7 +68,7 @@ def _decimals(results: ComparisonResults, metric: Hashable, digits: int | None) 
 
 
 def _direction(results: ComparisonResults) -> Iterator[tuple[str, str]]:
-    """Yield the fact that says which way is better; and, with it, any one metric of a study."""
+    """Yield the summary row that says whether lower or higher scores are better."""
     if results.are_fits:
         return
     by_word: dict[str, list[str]] = {}
@@ -103,7 +103,7 @@ def _over_trials(
 
 
 def _within(results: ComparisonResults, metric: Hashable) -> dict[Hashable, PairwiseTests]:
-    """Return each data set's contest; or none, if their ranked scores are not those of one."""
+    """Return each data set's tests; none if a ranked score averages settings or lacks trials."""
     scores = [table for key, table in results.scores.items() if key.metric == metric]
     all_tests = {key.data: each for key, each in results.all_tests.items() if key.metric == metric}
     ranked = results.rankings[metric].scores.columns
@@ -164,7 +164,7 @@ def _default_digits(all_tests: Sequence[PairwiseTests]) -> int:
 def _overview_table(
     corner: str, all_tests: Sequence[tuple[str, PairwiseTests, int]], criteria: Criteria
 ) -> Table:
-    """Return a column for each method, and a row for each name, contest and number of decimals."""
+    """Return a column for each method, and a row for each (name, tests, decimal places)."""
     cells = [(name, _cells(tests, digits, criteria)) for name, tests, digits in all_tests]
     methods = list(dict.fromkeys(method for _, row in cells for method in row))
     rows = [(name, *(row.get(method, "failed") for method in methods)) for name, row in cells]
@@ -174,7 +174,7 @@ def _overview_table(
 def _method_table(
     corner: str, contents: str, tests: PairwiseTests, digits: int, criteria: Criteria
 ) -> Table:
-    """Return a row for each method of one contest."""
+    """Return a row for each method, with its value, spread and sample size."""
     rows = [(corner, contents, "n")]
     for method, cell in _cells(tests, digits, criteria).items():
         rows.append((str(method), cell, str(tests.table["n"][method])))
@@ -188,7 +188,7 @@ def _data_set_table(
     digits: int,
     criteria: Criteria,
 ) -> Table:
-    """Return a row for each data set, and the mean ranks. `within` has any contest of each."""
+    """Return a row for each data set, and the mean ranks. `within` has any tests in each."""
     methods = ranking.scores.columns
     rows = [(corner, *map(str, methods))]
     for name, scores, ranks in zip(
@@ -209,7 +209,7 @@ def _data_set_table(
 def _pairwise_table(
     all_tests: Sequence[tuple[str, PairwiseTests, int]], statistic: str, criteria: Criteria
 ) -> Table:
-    """Return a row for each pair of each contest, under the contest's name if it has one."""
+    """Return a row for each pair of methods in each (name, tests, decimal places)."""
     rows = []
     for name, tests, digits in all_tests:
         for pair in tests.pairwise.to_dict("records"):
@@ -262,7 +262,7 @@ def _marked(
 
 
 def _legend(contents: str, criteria: Criteria) -> str:
-    """Explain the cells of contests over trials or test rows."""
+    """Explain the cells of a table of means over trials, or of estimates on test rows."""
     adjusted = ", after Holm's adjustment" if criteria.adjust else ""
     return (
         f"Cells are {contents}. Bold (or *) marks {_baseline_name(criteria)} and the methods not "
@@ -310,7 +310,7 @@ def _friedman_rows(rankings: Mapping[Hashable, Ranking]) -> Iterator[tuple[str, 
 
 
 def _too_few_data_sets(ranking: Ranking, criteria: Criteria) -> Iterator[Note]:
-    """Yield a note if even a clean sweep, whose p value is 2 / 2ⁿ, would not be significant."""
+    """Yield a note if even a win on all n data sets, with p = 2 / 2ⁿ, is not significant."""
 
     def needed_for(n_pairs: int) -> int:
         return math.floor(math.log2(2 * n_pairs / criteria.alpha)) + 1
@@ -327,7 +327,7 @@ def _too_few_data_sets(ranking: Ranking, criteria: Criteria) -> Iterator[Note]:
 
 
 def _degenerate_test_notes(pairwise: pd.DataFrame) -> Iterator[Note]:
-    """Yield a note on each kind of test over trials or rows that could not work as usual."""
+    """Yield a note on infinite test statistics, and one on unbounded intervals."""
     pairs = pairwise[["statistic", "conf.low"]].astype(float)
     if np.isinf(pairs["statistic"]).any():
         yield Note(
@@ -354,7 +354,10 @@ def _baseline_name(criteria: Criteria) -> str:
 
 @dataclass(frozen=True)
 class StudyDescription:
-    """Plain values only, so that a comparison can be pickled without the user's functions."""
+    """What a study did, for the head of its summary.
+
+    It holds plain values only, so that a comparison can be pickled without the user's functions.
+    """
 
     #: Each metric, without any function.
     metrics: Mapping[Hashable, StudyMetric]
@@ -367,7 +370,7 @@ class StudyDescription:
     is_weighted: bool = False
 
     def summary_rows(self, results: ComparisonResults) -> Iterator[tuple[str, str]]:
-        """Yield those on the part of the study that `results` has."""
+        """Yield the summary rows on the part of the study that `results` has."""
         setting_keys = dict.fromkeys((key.data, key.setting) for key in results.all_tests)
         first, *others = {self.priors[key] for key in setting_keys}
         prior = "each setting's π" if others else None if first is None else f"π = {first:g}"

@@ -1,4 +1,4 @@
-"""Score one fit, and rank its variables."""
+"""`evaluate` with its result, `Evaluation`; and `pu_metrics`."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Evaluation:
     confusion: pd.DataFrame
     _performance: PerformanceEstimates
     _summary_rows: tuple[SummaryRow, ...]
-    #: The notes that qualify the numbers, and so go with every table and plot; and the rest.
+    #: The notes that go with every table and plot; and those that only the summary has.
     _caveats: tuple[Note, ...]
     _remarks: tuple[Note, ...]
 
@@ -95,6 +95,7 @@ class Evaluation:
 
 
 def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True) -> Evaluation:
+    """Estimate a fit's performance on test rows, or by cross-validation."""
     alpha = options.number("alpha", alpha, 0, 1)
     held_out = evaluation_set(fit, request)
     performance = estimate_performance(held_out.weights, held_out.output, alpha)

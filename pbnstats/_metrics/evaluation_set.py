@@ -33,7 +33,7 @@ from .weights import EvaluationWeights, Others
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of these names of `Results.evaluate`."""
+    """The arguments of `Results.evaluate` that say which rows to score, and how to weight them."""
 
     test: Any = None
     prior: float | None = None
@@ -47,17 +47,20 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationSet:
+    """A fit's held-out scores, with the weights that make them stand for the population."""
+
     fit: Fit
     weights: EvaluationWeights
-    #: The jury's rows, one fold after another. Test rows are a single fold.
+    #: The rows of `weights`, one fold after another. Test rows are a single fold.
     folds: list[Fold]
     #: The inputs of the rows that the folds number, as `fit` reads them.
     inputs: Array
     is_cross_validated: bool
     #: The observations that could not be scored, or had no label.
     n_dropped: int
-    #: If it was left to their scores to say whether the others are negatives: what they said.
+    #: Set if the scores had to decide whether the others are negatives.
     evidence: LabelEvidence | None = None
+    #: The number of refits that did not converge.
     n_failed: int = 0
     was_fitted: bool = False
     design_notes: tuple[Note, ...] = ()
@@ -68,6 +71,7 @@ class EvaluationSet:
 
 
 def evaluation_set(fit: Fit, request: Request) -> EvaluationSet:
+    """Score the test rows of a request; or, if it has none, cross-validate the fit."""
     prior = stated_prior(fit)
     if request.prior is not None:
         prior = options.number("prior", request.prior, 0, 1)
@@ -172,6 +176,7 @@ def score_test_rows(
 def _others(
     fit: Fit, request: Request, weights: EvaluationWeights, scores: Array
 ) -> tuple[Others, LabelEvidence | None]:
+    """Return what the test rows that are not positive are taken to be, and any evidence."""
     prior = weights.stated_prior
     evidence = None
     if request.negatives is not None:
@@ -204,7 +209,7 @@ def _require_both_samples(weights: EvaluationWeights, what: str, remedy: str) ->
 
 
 def _was_fitted(fit: Fit, inputs: Array) -> bool:
-    """Return whether these are mostly training rows, to a model that then scores them in sample."""
+    """Return whether test rows are mostly training rows, which the model scores in sample."""
     if fit.frame is None or fit.model.scores_out_of_fold or not fit.encoder.variables:
         return False
     fitted = fit.frame.inputs

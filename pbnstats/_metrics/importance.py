@@ -1,4 +1,4 @@
-"""How much worse a fit does when one input variable is shuffled among the rows.
+"""Permutation importance: how much worse a fit does when one input variable is shuffled.
 
 A row takes its new value from the population, not from the rows as they were sampled. So the loss
 is the population's, and positives and unlabeled rows estimate the same one as labelled rows do.
@@ -96,6 +96,7 @@ class Importance:
 def permutation_importance(
     fit: Fit, request: Request, metric: str, n_repeats: int, alpha: float, rng: Any
 ) -> Importance:
+    """Rank a fit's input variables by the loss in `metric` when each is shuffled."""
     chosen = METRICS[options.choice("metric", metric, _METRIC_NAMES)]
     n_repeats = options.whole("n_repeats", n_repeats, 2)
     alpha = options.number("alpha", alpha, 0, 1)
@@ -157,7 +158,10 @@ def _importance_table(
 
 
 def _donors(held_out: EvaluationSet, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
-    """Yield, by fold, the rows whose values its own take. With equal weights each gives once."""
+    """Yield, by fold, the donors: the rows whose values the fold's rows take.
+
+    They are a systematic sample by population weight, so with equal weights each row gives once.
+    """
     population = held_out.weights.population()
     for fold in held_out.folds:
         order = rng.permutation(len(rows))

@@ -1,4 +1,4 @@
-"""Four panels on how well a fit classifies."""
+"""The plot of an evaluation: the ROC, precision-recall, calibration and lift curves."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .performance import PerformanceEstimates
 
 #: Calibration is drawn on logarithmic axes if the prior is under this.
 _RARE = 0.1
-#: The lift starts at the share that this many of the others make up. Before that it is noise.
+#: The lift starts at the share that this many of the others make up. Below that it is noise.
 _MIN_FLAGGED = 5
 _FPR, _RECALL, _PRECISION = (THRESHOLD_METRICS[name] for name in ("fpr", "recall", "precision"))
 
@@ -25,6 +25,7 @@ _FPR, _RECALL, _PRECISION = (THRESHOLD_METRICS[name] for name in ("fpr", "recall
 def draw(
     performance: PerformanceEstimates, notes: Sequence[Note], axes: Sequence[Axes] | None
 ) -> list[Axes]:
+    """Draw the four panels on `axes` or in a new figure, with the notes as a caption."""
     own_figure = axes is None
     if axes is None:
         axes = plt.subplots(2, 2, figsize=(9, 8), layout="constrained")[1]
@@ -104,7 +105,7 @@ def _title(performance: PerformanceEstimates, words: str, metric: str) -> str:
     return f"{words} {performance.table['estimate'][metric]:.3g}"
 
 
-#: By name. Each draws on an Axes.
+#: The function that draws each panel, by its title in a report.
 PANELS = {
     "The ROC curve": _roc,
     "Precision against recall": _precision_recall,

@@ -1,4 +1,4 @@
-"""The words that go with an evaluation, and with the importance of variables."""
+"""The summary rows and the notes of an evaluation, and of the importance of variables."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _NO_INTERVALS = "Do not trust the intervals"
 
 
 def summary_rows(held_out: EvaluationSet) -> Iterator[SummaryRow]:
+    """Yield the summary rows on the fit, the rows that were scored, and the prior."""
     fit, weights = held_out.fit, held_out.weights
     whole = "" if weights.n_clusters is None else f", keeping {weights.n_clusters} clusters whole"
     folds = f"{len(held_out.folds)}-fold cross-validation{whole}"
@@ -43,12 +44,14 @@ def summary_rows(held_out: EvaluationSet) -> Iterator[SummaryRow]:
 
 
 def threshold_row(held_out: EvaluationSet) -> SummaryRow:
+    """Return the summary row on the fit's threshold."""
     rule = held_out.fit.rule
     chosen = rule.threshold
     return "Threshold", "probability 0.5" if chosen is None else chosen.describe(rule.settings.loss)
 
 
 def confusion_cells(performance: PerformanceEstimates) -> Table:
+    """Return the confusion table as text."""
     counts = performance.confusion
     decimals = 0 if (counts % 1 == 0).all(axis=None) else 1
     rows = ((name, *(f"{n:.{decimals}f}" for n in values)) for name, *values in counts.itertuples())
@@ -58,7 +61,7 @@ def confusion_cells(performance: PerformanceEstimates) -> Table:
 def problems(
     held_out: EvaluationSet, performance: PerformanceEstimates | None = None
 ) -> Iterator[Note]:
-    """Yield what is serious enough for a warning."""
+    """Yield the notes that are serious enough for a warning."""
     evidence = held_out.evidence
     if performance is not None and performance.contradicts_prior:
         known = (
@@ -80,7 +83,7 @@ def problems(
 
 
 def caveats(held_out: EvaluationSet) -> Iterator[Note]:
-    """Yield what the figures cannot see, or rest on. It goes wherever they go."""
+    """Yield the assumptions and limits of the estimates, which go with every table and plot."""
     fit, weights = held_out.fit, held_out.weights
     if held_out.was_fitted:
         yield Note.caution(
@@ -130,7 +133,7 @@ def caveats(held_out: EvaluationSet) -> Iterator[Note]:
 
 
 def metric_caveats(held_out: EvaluationSet, performance: PerformanceEstimates) -> Iterator[Note]:
-    """Yield the caveats that concern some of the measures only."""
+    """Yield the caveats that concern only some of the metrics."""
     fit = held_out.fit
     if performance.is_clipped and not performance.contradicts_prior:
         yield Note.caution(

@@ -1,4 +1,4 @@
-"""Rerun all of the paper's experiments, and write them out as one page."""
+"""Rerun the paper's experiments, draw its Figure 1, and write both out as one page."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     #: The positions of the columns that are factors.
     _factors: Sequence[int] = ()
     model: Any
-    #: Whether that model reads `X` itself: as texts, or as a table.
+    #: Whether `model` reads `X` itself: as texts, or as a table.
     _passes_through = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, sampling_weights: Any = None) -> Self:

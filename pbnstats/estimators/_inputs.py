@@ -1,4 +1,7 @@
-"""Check ``X`` as scikit-learn does, but keep its columns of text, which are factors."""
+"""Read an estimator's ``X``, ``y`` and weights.
+
+``X`` is checked as scikit-learn does, but keeps its columns of text, which are factors.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +49,7 @@ def is_passed_through(X: Any, model: Any) -> bool:
 
 
 def passed_through(X: Any) -> pd.DataFrame:
-    """Return such texts or such a table as a frame."""
+    """Return texts, or a table that the model reads itself, as a frame."""
     rows = pd.DataFrame(X) if getattr(X, "ndim", 1) == 2 else as_objects(X).to_frame(TEXT)
     return rows.reset_index(drop=True)
 
@@ -68,7 +71,7 @@ def without_factors(X: Any, factors: Iterable[int]) -> Any:
 
 
 def with_factors(checked: Array, X: Any, factors: Iterable[int], names: Any) -> pd.DataFrame:
-    """Undo `without_factors` on the checked array. Without `names`, the columns are x1, x2, ...."""
+    """Put the factors back into the checked array. Without `names`, columns are x1, x2, ...."""
     rows = pd.DataFrame(
         checked, columns=ArrayLayout.of(checked, None).names if names is None else names
     )
@@ -94,7 +97,7 @@ def _is_factor(values: pd.Series) -> bool:
 def find_classes(y: Array, positive: Any, unlabeled: Any = None) -> tuple[Array, Any]:
     """Return the two classes and the positive one. `unlabeled` is any value that `y` should lack.
 
-    A lesser class that is the positive one is also noted in the classes' type. The type of its
+    A lesser class that is the positive one is also tagged in the classes' dtype. The dtype of its
     predictions is all that `TunedThresholdClassifierCV` shows a scorer of the classifier.
     """
     check_classification_targets(y)
@@ -123,13 +126,13 @@ def find_classes(y: Array, positive: Any, unlabeled: Any = None) -> tuple[Array,
 
 
 def tagged_positive(predicted: Array) -> Any:
-    """Return the positive class that `find_classes` noted in these classes' type, or None."""
+    """Return the positive class that `find_classes` put in the dtype's metadata, or None."""
     notes = predicted.dtype.metadata
     return notes.get("positive") if notes else None
 
 
 def without_tag(classes: Array) -> Array:
-    """Return the classes in their plain type."""
+    """Return the classes without any metadata in their dtype."""
     return np.array(classes.tolist(), classes.dtype.str)
 
 

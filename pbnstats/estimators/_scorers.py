@@ -122,7 +122,7 @@ def _own_classifiers(model: Any) -> Iterator[Any]:
 
 
 def _common_value(values: list[Any], name: str) -> Any:
-    """Return the one value that the members have for an argument; None if there is no member."""
+    """Return the one value that the classifiers have for an argument; None if there are none."""
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 1:
         raise ValueError(

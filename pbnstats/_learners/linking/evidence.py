@@ -1,4 +1,4 @@
-"""What out-of-fold scores of P and U say of a rule's accuracy, and of the prior."""
+"""The accuracy of a PU fit, and a check of its prior, from the out-of-fold scores of P and U."""
 
 from __future__ import annotations
 
