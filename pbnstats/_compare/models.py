@@ -122,8 +122,10 @@ def shared_design(
     """
     columns: dict[str, pd.Series] = {}
     for arguments in by_model:
-        found = SamplingDesign.found(table, {name: arguments.get(name) for name in only})
-        for name, values in found.columns.items():
+        named = {name: arguments[name] for name in only if arguments.get(name) is not None}
+        if not named:
+            continue
+        for name, values in SamplingDesign.found(table, named).columns.items():
             first = columns.setdefault(name, values)
             if first.name != values.name:
                 raise ValueError(
