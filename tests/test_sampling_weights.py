@@ -409,8 +409,8 @@ def test_test_rows_without_the_weights_of_the_fit_get_a_note():
     res = pb.pn(FORMULA, rows, prior=0.5, sampling_weights="w")
     fits = {"a": res, "b": res.update(". ~ x1")}
     for test, is_noted in (rows, False), (rows.drop(columns="w"), True):
-        assert ("count equally" in "".join(pb.compare(fits, test=test).summary().notes)) == is_noted
-        assert ("count equally" in repr(res.pu_metrics(test, prior=0.1))) == is_noted
+        assert ("have none" in "".join(pb.compare(fits, test=test).summary().notes)) == is_noted
+        assert ("have none" in repr(res.pu_metrics(test, prior=0.1))) == is_noted
 
 
 def test_a_classifier_that_takes_no_weights_is_refused():
