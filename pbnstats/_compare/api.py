@@ -11,9 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._diagnostics.note import (
-    warn_of,
-)
+from .._diagnostics.note import warn_of
 from .._formula.names import caller_names
 from .._frame.tables import is_table
 from .._utils import options

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._summary.summary import Summary
 from .._utils import options
 from .pairwise import ComparisonResults, PairwiseTests, ResultKey, stack_tables

@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._frame.arrays import LABEL
 from .._frame.labels import Labels
 from .._frame.sample import Array

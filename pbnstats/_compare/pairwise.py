@@ -11,9 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._frame.sample import Array
 from .._utils import options
 from .._utils.options import listing

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._frame.columns import numbers, refuse
 from .._frame.tables import as_frame, column
 from .._utils import options

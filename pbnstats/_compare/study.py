@@ -10,9 +10,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._utils.options import warn
 from .._utils.progress import run_all
 from .checkpoint import Checkpoint

@@ -17,12 +17,7 @@ from .._formula.terms import read_terms
 from .._frame.labels import Labels
 from .._frame.model_frame import read_truth
 from .._frame.sample import Array
-from .._metrics.labelled_rows import (
-    LabelledRows,
-    label_evidence,
-    pooled_evidence,
-    takes_unlabeled,
-)
+from .._metrics.labelled_rows import LabelledRows, label_evidence, pooled_evidence, takes_unlabeled
 from .._metrics.metrics import ClassifierOutput
 from .._utils.options import warn
 from .models import (

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._summary.cells import p_value
 from .._summary.summary import Summary
 from .._summary.text import Bold, Table
