@@ -23,8 +23,9 @@ from .._formula.names import caller_names
 from .._inference import coefficients, estimates, likelihood
 from .._learners.linear import LinearModel
 from .._metrics import api as evaluation
-from .._metrics.api import Evaluation, Importance
+from .._metrics.api import Evaluation
 from .._metrics.evaluation_set import Request
+from .._metrics.importance import Importance, permutation_importance
 from .._nuisance import balance
 from .._sensitivity.bounds.api import Bounds, bound
 from .._sensitivity.refits.api import Sensitivity, vary
@@ -721,14 +722,14 @@ class Results:
         """
         extras = weights, sampling_weights, groups
         request = Request(test, prior, negatives, sampling, *extras, progress)
-        return evaluation.importance(self._fit, request, metric, n_repeats, alpha, rng)
+        return permutation_importance(self._fit, request, metric, n_repeats, alpha, rng)
 
     def pu_metrics(
         self, test: Any, *, prior: float | None = None, sampling: str | None = None
     ) -> pd.Series:
         """Estimate the error, recall, precision and AUC without any known negatives.
 
-        `evaluate` gives these and more, with intervals and weights.
+        `evaluate` gives these and more, with intervals. Both use the weights of the test rows.
 
         Parameters
         ----------
@@ -756,11 +757,7 @@ class Results:
         >>> fit.pu_metrics(held_out).round(1).to_dict()
         {'error': 0.1, 'recall': 0.9, 'precision': 0.9, 'auc': 1.0}
         """
-        found = predictions.pu_metrics(self._fit, test, prior, sampling)
-        cuts = list(fit_notes.out_of_range(found))
-        warn_of(cuts)
-        unweighted = fit_notes.unweighted_test(self._fit, self._fit.encoder.as_rows(test, "test"))
-        return noted(pd.Series(found.measures), [*cuts, *unweighted])
+        return evaluation.pu_metrics(self._fit, test, prior, sampling)
 
     # Refits.
 

@@ -156,7 +156,10 @@ def compare(args: argparse.Namespace) -> None:
     given = _given_options(args, COMPARE_OPTIONS)
     if args.test is not None:
         fits = {path: _load(path, args.trusted) for path in args.files}
-        _, test = _read_rows(fits.values(), args.test, args, labelled=True)
+        design_columns: dict[str, list[Any]] = {}
+        for res in fits.values():
+            design_columns |= _test_design_columns(res._fit, {})
+        _, test = _read_rows(fits.values(), args.test, args, labelled=True, extras=design_columns)
         comparison = compare_methods(fits, test=test, **given)
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")

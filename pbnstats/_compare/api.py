@@ -1,4 +1,4 @@
-"""The comparing functions."""
+"""The public functions `compare` and `study`."""
 
 from __future__ import annotations
 
@@ -11,25 +11,20 @@ import numpy as np
 import pandas as pd
 
 from .._api.results import Results
-from .._diagnostics.note import (
-    warn_of,
-)
+from .._diagnostics.note import warn_of
 from .._formula.names import caller_names
 from .._frame.tables import is_table
-from .._metrics.metrics import METRICS
 from .._utils import options
 from .comparison import Comparison
-from .contest import FRIEDMAN, MIN_TRIALS, TESTS, Key, Rules
-from .fitted import compare_fits
-from .gathering import gather, problems
-from .labelled import LabelledRows, check_fitted
-from .metrics import check_probabilities, read_metrics
-from .needs import assign_labels
-from .ranking import MIN_DATA_SETS
-from .runner import protocol_of, run_trials
+from .fitted import COMPARED_METRICS, compare_fits
+from .models import TestRows, check_fitted
+from .pairwise import FRIEDMAN, MIN_DATA_SETS, MIN_TRIALS, TESTS, Criteria, ResultKey
 from .scores import check_enough_trials, compare_data_sets, compare_scores, read_scores
-from .sources import Arguments, frames, generators
-from .trial import Plan
+from .study import compare_outcomes, describe_study, problems, run_trials
+from .study_data import DataArguments, frame_settings, generator_settings
+from .study_methods import assign_labels, set_arguments
+from .study_metrics import check_probabilities, read_metrics
+from .study_trial import StudyPlan
 
 #: The share of a frame's rows that a study holds out by default.
 _TEST_SIZE = 0.3
@@ -62,7 +57,8 @@ def compare(
         scikit-learn classifiers.
     test : DataFrame or (X, y), optional
         For fits: labelled rows that none of them was fitted to, with negatives of every kind. If
-        all are classifiers, a frame's label is the one column that none reads, or "label".
+        all are classifiers, a frame's label is the one column that none reads, or "label". As in
+        `Results.evaluate`, the rows have weights and clusters if they have a fit's columns.
     by : str, optional
         For scores: a column of settings. Each is compared on its own, and all share one table.
         For "friedman" it names the data sets, and each one's rows are averaged.
@@ -76,7 +72,8 @@ def compare(
     lower_is_better : bool
         For scores: true of an error rate or a loss.
     prior : float, optional
-        For fits: give the accuracy at this share of positives, not at that of `test`.
+        For fits: give the accuracy at this share of positives. By default the prior that all the
+        models have; or, if they differ or one has none, the share in `test`.
     positive : optional
         For classifiers: the positive class. By default that of any fit, or else ``classes_[1]``.
     negatives : bool
@@ -115,7 +112,7 @@ def compare(
     if isinstance(test, str):
         raise TypeError(f"test= takes labelled rows. To choose a test, write method={test!r}.")
     method = options.choice("method", method, [*TESTS, FRIEDMAN])
-    metric = options.choice("metric", metric, METRICS)
+    metric = options.choice("metric", metric, COMPARED_METRICS)
 
     entries = scores.values() if isinstance(scores, Mapping) else ()
     are_models = any(isinstance(entry, Results) or hasattr(entry, "predict") for entry in entries)
@@ -126,13 +123,13 @@ def compare(
             )
         options.only_for("scores", by=by, method=method != "paired", test_ratio=test_ratio)
         options.only_for("scores", lower_is_better=lower_is_better)
-        rules = Rules.checked(alpha, adjust, reference, margin, list(scores), most=1)
+        criteria = Criteria.checked(alpha, adjust, reference, margin, list(scores), most=1)
         prior = None if prior is None else options.number("prior", prior, 0, 1)
         negatives = options.flag("negatives", negatives)
         for name, fit in scores.items():
             check_fitted(name, fit)
-        rows = LabelledRows.read(scores, test, positive)
-        return compare_fits(scores, rows, prior, negatives, metric, rules)
+        rows = TestRows.read(scores, test, positive)
+        return compare_fits(scores, rows, prior, negatives, metric, criteria)
 
     options.only_for("fitted models", prior=prior, negatives=negatives, metric=metric != "accuracy")
     options.only_for("fitted models", positive=positive is not None)
@@ -143,15 +140,15 @@ def compare(
         ratio = 0.0
     tables = read_scores(scores, by)
     names = list(next(iter(tables.values())).columns)
-    rules = Rules.checked(alpha, adjust, reference, margin, names, most=np.inf)
+    criteria = Criteria.checked(alpha, adjust, reference, margin, names, most=np.inf)
     lower_is_better = options.flag("lower_is_better", lower_is_better)
     if method == FRIEDMAN:
-        return compare_data_sets(tables, lower_is_better, rules)
+        return compare_data_sets(tables, lower_is_better, criteria)
     for setting, table in tables.items():
         check_enough_trials(table, setting)
-    keyed = {Key(setting=setting): table for setting, table in tables.items()}
+    keyed = {ResultKey(setting=setting): table for setting, table in tables.items()}
     directions: dict[Hashable, bool] = {None: lower_is_better}
-    return compare_scores(keyed, method, dict.fromkeys(keyed, ratio), directions, rules)
+    return compare_scores(keyed, method, dict.fromkeys(keyed, ratio), directions, criteria)
 
 
 @options.spell_checked
@@ -193,7 +190,8 @@ def study(
         `positive`, `prior` and `groups` unless it sets them; a function from the training frame to
         a fit, which gets any of those, ``unlabeled``, ``negatives`` or the generator's ``split``
         that it has a parameter for; or a scikit-learn classifier, which is fitted to the formula's
-        columns.
+        columns. Columns that a method has as ``weights`` or ``sampling_weights`` weight the test
+        rows, for all the methods.
     data : DataFrame, function, or dict of either
         Rows with true labels, and every kind of negative; or a function of ``rng`` that returns
         ``(train, test)`` or a `datasets.Split`. Frames in a dict are data sets, across which the
@@ -204,8 +202,8 @@ def study(
         As in `pbn`. A dot leaves out `kind` and `groups`.
     prior : float or list of float, optional
         The share of positives that methods are told, that unlabeled rows are drawn at, and that
-        metrics are weighted to. By default that of the data. For frames, a list gives a setting
-        for each.
+        metrics are weighted to. By default that of the data; but metrics are weighted to a prior
+        that all the methods set. For frames, a list gives a setting for each.
     kind : str
         For biased negatives from a frame: the column that holds each negative's kind.
     seen : list or dict, optional
@@ -219,7 +217,8 @@ def study(
         For frames: the number of "positive", "negative" and "unlabeled" training rows; by default
         as many as can be had. A list gives a setting for each.
     groups : str or array, optional
-        For frames: clusters, none of which has both training and test rows.
+        For frames: clusters, none of which has both training and test rows. By default any column
+        that a method sets as its own ``groups``.
     test_size : float
         For frames: the share of the positives, and of each kind, held out in a trial.
     n_trials : int
@@ -270,7 +269,7 @@ def study(
     metrics = read_metrics(metric, options.flag("lower_is_better", lower_is_better))
     check_probabilities(methods, metrics)
     most = 1 if all(each.is_a_share for each in metrics.values()) else np.inf
-    rules = Rules.checked(alpha, adjust, reference, margin, list(methods), most)
+    criteria = Criteria.checked(alpha, adjust, reference, margin, list(methods), most)
     n_jobs = options.jobs(n_jobs)
     n_trials = options.whole("n_trials", n_trials, MIN_TRIALS)
     method = None if method is None else options.choice("method", method, [*TESTS, FRIEDMAN])
@@ -282,29 +281,34 @@ def study(
         )
 
     # 2. Find the settings, and the labels that each method gets in them.
-    given = Arguments(formula, positive, prior, kind, seen, sizes, groups)
+    given = DataArguments(
+        formula, positive, prior, kind, seen, sizes, groups, set_arguments(methods)
+    )
     assigned = None
     if named and all(map(is_table, named.values())):
         assigned = assign_labels(methods, labels)
         test_size = options.number("test_size", test_size, 0, 1)
-        settings = frames(named, given, caller_names(), frozenset(assigned.values()), test_size)
+        settings = frame_settings(
+            named, given, caller_names(), frozenset(assigned.values()), test_size
+        )
         if method is None and len(named) >= MIN_DATA_SETS:
             method = FRIEDMAN
     else:
-        settings = generators(data, given, caller_names(), are_data_sets=method == FRIEDMAN)
+        settings = generator_settings(data, given, caller_names(), are_data_sets=method == FRIEDMAN)
         options.only_for("a DataFrame", labels=labels, test_size=test_size != _TEST_SIZE)
-    plan = Plan(dict(methods), assigned, metrics, options.seed(rng))
-    protocol = protocol_of(plan, settings)
+    plan = StudyPlan(dict(methods), assigned, metrics, options.seed(rng))
+    description = describe_study(plan, settings)
 
     # 3. Run the trials, and compare.
     outcomes = run_trials(plan, settings, n_trials, n_jobs, progress, checkpoint)
-    comparison = gather(plan, outcomes, method, rules)
-    troubles = list(problems(outcomes, n_trials))
-    warn_of(troubles)
+    comparison = compare_outcomes(plan, outcomes, method, criteria)
+    study_warnings = list(problems(outcomes, n_trials))
+    warn_of(study_warnings)
+    is_weighted = any(each.is_weighted for trials in outcomes.values() for each in trials)
     return replace(
         comparison,
-        _protocol=protocol,
-        _notes=(*troubles, *comparison._notes),
+        _description=replace(description, is_weighted=is_weighted),
+        _notes=(*study_warnings, *comparison._notes),
         _interrupted=min(map(len, outcomes.values())) < n_trials,
     )
 

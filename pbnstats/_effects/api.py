@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._compare.differences import holm
+from .._compare.significance import holm
 from .._diagnostics import caveats
 from .._diagnostics.note import Note
 from .._frame.sample import Array

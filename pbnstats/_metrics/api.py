@@ -1,34 +1,37 @@
-"""Score one fit, and rank its variables."""
+"""`evaluate` with its result, `Evaluation`; and `pu_metrics`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
 from .._diagnostics.note import Note, SummaryRow, warn_of
-from .._effects.inputs import named_inputs
 from .._summary import cells
 from .._summary.noted import noted
 from .._summary.summary import Summary
 from .._utils import options
-from . import permutation
 from . import summary as display
-from . import tables as evaluation
-from .evaluation_set import Request, trial
-from .performance import WITH_INFLUENCE
+from .evaluation_set import Request, evaluation_set, score_test_rows
+from .labelled_rows import LabelledRows
+from .metrics import CRITICAL_Z, METRICS, THRESHOLD_METRICS, ClassifierOutput, ConfusionMatrix
+from .performance import (
+    ConfusionRegion,
+    PerformanceEstimates,
+    estimate_performance,
+    is_out_of_range,
+)
+from .weights import EvaluationWeights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SHARED_CREDIT = Note(
-    "shared-credit",
-    "This is what the fit relies on, not what causes the outcome. Correlated variables share the "
-    "credit, and the intervals hold the fit fixed.",
-)
+#: Shares of the population are rounded to this many decimals where it matters that one is 0.
+_DECIMALS = 14
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,9 +57,9 @@ class Evaluation:
 
     table: pd.DataFrame
     confusion: pd.DataFrame
-    _measured: evaluation.Measured
+    _performance: PerformanceEstimates
     _summary_rows: tuple[SummaryRow, ...]
-    #: The notes that qualify the numbers, and so go with every table and plot; and the rest.
+    #: The notes that go with every table and plot; and those that only the summary has.
     _caveats: tuple[Note, ...]
     _remarks: tuple[Note, ...]
 
@@ -68,9 +71,9 @@ class Evaluation:
         digits : int, optional
             As in `Results.summary`.
         """
-        found = self._measured
-        measures = cells.coefficient_cells(found.table, found.alpha, "estimate", digits)
-        tables = measures, display.confusion_cells(found)
+        performance = self._performance
+        measures = cells.coefficient_cells(performance.table, performance.alpha, "estimate", digits)
+        tables = measures, display.confusion_cells(performance)
         return Summary("Evaluation", self._summary_rows, tables, self._caveats + self._remarks)
 
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
@@ -82,60 +85,7 @@ class Evaluation:
         """
         from .plot import draw
 
-        return draw(self._measured, self._caveats, axes)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Importance:
-    """What `Results.importance` returns. It prints as its summary.
-
-    Attributes
-    ----------
-    table : DataFrame
-        A row per input variable, the most important first: the ``estimate`` of how much worse the
-        metric is when that is shuffled, with its ``std.error``, ``conf.low`` and ``conf.high``.
-
-    Examples
-    --------
-    >>> res.importance().plot().get_xlabel()
-    'Loss in AUC when shuffled, with 95% interval'
-    """
-
-    table: pd.DataFrame
-    _heading: str
-    _alpha: float
-    _summary_rows: tuple[SummaryRow, ...]
-    _caveats: tuple[Note, ...]
-
-    def summary(self, digits: int | None = None) -> Summary:
-        """Return the table, ready to print.
-
-        Parameters
-        ----------
-        digits : int, optional
-            Decimal places; by default 4.
-        """
-        digits = 4 if digits is None else digits
-        table = cells.coefficient_cells(self.table, self._alpha, self._heading, digits)
-        notes = *self._caveats, _SHARED_CREDIT
-        return Summary("Importance of the variables", self._summary_rows, (table,), notes)
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Plot each variable's importance, with its interval. Of over 50, the first 50."""
-        from .._summary import plots
-        from .._summary.captions import caption
-
-        table = self.table[["estimate", "conf.low", "conf.high"]]
-        shown, left_out = plots.strongest(table, table["estimate"], "variables")
-        words = f"{self._heading[0].upper()}{self._heading[1:]} when shuffled"
-        drawn = plots.intervals(shown, f"{words}, with {100 * (1 - self._alpha):g}% interval", ax)
-        return caption(drawn, [*left_out, *self._caveats], enlarge=ax is None)
+        return draw(self._performance, self._caveats, axes)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -145,33 +95,76 @@ class Importance:
 
 
 def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True) -> Evaluation:
+    """Estimate a fit's performance on test rows, or by cross-validation."""
     alpha = options.number("alpha", alpha, 0, 1)
-    tried = trial(fit, request)
-    found = evaluation.measure(tried, alpha)
-    problems = list(display.problems(tried, found))
+    held_out = evaluation_set(fit, request)
+    performance = estimate_performance(held_out.weights, held_out.output, alpha)
+    problems = list(display.problems(held_out, performance))
     warn_of(problems if warn else ())
-    caveats = *problems, *display.caveats(tried), *display.on_measures(tried, found)
-    summary_rows = *display.summary_rows(tried), display.threshold_row(tried)
-    table, confusion = (noted(each.copy(), caveats) for each in (found.table, found.confusion))
+    caveats = *problems, *display.caveats(held_out), *display.metric_caveats(held_out, performance)
+    summary_rows = *display.summary_rows(held_out), display.threshold_row(held_out)
+    table, confusion = (
+        noted(each.copy(), caveats) for each in (performance.table, performance.confusion)
+    )
     return Evaluation(
-        table, confusion, found, summary_rows, caveats, tuple(display.on_method(tried))
+        table, confusion, performance, summary_rows, caveats, tuple(display.method_notes(held_out))
     )
 
 
-def importance(
-    fit: Fit, request: Request, metric: str, n_repeats: int, alpha: float, rng: Any
-) -> Importance:
-    chosen = WITH_INFLUENCE[options.choice("metric", metric, WITH_INFLUENCE)]
-    n_repeats = options.whole("n_repeats", n_repeats, 2)
-    alpha = options.number("alpha", alpha, 0, 1)
-    seed = options.seed(rng)
-    if not named_inputs(fit.encoder, "importance()"):
-        raise ValueError("This fit has no input variables to rank. Add some to the formula.")
-    tried = trial(fit, request)
-    problems = list(display.problems(tried))
-    warn_of(problems)
-    table = permutation.losses(tried, chosen, n_repeats, alpha, seed, request.progress)
-    caveats = *problems, *display.caveats(tried)
-    heading = f"{'loss' if chosen.direction > 0 else 'rise'} in {chosen.title}"
-    summary_rows = *display.summary_rows(tried), ("Shuffles", f"{n_repeats} of each variable")
-    return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)
+def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -> pd.Series:
+    """Return the error rate, recall, precision and AUC from positives and unlabeled rows."""
+    prior = options.number("prior", fit.prior if prior is None else prior, 0, 1)
+    table = fit.encoder.as_rows(test, "test")
+    labels = LabelledRows.of_labels(fit.encoder.truth(table))
+    request = Request(negatives=False, sampling=sampling)
+    held_out = score_test_rows(fit, table, labels, request, prior)
+    weights, output = held_out.weights, held_out.output
+    if not all(weights.sizes):
+        n_positive, n_unlabeled = weights.sizes
+        raise ValueError(
+            f"test needs positives and unlabeled rows; it has {n_positive} and {n_unlabeled}."
+        )
+    estimates = {"error": 1 - METRICS["accuracy"].estimate(weights, output)}
+    for name in "recall", "precision", "auc":
+        estimates[name] = METRICS[name].estimate(weights, output)
+    clipped = list(_clipping_notes(weights, output))
+    warn_of(clipped)
+    return noted(pd.Series(estimates), [*clipped, *held_out.design_notes])
+
+
+def _clipping_notes(weights: EvaluationWeights, output: ClassifierOutput) -> Iterator[Note]:
+    """Yield a note on the estimates of `pu_metrics` that were cut back into their range."""
+    prior = weights.prior
+    class_weights = weights.class_weights()
+    matrix = ConfusionMatrix.of(class_weights, output.called)
+    auc = METRICS["auc"].linearize(output, class_weights).value
+
+    # Each estimate that is out of range, with the highest prior at which it would not be.
+    excesses = {}
+    flagged = np.round(matrix.flagged, _DECIMALS) + 0
+    if matrix.false_positive < 0:
+        precision = matrix.true_positive / flagged if flagged else np.inf
+        excesses[f"precision {precision:.3g}"] = prior / precision
+    elif matrix.true_negative < 0:
+        fpr = THRESHOLD_METRICS["fpr"].of(matrix)
+        excesses[f"false-positive rate {fpr:.3g}"] = prior * (1 - flagged) / matrix.false_negative
+    if not 0 <= auc <= 1:
+        against_population = prior / 2 + (1 - prior) * auc
+        excesses[f"auc {auc:.3g}"] = 2 * min(against_population, 1 - against_population)
+    if not excesses:
+        return
+
+    values = " and ".join(excesses)
+    region = ConfusionRegion.of(weights, output.called, alpha=0.05)
+    if is_out_of_range(region, output, [METRICS["auc"]], CRITICAL_Z):
+        yield Note.warning(
+            "prior-contradicted",
+            f"The test rows contradict the prior of {prior:.3g}: it implies {values}, and they "
+            f"allow a prior of at most about {min(excesses.values()):.2g}. The estimates are cut "
+            "back into range, and only the recall is right. Lower the prior, or check sampling=.",
+        )
+    else:
+        yield Note.caution(
+            "cut-to-range",
+            f"Cut back into range, from {values}: that is noise, or a prior that is too high.",
+        )

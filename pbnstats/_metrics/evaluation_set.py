@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._formula.response import has_counts, read_label, read_table
+from .._diagnostics.note import Note
+from .._formula.response import has_counts
 from .._frame.model_frame import mostly_among
 from .._frame.sample import OTHER, POSITIVE, Array
-from .._frame.sampling_design import SamplingDesign, read_probabilities
-from .._methods.base import SIGMA_FLOOR, UNLABELED, odds_against
+from .._methods.base import UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
 from .._model_selection.fingerprints import as_numbers
 from .._utils import options
 from .cross_validation import Fold, cross_validation
-from .performance import Verdicts
-from .unlabeled import Evidence, takes_unlabeled, weigh
-from .weights import Jury, Others
+from .labelled_rows import (
+    LabelEvidence,
+    LabelledRows,
+    fit_output,
+    label_evidence,
+    missing_weights,
+    stated_prior,
+    takes_unlabeled,
+)
+from .metrics import ClassifierOutput
+from .weights import EvaluationWeights, Others
 
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of these names of `Results.evaluate`."""
+    """The arguments of `Results.evaluate` that say which rows to score, and how to weight them."""
 
     test: Any = None
     prior: float | None = None
@@ -38,43 +46,33 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class EvaluationSet:
+    """A fit's held-out scores, with the weights that make them stand for the population."""
+
     fit: Fit
-    jury: Jury
-    #: The jury's rows, one fold after another. Test rows are a single fold.
+    weights: EvaluationWeights
+    #: The rows of `weights`, one fold after another. Test rows are a single fold.
     folds: list[Fold]
     #: The inputs of the rows that the folds number, as `fit` reads them.
     inputs: Array
     is_cross_validated: bool
     #: The observations that could not be scored, or had no label.
     n_dropped: int
-    #: If it was left to their scores to say whether the others are negatives: what they said.
-    evidence: Evidence | None = None
+    #: Set if the scores had to decide whether the others are negatives.
+    evidence: LabelEvidence | None = None
+    #: The number of refits that did not converge.
     n_failed: int = 0
     was_fitted: bool = False
-    lacks_sampling_weights: bool = False
+    design_notes: tuple[Note, ...] = ()
 
     @property
-    def scores(self) -> Array:
-        return np.concatenate([fold.scores for fold in self.folds])
-
-    def verdicts(self, scores: Array) -> Verdicts:
-        return Verdicts(
-            scores, self.fit.settings.loss.probability(scores), scores >= self.fit.rule.cut
-        )
+    def output(self) -> ClassifierOutput:
+        return fit_output(self.fit, np.concatenate([fold.scores for fold in self.folds]))
 
 
-class _Labelled(NamedTuple):
-    """Observations of a table: the row of each, their number, and their weights in P and in O."""
-
-    origins: Array
-    counts: Array
-    positive: Array
-    other: Array
-
-
-def trial(fit: Fit, request: Request) -> Trial:
-    prior = None if fit.method.prior is None else fit.prior
+def evaluation_set(fit: Fit, request: Request) -> EvaluationSet:
+    """Score the test rows of a request; or, if it has none, cross-validate the fit."""
+    prior = stated_prior(fit)
     if request.prior is not None:
         prior = options.number("prior", request.prior, 0, 1)
     if request.test is not None:
@@ -89,7 +87,7 @@ def trial(fit: Fit, request: Request) -> Trial:
     return _cross_validated(fit, request, prior)
 
 
-def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
+def _cross_validated(fit: Fit, request: Request, prior: float | None) -> EvaluationSet:
     method = fit.method
     found = cross_validation(fit, request.groups, request.progress)
     frame = fit.rows("cross-validation")
@@ -116,100 +114,77 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Trial:
     positive = each * (sample.role == POSITIVE)
 
     # 2. Keep the rows that count as either.
-    judged = positive + other > 0
-    found = found._replace(folds=[_among(fold, judged[fold.rows]) for fold in found.folds])
+    scored = positive + other > 0
+    found = found._replace(folds=[_subset_fold(fold, scored[fold.rows]) for fold in found.folds])
     rows, counts = found.rows, found.counts
     clusters = None if found.clusters is None else pd.factorize(found.clusters[rows])[0]
-    jury = Jury(counts * positive[rows], counts * other[rows], counts, clusters, others, prior)
+    weights = EvaluationWeights(
+        counts * positive[rows], counts * other[rows], counts, clusters, others, prior
+    )
     remedy = (
         "Rows with a level that their fold's fit has not seen cannot be scored. Merge rare levels, "
         "and keep the column of groups out of the formula."
     )
-    _require_both(jury, "The rows held out", remedy)
-    return Trial(
+    _require_both_samples(weights, "The rows held out", remedy)
+    return EvaluationSet(
         fit=fit,
-        jury=jury,
+        weights=weights,
         folds=found.folds,
         inputs=frame.inputs,
         is_cross_validated=True,
-        n_dropped=round(sample.freq_weights @ judged - counts.sum()),
+        n_dropped=round(sample.freq_weights @ scored - counts.sum()),
         n_failed=found.n_failed,
     )
 
 
-def _among(fold: Fold, kept: Array) -> Fold:
+def _subset_fold(fold: Fold, kept: Array) -> Fold:
     fit, rows, counts, inputs, scores, readable = fold
     return Fold(fit, rows[kept], counts[kept], inputs[kept], scores[kept], readable)
 
 
-def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> Trial:
-    encoder = fit.encoder
-    table = encoder.as_rows(request.test, "test")
-    index, complete, inputs = encoder.read(table, "test")
-    origins, times, positive, other = _labelled(fit, table)
+def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> EvaluationSet:
+    table = fit.encoder.as_rows(request.test, "test")
+    has_confidences = len(fit.method.roles) == 1 and not has_counts(fit.encoder.terms)
+    read = LabelledRows.read_confidences if has_confidences else LabelledRows.read
+    held_out = score_test_rows(fit, table, read(fit.encoder, table), request, prior)
+    remedy = "Supply more, or leave them out to cross-validate."
+    _require_both_samples(held_out.weights, "The test rows", remedy)
+    return replace(held_out, was_fitted=_was_fitted(fit, held_out.inputs))
 
-    # 1. Read the weights and clusters, and drop the rows that lack anything.
-    design = SamplingDesign.found(table, fit.spec.arguments, vars(request))
-    counts = times * design.freq_weights[origins]
-    given = design.sampling_weights
-    each = 1.0 if given is None else given[origins]
-    groups = design.columns.get("groups")
-    used = complete[origins] & ~np.isnan(positive) & (counts * each > 0)
-    if groups is not None:
-        used &= groups.notna().to_numpy()[origins]
-    n_dropped = len(table) - len(np.unique(origins[used]))
-    mass = (counts * each)[used]
-    mass /= mass.max(initial=0.0)
-    rows = (np.cumsum(complete) - 1)[origins[used]]
-    scores = fit.scores(inputs, index[complete]).min(axis=0)[rows]
-    clusters = None if groups is None else pd.factorize(groups.iloc[origins[used]])[0]
 
-    # 2. Decide what the others are.
-    others, evidence = _others(fit, request, prior, positive[used], scores)
-    jury = Jury(mass * positive[used], mass * other[used], counts[used], clusters, others, prior)
-    _require_both(jury, "The test rows", "Supply more, or leave them out to cross-validate.")
-    return Trial(
+def score_test_rows(
+    fit: Fit, table: pd.DataFrame, labels: LabelledRows, request: Request, prior: float | None
+) -> EvaluationSet:
+    """Score the rows of a table that have a label, every input, and a weight above 0."""
+    sample = fit.encoder.read_sample(table, "test", fit.spec.arguments, vars(request))
+    rows, weights = labels.weighted(sample.used, sample.design, prior)
+    scores = fit.scores(sample.inputs, sample.row_index).min(axis=0)[rows]
+    others, evidence = _others(fit, request, weights, scores)
+    readable = np.ones(len(sample.inputs), bool)
+    return EvaluationSet(
         fit=fit,
-        jury=jury,
-        folds=[Fold(fit, rows, jury.counts, inputs[rows], scores, np.ones(len(inputs), bool))],
-        inputs=inputs,
+        weights=replace(weights, others=others),
+        folds=[Fold(fit, rows, weights.counts, sample.inputs[rows], scores, readable)],
+        inputs=sample.inputs,
         is_cross_validated=False,
-        n_dropped=n_dropped,
+        n_dropped=len(table) - len(np.unique(rows)),
         evidence=evidence,
-        was_fitted=_was_fitted(fit, inputs),
-        lacks_sampling_weights=given is None and fit.sample_sizes.weighting is not None,
+        design_notes=tuple(missing_weights(fit, sample.design)),
     )
 
 
-def _labelled(fit: Fit, table: pd.DataFrame) -> _Labelled:
-    """Read labels, counts, or the confidences of positives. A missing one gives NaN."""
-    terms = fit.encoder.terms
-    each_row = np.arange(len(table)), np.ones(len(table))
-    if has_counts(terms):
-        counts = read_table(terms, table)
-        origins, side = np.nonzero(counts > 0)
-        is_positive = 1.0 * (1 - side == fit.encoder.labels.positive)
-        return _Labelled(origins, counts[origins, side], is_positive, 1 - is_positive)
-    if len(fit.method.roles) == 1:
-        remedy = "Give each positive's confidence, or label the test rows 1 and 0."
-        chances = read_probabilities(read_label(terms, table), remedy).to_numpy()
-        if (chances % 1 > 0).any():
-            odds = odds_against(np.maximum(chances, SIGMA_FLOOR), 1)
-            return _Labelled(*each_row, np.where(np.isnan(chances), np.nan, 1.0), odds)
-    truth = fit.encoder.truth(table)
-    return _Labelled(*each_row, truth, 1 - truth)
-
-
 def _others(
-    fit: Fit, request: Request, prior: float | None, truth: Array, scores: Array
-) -> tuple[Others, Evidence | None]:
+    fit: Fit, request: Request, weights: EvaluationWeights, scores: Array
+) -> tuple[Others, LabelEvidence | None]:
+    """Return what the test rows that are not positive are taken to be, and any evidence."""
+    prior = weights.stated_prior
     evidence = None
     if request.negatives is not None:
         negatives = options.flag("negatives", request.negatives)
     elif request.sampling is not None:
         negatives = False
     elif takes_unlabeled(fit.method):
-        evidence = weigh(fit, truth, scores, prior)
+        evidence = label_evidence(fit, weights, scores, prior)
         negatives = evidence.negatives
     else:
         negatives = True
@@ -222,19 +197,19 @@ def _others(
     return "single" if single else "case-control", evidence
 
 
-def _require_both(jury: Jury, what: str, remedy: str) -> None:
-    n_positive, n_other = jury.sizes
+def _require_both_samples(weights: EvaluationWeights, what: str, remedy: str) -> None:
+    n_positive, n_other = weights.sizes
     if min(n_positive, n_other) < 2:
         raise ValueError(
             f"{what} need at least 2 positives and 2 others that can be scored, and have "
             f"{n_positive} and {n_other}. {remedy}"
         )
-    if jury.n_clusters == 1:
+    if weights.n_clusters == 1:
         raise ValueError(f"{what} lie in a single cluster, which gives no interval. {remedy}")
 
 
 def _was_fitted(fit: Fit, inputs: Array) -> bool:
-    """Return whether these are mostly training rows, to a model that then scores them in sample."""
+    """Return whether test rows are mostly training rows, which the model scores in sample."""
     if fit.frame is None or fit.model.scores_out_of_fold or not fit.encoder.variables:
         return False
     fitted = fit.frame.inputs

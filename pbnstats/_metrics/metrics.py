@@ -1,174 +1,294 @@
-"""Measures of a classifier on labelled rows, in a form that gives paired tests."""
+"""Every performance metric, with its estimate and each row's influence on that.
+
+`METRICS` is the table that `evaluate`, `importance`, `pu_metrics`, `compare`, `study`, the scorers
+and the summary's estimated accuracy all read. A new metric is one function and one entry.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from .._compare.differences import Difference, combine, t_test
-from .._compare.signs import sign_test
 from .._frame.sample import Array
+from .weights import ClassWeights, EvaluationWeights
 
-#: Each metric, and whether lower is better.
-METRICS = {"accuracy": False, "fnr": True, "fpr": True, "auc": False}
-#: A difference of two measures is rounded to this many decimals, so that equal ones give 0.
-_DECIMALS = 14
-#: Two classifiers that disagree on fewer rows than this are compared by an exact test.
-FEW_DISAGREEMENTS = 25
-#: An estimate contradicts the prior if it is out of range by this many standard errors: a
-#: one-sided test at 1%.
-BEYOND_NOISE = 2.33
+#: An estimate is beyond noise at this many standard errors: a one-sided test at 1%.
+CRITICAL_Z = 2.33
+#: As in scikit-learn, a probability is kept this far from 0 and 1 for the log loss.
+_MIN_PROBABILITY = np.finfo(float).eps
+#: The relative step of the difference quotient in the labelled share.
+_SHARE_STEP = 1e-6
+#: The step of complex-step differentiation, which subtracts nothing and so can be tiny.
+_COMPLEX_STEP = 2.0**-100
 
 
-class Measure(NamedTuple):
-    """A value, and each row's part in it.
+@dataclass(frozen=True)
+class ClassifierOutput:
+    """Each row's score and probability, and whether the classifier calls the row positive."""
 
-    The value varies as the sum of the parts' means does. So two classifiers on the same rows are
-    compared by subtracting their parts row by row, and one test serves every metric.
+    score: Array
+    probability: Array
+    called: Array
+
+    def __getitem__(self, rows: Array) -> ClassifierOutput:
+        return ClassifierOutput(self.score[rows], self.probability[rows], self.called[rows])
+
+    @cached_property
+    def rank(self) -> Array:
+        """The position of each row's score among the distinct scores, from the top."""
+        return np.unique(-self.score, return_inverse=True)[1]
+
+    def by_rank(self, class_weights: ClassWeights) -> ClassWeights:
+        """Return the total class weights at each distinct score."""
+        return ClassWeights(*(np.bincount(self.rank, each) for each in class_weights))
+
+
+class ConfusionMatrix(NamedTuple):
+    """The four outcomes, as shares of the population. Each is a number, or an array of cases.
+
+    From unlabeled rows, the estimated false positives or true negatives can be below zero.
     """
 
-    value: float
-    #: An array, (rows,), for each independent group of rows.
-    parts: tuple[Array, ...]
-    #: The most that one row can move the value.
-    step: float
-    #: Whether a z-test is the custom, as it is for DeLong's test of the AUC.
-    asymptotic: bool = False
+    true_positive: Any
+    false_negative: Any
+    false_positive: Any
+    true_negative: Any
+
+    @classmethod
+    def of(cls, class_weights: ClassWeights, called: Array) -> Self:
+        return cls(*((each * side).sum() for each in class_weights for side in (called, ~called)))
+
+    @classmethod
+    def at_prior(cls, prior: Array | float, true_positive: Array, false_positive: Array) -> Self:
+        return cls(true_positive, prior - true_positive, false_positive, 1 - prior - false_positive)
 
     @property
-    def n(self) -> int:
-        """The number of rows."""
-        return sum(len(part) for part in self.parts)
+    def prior(self) -> Any:
+        return self.true_positive + self.false_negative
 
-    def error(self) -> tuple[float, float]:
-        """Return the standard error and its degrees of freedom."""
-        variances = np.array([part.var(ddof=1) for part in self.parts])
-        error, df = combine(variances, [len(part) for part in self.parts])
-        if self.asymptotic:
-            df = np.inf
-        return error, df
+    @property
+    def negative(self) -> Any:
+        """The share that is negative."""
+        return self.false_positive + self.true_negative
 
-    def against(self, other: Measure, alpha: float) -> Difference:
-        """Test the difference from another classifier's measure on the same rows."""
-        parts = tuple(ours - theirs for ours, theirs in zip(self.parts, other.parts, strict=True))
-        gap = self._replace(value=round(self.value - other.value, _DECIMALS), parts=parts)
-        error, df = gap.error()
-        sd = error * np.sqrt(gap.n)
-        found = t_test(gap.n, gap.value, error, df, sd, alpha)
+    @property
+    def flagged(self) -> Any:
+        """The share that is called positive."""
+        return self.true_positive + self.false_positive
 
-        # Only the rows that the two call differently count, each by a step of its part's size.
-        counts = [int(np.count_nonzero(part)) for part in parts]
-        steps = [np.abs(part).max() / len(part) for part in parts]
-        if _effective_count(np.repeat(steps, counts)) >= FEW_DISAGREEMENTS:
-            return found
-        found = found._replace(step=self.step)
-        if self.asymptotic:
-            return found
-        p, margin = sign_test(gap.value, counts, steps, alpha)
-        low, high = np.round([gap.value - margin, gap.value + margin], _DECIMALS - 1).clip(-1, 1)
-        return found._replace(p=p, low=low + 0, high=high + 0)  # adding 0 turns -0.0 into 0.0
+    def clipped(self) -> Self:
+        """Return the matrix with the negatives' two cells cut back into range."""
+        return self._replace(
+            false_positive=np.clip(self.false_positive, 0, self.negative),
+            true_negative=np.clip(self.true_negative, 0, self.negative),
+        )
 
 
-def measure(truth: Array, called: Array, score: Array, prior: float | None) -> dict[str, Measure]:
-    """Measure a classifier that `called` some rows positive and ranks them by `score`.
+class Linearization(NamedTuple):
+    """A metric's value, and its derivatives in the class weights while their totals are fixed."""
 
-    The arrays are (rows,), and the first two are boolean. With a `prior`, the accuracy is that in
-    a population with this share of positives, whatever their share of the rows.
-    """
-    wrong = (called != truth).astype(float)
-    false_negative = wrong[truth]
-    false_positive = wrong[~truth]
-    one_positive = 1 / len(false_negative)
-    one_negative = 1 / len(false_positive)
-    correct: tuple[Array, ...]
-    if prior is None:
-        correct = (1 - wrong,)
-        one_row = 1 / len(wrong)
-    else:
-        one_row = max(prior * one_positive, (1 - prior) * one_negative)
-        correct = (prior * (1 - false_negative), (1 - prior) * (1 - false_positive))
-    # DeLong's parts: the share of the other class that each row is ranked rightly against.
-    # Either class's mean is the AUC.
-    negatives_below = share_below(score[truth], score[~truth])
-    positives_above = 1 - share_below(score[~truth], score[truth])
-    ranked = negatives_below, positives_above
-    one_rarer = max(one_positive, one_negative)
-    return {
-        "accuracy": Measure(sum(part.mean() for part in correct), correct, one_row),
-        "fnr": Measure(false_negative.mean(), (false_negative,), one_positive),
-        "fpr": Measure(false_positive.mean(), (false_positive,), one_negative),
-        "auc": Measure(negatives_below.mean(), ranked, one_rarer, asymptotic=True),
-    }
+    value: float
+    gradient: ClassWeights
 
 
-class PUEstimates(NamedTuple):
-    """A rule's measures, each cut back into its range."""
+@dataclass(frozen=True)
+class Metric(ABC):
+    """A measure of a classifier's performance in a population."""
 
-    measures: dict[str, float]
-    #: The estimates that were out of range, as they were.
-    cut: dict[str, float]
-    #: The prior that was assumed; and, if noise cannot explain the cuts, the most that it can be.
-    prior: float
-    highest_prior: float | None
+    title: str
+    _: KW_ONLY
+    lower_is_better: bool = False
+    #: What it describes: one class; the two classes, whatever the prior; or their mixture.
+    describes: Literal["positives", "negatives", "classes", "population"] = "population"
+    needs_probabilities: bool = False
+    #: The top of its range, which starts at 0.
+    maximum: float = 1.0
+    #: Whether it has a row in the table of `evaluate`.
+    in_evaluation: bool = True
 
+    @abstractmethod
+    def linearize(self, output: ClassifierOutput, class_weights: ClassWeights) -> Linearization:
+        """Return the value, which may be out of range, and the gradient."""
 
-def pu_estimates(positives: Array, population: Array, prior: float) -> PUEstimates:
-    """Estimate a rule's measures from its scores on positives and on the whole population.
+    def estimate(self, weights: EvaluationWeights, output: ClassifierOutput) -> float:
+        """Return the estimate, cut back into its range."""
+        value = self.linearize(output, weights.class_weights()).value
+        return float(np.clip(value, 0, self.maximum))
 
-    No negatives are needed: the population is `prior` parts positive, so what the positives do
-    not account for is theirs. A score of 0 or more is called positive.
-    """
-    recall = float((positives >= 0).mean())
-    # These three are shares of the whole population.
-    called = float((population >= 0).mean())
-    true_positives = prior * recall
-    false_positives = float(np.clip(called - true_positives, 0, 1 - prior))
-    precision = true_positives / (true_positives + false_positives) if true_positives else 0.0
-    # A positive outscores another positive half the time, and a negative with the chance AUC.
-    outscores = share_below(positives, population)
-    auc = float(outscores.mean() - prior / 2) / (1 - prior)
-    measures = {
-        "error": prior - true_positives + false_positives,
-        "recall": recall,
-        "precision": precision,
-        "auc": float(np.clip(auc, 0, 1)),
-    }
+    def with_influence(
+        self, weights: EvaluationWeights, output: ClassifierOutput
+    ) -> tuple[float, Array]:
+        """Return the estimate, which may be out of range, and each row's influence on it."""
+        value, gradient = self.linearize(output, weights.class_weights())
+        by_share = 0.0
+        if weights.needs_share and (weights.others == "single" or self.describes == "population"):
+            share = weights.labelled_share
+            step = _SHARE_STEP * share * (1 - share)
+            moved = self.linearize(output, weights.class_weights(share=share + step)).value
+            by_share = (moved - value) / step
+        return float(value), weights.influence(gradient, by_share)
 
-    # Each side of the boundary must have room for its positives, and the AUC must be in range.
-    cut = {}
-    limits = []
-    if true_positives > called:
-        cut["precision"] = true_positives / called if called else np.inf
-    elif called - true_positives > 1 - prior:
-        cut["false-positive rate"] = (called - true_positives) / (1 - prior)
-    for of_positives, of_all in (recall, called), (1 - recall, 1 - called):
-        needed = prior * of_positives
-        variance = needed * (1 - needed) / len(population)
-        variance += prior**2 * of_positives * (1 - of_positives) / len(positives)
-        if needed - of_all > BEYOND_NOISE * np.sqrt(variance):
-            limits.append(of_all / of_positives)
-    if not 0 <= auc <= 1:
-        cut["auc"] = auc
-        outscored = share_below(population, positives)
-        variance = outscores.var() / len(positives) + outscored.var() / len(population)
-        limit = 2 * min(outscores.mean(), outscored.mean())
-        if (prior - limit) / 2 > BEYOND_NOISE * np.sqrt(variance):
-            limits.append(float(limit))
-    return PUEstimates(measures, cut, prior, min(limits, default=None))
+    def samples(self, weights: EvaluationWeights) -> list[Array]:
+        """Return the weights of each independent sample that it uses, with known negatives."""
+        if self.describes == "positives":
+            return [weights.positive]
+        if self.describes == "negatives":
+            return [weights.other]
+        if self.describes == "population" and weights.stated_prior is None:
+            return [weights.total]
+        return [weights.positive, weights.other]
 
 
-def _effective_count(steps: Array) -> float:
-    """Return how many steps of one size would make a sum as nearly normal as these do."""
-    if not len(steps):
-        return 0
-    squares = (steps / steps.max()) ** 2
-    return squares.sum() ** 2 / (squares**2).sum()
+@dataclass(frozen=True)
+class ScoreMetric(Metric):
+    """A metric of the scores or the probabilities, which needs no threshold."""
+
+    function: Callable[[ClassifierOutput, ClassWeights], Linearization]
+
+    def linearize(self, output: ClassifierOutput, class_weights: ClassWeights) -> Linearization:
+        return self.function(output, class_weights)
 
 
-def share_below(values: Array, others: Array) -> Array:
-    """Return the share of `others` under each value; a tie counts half."""
-    others = np.sort(others)
-    below = np.searchsorted(others, values, "left")
-    below_or_tied = np.searchsorted(others, values, "right")
-    return (below + below_or_tied) / (2 * len(others))
+@dataclass(frozen=True)
+class ThresholdMetric(Metric):
+    """A metric of the confusion matrix. Its `function` must take complex cells too."""
+
+    function: Callable[[ConfusionMatrix], Any]
+
+    def of(self, matrix: ConfusionMatrix) -> Any:
+        """Return the metric of a matrix as it is; NaN where that is 0 / 0."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return self.function(matrix)
+
+    def estimate(self, weights: EvaluationWeights, output: ClassifierOutput) -> float:
+        """Return the metric of the clipped matrix. As in scikit-learn, 0 / 0 gives 0."""
+        matrix = ConfusionMatrix.of(weights.class_weights(), output.called)
+        return float(np.nan_to_num(self.of(matrix.clipped())))
+
+    def derivatives(self, matrix: ConfusionMatrix) -> ConfusionMatrix:
+        """Return the derivative in each cell, by complex-step differentiation."""
+        stepped = np.array(matrix)[:, None] + 1j * _COMPLEX_STEP * np.eye(len(matrix))
+        return ConfusionMatrix(*(self.of(ConfusionMatrix(*stepped)).imag / _COMPLEX_STEP))
+
+    def linearize(self, output: ClassifierOutput, class_weights: ClassWeights) -> Linearization:
+        matrix = ConfusionMatrix.of(class_weights, output.called)
+        slopes = self.derivatives(matrix)
+        by_positive = np.where(output.called, slopes.true_positive, slopes.false_negative)
+        by_negative = np.where(output.called, slopes.false_positive, slopes.true_negative)
+        return Linearization(self.of(matrix), ClassWeights(by_positive, by_negative))
+
+    def with_influence(
+        self, weights: EvaluationWeights, output: ClassifierOutput
+    ) -> tuple[float, Array]:
+        if weights.stated_prior is not None or self.describes != "population":
+            return super().with_influence(weights, output)
+        # The rows are one sample, so the accuracy has the usual standard error of a mean.
+        value, gradient = self.linearize(output, weights.class_weights())
+        terms = weights.positive * gradient.positive + weights.other * gradient.negative
+        return float(value), weights.mean_influence(weights.total, terms / weights.total)
+
+
+def accuracy(matrix: ConfusionMatrix) -> Any:
+    """Return the share that is called correctly."""
+    return (matrix.true_positive + matrix.true_negative) / (matrix.prior + matrix.negative)
+
+
+def _recall(matrix: ConfusionMatrix) -> Any:
+    return matrix.true_positive / matrix.prior
+
+
+def _specificity(matrix: ConfusionMatrix) -> Any:
+    return matrix.true_negative / matrix.negative
+
+
+def _precision(matrix: ConfusionMatrix) -> Any:
+    return matrix.true_positive / matrix.flagged
+
+
+def _f1(matrix: ConfusionMatrix) -> Any:
+    return 2 * matrix.true_positive / (matrix.flagged + matrix.prior)
+
+
+def _fnr(matrix: ConfusionMatrix) -> Any:
+    return matrix.false_negative / matrix.prior
+
+
+def _fpr(matrix: ConfusionMatrix) -> Any:
+    return matrix.false_positive / matrix.negative
+
+
+def _auc(output: ClassifierOutput, class_weights: ClassWeights) -> Linearization:
+    """The gradient is proportional to DeLong's placement values. A tie counts half."""
+    positive, negative = output.by_rank(class_weights)
+    pairs = positive.sum() * negative.sum()
+    below = (negative.sum() - np.cumsum(negative) + negative / 2) / pairs
+    above = (np.cumsum(positive) - positive / 2) / pairs
+    return Linearization(positive @ below, ClassWeights(below[output.rank], above[output.rank]))
+
+
+def _average_precision(output: ClassifierOutput, class_weights: ClassWeights) -> Linearization:
+    positive, negative = output.by_rank(class_weights)
+    true, false = np.cumsum(positive), np.maximum(np.cumsum(negative), 0)
+    called = np.where(true > 0, true + false, 1)
+    precision = true / called
+    weight = positive / positive.sum()
+
+    def sum_over_lower_scores(values: Array) -> Array:
+        return np.cumsum((weight * values / called)[::-1])[::-1]
+
+    by_positive = precision / positive.sum() + sum_over_lower_scores(1 - precision)
+    by_negative = -sum_over_lower_scores(precision)
+    gradient = ClassWeights(by_positive[output.rank], by_negative[output.rank])
+    return Linearization(weight @ precision, gradient)
+
+
+def _brier(output: ClassifierOutput, class_weights: ClassWeights) -> Linearization:
+    return _mean_loss(class_weights, (1 - output.probability) ** 2, output.probability**2)
+
+
+def _log_loss(output: ClassifierOutput, class_weights: ClassWeights) -> Linearization:
+    probability = output.probability.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+    return _mean_loss(class_weights, -np.log(probability), -np.log1p(-probability))
+
+
+def _mean_loss(
+    class_weights: ClassWeights, if_positive: Array, if_negative: Array
+) -> Linearization:
+    value = class_weights.positive @ if_positive + class_weights.negative @ if_negative
+    return Linearization(value, ClassWeights(if_positive, if_negative))
+
+
+METRICS: dict[str, Metric] = {
+    "accuracy": ThresholdMetric("accuracy", accuracy),
+    "recall": ThresholdMetric("recall", _recall, describes="positives"),
+    "specificity": ThresholdMetric("specificity", _specificity, describes="negatives"),
+    "precision": ThresholdMetric("precision", _precision),
+    "f1": ThresholdMetric("F1 score", _f1),
+    "fnr": ThresholdMetric(
+        "false-negative rate",
+        _fnr,
+        lower_is_better=True,
+        describes="positives",
+        in_evaluation=False,
+    ),
+    "fpr": ThresholdMetric(
+        "false-positive rate",
+        _fpr,
+        lower_is_better=True,
+        describes="negatives",
+        in_evaluation=False,
+    ),
+    "auc": ScoreMetric("AUC", _auc, describes="classes"),
+    "average_precision": ScoreMetric("average precision", _average_precision),
+    "brier": ScoreMetric("Brier score", _brier, lower_is_better=True, needs_probabilities=True),
+    "log_loss": ScoreMetric(
+        "log loss", _log_loss, lower_is_better=True, needs_probabilities=True, maximum=np.inf
+    ),
+}
+#: The entries of `METRICS` that are functions of the confusion matrix.
+THRESHOLD_METRICS = {k: v for k, v in METRICS.items() if isinstance(v, ThresholdMetric)}

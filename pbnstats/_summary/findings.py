@@ -10,7 +10,7 @@ from .._api.fit import Fit
 from .._diagnostics import caveats, methods, probabilities
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
-from .._metrics.tables import Measured
+from .._metrics.performance import PerformanceEstimates
 from .._sensitivity.refits.tables import SensitivityData
 from . import cells
 
@@ -70,7 +70,7 @@ def effect_sentences(fit: Fit, variables: list[str]) -> Iterator[str]:
         yield f"The {estimate_noun(fit)} of {term} is {formatter(row['estimate'])}{limits}."
 
 
-def performance_sentences(measured: Measured) -> Iterator[str]:
+def performance_sentences(measured: PerformanceEstimates) -> Iterator[str]:
     """Yield sentences on the recall, precision and AUC."""
 
     def share(metric: str) -> str:
@@ -78,7 +78,7 @@ def performance_sentences(measured: Measured) -> Iterator[str]:
 
     flagged = float(measured.cells.flagged)
     yield (
-        f"In a population that is {_percent(measured.cells.prior)} positive, it calls "
+        f"In a population that is {_percent(measured.prior)} positive, it calls "
         f"{_percent(flagged)} positive, and so finds {share('recall')} of the positives."
     )
     if flagged:

@@ -48,5 +48,5 @@ def _performance(fit: Fit, requested: Evaluation | bool) -> report_page.Performa
         except ValueError as error:
             return str(error)
     return report_page.Performance(
-        requested._measured, requested.summary(digits=3), requested._caveats
+        requested._performance, requested.summary(digits=3), requested._caveats
     )

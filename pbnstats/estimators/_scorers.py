@@ -10,9 +10,11 @@ from sklearn.metrics._scorer import _Scorer
 
 from .._frame.sample import Array
 from .._frame.tables import as_array
+from .._metrics.metrics import ConfusionMatrix, accuracy
+from .._metrics.weights import EvaluationWeights, Others
 from .._utils import options
-from ._classes import noted_positive
 from ._classifiers import _Classifier
+from ._inputs import tagged_positive
 
 
 def pu_scorer(
@@ -85,20 +87,26 @@ class _Accuracy(_Scorer):
 
     def _score(self, method_caller: Any, estimator: Any, X: Any, y_true: Any, **more: Any) -> float:
         arguments = self._kwargs | more
-        members = list(_members(estimator))
+        classifiers = list(_own_classifiers(estimator))
         if arguments.get("unlabeled") is None:
-            marks = [member.unlabeled for member in members if hasattr(member, "unlabeled")]
-            arguments["unlabeled"] = _agreed(marks, "unlabeled")
+            unlabeled_values = [
+                classifier.unlabeled
+                for classifier in classifiers
+                if hasattr(classifier, "unlabeled")
+            ]
+            arguments["unlabeled"] = _common_value(unlabeled_values, "unlabeled")
         if arguments["pos_label"] is None:
             greatest = _greatest(as_array(y_true), arguments["unlabeled"])
-            own = [getattr(member, "positive_", member.positive) for member in members]
-            arguments["pos_label"] = _agreed(
+            own = [
+                getattr(classifier, "positive_", classifier.positive) for classifier in classifiers
+            ]
+            arguments["pos_label"] = _common_value(
                 [greatest if p is None else p for p in own], "positive"
             )
         return self._score_func(y_true, estimator.predict(X), **arguments)
 
 
-def _members(model: Any) -> Iterator[Any]:
+def _own_classifiers(model: Any) -> Iterator[Any]:
     """Yield the classifiers of this package that are inside a model, however deep.
 
     They are found among its parameters, since an ensemble's fitted copies know only a recoded y.
@@ -108,13 +116,13 @@ def _members(model: Any) -> Iterator[Any]:
         yield model
     elif isinstance(model, list | tuple):
         for part in model:
-            yield from _members(part)
+            yield from _own_classifiers(part)
     elif hasattr(model, "get_params") and not isinstance(model, type):
-        yield from _members(list(model.get_params(deep=False).values()))
+        yield from _own_classifiers(list(model.get_params(deep=False).values()))
 
 
-def _agreed(values: list[Any], name: str) -> Any:
-    """Return the one value that the members have for an argument; None if there is no member."""
+def _common_value(values: list[Any], name: str) -> Any:
+    """Return the one value that the classifiers have for an argument; None if there are none."""
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 1:
         raise ValueError(
@@ -138,11 +146,8 @@ def _pu_accuracy(
     is_unlabeled = ~labelled if unlabeled is None else y == unlabeled
     if not is_unlabeled.any():
         raise ValueError(f"No row to score is unlabeled (y = {unlabeled!r}). Use stratified folds.")
-    # In a single sample, the labelled positives are part of the population's sample too.
-    population = (is_unlabeled | labelled) if single else is_unlabeled
-    recall = _share(called, labelled, sample_weight)
-    # The error is π·FNR plus the share called positive that is not, P(called) - π·recall.
-    return 1 - prior + 2 * prior * recall - _share(called, population, sample_weight)
+    others: Others = "single" if single else "case-control"
+    return _accuracy(called, labelled, is_unlabeled, others, prior, sample_weight)
 
 
 def _weighted_accuracy(
@@ -156,9 +161,7 @@ def _weighted_accuracy(
 ) -> float:
     y, called, labelled = _read(y_true, y_pred, pos_label, unlabeled)
     negative = ~labelled & (y != unlabeled) if len(np.unique(y)) > 2 else ~labelled
-    recall = _share(called, labelled, sample_weight)
-    specificity = _share(~called, negative, sample_weight)
-    return prior * recall + (1 - prior) * specificity
+    return _accuracy(called, labelled, negative, "negatives", prior, sample_weight)
 
 
 def _read(y_true: Any, y_pred: Any, positive: Any, unlabeled: Any) -> tuple[Array, Array, Array]:
@@ -166,7 +169,7 @@ def _read(y_true: Any, y_pred: Any, positive: Any, unlabeled: Any) -> tuple[Arra
     y = as_array(y_true).ravel()
     predicted = np.asarray(y_pred).ravel()
     if positive is None:
-        positive = noted_positive(predicted)
+        positive = tagged_positive(predicted)
     if positive is None:
         positive = _greatest(y, unlabeled)
     labelled = y == positive
@@ -180,11 +183,17 @@ def _greatest(y: Array, unlabeled: Any) -> Any:
     return max((value for value in np.unique(y).tolist() if value != unlabeled), default=None)
 
 
-def _share(chosen: Array, among: Array, sample_weight: Any) -> float:
-    """Return the weighted share of the rows `among` that are `chosen`."""
-    weights = np.ones(len(among)) if sample_weight is None else as_array(sample_weight)
-    if weights.shape != among.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"sample_weight must be a number ≥ 0 for each of the {len(among)} rows.")
-    if not weights[among].any():
+def _accuracy(
+    called: Array, positive: Array, other: Array, others: Others, prior: float, sample_weight: Any
+) -> float:
+    """Return the accuracy at the prior, not clipped. `positive` and `other` mark the samples."""
+    n_rows = len(called)
+    given = np.ones(n_rows) if sample_weight is None else as_array(sample_weight)
+    if given.shape != (n_rows,) or not (np.isfinite(given) & (given >= 0)).all():
+        raise ValueError(f"sample_weight must be a number ≥ 0 for each of the {n_rows} rows.")
+    if not (given[positive].any() and given[other].any()):
         raise ValueError("A group of the rows to score has no weight. Use stratified folds.")
-    return float(np.average(chosen[among], weights=weights[among]))
+    total = given / given.max()
+    counts = np.ones(n_rows)  # they affect only standard errors
+    weights = EvaluationWeights(total * positive, total * other, counts, None, others, prior)
+    return float(accuracy(ConfusionMatrix.of(weights.class_weights(), called)))

@@ -1,11 +1,14 @@
-"""The settings of a study, and where each one's trials come from: a generator, or a frame."""
+"""The settings of a study, and the rows of each trial: from a generator, or drawn from a frame.
+
+P are the labelled positives, bN the biased negatives, and U the unlabeled rows.
+"""
 
 from __future__ import annotations
 
 import inspect
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -22,23 +25,195 @@ from .._frame.sampling_design import reserved
 from .._frame.tables import as_frame, column, per_row
 from .._utils import options
 from ..datasets import Split
-from .sampling import POSITIVES, SIZES, Draw, Population, Sampler
+from .models import WEIGHT_ARGUMENTS, shared_design
 
+#: The keys of the argument `sizes`.
+SIZES = ("positive", "negative", "unlabeled")
+#: The stratum of the positives. The kinds of negatives are numbered from 0.
+POSITIVES = -1
+#: The fewest rows of a sample that a method can learn from.
+_MIN_ROWS = 2
 #: The name of a data set, and that of one of its settings. Either may be None.
-Place: TypeAlias = tuple[Hashable, Hashable]
+SettingKey: TypeAlias = tuple[Hashable, Hashable]
 #: More kinds than this are not tried one by one unless the user lists them.
-_MOST_KINDS = 30
+_MAX_KINDS = 30
 
 
-def title_of(place: Place) -> str:
-    return ": ".join(str(name) for name in place if name is not None)
+@dataclass(frozen=True)
+class TrialData:
+    """The rows of one trial."""
+
+    #: What a generator gave for training; or, from a frame, P and bN.
+    train: pd.DataFrame
+    test: pd.DataFrame
+    #: The number of rows that those for training were drawn from.
+    n_pool: int
+    #: The share of positives in the population, if the test rows do not tell it.
+    prior: float | None = None
+    #: The share of the population that is of the negatives' seen kinds.
+    rho: float | None = None
+    #: Any `Split` that a generator gave.
+    split: Any = None
+    #: From a frame: any of "P", "bN", "U" and "fair negatives". U has the negatives' label.
+    parts: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+    def joined(self, *names: str) -> pd.DataFrame:
+        return pd.concat([self.parts[name] for name in names])
+
+
+@dataclass(frozen=True)
+class Population:
+    """A frame with true labels, from which trials are drawn. The arrays are (rows,)."""
+
+    rows: pd.DataFrame
+    strata: Array
+    #: Numbers from 0 of the rows that stay on one side of the split.
+    clusters: Array
+    #: The product of any frequency and sampling weights that the methods set.
+    weights: Array
+    #: The positions of the columns that the label is made of.
+    label_columns: tuple[int, ...]
+    test_size: float
+
+    def held_out(self, rng: np.random.Generator) -> Array:
+        """Mark the test rows: the same share of the positives and of every kind of negative.
+
+        A cluster counts towards the rarest stratum that it holds, so that this reaches both sides.
+        """
+        names, strata, counts = np.unique(self.strata, return_inverse=True, return_counts=True)
+        rarest_first = np.argsort(counts, kind="stable")
+        rarity = np.full(self.clusters.max() + 1, len(names))
+        np.minimum.at(rarity, self.clusters, np.argsort(rarest_first)[strata])
+        held_out = np.zeros(len(rarity), dtype=bool)
+        for stratum in range(len(names)):
+            clusters = rng.permutation(np.flatnonzero(rarest_first[rarity] == stratum))
+            # Rounding at random keeps the share right on average, however small the stratum.
+            n_held_out = int(self.test_size * len(clusters) + rng.random())
+            held_out[clusters[:n_held_out]] = True
+        return held_out[self.clusters]
+
+    def share_of_rows(self, prior: float) -> float:
+        """Return the share of positive rows at which their expected share of weight is `prior`."""
+        is_positive = self.strata == POSITIVES
+        positives = prior / self.weights[is_positive].mean()
+        negatives = (1 - prior) / self.weights[~is_positive].mean()
+        return float(positives / (positives + negatives))
+
+    def without_labels(self, positions: Array) -> pd.DataFrame:
+        """Return rows as unlabeled: each gets the label of one and the same negative."""
+        rows = self.rows.iloc[positions].copy()
+        negative = np.full(len(rows), np.argmax(self.strata != POSITIVES))
+        for j in self.label_columns:
+            rows.isetitem(j, self.rows.iloc[negative, j].array)
+        return rows
+
+
+@dataclass(frozen=True)
+class TrialSampler:
+    """A function from a random generator to the `TrialData` of one setting of a frame."""
+
+    population: Population
+    #: The strata that bN is drawn from.
+    seen: tuple[int, ...]
+    #: The values of `labels` that the study's methods have.
+    labels: frozenset[str]
+    prior: float | None
+    sizes: Mapping[str, int]
+
+    @property
+    def only_splits(self) -> bool:
+        """Whether training gets every positive and seen negative of a split by rows."""
+        by_rows = self.population.clusters.max() + 1 == len(self.population.rows)
+        return by_rows and self.labels == {"pbn"} and not self.sizes
+
+    def __call__(self, rng: np.random.Generator) -> TrialData:
+        population = self.population
+        rows = population.rows
+        is_positive = population.strata == POSITIVES
+        is_seen = np.isin(population.strata, self.seen)
+        held_out = population.held_out(rng)
+        observable = (is_positive | is_seen) & ~held_out
+        if self.only_splits:
+            return TrialData(rows[observable], rows[held_out], int(observable.sum()))
+
+        # 1. Shuffle the rest. No setting changes the stream, so they all share these orders.
+        prior = self.prior or float(np.average(is_positive, weights=population.weights))
+        positives = rng.permutation(np.flatnonzero(is_positive & ~held_out))
+        negatives = rng.permutation(np.flatnonzero(~is_positive & ~held_out))
+        mixing = rng.random(len(rows))
+
+        # 2. U comes first: were the seen kinds taken out before, it would have too few of them.
+        share_of_rows = population.share_of_rows(prior)
+        n_unlabeled = self._n_unlabeled(len(positives), len(negatives), share_of_rows)
+        n_hidden = round(share_of_rows * n_unlabeled)
+        purpose = f"{n_unlabeled} unlabeled rows at a prior of {prior:.3g}"
+        hidden = _first(positives[::-1], n_hidden, "positives", purpose)
+        others = _first(negatives[::-1], n_unlabeled - n_hidden, "negatives", purpose)
+        unlabeled = np.concatenate([hidden, others])
+        positives = positives[: len(positives) - len(hidden)]
+        negatives = negatives[: len(negatives) - len(others)]
+
+        # 3. The labelled rows come from what is left.
+        n_positives = self.sizes.get("positive", len(positives))
+        if n_unlabeled and not self.sizes.keys() & {"positive", "unlabeled"}:
+            n_positives = (len(positives) + len(hidden)) // 2
+        drawn = {"P": self._labelled(positives, n_positives, "positives")}
+        if self.labels & {"pbn", "pubn"}:
+            seen = negatives[is_seen[negatives]]
+            n_seen = self.sizes.get("negative", len(seen))
+            drawn["bN"] = self._labelled(seen, n_seen, "negatives of the kinds seen")
+        if "pn" in self.labels:
+            n_fair = self.sizes.get("negative", len(negatives))
+            drawn["fair negatives"] = self._labelled(negatives, n_fair, "negatives")
+
+        parts = {name: rows.iloc[np.sort(positions)] for name, positions in drawn.items()}
+        if n_unlabeled:
+            parts["U"] = population.without_labels(unlabeled[np.argsort(mixing[unlabeled])])
+        seen_share = np.average(is_seen[~is_positive], weights=population.weights[~is_positive])
+        return TrialData(
+            train=pd.concat([parts[name] for name in ("P", "bN") if name in parts]),
+            test=rows[held_out],
+            n_pool=int((observable if self.labels == {"pbn"} else ~held_out).sum()),
+            prior=prior,
+            rho=(1 - prior) * float(seen_share),
+            parts=parts,
+        )
+
+    def _n_unlabeled(self, n_positives: int, n_negatives: int, prior: float) -> int:
+        """Return the size of U: as asked for, or the most that leaves half of each class."""
+        if not self.labels & {"pu", "pubn"}:
+            return 0
+        if "unlabeled" in self.sizes:
+            return self.sizes["unlabeled"]
+        spare_positives = n_positives - self.sizes.get("positive", n_positives // 2)
+        spare_negatives = n_negatives if self.labels == {"pu"} else n_negatives // 2
+        return max(int(min(spare_positives / prior, spare_negatives / (1 - prior))), _MIN_ROWS)
+
+    def _labelled(self, positions: Array, size: int, noun: str) -> Array:
+        size = max(size, _MIN_ROWS)
+        besides = " and the unlabeled rows" if self.labels & {"pu", "pubn"} else ""
+        return _first(positions, size, noun, "the labelled ones", besides)
+
+
+def _first(positions: Array, size: int, noun: str, purpose: str, besides: str = "") -> Array:
+    if size > len(positions):
+        raise ValueError(
+            f"{size} {noun} are needed for {purpose}, and the test rows{besides} leave "
+            f"{len(positions)}. Lower sizes= or test_size=, or give more rows."
+        )
+    return positions[:size]
+
+
+def setting_title(setting_key: SettingKey) -> str:
+    """Return the names of a data set and its setting, as text."""
+    return ": ".join(str(name) for name in setting_key if name is not None)
 
 
 @dataclass(frozen=True)
 class Setting:
     """How to draw a trial's rows, and how to read them."""
 
-    draw: Callable[[np.random.Generator], Draw]
+    draw: Callable[[np.random.Generator], TrialData]
     formula: BoundText
     positive: Any
     prior: float | None
@@ -48,8 +223,8 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Arguments:
-    """Those of `study` that can differ between the data sets."""
+class DataArguments:
+    """The arguments of `study` that say how rows are drawn from each data set."""
 
     formula: Any
     positive: Any
@@ -58,28 +233,30 @@ class Arguments:
     seen: Any
     sizes: Any
     groups: Any
+    #: The arguments that each method sets.
+    of_methods: tuple[Mapping[str, Any], ...]
 
-    def of(self, name: Hashable, data: Mapping[Hashable, Any]) -> Arguments:
-        """Return one data set's own: a dict whose keys name data sets has a value for each."""
+    def of(self, name: Hashable, data: Mapping[Hashable, Any]) -> DataArguments:
+        """Return one data set's arguments. A dict keyed by data set has a value for each."""
         own = {}
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for argument in fields(self):
+            value = getattr(self, argument.name)
             # These two are dicts in their own right.
-            may_be_shared = field.name in ("seen", "sizes")
+            may_be_shared = argument.name in ("seen", "sizes")
             if not isinstance(value, Mapping) or (may_be_shared and not value.keys() & data.keys()):
                 continue
             if value.keys() != data.keys():
                 raise ValueError(
-                    f"As a dict, {field.name} must have an entry for each data set: "
+                    f"As a dict, {argument.name} must have an entry for each data set: "
                     f"{options.listing(data)}. It has {options.listing(value)}."
                 )
-            own[field.name] = value[name]
+            own[argument.name] = value[name]
         return replace(self, **own)
 
 
-def generators(
-    data: Any, given: Arguments, names: Mapping[str, Any], are_data_sets: bool
-) -> dict[Place, Setting]:
+def generator_settings(
+    data: Any, given: DataArguments, names: Mapping[str, Any], are_data_sets: bool
+) -> dict[SettingKey, Setting]:
     """Return a setting for each generator. `names` are those that a formula can use."""
     named = data if isinstance(data, Mapping) else {None: data}
     if not named or not all(map(callable, named.values())):
@@ -90,34 +267,34 @@ def generators(
     options.only_for(
         "a DataFrame", kind=given.kind, seen=given.seen, sizes=given.sizes, groups=given.groups
     )
-    settings: dict[Place, Setting] = {}
+    settings: dict[SettingKey, Setting] = {}
     for name, generator in named.items():
         own = given.of(name, named)
-        place = (name, None) if are_data_sets else (None, name)
+        setting_key = (name, None) if are_data_sets else (None, name)
         formula = _bound(own.formula, names)
         draw = partial(_generate, generator)
-        settings[place] = Setting(draw, formula, own.positive, _checked_prior(own.prior))
+        settings[setting_key] = Setting(draw, formula, own.positive, _checked_prior(own.prior))
     return settings
 
 
-def _generate(generator: Callable[..., Any], rng: np.random.Generator) -> Draw:
+def _generate(generator: Callable[..., Any], rng: np.random.Generator) -> TrialData:
     takes_rng_by_name = "rng" in inspect.signature(generator).parameters
     drawn = generator(rng=rng) if takes_rng_by_name else generator(rng)
     if isinstance(drawn, Split):
-        return Draw(drawn.train, drawn.test, len(drawn.train), drawn.prior, split=drawn)
+        return TrialData(drawn.train, drawn.test, len(drawn.train), drawn.prior, split=drawn)
     if not isinstance(drawn, tuple | list) or len(drawn) != 2:
         raise TypeError("A generator must return (train, test), two DataFrames, or a Split.")
     train, test = as_frame(drawn[0], "train"), as_frame(drawn[1], "test")
-    return Draw(train, test, len(train))
+    return TrialData(train, test, len(train))
 
 
-def frames(
+def frame_settings(
     data: Mapping[Hashable, Any],
-    given: Arguments,
+    given: DataArguments,
     names: Mapping[str, Any],
     labels: frozenset[str],
     test_size: float,
-) -> dict[Place, Setting]:
+) -> dict[SettingKey, Setting]:
     """Return the settings of each frame, in which the methods have these `labels`."""
     settings = {}
     for name, rows in data.items():
@@ -134,13 +311,13 @@ def frames(
 
 def _settings(
     data: pd.DataFrame,
-    given: Arguments,
+    given: DataArguments,
     names: Mapping[str, Any],
     labels: frozenset[str],
     test_size: float,
 ) -> Iterator[tuple[Hashable, Setting]]:
     """Yield each way to combine the kinds seen, the priors and the sizes, under its name."""
-    # 1. Read the clusters and the label.
+    # 1. Read the clusters, the weights and the label.
     formula = _bound(given.formula, names)
     needs_kinds = bool(labels & {"pbn", "pubn"})
     if given.kind is None and needs_kinds:
@@ -148,7 +325,12 @@ def _settings(
             "Name the column that tells the kinds of negatives apart, with kind=. For a study "
             "without biased negatives, give labels='pu' or 'pn'."
         )
-    data, groups, clusters = _clusters(data, given.groups)
+    groups = given.groups
+    if groups is None and "groups" in (named := shared_design(data, given.of_methods, ["groups"])):
+        groups = str(named.columns["groups"].name)
+    data, groups, clusters = _clusters(data, groups)
+    design = shared_design(data, given.of_methods, WEIGHT_ARGUMENTS)
+    weights = np.where(design.is_usable, design.total_weights, 0.0)
     kinds = None if given.kind is None else column(data, given.kind)
     terms = read_terms(formula, data, {}, [each for each in (given.kind, groups) if each])
     is_positive, two_values = _read_label(terms, data, given)
@@ -170,11 +352,11 @@ def _settings(
         data = data.loc[:, data.columns.map(str) != given.kind]
     label_columns = tuple(terms.label_aliases)
     positions = np.flatnonzero(data.columns.map(str).isin(label_columns))
-    population = Population(data, strata, clusters, tuple(positions.tolist()), test_size)
+    population = Population(data, strata, clusters, weights, tuple(positions.tolist()), test_size)
 
     choices = seen.items(), _priors(given.prior).items(), _sizes(given.sizes, labels).items()
     for (of_seen, kept), (of_prior, prior), (of_sizes, sizes) in itertools.product(*choices):
-        sampler = Sampler(population, tuple(kept), labels, prior, sizes)
+        sampler = TrialSampler(population, tuple(kept), labels, prior, sizes)
         if not sampler.only_splits:
             _check_label_holds(terms, data, is_positive, two_values)
         parts = [part for part in (of_seen, of_prior, of_sizes) if part is not None]
@@ -203,7 +385,7 @@ def _clusters(data: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str | None
     return data, groups, clusters
 
 
-def _read_label(terms: Terms, data: pd.DataFrame, given: Arguments) -> tuple[Array, Labels]:
+def _read_label(terms: Terms, data: pd.DataFrame, given: DataArguments) -> tuple[Array, Labels]:
     label = read_label(terms, data)
     refuse(label, label.isna(), "so that row cannot be scored", "Drop the rows without a label.")
     if label.name == given.kind and label.nunique() > 2:
@@ -242,7 +424,7 @@ def _priors(prior: Any) -> dict[Hashable, float | None]:
 
 
 def _sizes(sizes: Any, labels: frozenset[str]) -> dict[Hashable, dict[str, int]]:
-    """Return the same for the sizes."""
+    """Return each dict of sizes under its part of a setting's name; None if there is one."""
     checked = []
     for each in sizes if isinstance(sizes, list | tuple) else [{} if sizes is None else sizes]:
         if not isinstance(each, Mapping):
@@ -290,7 +472,7 @@ def _kinds_seen(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[A
     """Return any form of the argument `seen` as a list of kinds under each setting's name."""
     if isinstance(seen, Mapping):
         return {setting: _as_list(values) for setting, values in seen.items()}
-    if seen is None and len(kinds) > _MOST_KINDS:
+    if seen is None and len(kinds) > _MAX_KINDS:
         raise ValueError(f"{kind!r} has {len(kinds)} kinds. Group them, or list some in seen=.")
     named: dict[Hashable, list[Any]] = {}
     if seen is None:

@@ -9,22 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._frame.sample import Array
-from .._metrics.confusion import Cells
-from .._metrics.metrics import METRICS, measure
-from .._metrics.performance import OF_SCORES, Verdicts
-from .._metrics.weights import Masses
+from .._metrics.metrics import METRICS, ClassifierOutput
+from .._metrics.weights import EvaluationWeights
 from .._utils import options
 
-#: Each metric that is known by name, and whether lower is better.
-_NAMED = {
-    **METRICS,
-    **dict.fromkeys(["recall", "specificity", "precision", "f1"], False),
-    **{name: metric.direction < 0 for name, metric in OF_SCORES.items()},
-}
-#: Those that are the same at any prior, and those that need probabilities.
-_OF_EACH_CLASS = ("fnr", "fpr", "auc", "recall", "specificity")
-_OF_PROBABILITIES = ("brier", "log_loss")
 #: What a function is given, by the name of its second parameter; for any other, probabilities.
 _BY_PARAMETER = {
     **dict.fromkeys(["y_pred", "pred", "predicted", "called", "y2"], "called"),
@@ -34,55 +22,48 @@ _IN_WORDS = {"called": "classes", "score": "scores", "probability": "probabiliti
 
 
 @dataclass(frozen=True)
-class Metric:
-    """One that is `known` by name, or a `function` of the labels and one field of `Verdicts`."""
+class StudyMetric:
+    """A metric that is `known` by name, or a `function` of the labels and the predictions."""
 
     lower_is_better: bool
     known: str | None = None
     function: Callable[..., Any] | None = None
+    #: The field of `ClassifierOutput` that it is computed from.
     takes: str = "score"
-    #: Whether it depends on the prior, through the rows' weights.
+    #: Whether it depends on the prior; for a function, whether it takes ``sample_weight``.
     is_weighted: bool = False
 
     @property
     def is_a_share(self) -> bool:
-        return self.known not in (None, "log_loss")
+        return self.known is not None and METRICS[self.known].maximum == 1
 
-    def title(self, name: Hashable, prior: str | None) -> str:
-        """Return what a summary calls it; `prior` is any that was given, in words."""
+    def title(self, name: Hashable, prior: str | None, has_weights: bool) -> str:
+        """Return what a summary calls the metric; `prior` is any that was given, in words."""
         words = str(name) if self.known else f"{name} of the {_IN_WORDS[self.takes]}"
-        if prior is not None and self.is_weighted:
-            return f"{words} at {prior}"
-        return f"{words}, unweighted" if prior is not None and not self.known else words
+        if self.is_weighted:
+            return words if prior is None else f"{words} at {prior}"
+        misses_weights = not self.known and (prior is not None or has_weights)
+        return f"{words}, unweighted" if misses_weights else words
 
-    def value(self, positive: Array, verdicts: Verdicts, prior: float | None) -> float:
-        """Return the score on rows of which some are `positive`, at their own share or a prior."""
-        if self.known in METRICS:
-            return measure(positive, verdicts.called, verdicts.score, prior)[self.known].value
-        share = float(positive.mean()) if prior is None else prior
-        masses = Masses(
-            share * positive / positive.sum(), (1 - share) * ~positive / (~positive).sum()
-        )
-        if self.known in OF_SCORES:
-            return float(OF_SCORES[self.known].compute(verdicts, masses).value)
+    def value(self, weights: EvaluationWeights, output: ClassifierOutput) -> float:
+        """Return the metric of one method's `output` on the test rows."""
         if self.known is not None:
-            cells = Cells(share, *(mass @ verdicts.called for mass in masses))
-            # As in `evaluate`, the precision is 0 if nothing is called.
-            return float(np.nan_to_num(cells.measures()[self.known]))
+            return METRICS[self.known].estimate(weights, output)
 
         assert self.function is not None
-        weights = {}
-        if self.is_weighted and prior is not None:
-            weights["sample_weight"] = np.add(*masses) * len(positive)
-        said = getattr(verdicts, self.takes).astype(int if self.takes == "called" else float)
-        value = self.function(positive.astype(int), said, **weights)
+        arguments = {}
+        are_equal = weights.stated_prior is None and not np.ptp(weights.total)
+        if self.is_weighted and not (are_equal and weights.counts.max() == 1):
+            arguments["sample_weight"] = weights.population() * weights.counts.sum()
+        predicted = getattr(output, self.takes).astype(int if self.takes == "called" else float)
+        value = self.function((weights.positive > 0).astype(int), predicted, **arguments)
         if np.ndim(value) or not np.isfinite(value):
             raise ValueError(f"A metric must return one finite number, not {value!r}.")
         return float(value)
 
 
-def read_metrics(metric: Any, lower_is_better: bool) -> dict[Hashable, Metric]:
-    """Return each of the argument's metrics under its name."""
+def read_metrics(metric: Any, lower_is_better: bool) -> dict[Hashable, StudyMetric]:
+    """Return the metrics that the argument `metric` of `study` gives, by name."""
     if isinstance(metric, Mapping):
         named = list(metric.items())
     else:
@@ -106,13 +87,17 @@ def _name_of(metric: Any) -> str:
     return getattr(function, "__name__", str(metric)).replace("<lambda>", "score")
 
 
-def _of_name(name: Any) -> Metric:
-    known = options.choice("metric", name, _NAMED)
-    takes = "probability" if known in _OF_PROBABILITIES else "score"
-    return Metric(_NAMED[known], known, takes=takes, is_weighted=known not in _OF_EACH_CLASS)
+def _of_name(name: Any) -> StudyMetric:
+    known = options.choice("metric", name, METRICS)
+    metric = METRICS[known]
+    takes = "probability" if metric.needs_probabilities else "score"
+    is_weighted = metric.describes == "population"
+    return StudyMetric(metric.lower_is_better, known, takes=takes, is_weighted=is_weighted)
 
 
-def _of_function(name: Hashable, function: Callable[..., Any], lower_is_better: bool) -> Metric:
+def _of_function(
+    name: Hashable, function: Callable[..., Any], lower_is_better: bool
+) -> StudyMetric:
     signature = inspect.signature(function)
     try:
         signature.bind(None, None)
@@ -127,10 +112,12 @@ def _of_function(name: Hashable, function: Callable[..., Any], lower_is_better: 
     takes = "probability" if own_name == "log_loss" else _BY_PARAMETER.get(second, "probability")
     is_loss = any(each.endswith(("loss", "error")) for each in (str(name), own_name))
     is_weighted = "sample_weight" in signature.parameters
-    return Metric(lower_is_better or is_loss, None, function, takes, is_weighted)
+    return StudyMetric(lower_is_better or is_loss, None, function, takes, is_weighted)
 
 
-def check_probabilities(methods: Mapping[Any, Any], metrics: Mapping[Hashable, Metric]) -> None:
+def check_probabilities(
+    methods: Mapping[Any, Any], metrics: Mapping[Hashable, StudyMetric]
+) -> None:
     """Refuse a classifier without probabilities, if a metric needs them."""
     needing = [name for name, metric in metrics.items() if metric.takes == "probability"]
     for name, method in methods.items():

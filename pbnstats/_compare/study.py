@@ -1,22 +1,25 @@
-"""Gather a study's outcomes into a comparison, with notes on what went wrong in its trials."""
+"""Run a study's trials, and turn their outcomes into a comparison with notes on any failures."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._utils.options import warn
+from .._utils.progress import run_all
+from .checkpoint import Checkpoint
 from .comparison import FAILURE_COLUMNS, Comparison
-from .contest import FRIEDMAN, MIN_TRIALS, Key, Rules
+from .pairwise import FRIEDMAN, MIN_TRIALS, Criteria, ResultKey
 from .scores import compare_scores
-from .sources import Place, title_of
-from .trial import Outcome, Plan
+from .study_data import Setting, SettingKey, TrialSampler, setting_title
+from .study_trial import StudyPlan, Task, TrialOutcome, trial_rng
+from .summary import StudyDescription
 
 #: Two trials share rows if their pairs of equal rows across the trials outnumber this multiple
 #: of those within each, plus this margin. In independent trials the two counts are about equal.
@@ -24,18 +27,80 @@ _SHARING_FACTOR = 1.5
 _SHARING_MARGIN = 5
 
 
-def gather(
-    plan: Plan,
-    outcomes: Mapping[Place, list[Outcome]],
+def describe_study(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> StudyDescription:
+    """Describe what a study will do. Sizes that the rows cannot give are refused here, at once."""
+    sizes = {}
+    for setting_key, setting in settings.items():
+        if isinstance(setting.draw, TrialSampler) and not setting.draw.only_splits:
+            try:
+                parts = setting.draw(trial_rng(plan.seed, 0)).parts
+            except ValueError as error:
+                raise ValueError(
+                    f"In {setting_title(setting_key) or 'the data'}, {error}"
+                ) from None
+            sizes[setting_key] = {name: len(rows) for name, rows in parts.items()}
+    return StudyDescription(
+        metrics={name: replace(metric, function=None) for name, metric in plan.metrics.items()},
+        labels=plan.labels,
+        priors={setting_key: plan.prior(setting) for setting_key, setting in settings.items()},
+        sizes=sizes,
+        by_clusters=any(setting.groups for setting in settings.values()),
+    )
+
+
+def run_trials(
+    plan: StudyPlan,
+    settings: Mapping[SettingKey, Setting],
+    n_trials: int,
+    n_jobs: int | None,
+    progress: bool | None,
+    path: str | os.PathLike[str] | None,
+) -> dict[SettingKey, list[TrialOutcome]]:
+    """Run the trials that no checkpoint has, and return each setting's outcomes in order.
+
+    After Ctrl-C, the outcomes are those of the first trials that every setting finished.
+    """
+    checkpoint = None if path is None else Checkpoint(path, plan, settings)
+    done = {} if checkpoint is None else checkpoint.done
+    tasks = [(setting, trial) for trial in range(n_trials) for setting in range(len(settings))]
+    remaining = [task for task in tasks if task not in done]
+    work = partial(_run_task, plan, list(settings.values()))
+    try:
+        for task, outcome in run_all(work, remaining, n_jobs, "Trials", progress):
+            done[task] = outcome
+            if checkpoint is not None:
+                checkpoint.add(task, outcome)
+    except KeyboardInterrupt:
+        unfinished = [trial for setting, trial in tasks if (setting, trial) not in done]
+        n_trials = min(unfinished, default=n_trials)
+        if n_trials < MIN_TRIALS:
+            raise
+    finally:
+        if checkpoint is not None:
+            checkpoint.close()
+    return {
+        setting_key: [done[setting, trial] for trial in range(n_trials)]
+        for setting, setting_key in enumerate(settings)
+    }
+
+
+def _run_task(plan: StudyPlan, settings: list[Setting], task: Task) -> TrialOutcome:
+    setting, trial = task
+    return plan.run(settings[setting], trial)
+
+
+def compare_outcomes(
+    plan: StudyPlan,
+    outcomes: Mapping[SettingKey, list[TrialOutcome]],
     method: str | None,
-    rules: Rules,
+    criteria: Criteria,
 ) -> Comparison:
     """Compare the methods on the trials that succeeded."""
     failures = _failure_table(outcomes)
     scores = {}
     for number, metric in enumerate(plan.metrics):
-        for place, trials in outcomes.items():
-            scores[Key(metric, *place)] = _score_table(plan, trials, number)
+        for setting_key, trials in outcomes.items():
+            scores[ResultKey(metric, *setting_key)] = _score_table(plan, trials, number)
     tables = {key: _comparable(table) for key, table in scores.items()}
     tables = {key: table for key, table in tables.items() if not table.empty}
     if not tables:
@@ -44,7 +109,7 @@ def gather(
         )
 
     notes = list(_notes_on_trials(outcomes, failures))
-    left_out = dict.fromkeys(title_of(key[1:]) for key in scores if key not in tables)
+    left_out = dict.fromkeys(setting_title(key[1:]) for key in scores if key not in tables)
     if left_out:
         notes.append(
             Note(
@@ -62,9 +127,13 @@ def gather(
             Note("corrected-test", "The trials share rows, so the corrected t-test is used.")
         )
     elif rows_are_shared:
-        too_eager = "The trials share rows, so this test is too eager."
+        anti_conservative = "The trials share rows, so this test is too eager."
         notes.append(
-            Note("anti-conservative", f"{too_eager} Use method='corrected'.", footnote=too_eager)
+            Note(
+                "anti-conservative",
+                f"{anti_conservative} Use method='corrected'.",
+                footnote=anti_conservative,
+            )
         )
 
     test_ratios = {
@@ -72,8 +141,8 @@ def gather(
         for key in tables
     }
     lower_is_better = {name: metric.lower_is_better for name, metric in plan.metrics.items()}
-    comparison = compare_scores(tables, test, test_ratios, lower_is_better, rules)
-    found = replace(comparison._found, scores=scores)
+    comparison = compare_scores(tables, test, test_ratios, lower_is_better, criteria)
+    found = replace(comparison._results, scores=scores)
     if method == FRIEDMAN:
         found = found.ranked()
         if not found.rankings:
@@ -86,14 +155,14 @@ def gather(
 
     return replace(
         comparison,
-        _found=found,
+        _results=found,
         _notes=(*notes, *comparison._notes),
         _failures=failures,
     )
 
 
-def problems(outcomes: Mapping[Place, list[Outcome]], n_trials: int) -> Iterator[Note]:
-    """Yield what is wrong with the study as a whole."""
+def problems(outcomes: Mapping[SettingKey, list[TrialOutcome]], n_trials: int) -> Iterator[Note]:
+    """Yield the warnings about the study as a whole."""
     if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
         yield Note.warning(
             "test-rows-unlabeled",
@@ -108,16 +177,16 @@ def problems(outcomes: Mapping[Place, list[Outcome]], n_trials: int) -> Iterator
         )
 
 
-def _failure_table(outcomes: Mapping[Place, list[Outcome]]) -> pd.DataFrame:
+def _failure_table(outcomes: Mapping[SettingKey, list[TrialOutcome]]) -> pd.DataFrame:
     rows = []
-    for place, trials in outcomes.items():
+    for setting_key, trials in outcomes.items():
         for trial, outcome in enumerate(trials):
-            rows += [(*place, trial, name, error) for name, error in outcome.errors.items()]
+            rows += [(*setting_key, trial, name, error) for name, error in outcome.errors.items()]
     table = pd.DataFrame(rows, columns=["data", *FAILURE_COLUMNS])
     return table[FAILURE_COLUMNS] if all(data is None for data, _ in outcomes) else table
 
 
-def _score_table(plan: Plan, trials: list[Outcome], metric: int) -> pd.DataFrame:
+def _score_table(plan: StudyPlan, trials: list[TrialOutcome], metric: int) -> pd.DataFrame:
     """Return a row per trial and a column per method, with NaN where it failed."""
     rows = [{name: each[metric] for name, each in outcome.scores.items()} for outcome in trials]
     return pd.DataFrame(rows, columns=list(plan.methods), dtype=float).rename_axis("trial")
@@ -134,7 +203,7 @@ def _comparable(scores: pd.DataFrame) -> pd.DataFrame:
     return scores
 
 
-def _share_rows(trials: list[Outcome]) -> bool:
+def _share_rows(trials: list[TrialOutcome]) -> bool:
     """Return whether equal rows are clearly commoner across two trials than within one."""
     hashes = [outcome.row_hashes for outcome in trials if outcome.row_hashes is not None]
     if len(hashes) < 2:
@@ -147,7 +216,7 @@ def _share_rows(trials: list[Outcome]) -> bool:
 
 
 def _notes_on_trials(
-    outcomes: Mapping[Place, list[Outcome]], failures: pd.DataFrame
+    outcomes: Mapping[SettingKey, list[TrialOutcome]], failures: pd.DataFrame
 ) -> Iterator[Note]:
     """Yield a note on each method that failed or warned, and on dropped test rows."""
     trials = [outcome for in_setting in outcomes.values() for outcome in in_setting]
@@ -171,7 +240,8 @@ def _notes_on_trials(
 
     most_dropped = max(outcome.n_dropped for outcome in trials)
     if most_dropped:
+        why = "missing values" + " or a weight of 0" * any(each.is_weighted for each in trials)
         yield Note(
             "test-rows-dropped",
-            f"Test rows with missing values were dropped: at most {most_dropped} in a trial.",
+            f"Test rows with {why} were dropped: at most {most_dropped} in a trial.",
         )

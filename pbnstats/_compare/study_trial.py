@@ -1,0 +1,172 @@
+"""One trial of a study: draw the data, then fit and score every method on it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .._api.fit import Fit
+from .._formula.response import read_label
+from .._formula.terms import read_terms
+from .._frame.labels import Labels
+from .._frame.model_frame import read_truth
+from .._frame.sample import Array
+from .._metrics.labelled_rows import LabelledRows, label_evidence, pooled_evidence, takes_unlabeled
+from .._metrics.metrics import ClassifierOutput
+from .._utils.options import warn
+from .models import (
+    WEIGHT_ARGUMENTS,
+    SharedRows,
+    apply_fit,
+    check_labels,
+    shared_design,
+    shared_prior,
+)
+from .study_data import Setting
+from .study_methods import WITH_NEGATIVES, MethodAdapter, set_arguments
+from .study_metrics import StudyMetric
+
+#: A unit of a study's work: the position of a setting, and the number of a trial.
+Task: TypeAlias = tuple[int, int]
+#: This many first trials hash their rows, from which the study sees whether trials share rows.
+_HASHED_TRIALS = 5
+#: The seed that classifiers are given is below this.
+_SEED_LIMIT = 2**31
+
+
+def trial_rng(seed: int, trial: int) -> np.random.Generator:
+    """Return a trial's random generator, the same in every setting and on every worker."""
+    return np.random.default_rng([seed, trial])
+
+
+@dataclass
+class TrialOutcome:
+    """The scores, errors and warnings of one trial, by method."""
+
+    #: A score for each of the plan's metrics.
+    scores: dict[Hashable, list[float]] = field(default_factory=dict)
+    errors: dict[Hashable, str] = field(default_factory=dict)
+    warnings: dict[Hashable, str] = field(default_factory=dict)
+    #: Test rows for each row that training could draw on.
+    test_ratio: float = np.nan
+    #: Test rows left out for a missing value.
+    n_dropped: int = 0
+    #: Whether the test rows had frequency or sampling weights.
+    is_weighted: bool = False
+    #: Whether the test rows that were scored as negatives look like a PU fit's unlabeled rows.
+    looks_unlabeled: bool = False
+    #: A hash of each row, in the first trials only.
+    row_hashes: Array | None = None
+
+    @contextmanager
+    def recording(self, name: Hashable) -> Iterator[None]:
+        """Keep any error and the first warning of what is done for this method, and go on."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                yield
+            except Exception as error:  # methods and metrics are the user's, and may raise anything
+                self.errors[name] = _describe(error)
+        if caught:
+            self.warnings.setdefault(name, _describe(caught[0].message))
+
+
+@dataclass(frozen=True)
+class StudyPlan:
+    """The methods, metrics and seed, which every trial of a study has in common."""
+
+    methods: Mapping[Hashable, Any]
+    #: Each method's label scheme, if the rows are drawn from frames; None for generators.
+    labels: Mapping[Hashable, str] | None
+    metrics: Mapping[Hashable, StudyMetric]
+    seed: int
+
+    def run(self, setting: Setting, trial: int) -> TrialOutcome:
+        """Run a trial. Whatever fails is recorded, and the rest goes on."""
+        outcome = TrialOutcome()
+        try:
+            self._run(setting, trial, outcome)
+        except Exception as error:
+            outcome.errors = dict.fromkeys(self.methods, _describe(error)) | outcome.errors
+        return outcome
+
+    def prior(self, setting: Setting) -> float | None:
+        """Return the prior that the metrics are weighted to: the setting's, or all the methods'."""
+        priors = (arguments.get("prior") for arguments in set_arguments(self.methods))
+        return setting.prior or shared_prior(p if isinstance(p, float) else None for p in priors)
+
+    def _run(self, setting: Setting, trial: int, outcome: TrialOutcome) -> None:
+        """Fill in `outcome` step by step, so that it keeps what came before a failure."""
+        # 1. Draw the rows, and read the test rows' labels.
+        rng = trial_rng(self.seed, trial)
+        draw = setting.draw(rng)
+        terms = read_terms(setting.formula, draw.test, {}, list(filter(None, [setting.groups])))
+        labels = Labels.find(read_label(terms, draw.test).dropna(), setting.positive)
+        labelled = LabelledRows.of_labels(read_truth(terms, labels, draw.test))
+        outcome.test_ratio = len(draw.test) / max(draw.n_pool, 1)
+        if trial < _HASHED_TRIALS and self.labels is None:
+            rows = pd.concat([draw.train, draw.test])[list(terms.aliases)]
+            outcome.row_hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+
+        # 2. Fit each method, and apply it.
+        arguments = list(set_arguments(self.methods))
+        prior = setting.prior or draw.prior
+        if prior is None:
+            design = shared_design(draw.test, arguments, WEIGHT_ARGUMENTS)
+            prior = SharedRows.of(labelled, design, {}, None).weights.prior
+        used = frozenset({*terms.aliases, *terms.label_aliases})
+        adapter = MethodAdapter(setting, draw, prior, int(rng.integers(_SEED_LIMIT)), used)
+        outputs = {}
+        pu_fits = {}
+        for name in self.methods:
+            with outcome.recording(name):
+                outputs[name], fit = self._apply(name, adapter, labelled)
+                if fit is not None:
+                    arguments.append(fit.spec.arguments)
+                    if takes_unlabeled(fit.method) and self.labels is None:
+                        pu_fits[name] = fit
+
+        # 3. Score all the methods on the same rows, with the same weights.
+        design = shared_design(draw.test, arguments, WEIGHT_ARGUMENTS)
+        shared = SharedRows.of(labelled, design, outputs, self.prior(setting))
+        for name, output in shared.outputs.items():
+            with outcome.recording(name):
+                metrics = self.metrics.values()
+                outcome.scores[name] = [each.value(shared.weights, output) for each in metrics]
+        outcome.n_dropped = shared.n_dropped
+        outcome.is_weighted = bool(design.columns)
+        evidence = [
+            label_evidence(fit, shared.weights, shared.outputs[name].score)
+            for name, fit in pu_fits.items()
+        ]
+        outcome.looks_unlabeled = pooled_evidence(evidence).unlabeled
+
+    def _apply(
+        self, name: Hashable, adapter: MethodAdapter, labelled: LabelledRows
+    ) -> tuple[ClassifierOutput, Fit | None]:
+        """Fit one method. Return its output on the test rows, and any fit of this package."""
+        method = self.methods[name]
+        labels = "pbn" if self.labels is None else self.labels[name]
+        if hasattr(method, "fit"):
+            with_probabilities = any(m.takes == "probability" for m in self.metrics.values())
+            return adapter.classify(method, labels, with_probabilities), None
+
+        res = adapter.fit(method, labels)
+        check_labels(res, adapter.draw.test, labelled)
+        has_negatives = self.labels is not None and labels in WITH_NEGATIVES
+        if has_negatives and takes_unlabeled(res._fit.method) and not res._fit.adaptation:
+            warn(
+                "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
+                f"give labels={{{name!r}: 'pu'}}."
+            )
+        return apply_fit(res, adapter.draw.test), res._fit
+
+
+def _describe(problem: object) -> str:
+    return f"{type(problem).__name__}: {problem}"

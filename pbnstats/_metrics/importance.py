@@ -1,0 +1,190 @@
+"""Permutation importance: how much worse a fit does when one input variable is shuffled.
+
+A row takes its new value from the population, not from the rows as they were sampled. So the loss
+is the population's, and positives and unlabeled rows estimate the same one as labelled rows do.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from .._api.fit import Fit
+from .._diagnostics.note import Note, SummaryRow, warn_of
+from .._effects.inputs import Input, named_inputs
+from .._frame.sample import Array
+from .._summary import cells
+from .._summary.noted import noted
+from .._summary.summary import Summary
+from .._utils import options
+from .._utils.progress import progress_bar
+from . import summary as display
+from .evaluation_set import EvaluationSet, Request, evaluation_set
+from .labelled_rows import fit_output
+from .metrics import METRICS, THRESHOLD_METRICS, Metric
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHARED_CREDIT = Note(
+    "shared-credit",
+    "This is what the fit relies on, not what causes the outcome. Correlated variables share the "
+    "credit, and the intervals hold the fit fixed.",
+)
+_METRIC_NAMES = [*(name for name in METRICS if name not in THRESHOLD_METRICS), "accuracy"]
+_NEEDED_FOR = "importance()"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Importance:
+    """What `Results.importance` returns. It prints as its summary.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per input variable, the most important first: the ``estimate`` of how much worse the
+        metric is when that is shuffled, with its ``std.error``, ``conf.low`` and ``conf.high``.
+
+    Examples
+    --------
+    >>> res.importance().plot().get_xlabel()
+    'Loss in AUC when shuffled, with 95% interval'
+    """
+
+    table: pd.DataFrame
+    _heading: str
+    _alpha: float
+    _summary_rows: tuple[SummaryRow, ...]
+    _caveats: tuple[Note, ...]
+
+    def summary(self, digits: int | None = None) -> Summary:
+        """Return the table, ready to print.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Decimal places; by default 4.
+        """
+        digits = 4 if digits is None else digits
+        table = cells.coefficient_cells(self.table, self._alpha, self._heading, digits)
+        notes = *self._caveats, _SHARED_CREDIT
+        return Summary("Importance of the variables", self._summary_rows, (table,), notes)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Plot each variable's importance, with its interval. Of over 50, the first 50."""
+        from .._summary import plots
+        from .._summary.captions import caption
+
+        table = self.table[["estimate", "conf.low", "conf.high"]]
+        shown, left_out = plots.strongest(table, table["estimate"], "variables")
+        words = f"{self._heading[0].upper()}{self._heading[1:]} when shuffled"
+        drawn = plots.intervals(shown, f"{words}, with {100 * (1 - self._alpha):g}% interval", ax)
+        return caption(drawn, [*left_out, *self._caveats], enlarge=ax is None)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def permutation_importance(
+    fit: Fit, request: Request, metric: str, n_repeats: int, alpha: float, rng: Any
+) -> Importance:
+    """Rank a fit's input variables by the loss in `metric` when each is shuffled."""
+    chosen = METRICS[options.choice("metric", metric, _METRIC_NAMES)]
+    n_repeats = options.whole("n_repeats", n_repeats, 2)
+    alpha = options.number("alpha", alpha, 0, 1)
+    seed = options.seed(rng)
+    if not named_inputs(fit.encoder, "importance()"):
+        raise ValueError("This fit has no input variables to rank. Add some to the formula.")
+    held_out = evaluation_set(fit, request)
+    problems = list(display.problems(held_out))
+    warn_of(problems)
+    table = _importance_table(held_out, chosen, n_repeats, alpha, seed, request.progress)
+    caveats = *problems, *display.caveats(held_out)
+    heading = f"{'rise' if chosen.lower_is_better else 'loss'} in {chosen.title}"
+    summary_rows = *display.summary_rows(held_out), ("Shuffles", f"{n_repeats} of each variable")
+    return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)
+
+
+def _importance_table(
+    held_out: EvaluationSet,
+    metric: Metric,
+    n_repeats: int,
+    alpha: float,
+    seed: int,
+    progress: bool | None,
+) -> pd.DataFrame:
+    """Return a row for each variable, the most important first."""
+    weights = held_out.weights
+    variables = named_inputs(held_out.fit.encoder, _NEEDED_FOR)
+    by_fold = [named_inputs(fold.fit.encoder, _NEEDED_FOR) for fold in held_out.folds]
+    rows = np.concatenate([fold.rows for fold in held_out.folds])
+    rng = np.random.default_rng(seed)
+    donors = np.array([np.concatenate([*_donors(held_out, rows, rng)]) for _ in range(n_repeats)])
+    baseline, baseline_influence = metric.with_influence(weights, held_out.output)
+
+    direction = -1 if metric.lower_is_better else 1
+    results = {}
+    for name in progress_bar(variables, len(variables), "Variables", progress):
+        values = variables[name].values(held_out.inputs).iloc[rows]
+        fold_variables = [each[name] for each in by_fold]
+        shuffled = (
+            _shuffled_scores(held_out, fold_variables, values.iloc[each]) for each in donors
+        )
+        measured = [
+            metric.with_influence(weights, fit_output(held_out.fit, scores)) for scores in shuffled
+        ]
+        drops = direction * (baseline - np.array([value for value, _ in measured]))
+        shuffled_influence = np.array([influence for _, influence in measured])
+
+        # A row moves the estimate as itself, and through the rows that were given its value.
+        as_itself = shuffled_influence.mean(axis=0)
+        as_donor = np.bincount(donors.ravel(), (shuffled_influence - as_itself).ravel(), len(rows))
+        std_error, df = weights.std_error(baseline_influence - as_itself - as_donor / n_repeats)
+        if weights.counts.max() > 1:  # a row's observations share a donor, and so its noise
+            std_error = np.hypot(std_error, drops.std(ddof=1) / np.sqrt(n_repeats))
+        margin = stdtrit(df, 1 - alpha / 2) * std_error
+        results[name] = drops.mean() + 0, std_error, drops.mean() - margin, drops.mean() + margin
+    columns = ["estimate", "std.error", "conf.low", "conf.high"]
+    table = pd.DataFrame(results.values(), pd.Index(results, name="variable"), columns)
+    return table.sort_values("estimate", ascending=False, kind="stable")
+
+
+def _donors(held_out: EvaluationSet, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """Yield, by fold, the donors: the rows whose values the fold's rows take.
+
+    They are a systematic sample by population weight, so with equal weights each row gives once.
+    """
+    population = held_out.weights.population()
+    for fold in held_out.folds:
+        order = rng.permutation(len(rows))
+        reached = np.cumsum((population * fold.readable[rows])[order])
+        steps = (np.arange(len(fold.rows)) + rng.random()) / max(len(fold.rows), 1)
+        yield rng.permutation(order[np.searchsorted(reached, steps * reached[-1], "right")])
+
+
+def _shuffled_scores(
+    held_out: EvaluationSet, fold_variables: list[Input], values: pd.Series
+) -> Array:
+    """Return the scores with one variable set to `values`, as each fold's fit reads it."""
+    scores = []
+    start = 0
+    for fold, variable in zip(held_out.folds, fold_variables, strict=True):
+        stop = start + len(fold.rows)
+        moved = variable.with_values(fold.inputs, values.iloc[start:stop])
+        try:
+            scores.append(fold.fit.scores(moved).min(axis=0))
+        except ValueError as std_error:
+            raise ValueError(
+                f"Shuffling {variable.variable.name!r} makes rows that the model cannot score. "
+                f"Compute the term that combines it with others as a column first. ({std_error})"
+            ) from std_error
+        start = stop
+    return np.concatenate(scores)
