@@ -1,12 +1,16 @@
 """Set-up shared by the tests and the examples in docstrings."""
 
 import importlib.util
+import os
 
 import matplotlib
 import pytest
 
 import pbnstats as pb
 
+# Workers inherit these. On small matrices, threads only wait for each other.
+for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+    os.environ.setdefault(name, "1")
 matplotlib.use("Agg")
 
 NO_TORCH = importlib.util.find_spec("torch") is None
