@@ -26,9 +26,9 @@ def plain_draws(monkeypatch):
 @pytest.fixture
 def few_trees(monkeypatch):
     """Make the ensemble quick, where its accuracy is not what is tested."""
-    from pbnstats._learners.ensemble import growing, members
+    from pbnstats._learners.ensemble import base_estimators, growing
 
     monkeypatch.setattr(growing, "_MOST_TREES", 6)
     monkeypatch.setattr(growing, "_FEWEST_TREES", 6)
     monkeypatch.setattr(growing, "_ROUNDS", 3)
-    monkeypatch.setattr(members, "_LANDMARKS", 25)
+    monkeypatch.setattr(base_estimators, "_LANDMARKS", 25)

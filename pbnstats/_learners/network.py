@@ -20,8 +20,8 @@ from .features import Features, ModelMatrix, Prepared, without_intercept
 from .settings import Settings, Training
 
 if TYPE_CHECKING:
-    from .neural.epochs import Trained
     from .neural.models import Network
+    from .neural.training import Trained
 
 #: The penalties that alpha="cv" tries.
 _ALPHAS = (5e-4, 5e-3, 5e-2)
@@ -181,7 +181,7 @@ class BuiltInNetwork(Learner):
         return multilayer(task.sample.x.shape[1], self._options.hidden)
 
     def _train(self, task: Task, held: Array, k: float) -> Trained:
-        from .neural.epochs import Trainer
+        from .neural.training import Trainer
 
         trainer = Trainer(task, self._options, held, self.progress)
         return trainer.train(lambda: self._untrained(task), self.device, k)

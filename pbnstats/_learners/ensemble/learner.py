@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Self
 
-from ..._diagnostics.note import (
-    Note,
-)
+from ..._diagnostics.note import Note
 from ..._frame.sample import Sample
 from ..._io.record import Record
 from ..._methods.base import Method
@@ -17,14 +15,13 @@ from ..._model_selection.calibration import Calibrator
 from ..._utils.limits import check_ensemble_width
 from ..base import register
 from ..features import Features, ModelMatrix, Prepared, as_variables
+from ..linking.calibrated import CalibratedModel, Linking
 from ..linking.evidence import Evidence
-from ..linking.folded import Train
-from ..linking.learner import Linking
-from ..linking.scorer import CalibratedModel
+from ..linking.fold_models import Train
 from ..linking.unique_rows import OutOfFoldCache
 from ..novelty import spread_floor
 from ..settings import Settings
-from .members import MEMBERS, Members
+from .base_estimators import MEMBERS, Members
 
 
 class EnsembleModel(CalibratedModel):

@@ -15,7 +15,7 @@ from ..._diagnostics.note import (
 from ..._frame.sample import OTHER, POSITIVE, Array, shares
 from ..._io.record import Record
 from ..._nuisance.best_bin import MARGIN
-from .folded import Folded
+from .fold_models import Folded
 
 #: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then gains nothing.
 FEWEST_UNLABELED = 50

@@ -72,7 +72,7 @@ def fit_clone(
             "pn() without a prior, or pu(), which need none unless there are sampling weights."
         )
     else:
-        from .forwarding import fit_weighted
+        from .sample_weight import fit_weighted
 
         fit_weighted(model, inputs, labels, weights)
     return model
