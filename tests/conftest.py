@@ -28,7 +28,7 @@ def few_trees(monkeypatch):
     """Make the ensemble quick, where its accuracy is not what is tested."""
     from pbnstats._learners.ensemble import base_estimators, growing
 
-    monkeypatch.setattr(growing, "_MOST_TREES", 6)
-    monkeypatch.setattr(growing, "_FEWEST_TREES", 6)
+    monkeypatch.setattr(growing, "_MAX_TREES", 6)
+    monkeypatch.setattr(growing, "_MIN_TREES", 6)
     monkeypatch.setattr(growing, "_ROUNDS", 3)
     monkeypatch.setattr(base_estimators, "_LANDMARKS", 25)

@@ -198,7 +198,7 @@ def test_any_classifier_gives_the_true_probabilities(model, sampling):
 
 
 def test_the_calibrator_maximises_the_likelihood(monkeypatch):
-    monkeypatch.setattr(calibration, "_PULL", 0.0)
+    monkeypatch.setattr(calibration, "_SHRINKAGE", 0.0)
     x, label = normal_rows(0, 200, 600)
     z = np.column_stack([x[:, 0] + x[:, 1], x[:, 0] - x[:, 1], -x[:, 0]])
 

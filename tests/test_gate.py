@@ -51,8 +51,8 @@ def test_the_rate_on_fresh_positives_is_phi(columns, phi):
 
 
 def test_the_rate_holds_when_only_some_positives_are_the_reference(monkeypatch):
-    monkeypatch.setattr(gate, "REFERENCE", 200)
-    monkeypatch.setattr(gate, "_SCORED", 2500)
+    monkeypatch.setattr(gate, "MAX_REFERENCE", 200)
+    monkeypatch.setattr(gate, "_MAX_SCORED", 2500)
     res = anywhere(simulate(0, 5000, 500, distance=4), phi=0.1, sigma="classifier")
     assert missed(res, simulate(1, 10_000, 0)) == pytest.approx(0.1, abs=0.02)
 

@@ -19,15 +19,15 @@ from .._model_selection.ordering import evenly_spaced, weighted_subsample
 from .._model_selection.out_of_fold import HeldOut
 
 #: The most positives that a row is compared with, and the most rows that set the threshold.
-REFERENCE = 2000
-_SCORED = 20_000
+MAX_REFERENCE = 2000
+_MAX_SCORED = 20_000
 _FOLDS = 10
 #: With no φ given, the shares of the positives that the gate may be allowed to reject.
-SHARES = np.linspace(0.05, 0.15, 21)
-_HIGHEST_PHI = 0.99
+_REJECTION_RATES = np.linspace(0.05, 0.15, 21)
+_MAX_PHI = 0.99
 #: The gate's scale is taken from this most novel share of the positives, and has this least value.
 _TAIL = 0.2
-_LEAST_SCALE = 0.02
+_MIN_SCALE = 0.02
 
 
 class GateInputs(NamedTuple):
@@ -67,60 +67,62 @@ class Gate:
         """Set the gate so that it and the boundary together reject φ of the positives."""
         phi = settings.phi
         rows = inputs.training[:, inputs.variables]
-        least_spread = spread_floor(inputs.training, sample.total_weights)[inputs.variables]
+        min_std = spread_floor(inputs.training, sample.total_weights)[inputs.variables]
 
         # 1. Learn what positives look like. Copies add nothing to that.
         duplicates = None
         if inputs.validation is None:
-            duplicates = DuplicateGroups.find(sample, rows, inputs.levels, groups=[POSITIVE])
-        weights = sample.freq_weights if duplicates is None else duplicates.once
+            duplicates = DuplicateGroups.find(sample, rows, inputs.levels, roles=[POSITIVE])
+        weights = sample.freq_weights if duplicates is None else duplicates.unique_weights
         chosen = weighted_subsample(
-            rows, weights * sample.positive, sample.sampling_weights, REFERENCE
+            rows, weights * sample.positive, sample.sampling_weights, MAX_REFERENCE
         )
         reference = inputs.training[chosen][:, inputs.variables]
-        novelty = Novelty.fit(reference, inputs.levels, least_spread)
+        novelty = Novelty.fit(reference, inputs.levels, min_std)
 
         # 2. Find, out of sample, the novelty of the positives that the boundary has scored.
         assert boundary.rows is not None
         scored = np.arange(len(boundary.rows))
-        times = boundary.counts[0]
-        if len(scored) > _SCORED:
-            scored = evenly_spaced(boundary.scores.T, _at_least(times, _SCORED), _SCORED)
-            times = np.ones(_SCORED)
+        row_weights = boundary.counts[0]
+        if len(scored) > _MAX_SCORED:
+            scored = evenly_spaced(
+                boundary.scores.T, _scale_up(row_weights, _MAX_SCORED), _MAX_SCORED
+            )
+            row_weights = np.ones(_MAX_SCORED)
         wanted = boundary.rows[scored]
         if inputs.validation is not None:
             values = novelty(inputs.validation[wanted][:, inputs.variables])
         else:
-            fit = partial(Novelty.fit, levels=inputs.levels, floor=least_spread)
+            fit = partial(Novelty.fit, levels=inputs.levels, floor=min_std)
             splitter = Splitter.of(sample, rows, duplicates)
             found = _out_of_fold_novelty(fit, splitter, chosen, wanted)
-            values, scored, times = (
+            values, scored, row_weights = (
                 found.scores,
                 scored[found.rows],
-                times[found.rows] * found.shares,
+                row_weights[found.rows] * found.shares,
             )
 
         # 3. Turn it into log-odds. Positives that the boundary rejects go below all the others.
         if duplicates is None:
-            scale = _tail_scale(values, times)
+            scale = _tail_scale(values, row_weights)
         else:  # so that the tail ends in the same place, whether copies are rows or weights
             distinct, which = np.unique(values, return_inverse=True)
-            scale = _tail_scale(distinct, np.bincount(which, times))
+            scale = _tail_scale(distinct, np.bincount(which, row_weights))
         log_odds = -values / scale
         missed = boundary.scores[0, scored] < 0
-        boundary_fnr = float(np.average(missed, weights=times))
-        joint = HeldOut(np.where(missed, log_odds.min() - 1, log_odds)[None], times[None])
+        boundary_fnr = float(np.average(missed, weights=row_weights))
+        joint = HeldOut(np.where(missed, log_odds.min() - 1, log_odds)[None], row_weights[None])
 
         # 4. Set the threshold.
         if phi is None:
             # The observed negatives stand in for unseen ones, as far off but in other directions.
-            mass = _at_least(sample.total_weights * ~sample.positive, sample.sizes[OTHER])
-            negatives = evenly_spaced(rows, mass, min(sample.sizes[OTHER], REFERENCE))
-            options = np.minimum(boundary_fnr + SHARES * settings.floor_scale, _HIGHEST_PHI)
-            phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, options, prior)
+            other_weights = _scale_up(sample.total_weights * ~sample.positive, sample.sizes[OTHER])
+            negatives = evenly_spaced(rows, other_weights, min(sample.sizes[OTHER], MAX_REFERENCE))
+            phis = np.minimum(boundary_fnr + _REJECTION_RATES * settings.floor_scale, _MAX_PHI)
+            phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, phis, prior)
         shift = float(joint.shift_to(np.array([phi]))[0])
-        fnr = float(np.average(missed | (log_odds + shift < 0), weights=times))
-        final = HeldOut(np.minimum(boundary.scores[:, scored], log_odds + shift), times[None])
+        fnr = float(np.average(missed | (log_odds + shift < 0), weights=row_weights))
+        final = HeldOut(np.minimum(boundary.scores[:, scored], log_odds + shift), row_weights[None])
         rates = phi, boundary_fnr, fnr
         return cls(inputs.variables, novelty, scale, shift, *rates, final)
 
@@ -160,35 +162,35 @@ def _out_of_fold_novelty(
 ) -> CrossFitResult:
     """Score the `wanted` rows against those `reference` rows that lie in other folds."""
     rows = splitter.inputs
-    _, first, times = np.unique(reference, return_index=True, return_counts=True)
-    distinct, times = reference[np.sort(first)], times[np.argsort(first)]
+    _, first, counts = np.unique(reference, return_index=True, return_counts=True)
+    distinct, counts = reference[np.sort(first)], counts[np.argsort(first)]
 
     def fit_and_score(fold: Array, held: Array) -> tuple[None, Array]:
         if not held.size:
             return None, np.empty(0)
-        rest = np.repeat(distinct, np.round(times * (1 - fold[distinct])).astype(int))
+        rest = np.repeat(distinct, np.round(counts * (1 - fold[distinct])).astype(int))
         return None, fit(rows[rest if rest.size else reference])(rows[held])
 
     return cross_fit(fit_and_score, splitter.folds(_FOLDS), wanted)
 
 
-def _at_least(mass: Array, total: int) -> Array:
+def _scale_up(weights: Array, total: int) -> Array:
     """Scale up sampling weights that add up to less than the observations to be drawn by them."""
-    return mass * max(total / mass.sum(), 1)
+    return weights * max(total / weights.sum(), 1)
 
 
-def _tail_scale(values: Array, times: Array) -> float:
+def _tail_scale(values: Array, weights: Array) -> float:
     """Return the mean excess of the most novel positives.
 
     If they thin out exponentially, their log-odds against a flat background fall by 1 over it.
     """
     order = np.argsort(-values)
-    tail = order[: 1 + np.searchsorted(np.cumsum(times[order]), _TAIL * times.sum())]
-    excess = np.average(values[tail], weights=times[tail]) - values[tail[-1]]
-    return float(max(excess, _LEAST_SCALE))
+    tail = order[: 1 + np.searchsorted(np.cumsum(weights[order]), _TAIL * weights.sum())]
+    excess = np.average(values[tail], weights=weights[tail]) - values[tail[-1]]
+    return float(max(excess, _MIN_SCALE))
 
 
-def _least_error_phi(joint: HeldOut, negatives: Array, options: Array, prior: float) -> float:
+def _least_error_phi(joint: HeldOut, negatives: Array, phis: Array, prior: float) -> float:
     """Return the φ with the least error, if the negatives had the log-odds `negatives`."""
-    passed = [np.mean(negatives + joint.shift_to(np.array([phi])) >= 0) for phi in options]
-    return float(options[np.argmin(prior * options + (1 - prior) * np.array(passed))])
+    passed = [np.mean(negatives + joint.shift_to(np.array([phi])) >= 0) for phi in phis]
+    return float(phis[np.argmin(prior * phis + (1 - prior) * np.array(passed))])

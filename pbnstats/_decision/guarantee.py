@@ -51,11 +51,11 @@ class Guarantee:
         rank = _highest_rank(n_positives, phi, confidence)
         shift = _shift_to_rank(scores, weights, rank) + rounding
         fnr = float(np.average(scores + shift < 0, weights=weights))
-        as_numbers = np.zeros(positives.inputs.shape[1])
+        levels = np.zeros(positives.inputs.shape[1])
         duplicates = DuplicateGroups.find(
-            positives.sample, positives.inputs, as_numbers, groups=[POSITIVE]
+            positives.sample, positives.inputs, levels, roles=[POSITIVE]
         )
-        n_copies = 0 if duplicates is None else n_positives - round(duplicates.once.sum())
+        n_copies = 0 if duplicates is None else n_positives - round(duplicates.unique_weights.sum())
         return cls(confidence, rank, n_positives, shift, fnr, n_copies)
 
     @property
@@ -70,8 +70,8 @@ class Guarantee:
         shifts = []
         for coef in draws:
             scores = np.minimum(matrix.score(coef), gate_scores)
-            times = rng.multinomial(self.n_positives, positives.freq_weights / self.n_positives)
-            shifts.append(_shift_to_rank(scores, times, self.rank))
+            counts = rng.multinomial(self.n_positives, positives.freq_weights / self.n_positives)
+            shifts.append(_shift_to_rank(scores, counts, self.rank))
         return np.array(shifts)
 
     def record(self) -> Record:
@@ -116,8 +116,8 @@ def _highest_rank(n: int, phi: float, confidence: float) -> int:
     return rank
 
 
-def _shift_to_rank(scores: Array, times: Array, rank: int) -> float:
+def _shift_to_rank(scores: Array, counts: Array, rank: int) -> float:
     """Return the shift that puts the threshold just under the score of that rank."""
     order = np.argsort(scores)
-    row = order[np.searchsorted(np.cumsum(times[order]), rank)]
+    row = order[np.searchsorted(np.cumsum(counts[order]), rank)]
     return float(_CLEARANCE - scores[row])

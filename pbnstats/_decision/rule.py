@@ -198,7 +198,7 @@ class DecisionRule:
     @classmethod
     def from_record(cls, record: Record, settings: Settings, width: int, n_variables: int) -> Self:
         """`width` is the number of fitted columns, and `n_variables` that of input variables."""
-        scorer = record.child("scorer")
+        model_record = record.child("scorer")
         gate = record.optional(record.child, "gate", "gate")
         guarantee = record.optional(record.child, "guarantee", "guarantee")
         record.require(settings.gated == (gate is not None), "gate", "does not match the settings")
@@ -212,7 +212,7 @@ class DecisionRule:
             record.optional(record.array, "path_coef", (n_fits, width), False),
         )
         record.require(record.number("k") in settings.grid, "k", "is not on the grid")
-        fitted = scorer.chosen(LEARNERS, "model").model_class.from_record(scorer, width)
+        fitted = model_record.chosen(LEARNERS, "model").model_class.from_record(model_record, width)
         correction = Debiasing() if debiasing is None else Debiasing.from_record(debiasing)
         on_path = profile.converged[settings.path.index(record.number("k"))]
         return cls(

@@ -18,7 +18,7 @@ from .._model_selection.out_of_fold import HeldOut
 #: A gate stops some negatives of the observed kind too, so the boundary can give a little: it aims
 #: at this share of its rate at k = 1. That is at least a rate of 1%, or within these shares of a φ.
 _GATED_SHARE = 0.75
-_LOWEST_GATED_RATE = 0.01
+_MIN_GATED_RATE = 0.01
 _GATED_SHARES_OF_PHI = (0.2, 0.8)
 #: Added to the criterion of a fit that did not converge, which makes it a last resort.
 _NOT_CONVERGED = 1e3
@@ -102,19 +102,19 @@ def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[fl
     rates = choice.path_fnr[0]
     distance = np.abs(rates - choice.phi[0])
     n_positives = (sample.validation or sample).effective_sizes[0]
-    error = np.sqrt(np.maximum(rates, choice.phi[0]) / n_positives)
-    near = np.array(settings.path)[distance <= distance[choice.best[0]] + _OUT_OF_REACH * error]
+    std_error = np.sqrt(np.maximum(rates, choice.phi[0]) / n_positives)
+    near = np.array(settings.path)[distance <= distance[choice.best[0]] + _OUT_OF_REACH * std_error]
     return tuple(k for k in settings.grid if k in near)
 
 
 def target(settings: Settings, rate_at_one: Array) -> Array:
     """Return (samples,): the boundary's false-negative rate to aim at, given its rate at k = 1."""
     if settings.gated:
-        eased = _GATED_SHARE * rate_at_one
+        reduced = _GATED_SHARE * rate_at_one
         if settings.phi is None:
-            return np.maximum(eased, _LOWEST_GATED_RATE * settings.floor_scale)
+            return np.maximum(reduced, _MIN_GATED_RATE * settings.floor_scale)
         least, most = _GATED_SHARES_OF_PHI
-        return np.clip(eased, least * settings.phi, most * settings.phi)
+        return np.clip(reduced, least * settings.phi, most * settings.phi)
     if settings.phi is None:
         return np.maximum(rate_at_one, settings.lowest_phi)
     return np.full(len(rate_at_one), settings.phi)

@@ -46,16 +46,16 @@ def thresholded(fit: Fit, way: str, value: float) -> Fit:
     if way == "recall":
         if held_out is None:
             held_out, measured = _cross_validated_positives(fit), _CROSS_VALIDATED
-        cut = threshold.at_least(held_out.scores[0], held_out.counts[0], value).score
+        cut = threshold.cut_at_least(held_out.scores[0], held_out.counts[0], value).score
         problems = list(_too_few_positives(fit, held_out, value))
     elif way == "share":
-        cut, reached = threshold.nearest(*_population_scores(fit), value)
+        cut, reached = threshold.cut_nearest(*_population_scores(fit), value)
         problems = list(_share_not_reached(reached, value))
         remarks += _unseen_negatives(fit)
     else:
         probability = value if way == "probability" else 1 / (1 + value)
         cut = threshold.at_probability(fit.settings.loss, probability)
-        problems = list(_untrue_probabilities(fit)) if way == "cost_ratio" else []
+        problems = list(_uncalibrated_probabilities(fit)) if way == "cost_ratio" else []
     fnr = np.nan if held_out is None else float(held_out.fnr(-cut)[0])
     chosen = Threshold(way, value, cut, fnr, measured, (*problems, *remarks))
     return replace(fit, rule=replace(fit.rule, threshold=chosen))
@@ -70,17 +70,17 @@ def carried(before: Fit, after: Fit) -> Fit:
 def _cross_validated_positives(fit: Fit) -> HeldOut:
     sample = fit.rows("a threshold by recall", _REMEDY).sample
     found = cross_validation(fit)
-    mass = found.counts * (sample.total_weights / sample.freq_weights)[found.rows]
+    weights = found.counts * (sample.total_weights / sample.freq_weights)[found.rows]
     positive = sample.positive[found.rows]
-    return HeldOut(found.scores[None, positive], mass[None, positive])
+    return HeldOut(found.scores[None, positive], weights[None, positive])
 
 
 def _population_scores(fit: Fit) -> tuple[Array, Array]:
     """Return scores like those of new rows, and their weights in the population."""
     sample = fit.rows("a threshold by share", _REMEDY).sample
     enough = _PER_COEFFICIENT * fit.encoder.features.width <= min(fit.sample_sizes.by_role)
-    is_plain = isinstance(fit.model, LinearModel) and fit.rule.gate is None and not sample.kernel
-    if fit.model.scores_out_of_fold or (is_plain and enough):
+    is_linear = isinstance(fit.model, LinearModel) and fit.rule.gate is None and not sample.kernel
+    if fit.model.scores_out_of_fold or (is_linear and enough):
         return fit.fitted_scores().min(axis=0), fit.population()
     found = cross_validation(fit)
     return found.scores, found.counts * (fit.population() / sample.freq_weights)[found.rows]
@@ -119,7 +119,7 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
         )
 
 
-def _untrue_probabilities(fit: Fit) -> Iterator[Note]:
+def _uncalibrated_probabilities(fit: Fit) -> Iterator[Note]:
     if any(probabilities.against_the_prior(fit)) or probabilities.only_rank(fit):
         yield Note.warning(
             "costs-need-probabilities",

@@ -21,8 +21,8 @@ WAYS = {
     "share": "to flag {:g} of the population",
 }
 #: Every loss gives the probabilities 0 and 1 within this score of zero.
-_WIDEST = 800.0
-_HALVINGS = 100
+_MAX_SCORE = 800.0
+_BISECTION_STEPS = 100
 #: Shares that are closer than this differ only by rounding.
 _SAME_SHARE = 1e-10
 
@@ -42,9 +42,9 @@ class Threshold:
 
     def describe(self, loss: Loss) -> str:
         probability = float(loss.probability(np.array(self.cut)))
-        is_telling = 0 < float(f"{probability:.4g}") < 1
-        place = f"probability {probability:.4g}" if is_telling else f"score {self.cut:.4g}"
-        return f"{place} ({WAYS[self.way].format(self.value)})"
+        is_informative = 0 < float(f"{probability:.4g}") < 1
+        position = f"probability {probability:.4g}" if is_informative else f"score {self.cut:.4g}"
+        return f"{position} ({WAYS[self.way].format(self.value)})"
 
     def record(self) -> Record:
         return Record(
@@ -83,8 +83,8 @@ def at_probability(loss: Loss, probability: float) -> float:
     It is found by bisection, so that a row whose probability is just that is called positive
     however the inverse of the link would round.
     """
-    low, high = -_WIDEST, _WIDEST
-    for _ in range(_HALVINGS):
+    low, high = -_MAX_SCORE, _MAX_SCORE
+    for _ in range(_BISECTION_STEPS):
         middle = (low + high) / 2
         if loss.probability(np.array(middle)) >= probability:
             high = middle
@@ -93,21 +93,21 @@ def at_probability(loss: Loss, probability: float) -> float:
     return high
 
 
-def at_least(scores: Array, weights: Array, share: float) -> Cut:
+def cut_at_least(scores: Array, weights: Array, share: float) -> Cut:
     """Return the highest cut that this share of the weight reaches."""
-    cuts, reached = _possible(scores, weights)
+    cuts, reached = _candidate_cuts(scores, weights)
     at = np.argmax(reached >= share - _SAME_SHARE)
     return Cut(float(cuts[at]), float(reached[at]))
 
 
-def nearest(scores: Array, weights: Array, share: float) -> Cut:
+def cut_nearest(scores: Array, weights: Array, share: float) -> Cut:
     """Return the cut that is reached by most nearly this share of the weight, but not by none."""
-    cuts, reached = _possible(scores, weights)
+    cuts, reached = _candidate_cuts(scores, weights)
     at = np.argmin(np.abs(reached - share))
     return Cut(float(cuts[at]), float(reached[at]))
 
 
-def _possible(scores: Array, weights: Array) -> tuple[Array, Array]:
+def _candidate_cuts(scores: Array, weights: Array) -> tuple[Array, Array]:
     """Return the cuts from the top down, and the share that reaches each.
 
     They lie midway between scores that are not tied, and just under the lowest.

@@ -159,7 +159,7 @@ class History(NamedTuple):
     kept: int
 
     @property
-    def of_kept(self) -> dict[str, float]:
+    def kept_metrics(self) -> dict[str, float]:
         return self.epochs[self.kept - 1]
 
 
@@ -172,7 +172,7 @@ class Refitter:
         """Yield a candidate for each of `settings.path`, in any order."""
         raise NotImplementedError
 
-    def is_accurate(self, trials: Iterable[ReplicateWeights], k: float) -> bool:
+    def is_accurate(self, replicates: Iterable[ReplicateWeights], k: float) -> bool:
         """Return whether it is as good as full refits, judging by these resamples at `k`."""
         return True
 
@@ -242,7 +242,7 @@ class Learner:
         """Return how positives are scored out of sample when there are no validation rows."""
         return "cross-fitted"
 
-    def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut | None:
+    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut | None:
         """Score positives out of sample after the fit, if the path did not and that is possible."""
         return None
 

@@ -15,7 +15,7 @@ _LANDMARKS = 100
 #: Directions of the landmarks' kernel matrix under this fraction of the largest are dropped.
 _MIN_RELATIVE_EIGENVALUE = 1e-6
 #: Standardised inputs are cut here, far beyond any landmark's reach, lest their squares overflow.
-_FAR = 1e6
+_CLIP = 1e6
 #: Rows whose kernels are held at once.
 _BLOCK_ROWS = 2048
 
@@ -35,12 +35,12 @@ class Basis:
     mixing: Array
 
     @classmethod
-    def fit(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
+    def fit(cls, x: Array, weights: Array, variance: float = 1.0) -> Basis:
         """Spread the landmarks over the observations. `height` is the kernel's peak."""
-        return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], height)
+        return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], variance)
 
     @classmethod
-    def on(cls, rows: Array, height: float = 1.0) -> Basis:
+    def on(cls, rows: Array, variance: float = 1.0) -> Basis:
         """Take these rows as the landmarks."""
         landmarks = np.unique(rows, axis=0)
         distances = squared_distances(landmarks, landmarks)
@@ -48,14 +48,14 @@ class Basis:
         width = total_variance or 1.0
         values, vectors = np.linalg.eigh(np.exp(-distances / width))
         keep = values > _MIN_RELATIVE_EIGENVALUE * values[-1]
-        mixing = vectors[:, keep] * np.sqrt(height / values[keep])
+        mixing = vectors[:, keep] * np.sqrt(variance / values[keep])
         return cls(landmarks, width, mixing)
 
     def __call__(self, x: Array) -> Array:
         """Return a constant, then the features: (rows, 1 + features)."""
         result = np.ones((len(x), 1 + self.mixing.shape[1]))
         for block in slices(len(x), _BLOCK_ROWS):
-            rows = np.clip(x[block], -_FAR, _FAR)
+            rows = np.clip(x[block], -_CLIP, _CLIP)
             kernel = np.exp(squared_distances(rows, self.landmarks) / -self.width)
             result[block, 1:] = kernel @ self.mixing
         return result

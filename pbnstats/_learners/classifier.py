@@ -24,8 +24,8 @@ from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .base import Candidate, FittedModel, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
-from .linking.calibrated import CalibratedModel, Linking
-from .linking.fold_models import Train
+from .linking.calibrated import CalibratedLearner, CalibratedModel
+from .linking.fold_models import FoldFitter
 from .linking.unique_rows import UniqueRows
 from .scikit import introspection
 from .scikit.cross_fitting import ClassifierFits
@@ -33,7 +33,7 @@ from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergenc
 from .settings import Settings
 
 #: Beyond about this, log-odds are drawn in, lest probabilities of 0 and 1 alone set the link.
-_WIDE = 3.0
+_SOFT_CLIP = 3.0
 
 NOT_CONVERGED = Note(
     "classifier-not-converged",
@@ -49,7 +49,7 @@ class ClassifierModel(FittedModel):
     #: Fitted, with the label 1 for positive.
     model: Any
     #: Whether it was fitted without a warning that it had not converged.
-    finished: bool = True
+    fit_converged: bool = True
     shift: float = 0.0
 
     def __call__(self, matrix: Matrix) -> Array:
@@ -60,7 +60,7 @@ class ClassifierModel(FittedModel):
 
     @property
     def converged(self) -> bool:
-        return self.finished
+        return self.fit_converged
 
     @property
     def module(self) -> Any:
@@ -70,7 +70,7 @@ class ClassifierModel(FittedModel):
         return introspection.name_of(self.model)
 
     def notes(self) -> Iterator[Note]:
-        if not self.finished:
+        if not self.fit_converged:
             yield NOT_CONVERGED
         if not gives_log_odds(self.model):
             yield Note.caution(
@@ -101,23 +101,25 @@ class ClassifierModel(FittedModel):
 
 
 @dataclass(frozen=True)
-class Alone:
+class ClassifierFoldModel:
     """A clone, fitted without class weights: the link sets the level, so any classifier will do."""
 
     model: Any
     converged: bool
 
     @classmethod
-    def fit(cls, model: Any, seed: int, x: Any, unique_rows: UniqueRows, chosen: Array) -> Self:
+    def fit(cls, model: Any, seed: int, x: Any, unique_rows: UniqueRows, train: Array) -> Self:
         # The rows come sorted by value, and a classifier's own inner folds may not shuffle them.
-        chosen = np.random.default_rng(seed).permutation(chosen)
-        mass, positive = unique_rows.mass[chosen], unique_rows.positive[chosen]
-        rows, times = x[unique_rows.row[chosen]], unique_rows.times[chosen]
-        fit = partial(fit_clone, model, rows, mass * positive, mass * ~positive, seed, times)
+        train = np.random.default_rng(seed).permutation(train)
+        weights, positive = unique_rows.total_weights[train], unique_rows.positive[train]
+        rows, freq_weights = x[unique_rows.row[train]], unique_rows.freq_weights[train]
+        fit = partial(
+            fit_clone, model, rows, weights * positive, weights * ~positive, seed, freq_weights
+        )
         return cls(*with_convergence(fit))
 
     def __call__(self, x: Any) -> Array:
-        return _WIDE * np.arcsinh(log_odds(self.model, x)[:, None] / _WIDE)
+        return _SOFT_CLIP * np.arcsinh(log_odds(self.model, x)[:, None] / _SOFT_CLIP)
 
 
 class CalibratedClassifierModel(CalibratedModel):
@@ -125,11 +127,19 @@ class CalibratedClassifierModel(CalibratedModel):
 
     @property
     def module(self) -> list[Any]:
-        return [panel.model for panel in self.panels if isinstance(panel, Alone)]
+        return [
+            fold_model.model
+            for fold_model in self.fold_models
+            if isinstance(fold_model, ClassifierFoldModel)
+        ]
 
     @property
     def converged(self) -> bool:
-        return all(panel.converged for panel in self.panels if isinstance(panel, Alone))
+        return all(
+            fold_model.converged
+            for fold_model in self.fold_models
+            if isinstance(fold_model, ClassifierFoldModel)
+        )
 
     def notes(self) -> Iterator[Note]:
         if not self.converged:
@@ -137,7 +147,7 @@ class CalibratedClassifierModel(CalibratedModel):
         yield from super().notes()
 
     def describe(self, features: Features) -> str:
-        return f"{introspection.name_of(self.module[0])}, in {len(self.panels)} folds"
+        return f"{introspection.name_of(self.module[0])}, in {len(self.fold_models)} folds"
 
     def record(self) -> Record:
         raise ValueError(
@@ -147,12 +157,12 @@ class CalibratedClassifierModel(CalibratedModel):
 
 
 @register
-class Classifier(Linking):
+class Classifier(CalibratedLearner):
     """Fits a clone at each k, and one more for each fold if rows must be scored out of sample."""
 
     name = "classifier"
     model_class = ClassifierModel
-    linked = CalibratedClassifierModel
+    calibrated_class = CalibratedClassifierModel
     object_wanted = "a scikit-learn classifier"
 
     @classmethod
@@ -186,19 +196,19 @@ class Classifier(Linking):
         fits = self._fits(task)
         validation = task.sample.validation
         for k in settings.path:
-            scorer = _whole(fits, *_weights(task, k))
+            model = _fit_all_rows(fits, *_weights(task, k))
             held_out = risk = None
             if validation is not None:
-                scores = scorer(Matrix(validation.x))
+                scores = model(Matrix(validation.x))
                 held_out = HeldOut(
                     scores[None], validation.total_weights[None], np.arange(len(scores))
                 )
             elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
-                held_out, risk = _cross_fitted(fits, task, scorer, k)
-            yield Candidate(k, scorer, np.array([True]), held_out, risk)
+                held_out, risk = _cross_fitted(fits, task, model, k)
+            yield Candidate(k, model, np.array([True]), held_out, risk)
 
-    def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut:
-        return _cross_fitted(self._fits(task), task, scorer, k)[0]
+    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut:
+        return _cross_fitted(self._fits(task), task, model, k)[0]
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         """Its negative weights take the labelled rows from the population; set the two apart."""
@@ -206,8 +216,8 @@ class Classifier(Linking):
         population = np.where(w_pos > 0, 0.0, w_neg)
         return self._fits(task).observed_log_odds(w_pos, population)[None]
 
-    def trainer(self, sample: Sample, seed: int) -> Train:
-        return partial(Alone.fit, self.model, seed)
+    def fold_fitter(self, sample: Sample, seed: int) -> FoldFitter:
+        return partial(ClassifierFoldModel.fit, self.model, seed)
 
     def _fits(self, task: Task) -> ClassifierFits:
         seed = task.settings.seed
@@ -221,26 +231,26 @@ def _weights(task: Task, k: float) -> tuple[Array, Array]:
     return w_pos[0], w_neg[0]
 
 
-def _whole(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> ClassifierModel:
+def _fit_all_rows(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> ClassifierModel:
     """Fit a clone to all the rows."""
-    return ClassifierModel(*with_convergence(partial(fits.whole, w_pos, w_neg)))
+    return ClassifierModel(*with_convergence(partial(fits.fit_all_rows, w_pos, w_neg)))
 
 
 def _cross_fitted(
-    fits: ClassifierFits, task: Task, scorer: FittedModel, k: float
+    fits: ClassifierFits, task: Task, model: FittedModel, k: float
 ) -> tuple[HeldOut, Array | None]:
     """Return the positives' scores out of sample, and the held-out risk if that is needed."""
     sample = task.sample
     counts = sample.counts()
     result = fits.cross_fit(*_weights(task, k))
     positives = np.flatnonzero(sample.positive)
-    final = scorer(Matrix(sample.x[positives]))
+    final = model(Matrix(sample.x[positives]))
     scores = []
-    for model, fold in zip(result.models, fits.folds, strict=True):
+    for fold_model, fold in zip(result.models, fits.folds, strict=True):
         held = (sample.total_weights * fold)[positives]
         fitted = without_fold(counts.times, fold, sample.role)[0, positives]
-        own = log_odds(model, sample.x[positives])
-        scores.append(on_final_scale(own, final, fitted, held)[held > 0])
+        fold_scores = log_odds(fold_model, sample.x[positives])
+        scores.append(on_final_scale(fold_scores, final, fitted, held)[held > 0])
     held_out = held_out_positives(result, counts)._replace(scores=np.hstack(scores)[None])
     if not task.settings.uses_risk:
         return held_out, None

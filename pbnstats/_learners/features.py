@@ -13,7 +13,7 @@ from .._io.record import Record
 from .._model_selection.ordering import column_order
 from .._optimize.matrix import slices
 from .basis import Basis, squared_distances
-from .scaling import Scaling, for_network, is_constant, standardise
+from .scaling import Scaling, is_constant, standardise, without_constant
 
 
 class ModelMatrix(NamedTuple):
@@ -126,7 +126,7 @@ def for_coefficients(matrix: ModelMatrix, penalised: bool = True) -> Prepared:
 def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
     """Keep every column but the intercept, standardised unless `raw`."""
     _refuse_offset(matrix)
-    scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw)
+    scaling = without_constant(matrix.x, matrix.weights, matrix.intercept, raw)
     require_columns(len(scaling.kept))
     return Prepared(Features(scaling), scaling.apply(matrix.x), pruned=False)
 
@@ -137,7 +137,7 @@ def as_variables(matrix: ModelMatrix) -> Prepared:
     variables = Variables.fit(matrix.x, matrix.weights, matrix.factors)
     if not len(variables.levels):
         raise ValueError("The formula has no input that varies. Add a term.")
-    scaling = for_network(matrix.x, matrix.weights, matrix.intercept, raw=True)
+    scaling = without_constant(matrix.x, matrix.weights, matrix.intercept, raw=True)
     return Prepared(Features(scaling, variables=variables), variables(matrix.x), pruned=False)
 
 

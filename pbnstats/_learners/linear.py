@@ -36,7 +36,7 @@ from .settings import Settings
 #: A risk counts as under its floor, or under zero, only by more than this.
 _ROUNDING = 1e-9
 #: The search for a lasso's penalty ends when the held-out risk has risen this often in a row.
-_RISES = 3
+_MAX_RISES = 3
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class LinearModel(FittedModel):
 
     coef: Array
     #: Whether the solver reached a minimum, and the largest entry of the gradient there.
-    at_minimum: bool
+    solver_converged: bool
     gradient: float
 
     def __call__(self, matrix: Matrix) -> Array:
@@ -63,7 +63,7 @@ class LinearModel(FittedModel):
 
     @property
     def converged(self) -> bool:
-        return self.at_minimum
+        return self.solver_converged
 
     def penalty_name(self, settings: Settings) -> str:
         if settings.l1_ratio == 1:
@@ -81,7 +81,9 @@ class LinearModel(FittedModel):
         return f"{solver}, {'converged' if self.converged else 'NOT converged'} ({test})"
 
     def record(self) -> Record:
-        return Record(self.kind, coef=self.coef, converged=self.at_minimum, gradient=self.gradient)
+        return Record(
+            self.kind, coef=self.coef, converged=self.solver_converged, gradient=self.gradient
+        )
 
     @classmethod
     def from_record(cls, record: Record, width: int) -> Self:
@@ -148,10 +150,10 @@ class Linear(Learner):
             return "cross-fitted"
         return "leave-one-out" if task.splitter.blocks is None else "leave-one-cluster-out"
 
-    def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut:
-        assert isinstance(scorer, LinearModel)
+    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut:
+        assert isinstance(model, LinearModel)
         risks = observed_risks(task)
-        solution = task.solved.get(k) or refine(risks.at(k), scorer.coef[None])
+        solution = task.solved.get(k) or refine(risks.at(k), model.coef[None])
         return risks.held_out(solution, k)
 
     def best_alpha(self, task: Task) -> float:
@@ -160,24 +162,24 @@ class Linear(Learner):
         lasso = task.settings.l1_ratio
         workspace = task.workspace()
         coef = np.zeros((1, task.sample.x.shape[1]))
-        merits: dict[float, tuple[bool, float]] = {}
+        criteria: dict[float, tuple[bool, float]] = {}
         for alpha in _alphas_to_try(task.sample.freq_weights.sum(), lasso):
-            trial = replace(task, settings=replace(task.settings, alpha=alpha))
-            risks = observed_risks(trial, workspace)
+            with_alpha = replace(task, settings=replace(task.settings, alpha=alpha))
+            risks = observed_risks(with_alpha, workspace)
             risk = risks.at(k)
-            coef = _solve(trial, risk, coef, "newton").coef
+            coef = _solve(with_alpha, risk, coef, "newton").coef
             unpenalised = replace(risk, penalty=np.zeros_like(coef)).exact(coef)[0]
             too_low = unpenalised < (risk.floor or 0) - _ROUNDING
-            merits[alpha] = too_low, risks.held_out_risk(coef, k)[0]
+            criteria[alpha] = too_low, risks.held_out_risk(coef, k)[0]
             # A weak lasso on wide data is slow, and the risk does not turn down again.
-            if lasso and _keeps_rising(list(merits.values())):
+            if lasso and _keeps_rising(list(criteria.values())):
                 break
-        return float(min(merits, key=merits.__getitem__))
+        return float(min(criteria, key=criteria.__getitem__))
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         workspace = task.workspace()
-        plain = Settings(LOSSES["logistic"], "newton", alpha=None, seed=0)
-        risk = LinearRisks(workspace, task.method, plain, counts, None).at(1.0)
+        logistic = Settings(LOSSES["logistic"], "newton", alpha=None, seed=0)
+        risk = LinearRisks(workspace, task.method, logistic, counts, None).at(1.0)
         return workspace.matrix.score(solve("newton", risk, np.zeros_like(risk.penalty)).coef)
 
     def refitter(self, task: Task, path: Array) -> Refitter:
@@ -237,13 +239,15 @@ def _alphas_to_try(n: float, l1_ratio: float) -> Array:
     return 10 ** (np.arange(6, -5, -1) / 2) / n  # from 1000 times the default to a hundredth of it
 
 
-def _keeps_rising(merits: list[tuple[bool, float]]) -> bool:
-    last = merits[-_RISES - 1 :]
-    return len(last) > _RISES and all(before < after for before, after in itertools.pairwise(last))
+def _keeps_rising(criteria: list[tuple[bool, float]]) -> bool:
+    last = criteria[-_MAX_RISES - 1 :]
+    return len(last) > _MAX_RISES and all(
+        before < after for before, after in itertools.pairwise(last)
+    )
 
 
 #: A minimum that exists is reached in fewer Newton steps than this.
-_MOST_STEPS = 40
+_MAX_STEPS = 40
 #: A later start wins only if it lowers the risk by more than this share, which is rounding.
 _TIED = 1e-9
 
@@ -268,20 +272,20 @@ def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
         starts.append(_descend(workspace.subsample(logistic), start))
     risk = workspace.subsample(risk)
     ends = [_descend(risk, coef) for coef in starts]
-    values = np.array([_value(risk, coef) for coef in ends])
+    values = np.array([_penalised_risk(risk, coef) for coef in ends])
     return ends[np.argmax(values <= values.min() * (1 + _TIED))]
 
 
 def _descend(risk: Risk, start: Array) -> Array:
-    return newton(risk, start, _MOST_STEPS) if risk.l1 is None else lasso(risk, start)
+    return newton(risk, start, _MAX_STEPS) if risk.l1 is None else lasso(risk, start)
 
 
-def _value(risk: Risk, coef: Array) -> float:
+def _penalised_risk(risk: Risk, coef: Array) -> float:
     return float(risk.exact(coef)[0] + (0 if risk.l1 is None else (risk.l1 * np.abs(coef)).sum()))
 
 
 #: The kernel's peak, which is the prior variance of a score at the default ridge.
-_HEIGHT = 10.0
+_KERNEL_VARIANCE = 10.0
 
 
 class KernelModel(LinearModel):
@@ -316,6 +320,6 @@ class Kernel(Linear):
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
         linear = for_coefficients(matrix)
         require_columns(linear.features.width - int(linear.features.intercept))
-        basis = Basis.fit(linear.x, matrix.weights, _HEIGHT)
+        basis = Basis.fit(linear.x, matrix.weights, _KERNEL_VARIANCE)
         check_size(len(matrix.x), len(basis.mixing), dense=True)
         return Prepared(Features(linear.features.scaling, basis), basis(linear.x), pruned=True)

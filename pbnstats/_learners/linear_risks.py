@@ -56,8 +56,8 @@ class LinearRisks:
         if cross_fits(self._method, self._settings):
             return held_out_positives(self.out_of_fold(solution.coef, k), self._counts)
         scores = leave_one_out(workspace, workspace.positives, solution, self._counts)
-        times = self._counts.times[:, workspace.positives.at]
-        return HeldOut(scores, times, workspace.positive_rows)
+        weights = self._counts.times[:, workspace.positives.at]
+        return HeldOut(scores, weights, workspace.positive_rows)
 
     def on_validation(self, coef: Array) -> HeldOut:
         """Score the validation positives."""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 #: The penalties that alpha="cv" tries.
 _ALPHAS = (5e-4, 5e-3, 5e-2)
 #: A group needs a row to hold out, and two to train on.
-_LEAST_TRAINING_ROWS = 2
+_MIN_TRAINING_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class NetworkModel(FittedModel):
         return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        return f"epoch {self.trained.kept}", self.trained.of_kept
+        return f"epoch {self.trained.kept}", self.trained.kept_metrics
 
     def record(self) -> Record:
         if self.hidden is None:
@@ -134,7 +134,7 @@ class BuiltInNetwork(Learner):
         for k in task.settings.path:
             trained = self._train(task, held, k)
             size = f"{trained.network.n_parameters:,} parameters"
-            scorer = NetworkModel(
+            model = NetworkModel(
                 network=trained.network,
                 hidden=self._hidden(),
                 description=f"{self._architecture(task)}, {size}, on {trained.device}",
@@ -144,13 +144,13 @@ class BuiltInNetwork(Learner):
             )
             risk = None
             if task.settings.uses_risk:
-                risk = np.array([trained.history.of_kept["held_out_risk"]])
+                risk = np.array([trained.history.kept_metrics["held_out_risk"]])
             held_out = _held_out(task, held, trained.network)
             shift = None
             if isinstance(task.method, PU):
                 score = trained.network(task.sample.x)[None]
                 shift = shifts_to_prior(task.method, task.sample.counts(), score)
-            yield Candidate(k, scorer, np.array([True]), held_out, risk, shift)
+            yield Candidate(k, model, np.array([True]), held_out, risk, shift)
 
     def held_out_by(self, task: Task) -> str:
         return "on the held-out positives"
@@ -159,8 +159,10 @@ class BuiltInNetwork(Learner):
         held = self._held_rows(task)
 
         def held_out_risk(alpha: float) -> float:
-            trial = replace(task, settings=replace(task.settings, alpha=alpha))
-            return self._train(trial, held, task.settings.central).history.of_kept["held_out_risk"]
+            with_alpha = replace(task, settings=replace(task.settings, alpha=alpha))
+            return self._train(with_alpha, held, task.settings.central).history.kept_metrics[
+                "held_out_risk"
+            ]
 
         return min(_ALPHAS, key=held_out_risk)
 
@@ -199,10 +201,11 @@ class BuiltInNetwork(Learner):
         whole_rows = replace(
             splitter,
             freq_weights=np.ones(len(held)),
-            duplicates=duplicates and duplicates._replace(once=1.0 * (duplicates.once > 0)),
+            duplicates=duplicates
+            and duplicates._replace(unique_weights=1.0 * (duplicates.unique_weights > 0)),
         )
         held = whole_rows.split([self._options.holdout, 1 - self._options.holdout])[0] > 0
-        if np.bincount(sample.role, ~held).min() < _LEAST_TRAINING_ROWS:
+        if np.bincount(sample.role, ~held).min() < _MIN_TRAINING_ROWS:
             raise ValueError(
                 "A network needs at least 3 rows in each group, 2 of which are not held out. "
                 "Collect more rows, or lower holdout."
@@ -211,7 +214,7 @@ class BuiltInNetwork(Learner):
 
 
 @register
-class OwnModule(BuiltInNetwork):
+class UserModule(BuiltInNetwork):
     """The user's torch module, which is given the inputs as they are."""
 
     name = "module"

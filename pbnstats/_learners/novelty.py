@@ -20,18 +20,18 @@ from .basis import squared_distances
 #: How many reference rows span a patch; a tuned choice.
 NEIGHBOURS = 15
 #: Among the reference rows, a variable's spread counts as at least this share of that among all.
-_LEAST_SPREAD = 0.05
+_MIN_RELATIVE_STD = 0.05
 #: Distances under this, in standard deviations, are not told apart.
 _RESOLUTION = 0.01
 #: Added to each level's count, so that a level that no reference row has is far, but finitely so.
 _PSEUDOCOUNT = 0.5
 #: A value counts as at most this many standard deviations beyond the reference rows' range.
-_FAR = 1e4
+_CLIP = 1e4
 #: A coordinate with a standard deviation of at most this is constant.
 _CONSTANT = 1e-6
 #: Whitening divides by no smaller standard deviation than this, so that it does not undo the
 #: floor of a variable that hardly varies.
-_MIN_SPREAD = 0.5
+_MIN_WHITENING_STD = 0.5
 #: Correlations are shrunk by at least this share, so that their matrix can be inverted.
 _MIN_SHRINKAGE = 1e-3
 #: Stands in for the sum of squared correlations if there are none.
@@ -55,7 +55,7 @@ class Space:
     #: For each variable: a numeric one's distinct values, and what they are mapped to; or, for a
     #: factor, its level numbers and the length of each level's dummy.
     knots: tuple[Array, ...]
-    images: tuple[Array, ...]
+    knot_values: tuple[Array, ...]
     #: Each variable's standard deviation, with its floor: (variables,).
     scale: Array
     #: (numeric variables, numeric variables)
@@ -66,21 +66,21 @@ class Space:
         """`floor` is a least spread for each variable, in case it is constant in `rows`."""
         scale = np.hypot(rows.std(axis=0), floor)
         knots = []
-        images = []
-        for x, n_levels, spread in zip(rows.T, levels, scale, strict=True):
-            values, mapped = _factor_map(x, n_levels) if n_levels else _numeric_map(x, spread)
+        knot_values = []
+        for x, n_levels, std in zip(rows.T, levels, scale, strict=True):
+            values, mapped = _factor_map(x, n_levels) if n_levels else _numeric_map(x, std)
             knots.append(values)
-            images.append(mapped)
-        unwhitened = cls(levels, tuple(knots), tuple(images), scale, np.empty(0))
+            knot_values.append(mapped)
+        unwhitened = cls(levels, tuple(knots), tuple(knot_values), scale, np.empty(0))
         whitener = _whitener(unwhitened.map_numeric(rows))
-        return cls(levels, unwhitened.knots, unwhitened.images, scale, whitener)
+        return cls(levels, unwhitened.knots, unwhitened.knot_values, scale, whitener)
 
     def __call__(self, rows: Array) -> Array:
         """Return (rows, coordinates): the numeric variables, then each factor's dummies."""
         coordinates = [self.map_numeric(rows) @ self.whitener]
         for j in np.flatnonzero(self.levels):
             dummies = rows[:, j, None] == self.knots[j]  # a 0/1 mask
-            coordinates.append(dummies * self.images[j])
+            coordinates.append(dummies * self.knot_values[j])
         return np.column_stack(coordinates)
 
     def fields(self) -> dict[str, Any]:
@@ -88,7 +88,7 @@ class Space:
         return {
             "levels": self.levels,
             "knots": list(self.knots),
-            "images": list(self.images),
+            "images": list(self.knot_values),
             "spreads": self.scale,
             "whitener": self.whitener,
         }
@@ -97,13 +97,15 @@ class Space:
     def from_fields(cls, record: Record, n_variables: int) -> Space:
         levels = record.array("levels", (n_variables,))
         knots = record.items("knots", np.ndarray, n_variables)
-        images = record.items("images", np.ndarray, n_variables)
-        for count, values, mapped in zip(levels, knots, images, strict=True):
+        knot_values = record.items("images", np.ndarray, n_variables)
+        for count, values, mapped in zip(levels, knots, knot_values, strict=True):
             paired = values.shape == mapped.shape == (count or values.size or 1,)
             record.require(paired, "knots", "does not match its images")
         n_numeric = int((levels == 0).sum())
         spreads = record.array("spreads", (n_variables,))
-        return cls(levels, knots, images, spreads, record.array("whitener", (n_numeric, n_numeric)))
+        return cls(
+            levels, knots, knot_values, spreads, record.array("whitener", (n_numeric, n_numeric))
+        )
 
     @property
     def width(self) -> int:
@@ -118,7 +120,7 @@ class Space:
             x = rows[:, j]
             knots = self.knots[j]
             beyond = (x - np.clip(x, knots[0], knots[-1])) / self.scale[j]
-            mapped[:] = np.interp(x, knots, self.images[j]) + np.clip(beyond, -_FAR, _FAR)
+            mapped[:] = np.interp(x, knots, self.knot_values[j]) + np.clip(beyond, -_CLIP, _CLIP)
         return result.T
 
 
@@ -134,15 +136,15 @@ class Novelty:
     #: The reference rows in that space: (reference rows, coordinates).
     reference: Array
     #: Each one's log distance to the patch of its own neighbours: (reference rows,).
-    typical: Array
+    reference_distances: Array
 
     @classmethod
     def fit(cls, rows: Array, levels: Array, floor: Array) -> Novelty:
         """Take `rows` as the reference. `floor` is as in `Space.fit`."""
         space = Space.fit(rows, levels, floor)
         reference = space(rows)
-        typical, _ = _log_distances(reference, reference, own=True)
-        return cls(space, reference, typical)
+        reference_distances, _ = _log_distances(reference, reference, leave_one_out=True)
+        return cls(space, reference, reference_distances)
 
     def __call__(self, rows: Array) -> Array:
         """Return each row's novelty: (rows,)."""
@@ -151,14 +153,17 @@ class Novelty:
             result[block] = self.at(self.space(rows[block]))
         return result
 
-    def at(self, points: Array, own: bool = False) -> Array:
+    def at(self, points: Array, leave_one_out: bool = False) -> Array:
         """Return that of `points` in the space; with `own`, of the reference, each left out."""
-        log_distance, neighbours = _log_distances(points, self.reference, own)
-        return log_distance - self.typical[neighbours].mean(axis=1) / 2
+        log_distance, neighbours = _log_distances(points, self.reference, leave_one_out)
+        return log_distance - self.reference_distances[neighbours].mean(axis=1) / 2
 
     def fields(self) -> dict[str, Any]:
         """Return what a record holds of it."""
-        return self.space.fields() | {"reference": self.reference, "typical": self.typical}
+        return self.space.fields() | {
+            "reference": self.reference,
+            "typical": self.reference_distances,
+        }
 
     @classmethod
     def from_fields(cls, record: Record, n_variables: int) -> Novelty:
@@ -169,17 +174,17 @@ class Novelty:
 
 def spread_floor(rows: Array, weights: Array) -> Array:
     """Return the `floor` of `Space.fit`, (variables,), from the rows of all groups."""
-    return _LEAST_SPREAD * moments(rows, weights)[1]
+    return _MIN_RELATIVE_STD * moments(rows, weights)[1]
 
 
-def _numeric_map(x: Array, spread: float) -> tuple[Array, Array]:
+def _numeric_map(x: Array, std: float) -> tuple[Array, Array]:
     """Return the distinct values, and the mean of each one's normal and standard score, centred.
 
     Normal scores tame skew and outliers; standard scores keep the gaps.
     """
     values, counts = np.unique(x, return_counts=True)
     normal_scores = ndtri((np.cumsum(counts) - counts / 2) / len(x))
-    standard_scores = (values - x.mean()) / spread
+    standard_scores = (values - x.mean()) / std
     both = normal_scores + standard_scores
     return values, (both - both @ counts / len(x)) / 2
 
@@ -203,10 +208,10 @@ def _whitener(x: Array) -> Array:
     """
     # 1. Standardise.
     n_rows, n_columns = x.shape
-    spread = np.maximum(x.std(axis=0), _CONSTANT)
-    varies = spread > _CONSTANT
-    x = x / spread
-    spread[~varies] = 1.0
+    std = np.maximum(x.std(axis=0), _CONSTANT)
+    varies = std > _CONSTANT
+    x = x / std
+    std[~varies] = 1.0
 
     # 2. Shrink the correlations by the share of their squares that is sampling noise.
     correlation = x.T @ x / n_rows
@@ -219,10 +224,14 @@ def _whitener(x: Array) -> Array:
     shrunk[np.diag_indices(n_columns)] = 1.0
 
     # 3. Invert their Cholesky factor.
-    return np.linalg.inv(np.linalg.cholesky(shrunk)).T / np.maximum(spread, _MIN_SPREAD)[:, None]
+    return (
+        np.linalg.inv(np.linalg.cholesky(shrunk)).T / np.maximum(std, _MIN_WHITENING_STD)[:, None]
+    )
 
 
-def _log_distances(points: Array, reference: Array, own: bool = False) -> tuple[Array, Array]:
+def _log_distances(
+    points: Array, reference: Array, leave_one_out: bool = False
+) -> tuple[Array, Array]:
     """Return each point's log distance to its patch, (points,), and its neighbours, (points, k).
 
     With tⱼ the vector from a point to its j-th neighbour, the squared distance is the least
@@ -231,14 +240,14 @@ def _log_distances(points: Array, reference: Array, own: bool = False) -> tuple[
 
     With `own`, the points are the reference itself, and none is its own neighbour.
     """
-    available = len(reference) - 1 if own else len(reference)
+    available = len(reference) - 1 if leave_one_out else len(reference)
     k = max(min(NEIGHBOURS, available), 1)
     distance = np.empty(len(points))
     neighbours = np.empty((len(points), k), dtype=int)
     for block in slices(len(points), _SEARCHED_ROWS):
         # 1. Find the neighbours.
         to_reference = squared_distances(points[block], reference)
-        if own:
+        if leave_one_out:
             np.fill_diagonal(to_reference[:, block], np.inf)
         neighbours[block] = np.argpartition(to_reference, k - 1, axis=1)[:, :k]
 

@@ -17,9 +17,9 @@ from .linear_risks import LinearRisks, observed_risks
 
 #: The Newton steps of a bounded refit: how long each may be, over the move that is right to first
 #: order. Lengths are measured by the observed Hessian.
-_LONGEST_STEPS = (1.0, 0.5, 0.25)
+_MAX_STEP_LENGTHS = (1.0, 0.5, 0.25)
 #: In any direction, a resample's curvature counts there as at least this share of the observed one.
-_LEAST_CURVATURE = 0.1
+_MIN_CURVATURE = 0.1
 _TINY = 1e-100
 
 
@@ -39,14 +39,14 @@ class WarmRefits(Refitter):
         values = settings.path
         centre = int(np.argmin(np.abs(np.log(values))))
         #: By position on the path: how far each resample's fit lies from the observed one.
-        gaps: dict[int, Array] = {}
+        deviations: dict[int, Array] = {}
         for j in [*range(centre, len(values)), *range(centre - 1, -1, -1)]:
             k = values[j]
             start = np.tile(self._observed[j], (len(counts), 1))
             if j != centre and settings.loss.convex:  # otherwise a guess could change the basin
-                start += _extrapolated(gaps, j, towards_centre=-1 if j > centre else 1)
+                start += _extrapolated(deviations, j, towards_centre=-1 if j > centre else 1)
             solution = self._solve(risks.at(k), start, j)
-            gaps[j] = solution.coef - self._observed[j]
+            deviations[j] = solution.coef - self._observed[j]
             yield Candidate(
                 k,
                 solution.coef,
@@ -83,24 +83,24 @@ class BoundedRefits(WarmRefits):
         whitener = self._whiteners[position]
         coef = np.tile(self._observed[position], (len(start), 1))
         first_order = None
-        for longest in _LONGEST_STEPS:
+        for max_length in _MAX_STEP_LENGTHS:
             local = risk.at(coef, value=False)
             gradient = local.gradient @ whitener
             if first_order is None:
                 first_order = np.linalg.norm(gradient, axis=1) + _TINY
             values, vectors = np.linalg.eigh(whitener.T @ risk.hessian(local) @ whitener)
-            scaled = vectors / np.maximum(values, _LEAST_CURVATURE)[:, None]
+            scaled = vectors / np.maximum(values, _MIN_CURVATURE)[:, None]
             inverse = scaled @ vectors.swapaxes(1, 2)
             step = (inverse @ gradient[..., None])[..., 0]
-            excess = np.linalg.norm(step, axis=1) / (longest * first_order)
+            excess = np.linalg.norm(step, axis=1) / (max_length * first_order)
             coef = coef - (step / np.maximum(excess, 1)[:, None]) @ whitener.T
         return Solution(coef, np.isfinite(coef.sum(axis=1)), local, whitener @ inverse @ whitener.T)
 
 
-def _extrapolated(gaps: dict[int, Array], j: int, towards_centre: int) -> Array:
+def _extrapolated(deviations: dict[int, Array], j: int, towards_centre: int) -> Array:
     """Guess the gap at `j` from its neighbour's: along a line, if there is one more beyond."""
-    nearest = gaps[j + towards_centre]
-    beyond = gaps.get(j + 2 * towards_centre)
+    nearest = deviations[j + towards_centre]
+    beyond = deviations.get(j + 2 * towards_centre)
     return nearest if beyond is None else 2 * nearest - beyond
 
 
@@ -121,11 +121,11 @@ class OneStepRefits(Refitter):
             for k in self.settings.path
         }
 
-    def is_accurate(self, trials: Iterable[ReplicateWeights], k: float) -> bool:
+    def is_accurate(self, replicates: Iterable[ReplicateWeights], k: float) -> bool:
         """It is if no observation is influential, and steps at `k` agree with refits."""
         if not all(anchor.trusted for anchor in self._anchors.values()):
             return False
-        risks = (self._risks(counts, self._task.sigma).at(k) for counts in trials)
+        risks = (self._risks(counts, self._task.sigma).at(k) for counts in replicates)
         return self._anchors[k].agrees(risks)
 
     def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
@@ -134,8 +134,8 @@ class OneStepRefits(Refitter):
             coef = anchor.step(risks.at(k))
             held_out = None
             if self._leaves_out:
-                times = counts.times[:, self._workspace.positives.at]
-                held_out = HeldOut(anchor.left_out(coef, counts), times)
+                weights = counts.times[:, self._workspace.positives.at]
+                held_out = HeldOut(anchor.left_out(coef, counts), weights)
             elif self.settings.uses_phi:
                 held_out = risks.on_validation(coef)
             yield Candidate(

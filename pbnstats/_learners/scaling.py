@@ -20,7 +20,7 @@ _CLEARLY_INDEPENDENT = 1e-10
 _CONSTANT = 1e-14
 #: A column is swamped by a few values if the rest lie within this many of its standard deviations.
 _SWAMPED = 1e-3
-_ROWS_LOOKED_AT = 1000
+_SAMPLED_ROWS = 1000
 #: Rows standardised at once, which avoids a second copy of the matrix.
 _BLOCK_ROWS = 2048
 
@@ -72,7 +72,7 @@ def is_constant(x: Array) -> Array:
 
 def swamped_columns(x: Array) -> Array:
     """Return the standardised columns in which nine values in ten differ only by a trifle."""
-    low, high = np.quantile(x[:: max(len(x) // _ROWS_LOOKED_AT, 1)], [0.05, 0.95], axis=0)
+    low, high = np.quantile(x[:: max(len(x) // _SAMPLED_ROWS, 1)], [0.05, 0.95], axis=0)
     return np.flatnonzero((low < high) & (high - low < _SWAMPED))
 
 
@@ -113,7 +113,7 @@ def standardise(
     return Scaling(kept, centre[kept], scale[kept], unit), standardised
 
 
-def for_network(x: Array, weights: Array, intercept: Array, raw: bool) -> Scaling:
+def without_constant(x: Array, weights: Array, intercept: Array, raw: bool) -> Scaling:
     """Leave out the `intercept` column, if any, and standardise the others unless `raw`."""
     kept = np.setdiff1d(np.arange(x.shape[1]), intercept)
     if raw:

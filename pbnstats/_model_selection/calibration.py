@@ -14,9 +14,9 @@ from .._methods.base import Method
 from .._optimize.losses import Loss
 
 #: The penalty, in units of log-likelihood, on the slopes' distance from their starting shares.
-_PULL = 3.0
+_SHRINKAGE = 3.0
 #: The slopes start with this sum.
-_FIRST_SUM = 2.0
+_INITIAL_SUM = 2.0
 #: A score with less spread than this is constant.
 _CONSTANT = 1e-9
 #: Scores that agree to this many decimals are tied.
@@ -33,18 +33,18 @@ class Calibrator:
     centre: Array
     scale: Array
     slopes: Array
-    level: float
+    intercept: float
 
     def __call__(self, scores: Array) -> Array:
         """Return (rows,): the log-odds for `scores` of (rows, scores)."""
-        return self.level + ((scores - self.centre) / self.scale * self.slopes).sum(axis=1)
+        return self.intercept + ((scores - self.centre) / self.scale * self.slopes).sum(axis=1)
 
     @classmethod
-    def average(cls, scores: Array, weights: Array, shares_of_scores: Array | None = None) -> Self:
+    def average(cls, scores: Array, weights: Array, score_weights: Array | None = None) -> Self:
         """Return a weighted mean of the standardised scores, from which `fit` starts."""
-        centre, spread = moments(scores, weights)
-        slopes = shares(np.ones(len(centre)) if shares_of_scores is None else shares_of_scores)
-        return cls(centre, np.where(spread > _CONSTANT, spread, np.inf), slopes, 0.0)
+        centre, std = moments(scores, weights)
+        slopes = shares(np.ones(len(centre)) if score_weights is None else score_weights)
+        return cls(centre, np.where(std > _CONSTANT, std, np.inf), slopes, 0.0)
 
     def fit(
         self, scores: Array, loss: Loss, w_pos: Array, w_neg: Array, ridge: float
@@ -59,27 +59,33 @@ class Calibrator:
 
         z = (scores - self.centre) / self.scale
 
-        def objective(line: Array) -> tuple[float, Array]:
-            slopes = line[1:]
-            values, pulls, _ = loss.weighted(line[0] + z @ slopes, w_pos, w_neg)
-            off = slopes - slopes.sum() * self.slopes
-            penalty = (_PULL * off @ off + ridge * slopes.sum() ** 2) / 2
-            gradient = pulls @ z + _PULL * (off - off @ self.slopes) + ridge * slopes.sum()
-            return values.sum() + penalty, np.append(pulls.sum(), gradient)
+        def objective(params: Array) -> tuple[float, Array]:
+            slopes = params[1:]
+            values, derivatives, _ = loss.weighted(params[0] + z @ slopes, w_pos, w_neg)
+            deviation = slopes - slopes.sum() * self.slopes
+            penalty = (_SHRINKAGE * deviation @ deviation + ridge * slopes.sum() ** 2) / 2
+            gradient = (
+                derivatives @ z
+                + _SHRINKAGE * (deviation - deviation @ self.slopes)
+                + ridge * slopes.sum()
+            )
+            return values.sum() + penalty, np.append(derivatives.sum(), gradient)
 
-        start = np.append(np.log(w_pos.sum() / w_neg.sum()), _FIRST_SUM * self.slopes)
+        start = np.append(np.log(w_pos.sum() / w_neg.sum()), _INITIAL_SUM * self.slopes)
         bounds = [(None, None), *[(0, None)] * len(self.slopes)]
         best = minimize(objective, start, jac=True, bounds=bounds, tol=1e-12)
         slopes = np.where(np.isinf(self.scale), 0.0, best.x[1:])
-        return replace(self, slopes=slopes, level=float(best.x[0])), -float(best.fun)
+        return replace(self, slopes=slopes, intercept=float(best.x[0])), -float(best.fun)
 
     def at_prior(self, scores: Array, population: Array, prior: float) -> Self:
         """Return the calibrator whose probabilities average the prior, by those rows' shares."""
-        return replace(self, level=self.level + _shift_to_prior(self(scores), population, prior))
+        return replace(
+            self, intercept=self.intercept + _shift_to_prior(self(scores), population, prior)
+        )
 
     def record(self) -> Record:
         return Record(
-            "link", centre=self.centre, scale=self.scale, slopes=self.slopes, level=self.level
+            "link", centre=self.centre, scale=self.scale, slopes=self.slopes, level=self.intercept
         )
 
     @classmethod
@@ -112,7 +118,7 @@ def _shift_to_prior(scores: Array, population: Array, prior: float) -> float:
     return brentq(lambda shift: population @ expit(scores + shift) - prior, low, high)
 
 
-def on_final_scale(own: Array, final: Array, fitted: Array, held: Array) -> Array:
+def on_final_scale(fold_scores: Array, final_scores: Array, fitted: Array, held: Array) -> Array:
     """Return the `own` scores of a fold's fit, mapped quantile by quantile to the `final` ones.
 
     A threshold is set on held-out scores, and then applied to another fit. But a leaf of a tree or
@@ -123,28 +129,30 @@ def on_final_scale(own: Array, final: Array, fitted: Array, held: Array) -> Arra
     All are (positives,). `fitted` and `held` are how often each was in that fit, and was held out.
     """
     # 1. Find the distinct scores of the rows fitted, and the range of ranks that each has.
-    own = own.round(_DECIMALS)
-    seen = np.flatnonzero(fitted)
-    knots, which = np.unique(own[seen], return_inverse=True)
-    widths = shares(np.bincount(which, fitted[seen]))
+    fold_scores = fold_scores.round(_DECIMALS)
+    in_fit = np.flatnonzero(fitted)
+    knots, which = np.unique(fold_scores[in_fit], return_inverse=True)
+    widths = shares(np.bincount(which, fitted[in_fit]))
     starts = np.cumsum(widths) - widths
 
-    order = seen[np.argsort(final[seen])]
+    order = in_fit[np.argsort(final_scores[in_fit])]
     reached = np.cumsum(shares(fitted[order]))
 
     def final_at(rank: Array) -> Array:
-        return final[order[np.minimum(np.searchsorted(reached, rank), len(order) - 1)]]
+        return final_scores[order[np.minimum(np.searchsorted(reached, rank), len(order) - 1)]]
 
     # 2. Interpolate between those. Under the lowest, a score keeps its distance from that.
-    scores = np.interp(own, knots, final_at(starts + widths / 2)) + np.minimum(own - knots[0], 0)
+    scores = np.interp(fold_scores, knots, final_at(starts + widths / 2)) + np.minimum(
+        fold_scores - knots[0], 0
+    )
 
     # 3. Held-out rows that tie with fitted ones spread over their ranks, which the final may part.
-    tied = np.flatnonzero((held > 0) & np.isin(own, knots))
-    pairs = np.column_stack([own, final.round(_DECIMALS)])[tied]
+    tied = np.flatnonzero((held > 0) & np.isin(fold_scores, knots))
+    pairs = np.column_stack([fold_scores, final_scores.round(_DECIMALS)])[tied]
     pairs, pair = np.unique(pairs, axis=0, return_inverse=True)  # so that copies stay together
-    times = np.bincount(pair.ravel(), held[tied])
+    weights = np.bincount(pair.ravel(), held[tied])
     knot = np.searchsorted(knots, pairs[:, 0])
-    totals = np.bincount(knot, times, len(knots))
-    before = np.cumsum(times) - times / 2 - (np.cumsum(totals) - totals)[knot]
+    totals = np.bincount(knot, weights, len(knots))
+    before = np.cumsum(weights) - weights / 2 - (np.cumsum(totals) - totals)[knot]
     scores[tied] = final_at(starts[knot] + widths[knot] * before / totals[knot])[pair.ravel()]
     return scores

@@ -17,7 +17,7 @@ from .._frame.sample import Array
 from .._optimize.matrix import slices
 
 #: Entries of a dense array that are hashed at once.
-_BLOCK = 2**18
+_BLOCK_ENTRIES = 2**18
 #: The bits that a float holds exactly.
 _EXACT_BITS = 53
 
@@ -36,7 +36,7 @@ def fingerprints(x: Any) -> Array:
     values = values.reshape(len(values), int(np.prod(values.shape[1:])))
     columns = np.arange(values.shape[1])
     total = np.zeros(len(values), np.uint64)
-    for block in slices(len(values), _BLOCK // max(len(columns), 1)):
+    for block in slices(len(values), _BLOCK_ENTRIES // max(len(columns), 1)):
         total[block] = _terms(_codes(values[block]), columns).sum(axis=1)
     return total
 
@@ -84,10 +84,10 @@ def _digest(cell: Any) -> bytes:
 
 def _terms(codes: Array, columns: Array) -> Array:
     """Return what each value adds to its row's sum, given the number of its column."""
-    return _mixed(codes + _mixed(columns.astype(np.uint64) + np.uint64(1))) * (codes != 0)
+    return _splitmix64(codes + _splitmix64(columns.astype(np.uint64) + np.uint64(1))) * (codes != 0)
 
 
-def _mixed(z: Array) -> Array:
+def _splitmix64(z: Array) -> Array:
     """The finaliser of SplitMix64, in which each bit moves about half of the others."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -20,7 +20,7 @@ from .ordering import order_key
 
 N_FOLDS = 5
 #: In a role with more observations than this, the random pattern of folds repeats.
-_LONGEST_PATTERN = 100_000
+_MAX_PATTERN_LENGTH = 100_000
 #: The numbers of observations whose keys lie under these arbitrary values seed the pattern.
 _CUTS = (-1.618, -0.577, 0.123, 0.693, 1.414)
 
@@ -84,9 +84,9 @@ class Splitter:
         """Return (parts, rows): rows without clusters, split into parts of these relative sizes."""
         if self.duplicates is None:
             return _by_observation(self._key, self.role, self.freq_weights, sizes)
-        original, once = self.duplicates
-        kept = np.flatnonzero(once)
-        shares = _by_observation(self._key[kept], self.role[kept], once[kept], sizes)
+        original, unique_weights = self.duplicates
+        kept = np.flatnonzero(unique_weights)
+        shares = _by_observation(self._key[kept], self.role[kept], unique_weights[kept], sizes)
         return shares[:, np.searchsorted(kept, original)]
 
     @cached_property
@@ -154,8 +154,8 @@ def _by_observation(
         rows = np.flatnonzero(role == number)
         rows = rows[np.argsort(key[rows], kind="stable")]
         counted = np.append(0, np.cumsum(weights[rows])).astype(np.int64)
-        length = min(counted[-1], _LONGEST_PATTERN)
-        quantiles = _stream(key[rows], weights[rows]).permutation(length) / length
+        length = min(counted[-1], _MAX_PATTERN_LENGTH)
+        quantiles = _random_state(key[rows], weights[rows]).permutation(length) / length
         in_part = np.searchsorted(ends, quantiles, "right") == np.arange(len(sizes))[:, None]
         running = np.pad(np.cumsum(in_part, axis=1), [(0, 0), (1, 0)])
         so_far = counted // length * running[:, -1:] + running[:, counted % length]
@@ -163,7 +163,7 @@ def _by_observation(
     return shares
 
 
-def _stream(key: Array, weights: Array) -> np.random.RandomState:
+def _random_state(key: Array, weights: Array) -> np.random.RandomState:
     """Return random numbers that are seeded by the rows' values.
 
     One fixed pattern along the key would err in the same direction on all data of the same size.
@@ -178,7 +178,7 @@ def _by_block(key: Array, role: Array, weights: Array, blocks: Array, n_folds: i
     held = np.zeros((blocks.max() + 1, role.max() + 1))
     np.add.at(held, (blocks, role), weights)
     held /= np.maximum(held.sum(axis=0), 1)
-    order = _stream(key, weights).permutation(np.argsort(np.bincount(blocks, weights * key)))
+    order = _random_state(key, weights).permutation(np.argsort(np.bincount(blocks, weights * key)))
     order = order[np.argsort(-held.max(axis=1)[order], kind="stable")]
     loads = np.zeros((min(n_folds, len(held)), held.shape[1]))
     fold_of = np.empty(len(held), dtype=int)

@@ -26,14 +26,14 @@ def order_key(x: Any, weights: Array) -> Array:
     z = _standardised(as_numbers(x), weights)
     direction = np.empty(z.shape[1])
     # The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
-    direction[_by_shape(z, weights)] = np.random.RandomState(0).standard_normal(z.shape[1])
+    direction[_order_by_skewness(z, weights)] = np.random.RandomState(0).standard_normal(z.shape[1])
     z *= direction
     return z.sum(axis=1)  # unlike a matrix product, this keeps equal rows tied
 
 
 def column_order(x: Array, weights: Array) -> Array:
     """Return an order of the columns that depends on neither their positions nor their units."""
-    return _by_shape(_standardised(x, weights), weights)
+    return _order_by_skewness(_standardised(x, weights), weights)
 
 
 def evenly_spaced(x: Array, weights: Array, size: int) -> Array:
@@ -62,19 +62,19 @@ def weighted_subsample(
         return evenly_spaced(x, freq_weights, size)
     total_weights = freq_weights * sampling_weights
     drawn = evenly_spaced(x, total_weights * (size / total_weights.sum()), size)
-    rows, first, times = np.unique(drawn, return_index=True, return_counts=True)
+    rows, first, counts = np.unique(drawn, return_index=True, return_counts=True)
     order = np.argsort(first)
-    return np.repeat(rows[order], np.minimum(times, freq_weights[rows]).astype(int)[order])
+    return np.repeat(rows[order], np.minimum(counts, freq_weights[rows]).astype(int)[order])
 
 
 def _standardised(x: Array, weights: Array) -> Array:
-    centre, spread = moments(x, weights)
+    centre, std = moments(x, weights)
     z = np.subtract(x, centre, order="C")
-    z /= np.where(spread > _ROUNDING * np.abs(centre), spread, np.inf)
+    z /= np.where(std > _ROUNDING * np.abs(centre), std, np.inf)
     return z
 
 
-def _by_shape(z: Array, weights: Array) -> Array:
+def _order_by_skewness(z: Array, weights: Array) -> Array:
     """Sort standardised columns by third moments, which tie only if two are exchangeable."""
     share = shares(weights)
     skewness = np.einsum("i,ij,ij,ij->j", share, z, z, z)

@@ -18,7 +18,7 @@ from .logistic import KernelScore, linear_slopes
 from .trees import Trees
 
 #: Each member, and its usual weight.
-MEMBERS = {
+BASE_ESTIMATORS = {
     "novelty": 0.5,
     "extra trees": 3.0,
     "boosting": 1.0,
@@ -27,48 +27,50 @@ MEMBERS = {
     "kernel, on the gate's coordinates": 1.0,
 }
 #: The most positives, and other rows, that a fold's members learn from. Each fold draws its own.
-_MOST_POSITIVES = 4000
-_MOST_OTHERS = 12_000
+_MAX_POSITIVES = 4000
+_MAX_OTHERS = 12_000
 #: Boosting is cheap, and takes up to so many positives, and so many other rows for each.
 _BOOSTED_POSITIVES = 50_000
 _BOOSTED_OTHERS = 3
 #: The most positives that novelty is measured against; rows that set the plain coordinates; and
 #: landmarks from each of the two sides.
-_REFERENCE = 1000
-_KNOTS = 1000
+_MAX_REFERENCE = 1000
+_ENCODER_ROWS = 1000
 _LANDMARKS = 150
 #: The trees' share of positives is kept this far from 0 and 1.
 _MARGIN = 0.01
 #: Boosting sees coordinates in steps of this, as far as so many steps from 0: a bin for each.
-_STEP = 1 / 24
-_STEPS = 127
+_BIN_WIDTH = 1 / 24
+_MAX_BIN = 127
 #: Beyond about this, coordinates are drawn in, lest far rows set a slope or a kernel's width.
-_NEAR = 3.0
+_SOFT_CLIP = 3.0
 _BLOCK_ROWS = 8192
 
 
-class _Drawn(NamedTuple):
+class _Subsample(NamedTuple):
     """Training rows in random order, the positives first. Arrays are (rows,)."""
 
-    place: Array
+    unique_row: Array
     positive: Array
-    times: Array
+    total_weights: Array
 
     @property
     def weights(self) -> Array:
         """They average 1, and the two sides weigh the same."""
-        totals = np.where(self.positive, self.times @ self.positive, self.times @ ~self.positive)
-        return self.times / totals * len(self.times) / 2
+        totals = np.where(
+            self.positive, self.total_weights @ self.positive, self.total_weights @ ~self.positive
+        )
+        return self.total_weights / totals * len(self.total_weights) / 2
 
 
 @dataclass(frozen=True)
-class Members:
-    plain: TabularEncoder
+class BaseEstimators:
+    encoder: TabularEncoder
     novelty: Novelty
     forest: Trees
     boosting: Trees
     slopes: Array
-    plain_kernel: KernelScore
+    input_kernel: KernelScore
     gate_kernel: KernelScore
 
     @classmethod
@@ -79,44 +81,48 @@ class Members:
         seed: int,
         x: Array,
         unique_rows: UniqueRows,
-        chosen: Array,
+        train: Array,
     ) -> Self:
         """`levels` and `floor` are as in `Space.fit`."""
         from . import growing
 
-        rng = np.random.default_rng([seed, int(chosen.sum())])  # a stream for each fold
-        drawn = _draw(unique_rows, chosen, rng)
-        rows = x[unique_rows.row[drawn.place]]
-        positive, weights = drawn.positive, drawn.weights
+        rng = np.random.default_rng([seed, int(train.sum())])  # a stream for each fold
+        subsample = _draw_subsample(unique_rows, train, rng)
+        rows = x[unique_rows.row[subsample.unique_row]]
+        positive, weights = subsample.positive, subsample.weights
 
         # 1. The plain coordinates, and boosting.
-        space = Space.fit(rows[rng.permutation(len(rows))[:_KNOTS]], levels, floor)
-        plain = TabularEncoder.fit(space, rows, positive, weights)
-        apart = plain.of_training(rows, positive, weights)
+        space = Space.fit(rows[rng.permutation(len(rows))[:_ENCODER_ROWS]], levels, floor)
+        encoder = TabularEncoder.fit(space, rows, positive, weights)
+        encoded = encoder.encode_training(rows, positive, weights)
         tree_seed = int(rng.integers(2**31))
-        boosting = growing.boosted_trees(_binned(apart), positive, weights, tree_seed)
+        boosting = growing.boosted_trees(_binned(encoded), positive, weights, tree_seed)
 
         # 2. The others take fewer rows.
-        kept = _first(positive, _MOST_POSITIVES, _MOST_OTHERS)
-        drawn = _Drawn(*(values[kept] for values in drawn))
-        rows, apart = rows[kept], apart[kept]
-        positive, weights = drawn.positive, drawn.weights
+        kept = _first_of_each_class(positive, _MAX_POSITIVES, _MAX_OTHERS)
+        subsample = _Subsample(*(values[kept] for values in subsample))
+        rows, encoded = rows[kept], encoded[kept]
+        positive, weights = subsample.positive, subsample.weights
 
         # 3. Novelty, in which a reference positive is not compared with itself; and extra trees.
-        n_reference = min(positive.sum(), _REFERENCE)
+        n_reference = min(positive.sum(), _MAX_REFERENCE)
         novelty = Novelty.fit(rows[:n_reference], levels, floor)
         points = novelty.space(rows)
-        novel = np.append(novelty.at(points[:n_reference], True), novelty.at(points[n_reference:]))
-        forest = growing.extra_trees(_with_novelty(apart, novel), positive, weights, tree_seed)
+        novelties = np.append(
+            novelty.at(points[:n_reference], True), novelty.at(points[n_reference:])
+        )
+        forest = growing.extra_trees(
+            _with_novelty(encoded, novelties), positive, weights, tree_seed
+        )
 
         # 4. Logistic models.
-        slopes = linear_slopes(_drawn_in(apart), positive, weights)
-        landmarks = _first(positive, _LANDMARKS, _LANDMARKS)
-        plain_kernel, gate_kernel = (
+        slopes = linear_slopes(_soft_clip(encoded), positive, weights)
+        landmarks = _first_of_each_class(positive, _LANDMARKS, _LANDMARKS)
+        input_kernel, gate_kernel = (
             KernelScore.fit(view, positive, weights, view[landmarks])
-            for view in (apart, _drawn_in(points))
+            for view in (encoded, _soft_clip(points))
         )
-        return cls(plain, novelty, forest, boosting, slopes, plain_kernel, gate_kernel)
+        return cls(encoder, novelty, forest, boosting, slopes, input_kernel, gate_kernel)
 
     def __call__(self, x: Array) -> Array:
         """Return (rows, members), in the order of `MEMBERS`."""
@@ -124,65 +130,69 @@ class Members:
 
     def _scores(self, rows: Array) -> Array:
         points = self.novelty.space(rows)
-        novel = self.novelty.at(points)
-        apart = self.plain(rows)
-        share = self.forest(_with_novelty(apart, novel))
+        novelties = self.novelty.at(points)
+        encoded = self.encoder(rows)
+        share = self.forest(_with_novelty(encoded, novelties))
         return np.column_stack(
             [
-                -novel,
+                -novelties,
                 logit(_MARGIN + (1 - 2 * _MARGIN) * share),
-                self.boosting(_binned(apart)),
-                (_drawn_in(apart) * self.slopes).sum(axis=1),
-                self.plain_kernel(apart),
-                self.gate_kernel(_drawn_in(points)),
+                self.boosting(_binned(encoded)),
+                (_soft_clip(encoded) * self.slopes).sum(axis=1),
+                self.input_kernel(encoded),
+                self.gate_kernel(_soft_clip(points)),
             ]
         )
 
     def record(self) -> Record:
         return Record(
             "members",
-            plain=self.plain.record(),
+            plain=self.encoder.record(),
             novelty=Record("novelty", **self.novelty.fields()),
             forest=self.forest.record(),
             boosting=self.boosting.record(),
             slopes=self.slopes,
-            plain_kernel=self.plain_kernel.record(),
+            plain_kernel=self.input_kernel.record(),
             gate_kernel=self.gate_kernel.record(),
         )
 
     @classmethod
     def from_record(cls, record: Record, n_variables: int) -> Self:
-        plain = TabularEncoder.from_record(record.child("plain", "plain"), n_variables)
+        encoder = TabularEncoder.from_record(record.child("plain", "plain"), n_variables)
         novelty = Novelty.from_fields(record.child("novelty", "novelty"), n_variables)
         return cls(
-            plain,
+            encoder,
             novelty,
-            Trees.from_record(record.child("forest", "trees"), plain.width + 1),
-            Trees.from_record(record.child("boosting", "trees"), plain.width),
-            record.array("slopes", (plain.width,)),
-            KernelScore.from_record(record.child("plain_kernel", "kernel score"), plain.width),
+            Trees.from_record(record.child("forest", "trees"), encoder.width + 1),
+            Trees.from_record(record.child("boosting", "trees"), encoder.width),
+            record.array("slopes", (encoder.width,)),
+            KernelScore.from_record(record.child("plain_kernel", "kernel score"), encoder.width),
             KernelScore.from_record(
                 record.child("gate_kernel", "kernel score"), novelty.space.width
             ),
         )
 
 
-def _draw(unique_rows: UniqueRows, chosen: Array, rng: np.random.Generator) -> _Drawn:
+def _draw_subsample(unique_rows: UniqueRows, train: Array, rng: np.random.Generator) -> _Subsample:
     """Take copies as one heavier row, but a common value as often as it occurs."""
-    n_rows = np.where(unique_rows.spread, unique_rows.times, 1)
-    drawn = []
-    n_positives = min(int(n_rows[chosen] @ unique_rows.positive[chosen]), _BOOSTED_POSITIVES)
-    n_others = max(_BOOSTED_OTHERS * n_positives, _MOST_OTHERS)
-    for side, most in (True, n_positives), (False, n_others):
-        own = chosen[unique_rows.positive[chosen] == side]
-        ends = np.cumsum(n_rows[own])
-        picks = rng.choice(int(ends[-1]), min(int(ends[-1]), most), replace=False)
-        drawn.append(own[np.searchsorted(ends, picks, side="right")])
-    place = np.concatenate(drawn)
-    return _Drawn(place, unique_rows.positive[place], (unique_rows.mass / n_rows)[place])
+    n_rows = np.where(unique_rows.spans_folds, unique_rows.freq_weights, 1)
+    subsample = []
+    n_positives = min(int(n_rows[train] @ unique_rows.positive[train]), _BOOSTED_POSITIVES)
+    n_others = max(_BOOSTED_OTHERS * n_positives, _MAX_OTHERS)
+    for label, max_rows in (True, n_positives), (False, n_others):
+        in_class = train[unique_rows.positive[train] == label]
+        ends = np.cumsum(n_rows[in_class])
+        picks = rng.choice(int(ends[-1]), min(int(ends[-1]), max_rows), replace=False)
+        subsample.append(in_class[np.searchsorted(ends, picks, side="right")])
+    unique_row = np.concatenate(subsample)
+    return _Subsample(
+        unique_row,
+        unique_rows.positive[unique_row],
+        (unique_rows.total_weights / n_rows)[unique_row],
+    )
 
 
-def _first(positive: Array, n_positives: int, n_others: int) -> Array:
+def _first_of_each_class(positive: Array, n_positives: int, n_others: int) -> Array:
     """Return the numbers of the first so many rows of each side."""
     return np.append(np.flatnonzero(positive)[:n_positives], np.flatnonzero(~positive)[:n_others])
 
@@ -190,13 +200,13 @@ def _first(positive: Array, n_positives: int, n_others: int) -> Array:
 # A saved model's members are used through these three, which must therefore stay as they are.
 
 
-def _with_novelty(apart: Array, novel: Array) -> Array:
-    return np.column_stack([apart, novel]).astype(np.float32)  # as the trees were grown
+def _with_novelty(encoded: Array, novelties: Array) -> Array:
+    return np.column_stack([encoded, novelties]).astype(np.float32)  # as the trees were grown
 
 
-def _binned(apart: Array) -> Array:
-    return np.clip(np.round(apart / _STEP), -_STEPS, _STEPS)
+def _binned(encoded: Array) -> Array:
+    return np.clip(np.round(encoded / _BIN_WIDTH), -_MAX_BIN, _MAX_BIN)
 
 
-def _drawn_in(points: Array) -> Array:
-    return _NEAR * np.arcsinh(points / _NEAR)
+def _soft_clip(points: Array) -> Array:
+    return _SOFT_CLIP * np.arcsinh(points / _SOFT_CLIP)

@@ -13,7 +13,7 @@ from ..._model_selection.folds import Splitter, cross_fit
 from ..novelty import Space
 
 #: Only so many of a factor's commonest levels get a column of their own.
-_MOST_DUMMIES = 20
+_MAX_DUMMIES = 20
 #: A level's share of positives is shrunk as if it had so many more rows, half of them positive.
 _PRIOR_ROWS = 10.0
 
@@ -29,19 +29,19 @@ class TabularEncoder:
     space: Space
     #: For each factor: the levels that have a dummy; and each level's log-odds.
     common: tuple[Array, ...]
-    rates: tuple[Array, ...]
+    log_odds: tuple[Array, ...]
 
     @classmethod
     def fit(cls, space: Space, rows: Array, positive: Array, weights: Array) -> Self:
         """The positives and the other rows must weigh the same."""
         common = []
-        rates = []
+        log_odds = []
         for j in np.flatnonzero(space.levels):
             level = rows[:, j].astype(int)
             sizes = np.bincount(level, weights, space.levels[j])
-            common.append(np.argsort(-sizes, kind="stable")[:_MOST_DUMMIES])
-            rates.append(_rates(level, positive, weights, space.levels[j]))
-        return cls(space, tuple(common), tuple(rates))
+            common.append(np.argsort(-sizes, kind="stable")[:_MAX_DUMMIES])
+            log_odds.append(_level_log_odds(level, positive, weights, space.levels[j]))
+        return cls(space, tuple(common), tuple(log_odds))
 
     @property
     def width(self) -> int:
@@ -50,11 +50,13 @@ class TabularEncoder:
     def __call__(self, rows: Array) -> Array:
         """Return (rows, `width`): the numbers, the factors' rates, and their dummies."""
         levels = rows[:, self.space.levels > 0].astype(int).T
-        rates = [rate[level] for rate, level in zip(self.rates, levels, strict=True)]
-        dummies = [level[:, None] == own for own, level in zip(self.common, levels, strict=True)]
-        return np.column_stack([self.space.map_numeric(rows), *rates, *dummies])
+        log_odds = [by_level[level] for by_level, level in zip(self.log_odds, levels, strict=True)]
+        dummies = [
+            level[:, None] == codes for codes, level in zip(self.common, levels, strict=True)
+        ]
+        return np.column_stack([self.space.map_numeric(rows), *log_odds, *dummies])
 
-    def of_training(self, rows: Array, positive: Array, weights: Array) -> Array:
+    def encode_training(self, rows: Array, positive: Array, weights: Array) -> Array:
         """Encode the training rows. Their rates are out of fold, lest a row's label be in them."""
         result = self(rows)
         factors = np.flatnonzero(self.space.levels)
@@ -65,27 +67,35 @@ class TabularEncoder:
         def fit_and_score(fold: Array, held: Array) -> tuple[None, Array]:
             rest = weights * (1 - fold)
             each = zip(levels, self.space.levels[factors], strict=True)
-            return None, np.array([_rates(own, positive, rest, n)[own[held]] for own, n in each])
+            return None, np.array(
+                [_level_log_odds(codes, positive, rest, n)[codes[held]] for codes, n in each]
+            )
 
-        rates = cross_fit(fit_and_score, Splitter(rows, 1 - positive, np.ones(len(rows))).folds())
-        result[rates.rows[:, None], factors] = rates.scores.T
+        log_odds = cross_fit(
+            fit_and_score, Splitter(rows, 1 - positive, np.ones(len(rows))).folds()
+        )
+        result[log_odds.rows[:, None], factors] = log_odds.scores.T
         return result
 
     def record(self) -> Record:
         fields = self.space.fields()
-        return Record("plain", **fields, common=list(self.common), rates=list(self.rates))
+        return Record("plain", **fields, common=list(self.common), rates=list(self.log_odds))
 
     @classmethod
     def from_record(cls, record: Record, n_variables: int) -> Self:
         space = Space.from_fields(record, n_variables)
         sizes = space.levels[space.levels > 0]
         common = record.items("common", np.ndarray, len(sizes))
-        rates = record.items("rates", np.ndarray, len(sizes))
-        record.require([len(rate) for rate in rates] == list(sizes), "rates", "lacks a level")
-        return cls(space, common, rates)
+        log_odds = record.items("rates", np.ndarray, len(sizes))
+        record.require(
+            [len(by_level) for by_level in log_odds] == list(sizes), "rates", "lacks a level"
+        )
+        return cls(space, common, log_odds)
 
 
-def _rates(level: Array, positive: Array, weights: Array, n_levels: int) -> Array:
+def _level_log_odds(level: Array, positive: Array, weights: Array, n_levels: int) -> Array:
     """Return (levels,): the log-odds of being positive."""
-    ours, theirs = (np.bincount(level, weights * side, n_levels) for side in (positive, ~positive))
-    return np.log((ours + _PRIOR_ROWS / 2) / (theirs + _PRIOR_ROWS / 2))
+    positives, others = (
+        np.bincount(level, weights * side, n_levels) for side in (positive, ~positive)
+    )
+    return np.log((positives + _PRIOR_ROWS / 2) / (others + _PRIOR_ROWS / 2))

@@ -14,12 +14,12 @@ from .trees import Nodes, Trees
 
 #: So many extra trees; but on many rows, whose trees are each less noisy, as few as this, so that
 #: trees times rows stays within the last.
-_MOST_TREES = 70
-_FEWEST_TREES = 20
+_MAX_TREES = 70
+_MIN_TREES = 20
 _TREE_ROWS = 300_000
 #: The least rows in a leaf, and the most columns tried at a split.
-_LEAF = 5
-_MOST_TRIED = 30
+_MIN_LEAF_ROWS = 5
+_MAX_FEATURES = 30
 #: On fewer rows, threads mostly wait for each other.
 _THREADED_ROWS = 5000
 #: Boosting has so many rounds and leaves up to so many positives. Both then grow slowly.
@@ -30,16 +30,16 @@ _FEW_POSITIVES = 500
 
 def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
     """Return trees that add up to the weighted share of positives near a row."""
-    n_trees = int(np.clip(_TREE_ROWS // len(x), _FEWEST_TREES, _MOST_TREES))
+    n_trees = int(np.clip(_TREE_ROWS // len(x), _MIN_TREES, _MAX_TREES))
     forest = ExtraTreesRegressor(
         n_trees,
-        min_samples_leaf=_LEAF,
-        max_features=min(x.shape[1], _MOST_TRIED),
+        min_samples_leaf=_MIN_LEAF_ROWS,
+        max_features=min(x.shape[1], _MAX_FEATURES),
         n_jobs=_threads() if len(x) > _THREADED_ROWS else 1,
         random_state=seed,
     )
     trees = [each.tree_ for each in forest.fit(x, positive, weights).estimators_]
-    return Trees.of([_of_tree(tree, n_trees) for tree in trees])
+    return Trees.of([_tree_nodes(tree, n_trees) for tree in trees])
 
 
 def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
@@ -60,7 +60,7 @@ def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees
     return Trees.of(_boosted_nodes(boosting))
 
 
-def _of_tree(tree: Any, n_trees: int) -> Nodes:
+def _tree_nodes(tree: Any, n_trees: int) -> Nodes:
     left, right = tree.children_left, tree.children_right
     return Nodes(left < 0, tree.feature, tree.threshold, left, right, tree.value.ravel() / n_trees)
 

@@ -15,13 +15,13 @@ from ..._model_selection.calibration import Calibrator
 from ..._utils.limits import check_ensemble_width
 from ..base import register
 from ..features import Features, ModelMatrix, Prepared, as_variables
-from ..linking.calibrated import CalibratedModel, Linking
+from ..linking.calibrated import CalibratedLearner, CalibratedModel
 from ..linking.evidence import Evidence
-from ..linking.fold_models import Train
+from ..linking.fold_models import FoldFitter
 from ..linking.unique_rows import OutOfFoldCache
 from ..novelty import spread_floor
 from ..settings import Settings
-from .base_estimators import MEMBERS, Members
+from .base_estimators import BASE_ESTIMATORS, BaseEstimators
 
 
 class EnsembleModel(CalibratedModel):
@@ -32,11 +32,11 @@ class EnsembleModel(CalibratedModel):
         return "the ensemble's reference positives and landmarks, and a fingerprint of every row"
 
     def describe(self, features: Features) -> str:
-        return f"ensemble of {len(MEMBERS)} members, in {len(self.panels)} folds"
+        return f"ensemble of {len(BASE_ESTIMATORS)} members, in {len(self.fold_models)} folds"
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        slopes = self.link.slopes
-        return "weight", dict(zip(MEMBERS, slopes / (slopes.sum() or 1), strict=True))
+        slopes = self.calibrator.slopes
+        return "weight", dict(zip(BASE_ESTIMATORS, slopes / (slopes.sum() or 1), strict=True))
 
     def notes(self) -> Iterator[Note]:
         yield Note(
@@ -48,9 +48,13 @@ class EnsembleModel(CalibratedModel):
     def record(self) -> Record:
         return Record(
             Ensemble.name,
-            folds=[panel.record() for panel in self.panels if isinstance(panel, Members)],
-            link=self.link.record(),
-            seen=self.seen.record(),
+            folds=[
+                fold_model.record()
+                for fold_model in self.fold_models
+                if isinstance(fold_model, BaseEstimators)
+            ],
+            link=self.calibrator.record(),
+            seen=self.cache.record(),
             evidence=self.evidence.record(),
             shift=self.shift,
         )
@@ -60,20 +64,20 @@ class EnsembleModel(CalibratedModel):
         folds = record.items("folds", Record)
         record.require(bool(folds), "folds", "is empty")
         return cls(
-            panels=tuple(Members.from_record(fold, width) for fold in folds),
-            link=Calibrator.from_record(record.child("link", "link"), len(MEMBERS)),
-            seen=OutOfFoldCache.from_record(record.child("seen", "seen"), width),
+            fold_models=tuple(BaseEstimators.from_record(fold, width) for fold in folds),
+            calibrator=Calibrator.from_record(record.child("link", "link"), len(BASE_ESTIMATORS)),
+            cache=OutOfFoldCache.from_record(record.child("seen", "seen"), width),
             evidence=Evidence.from_record(record.child("evidence", "evidence")),
             shift=record.number("shift"),
         )
 
 
 @register
-class Ensemble(Linking):
+class Ensemble(CalibratedLearner):
     name = "ensemble"
-    model_class = linked = EnsembleModel
-    usual = tuple(MEMBERS.values())
-    halved_up_to = 3000
+    model_class = calibrated_class = EnsembleModel
+    default_weights = tuple(BASE_ESTIMATORS.values())
+    small_sample_size = 3000
 
     def check_method(self, method: type[Method]) -> None:
         if not issubclass(method, PU):
@@ -87,7 +91,7 @@ class Ensemble(Linking):
         check_ensemble_width(matrix.x.shape[1] - len(matrix.intercept))
         return as_variables(matrix)
 
-    def trainer(self, sample: Sample, seed: int) -> Train:
+    def fold_fitter(self, sample: Sample, seed: int) -> FoldFitter:
         assert sample.levels is not None
         floor = spread_floor(sample.x, sample.freq_weights)
-        return partial(Members.fit, sample.levels, floor, seed)
+        return partial(BaseEstimators.fit, sample.levels, floor, seed)

@@ -26,9 +26,9 @@ class KernelScore:
 
     #: (landmarks, columns) and (landmarks,).
     landmarks: Array
-    heights: Array
+    coef: Array
     width: float
-    level: float
+    intercept: float
 
     @classmethod
     def fit(cls, x: Array, positive: Array, weights: Array, landmarks: Array) -> Self:
@@ -41,24 +41,24 @@ class KernelScore:
         scores = np.empty(len(x))
         for block in slices(len(x), _BLOCK_ROWS):
             distances = squared_distances(x[block], self.landmarks)
-            scores[block] = np.exp(distances / -self.width) @ self.heights
-        return scores + self.level
+            scores[block] = np.exp(distances / -self.width) @ self.coef
+        return scores + self.intercept
 
     def record(self) -> Record:
         return Record(
             "kernel score",
             landmarks=self.landmarks,
-            heights=self.heights,
+            heights=self.coef,
             width=self.width,
-            level=self.level,
+            level=self.intercept,
         )
 
     @classmethod
     def from_record(cls, record: Record, n_columns: int) -> Self:
         landmarks = record.array("landmarks", (None, n_columns))
-        heights = record.array("heights", (len(landmarks),))
+        coef = record.array("heights", (len(landmarks),))
         record.require(record.number("width") > 0, "width", "is not positive")
-        return cls(landmarks, heights, record.number("width"), record.number("level"))
+        return cls(landmarks, coef, record.number("width"), record.number("level"))
 
 
 def linear_slopes(x: Array, positive: Array, weights: Array) -> Array:

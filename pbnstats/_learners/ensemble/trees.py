@@ -16,7 +16,7 @@ from ..._optimize.matrix import slices
 #: Pairs of a row and a tree that go down together: few enough to stay in the processor's cache.
 _PAIRS = 2**15
 #: The pairs that have reached a leaf are set aside after every so many steps.
-_STEPS = 4
+_DEPTH_PER_PASS = 4
 
 
 class Nodes(NamedTuple):
@@ -73,14 +73,14 @@ class Trees:
         node = leaves.copy()
         row_start = np.tile(np.arange(len(x)) * x.shape[1], len(roots))
         while moving.size:
-            for _ in range(_STEPS):
+            for _ in range(_DEPTH_PER_PASS):
                 goes_right = x.take(row_start + column.take(node)) > self.number.take(node)
                 node = children.take(2 * node + goes_right)
             leaves[moving] = node
-            going_on = np.flatnonzero(~is_leaf.take(node))
-            moving = moving.take(going_on)
-            node = node.take(going_on)
-            row_start = row_start.take(going_on)
+            active = np.flatnonzero(~is_leaf.take(node))
+            moving = moving.take(active)
+            node = node.take(active)
+            row_start = row_start.take(active)
         return leaves.reshape(len(roots), len(x))
 
     @cached_property
@@ -105,7 +105,7 @@ class Trees:
         size = len(number)
         children = np.column_stack([record.positions(n, size, size) for n in ("left", "right")])
         own = np.arange(size)[:, None]
-        ends = ((children == own).all(axis=1) | (children > own).all(axis=1)).all()
-        record.require(bool(ends), "left", "has a way down that never ends")
+        terminates = ((children == own).all(axis=1) | (children > own).all(axis=1)).all()
+        record.require(bool(terminates), "left", "has a way down that never ends")
         column = record.positions("column", n_columns, size)
         return cls(record.positions("roots", size), column, number, children)

@@ -22,7 +22,7 @@ from ..._optimize.matrix import Matrix
 from ..._utils.memo import Memo
 from ..base import Candidate, FittedModel, Learner, Task
 from .evidence import Evidence
-from .fold_models import Folded, FoldModel, Train, mean_scores
+from .fold_models import CrossFitted, FoldFitter, FoldModel, mean_scores
 from .unique_rows import OutOfFoldCache
 
 
@@ -35,43 +35,55 @@ class CalibratedModel(FittedModel):
     has_own_loss = True
     scores_out_of_fold = True
 
-    panels: tuple[FoldModel, ...]
-    link: Calibrator
-    seen: OutOfFoldCache
+    fold_models: tuple[FoldModel, ...]
+    calibrator: Calibrator
+    cache: OutOfFoldCache
     evidence: Evidence
     shift: float = 0.0
     progress: bool | None = field(default=None, compare=False)
 
     @classmethod
-    def fitted(cls, folded: Folded, task: Task, progress: bool | None) -> Candidate[FittedModel]:
+    def candidate(
+        cls, fits: CrossFitted, task: Task, progress: bool | None
+    ) -> Candidate[FittedModel]:
         """Return the fit at the method's prior."""
         prior = prior_of(task.method.prior, task.sample.counts()).item()
         single = task.method.single_sample
-        link, _ = folded.link(prior, single)
-        score = link(folded.scores)
-        unique_rows = folded.unique_rows
-        evidence = Evidence.of(folded, score, prior, single, task.method.prior_estimated)
-        scorer = cls(
-            folded.panels, link, unique_rows.seen(folded.keys, score), evidence, 0.0, progress
+        calibrator, _ = fits.calibrate(prior, single)
+        score = calibrator(fits.scores)
+        unique_rows = fits.unique_rows
+        evidence = Evidence.of(fits, score, prior, single, task.method.prior_estimated)
+        model = cls(
+            fits.fold_models,
+            calibrator,
+            unique_rows.out_of_fold_cache(fits.fingerprinter, score),
+            evidence,
+            0.0,
+            progress,
         )
         held_out = HeldOut(
-            score[None, unique_rows.positive], unique_rows.mass[None, unique_rows.positive]
+            score[None, unique_rows.positive], unique_rows.total_weights[None, unique_rows.positive]
         )
-        return Candidate(1.0, scorer, np.array([True]), held_out)
+        return Candidate(1.0, model, np.array([True]), held_out)
 
     def __call__(self, matrix: Matrix) -> Array:
-        scores = self.seen(matrix.x)
+        scores = self.cache(matrix.x)
         new = np.flatnonzero(np.isnan(scores))
         if new.size:
-            scores[new] = self.link(mean_scores(self.panels, matrix.x[new], self.progress))
+            scores[new] = self.calibrator(
+                mean_scores(self.fold_models, matrix.x[new], self.progress)
+            )
         return scores + self.shift
 
     def shifted(self, amount: float) -> Self:
         return replace(self, shift=self.shift + amount)
 
     def summary_rows(self) -> Iterator[SummaryRow]:
-        found = self.evidence
-        yield "Estimated accuracy", f"{found.accuracy:.3f} (std err {found.error:.3f}, out of fold)"
+        evidence = self.evidence
+        yield (
+            "Estimated accuracy",
+            f"{evidence.accuracy:.3f} (std err {evidence.error:.3f}, out of fold)",
+        )
 
     def notes(self) -> Iterator[Note]:
         yield from self.evidence.problems()
@@ -84,7 +96,7 @@ class CalibratedModel(FittedModel):
 
 
 @dataclass(frozen=True)
-class Linking(Learner):
+class CalibratedLearner(Learner):
     """A subclass sets `linked`, and defines `trainer`."""
 
     takes = frozenset({"groups"})
@@ -93,32 +105,38 @@ class Linking(Learner):
     fits_likelihood = True
     uses_negatives = True
 
-    linked: ClassVar[type[CalibratedModel]]
+    calibrated_class: ClassVar[type[CalibratedModel]]
     #: The weights that the link pulls its members towards.
-    usual: ClassVar[tuple[float, ...]] = (1.0,)
+    default_weights: ClassVar[tuple[float, ...]] = (1.0,)
     #: Up to so many distinct rows there are twice the folds, each of whose fits has more rows.
-    halved_up_to: ClassVar[int] = 0
+    small_sample_size: ClassVar[int] = 0
 
     #: A learner serves one call, in which an estimate of the prior and the fit share their folds.
     _memo: Memo = field(default_factory=Memo)
 
-    def trainer(self, sample: Sample, seed: int) -> Train:
+    def fold_fitter(self, sample: Sample, seed: int) -> FoldFitter:
         raise NotImplementedError
 
     def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
-        folded = self._folded(task.sample, task.splitter, task.settings.seed)
-        yield self.linked.fitted(folded, task, self.progress)
+        fits = self._cross_fitted(task.sample, task.splitter, task.settings.seed)
+        yield self.calibrated_class.candidate(fits, task, self.progress)
 
     def estimated_prior(
         self, sample: Sample, splitter: Splitter, seed: int, single: bool
     ) -> EstimatedPrior:
-        return self._folded(sample, splitter, seed).estimated_prior(single)
+        return self._cross_fitted(sample, splitter, seed).estimated_prior(single)
 
-    def _folded(self, sample: Sample, splitter: Splitter, seed: int) -> Folded:
-        def learn() -> Folded:
-            train = self.trainer(sample, seed)
-            return Folded.fit(
-                sample, splitter, train, self.usual, self.halved_up_to, self.n_jobs, self.progress
+    def _cross_fitted(self, sample: Sample, splitter: Splitter, seed: int) -> CrossFitted:
+        def fit() -> CrossFitted:
+            fit_fold = self.fold_fitter(sample, seed)
+            return CrossFitted.fit(
+                sample,
+                splitter,
+                fit_fold,
+                self.default_weights,
+                self.small_sample_size,
+                self.n_jobs,
+                self.progress,
             )
 
-        return self._memo.get("folded", learn)
+        return self._memo.get("cross_fitted", fit)

@@ -15,7 +15,7 @@ from ..._diagnostics.note import (
 from ..._frame.sample import OTHER, POSITIVE, Array, shares
 from ..._io.record import Record
 from ..._nuisance.best_bin import MARGIN
-from .fold_models import Folded
+from .fold_models import CrossFitted
 
 #: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then gains nothing.
 FEWEST_UNLABELED = 50
@@ -74,7 +74,9 @@ class Evidence:
     n_unlabeled: int
 
     @classmethod
-    def of(cls, folded: Folded, score: Array, prior: float, single: bool, estimated: bool) -> Self:
+    def of(
+        cls, folded: CrossFitted, score: Array, prior: float, single: bool, estimated: bool
+    ) -> Self:
         """`score` is (places,). `estimated` says whether the prior came from these scores."""
         ranking = _Ranking(folded, score, single)
         other = None if estimated else _other_prior(ranking, folded, prior, single)
@@ -131,8 +133,8 @@ class Evidence:
 class _Ranking:
     """The out-of-fold scores of P and of U."""
 
-    def __init__(self, folded: Folded, score: Array, single: bool) -> None:
-        counts = np.array([folded.unique_rows.mass_in(group) for group in (POSITIVE, OTHER)])
+    def __init__(self, folded: CrossFitted, score: Array, single: bool) -> None:
+        counts = np.array([folded.unique_rows.weights_in(group) for group in (POSITIVE, OTHER)])
         self._score = score
         self._shares = shares(counts)
         #: The numbers of independent observations in P and in U.
@@ -171,7 +173,9 @@ def _accuracy(ranking: _Ranking, prior: float) -> tuple[float, float]:
     return float(1 - prior * (1 - recall) - false_alarms), float(np.sqrt(variance))
 
 
-def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) -> float | None:
+def _other_prior(
+    ranking: _Ranking, folded: CrossFitted, prior: float, single: bool
+) -> float | None:
     """Return the prior that the rows point to, if they contradict this one."""
     # 1. Too few rows that look like positives prove the prior too high.
     share = ranking.in_unlabeled(prior)
@@ -196,5 +200,7 @@ def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) 
         return higher
 
     # 4. The likelihood judges the same from all the scores.
-    own, *others = (folded.link(each, single)[1] for each in (prior, (prior + higher) / 2, higher))
+    own, *others = (
+        folded.calibrate(each, single)[1] for each in (prior, (prior + higher) / 2, higher)
+    )
     return higher if max(others) - own > _GAIN else None

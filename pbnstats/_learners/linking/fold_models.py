@@ -16,10 +16,10 @@ from ..._nuisance.best_bin import EstimatedPrior, inflations
 from ..._optimize.losses import Likelihood
 from ..._optimize.matrix import slices
 from ..._utils.progress import progress_bar
-from .unique_rows import Keys, UniqueRows
+from .unique_rows import Fingerprinter, UniqueRows
 
 #: Rows that are scored at once.
-_BLOCK = 20_000
+_BLOCK_ROWS = 20_000
 #: The ridge on the calibrator, in units of log-likelihood. It only keeps the slopes finite.
 _RIDGE = 0.03
 
@@ -32,59 +32,59 @@ class FoldModel(Protocol):
 
 
 #: Fits a panel to the sample's fitted columns, at the places with these numbers.
-Train: TypeAlias = Callable[[Any, UniqueRows, Array], FoldModel]
+FoldFitter: TypeAlias = Callable[[Any, UniqueRows, Array], FoldModel]
 
 
 @dataclass(frozen=True)
-class Folded:
+class CrossFitted:
     """The panels, and what they say of the rows that they did not see. No prior has entered yet."""
 
     #: As in `EstimatedPrior`.
     inflation: tuple[float, float]
-    keys: Keys
+    fingerprinter: Fingerprinter
     unique_rows: UniqueRows
-    panels: tuple[FoldModel, ...]
+    fold_models: tuple[FoldModel, ...]
     #: (places, members)
     scores: Array
     #: The members at their usual weights.
-    usual: Calibrator
+    mean_score: Calibrator
 
     @classmethod
     def fit(
         cls,
         sample: Sample,
         splitter: Splitter,
-        train: Train,
-        usual: Sequence[float],
-        halved_up_to: int,
+        fit_fold: FoldFitter,
+        default_weights: Sequence[float],
+        small_sample_size: int,
         n_jobs: int | None,
         progress: bool | None,
     ) -> Self:
         """Any known negatives are among the rest, and so train the members."""
-        keys = Keys.fit(sample)
-        unique_rows = UniqueRows.deal(sample, splitter, keys, halved_up_to)
+        fingerprinter = Fingerprinter.fit(sample)
+        unique_rows = UniqueRows.assign(sample, splitter, fingerprinter, small_sample_size)
         folds = 1.0 * (np.unique(unique_rows.fold)[:, None] == unique_rows.fold)
-        work = partial(_fit_and_score, train, sample.x, unique_rows)
+        work = partial(_fit_and_score, fit_fold, sample.x, unique_rows)
         result = cross_fit(work, folds, None, n_jobs, progress)
         scores = result.scores.T[np.argsort(result.rows)]
-        times = unique_rows.mass_in(POSITIVE) + unique_rows.mass_in(OTHER)
-        mean = Calibrator.average(scores, times, np.array(usual))
+        weights = unique_rows.weights_in(POSITIVE) + unique_rows.weights_in(OTHER)
+        mean_score = Calibrator.average(scores, weights, np.array(default_weights))
         return cls(
             inflations(sample, splitter.duplicates),
-            keys,
+            fingerprinter,
             unique_rows,
             tuple(result.models),
             scores,
-            mean,
+            mean_score,
         )
 
-    def link(self, prior: float, single: bool) -> tuple[Calibrator, float]:
+    def calibrate(self, prior: float, single: bool) -> tuple[Calibrator, float]:
         """Return the calibrator at this prior, and its log-likelihood. Duplicates count once."""
-        positives, unlabeled = map(self.unique_rows.mass_in, (POSITIVE, OTHER))
-        worth = 1 / max(self.inflation)
+        positives, unlabeled = map(self.unique_rows.weights_in, (POSITIVE, OTHER))
+        ess_ratio = 1 / max(self.inflation)
         likelihood = Likelihood.of(positives, unlabeled, prior, single)
-        calibrator, log_likelihood = self.usual.fit(
-            self.scores, likelihood, worth * positives, worth * unlabeled, _RIDGE
+        calibrator, log_likelihood = self.mean_score.fit(
+            self.scores, likelihood, ess_ratio * positives, ess_ratio * unlabeled, _RIDGE
         )
         # The likelihood hardly depends on the level of rows that are nearly certain.
         population = shares(unlabeled + positives if single else unlabeled)
@@ -92,24 +92,29 @@ class Folded:
 
     def estimated_prior(self, single: bool) -> EstimatedPrior:
         """Return the best-bin estimate on the members' mean score."""
-        row, place, share = self.unique_rows.parts
-        used = self.unique_rows.group[place] <= OTHER
-        scores = self.usual(self.scores)[place[used]]
-        positive = self.unique_rows.positive[place[used]]
+        row, unique_row, share = self.unique_rows.parts
+        used = self.unique_rows.role[unique_row] <= OTHER
+        scores = self.mean_score(self.scores)[unique_row[used]]
+        positive = self.unique_rows.positive[unique_row[used]]
         return EstimatedPrior.of(scores, row[used], share[used], positive, single, self.inflation)
 
 
 def _fit_and_score(
-    train: Train, x: Any, unique_rows: UniqueRows, fold: Array, held: Array
+    fit_fold: FoldFitter, x: Any, unique_rows: UniqueRows, fold: Array, held: Array
 ) -> tuple[FoldModel, Array]:
     """Return the model fitted without a fold, and (base estimators, held): its scores there."""
-    model = train(x, unique_rows, np.flatnonzero(fold == 0))
+    model = fit_fold(x, unique_rows, np.flatnonzero(fold == 0))
     rows = unique_rows.row[held]
-    return model, np.vstack([model(x[rows[block]]) for block in slices(len(rows), _BLOCK)]).T
+    return model, np.vstack([model(x[rows[block]]) for block in slices(len(rows), _BLOCK_ROWS)]).T
 
 
-def mean_scores(panels: Sequence[FoldModel], x: Any, progress: bool | None) -> Array:
+def mean_scores(fold_models: Sequence[FoldModel], x: Any, progress: bool | None) -> Array:
     """Return (rows, members): the mean over the folds, for rows that none of them has seen."""
-    blocks = list(slices(len(x), _BLOCK))
+    blocks = list(slices(len(x), _BLOCK_ROWS))
     shown = progress_bar(blocks, len(blocks), "Scoring", progress if len(blocks) > 1 else False)
-    return np.vstack([sum(panel(x[block]) for panel in panels) / len(panels) for block in shown])
+    return np.vstack(
+        [
+            sum(fold_model(x[block]) for fold_model in fold_models) / len(fold_models)
+            for block in shown
+        ]
+    )

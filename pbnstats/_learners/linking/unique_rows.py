@@ -19,55 +19,57 @@ from ..scikit.cross_fitting import checked_folds
 #: A column this many standard deviations from 0 would lose its detail in a fingerprint.
 _FAR_FROM_ZERO = 1000
 #: A fold's fit needs so many distinct positives.
-_LEAST_POSITIVES = 2
+_MIN_POSITIVES = 2
 
 
 @dataclass(frozen=True)
-class Keys:
+class Fingerprinter:
     """Gives rows their fingerprints."""
 
     #: (columns,): what is first taken off each column, which is mostly 0; None for `RawRows`.
-    anchor: Array | None
+    origin: Array | None
 
     @classmethod
     def fit(cls, sample: Sample) -> Self:
         if isinstance(sample.x, RawRows):
             return cls(None)
-        centre, spread = moments(sample.x, sample.freq_weights)
-        return cls(np.where(np.abs(centre) > _FAR_FROM_ZERO * spread, sample.x.min(axis=0), 0.0))
+        centre, std = moments(sample.x, sample.freq_weights)
+        return cls(np.where(np.abs(centre) > _FAR_FROM_ZERO * std, sample.x.min(axis=0), 0.0))
 
     def __call__(self, x: Any) -> Array:
-        moved = self.anchor is not None and self.anchor.any()
-        return fingerprints(x - self.anchor if moved else x)
+        is_shifted = self.origin is not None and self.origin.any()
+        return fingerprints(x - self.origin if is_shifted else x)
 
 
 @dataclass(frozen=True)
 class OutOfFoldCache:
     """The rows that were in a fit, by fingerprint, and the out-of-fold score of each."""
 
-    keys: Keys
+    fingerprinter: Fingerprinter
     #: Both are (distinct rows,), by rising fingerprint.
-    prints: Array
+    hashes: Array
     scores: Array
 
     def __call__(self, x: Any) -> Array:
         """Return (rows,): those scores, and NaN for any other row."""
-        if not len(self.prints):
+        if not len(self.hashes):
             return np.full(len(x), np.nan)
-        prints = self.keys(x)
-        at = np.minimum(np.searchsorted(self.prints, prints), len(self.prints) - 1)
-        return np.where(self.prints[at] == prints, self.scores[at], np.nan)
+        hashes = self.fingerprinter(x)
+        at = np.minimum(np.searchsorted(self.hashes, hashes), len(self.hashes) - 1)
+        return np.where(self.hashes[at] == hashes, self.scores[at], np.nan)
 
     def record(self) -> Record:
-        return Record("seen", anchor=self.keys.anchor, prints=self.prints, scores=self.scores)
+        return Record(
+            "seen", anchor=self.fingerprinter.origin, prints=self.hashes, scores=self.scores
+        )
 
     @classmethod
     def from_record(cls, record: Record, width: int) -> Self:
-        prints = record.array("prints", (None,))
-        in_order = prints.dtype == np.uint64 and bool((prints[1:] > prints[:-1]).all())
+        hashes = record.array("prints", (None,))
+        in_order = hashes.dtype == np.uint64 and bool((hashes[1:] > hashes[:-1]).all())
         record.require(in_order, "prints", "is out of order")
-        keys = Keys(record.array("anchor", (width,)))
-        return cls(keys, prints, record.array("scores", prints.shape))
+        fingerprinter = Fingerprinter(record.array("anchor", (width,)))
+        return cls(fingerprinter, hashes, record.array("scores", hashes.shape))
 
 
 class UniqueRows(NamedTuple):
@@ -79,19 +81,25 @@ class UniqueRows(NamedTuple):
 
     #: A row of the sample that has the place's inputs, and its fingerprint.
     row: Array
-    prints: Array
-    group: Array
+    hashes: Array
+    role: Array
     fold: Array
     #: The number of observations, and their total weight.
-    times: Array
-    mass: Array
+    freq_weights: Array
+    total_weights: Array
     #: Whether equal rows lie in other folds too.
-    spread: Array
+    spans_folds: Array
     #: For each part of a row that lies in one fold: the row, its place, and its share of the row.
     parts: tuple[Array, Array, Array]
 
     @classmethod
-    def deal(cls, sample: Sample, splitter: Splitter, keys: Keys, halved_up_to: int) -> Self:
+    def assign(
+        cls,
+        sample: Sample,
+        splitter: Splitter,
+        fingerprinter: Fingerprinter,
+        small_sample_size: int,
+    ) -> Self:
         """Put equal rows in one fold, unless they are a common value.
 
         A fit must learn a common value, as of a few factors, from the rows that have it. Fresh rows
@@ -100,60 +108,69 @@ class UniqueRows(NamedTuple):
         With at most `halved_up_to` distinct rows and no clusters, there are twice the folds.
         """
         # 1. Number the distinct rows in an order that their values set.
-        prints, first, which = np.unique(keys(sample.x), return_index=True, return_inverse=True)
+        hashes, first, which = np.unique(
+            fingerprinter(sample.x), return_index=True, return_inverse=True
+        )
         order = np.argsort(order_key(sample.x, sample.freq_weights)[first], kind="stable")
-        prints, first, which = prints[order], first[order], np.argsort(order)[which]
+        hashes, first, which = hashes[order], first[order], np.argsort(order)[which]
 
         # 2. Make the folds, with the rows that are equal and not common as duplicates.
         common = np.bincount(which, sample.freq_weights) >= N_FOLDS
         if splitter.duplicates is not None:
-            common[which[splitter.duplicates.once != sample.freq_weights]] = False
+            common[which[splitter.duplicates.unique_weights != sample.freq_weights]] = False
         by_role = np.argsort(sample.role, kind="stable")  # a positive stands for its equals
-        leader = by_role[np.unique(which[by_role], return_index=True)[1]][which]
-        own = np.arange(len(which))
-        together = DuplicateGroups(
-            np.where(common[which], own, leader),
-            np.where(common[which], sample.freq_weights, leader == own),
+        original = by_role[np.unique(which[by_role], return_index=True)[1]][which]
+        position = np.arange(len(which))
+        duplicates = DuplicateGroups(
+            np.where(common[which], position, original),
+            np.where(common[which], sample.freq_weights, original == position),
         )
-        is_small = len(first) <= halved_up_to and splitter.blocks is None
-        shares = checked_folds(replace(splitter, duplicates=together), N_FOLDS * (1 + is_small))
+        is_small = len(first) <= small_sample_size and splitter.blocks is None
+        shares = checked_folds(replace(splitter, duplicates=duplicates), N_FOLDS * (1 + is_small))
         fold, row = np.nonzero(shares)
         share = shares[fold, row]
 
         # 3. Merge.
         shape = len(first), len(sample.sizes), len(shares)
         codes = np.ravel_multi_index((which[row], sample.role[row], fold), shape)
-        codes, place = np.unique(codes, return_inverse=True)
-        times = np.bincount(place, share * sample.freq_weights[row]).round()
-        mass = times
+        codes, unique_row = np.unique(codes, return_inverse=True)
+        freq_weights = np.bincount(unique_row, share * sample.freq_weights[row]).round()
+        total_weights = freq_weights
         if sample.sampling_weights is not None:
-            mass = np.bincount(place, share * sample.total_weights[row])
-        parts = row, place, share
-        distinct, group, fold = np.unravel_index(codes, shape)
+            total_weights = np.bincount(unique_row, share * sample.total_weights[row])
+        parts = row, unique_row, share
+        distinct, role, fold = np.unravel_index(codes, shape)
         n_folds = np.bincount(np.unique([distinct, fold], axis=1)[0])
-        spread = n_folds[distinct] > 1
+        spans_folds = n_folds[distinct] > 1
         unique_rows = cls(
-            first[distinct], prints[distinct], group, fold, times, mass, spread, parts
+            first[distinct],
+            hashes[distinct],
+            role,
+            fold,
+            freq_weights,
+            total_weights,
+            spans_folds,
+            parts,
         )
-        unique_rows._require_enough()
+        unique_rows._check_fold_sizes()
         return unique_rows
 
     @property
     def positive(self) -> Array:
-        return self.group == POSITIVE
+        return self.role == POSITIVE
 
-    def mass_in(self, group: int) -> Array:
-        return self.mass * (self.group == group)
+    def weights_in(self, role: int) -> Array:
+        return self.total_weights * (self.role == role)
 
-    def seen(self, keys: Keys, scores: Array) -> OutOfFoldCache:
+    def out_of_fold_cache(self, fingerprinter: Fingerprinter, scores: Array) -> OutOfFoldCache:
         """Return a table of these out-of-fold `scores`, for the rows that lie in a single fold."""
-        prints, first = np.unique(self.prints[~self.spread], return_index=True)
-        return OutOfFoldCache(keys, prints, scores[~self.spread][first])
+        hashes, first = np.unique(self.hashes[~self.spans_folds], return_index=True)
+        return OutOfFoldCache(fingerprinter, hashes, scores[~self.spans_folds][first])
 
-    def _require_enough(self) -> None:
+    def _check_fold_sizes(self) -> None:
         for fold in np.unique(self.fold):
             positive = self.positive[self.fold != fold]
-            if positive.sum() < _LEAST_POSITIVES or positive.all():
+            if positive.sum() < _MIN_POSITIVES or positive.all():
                 distinct = [len(np.unique(self.row[self.positive == side])) for side in (1, 0)]
                 raise ValueError(
                     "There are too few rows to fit without each fold in turn: "

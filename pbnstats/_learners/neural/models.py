@@ -19,7 +19,7 @@ from ..._optimize.matrix import slices
 #: A rarely non-zero column has huge standardised values; the built-in network caps them here.
 _CAP = 5.0
 #: Rows that are scored at once.
-_BLOCK = 4096
+_BLOCK_ROWS = 4096
 #: Rounding is measured on this many rows. It is put at this multiple of what is found, with one
 #: unit in the last place added for another machine or device.
 _PROBED_ROWS = 32
@@ -102,7 +102,7 @@ class Network:
         like = next(self.module.parameters())
         return torch.tensor(np.ascontiguousarray(values), dtype=like.dtype, device=like.device)
 
-    def place(self, device: torch.device, x: Array) -> None:
+    def to_device(self, device: torch.device, x: Array) -> None:
         """Move to the device, and let any lazy layers take their sizes from the rows `x`."""
         self.module.to(device)
         if any(map(is_lazy, [*self.module.parameters(), *self.module.buffers()])):
@@ -125,7 +125,7 @@ class Network:
         return score.reshape(-1)
 
     @torch.no_grad()
-    def approach(self, other: Network, share: float) -> None:
+    def move_towards(self, other: Network, share: float) -> None:
         """Move the weights that `share` of the way to those of a like network."""
         ours = self.module.state_dict(keep_vars=True).values()
         for own, theirs in zip(ours, other.module.state_dict().values(), strict=True):
@@ -144,13 +144,13 @@ class Network:
         together = self(x)
         probed = np.arange(len(x))[:: max(len(x) // _PROBED_ROWS, 1)]
         alone = np.concatenate([self(x[[row]]) for row in probed])
-        last_place = torch.finfo(next(self.module.parameters()).dtype).eps
+        eps = torch.finfo(next(self.module.parameters()).dtype).eps
         found = np.abs(alone - together[probed]).max()
-        return float(_ROUNDING_FACTOR * (found + last_place * (1 + np.median(np.abs(together)))))
+        return float(_ROUNDING_FACTOR * (found + eps * (1 + np.median(np.abs(together)))))
 
     @torch.no_grad()
     def __call__(self, x: Array) -> Array:
         """Score rows in evaluation mode."""
         self.module.eval()
-        scores = (self.forward(self.tensor(x[block])) for block in slices(len(x), _BLOCK))
+        scores = (self.forward(self.tensor(x[block])) for block in slices(len(x), _BLOCK_ROWS))
         return np.concatenate([[], *(score.cpu().double().numpy() for score in scores)])

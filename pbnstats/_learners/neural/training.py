@@ -23,7 +23,7 @@ from .models import Network, find_device, seeded
 
 #: By default a batch has at least this many rows in all, and of each group.
 _BATCH_ROWS = 64
-_BATCH_GROUP_ROWS = 16
+_BATCH_ROLE_ROWS = 16
 #: Step t moves the running average by 9 / (8 + t): it is over about the last tenth of the steps.
 _AVERAGING = 9
 _MOMENTUM = 0.9
@@ -54,7 +54,7 @@ class Trainer:
         # The caller may have turned gradients off, in either of two ways.
         with seeded(device, seed), torch.inference_mode(False), torch.enable_grad():
             network = build()
-            network.place(device, self.task.sample.x)
+            network.to_device(device, self.task.sample.x)
             history = self._run(network, k)
         stopped_early = len(history.epochs) - history.kept == self.options.patience
         return Trained(network, history, stopped_early, device)
@@ -67,18 +67,18 @@ class Trainer:
         best_risk = np.inf
         best_state = network.module.state_dict()
         for epoch, train_risk in enumerate(self._epochs(network, k), 1):
-            figures = {"train_risk": train_risk, **self._judged(network)}
-            epochs.append(figures)
-            if not np.isfinite(list(figures.values())).all():
+            metrics = {"train_risk": train_risk, **self._metrics(network)}
+            epochs.append(metrics)
+            if not np.isfinite(list(metrics.values())).all():
                 raise ValueError(
                     f"Training diverged in epoch {epoch}. Lower the learning rate, raise "
                     "alpha, or scale the inputs."
                 )
             if patience is None:
                 best_epoch = epoch
-            elif figures["held_out_risk"] < best_risk:
+            elif metrics["held_out_risk"] < best_risk:
                 best_epoch = epoch
-                best_risk = figures["held_out_risk"]
+                best_risk = metrics["held_out_risk"]
                 best_state = copy.deepcopy(network.module.state_dict())
             elif epoch - best_epoch >= patience:
                 break
@@ -96,28 +96,28 @@ class Trainer:
         settings = task.settings
         used = ~self.held
         x = network.tensor(task.sample.x[used])
-        group = task.sample.role[used]
+        role = task.sample.role[used]
         weights = task.method.weights(self._counts(used), task.sigma, k)
         both_weights = network.tensor(np.concatenate(weights)[:, used])
         risk_of = self._objective(self._counts(used))
-        moving = copy.deepcopy(network)
-        optimiser = self._optimiser(moving)
-        moving.module.train()
-        n_batches = self._n_batches(group)
+        current = copy.deepcopy(network)
+        optimiser = self._optimiser(current)
+        current.module.train()
+        n_batches = self._n_batches(role)
         rng = np.random.default_rng(settings.seed)
         steps = 0
         for _ in progress_bar(
             range(self.options.epochs), self.options.epochs, "Epochs", self.progress
         ):
             risks = []
-            for rows, factor in batches(group, n_batches, rng):
+            for rows, factor in batches(role, n_batches, rng):
                 w_pos, w_neg = both_weights[:, rows] * network.tensor(factor)
-                score = moving.forward(x[rows])
+                score = current.forward(x[rows])
                 risk = risk_of(score, w_pos, w_neg)
                 optimiser.zero_grad()
                 risk.backward()
                 optimiser.step()
-                network.approach(moving, _AVERAGING / (_AVERAGING + steps))
+                network.move_towards(current, _AVERAGING / (_AVERAGING + steps))
                 steps += 1
                 risks.append(risk.detach())
             yield torch.stack(risks).mean().item()
@@ -131,21 +131,21 @@ class Trainer:
         floor = self.task.method.floor
         return partial(objective.risk, loss=loss.name, floor=floor, gamma=settings.gamma)
 
-    def _judged(self, network: Network) -> dict[str, float]:
+    def _metrics(self, network: Network) -> dict[str, float]:
         """Return the held-out risk and the test error, as far as there are rows for them."""
         task = self.task
-        figures = {}
+        metrics = {}
         if self.held.any():
             counts = self._counts(self.held)
             weights = task.method.held_out_weights(counts, task.sigma)
             loss = task.method.loss(counts, task.settings.loss)[0]
             w_pos, w_neg = np.concatenate(weights)[:, self.held]
             parts = risk_parts(loss, network(task.sample.x[self.held]), w_pos, w_neg)
-            figures["held_out_risk"] = float(floored(*parts, task.method.held_out_floor))
+            metrics["held_out_risk"] = float(floored(*parts, task.method.held_out_floor))
         if task.test is not None:
             called_positive = network(task.test.x) >= 0
-            figures["test_error"] = float(np.mean(called_positive != task.test.positive))
-        return figures
+            metrics["test_error"] = float(np.mean(called_positive != task.test.positive))
+        return metrics
 
     def _counts(self, rows: Array) -> ReplicateWeights:
         sample = self.task.sample
@@ -153,10 +153,10 @@ class Trainer:
             sample.role, sample.freq_weights * rows, sample.sampling_weights
         )
 
-    def _n_batches(self, group: Array) -> int:
+    def _n_batches(self, role: Array) -> int:
         if self.options.batch_size is not None:
-            return len(group) // self.options.batch_size
-        return min(len(group) // _BATCH_ROWS, np.bincount(group).min() // _BATCH_GROUP_ROWS)
+            return len(role) // self.options.batch_size
+        return min(len(role) // _BATCH_ROWS, np.bincount(role).min() // _BATCH_ROLE_ROWS)
 
     def _optimiser(self, network: Network) -> torch.optim.Optimizer:
         parameters = network.module.parameters()

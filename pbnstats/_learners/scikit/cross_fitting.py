@@ -19,12 +19,12 @@ from .fitting import fit_clone, log_odds
 from .introspection import without_weights
 
 #: Log-odds are cut here, lest probabilities of 0 and 1 alone should set the calibration's slope.
-_WIDEST = 7.0
+_CLIP = 7.0
 #: The ridge on that slope, in units of log-likelihood.
 _RIDGE = 1.0
 #: If σ = expit(g), a row of the observed sample and the population pooled is from the former with
 #: the chance σ / (1 + σ) = expit(g + log 2) / 2.
-_OBSERVED_OR_NOT = Likelihood(np.array(0.5), np.log(np.array(2.0)))
+_SIGMA_LIKELIHOOD = Likelihood(np.array(0.5), np.log(np.array(2.0)))
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class ClassifierFits:
         """(folds, rows): as in `Splitter.folds`."""
         return checked_folds(self.splitter)
 
-    def whole(self, w_pos: Array, w_neg: Array) -> Any:
+    def fit_all_rows(self, w_pos: Array, w_neg: Array) -> Any:
         """Return a clone that is fitted to all the rows."""
         return self._fit(w_pos, w_neg, self.sample.freq_weights)
 
@@ -58,8 +58,8 @@ class ClassifierFits:
     def calibrated(self, scores: Array, loss: Loss, w_pos: Array, w_neg: Array) -> Array:
         """Return out-of-fold `scores` after Platt scaling to weights that sum to about 1."""
         # A classifier that is often surer than the cut, as naive Bayes is, keeps its range.
-        widest = max(_WIDEST, float(np.quantile(np.abs(scores), 0.5)))
-        column = np.clip(scores, -widest, widest)[:, None]
+        clip = max(_CLIP, float(np.quantile(np.abs(scores), 0.5)))
+        column = np.clip(scores, -clip, clip)[:, None]
         weights = self.sample.total_weights
         n = weights.sum()
         start = Calibrator.average(column, weights)
@@ -72,7 +72,7 @@ class ClassifierFits:
         for all cases.
         """
         scores = self.cross_fit(observed, population, "Folds for σ").by_row()
-        return self.calibrated(scores, _OBSERVED_OR_NOT, observed, population)
+        return self.calibrated(scores, _SIGMA_LIKELIHOOD, observed, population)
 
     def _fit_and_score(
         self, w_pos: Array, w_neg: Array, counts: Array, fold: Array, rows: Array
@@ -100,12 +100,19 @@ class ClassifierRatio(Ratio):
 
     def _log_ratio(self, total_weights: Array) -> Array:
         sample = self.fits.sample
-        each = sample.total_weights / sample.freq_weights
-        counts = np.round(total_weights / each)
-        most = most_repeated(len(counts), as_numbers(sample.x).shape[1])
-        if counts.sum() > most and without_weights(self.fits.model) is not None:
-            counts = np.ceil(counts * (most / counts.sum()))  # few enough to be repeated as rows
-        w_pos, w_neg = counts * each / (counts @ each) * [sample.positive, ~sample.positive]
+        sampling_weights = sample.total_weights / sample.freq_weights
+        counts = np.round(total_weights / sampling_weights)
+        max_rows = most_repeated(len(counts), as_numbers(sample.x).shape[1])
+        if counts.sum() > max_rows and without_weights(self.fits.model) is not None:
+            counts = np.ceil(
+                counts * (max_rows / counts.sum())
+            )  # few enough to be repeated as rows
+        w_pos, w_neg = (
+            counts
+            * sampling_weights
+            / (counts @ sampling_weights)
+            * [sample.positive, ~sample.positive]
+        )
         scores = self.fits.cross_fit(w_pos, w_neg, "Folds for σ̃", counts).by_row()
         calibrated = self.fits.calibrated(scores, LOSSES["logistic"], w_pos, w_neg)
         return calibrated - np.log(w_pos.sum() / w_neg.sum())

@@ -16,7 +16,7 @@ from .introspection import name_of, without_weights
 
 #: Beyond this, log-odds grow only as their logarithm. They keep their order, and a probability of
 #: exactly 0 or 1 has log-odds of about 36.5.
-_FAR = 30.0
+_SOFT_CLIP = 30.0
 #: Weights that differ by this share are equal but for rounding.
 _ROUNDING = 1e-9
 
@@ -38,7 +38,7 @@ def seeded(model: Any, seed: int) -> Any:
 
 
 def fit_clone(
-    model: Any, x: Any, w_pos: Array, w_neg: Array, seed: int, times: Array | None = None
+    model: Any, x: Any, w_pos: Array, w_neg: Array, seed: int, freq_weights: Array | None = None
 ) -> Any:
     """Return a seeded clone, fitted to the rows `x`, which are an array or `RawRows`.
 
@@ -53,12 +53,12 @@ def fit_clone(
             "classifier needs both classes. Collect more rows, or check any confidences."
         )
     rows = np.arange(len(weights))
-    if times is not None and times.sum() <= most_repeated(len(rows), _width(x)):
-        rows = np.repeat(rows, np.round(times).astype(int))
-        weights = weights[rows] / times[rows, None]
+    if freq_weights is not None and freq_weights.sum() <= most_repeated(len(rows), _width(x)):
+        rows = np.repeat(rows, np.round(freq_weights).astype(int))
+        weights = weights[rows] / freq_weights[rows, None]
     at, side = np.nonzero(weights)
     weights = weights[at, side]
-    inputs, labels = _as_given(x[rows[at]]), 1 - side
+    inputs, labels = _unwrap(x[rows[at]]), 1 - side
 
     model = seeded(model, seed)
     unweighted = without_weights(model)
@@ -97,7 +97,7 @@ def log_odds(model: Any, x: Any) -> Array:
     """Return (rows,): a fitted clone's finite log-odds; or, lacking those, its decision values."""
     if not len(x):
         return np.empty(0)
-    inputs = _as_given(x[np.arange(len(x))])  # a copy, since a step may work in place
+    inputs = _unwrap(x[np.arange(len(x))])  # a copy, since a step may work in place
     if not gives_log_odds(model):
         if not hasattr(model, "decision_function"):
             raise TypeError(
@@ -107,13 +107,13 @@ def log_odds(model: Any, x: Any) -> Array:
         scores = np.asarray(model.decision_function(inputs), dtype=float).ravel()
         _require(model, len(scores) == len(x) and np.isfinite(scores).all(), "one finite score")
         return scores
-    chances = np.asarray(model.predict_proba(inputs), dtype=float)
-    in_range = ((chances >= 0) & (chances <= 1 + _ROUNDING)).all()
-    _require(model, chances.shape == (len(x), 2) and in_range, "two probabilities")
-    logs = np.log(np.maximum(chances, np.finfo(float).tiny))
+    probabilities = np.asarray(model.predict_proba(inputs), dtype=float)
+    in_range = ((probabilities >= 0) & (probabilities <= 1 + _ROUNDING)).all()
+    _require(model, probabilities.shape == (len(x), 2) and in_range, "two probabilities")
+    logs = np.log(np.maximum(probabilities, np.finfo(float).tiny))
     scores = logs[:, 1] - logs[:, 0]
-    near = np.clip(scores, -_FAR, _FAR)
-    return near + np.sign(scores) * np.log1p(np.abs(scores - near))
+    clipped = np.clip(scores, -_SOFT_CLIP, _SOFT_CLIP)
+    return clipped + np.sign(scores) * np.log1p(np.abs(scores - clipped))
 
 
 def gives_log_odds(model: Any) -> bool:
@@ -128,10 +128,10 @@ def _require(model: Any, condition: Any, what: str) -> None:
         )
 
 
-def _as_given(x: Any) -> Any:
+def _unwrap(x: Any) -> Any:
     return x.values if isinstance(x, RawRows) else x
 
 
 def _width(x: Any) -> int:
     """Return the number of entries that are stored for a row."""
-    return _as_given(x).size // max(len(x), 1)
+    return _unwrap(x).size // max(len(x), 1)

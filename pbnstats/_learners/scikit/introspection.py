@@ -40,7 +40,7 @@ def name_of(model: Any) -> str:
     """Return the names of its classes, without their parameters."""
     if is_pipeline(model):
         return " > ".join(map(name_of, _steps(model)))
-    inner = ", ".join(map(name_of, members(model)))
+    inner = ", ".join(map(name_of, sub_estimators(model)))
     return f"{type(model).__name__}({inner})" if inner else type(model).__name__
 
 
@@ -50,12 +50,12 @@ def is_pipeline(model: Any) -> bool:
     return isinstance(model, Pipeline)
 
 
-def members(model: Any) -> list[Any]:
+def sub_estimators(model: Any) -> list[Any]:
     """Return the classifiers that a search or an ensemble is made of."""
-    own = _parameters(model, deep=False)
-    named = [pair[-1] for pair in own.get("estimators") or []]
-    found = [own.get("estimator"), *named, own.get("final_estimator")]
-    return [member for member in found if hasattr(member, "fit")]
+    parameters = _parameters(model, deep=False)
+    named = [pair[-1] for pair in parameters.get("estimators") or []]
+    found = [parameters.get("estimator"), *named, parameters.get("final_estimator")]
+    return [estimator for estimator in found if hasattr(estimator, "fit")]
 
 
 def deciders(model: Any) -> Iterator[Any]:
@@ -64,8 +64,8 @@ def deciders(model: Any) -> Iterator[Any]:
         yield from deciders(model.steps[-1][1])
         return
     yield model
-    for member in members(model):
-        yield from deciders(member)
+    for estimator in sub_estimators(model):
+        yield from deciders(estimator)
 
 
 def without_weights(model: Any) -> Any:
@@ -73,7 +73,7 @@ def without_weights(model: Any) -> Any:
     for part in deciders(model):
         parameters = inspect.signature(part.fit).parameters
         open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        if "sample_weight" not in parameters and not (open_ended and members(part)):
+        if "sample_weight" not in parameters and not (open_ended and sub_estimators(part)):
             return part
     return None
 
@@ -81,9 +81,9 @@ def without_weights(model: Any) -> Any:
 def class_weighting(model: Any) -> str | None:
     """Return a parameter by which the classifier weights the classes itself, if one is set."""
     for part in deciders(model):
-        own = _parameters(part, deep=False)
+        parameters = _parameters(part, deep=False)
         for name, neutral in _CLASS_WEIGHTS.items():
-            if own.get(name) not in neutral:
+            if parameters.get(name) not in neutral:
                 return name
     return None
 
@@ -98,24 +98,26 @@ def input_tags(model: Any) -> InputTags:
     if any(map(_reads_text, first)):
         return InputTags(sparse=True, text=True)
     own_code = any(
-        isinstance(step, FunctionTransformer) or _is_own_transformer(step) for step in first
+        isinstance(step, FunctionTransformer) or _is_custom_transformer(step) for step in first
     )
-    pickers = [part for part in parts if isinstance(part, ColumnTransformer)]
-    picks = [each[1:] for picker in pickers for each in picker.transformers if each[1] != "drop"]
-    names = [_names(columns) for _, columns in picks]
-    picks_first = all(
+    selectors = [part for part in parts if isinstance(part, ColumnTransformer)]
+    selections = [
+        each[1:] for selector in selectors for each in selector.transformers if each[1] != "drop"
+    ]
+    names = [_column_names(columns) for _, columns in selections]
+    selects_first = all(
         isinstance(step, ColumnTransformer) and step.remainder == "drop" for step in first
     )
     # A column that is picked alone, and not in a list, is handed over as a vector of documents.
-    documents = frozenset(columns for _, columns in picks if isinstance(columns, str))
-    fills = any(type(part).__name__.endswith("Imputer") for part in parts)
+    documents = frozenset(columns for _, columns in selections if isinstance(columns, str))
+    imputes = any(type(part).__name__.endswith("Imputer") for part in parts)
     return InputTags(
         sparse=True,
-        text=not pickers and any(map(_reads_text, parts)),
+        text=not selectors and any(map(_reads_text, parts)),
         own_code=own_code,
-        table=bool(pickers),
-        picked=frozenset().union(*names) if picks_first and all(names) else None,
-        unfilled=documents if fills else None,
+        table=bool(selectors),
+        picked=frozenset().union(*names) if selects_first and all(names) else None,
+        unfilled=documents if imputes else None,
     )
 
 
@@ -128,14 +130,16 @@ def _first_steps(model: Any) -> Iterator[Any]:
     elif isinstance(model, FeatureUnion):
         inner = [part for _, part in model.transformer_list if hasattr(part, "fit")]
     else:
-        inner = [m for m in members(model) if m is not getattr(model, "final_estimator", None)]
+        inner = [
+            m for m in sub_estimators(model) if m is not getattr(model, "final_estimator", None)
+        ]
     if not inner:
         yield model
     for part in inner:
         yield from _first_steps(part)
 
 
-def _names(columns: Any) -> frozenset[str]:
+def _column_names(columns: Any) -> frozenset[str]:
     """Return the columns that are picked; none unless that is by name."""
     listed = [columns] if isinstance(columns, str | slice | int) or callable(columns) else columns
     return frozenset(listed if all(isinstance(name, str) for name in listed) else ())
@@ -145,7 +149,7 @@ def _reads_text(part: Any) -> bool:
     return hasattr(part, "build_analyzer")
 
 
-def _is_own_transformer(part: Any) -> bool:
+def _is_custom_transformer(part: Any) -> bool:
     return hasattr(part, "transform") and not type(part).__module__.startswith("sklearn.")
 
 

@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from ..._frame.sample import Array
-from .introspection import deciders, is_pipeline, members
+from .introspection import deciders, is_pipeline, sub_estimators
 
 
 class WeightedPipeline(Pipeline):
@@ -19,22 +19,22 @@ class WeightedPipeline(Pipeline):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         if sample_weight is not None:
-            params[_argument(self)] = sample_weight
+            params[_weight_keyword(self)] = sample_weight
         return super().fit(X, y, **params)
 
 
 def fit_weighted(model: Any, x: Any, y: Array, weights: Array) -> None:
     """Fit `model`, which must be a copy: the pipelines within it become weighted ones."""
     for part in deciders(model):
-        for member in filter(is_pipeline, members(part)):
-            if type(member) is Pipeline:
-                member.__class__ = WeightedPipeline
+        for estimator in filter(is_pipeline, sub_estimators(part)):
+            if type(estimator) is Pipeline:
+                estimator.__class__ = WeightedPipeline
     with config_context(enable_metadata_routing=False):
-        model.fit(x, y, **{_argument(model): weights})
+        model.fit(x, y, **{_weight_keyword(model): weights})
 
 
-def _argument(model: Any) -> str:
+def _weight_keyword(model: Any) -> str:
     if not is_pipeline(model):
         return "sample_weight"
     name, last = model.steps[-1]
-    return f"{name}__{_argument(last)}"
+    return f"{name}__{_weight_keyword(last)}"
