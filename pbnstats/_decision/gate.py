@@ -18,14 +18,14 @@ from .._model_selection.folds import CrossFitResult, Splitter, cross_fit
 from .._model_selection.ordering import evenly_spaced, weighted_subsample
 from .._model_selection.out_of_fold import HeldOut
 
-#: The most positives that a row is compared with, and the most rows that set the threshold.
+#: The most reference positives, and the most held-out scores that are used to set the threshold.
 MAX_REFERENCE = 2000
 _MAX_SCORED = 20_000
 _FOLDS = 10
-#: With no φ given, the shares of the positives that the gate may be allowed to reject.
+#: If no φ is given: the candidate shares of the positives for the gate to reject.
 _REJECTION_RATES = np.linspace(0.05, 0.15, 21)
 _MAX_PHI = 0.99
-#: The gate's scale is taken from this most novel share of the positives, and has this least value.
+#: The gate's scale is estimated from this most novel share of the positives, and has this floor.
 _TAIL = 0.2
 _MIN_SCALE = 0.02
 
@@ -35,25 +35,25 @@ class GateInputs(NamedTuple):
 
     training: Array
     validation: Array | None
-    #: The positions of the variables to look at, and the number of levels of each; 0 if numeric.
+    #: The positions of the gate's variables, and the number of levels of each; 0 if numeric.
     variables: Array
     levels: Array
 
 
 @dataclass(frozen=True)
 class Gate:
-    """Its score is `shift` less a row's novelty over `scale`."""
+    """A novelty gate, whose score is `shift` - novelty / `scale`."""
 
-    #: The positions of the input variables that it looks at.
+    #: The positions of the input variables that the gate uses.
     variables: Array
     novelty: Novelty
     scale: float
     shift: float
     phi: float
-    #: Out of sample: the share of positives that the boundary rejects, and that either does.
+    #: Out-of-sample false-negative rates: of the model alone, and of the model with the gate.
     boundary_fnr: float
     fnr: float
-    #: The positives' final scores out of sample, for the rule to take over; not saved.
+    #: The positives' final out-of-sample scores, which `DecisionRule` takes over; not saved.
     held_out: HeldOut | None = None
 
     def __call__(self, inputs: Array) -> Array:
@@ -64,12 +64,15 @@ class Gate:
     def fit(
         cls, sample: Sample, inputs: GateInputs, boundary: HeldOut, prior: float, settings: Settings
     ) -> Self:
-        """Set the gate so that it and the boundary together reject φ of the positives."""
+        """Fit the gate so that, with the model, it rejects a share φ of the positives.
+
+        `boundary` holds the model's out-of-sample scores of the positives.
+        """
         phi = settings.phi
         rows = inputs.training[:, inputs.variables]
         min_std = spread_floor(inputs.training, sample.total_weights)[inputs.variables]
 
-        # 1. Learn what positives look like. Copies add nothing to that.
+        # 1. Choose the reference positives, counting duplicate rows once.
         duplicates = None
         if inputs.validation is None:
             duplicates = DuplicateGroups.find(sample, rows, inputs.levels, roles=[POSITIVE])
@@ -80,7 +83,7 @@ class Gate:
         reference = inputs.training[chosen][:, inputs.variables]
         novelty = Novelty.fit(reference, inputs.levels, min_std)
 
-        # 2. Find, out of sample, the novelty of the positives that the boundary has scored.
+        # 2. Find the out-of-sample novelty of the positives that the model has scored.
         assert boundary.rows is not None
         scored = np.arange(len(boundary.rows))
         row_weights = boundary.counts[0]
@@ -102,10 +105,10 @@ class Gate:
                 row_weights[found.rows] * found.shares,
             )
 
-        # 3. Turn it into log-odds. Positives that the boundary rejects go below all the others.
+        # 3. Turn novelty into log-odds. Positives that the model rejects go below all others.
         if duplicates is None:
             scale = _tail_scale(values, row_weights)
-        else:  # so that the tail ends in the same place, whether copies are rows or weights
+        else:  # so that the tail is the same whether duplicates are rows or frequency weights
             distinct, which = np.unique(values, return_inverse=True)
             scale = _tail_scale(distinct, np.bincount(which, row_weights))
         log_odds = -values / scale
@@ -115,7 +118,7 @@ class Gate:
 
         # 4. Set the threshold.
         if phi is None:
-            # The observed negatives stand in for unseen ones, as far off but in other directions.
+            # The observed negatives stand in for unseen ones, assumed to be equally novel.
             other_weights = _scale_up(sample.total_weights * ~sample.positive, sample.sizes[OTHER])
             negatives = evenly_spaced(rows, other_weights, min(sample.sizes[OTHER], MAX_REFERENCE))
             phis = np.minimum(boundary_fnr + _REJECTION_RATES * settings.floor_scale, _MAX_PHI)
@@ -128,7 +131,7 @@ class Gate:
 
     @property
     def rows_kept(self) -> str:
-        """The training rows that a saved model must keep, in words."""
+        """A description of the training rows that the gate stores."""
         return f"the novelty gate's {len(self.novelty.reference):,} reference positives"
 
     def record(self) -> Record:
@@ -175,14 +178,15 @@ def _out_of_fold_novelty(
 
 
 def _scale_up(weights: Array, total: int) -> Array:
-    """Scale up sampling weights that add up to less than the observations to be drawn by them."""
+    """Scale up weights whose sum is under `total`, so that `total` observations can be drawn."""
     return weights * max(total / weights.sum(), 1)
 
 
 def _tail_scale(values: Array, weights: Array) -> float:
-    """Return the mean excess of the most novel positives.
+    """Return the mean excess novelty of the most novel positives.
 
-    If they thin out exponentially, their log-odds against a flat background fall by 1 over it.
+    If the tail is exponential, the log-odds against a uniform background fall by 1 for each such
+    increase in novelty.
     """
     order = np.argsort(-values)
     tail = order[: 1 + np.searchsorted(np.cumsum(weights[order]), _TAIL * weights.sum())]
@@ -191,6 +195,6 @@ def _tail_scale(values: Array, weights: Array) -> float:
 
 
 def _least_error_phi(joint: HeldOut, negatives: Array, phis: Array, prior: float) -> float:
-    """Return the φ with the least error, if the negatives had the log-odds `negatives`."""
+    """Return the φ with the lowest misclassification rate, given the negatives' log-odds."""
     passed = [np.mean(negatives + joint.shift_to(np.array([phi])) >= 0) for phi in phis]
     return float(phis[np.argmin(prior * phis + (1 - prior) * np.array(passed))])

@@ -1,7 +1,8 @@
 """A threshold whose false-negative rate is at most φ with a stated confidence.
 
 Of n independent positives, the r-th lowest score has more than φ of the population below it with
-probability at most P(Binomial(n, φ) < r), whatever the distribution of the scores.
+probability at most P(Binomial(n, φ) < r), whatever the distribution of the scores. This is the
+order-statistic bound of Neyman-Pearson classification (Tong, Feng and Li, 2018).
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ _CLEARANCE = 1e-9
 
 
 class SetAside(NamedTuple):
-    """Positives that had no part in the rule: their fitted columns, and their input variables."""
+    """Validation positives that were not used in fitting: their sample and input variables."""
 
     sample: Sample
     inputs: Array
@@ -30,22 +31,22 @@ class SetAside(NamedTuple):
 
 @dataclass(frozen=True)
 class Guarantee:
-    """The threshold is at the score of `rank`, from the bottom, among `n_positives` set aside."""
+    """A threshold at the `rank`-th lowest score of `n_positives` validation positives."""
 
     confidence: float
     rank: int
     n_positives: int
-    #: What is added to the final score, and the share of those positives that is then rejected.
+    #: The shift of the final score, and the validation false-negative rate after that shift.
     shift: float
     fnr: float
-    #: How many of those positives look like copies of others.
+    #: How many validation positives appear to be duplicates of others.
     n_copies: int = 0
 
     @classmethod
     def fit(
         cls, positives: SetAside, scores: Array, rounding: float, phi: float, confidence: float
     ) -> Self:
-        """`scores`, (rows,), are those of the `positives`, to within `rounding`."""
+        """Set the threshold from the positives' `scores`, (rows,), known to within `rounding`."""
         weights = positives.sample.freq_weights
         n_positives = round(weights.sum())
         rank = _highest_rank(n_positives, phi, confidence)
@@ -60,7 +61,7 @@ class Guarantee:
 
     @property
     def lowest_phi(self) -> float:
-        """The least φ that so many positives can guarantee."""
+        """The lowest φ that this number of positives can guarantee."""
         return 1 - (1 - self.confidence) ** (1 / self.n_positives)
 
     def shifts(self, positives: Sample, gate_scores: Array, seed: int, draws: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The decision rule: all that stands between a row and its class."""
+"""The decision rule: the fitted model, and any gate, guarantee and threshold applied to it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _ON_VALIDATION = "on the validation positives"
 
 
 class Profile(NamedTuple):
-    """The fit at each of `Settings.path`, before calibration; see also `with_path`."""
+    """A summary of the fits at each k of `Settings.path`, before any intercept shift."""
 
     #: (path,): the out-of-sample false-negative rate, NaN if not measured; and convergence.
     fnr: Array
@@ -37,6 +37,7 @@ class Profile(NamedTuple):
 
     @classmethod
     def of(cls, choice: Choice) -> Self:
+        """Return the profile of the fits to the observed sample."""
         coef = None
         if isinstance(choice.path[0].model, LinearModel):
             coef = np.array([candidate.model.coef for candidate in choice.path])
@@ -46,16 +47,16 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """A row is positive if the boundary's score and any gate's are both at least the `cut`."""
+    """Classifies a row as positive if the model's score and any gate's score both reach `cut`."""
 
     settings: Settings
-    #: The boundary, with every shift in it.
+    #: The fitted model (the "boundary"), with every intercept shift included.
     model: FittedModel
     profile: Lazy[Profile]
     k: float
     #: Whether the chosen fit did not converge.
     failed: bool
-    #: What calibration added to the score, the rate that it aimed at, and the rate that it reached.
+    #: The intercept shift, the model's target false-negative rate, and the rate that it reached.
     calibration: float
     boundary_phi: float
     boundary_fnr: float
@@ -65,17 +66,17 @@ class DecisionRule:
     gate: Gate | None = None
     guarantee: Guarantee | None = None
     threshold: Threshold | None = None
-    #: The final scores of positives out of sample, if the fit needed them or a file had them.
+    #: The positives' final out-of-sample scores, if the fit needed them or a saved file had them.
     scored: HeldOut | None = None
-    #: If the fit itself needed no rate, this scores positives out of sample when one is asked for.
+    #: Computes the positives' out-of-sample scores on demand, if the fit did not need them.
     measure: Callable[[], HeldOut | None] | None = None
     _memo: Memo = field(default_factory=Memo)
 
-    # Making it.
+    # Construction.
 
     @classmethod
     def chosen(cls, choice: Choice, learner: Learner, task: Task, debiasing: Debiasing) -> Self:
-        """Return the boundary that was chosen for the observed sample."""
+        """Return the rule for the candidate that was chosen on the observed sample."""
         best = choice.path[choice.best[0]]
         calibration = float(choice.shift[0])
         unmeasured = best.held_out is None
@@ -105,7 +106,7 @@ class DecisionRule:
         return replace(self, settings=settings, profile=Lazy(merged))
 
     def with_gate(self, sample: Sample, inputs: GateInputs, prior: float) -> Self:
-        """Return the rule with a novelty gate, which takes the rest of φ."""
+        """Return the rule with a novelty gate, which uses the part of φ that the model leaves."""
         assert self.scored is not None
         gate = Gate.fit(sample, inputs, self.scored, prior, self.settings)
         return replace(self, gate=gate, scored=gate.held_out)
@@ -113,7 +114,7 @@ class DecisionRule:
     def with_guarantee(
         self, positives: SetAside, confidence: float
     ) -> tuple[Self, Callable[[Array], Array]]:
-        """Return the rule with a guaranteed threshold, and what gives that shift for each draw."""
+        """Return the rule with a guarantee, and a function from bootstrap draws to its shifts."""
         sample = positives.sample
         gate_scores = self.gate_scores(positives.inputs)
         matrix = Matrix(sample.x, sample.offset)
@@ -129,21 +130,21 @@ class DecisionRule:
         )
         return rule, partial(guarantee.shifts, sample, gate_scores, self.settings.seed)
 
-    # Using it.
+    # Scores and rates.
 
     def gate_scores(self, inputs: Array) -> Array:
-        """Return (rows,): the gate's score of each row of input variables; infinite without one."""
+        """Return (rows,): the gate's scores of the input variables; infinite without a gate."""
         if self.gate is None:
             return np.full(len(inputs), np.inf)
         return self.gate(inputs) + self._guaranteed_shift
 
     @property
     def cut(self) -> float:
-        """The least final score that is called positive."""
+        """The lowest final score that is classified as positive."""
         return 0.0 if self.threshold is None else self.threshold.cut
 
     def held_out(self) -> HeldOut | None:
-        """Return the final scores of positives out of sample, measuring them if need be."""
+        """Return the positives' final out-of-sample scores, computing them if necessary."""
         if self.measure is None or self.scored is not None:
             return self.scored
         measured = self._memo.get("held_out", self.measure)
@@ -151,12 +152,12 @@ class DecisionRule:
 
     @property
     def shift(self) -> float:
-        """All that was added to the boundary's score."""
+        """The total intercept shift, from calibration and from any guarantee."""
         return self.calibration + self._guaranteed_shift
 
     @property
     def phi(self) -> float | None:
-        """The false-negative rate that the whole rule aims at."""
+        """The target false-negative rate of the whole rule."""
         if self.gate is not None:
             return self.gate.phi
         return self.boundary_phi if self.settings.uses_phi else self.settings.phi
@@ -167,7 +168,7 @@ class DecisionRule:
         return 0.0 if self.guarantee is None else self.guarantee.lowest_phi
 
     def fnr(self) -> float | None:
-        """Return the whole rule's false-negative rate out of sample, measuring it if need be."""
+        """Return the whole rule's out-of-sample false-negative rate, computing it if necessary."""
         last_step = self.threshold or self.guarantee or self.gate
         rate = self._measured_fnr() if last_step is None else last_step.fnr
         return None if np.isnan(rate) else rate
@@ -197,7 +198,7 @@ class DecisionRule:
 
     @classmethod
     def from_record(cls, record: Record, settings: Settings, width: int, n_variables: int) -> Self:
-        """`width` is the number of fitted columns, and `n_variables` that of input variables."""
+        """Read a saved rule with `width` fitted columns and `n_variables` input variables."""
         model_record = record.child("scorer")
         gate = record.optional(record.child, "gate", "gate")
         guarantee = record.optional(record.child, "guarantee", "guarantee")
@@ -242,7 +243,7 @@ class DecisionRule:
         return len(self.settings.grid) > 1 and not (self.settings.keeps_k_at_one and self.k == 1)
 
     def _measured_fnr(self) -> float:
-        """Return the boundary's own rate, before any gate, guarantee or threshold."""
+        """Return the model's false-negative rate, before any gate, guarantee or threshold."""
         held_out = None if self.measure is None else self._memo.get("held_out", self.measure)
         return self.boundary_fnr if held_out is None else float(held_out.fnr(self.calibration)[0])
 
@@ -250,7 +251,7 @@ class DecisionRule:
 def _with_fit_at_one(
     plug_in: Lazy[Profile], settings: Settings, fnr: float, converged: bool
 ) -> Profile:
-    """Return the profile with the reported fit's own rate at k = 1, from which φ follows."""
+    """Return the profile with the reported fit's false-negative rate at k = 1, which sets φ."""
     profile = plug_in()
     at_one = np.equal(settings.path, 1)
     return profile._replace(

@@ -1,4 +1,4 @@
-"""Choose among the fits along a path, and calibrate the one chosen.
+"""Choose k among the fits on a path, and shift the intercept to the target false-negative rate.
 
 Every learner's fit goes through `choose`, and so does every bootstrap replicate.
 """
@@ -15,8 +15,9 @@ from .._learners.base import Candidate
 from .._learners.settings import Settings
 from .._model_selection.out_of_fold import HeldOut
 
-#: A gate stops some negatives of the observed kind too, so the boundary can give a little: it aims
-#: at this share of its rate at k = 1. That is at least a rate of 1%, or within these shares of a φ.
+#: A gate also rejects some observed negatives, so the model's target false-negative rate is reduced
+#: to this share of its rate at k = 1. The target is at least 1%; or, if φ is given, between these
+#: shares of φ.
 _GATED_SHARE = 0.75
 _MIN_GATED_RATE = 0.01
 _GATED_SHARES_OF_PHI = (0.2, 0.8)
@@ -29,26 +30,26 @@ _OUT_OF_REACH = 8
 
 
 class Choice(NamedTuple):
-    """What was chosen for each of a batch of samples. A rate that was not measured is NaN."""
+    """The chosen fit for each sample in a batch. A false-negative rate is NaN if not measured."""
 
     #: The candidates that were fitted, by rising k.
     path: list[Candidate[Any]]
-    #: (samples,): the position on `path`; the rate aimed at; what calibration adds to the score;
-    #: and the false-negative rate after that.
+    #: (samples,): the chosen position on `path`; the target false-negative rate; the intercept
+    #: shift; and the false-negative rate after that shift.
     best: Array
     phi: Array
     shift: Array
     fnr: Array
-    #: (samples, path): the rates before calibration.
+    #: (samples, path): the false-negative rates before any shift.
     path_fnr: Array
 
 
 def choose(
     candidates: Iterable[Candidate[Any]], settings: Settings, stop_early: bool = False
 ) -> Choice:
-    """Choose by held-out risk if `settings.uses_risk`, and else by the rate nearest a given φ.
+    """Choose k by held-out risk if `settings.uses_risk`, else by the rate nearest a given φ.
 
-    With `stop_early`, no further candidate is asked for once none can win.
+    With `stop_early`, no more candidates are fitted once none of them could be chosen.
     """
     # 1. Fit the path.
     path = []
@@ -61,7 +62,7 @@ def choose(
     converged = np.column_stack([candidate.converged for candidate in path])
     held_out = [candidate.held_out for candidate in path if candidate.held_out is not None]
 
-    # 2. Measure each candidate's rate, and find the rate to aim at.
+    # 2. Measure each candidate's false-negative rate, and find the target.
     if held_out:
         path_fnr = np.column_stack([scores.fnr() for scores in held_out])
     else:
@@ -80,7 +81,7 @@ def choose(
     tied = criterion <= criterion.min(axis=1, keepdims=True) + 10.0**-_DECIMALS
     best = np.argmin(np.where(tied, np.abs(np.log(values)).round(_DECIMALS), np.inf), axis=1)
 
-    # 4. Calibrate the samples that are off their target.
+    # 4. Shift the intercept in the samples that miss their target.
     fnr = path_fnr[np.arange(len(best)), best]
     shift = np.zeros(len(best))
     off = np.flatnonzero(fnr != phi)
@@ -89,7 +90,7 @@ def choose(
         chosen = HeldOut(scores, held_out[0].counts[off])
         shift[off] = chosen.shift_to(phi[off])
         fnr[off] = chosen.fnr(shift[off])
-    if path[0].intercept_shift is not None:  # such a method has no grid, and aims at no rate
+    if path[0].intercept_shift is not None:  # such a method has no grid and no target rate
         shift = path[0].intercept_shift
         fnr = held_out[0].fnr(shift) if held_out else fnr
     return Choice(path, best, phi, shift, fnr, path_fnr)
@@ -97,7 +98,7 @@ def choose(
 
 def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[float, ...]:
     """Return the part of the grid that a resample could choose, given the observed `choice`."""
-    if not settings.uses_phi or sample.clusters is not None:  # clusters may add any error
+    if not settings.uses_phi or sample.clusters is not None:  # clustering may add any variance
         return settings.grid
     rates = choice.path_fnr[0]
     distance = np.abs(rates - choice.phi[0])
@@ -108,7 +109,7 @@ def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[fl
 
 
 def target(settings: Settings, rate_at_one: Array) -> Array:
-    """Return (samples,): the boundary's false-negative rate to aim at, given its rate at k = 1."""
+    """Return (samples,): the model's target false-negative rate, given its rate at k = 1."""
     if settings.gated:
         reduced = _GATED_SHARE * rate_at_one
         if settings.phi is None:
@@ -121,7 +122,7 @@ def target(settings: Settings, rate_at_one: Array) -> Array:
 
 
 def _cannot_be_beaten(candidate: Candidate[Any], settings: Settings) -> bool:
-    """Return whether it would win any tie, and is exactly on target in every sample."""
+    """Return whether the candidate would win any tie, and is on target in every sample."""
     if candidate.held_out is None or settings.uses_risk or not candidate.converged.all():
         return False
     nearest_one = settings.path[np.argmin(np.abs(np.log(settings.path)))]

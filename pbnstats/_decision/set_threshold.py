@@ -1,4 +1,4 @@
-"""Set a fit's threshold: from a probability, from costs, or from scores out of sample."""
+"""Set a fit's threshold from a probability, a cost ratio, a recall or a share to flag."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ from .._utils import options
 from . import threshold
 from .threshold import WAYS, Threshold
 
-#: With this many observations of each group per coefficient, a linear score hardly overfits.
+#: With this many observations of each role per coefficient, a linear model hardly overfits.
 _PER_COEFFICIENT = 10
-#: Ties are remarked on if they keep the share flagged this far, relatively, from that asked for.
+#: A warning is given if the share flagged misses the requested share by this relative amount.
 _NOTABLE_GAP = 0.1
 _REMEDY = "Set the threshold before saving, or give it as a probability"
 _CROSS_VALIDATED = "cross-validated"
 
 
 def requested(ways: Mapping[str, Any]) -> tuple[str, float]:
-    """Return the one of `WAYS` that was given, with its value."""
+    """Return the name and validated value of the one argument in `WAYS` that was given."""
     given = [name for name, value in ways.items() if value is not None]
     if len(given) != 1:
         got = " and ".join(given) or "none"
@@ -40,7 +40,7 @@ def requested(ways: Mapping[str, Any]) -> tuple[str, float]:
 
 
 def thresholded(fit: Fit, way: str, value: float) -> Fit:
-    """Return the fit with that threshold. Any problem with it is among its notes."""
+    """Return the fit with the requested threshold, which carries notes on any problems."""
     held_out, measured = fit.rule.held_out(), fit.rule.measured
     remarks: list[Note] = []
     if way == "recall":
@@ -62,7 +62,7 @@ def thresholded(fit: Fit, way: str, value: float) -> Fit:
 
 
 def carried(before: Fit, after: Fit) -> Fit:
-    """Return a refit with its threshold set in the way that the fit `before` it had it."""
+    """Return the refit `after`, with its threshold set by the same request as in `before`."""
     chosen = before.rule.threshold
     return after if chosen is None else thresholded(after, chosen.way, chosen.value)
 
@@ -76,7 +76,7 @@ def _cross_validated_positives(fit: Fit) -> HeldOut:
 
 
 def _population_scores(fit: Fit) -> tuple[Array, Array]:
-    """Return scores like those of new rows, and their weights in the population."""
+    """Return scores that are representative of new rows, and their population weights."""
     sample = fit.rows("a threshold by share", _REMEDY).sample
     enough = _PER_COEFFICIENT * fit.encoder.features.width <= min(fit.sample_sizes.by_role)
     is_linear = isinstance(fit.model, LinearModel) and fit.rule.gate is None and not sample.kernel
@@ -88,7 +88,7 @@ def _population_scores(fit: Fit) -> tuple[Array, Array]:
 
 def _too_few_positives(fit: Fit, held_out: HeldOut, recall: float) -> Iterator[Note]:
     size = fit.sample_sizes.n_validation or fit.sample_sizes.by_role[0]
-    if held_out.counts.max() == 1:  # it may have held out only some of them
+    if held_out.counts.max() == 1:  # the learner may have held out only some positives
         size = min(size, round(held_out.counts.sum()))
     if (size + 1) * (1 - recall) < 1 - 1e-9:
         yield Note.warning(

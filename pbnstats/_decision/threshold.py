@@ -1,4 +1,4 @@
-"""A threshold that the user chose after the fit. It moves the classes, and no score."""
+"""A threshold that the user sets after the fit. It changes the classes, but not the scores."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._io.record import Record
 from .._model_selection.out_of_fold import TIED
 from .._optimize.losses import Loss
 
-#: The ways to ask for one, by the name of the argument, and how a summary says each.
+#: The arguments of `with_threshold`, and the summary's phrase for each.
 WAYS = {
     "probability": "given",
     "cost_ratio": "a missed positive costs {:g} false alarms",
@@ -29,13 +29,13 @@ _SAME_SHARE = 1e-10
 
 @dataclass(frozen=True)
 class Threshold:
-    """It was asked for as ``with_threshold(**{way: value})``."""
+    """A threshold that was requested by ``with_threshold(**{way: value})``."""
 
     way: str
     value: float
-    #: The least final score that is called positive.
+    #: The lowest final score that is classified as positive.
     cut: float
-    #: The false-negative rate out of sample, NaN if unknown; and how that was found, in words.
+    #: The out-of-sample false-negative rate, NaN if unknown; and how it was measured, in words.
     fnr: float
     measured: str
     notes: tuple[Note, ...]
@@ -71,17 +71,17 @@ class Threshold:
 
 
 class Cut(NamedTuple):
-    """A score, and the share of some rows that reach it."""
+    """A cut-off on the score, and the weighted share of rows at or above it."""
 
     score: float
     share: float
 
 
 def at_probability(loss: Loss, probability: float) -> float:
-    """Return the least score with that probability.
+    """Return the lowest score whose probability is at least `probability`.
 
-    It is found by bisection, so that a row whose probability is just that is called positive
-    however the inverse of the link would round.
+    Bisection ensures that a row with exactly that probability is classified as positive, which
+    inverting the link function would not, because of rounding.
     """
     low, high = -_MAX_SCORE, _MAX_SCORE
     for _ in range(_BISECTION_STEPS):
@@ -94,23 +94,23 @@ def at_probability(loss: Loss, probability: float) -> float:
 
 
 def cut_at_least(scores: Array, weights: Array, share: float) -> Cut:
-    """Return the highest cut that this share of the weight reaches."""
+    """Return the highest cut with at least `share` of the weight at or above it."""
     cuts, reached = _candidate_cuts(scores, weights)
     at = np.argmax(reached >= share - _SAME_SHARE)
     return Cut(float(cuts[at]), float(reached[at]))
 
 
 def cut_nearest(scores: Array, weights: Array, share: float) -> Cut:
-    """Return the cut that is reached by most nearly this share of the weight, but not by none."""
+    """Return the cut whose share of the weight is nearest `share`, among shares above 0."""
     cuts, reached = _candidate_cuts(scores, weights)
     at = np.argmin(np.abs(reached - share))
     return Cut(float(cuts[at]), float(reached[at]))
 
 
 def _candidate_cuts(scores: Array, weights: Array) -> tuple[Array, Array]:
-    """Return the cuts from the top down, and the share that reaches each.
+    """Return the possible cuts in decreasing order, and the share of the weight above each.
 
-    They lie midway between scores that are not tied, and just under the lowest.
+    The cuts lie midway between untied scores, and just under the lowest score.
     """
     scores, weights = scores[weights > 0], weights[weights > 0]
     order = np.argsort(-scores)

@@ -1,4 +1,4 @@
-"""What a learner is, what it returns, and the registry of learners."""
+"""The base classes of learners and fitted models, and the registry of learners."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _Model = TypeVar("_Model")
 
 
 class TestRows(NamedTuple):
-    """Labelled rows whose error is only watched: their fitted columns, and which are positive."""
+    """Labelled rows for monitoring the test error: their fitted columns and true classes."""
 
     x: Array
     positive: Array
@@ -40,51 +40,51 @@ class TestRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """Everything that a learner is asked to fit."""
+    """The inputs of a learner's fit: the sample, the method, the settings and the folds."""
 
     sample: Sample
     method: Method
     settings: Settings
     splitter: Splitter
-    #: (1, rows): σ of the sample as observed, if the method uses one.
+    #: (1, rows): σ in the observed sample, if the method uses σ.
     sigma: Array | None = None
     #: The shape of one row, if the inputs were given as an array.
     row_shape: tuple[int, ...] | None = None
     test: TestRows | None = None
-    #: For a linear score: the solution at any values of k at which it is known already.
+    #: Solutions of a linear model that are already known, by k.
     solved: Mapping[float, Solution] = field(default_factory=dict)
 
     def workspace(self) -> Workspace:
-        """Return new tables for linear fits to the sample."""
+        """Return a new workspace for linear fits to the sample."""
         return Workspace(self.sample, self.splitter)
 
 
 class Candidate(NamedTuple, Generic[_Model]):
-    """The fits at one value of k. The first axis of each array is the sample."""
+    """The fits at one value of k. Each array has an entry for each sample in the batch."""
 
     k: float
     #: A `FittedModel`; or, for a batch of resamples, their coefficients.
     model: _Model
     converged: Array
-    #: Needed if `Settings.uses_phi`.
+    #: Out-of-sample scores of the positives; needed if `Settings.uses_phi`.
     held_out: HeldOut | None = None
     #: The held-out risk; needed if `Settings.uses_risk`.
     risk: Array | None = None
-    #: The shift that brings the mean probability to the prior, if the fit is to have that.
+    #: The shift that makes the mean probability equal the prior, if the fit calls for one.
     intercept_shift: Array | None = None
 
 
 class FittedModel:
-    """A fitted score g(x), which can describe and store itself.
+    """A fitted score function g(x), with its summary text and its saved form.
 
     A subclass defines `__call__`, `shifted`, `record` and `from_record`; the rest is optional.
     """
 
-    #: How a sentence about it begins.
+    #: What a message calls the model at the start of a sentence.
     noun: ClassVar[str] = "This model"
-    #: Whether it was fitted by its own rules, not by the loss, penalty and solver of `Settings`.
+    #: Whether the model ignores the loss, penalty and solver of `Settings`.
     has_own_loss: ClassVar[bool] = False
-    #: Whether a row that was in the fit gets a score from a model that has not seen it.
+    #: Whether predictions for the training rows are out-of-fold.
     scores_out_of_fold: ClassVar[bool] = False
 
     def __call__(self, matrix: Matrix) -> Array:
@@ -92,20 +92,20 @@ class FittedModel:
         raise NotImplementedError
 
     def shifted(self, amount: float) -> Self:
-        """Return a scorer whose scores are all higher by `amount`."""
+        """Return a copy of the model with `amount` added to every score."""
         raise NotImplementedError
 
     def rounding(self, matrix: Matrix) -> float:
-        """Return how far these rows' scores may move in another batch, if it is over about 1e-9."""
+        """Return a bound on the rounding error of these rows' scores, or 0 if under about 1e-9."""
         return 0.0
 
     def record(self) -> Record:
-        """Return a record whose kind is the name of its learner."""
+        """Return the model's saved form: a record whose kind is the learner's name."""
         raise NotImplementedError
 
     @classmethod
     def from_record(cls, record: Record, width: int) -> Self:
-        """Undo `record`. `width` is the number of fitted columns."""
+        """Read a model from its record. `width` is the number of fitted columns."""
         raise NotImplementedError
 
     @property
@@ -114,17 +114,17 @@ class FittedModel:
 
     @property
     def history(self) -> History | None:
-        """How training went, if it went by epochs."""
+        """The training history, for a model that was trained by epochs."""
         return None
 
     @property
     def module(self) -> Any:
-        """The object of another library that does the scoring, if there is one."""
+        """The underlying scikit-learn or PyTorch object, if there is one."""
         return None
 
     @property
     def rows_kept(self) -> str | None:
-        """The training rows that it cannot do without, in words."""
+        """A description of any training rows that the model stores."""
         return None
 
     def penalty_name(self, settings: Settings) -> str:
@@ -144,7 +144,7 @@ class FittedModel:
         return iter(())
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        """Return a heading and named figures, which a summary shows in place of coefficients."""
+        """Return a heading and named values, which the summary shows in place of coefficients."""
         return "", {}
 
     def notes(self) -> Iterator[Note]:
@@ -153,7 +153,7 @@ class FittedModel:
 
 
 class History(NamedTuple):
-    """The figures of each epoch that ran, and the number, from 1, of the epoch that was kept."""
+    """The metrics of each training epoch, and the number (from 1) of the epoch that was kept."""
 
     epochs: list[dict[str, float]]
     kept: int
@@ -164,7 +164,7 @@ class History(NamedTuple):
 
 
 class Refitter:
-    """A way to fit the path again on a batch of resamples, for a score with coefficients."""
+    """Refits the path over k on a batch of resamples, for a model with coefficients."""
 
     settings: Settings
 
@@ -173,37 +173,38 @@ class Refitter:
         raise NotImplementedError
 
     def is_accurate(self, replicates: Iterable[ReplicateWeights], k: float) -> bool:
-        """Return whether it is as good as full refits, judging by these resamples at `k`."""
+        """Return whether the refits at `k` agree with full refits on these replicates."""
         return True
 
 
 @dataclass(frozen=True)
 class Learner:
-    """A kind of model: it fits any method's risk at each k, and scores rows that it held out.
+    """A kind of model, which fits a method's risk at each k and scores held-out rows.
 
-    It neither chooses k nor calibrates, which `_rule` does for all learners alike. A subclass sets
-    `name` and `scorer`, defines `path`, and is decorated with `register`; the rest is optional.
+    Choosing k and the intercept shift is left to `_decision`, for all learners alike. A subclass
+    sets `name` and `model_class`, defines `path`, and is decorated with `register`; the rest is
+    optional.
     """
 
-    #: The value of ``model=`` that asks for it, which is also its scorer's type in a saved file.
+    #: The value of ``model=`` that selects the learner, and the kind of its model's saved record.
     name: ClassVar[str]
     model_class: ClassVar[type[FittedModel]]
-    #: If it is asked for by an object in place of its name: how an error message offers that.
+    #: For a learner that is selected by passing an object: what error messages call that object.
     object_wanted: ClassVar[str | None] = None
     #: The values of ``solver=``, the default first, and what an error message calls that argument.
     solvers: ClassVar[tuple[str, ...]] = ("default",)
     solver_noun: ClassVar[str] = "solver"
-    #: Which of "l1_ratio", "groups", "training" and "device" it takes.
+    #: Which of "l1_ratio", "groups", "training" and "device" the learner accepts.
     takes: ClassVar[frozenset[str]] = frozenset()
-    #: The other shared arguments that have no effect on it, and so must keep their defaults.
+    #: Other arguments that do not apply to the learner, and so must keep their defaults.
     refuses: ClassVar[frozenset[str]] = frozenset()
-    #: Whether it holds out folds of a model that may learn rows by heart, and so needs their kin.
+    #: Whether the learner cross-fits a flexible model, so that duplicate rows must share a fold.
     cross_fits: ClassVar[bool] = False
     default_alpha: ClassVar[float | None] = None
     needs_penalty: ClassVar[bool] = False
-    #: Whether it can fit `Method.loss` where that is a likelihood, which weights alone do not give.
+    #: Whether the learner can fit a `Method.loss` that is a likelihood, not just a weighted loss.
     fits_likelihood: ClassVar[bool] = False
-    #: Whether it learns from the known negatives of `pu`, which are then the group `SEPARATE`.
+    #: Whether the learner uses the known negatives of `pu`, which then have the role `SEPARATE`.
     uses_negatives: ClassVar[bool] = False
 
     #: The user's arguments of these names.
@@ -215,23 +216,23 @@ class Learner:
 
     @classmethod
     def accepts(cls, model: object) -> bool:
-        """Return whether an object given as ``model=`` asks for this learner."""
+        """Return whether an object given as ``model=`` selects this learner."""
         return False
 
     def check_method(self, method: type[Method]) -> None:
-        """Refuse a method that it cannot fit."""
+        """Raise an error if the learner cannot fit the method."""
 
     @property
     def input_tags(self) -> InputTags:
-        """What it takes in place of a model matrix."""
+        """The kinds of raw input that the learner accepts in place of a model matrix."""
         return InputTags()
 
     def needs_hessian(self, settings: Settings) -> bool:
-        """Return whether it holds a square matrix of the formula's columns, which limits them."""
+        """Return whether fitting forms a Hessian over all columns, which limits their number."""
         return False
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
-        """Return the columns that it fits."""
+        """Return the transform from the model matrix to the fitted columns, and those columns."""
         return without_intercept(matrix)
 
     def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
@@ -239,27 +240,27 @@ class Learner:
         raise NotImplementedError
 
     def held_out_by(self, task: Task) -> str:
-        """Return how positives are scored out of sample when there are no validation rows."""
+        """Return a phrase for how positives are held out when there are no validation rows."""
         return "cross-fitted"
 
     def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut | None:
-        """Score positives out of sample after the fit, if the path did not and that is possible."""
+        """Return out-of-sample scores of the positives after the fit; None if not possible."""
         return None
 
     def estimated_prior(
         self, sample: Sample, splitter: Splitter, seed: int, single: bool
     ) -> EstimatedPrior:
-        """Return the estimate from its own scores of P against `OTHER`, if it `cross_fits`."""
+        """Estimate the prior from out-of-fold scores of P against U. Needed if `cross_fits`."""
         raise NotImplementedError
 
     def best_alpha(self, task: Task) -> float:
-        """Return the penalty with the least held-out risk."""
+        """Return the penalty with the lowest held-out risk."""
         raise ValueError(f"model={self.name!r} cannot choose its penalty. Give alpha as a number.")
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
-        """Return (samples, rows): the logistic scores of `task`, a method's first stage.
+        """Return (samples, rows): the log-odds fitted to `task`, a method's first stage.
 
-        Only the linear learner is given other counts than those observed.
+        Only the linear learner is given resampled `counts`; the others get the observed sample.
         """
         logistic = replace(task.settings, loss=LOSSES["logistic"])
         first = next(self.path(replace(task, settings=logistic)))
@@ -268,7 +269,7 @@ class Learner:
 
 @dataclass(frozen=True)
 class FirstStage(SigmaSource):
-    """σ as the probability that the learner fits to `task`, a method's first stage."""
+    """Estimates σ as the probability that the learner fits to `task`, a method's first stage."""
 
     learner: Learner
     task: Task

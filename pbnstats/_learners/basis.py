@@ -10,11 +10,11 @@ from .._frame.sample import Array
 from .._model_selection.ordering import evenly_spaced
 from .._optimize.matrix import slices
 
-#: The most landmarks, which limits both the cost and the detail.
+#: The most landmarks, which limits both the cost and the flexibility.
 _LANDMARKS = 100
-#: Directions of the landmarks' kernel matrix under this fraction of the largest are dropped.
+#: Eigenvalues of the landmarks' kernel matrix under this fraction of the largest are dropped.
 _MIN_RELATIVE_EIGENVALUE = 1e-6
-#: Standardised inputs are cut here, far beyond any landmark's reach, lest their squares overflow.
+#: Standardised inputs are clipped here, far from any landmark, so that squares cannot overflow.
 _CLIP = 1e6
 #: Rows whose kernels are held at once.
 _BLOCK_ROWS = 2048
@@ -22,10 +22,10 @@ _BLOCK_ROWS = 2048
 
 @dataclass(frozen=True)
 class Basis:
-    """Features whose inner products approximate the kernel exp(-squared distance / `width`).
+    """Nyström features, whose inner products approximate exp(-squared distance / `width`).
 
-    They are a row's kernels with the landmarks, times `mixing`. A linear fit with a ridge on them
-    is then a kernel model, and needs no solver of its own.
+    A row's features are its kernel values at the landmarks, times `mixing`. A linear fit with a
+    ridge penalty on these features is a kernel model, which thus needs no solver of its own.
     """
 
     #: (landmarks, columns)
@@ -36,12 +36,12 @@ class Basis:
 
     @classmethod
     def fit(cls, x: Array, weights: Array, variance: float = 1.0) -> Basis:
-        """Spread the landmarks over the observations. `height` is the kernel's peak."""
+        """Take landmarks by systematic sampling. `variance` is the kernel's value at distance 0."""
         return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], variance)
 
     @classmethod
     def on(cls, rows: Array, variance: float = 1.0) -> Basis:
-        """Take these rows as the landmarks."""
+        """Return the basis whose landmarks are the distinct `rows`."""
         landmarks = np.unique(rows, axis=0)
         distances = squared_distances(landmarks, landmarks)
         total_variance = float(distances.mean() / 2)

@@ -1,4 +1,4 @@
-"""A user's scikit-learn classifier or pipeline, which is given the method's weights."""
+"""The learner for a user's scikit-learn classifier or pipeline, and its fitted models."""
 
 from __future__ import annotations
 
@@ -32,7 +32,8 @@ from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
 from .settings import Settings
 
-#: Beyond about this, log-odds are drawn in, lest probabilities of 0 and 1 alone set the link.
+#: Log-odds are compressed beyond about this value, so that probabilities of 0 and 1 do not dominate
+#: the calibration.
 _SOFT_CLIP = 3.0
 
 NOT_CONVERGED = Note(
@@ -43,12 +44,14 @@ NOT_CONVERGED = Note(
 
 @dataclass(frozen=True)
 class ClassifierModel(FittedModel):
+    """A clone of the user's classifier, fitted to all rows with the method's weights."""
+
     noun = "A scikit-learn model"
     has_own_loss = True
 
     #: Fitted, with the label 1 for positive.
     model: Any
-    #: Whether it was fitted without a warning that it had not converged.
+    #: Whether fitting raised no `ConvergenceWarning`.
     fit_converged: bool = True
     shift: float = 0.0
 
@@ -102,14 +105,14 @@ class ClassifierModel(FittedModel):
 
 @dataclass(frozen=True)
 class ClassifierFoldModel:
-    """A clone, fitted without class weights: the link sets the level, so any classifier will do."""
+    """A clone fitted without one fold. It needs no class weights, since it is calibrated later."""
 
     model: Any
     converged: bool
 
     @classmethod
     def fit(cls, model: Any, seed: int, x: Any, unique_rows: UniqueRows, train: Array) -> Self:
-        # The rows come sorted by value, and a classifier's own inner folds may not shuffle them.
+        # The rows come sorted by value, and a classifier's inner cross-validation may not shuffle.
         train = np.random.default_rng(seed).permutation(train)
         weights, positive = unique_rows.total_weights[train], unique_rows.positive[train]
         rows, freq_weights = x[unique_rows.row[train]], unique_rows.freq_weights[train]
@@ -123,6 +126,8 @@ class ClassifierFoldModel:
 
 
 class CalibratedClassifierModel(CalibratedModel):
+    """Cross-fitted clones of the user's classifier, calibrated by the PU likelihood."""
+
     noun = "A scikit-learn model"
 
     @property
@@ -158,7 +163,10 @@ class CalibratedClassifierModel(CalibratedModel):
 
 @register
 class Classifier(CalibratedLearner):
-    """Fits a clone at each k, and one more for each fold if rows must be scored out of sample."""
+    """Fits a clone of the user's classifier at each k, and one per fold if scores are held out.
+
+    For `pu` it cross-fits and calibrates the clones instead, as a `CalibratedLearner`.
+    """
 
     name = "classifier"
     model_class = ClassifierModel
@@ -211,7 +219,11 @@ class Classifier(CalibratedLearner):
         return _cross_fitted(self._fits(task), task, model, k)[0]
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
-        """Its negative weights take the labelled rows from the population; set the two apart."""
+        """Estimate σ by classifying the labelled rows against the population.
+
+        The first stage's negative weights, which subtract the labelled rows from the population,
+        cannot be given to a classifier.
+        """
         w_pos, w_neg = _weights(task, 1.0)
         population = np.where(w_pos > 0, 0.0, w_neg)
         return self._fits(task).observed_log_odds(w_pos, population)[None]
@@ -239,7 +251,7 @@ def _fit_all_rows(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> Classifie
 def _cross_fitted(
     fits: ClassifierFits, task: Task, model: FittedModel, k: float
 ) -> tuple[HeldOut, Array | None]:
-    """Return the positives' scores out of sample, and the held-out risk if that is needed."""
+    """Return the positives' out-of-fold scores, and the held-out risk if k is chosen by it."""
     sample = task.sample
     counts = sample.counts()
     result = fits.cross_fit(*_weights(task, k))
@@ -254,5 +266,5 @@ def _cross_fitted(
     held_out = held_out_positives(result, counts)._replace(scores=np.hstack(scores)[None])
     if not task.settings.uses_risk:
         return held_out, None
-    # The sigmoid loss is bounded, so that a probability of 0 or 1 cannot decide alone.
+    # The sigmoid loss is bounded, so that one probability of 0 or 1 cannot dominate the risk.
     return held_out, held_out_risk(result, counts, task.method, LOSSES["sigmoid"], task.sigma)

@@ -1,4 +1,4 @@
-"""From a formula's model matrix to the columns that a learner fits."""
+"""Transforms from a formula's model matrix to the columns that a learner fits."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class ModelMatrix(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    """The map to the fitted columns: a scaling, and then any kernel; or else to `variables`."""
+    """The transform to the fitted columns: a scaling and any kernel basis, or else `variables`."""
 
     scaling: Scaling
     basis: Basis | None = None
@@ -58,7 +58,7 @@ class Features:
 
     @property
     def rows_kept(self) -> str | None:
-        """The training rows that it cannot do without, in words."""
+        """A description of any training rows that the transform stores."""
         if self.basis is None:
             return None
         return f"the kernel's {len(self.basis.landmarks)} landmarks"
@@ -82,7 +82,7 @@ class Features:
 
     @classmethod
     def from_record(cls, record: Record, n_columns: int) -> Self:
-        """`n_columns` is the width of the model matrix."""
+        """Read the transform from its record. `n_columns` is the width of the model matrix."""
         kept = record.positions("kept", n_columns)
         scale = record.array("scale", kept.shape, finite=False)  # infinite if a column is constant
         record.require(bool((scale > 0).all()), "scale", "is not positive")
@@ -100,14 +100,14 @@ class Features:
 
 
 class NoFeatures(Features):
-    """The map for `RawRows`, which leaves them as they are."""
+    """The identity transform, for `RawRows`."""
 
     def __call__(self, x: Array) -> Array:
         return x
 
 
 class Prepared(NamedTuple):
-    """The map that was learnt, and the training rows' fitted columns."""
+    """A fitted transform, and the training rows' fitted columns."""
 
     features: Features
     x: Array
@@ -132,7 +132,7 @@ def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
 
 
 def as_variables(matrix: ModelMatrix) -> Prepared:
-    """Keep the numeric columns as they are, and turn each factor's back into level numbers."""
+    """Keep the numeric columns as they are, and turn each factor's columns into level codes."""
     _refuse_offset(matrix)
     variables = Variables.fit(matrix.x, matrix.weights, matrix.factors)
     if not len(variables.levels):
@@ -148,6 +148,7 @@ def untouched(matrix: ModelMatrix) -> Prepared:
 
 
 def require_columns(count: int) -> None:
+    """Raise an error if there are no columns to fit."""
     if not count:
         raise ValueError("The formula has nothing to fit. Add a term, or keep the intercept.")
 
@@ -162,7 +163,7 @@ _BLOCK_ROWS = 4096
 
 @dataclass(frozen=True)
 class Variables:
-    """The numeric columns, and then each factor's level numbers, whatever its contrast."""
+    """Recovers the numeric columns and the factors' level codes from a model matrix."""
 
     #: The positions of the numeric columns that vary.
     numeric: Array
@@ -171,7 +172,7 @@ class Variables:
 
     @classmethod
     def fit(cls, x: Array, weights: Array, factors: Sequence[tuple[int, Array]]) -> Self:
-        """Take the variables in `column_order`, so that the order of the terms does not matter."""
+        """Find the variables that vary. They go in `column_order`, not the order of the terms."""
         is_numeric = ~is_constant(x)
         varying = []
         for start, contrast in factors:
@@ -186,7 +187,7 @@ class Variables:
 
     @property
     def levels(self) -> Array:
-        """(variables,): the number of levels of each; 0 for a numeric one."""
+        """(variables,): each factor's number of levels, and 0 for a numeric variable."""
         return np.array([0] * len(self.numeric) + [len(each) for _, each in self.factors], int)
 
     def __call__(self, x: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The linear model: a score with a coefficient for each of the formula's columns."""
+"""The linear and Gaussian-kernel learners, and their fitted models."""
 
 from __future__ import annotations
 
@@ -35,13 +35,13 @@ from .settings import Settings
 
 #: A risk counts as under its floor, or under zero, only by more than this.
 _ROUNDING = 1e-9
-#: The search for a lasso's penalty ends when the held-out risk has risen this often in a row.
+#: The search for the lasso penalty stops when the held-out risk has risen this often in a row.
 _MAX_RISES = 3
 
 
 @dataclass(frozen=True)
 class LinearModel(FittedModel):
-    """g(x) = x @ coef, plus any offset."""
+    """The linear score g(x) = x @ coef, plus any offset."""
 
     kind: ClassVar[str] = "linear"
 
@@ -93,7 +93,7 @@ class LinearModel(FittedModel):
 
 @register
 class Linear(Learner):
-    """Solves each risk exactly, and leaves positives out by one Newton step where it can."""
+    """Fits a linear model, and holds positives out by approximate leave-one-out where it can."""
 
     name = LinearModel.kind
     model_class: ClassVar[type[LinearModel]] = LinearModel
@@ -102,13 +102,13 @@ class Linear(Learner):
     fits_likelihood = True
 
     def needs_hessian(self, settings: Settings) -> bool:
-        return not settings.l1_ratio  # the lasso's is only over the columns that it keeps
+        return not settings.l1_ratio  # the lasso's Hessian covers only the active set
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
         return for_coefficients(matrix, penalised=settings.alpha != 0)
 
     def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
-        """Start each fit from the one before."""
+        """Yield the fit at each k, warm-started from the previous fit."""
         settings = task.settings
         if settings.calibrate and not task.sample.intercept:
             raise ValueError(
@@ -127,7 +127,8 @@ class Linear(Learner):
                 inverse_hessian = None
                 subsample = workspace.solve_subsample(risk, subsample_coef)
                 if subsample is not None:
-                    # The thinned sample errs in much the same way at each k, so follow its move.
+                    # The subsample's solution is off by about the same at each k, so the start
+                    # moves by as much as that solution does.
                     start = start + subsample.coef - subsample_coef
                     subsample_coef = subsample.coef
                     inverse_hessian = subsample.inverse_hessian
@@ -157,7 +158,10 @@ class Linear(Learner):
         return risks.held_out(solution, k)
 
     def best_alpha(self, task: Task) -> float:
-        """Go from strong penalties to weak. One that lets the risk go negative is a last resort."""
+        """Return the penalty with the lowest cross-validated risk, trying the strongest first.
+
+        A penalty at which the training risk falls below its floor, or zero, is a last resort.
+        """
         k = task.settings.central
         lasso = task.settings.l1_ratio
         workspace = task.workspace()
@@ -171,7 +175,7 @@ class Linear(Learner):
             unpenalised = replace(risk, penalty=np.zeros_like(coef)).exact(coef)[0]
             too_low = unpenalised < (risk.floor or 0) - _ROUNDING
             criteria[alpha] = too_low, risks.held_out_risk(coef, k)[0]
-            # A weak lasso on wide data is slow, and the risk does not turn down again.
+            # A weak lasso on wide data is slow, and the held-out risk seldom falls again.
             if lasso and _keeps_rising(list(criteria.values())):
                 break
         return float(min(criteria, key=criteria.__getitem__))
@@ -183,10 +187,10 @@ class Linear(Learner):
         return workspace.matrix.score(solve("newton", risk, np.zeros_like(risk.penalty)).coef)
 
     def refitter(self, task: Task, path: Array) -> Refitter:
-        """Return full refits. `path`, (values of k, coefficients), is the observed sample's."""
+        """Return a refitter for resamples. `path` is the observed (values of k, coefficients)."""
         ridge_dropped = task.settings.ridged is not None
         if isinstance(task.method, PU) and task.settings.alpha == 0 and not ridge_dropped:
-            # Resamples often lack a maximum where the sample has one.
+            # A resample often has no maximum-likelihood estimate where the sample has one.
             ridge_dropped = bool(check(observed_risks(task).at(1.0), path).converged[0])
         smooth = task.method.floor is None and not task.settings.loss.no_newton
         has_negative_weights = isinstance(task.method, CorrectedPbN) and task.sigma is not None
@@ -198,22 +202,22 @@ class Linear(Learner):
         self, task: Task, path: Array, grid: tuple[float, ...]
     ) -> Refitter | None:
         """Return refits by one Newton step, over part of the grid, if the risk allows them."""
-        # A step follows neither a refitted first stage, nor columns that enter or leave a lasso,
-        # nor a choice by held-out risk.
+        # One step cannot track a refitted first stage, changes in the lasso's active set, or a
+        # choice of k by held-out risk.
         if task.method.first_stage is not None or task.settings.l1_ratio or task.settings.uses_risk:
             return None
         if task.splitter.duplicates is not None and task.settings.uses_phi:
-            return None  # it leaves out one observation, without its duplicates
+            return None  # its leave-one-out would keep a row's duplicates in the fit
         return OneStepRefits(task, path, grid)
 
 
 def _solve(
     task: Task, risk: Risk, start: Array, solver: str, inverse_hessian: Array | None = None
 ) -> Solution:
-    """Solve the risk of the observed sample."""
+    """Minimise the risk of the observed sample."""
     if not task.settings.loss.convex:
-        # Every solver starts in the same basin: that of the logistic fit. A floor keeps that
-        # fit bounded where the weights are negative.
+        # Start every solver from the logistic fit, so that all seek the same local minimum. A floor
+        # keeps that fit bounded where weights are negative.
         logistic = replace(risk, loss=LOSSES["logistic"], floor=task.method.held_out_floor)
         start = solve("newton", logistic, np.zeros_like(start)).coef
     if _runs_kiryo(solver, risk.floor):
@@ -221,8 +225,8 @@ def _solve(
     solution = solve(solver, risk, start, task.settings.seed, inverse_hessian)
     smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
     if solver == "lbfgs" and smooth and solution.converged[0] and (risk.w_neg < 0).any():
-        # Where terms cancel, as in uPU, L-BFGS stalls once rounding hides any fall in the risk. A
-        # Newton step, which the check has all but worked out, gains the digits that it lacks.
+        # Where terms cancel, as in uPU, L-BFGS stalls once rounding hides any fall in the risk. One
+        # Newton step, from the Hessian of the convergence check, recovers the missing digits.
         step = solution.inverse_hessian[0] @ solution.local.gradient[0]
         return solution._replace(coef=solution.coef - step)
     return solution
@@ -248,14 +252,15 @@ def _keeps_rising(criteria: list[tuple[bool, float]]) -> bool:
 
 #: A minimum that exists is reached in fewer Newton steps than this.
 _MAX_STEPS = 40
-#: A later start wins only if it lowers the risk by more than this share, which is rounding.
+#: A later start is preferred only if it lowers the risk by more than this relative tolerance.
 _TIED = 1e-9
 
 
 def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
-    """Descend from the prior, and from the logistic fit of each of the method's `simpler` ones.
+    """Return (1, coefficients): the best of several starts for the non-convex PU likelihood.
 
-    Returns the lowest point reached, (1, coefficients). Of many rows, only some are used.
+    The descents begin at the prior, and at the logistic fit of each of `method.simpler`. A large
+    sample is subsampled.
     """
     assert isinstance(task.method, PU)
     counts = task.sample.counts()
@@ -263,7 +268,7 @@ def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
     start = np.zeros_like(risk.penalty)
     if task.sample.intercept and prior is not None:
         start[:, 0] = logit(prior[:, 0]) - np.median(workspace.matrix.score(start))
-    # The default ridge keeps a start finite where the groups separate.
+    # The default ridge keeps a start finite under separation.
     ridge = np.maximum(risk.penalty, 1 / task.sample.freq_weights.sum())
     starts = [start]
     for method in task.method.simpler:
@@ -284,12 +289,12 @@ def _penalised_risk(risk: Risk, coef: Array) -> float:
     return float(risk.exact(coef)[0] + (0 if risk.l1 is None else (risk.l1 * np.abs(coef)).sum()))
 
 
-#: The kernel's peak, which is the prior variance of a score at the default ridge.
+#: The kernel's value at distance 0, which is the prior variance of a score at the default ridge.
 _KERNEL_VARIANCE = 10.0
 
 
 class KernelModel(LinearModel):
-    """A score that is linear in kernel features. Mean slopes are reported for its coefficients."""
+    """A score that is linear in kernel features. Mean slopes are reported as its coefficients."""
 
     kind = "rbf"
 
@@ -309,6 +314,8 @@ class KernelModel(LinearModel):
 
 @register
 class Kernel(Linear):
+    """Fits a Gaussian-kernel model, as a ridge-penalised linear model on Nyström features."""
+
     name = KernelModel.kind
     model_class = KernelModel
     takes = frozenset({"groups"})

@@ -1,4 +1,4 @@
-"""One method's risks of a linear score on a batch of samples, and how rows are held out of them."""
+"""A method's risk for a linear model on a batch of samples, and its held-out scores."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from .settings import Settings
 
 
 class LinearRisks:
-    """The penalised risk at each k. `sigma` is (samples, rows); `rescale` is as in `penalties`."""
+    """A linear model's penalised risk at each k, for a batch of samples.
+
+    `sigma` is (samples, rows), and `rescale` is as in `penalties`.
+    """
 
     def __init__(
         self,
@@ -46,6 +49,7 @@ class LinearRisks:
             self._ridge *= np.isin(np.arange(self._ridge.shape[1]), settings.ridged)
 
     def at(self, k: float) -> Risk:
+        """Return the penalised risk at `k`."""
         return self._risk(self._weights(k), self._loss)
 
     def held_out(self, solution: Solution, k: float) -> HeldOut:
@@ -72,7 +76,7 @@ class LinearRisks:
         return held_out_risk(scores, self._counts, self._method, self._settings.loss, self._sigma)
 
     def out_of_fold(self, start: Array, k: float) -> CrossFitResult:
-        """Score every row by a refit at `k` without its fold, which begins at `start`."""
+        """Return every row's out-of-fold score at `k`. Each refit is warm-started at `start`."""
 
         def fit_and_score(fold: Array, rows: Array) -> tuple[None, Array]:
             counts = self._counts.without(fold)
@@ -83,7 +87,7 @@ class LinearRisks:
         return cross_fit(fit_and_score, self._workspace.folds)
 
     def intercept_shift(self, coef: Array) -> Array | None:
-        """Return `Candidate.intercept_shift`, which a linear fit has under the default ridge."""
+        """Return the shifts to the prior for a PU fit with a kernel or the default ridge."""
         settings = self._settings
         sample = self._workspace.sample
         shrunk = sample.kernel or (settings.alpha is None and not settings.ridged)
@@ -97,11 +101,11 @@ class LinearRisks:
 
 
 def observed_risks(task: Task, workspace: Workspace | None = None) -> LinearRisks:
-    """Return the task's risks on the sample as observed. Pass a `workspace` to share its tables."""
+    """Return the task's risks on the observed sample. Pass a `workspace` to reuse its caches."""
     workspace = workspace or task.workspace()
     return LinearRisks(workspace, task.method, task.settings, task.sample.counts(), task.sigma)
 
 
 def cross_fits(method: Method, settings: Settings) -> bool:
-    """Return whether the risk is too rough for leaving out by one Newton step."""
+    """Return whether the risk needs cross-fitting, being too rough for one-step leave-one-out."""
     return settings.loss.no_newton is not None or method.held_out_floor is not None

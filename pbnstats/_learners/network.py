@@ -1,4 +1,4 @@
-"""Neural networks. PyTorch is imported, through `neural`, only when one is trained or loaded."""
+"""The learners for neural networks. PyTorch is imported only to train or load a network."""
 
 from __future__ import annotations
 
@@ -25,12 +25,14 @@ if TYPE_CHECKING:
 
 #: The penalties that alpha="cv" tries.
 _ALPHAS = (5e-4, 5e-3, 5e-2)
-#: A group needs a row to hold out, and two to train on.
+#: Each role needs this many training rows, besides one to hold out.
 _MIN_TRAINING_ROWS = 2
 
 
 @dataclass(frozen=True)
 class NetworkModel(FittedModel):
+    """A trained network, with its training history."""
+
     noun = "A network"
 
     network: Network
@@ -119,7 +121,10 @@ class NetworkModel(FittedModel):
 
 @register
 class BuiltInNetwork(Learner):
-    """Trains a network at each k. One share of the rows is held out for all that must be judged."""
+    """Trains a multilayer perceptron at each k.
+
+    One held-out set serves for early stopping, tuning and the false-negative rate.
+    """
 
     name = "mlp"
     model_class = NetworkModel
@@ -189,7 +194,7 @@ class BuiltInNetwork(Learner):
         return trainer.train(lambda: self._untrained(task), self.device, k)
 
     def _held_rows(self, task: Task) -> Array:
-        """Return (rows,): which rows are kept out of training. None are, unless that is needed."""
+        """Return (rows,): a mask of the held-out rows. None are held out unless needed."""
         sample = task.sample
         settings = task.settings
         held = np.zeros(len(sample.x), dtype=bool)
@@ -215,14 +220,14 @@ class BuiltInNetwork(Learner):
 
 @register
 class UserModule(BuiltInNetwork):
-    """The user's torch module, which is given the inputs as they are."""
+    """Trains a copy of the user's PyTorch module, on unstandardised inputs."""
 
     name = "module"
     object_wanted = "a torch module"
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
-        # By the name of its base class, so as not to import PyTorch.
+        # Check the names of the base classes, to avoid importing PyTorch.
         if not any(kind.__name__ == "Module" for kind in type(model).__mro__):
             return False
         if not any(parameter.requires_grad for parameter in model.parameters()):
@@ -250,12 +255,12 @@ class UserModule(BuiltInNetwork):
 
 
 def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
-    """Score the validation positives, or else those that were held out, if there are any."""
+    """Score the validation positives, or else the held-out positives; None if there are none."""
     sample = task.sample.validation or task.sample
     scored = sample.positive & held if sample is task.sample else sample.positive
     if not scored.any():
         return None
-    # Rounding must neither part equal rows, nor reject the lowest if the cut goes just under it.
+    # Rounding must not untie equal rows, nor reject the lowest row if the cut is just under it.
     distinct, which = np.unique(sample.x[scored], axis=0, return_inverse=True)
     scores = network(distinct)
     if task.settings.calibrate:

@@ -1,7 +1,7 @@
-"""How unlike a set of reference rows a row is.
+"""Novelty scores: how far a row lies from its nearest neighbours in a set of reference rows.
 
-`rows` is (rows, variables), with a factor's levels coded 0, 1, .... `levels` is (variables,):
-0 for a numeric variable, and the number of levels for a factor.
+`rows` is (rows, variables), with a factor's levels coded 0, 1, .... `levels` is (variables,): 0 for
+a numeric variable, and the number of levels for a factor.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from .._io.record import Record
 from .._optimize.matrix import slices
 from .basis import squared_distances
 
-#: How many reference rows span a patch; a tuned choice.
+#: The number of nearest neighbours; a tuned choice.
 NEIGHBOURS = 15
-#: Among the reference rows, a variable's spread counts as at least this share of that among all.
+#: The floor on a variable's standard deviation in the reference, relative to that in all rows.
 _MIN_RELATIVE_STD = 0.05
 #: Distances under this, in standard deviations, are not told apart.
 _RESOLUTION = 0.01
-#: Added to each level's count, so that a level that no reference row has is far, but finitely so.
+#: Added to each level's count, so that a level absent from the reference has a finite distance.
 _PSEUDOCOUNT = 0.5
 #: A value counts as at most this many standard deviations beyond the reference rows' range.
 _CLIP = 1e4
@@ -36,7 +36,7 @@ _MIN_WHITENING_STD = 0.5
 _MIN_SHRINKAGE = 1e-3
 #: Stands in for the sum of squared correlations if there are none.
 _MIN_SIGNAL = 1e-12
-#: A further ridge on a patch's weights, for neighbours that are all the same.
+#: An extra ridge on the neighbours' weights, in case the neighbours are all equal.
 _JITTER = 1e-9
 #: Rows mapped to coordinates at once, and rows whose distances to all the reference are held.
 _MAPPED_ROWS = 4096
@@ -45,10 +45,10 @@ _SEARCHED_ROWS = 256
 
 @dataclass(frozen=True)
 class Space:
-    """Coordinates in which the reference rows are about equally spread in every direction.
+    """Coordinates in which the reference rows have about equal variance in every direction.
 
-    Each numeric variable goes through a rising map, and together they are then whitened. Each
-    factor becomes a dummy per level, with the chi-squared metric.
+    Each numeric variable goes through an increasing transform, and the results are whitened
+    together. Each factor becomes a dummy per level, scaled for the chi-squared distance.
     """
 
     levels: Array
@@ -63,7 +63,7 @@ class Space:
 
     @classmethod
     def fit(cls, rows: Array, levels: Array, floor: Array) -> Space:
-        """`floor` is a least spread for each variable, in case it is constant in `rows`."""
+        """Fit to `rows`. `floor` bounds each variable's standard deviation away from zero."""
         scale = np.hypot(rows.std(axis=0), floor)
         knots = []
         knot_values = []
@@ -84,7 +84,7 @@ class Space:
         return np.column_stack(coordinates)
 
     def fields(self) -> dict[str, Any]:
-        """Return what a record holds of it."""
+        """Return the fields that a saved record holds for the space."""
         return {
             "levels": self.levels,
             "knots": list(self.knots),
@@ -113,7 +113,7 @@ class Space:
         return int(np.maximum(self.levels, 1).sum())
 
     def map_numeric(self, rows: Array) -> Array:
-        """Interpolate between the knots; beyond them, go on as the standard score does."""
+        """Transform the numeric variables: interpolate between knots, and extrapolate linearly."""
         numeric = np.flatnonzero(self.levels == 0)
         result = np.empty((len(numeric), len(rows)))
         for mapped, j in zip(result, numeric, strict=True):
@@ -126,16 +126,17 @@ class Space:
 
 @dataclass(frozen=True)
 class Novelty:
-    """The log distance from a row to the flat patch that its nearest reference rows span.
+    """The log distance from a row to the local hyperplane through its nearest reference rows.
 
-    A patch lets a row lie between its neighbours, where a mean distance would not. Half of the
-    neighbours' own log distance is taken off, so that sparse regions are not all rejected.
+    Unlike the mean distance to the neighbours, this is small for a row that lies between them. Half
+    of the neighbours' own mean log distance is subtracted, so that sparse regions are not rejected
+    wholesale.
     """
 
     space: Space
     #: The reference rows in that space: (reference rows, coordinates).
     reference: Array
-    #: Each one's log distance to the patch of its own neighbours: (reference rows,).
+    #: (reference rows,): each reference row's leave-one-out log distance.
     reference_distances: Array
 
     @classmethod
@@ -154,12 +155,15 @@ class Novelty:
         return result
 
     def at(self, points: Array, leave_one_out: bool = False) -> Array:
-        """Return that of `points` in the space; with `own`, of the reference, each left out."""
+        """Return the novelty of `points`, which are already in the coordinates of `space`.
+
+        With `leave_one_out`, the points must be the reference rows.
+        """
         log_distance, neighbours = _log_distances(points, self.reference, leave_one_out)
         return log_distance - self.reference_distances[neighbours].mean(axis=1) / 2
 
     def fields(self) -> dict[str, Any]:
-        """Return what a record holds of it."""
+        """Return the fields that a saved record holds for the novelty score."""
         return self.space.fields() | {
             "reference": self.reference,
             "typical": self.reference_distances,
@@ -173,7 +177,7 @@ class Novelty:
 
 
 def spread_floor(rows: Array, weights: Array) -> Array:
-    """Return the `floor` of `Space.fit`, (variables,), from the rows of all groups."""
+    """Return (variables,): the `floor` of `Space.fit`, from the rows of all roles."""
     return _MIN_RELATIVE_STD * moments(rows, weights)[1]
 
 
@@ -232,13 +236,13 @@ def _whitener(x: Array) -> Array:
 def _log_distances(
     points: Array, reference: Array, leave_one_out: bool = False
 ) -> tuple[Array, Array]:
-    """Return each point's log distance to its patch, (points,), and its neighbours, (points, k).
+    """Return the log distances to the local hyperplanes, (points,), and neighbours, (points, k).
 
-    With tⱼ the vector from a point to its j-th neighbour, the squared distance is the least
-    |Σ wⱼ tⱼ|² + ridge |w|² over weights with Σ wⱼ = 1. The ridge is the neighbours' total variance:
-    it keeps the patch from reaching far beyond them.
+    With tⱼ the vector from a point to its j-th neighbour, the squared distance is the minimum of |Σ
+    wⱼ tⱼ|² + ridge |w|² over weights with Σ wⱼ = 1. The ridge is the neighbours' total variance: it
+    keeps the hyperplane from reaching far beyond them.
 
-    With `own`, the points are the reference itself, and none is its own neighbour.
+    With `leave_one_out`, the points are the reference rows, and none is its own neighbour.
     """
     available = len(reference) - 1 if leave_one_out else len(reference)
     k = max(min(NEIGHBOURS, available), 1)

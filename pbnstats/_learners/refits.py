@@ -1,4 +1,4 @@
-"""Ways to fit a linear path again on a batch of resamples: in full, by a few steps, or by one."""
+"""Refit a linear model on a batch of resamples: in full, by a few Newton steps, or by one."""
 
 from __future__ import annotations
 
@@ -15,16 +15,17 @@ from .._optimize.solvers import Solution, refine
 from .base import Candidate, Refitter, Task
 from .linear_risks import LinearRisks, observed_risks
 
-#: The Newton steps of a bounded refit: how long each may be, over the move that is right to first
-#: order. Lengths are measured by the observed Hessian.
+#: The longest that each Newton step of a bounded refit may be, as a multiple of the first-order
+#: (infinitesimal jackknife) step. Lengths are in the norm of the observed Hessian.
 _MAX_STEP_LENGTHS = (1.0, 0.5, 0.25)
-#: In any direction, a resample's curvature counts there as at least this share of the observed one.
+#: In a bounded refit, a resample's curvature in any direction is at least this share of the
+#: observed curvature.
 _MIN_CURVATURE = 0.1
 _TINY = 1e-100
 
 
 class WarmRefits(Refitter):
-    """Solves each risk in full, starting near `observed`, (values of k, coefficients)."""
+    """Full refits, warm-started near `observed`: the coefficients, (values of k, columns)."""
 
     def __init__(self, task: Task, observed: Array) -> None:
         self.settings = task.settings
@@ -33,17 +34,17 @@ class WarmRefits(Refitter):
         self._observed = observed
 
     def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
-        """Go outwards from the k nearest 1, which is often the only one that is needed."""
+        """Yield the refits outwards from the k nearest 1, which is often the only one needed."""
         settings = self.settings
         risks = LinearRisks(self._workspace, self._method, settings, counts, sigma)
         values = settings.path
         centre = int(np.argmin(np.abs(np.log(values))))
-        #: By position on the path: how far each resample's fit lies from the observed one.
+        #: By position on the path: each resample's coefficients minus the observed coefficients.
         deviations: dict[int, Array] = {}
         for j in [*range(centre, len(values)), *range(centre - 1, -1, -1)]:
             k = values[j]
             start = np.tile(self._observed[j], (len(counts), 1))
-            if j != centre and settings.loss.convex:  # otherwise a guess could change the basin
+            if j != centre and settings.loss.convex:  # else a guess may change the local minimum
                 start += _extrapolated(deviations, j, towards_centre=-1 if j > centre else 1)
             solution = self._solve(risks.at(k), start, j)
             deviations[j] = solution.coef - self._observed[j]
@@ -61,11 +62,12 @@ class WarmRefits(Refitter):
 
 
 class BoundedRefits(WarmRefits):
-    """Takes a few Newton steps of bounded length, for a smooth risk that no ridge holds in.
+    """Refits by a few Newton steps of bounded length, for a smooth risk that may lack a minimum.
 
-    A resample lacks a third of the rows, and so comes apart, or loses a rare level, where the
-    sample does not. Its minimum is then far out or missing, and says nothing of the sample's
-    noise. These steps reach an ordinary minimum, and stop short of such a one.
+    A bootstrap resample lacks about a third of the rows, so it can show separation, or lose a rare
+    level, where the sample does not. Its minimum is then extreme or does not exist, and says
+    nothing about the sampling variance. The bounded steps reach an ordinary minimum, but stop short
+    of an extreme one.
     """
 
     def __init__(self, task: Task, observed: Array) -> None:
@@ -79,7 +81,7 @@ class BoundedRefits(WarmRefits):
             self._whiteners.append(vectors / np.sqrt(np.abs(values)))
 
     def _solve(self, risk: Risk, start: Array, position: int) -> Solution:
-        """Start from the observed fit. The derivatives returned are from before the last step."""
+        """Step from the observed fit. The derivatives returned are from before the last step."""
         whitener = self._whiteners[position]
         coef = np.tile(self._observed[position], (len(start), 1))
         first_order = None
@@ -98,14 +100,14 @@ class BoundedRefits(WarmRefits):
 
 
 def _extrapolated(deviations: dict[int, Array], j: int, towards_centre: int) -> Array:
-    """Guess the gap at `j` from its neighbour's: along a line, if there is one more beyond."""
+    """Predict the deviation at position `j` from one neighbour, or linearly from two."""
     nearest = deviations[j + towards_centre]
     beyond = deviations.get(j + 2 * towards_centre)
     return nearest if beyond is None else 2 * nearest - beyond
 
 
 class OneStepRefits(Refitter):
-    """In a large sample, one Newton step from the `observed` path is as good as a refit."""
+    """Approximate refits for large samples: one Newton step from the `observed` coefficients."""
 
     def __init__(self, task: Task, observed: Array, grid: tuple[float, ...]) -> None:
         self.settings = replace(task.settings, grid=grid)
@@ -122,7 +124,7 @@ class OneStepRefits(Refitter):
         }
 
     def is_accurate(self, replicates: Iterable[ReplicateWeights], k: float) -> bool:
-        """It is if no observation is influential, and steps at `k` agree with refits."""
+        """Return whether no observation is influential, and steps at `k` match full refits."""
         if not all(anchor.trusted for anchor in self._anchors.values()):
             return False
         risks = (self._risks(counts, self._task.sigma).at(k) for counts in replicates)

@@ -12,13 +12,13 @@ import numpy as np
 from .._frame.sample import Array, moments, shares
 from .._optimize.matrix import slices
 
-#: As in R, a column is aliased when less than this fraction of it is new.
+#: As in R, a column is aliased if its residual on the earlier columns has under this relative norm.
 _ALIASED = 1e-7
 #: If all eigenvalues of X'X / n are over this, no column is near being aliased.
 _CLEARLY_INDEPENDENT = 1e-10
 #: A column whose range is at most this fraction of its size is constant but for rounding.
 _CONSTANT = 1e-14
-#: A column is swamped by a few values if the rest lie within this many of its standard deviations.
+#: Outliers swamp a column if its central 90% of values span under this many standard deviations.
 _SWAMPED = 1e-3
 _SAMPLED_ROWS = 1000
 #: Rows standardised at once, which avoids a second copy of the matrix.
@@ -29,7 +29,7 @@ _BLOCK_ROWS = 2048
 class Scaling:
     """The map from a model matrix to the columns that are fitted."""
 
-    #: The numbers of the columns that are fitted, and the centre and scale of each: all (kept,).
+    #: The indices of the fitted columns, and the centre and scale of each: all (kept,).
     kept: Array
     centre: Array
     scale: Array
@@ -71,7 +71,7 @@ def is_constant(x: Array) -> Array:
 
 
 def swamped_columns(x: Array) -> Array:
-    """Return the standardised columns in which nine values in ten differ only by a trifle."""
+    """Return the indices of standardised columns whose variance is nearly all from outliers."""
     low, high = np.quantile(x[:: max(len(x) // _SAMPLED_ROWS, 1)], [0.05, 0.95], axis=0)
     return np.flatnonzero((low < high) & (high - low < _SWAMPED))
 
@@ -81,8 +81,8 @@ def standardise(
 ) -> tuple[Scaling, Array]:
     """Find the scaling of `x`, (rows, columns), and return it with the standardised columns.
 
-    `weights` is each row's count, `unit` is as in `Scaling`, and `skip` lists columns to leave
-    out. Of columns that are aliased, the earlier ones stay.
+    `weights` is each row's count, `unit` is as in `Scaling`, and `skip` lists columns to leave out.
+    Of a set of aliased columns, the earlier ones are kept.
     """
     # 1. Find each column's centre and scale. Only a model with a constant can be centred.
     unit = unit[x[:, unit].any(axis=0)]
@@ -98,13 +98,13 @@ def standardise(
         scale = np.sqrt(shares(weights) @ x**2)
         usable = scale > 0
 
-    # 2. Standardise those that are of use.
+    # 2. Standardise the usable columns.
     usable[skip] = False
     kept = np.flatnonzero(usable)
     standardised = Scaling(kept, centre[kept], scale[kept], unit).apply(x)
 
-    # 3. Drop the aliased ones. With too few rows every late column is aliased, yet a penalised
-    # fit can use them all.
+    # 3. Drop the aliased columns. With fewer rows than columns the last columns are always aliased,
+    # but a penalised fit can use them all.
     if round(weights.sum()) > len(kept) or not penalised:
         independent = _independent(standardised)
         if not independent.all():
@@ -114,7 +114,7 @@ def standardise(
 
 
 def without_constant(x: Array, weights: Array, intercept: Array, raw: bool) -> Scaling:
-    """Leave out the `intercept` column, if any, and standardise the others unless `raw`."""
+    """Return a scaling that drops any `intercept`, and standardises the rest unless `raw`."""
     kept = np.setdiff1d(np.arange(x.shape[1]), intercept)
     if raw:
         centre = np.zeros(x.shape[1])
@@ -126,8 +126,8 @@ def without_constant(x: Array, weights: Array, intercept: Array, raw: bool) -> S
 
 
 def _independent(x: Array) -> Array:
-    """Return which columns are not combinations of the columns before them."""
-    # 1. The usual case, that all are, shows cheaply in X'X.
+    """Return a mask of the columns that are not linear combinations of earlier columns."""
+    # 1. The usual case, full rank, is cheap to confirm from X'X.
     gram = x.T @ x / len(x)
     if not gram.size or np.linalg.eigvalsh(gram)[0] > _CLEARLY_INDEPENDENT:
         return np.ones(x.shape[1], dtype=bool)
@@ -136,7 +136,7 @@ def _independent(x: Array) -> Array:
     # have the same lengths and angles as those of `x`, in no more rows than there are columns.
     triangle = np.asarray(np.linalg.qr(x, mode="r"))
 
-    # 3. Gram-Schmidt: a column joins the basis if enough of it is new.
+    # 3. Gram-Schmidt: a column joins the basis if its residual is large enough.
     basis = np.zeros_like(triangle)
     for j, column in enumerate(triangle.T):
         new_part = column - basis @ (column @ basis)

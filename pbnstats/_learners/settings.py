@@ -1,4 +1,4 @@
-"""How to fit, whatever the model."""
+"""The options of a fit: `Settings` for every model, and `Training` for neural networks."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ LOWEST_PHI = 0.05
 
 @dataclass(frozen=True)
 class Settings:
-    """The options in force, already checked."""
+    """The validated options of a fit."""
 
     loss: Loss
     solver: str
@@ -29,25 +29,25 @@ class Settings:
     seed: int
     #: The values of k to choose among, sorted.
     grid: tuple[float, ...] = (1.0,)
-    #: Whether the grid is searched for the least held-out risk, not the rate nearest φ.
+    #: Whether k is chosen by the lowest held-out risk, not by the false-negative rate nearest φ.
     by_risk: bool = False
-    #: The false-negative rate to aim at; None leaves it to the default rule.
+    #: The target false-negative rate; None for the default rule.
     phi: float | None = None
     calibrate: bool = False
-    #: In Kiryo's algorithm, the factor on a step that lifts the risk back over its floor.
+    #: γ of Kiryo et al. (2017): the factor on a step that raises the risk back over its floor.
     gamma: float = 1.0
-    #: The share of the penalty that is a lasso.
+    #: The lasso's share of the elastic-net penalty.
     l1_ratio: float = 0.0
-    #: Whether a novelty gate will take part of φ.
+    #: Whether there is a novelty gate, which uses up part of φ.
     gated: bool = False
     #: Whether `alpha` is chosen by held-out risk.
     tuned: bool = False
-    #: The factor on `LOWEST_PHI`, and on a gate's default share. It is under 1 where missing so
-    #: many positives would cost more than accepting as large a share of the negatives.
+    #: The factor on `LOWEST_PHI` and on a gate's default rejection rate. It is under 1 if missing
+    #: that share of the positives would cost more than accepting the same share of the negatives.
     floor_scale: float = 1.0
-    #: Whether the intercept stays, though the rate at k = 1 may be under that floor.
+    #: Whether the intercept is left unshifted, even if the rate at k = 1 is under `lowest_phi`.
     waives_floor: bool = False
-    #: If the default ridge was dropped, the columns that keep it because they separate the groups.
+    #: If the default ridge was dropped: the columns that keep it because they cause separation.
     ridged: tuple[int, ...] | None = None
 
     @property
@@ -62,7 +62,7 @@ class Settings:
 
     @property
     def lowest_phi(self) -> float:
-        """The lowest false-negative rate that is aimed at when the user gives none."""
+        """The lowest target false-negative rate when the user gives no φ."""
         return LOWEST_PHI * self.floor_scale
 
     @property
@@ -72,17 +72,17 @@ class Settings:
 
     @property
     def central(self) -> float:
-        """The grid's value nearest 1, at which a penalty is chosen."""
+        """The value of k nearest 1 on the grid, at which the penalty is tuned."""
         return min(self.grid, key=lambda k: max(k, 1 / k))
 
     @property
     def path(self) -> list[float]:
-        """The values to fit at: the grid, and 1 if the rate aimed at depends on the fit there."""
+        """The values of k to fit: the grid, plus 1 if the target rate depends on that fit."""
         needs_one = self.gated or (self.uses_phi and self.phi is None)
         return sorted({*self.grid, 1.0} if needs_one else self.grid)
 
     def without_ridge(self, but_on: tuple[int, ...] = ()) -> Self:
-        """Return the settings with the default ridge dropped, `but_on` some columns."""
+        """Return the settings with the default ridge dropped, except on the columns `but_on`."""
         return replace(self, alpha=None if but_on else 0.0, ridged=but_on)
 
     def record(self) -> Record:

@@ -1,1 +1,1 @@
-"""Holding rows out: folds, cross-fitting, and the calibration of out-of-fold scores."""
+"""Folds, cross-fitting, and the calibration of out-of-fold scores."""

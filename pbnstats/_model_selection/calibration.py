@@ -1,4 +1,4 @@
-"""Calibration: from a classifier's scores to log-odds, and from a fold's scale to the fit's."""
+"""Calibrate scores: Platt scaling, shifts to the prior, and quantile mapping between fits."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .._optimize.losses import Loss
 _SHRINKAGE = 3.0
 #: The slopes start with this sum.
 _INITIAL_SUM = 2.0
-#: A score with less spread than this is constant.
+#: A score with a smaller standard deviation than this is constant.
 _CONSTANT = 1e-9
 #: Scores that agree to this many decimals are tied.
 _DECIMALS = 9
@@ -25,7 +25,7 @@ _DECIMALS = 9
 
 @dataclass(frozen=True)
 class Calibrator:
-    """Platt scaling of one or more scores: log-odds = `level` + standardised scores @ `slopes`.
+    """Platt scaling of one or more scores: log-odds = intercept + standardised scores @ slopes.
 
     The arrays have an entry for each score. No slope is negative.
     """
@@ -41,7 +41,7 @@ class Calibrator:
 
     @classmethod
     def average(cls, scores: Array, weights: Array, score_weights: Array | None = None) -> Self:
-        """Return a weighted mean of the standardised scores, from which `fit` starts."""
+        """Return the calibrator that averages the standardised scores, from which `fit` starts."""
         centre, std = moments(scores, weights)
         slopes = shares(np.ones(len(centre)) if score_weights is None else score_weights)
         return cls(centre, np.where(std > _CONSTANT, std, np.inf), slopes, 0.0)
@@ -49,11 +49,11 @@ class Calibrator:
     def fit(
         self, scores: Array, loss: Loss, w_pos: Array, w_neg: Array, ridge: float
     ) -> tuple[Self, float]:
-        """Return the calibrator with the least weighted `loss`, and minus that penalised loss.
+        """Return the calibrator that minimises the penalised `loss`, and minus that minimum.
 
         The scores must be out of sample, and the weights on the scale of counts of observations.
-        The slopes are pulled towards the shares that they have now. `ridge` penalises their sum,
-        which keeps it finite if the scores separate the classes.
+        The slopes are shrunk towards their current proportions. `ridge` penalises their sum, which
+        keeps it finite under separation.
         """
         from scipy.optimize import minimize
 
@@ -78,7 +78,7 @@ class Calibrator:
         return replace(self, slopes=slopes, intercept=float(best.x[0])), -float(best.fun)
 
     def at_prior(self, scores: Array, population: Array, prior: float) -> Self:
-        """Return the calibrator whose probabilities average the prior, by those rows' shares."""
+        """Shift the intercept so that the mean probability is the prior. `population` sums to 1."""
         return replace(
             self, intercept=self.intercept + _shift_to_prior(self(scores), population, prior)
         )
@@ -98,11 +98,11 @@ class Calibrator:
 
 
 def shifts_to_prior(method: Method, counts: ReplicateWeights, scores: Array) -> Array:
-    """Return (samples,): the intercept shifts that make the probabilities average the prior.
+    """Return (samples,): the intercept shifts that make the mean probability equal the prior.
 
-    The PU likelihood hardly changes among rows that are nearly certain to be positive. So a penalty
-    lowers their probabilities at little cost, and the intercept does not make up for it. `scores`
-    is (samples, rows).
+    The PU likelihood is nearly flat in the scores of rows that are almost certainly positive. A
+    penalty therefore lowers their probabilities at little cost, and the fitted intercept does not
+    make up for it. `scores` is (samples, rows).
     """
     priors = method.pi(counts)
     assert priors is not None
@@ -119,16 +119,17 @@ def _shift_to_prior(scores: Array, population: Array, prior: float) -> float:
 
 
 def on_final_scale(fold_scores: Array, final_scores: Array, fitted: Array, held: Array) -> Array:
-    """Return the `own` scores of a fold's fit, mapped quantile by quantile to the `final` ones.
+    """Map a fold model's scores to the scale of the final model, by matching quantiles.
 
-    A threshold is set on held-out scores, and then applied to another fit. But a leaf of a tree or
-    a search's choice of penalty differs a little in each fold, so a threshold could part scores
-    that the final fit ties. A held-out score therefore keeps only its rank among the positives that
-    its fit saw.
+    A threshold is set on held-out scores, and then applied to the final model. But a tree's leaf
+    value or a tuned penalty differs a little in each fold, so the threshold could separate scores
+    that the final model ties. A held-out score therefore keeps only its rank among the positives
+    that its fold model was fitted to.
 
-    All are (positives,). `fitted` and `held` are how often each was in that fit, and was held out.
+    All arrays are (positives,). `fitted` and `held` are each positive's weight in the fold model's
+    training rows, and in the held-out fold.
     """
-    # 1. Find the distinct scores of the rows fitted, and the range of ranks that each has.
+    # 1. Find the distinct scores of the training positives, and the range of ranks of each.
     fold_scores = fold_scores.round(_DECIMALS)
     in_fit = np.flatnonzero(fitted)
     knots, which = np.unique(fold_scores[in_fit], return_inverse=True)
@@ -141,15 +142,16 @@ def on_final_scale(fold_scores: Array, final_scores: Array, fitted: Array, held:
     def final_at(rank: Array) -> Array:
         return final_scores[order[np.minimum(np.searchsorted(reached, rank), len(order) - 1)]]
 
-    # 2. Interpolate between those. Under the lowest, a score keeps its distance from that.
+    # 2. Interpolate between those scores. A score under the lowest keeps its distance from it.
     scores = np.interp(fold_scores, knots, final_at(starts + widths / 2)) + np.minimum(
         fold_scores - knots[0], 0
     )
 
-    # 3. Held-out rows that tie with fitted ones spread over their ranks, which the final may part.
+    # 3. Spread held-out rows that tie with training rows over the tied range of ranks, since the
+    # final model may not tie them.
     tied = np.flatnonzero((held > 0) & np.isin(fold_scores, knots))
     pairs = np.column_stack([fold_scores, final_scores.round(_DECIMALS)])[tied]
-    pairs, pair = np.unique(pairs, axis=0, return_inverse=True)  # so that copies stay together
+    pairs, pair = np.unique(pairs, axis=0, return_inverse=True)  # keeps duplicates together
     weights = np.bincount(pair.ravel(), held[tied])
     knot = np.searchsorted(knots, pairs[:, 0])
     totals = np.bincount(knot, weights, len(knots))

@@ -1,8 +1,8 @@
-"""Rows that give each other away, and so must be held out together: duplicates.
+"""Find duplicate rows, which must be held out together.
 
-A flexible fit that has seen a row's copy has seen the row. But on a coarse grid of values, or at
-fixed design points, rows are equal by chance, and fresh rows will equal them too: such rows are
-left to count one by one.
+A flexible model that was fitted to a row's duplicate has in effect seen the row. But on a coarse
+grid of values, or at fixed design points, rows are equal by chance, and new rows will equal them
+too. Such rows are treated as independent observations.
 """
 
 from __future__ import annotations
@@ -14,39 +14,39 @@ import numpy as np
 
 from .._frame.sample import Array, ReplicateWeights, Sample
 
-#: A row with more than this share of its group's observations is a common value, not a copy.
+#: A row with more than this share of its role's observations is a common value, not a duplicate.
 _COMMON = 0.05
-#: Copies are let be if they hold at most this share of the observations, and so hardly move a rate.
+#: Duplicates are ignored if they make up at most this share of the observations.
 _NEGLIGIBLE_SHARE = 0.05
-#: Ties are judged by the rows that have no neighbour on the grid. There must be this many of
-#: those, and they must be this share of the distinct rows.
+#: Ties are judged on the isolated rows, which have no neighbour on the grid of values. There must
+#: be at least this many isolated rows, making up at least this share of the distinct rows.
 _MIN_ISOLATED = 10
 _MIN_ISOLATED_SHARE = 0.1
-#: Those rows are design points, such as doses, if over this share recur in another group.
+#: The isolated rows are design points, such as doses, if over this share recur in another role.
 _MAX_RECURRING = 0.2
 #: A gap under this share of a variable's range is rounding error.
 _ROUNDING = 1e-9
-#: What a linear score learns of a row from its copies goes as columns x (1 / distinct positives -
-#: 1 / positives). Under this, it moves a false-negative rate by about 0.01 at most.
+#: A linear model's leakage from duplicates is proportional to columns x (1 / distinct positives - 1
+#: / positives). Under this value, it moves a false-negative rate by about 0.01 at most.
 _MIN_LEAKAGE = 0.05
 
 
 class DuplicateGroups(NamedTuple):
-    """Each array is (rows,)."""
+    """Which rows of a sample are duplicates of each other. Each array is (rows,)."""
 
-    #: The first of the row's copies, which may be the row itself.
+    #: The index of the first of the row's duplicates, which may be the row itself.
     original: Array
-    #: The weights with all the copies of a row counted once, at the original.
+    #: The frequency weights with each set of duplicates counted once, at its original.
     unique_weights: Array
 
     @classmethod
     def find(
         cls, sample: Sample, inputs: Array, levels: Array, roles: Sequence[int]
     ) -> DuplicateGroups | None:
-        """Look within each of the `groups`, and return None if no rows are akin.
+        """Find the duplicates within each of the `roles`; None if there are none.
 
-        `inputs` is (rows, variables), and `levels` each variable's number of levels; 0 if numeric.
-        A weight of 2 is the row given twice.
+        `inputs` is (rows, variables), and `levels` is each variable's number of levels, 0 if
+        numeric. A frequency weight of 2 is treated as the row given twice.
         """
         original = np.arange(len(inputs))
         unique_weights = sample.freq_weights.copy()
@@ -66,7 +66,7 @@ class DuplicateGroups(NamedTuple):
     def for_linear_score(
         cls, sample: Sample, inputs: Array, variables: list[int], levels: Array
     ) -> DuplicateGroups | None:
-        """Return the kin by those `variables`, if the sample has enough columns to learn it."""
+        """Find the duplicates in `variables`; None if they would hardly bias a linear model."""
         n_columns = sample.x.shape[1]
         enough = round(n_columns / _MIN_LEAKAGE)
         positives = np.flatnonzero(sample.positive)
@@ -80,23 +80,23 @@ class DuplicateGroups(NamedTuple):
         return duplicates if leakage >= _MIN_LEAKAGE else None
 
     def leaving(self, counts: ReplicateWeights, weights: Array) -> Array:
-        """Return `ReplicateWeights.leaving`, with the duplicates of a row leaving with it."""
+        """Return `ReplicateWeights.leaving` for leaving out a row together with its duplicates."""
         totals = np.array([np.bincount(self.original, replicate) for replicate in counts.times])
         with_duplicates = totals[:, self.original] / np.maximum(counts.times, 1)
         duplicated = np.isin(self.original, self.original[self.unique_weights != weights])
         return np.where(duplicated, with_duplicates, counts.leaving)
 
     def inflation(self, weights: Array, among: Array) -> float:
-        """Return by what factor copies overstate the number of observations `among` those rows."""
+        """Return the factor by which duplicates overstate the sample size of the rows `among`."""
         totals = np.bincount(self.original, weights * among, len(weights))
         kept = self.unique_weights > 0
         return float((totals[kept] ** 2 / self.unique_weights[kept]).sum() / totals.sum())
 
 
 def _find_duplicates(x: Array, weights: Array, levels: Array, others: Array) -> tuple[Array, Array]:
-    """Return, for each row, the first that equals it; and whether such ties are beyond chance.
+    """Return the index of each row's first equal row, and whether the tie is beyond chance.
 
-    `others` are the rows of the other groups.
+    `others` are the rows of the other roles.
     """
     no_duplicates = np.arange(len(x)), np.zeros(len(x), dtype=bool)
     # A row's key is a random sum of its values' ranks, so equal keys are equal rows.
@@ -113,7 +113,7 @@ def _find_duplicates(x: Array, weights: Array, levels: Array, others: Array) -> 
     tied = (counts > 1) & ~common
     if counts[tied].sum() <= _NEGLIGIBLE_SHARE * counts.sum():
         return no_duplicates
-    # By chance, a row is much less often tied than it has a neighbour, one step away.
+    # If ties are due to chance, they are much rarer than neighbours one grid step away.
     has_neighbour = _has_neighbour(x[first], keys, multipliers, levels)
     isolated = ~has_neighbour & ~common
     enough = isolated.sum() >= max(_MIN_ISOLATED, _MIN_ISOLATED_SHARE * len(keys))
@@ -125,16 +125,16 @@ def _find_duplicates(x: Array, weights: Array, levels: Array, others: Array) -> 
 
 
 def _recurring(distinct: Array, others: Array) -> float:
-    """Return how many of the `distinct` rows are among the `others`, over how many could be."""
+    """Return the number of `distinct` rows found in `others`, over the most that is possible."""
     others = np.unique(others, axis=0)
     n_shared = len(distinct) + len(others) - len(np.unique(np.vstack([distinct, others]), axis=0))
     return n_shared / max(min(len(distinct), len(others)), 1)
 
 
 def _has_neighbour(x: Array, keys: Array, multipliers: Array, levels: Array) -> Array:
-    """Return which of these distinct rows differ from another only by one step of one variable.
+    """Return which of these distinct rows differ from another by one step in one variable.
 
-    A numeric variable's step is its least gap. A factor's levels are all one step apart.
+    A numeric variable's step is its smallest gap. A factor's levels are all one step apart.
     """
     found = np.zeros(len(x), dtype=bool)
     for values, multiplier, n_levels in zip(x.T, multipliers, levels, strict=True):

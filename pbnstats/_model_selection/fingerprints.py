@@ -1,7 +1,7 @@
-"""A number for each row that depends on its values alone, by which a row is known again.
+"""Fingerprints: a 64-bit hash of each row's values, by which equal rows are recognised.
 
-It is a sum over the row's entries that are not zero, so a sparse row and the same row dense agree.
-Numbers count at single precision, which a trip through a text file does not change.
+The hash is a sum over the row's non-zero entries, so the sparse and dense forms of a row agree.
+Numbers are hashed at single precision, which survives a round trip through a text file.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _EXACT_BITS = 53
 
 
 def fingerprints(x: Any) -> Array:
-    """Return (rows,) uint64, for an array, a sparse matrix, texts, a data frame, or `RawRows`."""
+    """Return (rows,) uint64 hashes of an array, sparse matrix, texts, data frame or `RawRows`."""
     values = x.values if isinstance(x, RawRows) else x
     if hasattr(values, "tocsr"):
         return _of_sparse(values)
@@ -42,7 +42,7 @@ def fingerprints(x: Any) -> Array:
 
 
 def as_numbers(x: Any) -> Array:
-    """Return an array as it is; and for `RawRows` one column, which is equal where they are."""
+    """Return an array unchanged, and `RawRows` as one column of floats that hash the rows."""
     if not isinstance(x, RawRows):
         return x
     if hasattr(x.values, "columns"):  # so that the order of the terms does not matter
@@ -88,7 +88,7 @@ def _terms(codes: Array, columns: Array) -> Array:
 
 
 def _splitmix64(z: Array) -> Array:
-    """The finaliser of SplitMix64, in which each bit moves about half of the others."""
+    """Apply the finaliser of SplitMix64, in which each input bit flips about half the output."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))

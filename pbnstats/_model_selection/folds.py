@@ -21,15 +21,15 @@ from .ordering import order_key
 N_FOLDS = 5
 #: In a role with more observations than this, the random pattern of folds repeats.
 _MAX_PATTERN_LENGTH = 100_000
-#: The numbers of observations whose keys lie under these arbitrary values seed the pattern.
+#: The pattern is seeded by the numbers of observations with keys under these arbitrary values.
 _CUTS = (-1.618, -0.577, 0.123, 0.693, 1.414)
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """Assigns rows to folds, stratified by role. A cluster, or a row's duplicates, stay together.
+    """Assigns rows to folds, stratified by role. Clusters and duplicate rows stay together.
 
-    Every held-out estimate in the package takes its folds from here.
+    Every held-out estimate in the package takes its folds from this class.
     """
 
     #: (rows, columns), or `RawRows`: the values that set the order of the rows.
@@ -50,10 +50,10 @@ class Splitter:
 
     @cached_property
     def blocks(self) -> Array | None:
-        """(rows,): numbers from 0 for the clusters to hold out whole; None without real clusters.
+        """(rows,): codes from 0 for the blocks to hold out whole; None if rows are independent.
 
-        Clusters that share duplicates of a row are one block, unless a block would then be larger
-        than a fold.
+        A block is a cluster. Clusters that share duplicate rows are merged into one block, unless a
+        block would then be larger than a fold.
         """
         clusters = self.clusters
         if clusters is None or clusters.max() + 1 == self.freq_weights.sum():
@@ -81,7 +81,7 @@ class Splitter:
         return shares[shares.any(axis=1)]
 
     def split(self, sizes: Sequence[float] | Array) -> Array:
-        """Return (parts, rows): rows without clusters, split into parts of these relative sizes."""
+        """Return (parts, rows): each row's share in parts of these sizes, ignoring clusters."""
         if self.duplicates is None:
             return _by_observation(self._key, self.role, self.freq_weights, sizes)
         original, unique_weights = self.duplicates
@@ -97,7 +97,7 @@ class Splitter:
 class CrossFitResult(NamedTuple):
     """Out-of-fold scores, with an entry for each row in each fold that holds some of it."""
 
-    #: What was fitted without each fold.
+    #: The model that was fitted without each fold.
     models: list[Any]
     #: (entries,): the position among the rows that were to be scored, and that row's share in the
     #: fold. Entries run through one fold after another.
@@ -107,7 +107,7 @@ class CrossFitResult(NamedTuple):
     scores: Array
 
     def by_row(self) -> Array:
-        """Return (rows,): each row's score, averaged over the folds that hold it."""
+        """Return (rows,): each row's score, averaged over the folds that contain the row."""
         return np.bincount(self.rows, self.shares * self.scores)
 
 
@@ -121,8 +121,8 @@ def cross_fit(
 ) -> CrossFitResult:
     """Fit a model without each fold, and score the rows in that fold.
 
-    `fit_and_score` is given a fold, as each row's share in it, and the numbers of its rows to
-    score. It returns the model and their scores. `scored` limits those to some rows.
+    `fit_and_score` is given a fold, as each row's share in it, and the indices of the rows to
+    score. It returns the model and those rows' scores. `scored` limits scoring to the given rows.
     """
     scored = np.arange(folds.shape[1]) if scored is None else scored
     fold, entries = np.nonzero(folds[:, scored])
@@ -142,11 +142,11 @@ def _on_fold(
 def _by_observation(
     key: Array, role: Array, weights: Array, sizes: Sequence[float] | Array
 ) -> Array:
-    """Line up each role's observations by `key`, and give them a random but balanced pattern.
+    """Sort each role's observations by `key`, and assign them in a random, balanced pattern.
 
-    Taking strict turns would give every fold the same chance pattern along the key, and held-out
-    scores would profit by it. Balance matters once scores are pooled over the folds: a fold with
-    more than its share of the positives is scored by a fit that had fewer.
+    Assigning them in rotation would give every fold the same chance pattern along the key, which
+    makes held-out scores optimistic. Balance matters once scores are pooled over the folds: a fold
+    with more than its share of the positives is scored by a fit that had fewer.
     """
     shares = np.zeros((len(sizes), len(key)))
     ends = np.cumsum(sizes)[:-1].round(12)
@@ -164,7 +164,7 @@ def _by_observation(
 
 
 def _random_state(key: Array, weights: Array) -> np.random.RandomState:
-    """Return random numbers that are seeded by the rows' values.
+    """Return a random generator that is seeded by the rows' values.
 
     One fixed pattern along the key would err in the same direction on all data of the same size.
     The stream of `RandomState`, unlike that of `default_rng`, is the same in every NumPy.
@@ -174,7 +174,7 @@ def _random_state(key: Array, weights: Array) -> np.random.RandomState:
 
 
 def _by_block(key: Array, role: Array, weights: Array, blocks: Array, n_folds: int) -> Array:
-    """Give the largest blocks first, each to the fold that has least of the roles that it holds."""
+    """Assign blocks greedily, largest first, each to the fold with least of the block's roles."""
     held = np.zeros((blocks.max() + 1, role.max() + 1))
     np.add.at(held, (blocks, role), weights)
     held /= np.maximum(held.sum(axis=0), 1)

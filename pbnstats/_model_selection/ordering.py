@@ -14,7 +14,7 @@ from .fingerprints import as_numbers
 
 #: A column whose standard deviation is under this share of its size is constant.
 _ROUNDING = 1e-12
-#: Columns whose shapes agree to this many decimals keep their order.
+#: Columns whose third moments agree to this many decimals keep their order.
 _DECIMALS = 9
 
 
@@ -37,9 +37,9 @@ def column_order(x: Array, weights: Array) -> Array:
 
 
 def evenly_spaced(x: Array, weights: Array, size: int) -> Array:
-    """Return the row numbers of up to `size` observations, evenly spaced along `order_key`.
+    """Return the indices of a systematic sample of up to `size` observations along `order_key`.
 
-    `weights` is each row's count: a row of count 0 is never taken, and a heavy one may repeat.
+    `weights` is each row's count: a row of count 0 is never taken, and a heavy row may repeat.
     """
     rows = np.flatnonzero(weights)
     order = rows[np.argsort(order_key(x if len(rows) == len(x) else x[rows], weights[rows]))]
@@ -53,10 +53,10 @@ def evenly_spaced(x: Array, weights: Array, size: int) -> Array:
 def weighted_subsample(
     x: Array, freq_weights: Array, sampling_weights: Array | None, size: int
 ) -> Array:
-    """Return the row numbers of a systematic sample, drawn in proportion to the sampling weights.
+    """Return the indices of a systematic sample, drawn in proportion to the sampling weights.
 
-    No observation is taken twice, so there may be fewer than `size`. Of few observations, only
-    those with the least weight are left out.
+    No observation is taken twice, so there may be fewer than `size`. In a small sample, only the
+    observations with the smallest weights are left out.
     """
     if sampling_weights is None:
         return evenly_spaced(x, freq_weights, size)

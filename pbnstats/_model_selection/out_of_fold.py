@@ -1,4 +1,4 @@
-"""Scores of rows that a fit has not seen: for its false-negative rate, and for its risk."""
+"""Held-out scores, and the false-negative rate and cross-validated risk that they give."""
 
 from __future__ import annotations
 
@@ -15,20 +15,20 @@ from .folds import CrossFitResult
 
 #: Scores closer than this are tied: no threshold is put between them.
 TIED = 1e-6
-#: Rates closer than this are equally near the one aimed at.
+#: False-negative rates closer than this are equally near the target.
 _SAME_RATE = 1e-10
 
 
 class HeldOut(NamedTuple):
-    """Out-of-sample scores of positives, and how often each counts; both are (samples, scores)."""
+    """Out-of-sample scores of positives, and their weights; both are (samples, scores)."""
 
     scores: Array
     counts: Array
-    #: (scores,): the row that each is of; in the validation sample if there is one.
+    #: (scores,): the index of each score's row, in the validation sample if there is one.
     rows: Array | None = None
 
     def fnr(self, shift: Array | float = 0.0) -> Array:
-        """Return (samples,): the share of positives below the boundary, after adding `shift`."""
+        """Return (samples,): the false-negative rate after adding `shift` to the scores."""
         missed = self.scores < -np.reshape(shift, (-1, 1))
         return np.einsum("ij,ij->i", self.counts, missed.astype(float)) / self.counts.sum(axis=1)
 
@@ -48,10 +48,11 @@ class HeldOut(NamedTuple):
     def shift_to(self, phi: Array) -> Array:
         """Return (samples,): the shift that brings the false-negative rate nearest `phi`.
 
-        The boundary goes midway between two neighbouring scores, or just under the lowest;
-        it stays put if it is between those two already. Of two equally near rates, the lower wins.
+        The boundary goes midway between two neighbouring scores, or just under the lowest. The
+        shift is 0 if the boundary is already between those two. Of two equally near rates, the
+        lower is taken.
         """
-        # 1. Sort the scores, those of rows that the sample lacks last. A cut lies under each.
+        # 1. Sort the scores, with rows of weight 0 last. A possible cut lies under each score.
         present = np.where(self.counts > 0, self.scores, np.finfo(float).max)
         order = np.argsort(present, axis=1)
         above = np.take_along_axis(present, order, axis=1)
@@ -73,7 +74,7 @@ class HeldOut(NamedTuple):
 
 
 def held_out_positives(scores: CrossFitResult, counts: ReplicateWeights) -> HeldOut:
-    """Return the positives' part of every row's out-of-fold `scores`, (samples, entries)."""
+    """Select the positives from all rows' out-of-fold `scores`, which are (samples, entries)."""
     is_positive = counts.role[scores.rows] == POSITIVE
     rows = scores.rows[is_positive]
     weights = counts.times[:, rows] * scores.shares[is_positive]

@@ -1,1 +1,1 @@
-"""The ensemble of `pu`. scikit-learn is imported only to fit it, and not to predict."""
+"""The ensemble model of `pu`. scikit-learn is needed to fit it, but not to predict."""

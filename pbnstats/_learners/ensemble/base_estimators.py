@@ -1,4 +1,4 @@
-"""The ensemble's members, as fitted without one fold."""
+"""The ensemble's six base estimators, fitted together without one fold."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .encoding import TabularEncoder
 from .logistic import KernelScore, linear_slopes
 from .trees import Trees
 
-#: Each member, and its usual weight.
+#: The printed name of each base estimator, and its default weight.
 BASE_ESTIMATORS = {
     "novelty": 0.5,
     "extra trees": 3.0,
@@ -26,23 +26,24 @@ BASE_ESTIMATORS = {
     "kernel, on the inputs": 1.0,
     "kernel, on the gate's coordinates": 1.0,
 }
-#: The most positives, and other rows, that a fold's members learn from. Each fold draws its own.
+#: The most positives and other rows that a base estimator is fitted to. Each fold draws its own.
 _MAX_POSITIVES = 4000
 _MAX_OTHERS = 12_000
-#: Boosting is cheap, and takes up to so many positives, and so many other rows for each.
+#: Boosting is cheap, so it has higher limits: the most positives, and other rows per positive.
 _BOOSTED_POSITIVES = 50_000
 _BOOSTED_OTHERS = 3
-#: The most positives that novelty is measured against; rows that set the plain coordinates; and
-#: landmarks from each of the two sides.
+#: The most reference positives for novelty; the most rows that fit the encoder's numeric
+#: transforms; and the most kernel landmarks from each class.
 _MAX_REFERENCE = 1000
 _ENCODER_ROWS = 1000
 _LANDMARKS = 150
-#: The trees' share of positives is kept this far from 0 and 1.
+#: The extra trees' probability is kept this far from 0 and 1.
 _MARGIN = 0.01
-#: Boosting sees coordinates in steps of this, as far as so many steps from 0: a bin for each.
+#: For boosting, columns are rounded to bins of this width, up to this many on each side of 0.
 _BIN_WIDTH = 1 / 24
 _MAX_BIN = 127
-#: Beyond about this, coordinates are drawn in, lest far rows set a slope or a kernel's width.
+#: Columns are compressed beyond about this value, so that outliers do not determine a slope or a
+#: kernel's width.
 _SOFT_CLIP = 3.0
 _BLOCK_ROWS = 8192
 
@@ -56,7 +57,7 @@ class _Subsample(NamedTuple):
 
     @property
     def weights(self) -> Array:
-        """They average 1, and the two sides weigh the same."""
+        """Class-balanced weights of mean 1."""
         totals = np.where(
             self.positive, self.total_weights @ self.positive, self.total_weights @ ~self.positive
         )
@@ -65,6 +66,8 @@ class _Subsample(NamedTuple):
 
 @dataclass(frozen=True)
 class BaseEstimators:
+    """The ensemble's fold model: the estimators of `BASE_ESTIMATORS`, and their encoder."""
+
     encoder: TabularEncoder
     novelty: Novelty
     forest: Trees
@@ -83,7 +86,7 @@ class BaseEstimators:
         unique_rows: UniqueRows,
         train: Array,
     ) -> Self:
-        """`levels` and `floor` are as in `Space.fit`."""
+        """Fit to the unique rows `train`. `levels` and `floor` are as in `Space.fit`."""
         from . import growing
 
         rng = np.random.default_rng([seed, int(train.sum())])  # a stream for each fold
@@ -91,20 +94,20 @@ class BaseEstimators:
         rows = x[unique_rows.row[subsample.unique_row]]
         positive, weights = subsample.positive, subsample.weights
 
-        # 1. The plain coordinates, and boosting.
+        # 1. Fit the encoder and the boosted trees.
         space = Space.fit(rows[rng.permutation(len(rows))[:_ENCODER_ROWS]], levels, floor)
         encoder = TabularEncoder.fit(space, rows, positive, weights)
         encoded = encoder.encode_training(rows, positive, weights)
         tree_seed = int(rng.integers(2**31))
         boosting = growing.boosted_trees(_binned(encoded), positive, weights, tree_seed)
 
-        # 2. The others take fewer rows.
+        # 2. Take a smaller subsample for the other estimators.
         kept = _first_of_each_class(positive, _MAX_POSITIVES, _MAX_OTHERS)
         subsample = _Subsample(*(values[kept] for values in subsample))
         rows, encoded = rows[kept], encoded[kept]
         positive, weights = subsample.positive, subsample.weights
 
-        # 3. Novelty, in which a reference positive is not compared with itself; and extra trees.
+        # 3. Fit novelty (leave-one-out for the reference positives), and the extra trees.
         n_reference = min(positive.sum(), _MAX_REFERENCE)
         novelty = Novelty.fit(rows[:n_reference], levels, floor)
         points = novelty.space(rows)
@@ -115,7 +118,7 @@ class BaseEstimators:
             _with_novelty(encoded, novelties), positive, weights, tree_seed
         )
 
-        # 4. Logistic models.
+        # 4. Fit the logistic regressions.
         slopes = linear_slopes(_soft_clip(encoded), positive, weights)
         landmarks = _first_of_each_class(positive, _LANDMARKS, _LANDMARKS)
         input_kernel, gate_kernel = (
@@ -125,7 +128,7 @@ class BaseEstimators:
         return cls(encoder, novelty, forest, boosting, slopes, input_kernel, gate_kernel)
 
     def __call__(self, x: Array) -> Array:
-        """Return (rows, members), in the order of `MEMBERS`."""
+        """Return (rows, base estimators): the scores, in the order of `BASE_ESTIMATORS`."""
         return np.vstack([self._scores(x[block]) for block in slices(len(x), _BLOCK_ROWS)])
 
     def _scores(self, rows: Array) -> Array:
@@ -174,7 +177,7 @@ class BaseEstimators:
 
 
 def _draw_subsample(unique_rows: UniqueRows, train: Array, rng: np.random.Generator) -> _Subsample:
-    """Take copies as one heavier row, but a common value as often as it occurs."""
+    """Draw training rows. Duplicates are one heavier row; a common value is drawn repeatedly."""
     n_rows = np.where(unique_rows.spans_folds, unique_rows.freq_weights, 1)
     subsample = []
     n_positives = min(int(n_rows[train] @ unique_rows.positive[train]), _BOOSTED_POSITIVES)
@@ -193,11 +196,11 @@ def _draw_subsample(unique_rows: UniqueRows, train: Array, rng: np.random.Genera
 
 
 def _first_of_each_class(positive: Array, n_positives: int, n_others: int) -> Array:
-    """Return the numbers of the first so many rows of each side."""
+    """Return the indices of the first `n_positives` positives and `n_others` other rows."""
     return np.append(np.flatnonzero(positive)[:n_positives], np.flatnonzero(~positive)[:n_others])
 
 
-# A saved model's members are used through these three, which must therefore stay as they are.
+# Saved models are scored through the next three functions, so their results must never change.
 
 
 def _with_novelty(encoded: Array, novelties: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The coordinates in which the ensemble's trees, and one of its kernels, look at a row."""
+"""Encode numeric variables and factors for the ensemble's base estimators."""
 
 from __future__ import annotations
 
@@ -12,18 +12,19 @@ from ..._io.record import Record
 from ..._model_selection.folds import Splitter, cross_fit
 from ..novelty import Space
 
-#: Only so many of a factor's commonest levels get a column of their own.
+#: The most levels of a factor that get a dummy column; the commonest are taken.
 _MAX_DUMMIES = 20
-#: A level's share of positives is shrunk as if it had so many more rows, half of them positive.
+#: A level's share of positives is shrunk by this many pseudo-observations, half of them positive.
 _PRIOR_ROWS = 10.0
 
 
 @dataclass(frozen=True)
 class TabularEncoder:
-    """Keeps the variables apart. They come as (rows, variables), with the factors last.
+    """Scales numeric variables, and target-encodes factors.
 
-    A number is standardised, and made less skewed. A factor gives dummies for its commonest levels,
-    and the rate of positives in the row's level, by which trees can group many levels at once.
+    The input is (rows, variables), with the factors last. A numeric variable is standardised and
+    made less skewed. A factor gives dummies for its commonest levels, and its level's log-odds of
+    being positive, on which a tree can split many levels at once.
     """
 
     space: Space
@@ -33,7 +34,7 @@ class TabularEncoder:
 
     @classmethod
     def fit(cls, space: Space, rows: Array, positive: Array, weights: Array) -> Self:
-        """The positives and the other rows must weigh the same."""
+        """Fit the encoding. The positives and the other rows must have equal total weight."""
         common = []
         log_odds = []
         for j in np.flatnonzero(space.levels):
@@ -48,7 +49,7 @@ class TabularEncoder:
         return len(self.space.levels) + sum(map(len, self.common))
 
     def __call__(self, rows: Array) -> Array:
-        """Return (rows, `width`): the numbers, the factors' rates, and their dummies."""
+        """Return (rows, `width`): the numeric variables, the target encodings, and the dummies."""
         levels = rows[:, self.space.levels > 0].astype(int).T
         log_odds = [by_level[level] for by_level, level in zip(self.log_odds, levels, strict=True)]
         dummies = [
@@ -57,7 +58,7 @@ class TabularEncoder:
         return np.column_stack([self.space.map_numeric(rows), *log_odds, *dummies])
 
     def encode_training(self, rows: Array, positive: Array, weights: Array) -> Array:
-        """Encode the training rows. Their rates are out of fold, lest a row's label be in them."""
+        """Encode the training rows, with out-of-fold target encodings to avoid leaking labels."""
         result = self(rows)
         factors = np.flatnonzero(self.space.levels)
         if not factors.size:
@@ -94,7 +95,7 @@ class TabularEncoder:
 
 
 def _level_log_odds(level: Array, positive: Array, weights: Array, n_levels: int) -> Array:
-    """Return (levels,): the log-odds of being positive."""
+    """Return (levels,): each level's smoothed log-odds of being positive."""
     positives, others = (
         np.bincount(level, weights * side, n_levels) for side in (positive, ~positive)
     )

@@ -1,4 +1,4 @@
-"""Grow the ensemble's trees with scikit-learn, and copy them out of it."""
+"""Grow the ensemble's trees with scikit-learn, and convert them to plain arrays."""
 
 from __future__ import annotations
 
@@ -12,24 +12,25 @@ from threadpoolctl import ThreadpoolController
 from ..._frame.sample import Array
 from .trees import Nodes, Trees
 
-#: So many extra trees; but on many rows, whose trees are each less noisy, as few as this, so that
-#: trees times rows stays within the last.
+#: The number of extra trees is `_TREE_ROWS` / rows, within these limits: with more rows each tree
+#: is less noisy, so fewer are needed.
 _MAX_TREES = 70
 _MIN_TREES = 20
 _TREE_ROWS = 300_000
-#: The least rows in a leaf, and the most columns tried at a split.
+#: The fewest rows in a leaf, and the most columns tried at a split.
 _MIN_LEAF_ROWS = 5
 _MAX_FEATURES = 30
-#: On fewer rows, threads mostly wait for each other.
+#: With fewer rows than this, threads cost more than they save.
 _THREADED_ROWS = 5000
-#: Boosting has so many rounds and leaves up to so many positives. Both then grow slowly.
+#: The boosting rounds and the leaves per tree, for up to `_FEW_POSITIVES` positives. With more
+#: positives, both grow as the fourth root of their number.
 _ROUNDS = 60
 _LEAVES = 12
 _FEW_POSITIVES = 500
 
 
 def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
-    """Return trees that add up to the weighted share of positives near a row."""
+    """Fit extremely randomised trees, whose sum estimates the weighted share of positives."""
     n_trees = int(np.clip(_TREE_ROWS // len(x), _MIN_TREES, _MAX_TREES))
     forest = ExtraTreesRegressor(
         n_trees,
@@ -43,7 +44,7 @@ def extra_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
 
 
 def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees:
-    """Return trees that add up to the log-odds of being positive, if the classes weigh the same."""
+    """Fit gradient-boosted trees, whose sum is the log-odds if the classes have equal weight."""
     growth = max(positive.sum() / _FEW_POSITIVES, 1) ** 0.25
     boosting = HistGradientBoostingClassifier(
         max_iter=round(_ROUNDS * growth),
@@ -54,7 +55,7 @@ def boosted_trees(x: Array, positive: Array, weights: Array, seed: int) -> Trees
         early_stopping=False,
         random_state=seed,
     )
-    # One thread adds up in the same order on any machine, and on few rows is as fast.
+    # One thread sums in the same order on every machine, and is just as fast on few rows.
     with _thread_pools().limit(limits=1, user_api="openmp"):
         boosting.fit(x, positive, weights)
     return Trees.of(_boosted_nodes(boosting))
@@ -73,7 +74,7 @@ def _boosted_nodes(boosting: HistGradientBoostingClassifier) -> list[Nodes]:
 
 
 def _threads() -> int:
-    """Return as many as scikit-learn's own code would use, which heeds any limit that is set."""
+    """Return the number of OpenMP threads that scikit-learn would use, under any current limit."""
     pools = _thread_pools().select(user_api="openmp").info()
     return min((pool["num_threads"] for pool in pools), default=1)
 

@@ -1,4 +1,4 @@
-"""``model="ensemble"``: classifiers that need no tuning, linked by the PU likelihood."""
+"""``model="ensemble"``: classifiers that need no tuning, stacked by the PU likelihood."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ from .base_estimators import BASE_ESTIMATORS, BaseEstimators
 
 
 class EnsembleModel(CalibratedModel):
+    """The fitted ensemble, which can be saved because its base estimators are plain arrays."""
+
     noun = "The ensemble"
 
     @property
@@ -74,6 +76,8 @@ class EnsembleModel(CalibratedModel):
 
 @register
 class Ensemble(CalibratedLearner):
+    """Cross-fits the `BaseEstimators`, and combines their scores with a calibrator."""
+
     name = "ensemble"
     model_class = calibrated_class = EnsembleModel
     default_weights = tuple(BASE_ESTIMATORS.values())

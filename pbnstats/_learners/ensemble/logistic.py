@@ -1,4 +1,4 @@
-"""The ensemble's logistic models: one that is linear, and those with a kernel."""
+"""The ensemble's linear and kernel logistic regressions."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..._io.record import Record
 from ..._optimize.matrix import slices
 from ..basis import Basis, squared_distances
 
-#: The ridges, where a row weighs 1 on average.
+#: The ridge penalties, for weights of mean 1.
 _LINEAR_RIDGE = 10.0
 _KERNEL_RIDGE = 0.3
 #: The largest entry of the mean log loss's gradient at which the solver stops.
@@ -22,7 +22,7 @@ _BLOCK_ROWS = 2048
 
 @dataclass(frozen=True)
 class KernelScore:
-    """A sum of Gaussian kernels."""
+    """Kernel logistic regression: an intercept plus a weighted sum of Gaussian kernels."""
 
     #: (landmarks, columns) and (landmarks,).
     landmarks: Array
@@ -62,7 +62,7 @@ class KernelScore:
 
 
 def linear_slopes(x: Array, positive: Array, weights: Array) -> Array:
-    """Return (columns,). The link has no use for an intercept."""
+    """Return (columns,): ridge logistic slopes. The calibrator supplies the intercept."""
     return _logistic(x, positive, weights, _LINEAR_RIDGE)[1]
 
 

@@ -1,4 +1,4 @@
-"""Trees as plain arrays, which a file can hold and any later release can use."""
+"""Decision trees as plain arrays, which can be saved and scored without scikit-learn."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from ..._frame.sample import Array
 from ..._io.record import Record
 from ..._optimize.matrix import slices
 
-#: Pairs of a row and a tree that go down together: few enough to stay in the processor's cache.
+#: The (row, tree) pairs that are traversed at once: few enough to stay in the processor's cache.
 _PAIRS = 2**15
-#: The pairs that have reached a leaf are set aside after every so many steps.
+#: Pairs that have reached a leaf are dropped after every this many levels.
 _DEPTH_PER_PASS = 4
 
 
@@ -33,14 +33,14 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True)
 class Trees:
-    """The sum, over some trees, of the value of the leaf that a row reaches."""
+    """A sum of trees: a row's score is the total of the values of the leaves that it reaches."""
 
     #: (trees,)
     roots: Array
     #: (nodes,): a split's column, and its threshold or a leaf's value.
     column: Array
     number: Array
-    #: (nodes, 2): the left and right child. Both of a leaf are the leaf itself.
+    #: (nodes, 2): the left and right child. Both children of a leaf are the leaf itself.
     children: Array
 
     @classmethod
@@ -55,7 +55,7 @@ class Trees:
         return cls(roots, column.astype(np.int32), number, children.astype(np.int32))
 
     def __call__(self, x: Array) -> Array:
-        """Return (rows,) for `x` of (rows, columns)."""
+        """Return (rows,): the scores of `x`, which is (rows, columns)."""
         total = np.zeros(len(x))
         for rows in slices(len(x), _PAIRS):
             block = np.ascontiguousarray(x[rows], dtype=float)

@@ -1,1 +1,1 @@
-"""Any classifiers as a PU learner: cross-fit P against the rest, and link by the likelihood."""
+"""PU learning with any classifier: cross-fit it, then calibrate it by the PU likelihood."""

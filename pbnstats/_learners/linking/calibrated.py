@@ -1,4 +1,4 @@
-"""The score that links a panel of classifiers, and a learner's fit of it."""
+"""The learner and the fitted model that `pu` uses for the ensemble and for a user's classifier."""
 
 from __future__ import annotations
 
@@ -28,8 +28,11 @@ from .unique_rows import OutOfFoldCache
 
 @dataclass(frozen=True)
 class CalibratedModel(FittedModel):
-    """A new row gets the mean over the folds. One that was in the fit gets its out-of-fold score,
-    since the other folds have learnt its label, which for an unlabeled row is "not positive".
+    """Cross-fitted classifiers, with a calibrator that turns their scores into log-odds.
+
+    A new row is scored by the mean over the fold models. A training row gets its out-of-fold score,
+    because the other fold models have learnt its label, which for an unlabeled row is "not
+    positive".
     """
 
     has_own_loss = True
@@ -46,7 +49,7 @@ class CalibratedModel(FittedModel):
     def candidate(
         cls, fits: CrossFitted, task: Task, progress: bool | None
     ) -> Candidate[FittedModel]:
-        """Return the fit at the method's prior."""
+        """Calibrate the cross-fitted classifiers at the method's prior, and return the fit."""
         prior = prior_of(task.method.prior, task.sample.counts()).item()
         single = task.method.single_sample
         calibrator, _ = fits.calibrate(prior, single)
@@ -97,7 +100,10 @@ class CalibratedModel(FittedModel):
 
 @dataclass(frozen=True)
 class CalibratedLearner(Learner):
-    """A subclass sets `linked`, and defines `trainer`."""
+    """Cross-fits classifiers, and calibrates their scores by the PU likelihood.
+
+    A subclass sets `calibrated_class`, and defines `fold_fitter`.
+    """
 
     takes = frozenset({"groups"})
     refuses = frozenset({"loss", "alpha", "solver", "bootstrap"})
@@ -106,15 +112,16 @@ class CalibratedLearner(Learner):
     uses_negatives = True
 
     calibrated_class: ClassVar[type[CalibratedModel]]
-    #: The weights that the link pulls its members towards.
+    #: The base estimators' weights, towards which the calibrator shrinks its slopes.
     default_weights: ClassVar[tuple[float, ...]] = (1.0,)
-    #: Up to so many distinct rows there are twice the folds, each of whose fits has more rows.
+    #: With at most this many distinct rows the folds are doubled, so that each fit has more rows.
     small_sample_size: ClassVar[int] = 0
 
-    #: A learner serves one call, in which an estimate of the prior and the fit share their folds.
+    #: A learner serves a single call, in which the prior's estimate and the fit share fold models.
     _memo: Memo = field(default_factory=Memo)
 
     def fold_fitter(self, sample: Sample, seed: int) -> FoldFitter:
+        """Return the function that fits one fold model to part of the sample."""
         raise NotImplementedError
 
     def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:

@@ -1,4 +1,4 @@
-"""Classifiers of P against the rest, fitted without each fold in turn."""
+"""Cross-fit classifiers of the labelled positives against all other rows."""
 
 from __future__ import annotations
 
@@ -25,28 +25,29 @@ _RIDGE = 0.03
 
 
 class FoldModel(Protocol):
-    """The members that were fitted without one fold."""
+    """The base estimators that were fitted without one fold."""
 
     def __call__(self, x: Any) -> Array:
-        """Return (rows, members): scores that rise with the chance of being a labelled positive."""
+        """Return (rows, base estimators): scores that are higher for likely labelled positives."""
 
 
-#: Fits a panel to the sample's fitted columns, at the places with these numbers.
+#: Fits a fold model, given the fitted columns, the unique rows, and the indices of the unique rows
+#: to train on.
 FoldFitter: TypeAlias = Callable[[Any, UniqueRows, Array], FoldModel]
 
 
 @dataclass(frozen=True)
 class CrossFitted:
-    """The panels, and what they say of the rows that they did not see. No prior has entered yet."""
+    """The fold models and their out-of-fold scores, neither of which depends on the prior."""
 
     #: As in `EstimatedPrior`.
     inflation: tuple[float, float]
     fingerprinter: Fingerprinter
     unique_rows: UniqueRows
     fold_models: tuple[FoldModel, ...]
-    #: (places, members)
+    #: (unique rows, base estimators): the out-of-fold scores.
     scores: Array
-    #: The members at their usual weights.
+    #: The mean of the base estimators' standardised scores, with the default weights.
     mean_score: Calibrator
 
     @classmethod
@@ -60,7 +61,7 @@ class CrossFitted:
         n_jobs: int | None,
         progress: bool | None,
     ) -> Self:
-        """Any known negatives are among the rest, and so train the members."""
+        """Fit a model without each fold. Any known negatives are pooled with the unlabeled rows."""
         fingerprinter = Fingerprinter.fit(sample)
         unique_rows = UniqueRows.assign(sample, splitter, fingerprinter, small_sample_size)
         folds = 1.0 * (np.unique(unique_rows.fold)[:, None] == unique_rows.fold)
@@ -79,19 +80,23 @@ class CrossFitted:
         )
 
     def calibrate(self, prior: float, single: bool) -> tuple[Calibrator, float]:
-        """Return the calibrator at this prior, and its log-likelihood. Duplicates count once."""
+        """Return the calibrator at this prior, and its penalised log-likelihood.
+
+        The likelihood is scaled to the effective sample size, so duplicate rows count once.
+        """
         positives, unlabeled = map(self.unique_rows.weights_in, (POSITIVE, OTHER))
         ess_ratio = 1 / max(self.inflation)
         likelihood = Likelihood.of(positives, unlabeled, prior, single)
         calibrator, log_likelihood = self.mean_score.fit(
             self.scores, likelihood, ess_ratio * positives, ess_ratio * unlabeled, _RIDGE
         )
-        # The likelihood hardly depends on the level of rows that are nearly certain.
+        # The likelihood is nearly flat in the scores of near-certain rows, so the intercept is set
+        # to make the mean probability equal the prior.
         population = shares(unlabeled + positives if single else unlabeled)
         return calibrator.at_prior(self.scores, population, prior), log_likelihood
 
     def estimated_prior(self, single: bool) -> EstimatedPrior:
-        """Return the best-bin estimate on the members' mean score."""
+        """Return the best-bin estimate of the prior, from the base estimators' mean score."""
         row, unique_row, share = self.unique_rows.parts
         used = self.unique_rows.role[unique_row] <= OTHER
         scores = self.mean_score(self.scores)[unique_row[used]]
@@ -102,14 +107,14 @@ class CrossFitted:
 def _fit_and_score(
     fit_fold: FoldFitter, x: Any, unique_rows: UniqueRows, fold: Array, held: Array
 ) -> tuple[FoldModel, Array]:
-    """Return the model fitted without a fold, and (base estimators, held): its scores there."""
+    """Return the model fitted without a fold, and its scores there: (base estimators, held)."""
     model = fit_fold(x, unique_rows, np.flatnonzero(fold == 0))
     rows = unique_rows.row[held]
     return model, np.vstack([model(x[rows[block]]) for block in slices(len(rows), _BLOCK_ROWS)]).T
 
 
 def mean_scores(fold_models: Sequence[FoldModel], x: Any, progress: bool | None) -> Array:
-    """Return (rows, members): the mean over the folds, for rows that none of them has seen."""
+    """Return (rows, base estimators): the scores of new rows, averaged over the fold models."""
     blocks = list(slices(len(x), _BLOCK_ROWS))
     shown = progress_bar(blocks, len(blocks), "Scoring", progress if len(blocks) > 1 else False)
     return np.vstack(

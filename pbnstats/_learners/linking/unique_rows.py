@@ -1,4 +1,4 @@
-"""Deal rows to folds so that equal rows share one, and know them again afterwards."""
+"""Assign equal rows to the same fold, and recognise training rows at prediction time."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from ..scikit.cross_fitting import checked_folds
 
 #: A column this many standard deviations from 0 would lose its detail in a fingerprint.
 _FAR_FROM_ZERO = 1000
-#: A fold's fit needs so many distinct positives.
+#: The fewest distinct positives that a fold model can be fitted to.
 _MIN_POSITIVES = 2
 
 
 @dataclass(frozen=True)
 class Fingerprinter:
-    """Gives rows their fingerprints."""
+    """Hashes rows, after subtracting an origin from any column that lies far from zero."""
 
-    #: (columns,): what is first taken off each column, which is mostly 0; None for `RawRows`.
+    #: (columns,): the value subtracted from each column, usually 0; None for `RawRows`.
     origin: Array | None
 
     @classmethod
@@ -43,15 +43,15 @@ class Fingerprinter:
 
 @dataclass(frozen=True)
 class OutOfFoldCache:
-    """The rows that were in a fit, by fingerprint, and the out-of-fold score of each."""
+    """The out-of-fold score of each training row, looked up by the row's fingerprint."""
 
     fingerprinter: Fingerprinter
-    #: Both are (distinct rows,), by rising fingerprint.
+    #: Both are (distinct rows,), sorted by fingerprint.
     hashes: Array
     scores: Array
 
     def __call__(self, x: Any) -> Array:
-        """Return (rows,): those scores, and NaN for any other row."""
+        """Return (rows,): the out-of-fold score of a training row, and NaN for any other row."""
         if not len(self.hashes):
             return np.full(len(x), np.nan)
         hashes = self.fingerprinter(x)
@@ -73,13 +73,13 @@ class OutOfFoldCache:
 
 
 class UniqueRows(NamedTuple):
-    """The observations, merged where they agree in inputs, group and fold. Arrays are (places,).
+    """The observations, merged where inputs, role and fold agree. Arrays are (unique rows,).
 
-    Their order depends on their values alone. So a fit to them is the same if the rows are
-    shuffled, or a row of weight 2 is given twice.
+    The order depends only on the rows' values. A fit is therefore unchanged if the rows are
+    shuffled, or if a row of frequency weight 2 is given twice instead.
     """
 
-    #: A row of the sample that has the place's inputs, and its fingerprint.
+    #: The index of a row of the sample with these inputs, and its fingerprint.
     row: Array
     hashes: Array
     role: Array
@@ -89,7 +89,8 @@ class UniqueRows(NamedTuple):
     total_weights: Array
     #: Whether equal rows lie in other folds too.
     spans_folds: Array
-    #: For each part of a row that lies in one fold: the row, its place, and its share of the row.
+    #: For each pair of a sample row and a fold that holds some of it: the sample row, the unique
+    #: row, and the share of the sample row that is in the fold.
     parts: tuple[Array, Array, Array]
 
     @classmethod
@@ -100,25 +101,25 @@ class UniqueRows(NamedTuple):
         fingerprinter: Fingerprinter,
         small_sample_size: int,
     ) -> Self:
-        """Put equal rows in one fold, unless they are a common value.
+        """Assign rows to folds and merge them. Equal rows share a fold unless they are common.
 
-        A fit must learn a common value, as of a few factors, from the rows that have it. Fresh rows
-        have it too, and no one observation has much effect on its score.
+        A common value, such as a combination of a few factors, is spread over the folds: new rows
+        will have it too, and no single observation has much effect on its score.
 
-        With at most `halved_up_to` distinct rows and no clusters, there are twice the folds.
+        With at most `small_sample_size` distinct rows and no clusters, the folds are doubled.
         """
-        # 1. Number the distinct rows in an order that their values set.
+        # 1. Number the distinct rows in an order that depends only on their values.
         hashes, first, which = np.unique(
             fingerprinter(sample.x), return_index=True, return_inverse=True
         )
         order = np.argsort(order_key(sample.x, sample.freq_weights)[first], kind="stable")
         hashes, first, which = hashes[order], first[order], np.argsort(order)[which]
 
-        # 2. Make the folds, with the rows that are equal and not common as duplicates.
+        # 2. Make the folds, treating equal rows as duplicates unless their value is common.
         common = np.bincount(which, sample.freq_weights) >= N_FOLDS
         if splitter.duplicates is not None:
             common[which[splitter.duplicates.unique_weights != sample.freq_weights]] = False
-        by_role = np.argsort(sample.role, kind="stable")  # a positive stands for its equals
+        by_role = np.argsort(sample.role, kind="stable")  # a positive represents its equals
         original = by_role[np.unique(which[by_role], return_index=True)[1]][which]
         position = np.arange(len(which))
         duplicates = DuplicateGroups(
@@ -130,7 +131,7 @@ class UniqueRows(NamedTuple):
         fold, row = np.nonzero(shares)
         share = shares[fold, row]
 
-        # 3. Merge.
+        # 3. Merge the rows that agree in inputs, role and fold.
         shape = len(first), len(sample.sizes), len(shares)
         codes = np.ravel_multi_index((which[row], sample.role[row], fold), shape)
         codes, unique_row = np.unique(codes, return_inverse=True)
@@ -160,10 +161,11 @@ class UniqueRows(NamedTuple):
         return self.role == POSITIVE
 
     def weights_in(self, role: int) -> Array:
+        """Return the total weights of the rows with this role, and 0 for the other rows."""
         return self.total_weights * (self.role == role)
 
     def out_of_fold_cache(self, fingerprinter: Fingerprinter, scores: Array) -> OutOfFoldCache:
-        """Return a table of these out-of-fold `scores`, for the rows that lie in a single fold."""
+        """Return a cache of the out-of-fold `scores`, for the rows that lie in a single fold."""
         hashes, first = np.unique(self.hashes[~self.spans_folds], return_index=True)
         return OutOfFoldCache(fingerprinter, hashes, scores[~self.spans_folds][first])
 

@@ -1,4 +1,4 @@
-"""Deep models. Importing this package imports PyTorch."""
+"""Neural networks. Importing this package imports PyTorch."""
 
 try:
     import torch  # noqa: F401

@@ -16,18 +16,18 @@ from torch.nn.parameter import is_lazy
 from ..._frame.sample import Array
 from ..._optimize.matrix import slices
 
-#: A rarely non-zero column has huge standardised values; the built-in network caps them here.
+#: A rarely non-zero column has huge standardised values; the built-in network clips them here.
 _CAP = 5.0
 #: Rows that are scored at once.
 _BLOCK_ROWS = 4096
-#: Rounding is measured on this many rows. It is put at this multiple of what is found, with one
-#: unit in the last place added for another machine or device.
+#: Rounding error is measured on this many rows. The bound is this multiple of the measured value
+#: plus one unit in the last place, to allow for another machine or device.
 _PROBED_ROWS = 32
 _ROUNDING_FACTOR = 8
 
 
 def find_device(device: Any) -> torch.device:
-    """Return the device asked for, having tried it; by default a CUDA one if there is any."""
+    """Return the requested device after testing it. The default is CUDA, if available."""
     if device is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -39,7 +39,7 @@ def find_device(device: Any) -> torch.device:
 
 @contextlib.contextmanager
 def seeded(device: torch.device, seed: int) -> Iterator[None]:
-    """Seed the random streams of the CPU and of `device`, and put them back afterwards.
+    """Seed the random generators of the CPU and of `device`, and restore them afterwards.
 
     `torch.manual_seed` would also reseed every other GPU.
     """
@@ -54,7 +54,7 @@ def seeded(device: torch.device, seed: int) -> Iterator[None]:
 
 
 def multilayer(columns: int, hidden: Sequence[int]) -> Network:
-    """Return a new ReLU network with batch normalisation."""
+    """Return a new multilayer perceptron with ReLU and batch normalisation."""
     layers: list[nn.Module] = [nn.Hardtanh(-_CAP, _CAP)]
     for before, after in itertools.pairwise([columns, *hidden]):
         layers += [nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU()]
@@ -63,14 +63,14 @@ def multilayer(columns: int, hidden: Sequence[int]) -> Network:
 
 def copied(module: nn.Module, shape: tuple[int, ...]) -> Network:
     """Return a copy of the user's module."""
-    # A lazy layer's buffers refuse to be copied, so deepcopy is given their copies beforehand.
+    # A lazy layer's buffers cannot be deep-copied, so their copies are supplied in the memo.
     lazy: Iterator[Any] = filter(is_lazy, module.buffers())
     copies = {id(each): type(each)(device=each.device, dtype=each.dtype) for each in lazy}
     return Network(copy.deepcopy(module, copies), shape)
 
 
 def rebuild(columns: int, hidden: Sequence[int], state: Mapping[str, Any]) -> Network | None:
-    """Return the built-in network with saved weights, on the CPU; None if they do not fit it."""
+    """Return the built-in network with saved weights, on the CPU; None if the shapes differ."""
     with torch.random.fork_rng([]):
         network = multilayer(columns, hidden)
     wanted = {name: (values.shape, values.dtype.kind) for name, values in network.state().items()}
@@ -83,7 +83,7 @@ def rebuild(columns: int, hidden: Sequence[int], state: Mapping[str, Any]) -> Ne
 
 
 class Network:
-    """A module, and the shape in which it takes a row."""
+    """A PyTorch module, and the shape of one row of its input."""
 
     def __init__(self, module: nn.Module, shape: tuple[int, ...]) -> None:
         self.module = module
@@ -94,7 +94,7 @@ class Network:
         return sum(parameter.numel() for parameter in self.module.parameters())
 
     def state(self) -> dict[str, Array]:
-        """Return its weights as arrays."""
+        """Return the module's state as NumPy arrays."""
         return {name: values.cpu().numpy() for name, values in self.module.state_dict().items()}
 
     def tensor(self, values: Array) -> Tensor:
@@ -103,7 +103,7 @@ class Network:
         return torch.tensor(np.ascontiguousarray(values), dtype=like.dtype, device=like.device)
 
     def to_device(self, device: torch.device, x: Array) -> None:
-        """Move to the device, and let any lazy layers take their sizes from the rows `x`."""
+        """Move the module to the device, and size any lazy layers from the rows `x`."""
         self.module.to(device)
         if any(map(is_lazy, [*self.module.parameters(), *self.module.buffers()])):
             self(x[:_PROBED_ROWS])
@@ -126,7 +126,7 @@ class Network:
 
     @torch.no_grad()
     def move_towards(self, other: Network, share: float) -> None:
-        """Move the weights that `share` of the way to those of a like network."""
+        """Move the parameters a `share` of the way to those of `other`, a copy of the network."""
         ours = self.module.state_dict(keep_vars=True).values()
         for own, theirs in zip(ours, other.module.state_dict().values(), strict=True):
             if not isinstance(own, Tensor):
@@ -140,7 +140,7 @@ class Network:
                 own.copy_(theirs)
 
     def rounding(self, x: Array) -> float:
-        """Return a bound on how much the scores of such rows depend on the batch they are in."""
+        """Return a bound on the rounding error by which scores vary with the batch."""
         together = self(x)
         probed = np.arange(len(x))[:: max(len(x) // _PROBED_ROWS, 1)]
         alone = np.concatenate([self(x[[row]]) for row in probed])

@@ -1,6 +1,6 @@
 """The losses and the weighted risk, in PyTorch.
 
-They are those of `_optimize.losses` and `_optimize.risk`, with the derivatives left to autograd.
+These mirror `_optimize.losses` and `_optimize.risk`, with the derivatives left to autograd.
 """
 
 from __future__ import annotations
@@ -34,8 +34,8 @@ def risk(
 ) -> Tensor:
     """Return w_pos @ l(g) + max(floor, w_neg @ l(-g)), for scores g and weights of (rows,).
 
-    Under the floor, the gradient is not that of this value but that of Kiryo's Algorithm 1:
-    -`gamma` times the negative part's. So any optimiser then steps to raise that part.
+    Under the floor, the gradient follows Algorithm 1 of Kiryo et al. (2017): it is -`gamma` times
+    the gradient of the negative part, so that any optimiser steps to raise that part.
     """
     positive = w_pos @ LOSSES[loss](score)
     negative = w_neg @ LOSSES[loss](-score)
@@ -47,10 +47,11 @@ def risk(
 
 
 def likelihood(score: Tensor, w_pos: Tensor, w_neg: Tensor, loss: Likelihood) -> Tensor:
-    """Return the weighted sum of a single sample's `loss`, with its gradient over the ceiling.
+    """Return the weighted negative log-likelihood, with its gradient divided by `loss.ceiling`.
 
-    The gradient shrinks with the labelled share, as the ceiling does. Dividing by that gives the
-    learning rate and the weight decay the meaning that they have in the other risks.
+    `loss` is for one sample, not a batch of resamples. The gradient shrinks with the labelled
+    share, as the ceiling does, so the division gives the learning rate and the weight decay the
+    same meaning as in the other risks.
     """
     ceiling = score.new_tensor(loss.ceiling.item())
     shifted = score + loss.shift.item()

@@ -21,16 +21,17 @@ from ..settings import Training
 from . import objective
 from .models import Network, find_device, seeded
 
-#: By default a batch has at least this many rows in all, and of each group.
+#: By default a mini-batch has at least this many rows in all, and this many of each role.
 _BATCH_ROWS = 64
 _BATCH_ROLE_ROWS = 16
-#: Step t moves the running average by 9 / (8 + t): it is over about the last tenth of the steps.
+#: Step t has weight 9 / (8 + t) in the running average of the parameters, which therefore covers
+#: about the last tenth of the steps.
 _AVERAGING = 9
 _MOMENTUM = 0.9
 
 
 class Trained(NamedTuple):
-    """A network as it was after the epoch that was kept."""
+    """A trained network, with its parameters from the epoch that was kept."""
 
     network: Network
     history: History
@@ -40,7 +41,7 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True)
 class Trainer:
-    """`held`, (rows,), marks the rows that are kept out of training."""
+    """Trains a network by mini-batches. `held`, (rows,), marks the rows that are held out."""
 
     task: Task
     options: Training
@@ -60,7 +61,7 @@ class Trainer:
         return Trained(network, history, stopped_early, device)
 
     def _run(self, network: Network, k: float) -> History:
-        """Run epochs until patience ends, and leave the network as it was after the best."""
+        """Train with any early stopping, and restore the parameters of the best epoch."""
         patience = self.options.patience
         epochs: list[dict[str, float]] = []
         best_epoch = 0
@@ -87,10 +88,10 @@ class Trainer:
         return History(epochs, best_epoch)
 
     def _epochs(self, network: Network, k: float) -> Iterator[float]:
-        """Take an epoch's steps, and yield the mean risk of its batches.
+        """Run the epochs, and yield the mean mini-batch risk of each.
 
-        The steps move a copy, and `network` is its running average. Without that, the test error
-        of nnPU swings by points from epoch to epoch.
+        The optimiser updates a copy, and `network` holds the running average of its parameters.
+        Without averaging, nnPU's test error swings by percentage points between epochs.
         """
         task = self.task
         settings = task.settings
@@ -132,7 +133,7 @@ class Trainer:
         return partial(objective.risk, loss=loss.name, floor=floor, gamma=settings.gamma)
 
     def _metrics(self, network: Network) -> dict[str, float]:
-        """Return the held-out risk and the test error, as far as there are rows for them."""
+        """Return the held-out risk and the test error, each only if there are rows for it."""
         task = self.task
         metrics = {}
         if self.held.any():

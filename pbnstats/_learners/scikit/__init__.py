@@ -1,1 +1,1 @@
-"""Work with a user's classifier. scikit-learn itself is imported only when one is fitted."""
+"""Support for a user's scikit-learn classifier. scikit-learn itself is imported lazily."""

@@ -1,4 +1,4 @@
-"""Out-of-fold scores from clones of a user's classifier, and the estimates of σ that they give."""
+"""Cross-fit clones of a user's classifier, and estimate σ or a density ratio from their scores."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ from ..._utils.limits import most_repeated
 from .fitting import fit_clone, log_odds
 from .introspection import without_weights
 
-#: Log-odds are cut here, lest probabilities of 0 and 1 alone should set the calibration's slope.
+#: Log-odds are clipped here, so that probabilities of 0 and 1 do not dominate the calibration.
 _CLIP = 7.0
-#: The ridge on that slope, in units of log-likelihood.
+#: The ridge penalty on the calibration slope, in units of log-likelihood.
 _RIDGE = 1.0
-#: If σ = expit(g), a row of the observed sample and the population pooled is from the former with
-#: the chance σ / (1 + σ) = expit(g + log 2) / 2.
+#: Pool the observed sample and the population. If σ = expit(g), a row comes from the observed
+#: sample with probability σ / (1 + σ) = expit(g + log 2) / 2.
 _SIGMA_LIKELIHOOD = Likelihood(np.array(0.5), np.log(np.array(2.0)))
 
 
 @dataclass(frozen=True)
 class ClassifierFits:
-    """Fits clones of a classifier to a sample, whole or fold by fold, with weights on any scale."""
+    """Fits clones of a classifier to all rows or without each fold. Weights may have any scale."""
 
     model: Any
     sample: Sample
@@ -40,7 +40,7 @@ class ClassifierFits:
 
     @cached_property
     def folds(self) -> Array:
-        """(folds, rows): as in `Splitter.folds`."""
+        """(folds, rows): the share of each row in each fold."""
         return checked_folds(self.splitter)
 
     def fit_all_rows(self, w_pos: Array, w_neg: Array) -> Any:
@@ -56,8 +56,8 @@ class ClassifierFits:
         return cross_fit(work, self.folds, None, self.n_jobs, self.progress, name)
 
     def calibrated(self, scores: Array, loss: Loss, w_pos: Array, w_neg: Array) -> Array:
-        """Return out-of-fold `scores` after Platt scaling to weights that sum to about 1."""
-        # A classifier that is often surer than the cut, as naive Bayes is, keeps its range.
+        """Return the out-of-fold `scores` after Platt scaling. The weights must sum to about 1."""
+        # Widen the clip for a classifier whose log-odds are mostly extreme, such as naive Bayes.
         clip = max(_CLIP, float(np.quantile(np.abs(scores), 0.5)))
         column = np.clip(scores, -clip, clip)[:, None]
         weights = self.sample.total_weights
@@ -66,10 +66,10 @@ class ClassifierFits:
         return start.fit(column, loss, n * w_pos, n * w_neg, _RIDGE)[0](column)
 
     def observed_log_odds(self, observed: Array, population: Array) -> Array:
-        """Return (rows,): the log-odds of σ, the chance that a case is of an observed kind.
+        """Return (rows,): the log-odds of σ, the probability that a case is of an observed kind.
 
-        Under the weights `observed` the rows stand for the observable cases, and under `population`
-        for all cases.
+        With the weights `observed` the rows represent the observable cases, and with the weights
+        `population` they represent all cases.
         """
         scores = self.cross_fit(observed, population, "Folds for σ").by_row()
         return self.calibrated(scores, _SIGMA_LIKELIHOOD, observed, population)
@@ -83,7 +83,7 @@ class ClassifierFits:
         return model, log_odds(model, self.sample.x[rows])
 
     def _fit(self, w_pos: Array, w_neg: Array, counts: Array) -> Any:
-        """Make the mean weight of an observation 1, so that a penalty or a leaf keeps its size."""
+        """Fit a clone with weights of mean 1, so that penalties and leaf sizes keep their scale."""
         total = w_pos + w_neg
         scale = counts[total > 0].sum() / total.sum()
         return fit_clone(self.model, self.sample.x, scale * w_pos, scale * w_neg, self.seed, counts)
@@ -119,7 +119,7 @@ class ClassifierRatio(Ratio):
 
 
 def checked_folds(splitter: Splitter, n_folds: int = N_FOLDS) -> Array:
-    """Return folds for a classifier, which cannot be fitted if one fold has the whole of a role."""
+    """Return the folds, or raise an error if clusters put all rows of a role in one fold."""
     folds = splitter.folds(n_folds)
     n_folds_of_role = [
         folds[:, splitter.role == j].any(axis=1).sum() for j in np.unique(splitter.role)

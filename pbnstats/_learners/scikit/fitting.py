@@ -1,4 +1,4 @@
-"""Fit a copy of a user's classifier to weighted rows, and read its scores."""
+"""Fit a clone of a user's classifier to weighted rows, and read its scores as log-odds."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .introspection import name_of, without_weights
 #: Beyond this, log-odds grow only as their logarithm. They keep their order, and a probability of
 #: exactly 0 or 1 has log-odds of about 36.5.
 _SOFT_CLIP = 30.0
-#: Weights that differ by this share are equal but for rounding.
+#: The relative tolerance for rounding error in weights and probabilities.
 _ROUNDING = 1e-9
 
 
@@ -42,9 +42,9 @@ def fit_clone(
 ) -> Any:
     """Return a seeded clone, fitted to the rows `x`, which are an array or `RawRows`.
 
-    `w_pos` and `w_neg` are (rows,), and not negative; 1 is an ordinary observation. A row that has
-    both goes in under both labels. If a row's weights are those of several observations, `times`
-    says how many, and it is given so often, unless that would make too many rows.
+    `w_pos` and `w_neg` are (rows,) and non-negative; an ordinary observation has weight 1. A row
+    with both weights is entered under both labels. `freq_weights` is the number of observations
+    that each row's weights cover: the row is repeated that often, unless that makes too many rows.
     """
     weights = np.column_stack([w_pos, w_neg]).astype(float)
     if not weights.any(axis=0).all():
@@ -79,9 +79,9 @@ def fit_clone(
 
 
 def with_convergence(fit: Callable[[], Any]) -> tuple[Any, bool]:
-    """Return the classifier that `fit` gives, and whether it converged. Its warnings pass on.
+    """Call `fit`, and return its classifier and whether it converged. Warnings are re-raised.
 
-    A warning is the only way in which all classifiers report failure.
+    `ConvergenceWarning` is the only report of non-convergence that all classifiers share.
     """
     from sklearn.exceptions import ConvergenceWarning
 
@@ -94,7 +94,7 @@ def with_convergence(fit: Callable[[], Any]) -> tuple[Any, bool]:
 
 
 def log_odds(model: Any, x: Any) -> Array:
-    """Return (rows,): a fitted clone's finite log-odds; or, lacking those, its decision values."""
+    """Return (rows,): a fitted classifier's finite log-odds, or else its decision values."""
     if not len(x):
         return np.empty(0)
     inputs = _unwrap(x[np.arange(len(x))])  # a copy, since a step may work in place
@@ -117,6 +117,7 @@ def log_odds(model: Any, x: Any) -> Array:
 
 
 def gives_log_odds(model: Any) -> bool:
+    """Return whether the classifier gives probabilities, and not only decision values."""
     return hasattr(model, "predict_proba")
 
 

@@ -1,4 +1,4 @@
-"""Look inside a classifier, which may be a pipeline, a search or an ensemble of others."""
+"""Inspect a scikit-learn classifier, which may be a pipeline, a search or an ensemble."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._frame.raw_rows import InputTags
 
-#: Parameters that weight the classes, and the values at which they do not.
+#: Parameters that weight the classes, each with the values that turn the weighting off.
 _CLASS_WEIGHTS = {
     "class_weight": (None,),
     "is_unbalance": (None, False),
@@ -17,7 +17,7 @@ _CLASS_WEIGHTS = {
 
 
 def check_classifier(model: Any) -> None:
-    """Refuse an object that has `fit`, but is no classifier that can be fitted afresh."""
+    """Raise `TypeError` unless `model` is a classifier instance that can be refitted."""
     from sklearn.frozen import FrozenEstimator
 
     if isinstance(model, type):
@@ -37,7 +37,7 @@ def check_classifier(model: Any) -> None:
 
 
 def name_of(model: Any) -> str:
-    """Return the names of its classes, without their parameters."""
+    """Return the class names of a model and its nested estimators, without their parameters."""
     if is_pipeline(model):
         return " > ".join(map(name_of, _steps(model)))
     inner = ", ".join(map(name_of, sub_estimators(model)))
@@ -45,13 +45,14 @@ def name_of(model: Any) -> str:
 
 
 def is_pipeline(model: Any) -> bool:
+    """Return whether the model is a scikit-learn `Pipeline`."""
     from sklearn.pipeline import Pipeline
 
     return isinstance(model, Pipeline)
 
 
 def sub_estimators(model: Any) -> list[Any]:
-    """Return the classifiers that a search or an ensemble is made of."""
+    """Return the estimators directly inside a search or an ensemble."""
     parameters = _parameters(model, deep=False)
     named = [pair[-1] for pair in parameters.get("estimators") or []]
     found = [parameters.get("estimator"), *named, parameters.get("final_estimator")]
@@ -59,7 +60,7 @@ def sub_estimators(model: Any) -> list[Any]:
 
 
 def deciders(model: Any) -> Iterator[Any]:
-    """Yield the classifiers that the weights must reach, from the outside in."""
+    """Yield the model and its nested classifiers, outermost first, skipping transformers."""
     if is_pipeline(model):
         yield from deciders(model.steps[-1][1])
         return
@@ -69,7 +70,7 @@ def deciders(model: Any) -> Iterator[Any]:
 
 
 def without_weights(model: Any) -> Any:
-    """Return the first classifier within that takes no `sample_weight`, or None."""
+    """Return the first of the `deciders` that takes no `sample_weight`, or None."""
     for part in deciders(model):
         parameters = inspect.signature(part.fit).parameters
         open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
@@ -79,7 +80,7 @@ def without_weights(model: Any) -> Any:
 
 
 def class_weighting(model: Any) -> str | None:
-    """Return a parameter by which the classifier weights the classes itself, if one is set."""
+    """Return the name of a class-weight parameter that is set on the classifier, or None."""
     for part in deciders(model):
         parameters = _parameters(part, deep=False)
         for name, neutral in _CLASS_WEIGHTS.items():
@@ -89,7 +90,7 @@ def class_weighting(model: Any) -> str | None:
 
 
 def input_tags(model: Any) -> InputTags:
-    """Return what the model takes in place of a model matrix."""
+    """Return the kinds of raw input that the model accepts in place of a model matrix."""
     from sklearn.compose import ColumnTransformer
     from sklearn.preprocessing import FunctionTransformer
 
@@ -108,7 +109,7 @@ def input_tags(model: Any) -> InputTags:
     selects_first = all(
         isinstance(step, ColumnTransformer) and step.remainder == "drop" for step in first
     )
-    # A column that is picked alone, and not in a list, is handed over as a vector of documents.
+    # A column that is selected by a bare name, not in a list, is passed as a vector of documents.
     documents = frozenset(columns for _, columns in selections if isinstance(columns, str))
     imputes = any(type(part).__name__.endswith("Imputer") for part in parts)
     return InputTags(
@@ -122,7 +123,7 @@ def input_tags(model: Any) -> InputTags:
 
 
 def _first_steps(model: Any) -> Iterator[Any]:
-    """Yield the parts that are handed the rows themselves."""
+    """Yield the nested estimators that receive the raw input."""
     from sklearn.pipeline import FeatureUnion
 
     if is_pipeline(model):
@@ -140,7 +141,7 @@ def _first_steps(model: Any) -> Iterator[Any]:
 
 
 def _column_names(columns: Any) -> frozenset[str]:
-    """Return the columns that are picked; none unless that is by name."""
+    """Return the names in a `ColumnTransformer` selection; empty unless it selects by name."""
     listed = [columns] if isinstance(columns, str | slice | int) or callable(columns) else columns
     return frozenset(listed if all(isinstance(name, str) for name in listed) else ())
 

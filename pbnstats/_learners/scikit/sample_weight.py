@@ -1,4 +1,4 @@
-"""Hand `sample_weight` to a classifier, wherever in a pipeline, a search or an ensemble it lies."""
+"""Pass `sample_weight` to a classifier that may be nested in a pipeline, search or ensemble."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from .introspection import deciders, is_pipeline, sub_estimators
 
 
 class WeightedPipeline(Pipeline):
-    """A pipeline that takes `sample_weight` for its last step.
+    """A pipeline that passes `sample_weight` to its last step.
 
-    A search weights its own scores, and an ensemble its members, only under that very name.
+    A search weights its validation scores, and an ensemble its base estimators, only if the
+    argument has exactly that name.
     """
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
@@ -24,7 +25,7 @@ class WeightedPipeline(Pipeline):
 
 
 def fit_weighted(model: Any, x: Any, y: Array, weights: Array) -> None:
-    """Fit `model`, which must be a copy: the pipelines within it become weighted ones."""
+    """Fit `model` with weights. Pass a clone: nested pipelines become `WeightedPipeline`s."""
     for part in deciders(model):
         for estimator in filter(is_pipeline, sub_estimators(part)):
             if type(estimator) is Pipeline:
@@ -34,6 +35,7 @@ def fit_weighted(model: Any, x: Any, y: Array, weights: Array) -> None:
 
 
 def _weight_keyword(model: Any) -> str:
+    """Return the keyword of `fit` that routes weights to the final classifier."""
     if not is_pipeline(model):
         return "sample_weight"
     name, last = model.steps[-1]
