@@ -58,10 +58,9 @@ class _Subsample(NamedTuple):
     @property
     def weights(self) -> Array:
         """Class-balanced weights of mean 1."""
-        totals = np.where(
-            self.positive, self.total_weights @ self.positive, self.total_weights @ ~self.positive
-        )
-        return self.total_weights / totals * len(self.total_weights) / 2
+        weights, positive = self.total_weights, self.positive
+        totals = np.where(positive, weights @ positive, weights @ ~positive)
+        return weights / totals * len(weights) / 2
 
 
 @dataclass(frozen=True)
@@ -111,12 +110,10 @@ class BaseEstimators:
         n_reference = min(positive.sum(), _MAX_REFERENCE)
         novelty = Novelty.fit(rows[:n_reference], levels, floor)
         points = novelty.space(rows)
-        novelties = np.append(
-            novelty.at(points[:n_reference], True), novelty.at(points[n_reference:])
-        )
-        forest = growing.extra_trees(
-            _with_novelty(encoded, novelties), positive, weights, tree_seed
-        )
+        of_reference = novelty.at(points[:n_reference], leave_one_out=True)
+        novelties = np.append(of_reference, novelty.at(points[n_reference:]))
+        tree_inputs = _with_novelty(encoded, novelties)
+        forest = growing.extra_trees(tree_inputs, positive, weights, tree_seed)
 
         # 4. Fit the logistic regressions.
         slopes = linear_slopes(_soft_clip(encoded), positive, weights)
@@ -188,11 +185,8 @@ def _draw_subsample(unique_rows: UniqueRows, train: Array, rng: np.random.Genera
         picks = rng.choice(int(ends[-1]), min(int(ends[-1]), max_rows), replace=False)
         subsample.append(in_class[np.searchsorted(ends, picks, side="right")])
     unique_row = np.concatenate(subsample)
-    return _Subsample(
-        unique_row,
-        unique_rows.positive[unique_row],
-        (unique_rows.total_weights / n_rows)[unique_row],
-    )
+    weights = unique_rows.total_weights / n_rows
+    return _Subsample(unique_row, unique_rows.positive[unique_row], weights[unique_row])
 
 
 def _first_of_each_class(positive: Array, n_positives: int, n_others: int) -> Array:

@@ -56,37 +56,26 @@ class CalibratedModel(FittedModel):
         score = calibrator(fits.scores)
         unique_rows = fits.unique_rows
         evidence = Evidence.of(fits, score, prior, single, task.method.prior_estimated)
-        model = cls(
-            fits.fold_models,
-            calibrator,
-            unique_rows.out_of_fold_cache(fits.fingerprinter, score),
-            evidence,
-            0.0,
-            progress,
-        )
-        held_out = HeldOut(
-            score[None, unique_rows.positive], unique_rows.total_weights[None, unique_rows.positive]
-        )
+        cache = unique_rows.out_of_fold_cache(fits.fingerprinter, score)
+        model = cls(fits.fold_models, calibrator, cache, evidence, 0.0, progress)
+        positive = unique_rows.positive
+        held_out = HeldOut(score[None, positive], unique_rows.total_weights[None, positive])
         return Candidate(1.0, model, np.array([True]), held_out)
 
     def __call__(self, matrix: Matrix) -> Array:
         scores = self.cache(matrix.x)
         new = np.flatnonzero(np.isnan(scores))
         if new.size:
-            scores[new] = self.calibrator(
-                mean_scores(self.fold_models, matrix.x[new], self.progress)
-            )
+            uncalibrated = mean_scores(self.fold_models, matrix.x[new], self.progress)
+            scores[new] = self.calibrator(uncalibrated)
         return scores + self.shift
 
     def shifted(self, amount: float) -> Self:
         return replace(self, shift=self.shift + amount)
 
     def summary_rows(self) -> Iterator[SummaryRow]:
-        evidence = self.evidence
-        yield (
-            "Estimated accuracy",
-            f"{evidence.accuracy:.3f} (std err {evidence.error:.3f}, out of fold)",
-        )
+        accuracy, std_error = self.evidence.accuracy, self.evidence.error
+        yield "Estimated accuracy", f"{accuracy:.3f} (std err {std_error:.3f}, out of fold)"
 
     def notes(self) -> Iterator[Note]:
         yield from self.evidence.problems()
