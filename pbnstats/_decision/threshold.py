@@ -1,4 +1,4 @@
-"""A threshold that the user chose after the fit. It moves the classes, and no score."""
+"""A threshold that the user sets after the fit. It changes the classes, but not the scores."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._io.record import Record
 from .._model_selection.out_of_fold import TIED
 from .._optimize.losses import Loss
 
-#: The ways to ask for one, by the name of the argument, and how a summary says each.
+#: The arguments of `with_threshold`, and the summary's phrase for each.
 WAYS = {
     "probability": "given",
     "cost_ratio": "a missed positive costs {:g} false alarms",
@@ -21,30 +21,30 @@ WAYS = {
     "share": "to flag {:g} of the population",
 }
 #: Every loss gives the probabilities 0 and 1 within this score of zero.
-_WIDEST = 800.0
-_HALVINGS = 100
+_MAX_SCORE = 800.0
+_BISECTION_STEPS = 100
 #: Shares that are closer than this differ only by rounding.
 _SAME_SHARE = 1e-10
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """It was asked for as ``with_threshold(**{way: value})``."""
+    """A threshold that was requested by ``with_threshold(**{way: value})``."""
 
     way: str
     value: float
-    #: The least final score that is called positive.
+    #: The lowest final score that is classified as positive.
     cut: float
-    #: The false-negative rate out of sample, NaN if unknown; and how that was found, in words.
+    #: The out-of-sample false-negative rate, NaN if unknown; and how it was measured, in words.
     fnr: float
     measured: str
     notes: tuple[Note, ...]
 
     def describe(self, loss: Loss) -> str:
         probability = float(loss.probability(np.array(self.cut)))
-        is_telling = 0 < float(f"{probability:.4g}") < 1
-        place = f"probability {probability:.4g}" if is_telling else f"score {self.cut:.4g}"
-        return f"{place} ({WAYS[self.way].format(self.value)})"
+        is_informative = 0 < float(f"{probability:.4g}") < 1
+        position = f"probability {probability:.4g}" if is_informative else f"score {self.cut:.4g}"
+        return f"{position} ({WAYS[self.way].format(self.value)})"
 
     def record(self) -> Record:
         return Record(
@@ -71,20 +71,20 @@ class Threshold:
 
 
 class Cut(NamedTuple):
-    """A score, and the share of some rows that reach it."""
+    """A cut-off on the score, and the weighted share of rows at or above it."""
 
     score: float
     share: float
 
 
 def at_probability(loss: Loss, probability: float) -> float:
-    """Return the least score with that probability.
+    """Return the lowest score whose probability is at least `probability`.
 
-    It is found by bisection, so that a row whose probability is just that is called positive
-    however the inverse of the link would round.
+    Bisection ensures that a row with exactly that probability is classified as positive, which
+    inverting the link function would not, because of rounding.
     """
-    low, high = -_WIDEST, _WIDEST
-    for _ in range(_HALVINGS):
+    low, high = -_MAX_SCORE, _MAX_SCORE
+    for _ in range(_BISECTION_STEPS):
         middle = (low + high) / 2
         if loss.probability(np.array(middle)) >= probability:
             high = middle
@@ -93,24 +93,24 @@ def at_probability(loss: Loss, probability: float) -> float:
     return high
 
 
-def at_least(scores: Array, weights: Array, share: float) -> Cut:
-    """Return the highest cut that this share of the weight reaches."""
-    cuts, reached = _possible(scores, weights)
+def cut_at_least(scores: Array, weights: Array, share: float) -> Cut:
+    """Return the highest cut with at least `share` of the weight at or above it."""
+    cuts, reached = _candidate_cuts(scores, weights)
     at = np.argmax(reached >= share - _SAME_SHARE)
     return Cut(float(cuts[at]), float(reached[at]))
 
 
-def nearest(scores: Array, weights: Array, share: float) -> Cut:
-    """Return the cut that is reached by most nearly this share of the weight, but not by none."""
-    cuts, reached = _possible(scores, weights)
+def cut_nearest(scores: Array, weights: Array, share: float) -> Cut:
+    """Return the cut whose share of the weight is nearest `share`, among shares above 0."""
+    cuts, reached = _candidate_cuts(scores, weights)
     at = np.argmin(np.abs(reached - share))
     return Cut(float(cuts[at]), float(reached[at]))
 
 
-def _possible(scores: Array, weights: Array) -> tuple[Array, Array]:
-    """Return the cuts from the top down, and the share that reaches each.
+def _candidate_cuts(scores: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the possible cuts in decreasing order, and the share of the weight above each.
 
-    They lie midway between scores that are not tied, and just under the lowest.
+    The cuts lie midway between untied scores, and just under the lowest score.
     """
     scores, weights = scores[weights > 0], weights[weights > 0]
     order = np.argsort(-scores)

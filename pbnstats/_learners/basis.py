@@ -10,22 +10,22 @@ from .._frame.sample import Array
 from .._model_selection.ordering import evenly_spaced
 from .._optimize.matrix import slices
 
-#: The most landmarks, which limits both the cost and the detail.
+#: The most landmarks, which limits both the cost and the flexibility.
 _LANDMARKS = 100
-#: Directions of the landmarks' kernel matrix under this fraction of the largest are dropped.
+#: Eigenvalues of the landmarks' kernel matrix under this fraction of the largest are dropped.
 _MIN_RELATIVE_EIGENVALUE = 1e-6
-#: Standardised inputs are cut here, far beyond any landmark's reach, lest their squares overflow.
-_FAR = 1e6
+#: Standardised inputs are clipped here, far from any landmark, so that squares cannot overflow.
+_CLIP = 1e6
 #: Rows whose kernels are held at once.
 _BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Features whose inner products approximate the kernel exp(-squared distance / `width`).
+    """Nyström features, whose inner products approximate exp(-squared distance / `width`).
 
-    They are a row's kernels with the landmarks, times `mixing`. A linear fit with a ridge on them
-    is then a kernel model, and needs no solver of its own.
+    A row's features are its kernel values at the landmarks, times `mixing`. A linear fit with a
+    ridge penalty on these features is a kernel model, which thus needs no solver of its own.
     """
 
     #: (landmarks, columns)
@@ -35,27 +35,27 @@ class Basis:
     mixing: Array
 
     @classmethod
-    def fit(cls, x: Array, weights: Array, height: float = 1.0) -> Basis:
-        """Spread the landmarks over the observations. `height` is the kernel's peak."""
-        return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], height)
+    def fit(cls, x: Array, weights: Array, variance: float = 1.0) -> Basis:
+        """Take landmarks by systematic sampling. `variance` is the kernel's value at distance 0."""
+        return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], variance)
 
     @classmethod
-    def on(cls, rows: Array, height: float = 1.0) -> Basis:
-        """Take these rows as the landmarks."""
+    def on(cls, rows: Array, variance: float = 1.0) -> Basis:
+        """Return the basis whose landmarks are the distinct `rows`."""
         landmarks = np.unique(rows, axis=0)
         distances = squared_distances(landmarks, landmarks)
         total_variance = float(distances.mean() / 2)
         width = total_variance or 1.0
         values, vectors = np.linalg.eigh(np.exp(-distances / width))
         keep = values > _MIN_RELATIVE_EIGENVALUE * values[-1]
-        mixing = vectors[:, keep] * np.sqrt(height / values[keep])
+        mixing = vectors[:, keep] * np.sqrt(variance / values[keep])
         return cls(landmarks, width, mixing)
 
     def __call__(self, x: Array) -> Array:
         """Return a constant, then the features: (rows, 1 + features)."""
         result = np.ones((len(x), 1 + self.mixing.shape[1]))
         for block in slices(len(x), _BLOCK_ROWS):
-            rows = np.clip(x[block], -_FAR, _FAR)
+            rows = np.clip(x[block], -_CLIP, _CLIP)
             kernel = np.exp(squared_distances(rows, self.landmarks) / -self.width)
             result[block, 1:] = kernel @ self.mixing
         return result

@@ -1,4 +1,4 @@
-"""A user's scikit-learn classifier or pipeline, which is given the method's weights."""
+"""The learner for a user's scikit-learn classifier or pipeline, and its fitted models."""
 
 from __future__ import annotations
 
@@ -24,24 +24,35 @@ from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .base import Candidate, FittedModel, Task, register
 from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
-from .linking.folded import Train
-from .linking.learner import Linking
-from .linking.own import NOT_CONVERGED, Alone, CalibratedClassifierModel
+from .linking.calibrated import CalibratedLearner, CalibratedModel
+from .linking.fold_models import FoldFitter
+from .linking.unique_rows import UniqueRows
 from .scikit import introspection
 from .scikit.cross_fitting import ClassifierFits
-from .scikit.fitting import gives_log_odds, log_odds, with_convergence
+from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
 from .settings import Settings
+
+#: Log-odds are compressed beyond about this value, so that probabilities of 0 and 1 do not dominate
+#: the calibration.
+_SOFT_CLIP = 3.0
+
+NOT_CONVERGED = Note(
+    "classifier-not-converged",
+    "The classifier warned that it had not converged. Raise its max_iter.",
+)
 
 
 @dataclass(frozen=True)
 class ClassifierModel(FittedModel):
+    """A clone of the user's classifier, fitted to all rows with the method's weights."""
+
     noun = "A scikit-learn model"
     has_own_loss = True
 
     #: Fitted, with the label 1 for positive.
     model: Any
-    #: Whether it was fitted without a warning that it had not converged.
-    finished: bool = True
+    #: Whether fitting raised no `ConvergenceWarning`.
+    fit_converged: bool = True
     shift: float = 0.0
 
     def __call__(self, matrix: Matrix) -> Array:
@@ -52,7 +63,7 @@ class ClassifierModel(FittedModel):
 
     @property
     def converged(self) -> bool:
-        return self.finished
+        return self.fit_converged
 
     @property
     def module(self) -> Any:
@@ -62,7 +73,7 @@ class ClassifierModel(FittedModel):
         return introspection.name_of(self.model)
 
     def notes(self) -> Iterator[Note]:
-        if not self.finished:
+        if not self.fit_converged:
             yield NOT_CONVERGED
         if not gives_log_odds(self.model):
             yield Note.caution(
@@ -92,13 +103,74 @@ class ClassifierModel(FittedModel):
         )
 
 
+@dataclass(frozen=True)
+class ClassifierFoldModel:
+    """A clone fitted without one fold. It needs no class weights, since it is calibrated later."""
+
+    model: Any
+    converged: bool
+
+    @classmethod
+    def fit(cls, model: Any, seed: int, x: Any, unique_rows: UniqueRows, train: Array) -> Self:
+        # The rows come sorted by value, and a classifier's inner cross-validation may not shuffle.
+        train = np.random.default_rng(seed).permutation(train)
+        weights, positive = unique_rows.total_weights[train], unique_rows.positive[train]
+        rows, freq_weights = x[unique_rows.row[train]], unique_rows.freq_weights[train]
+        fit = partial(
+            fit_clone, model, rows, weights * positive, weights * ~positive, seed, freq_weights
+        )
+        return cls(*with_convergence(fit))
+
+    def __call__(self, x: Any) -> Array:
+        return _SOFT_CLIP * np.arcsinh(log_odds(self.model, x)[:, None] / _SOFT_CLIP)
+
+
+class CalibratedClassifierModel(CalibratedModel):
+    """Cross-fitted clones of the user's classifier, calibrated by the PU likelihood."""
+
+    noun = "A scikit-learn model"
+
+    @property
+    def module(self) -> list[Any]:
+        return [
+            fold_model.model
+            for fold_model in self.fold_models
+            if isinstance(fold_model, ClassifierFoldModel)
+        ]
+
+    @property
+    def converged(self) -> bool:
+        return all(
+            fold_model.converged
+            for fold_model in self.fold_models
+            if isinstance(fold_model, ClassifierFoldModel)
+        )
+
+    def notes(self) -> Iterator[Note]:
+        if not self.converged:
+            yield NOT_CONVERGED
+        yield from super().notes()
+
+    def describe(self, features: Features) -> str:
+        return f"{introspection.name_of(self.module[0])}, in {len(self.fold_models)} folds"
+
+    def record(self) -> Record:
+        raise ValueError(
+            "A file cannot hold your own classifier, which is code. Pickle the result, or use "
+            "model='ensemble'."
+        )
+
+
 @register
-class Classifier(Linking):
-    """Fits a clone at each k, and one more for each fold if rows must be scored out of sample."""
+class Classifier(CalibratedLearner):
+    """Fits a clone of the user's classifier at each k, and one per fold if scores are held out.
+
+    For `pu` it cross-fits and calibrates the clones instead, as a `CalibratedLearner`.
+    """
 
     name = "classifier"
     model_class = ClassifierModel
-    linked = CalibratedClassifierModel
+    calibrated_class = CalibratedClassifierModel
     object_wanted = "a scikit-learn classifier"
 
     @classmethod
@@ -132,28 +204,32 @@ class Classifier(Linking):
         fits = self._fits(task)
         validation = task.sample.validation
         for k in settings.path:
-            scorer = _whole(fits, *_weights(task, k))
+            model = _fit_all_rows(fits, *_weights(task, k))
             held_out = risk = None
             if validation is not None:
-                scores = scorer(Matrix(validation.x))
+                scores = model(Matrix(validation.x))
                 held_out = HeldOut(
                     scores[None], validation.total_weights[None], np.arange(len(scores))
                 )
             elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
-                held_out, risk = _cross_fitted(fits, task, scorer, k)
-            yield Candidate(k, scorer, np.array([True]), held_out, risk)
+                held_out, risk = _cross_fitted(fits, task, model, k)
+            yield Candidate(k, model, np.array([True]), held_out, risk)
 
-    def held_out(self, task: Task, scorer: FittedModel, k: float) -> HeldOut:
-        return _cross_fitted(self._fits(task), task, scorer, k)[0]
+    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut:
+        return _cross_fitted(self._fits(task), task, model, k)[0]
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
-        """Its negative weights take the labelled rows from the population; set the two apart."""
+        """Estimate σ by classifying the labelled rows against the population.
+
+        The first stage's negative weights, which subtract the labelled rows from the population,
+        cannot be given to a classifier.
+        """
         w_pos, w_neg = _weights(task, 1.0)
         population = np.where(w_pos > 0, 0.0, w_neg)
         return self._fits(task).observed_log_odds(w_pos, population)[None]
 
-    def trainer(self, sample: Sample, seed: int) -> Train:
-        return partial(Alone.fit, self.model, seed)
+    def fold_fitter(self, sample: Sample, seed: int) -> FoldFitter:
+        return partial(ClassifierFoldModel.fit, self.model, seed)
 
     def _fits(self, task: Task) -> ClassifierFits:
         seed = task.settings.seed
@@ -167,28 +243,28 @@ def _weights(task: Task, k: float) -> tuple[Array, Array]:
     return w_pos[0], w_neg[0]
 
 
-def _whole(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> ClassifierModel:
+def _fit_all_rows(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> ClassifierModel:
     """Fit a clone to all the rows."""
-    return ClassifierModel(*with_convergence(partial(fits.whole, w_pos, w_neg)))
+    return ClassifierModel(*with_convergence(partial(fits.fit_all_rows, w_pos, w_neg)))
 
 
 def _cross_fitted(
-    fits: ClassifierFits, task: Task, scorer: FittedModel, k: float
+    fits: ClassifierFits, task: Task, model: FittedModel, k: float
 ) -> tuple[HeldOut, Array | None]:
-    """Return the positives' scores out of sample, and the held-out risk if that is needed."""
+    """Return the positives' out-of-fold scores, and the held-out risk if k is chosen by it."""
     sample = task.sample
     counts = sample.counts()
     result = fits.cross_fit(*_weights(task, k))
     positives = np.flatnonzero(sample.positive)
-    final = scorer(Matrix(sample.x[positives]))
+    final = model(Matrix(sample.x[positives]))
     scores = []
-    for model, fold in zip(result.models, fits.folds, strict=True):
+    for fold_model, fold in zip(result.models, fits.folds, strict=True):
         held = (sample.total_weights * fold)[positives]
         fitted = without_fold(counts.times, fold, sample.role)[0, positives]
-        own = log_odds(model, sample.x[positives])
-        scores.append(on_final_scale(own, final, fitted, held)[held > 0])
+        fold_scores = log_odds(fold_model, sample.x[positives])
+        scores.append(on_final_scale(fold_scores, final, fitted, held)[held > 0])
     held_out = held_out_positives(result, counts)._replace(scores=np.hstack(scores)[None])
     if not task.settings.uses_risk:
         return held_out, None
-    # The sigmoid loss is bounded, so that a probability of 0 or 1 cannot decide alone.
+    # The sigmoid loss is bounded, so that one probability of 0 or 1 cannot dominate the risk.
     return held_out, held_out_risk(result, counts, task.method, LOSSES["sigmoid"], task.sigma)

@@ -1,4 +1,4 @@
-"""Neural networks. PyTorch is imported, through `neural`, only when one is trained or loaded."""
+"""The learners for neural networks. PyTorch is imported only to train or load a network."""
 
 from __future__ import annotations
 
@@ -20,17 +20,19 @@ from .features import Features, ModelMatrix, Prepared, without_intercept
 from .settings import Settings, Training
 
 if TYPE_CHECKING:
-    from .neural.epochs import Trained
     from .neural.models import Network
+    from .neural.training import Trained
 
 #: The penalties that alpha="cv" tries.
 _ALPHAS = (5e-4, 5e-3, 5e-2)
-#: A group needs a row to hold out, and two to train on.
-_LEAST_TRAINING_ROWS = 2
+#: Each role needs this many training rows, besides one to hold out.
+_MIN_TRAINING_ROWS = 2
 
 
 @dataclass(frozen=True)
 class NetworkModel(FittedModel):
+    """A trained network, with its training history."""
+
     noun = "A network"
 
     network: Network
@@ -75,7 +77,7 @@ class NetworkModel(FittedModel):
         return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        return f"epoch {self.trained.kept}", self.trained.of_kept
+        return f"epoch {self.trained.kept}", self.trained.kept_metrics
 
     def record(self) -> Record:
         if self.hidden is None:
@@ -119,7 +121,10 @@ class NetworkModel(FittedModel):
 
 @register
 class BuiltInNetwork(Learner):
-    """Trains a network at each k. One share of the rows is held out for all that must be judged."""
+    """Trains a multilayer perceptron at each k.
+
+    One held-out set serves for early stopping, tuning and the false-negative rate.
+    """
 
     name = "mlp"
     model_class = NetworkModel
@@ -134,7 +139,7 @@ class BuiltInNetwork(Learner):
         for k in task.settings.path:
             trained = self._train(task, held, k)
             size = f"{trained.network.n_parameters:,} parameters"
-            scorer = NetworkModel(
+            model = NetworkModel(
                 network=trained.network,
                 hidden=self._hidden(),
                 description=f"{self._architecture(task)}, {size}, on {trained.device}",
@@ -144,13 +149,13 @@ class BuiltInNetwork(Learner):
             )
             risk = None
             if task.settings.uses_risk:
-                risk = np.array([trained.history.of_kept["held_out_risk"]])
+                risk = np.array([trained.history.kept_metrics["held_out_risk"]])
             held_out = _held_out(task, held, trained.network)
             shift = None
             if isinstance(task.method, PU):
                 score = trained.network(task.sample.x)[None]
                 shift = shifts_to_prior(task.method, task.sample.counts(), score)
-            yield Candidate(k, scorer, np.array([True]), held_out, risk, shift)
+            yield Candidate(k, model, np.array([True]), held_out, risk, shift)
 
     def held_out_by(self, task: Task) -> str:
         return "on the held-out positives"
@@ -159,8 +164,10 @@ class BuiltInNetwork(Learner):
         held = self._held_rows(task)
 
         def held_out_risk(alpha: float) -> float:
-            trial = replace(task, settings=replace(task.settings, alpha=alpha))
-            return self._train(trial, held, task.settings.central).history.of_kept["held_out_risk"]
+            with_alpha = replace(task, settings=replace(task.settings, alpha=alpha))
+            return self._train(with_alpha, held, task.settings.central).history.kept_metrics[
+                "held_out_risk"
+            ]
 
         return min(_ALPHAS, key=held_out_risk)
 
@@ -181,13 +188,13 @@ class BuiltInNetwork(Learner):
         return multilayer(task.sample.x.shape[1], self._options.hidden)
 
     def _train(self, task: Task, held: Array, k: float) -> Trained:
-        from .neural.epochs import Trainer
+        from .neural.training import Trainer
 
         trainer = Trainer(task, self._options, held, self.progress)
         return trainer.train(lambda: self._untrained(task), self.device, k)
 
     def _held_rows(self, task: Task) -> Array:
-        """Return (rows,): which rows are kept out of training. None are, unless that is needed."""
+        """Return (rows,): a mask of the held-out rows. None are held out unless needed."""
         sample = task.sample
         settings = task.settings
         held = np.zeros(len(sample.x), dtype=bool)
@@ -199,10 +206,11 @@ class BuiltInNetwork(Learner):
         whole_rows = replace(
             splitter,
             freq_weights=np.ones(len(held)),
-            duplicates=duplicates and duplicates._replace(once=1.0 * (duplicates.once > 0)),
+            duplicates=duplicates
+            and duplicates._replace(unique_weights=1.0 * (duplicates.unique_weights > 0)),
         )
         held = whole_rows.split([self._options.holdout, 1 - self._options.holdout])[0] > 0
-        if np.bincount(sample.role, ~held).min() < _LEAST_TRAINING_ROWS:
+        if np.bincount(sample.role, ~held).min() < _MIN_TRAINING_ROWS:
             raise ValueError(
                 "A network needs at least 3 rows in each group, 2 of which are not held out. "
                 "Collect more rows, or lower holdout."
@@ -211,15 +219,15 @@ class BuiltInNetwork(Learner):
 
 
 @register
-class OwnModule(BuiltInNetwork):
-    """The user's torch module, which is given the inputs as they are."""
+class UserModule(BuiltInNetwork):
+    """Trains a copy of the user's PyTorch module, on unstandardised inputs."""
 
     name = "module"
     object_wanted = "a torch module"
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
-        # By the name of its base class, so as not to import PyTorch.
+        # Check the names of the base classes, to avoid importing PyTorch.
         if not any(kind.__name__ == "Module" for kind in type(model).__mro__):
             return False
         if not any(parameter.requires_grad for parameter in model.parameters()):
@@ -247,12 +255,12 @@ class OwnModule(BuiltInNetwork):
 
 
 def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
-    """Score the validation positives, or else those that were held out, if there are any."""
+    """Score the validation positives, or else the held-out positives; None if there are none."""
     sample = task.sample.validation or task.sample
     scored = sample.positive & held if sample is task.sample else sample.positive
     if not scored.any():
         return None
-    # Rounding must neither part equal rows, nor reject the lowest if the cut goes just under it.
+    # Rounding must not untie equal rows, nor reject the lowest row if the cut is just under it.
     distinct, which = np.unique(sample.x[scored], axis=0, return_inverse=True)
     scores = network(distinct)
     if task.settings.calibrate:

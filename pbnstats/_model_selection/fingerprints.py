@@ -1,7 +1,7 @@
-"""A number for each row that depends on its values alone, by which a row is known again.
+"""Fingerprints: a 64-bit hash of each row's values, by which equal rows are recognised.
 
-It is a sum over the row's entries that are not zero, so a sparse row and the same row dense agree.
-Numbers count at single precision, which a trip through a text file does not change.
+The hash is a sum over the row's non-zero entries, so the sparse and dense forms of a row agree.
+Numbers are hashed at single precision, which survives a round trip through a text file.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from .._frame.sample import Array
 from .._optimize.matrix import slices
 
 #: Entries of a dense array that are hashed at once.
-_BLOCK = 2**18
+_BLOCK_ENTRIES = 2**18
 #: The bits that a float holds exactly.
 _EXACT_BITS = 53
 
 
 def fingerprints(x: Any) -> Array:
-    """Return (rows,) uint64, for an array, a sparse matrix, texts, a data frame, or `RawRows`."""
+    """Return (rows,) uint64 hashes of an array, sparse matrix, texts, data frame or `RawRows`."""
     values = x.values if isinstance(x, RawRows) else x
     if hasattr(values, "tocsr"):
         return _of_sparse(values)
@@ -36,13 +36,13 @@ def fingerprints(x: Any) -> Array:
     values = values.reshape(len(values), int(np.prod(values.shape[1:])))
     columns = np.arange(values.shape[1])
     total = np.zeros(len(values), np.uint64)
-    for block in slices(len(values), _BLOCK // max(len(columns), 1)):
+    for block in slices(len(values), _BLOCK_ENTRIES // max(len(columns), 1)):
         total[block] = _terms(_codes(values[block]), columns).sum(axis=1)
     return total
 
 
 def as_numbers(x: Any) -> Array:
-    """Return an array as it is; and for `RawRows` one column, which is equal where they are."""
+    """Return an array unchanged, and `RawRows` as one column of floats that hash the rows."""
     if not isinstance(x, RawRows):
         return x
     if hasattr(x.values, "columns"):  # so that the order of the terms does not matter
@@ -84,11 +84,11 @@ def _digest(cell: Any) -> bytes:
 
 def _terms(codes: Array, columns: Array) -> Array:
     """Return what each value adds to its row's sum, given the number of its column."""
-    return _mixed(codes + _mixed(columns.astype(np.uint64) + np.uint64(1))) * (codes != 0)
+    return _splitmix64(codes + _splitmix64(columns.astype(np.uint64) + np.uint64(1))) * (codes != 0)
 
 
-def _mixed(z: Array) -> Array:
-    """The finaliser of SplitMix64, in which each bit moves about half of the others."""
+def _splitmix64(z: Array) -> Array:
+    """Apply the finaliser of SplitMix64, in which each input bit flips about half the output."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))

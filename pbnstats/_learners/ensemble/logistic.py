@@ -1,4 +1,4 @@
-"""The ensemble's logistic models: one that is linear, and those with a kernel."""
+"""The ensemble's linear and kernel logistic regressions."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..._io.record import Record
 from ..._optimize.matrix import slices
 from ..basis import Basis, squared_distances
 
-#: The ridges, where a row weighs 1 on average.
+#: The ridge penalties, for weights of mean 1.
 _LINEAR_RIDGE = 10.0
 _KERNEL_RIDGE = 0.3
 #: The largest entry of the mean log loss's gradient at which the solver stops.
@@ -22,13 +22,13 @@ _BLOCK_ROWS = 2048
 
 @dataclass(frozen=True)
 class KernelScore:
-    """A sum of Gaussian kernels."""
+    """Kernel logistic regression: an intercept plus a weighted sum of Gaussian kernels."""
 
     #: (landmarks, columns) and (landmarks,).
     landmarks: Array
-    heights: Array
+    coef: Array
     width: float
-    level: float
+    intercept: float
 
     @classmethod
     def fit(cls, x: Array, positive: Array, weights: Array, landmarks: Array) -> Self:
@@ -41,28 +41,28 @@ class KernelScore:
         scores = np.empty(len(x))
         for block in slices(len(x), _BLOCK_ROWS):
             distances = squared_distances(x[block], self.landmarks)
-            scores[block] = np.exp(distances / -self.width) @ self.heights
-        return scores + self.level
+            scores[block] = np.exp(distances / -self.width) @ self.coef
+        return scores + self.intercept
 
     def record(self) -> Record:
         return Record(
             "kernel score",
             landmarks=self.landmarks,
-            heights=self.heights,
+            heights=self.coef,
             width=self.width,
-            level=self.level,
+            level=self.intercept,
         )
 
     @classmethod
     def from_record(cls, record: Record, n_columns: int) -> Self:
         landmarks = record.array("landmarks", (None, n_columns))
-        heights = record.array("heights", (len(landmarks),))
+        coef = record.array("heights", (len(landmarks),))
         record.require(record.number("width") > 0, "width", "is not positive")
-        return cls(landmarks, heights, record.number("width"), record.number("level"))
+        return cls(landmarks, coef, record.number("width"), record.number("level"))
 
 
 def linear_slopes(x: Array, positive: Array, weights: Array) -> Array:
-    """Return (columns,). The link has no use for an intercept."""
+    """Return (columns,): ridge logistic slopes. The calibrator supplies the intercept."""
     return _logistic(x, positive, weights, _LINEAR_RIDGE)[1]
 
 

@@ -18,7 +18,7 @@ from ..._io.record import Record
 from ..._metrics.metrics import METRICS, ClassifierOutput
 from ..._metrics.weights import EvaluationWeights, Others
 from ..._nuisance.best_bin import MARGIN
-from .folded import Folded
+from .fold_models import CrossFitted
 
 #: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then gains nothing.
 FEWEST_UNLABELED = 50
@@ -80,17 +80,17 @@ class Evidence:
     def of(
         cls,
         sample: Sample,
-        folded: Folded,
+        cross_fitted: CrossFitted,
         score: Array,
         prior: float,
         single: bool,
         estimated: bool,
     ) -> Self:
-        """`score` is (places,). `estimated` says whether the prior came from these scores."""
-        ranking = _Ranking(folded, score, single)
-        other = None if estimated else _other_prior(ranking, folded, prior, single)
+        """`score` is (unique rows,). `estimated` says whether the prior came from these scores."""
+        ranking = _Ranking(cross_fitted, score, single)
+        other = None if estimated else _other_prior(ranking, cross_fitted, prior, single)
         n_positives, n_unlabeled = map(round, ranking.sizes)
-        accuracy, std_error = _accuracy(sample, folded, score, prior, single)
+        accuracy, std_error = _accuracy(sample, cross_fitted, score, prior, single)
         return cls(accuracy, std_error, other, prior, n_positives, n_unlabeled)
 
     def problems(self) -> Iterator[Note]:
@@ -143,12 +143,14 @@ class Evidence:
 class _Ranking:
     """The out-of-fold scores of P and of U."""
 
-    def __init__(self, folded: Folded, score: Array, single: bool) -> None:
-        counts = np.array([folded.unique_rows.mass_in(group) for group in (POSITIVE, OTHER)])
+    def __init__(self, cross_fitted: CrossFitted, score: Array, single: bool) -> None:
+        counts = np.array(
+            [cross_fitted.unique_rows.weights_in(group) for group in (POSITIVE, OTHER)]
+        )
         self._score = score
         self._shares = shares(counts)
         #: The numbers of independent observations in P and in U.
-        self.sizes = counts.sum(axis=1) / folded.inflation
+        self.sizes = counts.sum(axis=1) / cross_fitted.inflation
         #: The share of the population that U lacks: in a single sample, the labelled rows.
         self.labelled = counts[0].sum() / counts.sum() if single else 0.0
 
@@ -171,10 +173,10 @@ class _Ranking:
 
 
 def _accuracy(
-    sample: Sample, folded: Folded, score: Array, prior: float, single: bool
+    sample: Sample, cross_fitted: CrossFitted, score: Array, prior: float, single: bool
 ) -> tuple[float, float]:
     """Return the out-of-fold accuracy as `evaluate` estimates it, and its standard error."""
-    row, unique_row, share = folded.unique_rows.parts
+    row, unique_row, share = cross_fitted.unique_rows.parts
     used = sample.role[row] <= OTHER
     row, score, share = row[used], score[unique_row[used]], share[used]
     role = sample.role[row]
@@ -184,7 +186,7 @@ def _accuracy(
     if sample.clusters is None:
         # Duplicate rows count once. The part of the inflation that is due to weights is left out.
         by_weights = np.divide(sample.totals, sample.effective_sizes)[role]
-        counts = counts * by_weights / np.array(folded.inflation)[role]
+        counts = counts * by_weights / np.array(cross_fitted.inflation)[role]
     else:
         clusters = np.unique(sample.clusters[row], return_inverse=True)[1]
     others: Others = "single" if single else "case-control"
@@ -195,7 +197,9 @@ def _accuracy(
     return METRICS["accuracy"].estimate(weights, output), weights.std_error(influence)[0]
 
 
-def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) -> float | None:
+def _other_prior(
+    ranking: _Ranking, cross_fitted: CrossFitted, prior: float, single: bool
+) -> float | None:
     """Return the prior that the rows point to, if they contradict this one."""
     # 1. Too few rows that look like positives prove the prior too high.
     share = ranking.in_unlabeled(prior)
@@ -220,5 +224,7 @@ def _other_prior(ranking: _Ranking, folded: Folded, prior: float, single: bool) 
         return higher
 
     # 4. The likelihood judges the same from all the scores.
-    own, *others = (folded.link(each, single)[1] for each in (prior, (prior + higher) / 2, higher))
+    own, *others = (
+        cross_fitted.calibrate(each, single)[1] for each in (prior, (prior + higher) / 2, higher)
+    )
     return higher if max(others) - own > _GAIN else None

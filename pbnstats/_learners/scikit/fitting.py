@@ -1,4 +1,4 @@
-"""Fit a copy of a user's classifier to weighted rows, and read its scores."""
+"""Fit a clone of a user's classifier to weighted rows, and read its scores as log-odds."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from .introspection import name_of, without_weights
 
 #: Beyond this, log-odds grow only as their logarithm. They keep their order, and a probability of
 #: exactly 0 or 1 has log-odds of about 36.5.
-_FAR = 30.0
-#: Weights that differ by this share are equal but for rounding.
+_SOFT_CLIP = 30.0
+#: The relative tolerance for rounding error in weights and probabilities.
 _ROUNDING = 1e-9
 
 
@@ -38,13 +38,13 @@ def seeded(model: Any, seed: int) -> Any:
 
 
 def fit_clone(
-    model: Any, x: Any, w_pos: Array, w_neg: Array, seed: int, times: Array | None = None
+    model: Any, x: Any, w_pos: Array, w_neg: Array, seed: int, freq_weights: Array | None = None
 ) -> Any:
     """Return a seeded clone, fitted to the rows `x`, which are an array or `RawRows`.
 
-    `w_pos` and `w_neg` are (rows,), and not negative; 1 is an ordinary observation. A row that has
-    both goes in under both labels. If a row's weights are those of several observations, `times`
-    says how many, and it is given so often, unless that would make too many rows.
+    `w_pos` and `w_neg` are (rows,) and non-negative; an ordinary observation has weight 1. A row
+    with both weights is entered under both labels. `freq_weights` is the number of observations
+    that each row's weights cover: the row is repeated that often, unless that makes too many rows.
     """
     weights = np.column_stack([w_pos, w_neg]).astype(float)
     if not weights.any(axis=0).all():
@@ -53,12 +53,12 @@ def fit_clone(
             "classifier needs both classes. Collect more rows, or check any confidences."
         )
     rows = np.arange(len(weights))
-    if times is not None and times.sum() <= most_repeated(len(rows), _width(x)):
-        rows = np.repeat(rows, np.round(times).astype(int))
-        weights = weights[rows] / times[rows, None]
+    if freq_weights is not None and freq_weights.sum() <= most_repeated(len(rows), _width(x)):
+        rows = np.repeat(rows, np.round(freq_weights).astype(int))
+        weights = weights[rows] / freq_weights[rows, None]
     at, side = np.nonzero(weights)
     weights = weights[at, side]
-    inputs, labels = _as_given(x[rows[at]]), 1 - side
+    inputs, labels = _unwrap(x[rows[at]]), 1 - side
 
     model = seeded(model, seed)
     unweighted = without_weights(model)
@@ -72,16 +72,16 @@ def fit_clone(
             "pn() without a prior, or pu(), which need none unless there are sampling weights."
         )
     else:
-        from .forwarding import fit_weighted
+        from .sample_weight import fit_weighted
 
         fit_weighted(model, inputs, labels, weights)
     return model
 
 
 def with_convergence(fit: Callable[[], Any]) -> tuple[Any, bool]:
-    """Return the classifier that `fit` gives, and whether it converged. Its warnings pass on.
+    """Call `fit`, and return its classifier and whether it converged. Warnings are re-raised.
 
-    A warning is the only way in which all classifiers report failure.
+    `ConvergenceWarning` is the only report of non-convergence that all classifiers share.
     """
     from sklearn.exceptions import ConvergenceWarning
 
@@ -94,10 +94,10 @@ def with_convergence(fit: Callable[[], Any]) -> tuple[Any, bool]:
 
 
 def log_odds(model: Any, x: Any) -> Array:
-    """Return (rows,): a fitted clone's finite log-odds; or, lacking those, its decision values."""
+    """Return (rows,): a fitted classifier's finite log-odds, or else its decision values."""
     if not len(x):
         return np.empty(0)
-    inputs = _as_given(x[np.arange(len(x))])  # a copy, since a step may work in place
+    inputs = _unwrap(x[np.arange(len(x))])  # a copy, since a step may work in place
     if not gives_log_odds(model):
         if not hasattr(model, "decision_function"):
             raise TypeError(
@@ -107,16 +107,17 @@ def log_odds(model: Any, x: Any) -> Array:
         scores = np.asarray(model.decision_function(inputs), dtype=float).ravel()
         _require(model, len(scores) == len(x) and np.isfinite(scores).all(), "one finite score")
         return scores
-    chances = np.asarray(model.predict_proba(inputs), dtype=float)
-    in_range = ((chances >= 0) & (chances <= 1 + _ROUNDING)).all()
-    _require(model, chances.shape == (len(x), 2) and in_range, "two probabilities")
-    logs = np.log(np.maximum(chances, np.finfo(float).tiny))
+    probabilities = np.asarray(model.predict_proba(inputs), dtype=float)
+    in_range = ((probabilities >= 0) & (probabilities <= 1 + _ROUNDING)).all()
+    _require(model, probabilities.shape == (len(x), 2) and in_range, "two probabilities")
+    logs = np.log(np.maximum(probabilities, np.finfo(float).tiny))
     scores = logs[:, 1] - logs[:, 0]
-    near = np.clip(scores, -_FAR, _FAR)
-    return near + np.sign(scores) * np.log1p(np.abs(scores - near))
+    clipped = np.clip(scores, -_SOFT_CLIP, _SOFT_CLIP)
+    return clipped + np.sign(scores) * np.log1p(np.abs(scores - clipped))
 
 
 def gives_log_odds(model: Any) -> bool:
+    """Return whether the classifier gives probabilities, and not only decision values."""
     return hasattr(model, "predict_proba")
 
 
@@ -128,10 +129,10 @@ def _require(model: Any, condition: Any, what: str) -> None:
         )
 
 
-def _as_given(x: Any) -> Any:
+def _unwrap(x: Any) -> Any:
     return x.values if isinstance(x, RawRows) else x
 
 
 def _width(x: Any) -> int:
     """Return the number of entries that are stored for a row."""
-    return _as_given(x).size // max(len(x), 1)
+    return _unwrap(x).size // max(len(x), 1)

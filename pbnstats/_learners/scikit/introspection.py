@@ -1,4 +1,4 @@
-"""Look inside a classifier, which may be a pipeline, a search or an ensemble of others."""
+"""Inspect a scikit-learn classifier, which may be a pipeline, a search or an ensemble."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._frame.raw_rows import InputTags
 
-#: Parameters that weight the classes, and the values at which they do not.
+#: Parameters that weight the classes, each with the values that turn the weighting off.
 _CLASS_WEIGHTS = {
     "class_weight": (None,),
     "is_unbalance": (None, False),
@@ -17,7 +17,7 @@ _CLASS_WEIGHTS = {
 
 
 def check_classifier(model: Any) -> None:
-    """Refuse an object that has `fit`, but is no classifier that can be fitted afresh."""
+    """Raise `TypeError` unless `model` is a classifier instance that can be refitted."""
     from sklearn.frozen import FrozenEstimator
 
     if isinstance(model, type):
@@ -37,59 +37,60 @@ def check_classifier(model: Any) -> None:
 
 
 def name_of(model: Any) -> str:
-    """Return the names of its classes, without their parameters."""
+    """Return the class names of a model and its nested estimators, without their parameters."""
     if is_pipeline(model):
         return " > ".join(map(name_of, _steps(model)))
-    inner = ", ".join(map(name_of, members(model)))
+    inner = ", ".join(map(name_of, sub_estimators(model)))
     return f"{type(model).__name__}({inner})" if inner else type(model).__name__
 
 
 def is_pipeline(model: Any) -> bool:
+    """Return whether the model is a scikit-learn `Pipeline`."""
     from sklearn.pipeline import Pipeline
 
     return isinstance(model, Pipeline)
 
 
-def members(model: Any) -> list[Any]:
-    """Return the classifiers that a search or an ensemble is made of."""
-    own = _parameters(model, deep=False)
-    named = [pair[-1] for pair in own.get("estimators") or []]
-    found = [own.get("estimator"), *named, own.get("final_estimator")]
-    return [member for member in found if hasattr(member, "fit")]
+def sub_estimators(model: Any) -> list[Any]:
+    """Return the estimators directly inside a search or an ensemble."""
+    parameters = _parameters(model, deep=False)
+    named = [pair[-1] for pair in parameters.get("estimators") or []]
+    found = [parameters.get("estimator"), *named, parameters.get("final_estimator")]
+    return [estimator for estimator in found if hasattr(estimator, "fit")]
 
 
 def deciders(model: Any) -> Iterator[Any]:
-    """Yield the classifiers that the weights must reach, from the outside in."""
+    """Yield the model and its nested classifiers, outermost first, skipping transformers."""
     if is_pipeline(model):
         yield from deciders(model.steps[-1][1])
         return
     yield model
-    for member in members(model):
-        yield from deciders(member)
+    for estimator in sub_estimators(model):
+        yield from deciders(estimator)
 
 
 def without_weights(model: Any) -> Any:
-    """Return the first classifier within that takes no `sample_weight`, or None."""
+    """Return the first of the `deciders` that takes no `sample_weight`, or None."""
     for part in deciders(model):
         parameters = inspect.signature(part.fit).parameters
         open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        if "sample_weight" not in parameters and not (open_ended and members(part)):
+        if "sample_weight" not in parameters and not (open_ended and sub_estimators(part)):
             return part
     return None
 
 
 def class_weighting(model: Any) -> str | None:
-    """Return a parameter by which the classifier weights the classes itself, if one is set."""
+    """Return the name of a class-weight parameter that is set on the classifier, or None."""
     for part in deciders(model):
-        own = _parameters(part, deep=False)
+        parameters = _parameters(part, deep=False)
         for name, neutral in _CLASS_WEIGHTS.items():
-            if own.get(name) not in neutral:
+            if parameters.get(name) not in neutral:
                 return name
     return None
 
 
 def input_tags(model: Any) -> InputTags:
-    """Return what the model takes in place of a model matrix."""
+    """Return the kinds of raw input that the model accepts in place of a model matrix."""
     from sklearn.compose import ColumnTransformer
     from sklearn.preprocessing import FunctionTransformer
 
@@ -98,29 +99,31 @@ def input_tags(model: Any) -> InputTags:
     if any(map(_reads_text, first)):
         return InputTags(sparse=True, text=True)
     own_code = any(
-        isinstance(step, FunctionTransformer) or _is_own_transformer(step) for step in first
+        isinstance(step, FunctionTransformer) or _is_custom_transformer(step) for step in first
     )
-    pickers = [part for part in parts if isinstance(part, ColumnTransformer)]
-    picks = [each[1:] for picker in pickers for each in picker.transformers if each[1] != "drop"]
-    names = [_names(columns) for _, columns in picks]
-    picks_first = all(
+    selectors = [part for part in parts if isinstance(part, ColumnTransformer)]
+    selections = [
+        each[1:] for selector in selectors for each in selector.transformers if each[1] != "drop"
+    ]
+    names = [_column_names(columns) for _, columns in selections]
+    selects_first = all(
         isinstance(step, ColumnTransformer) and step.remainder == "drop" for step in first
     )
-    # A column that is picked alone, and not in a list, is handed over as a vector of documents.
-    documents = frozenset(columns for _, columns in picks if isinstance(columns, str))
-    fills = any(type(part).__name__.endswith("Imputer") for part in parts)
+    # A column that is selected by a bare name, not in a list, is passed as a vector of documents.
+    documents = frozenset(columns for _, columns in selections if isinstance(columns, str))
+    imputes = any(type(part).__name__.endswith("Imputer") for part in parts)
     return InputTags(
         sparse=True,
-        text=not pickers and any(map(_reads_text, parts)),
+        text=not selectors and any(map(_reads_text, parts)),
         own_code=own_code,
-        table=bool(pickers),
-        picked=frozenset().union(*names) if picks_first and all(names) else None,
-        unfilled=documents if fills else None,
+        table=bool(selectors),
+        picked=frozenset().union(*names) if selects_first and all(names) else None,
+        unfilled=documents if imputes else None,
     )
 
 
 def _first_steps(model: Any) -> Iterator[Any]:
-    """Yield the parts that are handed the rows themselves."""
+    """Yield the nested estimators that receive the raw input."""
     from sklearn.pipeline import FeatureUnion
 
     if is_pipeline(model):
@@ -128,15 +131,17 @@ def _first_steps(model: Any) -> Iterator[Any]:
     elif isinstance(model, FeatureUnion):
         inner = [part for _, part in model.transformer_list if hasattr(part, "fit")]
     else:
-        inner = [m for m in members(model) if m is not getattr(model, "final_estimator", None)]
+        inner = [
+            m for m in sub_estimators(model) if m is not getattr(model, "final_estimator", None)
+        ]
     if not inner:
         yield model
     for part in inner:
         yield from _first_steps(part)
 
 
-def _names(columns: Any) -> frozenset[str]:
-    """Return the columns that are picked; none unless that is by name."""
+def _column_names(columns: Any) -> frozenset[str]:
+    """Return the names in a `ColumnTransformer` selection; empty unless it selects by name."""
     listed = [columns] if isinstance(columns, str | slice | int) or callable(columns) else columns
     return frozenset(listed if all(isinstance(name, str) for name in listed) else ())
 
@@ -145,7 +150,7 @@ def _reads_text(part: Any) -> bool:
     return hasattr(part, "build_analyzer")
 
 
-def _is_own_transformer(part: Any) -> bool:
+def _is_custom_transformer(part: Any) -> bool:
     return hasattr(part, "transform") and not type(part).__module__.startswith("sklearn.")
 
 
