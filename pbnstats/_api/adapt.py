@@ -29,7 +29,7 @@ from .spec import FitSpec, Unsaved
 
 _MODEL = "ensemble"
 _GIVE_A_SAMPLE = "Give a sample of the population, or predict without adapting."
-#: What a row of the batch is taken to be, if the batch lacks a column of the sampling design.
+#: What is assumed of each row of the batch, if the batch lacks a column of the sampling design.
 _BY_DEFAULT = {
     "weights": "counts once",
     "sampling_weights": "had the same chance of being drawn",
@@ -38,7 +38,7 @@ _BY_DEFAULT = {
 
 
 def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -> Fit:
-    """Return the fit to the first fit's labelled rows and the batch, which errors call `what`."""
+    """Return a `pu` fit to `fit`'s labelled rows and a batch, named `what` in error messages."""
     frame = fit.rows("adapting it", "Save it again with data=True, or fit it again")
     if prior is None and fit.prior is None:
         raise ValueError(
@@ -74,7 +74,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
 def _with_batch(
     fit: Fit, frame: ModelFrame, batch: pd.DataFrame, what: str
 ) -> tuple[Dataset, list[Note]]:
-    """Join the positives, the batch and any known negatives. The last are a separate table."""
+    """Join the positives, the batch and any known negatives, which form a separate table."""
     first = fit.spec.arguments
     labels = fit.encoder.labels
     labelled = _labelled(fit, frame)
@@ -162,6 +162,7 @@ def _known_negatives(
 def _check_batch(
     frame: ModelFrame, terms: Terms, batch: pd.DataFrame, design: SamplingDesign, what: str
 ) -> None:
+    """Refuse a batch that lacks a variable, or has fewer than two usable rows."""
     if not len(batch):
         raise ValueError(f"Adapting needs a batch, but {what} is empty. {_GIVE_A_SAMPLE}")
     complete = design.is_usable
@@ -170,7 +171,7 @@ def _check_batch(
             continue
         values = column(batch, variable.name, what)
         if variable.ordered and variable.name in terms.computed:
-            variable.with_unused_levels.read(values)  # a new level has no place in the order
+            variable.with_unused_levels.read(values)  # a new level has no position in the order
         if not frame.is_raw and variable.name not in terms.optional:
             complete = complete & values.notna().to_numpy()
     if frame.is_raw:
@@ -187,7 +188,7 @@ def _check_batch(
 
 
 def _as_in_fit(variable: Variable, values: pd.Series) -> pd.Series:
-    """Return numbers or categories, as the fit decided. New levels follow those that it knows."""
+    """Return `values` as numbers or categories, as in the fit. New levels come after known ones."""
     if variable.levels is None:
         return numbers(values)
     known = variable.declared or variable.levels
@@ -219,6 +220,7 @@ def _prior_origin(fit: Fit) -> tuple[str, bool]:
 
 
 def _left_out(fit: Fit) -> Iterator[Note]:
+    """Yield a note on each part of the first fit that the adapted fit cannot use."""
     for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
         if not group.labelled:
             yield Note(

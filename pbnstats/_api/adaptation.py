@@ -11,7 +11,7 @@ from .._io.record import Record
 
 @dataclass(frozen=True)
 class Adaptation:
-    """What an adapted fit keeps of the first fit."""
+    """The provenance of an adapted fit: the first fit's method and prior, and any notes."""
 
     #: The first fit's method, in words.
     source: str
@@ -19,7 +19,7 @@ class Adaptation:
     #: given.
     prior_origin: str | None
     prior_was_given: bool
-    #: What was done in gathering the rows.
+    #: Notes on how the labelled rows and the batch were combined.
     notes: tuple[Note, ...]
 
     def record(self) -> Record:

@@ -1,4 +1,4 @@
-"""Everything that one fit found, for results, summaries and saved files to read."""
+"""`Fit`: the internal record of a fitted model, which results, summaries and saved files read."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _ON_THE_BOUNDARY = 1e-12
 
 
 class FittedSigma(NamedTuple):
-    """σ of the training rows, as (1, rows); how it was found, in words; and any bandwidths."""
+    """The training rows' σ, as (1, rows); its description for the summary; and any bandwidths."""
 
     values: Array | None = None
     origin: str | None = None
@@ -53,12 +53,12 @@ class Fit:
     encoder: Encoder
     sample_sizes: SampleSizes
     rule: DecisionRule
-    #: That of the scorer's coefficients, which are those of the fitted columns.
+    #: The covariance of the model's coefficients, which are those of the fitted columns.
     covariance: Covariance
     regime: Regime
     spec: FitSpec
     has_sigma: bool
-    #: Where σ̃ has no part in the fit, it is estimated only when it is asked for.
+    #: Where σ̃ cancels from the fit, it is estimated only when it is asked for.
     fitted_sigma: Lazy[FittedSigma]
     frame: ModelFrame | None
     #: Set if the fit was made by adapting another to a batch.
@@ -71,7 +71,7 @@ class Fit:
 
     @property
     def uses_sigma(self) -> bool:
-        """Whether the reported fit depends on σ."""
+        """Whether the reported coefficients or scores depend on σ."""
         return self.has_sigma and not self.rule.debiasing.cancelled
 
     @property
@@ -102,7 +102,7 @@ class Fit:
 
     @property
     def held_fixed(self) -> dict[str, Any]:
-        """The arguments that keep a refit like this fit: a default loss would follow the prior."""
+        """The arguments that a refit must fix: a default loss would otherwise follow the prior."""
         is_default = self.spec.arguments.get("loss", "") is None
         return {"loss": self.settings.loss.name} if is_default else {}
 
@@ -135,7 +135,7 @@ class Fit:
 
     @property
     def coef(self) -> Array:
-        """(coefficients,): those of the fitted columns."""
+        """The coefficients of the fitted columns: (coefficients,)."""
         if not isinstance(self.model, LinearModel):
             raise ValueError(
                 f"{self.model.noun} has no coefficients. For those, use model='linear'."
@@ -148,7 +148,7 @@ class Fit:
         sigma = self.sigma if self.uses_sigma else None
         share = self.method.population(sample.counts(), sigma, self.rule.k)[0]
         weights = share * sample.freq_weights.sum()
-        # Where they are the rows' own, rounding must not decide which row is a median.
+        # If they equal the frequency weights, use those, so that rounding does not move a median.
         return (
             sample.freq_weights if np.allclose(weights, sample.freq_weights, 1e-9, 0) else weights
         )
@@ -161,5 +161,5 @@ class Fit:
         return self.method.weights(counts, self.sigma, self.rule.k)
 
     def loss(self) -> Loss:
-        """Return the loss that those weights apply to."""
+        """Return the loss that `weights` apply to."""
         return self.method.loss(self.rows("their loss").sample.counts(), self.settings.loss)

@@ -1,4 +1,4 @@
-"""The fitting functions for labelled rows; `unlabeled` has the others.
+"""The fitting functions for labelled rows: `pbn`, `pn` and `pconf`.
 
 Each only records its arguments in a `FitSpec`, and the `Setup` above it checks them. The shared
 arguments repeat in each signature, so that help() and scikit-learn can see them.
@@ -59,6 +59,8 @@ def fit_call(method: str, arguments: Mapping[str, Any]) -> Results:
 
 
 class PbNSetup(Setup):
+    """Checks the arguments of `pbn`, and sets up σ̃ or the raking."""
+
     method = PbN
 
     def __init__(self, spec: FitSpec) -> None:
@@ -276,6 +278,8 @@ def pbn(
 
 
 class PNSetup(Setup):
+    """Checks the arguments of `pn`."""
+
     method = PN
 
     def __init__(self, spec: FitSpec) -> None:
@@ -345,6 +349,8 @@ def pn(
 
 
 class PconfSetup(Setup):
+    """Checks the arguments of `pconf`, and takes the confidences as σ."""
+
     method = Pconf
 
     def __init__(self, spec: FitSpec) -> None:

@@ -1,4 +1,4 @@
-"""Tests and odds ratios, with the caveats that go with them."""
+"""The tests and odds ratios of `Results`, with their warnings and notes."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ _UNTESTABLE = Note.caution(
 
 
 def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    """Return the table of odds ratios with its notes, and warn if they are in doubt."""
     table = coefficients.odds_ratios(fit, alpha, method)
     warn_of_odds(fit)
     return noted(table, caveats.on_coefficients(fit))
@@ -38,18 +39,21 @@ def warn_of_odds(fit: Fit) -> None:
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
+    """Test each linear hypothesis separately, and warn of any caveat."""
     test = coefficients.t_test(fit, r_matrix)
     _warn(_caveats(fit, test.pvalue))
     return test
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
+    """Test linear hypotheses jointly, and warn of any caveat."""
     test = coefficients.wald_test(fit, r_matrix)
     _warn(_caveats(fit, test.pvalue))
     return test
 
 
 def anova(fit: Fit) -> pd.DataFrame:
+    """Return the table of tests by term, with any caveats as its notes."""
     table = coefficients.anova(fit)
     return noted(table, _caveats(fit, table["p.value"].to_numpy(float)))
 

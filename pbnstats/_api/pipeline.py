@@ -73,7 +73,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     whole = _task(setup, frame, method, settings)
     sigma = sigma or Lazy.known(Sigma(_default_source(learner, whole)))
     fitted_sigma = Lazy(partial(_fitted_sigma, sigma, observed))
-    if sigma.is_known:  # the user's own choice, whose faults are reported at once
+    if sigma.is_known:  # the user's own choice, so any error in it is raised now
         fitted_sigma()
     task = whole
     if settings.keeps_k_at_one and (settings.calibrate or settings.gated):
@@ -90,7 +90,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     # 2. Fit at each k, choose one, and calibrate it.
     first = PointFit.fitted(learner, task, source).with_floor_reconsidered()
 
-    # 3. Correct for the error of σ̃, and settle the penalty and the kind of inference.
+    # 3. Correct for the estimation error of σ̃, and choose the penalty and the kind of inference.
     estimate, regime = _settled(first, frame, corrects)
     outcome = Debiasing()
     if estimates_sigma and isinstance(learner, Linear):
@@ -114,7 +114,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
         rule, final_shifts = rule.with_guarantee(set_aside, confidence)
         regime = assessment.after_guarantee(regime)
 
-    # 5. Keep it all, with the way to standard errors, which waits until one is asked for.
+    # 5. Assemble the fit. Its standard errors are computed on first use.
     covariance, notes = _covariance(setup, estimate, rule, regime, final_shifts)
     fitted = Fit(
         method=method,
@@ -135,7 +135,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
 
 
 def _check_feasible(setup: Setup, problem: Problem, uncorrected: str | None) -> None:
-    """Refuse a sandwich that is not valid, or a gate that is too wide, before any work."""
+    """Refuse an invalid sandwich, or a gate with too many columns, before fitting."""
     frame, method, settings, _, confidence = problem
     if setup.shared.cov_type == "sandwich":
         guaranteed = confidence is not None
@@ -202,6 +202,7 @@ def _covariance(
 def _bootstrap(
     setup: Setup, estimate: PointFit, final_shifts: Callable[[Array], Array] | None
 ) -> Bootstrap:
+    """Return the bootstrap of a linear fit, not yet run, with any variance inflation."""
     shared = setup.shared
     task = estimate.task
     widening = None
@@ -241,6 +242,7 @@ def _fitted_sigma(sigma: Lazy[Sigma], observed: ReplicateWeights) -> FittedSigma
 
 
 def _plug_in_profile(learner: Learner, task: Task, sigma: Lazy[FittedSigma]) -> Profile:
+    """Return the plug-in fits' results over the whole grid of k."""
     return Profile.of(choose(learner.path(replace(task, sigma=sigma().values)), task.settings))
 
 
@@ -298,7 +300,7 @@ def _settled(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointF
 
 
 def _flattening_problem(estimate: PointFit, frame: ModelFrame) -> str | None:
-    """Return a warning if the default ridge is left on a column that it is sure to flatten."""
+    """Return a warning if outliers make the default ridge penalty shrink away a column's effect."""
     settings = estimate.task.settings
     if settings.alpha is not None or type(estimate.learner) is not Linear:
         return None

@@ -18,7 +18,7 @@ from .spec import written_out
 def updated(
     fit: Fit, formula: Any, data: Any, caller: Mapping[str, Any], changes: Mapping[str, Any]
 ) -> Fit:
-    """Return the fit of the same call, with whatever is given in place of what it had."""
+    """Return a refit of the same call, with any new formula, data or arguments in `changes`."""
     layout = fit.encoder.layout
     if layout is not None and (formula is not None or not isinstance(data, tuple | None)):
         raise ValueError("This fit is to arrays, and has no formula. Give data=(inputs, labels).")
@@ -34,7 +34,7 @@ def updated(
 def refitted(
     fit: Fit, changes: Mapping[str, Any], formula: BoundText | None = None, data: Any = None
 ) -> Fit:
-    """Return a refit with the same kind of threshold. On the same rows, it is still adapted."""
+    """Return a refit with the same kind of threshold. An adapted fit stays so on the same rows."""
     adaptation = fit.adaptation if data is None else None
     if adaptation is not None and "prior" in changes:
         adaptation = replace(adaptation, prior_origin=None)

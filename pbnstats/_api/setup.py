@@ -60,7 +60,7 @@ class SharedArguments:
 
 
 class Problem(NamedTuple):
-    """What is to be fitted, now that the rows are known."""
+    """The rows, method and settings that a `Setup` hands to the pipeline."""
 
     frame: ModelFrame
     method: Method
@@ -172,7 +172,7 @@ def _refuse_unused(shared: SharedArguments, learner: Learner) -> None:
 
 
 def kind_of_learner(model: Any) -> type[Learner]:
-    """Return the kind that ``model=`` asks for."""
+    """Return the subclass of `Learner` that ``model=`` asks for."""
     names = [name for name, kind in LEARNERS.items() if kind.object_wanted is None]
     if isinstance(model, str):
         return LEARNERS[options.choice("model", model, names)]

@@ -66,7 +66,7 @@ class FitSpec:
         return cls(method, "", arguments, seed).with_formula(formula)
 
     def with_formula(self, formula: Any) -> FitSpec:
-        """Return the spec with the first argument of a fitting function as its formula."""
+        """Return the spec with this formula: a fitting function's first argument, perhaps arrays."""
         if isinstance(formula, BoundText) and formula.rewritten is not None:
             return replace(self, formula=formula.rewritten)
         return replace(self, formula=str(formula) if isinstance(formula, str) else "")
@@ -100,6 +100,7 @@ def written_out(terms: Terms, arguments: Mapping[str, Any]) -> Formula:
 
 
 def _copied(name: str, value: Any) -> Any:
+    """Return a copy of an argument that later changes to the user's object cannot reach."""
     if name == "rng" or value is None:
         return value
     if name == "margins":

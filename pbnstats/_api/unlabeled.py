@@ -1,4 +1,4 @@
-"""The fitting functions that take unlabeled rows. They are written as those of `fitting` are."""
+"""The fitting functions that take unlabeled rows: `pu`, `upu`, `nnpu` and `pubn`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from .results import Results
 from .setup import Problem, Setup
 from .spec import FitSpec
 
-#: In a single sample, the labelled share may pass the prior by this many standard errors.
+#: In a single sample, the labelled share may exceed the prior by this many standard errors.
 _CHANCE_EXCESS = 3
 _PROPENSITIES = Note.warning(
     "weights-look-like-propensities",
@@ -46,7 +46,7 @@ _PROPENSITIES = Note.warning(
 
 
 class UnlabeledSetup(Setup):
-    """What the methods with unlabeled rows share: the sampling scheme, and the prior."""
+    """Checks the sampling scheme and the prior, for every method with unlabeled rows."""
 
     def __init__(self, spec: FitSpec) -> None:
         super().__init__(spec)
@@ -61,7 +61,8 @@ class UnlabeledSetup(Setup):
     ) -> tuple[ModelFrame, Prior, bool]:
         """Return the frame with any note on the prior; the prior; and whether it is an estimate.
 
-        An estimate is a function if it will be redone. `unlabeled` is the number of that group.
+        An estimated prior is a function if the bootstrap will redo it. `unlabeled` is the role of
+        the unlabeled rows.
         """
         prior, single, sample = self.arguments["prior"], self.single, frame.sample
         sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
@@ -89,6 +90,8 @@ class UnlabeledSetup(Setup):
 
 
 class PUSetup(UnlabeledSetup):
+    """Checks the arguments of `pu`, and reads any known negatives."""
+
     method = PU
 
     def __init__(self, spec: FitSpec) -> None:
@@ -227,6 +230,8 @@ def pu(
 
 
 class UPUSetup(UnlabeledSetup):
+    """Checks the arguments of `upu`."""
+
     method = UPU
 
     def problem(self, frame: ModelFrame) -> Problem:
@@ -300,8 +305,10 @@ def upu(
 
 
 class NNPUSetup(UnlabeledSetup):
+    """Checks the arguments of `nnpu`, and chooses its default loss from the prior."""
+
     method = NNPU
-    # The default loss waits for the prior. Until then one stands in that every solver can fit.
+    # The true default depends on the prior. Until that is known, use a loss that suits any solver.
     default_loss = "logistic"
 
     def __init__(self, spec: FitSpec) -> None:
@@ -395,6 +402,8 @@ def nnpu(
 
 
 class PUbNSetup(UnlabeledSetup):
+    """Checks the arguments of `pubn`."""
+
     method = PUbN
 
     def __init__(self, spec: FitSpec) -> None:
@@ -477,7 +486,7 @@ def pubn(
 
 
 def _looks_like_propensities(sample: Sample) -> bool:
-    """Return whether the unlabeled rows weigh the same, and the positives more."""
+    """Return whether the unlabeled rows have equal sampling weights, and the positives larger."""
     if sample.sampling_weights is None:
         return False
     positives = sample.sampling_weights[sample.positive]

@@ -1,6 +1,7 @@
-"""R's model frame, in three parts: the way to read rows, the rows, and counts of them.
+"""R's model frame, in three parts: `Encoder`, `ModelFrame` and `SampleSizes`.
 
-A fit predicts with the first and prints its summary with the last, so it can do without the rows.
+A fit predicts with the encoder and prints its summary from the sample sizes, so it can be saved
+without the training rows, which are in the `ModelFrame`.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ from .variables import Variable, missing_indicators
 
 
 class NewRows(NamedTuple):
-    """Rows to predict for: their index, which of them are complete, and those ones' inputs."""
+    """Rows to predict for: their index, which are complete, and the inputs of the complete rows."""
 
     row_index: pd.Index
     complete: Array
@@ -47,7 +48,7 @@ class EncodedRows(NamedTuple):
     """A further sample, such as validation or test rows, as a fit reads it."""
 
     table: pd.DataFrame
-    #: (rows of the table,): those that have every input and design value, and a positive weight.
+    #: (rows of the table,): whether each has every input and design value, and a positive weight.
     used: Array
     #: The input variables and the sampling design of the rows that are used.
     inputs: Array
@@ -64,7 +65,7 @@ class EncodedRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder:
-    """From any rows to the fitted columns. `layout` is set if the fit was to arrays."""
+    """Encodes any rows as the fitted columns. `layout` is set if the fit was to arrays."""
 
     model_spec: ModelSpec
     features: Features
@@ -89,7 +90,7 @@ class Encoder:
         return as_rows(self.layout, given, what)
 
     def read(self, given: Any, what: str, unseen: dict[str, Array] | None = None) -> NewRows:
-        """Read further rows, which an error calls `what`. `unseen` is as in `ModelSpec.read`."""
+        """Read new rows, named `what` in error messages. `unseen` is as in `ModelSpec.read`."""
         rows = self.as_rows(given, what)
         inputs = self.model_spec.read(rows, "the new data" if what == "new" else what, unseen)
         complete = self.model_spec.complete(inputs)
@@ -117,15 +118,16 @@ class Encoder:
         return Matrix(self.features(x), self.model_spec.offset(x))
 
     def truth(self, test: pd.DataFrame) -> Array:
+        """Return the labels of test rows: 1 if positive, 0 if not, and NaN if missing."""
         return read_truth(self.terms, self.labels, test)
 
 
 class WeightSummary(NamedTuple):
-    """What sampling weights make of each group; see `Sample` for the first two."""
+    """Each role's total weight, effective sample size and largest share of one observation."""
 
     totals: tuple[float, ...]
     effective_sizes: tuple[float, ...]
-    #: The largest share of a group's total that one observation has.
+    #: The largest share of a role's total weight that one observation has.
     heaviest: tuple[float, ...]
 
     @classmethod
@@ -147,23 +149,23 @@ class WeightSummary(NamedTuple):
 
 @dataclass(frozen=True)
 class SampleSizes:
-    """What a summary says of the rows."""
+    """The counts of rows, observations and clusters that a summary reports."""
 
-    #: The number of observations in each group.
+    #: The number of observations in each role.
     by_role: tuple[int, ...]
     n_rows: int
     n_dropped: int
     n_clusters: int | None
     n_validation: int | None
-    #: What was done in reading them.
+    #: Notes on reading the rows, and any that the fit added.
     notes: tuple[Note, ...]
-    #: The fewest clusters that a group lies in.
+    #: The fewest clusters that any role lies in.
     fewest_clusters: int | None = None
     weighting: WeightSummary | None = None
 
     @property
     def totals(self) -> tuple[float, ...]:
-        """The weight of each group, on the scale of `sizes`."""
+        """The total weight of each role, on the scale of `by_role`."""
         return self.by_role if self.weighting is None else self.weighting.totals
 
     @property
@@ -172,7 +174,7 @@ class SampleSizes:
 
     @property
     def labelled_share(self) -> float:
-        """The positives' share of the first two groups."""
+        """The positives' share of the total weight, without any separate table."""
         return self.totals[POSITIVE] / sum(self.totals[:SEPARATE])
 
     @property
@@ -208,25 +210,25 @@ class SampleSizes:
 
 
 class CountTable(NamedTuple):
-    """How a table of counts became the sample: its positives and its others are a row each."""
+    """The map from a table of counts to the sample, which has a row per class with a count."""
 
-    #: (rows of the sample,): the place of each among the table's rows that were used.
+    #: (rows of the sample,): the position of each among the table's rows that were used.
     origins: Array
     #: The frequency weights of those rows of the table, apart from their counts.
     weights: Array
 
     @property
     def first(self) -> Array:
-        """For each row of the table, one of the sample."""
+        """For each row of the table, the position of its first row in the sample."""
         return np.unique(self.origins, return_index=True)[1]
 
 
 @dataclass(frozen=True)
 class ModelFrame:
-    """The training rows. `used` marks those of `data` that `inputs` and `sample` hold."""
+    """The training rows. `used` marks the rows of `data` that `inputs` and `sample` hold."""
 
     encoder: Encoder
-    #: The table as given; and the same, followed by the rows of any separate table.
+    #: The table as given; and that table followed by the rows of any separate table.
     given: pd.DataFrame
     data: pd.DataFrame
     #: The columns of `data` that the fit read.
@@ -247,13 +249,13 @@ class ModelFrame:
 
     @cached_property
     def positions(self) -> Array:
-        """For each row of the sample, its place in `data`."""
+        """For each row of the sample, its position in `data`."""
         positions = np.flatnonzero(self.used)
         return positions if self.counted is None else positions[self.counted.origins]
 
     @property
     def as_given(self) -> Array | slice:
-        """A row of the sample for each of `index`."""
+        """Selects one row of the sample for each entry of `index`."""
         return slice(None) if self.counted is None else self.counted.first
 
     @property
@@ -266,7 +268,7 @@ class ModelFrame:
         return isinstance(self.inputs, RawRows)
 
     def require_variables(self, needed_for: str, remedy: str) -> None:
-        """Raise an error that says what they are `needed_for`, if the rows are raw."""
+        """Raise an error if the rows are raw, saying what variables are `needed_for`."""
         if self.is_raw:
             raise ValueError(
                 f"{needed_for} needs numbers and factors as inputs, but this model is handed its "
@@ -300,7 +302,7 @@ class ModelFrame:
         )
 
     def values(self, name: str, given: Any) -> pd.Series:
-        """Return an argument that is a column's name, or a value for each row as given.
+        """Return the values of an argument that is a column's name, or has a value for each row.
 
         There is a value for each row of `sample`. It is missing where a separate table has none.
         """
@@ -309,7 +311,7 @@ class ModelFrame:
         return values.reindex(range(len(self.data))).iloc[self.positions]
 
     def splitter(self, linear: bool = False) -> Splitter:
-        """Return the way to hold these rows out. A `linear` score learns little from duplicates."""
+        """Return the `Splitter` for these rows. A `linear` score learns little from duplicates."""
         sample = self.sample
         roles = range(len(sample.sizes))
         duplicates = None
@@ -341,7 +343,7 @@ class ModelFrame:
         return np.array([len(self.encoder.variables[j].levels or ()) for j in self.varying])
 
     def known(self, variable: int) -> Array:
-        """Return the rows in which a variable has a value of its own."""
+        """Return a mask of the rows in which a variable is not missing."""
         missing_indicator = self._missing_indicators.get(variable)
         return (
             np.ones(len(self.inputs), bool)
@@ -354,6 +356,7 @@ class ModelFrame:
         return missing_indicators(self.encoder.variables)
 
     def sample_sizes(self) -> SampleSizes:
+        """Return the counts that a summary reports."""
         sample = self.sample
         fewest_clusters = None
         if sample.clusters is not None:
@@ -372,7 +375,7 @@ class ModelFrame:
 
 
 def mostly_among(inputs: Array, fitted: Array) -> bool:
-    """Return whether most of these rows are also `fitted` ones, and not just by chance.
+    """Return whether most rows of `inputs` duplicate rows of `fitted`, and not just by chance.
 
     With few distinct values, equal rows are common within the fitted rows too.
     """

@@ -1,4 +1,4 @@
-"""The rows of a fit, and how often each one counts."""
+"""`Sample`, the rows of a fit as arrays; `ReplicateWeights`; and helpers for weighted rows."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-#: The number of each group of rows: the positives; the rows with the label's other value, which
-#: a method takes as negative or as unlabeled; and the rows of a separate table.
+#: The roles of rows: the positives; the rows with the label's other value, which a method takes as
+#: negative or as unlabeled; and the rows of a separate table.
 POSITIVE, OTHER, SEPARATE = 0, 1, 2
 #: `moments` centres this many rows at once, so that it never copies a whole matrix.
 _BLOCK = 4096
@@ -23,7 +23,7 @@ _EMPTY = 1e-9
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows as a learner sees them."""
+    """The training rows as a learner sees them: fitted columns, roles, weights and clusters."""
 
     #: (rows, coefficients): the fitted columns. With an `intercept`, column 0 is constant.
     x: Array
@@ -34,11 +34,11 @@ class Sample:
     #: (rows,): cluster numbers from 0.
     clusters: Array | None
     intercept: bool
-    #: Further positives, which only measure the false-negative rate.
+    #: Validation positives, which only measure the false-negative rate.
     validation: Sample | None = None
     #: (rows,): added to the score as it is.
     offset: Array | None = None
-    #: Whether the columns are kernel features, whose sizes the penalty must not undo.
+    #: Whether the columns are kernel features, which are penalised without standardising.
     kernel: bool = False
     #: (columns,): if the columns are variables, each factor's number of levels; 0 for a number.
     levels: Array | None = None
@@ -47,7 +47,7 @@ class Sample:
 
     @cached_property
     def total_weights(self) -> Array:
-        """(rows,): each row's weight in a mean. To count observations, use `weights`."""
+        """(rows,): frequency weight times sampling weight, which is a row's weight in a mean."""
         return (
             self.freq_weights
             if self.sampling_weights is None
@@ -61,17 +61,17 @@ class Sample:
 
     @cached_property
     def sizes(self) -> list[int]:
-        """The number of observations in each group."""
+        """The number of observations in each role."""
         return [round(size) for size in np.bincount(self.role, self.freq_weights)]
 
     @cached_property
     def totals(self) -> list[float]:
-        """The `mass` of each group."""
+        """The sum of `total_weights` in each role."""
         return np.bincount(self.role, self.total_weights).tolist()
 
     @cached_property
     def effective_sizes(self) -> list[float]:
-        """For each group, Kish's number of equal observations that would be worth as much."""
+        """Kish's effective sample size of each role."""
         if self.sampling_weights is None:
             return list(self.sizes)
         squares = np.bincount(self.role, self.total_weights * self.sampling_weights)
@@ -98,8 +98,8 @@ class ReplicateWeights:
     role: Array
     #: (samples, rows): how many times each row counts.
     times: Array
-    #: (samples, rows): how much of that is from copies of one observation, which go together when
-    #: that observation is left out.
+    #: (samples, rows): how much of `times` is from copies of one observation, which are left out
+    #: together with that observation.
     own: Array
     #: (samples, validation rows): how many times each validation row counts.
     validation: Array
@@ -114,11 +114,11 @@ class ReplicateWeights:
         return cls(group, (weights * importance)[None], importance[None], np.empty((1, 0)))
 
     def share(self, group: int) -> Array:
-        """Return (samples, rows): the weights that make a sum over rows a mean over `group`."""
+        """Return (samples, rows): the weights that make a sum over rows a mean within `role`."""
         return shares(self.times, self.role == group)
 
     def size(self, group: int) -> Array:
-        """Return (samples,): the total count of `group`."""
+        """Return (samples,): the total count of the rows of `role`."""
         return self.times @ (self.role == group)
 
     def without(self, fold: Array) -> ReplicateWeights:
@@ -154,7 +154,7 @@ def without_fold(counts: Array, fold: Array, role: Array) -> Array:
 
 
 def subsample(sample: Sample, most: int) -> tuple[Array, Array]:
-    """Return at most this many rows of each group, in order, and how many each stands for."""
+    """Return at most `max_rows` rows of each role, in order, and how many each stands for."""
     if len(sample.role) <= most:
         return np.arange(len(sample.role)), np.ones(len(sample.role))
     chosen = []
@@ -189,18 +189,18 @@ def moments(x: Array, weights: Array) -> tuple[Array, Array]:
     return mean, np.sqrt(variance)
 
 
-#: From each group's number of observations and its total sampling weight, both (groups,), to the
-#: totals that the groups are to have, on any scale.
+#: Maps each role's number of observations and total sampling weight, both (roles,), to the totals
+#: that the roles are to have, on any scale.
 Balance: TypeAlias = Callable[[Array, Array], Array]
 
 
 def as_given(sizes: Array, totals: Array) -> Array:
-    """The `Balance` of one sample, whose weights also estimate the groups' shares."""
+    """The `Balance` of one sample, whose sampling weights also estimate the roles' shares."""
     return totals
 
 
 def by_size(sizes: Array, totals: Array) -> Array:
-    """The `Balance` of separate samples, in which weights count only within a group."""
+    """The `Balance` of separate samples, whose sampling weights count only within a role."""
     return sizes
 
 
@@ -214,8 +214,5 @@ def rescaled(given: Array, weights: Array, group: Array, balance: Balance = by_s
 
 
 def effective_size(mass: Array, weights: Array) -> float:
-    """Return Kish's number of equal observations that are worth as much as these rows.
-
-    `mass` is each row's whole weight, and `weights` the number of observations that share it.
-    """
+    """Return Kish's effective sample size, from each row's total weight and frequency weight."""
     return float(mass.sum() ** 2 / (mass**2 / weights).sum())

@@ -1,7 +1,7 @@
 """Choose the penalty and the inference that the data support. docs/separation.md has the rules.
 
-The default ridge only makes the first fit finite. A bootstrap of a fit that the ridge decides would
-measure the ridge, so such a fit is replaced by Firth's or goes without standard errors.
+The default ridge penalty only makes the first fit finite. Where the penalty determines the fit, a
+bootstrap would measure the penalty, so such a fit is replaced by Firth's or has no standard errors.
 """
 
 from __future__ import annotations
@@ -34,19 +34,19 @@ from .sandwich import is_intercept_calibrated, through_calibration
 _MOST_BIAS = 0.95
 #: A fit is exact if its mean residual, on the scale of the score, is under this.
 _EXACT = 1e-5
-#: A loss that needs the ridge has it weakened if it costs this much log-likelihood.
+#: A loss that needs the ridge penalty has it weakened if it costs this much log-likelihood.
 _FLATTENING = 10.0
 
 
 @dataclass(frozen=True)
 class FormulaLayout:
-    """What the formula says about the fitted columns."""
+    """The formula's coefficients, terms and sparse levels, in terms of the fitted sample."""
 
     #: (reported, fitted columns): each reported coefficient as a combination of the fitted ones.
     reported: Array
     #: The positions of each term's coefficients.
     terms: Sequence[Array]
-    #: (rows,): those in a level that has too few observations in a class.
+    #: (rows,): whether each row is in a level that has too few observations in a class.
     sparse: Array
 
     def slopes(self, has_intercept: bool) -> Array:
@@ -59,7 +59,7 @@ def settle(
 ) -> tuple[PointFit, Regime]:
     """Return the fit to report and its regime, for a linear model with the default penalty.
 
-    `first` is the fit with the default ridge. `final` gives the same, with the task whose risk is
+    `first` is the fit with the default ridge. `final` returns it with the task whose risk is
     to be minimised. `is_logistic` says that at k = 1 this risk is that of logistic regression.
     """
     if is_logistic:
@@ -117,7 +117,7 @@ def firth_covariances(estimate: PointFit, profile: ProfileInference) -> tuple[Ar
 
 
 def after_guarantee(regime: Regime) -> Regime:
-    """Withhold the error of a Firth fit's intercept, once an order statistic has set it."""
+    """Withhold the standard error of a Firth fit's intercept, once a guarantee has set it."""
     if regime.kind is not RegimeKind.FIRTH or regime.profile is None or regime.profile.rows is None:
         return regime
     rows = regime.profile.rows
@@ -183,19 +183,19 @@ def _by_logistic_likelihood(
 
 
 def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[PointFit, Regime]:
-    """Drop the ridge if the risk is well determined without it, or else withhold the inference."""
+    """Drop the ridge penalty if the data determine the fit without it; else withhold inference."""
     task = final.task
     sample = task.sample
     k = first.k
 
-    # 1. Judge by a smooth risk.
+    # 1. Assess the fit by a smooth risk.
     own = observed_risks(task).at(k)
     ridged = _smoothed(own)
     start = first.coef_at(k)
     if own.loss.no_newton:
         start = identifiability.near(ridged, np.zeros_like(start)).coef
 
-    # 2. Minimise it with no ridge, except on any columns that would run off to infinity.
+    # 2. Minimise it with no penalty, except on any columns whose coefficients would diverge.
     risk = replace(ridged, penalty=np.zeros_like(ridged.penalty))
     fit = identifiability.near(risk, start)
     held = () if fit.converged[0] else identifiability.running_away(fit, sample.intercept)
@@ -211,7 +211,8 @@ def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[
             return first, Regime(RegimeKind.UNDETERMINED)
         return first, _undetermined(fit_expected, sample)
 
-    # 3. Refit. A rough loss has no dependable minimum without a ridge, and so keeps one.
+    # 3. Refit. A loss that does not suit Newton's method has no dependable minimum without a
+    # penalty, and so keeps one.
     if task.settings.loss.no_newton:
         estimate = _without_flattening(first, ridged, start, fit)
     else:
@@ -224,18 +225,18 @@ def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[
 
 
 def _smoothed(risk: Risk) -> Risk:
-    """Return the risk without any floor, and with the logistic loss in place of a rough one."""
+    """Return the risk with no floor, and with the logistic loss for any `no_newton` loss."""
     return replace(risk, floor=None, loss=LOSSES["logistic"] if risk.loss.no_newton else risk.loss)
 
 
 def _with_expected_curvature(risk: Risk, fit: Solution) -> Solution:
-    """In the PU likelihood a row's own curvature is often negative, but its expectation is not."""
+    """Return the fit with expected curvatures, as the PU likelihood's own are often negative."""
     curvature = risk.loss.information(risk.matrix.score(fit.coef), risk.w_pos, risk.w_neg)
     return fit._replace(local=fit.local._replace(curvature=curvature))
 
 
 def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: FormulaLayout) -> bool:
-    """Return whether the bootstrap and the sandwich describe the error of this minimum."""
+    """Return whether bootstrap and sandwich standard errors are valid for this minimum."""
     if not identifiability.is_well_determined(fit, task.sample):
         return False
     at = risk.matrix.score(fit.coef), risk.w_pos, risk.w_neg
@@ -249,7 +250,7 @@ def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: FormulaLayout) 
 
 
 def _is_exact(local: Evaluation) -> bool:
-    """Return whether a fit reproduces every row, so that its errors would be rounding errors."""
+    """Return whether a fit reproduces every row, so that standard errors would be only rounding."""
     return bool(np.abs(local.slope).sum() < _EXACT * local.curvature.sum())
 
 
@@ -262,7 +263,7 @@ def _undetermined(fit: Solution, sample: Sample) -> Regime:
 def _unsupported(
     risk: Risk, coef: Array, sparse: Array, held: tuple[int, ...]
 ) -> EffectiveClusters | None:
-    """Return what finds the estimates that rest on `sparse` rows, or on the columns `held`."""
+    """Return the effective clusters that flag estimates from `sparse` rows or `held` columns."""
     if not (held or sparse.any()):
         return None
     weights = np.abs(risk.w_pos), np.abs(risk.w_neg)
@@ -298,7 +299,7 @@ def _own_profile(
 
 
 def _without_flattening(first: PointFit, ridged: Risk, start: Array, free: Solution) -> PointFit:
-    """Weaken the ridge where skewed or collinear columns let it flatten the fit.
+    """Weaken the ridge penalty where skewed or collinear columns make it shrink the fit too much.
 
     It is then set to cost what the default would on uncorrelated normal columns, where the slopes'
     sum of squares is the variance of the score. `start` and `free` are the logistic fits with the
@@ -316,7 +317,7 @@ def _without_flattening(first: PointFit, ridged: Risk, start: Array, free: Solut
     return PointFit.fitted(first.learner, weakened, first.source)
 
 
-#: The bias is negligible if the smaller group has this many observations per coefficient².
+#: The bias is negligible if the smallest role has this many observations per coefficient².
 _AMPLE = 10
 #: The step in the score of the difference quotient for the loss's third derivative.
 _STEP = 1e-4
@@ -329,8 +330,8 @@ def largest_bias(task: Task, risk: Risk, fit: Solution, combinations: Array) -> 
         return 0.0
     cov = covariance(sample, influence(sample, fit, task.method.stratified))
 
-    # The two terms of the second-order expansion: each row's sway over its own score, and the
-    # change of curvature over the spread of that score.
+    # The two terms of the second-order expansion: each row's influence on its own score, and the
+    # loss's third derivative times the variance of that score.
     score = risk.matrix.score(fit.coef)
     below, above = (
         risk.loss.derivatives(score + step, risk.w_pos, risk.w_neg)[1] for step in (-_STEP, _STEP)

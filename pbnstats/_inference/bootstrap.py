@@ -1,4 +1,4 @@
-"""The bootstrap: σ, the path, the choice of k and the calibration, redone on each resample."""
+"""The bootstrap: draw resamples, and redo σ, the fits, the choice of k and the calibration."""
 
 from __future__ import annotations
 
@@ -31,9 +31,9 @@ from .covariance import FromDraws, register
 SCHEMES = ("auto", "full", "one-step")
 #: "auto" takes one step in place of each refit with more observations than this.
 _MANY_OBSERVATIONS = 20_000
-#: The resamples on which one step is tried against full refits.
+#: The number of resamples on which one step is checked against full refits.
 _TRIALS = 5
-#: With more than this share of the replicates failed, the rest are not to be trusted.
+#: If more than this share of the replicates fail, the summary cautions against the intervals.
 _MOST_FAILED = 0.05
 
 
@@ -49,7 +49,7 @@ class Replicates(NamedTuple):
 
 @dataclass(frozen=True)
 class Procedure:
-    """The fit to the observed sample, with all that it takes to do it again."""
+    """The fit to the observed sample, with everything needed to repeat it on a resample."""
 
     learner: Linear
     task: Task
@@ -59,16 +59,16 @@ class Procedure:
     #: The k that was chosen, and those that a resample of a large sample could choose.
     k: float
     reachable: tuple[float, ...]
-    #: From the draws to any further shift of each one's intercept.
+    #: Maps the draws to any further intercept shift of each, as a guarantee makes.
     final_shifts: Callable[[Array], Array] | None
     n_jobs: int | None
-    #: Gives the factor on the draws' covariance, if they are to be spread out.
+    #: Returns the variance inflation: the factor on the covariance of the draws.
     widening: Callable[[], float] | None = None
 
 
 @register
 class Bootstrap(FromDraws):
-    """Runs on first use. Finished blocks outlast an interruption, so the next use goes on."""
+    """The bootstrap covariance, run on first use. After an interruption it resumes by block."""
 
     kind = "bootstrap"
 
@@ -184,7 +184,7 @@ class Bootstrap(FromDraws):
         return Replicates(coef, prior, one_step)
 
     def _refitter(self, procedure: Procedure) -> tuple[Refitter, bool]:
-        """Return the way to refit, and whether it is by one step."""
+        """Return the refitter for the replicates, and whether it takes a single Newton step."""
         learner = procedure.learner
         task = procedure.task
         large = sum(task.sample.sizes) > _MANY_OBSERVATIONS
@@ -197,7 +197,7 @@ class Bootstrap(FromDraws):
 
 
 def _blocks(procedure: Procedure, n_boot: int) -> list[range]:
-    """Split the replicates into blocks, whatever the number of workers: so no result depends on it.
+    """Split the replicates into blocks, in a way that does not depend on the number of workers.
 
     A block is a unit of progress, and so is small where replicates are slow.
     """
@@ -252,16 +252,16 @@ def _refit(
     return coef, np.stack([candidate.converged for candidate in choice.path])[chosen]
 
 
-#: Counts held at once. Each such chunk repeats any pass over the kernels, so chunks are large.
+#: The most counts held at once. Each chunk repeats any pass over the kernels, so chunks are large.
 CHUNK = 2**21
-#: Less than any real count, and more than rounding leaves of none.
+#: A count under this is zero but for rounding.
 _NOTHING = 1e-9
 
 
 def resamples(
     sample: Sample, stratified: bool, seed: int, replicates: range
 ) -> Iterator[ReplicateWeights]:
-    """Yield the usable replicates, in chunks."""
+    """Yield the usable resamples among `replicates`, in chunks."""
     for chunk in slices(len(replicates), CHUNK // len(sample.x)):
         counts = resample(sample, stratified, seed, replicates[chunk])
         usable = _usable(sample, counts)
@@ -272,7 +272,7 @@ def resamples(
 def resample(
     sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]
 ) -> ReplicateWeights:
-    """Draw the given replicates. Each has its own stream, whatever batch it is drawn in.
+    """Draw the given replicates. Each has its own random stream, whatever batch it is drawn in.
 
     Drawing n of n clusters gives a mean (n - 1) / n of its variance. So a resample of clusters has
     n - 1, each counted n / (n - 1) times, which gives all of it (Rao and Wu 1988).
@@ -293,8 +293,8 @@ def resample(
 def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
     """Return (samples, rows): the sampling weights, rescaled so that each stratum keeps its mean.
 
-    Observations are drawn with equal chances and keep their weights. The groups' totals so stay
-    as fixed as their sizes do.
+    Observations are drawn with equal probabilities and keep their weights. Rescaling keeps a role's
+    total weight fixed wherever its size is.
     """
     assert sample.sampling_weights is not None
     strata = sample.role if stratified else np.zeros_like(sample.role)
@@ -316,7 +316,7 @@ def _drawn_counts(
         return times, (times > 0) * (1 + (times - 1) / sample.freq_weights)
     cluster_strata = np.zeros(sample.clusters.max() + 1, dtype=int)
     cluster_strata[sample.clusters] = strata
-    if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
+    if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two roles
         cluster_strata[:] = 0
     ones = np.ones(len(cluster_strata))
     drawn = _multinomial(ones, cluster_strata, streams, rescaled=True)[:, sample.clusters]
@@ -345,7 +345,7 @@ def _multinomial(
 
 
 def _usable(sample: Sample, counts: ReplicateWeights) -> Array:
-    """Return which resamples still have every group when any one observation is left out."""
+    """Return which resamples still have every role when any one observation is left out."""
     usable = np.ones(len(counts), dtype=bool)
     for group in range(len(sample.sizes)):
         most_copies = (counts.own * (sample.role == group)).max(axis=1)

@@ -13,7 +13,7 @@ from .._frame.sample import Array
 class Contrasts(ContrastResults):
     """z tests of linear hypotheses, in which a single coefficient keeps its profile limits.
 
-    `singles` has, for each such row, the coefficient's position and its factor. `limits` goes from
+    `singles` maps each such row to the coefficient's position and its factor. `limits` maps
     alpha to the limits by position.
     """
 

@@ -1,4 +1,4 @@
-"""What results may ask about the uncertainty of their estimates."""
+"""The `Covariance` interface, and its kinds: from draws, from a matrix, or withheld."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Covariance:
     defines `available`, `cov`, `mapped` and its storage, and is decorated with `register`.
     """
 
-    #: Its record's type in a saved file.
+    #: The type of the record in a saved file.
     kind: ClassVar[str] = "no covariance"
 
     def available(self) -> bool:
@@ -42,7 +42,7 @@ class Covariance:
             raise ValueError("This fit has no standard errors.")
 
     def cov(self) -> Array:
-        """Return (estimates, estimates)."""
+        """Return the covariance matrix: (estimates, estimates)."""
         raise NotImplementedError
 
     def errors(self) -> Array:
@@ -50,11 +50,11 @@ class Covariance:
         return np.sqrt(np.diag(self.cov()))
 
     def draws(self) -> Array | None:
-        """Return (draws, estimates), if it comes from draws."""
+        """Return the draws, (draws, estimates), or None if the covariance is not from draws."""
         return None
 
     def unused_draws(self) -> Array | None:
-        """Return (draws, estimates), if there are bootstrap draws that give no standard errors."""
+        """Return any bootstrap draws, (draws, estimates), that give no standard errors."""
         return None
 
     def mapped(self, function: Quantities) -> Covariance:
@@ -68,7 +68,7 @@ class Covariance:
         return function(estimates[None])[0], self.mapped(function)
 
     def unwidened(self) -> Covariance:
-        """Return the covariance to report for the coefficients, if `cov` is wider than that."""
+        """Return the covariance to report for the coefficients, without any variance inflation."""
         return self
 
     def prior_error(self) -> float | None:
@@ -76,7 +76,7 @@ class Covariance:
         return None
 
     def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
-        """Yield the summary's lines on it. `intervals` is their kind, such as "normal"."""
+        """Yield the summary's rows on standard errors. `intervals` is a kind, such as "normal"."""
         return iter(())
 
     def failure_notes(self) -> Iterator[Note]:
@@ -97,7 +97,7 @@ class Covariance:
 
     @classmethod
     def from_record(cls, record: Record, size: int) -> Self:
-        """Undo `record`. `size` is the number of estimates."""
+        """Read a covariance of `size` estimates from its record."""
         return cls()
 
 
@@ -118,7 +118,7 @@ def read_covariance(record: Record, size: int) -> Covariance:
 
 
 class FromDraws(Covariance):
-    """A covariance that is that of its `draws`."""
+    """A covariance that is the sample covariance of its `draws`."""
 
     def draws(self) -> Array:
         raise NotImplementedError
@@ -144,7 +144,7 @@ class FromDraws(Covariance):
 @register
 @dataclass(frozen=True)
 class Draws(FromDraws):
-    """Draws that have been made: (draws, estimates)."""
+    """A covariance from stored draws: (draws, estimates)."""
 
     kind = "draws"
 
@@ -162,9 +162,9 @@ class Draws(FromDraws):
 
 
 class FromMatrix(Covariance):
-    """A covariance that is known as a matrix, and reaches other quantities by the delta method."""
+    """A covariance that is given as a matrix, and maps to other quantities by the delta method."""
 
-    #: (estimates,): those whose covariance it is.
+    #: (estimates,): the point estimates.
     estimates: Array
 
     def available(self) -> bool:
@@ -188,7 +188,7 @@ class FromMatrix(Covariance):
 @register
 @dataclass(frozen=True)
 class Known(FromMatrix):
-    """A matrix that has been worked out: (estimates, estimates)."""
+    """A covariance from a stored matrix: (estimates, estimates)."""
 
     kind = "matrix"
 
@@ -214,7 +214,7 @@ class Information(FromMatrix):
     kind = "information"
 
     estimates: Array
-    #: That matrix; and the same, widened so that Wald intervals for derived quantities cover.
+    #: That matrix, and an inflated one with which Wald intervals for derived quantities cover.
     matrices: Lazy[tuple[Array, Array]]
 
     def cov(self) -> Array:
@@ -243,7 +243,7 @@ class Information(FromMatrix):
 @register
 @dataclass(frozen=True)
 class Withheld(Covariance):
-    """No standard error is valid, so each is NaN. The `bootstrap` runs only for its draws."""
+    """The covariance of a fit with no valid standard errors: all NaN, with `bootstrap` draws."""
 
     kind = "withheld"
 

@@ -18,7 +18,7 @@ from .point_fit import PointFit
 
 
 def obstacle(learner: Learner, settings: Settings, debias: bool) -> str | None:
-    """Return why a call that estimates σ̃ gets no correction, whatever its data."""
+    """Return why the arguments rule out the bias correction for σ̃, or None if they allow it."""
     if not debias:
         return "debias=False"
     if type(learner) is not Linear:
@@ -33,7 +33,7 @@ def obstacle(learner: Learner, settings: Settings, debias: bool) -> str | None:
 
 
 def corrected(plug_in: PointFit, inputs: Array, varying: list[int], levels: Array) -> PointFit:
-    """Return the plug-in fit with the task of its correction at k*, which is yet to be solved.
+    """Return the plug-in fit with the bias-corrected task at its chosen k, not yet solved.
 
     `varying` has the positions of the `inputs` that vary, and `levels` their numbers of levels.
     """
@@ -54,7 +54,7 @@ def corrected(plug_in: PointFit, inputs: Array, varying: list[int], levels: Arra
 
 
 def outcome(estimate: PointFit, reason: str | None, has_errors: bool, searched: bool) -> Debiasing:
-    """Return what the summary says of the correction. `reason` is the `obstacle`, if any."""
+    """Return the summary's account of the bias correction. `reason` is any `obstacle` to it."""
     task = estimate.task
     if isinstance(task.method, CorrectedPbN) and task.sigma is None:
         return Debiasing(corrected=True, cancelled=True)
@@ -76,14 +76,14 @@ def outcome(estimate: PointFit, reason: str | None, has_errors: bool, searched: 
 
 @dataclass(frozen=True)
 class Debiasing:
-    """The default is for a fit of which there is nothing to say."""
+    """The outcome of the bias correction for σ̃. The defaults are for a fit with none to report."""
 
     #: The summary's line on the correction for σ̃, and its notes on that.
     fact: str | None = None
     notes: tuple[Note, ...] = ()
-    #: A warning that the default ridge flattens a column.
+    #: A warning that the default ridge penalty shrinks away a column's effect.
     problem: str | None = None
-    #: Whether the fit is the corrected one; and whether σ̃ then has no part in it.
+    #: Whether the fit is bias-corrected; and whether σ̃ then cancels from the risk.
     corrected: bool = False
     cancelled: bool = False
 

@@ -1,4 +1,11 @@
-"""Which combinations of the coefficients rest on too few clusters or rows for a standard error."""
+"""The effective number of clusters behind each estimate, and the withholding of standard errors.
+
+A fit sets its residuals to sum to zero along every direction of the coefficients. If one cluster
+holds the share s of the information on a direction, it therefore hides the share s of its own noise
+there, from a bootstrap and from a sandwich alike. The sum of s² over the clusters is the share of
+the variance that is hidden, and its inverse is the effective number of clusters (Carter, Schnepel
+and Steigerwald 2017).
+"""
 
 from __future__ import annotations
 
@@ -12,7 +19,7 @@ from .._frame.sample import Array
 from .._io.record import Record
 from .._optimize.matrix import Matrix, slices
 
-#: With fewer effective clusters than these there is no standard error; and a doubtful one.
+#: With fewer effective clusters than `TOO_FEW` there is no standard error; than `FEW`, a caution.
 TOO_FEW = 4.5
 FEW = 8
 #: Eigenvalues under this share of the largest are rounding error.
@@ -21,19 +28,20 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class EffectiveClusters:
-    """Two quadratic forms, (estimates, estimates), for the variance of any combination.
+    """The effective number of clusters behind any linear combination of some estimates.
 
-    The sparse levels together count as one cluster, whose noise no resample can show.
+    It is the ratio of two quadratic forms, each (estimates, estimates). The sparse levels together
+    count as one cluster, whose noise no resample can show.
     """
 
-    #: Its variance if rows were independent, and the part of that which the clusters cannot see.
+    #: The covariance if rows were independent, and the part of it that the clusters hide.
     whole: Array
     hidden: Array
 
     def clusters(self, combinations: Array | None = None) -> Array:
         """Return the effective number of clusters behind each estimate, or each combination.
 
-        The number is right where it is small, and too high, up to infinite, where it is not.
+        The number is accurate where it is small. Elsewhere it is too high, and may be infinite.
         """
         if combinations is None:
             whole, hidden = np.diag(self.whole), np.diag(self.hidden)
@@ -43,7 +51,7 @@ class EffectiveClusters:
         return np.divide(whole, hidden, out=found, where=(hidden > 0) & (whole > 0))
 
     def fewest(self, combinations: Array) -> float:
-        """Return the least effective number over all mixtures of the `combinations`."""
+        """Return the fewest effective clusters of any linear combination of `combinations`."""
         own = self.mapped(combinations)
         spread = np.sqrt(np.maximum(np.diag(own.whole), 0))
         spread[spread == 0] = 1.0
@@ -52,13 +60,13 @@ class EffectiveClusters:
         return 1 / hidden if hidden > 0 else np.inf
 
     def mapped(self, jacobian: Array) -> EffectiveClusters:
-        """Return that of other estimates, whose derivatives in these are the `jacobian`'s rows."""
+        """Return the effective clusters of derived estimates, which have this `jacobian`."""
         return EffectiveClusters(
             jacobian @ self.whole @ jacobian.T, jacobian @ self.hidden @ jacobian.T
         )
 
     def among(self, at: Array) -> EffectiveClusters:
-        """Return that of the estimates at these positions."""
+        """Return the effective clusters of the estimates at these positions."""
         return EffectiveClusters(self.whole[np.ix_(at, at)], self.hidden[np.ix_(at, at)])
 
     def record(self) -> Record:
@@ -82,22 +90,22 @@ class Withholding(NamedTuple):
         return errors
 
     def allows_joint_test(self, combinations: Array) -> bool:
-        """Return whether every mixture of the `combinations` has a standard error."""
+        """Return whether every linear combination of `combinations` has a standard error."""
         return all(reason.fewest(combinations) >= TOO_FEW for reason in filter(None, self))
 
     def mapped(self, jacobian: Callable[[], Array]) -> Withholding:
-        """Return the same reasons for other estimates. Their `jacobian` is found only if needed."""
+        """Return the withholding for derived estimates. `jacobian` is called only if needed."""
         return Withholding(*(reason and reason.mapped(jacobian()) for reason in self))
 
     def among(self, at: Array) -> Withholding:
-        """Return the same reasons for the estimates at these positions."""
+        """Return the withholding for the estimates at these positions."""
         return Withholding(*(reason and reason.among(at) for reason in self))
 
 
 def resting_on(
     matrix: Matrix, curvature: Array, ridge: Array, rows: Array, columns: tuple[int, ...]
 ) -> EffectiveClusters:
-    """Return the support that finds what rests on a mask of `rows`, or on some `columns`.
+    """Return effective clusters that count the masked `rows`, and `columns`, as one cluster.
 
     `curvature` is each row's part in the Hessian, and `ridge` each column's.
     """
@@ -119,17 +127,10 @@ def inverse_root(matrix: Array) -> Array:
     return vectors[:, kept] / np.sqrt(values[kept])
 
 
-# A fit sets its residuals to sum to zero along every direction of the coefficients. If one cluster
-# holds the share s of the information on a direction, it therefore hides the share s of its own
-# noise there, from a bootstrap and from a sandwich alike. The sum of s² over the clusters is the
-# share of the variance that they cannot see, and its inverse is their effective number (Carter,
-# Schnepel and Steigerwald 2017).
-
-
-#: A direction is looked into if some cluster holds this share of it.
+#: A direction is examined if some cluster holds this share of the information on it.
 _NOTABLE_SHARE = 0.1
-#: It lives in few clusters if they concentrate it this many times more than its rows do, or if
-#: too few of them hold all of it but for rounding.
+#: A direction rests on few clusters if its sum of squared shares is this many times higher by
+#: cluster than by row, or if too few clusters hold all of its information but for rounding.
 _OVER_ROWS = 2.5
 _ALL = 1 - 1e-7
 #: Entries of the matrix that are worked on at once.
@@ -143,7 +144,7 @@ def clusters_off_median(values: Array, clusters: Array, weights: Array) -> float
 
 
 def limited(found: EffectiveClusters | None, most: Array) -> EffectiveClusters | None:
-    """Return a support by which each estimate has no more than `most` clusters behind it."""
+    """Return the effective clusters, capped for each estimate at any `cap` under `FEW`."""
     shares = np.where(most < FEW, 1 / most, 0.0)
     if not shares.any():
         return found
@@ -156,7 +157,7 @@ def limited(found: EffectiveClusters | None, most: Array) -> EffectiveClusters |
 def support(
     x: Array, clusters: Array, curvature: Array, ridge: float, columns: Array
 ) -> EffectiveClusters | None:
-    """Return the support of the coefficients of `x`; None if no direction rests on few clusters.
+    """Return the effective clusters of the coefficients of `x`, or None if there are enough.
 
     `curvature` is each row's part in the Hessian. Only the `columns` are free to vary.
     """
@@ -175,7 +176,7 @@ def support(
     held = np.concatenate([shares for shares, _ in found])
     directions = np.vstack([directions for _, directions in found])
 
-    # 3. Keep those that the other clusters do not make up for.
+    # 3. Keep the directions that rest on few clusters.
     thin = _is_thin(rows, clusters, directions)
     if not thin.any():
         return None
@@ -206,7 +207,7 @@ class _Whitened:
             yield some, z
 
     def shares(self, rows: Array) -> tuple[Array, Array]:
-        """Return the shares that some rows hold of their main directions, and those, as rows."""
+        """Return the information shares of `rows`, and their principal directions as rows."""
         if len(rows) < self.root.shape[1]:
             z = np.vstack([z for _, z in self.blocks(rows)])
             _, lengths, directions = np.linalg.svd(z, full_matrices=False)
@@ -216,7 +217,7 @@ class _Whitened:
 
 
 def _notable(rows: _Whitened, clusters: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield, for a cluster, the notable shares that it holds and their directions, as rows."""
+    """Yield each cluster's notable shares of the information, and their directions as rows."""
     leverage = np.concatenate([np.einsum("ij,ij->i", z, z) for _, z in rows.blocks()])
     # A cluster's shares add up to its leverage, so few clusters need a closer look.
     suspect = np.bincount(clusters, leverage) > _NOTABLE_SHARE
@@ -233,10 +234,10 @@ def _notable(rows: _Whitened, clusters: Array) -> Iterator[tuple[Array, Array]]:
 
 
 def _is_thin(rows: _Whitened, clusters: Array, directions: Array) -> Array:
-    """Return which directions live in few clusters.
+    """Return which directions rest on few clusters.
 
-    One that merely leans on a few far rows, as the end of a spline does, is not among them: that
-    is no different from a fit without clusters.
+    A direction that only leans on a few high-leverage rows, as the end of a spline does, does not
+    count: it would do the same in a fit without clusters.
     """
     shares = np.zeros((clusters.max() + 1, len(directions)))
     of_rows = np.zeros(len(directions))
@@ -248,7 +249,7 @@ def _is_thin(rows: _Whitened, clusters: Array, directions: Array) -> Array:
     of_clusters = (shares**2).sum(axis=0)
     concentrated = of_clusters > 1 / FEW
     thin = concentrated & (of_clusters > _OVER_ROWS * of_rows)
-    # A column that is non-zero on just a few rows is another matter: no other row can stand in.
+    # A column that is non-zero on just a few rows does count: no other row informs on it.
     for j in np.flatnonzero(concentrated & ~thin):
         largest = np.argsort(shares[:, j])[-int(TOO_FEW) :]
         held, theirs = rows.shares(np.flatnonzero(np.isin(clusters, largest)))

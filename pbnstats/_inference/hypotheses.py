@@ -15,24 +15,25 @@ from .._utils.options import number
 from .effective_clusters import TOO_FEW, EffectiveClusters, Withholding
 from .profile import ProfileInference
 
-#: A joint test is by chi-squared as long as that, at the first level, rejects at most the second.
+#: A joint test uses chi-squared if its true size at `_LEVEL` is at most `_MAX_SIZE`, and otherwise
+#: Hotelling's T².
 _LEVEL = 0.05
 _TOLERATED = 0.06
 
 
 class Profiled(NamedTuple):
-    """The inference that a profile likelihood gives for some of the `estimates`."""
+    """Profile-likelihood limits and tests for some of the `estimates`."""
 
     profile: ProfileInference
     estimates: Array
     errors: Array
     #: Under complete separation there is no test, and only a limit towards 0 can be trusted.
     is_separated: bool
-    #: Finds what rests on too few clusters, and so has no inference from the profile either.
+    #: Estimates with too few effective clusters get no profile inference either.
     of_clusters: EffectiveClusters | None
 
     def limits(self, alpha: float) -> Array:
-        """Return (profiled, 2). An interval is widened to hold a ridge estimate outside it."""
+        """Return (profiled, 2): the confidence limits, extended to hold a penalised estimate."""
         low, high = self.profile.limits(number("alpha", alpha, 0, 1)).T
         estimates = self.estimates[self.profile.positions]
         if self.is_separated:
@@ -59,6 +60,7 @@ class Profiled(NamedTuple):
         return int(used[0]) if len(used) == 1 and used[0] in self.profile.positions else None
 
     def root(self, position: int, value: float) -> float:
+        """Return the signed root of the statistic for one coefficient being `value`."""
         return (
             np.nan
             if self.is_separated
@@ -66,7 +68,7 @@ class Profiled(NamedTuple):
         )
 
     def statistic(self, matrix: Array, constants: Array) -> tuple[float, int] | None:
-        """Return the statistic and its df, for one coefficient or for a whole term being 0."""
+        """Return the likelihood-ratio statistic and df for one coefficient or a term, or None."""
         if len(matrix) == 1 and (at := self.single(matrix[0])) is not None:
             return self.root(at, constants[0] / matrix[0, at]) ** 2, 1
         used = tuple(np.flatnonzero(matrix.any(axis=0)).tolist())
@@ -78,12 +80,12 @@ class Profiled(NamedTuple):
         return self.profile.term_statistic(used), len(used)
 
     def _blanks(self) -> Array:
-        """Return (estimates,): NaN for those that rest on too few clusters, and 0 for the rest."""
+        """Return (estimates,): NaN for estimates with too few effective clusters, and else 0."""
         return Withholding(self.of_clusters).masked(np.zeros(len(self.estimates)))
 
 
 class Uncertainty(NamedTuple):
-    """A covariance matrix, what it was estimated from, and what overrules it."""
+    """What tests need: a covariance, its numbers of draws and clusters, and any overrides."""
 
     cov: Array
     n_draws: int | None
@@ -92,7 +94,7 @@ class Uncertainty(NamedTuple):
     profiled: Profiled | None = None
 
     def among(self, at: Array) -> Uncertainty:
-        """Return that of the estimates at these positions, for Wald tests alone."""
+        """Return the uncertainty of the estimates at these positions, for Wald tests only."""
         return self._replace(
             cov=self.cov[np.ix_(at, at)], withholding=self.withholding.among(at), profiled=None
         )
@@ -110,7 +112,7 @@ def quantile(alpha: float) -> float:
 
 
 def two_sided(z: Any) -> Any:
-    """Return the p values of z statistics."""
+    """Return the two-sided p values of z statistics."""
     return 2 * ndtr(-np.abs(z))
 
 
@@ -133,7 +135,7 @@ def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> 
 
 
 def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
-    """Test each of the hypotheses on its own."""
+    """Test each linear hypothesis separately: by a z test, or by the profile likelihood."""
     matrix, constants = constraints(hypotheses, list(params.index))
     variances = known.withholding.masked(((matrix @ known.cov) * matrix).sum(axis=1), matrix)
     effect = matrix @ params.to_numpy()
@@ -153,7 +155,7 @@ def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
 
 
 def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
-    """Test the hypotheses jointly."""
+    """Test linear hypotheses jointly: by a Wald test, or by the profile likelihood."""
     matrix, constants = constraints(hypotheses, list(params.index))
     too_many = known.n_clusters is not None and len(matrix) >= known.n_clusters
     if too_many and np.linalg.matrix_rank(matrix) >= (known.n_clusters or 0):
@@ -188,7 +190,7 @@ def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
 
 
 def _hotelling(statistic: float, rank: int, df: float) -> float:
-    """Return the p value of a Wald statistic whose covariance has `df` degrees of freedom."""
+    """Return Hotelling's p value for a Wald statistic; `df` is that of the covariance."""
     left = df - rank + 1
     return fdtrc(rank, left, statistic * left / (rank * df))
 

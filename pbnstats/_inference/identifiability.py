@@ -1,4 +1,4 @@
-"""Solve a risk that has little or no ridge, and judge whether the data determine its minimum."""
+"""Judge whether the data determine an unpenalised fit, and measure the overlap of the classes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._optimize.solvers import Solution, check, newton
 
 #: A minimum that exists is reached in far fewer Newton steps than this.
 _MOST_STEPS = 40
-#: A Newton step this short leaves an error of about its square, and `check` then confirms that.
+#: A Newton step this short ends within about its square of the minimum, which `check` confirms.
 _LAST_STEP = 1e-4
 #: A fit is well determined if it rests on this many observations, and this many per coefficient.
 _LEAST_INFORMATIVE = 30
@@ -20,8 +20,7 @@ _INFORMATIVE_PER_COEFFICIENT = 10
 #: Each class must also have this many effective observations, and this many per coefficient.
 _LEAST_IN_CLASS = 20
 _IN_CLASS_PER_COEFFICIENT = 5
-#: A standardised coefficient whose entry in the inverse Hessian is over this is on its way to
-#: infinity.
+#: A standardised coefficient is diverging if its entry in the inverse Hessian is over this.
 _FLAT = 1e7
 
 
@@ -36,15 +35,15 @@ def near(risk: Risk, start: Array) -> Solution:
 
 
 def needed(n_coefficients: int) -> int:
-    """Return how many observations a well determined fit must rest on."""
+    """Return the number of informative observations that a well determined fit needs."""
     return max(_LEAST_INFORMATIVE, _INFORMATIVE_PER_COEFFICIENT * n_coefficients)
 
 
 def informative(solution: Solution, weights: Array) -> float:
-    """Return how many observations one fit rests on: Kish's effective number, by their curvature.
+    """Return one fit's informative observations: Kish's effective sample size, by curvature.
 
-    Only rows near the boundary have any, so this falls to zero as the groups come apart. Rows of
-    negative curvature lower it.
+    Only rows near the boundary have curvature, so this falls to zero as the classes separate. Rows
+    of negative curvature lower it.
     """
     curvature = solution.local.curvature[0]
     squares = (curvature**2 / weights).sum()
@@ -52,7 +51,7 @@ def informative(solution: Solution, weights: Array) -> float:
 
 
 def has_enough_rows(solution: Solution, sample: Sample) -> bool:
-    """Return whether enough observations have a say in one fit, and each class has enough."""
+    """Return whether one fit has enough informative observations, and each class enough rows."""
     n_coefficients = solution.coef.shape[1]
     positives, *others = sample.effective_sizes
     smaller = min(positives, sum(others)) if others else positives
@@ -73,29 +72,29 @@ def running_away(solution: Solution, intercept: bool) -> tuple[int, ...]:
     return () if flat.all() else tuple((first + np.flatnonzero(flat)).tolist())
 
 
-#: Few observations overlap if they are fewer than this, or than this per coefficient.
+#: The overlap is small if it is under this many observations, or this many per coefficient.
 _FEW_OVERLAPPING = 20
 _OVERLAP_PER_COEFFICIENT = 3
-#: Just enough of a ridge to keep a fit finite if the groups separate.
+#: A ridge penalty just large enough to keep a fit finite under separation.
 _TINY_RIDGE = 1e-10
-#: The rows of each group that a boundary is first fitted to: this many, or this per coefficient.
+#: The rows of each role that `overlap` first fits: this many, or this many per coefficient.
 _ROWS = 5000
 _ROWS_PER_COEFFICIENT = 20
-#: The most fits to a part of the rows. One is enough if it leaves this many times "few" wrong.
+#: The most fits in `overlap`. It stops once this many times `few_overlapping` rows are wrong.
 _ROUNDS = 4
 _CLEARLY_MORE = 4
 
 
 def few_overlapping(n_coef: int) -> int:
-    """Return the overlap that is too small to pin this many coefficients down."""
+    """Return the overlap, in observations, that is too small to determine `n_coef` coefficients."""
     return max(_FEW_OVERLAPPING, _OVERLAP_PER_COEFFICIENT * n_coef)
 
 
 def overlap(sample: Sample) -> float:
-    """Return how many observations a nearly unpenalised logistic fit puts on the wrong side.
+    """Return how many observations a nearly unpenalised logistic regression misclassifies.
 
-    Of many rows, those that the last fit found hardest count in full, and a few stand for the
-    rest. That is as good as all of them when the overlap is small, which is when it matters.
+    With many rows, those that the last fit found hardest count in full, and a subsample stands for
+    the rest. That is as good as all the rows when the overlap is small, which is when it matters.
     """
     n_rows, n_coef = sample.x.shape
     size = max(_ROWS, _ROWS_PER_COEFFICIENT * n_coef)

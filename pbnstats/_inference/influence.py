@@ -1,4 +1,4 @@
-"""How far each observation, or each cluster, moves a fit: the parts of the sandwich."""
+"""The influence of each sampling unit (an observation or a cluster) on the coefficients."""
 
 from __future__ import annotations
 
@@ -8,26 +8,26 @@ from .._frame.sample import Array, Sample
 from .._optimize.matrix import Matrix
 from .._optimize.solvers import Solution
 
-#: Leverage enlarges a unit's influence at most this many times.
+#: The leverage correction inflates a unit's influence by at most this factor.
 _MOST_ENLARGED = 10
-#: A cluster's influence has settled when a further term adds less than this share.
+#: The series for a cluster's influence has converged when a term adds less than this share.
 _SETTLED = 1e-10
 
 
 def unit_weights(sample: Sample) -> Array:
-    """Return (units,): how many independent units each stands for. A unit is a cluster or a row."""
+    """Return (units,): the frequency weight of each row, or 1 for each cluster if there are any."""
     return sample.freq_weights if sample.clusters is None else np.ones(sample.clusters.max() + 1)
 
 
 def by_unit(sample: Sample, values: Array) -> Array:
-    """Return (units,) from `values`, (rows,), which are those of one observation in each row."""
+    """Sum per-observation `values`, (rows,), within clusters. Without clusters, return them."""
     if sample.clusters is None:
         return values
     return np.bincount(sample.clusters, sample.freq_weights * values)
 
 
 def covariance(sample: Sample, moves: Array) -> Array:
-    """Return the covariance of estimates that each unit moves by `moves`, (units, estimates)."""
+    """Return the sandwich covariance from each unit's influence, (units, estimates)."""
     return Matrix(moves).gram(unit_weights(sample)[None])[0]
 
 
@@ -38,16 +38,16 @@ def influence(
     by_group: Array | None = None,
     by_row: Array | None = None,
 ) -> Array:
-    """Return (units, coefficients): what each unit adds to the coefficients of one fit.
+    """Return (units, coefficients): the influence of each unit on the coefficients of one fit.
 
     That is one Newton step back from the fit without the unit, -(H - H_unit)⁻¹ gradient_unit. Its
-    covariance is HC3 for rows, and Mancl and DeRouen's for clusters. If the groups' sizes are
-    fixed, a unit's gradient counts from the mean of its group. `by_group`, (groups, coefficients),
-    is what one observation of each group adds to the gradient besides its own loss; `by_row`,
-    (rows, coefficients), is what each whole row adds.
+    covariance is HC3 for rows, and Mancl and DeRouen's for clusters. If `stratified`, the roles'
+    sizes are fixed, and a unit's gradient is centred on the mean of its role. `by_role`, (roles,
+    coefficients), is what one observation of each role adds to the gradient besides its own loss;
+    `by_row`, (rows, coefficients), is what each whole row adds.
 
     Clusters with sampling weights are a survey's design, and follow its convention (Binder 1983):
-    -H⁻¹ gradient_unit, with the covariance of m clusters enlarged by m / (m - 1).
+    -H⁻¹ gradient_unit, with the covariance of m clusters inflated by m / (m - 1).
     """
     slope = solution.local.slope[0]
     strata = sample.role if stratified else np.zeros_like(sample.role)
@@ -92,7 +92,7 @@ def _of_rows(
 
 
 def _of_clusters(sample: Sample, solution: Solution, gradients: Array) -> Array:
-    """Sum (H - H_c)⁻¹ = H⁻¹ + H⁻¹ H_c H⁻¹ + ..., which needs no matrix for each cluster."""
+    """Return each cluster's influence, by the series (H - H_c)⁻¹ = H⁻¹ + H⁻¹ H_c H⁻¹ + ..."""
     assert sample.clusters is not None
     inverse_hessian = solution.inverse_hessian[0]
     curvature = np.maximum(solution.local.curvature[0], 0)  # or the sum could swing ever wider

@@ -1,4 +1,4 @@
-"""What follows from a likelihood: its value, information criteria, and the test of nested fits."""
+"""A fit's log-likelihood, its information criteria, and the likelihood-ratio test."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .regime import RegimeKind
 
 #: A likelihood is flat if the fit does not beat a constant at this level.
 _LEVEL = 0.05
-#: A standardised column is a sum of others if its residual's root mean square is under this.
+#: A standardised column is in the span of others if its root mean square residual is under this.
 _IN_SPAN = 1e-6
 #: Log-likelihoods closer than this are equal but for the solvers' tolerance.
 _SAME = 1e-4
@@ -35,19 +35,19 @@ class LRTest(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """All that a summary needs to know of the likelihood of the rows."""
+    """The value of a PU log-likelihood, and the two diagnostics of it that a summary reports."""
 
     #: The log-likelihood of the scores as they are reported, without any penalty.
     llf: float | None = None
-    #: Whether the fit does no better than a constant, beyond chance.
+    #: Whether the fit is not significantly better than a constant.
     flat: bool = False
-    #: Whether an unpenalised fit does no better than infinitely steep ones, beyond chance.
+    #: Whether an unpenalised fit is not significantly better than a step function.
     separable: bool = False
 
 
 @memoized
 def likelihood_shape(fit: Fit) -> Shape:
-    """Return what the summary says of the likelihood of a `pu` fit; nothing for other methods."""
+    """Return the likelihood's diagnostics for a `pu` fit, and the defaults for other methods."""
     if not isinstance(fit.method, PU):
         return Shape()
     score = fit.fitted_scores()[0]
@@ -64,6 +64,7 @@ def is_logistic_regression(fit: Fit) -> bool:
 
 
 def llf(fit: Fit) -> float | None:
+    """Return the unpenalised log-likelihood, or None if the method has none."""
     if is_logistic_regression(fit):
         return float(-sum(_sizes(fit)) * sum(statistics.risk_parts(fit)))
     return likelihood_shape(fit).llf
@@ -76,10 +77,12 @@ def null_llf(fit: Fit) -> float:
 
 
 def aic(fit: Fit) -> float | None:
+    """Return Akaike's information criterion, or None if `llf` is missing or is no maximum."""
     return _criterion(fit, 2.0)
 
 
 def bic(fit: Fit) -> float | None:
+    """Return the Bayesian information criterion, or None if `llf` is missing or is no maximum."""
     return _criterion(fit, np.log(sum(_sizes(fit))))
 
 
@@ -99,7 +102,7 @@ def not_a_maximum(fit: Fit) -> str | None:
 
 
 def lr_test(full: Fit, restricted: Fit) -> LRTest:
-    """Test the `restricted` fit against the `full` one."""
+    """Return the likelihood-ratio test of the `restricted` fit against the `full` one."""
     profile = full.regime.profile if full.regime.kind is RegimeKind.FIRTH else None
     for which, fit in ("this", full), ("the restricted", restricted):
         _require_testable(fit, which, needs_maximum=profile is None)
@@ -126,7 +129,7 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
 
 
 def _sizes(fit: Fit) -> tuple[float, ...]:
-    """Return those of P and U. Sampling weights keep their shares, and lower their sum."""
+    """Return the sizes of P and U, or with sampling weights their shares of the effective size."""
     sample_sizes = fit.sample_sizes
     if sample_sizes.weighting is None:
         return sample_sizes.by_role[: OTHER + 1]
@@ -146,7 +149,7 @@ def _is_flat(fit: Fit) -> bool:
 
 
 def _free_slopes(fit: Fit) -> float:
-    """Return what twice the log-likelihood gains on average from fitting inputs of no use."""
+    """Return the effective degrees of freedom: the mean likelihood-ratio statistic of noise."""
     if not isinstance(
         fit.model, LinearModel
     ):  # held-out rows have stopped it from following the noise
@@ -220,7 +223,7 @@ def _require_same_rows(full: Fit, restricted: Fit) -> None:
 
 
 def _nested(full: Fit, restricted: Fit) -> tuple[Array, Array]:
-    """Return the restricted columns in terms of the full ones, and likewise its further offset."""
+    """Return the restricted fit's columns and extra offset, as combinations of the full fit's."""
     ours, theirs = (fit.rows("a likelihood-ratio test").matrix for fit in (full, restricted))
     if theirs.x.shape[1] >= ours.x.shape[1]:
         raise ValueError(
@@ -241,11 +244,11 @@ def _nested(full: Fit, restricted: Fit) -> tuple[Array, Array]:
 
 
 def _variance_factors(full: Fit, restricted: Fit, within: Array) -> Array:
-    """Return (df,): the statistic is a sum of chi-squared variables of 1 df, times these.
+    """Return (df,): the weights of the chi-squared variables, of 1 df, that sum to the statistic.
 
-    They would be 1 if the share of rows that are labelled were no part of the likelihood. But it
-    takes its constant from that share, so the gradient lacks the noise that the share brings, and
-    a plain chi-squared would reject too seldom (Rao and Scott 1984 have the same for surveys).
+    They would be 1 if the labelled share of the rows were no part of the likelihood. But the
+    likelihood takes its constant from that share, so the gradient lacks the share's noise, and a
+    plain chi-squared test would be conservative (Rao and Scott 1984 have the same for surveys).
     """
     sample = full.rows("a likelihood-ratio test").sample
     score = restricted.fitted_scores()[0]

@@ -1,4 +1,4 @@
-"""The fit to the observed sample, as debiasing and the covariances pass it on."""
+"""`PointFit`: the fit to the observed sample, before any standard errors."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _ROWS_FOR_FLOOR = 2000
 
 @dataclass(frozen=True)
 class PointFit:
-    """What was fitted, how, and what was chosen."""
+    """A learner, its task, its fits at each k, and the choice among them."""
 
     learner: Learner
     task: Task
@@ -59,6 +59,7 @@ class PointFit:
 
     @property
     def k(self) -> float:
+        """The chosen value of k."""
         return float(self.choice.path[self.choice.best[0]].k)
 
     @property
@@ -67,7 +68,7 @@ class PointFit:
 
     @property
     def path(self) -> Array:
-        """(values of k, coefficients), before calibration."""
+        """The coefficients at each k before calibration: (values of k, coefficients)."""
         return np.array([candidate.model.coef for candidate in self.choice.path])
 
     def coef_at(self, k: float) -> Array:

@@ -23,17 +23,17 @@ from .._utils.memo import Memo
 
 #: A saved file has the limits at these values of alpha. Without the rows, others are interpolated.
 _SAVED_LEVELS = (0.5, 0.2, 0.1, 0.05, 0.01, 1e-3, 1e-5)
-#: With more rows than this, or more work, only the coefficients that need it are profiled. With
-#: more work even then, the leverages are held fixed. Work is rows x columns² x those profiled.
+#: With more rows than this, or more work, only the coefficients that need it are profiled. If the
+#: work is still too much, the leverages are held fixed. Work is rows x columns² x profiled columns.
 _MANY_ROWS = 20_000
 _MOST_WORK = 1e8
 #: A Wald limit is within about 0.03 standard errors of the profile's if the information on the
 #: coefficient is spread over this many observations.
 _WALD_IS_ENOUGH = 400
-#: The most that is added to the variance of the steepness, as a multiple of it.
+#: The most that is added to the variance of the fit's steepness, as a multiple of that variance.
 _MOST_WIDENING = 100.0
-#: The PU likelihood is given a normal prior of this SD on each standardised slope, so that it has
-#: a maximum. A limit at which a slope is over the second value is the prior's, and so is infinite.
+#: The PU likelihood is given a normal prior of this SD on each standardised slope, so that it has a
+#: maximum. A limit with a coefficient over `_UNBOUNDED` is set by that prior, and so is infinite.
 _FAINT_PRIOR = 100.0
 _UNBOUNDED = 50.0
 
@@ -44,7 +44,7 @@ class _PreparedLikelihood(NamedTuple):
     profile: ProfileLikelihood
     #: The fitted columns' coefficients are this matrix times those here.
     basis: Array
-    #: The covariance of its estimate, with any design effect.
+    #: The covariance of the estimate, with any design effect.
     covariance: Array
     #: Which of the coefficients that were asked for have Wald limits.
     is_wald: Array
@@ -52,7 +52,7 @@ class _PreparedLikelihood(NamedTuple):
     steepness: Array
 
     def design_effects(self, combinations: Array) -> Array:
-        """Return (tests,): the mean design effect of each, from (tests, constraints, columns)."""
+        """Return each test's mean design effect, given (tests, constraints, columns)."""
         actual, nominal = (
             combinations @ matrix @ combinations.swapaxes(1, 2)
             for matrix in (self.covariance, self.profile.local.inverse[0])
@@ -61,12 +61,12 @@ class _PreparedLikelihood(NamedTuple):
         return np.trace(ratio, axis1=1, axis2=2) / combinations.shape[1]
 
     def statistics(self, combinations: Array, constants: Array) -> Array:
-        """Return (tests,): likelihood-ratio statistics, each over its design effect."""
+        """Return (tests,): likelihood-ratio statistics, each divided by its design effect."""
         return self.profile.statistics(combinations, constants) / self.design_effects(combinations)
 
 
 class Rows(NamedTuple):
-    """What a likelihood is made from. `start`, (1, columns), is near its maximum."""
+    """The sample and method of a likelihood. `start`, (1, columns), is near its maximum."""
 
     sample: Sample
     method: Method
@@ -77,12 +77,12 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class ProfileInference:
-    """Each result is computed on first use. A file without rows has only the stored ones.
+    """Profile-likelihood limits and tests, from Firth's likelihood or the PU likelihood.
 
-    The likelihood is Firth's, or that of a method which has its own.
+    Each result is computed on first use. A file saved without rows has only the stored results.
     """
 
-    #: (profiled,): the positions of the reported coefficients that it covers.
+    #: (profiled,): the positions of the reported coefficients that are profiled.
     positions: Array
     #: The positions of each term's coefficients, if there are several and all are covered.
     terms: tuple[tuple[int, ...], ...]
@@ -123,7 +123,7 @@ class ProfileInference:
         return -float(PchipInterpolator(values[j, known], roots[known])(inside))
 
     def term_statistic(self, term: tuple[int, ...]) -> float:
-        """Return the statistic for all the coefficients of one of `terms` being 0."""
+        """Return the likelihood-ratio statistic for all coefficients of one of `terms` being 0."""
 
         def compute() -> float:
             assert self.rows is not None
@@ -132,14 +132,14 @@ class ProfileInference:
         return self._memo.get(f"term {term}", compute)
 
     def statistic(self, combinations: Array, constants: Array) -> float:
-        """Return the statistic for any constraints on the fitted columns' coefficients."""
+        """Return the likelihood-ratio statistic for constraints on the fitted coefficients."""
         likelihood = self._likelihood()
         return float(
             likelihood.statistics(combinations[None] @ likelihood.basis, constants[None])[0]
         )
 
     def covariances(self) -> tuple[Array, Array]:
-        """Return the covariance of the fitted columns' coefficients, and the same widened.
+        """Return the covariance of the fitted coefficients, without and with variance inflation.
 
         Near separation the likelihood falls slowly towards steeper fits, and Wald intervals miss on
         that side. So the variance of the steepness is raised until its Wald limit is the profile's.
@@ -203,7 +203,7 @@ class ProfileInference:
         return np.concatenate([-roots[::-1], [0], roots]), values
 
     def _interpolated(self, root: float) -> Array:
-        """Return limits from the stored ones; infinite where those are, or beyond the last."""
+        """Interpolate the stored limits. The result is infinite where they are, or beyond them."""
         from scipy.interpolate import CubicSpline
 
         roots, values = self._curves()
@@ -255,6 +255,7 @@ def is_quick(sample: Sample) -> bool:
 
 
 def _set_up(rows: Rows, positions: Array) -> _PreparedLikelihood:
+    """Maximise the likelihood, and decide which of `positions` can take Wald limits."""
     if isinstance(rows.method, PU):
         profile = _own_likelihood(rows)
         is_wald = np.zeros(len(positions), dtype=bool)
@@ -282,9 +283,9 @@ def _set_up(rows: Rows, positions: Array) -> _PreparedLikelihood:
 
 
 def _spread(matrix: Matrix, curvature: Array, directions: Array) -> Array:
-    """Return the inverse of the log-likelihood's standardised fourth derivative, or a bound on it.
+    """Return about how many events carry the information along each direction.
 
-    That is about the number of events which carry the information along each direction.
+    That is the inverse of the log-likelihood's standardised fourth derivative, or a bound on it.
     """
     second = fourth = np.zeros(len(directions))
     for block in matrix.blocks:
@@ -295,6 +296,7 @@ def _spread(matrix: Matrix, curvature: Array, directions: Array) -> Array:
 
 
 def _own_likelihood(rows: Rows) -> ProfileLikelihood:
+    """Return the PU likelihood at its maximum, under a weak normal prior."""
     sample, method = rows.sample, rows.method
     counts = sample.counts()
     w_pos, w_neg = sum(sample.sizes) * np.array(method.weights(counts, None, 1.0))

@@ -1,4 +1,4 @@
-"""Which inference a fit's data support. `regimes` decides that, and this holds the outcome."""
+"""`Regime`: the kind of inference that a fit's data support, as `assessment` decides it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .profile import ProfileInference, Rows
 
 
 class RegimeKind(StrEnum):
-    """The values are those in a saved file."""
+    """The kinds of inference. The values are written to saved files."""
 
     #: The user chose the penalty, the model has no coefficients, or an earlier release saved it.
     NOT_ASSESSED = "not assessed"
@@ -29,14 +29,14 @@ class RegimeKind(StrEnum):
 
 @dataclass(frozen=True)
 class Regime:
-    """A fit's kind of inference, and what is needed to carry it out and to explain it."""
+    """A fit's kind of inference, with what is needed to carry it out and to explain it."""
 
     kind: RegimeKind = RegimeKind.NOT_ASSESSED
     #: The levels that have too few observations in a class, and any columns that split the classes.
     causes: tuple[str, ...] = ()
     #: The effective number of observations near the boundary, if that is too few.
     informative: float | None = None
-    #: Finds the combinations of the fitted columns' coefficients that have no standard error.
+    #: The effective clusters, which flag combinations of coefficients with no standard error.
     support: EffectiveClusters | None = None
     #: Gives the limits and tests of some coefficients, in place of their standard errors.
     profile: ProfileInference | None = None
@@ -58,7 +58,7 @@ class Regime:
 
     @classmethod
     def from_record(cls, record: Record, size: int, rows: Rows | None) -> Self:
-        """`size` is the number of fitted columns, and `rows` is None if the file has none."""
+        """Read a regime for `size` fitted columns. `rows` is None if the file has no rows."""
         name = record.text("name")
         if name not in list(RegimeKind):
             raise TooNew(f"the kind of inference {name!r}")

@@ -33,20 +33,20 @@ from .covariance import FromMatrix, register
 from .influence import by_unit, covariance, influence, unit_weights
 from .point_fit import PointFit
 
-#: The calibrated intercept's error needs this many distinct scores of positives near the boundary.
+#: The calibrated intercept's standard error needs this many distinct scores near the boundary.
 _FEW_SCORES = 8
 #: The window around a quantile takes at most this share of the rows beyond it.
 _MOST_OF_TAIL = 0.75
-#: The step by which the target's slope in the rate at k = 1 is found.
+#: The step of the difference quotient in `_slope_of_target`.
 _RATE_STEP = 1e-9
-#: Fewer degrees of freedom than this widen a covariance no further.
+#: The fewest degrees of freedom that the variance inflation uses.
 _LEAST_FREEDOM = 6
 
 
 def refusal(
     learner: Learner, method: Method, settings: Settings, guaranteed: bool, uncorrected: str | None
 ) -> str | None:
-    """Return why the sandwich is not valid for a call. `uncorrected` says why σ̃ is a plug-in."""
+    """Return why the sandwich is not valid, or None. `uncorrected` says why σ̃ is a plug-in."""
     if not isinstance(learner, Linear):
         return "this model has no coefficients"
     if isinstance(method, PositiveUnlabeled):
@@ -72,6 +72,8 @@ def refusal(
 
 
 class _Worked(NamedTuple):
+    """The sandwich covariance matrix, with a flag for its calibrated intercept."""
+
     matrix: Array
     #: Whether too few distinct scores lie near a calibrated boundary.
     sparse: bool
@@ -79,7 +81,7 @@ class _Worked(NamedTuple):
 
 @register
 class Sandwich(FromMatrix):
-    """Worked out on first use. `searched` is whether k was chosen from a grid."""
+    """The sandwich covariance, computed on first use. `searched` is whether k is from a grid."""
 
     kind = "sandwich"
 
@@ -143,13 +145,14 @@ class _Boundary(NamedTuple):
 
     #: (rows,): what one observation of each row adds to the share under the threshold.
     rate_moves: Array
-    #: The rise in score per share of the positives there, and their mean row, (coefficients,).
+    #: The sparsity (the inverse density of the scores) there, and the mean row, (coefficients,).
     sparsity: float
     mean_row: Array
     n_scores: int
 
 
 def _work_out(estimate: PointFit) -> _Worked:
+    """Return the sandwich covariance, with the influence of any calibration on the intercept."""
     task = estimate.task
     sample = task.sample
     choice = estimate.choice
@@ -174,7 +177,7 @@ def _work_out(estimate: PointFit) -> _Worked:
         return _Worked(widening * covariance(sample, moves), sparse=False)
 
     # The intercept is minus the φ quantile of the positives' scores without it. That quantile
-    # moves with the slopes, with the positives that were drawn, and with any estimated φ.
+    # varies with the slopes, with the positives that were drawn, and with any estimated φ.
     follows = _slope_of_target(estimate)
     boundary = boundary_at(estimate.k, choice.shift[0])
     intercept = -moves[:, 1:] @ boundary.mean_row[1:]
@@ -201,7 +204,7 @@ def _moves(task: Task, fit: Solution) -> Array:
 
 
 def widening(task: Task, fit: Solution) -> float:
-    """Return the factor by which a fit's covariance allows for its own noise: see `_widening`."""
+    """Return the factor by which a fit's covariance is inflated to allow for its own noise."""
     return _widening(task.sample, fit, _moves(task, fit))
 
 
@@ -215,7 +218,7 @@ def is_intercept_calibrated(estimate: PointFit) -> bool:
 def through_calibration(estimate: PointFit, cov: Array) -> Array:
     """Return the covariance of the calibrated coefficients, from that before calibration.
 
-    The intercept moves with the slopes and, apart from them, with the positives that were drawn.
+    The intercept varies with the slopes and, independently, with the positives that were drawn.
     """
     if not is_intercept_calibrated(estimate):
         return cov
@@ -234,7 +237,7 @@ def through_calibration(estimate: PointFit, cov: Array) -> Array:
 
 
 def _levelled_intercept(estimate: PointFit, moves: Array) -> Array:
-    """Return (units,): the moves of an intercept that holds the mean probability at the prior."""
+    """Return (units,): the influence on an intercept that holds the mean probability at the prior."""
     sample = estimate.task.sample
     population = estimate.task.method.population(sample.counts(), None, estimate.k)[0]
     score = Matrix(sample.x, sample.offset).score(estimate.coef_at(estimate.k))[0]
@@ -245,9 +248,9 @@ def _levelled_intercept(estimate: PointFit, moves: Array) -> Array:
 
 
 def _through_share(task: Task, fit: Solution) -> Array | None:
-    """Return (groups, coefficients): how an observation moves the gradient by the labelled share.
+    """Return (roles, coefficients): how an observation's label changes the PU loss's gradient.
 
-    Where the groups' sizes are fixed, counting from each group's mean has that in it already.
+    It does so through the labelled share. With fixed sizes, centring by role already allows for it.
     """
     sample = task.sample
     score = Matrix(sample.x, sample.offset).score(fit.coef)
@@ -261,7 +264,7 @@ def _through_share(task: Task, fit: Solution) -> Array | None:
 
 
 def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
-    """Return the factor by which a covariance allows for its own noise.
+    """Return the variance inflation, from each unit's influence on the coefficients.
 
     Weights or clusters can leave much to a few units, and a sample that lacks those has both
     steep slopes and a small sandwich. So the variance is that of Student's t, with Satterthwaite's
@@ -279,7 +282,7 @@ def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
 
 
 def _slope_of_target(estimate: PointFit) -> float:
-    """Return how fast the rate aimed at follows the rate at k = 1; 0 if it is fixed."""
+    """Return the derivative of the target φ in the false-negative rate at k = 1; 0 if φ is fixed."""
     settings = estimate.task.settings
     if 1.0 not in settings.path:
         return 0.0

@@ -1,4 +1,4 @@
-"""Whether the groups overlap: along a boundary, on each column, and in each level."""
+"""Find the columns and levels that separate the classes, and the levels that are sparse."""
 
 from __future__ import annotations
 
@@ -14,21 +14,21 @@ from .._frame.sample import Array, Sample, subsample
 
 #: A level is sparse if either class has fewer observations in it than this.
 FEWEST_IN_LEVEL = 5
-#: The rows of each group on which most columns are already seen to overlap.
+#: The size of the subsamples on which columns are first screened.
 _GLANCE = 500
 
 
 class Separation(NamedTuple):
-    """How far the groups lie apart."""
+    """The overlap of the classes, and the causes of any separation."""
 
     #: The observations on the wrong side of a linear boundary; infinite if they were not counted.
     overlap: float
-    #: The columns on which the groups do not overlap, and the levels of one group only.
+    #: The columns on which the classes do not overlap, and the levels that have only one class.
     causes: tuple[str, ...]
 
 
 def causes(frame: ModelFrame) -> tuple[str, ...]:
-    """Name the columns that split the groups, and then each level that only one group has."""
+    """Name the columns that separate the classes, and then each level that has only one class."""
     encoder = frame.encoder
     design = encoder.model_spec
     factors = [expression for expression in design.expressions if expression.levels is not None]
@@ -39,7 +39,7 @@ def causes(frame: ModelFrame) -> tuple[str, ...]:
         names = [encoder.variables[j].name for j in _apart(frame.sample, frame.inputs, numeric)]
         columns = [name for name in names if encoder.terms.aliases[name] in as_they_are]
     else:
-        # A factor's own columns, and the products of a lonely level, would repeat its levels.
+        # A factor's own columns, and the products of a one-class level, would repeat its levels.
         own = {j for factor in factors for j in design.spans.get((factor.code,), ())}
         kept = encoder.features.scaling.kept
         others = [at for at, j in enumerate(kept) if j not in own]
@@ -49,7 +49,7 @@ def causes(frame: ModelFrame) -> tuple[str, ...]:
 
 
 def _apart(sample: Sample, x: Array, columns: list[int]) -> Iterator[int]:
-    """Yield those of the `columns` on which the groups do not overlap."""
+    """Yield each of `columns` on which the classes do not overlap."""
     rows, _ = subsample(sample, _GLANCE)
     suspect = _split(x[rows], sample.positive[rows])
     for j in columns:
@@ -64,7 +64,7 @@ def _split(x: Array, positive: Array) -> Array:
 
 
 def _lonely_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str, str]]:
-    """Yield each level of one group only: the name of its dummy, and what a note calls it.
+    """Yield each level that has only one class: the name of its dummy, and its name in a note.
 
     A note uses the level's own column if it has one, which a reference level has not.
     """
@@ -82,13 +82,13 @@ def _lonely_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str,
 class Sparse(NamedTuple):
     """The levels, and cells of interactions, that have too few observations in either class."""
 
-    #: (rows,): those in any of them.
+    #: (rows,): whether each row is in any sparse level or cell.
     rows: Array
     names: tuple[str, ...]
 
 
 class _Discrete(NamedTuple):
-    """An expression with few values: its name, its levels, and each row's, which may be -1."""
+    """An expression with few values: its name, its levels, and each row's level number or -1."""
 
     name: str
     levels: Sequence[Any]
@@ -96,7 +96,7 @@ class _Discrete(NamedTuple):
 
 
 def sparse_levels(frame: ModelFrame) -> Sparse:
-    """Look in every term that has a factor, or a number that is mostly at one value."""
+    """Return the sparse levels of every term with a factor, or a number mostly at one value."""
     design = frame.encoder.model_spec
     sample = frame.sample
     terms = [term for term in design.spans if term not in design.terms.offsets]
@@ -168,6 +168,6 @@ def _values(frame: ModelFrame, expression: Expression) -> Array:
 
 
 def _positions(frame: ModelFrame, expression: Expression) -> list[int]:
-    """Return those of the input variables that an expression uses."""
+    """Return the positions of the input variables that an expression uses."""
     used = frame.encoder.terms.formula.used(expression.code)
     return [j for j, variable in enumerate(frame.encoder.variables) if variable.column in used]

@@ -1,4 +1,4 @@
-"""What known margins did to a fit: the balance table, and each row's weight."""
+"""The results of raking: the balance table, and each row's raking weight."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .._methods.margins import MarginsPbN
 
 
 def table(fit: Fit) -> pd.DataFrame | None:
-    """Return `Results.balance`."""
+    """Return the known margins, and their values before and after raking; None if not raked."""
     if not isinstance(fit.method, MarginsPbN):
         return None
     done = fit.method.outcome
@@ -20,7 +20,7 @@ def table(fit: Fit) -> pd.DataFrame | None:
 
 
 def row_weights(fit: Fit) -> Array:
-    """Return, for each row of the table, the factor on its negatives; 1 if it has none."""
+    """Return the raking weight of each row of the user's table; 1 for a row with no negatives."""
     frame = fit.rows("their weights")
     negatives = np.flatnonzero(frame.sample.role == OTHER)
     unique_rows = negatives if frame.counted is None else frame.counted.origins[negatives]

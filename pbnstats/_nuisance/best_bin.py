@@ -1,4 +1,4 @@
-"""The class prior, as the share of the positives' distribution in the unlabeled rows."""
+"""Best-bin estimation of the class prior from positives (P) and unlabeled rows (U)."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from .._optimize.solvers import newton
 
 #: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
 MARGIN = 0.005
-#: With fewer observations in P or in U, the error is about 0.1 or more, even if the classes lie
-#: far apart, and the interval does not cover it.
+#: With fewer observations in P or in U, the estimate is off by about 0.1 or more, even if the
+#: classes lie far apart, and the interval does not cover the true prior.
 _LEAST_ROWS = 20
 #: Ridge penalties to try for the scores, times the number of observations.
 _PENALTIES = (1.0, 0.1, 0.01)
@@ -37,22 +37,23 @@ _TINY = 1e-300
 class EstimatedPrior:
     """Best-bin estimation (Garg et al. 2021) on cross-fitted scores of P against U.
 
-    Where only positives lie, U's share of rows over P's is the share of positives in U; elsewhere
-    it is larger. So take that ratio in the top bin of scores whose upper confidence bound is least.
+    In a region that holds only positives, U's share of rows over P's is the share of positives in
+    U; elsewhere it is larger. The estimate is that ratio in the top bin of scores whose upper
+    confidence bound is least.
 
-    Only the ranking is kept, so a bootstrap replicate needs new counts and no new fit. It has a
-    place for each row in each fold that holds some of it, in the order of falling score.
+    Only the ranking is kept, so a bootstrap replicate needs new counts and no new fit. The ranking
+    has an entry for each row in each fold that holds some of it, in order of falling score.
     """
 
     #: Whether P was taken out of U, and must be counted back in.
     single: bool
-    #: For each place: its row, the fraction of that row's count, and whether the row is in P.
+    #: For each entry: its row, the fraction of that row's count, and whether the row is in P.
     rows: Array
     fraction: Array
     is_positive: Array
-    #: The places after which a bin may end.
+    #: The entries after which a bin may end.
     ends: Array
-    #: The factors by which the counts of P and of U overstate what they are worth.
+    #: The design effects of P and of U: their counts over their effective sample sizes.
     inflation: tuple[float, float] = (1.0, 1.0)
 
     @classmethod
@@ -63,7 +64,7 @@ class EstimatedPrior:
         splitter: Splitter,
         group: int = OTHER,
     ) -> EstimatedPrior:
-        """Score the positives against the unlabeled `group`, out of fold."""
+        """Score the positives out of fold against the unlabeled rows, which have this `role`."""
         unlabeled = sample.role == group
         used = np.flatnonzero(sample.positive | unlabeled)
         x = sample.x[used]
@@ -85,7 +86,7 @@ class EstimatedPrior:
         single: bool,
         inflation: tuple[float, float],
     ) -> EstimatedPrior:
-        """Rank the places by their out-of-fold `scores`."""
+        """Return the estimator that ranks the entries by their out-of-fold `scores`."""
         order = np.argsort(-scores, kind="stable")
         ends = np.flatnonzero(np.diff(scores[order], append=-np.inf) < -_TIED)
         return cls(single, rows[order], fraction[order], is_positive[order], ends, inflation)
@@ -114,7 +115,7 @@ class EstimatedPrior:
 def inflations(
     sample: Sample, duplicates: DuplicateGroups | None, group: int = OTHER
 ) -> tuple[float, float]:
-    """Return `EstimatedPrior.inflation`, from copies and sampling weights. U is that `group`."""
+    """Return the design effects of P and of U (`role`), from duplicates and sampling weights."""
 
     def inflation(number: int) -> float:
         copies = (
@@ -128,7 +129,7 @@ def inflations(
 
 
 def too_few_rows(sizes: Sequence[float]) -> Note | None:
-    """Return a warning if the first or last of groups of these sizes is too small to estimate π."""
+    """Return a warning if P or U, the first and last of `sizes`, is too small to estimate π."""
     if min(sizes[0], sizes[-1]) >= _LEAST_ROWS:
         return None
     return Note.warning(

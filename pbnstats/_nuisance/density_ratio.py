@@ -1,4 +1,8 @@
-"""Estimates of log p_P(x) - log p_bN(x) at each row, out of sample, for a batch of samples."""
+"""Estimators of the log density ratio, and the sources of σ that a fit and its resamples use.
+
+The ratio is log p_P(x) - log p_bN(x), of the positives to the observed negatives. It is estimated
+out of sample at each row, for a batch of samples.
+"""
 
 from __future__ import annotations
 
@@ -30,23 +34,23 @@ _FEW_COLUMNS = 10
 
 
 class Ratio:
-    """An estimate that is made again for each resample."""
+    """An estimator of the log density ratio, which is applied again to each resample."""
 
-    #: Whether a call costs much however few its samples.
+    #: Whether a call is costly even for a single sample.
     has_fixed_cost = False
 
     def __call__(self, counts: ReplicateWeights) -> Array:
-        """Return the log ratio as (samples, rows). No row has a part in its own value."""
+        """Return the log ratio as (samples, rows). Each row's value is out of sample."""
         raise NotImplementedError
 
     def one_step(self) -> Ratio:
-        """Return the estimate for one-step replicates."""
+        """Return the estimator to use in the one-step bootstrap."""
         return self
 
 
 @dataclass(frozen=True)
 class FixedRatio(Ratio):
-    """An estimate, (rows,), that is the same in every resample."""
+    """A log density ratio, (rows,), that is the same in every resample."""
 
     values: Array
 
@@ -56,13 +60,13 @@ class FixedRatio(Ratio):
 
 @dataclass(frozen=True)
 class KernelRatio(Ratio):
-    """From the kernel densities of the positives and of the negatives among `points`."""
+    """The log ratio of the kernel densities of the positives and the negatives, at `points`."""
 
     has_fixed_cost = True  # each call evaluates the kernel between all pairs of rows
 
     points: Array
     densities: tuple[Density, Density]
-    #: (rows,): if set, neither density at a row takes in any row of its cluster.
+    #: (rows,): if set, both densities at a row leave out that row's whole cluster.
     clusters: Array | None = None
 
     def __call__(self, counts: ReplicateWeights) -> Array:
@@ -77,10 +81,11 @@ class KernelRatio(Ratio):
 
 
 class LogisticRatio(Ratio):
-    """From a ridge logistic regression of the label, with each observation left out in turn.
+    """The log density ratio from a leave-one-out ridge logistic regression of the label.
 
-    With many columns each row would sway the others' σ̃, which leaving it out of the main fit does
-    not undo. So the ridge is then firm, and the scores are stretched back to their proper scale.
+    With many columns each row would influence the others' σ̃, which leaving it out of the main fit
+    does not undo. So the penalty is then strong, and the scores are recalibrated to undo the
+    shrinkage.
     """
 
     def __init__(self, sample: Sample) -> None:
@@ -123,7 +128,7 @@ class LogisticRatio(Ratio):
         return stepping
 
     def _shrunk(self, counts: ReplicateWeights) -> Array:
-        """Return the log ratio as the ridge leaves it."""
+        """Return the log ratio before recalibration."""
         if self._anchor is None:
             scores = self._refitted_scores(counts)
         else:
@@ -147,7 +152,7 @@ class LogisticRatio(Ratio):
         return scores
 
     def _find_stretch(self) -> tuple[float, float]:
-        """Regress the label on the left-out scores. Like a bandwidth, the result stays fixed."""
+        """Return the recalibration's slope and intercept, which stay fixed across resamples."""
         sample = self._workspace.sample
         counts = sample.counts()
         ratio = self._shrunk(counts).T
@@ -167,7 +172,7 @@ class LogisticRatio(Ratio):
 
 
 def _rotated(x: Array) -> Array:
-    """Return the constant and a column per row: a ridge fit is the same in any rotation."""
+    """Return the constant and the principal components, on which a ridge fit is the same."""
     values, vectors = np.linalg.eigh(x[:, 1:] @ x[:, 1:].T)
     return np.column_stack([x[:, 0], vectors * np.sqrt(np.maximum(values, 0))])
 
@@ -178,11 +183,11 @@ def _sample_log_odds(counts: ReplicateWeights) -> Array:
 
 
 class SigmaSource:
-    """Gives σ for the observed sample, and again for each resample. This one gives none."""
+    """Gives σ for the observed sample and for each resample. This base class gives None."""
 
     @property
     def has_fixed_cost(self) -> bool:
-        """Whether a call costs much however few its samples, so that batches should be large."""
+        """Whether a call is costly even for a single sample, so that batches should be large."""
         return False
 
     def __call__(self, counts: ReplicateWeights) -> Array | None:
@@ -206,7 +211,7 @@ class GivenSigma(SigmaSource):
 
 @dataclass(frozen=True)
 class SigmaFromRatio(SigmaSource):
-    """PbN's σ̃, from an estimate of the ratio of the two groups' densities."""
+    """PbN's σ̃, from an estimate of the density ratio of positives to observed negatives."""
 
     method: PbN
     ratio: Ratio

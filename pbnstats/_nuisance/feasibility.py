@@ -1,4 +1,4 @@
-"""Say why margins cannot be met: which one, how far it could go, and whether a lower ρ would do."""
+"""Explain infeasible margins: which one fails, its feasible range, and whether a lower ρ helps."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._frame.sample import OTHER, POSITIVE, Array
 from .._utils.options import listing
 from .raking import Margin, Raking
 
-#: The shares of ρ that are tried in its place, from the highest.
+#: The multiples of ρ that are tried in its place, from the highest.
 _LOWER = np.geomspace(0.99, 1e-3, 256)
 #: The digits in which a range is given, unless it takes more to show that a value lies outside.
 _DIGITS = range(4, 16)
@@ -23,7 +23,7 @@ class UnmetMargins(ValueError):
 
 
 def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -> None:
-    """Refuse a tilt that does not meet its margins."""
+    """Raise `UnmetMargins`, with the cause and a remedy, if raking cannot meet the margins."""
     if raking.solve(raking.observed).met[0]:
         return
     culprit, others = _conflict(raking, margins)
@@ -52,7 +52,7 @@ def _is_met(raking: Raking, columns: Sequence[int], rho: float | None = None) ->
 
 
 def _part(raking: Raking, columns: Sequence[int], rho: float | None = None) -> Raking:
-    """Return the tilt to some of the margins, at any other ρ."""
+    """Return the raking to some of the margins, optionally at another ρ."""
     at = list(columns)
     return Raking(
         raking.values[:, at], raking.known[at], raking.observed, raking.prior, rho or raking.rho
@@ -60,7 +60,7 @@ def _part(raking: Raking, columns: Sequence[int], rho: float | None = None) -> R
 
 
 def _conflict(raking: Raking, margins: Sequence[Margin]) -> tuple[int, list[int]]:
-    """Return a margin that cannot be met, and the others, if any, that stand in its way."""
+    """Return an infeasible margin, and any other margins that it conflicts with."""
     columns = range(len(margins))
     alone = [j for j in columns if not _is_met(raking, [j])]
     if alone:  # a level that no negative has is a cause, and the other levels only follow from it
@@ -106,7 +106,7 @@ def _ends(own: Array, others: Array, shares: Array) -> Array:
 
 
 def _apart(known: float, low: float, high: float) -> list[str]:
-    """Return the three as text, in as many digits as tell the first from the others."""
+    """Format a known value and its range, with enough digits to tell the value from both ends."""
     for digits in _DIGITS:
         texts = [f"{float(f'{value:.{digits}g}'):.15g}" for value in (known, low, high)]
         if texts[0] not in texts[1:]:
@@ -115,7 +115,7 @@ def _apart(known: float, low: float, high: float) -> list[str]:
 
 
 def _on_rho(raking: Raking, is_given: bool) -> str:
-    """A lower ρ leaves more to reweight, so the values that serve are all those under some one."""
+    """Return advice on ρ. A lower ρ leaves more to reweight, so bisection finds its limit."""
     columns = range(len(raking.known))
     tried = raking.rho * _LOWER
     first = bisect.bisect(tried, False, key=lambda rho: _is_met(raking, columns, rho))

@@ -1,4 +1,4 @@
-"""Kernel densities: statsmodels' estimator, evaluated in log space for a batch of samples."""
+"""Kernel densities in log space for a batch of samples, and the selection of their bandwidths."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .._optimize.matrix import slices
 _BLOCK_POINTS = 128
 #: Log kernels are raised to this, short of the subnormal numbers (from -708), which are slow.
 _LOG_FLOOR = -690.0
-#: A sum with a log under this is too near that floor to be trusted.
+#: A sum of kernels whose log is under this is too near that floor to be accurate.
 _LOG_FAINT = -600.0
 #: A count of at most this is zero but for rounding.
 _EMPTY = 1e-9
@@ -24,18 +24,18 @@ _SEED = {"rng": 0} if "rng" in inspect.signature(KDEMultivariate).parameters els
 
 
 class Density(KDEMultivariate):
-    """`KDEMultivariate` with row counts, leave-one-out, and no underflow.
+    """statsmodels' `KDEMultivariate` with row counts, leave-one-out, and no underflow.
 
     The samples of a batch share the rows and differ in how often each counts. So the kernels
     are worked out once, and one matrix product with the counts gives every sample's density.
 
     `data` is (rows, columns), and `levels` and `bandwidth` are (columns,). A numeric column has
-    a Gaussian kernel. A categorical one moves the share `bandwidth` of a row's mass evenly to the
+    a Gaussian kernel. A categorical one moves the share `bandwidth` of a row's weight evenly to the
     other levels.
 
     `levels` is 0 for a numeric column and the number of levels for a categorical one, coded
-    0, 1, .... It counts the levels of all groups, where statsmodels counts those in its own
-    data: so a group that lacks a level still has a density that sums to one.
+    0, 1, .... It counts the levels of both classes, where statsmodels counts those in its own
+    data: so a class that lacks a level still has a density that sums to one.
     """
 
     def __init__(
@@ -178,30 +178,32 @@ def _log_sum_exp(logs: Array, counts: Array) -> Array:
     return result
 
 
-# `data` is (rows, columns). `weights` is each row's count, and `own` the part of it that is one
-# observation: 1, or its sampling weight. `levels` and the bandwidths are (columns,), and mean what
-# they do in `Density`.
+# The rules for selecting a bandwidth, named as in statsmodels.
 
 
 RULES = ("normal_reference", "cv_ml", "cv_ls")
 #: The normal reference rule's factor, (4/3)^(1/5), rounded as in statsmodels.
 _NORMAL_FACTOR = 1.06
-#: A column with a standard deviation under this is constant in the group.
+#: A column with a standard deviation under this is constant in the class.
 _CONSTANT = 1e-6
 #: Cross-validation scores at most this many rows, each against all the others.
 _SCORED_ROWS = 1000
-#: It keeps each bandwidth within this factor of the normal reference rule.
+#: Cross-validation keeps each bandwidth within this factor of the normal reference rule.
 _MAX_FACTOR = 10
 #: Log densities are cut to this before exp, so that the least-squares criterion stays finite.
 _MAX_LOG_DENSITY = 600
-#: That criterion is multiplied by this before arcsinh, which is like a log from about 1 upwards.
+#: The least-squares criterion is multiplied by this before arcsinh, which is like a log above 1.
 _CRITERION_GAIN = 1e6
 
 
 def select(
     rule: str, data: Array, levels: Array, weights: Array, own: Array, clusters: Array | None = None
 ) -> Array:
-    """Return a bandwidth per column by one of `RULES`."""
+    """Return a bandwidth per column by one of `RULES`.
+
+    `data` and `levels` are as in `Density`. `weights` is each row's count, and `own` the part of
+    that count which is one observation: 1, or its sampling weight.
+    """
     reference = _normal_reference(data, levels, weights, own)
     if rule == "normal_reference":
         return reference
@@ -217,7 +219,7 @@ def _normal_reference(data: Array, levels: Array, weights: Array, own: Array) ->
     """Return 1.06 s r for a number and (1 - 1/levels) r² for a factor, where r = n^(-1/(4+d)).
 
     The first is statsmodels' rule. Its rule for factors is not used: it depends on their codes.
-    With sampling weights, n is Kish's effective size.
+    With sampling weights, n is Kish's effective sample size.
     """
     n = weights.sum() / np.average(own, weights=weights)
     rate = n ** (-1 / (4 + data.shape[1]))
@@ -266,7 +268,7 @@ def _cross_validate(
         log_convolved = convolved.logpdf(data[scored], counts)[0]
         logs = np.stack([log_convolved, log_left_out]) - log_unit
         integral, mean_left_out = np.exp(np.minimum(logs, _MAX_LOG_DENSITY)) @ share
-        # The same minimum, on a tame scale.
+        # A monotone transformation keeps the minimum, and gives the optimiser a moderate scale.
         return np.arcsinh(_CRITERION_GAIN * (integral - 2 * mean_left_out))
 
     # 3. Minimise it. A factor can be smoothed no further than to uniform.
@@ -278,7 +280,7 @@ def _cross_validate(
 
 
 def _self_convolved(bandwidth: Array, levels: Array) -> Array:
-    """Return the bandwidths at which the kernel equals itself applied twice."""
+    """Return the bandwidths of the kernel convolved with itself."""
     # A factor ends at its own level if it stays both times, or moves and moves back.
     same_level = (1 - bandwidth) ** 2 + bandwidth**2 / np.maximum(levels - 1, 1)
     return np.where(levels == 0, np.sqrt(2) * bandwidth, 1 - same_level)

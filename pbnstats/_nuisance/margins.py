@@ -1,4 +1,4 @@
-"""Set up `pbn` with known margins: check the other arguments, and reweight the negatives."""
+"""Set up `pbn` with known margins: check the other arguments, and rake the negatives."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from .raking import Raking, RakingSummary
 
 #: The arguments that concern σ̃, each with its default.
 _OF_SIGMA = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
-#: A smaller share of the population than this is none.
+#: A share of unseen negatives under this is zero but for rounding.
 _NONE_UNSEEN = 1e-9
 
 
 def check_arguments(arguments: dict[str, Any]) -> None:
-    """Refuse those of `pbn` that have no effect beside margins, or that contradict them."""
+    """Refuse the arguments of `pbn` that have no effect with margins, or that contradict them."""
     for name, default in _OF_SIGMA.items():
         value = arguments[name]
         if not (isinstance(value, str | None) and value == default):
@@ -43,7 +43,7 @@ def check_arguments(arguments: dict[str, Any]) -> None:
 
 
 def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
-    """Return the method that meets the margins on these rows, at the prior and ρ of `plain`."""
+    """Return the method that rakes these rows to the margins, at the prior and ρ of `unraked`."""
     sample = frame.sample
     observed = sample.counts()
     prior = plain.prior

@@ -1,4 +1,4 @@
-"""The estimate of the class prior."""
+"""`estimate_prior` and its result, `PriorEstimate`."""
 
 from __future__ import annotations
 
@@ -108,13 +108,13 @@ def estimate_prior(
 def learn_prior(
     frame: ModelFrame, learner: Learner, single: bool, seed: int, group: int = OTHER
 ) -> EstimatedPrior:
-    """Return the estimate from the positives and the frame's unlabeled `group`.
+    """Return the estimator of the prior from the positives and the unlabeled rows of this `role`.
 
-    It rests on the learner's own scores if that cross-fits, and otherwise on kernel scores.
+    It uses the learner's own scores if the learner cross-fits, and otherwise kernel scores.
     """
     sample = frame.sample
     if learner.cross_fits:
-        # The learner takes `OTHER` for the unlabeled rows, and any further group for negatives.
+        # The learner takes `OTHER` for the unlabeled rows, and `SEPARATE` for negatives.
         exchanged = np.where(sample.role == OTHER, group, sample.role)
         sample = replace(sample, role=np.where(sample.role == group, OTHER, exchanged))
         return learner.estimated_prior(sample, frame.splitter(), seed, single)

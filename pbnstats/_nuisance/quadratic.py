@@ -1,7 +1,8 @@
-"""A second estimate of the density ratio, from a logistic fit to squares and products.
+"""A second estimate of the density ratio, from a logistic regression with quadratic terms.
 
-The correction removes an error in σ̃ only to first order. A linear classifier's error does not
-shrink with the rows, so in a large sample its square still outweighs the noise.
+The bias correction removes the estimation error of σ̃ only to first order. A linear classifier's
+approximation error does not shrink with the sample, so with many rows its square outweighs the
+sampling noise.
 """
 
 from __future__ import annotations
@@ -20,18 +21,18 @@ from .._optimize.risk import Risk
 from .._optimize.solvers import refine
 from .._optimize.workspace import Workspace
 
-#: Up to these many columns there are: products of normal scores, which suit skewed variables;
-#: products of the values; and their squares.
+#: The most columns for which each kind of term is added: products of normal scores, which suit
+#: skewed variables; products of the values; and squares of the values.
 _MOST_FOR_SCORES = 8
 _MOST_FOR_PRODUCTS = 24
 _MOST_FOR_SQUARES = 200
-#: Standardised values are cut here, so that no outlier's square rules the fit.
+#: Standardised values are clipped here, so that no outlier's square dominates the fit.
 _WIDEST = 8.0
-#: The ridges on the added terms, as multiples of the default, the firmest first.
+#: The ridge penalties on the added terms, as multiples of the default, the strongest first.
 _RIDGES = (1e4, 300, 30, 3, 0.3)
-#: The search ends when the left-out log-likelihood is this far under the best.
+#: The search ends when the leave-one-out log-likelihood is this far under the best.
 _CLEARLY_WORSE = 2.0
-#: The fit takes at most this many rows of a group, and fewer if rows x terms² would be over this.
+#: The fit takes at most this many rows of a class, and fewer if rows x terms² would be over this.
 _MOST_ROWS = 30_000
 _MOST_WORK = 2**29
 #: A term with less spread than this is constant.
@@ -63,9 +64,10 @@ class _Terms:
 
 
 def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> Array | None:
-    """Return (rows,): log p_P - log p_bN out of sample, if it tells the groups better than `rival`.
+    """Return the quadratic log density ratio, (rows,), or None if it is no better than `baseline`.
 
-    `inputs` is (rows, variables), and `levels` each variable's number of levels, or 0.
+    Both are out of sample, and are compared by log loss. `inputs` is (rows, variables), and
+    `levels` each variable's number of levels, or 0.
     """
     added = _added_terms(inputs, levels, sample.total_weights)
     if not added:
@@ -86,7 +88,7 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
     workspace = Workspace(Sample(x, counts.role, times, clusters, intercept=True))
     matrix = workspace.matrix
 
-    # 2. Weaken their ridge while the left-out likelihood allows.
+    # 2. Weaken their penalty while the leave-one-out likelihood allows.
     positive = sample.positive[rows]
     share = shares(counts.times)
     log_odds = np.log((weights @ positive) / (weights @ ~positive))
@@ -109,7 +111,7 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
     if least >= misfit(rival[rows] + log_odds):
         return None
 
-    # 3. Score the rows that had no part in the fit.
+    # 3. Score all rows. Those that were fitted keep their leave-one-out scores.
     slopes = best[n_own:] / scale
     score = sample.x @ best[:n_own] - centre @ slopes
     ends = np.cumsum([terms.width for terms in added])
@@ -120,6 +122,7 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
 
 
 def _added_terms(inputs: Array, levels: Array, weights: Array) -> list[_Terms]:
+    """Return the quadratic terms to add: the more columns there are, the fewer kinds."""
     is_numeric = levels == 0
     n_numeric = int(is_numeric.sum())
     width = n_numeric + int((levels[~is_numeric] - 1).sum())
@@ -149,7 +152,7 @@ def _normal_scores(x: Array, weights: Array) -> Array:
 
 
 def _rows_to_fit(sample: Sample, width: int) -> tuple[Array, Array]:
-    """Return the numbers and the weights of all the rows, or of an even spread of each group."""
+    """Return the positions and frequency weights of all rows, or of a subsample of each class."""
     most = int(np.clip(_MOST_WORK // width**2, 10 * width, _MOST_ROWS))
     weights = sample.freq_weights.copy()
     for inside in sample.positive, ~sample.positive:

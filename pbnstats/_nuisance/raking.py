@@ -1,4 +1,4 @@
-"""Reweight the negatives to known means of the population, by an exponential tilt.
+"""Raking: reweight the observed negatives so that the population has its known means.
 
 The population is a share π of positives, ρ of negatives like those seen, and λ = 1 - π - ρ of
 unseen ones. Those are the seen negatives with weights in proportion to exp(γᵀz). The known means
@@ -29,14 +29,14 @@ from .._optimize.matrix import Matrix
 
 #: A combination of standardised columns is constant among the negatives if its variance is less.
 _COLLINEAR = 1e-10
-#: No weights move such a combination. It may miss its known mean by this many standard deviations,
-#: since a census rounds each of its tables separately.
+#: No weights change such a combination. It may miss its known mean by this many standard
+#: deviations, since a census rounds each of its tables separately.
 _ROUNDED = 0.01
 #: The unit of a column that is constant in all the rows, as a share of its size.
 _UNIT_OF_CONSTANT = 1e-6
 #: Newton's method ends when each mean is met to this many standard deviations.
 _MET = 1e-10
-#: A resample that cannot meet the means has this ridge on γ, and so comes about as near as it can.
+#: An infeasible resample has this ridge penalty on γ, and so comes about as near as it can.
 _RIDGE_IF_UNMET = 0.01
 _MOST_STEPS = 100
 _MOST_HALVINGS = 60
@@ -46,7 +46,7 @@ _NOISE = 1e-14
 
 
 class Tilted(NamedTuple):
-    """The tilt of each of a batch of samples."""
+    """The raking weights of each of a batch of samples."""
 
     #: (samples, rows): each row's share of the unseen negatives.
     unseen: Array
@@ -55,11 +55,11 @@ class Tilted(NamedTuple):
 
 
 class Raking:
-    """The `known` means, (columns,), of `values`, (rows, columns), and the weights that meet them.
+    """Rakes the negatives to the `known` means, (columns,), of `values`, (rows, columns).
 
-    `observed` is the sample itself, whose tilt is where that of any other sample starts. Every
-    sample has weights. To drop the resamples that cannot meet the means would lose most of them
-    where there are many rare levels, and those furthest out.
+    `observed` is the sample itself, whose γ is the starting point for any resample. A resample that
+    cannot meet the means still gets weights: dropping those would lose most resamples where there
+    are many rare levels, and the most extreme ones.
     """
 
     def __init__(
@@ -94,7 +94,7 @@ class Raking:
 
     @property
     def rank(self) -> int:
-        """The number of independent means that weights can move."""
+        """The number of linearly independent means that raking can change."""
         return self._whitener.shape[1]
 
     @property
@@ -103,21 +103,21 @@ class Raking:
         return 1 - self.prior - self.rho
 
     def solve(self, counts: ReplicateWeights) -> Tilted:
-        """Return each sample's own tilt."""
+        """Rake each sample of a batch."""
         gamma, met = self._solve(counts, self._gamma[0])
         return Tilted(self._unseen(counts, gamma), met)
 
     def kept(self, counts: ReplicateWeights) -> Array:
-        """Return `Tilted.unseen` under the observed sample's γ."""
+        """Return (samples, rows): shares of the unseen negatives, with γ at its observed value."""
         return self._unseen(counts, self._gamma)
 
     def through_gamma(self, gradients: Array) -> Array:
-        """Return (rows, coefficients): what each row adds to a risk's gradient by moving γ.
+        """Return (rows, coefficients): each row's contribution to a risk's gradient through γ.
 
-        `gradients`, (rows, coefficients), are those of each negative's own loss. The change that a
-        row makes in the means of z is taken back by the tilt, and with it goes the part of the
-        unseen negatives' gradient that is linear in z. What is left of that is a residual, and is
-        enlarged by its leverage as in HC3. The result sums to about zero within each group.
+        `gradients`, (rows, coefficients), are those of each negative's own loss. Raking cancels the
+        change that a row makes in the means of z, and with it the part of the unseen negatives'
+        gradient that is linear in z. The rest is a residual, and is inflated by its leverage as in
+        HC3. The result sums to about zero within each role.
         """
         observed = self.observed
         at = self._negatives
@@ -133,7 +133,7 @@ class Raking:
         leverage = unseen * observed.leaving[0] * (1 + np.einsum("ij,ij->i", z @ inverse, z))
         residuals = (gradients - mean - fitted) / np.maximum(1 - leverage, 0.1)[:, None]
 
-        # 2. Put the residuals in place of those gradients, which the caller counts from their mean.
+        # 2. Put the residuals in place of those gradients, which the caller centres on their mean.
         moved = unseen[:, None] * (residuals - gradients) + seen[:, None] * mean
         moved *= self.unseen_share
 
@@ -170,7 +170,7 @@ def _newton(
     """Return each sample's γ, and whether it is a minimum.
 
     With no `ridge`, the mean of z is then the sample's `target`. `log_seen`, (samples, rows), is
-    the log of each row's share before the tilt.
+    the log of each row's share before raking.
     """
 
     def at(samples: Array, gamma: Array) -> tuple[Array, Array]:
@@ -179,7 +179,8 @@ def _newton(
 
     gamma = np.tile(start, (len(target), 1))
     met = np.zeros(len(target), dtype=bool)
-    # A minimum is minus the divergence of the tilted shares from the seen, and so is above this.
+    # A minimum is minus the Kullback-Leibler divergence of the raked shares from the observed ones,
+    # and so is above this.
     lowest = np.where(np.isfinite(log_seen), log_seen, 0).min(axis=1) - 1
     active = np.arange(len(target))
     tilted, value = at(active, gamma)
@@ -195,7 +196,7 @@ def _newton(
         tilted = tilted[going]
         value = value[going]
 
-        # 2. The Hessian is the covariance of z under the tilt.
+        # 2. The Hessian is the covariance of z under the raked shares.
         hessian = z.gram(tilted) - mean[going, :, None] * mean[going, None, :]
         curvatures, vectors = np.linalg.eigh(hessian)
         along = np.einsum("sij,si->sj", vectors, gradient[going])
@@ -249,7 +250,10 @@ class Margin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RakingSummary:
-    """Before it, the population is the two groups as they are, mixed by the prior."""
+    """The margins and the negatives' effective sample size, before and after raking.
+
+    Before raking, the population is the positives and observed negatives, mixed by the prior.
+    """
 
     variables: tuple[str, ...]
     labels: tuple[str, ...]
@@ -257,14 +261,14 @@ class RakingSummary:
     known: Array
     before: Array
     after: Array
-    #: The negatives' effective sample size, and the largest share of their weight that one has.
+    #: The negatives' effective sample size, and one observation's largest share of their weight.
     size_before: float
     size_after: float
     heaviest: float
 
     @classmethod
     def of(cls, raking: Raking, margins: Sequence[Margin], weights: Array) -> Self:
-        """`weights`, (rows,), are the frequencies."""
+        """Summarise the raking of the observed sample. `freq_weights` is (rows,)."""
         observed = raking.observed
         positives = raking.prior * observed.share(POSITIVE)[0]
         seen = observed.share(OTHER)[0]

@@ -36,12 +36,12 @@ ESTIMATES = ("auto", "kde", "classifier")
 #: "auto" takes kernel densities up to this many variables and observations.
 _AUTO_VARIABLES = 10
 _AUTO_OBSERVATIONS = 10_000
-#: In standard deviations. Below it, the log densities lose their precision.
+#: The narrowest bandwidth, in standard deviations. Below it, log densities lose their precision.
 _NARROWEST = 1e-6
 
 
 class Sigma(NamedTuple):
-    """The source of σ; what the summary is to say of it; and any bandwidths, by variable."""
+    """The source of σ, its description for the summary, and any bandwidths by variable."""
 
     source: SigmaSource
     origin: str | None = None
@@ -56,7 +56,7 @@ def gives_values(sigma: Any) -> bool:
 
 
 def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
-    """Return whether `sigma` is no way to estimate σ̃, having checked both arguments."""
+    """Check `sigma` and `bandwidth`, and return whether `sigma` gives known values of σ."""
     given = gives_values(sigma) if isinstance(sigma, str) else not hasattr(sigma, "fit")
     if given and isinstance(sigma, str):
         columns = as_frame(data).columns if is_table(data) or isinstance(data, dict) else []
@@ -130,7 +130,7 @@ def _is_default(bandwidth: Any) -> bool:
 
 
 def _beyond_auto(frame: ModelFrame) -> str | None:
-    """Return why "auto" takes no kernel densities, if it does not."""
+    """Return why sigma="auto" does not use kernel densities, or None if it does."""
     if len(frame.varying) > _AUTO_VARIABLES:
         return f"over {_AUTO_VARIABLES} variables"
     if sum(frame.sample.sizes) > _AUTO_OBSERVATIONS:
@@ -149,6 +149,7 @@ def _with_intercept(frame: ModelFrame) -> Sample:
 
 
 def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.DataFrame]:
+    """Return the ratio of the two classes' kernel densities, and their table of bandwidths."""
     if len(frame.inputs) > KERNEL_ROWS:
         raise TooLarge(
             f"Exact kernel densities take time that grows as the square of the rows. The limit is "
@@ -198,7 +199,7 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
 
 
 def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Array:
-    """Return a bandwidth for each variable in `widest`; NaN where the user gave none."""
+    """Return the user's bandwidth for each variable in `widest`, or NaN where none is given."""
     if isinstance(bandwidth, Mapping | pd.Series):
         known = dict.fromkeys([*variables, *widest])
         by_name = {choice("bandwidth variable", k, known): v for k, v in bandwidth.items()}

@@ -17,7 +17,8 @@ from .profiling import Local, RiskObjective, optimum
 from .risk import Evaluation, Risk
 from .solvers import Solution
 
-#: The estimate is found to this gain in log-likelihood, and has converged if within the second.
+#: The solver stops at a gain in log-likelihood of `_GAIN`. The fit has converged if its squared
+#: Newton decrement is under `_CONVERGED`.
 _GAIN = 1e-15
 _CONVERGED = 1e-8
 #: Added to the diagonal of the information, as a share of it, so that it can be inverted.
@@ -26,10 +27,10 @@ _JITTER = 1e-14
 
 @dataclass(frozen=True)
 class Firth:
-    """Minus the log-likelihood of the labels, less half the log-determinant of its information.
+    """Firth's objective: minus the log-likelihood, less half the information's log-determinant.
 
-    It does not depend on the basis of the columns. So `matrix` has orthonormal ones, in which
-    nearly collinear inputs cost no precision, and all coefficients here are in that basis.
+    The estimate does not depend on the basis of the columns. So `matrix` has orthogonal columns, in
+    which nearly collinear inputs cost no precision, and all coefficients here are in that basis.
     """
 
     sample: Sample
@@ -39,7 +40,7 @@ class Firth:
 
     @classmethod
     def of(cls, sample: Sample, prior: float | None) -> Self:
-        """Return it for a case-control sample, whose classes are not reweighted to the `prior`.
+        """Return the objective of a sample, whose classes are not reweighted to the `prior`.
 
         The prior enters as an offset, so that the coefficients are the population's.
         """
@@ -54,7 +55,7 @@ class Firth:
         return len(self.matrix.x)
 
     def at(self, coef: Array) -> Local:
-        """The score is that of the rows with half their leverage added to each class."""
+        """Evaluate the objective. Its gradient adds half of each row's leverage to each class."""
         losses, slope, curvature = self._losses(coef)
         information = self._information(curvature)
         sign, log_determinant = np.linalg.slogdet(information)
@@ -66,7 +67,7 @@ class Firth:
         return Local(value, gradient, np.linalg.inv(augmented))
 
     def solve(self, start: Array) -> Solution:
-        """Return the maximum, with each row's unpenalised derivatives.
+        """Return the penalised estimate, with each row's unpenalised derivatives.
 
         `start`, (1, columns), is in the sample's basis.
         """
@@ -86,7 +87,7 @@ class Firth:
         return solution._replace(coef=solution.coef @ self.basis.T, inverse_hessian=inverse)
 
     def with_fixed_leverage(self, solution: Solution) -> RiskObjective:
-        """Return a cheap approximation with the same maximum, whose leverages it keeps."""
+        """Return a cheap objective with the same optimum, by holding the leverages fixed."""
         curvature = solution.local.curvature
         added = self._leverage(self._information(curvature), curvature) / 2
         w_pos, w_neg = self._weights
@@ -134,6 +135,6 @@ class Firth:
 
 
 def _power(matrix: Array, exponent: float, least: float = 0.0) -> Array:
-    """Return a power of a symmetric matrix, with its eigenvalues first raised to `least`."""
+    """Return a power of a symmetric matrix, with its eigenvalues raised to `min_eigenvalue`."""
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.maximum(values, max(least, 1e-15 * values[-1])) ** exponent) @ vectors.T

@@ -12,7 +12,7 @@ import numpy as np
 from .._frame.sample import Array
 from .risk import Evaluation, Risk
 
-#: The solver stops when no entry of the least subgradient reaches this, or after this many steps.
+#: The solver stops when the minimum-norm subgradient is under this, or after this many steps.
 _TARGET = 1e-9
 _MAX_STEPS = 500
 #: Changes in the risk below this fraction of it are rounding error.
@@ -22,12 +22,12 @@ _BACKTRACK = 0.3
 _MAX_BACKTRACKS = 25
 #: A step to where a coefficient is zero goes this fraction further, lest rounding stop it short.
 _OVERSHOOT = 1e-12
-#: A step lets in at most this many zeros, plus half the number of free coefficients; also tuned.
+#: A step activates at most this many zero coefficients, plus half the number already active.
 _ENTERING = 5
 
 
 def steepest(risk: Risk, coef: Array, local: Evaluation) -> Array:
-    """Return the least subgradient of the risk with its lasso: (samples, coefficients).
+    """Return (samples, coefficients): the minimum-norm subgradient of the risk plus the lasso.
 
     It is zero at the minimum. At a coefficient of zero, the lasso cancels a gradient up to `l1`.
     """
@@ -57,7 +57,7 @@ def _lasso_single(risk: Risk, coef: Array) -> Array:
 
 
 def _newton_step(risk: Risk, coef: Array, local: Evaluation, gradient: Array) -> Array:
-    """Return Newton's step, with the zeros that most want to move let in."""
+    """Return Newton's step on the active set, enlarged by the steepest zero coefficients."""
     assert risk.l1 is not None
     # 1. Take the free coefficients, and the zeros with the steepest subgradients.
     free = (coef != 0) | (risk.l1[0] == 0)

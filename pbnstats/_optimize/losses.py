@@ -1,4 +1,4 @@
-"""Losses of the margin z, each with its first two derivatives. They know nothing of X."""
+"""Losses of the margin z, each with its first two derivatives, and the PU likelihood."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Loss:
     no_newton: str | None = None
     #: What the score estimates, when that is not the log-odds.
     scale_note: str | None = None
-    #: Whether it estimates which class is likelier, and not how likely it is.
+    #: Whether the score estimates only the likelier class, and no probability.
     gives_only_classes = False
 
     def __call__(self, z: Array) -> Derivatives:
@@ -46,7 +46,7 @@ class Loss:
         raise NotImplementedError
 
     def __getitem__(self, which: Array | slice | int) -> Self:
-        """Return the loss of some samples of a batch, if it differs among them."""
+        """Return the loss of some samples of a batch. Only `Likelihood` differs among samples."""
         return self
 
     def values(self, score: Array) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ class Loss:
         return self.weighted(score, w_pos, w_neg)[1:]
 
     def information(self, score: Array, w_pos: Array, w_neg: Array) -> Array:
-        """Return the curvature; or its expected value, if it depends on the row's label."""
+        """Return the weighted curvature, or its expectation if it depends on the row's label."""
         return self.derivatives(score, w_pos, w_neg)[1]
 
     def probability(self, score: Array) -> Array:
@@ -77,7 +77,7 @@ class Loss:
 
 
 class Logistic(Loss):
-    """log(1 + exp(-z)).
+    """The logistic loss, log(1 + exp(-z)).
 
     With p = 1 / (1 + exp(-g)) and q = 1 - p, the weighted loss has the slope w_neg p - w_pos q
     and the curvature (w_pos + w_neg) p q.
@@ -119,7 +119,7 @@ class Logistic(Loss):
 
 
 class Sigmoid(Loss):
-    """1 / (1 + exp(z)): a smooth count of the errors."""
+    """The sigmoid loss, 1 / (1 + exp(z)): a smooth version of the 0-1 loss."""
 
     name = "sigmoid"
     convex = False
@@ -134,7 +134,7 @@ class Sigmoid(Loss):
 
 
 class Squared(Loss):
-    """(1 - z)² / 4."""
+    """The squared loss, (1 - z)² / 4."""
 
     name = "squared"
     scale_note = "the score estimates 2p - 1"
@@ -147,7 +147,7 @@ class Squared(Loss):
 
 
 class SquaredHinge(Squared):
-    """max(0, 1 - z)² / 4."""
+    """The squared hinge loss, max(0, 1 - z)² / 4."""
 
     name = "squared_hinge"
 
@@ -157,7 +157,7 @@ class SquaredHinge(Squared):
 
 
 class DoubleHinge(Loss):
-    """max(-z, 0, (1 - z) / 2), with its two corners rounded so that it has a gradient.
+    """The double hinge loss, max(-z, 0, (1 - z) / 2), with its two corners rounded.
 
     That maximum is (|z - 1| + |z + 1| - 2z) / 4, and each |t| becomes sqrt(t² + `rounding`²).
     """
@@ -183,17 +183,18 @@ LOSSES = {
 }
 
 
-#: A score that leaves no doubt, and a difference in log-likelihood that is significant at 5%.
+#: A score whose probability is 1 to rounding; and the gain in log-likelihood that is significant at
+#: 5% on one degree of freedom.
 _CERTAIN = 40.0
 _BEYOND_CHANCE = 1.92
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(Loss):
-    """Minus the log of the chance that a row, of P and U pooled, is or is not a labelled one.
+    """The negative PU log-likelihood of whether each row, of P and U pooled, is labelled.
 
     Let f = expit(g) be the row's probability of being positive. In a single sample it is labelled
-    with the chance c f, where c = n_P / (n π). In a case-control sample it is labelled with the
+    with probability c f, where c = n_P / (n π). In a case-control sample it is labelled with the
     odds r f, where r = n_P / (π n_U) (Lancaster and Imbens 1996; Ward et al. 2009). Both are
 
         c p, where p = expit(g + shift),
@@ -201,19 +202,19 @@ class Likelihood(Loss):
     the second with c = r / (1 + r) and a shift of log(1 + r). So `w_pos` is a row's weight as a
     labelled positive, `w_neg` its weight as an unlabeled row, and neither is ever negative.
 
-    Below, q = (1 - c) p / (1 - c p) is the chance that an unlabeled row is positive.
+    Below, q = (1 - c) p / (1 - c p) is the probability that an unlabeled row is positive.
     """
 
     name = "likelihood"
     convex = False
 
-    #: c and the shift, which the groups' sizes set: (samples, 1), or whatever fits the scores.
+    #: c and the shift, which the sizes of P and U set: (samples, 1), or broadcast to the scores.
     ceiling: Array
     shift: Array
 
     @classmethod
     def of(cls, positives: Array, unlabeled: Array, prior: Array | float, single: bool) -> Self:
-        """Return it for these weights of P and of U, on one scale. Rows are the last axis."""
+        """Return the loss for these weights of P and U, on one scale. Rows are the last axis."""
         n_p = positives.sum(axis=-1, keepdims=True)
         n_u = unlabeled.sum(axis=-1, keepdims=True)
         if single:
@@ -252,10 +253,10 @@ class Likelihood(Loss):
         return odds * not_p, not_p, 1 / (1 + (1 - self.ceiling) * odds)
 
     def rules_out_separation(self, score: Array, w_pos: Array, w_neg: Array, n: float) -> bool:
-        """Return whether one sample's fit beats, beyond chance, the limit of ever steeper ones.
+        """Return whether one sample's fit is significantly better than a step function.
 
-        In that limit the rows from the lowest positive up are certainly positive, and the others
-        certainly negative. Separated classes need not drive a fit there, as they would a logistic
+        In that limit of ever steeper fits, rows from the lowest positive up are positive, the rest
+        negative. Separated classes need not drive a fit there, as they would a logistic
         regression: it can rest at a finite slope, by following the noise among the positives.
         The weights are shares of `n` observations.
         """

@@ -11,7 +11,7 @@ from .._frame.sample import Array
 
 #: Rows taken at once: few enough to stay in the processor's cache.
 _BLOCK_ROWS = 4096
-#: The table of column pairs is built for at most this many columns; a tuned choice.
+#: The table of products of column pairs is built for at most this many columns; a tuned choice.
 _PAIRS_MAX_COLUMNS = 24
 #: A limit on rows times columns squared, which keeps that table to roughly 100 MB.
 _PAIRS_MAX_SIZE = 2**24

@@ -1,4 +1,4 @@
-"""Mini-batches that hold each group in proportion, and Kiryo's algorithm for a linear score."""
+"""Mini-batches stratified by role, and Kiryo's nnPU algorithm for a linear score."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .._frame.sample import Array
 from .risk import Risk
 from .solvers import Solution, check, solve
 
-#: Kiryo's algorithm never comes to rest; it has converged if its risk is this near the minimum.
+#: Kiryo's algorithm keeps fluctuating, so it has converged if its risk is this near the minimum.
 RISK_TOLERANCE = 1e-3
 
 # The schedule, which is a tuned choice throughout.
@@ -20,23 +20,23 @@ RISK_TOLERANCE = 1e-3
 #: starts with a quarter of the batches.
 _CYCLES = 5
 _FIRST_EPOCHS = 200
-#: The first cycle starts with this many batches an epoch, or with fewer if that is needed for
-#: each to hold about this many rows of the smallest group.
+#: The first cycle starts with this many batches an epoch, or with fewer if that is needed for each
+#: to hold about this many rows of the smallest role.
 _MAX_BATCHES = 16
 _MIN_GROUP_ROWS = 16
 #: The learning rate at the start of a cycle, in whitened coordinates.
 _RATE = 0.3
 #: The coordinates are whitened afresh after this many epochs.
 _WHITEN_EVERY = 10
-#: Added to each row's curvature there, so that steps stay finite where the loss is flat.
+#: Added to each row's curvature in whitening, so that steps stay finite where the loss is flat.
 _EXTRA_CURVATURE = 0.01
 
 
 def batches(group: Array, count: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-    """Yield one epoch: each batch's rows, and the factors that scale them up to their groups.
+    """Yield one epoch: each batch's rows, and the weights that scale them up to their roles.
 
-    `group` is the number of each row's group. A risk is made of means over the groups, so every
-    batch needs rows of each: there are fewer than `count` batches if a group is that small.
+    `role` is (rows,). A risk is made of means within roles, so every batch needs rows of each role:
+    there are fewer than `count` batches if a role has fewer rows than that.
     """
     shuffled = [rng.permutation(np.flatnonzero(group == number)) for number in np.unique(group)]
     group_sizes = [len(rows) for rows in shuffled]
@@ -54,7 +54,7 @@ def kiryo(risk: Risk, start: Array, group: Array, gamma: float, seed: int) -> So
     A batch whose negative part is under the floor steps to raise that part, at `gamma` times the
     rate. Noise in that test biases the outcome, so batches grow as the rate falls.
 
-    `start` is (1, coefficients), and `group` the number of each row's group.
+    `start` is (1, coefficients), and `role` is (rows,).
     """
     rng = np.random.default_rng(seed)
     first_batches = min(np.bincount(group).min() / _MIN_GROUP_ROWS, _MAX_BATCHES)
@@ -96,7 +96,7 @@ def _cycle(
 
 
 def _metric(risk: Risk, coef: Array) -> Array:
-    """Return a stand-in for the inverse Hessian, with a bound in place of each row's curvature."""
+    """Return an approximate inverse Hessian, with an upper bound for each row's curvature."""
     # For the sigmoid and logistic loss, |l''(g)| <= |l'(|g|)|.
     weight = np.abs(risk.w_pos) + np.abs(risk.w_neg)
     _, slope, _ = risk.loss(np.abs(risk.matrix.score(coef)))

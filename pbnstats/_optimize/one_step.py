@@ -1,4 +1,4 @@
-"""One Newton step from a fit, in place of a refit: to leave a row out, or to follow a resample."""
+"""One Newton step in place of a refit: approximate leave-one-out, and the one-step bootstrap."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from .risk import Risk
 from .solvers import Solution, check, refine
 from .workspace import Subset, Workspace
 
-#: One step is too few if any observation has more say than this in its own fitted value.
+#: The one-step bootstrap is not used if any observation has more leverage than this,
 _MOST_LEVERAGE = 0.1
-#: It is also too few if, in a trial, it misses full refits by this share of their moves.
+#: or if its distance from full refits is over this share of their distance from the estimate.
 _MOST_MISS = 0.1
 #: Keeps the left-out score of a row with leverage 1 finite.
 _LEAST_REMAINDER = 1e-8
-#: Conjugate gradients stop when every squared residual has fallen to this share, or at the limit.
+#: Conjugate gradients stop when every squared residual has fallen to this share of its first value.
 _SOLVED = 0.01
 _MOST_ITERATIONS = 10
 _TINY = 1e-100
@@ -45,10 +45,10 @@ def leave_one_out(
 
 
 def _without_observation(rows: Subset, solution: Solution, leaving: Array) -> Array:
-    """Return (samples, rows): how far each row's score moves without its observation.
+    """Return (samples, rows): the change in each row's score without its observation.
 
     Taking out a row with slope s and curvature c changes the Hessian H by rank one. So its score
-    moves by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted. `leaving` is as
+    changes by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted. `leaving` is as
     in `ReplicateWeights`.
     """
     slope = solution.local.slope[:, rows.at]
@@ -64,7 +64,7 @@ def _without_observation(rows: Subset, solution: Solution, leaving: Array) -> Ar
 def _without_cluster(
     x: Array, clusters: Array, solution: Solution, counts: ReplicateWeights
 ) -> Array:
-    """Return (samples, rows): how far each row's score moves without its cluster.
+    """Return (samples, rows): the change in each row's score without its cluster.
 
     The step for cluster c solves (H - H_c) d = g_c, where H_c is its part of the Hessian H, and g_c
     the gradient that it leaves behind. Conjugate gradients, preconditioned by H, solve that for all
@@ -117,7 +117,7 @@ def _without_cluster(
 
 
 class Anchor:
-    """A fit to the observed sample, from which each resample takes one Newton step.
+    """The fit to the observed sample, from which the one-step bootstrap takes its Newton steps.
 
     `coef`, (1, coefficients), minimises `risk`, that of the observed `counts`. A step also gives
     left-out scores of the rows `scored`, if there are any.
@@ -145,11 +145,12 @@ class Anchor:
             self._left_out_gap = (left_out - score[:, scored.at]) / counts.own[:, scored.at]
         reach = risk.matrix.quadratic(solution.inverse_hessian)
         leverage = reach * solution.local.curvature * counts.leaving
-        #: False too if the fit rests on the risk's floor, since it is then no minimum without it.
+        #: Whether one step may be used. It may not if the risk's floor binds, since the fit is then
+        #: no minimum of the risk without the floor.
         self.trusted = bool(solution.converged[0] and np.abs(leverage).max() < _MOST_LEVERAGE)
 
     def step(self, risk: Risk) -> Array:
-        """Return (samples, coefficients): the step towards the minimum of each resample's risk."""
+        """Return (samples, coefficients): the coefficients after one step on each resample."""
         if risk.loss is self._loss:
             slope = risk.w_pos * self._slopes[0] + risk.w_neg * self._slopes[1]
         else:  # it follows each resample's counts
@@ -158,7 +159,7 @@ class Anchor:
         return self._coef - gradient @ self._inverse_hessian
 
     def left_out(self, coef: Array, counts: ReplicateWeights) -> Array:
-        """Return (samples, scored rows): scores at a step's `coef`, each without its own copies."""
+        """Return (samples, scored rows): leave-one-out scores at the `coef` from `step`."""
         assert self._scored is not None
         copies = counts.own[:, self._scored.at]
         return self._scored.matrix.score(coef) + self._left_out_gap * copies

@@ -14,7 +14,7 @@ from .._frame.sample import Array
 from .matrix import slices
 from .risk import Risk
 
-#: A maximisation ends when a further step promises less log-likelihood than this.
+#: A maximisation ends when the predicted gain in log-likelihood is under this.
 _GAIN = 1e-9
 _MOST_STEPS = 500
 #: A limit is found when the root of the likelihood-ratio statistic is this near its target.
@@ -22,12 +22,12 @@ _ROOT_TOLERANCE = 1e-4
 _MOST_ROUNDS = 40
 #: Until a limit is bracketed, the distance from the estimate grows by at most this factor a round.
 _GROWTH = 3.0
-#: The entries, rows times problems, that are worked on at once.
+#: The most entries, rows times problems, that are held at once.
 _ENTRIES = 2**18
 
 
 class Local(NamedTuple):
-    """Minus a log-likelihood and its derivatives, at a batch of coefficients."""
+    """A negative log-likelihood and its derivatives, at a batch of coefficients."""
 
     #: (problems,) and (problems, coefficients).
     value: Array
@@ -37,7 +37,7 @@ class Local(NamedTuple):
 
 
 class Objective(Protocol):
-    """Minus a log-likelihood, with any penalty."""
+    """A negative log-likelihood, with any penalty."""
 
     @property
     def n_rows(self) -> int: ...
@@ -46,7 +46,7 @@ class Objective(Protocol):
 
 @dataclass(frozen=True)
 class RiskObjective:
-    """A single risk whose weights are counts. A fixed `inverse` spares computing its Hessians."""
+    """An `Objective` from one risk, weighted by counts. A fixed `inverse` saves its Hessians."""
 
     risk: Risk
     inverse: Array | None = None
@@ -62,13 +62,13 @@ class RiskObjective:
 
 
 class Optimum(NamedTuple):
-    """For each problem: the coefficients, and the objective's value there."""
+    """The constrained minimum of each problem: its coefficients and the objective's value."""
 
     coef: Array
     value: Array
-    #: (problems, constraints): the slope of the value in each constraint's constant.
+    #: (problems, constraints): Lagrange multipliers, the value's derivatives in the constants.
     multipliers: Array
-    #: (problems, constraints, coefficients): the move of the optimum per unit of each constant.
+    #: (problems, constraints, coefficients): the coefficients' derivatives in the constants.
     tangents: Array
 
 
@@ -89,6 +89,7 @@ def _tangents(fixed: Array, inverse: Array) -> Array:
 
 
 def _descend(objective: Objective, start: Array, fixed: Array, gain: float) -> Optimum:
+    """Run `optimum` on one batch of problems."""
     best = Optimum(
         start.copy(), np.full(len(start), np.inf), np.zeros(fixed.shape[:2]), np.zeros(fixed.shape)
     )
@@ -142,10 +143,11 @@ class ProfileLikelihood:
         return 2 * np.maximum(found.value - self.local.value, 0)
 
     def reach(self, combinations: Array, roots: Array) -> tuple[Array, Array]:
-        """Return how far each combination can rise until its statistic is the square of its root.
+        """Return the distance to each combination's upper profile limit, and the coefficients.
 
-        `combinations` is (problems, coefficients). Also returns the coefficients at those limits.
-        The root is nearly linear in the distance, so Newton's method is used, within a bracket.
+        `combinations` is (problems, coefficients). At a limit, the root of the likelihood-ratio
+        statistic equals its entry of `roots`. That root is nearly linear in the distance, so
+        Newton's method is used, within a bracket.
         """
         solved = combinations @ self.local.inverse[0]
         variances = (solved * combinations).sum(axis=1)

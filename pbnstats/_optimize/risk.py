@@ -17,7 +17,7 @@ _NEGATIVE_CURVATURE = -1e-18
 #: this much more in case the trace is zero.
 _RELATIVE_JITTER = 1e-15
 _ABSOLUTE_JITTER = 1e-30
-#: With more columns, a trial of Cholesky's method costs far less than the eigenvalues it may spare.
+#: With more columns than this, a Cholesky test is far cheaper than the eigenvalues it may save.
 _FEW_COLUMNS = 16
 
 
@@ -45,14 +45,14 @@ class Evaluation(NamedTuple):
 
 @dataclass(frozen=True)
 class Risk:
-    """w_pos @ l(g) + max(floor, w_neg @ l(-g)) + penalty @ coef**2 / 2, for a batch of samples.
+    """A batch of penalised risks of a linear score g, which share a matrix and differ in weights.
 
-    The first two terms are the positive and the negative part. The samples share the matrix and
-    differ in their weights, so that a solver can fit many at once. Indexing selects samples.
+    Each is w_pos @ l(g) + max(floor, w_neg @ l(-g)) + penalty @ coef**2 / 2, whose first two terms
+    are the positive and the negative part. Indexing selects samples.
 
     A floor makes a corner. `at` rounds it off as an augmented Lagrangian does, around a guess at
-    the `multiplier`; when the guess is the multiplier that `at` returns, the minimum is exact.
-    A lasso adds `l1 @ abs(coef)`, which `at` leaves to the solver.
+    the `multiplier`; when the guess is the multiplier that `at` returns, the minimum is exact. A
+    lasso adds `l1 @ abs(coef)`, which `at` leaves to the solver.
     """
 
     matrix: Matrix
@@ -60,14 +60,15 @@ class Risk:
     #: Each row's weight as a positive, and as a negative: (samples, rows).
     w_pos: Array
     w_neg: Array
-    #: The ridge: (samples, coefficients).
+    #: The ridge penalty: (samples, coefficients).
     penalty: Array
     floor: float | None = None
-    #: The lasso: (samples, coefficients).
+    #: The lasso penalty: (samples, coefficients).
     l1: Array | None = None
-    #: The guess, (samples,). None is a guess of 1: that the floor does not bind.
+    #: The guess at the floor's multiplier, (samples,). None means 1: the floor does not bind.
     multiplier: Array | None = None
-    #: The larger, the sharper the rounded corner. The solver starts here and raises it.
+    #: The augmented Lagrangian's penalty parameter: the larger, the sharper the corner. The solver
+    #: starts here and raises it.
     stiffness: float = 10.0
 
     def __getitem__(self, which: Array | slice) -> Risk:
@@ -134,7 +135,7 @@ class Risk:
         return multiplier, remainder, bend
 
     def exact(self, coef: Array) -> Array:
-        """Return the value, (samples,), with the corner as it is and without any lasso."""
+        """Return the risk, (samples,), with the corner unrounded and without any lasso penalty."""
         positive, negative = risk_parts(self.loss, self.matrix.score(coef), self.w_pos, self.w_neg)
         return floored(positive, negative, self.floor) + (self.penalty * coef**2).sum(axis=1) / 2
 
@@ -144,7 +145,7 @@ class Risk:
         """Return positive definite Hessians at `local`: (samples, columns, columns).
 
         Negative weights, or a loss that is not convex, can give negative eigenvalues. Their
-        signs are turned, so that a Newton step always points downhill. `damping`, a number or
+        signs are flipped, so that a Newton step always points downhill. `damping`, a number or
         one per sample, is added to the diagonal. `columns` is an index array, or all of them.
         """
         matrix = self.matrix if isinstance(columns, slice) else Matrix(self.matrix.x[:, columns])

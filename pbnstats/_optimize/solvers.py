@@ -23,7 +23,8 @@ SOLVERS = ("lbfgs", "sgd", "newton")
 
 #: A fit has converged when no entry of its gradient, on standardised columns, is above this.
 TOLERANCE = 1e-6
-#: Unless every slope has a ridge, a further Newton step must also be under this share of them,
+#: Unless every slope has a ridge penalty, a further Newton step must also be under this share of
+#: the largest coefficient,
 _MAX_RELATIVE_STEP = 1e-4
 #: and the Hessian's least eigenvalue must be over this, relative to its largest.
 _MIN_RELATIVE_EIGENVALUE = 1e-13
@@ -32,7 +33,7 @@ _MIN_RELATIVE_EIGENVALUE = 1e-13
 _TARGET = 1e-9
 #: The looser target of L-BFGS with a given metric; it starts afresh if `check` then fails.
 _QUICK_TARGET = 2e-7
-#: Convergence is quadratic, so a Newton step this short needs no look at its outcome.
+#: Convergence is quadratic, so a Newton step this short is taken without evaluating the result.
 _LAST_STEP = 1e-5
 #: Changes in the risk below this fraction of it are rounding error.
 _NOISE = 1e-14
@@ -44,7 +45,7 @@ _EIGENVALUE_FLOOR = 1e-15
 #: `refine` gives up after this many steps, or if an entry of the first is this long.
 _REFINE_STEPS = 8
 _REFINE_FIRST_STEP = 10.0
-#: The most steps that `newton` tries, and what it divides a step by that raised the risk.
+#: The most steps that `newton` tries, and the divisor of a step that raised the risk.
 _NEWTON_STEPS = 300
 _NEWTON_BACKTRACK = 3
 #: The most runs of L-BFGS, iterations in a run, and trials in an iteration's line search.
@@ -65,7 +66,7 @@ _MAX_STIFFNESS = 1e4
 
 
 class Solution(NamedTuple):
-    """Coefficients, and what was found on checking them. Leaving rows out reuses the latter."""
+    """Fitted coefficients, with the derivatives from `check`, which leave-one-out reuses."""
 
     #: (samples, coefficients)
     coef: Array
@@ -129,7 +130,7 @@ def refine(risk: Risk, start: Array) -> Solution:
 
 
 def check(risk: Risk, coef: Array, local: Evaluation | None = None) -> Solution:
-    """Judge convergence from the risk at `coef`, whatever the solver claimed."""
+    """Return the `Solution` at `coef`, with convergence judged from the risk's derivatives."""
     if local is None:
         local = risk.at(coef, value=False)
     if risk.l1 is not None:
@@ -149,7 +150,7 @@ def check(risk: Risk, coef: Array, local: Evaluation | None = None) -> Solution:
 
 
 def _check_lasso(risk: Risk, coef: Array, local: Evaluation) -> Solution:
-    """Judge by the least subgradient, and invert each Hessian over the columns its fit uses."""
+    """Check a lasso fit by its subgradient, and invert each Hessian over its active columns."""
     local = local._replace(gradient=steepest(risk, coef, local))
     converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
     used = (coef != 0) | (risk.l1 == 0)
@@ -215,7 +216,7 @@ def newton(
         elif accepted.any():  # at a floor's corner most steps fail, and those need no Hessian
             step[accepted] = _newton_step(risk[accepted], trial.of(accepted))
 
-        # 3. A fit is done if that step is tiny, and so is taken untried, or promises no gain.
+        # 3. A fit is done if that step is tiny, and so is taken unchecked, or predicts no gain.
         tiny = accepted & (np.abs(step).max(axis=1) < last_step)
         result[active] = coef + step * tiny[:, None]
         squared_decrement = -(step * trial.gradient).sum(axis=1)
@@ -257,7 +258,7 @@ def _whitener(risk: Risk, local: Evaluation) -> Array:
 
 
 def lbfgs(risk: Risk, start: Array) -> Array:
-    """Run L-BFGS on each fit, restarting it in freshly whitened coordinates until it rests."""
+    """Run L-BFGS on each fit, restarting in freshly whitened coordinates while the risk falls."""
     return np.stack([_lbfgs_single(risk[i : i + 1], coef) for i, coef in enumerate(start)])
 
 

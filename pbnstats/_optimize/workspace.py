@@ -1,4 +1,4 @@
-"""What all the linear fits to one sample have in common."""
+"""The matrix, folds and subsample that all linear fits to a sample share, and their penalties."""
 
 from __future__ import annotations
 
@@ -14,25 +14,25 @@ from .matrix import Matrix
 from .risk import Risk
 from .solvers import Solution, refine
 
-#: Row counts that are fitted at once: few enough to stay in the processor's cache.
+#: The most entries, samples times rows, fitted at once: few enough for the processor's cache.
 BATCH = 2**16
-#: With more rows than this, a fit starts from that of a thinned sample.
+#: With more rows than this, a fit starts from the fit to a subsample.
 _MANY_ROWS = 50_000
-#: A thinned group has at least this many rows, and under twice as many.
+#: A subsampled role has at least this many rows, and under twice as many.
 _THINNED_ROWS = 8000
-#: A standardised coefficient this large means that the thinned groups came apart.
+#: A standardised coefficient this large means that the subsample has separation.
 _RUNAWAY = 30
 
 
 class Subset(NamedTuple):
-    """Some rows of a sample: what selects them, and their matrix."""
+    """Some rows of a sample: their index or slice, and their matrix."""
 
     at: Array | slice
     matrix: Matrix
 
 
 class Workspace:
-    """Tables that speed up fits to a sample. They can be large, so a finished fit keeps none."""
+    """Cached arrays that speed up fits to a sample. They can be large, so a `Fit` keeps none."""
 
     def __init__(self, sample: Sample, splitter: Splitter | None = None) -> None:
         self.sample = sample
@@ -46,7 +46,7 @@ class Workspace:
 
     @cached_property
     def positives(self) -> Subset:
-        """The positives; selected by a slice if they lie together, which spares copying them."""
+        """The positives, selected by a slice if they are contiguous, which saves a copy."""
         rows = self.positive_rows
         together = rows[-1] - rows[0] < len(rows)
         at = slice(rows[0], rows[-1] + 1) if together else rows
@@ -63,7 +63,7 @@ class Workspace:
         return self.splitter.folds()
 
     def solve_subsample(self, risk: Risk, start: Array) -> Solution | None:
-        """Solve a large, smooth risk on some of its rows, if that is worth it and succeeds."""
+        """Solve a large, smooth risk on a subsample. Return None for other risks, or on failure."""
         smooth = risk.floor is None and risk.l1 is None and not risk.loss.no_newton
         if len(self.sample.x) <= _MANY_ROWS or not smooth:
             return None
@@ -72,7 +72,7 @@ class Workspace:
         return solution if usable else None
 
     def subsample(self, risk: Risk) -> Risk:
-        """Return a risk on some of its rows, if they are many."""
+        """Return the risk on a subsample, or unchanged if the rows are few."""
         if len(self.sample.x) <= _MANY_ROWS:
             return risk
         (rows, matrix), factor = self._subsample
@@ -85,7 +85,7 @@ class Workspace:
 
     @cached_property
     def _subsample(self) -> tuple[Subset, Array]:
-        """Evenly spaced rows of each group, and the number of rows that each stands for."""
+        """Evenly spaced rows of each role, and the number of rows that each stands for."""
         kept = []
         factors = []
         for group in range(len(self.sample.sizes)):
@@ -104,7 +104,7 @@ _NO_VARIANCE = 1e-10
 def penalties(
     workspace: Workspace, times: Array, alpha: float | None, l1_ratio: float, rescale: bool = True
 ) -> tuple[Array, Array | None]:
-    """Return the ridge and any lasso, each (samples, coefficients), for the row counts `times`.
+    """Return the ridge and any lasso penalty, each (samples, coefficients), for counts `times`.
 
     An `alpha` of None is 1/n. With `rescale` the penalty follows each sample's own variances, so
     that a replicate is exactly a fit to the resampled rows; a large sample can spare that.
@@ -117,7 +117,7 @@ def penalties(
 
 
 def _variances(workspace: Workspace, times: Array, rescale: bool) -> Array:
-    """Return each column's variance in each sample, and 0 for the intercept, which is free."""
+    """Return each column's variance in each sample, and 0 for the unpenalised intercept."""
     sample = workspace.sample
     if sample.kernel or not rescale or (times == sample.total_weights).all():
         variances = np.ones((len(times), sample.x.shape[1]))

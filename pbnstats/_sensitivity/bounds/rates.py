@@ -1,4 +1,4 @@
-"""Bounds on a rule's false-positive rate, precision and accuracy in the population."""
+"""Bounds on a classifier's false-positive rate, precision and accuracy in the population."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ RATES = ("fpr", "precision", "accuracy")
 
 
 class Share(NamedTuple):
-    """A proportion, and the number of independent observations that it is worth."""
+    """A proportion and its effective sample size."""
 
     value: float
     size: float
 
     @classmethod
     def of(cls, sample: Sample, among: Array, events: Array, alpha: float) -> Self:
-        """Return the mean of `events` `among` some rows, with Korn and Graubard's size."""
+        """Return the mean of `events` `among` some rows, with Korn and Graubard's effective size."""
         share = shares(sample.total_weights, among)
         value = float(np.clip(share @ events, 0, 1))
         size = effective_size(share[among], sample.freq_weights[among])
@@ -42,7 +42,7 @@ class Share(NamedTuple):
         return cls(value, float(size))
 
     def with_limits(self, alpha: float) -> Array:
-        """Return the value between Clopper and Pearson's limits, which hold at 0 and 1 too."""
+        """Return the lower Clopper-Pearson limit, the proportion, and the upper limit."""
         events = self.value * self.size
         others = self.size - events
         low = betaincinv(events, others + 1, alpha / 2) if events > 0 else 0.0
@@ -51,7 +51,7 @@ class Share(NamedTuple):
 
 
 def accepted(task: Task, k: float, coef: Array, shift: float) -> Array:
-    """Return (rows,): the share of each row that the boundary accepts when fitted without it.
+    """Return (rows,): the share of each row that is classified as positive, out of sample.
 
     `coef`, (coefficients,), is the fit to the task at `k`, and `shift` is added to its scores.
     """
@@ -70,7 +70,7 @@ def rate_bounds(
 ) -> Array:
     """Return, for each of `RATES`, its lower and upper bound and then its confidence limits.
 
-    `fpr` is the rate among the seen negatives, which are the share `seen` of all negatives. The
+    `fpr` is the rate among the observed negatives, which are the share `seen` of all negatives. The
     two rates' limits are combined by the method of variance estimates recovery (Zou and Donner).
     """
     # 1. The rate among all negatives at its least and at its most, each between its limits.
@@ -109,7 +109,7 @@ def _part(own: float, other: float) -> float:
 
 
 def _least_part(own: float, own_low: float, other: float, other_high: float) -> float:
-    """Return the lower limit of own / (own + other), from the upper one of other / own."""
+    """Return the lower confidence limit of own / (own + other), from the upper of other / own."""
     if own_low <= 0:
         return 0.0
     scale = own_low * (2 * own - own_low)
