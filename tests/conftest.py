@@ -20,7 +20,7 @@ def seeded_torch():
 @pytest.fixture
 def plain_draws(monkeypatch):
     """Leave each bootstrap draw where its refit put it."""
-    monkeypatch.setattr("pbnstats._inference.sandwich.widening", lambda *_: 1.0)
+    monkeypatch.setattr("pbnstats._inference.sandwich.variance_inflation", lambda *_: 1.0)
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ def test_a_saved_fit_keeps_its_profile(data, tmp_path):
 def test_the_short_cuts_for_large_data_are_close_to_the_profile(case, monkeypatch):
     exact = fitted(case)
     widths = np.ptp(exact.conf_int(), axis=1).to_numpy()
-    monkeypatch.setattr(profile, "_MOST_WORK", 0)
+    monkeypatch.setattr(profile, "_MAX_WORK", 0)
     monkeypatch.setattr(profile, "_WALD_IS_ENOUGH", 15)
     gaps = (fitted(case).conf_int() - exact.conf_int()).abs().max(axis=1)
     assert 0 < (gaps / widths).max() < 0.05

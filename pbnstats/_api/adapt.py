@@ -30,7 +30,7 @@ from .spec import FitSpec, Unsaved
 _MODEL = "ensemble"
 _GIVE_A_SAMPLE = "Give a sample of the population, or predict without adapting."
 #: What is assumed of each row of the batch, if the batch lacks a column of the sampling design.
-_BY_DEFAULT = {
+_DESIGN_DEFAULTS = {
     "weights": "counts once",
     "sampling_weights": "had the same chance of being drawn",
     "groups": "is a cluster of its own",
@@ -95,7 +95,7 @@ def _with_batch(
             "batch-design-assumed",
             f"The batch has no {name} of its own, so each of its rows {default}.",
         )
-        for name, default in _BY_DEFAULT.items()
+        for name, default in _DESIGN_DEFAULTS.items()
         if first.get(name) is not None and name not in design
     ]
     table = dataset.table.copy()
@@ -136,7 +136,10 @@ def _labelled(fit: Fit, frame: ModelFrame) -> Dataset:
 
     layout = dataset.layout
     if layout is not None:  # every column of an array is an input, so one that held σ must go
-        wanted = {*terms.aliases, *(v for v in map(first.get, _BY_DEFAULT) if isinstance(v, str))}
+        wanted = {
+            *terms.aliases,
+            *(v for v in map(first.get, _DESIGN_DEFAULTS) if isinstance(v, str)),
+        }
         names = tuple(name for name in layout.names if str(name) in wanted)
         shape = (len(names),) if layout.shape == (len(layout.names),) else layout.shape
         layout = replace(layout, shape=shape, names=names)
@@ -149,7 +152,7 @@ def _known_negatives(
     fit: Fit, frame: ModelFrame, labelled: Dataset
 ) -> tuple[pd.DataFrame, SamplingDesign] | None:
     """Return the first fit's known negatives, whether they were in its data or apart from it."""
-    if any(group.labelled for group in fit.method.roles[OTHER : OTHER + 1]):
+    if any(role.labelled for role in fit.method.roles[OTHER : OTHER + 1]):
         negatives = labelled.subset(frame.sample.freq_weights * (frame.sample.role == OTHER))
         return negatives.table, negatives.design
     given = fit.spec.arguments.get("negatives")
@@ -221,8 +224,8 @@ def _prior_origin(fit: Fit) -> tuple[str, bool]:
 
 def _left_out(fit: Fit) -> Iterator[Note]:
     """Yield a note on each part of the first fit that the adapted fit cannot use."""
-    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
-        if not group.labelled:
+    for role, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
+        if not role.labelled:
             yield Note(
                 "unlabeled-left-out",
                 f"The first fit's {size} unlabeled rows were left out, since they may be from "

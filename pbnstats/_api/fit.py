@@ -25,7 +25,7 @@ from .adaptation import Adaptation
 from .spec import FitSpec
 
 #: Entries of the fitted columns that are held at once while scoring new rows.
-_ENTRIES = 2**23
+_MAX_ENTRIES = 2**23
 #: A score this near 0 is 0, so that rounding does not decide the class of a row on the boundary.
 _ON_THE_BOUNDARY = 1e-12
 
@@ -120,7 +120,7 @@ class Fit:
     def scores(self, inputs: Array, index: Any = None) -> Array:
         """Return (2, rows): the boundary's score and the gate's. The lower is the final score."""
         index = range(len(inputs)) if index is None else index
-        blocks = slices(len(inputs), _ENTRIES // self.encoder.features.width)
+        blocks = slices(len(inputs), _MAX_ENTRIES // self.encoder.features.width)
         parts = (self.model(self.encoder.matrix(inputs[rows], index[rows])) for rows in blocks)
         return self._with_gate(np.concatenate([[], *parts]), inputs)
 

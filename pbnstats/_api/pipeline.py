@@ -91,12 +91,12 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     first = PointFit.fitted(learner, task, source).with_floor_reconsidered()
 
     # 3. Correct for the estimation error of σ̃, and choose the penalty and the kind of inference.
-    estimate, regime = _settled(first, frame, corrects)
+    estimate, regime = _assessed(first, frame, corrects)
     outcome = Debiasing()
     if estimates_sigma and isinstance(learner, Linear):
         searched = len(task.settings.grid) > 1
         outcome = debiasing.outcome(estimate, obstacle, regime.has_errors, searched)
-    outcome = replace(outcome, problem=_flattening_problem(estimate, frame))
+    outcome = replace(outcome, problem=_shrinkage_warning(estimate, frame))
     rule = DecisionRule.chosen(estimate.choice, learner, estimate.task, outcome)
     if task.settings.grid != settings.grid:
         path = Lazy(partial(_plug_in_profile, learner, whole, fitted_sigma))
@@ -150,13 +150,13 @@ def _check_feasible(setup: Setup, problem: Problem, uncorrected: str | None) -> 
 def _task(setup: Setup, frame: ModelFrame, method: Method, settings: Settings) -> Task:
     layout = frame.encoder.layout
     training = setup.shared.training
-    test = None if training is None or training.test is None else _test(frame, training.test)
+    test = None if training is None or training.test is None else _test_rows(frame, training.test)
     row_shape = None if layout is None else layout.shape
     splitter = frame.splitter(linear=isinstance(setup.learner, Linear))
     return Task(frame.sample, method, settings, splitter, row_shape=row_shape, test=test)
 
 
-def _test(frame: ModelFrame, test: Any) -> TestRows:
+def _test_rows(frame: ModelFrame, test: Any) -> TestRows:
     rows = frame.encoder.read_sample(test, "test", {})
     truth = frame.encoder.truth(rows.table)[rows.used]
     labelled = ~np.isnan(truth)
@@ -205,14 +205,14 @@ def _bootstrap(
     """Return the bootstrap of a linear fit, not yet run, with any variance inflation."""
     shared = setup.shared
     task = estimate.task
-    widening = None
+    variance_inflation = None
     sample = task.sample
-    is_labelled = all(group.labelled for group in task.method.roles)
+    is_labelled = all(role.labelled for role in task.method.roles)
     is_uneven = (
         task.method.stratified or sample.clusters is not None or sample.sampling_weights is not None
     )
     if is_labelled and is_uneven and estimate.k in task.solved:
-        widening = partial(sandwich.widening, task, task.solved[estimate.k])
+        variance_inflation = partial(sandwich.variance_inflation, task, task.solved[estimate.k])
     assert isinstance(estimate.learner, Linear)
     procedure = Procedure(
         learner=estimate.learner,
@@ -223,7 +223,7 @@ def _bootstrap(
         reachable=within_reach(estimate.choice, task.settings, task.sample),
         final_shifts=final_shifts,
         n_jobs=shared.n_jobs,
-        widening=widening,
+        variance_inflation=variance_inflation,
     )
     return Bootstrap(int(shared.n_boot), shared.bootstrap, procedure)
 
@@ -273,7 +273,7 @@ def _scalar(values: Array | None) -> float | None:
     return None if values is None else values.item()
 
 
-def _settled(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointFit, Regime]:
+def _assessed(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointFit, Regime]:
     """Return the fit to report and its regime. `corrects` asks for the correction for σ̃."""
     task = first.task
     settings = task.settings
@@ -299,7 +299,7 @@ def _settled(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointF
     return estimate, replace(regime, causes=causes(frame) if is_separated else sparse.names)
 
 
-def _flattening_problem(estimate: PointFit, frame: ModelFrame) -> str | None:
+def _shrinkage_warning(estimate: PointFit, frame: ModelFrame) -> str | None:
     """Return a warning if outliers make the default ridge penalty shrink away a column's effect."""
     settings = estimate.task.settings
     if settings.alpha is not None or type(estimate.learner) is not Linear:

@@ -66,7 +66,7 @@ class FitSpec:
         return cls(method, "", arguments, seed).with_formula(formula)
 
     def with_formula(self, formula: Any) -> FitSpec:
-        """Return the spec with this formula: a fitting function's first argument, perhaps arrays."""
+        """Return the spec with this formula: a fitting function's first argument."""
         if isinstance(formula, BoundText) and formula.rewritten is not None:
             return replace(self, formula=formula.rewritten)
         return replace(self, formula=str(formula) if isinstance(formula, str) else "")

@@ -34,7 +34,7 @@ from .setup import Problem, Setup
 from .spec import FitSpec
 
 #: In a single sample, the labelled share may exceed the prior by this many standard errors.
-_CHANCE_EXCESS = 3
+_MAX_EXCESS = 3
 _PROPENSITIES = Note.warning(
     "weights-look-like-propensities",
     "The sampling weights look like inverse chances of being labelled, but sampling='single' takes "
@@ -80,7 +80,7 @@ class UnlabeledSetup(Setup):
         pooled = sample.role != SEPARATE
         n = effective_size(sample.total_weights[pooled], sample.freq_weights[pooled])
         labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
-        if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
+        if single and labelled > prior + _MAX_EXCESS * np.sqrt(prior * (1 - prior) / n):
             raise ValueError(
                 "In a single sample the prior cannot be under the share that is labelled "
                 f"positive, {labelled:.3g}; got {prior:g}. Raise it, or use "
@@ -136,8 +136,8 @@ class PUSetup(UnlabeledSetup):
         rows = self._only_checked
         if rows is None:
             return
-        called = fit.scores(rows.inputs).min(axis=0) >= 0
-        share = np.average(called, weights=rows.design.total_weights)
+        predicted_positive = fit.scores(rows.inputs).min(axis=0) >= 0
+        share = np.average(predicted_positive, weights=rows.design.total_weights)
         dropped = ""
         if rows.n_dropped:
             dropped = f" (without {rows.n_dropped} that have a missing value or a new level)"

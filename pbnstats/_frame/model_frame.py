@@ -134,17 +134,17 @@ class WeightSummary(NamedTuple):
     def of(cls, sample: Sample) -> WeightSummary | None:
         if sample.sampling_weights is None:
             return None
-        most = np.zeros(len(sample.sizes))
-        np.maximum.at(most, sample.role, sample.sampling_weights)
-        heaviest = (most / sample.totals).tolist()
+        largest = np.zeros(len(sample.sizes))
+        np.maximum.at(largest, sample.role, sample.sampling_weights)
+        heaviest = (largest / sample.totals).tolist()
         return cls(tuple(sample.totals), tuple(sample.effective_sizes), tuple(heaviest))
 
     def record(self) -> Record:
         return Record("weighting", **{k: np.array(v) for k, v in self._asdict().items()})
 
     @classmethod
-    def from_record(cls, record: Record, n_groups: int) -> WeightSummary:
-        return cls(*(tuple(record.array(name, (n_groups,)).tolist()) for name in cls._fields))
+    def from_record(cls, record: Record, n_roles: int) -> WeightSummary:
+        return cls(*(tuple(record.array(name, (n_roles,)).tolist()) for name in cls._fields))
 
 
 @dataclass(frozen=True)
@@ -195,17 +195,17 @@ class SampleSizes:
         )
 
     @classmethod
-    def from_record(cls, record: Record, n_groups: int) -> Self:
+    def from_record(cls, record: Record, n_roles: int) -> Self:
         weighting = record.added(record.child, "weighting", "weighting")
         return cls(
-            by_role=record.items("sizes", int, n_groups),
+            by_role=record.items("sizes", int, n_roles),
             n_rows=record.whole("n_rows"),
             n_dropped=record.whole("n_dropped"),
             n_clusters=record.optional(record.whole, "n_clusters"),
             n_validation=record.optional(record.whole, "n_validation"),
             notes=read_notes(record),
             fewest_clusters=record.added(record.whole, "fewest_clusters"),
-            weighting=None if weighting is None else WeightSummary.from_record(weighting, n_groups),
+            weighting=None if weighting is None else WeightSummary.from_record(weighting, n_roles),
         )
 
 
@@ -360,8 +360,10 @@ class ModelFrame:
         sample = self.sample
         fewest_clusters = None
         if sample.clusters is not None:
-            by_group = (sample.clusters[sample.role == j] for j in range(len(sample.sizes)))
-            fewest_clusters = min(int(np.count_nonzero(np.bincount(each))) for each in by_group)
+            clusters_by_role = (sample.clusters[sample.role == j] for j in range(len(sample.sizes)))
+            fewest_clusters = min(
+                int(np.count_nonzero(np.bincount(each))) for each in clusters_by_role
+            )
         return SampleSizes(
             by_role=tuple(sample.sizes),
             n_rows=len(sample.x),
@@ -379,12 +381,12 @@ def mostly_among(inputs: Array, fitted: Array) -> bool:
 
     With few distinct values, equal rows are common within the fitted rows too.
     """
-    theirs, ours = (
+    new_hashes, fitted_hashes = (
         pd.util.hash_pandas_object(pd.DataFrame(as_numbers(rows)), index=False)
         for rows in (inputs, fitted)
     )
-    ties_are_rare = ours.duplicated(keep=False).mean() < 1 / 8
-    return bool(theirs.isin(ours).mean() > 1 / 2 and ties_are_rare)
+    ties_are_rare = fitted_hashes.duplicated(keep=False).mean() < 1 / 8
+    return bool(new_hashes.isin(fitted_hashes).mean() > 1 / 2 and ties_are_rare)
 
 
 def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:

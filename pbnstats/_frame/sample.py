@@ -106,20 +106,22 @@ class ReplicateWeights:
 
     @classmethod
     def observed(
-        cls, group: Array, weights: Array, importance: Array | None = None
+        cls, role: Array, freq_weights: Array, sampling_weights: Array | None = None
     ) -> ReplicateWeights:
         """Return a batch of one, with no validation rows. The arguments are as in `Sample`."""
-        if importance is None:
-            return cls(group, weights[None], np.ones_like(weights[None]), np.empty((1, 0)))
-        return cls(group, (weights * importance)[None], importance[None], np.empty((1, 0)))
+        if sampling_weights is None:
+            return cls(role, freq_weights[None], np.ones_like(freq_weights[None]), np.empty((1, 0)))
+        return cls(
+            role, (freq_weights * sampling_weights)[None], sampling_weights[None], np.empty((1, 0))
+        )
 
-    def share(self, group: int) -> Array:
+    def share(self, role: int) -> Array:
         """Return (samples, rows): the weights that make a sum over rows a mean within `role`."""
-        return shares(self.times, self.role == group)
+        return shares(self.times, self.role == role)
 
-    def size(self, group: int) -> Array:
+    def size(self, role: int) -> Array:
         """Return (samples,): the total count of the rows of `role`."""
-        return self.times @ (self.role == group)
+        return self.times @ (self.role == role)
 
     def without(self, fold: Array) -> ReplicateWeights:
         """Return the batch without a `fold`, which has each row's share in it."""
@@ -153,18 +155,18 @@ def without_fold(counts: Array, fold: Array, role: Array) -> Array:
     return rest
 
 
-def subsample(sample: Sample, most: int) -> tuple[Array, Array]:
+def subsample(sample: Sample, max_rows: int) -> tuple[Array, Array]:
     """Return at most `max_rows` rows of each role, in order, and how many each stands for."""
-    if len(sample.role) <= most:
+    if len(sample.role) <= max_rows:
         return np.arange(len(sample.role)), np.ones(len(sample.role))
     chosen = []
     stands_for = []
-    for group in range(len(sample.sizes)):
-        members = np.flatnonzero(sample.role == group)
+    for role in range(len(sample.sizes)):
+        members = np.flatnonzero(sample.role == role)
         taken = members
-        if len(members) > most:
+        if len(members) > max_rows:
             # At random, since a fixed stride can fall in step with a pattern in the rows.
-            taken = np.random.RandomState(0).randint(len(members), size=most)
+            taken = np.random.RandomState(0).randint(len(members), size=max_rows)
             taken = members[np.unique(taken)]
         chosen.append(taken)
         stands_for.append(len(members) / max(len(taken), 1))
@@ -204,15 +206,15 @@ def by_size(sizes: Array, totals: Array) -> Array:
     return sizes
 
 
-def rescaled(given: Array, weights: Array, group: Array, balance: Balance = by_size) -> Array:
+def rescaled(given: Array, freq_weights: Array, role: Array, balance: Balance = by_size) -> Array:
     """Return `Sample.sampling_weights` from the `given` ones. All arrays are (rows,)."""
     relative = given / given.max()  # no sum overflows, and equal weights are exactly 1
-    sizes = np.bincount(group, weights)
-    totals = np.bincount(group, weights * relative)
+    sizes = np.bincount(role, freq_weights)
+    totals = np.bincount(role, freq_weights * relative)
     wanted = balance(sizes, totals)
-    return relative * (wanted / totals * (sizes.sum() / wanted.sum()))[group]
+    return relative * (wanted / totals * (sizes.sum() / wanted.sum()))[role]
 
 
-def effective_size(mass: Array, weights: Array) -> float:
+def effective_size(total_weights: Array, freq_weights: Array) -> float:
     """Return Kish's effective sample size, from each row's total weight and frequency weight."""
-    return float(mass.sum() ** 2 / (mass**2 / weights).sum())
+    return float(total_weights.sum() ** 2 / (total_weights**2 / freq_weights).sum())

@@ -31,11 +31,11 @@ from .regime import Regime, RegimeKind
 from .sandwich import is_intercept_calibrated, through_calibration
 
 #: A small-sample bias of more standard errors than this leaves the bootstrap no valid interval.
-_MOST_BIAS = 0.95
+_MAX_BIAS = 0.95
 #: A fit is exact if its mean residual, on the scale of the score, is under this.
 _EXACT = 1e-5
 #: A loss that needs the ridge penalty has it weakened if it costs this much log-likelihood.
-_FLATTENING = 10.0
+_MAX_PENALTY_COST = 10.0
 
 
 @dataclass(frozen=True)
@@ -89,31 +89,33 @@ def of_kernel(estimate: PointFit, sparse: Array) -> Regime:
     task = estimate.task
     sample = task.sample
     coef = estimate.coef_at(estimate.k)
-    if len(task.method.roles) > 1 and all(group.labelled for group in task.method.roles):
+    if len(task.method.roles) > 1 and all(role.labelled for role in task.method.roles):
         # The penalty sets the size of the slopes if the classes separate along the score.
         line = Matrix(np.column_stack([np.ones(len(sample.x)), sample.x @ coef[0]]))
-        mass = shares(sample.total_weights)[None]
-        weights = mass * sample.positive, mass * ~sample.positive
-        faint = np.array([[0, 1e-12]])
+        total_shares = shares(sample.total_weights)[None]
+        weights = total_shares * sample.positive, total_shares * ~sample.positive
+        tiny_ridge = np.array([[0, 1e-12]])
         fit = identifiability.near(
-            Risk(line, LOSSES["logistic"], *weights, faint), np.zeros((1, 2))
+            Risk(line, LOSSES["logistic"], *weights, tiny_ridge), np.zeros((1, 2))
         )
         if not identifiability.is_well_determined(fit, sample):
             return _undetermined(fit, sample)
-    support = None
+    effective_clusters = None
     if sparse.any():
-        support = _unsupported(_smoothed(observed_risks(task).at(estimate.k)), coef, sparse, ())
-    return Regime(RegimeKind.WELL_DETERMINED, support=support)
+        effective_clusters = _sparse_clusters(
+            _smoothed(observed_risks(task).at(estimate.k)), coef, sparse, ()
+        )
+    return Regime(RegimeKind.WELL_DETERMINED, support=effective_clusters)
 
 
 def firth_covariances(estimate: PointFit, profile: ProfileInference) -> tuple[Array, Array]:
     """Return the `ProfileInference.covariances` of a Firth fit, after any calibration."""
-    plain, widened = (through_calibration(estimate, cov) for cov in profile.covariances())
+    plain, inflated = (through_calibration(estimate, cov) for cov in profile.covariances())
     if is_intercept_calibrated(estimate):  # it has a Wald interval, which must cover too
         assert profile.rows is not None
-        moved = profile.rows.reported[profile.rows.reported[:, 0] != 0]
-        plain[0, 0] += Matrix(moved).quadratic((widened - plain)[None]).max()
-    return plain, widened
+        with_intercept = profile.rows.reported[profile.rows.reported[:, 0] != 0]
+        plain[0, 0] += Matrix(with_intercept).quadratic((inflated - plain)[None]).max()
+    return plain, inflated
 
 
 def after_guarantee(regime: Regime) -> Regime:
@@ -142,8 +144,8 @@ def _by_logistic_likelihood(
     risk = observed_risks(task).at(1.0)
 
     # 1. Complete separation. The ridge fit often shows it, which spares a search for a maximum.
-    is_split = ((sample.x @ start[0] > 0) == sample.positive).all()
-    fit = None if is_split else identifiability.near(risk, start)
+    is_separated = ((sample.x @ start[0] > 0) == sample.positive).all()
+    fit = None if is_separated else identifiability.near(risk, start)
     overlaps = fit is not None and (
         fit.converged[0] or identifiability.has_enough_rows(fit, sample)
     )
@@ -163,7 +165,7 @@ def _by_logistic_likelihood(
         estimate, regime = _by_risk(first, final(), columns)
         if regime.kind is not RegimeKind.UNDETERMINED:
             return estimate, regime
-    elif is_regular and largest_bias(task, risk, fit, columns.reported) <= _MOST_BIAS:
+    elif is_regular and largest_bias(task, risk, fit, columns.reported) <= _MAX_BIAS:
         return plain.refitted(task, fit), Regime(RegimeKind.WELL_DETERMINED)
 
     # 3. Firth's fit, which stands for every k.
@@ -198,7 +200,7 @@ def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[
     # 2. Minimise it with no penalty, except on any columns whose coefficients would diverge.
     risk = replace(ridged, penalty=np.zeros_like(ridged.penalty))
     fit = identifiability.near(risk, start)
-    held = () if fit.converged[0] else identifiability.running_away(fit, sample.intercept)
+    held = () if fit.converged[0] else identifiability.diverging_columns(fit, sample.intercept)
     if held:
         risk = replace(ridged, penalty=ridged.penalty * np.isin(np.arange(start.shape[1]), held))
         fit = identifiability.near(risk, start)
@@ -214,14 +216,14 @@ def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[
     # 3. Refit. A loss that does not suit Newton's method has no dependable minimum without a
     # penalty, and so keeps one.
     if task.settings.loss.no_newton:
-        estimate = _without_flattening(first, ridged, start, fit)
+        estimate = _with_weaker_ridge(first, ridged, start, fit)
     else:
         estimate = final.refitted(freed, fit)
     if not estimate.converged:
         return first, Regime(RegimeKind.UNDETERMINED)
-    support = _unsupported(risk, fit.coef, columns.sparse, held)
-    profile = _own_profile(estimate, support, columns)
-    return estimate, Regime(RegimeKind.WELL_DETERMINED, support=support, profile=profile)
+    effective_clusters = _sparse_clusters(risk, fit.coef, columns.sparse, held)
+    profile = _pu_profile(estimate, effective_clusters, columns)
+    return estimate, Regime(RegimeKind.WELL_DETERMINED, support=effective_clusters, profile=profile)
 
 
 def _smoothed(risk: Risk) -> Risk:
@@ -244,9 +246,11 @@ def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: FormulaLayout) 
         return risk.loss.rules_out_separation(*at, sum(task.sample.effective_sizes))
     if risk_parts(risk.loss, *at)[1][0] < 0:  # the estimate of a mean loss
         return False
-    support = _unsupported(risk, fit.coef, columns.sparse, tuple(np.flatnonzero(risk.penalty[0])))
-    judged = columns.reported[~_lacking(support, columns.reported)]
-    return largest_bias(task, risk, fit, judged) <= _MOST_BIAS
+    effective_clusters = _sparse_clusters(
+        risk, fit.coef, columns.sparse, tuple(np.flatnonzero(risk.penalty[0]))
+    )
+    judged = columns.reported[~_is_withheld(effective_clusters, columns.reported)]
+    return largest_bias(task, risk, fit, judged) <= _MAX_BIAS
 
 
 def _is_exact(local: Evaluation) -> bool:
@@ -260,7 +264,7 @@ def _undetermined(fit: Solution, sample: Sample) -> Regime:
     return Regime(RegimeKind.UNDETERMINED, informative=informative if is_few else None)
 
 
-def _unsupported(
+def _sparse_clusters(
     risk: Risk, coef: Array, sparse: Array, held: tuple[int, ...]
 ) -> EffectiveClusters | None:
     """Return the effective clusters that flag estimates from `sparse` rows or `held` columns."""
@@ -271,15 +275,15 @@ def _unsupported(
     return resting_on(risk.matrix, curvature[0], risk.penalty[0], sparse, held)
 
 
-def _lacking(support: EffectiveClusters | None, reported: Array) -> Array:
+def _is_withheld(effective_clusters: EffectiveClusters | None, reported: Array) -> Array:
     """Return which of the reported coefficients have no standard error."""
-    if support is None:
+    if effective_clusters is None:
         return np.zeros(len(reported), dtype=bool)
-    return support.clusters(reported) < TOO_FEW
+    return effective_clusters.clusters(reported) < TOO_FEW
 
 
-def _own_profile(
-    estimate: PointFit, support: EffectiveClusters | None, columns: FormulaLayout
+def _pu_profile(
+    estimate: PointFit, effective_clusters: EffectiveClusters | None, columns: FormulaLayout
 ) -> ProfileInference | None:
     """Profile a method's own likelihood for the slopes that have no standard error.
 
@@ -291,14 +295,14 @@ def _own_profile(
     is_plain = sample.clusters is None and sample.sampling_weights is None
     if not isinstance(task.method, PU) or task.method.prior_estimated or not is_plain:
         return None
-    covered = _lacking(support, columns.reported) & columns.slopes(sample.intercept)
+    covered = _is_withheld(effective_clusters, columns.reported) & columns.slopes(sample.intercept)
     if not covered.any():
         return None
     rows = Rows(sample, task.method, estimate.coef_at(estimate.k), columns.reported)
     return ProfileInference.of(rows, covered, columns.terms)
 
 
-def _without_flattening(first: PointFit, ridged: Risk, start: Array, free: Solution) -> PointFit:
+def _with_weaker_ridge(first: PointFit, ridged: Risk, start: Array, free: Solution) -> PointFit:
     """Weaken the ridge penalty where skewed or collinear columns make it shrink the fit too much.
 
     It is then set to cost what the default would on uncorrelated normal columns, where the slopes'
@@ -307,8 +311,11 @@ def _without_flattening(first: PointFit, ridged: Risk, start: Array, free: Solut
     """
     task = first.task
     sample = task.sample
-    bare = replace(ridged, penalty=np.zeros_like(ridged.penalty))
-    if sum(sample.effective_sizes) * (bare.exact(start) - bare.exact(free.coef)) <= _FLATTENING:
+    unpenalised = replace(ridged, penalty=np.zeros_like(ridged.penalty))
+    if (
+        sum(sample.effective_sizes) * (unpenalised.exact(start) - unpenalised.exact(free.coef))
+        <= _MAX_PENALTY_COST
+    ):
         return first
     _, spread = moments(sample.x @ free.coef.T, np.maximum(free.local.curvature[0], 0))
     slopes = free.coef[ridged.penalty > 0]
@@ -336,10 +343,10 @@ def largest_bias(task: Task, risk: Risk, fit: Solution, combinations: Array) -> 
     below, above = (
         risk.loss.derivatives(score + step, risk.w_pos, risk.w_neg)[1] for step in (-_STEP, _STEP)
     )
-    reach = risk.matrix.quadratic(fit.inverse_hessian) / sample.freq_weights
-    sway = fit.local.curvature * reach * fit.local.slope
-    bend = (above - below) / (2 * _STEP) * risk.matrix.quadratic(cov[None]) / 2
-    bias = (sway - bend) @ sample.x @ fit.inverse_hessian[0]
+    unit_leverage = risk.matrix.quadratic(fit.inverse_hessian) / sample.freq_weights
+    own_influence = fit.local.curvature * unit_leverage * fit.local.slope
+    third_order = (above - below) / (2 * _STEP) * risk.matrix.quadratic(cov[None]) / 2
+    bias = (own_influence - third_order) @ sample.x @ fit.inverse_hessian[0]
     variances = Matrix(combinations).quadratic(cov[None])[0]
-    errors = np.sqrt(np.maximum(variances, np.finfo(float).tiny))
-    return float((np.abs(combinations @ bias[0]) / errors).max(initial=0.0))
+    standard_errors = np.sqrt(np.maximum(variances, np.finfo(float).tiny))
+    return float((np.abs(combinations @ bias[0]) / standard_errors).max(initial=0.0))

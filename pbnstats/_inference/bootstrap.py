@@ -32,9 +32,9 @@ SCHEMES = ("auto", "full", "one-step")
 #: "auto" takes one step in place of each refit with more observations than this.
 _MANY_OBSERVATIONS = 20_000
 #: The number of resamples on which one step is checked against full refits.
-_TRIALS = 5
+_CHECK_RESAMPLES = 5
 #: If more than this share of the replicates fail, the summary cautions against the intervals.
-_MOST_FAILED = 0.05
+_MAX_FAILED = 0.05
 
 
 class Replicates(NamedTuple):
@@ -63,7 +63,7 @@ class Procedure:
     final_shifts: Callable[[Array], Array] | None
     n_jobs: int | None
     #: Returns the variance inflation: the factor on the covariance of the draws.
-    widening: Callable[[], float] | None = None
+    variance_inflation: Callable[[], float] | None = None
 
 
 @register
@@ -121,7 +121,7 @@ class Bootstrap(FromDraws):
                 f"{failed} of {self._n_boot} bootstrap replicates failed (no convergence, or too "
                 "few distinct rows in a group) and are left out."
             )
-            if failed > _MOST_FAILED * self._n_boot:
+            if failed > _MAX_FAILED * self._n_boot:
                 text += f" {DISTRUST}."
                 yield Note.caution("many-replicates-failed", text, Affects.INTERVALS)
             else:
@@ -176,8 +176,8 @@ class Bootstrap(FromDraws):
             self._blocks[block] = done
         coef = np.concatenate([self._blocks[block].coef for block in blocks])
         prior = np.concatenate([self._blocks[block].prior for block in blocks])
-        if procedure.widening is not None and len(coef):
-            coef += (np.sqrt(procedure.widening()) - 1) * (coef - coef.mean(axis=0))
+        if procedure.variance_inflation is not None and len(coef):
+            coef += (np.sqrt(procedure.variance_inflation()) - 1) * (coef - coef.mean(axis=0))
         if procedure.final_shifts is not None:
             coef[:, 0] += procedure.final_shifts(coef)
         self._blocks = {}
@@ -190,8 +190,10 @@ class Bootstrap(FromDraws):
         large = sum(task.sample.sizes) > _MANY_OBSERVATIONS
         if self._scheme == "one-step" or (self._scheme == "auto" and large):
             quick = learner.one_step_refitter(task, procedure.path, procedure.reachable)
-            trials = (counts for j in range(_TRIALS) for counts in _draw(task, range(j, j + 1)))
-            if quick is not None and quick.is_accurate(trials, procedure.k):
+            checks = (
+                counts for j in range(_CHECK_RESAMPLES) for counts in _draw(task, range(j, j + 1))
+            )
+            if quick is not None and quick.is_accurate(checks, procedure.k):
                 return quick, True
         return learner.refitter(task, procedure.path), False
 
@@ -223,7 +225,7 @@ def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range
     # A replicate holds its counts, a Hessian, and scores at each k; the last two are passed over
     # less often, and so count for less.
     per_replicate = max(n_rows, n_coef**2 // 16, n_rows * len(task.settings.path) // 32)
-    most_at_once = max(BATCH // per_replicate, 1)
+    batch_size = max(BATCH // per_replicate, 1)
     # Once it has freed a block this large, glibc stops handing each temporary array back to the
     # system, which takes a fifth of the time.
     np.empty(CHUNK)
@@ -231,7 +233,7 @@ def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range
     priors = [np.empty(0)]
     for counts in _draw(task, block):
         sigma = source(counts)
-        n_batches = math.ceil(len(counts) / most_at_once)
+        n_batches = math.ceil(len(counts) / batch_size)
         for batch in slices(len(counts), math.ceil(len(counts) / n_batches)):
             some = counts[batch]
             coef, converged = _refit(refitter, some, None if sigma is None else sigma[batch])
@@ -255,7 +257,7 @@ def _refit(
 #: The most counts held at once. Each chunk repeats any pass over the kernels, so chunks are large.
 CHUNK = 2**21
 #: A count under this is zero but for rounding.
-_NOTHING = 1e-9
+_EMPTY = 1e-9
 
 
 def resamples(
@@ -280,8 +282,8 @@ def resample(
     streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
     times, own = _drawn_counts(sample, stratified, streams)
     if sample.sampling_weights is not None:
-        importance = _importance(sample, stratified, times)
-        times, own = times * importance, own * importance
+        sampling_weights = _rescaled_weights(sample, stratified, times)
+        times, own = times * sampling_weights, own * sampling_weights
     validation = np.empty((len(times), 0))
     if sample.validation is not None:
         validation, _ = _drawn_counts(sample.validation, False, streams)
@@ -290,7 +292,7 @@ def resample(
     return ReplicateWeights(sample.role, times, own, validation)
 
 
-def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
+def _rescaled_weights(sample: Sample, stratified: bool, times: Array) -> Array:
     """Return (samples, rows): the sampling weights, rescaled so that each stratum keeps its mean.
 
     Observations are drawn with equal probabilities and keep their weights. Rescaling keeps a role's
@@ -347,7 +349,7 @@ def _multinomial(
 def _usable(sample: Sample, counts: ReplicateWeights) -> Array:
     """Return which resamples still have every role when any one observation is left out."""
     usable = np.ones(len(counts), dtype=bool)
-    for group in range(len(sample.sizes)):
-        most_copies = (counts.own * (sample.role == group)).max(axis=1)
-        usable &= counts.size(group) - most_copies > _NOTHING
+    for role in range(len(sample.sizes)):
+        max_copies = (counts.own * (sample.role == role)).max(axis=1)
+        usable &= counts.size(role) - max_copies > _EMPTY
     return usable

@@ -20,14 +20,17 @@ class Contrasts(ContrastResults):
     def __init__(
         self,
         effect: Array,
-        errors: Array,
+        standard_errors: Array,
         z: Array,
         singles: Mapping[int, tuple[int, float]],
         limits: Callable[[float], Mapping[int, Array]] | None,
     ) -> None:
         shape = (1, 1) if len(z) == 1 else z.shape  # as statsmodels has them
         super().__init__(
-            effect=effect, statistic=z.reshape(shape), sd=errors.reshape(shape), distribution="norm"
+            effect=effect,
+            statistic=z.reshape(shape),
+            sd=standard_errors.reshape(shape),
+            distribution="norm",
         )
         self._singles = singles
         self._limits = limits

@@ -175,8 +175,8 @@ class FromMatrix(Covariance):
 
     def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Known]:
         # Step along the principal axes of the correlations, so that the units do not matter.
-        errors = self.errors()
-        scale = np.where(errors > 0, errors, 1.0)
+        standard_errors = self.errors()
+        scale = np.where(standard_errors > 0, standard_errors, 1.0)
         variances, axes = np.linalg.eigh(self.cov() / np.outer(scale, scale))
         steps = _STEP * (axes * np.sqrt(np.maximum(variances, 0))).T * scale
         values = function(np.vstack([estimates, estimates + steps, estimates - steps]))
@@ -228,8 +228,8 @@ class Information(FromMatrix):
 
     @classmethod
     def from_record(cls, record: Record, size: int) -> Self:
-        plain, widened = record.array("matrices", (2, size, size))
-        return cls(record.array("estimates", (size,)), Lazy.known((plain, widened)))
+        plain, inflated = record.array("matrices", (2, size, size))
+        return cls(record.array("estimates", (size,)), Lazy.known((plain, inflated)))
 
     @property
     def wanted(self) -> bool:

@@ -83,11 +83,13 @@ class Withholding(NamedTuple):
     few_clusters: EffectiveClusters | None = None
     sparse_levels: EffectiveClusters | None = None
 
-    def masked(self, errors: Array, combinations: Array | None = None) -> Array:
-        """Return the standard `errors` of the estimates or `combinations`, NaN where withheld."""
+    def masked(self, standard_errors: Array, combinations: Array | None = None) -> Array:
+        """Return the `standard_errors` of the estimates or `combinations`, NaN where withheld."""
         for reason in filter(None, self):
-            errors = np.where(reason.clusters(combinations) < TOO_FEW, np.nan, errors)
-        return errors
+            standard_errors = np.where(
+                reason.clusters(combinations) < TOO_FEW, np.nan, standard_errors
+            )
+        return standard_errors
 
     def allows_joint_test(self, combinations: Array) -> bool:
         """Return whether every linear combination of `combinations` has a standard error."""
@@ -131,10 +133,10 @@ def inverse_root(matrix: Array) -> Array:
 _NOTABLE_SHARE = 0.1
 #: A direction rests on few clusters if its sum of squared shares is this many times higher by
 #: cluster than by row, or if too few clusters hold all of its information but for rounding.
-_OVER_ROWS = 2.5
-_ALL = 1 - 1e-7
+_MIN_CONCENTRATION = 2.5
+_WHOLE_SHARE = 1 - 1e-7
 #: Entries of the matrix that are worked on at once.
-_ENTRIES = 2**17
+_MAX_ENTRIES = 2**17
 
 
 def clusters_off_median(values: Array, clusters: Array, weights: Array) -> float:
@@ -143,13 +145,13 @@ def clusters_off_median(values: Array, clusters: Array, weights: Array) -> float
     return held.sum() ** 2 / (held @ held)
 
 
-def limited(found: EffectiveClusters | None, most: Array) -> EffectiveClusters | None:
+def limited(found: EffectiveClusters | None, cap: Array) -> EffectiveClusters | None:
     """Return the effective clusters, capped for each estimate at any `cap` under `FEW`."""
-    shares = np.where(most < FEW, 1 / most, 0.0)
+    shares = np.where(cap < FEW, 1 / cap, 0.0)
     if not shares.any():
         return found
     if found is None:
-        return EffectiveClusters(np.eye(len(most)), np.diag(shares))
+        return EffectiveClusters(np.eye(len(cap)), np.diag(shares))
     lacking = np.maximum(shares * np.diag(found.whole) - np.diag(found.hidden), 0)
     return EffectiveClusters(found.whole, found.hidden + np.diag(lacking))
 
@@ -177,10 +179,10 @@ def support(
     directions = np.vstack([directions for _, directions in found])
 
     # 3. Keep the directions that rest on few clusters.
-    thin = _is_thin(rows, clusters, directions)
-    if not thin.any():
+    on_few = _rests_on_few(rows, clusters, directions)
+    if not on_few.any():
         return None
-    hidden = (held[thin, None] * directions[thin]) @ root.T
+    hidden = (held[on_few, None] * directions[on_few]) @ root.T
     inverse = root @ root.T
     whole_and_hidden = np.zeros((2, x.shape[1], x.shape[1]))
     whole_and_hidden[:, columns[:, None], columns] = (
@@ -200,7 +202,7 @@ class _Whitened:
 
     def blocks(self, rows: Array | None = None) -> Iterator[tuple[Array | slice, Array]]:
         n_rows = len(self.x if rows is None else rows)
-        for block in slices(n_rows, _ENTRIES // self.x.shape[1]):
+        for block in slices(n_rows, _MAX_ENTRIES // self.x.shape[1]):
             some = block if rows is None else rows[block]
             z = (self.x[block] if rows is None else self.x.take(rows[block], axis=0)) @ self.root
             z *= self.scale[some][:, None]
@@ -233,7 +235,7 @@ def _notable(rows: _Whitened, clusters: Array) -> Iterator[tuple[Array, Array]]:
             yield shares[notable], directions[notable]
 
 
-def _is_thin(rows: _Whitened, clusters: Array, directions: Array) -> Array:
+def _rests_on_few(rows: _Whitened, clusters: Array, directions: Array) -> Array:
     """Return which directions rest on few clusters.
 
     A direction that only leans on a few high-leverage rows, as the end of a spline does, does not
@@ -248,10 +250,10 @@ def _is_thin(rows: _Whitened, clusters: Array, directions: Array) -> Array:
         of_rows += (squares**2).sum(axis=1)
     of_clusters = (shares**2).sum(axis=0)
     concentrated = of_clusters > 1 / FEW
-    thin = concentrated & (of_clusters > _OVER_ROWS * of_rows)
+    on_few = concentrated & (of_clusters > _MIN_CONCENTRATION * of_rows)
     # A column that is non-zero on just a few rows does count: no other row informs on it.
-    for j in np.flatnonzero(concentrated & ~thin):
+    for j in np.flatnonzero(concentrated & ~on_few):
         largest = np.argsort(shares[:, j])[-int(TOO_FEW) :]
-        held, theirs = rows.shares(np.flatnonzero(np.isin(clusters, largest)))
-        thin[j] = np.sum((theirs[held > _ALL] @ directions[j]) ** 2) > 1 / 2
-    return thin
+        held, held_directions = rows.shares(np.flatnonzero(np.isin(clusters, largest)))
+        on_few[j] = np.sum((held_directions[held > _WHOLE_SHARE] @ directions[j]) ** 2) > 1 / 2
+    return on_few

@@ -18,7 +18,7 @@ from .profile import ProfileInference
 #: A joint test uses chi-squared if its true size at `_LEVEL` is at most `_MAX_SIZE`, and otherwise
 #: Hotelling's T².
 _LEVEL = 0.05
-_TOLERATED = 0.06
+_MAX_SIZE = 0.06
 
 
 class Profiled(NamedTuple):
@@ -42,7 +42,7 @@ class Profiled(NamedTuple):
             low = np.select([is_up, is_down], [low, -np.inf], np.nan)
             high = np.select([is_up, is_down], [np.inf, high], np.nan)
         limits = np.column_stack([np.minimum(low, estimates), np.maximum(high, estimates)])
-        return limits + self._blanks()[self.profile.positions, None]
+        return limits + self._nan_if_withheld()[self.profile.positions, None]
 
     def by_position(self, alpha: float) -> dict[int, Array]:
         """Return the `limits` of each profiled coefficient, by its position."""
@@ -52,7 +52,7 @@ class Profiled(NamedTuple):
         """Return (profiled,): the signed roots of the likelihood-ratio statistics."""
         if self.is_separated:
             return np.full(len(self.profile.positions), np.nan)
-        return self.profile.roots() + self._blanks()[self.profile.positions]
+        return self.profile.roots() + self._nan_if_withheld()[self.profile.positions]
 
     def single(self, combination: Array) -> int | None:
         """Return the profiled coefficient that a combination is a multiple of, if there is one."""
@@ -64,7 +64,7 @@ class Profiled(NamedTuple):
         return (
             np.nan
             if self.is_separated
-            else self.profile.root(position, value) + self._blanks()[position]
+            else self.profile.root(position, value) + self._nan_if_withheld()[position]
         )
 
     def statistic(self, matrix: Array, constants: Array) -> tuple[float, int] | None:
@@ -79,7 +79,7 @@ class Profiled(NamedTuple):
             return np.nan, len(used)
         return self.profile.term_statistic(used), len(used)
 
-    def _blanks(self) -> Array:
+    def _nan_if_withheld(self) -> Array:
         """Return (estimates,): NaN for estimates with too few effective clusters, and else 0."""
         return Withholding(self.of_clusters).masked(np.zeros(len(self.estimates)))
 
@@ -116,16 +116,18 @@ def two_sided(z: Any) -> Any:
     return 2 * ndtr(-np.abs(z))
 
 
-def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> pd.DataFrame:
+def normal_table(
+    estimate: pd.Series, standard_error: pd.Series, alpha: float = 0.05
+) -> pd.DataFrame:
     """Return z tests and normal intervals, with the column names of R's broom.
 
     An estimate of exactly 0 was left out of the fit, and has no test.
     """
-    z = (estimate / error).mask(estimate == 0)
-    margin = quantile(alpha) * error
+    z = (estimate / standard_error).mask(estimate == 0)
+    margin = quantile(alpha) * standard_error
     columns = {
         "estimate": estimate,
-        "std.error": error,
+        "std.error": standard_error,
         "statistic": z,
         "p.value": two_sided(z),
         "conf.low": estimate - margin,
@@ -134,58 +136,66 @@ def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> 
     return pd.DataFrame(columns)
 
 
-def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
+def t_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
     """Test each linear hypothesis separately: by a z test, or by the profile likelihood."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    variances = known.withholding.masked(((matrix @ known.cov) * matrix).sum(axis=1), matrix)
+    variances = uncertainty.withholding.masked(
+        ((matrix @ uncertainty.cov) * matrix).sum(axis=1), matrix
+    )
     effect = matrix @ params.to_numpy()
-    errors = np.sqrt(np.maximum(variances, 0))
+    standard_errors = np.sqrt(np.maximum(variances, 0))
     with np.errstate(divide="ignore", invalid="ignore"):
-        z = (effect - constants) / errors
+        z = (effect - constants) / standard_errors
     singles = {}
     for row, combination in enumerate(matrix):
-        if known.profiled and (at := known.profiled.single(combination)) is not None:
+        if uncertainty.profiled and (at := uncertainty.profiled.single(combination)) is not None:
             factor = combination[at]
-            z[row] = np.sign(factor) * known.profiled.root(at, constants[row] / factor)
+            z[row] = np.sign(factor) * uncertainty.profiled.root(at, constants[row] / factor)
             singles[row] = at, factor
-            errors[row] = abs(factor) * known.profiled.errors[at]
+            standard_errors[row] = abs(factor) * uncertainty.profiled.errors[at]
     from .contrasts import Contrasts
 
-    return Contrasts(effect, errors, z, singles, known.profiled and known.profiled.by_position)
+    return Contrasts(
+        effect,
+        standard_errors,
+        z,
+        singles,
+        uncertainty.profiled and uncertainty.profiled.by_position,
+    )
 
 
-def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
+def wald_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
     """Test linear hypotheses jointly: by a Wald test, or by the profile likelihood."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    too_many = known.n_clusters is not None and len(matrix) >= known.n_clusters
-    if too_many and np.linalg.matrix_rank(matrix) >= (known.n_clusters or 0):
+    too_many = uncertainty.n_clusters is not None and len(matrix) >= uncertainty.n_clusters
+    if too_many and np.linalg.matrix_rank(matrix) >= (uncertainty.n_clusters or 0):
         return _no_test(len(matrix))
-    if by_ratio := known.profiled and known.profiled.statistic(matrix, constants):
+    if by_ratio := uncertainty.profiled and uncertainty.profiled.statistic(matrix, constants):
         return _chi_squared(*by_ratio)
-    if np.isnan(known.cov).any():
+    if np.isnan(uncertainty.cov).any():
         return _no_test(len(matrix))
-    if known.n_draws is not None and len(matrix) >= known.n_draws:
+    if uncertainty.n_draws is not None and len(matrix) >= uncertainty.n_draws:
         raise ValueError(
-            f"{known.n_draws} bootstrap replicates cannot test {len(matrix)} constraints jointly. "
-            "Refit with n_boot many times larger than that."
+            f"{uncertainty.n_draws} bootstrap replicates cannot test {len(matrix)} constraints "
+            "jointly. Refit with n_boot many times larger than that."
         )
-    if not known.withholding.allows_joint_test(matrix):
+    if not uncertainty.withholding.allows_joint_test(matrix):
         return _no_test(len(matrix))
     # statsmodels judges rank without regard to units, so give each constraint unit variance.
-    spread = np.sqrt(((matrix @ known.cov) * matrix).sum(axis=1))
+    spread = np.sqrt(((matrix @ uncertainty.cov) * matrix).sum(axis=1))
     spread[spread == 0] = 1.0
     scaled = matrix / spread[:, None], constants / spread
-    test = _results(params, known.cov).wald_test(scaled, use_f=False, scalar=True)
+    test = _results(params, uncertainty.cov).wald_test(scaled, use_f=False, scalar=True)
 
     # A single constraint keeps the p value of the summary's z test.
     rank = int(test.df_denom)
-    if rank < 2 or np.isinf(known.df):
+    if rank < 2 or np.isinf(uncertainty.df):
         return test
-    if rank > known.df + 1e-9:
+    if rank > uncertainty.df + 1e-9:
         return _no_test(rank)
-    if _hotelling(chdtri(rank, _LEVEL), rank, known.df) > _TOLERATED:
+    if _hotelling(chdtri(rank, _LEVEL), rank, uncertainty.df) > _MAX_SIZE:
         test.distribution = "hotelling"
-        test.pvalue = _hotelling(float(test.statistic), rank, known.df)
+        test.pvalue = _hotelling(float(test.statistic), rank, uncertainty.df)
     return test
 
 

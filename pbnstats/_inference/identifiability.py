@@ -11,23 +11,23 @@ from .._optimize.risk import Risk
 from .._optimize.solvers import Solution, check, newton
 
 #: A minimum that exists is reached in far fewer Newton steps than this.
-_MOST_STEPS = 40
+_MAX_STEPS = 40
 #: A Newton step this short ends within about its square of the minimum, which `check` confirms.
 _LAST_STEP = 1e-4
 #: A fit is well determined if it rests on this many observations, and this many per coefficient.
-_LEAST_INFORMATIVE = 30
+_MIN_INFORMATIVE = 30
 _INFORMATIVE_PER_COEFFICIENT = 10
 #: Each class must also have this many effective observations, and this many per coefficient.
-_LEAST_IN_CLASS = 20
+_MIN_IN_CLASS = 20
 _IN_CLASS_PER_COEFFICIENT = 5
 #: A standardised coefficient is diverging if its entry in the inverse Hessian is over this.
-_FLAT = 1e7
+_DIVERGING = 1e7
 
 
 def near(risk: Risk, start: Array) -> Solution:
     """Return the minimum near `start`, giving up early on one that is at infinity."""
     try:
-        return check(risk, newton(risk, start, _MOST_STEPS, _LAST_STEP))
+        return check(risk, newton(risk, start, _MAX_STEPS, _LAST_STEP))
     except np.linalg.LinAlgError:  # on the way there, rounding can leave no curvature at all
         n_samples, size = start.shape
         no_inverse = np.zeros((n_samples, size, size))
@@ -36,7 +36,7 @@ def near(risk: Risk, start: Array) -> Solution:
 
 def needed(n_coefficients: int) -> int:
     """Return the number of informative observations that a well determined fit needs."""
-    return max(_LEAST_INFORMATIVE, _INFORMATIVE_PER_COEFFICIENT * n_coefficients)
+    return max(_MIN_INFORMATIVE, _INFORMATIVE_PER_COEFFICIENT * n_coefficients)
 
 
 def informative(solution: Solution, weights: Array) -> float:
@@ -55,7 +55,7 @@ def has_enough_rows(solution: Solution, sample: Sample) -> bool:
     n_coefficients = solution.coef.shape[1]
     positives, *others = sample.effective_sizes
     smaller = min(positives, sum(others)) if others else positives
-    if smaller < max(_LEAST_IN_CLASS, _IN_CLASS_PER_COEFFICIENT * n_coefficients):
+    if smaller < max(_MIN_IN_CLASS, _IN_CLASS_PER_COEFFICIENT * n_coefficients):
         return False
     return informative(solution, sample.freq_weights) >= needed(n_coefficients)
 
@@ -65,11 +65,11 @@ def is_well_determined(solution: Solution, sample: Sample) -> bool:
     return bool(solution.converged[0]) and has_enough_rows(solution, sample)
 
 
-def running_away(solution: Solution, intercept: bool) -> tuple[int, ...]:
+def diverging_columns(solution: Solution, intercept: bool) -> tuple[int, ...]:
     """Return the columns whose slopes one fit leaves unbounded, unless that is all of them."""
     first = int(intercept)
-    flat = np.diag(solution.inverse_hessian[0])[first:] > _FLAT
-    return () if flat.all() else tuple((first + np.flatnonzero(flat)).tolist())
+    diverging = np.diag(solution.inverse_hessian[0])[first:] > _DIVERGING
+    return () if diverging.all() else tuple((first + np.flatnonzero(diverging)).tolist())
 
 
 #: The overlap is small if it is under this many observations, or this many per coefficient.
@@ -81,7 +81,7 @@ _TINY_RIDGE = 1e-10
 _ROWS = 5000
 _ROWS_PER_COEFFICIENT = 20
 #: The most fits in `overlap`. It stops once this many times `few_overlapping` rows are wrong.
-_ROUNDS = 4
+_MAX_ROUNDS = 4
 _CLEARLY_MORE = 4
 
 
@@ -98,20 +98,20 @@ def overlap(sample: Sample) -> float:
     """
     n_rows, n_coef = sample.x.shape
     size = max(_ROWS, _ROWS_PER_COEFFICIENT * n_coef)
-    spread, stands_for = subsample(sample, size)
-    rows, times = spread, stands_for
+    subsampled, stands_for = subsample(sample, size)
+    rows, times = subsampled, stands_for
     coef = np.zeros(n_coef)
-    for _ in range(_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         coef = _logistic(sample, rows, times * sample.freq_weights[rows], coef)
         score = sample.x @ coef
         wrong = (score > 0) != sample.positive
-        if len(spread) == n_rows or not wrong.any():
+        if len(subsampled) == n_rows or not wrong.any():
             break
         if sample.freq_weights[rows] @ wrong[rows] > _CLEARLY_MORE * few_overlapping(n_coef):
             break
         hardest = np.argpartition(np.where(sample.positive, score, -score), size)[:size]
-        others = ~np.isin(spread, hardest)
-        rows = np.append(hardest, spread[others])
+        others = ~np.isin(subsampled, hardest)
+        rows = np.append(hardest, subsampled[others])
         times = np.append(np.ones(size), stands_for[others])
     return float(sample.freq_weights @ wrong)
 

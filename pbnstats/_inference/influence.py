@@ -9,9 +9,9 @@ from .._optimize.matrix import Matrix
 from .._optimize.solvers import Solution
 
 #: The leverage correction inflates a unit's influence by at most this factor.
-_MOST_ENLARGED = 10
+_MAX_INFLATION = 10
 #: The series for a cluster's influence has converged when a term adds less than this share.
-_SETTLED = 1e-10
+_TOLERANCE = 1e-10
 
 
 def unit_weights(sample: Sample) -> Array:
@@ -26,16 +26,16 @@ def by_unit(sample: Sample, values: Array) -> Array:
     return np.bincount(sample.clusters, sample.freq_weights * values)
 
 
-def covariance(sample: Sample, moves: Array) -> Array:
+def covariance(sample: Sample, influences: Array) -> Array:
     """Return the sandwich covariance from each unit's influence, (units, estimates)."""
-    return Matrix(moves).gram(unit_weights(sample)[None])[0]
+    return Matrix(influences).gram(unit_weights(sample)[None])[0]
 
 
 def influence(
     sample: Sample,
     solution: Solution,
     stratified: bool,
-    by_group: Array | None = None,
+    by_role: Array | None = None,
     by_row: Array | None = None,
 ) -> Array:
     """Return (units, coefficients): the influence of each unit on the coefficients of one fit.
@@ -53,61 +53,63 @@ def influence(
     strata = sample.role if stratified else np.zeros_like(sample.role)
     members = np.arange(strata.max() + 1)[:, None] == strata
     means = (members * slope) @ sample.x / (members @ sample.total_weights)[:, None]
-    if by_group is not None:
-        means = means - by_group
+    if by_role is not None:
+        means = means - by_role
         strata = sample.role
-        members = np.arange(len(by_group))[:, None] == strata
+        members = np.arange(len(by_role))[:, None] == strata
     if sample.clusters is None:
-        return _of_rows(sample, solution, means, strata, by_row)
-    masses = [np.bincount(sample.clusters, sample.total_weights * inside) for inside in members]
-    gradients = _sum_by_cluster(sample, slope) - np.column_stack(masses) @ means
+        return _row_influence(sample, solution, means, strata, by_row)
+    total_weights = [
+        np.bincount(sample.clusters, sample.total_weights * inside) for inside in members
+    ]
+    gradients = _sum_by_cluster(sample, slope) - np.column_stack(total_weights) @ means
     if by_row is not None:
         gradients += np.column_stack([np.bincount(sample.clusters, each) for each in by_row.T])
     if sample.sampling_weights is None:
-        return _of_clusters(sample, solution, gradients)
+        return _cluster_influence(sample, solution, gradients)
     n_clusters = len(gradients)
     return -gradients @ solution.inverse_hessian[0] * np.sqrt(n_clusters / (n_clusters - 1))
 
 
-def _of_rows(
+def _row_influence(
     sample: Sample, solution: Solution, means: Array, strata: Array, by_row: Array | None
 ) -> Array:
     inverse_hessian = solution.inverse_hessian[0]
     slope = solution.local.slope[0] / sample.freq_weights
     curvature = solution.local.curvature[0] / sample.freq_weights
-    mean_moves = means @ inverse_hessian
-    moves = np.empty(sample.x.shape)
+    mean_influences = means @ inverse_hessian
+    influences = np.empty(sample.x.shape)
     for block in Matrix(sample.x).blocks:
         x = sample.x[block]
         solved = x @ inverse_hessian
         leverage = np.einsum("ij,ij->i", solved, x) * curvature[block]
-        remainder = np.maximum(1 - leverage, 1 / _MOST_ENLARGED)
-        centre = mean_moves[strata[block]]
+        remainder = np.maximum(1 - leverage, 1 / _MAX_INFLATION)
+        centre = mean_influences[strata[block]]
         if sample.sampling_weights is not None:
             centre *= sample.sampling_weights[block, None]
         if by_row is not None:
             centre -= by_row[block] @ inverse_hessian / sample.freq_weights[block, None]
-        moves[block] = (centre - solved * slope[block, None]) / remainder[:, None]
-    return moves
+        influences[block] = (centre - solved * slope[block, None]) / remainder[:, None]
+    return influences
 
 
-def _of_clusters(sample: Sample, solution: Solution, gradients: Array) -> Array:
+def _cluster_influence(sample: Sample, solution: Solution, gradients: Array) -> Array:
     """Return each cluster's influence, by the series (H - H_c)⁻¹ = H⁻¹ + H⁻¹ H_c H⁻¹ + ..."""
     assert sample.clusters is not None
     inverse_hessian = solution.inverse_hessian[0]
     curvature = np.maximum(solution.local.curvature[0], 0)  # or the sum could swing ever wider
     term = -gradients @ inverse_hessian
-    moves = term.copy()
-    for _ in range(_MOST_ENLARGED - 1):
+    influences = term.copy()
+    for _ in range(_MAX_INFLATION - 1):
         scores = [
             np.einsum("ij,ij->i", sample.x[block], term[sample.clusters[block]])
             for block in Matrix(sample.x).blocks
         ]
         term = _sum_by_cluster(sample, curvature * np.concatenate(scores)) @ inverse_hessian
-        moves += term
-        if np.abs(term).max() <= _SETTLED * np.abs(moves).max():
+        influences += term
+        if np.abs(term).max() <= _TOLERANCE * np.abs(influences).max():
             break
-    return moves
+    return influences
 
 
 def _sum_by_cluster(sample: Sample, factors: Array) -> Array:

@@ -23,7 +23,7 @@ _LEVEL = 0.05
 #: A standardised column is in the span of others if its root mean square residual is under this.
 _IN_SPAN = 1e-6
 #: Log-likelihoods closer than this are equal but for the solvers' tolerance.
-_SAME = 1e-4
+_TOLERANCE = 1e-4
 
 
 class LRTest(NamedTuple):
@@ -114,7 +114,7 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
         statistic = profile.statistic(tested, tested @ offset)
         return LRTest(statistic, float(chdtrc(df, statistic)), df)
     statistic = 2 * ((llf(full) or 0) - (llf(restricted) or 0))
-    if statistic < -_SAME:
+    if statistic < -_TOLERANCE:
         raise ValueError(
             "The restricted fit has the higher likelihood, so this one is at a lesser maximum. The "
             "likelihood is too flat for a test: simplify the formula, or collect more positives."
@@ -145,10 +145,10 @@ def _is_flat(fit: Fit) -> bool:
     gain = 2 * (-sum(_sizes(fit)) * sum(statistics.risk_parts(fit)) - null_llf(fit))
     if not _n_slopes(fit) or gain > chdtri(_n_slopes(fit), _LEVEL):
         return False
-    return bool(gain < chdtri(max(_free_slopes(fit), 1), _LEVEL))
+    return bool(gain < chdtri(max(_effective_df(fit), 1), _LEVEL))
 
 
-def _free_slopes(fit: Fit) -> float:
+def _effective_df(fit: Fit) -> float:
     """Return the effective degrees of freedom: the mean likelihood-ratio statistic of noise."""
     if not isinstance(
         fit.model, LinearModel

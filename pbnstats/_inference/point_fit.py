@@ -50,8 +50,8 @@ class PointFit:
         sample = task.sample
         rows, _ = subsample(sample, _ROWS_FOR_FLOOR)
         rows = rows[~sample.positive[rows]]
-        scorer = self.choice.path[self.choice.best[0]].model
-        accepted = scorer(Matrix(sample.x, sample.offset)[rows]) >= 0
+        model = self.choice.path[self.choice.best[0]].model
+        accepted = model(Matrix(sample.x, sample.offset)[rows]) >= 0
         if np.average(accepted, weights=sample.total_weights[rows]) <= 0.5:
             return self
         task = replace(task, settings=replace(settings, waives_floor=True))

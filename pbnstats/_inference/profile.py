@@ -26,15 +26,15 @@ _SAVED_LEVELS = (0.5, 0.2, 0.1, 0.05, 0.01, 1e-3, 1e-5)
 #: With more rows than this, or more work, only the coefficients that need it are profiled. If the
 #: work is still too much, the leverages are held fixed. Work is rows x columns² x profiled columns.
 _MANY_ROWS = 20_000
-_MOST_WORK = 1e8
+_MAX_WORK = 1e8
 #: A Wald limit is within about 0.03 standard errors of the profile's if the information on the
 #: coefficient is spread over this many observations.
 _WALD_IS_ENOUGH = 400
 #: The most that is added to the variance of the fit's steepness, as a multiple of that variance.
-_MOST_WIDENING = 100.0
+_MAX_INFLATION = 100.0
 #: The PU likelihood is given a normal prior of this SD on each standardised slope, so that it has a
 #: maximum. A limit with a coefficient over `_UNBOUNDED` is set by that prior, and so is infinite.
-_FAINT_PRIOR = 100.0
+_PRIOR_SD = 100.0
 _UNBOUNDED = 50.0
 
 
@@ -150,14 +150,14 @@ class ProfileInference:
         if not variance > 0:
             return plain, plain
         root = -ndtri(0.025)
-        reach = profile.reach(steepness[None], np.array([root]))[0].item()
-        excess = np.clip(reach**2 / (root**2 * variance) - 1, 0, _MOST_WIDENING)
+        distance = profile.distance_to_limit(steepness[None], np.array([root]))[0].item()
+        excess = np.clip(distance**2 / (root**2 * variance) - 1, 0, _MAX_INFLATION)
         along = basis @ covariance @ steepness
         return plain, plain + excess * np.outer(along, along) / (steepness @ covariance @ steepness)
 
     def _likelihood(self) -> _PreparedLikelihood:
         assert self.rows is not None
-        return self._memo.get("likelihood", partial(_set_up, self.rows, self.positions))
+        return self._memo.get("likelihood", partial(_prepare, self.rows, self.positions))
 
     def _directions(self) -> Array:
         assert self.rows is not None
@@ -168,26 +168,26 @@ class ProfileInference:
             "maximum", lambda: self._directions() @ self._likelihood().profile.estimate
         )
 
-    def _errors(self) -> Array:
+    def _standard_errors(self) -> Array:
         return np.sqrt(Matrix(self._directions()).quadratic(self._likelihood().covariance[None])[0])
 
     def _limits(self, root: float) -> Array:
         assert self.rows is not None
         likelihood = self._likelihood()
-        reach = np.tile(root * self._errors(), (2, 1))
+        distances = np.tile(root * self._standard_errors(), (2, 1))
         directions = self._directions()[~likelihood.is_wald]
         if len(directions):
             roots = root * np.sqrt(likelihood.design_effects(directions[:, None]))
             both = np.vstack([-directions, directions])
-            distance, coef = likelihood.profile.reach(both, np.tile(roots, 2))
+            distance, coef = likelihood.profile.distance_to_limit(both, np.tile(roots, 2))
             if isinstance(self.rows.method, PU):
                 distance[np.abs(coef).max(axis=1) > _UNBOUNDED] = np.inf
-            reach[:, ~likelihood.is_wald] = distance.reshape(2, -1)
-        return self._maximum()[:, None] + reach.T * [-1, 1]
+            distances[:, ~likelihood.is_wald] = distance.reshape(2, -1)
+        return self._maximum()[:, None] + distances.T * [-1, 1]
 
     def _roots(self, which: Array, values: Array) -> Array:
         likelihood = self._likelihood()
-        roots = (self._maximum()[which] - values) / self._errors()[which]
+        roots = (self._maximum()[which] - values) / self._standard_errors()[which]
         exact = ~likelihood.is_wald[which]
         if exact.any():
             directions = self._directions()[which[exact], None]
@@ -251,13 +251,13 @@ def firth_of(sample: Sample, method: Method) -> Firth:
 def is_quick(sample: Sample) -> bool:
     """Return whether every coefficient can be profiled exactly within seconds."""
     n_rows, n_columns = sample.x.shape
-    return n_rows * n_columns**3 <= _MOST_WORK
+    return n_rows * n_columns**3 <= _MAX_WORK
 
 
-def _set_up(rows: Rows, positions: Array) -> _PreparedLikelihood:
+def _prepare(rows: Rows, positions: Array) -> _PreparedLikelihood:
     """Maximise the likelihood, and decide which of `positions` can take Wald limits."""
     if isinstance(rows.method, PU):
-        profile = _own_likelihood(rows)
+        profile = _pu_likelihood(rows)
         is_wald = np.zeros(len(positions), dtype=bool)
         basis = np.eye(len(profile.estimate))
         return _PreparedLikelihood(
@@ -270,9 +270,11 @@ def _set_up(rows: Rows, positions: Array) -> _PreparedLikelihood:
     is_wald = np.zeros(len(positions), dtype=bool)
     if len(sample.x) > _MANY_ROWS or not is_quick(sample):
         solved = rows.reported[positions] @ firth.basis @ solution.inverse_hessian[0]
-        is_wald = _spread(firth.matrix, solution.local.curvature[0], solved) > _WALD_IS_ENOUGH
+        is_wald = (
+            _effective_events(firth.matrix, solution.local.curvature[0], solved) > _WALD_IS_ENOUGH
+        )
     objective: Objective = firth
-    if work * max((~is_wald).sum(), 1) > _MOST_WORK:
+    if work * max((~is_wald).sum(), 1) > _MAX_WORK:
         objective = firth.with_fixed_leverage(solution)
     profile = ProfileLikelihood(objective, solution.coef[0], objective.at(solution.coef))
     curvature = solution.local.curvature[0]
@@ -282,7 +284,7 @@ def _set_up(rows: Rows, positions: Array) -> _PreparedLikelihood:
     return _PreparedLikelihood(profile, firth.basis, firth.covariance(solution), is_wald, steepness)
 
 
-def _spread(matrix: Matrix, curvature: Array, directions: Array) -> Array:
+def _effective_events(matrix: Matrix, curvature: Array, directions: Array) -> Array:
     """Return about how many events carry the information along each direction.
 
     That is the inverse of the log-likelihood's standardised fourth derivative, or a bound on it.
@@ -295,12 +297,12 @@ def _spread(matrix: Matrix, curvature: Array, directions: Array) -> Array:
     return second**2 / fourth
 
 
-def _own_likelihood(rows: Rows) -> ProfileLikelihood:
+def _pu_likelihood(rows: Rows) -> ProfileLikelihood:
     """Return the PU likelihood at its maximum, under a weak normal prior."""
     sample, method = rows.sample, rows.method
     counts = sample.counts()
     w_pos, w_neg = sum(sample.sizes) * np.array(method.weights(counts, None, 1.0))
-    ridge = np.full_like(rows.start, _FAINT_PRIOR**-2)
+    ridge = np.full_like(rows.start, _PRIOR_SD**-2)
     loss = method.loss(counts, LOSSES["logistic"])
     objective = RiskObjective(Risk(Matrix(sample.x, sample.offset), loss, w_pos, w_neg, ridge))
     coef = optimum(objective, rows.start, np.empty((1, 0, rows.start.shape[1]))).coef

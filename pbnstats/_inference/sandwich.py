@@ -36,11 +36,11 @@ from .point_fit import PointFit
 #: The calibrated intercept's standard error needs this many distinct scores near the boundary.
 _FEW_SCORES = 8
 #: The window around a quantile takes at most this share of the rows beyond it.
-_MOST_OF_TAIL = 0.75
+_MAX_TAIL_SHARE = 0.75
 #: The step of the difference quotient in `_slope_of_target`.
 _RATE_STEP = 1e-9
 #: The fewest degrees of freedom that the variance inflation uses.
-_LEAST_FREEDOM = 6
+_MIN_DF = 6
 
 
 def refusal(
@@ -71,7 +71,7 @@ def refusal(
     return None
 
 
-class _Worked(NamedTuple):
+class _Computed(NamedTuple):
     """The sandwich covariance matrix, with a flag for its calibrated intercept."""
 
     matrix: Array
@@ -85,19 +85,19 @@ class Sandwich(FromMatrix):
 
     kind = "sandwich"
 
-    def __init__(self, estimates: Array, work: Callable[[], _Worked], searched: bool) -> None:
+    def __init__(self, estimates: Array, compute: Callable[[], _Computed], searched: bool) -> None:
         self.estimates = estimates
-        self._work = work
+        self._compute_once = compute
         self._searched = searched
         self._memo = Memo()
 
     @classmethod
     def of(cls, estimate: PointFit, coef: Array) -> Self:
         """Return the covariance of `coef`, the estimate's calibrated coefficients."""
-        return cls(coef, partial(_work_out, estimate), len(estimate.task.settings.grid) > 1)
+        return cls(coef, partial(_compute, estimate), len(estimate.task.settings.grid) > 1)
 
     def cov(self) -> Array:
-        return self._worked().matrix
+        return self._computed().matrix
 
     @property
     def wanted(self) -> bool:
@@ -113,7 +113,7 @@ class Sandwich(FromMatrix):
                 "sandwich-holds-k",
                 "The sandwich holds k at its chosen value, and does not cover that choice.",
             )
-        if self._worked().sparse:
+        if self._computed().sparse:
             yield Note(
                 "sandwich-rough-intercept",
                 "Few distinct scores of positives lie near the boundary, so the sandwich's error "
@@ -122,7 +122,7 @@ class Sandwich(FromMatrix):
             )
 
     def record(self) -> Record:
-        matrix, sparse = self._worked()
+        matrix, sparse = self._computed()
         return Record(
             self.kind,
             estimates=self.estimates,
@@ -133,35 +133,35 @@ class Sandwich(FromMatrix):
 
     @classmethod
     def from_record(cls, record: Record, size: int) -> Self:
-        done = partial(_Worked, record.array("matrix", (size, size)), record.flag("sparse"))
+        done = partial(_Computed, record.array("matrix", (size, size)), record.flag("sparse"))
         return cls(record.array("estimates", (size,)), done, record.flag("searched"))
 
-    def _worked(self) -> _Worked:
-        return self._memo.get("worked", self._work)
+    def _computed(self) -> _Computed:
+        return self._memo.get("computed", self._compute_once)
 
 
 class _Boundary(NamedTuple):
     """The positives around a threshold on their out-of-sample scores."""
 
     #: (rows,): what one observation of each row adds to the share under the threshold.
-    rate_moves: Array
+    rate_influence: Array
     #: The sparsity (the inverse density of the scores) there, and the mean row, (coefficients,).
     sparsity: float
     mean_row: Array
     n_scores: int
 
 
-def _work_out(estimate: PointFit) -> _Worked:
+def _compute(estimate: PointFit) -> _Computed:
     """Return the sandwich covariance, with the influence of any calibration on the intercept."""
     task = estimate.task
     sample = task.sample
     choice = estimate.choice
     risks = observed_risks(task)
 
-    def moves_at(k: float) -> tuple[Array, float]:
+    def influences_at(k: float) -> tuple[Array, float]:
         fit = task.solved.get(k) or check(risks.at(k), estimate.coef_at(k))
-        moves = _moves(task, fit)
-        return moves, _widening(sample, fit, moves) if isinstance(
+        influences = _influences(task, fit)
+        return influences, _inflation_factor(sample, fit, influences) if isinstance(
             task.method, CorrectedPbN
         ) else 1.0
 
@@ -170,42 +170,42 @@ def _work_out(estimate: PointFit) -> _Worked:
         assert held_out is not None
         return _boundary(sample.validation or sample, held_out, -shift)
 
-    moves, widening = moves_at(estimate.k)
+    influences, inflation = influences_at(estimate.k)
     if choice.path[0].intercept_shift is not None:
-        moves[:, 0] = _levelled_intercept(estimate, moves)
+        influences[:, 0] = _shifted_intercept_influence(estimate, influences)
     if not is_intercept_calibrated(estimate):
-        return _Worked(widening * covariance(sample, moves), sparse=False)
+        return _Computed(inflation * covariance(sample, influences), sparse=False)
 
     # The intercept is minus the φ quantile of the positives' scores without it. That quantile
     # varies with the slopes, with the positives that were drawn, and with any estimated φ.
-    follows = _slope_of_target(estimate)
+    target_slope = _slope_of_target(estimate)
     boundary = boundary_at(estimate.k, choice.shift[0])
-    intercept = -moves[:, 1:] @ boundary.mean_row[1:]
-    rate_moves = boundary.rate_moves
-    if follows:
+    intercept = -influences[:, 1:] @ boundary.mean_row[1:]
+    rate_influence = boundary.rate_influence
+    if target_slope:
         at_one = boundary_at(1.0, 0.0)
-        rate_moves = rate_moves - follows * at_one.rate_moves
+        rate_influence = rate_influence - target_slope * at_one.rate_influence
         if at_one.sparsity:
-            factor = follows * boundary.sparsity / at_one.sparsity
-            intercept += factor * (moves_at(1.0)[0] @ at_one.mean_row)
-    drawn = boundary.sparsity * by_unit(sample.validation or sample, rate_moves)
-    moves[:, 0] = intercept if sample.validation else intercept + drawn
-    matrix = widening * covariance(sample, moves)
+            factor = target_slope * boundary.sparsity / at_one.sparsity
+            intercept += factor * (influences_at(1.0)[0] @ at_one.mean_row)
+    drawn = boundary.sparsity * by_unit(sample.validation or sample, rate_influence)
+    influences[:, 0] = intercept if sample.validation else intercept + drawn
+    matrix = inflation * covariance(sample, influences)
     if sample.validation:
         matrix[0, 0] += unit_weights(sample.validation) @ drawn**2
-    return _Worked(matrix, boundary.n_scores < _FEW_SCORES)
+    return _Computed(matrix, boundary.n_scores < _FEW_SCORES)
 
 
-def _moves(task: Task, fit: Solution) -> Array:
+def _influences(task: Task, fit: Solution) -> Array:
     by_row = None
     if isinstance(task.method, MarginsPbN):
         by_row = task.method.through_weights(task.sample.x, fit.local.slope[0])
     return influence(task.sample, fit, task.method.stratified, _through_share(task, fit), by_row)
 
 
-def widening(task: Task, fit: Solution) -> float:
+def variance_inflation(task: Task, fit: Solution) -> float:
     """Return the factor by which a fit's covariance is inflated to allow for its own noise."""
-    return _widening(task.sample, fit, _moves(task, fit))
+    return _inflation_factor(task.sample, fit, _influences(task, fit))
 
 
 def is_intercept_calibrated(estimate: PointFit) -> bool:
@@ -230,21 +230,23 @@ def through_calibration(estimate: PointFit, cov: Array) -> Array:
     jacobian = np.eye(len(cov))
     jacobian[0] = np.append(0, -boundary.mean_row[1:])
     cov = jacobian @ cov @ jacobian.T
-    observed = unit_weights(positives) @ by_unit(positives, boundary.rate_moves) ** 2
+    observed = unit_weights(positives) @ by_unit(positives, boundary.rate_influence) ** 2
     binomial = choice.phi[0] * (1 - choice.phi[0]) / positives.effective_sizes[POSITIVE]
     cov[0, 0] += boundary.sparsity**2 * max(observed, binomial)
     return cov
 
 
-def _levelled_intercept(estimate: PointFit, moves: Array) -> Array:
-    """Return (units,): the influence on an intercept that holds the mean probability at the prior."""
+def _shifted_intercept_influence(estimate: PointFit, influences: Array) -> Array:
+    """Return each unit's influence on an intercept that sets the mean probability to the prior."""
     sample = estimate.task.sample
     population = estimate.task.method.population(sample.counts(), None, estimate.k)[0]
     score = Matrix(sample.x, sample.offset).score(estimate.coef_at(estimate.k))[0]
-    chance = expit(score + estimate.choice.shift[0])
-    rise = (population * chance * (1 - chance)) @ sample.x
-    drawn = by_unit(sample, population / sample.freq_weights * (chance - population @ chance))
-    return -(moves[:, 1:] @ rise[1:] + drawn) / rise[0]
+    probability = expit(score + estimate.choice.shift[0])
+    derivative = (population * probability * (1 - probability)) @ sample.x
+    drawn = by_unit(
+        sample, population / sample.freq_weights * (probability - population @ probability)
+    )
+    return -(influences[:, 1:] @ derivative[1:] + drawn) / derivative[0]
 
 
 def _through_share(task: Task, fit: Solution) -> Array | None:
@@ -258,12 +260,12 @@ def _through_share(task: Task, fit: Solution) -> Array | None:
         return None
     effects = task.method.share_effects(sample.counts(), score)
     n = sample.freq_weights.sum()
-    rise = (effects.against[0] * sample.total_weights / n) @ sample.x
+    derivative = (effects.against[0] * sample.total_weights / n) @ sample.x
     is_labelled = np.arange(len(sample.sizes)) == POSITIVE
-    return np.outer((is_labelled - sample.totals[POSITIVE] / n) / n, rise)
+    return np.outer((is_labelled - sample.totals[POSITIVE] / n) / n, derivative)
 
 
-def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
+def _inflation_factor(sample: Sample, fit: Solution, influences: Array) -> float:
     """Return the variance inflation, from each unit's influence on the coefficients.
 
     Weights or clusters can leave much to a few units, and a sample that lacks those has both
@@ -273,16 +275,16 @@ def _widening(sample: Sample, fit: Solution, moves: Array) -> float:
     curvature = fit.local.curvature[0]
     score = sample.x @ fit.coef[0]
     score -= curvature @ score / curvature.sum()
-    squares = (moves @ ((curvature * score) @ sample.x)) ** 2
+    squares = (influences @ ((curvature * score) @ sample.x)) ** 2
     weights = unit_weights(sample)
     if not squares.any():
         return 1.0
-    freedom = max(2 * (weights @ squares) ** 2 / (weights @ squares**2), _LEAST_FREEDOM)
-    return float(freedom / (freedom - 2))
+    df = max(2 * (weights @ squares) ** 2 / (weights @ squares**2), _MIN_DF)
+    return float(df / (df - 2))
 
 
 def _slope_of_target(estimate: PointFit) -> float:
-    """Return the derivative of the target φ in the false-negative rate at k = 1; 0 if φ is fixed."""
+    """Return the derivative of the target φ in the false-negative rate at k = 1; 0 if fixed."""
     settings = estimate.task.settings
     if 1.0 not in settings.path:
         return 0.0
@@ -298,20 +300,20 @@ def _boundary(sample: Sample, held_out: HeldOut, threshold: float) -> _Boundary:
     times = held_out.counts[0]
     missed = scores < threshold
     rate = times @ missed / times.sum()
-    rate_moves = np.zeros(len(sample.x))
-    rate_moves[held_out.rows] = (missed - rate) / times.sum()
+    rate_influence = np.zeros(len(sample.x))
+    rate_influence[held_out.rows] = (missed - rate) / times.sum()
     if sample.sampling_weights is not None:
-        rate_moves *= sample.sampling_weights
+        rate_influence *= sample.sampling_weights
 
     n = sample.effective_sizes[POSITIVE]
     level = np.clip(rate, 1 / (n + 1), n / (n + 1))
     z = ndtri(level)
     shape = 1.5 * np.exp(-(z**2)) / (2 * np.pi) / (2 * z**2 + 1)
-    half = min((ndtri(0.975) ** 2 * shape / n) ** (1 / 3), _MOST_OF_TAIL * min(level, 1 - level))
+    half = min((ndtri(0.975) ** 2 * shape / n) ** (1 / 3), _MAX_TAIL_SHARE * min(level, 1 - level))
     order = np.argsort(scores)
     ranks = np.searchsorted(np.cumsum(shares(times[order])), [level - half, level + half])
     low, high = scores[order[ranks]]
     inside = (scores >= low) & (scores <= high)
     mean_row = shares(times[inside]) @ sample.x[held_out.rows[inside]]
     n_scores = len(np.unique(scores[inside].round(6)))
-    return _Boundary(rate_moves, float(high - low) / (2 * half), mean_row, n_scores)
+    return _Boundary(rate_influence, float(high - low) / (2 * half), mean_row, n_scores)

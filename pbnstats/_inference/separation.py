@@ -15,7 +15,7 @@ from .._frame.sample import Array, Sample, subsample
 #: A level is sparse if either class has fewer observations in it than this.
 FEWEST_IN_LEVEL = 5
 #: The size of the subsamples on which columns are first screened.
-_GLANCE = 500
+_SCREENING_ROWS = 500
 
 
 class Separation(NamedTuple):
@@ -30,51 +30,59 @@ class Separation(NamedTuple):
 def causes(frame: ModelFrame) -> tuple[str, ...]:
     """Name the columns that separate the classes, and then each level that has only one class."""
     encoder = frame.encoder
-    design = encoder.model_spec
-    factors = [expression for expression in design.expressions if expression.levels is not None]
-    lonely = dict(level for factor in factors for level in _lonely_levels(frame, factor))
+    model_spec = encoder.model_spec
+    factors = [expression for expression in model_spec.expressions if expression.levels is not None]
+    one_class = dict(level for factor in factors for level in _one_class_levels(frame, factor))
     if frame.sample.kernel:  # its columns are no terms, so look at the variables
         numeric = [j for j in frame.varying if encoder.variables[j].levels is None]
-        as_they_are = {code for term in design.spans for code in term}
-        names = [encoder.variables[j].name for j in _apart(frame.sample, frame.inputs, numeric)]
+        as_they_are = {code for term in model_spec.spans for code in term}
+        names = [
+            encoder.variables[j].name
+            for j in _separating_columns(frame.sample, frame.inputs, numeric)
+        ]
         columns = [name for name in names if encoder.terms.aliases[name] in as_they_are]
     else:
         # A factor's own columns, and the products of a one-class level, would repeat its levels.
-        own = {j for factor in factors for j in design.spans.get((factor.code,), ())}
+        own = {j for factor in factors for j in model_spec.spans.get((factor.code,), ())}
         kept = encoder.features.scaling.kept
         others = [at for at, j in enumerate(kept) if j not in own]
-        names = [design.names[kept[at]] for at in _apart(frame.sample, frame.sample.x, others)]
-        columns = [name for name in names if lonely.keys().isdisjoint(name.split(":"))]
-    return tuple(dict.fromkeys([*columns, *lonely.values()]))
+        names = [
+            model_spec.names[kept[at]]
+            for at in _separating_columns(frame.sample, frame.sample.x, others)
+        ]
+        columns = [name for name in names if one_class.keys().isdisjoint(name.split(":"))]
+    return tuple(dict.fromkeys([*columns, *one_class.values()]))
 
 
-def _apart(sample: Sample, x: Array, columns: list[int]) -> Iterator[int]:
+def _separating_columns(sample: Sample, x: Array, columns: list[int]) -> Iterator[int]:
     """Yield each of `columns` on which the classes do not overlap."""
-    rows, _ = subsample(sample, _GLANCE)
-    suspect = _split(x[rows], sample.positive[rows])
+    rows, _ = subsample(sample, _SCREENING_ROWS)
+    suspect = _separates(x[rows], sample.positive[rows])
     for j in columns:
         values = x[:, j]
-        if suspect[j] and values.min() < values.max() and _split(values, sample.positive):
+        if suspect[j] and values.min() < values.max() and _separates(values, sample.positive):
             yield j
 
 
-def _split(x: Array, positive: Array) -> Array:
-    ours, theirs = x[positive], x[~positive]
-    return (ours.min(axis=0) >= theirs.max(axis=0)) | (ours.max(axis=0) <= theirs.min(axis=0))
+def _separates(x: Array, positive: Array) -> Array:
+    positives, others = x[positive], x[~positive]
+    return (positives.min(axis=0) >= others.max(axis=0)) | (
+        positives.max(axis=0) <= others.min(axis=0)
+    )
 
 
-def _lonely_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str, str]]:
+def _one_class_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str, str]]:
     """Yield each level that has only one class: the name of its dummy, and its name in a note.
 
     A note uses the level's own column if it has one, which a reference level has not.
     """
-    design = frame.encoder.model_spec
-    shown = design.terms.formula.show(factor.code)
+    model_spec = frame.encoder.model_spec
+    shown = model_spec.terms.formula.show(factor.code)
     name, levels, codes = _factor(frame, factor)
     counts = np.bincount(2 * codes + frame.sample.positive, minlength=2 * len(levels))
     for j in np.flatnonzero(np.count_nonzero(counts.reshape(-1, 2), axis=1) == 1).tolist():
         dummies = f"{shown}[T.{levels[j]}]", f"{shown}[{levels[j]}]"
-        column = next((dummy for dummy in dummies if dummy in design.names), None)
+        column = next((dummy for dummy in dummies if dummy in model_spec.names), None)
         for dummy in dummies:
             yield dummy, column or f"{name} = {levels[j]}"
 
@@ -97,13 +105,13 @@ class _Discrete(NamedTuple):
 
 def sparse_levels(frame: ModelFrame) -> Sparse:
     """Return the sparse levels of every term with a factor, or a number mostly at one value."""
-    design = frame.encoder.model_spec
+    model_spec = frame.encoder.model_spec
     sample = frame.sample
-    terms = [term for term in design.spans if term not in design.terms.offsets]
+    terms = [term for term in model_spec.spans if term not in model_spec.terms.offsets]
     used = {code for term in terms for code in term}
     discrete = {
         each.code: found
-        for each in design.expressions
+        for each in model_spec.expressions
         if each.code in used and (found := _discrete(frame, each)) is not None
     }
     rows = np.zeros(len(sample.x), dtype=bool)
@@ -132,8 +140,8 @@ def _discrete(frame: ModelFrame, expression: Expression) -> _Discrete | None:
     if expression.width != 1:
         return None
     values = _values(frame, expression).ravel()
-    glance = values[np.random.RandomState(0).randint(len(values), size=_GLANCE)]
-    if np.unique(glance, return_counts=True)[1].max() < _GLANCE / 3:
+    screened = values[np.random.RandomState(0).randint(len(values), size=_SCREENING_ROWS)]
+    if np.unique(screened, return_counts=True)[1].max() < _SCREENING_ROWS / 3:
         return None
     usual = np.quantile(values, 0.5, method="lower")
     is_other = values != usual
@@ -147,10 +155,10 @@ def _discrete(frame: ModelFrame, expression: Expression) -> _Discrete | None:
 
 
 def _factor(frame: ModelFrame, factor: Expression) -> _Discrete:
-    design = frame.encoder.model_spec
-    formula = design.terms.formula
+    model_spec = frame.encoder.model_spec
+    formula = model_spec.terms.formula
     at = _positions(frame, factor)[0]
-    variable = design.variables[at]
+    variable = model_spec.variables[at]
     as_it_is = formula.is_column(factor.code) or formula.is_factor_call(factor.code)
     if as_it_is and set(variable.levels or ()) == set(factor.levels or ()):
         return _Discrete(variable.name, variable.levels or (), frame.inputs[:, at].astype(int))
@@ -159,12 +167,12 @@ def _factor(frame: ModelFrame, factor: Expression) -> _Discrete:
 
 def _values(frame: ModelFrame, expression: Expression) -> Array:
     """Return an expression's values in the training rows; for a factor, its level numbers."""
-    design = frame.encoder.model_spec
+    model_spec = frame.encoder.model_spec
     at = _positions(frame, expression)
-    if expression.levels is None and design.terms.formula.is_column(expression.code):
+    if expression.levels is None and model_spec.terms.formula.is_column(expression.code):
         return frame.inputs[:, at[0]]
-    columns = by_alias(design.terms, [design.variables[j] for j in at], frame.inputs[:, at])
-    return expression.as_array(expression.evaluate(design.terms, columns), len(frame.inputs))
+    columns = by_alias(model_spec.terms, [model_spec.variables[j] for j in at], frame.inputs[:, at])
+    return expression.as_array(expression.evaluate(model_spec.terms, columns), len(frame.inputs))
 
 
 def _positions(frame: ModelFrame, expression: Expression) -> list[int]:

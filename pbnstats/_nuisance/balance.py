@@ -14,18 +14,18 @@ def table(fit: Fit) -> pd.DataFrame | None:
     """Return the known margins, and their values before and after raking; None if not raked."""
     if not isinstance(fit.method, MarginsPbN):
         return None
-    done = fit.method.outcome
-    columns = {"known": done.known, "before": done.before, "after": done.after}
-    return pd.DataFrame(columns, pd.Index(done.labels, name="margin"), copy=True)
+    summary = fit.method.outcome
+    columns = {"known": summary.known, "before": summary.before, "after": summary.after}
+    return pd.DataFrame(columns, pd.Index(summary.labels, name="margin"), copy=True)
 
 
 def row_weights(fit: Fit) -> Array:
     """Return the raking weight of each row of the user's table; 1 for a row with no negatives."""
     frame = fit.rows("their weights")
     negatives = np.flatnonzero(frame.sample.role == OTHER)
-    unique_rows = negatives if frame.counted is None else frame.counted.origins[negatives]
+    table_rows = negatives if frame.counted is None else frame.counted.origins[negatives]
     factors = np.ones(len(frame.index))
-    factors[unique_rows] = shares(fit.weights()[1][0, negatives]) / shares(
+    factors[table_rows] = shares(fit.weights()[1][0, negatives]) / shares(
         frame.sample.total_weights[negatives]
     )
     return factors

@@ -21,7 +21,7 @@ from .._optimize.solvers import newton
 MARGIN = 0.005
 #: With fewer observations in P or in U, the estimate is off by about 0.1 or more, even if the
 #: classes lie far apart, and the interval does not cover the true prior.
-_LEAST_ROWS = 20
+_MIN_ROWS = 20
 #: Ridge penalties to try for the scores, times the number of observations.
 _PENALTIES = (1.0, 0.1, 0.01)
 #: Garg's settings for the confidence bound: its level δ, and the margin γ.
@@ -62,15 +62,15 @@ class EstimatedPrior:
         sample: Sample,
         single: bool,
         splitter: Splitter,
-        group: int = OTHER,
+        role: int = OTHER,
     ) -> EstimatedPrior:
         """Score the positives out of fold against the unlabeled rows, which have this `role`."""
-        unlabeled = sample.role == group
+        unlabeled = sample.role == role
         used = np.flatnonzero(sample.positive | unlabeled)
         x = sample.x[used]
         positive = sample.positive[used]
         weights = sample.total_weights[used]
-        inflation = inflations(sample, splitter.duplicates, group)
+        inflation = inflations(sample, splitter.duplicates, role)
         size = (weights / np.where(positive, *inflation)).sum()
         found = _cross_fitted_scores(x, positive, weights, splitter.folds()[:, used], size)
         rows = found.rows
@@ -94,9 +94,9 @@ class EstimatedPrior:
     def __call__(self, counts: Array) -> Array:
         """Return the prior, (samples,), for `counts` of (samples, rows)."""
         # 1. Count P and U in each top bin, through 0/1 masks: (samples, bins). The last has all.
-        by_place = counts[:, self.rows] * self.fraction
-        count_p = np.cumsum(by_place * self.is_positive, axis=1)[:, self.ends]
-        count_u = np.cumsum(by_place * ~self.is_positive, axis=1)[:, self.ends]
+        by_entry = counts[:, self.rows] * self.fraction
+        count_p = np.cumsum(by_entry * self.is_positive, axis=1)[:, self.ends]
+        count_u = np.cumsum(by_entry * ~self.is_positive, axis=1)[:, self.ends]
         n_p = count_p[:, -1:]
         n_u = count_u[:, -1:]
         share_p = np.maximum(count_p / n_p, _TINY)
@@ -113,29 +113,29 @@ class EstimatedPrior:
 
 
 def inflations(
-    sample: Sample, duplicates: DuplicateGroups | None, group: int = OTHER
+    sample: Sample, duplicates: DuplicateGroups | None, role: int = OTHER
 ) -> tuple[float, float]:
     """Return the design effects of P and of U (`role`), from duplicates and sampling weights."""
 
-    def inflation(number: int) -> float:
+    def inflation(of_role: int) -> float:
         copies = (
             1.0
             if duplicates is None
-            else duplicates.inflation(sample.freq_weights, sample.role == number)
+            else duplicates.inflation(sample.freq_weights, sample.role == of_role)
         )
-        return copies * (sample.totals[number] / sample.effective_sizes[number])
+        return copies * (sample.totals[of_role] / sample.effective_sizes[of_role])
 
-    return inflation(POSITIVE), inflation(group)
+    return inflation(POSITIVE), inflation(role)
 
 
 def too_few_rows(sizes: Sequence[float]) -> Note | None:
     """Return a warning if P or U, the first and last of `sizes`, is too small to estimate π."""
-    if min(sizes[0], sizes[-1]) >= _LEAST_ROWS:
+    if min(sizes[0], sizes[-1]) >= _MIN_ROWS:
         return None
     return Note.warning(
         "too-few-for-prior",
         f"The estimate of π rests on {int(sizes[0])} positives and {int(sizes[-1])} unlabeled "
-        f"rows, and is unreliable with fewer than {_LEAST_ROWS} of either. Collect more rows, or "
+        f"rows, and is unreliable with fewer than {_MIN_ROWS} of either. Collect more rows, or "
         "take the prior from another source.",
     )
 

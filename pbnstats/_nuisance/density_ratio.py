@@ -71,8 +71,8 @@ class KernelRatio(Ratio):
 
     def __call__(self, counts: ReplicateWeights) -> Array:
         ratio = np.zeros(counts.times.shape)
-        for sign, group, density in zip((1, -1), (POSITIVE, OTHER), self.densities, strict=True):
-            inside = counts.role == group
+        for sign, role, density in zip((1, -1), (POSITIVE, OTHER), self.densities, strict=True):
+            inside = counts.role == role
             times = counts.times[:, inside]
             ratio[:, inside] += sign * density.loo_logpdf(times, counts.own[:, inside])
             own_clusters = None if self.clusters is None else self.clusters[~inside]
@@ -92,14 +92,14 @@ class LogisticRatio(Ratio):
         n_rows, n_columns = sample.x.shape
         wide = n_columns > n_rows + 1
         # n times the ridge: from 1 at 10 columns, by the cube, to 10 per column at 100 and over.
-        firmness = float(np.clip((n_columns / _FEW_COLUMNS) ** 3, 1, 10 * n_columns))
+        strength = float(np.clip((n_columns / _FEW_COLUMNS) ** 3, 1, 10 * n_columns))
         if sample.kernel and not wide:
-            firmness = 1.0
+            strength = 1.0
         sample = replace(sample, offset=None, validation=None)
         if wide:
             sample = replace(sample, x=_rotated(sample.x), kernel=True)
         self._workspace = Workspace(sample)
-        self._alpha = float(firmness / sample.freq_weights.sum())
+        self._alpha = float(strength / sample.freq_weights.sum())
         #: If set, each resample takes one step from here in place of a refit.
         self._anchor: Anchor | None = None
 
@@ -107,10 +107,10 @@ class LogisticRatio(Ratio):
         zeros = np.zeros_like(risk.penalty)
         subsample = self._workspace.solve_subsample(risk, zeros)
         self._observed = refine(risk, zeros if subsample is None else subsample.coef)
-        self._slope, self._level = self._find_stretch() if firmness > 1 else (1.0, 0.0)
+        self._slope, self._intercept = self._recalibration() if strength > 1 else (1.0, 0.0)
 
     def __call__(self, counts: ReplicateWeights) -> Array:
-        return self._slope * self._shrunk(counts) + self._level
+        return self._slope * self._shrunk(counts) + self._intercept
 
     def one_step(self) -> LogisticRatio:
         counts = self._workspace.sample.counts()
@@ -151,7 +151,7 @@ class LogisticRatio(Ratio):
             )
         return scores
 
-    def _find_stretch(self) -> tuple[float, float]:
+    def _recalibration(self) -> tuple[float, float]:
         """Return the recalibration's slope and intercept, which stay fixed across resamples."""
         sample = self._workspace.sample
         counts = sample.counts()

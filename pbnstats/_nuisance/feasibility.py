@@ -13,7 +13,7 @@ from .._utils.options import listing
 from .raking import Margin, Raking
 
 #: The multiples of ρ that are tried in its place, from the highest.
-_LOWER = np.geomspace(0.99, 1e-3, 256)
+_RHO_FACTORS = np.geomspace(0.99, 1e-3, 256)
 #: The digits in which a range is given, unless it takes more to show that a value lies outside.
 _DIGITS = range(4, 16)
 
@@ -26,32 +26,34 @@ def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -
     """Raise `UnmetMargins`, with the cause and a remedy, if raking cannot meet the margins."""
     if raking.solve(raking.observed).met[0]:
         return
-    culprit, others = _conflict(raking, margins)
-    margin = margins[culprit]
-    known, low, high = _apart(raking.known[culprit], *_reach(raking, culprit, others))
-    reach = f"only {low}" if low == high else f"only from {low} to {high}"
+    infeasible, others = _conflict(raking, margins)
+    margin = margins[infeasible]
+    known, low, high = _format_distinct(
+        raking.known[infeasible], *_feasible_range(raking, infeasible, others)
+    )
+    span = f"only {low}" if low == high else f"only from {low} to {high}"
     beside = ""
     if others:
         variables = dict.fromkeys(margins[j].variable for j in others)
         beside = f" together with the other margins of {listing(variables)}"
     remedy = "Check the value and the prior"
-    negatives = raking.values[raking.observed.role == OTHER, culprit]
+    negatives = raking.values[raking.observed.role == OTHER, infeasible]
     if margin.level is not None and not negatives.any():
         remedy = "No negative has that level, so merge it with another, or leave it out"
     elif others:
         remedy = "Check the values and the prior, or leave a margin out"
     raise UnmetMargins(
         f"The margins cannot be met: {margin.in_words} is given as {known}, but{beside}, "
-        f"reweighting the negatives can give {reach}, at a prior of {raking.prior:.4g}. {remedy}. "
-        f"{_on_rho(raking, rho_is_given)}".replace("but, ", "but ")
+        f"reweighting the negatives can give {span}, at a prior of {raking.prior:.4g}. {remedy}. "
+        f"{_rho_advice(raking, rho_is_given)}".replace("but, ", "but ")
     )
 
 
 def _is_met(raking: Raking, columns: Sequence[int], rho: float | None = None) -> bool:
-    return bool(_part(raking, columns, rho).solve(raking.observed).met[0])
+    return bool(_restricted(raking, columns, rho).solve(raking.observed).met[0])
 
 
-def _part(raking: Raking, columns: Sequence[int], rho: float | None = None) -> Raking:
+def _restricted(raking: Raking, columns: Sequence[int], rho: float | None = None) -> Raking:
     """Return the raking to some of the margins, optionally at another ρ."""
     at = list(columns)
     return Raking(
@@ -66,32 +68,34 @@ def _conflict(raking: Raking, margins: Sequence[Margin]) -> tuple[int, list[int]
     if alone:  # a level that no negative has is a cause, and the other levels only follow from it
         negatives = raking.values[raking.observed.role == OTHER]
         return min(alone, key=lambda j: negatives[:, j].any()), []
-    culprit = bisect.bisect(
+    infeasible = bisect.bisect(
         columns[:-1], False, key=lambda j: not _is_met(raking, columns[: j + 1])
     )
-    others = list(columns[:culprit])
+    others = list(columns[:infeasible])
     for variable in dict.fromkeys(margins[j].variable for j in others):
         fewer = [j for j in others if margins[j].variable != variable]
-        if not _is_met(raking, [*fewer, culprit]):
+        if not _is_met(raking, [*fewer, infeasible]):
             others = fewer
-    return culprit, others
+    return infeasible, others
 
 
-def _reach(raking: Raking, column: int, others: list[int]) -> tuple[float, float]:
+def _feasible_range(raking: Raking, column: int, others: list[int]) -> tuple[float, float]:
     """Return the least and greatest value that a margin can have while the `others` are met."""
     observed = raking.observed
     is_negative = observed.role == OTHER
-    in_sight = raking.prior * observed.share(POSITIVE)[0] + raking.rho * observed.share(OTHER)[0]
+    observed_shares = (
+        raking.prior * observed.share(POSITIVE)[0] + raking.rho * observed.share(OTHER)[0]
+    )
     own = raking.values[is_negative, column]
     ends = np.array([own.min(), own.max()])
     if others:
-        unseen = _part(raking, others).kept(observed)[0, is_negative]
-        ends = _ends(own, raking.values[is_negative][:, others], unseen)
-    low, high = in_sight @ raking.values[:, column] + raking.unseen_share * ends
+        unseen = _restricted(raking, others).kept(observed)[0, is_negative]
+        ends = _extreme_means(own, raking.values[is_negative][:, others], unseen)
+    low, high = observed_shares @ raking.values[:, column] + raking.unseen_share * ends
     return low, high
 
 
-def _ends(own: Array, others: Array, shares: Array) -> Array:
+def _extreme_means(own: Array, others: Array, shares: Array) -> Array:
     """Return the extreme means of `own` under which `others` keep their means under `shares`."""
     from scipy.optimize import linprog
 
@@ -101,11 +105,11 @@ def _ends(own: Array, others: Array, shares: Array) -> Array:
     rows = np.unique((table - mean) / unit, axis=0)
     held = np.vstack([np.ones(len(rows)), rows[:, 1:].T])
     totals = np.arange(len(held)) == 0
-    moves = [side * linprog(side * rows[:, 0], A_eq=held, b_eq=totals).fun for side in (1, -1)]
-    return mean[0] + unit[0] * np.array(moves)
+    deviations = [side * linprog(side * rows[:, 0], A_eq=held, b_eq=totals).fun for side in (1, -1)]
+    return mean[0] + unit[0] * np.array(deviations)
 
 
-def _apart(known: float, low: float, high: float) -> list[str]:
+def _format_distinct(known: float, low: float, high: float) -> list[str]:
     """Format a known value and its range, with enough digits to tell the value from both ends."""
     for digits in _DIGITS:
         texts = [f"{float(f'{value:.{digits}g}'):.15g}" for value in (known, low, high)]
@@ -114,10 +118,10 @@ def _apart(known: float, low: float, high: float) -> list[str]:
     return [f"{known:.15g}" if len(f"{known:.15g}") < 12 else texts[0], *texts[1:]]
 
 
-def _on_rho(raking: Raking, is_given: bool) -> str:
+def _rho_advice(raking: Raking, is_given: bool) -> str:
     """Return advice on ρ. A lower ρ leaves more to reweight, so bisection finds its limit."""
     columns = range(len(raking.known))
-    tried = raking.rho * _LOWER
+    tried = raking.rho * _RHO_FACTORS
     first = bisect.bisect(tried, False, key=lambda rho: _is_met(raking, columns, rho))
     stated = f"rho = {raking.rho:.3g}" if is_given else f"the default rho of {raking.rho:.3g}"
     if first == len(tried):

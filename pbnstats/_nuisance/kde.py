@@ -16,7 +16,7 @@ _BLOCK_POINTS = 128
 #: Log kernels are raised to this, short of the subnormal numbers (from -708), which are slow.
 _LOG_FLOOR = -690.0
 #: A sum of kernels whose log is under this is too near that floor to be accurate.
-_LOG_FAINT = -600.0
+_LOG_UNDERFLOW = -600.0
 #: A count of at most this is zero but for rounding.
 _EMPTY = 1e-9
 #: Nothing here is random, but statsmodels 0.15 warns without a seed, and 0.14 takes none.
@@ -140,9 +140,9 @@ class Density(KDEMultivariate):
             result = np.log(sums)
 
         # 2. Redo, in the slower way that cannot underflow, the points that are far from all rows.
-        faint = np.flatnonzero((result < _LOG_FAINT).any(axis=0))
-        for block in slices(len(faint), _BLOCK_POINTS):
-            at = faint[block]
+        underflowed = np.flatnonzero((result < _LOG_UNDERFLOW).any(axis=0))
+        for block in slices(len(underflowed), _BLOCK_POINTS):
+            at = underflowed[block]
             skipped = None if skip is None else skip[at]
             logs = self._log_kernels(points[at], skip=skipped)
             result[:, at] = _log_sum_exp(logs, counts)
@@ -165,14 +165,14 @@ def _log_sum_exp(logs: Array, counts: Array) -> Array:
     largest[no_kernels] = 0
     result = np.log(counts @ _exp_in_place(logs - largest[:, None]).T)
     result[:, no_kernels] = -np.inf
-    lost = (result < _LOG_FAINT) & ~no_kernels
+    lost = (result < _LOG_UNDERFLOW) & ~no_kernels
     result += largest
 
     # 2. A resample may lack all of a point's near neighbours: sum again over the far ones.
-    # Any kernel over _LOG_FAINT is of a row that it lacks; the 1 is a margin for rounding.
+    # Any kernel over _LOG_UNDERFLOW is of a row that it lacks; the 1 is a margin for rounding.
     redo = lost.any(axis=0)
     if redo.any():
-        near = logs[redo] - largest[redo, None] > _LOG_FAINT + 1
+        near = logs[redo] - largest[redo, None] > _LOG_UNDERFLOW + 1
         far_logs = np.where(near, -np.inf, logs[redo])
         result[:, redo] = np.where(lost[:, redo], _log_sum_exp(far_logs, counts), result[:, redo])
     return result

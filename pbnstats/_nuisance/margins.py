@@ -15,14 +15,14 @@ from .feasibility import UnmetMargins, require_met
 from .raking import Raking, RakingSummary
 
 #: The arguments that concern σ̃, each with its default.
-_OF_SIGMA = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
+_SIGMA_DEFAULTS = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
 #: A share of unseen negatives under this is zero but for rounding.
-_NONE_UNSEEN = 1e-9
+_MIN_UNSEEN = 1e-9
 
 
 def check_arguments(arguments: dict[str, Any]) -> None:
     """Refuse the arguments of `pbn` that have no effect with margins, or that contradict them."""
-    for name, default in _OF_SIGMA.items():
+    for name, default in _SIGMA_DEFAULTS.items():
         value = arguments[name]
         if not (isinstance(value, str | None) and value == default):
             raise ValueError(
@@ -42,14 +42,14 @@ def check_arguments(arguments: dict[str, Any]) -> None:
         )
 
 
-def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
+def reweighted(unraked: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
     """Return the method that rakes these rows to the margins, at the prior and ρ of `unraked`."""
     sample = frame.sample
     observed = sample.counts()
-    prior = plain.prior
-    rho = plain.rho(observed).item()
+    prior = unraked.prior
+    rho = unraked.rho(observed).item()
     assert isinstance(prior, float)
-    if 1 - prior - rho < _NONE_UNSEEN:
+    if 1 - prior - rho < _MIN_UNSEEN:
         raise UnmetMargins(
             "The margins cannot be met: at rho = 1 - prior no negative is unseen, so there is "
             "nothing to reweight. Lower rho."
@@ -60,7 +60,7 @@ def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
     found = margin_columns(margins, frame.data, frame.encoder.layout)
     table = margin_table(margins, {key: values.iloc[rows] for key, values in found.items()})
     raking = Raking(table.values, table.known, observed, prior, rho)
-    rho_is_given = plain.given_rho is not None
+    rho_is_given = unraked.given_rho is not None
     require_met(raking, table.margins, rho_is_given)
     outcome = RakingSummary.of(raking, table.margins, sample.freq_weights)
     if not raking.rank:
@@ -69,5 +69,5 @@ def reweighted(plain: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
             "no effect. Give others, or leave margins out."
         )
     return MarginsPbN(
-        prior=prior, seen=rho, given_rho=plain.given_rho, outcome=outcome, raking=raking
+        prior=prior, seen=rho, given_rho=unraked.given_rho, outcome=outcome, raking=raking
     )

@@ -106,7 +106,7 @@ def estimate_prior(
 
 
 def learn_prior(
-    frame: ModelFrame, learner: Learner, single: bool, seed: int, group: int = OTHER
+    frame: ModelFrame, learner: Learner, single: bool, seed: int, role: int = OTHER
 ) -> EstimatedPrior:
     """Return the estimator of the prior from the positives and the unlabeled rows of this `role`.
 
@@ -115,10 +115,10 @@ def learn_prior(
     sample = frame.sample
     if learner.cross_fits:
         # The learner takes `OTHER` for the unlabeled rows, and `SEPARATE` for negatives.
-        exchanged = np.where(sample.role == OTHER, group, sample.role)
-        sample = replace(sample, role=np.where(sample.role == group, OTHER, exchanged))
+        exchanged = np.where(sample.role == OTHER, role, sample.role)
+        sample = replace(sample, role=np.where(sample.role == role, OTHER, exchanged))
         return learner.estimated_prior(sample, frame.splitter(), seed, single)
-    return EstimatedPrior.fit(sample, single, frame.splitter(), group)
+    return EstimatedPrior.fit(sample, single, frame.splitter(), role)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

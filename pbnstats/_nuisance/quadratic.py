@@ -23,18 +23,18 @@ from .._optimize.workspace import Workspace
 
 #: The most columns for which each kind of term is added: products of normal scores, which suit
 #: skewed variables; products of the values; and squares of the values.
-_MOST_FOR_SCORES = 8
-_MOST_FOR_PRODUCTS = 24
-_MOST_FOR_SQUARES = 200
+_MAX_FOR_SCORES = 8
+_MAX_FOR_PRODUCTS = 24
+_MAX_FOR_SQUARES = 200
 #: Standardised values are clipped here, so that no outlier's square dominates the fit.
-_WIDEST = 8.0
+_CLIP = 8.0
 #: The ridge penalties on the added terms, as multiples of the default, the strongest first.
 _RIDGES = (1e4, 300, 30, 3, 0.3)
 #: The search ends when the leave-one-out log-likelihood is this far under the best.
 _CLEARLY_WORSE = 2.0
 #: The fit takes at most this many rows of a class, and fewer if rows x terms² would be over this.
-_MOST_ROWS = 30_000
-_MOST_WORK = 2**29
+_MAX_ROWS = 30_000
+_MAX_WORK = 2**29
 #: A term with less spread than this is constant.
 _CONSTANT = 1e-9
 
@@ -63,7 +63,7 @@ class _Terms:
         return self.columns @ linear + Matrix(self.columns).quadratic(form)[0]
 
 
-def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> Array | None:
+def better_ratio(sample: Sample, inputs: Array, levels: Array, baseline: Array) -> Array | None:
     """Return the quadratic log density ratio, (rows,), or None if it is no better than `baseline`.
 
     Both are out of sample, and are compared by log loss. `inputs` is (rows, variables), and
@@ -76,8 +76,8 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
     # 1. Standardise the added terms, after the model's own columns.
     n_own = sample.x.shape[1]
     rows, times = _rows_to_fit(sample, n_own + sum(terms.width for terms in added))
-    importance = None if sample.sampling_weights is None else sample.sampling_weights[rows]
-    counts = ReplicateWeights.observed(sample.role[rows], times, importance)
+    sampling_weights = None if sample.sampling_weights is None else sample.sampling_weights[rows]
+    counts = ReplicateWeights.observed(sample.role[rows], times, sampling_weights)
     weights = counts.times[0]
     extra = np.hstack([terms.at(rows) for terms in added])
     centre, scale = moments(extra, weights)
@@ -93,7 +93,7 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
     share = shares(counts.times)
     log_odds = np.log((weights @ positive) / (weights @ ~positive))
 
-    def misfit(score: Array) -> float:
+    def log_loss(score: Array) -> float:
         return float(weights @ np.logaddexp(0, np.where(positive, -score, score)))
 
     fits = []
@@ -104,11 +104,11 @@ def better_ratio(sample: Sample, inputs: Array, levels: Array, rival: Array) -> 
         solution = refine(risk, coef)
         coef = solution.coef
         left_out = leave_one_out(workspace, workspace.every_row, solution, counts)[0]
-        fits.append((misfit(left_out), coef[0], left_out))
-        least, best, best_left_out = min(fits, key=lambda fit: fit[0])
-        if fits[-1][0] > least + _CLEARLY_WORSE:
+        fits.append((log_loss(left_out), coef[0], left_out))
+        best_loss, best, best_left_out = min(fits, key=lambda fit: fit[0])
+        if fits[-1][0] > best_loss + _CLEARLY_WORSE:
             break
-    if least >= misfit(rival[rows] + log_odds):
+    if best_loss >= log_loss(baseline[rows] + log_odds):
         return None
 
     # 3. Score all rows. Those that were fitted keep their leave-one-out scores.
@@ -126,18 +126,18 @@ def _added_terms(inputs: Array, levels: Array, weights: Array) -> list[_Terms]:
     is_numeric = levels == 0
     n_numeric = int(is_numeric.sum())
     width = n_numeric + int((levels[~is_numeric] - 1).sum())
-    if n_numeric > _MOST_FOR_SQUARES or (width > _MOST_FOR_PRODUCTS and not n_numeric):
+    if n_numeric > _MAX_FOR_SQUARES or (width > _MAX_FOR_PRODUCTS and not n_numeric):
         return []
     numeric = inputs[:, is_numeric]
     added = []
-    if 0 < n_numeric <= _MOST_FOR_SCORES:
+    if 0 < n_numeric <= _MAX_FOR_SCORES:
         scores = np.column_stack([_normal_scores(x, weights) for x in numeric.T])
         added.append(_Terms(scores, *np.triu_indices(n_numeric)))
     centre, scale = moments(numeric, weights)
     numeric -= centre
     numeric /= scale
-    np.clip(numeric, -_WIDEST, _WIDEST, out=numeric)
-    if width > _MOST_FOR_PRODUCTS:
+    np.clip(numeric, -_CLIP, _CLIP, out=numeric)
+    if width > _MAX_FOR_PRODUCTS:
         return [*added, _Terms(numeric, *np.diag_indices(n_numeric))]
     dummies = [inputs[:, [j]] == np.arange(1, levels[j]) for j in np.flatnonzero(levels)]
     columns = np.hstack([numeric, *dummies]) if dummies else numeric
@@ -153,11 +153,11 @@ def _normal_scores(x: Array, weights: Array) -> Array:
 
 def _rows_to_fit(sample: Sample, width: int) -> tuple[Array, Array]:
     """Return the positions and frequency weights of all rows, or of a subsample of each class."""
-    most = int(np.clip(_MOST_WORK // width**2, 10 * width, _MOST_ROWS))
+    max_rows = int(np.clip(_MAX_WORK // width**2, 10 * width, _MAX_ROWS))
     weights = sample.freq_weights.copy()
     for inside in sample.positive, ~sample.positive:
-        if inside.sum() > most:
-            chosen = evenly_spaced(sample.x, sample.freq_weights * inside, most)
+        if inside.sum() > max_rows:
+            chosen = evenly_spaced(sample.x, sample.freq_weights * inside, max_rows)
             weights[inside] = np.bincount(chosen, minlength=len(weights))[inside]
     rows = np.flatnonzero(weights)
     return rows, weights[rows]

@@ -31,21 +31,21 @@ from .._optimize.matrix import Matrix
 _COLLINEAR = 1e-10
 #: No weights change such a combination. It may miss its known mean by this many standard
 #: deviations, since a census rounds each of its tables separately.
-_ROUNDED = 0.01
+_CENSUS_ROUNDING = 0.01
 #: The unit of a column that is constant in all the rows, as a share of its size.
 _UNIT_OF_CONSTANT = 1e-6
 #: Newton's method ends when each mean is met to this many standard deviations.
-_MET = 1e-10
+_TOLERANCE = 1e-10
 #: An infeasible resample has this ridge penalty on γ, and so comes about as near as it can.
-_RIDGE_IF_UNMET = 0.01
-_MOST_STEPS = 100
-_MOST_HALVINGS = 60
-_LEAST_CURVATURE = 1e-13
+_RIDGE_IF_INFEASIBLE = 0.01
+_MAX_STEPS = 100
+_MAX_HALVINGS = 60
+_MIN_CURVATURE = 1e-13
 #: A rise in the objective under this share of its terms is rounding error.
-_NOISE = 1e-14
+_ROUNDING = 1e-14
 
 
-class Tilted(NamedTuple):
+class RakedShares(NamedTuple):
     """The raking weights of each of a batch of samples."""
 
     #: (samples, rows): each row's share of the unseen negatives.
@@ -88,7 +88,7 @@ class Raking:
         varies = variances > _COLLINEAR
         self._whitener = vectors[:, varies] / np.sqrt(variances[varies])
         self._fixed = vectors[:, ~varies]
-        self._white = Matrix(own @ self._whitener)
+        self._whitened = Matrix(own @ self._whitener)
 
         self._gamma, _ = self._solve(observed, np.zeros(self.rank))
 
@@ -102,10 +102,10 @@ class Raking:
         """λ, the share of the population that is negative and unseen."""
         return 1 - self.prior - self.rho
 
-    def solve(self, counts: ReplicateWeights) -> Tilted:
+    def solve(self, counts: ReplicateWeights) -> RakedShares:
         """Rake each sample of a batch."""
         gamma, met = self._solve(counts, self._gamma[0])
-        return Tilted(self._unseen(counts, gamma), met)
+        return RakedShares(self._unseen(counts, gamma), met)
 
     def kept(self, counts: ReplicateWeights) -> Array:
         """Return (samples, rows): shares of the unseen negatives, with γ at its observed value."""
@@ -134,31 +134,31 @@ class Raking:
         residuals = (gradients - mean - fitted) / np.maximum(1 - leverage, 0.1)[:, None]
 
         # 2. Put the residuals in place of those gradients, which the caller centres on their mean.
-        moved = unseen[:, None] * (residuals - gradients) + seen[:, None] * mean
-        moved *= self.unseen_share
+        contributions = unseen[:, None] * (residuals - gradients) + seen[:, None] * mean
+        contributions *= self.unseen_share
 
         # 3. The positives and the seen negatives move the mean that the unseen ones must have.
         for size, share in (self.prior, observed.share(POSITIVE)[0]), (self.rho, seen):
-            moved -= size * share[:, None] * (fitted - share @ fitted)
-        return moved
+            contributions -= size * share[:, None] * (fitted - share @ fitted)
+        return contributions
 
     def _solve(self, counts: ReplicateWeights, start: Array) -> tuple[Array, Array]:
         """Return each sample's γ, and whether that meets the means."""
         seen = counts.share(OTHER)
-        in_sight = self.prior * counts.share(POSITIVE) + self.rho * seen
-        rest = self._known - in_sight @ self._standard
-        consistent = np.abs(rest @ self._fixed @ self._fixed.T).max(axis=1) <= _ROUNDED
+        observed_shares = self.prior * counts.share(POSITIVE) + self.rho * seen
+        rest = self._known - observed_shares @ self._standard
+        consistent = np.abs(rest @ self._fixed @ self._fixed.T).max(axis=1) <= _CENSUS_ROUNDING
         target = rest @ self._whitener / self.unseen_share
         log_seen = _log(seen[:, self._negatives])
-        gamma, met = _newton(self._white, log_seen, target, start)
+        gamma, met = _newton(self._whitened, log_seen, target, start)
         if not met.all():
             gamma[~met], _ = _newton(
-                self._white, log_seen[~met], target[~met], start, _RIDGE_IF_UNMET
+                self._whitened, log_seen[~met], target[~met], start, _RIDGE_IF_INFEASIBLE
             )
         return gamma, met & consistent
 
     def _unseen(self, counts: ReplicateWeights, gamma: Array) -> Array:
-        exponent = _log(counts.times[:, self._negatives]) + self._white.score(gamma)
+        exponent = _log(counts.times[:, self._negatives]) + self._whitened.score(gamma)
         unseen = np.zeros(counts.times.shape)
         unseen[:, self._negatives] = _normalised(exponent)[0]
         return unseen
@@ -174,8 +174,8 @@ def _newton(
     """
 
     def at(samples: Array, gamma: Array) -> tuple[Array, Array]:
-        tilted, log_total = _normalised(log_seen[samples] + z.score(gamma))
-        return tilted, log_total + (gamma * (ridge * gamma / 2 - target[samples])).sum(axis=1)
+        raked, log_total = _normalised(log_seen[samples] + z.score(gamma))
+        return raked, log_total + (gamma * (ridge * gamma / 2 - target[samples])).sum(axis=1)
 
     gamma = np.tile(start, (len(target), 1))
     met = np.zeros(len(target), dtype=bool)
@@ -183,35 +183,35 @@ def _newton(
     # and so is above this.
     lowest = np.where(np.isfinite(log_seen), log_seen, 0).min(axis=1) - 1
     active = np.arange(len(target))
-    tilted, value = at(active, gamma)
-    for _ in range(_MOST_STEPS):
+    raked, value = at(active, gamma)
+    for _ in range(_MAX_STEPS):
         # 1. Leave the samples that are done, and those that are shown to have no minimum.
-        mean = tilted @ z.x
+        mean = raked @ z.x
         gradient = mean - target[active] + ridge * gamma[active]
-        met[active] = np.abs(gradient).max(axis=1, initial=0) < _MET
+        met[active] = np.abs(gradient).max(axis=1, initial=0) < _TOLERANCE
         going = ~met[active] & ((value > lowest[active]) | (ridge > 0))
         if not going.any():
             break
         active = active[going]
-        tilted = tilted[going]
+        raked = raked[going]
         value = value[going]
 
         # 2. The Hessian is the covariance of z under the raked shares.
-        hessian = z.gram(tilted) - mean[going, :, None] * mean[going, None, :]
+        hessian = z.gram(raked) - mean[going, :, None] * mean[going, None, :]
         curvatures, vectors = np.linalg.eigh(hessian)
         along = np.einsum("sij,si->sj", vectors, gradient[going])
-        curvatures = np.maximum(curvatures + ridge, _LEAST_CURVATURE)
+        curvatures = np.maximum(curvatures + ridge, _MIN_CURVATURE)
         step = np.einsum("sij,sj->si", vectors, along / curvatures)
 
         # 3. Halve each step until the objective does not rise.
-        noise = _NOISE * (np.abs(gamma[active] * target[active]).sum(axis=1) - lowest[active])
+        noise = _ROUNDING * (np.abs(gamma[active] * target[active]).sum(axis=1) - lowest[active])
         trying = np.arange(len(active))
-        for _ in range(_MOST_HALVINGS):
+        for _ in range(_MAX_HALVINGS):
             trial = gamma[active[trying]] - step[trying]
-            trial_tilted, trial_value = at(active[trying], trial)
+            trial_raked, trial_value = at(active[trying], trial)
             falls = trial_value <= value[trying] + noise[trying]
             gamma[active[trying[falls]]] = trial[falls]
-            tilted[trying[falls]] = trial_tilted[falls]
+            raked[trying[falls]] = trial_raked[falls]
             value[trying[falls]] = trial_value[falls]
             trying = trying[~falls]
             if not trying.size:
@@ -267,7 +267,7 @@ class RakingSummary:
     heaviest: float
 
     @classmethod
-    def of(cls, raking: Raking, margins: Sequence[Margin], weights: Array) -> Self:
+    def of(cls, raking: Raking, margins: Sequence[Margin], freq_weights: Array) -> Self:
         """Summarise the raking of the observed sample. `freq_weights` is (rows,)."""
         observed = raking.observed
         positives = raking.prior * observed.share(POSITIVE)[0]
@@ -279,9 +279,9 @@ class RakingSummary:
             known=raking.known,
             before=(positives + (1 - raking.prior) * seen) @ raking.values,
             after=(positives + negatives) @ raking.values,
-            size_before=effective_size(seen, weights),
-            size_after=effective_size(negatives, weights),
-            heaviest=float((negatives / weights).max() / negatives.sum()),
+            size_before=effective_size(seen, freq_weights),
+            size_after=effective_size(negatives, freq_weights),
+            heaviest=float((negatives / freq_weights).max() / negatives.sum()),
         )
 
     def record(self) -> Record:

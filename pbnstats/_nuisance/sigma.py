@@ -37,7 +37,7 @@ ESTIMATES = ("auto", "kde", "classifier")
 _AUTO_VARIABLES = 10
 _AUTO_OBSERVATIONS = 10_000
 #: The narrowest bandwidth, in standard deviations. Below it, log densities lose their precision.
-_NARROWEST = 1e-6
+_MIN_BANDWIDTH = 1e-6
 
 
 class Sigma(NamedTuple):
@@ -92,7 +92,7 @@ def _from_variables(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, 
         sample = replace(sample, x=sample.x[:, 1:])
         ratio = ClassifierRatio(ClassifierFits(sigma, sample, frame.splitter(), seed))
         return Sigma(SigmaFromRatio(method, ratio), f"{type(sigma).__name__}, cross-fitted")
-    too_large = _beyond_auto(frame) if sigma == "auto" and _is_default(bandwidth) else None
+    too_large = _too_large_for_kde(frame) if sigma == "auto" and _is_default(bandwidth) else None
     if too_large or sigma == "classifier":
         sample = frame.sample if frame.sample.intercept else _with_intercept(frame)
         check_width(min(sample.x.shape), dense=True)
@@ -129,7 +129,7 @@ def _is_default(bandwidth: Any) -> bool:
     return isinstance(bandwidth, str) and bandwidth == "normal_reference"
 
 
-def _beyond_auto(frame: ModelFrame) -> str | None:
+def _too_large_for_kde(frame: ModelFrame) -> str | None:
     """Return why sigma="auto" does not use kernel densities, or None if it does."""
     if len(frame.varying) > _AUTO_VARIABLES:
         return f"over {_AUTO_VARIABLES} variables"
@@ -172,9 +172,11 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
         given = np.full(len(names), np.nan)
     else:
         rule = "normal_reference"
-        widest = np.where(levels == 0, np.inf, uniform_bandwidth(levels))
-        given = _given(
-            bandwidth, list(frame.encoder.terms.aliases), dict(zip(names, widest, strict=True))
+        max_bandwidths = np.where(levels == 0, np.inf, uniform_bandwidth(levels))
+        given = _given_bandwidths(
+            bandwidth,
+            list(frame.encoder.terms.aliases),
+            dict(zip(names, max_bandwidths, strict=True)),
         )
 
     observed = sample.counts()
@@ -198,14 +200,16 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
     return KernelRatio(points, (positives, negatives), clusters), table
 
 
-def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Array:
-    """Return the user's bandwidth for each variable in `widest`, or NaN where none is given."""
+def _given_bandwidths(
+    bandwidth: Any, variables: list[str], max_bandwidths: dict[str, float]
+) -> Array:
+    """Return the user's bandwidth for each variable in `max_bandwidths`, or else NaN."""
     if isinstance(bandwidth, Mapping | pd.Series):
-        known = dict.fromkeys([*variables, *widest])
+        known = dict.fromkeys([*variables, *max_bandwidths])
         by_name = {choice("bandwidth variable", k, known): v for k, v in bandwidth.items()}
     elif np.ndim(bandwidth) == 0:
         value = number("bandwidth", bandwidth, 0, np.inf)
-        by_name = {name: value for name, limit in widest.items() if limit == np.inf}
+        by_name = {name: value for name, limit in max_bandwidths.items() if limit == np.inf}
     elif np.shape(bandwidth) == (len(variables),):
         by_name = dict(zip(variables, bandwidth, strict=True))
     else:
@@ -215,9 +219,9 @@ def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Ar
         )
     return np.array(
         [
-            number(f"The bandwidth of {name!r}", by_name[name], _NARROWEST, limit, "[]")
+            number(f"The bandwidth of {name!r}", by_name[name], _MIN_BANDWIDTH, limit, "[]")
             if name in by_name
             else np.nan
-            for name, limit in widest.items()
+            for name, limit in max_bandwidths.items()
         ]
     )

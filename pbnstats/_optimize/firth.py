@@ -61,8 +61,8 @@ class Firth:
         sign, log_determinant = np.linalg.slogdet(information)
         value = np.where(sign > 0, losses.sum(axis=1) - log_determinant / 2, np.inf)
         leverage = self._leverage(information, curvature)
-        chance = slope / self.sample.total_weights + self.sample.positive
-        gradient = (slope + leverage * (chance - 0.5)) @ self.matrix.x
+        probability = slope / self.sample.total_weights + self.sample.positive
+        gradient = (slope + leverage * (probability - 0.5)) @ self.matrix.x
         augmented = self._information(curvature * (1 + leverage / self.sample.total_weights))
         return Local(value, gradient, np.linalg.inv(augmented))
 
@@ -113,12 +113,12 @@ class Firth:
             [by_unit(sample, slope / sample.freq_weights * each) for each in x.T]
         )
         ratio = Matrix(scores @ independent).gram(unit_weights(sample)[None])[0]
-        return root @ _power(ratio, 1, least=1.0) @ root
+        return root @ _power(ratio, 1, min_eigenvalue=1.0) @ root
 
     @cached_property
     def _weights(self) -> tuple[Array, Array]:
-        mass = self.sample.total_weights[None]
-        return mass * self.sample.positive, mass * ~self.sample.positive
+        weights = self.sample.total_weights[None]
+        return weights * self.sample.positive, weights * ~self.sample.positive
 
     def _losses(self, coef: Array) -> tuple[Array, Array, Array]:
         return LOSSES["logistic"].weighted(self.matrix.score(coef), *self._weights)
@@ -134,7 +134,9 @@ class Firth:
         return np.clip(self.matrix.quadratic(np.linalg.inv(information)) * curvature, 0, 1)
 
 
-def _power(matrix: Array, exponent: float, least: float = 0.0) -> Array:
+def _power(matrix: Array, exponent: float, min_eigenvalue: float = 0.0) -> Array:
     """Return a power of a symmetric matrix, with its eigenvalues raised to `min_eigenvalue`."""
     values, vectors = np.linalg.eigh(matrix)
-    return (vectors * np.maximum(values, max(least, 1e-15 * values[-1])) ** exponent) @ vectors.T
+    return (
+        vectors * np.maximum(values, max(min_eigenvalue, 1e-15 * values[-1])) ** exponent
+    ) @ vectors.T

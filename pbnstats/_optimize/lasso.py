@@ -13,20 +13,20 @@ from .._frame.sample import Array
 from .risk import Evaluation, Risk
 
 #: The solver stops when the minimum-norm subgradient is under this, or after this many steps.
-_TARGET = 1e-9
+_TOLERANCE = 1e-9
 _MAX_STEPS = 500
 #: Changes in the risk below this fraction of it are rounding error.
-_NOISE = 1e-14
+_ROUNDING = 1e-14
 #: The line search shortens a step by this factor, for at most this many trials; tuned choices.
 _BACKTRACK = 0.3
 _MAX_BACKTRACKS = 25
 #: A step to where a coefficient is zero goes this fraction further, lest rounding stop it short.
 _OVERSHOOT = 1e-12
 #: A step activates at most this many zero coefficients, plus half the number already active.
-_ENTERING = 5
+_MAX_ENTERING = 5
 
 
-def steepest(risk: Risk, coef: Array, local: Evaluation) -> Array:
+def min_subgradient(risk: Risk, coef: Array, local: Evaluation) -> Array:
     """Return (samples, coefficients): the minimum-norm subgradient of the risk plus the lasso.
 
     It is zero at the minimum. At a coefficient of zero, the lasso cancels a gradient up to `l1`.
@@ -45,8 +45,8 @@ def _lasso_single(risk: Risk, coef: Array) -> Array:
     """Minimise a single risk. Here and below, `coef` is (coefficients,)."""
     local = risk.at(coef[None])
     for _ in range(_MAX_STEPS):
-        gradient = steepest(risk, coef[None], local)[0]
-        if np.abs(gradient).max() < _TARGET:
+        gradient = min_subgradient(risk, coef[None], local)[0]
+        if np.abs(gradient).max() < _TOLERANCE:
             break
         step = _newton_step(risk, coef, local, gradient)
         accepted = _line_search(risk, coef, local, step)
@@ -63,7 +63,7 @@ def _newton_step(risk: Risk, coef: Array, local: Evaluation, gradient: Array) ->
     free = (coef != 0) | (risk.l1[0] == 0)
     candidates = np.flatnonzero(~free & (gradient != 0))
     steepest_first = candidates[np.argsort(-np.abs(gradient[candidates]))]
-    entering = steepest_first[: _ENTERING + free.sum() // 2]
+    entering = steepest_first[: _MAX_ENTERING + free.sum() // 2]
     columns = np.append(np.flatnonzero(free), entering)
 
     damping = min(float(gradient @ gradient), 1.0)  # as in `solvers.newton`
@@ -98,6 +98,6 @@ def _line_search(
         trial = coef + length * step
         trial[(l1 > 0) & (coef * trial < 0)] = 0.0
         at_trial = risk.at(trial[None])
-        if at_trial.value[0] + l1 @ np.abs(trial) <= before + _NOISE * abs(before):
+        if at_trial.value[0] + l1 @ np.abs(trial) <= before + _ROUNDING * abs(before):
             return trial, at_trial
     return None

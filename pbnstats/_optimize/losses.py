@@ -185,8 +185,8 @@ LOSSES = {
 
 #: A score whose probability is 1 to rounding; and the gain in log-likelihood that is significant at
 #: 5% on one degree of freedom.
-_CERTAIN = 40.0
-_BEYOND_CHANCE = 1.92
+_CERTAIN_SCORE = 40.0
+_SIGNIFICANT_GAIN = 1.92
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,9 +260,9 @@ class Likelihood(Loss):
         regression: it can rest at a finite slope, by following the noise among the positives.
         The weights are shares of `n` observations.
         """
-        certain = np.where(score >= score[w_pos > 0].min(), _CERTAIN, -_CERTAIN)
+        certain = np.where(score >= score[w_pos > 0].min(), _CERTAIN_SCORE, -_CERTAIN_SCORE)
         limit, fitted = (self.weighted(each, w_pos, w_neg)[0].sum() for each in (certain, score))
-        return bool(n * (limit - fitted) > _BEYOND_CHANCE)
+        return bool(n * (limit - fitted) > _SIGNIFICANT_GAIN)
 
     def _odds(self, score: Array) -> Array:
         return np.exp(np.minimum(score + self.shift, MAX_EXPONENT))

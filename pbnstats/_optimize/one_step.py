@@ -14,14 +14,14 @@ from .solvers import Solution, check, refine
 from .workspace import Subset, Workspace
 
 #: The one-step bootstrap is not used if any observation has more leverage than this,
-_MOST_LEVERAGE = 0.1
+_MAX_LEVERAGE = 0.1
 #: or if its distance from full refits is over this share of their distance from the estimate.
-_MOST_MISS = 0.1
+_MAX_RELATIVE_ERROR = 0.1
 #: Keeps the left-out score of a row with leverage 1 finite.
-_LEAST_REMAINDER = 1e-8
+_MIN_REMAINDER = 1e-8
 #: Conjugate gradients stop when every squared residual has fallen to this share of its first value.
-_SOLVED = 0.01
-_MOST_ITERATIONS = 10
+_CG_TOLERANCE = 0.01
+_CG_ITERATIONS = 10
 _TINY = 1e-100
 
 
@@ -35,13 +35,15 @@ def leave_one_out(
     """
     splitter = workspace.splitter
     if splitter.blocks is not None:
-        moves = _without_cluster(workspace.matrix.x, splitter.blocks, solution, counts)[:, rows.at]
+        changes = _without_cluster(workspace.matrix.x, splitter.blocks, solution, counts)[
+            :, rows.at
+        ]
     elif splitter.duplicates is not None:
         leaving = splitter.duplicates.leaving(counts, splitter.freq_weights)
-        moves = _without_observation(rows, solution, leaving)
+        changes = _without_observation(rows, solution, leaving)
     else:
-        moves = _without_observation(rows, solution, counts.leaving)
-    return rows.matrix.score(solution.coef) + moves
+        changes = _without_observation(rows, solution, counts.leaving)
+    return rows.matrix.score(solution.coef) + changes
 
 
 def _without_observation(rows: Subset, solution: Solution, leaving: Array) -> Array:
@@ -56,9 +58,9 @@ def _without_observation(rows: Subset, solution: Solution, leaving: Array) -> Ar
     used = rows.matrix
     if not isinstance(solution.columns, slice):  # a lasso's Hessian is over the columns it keeps
         used = Matrix(rows.matrix.x[:, solution.columns])
-    reach = used.quadratic(solution.inverse_hessian) * leaving[:, rows.at]
-    remainder = np.maximum(1 - reach * curvature, _LEAST_REMAINDER)
-    return reach * slope / remainder
+    unit_leverage = used.quadratic(solution.inverse_hessian) * leaving[:, rows.at]
+    remainder = np.maximum(1 - unit_leverage * curvature, _MIN_REMAINDER)
+    return unit_leverage * slope / remainder
 
 
 def _without_cluster(
@@ -87,7 +89,7 @@ def _without_cluster(
     # cluster stays in the fit.
     roles = 1.0 * (counts.role[:, None] == np.unique(counts.role))
     share = totals(counts.times, roles) / (counts.times @ roles)[:, None]
-    leaves = share < 1 - _LEAST_REMAINDER
+    leaves = share < 1 - _MIN_REMAINDER
     growth = np.where(leaves, share, 0) / np.where(leaves, 1 - share, 1)
     of_row = slice(None), clusters, roles.argmax(axis=1)
     slope = solution.local.slope
@@ -95,25 +97,25 @@ def _without_cluster(
         slope[:, None] * roles.T @ x
     )
     residual /= 1 + growth.mean(axis=2, keepdims=True)  # the Hessian grows with those weights
-    curvature = solution.local.curvature * leaves[of_row] * (1 - _LEAST_REMAINDER)
+    curvature = solution.local.curvature * leaves[of_row] * (1 - _MIN_REMAINDER)
 
     # 2. Iterate. `image` is H times `direction`, which spares multiplying by H.
-    moves = np.zeros(slope.shape)
+    changes = np.zeros(slope.shape)
     image, direction = residual, residual @ solution.inverse_hessian
     size = first_size = (residual * direction).sum(axis=2) + _TINY
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(_CG_ITERATIONS):
         along = np.einsum("sij,ij->si", direction[:, clusters], x)
         product = image - totals(curvature * along, x)
-        length = size / np.maximum((direction * product).sum(axis=2), _LEAST_REMAINDER * size)
-        moves += length[:, clusters] * along
+        length = size / np.maximum((direction * product).sum(axis=2), _MIN_REMAINDER * size)
+        changes += length[:, clusters] * along
         residual = residual - length[..., None] * product
         preconditioned = residual @ solution.inverse_hessian
         size, last_size = np.abs((residual * preconditioned).sum(axis=2)) + _TINY, size
-        if (size < _SOLVED * first_size + 2 * _TINY).all():
+        if (size < _CG_TOLERANCE * first_size + 2 * _TINY).all():
             break
         momentum = (size / last_size)[..., None]
         image, direction = residual + momentum * image, preconditioned + momentum * direction
-    return moves
+    return changes
 
 
 class Anchor:
@@ -143,11 +145,11 @@ class Anchor:
         if scored is not None:
             left_out = leave_one_out(workspace, scored, solution, counts)
             self._left_out_gap = (left_out - score[:, scored.at]) / counts.own[:, scored.at]
-        reach = risk.matrix.quadratic(solution.inverse_hessian)
-        leverage = reach * solution.local.curvature * counts.leaving
+        unit_leverage = risk.matrix.quadratic(solution.inverse_hessian)
+        leverage = unit_leverage * solution.local.curvature * counts.leaving
         #: Whether one step may be used. It may not if the risk's floor binds, since the fit is then
         #: no minimum of the risk without the floor.
-        self.trusted = bool(solution.converged[0] and np.abs(leverage).max() < _MOST_LEVERAGE)
+        self.trusted = bool(solution.converged[0] and np.abs(leverage).max() < _MAX_LEVERAGE)
 
     def step(self, risk: Risk) -> Array:
         """Return (samples, coefficients): the coefficients after one step on each resample."""
@@ -166,10 +168,10 @@ class Anchor:
 
     def agrees(self, risks: Iterable[Risk]) -> bool:
         """Return whether a step comes close to a full refit on these resamples' risks."""
-        missed = moved = 0.0
+        step_error = refit_distance = 0.0
         for risk in risks:
             stepped = self.step(risk)
             refitted = refine(risk, stepped).coef
-            missed += ((stepped - refitted) ** 2).sum()
-            moved += ((refitted - self._coef) ** 2).sum()
-        return bool(missed <= _MOST_MISS**2 * moved)
+            step_error += ((stepped - refitted) ** 2).sum()
+            refit_distance += ((refitted - self._coef) ** 2).sum()
+        return bool(step_error <= _MAX_RELATIVE_ERROR**2 * refit_distance)

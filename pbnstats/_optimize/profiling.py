@@ -16,14 +16,14 @@ from .risk import Risk
 
 #: A maximisation ends when the predicted gain in log-likelihood is under this.
 _GAIN = 1e-9
-_MOST_STEPS = 500
+_MAX_STEPS = 500
 #: A limit is found when the root of the likelihood-ratio statistic is this near its target.
 _ROOT_TOLERANCE = 1e-4
-_MOST_ROUNDS = 40
+_MAX_ROUNDS = 40
 #: Until a limit is bracketed, the distance from the estimate grows by at most this factor a round.
 _GROWTH = 3.0
 #: The most entries, rows times problems, that are held at once.
-_ENTRIES = 2**18
+_MAX_ENTRIES = 2**18
 
 
 class Local(NamedTuple):
@@ -77,7 +77,7 @@ def optimum(objective: Objective, start: Array, fixed: Array, gain: float = _GAI
 
     `fixed` is (problems, constraints, coefficients): combinations that keep their starting values.
     """
-    size = _ENTRIES // max(objective.n_rows, start.shape[1] ** 2 // 16)
+    size = _MAX_ENTRIES // max(objective.n_rows, start.shape[1] ** 2 // 16)
     parts = [_descend(objective, start[at], fixed[at], gain) for at in slices(len(start), size)]
     return Optimum(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
@@ -94,9 +94,9 @@ def _descend(objective: Objective, start: Array, fixed: Array, gain: float) -> O
         start.copy(), np.full(len(start), np.inf), np.zeros(fixed.shape[:2]), np.zeros(fixed.shape)
     )
     step = np.zeros_like(start)
-    promised = np.full(len(start), np.inf)
+    predicted_gain = np.full(len(start), np.inf)
     active = np.arange(len(start))
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         trial = best.coef[active] + step[active]
         local = objective.at(trial)
         accepted = local.value <= best.value[active] + 1e-13 * np.abs(best.value[active])
@@ -113,10 +113,10 @@ def _descend(objective: Objective, start: Array, fixed: Array, gain: float) -> O
         for kept, found in zip(best, (trial, local.value, multipliers, tangents), strict=True):
             kept[moved] = found[accepted]
         step[moved] = newton[accepted]
-        promised[moved] = -(newton * free).sum(axis=1)[accepted] / 2
+        predicted_gain[moved] = -(newton * free).sum(axis=1)[accepted] / 2
         step[active[~accepted]] /= 3
-        promised[active[~accepted]] /= 3
-        active = active[(promised[active] > gain) & np.isfinite(best.value[active])]
+        predicted_gain[active[~accepted]] /= 3
+        active = active[(predicted_gain[active] > gain) & np.isfinite(best.value[active])]
         if not active.size:
             break
     return best
@@ -142,7 +142,7 @@ class ProfileLikelihood:
         )
         return 2 * np.maximum(found.value - self.local.value, 0)
 
-    def reach(self, combinations: Array, roots: Array) -> tuple[Array, Array]:
+    def distance_to_limit(self, combinations: Array, roots: Array) -> tuple[Array, Array]:
         """Return the distance to each combination's upper profile limit, and the coefficients.
 
         `combinations` is (problems, coefficients). At a limit, the root of the likelihood-ratio
@@ -156,7 +156,7 @@ class ProfileLikelihood:
         inside = np.zeros(len(roots))
         outside = np.full(len(roots), np.inf)
         active = np.arange(len(roots))
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             found = optimum(self.objective, coef[active], combinations[active, None])
             root = np.sqrt(2 * np.maximum(found.value - self.local.value, 0))
             now = distance[active]
@@ -171,8 +171,8 @@ class ProfileLikelihood:
                 usable, proposed, np.minimum((low + high) / 2, _GROWTH * now)
             )
             coef[active] = found.coef + found.tangents[:, 0] * (distance[active] - now)[:, None]
-            lost = active[~np.isfinite(found.value)]
-            coef[lost] = self.estimate + (solved * (distance / variances)[:, None])[lost]
+            failed = active[~np.isfinite(found.value)]
+            coef[failed] = self.estimate + (solved * (distance / variances)[:, None])[failed]
             done = (usable & (np.abs(gap) < _ROOT_TOLERANCE)) | (high - low < 1e-9 * now)
             active = active[~done]
             if not active.size:

@@ -35,7 +35,7 @@ class Evaluation(NamedTuple):
     multiplier: Array | None = None
     #: With a floor: a vector whose outer product is the curvature that the floor adds,
     #: (samples, coefficients).
-    bend: Array | None = None
+    floor_curvature: Array | None = None
 
     def of(self, which: Array) -> Evaluation:
         """Return the evaluation of some of the samples."""
@@ -90,9 +90,9 @@ class Risk:
 
         # 2. A floor scales the negative part by its multiplier.
         w_neg = self.w_neg
-        multiplier = bend = None
+        multiplier = floor_curvature = None
         if self.floor is not None:
-            multiplier, remainder, bend = self._round_corner(coef, self.floor)
+            multiplier, remainder, floor_curvature = self._round_corner(coef, self.floor)
             total += remainder
             w_neg = w_neg * multiplier[:, None]
 
@@ -113,7 +113,7 @@ class Risk:
         if len(slopes) > 1:  # a single block needs no copy
             slope = np.hstack(slopes)
             curvature = np.hstack(curvatures)
-        return Evaluation(total, gradient, slope, curvature, multiplier, bend)
+        return Evaluation(total, gradient, slope, curvature, multiplier, floor_curvature)
 
     def _round_corner(self, coef: Array, floor: float) -> tuple[Array, Array, Array]:
         """Smooth max(floor, N), where N is the negative part.
@@ -121,7 +121,7 @@ class Risk:
         That is the maximum of m N + (1 - m) floor over m in [0, 1]. Taking off
         (m - guess)² / (2 stiffness) makes the best m move gradually with N, and not jump.
 
-        Returns the best m, the terms other than m N, and `Evaluation.bend`.
+        Returns the best m, the terms other than m N, and `Evaluation.floor_curvature`.
         """
         losses, slope, _ = self.loss(-self.matrix.score(coef))
         excess = (self.w_neg * losses).sum(axis=1) - floor
@@ -131,8 +131,8 @@ class Risk:
         # Only on the corner does m move, which adds the curvature stiffness ∇N ∇N'.
         on_corner = (multiplier > 0) & (multiplier < 1)
         stiffness = np.where(on_corner, self.stiffness, 0.0)
-        bend = np.sqrt(stiffness)[:, None] * ((self.w_neg * slope) @ self.matrix.x)
-        return multiplier, remainder, bend
+        floor_curvature = np.sqrt(stiffness)[:, None] * ((self.w_neg * slope) @ self.matrix.x)
+        return multiplier, remainder, floor_curvature
 
     def exact(self, coef: Array) -> Array:
         """Return the risk, (samples,), with the corner unrounded and without any lasso penalty."""
@@ -152,17 +152,19 @@ class Risk:
         hessian = matrix.gram(local.curvature)
         diagonal = np.arange(hessian.shape[1])
         hessian[:, diagonal, diagonal] += self.penalty[:, columns]
-        if local.bend is not None:
-            hessian += local.bend[:, columns, None] * local.bend[:, None, columns]
+        if local.floor_curvature is not None:
+            hessian += (
+                local.floor_curvature[:, columns, None] * local.floor_curvature[:, None, columns]
+            )
         if local.curvature.min() < _NEGATIVE_CURVATURE:
-            _turn_negative_eigenvalues(hessian)
+            _flip_negative_eigenvalues(hessian)
         trace = np.trace(hessian, axis1=1, axis2=2)
         jitter = _RELATIVE_JITTER * np.abs(trace) + _ABSOLUTE_JITTER
         hessian[:, diagonal, diagonal] += (damping + jitter)[:, None]
         return hessian
 
 
-def _turn_negative_eigenvalues(hessians: Array) -> None:
+def _flip_negative_eigenvalues(hessians: Array) -> None:
     """Change the signs of any negative eigenvalues of each matrix, in place."""
     which: Any = slice(None)
     if hessians.shape[1] > _FEW_COLUMNS:

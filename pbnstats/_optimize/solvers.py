@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._frame.sample import Array
-from .lasso import lasso, steepest
+from .lasso import lasso, min_subgradient
 from .risk import Evaluation, Risk
 
 SOLVERS = ("lbfgs", "sgd", "newton")
@@ -36,7 +36,7 @@ _QUICK_TARGET = 2e-7
 #: Convergence is quadratic, so a Newton step this short is taken without evaluating the result.
 _LAST_STEP = 1e-5
 #: Changes in the risk below this fraction of it are rounding error.
-_NOISE = 1e-14
+_ROUNDING = 1e-14
 #: Whitening raises the Hessian's eigenvalues to at least this fraction of the largest.
 _EIGENVALUE_FLOOR = 1e-15
 
@@ -151,7 +151,7 @@ def check(risk: Risk, coef: Array, local: Evaluation | None = None) -> Solution:
 
 def _check_lasso(risk: Risk, coef: Array, local: Evaluation) -> Solution:
     """Check a lasso fit by its subgradient, and invert each Hessian over its active columns."""
-    local = local._replace(gradient=steepest(risk, coef, local))
+    local = local._replace(gradient=min_subgradient(risk, coef, local))
     converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
     used = (coef != 0) | (risk.l1 == 0)
     used_by_any = used.any(axis=0)
@@ -190,7 +190,7 @@ def _method_of_multipliers(
 
 
 def newton(
-    risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS, last_step: float = _LAST_STEP
+    risk: Risk, start: Array, max_steps: int = _NEWTON_STEPS, last_step: float = _LAST_STEP
 ) -> Array:
     """Run damped Newton steps on the whole batch at once, retiring each fit as it finishes.
 
@@ -202,10 +202,10 @@ def newton(
     coef = start
     step = np.zeros_like(start)
     lowest = np.full(len(start), np.inf)
-    for _ in range(most_steps):
+    for _ in range(max_steps):
         # 1. Take each fit's step unless it raises the risk.
         trial = risk.at(coef + step)
-        accepted = trial.value <= lowest + _NOISE * np.abs(lowest)
+        accepted = trial.value <= lowest + _ROUNDING * np.abs(lowest)
         coef = coef + step * accepted[:, None]
         lowest = np.where(accepted, trial.value, lowest)
 
@@ -267,7 +267,7 @@ def _lbfgs_single(risk: Risk, coef: Array) -> Array:
     for _ in range(_LBFGS_RUNS):
         before = local.value[0]
         coef, local = _lbfgs_run(risk, coef, _whitener(risk, local), local, _TARGET)
-        improved = local.value[0] < before - _NOISE * abs(before)
+        improved = local.value[0] < before - _ROUNDING * abs(before)
         if not improved:
             break
     return coef
@@ -350,7 +350,7 @@ def _sgd_single(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
 
         # 3. Keep the epoch and speed up; or, if it raised the risk, undo it and slow down.
         at_trial = risk.at(trial[None])
-        if at_trial.value[0] <= local.value[0] + _NOISE * abs(local.value[0]):
+        if at_trial.value[0] <= local.value[0] + _ROUNDING * abs(local.value[0]):
             coef = trial
             local = at_trial
             rate = min(_SGD_RATE_GROWTH * rate, 2 / n_batches)

@@ -19,9 +19,9 @@ BATCH = 2**16
 #: With more rows than this, a fit starts from the fit to a subsample.
 _MANY_ROWS = 50_000
 #: A subsampled role has at least this many rows, and under twice as many.
-_THINNED_ROWS = 8000
+_SUBSAMPLE_ROWS = 8000
 #: A standardised coefficient this large means that the subsample has separation.
-_RUNAWAY = 30
+_DIVERGED = 30
 
 
 class Subset(NamedTuple):
@@ -48,8 +48,8 @@ class Workspace:
     def positives(self) -> Subset:
         """The positives, selected by a slice if they are contiguous, which saves a copy."""
         rows = self.positive_rows
-        together = rows[-1] - rows[0] < len(rows)
-        at = slice(rows[0], rows[-1] + 1) if together else rows
+        contiguous = rows[-1] - rows[0] < len(rows)
+        at = slice(rows[0], rows[-1] + 1) if contiguous else rows
         return Subset(at, self.matrix[at])
 
     @property
@@ -68,7 +68,7 @@ class Workspace:
         if len(self.sample.x) <= _MANY_ROWS or not smooth:
             return None
         solution = refine(self.subsample(risk), start)
-        usable = solution.converged.all() and np.abs(solution.coef).max() < _RUNAWAY
+        usable = solution.converged.all() and np.abs(solution.coef).max() < _DIVERGED
         return solution if usable else None
 
     def subsample(self, risk: Risk) -> Risk:
@@ -88,9 +88,9 @@ class Workspace:
         """Evenly spaced rows of each role, and the number of rows that each stands for."""
         kept = []
         factors = []
-        for group in range(len(self.sample.sizes)):
-            members = np.flatnonzero(self.sample.role == group)
-            chosen = members[:: max(len(members) // _THINNED_ROWS, 1)]
+        for role in range(len(self.sample.sizes)):
+            members = np.flatnonzero(self.sample.role == role)
+            chosen = members[:: max(len(members) // _SUBSAMPLE_ROWS, 1)]
             kept.append(chosen)
             factors.append(np.full(len(chosen), len(members) / len(chosen)))
         rows = np.concatenate(kept)

@@ -25,20 +25,20 @@ class Share(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, among: Array, events: Array, alpha: float) -> Self:
-        """Return the mean of `events` `among` some rows, with Korn and Graubard's effective size."""
+        """Return the mean of `events` in a mask, with Korn and Graubard's effective size."""
         share = shares(sample.total_weights, among)
         value = float(np.clip(share @ events, 0, 1))
         size = effective_size(share[among], sample.freq_weights[among])
         weights = unit_weights(sample)
         each = share / sample.freq_weights
-        held = by_unit(sample, each)
+        unit_shares = by_unit(sample, each)
         if np.ptp(events[among]) == 0:  # nothing shows how alike a cluster's rows are
-            return cls(value, float(1 / (weights @ held**2)))
+            return cls(value, float(1 / (weights @ unit_shares**2)))
         variance = weights @ by_unit(sample, each * (events - value)) ** 2
         size /= max(variance * size / (value * (1 - value)), 1)
         if sample.clusters is not None:
-            freedom = max(np.count_nonzero(held) - 1, 1)
-            size *= (ndtri(1 - alpha / 2) / stdtrit(freedom, 1 - alpha / 2)) ** 2
+            df = max(np.count_nonzero(unit_shares) - 1, 1)
+            size *= (ndtri(1 - alpha / 2) / stdtrit(df, 1 - alpha / 2)) ** 2
         return cls(value, float(size))
 
     def with_limits(self, alpha: float) -> Array:
@@ -89,10 +89,10 @@ def rate_bounds(
         [
             [least[1], most[1], least[0], most[2]],
             [
-                _part(true, many),
-                _part(true, few) if true + few else 1.0,
-                _least_part(true, true_low, many, many_high),
-                1 - _least_part(few, few_low, true, true_high),
+                _fraction(true, many),
+                _fraction(true, few) if true + few else 1.0,
+                _fraction_lower_limit(true, true_low, many, many_high),
+                1 - _fraction_lower_limit(few, few_low, true, true_high),
             ],
             [
                 worst,
@@ -104,14 +104,14 @@ def rate_bounds(
     ).clip(0, 1)
 
 
-def _part(own: float, other: float) -> float:
+def _fraction(own: float, other: float) -> float:
     return own / (own + other) if own else 0.0
 
 
-def _least_part(own: float, own_low: float, other: float, other_high: float) -> float:
+def _fraction_lower_limit(own: float, own_low: float, other: float, other_high: float) -> float:
     """Return the lower confidence limit of own / (own + other), from the upper of other / own."""
     if own_low <= 0:
         return 0.0
     scale = own_low * (2 * own - own_low)
     root = np.sqrt(max((own * other) ** 2 - other_high * (2 * other - other_high) * scale, 0))
-    return _part(scale, own * other + root)
+    return _fraction(scale, own * other + root)
