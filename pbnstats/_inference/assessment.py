@@ -36,6 +36,10 @@ _MAX_BIAS = 0.95
 _EXACT = 1e-5
 #: A loss that needs the ridge penalty has it weakened if it costs this much log-likelihood.
 _MAX_PENALTY_COST = 10.0
+#: The bias is negligible if the smallest role has this many observations per coefficient².
+_AMPLE = 10
+#: The step in the score of the difference quotient for the loss's third derivative.
+_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -102,9 +106,8 @@ def of_kernel(estimate: PointFit, sparse: Array) -> Regime:
             return _undetermined(fit, sample)
     effective_clusters = None
     if sparse.any():
-        effective_clusters = _sparse_clusters(
-            _smoothed(observed_risks(task).at(estimate.k)), coef, sparse, ()
-        )
+        risk = _smoothed(observed_risks(task).at(estimate.k))
+        effective_clusters = _sparse_clusters(risk, coef, sparse, ())
     return Regime(RegimeKind.WELL_DETERMINED, support=effective_clusters)
 
 
@@ -246,9 +249,8 @@ def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: FormulaLayout) 
         return risk.loss.rules_out_separation(*at, sum(task.sample.effective_sizes))
     if risk_parts(risk.loss, *at)[1][0] < 0:  # the estimate of a mean loss
         return False
-    effective_clusters = _sparse_clusters(
-        risk, fit.coef, columns.sparse, tuple(np.flatnonzero(risk.penalty[0]))
-    )
+    held = tuple(np.flatnonzero(risk.penalty[0]))
+    effective_clusters = _sparse_clusters(risk, fit.coef, columns.sparse, held)
     judged = columns.reported[~_is_withheld(effective_clusters, columns.reported)]
     return largest_bias(task, risk, fit, judged) <= _MAX_BIAS
 
@@ -312,22 +314,14 @@ def _with_weaker_ridge(first: PointFit, ridged: Risk, start: Array, free: Soluti
     task = first.task
     sample = task.sample
     unpenalised = replace(ridged, penalty=np.zeros_like(ridged.penalty))
-    if (
-        sum(sample.effective_sizes) * (unpenalised.exact(start) - unpenalised.exact(free.coef))
-        <= _MAX_PENALTY_COST
-    ):
+    excess_risk = unpenalised.exact(start) - unpenalised.exact(free.coef)
+    if sum(sample.effective_sizes) * excess_risk <= _MAX_PENALTY_COST:
         return first
     _, spread = moments(sample.x @ free.coef.T, np.maximum(free.local.curvature[0], 0))
     slopes = free.coef[ridged.penalty > 0]
     alpha = float(spread[0] ** 2 / (slopes @ slopes) / sum(sample.sizes))
     weakened = replace(task, settings=replace(task.settings, alpha=alpha))
     return PointFit.fitted(first.learner, weakened, first.source)
-
-
-#: The bias is negligible if the smallest role has this many observations per coefficient².
-_AMPLE = 10
-#: The step in the score of the difference quotient for the loss's third derivative.
-_STEP = 1e-4
 
 
 def largest_bias(task: Task, risk: Risk, fit: Solution, combinations: Array) -> float:

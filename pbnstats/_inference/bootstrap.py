@@ -35,6 +35,10 @@ _MANY_OBSERVATIONS = 20_000
 _CHECK_RESAMPLES = 5
 #: If more than this share of the replicates fail, the summary cautions against the intervals.
 _MAX_FAILED = 0.05
+#: The most counts held at once. Each chunk repeats any pass over the kernels, so chunks are large.
+CHUNK = 2**21
+#: A count under this is zero but for rounding.
+_EMPTY = 1e-9
 
 
 class Replicates(NamedTuple):
@@ -252,12 +256,6 @@ def _refit(
     coef = np.stack([candidate.model for candidate in choice.path])[chosen]
     coef[:, 0] += choice.shift
     return coef, np.stack([candidate.converged for candidate in choice.path])[chosen]
-
-
-#: The most counts held at once. Each chunk repeats any pass over the kernels, so chunks are large.
-CHUNK = 2**21
-#: A count under this is zero but for rounding.
-_EMPTY = 1e-9
 
 
 def resamples(

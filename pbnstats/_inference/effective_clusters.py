@@ -24,6 +24,14 @@ TOO_FEW = 4.5
 FEW = 8
 #: Eigenvalues under this share of the largest are rounding error.
 _ROUNDING = 1e-13
+#: A direction is examined if some cluster holds this share of the information on it.
+_NOTABLE_SHARE = 0.1
+#: A direction rests on few clusters if its sum of squared shares is this many times higher by
+#: cluster than by row, or if too few clusters hold all of its information but for rounding.
+_MIN_CONCENTRATION = 2.5
+_WHOLE_SHARE = 1 - 1e-7
+#: Entries of the matrix that are worked on at once.
+_MAX_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -86,9 +94,8 @@ class Withholding(NamedTuple):
     def masked(self, standard_errors: Array, combinations: Array | None = None) -> Array:
         """Return the `standard_errors` of the estimates or `combinations`, NaN where withheld."""
         for reason in filter(None, self):
-            standard_errors = np.where(
-                reason.clusters(combinations) < TOO_FEW, np.nan, standard_errors
-            )
+            too_few = reason.clusters(combinations) < TOO_FEW
+            standard_errors = np.where(too_few, np.nan, standard_errors)
         return standard_errors
 
     def allows_joint_test(self, combinations: Array) -> bool:
@@ -127,16 +134,6 @@ def inverse_root(matrix: Array) -> Array:
     values, vectors = np.linalg.eigh(matrix)
     kept = values > _ROUNDING * values[-1]
     return vectors[:, kept] / np.sqrt(values[kept])
-
-
-#: A direction is examined if some cluster holds this share of the information on it.
-_NOTABLE_SHARE = 0.1
-#: A direction rests on few clusters if its sum of squared shares is this many times higher by
-#: cluster than by row, or if too few clusters hold all of its information but for rounding.
-_MIN_CONCENTRATION = 2.5
-_WHOLE_SHARE = 1 - 1e-7
-#: Entries of the matrix that are worked on at once.
-_MAX_ENTRIES = 2**17
 
 
 def clusters_off_median(values: Array, clusters: Array, weights: Array) -> float:

@@ -139,9 +139,8 @@ def normal_table(
 def t_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
     """Test each linear hypothesis separately: by a z test, or by the profile likelihood."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    variances = uncertainty.withholding.masked(
-        ((matrix @ uncertainty.cov) * matrix).sum(axis=1), matrix
-    )
+    variances = ((matrix @ uncertainty.cov) * matrix).sum(axis=1)
+    variances = uncertainty.withholding.masked(variances, matrix)
     effect = matrix @ params.to_numpy()
     standard_errors = np.sqrt(np.maximum(variances, 0))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -155,13 +154,8 @@ def t_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
             standard_errors[row] = abs(factor) * uncertainty.profiled.errors[at]
     from .contrasts import Contrasts
 
-    return Contrasts(
-        effect,
-        standard_errors,
-        z,
-        singles,
-        uncertainty.profiled and uncertainty.profiled.by_position,
-    )
+    limits = uncertainty.profiled and uncertainty.profiled.by_position
+    return Contrasts(effect, standard_errors, z, singles, limits)
 
 
 def wald_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:

@@ -22,6 +22,17 @@ _MIN_IN_CLASS = 20
 _IN_CLASS_PER_COEFFICIENT = 5
 #: A standardised coefficient is diverging if its entry in the inverse Hessian is over this.
 _DIVERGING = 1e7
+#: The overlap is small if it is under this many observations, or this many per coefficient.
+_FEW_OVERLAPPING = 20
+_OVERLAP_PER_COEFFICIENT = 3
+#: A ridge penalty just large enough to keep a fit finite under separation.
+_TINY_RIDGE = 1e-10
+#: The rows of each role that `overlap` first fits: this many, or this many per coefficient.
+_ROWS = 5000
+_ROWS_PER_COEFFICIENT = 20
+#: The most fits in `overlap`. It stops once this many times `few_overlapping` rows are wrong.
+_MAX_ROUNDS = 4
+_CLEARLY_MORE = 4
 
 
 def near(risk: Risk, start: Array) -> Solution:
@@ -70,19 +81,6 @@ def diverging_columns(solution: Solution, intercept: bool) -> tuple[int, ...]:
     first = int(intercept)
     diverging = np.diag(solution.inverse_hessian[0])[first:] > _DIVERGING
     return () if diverging.all() else tuple((first + np.flatnonzero(diverging)).tolist())
-
-
-#: The overlap is small if it is under this many observations, or this many per coefficient.
-_FEW_OVERLAPPING = 20
-_OVERLAP_PER_COEFFICIENT = 3
-#: A ridge penalty just large enough to keep a fit finite under separation.
-_TINY_RIDGE = 1e-10
-#: The rows of each role that `overlap` first fits: this many, or this many per coefficient.
-_ROWS = 5000
-_ROWS_PER_COEFFICIENT = 20
-#: The most fits in `overlap`. It stops once this many times `few_overlapping` rows are wrong.
-_MAX_ROUNDS = 4
-_CLEARLY_MORE = 4
 
 
 def few_overlapping(n_coef: int) -> int:

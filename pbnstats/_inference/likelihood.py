@@ -150,9 +150,7 @@ def _is_flat(fit: Fit) -> bool:
 
 def _effective_df(fit: Fit) -> float:
     """Return the effective degrees of freedom: the mean likelihood-ratio statistic of noise."""
-    if not isinstance(
-        fit.model, LinearModel
-    ):  # held-out rows have stopped it from following the noise
+    if not isinstance(fit.model, LinearModel):  # held-out rows limit its overfitting
         return 1
     first = int(fit.encoder.features.intercept)
     if fit.settings.l1_ratio:

@@ -161,9 +161,9 @@ def _compute(estimate: PointFit) -> _Computed:
     def influences_at(k: float) -> tuple[Array, float]:
         fit = task.solved.get(k) or check(risks.at(k), estimate.coef_at(k))
         influences = _influences(task, fit)
-        return influences, _inflation_factor(sample, fit, influences) if isinstance(
-            task.method, CorrectedPbN
-        ) else 1.0
+        if not isinstance(task.method, CorrectedPbN):
+            return influences, 1.0
+        return influences, _inflation_factor(sample, fit, influences)
 
     def boundary_at(k: float, shift: float) -> _Boundary:
         held_out = choice.path[task.settings.path.index(k)].held_out
@@ -243,9 +243,8 @@ def _shifted_intercept_influence(estimate: PointFit, influences: Array) -> Array
     score = Matrix(sample.x, sample.offset).score(estimate.coef_at(estimate.k))[0]
     probability = expit(score + estimate.choice.shift[0])
     derivative = (population * probability * (1 - probability)) @ sample.x
-    drawn = by_unit(
-        sample, population / sample.freq_weights * (probability - population @ probability)
-    )
+    deviation = probability - population @ probability
+    drawn = by_unit(sample, population / sample.freq_weights * deviation)
     return -(influences[:, 1:] @ derivative[1:] + drawn) / derivative[0]
 
 

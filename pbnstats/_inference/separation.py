@@ -66,9 +66,9 @@ def _separating_columns(sample: Sample, x: Array, columns: list[int]) -> Iterato
 
 def _separates(x: Array, positive: Array) -> Array:
     positives, others = x[positive], x[~positive]
-    return (positives.min(axis=0) >= others.max(axis=0)) | (
-        positives.max(axis=0) <= others.min(axis=0)
-    )
+    above = positives.min(axis=0) >= others.max(axis=0)
+    below = positives.max(axis=0) <= others.min(axis=0)
+    return above | below
 
 
 def _one_class_levels(frame: ModelFrame, factor: Expression) -> Iterator[tuple[str, str]]:

@@ -25,7 +25,6 @@ def row_weights(fit: Fit) -> Array:
     negatives = np.flatnonzero(frame.sample.role == OTHER)
     table_rows = negatives if frame.counted is None else frame.counted.origins[negatives]
     factors = np.ones(len(frame.index))
-    factors[table_rows] = shares(fit.weights()[1][0, negatives]) / shares(
-        frame.sample.total_weights[negatives]
-    )
+    raked = shares(fit.weights()[1][0, negatives])
+    factors[table_rows] = raked / shares(frame.sample.total_weights[negatives])
     return factors

@@ -21,6 +21,19 @@ _LOG_UNDERFLOW = -600.0
 _EMPTY = 1e-9
 #: Nothing here is random, but statsmodels 0.15 warns without a seed, and 0.14 takes none.
 _SEED = {"rng": 0} if "rng" in inspect.signature(KDEMultivariate).parameters else {}
+RULES = ("normal_reference", "cv_ml", "cv_ls")
+#: The normal reference rule's factor, (4/3)^(1/5), rounded as in statsmodels.
+_NORMAL_FACTOR = 1.06
+#: A column with a standard deviation under this is constant in the class.
+_CONSTANT = 1e-6
+#: Cross-validation scores at most this many rows, each against all the others.
+_SCORED_ROWS = 1000
+#: Cross-validation keeps each bandwidth within this factor of the normal reference rule.
+_MAX_FACTOR = 10
+#: Log densities are cut to this before exp, so that the least-squares criterion stays finite.
+_MAX_LOG_DENSITY = 600
+#: The least-squares criterion is multiplied by this before arcsinh, which is like a log above 1.
+_CRITERION_GAIN = 1e6
 
 
 class Density(KDEMultivariate):
@@ -179,21 +192,6 @@ def _log_sum_exp(logs: Array, counts: Array) -> Array:
 
 
 # The rules for selecting a bandwidth, named as in statsmodels.
-
-
-RULES = ("normal_reference", "cv_ml", "cv_ls")
-#: The normal reference rule's factor, (4/3)^(1/5), rounded as in statsmodels.
-_NORMAL_FACTOR = 1.06
-#: A column with a standard deviation under this is constant in the class.
-_CONSTANT = 1e-6
-#: Cross-validation scores at most this many rows, each against all the others.
-_SCORED_ROWS = 1000
-#: Cross-validation keeps each bandwidth within this factor of the normal reference rule.
-_MAX_FACTOR = 10
-#: Log densities are cut to this before exp, so that the least-squares criterion stays finite.
-_MAX_LOG_DENSITY = 600
-#: The least-squares criterion is multiplied by this before arcsinh, which is like a log above 1.
-_CRITERION_GAIN = 1e6
 
 
 def select(

@@ -15,6 +15,10 @@ Derivatives: TypeAlias = tuple[Array, Array, Array]
 
 #: Scores are cut to this before exp, which overflows just above 709.
 MAX_EXPONENT = 700
+#: A score whose probability is 1 to rounding; and the gain in log-likelihood that is significant at
+#: 5% on one degree of freedom.
+_CERTAIN_SCORE = 40.0
+_SIGNIFICANT_GAIN = 1.92
 
 
 class Loss:
@@ -181,12 +185,6 @@ class DoubleHinge(Loss):
 LOSSES = {
     loss.name: loss for loss in (Logistic(), Sigmoid(), Squared(), SquaredHinge(), DoubleHinge())
 }
-
-
-#: A score whose probability is 1 to rounding; and the gain in log-likelihood that is significant at
-#: 5% on one degree of freedom.
-_CERTAIN_SCORE = 40.0
-_SIGNIFICANT_GAIN = 1.92
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,9 +35,8 @@ def leave_one_out(
     """
     splitter = workspace.splitter
     if splitter.blocks is not None:
-        changes = _without_cluster(workspace.matrix.x, splitter.blocks, solution, counts)[
-            :, rows.at
-        ]
+        changes = _without_cluster(workspace.matrix.x, splitter.blocks, solution, counts)
+        changes = changes[:, rows.at]
     elif splitter.duplicates is not None:
         leaving = splitter.duplicates.leaving(counts, splitter.freq_weights)
         changes = _without_observation(rows, solution, leaving)

@@ -153,9 +153,8 @@ class Risk:
         diagonal = np.arange(hessian.shape[1])
         hessian[:, diagonal, diagonal] += self.penalty[:, columns]
         if local.floor_curvature is not None:
-            hessian += (
-                local.floor_curvature[:, columns, None] * local.floor_curvature[:, None, columns]
-            )
+            root = local.floor_curvature[:, columns]
+            hessian += root[:, :, None] * root[:, None, :]
         if local.curvature.min() < _NEGATIVE_CURVATURE:
             _flip_negative_eigenvalues(hessian)
         trace = np.trace(hessian, axis1=1, axis2=2)

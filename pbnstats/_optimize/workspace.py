@@ -22,6 +22,8 @@ _MANY_ROWS = 50_000
 _SUBSAMPLE_ROWS = 8000
 #: A standardised coefficient this large means that the subsample has separation.
 _DIVERGED = 30
+#: A standardised column with less variance than this in a resample is constant there.
+_NO_VARIANCE = 1e-10
 
 
 class Subset(NamedTuple):
@@ -95,10 +97,6 @@ class Workspace:
             factors.append(np.full(len(chosen), len(members) / len(chosen)))
         rows = np.concatenate(kept)
         return Subset(rows, self.matrix[rows]), np.concatenate(factors)
-
-
-#: A standardised column with less variance than this in a resample is constant there.
-_NO_VARIANCE = 1e-10
 
 
 def penalties(
