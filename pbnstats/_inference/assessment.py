@@ -249,7 +249,7 @@ def _is_reliable(task: Task, risk: Risk, fit: Solution, columns: FormulaLayout) 
         return risk.loss.rules_out_separation(*at, sum(task.sample.effective_sizes))
     if risk_parts(risk.loss, *at)[1][0] < 0:  # the estimate of a mean loss
         return False
-    held = tuple(np.flatnonzero(risk.penalty[0]))
+    held = tuple(np.flatnonzero(risk.penalty[0]).tolist())
     effective_clusters = _sparse_clusters(risk, fit.coef, columns.sparse, held)
     judged = columns.reported[~_is_withheld(effective_clusters, columns.reported)]
     return largest_bias(task, risk, fit, judged) <= _MAX_BIAS

@@ -21,6 +21,7 @@ _LOG_UNDERFLOW = -600.0
 _EMPTY = 1e-9
 #: Nothing here is random, but statsmodels 0.15 warns without a seed, and 0.14 takes none.
 _SEED = {"rng": 0} if "rng" in inspect.signature(KDEMultivariate).parameters else {}
+#: The rules for selecting a bandwidth, named as in statsmodels.
 RULES = ("normal_reference", "cv_ml", "cv_ls")
 #: The normal reference rule's factor, (4/3)^(1/5), rounded as in statsmodels.
 _NORMAL_FACTOR = 1.06
@@ -189,9 +190,6 @@ def _log_sum_exp(logs: Array, counts: Array) -> Array:
         far_logs = np.where(near, -np.inf, logs[redo])
         result[:, redo] = np.where(lost[:, redo], _log_sum_exp(far_logs, counts), result[:, redo])
     return result
-
-
-# The rules for selecting a bandwidth, named as in statsmodels.
 
 
 def select(
