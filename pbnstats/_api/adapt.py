@@ -29,8 +29,8 @@ from .spec import FitSpec, Unsaved
 
 _MODEL = "ensemble"
 _GIVE_A_SAMPLE = "Give a sample of the population, or predict without adapting."
-#: What a row of the batch is taken to be, if the batch lacks a column of the sampling design.
-_BY_DEFAULT = {
+#: What is assumed of each row of the batch, if the batch lacks a column of the sampling design.
+_DESIGN_DEFAULTS = {
     "weights": "counts once",
     "sampling_weights": "had the same chance of being drawn",
     "groups": "is a cluster of its own",
@@ -38,7 +38,7 @@ _BY_DEFAULT = {
 
 
 def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -> Fit:
-    """Return the fit to the first fit's labelled rows and the batch, which errors call `what`."""
+    """Return a `pu` fit to `fit`'s labelled rows and a batch, named `what` in error messages."""
     frame = fit.rows("adapting it", "Save it again with data=True, or fit it again")
     if prior is None and fit.prior is None:
         raise ValueError(
@@ -74,7 +74,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
 def _with_batch(
     fit: Fit, frame: ModelFrame, batch: pd.DataFrame, what: str
 ) -> tuple[Dataset, list[Note]]:
-    """Join the positives, the batch and any known negatives. The last are a separate table."""
+    """Join the positives, the batch and any known negatives, which form a separate table."""
     first = fit.spec.arguments
     labels = fit.encoder.labels
     labelled = _labelled(fit, frame)
@@ -95,7 +95,7 @@ def _with_batch(
             "batch-design-assumed",
             f"The batch has no {name} of its own, so each of its rows {default}.",
         )
-        for name, default in _BY_DEFAULT.items()
+        for name, default in _DESIGN_DEFAULTS.items()
         if first.get(name) is not None and name not in design
     ]
     table = dataset.table.copy()
@@ -136,7 +136,10 @@ def _labelled(fit: Fit, frame: ModelFrame) -> Dataset:
 
     layout = dataset.layout
     if layout is not None:  # every column of an array is an input, so one that held σ must go
-        wanted = {*terms.aliases, *(v for v in map(first.get, _BY_DEFAULT) if isinstance(v, str))}
+        wanted = {
+            *terms.aliases,
+            *(v for v in map(first.get, _DESIGN_DEFAULTS) if isinstance(v, str)),
+        }
         names = tuple(name for name in layout.names if str(name) in wanted)
         shape = (len(names),) if layout.shape == (len(layout.names),) else layout.shape
         layout = replace(layout, shape=shape, names=names)
@@ -149,7 +152,7 @@ def _known_negatives(
     fit: Fit, frame: ModelFrame, labelled: Dataset
 ) -> tuple[pd.DataFrame, SamplingDesign] | None:
     """Return the first fit's known negatives, whether they were in its data or apart from it."""
-    if any(group.labelled for group in fit.method.roles[OTHER : OTHER + 1]):
+    if any(role.labelled for role in fit.method.roles[OTHER : OTHER + 1]):
         negatives = labelled.subset(frame.sample.freq_weights * (frame.sample.role == OTHER))
         return negatives.table, negatives.design
     given = fit.spec.arguments.get("negatives")
@@ -162,6 +165,7 @@ def _known_negatives(
 def _check_batch(
     frame: ModelFrame, terms: Terms, batch: pd.DataFrame, design: SamplingDesign, what: str
 ) -> None:
+    """Refuse a batch that lacks a variable, or has fewer than two usable rows."""
     if not len(batch):
         raise ValueError(f"Adapting needs a batch, but {what} is empty. {_GIVE_A_SAMPLE}")
     complete = design.is_usable
@@ -170,7 +174,7 @@ def _check_batch(
             continue
         values = column(batch, variable.name, what)
         if variable.ordered and variable.name in terms.computed:
-            variable.with_unused_levels.read(values)  # a new level has no place in the order
+            variable.with_unused_levels.read(values)  # a new level has no position in the order
         if not frame.is_raw and variable.name not in terms.optional:
             complete = complete & values.notna().to_numpy()
     if frame.is_raw:
@@ -187,7 +191,7 @@ def _check_batch(
 
 
 def _as_in_fit(variable: Variable, values: pd.Series) -> pd.Series:
-    """Return numbers or categories, as the fit decided. New levels follow those that it knows."""
+    """Return `values` as numbers or categories, as in the fit. New levels come after known ones."""
     if variable.levels is None:
         return numbers(values)
     known = variable.declared or variable.levels
@@ -219,8 +223,9 @@ def _prior_origin(fit: Fit) -> tuple[str, bool]:
 
 
 def _left_out(fit: Fit) -> Iterator[Note]:
-    for group, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
-        if not group.labelled:
+    """Yield a note on each part of the first fit that the adapted fit cannot use."""
+    for role, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
+        if not role.labelled:
             yield Note(
                 "unlabeled-left-out",
                 f"The first fit's {size} unlabeled rows were left out, since they may be from "

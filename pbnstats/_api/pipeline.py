@@ -73,7 +73,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     whole = _task(setup, frame, method, settings)
     sigma = sigma or Lazy.known(Sigma(_default_source(learner, whole)))
     fitted_sigma = Lazy(partial(_fitted_sigma, sigma, observed))
-    if sigma.is_known:  # the user's own choice, whose faults are reported at once
+    if sigma.is_known:  # the user's own choice, so any error in it is raised now
         fitted_sigma()
     task = whole
     if settings.keeps_k_at_one and (settings.calibrate or settings.gated):
@@ -90,13 +90,13 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     # 2. Fit at each k, choose one, and calibrate it.
     first = PointFit.fitted(learner, task, source).with_floor_reconsidered()
 
-    # 3. Correct for the error of σ̃, and settle the penalty and the kind of inference.
-    estimate, regime = _settled(first, frame, corrects)
+    # 3. Correct for the estimation error of σ̃, and choose the penalty and the kind of inference.
+    estimate, regime = _assessed(first, frame, corrects)
     outcome = Debiasing()
     if estimates_sigma and isinstance(learner, Linear):
         searched = len(task.settings.grid) > 1
         outcome = debiasing.outcome(estimate, obstacle, regime.has_errors, searched)
-    outcome = replace(outcome, problem=_flattening_problem(estimate, frame))
+    outcome = replace(outcome, problem=_shrinkage_warning(estimate, frame))
     rule = DecisionRule.chosen(estimate.choice, learner, estimate.task, outcome)
     if task.settings.grid != settings.grid:
         path = Lazy(partial(_plug_in_profile, learner, whole, fitted_sigma))
@@ -114,7 +114,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
         rule, final_shifts = rule.with_guarantee(set_aside, confidence)
         regime = assessment.after_guarantee(regime)
 
-    # 5. Keep it all, with the way to standard errors, which waits until one is asked for.
+    # 5. Assemble the fit. Its standard errors are computed on first use.
     covariance, notes = _covariance(setup, estimate, rule, regime, final_shifts)
     fitted = Fit(
         method=method,
@@ -135,7 +135,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
 
 
 def _check_feasible(setup: Setup, problem: Problem, uncorrected: str | None) -> None:
-    """Refuse a sandwich that is not valid, or a gate that is too wide, before any work."""
+    """Refuse an invalid sandwich, or a gate with too many columns, before fitting."""
     frame, method, settings, _, confidence = problem
     if setup.shared.cov_type == "sandwich":
         guaranteed = confidence is not None
@@ -150,13 +150,13 @@ def _check_feasible(setup: Setup, problem: Problem, uncorrected: str | None) -> 
 def _task(setup: Setup, frame: ModelFrame, method: Method, settings: Settings) -> Task:
     layout = frame.encoder.layout
     training = setup.shared.training
-    test = None if training is None or training.test is None else _test(frame, training.test)
+    test = None if training is None or training.test is None else _test_rows(frame, training.test)
     row_shape = None if layout is None else layout.shape
     splitter = frame.splitter(linear=isinstance(setup.learner, Linear))
     return Task(frame.sample, method, settings, splitter, row_shape=row_shape, test=test)
 
 
-def _test(frame: ModelFrame, test: Any) -> TestRows:
+def _test_rows(frame: ModelFrame, test: Any) -> TestRows:
     rows = frame.encoder.read_sample(test, "test", {})
     truth = frame.encoder.truth(rows.table)[rows.used]
     labelled = ~np.isnan(truth)
@@ -202,16 +202,17 @@ def _covariance(
 def _bootstrap(
     setup: Setup, estimate: PointFit, final_shifts: Callable[[Array], Array] | None
 ) -> Bootstrap:
+    """Return the bootstrap of a linear fit, not yet run, with any variance inflation."""
     shared = setup.shared
     task = estimate.task
-    widening = None
+    variance_inflation = None
     sample = task.sample
-    is_labelled = all(group.labelled for group in task.method.roles)
+    is_labelled = all(role.labelled for role in task.method.roles)
     is_uneven = (
         task.method.stratified or sample.clusters is not None or sample.sampling_weights is not None
     )
     if is_labelled and is_uneven and estimate.k in task.solved:
-        widening = partial(sandwich.widening, task, task.solved[estimate.k])
+        variance_inflation = partial(sandwich.variance_inflation, task, task.solved[estimate.k])
     assert isinstance(estimate.learner, Linear)
     procedure = Procedure(
         learner=estimate.learner,
@@ -222,7 +223,7 @@ def _bootstrap(
         reachable=within_reach(estimate.choice, task.settings, task.sample),
         final_shifts=final_shifts,
         n_jobs=shared.n_jobs,
-        widening=widening,
+        variance_inflation=variance_inflation,
     )
     return Bootstrap(int(shared.n_boot), shared.bootstrap, procedure)
 
@@ -241,6 +242,7 @@ def _fitted_sigma(sigma: Lazy[Sigma], observed: ReplicateWeights) -> FittedSigma
 
 
 def _plug_in_profile(learner: Learner, task: Task, sigma: Lazy[FittedSigma]) -> Profile:
+    """Return the plug-in fits' results over the whole grid of k."""
     return Profile.of(choose(learner.path(replace(task, sigma=sigma().values)), task.settings))
 
 
@@ -271,7 +273,7 @@ def _scalar(values: Array | None) -> float | None:
     return None if values is None else values.item()
 
 
-def _settled(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointFit, Regime]:
+def _assessed(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointFit, Regime]:
     """Return the fit to report and its regime. `corrects` asks for the correction for σ̃."""
     task = first.task
     settings = task.settings
@@ -297,8 +299,8 @@ def _settled(first: PointFit, frame: ModelFrame, corrects: bool) -> tuple[PointF
     return estimate, replace(regime, causes=causes(frame) if is_separated else sparse.names)
 
 
-def _flattening_problem(estimate: PointFit, frame: ModelFrame) -> str | None:
-    """Return a warning if the default ridge is left on a column that it is sure to flatten."""
+def _shrinkage_warning(estimate: PointFit, frame: ModelFrame) -> str | None:
+    """Return a warning if outliers make the default ridge penalty shrink away a column's effect."""
     settings = estimate.task.settings
     if settings.alpha is not None or type(estimate.learner) is not Linear:
         return None

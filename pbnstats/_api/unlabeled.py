@@ -1,4 +1,4 @@
-"""The fitting functions that take unlabeled rows. They are written as those of `fitting` are."""
+"""The fitting functions that take unlabeled rows: `pu`, `upu`, `nnpu` and `pubn`."""
 
 from __future__ import annotations
 
@@ -33,8 +33,8 @@ from .results import Results
 from .setup import Problem, Setup
 from .spec import FitSpec
 
-#: In a single sample, the labelled share may pass the prior by this many standard errors.
-_CHANCE_EXCESS = 3
+#: In a single sample, the labelled share may exceed the prior by this many standard errors.
+_MAX_EXCESS = 3
 _PROPENSITIES = Note.warning(
     "weights-look-like-propensities",
     "The sampling weights look like inverse chances of being labelled, but sampling='single' takes "
@@ -46,7 +46,7 @@ _PROPENSITIES = Note.warning(
 
 
 class UnlabeledSetup(Setup):
-    """What the methods with unlabeled rows share: the sampling scheme, and the prior."""
+    """Checks the sampling scheme and the prior, for every method with unlabeled rows."""
 
     def __init__(self, spec: FitSpec) -> None:
         super().__init__(spec)
@@ -61,7 +61,8 @@ class UnlabeledSetup(Setup):
     ) -> tuple[ModelFrame, Prior, bool]:
         """Return the frame with any note on the prior; the prior; and whether it is an estimate.
 
-        An estimate is a function if it will be redone. `unlabeled` is the number of that group.
+        An estimated prior is a function if the bootstrap will redo it. `unlabeled` is the role of
+        the unlabeled rows.
         """
         prior, single, sample = self.arguments["prior"], self.single, frame.sample
         sizes = sample.effective_sizes[POSITIVE], sample.effective_sizes[unlabeled]
@@ -79,7 +80,7 @@ class UnlabeledSetup(Setup):
         pooled = sample.role != SEPARATE
         n = effective_size(sample.total_weights[pooled], sample.freq_weights[pooled])
         labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
-        if single and labelled > prior + _CHANCE_EXCESS * np.sqrt(prior * (1 - prior) / n):
+        if single and labelled > prior + _MAX_EXCESS * np.sqrt(prior * (1 - prior) / n):
             raise ValueError(
                 "In a single sample the prior cannot be under the share that is labelled "
                 f"positive, {labelled:.3g}; got {prior:g}. Raise it, or use "
@@ -89,6 +90,8 @@ class UnlabeledSetup(Setup):
 
 
 class PUSetup(UnlabeledSetup):
+    """Checks the arguments of `pu`, and reads any known negatives."""
+
     method = PU
 
     def __init__(self, spec: FitSpec) -> None:
@@ -133,8 +136,8 @@ class PUSetup(UnlabeledSetup):
         rows = self._only_checked
         if rows is None:
             return
-        called = fit.scores(rows.inputs).min(axis=0) >= 0
-        share = np.average(called, weights=rows.design.total_weights)
+        predicted_positive = fit.scores(rows.inputs).min(axis=0) >= 0
+        share = np.average(predicted_positive, weights=rows.design.total_weights)
         dropped = ""
         if rows.n_dropped:
             dropped = f" (without {rows.n_dropped} that have a missing value or a new level)"
@@ -227,6 +230,8 @@ def pu(
 
 
 class UPUSetup(UnlabeledSetup):
+    """Checks the arguments of `upu`."""
+
     method = UPU
 
     def problem(self, frame: ModelFrame) -> Problem:
@@ -300,8 +305,10 @@ def upu(
 
 
 class NNPUSetup(UnlabeledSetup):
+    """Checks the arguments of `nnpu`, and chooses its default loss from the prior."""
+
     method = NNPU
-    # The default loss waits for the prior. Until then one stands in that every solver can fit.
+    # The true default depends on the prior. Until that is known, use a loss that suits any solver.
     default_loss = "logistic"
 
     def __init__(self, spec: FitSpec) -> None:
@@ -395,6 +402,8 @@ def nnpu(
 
 
 class PUbNSetup(UnlabeledSetup):
+    """Checks the arguments of `pubn`."""
+
     method = PUbN
 
     def __init__(self, spec: FitSpec) -> None:
@@ -477,7 +486,7 @@ def pubn(
 
 
 def _looks_like_propensities(sample: Sample) -> bool:
-    """Return whether the unlabeled rows weigh the same, and the positives more."""
+    """Return whether the unlabeled rows have equal sampling weights, and the positives larger."""
     if sample.sampling_weights is None:
         return False
     positives = sample.sampling_weights[sample.positive]

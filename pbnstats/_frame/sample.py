@@ -1,4 +1,4 @@
-"""The rows of a fit, and how often each one counts."""
+"""`Sample`, the rows of a fit as arrays; `ReplicateWeights`; and helpers for weighted rows."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-#: The number of each group of rows: the positives; the rows with the label's other value, which
-#: a method takes as negative or as unlabeled; and the rows of a separate table.
+#: The roles of rows: the positives; the rows with the label's other value, which a method takes as
+#: negative or as unlabeled; and the rows of a separate table.
 POSITIVE, OTHER, SEPARATE = 0, 1, 2
 #: `moments` centres this many rows at once, so that it never copies a whole matrix.
 _BLOCK = 4096
@@ -23,7 +23,7 @@ _EMPTY = 1e-9
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows as a learner sees them."""
+    """The training rows as a learner sees them: fitted columns, roles, weights and clusters."""
 
     #: (rows, coefficients): the fitted columns. With an `intercept`, column 0 is constant.
     x: Array
@@ -34,11 +34,11 @@ class Sample:
     #: (rows,): cluster numbers from 0.
     clusters: Array | None
     intercept: bool
-    #: Further positives, which only measure the false-negative rate.
+    #: Validation positives, which only measure the false-negative rate.
     validation: Sample | None = None
     #: (rows,): added to the score as it is.
     offset: Array | None = None
-    #: Whether the columns are kernel features, whose sizes the penalty must not undo.
+    #: Whether the columns are kernel features, which are penalised without standardising.
     kernel: bool = False
     #: (columns,): if the columns are variables, each factor's number of levels; 0 for a number.
     levels: Array | None = None
@@ -47,7 +47,7 @@ class Sample:
 
     @cached_property
     def total_weights(self) -> Array:
-        """(rows,): each row's weight in a mean. To count observations, use `weights`."""
+        """(rows,): frequency weight times sampling weight, which is a row's weight in a mean."""
         return (
             self.freq_weights
             if self.sampling_weights is None
@@ -61,17 +61,17 @@ class Sample:
 
     @cached_property
     def sizes(self) -> list[int]:
-        """The number of observations in each group."""
+        """The number of observations in each role."""
         return [round(size) for size in np.bincount(self.role, self.freq_weights)]
 
     @cached_property
     def totals(self) -> list[float]:
-        """The `mass` of each group."""
+        """The sum of `total_weights` in each role."""
         return np.bincount(self.role, self.total_weights).tolist()
 
     @cached_property
     def effective_sizes(self) -> list[float]:
-        """For each group, Kish's number of equal observations that would be worth as much."""
+        """Kish's effective sample size of each role."""
         if self.sampling_weights is None:
             return list(self.sizes)
         squares = np.bincount(self.role, self.total_weights * self.sampling_weights)
@@ -98,28 +98,30 @@ class ReplicateWeights:
     role: Array
     #: (samples, rows): how many times each row counts.
     times: Array
-    #: (samples, rows): how much of that is from copies of one observation, which go together when
-    #: that observation is left out.
+    #: (samples, rows): how much of `times` is from copies of one observation, which are left out
+    #: together with that observation.
     own: Array
     #: (samples, validation rows): how many times each validation row counts.
     validation: Array
 
     @classmethod
     def observed(
-        cls, group: Array, weights: Array, importance: Array | None = None
+        cls, role: Array, freq_weights: Array, sampling_weights: Array | None = None
     ) -> ReplicateWeights:
         """Return a batch of one, with no validation rows. The arguments are as in `Sample`."""
-        if importance is None:
-            return cls(group, weights[None], np.ones_like(weights[None]), np.empty((1, 0)))
-        return cls(group, (weights * importance)[None], importance[None], np.empty((1, 0)))
+        if sampling_weights is None:
+            return cls(role, freq_weights[None], np.ones_like(freq_weights[None]), np.empty((1, 0)))
+        return cls(
+            role, (freq_weights * sampling_weights)[None], sampling_weights[None], np.empty((1, 0))
+        )
 
-    def share(self, group: int) -> Array:
-        """Return (samples, rows): the weights that make a sum over rows a mean over `group`."""
-        return shares(self.times, self.role == group)
+    def share(self, role: int) -> Array:
+        """Return (samples, rows): the weights that make a sum over rows a mean within `role`."""
+        return shares(self.times, self.role == role)
 
-    def size(self, group: int) -> Array:
-        """Return (samples,): the total count of `group`."""
-        return self.times @ (self.role == group)
+    def size(self, role: int) -> Array:
+        """Return (samples,): the total count of the rows of `role`."""
+        return self.times @ (self.role == role)
 
     def without(self, fold: Array) -> ReplicateWeights:
         """Return the batch without a `fold`, which has each row's share in it."""
@@ -153,18 +155,18 @@ def without_fold(counts: Array, fold: Array, role: Array) -> Array:
     return rest
 
 
-def subsample(sample: Sample, most: int) -> tuple[Array, Array]:
-    """Return at most this many rows of each group, in order, and how many each stands for."""
-    if len(sample.role) <= most:
+def subsample(sample: Sample, max_rows: int) -> tuple[Array, Array]:
+    """Return at most `max_rows` rows of each role, in order, and how many each stands for."""
+    if len(sample.role) <= max_rows:
         return np.arange(len(sample.role)), np.ones(len(sample.role))
     chosen = []
     stands_for = []
-    for group in range(len(sample.sizes)):
-        members = np.flatnonzero(sample.role == group)
+    for role in range(len(sample.sizes)):
+        members = np.flatnonzero(sample.role == role)
         taken = members
-        if len(members) > most:
+        if len(members) > max_rows:
             # At random, since a fixed stride can fall in step with a pattern in the rows.
-            taken = np.random.RandomState(0).randint(len(members), size=most)
+            taken = np.random.RandomState(0).randint(len(members), size=max_rows)
             taken = members[np.unique(taken)]
         chosen.append(taken)
         stands_for.append(len(members) / max(len(taken), 1))
@@ -189,33 +191,30 @@ def moments(x: Array, weights: Array) -> tuple[Array, Array]:
     return mean, np.sqrt(variance)
 
 
-#: From each group's number of observations and its total sampling weight, both (groups,), to the
-#: totals that the groups are to have, on any scale.
+#: Maps each role's number of observations and total sampling weight, both (roles,), to the totals
+#: that the roles are to have, on any scale.
 Balance: TypeAlias = Callable[[Array, Array], Array]
 
 
 def as_given(sizes: Array, totals: Array) -> Array:
-    """The `Balance` of one sample, whose weights also estimate the groups' shares."""
+    """The `Balance` of one sample, whose sampling weights also estimate the roles' shares."""
     return totals
 
 
 def by_size(sizes: Array, totals: Array) -> Array:
-    """The `Balance` of separate samples, in which weights count only within a group."""
+    """The `Balance` of separate samples, whose sampling weights count only within a role."""
     return sizes
 
 
-def rescaled(given: Array, weights: Array, group: Array, balance: Balance = by_size) -> Array:
+def rescaled(given: Array, freq_weights: Array, role: Array, balance: Balance = by_size) -> Array:
     """Return `Sample.sampling_weights` from the `given` ones. All arrays are (rows,)."""
     relative = given / given.max()  # no sum overflows, and equal weights are exactly 1
-    sizes = np.bincount(group, weights)
-    totals = np.bincount(group, weights * relative)
+    sizes = np.bincount(role, freq_weights)
+    totals = np.bincount(role, freq_weights * relative)
     wanted = balance(sizes, totals)
-    return relative * (wanted / totals * (sizes.sum() / wanted.sum()))[group]
+    return relative * (wanted / totals * (sizes.sum() / wanted.sum()))[role]
 
 
-def effective_size(mass: Array, weights: Array) -> float:
-    """Return Kish's number of equal observations that are worth as much as these rows.
-
-    `mass` is each row's whole weight, and `weights` the number of observations that share it.
-    """
-    return float(mass.sum() ** 2 / (mass**2 / weights).sum())
+def effective_size(total_weights: Array, freq_weights: Array) -> float:
+    """Return Kish's effective sample size, from each row's total weight and frequency weight."""
+    return float(total_weights.sum() ** 2 / (total_weights**2 / freq_weights).sum())

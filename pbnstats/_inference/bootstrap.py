@@ -1,4 +1,4 @@
-"""The bootstrap: σ, the path, the choice of k and the calibration, redone on each resample."""
+"""The bootstrap: draw resamples, and redo σ, the fits, the choice of k and the calibration."""
 
 from __future__ import annotations
 
@@ -31,10 +31,14 @@ from .covariance import FromDraws, register
 SCHEMES = ("auto", "full", "one-step")
 #: "auto" takes one step in place of each refit with more observations than this.
 _MANY_OBSERVATIONS = 20_000
-#: The resamples on which one step is tried against full refits.
-_TRIALS = 5
-#: With more than this share of the replicates failed, the rest are not to be trusted.
-_MOST_FAILED = 0.05
+#: The number of resamples on which one step is checked against full refits.
+_CHECK_RESAMPLES = 5
+#: If more than this share of the replicates fail, the summary cautions against the intervals.
+_MAX_FAILED = 0.05
+#: The most counts held at once. Each chunk repeats any pass over the kernels, so chunks are large.
+CHUNK = 2**21
+#: A count under this is zero but for rounding.
+_EMPTY = 1e-9
 
 
 class Replicates(NamedTuple):
@@ -49,7 +53,7 @@ class Replicates(NamedTuple):
 
 @dataclass(frozen=True)
 class Procedure:
-    """The fit to the observed sample, with all that it takes to do it again."""
+    """The fit to the observed sample, with everything needed to repeat it on a resample."""
 
     learner: Linear
     task: Task
@@ -59,16 +63,16 @@ class Procedure:
     #: The k that was chosen, and those that a resample of a large sample could choose.
     k: float
     reachable: tuple[float, ...]
-    #: From the draws to any further shift of each one's intercept.
+    #: Maps the draws to any further intercept shift of each, as a guarantee makes.
     final_shifts: Callable[[Array], Array] | None
     n_jobs: int | None
-    #: Gives the factor on the draws' covariance, if they are to be spread out.
-    widening: Callable[[], float] | None = None
+    #: Returns the variance inflation: the factor on the covariance of the draws.
+    variance_inflation: Callable[[], float] | None = None
 
 
 @register
 class Bootstrap(FromDraws):
-    """Runs on first use. Finished blocks outlast an interruption, so the next use goes on."""
+    """The bootstrap covariance, run on first use. After an interruption it resumes by block."""
 
     kind = "bootstrap"
 
@@ -121,7 +125,7 @@ class Bootstrap(FromDraws):
                 f"{failed} of {self._n_boot} bootstrap replicates failed (no convergence, or too "
                 "few distinct rows in a group) and are left out."
             )
-            if failed > _MOST_FAILED * self._n_boot:
+            if failed > _MAX_FAILED * self._n_boot:
                 text += f" {DISTRUST}."
                 yield Note.caution("many-replicates-failed", text, Affects.INTERVALS)
             else:
@@ -176,28 +180,30 @@ class Bootstrap(FromDraws):
             self._blocks[block] = done
         coef = np.concatenate([self._blocks[block].coef for block in blocks])
         prior = np.concatenate([self._blocks[block].prior for block in blocks])
-        if procedure.widening is not None and len(coef):
-            coef += (np.sqrt(procedure.widening()) - 1) * (coef - coef.mean(axis=0))
+        if procedure.variance_inflation is not None and len(coef):
+            coef += (np.sqrt(procedure.variance_inflation()) - 1) * (coef - coef.mean(axis=0))
         if procedure.final_shifts is not None:
             coef[:, 0] += procedure.final_shifts(coef)
         self._blocks = {}
         return Replicates(coef, prior, one_step)
 
     def _refitter(self, procedure: Procedure) -> tuple[Refitter, bool]:
-        """Return the way to refit, and whether it is by one step."""
+        """Return the refitter for the replicates, and whether it takes a single Newton step."""
         learner = procedure.learner
         task = procedure.task
         large = sum(task.sample.sizes) > _MANY_OBSERVATIONS
         if self._scheme == "one-step" or (self._scheme == "auto" and large):
             quick = learner.one_step_refitter(task, procedure.path, procedure.reachable)
-            trials = (counts for j in range(_TRIALS) for counts in _draw(task, range(j, j + 1)))
-            if quick is not None and quick.is_accurate(trials, procedure.k):
+            checks = (
+                counts for j in range(_CHECK_RESAMPLES) for counts in _draw(task, range(j, j + 1))
+            )
+            if quick is not None and quick.is_accurate(checks, procedure.k):
                 return quick, True
         return learner.refitter(task, procedure.path), False
 
 
 def _blocks(procedure: Procedure, n_boot: int) -> list[range]:
-    """Split the replicates into blocks, whatever the number of workers: so no result depends on it.
+    """Split the replicates into blocks, in a way that does not depend on the number of workers.
 
     A block is a unit of progress, and so is small where replicates are slow.
     """
@@ -223,7 +229,7 @@ def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range
     # A replicate holds its counts, a Hessian, and scores at each k; the last two are passed over
     # less often, and so count for less.
     per_replicate = max(n_rows, n_coef**2 // 16, n_rows * len(task.settings.path) // 32)
-    most_at_once = max(BATCH // per_replicate, 1)
+    batch_size = max(BATCH // per_replicate, 1)
     # Once it has freed a block this large, glibc stops handing each temporary array back to the
     # system, which takes a fifth of the time.
     np.empty(CHUNK)
@@ -231,7 +237,7 @@ def _replicate(task: Task, refitter: Refitter, source: SigmaSource, block: range
     priors = [np.empty(0)]
     for counts in _draw(task, block):
         sigma = source(counts)
-        n_batches = math.ceil(len(counts) / most_at_once)
+        n_batches = math.ceil(len(counts) / batch_size)
         for batch in slices(len(counts), math.ceil(len(counts) / n_batches)):
             some = counts[batch]
             coef, converged = _refit(refitter, some, None if sigma is None else sigma[batch])
@@ -252,16 +258,10 @@ def _refit(
     return coef, np.stack([candidate.converged for candidate in choice.path])[chosen]
 
 
-#: Counts held at once. Each such chunk repeats any pass over the kernels, so chunks are large.
-CHUNK = 2**21
-#: Less than any real count, and more than rounding leaves of none.
-_NOTHING = 1e-9
-
-
 def resamples(
     sample: Sample, stratified: bool, seed: int, replicates: range
 ) -> Iterator[ReplicateWeights]:
-    """Yield the usable replicates, in chunks."""
+    """Yield the usable resamples among `replicates`, in chunks."""
     for chunk in slices(len(replicates), CHUNK // len(sample.x)):
         counts = resample(sample, stratified, seed, replicates[chunk])
         usable = _usable(sample, counts)
@@ -272,7 +272,7 @@ def resamples(
 def resample(
     sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]
 ) -> ReplicateWeights:
-    """Draw the given replicates. Each has its own stream, whatever batch it is drawn in.
+    """Draw the given replicates. Each has its own random stream, whatever batch it is drawn in.
 
     Drawing n of n clusters gives a mean (n - 1) / n of its variance. So a resample of clusters has
     n - 1, each counted n / (n - 1) times, which gives all of it (Rao and Wu 1988).
@@ -280,8 +280,8 @@ def resample(
     streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
     times, own = _drawn_counts(sample, stratified, streams)
     if sample.sampling_weights is not None:
-        importance = _importance(sample, stratified, times)
-        times, own = times * importance, own * importance
+        sampling_weights = _rescaled_weights(sample, stratified, times)
+        times, own = times * sampling_weights, own * sampling_weights
     validation = np.empty((len(times), 0))
     if sample.validation is not None:
         validation, _ = _drawn_counts(sample.validation, False, streams)
@@ -290,11 +290,11 @@ def resample(
     return ReplicateWeights(sample.role, times, own, validation)
 
 
-def _importance(sample: Sample, stratified: bool, times: Array) -> Array:
+def _rescaled_weights(sample: Sample, stratified: bool, times: Array) -> Array:
     """Return (samples, rows): the sampling weights, rescaled so that each stratum keeps its mean.
 
-    Observations are drawn with equal chances and keep their weights. The groups' totals so stay
-    as fixed as their sizes do.
+    Observations are drawn with equal probabilities and keep their weights. Rescaling keeps a role's
+    total weight fixed wherever its size is.
     """
     assert sample.sampling_weights is not None
     strata = sample.role if stratified else np.zeros_like(sample.role)
@@ -316,7 +316,7 @@ def _drawn_counts(
         return times, (times > 0) * (1 + (times - 1) / sample.freq_weights)
     cluster_strata = np.zeros(sample.clusters.max() + 1, dtype=int)
     cluster_strata[sample.clusters] = strata
-    if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two groups
+    if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two roles
         cluster_strata[:] = 0
     ones = np.ones(len(cluster_strata))
     drawn = _multinomial(ones, cluster_strata, streams, rescaled=True)[:, sample.clusters]
@@ -345,9 +345,9 @@ def _multinomial(
 
 
 def _usable(sample: Sample, counts: ReplicateWeights) -> Array:
-    """Return which resamples still have every group when any one observation is left out."""
+    """Return which resamples still have every role when any one observation is left out."""
     usable = np.ones(len(counts), dtype=bool)
-    for group in range(len(sample.sizes)):
-        most_copies = (counts.own * (sample.role == group)).max(axis=1)
-        usable &= counts.size(group) - most_copies > _NOTHING
+    for role in range(len(sample.sizes)):
+        max_copies = (counts.own * (sample.role == role)).max(axis=1)
+        usable &= counts.size(role) - max_copies > _EMPTY
     return usable

@@ -13,21 +13,24 @@ from .._frame.sample import Array
 class Contrasts(ContrastResults):
     """z tests of linear hypotheses, in which a single coefficient keeps its profile limits.
 
-    `singles` has, for each such row, the coefficient's position and its factor. `limits` goes from
+    `singles` maps each such row to the coefficient's position and its factor. `limits` maps
     alpha to the limits by position.
     """
 
     def __init__(
         self,
         effect: Array,
-        errors: Array,
+        standard_errors: Array,
         z: Array,
         singles: Mapping[int, tuple[int, float]],
         limits: Callable[[float], Mapping[int, Array]] | None,
     ) -> None:
         shape = (1, 1) if len(z) == 1 else z.shape  # as statsmodels has them
         super().__init__(
-            effect=effect, statistic=z.reshape(shape), sd=errors.reshape(shape), distribution="norm"
+            effect=effect,
+            statistic=z.reshape(shape),
+            sd=standard_errors.reshape(shape),
+            distribution="norm",
         )
         self._singles = singles
         self._limits = limits

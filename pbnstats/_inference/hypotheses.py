@@ -15,24 +15,25 @@ from .._utils.options import number
 from .effective_clusters import TOO_FEW, EffectiveClusters, Withholding
 from .profile import ProfileInference
 
-#: A joint test is by chi-squared as long as that, at the first level, rejects at most the second.
+#: A joint test uses chi-squared if its true size at `_LEVEL` is at most `_MAX_SIZE`, and otherwise
+#: Hotelling's T².
 _LEVEL = 0.05
-_TOLERATED = 0.06
+_MAX_SIZE = 0.06
 
 
 class Profiled(NamedTuple):
-    """The inference that a profile likelihood gives for some of the `estimates`."""
+    """Profile-likelihood limits and tests for some of the `estimates`."""
 
     profile: ProfileInference
     estimates: Array
     errors: Array
     #: Under complete separation there is no test, and only a limit towards 0 can be trusted.
     is_separated: bool
-    #: Finds what rests on too few clusters, and so has no inference from the profile either.
+    #: Estimates with too few effective clusters get no profile inference either.
     of_clusters: EffectiveClusters | None
 
     def limits(self, alpha: float) -> Array:
-        """Return (profiled, 2). An interval is widened to hold a ridge estimate outside it."""
+        """Return (profiled, 2): the confidence limits, extended to hold a penalised estimate."""
         low, high = self.profile.limits(number("alpha", alpha, 0, 1)).T
         estimates = self.estimates[self.profile.positions]
         if self.is_separated:
@@ -41,7 +42,7 @@ class Profiled(NamedTuple):
             low = np.select([is_up, is_down], [low, -np.inf], np.nan)
             high = np.select([is_up, is_down], [np.inf, high], np.nan)
         limits = np.column_stack([np.minimum(low, estimates), np.maximum(high, estimates)])
-        return limits + self._blanks()[self.profile.positions, None]
+        return limits + self._nan_if_withheld()[self.profile.positions, None]
 
     def by_position(self, alpha: float) -> dict[int, Array]:
         """Return the `limits` of each profiled coefficient, by its position."""
@@ -51,7 +52,7 @@ class Profiled(NamedTuple):
         """Return (profiled,): the signed roots of the likelihood-ratio statistics."""
         if self.is_separated:
             return np.full(len(self.profile.positions), np.nan)
-        return self.profile.roots() + self._blanks()[self.profile.positions]
+        return self.profile.roots() + self._nan_if_withheld()[self.profile.positions]
 
     def single(self, combination: Array) -> int | None:
         """Return the profiled coefficient that a combination is a multiple of, if there is one."""
@@ -59,14 +60,15 @@ class Profiled(NamedTuple):
         return int(used[0]) if len(used) == 1 and used[0] in self.profile.positions else None
 
     def root(self, position: int, value: float) -> float:
+        """Return the signed root of the statistic for one coefficient being `value`."""
         return (
             np.nan
             if self.is_separated
-            else self.profile.root(position, value) + self._blanks()[position]
+            else self.profile.root(position, value) + self._nan_if_withheld()[position]
         )
 
     def statistic(self, matrix: Array, constants: Array) -> tuple[float, int] | None:
-        """Return the statistic and its df, for one coefficient or for a whole term being 0."""
+        """Return the likelihood-ratio statistic and df for one coefficient or a term, or None."""
         if len(matrix) == 1 and (at := self.single(matrix[0])) is not None:
             return self.root(at, constants[0] / matrix[0, at]) ** 2, 1
         used = tuple(np.flatnonzero(matrix.any(axis=0)).tolist())
@@ -77,13 +79,13 @@ class Profiled(NamedTuple):
             return np.nan, len(used)
         return self.profile.term_statistic(used), len(used)
 
-    def _blanks(self) -> Array:
-        """Return (estimates,): NaN for those that rest on too few clusters, and 0 for the rest."""
+    def _nan_if_withheld(self) -> Array:
+        """Return (estimates,): NaN for estimates with too few effective clusters, and else 0."""
         return Withholding(self.of_clusters).masked(np.zeros(len(self.estimates)))
 
 
 class Uncertainty(NamedTuple):
-    """A covariance matrix, what it was estimated from, and what overrules it."""
+    """What tests need: a covariance, its numbers of draws and clusters, and any overrides."""
 
     cov: Array
     n_draws: int | None
@@ -92,7 +94,7 @@ class Uncertainty(NamedTuple):
     profiled: Profiled | None = None
 
     def among(self, at: Array) -> Uncertainty:
-        """Return that of the estimates at these positions, for Wald tests alone."""
+        """Return the uncertainty of the estimates at these positions, for Wald tests only."""
         return self._replace(
             cov=self.cov[np.ix_(at, at)], withholding=self.withholding.among(at), profiled=None
         )
@@ -110,20 +112,22 @@ def quantile(alpha: float) -> float:
 
 
 def two_sided(z: Any) -> Any:
-    """Return the p values of z statistics."""
+    """Return the two-sided p values of z statistics."""
     return 2 * ndtr(-np.abs(z))
 
 
-def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> pd.DataFrame:
+def normal_table(
+    estimate: pd.Series, standard_error: pd.Series, alpha: float = 0.05
+) -> pd.DataFrame:
     """Return z tests and normal intervals, with the column names of R's broom.
 
     An estimate of exactly 0 was left out of the fit, and has no test.
     """
-    z = (estimate / error).mask(estimate == 0)
-    margin = quantile(alpha) * error
+    z = (estimate / standard_error).mask(estimate == 0)
+    margin = quantile(alpha) * standard_error
     columns = {
         "estimate": estimate,
-        "std.error": error,
+        "std.error": standard_error,
         "statistic": z,
         "p.value": two_sided(z),
         "conf.low": estimate - margin,
@@ -132,63 +136,65 @@ def normal_table(estimate: pd.Series, error: pd.Series, alpha: float = 0.05) -> 
     return pd.DataFrame(columns)
 
 
-def t_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
-    """Test each of the hypotheses on its own."""
+def t_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
+    """Test each linear hypothesis separately: by a z test, or by the profile likelihood."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    variances = known.withholding.masked(((matrix @ known.cov) * matrix).sum(axis=1), matrix)
+    variances = ((matrix @ uncertainty.cov) * matrix).sum(axis=1)
+    variances = uncertainty.withholding.masked(variances, matrix)
     effect = matrix @ params.to_numpy()
-    errors = np.sqrt(np.maximum(variances, 0))
+    standard_errors = np.sqrt(np.maximum(variances, 0))
     with np.errstate(divide="ignore", invalid="ignore"):
-        z = (effect - constants) / errors
+        z = (effect - constants) / standard_errors
     singles = {}
     for row, combination in enumerate(matrix):
-        if known.profiled and (at := known.profiled.single(combination)) is not None:
+        if uncertainty.profiled and (at := uncertainty.profiled.single(combination)) is not None:
             factor = combination[at]
-            z[row] = np.sign(factor) * known.profiled.root(at, constants[row] / factor)
+            z[row] = np.sign(factor) * uncertainty.profiled.root(at, constants[row] / factor)
             singles[row] = at, factor
-            errors[row] = abs(factor) * known.profiled.errors[at]
+            standard_errors[row] = abs(factor) * uncertainty.profiled.errors[at]
     from .contrasts import Contrasts
 
-    return Contrasts(effect, errors, z, singles, known.profiled and known.profiled.by_position)
+    limits = uncertainty.profiled and uncertainty.profiled.by_position
+    return Contrasts(effect, standard_errors, z, singles, limits)
 
 
-def wald_test(params: pd.Series, known: Uncertainty, hypotheses: Any) -> Any:
-    """Test the hypotheses jointly."""
+def wald_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
+    """Test linear hypotheses jointly: by a Wald test, or by the profile likelihood."""
     matrix, constants = constraints(hypotheses, list(params.index))
-    too_many = known.n_clusters is not None and len(matrix) >= known.n_clusters
-    if too_many and np.linalg.matrix_rank(matrix) >= (known.n_clusters or 0):
+    too_many = uncertainty.n_clusters is not None and len(matrix) >= uncertainty.n_clusters
+    if too_many and np.linalg.matrix_rank(matrix) >= (uncertainty.n_clusters or 0):
         return _no_test(len(matrix))
-    if by_ratio := known.profiled and known.profiled.statistic(matrix, constants):
+    if by_ratio := uncertainty.profiled and uncertainty.profiled.statistic(matrix, constants):
         return _chi_squared(*by_ratio)
-    if np.isnan(known.cov).any():
+    if np.isnan(uncertainty.cov).any():
         return _no_test(len(matrix))
-    if known.n_draws is not None and len(matrix) >= known.n_draws:
+    if uncertainty.n_draws is not None and len(matrix) >= uncertainty.n_draws:
         raise ValueError(
-            f"{known.n_draws} bootstrap replicates cannot test {len(matrix)} constraints jointly. "
-            "Refit with n_boot many times larger than that."
+            f"{uncertainty.n_draws} bootstrap replicates cannot test {len(matrix)} constraints "
+            "jointly. Refit with n_boot many times larger than that."
         )
-    if not known.withholding.allows_joint_test(matrix):
+    if not uncertainty.withholding.allows_joint_test(matrix):
         return _no_test(len(matrix))
     # statsmodels judges rank without regard to units, so give each constraint unit variance.
-    spread = np.sqrt(((matrix @ known.cov) * matrix).sum(axis=1))
+    spread = np.sqrt(((matrix @ uncertainty.cov) * matrix).sum(axis=1))
     spread[spread == 0] = 1.0
     scaled = matrix / spread[:, None], constants / spread
-    test = _results(params, known.cov).wald_test(scaled, use_f=False, scalar=True)
+    test = _results(params, uncertainty.cov).wald_test(scaled, use_f=False, scalar=True)
 
     # A single constraint keeps the p value of the summary's z test.
     rank = int(test.df_denom)
-    if rank < 2 or np.isinf(known.df):
+    if rank < 2 or np.isinf(uncertainty.df):
         return test
-    if rank > known.df + 1e-9:
+    if rank > uncertainty.df + 1e-9:
         return _no_test(rank)
-    if _hotelling(chdtri(rank, _LEVEL), rank, known.df) > _TOLERATED:
+    if _hotelling(chdtri(rank, _LEVEL), rank, uncertainty.df) > _MAX_SIZE:
         test.distribution = "hotelling"
-        test.pvalue = _hotelling(float(test.statistic), rank, known.df)
+        test.pvalue = _hotelling(float(test.statistic), rank, uncertainty.df)
     return test
 
 
 def _hotelling(statistic: float, rank: int, df: float) -> float:
-    """Return the p value of a Wald statistic whose covariance has `df` degrees of freedom."""
+    """Return Hotelling's p value for a Wald statistic; `df` is that of the covariance."""
     left = df - rank + 1
     return fdtrc(rank, left, statistic * left / (rank * df))
 

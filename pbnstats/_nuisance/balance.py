@@ -1,4 +1,4 @@
-"""What known margins did to a fit: the balance table, and each row's weight."""
+"""The results of raking: the balance table, and each row's raking weight."""
 
 from __future__ import annotations
 
@@ -11,21 +11,20 @@ from .._methods.margins import MarginsPbN
 
 
 def table(fit: Fit) -> pd.DataFrame | None:
-    """Return `Results.balance`."""
+    """Return the known margins, and their values before and after raking; None if not raked."""
     if not isinstance(fit.method, MarginsPbN):
         return None
-    done = fit.method.outcome
-    columns = {"known": done.known, "before": done.before, "after": done.after}
-    return pd.DataFrame(columns, pd.Index(done.labels, name="margin"), copy=True)
+    summary = fit.method.outcome
+    columns = {"known": summary.known, "before": summary.before, "after": summary.after}
+    return pd.DataFrame(columns, pd.Index(summary.labels, name="margin"), copy=True)
 
 
 def row_weights(fit: Fit) -> Array:
-    """Return, for each row of the table, the factor on its negatives; 1 if it has none."""
+    """Return the raking weight of each row of the user's table; 1 for a row with no negatives."""
     frame = fit.rows("their weights")
     negatives = np.flatnonzero(frame.sample.role == OTHER)
-    unique_rows = negatives if frame.counted is None else frame.counted.origins[negatives]
+    table_rows = negatives if frame.counted is None else frame.counted.origins[negatives]
     factors = np.ones(len(frame.index))
-    factors[unique_rows] = shares(fit.weights()[1][0, negatives]) / shares(
-        frame.sample.total_weights[negatives]
-    )
+    raked = shares(fit.weights()[1][0, negatives])
+    factors[table_rows] = raked / shares(frame.sample.total_weights[negatives])
     return factors

@@ -1,4 +1,4 @@
-"""The class prior, as the share of the positives' distribution in the unlabeled rows."""
+"""Best-bin estimation of the class prior from positives (P) and unlabeled rows (U)."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ from .._optimize.solvers import newton
 
 #: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
 MARGIN = 0.005
-#: With fewer observations in P or in U, the error is about 0.1 or more, even if the classes lie
-#: far apart, and the interval does not cover it.
-_LEAST_ROWS = 20
+#: With fewer observations in P or in U, the estimate is off by about 0.1 or more, even if the
+#: classes lie far apart, and the interval does not cover the true prior.
+_MIN_ROWS = 20
 #: Ridge penalties to try for the scores, times the number of observations.
 _PENALTIES = (1.0, 0.1, 0.01)
 #: Garg's settings for the confidence bound: its level δ, and the margin γ.
@@ -37,22 +37,23 @@ _TINY = 1e-300
 class EstimatedPrior:
     """Best-bin estimation (Garg et al. 2021) on cross-fitted scores of P against U.
 
-    Where only positives lie, U's share of rows over P's is the share of positives in U; elsewhere
-    it is larger. So take that ratio in the top bin of scores whose upper confidence bound is least.
+    In a region that holds only positives, U's share of rows over P's is the share of positives in
+    U; elsewhere it is larger. The estimate is that ratio in the top bin of scores whose upper
+    confidence bound is least.
 
-    Only the ranking is kept, so a bootstrap replicate needs new counts and no new fit. It has a
-    place for each row in each fold that holds some of it, in the order of falling score.
+    Only the ranking is kept, so a bootstrap replicate needs new counts and no new fit. The ranking
+    has an entry for each row in each fold that holds some of it, in order of falling score.
     """
 
     #: Whether P was taken out of U, and must be counted back in.
     single: bool
-    #: For each place: its row, the fraction of that row's count, and whether the row is in P.
+    #: For each entry: its row, the fraction of that row's count, and whether the row is in P.
     rows: Array
     fraction: Array
     is_positive: Array
-    #: The places after which a bin may end.
+    #: The entries after which a bin may end.
     ends: Array
-    #: The factors by which the counts of P and of U overstate what they are worth.
+    #: The design effects of P and of U: their counts over their effective sample sizes.
     inflation: tuple[float, float] = (1.0, 1.0)
 
     @classmethod
@@ -61,15 +62,15 @@ class EstimatedPrior:
         sample: Sample,
         single: bool,
         splitter: Splitter,
-        group: int = OTHER,
+        role: int = OTHER,
     ) -> EstimatedPrior:
-        """Score the positives against the unlabeled `group`, out of fold."""
-        unlabeled = sample.role == group
+        """Score the positives out of fold against the unlabeled rows, which have this `role`."""
+        unlabeled = sample.role == role
         used = np.flatnonzero(sample.positive | unlabeled)
         x = sample.x[used]
         positive = sample.positive[used]
         weights = sample.total_weights[used]
-        inflation = inflations(sample, splitter.duplicates, group)
+        inflation = inflations(sample, splitter.duplicates, role)
         size = (weights / np.where(positive, *inflation)).sum()
         found = _cross_fitted_scores(x, positive, weights, splitter.folds()[:, used], size)
         rows = found.rows
@@ -85,7 +86,7 @@ class EstimatedPrior:
         single: bool,
         inflation: tuple[float, float],
     ) -> EstimatedPrior:
-        """Rank the places by their out-of-fold `scores`."""
+        """Return the estimator that ranks the entries by their out-of-fold `scores`."""
         order = np.argsort(-scores, kind="stable")
         ends = np.flatnonzero(np.diff(scores[order], append=-np.inf) < -_TIED)
         return cls(single, rows[order], fraction[order], is_positive[order], ends, inflation)
@@ -93,9 +94,9 @@ class EstimatedPrior:
     def __call__(self, counts: Array) -> Array:
         """Return the prior, (samples,), for `counts` of (samples, rows)."""
         # 1. Count P and U in each top bin, through 0/1 masks: (samples, bins). The last has all.
-        by_place = counts[:, self.rows] * self.fraction
-        count_p = np.cumsum(by_place * self.is_positive, axis=1)[:, self.ends]
-        count_u = np.cumsum(by_place * ~self.is_positive, axis=1)[:, self.ends]
+        by_entry = counts[:, self.rows] * self.fraction
+        count_p = np.cumsum(by_entry * self.is_positive, axis=1)[:, self.ends]
+        count_u = np.cumsum(by_entry * ~self.is_positive, axis=1)[:, self.ends]
         n_p = count_p[:, -1:]
         n_u = count_u[:, -1:]
         share_p = np.maximum(count_p / n_p, _TINY)
@@ -112,29 +113,29 @@ class EstimatedPrior:
 
 
 def inflations(
-    sample: Sample, duplicates: DuplicateGroups | None, group: int = OTHER
+    sample: Sample, duplicates: DuplicateGroups | None, role: int = OTHER
 ) -> tuple[float, float]:
-    """Return `EstimatedPrior.inflation`, from copies and sampling weights. U is that `group`."""
+    """Return the design effects of P and of U (`role`), from duplicates and sampling weights."""
 
-    def inflation(number: int) -> float:
+    def inflation(of_role: int) -> float:
         copies = (
             1.0
             if duplicates is None
-            else duplicates.inflation(sample.freq_weights, sample.role == number)
+            else duplicates.inflation(sample.freq_weights, sample.role == of_role)
         )
-        return copies * (sample.totals[number] / sample.effective_sizes[number])
+        return copies * (sample.totals[of_role] / sample.effective_sizes[of_role])
 
-    return inflation(POSITIVE), inflation(group)
+    return inflation(POSITIVE), inflation(role)
 
 
 def too_few_rows(sizes: Sequence[float]) -> Note | None:
-    """Return a warning if the first or last of groups of these sizes is too small to estimate π."""
-    if min(sizes[0], sizes[-1]) >= _LEAST_ROWS:
+    """Return a warning if P or U, the first and last of `sizes`, is too small to estimate π."""
+    if min(sizes[0], sizes[-1]) >= _MIN_ROWS:
         return None
     return Note.warning(
         "too-few-for-prior",
         f"The estimate of π rests on {int(sizes[0])} positives and {int(sizes[-1])} unlabeled "
-        f"rows, and is unreliable with fewer than {_LEAST_ROWS} of either. Collect more rows, or "
+        f"rows, and is unreliable with fewer than {_MIN_ROWS} of either. Collect more rows, or "
         "take the prior from another source.",
     )
 

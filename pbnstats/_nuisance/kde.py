@@ -1,4 +1,4 @@
-"""Kernel densities: statsmodels' estimator, evaluated in log space for a batch of samples."""
+"""Kernel densities in log space for a batch of samples, and the selection of their bandwidths."""
 
 from __future__ import annotations
 
@@ -15,27 +15,41 @@ from .._optimize.matrix import slices
 _BLOCK_POINTS = 128
 #: Log kernels are raised to this, short of the subnormal numbers (from -708), which are slow.
 _LOG_FLOOR = -690.0
-#: A sum with a log under this is too near that floor to be trusted.
-_LOG_FAINT = -600.0
+#: A sum of kernels whose log is under this is too near that floor to be accurate.
+_LOG_UNDERFLOW = -600.0
 #: A count of at most this is zero but for rounding.
 _EMPTY = 1e-9
 #: Nothing here is random, but statsmodels 0.15 warns without a seed, and 0.14 takes none.
 _SEED = {"rng": 0} if "rng" in inspect.signature(KDEMultivariate).parameters else {}
+#: The rules for selecting a bandwidth, named as in statsmodels.
+RULES = ("normal_reference", "cv_ml", "cv_ls")
+#: The normal reference rule's factor, (4/3)^(1/5), rounded as in statsmodels.
+_NORMAL_FACTOR = 1.06
+#: A column with a standard deviation under this is constant in the class.
+_CONSTANT = 1e-6
+#: Cross-validation scores at most this many rows, each against all the others.
+_SCORED_ROWS = 1000
+#: Cross-validation keeps each bandwidth within this factor of the normal reference rule.
+_MAX_FACTOR = 10
+#: Log densities are cut to this before exp, so that the least-squares criterion stays finite.
+_MAX_LOG_DENSITY = 600
+#: The least-squares criterion is multiplied by this before arcsinh, which is like a log above 1.
+_CRITERION_GAIN = 1e6
 
 
 class Density(KDEMultivariate):
-    """`KDEMultivariate` with row counts, leave-one-out, and no underflow.
+    """statsmodels' `KDEMultivariate` with row counts, leave-one-out, and no underflow.
 
     The samples of a batch share the rows and differ in how often each counts. So the kernels
     are worked out once, and one matrix product with the counts gives every sample's density.
 
     `data` is (rows, columns), and `levels` and `bandwidth` are (columns,). A numeric column has
-    a Gaussian kernel. A categorical one moves the share `bandwidth` of a row's mass evenly to the
+    a Gaussian kernel. A categorical one moves the share `bandwidth` of a row's weight evenly to the
     other levels.
 
     `levels` is 0 for a numeric column and the number of levels for a categorical one, coded
-    0, 1, .... It counts the levels of all groups, where statsmodels counts those in its own
-    data: so a group that lacks a level still has a density that sums to one.
+    0, 1, .... It counts the levels of both classes, where statsmodels counts those in its own
+    data: so a class that lacks a level still has a density that sums to one.
     """
 
     def __init__(
@@ -140,9 +154,9 @@ class Density(KDEMultivariate):
             result = np.log(sums)
 
         # 2. Redo, in the slower way that cannot underflow, the points that are far from all rows.
-        faint = np.flatnonzero((result < _LOG_FAINT).any(axis=0))
-        for block in slices(len(faint), _BLOCK_POINTS):
-            at = faint[block]
+        underflowed = np.flatnonzero((result < _LOG_UNDERFLOW).any(axis=0))
+        for block in slices(len(underflowed), _BLOCK_POINTS):
+            at = underflowed[block]
             skipped = None if skip is None else skip[at]
             logs = self._log_kernels(points[at], skip=skipped)
             result[:, at] = _log_sum_exp(logs, counts)
@@ -165,43 +179,27 @@ def _log_sum_exp(logs: Array, counts: Array) -> Array:
     largest[no_kernels] = 0
     result = np.log(counts @ _exp_in_place(logs - largest[:, None]).T)
     result[:, no_kernels] = -np.inf
-    lost = (result < _LOG_FAINT) & ~no_kernels
+    lost = (result < _LOG_UNDERFLOW) & ~no_kernels
     result += largest
 
     # 2. A resample may lack all of a point's near neighbours: sum again over the far ones.
-    # Any kernel over _LOG_FAINT is of a row that it lacks; the 1 is a margin for rounding.
+    # Any kernel over _LOG_UNDERFLOW is of a row that it lacks; the 1 is a margin for rounding.
     redo = lost.any(axis=0)
     if redo.any():
-        near = logs[redo] - largest[redo, None] > _LOG_FAINT + 1
+        near = logs[redo] - largest[redo, None] > _LOG_UNDERFLOW + 1
         far_logs = np.where(near, -np.inf, logs[redo])
         result[:, redo] = np.where(lost[:, redo], _log_sum_exp(far_logs, counts), result[:, redo])
     return result
 
 
-# `data` is (rows, columns). `weights` is each row's count, and `own` the part of it that is one
-# observation: 1, or its sampling weight. `levels` and the bandwidths are (columns,), and mean what
-# they do in `Density`.
-
-
-RULES = ("normal_reference", "cv_ml", "cv_ls")
-#: The normal reference rule's factor, (4/3)^(1/5), rounded as in statsmodels.
-_NORMAL_FACTOR = 1.06
-#: A column with a standard deviation under this is constant in the group.
-_CONSTANT = 1e-6
-#: Cross-validation scores at most this many rows, each against all the others.
-_SCORED_ROWS = 1000
-#: It keeps each bandwidth within this factor of the normal reference rule.
-_MAX_FACTOR = 10
-#: Log densities are cut to this before exp, so that the least-squares criterion stays finite.
-_MAX_LOG_DENSITY = 600
-#: That criterion is multiplied by this before arcsinh, which is like a log from about 1 upwards.
-_CRITERION_GAIN = 1e6
-
-
 def select(
     rule: str, data: Array, levels: Array, weights: Array, own: Array, clusters: Array | None = None
 ) -> Array:
-    """Return a bandwidth per column by one of `RULES`."""
+    """Return a bandwidth per column by one of `RULES`.
+
+    `data` and `levels` are as in `Density`. `weights` is each row's count, and `own` the part of
+    that count which is one observation: 1, or its sampling weight.
+    """
     reference = _normal_reference(data, levels, weights, own)
     if rule == "normal_reference":
         return reference
@@ -217,7 +215,7 @@ def _normal_reference(data: Array, levels: Array, weights: Array, own: Array) ->
     """Return 1.06 s r for a number and (1 - 1/levels) r² for a factor, where r = n^(-1/(4+d)).
 
     The first is statsmodels' rule. Its rule for factors is not used: it depends on their codes.
-    With sampling weights, n is Kish's effective size.
+    With sampling weights, n is Kish's effective sample size.
     """
     n = weights.sum() / np.average(own, weights=weights)
     rate = n ** (-1 / (4 + data.shape[1]))
@@ -266,7 +264,7 @@ def _cross_validate(
         log_convolved = convolved.logpdf(data[scored], counts)[0]
         logs = np.stack([log_convolved, log_left_out]) - log_unit
         integral, mean_left_out = np.exp(np.minimum(logs, _MAX_LOG_DENSITY)) @ share
-        # The same minimum, on a tame scale.
+        # A monotone transformation keeps the minimum, and gives the optimiser a moderate scale.
         return np.arcsinh(_CRITERION_GAIN * (integral - 2 * mean_left_out))
 
     # 3. Minimise it. A factor can be smoothed no further than to uniform.
@@ -278,7 +276,7 @@ def _cross_validate(
 
 
 def _self_convolved(bandwidth: Array, levels: Array) -> Array:
-    """Return the bandwidths at which the kernel equals itself applied twice."""
+    """Return the bandwidths of the kernel convolved with itself."""
     # A factor ends at its own level if it stays both times, or moves and moves back.
     same_level = (1 - bandwidth) ** 2 + bandwidth**2 / np.maximum(levels - 1, 1)
     return np.where(levels == 0, np.sqrt(2) * bandwidth, 1 - same_level)

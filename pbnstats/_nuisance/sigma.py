@@ -36,12 +36,12 @@ ESTIMATES = ("auto", "kde", "classifier")
 #: "auto" takes kernel densities up to this many variables and observations.
 _AUTO_VARIABLES = 10
 _AUTO_OBSERVATIONS = 10_000
-#: In standard deviations. Below it, the log densities lose their precision.
-_NARROWEST = 1e-6
+#: The narrowest bandwidth, in standard deviations. Below it, log densities lose their precision.
+_MIN_BANDWIDTH = 1e-6
 
 
 class Sigma(NamedTuple):
-    """The source of σ; what the summary is to say of it; and any bandwidths, by variable."""
+    """The source of σ, its description for the summary, and any bandwidths by variable."""
 
     source: SigmaSource
     origin: str | None = None
@@ -56,7 +56,7 @@ def gives_values(sigma: Any) -> bool:
 
 
 def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
-    """Return whether `sigma` is no way to estimate σ̃, having checked both arguments."""
+    """Check `sigma` and `bandwidth`, and return whether `sigma` gives known values of σ."""
     given = gives_values(sigma) if isinstance(sigma, str) else not hasattr(sigma, "fit")
     if given and isinstance(sigma, str):
         columns = as_frame(data).columns if is_table(data) or isinstance(data, dict) else []
@@ -92,7 +92,7 @@ def _from_variables(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, 
         sample = replace(sample, x=sample.x[:, 1:])
         ratio = ClassifierRatio(ClassifierFits(sigma, sample, frame.splitter(), seed))
         return Sigma(SigmaFromRatio(method, ratio), f"{type(sigma).__name__}, cross-fitted")
-    too_large = _beyond_auto(frame) if sigma == "auto" and _is_default(bandwidth) else None
+    too_large = _too_large_for_kde(frame) if sigma == "auto" and _is_default(bandwidth) else None
     if too_large or sigma == "classifier":
         sample = frame.sample if frame.sample.intercept else _with_intercept(frame)
         check_width(min(sample.x.shape), dense=True)
@@ -129,8 +129,8 @@ def _is_default(bandwidth: Any) -> bool:
     return isinstance(bandwidth, str) and bandwidth == "normal_reference"
 
 
-def _beyond_auto(frame: ModelFrame) -> str | None:
-    """Return why "auto" takes no kernel densities, if it does not."""
+def _too_large_for_kde(frame: ModelFrame) -> str | None:
+    """Return why sigma="auto" does not use kernel densities, or None if it does."""
     if len(frame.varying) > _AUTO_VARIABLES:
         return f"over {_AUTO_VARIABLES} variables"
     if sum(frame.sample.sizes) > _AUTO_OBSERVATIONS:
@@ -149,6 +149,7 @@ def _with_intercept(frame: ModelFrame) -> Sample:
 
 
 def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.DataFrame]:
+    """Return the ratio of the two classes' kernel densities, and their table of bandwidths."""
     if len(frame.inputs) > KERNEL_ROWS:
         raise TooLarge(
             f"Exact kernel densities take time that grows as the square of the rows. The limit is "
@@ -171,9 +172,11 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
         given = np.full(len(names), np.nan)
     else:
         rule = "normal_reference"
-        widest = np.where(levels == 0, np.inf, uniform_bandwidth(levels))
-        given = _given(
-            bandwidth, list(frame.encoder.terms.aliases), dict(zip(names, widest, strict=True))
+        max_bandwidths = np.where(levels == 0, np.inf, uniform_bandwidth(levels))
+        given = _given_bandwidths(
+            bandwidth,
+            list(frame.encoder.terms.aliases),
+            dict(zip(names, max_bandwidths, strict=True)),
         )
 
     observed = sample.counts()
@@ -197,14 +200,16 @@ def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.Da
     return KernelRatio(points, (positives, negatives), clusters), table
 
 
-def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Array:
-    """Return a bandwidth for each variable in `widest`; NaN where the user gave none."""
+def _given_bandwidths(
+    bandwidth: Any, variables: list[str], max_bandwidths: dict[str, float]
+) -> Array:
+    """Return the user's bandwidth for each variable in `max_bandwidths`, or else NaN."""
     if isinstance(bandwidth, Mapping | pd.Series):
-        known = dict.fromkeys([*variables, *widest])
+        known = dict.fromkeys([*variables, *max_bandwidths])
         by_name = {choice("bandwidth variable", k, known): v for k, v in bandwidth.items()}
     elif np.ndim(bandwidth) == 0:
         value = number("bandwidth", bandwidth, 0, np.inf)
-        by_name = {name: value for name, limit in widest.items() if limit == np.inf}
+        by_name = {name: value for name, limit in max_bandwidths.items() if limit == np.inf}
     elif np.shape(bandwidth) == (len(variables),):
         by_name = dict(zip(variables, bandwidth, strict=True))
     else:
@@ -214,9 +219,9 @@ def _given(bandwidth: Any, variables: list[str], widest: dict[str, float]) -> Ar
         )
     return np.array(
         [
-            number(f"The bandwidth of {name!r}", by_name[name], _NARROWEST, limit, "[]")
+            number(f"The bandwidth of {name!r}", by_name[name], _MIN_BANDWIDTH, limit, "[]")
             if name in by_name
             else np.nan
-            for name, limit in widest.items()
+            for name, limit in max_bandwidths.items()
         ]
     )

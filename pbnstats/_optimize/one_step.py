@@ -1,4 +1,4 @@
-"""One Newton step from a fit, in place of a refit: to leave a row out, or to follow a resample."""
+"""One Newton step in place of a refit: approximate leave-one-out, and the one-step bootstrap."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from .risk import Risk
 from .solvers import Solution, check, refine
 from .workspace import Subset, Workspace
 
-#: One step is too few if any observation has more say than this in its own fitted value.
-_MOST_LEVERAGE = 0.1
-#: It is also too few if, in a trial, it misses full refits by this share of their moves.
-_MOST_MISS = 0.1
+#: The one-step bootstrap is not used if any observation has more leverage than this,
+_MAX_LEVERAGE = 0.1
+#: or if its distance from full refits is over this share of their distance from the estimate.
+_MAX_RELATIVE_ERROR = 0.1
 #: Keeps the left-out score of a row with leverage 1 finite.
-_LEAST_REMAINDER = 1e-8
-#: Conjugate gradients stop when every squared residual has fallen to this share, or at the limit.
-_SOLVED = 0.01
-_MOST_ITERATIONS = 10
+_MIN_REMAINDER = 1e-8
+#: Conjugate gradients stop when every squared residual has fallen to this share of its first value.
+_CG_TOLERANCE = 0.01
+_CG_ITERATIONS = 10
 _TINY = 1e-100
 
 
@@ -35,20 +35,21 @@ def leave_one_out(
     """
     splitter = workspace.splitter
     if splitter.blocks is not None:
-        moves = _without_cluster(workspace.matrix.x, splitter.blocks, solution, counts)[:, rows.at]
+        changes = _without_cluster(workspace.matrix.x, splitter.blocks, solution, counts)
+        changes = changes[:, rows.at]
     elif splitter.duplicates is not None:
         leaving = splitter.duplicates.leaving(counts, splitter.freq_weights)
-        moves = _without_observation(rows, solution, leaving)
+        changes = _without_observation(rows, solution, leaving)
     else:
-        moves = _without_observation(rows, solution, counts.leaving)
-    return rows.matrix.score(solution.coef) + moves
+        changes = _without_observation(rows, solution, counts.leaving)
+    return rows.matrix.score(solution.coef) + changes
 
 
 def _without_observation(rows: Subset, solution: Solution, leaving: Array) -> Array:
-    """Return (samples, rows): how far each row's score moves without its observation.
+    """Return (samples, rows): the change in each row's score without its observation.
 
     Taking out a row with slope s and curvature c changes the Hessian H by rank one. So its score
-    moves by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted. `leaving` is as
+    changes by r s / (1 - r c), where r = x' H⁻¹ x, and nothing is refitted. `leaving` is as
     in `ReplicateWeights`.
     """
     slope = solution.local.slope[:, rows.at]
@@ -56,15 +57,15 @@ def _without_observation(rows: Subset, solution: Solution, leaving: Array) -> Ar
     used = rows.matrix
     if not isinstance(solution.columns, slice):  # a lasso's Hessian is over the columns it keeps
         used = Matrix(rows.matrix.x[:, solution.columns])
-    reach = used.quadratic(solution.inverse_hessian) * leaving[:, rows.at]
-    remainder = np.maximum(1 - reach * curvature, _LEAST_REMAINDER)
-    return reach * slope / remainder
+    unit_leverage = used.quadratic(solution.inverse_hessian) * leaving[:, rows.at]
+    remainder = np.maximum(1 - unit_leverage * curvature, _MIN_REMAINDER)
+    return unit_leverage * slope / remainder
 
 
 def _without_cluster(
     x: Array, clusters: Array, solution: Solution, counts: ReplicateWeights
 ) -> Array:
-    """Return (samples, rows): how far each row's score moves without its cluster.
+    """Return (samples, rows): the change in each row's score without its cluster.
 
     The step for cluster c solves (H - H_c) d = g_c, where H_c is its part of the Hessian H, and g_c
     the gradient that it leaves behind. Conjugate gradients, preconditioned by H, solve that for all
@@ -87,7 +88,7 @@ def _without_cluster(
     # cluster stays in the fit.
     roles = 1.0 * (counts.role[:, None] == np.unique(counts.role))
     share = totals(counts.times, roles) / (counts.times @ roles)[:, None]
-    leaves = share < 1 - _LEAST_REMAINDER
+    leaves = share < 1 - _MIN_REMAINDER
     growth = np.where(leaves, share, 0) / np.where(leaves, 1 - share, 1)
     of_row = slice(None), clusters, roles.argmax(axis=1)
     slope = solution.local.slope
@@ -95,29 +96,29 @@ def _without_cluster(
         slope[:, None] * roles.T @ x
     )
     residual /= 1 + growth.mean(axis=2, keepdims=True)  # the Hessian grows with those weights
-    curvature = solution.local.curvature * leaves[of_row] * (1 - _LEAST_REMAINDER)
+    curvature = solution.local.curvature * leaves[of_row] * (1 - _MIN_REMAINDER)
 
     # 2. Iterate. `image` is H times `direction`, which spares multiplying by H.
-    moves = np.zeros(slope.shape)
+    changes = np.zeros(slope.shape)
     image, direction = residual, residual @ solution.inverse_hessian
     size = first_size = (residual * direction).sum(axis=2) + _TINY
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(_CG_ITERATIONS):
         along = np.einsum("sij,ij->si", direction[:, clusters], x)
         product = image - totals(curvature * along, x)
-        length = size / np.maximum((direction * product).sum(axis=2), _LEAST_REMAINDER * size)
-        moves += length[:, clusters] * along
+        length = size / np.maximum((direction * product).sum(axis=2), _MIN_REMAINDER * size)
+        changes += length[:, clusters] * along
         residual = residual - length[..., None] * product
         preconditioned = residual @ solution.inverse_hessian
         size, last_size = np.abs((residual * preconditioned).sum(axis=2)) + _TINY, size
-        if (size < _SOLVED * first_size + 2 * _TINY).all():
+        if (size < _CG_TOLERANCE * first_size + 2 * _TINY).all():
             break
         momentum = (size / last_size)[..., None]
         image, direction = residual + momentum * image, preconditioned + momentum * direction
-    return moves
+    return changes
 
 
 class Anchor:
-    """A fit to the observed sample, from which each resample takes one Newton step.
+    """The fit to the observed sample, from which the one-step bootstrap takes its Newton steps.
 
     `coef`, (1, coefficients), minimises `risk`, that of the observed `counts`. A step also gives
     left-out scores of the rows `scored`, if there are any.
@@ -143,13 +144,14 @@ class Anchor:
         if scored is not None:
             left_out = leave_one_out(workspace, scored, solution, counts)
             self._left_out_gap = (left_out - score[:, scored.at]) / counts.own[:, scored.at]
-        reach = risk.matrix.quadratic(solution.inverse_hessian)
-        leverage = reach * solution.local.curvature * counts.leaving
-        #: False too if the fit rests on the risk's floor, since it is then no minimum without it.
-        self.trusted = bool(solution.converged[0] and np.abs(leverage).max() < _MOST_LEVERAGE)
+        unit_leverage = risk.matrix.quadratic(solution.inverse_hessian)
+        leverage = unit_leverage * solution.local.curvature * counts.leaving
+        #: Whether one step may be used. It may not if the risk's floor binds, since the fit is then
+        #: no minimum of the risk without the floor.
+        self.trusted = bool(solution.converged[0] and np.abs(leverage).max() < _MAX_LEVERAGE)
 
     def step(self, risk: Risk) -> Array:
-        """Return (samples, coefficients): the step towards the minimum of each resample's risk."""
+        """Return (samples, coefficients): the coefficients after one step on each resample."""
         if risk.loss is self._loss:
             slope = risk.w_pos * self._slopes[0] + risk.w_neg * self._slopes[1]
         else:  # it follows each resample's counts
@@ -158,17 +160,17 @@ class Anchor:
         return self._coef - gradient @ self._inverse_hessian
 
     def left_out(self, coef: Array, counts: ReplicateWeights) -> Array:
-        """Return (samples, scored rows): scores at a step's `coef`, each without its own copies."""
+        """Return (samples, scored rows): leave-one-out scores at the `coef` from `step`."""
         assert self._scored is not None
         copies = counts.own[:, self._scored.at]
         return self._scored.matrix.score(coef) + self._left_out_gap * copies
 
     def agrees(self, risks: Iterable[Risk]) -> bool:
         """Return whether a step comes close to a full refit on these resamples' risks."""
-        missed = moved = 0.0
+        step_error = refit_distance = 0.0
         for risk in risks:
             stepped = self.step(risk)
             refitted = refine(risk, stepped).coef
-            missed += ((stepped - refitted) ** 2).sum()
-            moved += ((refitted - self._coef) ** 2).sum()
-        return bool(missed <= _MOST_MISS**2 * moved)
+            step_error += ((stepped - refitted) ** 2).sum()
+            refit_distance += ((refitted - self._coef) ** 2).sum()
+        return bool(step_error <= _MAX_RELATIVE_ERROR**2 * refit_distance)

@@ -17,7 +17,7 @@ _NEGATIVE_CURVATURE = -1e-18
 #: this much more in case the trace is zero.
 _RELATIVE_JITTER = 1e-15
 _ABSOLUTE_JITTER = 1e-30
-#: With more columns, a trial of Cholesky's method costs far less than the eigenvalues it may spare.
+#: With more columns than this, a Cholesky test is far cheaper than the eigenvalues it may save.
 _FEW_COLUMNS = 16
 
 
@@ -35,7 +35,7 @@ class Evaluation(NamedTuple):
     multiplier: Array | None = None
     #: With a floor: a vector whose outer product is the curvature that the floor adds,
     #: (samples, coefficients).
-    bend: Array | None = None
+    floor_curvature: Array | None = None
 
     def of(self, which: Array) -> Evaluation:
         """Return the evaluation of some of the samples."""
@@ -45,14 +45,14 @@ class Evaluation(NamedTuple):
 
 @dataclass(frozen=True)
 class Risk:
-    """w_pos @ l(g) + max(floor, w_neg @ l(-g)) + penalty @ coef**2 / 2, for a batch of samples.
+    """A batch of penalised risks of a linear score g, which share a matrix and differ in weights.
 
-    The first two terms are the positive and the negative part. The samples share the matrix and
-    differ in their weights, so that a solver can fit many at once. Indexing selects samples.
+    Each is w_pos @ l(g) + max(floor, w_neg @ l(-g)) + penalty @ coef**2 / 2, whose first two terms
+    are the positive and the negative part. Indexing selects samples.
 
     A floor makes a corner. `at` rounds it off as an augmented Lagrangian does, around a guess at
-    the `multiplier`; when the guess is the multiplier that `at` returns, the minimum is exact.
-    A lasso adds `l1 @ abs(coef)`, which `at` leaves to the solver.
+    the `multiplier`; when the guess is the multiplier that `at` returns, the minimum is exact. A
+    lasso adds `l1 @ abs(coef)`, which `at` leaves to the solver.
     """
 
     matrix: Matrix
@@ -60,14 +60,15 @@ class Risk:
     #: Each row's weight as a positive, and as a negative: (samples, rows).
     w_pos: Array
     w_neg: Array
-    #: The ridge: (samples, coefficients).
+    #: The ridge penalty: (samples, coefficients).
     penalty: Array
     floor: float | None = None
-    #: The lasso: (samples, coefficients).
+    #: The lasso penalty: (samples, coefficients).
     l1: Array | None = None
-    #: The guess, (samples,). None is a guess of 1: that the floor does not bind.
+    #: The guess at the floor's multiplier, (samples,). None means 1: the floor does not bind.
     multiplier: Array | None = None
-    #: The larger, the sharper the rounded corner. The solver starts here and raises it.
+    #: The augmented Lagrangian's penalty parameter: the larger, the sharper the corner. The solver
+    #: starts here and raises it.
     stiffness: float = 10.0
 
     def __getitem__(self, which: Array | slice) -> Risk:
@@ -89,9 +90,9 @@ class Risk:
 
         # 2. A floor scales the negative part by its multiplier.
         w_neg = self.w_neg
-        multiplier = bend = None
+        multiplier = floor_curvature = None
         if self.floor is not None:
-            multiplier, remainder, bend = self._round_corner(coef, self.floor)
+            multiplier, remainder, floor_curvature = self._round_corner(coef, self.floor)
             total += remainder
             w_neg = w_neg * multiplier[:, None]
 
@@ -112,7 +113,7 @@ class Risk:
         if len(slopes) > 1:  # a single block needs no copy
             slope = np.hstack(slopes)
             curvature = np.hstack(curvatures)
-        return Evaluation(total, gradient, slope, curvature, multiplier, bend)
+        return Evaluation(total, gradient, slope, curvature, multiplier, floor_curvature)
 
     def _round_corner(self, coef: Array, floor: float) -> tuple[Array, Array, Array]:
         """Smooth max(floor, N), where N is the negative part.
@@ -120,7 +121,7 @@ class Risk:
         That is the maximum of m N + (1 - m) floor over m in [0, 1]. Taking off
         (m - guess)² / (2 stiffness) makes the best m move gradually with N, and not jump.
 
-        Returns the best m, the terms other than m N, and `Evaluation.bend`.
+        Returns the best m, the terms other than m N, and `Evaluation.floor_curvature`.
         """
         losses, slope, _ = self.loss(-self.matrix.score(coef))
         excess = (self.w_neg * losses).sum(axis=1) - floor
@@ -130,11 +131,11 @@ class Risk:
         # Only on the corner does m move, which adds the curvature stiffness ∇N ∇N'.
         on_corner = (multiplier > 0) & (multiplier < 1)
         stiffness = np.where(on_corner, self.stiffness, 0.0)
-        bend = np.sqrt(stiffness)[:, None] * ((self.w_neg * slope) @ self.matrix.x)
-        return multiplier, remainder, bend
+        floor_curvature = np.sqrt(stiffness)[:, None] * ((self.w_neg * slope) @ self.matrix.x)
+        return multiplier, remainder, floor_curvature
 
     def exact(self, coef: Array) -> Array:
-        """Return the value, (samples,), with the corner as it is and without any lasso."""
+        """Return the risk, (samples,), with the corner unrounded and without any lasso penalty."""
         positive, negative = risk_parts(self.loss, self.matrix.score(coef), self.w_pos, self.w_neg)
         return floored(positive, negative, self.floor) + (self.penalty * coef**2).sum(axis=1) / 2
 
@@ -144,24 +145,25 @@ class Risk:
         """Return positive definite Hessians at `local`: (samples, columns, columns).
 
         Negative weights, or a loss that is not convex, can give negative eigenvalues. Their
-        signs are turned, so that a Newton step always points downhill. `damping`, a number or
+        signs are flipped, so that a Newton step always points downhill. `damping`, a number or
         one per sample, is added to the diagonal. `columns` is an index array, or all of them.
         """
         matrix = self.matrix if isinstance(columns, slice) else Matrix(self.matrix.x[:, columns])
         hessian = matrix.gram(local.curvature)
         diagonal = np.arange(hessian.shape[1])
         hessian[:, diagonal, diagonal] += self.penalty[:, columns]
-        if local.bend is not None:
-            hessian += local.bend[:, columns, None] * local.bend[:, None, columns]
+        if local.floor_curvature is not None:
+            root = local.floor_curvature[:, columns]
+            hessian += root[:, :, None] * root[:, None, :]
         if local.curvature.min() < _NEGATIVE_CURVATURE:
-            _turn_negative_eigenvalues(hessian)
+            _flip_negative_eigenvalues(hessian)
         trace = np.trace(hessian, axis1=1, axis2=2)
         jitter = _RELATIVE_JITTER * np.abs(trace) + _ABSOLUTE_JITTER
         hessian[:, diagonal, diagonal] += (damping + jitter)[:, None]
         return hessian
 
 
-def _turn_negative_eigenvalues(hessians: Array) -> None:
+def _flip_negative_eigenvalues(hessians: Array) -> None:
     """Change the signs of any negative eigenvalues of each matrix, in place."""
     which: Any = slice(None)
     if hessians.shape[1] > _FEW_COLUMNS:

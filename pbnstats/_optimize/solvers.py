@@ -16,14 +16,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._frame.sample import Array
-from .lasso import lasso, steepest
+from .lasso import lasso, min_subgradient
 from .risk import Evaluation, Risk
 
 SOLVERS = ("lbfgs", "sgd", "newton")
 
 #: A fit has converged when no entry of its gradient, on standardised columns, is above this.
 TOLERANCE = 1e-6
-#: Unless every slope has a ridge, a further Newton step must also be under this share of them,
+#: Unless every slope has a ridge penalty, a further Newton step must also be under this share of
+#: the largest coefficient,
 _MAX_RELATIVE_STEP = 1e-4
 #: and the Hessian's least eigenvalue must be over this, relative to its largest.
 _MIN_RELATIVE_EIGENVALUE = 1e-13
@@ -32,10 +33,10 @@ _MIN_RELATIVE_EIGENVALUE = 1e-13
 _TARGET = 1e-9
 #: The looser target of L-BFGS with a given metric; it starts afresh if `check` then fails.
 _QUICK_TARGET = 2e-7
-#: Convergence is quadratic, so a Newton step this short needs no look at its outcome.
+#: Convergence is quadratic, so a Newton step this short is taken without evaluating the result.
 _LAST_STEP = 1e-5
 #: Changes in the risk below this fraction of it are rounding error.
-_NOISE = 1e-14
+_ROUNDING = 1e-14
 #: Whitening raises the Hessian's eigenvalues to at least this fraction of the largest.
 _EIGENVALUE_FLOOR = 1e-15
 
@@ -44,7 +45,7 @@ _EIGENVALUE_FLOOR = 1e-15
 #: `refine` gives up after this many steps, or if an entry of the first is this long.
 _REFINE_STEPS = 8
 _REFINE_FIRST_STEP = 10.0
-#: The most steps that `newton` tries, and what it divides a step by that raised the risk.
+#: The most steps that `newton` tries, and the divisor of a step that raised the risk.
 _NEWTON_STEPS = 300
 _NEWTON_BACKTRACK = 3
 #: The most runs of L-BFGS, iterations in a run, and trials in an iteration's line search.
@@ -65,7 +66,7 @@ _MAX_STIFFNESS = 1e4
 
 
 class Solution(NamedTuple):
-    """Coefficients, and what was found on checking them. Leaving rows out reuses the latter."""
+    """Fitted coefficients, with the derivatives from `check`, which leave-one-out reuses."""
 
     #: (samples, coefficients)
     coef: Array
@@ -129,7 +130,7 @@ def refine(risk: Risk, start: Array) -> Solution:
 
 
 def check(risk: Risk, coef: Array, local: Evaluation | None = None) -> Solution:
-    """Judge convergence from the risk at `coef`, whatever the solver claimed."""
+    """Return the `Solution` at `coef`, with convergence judged from the risk's derivatives."""
     if local is None:
         local = risk.at(coef, value=False)
     if risk.l1 is not None:
@@ -149,8 +150,8 @@ def check(risk: Risk, coef: Array, local: Evaluation | None = None) -> Solution:
 
 
 def _check_lasso(risk: Risk, coef: Array, local: Evaluation) -> Solution:
-    """Judge by the least subgradient, and invert each Hessian over the columns its fit uses."""
-    local = local._replace(gradient=steepest(risk, coef, local))
+    """Check a lasso fit by its subgradient, and invert each Hessian over its active columns."""
+    local = local._replace(gradient=min_subgradient(risk, coef, local))
     converged = np.abs(local.gradient).max(axis=1) < TOLERANCE
     used = (coef != 0) | (risk.l1 == 0)
     used_by_any = used.any(axis=0)
@@ -189,7 +190,7 @@ def _method_of_multipliers(
 
 
 def newton(
-    risk: Risk, start: Array, most_steps: int = _NEWTON_STEPS, last_step: float = _LAST_STEP
+    risk: Risk, start: Array, max_steps: int = _NEWTON_STEPS, last_step: float = _LAST_STEP
 ) -> Array:
     """Run damped Newton steps on the whole batch at once, retiring each fit as it finishes.
 
@@ -201,10 +202,10 @@ def newton(
     coef = start
     step = np.zeros_like(start)
     lowest = np.full(len(start), np.inf)
-    for _ in range(most_steps):
+    for _ in range(max_steps):
         # 1. Take each fit's step unless it raises the risk.
         trial = risk.at(coef + step)
-        accepted = trial.value <= lowest + _NOISE * np.abs(lowest)
+        accepted = trial.value <= lowest + _ROUNDING * np.abs(lowest)
         coef = coef + step * accepted[:, None]
         lowest = np.where(accepted, trial.value, lowest)
 
@@ -215,7 +216,7 @@ def newton(
         elif accepted.any():  # at a floor's corner most steps fail, and those need no Hessian
             step[accepted] = _newton_step(risk[accepted], trial.of(accepted))
 
-        # 3. A fit is done if that step is tiny, and so is taken untried, or promises no gain.
+        # 3. A fit is done if that step is tiny, and so is taken unchecked, or predicts no gain.
         tiny = accepted & (np.abs(step).max(axis=1) < last_step)
         result[active] = coef + step * tiny[:, None]
         squared_decrement = -(step * trial.gradient).sum(axis=1)
@@ -257,7 +258,7 @@ def _whitener(risk: Risk, local: Evaluation) -> Array:
 
 
 def lbfgs(risk: Risk, start: Array) -> Array:
-    """Run L-BFGS on each fit, restarting it in freshly whitened coordinates until it rests."""
+    """Run L-BFGS on each fit, restarting in freshly whitened coordinates while the risk falls."""
     return np.stack([_lbfgs_single(risk[i : i + 1], coef) for i, coef in enumerate(start)])
 
 
@@ -266,7 +267,7 @@ def _lbfgs_single(risk: Risk, coef: Array) -> Array:
     for _ in range(_LBFGS_RUNS):
         before = local.value[0]
         coef, local = _lbfgs_run(risk, coef, _whitener(risk, local), local, _TARGET)
-        improved = local.value[0] < before - _NOISE * abs(before)
+        improved = local.value[0] < before - _ROUNDING * abs(before)
         if not improved:
             break
     return coef
@@ -349,7 +350,7 @@ def _sgd_single(risk: Risk, coef: Array, rng: np.random.Generator) -> Array:
 
         # 3. Keep the epoch and speed up; or, if it raised the risk, undo it and slow down.
         at_trial = risk.at(trial[None])
-        if at_trial.value[0] <= local.value[0] + _NOISE * abs(local.value[0]):
+        if at_trial.value[0] <= local.value[0] + _ROUNDING * abs(local.value[0]):
             coef = trial
             local = at_trial
             rate = min(_SGD_RATE_GROWTH * rate, 2 / n_batches)
