@@ -166,8 +166,8 @@ def _roles(label: Any, values: tuple[int, ...] | None = None) -> Array:
     values = values or (1, -1 if (label == -1).any() else 0)
     if set(label.tolist()) != set(values):
         raise ValueError(
-            f"A batch must hold the labels {options.listing(values)} and no others, but has "
-            f"{options.listing(np.unique(label))}. Draw each group's rows separately."
+            f"A batch must hold the labels {options.quoted_list(values)} and no others, but has "
+            f"{options.quoted_list(np.unique(label))}. Draw each group's rows separately."
         )
     return np.argmax(label[:, None] == values, axis=1)
 

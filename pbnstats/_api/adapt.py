@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._decision.set_threshold import carried
+from .._decision.set_threshold import carry_threshold
 from .._diagnostics import methods
 from .._diagnostics.note import Note
 from .._formula.terms import Terms
-from .._frame.columns import level_numbers, numbers
+from .._frame.columns import as_floats, level_numbers
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
 from .._frame.sample import OTHER, POSITIVE
@@ -21,7 +21,7 @@ from .._frame.sampling_design import SamplingDesign
 from .._frame.tables import column
 from .._frame.variables import Variable
 from .._methods.pu import PU
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from . import pipeline
 from .adaptation import Adaptation
 from .fit import Fit
@@ -48,7 +48,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
     first = fit.spec.arguments
     batch = fit.encoder.as_rows(rows, what)
     dataset, notes = _with_batch(fit, frame, batch, what)
-    dataset, arguments = dataset.stored(first)
+    dataset, arguments = dataset.with_design_columns(first)
     arguments |= {
         "prior": fit.prior if prior is None else prior,
         "positive": fit.encoder.labels.positive,
@@ -68,7 +68,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
         prior_was_given=was_given,
         notes=(*_left_out(fit), *notes),
     )
-    return carried(fit, replace(pipeline.fit(spec, dataset), adaptation=adaptation))
+    return carry_threshold(fit, replace(pipeline.fit(spec, dataset), adaptation=adaptation))
 
 
 def _with_batch(
@@ -80,7 +80,7 @@ def _with_batch(
     labelled = _labelled(fit, frame)
     dataset = labelled.subset(frame.sample.freq_weights * (frame.sample.role == POSITIVE))
     dataset = replace(dataset, label=pd.Series(labels.positive, dataset.table.index))
-    design = SamplingDesign.found(batch, first)
+    design = SamplingDesign.for_new_table(batch, first)
     _check_batch(frame, dataset.terms, batch, design, what)
     in_batch = slice(len(dataset.table), len(dataset.table) + len(batch))
     dataset = dataset.concat(batch, design, labels.other, "unlabeled")
@@ -113,9 +113,9 @@ def _labelled(fit: Fit, frame: ModelFrame) -> Dataset:
     dataset = frame.dataset()
     old = dataset.terms
     kept = [term for term in old.terms if term not in old.offsets]
-    formula = Terms(old.formula, kept, old.own).written_out()
+    formula = Terms(old.formula, kept, old.user_names).expanded_formula()
     terms = Terms(
-        formula if old.offsets else replace(formula, text=old.formula.text), kept, old.own
+        formula if old.offsets else replace(formula, text=old.formula.text), kept, old.user_names
     )
 
     # A batch that has the columns of weights or clusters has them in the user's own values.
@@ -159,7 +159,7 @@ def _known_negatives(
     if given is None or isinstance(given, Unsaved):
         return None
     table = fit.encoder.as_rows(given, "negatives")
-    return table, SamplingDesign.found(table, fit.spec.arguments)
+    return table, SamplingDesign.for_new_table(table, fit.spec.arguments)
 
 
 def _check_batch(
@@ -175,7 +175,7 @@ def _check_batch(
         values = column(batch, variable.name, what)
         if variable.ordered and variable.name in terms.computed:
             variable.with_unused_levels.read(values)  # a new level has no position in the order
-        if not frame.is_raw and variable.name not in terms.optional:
+        if not frame.is_raw and variable.name not in terms.may_be_missing:
             complete = complete & values.notna().to_numpy()
     if frame.is_raw:
         model_spec = frame.encoder.model_spec
@@ -183,7 +183,7 @@ def _check_batch(
     if complete.sum() < 2:
         read = batch.loc[:, batch.columns.map(str).isin(frame.columns - set(terms.label_aliases))]
         empty = read.columns[read.isna().all()]
-        where = f" These columns have no value at all: {listing(empty)}." if len(empty) else ""
+        where = f" These columns have no value at all: {quoted_list(empty)}." if len(empty) else ""
         raise ValueError(
             f"Adapting needs a batch, but {what} has {complete.sum()} of {len(batch)} complete "
             f"and of positive weight.{where} {_GIVE_A_SAMPLE}"
@@ -193,8 +193,8 @@ def _check_batch(
 def _as_in_fit(variable: Variable, values: pd.Series) -> pd.Series:
     """Return `values` as numbers or categories, as in the fit. New levels come after known ones."""
     if variable.levels is None:
-        return numbers(values)
-    known = variable.declared or variable.levels
+        return as_floats(values)
+    known = variable.all_levels or variable.levels
     levels = [*known, *values[level_numbers(values, known)[1]].astype(object).unique()]
     codes, _ = level_numbers(values, levels)
     return pd.Series(pd.Categorical.from_codes(codes, levels, variable.ordered))
@@ -208,8 +208,8 @@ def _new_levels(variable: Variable, values: pd.Series) -> Iterator[Note]:
         yield Note(
             "batch-new-levels",
             f"In {is_new.sum()} rows of the batch, {variable.name!r} has a level that the first "
-            f"fit had not seen: {listing(values[is_new].unique())}. No positive has those, so they "
-            "count against a row. If they are other spellings of known levels, recode them.",
+            f"fit had not seen: {quoted_list(values[is_new].unique())}. No positive has those, so "
+            "they count against a row. If they are other spellings of known levels, recode them.",
         )
 
 
@@ -236,5 +236,5 @@ def _left_out(fit: Fit) -> Iterator[Note]:
         yield Note("negatives-left-out", text)
     terms = fit.encoder.terms
     if terms.offsets:
-        offsets = listing(terms.formula.show(code) for (code,) in terms.offsets)
+        offsets = quoted_list(terms.formula.show(code) for (code,) in terms.offsets)
         yield Note("offset-left-out", f"Left out, since this model takes no offset: {offsets}.")

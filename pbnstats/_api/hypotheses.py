@@ -34,8 +34,8 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 def warn_of_odds(fit: Fit) -> None:
     """Warn if the coefficients' exponentials are no odds ratios, or are not to be trusted."""
-    of_all = () if fit.regime.has_errors else regimes.withheld(fit)
-    _warn([*caveats.on_log_odds(fit), *of_all, *caveats.on_errors(fit)])
+    of_all = () if fit.regime.has_standard_errors else regimes.withheld(fit)
+    _warn([*caveats.on_log_odds(fit), *of_all, *caveats.on_standard_errors(fit)])
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
@@ -60,7 +60,7 @@ def anova(fit: Fit) -> pd.DataFrame:
 
 def _caveats(fit: Fit, p_values: Any) -> list[Note]:
     reasons = caveats.on_withheld(fit, _UNTESTABLE) if np.isnan(p_values).any() else ()
-    return [*reasons, *caveats.on_errors(fit)]
+    return [*reasons, *caveats.on_standard_errors(fit)]
 
 
 def _warn(notes: Sequence[Note]) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from .._decision.gate import GateInputs
-from .._decision.guarantee import SetAside
+from .._decision.guarantee import ValidationPositives
 from .._decision.rule import DecisionRule, Profile
-from .._decision.selection import choose, within_reach
+from .._decision.selection import choose, reachable_grid
 from .._diagnostics.note import (
     Note,
 )
 from .._frame.dataset import Dataset
-from .._frame.model_frame import ModelFrame, mostly_among
+from .._frame.model_frame import ModelFrame, mostly_duplicates
 from .._frame.sample import Array, ReplicateWeights
 from .._inference import assessment, debiasing, sandwich
 from .._inference.bootstrap import Bootstrap, Procedure
@@ -95,7 +95,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     outcome = Debiasing()
     if estimates_sigma and isinstance(learner, Linear):
         searched = len(task.settings.grid) > 1
-        outcome = debiasing.outcome(estimate, obstacle, regime.has_errors, searched)
+        outcome = debiasing.outcome(estimate, obstacle, regime.has_standard_errors, searched)
     outcome = replace(outcome, problem=_shrinkage_warning(estimate, frame))
     rule = DecisionRule.chosen(estimate.choice, learner, estimate.task, outcome)
     if task.settings.grid != settings.grid:
@@ -182,7 +182,7 @@ def _covariance(
         matrices = Lazy(partial(assessment.firth_covariances, estimate, regime.profile))
         return Information(coef, matrices), ()
     bootstrap = _bootstrap(setup, estimate, final_shifts)
-    if not regime.has_errors:
+    if not regime.has_standard_errors:
         return Withheld(coef, bootstrap), ()
     if setup.shared.cov_type != "sandwich":
         return bootstrap, ()
@@ -220,7 +220,7 @@ def _bootstrap(
         source=estimate.source,
         path=estimate.path,
         k=estimate.k,
-        reachable=within_reach(estimate.choice, task.settings, task.sample),
+        reachable=reachable_grid(estimate.choice, task.settings, task.sample),
         final_shifts=final_shifts,
         n_jobs=shared.n_jobs,
         variance_inflation=variance_inflation,
@@ -246,7 +246,7 @@ def _plug_in_profile(learner: Learner, task: Task, sigma: Lazy[FittedSigma]) -> 
     return Profile.of(choose(learner.path(replace(task, sigma=sigma().values)), task.settings))
 
 
-def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
+def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, ValidationPositives]:
     """Take the validation positives out of the frame, having checked that they are independent."""
     positives = frame.sample.validation
     inputs = frame.validation_inputs
@@ -261,12 +261,12 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, SetAside]:
             "A guarantee needs validation positives that were drawn with equal chances, and these "
             "have unequal sampling weights. Leave out confidence, or give a fair sample."
         )
-    if mostly_among(inputs, frame.inputs[frame.sample.positive]):
+    if mostly_duplicates(inputs, frame.inputs[frame.sample.positive]):
         raise ValueError(
             "Most validation rows are also in data, which voids a guarantee. Take them out of data."
         )
     rest = replace(frame, sample=replace(frame.sample, validation=None), validation_inputs=None)
-    return rest, SetAside(positives, as_numbers(inputs))
+    return rest, ValidationPositives(positives, as_numbers(inputs))
 
 
 def _scalar(values: Array | None) -> float | None:
@@ -305,11 +305,12 @@ def _shrinkage_warning(estimate: PointFit, frame: ModelFrame) -> str | None:
     if settings.alpha is not None or type(estimate.learner) is not Linear:
         return None
     names = frame.encoder.names
-    held = range(len(names)) if settings.ridged is None else settings.ridged
+    held = range(len(names)) if settings.ridge_columns is None else settings.ridge_columns
     swamped = [names[j] for j in swamped_columns(frame.sample.x) if j in held]
     if not swamped:
         return None
     return (
-        f"A few extreme values in {options.listing(swamped)} dwarf the rest, so that the default "
-        "ridge flattens that effect. Look for a code for missing values, or take logarithms."
+        f"A few extreme values in {options.quoted_list(swamped)} dwarf the rest, so that the "
+        "default ridge flattens that effect. Look for a code for missing values, or take "
+        "logarithms."
     )

@@ -121,7 +121,7 @@ def predict(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> 
 
 def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> Prediction:
     choice("which", which, ("prob", "linear"))
-    estimates.require_errors(fit)
+    estimates.require_standard_errors(fit)
     if new is None:
         frame = fit.rows("predictions on them", "Give the rows to predict for")
         index = frame.index

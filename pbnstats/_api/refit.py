@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._decision.set_threshold import carried
+from .._decision.set_threshold import carry_threshold
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
 from .._frame.tables import as_frame
 from . import pipeline
 from .fit import Fit
-from .spec import written_out
+from .spec import expanded_formula
 
 
 def updated(
@@ -44,7 +44,7 @@ def refitted(
     if fit.encoder.layout is not None:
         inputs, data = data
     refit = pipeline.fit(spec.with_formula(inputs), pipeline.read(spec, inputs, data, {}))
-    return carried(fit, replace(refit, adaptation=adaptation))
+    return carry_threshold(fit, replace(refit, adaptation=adaptation))
 
 
 def _own_rows(fit: Fit) -> Any:
@@ -57,6 +57,8 @@ def _updated_formula(fit: Fit, text: str, data: Any, caller: Mapping[str, Any]) 
     table = as_frame(data)
     terms = fit.encoder.terms
     names = {**caller, **terms.namespace}  # the old terms keep their meaning
-    old = written_out(terms, fit.spec.arguments)
-    new = Terms.expand(old.updated(text, table.columns.map(str)), names, len(table)).written_out()
+    old = expanded_formula(terms, fit.spec.arguments)
+    new = Terms.expand(
+        old.updated(text, table.columns.map(str)), names, len(table)
+    ).expanded_formula()
     return BoundText.of(new.text, names, new)

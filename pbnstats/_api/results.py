@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from .._decision.set_threshold import requested, thresholded
+from .._decision.set_threshold import parse_request, with_threshold_set
 from .._diagnostics import caveats, fit_notes, regimes
 from .._diagnostics.note import (
     Note,
@@ -28,7 +28,7 @@ from .._metrics.evaluation_set import Request
 from .._metrics.importance import Importance, permutation_importance
 from .._nuisance import balance
 from .._sensitivity.bounds.api import Bounds, bound
-from .._sensitivity.refits.api import Sensitivity, vary
+from .._sensitivity.refits.api import Sensitivity, compute_sensitivity
 from .._summary import describe
 from .._summary.noted import noted
 from .._summary.summary import Summary
@@ -66,7 +66,7 @@ class Results:
     _fit: Fit
 
     def __repr__(self) -> str:
-        return describe.in_brief(self._fit)
+        return describe.repr_text(self._fit)
 
     # The fit.
 
@@ -251,7 +251,7 @@ class Results:
     @property
     def bse(self) -> pd.Series:
         """Standard errors; NaN where none is valid, for a reason that the summary's notes give."""
-        return coefficients.errors(self._fit)
+        return coefficients.standard_errors(self._fit)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -627,7 +627,7 @@ class Results:
         (0.01, True)
         """
         ways = {"probability": probability, "cost_ratio": cost_ratio, "recall": recall}
-        fit = thresholded(self._fit, *requested(ways | {"share": share}))
+        fit = with_threshold_set(self._fit, *parse_request(ways | {"share": share}))
         warn_of(fit.rule.threshold.notes if fit.rule.threshold else ())
         return Results(fit)
 
@@ -856,7 +856,7 @@ class Results:
         [0.3, 0.5, 0.7]
         """
         ranges = {"prior": prior, "rho": rho, "phi": phi}
-        return vary(self._fit, ranges, new, alpha, n_boot, progress)
+        return compute_sensitivity(self._fit, ranges, new, alpha, n_boot, progress)
 
     def bounds(
         self, ratio: float | Sequence[float] | None = None, *, alpha: float = 0.05

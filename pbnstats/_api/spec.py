@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
-from .._frame.copies import private
+from .._frame.copies import defensive_copy
 from .._frame.margins import checked_margins
 from .._learners.settings import Training
 from .._methods.base import Method
@@ -90,13 +90,13 @@ class FitSpec:
     def bound_formula(self, terms: Terms) -> BoundText:
         """Return the formula with the functions and constants that its fitted `terms` kept."""
         if isinstance(self.formula, Formula):
-            return BoundText.of(self.formula.text, terms.own, self.formula)
-        return BoundText.of(self.formula, terms.own)
+            return BoundText.of(self.formula.text, terms.user_names, self.formula)
+        return BoundText.of(self.formula, terms.user_names)
 
 
-def written_out(terms: Terms, arguments: Mapping[str, Any]) -> Formula:
+def expanded_formula(terms: Terms, arguments: Mapping[str, Any]) -> Formula:
     """Return the formula as a sum of its terms, less the one that an `offset` argument adds."""
-    return terms.written_out(without_last_offset=arguments.get("offset") is not None)
+    return terms.expanded_formula(without_last_offset=arguments.get("offset") is not None)
 
 
 def _copied(name: str, value: Any) -> Any:
@@ -106,5 +106,5 @@ def _copied(name: str, value: Any) -> Any:
     if name == "margins":
         return checked_margins(value)
     if isinstance(value, Training):
-        return replace(value, hidden=private(value.hidden), test=private(value.test))
-    return private(value)
+        return replace(value, hidden=defensive_copy(value.hidden), test=defensive_copy(value.test))
+    return defensive_copy(value)

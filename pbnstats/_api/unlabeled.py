@@ -19,7 +19,7 @@ from .._frame.sample import OTHER, POSITIVE, SEPARATE, Sample, as_given, by_size
 from .._learners.linear import Linear
 from .._learners.settings import Training
 from .._methods.base import Prior, prior_of
-from .._methods.nnpu import NNPU, loss_in_place_of_sigmoid
+from .._methods.nnpu import NNPU, default_loss_for_prior
 from .._methods.pu import PU, PUWithNegatives
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU
@@ -325,7 +325,7 @@ class NNPUSetup(UnlabeledSetup):
         by_prior = None
         if self.shared.loss is None:
             value = prior_of(prior, frame.sample.counts()).item()
-            by_prior = loss_in_place_of_sigmoid(value, exact=isinstance(self.learner, Linear))
+            by_prior = default_loss_for_prior(value, exact=isinstance(self.learner, Linear))
             settings = replace(settings, loss=LOSSES[by_prior or "sigmoid"])
             options.check_solver(self.shared.solver, settings.loss)
         return Problem(frame, NNPU(prior, estimated, self.single, self._beta, by_prior), settings)

@@ -14,8 +14,8 @@ from warnings import warn
 
 import pandas as pd
 
-from .._frame.columns import MANY_LEVELS, refuse
-from .._utils.options import listing
+from .._frame.columns import MANY_LEVELS, raise_for_rows
+from .._utils.options import quoted_list
 from .formats import UNCALCULATED_FORMULA
 
 #: The usual spellings of a missing value, which match in any case. The commonest capitalised
@@ -121,7 +121,7 @@ class ColumnConverter:
 
         if read_as_missing and (known_as_text or n_not_numbers):
             warn(
-                f"In {values.name!r}, {listing(read_as_missing)} was read as missing; "
+                f"In {values.name!r}, {quoted_list(read_as_missing)} was read as missing; "
                 "--missing changes that.",
                 stacklevel=1,
             )
@@ -146,7 +146,7 @@ class ColumnConverter:
         if UNCALCULATED_FORMULA in cleaned:
             is_formula = values.eq(UNCALCULATED_FORMULA)
             remedy = "Open the workbook in a spreadsheet, and save it again."
-            refuse(values, is_formula, "a formula that was never calculated", remedy)
+            raise_for_rows(values, is_formula, "a formula that was never calculated", remedy)
 
         protected = {*self._spellings, *(_MINUS_SIGNS if "+" in cleaned else [])}
         fold_case = str if self._missing_matches_case else str.casefold
@@ -173,7 +173,7 @@ class ColumnConverter:
         ]
         if len(like_numbers) > max(len(texts) / 2, 1) and None in map(parse_number, like_numbers):
             remedy = f"Leave out units and currency, or write factor({name}) for levels."
-            refuse(cells, cells.isin(like_numbers), "which is not a plain number", remedy)
+            raise_for_rows(cells, cells.isin(like_numbers), "which is not a plain number", remedy)
         if all(text.casefold() in _BOOLEANS and text not in self._spellings for text in texts):
             return {text: _BOOLEANS[text.casefold()] for text in texts}
 
@@ -181,7 +181,7 @@ class ColumnConverter:
         preferred = {_level_key(text): text for text in [*reversed(texts), *self._spellings]}
         level_of = {text: exact.get(text) or preferred[_level_key(text)] for text in texts}
         if len(set(level_of.values())) < len(level_of):
-            respelt = listing(text for text in texts if level_of[text] != text)
+            respelt = quoted_list(text for text in texts if level_of[text] != text)
             warn(
                 f"In {name!r}, {respelt} was read as its other spelling; "
                 f"factor({name}) keeps them apart.",
@@ -247,9 +247,9 @@ def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:
             if type(cell) is str and doubtful_marks.intersection(cell) and parse_number(cell)
         ]
         remedy = "Give --decimal . or --decimal ,"
-        refuse(cells, cells.isin(ambiguous), "whose decimal mark is in doubt", remedy)
+        raise_for_rows(cells, cells.isin(ambiguous), "whose decimal mark is in doubt", remedy)
     value_of = {cell: parse_number(cell, decimal or ".") for cell in distinct}
     numbers = cells.map(value_of).astype(float)
     remedy = f"Correct it, check --missing and --decimal, or write factor({cells.name}) for levels."
-    refuse(cells, cells.notna() & numbers.isna(), "which is not a number", remedy)
+    raise_for_rows(cells, cells.notna() & numbers.isna(), "which is not a number", remedy)
     return numbers

@@ -18,7 +18,7 @@ from .._api.fit import Fit
 from .._api.results import Results
 from .._api.spec import METHODS
 from .._compare.api import compare as compare_methods
-from .._decision.set_threshold import requested
+from .._decision.set_threshold import parse_request
 from .._diagnostics import caveats
 from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import texts, warn_of
@@ -50,7 +50,7 @@ def fit(args: argparse.Namespace) -> None:
     output.check_output_paths(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
     output.chosen_format(args)
     if threshold := _given_options(args, THRESHOLD_OPTIONS):
-        requested(threshold)  # reject an invalid threshold before fitting
+        parse_request(threshold)  # reject an invalid threshold before fitting
 
     data, from_files = _training_rows(args, given)
     with warnings.catch_warnings(record=True) as caught:
@@ -99,7 +99,7 @@ def predict(args: argparse.Namespace) -> None:
         prediction = predictions.with_errors(res._fit, inputs, "prob", levels)
         added[[".lower", ".upper"]] = prediction.conf_int().to_numpy()
         if prediction._withheld:
-            for note in caveats.on_withheld(res._fit, caveats.UNSUPPORTED):
+            for note in caveats.on_withheld(res._fit, caveats.TOO_FEW_CLUSTERS):
                 warnings.warn(note.text, stacklevel=1)
     cells = file.cells()
     is_kept = [
@@ -318,7 +318,7 @@ def _read_rows(
     for res in results:
         factors |= res._fit.encoder.terms.factors
         for variable in res._fit.encoder.variables:
-            if variable.marks is None:
+            if variable.indicator_of is None:
                 levels.setdefault(variable.name, []).extend(
                     variable.with_unused_levels.levels or ()
                 )

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .cells import ColumnConverter, clean_text, infer_decimal
 from .formats import Workbook, read_content
 from .grids import SAMPLE_ROWS, DelimitedText, Grid, Worksheet, name_key
@@ -112,7 +112,7 @@ class InputFile:
             ]
             if len(similar) > 1:
                 raise ValueError(
-                    f"In {self.path}, {listing(similar)} could each be {name!r}. Rename one."
+                    f"In {self.path}, {quoted_list(similar)} could each be {name!r}. Rename one."
                 )
             names = [name if each in similar else each for each in names]
         return names
@@ -137,7 +137,7 @@ def _choose_separator(text: str, wanted: Collection[str], sep: str | None) -> De
 def _choose_sheet(workbook: Workbook, wanted: Collection[str], sheet: str | None) -> Worksheet:
     """Return the sheet named `sheet`, or else the one with the most `wanted` columns."""
     if sheet not in (None, *workbook):
-        raise ValueError(f"It has no sheet {sheet!r}, only {listing(workbook, len(workbook))}.")
+        raise ValueError(f"It has no sheet {sheet!r}, only {quoted_list(workbook, len(workbook))}.")
     sheets = {
         name: Worksheet(rows, wanted) for name, rows in workbook.items() if sheet in (None, name)
     }
@@ -145,5 +145,5 @@ def _choose_sheet(workbook: Workbook, wanted: Collection[str], sheet: str | None
     scores = {name: (each.n_wanted, each.header.line > 0) for name, each in sheets.items()}
     best = [name for name in scores if scores[name] == max(scores.values())]
     if len(best) > 1:
-        raise ValueError(f"Its sheets {listing(best)} could each be meant. Give --sheet.")
+        raise ValueError(f"Its sheets {quoted_list(best)} could each be meant. Give --sheet.")
     return sheets[best[0]]

@@ -271,7 +271,7 @@ def study(
     most = 1 if all(each.is_a_share for each in metrics.values()) else np.inf
     criteria = Criteria.checked(alpha, adjust, reference, margin, list(methods), most)
     n_jobs = options.jobs(n_jobs)
-    n_trials = options.whole("n_trials", n_trials, MIN_TRIALS)
+    n_trials = options.integer("n_trials", n_trials, MIN_TRIALS)
     method = None if method is None else options.choice("method", method, [*TESTS, FRIEDMAN])
     named = data if isinstance(data, Mapping) else {None: data}
     if method == FRIEDMAN and len(named) < MIN_DATA_SETS:

@@ -159,7 +159,7 @@ class Comparison:
         >>> "| a | **91.00 ± 1.00** | 3 |" in found.summary().as_markdown()
         True
         """
-        digits = None if digits is None else options.whole("digits", digits)
+        digits = None if digits is None else options.integer("digits", digits)
         of_study = (
             () if self._description is None else self._description.summary_rows(self._results)
         )

@@ -16,11 +16,11 @@ from .._frame.labels import Labels
 from .._frame.sample import Array
 from .._frame.sampling_design import DESIGN_ARGUMENTS, SamplingDesign
 from .._frame.tables import as_array, as_column, as_frame, column, is_table
-from .._learners.scikit.introspection import deciders, is_pipeline
+from .._learners.scikit.introspection import is_pipeline, nested_classifiers
 from .._metrics.labelled_rows import LabelledRows, fit_output
 from .._metrics.metrics import ClassifierOutput
 from .._metrics.weights import EvaluationWeights
-from .._utils.options import listing, warn
+from .._utils.options import quoted_list, warn
 
 #: A probability may be outside [0, 1] by this much through rounding.
 _TOLERANCE = 1e-6
@@ -71,7 +71,7 @@ def fitting_function(part: Any) -> Callable[..., Any] | None:
 
 def own_estimator(model: Any) -> Any:
     """Return the outermost of this package's estimators in an unfitted model, or None."""
-    return next(filter(fitting_function, deciders(model)), None)
+    return next(filter(fitting_function, nested_classifiers(model)), None)
 
 
 def own_fitted(model: Any) -> Any:
@@ -123,7 +123,7 @@ def shared_design(
         named = {name: arguments[name] for name in only if arguments.get(name) is not None}
         if not named:
             continue
-        for name, values in SamplingDesign.found(table, named).columns.items():
+        for name, values in SamplingDesign.for_new_table(table, named).columns.items():
             first = columns.setdefault(name, values)
             if first.name != values.name:
                 raise ValueError(
@@ -252,8 +252,8 @@ class TestRows:
         if set(classes) != {positive, self.labels.other}:
             if classes not in _CODES:
                 raise ValueError(
-                    f"{name!r} has the classes {listing(classes)}, but the test rows have "
-                    f"{listing([self.labels.other, positive])}. Fit it to the same labels."
+                    f"{name!r} has the classes {quoted_list(classes)}, but the test rows have "
+                    f"{quoted_list([self.labels.other, positive])}. Fit it to the same labels."
                 )
             positive = classes[1]
             text = f"The class {positive!r} of {name!r} is taken to be {self.labels.positive!r}."
@@ -282,7 +282,9 @@ class TestRows:
                 f"test rows have {rows.shape[1]} besides the label. Fit it to a DataFrame, or give "
                 "only its columns."
             )
-        text = f"{name!r} knows no column names, and is given {listing(rows.columns)}, in order."
+        text = (
+            f"{name!r} knows no column names, and is given {quoted_list(rows.columns)}, in order."
+        )
         return rows.to_numpy(), [Note("columns-by-position", text)]
 
 
@@ -328,6 +330,8 @@ def _label_column(rows: pd.DataFrame, models: list[Any]) -> Hashable:
         return unread[0]
     named = [name for name in unread if name in ("label", LABEL)]
     if not named:
-        found = f"It could be any of {listing(unread)}" if unread else "Every column is an input"
+        found = (
+            f"It could be any of {quoted_list(unread)}" if unread else "Every column is an input"
+        )
         raise ValueError(f"Cannot tell which column of test is the label. {found}. {_AS_A_PAIR}")
     return named[0]

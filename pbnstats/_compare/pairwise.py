@@ -14,7 +14,7 @@ import pandas as pd
 from .._diagnostics.note import Note
 from .._frame.sample import Array
 from .._utils import options
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .significance import (
     Difference,
     critical_difference,
@@ -282,13 +282,14 @@ def _by_ranks(pairwise: pd.DataFrame, ranks: pd.DataFrame) -> dict[str, Array]:
 def _notes(methods: pd.Index, data_sets: pd.Index) -> Iterator[Note]:
     if len(methods):
         yield Note(
-            "not-ranked", f"Not ranked, for want of scores on most data sets: {listing(methods)}."
+            "not-ranked",
+            f"Not ranked, for want of scores on most data sets: {quoted_list(methods)}.",
         )
     if len(data_sets):
         yield Note(
             "data-sets-left-out",
-            f"Data sets left out of the ranks, since a method has no score: {listing(data_sets)}. "
-            "That flatters a method which fails on hard ones.",
+            "Data sets left out of the ranks, since a method has no score: "
+            f"{quoted_list(data_sets)}. That flatters a method which fails on hard ones.",
         )
 
 

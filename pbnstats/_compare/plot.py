@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._diagnostics.note import Note
-from .._summary.captions import caption, plain
+from .._summary.captions import caption, escape_math
 from .._summary.plots import BLUE, GREY, ORANGE, axes
 from .pairwise import ComparisonResults, PairwiseTests, Ranking
 
@@ -102,11 +102,11 @@ def _draw_differences(
 
     across = ax.get_yaxis_transform()
     for number, (position, heading) in enumerate(headings):
-        ax.text(0.01, position, plain(heading), transform=across, va="center", weight="bold")
+        ax.text(0.01, position, escape_math(heading), transform=across, va="center", weight="bold")
         if number:
             ax.axhline(position - 0.7, color="0.8", lw=0.8)
-    ax.set_yticks(positions, [plain(name) for name in table.index])
-    ax.set_title(plain(title), fontsize="medium")
+    ax.set_yticks(positions, [escape_math(name) for name in table.index])
+    ax.set_title(escape_math(title), fontsize="medium")
     ax.set(ylim=(bottom + 0.6, -0.5), xlabel=f"Difference, with {100 * (1 - alpha):g}% interval")
     return ax
 
@@ -133,7 +133,7 @@ def _draw_ranks(
     ax.xaxis.tick_top()
     ax.spines[["left", "right", "bottom"]].set_visible(False)
     ax.spines["top"].set_bounds(1, n_methods)
-    ax.set_title(plain(title), fontsize="medium")
+    ax.set_title(escape_math(title), fontsize="medium")
 
     # 2. A line leads from each rank to its name: the better half to the left.
     for number, (name, rank) in enumerate(ranks.items()):
@@ -142,7 +142,7 @@ def _draw_ranks(
         end = 1 - overhang if on_left else right + overhang
         ax.plot([rank, rank, end], [0, depth, depth], color=GREY, lw=0.9)
         words = f"{name} ({rank:.2f}) " if on_left else f" ({rank:.2f}) {name}"
-        ax.text(end, depth, plain(words), ha="right" if on_left else "left", va="center")
+        ax.text(end, depth, escape_math(words), ha="right" if on_left else "left", va="center")
 
     # 3. Bars join the methods that cannot be told apart, and a ruler shows the distance.
     for number, ends in enumerate(bars, 1):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note
-from .._frame.columns import numbers, refuse
+from .._frame.columns import as_floats, raise_for_rows
 from .._frame.tables import as_frame, column
 from .._utils import options
 from .comparison import Comparison
@@ -43,7 +43,7 @@ def read_scores(scores: Any, by: str | None) -> dict[Hashable, pd.DataFrame]:
 
     remedy = "Each column must hold a method's scores. Name one of settings or data sets with by=."
     names = [name for name in frame.columns if name != by]
-    table = pd.DataFrame({name: numbers(column(frame, str(name)), remedy) for name in names})
+    table = pd.DataFrame({name: as_floats(column(frame, str(name)), remedy) for name in names})
     for name in names:
         counts_up = (np.diff(table[name]) == 1).all()
         if counts_up and str(name).casefold() in _COUNTER_NAMES:
@@ -51,7 +51,9 @@ def read_scores(scores: Any, by: str | None) -> dict[Hashable, pd.DataFrame]:
 
     tables: dict[Hashable, pd.DataFrame] = {None: table}
     if settings is not None and len(table):
-        refuse(settings, settings.isna(), "so that row has no setting", "Fill it in, or drop it.")
+        raise_for_rows(
+            settings, settings.isna(), "so that row has no setting", "Fill it in, or drop it."
+        )
         tables = dict(iter(table.groupby(settings.to_numpy(), sort=False)))
     return tables
 

@@ -18,10 +18,10 @@ import pandas as pd
 from .._formula.response import read_label
 from .._formula.rewriting import BoundText
 from .._formula.terms import Terms, read_terms
-from .._frame.columns import refuse
+from .._frame.columns import raise_for_rows
 from .._frame.labels import Labels
 from .._frame.sample import Array
-from .._frame.sampling_design import reserved
+from .._frame.sampling_design import reserved_column
 from .._frame.tables import as_frame, column, per_row
 from .._utils import options
 from ..datasets import Split
@@ -248,7 +248,7 @@ class DataArguments:
             if value.keys() != data.keys():
                 raise ValueError(
                     f"As a dict, {argument.name} must have an entry for each data set: "
-                    f"{options.listing(data)}. It has {options.listing(value)}."
+                    f"{options.quoted_list(data)}. It has {options.quoted_list(value)}."
                 )
             own[argument.name] = value[name]
         return replace(self, **own)
@@ -340,7 +340,7 @@ def _settings(
     seen: dict[Hashable, list[int]] = {None: []}
     if kinds is not None:
         without = kinds.isna() & ~is_positive
-        refuse(kinds, without, "a negative of no kind", "Give it one, or drop it.")
+        raise_for_rows(kinds, without, "a negative of no kind", "Give it one, or drop it.")
         strata, kind_names = pd.factorize(kinds.astype(object).mask(is_positive), sort=True)
     if needs_kinds:
         seen = _seen_strata(given.seen, kind_names.tolist(), given.kind)
@@ -375,9 +375,11 @@ def _clusters(data: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str | None
     if groups is None:
         return data, None, np.arange(len(data))
     values = per_row(data, "groups", groups)
-    refuse(values, values.isna(), "so that row is in no cluster", "Fill it in, or drop the row.")
+    raise_for_rows(
+        values, values.isna(), "so that row is in no cluster", "Fill it in, or drop the row."
+    )
     if not isinstance(groups, str):
-        groups = reserved("groups")
+        groups = reserved_column("groups")
         data = data.assign(**{groups: values.array})
     clusters, distinct = pd.factorize(values)
     if len(distinct) < 2:
@@ -387,9 +389,11 @@ def _clusters(data: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str | None
 
 def _read_label(terms: Terms, data: pd.DataFrame, given: DataArguments) -> tuple[Array, Labels]:
     label = read_label(terms, data)
-    refuse(label, label.isna(), "so that row cannot be scored", "Drop the rows without a label.")
+    raise_for_rows(
+        label, label.isna(), "so that row cannot be scored", "Drop the rows without a label."
+    )
     if label.name == given.kind and label.nunique() > 2:
-        example = options.listing([label.iloc[0] if given.positive is None else given.positive])
+        example = options.quoted_list([label.iloc[0] if given.positive is None else given.positive])
         raise ValueError(
             f"{given.kind!r} has {label.nunique()} values. Say in the formula which is positive, "
             f'and leave positive= out: formula="{given.kind} == {example} ~ ...".'
@@ -438,7 +442,7 @@ def _sizes(sizes: Any, labels: frozenset[str]) -> dict[Hashable, dict[str, int]]
             raise ValueError("sizes has unlabeled rows, but no method gets any. Give labels='pu'.")
         if "negative" in each and labels == {"pu"}:
             raise ValueError("sizes has negatives, but no method gets any. Give labels='pubn'.")
-        checked.append({name: options.whole(f"sizes[{name!r}]", each[name], 2) for name in each})
+        checked.append({name: options.integer(f"sizes[{name!r}]", each[name], 2) for name in each})
 
     def title(each: dict[str, int]) -> str:
         return ", ".join(f"{name} = {size}" for name, size in each.items()) or "all rows"

@@ -19,8 +19,8 @@ from .._frame.raw_rows import InputTags
 from .._frame.reading import model_frame
 from .._frame.sample import by_size
 from .._learners.features import without_intercept
-from .._learners.scikit.fitting import seeded
-from .._learners.scikit.introspection import deciders
+from .._learners.scikit.fitting import seeded_clone
+from .._learners.scikit.introspection import nested_classifiers
 from .._metrics.labelled_rows import takes_unlabeled
 from .._metrics.metrics import ClassifierOutput
 from .._utils import options
@@ -73,9 +73,10 @@ def assign_labels(methods: Mapping[Hashable, Any], labels: Any) -> dict[Hashable
     usual = {own[0] for own in schemes.values() if own} or {"pbn"}
     if undecided and usual not in ({"pbn"}, {"pu"}):
         raise ValueError(
-            f"Say which labels {options.listing(undecided)} should learn from, as in labels='pu' "
-            f"or labels={{{undecided[0]!r}: 'pbn'}}: 'pbn' is positives and biased negatives, 'pu' "
-            "positives and unlabeled rows, 'pubn' all three, and 'pn' has fair negatives."
+            f"Say which labels {options.quoted_list(undecided)} should learn from, as in "
+            f"labels='pu' or labels={{{undecided[0]!r}: 'pbn'}}: 'pbn' is positives and biased "
+            "negatives, 'pu' positives and unlabeled rows, 'pubn' all three, and 'pn' has fair "
+            "negatives."
         )
     return {name: assigned.get(name, min(usual)) for name in methods}
 
@@ -204,7 +205,7 @@ class MethodAdapter:
         test_matrix = frame.encoder.matrix(test_values[complete], test.index[complete])
         x_test = pd.DataFrame(test_matrix.x, columns=x_train.columns)
 
-        model = seeded(model, self.seed)
+        model = seeded_clone(model, self.seed)
         self._fill_parameters(model, labels)
         y = frame.sample.positive.astype(int)
         third_class = getattr(own_estimator(model), "unlabeled", None)
@@ -215,7 +216,7 @@ class MethodAdapter:
 
     def _fill_parameters(self, model: Any, labels: str) -> None:
         """Fill in a `prior` or `rho` that a classifier needs, and that was left at None."""
-        for part in deciders(model):
+        for part in nested_classifiers(model):
             function = fitting_function(part)
             # For PN, no prior is a choice. Another package's can only be meant for unlabeled rows.
             needs_prior = function is not pn if function else labels not in WITH_NEGATIVES

@@ -15,8 +15,8 @@ from .._learners.novelty import Novelty, spread_floor
 from .._learners.settings import Settings
 from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.folds import CrossFitResult, Splitter, cross_fit
-from .._model_selection.ordering import evenly_spaced, weighted_subsample
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.ordering import systematic_sample, weighted_subsample
+from .._model_selection.out_of_fold import HeldOutScores
 
 #: The most reference positives, and the most held-out scores that are used to set the threshold.
 MAX_REFERENCE = 2000
@@ -54,7 +54,7 @@ class Gate:
     boundary_fnr: float
     fnr: float
     #: The positives' final out-of-sample scores, which `DecisionRule` takes over; not saved.
-    held_out: HeldOut | None = None
+    held_out: HeldOutScores | None = None
 
     def __call__(self, inputs: Array) -> Array:
         """Return (rows,): log-odds of being positive, which are 0 at the threshold."""
@@ -62,7 +62,12 @@ class Gate:
 
     @classmethod
     def fit(
-        cls, sample: Sample, inputs: GateInputs, boundary: HeldOut, prior: float, settings: Settings
+        cls,
+        sample: Sample,
+        inputs: GateInputs,
+        boundary: HeldOutScores,
+        prior: float,
+        settings: Settings,
     ) -> Self:
         """Fit the gate so that, with the model, it rejects a share φ of the positives.
 
@@ -88,7 +93,7 @@ class Gate:
         scored = np.arange(len(boundary.rows))
         row_weights = boundary.counts[0]
         if len(scored) > _MAX_SCORED:
-            scored = evenly_spaced(
+            scored = systematic_sample(
                 boundary.scores.T, _scale_up(row_weights, _MAX_SCORED), _MAX_SCORED
             )
             row_weights = np.ones(_MAX_SCORED)
@@ -114,18 +119,24 @@ class Gate:
         log_odds = -values / scale
         missed = boundary.scores[0, scored] < 0
         boundary_fnr = float(np.average(missed, weights=row_weights))
-        joint = HeldOut(np.where(missed, log_odds.min() - 1, log_odds)[None], row_weights[None])
+        joint = HeldOutScores(
+            np.where(missed, log_odds.min() - 1, log_odds)[None], row_weights[None]
+        )
 
         # 4. Set the threshold.
         if phi is None:
             # The observed negatives stand in for unseen ones, assumed to be equally novel.
             other_weights = _scale_up(sample.total_weights * ~sample.positive, sample.sizes[OTHER])
-            negatives = evenly_spaced(rows, other_weights, min(sample.sizes[OTHER], MAX_REFERENCE))
+            negatives = systematic_sample(
+                rows, other_weights, min(sample.sizes[OTHER], MAX_REFERENCE)
+            )
             phis = np.minimum(boundary_fnr + _REJECTION_RATES * settings.floor_scale, _MAX_PHI)
             phi = _least_error_phi(joint, -novelty(rows[negatives]) / scale, phis, prior)
         shift = float(joint.shift_to(np.array([phi]))[0])
         fnr = float(np.average(missed | (log_odds + shift < 0), weights=row_weights))
-        final = HeldOut(np.minimum(boundary.scores[:, scored], log_odds + shift), row_weights[None])
+        final = HeldOutScores(
+            np.minimum(boundary.scores[:, scored], log_odds + shift), row_weights[None]
+        )
         rates = phi, boundary_fnr, fnr
         return cls(inputs.variables, novelty, scale, shift, *rates, final)
 
@@ -194,7 +205,7 @@ def _tail_scale(values: Array, weights: Array) -> float:
     return float(max(excess, _MIN_SCALE))
 
 
-def _least_error_phi(joint: HeldOut, negatives: Array, phis: Array, prior: float) -> float:
+def _least_error_phi(joint: HeldOutScores, negatives: Array, phis: Array, prior: float) -> float:
     """Return the φ with the lowest misclassification rate, given the negatives' log-odds."""
     passed = [np.mean(negatives + joint.shift_to(np.array([phi])) >= 0) for phi in phis]
     return float(phis[np.argmin(prior * phis + (1 - prior) * np.array(passed))])

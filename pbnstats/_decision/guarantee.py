@@ -22,7 +22,7 @@ from .._optimize.matrix import Matrix
 _CLEARANCE = 1e-9
 
 
-class SetAside(NamedTuple):
+class ValidationPositives(NamedTuple):
     """Validation positives that were not used in fitting: their sample and input variables."""
 
     sample: Sample
@@ -44,7 +44,12 @@ class Guarantee:
 
     @classmethod
     def fit(
-        cls, positives: SetAside, scores: Array, rounding: float, phi: float, confidence: float
+        cls,
+        positives: ValidationPositives,
+        scores: Array,
+        rounding: float,
+        phi: float,
+        confidence: float,
     ) -> Self:
         """Set the threshold from the positives' `scores`, (rows,), known to within `rounding`."""
         weights = positives.sample.freq_weights

@@ -15,11 +15,11 @@ from .._io.record import Record
 from .._learners.base import LEARNERS, FittedModel, Learner, Task
 from .._learners.linear import LinearModel
 from .._learners.settings import Settings
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.out_of_fold import HeldOutScores
 from .._optimize.matrix import Matrix
 from .._utils.memo import Lazy, Memo
 from .gate import Gate, GateInputs
-from .guarantee import Guarantee, SetAside
+from .guarantee import Guarantee, ValidationPositives
 from .selection import Choice
 from .threshold import Threshold
 
@@ -67,9 +67,9 @@ class DecisionRule:
     guarantee: Guarantee | None = None
     threshold: Threshold | None = None
     #: The positives' final out-of-sample scores, if the fit needed them or a saved file had them.
-    scored: HeldOut | None = None
+    scored: HeldOutScores | None = None
     #: Computes the positives' out-of-sample scores on demand, if the fit did not need them.
-    measure: Callable[[], HeldOut | None] | None = None
+    measure: Callable[[], HeldOutScores | None] | None = None
     _memo: Memo = field(default_factory=Memo)
 
     # Construction.
@@ -112,7 +112,7 @@ class DecisionRule:
         return replace(self, gate=gate, scored=gate.held_out)
 
     def with_guarantee(
-        self, positives: SetAside, confidence: float
+        self, positives: ValidationPositives, confidence: float
     ) -> tuple[Self, Callable[[Array], Array]]:
         """Return the rule with a guarantee, and a function from bootstrap draws to its shifts."""
         sample = positives.sample
@@ -125,7 +125,7 @@ class DecisionRule:
             self,
             model=self.model.shifted(guarantee.shift),
             guarantee=guarantee,
-            scored=HeldOut(scores[None] + guarantee.shift, sample.total_weights[None]),
+            scored=HeldOutScores(scores[None] + guarantee.shift, sample.total_weights[None]),
             measured=_ON_VALIDATION,
         )
         return rule, partial(guarantee.shifts, sample, gate_scores, self.settings.seed)
@@ -143,7 +143,7 @@ class DecisionRule:
         """The lowest final score that is classified as positive."""
         return 0.0 if self.threshold is None else self.threshold.cut
 
-    def held_out(self) -> HeldOut | None:
+    def held_out(self) -> HeldOutScores | None:
         """Return the positives' final out-of-sample scores, computing them if necessary."""
         if self.measure is None or self.scored is not None:
             return self.scored
@@ -230,7 +230,7 @@ class DecisionRule:
             gate=None if gate is None else Gate.from_record(gate, n_variables),
             guarantee=None if guarantee is None else Guarantee.from_record(guarantee),
             threshold=None if threshold is None else Threshold.from_record(threshold),
-            scored=None if held_out is None else HeldOut.from_record(held_out),
+            scored=None if held_out is None else HeldOutScores.from_record(held_out),
         )
 
     @property

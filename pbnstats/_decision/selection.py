@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._frame.sample import Array, Sample
-from .._learners.base import Candidate
+from .._learners.base import PathFit
 from .._learners.settings import Settings
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.out_of_fold import HeldOutScores
 
 #: A gate also rejects some observed negatives, so the model's target false-negative rate is reduced
 #: to this share of its rate at k = 1. The target is at least 1%; or, if φ is given, between these
@@ -33,7 +33,7 @@ class Choice(NamedTuple):
     """The chosen fit for each sample in a batch. A false-negative rate is NaN if not measured."""
 
     #: The candidates that were fitted, by rising k.
-    path: list[Candidate[Any]]
+    path: list[PathFit[Any]]
     #: (samples,): the chosen position on `path`; the target false-negative rate; the intercept
     #: shift; and the false-negative rate after that shift.
     best: Array
@@ -45,7 +45,7 @@ class Choice(NamedTuple):
 
 
 def choose(
-    candidates: Iterable[Candidate[Any]], settings: Settings, stop_early: bool = False
+    candidates: Iterable[PathFit[Any]], settings: Settings, stop_early: bool = False
 ) -> Choice:
     """Choose k by held-out risk if `settings.uses_risk`, else by the rate nearest a given φ.
 
@@ -67,7 +67,7 @@ def choose(
         path_fnr = np.column_stack([scores.fnr() for scores in held_out])
     else:
         path_fnr = np.full(converged.shape, np.nan)
-    phi = target(settings, path_fnr[:, np.argmin(np.abs(values - 1))])
+    phi = target_fnr(settings, path_fnr[:, np.argmin(np.abs(values - 1))])
 
     # 3. Take the best on the grid. Ties go to the k nearest 1.
     if settings.uses_risk:
@@ -87,7 +87,7 @@ def choose(
     off = np.flatnonzero(fnr != phi)
     if settings.calibrate and off.size and not settings.waives_floor:
         scores = np.array([held_out[best[sample]].scores[sample] for sample in off])
-        chosen = HeldOut(scores, held_out[0].counts[off])
+        chosen = HeldOutScores(scores, held_out[0].counts[off])
         shift[off] = chosen.shift_to(phi[off])
         fnr[off] = chosen.fnr(shift[off])
     if path[0].intercept_shift is not None:  # such a method has no grid and no target rate
@@ -96,7 +96,7 @@ def choose(
     return Choice(path, best, phi, shift, fnr, path_fnr)
 
 
-def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[float, ...]:
+def reachable_grid(choice: Choice, settings: Settings, sample: Sample) -> tuple[float, ...]:
     """Return the part of the grid that a resample could choose, given the observed `choice`."""
     if not settings.uses_phi or sample.clusters is not None:  # clustering may add any variance
         return settings.grid
@@ -108,7 +108,7 @@ def within_reach(choice: Choice, settings: Settings, sample: Sample) -> tuple[fl
     return tuple(k for k in settings.grid if k in near)
 
 
-def target(settings: Settings, rate_at_one: Array) -> Array:
+def target_fnr(settings: Settings, rate_at_one: Array) -> Array:
     """Return (samples,): the model's target false-negative rate, given its rate at k = 1."""
     if settings.gated:
         reduced = _GATED_SHARE * rate_at_one
@@ -121,7 +121,7 @@ def target(settings: Settings, rate_at_one: Array) -> Array:
     return np.full(len(rate_at_one), settings.phi)
 
 
-def _cannot_be_beaten(candidate: Candidate[Any], settings: Settings) -> bool:
+def _cannot_be_beaten(candidate: PathFit[Any], settings: Settings) -> bool:
     """Return whether the candidate would win any tie, and is on target in every sample."""
     if candidate.held_out is None or settings.uses_risk or not candidate.converged.all():
         return False
@@ -129,4 +129,4 @@ def _cannot_be_beaten(candidate: Candidate[Any], settings: Settings) -> bool:
     if candidate.k != nearest_one or nearest_one not in settings.grid:
         return False
     rate = candidate.held_out.fnr()
-    return settings.keeps_k_at_one or bool((rate == target(settings, rate)).all())
+    return settings.keeps_k_at_one or bool((rate == target_fnr(settings, rate)).all())

@@ -16,7 +16,7 @@ from .._learners.linear import LinearModel
 from .._methods.base import BIASED_NEGATIVES, UNLABELED
 from .._methods.margins import MarginsPbN
 from .._metrics.cross_validation import cross_validation
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.out_of_fold import HeldOutScores
 from .._utils import options
 from . import threshold
 from .threshold import WAYS, Threshold
@@ -29,7 +29,7 @@ _REMEDY = "Set the threshold before saving, or give it as a probability"
 _CROSS_VALIDATED = "cross-validated"
 
 
-def requested(ways: Mapping[str, Any]) -> tuple[str, float]:
+def parse_request(ways: Mapping[str, Any]) -> tuple[str, float]:
     """Return the name and validated value of the one argument in `WAYS` that was given."""
     given = [name for name, value in ways.items() if value is not None]
     if len(given) != 1:
@@ -39,7 +39,7 @@ def requested(ways: Mapping[str, Any]) -> tuple[str, float]:
     return way, options.number(way, ways[way], 0, np.inf if way == "cost_ratio" else 1)
 
 
-def thresholded(fit: Fit, way: str, value: float) -> Fit:
+def with_threshold_set(fit: Fit, way: str, value: float) -> Fit:
     """Return the fit with the requested threshold, which carries notes on any problems."""
     held_out, measured = fit.rule.held_out(), fit.rule.measured
     remarks: list[Note] = []
@@ -61,18 +61,18 @@ def thresholded(fit: Fit, way: str, value: float) -> Fit:
     return replace(fit, rule=replace(fit.rule, threshold=chosen))
 
 
-def carried(before: Fit, after: Fit) -> Fit:
+def carry_threshold(before: Fit, after: Fit) -> Fit:
     """Return the refit `after`, with its threshold set by the same request as in `before`."""
     chosen = before.rule.threshold
-    return after if chosen is None else thresholded(after, chosen.way, chosen.value)
+    return after if chosen is None else with_threshold_set(after, chosen.way, chosen.value)
 
 
-def _cross_validated_positives(fit: Fit) -> HeldOut:
+def _cross_validated_positives(fit: Fit) -> HeldOutScores:
     sample = fit.rows("a threshold by recall", _REMEDY).sample
     found = cross_validation(fit)
     weights = found.counts * (sample.total_weights / sample.freq_weights)[found.rows]
     positive = sample.positive[found.rows]
-    return HeldOut(found.scores[None, positive], weights[None, positive])
+    return HeldOutScores(found.scores[None, positive], weights[None, positive])
 
 
 def _population_scores(fit: Fit) -> tuple[Array, Array]:
@@ -86,7 +86,7 @@ def _population_scores(fit: Fit) -> tuple[Array, Array]:
     return found.scores, found.counts * (fit.population() / sample.freq_weights)[found.rows]
 
 
-def _too_few_positives(fit: Fit, held_out: HeldOut, recall: float) -> Iterator[Note]:
+def _too_few_positives(fit: Fit, held_out: HeldOutScores, recall: float) -> Iterator[Note]:
     size = fit.sample_sizes.n_validation or fit.sample_sizes.by_role[0]
     if held_out.counts.max() == 1:  # the learner may have held out only some positives
         size = min(size, round(held_out.counts.sum()))
@@ -120,7 +120,7 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
 
 
 def _uncalibrated_probabilities(fit: Fit) -> Iterator[Note]:
-    if any(probabilities.against_the_prior(fit)) or probabilities.only_rank(fit):
+    if any(probabilities.prior_mismatch(fit)) or probabilities.is_uncalibrated(fit):
         yield Note.warning(
             "costs-need-probabilities",
             "A threshold by costs needs true probabilities, and this fit's are not: see the notes "

@@ -15,7 +15,7 @@ from .._inference.identifiability import few_overlapping
 from .._inference.regime import RegimeKind
 from .._learners.linear import LinearModel
 from .._nuisance.best_bin import MARGIN
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from . import decision, likelihood, methods, probabilities, regimes, statistics
 from .note import DISTRUST, Affects, Note, Severity, affecting, at_least, texts
 
@@ -47,13 +47,13 @@ def notes(fit: Fit) -> tuple[Note, ...]:
     found = [
         *(() if fit.rule.failed else _separation(fit)),  # otherwise the warning has them
         *regimes.explanation(fit),
-        *likelihood.doubts(fit),
+        *likelihood.shape_notes(fit),
         *_inference(fit),
         *decision.tuning_notes(fit.rule, fit.method),
         *([PRIOR_ASSUMPTION] if fit.method.prior_estimated else []),
         *likelihood.notes(fit),
         *log_odds(fit),
-        *probabilities.against_the_prior(fit),
+        *probabilities.prior_mismatch(fit),
         *decision.threshold_notes(fit.rule, estimates),
         *_without_resampling(fit),
     ]
@@ -99,7 +99,7 @@ def _without_resampling(fit: Fit) -> tuple[Note, ...]:
     found += [
         *probabilities.constant_fit(fit),
         *probabilities.accepts_all(fit),
-        *probabilities.unfit_default_phi(fit),
+        *probabilities.extreme_default_phi(fit),
         *fit.sample_sizes.notes,
         *(() if fit.rule.threshold is None else fit.rule.threshold.notes),
         *fit.model.notes(),
@@ -139,7 +139,7 @@ def unsupported(fit: Fit) -> Iterator[Note]:
     if len(names):
         yield Note.caution(
             "too-few-clusters",
-            f"No standard error, interval or p value for {listing(names)}: each rests on fewer "
+            f"No standard error, interval or p value for {quoted_list(names)}: each rests on fewer "
             f"than about 5 of the {fit.sample_sizes.n_clusters} clusters, whose own noise cannot "
             "be told from the effect. Merge rare levels, choose a commoner reference level, or "
             "collect more clusters.",
@@ -184,8 +184,8 @@ def _intervals(fit: Fit) -> Iterator[Note]:
         if len(doubtful):
             yield Note.caution(
                 "few-effective-clusters",
-                f"Fewer than about {FEW} of the {n_clusters} clusters carry {listing(doubtful)}. "
-                f"{DISTRUST} of those.",
+                f"Fewer than about {FEW} of the {n_clusters} clusters carry "
+                f"{quoted_list(doubtful)}. {DISTRUST} of those.",
                 Affects.INTERVALS,
             )
     if fit.regime.kind is RegimeKind.FIRTH:  # its intervals hold in small samples
@@ -222,12 +222,12 @@ def _outlying_draws(fit: Fit) -> Iterator[Note]:
         return
     draws = coefficients.draws(fit)
     robust_spread = (draws.quantile(0.75) - draws.quantile(0.25)) / _NORMAL_QUARTILE_RANGE
-    inflated = draws.columns[coefficients.errors(fit) > 2 * robust_spread]
+    inflated = draws.columns[coefficients.standard_errors(fit) > 2 * robust_spread]
     if len(inflated):
         yield Note(
             "outlying-draws",
-            f"A few replicates lie far out and inflate the standard errors of {listing(inflated)}. "
-            "Prefer method='percentile' for their intervals.",
+            "A few replicates lie far out and inflate the standard errors of "
+            f"{quoted_list(inflated)}. Prefer method='percentile' for their intervals.",
         )
 
 
@@ -236,7 +236,7 @@ def _separation(fit: Fit) -> Iterator[Note]:
     overlap, causes = statistics.separation(fit)
     limit = "the penalty limits their size" if fit.alpha else "nothing limits their size"
     if overlap == 0:
-        where = f" (see {listing(causes)})" if causes else ""
+        where = f" (see {quoted_list(causes)})" if causes else ""
         yield Note.caution(
             "complete-separation",
             f"Complete separation: a linear boundary splits the two groups{where}. The data hardly "
@@ -247,8 +247,8 @@ def _separation(fit: Fit) -> Iterator[Note]:
     if causes:
         yield Note.caution(
             "quasi-separation",
-            f"Separation by {listing(causes)}: the groups do not overlap there. The data hardly "
-            f"pins those coefficients down, and {limit}; do not trust their intervals and p "
+            f"Separation by {quoted_list(causes)}: the groups do not overlap there. The data "
+            f"hardly pins those coefficients down, and {limit}; do not trust their intervals and p "
             "values.",
             Affects.INTERVALS,
         )

@@ -15,14 +15,14 @@ from .note import DISTRUST, Affects, Note, SummaryRow
 _LARGE_INTERCEPT_SHIFT = 1.5
 
 
-def figures(fit: Fit) -> dict[str, float | None]:
+def fit_statistics(fit: Fit) -> dict[str, float | None]:
     """Return the log-likelihood, AIC and BIC, as columns of `glance`."""
     return {"llf": likelihood.llf(fit), "aic": likelihood.aic(fit), "bic": likelihood.bic(fit)}
 
 
 def summary_rows(fit: Fit) -> Iterator[SummaryRow]:
     """Yield the summary's rows for the intercept shift, log-likelihood, AIC and BIC."""
-    llf, aic, bic = figures(fit).values()
+    llf, aic, bic = fit_statistics(fit).values()
     if llf is not None and fit.rule.shift:
         yield "Intercept shift", f"{fit.rule.shift:+.4f} (so that the probabilities average π)"
     if llf is not None:
@@ -32,7 +32,7 @@ def summary_rows(fit: Fit) -> Iterator[SummaryRow]:
         yield "AIC, BIC", f"{aic:.2f}, {bic:.2f}"
 
 
-def doubts(fit: Fit) -> Iterator[Note]:
+def shape_notes(fit: Fit) -> Iterator[Note]:
     """Yield notes on a flat likelihood, a prior that the data contradict, and separation."""
     shape = likelihood.likelihood_shape(fit)
     if shape.flat and not statistics.is_constant(fit):  # a constant fit has its own warning

@@ -19,7 +19,7 @@ from .._methods.pn import PN
 from .._methods.pu import PU
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU, PUBase
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from . import statistics
 from .note import DISTRUST, Affects, Note
 
@@ -207,7 +207,7 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
 
 def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
     """Yield a note if raking leaves a small effective sample size or a dominant row."""
-    outcome = method.outcome
+    outcome = method.raking_summary
     efficiency = outcome.size_after / outcome.size_before
     is_concentrated = (
         outcome.size_after < _MIN_EFFECTIVE_SIZE or outcome.heaviest > _MAX_WEIGHT_SHARE
@@ -241,8 +241,9 @@ def _margins_assumption(fit: Fit, method: MarginsPbN) -> Note:
 
 def _selection_assumption(method: MarginsPbN) -> str:
     return (
-        f"whether a negative is seen depends only on {listing(method.outcome.variables)}, with "
-        "log-odds that are linear in the margins, and every kind of negative can be seen."
+        "whether a negative is seen depends only on "
+        f"{quoted_list(method.raking_summary.variables)}, with log-odds that are linear in the "
+        "margins, and every kind of negative can be seen."
     )
 
 

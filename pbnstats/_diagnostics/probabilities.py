@@ -92,7 +92,7 @@ def accepts_all(fit: Fit) -> Iterator[Note]:
         )
 
 
-def unfit_default_phi(fit: Fit) -> Iterator[Note]:
+def extreme_default_phi(fit: Fit) -> Iterator[Note]:
     """Yield a warning if no φ was given, and the default rule misses most positives."""
     phi = fit.rule.phi
     if fit.settings.phi is not None or not fit.settings.uses_phi or phi is None:
@@ -126,14 +126,14 @@ def low_recall(fit: Fit) -> Iterator[Note]:
         )
 
 
-def only_rank(fit: Fit) -> bool:
+def is_uncalibrated(fit: Fit) -> bool:
     """Return whether the probabilities serve only to rank rows, and are not calibrated."""
     was_moved = fit.method.aims_at_phi and fit.settings.phi is not None
     not_log_odds = any(affecting(fit.model.notes(), Affects.LOG_ODDS))
     return fit.settings.loss.gives_only_classes or not_log_odds or was_moved
 
 
-def against_the_prior(fit: Fit) -> Iterator[Note]:
+def prior_mismatch(fit: Fit) -> Iterator[Note]:
     """Yield a note if the population mean of the probabilities is far from the prior."""
     mean = statistics.mean_probability(fit)
     prior = fit.prior

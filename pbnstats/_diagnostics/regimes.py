@@ -8,11 +8,11 @@ import numpy as np
 
 from .._api.fit import Fit
 from .._inference import estimates, identifiability
-from .._inference.coefficients import sparse_blanks
+from .._inference.coefficients import sparse_level_mask
 from .._inference.regime import RegimeKind
 from .._inference.separation import FEWEST_IN_LEVEL
 from .._learners.linear import KernelModel
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .note import Note
 
 _NO_INFERENCE = "there are no standard errors, intervals or p values"
@@ -47,7 +47,7 @@ def withheld(fit: Fit) -> Iterator[Note]:
     elif regime.kind is RegimeKind.EXACT:
         yield Note.caution("exact-fit", f"The model fits every row exactly, so {_NO_INFERENCE}.")
     elif regime.kind is RegimeKind.SEPARATED:
-        where = f" (see {listing(regime.causes)})" if regime.causes else ""
+        where = f" (see {quoted_list(regime.causes)})" if regime.causes else ""
         limits = " Where the data give a slope's sign, its interval has one finite limit."
         text = (
             f"Complete separation: a linear boundary splits the two classes{where}, so the data "
@@ -61,15 +61,15 @@ def withheld(fit: Fit) -> Iterator[Note]:
             f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: "
             f"{_small_sample_reason(fit)}. Use fewer terms, or collect more rows.",
         )
-    elif regime.support is not None:
+    elif regime.effective_clusters is not None:
         yield from _partly_withheld(fit)
 
 
 def _partly_withheld(fit: Fit) -> Iterator[Note]:
     """Yield a note that names the coefficients whose standard errors are withheld."""
     names = estimates.params(fit).index
-    lacking = names[np.isnan(sparse_blanks(fit))]
-    subject = listing(lacking) if len(lacking) else "predictions in sparse levels"
+    lacking = names[np.isnan(sparse_level_mask(fit))]
+    subject = quoted_list(lacking) if len(lacking) else "predictions in sparse levels"
     if fit.regime.kind is RegimeKind.FIRTH:
         yield Note.caution(
             "guaranteed-intercept",
@@ -97,7 +97,8 @@ def _profile_hint(fit: Fit) -> str:
 def _sparse_reason(fit: Fit) -> str:
     """Return a clause that names the sparse levels."""
     where = " in one of the classes" if len(fit.method.roles) > 1 else ""
-    return f"there are under {FEWEST_IN_LEVEL} observations{where} for {listing(fit.regime.causes)}"
+    levels = quoted_list(fit.regime.causes)
+    return f"there are under {FEWEST_IN_LEVEL} observations{where} for {levels}"
 
 
 def _small_sample_reason(fit: Fit) -> str:
@@ -105,7 +106,9 @@ def _small_sample_reason(fit: Fit) -> str:
     informative = fit.regime.informative
     n_coefficients = fit.encoder.features.width
     if informative is not None:
-        needed = identifiability.needed(2 if isinstance(fit.model, KernelModel) else n_coefficients)
+        needed = identifiability.min_informative(
+            2 if isinstance(fit.model, KernelModel) else n_coefficients
+        )
         return (
             f"only about {np.floor(informative):.0f} observations lie near the boundary, where "
             f"{needed} are needed (near separation, or a small sample)"

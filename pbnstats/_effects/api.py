@@ -240,7 +240,7 @@ def _method_notes(fit: Fit, wide_steps: list[str]) -> Iterator[Note]:
     if wide_steps and isinstance(fit.model, LinearModel):
         yield Note(
             "wide-step",
-            f"A term jumps in {options.listing(wide_steps)}, or is infinitely steep, so that "
+            f"A term jumps in {options.quoted_list(wide_steps)}, or is infinitely steep, so that "
             "slope is taken over one standard deviation.",
         )
     elif wide_steps:
@@ -253,7 +253,7 @@ def _method_notes(fit: Fit, wide_steps: list[str]) -> Iterator[Note]:
         if unvaried := [each.name for each in fit.encoder.variables if each.name not in varied]:
             yield Note(
                 "no-effect-given",
-                f"No effect is given for {options.listing(unvaried)}: each is constant, or has "
+                f"No effect is given for {options.quoted_list(unvaried)}: each is constant, or has "
                 f"over {MOST_LEVELS} different texts.",
             )
     if not fit.covariance.available():

@@ -210,7 +210,9 @@ def _formula_grids(frame: ModelFrame, inputs: dict[str, Input]) -> Iterator[Vari
     for columns in columns_by_variable(frame):
         j = columns.variable
         variable = frame.encoder.variables[j]
-        if variable.marks is not None:  # a missing indicator is varied only if some term reads it
+        if (
+            variable.indicator_of is not None
+        ):  # a missing indicator is varied only if some term reads it
             if not np.array_equal(columns.at(frame.inputs, 0), columns.at(frame.inputs, 1)):
                 yield _factor_grid(Input(variable, j), columns, variable.levels)
         elif variable.levels is not None:

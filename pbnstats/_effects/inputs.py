@@ -109,9 +109,9 @@ def named_inputs(encoder: Encoder, needed_for: str) -> dict[str, Input]:
         return {variable.name: kind(variable, j) for j, variable in enumerate(variables)}
     indicators = missing_indicators(variables)
     return {
-        each.name: Input(each, j, indicators[j], variables[indicators[j]].filler)
+        each.name: Input(each, j, indicators[j], variables[indicators[j]].imputed_value)
         if j in indicators
         else Input(each, j)
         for j, each in enumerate(variables)
-        if each.marks is None
+        if each.indicator_of is None
     }

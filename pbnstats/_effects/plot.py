@@ -15,7 +15,7 @@ from .._diagnostics import caveats
 from .._frame.sample import Array
 from .._frame.variables import as_columns
 from .._learners.linear import LinearModel
-from .._summary.captions import caption, plain
+from .._summary.captions import caption, escape_math
 from .._summary.plots import BLUE, GREY, OTHERS_TYPICAL, axes, legend_beside, with_interval
 from .._utils.options import choice
 from .grids import VariableGrid, label_of, variable_grids
@@ -87,7 +87,7 @@ def draw(
     return caption(ax, caveats.on_predictions(fit, "prob", withheld), own_figure)
 
 
-def by_strength(fit: Fit) -> list[str]:
+def ranked_variables(fit: Fit) -> list[str]:
     """Return the variables' names, sorted by how much permuting each one moves the scores.
 
     The list is empty if the model cannot score modified rows, or has too many variables.
@@ -136,7 +136,7 @@ def _rows_by_curve(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, A
         )
     labels = grid.labels or [label_of(float(f"{value:.6g}")) for value in values]
     return {
-        plain(f"{grid.name} = {label}"): grid.input.with_numbers(curve_rows, value)
+        escape_math(f"{grid.name} = {label}"): grid.input.with_numbers(curve_rows, value)
         for label, value in zip(labels, values, strict=True)
     }
 
@@ -144,7 +144,7 @@ def _rows_by_curve(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, A
 def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
     """Return the probabilities in the first row, and any confidence limits in two more."""
     probability = fit.settings.loss.probability(fit.scores(curve_rows).min(axis=0))
-    if not (fit.covariance.available() and fit.regime.has_errors):
+    if not (fit.covariance.available() and fit.regime.has_standard_errors):
         return probability[None]
     rows = pd.DataFrame(as_columns(fit.encoder.variables, curve_rows))
     ends = predictions.with_errors(fit, rows, "prob").conf_int(alpha).to_numpy()
@@ -152,11 +152,13 @@ def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
 
 
 def _x_axis(fit: Fit, grid: VariableGrid, x: Array, ax: Axes) -> None:
-    ax.set_xlabel(plain(grid.name))
+    ax.set_xlabel(escape_math(grid.name))
     if grid.labels is None:
         rug = _quantiles(fit, grid, np.linspace(0, 1, 101))
         ax.plot(rug, np.full(len(rug), 0.015), "|", color=GREY, transform=ax.get_xaxis_transform())
         return
     is_crowded = len(grid.labels) * max(map(len, grid.labels)) > _MOST_CHARACTERS
-    ax.set_xticks(x, [plain(label) for label in grid.labels], rotation=90 if is_crowded else 0)
+    ax.set_xticks(
+        x, [escape_math(label) for label in grid.labels], rotation=90 if is_crowded else 0
+    )
     ax.set_xlim(-0.5, len(x) - 0.5)

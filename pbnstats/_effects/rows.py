@@ -15,7 +15,7 @@ from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array
 from .._frame.tables import column
 from .._model_selection.fingerprints import as_numbers
-from .._model_selection.ordering import evenly_spaced
+from .._model_selection.ordering import systematic_sample
 from .._utils.limits import TooLarge
 from .._utils.options import choice
 from .grids import label_of, variable_grids
@@ -43,7 +43,7 @@ def fitted_rows(frame: ModelFrame, weights: Array) -> WeightedRows:
     has_weight = weights > 0
     if has_weight.sum() <= MOST_ROWS:
         return WeightedRows(frame.inputs[has_weight], weights[has_weight])
-    chosen = evenly_spaced(as_numbers(frame.sample.x), weights, MOST_ROWS)
+    chosen = systematic_sample(as_numbers(frame.sample.x), weights, MOST_ROWS)
     return WeightedRows(frame.inputs[chosen], np.ones(len(chosen)))
 
 

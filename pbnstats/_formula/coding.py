@@ -18,7 +18,7 @@ from . import expressions
 from .evaluation import explaining_errors
 from .expressions import Expression, by_alias
 from .factors import has_c_wrapper, rewrapped, unwrapped
-from .model_spec import ModelSpec, Part, Product
+from .model_spec import ModelSpec, Part, Subterm
 from .operators import is_factor
 from .terms import Terms
 from .transforms import Transform
@@ -120,7 +120,7 @@ def _spec_from_patsy(fitted: FittedTerms) -> ModelSpec:
         for subterm in subterms:
             contrasts = {f: coded.matrix for f, coded in subterm.contrast_matrices.items()}
             parts = tuple(Part(by_code[f.name()], contrasts.get(f)) for f in subterm.factors)
-            products.append(Product(tuple(factor.name() for factor in term.factors), parts))
+            products.append(Subterm(tuple(factor.name() for factor in term.factors), parts))
     names = tuple(terms.formula.show(name) for name in info.column_names)
     return ModelSpec(terms, variables, tuple(by_code.values()), tuple(products), names)
 

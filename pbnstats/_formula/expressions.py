@@ -14,7 +14,7 @@ from .._frame.columns import checked_level_numbers, level_numbers
 from .._frame.sample import Array
 from .._frame.variables import Variable, as_columns
 from .._io.record import Record
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .evaluation import explaining_errors, incomplete_rows, run
 from .factors import has_c_wrapper, unwrapped
 from .missing import can_be_missing, missing_rows
@@ -82,8 +82,8 @@ class Expression:
         value = pd.Series(value)
         numbers, _ = level_numbers(value, self.levels)
         if (numbers < 0).any():
-            unknown = listing(value[numbers < 0][:1])
-            raise ValueError(f"it gives {unknown}, but its levels are {listing(self.levels)}")
+            unknown = quoted_list(value[numbers < 0][:1])
+            raise ValueError(f"it gives {unknown}, but its levels are {quoted_list(self.levels)}")
         return numbers
 
 

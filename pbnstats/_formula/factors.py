@@ -16,7 +16,7 @@ from .._frame.columns import checked_level_numbers, level_numbers, spelling
 from .._frame.sample import Array
 from .._io.record import Record
 from .._utils.limits import check_width
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .functions import as_character
 from .operators import Vector, is_factor, is_logical, number
 from .transforms import Transform
@@ -120,7 +120,9 @@ class Relevel(_LevelsTransform):
         elif not isinstance(ref, str | bool) and ref in range(1, len(levels) + 1):
             first = int(ref) - 1
         else:
-            raise ValueError(f"ref={ref!r} is not one of the levels {listing(names)}, in quotes")
+            raise ValueError(
+                f"ref={ref!r} is not one of the levels {quoted_list(names)}, in quotes"
+            )
         return cls((levels.pop(first), *levels))
 
     def apply(self, x: Any, ref: Any) -> pd.Series:
@@ -191,7 +193,7 @@ class Cut(Transform):
             ends = np.linspace(np.nanmin(_numbers(x)), np.nanmax(_numbers(x)), count + 1)
             ends[[0, -1]] += np.array([-1, 1]) * np.ptp(ends) / 1000
         if not (ends[1:] > ends[:-1]).all():
-            raise ValueError(f"the breaks must differ, but are {listing(ends)}")
+            raise ValueError(f"the breaks must differ, but are {quoted_list(ends)}")
         return cls(ends)
 
     def apply(

@@ -42,7 +42,7 @@ _CALLED_ON_ALL_ROWS = {
 }
 _TEST_PATTERN = "|".join(map(re.escape, _MISSING_TESTS))
 #: Matches a test of whether a column is missing, such as ``is.na(x)`` or ``x.isna()``.
-TESTED = re.compile(
+MISSING_TEST = re.compile(
     rf"\b(?:{_TEST_PATTERN})\({ALIAS.pattern}\)|{ALIAS.pattern}\.(?:{_TEST_PATTERN})\(\)"
 )
 #: Matches a column whose missing values an accessor can hide, as ``g.str.startswith("a")`` does.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from .._frame.columns import refuse
+from .._frame.columns import raise_for_rows
 from .._frame.sample import Array
 from .._frame.variables import Variable, missing_indicators
 from .._io.record import Record
@@ -30,7 +30,7 @@ _BLOCK_ROWS = 4096
 
 
 class Part(NamedTuple):
-    """One expression in a `Product`, with its (levels, columns) contrast matrix if categorical."""
+    """One expression in a `Subterm`, with its (levels, columns) contrast matrix if categorical."""
 
     expression: Expression
     contrast: Array | None
@@ -40,7 +40,7 @@ class Part(NamedTuple):
         return self.expression.width if self.contrast is None else self.contrast.shape[1]
 
 
-class Product(NamedTuple):
+class Subterm(NamedTuple):
     """A block of adjacent columns in the model matrix, which patsy calls a subterm.
 
     The block has every product of one column from each part, the first part changing fastest. A
@@ -66,7 +66,7 @@ class ModelSpec:
     variables: tuple[Variable, ...]
     #: One for each of `terms.codes`.
     expressions: tuple[Expression, ...]
-    products: tuple[Product, ...]
+    products: tuple[Subterm, ...]
     names: tuple[str, ...]
     #: The name of a column or term whose value in a row depends on the other rows, if any does.
     not_rowwise: str | None = None
@@ -111,11 +111,11 @@ class ModelSpec:
         for j in np.flatnonzero(~np.isfinite(x).all(axis=0)):
             values = pd.Series(x[:, j], index, name=self.names[j])
             remedy = "Change the term (log1p(x) allows zeros), or drop such rows."
-            refuse(values, ~np.isfinite(values), "which is not finite", remedy)
+            raise_for_rows(values, ~np.isfinite(values), "which is not finite", remedy)
         return x
 
     @cached_property
-    def spans(self) -> dict[Term, range]:
+    def term_ranges(self) -> dict[Term, range]:
         """The range of each term's columns in the model matrix."""
         spans: dict[Term, range] = {}
         end = 0
@@ -128,12 +128,12 @@ class ModelSpec:
     @property
     def intercept_column(self) -> Array:
         """The position of the intercept; empty if the formula has none."""
-        return np.array(self.spans.get(INTERCEPT, ()), dtype=int)
+        return np.array(self.term_ranges.get(INTERCEPT, ()), dtype=int)
 
     @property
     def offset_columns(self) -> Array:
         """The positions of the offset columns, whose coefficients are fixed at 1."""
-        return np.array([self.spans[term].start for term in self.terms.offsets], dtype=int)
+        return np.array([self.term_ranges[term].start for term in self.terms.offsets], dtype=int)
 
     @property
     def factor_columns(self) -> tuple[tuple[int, Array], ...]:
@@ -152,7 +152,7 @@ class ModelSpec:
 
     def unit_columns(self, x: Array) -> Array:
         """Return the leading term's columns if they add up to one, as an intercept does."""
-        first = np.array(next(iter(self.spans.values()), ()), dtype=int)
+        first = np.array(next(iter(self.term_ranges.values()), ()), dtype=int)
         return first if np.allclose(x[:, first].sum(axis=1), 1, rtol=1e-12, atol=0) else first[:0]
 
     def term_columns(self, kept: Array) -> dict[str, Array]:
@@ -162,7 +162,7 @@ class ModelSpec:
             show(":".join(term)): columns for term, columns in self._by_term(kept).items() if term
         }
 
-    def sources(self, kept: Array) -> list[int]:
+    def source_variables(self, kept: Array) -> list[int]:
         """Return the positions of the variables that the columns `kept` are made from."""
         used = self.terms.formula.used(" ".join(code for t in self._by_term(kept) for code in t))
         return [j for j, variable in enumerate(self.variables) if variable.column in used]
@@ -202,7 +202,7 @@ class ModelSpec:
             term = terms.terms[each.whole("term")]
             candidates = [expressions[code] for code in term]
             parts = tuple(_read_part(part, candidates) for part in each.items("parts", Record))
-            products.append(Product(term, parts))
+            products.append(Subterm(term, parts))
         has_offsets = {product.term for product in products} >= set(terms.offsets)
         record.require(has_offsets, "products", "lacks an offset")
         names = record.items("names", str, sum(product.width for product in products))
@@ -214,7 +214,7 @@ class ModelSpec:
     def _by_term(self, kept: Array) -> dict[Term, Array]:
         by_term = {
             term: np.arange(*np.searchsorted(kept, [span.start, span.stop]))
-            for term, span in self.spans.items()
+            for term, span in self.term_ranges.items()
         }
         return {term: columns for term, columns in by_term.items() if columns.size}
 
@@ -223,7 +223,7 @@ class ModelSpec:
         """Whether the model matrix is just the numeric variables, after any intercept."""
         numeric = all(expression.levels is None for expression in self.expressions)
         columns = [(alias,) for alias in self.terms.aliases.values()]
-        return numeric and list(self.spans) in (columns, [INTERCEPT, *columns])
+        return numeric and list(self.term_ranges) in (columns, [INTERCEPT, *columns])
 
     def _value(self, expression: Expression, inputs: Array, columns: dict[str, pd.Series]) -> Any:
         """Return an expression's value, using a variable's `filler` where it would be missing.
@@ -233,7 +233,7 @@ class ModelSpec:
         """
         value = expression.evaluate(self.terms, columns)
         indicators = (
-            list(missing_indicators(self.variables).values()) if self.terms.optional else []
+            list(missing_indicators(self.variables).values()) if self.terms.may_be_missing else []
         )
         missing = missing_rows(value, len(inputs)) if indicators else False
         if not np.any(missing):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._frame.columns import numbers, refuse
+from .._frame.columns import as_floats, raise_for_rows
 from .._frame.sample import Array
-from .._frame.sampling_design import reserved
+from .._frame.sampling_design import reserved_column
 from .._frame.tables import column
 from . import tokens
 from .evaluation import explaining_errors, run
@@ -43,7 +43,7 @@ def label_column(terms: Terms) -> str:
     formula = terms.formula
     if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
         return next(iter(terms.label_aliases))
-    return reserved(terms.label_name)
+    return reserved_column(terms.label_name)
 
 
 def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
@@ -52,10 +52,12 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
     if formula.is_column(formula.left) or formula.is_factor_call(formula.left):
         return column(data, next(iter(terms.label_aliases)))
     if has_counts(terms):
-        counts = read_table(terms, data)
+        counts = read_counts(terms, data)
         total = pd.Series(counts.sum(axis=1), data.index, name=terms.label_name)
         remedy = "Only a fit takes a table of counts: repeat each row, with counts of 1 and 0."
-        refuse(total, total.notna() & (total != 1), "but here a row is one observation", remedy)
+        raise_for_rows(
+            total, total.notna() & (total != 1), "but here a row is one observation", remedy
+        )
         return pd.Series(counts[:, 0], data.index, name=terms.label_name)
     values = _evaluate_left_side(terms, data)
     with explaining_errors(formula):
@@ -64,17 +66,17 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
     return label.mask(np.any(missing, axis=0)) if missing else label
 
 
-def read_table(terms: Terms, data: pd.DataFrame) -> Array:
+def read_counts(terms: Terms, data: pd.DataFrame) -> Array:
     """Return (rows, 2) counts of positives and of others. Both are NaN if either is missing."""
     columns = []
     for values in _evaluate_left_side(terms, data):
         with explaining_errors(terms.formula):
             counts = pd.Series(np.asarray(values), data.index, name=terms.label_name)
-        counts = numbers(counts)
+        counts = as_floats(counts)
         # A count may have been computed from a proportion.
         wrong = (counts < 0) | ((counts - counts.round()).abs() > 1e-7)
         remedy = "Give the number of positives, and then that of the others."
-        refuse(counts, wrong, "which is not a whole number ≥ 0", remedy)
+        raise_for_rows(counts, wrong, "which is not a whole number ≥ 0", remedy)
         columns.append(counts.round())
     both = np.column_stack(columns)
     both[np.isnan(both).any(axis=1)] = np.nan

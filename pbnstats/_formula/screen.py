@@ -38,7 +38,7 @@ class NewRowReader:
                 expression, [with_all_levels[j] for j in positions], inputs[:, positions], usable
             )
         for variable in variables:
-            if variable.declared is not None:
+            if variable.all_levels is not None:
                 self._read(variable, among=usable)
         inputs[~usable | self._any_unseen()] = np.nan
         return inputs
@@ -60,7 +60,7 @@ class NewRowReader:
             formula.is_plain_factor(code) and used <= self.terms.factors
         ):
             return False
-        accepts_missing = not self.terms.optional.isdisjoint(used)
+        accepts_missing = not self.terms.may_be_missing.isdisjoint(used)
         return expression.levels is not None or accepts_missing or can_be_missing(code)
 
     def _defined_rows(

@@ -46,7 +46,7 @@ class Terms:
         self.namespace: dict[str, Any] = {}
         for code in [formula.left, *self.codes]:
             self.namespace |= resolve(formula, code, PROVIDED, caller, n_rows)
-        self.namespace |= {name: deep_copy(value) for name, value in self.own.items()}
+        self.namespace |= {name: deep_copy(value) for name, value in self.user_names.items()}
         #: The alias of each input variable, and of each column on the left side.
         self.aliases = formula.used(" ".join(self.codes))
         self.label_aliases = formula.used(formula.left)
@@ -56,7 +56,7 @@ class Terms:
         outside_factor_calls = formula.used(_FACTOR_CALL.sub("", " ".join(self.codes)))
         #: Columns that appear only as factor(x), and so are categorical whatever their dtype.
         self.factors = set(self.aliases) - set(outside_factor_calls)
-        if any(code.startswith("cbind(") for code in self.codes) and "cbind" not in self.own:
+        if any(code.startswith("cbind(") for code in self.codes) and "cbind" not in self.user_names:
             raise ValueError(
                 "cbind() is for counts on the left side. On the right, join terms with +."
             )
@@ -76,13 +76,13 @@ class Terms:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle any modules by name, since modules themselves cannot be pickled."""
-        own = self.own
+        own = self.user_names
         modules = {name: value.__name__ for name, value in own.items() if inspect.ismodule(value)}
         others = {name: value for name, value in own.items() if name not in modules}
         return _unpickle, (self.formula, self.terms, others, modules)
 
     @property
-    def own(self) -> dict[str, Any]:
+    def user_names(self) -> dict[str, Any]:
         """The user-defined functions and constants that the formula uses."""
         return {
             name: value for name, value in self.namespace.items() if not is_standard(name, value)
@@ -92,7 +92,7 @@ class Terms:
     def label_name(self) -> str:
         return self.formula.show(self.formula.left)
 
-    def written_out(self, without_last_offset: bool = False) -> Formula:
+    def expanded_formula(self, without_last_offset: bool = False) -> Formula:
         """Return the formula as a plain sum of terms. The last offset is any `offset` argument."""
         left_out = self.offsets[-1:] if without_last_offset else []
         kept = (term for term in self.terms if term and term not in left_out)
@@ -119,7 +119,7 @@ class Terms:
         )
 
     @cached_property
-    def optional(self) -> set[str]:
+    def may_be_missing(self) -> set[str]:
         """The input variables that may be missing in a row that is used."""
         return set(self.aliases).difference(*map(self.required_columns, self.codes))
 
@@ -140,8 +140,8 @@ class Terms:
     @cached_property
     def only_tested(self) -> set[str]:
         """The input variables that are only tested for being missing."""
-        used_otherwise = self.formula.used(missing.TESTED.sub("", " ".join(self.codes)))
-        return self.optional - set(used_otherwise)
+        used_otherwise = self.formula.used(missing.MISSING_TEST.sub("", " ".join(self.codes)))
+        return self.may_be_missing - set(used_otherwise)
 
 
 def read_terms(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .raw_rows import InputTags
-from .sparse import SPARSE, densified, has_sparse, is_sparse, packed, width_of
+from .sparse import SPARSE, densified, has_sparse, is_sparse, sparse_to_frame, width_of
 from .tables import as_array, as_frame, is_foreign_column, is_table, per_row
 from .texts import as_objects, as_texts, is_prose, refuse_prose
 
@@ -61,7 +61,7 @@ class ArrayLayout:
             return pd.concat([rows, _label_column(rows, y)], axis=1)
         if is_sparse(given):
             self._check_shape(given, what)
-            given = packed(given, what)
+            given = sparse_to_frame(given, what)
         if is_table(given) or isinstance(given, dict):
             return self._from_table(as_frame(given, what), what)
         return self._from_array(given, what)
@@ -98,7 +98,7 @@ class SparseLayout(ArrayLayout):
     def _from_array(self, given: Any, what: str) -> pd.DataFrame:
         x = as_array(given)
         self._check_shape(x, what)
-        return packed(x.reshape(len(x), self.shape[0]), what)
+        return sparse_to_frame(x.reshape(len(x), self.shape[0]), what)
 
 
 class TextLayout(ArrayLayout):
@@ -123,11 +123,11 @@ def read_arrays(
     `input_tags` says what the model accepts, and `hessian` whether it will hold a square matrix as
     wide as its columns.
     """
-    inputs = packed(x, "the inputs") if is_sparse(x) else x
+    inputs = sparse_to_frame(x, "the inputs") if is_sparse(x) else x
     texts = as_texts(x)
     if texts is not None and (input_tags.text or is_prose(texts)):
         inputs = texts.to_frame(texts.name if isinstance(texts.name, str) else TEXT)
-        if not (input_tags.text or input_tags.own_code):
+        if not (input_tags.text or input_tags.user_code):
             refuse_prose(inputs.iloc[:, 0])
     elif has_sparse(inputs) and not input_tags.sparse:
         inputs = densified(inputs, width_of(inputs), hessian)
@@ -138,7 +138,7 @@ def read_arrays(
     elif is_table(inputs) and not input_tags.table:
         first = as_frame(inputs).iloc[:, :1].squeeze(axis=1)
         is_single_column = layout.shape == (1,)
-        if input_tags.text or (input_tags.own_code and is_single_column and is_prose(first)):
+        if input_tags.text or (input_tags.user_code and is_single_column and is_prose(first)):
             layout = TextLayout(layout.shape, layout.names)
     rows = _with_label_index(y, layout.frame(inputs, "the inputs"), x)
     return layout, layout.frame((rows, y), "the inputs")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .sample import Array
 
 #: Text is not a factor if it has more distinct values than this, and than half its rows.
@@ -22,7 +22,7 @@ _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty
 _TEXT_KINDS = ("string", "mixed", "mixed-integer")
 
 
-def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
+def raise_for_rows(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
     """Raise an error that names the column and the first `bad` row, if there is such a row."""
     if np.any(bad):
         raise ValueError(f"{describe_first(values, bad)}, {problem}. {remedy}")
@@ -31,20 +31,20 @@ def refuse(values: pd.Series, bad: Any, problem: str, remedy: str) -> None:
 def describe_first(values: pd.Series, bad: Any) -> str:
     """Return a phrase that names the column, and the value and index of its first `bad` row."""
     positions = np.flatnonzero(bad)
-    value = listing([values.iloc[positions[0]]])
-    row = listing([values.index[positions[0]]])
+    value = quoted_list([values.iloc[positions[0]]])
+    row = quoted_list([values.index[positions[0]]])
     more = f" (and in {len(positions) - 1} more)" if len(positions) > 1 else ""
     return f"{values.name!r} has {value} in row {row}{more}"
 
 
-def numbers(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") -> pd.Series:
+def as_floats(values: pd.Series, remedy: str = "Correct it, or set it to NaN.") -> pd.Series:
     """Convert a column to floats, with NaN where missing. Text or infinity is an error."""
     result = values
     if not types.is_numeric_dtype(values):
         result, invalid = _parse_numbers(values)
-        refuse(values, invalid, "which is not a number", remedy)
+        raise_for_rows(values, invalid, "which is not a number", remedy)
     floats = result.to_numpy(dtype=float, na_value=np.nan)
-    refuse(values, np.isinf(floats), "which is not finite", "Correct it, or set it to NaN.")
+    raise_for_rows(values, np.isinf(floats), "which is not finite", "Correct it, or set it to NaN.")
     return pd.Series(floats, index=values.index, name=values.name, copy=False)
 
 
@@ -71,7 +71,7 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
     if factor and kind == "integer":  # as floats, long IDs would merge
         return _integer_levels(values.astype("category"))
     if kind in _NUMBER_KINDS:
-        values = numbers(values)
+        values = as_floats(values)
         return _integer_levels(values.astype("category")) if factor else values
     if factor:
         return values.astype("category")
@@ -82,15 +82,15 @@ def interpret(values: pd.Series, factor: bool = False) -> pd.Series:
         )
     parsed, invalid = _parse_numbers(values)
     if parsed.count() > invalid.sum():  # mostly numbers, so the rest are taken as typos
-        return numbers(values, f"Correct it, or write factor({name}) if these are categories.")
+        return as_floats(values, f"Correct it, or write factor({name}) if these are categories.")
     values = values.astype("category")
     n_levels = len(values.cat.categories)
     if n_levels > max(MANY_LEVELS, values.count() / 2):
         raise ValueError(
             f"Column {name!r} is text with {n_levels} distinct values in "
-            f"{len(values)} rows, such as {listing(values.dropna()[:1])}. If it is an ID, leave it "
-            f"out; if these are numbers, convert them; if categories, write factor({name}). "
-            f"{TEXT_ADVICE}"
+            f"{len(values)} rows, such as {quoted_list(values.dropna()[:1])}. If it is an ID, "
+            "leave it out; if these are numbers, convert them; if categories, write "
+            f"factor({name}). {TEXT_ADVICE}"
         )
     return values
 
@@ -124,7 +124,9 @@ def checked_level_numbers(values: pd.Series, levels: Sequence[Any]) -> Array:
     """Return each value's position in `levels`, or -1 if missing. Raise for an unseen level."""
     numbers, unseen = level_numbers(values, levels)
     if unseen.any():
-        message = f"it gives {listing(values[unseen][:1])}, but its levels are {listing(levels)}"
+        message = (
+            f"it gives {quoted_list(values[unseen][:1])}, but its levels are {quoted_list(levels)}"
+        )
         raise UnseenLevel(message, unseen)
     return numbers
 

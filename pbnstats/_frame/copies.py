@@ -11,7 +11,7 @@ import pandas as pd
 from .tables import as_column, as_frame, is_table
 
 
-def private(value: Any) -> Any:
+def defensive_copy(value: Any) -> Any:
     """Return a copy of `value` that later changes to the original cannot affect.
 
     Functions, modules and other objects that cannot be copied are returned as they are.
@@ -23,7 +23,7 @@ def private(value: Any) -> Any:
         copied.index = value.index.copy(deep=True)
         return copied
     if type(value) is tuple:
-        return tuple(map(private, value))
+        return tuple(map(defensive_copy, value))
     known_arrays = np.ndarray | np.generic | pd.Index | pd.api.extensions.ExtensionArray
     if hasattr(value, "__array__") and not isinstance(value, known_arrays):
         return np.array(value)

@@ -15,11 +15,11 @@ from .._formula.model_spec import OFFSET
 from .._formula.terms import Terms, read_terms
 from .arrays import FORMULA, ArrayLayout, read_arrays
 from .columns import interpret
-from .copies import private
+from .copies import defensive_copy
 from .margins import margin_columns
 from .raw_rows import InputTags
 from .sample import Array
-from .sampling_design import DESIGN_ARGUMENTS, SamplingDesign, read_probabilities, reserved
+from .sampling_design import DESIGN_ARGUMENTS, SamplingDesign, read_probabilities, reserved_column
 from .tables import as_frame, column, per_row
 
 #: The arguments that can give a separate table, whose rows have the role `SEPARATE`.
@@ -82,7 +82,7 @@ class Dataset:
         if not isinstance(formula, str):
             layout, data = read_arrays(formula, data, input_tags, dense)
             formula = FORMULA
-        table = private(as_frame(data))
+        table = defensive_copy(as_frame(data))
         offset = arguments.get("offset")
         if offset is not None and not isinstance(offset, str):
             table = table.assign(**{OFFSET: per_row(table, "offset", offset)})
@@ -171,7 +171,7 @@ class Dataset:
     def with_separate(self, given: Any, name: str, arguments: Mapping[str, Any]) -> Dataset:
         """Append the separate table that was `given` as the argument `name`."""
         more = as_rows(self.layout, given, name)
-        design = SamplingDesign.found(more, arguments)
+        design = SamplingDesign.for_new_table(more, arguments)
         joined = self.concat(more, design, "", name)
         notes = self.notes
         if "sampling_weights" in self.design and "sampling_weights" not in design:
@@ -179,7 +179,7 @@ class Dataset:
         separate = np.arange(len(joined.table)) >= len(self.table)
         return replace(joined, separate=separate, separate_name=name, notes=notes)
 
-    def stored(self, names: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+    def with_design_columns(self, names: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         """Write the labels and sampling design into the table, so that `read` gives these rows.
 
         `names` has the first fit's arguments, some of which name the design's columns. Returns the
@@ -193,13 +193,15 @@ class Dataset:
             is_input = argument == "weights" and str(name) in self.terms.aliases
             written[argument] = name if isinstance(name, str) and not is_input else None
             if written[argument] not in self.terms.aliases:
-                table[_column_key(table, written[argument] or reserved(argument))] = values.array
+                table[_column_key(table, written[argument] or reserved_column(argument))] = (
+                    values.array
+                )
 
         given = table[~self.separate].copy()
         label_column = response.label_column(self.terms)
         given[_column_key(given, label_column)] = self.label[~self.separate].infer_objects().array
         arguments = {
-            argument: name or given.pop(reserved(argument)).to_numpy()
+            argument: name or given.pop(reserved_column(argument)).to_numpy()
             for argument, name in written.items()
         }
         if self.separate_name is not None:
@@ -225,7 +227,7 @@ class Dataset:
         }
         needed = [
             self.label,
-            *(values for name, values in variables.items() if name not in terms.optional),
+            *(values for name, values in variables.items() if name not in terms.may_be_missing),
             *self.design.columns.values(),
             *([] if self.sigma is None else [self.sigma]),
             *self.margin_columns,
@@ -273,7 +275,7 @@ def _read_response(terms: Terms, table: pd.DataFrame) -> tuple[pd.Series, Array 
         return column(table, name).rename(terms.label_name), None, [name]
     if not response.has_counts(terms):
         return response.read_label(terms, table), None, []
-    counts = response.read_table(terms, table)
+    counts = response.read_counts(terms, table)
     return pd.Series(counts[:, 0], table.index, name=terms.label_name), counts, []
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.options import listing, suggest
+from .._utils.options import quoted_list, suggest
 from .sample import Array
 
 #: Pairs of label values that need no `positive=`, with the positive value first.
@@ -44,13 +44,13 @@ class Labels:
             if (_normalised(second), _normalised(first)) in _CONVENTIONAL_PAIRS:
                 return cls(second, first)
             raise ValueError(
-                f"The label {values.name!r} has the values {listing(distinct)}. Say which is the "
-                f"positive class, for example positive={first!r}."
+                f"The label {values.name!r} has the values {quoted_list(distinct)}. Say which is "
+                f"the positive class, for example positive={first!r}."
             )
         if np.ndim(positive) > 0 or positive not in distinct:
             raise ValueError(
                 f"positive={positive!r} is not a value of {values.name!r}, which has "
-                f"{listing(distinct)}. {suggest(positive, distinct)}"
+                f"{quoted_list(distinct)}. {suggest(positive, distinct)}"
             )
         return cls(first, second) if first == positive else cls(second, first)
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._nuisance.raking import Margin
 from .._utils.limits import TooLarge
-from .._utils.options import listing, suggest
+from .._utils.options import quoted_list, suggest
 from . import columns
 from .arrays import ArrayLayout
 from .columns import level_numbers, spelling
@@ -72,7 +72,7 @@ def margin_columns(
             by_margin[key] = columns.interpret(values, factor=True)
         else:
             remedy = "A single number is a mean; for a factor, give a dict of its levels' shares."
-            by_margin[key] = columns.numbers(values, remedy)
+            by_margin[key] = columns.as_floats(values, remedy)
     names = pd.Index([values.name for values in by_margin.values()])
     if names.has_duplicates:
         raise ValueError(
@@ -102,7 +102,7 @@ def margin_table(margins: Margins, by_margin: Mapping[Any, pd.Series]) -> Margin
 
 def _items(what: str, given: Any) -> list[tuple[Any, Any]]:
     if isinstance(given, pd.Series) and given.index.has_duplicates:
-        twice = listing(given.index[given.index.duplicated()][:1])
+        twice = quoted_list(given.index[given.index.duplicated()][:1])
         raise ValueError(f"{twice} is twice in {what}. Keep one.")
     return list(given.items())
 
@@ -187,7 +187,8 @@ def _level_margins(
     if others and total > 1 - _NEGLIGIBLE_SHARE:
         raise ValueError(
             f"The shares of {name!r} add up to {total:.6g}, and leave nothing for "
-            f"{listing(others)}, which the rows have too. Give those a share, or drop their rows."
+            f"{quoted_list(others)}, which the rows have too. Give those a share, or drop their "
+            "rows."
         )
     if not others and total < 1 - _sum_tolerance(shares):
         raise ValueError(

@@ -26,7 +26,7 @@ from .._model_selection.fingerprints import as_numbers
 from .._model_selection.folds import Splitter
 from .._optimize.matrix import Matrix
 from .arrays import ArrayLayout
-from .columns import refuse
+from .columns import raise_for_rows
 from .dataset import Dataset, as_rows
 from .labels import Labels
 from .raw_rows import RawRows
@@ -104,10 +104,10 @@ class Encoder:
         given: Mapping[str, Any] = {},
         unseen: dict[str, Array] | None = None,
     ) -> EncodedRows:
-        """Read further rows with their sampling design, as `SamplingDesign.found` finds it."""
+        """Read further rows with their sampling design: see `SamplingDesign.for_new_table`."""
         table = self.as_rows(rows, what)
         _, complete, inputs = self.read(table, what, unseen)
-        design = SamplingDesign.found(table, of_fit, given)
+        design = SamplingDesign.for_new_table(table, of_fit, given)
         used = complete & design.is_usable
         return EncodedRows(table, used, inputs[used[complete]], design[used])
 
@@ -334,7 +334,7 @@ class ModelFrame:
         if self.is_raw:
             return []
         constant = is_constant(self.inputs)
-        sources = self.encoder.model_spec.sources(self.encoder.features.scaling.kept)
+        sources = self.encoder.model_spec.source_variables(self.encoder.features.scaling.kept)
         return [j for j in sources if not constant[j]]
 
     @property
@@ -376,7 +376,7 @@ class ModelFrame:
         )
 
 
-def mostly_among(inputs: Array, fitted: Array) -> bool:
+def mostly_duplicates(inputs: Array, fitted: Array) -> bool:
     """Return whether most rows of `inputs` duplicate rows of `fitted`, and not just by chance.
 
     With few distinct values, equal rows are common within the fitted rows too.
@@ -394,5 +394,5 @@ def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:
     values = read_label(terms, test)
     known = values.isna() | values.astype(object).isin([labels.positive, labels.other])
     remedy = f"Label the test rows {labels.positive!r} and {labels.other!r}."
-    refuse(values, ~known, "which is not a label of the fit", remedy)
+    raise_for_rows(values, ~known, "which is not a label of the fit", remedy)
     return np.where(values.isna(), np.nan, labels.is_positive(values))

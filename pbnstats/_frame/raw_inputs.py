@@ -12,9 +12,9 @@ from .._diagnostics.note import Note
 from .._formula.coding import FittedTerms
 from .._formula.model_spec import ModelSpec
 from .._utils.limits import COLUMNS
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from . import sparse
-from .columns import numbers
+from .columns import as_floats
 from .dataset import Dataset
 from .raw_rows import InputTags, RawRows
 from .sample import Array
@@ -40,7 +40,7 @@ class RawSpec(ModelSpec):
         table = pd.concat([column(data, name, what) for name in self.names], axis=1)
         table = table.infer_objects()
         for _, values in table.select_dtypes("floating").items():
-            numbers(values)  # raises for an infinite value
+            as_floats(values)  # raises for an infinite value
         return RawRows(table.reset_index(drop=True))
 
     def missing_rows(self, inputs: Any) -> dict[str, Array]:
@@ -77,10 +77,10 @@ class WideSpec(RawSpec):
                 column(data, name, what)  # raises for an absent or repeated column
         table = data.iloc[:, positions]
         if not all(map(pd.api.types.is_numeric_dtype, set(table.dtypes))):
-            table = table.apply(numbers)
+            table = table.apply(as_floats)
         x = table.to_numpy(float, na_value=np.nan)
         for j in np.flatnonzero(np.isinf(x).any(axis=0)):
-            numbers(table.iloc[:, j])  # raises for an infinite value
+            as_floats(table.iloc[:, j])  # raises for an infinite value
         return RawRows(x)
 
     def missing_rows(self, inputs: Any) -> dict[str, Array]:
@@ -157,14 +157,16 @@ def _raw_spec(dataset: Dataset, input_tags: InputTags) -> RawSpec | None:
             )
         return make_spec(SparseSpec, names, names, width=sparse.width_of(dataset.table))
     if input_tags.table:
-        if absent := sorted((input_tags.picked or set()) - set(names)):
+        if absent := sorted((input_tags.selected_columns or set()) - set(names)):
             raise ValueError(
-                f"The pipeline picks {listing(absent)}, which the inputs lack: they are "
-                f"{listing(names)}. Add it to them, or take it out of the pipeline."
+                f"The pipeline picks {quoted_list(absent)}, which the inputs lack: they are "
+                f"{quoted_list(names)}. Add it to them, or take it out of the pipeline."
             )
-        selected = [name for name in names if name in (input_tags.picked or names)]
+        selected = [name for name in names if name in (input_tags.selected_columns or names)]
         return make_spec(
-            RawSpec, selected, selected if input_tags.unfilled is None else input_tags.unfilled
+            RawSpec,
+            selected,
+            selected if input_tags.not_imputed is None else input_tags.not_imputed,
         )
 
     if input_tags.sparse and not input_tags.text and len(main_effects) > COLUMNS:
@@ -173,10 +175,10 @@ def _raw_spec(dataset: Dataset, input_tags: InputTags) -> RawSpec | None:
     # Only a column of objects can be text, and a wide table has few of those.
     non_numeric = set(dataset.table.select_dtypes(exclude="number").columns.map(str))
     columns = [column(dataset.table, name) for name in main_effects if name in non_numeric]
-    if input_tags.text or (input_tags.own_code and any(map(is_prose, columns))):
+    if input_tags.text or (input_tags.user_code and any(map(is_prose, columns))):
         if len(names) == 1:
             return make_spec(TextSpec, names, names)
-        if input_tags.own_code:
+        if input_tags.user_code:
             return make_spec(RawSpec, names, names)
         raise ValueError(
             f"This model reads one column of text, and was given {len(names)} inputs. Give just "

@@ -33,9 +33,9 @@ class InputTags(NamedTuple):
     sparse: bool = False
     #: Whether the model vectorizes text; and whether it starts with user code, which may do so.
     text: bool = False
-    own_code: bool = False
+    user_code: bool = False
     #: Whether the model selects columns from a table; and their names, if it names them all.
     table: bool = False
-    picked: frozenset[str] | None = None
+    selected_columns: frozenset[str] | None = None
     #: If the model imputes missing values: the document columns, which it cannot impute.
-    unfilled: frozenset[str] | None = None
+    not_imputed: frozenset[str] | None = None

@@ -13,9 +13,9 @@ from .._diagnostics.note import Note
 from .._formula.coding import FittedTerms
 from .._formula.model_spec import ModelSpec
 from .._formula.response import read_label
-from .._learners.features import ModelMatrix, Prepared
-from .._utils.options import listing
-from .columns import refuse
+from .._learners.features import FittedFeatures, ModelMatrix
+from .._utils.options import quoted_list
+from .columns import raise_for_rows
 from .dataset import CompleteCases, Dataset, unweighted_table
 from .labels import Labels
 from .model_frame import CountTable, Encoder, ModelFrame
@@ -31,7 +31,7 @@ _MAX_LISTED = 50
 
 def model_frame(
     dataset: Dataset,
-    prepare: Callable[[ModelMatrix], Prepared],
+    prepare: Callable[[ModelMatrix], FittedFeatures],
     input_tags: InputTags,
     dense: bool,
     positive: Any,
@@ -114,7 +114,9 @@ def with_validation(frame: ModelFrame, arguments: Mapping[str, Any]) -> ModelFra
     if set(rows.table.columns.map(str)) >= set(encoder.terms.label_aliases):
         label = read_label(encoder.terms, rows.table)
         wrong = label.notna() & ~encoder.labels.is_positive(label)
-        refuse(label, wrong, "but validation must hold positives only", "Drop the other rows.")
+        raise_for_rows(
+            label, wrong, "but validation must hold positives only", "Drop the other rows."
+        )
     if not rows.used.any():
         raise ValueError("validation has no complete rows. Supply some, or leave it out.")
 
@@ -177,14 +179,14 @@ def _aliasing_notes(spec: ModelSpec, kept: Array) -> list[Note]:
         raise ValueError(
             f"Two coefficients would be named {names[names.duplicated()][0]!r}. Rename that column."
         )
-    with_columns = set(spec.sources(np.arange(len(names))))
+    with_columns = set(spec.source_variables(np.arange(len(names))))
     dropped = [
-        v.name for j, v in enumerate(spec.variables) if j not in with_columns and not v.marks
+        v.name for j, v in enumerate(spec.variables) if j not in with_columns and not v.indicator_of
     ]
     dropped += list(names.delete(np.append(kept, spec.offset_columns)))
     if not dropped:
         return []
-    listed = listing(dropped, _MAX_LISTED)
+    listed = quoted_list(dropped, _MAX_LISTED)
     return [
         Note("aliased", f"Not estimated, being constant or aliased with earlier columns: {listed}.")
     ]
@@ -221,7 +223,7 @@ def _fitted_terms(
     variables += tuple(
         variable.missing_indicator(variable.read(columns[variable.name].iloc[kept]))
         for variable in variables
-        if variable.name in dataset.terms.optional
+        if variable.name in dataset.terms.may_be_missing
     )
     inputs = _float_view(dataset.table, variables) if used.all() else None
     if inputs is None:
@@ -247,7 +249,7 @@ def _variable(values: pd.Series, dataset: Dataset, notes: list[Note]) -> Variabl
     declared = None
     if len(unused):
         notes.append(
-            Note("unused-levels", f"Unused levels of {name!r} were dropped: {listing(unused)}.")
+            Note("unused-levels", f"Unused levels of {name!r} were dropped: {quoted_list(unused)}.")
         )
         declared = tuple(values.cat.categories.tolist())
     return Variable(name, tuple(levels.tolist()), bool(values.cat.ordered), declared)

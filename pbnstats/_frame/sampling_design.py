@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.limits import OBSERVATIONS, TooLarge
-from .columns import numbers, refuse
+from .._utils.limits import MAX_OBSERVATIONS, TooLarge
+from .columns import as_floats, raise_for_rows
 from .sample import Array
 from .tables import per_row
 
@@ -20,36 +20,40 @@ _MIN_WEIGHT_RATIO = 1e-100
 
 def read_freq_weights(values: pd.Series) -> pd.Series:
     """Return frequency weights as numbers, having checked them; NaN where missing."""
-    weights = numbers(values)
+    weights = as_floats(values)
     remedy = (
         "weights are frequencies: how many observations each row stands for. Give survey weights "
         "or inverse propensities as sampling_weights, without rounding them."
     )
-    refuse(weights, (weights < 0) | (weights % 1 > 0), "which is not a whole number ≥ 0", remedy)
-    if weights.clip(upper=2 * OBSERVATIONS).sum() > OBSERVATIONS:
+    raise_for_rows(
+        weights, (weights < 0) | (weights % 1 > 0), "which is not a whole number ≥ 0", remedy
+    )
+    if weights.clip(upper=2 * MAX_OBSERVATIONS).sum() > MAX_OBSERVATIONS:
         raise TooLarge(
-            f"The weights add up to more than the limit of {OBSERVATIONS:.0e} observations; the "
-            f"largest is {weights.max():.3g}. They are frequencies: how many observations each row "
-            "stands for. Give true counts, or give survey weights as sampling_weights."
+            f"The weights add up to more than the limit of {MAX_OBSERVATIONS:.0e} observations; "
+            f"the largest is {weights.max():.3g}. They are frequencies: how many observations each "
+            "row stands for. Give true counts, or give survey weights as sampling_weights."
         )
     return weights
 
 
 def read_sampling_weights(values: pd.Series) -> pd.Series:
     """Return sampling weights as numbers, having checked them; NaN where missing."""
-    values = numbers(values)
+    values = as_floats(values)
     remedy = "A sampling weight is the inverse of a row's chance of being in the data."
-    refuse(values, values < 0, "which is negative", remedy)
+    raise_for_rows(values, values < 0, "which is negative", remedy)
     negligible = (values > 0) & (values < _MIN_WEIGHT_RATIO * values.max())
     remedy = "Look for a chance of nearly 0, or a code for missing values; to drop a row, give 0."
-    refuse(values, negligible, f"which is nothing beside the largest, {values.max():.3g}", remedy)
+    raise_for_rows(
+        values, negligible, f"which is nothing beside the largest, {values.max():.3g}", remedy
+    )
     return values
 
 
 def read_probabilities(values: pd.Series, remedy: str) -> pd.Series:
     """Return probabilities as numbers, having checked them; NaN where missing."""
-    values = numbers(values)
-    refuse(values, (values < 0) | (values > 1), "outside the range [0, 1]", remedy)
+    values = as_floats(values)
+    raise_for_rows(values, (values < 0) | (values > 1), "outside the range [0, 1]", remedy)
     return values
 
 
@@ -80,20 +84,20 @@ class SamplingDesign:
         return cls(len(table), columns)
 
     @classmethod
-    def found(
+    def for_new_table(
         cls, table: pd.DataFrame, of_fit: Mapping[str, Any], given: Mapping[str, Any] = {}
     ) -> SamplingDesign:
         """Read the sampling design of a further table: validation, test, unlabeled or batch rows.
 
         Arguments `given` for this table come first. Otherwise the columns that the fit's arguments,
         `of_fit`, name are used if the table has them. An argument that the fit got as an array is
-        looked for in its `reserved` column.
+        looked for in its `reserved_column` column.
         """
         present = set(table.columns.map(str))
         arguments = {}
         for name in DESIGN_ARGUMENTS:
             source = of_fit.get(name)
-            source = source if source is None or isinstance(source, str) else reserved(name)
+            source = source if source is None or isinstance(source, str) else reserved_column(name)
             if given.get(name) is not None:
                 arguments[name] = given[name]
             elif source in present:
@@ -176,6 +180,6 @@ class SamplingDesign:
         return pd.Series(np.full(n_rows, mean))
 
 
-def reserved(name: str) -> str:
+def reserved_column(name: str) -> str:
     """Return the column that holds the values of the argument `name`, if the user named none."""
     return f"({name})"

@@ -38,7 +38,7 @@ def has_sparse(x: Any) -> bool:
     return isinstance(x, pd.DataFrame) and SPARSE in x.columns
 
 
-def packed(x: Any, what: str) -> pd.DataFrame:
+def sparse_to_frame(x: Any, what: str) -> pd.DataFrame:
     """Return a copy of the matrix `x` as a data frame with the single column `SPARSE`."""
     from scipy.sparse import csr_matrix
 

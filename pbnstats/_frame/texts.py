@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import MANY_LEVELS, TEXT_ADVICE, refuse
+from .columns import MANY_LEVELS, TEXT_ADVICE, raise_for_rows
 from .sample import Array
 from .tables import as_column, is_foreign_column
 
@@ -43,7 +43,7 @@ def documents(values: pd.Series) -> Array:
     texts = values.to_numpy(dtype=object, copy=True)
     is_text = np.array([isinstance(text, str | bytes) for text in texts], dtype=bool)
     remedy = "The model reads documents: make it text, or set it to None."
-    refuse(values, ~is_text & values.notna().to_numpy(), "which is not text", remedy)
+    raise_for_rows(values, ~is_text & values.notna().to_numpy(), "which is not text", remedy)
     return texts
 
 

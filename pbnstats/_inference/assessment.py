@@ -78,7 +78,7 @@ def with_given_penalty(first: PointFit, final: PointFit) -> tuple[PointFit, Regi
         return first, Regime(RegimeKind.LASSO)
     risk = observed_risks(task).at(first.k)
     if final is not first:
-        fit = identifiability.near(risk, first.coef_at(first.k))
+        fit = identifiability.minimum_near(risk, first.coef_at(first.k))
         is_safe = first.k == 1 or identifiability.is_well_determined(fit, task.sample)
         return (final.refitted(task, fit) if is_safe and fit.converged[0] else first), Regime()
     is_smooth = risk.floor is None and not risk.loss.no_newton
@@ -99,7 +99,7 @@ def of_kernel(estimate: PointFit, sparse: Array) -> Regime:
         total_shares = shares(sample.total_weights)[None]
         weights = total_shares * sample.positive, total_shares * ~sample.positive
         tiny_ridge = np.array([[0, 1e-12]])
-        fit = identifiability.near(
+        fit = identifiability.minimum_near(
             Risk(line, LOSSES["logistic"], *weights, tiny_ridge), np.zeros((1, 2))
         )
         if not identifiability.is_well_determined(fit, sample):
@@ -108,7 +108,7 @@ def of_kernel(estimate: PointFit, sparse: Array) -> Regime:
     if sparse.any():
         risk = _smoothed(observed_risks(task).at(estimate.k))
         effective_clusters = _sparse_clusters(risk, coef, sparse, ())
-    return Regime(RegimeKind.WELL_DETERMINED, support=effective_clusters)
+    return Regime(RegimeKind.WELL_DETERMINED, effective_clusters=effective_clusters)
 
 
 def firth_covariances(estimate: PointFit, profile: ProfileInference) -> tuple[Array, Array]:
@@ -130,7 +130,9 @@ def after_guarantee(regime: Regime) -> Regime:
     profile = ProfileInference.of(
         rows, rows.reported[:, 0] == 0, list(map(np.array, regime.profile.terms))
     )
-    return replace(regime, support=EffectiveClusters(intercept, intercept), profile=profile)
+    return replace(
+        regime, effective_clusters=EffectiveClusters(intercept, intercept), profile=profile
+    )
 
 
 def _by_logistic_likelihood(
@@ -148,7 +150,7 @@ def _by_logistic_likelihood(
 
     # 1. Complete separation. The ridge fit often shows it, which spares a search for a maximum.
     is_separated = ((sample.x @ start[0] > 0) == sample.positive).all()
-    fit = None if is_separated else identifiability.near(risk, start)
+    fit = None if is_separated else identifiability.minimum_near(risk, start)
     overlaps = fit is not None and (
         fit.converged[0] or identifiability.has_enough_rows(fit, sample)
     )
@@ -198,15 +200,15 @@ def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[
     ridged = _smoothed(own)
     start = first.coef_at(k)
     if own.loss.no_newton:
-        start = identifiability.near(ridged, np.zeros_like(start)).coef
+        start = identifiability.minimum_near(ridged, np.zeros_like(start)).coef
 
     # 2. Minimise it with no penalty, except on any columns whose coefficients would diverge.
     risk = replace(ridged, penalty=np.zeros_like(ridged.penalty))
-    fit = identifiability.near(risk, start)
+    fit = identifiability.minimum_near(risk, start)
     held = () if fit.converged[0] else identifiability.diverging_columns(fit, sample.intercept)
     if held:
         risk = replace(ridged, penalty=ridged.penalty * np.isin(np.arange(start.shape[1]), held))
-        fit = identifiability.near(risk, start)
+        fit = identifiability.minimum_near(risk, start)
     freed = replace(task, settings=task.settings.without_ridge(held))
     if fit.converged[0] and not (held or task.settings.loss.no_newton) and _is_exact(fit.local):
         return final.refitted(freed, fit), Regime(RegimeKind.EXACT)
@@ -226,7 +228,9 @@ def _by_risk(first: PointFit, final: PointFit, columns: FormulaLayout) -> tuple[
         return first, Regime(RegimeKind.UNDETERMINED)
     effective_clusters = _sparse_clusters(risk, fit.coef, columns.sparse, held)
     profile = _pu_profile(estimate, effective_clusters, columns)
-    return estimate, Regime(RegimeKind.WELL_DETERMINED, support=effective_clusters, profile=profile)
+    return estimate, Regime(
+        RegimeKind.WELL_DETERMINED, effective_clusters=effective_clusters, profile=profile
+    )
 
 
 def _smoothed(risk: Risk) -> Risk:
@@ -262,7 +266,7 @@ def _is_exact(local: Evaluation) -> bool:
 
 def _undetermined(fit: Solution, sample: Sample) -> Regime:
     informative = identifiability.informative(fit, sample.freq_weights)
-    is_few = informative < identifiability.needed(fit.coef.shape[1])
+    is_few = informative < identifiability.min_informative(fit.coef.shape[1])
     return Regime(RegimeKind.UNDETERMINED, informative=informative if is_few else None)
 
 

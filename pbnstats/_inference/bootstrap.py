@@ -101,7 +101,7 @@ class Bootstrap(FromDraws):
                 "there are no standard errors. The notes of summary() give the cause."
             )
 
-    def prior_error(self) -> float | None:
+    def prior_standard_error(self) -> float | None:
         return float(self.replicates().prior.std(ddof=1)) if self.available() else None
 
     @property

@@ -29,7 +29,7 @@ def draws(fit: Fit) -> pd.DataFrame:
                 "This fit has no bootstrap draws: its intervals are from the profile of Firth's "
                 "likelihood. Use conf_int(), or give alpha to resample a ridge fit."
             )
-        if not fit.regime.has_errors:
+        if not fit.regime.has_standard_errors:
             raise ValueError("This fit has no bootstrap draws. Refit with n_boot above 1.")
         raise ValueError(
             "This fit's standard errors come from no draws. Refit with cov_type='bootstrap'."
@@ -44,7 +44,7 @@ def has_draws(fit: Fit) -> bool:
     return covariance.available() and any(drawn() is not None for drawn in sources)
 
 
-def errors(fit: Fit) -> pd.Series:
+def standard_errors(fit: Fit) -> pd.Series:
     """Return the standard errors; NaN for those that are withheld."""
     values = params_withholding(fit).masked(estimates.params_covariance(fit).errors())
     return pd.Series(values, estimates.params(fit).index)
@@ -57,7 +57,7 @@ def effective_clusters(fit: Fit) -> pd.Series:
     return pd.Series(numbers, estimates.params(fit).index)
 
 
-def sparse_blanks(fit: Fit) -> Array:
+def sparse_level_mask(fit: Fit) -> Array:
     """Return (estimates,): NaN for an estimate that depends on sparse levels, and otherwise 0."""
     sparse = Withholding(sparse_levels=params_withholding(fit).sparse_levels)
     return sparse.masked(np.zeros(len(estimates.params(fit))))
@@ -66,7 +66,7 @@ def sparse_blanks(fit: Fit) -> Array:
 def covariance(fit: Fit) -> pd.DataFrame:
     """Return the covariance matrix, with NaN for estimates that depend on sparse levels."""
     names = estimates.params(fit).index
-    blanks = sparse_blanks(fit)
+    blanks = sparse_level_mask(fit)
     return pd.DataFrame(
         estimates.params_covariance(fit).cov() + blanks + blanks[:, None], names, names
     )
@@ -78,9 +78,9 @@ def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     is_percentile = choice("method", method, ("normal", "percentile")) == "percentile"
     if is_percentile and not _is_bootstrap_invalid(fit):
         ends = draws(fit).quantile([tail, 1 - tail]).reset_index(drop=True).T
-        ends = ends.mask(errors(fit).isna(), axis=0)
+        ends = ends.mask(standard_errors(fit).isna(), axis=0)
     else:
-        margin = hypotheses.quantile(alpha) * errors(fit)
+        margin = hypotheses.quantile(alpha) * standard_errors(fit)
         ends = pd.DataFrame({0: estimates.params(fit) - margin, 1: estimates.params(fit) + margin})
     if profiled := _profiled(fit):
         ends.iloc[profiled.profile.positions] = profiled.limits(alpha)
@@ -89,7 +89,7 @@ def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 def tests(fit: Fit) -> pd.DataFrame:
     """Return the estimates, their standard errors, and the test of each being 0."""
-    found = hypotheses.normal_table(estimates.params(fit), errors(fit)).iloc[:, :4]
+    found = hypotheses.normal_table(estimates.params(fit), standard_errors(fit)).iloc[:, :4]
     z = found["statistic"].to_numpy(copy=True)
     if profiled := _profiled(fit):
         z[profiled.profile.positions] = profiled.roots()
@@ -114,7 +114,7 @@ def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
         return found.assign(**np.exp(found.filter(["estimate", "conf.low", "conf.high"])))
 
 
-def spreads(fit: Fit) -> pd.Series:
+def standard_deviations(fit: Fit) -> pd.Series:
     """Return the standard deviation, in the training rows, of each estimate's column."""
     names = estimates.params(fit).index
     if not isinstance(fit.model, KernelModel):
@@ -134,13 +134,13 @@ def spreads(fit: Fit) -> pd.Series:
     return pd.Series(found, names)
 
 
-def strengths(fit: Fit) -> pd.Series:
+def standardized_sizes(fit: Fit) -> pd.Series:
     """Return the absolute slopes per standard deviation, by which plots select terms."""
     params = estimates.params(fit)
     if fit.frame is None and isinstance(fit.model, KernelModel):
         return pd.Series(estimates.slope_sizes(fit), params.index)
     # Without the rows or an intercept, the columns' root mean squares are all that is known.
-    scale = fit.encoder.features.scaling.scale if fit.frame is None else spreads(fit)
+    scale = fit.encoder.features.scaling.scale if fit.frame is None else standard_deviations(fit)
     return (params * scale).abs().drop(estimates.intercept_names(fit))
 
 
@@ -234,11 +234,11 @@ def _profiled(fit: Fit) -> hypotheses.Profiled | None:
     if profile is None:
         return None
     is_separated = fit.regime.kind is RegimeKind.SEPARATED
-    reported = estimates.params(fit).to_numpy(), errors(fit).to_numpy()
+    reported = estimates.params(fit).to_numpy(), standard_errors(fit).to_numpy()
     return hypotheses.Profiled(
         profile, *reported, is_separated, params_withholding(fit).few_clusters
     )
 
 
 def _is_bootstrap_invalid(fit: Fit) -> bool:
-    return fit.regime.kind is RegimeKind.FIRTH or not fit.regime.has_errors
+    return fit.regime.kind is RegimeKind.FIRTH or not fit.regime.has_standard_errors

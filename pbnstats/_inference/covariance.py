@@ -67,11 +67,11 @@ class Covariance:
         """Return a function's value at the `estimates`, and its covariance."""
         return function(estimates[None])[0], self.mapped(function)
 
-    def unwidened(self) -> Covariance:
+    def uninflated(self) -> Covariance:
         """Return the covariance to report for the coefficients, without any variance inflation."""
         return self
 
-    def prior_error(self) -> float | None:
+    def prior_standard_error(self) -> float | None:
         """Return the standard error of an estimated prior."""
         return None
 
@@ -220,7 +220,7 @@ class Information(FromMatrix):
     def cov(self) -> Array:
         return self.matrices()[1]
 
-    def unwidened(self) -> Covariance:
+    def uninflated(self) -> Covariance:
         return Known(self.estimates, self.matrices()[0])
 
     def record(self) -> Record:
@@ -269,8 +269,8 @@ class Withheld(Covariance):
         values = function(estimates[None])[0]
         return values, Withheld(values, Covariance())
 
-    def prior_error(self) -> float | None:
-        return self.bootstrap.prior_error()
+    def prior_standard_error(self) -> float | None:
+        return self.bootstrap.prior_standard_error()
 
     def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
         units = "" if n_clusters is None else f"; the rows are in {n_clusters} clusters"

@@ -53,7 +53,9 @@ def corrected(plug_in: PointFit, inputs: Array, varying: list[int], levels: Arra
     return replace(plug_in, task=task, source=source)
 
 
-def outcome(estimate: PointFit, reason: str | None, has_errors: bool, searched: bool) -> Debiasing:
+def outcome(
+    estimate: PointFit, reason: str | None, has_standard_errors: bool, searched: bool
+) -> Debiasing:
     """Return the summary's account of the bias correction. `reason` is any `obstacle` to it."""
     task = estimate.task
     if isinstance(task.method, CorrectedPbN) and task.sigma is None:
@@ -71,7 +73,7 @@ def outcome(estimate: PointFit, reason: str | None, has_errors: bool, searched: 
         f"No bias correction ({reason}), so this is the plug-in fit, whose coefficients the "
         "smoothing in σ̃ can bias. The intervals do not cover that.",
     )
-    return Debiasing(f"none ({reason})", (note,) if has_errors else ())
+    return Debiasing(f"none ({reason})", (note,) if has_standard_errors else ())
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Debiasing:
     """The outcome of the bias correction for σ̃. The defaults are for a fit with none to report."""
 
     #: The summary's line on the correction for σ̃, and its notes on that.
-    fact: str | None = None
+    summary_text: str | None = None
     notes: tuple[Note, ...] = ()
     #: A warning that the default ridge penalty shrinks away a column's effect.
     problem: str | None = None
@@ -90,7 +92,7 @@ class Debiasing:
     def record(self) -> Record:
         return Record(
             "debiasing",
-            fact=self.fact,
+            fact=self.summary_text,
             **note_fields(self.notes),
             problem=self.problem,
             corrected=self.corrected,
@@ -100,7 +102,7 @@ class Debiasing:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(
-            fact=record.optional(record.text, "fact"),
+            summary_text=record.optional(record.text, "fact"),
             notes=read_notes(record),
             problem=record.optional(record.text, "problem"),
             corrected=record.flag("corrected"),

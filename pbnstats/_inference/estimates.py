@@ -55,7 +55,7 @@ def intercept_names(fit: Fit) -> list[str]:
     return [model_spec.names[j] for j in model_spec.intercept_column]
 
 
-def require_errors(fit: Fit) -> None:
+def require_standard_errors(fit: Fit) -> None:
     """Raise an error that gives the cause, unless the fit has standard errors."""
     _ = fit.coef
     fit.covariance.require()
@@ -64,8 +64,8 @@ def require_errors(fit: Fit) -> None:
 @memoized
 def params_covariance(fit: Fit) -> Covariance:
     """Return the covariance of the reported estimates."""
-    require_errors(fit)
-    return fit.covariance.unwidened().mapped(lambda coef: reported(fit, coef).to_numpy())
+    require_standard_errors(fit)
+    return fit.covariance.uninflated().mapped(lambda coef: reported(fit, coef).to_numpy())
 
 
 @memoized
@@ -78,7 +78,7 @@ def slope_sizes(fit: Fit) -> Array:
 @memoized
 def withholding(fit: Fit) -> Withholding:
     """Return the reasons to withhold standard errors, for the fitted columns' coefficients."""
-    return Withholding(_few_clusters(fit), fit.regime.support)
+    return Withholding(_few_clusters(fit), fit.regime.effective_clusters)
 
 
 @memoized

@@ -35,7 +35,7 @@ _MAX_ROUNDS = 4
 _CLEARLY_MORE = 4
 
 
-def near(risk: Risk, start: Array) -> Solution:
+def minimum_near(risk: Risk, start: Array) -> Solution:
     """Return the minimum near `start`, giving up early on one that is at infinity."""
     try:
         return check(risk, newton(risk, start, _MAX_STEPS, _LAST_STEP))
@@ -45,7 +45,7 @@ def near(risk: Risk, start: Array) -> Solution:
         return Solution(start, np.zeros(n_samples, dtype=bool), risk.at(start), no_inverse)
 
 
-def needed(n_coefficients: int) -> int:
+def min_informative(n_coefficients: int) -> int:
     """Return the number of informative observations that a well determined fit needs."""
     return max(_MIN_INFORMATIVE, _INFORMATIVE_PER_COEFFICIENT * n_coefficients)
 
@@ -68,7 +68,7 @@ def has_enough_rows(solution: Solution, sample: Sample) -> bool:
     smaller = min(positives, sum(others)) if others else positives
     if smaller < max(_MIN_IN_CLASS, _IN_CLASS_PER_COEFFICIENT * n_coefficients):
         return False
-    return informative(solution, sample.freq_weights) >= needed(n_coefficients)
+    return informative(solution, sample.freq_weights) >= min_informative(n_coefficients)
 
 
 def is_well_determined(solution: Solution, sample: Sample) -> bool:

@@ -155,7 +155,7 @@ def _effective_df(fit: Fit) -> float:
     first = int(fit.encoder.features.intercept)
     if fit.settings.l1_ratio:
         return int(np.count_nonzero(fit.coef[first:]))
-    if not fit.alpha or fit.settings.ridged:
+    if not fit.alpha or fit.settings.ridge_columns:
         return _n_slopes(fit)
     information = _information(fit.rows("the notes").matrix, fit)
     ridge = np.diag(fit.alpha * (np.arange(len(information)) >= first))

@@ -16,7 +16,7 @@ class RegimeKind(StrEnum):
 
     #: The user chose the penalty, the model has no coefficients, or an earlier release saved it.
     NOT_ASSESSED = "not assessed"
-    #: The bootstrap or the sandwich applies, except to what `Regime.support` withholds.
+    #: The bootstrap or the sandwich applies, except to what `Regime.effective_clusters` withholds.
     WELL_DETERMINED = "well determined"
     #: Firth's penalised likelihood gives the estimates, the limits and the tests.
     FIRTH = "firth"
@@ -37,12 +37,12 @@ class Regime:
     #: The effective number of observations near the boundary, if that is too few.
     informative: float | None = None
     #: The effective clusters, which flag combinations of coefficients with no standard error.
-    support: EffectiveClusters | None = None
+    effective_clusters: EffectiveClusters | None = None
     #: Gives the limits and tests of some coefficients, in place of their standard errors.
     profile: ProfileInference | None = None
 
     @property
-    def has_errors(self) -> bool:
+    def has_standard_errors(self) -> bool:
         """Whether any coefficient may have a standard error."""
         return self.kind in (RegimeKind.NOT_ASSESSED, RegimeKind.WELL_DETERMINED, RegimeKind.FIRTH)
 
@@ -52,7 +52,7 @@ class Regime:
             name=self.kind.value,
             causes=list(self.causes),
             informative=self.informative,
-            support=self.support and self.support.record(),
+            support=self.effective_clusters and self.effective_clusters.record(),
             profile=self.profile and self.profile.record(),
         )
 
@@ -68,6 +68,8 @@ class Regime:
             kind=RegimeKind(name),
             causes=record.items("causes", str),
             informative=record.optional(record.number, "informative"),
-            support=None if support is None else EffectiveClusters.from_record(support, size),
+            effective_clusters=None
+            if support is None
+            else EffectiveClusters.from_record(support, size),
             profile=None if profile is None else ProfileInference.from_record(profile, size, rows),
         )

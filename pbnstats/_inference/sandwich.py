@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, ndtri
 
-from .._decision.selection import target
+from .._decision.selection import target_fnr
 from .._diagnostics.note import (
     Note,
     SummaryRow,
@@ -25,7 +25,7 @@ from .._methods.margins import MarginsPbN
 from .._methods.pbn import CorrectedPbN
 from .._methods.pu import PU
 from .._methods.upu import PositiveUnlabeled
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.out_of_fold import HeldOutScores
 from .._optimize.matrix import Matrix
 from .._optimize.solvers import Solution, check
 from .._utils.memo import Memo
@@ -199,7 +199,7 @@ def _compute(estimate: PointFit) -> _Computed:
 def _influences(task: Task, fit: Solution) -> Array:
     by_row = None
     if isinstance(task.method, MarginsPbN):
-        by_row = task.method.through_weights(task.sample.x, fit.local.slope[0])
+        by_row = task.method.raking_influence(task.sample.x, fit.local.slope[0])
     return influence(task.sample, fit, task.method.stratified, _through_share(task, fit), by_row)
 
 
@@ -259,7 +259,7 @@ def _through_share(task: Task, fit: Solution) -> Array | None:
         return None
     effects = task.method.share_effects(sample.counts(), score)
     n = sample.freq_weights.sum()
-    derivative = (effects.against[0] * sample.total_weights / n) @ sample.x
+    derivative = (effects.cross_derivative[0] * sample.total_weights / n) @ sample.x
     is_labelled = np.arange(len(sample.sizes)) == POSITIVE
     return np.outer((is_labelled - sample.totals[POSITIVE] / n) / n, derivative)
 
@@ -288,11 +288,11 @@ def _slope_of_target(estimate: PointFit) -> float:
     if 1.0 not in settings.path:
         return 0.0
     rate = estimate.choice.path_fnr[0, settings.path.index(1.0)]
-    low, high = target(settings, rate + np.array([0, _RATE_STEP]))
+    low, high = target_fnr(settings, rate + np.array([0, _RATE_STEP]))
     return round(float(high - low) / _RATE_STEP, 3)
 
 
-def _boundary(sample: Sample, held_out: HeldOut, threshold: float) -> _Boundary:
+def _boundary(sample: Sample, held_out: HeldOutScores, threshold: float) -> _Boundary:
     """Describe the positives in a window around the threshold, of Hall and Sheather's width."""
     assert held_out.rows is not None
     scores = held_out.scores[0]

@@ -35,7 +35,7 @@ def causes(frame: ModelFrame) -> tuple[str, ...]:
     one_class = dict(level for factor in factors for level in _one_class_levels(frame, factor))
     if frame.sample.kernel:  # its columns are no terms, so look at the variables
         numeric = [j for j in frame.varying if encoder.variables[j].levels is None]
-        as_they_are = {code for term in model_spec.spans for code in term}
+        as_they_are = {code for term in model_spec.term_ranges for code in term}
         names = [
             encoder.variables[j].name
             for j in _separating_columns(frame.sample, frame.inputs, numeric)
@@ -43,7 +43,7 @@ def causes(frame: ModelFrame) -> tuple[str, ...]:
         columns = [name for name in names if encoder.terms.aliases[name] in as_they_are]
     else:
         # A factor's own columns, and the products of a one-class level, would repeat its levels.
-        own = {j for factor in factors for j in model_spec.spans.get((factor.code,), ())}
+        own = {j for factor in factors for j in model_spec.term_ranges.get((factor.code,), ())}
         kept = encoder.features.scaling.kept
         others = [at for at, j in enumerate(kept) if j not in own]
         names = [
@@ -107,7 +107,7 @@ def sparse_levels(frame: ModelFrame) -> Sparse:
     """Return the sparse levels of every term with a factor, or a number mostly at one value."""
     model_spec = frame.encoder.model_spec
     sample = frame.sample
-    terms = [term for term in model_spec.spans if term not in model_spec.terms.offsets]
+    terms = [term for term in model_spec.term_ranges if term not in model_spec.terms.offsets]
     used = {code for term in terms for code in term}
     discrete = {
         each.code: found

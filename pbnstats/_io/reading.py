@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._api.adaptation import Adaptation
 from .._api.fit import Fit, FittedSigma
-from .._api.spec import METHODS, FitSpec, Registered, Unsaved, written_out
+from .._api.spec import METHODS, FitSpec, Registered, Unsaved, expanded_formula
 from .._decision.rule import DecisionRule
 from .._diagnostics import statistics
 from .._diagnostics.statistics import Mean, SigmaProfile
@@ -66,7 +66,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     )
     encoder = _encoder(model.child("encoder", "encoder"), terms, rows, sample_sizes)
     width = encoder.features.width
-    in_range = all(0 <= column < width for column in settings.ridged or ())
+    in_range = all(0 <= column < width for column in settings.ridge_columns or ())
     model.require(in_range, "settings", "names a column that is out of range")
     rule = DecisionRule.from_record(
         model.child("rule", "rule"), settings, width, len(encoder.variables)
@@ -92,7 +92,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         sample_sizes=sample_sizes,
         rule=rule,
         covariance=read_covariance(model.child("covariance"), width),
-        spec=FitSpec(method.name, written_out(terms, arguments), arguments, settings.seed),
+        spec=FitSpec(method.name, expanded_formula(terms, arguments), arguments, settings.seed),
         regime=_regime(model, method, rule, encoder, frame),
         has_sigma=sigma is not None or bool(statistics_record and statistics_record.value("sigma")),
         fitted_sigma=Lazy.known(FittedSigma(sigma, origin, bandwidth)),
@@ -182,9 +182,11 @@ def _encoder(
     record: Record, terms: Terms, rows: Record | None, sample_sizes: SampleSizes
 ) -> Encoder:
     variables = tuple(map(Variable.from_record, record.items("variables", Record)))
-    optional = [name for name in terms.aliases if name in terms.optional]
+    optional = [name for name in terms.aliases if name in terms.may_be_missing]
     expected = [*((name, False) for name in terms.aliases), *((name, True) for name in optional)]
-    agree = [(variable.column, variable.marks is not None) for variable in variables] == expected
+    agree = [
+        (variable.column, variable.indicator_of is not None) for variable in variables
+    ] == expected
     record.require(agree, "variables", "does not match the formula")
     saved_spec = record.optional(record.child, "design", "design")
     if saved_spec is not None:
@@ -303,7 +305,7 @@ def _restore_statistics(fit: Fit, record: Record) -> None:
         flags = shape.flag("flat"), shape.flag("separable")
         put(likelihood_shape, Shape(shape.number("llf", False), *flags))
     few_clusters = _effective_clusters(record, fit.encoder.features.width)
-    put(estimates.withholding, Withholding(few_clusters, fit.regime.support))
+    put(estimates.withholding, Withholding(few_clusters, fit.regime.effective_clusters))
     if sigma := record.optional(record.child, "sigma", "sigma profile"):
         put(statistics.sigma_profile, SigmaProfile(*map(sigma.number, SigmaProfile._fields)))
 

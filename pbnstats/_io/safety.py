@@ -100,7 +100,7 @@ def _is_safe(code: str, terms: Terms) -> bool:
     formula = terms.formula
     if formula.is_column(code):
         return True
-    user_values = terms.own  # plain values, or from numpy
+    user_values = terms.user_names  # plain values, or from numpy
 
     def is_column(node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and formula.is_column(node.id)

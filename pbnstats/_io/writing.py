@@ -14,7 +14,7 @@ from .._diagnostics import statistics
 from .._formula.terms import Terms
 from .._frame.model_frame import Encoder, ModelFrame
 from .._frame.sample import Array, moments
-from .._frame.sampling_design import reserved
+from .._frame.sampling_design import reserved_column
 from .._frame.tables import as_frame
 from .._inference import estimates, likelihood
 from .._inference.effective_clusters import EffectiveClusters
@@ -87,7 +87,7 @@ def _formula(terms: Terms) -> Record:
         sources=[list(pair) for pair in formula.sources],
         terms=[list(term) for term in terms.terms],
         columns=[name if name in used else "" for name in formula.columns],
-        names={name: encode_user_value(value) for name, value in terms.own.items()},
+        names={name: encode_user_value(value) for name, value in terms.user_names.items()},
     )
 
 
@@ -241,5 +241,5 @@ def _used_columns(rows: Any, frame: ModelFrame) -> Any:
     if not isinstance(rows, dict | pd.DataFrame):
         return rows
     table = as_frame(rows)
-    names = [*frame.columns, *map(reserved, ("weights", "sampling_weights", "groups"))]
+    names = [*frame.columns, *map(reserved_column, ("weights", "sampling_weights", "groups"))]
     return table.loc[:, table.columns.map(str).isin(names)]

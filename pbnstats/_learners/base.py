@@ -18,14 +18,14 @@ from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._methods.base import SIGMA_FLOOR, Method
 from .._model_selection.folds import Splitter
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.out_of_fold import HeldOutScores
 from .._nuisance.best_bin import EstimatedPrior
 from .._nuisance.density_ratio import SigmaSource
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.solvers import Solution
 from .._optimize.workspace import Workspace
-from .features import Features, ModelMatrix, Prepared, without_intercept
+from .features import Features, FittedFeatures, ModelMatrix, without_intercept
 from .settings import Settings, Training
 
 _Model = TypeVar("_Model")
@@ -59,7 +59,7 @@ class Task:
         return Workspace(self.sample, self.splitter)
 
 
-class Candidate(NamedTuple, Generic[_Model]):
+class PathFit(NamedTuple, Generic[_Model]):
     """The fits at one value of k. Each array has an entry for each sample in the batch."""
 
     k: float
@@ -67,7 +67,7 @@ class Candidate(NamedTuple, Generic[_Model]):
     model: _Model
     converged: Array
     #: Out-of-sample scores of the positives; needed if `Settings.uses_phi`.
-    held_out: HeldOut | None = None
+    held_out: HeldOutScores | None = None
     #: The held-out risk; needed if `Settings.uses_risk`.
     risk: Array | None = None
     #: The shift that makes the mean probability equal the prior, if the fit calls for one.
@@ -168,7 +168,7 @@ class Refitter:
 
     settings: Settings
 
-    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
+    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[PathFit[Array]]:
         """Yield a candidate for each of `settings.path`, in any order."""
         raise NotImplementedError
 
@@ -231,11 +231,11 @@ class Learner:
         """Return whether fitting forms a Hessian over all columns, which limits their number."""
         return False
 
-    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         """Return the transform from the model matrix to the fitted columns, and those columns."""
         return without_intercept(matrix)
 
-    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
+    def path(self, task: Task) -> Iterator[PathFit[FittedModel]]:
         """Yield the fit to the observed sample at each of `task.settings.path`, in order."""
         raise NotImplementedError
 
@@ -243,7 +243,7 @@ class Learner:
         """Return a phrase for how positives are held out when there are no validation rows."""
         return "cross-fitted"
 
-    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut | None:
+    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOutScores | None:
         """Return out-of-sample scores of the positives after the fit; None if not possible."""
         return None
 

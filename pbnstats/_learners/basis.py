@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._frame.sample import Array
-from .._model_selection.ordering import evenly_spaced
+from .._model_selection.ordering import systematic_sample
 from .._optimize.matrix import slices
 
 #: The most landmarks, which limits both the cost and the flexibility.
@@ -37,7 +37,7 @@ class Basis:
     @classmethod
     def fit(cls, x: Array, weights: Array, variance: float = 1.0) -> Basis:
         """Take landmarks by systematic sampling. `variance` is the kernel's value at distance 0."""
-        return cls.on(x[evenly_spaced(x, weights, _LANDMARKS)], variance)
+        return cls.on(x[systematic_sample(x, weights, _LANDMARKS)], variance)
 
     @classmethod
     def on(cls, rows: Array, variance: float = 1.0) -> Basis:

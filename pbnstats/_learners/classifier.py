@@ -19,11 +19,11 @@ from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
 from .._model_selection.calibration import on_final_scale
-from .._model_selection.out_of_fold import HeldOut, held_out_positives, held_out_risk
+from .._model_selection.out_of_fold import HeldOutScores, held_out_positives, held_out_risk
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
-from .base import Candidate, FittedModel, Task, register
-from .features import Features, ModelMatrix, Prepared, untouched, without_intercept
+from .base import FittedModel, PathFit, Task, register
+from .features import Features, FittedFeatures, ModelMatrix, untouched, without_intercept
 from .linking.calibrated import CalibratedLearner, CalibratedModel
 from .linking.fold_models import FoldFitter
 from .linking.unique_rows import UniqueRows
@@ -191,12 +191,12 @@ class Classifier(CalibratedLearner):
     def input_tags(self) -> InputTags:
         return introspection.input_tags(self.model)
 
-    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         if isinstance(matrix.x, RawRows):
             return untouched(matrix)
         return without_intercept(matrix, raw=True)
 
-    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
+    def path(self, task: Task) -> Iterator[PathFit[FittedModel]]:
         if isinstance(task.method, PU):
             yield from super().path(task)
             return
@@ -208,14 +208,14 @@ class Classifier(CalibratedLearner):
             held_out = risk = None
             if validation is not None:
                 scores = model(Matrix(validation.x))
-                held_out = HeldOut(
+                held_out = HeldOutScores(
                     scores[None], validation.total_weights[None], np.arange(len(scores))
                 )
             elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
                 held_out, risk = _cross_fitted(fits, task, model, k)
-            yield Candidate(k, model, np.array([True]), held_out, risk)
+            yield PathFit(k, model, np.array([True]), held_out, risk)
 
-    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut:
+    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOutScores:
         return _cross_fitted(self._fits(task), task, model, k)[0]
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
@@ -250,7 +250,7 @@ def _fit_all_rows(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> Classifie
 
 def _cross_fitted(
     fits: ClassifierFits, task: Task, model: FittedModel, k: float
-) -> tuple[HeldOut, Array | None]:
+) -> tuple[HeldOutScores, Array | None]:
     """Return the positives' out-of-fold scores, and the held-out risk if k is chosen by it."""
     sample = task.sample
     counts = sample.counts()

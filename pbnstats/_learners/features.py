@@ -106,7 +106,7 @@ class NoFeatures(Features):
         return x
 
 
-class Prepared(NamedTuple):
+class FittedFeatures(NamedTuple):
     """A fitted transform, and the training rows' fitted columns."""
 
     features: Features
@@ -115,36 +115,38 @@ class Prepared(NamedTuple):
     pruned: bool
 
 
-def for_coefficients(matrix: ModelMatrix, penalised: bool = True) -> Prepared:
+def for_coefficients(matrix: ModelMatrix, penalised: bool = True) -> FittedFeatures:
     """Standardise the columns, keep any intercept, and leave out those that are aliased."""
     unit = np.setdiff1d(matrix.unit, matrix.offsets)
     scaling, x = standardise(matrix.x, matrix.weights, unit, penalised, matrix.offsets)
     require_columns(len(scaling.kept))
-    return Prepared(Features(scaling), x, pruned=True)
+    return FittedFeatures(Features(scaling), x, pruned=True)
 
 
-def without_intercept(matrix: ModelMatrix, raw: bool = False) -> Prepared:
+def without_intercept(matrix: ModelMatrix, raw: bool = False) -> FittedFeatures:
     """Keep every column but the intercept, standardised unless `raw`."""
     _refuse_offset(matrix)
     scaling = without_constant(matrix.x, matrix.weights, matrix.intercept, raw)
     require_columns(len(scaling.kept))
-    return Prepared(Features(scaling), scaling.apply(matrix.x), pruned=False)
+    return FittedFeatures(Features(scaling), scaling.apply(matrix.x), pruned=False)
 
 
-def as_variables(matrix: ModelMatrix) -> Prepared:
+def as_variables(matrix: ModelMatrix) -> FittedFeatures:
     """Keep the numeric columns as they are, and turn each factor's columns into level codes."""
     _refuse_offset(matrix)
     variables = Variables.fit(matrix.x, matrix.weights, matrix.factors)
     if not len(variables.levels):
         raise ValueError("The formula has no input that varies. Add a term.")
     scaling = without_constant(matrix.x, matrix.weights, matrix.intercept, raw=True)
-    return Prepared(Features(scaling, variables=variables), variables(matrix.x), pruned=False)
+    return FittedFeatures(Features(scaling, variables=variables), variables(matrix.x), pruned=False)
 
 
-def untouched(matrix: ModelMatrix) -> Prepared:
+def untouched(matrix: ModelMatrix) -> FittedFeatures:
     """Keep `RawRows` as they are. They count as a single column."""
     one = np.arange(1)
-    return Prepared(NoFeatures(Scaling(one, np.zeros(1), np.ones(1), one[:0])), matrix.x, False)
+    return FittedFeatures(
+        NoFeatures(Scaling(one, np.zeros(1), np.ones(1), one[:0])), matrix.x, False
+    )
 
 
 def require_columns(count: int) -> None:

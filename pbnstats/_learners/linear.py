@@ -16,7 +16,7 @@ from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pbn import CorrectedPbN
 from .._methods.pu import PU
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.out_of_fold import HeldOutScores
 from .._optimize.lasso import lasso
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
@@ -26,10 +26,10 @@ from .._optimize.solvers import SOLVERS, Solution, check, newton, refine, solve
 from .._optimize.workspace import Workspace
 from .._utils.limits import check_size
 from .._utils.progress import progress_bar
-from .base import Candidate, FittedModel, Learner, Refitter, Task, register
+from .base import FittedModel, Learner, PathFit, Refitter, Task, register
 from .basis import Basis
-from .features import Features, ModelMatrix, Prepared, for_coefficients, require_columns
-from .linear_risks import LinearRisks, cross_fits, observed_risks
+from .features import Features, FittedFeatures, ModelMatrix, for_coefficients, require_columns
+from .linear_risks import LinearRisks, needs_cross_fitting, observed_risks
 from .refits import BoundedRefits, OneStepRefits, WarmRefits
 from .settings import Settings
 
@@ -104,10 +104,10 @@ class Linear(Learner):
     def needs_hessian(self, settings: Settings) -> bool:
         return not settings.l1_ratio  # the lasso's Hessian covers only the active set
 
-    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         return for_coefficients(matrix, penalised=settings.alpha != 0)
 
-    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
+    def path(self, task: Task) -> Iterator[PathFit[FittedModel]]:
         """Yield the fit at each k, warm-started from the previous fit."""
         settings = task.settings
         if settings.calibrate and not task.sample.intercept:
@@ -136,7 +136,7 @@ class Linear(Learner):
             start = solution.coef
             gradient = float(np.abs(solution.local.gradient).max())
             needs_rate = task.method.aims_at_phi or settings.uses_phi
-            yield Candidate(
+            yield PathFit(
                 k,
                 self.model_class(solution.coef[0], bool(solution.converged[0]), gradient),
                 solution.converged,
@@ -146,12 +146,12 @@ class Linear(Learner):
             )
 
     def held_out_by(self, task: Task) -> str:
-        in_folds = cross_fits(task.method, task.settings)
+        in_folds = needs_cross_fitting(task.method, task.settings)
         if in_folds or task.settings.gated:
             return "cross-fitted"
         return "leave-one-out" if task.splitter.blocks is None else "leave-one-cluster-out"
 
-    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOut:
+    def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOutScores:
         assert isinstance(model, LinearModel)
         risks = observed_risks(task)
         solution = task.solved.get(k) or refine(risks.at(k), model.coef[None])
@@ -162,7 +162,7 @@ class Linear(Learner):
 
         A penalty at which the training risk falls below its floor, or zero, is a last resort.
         """
-        k = task.settings.central
+        k = task.settings.central_k
         lasso = task.settings.l1_ratio
         workspace = task.workspace()
         coef = np.zeros((1, task.sample.x.shape[1]))
@@ -188,7 +188,7 @@ class Linear(Learner):
 
     def refitter(self, task: Task, path: Array) -> Refitter:
         """Return a refitter for resamples. `path` is the observed (values of k, coefficients)."""
-        ridge_dropped = task.settings.ridged is not None
+        ridge_dropped = task.settings.ridge_columns is not None
         if isinstance(task.method, PU) and task.settings.alpha == 0 and not ridge_dropped:
             # A resample often has no maximum-likelihood estimate where the sample has one.
             ridge_dropped = bool(check(observed_risks(task).at(1.0), path).converged[0])
@@ -259,8 +259,8 @@ _TIED = 1e-9
 def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
     """Return (1, coefficients): the best of several starts for the non-convex PU likelihood.
 
-    The descents begin at the prior, and at the logistic fit of each of `method.simpler`. A large
-    sample is subsampled.
+    The descents begin at the prior, and at the logistic fit of each of `method.starting_methods`. A
+    large sample is subsampled.
     """
     assert isinstance(task.method, PU)
     counts = task.sample.counts()
@@ -271,7 +271,7 @@ def best_start(task: Task, workspace: Workspace, risk: Risk) -> Array:
     # The default ridge keeps a start finite under separation.
     ridge = np.maximum(risk.penalty, 1 / task.sample.freq_weights.sum())
     starts = [start]
-    for method in task.method.simpler:
+    for method in task.method.starting_methods:
         weights = method.weights(counts, None, 1.0)
         logistic = Risk(risk.matrix, LOSSES["logistic"], *weights, ridge, method.floor, risk.l1)
         starts.append(_descend(workspace.subsample(logistic), start))
@@ -324,9 +324,11 @@ class Kernel(Linear):
     def needs_hessian(self, settings: Settings) -> bool:
         return False  # its Hessian is over the landmarks
 
-    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         linear = for_coefficients(matrix)
         require_columns(linear.features.width - int(linear.features.intercept))
         basis = Basis.fit(linear.x, matrix.weights, _KERNEL_VARIANCE)
         check_size(len(matrix.x), len(basis.mixing), dense=True)
-        return Prepared(Features(linear.features.scaling, basis), basis(linear.x), pruned=True)
+        return FittedFeatures(
+            Features(linear.features.scaling, basis), basis(linear.x), pruned=True
+        )

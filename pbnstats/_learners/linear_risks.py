@@ -9,7 +9,7 @@ from .._methods.base import Method, Weights
 from .._methods.pu import PU
 from .._model_selection.calibration import shifts_to_prior
 from .._model_selection.folds import CrossFitResult, cross_fit
-from .._model_selection.out_of_fold import HeldOut, held_out_positives, held_out_risk
+from .._model_selection.out_of_fold import HeldOutScores, held_out_positives, held_out_risk
 from .._optimize.losses import Loss
 from .._optimize.matrix import Matrix
 from .._optimize.one_step import leave_one_out
@@ -45,30 +45,30 @@ class LinearRisks:
         self._ridge, self._lasso = penalties(
             workspace, counts.times, settings.alpha, settings.l1_ratio, rescale
         )
-        if settings.ridged:
-            self._ridge *= np.isin(np.arange(self._ridge.shape[1]), settings.ridged)
+        if settings.ridge_columns:
+            self._ridge *= np.isin(np.arange(self._ridge.shape[1]), settings.ridge_columns)
 
     def at(self, k: float) -> Risk:
         """Return the penalised risk at `k`."""
         return self._risk(self._weights(k), self._loss)
 
-    def held_out(self, solution: Solution, k: float) -> HeldOut:
+    def held_out(self, solution: Solution, k: float) -> HeldOutScores:
         """Score positives out of sample, given the `solution` of the risk at `k`."""
         workspace = self._workspace
         if workspace.sample.validation is not None:
             return self.on_validation(solution.coef)
-        if cross_fits(self._method, self._settings):
+        if needs_cross_fitting(self._method, self._settings):
             return held_out_positives(self.out_of_fold(solution.coef, k), self._counts)
         scores = leave_one_out(workspace, workspace.positives, solution, self._counts)
         weights = self._counts.times[:, workspace.positives.at]
-        return HeldOut(scores, weights, workspace.positive_rows)
+        return HeldOutScores(scores, weights, workspace.positive_rows)
 
-    def on_validation(self, coef: Array) -> HeldOut:
+    def on_validation(self, coef: Array) -> HeldOutScores:
         """Score the validation positives."""
         validation = self._workspace.sample.validation
         assert validation is not None
         scores = Matrix(validation.x, validation.offset).score(coef)
-        return HeldOut(scores, self._counts.validation, np.arange(len(validation.x)))
+        return HeldOutScores(scores, self._counts.validation, np.arange(len(validation.x)))
 
     def held_out_risk(self, coef: Array, k: float) -> Array:
         """Return (samples,): the cross-validated risk at `k`, whose minimum is near `coef`."""
@@ -90,7 +90,7 @@ class LinearRisks:
         """Return the shifts to the prior for a PU fit with a kernel or the default ridge."""
         settings = self._settings
         sample = self._workspace.sample
-        shrunk = sample.kernel or (settings.alpha is None and not settings.ridged)
+        shrunk = sample.kernel or (settings.alpha is None and not settings.ridge_columns)
         if not (isinstance(self._method, PU) and shrunk and sample.intercept):
             return None
         return shifts_to_prior(self._method, self._counts, self._workspace.matrix.score(coef))
@@ -106,6 +106,6 @@ def observed_risks(task: Task, workspace: Workspace | None = None) -> LinearRisk
     return LinearRisks(workspace, task.method, task.settings, task.sample.counts(), task.sigma)
 
 
-def cross_fits(method: Method, settings: Settings) -> bool:
+def needs_cross_fitting(method: Method, settings: Settings) -> bool:
     """Return whether the risk needs cross-fitting, being too rough for one-step leave-one-out."""
     return settings.loss.no_newton is not None or method.held_out_floor is not None

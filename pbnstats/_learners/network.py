@@ -13,10 +13,10 @@ from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
 from .._model_selection.calibration import shifts_to_prior
-from .._model_selection.out_of_fold import HeldOut
+from .._model_selection.out_of_fold import HeldOutScores
 from .._optimize.matrix import Matrix
-from .base import Candidate, FittedModel, History, Learner, Task, register
-from .features import Features, ModelMatrix, Prepared, without_intercept
+from .base import FittedModel, History, Learner, PathFit, Task, register
+from .features import Features, FittedFeatures, ModelMatrix, without_intercept
 from .settings import Settings, Training
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class BuiltInNetwork(Learner):
     fits_likelihood = True
     default_alpha = 0.005  # the weight decay of Kiryo et al.
 
-    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
+    def path(self, task: Task) -> Iterator[PathFit[FittedModel]]:
         held = self._held_rows(task)
         for k in task.settings.path:
             trained = self._train(task, held, k)
@@ -155,7 +155,7 @@ class BuiltInNetwork(Learner):
             if isinstance(task.method, PU):
                 score = trained.network(task.sample.x)[None]
                 shift = shifts_to_prior(task.method, task.sample.counts(), score)
-            yield Candidate(k, model, np.array([True]), held_out, risk, shift)
+            yield PathFit(k, model, np.array([True]), held_out, risk, shift)
 
     def held_out_by(self, task: Task) -> str:
         return "on the held-out positives"
@@ -165,7 +165,7 @@ class BuiltInNetwork(Learner):
 
         def held_out_risk(alpha: float) -> float:
             with_alpha = replace(task, settings=replace(task.settings, alpha=alpha))
-            return self._train(with_alpha, held, task.settings.central).history.kept_metrics[
+            return self._train(with_alpha, held, task.settings.central_k).history.kept_metrics[
                 "held_out_risk"
             ]
 
@@ -236,7 +236,7 @@ class UserModule(BuiltInNetwork):
             )
         return True
 
-    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         return without_intercept(matrix, raw=True)
 
     def _hidden(self) -> None:
@@ -254,7 +254,7 @@ class UserModule(BuiltInNetwork):
         return copied(self.model, (width,))
 
 
-def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
+def _held_out(task: Task, held: Array, network: Network) -> HeldOutScores | None:
     """Score the validation positives, or else the held-out positives; None if there are none."""
     sample = task.sample.validation or task.sample
     scored = sample.positive & held if sample is task.sample else sample.positive
@@ -266,4 +266,4 @@ def _held_out(task: Task, held: Array, network: Network) -> HeldOut | None:
     if task.settings.calibrate:
         scores[scores.argmin()] -= network.rounding(distinct)
     scores = scores[which.ravel()]
-    return HeldOut(scores[None], sample.total_weights[None, scored], np.flatnonzero(scored))
+    return HeldOutScores(scores[None], sample.total_weights[None, scored], np.flatnonzero(scored))

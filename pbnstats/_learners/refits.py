@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from .._frame.sample import Array, ReplicateWeights
-from .._model_selection.out_of_fold import HeldOut
-from .._optimize.one_step import Anchor
+from .._model_selection.out_of_fold import HeldOutScores
+from .._optimize.one_step import OneStepFit
 from .._optimize.risk import Risk
 from .._optimize.solvers import Solution, refine
-from .base import Candidate, Refitter, Task
+from .base import PathFit, Refitter, Task
 from .linear_risks import LinearRisks, observed_risks
 
 #: The longest that each Newton step of a bounded refit may be, as a multiple of the first-order
@@ -33,7 +33,7 @@ class WarmRefits(Refitter):
         self._workspace = task.workspace()
         self._observed = observed
 
-    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
+    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[PathFit[Array]]:
         """Yield the refits outwards from the k nearest 1, which is often the only one needed."""
         settings = self.settings
         risks = LinearRisks(self._workspace, self._method, settings, counts, sigma)
@@ -48,7 +48,7 @@ class WarmRefits(Refitter):
                 start += _extrapolated(deviations, j, towards_centre=-1 if j > centre else 1)
             solution = self._solve(risks.at(k), start, j)
             deviations[j] = solution.coef - self._observed[j]
-            yield Candidate(
+            yield PathFit(
                 k,
                 solution.coef,
                 solution.converged,
@@ -119,7 +119,7 @@ class OneStepRefits(Refitter):
         risks = self._risks(counts, task.sigma)
         whole_path = np.array(task.settings.path)
         self._anchors = {
-            k: Anchor(risks.at(k), counts, observed[whole_path == k], self._workspace, scored)
+            k: OneStepFit(risks.at(k), counts, observed[whole_path == k], self._workspace, scored)
             for k in self.settings.path
         }
 
@@ -130,17 +130,17 @@ class OneStepRefits(Refitter):
         risks = (self._risks(counts, self._task.sigma).at(k) for counts in replicates)
         return self._anchors[k].agrees(risks)
 
-    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[Candidate[Array]]:
+    def path(self, counts: ReplicateWeights, sigma: Array | None) -> Iterator[PathFit[Array]]:
         risks = self._risks(counts, sigma, rescale=False)
         for k, anchor in self._anchors.items():
             coef = anchor.step(risks.at(k))
             held_out = None
             if self._leaves_out:
                 weights = counts.times[:, self._workspace.positives.at]
-                held_out = HeldOut(anchor.left_out(coef, counts), weights)
+                held_out = HeldOutScores(anchor.left_out(coef, counts), weights)
             elif self.settings.uses_phi:
                 held_out = risks.on_validation(coef)
-            yield Candidate(
+            yield PathFit(
                 k,
                 coef,
                 np.ones(len(counts), dtype=bool),

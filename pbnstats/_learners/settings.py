@@ -48,7 +48,7 @@ class Settings:
     #: Whether the intercept is left unshifted, even if the rate at k = 1 is under `lowest_phi`.
     waives_floor: bool = False
     #: If the default ridge was dropped: the columns that keep it because they cause separation.
-    ridged: tuple[int, ...] | None = None
+    ridge_columns: tuple[int, ...] | None = None
 
     @property
     def uses_phi(self) -> bool:
@@ -71,7 +71,7 @@ class Settings:
         return self.by_risk and len(self.grid) > 1
 
     @property
-    def central(self) -> float:
+    def central_k(self) -> float:
         """The value of k nearest 1 on the grid, at which the penalty is tuned."""
         return min(self.grid, key=lambda k: max(k, 1 / k))
 
@@ -83,7 +83,7 @@ class Settings:
 
     def without_ridge(self, but_on: tuple[int, ...] = ()) -> Self:
         """Return the settings with the default ridge dropped, except on the columns `but_on`."""
-        return replace(self, alpha=None if but_on else 0.0, ridged=but_on)
+        return replace(self, alpha=None if but_on else 0.0, ridge_columns=but_on)
 
     def record(self) -> Record:
         return Record(
@@ -102,7 +102,7 @@ class Settings:
             tuned=self.tuned,
             floor_scale=self.floor_scale,
             waives_floor=self.waives_floor,
-            ridged=None if self.ridged is None else list(self.ridged),
+            ridged=None if self.ridge_columns is None else list(self.ridge_columns),
         )
 
     @classmethod
@@ -127,7 +127,7 @@ class Settings:
             tuned=record.flag("tuned"),
             floor_scale=record.added(record.number, "floor_scale") or 1.0,
             waives_floor=bool(record.added(record.flag, "waives_floor")),
-            ridged=record.added(record.items, "ridged", int),
+            ridge_columns=record.added(record.items, "ridged", int),
         )
 
 
@@ -169,15 +169,15 @@ class Training:
     test: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        options.whole("epochs", self.epochs, 1)
+        options.integer("epochs", self.epochs, 1)
         options.number("learning_rate", self.learning_rate, 0, np.inf)
         options.number("holdout", self.holdout, 0, 1)
         for name, lowest in ("batch_size", 2), ("patience", 1):
             if getattr(self, name) is not None:
-                options.whole(name, getattr(self, name), lowest)
+                options.integer(name, getattr(self, name), lowest)
         if np.ndim(self.hidden) != 1 or not len(self.hidden):
             raise ValueError(
                 f"hidden must list layer widths, like (100, 100); got {self.hidden!r}."
             )
         for width in self.hidden:
-            options.whole("A width in hidden", width, 1)
+            options.integer("A width in hidden", width, 1)

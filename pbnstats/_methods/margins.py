@@ -33,9 +33,9 @@ class MarginsPbN(Method):
     roles = (POSITIVES, BIASED_NEGATIVES)
     aims_at_phi = True
 
-    seen: float
+    assumed_rho: float
     #: Diagnostics of the raking weights in the observed sample.
-    outcome: RakingSummary
+    raking_summary: RakingSummary
     #: None if the model was saved without its rows.
     raking: Raking | None
 
@@ -46,20 +46,20 @@ class MarginsPbN(Method):
         """Reuse the full sample's raking coefficients: held-out rows may be too few to rake."""
         return self._weights(counts, self._raking.kept(counts))
 
-    def through_weights(self, x: Array, slope: Array) -> Array:
+    def raking_influence(self, x: Array, slope: Array) -> Array:
         """Return (rows, coefficients): each row's influence on the gradient through the raking.
 
         The gradient of the risk is ``slope @ x``.
         """
         _, w_neg = self.held_out_weights(self._raking.observed, None)
         unweighted_slope = np.divide(slope, w_neg[0], out=np.zeros_like(slope), where=w_neg[0] > 0)
-        return self._raking.through_gamma(unweighted_slope[:, None] * x)
+        return self._raking.gradient_through_gamma(unweighted_slope[:, None] * x)
 
     def rho(self, counts: ReplicateWeights) -> Array:
-        return np.full((len(counts), 1), self.seen)
+        return np.full((len(counts), 1), self.assumed_rho)
 
     def _weights(self, counts: ReplicateWeights, unseen: Array) -> Weights:
-        w_neg = self.seen * counts.share(OTHER) + self._raking.unseen_share * unseen
+        w_neg = self.assumed_rho * counts.share(OTHER) + self._raking.unseen_share * unseen
         return prior_of(self.prior, counts) * counts.share(POSITIVE), w_neg
 
     @property
@@ -69,7 +69,7 @@ class MarginsPbN(Method):
 
     @property
     def summary_rows(self) -> tuple[SummaryRow, ...]:
-        outcome = self.outcome
+        outcome = self.raking_summary
         sizes = f"{outcome.size_before:.0f} before reweighting, {outcome.size_after:.0f} after"
         return ("Known margins", ", ".join(outcome.variables)), ("Effective negatives", sizes)
 
@@ -79,9 +79,9 @@ class MarginsPbN(Method):
         return Record(
             self.kind,
             prior=prior,
-            rho=self.seen,
+            rho=self.assumed_rho,
             rho_is_given=self.given_rho is not None,
-            reweighting=self.outcome.record(),
+            reweighting=self.raking_summary.record(),
         )
 
     @classmethod
@@ -91,15 +91,17 @@ class MarginsPbN(Method):
         record.require(min(prior, rho, 1 - prior - rho) > 0, "rho", "is out of range")
         return cls(
             prior=prior,
-            seen=rho,
+            assumed_rho=rho,
             given_rho=rho if record.flag("rho_is_given") else None,
-            outcome=RakingSummary.from_record(record.child("reweighting", "reweighting")),
+            raking_summary=RakingSummary.from_record(record.child("reweighting", "reweighting")),
             raking=None,
         )
 
     def with_rows(self, rows: Record, sample: Sample) -> Self:
         """Return the method with its raking rebuilt from the training rows of a saved file."""
         assert isinstance(self.prior, float)
-        known = self.outcome.known
+        known = self.raking_summary.known
         values = rows.array("margins", (len(sample.role), len(known)))
-        return replace(self, raking=Raking(values, known, sample.counts(), self.prior, self.seen))
+        return replace(
+            self, raking=Raking(values, known, sample.counts(), self.prior, self.assumed_rho)
+        )

@@ -16,7 +16,7 @@ _HIGH_PRIOR = 0.9
 LOSS_PRIOR_RANGES = {"logistic": f"{_LOW_PRIOR} or less", "squared": f"over {_HIGH_PRIOR}"}
 
 
-def loss_in_place_of_sigmoid(prior: float, exact: bool) -> str | None:
+def default_loss_for_prior(prior: float, exact: bool) -> str | None:
     """Return the default loss of nnPU at this prior, or None if it is the sigmoid.
 
     `exact` is whether the risk is minimised exactly. A network stops short of the minimum, and then

@@ -24,9 +24,9 @@ class ShareEffects(NamedTuple):
     """Derivatives for the likelihood's dependence on the labelled share, each (samples, rows)."""
 
     #: The derivative of an observation's probability of being labelled with respect to its score.
-    along: Array
+    probability_slope: Array
     #: The expected cross-derivative of its loss with respect to the score and the labelled share.
-    against: Array
+    cross_derivative: Array
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class PU(PUBase):
         return self._likelihood(counts)
 
     @property
-    def simpler(self) -> tuple[Method, ...]:
+    def starting_methods(self) -> tuple[Method, ...]:
         """Methods whose fits serve as starting values, since the likelihood is not concave."""
         return PN(self.prior), NNPU(self.prior, single=self.single)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from .._api.fit import Fit
 from .._diagnostics.note import Note
 from .._formula.response import has_counts
-from .._frame.model_frame import mostly_among
+from .._frame.model_frame import mostly_duplicates
 from .._frame.sample import OTHER, POSITIVE, Array
 from .._methods.base import UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
@@ -213,4 +213,6 @@ def _was_fitted(fit: Fit, inputs: Array) -> bool:
     if fit.frame is None or fit.model.scores_out_of_fold or not fit.encoder.variables:
         return False
     fitted = fit.frame.inputs
-    return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_among(inputs, fitted)
+    return np.array_equal(as_numbers(inputs), as_numbers(fitted)) or mostly_duplicates(
+        inputs, fitted
+    )

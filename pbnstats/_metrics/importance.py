@@ -83,7 +83,7 @@ class Importance:
         table = self.table[["estimate", "conf.low", "conf.high"]]
         shown, left_out = plots.strongest(table, table["estimate"], "variables")
         words = f"{self._heading[0].upper()}{self._heading[1:]} when shuffled"
-        drawn = plots.intervals(shown, f"{words}, with {100 * (1 - self._alpha):g}% interval", ax)
+        drawn = plots.forest_plot(shown, f"{words}, with {100 * (1 - self._alpha):g}% interval", ax)
         return caption(drawn, [*left_out, *self._caveats], enlarge=ax is None)
 
     def __repr__(self) -> str:
@@ -98,7 +98,7 @@ def permutation_importance(
 ) -> Importance:
     """Rank a fit's input variables by the loss in `metric` when each is shuffled."""
     chosen = METRICS[options.choice("metric", metric, _METRIC_NAMES)]
-    n_repeats = options.whole("n_repeats", n_repeats, 2)
+    n_repeats = options.integer("n_repeats", n_repeats, 2)
     alpha = options.number("alpha", alpha, 0, 1)
     seed = options.seed(rng)
     if not named_inputs(fit.encoder, "importance()"):

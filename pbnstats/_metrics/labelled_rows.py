@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._api.fit import Fit
 from .._diagnostics.note import Note
-from .._formula.response import has_counts, read_label, read_table
+from .._formula.response import has_counts, read_counts, read_label
 from .._frame.model_frame import Encoder
 from .._frame.sample import OTHER, Array
 from .._frame.sampling_design import SamplingDesign, read_probabilities
@@ -40,7 +40,7 @@ class LabelledRows(NamedTuple):
         """Read the left side of a fit's formula, which gives labels or counts."""
         if not has_counts(encoder.terms):
             return cls.of_labels(encoder.truth(table))
-        counts = read_table(encoder.terms, table)
+        counts = read_counts(encoder.terms, table)
         origins, side = np.nonzero(counts > 0)
         is_positive = 1.0 * (1 - side == encoder.labels.positive)
         return cls(origins, counts[origins, side], is_positive, 1 - is_positive)

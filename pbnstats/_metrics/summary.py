@@ -149,7 +149,7 @@ def metric_caveats(held_out: EvaluationSet, performance: PerformanceEstimates) -
         yield Note.caution(
             "finds-few", "The rule finds few of the positives. To find more, use with_threshold()."
         )
-    if probabilities.only_rank(fit) or any(probabilities.against_the_prior(fit)):
+    if probabilities.is_uncalibrated(fit) or any(probabilities.prior_mismatch(fit)):
         yield Note.caution(
             "probabilities-only-rank",
             "This fit's probabilities are made to rank rows, so the Brier score, the log loss and "

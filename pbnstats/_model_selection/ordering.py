@@ -36,7 +36,7 @@ def column_order(x: Array, weights: Array) -> Array:
     return _order_by_skewness(_standardised(x, weights), weights)
 
 
-def evenly_spaced(x: Array, weights: Array, size: int) -> Array:
+def systematic_sample(x: Array, weights: Array, size: int) -> Array:
     """Return the indices of a systematic sample of up to `size` observations along `order_key`.
 
     `weights` is each row's count: a row of count 0 is never taken, and a heavy row may repeat.
@@ -59,9 +59,9 @@ def weighted_subsample(
     observations with the smallest weights are left out.
     """
     if sampling_weights is None:
-        return evenly_spaced(x, freq_weights, size)
+        return systematic_sample(x, freq_weights, size)
     total_weights = freq_weights * sampling_weights
-    drawn = evenly_spaced(x, total_weights * (size / total_weights.sum()), size)
+    drawn = systematic_sample(x, total_weights * (size / total_weights.sum()), size)
     rows, first, counts = np.unique(drawn, return_index=True, return_counts=True)
     order = np.argsort(first)
     return np.repeat(rows[order], np.minimum(counts, freq_weights[rows]).astype(int)[order])

@@ -19,7 +19,7 @@ TIED = 1e-6
 _SAME_RATE = 1e-10
 
 
-class HeldOut(NamedTuple):
+class HeldOutScores(NamedTuple):
     """Out-of-sample scores of positives, and their weights; both are (samples, scores)."""
 
     scores: Array
@@ -32,14 +32,14 @@ class HeldOut(NamedTuple):
         missed = self.scores < -np.reshape(shift, (-1, 1))
         return np.einsum("ij,ij->i", self.counts, missed.astype(float)) / self.counts.sum(axis=1)
 
-    def shifted(self, amount: float) -> HeldOut:
+    def shifted(self, amount: float) -> HeldOutScores:
         return self._replace(scores=self.scores + amount)
 
     def record(self) -> Record:
         return Record("held out", scores=self.scores, counts=self.counts)
 
     @classmethod
-    def from_record(cls, record: Record) -> HeldOut:
+    def from_record(cls, record: Record) -> HeldOutScores:
         scores = record.array("scores", (1, None), finite=False)
         counts = record.array("counts", scores.shape)
         record.require(bool(counts.sum() > 0), "counts", "is not positive")
@@ -73,12 +73,12 @@ class HeldOut(NamedTuple):
         return np.where((low < 0) & (high >= 0), 0.0, -(low + high) / 2)
 
 
-def held_out_positives(scores: CrossFitResult, counts: ReplicateWeights) -> HeldOut:
+def held_out_positives(scores: CrossFitResult, counts: ReplicateWeights) -> HeldOutScores:
     """Select the positives from all rows' out-of-fold `scores`, which are (samples, entries)."""
     is_positive = counts.role[scores.rows] == POSITIVE
     rows = scores.rows[is_positive]
     weights = counts.times[:, rows] * scores.shares[is_positive]
-    return HeldOut(np.atleast_2d(scores.scores)[:, is_positive], weights, rows)
+    return HeldOutScores(np.atleast_2d(scores.scores)[:, is_positive], weights, rows)
 
 
 def held_out_risk(

@@ -14,7 +14,7 @@ def table(fit: Fit) -> pd.DataFrame | None:
     """Return the known margins, and their values before and after raking; None if not raked."""
     if not isinstance(fit.method, MarginsPbN):
         return None
-    summary = fit.method.outcome
+    summary = fit.method.raking_summary
     columns = {"known": summary.known, "before": summary.before, "after": summary.after}
     return pd.DataFrame(columns, pd.Index(summary.labels, name="margin"), copy=True)
 

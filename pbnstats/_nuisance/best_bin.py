@@ -70,7 +70,7 @@ class EstimatedPrior:
         x = sample.x[used]
         positive = sample.positive[used]
         weights = sample.total_weights[used]
-        inflation = inflations(sample, splitter.duplicates, role)
+        inflation = design_effects(sample, splitter.duplicates, role)
         size = (weights / np.where(positive, *inflation)).sum()
         found = _cross_fitted_scores(x, positive, weights, splitter.folds()[:, used], size)
         rows = found.rows
@@ -112,7 +112,7 @@ class EstimatedPrior:
         return np.clip(prior[:, 0], MARGIN, 1 - MARGIN)
 
 
-def inflations(
+def design_effects(
     sample: Sample, duplicates: DuplicateGroups | None, role: int = OTHER
 ) -> tuple[float, float]:
     """Return the design effects of P and of U (`role`), from duplicates and sampling weights."""

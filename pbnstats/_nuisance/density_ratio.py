@@ -20,7 +20,7 @@ from .._methods.pn import PN
 from .._model_selection.calibration import Calibrator
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import slices
-from .._optimize.one_step import Anchor, leave_one_out
+from .._optimize.one_step import OneStepFit, leave_one_out
 from .._optimize.risk import Risk
 from .._optimize.solvers import refine
 from .._optimize.workspace import BATCH, Workspace, penalties
@@ -101,7 +101,7 @@ class LogisticRatio(Ratio):
         self._workspace = Workspace(sample)
         self._alpha = float(strength / sample.freq_weights.sum())
         #: If set, each resample takes one step from here in place of a refit.
-        self._anchor: Anchor | None = None
+        self._anchor: OneStepFit | None = None
 
         risk = self._risk(sample.counts())
         zeros = np.zeros_like(risk.penalty)
@@ -114,7 +114,7 @@ class LogisticRatio(Ratio):
 
     def one_step(self) -> LogisticRatio:
         counts = self._workspace.sample.counts()
-        anchor = Anchor(
+        anchor = OneStepFit(
             self._risk(counts),
             counts,
             self._observed.coef,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._frame.sample import OTHER, POSITIVE, Array
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .raking import Margin, Raking
 
 #: The multiples of ρ that are tried in its place, from the highest.
@@ -18,12 +18,12 @@ _RHO_FACTORS = np.geomspace(0.99, 1e-3, 256)
 _DIGITS = range(4, 16)
 
 
-class UnmetMargins(ValueError):
+class InfeasibleMargins(ValueError):
     """No weights on the negatives give the known margins, at this prior and ρ."""
 
 
 def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -> None:
-    """Raise `UnmetMargins`, with the cause and a remedy, if raking cannot meet the margins."""
+    """Raise `InfeasibleMargins`, with the cause and a remedy, if raking cannot meet the margins."""
     if raking.solve(raking.observed).met[0]:
         return
     infeasible, others = _conflict(raking, margins)
@@ -35,14 +35,14 @@ def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -
     beside = ""
     if others:
         variables = dict.fromkeys(margins[j].variable for j in others)
-        beside = f" together with the other margins of {listing(variables)}"
+        beside = f" together with the other margins of {quoted_list(variables)}"
     remedy = "Check the value and the prior"
     negatives = raking.values[raking.observed.role == OTHER, infeasible]
     if margin.level is not None and not negatives.any():
         remedy = "No negative has that level, so merge it with another, or leave it out"
     elif others:
         remedy = "Check the values and the prior, or leave a margin out"
-    raise UnmetMargins(
+    raise InfeasibleMargins(
         f"The margins cannot be met: {margin.in_words} is given as {known}, but{beside}, "
         f"reweighting the negatives can give {span}, at a prior of {raking.prior:.4g}. {remedy}. "
         f"{_rho_advice(raking, rho_is_given)}".replace("but, ", "but ")

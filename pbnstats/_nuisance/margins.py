@@ -10,8 +10,8 @@ from .._frame.margins import Margins, margin_columns, margin_table
 from .._frame.model_frame import ModelFrame
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
-from .._utils.options import listing
-from .feasibility import UnmetMargins, require_met
+from .._utils.options import quoted_list
+from .feasibility import InfeasibleMargins, require_met
 from .raking import Raking, RakingSummary
 
 #: The arguments that concern σ̃, each with its default.
@@ -50,7 +50,7 @@ def reweighted(unraked: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
     rho = unraked.rho(observed).item()
     assert isinstance(prior, float)
     if 1 - prior - rho < _MIN_UNSEEN:
-        raise UnmetMargins(
+        raise InfeasibleMargins(
             "The margins cannot be met: at rho = 1 - prior no negative is unseen, so there is "
             "nothing to reweight. Lower rho."
         )
@@ -65,9 +65,13 @@ def reweighted(unraked: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
     outcome = RakingSummary.of(raking, table.margins, sample.freq_weights)
     if not raking.rank:
         raise ValueError(
-            f"The negatives are all alike in {listing(outcome.variables)}, so those margins have "
-            "no effect. Give others, or leave margins out."
+            f"The negatives are all alike in {quoted_list(outcome.variables)}, so those margins "
+            "have no effect. Give others, or leave margins out."
         )
     return MarginsPbN(
-        prior=prior, seen=rho, given_rho=unraked.given_rho, outcome=outcome, raking=raking
+        prior=prior,
+        assumed_rho=rho,
+        given_rho=unraked.given_rho,
+        raking_summary=outcome,
+        raking=raking,
     )

@@ -15,7 +15,7 @@ from .._api.setup import kind_of_learner
 from .._diagnostics.fit_notes import PRIOR_ASSUMPTION
 from .._diagnostics.note import Note, warn_of
 from .._formula.names import caller_names
-from .._frame.copies import private
+from .._frame.copies import defensive_copy
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
 from .._frame.reading import model_frame
@@ -87,14 +87,14 @@ def estimate_prior(
     seed = options.seed(rng)
     if isinstance(model, str):
         options.choice("model", model, ("rbf", "ensemble"))
-    learner = kind_of_learner(model)(private(model), progress=progress)
+    learner = kind_of_learner(model)(defensive_copy(model), progress=progress)
     if not (learner.cross_fits or isinstance(model, str)):
         raise TypeError("model must be 'rbf', 'ensemble' or a scikit-learn classifier.")
     unused = Settings(LOSSES["logistic"], learner.solvers[0], alpha=None, seed=seed)
     design = {"weights": weights, "sampling_weights": sampling_weights, "groups": groups}
     dense = not learner.cross_fits
     dataset = Dataset.read(
-        formula, data, caller_names(), private(design), learner.input_tags, dense
+        formula, data, caller_names(), defensive_copy(design), learner.input_tags, dense
     )
     prepare = partial(learner.prepare, settings=unused) if learner.cross_fits else for_coefficients
     balance = as_given if single else by_size

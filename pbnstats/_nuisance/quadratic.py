@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._frame.sample import Array, ReplicateWeights, Sample, moments, shares
-from .._model_selection.ordering import evenly_spaced
+from .._model_selection.ordering import systematic_sample
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.one_step import leave_one_out
@@ -157,7 +157,7 @@ def _rows_to_fit(sample: Sample, width: int) -> tuple[Array, Array]:
     weights = sample.freq_weights.copy()
     for inside in sample.positive, ~sample.positive:
         if inside.sum() > max_rows:
-            chosen = evenly_spaced(sample.x, sample.freq_weights * inside, max_rows)
+            chosen = systematic_sample(sample.x, sample.freq_weights * inside, max_rows)
             weights[inside] = np.bincount(chosen, minlength=len(weights))[inside]
     rows = np.flatnonzero(weights)
     return rows, weights[rows]

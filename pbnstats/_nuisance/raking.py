@@ -111,7 +111,7 @@ class Raking:
         """Return (samples, rows): shares of the unseen negatives, with γ at its observed value."""
         return self._unseen(counts, self._gamma)
 
-    def through_gamma(self, gradients: Array) -> Array:
+    def gradient_through_gamma(self, gradients: Array) -> Array:
         """Return (rows, coefficients): each row's contribution to a risk's gradient through γ.
 
         `gradients`, (rows, coefficients), are those of each negative's own loss. Raking cancels the

@@ -20,7 +20,7 @@ from .._learners.scikit.cross_fitting import ClassifierFits, ClassifierRatio
 from .._learners.settings import Settings
 from .._methods.pbn import PbN
 from .._model_selection.folds import Splitter
-from .._utils.limits import KERNEL_ROWS, TooLarge, check_width
+from .._utils.limits import MAX_KERNEL_ROWS, TooLarge, check_width
 from .._utils.memo import Lazy
 from .._utils.options import choice, number, only_for
 from .density_ratio import (
@@ -150,11 +150,11 @@ def _with_intercept(frame: ModelFrame) -> Sample:
 
 def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.DataFrame]:
     """Return the ratio of the two classes' kernel densities, and their table of bandwidths."""
-    if len(frame.inputs) > KERNEL_ROWS:
+    if len(frame.inputs) > MAX_KERNEL_ROWS:
         raise TooLarge(
             f"Exact kernel densities take time that grows as the square of the rows. The limit is "
-            f"{KERNEL_ROWS:,} rows, and there are {len(frame.inputs):,}. Use sigma='classifier', "
-            "or leave sigma and bandwidth at their defaults."
+            f"{MAX_KERNEL_ROWS:,} rows, and there are {len(frame.inputs):,}. Use "
+            "sigma='classifier', or leave sigma and bandwidth at their defaults."
         )
     # Imported here because statsmodels takes longer to load than a fit takes to run.
     from .kde import RULES, Density, select, uniform_bandwidth

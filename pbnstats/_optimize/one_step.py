@@ -117,7 +117,7 @@ def _without_cluster(
     return changes
 
 
-class Anchor:
+class OneStepFit:
     """The fit to the observed sample, from which the one-step bootstrap takes its Newton steps.
 
     `coef`, (1, coefficients), minimises `risk`, that of the observed `counts`. A step also gives

@@ -14,7 +14,7 @@ from .._diagnostics.note import Note
 from .._effects.rows import typical_row
 from .._frame.sample import Array
 from .._utils.options import choice
-from .captions import caption, plain
+from .captions import caption, escape_math
 from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes
 
 #: The most marks of one role, and the number of mesh points along an axis.
@@ -68,7 +68,10 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
                 f"The boundary is not in view: all of this is called {side}.",
             )
         )
-    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]) if len(at) == 2 else "Probability")
+    ax.set(
+        xlabel=escape_math(names[0]),
+        ylabel=escape_math(names[1]) if len(at) == 2 else "Probability",
+    )
     if len(frame.varying) > len(at):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     _legend_above(ax)

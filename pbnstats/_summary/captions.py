@@ -20,7 +20,7 @@ _MIN_CHARACTERS = 40
 _COLOUR = "#A33A00"
 
 
-def plain(text: object) -> str:
+def escape_math(text: object) -> str:
     """Escape dollar signs, which matplotlib would read as mathematics."""
     return str(text).replace("$", r"\$")
 
@@ -33,7 +33,9 @@ def caption_figure(ax: Axes, notes: Sequence[Note], own_figure: bool) -> None:
         return
     lines = _wrapped(notes, figure.get_figwidth() * _POINTS_PER_INCH)
     figure.set_figheight(figure.get_figheight() + _LINE_HEIGHT * len(lines) / _POINTS_PER_INCH)
-    figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", size=_FONT_SIZE, color=_COLOUR)
+    figure.supxlabel(
+        escape_math("\n".join(lines)), x=0.01, ha="left", size=_FONT_SIZE, color=_COLOUR
+    )
 
 
 def caption(ax: Axes, notes: Sequence[Note], enlarge: bool) -> Axes:
@@ -43,7 +45,7 @@ def caption(ax: Axes, notes: Sequence[Note], enlarge: bool) -> Axes:
     points_per_pixel = _POINTS_PER_INCH / ax.figure.dpi
     lines = _wrapped(notes, ax.bbox.width * points_per_pixel)
     ax.annotate(
-        plain("\n".join(lines)),
+        escape_math("\n".join(lines)),
         (0, 0),
         (0, -_GAP),
         xycoords=("axes fraction", ax.xaxis.label),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note
-from .._utils.options import listing, whole
+from .._utils.options import integer, quoted_list
 from .text import Table
 
 Formatter: TypeAlias = Callable[[float], str]
@@ -26,7 +26,7 @@ _ESTIMATE_COLUMNS = ["estimate", "std.error", "conf.low", "conf.high"]
 
 
 def _checked_digits(digits: Any) -> int | None:
-    if digits is not None and whole("digits", digits) > _MAX_DIGITS:
+    if digits is not None and integer("digits", digits) > _MAX_DIGITS:
         raise ValueError(f"digits must be at most {_MAX_DIGITS}; got {digits}.")
     return digits
 
@@ -97,7 +97,7 @@ def rounded_away(table: pd.DataFrame, digits: int | None, ratios: bool = False) 
     if len(hidden):
         yield Note(
             "rounded-away",
-            f"digits={digits} rounds away all of {listing(hidden)}. Ask for more, or give such "
+            f"digits={digits} rounds away all of {quoted_list(hidden)}. Ask for more, or give such "
             "a variable a larger unit.",
         )
 

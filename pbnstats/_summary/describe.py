@@ -24,7 +24,7 @@ from .._methods.base import Role
 from .._methods.pu import PU
 from .._nuisance import balance
 from .._optimize.risk import floored
-from .._utils.options import listing
+from .._utils.options import quoted_list
 from .cells import coefficient_cells, number_formatter, rounded_away
 from .summary import Summary
 from .text import Table
@@ -86,7 +86,7 @@ def glance(fit: Fit) -> pd.DataFrame:
         "intercept_shift": fit.rule.shift,
         "threshold": fit.rule.threshold and float(fit.settings.loss.probability(np.array(cut))),
         "fnr": fit.rule.fnr(),
-        **likelihood.figures(fit),
+        **likelihood.fit_statistics(fit),
         "converged": fit.model.converged,
     }
     if not fit.model.has_own_loss:
@@ -94,7 +94,7 @@ def glance(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame([{name: value for name, value in row.items() if value is not None}])
 
 
-def in_brief(fit: Fit) -> str:
+def repr_text(fit: Fit) -> str:
     """Return the repr of `Results`: the formula, and the coefficients or else the model."""
     source = "arrays" if fit.encoder.layout else repr(fit.encoder.terms.formula.text)
     if isinstance(fit.model, LinearModel):
@@ -144,7 +144,7 @@ def _coefficient_table(
     fit: Fit, table: pd.DataFrame, alpha: float, digits: int | None, ratios: bool
 ) -> Table:
     heading = "odds ratio" if ratios else "coef"
-    if not fit.regime.has_errors:
+    if not fit.regime.has_standard_errors:
         table = table.dropna(axis=1, how="all")
     if isinstance(fit.model, KernelModel):
         heading = "exp(mean slope)" if ratios else "mean slope"
@@ -180,7 +180,7 @@ def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
         yield "Adapted from", fit.adaptation.source
     yield from method.summary_rows
     if fit.prior is not None:
-        std_error = fit.covariance.prior_error() if method.prior_estimated else None
+        std_error = fit.covariance.prior_standard_error() if method.prior_estimated else None
         std_error_text = "" if std_error is None else f", std err {std_error:.3f}"
         yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{std_error_text})"
     if fit.rho is not None:
@@ -207,8 +207,8 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
 
 
 def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
-    if rule.debiasing.fact is not None:
-        yield "Bias correction", rule.debiasing.fact
+    if rule.debiasing.summary_text is not None:
+        yield "Bias correction", rule.debiasing.summary_text
     calibrated = rule.settings.calibrate
     yield "Intercept shift", f"{rule.shift:+.4f}" if calibrated else "none (not calibrated)"
     if rule.gate is not None:
@@ -241,8 +241,10 @@ def _risk_rows(fit: Fit) -> Iterator[SummaryRow]:
 
 def _loss_row(fit: Fit) -> SummaryRow:
     penalty = f"{fit.model.penalty_name(fit.settings)} = {fit.alpha:.3g}"
-    if fit.settings.ridged:
-        penalty += f", only on {listing([fit.encoder.names[j] for j in fit.settings.ridged])}"
+    if fit.settings.ridge_columns:
+        penalty += (
+            f", only on {quoted_list([fit.encoder.names[j] for j in fit.settings.ridge_columns])}"
+        )
     chosen = " (chosen by held-out risk)" if fit.settings.tuned else ""
     loss = "minus the log-likelihood" if isinstance(fit.method, PU) else fit.settings.loss.name
     if not fit.alpha:

@@ -14,7 +14,7 @@ from .._frame.sample import Array, Sample
 from .._inference import coefficients, estimates
 from .._methods.margins import MarginsPbN
 from .._methods.pconf import Pconf
-from .captions import plain
+from .captions import escape_math
 from .plots import BLUE, GREY, GROUP_STYLES, four_axes, height_for, strongest
 
 WEIGHTS, DRAWS = "The weights", "Bootstrap draws"
@@ -98,8 +98,8 @@ def _scores(fit: Fit, sample: Sample, ax: Axes) -> bool:
 def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
     if not _has_draws(fit):
         return False
-    draws = coefficients.draws(fit).loc[:, coefficients.errors(fit) > 0]
-    shown, left_out = strongest(draws.T, coefficients.strengths(fit), "terms")
+    draws = coefficients.draws(fit).loc[:, coefficients.standard_errors(fit) > 0]
+    shown, left_out = strongest(draws.T, coefficients.standardized_sizes(fit), "terms")
     draws = shown.T
     count = f"{len(shown)} of {len(estimates.params(fit))} terms"
     subtitle = ""
@@ -112,7 +112,9 @@ def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
     for j, name in enumerate(deviations):
         ax.plot(deviations[name], j + jitter, ".", ms=3, color=BLUE, alpha=0.5)
     ax.axvline(0, color=GREY, ls=":")
-    ax.set_yticks(range(deviations.shape[1]), [plain(name) for name in deviations], size="small")
+    ax.set_yticks(
+        range(deviations.shape[1]), [escape_math(name) for name in deviations], size="small"
+    )
     ax.invert_yaxis()
     ax.set(xlabel="Draw less estimate, in standard errors", title=DRAWS + subtitle)
     return True

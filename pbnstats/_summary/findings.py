@@ -46,13 +46,17 @@ def effect_sentences(fit: Fit, variables: list[str]) -> Iterator[str]:
     if not isinstance(fit.model, LinearModel):
         yield f"The model, {fit.model.describe(fit.encoder.features)}, has no coefficients."
         return
-    strengths = coefficients.strengths(fit).sort_values(ascending=False, kind="stable")
+    strengths = coefficients.standardized_sizes(fit).sort_values(ascending=False, kind="stable")
     ratios = has_odds_ratios(fit)
     table = coefficients.table(fit, ALPHA, "normal", ratios).loc[strengths.index]
     if table.empty:
         yield "The model has no slopes."
         return
-    if "p.value" in table and table["p.value"].notna().any() and not caveats.on_errors(fit):
+    if (
+        "p.value" in table
+        and table["p.value"].notna().any()
+        and not caveats.on_standard_errors(fit)
+    ):
         reported = table[table["p.value"] < ALPHA]
         yield f"Slopes that are significant at {ALPHA:.0%}: {len(reported)} of {len(table)}."
     else:
@@ -103,7 +107,7 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
         )
     if fit.rule.threshold is not None:
         yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
-    elif any(probabilities.unfit_default_phi(fit)):
+    elif any(probabilities.extreme_default_phi(fit)):
         yield (
             f"No φ was given, and the default misses {_percent(fit.rule.phi)} of the positives. "
             "That is unlikely to be what you want: see the notes."

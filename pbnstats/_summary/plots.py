@@ -17,7 +17,7 @@ from .._diagnostics import caveats
 from .._diagnostics.note import Note
 from .._inference import coefficients, estimates
 from .._learners.linear import KernelModel
-from .captions import caption, plain
+from .captions import caption, escape_math
 
 BLUE = "#0072B2"
 ORANGE = "#D55E00"
@@ -67,7 +67,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     slopes = isinstance(fit.model, KernelModel)
     ax.set_ylabel("Mean slope" if slopes else "Coefficient per standard deviation")
     lines = ax.plot(path.index.to_numpy(), path.to_numpy(), "o-", ms=4)
-    sizes = coefficients.strengths(fit) if slopes else path.abs().max()
+    sizes = coefficients.standardized_sizes(fit) if slopes else path.abs().max()
     named = label_lines(dict(zip(path.columns, lines, strict=True)), sizes)
     if fit.rule.debiasing.corrected:
         ax.set_title("Plug-in fits; a star is the slope that is reported")
@@ -87,12 +87,12 @@ def coef(
     """Draw a forest plot of the coefficients or odds ratios, with their confidence intervals."""
     table = coefficients.table(fit, alpha, method).filter(["estimate", "conf.low", "conf.high"])
     if standardize:
-        table = table.mul(coefficients.spreads(fit), axis=0)
+        table = table.mul(coefficients.standard_deviations(fit), axis=0)
     if len(table) > 1:
         table = table.drop(estimates.intercept_names(fit))
     left_out: list[Note] = []
     if len(table) > _MAX_ROWS:
-        table, left_out = strongest(table, coefficients.strengths(fit), "slopes")
+        table, left_out = strongest(table, coefficients.standardized_sizes(fit), "slopes")
     xlabel = "Mean slope" if isinstance(fit.model, KernelModel) else "Coefficient"
     if exponentiate:
         table, xlabel = coefficients.exponentiated(fit, table), "Odds ratio"
@@ -100,7 +100,7 @@ def coef(
         table = table.clip(1 / _MAX_ODDS_RATIO**2, _MAX_ODDS_RATIO**2)
         table = table.mask(is_infinite, np.where(table > 1, np.inf, -np.inf))
     xlabel += " per standard deviation" if standardize else ""
-    drawn = intervals(table, f"{xlabel}{with_interval(fit, alpha)}", ax, null=float(exponentiate))
+    drawn = forest_plot(table, f"{xlabel}{with_interval(fit, alpha)}", ax, null=float(exponentiate))
     if exponentiate:
         _ratio_axis(drawn)
     return caption(drawn, [*left_out, *caveats.on_coefficients(fit)], enlarge=ax is None)
@@ -121,7 +121,7 @@ def label_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
     order = sizes.reindex(list(lines)).sort_values(ascending=False, kind="stable").index
     for j, name in enumerate(order[:_MAX_LABELLED_LINES]):
         style = _LINE_STYLES[j // _N_COLOURS]
-        lines[name].set(label=plain(name), color=f"C{j % _N_COLOURS}", linestyle=style)
+        lines[name].set(label=escape_math(name), color=f"C{j % _N_COLOURS}", linestyle=style)
     for name in order[_MAX_LABELLED_LINES:]:
         weaker = f"{len(order) - _MAX_LABELLED_LINES} weaker"
         lines[name].set(label=weaker, color="0.75", linewidth=0.8, markersize=2, zorder=1)
@@ -133,7 +133,7 @@ def height_for(n_rows: int) -> float:
     return max(2.5, 1 + 0.25 * min(n_rows, _MAX_ROWS))
 
 
-def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0.0) -> Axes:
+def forest_plot(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0.0) -> Axes:
     """Draw a forest plot. The columns of `table` are the estimate and any two confidence limits."""
     ax = axes(ax, height=max(2.5, 1 + 0.25 * len(table)))
     rows = np.arange(len(table))
@@ -148,7 +148,7 @@ def intervals(table: pd.DataFrame, xlabel: str, ax: Axes | None, null: float = 0
             ax.annotate("", (side, row), (estimate[row], row), edge, "data", arrowprops=arrow)
     ax.plot(estimate, rows, "o", color=BLUE)
     ax.axvline(null, color=GREY, ls=":")
-    ax.set_yticks(rows, [plain(name) for name in table.index])
+    ax.set_yticks(rows, [escape_math(name) for name in table.index])
     ax.set(ylim=(len(table) - 0.5, -0.5), xlabel=xlabel)
     return ax
 
@@ -199,7 +199,9 @@ def four_axes(given: Any) -> list[Axes]:
 
 def with_interval(fit: Fit, alpha: float) -> str:
     """Return an axis label's suffix for the confidence level, or "" if there are no intervals."""
-    has_intervals = fit.covariance.available() and (fit.regime.has_errors or fit.regime.profile)
+    has_intervals = fit.covariance.available() and (
+        fit.regime.has_standard_errors or fit.regime.profile
+    )
     return f", with {100 * (1 - alpha):g}% interval" if has_intervals else ""
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from .._api.fit import Fit
-from .._effects.plot import by_strength
+from .._effects.plot import ranked_variables
 from .._io.atomic import replacing
 from .._metrics.api import Evaluation, evaluate
 from .._metrics.evaluation_set import Request
 from .._sensitivity.bounds import api as bounding
 from .._sensitivity.bounds.api import Bounds
-from .._sensitivity.refits.api import Sensitivity, vary
+from .._sensitivity.refits.api import Sensitivity, compute_sensitivity
 from .._utils import options
 from . import report_page
 
@@ -27,11 +27,11 @@ def write(
     fit.rows("report()")
     with replacing(path) as file:
         if sensitivity is True and fit.assumed:
-            sensitivity = vary(fit, {})
+            sensitivity = compute_sensitivity(fit, {})
         contents = report_page.Contents(
             fit=fit,
             performance=_performance(fit, evaluation),
-            variables=by_strength(fit),
+            variables=ranked_variables(fit),
             variation=sensitivity if isinstance(sensitivity, Sensitivity) else None,
             ranges=bounding.for_report(fit, bounds),
         )

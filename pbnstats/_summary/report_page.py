@@ -84,7 +84,7 @@ def page(contents: Contents) -> str:
     fit = contents.fit
     title = html.escape(methods.title(fit))
     formula = "" if fit.encoder.layout else fit.encoder.terms.formula.text
-    serious = dict.fromkeys([*fit_notes.problems(fit), *caveats.on_errors(fit)])
+    serious = dict.fromkeys([*fit_notes.problems(fit), *caveats.on_standard_errors(fit)])
     interpretation = " ".join(texts([*caveats.on_log_odds(fit), *caveats.on_interpretation(fit)]))
     parts = [
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
@@ -134,12 +134,12 @@ def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
     if len(variables) > len(images):
         intro += f"These are the {len(images)} strongest of {len(variables)} variables. "
     yield f"<h2>Effects</h2><p>{intro}Each plot has its own scale.</p>"
-    yield from _cautions(texts(probabilities.against_the_prior(fit)))
+    yield from _cautions(texts(probabilities.prior_mismatch(fit)))
     yield _grid(images, "small")
 
 
 def _estimates(fit: Fit) -> Iterator[str]:
-    if not isinstance(fit.model, LinearModel) or coefficients.strengths(fit).empty:
+    if not isinstance(fit.model, LinearModel) or coefficients.standardized_sizes(fit).empty:
         return
     ratios = findings.has_odds_ratios(fit)
     heading = findings.estimate_noun(fit)

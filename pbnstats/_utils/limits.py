@@ -8,13 +8,13 @@ from collections.abc import Iterator
 #: The maximum number of columns in any model matrix.
 COLUMNS = 20_000
 #: The maximum number of columns if the full Hessian is formed.
-DENSE_COLUMNS = 5_000
+MAX_DENSE_COLUMNS = 5_000
 #: The maximum number of rows for kernel density estimation, whose time is quadratic in them.
-KERNEL_ROWS = 100_000
+MAX_KERNEL_ROWS = 100_000
 #: The maximum estimated memory of a fit, in GiB.
 MEMORY_GIB = 512
 #: The maximum sum of frequency weights. Floats represent every integer up to 9 times this.
-OBSERVATIONS = 1e15
+MAX_OBSERVATIONS = 1e15
 #: Limits on the rows and entries of a matrix whose rows are repeated by their frequency weights.
 _MAX_REPEATED_ROWS = 100_000
 _MAX_REPEATED_ENTRIES = 2**24
@@ -39,31 +39,31 @@ def check_width(columns: int, dense: bool = False) -> None:
     if columns > COLUMNS:
         raise TooLarge(
             f"The formula expands to about {columns:,} columns, and the limit is {COLUMNS:,} "
-            f"({DENSE_COLUMNS:,} for a ridge fit). {remedy}."
+            f"({MAX_DENSE_COLUMNS:,} for a ridge fit). {remedy}."
         )
-    if dense and columns > DENSE_COLUMNS:
+    if dense and columns > MAX_DENSE_COLUMNS:
         raise TooLarge(
             f"The formula expands to about {columns:,} columns, and the limit for a ridge fit is "
-            f"{DENSE_COLUMNS:,}. {remedy}; or use the lasso (l1_ratio=1) or model='rbf'."
+            f"{MAX_DENSE_COLUMNS:,}. {remedy}; or use the lasso (l1_ratio=1) or model='rbf'."
         )
 
 
 def check_gate_width(columns: int) -> None:
     """Refuse more columns than the novelty gate can whiten."""
-    if columns > DENSE_COLUMNS:
+    if columns > MAX_DENSE_COLUMNS:
         raise TooLarge(
             f"The inputs expand to {columns:,} columns, and the limit for the novelty gate of "
-            f"unseen= is {DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or "
+            f"unseen= is {MAX_DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or "
             "leave out unseen."
         )
 
 
 def check_ensemble_width(columns: int) -> None:
     """Refuse more columns than the ensemble can whiten."""
-    if columns > DENSE_COLUMNS:
+    if columns > MAX_DENSE_COLUMNS:
         raise TooLarge(
             f"The formula expands to {columns:,} columns, and the limit for the ensemble is "
-            f"{DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or give pu() a "
+            f"{MAX_DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or give pu() a "
             "classifier such as model=LogisticRegression()."
         )
 
@@ -87,7 +87,7 @@ def check_densified(rows: int, columns: int, dense: bool) -> None:
     try:
         check_size(rows, columns, dense)
     except TooLarge:
-        max_columns = DENSE_COLUMNS if dense else COLUMNS
+        max_columns = MAX_DENSE_COLUMNS if dense else COLUMNS
         limit = f"{max_columns:,} columns" if columns > max_columns else f"{MEMORY_GIB} GiB"
         raise TooLarge(
             f"This model would make the sparse matrix of {rows:,} rows and {columns:,} columns "
@@ -106,6 +106,6 @@ def explaining_memory() -> Iterator[None]:
         raise TooLarge(f"The fit ran out of memory{cause}. {_MEMORY_ADVICE}") from None
 
 
-def most_repeated(rows: int, columns: int) -> int:
+def max_repeated_rows(rows: int, columns: int) -> int:
     """Return the maximum number of rows after repeating each by its frequency weight."""
     return max(2 * rows, min(_MAX_REPEATED_ROWS, _MAX_REPEATED_ENTRIES // max(columns, 1)))

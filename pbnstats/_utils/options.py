@@ -52,7 +52,7 @@ def warn(message: str) -> None:
     warnings.warn(message, FitWarning, stacklevel=level)
 
 
-def listing(items: Iterable[Any], most: int = 8) -> str:
+def quoted_list(items: Iterable[Any], most: int = 8) -> str:
     """Return the first `most` items, quoted and joined by commas, and a count of the rest."""
     plain = [item.item() if isinstance(item, np.generic) else item for item in items]
     shown = ", ".join(repr(item) for item in plain[:most])
@@ -66,9 +66,9 @@ def suggest(word: object, known: Iterable[Any]) -> str:
     known = list(known)
     closest = nearest(word, known)
     return (
-        f"Choose from {listing(known)}."
+        f"Choose from {quoted_list(known)}."
         if closest is None
-        else f"Did you mean {listing([closest])}?"
+        else f"Did you mean {quoted_list([closest])}?"
     )
 
 
@@ -114,7 +114,7 @@ def number(name: str, value: Any, low: float, high: float, ends: str = "()") -> 
     return value
 
 
-def whole(name: str, value: Any, lowest: int = 0) -> int:
+def integer(name: str, value: Any, lowest: int = 0) -> int:
     """Return `value` if it is an integer of at least `lowest`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < lowest:
         raise ValueError(f"{name} must be a whole number, {lowest} or more; got {value!r}.")
@@ -199,7 +199,7 @@ def grid(name: str, values: Any, default: tuple[float, ...]) -> tuple[float, ...
 
 def replicates(n_boot: Any) -> int:
     """Return the checked number of bootstrap replicates: 0, or at least 2."""
-    if whole("n_boot", n_boot) == 1:
+    if integer("n_boot", n_boot) == 1:
         raise ValueError("n_boot must be 0, for no standard errors, or at least 2.")
     return int(n_boot)
 

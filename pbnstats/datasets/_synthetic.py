@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._utils.options import number, seed, whole
+from .._utils.options import integer, number, seed
 
 #: The mean m of each mixture component of the negatives, which is centred at (m, m).
 LARGE_OVERLAP = (1.0, 1.5, 2.0, 2.5)
@@ -95,11 +95,11 @@ def make_situation(
     >>> make_situation(2, bias=3).train.groupby("label")["x1"].mean().round().abs().tolist()
     [5.0, 0.0]
     """
-    if whole("situation", situation, 1) > 4 or whole("bias", bias) > 3:
+    if integer("situation", situation, 1) > 4 or integer("bias", bias) > 3:
         raise ValueError(f"situation is 1 to 4 and bias is 0 to 3; got {situation} and {bias}.")
-    whole("n_positive", n_positive, 1)
-    whole("n_negative", n_negative, 1)
-    whole("n_test", n_test, 1)
+    integer("n_positive", n_positive, 1)
+    integer("n_negative", n_negative, 1)
+    integer("n_test", n_test, 1)
     generator = np.random.default_rng(seed(rng))
     means = LARGE_OVERLAP if situation in (1, 3) else SMALL_OVERLAP
     only_one_component = np.eye(len(means))[bias]
@@ -150,8 +150,8 @@ def make_pu(
     >>> make_pu()["label"].value_counts().to_dict()
     {0: 1500, 1: 300}
     """
-    n_positive = whole("n_positive", n_positive, 1)
-    n_unlabeled = whole("n_unlabeled", n_unlabeled, 1)
+    n_positive = integer("n_positive", n_positive, 1)
+    n_unlabeled = integer("n_unlabeled", n_unlabeled, 1)
     generator = np.random.default_rng(seed(rng))
     prior = number("prior", prior, 0, 1)
     distance = number("distance", distance, 0, np.inf, "[)")

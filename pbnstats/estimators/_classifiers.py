@@ -16,9 +16,9 @@ from .._api.results import Results
 from .._api.unlabeled import nnpu, pu, pubn, upu
 from .._frame.sample import Array
 from .._frame.sampling_design import read_freq_weights
-from .._frame.sparse import is_sparse, packed
+from .._frame.sparse import is_sparse, sparse_to_frame
 from .._utils import options
-from .._utils.limits import most_repeated
+from .._utils.limits import max_repeated_rows
 from ._inputs import (
     as_table,
     factor_columns,
@@ -99,7 +99,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _rows(self, numbers: Array, X: Any) -> pd.DataFrame:
         """Give back the names and the factors that scikit-learn's checks did without."""
         if is_sparse(numbers):
-            return packed(numbers, "X")
+            return sparse_to_frame(numbers, "X")
         return with_factors(numbers, X, self._factors, getattr(self, "feature_names_in_", None))
 
     def _predict(self, X: Any, which: str) -> Array:
@@ -399,7 +399,7 @@ class PUbNClassifier(_Classifier):
         if given:
             frequencies = pd.Series(given.get("weights", np.ones(len(y))), name="sample_weight")
             counts = read_freq_weights(frequencies).to_numpy()
-            too_many = not counts[is_unlabeled].sum() <= most_repeated(*unlabeled.shape)
+            too_many = not counts[is_unlabeled].sum() <= max_repeated_rows(*unlabeled.shape)
             if too_many or "sampling_weights" in given:
                 rows = rows.assign(**{_COLUMNS[name]: given[name] for name in given})
                 arguments |= {name: _COLUMNS[name] for name in given}

@@ -13,12 +13,12 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._frame.arrays import TEXT, ArrayLayout
-from .._frame.columns import refuse
+from .._frame.columns import raise_for_rows
 from .._frame.sample import Array
 from .._frame.tables import as_array, as_frame, is_table
 from .._frame.texts import as_objects, as_texts, is_prose
 from .._learners.scikit.introspection import input_tags
-from .._utils.options import listing
+from .._utils.options import quoted_list
 
 _RECODED = (
     "cross_val_predict, voting, stacking and bagging recode y to 0, 1, ... before a classifier "
@@ -44,7 +44,7 @@ def is_passed_through(X: Any, model: Any) -> bool:
     takes = input_tags(model)
     if texts is not None or not isinstance(X, pd.DataFrame):
         return texts is not None
-    has_prose = takes.own_code and any(is_prose(values) for _, values in X.items())
+    has_prose = takes.user_code and any(is_prose(values) for _, values in X.items())
     return takes.table or takes.text or has_prose
 
 
@@ -78,7 +78,7 @@ def with_factors(checked: Array, X: Any, factors: Iterable[int], names: Any) -> 
     for j in factors:
         given = X.iloc[:, j] if isinstance(X, pd.DataFrame) else pd.Series(np.array(X, "O")[:, j])
         remedy = "Fill it, as SimpleImputer(strategy='constant') does, or drop such rows."
-        refuse(given.rename(rows.columns[j]), given.isna(), "which is missing", remedy)
+        raise_for_rows(given.rename(rows.columns[j]), given.isna(), "which is missing", remedy)
         rows.isetitem(j, given.array)
     return rows
 
@@ -108,7 +108,7 @@ def find_classes(y: Array, positive: Any, unlabeled: Any = None) -> tuple[Array,
         noun = "classes" if len(values) > 1 else "class"
         message = f"Only binary classification is supported. y has {len(values)} {noun}."
         if unlabeled is not None and len(values) == 3:
-            message += f" None of {listing(values)} is unlabeled={unlabeled!r}."
+            message += f" None of {quoted_list(values)} is unlabeled={unlabeled!r}."
             if may_be_recoded:
                 coding = "0 for biased negatives, 1 for positives and 2, with unlabeled=2."
                 message += f" {_RECODED}{coding}"
@@ -116,7 +116,7 @@ def find_classes(y: Array, positive: Any, unlabeled: Any = None) -> tuple[Array,
     if positive is None:
         return classes, classes[1]
     if positive not in values:
-        message = f"positive={positive!r} is not among y's {listing(values)}."
+        message = f"positive={positive!r} is not among y's {quoted_list(values)}."
         if may_be_recoded:
             message += f" {_RECODED}1 for positives and 0 for the rest, and leave positive out."
         raise ValueError(message)

@@ -126,8 +126,8 @@ def _common_value(values: list[Any], name: str) -> Any:
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 1:
         raise ValueError(
-            f"The classifiers in this model differ in {name}: {options.listing(distinct)}. Give "
-            "them all the same."
+            f"The classifiers in this model differ in {name}: {options.quoted_list(distinct)}. "
+            "Give them all the same."
         )
     return distinct[0] if distinct else None
 

@@ -14,7 +14,7 @@ from pbnstats._api.spec import METHODS
 from pbnstats._cli.main import main
 from pbnstats._frame.sample import OTHER, POSITIVE, shares
 from pbnstats._io.record import Record
-from pbnstats._learners.base import LEARNERS, Candidate, FittedModel, Learner, register
+from pbnstats._learners.base import LEARNERS, FittedModel, Learner, PathFit, register
 from pbnstats._methods.base import NEGATIVES, POSITIVES, Method
 from pbnstats._model_selection.folds import cross_fit
 from pbnstats._model_selection.out_of_fold import held_out_positives, held_out_risk
@@ -114,7 +114,7 @@ def centroids():
                 scores = cross_fit(fit_and_score, task.splitter.folds())
                 risk = held_out_risk(scores, counts, task.method, task.settings.loss, task.sigma)
                 held_out = held_out_positives(scores, counts)
-                yield Candidate(k, fit(counts), np.array([True]), held_out, risk)
+                yield PathFit(k, fit(counts), np.array([True]), held_out, risk)
 
     yield
     LEARNERS.pop("centroids", None)

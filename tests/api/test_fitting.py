@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pbnstats as pb
-from pbnstats._model_selection.out_of_fold import HeldOut
+from pbnstats._model_selection.out_of_fold import HeldOutScores
 
 from ..helpers import FORMULA, LOSSES, close, fit, notes, real_data, simulate
 
@@ -114,7 +114,7 @@ def test_calibration_holds_with_100_columns():
 def test_the_shift_gives_the_nearest_reachable_rate(seed):
     rng = np.random.default_rng(seed)
     scores, counts = rng.normal(size=(5, 30)).round(1), rng.poisson(1, (5, 30)).astype(float)
-    held, phi = HeldOut(scores, counts), rng.random(5) * [0, 0.1, 0.3, 0.5, 0.8]
+    held, phi = HeldOutScores(scores, counts), rng.random(5) * [0, 0.1, 0.3, 0.5, 0.8]
     best = np.min([np.abs(held.fnr(-cut) - phi) for cut in np.arange(-5.05, 5, 0.1)], axis=0)
     close(np.abs(held.fnr(held.shift_to(phi)) - phi), best)
 

@@ -94,9 +94,9 @@ def test_an_expression_has_its_value_whatever_the_columns_are_called(seed):
     close(x[:, 0], expected, rtol=1e-9)
 
     # Written out, it means the same: read again as text, or renumbered for other columns.
-    written, shuffled = encoder.terms.written_out(), data.iloc[:, rng.permutation(5)]
+    written, shuffled = encoder.terms.expanded_formula(), data.iloc[:, rng.permutation(5)]
     assert np.array_equal(model_matrix(written.text, shuffled)[1], x)
-    again = read_terms(written.text, shuffled, {}).written_out()
+    again = read_terms(written.text, shuffled, {}).expanded_formula()
     assert written.rebound(shuffled.columns) == again
 
 
@@ -108,7 +108,7 @@ def test_a_dot_is_the_other_columns_and_an_update_is_set_arithmetic(seed):
     terms = read_terms(f"{spelt(rng, label)} ~ . - {spelt(rng, dropped)}", data, {}, [reserved])
     assert list(terms.aliases) == [name for name in data if name in rest]
     change = f". ~ . - {spelt(rng, rest[0])} + {spelt(rng, dropped)}"
-    updated = type(terms).expand(terms.written_out().updated(change, names), {})
+    updated = type(terms).expand(terms.expanded_formula().updated(change, names), {})
     assert set(updated.aliases) == {*rest[1:], dropped}
     assert list(updated.label_aliases) == [label]
 

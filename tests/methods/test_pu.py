@@ -177,7 +177,7 @@ def test_an_estimated_prior_is_estimated_in_each_replicate():
     res = fit(FORMULA, make_pu(), prior="estimate", n_boot=60)
     known = res.update(prior=res.prior)
     close(res.params, known.params)
-    assert res._fit.covariance.prior_error() > 0.005
+    assert res._fit.covariance.prior_standard_error() > 0.005
     assert not np.allclose(res.draws, known.draws, atol=0.05)
     assert (res.aic, res.llf) == (None, pytest.approx(known.llf))
     with pytest.raises(ValueError, match="noise in the estimate of π"):

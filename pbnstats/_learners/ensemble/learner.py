@@ -14,7 +14,7 @@ from ..._methods.pu import PU
 from ..._model_selection.calibration import Calibrator
 from ..._utils.limits import check_ensemble_width
 from ..base import register
-from ..features import Features, ModelMatrix, Prepared, as_variables
+from ..features import Features, FittedFeatures, ModelMatrix, as_variables
 from ..linking.calibrated import CalibratedLearner, CalibratedModel
 from ..linking.evidence import Evidence
 from ..linking.fold_models import FoldFitter
@@ -91,7 +91,7 @@ class Ensemble(CalibratedLearner):
                 "classifier as the model."
             )
 
-    def prepare(self, matrix: ModelMatrix, settings: Settings) -> Prepared:
+    def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         check_ensemble_width(matrix.x.shape[1] - len(matrix.intercept))
         return as_variables(matrix)
 

@@ -16,11 +16,11 @@ from ..._frame.sample import Array, Sample
 from ..._methods.base import prior_of
 from ..._model_selection.calibration import Calibrator
 from ..._model_selection.folds import Splitter
-from ..._model_selection.out_of_fold import HeldOut
+from ..._model_selection.out_of_fold import HeldOutScores
 from ..._nuisance.best_bin import EstimatedPrior
 from ..._optimize.matrix import Matrix
 from ..._utils.memo import Memo
-from ..base import Candidate, FittedModel, Learner, Task
+from ..base import FittedModel, Learner, PathFit, Task
 from .evidence import Evidence
 from .fold_models import CrossFitted, FoldFitter, FoldModel, mean_scores
 from .unique_rows import OutOfFoldCache
@@ -48,7 +48,7 @@ class CalibratedModel(FittedModel):
     @classmethod
     def candidate(
         cls, fits: CrossFitted, task: Task, progress: bool | None
-    ) -> Candidate[FittedModel]:
+    ) -> PathFit[FittedModel]:
         """Calibrate the cross-fitted classifiers at the method's prior, and return the fit."""
         prior = prior_of(task.method.prior, task.sample.counts()).item()
         single = task.method.single_sample
@@ -59,8 +59,8 @@ class CalibratedModel(FittedModel):
         cache = unique_rows.out_of_fold_cache(fits.fingerprinter, score)
         model = cls(fits.fold_models, calibrator, cache, evidence, 0.0, progress)
         positive = unique_rows.positive
-        held_out = HeldOut(score[None, positive], unique_rows.total_weights[None, positive])
-        return Candidate(1.0, model, np.array([True]), held_out)
+        held_out = HeldOutScores(score[None, positive], unique_rows.total_weights[None, positive])
+        return PathFit(1.0, model, np.array([True]), held_out)
 
     def __call__(self, matrix: Matrix) -> Array:
         scores = self.cache(matrix.x)
@@ -113,7 +113,7 @@ class CalibratedLearner(Learner):
         """Return the function that fits one fold model to part of the sample."""
         raise NotImplementedError
 
-    def path(self, task: Task) -> Iterator[Candidate[FittedModel]]:
+    def path(self, task: Task) -> Iterator[PathFit[FittedModel]]:
         fits = self._cross_fitted(task.sample, task.splitter, task.settings.seed)
         yield self.calibrated_class.candidate(fits, task, self.progress)
 

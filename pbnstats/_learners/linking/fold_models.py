@@ -12,7 +12,7 @@ import numpy as np
 from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from ..._model_selection.calibration import Calibrator
 from ..._model_selection.folds import Splitter, cross_fit
-from ..._nuisance.best_bin import EstimatedPrior, inflations
+from ..._nuisance.best_bin import EstimatedPrior, design_effects
 from ..._optimize.losses import Likelihood
 from ..._optimize.matrix import slices
 from ..._utils.progress import progress_bar
@@ -71,7 +71,7 @@ class CrossFitted:
         weights = unique_rows.weights_in(POSITIVE) + unique_rows.weights_in(OTHER)
         mean_score = Calibrator.average(scores, weights, np.array(default_weights))
         return cls(
-            inflations(sample, splitter.duplicates),
+            design_effects(sample, splitter.duplicates),
             fingerprinter,
             unique_rows,
             tuple(result.models),

@@ -14,9 +14,9 @@ from ..._model_selection.fingerprints import as_numbers
 from ..._model_selection.folds import N_FOLDS, CrossFitResult, Splitter, cross_fit
 from ..._nuisance.density_ratio import Ratio
 from ..._optimize.losses import LOSSES, Likelihood, Loss
-from ..._utils.limits import most_repeated
+from ..._utils.limits import max_repeated_rows
 from .fitting import fit_clone, log_odds
-from .introspection import without_weights
+from .introspection import first_without_sample_weight
 
 #: Log-odds are clipped here, so that probabilities of 0 and 1 do not dominate the calibration.
 _CLIP = 7.0
@@ -102,8 +102,8 @@ class ClassifierRatio(Ratio):
         sample = self.fits.sample
         sampling_weights = sample.total_weights / sample.freq_weights
         counts = np.round(total_weights / sampling_weights)
-        max_rows = most_repeated(len(counts), as_numbers(sample.x).shape[1])
-        if counts.sum() > max_rows and without_weights(self.fits.model) is not None:
+        max_rows = max_repeated_rows(len(counts), as_numbers(sample.x).shape[1])
+        if counts.sum() > max_rows and first_without_sample_weight(self.fits.model) is not None:
             counts = np.ceil(
                 counts * (max_rows / counts.sum())
             )  # few enough to be repeated as rows

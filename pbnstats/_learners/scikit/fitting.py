@@ -11,8 +11,8 @@ import numpy as np
 
 from ..._frame.raw_rows import RawRows
 from ..._frame.sample import Array
-from ..._utils.limits import most_repeated
-from .introspection import name_of, without_weights
+from ..._utils.limits import max_repeated_rows
+from .introspection import first_without_sample_weight, name_of
 
 #: Beyond this, log-odds grow only as their logarithm. They keep their order, and a probability of
 #: exactly 0 or 1 has log-odds of about 36.5.
@@ -21,7 +21,7 @@ _SOFT_CLIP = 30.0
 _ROUNDING = 1e-9
 
 
-def seeded(model: Any, seed: int) -> Any:
+def seeded_clone(model: Any, seed: int) -> Any:
     """Return an unfitted copy of a classifier, seeded wherever the user left it unseeded."""
     if not hasattr(model, "get_params"):
         return copy.deepcopy(model)
@@ -53,15 +53,15 @@ def fit_clone(
             "classifier needs both classes. Collect more rows, or check any confidences."
         )
     rows = np.arange(len(weights))
-    if freq_weights is not None and freq_weights.sum() <= most_repeated(len(rows), _width(x)):
+    if freq_weights is not None and freq_weights.sum() <= max_repeated_rows(len(rows), _width(x)):
         rows = np.repeat(rows, np.round(freq_weights).astype(int))
         weights = weights[rows] / freq_weights[rows, None]
     at, side = np.nonzero(weights)
     weights = weights[at, side]
     inputs, labels = _unwrap(x[rows[at]]), 1 - side
 
-    model = seeded(model, seed)
-    unweighted = without_weights(model)
+    model = seeded_clone(model, seed)
+    unweighted = first_without_sample_weight(model)
     all_equal = np.allclose(weights, weights[0] if unweighted is not None else 1, _ROUNDING, 0)
     if all_equal:
         model.fit(inputs, labels)

@@ -32,7 +32,7 @@ def check_classifier(model: Any) -> None:
             f"model must be a classifier, and {name_of(model)} is {found}. Give one that has "
             "predict_proba or decision_function, such as HistGradientBoostingClassifier()."
         )
-    if any(isinstance(part, FrozenEstimator) for part in deciders(model)):
+    if any(isinstance(part, FrozenEstimator) for part in nested_classifiers(model)):
         raise TypeError("A frozen classifier cannot be fitted again. Give the one inside it.")
 
 
@@ -59,19 +59,19 @@ def sub_estimators(model: Any) -> list[Any]:
     return [estimator for estimator in found if hasattr(estimator, "fit")]
 
 
-def deciders(model: Any) -> Iterator[Any]:
+def nested_classifiers(model: Any) -> Iterator[Any]:
     """Yield the model and its nested classifiers, outermost first, skipping transformers."""
     if is_pipeline(model):
-        yield from deciders(model.steps[-1][1])
+        yield from nested_classifiers(model.steps[-1][1])
         return
     yield model
     for estimator in sub_estimators(model):
-        yield from deciders(estimator)
+        yield from nested_classifiers(estimator)
 
 
-def without_weights(model: Any) -> Any:
-    """Return the first of the `deciders` that takes no `sample_weight`, or None."""
-    for part in deciders(model):
+def first_without_sample_weight(model: Any) -> Any:
+    """Return the first of the `nested_classifiers` that takes no `sample_weight`, or None."""
+    for part in nested_classifiers(model):
         parameters = inspect.signature(part.fit).parameters
         open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         if "sample_weight" not in parameters and not (open_ended and sub_estimators(part)):
@@ -81,7 +81,7 @@ def without_weights(model: Any) -> Any:
 
 def class_weighting(model: Any) -> str | None:
     """Return the name of a class-weight parameter that is set on the classifier, or None."""
-    for part in deciders(model):
+    for part in nested_classifiers(model):
         parameters = _parameters(part, deep=False)
         for name, neutral in _CLASS_WEIGHTS.items():
             if parameters.get(name) not in neutral:
@@ -98,7 +98,7 @@ def input_tags(model: Any) -> InputTags:
     parts = [model, *_parameters(model, deep=True).values()]
     if any(map(_reads_text, first)):
         return InputTags(sparse=True, text=True)
-    own_code = any(
+    user_code = any(
         isinstance(step, FunctionTransformer) or _is_custom_transformer(step) for step in first
     )
     selectors = [part for part in parts if isinstance(part, ColumnTransformer)]
@@ -115,10 +115,10 @@ def input_tags(model: Any) -> InputTags:
     return InputTags(
         sparse=True,
         text=not selectors and any(map(_reads_text, parts)),
-        own_code=own_code,
+        user_code=user_code,
         table=bool(selectors),
-        picked=frozenset().union(*names) if selects_first and all(names) else None,
-        unfilled=documents if imputes else None,
+        selected_columns=frozenset().union(*names) if selects_first and all(names) else None,
+        not_imputed=documents if imputes else None,
     )
 
 

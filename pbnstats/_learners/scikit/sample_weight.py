@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from ..._frame.sample import Array
-from .introspection import deciders, is_pipeline, sub_estimators
+from .introspection import is_pipeline, nested_classifiers, sub_estimators
 
 
 class WeightedPipeline(Pipeline):
@@ -26,7 +26,7 @@ class WeightedPipeline(Pipeline):
 
 def fit_weighted(model: Any, x: Any, y: Array, weights: Array) -> None:
     """Fit `model` with weights. Pass a clone: nested pipelines become `WeightedPipeline`s."""
-    for part in deciders(model):
+    for part in nested_classifiers(model):
         for estimator in filter(is_pipeline, sub_estimators(part)):
             if type(estimator) is Pipeline:
                 estimator.__class__ = WeightedPipeline

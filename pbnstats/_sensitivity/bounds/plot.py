@@ -14,7 +14,7 @@ from matplotlib.ticker import NullLocator
 
 from ..._diagnostics.note import Note
 from ..._inference.estimates import intercept_names
-from ..._summary.captions import caption, plain
+from ..._summary.captions import caption, escape_math
 from ..._summary.plots import BLUE, GREY, ORANGE
 from .summary import caveats, terms
 from .tables import BOUND_COLUMNS, BoundsData
@@ -64,7 +64,9 @@ def fill(result: BoundsData, figure: Figure) -> list[Axes]:
         handles.values(), handles, loc="outside upper center", ncols=len(handles), frameon=False
     )
     if note_lines:
-        figure.supxlabel(plain("\n".join(note_lines)), x=0.01, ha="left", size=8, color=ORANGE)
+        figure.supxlabel(
+            escape_math("\n".join(note_lines)), x=0.01, ha="left", size=8, color=ORANGE
+        )
     return axes
 
 
@@ -106,7 +108,7 @@ def _draw_panels(result: BoundsData, panels: dict[str, str], axes: list[Axes]) -
         ax.xaxis.set_minor_locator(NullLocator())
         ax.tick_params(labelsize="small")
         ax.set_xlabel("Ratio Γ")
-        ax.set_title(plain(textwrap.fill(title, _TITLE_WIDTH)), size="medium")
+        ax.set_title(escape_math(textwrap.fill(title, _TITLE_WIDTH)), size="medium")
 
 
 def _draw_bands(result: BoundsData, term: str, ax: Axes) -> None:

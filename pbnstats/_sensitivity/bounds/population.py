@@ -74,7 +74,7 @@ class PopulationModel:
         zero = np.zeros((1, sample.x.shape[1]))
         self._ridge = zero
         self._separation_ridge = _SEPARATION_RIDGE * prior * (1 - prior)
-        self._unpenalised = identifiability.near(self.risk(self.uniform), zero)
+        self._unpenalised = identifiability.minimum_near(self.risk(self.uniform), zero)
         self._separates = not self._unpenalised.converged[0]
         self._ridge = zero + (self._separation_ridge if self._separates else _NOMINAL_RIDGE)
         if self._separates:

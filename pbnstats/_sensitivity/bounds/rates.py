@@ -10,7 +10,7 @@ from scipy.special import betaincinv, ndtri, stdtrit
 from ..._frame.sample import Array, Sample, effective_size, shares
 from ..._inference.influence import by_unit, unit_weights
 from ..._learners.base import Task
-from ..._learners.linear_risks import cross_fits, observed_risks
+from ..._learners.linear_risks import needs_cross_fitting, observed_risks
 from ..._optimize.one_step import leave_one_out
 from ..._optimize.solvers import check
 
@@ -57,7 +57,7 @@ def accepted(task: Task, k: float, coef: Array, shift: float) -> Array:
     """
     workspace = task.workspace()
     risks = observed_risks(task, workspace)
-    if cross_fits(task.method, task.settings):
+    if needs_cross_fitting(task.method, task.settings):
         found = risks.out_of_fold(coef[None], k)
         return found._replace(scores=found.scores[0] + shift >= 0).by_row()
     solution = check(risks.at(k), coef[None])

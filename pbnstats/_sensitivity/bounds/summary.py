@@ -19,7 +19,7 @@ from ..._inference.effective_clusters import FEW, TOO_FEW
 from ..._summary.cells import number_formatter
 from ..._summary.summary import Summary
 from ..._summary.text import Table
-from ..._utils.options import listing
+from ..._utils.options import quoted_list
 from .rates import RATES
 from .tables import BOUND_COLUMNS, BoundsData, RegressionBounds, observed_share, raking_ratios
 
@@ -206,7 +206,7 @@ def _coefficient_notes(result: BoundsData, regression: RegressionBounds) -> Iter
 
 
 def _separation_notes(regression: RegressionBounds) -> Iterator[Note]:
-    names = listing(itertools.compress(regression.names, regression.separated))
+    names = quoted_list(itertools.compress(regression.names, regression.separated))
     if names and regression.alpha:
         yield Note.caution(
             "separation-penalised",
@@ -229,7 +229,7 @@ def _interval_notes(fit: Fit, regression: RegressionBounds, max_ratio: float) ->
     if withheld.any():
         yield Note.caution(
             "too-few-clusters",
-            f"No interval for {listing(itertools.compress(regression.names, withheld))}: each "
+            f"No interval for {quoted_list(itertools.compress(regression.names, withheld))}: each "
             f"rests on fewer than about 5 of the {sample_sizes.n_clusters} clusters. Merge rare "
             "levels, or collect more clusters.",
         )
@@ -240,14 +240,14 @@ def _interval_notes(fit: Fit, regression: RegressionBounds, max_ratio: float) ->
             Affects.INTERVALS,
         )
     elif doubtful.any():
-        names = listing(itertools.compress(regression.names, doubtful))
+        names = quoted_list(itertools.compress(regression.names, doubtful))
         yield Note.caution(
             "few-effective-clusters",
             f"Fewer than about {FEW} clusters carry {names}. {_DISTRUST} of those.",
             Affects.INTERVALS,
         )
     if regression.uncertain.any():
-        names = listing(itertools.compress(regression.names, regression.uncertain))
+        names = quoted_list(itertools.compress(regression.names, regression.uncertain))
         yield Note.caution(
             "undetermined",
             f"No interval for {names}: too few observations lie near the boundary, in a class, or "

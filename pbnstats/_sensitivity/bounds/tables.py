@@ -22,7 +22,7 @@ from ..._inference.estimates import params_withholding
 from ..._inference.separation import sparse_levels
 from ..._learners.base import Task
 from ..._learners.linear import KernelModel, LinearModel
-from ..._learners.linear_risks import cross_fits
+from ..._learners.linear_risks import needs_cross_fitting
 from ..._methods.margins import MarginsPbN
 from ..._methods.pbn import PbN
 from ..._methods.pubn import PUbN
@@ -235,7 +235,7 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
         fnr = fnr._replace(
             size=fnr.size * fit.sample_sizes.n_validation / fit.sample_sizes.by_role[0]
         )
-    return RuleRates(fpr, fnr, cross_fits(method, fit.settings))
+    return RuleRates(fpr, fnr, needs_cross_fitting(method, fit.settings))
 
 
 def table(

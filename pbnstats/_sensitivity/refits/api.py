@@ -22,7 +22,7 @@ from ..._inference.estimates import intercept_names
 from ..._inference.hypotheses import quantile
 from ..._inference.regime import RegimeKind
 from ..._learners.linear import LinearModel
-from ..._nuisance.feasibility import UnmetMargins
+from ..._nuisance.feasibility import InfeasibleMargins
 from ..._summary.summary import Summary
 from ..._utils.progress import progress_bar
 from . import tables as display
@@ -87,7 +87,7 @@ class Sensitivity(SensitivityData):
         return self.summary().as_html()
 
 
-def vary(
+def compute_sensitivity(
     fit: Fit,
     ranges: Mapping[str, Any],
     new: Any = None,
@@ -117,7 +117,7 @@ def vary(
         if value != fitted[name]:
             try:
                 refit = _refit(base, progress=False, **{name: value})
-            except UnmetMargins:
+            except InfeasibleMargins:
                 unmet[name].append(value)
                 continue
             for note in problems(refit):
@@ -148,7 +148,7 @@ def vary(
     notes = caveats.on_coefficients(base) if tables else ()
     column_sds = pd.Series(dtype=float)
     if tables:
-        column_sds = coefficients.spreads(base).drop(intercept_names(base))
+        column_sds = coefficients.standard_deviations(base).drop(intercept_names(base))
     tipping = tipping_points(estimates[estimates["term"].isin(column_sds.index)], fitted, critical)
     return Sensitivity(
         table, estimates, tipping, fitted, n_rows, alpha, refit_warnings, notes, column_sds
