@@ -189,7 +189,7 @@ def _risk(
     k: float = 1.0,
     gamma: float = 1.0,
 ) -> Tensor:
-    from ._learners.neural import objective
+    from ._learners.neural import training
 
     n = len(role)
     if score.numel() != n or (sigma is not None and len(sigma) != n):
@@ -197,5 +197,5 @@ def _risk(
     counts = ReplicateWeights.observed(role, np.ones(n))
     weights = method.weights(counts, None if sigma is None else sigma[None], k)
     w_pos, w_neg = score.new_tensor(np.concatenate(weights))
-    loss = options.choice("loss", loss, objective.LOSSES)
-    return objective.risk(score.reshape(-1), w_pos, w_neg, loss, method.floor, gamma)
+    loss = options.choice("loss", loss, training.LOSSES)
+    return training.risk(score.reshape(-1), w_pos, w_neg, loss, method.floor, gamma)

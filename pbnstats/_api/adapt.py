@@ -23,8 +23,7 @@ from .._frame.variables import Variable
 from .._methods.pu import PU
 from .._utils.options import quoted_list
 from . import pipeline
-from .adaptation import Adaptation
-from .fit import Fit
+from .fit import Adaptation, Fit
 from .spec import FitSpec, Unsaved
 
 _MODEL = "ensemble"

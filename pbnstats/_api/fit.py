@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from .._decision.rule import DecisionRule
+from .._diagnostics.note import Note, note_fields, read_notes
 from .._frame.model_frame import Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array
 from .._inference.covariance import Covariance
 from .._inference.regime import Regime
+from .._io.record import Record
 from .._learners.base import FittedModel
 from .._learners.linear import LinearModel
 from .._learners.settings import Settings
@@ -21,13 +23,39 @@ from .._methods.pbn import PbN
 from .._optimize.losses import Loss
 from .._optimize.matrix import slices
 from .._utils.memo import Lazy, Memo
-from .adaptation import Adaptation
 from .spec import FitSpec
 
 #: Entries of the fitted columns that are held at once while scoring new rows.
 _MAX_ENTRIES = 2**23
 #: A score this near 0 is 0, so that rounding does not decide the class of a row on the boundary.
 _ON_THE_BOUNDARY = 1e-12
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """The provenance of an adapted fit: the first fit's method and prior, and any notes."""
+
+    #: The first fit's method, in words.
+    source: str
+    #: If the prior was kept from the first fit: its origin there in words, and whether it was
+    #: given.
+    prior_origin: str | None
+    prior_was_given: bool
+    #: Notes on how the labelled rows and the batch were combined.
+    notes: tuple[Note, ...]
+
+    def record(self) -> Record:
+        return Record(
+            "adaptation",
+            source=self.source,
+            prior_origin=self.prior_origin,
+            **note_fields(self.notes, "remarks"),
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        origin = record.optional(record.text, "prior_origin")
+        return cls(record.text("source"), origin, origin == "given", read_notes(record, "remarks"))
 
 
 class FittedSigma(NamedTuple):

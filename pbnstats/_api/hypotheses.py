@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._diagnostics import caveats, regimes
+from .._diagnostics import fit_notes, regimes
 from .._diagnostics.note import (
     Note,
     texts,
@@ -29,13 +29,13 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     """Return the table of odds ratios with its notes, and warn if they are in doubt."""
     table = coefficients.odds_ratios(fit, alpha, method)
     warn_of_odds(fit)
-    return noted(table, caveats.on_coefficients(fit))
+    return noted(table, fit_notes.on_coefficients(fit))
 
 
 def warn_of_odds(fit: Fit) -> None:
     """Warn if the coefficients' exponentials are no odds ratios, or are not to be trusted."""
     of_all = () if fit.regime.has_standard_errors else regimes.withheld(fit)
-    _warn([*caveats.on_log_odds(fit), *of_all, *caveats.on_standard_errors(fit)])
+    _warn([*fit_notes.on_log_odds(fit), *of_all, *fit_notes.on_standard_errors(fit)])
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
@@ -59,8 +59,8 @@ def anova(fit: Fit) -> pd.DataFrame:
 
 
 def _caveats(fit: Fit, p_values: Any) -> list[Note]:
-    reasons = caveats.on_withheld(fit, _UNTESTABLE) if np.isnan(p_values).any() else ()
-    return [*reasons, *caveats.on_standard_errors(fit)]
+    reasons = fit_notes.on_withheld(fit, _UNTESTABLE) if np.isnan(p_values).any() else ()
+    return [*reasons, *fit_notes.on_standard_errors(fit)]
 
 
 def _warn(notes: Sequence[Note]) -> None:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._decision.set_threshold import parse_request, with_threshold_set
-from .._diagnostics import caveats, fit_notes, regimes
+from .._diagnostics import fit_notes, regimes
+from .._diagnostics import fit_notes as caveats
 from .._diagnostics.note import (
     Note,
     warn_of,

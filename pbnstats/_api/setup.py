@@ -11,8 +11,8 @@ import numpy as np
 
 from .._diagnostics.note import Note
 from .._frame.dataset import Dataset
+from .._frame.encoding import model_frame, with_validation
 from .._frame.model_frame import ModelFrame
-from .._frame.reading import model_frame, with_validation
 from .._frame.sample import Balance, by_size
 from .._inference.bootstrap import SCHEMES
 from .._learners.base import LEARNERS, Learner

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
-from .._frame.copies import defensive_copy
 from .._frame.margins import checked_margins
+from .._frame.tables import defensive_copy
 from .._learners.settings import Training
 from .._methods.base import Method
 from .._utils import options

@@ -19,7 +19,7 @@ from .._api.results import Results
 from .._api.spec import METHODS
 from .._compare.api import compare as compare_methods
 from .._decision.set_threshold import parse_request
-from .._diagnostics import caveats
+from .._diagnostics import fit_notes
 from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import texts, warn_of
 from .._formula.response import has_counts, read_label
@@ -99,7 +99,7 @@ def predict(args: argparse.Namespace) -> None:
         prediction = predictions.with_errors(res._fit, inputs, "prob", levels)
         added[[".lower", ".upper"]] = prediction.conf_int().to_numpy()
         if prediction._withheld:
-            for note in caveats.on_withheld(res._fit, caveats.TOO_FEW_CLUSTERS):
+            for note in fit_notes.on_withheld(res._fit, fit_notes.TOO_FEW_CLUSTERS):
                 warnings.warn(note.text, stacklevel=1)
     cells = file.cells()
     is_kept = [

@@ -23,8 +23,7 @@ from .scores import check_enough_trials, compare_data_sets, compare_scores, read
 from .study import compare_outcomes, describe_study, problems, run_trials
 from .study_data import DataArguments, frame_settings, generator_settings
 from .study_methods import assign_labels, set_arguments
-from .study_metrics import check_probabilities, read_metrics
-from .study_trial import StudyPlan
+from .study_trial import StudyPlan, check_probabilities, read_metrics
 
 #: The share of a frame's rows that a study holds out by default.
 _TEST_SIZE = 0.3

@@ -12,7 +12,7 @@ import pandas as pd
 from .._api.results import Results
 from .._diagnostics.note import Note
 from .._frame.arrays import LABEL
-from .._frame.labels import Labels
+from .._frame.columns import Labels
 from .._frame.sample import Array
 from .._frame.sampling_design import DESIGN_ARGUMENTS, SamplingDesign
 from .._frame.tables import as_array, as_column, as_frame, column, is_table

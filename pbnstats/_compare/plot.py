@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._diagnostics.note import Note
-from .._summary.captions import caption, escape_math
-from .._summary.plots import BLUE, GREY, ORANGE, axes
+from .._summary.plots import BLUE, GREY, ORANGE, axes, caption, escape_math
 from .pairwise import ComparisonResults, PairwiseTests, Ranking
 
 #: In inches: a row of either plot, and the most that a figure grows to.

@@ -18,8 +18,7 @@ import pandas as pd
 from .._formula.response import read_label
 from .._formula.rewriting import BoundText
 from .._formula.terms import Terms, read_terms
-from .._frame.columns import raise_for_rows
-from .._frame.labels import Labels
+from .._frame.columns import Labels, raise_for_rows
 from .._frame.sample import Array
 from .._frame.sampling_design import reserved_column
 from .._frame.tables import as_frame, column, per_row

@@ -15,8 +15,8 @@ from .._api.fitting import pn
 from .._api.results import Results
 from .._api.spec import METHODS
 from .._frame.dataset import Dataset
+from .._frame.encoding import model_frame
 from .._frame.raw_rows import InputTags
-from .._frame.reading import model_frame
 from .._frame.sample import by_size
 from .._learners.features import without_intercept
 from .._learners.scikit.fitting import seeded_clone

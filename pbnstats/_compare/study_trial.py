@@ -1,9 +1,10 @@
-"""One trial of a study: draw the data, then fit and score every method on it."""
+"""One trial of a study: draw the data, fit every method, and record its metrics."""
 
 from __future__ import annotations
 
+import inspect
 import warnings
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -14,11 +15,13 @@ import pandas as pd
 from .._api.fit import Fit
 from .._formula.response import read_label
 from .._formula.terms import read_terms
-from .._frame.labels import Labels
+from .._frame.columns import Labels
 from .._frame.model_frame import read_truth
 from .._frame.sample import Array
 from .._metrics.labelled_rows import LabelledRows, label_evidence, pooled_evidence, takes_unlabeled
-from .._metrics.metrics import ClassifierOutput
+from .._metrics.metrics import METRICS, ClassifierOutput
+from .._metrics.weights import EvaluationWeights
+from .._utils import options
 from .._utils.options import warn
 from .models import (
     WEIGHT_ARGUMENTS,
@@ -30,14 +33,127 @@ from .models import (
 )
 from .study_data import Setting
 from .study_methods import WITH_NEGATIVES, MethodAdapter, set_arguments
-from .study_metrics import StudyMetric
 
+#: What a function is given, by the name of its second parameter; for any other, probabilities.
+_BY_PARAMETER = {
+    **dict.fromkeys(["y_pred", "pred", "predicted", "called", "y2"], "called"),
+    **dict.fromkeys(["y_score", "score", "scores"], "score"),
+}
+_IN_WORDS = {"called": "classes", "score": "scores", "probability": "probabilities"}
 #: A unit of a study's work: the position of a setting, and the number of a trial.
 Task: TypeAlias = tuple[int, int]
 #: This many first trials hash their rows, from which the study sees whether trials share rows.
 _HASHED_TRIALS = 5
 #: The seed that classifiers are given is below this.
 _SEED_LIMIT = 2**31
+
+
+@dataclass(frozen=True)
+class StudyMetric:
+    """A metric that is `known` by name, or a `function` of the labels and the predictions."""
+
+    lower_is_better: bool
+    known: str | None = None
+    function: Callable[..., Any] | None = None
+    #: The field of `ClassifierOutput` that it is computed from.
+    takes: str = "score"
+    #: Whether it depends on the prior; for a function, whether it takes ``sample_weight``.
+    is_weighted: bool = False
+
+    @property
+    def is_a_share(self) -> bool:
+        return self.known is not None and METRICS[self.known].maximum == 1
+
+    def title(self, name: Hashable, prior: str | None, has_weights: bool) -> str:
+        """Return what a summary calls the metric; `prior` is any that was given, in words."""
+        words = str(name) if self.known else f"{name} of the {_IN_WORDS[self.takes]}"
+        if self.is_weighted:
+            return words if prior is None else f"{words} at {prior}"
+        misses_weights = not self.known and (prior is not None or has_weights)
+        return f"{words}, unweighted" if misses_weights else words
+
+    def value(self, weights: EvaluationWeights, output: ClassifierOutput) -> float:
+        """Return the metric of one method's `output` on the test rows."""
+        if self.known is not None:
+            return METRICS[self.known].estimate(weights, output)
+
+        assert self.function is not None
+        arguments = {}
+        are_equal = weights.stated_prior is None and not np.ptp(weights.total)
+        if self.is_weighted and not (are_equal and weights.counts.max() == 1):
+            arguments["sample_weight"] = weights.population() * weights.counts.sum()
+        predicted = getattr(output, self.takes).astype(int if self.takes == "called" else float)
+        value = self.function((weights.positive > 0).astype(int), predicted, **arguments)
+        if np.ndim(value) or not np.isfinite(value):
+            raise ValueError(f"A metric must return one finite number, not {value!r}.")
+        return float(value)
+
+
+def read_metrics(metric: Any, lower_is_better: bool) -> dict[Hashable, StudyMetric]:
+    """Return the metrics that the argument `metric` of `study` gives, by name."""
+    if isinstance(metric, Mapping):
+        named = list(metric.items())
+    else:
+        is_list = isinstance(metric, Sequence) and not isinstance(metric, str)
+        named = [(_name_of(each), each) for each in (metric if is_list else [metric])]
+    if not named or len(dict(named)) < len(named):
+        raise ValueError(
+            "metric must have at least one entry, and no name twice. Name functions in a dict, "
+            "such as {'cost': f}."
+        )
+    if not any(callable(each) for _, each in named):
+        options.only_for("a function as the metric", lower_is_better=lower_is_better)
+    return {
+        name: _of_function(name, each, lower_is_better) if callable(each) else _of_name(each)
+        for name, each in named
+    }
+
+
+def _name_of(metric: Any) -> str:
+    function = getattr(metric, "func", metric)  # inside a functools.partial
+    return getattr(function, "__name__", str(metric)).replace("<lambda>", "score")
+
+
+def _of_name(name: Any) -> StudyMetric:
+    known = options.choice("metric", name, METRICS)
+    metric = METRICS[known]
+    takes = "probability" if metric.needs_probabilities else "score"
+    is_weighted = metric.describes == "population"
+    return StudyMetric(metric.lower_is_better, known, takes=takes, is_weighted=is_weighted)
+
+
+def _of_function(
+    name: Hashable, function: Callable[..., Any], lower_is_better: bool
+) -> StudyMetric:
+    signature = inspect.signature(function)
+    try:
+        signature.bind(None, None)
+    except TypeError:
+        raise TypeError(
+            f"The metric {name!r} must be a function of the labels and the predictions, such as "
+            "sklearn.metrics.matthews_corrcoef, and not a scorer."
+        ) from None
+    second = [*signature.parameters, ""][1]
+    own_name = _name_of(function)
+    # Some versions of scikit-learn call the probabilities of this one function `y_pred`.
+    takes = "probability" if own_name == "log_loss" else _BY_PARAMETER.get(second, "probability")
+    is_loss = any(each.endswith(("loss", "error")) for each in (str(name), own_name))
+    is_weighted = "sample_weight" in signature.parameters
+    return StudyMetric(lower_is_better or is_loss, None, function, takes, is_weighted)
+
+
+def check_probabilities(
+    methods: Mapping[Any, Any], metrics: Mapping[Hashable, StudyMetric]
+) -> None:
+    """Refuse a classifier without probabilities, if a metric needs them."""
+    needing = [name for name, metric in metrics.items() if metric.takes == "probability"]
+    for name, method in methods.items():
+        if needing and hasattr(method, "fit") and not hasattr(method, "predict_proba"):
+            raise ValueError(
+                f"The metric {needing[0]!r} needs probabilities, and {name!r} has no "
+                "predict_proba. Wrap it in CalibratedClassifierCV. A function gets classes or "
+                "scores if its second parameter is named y_pred or y_score."
+            )
 
 
 def trial_rng(seed: int, trial: int) -> np.random.Generator:

@@ -17,7 +17,7 @@ from .._summary.text import Bold, Table
 from .pairwise import ComparisonResults, Criteria, PairwiseTests, Ranking
 from .study_data import SettingKey
 from .study_methods import describe_labels
-from .study_metrics import StudyMetric
+from .study_trial import StudyMetric
 
 #: By default a summary shows the metrics of fitted models to this many decimal places.
 _METRIC_DECIMALS = 4

@@ -1,7 +1,8 @@
-"""What a reader must know before trusting a fit: its warnings, and the summary's notes.
+"""A fit's warnings and notes, and the selection of them that goes with each table or plot.
 
-The method, the scorer, the rule and the covariance each have their own say. Here are the order,
-and the notes that belong to none of them. docs/notes.md lists what triggers the gravest.
+The method, the model, the decision rule and the covariance each contribute notes. This module
+gathers those, and adds the ones on sample size, clusters and separation. docs/notes.md lists what
+triggers each warning.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from .._learners.linear import LinearModel
 from .._nuisance.best_bin import MARGIN
 from .._utils.options import quoted_list
 from . import decision, likelihood, methods, probabilities, regimes, statistics
+from .methods import method_notes
 from .note import DISTRUST, Affects, Note, Severity, affecting, at_least, texts
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
@@ -33,6 +35,11 @@ PRIOR_ASSUMPTION = Note(
     "The estimate of π assumes that the labelled positives are a fair sample of all positives, and "
     "that some region holds positives only. Where the classes overlap everywhere it is too high, "
     "and its interval does not cover that.",
+)
+TOO_FEW_CLUSTERS = Note.caution(
+    "too-few-clusters",
+    "What rests on too few clusters has no standard error, interval or p value. Merge rare levels, "
+    "drop the term, or collect more clusters.",
 )
 
 
@@ -260,3 +267,52 @@ def _separation(fit: Fit) -> Iterator[Note]:
             f"these few set the size of {n_coef} coefficients. {DISTRUST}.",
             Affects.INTERVALS,
         )
+
+
+def on_standard_errors(fit: Fit) -> tuple[Note, ...]:
+    """Return the notes that cast doubt on standard errors and p values. Runs any bootstrap."""
+
+    notes = fit.memo.get("notes", lambda: notes(fit))
+    return affecting(notes, Affects.ESTIMATES | Affects.INTERVALS)
+
+
+def on_log_odds(fit: Fit) -> tuple[Note, ...]:
+    """Return the notes on why the scores and coefficients are not log-odds."""
+    return affecting(log_odds(fit), Affects.LOG_ODDS)
+
+
+def on_interpretation(fit: Fit) -> tuple[Note, ...]:
+    """Return the notes on what the coefficients estimate, and under which assumption."""
+    return affecting(method_notes(fit), Affects.INTERPRETATION)
+
+
+def on_probabilities(fit: Fit) -> tuple[Note, ...]:
+    """Return the notes on why the predicted probabilities may be miscalibrated."""
+    return (*on_log_odds(fit), *probabilities.prior_mismatch(fit))
+
+
+def on_coefficients(fit: Fit) -> tuple[Note, ...]:
+    """Return the notes to print with a table or plot of the coefficients."""
+    withheld = *regimes.withheld(fit), *unsupported(fit)
+    return tuple(dict.fromkeys([*on_standard_errors(fit), *withheld, *on_log_odds(fit)]))
+
+
+def on_withheld(fit: Fit, cluster_note: Note) -> tuple[Note, ...]:
+    """Return the notes on why a standard error is withheld; `cluster_note` is for few clusters."""
+    by_regime = tuple(regimes.withheld(fit))
+    may_be_clusters = fit.sample_sizes.n_clusters is not None and fit.regime.has_standard_errors
+    return *by_regime, *([cluster_note] if may_be_clusters else [])
+
+
+def on_predictions(fit: Fit, which: str, withheld: bool) -> tuple[Note, ...]:
+    """Return the notes to print with predictions or effects on the scale `which`.
+
+    `withheld` is whether any of them lacks a standard error.
+    """
+    scale = on_probabilities(fit) if which == "prob" else on_log_odds(fit)
+    withheld = withheld or not fit.regime.has_standard_errors
+    return (
+        *on_standard_errors(fit),
+        *(on_withheld(fit, TOO_FEW_CLUSTERS) if withheld else ()),
+        *scale,
+    )

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._api.adaptation import Adaptation
-from .._api.fit import Fit
+from .._api.fit import Adaptation, Fit
 from .._learners.linear import LinearModel
 from .._methods.base import SIGMA_FLOOR
 from .._methods.margins import MarginsPbN

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._api.fit import Fit
 from .._compare.significance import holm
-from .._diagnostics import caveats
+from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
 from .._frame.sample import Array
 from .._inference.covariance import Covariance
@@ -132,7 +132,9 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
         ("Effect on", "the probability" if which == "prob" else "the score"),
         ("Rows", description),
     )
-    cautions = caveats.on_predictions(fit, which, errors is not None and bool(errors.isna().any()))
+    cautions = fit_notes.on_predictions(
+        fit, which, errors is not None and bool(errors.isna().any())
+    )
     wide_steps = list(dict.fromkeys(name for each in found for name in each.wide_steps))
     notes = *cautions, *_method_notes(fit, wide_steps)
     return MarginalEffects(noted(values, cautions), errors, summary_rows, notes, cautions)
@@ -163,7 +165,7 @@ def pairwise(
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
     withheld = "std.error" in stacked and bool(stacked["std.error"].isna().any())
-    return noted(stacked, caveats.on_predictions(fit, which, withheld))
+    return noted(stacked, fit_notes.on_predictions(fit, which, withheld))
 
 
 class _Estimates(NamedTuple):

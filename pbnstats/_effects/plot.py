@@ -11,12 +11,20 @@ from matplotlib.axes import Axes
 
 from .._api import predictions
 from .._api.fit import Fit
-from .._diagnostics import caveats
+from .._diagnostics import fit_notes
 from .._frame.sample import Array
 from .._frame.variables import as_columns
 from .._learners.linear import LinearModel
-from .._summary.captions import caption, escape_math
-from .._summary.plots import BLUE, GREY, OTHERS_TYPICAL, axes, legend_beside, with_interval
+from .._summary.plots import (
+    BLUE,
+    GREY,
+    OTHERS_TYPICAL,
+    axes,
+    caption,
+    escape_math,
+    legend_beside,
+    with_interval,
+)
 from .._utils.options import choice
 from .grids import VariableGrid, label_of, variable_grids
 from .inputs import has_inputs
@@ -84,7 +92,7 @@ def draw(
     if len(grids) > 1 + (by is not None):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     withheld = any(np.isnan(curve).any() for curve in curves.values())
-    return caption(ax, caveats.on_predictions(fit, "prob", withheld), own_figure)
+    return caption(ax, fit_notes.on_predictions(fit, "prob", withheld), own_figure)
 
 
 def ranked_variables(fit: Fit) -> list[str]:

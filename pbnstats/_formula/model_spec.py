@@ -17,11 +17,10 @@ from .._frame.variables import Variable, missing_indicators
 from .._io.record import Record
 from .._optimize.matrix import slices
 from .evaluation import explaining_errors, incomplete_rows
-from .expansion import INTERCEPT, Term
 from .expressions import Expression, by_alias
 from .missing import missing_rows
-from .screen import NewRowReader
-from .terms import Terms
+from .new_rows import NewRowReader
+from .terms import INTERCEPT, Term, Terms
 
 #: The name of the column that holds an offset given as an array.
 OFFSET = "(offset)"

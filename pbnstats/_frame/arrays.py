@@ -1,4 +1,7 @@
-"""Convert arrays, sparse matrices and texts, given in place of a formula, to a data frame."""
+"""Convert arrays, sparse matrices and texts, given in place of a formula, to a data frame.
+
+A sparse matrix becomes one column, so that its rows can be subset and stacked like any others.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +11,168 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._utils.limits import check_densified
+from .columns import MANY_LEVELS, TEXT_ADVICE, raise_for_rows
 from .raw_rows import InputTags
-from .sparse import SPARSE, densified, has_sparse, is_sparse, sparse_to_frame, width_of
-from .tables import as_array, as_frame, is_foreign_column, is_table, per_row
-from .texts import as_objects, as_texts, is_prose, refuse_prose
+from .sample import Array
+from .tables import as_array, as_column, as_frame, is_foreign_column, is_table, per_row
 
+#: Text is prose if its distinct values have a median of at least `_MIN_WORDS` words. Only the first
+#: `_MAX_INSPECTED` distinct values are counted.
+_MIN_WORDS = 4
+_MAX_INSPECTED = 1000
+#: The name of the column that holds the matrix.
+SPARSE = "(sparse)"
 #: The column name for an array of labels, and the formula that uses every other column as an input.
 LABEL = "(label)"
 FORMULA = f"`{LABEL}` ~ ."
 #: The column name for texts that have no name of their own.
 TEXT = "text"
+
+
+def as_texts(given: Any) -> pd.Series | None:
+    """Return a list, vector or column that holds text as a Series of objects, and else None."""
+    if is_foreign_column(given):
+        given = as_column(given)
+    if not isinstance(given, list | tuple) and getattr(given, "ndim", None) != 1:
+        return None
+    if getattr(getattr(given, "dtype", None), "kind", "O") not in "OUST":
+        return None
+    if not any(isinstance(value, str | bytes) for value in given):
+        return None
+    return as_objects(given)
+
+
+def as_objects(given: Any) -> pd.Series:
+    """Return a vector as a Series of objects. NumPy would pad each text to the longest's length."""
+    given = as_column(given)
+    if isinstance(given, pd.Series):
+        return given.astype(object)
+    return pd.Series(np.fromiter(given, object, len(given)), dtype=object)
+
+
+def documents(values: pd.Series) -> Array:
+    """Return a column as a vector of objects, having checked that each is text or missing."""
+    texts = values.to_numpy(dtype=object, copy=True)
+    is_text = np.array([isinstance(text, str | bytes) for text in texts], dtype=bool)
+    remedy = "The model reads documents: make it text, or set it to None."
+    raise_for_rows(values, ~is_text & values.notna().to_numpy(), "which is not text", remedy)
+    return texts
+
+
+def is_prose(values: pd.Series) -> bool:
+    """Return whether a column holds sentences that are too varied to be a factor's levels."""
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind != "O":
+        return False
+    if pd.api.types.infer_dtype(values, skipna=True) != "string":
+        return False
+    distinct = values.dropna().unique()
+    if len(distinct) <= min(MANY_LEVELS, values.count() / 2):
+        return False
+    words = [len(text.split(maxsplit=_MIN_WORDS)) for text in distinct[:_MAX_INSPECTED]]
+    return bool(np.median(words) >= _MIN_WORDS)
+
+
+def refuse_prose(values: pd.Series) -> None:
+    """Raise the error for a column of documents that the model cannot take."""
+    raise ValueError(
+        f"{values.name!r} is raw text, which this model cannot take. {TEXT_ADVICE} If the values "
+        "are categories, write factor() around the column in a formula."
+    )
+
+
+class SparseRow:
+    """A cell of the `SPARSE` column: a reference to one row of a private copy of the matrix."""
+
+    __slots__ = ("matrix", "number")
+
+    def __init__(self, matrix: Any, number: int) -> None:
+        self.matrix = matrix
+        self.number = number
+
+    def __repr__(self) -> str:
+        start, stop = self.matrix.indptr[self.number : self.number + 2]
+        return f"<{stop - start} of {self.matrix.shape[1]} values>"
+
+
+def is_sparse(x: Any) -> bool:
+    """Return whether `x` is a matrix in any of SciPy's sparse formats."""
+    return hasattr(type(x), "tocsr")
+
+
+def has_sparse(x: Any) -> bool:
+    """Return whether `x` is a frame that holds the rows of a sparse matrix."""
+    return isinstance(x, pd.DataFrame) and SPARSE in x.columns
+
+
+def sparse_to_frame(x: Any, what: str) -> pd.DataFrame:
+    """Return a copy of the matrix `x` as a data frame with the single column `SPARSE`."""
+    from scipy.sparse import csr_matrix
+
+    if x.ndim != 2 or x.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{what} must be a matrix of real numbers, with a row per observation; got shape "
+            f"{x.shape} and type {x.dtype}."
+        )
+    matrix = csr_matrix(x, dtype=x.dtype if x.dtype == np.float32 else float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    cells = (SparseRow(matrix, number) for number in range(x.shape[0]))
+    return pd.DataFrame({SPARSE: np.fromiter(cells, object, x.shape[0])})
+
+
+def unpacked(cells: pd.Series, width: int) -> Any:
+    """Return a `SPARSE` column as a CSR matrix, whose rows must have `width` columns."""
+    from scipy.sparse import csr_matrix, vstack
+
+    if not len(cells):
+        return csr_matrix((0, width))
+    rows = cells.to_numpy()
+    sources = {id(row.matrix): row.matrix for row in rows}
+    widths = {matrix.shape[1] for matrix in sources.values()} - {width}
+    if widths:
+        raise ValueError(f"The rows must all have {width} columns, and some have {min(widths)}.")
+    sizes = [matrix.shape[0] for matrix in sources.values()]
+    starts = dict(zip(sources, np.cumsum([0, *sizes]).tolist(), strict=False))
+    numbers = [starts[id(row.matrix)] + row.number for row in rows]
+    return vstack(list(sources.values()), format="csr")[numbers]
+
+
+def width_of(rows: pd.DataFrame) -> int:
+    """Return the number of columns of the matrix that a frame holds."""
+    if not len(rows):
+        raise ValueError("The sparse matrix has no rows. Supply some.")
+    return rows[SPARSE].iloc[0].matrix.shape[1]
+
+
+def densified(rows: pd.DataFrame, width: int, hessian: bool = False) -> pd.DataFrame:
+    """Return the frame with its matrix as dense columns x1, x2, ..., within the size limits."""
+    check_densified(len(rows), width, hessian)
+    names = [f"x{j + 1}" for j in range(width)]
+    dense = pd.DataFrame(unpacked(rows[SPARSE], width).astype(float).toarray(), rows.index, names)
+    return pd.concat([dense, rows.drop(columns=SPARSE)], axis=1)
+
+
+def refuse_infinite(matrix: Any, index: pd.Index) -> None:
+    """Raise an error that names the column, and the row by its `index`, of any infinity."""
+    entries = np.flatnonzero(np.isinf(matrix.data))
+    if entries.size:
+        first = entries[0]
+        raise ValueError(
+            f"'x{matrix.indices[first] + 1}' has {matrix.data[first]} in row "
+            f"{index[_rows_of(matrix, entries)[0]]}, which is not finite. Correct it, or set it to "
+            "NaN."
+        )
+
+
+def incomplete(matrix: Any) -> Array:
+    """Return a mask of the rows of a CSR matrix that hold a NaN."""
+    rows = _rows_of(matrix, np.flatnonzero(np.isnan(matrix.data)))
+    return np.bincount(rows, minlength=matrix.shape[0]) > 0
+
+
+def _rows_of(matrix: Any, entries: Array) -> Array:
+    return np.searchsorted(matrix.indptr, entries, side="right") - 1
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,11 @@ from .._formula.model_spec import OFFSET
 from .._formula.terms import Terms, read_terms
 from .arrays import FORMULA, ArrayLayout, read_arrays
 from .columns import interpret
-from .copies import defensive_copy
 from .margins import margin_columns
 from .raw_rows import InputTags
 from .sample import Array
 from .sampling_design import DESIGN_ARGUMENTS, SamplingDesign, read_probabilities, reserved_column
-from .tables import as_frame, column, per_row
+from .tables import as_frame, column, defensive_copy, per_row
 
 #: The arguments that can give a separate table, whose rows have the role `SEPARATE`.
 SEPARATE_TABLES = ("unlabeled", "negatives")

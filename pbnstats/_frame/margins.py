@@ -14,10 +14,9 @@ from .._nuisance.raking import Margin
 from .._utils.limits import TooLarge
 from .._utils.options import quoted_list, suggest
 from . import columns
-from .arrays import ArrayLayout
+from .arrays import ArrayLayout, has_sparse
 from .columns import level_numbers, spelling
 from .sample import Array
-from .sparse import has_sparse
 from .tables import column
 
 #: For each column: its population mean, or the population shares of some of its levels.

@@ -26,9 +26,8 @@ from .._model_selection.fingerprints import as_numbers
 from .._model_selection.folds import Splitter
 from .._optimize.matrix import Matrix
 from .arrays import ArrayLayout
-from .columns import raise_for_rows
+from .columns import Labels, raise_for_rows
 from .dataset import Dataset, as_rows
-from .labels import Labels
 from .raw_rows import RawRows
 from .sample import POSITIVE, SEPARATE, Array, Sample
 from .sampling_design import SamplingDesign

@@ -13,13 +13,13 @@ from .._formula.coding import FittedTerms
 from .._formula.model_spec import ModelSpec
 from .._utils.limits import COLUMNS
 from .._utils.options import quoted_list
-from . import sparse
+from . import arrays
+from .arrays import documents, is_prose, refuse_prose
 from .columns import as_floats
 from .dataset import Dataset
 from .raw_rows import InputTags, RawRows
 from .sample import Array
 from .tables import column
-from .texts import documents, is_prose, refuse_prose
 from .variables import Variable
 
 #: A prose column is accepted as a factor only up to this many levels, however often each repeats.
@@ -94,12 +94,12 @@ class SparseSpec(RawSpec):
     width: int
 
     def read(self, data: pd.DataFrame, what: str, unseen: dict[str, Array] | None = None) -> Any:
-        matrix = sparse.unpacked(column(data, sparse.SPARSE, what), self.width)
-        sparse.refuse_infinite(matrix, data.index)
+        matrix = arrays.unpacked(column(data, arrays.SPARSE, what), self.width)
+        arrays.refuse_infinite(matrix, data.index)
         return RawRows(matrix)
 
     def missing_rows(self, inputs: Any) -> dict[str, Array]:
-        return {"the inputs": sparse.incomplete(inputs.values)}
+        return {"the inputs": arrays.incomplete(inputs.values)}
 
 
 class UsableRows(NamedTuple):
@@ -149,13 +149,13 @@ def _raw_spec(dataset: Dataset, input_tags: InputTags) -> RawSpec | None:
             terms, variables, (), (), tuple(selected), required=frozenset(required), **fields
         )
 
-    if sparse.SPARSE in names:
+    if arrays.SPARSE in names:
         if input_tags.text:
             raise ValueError(
                 "This model reads text, and was given a sparse matrix. Give it the texts, or take "
                 "the vectorizer out of the pipeline."
             )
-        return make_spec(SparseSpec, names, names, width=sparse.width_of(dataset.table))
+        return make_spec(SparseSpec, names, names, width=arrays.width_of(dataset.table))
     if input_tags.table:
         if absent := sorted((input_tags.selected_columns or set()) - set(names)):
             raise ValueError(

@@ -1,7 +1,8 @@
-"""Convert tables and columns from other libraries to pandas, and look up columns."""
+"""Users' tables as pandas data frames: conversion, look-up of columns, and defensive copies."""
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -114,3 +115,30 @@ def per_row(data: pd.DataFrame, name: str, value: Any) -> pd.Series:
             f"data; got shape {np.shape(value)}."
         )
     return pd.Series(value, index=data.index, name=name)
+
+
+def defensive_copy(value: Any) -> Any:
+    """Return a copy of `value` that later changes to the original cannot affect.
+
+    Functions, modules and other objects that cannot be copied are returned as they are.
+    """
+    value = as_frame(value) if is_table(value) else as_column(value)
+    if isinstance(value, pd.DataFrame | pd.Series):
+        # Even under copy-on-write, a frame may be a view of the caller's array.
+        copied = value.copy(deep=True)
+        copied.index = value.index.copy(deep=True)
+        return copied
+    if type(value) is tuple:
+        return tuple(map(defensive_copy, value))
+    known_arrays = np.ndarray | np.generic | pd.Index | pd.api.extensions.ExtensionArray
+    if hasattr(value, "__array__") and not isinstance(value, known_arrays):
+        return np.array(value)
+    return deep_copy(value)
+
+
+def deep_copy(value: Any) -> Any:
+    """Return a deep copy of the same type, or `value` itself if it cannot be copied."""
+    try:
+        return copy.deepcopy(value)
+    except Exception:  # each type raises its own exception
+        return value

@@ -24,11 +24,10 @@ from .._optimize.solvers import Solution
 from . import identifiability
 from .effective_clusters import TOO_FEW, EffectiveClusters, resting_on
 from .identifiability import overlap
-from .influence import covariance, influence
 from .point_fit import PointFit
 from .profile import ProfileInference, Rows, firth_of, is_quick
 from .regime import Regime, RegimeKind
-from .sandwich import is_intercept_calibrated, through_calibration
+from .sandwich import covariance, influence, is_intercept_calibrated, through_calibration
 
 #: A small-sample bias of more standard errors than this leaves the bootstrap no valid interval.
 _MAX_BIAS = 0.95

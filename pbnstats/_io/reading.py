@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._api.adaptation import Adaptation
-from .._api.fit import Fit, FittedSigma
+from .._api.fit import Adaptation, Fit, FittedSigma
 from .._api.spec import METHODS, FitSpec, Registered, Unsaved, expanded_formula
 from .._decision.rule import DecisionRule
 from .._diagnostics import statistics
@@ -20,7 +19,7 @@ from .._formula.model_spec import ModelSpec
 from .._formula.rewriting import ALIAS, Formula
 from .._formula.terms import Terms
 from .._frame.arrays import ArrayLayout
-from .._frame.labels import Labels
+from .._frame.columns import Labels
 from .._frame.model_frame import CountTable, Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array, Sample
 from .._frame.variables import Variable

@@ -23,10 +23,9 @@ from .._model_selection.out_of_fold import HeldOutScores, held_out_positives, he
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .base import FittedModel, PathFit, Task, register
+from .cross_fitted.calibrated import CalibratedLearner, CalibratedModel
+from .cross_fitted.fold_models import FoldFitter, UniqueRows
 from .features import Features, FittedFeatures, ModelMatrix, untouched, without_intercept
-from .linking.calibrated import CalibratedLearner, CalibratedModel
-from .linking.fold_models import FoldFitter
-from .linking.unique_rows import UniqueRows
 from .scikit import introspection
 from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence

@@ -78,7 +78,7 @@ class Importance:
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot each variable's importance, with its interval. Of over 50, the first 50."""
         from .._summary import plots
-        from .._summary.captions import caption
+        from .._summary.plots import caption
 
         table = self.table[["estimate", "conf.low", "conf.high"]]
         shown, left_out = plots.strongest(table, table["estimate"], "variables")

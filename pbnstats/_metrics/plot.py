@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 
 from .._diagnostics.note import Note
 from .._frame.sample import Array
-from .._summary.captions import caption_figure
-from .._summary.plots import BLUE, GREY, ORANGE, four_axes
+from .._summary.plots import BLUE, GREY, ORANGE, caption_figure, four_axes
 from .metrics import THRESHOLD_METRICS, ConfusionMatrix
 from .performance import PerformanceEstimates
 

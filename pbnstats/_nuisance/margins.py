@@ -1,23 +1,145 @@
-"""Set up `pbn` with known margins: check the other arguments, and rake the negatives."""
+"""Set up `pbn` with known margins: rake the negatives, or explain why that is infeasible."""
 
 from __future__ import annotations
 
+import bisect
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._frame.margins import Margins, margin_columns, margin_table
 from .._frame.model_frame import ModelFrame
+from .._frame.sample import OTHER, POSITIVE, Array
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
 from .._utils.options import quoted_list
-from .feasibility import InfeasibleMargins, require_met
-from .raking import Raking, RakingSummary
+from .raking import Margin, Raking, RakingSummary
 
+#: The multiples of ρ that are tried in its place, from the highest.
+_RHO_FACTORS = np.geomspace(0.99, 1e-3, 256)
+#: The digits in which a range is given, unless it takes more to show that a value lies outside.
+_DIGITS = range(4, 16)
 #: The arguments that concern σ̃, each with its default.
 _SIGMA_DEFAULTS = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
 #: A share of unseen negatives under this is zero but for rounding.
 _MIN_UNSEEN = 1e-9
+
+
+class InfeasibleMargins(ValueError):
+    """No weights on the negatives give the known margins, at this prior and ρ."""
+
+
+def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -> None:
+    """Raise `InfeasibleMargins`, with the cause and a remedy, if raking cannot meet the margins."""
+    if raking.solve(raking.observed).met[0]:
+        return
+    infeasible, others = _conflict(raking, margins)
+    margin = margins[infeasible]
+    known, low, high = _format_distinct(
+        raking.known[infeasible], *_feasible_range(raking, infeasible, others)
+    )
+    span = f"only {low}" if low == high else f"only from {low} to {high}"
+    beside = ""
+    if others:
+        variables = dict.fromkeys(margins[j].variable for j in others)
+        beside = f" together with the other margins of {quoted_list(variables)}"
+    remedy = "Check the value and the prior"
+    negatives = raking.values[raking.observed.role == OTHER, infeasible]
+    if margin.level is not None and not negatives.any():
+        remedy = "No negative has that level, so merge it with another, or leave it out"
+    elif others:
+        remedy = "Check the values and the prior, or leave a margin out"
+    raise InfeasibleMargins(
+        f"The margins cannot be met: {margin.in_words} is given as {known}, but{beside}, "
+        f"reweighting the negatives can give {span}, at a prior of {raking.prior:.4g}. {remedy}. "
+        f"{_rho_advice(raking, rho_is_given)}".replace("but, ", "but ")
+    )
+
+
+def _is_met(raking: Raking, columns: Sequence[int], rho: float | None = None) -> bool:
+    return bool(_restricted(raking, columns, rho).solve(raking.observed).met[0])
+
+
+def _restricted(raking: Raking, columns: Sequence[int], rho: float | None = None) -> Raking:
+    """Return the raking to some of the margins, optionally at another ρ."""
+    at = list(columns)
+    return Raking(
+        raking.values[:, at], raking.known[at], raking.observed, raking.prior, rho or raking.rho
+    )
+
+
+def _conflict(raking: Raking, margins: Sequence[Margin]) -> tuple[int, list[int]]:
+    """Return an infeasible margin, and any other margins that it conflicts with."""
+    columns = range(len(margins))
+    alone = [j for j in columns if not _is_met(raking, [j])]
+    if alone:  # a level that no negative has is a cause, and the other levels only follow from it
+        negatives = raking.values[raking.observed.role == OTHER]
+        return min(alone, key=lambda j: negatives[:, j].any()), []
+    infeasible = bisect.bisect(
+        columns[:-1], False, key=lambda j: not _is_met(raking, columns[: j + 1])
+    )
+    others = list(columns[:infeasible])
+    for variable in dict.fromkeys(margins[j].variable for j in others):
+        fewer = [j for j in others if margins[j].variable != variable]
+        if not _is_met(raking, [*fewer, infeasible]):
+            others = fewer
+    return infeasible, others
+
+
+def _feasible_range(raking: Raking, column: int, others: list[int]) -> tuple[float, float]:
+    """Return the least and greatest value that a margin can have while the `others` are met."""
+    observed = raking.observed
+    is_negative = observed.role == OTHER
+    observed_shares = (
+        raking.prior * observed.share(POSITIVE)[0] + raking.rho * observed.share(OTHER)[0]
+    )
+    own = raking.values[is_negative, column]
+    ends = np.array([own.min(), own.max()])
+    if others:
+        unseen = _restricted(raking, others).kept(observed)[0, is_negative]
+        ends = _extreme_means(own, raking.values[is_negative][:, others], unseen)
+    low, high = observed_shares @ raking.values[:, column] + raking.unseen_share * ends
+    return low, high
+
+
+def _extreme_means(own: Array, others: Array, shares: Array) -> Array:
+    """Return the extreme means of `own` under which `others` keep their means under `shares`."""
+    from scipy.optimize import linprog
+
+    table = np.column_stack([own, others])
+    mean = shares @ table
+    unit = np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
+    rows = np.unique((table - mean) / unit, axis=0)
+    held = np.vstack([np.ones(len(rows)), rows[:, 1:].T])
+    totals = np.arange(len(held)) == 0
+    deviations = [side * linprog(side * rows[:, 0], A_eq=held, b_eq=totals).fun for side in (1, -1)]
+    return mean[0] + unit[0] * np.array(deviations)
+
+
+def _format_distinct(known: float, low: float, high: float) -> list[str]:
+    """Format a known value and its range, with enough digits to tell the value from both ends."""
+    for digits in _DIGITS:
+        texts = [f"{float(f'{value:.{digits}g}'):.15g}" for value in (known, low, high)]
+        if texts[0] not in texts[1:]:
+            break
+    return [f"{known:.15g}" if len(f"{known:.15g}") < 12 else texts[0], *texts[1:]]
+
+
+def _rho_advice(raking: Raking, is_given: bool) -> str:
+    """Return advice on ρ. A lower ρ leaves more to reweight, so bisection finds its limit."""
+    columns = range(len(raking.known))
+    tried = raking.rho * _RHO_FACTORS
+    first = bisect.bisect(tried, False, key=lambda rho: _is_met(raking, columns, rho))
+    stated = f"rho = {raking.rho:.3g}" if is_given else f"the default rho of {raking.rho:.3g}"
+    if first == len(tried):
+        return f"Lowering {stated} would not be enough."
+    unit = 10.0 ** (math.floor(math.log10(tried[first])) - 1)
+    return (
+        f"Or {stated} is too high: the margins can be met up to "
+        f"rho={math.floor(tried[first] / unit) * unit:.2g}, and by more even weights well below it."
+    )
 
 
 def check_arguments(arguments: dict[str, Any]) -> None:

@@ -15,11 +15,11 @@ from .._api.setup import kind_of_learner
 from .._diagnostics.fit_notes import PRIOR_ASSUMPTION
 from .._diagnostics.note import Note, warn_of
 from .._formula.names import caller_names
-from .._frame.copies import defensive_copy
 from .._frame.dataset import Dataset
+from .._frame.encoding import model_frame
 from .._frame.model_frame import ModelFrame
-from .._frame.reading import model_frame
 from .._frame.sample import OTHER, Array, as_given, by_size
+from .._frame.tables import defensive_copy
 from .._inference.bootstrap import resamples
 from .._inference.hypotheses import quantile
 from .._learners.base import Learner

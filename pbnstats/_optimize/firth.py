@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from .._frame.sample import OTHER, POSITIVE, Array, Sample
-from .._inference.influence import by_unit, unit_weights
+from .._inference.sandwich import by_unit, unit_weights
 from .losses import LOSSES
 from .matrix import Matrix
 from .profiling import Local, RiskObjective, optimum

@@ -9,13 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
 from .._api.fit import Fit
-from .._diagnostics import caveats
+from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
 from .._effects.rows import typical_row
 from .._frame.sample import Array
 from .._utils.options import choice
-from .captions import caption, escape_math
-from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes
+from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes, caption, escape_math
 
 #: The most marks of one role, and the number of mesh points along an axis.
 _MOST_MARKS = 5000
@@ -51,7 +50,7 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
         for crossing in mesh[0][1:][np.diff(margin >= 0)]:
             ax.plot([crossing, crossing], [0, 1], color="black")
         ax.set_yticks(np.linspace(0, 1, 6))
-        notes += caveats.on_probabilities(fit)
+        notes += fit_notes.on_probabilities(fit)
     else:
         sides = [min(margin.min(), 0) - 1, 0, max(margin.max(), 0) + 1]
         ax.contourf(*mesh, margin, sides, colors=[ORANGE, BLUE], alpha=0.08, zorder=0)

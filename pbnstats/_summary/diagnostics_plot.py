@@ -14,8 +14,7 @@ from .._frame.sample import Array, Sample
 from .._inference import coefficients, estimates
 from .._methods.margins import MarginsPbN
 from .._methods.pconf import Pconf
-from .captions import escape_math
-from .plots import BLUE, GREY, GROUP_STYLES, four_axes, height_for, strongest
+from .plots import BLUE, GREY, GROUP_STYLES, escape_math, four_axes, height_for, strongest
 
 WEIGHTS, DRAWS = "The weights", "Bootstrap draws"
 _BINS = 40

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._api.fit import Fit
-from .._diagnostics import caveats, methods, probabilities
+from .._diagnostics import fit_notes, methods, probabilities
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
 from .._metrics.performance import PerformanceEstimates
@@ -29,7 +29,7 @@ def sample_sentence(fit: Fit) -> str:
 def has_odds_ratios(fit: Fit) -> bool:
     """Return whether the coefficients are log odds ratios."""
     is_linear = isinstance(fit.model, LinearModel) and not isinstance(fit.model, KernelModel)
-    return is_linear and not caveats.on_log_odds(fit)
+    return is_linear and not fit_notes.on_log_odds(fit)
 
 
 def estimate_noun(fit: Fit) -> str:
@@ -55,7 +55,7 @@ def effect_sentences(fit: Fit, variables: list[str]) -> Iterator[str]:
     if (
         "p.value" in table
         and table["p.value"].notna().any()
-        and not caveats.on_standard_errors(fit)
+        and not fit_notes.on_standard_errors(fit)
     ):
         reported = table[table["p.value"] < ALPHA]
         yield f"Slopes that are significant at {ALPHA:.0%}: {len(reported)} of {len(table)}."

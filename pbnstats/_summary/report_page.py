@@ -12,7 +12,8 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from .._api.fit import Fit
-from .._diagnostics import caveats, fit_notes, methods, probabilities
+from .._diagnostics import fit_notes, methods, probabilities
+from .._diagnostics import fit_notes as caveats
 from .._diagnostics.note import Note, texts
 from .._effects import plot as effect_plot
 from .._inference import coefficients

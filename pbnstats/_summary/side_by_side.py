@@ -11,7 +11,7 @@ import pandas as pd
 from .._api.fit import Fit
 from .._api.hypotheses import warn_of_odds
 from .._api.results import Results
-from .._diagnostics import caveats
+from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
@@ -124,7 +124,7 @@ def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
     """Yield each note once, after the names of the fits that have it."""
     names: dict[Note, list[str]] = {}
     for name, fit in fits.items():
-        notes = [*caveats.on_coefficients(fit), *caveats.on_interpretation(fit)[:1]]
+        notes = [*fit_notes.on_coefficients(fit), *fit_notes.on_interpretation(fit)[:1]]
         if isinstance(fit.model, KernelModel):
             notes.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
         for note in notes:

@@ -7,7 +7,8 @@ import textwrap
 from dataclasses import dataclass
 
 from .._diagnostics.note import Note, texts
-from . import floats, spreadsheet, text
+from . import spreadsheet, text
+from . import text as floats
 from .noted import printable
 
 #: The width of plain text, unless a table is wider.

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .._api.fitting import pbn, pn
 from .._api.results import Results
 from .._api.unlabeled import nnpu, pu, pubn, upu
+from .._frame.arrays import is_sparse, sparse_to_frame
 from .._frame.sample import Array
 from .._frame.sampling_design import read_freq_weights
-from .._frame.sparse import is_sparse, sparse_to_frame
 from .._utils import options
 from .._utils.limits import max_repeated_rows
 from ._inputs import (

@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._frame.arrays import TEXT, ArrayLayout
+from .._frame.arrays import TEXT, ArrayLayout, as_objects, as_texts, is_prose
 from .._frame.columns import raise_for_rows
 from .._frame.sample import Array
 from .._frame.tables import as_array, as_frame, is_table
-from .._frame.texts import as_objects, as_texts, is_prose
 from .._learners.scikit.introspection import input_tags
 from .._utils.options import quoted_list
 

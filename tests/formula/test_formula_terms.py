@@ -10,7 +10,7 @@ import patsy
 import pytest
 
 import pbnstats as pb
-from pbnstats._formula.expansion import Expansion
+from pbnstats._formula.terms import Expansion
 
 from ..helpers import ROOT, close, notes
 

@@ -15,8 +15,8 @@ import pbnstats as pb
 from pbnstats._formula.rewriting import Formula
 from pbnstats._formula.terms import read_terms
 from pbnstats._frame.dataset import Dataset
+from pbnstats._frame.encoding import model_frame
 from pbnstats._frame.raw_rows import InputTags
-from pbnstats._frame.reading import model_frame
 from pbnstats._frame.sample import by_size
 from pbnstats._io.codec import ValueReader, ValueWriter
 from pbnstats._learners.features import without_intercept

@@ -112,7 +112,7 @@ def test_a_flexible_fit_agrees_with_the_prior(model, sampling):
 
 def test_the_network_has_the_same_likelihood():
     torch = pytest.importorskip("torch")
-    from pbnstats._learners.neural.objective import likelihood
+    from pbnstats._learners.neural.training import likelihood
 
     score, w_pos, w_neg = np.random.default_rng(0).random((3, 9)) * [[8], [1], [3]]
     for prior, single in (0.4, False), (0.5, True), (0.01, True):

@@ -13,7 +13,7 @@ import pytest
 import pbnstats as pb
 from pbnstats._cli import output
 from pbnstats._cli.main import main
-from pbnstats._summary import tex
+from pbnstats._summary import text as tex
 
 from ..helpers import FORMULA
 

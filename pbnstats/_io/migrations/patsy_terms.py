@@ -11,8 +11,8 @@ import patsy.desc
 from patsy.parse_formula import parse_formula
 
 from ..._formula.evaluation import explaining_errors
-from ..._formula.expansion import Term
 from ..._formula.rewriting import Formula
+from ..._formula.terms import Term
 
 
 def patsy_terms(formula: Formula) -> list[Term]:

@@ -11,7 +11,7 @@ from scipy.special import logit
 from ..._frame.sample import Array
 from ..._io.record import Record
 from ..._optimize.matrix import slices
-from ..linking.unique_rows import UniqueRows
+from ..cross_fitted.fold_models import UniqueRows
 from ..novelty import Novelty, Space
 from .encoding import TabularEncoder
 from .logistic import KernelScore, linear_slopes

@@ -14,11 +14,10 @@ from ..._methods.pu import PU
 from ..._model_selection.calibration import Calibrator
 from ..._utils.limits import check_ensemble_width
 from ..base import register
+from ..cross_fitted.calibrated import CalibratedLearner, CalibratedModel
+from ..cross_fitted.evidence import Evidence
+from ..cross_fitted.fold_models import FoldFitter, OutOfFoldCache
 from ..features import Features, FittedFeatures, ModelMatrix, as_variables
-from ..linking.calibrated import CalibratedLearner, CalibratedModel
-from ..linking.evidence import Evidence
-from ..linking.fold_models import FoldFitter
-from ..linking.unique_rows import OutOfFoldCache
 from ..novelty import spread_floor
 from ..settings import Settings
 from .base_estimators import BASE_ESTIMATORS, BaseEstimators

@@ -1,4 +1,8 @@
-"""Train one network on a method's risk, epoch by epoch."""
+"""Train one network on a method's risk, epoch by epoch.
+
+The losses and the risk mirror `_optimize.losses` and `_optimize.risk`, with the derivatives left to
+autograd.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..._frame.sample import Array, ReplicateWeights
-from ..._optimize.losses import Likelihood
+from ..._optimize.losses import DoubleHinge, Likelihood
 from ..._optimize.minibatch import batches
 from ..._optimize.risk import floored, risk_parts
 from ..._utils.progress import progress_bar
 from ..base import History, Task
 from ..settings import Training
-from . import objective
 from .models import Network, find_device, seeded
 
 #: By default a mini-batch has at least this many rows in all, and this many of each role.
@@ -28,6 +32,55 @@ _BATCH_ROLE_ROWS = 16
 #: about the last tenth of the steps.
 _AVERAGING = 9
 _MOMENTUM = 0.9
+
+
+def _double_hinge(z: Tensor) -> Tensor:
+    right = ((z - 1) ** 2 + DoubleHinge.rounding**2).sqrt()
+    left = ((z + 1) ** 2 + DoubleHinge.rounding**2).sqrt()
+    return (right + left - 2 * z) / 4
+
+
+#: Each loss as a function of the margin z.
+LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "logistic": lambda z: -torch.nn.functional.logsigmoid(z),
+    "sigmoid": lambda z: torch.sigmoid(-z),
+    "squared": lambda z: (1 - z) ** 2 / 4,
+    "squared_hinge": lambda z: torch.relu(1 - z) ** 2 / 4,
+    "double_hinge": _double_hinge,
+}
+
+
+def risk(
+    score: Tensor, w_pos: Tensor, w_neg: Tensor, loss: str, floor: float | None, gamma: float = 1.0
+) -> Tensor:
+    """Return w_pos @ l(g) + max(floor, w_neg @ l(-g)), for scores g and weights of (rows,).
+
+    Under the floor, the gradient follows Algorithm 1 of Kiryo et al. (2017): it is -`gamma` times
+    the gradient of the negative part, so that any optimiser steps to raise that part.
+    """
+    positive = w_pos @ LOSSES[loss](score)
+    negative = w_neg @ LOSSES[loss](-score)
+    if floor is None:
+        return positive + negative
+    # `negative - negative.detach()` is zero, but has the negative part's gradient.
+    under_floor = positive.detach() + floor - gamma * (negative - negative.detach())
+    return torch.where(negative >= floor, positive + negative, under_floor)
+
+
+def likelihood(score: Tensor, w_pos: Tensor, w_neg: Tensor, loss: Likelihood) -> Tensor:
+    """Return the weighted negative log-likelihood, with its gradient divided by `loss.ceiling`.
+
+    `loss` is for one sample, not a batch of resamples. The gradient shrinks with the labelled
+    share, as the ceiling does, so the division gives the learning rate and the weight decay the
+    same meaning as in the other risks.
+    """
+    ceiling = score.new_tensor(loss.ceiling.item())
+    shifted = score + loss.shift.item()
+    softplus = torch.nn.functional.softplus
+    labelled = softplus(-shifted) - ceiling.log()
+    unlabeled = softplus(shifted) - softplus(shifted + torch.log1p(-ceiling))
+    value = w_pos @ labelled + w_neg @ unlabeled
+    return value.detach() + (value - value.detach()) / ceiling
 
 
 class Trained(NamedTuple):
@@ -128,9 +181,9 @@ class Trainer:
         settings = self.task.settings
         loss = self.task.method.loss(counts, settings.loss)
         if isinstance(loss, Likelihood):
-            return partial(objective.likelihood, loss=loss)
+            return partial(likelihood, loss=loss)
         floor = self.task.method.floor
-        return partial(objective.risk, loss=loss.name, floor=floor, gamma=settings.gamma)
+        return partial(risk, loss=loss.name, floor=floor, gamma=settings.gamma)
 
     def _metrics(self, network: Network) -> dict[str, float]:
         """Return the held-out risk and the test error, each only if there are rows for it."""

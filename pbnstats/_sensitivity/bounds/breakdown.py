@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._frame.sample import Array
-from . import extremes
-from .extremes import Iterates
-from .population import PopulationModel, StandardErrors
+from . import population as extremes
+from .population import Iterates, PopulationModel, StandardErrors
 
 #: The values of Γ that are always visited. The breakdown search ends at the last, or at a larger
 #: `ratio`.

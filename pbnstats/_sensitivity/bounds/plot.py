@@ -14,8 +14,7 @@ from matplotlib.ticker import NullLocator
 
 from ..._diagnostics.note import Note
 from ..._inference.estimates import intercept_names
-from ..._summary.captions import caption, escape_math
-from ..._summary.plots import BLUE, GREY, ORANGE
+from ..._summary.plots import BLUE, GREY, ORANGE, caption, escape_math
 from .summary import caveats, terms
 from .tables import BOUND_COLUMNS, BoundsData
 

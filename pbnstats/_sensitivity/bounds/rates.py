@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from ..._frame.sample import Array, Sample, effective_size, shares
-from ..._inference.influence import by_unit, unit_weights
+from ..._inference.sandwich import by_unit, unit_weights
 from ..._learners.base import Task
 from ..._learners.linear_risks import needs_cross_fitting, observed_risks
 from ..._optimize.one_step import leave_one_out

@@ -13,7 +13,7 @@ import pandas as pd
 from ..._api import predictions
 from ..._api.fit import Fit
 from ..._api.refit import refitted
-from ..._diagnostics import caveats
+from ..._diagnostics import fit_notes
 from ..._diagnostics.fit_notes import problems
 from ..._diagnostics.note import Note
 from ..._frame.sample import Array
@@ -22,7 +22,7 @@ from ..._inference.estimates import intercept_names
 from ..._inference.hypotheses import quantile
 from ..._inference.regime import RegimeKind
 from ..._learners.linear import LinearModel
-from ..._nuisance.feasibility import InfeasibleMargins
+from ..._nuisance.margins import InfeasibleMargins
 from ..._summary.summary import Summary
 from ..._utils.progress import progress_bar
 from . import tables as display
@@ -145,7 +145,7 @@ def compute_sensitivity(
         estimates = pd.concat(tables, ignore_index=True)
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
     n_rows = None if new is None else len(classes)
-    notes = caveats.on_coefficients(base) if tables else ()
+    notes = fit_notes.on_coefficients(base) if tables else ()
     column_sds = pd.Series(dtype=float)
     if tables:
         column_sds = coefficients.standard_deviations(base).drop(intercept_names(base))

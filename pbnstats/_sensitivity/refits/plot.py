@@ -10,8 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..._summary.captions import caption_figure
-from ..._summary.plots import BLUE, GREY, ORANGE, label_lines, legend_beside
+from ..._summary.plots import BLUE, GREY, ORANGE, caption_figure, label_lines, legend_beside
 from .tables import SYMBOLS, SensitivityData
 
 _SHARES = {

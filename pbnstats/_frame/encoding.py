@@ -15,9 +15,8 @@ from .._formula.model_spec import ModelSpec
 from .._formula.response import read_label
 from .._learners.features import FittedFeatures, ModelMatrix
 from .._utils.options import quoted_list
-from .columns import raise_for_rows
+from .columns import Labels, raise_for_rows
 from .dataset import CompleteCases, Dataset, unweighted_table
-from .labels import Labels
 from .model_frame import CountTable, Encoder, ModelFrame
 from .raw_inputs import UsableRows, raw_usable_rows
 from .raw_rows import InputTags

@@ -8,10 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..._diagnostics.note import (
-    Note,
-    SummaryRow,
-)
+from ..._diagnostics.note import Note, SummaryRow
 from ..._frame.sample import Array, Sample
 from ..._methods.base import prior_of
 from ..._model_selection.calibration import Calibrator
@@ -22,8 +19,7 @@ from ..._optimize.matrix import Matrix
 from ..._utils.memo import Memo
 from ..base import FittedModel, Learner, PathFit, Task
 from .evidence import Evidence
-from .fold_models import CrossFitted, FoldFitter, FoldModel, mean_scores
-from .unique_rows import OutOfFoldCache
+from .fold_models import CrossFitted, FoldFitter, FoldModel, OutOfFoldCache, mean_scores
 
 
 @dataclass(frozen=True)

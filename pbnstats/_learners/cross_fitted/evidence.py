@@ -9,10 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from ..._diagnostics.note import (
-    Affects,
-    Note,
-)
+from ..._diagnostics.note import Affects, Note
 from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from ..._io.record import Record
 from ..._metrics.metrics import METRICS, ClassifierOutput
