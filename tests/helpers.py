@@ -1,4 +1,6 @@
 import os
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +8,8 @@ import pandas as pd
 import pytest
 
 import pbnstats as pb
+from pbnstats._diagnostics.note import Affects
+from pbnstats._summary.summary import Summary
 
 ROOT = Path(__file__).resolve().parents[1]
 FORMULA = "label ~ x1 + x2"
@@ -46,8 +50,42 @@ def close(actual, expected, *, atol=None, rtol=None, equal_nan=False):
     )
 
 
-def notes(res):
-    return "\n".join(res.summary().notes)
+def notes(result):
+    """Return the `Note` objects of a `Summary`, or of the summary of any result."""
+    summary = result if isinstance(result, Summary) else result.summary()
+    return summary._notes
+
+
+def codes(result):
+    """Return the set of the codes of the result's notes.
+
+    Compare it with literal codes, so that test_helpers.py can check their spelling.
+    """
+    return {note.code for note in notes(result)}
+
+
+def note_text(result, code):
+    """Return the text of the result's notes with this code. Fail if there is no such note."""
+    found = [note.text for note in notes(result) if note.code == code]
+    assert found, f"No note has the code {code!r}. The codes are {sorted(codes(result))}."
+    return "\n".join(found)
+
+
+def affected(result):
+    """Return the union of what the result's notes affect."""
+    return reduce(or_, (note.affects for note in notes(result)), Affects.NOTHING)
+
+
+def warning_codes(caught, result):
+    """Return the code of each warning caught, or its text if it is no note of the result."""
+    code_of = {note.text: note.code for note in notes(result)}
+    messages = (str(warning.message) for warning in caught)
+    return {code_of.get(message, message) for message in messages}
+
+
+def words(text):
+    """Return the text on one line, with single spaces."""
+    return " ".join(str(text).split())
 
 
 def real_data(name):

@@ -1,9 +1,11 @@
-"""The comparison that the other tests rest on."""
+"""The numerical comparison and the note codes that the other tests rest on."""
+
+import ast
 
 import numpy as np
 import pytest
 
-from .helpers import close
+from .helpers import ROOT, close
 
 
 @pytest.mark.parametrize(
@@ -41,3 +43,30 @@ def test_comparing_nothing_fails():
     for actual, expected in ([], 1), (1, []), ([], []):
         with pytest.raises(AssertionError, match="no values"):
             close(actual, expected)
+
+
+def syntax_nodes(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        yield from ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+
+
+def is_call(node, *names):
+    return isinstance(node, ast.Call) and ast.unparse(node.func) in names
+
+
+def test_every_code_that_a_test_names_exists():
+    """A misspelt code would pass any check that a note is absent."""
+    known = {
+        node.args[0].value
+        for node in syntax_nodes("pbnstats")
+        if is_call(node, "Note", "Note.caution", "Note.warning")
+        and isinstance(node.args[0], ast.Constant)
+    }
+    named = set()
+    for node in syntax_nodes("tests"):
+        operands = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Compare | ast.BinOp) and is_call(operands[-1], "codes"):
+            literal = ast.literal_eval(operands[0])
+            named |= {literal} if isinstance(literal, str) else literal
+    assert named
+    assert named <= known

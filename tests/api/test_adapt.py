@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from pbnstats._api import adapt
 from pbnstats._cli.main import main
 from pbnstats.estimators import PUClassifier, pu_scorer
 
-from ..helpers import FORMULA, ROOT, close, notes
+from ..helpers import FORMULA, ROOT, close, codes, note_text, warning_codes
 
 PRIOR = 0.4
 GIVEN = {"prior": PRIOR, "n_boot": 0}
@@ -80,7 +81,7 @@ def same(res, expected, rows):
     close(res.predict(rows, "linear"), expected.predict(rows, "linear"), atol=1e-8)
 
 
-def fact(res, name):
+def summary_row(res, name):
     return dict(res.summary()._summary_rows)[name]
 
 
@@ -119,10 +120,10 @@ def test_a_row_of_the_batch_has_one_score_however_it_is_asked_for(adapted, batch
 
 
 def test_the_summary_says_what_was_done_and_a_file_keeps_that(adapted, tmp_path):
-    assert fact(adapted, "Adapted from") == "pbn (Adjusted PbN classification)"
-    assert fact(adapted, "Unlabeled") == "300"
-    assert "must be a fair sample of the population" in notes(adapted)
-    assert "φ, gate or guarantee of the first fit does not carry over" in notes(adapted)
+    assert summary_row(adapted, "Adapted from") == "pbn (Adjusted PbN classification)"
+    assert summary_row(adapted, "Unlabeled") == "300"
+    assert "fair-batch" in codes(adapted)
+    assert "adapted-afresh" in codes(adapted)
     assert (adapted.prior, adapted.phi) == (PRIOR, None)
     assert str(reloaded(adapted, tmp_path).summary()) == str(adapted.summary())
 
@@ -135,12 +136,13 @@ def test_it_can_be_compared_with_the_first_fit(first, adapted):
 def test_it_estimates_the_prior(first, batch):
     res = first.adapt(batch, prior="estimate")
     close(res.prior, PRIOR, atol=0.08)
-    assert fact(res, "Prior π").endswith("(estimated)")
+    assert summary_row(res, "Prior π").endswith("(estimated)")
 
 
 def test_a_warning_points_at_the_caller(first, batch):
-    with pytest.warns(pb.FitWarning, match="prior") as caught:
-        first.adapt(batch[110:])
+    with pytest.warns(pb.FitWarning) as caught:
+        res = first.adapt(batch[110:])
+    assert warning_codes(caught, res) == {"prior-contradicted"}
     assert {warning.filename for warning in caught} == {__file__}
 
 
@@ -173,7 +175,7 @@ class TestRows:
         old = pd.concat([train[:120], draw(5, 100, 100, 50).assign(label=0)])
         res = method(FORMULA, old, **GIVEN, alpha=0.1).adapt(batch)
         same(res, by_hand(train[:120], batch), batch)
-        assert "250 unlabeled rows were left out" in notes(res)
+        assert "250 unlabeled rows" in note_text(res, "unlabeled-left-out")
 
     def test_known_negatives_are_kept(self, train, batch, tmp_path):
         old = draw(5, 100, 100, 50).assign(label=0)
@@ -196,19 +198,19 @@ class TestRows:
         res = pb.pn(FORMULA, train[90:], n_boot=0).adapt(batch)
         close(res.prior, 30 / 80)
         for kept in res, res.adapt(batch), res.update(". ~ . + g"):
-            assert fact(kept, "Prior π") == (
+            assert summary_row(kept, "Prior π") == (
                 "0.375 (kept from the first fit, where it was assumed: the sample's share)"
             )
-            assert "The prior was not given" in notes(kept)
+            assert "prior-kept" in codes(kept)
         for given in res.update(prior=PRIOR), res.adapt(batch, prior=PRIOR):
-            assert fact(given, "Prior π") == "0.4 (given)"
-            assert "The prior was not given" not in notes(given)
+            assert summary_row(given, "Prior π") == "0.4 (given)"
+            assert "prior-kept" not in codes(given)
 
     def test_refits(self, train, batch):
         res = pb.pn(FORMULA, train, rng=7, **GIVEN).adapt(batch)
         wider = res.update(". ~ . + g")
         same(wider, by_hand(train[:120], batch, train[120:], f"{FORMULA} + g", rng=7), batch)
-        assert fact(wider, "Adapted from") == "pn (PN classification)"
+        assert summary_row(wider, "Adapted from") == "pn (PN classification)"
         assert "Adapted" not in str(res.update(data=res.augment()[:420]).summary())
         assert res.sensitivity(prior=[0.3]).table["positive"].is_monotonic_increasing
 
@@ -267,7 +269,7 @@ class TestRows:
         for each in res, res.update(), res.adapt(batch):
             same(each, expected, batch)
             assert each._fit.sample_sizes.n_clusters == 85 + 300
-            assert "no weights of its own" in notes(each)
+            assert "no weights" in note_text(each, "batch-design-assumed")
 
     def test_the_batch_may_have_weights_and_share_clusters(self, train, batch):
         rows = train.assign(w=1 + train.index % 3, id=train.index // 2)
@@ -284,7 +286,7 @@ class TestRows:
         rows = train.assign(t=np.linspace(1, 2, 170))
         res = pb.pn(formula, rows, offset=offset, **GIVEN).adapt(batch)
         same(res, by_hand(train[:120], batch, train[120:]), batch)
-        assert "takes no offset" in notes(res)
+        assert "offset-left-out" in codes(res)
         assert res.model.formula == FORMULA
 
     def test_an_offset_among_arrays_does_not_become_an_input(self, train, batch):
@@ -332,8 +334,8 @@ class TestRows:
         res = pb.pn(formula, gappy, **GIVEN).adapt(rows)
         positives, negatives = gappy[:120].dropna(), gappy[120:].dropna()
         same(res, by_hand(positives, rows[1:], negatives, formula), rows[1:])
-        assert fact(res, "Rows dropped") == "1"
-        assert "In 21 rows of the batch, 'g' has a level" in notes(res)
+        assert summary_row(res, "Rows dropped") == "1"
+        assert re.search(r"\b21 rows.*'g'", note_text(res, "batch-new-levels"))
         assert res.predict(rows).isna().tolist() == [True] + [False] * 299
 
     def test_arrays_and_tensors(self, train, batch, seeded_torch):
@@ -474,7 +476,7 @@ def test_the_command_fits_the_ensemble(run, train, batch, truth):
     out, _ = run("fit", FORMULA, "pu.csv", *flags.split())
     res = pb.load("fit.pbn")
     assert out.strip() == str(res.summary())
-    assert fact(res, "Known negatives") == "50"
+    assert summary_row(res, "Known negatives") == "50"
     assert (res.predict(truth, "class") == truth["label"]).mean() > 0.92
 
 

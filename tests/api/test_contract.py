@@ -9,7 +9,7 @@ import pytest
 import pbnstats as pb
 from pbnstats._inference.bootstrap import resample
 
-from ..helpers import FORMULA, LOSSES, METHODS, close, family, notes
+from ..helpers import FORMULA, LOSSES, METHODS, close, codes, family
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 
@@ -23,8 +23,8 @@ def test_an_ordinary_fit(method):
     assert len(res.draws) == 30
     assert np.isfinite(res.tidy().drop(columns="term")).all(axis=None)
     assert (res.conf_int(method="percentile").loc[["x1", "x2"]] < 0).all(axis=None)
-    assert res.t_test("x1 + x2").pvalue < 0.01 or "lie far out" in notes(res)
-    assert res.wald_test("x1, x2").pvalue < 0.05 or "lie far out" in notes(res)
+    assert res.t_test("x1 + x2").pvalue < 0.01 or "outlying-draws" in codes(res)
+    assert res.wald_test("x1, x2").pvalue < 0.05 or "outlying-draws" in codes(res)
     assert res.glance().notna().all(axis=None)
     assert len(res.augment()) == res.nobs
     assert "nan" not in res.summary().as_text()
@@ -46,7 +46,7 @@ def test_every_loss_converges(method, loss):
     res = fit(rows, loss=loss, n_boot=0)
     assert res.converged
     assert (res.predict(test, "class") == test["label"]).mean() > 0.75
-    assert ("With this loss coefficients are not log-odds" in notes(res)) == (loss != "logistic")
+    assert ("loss-not-log-odds" in codes(res)) == (loss != "logistic")
 
 
 def test_solvers_agree(method):

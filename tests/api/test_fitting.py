@@ -1,5 +1,7 @@
 """Solvers, the choice of k, and calibration."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,17 @@ import pytest
 import pbnstats as pb
 from pbnstats._model_selection.out_of_fold import HeldOut
 
-from ..helpers import FORMULA, LOSSES, close, fit, notes, real_data, simulate
+from ..helpers import (
+    FORMULA,
+    LOSSES,
+    close,
+    codes,
+    fit,
+    note_text,
+    real_data,
+    simulate,
+    warning_codes,
+)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -43,8 +55,10 @@ def test_newton_is_refused_where_it_cannot_work(data, loss, reason):
 @pytest.mark.parametrize("solver", ["lbfgs", "sgd", "newton"])
 def test_an_estimate_that_runs_to_infinity_is_not_called_converged(solver):
     data = simulate(distance=12)
-    with pytest.warns(pb.FitWarning, match="did not converge.*Complete separation.*alpha"):
+    with pytest.warns(pb.FitWarning) as caught:
         res = pb.pn(FORMULA, data, alpha=0, solver=solver, n_boot=5)
+    assert warning_codes(caught, res) == {"not-converged"}
+    assert re.search("Complete separation.*alpha", note_text(res, "not-converged"))
     assert not res.converged
     assert np.isfinite(res.params).all()
     assert "0 of 5 replicates" in res.summary().as_text()
@@ -76,7 +90,7 @@ def test_k_star_minimises_the_criterion(data):
 def test_ties_go_to_the_k_nearest_one(data):
     res = fit(data, prior=0.7, rho=0.3, phi=0.4, k=[0.2, 1.5, 4])
     assert res.k_star == 1.5
-    assert "k has no effect" in notes(res)
+    assert "sigma-all-one" in codes(res)
     close(res.params[1:], pb.pn(FORMULA, data, prior=0.7).params[1:])
 
 

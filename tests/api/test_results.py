@@ -9,8 +9,9 @@ import pytest
 from scipy import special, stats
 
 import pbnstats as pb
+from pbnstats._diagnostics.note import Affects
 
-from ..helpers import FORMULA, close, fit, notes, simulate
+from ..helpers import FORMULA, affected, close, codes, fit, note_text, notes, simulate
 
 
 @pytest.fixture(scope="module")
@@ -86,9 +87,9 @@ def test_summary_states_the_fit(res, data):
         f"x1 {res.params['x1']:.4f} {res.bse['x1']:.4f}",
     ]:
         assert expected in text
-    notes = fit(data).summary().notes
-    assert len(notes) == 3
-    assert "res.bounds()" in notes[-1]
+    plain = fit(data)
+    assert [note.code for note in notes(plain)] == ["default-phi", "unseen-negatives", "use-bounds"]
+    assert "res.bounds()" in note_text(plain, "use-bounds")
     assert re.search(
         r"ρ: +0.3 \(given\)\n.*φ: .*assumed", str(fit(data, rho=0.3, n_boot=0).summary())
     )
@@ -96,15 +97,14 @@ def test_summary_states_the_fit(res, data):
 
 
 def test_notes_flag_trouble(data):
-    distant = notes(fit(pb.datasets.load_example("distant"), phi=0.05, alpha=1 / 600))
-    for expected in "edge of the grid", "Complete separation", "Degenerate σ̃", "Do not trust":
-        assert expected in distant
-    assert "Near separation" in notes(
-        fit(simulate(1, 500, 100, distance=4.2), alpha=1 / 600, n_boot=0)
-    )
-    assert "floor" in notes(fit(data, sigma=np.where(data["label"], 0.9, 0), n_boot=0))
-    assert "Only 3 clusters" in notes(fit(data, groups="g", n_boot=10))
-    assert "not log-odds" in notes(fit(data, loss="squared", n_boot=0))
+    distant = fit(pb.datasets.load_example("distant"), phi=0.05, alpha=1 / 600)
+    assert {"k-at-edge", "complete-separation", "sigma-repeats-label"} <= codes(distant)
+    assert Affects.INTERVALS in affected(distant)
+    near = fit(simulate(1, 500, 100, distance=4.2), alpha=1 / 600, n_boot=0)
+    assert "near-separation" in codes(near)
+    assert "sigma-at-floor" in codes(fit(data, sigma=np.where(data["label"], 0.9, 0), n_boot=0))
+    assert " 3 clusters" in note_text(fit(data, groups="g", n_boot=10), "few-clusters")
+    assert "loss-not-log-odds" in codes(fit(data, loss="squared", n_boot=0))
 
 
 def test_summary_prints_where_there_is_no_greek(res, monkeypatch):

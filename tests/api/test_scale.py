@@ -19,7 +19,7 @@ from pbnstats._utils.limits import check_size
 from pbnstats._utils.progress import run_all
 from pbnstats.datasets import make_pu, make_situation
 
-from ..helpers import FORMULA, ROOT, close, fit, notes, simulate
+from ..helpers import FORMULA, ROOT, close, codes, fit, note_text, simulate, warning_codes
 
 METHODS = {"PbN": pb.pbn, "PN": pb.pn}
 SETTINGS = {bias: partial(make_situation, 1, bias, n_positive=60, n_test=50) for bias in (0, 3)}
@@ -78,7 +78,7 @@ def test_one_step_is_not_taken_where_it_is_not_accurate(data):
     data["rare"] = data.index.isin([0, 1, 200]) * 1
     res = fit(data, "label ~ x1 + rare", alpha=0.005, bootstrap="one-step", n_boot=5)
     assert res.draws.equals(res.update(bootstrap="full").draws)
-    assert "refitted in full" in notes(res)
+    assert "one-step-refused" in codes(res)
     rows = make_pu(n_positive=8000, n_unlabeled=16_000, distance=2)
     assert "one-step" not in str(pb.nnpu(FORMULA, rows, prior=0.4, n_boot=2).summary())
 
@@ -177,8 +177,10 @@ def test_a_study_is_interrupted_and_resumed(tmp_path):
         return pb.pn(FORMULA, train)
 
     run = partial(pb.study, {"PbN": pb.pbn, "PN": counted}, SETTINGS, n_trials=5)
-    with pytest.warns(pb.FitWarning, match="only 3 of its 5 trials"):
+    with pytest.warns(pb.FitWarning) as caught:
         part = run(checkpoint=path)
+    assert warning_codes(caught, part) == {"interrupted"}
+    assert "3 of its 5 trials" in note_text(part, "interrupted")
     path.write_bytes(path.read_bytes()[:-20])  # as if the machine had failed while writing
     resumed = run(checkpoint=path)
     assert len(calls) == 8 + 4

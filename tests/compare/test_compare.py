@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, close, fit, notes, simulate
+from ..helpers import FORMULA, close, codes, fit, note_text, simulate, warning_codes
 
 TEST = ["statistic", "p.value", "conf.low", "conf.high"]
 METHODS = [
@@ -49,7 +49,7 @@ def test_paired_and_welch_are_scipys(scores):
             [*expected, *expected.confidence_interval(), expected.df],
             rtol=1e-10,
         )
-    assert "Missing scores: 1" in notes(paired)
+    assert ": 1" in note_text(paired, "missing-scores")
     close(paired.table[["mean", "sd", "n"]].T, scores.agg(["mean", "std", "count"]), rtol=1e-6)
 
 
@@ -69,7 +69,7 @@ def test_wilcoxon_is_that_of_scipy_and_r(scores):
     y = [0.878, 0.647, 0.598, 2.05, 1.06, 1.29, 1.06, 3.14, 1.29]
     row = pb.compare({"x": x, "y": y}, method="wilcoxon").pairwise.loc[0]
     close(row[["difference", *TEST[1:], "effect.size"]], [0.46, 0.0390625, 0.01, 0.786, 35 / 45])
-    assert "too few" in notes(pb.compare(scores[:4], method="wilcoxon"))
+    assert "too-few-trials" in codes(pb.compare(scores[:4], method="wilcoxon"))
 
 
 def test_holm(scores):
@@ -114,7 +114,7 @@ def test_a_constant_difference(scores):
     found = pb.compare({"a": scores["a"], "b": scores["a"] + 0.1})
     assert found.equivalent == ["b"]
     assert found.pairwise.loc[0, TEST[:2]].tolist() == [-np.inf, 0]
-    assert "very same amount" in notes(found)
+    assert "constant-difference" in codes(found)
 
 
 @pytest.mark.parametrize(
@@ -261,16 +261,18 @@ def test_unlabeled_test_rows_are_not_scored_as_negatives(sampling, with_rows, tm
         pb.compare(fits, test=test)
     stated = pb.compare(fits, test=test, negatives=True)
     close(stated.table["fpr"]["PU"], res.predict(test.query("label == 0"), "class").mean())
-    assert "unlabeled" not in notes(stated)
+    assert not {"taken-as-negatives", "test-rows-ambiguous"} & codes(stated)
 
     labelled = simulate(2, 200, 300, distance=2)
     found = pb.compare(fits, test=labelled)
     assert found.table.equals(pb.compare(fits, test=labelled, negatives=True).table)
-    assert "scored as negatives" in notes(found)
+    assert "taken-as-negatives" in codes(found)
 
 
 def test_test_rows_that_could_be_either_give_a_warning():
     res = pb.nnpu(FORMULA, pu_rows(0), prior=0.4, n_boot=0)
-    with pytest.warns(pb.FitWarning, match="do not show which.*negatives=True") as caught:
-        pb.compare({"a": res, "b": res}, test=pu_rows(1).iloc[np.r_[:20, 200:1200:200]])
+    with pytest.warns(pb.FitWarning) as caught:
+        found = pb.compare({"a": res, "b": res}, test=pu_rows(1).iloc[np.r_[:20, 200:1200:200]])
+    assert warning_codes(caught, found) == {"test-rows-ambiguous"}
+    assert "negatives=True" in note_text(found, "test-rows-ambiguous")
     assert caught[0].filename == __file__

@@ -1,5 +1,7 @@
 """compare() of fitted scikit-learn models, against scikit-learn's own metrics."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,7 @@ from sklearn.svm import LinearSVC
 import pbnstats as pb
 from pbnstats.estimators import NNPUClassifier, PbNClassifier
 
-from ..helpers import FORMULA, close, fit, notes, simulate
+from ..helpers import FORMULA, close, fit, note_text, simulate
 
 X = ["x1", "x2"]
 TRAIN, TEST = simulate(), simulate(1, 200, 300)
@@ -73,7 +75,7 @@ def test_every_form_of_the_test_rows_gives_the_same():
     for test in (TEST[X].to_numpy(), list(TEST["label"])), TEST[[*X, "label"]]:
         found = pb.compare(by_place, test=test)
         close(found.pairwise["p.value"], expected["p.value"], atol=1e-12)
-    assert "is given 'x1', 'x2', in order" in notes(found)
+    assert "'x1', 'x2'" in note_text(found, "columns-by-position")
 
     ours = {"formula": fit(TRAIN), "arrays": pb.pbn(TRAIN[X], TRAIN["label"], prior=0.5)}
     for fits in ours | by_name, dict(reversed(ours.items())) | by_name:
@@ -107,7 +109,7 @@ def test_classes_that_are_codes_are_matched_with_a_note():
     fits = {"ours": fit(worded(TRAIN), positive="ill")} | fitted(GaussianNB())
     found = pb.compare(fits, test=worded(TEST))
     close(found.table["accuracy"]["0"], fits["0"].score(TEST[X], TEST["label"]))
-    assert "The class 1 of '0' is taken to be 'ill'" in notes(found)
+    assert re.search("class 1 of '0'.*'ill'", note_text(found, "positive-class-assumed"))
 
 
 def test_a_pu_estimator_is_not_scored_on_unlabeled_rows():

@@ -10,7 +10,7 @@ import pytest
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, close, notes, simulate
+from ..helpers import FORMULA, close, note_text, simulate
 
 
 def scores_in(n_settings, n_methods):
@@ -50,7 +50,7 @@ def test_one_settings_notes_say_that_they_count_the_whole_studys_trials():
     methods = {"PN": lambda train: pb.pn(FORMULA, train), "fussy": fussy}
     plain = pb.study(methods, settings, n_trials=3)["plain"]
     assert plain.failures.empty
-    assert "failed in 3 of 6 trials in the whole study" in notes(plain)
+    assert "3 of 6 trials in the whole study" in note_text(plain, "method-failed")
 
 
 def test_the_latex_is_a_whole_table_without_the_warnings():
@@ -65,7 +65,7 @@ def test_the_latex_is_a_whole_table_without_the_warnings():
 
     methods = {"PbN": pb.pbn, "noisy": noisy}
     found = pb.study(methods, lambda rng: (simulate(rng), simulate(rng)), n_trials=3)
-    assert "mind the gap" in notes(found)
+    assert "mind the gap" in note_text(found, "method-warned")
     latex = found.summary().as_latex()
     assert latex.startswith(r"\begin{table}")
     assert latex.endswith(r"\end{table}")

@@ -8,7 +8,7 @@ from statsmodels.stats.weightstats import ttost_ind, ttost_paired
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, close, notes, simulate
+from ..helpers import FORMULA, close, note_text, simulate
 
 SIDES = ["p.tost", "p.lower", "p.upper"]
 
@@ -54,7 +54,7 @@ def test_not_different_is_not_equivalent(scores):
     assert found.pairwise.drop(columns=SIDES).equals(plain.pairwise)
     marked = [line for line in found.summary().as_markdown().splitlines() if "| †" in line]
     assert [line.split()[1] for line in marked] == ["near"]
-    assert "within ±0.5 of 'best'" in notes(found)
+    assert "±0.5 of 'best'" in note_text(found, "margin-legend")
     assert "†" not in str(plain)
     assert r"$\dagger$" in found.summary().as_latex()
 

@@ -11,7 +11,7 @@ from scipy import stats
 import pbnstats as pb
 from pbnstats._cli.main import main
 
-from ..helpers import ROOT, close, notes
+from ..helpers import ROOT, close, codes, note_text, words
 
 #: Table 6 of Demšar (2006, JMLR 7): the AUC of four forms of C4.5 on 14 data sets, in thousandths.
 #: His ranks part the two 975s of the last row but one, so one of them has a further digit here.
@@ -132,10 +132,11 @@ def test_missing_scores_are_named():
     scores.loc[5, "cf"] = np.nan
     found = ranked(scores)
     assert found.pvalue == ranked(DEMSAR.drop(5)).pvalue
-    assert "most data sets: 'rare'" in notes(found)
-    assert "has no score: 5" in notes(found)
-    assert "has no score: 5" in found.summary().as_latex()
-    assert any("left out" in text.get_text() for text in found.plot().texts)
+    assert "'rare'" in note_text(found, "not-ranked")
+    left_out = note_text(found, "data-sets-left-out")
+    assert ": 5" in left_out
+    assert left_out in found.summary().as_latex()
+    assert any(left_out in words(text.get_text()) for text in found.plot().texts)
     for few in DEMSAR[:1], DEMSAR[:0], scores[["C4.5", "rare"]]:
         with pytest.raises(ValueError, match="at least 2 data sets"):
             ranked(few)
@@ -144,16 +145,16 @@ def test_missing_scores_are_named():
 def test_the_summary_says_when_no_pair_could_be_significant():
     sweep = pd.DataFrame(np.outer(np.arange(1, 8), [3, 2, 1]), columns=list("abc"))
     assert ranked(sweep).pairwise["p.adjusted"].max() < 0.05
-    assert "no pair can" not in notes(ranked(sweep))
+    assert "too-few-data-sets" not in codes(ranked(sweep))
     assert ranked(sweep[:6]).pairwise["p.adjusted"].min() > 0.05
-    assert "needs 7 here. Add data sets." in notes(ranked(sweep[:6]))
+    assert "needs 7 here. Add data sets." in note_text(ranked(sweep[:6]), "too-few-data-sets")
 
 
 @pytest.mark.parametrize("n_sets", range(4, 9))
 def test_a_reference_is_advised_only_where_it_would_help(n_sets):
     sweep = pd.DataFrame(np.outer(np.arange(1, n_sets + 1), [5, 4, 3, 2, 1]), columns=list("abcde"))
     helps = ranked(sweep, reference="a").pairwise["p.adjusted"].min() < 0.05
-    assert ("name a reference" in notes(ranked(sweep))) == helps
+    assert ("reference" in note_text(ranked(sweep), "too-few-data-sets")) == helps
 
 
 def test_the_summary_the_diagram_and_a_pickle():

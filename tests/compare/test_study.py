@@ -1,3 +1,4 @@
+import re
 import warnings
 from functools import partial
 
@@ -10,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import pbnstats as pb
 from pbnstats.datasets import make_pu, make_situation
 
-from ..helpers import FORMULA, close, fit, notes, simulate
+from ..helpers import FORMULA, close, codes, fit, note_text, simulate, warning_codes
 
 METHODS = {"PbN": pb.pbn, "PN": partial(pb.pn, prior=None)}
 
@@ -63,7 +64,7 @@ def test_a_frame_is_split_by_kind(frame):
         assert train.index.intersection(test.index).empty
         assert test.index.equals(splits[j - j % 3][1].index)
     assert found.best["kind = far"] == "PbN"
-    assert "share rows, so the corrected" in notes(found)
+    assert "corrected-test" in codes(found)
     far = found["kind = far"]
     assert far.pairwise.equals(
         pb.compare(far.scores, method="corrected", test_ratio=100 / 225).pairwise
@@ -87,9 +88,11 @@ def test_shared_rows_are_noticed_in_a_generator(frame):
     def discrete(rng):
         return tuple(rows.round().drop(columns="g") for rows in draw(rng))
 
-    assert "corrected" in notes(pb.study(METHODS, resplit, n_trials=2))
-    assert "too eager" in notes(pb.study(METHODS, resplit, n_trials=2, method="paired"))
-    assert "corrected" not in str(pb.study(METHODS, discrete, n_trials=2))
+    assert "corrected-test" in codes(pb.study(METHODS, resplit, n_trials=2))
+    assert "anti-conservative" in codes(pb.study(METHODS, resplit, n_trials=2, method="paired"))
+    independent = pb.study(METHODS, discrete, n_trials=2)
+    assert not {"corrected-test", "anti-conservative"} & codes(independent)
+    assert "corrected" not in str(independent.summary()._summary_rows)
 
 
 def test_any_number_of_jobs_gives_the_same_result():
@@ -127,8 +130,8 @@ def test_failures_and_warnings_are_reported_and_the_rest_is_kept():
     assert found.table["n"].to_dict() == {"PbN": 4, "flaky": 3}
     errors = found.failures.query("method == 'flaky'").set_index("trial")["error"]
     assert errors.to_dict() == {1: "OSError: disk gone", 3: "RuntimeError: out of luck"}
-    for expected in "'broken' failed in 5 of 5", "'flaky' warned in 3 of 5":
-        assert expected in notes(found)
+    assert re.search("'broken'.* 5 of 5", note_text(found, "method-failed"))
+    assert re.search("'flaky'.* 3 of 5", note_text(found, "method-warned"))
     alone = pb.study({"PbN": pb.pbn, "broken": lambda train: None}, draw, n_trials=2, adjust="holm")
     assert "PbN" in str(alone)
     assert alone.pairwise.empty
@@ -149,15 +152,17 @@ def test_lower_is_better_for_error_rates():
 
 def test_unlabeled_test_rows_give_a_warning():
     methods = {"PU": partial(pb.nnpu, prior=0.4), "PN": pb.pn}
-    with pytest.warns(pb.FitWarning, match="look like unlabeled rows"):
+    with pytest.warns(pb.FitWarning) as caught:
         found = pb.study(methods, lambda rng: (make_pu(rng=rng), make_pu(rng=rng)), n_trials=3)
-    assert "true labels" in notes(found)
+    assert warning_codes(caught, found) == {"test-rows-unlabeled"}
+    assert "true labels" in note_text(found, "test-rows-unlabeled")
 
     def labelled(rng):
         test = simulate(rng, 100, 100, distance=0)
         return make_pu(rng=rng), test.assign(x1=test["x1"] + 3 * (1 - test["label"]))
 
-    assert "unlabeled" not in notes(pb.study(methods, labelled, formula=FORMULA, n_trials=3))
+    found = pb.study(methods, labelled, formula=FORMULA, n_trials=3)
+    assert not {"test-rows-unlabeled", "method-warned"} & codes(found)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 import pbnstats as pb
 from pbnstats.estimators import PbNClassifier, PNClassifier, PUbNClassifier, PUClassifier
 
-from ..helpers import FORMULA, close, notes, simulate
+from ..helpers import FORMULA, close, note_text, simulate, warning_codes
 
 X = ["x1", "x2"]
 SIZES = {"positive": 60, "negative": 25, "unlabeled": 200}
@@ -137,7 +137,7 @@ def test_pu_methods_need_no_kinds_and_a_classifier_follows_them():
 
 def test_a_pu_fit_inside_a_function_that_is_given_negatives_is_noted():
     found = study({"a": pb.pn, "b": lambda train: pb.pu(FORMULA, train, prior=0.4)})
-    assert "took known negatives for unlabeled rows" in notes(found)
+    assert "took known negatives for unlabeled rows" in note_text(found, "method-warned")
 
 
 def test_priors_and_sizes_are_settings():
@@ -274,9 +274,10 @@ def test_a_data_set_on_which_a_method_fails_is_named():
     assert found.pvalue == study(PLAIN | {"picky": picky}, TABLES).pvalue
     assert found.failures["data"].tolist() == ["d", "d"]
     assert found["a"].failures.empty
-    assert "has no score: 'd'" in notes(found)
-    with pytest.warns(pb.FitWarning, match="Too many fits failed"):
+    assert "'d'" in note_text(found, "data-sets-left-out")
+    with pytest.warns(pb.FitWarning) as caught:
         unranked = study({"PN": pb.pn, "picky": picky}, {"a": ROWS, "d": tables["d"]})
+    assert warning_codes(caught, unranked) == {"no-ranking"}
     assert "failed" in unranked.summary().as_csv()
 
 

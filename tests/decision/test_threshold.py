@@ -10,7 +10,17 @@ from sklearn.ensemble import RandomForestClassifier
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, METHODS, close, family, fit, notes, simulate
+from ..helpers import (
+    FORMULA,
+    METHODS,
+    close,
+    codes,
+    family,
+    fit,
+    note_text,
+    simulate,
+    warning_codes,
+)
 
 RARE = 0.02
 
@@ -142,12 +152,14 @@ def test_the_bounds_are_those_of_the_new_classes():
 
 
 def test_the_warning_for_rare_outcomes_points_to_it_and_is_then_gone(rare):
-    with pytest.warns(pb.FitWarning, match=r"misses .*res.with_threshold\(recall"):
+    with pytest.warns(pb.FitWarning) as caught:
         res = fit(simulate(0, 200, 400, distance=1), prior=0.01, n_boot=0)
-    assert "misses" not in notes(res.with_threshold(recall=0.8))
-    assert "use with_threshold()" in notes(rare)
-    assert "with_threshold" not in notes(rare.with_threshold(probability=0.6))
-    assert "Unseen ones" in notes(res.with_threshold(share=0.1))
+    assert warning_codes(caught, res) == {"default-phi-hopeless"}
+    assert "res.with_threshold(recall" in note_text(res, "default-phi-hopeless")
+    assert not {"default-phi-hopeless", "finds-few"} & codes(res.with_threshold(recall=0.8))
+    assert "with_threshold()" in note_text(rare, "finds-few")
+    assert not {"default-phi-hopeless", "finds-few"} & codes(rare.with_threshold(probability=0.6))
+    assert "share-ignores-unseen" in codes(res.with_threshold(share=0.1))
 
 
 def test_a_guarantee_is_not_claimed_above_its_threshold():
@@ -156,19 +168,23 @@ def test_a_guarantee_is_not_claimed_above_its_threshold():
     assert "Guarantee" in res.with_threshold(probability=0.3).summary().as_text()
     strict = res.with_threshold(probability=0.8)
     assert "Guarantee" not in strict.summary().as_text()
-    assert "no longer guaranteed" in notes(strict)
+    assert "guarantee-void" in codes(strict)
     close(strict.fnr, 1 - called(strict, held).mean())
 
 
 def test_an_aim_that_cannot_be_held_warns_at_the_caller():
     rows = simulate(0, 30, 100)
-    with pytest.warns(pb.FitWarning, match="30 positives cannot") as caught:
-        pb.pn(FORMULA, rows).with_threshold(recall=0.99)
+    with pytest.warns(pb.FitWarning) as caught:
+        res = pb.pn(FORMULA, rows).with_threshold(recall=0.99)
+    assert warning_codes(caught, res) == {"too-few-for-recall"}
+    assert "30 positives" in note_text(res, "too-few-for-recall")
     assert caught[0].filename == __file__
-    with pytest.warns(pb.FitWarning, match="scores are tied"):
-        pb.pn("label ~ I(x1 > 1)", rows).with_threshold(share=0.05)
-    with pytest.warns(pb.FitWarning, match="needs true probabilities"):
-        pb.pn(FORMULA, simulate(), loss="sigmoid", n_boot=0).with_threshold(cost_ratio=5)
+    with pytest.warns(pb.FitWarning) as caught:
+        res = pb.pn("label ~ I(x1 > 1)", rows).with_threshold(share=0.05)
+    assert warning_codes(caught, res) == {"share-not-reached"}
+    with pytest.warns(pb.FitWarning) as caught:
+        res = pb.pn(FORMULA, simulate(), loss="sigmoid", n_boot=0).with_threshold(cost_ratio=5)
+    assert warning_codes(caught, res) == {"costs-need-probabilities"}
 
 
 @pytest.mark.parametrize(

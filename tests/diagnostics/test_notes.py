@@ -1,6 +1,8 @@
 """The warnings and notes on a fit, and that they go wherever its numbers go."""
 
+import html
 import pickle
+import re
 import warnings
 from dataclasses import dataclass, replace
 
@@ -12,15 +14,24 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import pbnstats as pb
+from pbnstats._diagnostics.note import Affects, Severity
 from pbnstats._inference.covariance import Covariance
 from pbnstats._summary import findings
 from pbnstats._utils.memo import Memo
 
-from ..helpers import FORMULA, METHODS, close, family, fit, notes, simulate
-
-
-def words(text):
-    return " ".join(str(text).split())
+from ..helpers import (
+    FORMULA,
+    METHODS,
+    close,
+    codes,
+    family,
+    fit,
+    note_text,
+    notes,
+    simulate,
+    warning_codes,
+    words,
+)
 
 
 def caption(ax):
@@ -38,7 +49,9 @@ def assert_saved_with_its_notes(res, folder):
     for data in True, False:
         with warnings.catch_warnings(action="ignore"):  # that a kernel keeps rows
             res.save(folder / "fit.pbn", data=data)
-        assert str(pb.load(folder / "fit.pbn").summary()) == str(res.summary())
+        loaded = pb.load(folder / "fit.pbn")
+        assert str(loaded.summary()) == str(res.summary())
+        assert notes(loaded) == notes(res)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +66,10 @@ def assert_saved_with_its_notes(res, folder):
     ],
 )
 def test_a_constant_fit_warns(prior, options, said, tmp_path):
-    with pytest.warns(pb.FitWarning, match=f"is constant.*{said}"):
+    with pytest.warns(pb.FitWarning) as caught:
         res = pb.nnpu("label ~ x1", unlabeled(prior), prior=prior, n_boot=0, **options)
+    assert warning_codes(caught, res) == {"constant-fit"}
+    assert re.search(said, note_text(res, "constant-fit"))
     assert_saved_with_its_notes(res, tmp_path)
 
 
@@ -69,8 +84,10 @@ def test_a_fit_that_is_meant_to_be_flat_or_low_does_not_warn(data):
 def test_a_default_phi_that_nobody_wants_warns():
     prior = 0.03
     rows = simulate(0, 500, 500)
-    with pytest.warns(pb.FitWarning, match="hardly any row.*phi=0"):
+    with pytest.warns(pb.FitWarning) as caught:
         res = fit(rows, prior=prior, n_boot=0)
+    assert warning_codes(caught, res) == {"default-phi-hopeless"}
+    assert "phi=0" in note_text(res, "default-phi-hopeless")
     assert "acceptable" not in "".join(findings.assumed(res._fit, None))
     fit(rows, prior=prior, phi=res.phi - 0.01)
 
@@ -79,48 +96,54 @@ def test_probabilities_that_contradict_the_prior(tmp_path):
     rows = simulate(0, 500, 500)
     res = fit(rows, prior=0.03, phi=0.2, n_boot=3)
     mean = res.predict().groupby(rows["label"]).mean() @ [0.97, 0.03]
-    said = f"contradict the prior: they average {mean:.2g} in the population"
+    said = note_text(res, "probabilities-off-prior")
+    assert f"average {mean:.2g} " in said
     for text in res.summary(), res.get_margeff(), res.get_prediction(rows[:2]):
         assert said in words(text)
     assert said in caption(res.plot_effect("x1"))
-    assert "contradict" not in words(res.get_margeff(which="linear"))
+    assert "probabilities-off-prior" not in codes(res.get_margeff(which="linear"))
     assert_saved_with_its_notes(res, tmp_path)
-    assert "contradict" not in notes(res.update(phi=None, k=1, calibrate=False))
-    assert "no intercept" in notes(pb.pn("label ~ 0 + x1", rows, prior=0.03, n_boot=0))
+    assert "probabilities-off-prior" not in codes(res.update(phi=None, k=1, calibrate=False))
+    through_origin = pb.pn("label ~ 0 + x1", rows, prior=0.03, n_boot=0)
+    assert "no intercept" in note_text(through_origin, "probabilities-off-prior")
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_an_ordinary_fit_has_no_caveat(method):
     fit, rows, test = family(method)
     res = fit(rows, n_boot=10, loss="logistic", **({"beta": 1} if method == "nnpu" else {}))
-    assert "contradict" not in notes(res)
+    assert not {"prior-contradicted", "probabilities-off-prior", "large-intercept-shift"} & codes(
+        res
+    )
     for table in res.tidy(), res.odds_ratios(), res.anova(), res.get_prediction(test).conf_int():
         assert type(table) is pd.DataFrame
     assert not res.get_margeff().summary().notes
 
 
 @pytest.mark.parametrize(
-    ("make", "said"),
+    ("make", "code"),
     [
-        (lambda: fit(simulate(0, 60, 30, distance=12), n_boot=10), "Complete separation"),
-        (lambda: fit(simulate(0, 150, 15), alpha=0.01, n_boot=10), "only 15 observations"),
-        (lambda: fit(simulate(), l1_ratio=1, alpha=0.01, n_boot=10), "The lasso chose"),
+        (lambda: fit(simulate(0, 60, 30, distance=12), n_boot=10), "complete-separation"),
+        (lambda: fit(simulate(0, 150, 15), alpha=0.01, n_boot=10), "small-sample"),
+        (lambda: fit(simulate(), l1_ratio=1, alpha=0.01, n_boot=10), "lasso-no-inference"),
     ],
 )
-def test_distrust_goes_wherever_the_numbers_go(make, said):
+def test_distrust_goes_wherever_the_numbers_go(make, code):
     res = make()
+    said = note_text(res, code)
+    assert code != "small-sample" or " 15 observations" in said
     margins = res.get_margeff()
     tables = [res.tidy(), res.pvalues, res.conf_int(), res.anova(), margins.summary_frame()]
     for table in [*tables, margins.margeff, res.get_prediction().summary_frame()]:
         assert said in words(table)
         assert said in "".join(pickle.loads(pickle.dumps(table)).attrs["notes"])
-    assert said in res.tidy()._repr_html_()
+    assert html.escape(said) in res.tidy()._repr_html_()
     assert said in words(margins)
     assert said in words(res.sensitivity(prior=[0.5]))
     for ax in res.plot_coef(), res.plot_effect("x1"):
         assert said in caption(ax)
     for call in res.odds_ratios, lambda: res.t_test("x1"), lambda: res.wald_test("x1, x2"):
-        with pytest.warns(pb.FitWarning, match=said) as caught:
+        with pytest.warns(pb.FitWarning, match=re.escape(said)) as caught:
             call()
         assert caught[0].filename == __file__
 
@@ -128,13 +151,13 @@ def test_distrust_goes_wherever_the_numbers_go(make, said):
 def test_what_is_no_log_odds_says_so():
     fit, rows, _ = family("pconf")
     res = fit(rows, phi=0.3, n_boot=5)
-    with pytest.warns(pb.FitWarning, match="not the population's log-odds"):
+    with pytest.warns(pb.FitWarning, match=re.escape(note_text(res, "adjusted-confidences"))):
         res.odds_ratios()
     res.t_test("x1")
     res = pb.pn("label ~ x1", simulate(), loss="sigmoid", n_boot=5)
-    assert "not log-odds" in words(res.get_margeff())
+    assert "loss-not-log-odds" in codes(res.get_margeff())
     for ax in res.plot_effect("x1"), res.plot_boundary(), res.plot_coef(plt.subplots()[1]):
-        assert "not log-odds" in caption(ax)
+        assert note_text(res, "loss-not-log-odds") in caption(ax)
         ax.figure.canvas.draw()
         assert ax.texts[0].get_window_extent().y0 >= 0
 
@@ -156,7 +179,7 @@ def test_separation_names_each_level_once(data, term, named, model, tmp_path):
     data.loc[209, "g"] = "z"
     data["dummy"] = (data["g"] == "z") * 1.0
     res = pb.pn(f"label ~ x1 + {term}", data, model=model, alpha=0.005, n_boot=0)
-    assert f"Separation by {named}:" in notes(res)
+    assert f" by {named}:" in note_text(res, "quasi-separation")
     assert_saved_with_its_notes(res, tmp_path)
 
 
@@ -165,7 +188,8 @@ def test_the_overlap_of_many_rows_is_that_of_a_fit_to_them_all():
     theirs = sm.Logit(rows["label"], sm.add_constant(rows[["x1", "x2"]]))
     with warnings.catch_warnings(action="ignore"):
         wrong = ((theirs.fit(disp=0).predict() > 0.5) != rows["label"]).sum()
-    assert f"all but {wrong} observations" in notes(pb.pn(FORMULA, rows, alpha=1e-4, n_boot=0))
+    res = pb.pn(FORMULA, rows, alpha=1e-4, n_boot=0)
+    assert f" {wrong} observations" in note_text(res, "near-separation")
 
 
 def test_a_prior_that_the_test_rows_contradict():
@@ -177,6 +201,59 @@ def test_a_prior_that_the_test_rows_contradict():
     precision = 0.7 * called[1] / called[0]
     with pytest.warns(pb.FitWarning, match=f"contradict the prior.*precision {precision:.3g}"):
         assert res.pu_metrics(test, prior=0.7)["precision"] == 1
+
+
+@pytest.mark.parametrize("name", ["do not trust", "Do not trust", "not log-odds"])
+@pytest.mark.parametrize(("alpha", "n_warnings"), [(None, 0), (0.01, 1)], ids=["firth", "small"])
+def test_the_name_of_a_column_does_not_decide_where_a_note_goes(name, alpha, n_warnings):
+    def placement(column):
+        rows = simulate(0, 150, 15).rename(columns={"x2": column})
+        rows.loc[0, column] = np.nan
+        res = pb.pn(f"label ~ x1 + `{column}`", rows, alpha=alpha, n_boot=10)
+        assert column in note_text(res, "missing-values")
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            odds_ratios = res.odds_ratios()
+        assert len(caught) == n_warnings
+        tables = odds_ratios, res.tidy(), res.anova(), res.get_prediction().summary_frame()
+        return (
+            [replace(note, text="") for note in notes(res)],
+            [table.attrs.get("notes") for table in tables],
+            notes(res.get_margeff()),
+            caption(res.plot_coef(plt.subplots()[1])),
+            warning_codes(caught, res),
+        )
+
+    assert placement(name) == placement("plain name")
+
+
+def test_codes_severities_and_what_notes_affect_survive_saving(tmp_path):
+    rows = simulate(0, 150, 15)
+    rows.loc[0, "x1"] = np.nan
+    with pytest.warns(pb.FitWarning):
+        res = pb.pn(FORMULA, rows, loss="squared", alpha=1e4, n_boot=5)
+    kinds = {(note.code, note.severity, note.affects) for note in notes(res)}
+    assert kinds >= {
+        ("constant-fit", Severity.WARNING, Affects.ESTIMATES),
+        ("small-sample", Severity.CAUTION, Affects.INTERVALS),
+        ("loss-not-log-odds", Severity.CAUTION, Affects.LOG_ODDS),
+        ("missing-values", Severity.INFO, Affects.NOTHING),
+    }
+    assert_saved_with_its_notes(res, tmp_path)
+
+
+def test_a_stored_warning_survives_saving(tmp_path):
+    """A threshold's notes are read from the file, where most others are derived again."""
+    with pytest.warns(pb.FitWarning):
+        res = pb.pn(FORMULA, simulate(0, 30, 100), n_boot=0).with_threshold(recall=0.99)
+    assert (notes(res)[0].code, notes(res)[0].severity) == ("too-few-for-recall", Severity.WARNING)
+    assert_saved_with_its_notes(res, tmp_path)
+
+
+def test_the_public_notes_are_a_tuple_of_plain_strings(data):
+    summary = fit(data, n_boot=0).summary()
+    assert type(summary.notes) is tuple
+    assert {type(text) for text in summary.notes} == {str}
+    assert summary.notes == tuple(note.text for note in notes(summary))
 
 
 @dataclass(frozen=True)

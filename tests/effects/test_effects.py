@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import pbnstats as pb
 
-from ..helpers import close, family
+from ..helpers import close, codes, family, note_text
 
 PRIOR = 0.028
 SHIFT = 1.5
@@ -119,7 +119,7 @@ def test_values_gathered_into_levels(rows, term, values):
 def test_a_staircase_has_the_slope_of_its_steps(rows, term):
     res = pb.pn(f"y ~ {term}", rows, n_boot=2)
     close(res.get_margeff(which="linear").margeff, res.params[1:])
-    assert "jumps in 'k'" in str(res.get_margeff())
+    assert "'k'" in note_text(res.get_margeff(), "wide-step")
 
 
 def step(x):
@@ -157,7 +157,7 @@ def test_a_jump_gets_a_wide_step_however_it_is_written(rows, term, values):
     slope = ((values(high, rows["k"]) - values(low, rows["k"])) / (high - low)).mean()
     effects = res.get_margeff(which="linear")
     close(effects.margeff["x"], res.params.iloc[1] * slope)
-    assert "'x', or is infinitely steep" in " ".join(effects.summary().notes)
+    assert "'x'" in note_text(effects, "wide-step")
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_symbols_in_a_name_or_a_string_make_no_jump(rows):
     res = pb.pn("y ~ log(`v>0%`) + I(x * g.str.startswith('<'))", odd, n_boot=0)
     effects = res.get_margeff(which="linear")
     close(effects.margeff["v>0%"], res.params.iloc[1] * (1 / rows["v"]).mean(), rtol=1e-4)
-    assert "jumps" not in str(effects)
+    assert "wide-step" not in codes(effects)
 
 
 @pytest.mark.parametrize(
@@ -213,8 +213,8 @@ def test_a_derivative_is_right_on_any_scale(rows, term, derivative):
 def test_an_infinite_slope_is_not_averaged(rows):
     res = pb.pn("y ~ np.sqrt(z)", rows.assign(z=rows["x"].clip(0)), n_boot=2)
     assert 0 < res.get_margeff().margeff["z"] < 1
-    assert "infinitely steep" in str(res.get_margeff())
-    assert "steep" not in str(res.get_margeff("mean"))
+    assert "'z'" in note_text(res.get_margeff(), "wide-step")
+    assert "wide-step" not in codes(res.get_margeff("mean"))
 
 
 @pytest.mark.parametrize("model", ["linear", "rbf"])

@@ -10,7 +10,7 @@ from statsmodels.iolib.summary2 import summary_col
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, METHODS, close, family, fit, simulate
+from ..helpers import FORMULA, METHODS, close, family, fit, note_text, simulate
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_margins_go_through_interactions_splines_and_jumps(data):
     step = res.predict(data.assign(x1=data["x1"] + 1e-6)) - res.predict(data)
     close(res.get_margeff(data).margeff["x1"], step.mean() / 1e-6, atol=1e-4)
     assert -1 < res.get_margeff().margeff["x2"] < 0
-    assert "jumps in 'x2'" in str(res.get_margeff())
+    assert "'x2'" in note_text(res.get_margeff(), "wide-step")
 
 
 def test_prediction_intervals_are_those_of_statsmodels(pair):

@@ -12,7 +12,7 @@ import pytest
 import pbnstats as pb
 from pbnstats._formula.expansion import Expansion
 
-from ..helpers import ROOT, close, notes
+from ..helpers import ROOT, close, codes, note_text
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_rows_outside_the_breaks_are_counted_and_teach_other_terms_nothing(rows)
     rows["g"] = rows["g"].mask(rows["z"] > 2, "rare")
     inside = rows["z"].abs() < 1
     res = pb.pbn(formula, rows, prior=0.5, n_boot=0)
-    assert f"cut(z, c(-1, 0, 1)) ({(~inside).sum()})" in notes(res)
+    assert f"cut(z, c(-1, 0, 1)) ({(~inside).sum()})" in note_text(res, "missing-values")
     assert f"Rows dropped: {(~inside).sum()}" in " ".join(str(res.summary()).split())
     assert res.params.equals(pb.pbn(formula, rows[inside], prior=0.5, n_boot=0).params)
 
@@ -152,7 +152,7 @@ def test_effects_are_those_of_a_variable_that_is_present(rows):
     close(effects["u"], res.params["ifelse(is.na(u), 0, u)"])
     close(effects["w[T.s]"], res.params["addNA(w)[T.s]"])
     assert "is.na(u)[T.True]" in effects
-    assert "jumps" not in str(res.get_margeff().summary())
+    assert "wide-step" not in codes(res.get_margeff())
     assert len(res.plot_boundary().collections[0].get_offsets()) < (rows["y"] == 1).sum()
     low, high = res.plot_effect("u").lines[0].get_ydata()[[0, -1]]
     assert low < 0.2 < 0.8 < high

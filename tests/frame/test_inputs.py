@@ -1,12 +1,24 @@
 """Data as people hold it gives the clean data's result, or an error that names the cause."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, LOSSES, close, fit, notes, real_data, simulate
+from ..helpers import (
+    FORMULA,
+    LOSSES,
+    close,
+    codes,
+    fit,
+    note_text,
+    real_data,
+    simulate,
+    warning_codes,
+)
 
 WITH_FACTOR = "label ~ x1 + x2 + g"
 
@@ -56,8 +68,10 @@ def test_labels_are_never_merged(data):
 
 
 def test_tiny_groups():
-    with pytest.warns(pb.FitWarning, match="3 positives and 50 biased negatives") as caught:
+    with pytest.warns(pb.FitWarning) as caught:
         res = fit(simulate(0, 3, 50))
+    assert warning_codes(caught, res) == {"tiny-sample"}
+    assert "3 positives and 50 biased negatives" in note_text(res, "tiny-sample")
     assert caught[0].filename.endswith("helpers.py")
     assert np.isfinite(res.tidy().drop(columns="term")).all(axis=None)
     with pytest.raises(ValueError, match="1 positive and 50"):
@@ -76,7 +90,7 @@ def test_missing_rows_are_dropped_first(data, term):
     close(res.params, clean.params)
     close(res.bse, clean.bse, rtol=1e-6)
     assert res.glance()["n_dropped"].item() == 2
-    assert "label (1), x1 (1)" in notes(res)
+    assert "label (1), x1 (1)" in note_text(res, "missing-values")
 
 
 @pytest.mark.parametrize(
@@ -183,13 +197,13 @@ def test_constant_and_aliased_columns_are_dropped_by_name(data, extra, alpha):
     data["extra"] = eval(extra, {}, data)
     res = fit(data, "label ~ x1 + x2 + extra", alpha=alpha, n_boot=0)
     pd.testing.assert_series_equal(res.params, fit(data, alpha=alpha).params, rtol=0, atol=1e-6)
-    assert "aliased with earlier columns: 'extra'" in notes(res)
+    assert "'extra'" in note_text(res, "aliased")
 
 
 def test_unused_levels_are_dropped_by_name(data):
     res = fit(data.assign(g=pd.Categorical(data["g"], ["none", "a", "b", "c"])), WITH_FACTOR)
     pd.testing.assert_series_equal(res.params, fit(data, WITH_FACTOR).params, rtol=0, atol=1e-6)
-    assert "'g' were dropped: 'none'" in notes(res)
+    assert re.search("'g'.*'none'", note_text(res, "unused-levels"))
 
 
 @pytest.mark.parametrize(("level", "name"), [("z", "g = z"), ("A", "g = A")])
@@ -197,7 +211,7 @@ def test_a_level_seen_only_among_positives(data, level, name):
     data.loc[:15, "g"] = level
     res = fit(data, WITH_FACTOR)
     assert np.isfinite(res.bse).all()
-    assert f"in one of the classes for '{name}'" in notes(res)
+    assert f"in one of the classes for '{name}'" in note_text(res, "firth")
 
 
 def test_more_columns_than_rows():
@@ -205,7 +219,7 @@ def test_more_columns_than_rows():
     assert len(res.params) == 41
     assert np.isfinite(res.params).all()
     assert res.conf_int().isna().all(axis=None)
-    assert "Complete separation" in notes(res)
+    assert "complete-separation" in codes(res)
 
 
 def test_factors_alone(data):
@@ -267,4 +281,4 @@ def test_penguins():
     res = pb.pbn("class ~ . - year", rows, prior=0.44, positive="Adelie")
     assert res.nobs == len(rows.dropna())
     assert (res.predict(which="class") == rows.dropna()["class"]).mean() > 0.95
-    assert "island[T.Torgersen]" in notes(res)
+    assert "island[T.Torgersen]" in note_text(res, "complete-separation")

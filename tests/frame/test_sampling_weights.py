@@ -1,6 +1,7 @@
 """Sampling weights, against R, statsmodels, and populations that were sampled unevenly."""
 
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -19,7 +20,19 @@ import pbnstats as pb
 from pbnstats import estimators
 from pbnstats._cli.main import main
 
-from ..helpers import FORMULA, METHODS, ROOT, close, family, fit, notes, simulate
+from ..helpers import (
+    FORMULA,
+    METHODS,
+    ROOT,
+    close,
+    codes,
+    family,
+    fit,
+    note_text,
+    simulate,
+    warning_codes,
+    words,
+)
 
 SURVEY = pd.read_csv(ROOT / "tests/reference/survey_rows.csv")
 SVYGLM = pd.read_csv(ROOT / "tests/reference/survey.csv")
@@ -251,7 +264,7 @@ def test_validation_positives_have_their_own_weights():
     res = fit(rows, phi=0.2, sampling_weights="w", validation=validation, n_boot=0)
     close(np.average(res.predict(validation, which="class"), weights=validation.w), 0.8, atol=0.005)
     fair = res.update(validation=validation.drop(columns="w"))
-    assert "validation has no sampling weights of its own" in notes(fair)
+    assert "validation" in note_text(fair, "table-unweighted")
     with pytest.raises(ValueError, match="drawn with equal chances"):
         res.update(confidence=0.9)
 
@@ -291,7 +304,7 @@ def test_a_single_sample_takes_the_labelled_share_from_the_weights():
     truth = [2 - np.log(4), -(2**0.5), -(2**0.5)]
     assert (np.abs(res.params - truth) / res.bse).max() < 3
     close(res.bse, pb.pu(FORMULA, rows, **options).bse, rtol=0.2)
-    assert "taken as labelled" not in notes(res)
+    assert "all-positives-labelled" not in codes(res)
 
 
 def test_the_calibrated_sandwich_and_one_step_agree_with_full_refits():
@@ -333,7 +346,7 @@ def test_adapting_keeps_the_weights(as_array, few_trees):
     assert f"effective sizes {positives.sum() ** 2 / (positives @ positives):.0f}, 400" in str(
         res.summary()
     )
-    assert "batch has no sampling_weights of its own" in notes(res)
+    assert "sampling_weights" in note_text(res, "batch-design-assumed")
     close(adapted(1024).predict(batch), res.predict(batch))
 
 
@@ -361,18 +374,23 @@ def test_rows_of_no_weight_or_a_missing_one_are_dropped_and_counted():
     rows.loc[[0, 1, 2], "w"] = [0, np.nan, 0]
     res = fit(rows, "label ~ .", sampling_weights="w", n_boot=0)
     close(res.params, fit(rows[3:], sampling_weights="w", n_boot=0).params)
-    assert "dropped: w (1)" in notes(res)
-    assert "weight 0 were dropped: 2" in notes(res)
+    assert ": w (1)" in note_text(res, "missing-values")
+    assert ": 2" in note_text(res, "zero-weights")
 
 
 def test_a_few_heavy_weights_are_called_out():
     rows = simulate(0, 300, 300).assign(w=1.0)
-    assert "sampling weights" not in notes(pb.pn(FORMULA, weighted(rows), sampling_weights="w"))
+    even = pb.pn(FORMULA, weighted(rows), sampling_weights="w")
+    assert not {"small-effective-size", "tiny-effective-size", "table-unweighted"} & codes(even)
     rows.loc[599, "w"] = 60
-    assert "300 negatives are worth only 33" in notes(pb.pn(FORMULA, rows, sampling_weights="w"))
+    uneven = pb.pn(FORMULA, rows, sampling_weights="w")
+    assert re.search("300 negatives.* 33", note_text(uneven, "small-effective-size"))
     rows.loc[599, "w"] = 299
-    with pytest.warns(pb.FitWarning, match="worth only 3.99, and one has 50% of the weight"):
-        pb.pn(FORMULA, rows, sampling_weights="w")
+    with pytest.warns(pb.FitWarning) as caught:
+        res = pb.pn(FORMULA, rows, sampling_weights="w")
+    assert warning_codes(caught, res) == {"tiny-effective-size"}
+    assert "3.99" in note_text(res, "tiny-effective-size")
+    assert "50%" in note_text(res, "tiny-effective-size")
 
 
 @pytest.mark.parametrize("phi", [None, 0.1])
@@ -388,8 +406,9 @@ def test_chances_of_being_labelled_need_two_samples_and_the_remedy_works():
     rows["label"] *= np.random.default_rng(1).random(len(rows)) < chance
     rows["w"] = np.where(rows.label == 1, 1 / chance, 1)
     options = {"prior": 0.4, "sampling_weights": "w", "cov_type": "sandwich"}
-    with pytest.warns(pb.FitWarning, match="inverse chances of being labelled"):
-        pb.pu(FORMULA, rows, sampling="single", **options)
+    with pytest.warns(pb.FitWarning) as caught:
+        single = pb.pu(FORMULA, rows, sampling="single", **options)
+    assert warning_codes(caught, single) == {"weights-look-like-propensities"}
     both = pd.concat([rows.assign(label=0, w=1.0), rows[rows.label == 1]])
     res = pb.pu(FORMULA, both, groups=both.index.to_numpy(), **options)
     truth = [0.5 + np.log(4 / 6), -(0.5**0.5), -(0.5**0.5)]
@@ -408,9 +427,11 @@ def test_test_rows_without_the_weights_of_the_fit_get_a_note():
     rows = weighted(simulate())
     res = pb.pn(FORMULA, rows, prior=0.5, sampling_weights="w")
     fits = {"a": res, "b": res.update(". ~ x1")}
-    for test, is_noted in (rows, False), (rows.drop(columns="w"), True):
-        assert ("have none" in "".join(pb.compare(fits, test=test).summary().notes)) == is_noted
-        assert ("have none" in repr(res.pu_metrics(test, prior=0.1))) == is_noted
+    unweighted = rows.drop(columns="w")
+    text = note_text(pb.compare(fits, test=unweighted), "test-unweighted")
+    assert text in words(res.pu_metrics(unweighted, prior=0.1))
+    assert "test-unweighted" not in codes(pb.compare(fits, test=rows))
+    assert text not in words(res.pu_metrics(rows, prior=0.1))
 
 
 def test_a_classifier_that_takes_no_weights_is_refused():
@@ -477,7 +498,7 @@ def test_the_pubn_estimator_weights_its_unlabeled_rows_too():
     close(model.results_.params, res.params)
     fair = res.update(unlabeled=unlabeled.drop(columns="w"))
     assert np.abs(fair.params - res.params).max() > 0.01
-    assert "unlabeled has no sampling weights of its own" in notes(fair)
+    assert "unlabeled" in note_text(fair, "table-unweighted")
 
 
 def test_an_estimator_can_be_boosted():

@@ -23,6 +23,8 @@ import pbnstats as pb
 from pbnstats._model_selection.fingerprints import fingerprints
 from pbnstats.estimators import PbNClassifier, PNClassifier, PUbNClassifier
 
+from ..helpers import note_text
+
 LOGISTIC = LogisticRegression()
 READER = make_pipeline(TfidfVectorizer(), LOGISTIC)
 WORDS = np.array([f"w{j:02}" for j in range(40)])
@@ -130,7 +132,7 @@ def test_missing_values_are_dropped_and_counted():
     res = pb.pn(pd.Series([None, np.nan, *TEXTS[2:]], labels.index), labels, model=READER)
     assert_array_equal(res.predict(), pb.pn(TEXTS[3:], Y[3:], model=READER).predict())
     assert res.predict().index.equals(labels.index[3:])
-    assert "(label) (1), text (2)" in " ".join(res.summary().notes)
+    assert "(label) (1), text (2)" in note_text(res, "missing-values")
     assert res.predict(["w01", None, ""]).isna().tolist() == [False, True, False]
 
     x = X.astype(float).tolil()

@@ -7,7 +7,7 @@ import pbnstats as pb
 from pbnstats._inference import bootstrap
 from pbnstats._inference import bootstrap as resampling
 
-from ..helpers import FORMULA, close, fit, notes, simulate
+from ..helpers import FORMULA, close, fit, note_text, simulate
 from ..kde import statsmodels_kde
 
 
@@ -129,12 +129,12 @@ def test_failed_replicates_are_counted(data):
     rows = resampling.resample(inner.frame.sample, False, inner.settings.seed, range(200)).times
     estimable = ((rows[:, :2].sum(axis=1) > 0) & (rows[:, 200] > 0)).sum()
     assert len(res.draws) == estimable < 190
-    assert f"{200 - estimable} of 200 bootstrap replicates failed" in notes(res)
+    assert f"{200 - estimable} of 200" in note_text(res, "many-replicates-failed")
 
 
 def test_without_a_bootstrap(data):
     res = fit(data, n_boot=0)
     assert list(res.tidy()) == ["term", "estimate"]
-    assert "n_boot=0" in notes(res)
+    assert "n_boot=0" in note_text(res, "no-bootstrap")
     with pytest.raises(ValueError, match="n_boot=0"):
         res.t_test("x1 = 0")

@@ -13,7 +13,7 @@ from scipy.special import expit
 import pbnstats as pb
 from pbnstats._inference import bootstrap, debiasing, identifiability
 
-from ..helpers import FORMULA, ROOT, close, fit, notes, simulate
+from ..helpers import FORMULA, ROOT, close, codes, fit, simulate
 
 POPULATIONS = runpy.run_path(str(ROOT / "benchmarks" / "populations.py"))
 
@@ -180,6 +180,7 @@ def test_a_given_sigma_needs_no_correction_and_a_given_alpha_is_kept():
     known = fit(data, sigma=0.4 + 0.6 * expit(-data["x1"].to_numpy()))
     assert known.params.equals(known.update(debias=False).params)
     assert "correction" not in str(known.summary())
+    assert "plug-in" not in codes(known)
     ridged = fit(data, alpha=0.05)
     assert ridged.alpha == 0.05
     close(ridged.params, pb.pn(FORMULA, data, prior=0.5, alpha=0.05).params)
@@ -189,7 +190,7 @@ def test_the_floor_of_phi_is_named_when_it_binds():
     res = fit(simulate(0, 3000, 600, distance=3.5), prior=0.7, n_boot=0)
     assert res.phi == pytest.approx(0.05 * 0.3 / 0.7)
     assert res.fnr == pytest.approx(res.phi, abs=1e-3)
-    assert "That floor binds" in notes(res)
+    assert "phi-floor-binds" in codes(res)
     assert res.k_star == 1
 
 
@@ -206,4 +207,4 @@ def test_a_corrected_fit_is_saved_whole(tmp_path, data_too):
 
 def test_sensitivity_says_when_a_refit_loses_the_correction():
     res = fit(simulate(0, 500, 100, distance=2.8), n_boot=0)
-    assert "differ in their penalty" in " ".join(res.sensitivity(phi=[0.5]).summary().notes)
+    assert "estimator-switched" in codes(res.sensitivity(phi=[0.5]))

@@ -12,7 +12,7 @@ import pbnstats as pb
 from pbnstats._inference import hypotheses
 from pbnstats._inference.effective_clusters import Withholding
 
-from ..helpers import close, notes
+from ..helpers import close, codes, note_text
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,8 @@ def test_a_column_needs_several_clusters(rows, n_treated, options):
     res = clustered("y ~ x + t", rows, **options | {"n_boot": 5})
     assert res.params.equals(res.update(groups=None).params)
     assert list(res.bse.index[res.bse.isna()]) == ["t"] * (n_treated < 20)
-    assert ("p value for 't'" in notes(res)) == (n_treated < 20)
+    assert ("too-few-clusters" in codes(res)) == (n_treated < 20)
+    assert n_treated == 20 or "for 't'" in note_text(res, "too-few-clusters")
 
 
 def test_nothing_is_claimed_of_one_cluster(rows, tmp_path):

@@ -15,7 +15,18 @@ from pbnstats._cli.main import main
 from pbnstats._nuisance import sigma
 
 from ..archives import KEPT
-from ..helpers import FORMULA, METHODS, ROOT, close, family, fit, notes, real_data, simulate
+from ..helpers import (
+    FORMULA,
+    METHODS,
+    ROOT,
+    close,
+    codes,
+    family,
+    fit,
+    note_text,
+    real_data,
+    simulate,
+)
 from .test_debias import weighted_by_prior
 
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks" / "regimes.py"))
@@ -113,10 +124,8 @@ def test_a_sparse_level_is_found_however_it_is_coded(term, named):
     rows["dose"] = is_rare * np.linspace(1, 2, 600)
     rows["b"] = 1.0 * (is_rare | (rows.index % 2 == 0))
     rows["a"] = 1.0 * (~is_rare & (rows.index % 4 != 1))
-    assert "Firth" not in notes(pb.pn("label ~ x1 + a + b", rows, n_boot=0))
-    said = notes(pb.pn(f"label ~ x1 + {term}", rows))
-    assert "Firth" in said
-    assert named in said
+    assert "firth" not in codes(pb.pn("label ~ x1 + a + b", rows, n_boot=0))
+    assert named in note_text(pb.pn(f"label ~ x1 + {term}", rows), "firth")
 
 
 def test_a_rare_reference_level_leaves_the_intervals_about_those_of_glm():
@@ -143,7 +152,8 @@ def test_without_a_likelihood_only_the_sparse_level_is_withheld(options, at, tmp
     limits = res.get_prediction({"x1": 0, "g": ["usual", "zoo"]}).conf_int()
     assert limits.iloc[0].notna().all()
     assert limits.iloc[1].isna().all() or "model" in options
-    assert "g = zoo" in " ".join(res.tidy().attrs["notes"])
+    assert "g = zoo" in note_text(res, "sparse-levels")
+    assert note_text(res, "sparse-levels") in res.tidy().attrs["notes"]
     with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
         res.save(tmp_path / "fit.pbn", data=False)
     pd.testing.assert_frame_equal(pb.load(tmp_path / "fit.pbn").tidy(), res.tidy())

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, METHODS, close, simulate
+from ..helpers import FORMULA, METHODS, close, note_text, simulate, warning_codes
 
 HUMP = "label ~ year + I(year^2)"
 YEARS = {"year": [2000, 2012, 2024]}
@@ -69,8 +69,10 @@ def test_extreme_values_do_not_flatten_a_slope(skew):
 def test_extreme_values_get_a_warning_where_the_ridge_must_stay():
     data = simulate(0, 200, 200, distance=12)
     data.loc[0, "x1"] = -1e12
-    with pytest.warns(pb.FitWarning, match="extreme values in 'x1'"):
-        pb.pn(FORMULA, data)
+    with pytest.warns(pb.FitWarning) as caught:
+        res = pb.pn(FORMULA, data)
+    assert warning_codes(caught, res) == {"ridge-flattens"}
+    assert "'x1'" in note_text(res, "ridge-flattens")
 
 
 def test_a_given_alpha_is_kept():

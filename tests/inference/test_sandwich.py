@@ -6,8 +6,19 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import pbnstats as pb
+from pbnstats._diagnostics.note import Affects
 
-from ..helpers import FORMULA, close, family, fit, notes, simulate
+from ..helpers import (
+    FORMULA,
+    affected,
+    close,
+    codes,
+    family,
+    fit,
+    note_text,
+    simulate,
+    warning_codes,
+)
 
 TERMS = "label ~ x1 + np.exp(x2) + g"
 
@@ -140,17 +151,21 @@ def test_a_misspelt_type_is_refused(data):
 
 def test_an_unsafe_correction_falls_back_to_the_bootstrap():
     data = simulate(0, distance=9)
-    with pytest.warns(pb.FitWarning, match="standard errors are the bootstrap's") as caught:
+    with pytest.warns(pb.FitWarning) as caught:
         res = fit(data, cov_type="sandwich", k=2, alpha=1e-4, n_boot=20)
+    assert warning_codes(caught, res) == {"sandwich-replaced"}
     assert caught[0].filename.endswith("helpers.py")
     assert res.bse.equals(fit(data, k=2, alpha=1e-4, n_boot=20).bse)
 
 
 def test_tied_scores_at_the_boundary_get_a_note():
     data = simulate(0, 400, 200).assign(x1=lambda rows: rows["x1"].round())
-    assert "is rough" in notes(fit(data, "label ~ x1", phi=0.3, cov_type="sandwich"))
+    assert "sandwich-rough-intercept" in codes(
+        fit(data, "label ~ x1", phi=0.3, cov_type="sandwich")
+    )
 
 
 def test_a_group_in_few_clusters_gets_a_note():
     res = fit(simulate(0, 500, 100), groups=np.arange(600) // 20, cov_type="sandwich")
-    assert "only 5 of the 30 clusters. Do not trust" in notes(res)
+    assert " 5 of the 30 clusters" in note_text(res, "few-clusters-in-group")
+    assert Affects.INTERVALS in affected(res)

@@ -26,6 +26,8 @@ import pbnstats as pb
 from pbnstats._learners.scikit.fitting import fit_clone, log_odds
 from pbnstats.estimators import PbNClassifier
 
+from ..helpers import codes, note_text, warning_codes
+
 EXACT = LogisticRegression(C=1e12, tol=1e-10, solver="newton-cholesky")
 FOREST = RandomForestClassifier(8)
 
@@ -39,10 +41,6 @@ def normal(n=300, distance=1.0, columns=2, seed=0):
 
 def missed(res, positives):
     return (res.predict(positives, "linear") < 0).mean()
-
-
-def notes(res):
-    return " ".join(res.summary().notes)
 
 
 X, Y = normal()
@@ -174,8 +172,9 @@ def test_the_reported_rate_holds_on_fresh_rows(model, distance, coarse):
 
 
 def test_a_threshold_under_every_score_warns():
-    with pytest.warns(pb.FitWarning, match="calls every row positive"):
+    with pytest.warns(pb.FitWarning) as caught:
         res = pb.pbn(X, Y, prior=0.5, phi=0.01, model=DecisionTreeClassifier(), sigma=np.ones(450))
+    assert warning_codes(caught, res) == {"accepts-all"}
     assert res.fnr == missed(res, X) == 0
 
 
@@ -215,7 +214,7 @@ def test_pubn_finds_sigma_and_the_unseen_negatives():
     density = norm.pdf(unlabeled[:, None], [[0, 0], [0, 4], [3, 0]]).prod(axis=2) * [2, 1, 1]
     assert np.abs(res.sigma[3000:] - density[:, :2].sum(axis=1) / density.sum(axis=1)).mean() < 0.1
     assert missed(res, np.hstack([unseen, seen])) > 0.75 > 0.15 > res.fnr
-    assert "not log-odds" in notes(res)
+    assert "decision-values" in codes(res)
 
 
 def test_an_estimated_prior_rests_on_the_classifiers_scores():
@@ -275,7 +274,7 @@ def test_results(tmp_path, capsys):
 
 def test_what_the_classifier_does_itself_is_noted():
     balanced = LogisticRegression(class_weight="balanced")
-    assert "Leave class_weight out" in notes(pb.pn(X, Y, prior=0.1, model=balanced))
+    assert "class_weight" in note_text(pb.pn(X, Y, prior=0.1, model=balanced), "class-weights")
     with pytest.warns(ConvergenceWarning):
         assert not pb.pn(X, Y, model=LogisticRegression(max_iter=1)).converged
 

@@ -25,7 +25,7 @@ from pbnstats._model_selection import calibration
 from pbnstats._optimize.losses import Likelihood
 
 from .. import archives
-from ..helpers import close, notes
+from ..helpers import close, codes, note_text, warning_codes
 
 PRIOR = 0.4
 KINDS = np.array(list("abcdef"))
@@ -70,14 +70,14 @@ def ensemble(rows, formula="label ~ .", **options):
     return pb.pu(formula, rows, **{"prior": PRIOR, "model": "ensemble", **options})
 
 
-def fact(res, name):
+def summary_row(res, name):
     return next(line for line in str(res.summary()).splitlines() if line.startswith(name))
 
 
 def test_it_learns_a_ring_and_knows_its_accuracy(res):
     accuracy = (res.predict(FRESH, "class") == FRESH_TRUTH).mean()
     assert accuracy > 0.95
-    close(float(fact(res, "Estimated accuracy").split()[2]), accuracy, atol=0.05)
+    close(float(summary_row(res, "Estimated accuracy").split()[2]), accuracy, atol=0.05)
     close(res.predict()[ROWS["label"] == 0].mean(), PRIOR)
     close(res.fnr, (res.predict(ROWS[ROWS["label"] == 1], "class") == 0).mean())
     table = str(res.summary()).split("weight\n")[1].split("=====")[0].splitlines()
@@ -163,7 +163,7 @@ def test_known_negatives_train_the_members_and_stay_out_of_the_likelihood():
     close(sum(clone.class_count_ for clone in fit.module), 4 * np.array([360 + 100, 120]))
     odds = 120 / (PRIOR * 360) * fit.predict(ROWS)
     close(fit.llf, np.log(np.where(ROWS["label"], odds, 1) / (1 + odds)).sum())
-    assert fact(fit, "Known negatives").endswith("100")
+    assert summary_row(fit, "Known negatives").endswith("100")
 
 
 def test_rows_of_a_cluster_are_held_out_together():
@@ -172,8 +172,9 @@ def test_rows_of_a_cluster_are_held_out_together():
     cluster = np.repeat(np.arange(200), 4)
     x = rng.normal(size=(200, 2))[cluster] + 1e-3 * rng.normal(size=(800, 2))
     label, model = cluster < 60, KNeighborsClassifier(3)
-    with pytest.warns(pb.FitWarning, match="contradict"):
+    with pytest.warns(pb.FitWarning) as caught:
         apart = pb.pu(x, label, prior=PRIOR, model=model)
+    assert warning_codes(caught, apart) == {"prior-contradicted"}
     with pytest.warns(pb.FitWarning, match="just like positives|constant"):
         together = pb.pu(x, label, prior=PRIOR, model=model, groups=cluster)
     assert roc_auc_score(label, apart.predict()) > 0.9
@@ -193,7 +194,7 @@ def test_any_classifier_gives_the_true_probabilities(model, sampling):
     new = normal_rows(1, 0, 500)[0]
     truth = expit(np.log(PRIOR / (1 - PRIOR)) + 2 * new[:, 0] - 2)
     assert np.abs(fit.predict(new) - truth).mean() < 0.035
-    close(float(fact(fit, "Estimated accuracy").split()[2]), 0.847, atol=0.03)  # Bayes' rule
+    close(float(summary_row(fit, "Estimated accuracy").split()[2]), 0.847, atol=0.03)  # Bayes' rule
     assert len(fit.module) == 5
 
 
@@ -255,7 +256,7 @@ def test_the_prior_is_estimated_from_the_same_scores(few_trees):
     assert low < TRUTH[ROWS["label"] == 0].mean() < high < low + 0.2
     fit = ensemble(ROWS, prior="estimate")
     assert fit.prior == found.estimate
-    assert "estimated" in fact(fit, "Prior")
+    assert "estimated" in summary_row(fit, "Prior")
 
 
 def test_a_classifier_estimates_the_prior_from_sparse_rows():
@@ -273,9 +274,10 @@ def test_a_classifier_estimates_the_prior_from_sparse_rows():
 )
 def test_rows_that_contradict_the_prior_warn(truth, said):
     samples = (normal_rows(seed, 400, 1000, truth, distance=4) for seed in range(10))
-    with pytest.warns(pb.FitWarning, match=f"contradict the prior of 0.4: .*{said}"):
+    with pytest.warns(pb.FitWarning, match=f"prior of 0.4.*{said}"):
         fits = [pb.pu(x, label, prior=PRIOR, model=LogisticRegression()) for x, label in samples]
-    assert sum("contradict" in notes(fit) and said in notes(fit) for fit in fits) >= 9
+    warned = [fit for fit in fits if "prior-contradicted" in codes(fit)]
+    assert sum(said in note_text(fit, "prior-contradicted") for fit in warned) >= 9
 
 
 @pytest.mark.parametrize("distance", [1, 2, 4])
@@ -283,12 +285,17 @@ def test_rows_that_contradict_the_prior_warn(truth, said):
 def test_the_right_prior_gives_no_warning(prior, distance):
     x, label = normal_rows(distance, 300, 1000, prior, distance)
     fit = pb.pu(x, label, prior=prior, model=GaussianNB())
-    assert "contradict" not in notes(fit)
+    assert not {"prior-contradicted", "probabilities-off-prior", "large-intercept-shift"} & codes(
+        fit
+    )
 
 
 def test_few_rows_warn_and_too_few_are_refused(few_trees):
-    with pytest.warns(pb.FitWarning, match="120 distinct positives and 40 unlabeled"):
-        assert ensemble(ROWS[:160]).predict(FRESH).notna().all()
+    with pytest.warns(pb.FitWarning) as caught:
+        res = ensemble(ROWS[:160])
+    assert warning_codes(caught, res) == {"too-few-to-learn"}
+    assert "120 distinct positives and 40 unlabeled" in note_text(res, "too-few-to-learn")
+    assert res.predict(FRESH).notna().all()
     with pytest.raises(ValueError, match="2 distinct positives and 360 other"):
         ensemble(ROWS[118:])
 

@@ -14,7 +14,17 @@ from sklearn.svm import SVC
 import pbnstats as pb
 from pbnstats._inference.bootstrap import resample
 
-from ..helpers import FORMULA, METHODS, close, family, fit, notes, simulate
+from ..helpers import (
+    FORMULA,
+    METHODS,
+    close,
+    codes,
+    family,
+    fit,
+    note_text,
+    simulate,
+    warning_codes,
+)
 
 
 def ring(seed, n):
@@ -125,7 +135,7 @@ def test_every_method_takes_a_lasso(method):
     table = res.tidy().set_index("term")
     assert table.drop(columns="estimate").isna().all(axis=None)
     assert res.anova()["p.value"].isna().all()
-    assert "chose and shrank the coefficients" in notes(res)
+    assert "lasso-no-inference" in codes(res)
 
 
 def test_the_lasso_finds_a_few_columns_among_more_than_there_are_rows():
@@ -138,8 +148,10 @@ def test_the_lasso_finds_a_few_columns_among_more_than_there_are_rows():
 
 
 def test_a_lasso_that_keeps_nothing_warns(data):
-    with pytest.warns(pb.FitWarning, match="kept no column"):
-        fit(data, l1_ratio=1, alpha=5)
+    with pytest.warns(pb.FitWarning) as caught:
+        res = fit(data, l1_ratio=1, alpha=5)
+    assert warning_codes(caught, res) == {"constant-fit"}
+    assert "lasso" in note_text(res, "constant-fit")
 
 
 def test_a_lasso_replicate_is_a_plain_refit(data):
@@ -182,5 +194,5 @@ def test_a_constant_offset_moves_only_the_intercept(method):
     more = {"unlabeled": test.assign(o=0.5)} if method == "pubn" else {}
     res, plain = (fit(rows.assign(o=0.5), offset=o, n_boot=3, **more) for o in ("o", None))
     close(res.draws, plain.draws - pd.Series([0.5, 0, 0], plain.params.index), atol=1e-4)
-    assert "Not estimated" not in notes(res)
+    assert "aliased" not in codes(res)
     assert res.model.formula.endswith(FORMULA[5:] + " + offset(o)")

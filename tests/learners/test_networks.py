@@ -11,7 +11,7 @@ from pbnstats._optimize.losses import LOSSES
 from pbnstats._utils.options import seed
 from pbnstats.estimators import PNClassifier
 
-from ..helpers import FORMULA, METHODS, close, family, fit, simulate
+from ..helpers import FORMULA, METHODS, close, family, fit, note_text, simulate, warning_codes
 
 torch = pytest.importorskip("torch")
 risks = pytest.importorskip("pbnstats.nn")
@@ -143,8 +143,11 @@ def test_upu_overfits_and_nnpu_does_not(digits):
     )
     given = x, np.arange(len(x)) < 100
     options = {"prior": 0.5, "model": "mlp", "loss": "sigmoid", "training": training}
-    with pytest.warns(pb.FitWarning, match="risk is negative"):
-        upu = pb.upu(*given, **options).history
+    with pytest.warns(pb.FitWarning) as caught:
+        res = pb.upu(*given, **options)
+    assert warning_codes(caught, res) == {"negative-risk"}
+    assert "is negative" in note_text(res, "negative-risk")
+    upu = res.history
     nnpu = pb.nnpu(*given, **options).history
     assert upu["train_risk"].min() < -0.1
     assert upu["test_error"].iloc[-1] > upu["test_error"].min() + 0.1
@@ -182,8 +185,10 @@ def test_an_untrained_module_that_misses_the_positives_is_told_to_train(data):
     module = torch.nn.Linear(2, 1)
     torch.nn.init.constant_(module.weight, 0.1)
     torch.nn.init.constant_(module.bias, -0.6)
-    with pytest.warns(pb.FitWarning, match="hardly any row.*train for longer"):
-        fit(data, model=module, training=pb.Training(epochs=2))
+    with pytest.warns(pb.FitWarning) as caught:
+        res = fit(data, model=module, training=pb.Training(epochs=2))
+    assert warning_codes(caught, res) == {"default-phi-hopeless"}
+    assert "train for longer" in note_text(res, "default-phi-hopeless")
     assert fit(data, model=module, training=pb.Training(learning_rate=0.1)).fnr < 0.5
 
 

@@ -6,7 +6,7 @@ from scipy.stats import mannwhitneyu, norm
 
 import pbnstats as pb
 
-from ..helpers import close, notes
+from ..helpers import close, codes, note_text, notes
 
 FORMULA = "label ~ x1 + x2"
 
@@ -42,8 +42,9 @@ def test_the_default_is_the_fit_with_that_loss_and_says_so(prior, loss, tmp_path
     res = pb.nnpu(FORMULA, rows(prior, 4, n_unlabeled=400), prior=prior, n_boot=0)
     asked = res.update(loss=loss)
     assert res.params.equals(asked.params)
-    assert (f"The {loss} loss is the default" in notes(res)) == (loss != "sigmoid")
-    assert "is the default" not in notes(asked)
+    assert ("default-loss" in codes(res)) == (loss != "sigmoid")
+    assert loss == "sigmoid" or f"{loss} loss" in note_text(res, "default-loss")
+    assert "default-loss" not in codes(asked)
     res.save(tmp_path / "fit.pbn")
     assert notes(pb.load(tmp_path / "fit.pbn")) == notes(res)
 

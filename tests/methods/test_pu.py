@@ -13,7 +13,7 @@ from pbnstats._learners.linear import Linear
 from pbnstats._optimize.losses import Likelihood
 from pbnstats.datasets import make_pu
 
-from ..helpers import FORMULA, ROOT, close, notes
+from ..helpers import FORMULA, ROOT, close, codes, note_text, warning_codes
 
 DESIGNS = ["case-control", "single"]
 ROWS = pd.read_csv(ROOT / "tests/reference/pu_rows.csv")
@@ -74,7 +74,7 @@ def test_with_every_positive_labelled_it_is_logistic_regression():
     smaller = smf.logit("y ~ a + s", ROWS).fit(disp=0)
     statistic = 2 * (expected.llf - smaller.llf)
     close(res.compare_lr_test(res.update(". ~ . - g")), [statistic, chi2.sf(statistic, 2), 2])
-    assert "ordinary logistic regression" in notes(res)
+    assert "all-positives-labelled" in codes(res)
 
 
 def test_an_offset_and_a_table_of_counts():
@@ -89,8 +89,9 @@ def test_an_offset_and_a_table_of_counts():
 def test_several_starts_pass_a_lesser_maximum():
     # There is one at a slope of 0.5. But it is likelier that every row with x > 0 is positive.
     rows = pd.DataFrame({"x": range(5), "p": [10, 25, 17, 1, 35], "u": [48, 24, 74, 42, 29]})
-    with pytest.warns(pb.FitWarning, match="no maximum"):
+    with pytest.warns(pb.FitWarning) as caught:
         res = fit("cbind(p, u) ~ x", rows, prior=0.8, alpha=0)
+    assert warning_codes(caught, res) == {"no-maximum"}
     labelled = np.array([10 / 58, *[88 / (88 + 0.8 * 217)] * 4])
     close(res.llf, rows["p"] @ np.log(labelled) + rows["u"] @ np.log(1 - labelled))
 
@@ -227,10 +228,11 @@ def test_a_level_without_a_maximum():
     rows = ROWS.copy()
     rows.loc[rows.index[rows["y"] == 1][:8], "g"] = "z"
     res = fit(rows=rows)
-    assert "No standard error for 'g[T.z]'" in notes(res)
+    assert "for 'g[T.z]'" in note_text(res, "sparse-levels")
     assert res.aic is None
-    with pytest.warns(pb.FitWarning, match="run off towards infinity"):
+    with pytest.warns(pb.FitWarning) as caught:
         free = fit(rows=rows, alpha=0)
+    assert warning_codes(caught, free) == {"no-maximum"}
     assert np.isfinite(free.params).all()
     assert (free.converged, free.aic) == (False, None)
     close(res.params[["a", "s"]], free.params[["a", "s"]], atol=0.02)
@@ -241,15 +243,16 @@ def test_classes_that_separate():
     res = fit(FORMULA, rows)
     assert res.bse.isna().all()
     close(res.predict()[rows["label"] == 0].mean(), 0.4)
-    assert "The classes may separate" in notes(fit(FORMULA, rows, alpha=0))
+    assert "may-separate" in codes(fit(FORMULA, rows, alpha=0))
 
 
 @pytest.mark.parametrize("model", ["linear", "rbf"])
 def test_useless_inputs_and_a_wrong_prior(model):
     shuffled = ROWS.assign(y=np.random.default_rng(0).permutation(ROWS["y"]))
-    assert "The likelihood is flat" in notes(fit(rows=shuffled, model=model))
-    assert "flat" not in notes(fit(model=model))
-    assert "contradict the prior" in notes(fit(FORMULA, make_pu(), prior=0.8, model=model))
+    assert "flat-likelihood" in codes(fit(rows=shuffled, model=model))
+    assert "flat-likelihood" not in codes(fit(model=model))
+    wrong = fit(FORMULA, make_pu(), prior=0.8, model=model)
+    assert {"probabilities-off-prior", "large-intercept-shift"} & codes(wrong)
 
 
 # Known negatives, files and the command.
@@ -263,8 +266,8 @@ def test_known_negatives_are_only_a_check(model):
     assert res.draws.equals(plain.draws)
     assert (res.llf, res.nobs) == (plain.llf, plain.nobs)
     share = np.average(res.predict(negatives[1:], "class"), weights=negatives["w"][1:])
-    assert f"calls {share:.1%} of them positive" in notes(res)
-    assert "without 1 that" in notes(res)
+    assert f" {share:.1%} " in note_text(res, "known-negatives")
+    assert "without 1 " in note_text(res, "known-negatives")
     with pytest.raises(ValueError, match="'a' is not in negatives"):
         fit(negatives=negatives.drop(columns="a"))
 
@@ -277,7 +280,7 @@ def test_a_learner_may_have_the_negatives_in_its_sample(monkeypatch, tmp_path, s
     res = fit(sampling=sampling, alpha=0, negatives=ROWS[ROWS["a"] < -1])
     close([*res.params, res.llf, res.bic], [*plain.params, plain.llf, plain.bic])
     assert res.glance()["n_known_negatives"].item() == (ROWS["a"] < -1).sum()
-    assert "As a check" not in notes(res)
+    assert "known-negatives" not in codes(res)
     close(res.update(prior="estimate", alpha=None).prior, estimated, atol=0.05)
     res.plot_boundary()
     res.save(tmp_path / "fit.pbn")

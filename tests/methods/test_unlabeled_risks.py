@@ -13,7 +13,17 @@ from pbnstats._learners.linear_risks import LinearRisks
 from pbnstats._optimize.workspace import Workspace
 from pbnstats.datasets import make_pu, make_situation
 
-from ..helpers import FORMULA, close, family, notes, real_data, simulate
+from ..helpers import (
+    FORMULA,
+    close,
+    codes,
+    family,
+    note_text,
+    real_data,
+    simulate,
+    warning_codes,
+    words,
+)
 
 LOSS = {"logistic": lambda z: np.logaddexp(0, -z), "sigmoid": lambda z: expit(-z)}
 
@@ -55,7 +65,7 @@ def test_nnpu_is_the_constrained_minimum(loss, prior, beta):
     close(res.params, expected.x[:3], atol=1e-3)
     assert (down(res.params.to_numpy()) < -beta + 1e-8) == (prior == 0.5)
     if loss == "logistic":
-        assert ("floor holds the fit back" in notes(res)) == (prior == 0.5)
+        assert ("risk-on-floor" in codes(res)) == (prior == 0.5)
 
 
 @pytest.mark.parametrize("loss", LOSS)
@@ -89,17 +99,20 @@ def test_a_single_sample_cannot_have_more_labelled_than_positive():
 @pytest.mark.parametrize("solver", ["lbfgs", "sgd", "newton"])
 @pytest.mark.parametrize(("alpha", "word"), [(None, "is negative"), (0, "is unbounded")])
 def test_upu_says_when_its_risk_is_no_risk(alpha, word, solver):
-    with pytest.warns(pb.FitWarning, match=f"{word}.*nnpu"):
+    with pytest.warns(pb.FitWarning) as caught:
         res = pb.upu(FORMULA, make_pu(distance=6), prior=0.5, alpha=alpha, solver=solver, n_boot=3)
+    assert warning_codes(caught, res) == {"negative-risk"}
+    assert word in note_text(res, "negative-risk")
+    assert "nnpu" in note_text(res, "negative-risk")
     assert np.isfinite(res.params).all()
-    assert word in notes(res)
 
 
 def test_cross_validation_reins_upu_in():
     rows, test = simulate(0, 250, 200, columns=30, distance=2), simulate(1, 1000, 1000, 30, 2)
     rows.loc[50:, "label"] = 0
-    with pytest.warns(pb.FitWarning, match="negative"):
+    with pytest.warns(pb.FitWarning) as caught:
         plain = pb.upu("label ~ . - g", rows, prior=0.5)
+    assert warning_codes(caught, plain) == {"negative-risk"}
     tuned = pb.upu("label ~ . - g", rows, prior=0.5, alpha="cv")
     accuracy = pb.compare({"plain": plain, "tuned": tuned}, test=test).table["accuracy"]
     assert tuned.alpha > 10 * plain.alpha
@@ -185,7 +198,7 @@ def test_prior_estimates(prior):
     assert -0.05 * prior < np.mean([each.estimate for each in found]) - prior < 0.02
     spread = np.std([each.estimate for each in found], ddof=1)
     assert 0.6 < np.mean([each.bse for each in found]) / spread < 1.7
-    assert "assumes" in str(found[0])
+    assert note_text(found[0], "estimated-prior") in words(found[0])
 
 
 def test_the_prior_of_a_ring_and_of_a_single_sample():

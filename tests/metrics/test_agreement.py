@@ -13,7 +13,7 @@ import pbnstats as pb
 from pbnstats import estimators as sk
 from pbnstats._cli.main import main
 
-from ..helpers import FORMULA, close, notes, simulate
+from ..helpers import FORMULA, close, codes, note_text, simulate
 
 X = ["x1", "x2"]
 FORMULAS = {"both": FORMULA, "one": "label ~ x1"}
@@ -216,8 +216,8 @@ def test_a_single_cluster_is_refused():
 def test_fits_with_different_priors_are_compared_on_the_rows_as_they_are(second):
     fits = {"a": fits_with(prior=0.2)["one"], "b": fits_with(prior=second)["one"]}
     found, stated = (pb.compare(fits, test=TEST, prior=prior) for prior in (None, 0.3))
-    assert f"different priors ('a' 0.2, 'b' {second or 'none'})" in notes(found)
-    assert "different priors" not in notes(stated)
+    assert f"('a' 0.2, 'b' {second or 'none'})" in note_text(found, "priors-differ")
+    assert "priors-differ" not in codes(stated)
     for name, res in fits.items():
         close(found.table.loc[name], evaluated(res, TEST, prior=TEST["label"].mean())[COMPARED])
         close(stated.table.loc[name], evaluated(res, TEST, prior=0.3)[COMPARED])

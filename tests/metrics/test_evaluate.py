@@ -14,7 +14,18 @@ from statsmodels.stats.proportion import proportion_confint
 import pbnstats as pb
 from pbnstats._model_selection.folds import Splitter
 
-from ..helpers import FORMULA, METHODS, ROOT, close, family, fit, simulate
+from ..helpers import (
+    FORMULA,
+    METHODS,
+    ROOT,
+    close,
+    codes,
+    family,
+    fit,
+    note_text,
+    simulate,
+    warning_codes,
+)
 
 ENDS = ["conf.low", "conf.high"]
 
@@ -58,10 +69,6 @@ def holds(table, truth):
     return (table["conf.low"] <= truth) & (truth <= table["conf.high"])
 
 
-def said(found):
-    return " ".join(found.summary().notes)
-
-
 @pytest.fixture(scope="module")
 def world():
     rows = population(0, 60_000)
@@ -76,11 +83,11 @@ def test_each_metric_is_scikit_learns_under_the_same_weights(seed):
     test = population(seed + 10, 400).round(seed % 3)  # with many ties, or few
     test = test.assign(n=rng.integers(1, 4, 400), w=rng.lognormal(size=400))
     given = [{}, {"weights": "n"}, {"weights": "n", "sampling_weights": "w"}][seed // 2]
-    mass = test[list(given.values())].prod(axis=1)
+    total_weights = test[list(given.values())].prod(axis=1)
     for prior in None, 0.01, 0.7:
-        weights = mass
+        weights = total_weights
         if prior is not None:
-            shares = mass / mass.groupby(test["label"]).transform("sum")
+            shares = total_weights / total_weights.groupby(test["label"]).transform("sum")
             weights = shares * np.where(test["label"], prior, 1 - prior)
         found = res.evaluate(test, prior=prior, **given)
         expected = by_sklearn(res, test, weights)
@@ -97,7 +104,7 @@ def test_the_prior_and_the_weights_are_by_default_the_fits():
     res = pb.pn(FORMULA, rows, prior=0.1, sampling_weights="w", n_boot=0)
     stated = res.evaluate(test.rename(columns={"w": "v"}), prior=0.1, sampling_weights="v")
     close(res.evaluate(test).table, stated.table, atol=0)
-    assert "count equally" in said(res.evaluate(test.drop(columns="w")))
+    assert "test-unweighted" in codes(res.evaluate(test.drop(columns="w")))
 
 
 def test_the_intervals_are_wilsons_and_those_of_r():
@@ -111,7 +118,7 @@ def test_the_intervals_are_wilsons_and_those_of_r():
     survey = res.evaluate(rows, sampling_weights="w", groups="cluster").table
     close(survey["estimate"][["recall", "brier"]], in_r["estimate"][["recall", "brier"]])
     close(survey.loc[["recall", "brier"]], in_r.loc[["recall", "brier"]], atol=0.008)
-    assert "were in the fit" in said(plain)
+    assert "test-rows-fitted" in codes(plain)
 
 
 def test_frequency_weights_and_counts_are_repeated_rows():
@@ -160,18 +167,21 @@ def test_a_pu_fit_tells_negatives_from_unlabeled_rows_and_says_so(world):
     rng = np.random.default_rng(1)
     res = pb.pu(FORMULA, hide(rows, 1000, 4000, rng), prior=known.prior, n_boot=0)
     unlabeled, labelled = hide(rows, 1000, 4000, rng), rows[:4000]
-    assert "inferred from the unlabeled" in said(res.evaluate(unlabeled))
+    assert "from-unlabeled" in codes(res.evaluate(unlabeled))
     found = res.evaluate(labelled, prior=labelled["label"].mean())
     close(found.table["estimate"], by_sklearn(res, labelled))
-    assert "taken as known negatives" in found.table.attrs["notes"][0]
+    assert found.table.attrs["notes"][0] == note_text(found, "taken-as-negatives")
 
     # Unlabeled rows with fewer positives are not taken for negatives.
     thin = pd.concat([rows[rows["label"] == 1][:1200], rows[rows["label"] == 0][:10_800]])
-    assert "inferred" in said(res.evaluate(hide(thin, 1000, 6000, rng), prior=0.1))
-    with pytest.warns(pb.FitWarning, match="contradict the prior.*negatives=True"):
-        res.evaluate(labelled, negatives=False)
-    with pytest.warns(pb.FitWarning, match="do not show"):
-        res.evaluate(hide(rows, 5, 5, rng))
+    assert "from-unlabeled" in codes(res.evaluate(hide(thin, 1000, 6000, rng), prior=0.1))
+    with pytest.warns(pb.FitWarning) as caught:
+        found = res.evaluate(labelled, negatives=False)
+    assert warning_codes(caught, found) == {"prior-contradicted"}
+    assert "negatives=True" in note_text(found, "prior-contradicted")
+    with pytest.warns(pb.FitWarning) as caught:
+        found = res.evaluate(hide(rows, 5, 5, rng))
+    assert warning_codes(caught, found) == {"test-rows-ambiguous"}
 
 
 @pytest.mark.parametrize("arrays", [False, True])
@@ -182,7 +192,8 @@ def test_cross_validation_finds_the_truth_for_every_method(method, arrays):
     found = res.evaluate(alpha=0.01)
     truth = pd.Series({"accuracy": norm.cdf(1), "recall": norm.cdf(1), "auc": norm.cdf(2**0.5)})
     assert holds(found.table.loc[truth.index], truth).all()
-    assert ("cannot see the unseen" in said(found)) == (method == "pbn")
+    assert ("biased-negatives" in codes(found)) == (method == "pbn")
+    assert method != "pbn" or "unseen" in note_text(found, "biased-negatives")
     assert (res.importance().table["estimate"] > 0.1).all()
 
 
@@ -247,7 +258,7 @@ def test_a_level_that_only_one_fold_has_is_left_out_with_a_note():
     rows = simulate()
     rows.loc[0, "g"] = "once"
     res = pb.pn("label ~ x1 + g", rows, n_boot=0)
-    assert "are left out: 1." in said(res.evaluate())
+    assert ": 1." in note_text(res.evaluate(), "unseen-levels")
     assert res.importance().table.notna().all(axis=None)
     with pytest.raises(ValueError, match="keep the column of groups out"):
         res.evaluate(groups="g")
@@ -256,8 +267,8 @@ def test_a_level_that_only_one_fold_has_is_left_out_with_a_note():
 def test_a_rule_that_calls_nothing_says_so():
     found = pb.pn(FORMULA, simulate(), prior=1e-5, n_boot=0).evaluate(simulate(1))
     assert found.table.loc["precision"].tolist() == [0, 0, 1]
-    assert "undefined" in said(found)
-    assert "with_threshold()" in said(found)
+    assert "none-called-positive" in codes(found)
+    assert "with_threshold()" in note_text(found, "finds-few")
     assert len(found.plot()) == 4
 
 

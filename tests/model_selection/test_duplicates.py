@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import pbnstats as pb
 
-from ..helpers import close, fit, notes, simulate
+from ..helpers import close, codes, fit, note_text, simulate, warning_codes
 
 GATE = {"unseen": "anywhere", "phi": 0.2, "k": 1, "n_boot": 0}
 
@@ -106,7 +106,7 @@ def test_the_plug_in_fit_holds_out_copies_too(data):
 def test_chance_ties_and_unrelated_clusters_are_not_held_out_together(decimals):
     rows = simulate(0, 400, 60).round(decimals).assign(clinic=np.arange(460) % 40)
     fits = [fit(rows, groups="clinic", debias=debias, **GATE) for debias in (True, False)]
-    assert "understated" not in notes(fits[1])
+    assert "fnr-understated" not in codes(fits[1])
     close(*(res._fit.rule.gate.novelty.reference for res in fits), atol=0)
 
 
@@ -148,14 +148,15 @@ def test_a_prior_estimated_from_few_rows_warns(sizes):
     ):
         with pytest.warns(pb.FitWarning) as caught:
             found = estimate()
-        assert any(f"rests on {sizes[0]} positives" in str(each.message) for each in caught)
+        assert "too-few-for-prior" in warning_codes(caught, found)
         assert caught[0].filename == __file__
-        assert "rests on" in notes(found)
+        assert f" {sizes[0]} positives" in note_text(found, "too-few-for-prior")
 
 
 def test_an_estimate_of_the_prior_at_its_limit_warns():
-    with pytest.warns(pb.FitWarning, match="at its limit"):
-        pb.estimate_prior("label ~ x1 + x2", simulate(0, 50, 50, distance=12))
+    with pytest.warns(pb.FitWarning) as caught:
+        found = pb.estimate_prior("label ~ x1 + x2", simulate(0, 50, 50, distance=12))
+    assert warning_codes(caught, found) == {"prior-at-limit"}
 
 
 def test_a_network_holds_out_the_copies_of_a_row_together():
@@ -178,7 +179,7 @@ def test_a_network_keeps_its_guarantee_on_tied_rows_predicted_one_at_a_time(unse
         alone = pd.concat([res.predict(cells[j : j + 1], "class") for j in range(len(cells))])
         assert binom.cdf(cells["count"] @ (alone == 0), 200, 0.2) <= 0.05
         assert alone.equals(res.predict(cells, "class"))
-        assert "repeat another" not in notes(res)
+        assert "validation-duplicates" not in codes(res)
 
 
 def test_a_guarantee_from_very_heavy_rows_is_found_and_questioned(data):
@@ -186,7 +187,7 @@ def test_a_guarantee_from_very_heavy_rows_is_found_and_questioned(data):
     options = {"weights": "w", "phi": 0.105, "confidence": 0.9, "n_boot": 0}
     res = fit(data.assign(w=1), validation=held, **options)
     assert missed(res, held) == 0.1
-    assert "repeat another" in notes(res)
+    assert "validation-duplicates" in codes(res)
 
 
 def test_a_classifier_as_sigma_is_not_given_great_weights_as_rows(data):

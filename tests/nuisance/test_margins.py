@@ -14,9 +14,10 @@ from statsmodels.genmod.families import Binomial
 import pbnstats as pb
 from pbnstats import estimators
 from pbnstats._cli.main import main
+from pbnstats._diagnostics.note import Affects
 
 from .. import archives
-from ..helpers import ROOT, close, notes
+from ..helpers import ROOT, affected, close, codes, note_text, warning_codes
 
 SURVEY = pd.read_csv(ROOT / "tests/reference/survey_rows.csv")
 RAKED = pd.read_csv(ROOT / "tests/reference/margins.csv")
@@ -142,8 +143,8 @@ def test_balance_does_not_show_a_u_shaped_selection_and_the_summary_says_so():
     res = fit(sample(2, 20_000, lambda rows: -2 + 1.2 * (rows.a + 0.4) ** 2))
     close(res.balance["after"], res.balance["known"])
     assert TRUTH[1] - res.params["a"] > 5 * res.bse["a"]
-    assert "depends only on 'a', 'b'" in notes(res)
-    assert "Balance does not test that" in notes(res)
+    assert "only on 'a', 'b'" in note_text(res, "margins-assumption")
+    assert "Balance does not test that" in note_text(res, "margins-assumption")
 
 
 # What must make no difference.
@@ -183,7 +184,7 @@ def test_phi_moves_only_the_intercept():
     plain, moved = fit(), fit(phi=0.1)
     close(moved.params[1:], plain.params[1:])
     close(moved.fnr, 0.1, atol=0.01)
-    assert "not the population's log-odds" in notes(moved)
+    assert "moved-by-phi" in codes(moved)
 
 
 # Warnings and refusals.
@@ -195,15 +196,16 @@ def test_many_levels_lose_no_replicate_and_raise_no_alarm():
     margins = MEANS | {"district": dict.fromkeys(range(25), 0.04)}
     res = fit(rows, margins=margins, cov_type="bootstrap", n_boot=100)
     assert len(res.draws) == 100
-    assert "Do not trust" not in notes(res)
+    assert not affected(res) & (Affects.ESTIMATES | Affects.INTERVALS)
     close(res.bse, res.update(cov_type="sandwich").bse, rtol=0.25)
 
 
 def test_weights_that_few_rows_carry_get_a_note_and_then_a_warning():
-    assert "Reweighting leaves" not in notes(fit())
-    assert "Reweighting leaves" in notes(fit(sample(2, 8000), margins={"a": 0.45}))
-    with pytest.warns(pb.FitWarning, match="A few rows carry the weights"):
-        fit(margins={"a": 0.45}, rho=0.4 * (1 - PRIOR))
+    assert "raking-weights-uneven" not in codes(fit())
+    assert "raking-weights-uneven" in codes(fit(sample(2, 8000), margins={"a": 0.45}))
+    with pytest.warns(pb.FitWarning) as caught:
+        res = fit(margins={"a": 0.45}, rho=0.4 * (1 - PRIOR))
+    assert warning_codes(caught, res) == {"raking-weights-extreme"}
 
 
 def test_an_unmet_mean_is_refused_with_the_range_that_can_be_met():

@@ -1,6 +1,7 @@
 """Bounds, against statsmodels, a general optimiser, closed forms, and known worst cases."""
 
 import itertools
+import re
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,7 +15,7 @@ from scipy.stats import norm
 import pbnstats as pb
 from pbnstats._cli.main import main
 
-from ..helpers import FORMULA, METHODS, close, family, fit, notes, simulate
+from ..helpers import FORMULA, METHODS, close, codes, family, fit, note_text, simulate
 
 ENDS = ["lower", "upper", "conf.low", "conf.high"]
 RATES = ["fpr", "precision", "accuracy"]
@@ -226,27 +227,27 @@ def test_copies_narrow_the_intervals_unless_they_are_one_cluster(found):
 def test_a_fit_with_margins_has_the_same_coefficient_bounds(found):
     own = fitted(margins={"x1": 0.5}).bounds()
     close(at(own, 5)[:3], at(found, 5)[:3], atol=1e-4)
-    assert "do not use the known margins" in notes(own)
+    assert "margins-unused" in codes(own)
 
 
 def test_with_no_unseen_negatives_the_ratio_has_no_effect():
     found = fitted(rho=1 - PRIOR).bounds()
     close(at(found, 5), at(found, 1))
-    assert "Γ has no effect" in notes(found)
+    assert "none-unseen" in codes(found)
 
 
 # What is said, and refused.
 
 
 def test_no_ratio_is_called_safe(found):
-    assert "No Γ is safe" in notes(found)
-    assert "outside any Γ" in notes(found)
-    assert "With no rho" not in notes(found)
-    assert "With no rho" in notes(fitted(rho=None).bounds(1))
+    assert "no-safe-ratio" in codes(found)
+    assert "outside any Γ" in note_text(found, "no-safe-ratio")
+    assert "worst-case-rho" not in codes(found)
+    assert "worst-case-rho" in codes(fitted(rho=None).bounds(1))
 
 
 def test_a_ratio_that_few_negatives_carry_is_noted(res):
-    assert "Beyond Γ = 14, fewer than 10" in notes(res.bounds(20))
+    assert re.search(r"Γ = 14\b.* 10 ", note_text(res.bounds(20), "few-set-bound"))
 
 
 def test_a_level_in_one_group_has_no_finite_bounds_and_the_others_keep_theirs():
@@ -255,8 +256,8 @@ def test_a_level_in_one_group_has_no_finite_bounds_and_the_others_keep_theirs():
     table = at(found, 2)
     assert np.isinf(table.loc["g[T.z]"]).all()
     assert np.isfinite(table.drop("g[T.z]")).all(axis=None)
-    assert "No finite bounds for 'g[T.z]'" in notes(found)
-    assert "No finite bounds" in found.conf_int().attrs["notes"][0]
+    assert "for 'g[T.z]'" in note_text(found, "no-finite-bounds")
+    assert found.conf_int().attrs["notes"][0] == note_text(found, "no-finite-bounds")
 
 
 def test_a_kernel_model_has_rates_only():

@@ -13,7 +13,7 @@ import statsmodels.formula.api as smf
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, close, fit, simulate
+from ..helpers import FORMULA, close, fit, note_text, simulate
 
 
 def cells(summary):
@@ -59,8 +59,9 @@ def test_odds_ratios_in_tidy_and_in_a_summary(res):
 def test_odds_ratios_are_refused_or_flagged_where_there_are_none():
     with pytest.raises(ValueError, match="gives no odds"):
         pb.pn(FORMULA, simulate(), loss="squared", n_boot=0).summary(exponentiate=True)
-    with pytest.warns(pb.FitWarning, match="Do not trust"):
-        pb.pn(FORMULA, simulate(0, 100, 15), alpha=0.01).tidy(exponentiate=True)
+    small = pb.pn(FORMULA, simulate(0, 100, 15), alpha=0.01)
+    with pytest.warns(pb.FitWarning, match=re.escape(note_text(small, "small-sample"))):
+        small.tidy(exponentiate=True)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_a_table_has_one_notation_and_hides_no_estimate(unit, style):
     shown = cells(res.summary())[["coef", "std err", "[0.025", "0.975]"]]
     assert all(re.fullmatch(style, cell) for cell in shown.to_numpy().ravel())
     close(shown["std err"].astype(float), res.bse, rtol=0.05)
-    assert "rounds away all of 'x2'" in " ".join(res.summary(digits=2).notes)
+    assert "'x2'" in note_text(res.summary(digits=2), "rounded-away")
 
 
 @pytest.mark.parametrize("digits", [-1, 2.5, 99])
@@ -91,7 +92,7 @@ def test_fits_side_by_side(res):
     assert table.loc["Method"].tolist() == ["pn", "pu", "pn (lasso)"]
     assert table.loc["Negatives"].tolist() == ["60", "", "60"]
     assert table.loc["Unlabeled", "PU"] == str(other.glance()["n_unlabeled"][0])
-    assert summary.notes[0].startswith("lasso: The lasso chose")
+    assert summary.notes[0] == f"lasso: {note_text(lasso, 'lasso-no-inference')}"
     assert list(cells(pb.summary_col([res, res], exponentiate=True))) == ["(1)", "(2)"]
     with pytest.raises(TypeError, match="list of fits"):
         pb.summary_col(res)
