@@ -1,3 +1,5 @@
+"""Fixtures for all tests."""
+
 import pytest
 
 from .helpers import simulate

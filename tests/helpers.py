@@ -1,3 +1,5 @@
+"""Simulated data, a numerical comparison, and access to a result's notes, for all tests."""
+
 import os
 from functools import reduce
 from operator import or_

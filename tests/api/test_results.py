@@ -1,3 +1,5 @@
+"""The `Results` object: inference, predictions, the summary and plots."""
+
 import csv
 import io
 import re

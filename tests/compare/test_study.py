@@ -1,3 +1,5 @@
+"""study(): its scores, its splits of the rows, and its report of failures and warnings."""
+
 import re
 import warnings
 from functools import partial

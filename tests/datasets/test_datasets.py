@@ -1,3 +1,5 @@
+"""The simulated and bundled data sets, and the download of the wireless data."""
+
 import functools
 import http.server
 import threading

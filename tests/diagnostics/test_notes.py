@@ -1,4 +1,4 @@
-"""The warnings and notes on a fit, and that they go wherever its numbers go."""
+"""A fit's warnings and notes, and the tables, plots and saved files that carry them."""
 
 import html
 import pickle

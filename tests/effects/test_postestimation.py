@@ -1,4 +1,4 @@
-"""Margins, prediction intervals, term tests, updates, sensitivity and the report."""
+"""Marginal effects, prediction intervals, term tests, updates, sensitivity and the report."""
 
 from html.parser import HTMLParser
 

@@ -1,4 +1,4 @@
-"""scikit-learn, Polars and Arrow."""
+"""The scikit-learn estimators and scorers, and Polars and Arrow input."""
 
 import numpy as np
 import pandas as pd

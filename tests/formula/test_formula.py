@@ -1,3 +1,5 @@
+"""Formula syntax, awkward column names, and the caller's functions in a formula."""
+
 from math import log  # noqa: F401  (must not shadow the formula's own log)
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""What R's model matrix cannot show: Python's spellings, missing values, effects and errors."""
+"""Formula terms beyond R's model matrix: Python syntax, missing values, effects and messages."""
 
 import datetime
 import decimal

@@ -1,3 +1,5 @@
+"""Predictions for rows with a factor level that the fit has not seen."""
+
 import numpy as np
 import pytest
 

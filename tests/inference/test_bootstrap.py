@@ -1,3 +1,5 @@
+"""Bootstrap resampling and standard errors, against refits, the sandwich and simulation."""
+
 import numpy as np
 import pandas as pd
 import pytest

@@ -1,4 +1,4 @@
-"""The corrected fit, against statsmodels, its formula written out, and known populations."""
+"""The bias-corrected fit, against statsmodels, its formula, and known populations."""
 
 import runpy
 

@@ -1,4 +1,4 @@
-"""The ensemble, and a user's classifier, as linked by the PU likelihood."""
+"""The ensemble and a user's classifier, with scores calibrated by the PU likelihood."""
 
 import io
 import pickle

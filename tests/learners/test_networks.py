@@ -1,3 +1,5 @@
+"""PyTorch networks as the model: risks, training, seeds and devices."""
+
 import gzip
 import subprocess
 import sys

@@ -1,3 +1,5 @@
+"""Kernel density estimates against statsmodels, and the σ̃ that is computed from them."""
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp

@@ -1,3 +1,5 @@
+"""The values and derivatives of the loss functions."""
+
 import numpy as np
 import pytest
 
