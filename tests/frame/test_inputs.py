@@ -67,7 +67,7 @@ def test_labels_are_never_merged(data):
         fit(data, positive=1)
 
 
-def test_tiny_groups():
+def test_very_few_positives_give_a_warning():
     with pytest.warns(pb.FitWarning) as caught:
         res = fit(simulate(0, 3, 50))
     assert warning_codes(caught, res) == {"tiny-sample"}

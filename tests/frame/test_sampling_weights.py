@@ -53,7 +53,7 @@ def few_hard_positives(n_positive=1500, n_negative=300):
     return thinned(rows, np.where((rows.label == 1) & (rows.x1 + rows.x2 > 0), 0.2, 1))
 
 
-def tilted_pu(n_positive=1200, n_unlabeled=2000, distance=2):
+def unevenly_sampled_pu(n_positive=1200, n_unlabeled=2000, distance=2):
     """Return P and U, each drawn by x2, which has no effect; and at a prior of 0.4."""
     rows = pb.datasets.make_pu(
         prior=0.4, distance=distance, n_positive=n_positive, n_unlabeled=n_unlabeled
@@ -84,7 +84,7 @@ def test_the_bootstrap_of_clusters_is_near_svyglm():
     close(res.bse, SVYGLM[SVYGLM.design == "weighted"].error, rtol=0.15)
 
 
-def test_rows_have_hc3_errors():
+def test_rows_have_hc3_standard_errors():
     rows = weighted(simulate())
     res = pb.pn(FORMULA, rows, sampling_weights="w", alpha=0, cov_type="sandwich")
     x = sm.add_constant(rows[["x1", "x2"]])
@@ -161,7 +161,7 @@ def test_equal_weights_and_row_order_leave_each_part_of_pbn_as_it_is(options):
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "pubn"])
-def test_whole_sampling_weights_estimate_what_frequencies_do_with_larger_errors(method):
+def test_integer_sampling_weights_match_frequency_weights_but_for_larger_standard_errors(method):
     function, rows, _ = family(method)
     rows = rows.assign(w=np.random.default_rng(0).integers(20, 60, len(rows)))
     rows["confidence"] **= 1 + rows.x2**2 / 4
@@ -194,7 +194,7 @@ def test_a_table_of_counts_takes_a_weight_for_each_of_its_rows():
     close(res.params, glm.fit().params)
 
 
-def test_with_a_prior_only_the_weights_within_a_group_matter():
+def test_with_a_prior_only_the_weights_within_a_role_matter():
     rows = weighted(simulate())
     scaled = rows.assign(w=rows.w * np.where(rows.label == 1, 1e-12, 1))
     first, second = (pb.pn(FORMULA, r, prior=0.3, sampling_weights="w") for r in (rows, scaled))
@@ -271,7 +271,7 @@ def test_validation_positives_have_their_own_weights():
 
 @pytest.mark.parametrize("model", ["linear", "rbf", "ensemble", LogisticRegression()])
 def test_pu_does_not_take_the_sampling_for_an_effect(model, few_trees):
-    rows = tilted_pu()
+    rows = unevenly_sampled_pu()
     new = pd.DataFrame({"x1": np.tile(np.linspace(0, 2, 9), 2), "x2": np.repeat([-0.8, 0.8], 9)})
 
     def gap(weights):
@@ -394,7 +394,7 @@ def test_a_few_heavy_weights_are_called_out():
 
 
 @pytest.mark.parametrize("phi", [None, 0.1])
-def test_the_scale_of_each_group_has_no_effect(phi):
+def test_the_scale_of_each_roles_weights_has_no_effect(phi):
     rows = simulate()
     for weights in 1 + 4999 * rows.label, 5000 - 4999 * rows.label:
         close(fit(rows, phi=phi, sampling_weights=weights).params, fit(rows, phi=phi).params)
@@ -416,7 +416,9 @@ def test_chances_of_being_labelled_need_two_samples_and_the_remedy_works():
 
 
 def test_a_pseudo_likelihood_has_no_aic_or_ratio_test():
-    res = pb.pu(FORMULA, tilted_pu(distance=1), prior=0.4, sampling_weights="w", alpha=0, n_boot=0)
+    res = pb.pu(
+        FORMULA, unevenly_sampled_pu(distance=1), prior=0.4, sampling_weights="w", alpha=0, n_boot=0
+    )
     assert res.aic is None
     assert "Log pseudo-likelihood" in str(res.summary())
     with pytest.raises(ValueError, match=r"pseudo-likelihood\. Use wald_test"):

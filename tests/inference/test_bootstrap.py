@@ -72,7 +72,7 @@ def test_a_replicate_without_validation_rows_leaves_out_all_copies(data):
     close(res.draws.iloc[0, 0], refit.params["Intercept"] - values[cut : cut + 2].mean())
 
 
-def test_resampling_keeps_group_sizes_and_whole_clusters(data):
+def test_resampling_keeps_the_size_of_each_role_and_whole_clusters(data):
     rows = counts_of(fit(data), 50).times
     assert set(rows[:, :150].sum(axis=1)) == {150}
     assert set(rows[:, 150:].sum(axis=1)) == {60}
@@ -81,7 +81,7 @@ def test_resampling_keeps_group_sizes_and_whole_clusters(data):
     close(rows[:, :150].sum(axis=1), 150, atol=1e-10)
 
 
-def test_cluster_errors_match_the_sandwich():
+def test_clustered_standard_errors_match_the_sandwich():
     data = simulate(2, 400, 300)
     data = data.loc[data.index.repeat(4)].reset_index(names="id")
     robust = smf.logit(FORMULA, data).fit(
@@ -91,13 +91,13 @@ def test_cluster_errors_match_the_sandwich():
     close(res.bse / robust.bse, 1, rtol=0.06)
 
 
-def test_frequency_weights_give_the_errors_of_the_repeated_rows(data):
+def test_frequency_weights_give_the_standard_errors_of_the_repeated_rows(data):
     data["w"] = np.random.default_rng(0).integers(1, 5, len(data))
     repeated = data.loc[data.index.repeat(data["w"])]
     close(fit(data, weights="w", n_boot=4000).bse / fit(repeated, n_boot=4000).bse, 1, rtol=0.06)
 
 
-def test_errors_match_the_sampling_distribution():
+def test_standard_errors_match_the_sampling_distribution():
     estimates = [fit(simulate(seed, 300, 100), solver="newton").params for seed in range(150)]
     errors = [fit(simulate(seed, 300, 100), n_boot=60).bse for seed in range(12)]
     ratio = pd.DataFrame(errors).mean() / pd.DataFrame(estimates).std()

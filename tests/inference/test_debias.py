@@ -151,7 +151,7 @@ def test_a_hessian_that_rounds_to_singular_leaves_no_standard_errors(data, monke
     assert res.bse.isna().all()
 
 
-def test_a_level_that_one_group_lacks_does_not_stop_the_correction():
+def test_a_level_that_one_role_lacks_does_not_stop_the_correction():
     data = POPULATIONS["along_first"](0.9, 0.7).call(1)["data"]
     data["g"] = np.where(data.index < 12, "rare", "common")
     res = fit(data, "label ~ x0 + x1 + g", k=1.5)

@@ -246,7 +246,7 @@ def test_exact_confidences_give_no_test_of_rounding_error(alpha):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_given_alpha_keeps_its_bootstrap_errors(method):
+def test_a_given_alpha_keeps_its_bootstrap_standard_errors(method):
     fit, rows, _ = family(method)
     res = fit(with_level(rows, [0, 1]), "{} ~ x1 + I(g == 'rare')", alpha=0.05, n_boot=10)
     close(res.bse, res.draws.std())

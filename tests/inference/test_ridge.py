@@ -82,7 +82,7 @@ def test_a_given_alpha_is_kept():
 
 
 @pytest.mark.parametrize("loss", ["logistic", "squared"])
-def test_a_level_that_one_group_lacks_does_not_bring_the_ridge_back(loss):
+def test_a_level_that_one_role_lacks_does_not_bring_the_ridge_back(loss):
     data = hump()
     data["g"] = np.where((data.index < 40) & (data["label"] == 1), "b", "a")
     res = pb.pn(f"{HUMP} + g", data, loss=loss, n_boot=0)

@@ -165,7 +165,7 @@ def test_tied_scores_at_the_boundary_get_a_note():
     )
 
 
-def test_a_group_in_few_clusters_gets_a_note():
+def test_a_role_in_few_clusters_gets_a_note():
     res = fit(simulate(0, 500, 100), groups=np.arange(600) // 20, cov_type="sandwich")
     assert " 5 of the 30 clusters" in note_text(res, "few-clusters-in-group")
     assert Affects.INTERVALS in affected(res)

@@ -179,7 +179,7 @@ def test_offsets_are_those_of_statsmodels(data):
             pb.pn(f"label ~ x1 + {formula}", data)
 
 
-def test_errors_with_an_offset_match_the_sandwich():
+def test_standard_errors_with_an_offset_match_the_sandwich():
     # The offset fixes the slope of x2 at 1, and the true one is negative. In a wrong model the
     # bootstrap estimates the sandwich errors, not those of the likelihood.
     rows = simulate(0, 600, 400)

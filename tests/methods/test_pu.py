@@ -130,7 +130,7 @@ def test_the_network_has_the_same_likelihood():
 
 
 @pytest.mark.parametrize("sampling", DESIGNS)
-def test_errors_are_those_of_the_closed_form(sampling):
+def test_standard_errors_are_those_of_the_closed_form(sampling):
     # With one dummy, P(positive | x) = π P(x | positive) / P(x).
     def estimates(counts):
         u0, p0, u1, p1 = counts.T

@@ -35,7 +35,7 @@ def test_leaving_out_is_exact_where_the_density_underflows(bandwidth):
         close(found[b, i], logsumexp(kernel[i, others], b=share), rtol=1e-9)
 
 
-def test_a_group_that_lacks_levels_still_has_a_distribution():
+def test_a_role_that_lacks_levels_still_has_a_distribution():
     density = Density(np.zeros((5, 1)), np.array([12]), np.array([0.3]))
     close(np.exp(density.logpdf(np.arange(12.0)[:, None], np.ones((1, 5)))).sum(), 1)
 

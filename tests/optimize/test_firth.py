@@ -108,7 +108,7 @@ def test_the_design_effect_undoes_copies_in_clusters():
     close(widths[1], widths[0], rtol=0.03)
 
 
-def test_a_calibrated_intercept_has_the_error_of_the_prediction_at_zero():
+def test_a_calibrated_intercept_has_the_standard_error_of_the_prediction_at_zero():
     res = fitted("near separation", pb.pbn, prior=0.5, phi=0.1)
     origin = {"x1": 0, "x2": 0, "x3": 0, "g": "a"}
     close(

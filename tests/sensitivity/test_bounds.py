@@ -250,7 +250,7 @@ def test_a_ratio_that_few_negatives_carry_is_noted(res):
     assert re.search(r"Γ = 14\b.* 10 ", note_text(res.bounds(20), "few-set-bound"))
 
 
-def test_a_level_in_one_group_has_no_finite_bounds_and_the_others_keep_theirs():
+def test_a_level_in_one_role_has_no_finite_bounds_and_the_others_keep_theirs():
     rows = ROWS.assign(g=ROWS.g.mask(ROWS.index < 12, "z"))
     found = fitted(rows, "label ~ x1 + g").bounds(2)
     table = at(found, 2)

@@ -164,7 +164,7 @@ def test_a_wide_model_without_its_rows_still_plots_its_strongest(formula, model,
     assert "x59" in shown
 
 
-def test_draws_that_are_left_out_for_want_of_errors_are_not_called_weak():
+def test_draws_that_are_left_out_for_want_of_standard_errors_are_not_called_weak():
     rows = many_terms(6).assign(x0=np.arange(700) < 4)
     res = pb.pn("label ~ .", rows, loss="squared", n_boot=10)
     kept = (res.bse > 0).sum()
