@@ -1,3 +1,5 @@
+"""Bootstrap resampling and standard errors, against refits, the sandwich and simulation."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import pbnstats as pb
 from pbnstats._inference import bootstrap
 from pbnstats._inference import bootstrap as resampling
 
-from ..helpers import FORMULA, close, fit, notes, simulate
+from ..helpers import FORMULA, close, fit, note_text, simulate
 from ..kde import statsmodels_kde
 
 
@@ -70,7 +72,7 @@ def test_a_replicate_without_validation_rows_leaves_out_all_copies(data):
     close(res.draws.iloc[0, 0], refit.params["Intercept"] - values[cut : cut + 2].mean())
 
 
-def test_resampling_keeps_group_sizes_and_whole_clusters(data):
+def test_resampling_keeps_the_size_of_each_role_and_whole_clusters(data):
     rows = counts_of(fit(data), 50).times
     assert set(rows[:, :150].sum(axis=1)) == {150}
     assert set(rows[:, 150:].sum(axis=1)) == {60}
@@ -79,7 +81,7 @@ def test_resampling_keeps_group_sizes_and_whole_clusters(data):
     close(rows[:, :150].sum(axis=1), 150, atol=1e-10)
 
 
-def test_cluster_errors_match_the_sandwich():
+def test_clustered_standard_errors_match_the_sandwich():
     data = simulate(2, 400, 300)
     data = data.loc[data.index.repeat(4)].reset_index(names="id")
     robust = smf.logit(FORMULA, data).fit(
@@ -89,13 +91,13 @@ def test_cluster_errors_match_the_sandwich():
     close(res.bse / robust.bse, 1, rtol=0.06)
 
 
-def test_frequency_weights_give_the_errors_of_the_repeated_rows(data):
+def test_frequency_weights_give_the_standard_errors_of_the_repeated_rows(data):
     data["w"] = np.random.default_rng(0).integers(1, 5, len(data))
     repeated = data.loc[data.index.repeat(data["w"])]
     close(fit(data, weights="w", n_boot=4000).bse / fit(repeated, n_boot=4000).bse, 1, rtol=0.06)
 
 
-def test_errors_match_the_sampling_distribution():
+def test_standard_errors_match_the_sampling_distribution():
     estimates = [fit(simulate(seed, 300, 100), solver="newton").params for seed in range(150)]
     errors = [fit(simulate(seed, 300, 100), n_boot=60).bse for seed in range(12)]
     ratio = pd.DataFrame(errors).mean() / pd.DataFrame(estimates).std()
@@ -129,12 +131,12 @@ def test_failed_replicates_are_counted(data):
     rows = resampling.resample(inner.frame.sample, False, inner.settings.seed, range(200)).times
     estimable = ((rows[:, :2].sum(axis=1) > 0) & (rows[:, 200] > 0)).sum()
     assert len(res.draws) == estimable < 190
-    assert f"{200 - estimable} of 200 bootstrap replicates failed" in notes(res)
+    assert f"{200 - estimable} of 200" in note_text(res, "many-replicates-failed")
 
 
 def test_without_a_bootstrap(data):
     res = fit(data, n_boot=0)
     assert list(res.tidy()) == ["term", "estimate"]
-    assert "n_boot=0" in notes(res)
+    assert "n_boot=0" in note_text(res, "no-bootstrap")
     with pytest.raises(ValueError, match="n_boot=0"):
         res.t_test("x1 = 0")
