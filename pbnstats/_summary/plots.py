@@ -1,4 +1,4 @@
-"""Plots of a fit's coefficients, k profile and training history; and shared helpers and captions."""
+"""Plots of a fit's coefficients, k profile and training history, and shared plot helpers."""
 
 from __future__ import annotations
 

@@ -270,7 +270,7 @@ def test_a_classifier_estimates_the_prior_from_sparse_rows():
 
 @pytest.mark.filterwarnings("ignore:The fit is constant")
 @pytest.mark.parametrize(
-    ("truth", "said"), [(0, "at most"), (0.1, "at most about 0.1"), (0.8, "like"), (1, "like")]
+    ("truth", "said"), [(0, "at most"), (0.1, "at most"), (0.8, "like"), (1, "like")]
 )
 def test_rows_that_contradict_the_prior_warn(truth, said):
     samples = (normal_rows(seed, 400, 1000, truth, distance=4) for seed in range(10))
@@ -278,6 +278,7 @@ def test_rows_that_contradict_the_prior_warn(truth, said):
         fits = [pb.pu(x, label, prior=PRIOR, model=LogisticRegression()) for x, label in samples]
     warned = [fit for fit in fits if "prior-contradicted" in codes(fit)]
     assert sum(said in note_text(fit, "prior-contradicted") for fit in warned) >= 9
+    close(np.mean([fit._fit.model.evidence.other_prior for fit in warned]), truth, atol=0.05)
 
 
 @pytest.mark.parametrize("distance", [1, 2, 4])

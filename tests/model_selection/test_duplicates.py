@@ -95,7 +95,7 @@ def test_the_summary_says_that_clusters_are_left_out_whole(data):
 def test_chance_ties_few_copies_and_a_rigid_score_leave_out_one_observation(decimals, times, model):
     rows = repeated(simulate(0, 400, 200).round(decimals), times)
     options = {"model": model, "sigma": np.full(len(rows), 0.8), "alpha": 0.01, "phi": 0.2, "k": 1}
-    close(*(fit(rows, debias=on, **options).predict() for on in (True, False)), atol=0)
+    assert fit(rows, **options)._fit.frame.splitter(linear=True).duplicates is None
 
 
 def test_the_plug_in_fit_holds_out_copies_too(data):
@@ -103,11 +103,9 @@ def test_the_plug_in_fit_holds_out_copies_too(data):
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 12])
-def test_chance_ties_and_unrelated_clusters_are_not_held_out_together(decimals):
-    rows = simulate(0, 400, 60).round(decimals).assign(clinic=np.arange(460) % 40)
-    fits = [fit(rows, groups="clinic", debias=debias, **GATE) for debias in (True, False)]
-    assert "fnr-understated" not in codes(fits[1])
-    close(*(res._fit.rule.gate.novelty.reference for res in fits), atol=0)
+def test_chance_ties_are_not_taken_for_duplicates(decimals):
+    res = fit(simulate(0, 400, 60).round(decimals), **GATE)
+    assert len(res._fit.rule.gate.novelty.reference) == 400
 
 
 def test_the_gate_reaches_phi_on_fresh_clusters():

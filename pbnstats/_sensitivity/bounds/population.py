@@ -154,7 +154,9 @@ class PopulationModel:
         return refine(risk, newton(risk, start))
 
 
-# u is the density ratio of `population`, and Γ is called `ratio`. To first order, the maximum gives
+# The maximum of a combination of the coefficients, over u in [1/Γ, Γ].
+#
+# Γ is called `ratio`. To first order, the maximum gives
 # u = Γ to the share 1 / (1 + Γ) of the negatives with the most influence, and 1/Γ to the rest. But
 # the influence changes with u, so iterating that assignment can cycle, and the maximizer may have
 # rows in between. The algorithm is therefore projected gradient ascent with Barzilai-Borwein step
