@@ -96,6 +96,7 @@ def test_a_replicate_is_a_plain_refit(method):
     close(res.draws.iloc[0], fit(again, **options).params, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_clusters_widen_the_intervals_of_copied_rows(method):
     fit, rows, _ = family(method)
     copies = rows.loc[rows.index.repeat(4)].reset_index(names="id")

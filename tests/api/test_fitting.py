@@ -106,6 +106,7 @@ def test_leave_one_out_matches_refitting_without_each_positive():
 
 
 @pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.slow
 def test_calibration_holds_on_fresh_positives(loss):
     fresh, rates = simulate(99, 4000, 0, columns=10), []
     for seed in range(8):

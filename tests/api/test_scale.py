@@ -46,6 +46,7 @@ print(*sys.modules)
 
 
 @pytest.mark.parametrize("solver", ["lbfgs", "newton"])
+@pytest.mark.slow
 def test_a_start_from_a_thinned_sample_reaches_the_same_fit(monkeypatch, solver):
     rows = simulate(0, 55_000, 300, columns=3, distance=2)
     quick = fit(rows, "label ~ .", solver=solver, phi=0.1)
@@ -241,6 +242,7 @@ class Crashing:
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker(data, tmp_path):
     from distributed import Client
 

@@ -144,6 +144,7 @@ def test_predict_keeps_rows_and_ids_and_never_half_writes(run, rows, tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["in", "m", "out.csv"]
 
 
+@pytest.mark.slow
 def test_other_methods_and_second_files(run, data, tmp_path):
     file = text(data.assign(c=0.8 - 0.1 * np.tanh(data["x1"])))
     base = "fit", "label ~ x1 + g", "in", "--n-boot", "3", "--prior", "0.5"

@@ -339,6 +339,7 @@ def generated(rng):
     return text.removesuffix(end * int(rng.integers(2))), expected, spoilt
 
 
+@pytest.mark.slow
 def test_every_line_is_a_row_a_title_or_a_named_error(tmp_path):
     path = tmp_path / "in"
     args = Namespace(sep=None, encoding=None, sheet=None, decimal=None, missing=None)

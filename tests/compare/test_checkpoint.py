@@ -126,6 +126,7 @@ def test_the_formulas_functions_count_and_variables_named_like_columns_do_not(tm
         study(1, x1=0)
 
 
+@pytest.mark.slow
 def test_a_script_resumes_in_a_new_process(tmp_path):
     script = """
 import sys, pandas as pd, pbnstats as pb

@@ -174,6 +174,7 @@ def test_plot_shows_the_intervals(scores):
     close(np.array(ax.collections[0].get_segments())[:, :, 0], found.pairwise[TEST[2:]])
 
 
+@pytest.mark.slow
 def test_false_alarms_under_the_null():
     rng = np.random.default_rng(0)
     null = pd.DataFrame(rng.normal(size=(4000, 2))).assign(run=np.arange(4000) // 10)

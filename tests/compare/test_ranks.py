@@ -104,6 +104,7 @@ def test_trials_are_averaged_and_add_no_data_sets():
             ranked(rows)
 
 
+@pytest.mark.slow
 def test_false_alarms_under_the_null():
     rng = np.random.default_rng(0)
     alarms = []

@@ -97,6 +97,7 @@ def test_shared_rows_are_noticed_in_a_generator(frame):
     assert "corrected" not in str(independent.summary()._summary_rows)
 
 
+@pytest.mark.slow
 def test_any_number_of_jobs_gives_the_same_result():
     def cube(x):
         return x**3

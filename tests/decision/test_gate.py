@@ -41,6 +41,7 @@ def test_negatives_on_every_side_are_rejected_and_the_reason_is_given():
 
 
 @pytest.mark.parametrize(("columns", "phi"), [(2, 0.1), (10, 0.05), (60, 0.2), (5, None)])
+@pytest.mark.slow
 def test_the_rate_on_fresh_positives_is_phi(columns, phi):
     fresh, gaps = simulate(99, 2000, 0, columns), []
     for seed in range(8):
@@ -96,6 +97,7 @@ def test_the_patch_distance_is_the_minimum_that_it_claims():
     close(np.exp(novelty._log_distances(point, reference)[0]), least + 0.01, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_real_kinds_that_were_never_seen():
     rows = pd.read_csv(real_data("segment.csv"))
     kinds, gains = rows.pop("class"), []
@@ -107,6 +109,7 @@ def test_real_kinds_that_were_never_seen():
     assert np.mean(gains) > 0.05
 
 
+@pytest.mark.slow
 def test_the_guarantee_holds_and_wastes_no_rank():
     data, rates = simulate(0, 60, 30, columns=1), []
     for seed in range(150):

@@ -97,6 +97,7 @@ def test_update(data):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_every_method_has_all_of_it(method, tmp_path):
     fit, rows, test = family(method)
     res = fit(rows, "{} ~ x1 + x2 + g", n_boot=8, **{"phi": 0.1} if method == "pconf" else {})

@@ -28,6 +28,7 @@ MODELS = {
 
 @pytest.mark.filterwarnings("ignore::pbnstats.FitWarning")
 @pytest.mark.parametrize("method", MODELS)
+@pytest.mark.slow
 def test_scikit_learns_own_checks(method):
     results = check_estimator(MODELS[method], on_skip=None, on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}

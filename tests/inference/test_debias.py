@@ -95,6 +95,7 @@ def test_a_linear_classifier_for_sigma_leaves_no_bias_with_unequal_spreads():
 
 
 @pytest.mark.parametrize("cov_type", ["bootstrap", "sandwich"])
+@pytest.mark.slow
 def test_intervals_hold_the_truth(cov_type):
     population = POPULATIONS["along_first"](0.8, 1.0, phi=0.1, sizes=(300, 100))
     options = {"k": 0.5, "n_boot": 60, "cov_type": cov_type, "solver": "newton"}

@@ -31,6 +31,7 @@ def clustered(formula, rows, **options):
 
 
 @pytest.mark.parametrize(("size", "n_draws"), [(50, 100), (5, 12)])
+@pytest.mark.slow
 def test_a_joint_test_has_its_size_whatever_the_number_of_draws(size, n_draws):
     rng = np.random.default_rng(0)
     names = [f"b{j}" for j in range(size)]

@@ -99,6 +99,7 @@ def test_an_old_file_refits_with_the_correction():
 @pytest.mark.parametrize(
     "name", ["1:5", "4.5 SD apart", "5.5 SD apart", "a level with 6 rows", "weights, 4.5 SD"]
 )
+@pytest.mark.slow
 def test_intervals_hold_the_truth(name):
     found = BENCHMARK["study"](BENCHMARK["SETTINGS"][name], samples=40, jobs=1)
     assert max(found["any slope"], found["contrast"]) <= 15

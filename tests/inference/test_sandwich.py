@@ -76,6 +76,7 @@ HELD = simulate(5, 1000, 0)
         {"loss": "squared", "phi": 0.3},
     ],
 )
+@pytest.mark.slow
 def test_it_agrees_with_the_bootstrap(options):
     res = fit(simulate(4, 2000, 500), sigma="classifier", n_boot=300, **options)
     close(res.update(cov_type="sandwich").bse, res.bse, rtol=0.2)

@@ -70,6 +70,7 @@ def test_nnpu_is_the_constrained_minimum(loss, prior, beta):
 
 @pytest.mark.parametrize("loss", LOSS)
 @pytest.mark.parametrize("options", [{}, {"gamma": 0.5}, {"beta": 0.03}])
+@pytest.mark.slow
 def test_kiryos_algorithm_reaches_the_minimum_on_the_floor(loss, options):
     rows, beta = make_pu(), options.get("beta", 0)
     res = pb.nnpu(FORMULA, rows, prior=0.5, loss=loss, solver="sgd", **options)
@@ -191,6 +192,7 @@ def test_pubn_reads_its_second_frame():
 
 
 @pytest.mark.parametrize("prior", [0.2, 0.4, 0.7])
+@pytest.mark.slow
 def test_prior_estimates(prior):
     samples = (make_pu(prior=prior, distance=5, rng=seed) for seed in range(48))
     found = [pb.estimate_prior(FORMULA, rows, n_boot=50) for rows in samples]

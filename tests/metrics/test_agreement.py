@@ -297,6 +297,7 @@ def mirrored_clusters(rng, n_clusters, size):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_equally_good_fits_differ_in_one_sample_of_twenty(design, n_clusters, size):
     rng = np.random.default_rng(0)
     rows = mirrored_clusters(rng, 100, 5)

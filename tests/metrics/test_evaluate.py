@@ -147,6 +147,7 @@ def test_a_perfect_sample_does_not_give_a_perfect_interval():
 
 
 @pytest.mark.parametrize("sampling", ["case-control", "single"])
+@pytest.mark.slow
 def test_the_pu_estimates_and_their_intervals_hold_the_known_labels(world, sampling):
     rows, res = world
     truth = by_sklearn(res, rows)
@@ -369,6 +370,7 @@ def test_importance_repeats_with_a_seed_and_refuses_what_it_cannot_do(world):
 
 
 @pytest.mark.parametrize("model", ["ensemble", "pipeline", "mlp"])
+@pytest.mark.slow
 def test_models_without_coefficients_are_judged_too(model, world):
     rows, known = world
     data = hide(rows, 150, 400, np.random.default_rng(0))

@@ -25,6 +25,7 @@ def repeated(rows, times):
 
 @pytest.mark.parametrize(("columns", "decimals"), [(2, 12), (2, 1), (6, 0)])
 @pytest.mark.parametrize("copies", ["five", "uneven", "repeated"])
+@pytest.mark.slow
 def test_the_gate_reaches_phi_on_rows_with_copies(columns, decimals, copies):
     fresh, rates = simulate(99, 1000, 0, columns).round(decimals), []
     for seed in range(3):

@@ -83,6 +83,7 @@ def test_leaving_a_cluster_out_is_like_refitting_without_it(n_clusters):
         {"unseen": "anywhere", "phi": 0.2},
     ],
 )
+@pytest.mark.slow
 def test_the_false_negative_rate_holds_on_new_clusters(options):
     rng = np.random.default_rng(0)
     new = clustered(rng, 2000, 0, 1, columns=5)

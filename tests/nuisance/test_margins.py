@@ -120,6 +120,7 @@ def test_standard_errors_count_the_weights_as_the_jackknife_does():
 # Against the truth.
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_log_odds_where_the_prior_alone_does_not():
     held = []
     for seed in range(100):

@@ -23,6 +23,7 @@ def _short(monkeypatch):
 
 
 @pytest.mark.usefixtures("_short")
+@pytest.mark.slow
 def test_every_published_figure_is_set_beside_ours(tmp_path, capsys):
     data = real_data("wifi_localization.txt")
     main(["replicate", "--out", str(tmp_path), "--wireless", str(data), "--n-jobs", "1"])

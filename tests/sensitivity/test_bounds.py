@@ -134,6 +134,7 @@ def test_a_binary_input_has_a_closed_form():
     close(found.selection.loc["x"], [2, 3])
 
 
+@pytest.mark.slow
 def test_intervals_cover_when_the_truth_is_at_the_ratio():
     rng = np.random.default_rng(0)
     truth = slope_range(0.6, 0.2, 2)
