@@ -15,9 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._diagnostics.fit_notes import problems
-from .._diagnostics.note import (
-    warn_of,
-)
+from .._diagnostics.note import warn_of
 from .._formula.names import caller_names
 from .._frame.model_frame import ModelFrame
 from .._learners.linear import Linear

@@ -9,10 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._diagnostics import fit_notes, regimes
-from .._diagnostics.note import (
-    Note,
-    texts,
-)
+from .._diagnostics.note import Note, texts
 from .._inference import coefficients
 from .._summary.noted import noted
 from .._utils.options import warn

@@ -13,9 +13,7 @@ from .._decision.gate import GateInputs
 from .._decision.guarantee import ValidationPositives
 from .._decision.rule import DecisionRule, Profile
 from .._decision.selection import choose, reachable_grid
-from .._diagnostics.note import (
-    Note,
-)
+from .._diagnostics.note import Note
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame, mostly_duplicates
 from .._frame.sample import Array, ReplicateWeights

@@ -14,10 +14,7 @@ import pandas as pd
 from .._decision.set_threshold import parse_request, with_threshold_set
 from .._diagnostics import fit_notes, regimes
 from .._diagnostics import fit_notes as caveats
-from .._diagnostics.note import (
-    Note,
-    warn_of,
-)
+from .._diagnostics.note import Note, warn_of
 from .._effects import api as effects
 from .._effects.api import MarginalEffects
 from .._formula.names import caller_names

@@ -10,10 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._diagnostics.note import (
-    Affects,
-    Note,
-)
+from .._diagnostics.note import Affects, Note
 from .._frame.model_frame import EncodedRows, ModelFrame
 from .._frame.sample import OTHER, POSITIVE, SEPARATE, Sample, as_given, by_size, effective_size
 from .._learners.linear import Linear

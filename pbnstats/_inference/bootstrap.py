@@ -11,12 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._decision.selection import choose
-from .._diagnostics.note import (
-    DISTRUST,
-    Affects,
-    Note,
-    SummaryRow,
-)
+from .._diagnostics.note import DISTRUST, Affects, Note, SummaryRow
 from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._learners.base import Refitter, Task

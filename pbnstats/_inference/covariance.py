@@ -8,10 +8,7 @@ from typing import ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._diagnostics.note import (
-    Note,
-    SummaryRow,
-)
+from .._diagnostics.note import Note, SummaryRow
 from .._frame.sample import Array
 from .._io.record import Record
 from .._utils.memo import Lazy

@@ -13,10 +13,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from .._decision.selection import target_fnr
-from .._diagnostics.note import (
-    Note,
-    SummaryRow,
-)
+from .._diagnostics.note import Note, SummaryRow
 from .._frame.sample import POSITIVE, Array, Sample, shares
 from .._io.record import Record
 from .._learners.base import Learner, Task

@@ -9,10 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy.special import expit
 
-from .._diagnostics.note import (
-    Note,
-    SummaryRow,
-)
+from .._diagnostics.note import Note, SummaryRow
 from .._frame.raw_rows import InputTags
 from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record

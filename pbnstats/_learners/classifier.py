@@ -9,10 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._diagnostics.note import (
-    Affects,
-    Note,
-)
+from .._diagnostics.note import Affects, Note
 from .._frame.raw_rows import InputTags, RawRows
 from .._frame.sample import Array, ReplicateWeights, Sample, without_fold
 from .._io.record import Record

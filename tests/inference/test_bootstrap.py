@@ -97,6 +97,7 @@ def test_frequency_weights_give_the_standard_errors_of_the_repeated_rows(data):
     close(fit(data, weights="w", n_boot=4000).bse / fit(repeated, n_boot=4000).bse, 1, rtol=0.06)
 
 
+@pytest.mark.slow
 def test_standard_errors_match_the_sampling_distribution():
     estimates = [fit(simulate(seed, 300, 100), solver="newton").params for seed in range(150)]
     errors = [fit(simulate(seed, 300, 100), n_boot=60).bse for seed in range(12)]

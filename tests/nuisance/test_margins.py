@@ -100,6 +100,7 @@ def test_margins_that_already_hold_give_the_prior_weighted_fit():
     close(res.params, pb.pn(FORMULA, ROWS, prior=PRIOR, alpha=0).params)
 
 
+@pytest.mark.slow
 def test_standard_errors_count_the_weights_as_the_jackknife_does():
     rows = sample(3, 400)
     options = {"rho": 0.15, "alpha": 0}
