@@ -13,7 +13,6 @@ import pandas as pd
 
 from .._decision.set_threshold import parse_request, with_threshold_set
 from .._diagnostics import fit_notes, regimes
-from .._diagnostics import fit_notes as caveats
 from .._diagnostics.note import Note, warn_of
 from .._effects import api as effects
 from .._effects.api import MarginalEffects
@@ -260,7 +259,7 @@ class Results:
     def pvalues(self) -> pd.Series:
         """Two-sided p values of `tvalues`, from the normal distribution."""
         values = coefficients.tests(self._fit)["p.value"].rename(None)
-        return noted(values, caveats.on_coefficients(self._fit))
+        return noted(values, fit_notes.on_coefficients(self._fit))
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance matrix of the coefficients, even of those with few clusters.
@@ -295,7 +294,7 @@ class Results:
         True
         """
         ends = coefficients.intervals(self._fit, alpha, method)
-        return noted(ends, caveats.on_coefficients(self._fit))
+        return noted(ends, fit_notes.on_coefficients(self._fit))
 
     def t_test(self, r_matrix: Any) -> Any:
         """Test linear hypotheses one by one, with z statistics.
@@ -373,7 +372,7 @@ class Results:
         table = coefficients.tidy(self._fit, alpha, method, exponentiate)
         if exponentiate:
             hypotheses.warn_of_odds(self._fit)
-        return noted(table, caveats.on_coefficients(self._fit))
+        return noted(table, fit_notes.on_coefficients(self._fit))
 
     def odds_ratios(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
         """Return the exponentials of the coefficients, and of their intervals' ends.
@@ -493,7 +492,7 @@ class Results:
         """
         levels = predictions.NewLevels(unknown)
         found = predictions.with_errors(self._fit, new, which, levels)
-        caveat = caveats.on_predictions(self._fit, which, found._withheld)
+        caveat = fit_notes.on_predictions(self._fit, which, found._withheld)
         return replace(found, _notes=(*caveat, *_warned(levels.notes)))
 
     def get_margeff(

@@ -16,9 +16,9 @@ from .._inference.identifiability import few_overlapping
 from .._inference.regime import RegimeKind
 from .._learners.linear import LinearModel
 from .._nuisance.best_bin import MARGIN
+from .._utils.memo import memoized
 from .._utils.options import quoted_list
 from . import decision, likelihood, methods, probabilities, regimes, statistics
-from .methods import method_notes
 from .note import DISTRUST, Affects, Note, Severity, affecting, at_least, texts
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
@@ -269,11 +269,11 @@ def _separation(fit: Fit) -> Iterator[Note]:
         )
 
 
+@memoized
 def on_standard_errors(fit: Fit) -> tuple[Note, ...]:
     """Return the notes that cast doubt on standard errors and p values. Runs any bootstrap."""
 
-    notes = fit.memo.get("notes", lambda: notes(fit))
-    return affecting(notes, Affects.ESTIMATES | Affects.INTERVALS)
+    return affecting(notes(fit), Affects.ESTIMATES | Affects.INTERVALS)
 
 
 def on_log_odds(fit: Fit) -> tuple[Note, ...]:
@@ -283,7 +283,7 @@ def on_log_odds(fit: Fit) -> tuple[Note, ...]:
 
 def on_interpretation(fit: Fit) -> tuple[Note, ...]:
     """Return the notes on what the coefficients estimate, and under which assumption."""
-    return affecting(method_notes(fit), Affects.INTERPRETATION)
+    return affecting(methods.method_notes(fit), Affects.INTERPRETATION)
 
 
 def on_probabilities(fit: Fit) -> tuple[Note, ...]:

@@ -153,7 +153,7 @@ def limited(found: EffectiveClusters | None, cap: Array) -> EffectiveClusters | 
     return EffectiveClusters(found.whole, found.hidden + np.diag(lacking))
 
 
-def support(
+def find_effective_clusters(
     x: Array, clusters: Array, curvature: Array, ridge: float, columns: Array
 ) -> EffectiveClusters | None:
     """Return the effective clusters of the coefficients of `x`, or None if there are enough.

@@ -24,8 +24,8 @@ from .effective_clusters import (
     EffectiveClusters,
     Withholding,
     clusters_off_median,
+    find_effective_clusters,
     limited,
-    support,
 )
 from .separation import sparse_levels
 
@@ -143,7 +143,7 @@ def _few_clusters(fit: Fit) -> EffectiveClusters | None:
         return None
     # If the rows identify the coefficients, the penalty would only hide how few the clusters are.
     ridge = fit.alpha if sample.kernel or len(columns) >= len(sample.x) else 0.0
-    return support(sample.x, sample.clusters, curvature, ridge, columns)
+    return find_effective_clusters(sample.x, sample.clusters, curvature, ridge, columns)
 
 
 @memoized

@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 
 from .._api.fit import Fit
 from .._diagnostics import fit_notes, methods, probabilities
-from .._diagnostics import fit_notes as caveats
 from .._diagnostics.note import Note, texts
 from .._effects import plot as effect_plot
 from .._inference import coefficients
@@ -85,8 +84,10 @@ def page(contents: Contents) -> str:
     fit = contents.fit
     title = html.escape(methods.title(fit))
     formula = "" if fit.encoder.layout else fit.encoder.terms.formula.text
-    serious = dict.fromkeys([*fit_notes.problems(fit), *caveats.on_standard_errors(fit)])
-    interpretation = " ".join(texts([*caveats.on_log_odds(fit), *caveats.on_interpretation(fit)]))
+    serious = dict.fromkeys([*fit_notes.problems(fit), *fit_notes.on_standard_errors(fit)])
+    interpretation = " ".join(
+        texts([*fit_notes.on_log_odds(fit), *fit_notes.on_interpretation(fit)])
+    )
     parts = [
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',

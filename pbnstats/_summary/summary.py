@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from .._diagnostics.note import Note, texts
 from . import spreadsheet, text
-from . import text as floats
 from .noted import printable
 
 #: The width of plain text, unless a table is wider.
@@ -110,7 +109,7 @@ class Summary:
         if self._always_floats:
             footnotes = (n.text if n.footnote is None else n.footnote for n in self._notes)
             footer = [f"{summary_rows}.", *filter(None, footnotes)]
-            return floats.paginate(self._tables, caption or self._title, label, footer)
+            return text.paginate(self._tables, caption or self._title, label, footer)
         if caption is not None or label is not None:
             footer = [f"{self._title}. {summary_rows}.", *self.notes]
             return text.latex_float(self._tables, caption or self._title, label, footer)

@@ -9,8 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._frame.sample import Array
-from . import population as extremes
-from .population import Iterates, PopulationModel, StandardErrors
+from .population import (
+    Iterates,
+    PopulationModel,
+    StandardErrors,
+    ascend,
+    maximize,
+    projected,
+    std_errors,
+)
 
 #: The values of Γ that are always visited. The breakdown search ends at the last, or at a larger
 #: `ratio`.
@@ -71,7 +78,7 @@ def trace_bounds(
         is_reported = ratio <= max(ratios)
         wanted = np.arange(2 * count) if is_reported else towards_zero[np.isinf(breakdowns[0])]
         if ratio > 1 and wanted.size:
-            points = extremes.maximize(population, directions, ratio, points, wanted)
+            points = maximize(population, directions, ratio, points, wanted)
         node = _GridNode.at(population, directions, ratio, points, wanted)
         if is_reported:
             reported.append((ratio, node.objectives, *node.std_errors))
@@ -109,7 +116,7 @@ class _GridNode:
     ) -> _GridNode:
         std_errors = np.full((2, len(directions)), np.nan)
         ratios = np.full(len(wanted), ratio)
-        std_errors[:, wanted] = extremes.std_errors(
+        std_errors[:, wanted] = std_errors(
             population, directions[wanted], ratios, points.take(wanted)
         )
         return cls(ratio, points, points.objectives(directions), StandardErrors(*std_errors))
@@ -158,13 +165,13 @@ class _BreakdownSearch:
         directions = self.directions[index]
         starts = (
             below.points.take(index),
-            extremes.projected(population, above.points.take(index), ratios),
+            projected(population, above.points.take(index), ratios),
         )
-        points, other = (extremes.ascend(population, directions, ratios, start) for start in starts)
+        points, other = (ascend(population, directions, ratios, start) for start in starts)
         higher = other.objectives(directions) > points.objectives(directions)
         points.put(higher, other.take(higher))
         objectives = points.objectives(directions)
         if self.alpha is None:
             return objectives
-        std_errors = extremes.std_errors(population, directions, ratios, points)
+        std_errors = std_errors(population, directions, ratios, points)
         return objectives + std_errors.half_width(self.alpha)

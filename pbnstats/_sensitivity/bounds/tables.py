@@ -15,9 +15,8 @@ import pandas as pd
 from ..._api.fit import Fit
 from ..._frame.model_frame import ModelFrame
 from ..._frame.sample import Array, Sample, shares
-from ..._inference import effective_clusters as clusters
 from ..._inference import identifiability
-from ..._inference.effective_clusters import TOO_FEW, resting_on
+from ..._inference.effective_clusters import TOO_FEW, find_effective_clusters, resting_on
 from ..._inference.estimates import params_withholding
 from ..._inference.separation import sparse_levels
 from ..._learners.base import Task
@@ -179,12 +178,14 @@ def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) 
         return result
 
     baseline = population.by_row(population.baseline)
-    support = params_withholding(fit).few_clusters
+    few_clusters = params_withholding(fit).few_clusters
     if fit.settings.l1_ratio and sample.clusters is not None:  # the fit's own omits columns
         every = np.arange(len(finite))
-        support = clusters.support(sample.x, sample.clusters, baseline.local.curvature[0], 0, every)
-        support = support and support.mapped(estimates)
-    effective = np.full(len(finite), np.inf) if support is None else support.clusters()
+        few_clusters = find_effective_clusters(
+            sample.x, sample.clusters, baseline.local.curvature[0], 0, every
+        )
+        few_clusters = few_clusters and few_clusters.mapped(estimates)
+    effective = np.full(len(finite), np.inf) if few_clusters is None else few_clusters.clusters()
     has_enough_rows = identifiability.has_enough_rows(baseline, sample)
     sparse = sparse_levels(fit.rows("bounds()")).rows
     uncertain = np.full(len(finite), not has_enough_rows)
