@@ -16,7 +16,7 @@ from .population import (
     ascend,
     maximize,
     projected,
-    std_errors,
+    standard_errors_at,
 )
 
 #: The values of Γ that are always visited. The breakdown search ends at the last, or at a larger
@@ -116,7 +116,7 @@ class _GridNode:
     ) -> _GridNode:
         std_errors = np.full((2, len(directions)), np.nan)
         ratios = np.full(len(wanted), ratio)
-        std_errors[:, wanted] = std_errors(
+        std_errors[:, wanted] = standard_errors_at(
             population, directions[wanted], ratios, points.take(wanted)
         )
         return cls(ratio, points, points.objectives(directions), StandardErrors(*std_errors))
@@ -173,5 +173,5 @@ class _BreakdownSearch:
         objectives = points.objectives(directions)
         if self.alpha is None:
             return objectives
-        std_errors = std_errors(population, directions, ratios, points)
+        std_errors = standard_errors_at(population, directions, ratios, points)
         return objectives + std_errors.half_width(self.alpha)

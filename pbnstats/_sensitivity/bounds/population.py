@@ -125,7 +125,7 @@ class PopulationModel:
         local = Evaluation(value[one], gradient[one], slope, curvature)
         return Solution(fit.coef[one], fit.converged[one], local, fit.inverse_hessian[one])
 
-    def std_errors(
+    def standard_errors_at(
         self, directions: Array, u: Array, coef: Array, threshold: Array
     ) -> StandardErrors:
         """Return the standard error of each maximum of `directions @ coef`, attained at `u`.
@@ -251,7 +251,7 @@ def projected(population: PopulationModel, points: Iterates, ratios: Array) -> I
     return points.refitted(population, _project(points.u, population.share, ratios))
 
 
-def std_errors(
+def standard_errors_at(
     population: PopulationModel, directions: Array, ratios: Array, maximizers: Iterates
 ) -> StandardErrors:
     """Return the standard error of each bound: of the objective at each of the `maximizers`."""
