@@ -125,7 +125,7 @@ class PopulationModel:
         local = Evaluation(value[one], gradient[one], slope, curvature)
         return Solution(fit.coef[one], fit.converged[one], local, fit.inverse_hessian[one])
 
-    def standard_errors_at(
+    def std_errors(
         self, directions: Array, u: Array, coef: Array, threshold: Array
     ) -> StandardErrors:
         """Return the standard error of each maximum of `directions @ coef`, attained at `u`.
