@@ -16,7 +16,7 @@ from ..basis import Basis, squared_distances
 _LINEAR_RIDGE = 10.0
 _KERNEL_RIDGE = 0.3
 #: The largest entry of the mean log loss's gradient at which the solver stops.
-_TOLERANCE = 1e-6
+_TOLERANCE = 1e-5
 _BLOCK_ROWS = 2048
 
 
@@ -70,6 +70,6 @@ def _logistic(x: Array, positive: Array, weights: Array, penalty: float) -> tupl
     """Return the intercept and slopes that minimise the log loss plus penalty · |slopes|² / 2."""
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(C=1 / penalty, solver="newton-cholesky", tol=_TOLERANCE)
+    model = LogisticRegression(C=1 / penalty, solver="newton-cg", tol=_TOLERANCE)
     model.fit(x, positive, sample_weight=weights)
     return float(model.intercept_[0]), model.coef_[0]
