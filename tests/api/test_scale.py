@@ -85,6 +85,7 @@ def test_one_step_is_not_taken_where_it_is_not_accurate(data):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
+@pytest.mark.slow
 def test_what_cannot_fit_is_refused_under_a_memory_cap():
     done = python(
         """
@@ -121,6 +122,7 @@ def test_the_limit_on_memory_is_fixed():
         check_size(100_000_000, 1000, dense=True)
 
 
+@pytest.mark.slow
 def test_a_lasso_fit_that_is_too_wide_for_the_gate_is_told_so():
     x, y = np.random.default_rng(0).normal(size=(20, 5001)), np.arange(20) % 2
     with pytest.raises(ValueError, match=r"novelty gate of unseen= is 5,000.*leave out unseen"):
@@ -208,6 +210,7 @@ def test_processes_give_the_same_draws(data, sigma):
 # From Python 3.12, forking warns if the process has threads.
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.slow
 def test_the_multiprocessing_backend_gives_the_same_numbers(data, n_jobs):
     methods = METHODS | {"lambda": lambda train: pb.pn("label ~ x1", train)}
     jobs = [

@@ -281,6 +281,7 @@ def test_a_data_set_on_which_a_method_fails_is_named():
     assert "failed" in unranked.summary().as_csv()
 
 
+@pytest.mark.slow
 def test_jobs_and_a_checkpoint_give_the_same_scores(tmp_path):
     calls = []
 

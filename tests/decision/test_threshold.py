@@ -111,6 +111,7 @@ def test_a_gate_counts_in_the_recall(fresh):
 
 
 @pytest.mark.parametrize("holdout", [{}, {"patience": None}])
+@pytest.mark.slow
 def test_a_network_reaches_the_recall(holdout, fresh):
     pytest.importorskip("torch")
     training = pb.Training(epochs=15, hidden=(8,), learning_rate=0.02, **holdout)

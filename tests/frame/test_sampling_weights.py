@@ -459,6 +459,7 @@ def test_saved_files_keep_the_weights(tmp_path, as_array):
     close(whole.get_margeff().margeff, res.get_margeff().margeff)
 
 
+@pytest.mark.slow
 def test_the_command_and_the_report(tmp_path, capsys):
     SURVEY.to_csv(tmp_path / "rows.csv", index=False)
     flags = "--method pn --sampling-weights w --groups cluster --cov-type sandwich --alpha 0"

@@ -81,6 +81,7 @@ def test_resampling_keeps_the_size_of_each_role_and_whole_clusters(data):
     close(rows[:, :150].sum(axis=1), 150, atol=1e-10)
 
 
+@pytest.mark.slow
 def test_clustered_standard_errors_match_the_sandwich():
     data = simulate(2, 400, 300)
     data = data.loc[data.index.repeat(4)].reset_index(names="id")

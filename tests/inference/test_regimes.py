@@ -226,6 +226,7 @@ def test_no_result_shows_an_inference_that_is_withheld(make, tmp_path):
     assert not res.plot_effect("x1").collections
 
 
+@pytest.mark.slow
 def test_the_command_and_the_report_follow_the_regime(tmp_path, capsys):
     SEPARATED.to_csv(tmp_path / "rows.csv", index=False)
     report = tmp_path / "fit.html"

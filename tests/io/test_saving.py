@@ -167,6 +167,7 @@ def test_a_column_named_like_an_option_stays_out_of_the_file(data, path, sigma):
     assert "private matter" not in text
 
 
+@pytest.mark.slow
 def test_a_long_sum_works_up_to_a_stated_limit(data, path):
     def formula(parts):
         return f"label ~ I({' + '.join(['x1'] * parts)})"

@@ -90,6 +90,7 @@ def test_a_classifier_cannot_learn_noise_by_heart(sigma):
     assert res.draws.equals(fit(rows, "label ~ .", sigma=sigma, n_boot=2, k=2, phi=0.5).draws)
 
 
+@pytest.mark.slow
 def test_the_rate_on_fresh_positives_holds_in_100_columns():
     fresh = simulate(99, 2000, 0, 100)
     fits = (fit(simulate(seed, 200, 100, 100, 5), "label ~ . - g", phi=0.15) for seed in range(12))

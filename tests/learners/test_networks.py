@@ -137,6 +137,7 @@ def test_idx_files(digits):
         pb.datasets.load_mnist(digits / "elsewhere")
 
 
+@pytest.mark.slow
 def test_upu_overfits_and_nnpu_does_not(digits):
     (images, labels), test = (pb.datasets.load_mnist(digits, part) for part in ("train", "test"))
     x = np.concatenate([images[labels % 2 == 0][:100], images])

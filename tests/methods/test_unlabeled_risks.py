@@ -99,6 +99,7 @@ def test_a_single_sample_cannot_have_more_labelled_than_positive():
 
 @pytest.mark.parametrize("solver", ["lbfgs", "sgd", "newton"])
 @pytest.mark.parametrize(("alpha", "word"), [(None, "is negative"), (0, "is unbounded")])
+@pytest.mark.slow
 def test_upu_says_when_its_risk_is_no_risk(alpha, word, solver):
     with pytest.warns(pb.FitWarning) as caught:
         res = pb.upu(FORMULA, make_pu(distance=6), prior=0.5, alpha=alpha, solver=solver, n_boot=3)

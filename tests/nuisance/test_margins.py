@@ -302,6 +302,7 @@ def test_a_kept_file_with_margins_sampling_weights_and_a_sandwich_opens():
     close(kept.augment()[".weight"][:20], expected["weight"])
 
 
+@pytest.mark.slow
 def test_the_command_and_the_report(tmp_path, capsys):
     SURVEY.to_csv(tmp_path / "rows.csv", index=False)
     command = ["fit", "y ~ a + s", str(tmp_path / "rows.csv"), "--prior", "0.3", "--rho", "0.25"]

@@ -38,6 +38,7 @@ def test_every_published_figure_is_set_beside_ours(tmp_path, capsys):
     assert (tmp_path / "figure1.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_missing_wireless_data_keeps_the_other_tables(tmp_path, monkeypatch):
     small = replace(protocol.synthetic(1), n_trials=2)
     table = tables.accuracy_table(small, 1)

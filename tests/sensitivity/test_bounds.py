@@ -301,6 +301,7 @@ def test_the_plot_draws_the_table(found):
     plt.close(axes[0].figure)
 
 
+@pytest.mark.slow
 def test_saved_files_the_command_and_the_report(res, found, tmp_path, capsys):
     res.save(tmp_path / "fit.pbn")
     close(pb.load(tmp_path / "fit.pbn").bounds().table[ENDS], found.table[ENDS])

@@ -205,6 +205,7 @@ def test_the_curve_of_a_rare_outcome_is_not_flattened():
 # The report.
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_the_findings_and_folds_the_rest(wide, tmp_path):
     res = wide.with_threshold(recall=0.9)
     judged = res.evaluate()
