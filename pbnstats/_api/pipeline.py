@@ -15,7 +15,7 @@ from .._decision.rule import DecisionRule, Profile
 from .._decision.selection import choose, reachable_grid
 from .._diagnostics.note import Note
 from .._frame.dataset import Dataset
-from .._frame.model_frame import ModelFrame, mostly_duplicates
+from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array, ReplicateWeights
 from .._inference import assessment, debiasing, sandwich
 from .._inference.bootstrap import Bootstrap, Procedure
@@ -31,6 +31,7 @@ from .._learners.settings import Settings
 from .._methods.base import Method
 from .._methods.pbn import PbN
 from .._methods.pn import PN
+from .._model_selection.duplicates import mostly_duplicates
 from .._model_selection.fingerprints import as_numbers
 from .._nuisance.density_ratio import SigmaFromRatio, SigmaSource
 from .._nuisance.sigma import Sigma

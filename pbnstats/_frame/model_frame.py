@@ -375,19 +375,6 @@ class ModelFrame:
         )
 
 
-def mostly_duplicates(inputs: Array, fitted: Array) -> bool:
-    """Return whether most rows of `inputs` duplicate rows of `fitted`, and not just by chance.
-
-    With few distinct values, equal rows are common within the fitted rows too.
-    """
-    new_hashes, fitted_hashes = (
-        pd.util.hash_pandas_object(pd.DataFrame(as_numbers(rows)), index=False)
-        for rows in (inputs, fitted)
-    )
-    ties_are_rare = fitted_hashes.duplicated(keep=False).mean() < 1 / 8
-    return bool(new_hashes.isin(fitted_hashes).mean() > 1 / 2 and ties_are_rare)
-
-
 def read_truth(terms: Terms, labels: Labels, test: pd.DataFrame) -> Array:
     """Return 1 for each positive row, 0 for each other, and NaN where the label is missing."""
     values = read_label(terms, test)

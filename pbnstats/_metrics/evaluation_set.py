@@ -11,10 +11,10 @@ import pandas as pd
 from .._api.fit import Fit
 from .._diagnostics.note import Note
 from .._formula.response import has_counts
-from .._frame.model_frame import mostly_duplicates
 from .._frame.sample import OTHER, POSITIVE, Array
 from .._methods.base import UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
+from .._model_selection.duplicates import mostly_duplicates
 from .._model_selection.fingerprints import as_numbers
 from .._utils import options
 from .cross_validation import Fold, cross_validation

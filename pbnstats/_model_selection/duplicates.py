@@ -8,11 +8,12 @@ too. Such rows are treated as independent observations.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._frame.sample import Array, ReplicateWeights, Sample
+from .fingerprints import Fingerprinter
 
 #: A row with more than this share of its role's observations is a common value, not a duplicate.
 _COMMON = 0.05
@@ -91,6 +92,17 @@ class DuplicateGroups(NamedTuple):
         totals = np.bincount(self.original, weights * among, len(weights))
         kept = self.unique_weights > 0
         return float((totals[kept] ** 2 / self.unique_weights[kept]).sum() / totals.sum())
+
+
+def mostly_duplicates(inputs: Any, fitted: Any) -> bool:
+    """Return whether most rows of `inputs` duplicate rows of `fitted`, and not just by chance.
+
+    With few distinct values, equal rows are common within the fitted rows too.
+    """
+    fingerprinter = Fingerprinter.fit(fitted, np.ones(len(fitted)))
+    fitted_hashes, counts = np.unique(fingerprinter(fitted), return_counts=True)
+    ties_are_rare = counts[counts > 1].sum() < len(fitted) / 8
+    return bool(ties_are_rare and np.isin(fingerprinter(inputs), fitted_hashes).mean() > 1 / 2)
 
 
 def _find_duplicates(x: Array, weights: Array, levels: Array, others: Array) -> tuple[Array, Array]:

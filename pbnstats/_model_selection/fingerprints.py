@@ -8,18 +8,21 @@ from __future__ import annotations
 
 import hashlib
 import numbers
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from .._frame.raw_rows import RawRows
-from .._frame.sample import Array
+from .._frame.sample import Array, moments
 from .._optimize.matrix import slices
 
 #: Entries of a dense array that are hashed at once.
 _BLOCK_ENTRIES = 2**18
 #: The bits that a float holds exactly.
 _EXACT_BITS = 53
+#: A column this many standard deviations from 0 would lose its detail in a fingerprint.
+_FAR_FROM_ZERO = 1000
 
 
 def fingerprints(x: Any) -> Array:
@@ -39,6 +42,25 @@ def fingerprints(x: Any) -> Array:
     for block in slices(len(values), _BLOCK_ENTRIES // max(len(columns), 1)):
         total[block] = _terms(_codes(values[block]), columns).sum(axis=1)
     return total
+
+
+@dataclass(frozen=True)
+class Fingerprinter:
+    """Hashes rows, after subtracting an origin from any column that lies far from zero."""
+
+    #: (columns,): the value subtracted from each column, usually 0; None for `RawRows`.
+    origin: Array | None
+
+    @classmethod
+    def fit(cls, x: Any, weights: Array) -> Self:
+        if isinstance(x, RawRows):
+            return cls(None)
+        centre, std = moments(x, weights)
+        return cls(np.where(np.abs(centre) > _FAR_FROM_ZERO * std, x.min(axis=0), 0.0))
+
+    def __call__(self, x: Any) -> Array:
+        is_shifted = self.origin is not None and self.origin.any()
+        return fingerprints(x - self.origin if is_shifted else x)
 
 
 def as_numbers(x: Any) -> Array:

@@ -9,6 +9,7 @@ from scipy.stats import binom
 from sklearn.linear_model import LogisticRegression
 
 import pbnstats as pb
+from pbnstats._model_selection.duplicates import mostly_duplicates
 
 from ..helpers import close, codes, fit, note_text, simulate, warning_codes
 
@@ -218,3 +219,11 @@ def test_an_estimator_does_not_repeat_unlabeled_rows_of_great_weight():
 def test_weights_have_a_limit(data, weight):
     with pytest.raises(ValueError, match="limit of 1e\\+15 observations"):
         fit(data.assign(w=weight), weights="w")
+
+
+@pytest.mark.parametrize("origin", [0, 1.7e9])
+def test_fitted_rows_are_told_from_fresh_ones_at_any_origin(origin):
+    fitted, fresh = origin + np.random.default_rng(0).normal(size=(2, 200, 2))
+    assert mostly_duplicates(fitted[::3], fitted)
+    assert not mostly_duplicates(fresh, fitted)
+    assert not mostly_duplicates(fresh.round(), fitted.round())

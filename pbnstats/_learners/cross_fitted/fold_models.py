@@ -12,12 +12,11 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from ..._frame.raw_rows import RawRows
-from ..._frame.sample import OTHER, POSITIVE, Array, Sample, moments, shares
+from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from ..._io.record import Record
 from ..._model_selection.calibration import Calibrator
 from ..._model_selection.duplicates import DuplicateGroups
-from ..._model_selection.fingerprints import fingerprints
+from ..._model_selection.fingerprints import Fingerprinter
 from ..._model_selection.folds import N_FOLDS, Splitter, cross_fit
 from ..._model_selection.ordering import order_key
 from ..._nuisance.best_bin import EstimatedPrior, design_effects
@@ -26,33 +25,12 @@ from ..._optimize.matrix import slices
 from ..._utils.progress import progress_bar
 from ..scikit.cross_fitting import checked_folds
 
-#: A column this many standard deviations from 0 would lose its detail in a fingerprint.
-_FAR_FROM_ZERO = 1000
 #: The fewest distinct positives that a fold model can be fitted to.
 _MIN_POSITIVES = 2
 #: Rows that are scored at once.
 _BLOCK_ROWS = 20_000
 #: The ridge on the calibrator, in units of log-likelihood. It only keeps the slopes finite.
 _RIDGE = 0.03
-
-
-@dataclass(frozen=True)
-class Fingerprinter:
-    """Hashes rows, after subtracting an origin from any column that lies far from zero."""
-
-    #: (columns,): the value subtracted from each column, usually 0; None for `RawRows`.
-    origin: Array | None
-
-    @classmethod
-    def fit(cls, sample: Sample) -> Self:
-        if isinstance(sample.x, RawRows):
-            return cls(None)
-        centre, std = moments(sample.x, sample.freq_weights)
-        return cls(np.where(np.abs(centre) > _FAR_FROM_ZERO * std, sample.x.min(axis=0), 0.0))
-
-    def __call__(self, x: Any) -> Array:
-        is_shifted = self.origin is not None and self.origin.any()
-        return fingerprints(x - self.origin if is_shifted else x)
 
 
 @dataclass(frozen=True)
@@ -233,7 +211,7 @@ class CrossFitted:
         progress: bool | None,
     ) -> Self:
         """Fit a model without each fold. Any known negatives are pooled with the unlabeled rows."""
-        fingerprinter = Fingerprinter.fit(sample)
+        fingerprinter = Fingerprinter.fit(sample.x, sample.freq_weights)
         unique_rows = UniqueRows.assign(sample, splitter, fingerprinter, small_sample_size)
         folds = 1.0 * (np.unique(unique_rows.fold)[:, None] == unique_rows.fold)
         work = partial(_fit_and_score, fit_fold, sample.x, unique_rows)
