@@ -21,7 +21,6 @@ from .._frame.sample import Array
 from .._metrics.labelled_rows import LabelledRows, label_evidence, pooled_evidence, takes_unlabeled
 from .._metrics.metrics import METRICS, ClassifierOutput
 from .._metrics.weights import EvaluationWeights
-from .._model_selection.fingerprints import fingerprints
 from .._utils import options
 from .._utils.options import warn
 from .models import (
@@ -229,7 +228,8 @@ class StudyPlan:
         outcome.test_ratio = len(draw.test) / max(draw.n_pool, 1)
         if trial < _HASHED_TRIALS and self.labels is None:
             rows = pd.concat([draw.train, draw.test])[list(terms.aliases)]
-            outcome.row_hashes = fingerprints(rows)
+            # Not `fingerprints`, whose single precision would merge values far from zero.
+            outcome.row_hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
 
         # 2. Fit each method, and apply it.
         arguments = list(set_arguments(self.methods))

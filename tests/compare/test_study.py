@@ -97,6 +97,16 @@ def test_shared_rows_are_noticed_in_a_generator(frame):
     assert "corrected" not in str(independent.summary()._summary_rows)
 
 
+def test_shared_rows_are_noticed_when_the_inputs_are_far_from_zero(frame):
+    shifted = frame[["label"]].join(frame[["x1", "x2"]] + 1.7e9)
+
+    def resplit(rng):
+        rows = shifted.sample(frac=1, random_state=rng).reset_index(drop=True)
+        return rows[:300], rows[300:]
+
+    assert "corrected-test" in codes(pb.study(METHODS, resplit, n_trials=2))
+
+
 @pytest.mark.slow
 def test_any_number_of_jobs_gives_the_same_result():
     def cube(x):
