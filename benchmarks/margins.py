@@ -3,15 +3,16 @@
 The population is that of `weights.py`, with factors `region` and `district` that are outside the
 formula. Every positive is in the sample, and each negative by a chance that the fit is not told.
 The margins, the prior and the true coefficients are those of two million rows. The fit is given the
-true ρ unless a line says otherwise. `python benchmarks/margins.py [trials]`
+true ρ; or, in the first part, none. `python benchmarks/margins.py [trials]`
 """
 
 import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import statsmodels.formula.api as smf
-from scipy import special
+from scipy import optimize, special
 from weights import FORMULA, TRIALS, population
 
 import pbnstats as pb
@@ -24,8 +25,6 @@ class ModelSpec(NamedTuple):
     n: int = 2000
     intercept: float = 0.0
     cluster_size: int = 1
-    #: Whether the fit is left with the default ρ.
-    default_rho: bool = False
     #: Whether rows are also drawn by a survey, whose weights are known.
     surveyed: bool = False
 
@@ -50,8 +49,6 @@ DESIGNS = {
     "a prior of 0.05": ModelSpec(logistic(0.8), n=4000, intercept=-3.0),
     "100 clusters": ModelSpec(logistic(0.8), n=3000, cluster_size=30),
     "with survey weights": ModelSpec(logistic(0.8), n=4000, surveyed=True),
-    "the default ρ": ModelSpec(logistic(0.8), default_rho=True),
-    "the default ρ on many rows": ModelSpec(logistic(0.8), n=10_000, default_rho=True),
     "U-shaped selection": ModelSpec(lambda rows: -2.0 + 1.2 * (rows.a + 0.4) ** 2),
     "margins that miss the cause": ModelSpec(logistic(0.8), known=("c",)),
 }
@@ -81,8 +78,7 @@ def coverage(name, design):
     options = {"prior": large.y.mean()}
     options |= {"groups": "cluster"} if design.cluster_size > 1 else {}
     options |= {"sampling_weights": "w"} if design.surveyed else {}
-    seen = np.mean((large.y == 0) * special.expit(design.selection(large)))
-    rho = None if design.default_rho else seen
+    rho = np.mean((large.y == 0) * special.expit(design.selection(large)))
     held = {"pn(prior=)": [], "bootstrap": [], "sandwich": []}
     effective = []
     doubted = []
@@ -108,7 +104,36 @@ def coverage(name, design):
     )
 
 
+def without_rho(seen_share, n):
+    """Print the coverage and widths for `n` rows a class, if this share of negatives is seen."""
+    large = population(np.random.default_rng(0), 1_000_000, 0.0)
+    truth = smf.logit(FORMULA, large).fit(disp=0).params
+    positives, negatives = large[large.y == 1], large[large.y == 0]
+    tilt = logistic(0.8, 0)(negatives)
+    level = optimize.brentq(lambda c: special.expit(c + tilt).mean() - seen_share, -10, 10)
+    chance = special.expit(level + tilt).to_numpy()
+    options = {"prior": large.y.mean(), "margins": large[[*"abc"]].mean()}
+    held, widths = [], []
+    for trial in range(TRIALS):
+        rng = np.random.default_rng([trial, n])
+        seen = negatives.iloc[rng.choice(len(chance), n, p=chance / chance.sum())]
+        res = pb.pbn(FORMULA, pd.concat([positives.sample(n, random_state=rng), seen]), **options)
+        ends = res.conf_int()
+        known = res.update(rho=seen_share * (1 - res.prior), cov_type="sandwich").conf_int()
+        held.append(truth.between(ends[0], ends[1]))
+        widths.append([each.loc["a", 1] - each.loc["a", 0] for each in (ends, known)])
+    rates, (width, at_true_rho) = 100 * np.mean(held, axis=0), np.nanmedian(widths, axis=0)
+    print(
+        f"no rho, {seen_share:.0%} seen, {n} a class: {rates.min():.1f}-{rates.max():.1f}; the "
+        f"interval of a is {width:.2f} wide, and {at_true_rho:.2f} with the true rho",
+        flush=True,
+    )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pb.FitWarning)
+    for n in 400, 2000:
+        for seen_share in 0.02, 0.1, 0.3, 0.6:
+            without_rho(seen_share, n)
     for name, design in DESIGNS.items():
         coverage(name, design)

@@ -19,16 +19,6 @@ def upu(seed: int) -> dict:
     return pd.concat({"bias": res.params - LOG_ODDS, "covered": covered.astype(float)}).to_dict()
 
 
-def prior(seed: int) -> dict:
-    found = {}
-    for distance in 2, 3, 5:
-        estimate = pb.estimate_prior("label ~ .", pb.datasets.make_pu(distance=distance, rng=seed))
-        low, high = estimate.conf_int()
-        found[distance, "bias"] = estimate.estimate - PRIOR
-        found[distance, "covered"] = float(low <= PRIOR <= high)
-    return found
-
-
 def pconf(seed: int) -> dict:
     classes = multivariate_normal([0, 0], [[7, -6], [-6, 7]]), multivariate_normal([-2, 5], 2)
     rng = np.random.default_rng(seed)
@@ -46,6 +36,6 @@ def pubn(seed: int) -> dict:
 
 
 if __name__ == "__main__":
-    for trial, count in (upu, 500), (prior, 200), (pconf, 50), (pubn, 50):
+    for trial, count in (upu, 500), (pconf, 50), (pubn, 50):
         runs = Parallel(n_jobs=-1)(delayed(trial)(seed) for seed in range(count))
         print(f"{trial.__name__}, {count} trials", pd.DataFrame(runs).mean().round(3), sep="\n")

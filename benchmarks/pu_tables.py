@@ -11,16 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pulearn import NNPUClassifier, priors
+from pulearn import NNPUClassifier
 
 import pbnstats as pb
 
 TABLES = ["pendigits", "dry_bean", "steel_plates", "cardiotocography", "segment"]
 RATES = [0.01, 0.1, 0.3, 1, 3, 10, 30]
-ESTIMATORS = {
-    "histogram": priors.HistogramMatchPriorEstimator,
-    "EM": priors.ScarEMPriorEstimator,
-}
 
 
 def read(folder: Path) -> dict[str, pd.DataFrame]:
@@ -75,14 +71,6 @@ def task(table: pd.DataFrame, prior: float, seed: int) -> dict:
     options = {"unlabeled": x[unlabeled], "prior": prior, "rho": rho}
     with_bn = pb.pubn(both, (np.arange(len(both)) < len(labelled)).astype(int), **options)
     found["accuracy", "pubn"] = accuracy(lambda rows: with_bn.predict(rows, "class"))
-
-    ours = pb.estimate_prior(train, y)
-    low, high = ours.conf_int()
-    found["prior error", "ours"] = abs(ours.estimate - prior)
-    found["interval", "covers"] = float(low <= prior <= high)
-    for name, estimator in ESTIMATORS.items():
-        pooled = estimator().estimate(scaled(train), y).pi  # the share in P and U together
-        found["prior error", name] = abs((pooled - y.mean()) / (1 - y.mean()) - prior)
     return found
 
 

@@ -49,7 +49,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
     dataset, notes = _with_batch(fit, frame, batch, what)
     dataset, arguments = dataset.with_design_columns(first)
     arguments |= {
-        "prior": fit.prior if prior is None else prior,
+        "prior": (fit.ranges.prior or fit.prior) if prior is None else prior,
         "positive": fit.encoder.labels.positive,
         # The ensemble needs numbers and factors, and only the first model can read other rows.
         "model": first["model"] if frame.is_raw else _MODEL,
@@ -215,6 +215,8 @@ def _new_levels(variable: Variable, values: pd.Series) -> Iterator[Note]:
 def _prior_origin(fit: Fit) -> tuple[str, bool]:
     """Return where the prior first came from, in words, and whether the user gave it."""
     earlier = fit.adaptation
+    if fit.original is not None:
+        return "given", True
     if earlier is not None and earlier.prior_origin is not None:
         return earlier.prior_origin, earlier.prior_was_given
     was_given = fit.method.prior is not None and not fit.method.prior_estimated

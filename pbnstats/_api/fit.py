@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,15 +12,16 @@ import pandas as pd
 from .._decision.rule import DecisionRule
 from .._diagnostics.note import Note, note_fields, read_notes
 from .._frame.model_frame import Encoder, ModelFrame, SampleSizes
-from .._frame.sample import Array
-from .._inference.covariance import Covariance
+from .._frame.sample import Array, shares
+from .._inference.covariance import Covariance, Withheld
 from .._inference.regime import Regime
 from .._io.record import Record
 from .._learners.base import FittedModel
 from .._learners.linear import LinearModel
 from .._learners.settings import Settings
-from .._methods.base import Method, Weights
+from .._methods.base import UNLABELED, Method, Weights
 from .._methods.pbn import PbN
+from .._methods.ranges import Range, Ranges
 from .._optimize.losses import Loss
 from .._optimize.matrix import slices
 from .._utils.memo import Lazy, Memo
@@ -91,7 +93,38 @@ class Fit:
     frame: ModelFrame | None
     #: Set if the fit was made by adapting another to a batch.
     adaptation: Adaptation | None = None
+    ranges: Ranges = field(default_factory=Ranges)
+    #: The fits at `Ranges.points`, made on first use. Only a model with coefficients has them.
+    others: Lazy[tuple[Fit, ...]] = field(default_factory=partial(Lazy, tuple))
+    #: If `with_prior` made this fit: the one that was trained, whose `method` and `memo` it keeps.
+    original: Fit | None = None
     memo: Memo = field(default_factory=Memo)
+
+    def over_range(self) -> tuple[Fit, ...]:
+        """Return this fit and the `others`, whose results `_inference.union` combines.
+
+        If another fit's bootstrap has failed, its standard errors are NaN.
+        """
+        return self, *(
+            other
+            if other.covariance.available()
+            else replace(other, covariance=Withheld(other.coef, other.covariance))
+            for other in self.others()
+        )
+
+    @property
+    def prior_range(self) -> Range | None:
+        """The prior with its range, which may be a single value; None if there is no prior."""
+        return self.ranges.prior or (None if self.prior is None else Range.point(self.prior))
+
+    @property
+    def as_trained(self) -> Fit:
+        """The fit at the prior that it was trained for, with this fit's threshold."""
+        if self.original is None:
+            return self
+        chosen = self.rule.threshold
+        chosen = chosen and replace(chosen, cut=chosen.cut - self.rule.prior_shift)
+        return replace(self.original, rule=replace(self.original.rule, threshold=chosen))
 
     @property
     def sigma(self) -> Array | None:
@@ -173,6 +206,8 @@ class Fit:
     def population(self) -> Array:
         """Return (rows,): weights under which the training rows stand for the population."""
         sample = self.rows("the population").sample
+        if self.original is not None:
+            return self._population_at_prior(self.original)
         sigma = self.sigma if self.uses_sigma else None
         share = self.method.population(sample.counts(), sigma, self.rule.k)[0]
         weights = share * sample.freq_weights.sum()
@@ -180,6 +215,16 @@ class Fit:
         return (
             sample.freq_weights if np.allclose(weights, sample.freq_weights, 1e-9, 0) else weights
         )
+
+    def _population_at_prior(self, original: Fit) -> Array:
+        """Mix the original population's two classes at this prior; unlabeled rows are of both."""
+        assert self.prior is not None
+        weights = original.population()
+        positive = self.rows("the population").sample.positive
+        if UNLABELED in self.method.roles:
+            positive = self.settings.loss.probability(original.fitted_scores().min(axis=0))
+        by_class = shares(np.array([weights * positive, weights * (1.0 - positive)]))
+        return weights.sum() * np.array([self.prior, 1 - self.prior]) @ by_class
 
     def weights(self) -> Weights:
         """Return each training row's weight as a positive and as a negative, at the chosen k."""

@@ -20,15 +20,18 @@ from .._formula.names import caller_names
 from .._frame.model_frame import ModelFrame
 from .._learners.linear import Linear
 from .._learners.settings import DEFAULT_GRID, Training
+from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
 from .._methods.pconf import Pconf
 from .._methods.pn import PN
+from .._methods.ranges import Point, Range, Ranges, read_rho
 from .._nuisance.density_ratio import GivenSigma
-from .._nuisance.margins import check_arguments, reweighted
+from .._nuisance.margins import MOST_SEEN, check_arguments, feasible_ranges, reweighted
 from .._nuisance.sigma import Sigma, is_given, sigma_source
 from .._utils import options
 from .._utils.memo import Lazy
 from . import pipeline
+from .fit import Fit
 from .results import Results
 from .setup import Problem, Setup
 from .spec import METHODS, FitSpec, Registered
@@ -64,9 +67,11 @@ class PbNSetup(Setup):
     def __init__(self, spec: FitSpec) -> None:
         super().__init__(spec)
         given = spec.arguments
-        prior = _known_prior(given["prior"])
-        rho = None if given["rho"] is None else options.rho(given["rho"], prior)
-        self._method = PbN(prior, given_rho=rho)
+        self.prior = _known_prior(given["prior"])
+        prior = self.prior.value
+        if given["rho"] is not None:
+            self.rho = read_rho(given["rho"], self.prior, may_be_zero=True)
+        self._method = PbN(prior, given_rho=self.rho and self.rho.value)
         calibrate = options.flag("calibrate", given["calibrate"])
         phi = _checked_phi(given["phi"])
         self._confidence = given["confidence"]
@@ -98,7 +103,7 @@ class PbNSetup(Setup):
     def problem(self, frame: ModelFrame) -> Problem:
         given, settings = self.arguments, self.settings
         if given["margins"] is not None:
-            raked = reweighted(self._method, frame, given["margins"])
+            raked = reweighted(self._method, frame, given["margins"], self.rho)
             return Problem(frame, raked, settings, None, self._confidence)
         if settings.gated:
             frame.require_variables("unseen='anywhere'", "Leave it out, or use pubn()")
@@ -107,15 +112,38 @@ class PbNSetup(Setup):
         )
         return Problem(frame, self._method, settings, sigma, self._confidence)
 
+    def ranges(self, fit: Fit, fit_at: Callable[[Point], Fit]) -> Ranges:
+        assert self.prior is not None
+        if isinstance(fit.method, MarginsPbN):
+            return self._ranges_with_margins(fit, fit_at)
+        ranges = Ranges.of(self.prior, self.rho)
+        if self.rho is None or fit.uses_sigma or fit.rule.was_searched:
+            return ranges
+        # ρ has cancelled from the fit along with σ̃, so any one value will do.
+        return replace(ranges, points=Ranges.of(self.prior, Range.point(self.rho.low)).points)
+
+    def _ranges_with_margins(self, fit: Fit, fit_at: Callable[[Point], Fit]) -> Ranges:
+        assert self.prior is not None
+        assert isinstance(fit.method, MarginsPbN)
+        if self.rho is not None:
+            rho = self.rho._replace(value=fit.method.assumed_rho)
+            return feasible_ranges(fit.method, self.prior, rho, lambda point: True)
+
+        def has_intervals(point: Point) -> bool:
+            return not fit.covariance.wanted or fit_at(point).regime.has_standard_errors
+
+        unknown = Range(0.0, MOST_SEEN * (1 - self.prior.low), value=0.0)
+        return feasible_ranges(fit.method, self.prior, unknown, has_intervals)
+
 
 @fits(PbNSetup)
 def pbn(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
     *,
-    prior: float,
+    prior: float | tuple[float, float],
     phi: float | None = None,
-    rho: float | None = None,
+    rho: float | tuple[float, float] | None = None,
     margins: Mapping[Any, Any] | pd.Series | None = None,
     k: float | Sequence[float] | None = None,
     calibrate: bool = True,
@@ -160,14 +188,16 @@ def pbn(
         `model` that reads them.
     data : DataFrame, array or tensor
         Rows with a missing value in a column that is used are dropped, and counted.
-    prior : float
-        π, the share of positives in the population to be classified (not in `data`).
+    prior : float or (low, high)
+        π, the share of positives in the population to be classified (not in `data`). Given a range,
+        the fit is at its midpoint, and every interval and p value holds over all of it.
     phi : float, optional
         φ, the false-negative rate to aim at. By default the out-of-sample rate at k = 1, but
         at least ``0.05 * min(1, (1 - π) / π)``. Too high a value costs less accuracy than too low.
-    rho : float, optional
-        ρ, the share of the population that is negative and of the observed kind; at most
-        1 - π. By default ``(1 - π) / 5``; `Results.bounds` then takes the worst case, 0.
+    rho : float or (low, high), optional
+        ρ, the share of the population that is negative and of the observed kind; from 0 to 1 - π.
+        By default ``(1 - π) / 5``, but `Results.bounds` then takes the worst case, 0. With
+        `margins` the default is a fit at 0, whose intervals hold up to ``0.75 * (1 - π)``.
     margins : dict, optional
         Known means and shares of the population, as from a census: ``{"age": 47.1, "sex": {"f":
         0.52, "m": 0.48}}``. They may be of columns outside the formula; for arrays, give names
@@ -208,7 +238,7 @@ def pbn(
         is cloned, and given the same with the method's weights; or else a sparse matrix, texts,
         or a table that it picks columns from, as they are.
     loss : {"logistic", "sigmoid", "squared", "squared_hinge", "double_hinge"}
-        Only the logistic loss gives log-odds.
+        Only the logistic loss has log-odds as its scores. The others are scaled for probabilities.
     alpha : float or "cv", optional
         The ridge penalty, ``alpha / 2`` times the sum of squared standardised slopes. By
         default there is none, unless the data need Firth's penalty or a ridge of 1/n. 0 forbids
@@ -283,7 +313,8 @@ class PNSetup(Setup):
     def __init__(self, spec: FitSpec) -> None:
         super().__init__(spec)
         prior = spec.arguments["prior"]
-        self._method = PN(None if prior is None else _known_prior(prior))
+        self.prior = None if prior is None else _known_prior(prior)
+        self._method = PN(self.prior and self.prior.value)
         self.balance = self._method.balance
 
     def problem(self, frame: ModelFrame) -> Problem:
@@ -295,7 +326,7 @@ def pn(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
     *,
-    prior: float | None = None,
+    prior: float | tuple[float, float] | None = None,
     positive: Any = None,
     model: Any = "linear",
     loss: str = "logistic",
@@ -324,9 +355,9 @@ def pn(
     ----------
     formula, data
         As in `pbn`.
-    prior : float, optional
-        The share of positives in the population, to which the two groups are reweighted.
-        By default their share in `data`.
+    prior : float or (low, high), optional
+        The share of positives in the population, to which the two groups are reweighted; a range is
+        as in `pbn`. By default their share in `data`.
     positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
@@ -444,11 +475,11 @@ def _checked_confidence(
     return options.number("confidence", confidence, 0, 1)
 
 
-def _known_prior(prior: Any) -> float:
+def _known_prior(prior: Any) -> Range:
     if isinstance(prior, str) and prior == "estimate":
         raise ValueError(
             "The prior cannot be estimated here: positives and negatives that were sampled "
-            "separately do not identify it. Give it as a number or, if you have unlabeled rows, "
-            "use estimate_prior() or pubn()."
+            "separately do not identify it. Give it as a number or a range or, with unlabeled "
+            "rows, use estimate_prior() or pubn()."
         )
-    return options.number("prior", prior, 0, 1)
+    return Range.read("prior", prior)

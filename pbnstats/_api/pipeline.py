@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -31,13 +31,19 @@ from .._learners.settings import Settings
 from .._methods.base import Method
 from .._methods.pbn import PbN
 from .._methods.pn import PN
+from .._methods.pu import PU
+from .._methods.ranges import Point
+from .._methods.upu import PositiveUnlabeled
+from .._model_selection.calibration import fit_scale
 from .._model_selection.duplicates import mostly_duplicates
 from .._model_selection.fingerprints import as_numbers
 from .._nuisance.density_ratio import SigmaFromRatio, SigmaSource
 from .._nuisance.sigma import Sigma
+from .._optimize.losses import LOSSES, Scale
+from .._optimize.matrix import Matrix
 from .._utils import options
 from .._utils.limits import check_gate_width, explaining_memory
-from .._utils.memo import Lazy
+from .._utils.memo import Lazy, Memo
 from .fit import Fit, FittedSigma
 from .setup import Problem, Setup
 from .spec import METHODS, FitSpec
@@ -56,7 +62,38 @@ def read(spec: FitSpec, formula: Any, data: Any, caller: Mapping[str, Any]) -> D
 def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     """Fit a method to a dataset. This raises no warnings: they are among the fit's notes."""
     setup: Setup = METHODS[spec.method].setup(spec)
-    problem = setup.problem(setup.frame(dataset))
+    frame = setup.frame(dataset)
+    fitted = _single_fit(setup, spec, frame)
+    fit_at = _FitAt(spec, fitted.held_fixed, frame)
+    ranges = setup.ranges(fitted, fit_at)
+    if not (ranges.points and isinstance(fitted.model, LinearModel)):
+        return replace(fitted, ranges=ranges)
+    return replace(fitted, ranges=ranges, others=Lazy(partial(fit_at.each, ranges.points)))
+
+
+@dataclass(frozen=True)
+class _FitAt:
+    """Fits at other values of the prior and ρ, once each. They share the seed, and so resamples."""
+
+    spec: FitSpec
+    fixed: Mapping[str, Any]
+    frame: ModelFrame
+    memo: Memo = field(default_factory=Memo)
+
+    @explaining_memory()
+    def __call__(self, point: Point) -> Fit:
+        values = {name: value for name, value in point._asdict().items() if value is not None}
+        spec = self.spec.updated(**self.fixed, **values)
+        setup = METHODS[spec.method].setup(spec)
+        return self.memo.get(repr(point), partial(_single_fit, setup, spec, self.frame))
+
+    def each(self, points: Sequence[Point]) -> tuple[Fit, ...]:
+        return tuple(map(self, points))
+
+
+def _single_fit(setup: Setup, spec: FitSpec, frame: ModelFrame) -> Fit:
+    """Return the fit at one value of each assumption."""
+    problem = setup.problem(frame)
     frame, method, settings, sigma, confidence = problem
     learner = setup.learner
     estimates_sigma = isinstance(method, PbN) and frame.given_sigma is None
@@ -103,7 +140,7 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     elif estimate.task.settings.grid != settings.grid:
         rule = rule.with_path(Lazy.known(Profile.of(first.choice)), settings.grid)
 
-    # 4. Add any gate and guarantee.
+    # 4. Add any gate and guarantee, and the scale of scores that are not log-odds.
     if settings.gated:
         variables = np.array(frame.varying)
         inputs = GateInputs(frame.inputs, frame.validation_inputs, variables, frame.levels)
@@ -112,6 +149,9 @@ def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     if confidence is not None:
         rule, final_shifts = rule.with_guarantee(set_aside, confidence)
         regime = assessment.after_guarantee(regime)
+    if settings.loss.scale_note and not rule.model.has_own_loss:
+        loss = settings.loss.scaled(_scale(estimate, rule))
+        rule = replace(rule, settings=replace(rule.settings, loss=loss))
 
     # 5. Assemble the fit. Its standard errors are computed on first use.
     covariance, notes = _covariance(setup, estimate, rule, regime, final_shifts)
@@ -152,7 +192,9 @@ def _task(setup: Setup, frame: ModelFrame, method: Method, settings: Settings) -
     test = None if training is None or training.test is None else _test_rows(frame, training.test)
     row_shape = None if layout is None else layout.shape
     splitter = frame.splitter(linear=isinstance(setup.learner, Linear))
-    return Task(frame.sample, method, settings, splitter, row_shape=row_shape, test=test)
+    return Task(
+        frame.sample, method, settings, splitter, row_shape=row_shape, test=test, prior=setup.prior
+    )
 
 
 def _test_rows(frame: ModelFrame, test: Any) -> TestRows:
@@ -225,6 +267,24 @@ def _bootstrap(
         variance_inflation=variance_inflation,
     )
     return Bootstrap(int(shared.n_boot), shared.bootstrap, procedure)
+
+
+def _scale(estimate: PointFit, rule: DecisionRule) -> Scale:
+    """Fit the scores' scale by the PU likelihood, or by the method's logistic risk."""
+    task = estimate.task
+    sample = task.sample
+    method = task.method
+    if isinstance(method, PositiveUnlabeled):
+        method = PU(method.prior, single=method.single)
+    counts = sample.counts()
+    loss = method.loss(counts, LOSSES["logistic"])[0]
+    w_pos, w_neg = (w[0] for w in method.weights(counts, task.sigma, rule.k))
+    rows = estimate.learner.calibration_rows(task)
+    size = sum(sample.effective_sizes)
+    scores = rule.model(Matrix(sample.x, sample.offset)[rows])
+    return fit_scale(
+        scores, loss, size * w_pos[rows], size * w_neg[rows], sample.freq_weights[rows]
+    )
 
 
 def _default_source(learner: Learner, task: Task) -> SigmaSource:

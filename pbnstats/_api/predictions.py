@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,10 @@ import pandas as pd
 
 from .._diagnostics.note import Note
 from .._frame.columns import UnseenLevel
+from .._frame.extent import is_notable
 from .._frame.model_frame import NewRows
 from .._frame.sample import Array
-from .._inference import estimates
+from .._inference import estimates, union
 from .._inference.estimates import withholding
 from .._inference.hypotheses import quantile
 from .._methods.margins import MarginsPbN
@@ -44,6 +45,8 @@ class Prediction:
     _error: Array
     #: From the boundary's score to what is predicted.
     _link: Callable[[Array], Array]
+    #: The predictions of the other fits of a range.
+    _others: tuple[Prediction, ...] = ()
     _notes: tuple[Note, ...] = ()
 
     @property
@@ -60,8 +63,9 @@ class Prediction:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals, made for the score and mapped as it is, in columns 0 and 1."""
-        ends = pd.concat([self._moved(side * quantile(alpha)) for side in (-1, 1)], axis=1)
-        return noted(ends, self._notes)
+        sides = -quantile(alpha), quantile(alpha)
+        ends = [np.column_stack([*map(each._moved, sides)]) for each in (self, *self._others)]
+        return noted(pd.DataFrame(union.limits(ends), self._score.index), self._notes)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return all of these as one table."""
@@ -72,7 +76,8 @@ class Prediction:
     @property
     def _withheld(self) -> bool:
         """Whether some row has a prediction, and no standard error."""
-        return bool((np.isnan(self._error) & self._score.notna().to_numpy()).any())
+        errors = sum(each._error for each in (self, *self._others))
+        return bool((np.isnan(errors) & self._score.notna().to_numpy()).any())
 
     def _moved(self, errors: float) -> pd.Series:
         moved = self._score.to_numpy() + errors * self._error
@@ -82,44 +87,71 @@ class Prediction:
         return repr(self.summary_frame())
 
 
-class NewLevels:
-    """What to do with the rows that have an unseen level, and then which rows those were."""
+class NewRowsReader:
+    """Reads the rows to predict for, and keeps notes on those that are unscored or unusual."""
 
-    def __init__(self, unknown: str, way_out: str = 'unknown="missing"') -> None:
+    def __init__(
+        self, unknown: str, way_out: str = 'unknown="missing"', strict: bool = False
+    ) -> None:
+        """With `strict`, even a single row that lacks an input gets a warning."""
+        self._strict = strict
         self._way_out = way_out
         is_error = choice("unknown", unknown, ("error", "missing")) == "error"
         self._rows: dict[str, Array] | None = None if is_error else {}
+        self._checks: tuple[Note, ...] = ()
 
     def read(self, fit: Fit, new: Any) -> NewRows:
         try:
-            return fit.encoder.read(new, "new", self._rows)
+            rows = fit.encoder.read(new, "new", self._rows)
         except UnseenLevel as error:
             raise UnseenLevel(f"{error} Or leave them empty, with {self._way_out}.") from None
+        self._checks = tuple(self._incomplete(fit, new, rows))
+        if fit.encoder.extents is not None:
+            self._checks += tuple(fit.encoder.extents.notes(fit.encoder.variables, rows.inputs))
+        return rows
+
+    def _incomplete(self, fit: Fit, new: Any, rows: NewRows) -> Iterator[Note]:
+        incomplete = ~rows.complete & ~self._unseen
+        count, total = incomplete.sum(), len(incomplete)
+        if not (is_notable(count, total) or (count and self._strict)):
+            return
+        table = fit.encoder.as_rows(new, "new").iloc[incomplete]
+        needed = table.columns.map(str).isin(fit.encoder.terms.aliases)
+        gaps = table.loc[:, needed].isna()
+        causes = [f"{name} ({n})" for name, n in gaps.sum().nlargest(8).items() if n]
+        if n_others := count - gaps.any(axis=1).sum():
+            causes.append(f"the value of a term in the formula ({n_others})")
+        yield Note.warning(
+            "unscored-rows",
+            f"Of {total}, {count} rows lack an input, and so a prediction: {', '.join(causes)}. "
+            "Fill in those values, or drop the rows.",
+        )
 
     @property
-    def n_rows(self) -> int:
-        return int(np.any(list(self._rows.values()), axis=0).sum()) if self._rows else 0
+    def _unseen(self) -> Any:
+        """Whether each row has a level that the fit has not seen."""
+        return np.any(list((self._rows or {}).values()), axis=0)
 
     @property
     def notes(self) -> tuple[Note, ...]:
         if not self._rows:
-            return ()
+            return self._checks
         each = ", ".join(f"{name} ({rows.sum()})" for name, rows in self._rows.items())
         total = len(next(iter(self._rows.values())))
         text = (
-            f"No prediction for {self.n_rows} of {total} rows, which have a level that the "
+            f"No prediction for {self._unseen.sum()} of {total} rows, which have a level that the "
             f"fit has not seen: {each}."
         )
-        return (Note.warning("unseen-levels", text),)
+        return Note.warning("unseen-levels", text), *self._checks
 
 
-def predict(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> pd.Series:
+def predict(fit: Fit, new: Any, which: str, reader: NewRowsReader | None = None) -> pd.Series:
     choice("which", which, ("prob", "linear", "class", "rejected_by"))
-    index, scores = _scores(fit, new, levels)
+    index, scores = _scores(fit, new, reader)
     return pd.Series(_converted(fit, scores, which), index, name=which)
 
 
-def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None) -> Prediction:
+def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader | None = None) -> Prediction:
     choice("which", which, ("prob", "linear"))
     estimates.require_standard_errors(fit)
     if new is None:
@@ -129,19 +161,24 @@ def with_errors(fit: Fit, new: Any, which: str, levels: NewLevels | None = None)
         inputs = frame.inputs[frame.as_given]
         matrix = frame.matrix[frame.as_given]
     else:
-        index, complete, inputs = _read(fit, new, levels)
+        index, complete, inputs = _read(fit, new, reader)
         matrix = fit.encoder.matrix(inputs, index[complete])
-    variance = matrix.quadratic(fit.covariance.cov()[None])[0]
-    score, error, gate_score = np.full((3, len(index)), np.nan)
-    score[complete] = fit.model(matrix)
-    error[complete] = withholding(fit).masked(np.sqrt(np.abs(variance)), matrix.x)
-    gate_score[complete] = fit.rule.gate_scores(inputs)
-    link = partial(on_scale, fit.settings.loss, which, gate_score)
-    return Prediction(pd.Series(score, index), error, link)
+
+    def prediction(fit: Fit) -> Prediction:
+        variance = matrix.quadratic(estimates.covariance_for(fit, which).cov()[None])[0]
+        score, error, gate_score = np.full((3, len(index)), np.nan)
+        score[complete] = fit.model(matrix)
+        error[complete] = withholding(fit).masked(np.sqrt(np.abs(variance)), matrix.x)
+        gate_score[complete] = fit.rule.gate_scores(inputs)
+        link = partial(on_scale, fit.settings.loss, which, gate_score)
+        return Prediction(pd.Series(score, index), error, link)
+
+    own, *others = map(prediction, fit.over_range())
+    return replace(own, _others=tuple(others))
 
 
-def augment(fit: Fit, new: Any, levels: NewLevels) -> pd.DataFrame:
-    _, scores = _scores(fit, new, levels)
+def augment(fit: Fit, new: Any, reader: NewRowsReader) -> pd.DataFrame:
+    _, scores = _scores(fit, new, reader)
     kinds = ["linear", "prob", "class", *(["rejected_by"] if fit.rule.gate is not None else [])]
     added = {f".{which}": _converted(fit, scores, which) for which in kinds}
     if new is None:
@@ -173,16 +210,16 @@ def on_scale(loss: Loss, which: str, gate_score: Array | float, boundary: Array)
     return loss.probability(score) if which == "prob" else score
 
 
-def _read(fit: Fit, new: Any, levels: NewLevels | None) -> NewRows:
-    return fit.encoder.read(new, "new") if levels is None else levels.read(fit, new)
+def _read(fit: Fit, new: Any, reader: NewRowsReader | None) -> NewRows:
+    return fit.encoder.read(new, "new") if reader is None else reader.read(fit, new)
 
 
-def _scores(fit: Fit, new: Any, levels: NewLevels | None = None) -> tuple[pd.Index, Array]:
+def _scores(fit: Fit, new: Any, reader: NewRowsReader | None = None) -> tuple[pd.Index, Array]:
     """Return the rows' index, and their `Fit.scores`, which are NaN for an incomplete row."""
     if new is None:
         frame = fit.rows("predictions on them", "Give the rows to predict for")
         return frame.index, fit.fitted_scores(frame.as_given)
-    index, complete, inputs = _read(fit, new, levels)
+    index, complete, inputs = _read(fit, new, reader)
     scores = np.full((2, len(index)), np.nan)
     scores[:, complete] = fit.scores(inputs, index[complete])
     return index, scores

@@ -12,6 +12,7 @@ from .._formula.terms import Terms
 from .._frame.tables import as_frame
 from . import pipeline
 from .fit import Fit
+from .prevalence import with_prior
 from .spec import expanded_formula
 
 
@@ -44,7 +45,11 @@ def refitted(
     if fit.encoder.layout is not None:
         inputs, data = data
     refit = pipeline.fit(spec.with_formula(inputs), pipeline.read(spec, inputs, data, {}))
-    return carry_threshold(fit, replace(refit, adaptation=adaptation))
+    refit = replace(refit, adaptation=adaptation)
+    if fit.original is not None and "prior" not in changes:
+        assert fit.prior_range is not None
+        refit = with_prior(refit, fit.prior_range)
+    return carry_threshold(fit, refit)
 
 
 def _own_rows(fit: Fit) -> Any:

@@ -19,6 +19,7 @@ from .._effects.api import MarginalEffects
 from .._formula.names import caller_names
 from .._inference import coefficients, estimates, likelihood
 from .._learners.linear import LinearModel
+from .._methods.ranges import Range
 from .._metrics import api as evaluation
 from .._metrics.api import Evaluation
 from .._metrics.evaluation_set import Request
@@ -34,6 +35,7 @@ from . import hypotheses, predictions
 from .adapt import adapted
 from .fit import Fit
 from .predictions import Prediction
+from .prevalence import with_prior
 from .refit import updated
 
 if TYPE_CHECKING:
@@ -134,8 +136,18 @@ class Results:
 
     @property
     def prior(self) -> float | None:
-        """π, the share of positives in the population."""
+        """π, the share of positives in the population; the midpoint of a range that was given."""
         return self._fit.prior
+
+    @property
+    def prior_range(self) -> tuple[float, float] | None:
+        """The least and greatest π for which the intervals hold, if π is a range or estimated."""
+        return self._fit.ranges.prior and self._fit.ranges.prior[:2]
+
+    @property
+    def rho_range(self) -> tuple[float, float] | None:
+        """The least and greatest ρ over which the intervals hold, if ρ is a range."""
+        return self._fit.ranges.rho and self._fit.ranges.rho[:2]
 
     @property
     def rho(self) -> float | None:
@@ -247,7 +259,10 @@ class Results:
 
     @property
     def bse(self) -> pd.Series:
-        """Standard errors; NaN where none is valid, for a reason that the summary's notes give."""
+        """Standard errors; NaN where none is valid, for a reason that the summary's notes give.
+
+        They are those of the fit at `prior` and `rho`. Only intervals and tests cover any range.
+        """
         return coefficients.standard_errors(self._fit)
 
     @property
@@ -461,15 +476,16 @@ class Results:
         Warns
         -----
         FitWarning
-            With the number of rows that ``unknown="missing"`` left empty, if there are any.
+            If over 5% of the rows lack an input, or a variable seems to be in other units than in
+            the fit; and for any row that ``unknown="missing"`` left empty.
 
         Examples
         --------
         >>> res.predict({"x1": [0, 3], "x2": [0, 3]}, which="class").tolist()
         [1, 0]
         """
-        levels = predictions.NewLevels(unknown)
-        return noted(predictions.predict(self._fit, new, which, levels), _warned(levels.notes))
+        reader = predictions.NewRowsReader(unknown)
+        return noted(predictions.predict(self._fit, new, which, reader), _warned(reader.notes))
 
     def get_prediction(
         self, new: Any = None, which: str = "prob", *, unknown: str = "error"
@@ -490,10 +506,10 @@ class Results:
         >>> 0.5 < low < high < 1
         True
         """
-        levels = predictions.NewLevels(unknown)
-        found = predictions.with_errors(self._fit, new, which, levels)
+        reader = predictions.NewRowsReader(unknown)
+        found = predictions.with_errors(self._fit, new, which, reader)
         caveat = fit_notes.on_predictions(self._fit, which, found._withheld)
-        return replace(found, _notes=(*caveat, *_warned(levels.notes)))
+        return replace(found, _notes=(*caveat, *_warned(reader.notes)))
 
     def get_margeff(
         self, at: Any = "overall", which: str = "prob", *, by: str | Sequence[str] | None = None
@@ -581,10 +597,34 @@ class Results:
         >>> list(res.augment())
         ['label', 'x1', 'x2', '.linear', '.prob', '.class', '.sigma']
         """
-        levels = predictions.NewLevels(unknown)
-        return noted(predictions.augment(self._fit, new, levels), _warned(levels.notes))
+        reader = predictions.NewRowsReader(unknown)
+        return noted(predictions.augment(self._fit, new, reader), _warned(reader.notes))
 
     # Decisions, and how good they are.
+
+    def with_prior(self, prior: float | tuple[float, float]) -> Results:
+        """Return the same model for a population with another prevalence. It needs no rows.
+
+        Every row's log-odds move by the change in the prior's. That is right if each class has the
+        same inputs in both populations. The classes follow the new probabilities, as does a
+        threshold by probability or costs. Classes that `phi`, a gate or a recall set do not change.
+
+        Parameters
+        ----------
+        prior : float or (low, high)
+            The share of positives in the new population; a range is as in `pbn`.
+
+        Examples
+        --------
+        >>> rare = res.with_prior(0.1)
+        >>> (rare.params - res.params).round(1).tolist()
+        [-2.2, 0.0, 0.0]
+        """
+        before = self._fit.rule.threshold
+        fit = with_prior(self._fit, Range.read("prior", prior))
+        after = fit.rule.threshold
+        warn_of(n for n in (after.notes if after else ()) if before and n not in before.notes)
+        return Results(fit)
 
     def with_threshold(
         self,
@@ -632,7 +672,7 @@ class Results:
         self,
         test: Any = None,
         *,
-        prior: float | None = None,
+        prior: float | tuple[float, float] | None = None,
         negatives: bool | None = None,
         sampling: str | None = None,
         weights: Any = None,
@@ -648,12 +688,13 @@ class Results:
         test : DataFrame or (inputs, labels), optional
             Positives, and either negatives or unlabeled rows. By default the fit is
             cross-validated on its own rows, in five folds.
-        prior : float, optional
-            The share of positives that the figures are for. By default the fit's; or, if it was
-            given none, that of the rows.
+        prior : float or (low, high), optional
+            The share of positives that the figures are for; the intervals hold over a range. By
+            default the fit's; or, if it was given none, that of the rows.
         negatives : bool, optional
             Whether the test rows that are not positive are known negatives, or else unlabeled. By
-            default they are negatives; but for a PU fit, only if their scores show it.
+            default they are negatives. For a PU fit their scores decide; where those cannot
+            tell, it must be given.
         sampling : {"case-control", "single"}, optional
             For unlabeled test rows, as in `upu`; by default that of the fit.
         weights, sampling_weights : str or array, optional
@@ -669,7 +710,7 @@ class Results:
         Warns
         -----
         FitWarning
-            If unlabeled rows contradict the prior, or could as well be negatives.
+            If unlabeled rows contradict the prior.
 
         Examples
         --------
@@ -688,7 +729,7 @@ class Results:
         *,
         metric: str = "auc",
         n_repeats: int = 5,
-        prior: float | None = None,
+        prior: float | tuple[float, float] | None = None,
         negatives: bool | None = None,
         sampling: str | None = None,
         weights: Any = None,
@@ -777,7 +818,11 @@ class Results:
         return _with_warnings(updated(self._fit, formula, data, caller_names(), changes))
 
     def adapt(
-        self, rows: Any, *, prior: float | str | None = None, progress: bool | None = None
+        self,
+        rows: Any,
+        *,
+        prior: float | tuple[float, float] | str | None = None,
+        progress: bool | None = None,
     ) -> Results:
         """Learn from the rows that are to be scored, which show every kind of negative.
 
@@ -794,7 +839,7 @@ class Results:
             that `predict` takes. It may have new levels. Any label is ignored, and incomplete
             rows are dropped. It has weights and clusters if it has the columns that the fit's
             `weights`, `sampling_weights` and `groups` name.
-        prior : float or "estimate", optional
+        prior : float, (low, high) or "estimate", optional
             The share of positives in that population; by default this fit's.
         progress : bool, optional
             As in `pbn`.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -18,6 +18,7 @@ from .._inference.bootstrap import SCHEMES
 from .._learners.base import LEARNERS, Learner
 from .._learners.settings import Settings, Training
 from .._methods.base import Method
+from .._methods.ranges import Point, Range, Ranges
 from .._nuisance.sigma import Sigma
 from .._optimize.losses import LOSSES
 from .._utils import options
@@ -85,6 +86,9 @@ class Setup:
         self.arguments = spec.arguments
         #: Scales each role's sampling weights.
         self.balance: Balance = by_size
+        #: The prior and ρ, if the method has them. An estimated prior is set by `problem`.
+        self.prior: Range | None = None
+        self.rho: Range | None = None
         names = {field.name for field in fields(SharedArguments)} & set(spec.arguments)
         self.shared = SharedArguments(**{name: spec.arguments[name] for name in names})
         self.learner = _learner(self.shared)
@@ -114,6 +118,10 @@ class Setup:
     def problem(self, frame: ModelFrame) -> Problem:
         """Build the method for these rows."""
         raise NotImplementedError
+
+    def ranges(self, fit: Fit, fit_at: Callable[[Point], Fit]) -> Ranges:
+        """Return the ranges of assumptions over which the fit's inference is to hold."""
+        return Ranges.of(self.prior, self.rho)
 
     def notes(self, fit: Fit) -> Iterator[Note]:
         """Yield any notes that need both the arguments and the finished fit."""

@@ -11,14 +11,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._diagnostics.note import Affects, Note
+from .._diagnostics.selection import selected_on_inputs
 from .._frame.model_frame import EncodedRows, ModelFrame
 from .._frame.sample import OTHER, POSITIVE, SEPARATE, Sample, as_given, by_size, effective_size
 from .._learners.linear import Linear
 from .._learners.settings import Training
-from .._methods.base import Prior, prior_of
+from .._methods.base import Prior
 from .._methods.nnpu import NNPU, default_loss_for_prior
 from .._methods.pu import PU, PUWithNegatives
 from .._methods.pubn import PUbN
+from .._methods.ranges import Range, read_rho
 from .._methods.upu import UPU
 from .._nuisance.best_bin import too_few_rows
 from .._nuisance.prior import learn_prior
@@ -68,12 +70,14 @@ class UnlabeledSetup(Setup):
         if isinstance(prior, str):
             options.choice("prior", prior, ["estimate"])
             estimate = learn_prior(frame, self.learner, single, self.settings.seed, unlabeled)
+            self.prior = estimate.for_fit(sample)
             if too_few := too_few_rows(sizes):
                 frame = replace(frame, notes=(*frame.notes, too_few))
             if isinstance(self.learner, Linear):
                 return frame, estimate, True
-            return frame, prior_of(estimate, sample.counts()).item(), True
-        prior = options.number("prior", prior, 0, 1)
+            return frame, self.prior.value, True
+        self.prior = Range.read("prior", prior)
+        prior = self.prior.low
         pooled = sample.role != SEPARATE
         n = effective_size(sample.total_weights[pooled], sample.freq_weights[pooled])
         labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
@@ -83,7 +87,7 @@ class UnlabeledSetup(Setup):
                 f"positive, {labelled:.3g}; got {prior:g}. Raise it, or use "
                 "sampling='case-control'."
             )
-        return frame, prior, False
+        return frame, self.prior.value, False
 
 
 class PUSetup(UnlabeledSetup):
@@ -130,6 +134,7 @@ class PUSetup(UnlabeledSetup):
         return Problem(frame, kind(prior, estimated, self.single), self.settings)
 
     def notes(self, fit: Fit) -> Iterator[Note]:
+        yield from selected_on_inputs(fit)
         rows = self._only_checked
         if rows is None:
             return
@@ -151,7 +156,7 @@ def pu(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
     *,
-    prior: float | str,
+    prior: float | tuple[float, float] | str,
     negatives: pd.DataFrame | ArrayLike | None = None,
     sampling: str = "case-control",
     positive: Any = None,
@@ -184,9 +189,9 @@ def pu(
     ----------
     formula, data
         As in `pbn`, but the label's other value means unlabeled.
-    prior : float or "estimate"
-        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
-        does, and again in each bootstrap replicate.
+    prior : float, (low, high) or "estimate"
+        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
+        estimate of `estimate_prior`, and its 95% interval as the range.
     negatives : DataFrame, array or tensor, optional
         Known negatives. They may be biased, so they stay out of the likelihood. A linear, kernel
         or network fit is the same without them, and its summary gives the share of them that it
@@ -241,7 +246,7 @@ def upu(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
     *,
-    prior: float | str,
+    prior: float | tuple[float, float] | str,
     sampling: str = "case-control",
     positive: Any = None,
     model: Any = "linear",
@@ -271,9 +276,9 @@ def upu(
     ----------
     formula, data
         As in `pbn`, but the label's other value means unlabeled.
-    prior : float or "estimate"
-        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
-        does, and again in each bootstrap replicate.
+    prior : float, (low, high) or "estimate"
+        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
+        estimate of `estimate_prior`, and its 95% interval as the range.
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
@@ -321,8 +326,8 @@ class NNPUSetup(UnlabeledSetup):
         settings = self.settings
         by_prior = None
         if self.shared.loss is None:
-            value = prior_of(prior, frame.sample.counts()).item()
-            by_prior = default_loss_for_prior(value, exact=isinstance(self.learner, Linear))
+            assert self.prior is not None
+            by_prior = default_loss_for_prior(self.prior.value, isinstance(self.learner, Linear))
             settings = replace(settings, loss=LOSSES[by_prior or "sigmoid"])
             options.check_solver(self.shared.solver, settings.loss)
         return Problem(frame, NNPU(prior, estimated, self.single, self._beta, by_prior), settings)
@@ -333,7 +338,7 @@ def nnpu(
     formula: str | ArrayLike,
     data: pd.DataFrame | ArrayLike,
     *,
-    prior: float | str,
+    prior: float | tuple[float, float] | str,
     sampling: str = "case-control",
     beta: float = 0.0,
     gamma: float = 1.0,
@@ -365,9 +370,9 @@ def nnpu(
     ----------
     formula, data
         As in `pbn`, but the label's other value means unlabeled.
-    prior : float or "estimate"
-        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
-        does, and again in each bootstrap replicate.
+    prior : float, (low, high) or "estimate"
+        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
+        estimate of `estimate_prior`, and its 95% interval as the range.
     sampling : {"case-control", "single"}
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
@@ -376,7 +381,8 @@ def nnpu(
     gamma : float
         For mini-batches: the step that lifts a batch back over ``-beta`` is scaled by this.
     loss : str, optional
-        As in `pbn`. By default the sigmoid, which classifies best but gives no log-odds. At extreme
+        As in `pbn`. By default the sigmoid, which classifies best, though its
+        coefficients are no log-odds. At extreme
         priors it ranks rows badly, so the default is the logistic loss at 0.15 or less and, except
         for a network, the squared loss over 0.9.
     positive, model, alpha, l1_ratio, solver, weights, sampling_weights
@@ -412,8 +418,11 @@ class PUbNSetup(UnlabeledSetup):
 
     def problem(self, frame: ModelFrame) -> Problem:
         frame, prior, estimated = self.prior_for(frame, SEPARATE)
-        rho = options.rho(self.arguments["rho"], prior_of(prior, frame.sample.counts()).item())
-        return Problem(frame, PUbN(prior, estimated, given_rho=rho), self.settings)
+        assert self.prior is not None
+        # An estimate may be too high, and leave less for ρ than was given.
+        stated = Range.point(self.prior.low) if estimated else self.prior
+        self.rho = read_rho(self.arguments["rho"], stated, may_be_zero=False)
+        return Problem(frame, PUbN(prior, estimated, given_rho=self.rho.value), self.settings)
 
 
 @fits(PUbNSetup)
@@ -422,8 +431,8 @@ def pubn(
     data: pd.DataFrame | ArrayLike,
     *,
     unlabeled: pd.DataFrame | ArrayLike,
-    prior: float | str,
-    rho: float,
+    prior: float | tuple[float, float] | str,
+    rho: float | tuple[float, float],
     tau: float | Sequence[float] | None = None,
     positive: Any = None,
     model: Any = "linear",
@@ -453,10 +462,10 @@ def pubn(
     unlabeled : DataFrame, array or tensor
         A sample of the population. Any label column in it is ignored. It has weights and
         clusters if it has the columns that `weights`, `sampling_weights` and `groups` name.
-    prior : float or "estimate"
-        π, the share of positives in the population. "estimate" finds it as `estimate_prior`
-        does, and again in each bootstrap replicate.
-    rho : float
+    prior : float, (low, high) or "estimate"
+        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
+        estimate of `estimate_prior`, and its 95% interval as the range.
+    rho : float or (low, high)
         ρ, the share of the population that is negative and of the observed kind; at most 1 - π.
     tau : float or sequence of float, optional
         The ``tau * (1 - π - ρ)`` of the unlabeled rows that look least like the labelled ones

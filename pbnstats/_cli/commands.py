@@ -88,15 +88,17 @@ def predict(args: argparse.Namespace) -> None:
     if args.adapt:
         res = Results(adapted(res._fit, rows, args.prior, None, args.file))
         warn_of(problems(res._fit))
+    elif args.prior is not None:
+        res = res.with_prior(args.prior)
     res = _with_threshold(res, args)
     inputs = rows.loc[:, rows.columns.isin(res._fit.encoder.terms.aliases)]
-    levels = predictions.NewLevels(args.unknown, way_out="--unknown missing")
-    added = predictions.augment(res._fit, inputs, levels).loc[:, ".linear":].copy()
+    reader = predictions.NewRowsReader(args.unknown, way_out="--unknown missing", strict=True)
+    added = predictions.augment(res._fit, inputs, reader).loc[:, ".linear":].copy()
     # A label of 1 was read as 1.0, and is written as it was typed.
     classes = [int(v) if isinstance(v, float) and v % 1 == 0 else v for v in added[".class"]]
     added[".class"] = pd.Series(classes, added.index, object)
     if args.intervals:
-        prediction = predictions.with_errors(res._fit, inputs, "prob", levels)
+        prediction = predictions.with_errors(res._fit, inputs, "prob", reader)
         added[[".lower", ".upper"]] = prediction.conf_int().to_numpy()
         if prediction._withheld:
             for note in fit_notes.on_withheld(res._fit, fit_notes.TOO_FEW_CLUSTERS):
@@ -108,11 +110,8 @@ def predict(args: argparse.Namespace) -> None:
     clashes = cells.columns.intersection(added.columns)
     if len(clashes):
         raise ValueError(f"{args.file} already has a column {clashes[0]!r}. Rename or delete it.")
-    for note in levels.notes:
+    for note in reader.notes:
         warnings.warn(note.text, stacklevel=1)
-    n_incomplete = added[".linear"].isna().sum() - levels.n_rows
-    if n_incomplete:
-        warnings.warn(f"{n_incomplete} rows lack an input, and so a prediction.", stacklevel=1)
     scored = pd.concat([cells.loc[:, is_kept], added], axis=1, join="inner")
     separator = "\t" if output_format == "tsv" else ","
     text = output.as_json(scored) if output_format == "json" else output.as_csv(scored, separator)
@@ -219,8 +218,8 @@ def _check_flags(function: Callable[..., Any], given: dict[str, Any], method: st
 
 
 def _check_adapting(args: argparse.Namespace) -> None:
-    if args.prior is not None and not args.adapt:
-        raise ValueError("--prior applies only with --adapt. Add that, or leave it out.")
+    if args.prior == "estimate" and not args.adapt:
+        raise ValueError("--prior estimate needs --adapt. Add that, or give a number.")
     if args.adapt and args.intervals:
         raise ValueError("An adapted model has no intervals. Leave out --intervals or --adapt.")
     if args.adapt and args.unknown == "missing":

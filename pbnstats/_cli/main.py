@@ -15,7 +15,9 @@ _INTERRUPTED_STATUS = 130
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command. Exit status: 0, or 1 for bad input, 2 for bad arguments, 130 for Ctrl-C."""
-    args = parser.build().parse_args(arguments)
+    args = parser.build().parse_args(
+        parser.joined_ranges(sys.argv[1:] if arguments is None else arguments)
+    )
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default", UserWarning)

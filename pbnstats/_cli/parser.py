@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,12 +12,33 @@ from .. import __version__
 from .._api.spec import METHODS
 from .margins import parse_margin
 
+_RANGE = "P [HIGH]"
+
 
 def _number_or_word(text: str) -> float | str:
     try:
         return float(text)
     except ValueError:
         return text
+
+
+def _number_or_range(text: str) -> Any:
+    """Return a number; or a pair, which `joined_ranges` has made one argument; or else the word."""
+    values = tuple(map(_number_or_word, re.split("[ ,:]", text)))
+    is_range = len(values) == 2 and not any(isinstance(value, str) for value in values)
+    return values if is_range else _number_or_word(text)
+
+
+def joined_ranges(arguments: Sequence[str]) -> list[str]:
+    """Join the two numbers after --prior or --rho. ``nargs`` would take a file name too."""
+    joined: list[str] = []
+    for argument in arguments:
+        is_second = len(joined) > 1 and joined[-2] in ("--prior", "--rho")
+        if is_second and isinstance(_number_or_range(f"{joined[-1]} {argument}"), tuple):
+            joined[-1] += f" {argument}"
+        else:
+            joined.append(argument)
+    return joined
 
 
 def _separator(text: str) -> str:
@@ -43,13 +66,18 @@ def _option(
 #: Options of `fit`, keyed by the argument of the fitting function.
 FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "prior": _option(
-        "the share of positives in the population; or estimate, if there are unlabeled rows",
-        _number_or_word,
-        "P",
+        "the share of positives in the population, or its least and greatest value; or estimate, "
+        "if there are unlabeled rows",
+        _number_or_range,
+        _RANGE,
     ),
     "positive": _option("the label's positive value, unless it is 1, true or yes", metavar="VALUE"),
     "phi": _option("the false-negative rate to aim at (default: at least 0.05)", float, "P"),
-    "rho": _option("the share of the population that is negative and observable", float, "P"),
+    "rho": _option(
+        "the share of the population that is negative and observable, or its range",
+        _number_or_range,
+        _RANGE,
+    ),
     "margins": _option(
         "the population's known means and shares, such as age=47.1 sex:f=0.52 sex:m=0.48",
         parse_margin,
@@ -126,7 +154,11 @@ THRESHOLD_OPTIONS: dict[str, dict[str, Any]] = {
     "share": _option("call this share of the population positive", float, "P"),
 }
 EVALUATE_OPTIONS: dict[str, dict[str, Any]] = {
-    "prior": _option("the share of positives in the population (default: the model's)", float, "P"),
+    "prior": _option(
+        "the share of positives in the population, or its range (default: the model's)",
+        _number_or_range,
+        _RANGE,
+    ),
     "negatives": {
         "action": argparse.BooleanOptionalAction,
         "help": "whether the rows that are not positive are known negatives, or else unlabeled",
@@ -221,9 +253,10 @@ def _add_predict(commands: Any) -> None:
     )
     predict.add_argument(
         "--prior",
-        type=_number_or_word,
-        metavar="P",
-        help="with --adapt: the file's share of positives, or estimate (default: the model's)",
+        type=_number_or_range,
+        metavar=_RANGE,
+        help="the file's share of positives, or its range; with --adapt, also estimate (default: "
+        "the model's)",
     )
     _add_threshold(predict)
     _add_file_options(predict, _PREDICTION_FORMATS)

@@ -20,6 +20,7 @@ from .._metrics.labelled_rows import (
     pooled_evidence,
     stated_prior,
     takes_unlabeled,
+    unlabeled_scores,
 )
 from .._metrics.metrics import METRICS, ClassifierOutput, ConfusionMatrix, Metric, ThresholdMetric
 from .._metrics.weights import EvaluationWeights
@@ -139,7 +140,7 @@ def _check_negatives(fits: Mapping[Hashable, Fit], test: TestRows, rows: SharedR
     if together.negatives:
         return [Note("taken-as-negatives", f"{taken}. {_WITHOUT_NEGATIVES}")]
     remedy = f"{_WITHOUT_NEGATIVES} If they are known to be negatives, give negatives=True."
-    if together.unlabeled:
+    if together.unlabeled or any(unlabeled_scores(fits[each]) is None for each in evidence):
         raise ValueError(
             f"The {others} look like the unlabeled rows that {name!r} was fitted to, so scoring "
             f"them as negatives would count the positives among them as errors. {remedy}"

@@ -70,6 +70,8 @@ class DecisionRule:
     scored: HeldOutScores | None = None
     #: Computes the positives' out-of-sample scores on demand, if the fit did not need them.
     measure: Callable[[], HeldOutScores | None] | None = None
+    #: What `with_prior` added to every score.
+    prior_shift: float = 0.0
     _memo: Memo = field(default_factory=Memo)
 
     # Construction.
@@ -130,34 +132,43 @@ class DecisionRule:
         )
         return rule, partial(guarantee.shifts, sample, gate_scores, self.settings.seed)
 
+    def moved(self, shift: float) -> Self:
+        """Return the rule with `shift` added to every score, for another prior."""
+        scored = self.scored and self.scored.shifted(shift)
+        return replace(self, model=self.model.shifted(shift), scored=scored, prior_shift=shift)
+
     # Scores and rates.
 
     def gate_scores(self, inputs: Array) -> Array:
         """Return (rows,): the gate's scores of the input variables; infinite without a gate."""
         if self.gate is None:
             return np.full(len(inputs), np.inf)
-        return self.gate(inputs) + self._guaranteed_shift
+        return self.gate(inputs) + self._guaranteed_shift + self.prior_shift
 
     @property
     def cut(self) -> float:
         """The lowest final score that is classified as positive."""
-        return 0.0 if self.threshold is None else self.threshold.cut
+        if self.threshold is not None:
+            return self.threshold.cut
+        return 0.0 if self._follows_prior else self.prior_shift
 
     def held_out(self) -> HeldOutScores | None:
         """Return the positives' final out-of-sample scores, computing them if necessary."""
         if self.measure is None or self.scored is not None:
             return self.scored
         measured = self._memo.get("held_out", self.measure)
-        return measured and measured.shifted(self.calibration)
+        return measured and measured.shifted(self.calibration + self.prior_shift)
 
     @property
     def shift(self) -> float:
-        """The total intercept shift, from calibration and from any guarantee."""
-        return self.calibration + self._guaranteed_shift
+        """The total intercept shift, from calibration, any guarantee and any other prior."""
+        return self.calibration + self._guaranteed_shift + self.prior_shift
 
     @property
     def phi(self) -> float | None:
         """The target false-negative rate of the whole rule."""
+        if self._follows_prior:
+            return None
         if self.gate is not None:
             return self.gate.phi
         return self.boundary_phi if self.settings.uses_phi else self.settings.phi
@@ -169,6 +180,9 @@ class DecisionRule:
 
     def fnr(self) -> float | None:
         """Return the whole rule's out-of-sample false-negative rate, computing it if necessary."""
+        if self.threshold is None and self._follows_prior:
+            held_out = self.held_out()
+            return None if held_out is None else float(held_out.fnr()[0])
         last_step = self.threshold or self.guarantee or self.gate
         rate = self._measured_fnr() if last_step is None else last_step.fnr
         return None if np.isnan(rate) else rate
@@ -232,6 +246,11 @@ class DecisionRule:
             threshold=None if threshold is None else Threshold.from_record(threshold),
             scored=None if held_out is None else HeldOutScores.from_record(held_out),
         )
+
+    @property
+    def _follows_prior(self) -> bool:
+        """Whether another prior has changed the classes. Not if a given φ or a gate set them."""
+        return bool(self.prior_shift) and self.settings.phi is None and self.gate is None
 
     @property
     def _guaranteed_shift(self) -> float:

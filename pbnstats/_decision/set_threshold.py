@@ -43,19 +43,18 @@ def with_threshold_set(fit: Fit, way: str, value: float) -> Fit:
     """Return the fit with the requested threshold, which carries notes on any problems."""
     held_out, measured = fit.rule.held_out(), fit.rule.measured
     remarks: list[Note] = []
-    if way == "recall":
+    if (probability := threshold.asked_probability(way, value)) is not None:
+        cut = threshold.at_probability(fit.settings.loss, probability)
+        problems = list(_uncalibrated_probabilities(fit)) if way == "cost_ratio" else []
+    elif way == "recall":
         if held_out is None:
             held_out, measured = _cross_validated_positives(fit), _CROSS_VALIDATED
         cut = threshold.cut_at_least(held_out.scores[0], held_out.counts[0], value).score
         problems = list(_too_few_positives(fit, held_out, value))
-    elif way == "share":
+    else:
         cut, reached = threshold.cut_nearest(*_population_scores(fit), value)
         problems = list(_share_not_reached(reached, value))
         remarks += _unseen_negatives(fit)
-    else:
-        probability = value if way == "probability" else 1 / (1 + value)
-        cut = threshold.at_probability(fit.settings.loss, probability)
-        problems = list(_uncalibrated_probabilities(fit)) if way == "cost_ratio" else []
     fnr = np.nan if held_out is None else float(held_out.fnr(-cut)[0])
     chosen = Threshold(way, value, cut, fnr, measured, (*problems, *remarks))
     return replace(fit, rule=replace(fit.rule, threshold=chosen))

@@ -77,6 +77,11 @@ class Cut(NamedTuple):
     share: float
 
 
+def asked_probability(way: str, value: float) -> float | None:
+    """Return the probability that a request puts the threshold at; None if the rows decide it."""
+    return {"probability": value, "cost_ratio": 1 / (1 + value)}.get(way)
+
+
 def at_probability(loss: Loss, probability: float) -> float:
     """Return the lowest score whose probability is at least `probability`.
 

@@ -7,7 +7,7 @@ triggers each warning.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .._api.fit import Fit
 from .._inference import coefficients
@@ -20,6 +20,7 @@ from .._utils.memo import memoized
 from .._utils.options import quoted_list
 from . import decision, likelihood, methods, probabilities, regimes, statistics
 from .note import DISTRUST, Affects, Note, Severity, affecting, at_least, texts
+from .ranges import at_point
 
 #: Below these counts a fit warns, and intervals are marked as unreliable.
 _TINY_GROUP = 10
@@ -32,9 +33,13 @@ _NORMAL_QUARTILE_RANGE = 1.349
 
 PRIOR_ASSUMPTION = Note(
     "estimated-prior",
-    "The estimate of π assumes that the labelled positives are a fair sample of all positives, and "
-    "that some region holds positives only. Where the classes overlap everywhere it is too high, "
-    "and its interval does not cover that.",
+    "The estimate of π is too high where the classes overlap everywhere. Its range allows for "
+    "that, if the negatives thin out towards the highest scores.",
+)
+_NO_RANGE = Note(
+    "estimated-prior",
+    "The estimate of π is too high where the classes overlap everywhere. This model's intervals do "
+    "not allow for that; update() gives some that do.",
 )
 TOO_FEW_CLUSTERS = Note.caution(
     "too-few-clusters",
@@ -45,19 +50,21 @@ TOO_FEW_CLUSTERS = Note.caution(
 
 def problems(fit: Fit) -> tuple[Note, ...]:
     """Return the fit's notes of severity `WARNING`. This does not run the bootstrap."""
-    return at_least(_without_resampling(fit), Severity.WARNING)
+    return at_least(_without_resampling(fit.as_trained), Severity.WARNING)
 
 
 def notes(fit: Fit) -> tuple[Note, ...]:
     """Return all the summary's notes, the most severe first. This runs any bootstrap."""
     estimates = "coefficients" if isinstance(fit.model, LinearModel) else "scores"
-    found = [
+    found, last = list(_other_prior(fit)), list(_range_column(fit))
+    fit = fit.as_trained
+    found += [
         *(() if fit.rule.failed else _separation(fit)),  # otherwise the warning has them
         *regimes.explanation(fit),
         *likelihood.shape_notes(fit),
         *_inference(fit),
         *decision.tuning_notes(fit.rule, fit.method),
-        *([PRIOR_ASSUMPTION] if fit.method.prior_estimated else []),
+        *([PRIOR_ASSUMPTION if fit.ranges else _NO_RANGE] if fit.method.prior_estimated else []),
         *likelihood.notes(fit),
         *log_odds(fit),
         *probabilities.prior_mismatch(fit),
@@ -67,7 +74,64 @@ def notes(fit: Fit) -> tuple[Note, ...]:
     if not isinstance(fit.model, LinearModel):
         text = f"{fit.model.noun} has no coefficients or standard errors."
         found.append(Note("no-coefficients", text))
+    found += [*last, *_over_range(fit, found)]
     return tuple(sorted(dict.fromkeys(found), key=lambda note: -note.severity))
+
+
+def _other_prior(fit: Fit) -> Iterator[Note]:
+    if fit.original is None:
+        return
+    classes = ""
+    if fit.rule.cut and fit.rule.threshold is None:
+        classes = " The classes are as before, so that the false-negative rate is still φ."
+    yield Note(
+        "other-prior",
+        f"The scores were moved by {fit.rule.prior_shift:+.4f} for this prior. That assumes that "
+        f"each class has the same inputs as in the population that was fitted.{classes}",
+    )
+
+
+def _range_column(fit: Fit) -> Iterator[Note]:
+    if not (fit.covariance.available() and fit.others()):
+        return
+    ranges = [str(fit.ranges)] if fit.ranges else []
+    if fit.original is not None and fit.original.ranges.prior is not None:
+        ranges.append(f"a fit at π from {fit.original.ranges.prior}")
+    yield Note(
+        "over-range",
+        f"Each interval and p value holds for {', and '.join(ranges)}. 'range' is the share of an "
+        "interval's width that this adds, and the standard errors leave it out.",
+    )
+
+
+def _over_range(fit: Fit, own: Sequence[Note]) -> Iterator[Note]:
+    """Yield the doubts about intervals that the other fits of a range add to the fit's `own`."""
+    if not (fit.ranges.points and fit.covariance.available()):
+        return
+    seen = {note.code for note in own}
+    for point, other in zip(fit.ranges.points, fit.others(), strict=True):
+        for note in on_standard_errors(other):
+            if note.code not in seen:
+                seen.add(note.code)
+                text = f"At {at_point(point)}: {note.text}"
+                yield Note.caution(note.code, text, Affects.INTERVALS)
+    yield from _withheld_in_range(fit)
+
+
+def _withheld_in_range(fit: Fit) -> Iterator[Note]:
+    """Yield a note if another fit of a range lacks standard errors that this fit has."""
+    if not (fit.ranges.points and fit.covariance.available()):
+        return
+    own, *others = (coefficients.standard_errors(each).notna() for each in fit.over_range())
+    for point, other in zip(fit.ranges.points, others, strict=True):
+        if (own & ~other).any():
+            yield Note.caution(
+                "withheld-in-range",
+                f"At {at_point(point)} the data do not determine the fit well enough for standard "
+                "errors, so intervals over the whole range are missing. Give a smaller range or a "
+                "single value, or collect more rows.",
+            )
+            return
 
 
 def failure(fit: Fit) -> tuple[Note, ...]:
@@ -85,6 +149,8 @@ def log_odds(fit: Fit) -> Iterator[Note]:
     estimates = "coefficients" if isinstance(fit.model, LinearModel) else "scores"
     if reason := fit.settings.loss.scale_note:
         text = f"With this loss {estimates} are not log-odds: {reason}."
+        if scale := fit.settings.loss.scale:
+            text += f" The probabilities take {scale.factor:.3g} times the score as the log-odds."
         yield Note.caution("loss-not-log-odds", text, Affects.LOG_ODDS)
     elif of_model := affecting(fit.model.notes(), Affects.LOG_ODDS):
         yield from of_model
@@ -293,13 +359,13 @@ def on_probabilities(fit: Fit) -> tuple[Note, ...]:
 
 def on_coefficients(fit: Fit) -> tuple[Note, ...]:
     """Return the notes to print with a table or plot of the coefficients."""
-    withheld = *regimes.withheld(fit), *unsupported(fit)
+    withheld = *regimes.withheld(fit), *unsupported(fit), *_withheld_in_range(fit.as_trained)
     return tuple(dict.fromkeys([*on_standard_errors(fit), *withheld, *on_log_odds(fit)]))
 
 
 def on_withheld(fit: Fit, cluster_note: Note) -> tuple[Note, ...]:
     """Return the notes on why a standard error is withheld; `cluster_note` is for few clusters."""
-    by_regime = tuple(regimes.withheld(fit))
+    by_regime = *regimes.withheld(fit), *_withheld_in_range(fit.as_trained)
     may_be_clusters = fit.sample_sizes.n_clusters is not None and fit.regime.has_standard_errors
     return *by_regime, *([cluster_note] if may_be_clusters else [])
 

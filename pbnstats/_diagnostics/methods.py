@@ -18,6 +18,7 @@ from .._methods.pn import PN
 from .._methods.pu import PU
 from .._methods.pubn import PUbN
 from .._methods.upu import UPU, PUBase
+from .._nuisance.prior_range import is_upper_bound
 from .._utils.options import quoted_list
 from . import statistics
 from .note import DISTRUST, Affects, Note
@@ -53,11 +54,16 @@ def title(fit: Fit) -> str:
 
 def prior_origin(fit: Fit) -> str:
     """Return the source of the prior, in words, such as "given" or "estimated"."""
+    if fit.original is not None:
+        return f"given after a fit at {fit.original.prior_range}"
     if fit.adaptation is not None and fit.adaptation.prior_origin is not None:
         return f"kept from the first fit, where it was {fit.adaptation.prior_origin}"
     if fit.method.prior is None:
         return "assumed: the sample's share"
-    return "estimated" if fit.method.prior_estimated else "given"
+    if not fit.method.prior_estimated:
+        return "given"
+    is_bound = fit.ranges.prior is not None and is_upper_bound(fit.ranges.prior)
+    return "estimated upper bound" if is_bound else "estimated"
 
 
 def rho_origin(fit: Fit) -> str:
@@ -116,8 +122,30 @@ def method_notes(fit: Fit) -> Iterator[Note]:
                 "the sigmoid loss ranks rows worse and can give them all the same score. Give "
                 "loss= to choose another.",
             )
+    if isinstance(method, PUBase | PUbN):
+        yield fair_positives(method.single_sample)
+    if isinstance(method, MarginsPbN) and method.given_rho is None and fit.ranges.rho is not None:
+        yield Note(
+            "rho-unknown",
+            "No rho was given, so the estimates are for ρ = 0, and the intervals allow for any "
+            f"share of observable negatives up to {fit.ranges.rho.high:.2g} of the population. "
+            "Giving rho, or a smaller range for it, narrows them.",
+        )
     if fit.adaptation is not None:
         yield from _adaptation(fit.adaptation)
+
+
+def fair_positives(single: bool) -> Note:
+    """Return the note on what every method for unlabeled rows assumes about the sampling."""
+    design = (
+        "the positives and the unlabeled rows together are a single sample of the population"
+        if single
+        else "the unlabeled rows are a separate sample of the whole population (case-control)"
+    )
+    return Note(
+        "fair-positives",
+        f"Assumed: the labelled positives are a fair sample of all positives, and {design}.",
+    )
 
 
 def log_odds_note(fit: Fit, estimates: str) -> Note | None:
@@ -233,7 +261,8 @@ def _margins_assumption(fit: Fit, method: MarginsPbN) -> Note:
     if isinstance(fit.model, LinearModel):
         text += (
             " Intervals cover sampling noise, that of the weights included, but neither a "
-            "failure of this assumption nor an error in the margins, π or ρ."
+            "failure of this assumption nor an error in the margins, or in what is assumed of π "
+            "and ρ."
         )
     return Note("margins-assumption", text, affects=Affects.INTERPRETATION)
 
@@ -297,7 +326,7 @@ def _adaptation(adaptation: Adaptation) -> Iterator[Note]:
         yield Note(
             "prior-kept",
             "The prior was not given, but is what the first fit took from its own rows. If the "
-            "batch may have another share of positives, give prior=, as a number or 'estimate'.",
+            "batch may have another share of positives, give it as prior=.",
         )
     yield Note(
         "adapted-afresh",

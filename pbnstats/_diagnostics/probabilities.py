@@ -130,11 +130,14 @@ def is_uncalibrated(fit: Fit) -> bool:
     """Return whether the probabilities serve only to rank rows, and are not calibrated."""
     was_moved = fit.method.aims_at_phi and fit.settings.phi is not None
     not_log_odds = any(affecting(fit.model.notes(), Affects.LOG_ODDS))
-    return fit.settings.loss.gives_only_classes or not_log_odds or was_moved
+    loss = fit.settings.loss
+    is_unscaled = loss.gives_only_classes and loss.scale is None
+    return is_unscaled or not_log_odds or was_moved
 
 
 def prior_mismatch(fit: Fit) -> Iterator[Note]:
     """Yield a note if the population mean of the probabilities is far from the prior."""
+    fit = fit.as_trained
     mean = statistics.mean_probability(fit)
     prior = fit.prior
     if mean is None or prior is None or abs(mean.value - prior) <= _MIN_Z_SCORE * mean.error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -14,10 +14,12 @@ from .._api.fit import Fit
 from .._compare.significance import holm
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
+from .._diagnostics.ranges import range_rows
 from .._frame.sample import Array
+from .._inference import union
 from .._inference.covariance import Covariance
 from .._inference.effective_clusters import Withholding
-from .._inference.estimates import effects_withholding
+from .._inference.estimates import covariance_for, effects_withholding
 from .._inference.hypotheses import normal_table
 from .._learners.linear import LinearModel
 from .._optimize.matrix import Matrix
@@ -57,7 +59,8 @@ class MarginalEffects:
     """
 
     margeff: pd.Series
-    _errors: pd.Series | None
+    #: The effects and their standard errors at each fit of a range; empty if there are no errors.
+    _over_range: tuple[tuple[pd.Series, pd.Series], ...]
     _summary_rows: tuple[tuple[str, str], ...]
     _notes: tuple[Note, ...]
     #: The notes that qualify the numbers, and so are attached to every table.
@@ -97,16 +100,16 @@ class MarginalEffects:
         return Summary("Marginal effects", self._summary_rows, (rounded,), notes)
 
     def _table(self, alpha: float) -> pd.DataFrame:
-        if self._errors is None:
+        if not self._over_range:
             return pd.DataFrame({"estimate": self.margeff})
         return self._tests(alpha)
 
     def _tests(self, alpha: float = 0.05) -> pd.DataFrame:
-        if self._errors is None:
+        if not self._over_range:
             raise ValueError(
                 f"{_NO_STANDARD_ERRORS} For those, fit a linear or rbf model with n_boot > 0."
             )
-        return normal_table(self.margeff, self._errors, alpha)
+        return union.table([normal_table(*each, alpha) for each in self._over_range])
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -119,25 +122,36 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     """Return the average marginal effects, for `Results.get_margeff`."""
     options.choice("which", which, ("prob", "linear"))
     sets, description = scenarios(fit, at, by, "get_margeff()")
-    found = [_estimate(fit, rows, which) for _, rows in sets]
+    by_fit = [[_estimate(fit, rows, which) for _, rows in sets]]
+    by_fit += (
+        [_estimate(other, rows, which) for _, rows in scenarios(other, at, by, "get_margeff()")[0]]
+        for other in _others(fit)
+    )
+    found = by_fit[0]
     index: Any = found[0].names
     if first_key := sets[0][0]:
         keys = [(*key.values(), name) for key, _ in sets for name in index]
         index = pd.MultiIndex.from_tuples(keys, names=[*first_key, None])
-    values = pd.Series(np.concatenate([each.values for each in found]), index)
-    by_set = [errors for each in found if (errors := each.standard_errors()) is not None]
-    errors = pd.Series(np.concatenate(by_set), index) if by_set else None
 
+    def joined(parts: Iterable[Array]) -> pd.Series:
+        return pd.Series(np.concatenate(list(parts)), index)
+
+    values = joined(each.values for each in found)
+    over_range = tuple(
+        (joined(each.values for each in own), joined(each.standard_errors() for each in own))
+        for own in by_fit
+        if fit.covariance.available()
+    )
     summary_rows = (
         ("Effect on", "the probability" if which == "prob" else "the score"),
         ("Rows", description),
+        *(range_rows(fit.ranges) if over_range else ()),
     )
-    cautions = fit_notes.on_predictions(
-        fit, which, errors is not None and bool(errors.isna().any())
-    )
+    withheld = any(errors.isna().any() for _, errors in over_range)
+    cautions = fit_notes.on_predictions(fit, which, withheld)
     wide_steps = list(dict.fromkeys(name for each in found for name in each.wide_steps))
     notes = *cautions, *_method_notes(fit, wide_steps)
-    return MarginalEffects(noted(values, cautions), errors, summary_rows, notes, cautions)
+    return MarginalEffects(noted(values, cautions), over_range, summary_rows, notes, cautions)
 
 
 def pairwise(
@@ -160,11 +174,14 @@ def pairwise(
             f"{variable!r} has {len(labels)} levels, and the limit is {_MOST_PAIRED}. Merge some."
         )
     tables = []
-    for key, rows in scenarios(fit, at, by, "pairwise()")[0]:
-        table = _contrast_table(_estimate(fit, rows, which, variable), labels, adjust, alpha)
+    fits = fit, *_others(fit)
+    for sets in zip(*(scenarios(each, at, by, "pairwise()")[0] for each in fits), strict=True):
+        key = sets[0][0]
+        found = [_estimate(each, s[1], which, variable) for each, s in zip(fits, sets, strict=True)]
+        table = _contrast_table(found, labels, adjust, alpha)
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
-    withheld = "std.error" in stacked and bool(stacked["std.error"].isna().any())
+    withheld = "conf.low" in stacked and bool(stacked["conf.low"].isna().any())
     return noted(stacked, fit_notes.on_predictions(fit, which, withheld))
 
 
@@ -178,10 +195,22 @@ class _Estimates(NamedTuple):
     #: The variables whose slope is taken over a wide step.
     wide_steps: list[str]
 
-    def standard_errors(self) -> Array | None:
-        if not self.covariance.available():
-            return None
+    def standard_errors(self) -> Array:
         return self.withholding.masked(self.covariance.errors())
+
+    def contrasts(self, matrix: Array, alpha: float) -> pd.DataFrame:
+        """Return the table of these linear combinations of the effects."""
+        estimates = pd.Series(matrix @ self.values, name="estimate")
+        if not self.covariance.available():
+            return estimates.to_frame()
+        variances = Matrix(matrix).quadratic(self.covariance.cov()[None])[0]
+        errors = self.withholding.masked(np.sqrt(np.abs(variances)), matrix)
+        return normal_table(estimates, pd.Series(errors), alpha)
+
+
+def _others(fit: Fit) -> tuple[Fit, ...]:
+    """Return the other fits of a range, which only intervals need."""
+    return fit.over_range()[1:] if fit.covariance.available() else ()
 
 
 def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None) -> _Estimates:
@@ -196,29 +225,26 @@ def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None)
         values = effects.means(fit.coef[None], link)[0]
     else:
         linearised = cache(partial(effects.linearised, fit.coef, link))
-        if link is None or fit.covariance.draws() is None:
+        of_coef = covariance_for(fit, which)
+        if link is None or of_coef.draws() is None:
             # One pass over the rows gives the delta method all that it needs.
-            values, covariance = fit.covariance.derived(linearised(), fit.coef)
+            values, covariance = of_coef.derived(linearised(), fit.coef)
         else:
-            values, covariance = fit.covariance.derived(partial(effects.means, link=link), fit.coef)
+            values, covariance = of_coef.derived(partial(effects.means, link=link), fit.coef)
         withholding = effects_withholding(fit, effects.grids, linearised)
     return _Estimates(effects.names, values, covariance, withholding, effects.wide_steps)
 
 
 def _contrast_table(
-    found: _Estimates, labels: tuple[str, ...], adjust: str | None, alpha: float
+    found: list[_Estimates], labels: tuple[str, ...], adjust: str | None, alpha: float
 ) -> pd.DataFrame:
-    """Return each level minus each later one, from the effects of one factor in `found`."""
+    """Return each level minus each later one, from one factor's effects at each fit of a range."""
     first, second = np.triu_indices(len(labels), 1)
     levels = np.eye(len(labels))[:, 1:]
     contrasts = levels[first] - levels[second]
-    table = pd.DataFrame({"estimate": contrasts @ found.values})
-    if found.covariance.available():
-        variances = Matrix(contrasts).quadratic(found.covariance.cov()[None])[0]
-        errors = found.withholding.masked(np.sqrt(np.abs(variances)), contrasts)
-        table = normal_table(table["estimate"], pd.Series(errors), alpha)
-        if adjust is not None:
-            table.insert(4, "p.adjusted", _adjusted(table, adjust, len(labels)))
+    table = union.table([each.contrasts(contrasts, alpha) for each in found])
+    if adjust is not None and "p.value" in table:
+        table.insert(4, "p.adjusted", _adjusted(table, adjust, len(labels)))
     named = pd.DataFrame({"first": np.take(labels, first), "second": np.take(labels, second)})
     return named.join(table.rename(columns={"estimate": "difference"}))
 

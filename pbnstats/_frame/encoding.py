@@ -17,9 +17,10 @@ from .._learners.features import FittedFeatures, ModelMatrix
 from .._utils.options import quoted_list
 from .columns import Labels, raise_for_rows
 from .dataset import CompleteCases, Dataset, unweighted_table
+from .extent import Extents
 from .model_frame import CountTable, Encoder, ModelFrame
 from .raw_inputs import UsableRows, raw_usable_rows
-from .raw_rows import InputTags
+from .raw_rows import InputTags, RawRows
 from .sample import OTHER, POSITIVE, SEPARATE, Array, Balance, Sample, by_size, rescaled
 from .sampling_design import SamplingDesign, read_freq_weights, read_probabilities
 from .variables import Variable, read_inputs
@@ -92,8 +93,9 @@ def model_frame(
         kernel=features.basis is not None,
         levels=None if features.variables is None else features.variables.levels,
     )
+    extents = None if isinstance(inputs, RawRows) else Extents.of(inputs, sample)
     return ModelFrame(
-        encoder=Encoder(spec, features, labels, dataset.layout),
+        encoder=Encoder(spec, features, labels, dataset.layout, extents),
         given=dataset.given,
         data=dataset.table,
         columns=dataset.columns,

@@ -28,6 +28,7 @@ from .._optimize.matrix import Matrix
 from .arrays import ArrayLayout
 from .columns import Labels, raise_for_rows
 from .dataset import Dataset, as_rows
+from .extent import Extents
 from .raw_rows import RawRows
 from .sample import POSITIVE, SEPARATE, Array, Sample
 from .sampling_design import SamplingDesign
@@ -70,6 +71,8 @@ class Encoder:
     features: Features
     labels: Labels
     layout: ArrayLayout | None
+    #: None if the model is handed its rows as they are, or was saved by an earlier release.
+    extents: Extents | None = None
 
     @property
     def terms(self) -> Terms:

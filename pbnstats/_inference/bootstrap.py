@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -80,12 +81,18 @@ class Bootstrap(FromDraws):
         self._memo = Memo(None if done is None else {"replicates": done})
         #: Touched only by `_run`, and so under the memo's lock.
         self._blocks: dict[range, Replicates] = {}
+        self._shift: Array | float = 0.0
 
     def replicates(self) -> Replicates:
         return self._memo.get("replicates", self._run)
 
     def draws(self) -> Array:
-        return self.replicates().coef
+        return self.replicates().coef + self._shift
+
+    def shifted(self, amounts: Array) -> Self:
+        moved = copy.copy(self)  # it shares the memo, so the two run one bootstrap
+        moved._shift = self._shift + amounts
+        return moved
 
     def require(self) -> None:
         if not self._n_boot:

@@ -12,7 +12,8 @@ from .._effects.grids import variable_grids
 from .._frame.sample import Array, moments
 from .._learners.linear import KernelModel
 from .._utils.options import choice, number
-from . import estimates, hypotheses
+from . import estimates, hypotheses, union
+from .covariance import Withheld
 from .effective_clusters import Withholding
 from .estimates import params_withholding
 from .regime import RegimeKind
@@ -74,6 +75,19 @@ def covariance(fit: Fit) -> pd.DataFrame:
 
 def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     """Return confidence intervals: the lower limits in column 0, and the upper in column 1."""
+    own = _own_intervals(fit, alpha, method)
+    others = (_own_intervals(other, alpha, method) for other in fit.over_range()[1:])
+    return pd.DataFrame(union.limits([own, *others]), own.index)
+
+
+def share_from_range(fit: Fit, alpha: float, method: str) -> pd.Series:
+    """Return the share of each interval's width that the range of assumptions adds."""
+    own, whole = _own_intervals(fit, alpha, method), intervals(fit, alpha, method)
+    return 1 - (own[1] - own[0]) / (whole[1] - whole[0]).replace(np.inf, np.nan)
+
+
+def _own_intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
+    """Return the confidence intervals at the fit's own values of the assumptions."""
     tail = number("alpha", alpha, 0, 1) / 2
     is_percentile = choice("method", method, ("normal", "percentile")) == "percentile"
     if is_percentile and not _is_bootstrap_invalid(fit):
@@ -89,11 +103,16 @@ def intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 def tests(fit: Fit) -> pd.DataFrame:
     """Return the estimates, their standard errors, and the test of each being 0."""
+    estimates.require_standard_errors(fit)
+    return union.table([_own_tests(each) for each in fit.over_range()])
+
+
+def _own_tests(fit: Fit) -> pd.DataFrame:
     found = hypotheses.normal_table(estimates.params(fit), standard_errors(fit)).iloc[:, :4]
     z = found["statistic"].to_numpy(copy=True)
     if profiled := _profiled(fit):
         z[profiled.profile.positions] = profiled.roots()
-    return found.assign(**{"statistic": z, "p.value": hypotheses.two_sided(z)})
+    return found.assign(**{"statistic": z, "p.value": union.two_sided(z)})
 
 
 def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
@@ -159,27 +178,29 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
     """Return a separate test of each linear hypothesis in `r_matrix`."""
-    return hypotheses.t_test(estimates.params(fit), _uncertainty(fit), r_matrix)
+    return hypotheses.t_test(_over_range(fit), r_matrix)
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
     """Return the joint test of the linear hypotheses in `r_matrix`."""
-    return hypotheses.wald_test(estimates.params(fit), _uncertainty(fit), r_matrix)
+    return hypotheses.wald_test(_over_range(fit), r_matrix)
 
 
 def anova(fit: Fit) -> pd.DataFrame:
     """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
     if isinstance(fit.model, KernelModel):
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
-    uncertainty = _uncertainty(fit)
+    fits = _over_range(fit)
     params = estimates.params(fit)
     tests = {}
     for term, at in _term_columns(fit).items():
         tests[term] = np.nan, len(at), np.nan
-        if uncertainty.profiled and np.isin(at, uncertainty.profiled.profile.positions).all():
-            test = hypotheses.wald_test(params, uncertainty, np.eye(len(params))[at])
+        if any(
+            each.profiled and np.isin(at, each.profiled.profile.positions).all() for each in fits
+        ):
+            test = hypotheses.wald_test(fits, np.eye(len(params))[at])
         elif params.iloc[at].any():
-            test = hypotheses.wald_test(params.iloc[at], uncertainty.among(at), np.eye(len(at)))
+            test = hypotheses.wald_test([each.among(at) for each in fits], np.eye(len(at)))
         else:
             continue
         tests[term] = float(test.statistic), len(at), float(test.pvalue)
@@ -214,6 +235,11 @@ def _term_columns(fit: Fit) -> dict[str, Array]:
     return fit.encoder.model_spec.term_columns(fit.encoder.features.scaling.kept)
 
 
+def _over_range(fit: Fit) -> list[hypotheses.Uncertainty]:
+    estimates.require_standard_errors(fit)
+    return [_uncertainty(each) for each in fit.over_range()]
+
+
 def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
     covariance = estimates.params_covariance(fit)
     if fit.regime.kind is RegimeKind.FIRTH:
@@ -221,6 +247,7 @@ def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
     drawn = covariance.draws()
     n_draws = None if drawn is None else len(drawn)
     return hypotheses.Uncertainty(
+        estimates.params(fit),
         covariance.cov(),
         n_draws,
         fit.sample_sizes.n_clusters,
@@ -236,9 +263,13 @@ def _profiled(fit: Fit) -> hypotheses.Profiled | None:
     is_separated = fit.regime.kind is RegimeKind.SEPARATED
     reported = estimates.params(fit).to_numpy(), standard_errors(fit).to_numpy()
     return hypotheses.Profiled(
-        profile, *reported, is_separated, params_withholding(fit).few_clusters
+        profile,
+        *reported,
+        is_separated,
+        params_withholding(fit).few_clusters,
+        estimates.prior_shifts(fit),
     )
 
 
 def _is_bootstrap_invalid(fit: Fit) -> bool:
-    return fit.regime.kind is RegimeKind.FIRTH or not fit.regime.has_standard_errors
+    return fit.regime.kind is RegimeKind.FIRTH or isinstance(fit.covariance, Withheld)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -63,6 +64,10 @@ class Covariance:
     def derived(self, function: Quantities, estimates: Array) -> tuple[Array, Covariance]:
         """Return a function's value at the `estimates`, and its covariance."""
         return function(estimates[None])[0], self.mapped(function)
+
+    def shifted(self, amounts: Array) -> Self:
+        """Return the covariance of the estimates plus constant `amounts`, (estimates,)."""
+        return self
 
     def uninflated(self) -> Covariance:
         """Return the covariance to report for the coefficients, without any variance inflation."""
@@ -150,6 +155,9 @@ class Draws(FromDraws):
     def draws(self) -> Array:
         return self.values
 
+    def shifted(self, amounts: Array) -> Self:
+        return replace(self, values=self.values + amounts)
+
     def record(self) -> Record:
         return Record(self.kind, values=self.values)
 
@@ -166,6 +174,11 @@ class FromMatrix(Covariance):
 
     def available(self) -> bool:
         return True
+
+    def shifted(self, amounts: Array) -> Self:
+        moved = copy.copy(self)
+        vars(moved)["estimates"] = self.estimates + amounts  # a subclass may be frozen
+        return moved
 
     def mapped(self, function: Quantities) -> Known:
         return self.derived(function, self.estimates)[1]
@@ -258,6 +271,10 @@ class Withheld(Covariance):
 
     def unused_draws(self) -> Array | None:
         return self.bootstrap.draws() if self.bootstrap.available() else None
+
+    def shifted(self, amounts: Array) -> Self:
+        bootstrap = self.bootstrap.shifted(amounts)
+        return replace(self, estimates=self.estimates + amounts, bootstrap=bootstrap)
 
     def mapped(self, function: Quantities) -> Withheld:
         return self.derived(function, self.estimates)[1]

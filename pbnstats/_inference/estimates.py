@@ -19,7 +19,7 @@ from .._frame.sample import Array
 from .._learners.linear import KernelModel, LinearModel
 from .._optimize.losses import LOSSES
 from .._utils.memo import memoized
-from .covariance import Covariance
+from .covariance import Covariance, Known, Withheld
 from .effective_clusters import (
     EffectiveClusters,
     Withholding,
@@ -41,10 +41,24 @@ def reported(fit: Fit, coef: Array) -> pd.DataFrame:
     return pd.DataFrame(fit.encoder.features.scaling.restore(coef), None, fit.encoder.names)
 
 
-@memoized
 def params(fit: Fit) -> pd.Series:
     """Return the reported estimates."""
+    return trained_params(fit) + prior_shifts(fit)
+
+
+@memoized
+def trained_params(fit: Fit) -> pd.Series:
+    """Return the reported estimates, before any `with_prior`."""
     return reported(fit, fit.coef[None]).iloc[0].rename(None)
+
+
+def prior_shifts(fit: Fit) -> Array:
+    """Return (estimates,): what `with_prior` added to each reported estimate."""
+    shifts = np.zeros(len(trained_params(fit)))
+    if isinstance(fit.model, KernelModel) or not fit.rule.prior_shift:
+        return shifts
+    shifts[0] = fit.rule.prior_shift
+    return fit.encoder.features.scaling.restore(shifts)
 
 
 def intercept_names(fit: Fit) -> list[str]:
@@ -61,9 +75,25 @@ def require_standard_errors(fit: Fit) -> None:
     fit.covariance.require()
 
 
-@memoized
+def covariance_for(fit: Fit, which: str) -> Covariance:
+    """Return the covariance for scores ("linear"); or for "prob", with any fitted scale's noise."""
+    scale = fit.settings.loss.scale
+    if which != "prob" or scale is None or isinstance(fit.covariance, Withheld):
+        return fit.covariance
+    along = scale.error * fit.as_trained.coef
+    return Known(fit.coef, fit.covariance.cov() + np.outer(along, along))
+
+
 def params_covariance(fit: Fit) -> Covariance:
     """Return the covariance of the reported estimates."""
+    if isinstance(fit.covariance, Withheld):
+        return Withheld(params(fit).to_numpy(), Covariance())
+    return trained_covariance(fit).shifted(prior_shifts(fit))
+
+
+@memoized
+def trained_covariance(fit: Fit) -> Covariance:
+    """Return the covariance of `trained_params`."""
     require_standard_errors(fit)
     return fit.covariance.uninflated().mapped(lambda coef: reported(fit, coef).to_numpy())
 

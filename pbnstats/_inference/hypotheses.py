@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, fdtrc, ndtr, ndtri
+from scipy.special import chdtri, fdtrc, ndtri
 
 from .._formula.constraints import constraints
 from .._frame.sample import Array
 from .._utils.options import number
+from . import union
 from .effective_clusters import TOO_FEW, EffectiveClusters, Withholding
 from .profile import ProfileInference
 
@@ -21,7 +25,8 @@ _LEVEL = 0.05
 _MAX_SIZE = 0.06
 
 
-class Profiled(NamedTuple):
+@dataclass(frozen=True)
+class Profiled:
     """Profile-likelihood limits and tests for some of the `estimates`."""
 
     profile: ProfileInference
@@ -31,10 +36,13 @@ class Profiled(NamedTuple):
     is_separated: bool
     #: Estimates with too few effective clusters get no profile inference either.
     of_clusters: EffectiveClusters | None
+    #: (estimates,): what was added to each after the likelihood was maximised.
+    shifts: Array
 
     def limits(self, alpha: float) -> Array:
         """Return (profiled, 2): the confidence limits, extended to hold a penalised estimate."""
-        low, high = self.profile.limits(number("alpha", alpha, 0, 1)).T
+        shifts = self.shifts[self.profile.positions]
+        low, high = self.profile.limits(number("alpha", alpha, 0, 1)).T + shifts
         estimates = self.estimates[self.profile.positions]
         if self.is_separated:
             is_up = (low > 0) & (estimates > 0)
@@ -42,7 +50,7 @@ class Profiled(NamedTuple):
             low = np.select([is_up, is_down], [low, -np.inf], np.nan)
             high = np.select([is_up, is_down], [np.inf, high], np.nan)
         limits = np.column_stack([np.minimum(low, estimates), np.maximum(high, estimates)])
-        return limits + self._nan_if_withheld()[self.profile.positions, None]
+        return limits + self._nan_if_withheld[self.profile.positions, None]
 
     def by_position(self, alpha: float) -> dict[int, Array]:
         """Return the `limits` of each profiled coefficient, by its position."""
@@ -50,9 +58,7 @@ class Profiled(NamedTuple):
 
     def roots(self) -> Array:
         """Return (profiled,): the signed roots of the likelihood-ratio statistics."""
-        if self.is_separated:
-            return np.full(len(self.profile.positions), np.nan)
-        return self.profile.roots() + self._nan_if_withheld()[self.profile.positions]
+        return np.array([self.root(position, 0.0) for position in self.profile.positions])
 
     def single(self, combination: Array) -> int | None:
         """Return the profiled coefficient that a combination is a multiple of, if there is one."""
@@ -61,11 +67,10 @@ class Profiled(NamedTuple):
 
     def root(self, position: int, value: float) -> float:
         """Return the signed root of the statistic for one coefficient being `value`."""
-        return (
-            np.nan
-            if self.is_separated
-            else self.profile.root(position, value) + self._nan_if_withheld()[position]
-        )
+        if self.is_separated:
+            return np.nan
+        root = self.profile.root(position, value - self.shifts[position])
+        return root + self._nan_if_withheld[position]
 
     def statistic(self, matrix: Array, constants: Array) -> tuple[float, int] | None:
         """Return the likelihood-ratio statistic and df for one coefficient or a term, or None."""
@@ -73,20 +78,22 @@ class Profiled(NamedTuple):
             return self.root(at, constants[0] / matrix[0, at]) ** 2, 1
         used = tuple(np.flatnonzero(matrix.any(axis=0)).tolist())
         is_term = used in self.profile.terms and np.linalg.matrix_rank(matrix) == len(used)
-        if not is_term or constants.any():
+        if not is_term or constants.any() or self.shifts[list(used)].any():
             return None
         if self.of_clusters and self.of_clusters.fewest(matrix) < TOO_FEW:
             return np.nan, len(used)
         return self.profile.term_statistic(used), len(used)
 
+    @cached_property
     def _nan_if_withheld(self) -> Array:
         """Return (estimates,): NaN for estimates with too few effective clusters, and else 0."""
         return Withholding(self.of_clusters).masked(np.zeros(len(self.estimates)))
 
 
 class Uncertainty(NamedTuple):
-    """What tests need: a covariance, its numbers of draws and clusters, and any overrides."""
+    """What tests need: estimates, their covariance, its draws and clusters, and any overrides."""
 
+    params: pd.Series
     cov: Array
     n_draws: int | None
     n_clusters: int | None
@@ -96,7 +103,10 @@ class Uncertainty(NamedTuple):
     def among(self, at: Array) -> Uncertainty:
         """Return the uncertainty of the estimates at these positions, for Wald tests only."""
         return self._replace(
-            cov=self.cov[np.ix_(at, at)], withholding=self.withholding.among(at), profiled=None
+            params=self.params.iloc[at],
+            cov=self.cov[np.ix_(at, at)],
+            withholding=self.withholding.among(at),
+            profiled=None,
         )
 
     @property
@@ -109,11 +119,6 @@ class Uncertainty(NamedTuple):
 def quantile(alpha: float) -> float:
     """Return the half-width of a normal interval, in standard errors."""
     return float(ndtri(1 - number("alpha", alpha, 0, 1) / 2))
-
-
-def two_sided(z: Any) -> Any:
-    """Return the two-sided p values of z statistics."""
-    return 2 * ndtr(-np.abs(z))
 
 
 def normal_table(
@@ -129,19 +134,51 @@ def normal_table(
         "estimate": estimate,
         "std.error": standard_error,
         "statistic": z,
-        "p.value": two_sided(z),
+        "p.value": union.two_sided(z),
         "conf.low": estimate - margin,
         "conf.high": estimate + margin,
     }
     return pd.DataFrame(columns)
 
 
-def t_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
-    """Test each linear hypothesis separately: by a z test, or by the profile likelihood."""
-    matrix, constants = constraints(hypotheses, list(params.index))
+def t_test(fits: Sequence[Uncertainty], hypotheses: Any) -> Any:
+    """Test each linear hypothesis separately, over the `fits` of a range."""
+    from .contrasts import Contrasts
+
+    matrix, constants = constraints(hypotheses, list(fits[0].params.index))
+    tests = [_z_tests(fit, matrix, constants) for fit in fits]
+    z = union.weakest([each.z for each in tests])
+    return Contrasts(tests[0].effect, tests[0].standard_errors, z, partial(_limits, tests))
+
+
+def _limits(tests: Sequence[_ZTests], alpha: float) -> Array:
+    return union.limits([each.limits(alpha) for each in tests])
+
+
+class _ZTests(NamedTuple):
+    """One fit's tests of linear hypotheses. Each array is (hypotheses,)."""
+
+    effect: Array
+    standard_errors: Array
+    z: Array
+    #: Maps each row that is a multiple of a profiled coefficient to its position and that factor.
+    singles: dict[int, tuple[int, float]]
+    profiled: Profiled | None
+
+    def limits(self, alpha: float) -> Array:
+        """Return (hypotheses, 2): normal limits, or a single coefficient's profile limits."""
+        ends = self.effect[:, None] + quantile(alpha) * np.outer(self.standard_errors, [-1, 1])
+        for row, (position, factor) in self.singles.items():
+            assert self.profiled is not None
+            ends[row] = np.sort(factor * self.profiled.by_position(alpha)[position])
+        return ends
+
+
+def _z_tests(uncertainty: Uncertainty, matrix: Array, constants: Array) -> _ZTests:
+    """Test each hypothesis by a z test, or by the profile likelihood."""
     variances = ((matrix @ uncertainty.cov) * matrix).sum(axis=1)
     variances = uncertainty.withholding.masked(variances, matrix)
-    effect = matrix @ params.to_numpy()
+    effect = matrix @ uncertainty.params.to_numpy()
     standard_errors = np.sqrt(np.maximum(variances, 0))
     with np.errstate(divide="ignore", invalid="ignore"):
         z = (effect - constants) / standard_errors
@@ -152,15 +189,26 @@ def t_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
             z[row] = np.sign(factor) * uncertainty.profiled.root(at, constants[row] / factor)
             singles[row] = at, factor
             standard_errors[row] = abs(factor) * uncertainty.profiled.errors[at]
-    from .contrasts import Contrasts
-
-    limits = uncertainty.profiled and uncertainty.profiled.by_position
-    return Contrasts(effect, standard_errors, z, singles, limits)
+    return _ZTests(effect, standard_errors, z, singles, uncertainty.profiled)
 
 
-def wald_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> Any:
-    """Test linear hypotheses jointly: by a Wald test, or by the profile likelihood."""
-    matrix, constants = constraints(hypotheses, list(params.index))
+def wald_test(fits: Sequence[Uncertainty], hypotheses: Any) -> Any:
+    """Test linear hypotheses jointly, with the least statistic over the `fits` of a range."""
+    matrix, constants = constraints(hypotheses, list(fits[0].params.index))
+    tests = [_joint_test(fit, matrix, constants) for fit in fits]
+    weakest = int(np.argmax([test.pvalue for test in tests]))  # or the first that is NaN
+    test = tests[weakest]
+    if len(fits) == 1 or np.isnan(test.pvalue):
+        return test
+    deviations = np.array([matrix @ fit.params.to_numpy() - constants for fit in fits])
+    whitened = union.whitened(deviations, matrix @ fits[0].cov @ matrix.T)
+    statistic = union.least_statistic(whitened, [float(each.statistic) for each in tests])
+    least = _chi_squared(statistic, int(test.df_denom))
+    return _as_hotelling(least, fits[weakest].df) if test.distribution == "hotelling" else least
+
+
+def _joint_test(uncertainty: Uncertainty, matrix: Array, constants: Array) -> Any:
+    """Return one fit's Wald test, or its test by the profile likelihood."""
     too_many = uncertainty.n_clusters is not None and len(matrix) >= uncertainty.n_clusters
     if too_many and np.linalg.matrix_rank(matrix) >= (uncertainty.n_clusters or 0):
         return _no_test(len(matrix))
@@ -179,7 +227,7 @@ def wald_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> A
     spread = np.sqrt(((matrix @ uncertainty.cov) * matrix).sum(axis=1))
     spread[spread == 0] = 1.0
     scaled = matrix / spread[:, None], constants / spread
-    test = _results(params, uncertainty.cov).wald_test(scaled, use_f=False, scalar=True)
+    test = _results(uncertainty.params, uncertainty.cov).wald_test(scaled, use_f=False, scalar=True)
 
     # A single constraint keeps the p value of the summary's z test.
     rank = int(test.df_denom)
@@ -187,9 +235,13 @@ def wald_test(params: pd.Series, uncertainty: Uncertainty, hypotheses: Any) -> A
         return test
     if rank > uncertainty.df + 1e-9:
         return _no_test(rank)
-    if _hotelling(chdtri(rank, _LEVEL), rank, uncertainty.df) > _MAX_SIZE:
-        test.distribution = "hotelling"
-        test.pvalue = _hotelling(float(test.statistic), rank, uncertainty.df)
+    is_oversized = _hotelling(chdtri(rank, _LEVEL), rank, uncertainty.df) > _MAX_SIZE
+    return _as_hotelling(test, uncertainty.df) if is_oversized else test
+
+
+def _as_hotelling(test: Any, df: float) -> Any:
+    test.distribution = "hotelling"
+    test.pvalue = _hotelling(float(test.statistic), int(test.df_denom), df)
     return test
 
 

@@ -16,6 +16,7 @@ from .._methods.pu import PU
 from .._optimize.losses import Likelihood
 from .._optimize.matrix import Matrix
 from .._utils.memo import memoized
+from . import union
 from .regime import RegimeKind
 
 #: A likelihood is flat if the fit does not beat a constant at this level.
@@ -24,6 +25,7 @@ _LEVEL = 0.05
 _IN_SPAN = 1e-6
 #: Log-likelihoods closer than this are equal but for the solvers' tolerance.
 _TOLERANCE = 1e-4
+_UPDATE_THIS = "Make the restricted fit from this one, as in res.update('. ~ . - x')."
 
 
 class LRTest(NamedTuple):
@@ -103,15 +105,46 @@ def not_a_maximum(fit: Fit) -> str | None:
 
 def lr_test(full: Fit, restricted: Fit) -> LRTest:
     """Return the likelihood-ratio test of the `restricted` fit against the `full` one."""
+    full, restricted = full.as_trained, restricted.as_trained
+    tests = [_lr_test(full, restricted)]
+    if full.ranges.points != restricted.ranges.points:
+        raise ValueError(f"The fits have different ranges for the prior. {_UPDATE_THIS}")
+    tests += map(_lr_test, full.others(), restricted.others())
+    if len(tests) == 1:
+        return tests[0]
+
+    # Between the fits of a range, the statistic can be less than at any of them.
+    tested, null = _constraints(full, restricted)
+    deviations = np.array([tested @ each.coef - null for each in (full, *full.others())])
+    cov = np.linalg.pinv(_information(full.rows("a likelihood-ratio test").matrix, full))
+    df = tests[0].df
+    statistic = union.least_statistic(
+        union.whitened(deviations, tested @ cov @ tested.T), [test.statistic for test in tests]
+    )
+    weakest = max(tests, key=lambda test: test.pvalue)
+    # Its p value is on the scale of the weakest test's, which need not be a plain chi-squared.
+    scale = chdtri(df, max(weakest.pvalue, np.finfo(float).tiny)) / max(
+        weakest.statistic, _TOLERANCE
+    )
+    return LRTest(statistic, min(float(chdtrc(df, scale * statistic)), 1.0), df)
+
+
+def _constraints(full: Fit, restricted: Fit) -> tuple[Array, Array]:
+    """Return the combinations of `full`'s coefficients that `restricted` fixes, and at what."""
+    within, offset = _nested(full, restricted)
+    tested = np.linalg.qr(within, mode="complete")[0][:, within.shape[1] :].T
+    return tested, tested @ offset
+
+
+def _lr_test(full: Fit, restricted: Fit) -> LRTest:
     profile = full.regime.profile if full.regime.kind is RegimeKind.FIRTH else None
     for which, fit in ("this", full), ("the restricted", restricted):
         _require_testable(fit, which, needs_maximum=profile is None)
     _require_same_rows(full, restricted)
-    within, offset = _nested(full, restricted)
-    df = within.shape[0] - within.shape[1]
+    tested, null = _constraints(full, restricted)
+    df = len(tested)
     if profile is not None:  # both likelihoods must have the larger model's penalty
-        tested = np.linalg.qr(within, mode="complete")[0][:, -df:].T
-        statistic = profile.statistic(tested, tested @ offset)
+        statistic = profile.statistic(tested, null)
         return LRTest(statistic, float(chdtrc(df, statistic)), df)
     statistic = 2 * ((llf(full) or 0) - (llf(restricted) or 0))
     if statistic < -_TOLERANCE:
@@ -123,7 +156,7 @@ def lr_test(full: Fit, restricted: Fit) -> LRTest:
     if not isinstance(full.method, PU):
         return LRTest(statistic, float(chdtrc(df, statistic)), df)
     # Satterthwaite: the scaled chi-squared with the mean and variance of the weighted sum.
-    factors = _variance_factors(full, restricted, within)
+    factors = _variance_factors(full, restricted, _nested(full, restricted)[0])
     scale = (factors @ factors) / factors.sum()
     return LRTest(statistic, float(chdtrc(factors.sum() / scale, statistic / scale)), df)
 
@@ -200,24 +233,24 @@ def _require_testable(fit: Fit, which: str, needs_maximum: bool) -> None:
 
 def _require_same_rows(full: Fit, restricted: Fit) -> None:
     ours, theirs = (fit.rows("a likelihood-ratio test").sample for fit in (full, restricted))
-    remedy = "Make the restricted fit from this one, as in res.update('. ~ . - x')."
     if full.method.name != restricted.method.name:
-        raise ValueError(f"The fits are by different methods. {remedy}")
+        raise ValueError(f"The fits are by different methods. {_UPDATE_THIS}")
     if full.method.prior != restricted.method.prior:
         raise ValueError(
-            f"The fits have different priors, {full.prior:g} and {restricted.prior:g}. {remedy}"
+            f"The fits have different priors, {full.prior:g} and {restricted.prior:g}. "
+            f"{_UPDATE_THIS}"
         )
     if full.method.single_sample != restricted.method.single_sample:
-        raise ValueError(f"The fits have different values of sampling. {remedy}")
+        raise ValueError(f"The fits have different values of sampling. {_UPDATE_THIS}")
     if len(ours.role) != len(theirs.role):
         raise ValueError(
             f"The fits are to different rows: {len(ours.role)} and {len(theirs.role)} of them. "
             "Give both the same data, without the rows that have a missing value for either."
         )
     if not np.array_equal(ours.role, theirs.role):
-        raise ValueError(f"The fits' rows differ in their labels or their order. {remedy}")
+        raise ValueError(f"The fits' rows differ in their labels or their order. {_UPDATE_THIS}")
     if not np.array_equal(ours.freq_weights, theirs.freq_weights):
-        raise ValueError(f"The fits have different weights. {remedy}")
+        raise ValueError(f"The fits have different weights. {_UPDATE_THIS}")
 
 
 def _nested(full: Fit, restricted: Fit) -> tuple[Array, Array]:

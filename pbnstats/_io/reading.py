@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._api.fit import Adaptation, Fit, FittedSigma
+from .._api.prevalence import moved
 from .._api.spec import METHODS, FitSpec, Registered, Unsaved, expanded_formula
 from .._decision.rule import DecisionRule
 from .._diagnostics import statistics
@@ -20,6 +21,7 @@ from .._formula.rewriting import ALIAS, Formula
 from .._formula.terms import Terms
 from .._frame.arrays import ArrayLayout
 from .._frame.columns import Labels
+from .._frame.extent import Extents
 from .._frame.model_frame import CountTable, Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array, Sample
 from .._frame.variables import Variable
@@ -36,6 +38,8 @@ from .._learners.settings import Settings, Training
 from .._methods.base import Method
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
+from .._methods.ranges import Range, Ranges
+from .._metrics.labelled_rows import UnlabeledScores, unlabeled_scores
 from .._nuisance.sigma import gives_values
 from .._utils.memo import Lazy
 from .migrations.upgrade import upgrade
@@ -50,39 +54,73 @@ _TOLERANCE = 1e-6
 def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     """Build a `Fit` from a file's records. `caller` has the caller's names, if it is trusted."""
     upgrade(model, caller)
-    saved_method = model.child("method")
-    kinds = {name: known.method for name, known in METHODS.items()} | {MarginsPbN.kind: MarginsPbN}
-    method = saved_method.chosen(kinds, "method").from_record(saved_method)
+    method = _method(model)
     arguments = _arguments(model.of_type("arguments", dict), METHODS[method.name])
-    settings = Settings.from_record(model.child("settings", "settings"))
     sample_sizes = SampleSizes.from_record(model.child("tally", "tally"), len(method.roles))
     terms = _terms(model.child("formula", "formula"), caller)
-
     rows = model.optional(model.child, "rows", "rows")
+    encoder = _encoder(model.child("encoder", "encoder"), terms, rows, sample_sizes)
+    frame = None if rows is None else _frame(rows, encoder, sample_sizes)
+    shared = _Shared(arguments, sample_sizes, encoder, rows, frame)
+    fit = _estimate(model, rows, shared)
+
+    if ranges := model.added(model.child, "ranges", "ranges"):
+        fit = replace(fit, ranges=Ranges.from_record(ranges))
+    others = model.added(model.items, "others", Record) or ()
+    expected = len(fit.ranges.points) if isinstance(fit.model, LinearModel) else 0
+    model.require(len(others) == expected, "others", "does not match its ranges")
+    fit = replace(fit, others=Lazy.known(tuple(_estimate(each, each, shared) for each in others)))
+    other_prior = model.added(model.child, "other_prior", "assumed range")
+    model.require(other_prior is None or fit.prior is not None, "prior", "is missing")
+    return fit if other_prior is None else moved(fit, Range.from_record(other_prior))
+
+
+class _Shared(NamedTuple):
+    """The parts of a saved model that all the fits of a range share."""
+
+    arguments: dict[str, Any]
+    sample_sizes: SampleSizes
+    encoder: Encoder
+    rows: Record | None
+    frame: ModelFrame | None
+
+
+def _method(model: Record) -> Method:
+    saved = model.child("method")
+    kinds = {name: known.method for name, known in METHODS.items()} | {MarginsPbN.kind: MarginsPbN}
+    return saved.chosen(kinds, "method").from_record(saved)
+
+
+def _estimate(model: Record, with_sigma: Record | None, shared: _Shared) -> Fit:
+    """Build the fit at one value of the prior and ρ. `with_sigma` has the field of its rows' σ."""
+    arguments, sample_sizes, encoder, rows, frame = shared
+    method = _method(model)
+    settings = Settings.from_record(model.child("settings", "settings"))
     statistics_record = model.optional(model.child, "statistics", "statistics")
     model.require(
         (rows is None) != (statistics_record is None), "rows", "or its statistics is missing"
     )
-    encoder = _encoder(model.child("encoder", "encoder"), terms, rows, sample_sizes)
     width = encoder.features.width
     in_range = all(0 <= column < width for column in settings.ridge_columns or ())
     model.require(in_range, "settings", "names a column that is out of range")
     rule = DecisionRule.from_record(
         model.child("rule", "rule"), settings, width, len(encoder.variables)
     )
-    sigma = None if rows is None else rows.optional(rows.array, "sigma", (1, sample_sizes.n_rows))
-    frame = None
-    if rows is not None:
-        frame = _frame(rows, encoder, sample_sizes)
+    sigma = None
+    if with_sigma is not None:
+        sigma = with_sigma.optional(with_sigma.array, "sigma", (1, sample_sizes.n_rows))
+    if rows is not None and frame is not None:
         if sigma is not None and (len(method.roles) == 1 or gives_values(arguments.get("sigma"))):
             frame = replace(frame, given_sigma=sigma[0])
         if isinstance(method, MarginsPbN):
             method = method.with_rows(rows, frame.sample)
     if isinstance(method, PbN):
         method = replace(method, saved_rho=model.number("rho"))
+    saved_method = model.child("method")
     adaptation = saved_method.added(saved_method.child, "adaptation", "adaptation")
     origin = model.optional(model.text, "sigma_origin")
     bandwidth = model.optional(model.of_type, "bandwidth", pd.DataFrame)
+    formula = expanded_formula(encoder.terms, arguments)
     fit = Fit(
         method=method,
         prior=model.optional(model.number, "prior"),
@@ -91,7 +129,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
         sample_sizes=sample_sizes,
         rule=rule,
         covariance=read_covariance(model.child("covariance"), width),
-        spec=FitSpec(method.name, expanded_formula(terms, arguments), arguments, settings.seed),
+        spec=FitSpec(method.name, formula, arguments, settings.seed),
         regime=_regime(model, method, rule, encoder, frame),
         has_sigma=sigma is not None or bool(statistics_record and statistics_record.value("sigma")),
         fitted_sigma=Lazy.known(FittedSigma(sigma, origin, bandwidth)),
@@ -158,6 +196,8 @@ def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
             value = Unsaved(value.text("kind"))
         elif isinstance(value, Record) and value.kind == "training":
             value = _training(value)
+        elif isinstance(value, Record) and value.kind == "assumed range":
+            value = Range.from_record(value)
         arguments[name] = value
     return arguments
 
@@ -209,7 +249,9 @@ def _encoder(
     if saved_layout is not None:
         layout = ArrayLayout(saved_layout.items("shape", int), saved_layout.items("names"))
     labels = Labels(record.value("positive"), record.value("other"))
-    return Encoder(spec, features, labels, layout)
+    saved_extents = record.added(record.child, "extents", "extents")
+    extents = None if saved_extents is None else Extents.from_record(saved_extents, len(variables))
+    return Encoder(spec, features, labels, layout, extents)
 
 
 def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFrame:
@@ -303,6 +345,8 @@ def _restore_statistics(fit: Fit, record: Record) -> None:
     if shape := record.added(record.child, "likelihood", "likelihood shape"):
         flags = shape.flag("flat"), shape.flag("separable")
         put(likelihood_shape, Shape(shape.number("llf", False), *flags))
+    unlabeled = record.added(record.child, "unlabeled", "unlabeled scores")
+    put(unlabeled_scores, unlabeled and UnlabeledScores.from_record(unlabeled))
     few_clusters = _effective_clusters(record, fit.encoder.features.width)
     put(estimates.withholding, Withholding(few_clusters, fit.regime.effective_clusters))
     if sigma := record.optional(record.child, "sigma", "sigma profile"):
@@ -313,14 +357,14 @@ def _restore_statistics(fit: Fit, record: Record) -> None:
     record.require(slopes is not None or not needs_slopes, "slopes", "is missing")
     if slopes is not None:
         names = list(slopes.items("names", str))
-        put(estimates.params, pd.Series(slopes.array("estimates", (len(names),)), names))
+        put(estimates.trained_params, pd.Series(slopes.array("estimates", (len(names),)), names))
         put(estimates.slope_sizes, slopes.array("sizes", (len(names),)))
         saved = slopes.added(slopes.items, "sparse", Record) or ()
         sparse = EffectiveClusters.from_record(saved[0], len(names)) if saved else None
         few_clusters = _effective_clusters(slopes, len(names))
         put(estimates.params_withholding, Withholding(few_clusters, sparse))
         if covariance := slopes.optional(slopes.child, "covariance"):
-            put(estimates.params_covariance, read_covariance(covariance, len(names)))
+            put(estimates.trained_covariance, read_covariance(covariance, len(names)))
 
     if probe := record.optional(record.child, "probe", "probe"):
         inputs = _inputs(probe, fit.encoder.variables, None)

@@ -22,6 +22,8 @@ from .._learners.linear import KernelModel
 from .._learners.settings import Training
 from .._methods.base import Method
 from .._methods.margins import MarginsPbN
+from .._methods.ranges import Range
+from .._metrics.labelled_rows import unlabeled_scores
 from .._utils.memo import memoized
 from .codec import is_savable
 from .record import Record
@@ -33,7 +35,7 @@ MACHINE_ARGUMENTS = ("n_jobs", "progress", "device")
 _TABLE_ARGUMENTS = ("validation", "unlabeled", "negatives")
 #: A file without rows keeps an argument only if it is a scalar or is listed here, so a new per-row
 #: argument is left out by default.
-_NEVER_PER_ROW = ("k", "tau", "bandwidth", "training", "margins")
+_NEVER_PER_ROW = ("prior", "rho", "k", "tau", "bandwidth", "training", "margins")
 _SINGLE_VALUE = str | numbers.Number | np.generic | None
 #: A digest holds this many rows of the fitted columns, and each column's mean absolute value.
 _DIGEST_ROWS = 20
@@ -41,28 +43,47 @@ _DIGEST_ROWS = 20
 
 def to_record(fit: Fit, with_rows: bool) -> Record:
     """Return the top-level record of a fit, with its training rows or else summary statistics."""
+    other_prior = fit.prior_range if fit.original is not None else None
+    fit = fit.as_trained
     frame = fit.frame if with_rows else None
-    # The rule comes first, because it raises the error for a model that cannot be saved.
-    rule = fit.rule.record(with_rows=frame is not None)
     formula = _formula(fit.encoder.terms)
+    estimate = _estimate(fit, formula, frame is not None)
+    others = [
+        Record(
+            "other fit",
+            **_estimate(other, formula, frame is not None),
+            sigma=None if frame is None else other.sigma,
+        )
+        for other in fit.others()
+    ]
     return Record(
         "model",
-        method=_method(fit),
-        prior=fit.prior,
-        rho=fit.rho,
-        sigma_origin=fit.fitted_sigma().origin,
-        bandwidth=fit.fitted_sigma().bandwidth,
+        **estimate,
         arguments={k: _argument(k, value, frame) for k, value in fit.spec.arguments.items()},
-        settings=fit.settings.record(),
         formula=formula,
         encoder=_encoder(fit.encoder, with_rows),
         tally=fit.sample_sizes.record(),
-        rule=rule,
-        covariance=fit.covariance.record(),
-        regime=fit.regime.record(),
         rows=None if frame is None else _rows(frame, fit.sigma, fit.method),
-        statistics=_statistics(fit, formula) if frame is None else None,
+        ranges=fit.ranges.record() if fit.ranges else None,
+        others=others,
+        other_prior=other_prior and other_prior.record(),
     )
+
+
+def _estimate(fit: Fit, formula: Record, with_rows: bool) -> dict[str, Any]:
+    """Return the fields that depend on the values of the prior and ρ."""
+    return {
+        "rule": fit.rule.record(with_rows),
+        "method": _method(fit),
+        "prior": fit.prior,
+        "rho": fit.rho,
+        "sigma_origin": fit.fitted_sigma().origin,
+        "bandwidth": fit.fitted_sigma().bandwidth,
+        "settings": fit.settings.record(),
+        "covariance": fit.covariance.record(),
+        "regime": fit.regime.record(),
+        "statistics": None if with_rows else _statistics(fit, formula),
+    }
 
 
 def digest(x: Array) -> Array:
@@ -109,6 +130,7 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
         positive=encoder.labels.positive,
         other=encoder.labels.other,
         layout=layout and Record("layout", shape=layout.shape, names=layout.names),
+        extents=encoder.extents and encoder.extents.record(),
     )
 
 
@@ -166,6 +188,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
     ends = statistics.score_range(fit)
     mean = statistics.mean_probability(fit)
     shape = likelihood.likelihood_shape(fit)
+    unlabeled = unlabeled_scores(fit)
     has_user_code = any(map(is_unsaved, formula.value("names").values()))
     return Record(
         "statistics",
@@ -179,6 +202,7 @@ def _statistics(fit: Fit, formula: Record) -> Record:
         probability=mean and Record("mean", value=mean.value, error=mean.error),
         support=_effective_clusters(estimates.withholding(fit).few_clusters),
         likelihood=None if shape.llf is None else Record("likelihood shape", **shape._asdict()),
+        unlabeled=unlabeled and unlabeled.record(),
         probe=_probe(fit) if has_user_code else None,
     )
 
@@ -217,6 +241,8 @@ def _argument(name: str, value: Any, frame: ModelFrame | None) -> Any:
         return None
     if isinstance(value, Unsaved):
         return Record("unsaved", kind=value.kind)
+    if isinstance(value, Range):
+        return value.record()
     if frame is None and name not in _NEVER_PER_ROW and not isinstance(value, _SINGLE_VALUE):
         return unsaved(value)
     if isinstance(value, Training):

@@ -14,6 +14,7 @@ from .._frame.raw_rows import InputTags
 from .._frame.sample import Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._methods.base import SIGMA_FLOOR, Method
+from .._methods.ranges import Range
 from .._model_selection.folds import Splitter
 from .._model_selection.out_of_fold import HeldOutScores
 from .._nuisance.best_bin import EstimatedPrior
@@ -50,6 +51,8 @@ class Task:
     test: TestRows | None = None
     #: Solutions of a linear model that are already known, by k.
     solved: Mapping[float, Solution] = field(default_factory=dict)
+    #: The prior and its range, if it was given or estimated.
+    prior: Range | None = None
 
     def workspace(self) -> Workspace:
         """Return a new workspace for linear fits to the sample."""
@@ -243,6 +246,10 @@ class Learner:
     def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOutScores | None:
         """Return out-of-sample scores of the positives after the fit; None if not possible."""
         return None
+
+    def calibration_rows(self, task: Task) -> Array:
+        """Return (rows,): a mask of the rows on which to fit the scores' scale."""
+        return np.ones(len(task.sample.x), dtype=bool)
 
     def estimated_prior(
         self, sample: Sample, splitter: Splitter, seed: int, single: bool

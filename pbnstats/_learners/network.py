@@ -160,6 +160,10 @@ class BuiltInNetwork(Learner):
     def held_out_by(self, task: Task) -> str:
         return "on the held-out positives"
 
+    def calibration_rows(self, task: Task) -> Array:
+        held = self._held_rows(task)
+        return held if held.any() else ~held
+
     def best_alpha(self, task: Task) -> float:
         held = self._held_rows(task)
 

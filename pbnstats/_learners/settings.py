@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._io.record import Record, TooNew
-from .._optimize.losses import LOSSES, Loss
+from .._optimize.losses import LOSSES, Loss, Scale
 from .._utils import options
 
 #: From 0.25 to 4, in steps of √2.
@@ -89,6 +89,7 @@ class Settings:
         return Record(
             "settings",
             loss=self.loss.name,
+            scale=self.loss.scale and list(self.loss.scale),
             solver=self.solver,
             alpha=self.alpha,
             seed=self.seed,
@@ -110,10 +111,12 @@ class Settings:
         loss = record.text("loss")
         if loss not in LOSSES:
             raise TooNew(f"the loss {loss!r}")
+        scale = record.added(record.items, "scale", float, 2)
+        record.require(scale is None or scale[0] > 0, "scale", "is not positive")
         grid = record.items("grid", float)
         record.require(bool(grid) and min(grid) > 0, "grid", "has no positive values")
         return cls(
-            loss=LOSSES[loss],
+            loss=LOSSES[loss] if scale is None else LOSSES[loss].scaled(Scale(*scale)),
             solver=record.text("solver"),
             alpha=record.optional(record.number, "alpha"),
             seed=record.whole("seed"),

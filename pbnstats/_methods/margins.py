@@ -12,6 +12,7 @@ from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, Sample
 from .._io.record import Record
 from .._nuisance.raking import Raking, RakingSummary
 from .base import BIASED_NEGATIVES, POSITIVES, Method, Weights, prior_of
+from .ranges import Point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,12 @@ class MarginsPbN(Method):
     def held_out_weights(self, counts: ReplicateWeights, sigma: Array | None) -> Weights:
         """Reuse the full sample's raking coefficients: held-out rows may be too few to rake."""
         return self._weights(counts, self._raking.kept(counts))
+
+    def at(self, point: Point) -> Self:
+        """Return the method's weights at another prior and ρ. The `raking_summary` is stale."""
+        assert point.rho is not None
+        raking = self._raking.at(point.prior, point.rho)
+        return replace(self, prior=point.prior, assumed_rho=point.rho, raking=raking)
 
     def raking_influence(self, x: Array, slope: Array) -> Array:
         """Return (rows, coefficients): each row's influence on the gradient through the raking.
@@ -88,7 +95,7 @@ class MarginsPbN(Method):
     def from_record(cls, record: Record) -> Self:
         prior = record.number("prior")
         rho = record.number("rho")
-        record.require(min(prior, rho, 1 - prior - rho) > 0, "rho", "is out of range")
+        record.require(min(prior, 1 - prior - rho) > 0 <= rho, "rho", "is out of range")
         return cls(
             prior=prior,
             assumed_rho=rho,

@@ -58,7 +58,7 @@ class PbN(Method):
         return lambda k: (positives, negatives + pooled * (np.exp(-k * log_sigma) - 1))
 
     def rho(self, counts: ReplicateWeights) -> Array:
-        rho = self.given_rho or self.saved_rho
+        rho = self.saved_rho if self.given_rho is None else self.given_rho
         if rho is not None:
             return np.full((len(counts), 1), rho)
         return _OBSERVABLE_SHARE * (1 - prior_of(self.prior, counts))
@@ -125,11 +125,10 @@ class CorrectedPbN(PbN):
             return lambda k: pn_weights
         plug_in = super().weights_by_k(counts, sigma)
         unseen = self._unseen_share(counts)
-        observable = 1 - unseen
-        e = observable * self._negative_probability(counts, sigma) / sigma
-        pooled = pn_weights[0] + observable * pn_weights[1]
-        # dw/de = k σ̃^(1-k) λ / (1 - λ).
-        tangent = pooled * unseen / observable * ((counts.role == OTHER) - e)
+        # e is (1 - λ) q / σ̃, and dw/de is k σ̃^(1-k) λ / (1 - λ). The factors 1 - λ cancel.
+        odds = self._negative_probability(counts, sigma) / sigma
+        positives, negatives = pn_weights
+        tangent = unseen * (negatives * (1 - (1 - unseen) * odds) - positives * odds)
 
         def weights(k: float) -> Weights:
             w_pos, w_neg = plug_in(k)

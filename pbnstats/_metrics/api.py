@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._api.fit import Fit
 from .._diagnostics.note import Note, SummaryRow, warn_of
+from .._methods.ranges import Range
 from .._summary import cells
 from .._summary.noted import noted
 from .._summary.summary import Summary
@@ -98,7 +99,9 @@ def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True)
     """Estimate a fit's performance on test rows, or by cross-validation."""
     alpha = options.number("alpha", alpha, 0, 1)
     held_out = evaluation_set(fit, request)
-    performance = estimate_performance(held_out.weights, held_out.output, alpha)
+    performance = estimate_performance(
+        held_out.weights, held_out.output, alpha, held_out.alternatives
+    )
     problems = list(display.problems(held_out, performance))
     warn_of(problems if warn else ())
     caveats = *problems, *display.caveats(held_out), *display.metric_caveats(held_out, performance)
@@ -117,7 +120,7 @@ def pu_metrics(fit: Fit, test: Any, prior: float | None, sampling: str | None) -
     table = fit.encoder.as_rows(test, "test")
     labels = LabelledRows.of_labels(fit.encoder.truth(table))
     request = Request(negatives=False, sampling=sampling)
-    held_out = score_test_rows(fit, table, labels, request, prior)
+    held_out = score_test_rows(fit, table, labels, request, Range.point(prior))
     weights, output = held_out.weights, held_out.output
     if not all(weights.sizes):
         n_positive, n_unlabeled = weights.sizes

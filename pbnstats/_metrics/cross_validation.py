@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -14,11 +15,18 @@ from .._api.fit import Fit, FittedSigma
 from .._api.spec import FitSpec
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
-from .._frame.sample import SEPARATE, Array
+from .._frame.sample import SEPARATE, Array, moments, subsample
 from .._inference.covariance import Covariance
 from .._inference.regime import Regime
 from .._model_selection.folds import cross_fit
 from .._utils.memo import Lazy
+
+#: The folds' fits are compared on at most this many rows of each role.
+_COMMON_ROWS = 1000
+#: Scores with a smaller standard deviation than this are constant.
+_CONSTANT = 1e-9
+#: Instability counts twice: in the folds' covariance, and in the variance of the fit's own metric.
+_PER_INSTABILITY = 2
 
 
 class Fold(NamedTuple):
@@ -32,6 +40,8 @@ class Fold(NamedTuple):
     scores: Array
     #: (rows of the sample,): those that have only levels which this fit has seen.
     readable: Array
+    #: The fit's mean score on rows that every fold scores, less the mean of that over the folds.
+    level: float = 0.0
 
 
 class CrossValidation(NamedTuple):
@@ -40,6 +50,8 @@ class CrossValidation(NamedTuple):
     clusters: Array | None
     #: The number of refits that did not converge.
     n_failed: int
+    #: The factor by which refitting raises the variance of a cross-validated metric.
+    variance_inflation: float
 
     @property
     def rows(self) -> Array:
@@ -58,10 +70,19 @@ def cross_validation(fit: Fit, groups: Any = None, progress: bool | None = None)
     """Return the folds that keep `groups` whole; by default, the fit's own clusters."""
     frame = fit.rows("cross-validation", "Give test rows")
     fit.encoder.model_spec.require_rowwise()
+    trained = fit.as_trained
     if groups is None:
-        clusters = frame.sample.clusters
-        return fit.memo.get("cross_validation", lambda: _run(fit, frame, clusters, progress))
-    return _run(fit, frame, _clusters(frame, groups), progress)
+        run = partial(_run, trained, frame, frame.sample.clusters, progress)
+        found = fit.memo.get("cross_validation", run)
+    else:
+        found = _run(trained, frame, _clusters(frame, groups), progress)
+    shift = fit.rule.prior_shift
+    return found._replace(folds=[_moved(fold, shift) for fold in found.folds]) if shift else found
+
+
+def _moved(fold: Fold, shift: float) -> Fold:
+    fit = replace(fold.fit, rule=fold.fit.rule.moved(shift))
+    return fold._replace(fit=fit, scores=fold.scores + shift)
 
 
 def _clusters(frame: ModelFrame, groups: Any) -> Array:
@@ -82,24 +103,53 @@ def _run(
     fit: Fit, frame: ModelFrame, clusters: Array | None, progress: bool | None
 ) -> CrossValidation:
     fixed = {"positive": fit.encoder.labels.positive, "progress": False, **fit.held_fixed}
+    if fit.ranges:  # a fold only scores rows, and has too few of them to estimate a prior again
+        fixed |= {"prior": fit.prior, "rho": fit.rho}
     spec = fit.spec.updated(**{k: v for k, v in fixed.items() if k in fit.spec.arguments})
     dataset = frame.dataset()
     weights = frame.sample.freq_weights
     table = dataset.table
+    is_common = np.isin(np.arange(len(table)), _common_rows(frame))
 
-    def fit_and_score(fold: Array, held: Array) -> tuple[Fold, Array]:
+    def fit_and_score(fold: Array, held: Array) -> tuple[tuple[Fold, Array], Array]:
         counts = (fold * weights).round()
         refit = _refit(spec, dataset.subset(weights - counts), clusters is not None)
         _, readable, inputs = refit.encoder.read(table, "the rows held out", unseen={})
+        common_scores = np.full(is_common.sum(), np.nan)
+        common_scores[readable[is_common]] = refit.scores(inputs[is_common[readable]]).min(axis=0)
         rows = held[readable[held]]
         inputs = inputs[counts[readable] > 0]
         scores = refit.scores(inputs, table.index[rows]).min(axis=0)
-        return Fold(_only_scoring(refit), rows, counts[rows], inputs, scores, readable), scores
+        scored = Fold(_only_scoring(refit), rows, counts[rows], inputs, scores, readable)
+        return (scored, common_scores), scores
 
     # The inputs order the rows, so that every model of the same variables gets the same folds.
     shares = replace(frame.splitter(), inputs=frame.inputs, clusters=clusters).folds()
-    folds = cross_fit(fit_and_score, shares, progress=progress).models
-    return CrossValidation(folds, clusters, sum(fold.fit.rule.failed for fold in folds))
+    folds, by_fold = zip(*cross_fit(fit_and_score, shares, progress=progress).models, strict=True)
+    levels, inflation = _agreement(np.array(by_fold), frame.sample.total_weights[is_common])
+    folds = tuple(fold._replace(level=level) for fold, level in zip(folds, levels, strict=True))
+    return CrossValidation([*folds], clusters, sum(f.fit.rule.failed for f in folds), inflation)
+
+
+def _common_rows(frame: ModelFrame) -> Array:
+    """Return the rows on which the folds' fits are compared with each other."""
+    return subsample(frame.sample, _COMMON_ROWS)[0]
+
+
+def _agreement(scores: Array, weights: Array) -> tuple[Array, float]:
+    """Return `Fold.level` of each fold, and the variance inflation, from scores of common rows.
+
+    Each row is scored in one fold and fitted in the others, so the folds' errors are correlated.
+    That matters most if the fit is mere noise, and vanishes as the fit becomes stable (Bayle et al.
+    2020). Instability is the jackknife variance of the standardised scores, which is 1 for noise.
+    """
+    usable = np.isfinite(scores).all(axis=0)
+    if not usable.any():
+        return np.zeros(len(scores)), 1.0 + _PER_INSTABILITY
+    levels, spreads = moments(scores[:, usable].T, weights[usable])
+    standard = (scores[:, usable].T - levels) / np.where(spreads > _CONSTANT, spreads, np.inf)
+    jackknife = (len(scores) - 1) * np.average(standard.var(axis=1), weights=weights[usable])
+    return levels - levels.mean(), 1 + _PER_INSTABILITY * min(float(jackknife), 1.0)
 
 
 def _refit(spec: FitSpec, training: Dataset, by_cluster: bool) -> Fit:
@@ -123,6 +173,7 @@ def _only_scoring(fit: Fit) -> Fit:
         rule=rule,
         covariance=Covariance(),
         regime=Regime(),
+        others=Lazy(tuple),
         fitted_sigma=Lazy(FittedSigma),
     )
 

@@ -14,6 +14,7 @@ from .._formula.response import has_counts
 from .._frame.sample import OTHER, POSITIVE, Array
 from .._methods.base import UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
+from .._methods.ranges import Range
 from .._model_selection.duplicates import mostly_duplicates
 from .._model_selection.fingerprints import as_numbers
 from .._utils import options
@@ -30,13 +31,16 @@ from .labelled_rows import (
 from .metrics import ClassifierOutput
 from .weights import EvaluationWeights, Others
 
+#: Scores of different folds that agree to this many decimals are tied.
+_DECIMALS = 9
+
 
 @dataclass(frozen=True)
 class Request:
     """The arguments of `Results.evaluate` that say which rows to score, and how to weight them."""
 
     test: Any = None
-    prior: float | None = None
+    prior: Any = None
     negatives: bool | None = None
     sampling: str | None = None
     weights: Any = None
@@ -51,6 +55,9 @@ class EvaluationSet:
 
     fit: Fit
     weights: EvaluationWeights
+    #: The prior's range, and the weights at the other values in that and in any range of ρ.
+    prior: Range | None
+    alternatives: tuple[EvaluationWeights, ...] = ()
     #: The rows of `weights`, one fold after another. Test rows are a single fold.
     folds: list[Fold]
     #: The inputs of the rows that the folds number, as `fit` reads them.
@@ -67,16 +74,29 @@ class EvaluationSet:
 
     @property
     def output(self) -> ClassifierOutput:
-        return fit_output(self.fit, np.concatenate([fold.scores for fold in self.folds]))
+        return self.output_of(np.concatenate([fold.scores for fold in self.folds]))
+
+    def output_of(self, scores: Array) -> ClassifierOutput:
+        """Return the output for scores of the folds' rows, ranked without the folds' intercepts.
+
+        A fit without a fold that is rich in positives has a low intercept, which would rank that
+        fold's rows low. Equal scores stay tied.
+        """
+        output = fit_output(self.fit, scores)
+        if len(self.folds) == 1:
+            return output
+        levels = np.concatenate([np.full(len(fold.rows), fold.level) for fold in self.folds])
+        shared = np.bincount(output.rank, levels) / np.bincount(output.rank)
+        return replace(output, score=(scores - shared[output.rank]).round(_DECIMALS))
 
 
 def evaluation_set(fit: Fit, request: Request) -> EvaluationSet:
     """Score the test rows of a request; or, if it has none, cross-validate the fit."""
-    prior = stated_prior(fit)
+    prior = None if stated_prior(fit) is None else fit.prior_range
     if request.prior is not None:
-        prior = options.number("prior", request.prior, 0, 1)
+        prior = Range.read("prior", request.prior)
     if request.test is not None:
-        return _on_test_rows(fit, request, prior)
+        return _require_consistent(_on_test_rows(fit, request, prior))
     options.only_for(
         "test rows",
         negatives=request.negatives is not None,
@@ -84,11 +104,27 @@ def evaluation_set(fit: Fit, request: Request) -> EvaluationSet:
         weights=request.weights,
         sampling_weights=request.sampling_weights,
     )
-    return _cross_validated(fit, request, prior)
+    return _require_consistent(_cross_validated(fit, request, prior))
 
 
-def _cross_validated(fit: Fit, request: Request, prior: float | None) -> EvaluationSet:
+def _require_consistent(held_out: EvaluationSet) -> EvaluationSet:
+    """Refuse to infer performance from unlabeled rows, at a prior that the fit contradicts."""
+    fit = held_out.fit
+    if held_out.weights.others != "negatives" and held_out.weights.prior == fit.prior:
+        for note in fit.model.notes():
+            if note.code == "prior-contradicted":
+                raise ValueError(f"{note.text} Or evaluate it on test rows with known negatives.")
+    return held_out
+
+
+def _at_priors(weights: EvaluationWeights, prior: Range | None) -> tuple[EvaluationWeights, ...]:
+    """Return the weights at each end of the prior's range."""
+    return tuple(replace(weights, stated_prior=end) for end in (prior.ends if prior else ()))
+
+
+def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> EvaluationSet:
     method = fit.method
+    trained = fit.as_trained
     found = cross_validation(fit, request.groups, request.progress)
     frame = fit.rows("cross-validation")
     sample = frame.sample
@@ -101,16 +137,10 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Evaluat
     elif UNLABELED in method.roles:
         other = each * (sample.role == method.roles.index(UNLABELED))
         others = "single" if method.single_sample else "case-control"
-        if prior != fit.prior:
-            raise ValueError(
-                f"The unlabeled rows were fitted as having a prior of {fit.prior:.3g}, and cannot "
-                "have another. Use res.update(prior=...) first, or give test rows."
-            )
+        _require_possible(fit, prior)
     else:
-        reweighted = (
-            each if not isinstance(method, MarginsPbN) else fit.population() / sample.freq_weights
-        )
-        other = reweighted * (sample.role == OTHER)
+        other = _negatives(trained, method) if isinstance(method, MarginsPbN) else each
+        other = other * (sample.role == OTHER)
     positive = each * (sample.role == POSITIVE)
 
     # 2. Keep the rows that count as either.
@@ -119,8 +149,25 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Evaluat
     rows, counts = found.rows, found.counts
     clusters = None if found.clusters is None else pd.factorize(found.clusters[rows])[0]
     weights = EvaluationWeights(
-        counts * positive[rows], counts * other[rows], counts, clusters, others, prior
+        positive=counts * positive[rows],
+        other=counts * other[rows],
+        counts=counts,
+        clusters=clusters,
+        others=others,
+        stated_prior=prior and prior.value,
+        unlabeled_prior=trained.prior if fit.original else None,
+        variance_inflation=found.variance_inflation,
     )
+
+    # 3. Weigh them again at the other values of any range.
+    readings = [weights]
+    for point in trained.ranges.points:
+        if isinstance(method, MarginsPbN):
+            raked = _negatives(trained, method.at(point)) * (sample.role == OTHER)
+            readings.append(replace(weights, other=counts * raked[rows]))
+        elif fit.original is not None and others != "negatives":
+            readings.append(replace(weights, unlabeled_prior=point.prior))
+    alternatives = *readings[1:], *(w for each in readings for w in _at_priors(each, prior))
     remedy = (
         "Rows with a level that their fold's fit has not seen cannot be scored. Merge rare levels, "
         "and keep the column of groups out of the formula."
@@ -129,6 +176,8 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Evaluat
     return EvaluationSet(
         fit=fit,
         weights=weights,
+        prior=prior,
+        alternatives=alternatives,
         folds=found.folds,
         inputs=frame.inputs,
         is_cross_validated=True,
@@ -137,12 +186,31 @@ def _cross_validated(fit: Fit, request: Request, prior: float | None) -> Evaluat
     )
 
 
+def _negatives(fit: Fit, method: MarginsPbN) -> Array:
+    """Return (rows,): the weight of one observation of each row, once raked to the margins."""
+    sample = fit.rows("cross-validation").sample
+    share = method.population(sample.counts(), None, 1.0)[0]
+    return share * sample.freq_weights.sum() / sample.freq_weights
+
+
+def _require_possible(fit: Fit, prior: Range | None) -> None:
+    """Refuse a prior that the fit's own unlabeled rows were not taken to have."""
+    own = fit.prior_range
+    assert own is not None
+    assert prior is not None
+    if fit.original is None and not own.low <= prior.low <= prior.high <= own.high:
+        raise ValueError(
+            f"The unlabeled rows were fitted as having a prior of {own}, and cannot have another. "
+            "Use res.update(prior=...) first; or, for another population, res.with_prior()."
+        )
+
+
 def _subset_fold(fold: Fold, kept: Array) -> Fold:
-    fit, rows, counts, inputs, scores, readable = fold
-    return Fold(fit, rows[kept], counts[kept], inputs[kept], scores[kept], readable)
+    parts = "rows", "counts", "inputs", "scores"
+    return fold._replace(**{name: getattr(fold, name)[kept] for name in parts})
 
 
-def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> EvaluationSet:
+def _on_test_rows(fit: Fit, request: Request, prior: Range | None) -> EvaluationSet:
     table = fit.encoder.as_rows(request.test, "test")
     has_confidences = len(fit.method.roles) == 1 and not has_counts(fit.encoder.terms)
     read = LabelledRows.read_confidences if has_confidences else LabelledRows.read
@@ -153,17 +221,20 @@ def _on_test_rows(fit: Fit, request: Request, prior: float | None) -> Evaluation
 
 
 def score_test_rows(
-    fit: Fit, table: pd.DataFrame, labels: LabelledRows, request: Request, prior: float | None
+    fit: Fit, table: pd.DataFrame, labels: LabelledRows, request: Request, prior: Range | None
 ) -> EvaluationSet:
     """Score the rows of a table that have a label, every input, and a weight above 0."""
     sample = fit.encoder.read_sample(table, "test", fit.spec.arguments, vars(request))
-    rows, weights = labels.weighted(sample.used, sample.design, prior)
+    rows, weights = labels.weighted(sample.used, sample.design, prior and prior.value)
     scores = fit.scores(sample.inputs, sample.row_index).min(axis=0)[rows]
     others, evidence = _others(fit, request, weights, scores)
+    weights = replace(weights, others=others)
     readable = np.ones(len(sample.inputs), bool)
     return EvaluationSet(
         fit=fit,
-        weights=replace(weights, others=others),
+        weights=weights,
+        prior=prior,
+        alternatives=_at_priors(weights, prior),
         folds=[Fold(fit, rows, weights.counts, sample.inputs[rows], scores, readable)],
         inputs=sample.inputs,
         is_cross_validated=False,
@@ -186,6 +257,12 @@ def _others(
     elif takes_unlabeled(fit.method):
         evidence = label_evidence(fit, weights, scores, prior)
         negatives = evidence.negatives
+        if not any(evidence) and min(weights.sizes) >= 2:
+            raise ValueError(
+                f"The test rows labelled {fit.encoder.labels.other!r} could be unlabeled, as in "
+                "the fit, or known negatives, and their scores do not show which. Say which, with "
+                "negatives=False or negatives=True."
+            )
     else:
         negatives = True
     if negatives:

@@ -15,9 +15,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from .._api.fit import Fit
-from .._diagnostics.note import Note, SummaryRow, warn_of
+from .._diagnostics.note import Note, SummaryRow
 from .._effects.inputs import Input, named_inputs
 from .._frame.sample import Array
+from .._inference import union
 from .._summary import cells
 from .._summary.noted import noted
 from .._summary.summary import Summary
@@ -25,8 +26,8 @@ from .._utils import options
 from .._utils.progress import progress_bar
 from . import summary as display
 from .evaluation_set import EvaluationSet, Request, evaluation_set
-from .labelled_rows import fit_output
-from .metrics import METRICS, THRESHOLD_METRICS, Metric
+from .metrics import METRICS, THRESHOLD_METRICS, ClassifierOutput, Metric
+from .weights import EvaluationWeights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,10 +105,8 @@ def permutation_importance(
     if not named_inputs(fit.encoder, "importance()"):
         raise ValueError("This fit has no input variables to rank. Add some to the formula.")
     held_out = evaluation_set(fit, request)
-    problems = list(display.problems(held_out))
-    warn_of(problems)
     table = _importance_table(held_out, chosen, n_repeats, alpha, seed, request.progress)
-    caveats = *problems, *display.caveats(held_out)
+    caveats = tuple(display.caveats(held_out))
     heading = f"{'rise' if chosen.lower_is_better else 'loss'} in {chosen.title}"
     summary_rows = *display.summary_rows(held_out), ("Shuffles", f"{n_repeats} of each variable")
     return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)
@@ -122,25 +121,18 @@ def _importance_table(
     progress: bool | None,
 ) -> pd.DataFrame:
     """Return a row for each variable, the most important first."""
-    weights = held_out.weights
     variables = named_inputs(held_out.fit.encoder, _NEEDED_FOR)
     by_fold = [named_inputs(fold.fit.encoder, _NEEDED_FOR) for fold in held_out.folds]
     rows = np.concatenate([fold.rows for fold in held_out.folds])
     rng = np.random.default_rng(seed)
     donors = np.array([np.concatenate([*_donors(held_out, rows, rng)]) for _ in range(n_repeats)])
-    baseline, baseline_influence = metric.with_influence(weights, held_out.output)
+    intact = held_out.output
 
-    direction = -1 if metric.lower_is_better else 1
-    results = {}
-    for name in progress_bar(variables, len(variables), "Variables", progress):
-        values = variables[name].values(held_out.inputs).iloc[rows]
-        fold_variables = [each[name] for each in by_fold]
-        shuffled = (
-            _shuffled_scores(held_out, fold_variables, values.iloc[each]) for each in donors
-        )
-        measured = [
-            metric.with_influence(weights, fit_output(held_out.fit, scores)) for scores in shuffled
-        ]
+    def drop(weights: EvaluationWeights, shuffled: list[ClassifierOutput]) -> tuple[float, ...]:
+        """Return the mean loss in the metric, its standard error, and its confidence limits."""
+        baseline, baseline_influence = metric.with_influence(weights, intact)
+        measured = [metric.with_influence(weights, output) for output in shuffled]
+        direction = -1 if metric.lower_is_better else 1
         drops = direction * (baseline - np.array([value for value, _ in measured]))
         shuffled_influence = np.array([influence for _, influence in measured])
 
@@ -151,7 +143,18 @@ def _importance_table(
         if weights.counts.max() > 1:  # a row's observations share a donor, and so its noise
             std_error = np.hypot(std_error, drops.std(ddof=1) / np.sqrt(n_repeats))
         margin = stdtrit(df, 1 - alpha / 2) * std_error
-        results[name] = drops.mean() + 0, std_error, drops.mean() - margin, drops.mean() + margin
+        return drops.mean() + 0, std_error, drops.mean() - margin, drops.mean() + margin
+
+    results = {}
+    for name in progress_bar(variables, len(variables), "Variables", progress):
+        values = variables[name].values(held_out.inputs).iloc[rows]
+        fold_variables = [each[name] for each in by_fold]
+        shuffled = [
+            held_out.output_of(_shuffled_scores(held_out, fold_variables, values.iloc[each]))
+            for each in donors
+        ]
+        found = [drop(each, shuffled) for each in (held_out.weights, *held_out.alternatives)]
+        results[name] = *found[0][:2], *union.limits([each[2:] for each in found])
     columns = ["estimate", "std.error", "conf.low", "conf.high"]
     table = pd.DataFrame(results.values(), pd.Index(results, name="variable"), columns)
     return table.sort_values("estimate", ascending=False, kind="stable")

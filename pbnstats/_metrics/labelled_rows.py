@@ -12,11 +12,18 @@ from .._api.fit import Fit
 from .._diagnostics.note import Note
 from .._formula.response import has_counts, read_counts, read_label
 from .._frame.model_frame import Encoder
-from .._frame.sample import OTHER, Array
+from .._frame.sample import OTHER, Array, shares
 from .._frame.sampling_design import SamplingDesign, read_probabilities
+from .._io.record import Record
 from .._methods.base import SIGMA_FLOOR, UNLABELED, Method, odds_against
+from .._sensitivity.bounds.rates import Share
+from .._utils.memo import memoized
 from .metrics import CRITICAL_Z, METRICS, ClassifierOutput
 from .weights import EvaluationWeights
+
+#: The unlabeled rows' scores are kept at this many quantiles, and tied within this many decimals.
+_QUANTILES = 200
+_DECIMALS = 9
 
 
 class LabelledRows(NamedTuple):
@@ -81,7 +88,7 @@ def fit_output(fit: Fit, scores: Array) -> ClassifierOutput:
 
 def stated_prior(fit: Fit) -> float | None:
     """Return the prior that a fit was given or estimated; None if it took that of its rows."""
-    return None if fit.method.prior is None else fit.prior
+    return None if fit.method.prior is None and fit.original is None else fit.prior
 
 
 def missing_weights(fit: Fit, design: SamplingDesign) -> Iterator[Note]:
@@ -113,21 +120,23 @@ def label_evidence(
     The label cannot tell. But unlabeled rows rank below the test positives as often as the fit's
     own unlabeled rows do, and negatives do so more often. `prior` is any other than the fit's.
     """
+    trained = fit.as_trained
     assert fit.prior is not None
+    assert trained.prior is not None
     if min(weights.sizes) < 2:
         return LabelEvidence(negatives=False, unlabeled=False)
 
     # The share of positives among unlabeled rows; from a single sample, the labelled ones are gone.
     gone = fit.sample_sizes.labelled_share if fit.method.single_sample else 0.0
     own_hidden, hidden = (
-        max(share - gone, 0.0) / (1 - gone) for share in (fit.prior, prior or fit.prior)
+        max(share - gone, 0.0) / (1 - gone) for share in (trained.prior, prior or fit.prior)
     )
 
     auc, std_error = _auc_given_positives(weights, scores)
-    if fit.frame is None:  # all that is known is the most that unlabeled rows could give
-        negatives = auc - (1 - hidden / 2) > CRITICAL_Z * std_error
-        return LabelEvidence(negatives, unlabeled=not negatives)
-    own_auc, own_error = _auc_given_positives(*_with_training_others(fit, weights, scores))
+    own = unlabeled_scores(fit)
+    if own is None:  # all that is known is the most that unlabeled rows could give
+        return LabelEvidence(auc - (1 - hidden / 2) > CRITICAL_Z * std_error, unlabeled=False)
+    own_auc, own_error = own.auc_of(weights.positive, scores - fit.rule.prior_shift)
     # Each hidden positive takes an equal part of the AUC towards one half.
     stretch = (1 - hidden) / (1 - own_hidden)
     own_auc, own_error = 0.5 + stretch * (own_auc - 0.5), stretch * own_error
@@ -151,24 +160,49 @@ def pooled_evidence(evidence: Sequence[LabelEvidence]) -> LabelEvidence:
     return LabelEvidence(negatives, not negatives and any(each.unlabeled for each in evidence))
 
 
-def _with_training_others(
-    fit: Fit, weights: EvaluationWeights, scores: Array
-) -> tuple[EvaluationWeights, Array]:
-    """Return the weights and scores of the test positives beside the fit's unlabeled rows."""
+class UnlabeledScores(NamedTuple):
+    """The distribution of a PU fit's scores on its unlabeled rows, which a saved file keeps."""
+
+    #: The scores at evenly spaced quantiles, and the rows' effective sample size.
+    quantiles: Array
+    size: float
+
+    def auc_of(self, positive: Array, scores: Array) -> tuple[float, float]:
+        """Return the AUC of positives against these rows, and its standard error as they vary."""
+        none, each = np.zeros(len(self.quantiles)), np.ones(len(self.quantiles))
+        weights = EvaluationWeights(
+            positive=np.append(positive, none),
+            other=np.append(np.zeros(len(scores)), each),
+            counts=np.append(np.ones(len(scores)), each * self.size / len(each)),
+            clusters=None,
+            others="negatives",
+            stated_prior=None,
+        )
+        return _auc_given_positives(weights, np.append(scores, self.quantiles).round(_DECIMALS))
+
+    def record(self) -> Record:
+        return Record("unlabeled scores", **self._asdict())
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        record.require(record.number("size") > 0, "size", "is not positive")
+        return cls(record.array("quantiles", (_QUANTILES,), False), record.number("size"))
+
+
+@memoized
+def unlabeled_scores(fit: Fit) -> UnlabeledScores | None:
+    """Return the scores of a PU fit's unlabeled rows; None for a saved model that lacks them."""
+    if not takes_unlabeled(fit.method):
+        return None
     sample = fit.rows("telling negatives from unlabeled rows").sample
     rows = sample.role == OTHER
-    clusters = None
-    if sample.clusters is not None:  # the test rows are held fixed, so any cluster will do for them
-        clusters = np.append(np.zeros(len(scores), dtype=int), sample.clusters[rows])
-    together = EvaluationWeights(
-        positive=np.append(weights.positive, np.zeros(rows.sum())),
-        other=np.append(np.zeros(len(scores)), sample.total_weights[rows]),
-        counts=np.append(weights.counts, sample.freq_weights[rows]),
-        clusters=clusters,
-        others="negatives",
-        stated_prior=None,
-    )
-    return together, np.append(scores, fit.fitted_scores(rows).min(axis=0))
+    scores = np.zeros(len(rows))
+    scores[rows] = fit.fitted_scores(rows).min(axis=0)
+    order = np.flatnonzero(rows)[np.argsort(scores[rows])]
+    reached = np.cumsum(shares(sample.total_weights[order]))
+    at = order[np.searchsorted(reached, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)]
+    above_median = 1.0 * (scores > scores[at[_QUANTILES // 2]])
+    return UnlabeledScores(scores[at], Share.of(sample, rows, above_median, alpha=0.05).size)
 
 
 def _auc_given_positives(weights: EvaluationWeights, scores: Array) -> tuple[float, float]:

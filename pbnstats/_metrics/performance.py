@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import expit, logit, ndtri, stdtrit
 
 from .._frame.sample import Array, shares
+from .._inference import union
 from .._sensitivity.bounds.rates import Share
 from .metrics import (
     CRITICAL_Z,
@@ -34,6 +35,8 @@ _CURVE_POINTS = 1000
 #: There is a bin for each so many observations of the smaller sample, within these limits.
 _PER_BIN = 10
 _MIN_BINS, _MAX_BINS = 3, 10
+#: If the rows contradict the prior, the intervals hold for any prior down to this.
+_LEAST_PRIOR = 1e-6
 
 
 class Interval(NamedTuple):
@@ -63,19 +66,22 @@ class PerformanceEstimates(NamedTuple):
 
 
 def estimate_performance(
-    weights: EvaluationWeights, output: ClassifierOutput, alpha: float
+    weights: EvaluationWeights,
+    output: ClassifierOutput,
+    alpha: float,
+    alternatives: Sequence[EvaluationWeights] = (),
 ) -> PerformanceEstimates:
-    """Return the metrics with intervals at the level 1 - `alpha`, and the curves."""
+    """Return the metrics and curves. The intervals also hold under the `alternatives`."""
     region = ConfusionRegion.of(weights, output.called, alpha)
-    metrics = {name: metric for name, metric in METRICS.items() if metric.in_evaluation}
-    boundary = region.boundary()
-    intervals = [
-        region.interval(metric, boundary)
-        if isinstance(metric, ThresholdMetric)
-        else _score_interval(metric, weights, output, alpha)
-        for metric in metrics.values()
-    ]
-    names = pd.Index(metrics, name="metric")
+    regions = [region, *(ConfusionRegion.of(each, output.called, alpha) for each in alternatives)]
+    checked = METRICS["auc"], METRICS["brier"]
+    is_contradicted = all(is_out_of_range(each, output, checked, CRITICAL_Z) for each in regions)
+    if is_contradicted:  # the rows rule out only priors that are too high
+        least = weights.labelled_share if weights.others == "single" else _LEAST_PRIOR
+        lowest = replace(weights, unlabeled_prior=least)
+        if weights.unlabeled_prior is None:
+            lowest = replace(weights, stated_prior=least)
+        regions.append(ConfusionRegion.of(lowest, output.called, alpha))
     cells = region.centre
     by_class = [
         [cells.true_negative, cells.false_positive],
@@ -86,9 +92,8 @@ def estimate_performance(
         pd.Index(_CLASSES, name="actual"),
         pd.Index(_CLASSES, name="called"),
     )
-    checked = METRICS["auc"], METRICS["brier"]
     return PerformanceEstimates(
-        table=pd.DataFrame(map(tuple, intervals), names, ["estimate", "conf.low", "conf.high"]),
+        table=union.table([_table(each, output) for each in regions]),
         confusion=counts.round(9),  # so that whole numbers are whole
         alpha=alpha,
         prior=weights.prior,
@@ -97,8 +102,21 @@ def estimate_performance(
         curve=_threshold_curve(weights, output),
         calibration=Calibration.of(weights, output, alpha),
         is_clipped=is_out_of_range(region, output, checked, 0.0),
-        contradicts_prior=is_out_of_range(region, output, checked, CRITICAL_Z),
+        contradicts_prior=is_contradicted,
     )
+
+
+def _table(region: ConfusionRegion, output: ClassifierOutput) -> pd.DataFrame:
+    metrics = {name: metric for name, metric in METRICS.items() if metric.in_evaluation}
+    boundary = region.boundary()
+    intervals = [
+        region.interval(metric, boundary)
+        if isinstance(metric, ThresholdMetric)
+        else _score_interval(metric, region.weights, output, region.alpha)
+        for metric in metrics.values()
+    ]
+    names = pd.Index(metrics, name="metric")
+    return pd.DataFrame(map(tuple, intervals), names, ["estimate", "conf.low", "conf.high"])
 
 
 def is_out_of_range(

@@ -8,9 +8,11 @@ import numpy as np
 
 from .._diagnostics import methods, probabilities
 from .._diagnostics.note import Affects, Note, SummaryRow
+from .._diagnostics.ranges import range_rows
 from .._learners.linear import LinearModel
 from .._methods.base import BIASED_NEGATIVES
 from .._methods.margins import MarginsPbN
+from .._methods.ranges import Ranges
 from .._summary.text import Table
 from .evaluation_set import EvaluationSet
 from .performance import PerformanceEstimates
@@ -40,14 +42,21 @@ def summary_rows(held_out: EvaluationSet) -> Iterator[SummaryRow]:
     if held_out.n_dropped:
         yield "Rows dropped", str(held_out.n_dropped)
     origin = "as in these rows" if weights.stated_prior is None else "stated"
+    prior = Ranges.of(held_out.prior).prior
+    if fit.method.prior_estimated and held_out.prior == fit.prior_range:
+        origin = methods.prior_origin(fit)
     yield "Prior π", f"{weights.prior:.4g} ({origin})"
+    is_raked = held_out.is_cross_validated and isinstance(fit.method, MarginsPbN)
+    yield from range_rows(Ranges(prior, fit.as_trained.ranges.rho if is_raked else None))
 
 
 def threshold_row(held_out: EvaluationSet) -> SummaryRow:
     """Return the summary row on the fit's threshold."""
     rule = held_out.fit.rule
     chosen = rule.threshold
-    return "Threshold", "probability 0.5" if chosen is None else chosen.describe(rule.settings.loss)
+    loss = rule.settings.loss
+    default = f"probability {loss.probability(np.array(rule.cut)):.4g}"
+    return "Threshold", default if chosen is None else chosen.describe(loss)
 
 
 def confusion_cells(performance: PerformanceEstimates) -> Table:
@@ -58,27 +67,18 @@ def confusion_cells(performance: PerformanceEstimates) -> Table:
     return ("", *(f"called {name}" for name in counts)), *rows
 
 
-def problems(
-    held_out: EvaluationSet, performance: PerformanceEstimates | None = None
-) -> Iterator[Note]:
+def problems(held_out: EvaluationSet, performance: PerformanceEstimates) -> Iterator[Note]:
     """Yield the notes that are serious enough for a warning."""
-    evidence = held_out.evidence
-    if performance is not None and performance.contradicts_prior:
+    if performance.contradicts_prior:
         known = (
             "" if held_out.is_cross_validated else " If they are negatives, give negatives=True."
         )
         yield Note.warning(
             "prior-contradicted",
-            f"The unlabeled rows contradict the prior of {held_out.weights.prior:.3g}: they hold "
-            "fewer rows like the positives than that. The estimates are cut back into range, and "
-            f"only the recall is right. Lower the prior, or check sampling.{known}",
-        )
-    elif evidence is not None and not any(evidence):
-        yield Note.warning(
-            "test-rows-ambiguous",
-            f"The test rows labelled {held_out.fit.encoder.labels.other!r} are taken as "
-            "unlabeled, as in the fit, but their scores do not show that they are. Say which, "
-            "with negatives=False or negatives=True.",
+            f"The unlabeled rows contradict the prior of {held_out.prior}: they hold fewer rows "
+            "like the positives than that. The estimates are cut back into range, and the "
+            "intervals allow for any lower prior. Check that the positives are a fair sample; then "
+            f"lower the prior, or check sampling.{known}",
         )
 
 
@@ -164,7 +164,7 @@ def method_notes(held_out: EvaluationSet) -> Iterator[Note]:
         yield Note(
             "cross-validated",
             "Each fold is scored by a fit without it. The intervals cover the noise of the rows "
-            "scored, and not that of refitting, so they can be somewhat short.",
+            "scored, and that of refitting.",
         )
 
 
@@ -181,11 +181,14 @@ def _describe_others(held_out: EvaluationSet) -> str:
 
 def _unlabeled_caveat(held_out: EvaluationSet) -> str:
     fit = held_out.fit
-    is_estimate = fit.method.prior_estimated and held_out.weights.prior == fit.prior
+    is_estimate = fit.method.prior_estimated and not (fit.ranges or fit.original)
     noise = " The intervals take the estimated prior as known." if is_estimate else ""
+    if fit.original is not None and not held_out.is_cross_validated:
+        noise += " These rows are taken to be from the population that with_prior() was for."
+    prior = "in its range" if held_out.prior and held_out.prior.ends else "right"
     return (
         "With no negatives, all but the recall is inferred from the unlabeled rows. That holds if "
-        f"the prior is right, and the positives are a fair sample of all positives.{noise}"
+        f"the prior is {prior}, and the positives are a fair sample of all positives.{noise}"
     )
 
 

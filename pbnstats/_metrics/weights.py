@@ -46,6 +46,10 @@ class EvaluationWeights:
     others: Others
     #: None if the prior is the `labelled_share`.
     stated_prior: float | None
+    #: The prior of the unlabeled rows' population, if the figures are for another.
+    unlabeled_prior: float | None = None
+    #: A factor on every variance, for the noise of refitting in cross-validation.
+    variance_inflation: float = 1.0
 
     @cached_property
     def total(self) -> Array:
@@ -81,9 +85,10 @@ class EvaluationWeights:
     def mixture(self, labelled_share: Array | float) -> tuple[Array | float, Array | float]:
         """Return the prior π and the share h of positives in O, at a given `labelled_share`."""
         prior = labelled_share if self.stated_prior is None else self.stated_prior
+        mixed = prior if self.unlabeled_prior is None else self.unlabeled_prior
         if self.others == "single":
-            return prior, (prior - labelled_share) / (1 - labelled_share)
-        return prior, 0.0 if self.others == "negatives" else prior
+            return prior, (mixed - labelled_share) / (1 - labelled_share)
+        return prior, 0.0 if self.others == "negatives" else mixed
 
     def class_weights(
         self, positive: Array | None = None, other: Array | None = None, share: float | None = None
@@ -121,6 +126,7 @@ class EvaluationWeights:
 
     def by_unit(self, influence: Array) -> Array:
         """Return a term for each row or cluster. Their squares add up to the variance."""
+        influence = influence * np.sqrt(self.variance_inflation)
         if self.clusters is None:
             return influence / np.sqrt(self.counts)
         totals = np.bincount(self.clusters, influence)
@@ -143,7 +149,8 @@ class EvaluationWeights:
         design = Sample(
             rows[:, None], rows, self.counts, self.clusters, False, sampling_weights=each
         )
-        return Share.of(design, sample > 0, 1.0 * events, alpha)
+        value, size = Share.of(design, sample > 0, 1.0 * events, alpha)
+        return Share(value, size / self.variance_inflation)
 
 
 def _small_sample_factor(n_units: float) -> float:

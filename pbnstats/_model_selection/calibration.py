@@ -11,10 +11,14 @@ from scipy.special import expit, logit
 from .._frame.sample import Array, ReplicateWeights, moments, shares
 from .._io.record import Record
 from .._methods.base import Method
-from .._optimize.losses import Loss
+from .._optimize.losses import Loss, Scale
 
 #: The penalty, in units of log-likelihood, on the slopes' distance from their starting shares.
 _SHRINKAGE = 3.0
+#: The ridge penalty on standardised scores' slopes, in the same units. It only keeps them finite.
+RIDGE = 0.03
+#: The range in which the logarithm of a single slope is sought.
+_LOG_SLOPES = (-5.0, 5.0)
 #: The slopes start with this sum.
 _INITIAL_SUM = 2.0
 #: A score with a smaller standard deviation than this is constant.
@@ -95,6 +99,28 @@ class Calibrator:
         record.require(bool((scale > 0).all()), "scale", "is not positive")
         slopes = record.array("slopes", shape)
         return cls(record.array("centre", shape), scale, slopes, record.number("level"))
+
+
+def fit_scale(scores: Array, loss: Loss, w_pos: Array, w_neg: Array, counts: Array) -> Scale:
+    """Return the factor that best turns `scores` into log-odds: temperature scaling.
+
+    It keeps each score's sign, and so its class. `loss` is the logistic loss or a likelihood, and
+    the weights are on the scale of `counts`, each row's number of observations.
+    """
+    from scipy.optimize import minimize_scalar
+
+    size = np.sqrt(np.average(scores**2, weights=w_pos + w_neg)) or 1.0
+
+    def objective(log_slope: float) -> float:
+        slope = np.exp(log_slope)
+        values = loss.weighted(slope / size * scores, w_pos, w_neg)[0]
+        return float(values.sum() + RIDGE * slope**2 / 2)
+
+    slope = np.exp(minimize_scalar(objective, bounds=_LOG_SLOPES, options={"xatol": 1e-9}).x)
+    log_odds = slope / size * scores
+    gradients = loss.derivatives(log_odds, w_pos, w_neg)[0] * log_odds
+    information = loss.information(log_odds, w_pos, w_neg) @ log_odds**2 + RIDGE * slope**2
+    return Scale(float(slope / size), float(np.sqrt(gradients**2 @ (1 / counts)) / information))
 
 
 def shifts_to_prior(method: Method, counts: ReplicateWeights, scores: Array) -> Array:

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._diagnostics.note import Note
 from .._frame.sample import OTHER, POSITIVE, Array, Sample, shares, without_fold
 from .._learners.basis import Basis
+from .._methods.ranges import Range
 from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.folds import CrossFitResult, Splitter, cross_fit
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.risk import Risk
 from .._optimize.solvers import newton
+from .prior_range import PriorProfile
 
 #: No risk is defined at a prior of 0 or 1, so estimates stay this far inside.
 MARGIN = 0.005
@@ -31,6 +34,18 @@ _GAMMA = 0.01
 _TIED = 1e-9
 #: Stands in for a share of zero, so that a bin without positives has a huge bound, not a NaN.
 _TINY = 1e-300
+_Z_95 = float(ndtri(0.975))
+#: The unlabeled rows show no positives if the likelihood peaks under `_NONE`, and its upper limit
+#: is under the estimate over `_OVERSTATED`, kept within `_HARDLY_ANY`.
+_NONE = 0.001
+_OVERSTATED = 3
+_HARDLY_ANY = (0.01, 0.04)
+
+NO_POSITIVES = (
+    "Hardly any unlabeled rows score as the top positives do: either they hold almost no "
+    "positives, or the labelled positives are not like theirs. Give the prior from another source, "
+    "or label positives from the same population."
+)
 
 
 @dataclass(frozen=True)
@@ -93,16 +108,13 @@ class EstimatedPrior:
 
     def __call__(self, counts: Array) -> Array:
         """Return the prior, (samples,), for `counts` of (samples, rows)."""
-        # 1. Count P and U in each top bin, through 0/1 masks: (samples, bins). The last has all.
-        by_entry = counts[:, self.rows] * self.fraction
-        count_p = np.cumsum(by_entry * self.is_positive, axis=1)[:, self.ends]
-        count_u = np.cumsum(by_entry * ~self.is_positive, axis=1)[:, self.ends]
+        count_p, count_u = self._counts(counts)
         n_p = count_p[:, -1:]
         n_u = count_u[:, -1:]
         share_p = np.maximum(count_p / n_p, _TINY)
         share_u = count_u / n_u
 
-        # 2. Take the ratio in the bin where its upper bound is least.
+        # Take the ratio in the bin where its upper bound is least.
         noise = (n_p / self.inflation[0]) ** -0.5 + (n_u / self.inflation[1]) ** -0.5
         slack = (1 + _GAMMA) * np.sqrt(np.log(4 / _DELTA) / 2) * noise
         best = np.argmin((share_u + slack) / share_p, axis=1)[:, None]
@@ -110,6 +122,60 @@ class EstimatedPrior:
         if self.single:
             prior = (n_p + prior * n_u) / (n_p + n_u)
         return np.clip(prior[:, 0], MARGIN, 1 - MARGIN)
+
+    def range(self, sample: Sample, z: float = _Z_95) -> Range:
+        """Return the estimate, within the confidence limits for the normal quantile `z`."""
+        estimate = self(sample.total_weights[None]).item()
+        low, _, high = self._limits(sample, z).tolist()
+        return Range(min(low, estimate), max(high, estimate), estimate)
+
+    def finds_no_positives(self, sample: Sample) -> bool:
+        """Return whether the likelihood peaks at a prior of 0, and rules out the estimate too."""
+        _, peak, high = self._limits(sample, _Z_95)
+        estimate = self(sample.total_weights[None]).item()
+        return peak < _NONE and high < np.clip(estimate / _OVERSTATED, *_HARDLY_ANY)
+
+    def for_fit(self, sample: Sample) -> Range:
+        """Return the range at which to fit, or refuse to estimate the prior from these rows."""
+        if self.finds_no_positives(sample):
+            raise ValueError(f"The prior cannot be estimated. {NO_POSITIVES}")
+        return Range(*np.clip(self.range(sample), MARGIN, 1 - MARGIN).tolist())
+
+    def _counts(self, counts: Array) -> tuple[Array, Array]:
+        """Count P and U in each top bin, through 0/1 masks: (samples, bins). The last has all."""
+        by_entry = counts[:, self.rows] * self.fraction
+        count_p = np.cumsum(by_entry * self.is_positive, axis=1)[:, self.ends]
+        return count_p, np.cumsum(by_entry * ~self.is_positive, axis=1)[:, self.ends]
+
+    def _limits(self, sample: Sample, z: float) -> Array:
+        """Return the lower confidence limit of the prior, the likelihood's peak, and the upper."""
+        count_p, count_u = (each[0] for each in self._counts(sample.total_weights[None]))
+        totals = np.array([count_p[-1], count_u[-1]])
+        sizes = totals / self.inflation / self._cluster_effects(sample)
+        profile = PriorProfile.of(count_p / totals[0], count_u / totals[1], *sizes)
+        low, high = profile.limits(z)
+        limits = np.array([low, profile.peak, high])
+        if not self.single:
+            return limits
+        labelled = totals[0] / totals.sum()
+        priors = labelled + (1 - labelled) * limits
+        noise = (1 - limits[1]) * z * np.sqrt(labelled * (1 - labelled) / sizes.sum())
+        return (priors[1] + np.hypot(priors - priors[1], noise) * [-1, 0, 1]).clip(0, 1)
+
+    def _cluster_effects(self, sample: Sample) -> Array:
+        """Return the design effects of the clusters on the mean rank, in P and in U."""
+        if sample.clusters is None:
+            return np.ones(2)
+        weights = sample.total_weights[self.rows] * self.fraction
+        rank = np.cumsum(weights * self.is_positive)
+        rank = rank[self.ends][np.searchsorted(self.ends, np.arange(len(rank)))]
+        effects = []
+        for side in self.is_positive, ~self.is_positive:
+            terms = shares(weights, side) * (rank - shares(weights, side) @ rank)
+            independent = (terms**2 / (sample.freq_weights[self.rows] * self.fraction)).sum()
+            clustered = (np.bincount(sample.clusters[self.rows], terms) ** 2).sum()
+            effects.append(max(clustered / independent, 1.0) if independent else 1.0)
+        return np.array(effects)
 
 
 def design_effects(

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from .._frame.model_frame import ModelFrame
 from .._frame.sample import OTHER, POSITIVE, Array
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
+from .._methods.ranges import Point, Range, Ranges
 from .._utils.options import quoted_list
 from .raking import Margin, Raking, RakingSummary
 
@@ -25,15 +28,24 @@ _DIGITS = range(4, 16)
 _SIGMA_DEFAULTS = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
 #: A share of unseen negatives under this is zero but for rounding.
 _MIN_UNSEEN = 1e-9
+#: With no ρ given, up to this share of the negatives may be observable.
+MOST_SEEN = 0.75
+#: The limit of the values that meet the margins is found among this many. At the limit a single row
+#: can carry the weights, so a range goes only this share of the way there.
+_LIMIT_STEPS = 256
+_SHORT_OF_LIMIT = 0.95
+#: A ρ at which the fit is of no use is multiplied by this, up to so many times.
+_RETREAT = 0.8
+_MAX_RETREATS = 12
 
 
 class InfeasibleMargins(ValueError):
     """No weights on the negatives give the known margins, at this prior and ρ."""
 
 
-def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -> None:
+def require_met(raking: Raking, margins: Sequence[Margin]) -> None:
     """Raise `InfeasibleMargins`, with the cause and a remedy, if raking cannot meet the margins."""
-    if raking.solve(raking.observed).met[0]:
+    if raking.is_met:
         return
     infeasible, others = _conflict(raking, margins)
     margin = margins[infeasible]
@@ -53,21 +65,19 @@ def require_met(raking: Raking, margins: Sequence[Margin], rho_is_given: bool) -
         remedy = "Check the values and the prior, or leave a margin out"
     raise InfeasibleMargins(
         f"The margins cannot be met: {margin.in_words} is given as {known}, but{beside}, "
-        f"reweighting the negatives can give {span}, at a prior of {raking.prior:.4g}. {remedy}. "
-        f"{_rho_advice(raking, rho_is_given)}".replace("but, ", "but ")
+        f"reweighting the negatives can give {span}, at a prior of {raking.prior:.4g}. {remedy}."
+        f"{_rho_advice(raking)}".replace("but, ", "but ")
     )
 
 
-def _is_met(raking: Raking, columns: Sequence[int], rho: float | None = None) -> bool:
-    return bool(_restricted(raking, columns, rho).solve(raking.observed).met[0])
+def _is_met(raking: Raking, columns: Sequence[int]) -> bool:
+    return _restricted(raking, columns).is_met
 
 
-def _restricted(raking: Raking, columns: Sequence[int], rho: float | None = None) -> Raking:
-    """Return the raking to some of the margins, optionally at another ρ."""
+def _restricted(raking: Raking, columns: Sequence[int]) -> Raking:
+    """Return the raking to some of the margins."""
     at = list(columns)
-    return Raking(
-        raking.values[:, at], raking.known[at], raking.observed, raking.prior, rho or raking.rho
-    )
+    return Raking(raking.values[:, at], raking.known[at], raking.observed, raking.prior, raking.rho)
 
 
 def _conflict(raking: Raking, margins: Sequence[Margin]) -> tuple[int, list[int]]:
@@ -127,19 +137,66 @@ def _format_distinct(known: float, low: float, high: float) -> list[str]:
     return [f"{known:.15g}" if len(f"{known:.15g}") < 12 else texts[0], *texts[1:]]
 
 
-def _rho_advice(raking: Raking, is_given: bool) -> str:
+def _rho_advice(raking: Raking) -> str:
     """Return advice on ρ. A lower ρ leaves more to reweight, so bisection finds its limit."""
-    columns = range(len(raking.known))
+    if not raking.rho:
+        return ""
     tried = raking.rho * _RHO_FACTORS
-    first = bisect.bisect(tried, False, key=lambda rho: _is_met(raking, columns, rho))
-    stated = f"rho = {raking.rho:.3g}" if is_given else f"the default rho of {raking.rho:.3g}"
+    first = bisect.bisect(tried, False, key=lambda rho: raking.at(raking.prior, rho).is_met)
     if first == len(tried):
-        return f"Lowering {stated} would not be enough."
+        return f" Lowering rho = {raking.rho:.3g} would not be enough."
     unit = 10.0 ** (math.floor(math.log10(tried[first])) - 1)
     return (
-        f"Or {stated} is too high: the margins can be met up to "
+        f" Or rho = {raking.rho:.3g} is too high: the margins can be met up to "
         f"rho={math.floor(tried[first] / unit) * unit:.2g}, and by more even weights well below it."
     )
+
+
+def feasible_ranges(
+    method: MarginsPbN, prior: Range, rho: Range, is_usable: Callable[[Point], bool]
+) -> Ranges:
+    """Return the ranges, without the values that the rows rule out by not meeting the margins.
+
+    The highest ρ is lowered further, if that makes the fit at it `is_usable`.
+    """
+    raking = method.raking
+    assert raking is not None
+    most_seen = MOST_SEEN if method.given_rho is None else 1.0
+
+    def cap(prior: float) -> float:
+        return min(rho.high, most_seen * (1 - prior))
+
+    @cache
+    def highest_rho(prior: float) -> float:
+        highest = _farthest(partial(_is_met_at, raking, prior), rho.low, cap(prior))
+        lower = (highest * _RETREAT**step for step in range(_MAX_RETREATS))
+        return next((each for each in lower if is_usable(Point(prior, each))), highest)
+
+    # The values that can be met form a convex set, which is widest at the lowest ρ.
+    low, high = (
+        _farthest(lambda each: _is_met_at(raking, each, rho.low), prior.value, end)
+        for end in prior[:2]
+    )
+    prior = prior._replace(low=low, high=high)
+    rho = rho._replace(high=max(rho.value, *map(highest_rho, prior)))
+    ranges = Ranges.of(prior, rho)
+    points = [Point(p, r and min(r, highest_rho(p))) for p, r in ranges.points]
+    if prior.ends and any(highest_rho(each) < cap(each) for each in prior):
+        points.append(Point(prior.value, highest_rho(prior.value)))  # the set is no rectangle
+    return replace(ranges, points=tuple(dict.fromkeys(points)))
+
+
+def _is_met_at(raking: Raking, prior: float, rho: float) -> bool:
+    return 1 - prior - rho >= _MIN_UNSEEN and raking.at(prior, rho).is_met
+
+
+def _farthest(is_met: Callable[[float], bool], start: float, end: float) -> float:
+    """Return `end` if it meets the margins, or else a value that is just short of the limit."""
+    if end == start or is_met(end):
+        return end
+    tried = np.linspace(start, end, _LIMIT_STEPS + 1)
+    limit = tried[bisect.bisect(tried, False, lo=1, key=lambda each: not is_met(each)) - 1]
+    return float(start + _SHORT_OF_LIMIT * (limit - start))
 
 
 def check_arguments(arguments: dict[str, Any]) -> None:
@@ -164,12 +221,17 @@ def check_arguments(arguments: dict[str, Any]) -> None:
         )
 
 
-def reweighted(unraked: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
-    """Return the method that rakes these rows to the margins, at the prior and ρ of `unraked`."""
+def reweighted(
+    unraked: PbN, frame: ModelFrame, margins: Margins, within: Range | None
+) -> MarginsPbN:
+    """Return the method that rakes these rows to the margins, at `unraked`'s prior and ρ (or 0).
+
+    If that ρ is too high but is `within` a range, the fit is in the middle of the feasible part.
+    """
     sample = frame.sample
     observed = sample.counts()
     prior = unraked.prior
-    rho = unraked.rho(observed).item()
+    rho = unraked.given_rho or 0.0
     assert isinstance(prior, float)
     if 1 - prior - rho < _MIN_UNSEEN:
         raise InfeasibleMargins(
@@ -182,8 +244,11 @@ def reweighted(unraked: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
     found = margin_columns(margins, frame.data, frame.encoder.layout)
     table = margin_table(margins, {key: values.iloc[rows] for key, values in found.items()})
     raking = Raking(table.values, table.known, observed, prior, rho)
-    rho_is_given = unraked.given_rho is not None
-    require_met(raking, table.margins, rho_is_given)
+    if within is not None and within.ends and not raking.is_met:
+        require_met(raking.at(prior, within.low), table.margins)
+        rho = (within.low + _farthest(partial(_is_met_at, raking, prior), within.low, rho)) / 2
+        raking = raking.at(prior, rho)
+    require_met(raking, table.margins)
     outcome = RakingSummary.of(raking, table.margins, sample.freq_weights)
     if not raking.rank:
         raise ValueError(
@@ -193,7 +258,7 @@ def reweighted(unraked: PbN, frame: ModelFrame, margins: Margins) -> MarginsPbN:
     return MarginsPbN(
         prior=prior,
         assumed_rho=rho,
-        given_rho=unraked.given_rho,
+        given_rho=None if unraked.given_rho is None else rho,
         raking_summary=outcome,
         raking=raking,
     )

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from .._api.setup import kind_of_learner
 from .._diagnostics.fit_notes import PRIOR_ASSUMPTION
+from .._diagnostics.methods import fair_positives
 from .._diagnostics.note import Note, warn_of
 from .._formula.names import caller_names
 from .._frame.dataset import Dataset
@@ -31,7 +32,8 @@ from .._summary.describe import data_rows
 from .._summary.summary import Summary
 from .._utils import options
 from .._utils.memo import Memo
-from .best_bin import MARGIN, EstimatedPrior, too_few_rows
+from .best_bin import MARGIN, NO_POSITIVES, EstimatedPrior, too_few_rows
+from .prior_range import is_upper_bound
 
 
 @options.spell_checked
@@ -51,8 +53,8 @@ def estimate_prior(
 ) -> PriorEstimate:
     """Estimate the share of positives in the population from positives and unlabeled rows.
 
-    This is best-bin estimation (Garg et al. 2021) on cross-fitted scores. It assumes that some
-    region holds only positives; if none does, the estimate is too high.
+    This is best-bin estimation (Garg et al. 2021) on cross-fitted scores. If no region holds
+    only positives, that is an upper bound. Its interval allows for this, and is then wide.
 
     Parameters
     ----------
@@ -74,7 +76,8 @@ def estimate_prior(
     Warns
     -----
     FitWarning
-        If a group has fewer than 20 observations, or the estimate is at 0 or 1.
+        If a group has fewer than 20 observations, the estimate is at 0 or 1, or the unlabeled rows
+        show no positives like the labelled ones.
 
     Examples
     --------
@@ -130,7 +133,7 @@ class PriorEstimate:
     >>> import pbnstats as pb
     >>> found = pb.estimate_prior("label ~ .", pb.datasets.make_pu(prior=0.3))
     >>> low, high = found.conf_int()
-    >>> low < found.estimate < high
+    >>> low < 0.3 < high
     True
     """
 
@@ -147,30 +150,27 @@ class PriorEstimate:
 
     @property
     def bse(self) -> float:
-        """The bootstrap standard error, with the cross-fitted scores held fixed."""
+        """The bootstrap standard error, which leaves out the bias that `conf_int` allows for."""
         if len(self._draws()) < 2:
             raise ValueError(f"No standard error: n_boot={self._n_boot} gave too few replicates.")
         return float(self._draws().std(ddof=1))
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Return the ends of a normal interval with confidence 1 - `alpha`, cut to [0, 1]."""
-        margin = quantile(alpha) * self.bse
-        return max(self.estimate - margin, 0.0), min(self.estimate + margin, 1.0)
+        """Return limits with confidence 1 - `alpha`, which hold even if the classes overlap."""
+        return self._prior.range(self._frame.sample, quantile(alpha))[:2]
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """Return the estimate, its interval and its assumption, ready to print."""
-        header = ["", "estimate"]
-        figures = [self.estimate]
-        if len(self._draws()) >= 2:
-            header += ["std err", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-            figures += [self.bse, *self.conf_int(alpha)]
-        table = tuple(header), ("prior", *(f"{value:.4f}" for value in figures))
+        """Return the estimate, its interval and its assumptions, ready to print."""
+        is_bound = is_upper_bound(self._prior.range(self._frame.sample))
+        heading = "upper bound" if is_bound else "estimate"
+        figures = (f"{value:.4f}" for value in (self.estimate, *self.conf_int(alpha)))
+        table = ("", heading, f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"), ("prior", *figures)
         summary_rows = (
             *data_rows(self._frame.encoder, self._frame.sample_sizes(), (POSITIVES, UNLABELED)),
             ("Sampling", "single" if self._prior.single else "case-control"),
-            ("Bootstrap", f"{len(self._draws())} of {self._n_boot} replicates succeeded"),
         )
-        notes = *self._problems(), PRIOR_ASSUMPTION, *self._frame.notes
+        assumptions = fair_positives(self._prior.single), PRIOR_ASSUMPTION
+        notes = *self._problems(), *assumptions, *self._frame.notes
         return Summary("Class prior, by best-bin estimation", summary_rows, (table,), notes)
 
     def __repr__(self) -> str:
@@ -182,7 +182,9 @@ class PriorEstimate:
     def _problems(self) -> Iterator[Note]:
         if too_few := too_few_rows(self._frame.sample.effective_sizes):
             yield too_few
-        if not MARGIN < self.estimate < 1 - MARGIN:
+        if self._prior.finds_no_positives(self._frame.sample):
+            yield Note.warning("no-positives-found", NO_POSITIVES)
+        elif not MARGIN < self.estimate < 1 - MARGIN:
             yield Note.warning(
                 "prior-at-limit",
                 f"The estimate of π is at its limit, {self.estimate}: the unlabeled rows look all "

@@ -90,7 +90,16 @@ class Raking:
         self._fixed = vectors[:, ~varies]
         self._whitened = Matrix(own @ self._whitener)
 
-        self._gamma, _ = self._solve(observed, np.zeros(self.rank))
+        self._gamma, self._met = self._solve(observed, np.zeros(self.rank))
+
+    def at(self, prior: float, rho: float) -> Raking:
+        """Return the raking of the same rows to the same means, at another prior and ρ."""
+        return Raking(self.values, self.known, self.observed, prior, rho)
+
+    @property
+    def is_met(self) -> bool:
+        """Whether any weights meet the means in the observed sample."""
+        return bool(self._met[0])
 
     @property
     def rank(self) -> int:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.special import expit
@@ -19,6 +20,13 @@ MAX_EXPONENT = 700
 #: 5% on one degree of freedom.
 _CERTAIN_SCORE = 40.0
 _SIGNIFICANT_GAIN = 1.92
+
+
+class Scale(NamedTuple):
+    """The factor that turns a fit's scores into log-odds, and its relative standard error."""
+
+    factor: float
+    error: float
 
 
 class Loss:
@@ -44,6 +52,8 @@ class Loss:
     scale_note: str | None = None
     #: Whether the score estimates only the likelier class, and no probability.
     gives_only_classes = False
+    #: For a fit whose scores are not log-odds: the fitted scale that makes them so.
+    scale: Scale | None = None
 
     def __call__(self, z: Array) -> Derivatives:
         """Return l(z), l'(z) and l''(z)."""
@@ -77,6 +87,17 @@ class Loss:
 
     def probability(self, score: Array) -> Array:
         """Map scores to [0, 1], with a score of zero at one half."""
+        if self.scale is None:
+            return self._unscaled_probability(score)
+        return expit(self.scale.factor * score)
+
+    def scaled(self, scale: Scale) -> Self:
+        """Return the same loss, whose `probability` takes a multiple of the score as log-odds."""
+        scaled = copy.copy(self)
+        scaled.scale = scale
+        return scaled
+
+    def _unscaled_probability(self, score: Array) -> Array:
         return expit(score)
 
 
@@ -128,7 +149,7 @@ class Sigmoid(Loss):
     name = "sigmoid"
     convex = False
     no_newton = "it is not convex, so a Newton step can point uphill"
-    scale_note = "only the sign and order of the scores have meaning, and so of the probabilities"
+    scale_note = "their scale is arbitrary"
     gives_only_classes = True
 
     def __call__(self, z: Array) -> Derivatives:
@@ -146,7 +167,7 @@ class Squared(Loss):
     def __call__(self, z: Array) -> Derivatives:
         return (1 - z) ** 2 / 4, (z - 1) / 2, np.full_like(z, 0.5)
 
-    def probability(self, score: Array) -> Array:
+    def _unscaled_probability(self, score: Array) -> Array:
         return np.clip((score + 1) / 2, 0, 1)
 
 

@@ -76,6 +76,7 @@ def coefficient_cells(
         "p.value": ("P>|z|", p_value),
         "conf.low": (f"[{alpha / 2:g}", format_estimate),
         "conf.high": (f"{1 - alpha / 2:g}]", format_estimate),
+        "range": ("range", "{:.0%}".format),
         "size": ("size", "{:.3f}".format),
         "kept": ("kept", "{:.2f}".format),
     }

@@ -15,6 +15,7 @@ from .._diagnostics.fit_notes import notes
 from .._diagnostics.methods import phi_origin, prior_origin, rho_origin
 from .._diagnostics.note import Note, SummaryRow
 from .._diagnostics.probabilities import low_recall
+from .._diagnostics.ranges import with_range
 from .._formula.response import count_names
 from .._frame.model_frame import Encoder, SampleSizes
 from .._inference import coefficients, estimates
@@ -22,6 +23,7 @@ from .._inference.regime import RegimeKind
 from .._learners.linear import KernelModel, LinearModel
 from .._methods.base import Role
 from .._methods.pu import PU
+from .._methods.ranges import Ranges
 from .._nuisance import balance
 from .._optimize.risk import floored
 from .._utils.options import quoted_list
@@ -44,6 +46,8 @@ def summary(
     rounding_notes: list[Note] = []
     if isinstance(fit.model, LinearModel) or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
+        if fit.covariance.available() and fit.others():
+            estimates["range"] = coefficients.share_from_range(fit, alpha, intervals)
         table = _coefficient_table(fit, estimates, alpha, digits, exponentiate)
         rounding_notes += rounded_away(estimates, digits, exponentiate)
     else:
@@ -54,10 +58,10 @@ def summary(
         *_assumption_rows(fit),
         *_rule_rows(fit),
         *([] if own_loss else [_loss_row(fit)]),
-        # The model's own rows describe its classes before any threshold.
-        *(fit.model.summary_rows() if fit.rule.threshold is None else ()),
+        # The model's own rows describe its classes before any threshold or other prior.
+        *(fit.model.summary_rows() if fit.rule.threshold is None and not fit.original else ()),
         *_risk_rows(fit),
-        *likelihood.summary_rows(fit),
+        *likelihood.summary_rows(fit.as_trained),
         *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),
         *fit.covariance.summary_rows(intervals, fit.sample_sizes.n_clusters),
     ]
@@ -82,6 +86,7 @@ def glance(fit: Fit) -> pd.DataFrame:
     row |= {
         "n_dropped": fit.sample_sizes.n_dropped,
         **{"prior": fit.prior, "rho": fit.rho, "phi": fit.rule.phi},
+        **_range_ends(fit.ranges),
         **fit.chosen,
         "intercept_shift": fit.rule.shift,
         "threshold": fit.rule.threshold and float(fit.settings.loss.probability(np.array(cut))),
@@ -92,6 +97,16 @@ def glance(fit: Fit) -> pd.DataFrame:
     if not fit.model.has_own_loss:
         row |= {"loss": fit.settings.loss.name, "alpha": fit.alpha, "solver": fit.settings.solver}
     return pd.DataFrame([{name: value for name, value in row.items() if value is not None}])
+
+
+def _range_ends(ranges: Ranges) -> dict[str, float]:
+    named = {"prior": ranges.prior, "rho": ranges.rho}
+    return {
+        f"{name}_{side}": end
+        for name, each in named.items()
+        if each is not None
+        for side, end in zip(("low", "high"), each.ends, strict=True)
+    }
 
 
 def repr_text(fit: Fit) -> str:
@@ -180,18 +195,21 @@ def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
         yield "Adapted from", fit.adaptation.source
     yield from method.summary_rows
     if fit.prior is not None:
-        std_error = fit.covariance.prior_standard_error() if method.prior_estimated else None
-        std_error_text = "" if std_error is None else f", std err {std_error:.3f}"
-        yield "Prior π", f"{fit.prior:.4g} ({prior_origin(fit)}{std_error_text})"
+        origin = prior_origin(fit)
+        if method.prior_estimated and not (fit.ranges or fit.original):  # from an earlier release
+            std_error = fit.covariance.prior_standard_error()
+            origin += "" if std_error is None else f", std err {std_error:.3f}"
+        yield "Prior π", with_range(fit.prior, origin, fit.ranges.prior)
     if fit.rho is not None:
-        yield "Observed negatives ρ", f"{fit.rho:.4g} ({rho_origin(fit)})"
+        yield "Observed negatives ρ", with_range(fit.rho, rho_origin(fit), fit.ranges.rho)
 
 
 def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
     """Yield the summary's rows for the decision rule: φ, σ̃, k and the false-negative rate."""
     method, rule, settings = fit.method, fit.rule, fit.settings
     if method.aims_at_phi:
-        target = f"{rule.phi:.4g} ({phi_origin(fit)})" if settings.uses_phi else "not used"
+        is_used = settings.uses_phi and rule.phi is not None
+        target = f"{rule.phi:.4g} ({phi_origin(fit)})" if is_used else "not used"
         yield "Target FNR φ", target
     if fit.uses_sigma and (origin := fit.fitted_sigma().origin) is not None:
         yield "Observation prob. σ̃", origin
@@ -209,7 +227,7 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
 def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     if rule.debiasing.summary_text is not None:
         yield "Bias correction", rule.debiasing.summary_text
-    calibrated = rule.settings.calibrate
+    calibrated = rule.settings.calibrate or rule.prior_shift
     yield "Intercept shift", f"{rule.shift:+.4f}" if calibrated else "none (not calibrated)"
     if rule.gate is not None:
         gate_fnr = rule.gate.fnr - rule.gate.boundary_fnr
@@ -224,7 +242,7 @@ def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
         measured = rule.threshold.measured
     if (fnr := rule.fnr()) is not None:
         yield "False-negative rate", f"{fnr:.4f} (achieved, {measured})"
-    if (guarantee := rule.guarantee) is not None and rule.cut <= 0:
+    if (guarantee := rule.guarantee) is not None and rule.cut <= rule.prior_shift:
         promise = f"FNR at most φ with confidence {guarantee.confidence:g}"
         order_statistic = f"score {guarantee.rank} from the bottom of {guarantee.n_positives}"
         yield "Guarantee", f"{promise}; threshold at {order_statistic} validation positives"

@@ -105,6 +105,8 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
             f"(ρ, {methods.rho_origin(fit)}), which leaves {_percent(unseen)} that are negatives "
             "of kinds never seen."
         )
+    if fit.ranges:
+        yield f"The intervals hold for {fit.ranges}."
     if fit.rule.threshold is not None:
         yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
     elif any(probabilities.extreme_default_phi(fit)):
@@ -112,7 +114,7 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
             f"No φ was given, and the default misses {_percent(fit.rule.phi)} of the positives. "
             "That is unlikely to be what you want: see the notes."
         )
-    elif fit.settings.uses_phi:
+    elif fit.settings.uses_phi and fit.rule.phi is not None:
         origin = methods.phi_origin(fit)
         yield f"It is acceptable to miss {_percent(fit.rule.phi)} of the positives (φ, {origin})."
     yield from methods.assumptions(fit)

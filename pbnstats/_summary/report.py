@@ -26,7 +26,7 @@ def write(
     """Write the HTML report. Each analysis is given as its result, or as whether to run it."""
     fit.rows("report()")
     with replacing(path) as file:
-        if sensitivity is True and fit.assumed:
+        if sensitivity is True and fit.assumed and fit.original is None:
             sensitivity = compute_sensitivity(fit, {})
         contents = report_page.Contents(
             fit=fit,

@@ -113,7 +113,7 @@ def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
     )
     yield "Method", fit.method.name + kind
     if fit.prior is not None:
-        yield "Prior", f"{fit.prior:.3g}"
+        yield "Prior", str(fit.ranges.prior or f"{fit.prior:.3g}")
     for role, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
         yield role.name, str(size)
     if fit.sample_sizes.n_clusters is not None:

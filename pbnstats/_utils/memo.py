@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 _T = TypeVar("_T")
 
@@ -37,16 +37,22 @@ class _HasMemo(Protocol):
     @property
     def memo(self) -> Memo: ...
 
+    @property
+    def as_trained(self) -> Self: ...
+
 
 _Owner = TypeVar("_Owner", bound=_HasMemo)
 
 
 def memoized(function: Callable[[_Owner], _T]) -> Callable[[_Owner], _T]:
-    """Compute a function of a fit only once, and keep its value in the fit's `memo`."""
+    """Compute a function of a fit only once, and keep its value in the fit's `memo`.
+
+    The function is given the fit as it was trained, before any `with_prior`.
+    """
 
     @wraps(function)
     def get(owner: _Owner) -> _T:
-        return owner.memo.get(function.__name__, partial(function, owner))
+        return owner.memo.get(function.__name__, lambda: function(owner.as_trained))
 
     return get
 

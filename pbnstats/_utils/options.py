@@ -175,10 +175,11 @@ def check_solver(solver: str | None, loss: Loss) -> None:
         )
 
 
-def rho(value: Any, prior: float) -> float:
+def rho(value: Any, prior: float, may_be_zero: bool = False) -> float:
     """Return ρ if it is at most 1 - π."""
     highest = 1 - prior
-    checked = number("rho (at most 1 - prior)", value, 0, highest + _ROUNDING_SLACK, "(]")
+    ends = "[]" if may_be_zero else "(]"
+    checked = number("rho (at most 1 - prior)", value, 0, highest + _ROUNDING_SLACK, ends)
     return min(checked, highest)
 
 

@@ -154,10 +154,10 @@ class PbNClassifier(_Classifier):
 
     def __init__(
         self,
-        prior: float | None = None,
+        prior: float | tuple[float, float] | None = None,
         *,
         phi: float | None = None,
-        rho: float | None = None,
+        rho: float | tuple[float, float] | None = None,
         margins: Any = None,
         k: Any = None,
         calibrate: bool = True,
@@ -201,7 +201,7 @@ class PNClassifier(_Classifier):
 
     def __init__(
         self,
-        prior: float | None = None,
+        prior: float | tuple[float, float] | None = None,
         *,
         positive: Any = None,
         model: Any = "linear",
@@ -239,7 +239,7 @@ class PUClassifier(_Classifier):
 
     def __init__(
         self,
-        prior: float | str | None = None,
+        prior: float | tuple[float, float] | str | None = None,
         *,
         sampling: str = "case-control",
         positive: Any = None,
@@ -278,7 +278,7 @@ class UPUClassifier(_Classifier):
 
     def __init__(
         self,
-        prior: float | str | None = None,
+        prior: float | tuple[float, float] | str | None = None,
         *,
         sampling: str = "case-control",
         positive: Any = None,
@@ -317,7 +317,7 @@ class NNPUClassifier(_Classifier):
 
     def __init__(
         self,
-        prior: float | str | None = None,
+        prior: float | tuple[float, float] | str | None = None,
         *,
         sampling: str = "case-control",
         beta: float = 0.0,
@@ -363,9 +363,9 @@ class PUbNClassifier(_Classifier):
 
     def __init__(
         self,
-        prior: float | str | None = None,
+        prior: float | tuple[float, float] | str | None = None,
         *,
-        rho: float | None = None,
+        rho: float | tuple[float, float] | None = None,
         tau: Any = None,
         unlabeled: Any = -1,
         positive: Any = None,

@@ -136,7 +136,9 @@ def test_it_can_be_compared_with_the_first_fit(first, adapted):
 def test_it_estimates_the_prior(first, batch):
     res = first.adapt(batch, prior="estimate")
     close(res.prior, PRIOR, atol=0.08)
-    assert summary_row(res, "Prior π").endswith("(estimated)")
+    low, high = res.prior_range
+    assert low < PRIOR < high
+    assert summary_row(res, "Prior π").endswith(f"; range {low:.3g} to {high:.3g})")
 
 
 def test_a_warning_points_at_the_caller(first, batch):
@@ -456,7 +458,7 @@ def test_the_command_reads_new_levels_weights_and_clusters(run, cheap, train, ba
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--prior", "0.4"], "--prior applies only with --adapt"),
+        (["--prior", "estimate"], "--prior estimate needs --adapt"),
         (["--adapt", "--intervals"], "no intervals"),
         (["--adapt", "--prior", "40"], "prior"),
         (["--adapt", "--prior", "estimat"], "Did you mean 'estimate'"),

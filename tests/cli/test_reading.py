@@ -430,6 +430,7 @@ def test_an_unseen_level_need_not_stop_a_batch(run, fit, rows):
         "y ~ cut(x, c(-1, 0, 1)) + addNA(w) + factor(k, levels=c(2, 1), labels=c('two', 'one'))",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* rows lack an input")
 def test_rs_formulas_give_what_they_give_in_python(run, fit, rows, formula):
     gaps = rows.index % 5 == 0
     rows = rows.assign(u=rows["x"].mask(gaps), w=rows["g"].mask(gaps), k=1 + rows.index % 2)

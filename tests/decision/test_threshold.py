@@ -184,7 +184,7 @@ def test_an_aim_that_cannot_be_held_warns_at_the_caller():
         res = pb.pn("label ~ I(x1 > 1)", rows).with_threshold(share=0.05)
     assert warning_codes(caught, res) == {"share-not-reached"}
     with pytest.warns(pb.FitWarning) as caught:
-        res = pb.pn(FORMULA, simulate(), loss="sigmoid", n_boot=0).with_threshold(cost_ratio=5)
+        res = pb.pbn(FORMULA, simulate(), prior=0.5, phi=0.1).with_threshold(cost_ratio=5)
     assert warning_codes(caught, res) == {"costs-need-probabilities"}
 
 

@@ -47,6 +47,7 @@ def test_the_output_is_that_of_every_formula():
 
 
 @pytest.mark.parametrize("right", EXPECTED)
+@pytest.mark.filterwarnings("ignore:.* rows lack an input")
 def test_the_columns_and_rows_are_rs(right, rows, tmp_path):
     expected = EXPECTED[right]
     res = fitted(right, rows)

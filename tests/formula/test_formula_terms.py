@@ -94,6 +94,7 @@ def doubled(values):
         ("factor(g, Sum)", lambda d: d["g"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* rows lack an input")
 def test_a_term_is_the_column_made_by_hand(rows, term, by_hand):
     made = rows.assign(made=by_hand(rows))
     expected = pb.pn("y ~ x + made", made, alpha=0, n_boot=0)

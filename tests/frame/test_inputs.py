@@ -240,7 +240,7 @@ def test_the_data_is_neither_changed_nor_tracked(data):
     ("options", "message"),
     [
         *[({"prior": value}, r"prior.*\(0, 1\)") for value in (0, 1, 50, np.nan, "0.5", None)],
-        ({"rho": 0.6}, r"rho.*\(0, 0.5\]"),
+        ({"rho": 0.6}, r"rho.*\[0, 0.5\]"),
         ({"phi": 5}, r"phi.*\[0, 1\).*percentage"),
         ({"k": 0}, r"k.*\(0, 50\]"),
         ({"k": [1, -1]}, r"k.*\(0, 50\]"),

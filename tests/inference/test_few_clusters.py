@@ -38,9 +38,9 @@ def test_a_joint_test_has_its_size_whatever_the_number_of_draws(size, n_draws):
     p_values = []
     for _ in range(200):
         cov = np.cov(rng.standard_normal((size, n_draws)))
-        known = hypotheses.Uncertainty(cov, n_draws, None, Withholding())
         params = pd.Series(rng.standard_normal(size), names)
-        p_values.append(hypotheses.wald_test(params, known, np.eye(size)).pvalue)
+        known = hypotheses.Uncertainty(params, cov, n_draws, None, Withholding())
+        p_values.append(hypotheses.wald_test([known], np.eye(size)).pvalue)
     assert stats.kstest(p_values, "uniform").pvalue > 0.001
 
 

@@ -220,8 +220,8 @@ def test_other_methods_have_no_likelihood():
 # Diagnoses.
 
 
-def test_an_ordinary_fit_has_no_notes():
-    assert pb.pu(FORMULA, make_pu(), prior=0.4).summary().notes == ()
+def test_an_ordinary_fit_notes_only_its_assumption():
+    assert codes(pb.pu(FORMULA, make_pu(), prior=0.4)) == {"fair-positives"}
 
 
 def test_a_level_without_a_maximum():

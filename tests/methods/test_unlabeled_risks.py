@@ -227,7 +227,7 @@ def test_an_estimated_prior_carries_its_uncertainty():
     moved = (res.draws - fixed.draws)["Intercept"]
     assert np.corrcoef(moved, res._fit.covariance.replicates().prior)[0, 1] > 0.99
     assert res.bse["Intercept"] > fixed.bse["Intercept"]
-    assert "(estimated, std err 0.0" in str(res.summary())
+    assert res.prior_range == pb.estimate_prior(FORMULA, rows).conf_int()
     split = make_situation(2)
     with_bn = pb.pubn(FORMULA, split.train, unlabeled=split.reference, prior="estimate", rho=0.1)
     assert with_bn.prior == pytest.approx(0.5, abs=0.05)

@@ -180,9 +180,8 @@ def test_a_pu_fit_tells_negatives_from_unlabeled_rows_and_says_so(world):
         found = res.evaluate(labelled, negatives=False)
     assert warning_codes(caught, found) == {"prior-contradicted"}
     assert "negatives=True" in note_text(found, "prior-contradicted")
-    with pytest.warns(pb.FitWarning) as caught:
-        found = res.evaluate(hide(rows, 5, 5, rng))
-    assert warning_codes(caught, found) == {"test-rows-ambiguous"}
+    with pytest.raises(ValueError, match="negatives=False or negatives=True"):
+        res.evaluate(hide(rows, 5, 5, rng))
 
 
 @pytest.mark.parametrize("arrays", [False, True])

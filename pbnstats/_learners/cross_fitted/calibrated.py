@@ -10,7 +10,6 @@ import numpy as np
 
 from ..._diagnostics.note import Note, SummaryRow
 from ..._frame.sample import Array, Sample
-from ..._methods.base import prior_of
 from ..._model_selection.calibration import Calibrator
 from ..._model_selection.folds import Splitter
 from ..._model_selection.out_of_fold import HeldOutScores
@@ -46,9 +45,10 @@ class CalibratedModel(FittedModel):
         cls, fits: CrossFitted, task: Task, progress: bool | None
     ) -> PathFit[FittedModel]:
         """Calibrate the cross-fitted classifiers at the method's prior, and return the fit."""
-        prior = prior_of(task.method.prior, task.sample.counts()).item()
+        prior = task.prior
+        assert prior is not None
         single = task.method.single_sample
-        calibrator, _ = fits.calibrate(prior, single)
+        calibrator, _ = fits.calibrate(prior.value, single)
         score = calibrator(fits.scores)
         unique_rows = fits.unique_rows
         evidence = Evidence.of(task.sample, fits, score, prior, single, task.method.prior_estimated)
@@ -70,16 +70,14 @@ class CalibratedModel(FittedModel):
         return replace(self, shift=self.shift + amount)
 
     def summary_rows(self) -> Iterator[SummaryRow]:
-        accuracy, std_error = self.evidence.accuracy, self.evidence.error
-        yield "Estimated accuracy", f"{accuracy:.3f} (std err {std_error:.3f}, out of fold)"
+        return self.evidence.summary_rows()
 
     def notes(self) -> Iterator[Note]:
         yield from self.evidence.problems()
         yield Note(
             "out-of-fold-scores",
-            "The probabilities and the estimated accuracy hold only if the prior is right, and the "
-            "positives are a fair sample of all positives. A row that was in the fit always gets "
-            "its out-of-fold score.",
+            "The probabilities are only as right as the prior. A row that was in the fit always "
+            "gets its out-of-fold score.",
         )
 
 

@@ -9,12 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from ..._diagnostics.note import Affects, Note
+from ..._diagnostics.note import Affects, Note, SummaryRow
 from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from ..._io.record import Record
+from ..._methods.ranges import Range
 from ..._metrics.metrics import METRICS, ClassifierOutput
 from ..._metrics.weights import EvaluationWeights, Others
 from ..._nuisance.best_bin import MARGIN
+from ..._nuisance.prior_range import is_upper_bound
 from .fold_models import CrossFitted
 
 #: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then gains nothing.
@@ -31,6 +33,7 @@ _TOO_LOW = 0.05
 _ERRORS_OVER = 2.5
 _GAIN = 2.5
 _THINNING = 0.6
+_SIDES_95 = (-1.96, 1.96)
 
 
 class _Bin(NamedTuple):
@@ -72,6 +75,10 @@ class Evidence:
     prior: float
     n_positives: int
     n_unlabeled: int
+    #: The 95% confidence limits of the accuracy over the prior's range, if it has one.
+    limits: tuple[float, ...] | None = None
+    #: Whether the prior is an estimate that only bounds the true one, and so flatters the accuracy.
+    prior_is_bound: bool = False
 
     @classmethod
     def of(
@@ -79,16 +86,38 @@ class Evidence:
         sample: Sample,
         cross_fitted: CrossFitted,
         score: Array,
-        prior: float,
+        prior: Range,
         single: bool,
         estimated: bool,
     ) -> Self:
         """`score` is (unique rows,). `estimated` says whether the prior came from these scores."""
         ranking = _Ranking(cross_fitted, score, single)
-        other = None if estimated else _other_prior(ranking, cross_fitted, prior, single)
+        other = None if estimated else _lower_prior(ranking, prior.low)
+        if not estimated and other is None:
+            other = _higher_prior(ranking, cross_fitted, prior.high, single)
         n_positives, n_unlabeled = map(round, ranking.sizes)
-        accuracy, std_error = _accuracy(sample, cross_fitted, score, prior, single)
-        return cls(accuracy, std_error, other, prior, n_positives, n_unlabeled)
+        own, *at_ends = _accuracies(sample, cross_fitted, score, prior, single)
+        limits = None
+        if at_ends:
+            ends = [accuracy + side * error for accuracy, error in at_ends for side in _SIDES_95]
+            limits = max(min(ends), 0.0), min(max(ends), 1.0)
+        is_bound = estimated and is_upper_bound(prior)
+        return cls(*own, other, prior.value, n_positives, n_unlabeled, limits, is_bound)
+
+    def summary_rows(self) -> Iterator[SummaryRow]:
+        """Yield the estimated accuracy, unless the rows contradict the prior that it needs."""
+        if self.other_prior is not None:
+            return
+        text = f"{self.accuracy:.3f} (std err {self.error:.3f}, out of fold)"
+        if self.limits is not None:
+            span = "{:.3f} to {:.3f}".format(*self.limits)
+            over = "over the range of π, out of fold"
+            text = (
+                f"{span} ({over})"
+                if self.prior_is_bound
+                else f"{self.accuracy:.3f} ({span} {over})"
+            )
+        yield "Estimated accuracy", text
 
     def problems(self) -> Iterator[Note]:
         if self.n_unlabeled < FEWEST_UNLABELED or self.n_positives < FEWEST_POSITIVES:
@@ -107,10 +136,11 @@ class Evidence:
             finding = f"about {self.other_prior:.2g} of them look just like positives"
         yield Note.warning(
             "prior-contradicted",
-            f"The unlabeled rows contradict the prior of {self.prior:.3g}: {finding}. Do not trust "
-            "the classes, the probabilities or the estimated accuracy. Check that the rows are a "
-            "fair sample of the population, and that the inputs tell the classes apart; or give "
-            "another prior, or prior='estimate'.",
+            f"The unlabeled rows contradict the prior of {self.prior:.3g}: {finding}. So the "
+            "accuracy cannot be estimated, and the probabilities are in doubt. The labelled "
+            "positives may not be a fair sample of the positives among these rows: then keep the "
+            "prior, and label some positives from them. Otherwise check the prior, that the rows "
+            "are a fair sample of the population, and that the inputs tell the classes apart.",
             Affects.ESTIMATES,
         )
 
@@ -123,6 +153,8 @@ class Evidence:
             prior=self.prior,
             n_positives=self.n_positives,
             n_unlabeled=self.n_unlabeled,
+            limits=self.limits,
+            prior_is_bound=self.prior_is_bound,
         )
 
     @classmethod
@@ -134,6 +166,8 @@ class Evidence:
             prior=record.number("prior"),
             n_positives=record.whole("n_positives"),
             n_unlabeled=record.whole("n_unlabeled"),
+            limits=record.added(record.items, "limits", float, 2),
+            prior_is_bound=bool(record.added(record.flag, "prior_is_bound")),
         )
 
 
@@ -169,10 +203,10 @@ class _Ranking:
         return [self.above(lowest) for lowest in self._score[order[ends]]]
 
 
-def _accuracy(
-    sample: Sample, cross_fitted: CrossFitted, score: Array, prior: float, single: bool
-) -> tuple[float, float]:
-    """Return the out-of-fold accuracy as `evaluate` estimates it, and its standard error."""
+def _accuracies(
+    sample: Sample, cross_fitted: CrossFitted, score: Array, prior: Range, single: bool
+) -> Iterator[tuple[float, float]]:
+    """Yield the out-of-fold accuracy and its standard error, at the prior and at any two ends."""
     row, unique_row, share = cross_fitted.unique_rows.parts
     used = sample.role[row] <= OTHER
     row, score, share = row[used], score[unique_row[used]], share[used]
@@ -188,24 +222,28 @@ def _accuracy(
         clusters = np.unique(sample.clusters[row], return_inverse=True)[1]
     others: Others = "single" if single else "case-control"
     positive, other = total * (role == POSITIVE), total * (role == OTHER)
-    weights = EvaluationWeights(positive, other, counts, clusters, others, prior)
     output = ClassifierOutput(score, expit(score), score >= 0)
-    _, influence = METRICS["accuracy"].with_influence(weights, output)
-    return METRICS["accuracy"].estimate(weights, output), weights.std_error(influence)[0]
+    for value in prior.value, *prior.ends:
+        weights = EvaluationWeights(positive, other, counts, clusters, others, value)
+        _, influence = METRICS["accuracy"].with_influence(weights, output)
+        yield METRICS["accuracy"].estimate(weights, output), weights.std_error(influence)[0]
 
 
-def _other_prior(
+def _lower_prior(ranking: _Ranking, prior: float) -> float | None:
+    """Return the prior that the rows allow, if too few of them look like positives for this one."""
+    least = _TOO_HIGH * ranking.in_unlabeled(prior)
+    short = [each.ratio for each in ranking.top(_PARTS) if each.errors_over(least) < -_ERRORS_UNDER]
+    return ranking.as_prior(min(short)) if short else None
+
+
+def _higher_prior(
     ranking: _Ranking, cross_fitted: CrossFitted, prior: float, single: bool
 ) -> float | None:
-    """Return the prior that the rows point to, if they contradict this one."""
-    # 1. Too few rows that look like positives prove the prior too high.
+    """Return the prior that the rows point to, if too many look like positives for this one."""
     share = ranking.in_unlabeled(prior)
     bins = ranking.top(_PARTS)
-    short = [each.ratio for each in bins if each.errors_over(_TOO_HIGH * share) < -_ERRORS_UNDER]
-    if short:
-        return ranking.as_prior(min(short))
 
-    # 2. Too many may be negatives that look like positives.
+    # 1. Those may be negatives that look like positives.
     top, _, most = bins
     if top.errors_over(share + min(_TOO_LOW, share)) < _ERRORS_OVER:
         return None
@@ -213,14 +251,14 @@ def _other_prior(
     if all(each.errors_over(1.0) > -_ERRORS_OVER for each in bins):
         return higher  # there is no sign of any negative
 
-    # 3. But if that share of the negatives reached the top, more would lie just under it.
+    # 2. But if that share of the negatives reached the top, more would lie just under it.
     reaching = (top.ratio - share) / (1 - share)
     low = min(top.low_ratio, 1 - MARGIN)
     under = (most.unlabeled - low * most.positives) / (1 - low)
     if under < _THINNING * reaching:
         return higher
 
-    # 4. The likelihood judges the same from all the scores.
+    # 3. The likelihood judges the same from all the scores.
     own, *others = (
         cross_fitted.calibrate(each, single)[1] for each in (prior, (prior + higher) / 2, higher)
     )

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from ..._io.record import Record
-from ..._model_selection.calibration import Calibrator
+from ..._model_selection.calibration import RIDGE, Calibrator
 from ..._model_selection.duplicates import DuplicateGroups
 from ..._model_selection.fingerprints import Fingerprinter
 from ..._model_selection.folds import N_FOLDS, Splitter, cross_fit
@@ -29,8 +29,6 @@ from ..scikit.cross_fitting import checked_folds
 _MIN_POSITIVES = 2
 #: Rows that are scored at once.
 _BLOCK_ROWS = 20_000
-#: The ridge on the calibrator, in units of log-likelihood. It only keeps the slopes finite.
-_RIDGE = 0.03
 
 
 @dataclass(frozen=True)
@@ -237,7 +235,7 @@ class CrossFitted:
         ess_ratio = 1 / max(self.inflation)
         likelihood = Likelihood.of(positives, unlabeled, prior, single)
         calibrator, log_likelihood = self.mean_score.fit(
-            self.scores, likelihood, ess_ratio * positives, ess_ratio * unlabeled, _RIDGE
+            self.scores, likelihood, ess_ratio * positives, ess_ratio * unlabeled, RIDGE
         )
         # The likelihood is nearly flat in the scores of near-certain rows, so the intercept is set
         # to make the mean probability equal the prior.

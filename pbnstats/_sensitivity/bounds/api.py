@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._api.fit import Fit
 from ..._diagnostics.note import Note
+from ..._inference import union
 from ..._learners.linear import KernelModel
 from ..._summary.noted import noted
 from ..._summary.summary import Summary
@@ -60,8 +61,9 @@ class Bounds(tables.BoundsData):
                 "A kernel model has bounds on its rates only; see .table. For coefficients, use "
                 "model='linear'."
             )
-        limits = self._regression.bounds.intervals(options.number("alpha", alpha, 0, 1))[-1]
-        table = pd.DataFrame(limits.T, self._regression.names)
+        alpha = options.number("alpha", alpha, 0, 1)
+        limits = union.limits([each.bounds.intervals(alpha)[-1].T for each in self._regressions])
+        table = pd.DataFrame(limits, self._regression.names)
         return noted(table, display.caveats(self._fit, self._regression, self._ratios[-1]))
 
     def summary(self) -> Summary:
@@ -101,18 +103,22 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
             "minutes'. Use fewer terms or ratios, sample the rows, or merge equal rows and give "
             "their counts as weights."
         )
-    regression = None
+    regressions = []
     caveats: tuple[Note, ...] = ()
     breakdown_caveats = caveats
     if not isinstance(fit.model, KernelModel):
-        regression = tables.regression(fit, frame.sample, ratios, alpha)
+        regressions = [
+            tables.regression(fit, assumed, frame.sample, ratios, alpha)
+            for assumed in tables.populations(fit)
+        ]
+        regression = regressions[0]
         caveats = display.caveats(fit, regression, ratios[-1])
         breakdown_caveats = display.caveats(fit, regression, regression.max_breakdown)
     rates = tables.rule_rates(fit, frame, alpha)
-    table = noted(tables.table(fit, regression, rates, ratios, alpha), caveats)
-    breakdown = noted(tables.breakdown(regression), breakdown_caveats)
+    table = noted(tables.table(fit, regressions, rates, ratios, alpha), caveats)
+    breakdown = noted(tables.breakdown(regressions), breakdown_caveats)
     return Bounds(
-        table, breakdown, tables.gamma_benchmarks(frame), fit, ratios, alpha, regression, rates
+        table, breakdown, tables.gamma_benchmarks(frame), fit, ratios, alpha, regressions, rates
     )
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from ..._api.fit import Fit
 from ..._frame.model_frame import ModelFrame
 from ..._frame.sample import Array, Sample, shares
-from ..._inference import identifiability
+from ..._inference import identifiability, union
 from ..._inference.effective_clusters import TOO_FEW, find_effective_clusters, resting_on
 from ..._inference.estimates import params_withholding
 from ..._inference.separation import sparse_levels
@@ -69,6 +69,13 @@ class RegressionBounds(NamedTuple):
         return float(np.nanmax(self.breakdown.significance, initial=1))
 
 
+class Population(NamedTuple):
+    """A prior, and the share of the negatives that are observable."""
+
+    prior: float
+    seen: float
+
+
 class RuleRates(NamedTuple):
     """The rule's out-of-sample error rates among the observed negatives and the positives."""
 
@@ -87,9 +94,14 @@ class BoundsData:
     _fit: Fit
     _ratios: tuple[float, ...]
     _alpha: float
-    #: None for a kernel model, whose coefficients are not those of the formula.
-    _regression: RegressionBounds | None
+    #: One for each of `populations`. A kernel model has none: its coefficients are not the
+    #: formula's.
+    _regressions: list[RegressionBounds]
     _rates: RuleRates
+
+    @property
+    def _regression(self) -> RegressionBounds | None:
+        return next(iter(self._regressions), None)
 
     @property
     def _search_limit(self) -> float:
@@ -134,19 +146,33 @@ def cost(fit: Fit, ratios: Sequence[float]) -> float:
     """Return the estimated cost of the coefficients' bounds, in the units of `MAX_COST`."""
     if isinstance(fit.model, KernelModel):
         return 0.0
-    return trace_cost(fit.sample_sizes.n_rows, len(fit.coef), ratios)
+    return len(populations(fit)) * trace_cost(fit.sample_sizes.n_rows, len(fit.coef), ratios)
 
 
-def observed_share(fit: Fit) -> float:
-    """Return the share of all negatives that are observable, ρ / (1 - π).
+def observed_share(fit: Fit, prior: float | None = None) -> float:
+    """Return the share of all negatives that are observable, ρ / (1 - π), at any other `prior`.
 
-    Unless the user gave ρ it is 0, the worst case: any other default would narrow the bounds.
+    It is the worst case, which gives the widest bounds: the low end of a range, or 0 with no ρ.
     """
+    fit = fit.as_trained
     if fit.method.given_rho is None:
         return 0.0
     assert fit.prior is not None
     assert fit.rho is not None
-    return min(fit.rho / (1 - fit.prior), 1.0)
+    rho = fit.rho if fit.ranges.rho is None else fit.ranges.rho.low
+    return min(rho / (1 - (fit.prior if prior is None else prior)), 1.0)
+
+
+def populations(fit: Fit) -> list[Population]:
+    """Return the population that the fit assumes, and those at the ends of any range."""
+    trained = fit.as_trained.prior_range
+    assert fit.prior_range is not None
+    assert trained is not None
+    # Another prior from `with_prior` keeps the observable share of the negatives.
+    return [
+        Population(prior, observed_share(fit, trained.low if fit.original else prior))
+        for prior in (fit.prior_range.value, *fit.prior_range.ends)
+    ]
 
 
 def raking_ratios(fit: Fit) -> tuple[float, float] | None:
@@ -161,12 +187,13 @@ def raking_ratios(fit: Fit) -> tuple[float, float] | None:
     return float(ratios.min()), float(ratios.max())
 
 
-def regression(fit: Fit, sample: Sample, ratios: Sequence[float], alpha: float) -> RegressionBounds:
+def regression(
+    fit: Fit, assumed: Population, sample: Sample, ratios: Sequence[float], alpha: float
+) -> RegressionBounds:
     """Return the bounds on each coefficient. They are infinite where separation makes it so."""
-    assert fit.prior is not None
     has_given_ridge = fit.spec.arguments.get("alpha") is not None and not fit.settings.l1_ratio
     ridge = fit.alpha if has_given_ridge else 0.0
-    population = PopulationModel(sample, fit.prior, observed_share(fit), ridge)
+    population = PopulationModel(sample, *assumed, ridge)
     estimates = fit.encoder.features.scaling.combinations
     separated = population.separated(estimates)
     finite = ~separated | (ridge > 0)
@@ -241,32 +268,40 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
 
 def table(
     fit: Fit,
-    regression: RegressionBounds | None,
+    regressions: Sequence[RegressionBounds],
     rule: RuleRates,
     ratios: Sequence[float],
     alpha: float,
 ) -> pd.DataFrame:
     """Return `Bounds.table`, with a row per Γ and term: the coefficients, and then the rates."""
-    assert fit.prior is not None
-    names = [] if regression is None else regression.names
+    names = regressions[0].names if regressions else []
     terms = [*names, *(f"{rate} (rate)" if rate in names else rate for rate in RATES)]
-    assumed = fit.prior, observed_share(fit)
-    values = np.array([rates.rate_bounds(rule.fpr, rule.fnr, *assumed, g, alpha) for g in ratios])
-    if regression is not None:
-        bounds = regression.bounds
-        limits = np.hstack([bounds.values, bounds.intervals(alpha)]).swapaxes(1, 2)
-        values = np.hstack([limits[np.isin(bounds.ratios, ratios)], values])
+    by_population = np.array(
+        [
+            [rates.rate_bounds(rule.fpr, rule.fnr, *assumed, ratio, alpha) for ratio in ratios]
+            for assumed in populations(fit)
+        ]
+    )
+    if regressions:
+        limits = np.array(
+            [np.hstack([r.bounds.values, r.bounds.intervals(alpha)]) for r in regressions]
+        )
+        asked = np.isin(regressions[0].bounds.ratios, ratios)
+        by_population = np.concatenate([limits[:, asked].swapaxes(2, 3), by_population], axis=2)
+    values = np.dstack([union.limits(pair) for pair in np.split(by_population, 2, axis=-1)])
     index = pd.MultiIndex.from_product([ratios, terms], names=["ratio", "term"])
     return pd.DataFrame(values.reshape(-1, len(BOUND_COLUMNS)), index, BOUND_COLUMNS).reset_index()
 
 
-def breakdown(regression: RegressionBounds | None) -> pd.DataFrame:
-    """Return `Bounds.breakdown`, with a row per coefficient."""
+def breakdown(regressions: Sequence[RegressionBounds]) -> pd.DataFrame:
+    """Return `Bounds.breakdown`, with a row per coefficient: the least Γ of any population."""
     columns = list(Breakdown._fields)
-    if regression is None:
+    if not regressions:
         return pd.DataFrame(columns=columns, dtype=float).rename_axis("term")
-    values = np.transpose(regression.breakdown)
-    return pd.DataFrame(values, regression.names, columns).rename_axis("term")
+    values = np.min([each.breakdown for each in regressions], axis=0).T
+    changes_sign = np.ptp([np.sign(each.baseline) for each in regressions], axis=0) > 0
+    values[changes_sign] = np.minimum(values[changes_sign], 1.0)
+    return pd.DataFrame(values, regressions[0].names, columns).rename_axis("term")
 
 
 def gamma_benchmarks(frame: ModelFrame) -> pd.DataFrame:

@@ -97,6 +97,8 @@ def compute_sensitivity(
 ) -> Sensitivity:
     """Refit at each value in `ranges`, varying one assumption at a time."""
     fit.rows("sensitivity()")
+    if fit.original is not None:
+        raise ValueError("sensitivity() refits the model. Call it before with_prior().")
     critical = quantile(alpha)
     fitted = fit.assumed
     tried = values_to_try(
@@ -114,7 +116,7 @@ def compute_sensitivity(
     )
     for name, value in progress_bar(tried, len(tried), "Refits", progress):
         refit = base
-        if value != fitted[name]:
+        if value != fitted[name] or getattr(fit.ranges, name, None):  # a range gives way to a value
             try:
                 refit = _refit(base, progress=False, **{name: value})
             except InfeasibleMargins:
@@ -129,7 +131,7 @@ def compute_sensitivity(
         weights = refit.population() if new is None else None
         rows.append(
             key
-            | {"fitted": refit is base, "k_star": refit.chosen.get("k_star")}
+            | {"fitted": value == fitted[name], "k_star": refit.chosen.get("k_star")}
             | {"fnr": refit.rule.fnr(), "positive": np.average(refit_classes, weights=weights)}
             | {"changed": np.average(refit_classes != classes, weights=weights)}
         )

@@ -55,7 +55,8 @@ def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]
         )
     tried = []
     for name, values in (ranges or {name: _default_values(fit, name) for name in fitted}).items():
-        checked = {options.number(name, value, 0, 1) for value in np.ravel(values)}
+        ends = "[)" if name == "rho" else "()"
+        checked = {options.number(name, value, 0, 1, ends) for value in np.ravel(values)}
         others = {value for value in checked if not np.isclose(value, fitted[name])}
         tried += [(name, value) for value in sorted({*others, fitted[name]})]
     return tried
@@ -97,14 +98,15 @@ def _default_values(fit: Fit, name: str) -> Array:
     """Return an assumption's default grid, without values at which a refit would be refused."""
     value = fit.assumed[name]
     if name == "rho":
-        return (1 - (fit.prior or 0)) * _RHO_SHARES
+        assert fit.prior_range is not None
+        return (1 - fit.prior_range.high) * _RHO_SHARES
     if name == "phi":
         phis = max(value, _MIN_PHI) * _PHI_FACTORS
         return phis[(phis > fit.rule.lowest_phi) & (phis < _MAX_PHI)]
     odds = value / (1 - value) * _ODDS_FACTORS
     priors = odds / (1 + odds)
     lowest = fit.sample_sizes.labelled_share if fit.method.single_sample else 0
-    highest = 1 - (fit.spec.arguments.get("rho") or 0)
+    highest = 1 - np.max(fit.spec.arguments.get("rho") or 0)
     return priors[(priors > lowest) & (priors <= highest)]
 
 
