@@ -72,13 +72,15 @@ def peers(source, prior, trial):
 
     em = priors.ScarEMPriorEstimator().bootstrap(z, y, n_resamples=30, random_state=0)
     low, high = in_unlabeled([em.confidence_interval.lower, em.confidence_interval.upper])
+    # With its default kernel width, KM2 errs by much more.
+    km2 = toolbox.KernelMeanPriorEstimator(variant="km2", width_selection="mmd_grid")
     estimates = {
         "ours": pb.estimate_prior(x, y).estimate,
         "pulearn EM": in_unlabeled(em.pi),
         "histogram": in_unlabeled(priors.HistogramMatchPriorEstimator().estimate(z, y).pi),
-        "KM2": toolbox.KernelMeanPriorEstimator(variant="km2").fit(z, y).estimate(),
+        "KM2": km2.fit(z, y).estimate(),
         "pen-L1": toolbox.ClassPriorEstimator().fit(z, y).estimate(),
-        "ReCPE": toolbox.ReCPEEstimator().fit(z, y).estimate(),
+        "ReCPE": toolbox.ReCPEEstimator(base_estimator=km2).fit(z, y).estimate(),
     }
     errors = {name: abs(estimate - prior) for name, estimate in estimates.items()}
     return errors | {"EM covers": 100 * (low <= prior <= high)}

@@ -100,9 +100,9 @@ def against_separate_fits(fit, ranges):
     gap = np.abs(fit(**ranges).conf_int().to_numpy() - whole) / np.diff(whole)
 
     def seconds(assumed):
-        start = time.perf_counter()
+        start = time.process_time()
         fit(**assumed).summary()
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     middle = {name: np.mean(ends) for name, ends in ranges.items()}
     times = np.min([[seconds(ranges), seconds(middle)] for _ in range(3)], axis=0)
