@@ -25,7 +25,7 @@ _SLOPES = np.geomspace(0.05, 8, 28)
 #: a is at least this share of what it is for normal classes that overlap as much. With no least
 #: value, negatives could always pass for the constant.
 _OF_NORMAL_SLOPE = 0.5
-#: Up to this share of the negatives that are covered may rank just as the positives do.
+#: For each negative that the model finds, up to this many more may rank just as the positives do.
 _HIDDEN = 0.5
 #: The values that are tried for the share of negatives among the unlabeled rows that are covered.
 _IMPURITIES = np.linspace(0, 1, 401)
