@@ -64,7 +64,10 @@ class Firth:
         probability = slope / self.sample.total_weights + self.sample.positive
         gradient = (slope + leverage * (probability - 0.5)) @ self.matrix.x
         augmented = self._information(curvature * (1 + leverage / self.sample.total_weights))
-        return Local(value, gradient, np.linalg.inv(augmented))
+        # The leverages sum to the rank. Where that falls, the jitter caps the penalty, and a search
+        # that overshot would find no way back.
+        is_exact = leverage.sum(axis=1) > coef.shape[1] - 0.5
+        return Local(value, gradient, np.linalg.inv(augmented), is_exact)
 
     def solve(self, start: Array) -> Solution:
         """Return the penalised estimate, with each row's unpenalised derivatives.
@@ -73,7 +76,7 @@ class Firth:
         """
         start = np.linalg.solve(self.basis, start.T).T
         coef = optimum(self, start, np.empty((1, 0, start.shape[1])), _GAIN).coef
-        value, gradient, inverse = self.at(coef)
+        value, gradient, inverse, _ = self.at(coef)
         converged = np.isfinite(value) & (gradient[0] @ inverse[0] @ gradient[0] < _CONVERGED)
         _, slope, curvature = self._losses(coef)
         per_observation = gradient / self.sample.total_weights.sum()

@@ -87,3 +87,15 @@ def test_a_level_that_one_role_lacks_does_not_bring_the_ridge_back(loss):
     data["g"] = np.where((data.index < 40) & (data["label"] == 1), "b", "a")
     res = pb.pn(f"{HUMP} + g", data, loss=loss, n_boot=0)
     assert res.predict(YEARS | {"g": ["a"] * 3}, "class").tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_firths_fit_is_the_same_in_raw_and_centred_years(seed):
+    data = hump(seed)
+    data["g"] = np.where((data.index < 40) & (data["label"] == 1), "b", "a")
+    raw, centred = (
+        pb.pn(f"{HUMP} + g", rows) for rows in (data, data.assign(year=data["year"] - 2012))
+    )
+    assert 2 < raw.params["g[T.b]"] < 6  # about log(2n + 1), for n rows of one class
+    close(raw.params["g[T.b]"], centred.params["g[T.b]"], atol=1e-4)
+    close(raw.conf_int().loc["g[T.b]"], centred.conf_int().loc["g[T.b]"], atol=1e-3)
