@@ -66,8 +66,8 @@ class Firth:
         augmented = self._information(curvature * (1 + leverage / self.sample.total_weights))
         # The leverages sum to the rank. Where that falls, the jitter caps the penalty, and a search
         # that overshot would find no way back.
-        is_exact = leverage.sum(axis=1) > coef.shape[1] - 0.5
-        return Local(value, gradient, np.linalg.inv(augmented), is_exact)
+        is_full_rank = leverage.sum(axis=1) > coef.shape[1] - 0.5
+        return Local(value, gradient, np.linalg.inv(augmented), is_full_rank)
 
     def solve(self, start: Array) -> Solution:
         """Return the penalised estimate, with each row's unpenalised derivatives.

@@ -34,8 +34,8 @@ class Local(NamedTuple):
     gradient: Array
     #: The inverse of an approximate Hessian: (problems or 1, coefficients, coefficients).
     inverse: Array
-    #: (problems,): whether the value is exact. A search that reaches such points stays among them.
-    is_exact: Array | bool = True
+    #: (problems,): whether the information has full rank. No step may lose that.
+    is_full_rank: Array | bool = True
 
 
 class Objective(Protocol):
@@ -97,14 +97,14 @@ def _descend(objective: Objective, start: Array, fixed: Array, gain: float) -> O
     )
     step = np.zeros_like(start)
     predicted_gain = np.full(len(start), np.inf)
-    is_exact = np.zeros(len(start), dtype=bool)
+    is_full_rank = np.zeros(len(start), dtype=bool)
     active = np.arange(len(start))
     for _ in range(_MAX_STEPS):
         trial = best.coef[active] + step[active]
         local = objective.at(trial)
         accepted = local.value <= best.value[active] + 1e-13 * np.abs(best.value[active])
-        accepted &= np.isfinite(local.value) & (local.is_exact | ~is_exact[active])
-        is_exact[active] |= accepted & local.is_exact
+        accepted &= np.isfinite(local.value) & (local.is_full_rank | ~is_full_rank[active])
+        is_full_rank[active] |= accepted & local.is_full_rank
 
         # Newton's step, less its part along the constraints.
         tangents = _tangents(fixed[active], local.inverse)

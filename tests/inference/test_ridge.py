@@ -24,6 +24,11 @@ def hump(seed=0, n=5000):
     return pd.DataFrame({"year": year, "label": 1 * (rng.random(n) < chance(year))})
 
 
+def hump_with_a_level_of_positives(seed=0):
+    data = hump(seed)
+    return data.assign(g=np.where((data.index < 40) & (data["label"] == 1), "b", "a"))
+
+
 def fit_to_hump(method, **options):
     rows, unlabeled = hump(), hump(1)
     positives, prior = rows[rows["label"] == 1], chance(np.arange(2000, 2025)).mean()
@@ -83,16 +88,14 @@ def test_a_given_alpha_is_kept():
 
 @pytest.mark.parametrize("loss", ["logistic", "squared"])
 def test_a_level_that_one_role_lacks_does_not_bring_the_ridge_back(loss):
-    data = hump()
-    data["g"] = np.where((data.index < 40) & (data["label"] == 1), "b", "a")
+    data = hump_with_a_level_of_positives()
     res = pb.pn(f"{HUMP} + g", data, loss=loss, n_boot=0)
     assert res.predict(YEARS | {"g": ["a"] * 3}, "class").tolist() == [0, 1, 0]
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_firths_fit_is_the_same_in_raw_and_centred_years(seed):
-    data = hump(seed)
-    data["g"] = np.where((data.index < 40) & (data["label"] == 1), "b", "a")
+    data = hump_with_a_level_of_positives(seed)
     raw, centred = (
         pb.pn(f"{HUMP} + g", rows) for rows in (data, data.assign(year=data["year"] - 2012))
     )
