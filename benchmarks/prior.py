@@ -26,7 +26,8 @@ PRIORS = [0.02, 0.1, 0.3, 0.5, 0.7]
 
 def simulated(distance, rng, noise="standard_normal"):
     """Return many positives and negatives, which differ in the first column."""
-    draw = partial(rng.standard_t, 5) if noise == "t" else getattr(rng, noise)
+    shaped = {"t": partial(rng.standard_t, 5), "gamma": partial(rng.gamma, 2)}
+    draw = shaped.get(noise) or getattr(rng, noise)
     positives, negatives = draw(size=(2, 20_000, 3))
     return positives + np.array([distance, 0, 0]), negatives
 
@@ -122,6 +123,8 @@ if __name__ == "__main__":
     sources = {f"{distance} SD": partial(simulated, distance) for distance in (0.5, 1, 2, 3, 5)}
     sources["heavy tails"] = partial(simulated, 2, noise="t")
     sources["skewed"] = partial(simulated, 2, noise="gumbel")
+    if args.part == "range":
+        sources["gamma"] = partial(simulated, 2, noise="gamma")
     sources |= {
         name: partial(of_table, pd.read_csv(args.folder / f"{name}.csv")) for name in TABLES
     }

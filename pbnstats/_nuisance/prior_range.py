@@ -26,7 +26,7 @@ _SLOPES = np.geomspace(0.05, 8, 28)
 #: value, negatives could always pass for the constant.
 _OF_NORMAL_SLOPE = 0.5
 #: For each negative that the model finds, up to this many more may rank just as the positives do.
-_HIDDEN = 0.5
+_HIDDEN = 2.0
 #: The values that are tried for the share of negatives among the unlabeled rows that are covered.
 _IMPURITIES = np.linspace(0, 1, 401)
 #: Shares are kept this far from 0 and 1.
@@ -83,7 +83,7 @@ class PriorProfile(NamedTuple):
         # The ratio levels off too soon where the score ranks the top rows by noise, or where an
         # input has an exponential tail. Either way it hides more negatives the more of them are
         # covered.
-        hidden = _HIDDEN * self.overlaps[self.deviances.argmin()]
+        hidden = min(_HIDDEN * self.overlaps[self.deviances.argmin()], 1 - _EPSILON)
         return max(float((low - hidden) / (1 - hidden)), 0.0), min(float(high), 1.0)
 
 

@@ -35,6 +35,18 @@ def test_the_range_covers_the_prior_whatever_the_overlap(distance, prior, widest
 
 
 @pytest.mark.slow
+def test_the_range_covers_a_low_prior_when_an_input_has_an_exponential_tail():
+    held = []
+    for rng in map(np.random.default_rng, range(20)):
+        label = np.arange(2500) < 500
+        x = rng.gumbel(size=(2500, 2))
+        x[:, 0] += 2 * (label | (rng.random(2500) < 0.1))
+        low, high = pb.estimate_prior(x, 1 * label).conf_int()
+        held.append(low <= 0.1 <= high)
+    assert np.mean(held) >= 0.9
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["single", "clusters"])
 def test_the_range_allows_for_the_sampling_design(design):
     held = []
