@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._decision.rule import DecisionRule
 from .._diagnostics.note import Note, note_fields, read_notes
-from .._frame.model_frame import Encoder, ModelFrame, SampleSizes
+from .._frame.model_frame import MAX_ENTRIES, Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array, shares
 from .._inference.covariance import Covariance, Withheld
 from .._inference.regime import Regime
@@ -27,8 +27,6 @@ from .._optimize.matrix import slices
 from .._utils.memo import Lazy, Memo
 from .spec import FitSpec
 
-#: Entries of the fitted columns that are held at once while scoring new rows.
-_MAX_ENTRIES = 2**23
 #: A score this near 0 is 0, so that rounding does not decide the class of a row on the boundary.
 _ON_THE_BOUNDARY = 1e-12
 
@@ -181,7 +179,7 @@ class Fit:
     def scores(self, inputs: Array, index: Any = None) -> Array:
         """Return (2, rows): the boundary's score and the gate's. The lower is the final score."""
         index = range(len(inputs)) if index is None else index
-        blocks = slices(len(inputs), _MAX_ENTRIES // self.encoder.features.width)
+        blocks = slices(len(inputs), MAX_ENTRIES // self.encoder.features.width)
         parts = (self.model(self.encoder.matrix(inputs[rows], index[rows])) for rows in blocks)
         return self._with_gate(np.concatenate([[], *parts]), inputs)
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from .._diagnostics.note import Note
 from .._frame.columns import UnseenLevel
+from .._frame.estimability import not_estimable
 from .._frame.extent import is_notable
 from .._frame.model_frame import NewRows
 from .._frame.sample import Array
@@ -100,15 +101,23 @@ class NewRowsReader:
         self._rows: dict[str, Array] | None = None if is_error else {}
         self._checks: tuple[Note, ...] = ()
 
-    def read(self, fit: Fit, new: Any) -> NewRows:
+    def read(self, fit: Fit, new: Any, for_intervals: bool = False) -> NewRows:
+        """Read the rows. Intervals need estimable rows, even if the fit predicts for others."""
+        encoder = fit.encoder
         try:
-            rows = fit.encoder.read(new, "new", self._rows)
+            rows = encoder.read_inputs(new, "new", self._rows)
         except UnseenLevel as error:
             raise UnseenLevel(f"{error} Or leave them empty, with {self._way_out}.") from None
         self._checks = tuple(self._incomplete(fit, new, rows))
-        if fit.encoder.extents is not None:
-            self._checks += tuple(fit.encoder.extents.notes(fit.encoder.variables, rows.inputs))
-        return rows
+        if encoder.extents is not None:
+            self._checks += tuple(encoder.extents.notes(encoder.variables, rows.inputs))
+        kept = encoder.estimable(rows) if for_intervals else encoder.predictable(rows)
+        if not kept.all():
+            first = rows.row_index[rows.complete][~kept][0]
+            what = f"The predictions for {(~kept).sum()} of {len(rows.complete)} rows"
+            text = not_estimable(f"{what}, such as row {first},")
+            self._checks += (Note.warning("not-estimable", text),)
+        return rows.keeping(kept)
 
     def _incomplete(self, fit: Fit, new: Any, rows: NewRows) -> Iterator[Note]:
         incomplete = ~rows.complete & ~self._unseen
@@ -151,7 +160,7 @@ def predict(fit: Fit, new: Any, which: str, reader: NewRowsReader | None = None)
     return pd.Series(_converted(fit, scores, which), index, name=which)
 
 
-def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader | None = None) -> Prediction:
+def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader) -> Prediction:
     choice("which", which, ("prob", "linear"))
     estimates.require_standard_errors(fit)
     if new is None:
@@ -161,7 +170,7 @@ def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader | None = N
         inputs = frame.inputs[frame.as_given]
         matrix = frame.matrix[frame.as_given]
     else:
-        index, complete, inputs = _read(fit, new, reader)
+        index, complete, inputs = reader.read(fit, new, for_intervals=True)
         matrix = fit.encoder.matrix(inputs, index[complete])
 
     def prediction(fit: Fit) -> Prediction:
@@ -210,16 +219,12 @@ def on_scale(loss: Loss, which: str, gate_score: Array | float, boundary: Array)
     return loss.probability(score) if which == "prob" else score
 
 
-def _read(fit: Fit, new: Any, reader: NewRowsReader | None) -> NewRows:
-    return fit.encoder.read(new, "new") if reader is None else reader.read(fit, new)
-
-
 def _scores(fit: Fit, new: Any, reader: NewRowsReader | None = None) -> tuple[pd.Index, Array]:
     """Return the rows' index, and their `Fit.scores`, which are NaN for an incomplete row."""
     if new is None:
         frame = fit.rows("predictions on them", "Give the rows to predict for")
         return frame.index, fit.fitted_scores(frame.as_given)
-    index, complete, inputs = _read(fit, new, reader)
+    index, complete, inputs = reader.read(fit, new) if reader else fit.encoder.read(new, "new")
     scores = np.full((2, len(index)), np.nan)
     scores[:, complete] = fit.scores(inputs, index[complete])
     return index, scores

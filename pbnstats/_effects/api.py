@@ -15,6 +15,7 @@ from .._compare.significance import holm
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
 from .._diagnostics.ranges import range_rows
+from .._frame.estimability import is_estimable, not_estimable
 from .._frame.sample import Array
 from .._inference import union
 from .._inference.covariance import Covariance
@@ -136,9 +137,13 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     def joined(parts: Iterable[Array]) -> pd.Series:
         return pd.Series(np.concatenate(list(parts)), index)
 
-    values = joined(each.values for each in found)
+    estimable = joined(each.estimable() for each in found)
+    values = joined(each.values for each in found).where(estimable)
     over_range = tuple(
-        (joined(each.values for each in own), joined(each.standard_errors() for each in own))
+        (
+            joined(each.values for each in own).where(estimable),
+            joined(each.standard_errors() for each in own).where(estimable),
+        )
         for own in by_fit
         if fit.covariance.available()
     )
@@ -147,8 +152,11 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
         ("Rows", description),
         *(range_rows(fit.ranges) if over_range else ()),
     )
-    withheld = any(errors.isna().any() for _, errors in over_range)
-    cautions = fit_notes.on_predictions(fit, which, withheld)
+    withheld = any(errors[estimable].isna().any() for _, errors in over_range)
+    cautions = (
+        *_on_estimability(values, "Some effects"),
+        *fit_notes.on_predictions(fit, which, withheld),
+    )
     wide_steps = list(dict.fromkeys(name for each in found for name in each.wide_steps))
     notes = *cautions, *_method_notes(fit, wide_steps)
     return MarginalEffects(noted(values, cautions), over_range, summary_rows, notes, cautions)
@@ -181,8 +189,10 @@ def pairwise(
         table = _contrast_table(found, labels, adjust, alpha)
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
-    withheld = "conf.low" in stacked and bool(stacked["conf.low"].isna().any())
-    return noted(stacked, fit_notes.on_predictions(fit, which, withheld))
+    estimated = stacked.dropna(subset="difference")
+    withheld = "conf.low" in stacked and bool(estimated["conf.low"].isna().any())
+    cautions = _on_estimability(stacked["difference"], "Some contrasts")
+    return noted(stacked, (*cautions, *fit_notes.on_predictions(fit, which, withheld)))
 
 
 class _Estimates(NamedTuple):
@@ -194,6 +204,13 @@ class _Estimates(NamedTuple):
     withholding: Withholding
     #: The variables whose slope is taken over a wide step.
     wide_steps: list[str]
+    #: For each variable, as in `Effects.departures`.
+    departures: list[Array]
+
+    def estimable(self) -> Array:
+        """Return a mask of the effects that the training rows can estimate."""
+        masks = (is_estimable(each[1:] - each[0]) for each in self.departures)
+        return np.concatenate([np.ones(0, bool), *masks])
 
     def standard_errors(self) -> Array:
         return self.withholding.masked(self.covariance.errors())
@@ -232,7 +249,9 @@ def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None)
         else:
             values, covariance = of_coef.derived(partial(effects.means, link=link), fit.coef)
         withholding = effects_withholding(fit, effects.grids, linearised)
-    return _Estimates(effects.names, values, covariance, withholding, effects.wide_steps)
+    return _Estimates(
+        effects.names, values, covariance, withholding, effects.wide_steps, effects.departures(link)
+    )
 
 
 def _contrast_table(
@@ -243,23 +262,31 @@ def _contrast_table(
     levels = np.eye(len(labels))[:, 1:]
     contrasts = levels[first] - levels[second]
     table = union.table([each.contrasts(contrasts, alpha) for each in found])
+    (departures,) = found[0].departures
+    table[~is_estimable(departures[first] - departures[second])] = np.nan
     if adjust is not None and "p.value" in table:
-        table.insert(4, "p.adjusted", _adjusted(table, adjust, len(labels)))
+        table.insert(4, "p.adjusted", _adjusted(table.dropna(subset="estimate"), adjust))
     named = pd.DataFrame({"first": np.take(labels, first), "second": np.take(labels, second)})
     return named.join(table.rename(columns={"estimate": "difference"}))
 
 
-def _adjusted(table: pd.DataFrame, adjust: str, n_levels: int) -> pd.Series:
+def _adjusted(table: pd.DataFrame, adjust: str) -> pd.Series:
     """Return Holm's or Tukey's adjusted p values. A pair with none still counts as a test."""
     from scipy.stats import studentized_range
 
     p_values = table["p.value"]
     if adjust == "tukey":
+        n_levels = (1 + np.sqrt(1 + 8 * len(table))) / 2  # the levels that make so many pairs
         ranges = np.sqrt(2) * table["statistic"].abs().fillna(0)
         adjusted = np.maximum(studentized_range.sf(ranges, n_levels, np.inf), p_values)
     else:
         adjusted = holm(p_values.fillna(1).to_numpy())
-    return pd.Series(adjusted).where(p_values.notna())
+    return pd.Series(adjusted, table.index).where(p_values.notna())
+
+
+def _on_estimability(estimates: pd.Series, what: str) -> Iterator[Note]:
+    if estimates.isna().any():
+        yield Note.caution("not-estimable", not_estimable(what))
 
 
 def _method_notes(fit: Fit, wide_steps: list[str]) -> Iterator[Note]:

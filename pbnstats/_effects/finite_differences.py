@@ -1,7 +1,7 @@
 """Average marginal effects by finite differences.
 
 Models differ only in how moved rows are scored. A linear or kernel model updates its scores from
-the columns that the variable enters, and any other model scores the rows anew.
+the columns that the variable enters, as in `moved_rows`, and any other model scores the rows anew.
 """
 
 from __future__ import annotations
@@ -9,28 +9,26 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._api.fit import Fit
-from .._frame.model_frame import Encoder
+from .._frame.estimability import NullSpace, is_estimable
 from .._frame.sample import Array
-from .._learners.basis import Basis, squared_distances
 from .._learners.linear import LinearModel
 from .._optimize.matrix import slices
 from .grids import VariableGrid
+from .moved_rows import KernelRows, LinearRows, move_between, scored_rows
 from .rows import WeightedRows
 
 #: The most scores, and entries of the model matrix, that are held in memory at once.
 _MOST_SCORES = 2**17
 _MOST_ENTRIES = 2**22
+#: Beyond this many levels, compacting the rows saves more than it costs.
+_MANY_POINTS = 16
 #: The step in the score for the numerical derivative of the inverse link.
 _SCORE_STEP = 1e-2
-#: Standardised columns are clipped here, where every kernel is 0, so that no square overflows.
-_FAR = 1e6
-#: Up to this change in a standardised column, a kernel is updated to first order.
-_SHORT = 1e-5
 
 #: The inverse link, from scores to probabilities; None for effects on the score.
 Link: TypeAlias = Callable[[Array], Array] | None
@@ -77,6 +75,29 @@ class Effects:
         values, jacobian = self._average(coef[None], link, with_jacobian=True)
         return Linearised(values[0], coef, jacobian)
 
+    def departures(self, link: Link) -> list[Array]:
+        """Return for each grid (points, vectors): how far each point is from being estimable.
+
+        A change between two points is estimable if the difference of their rows `is_estimable`.
+        The mean change in the score is one linear function of the coefficients. A mean probability
+        is not, and needs the score of every row, so a point that lacks one has NaN.
+        """
+        found = [np.zeros((1 + len(grid.effect_names), 1)) for grid in self.grids]
+        null_space = self._fit.encoder.null_space
+        if null_space is None:
+            return found
+        shares = self._rows.weights / self._rows.weights.sum()
+        for block in self._blocks(self._fit.coef[None]):
+            inputs = self._rows.inputs[block]
+            products = null_space.products(self._fit.encoder.model_spec.build(inputs))
+            for j, grid in enumerate(self.grids):
+                start, changes = _products_at_points(null_space, grid, inputs, products)
+                if link is None:
+                    found[j] = found[j] + [shares[block] @ change for change in changes]
+                else:
+                    found[j][[not is_estimable(start + each).all() for each in changes]] = np.nan
+        return found
+
     def _widened(self, grid: VariableGrid) -> VariableGrid:
         """Widen the step where there is no derivative: for a model such as a tree, or at a cusp."""
         frame = self._fit.rows("effects")
@@ -96,7 +117,7 @@ class Effects:
         shares = self._rows.weights / self._rows.weights.sum()
         for block in self._blocks(coef):
             inputs = self._rows.inputs[block]
-            unmoved = None if coef is None else _unmoved(self._fit.encoder, inputs, coef)
+            unmoved = None if coef is None else scored_rows(self._fit.encoder, inputs, coef)
             effect = 0
             for grid in self.grids:
                 points, lengths = grid.points(inputs)
@@ -126,25 +147,46 @@ class Effects:
 def _moved(
     fit: Fit,
     inputs: Any,
-    unmoved: _LinearRows | _KernelRows | None,
+    unmoved: LinearRows | KernelRows | None,
     grid: VariableGrid,
     points: Any,
-) -> Iterator[_LinearRows | _KernelRows | _RescoredRows]:
+) -> Iterator[LinearRows | KernelRows | _RescoredRows]:
     """Yield the scored rows with a variable set to each of `points`."""
     columns = grid.columns
     if unmoved is None or columns is None:
         for point in points:
             yield _RescoredRows(fit.scores(grid.input.with_numbers(inputs, point))[:1])
         return
-    move_between = partial(_move, fit.encoder, columns.positions)
-    at_first = columns.at(inputs, points[0])
-    first = unmoved.moved(move_between(columns.unmoved(inputs), at_first))
+    move = partial(move_between, fit.encoder, columns.positions)
+    at_points = columns.at_each(inputs, points)
+    at_first = next(at_points)
+    first = unmoved.moved(move(columns.unmoved(inputs), at_first))
+    if isinstance(first, LinearRows) and len(points) > _MANY_POINTS:
+        first = first.compacted()
     yield first
-    for point in points[1:]:
-        yield first.moved(move_between(at_first, columns.at(inputs, point)))
+    for at_point in at_points:
+        yield first.moved(move(at_first, at_point))
 
 
-def _gradient(rows: _LinearRows | _KernelRows | _RescoredRows, weights: Array, link: Link) -> Array:
+def _products_at_points(
+    null_space: NullSpace, grid: VariableGrid, inputs: Array, unmoved: Array
+) -> tuple[Array, Iterator[Array]]:
+    """Return the rows' products with the null vectors at a grid's first point, and their changes.
+
+    The products of the `unmoved` rows are (rows, vectors). There is a change for each point, and
+    that of a numeric variable is per standard deviation.
+    """
+    columns = grid.columns
+    assert columns is not None
+    points, lengths = grid.points(inputs)
+    vectors = null_space.vectors[columns.positions]
+    at_first = columns.at(inputs, points[0])
+    scale = np.broadcast_to(grid.sd / lengths, len(inputs))[:, None]
+    changes = ((each - at_first) @ vectors * scale for each in columns.at_each(inputs, points))
+    return unmoved + (at_first - columns.unmoved(inputs)) @ vectors, changes
+
+
+def _gradient(rows: LinearRows | KernelRows | _RescoredRows, weights: Array, link: Link) -> Array:
     """Return (coefficients,): the gradient of the weighted sum of `link` of the rows' scores."""
     assert not isinstance(rows, _RescoredRows)
     if link is None:
@@ -161,120 +203,3 @@ class _RescoredRows(NamedTuple):
 
     #: (1, rows).
     scores: Array
-
-
-def _unmoved(encoder: Encoder, inputs: Array, coef: Array) -> _LinearRows | _KernelRows:
-    """Return the unchanged rows, scored under each row of `coef`."""
-    model_matrix = encoder.model_spec.build(inputs)
-    x = encoder.features.scaling.apply(model_matrix)
-    offset = model_matrix[:, encoder.model_spec.offset_columns].sum(axis=1)
-    basis = encoder.features.basis
-    if basis is None:
-        return _LinearRows(coef, coef @ x.T + offset, x)
-    exponents = squared_distances(np.clip(x, -_FAR, _FAR), basis.landmarks) / -basis.width
-    return _KernelRows.at(basis, coef[:, 1:] @ basis.mixing.T, exponents, coef[:, :1] + offset)
-
-
-class _Move(NamedTuple):
-    """A change in some standardised columns and the offset. A single row applies to every row."""
-
-    #: (columns,): positions. `start` and `change` are (rows, columns), and `offset` is (rows,).
-    at: Array
-    start: Array
-    change: Array
-    offset: Array
-
-
-def _move(encoder: Encoder, positions: Array, before: Array, after: Array) -> _Move:
-    """Return the move as the model matrix's columns at `positions` go from `before` to `after`."""
-    scaling = encoder.features.scaling
-    change = after - before
-    at = np.minimum(np.searchsorted(scaling.kept, positions), len(scaling.kept) - 1)
-    fitted = (scaling.kept[at] == positions) & change.any(axis=0)
-    if scaling.unit.size:  # the first column has been replaced by the constant
-        fitted &= at > 0
-    at = at[fitted]
-    start = (before[:, fitted] - scaling.centre[at]) / scaling.scale[at]
-    offset = change[:, np.isin(positions, encoder.model_spec.offset_columns)].sum(axis=1)
-    return _Move(at, start, change[:, fitted] / scaling.scale[at], offset)
-
-
-@dataclass(frozen=True)
-class _LinearRows:
-    """Rows scored by a linear model, under each row of `coef`."""
-
-    coef: Array
-    #: (sets of coefficients, rows).
-    scores: Array
-    #: The fitted columns before any of the `moves`.
-    x: Array
-    moves: tuple[_Move, ...] = ()
-
-    def moved(self, move: _Move) -> Self:
-        increment = self.coef[:, move.at] @ move.change.T + move.offset
-        return replace(self, scores=self.scores + increment, moves=(*self.moves, move))
-
-    def column_sums(self, weights: Array) -> Array:
-        """Return (coefficients,): the weighted sum of the rows' fitted columns."""
-        sums = weights @ self.x
-        for move in self.moves:
-            sums[move.at] += (
-                weights @ move.change if len(move.change) > 1 else weights.sum() * move.change[0]
-            )
-        return sums
-
-
-@dataclass(frozen=True)
-class _KernelRows:
-    """Rows scored by a Gaussian kernel model, under several sets of coefficients."""
-
-    basis: Basis
-    #: (sets, landmarks): the coefficient of each landmark's kernel.
-    kernel_coef: Array
-    #: (rows, landmarks): the kernels before any of the short `moves`, and their logarithms.
-    kernels: Array
-    exponents: Array
-    #: (sets, rows): the score's parts from the kernels, the short moves, and intercept and offset.
-    kernel_part: Array
-    increment: Array | float
-    constant: Array
-    moves: tuple[_Move, ...] = ()
-
-    @classmethod
-    def at(cls, basis: Basis, kernel_coef: Array, exponents: Array, constant: Array) -> Self:
-        kernels = np.exp(exponents)
-        return cls(basis, kernel_coef, kernels, exponents, kernel_coef @ kernels.T, 0.0, constant)
-
-    @property
-    def scores(self) -> Array:
-        return self.constant + self.kernel_part + self.increment
-
-    def moved(self, move: _Move) -> Self:
-        constant = self.constant + move.offset
-        moves = (*self.moves, move)
-        if np.abs(move.change).max(initial=0.0) > _SHORT:
-            exponents = self.exponents
-            for common, change, landmarks in map(self._exponent_change, moves):
-                exponents = exponents + (common[:, None] + change @ landmarks)
-            return self.at(self.basis, self.kernel_coef, exponents, constant)
-        common, change, landmarks = self._exponent_change(move)
-        increment = self.increment + common * self.kernel_part
-        for step, coordinates in zip(change.T, landmarks, strict=True):
-            increment += step * ((self.kernel_coef * coordinates) @ self.kernels.T)
-        return replace(self, increment=increment, constant=constant, moves=moves)
-
-    def column_sums(self, weights: Array) -> Array:
-        """Return (coefficients,): the weighted sum of the rows' fitted columns."""
-        sums = weights @ self.kernels
-        for common, change, landmarks in map(self._exponent_change, self.moves):
-            sums += (weights * common) @ self.kernels
-            sums += (((weights * change.T) @ self.kernels) * landmarks).sum(axis=0)
-        return np.append(weights.sum(), sums @ self.basis.mixing)
-
-    def _exponent_change(self, move: _Move) -> tuple[Array, Array, Array]:
-        """Return the three parts of the exponents' increase, common + change @ landmarks."""
-        start = np.clip(move.start, -_FAR, _FAR)
-        change = np.where(start == move.start, move.change, move.start + move.change - start)
-        change = np.clip(change, -_FAR - start, _FAR - start)
-        common = (change * (2 * start + change)).sum(axis=1) / -self.basis.width
-        return common, change, self.basis.landmarks[:, move.at].T * (2 / self.basis.width)

@@ -13,7 +13,7 @@ from .._api.fit import Fit
 from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array, moments, subsample
 from .inputs import Input, TableInput, named_inputs
-from .terms import LEAST_STEP, Columns, Shape, columns_by_variable, shape_of
+from .terms import LEAST_STEP, Columns, Shape, by_value, columns_by_variable, shape_of
 
 #: A non-numeric column of a raw table with more distinct values than this is not varied.
 MOST_LEVELS = 100
@@ -39,7 +39,8 @@ class VariableGrid:
     With `labels`, the effects are the changes from the first level to each other one. Otherwise
     the effect is a difference quotient over a `step` around each row's own value: "tiny" for a
     derivative, "wide" for one standard deviation, or "observed" for a wide step whose ends are
-    moved outwards to observed values.
+    moved outwards to observed values. A variable with two values, such as 0 and 1, steps "between"
+    those in every row.
     """
 
     input: Input
@@ -50,7 +51,7 @@ class VariableGrid:
     labels: tuple[str, ...] | None = None
     #: The level number of each observed value. Several values may share a level.
     levels: Array = field(default_factory=lambda: np.arange(0))
-    step: Literal["tiny", "wide", "observed"] | None = None
+    step: Literal["tiny", "wide", "observed", "between"] | None = None
     #: A numeric variable's standard deviation, and the centre of its step where it is missing.
     sd: float = 1.0
     if_missing: float = 0.0
@@ -76,6 +77,12 @@ class VariableGrid:
         """Return the level number of each of some observed values."""
         return self.levels[np.searchsorted(self.observed, observed)]
 
+    def nearest_allowed(self, x: Array) -> Array:
+        """Return `x`; or the nearest observed values, if any other might give an unseen level."""
+        if self.labels is None and not self.only_observed:
+            return x
+        return self.observed[np.searchsorted((self.observed[:-1] + self.observed[1:]) / 2, x)]
+
     def points(self, inputs: Any) -> tuple[Sequence[Array | float], Array | float]:
         """Return the values to set the variable to, and the divisor of each row's difference.
 
@@ -83,6 +90,8 @@ class VariableGrid:
         """
         if self.labels is not None:
             return list(self.level_values), 1.0
+        if self.step == "between":
+            return list(self.observed), float(np.ptp(self.observed))
         half = self._tiny_steps(inputs)[0] if self.step == "tiny" else self._half_step
         low, high = self._ends(self.input.numbers(inputs, self.if_missing), half)
         return (low, high), high - low
@@ -104,7 +113,10 @@ class VariableGrid:
     def with_observed_step(self, frame: ModelFrame) -> VariableGrid:
         """Return this numeric variable's grid with steps that end at observed values."""
         x = self.input.numbers(frame.inputs)
-        return replace(self, step="observed", observed=np.unique(x[~np.isnan(x)]))
+        observed = np.unique(x[~np.isnan(x)])
+        return replace(
+            self, step="between" if len(observed) == 2 else "observed", observed=observed
+        )
 
     @property
     def _half_step(self) -> float:
@@ -207,12 +219,13 @@ def _formula_grids(frame: ModelFrame, inputs: dict[str, Input]) -> Iterator[Vari
     frame.encoder.model_spec.require_rowwise()
     _, sds = moments(frame.inputs, frame.sample.total_weights)
     examined = frame.inputs[subsample(frame.sample, _MOST_EXAMINED)[0]]
-    for columns in columns_by_variable(frame):
+    for columns in columns_by_variable(frame.encoder.model_spec, frame.varying):
         j = columns.variable
         variable = frame.encoder.variables[j]
-        if (
-            variable.indicator_of is not None
-        ):  # a missing indicator is varied only if some term reads it
+        if variable.levels is None and inputs[variable.name].missing_indicator is not None:
+            columns = by_value(columns, frame.inputs)
+        if variable.indicator_of is not None:
+            # A missing indicator is varied only if some term reads it.
             if not np.array_equal(columns.at(frame.inputs, 0), columns.at(frame.inputs, 1)):
                 yield _factor_grid(Input(variable, j), columns, variable.levels)
         elif variable.levels is not None:
@@ -222,7 +235,10 @@ def _formula_grids(frame: ModelFrame, inputs: dict[str, Input]) -> Iterator[Vari
             x, sd = frame.inputs[:, j], sds[j]
             extremes = np.array([x.min(), x.max()])
             grid = VariableGrid(own, columns, extremes, step="tiny", sd=sd, if_missing=own.filler)
-            yield _transformed_grid(frame, grid, columns, examined) if columns.transformed else grid
+            if columns.transformed:
+                grid = _transformed_grid(frame, grid, columns, examined)
+            has_two_values = grid.labels is None and np.isin(x, extremes).all()
+            yield grid.with_observed_step(frame) if has_two_values else grid
 
 
 def _transformed_grid(

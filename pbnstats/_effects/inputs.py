@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,11 @@ class Input:
     missing_indicator: int | None = None
     #: The value that is stored where the variable is missing.
     filler: float = 0.0
+
+    def among(self, positions: list[int]) -> Input:
+        """Return the variable as it lies in an array of only the columns at `positions`."""
+        indicator = self.missing_indicator and positions.index(self.missing_indicator)
+        return replace(self, position=positions.index(self.position), missing_indicator=indicator)
 
     def numbers(self, inputs: Any, if_missing: float = np.nan) -> Array:
         """Return (rows,): the variable as floats, with a factor's levels numbered from 0."""

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from .._api import predictions
 from .._api.fit import Fit
 from .._diagnostics import fit_notes
+from .._frame.estimability import not_estimable
 from .._frame.sample import Array
 from .._frame.variables import as_columns
 from .._learners.linear import LinearModel
@@ -28,7 +29,7 @@ from .._summary.plots import (
 from .._utils.options import choice
 from .grids import VariableGrid, label_of, variable_grids
 from .inputs import has_inputs
-from .rows import typical_row
+from .rows import GAPS, row_for_plots, scores_where_defined
 
 _POINTS = 200
 #: The number of colours in matplotlib's default cycle.
@@ -51,21 +52,20 @@ def draw(
     fit: Fit, name: str, by: str | None, alpha: float, ax: Axes | None, noted: bool = True
 ) -> Axes:
     """Draw an effect plot. Unless `noted`, the caller adds the title and the notes."""
-    frame = fit.rows("plot_effect()")
     grids = variable_grids(fit, "plot_effect()")
     grid = grids[choice("variable", name, grids)]
     if by == name:
         raise ValueError("by must be another variable than the one that is plotted.")
     x = _positions(grid)
-    values = x if grid.labels is None else grid.level_values
-    row = typical_row(fit, frame.sample.total_weights)
-    curve_rows = grid.input.with_numbers(row[np.zeros(len(x), dtype=int)], values)
+    curve_rows = _along(grid, row_for_plots(fit))
     by_curve = (
         {"": curve_rows}
         if by is None
         else _rows_by_curve(fit, grids[choice("by", by, grids)], curve_rows)
     )
     curves = {label: _probabilities(fit, rows, alpha) for label, rows in by_curve.items()}
+    if not any(_is_curve(curve[0]) for curve in curves.values()):
+        raise ValueError(not_estimable(f"The predictions at other values of {name!r}"))
 
     own_figure = ax is None
     ax = axes(ax)
@@ -82,7 +82,8 @@ def draw(
             if ends:
                 ax.vlines(beside, ends[0], ends[1], color=colour)
     _x_axis(fit, grid, x, ax)
-    highest = max(np.nanmax(curve) for curve in curves.values())
+    drawn = np.hstack(list(curves.values()))
+    highest = np.nanmax(drawn)
     top = 1.02 if highest > _LOW_PROBABILITY else max(1.1 * highest, np.finfo(float).eps)
     ax.set(ylabel=f"Probability{with_interval(fit, alpha)}", ylim=(-0.04 * top, top))
     if by is not None:
@@ -91,8 +92,15 @@ def draw(
         return ax
     if len(grids) > 1 + (by is not None):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
-    withheld = any(np.isnan(curve).any() for curve in curves.values())
-    return caption(ax, fit_notes.on_predictions(fit, "prob", withheld), own_figure)
+    is_gap = np.isnan(drawn[0])
+    notes = fit_notes.on_predictions(fit, "prob", bool(np.isnan(drawn[:, ~is_gap]).any()))
+    return caption(ax, [*([GAPS] if is_gap.any() else []), *notes], own_figure)
+
+
+def can_draw(fit: Fit, name: str) -> bool:
+    """Return whether the predictions are estimable as a variable moves from the typical row."""
+    grid = variable_grids(fit)[name]
+    return _is_curve(scores_where_defined(fit, _along(grid, row_for_plots(fit))))
 
 
 def ranked_variables(fit: Fit) -> list[str]:
@@ -125,6 +133,16 @@ def _positions(grid: VariableGrid) -> Array:
     return seen if grid.only_observed else np.linspace(seen[0], seen[-1], _POINTS)
 
 
+def _along(grid: VariableGrid, row: Any) -> Any:
+    """Return copies of a row, with a variable at each of its positions on the axis."""
+    values = _positions(grid) if grid.labels is None else grid.level_values
+    return grid.input.with_numbers(row[np.zeros(len(values), dtype=int)], values)
+
+
+def _is_curve(values: Array) -> bool:
+    return bool(np.count_nonzero(~np.isnan(values)) > 1)
+
+
 def _quantiles(fit: Fit, grid: VariableGrid, levels: Any) -> Array:
     values = grid.input.values(fit.rows("plot_effect()").inputs).dropna().to_numpy(float)
     return np.quantile(values, levels, method="lower")
@@ -151,11 +169,12 @@ def _rows_by_curve(fit: Fit, grid: VariableGrid, curve_rows: Any) -> dict[str, A
 
 def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
     """Return the probabilities in the first row, and any confidence limits in two more."""
-    probability = fit.settings.loss.probability(fit.scores(curve_rows).min(axis=0))
+    probability = fit.settings.loss.probability(scores_where_defined(fit, curve_rows))
     if not (fit.covariance.available() and fit.regime.has_standard_errors):
         return probability[None]
     rows = pd.DataFrame(as_columns(fit.encoder.variables, curve_rows))
-    ends = predictions.with_errors(fit, rows, "prob").conf_int(alpha).to_numpy()
+    reader = predictions.NewRowsReader("missing")
+    ends = predictions.with_errors(fit, rows, "prob", reader).conf_int(alpha).to_numpy()
     return np.vstack([probability, ends.T])
 
 

@@ -11,9 +11,13 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
+from .._diagnostics.note import Note
+from .._formula.response import has_counts, read_counts
 from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array
+from .._frame.sampling_design import SamplingDesign
 from .._frame.tables import column
+from .._frame.variables import as_columns
 from .._model_selection.fingerprints import as_numbers
 from .._model_selection.ordering import systematic_sample
 from .._utils.limits import TooLarge
@@ -25,6 +29,10 @@ from .inputs import Input, named_inputs
 MOST_ROWS = 20_000
 #: The most combinations of the values in `at` and `by`.
 _MOST_SCENARIOS = 100
+GAPS = Note(
+    "gaps-in-plot",
+    "Nothing is drawn where a term is undefined, or the prediction is not estimable.",
+)
 
 
 class WeightedRows(NamedTuple):
@@ -77,6 +85,31 @@ def typical_row(fit: Fit, weights: Array, centre: str = "median") -> Any:
             value = _weighted_median(x, known_weights)
         row = own.with_numbers(row, value)
     return row
+
+
+def row_for_plots(fit: Fit) -> Any:
+    """Return the typical row; or, if its prediction is not estimable, the nearest training row."""
+    frame = fit.rows("a typical row")
+    row = typical_row(fit, frame.sample.total_weights)
+    if fit.encoder.null_space is None or not np.isnan(scores_where_defined(fit, row)).any():
+        return row
+    spread = frame.inputs.std(axis=0)
+    differences = (frame.inputs - row) / np.where(spread > 0, spread, 1)
+    is_factor = [each.levels is not None for each in fit.encoder.variables]
+    distances = np.where(is_factor, differences != 0, differences**2).sum(axis=1)
+    return frame.inputs[[distances.argmin()]]
+
+
+def scores_where_defined(fit: Fit, inputs: Array) -> Array:
+    """Return the final scores of made-up rows; NaN where undefined or not estimable."""
+    if fit.rows("a plot").is_raw:
+        return fit.scores(inputs).min(axis=0)
+    table = pd.DataFrame(as_columns(fit.encoder.variables, inputs))
+    rows = fit.encoder.read_inputs(table, "the plot's grid", unseen={})
+    rows = rows.keeping(fit.encoder.estimable(rows))
+    scores = np.full(len(inputs), np.nan)
+    scores[rows.complete] = fit.scores(rows.inputs).min(axis=0)
+    return scores
 
 
 def _weighted_median(x: Array, weights: Array) -> float:
@@ -154,16 +187,28 @@ def _from_training_rows(
 
 
 def _from_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
-    table = fit.encoder.as_rows(at, "at")
-    _, complete, rows = fit.encoder.read(table, "at")
-    if not len(rows):
-        raise ValueError("at has no complete rows. Supply some, or leave it out.")
+    """Return the rows given, with the weights and counts that the fit's columns of those give."""
+    encoder = fit.encoder
+    table = encoder.as_rows(at, "at")
+    _, complete, rows = encoder.read_inputs(table, "at")
+    design = SamplingDesign.for_new_table(table, {**fit.spec.arguments, "groups": None})
+    weights = design.total_weights
+    is_weighted = bool(design.columns)
+    if has_counts(encoder.terms) and set(encoder.terms.label_aliases) <= set(map(str, table)):
+        weights, is_weighted = weights * read_counts(encoder.terms, table).sum(axis=1), True
+    weights = weights[complete]
+    has_weight = weights > 0
+    if not has_weight.any():
+        raise ValueError("at has no complete rows with a weight. Supply some, or leave it out.")
     columns = {name: column(table, name, "at")[complete] for name in by}
     found = [
-        (key, WeightedRows(rows[inside], np.ones(inside.sum())))
-        for key, inside in _subgroups(columns, np.ones(len(rows), bool))
+        (key, WeightedRows(rows[inside], weights[inside]))
+        for key, inside in _subgroups(columns, has_weight)
     ]
-    return found, f"averaged over the {len(rows)} rows given"
+    description = f"averaged over the {has_weight.sum()} rows given"
+    if is_weighted:
+        return found, f"{description}, with their weights"
+    return found, description if fit.sample_sizes.weighting is None else f"{description}, equally"
 
 
 def _subgroups(

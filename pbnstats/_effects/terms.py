@@ -7,7 +7,7 @@ does, like any other.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -18,7 +18,6 @@ import pandas as pd
 from .._formula.expressions import Expression, by_alias
 from .._formula.model_spec import ModelSpec
 from .._frame.columns import level_numbers
-from .._frame.model_frame import ModelFrame
 from .._frame.sample import Array
 from .._frame.variables import missing_indicators
 
@@ -58,7 +57,7 @@ class Columns:
     #: The position of the variable itself, and the positions of the columns in the whole matrix.
     variable: int
     positions: Array
-    #: The expressions that depend on the variable's value, and not only on whether it is missing.
+    #: The expressions that use the variable.
     expressions: tuple[Expression, ...]
 
     @cached_property
@@ -77,6 +76,12 @@ class Columns:
         moved = self._set(rows[:, self.sources], values)
         is_itself = alone and not self.transformed and self.expressions[0].levels is None
         return moved if is_itself and len(self.positions) == 1 else self.model_spec.build(moved)
+
+    def at_each(self, inputs: Array, points: Sequence[Array | float]) -> Iterator[Array]:
+        """Yield `at` for each of the `points`. Where one row stands for all, build them at once."""
+        if len(self.sources) > 1 or np.ndim(points[0]):
+            return (self.at(inputs, point) for point in points)
+        return iter(self.model_spec.build(np.array(points, float)[:, None])[:, None])
 
     def unmoved(self, inputs: Array) -> Array:
         """Return (rows, columns) with no variable changed."""
@@ -113,9 +118,8 @@ class Columns:
         return sources
 
 
-def columns_by_variable(frame: ModelFrame) -> Iterator[Columns]:
-    """Yield the columns of each variable that varies, in one pass over the formula."""
-    model_spec = frame.encoder.model_spec
+def columns_by_variable(model_spec: ModelSpec, wanted: Iterable[int]) -> Iterator[Columns]:
+    """Yield the columns of each variable at a `wanted` position, in one pass over the formula."""
     used = model_spec.terms.formula.used
     read_from = defaultdict(list)
     for j, variable in enumerate(model_spec.variables):
@@ -129,11 +133,10 @@ def columns_by_variable(frame: ModelFrame) -> Iterator[Columns]:
     for number, variables in enumerate(sources):
         for j in variables:
             entered[j].append(number)
-    may_be_missing = missing_indicators(model_spec.variables)
-    for j in frame.varying:
+    for j in wanted:
         products = tuple(model_spec.products[number] for number in entered[j])
         needed = sorted({source for number in entered[j] for source in sources[number]})
-        positions = np.concatenate([np.arange(starts[n], starts[n + 1]) for n in entered[j]])
+        positions = np.array([at for n in entered[j] for at in range(*starts[n : n + 2])], int)
         expressions = {part.expression.code: part.expression for p in products for part in p.parts}
         part = replace(
             model_spec,
@@ -144,11 +147,13 @@ def columns_by_variable(frame: ModelFrame) -> Iterator[Columns]:
         )
         column = model_spec.variables[j].column
         using = tuple(each for code, each in expressions.items() if column in used(code))
-        columns = Columns(part, needed, j, positions, using)
-        if j in may_be_missing and model_spec.variables[j].levels is None:
-            by_value = (each for each in using if _depends(columns, each, frame.inputs))
-            columns = replace(columns, expressions=tuple(by_value))
-        yield columns
+        yield Columns(part, needed, j, positions, using)
+
+
+def by_value(columns: Columns, inputs: Array) -> Columns:
+    """Return the columns without any `expressions` that only test the variable for missing."""
+    using = (each for each in columns.expressions if _depends(columns, each, inputs))
+    return replace(columns, expressions=tuple(using))
 
 
 def shape_of(columns: Columns, expression: Expression, inputs: Array) -> Shape:

@@ -45,7 +45,7 @@ def rewrapped(value: Any, values: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _LevelsTransform(Transform):
+class LevelsTransform(Transform):
     """A transform whose only state is the levels of the training rows."""
 
     levels: tuple[Any, ...]
@@ -58,7 +58,7 @@ class _LevelsTransform(Transform):
         return cls(record.items("levels"))
 
 
-class Factor(_LevelsTransform):
+class Factor(LevelsTransform):
     """factor(): takes R's arguments, or a contrast as patsy's C() does."""
 
     name = "factor"
@@ -106,7 +106,7 @@ class Ordered(Factor):
         return super().apply(x, *args, **kwargs, ordered=True)
 
 
-class Relevel(_LevelsTransform):
+class Relevel(LevelsTransform):
     """relevel(): makes `ref` the first level. As in R, a number is a level's position, from 1."""
 
     name = "relevel"
@@ -131,7 +131,7 @@ class Relevel(_LevelsTransform):
         return values.set_axis(x.index)
 
 
-class AddNA(_LevelsTransform):
+class AddNA(LevelsTransform):
     """addNA(): makes missing values a last level, "NA"."""
 
     name = "addNA"
@@ -150,7 +150,7 @@ class AddNA(_LevelsTransform):
         return _from_codes(codes, [*self.levels, "NA"], size).set_axis(x.index)
 
 
-class Interaction(_LevelsTransform):
+class Interaction(LevelsTransform):
     """interaction(): a level for each combination, the first factor changing fastest."""
 
     name = "interaction"

@@ -17,6 +17,7 @@ from .._learners.features import FittedFeatures, ModelMatrix
 from .._utils.options import quoted_list
 from .columns import Labels, raise_for_rows
 from .dataset import CompleteCases, Dataset, unweighted_table
+from .estimability import NullSpace
 from .extent import Extents
 from .model_frame import CountTable, Encoder, ModelFrame
 from .raw_inputs import UsableRows, raw_usable_rows
@@ -82,8 +83,10 @@ def model_frame(
     features, fitted, pruned = prepare(
         ModelMatrix(x, sample.total_weights, *special_columns, spec.factor_columns)
     )
+    null_space = None
     if pruned:
         notes += _aliasing_notes(spec, features.scaling.kept)
+        null_space = NullSpace.of(spec, features.scaling, inputs, x)
 
     sample = replace(
         sample,
@@ -95,7 +98,7 @@ def model_frame(
     )
     extents = None if isinstance(inputs, RawRows) else Extents.of(inputs, sample)
     return ModelFrame(
-        encoder=Encoder(spec, features, labels, dataset.layout, extents),
+        encoder=Encoder(spec, features, labels, dataset.layout, extents, null_space),
         given=dataset.given,
         data=dataset.table,
         columns=dataset.columns,

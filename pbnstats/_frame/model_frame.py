@@ -24,16 +24,20 @@ from .._learners.scaling import is_constant
 from .._model_selection.duplicates import DuplicateGroups
 from .._model_selection.fingerprints import as_numbers
 from .._model_selection.folds import Splitter
-from .._optimize.matrix import Matrix
+from .._optimize.matrix import Matrix, slices
 from .arrays import ArrayLayout
 from .columns import Labels, raise_for_rows
 from .dataset import Dataset, as_rows
+from .estimability import NullSpace, is_estimable
 from .extent import Extents
 from .raw_rows import RawRows
 from .sample import POSITIVE, SEPARATE, Array, Sample
 from .sampling_design import SamplingDesign
 from .tables import per_row
 from .variables import Variable, missing_indicators
+
+#: Entries of a matrix that are held at once while scoring new rows.
+MAX_ENTRIES = 2**23
 
 
 class NewRows(NamedTuple):
@@ -42,6 +46,14 @@ class NewRows(NamedTuple):
     row_index: pd.Index
     complete: Array
     inputs: Array
+
+    def keeping(self, kept: Array) -> NewRows:
+        """Return the rows, with only those `kept` of the complete ones counted as complete."""
+        if kept.all():
+            return self
+        complete = self.complete.copy()
+        complete[complete] = kept
+        return NewRows(self.row_index, complete, self.inputs[kept])
 
 
 class EncodedRows(NamedTuple):
@@ -73,6 +85,8 @@ class Encoder:
     layout: ArrayLayout | None
     #: None if the model is handed its rows as they are, or was saved by an earlier release.
     extents: Extents | None = None
+    #: None unless some columns are aliased.
+    null_space: NullSpace | None = None
 
     @property
     def terms(self) -> Terms:
@@ -92,11 +106,35 @@ class Encoder:
         return as_rows(self.layout, given, what)
 
     def read(self, given: Any, what: str, unseen: dict[str, Array] | None = None) -> NewRows:
+        """Read new rows as `read_inputs` does. Any that is not `predictable` is incomplete."""
+        rows = self.read_inputs(given, what, unseen)
+        return rows.keeping(self.predictable(rows))
+
+    def read_inputs(self, given: Any, what: str, unseen: dict[str, Array] | None = None) -> NewRows:
         """Read new rows, named `what` in error messages. `unseen` is as in `ModelSpec.read`."""
         rows = self.as_rows(given, what)
         inputs = self.model_spec.read(rows, "the new data" if what == "new" else what, unseen)
         complete = self.model_spec.complete(inputs)
         return NewRows(rows.index, complete, inputs if complete.all() else inputs[complete])
+
+    def estimable(self, rows: NewRows) -> Array:
+        """Return a mask of the complete rows whose predictions the training rows can estimate."""
+        found = np.ones(len(rows.inputs), bool)
+        if self.null_space is not None:
+            self.model_spec.require_rowwise()
+            index = rows.row_index[rows.complete]
+            for block in slices(len(found), MAX_ENTRIES // len(self.model_spec.names)):
+                x = self.model_spec.build(rows.inputs[block], index[block])
+                found[block] = is_estimable(self.null_space.products(x))
+        return found
+
+    def predictable(self, rows: NewRows) -> Array:
+        """Return a mask of the complete rows that get a prediction.
+
+        A fit to arrays predicts for all, as scikit-learn's classifiers must. Features such as
+        pixels or counts of words are often aliased by chance, in a few rows.
+        """
+        return self.estimable(rows) if self.layout is None else np.ones(len(rows.inputs), bool)
 
     def read_sample(
         self,

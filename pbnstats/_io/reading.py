@@ -21,6 +21,7 @@ from .._formula.rewriting import ALIAS, Formula
 from .._formula.terms import Terms
 from .._frame.arrays import ArrayLayout
 from .._frame.columns import Labels
+from .._frame.estimability import NullSpace
 from .._frame.extent import Extents
 from .._frame.model_frame import CountTable, Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array, Sample
@@ -61,7 +62,7 @@ def read(model: Record, caller: Mapping[str, Any] | None) -> Fit:
     rows = model.optional(model.child, "rows", "rows")
     encoder = _encoder(model.child("encoder", "encoder"), terms, rows, sample_sizes)
     frame = None if rows is None else _frame(rows, encoder, sample_sizes)
-    shared = _Shared(arguments, sample_sizes, encoder, rows, frame)
+    shared = _Shared(arguments, sample_sizes, frame.encoder if frame else encoder, rows, frame)
     fit = _estimate(model, rows, shared)
 
     if ranges := model.added(model.child, "ranges", "ranges"):
@@ -251,7 +252,10 @@ def _encoder(
     labels = Labels(record.value("positive"), record.value("other"))
     saved_extents = record.added(record.child, "extents", "extents")
     extents = None if saved_extents is None else Extents.from_record(saved_extents, len(variables))
-    return Encoder(spec, features, labels, layout, extents)
+    null_space = None
+    if saved_null_space := record.added(record.child, "null_space", "null space"):
+        null_space = NullSpace.from_record(saved_null_space, len(spec.names))
+    return Encoder(spec, features, labels, layout, extents, null_space)
 
 
 def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFrame:
@@ -285,6 +289,8 @@ def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFr
         tuple(sample.sizes) == sample_sizes.by_role, "group", "does not match the groups' sizes"
     )
     _check_digest(rows, sample.x)
+    null_space = NullSpace.of(encoder.model_spec, encoder.features.scaling, inputs, x)
+    encoder = replace(encoder, null_space=null_space)
     return ModelFrame(
         encoder, given, data, columns, used, inputs, sample, sample_sizes.notes, counted=count_table
     )

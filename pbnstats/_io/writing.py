@@ -131,6 +131,7 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
         other=encoder.labels.other,
         layout=layout and Record("layout", shape=layout.shape, names=layout.names),
         extents=encoder.extents and encoder.extents.record(),
+        null_space=None if with_rows else encoder.null_space and encoder.null_space.record(),
     )
 
 

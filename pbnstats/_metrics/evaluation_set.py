@@ -20,6 +20,7 @@ from .._model_selection.fingerprints import as_numbers
 from .._utils import options
 from .cross_validation import Fold, cross_validation
 from .labelled_rows import (
+    TIE_DECIMALS,
     LabelEvidence,
     LabelledRows,
     fit_output,
@@ -30,9 +31,6 @@ from .labelled_rows import (
 )
 from .metrics import ClassifierOutput
 from .weights import EvaluationWeights, Others
-
-#: Scores of different folds that agree to this many decimals are tied.
-_DECIMALS = 9
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ class EvaluationSet:
             return output
         levels = np.concatenate([np.full(len(fold.rows), fold.level) for fold in self.folds])
         shared = np.bincount(output.rank, levels) / np.bincount(output.rank)
-        return replace(output, score=(scores - shared[output.rank]).round(_DECIMALS))
+        return replace(output, score=(scores - shared[output.rank]).round(TIE_DECIMALS))
 
 
 def evaluation_set(fit: Fit, request: Request) -> EvaluationSet:

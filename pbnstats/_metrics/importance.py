@@ -6,7 +6,7 @@ is the population's, and positives and unlabeled rows estimate the same one as l
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,8 @@ from scipy.special import stdtrit
 
 from .._api.fit import Fit
 from .._diagnostics.note import Note, SummaryRow
-from .._effects.inputs import Input, named_inputs
+from .._effects.inputs import named_inputs
+from .._effects.moved_rows import Rescorer
 from .._frame.sample import Array
 from .._inference import union
 from .._summary import cells
@@ -26,6 +27,7 @@ from .._utils import options
 from .._utils.progress import progress_bar
 from . import summary as display
 from .evaluation_set import EvaluationSet, Request, evaluation_set
+from .labelled_rows import TIE_DECIMALS
 from .metrics import METRICS, THRESHOLD_METRICS, ClassifierOutput, Metric
 from .weights import EvaluationWeights
 
@@ -122,11 +124,11 @@ def _importance_table(
 ) -> pd.DataFrame:
     """Return a row for each variable, the most important first."""
     variables = named_inputs(held_out.fit.encoder, _NEEDED_FOR)
-    by_fold = [named_inputs(fold.fit.encoder, _NEEDED_FOR) for fold in held_out.folds]
+    rescorers = [Rescorer(fold.fit, fold.inputs, _NEEDED_FOR) for fold in held_out.folds]
     rows = np.concatenate([fold.rows for fold in held_out.folds])
     rng = np.random.default_rng(seed)
     donors = np.array([np.concatenate([*_donors(held_out, rows, rng)]) for _ in range(n_repeats)])
-    intact = held_out.output
+    intact = _output(held_out, [fold.scores for fold in held_out.folds])
 
     def drop(weights: EvaluationWeights, shuffled: list[ClassifierOutput]) -> tuple[float, ...]:
         """Return the mean loss in the metric, its standard error, and its confidence limits."""
@@ -148,9 +150,8 @@ def _importance_table(
     results = {}
     for name in progress_bar(variables, len(variables), "Variables", progress):
         values = variables[name].values(held_out.inputs).iloc[rows]
-        fold_variables = [each[name] for each in by_fold]
         shuffled = [
-            held_out.output_of(_shuffled_scores(held_out, fold_variables, values.iloc[each]))
+            _output(held_out, _shuffled_scores(held_out, rescorers, name, values.iloc[each]))
             for each in donors
         ]
         found = [drop(each, shuffled) for each in (held_out.weights, *held_out.alternatives)]
@@ -174,20 +175,29 @@ def _donors(held_out: EvaluationSet, rows: Array, rng: np.random.Generator) -> I
 
 
 def _shuffled_scores(
-    held_out: EvaluationSet, fold_variables: list[Input], values: pd.Series
-) -> Array:
-    """Return the scores with one variable set to `values`, as each fold's fit reads it."""
-    scores = []
+    held_out: EvaluationSet, rescorers: list[Rescorer], name: str, values: pd.Series
+) -> Iterator[Array]:
+    """Yield each fold's final scores, with the variable `name` set to `values`."""
     start = 0
-    for fold, variable in zip(held_out.folds, fold_variables, strict=True):
-        stop = start + len(fold.rows)
-        moved = variable.with_values(fold.inputs, values.iloc[start:stop])
+    for fold, rescorer in zip(held_out.folds, rescorers, strict=True):
+        own = values.iloc[start : start + len(fold.rows)]
+        start += len(own)
         try:
-            scores.append(fold.fit.scores(moved).min(axis=0))
-        except ValueError as std_error:
+            scores = rescorer(name, own)
+        except ValueError as error:
             raise ValueError(
-                f"Shuffling {variable.variable.name!r} makes rows that the model cannot score. "
-                f"Compute the term that combines it with others as a column first. ({std_error})"
-            ) from std_error
-        start = stop
-    return np.concatenate(scores)
+                f"Shuffling {name!r} makes rows that the model cannot score. "
+                f"Compute the term that combines it with others as a column first. ({error})"
+            ) from error
+        if fold.fit.rule.gate is not None:
+            moved = rescorer.variables[name].with_values(fold.inputs, own)
+            scores = np.minimum(scores, fold.fit.rule.gate_scores(moved))
+        yield scores
+
+
+def _output(held_out: EvaluationSet, by_fold: Iterable[Array]) -> ClassifierOutput:
+    """Return the output for some scores, with the ties restored that rounding error has broken."""
+    scores = np.concatenate(list(by_fold))
+    cut = held_out.fit.rule.cut
+    on_the_cut = np.abs(scores - cut) < 10.0**-TIE_DECIMALS
+    return held_out.output_of(np.where(on_the_cut, cut, scores.round(TIE_DECIMALS)))

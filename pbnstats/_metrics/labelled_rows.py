@@ -21,9 +21,10 @@ from .._utils.memo import memoized
 from .metrics import CRITICAL_Z, METRICS, ClassifierOutput
 from .weights import EvaluationWeights
 
-#: The unlabeled rows' scores are kept at this many quantiles, and tied within this many decimals.
+#: The unlabeled rows' scores are kept at this many quantiles.
 _QUANTILES = 200
-_DECIMALS = 9
+#: Scores that were computed by different routes are tied if they agree to this many decimals.
+TIE_DECIMALS = 9
 
 
 class LabelledRows(NamedTuple):
@@ -178,7 +179,7 @@ class UnlabeledScores(NamedTuple):
             others="negatives",
             stated_prior=None,
         )
-        return _auc_given_positives(weights, np.append(scores, self.quantiles).round(_DECIMALS))
+        return _auc_given_positives(weights, np.append(scores, self.quantiles).round(TIE_DECIMALS))
 
     def record(self) -> Record:
         return Record("unlabeled scores", **self._asdict())

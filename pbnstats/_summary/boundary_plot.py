@@ -11,9 +11,11 @@ from matplotlib.collections import PathCollection
 from .._api.fit import Fit
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
-from .._effects.rows import typical_row
+from .._effects.grids import VariableGrid, variable_grids
+from .._effects.rows import GAPS, row_for_plots, scores_where_defined
+from .._frame.estimability import not_estimable
 from .._frame.sample import Array
-from .._utils.options import choice
+from .._utils.options import choice, quoted_list
 from .plots import BLUE, GREY, GROUP_STYLES, ORANGE, OTHERS_TYPICAL, axes, caption, escape_math
 
 #: The most marks of one role, and the number of mesh points along an axis.
@@ -29,15 +31,18 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     """Draw the boundary over one or two numeric variables, with the others at typical values."""
     frame = fit.rows("plot_boundary()")
     frame.require_variables("plot_boundary()", "Use plot_diagnostics()")
-    shown = _variables(fit, frame.varying, chosen)
-    names = list(shown)
-    at = list(shown.values())
+    grids = variable_grids(fit, "plot_boundary()")
+    names = _variables(grids, chosen)
+    at = [grids[name].input.position for name in names]
 
-    # The grid stays within the data's range, where every term is known to be defined.
+    # The mesh stays within the data's range.
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), _MESH_POINTS) for x in frame.inputs.T[at]))
-    grid = np.tile(typical_row(fit, frame.sample.total_weights), (mesh[0].size, 1))
-    grid[:, at] = np.column_stack([values.ravel() for values in mesh])
-    score = fit.scores(grid).min(axis=0).reshape(mesh[0].shape)
+    rows = np.tile(row_for_plots(fit), (mesh[0].size, 1))
+    for name, values in zip(names, mesh, strict=True):
+        rows = grids[name].input.with_numbers(rows, grids[name].nearest_allowed(values.ravel()))
+    score = np.ma.masked_invalid(scores_where_defined(fit, rows).reshape(mesh[0].shape))
+    if not score.count():
+        raise ValueError(not_estimable(f"The predictions at other values of {quoted_list(names)}"))
     margin = score - fit.rule.cut
 
     own_figure = ax is None
@@ -45,9 +50,11 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     height = frame.inputs[:, at[1]] if len(at) == 2 else frame.sample.positive.astype(float)
     known = np.all([frame.known(j) for j in at], axis=0)
     notes = _scatter(fit, np.column_stack([frame.inputs[:, at[0]], height]), known, ax)
+    if np.ma.is_masked(score):
+        notes.append(GAPS)
     if len(at) == 1:
-        ax.plot(mesh[0], fit.settings.loss.probability(score), color=GREY)
-        for crossing in mesh[0][1:][np.diff(margin >= 0)]:
+        ax.plot(mesh[0], fit.settings.loss.probability(score.filled(np.nan)), color=GREY)
+        for crossing in mesh[0][1:][np.ma.diff(margin >= 0).filled(False)]:
             ax.plot([crossing, crossing], [0, 1], color="black")
         ax.set_yticks(np.linspace(0, 1, 6))
         notes += fit_notes.on_probabilities(fit)
@@ -77,10 +84,9 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
     return caption(ax, notes, own_figure)
 
 
-def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> dict[str, int]:
-    """Return the `chosen` variables' positions by name. None picks the next numeric variable."""
-    variables = fit.encoder.variables
-    numeric = {variables[j].name: j for j in varying if variables[j].levels is None}
+def _variables(grids: dict[str, VariableGrid], chosen: Sequence[str | None]) -> list[str]:
+    """Return the names of the `chosen` variables. None picks the next numeric variable."""
+    numeric = [name for name, grid in grids.items() if grid.input.variable.levels is None]
     if not numeric:
         raise ValueError("A boundary needs a numeric variable to draw on. Use plot_coef().")
     named = [name and choice("numeric variable", name, numeric) for name in chosen]
@@ -88,7 +94,7 @@ def _variables(fit: Fit, varying: list[int], chosen: Sequence[str | None]) -> di
         raise ValueError("x and y must be two different variables.")
     spare = iter(name for name in numeric if name not in named)
     filled = [name or next(spare, None) for name in named]
-    return {name: numeric[name] for name in filled if name}
+    return [name for name in filled if name]
 
 
 def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:

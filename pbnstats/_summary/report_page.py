@@ -7,6 +7,8 @@ import html
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -126,7 +128,7 @@ def _performance(performance: Performance | str | None) -> Iterator[str]:
 
 def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
     images = []
-    for name in variables[:_MAX_CURVES]:
+    for name in islice(filter(partial(effect_plot.can_draw, fit), variables), _MAX_CURVES):
         figure = _figure(*_SMALL)
         effect_plot.draw(fit, name, None, findings.ALPHA, figure.subplots(), noted=False)
         images.append(_image(figure, f"The probability against {name}"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,10 @@ from .._api.hypotheses import warn_of_odds
 from .._api.results import Results
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
+from .._formula import meanings
+from .._formula.meanings import Component, Meaning
 from .._inference import coefficients
+from .._inference.estimates import params
 from .._learners.linear import KernelModel, LinearModel
 from .._utils import options
 from . import cells
@@ -29,6 +33,9 @@ def summary_col(
     digits: int | None = None,
 ) -> Summary:
     """Put fits side by side: estimates and intervals, above each one's method and group sizes.
+
+    Coefficients share a row if they have the same meaning. So ``x:z`` and ``z:x`` do, and a level
+    with different references, or a spline with different knots, does not.
 
     Parameters
     ----------
@@ -72,11 +79,15 @@ def _side_by_side(
     stacked = pd.concat(tables)
     formatter = cells.estimate_formatter(stacked, digits, exponentiate)
     rows = [("", *fits)]
-    for term in stacked.index.unique():
+    for label, names in _matched_rows(fits).items():
         estimates, intervals = zip(
-            *(_term_cells(table, term, formatter) for table in tables), strict=True
+            *(
+                _term_cells(table, names.get(fit), formatter)
+                for fit, table in zip(fits, tables, strict=True)
+            ),
+            strict=True,
         )
-        rows.append((term, *estimates))
+        rows.append((label, *estimates))
         if any(intervals):
             rows.append(("", *intervals))
     fit_rows = [dict(_fit_rows(fit)) for fit in fits.values()]
@@ -91,9 +102,50 @@ def _side_by_side(
     return Summary("Fits side by side", summary_rows, (tuple(rows),), notes)
 
 
-def _term_cells(table: pd.DataFrame, term: str, formatter: cells.Formatter) -> tuple[str, str]:
+def _matched_rows(fits: Mapping[str, Fit]) -> dict[str, dict[str, str]]:
+    """Return a label for each meaning of a coefficient, and its name in each fit that has it."""
+    rows: dict[Meaning, dict[str, str]] = defaultdict(dict)
+    for fit_name, fit in fits.items():
+        for name, meaning in _meanings(fit).items():
+            rows[meaning][fit_name] = name
+
+    # A name that has several meanings is followed by its reference levels, or else by its fits.
+    labels = {meaning: next(iter(names.values())) for meaning, names in rows.items()}
+    with_references = {
+        meaning: f"{label} vs {', '.join(references)}"
+        for meaning, label in labels.items()
+        if (references := sorted(filter(None, (each.reference for each in meaning))))
+    }
+    with_fits = {each: f"{labels[each]}, as in {' and '.join(rows[each])}" for each in rows}
+    for longer in with_references, with_fits:
+        in_any_order = {each: frozenset(label.split(":")) for each, label in labels.items()}
+        uses = Counter(in_any_order.values())
+        labels |= {each: longer[each] for each in longer if uses[in_any_order[each]] > 1}
+    return {labels[meaning]: names for meaning, names in rows.items()}
+
+
+def _meanings(fit: Fit) -> dict[str, Meaning]:
+    """Return the meaning of each reported estimate, by name."""
+    names = params(fit).index
+    if not isinstance(fit.model, KernelModel):
+        of_columns = meanings.of_columns(fit.encoder.model_spec)
+        return {name: of_columns[name] for name in names}
+    changes = {
+        f"{each.name}[T.{level}]": Component(
+            each.name, weights=meanings.level_weights((each.levels[0], level), (-1, 1))
+        )
+        for each in fit.encoder.variables
+        if each.levels
+        for level in each.levels[1:]
+    }
+    return {name: frozenset([changes.get(name, Component(name))]) for name in names}
+
+
+def _term_cells(
+    table: pd.DataFrame, term: str | None, formatter: cells.Formatter
+) -> tuple[str, str]:
     """Return the formatted estimate and interval of a term; empty where the fit has none."""
-    if term not in table.index:
+    if term is None:
         return "", ""
     row = table.loc[term]
     estimate = formatter(row["estimate"])

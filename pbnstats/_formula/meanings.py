@@ -1,0 +1,94 @@
+"""What each coefficient of a formula measures, however its term was spelt.
+
+Names cannot tell: ``x:z`` and ``z:x`` are one coefficient, and ``g[T.c]`` is another for each
+reference level, as ``bs(x, df=4)[0]`` is for each set of knots.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._frame.columns import spelling
+from .expressions import Expression
+from .factors import LevelsTransform
+from .model_spec import ModelSpec, Part
+from .names import TRANSFORMS
+from .rewriting import ALIAS
+from .terms import Terms
+from .transforms import Centre
+
+_DECIMALS = 9
+#: Pairs of a level's name and its weight in a coefficient.
+LevelWeights: TypeAlias = frozenset[tuple[str | None, float]]
+
+
+class Component(NamedTuple):
+    """What one expression contributes to a coefficient."""
+
+    #: The column, or else the expression as written.
+    source: str
+    #: The knots, scales and constants that the expression uses.
+    state: tuple[str, ...] = ()
+    #: For a number: the column within the expression. For a factor: the levels that are compared.
+    column: int = 0
+    weights: LevelWeights = frozenset()
+
+    @property
+    def reference(self) -> str | None:
+        """The reference level, if this is the difference between two levels."""
+        by_weight = {weight: level for level, weight in self.weights}
+        return by_weight.get(-1) if len(self.weights) == 2 else None
+
+
+Meaning: TypeAlias = frozenset[Component]
+
+
+def of_columns(spec: ModelSpec) -> dict[str, Meaning]:
+    """Return the meaning of the coefficient of each column of the model matrix, by name."""
+    meanings: list[Meaning] = []
+    for product in spec.products:
+        last_first = [_components(spec.terms, part) for part in reversed(product.parts)]
+        meanings += map(frozenset, itertools.product(*last_first))
+    return dict(zip(spec.names, meanings, strict=True))
+
+
+def level_weights(levels: Sequence[Any], weights: Any) -> LevelWeights:
+    """Return the levels whose weight is not 0, with those weights."""
+    weights = np.round(weights, _DECIMALS)
+    return frozenset((spelling(levels[j]), weights[j]) for j in np.flatnonzero(weights).tolist())
+
+
+def _components(terms: Terms, part: Part) -> Iterator[Component]:
+    """Yield a component for each of a part's columns."""
+    expression = part.expression
+    source, state = _source_and_state(terms, expression)
+    if part.contrast is None or expression.levels is None:
+        yield from (Component(source, state, j) for j in range(part.width))
+        return
+    # The coefficients are the inverse of the coding, with any constant, times the levels' means.
+    n_levels, width = part.contrast.shape
+    coding = np.column_stack([np.ones((n_levels, int(width < n_levels))), part.contrast])
+    for weights in np.linalg.pinv(coding)[coding.shape[1] - width :]:
+        yield Component(source, state, weights=level_weights(expression.levels, weights))
+
+
+def _source_and_state(terms: Terms, expression: Expression) -> tuple[str, tuple[str, ...]]:
+    """Return what an expression is computed from, and the knots, scales and constants in use.
+
+    A transform of a column is known by what it learnt, and any other expression by its text.
+    """
+    code, transforms = expression.code, expression.transforms
+    # The levels are in the weights. Centring moves only the lower-order coefficients.
+    state = [repr(each) for each in transforms if not isinstance(each, LevelsTransform | Centre)]
+    columns = list(terms.formula.used(code))
+    call = re.fullmatch(rf"(\w+)\({ALIAS.pattern}(,.*)?\)", code)
+    if call and len(columns) == 1 and (call[1] == "C" or (transforms and call[1] in TRANSFORMS)):
+        return columns[0], tuple(state)
+    words = set(re.findall(r"\w+", code))
+    state += (repr(value) for name, value in terms.user_names.items() if name in words)
+    return terms.formula.show(code), tuple(state)
