@@ -18,7 +18,7 @@ from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import warn_of
 from .._formula.names import caller_names
 from .._frame.model_frame import ModelFrame
-from .._learners.linear import Linear
+from .._learners.linear import Kernel, Linear
 from .._learners.settings import DEFAULT_GRID, Training
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
@@ -27,8 +27,9 @@ from .._methods.pn import PN
 from .._methods.ranges import Point, Range, Ranges, read_rho
 from .._nuisance.density_ratio import GivenSigma
 from .._nuisance.margins import MOST_SEEN, check_arguments, feasible_ranges, reweighted
-from .._nuisance.sigma import Sigma, is_given, sigma_source
+from .._nuisance.sigma import Sigma, check_sigma_size, is_given, sigma_source
 from .._utils import options
+from .._utils.limits import MatrixSize, check_square
 from .._utils.memo import Lazy
 from . import pipeline
 from .fit import Fit
@@ -99,6 +100,16 @@ class PbNSetup(Setup):
         return (
             given if is_given(given["sigma"], given["bandwidth"], data) else given | {"sigma": None}
         )
+
+    def check_size(self, size: MatrixSize) -> None:
+        given = self.arguments
+        if self.settings.gated:
+            remedy = "Merge rare levels, leave out ID-like columns, or leave out unseen"
+            check_square(size.input_columns, "the novelty gate of unseen=", remedy)
+        super().check_size(size)
+        if given["margins"] is None:
+            on_kernel = isinstance(self.learner, Kernel)
+            check_sigma_size(size, given["sigma"], given["bandwidth"], on_kernel)
 
     def problem(self, frame: ModelFrame) -> Problem:
         given, settings = self.arguments, self.settings

@@ -42,7 +42,7 @@ from .._nuisance.sigma import Sigma
 from .._optimize.losses import LOSSES, Scale
 from .._optimize.matrix import Matrix
 from .._utils import options
-from .._utils.limits import check_gate_width, explaining_memory
+from .._utils.limits import explaining_memory
 from .._utils.memo import Lazy, Memo
 from .fit import Fit, FittedSigma
 from .setup import Problem, Setup
@@ -53,9 +53,8 @@ from .spec import METHODS, FitSpec
 def read(spec: FitSpec, formula: Any, data: Any, caller: Mapping[str, Any]) -> Dataset:
     """Check the spec's arguments, and then read the user's formula and data as a dataset."""
     setup: Setup = METHODS[spec.method].setup(spec)
-    learner = setup.learner
-    dense = learner.needs_hessian(setup.settings)
-    return Dataset.read(formula, data, caller, setup.row_arguments(data), learner.input_tags, dense)
+    arguments, input_tags = setup.row_arguments(data), setup.learner.input_tags
+    return Dataset.read(formula, data, caller, arguments, input_tags, setup.check_size)
 
 
 @explaining_memory()
@@ -80,7 +79,6 @@ class _FitAt:
     frame: ModelFrame
     memo: Memo = field(default_factory=Memo)
 
-    @explaining_memory()
     def __call__(self, point: Point) -> Fit:
         values = {name: value for name, value in point._asdict().items() if value is not None}
         spec = self.spec.updated(**self.fixed, **values)
@@ -99,7 +97,7 @@ def _single_fit(setup: Setup, spec: FitSpec, frame: ModelFrame) -> Fit:
     estimates_sigma = isinstance(method, PbN) and frame.given_sigma is None
     obstacle = debiasing.obstacle(learner, settings, setup.shared.debias)
     corrects = estimates_sigma and obstacle is None
-    _check_feasible(setup, problem, obstacle if estimates_sigma else None)
+    _check_sandwich(setup, problem, obstacle if estimates_sigma else None)
     if confidence is not None:
         frame, set_aside = _set_aside(frame)
     observed = frame.sample.counts()
@@ -173,17 +171,15 @@ def _single_fit(setup: Setup, spec: FitSpec, frame: ModelFrame) -> Fit:
     return replace(fitted, sample_sizes=replace(fitted.sample_sizes, notes=notes))
 
 
-def _check_feasible(setup: Setup, problem: Problem, uncorrected: str | None) -> None:
-    """Refuse an invalid sandwich, or a gate with too many columns, before fitting."""
-    frame, method, settings, _, confidence = problem
+def _check_sandwich(setup: Setup, problem: Problem, uncorrected: str | None) -> None:
+    """Refuse a sandwich covariance that is not valid for the fit, before fitting."""
+    _, method, settings, _, confidence = problem
     if setup.shared.cov_type == "sandwich":
         guaranteed = confidence is not None
         if reason := sandwich.refusal(setup.learner, method, settings, guaranteed, uncorrected):
             raise ValueError(
                 f"cov_type='sandwich' is not valid for this fit: {reason}. Leave cov_type out."
             )
-    if settings.gated:
-        check_gate_width(int(np.maximum(frame.levels, 1).sum()))
 
 
 def _task(setup: Setup, frame: ModelFrame, method: Method, settings: Settings) -> Task:

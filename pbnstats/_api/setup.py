@@ -22,6 +22,7 @@ from .._methods.ranges import Point, Range, Ranges
 from .._nuisance.sigma import Sigma
 from .._optimize.losses import LOSSES
 from .._utils import options
+from .._utils.limits import MatrixSize
 from .._utils.memo import Lazy
 from .fit import Fit
 from .spec import FitSpec
@@ -100,13 +101,17 @@ class Setup:
         """Return the arguments that `Dataset.read` is to see, given the user's `data`."""
         return self.arguments
 
+    def check_size(self, size: MatrixSize) -> None:
+        """Refuse a model matrix that would be too large for some part of the fit."""
+        self.learner.check_size(size, self.settings)
+
     def frame(self, dataset: Dataset) -> ModelFrame:
         """Encode the dataset for the learner."""
         frame = model_frame(
             dataset,
             partial(self.learner.prepare, settings=self.settings),
             self.learner.input_tags,
-            self.learner.needs_hessian(self.settings),
+            self.check_size,
             self.shared.positive,
             self.balance,
             is_confidence=len(self.method.roles) == 1,

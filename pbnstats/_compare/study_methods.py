@@ -24,6 +24,7 @@ from .._learners.scikit.introspection import nested_classifiers
 from .._metrics.labelled_rows import takes_unlabeled
 from .._metrics.metrics import ClassifierOutput
 from .._utils import options
+from .._utils.limits import check_size
 from .models import classifier_output, fitting_function, own_estimator
 from .study_data import Setting, TrialData
 
@@ -197,8 +198,10 @@ class MethodAdapter:
         )
         as_they_are = partial(without_intercept, raw=True)
         setting = self.setting
-        dataset = Dataset.read(setting.formula, train, {}, {}, InputTags(), dense=False)
-        frame = model_frame(dataset, as_they_are, InputTags(), False, setting.positive, by_size)
+        dataset = Dataset.read(setting.formula, train, {}, {}, InputTags(), check_size)
+        frame = model_frame(
+            dataset, as_they_are, InputTags(), check_size, setting.positive, by_size
+        )
         test_values = frame.encoder.model_spec.read(test, "test")
         complete = np.asarray(~np.isnan(test_values).any(axis=1))
         x_train = pd.DataFrame(frame.sample.x, columns=frame.encoder.names)

@@ -18,7 +18,7 @@ from .._frame.estimability import NullSpace, is_estimable
 from .._frame.sample import Array
 from .._learners.linear import LinearModel
 from .._optimize.matrix import slices
-from .grids import VariableGrid
+from .grids import ROUNDING, VariableGrid
 from .moved_rows import KernelRows, LinearRows, move_between, scored_rows
 from .rows import WeightedRows
 
@@ -182,8 +182,14 @@ def _products_at_points(
     vectors = null_space.vectors[columns.positions]
     at_first = columns.at(inputs, points[0])
     scale = np.broadcast_to(grid.sd / lengths, len(inputs))[:, None]
-    changes = ((each - at_first) @ vectors * scale for each in columns.at_each(inputs, points))
-    return unmoved + (at_first - columns.unmoved(inputs)) @ vectors, changes
+    rounding = ROUNDING * np.abs(at_first) @ np.abs(vectors)  # a tiny step would magnify it
+
+    def change(at_point: Array) -> Array:
+        products = (at_point - at_first) @ vectors
+        return np.where(np.abs(products) > rounding, products, 0.0) * scale
+
+    start = unmoved + (at_first - columns.unmoved(inputs)) @ vectors
+    return start, map(change, columns.at_each(inputs, points))
 
 
 def _gradient(rows: LinearRows | KernelRows | _RescoredRows, weights: Array, link: Link) -> Array:

@@ -27,7 +27,7 @@ _TOLERANCE = 1e-5
 #: A quotient that never converges, and grows by this factor, is taken for an infinite slope.
 _GROWTH = 10
 #: The relative rounding error of a column of the model matrix.
-_ROUNDING = 16 * np.finfo(float).eps
+ROUNDING = 16 * np.finfo(float).eps
 #: The most rows of each role on which a formula's terms are examined.
 _MOST_EXAMINED = 1000
 
@@ -163,7 +163,7 @@ class VariableGrid:
         first_size = np.abs(last).max(axis=1)
         size = first_size.copy()
         converged = np.zeros(len(x), dtype=bool)
-        allowed = _TOLERANCE / self.sd + _ROUNDING * (np.abs(values) / unit).max(axis=1) / half
+        allowed = _TOLERANCE / self.sd + ROUNDING * (np.abs(values) / unit).max(axis=1) / half
         for shrinks in range(_MOST_SHRINKS):
             step = step / _SHRINK
             room = step > LEAST_STEP * np.spacing(np.abs(x[rows]))

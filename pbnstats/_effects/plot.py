@@ -173,9 +173,9 @@ def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
     if not (fit.covariance.available() and fit.regime.has_standard_errors):
         return probability[None]
     rows = pd.DataFrame(as_columns(fit.encoder.variables, curve_rows))
-    reader = predictions.NewRowsReader("missing")
-    ends = predictions.with_errors(fit, rows, "prob", reader).conf_int(alpha).to_numpy()
-    return np.vstack([probability, ends.T])
+    drawn = rows[~np.isnan(probability)]
+    found = predictions.with_errors(fit, drawn, "prob", predictions.NewRowsReader("error"))
+    return np.vstack([probability, found.conf_int(alpha).reindex(rows.index).to_numpy().T])
 
 
 def _x_axis(fit: Fit, grid: VariableGrid, x: Array, ax: Axes) -> None:

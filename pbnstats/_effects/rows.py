@@ -106,6 +106,7 @@ def scores_where_defined(fit: Fit, inputs: Array) -> Array:
         return fit.scores(inputs).min(axis=0)
     table = pd.DataFrame(as_columns(fit.encoder.variables, inputs))
     rows = fit.encoder.read_inputs(table, "the plot's grid", unseen={})
+    rows = rows.keeping(fit.encoder.model_spec.finite_rows(rows.inputs))
     rows = rows.keeping(fit.encoder.estimable(rows))
     scores = np.full(len(inputs), np.nan)
     scores[rows.complete] = fit.scores(rows.inputs).min(axis=0)

@@ -13,7 +13,8 @@ import patsy
 
 from .._frame.sample import Array
 from .._frame.variables import Variable, missing_indicators
-from .._utils.limits import check_size
+from .._utils import limits
+from .._utils.limits import MatrixSize, SizeCheck
 from . import expressions
 from .evaluation import explaining_errors
 from .expressions import Expression, by_alias
@@ -39,6 +40,8 @@ class FittedTerms:
     transforms: dict[str, tuple[Transform, ...]]
     #: For each expression that is missing in some training rows, a mask of those rows.
     missing_rows: dict[str, Array]
+    least_size: MatrixSize
+    check_size: SizeCheck
 
     @classmethod
     def fit(
@@ -47,15 +50,19 @@ class FittedTerms:
         variables: tuple[Variable, ...],
         inputs: Array,
         weights: Array,
-        dense: bool = False,
+        check_size: SizeCheck = limits.check_size,
         known: Mapping[str, tuple[Transform, ...]] = {},
     ) -> Self:
         """Evaluate the expressions and fit their transforms, except those already `known`.
 
-        A model matrix that would be too large is refused first. With `dense`, the limit is that of
-        a fit that holds the Hessian, as a ridge fit does.
+        `check_size` refuses a model matrix that would be too large: first by a lower bound on its
+        width, and in `build_spec` by the width itself.
         """
-        check_size(len(inputs), _min_width(terms, variables, inputs), dense)
+        input_columns = sum(len(variable.levels or [0]) for variable in variables)
+        size = MatrixSize(
+            len(inputs), _min_width(terms, variables, inputs), len(variables), input_columns
+        )
+        check_size(size)
         has_computed_terms = _has_computed_terms(terms, variables)
         if has_computed_terms:
             repeats = np.ceil(weights * min(1, _MAX_EXPANDED_ROWS / weights.sum())).astype(int)
@@ -76,17 +83,15 @@ class FittedTerms:
                 missing = expressions.undefined_rows(terms, code, columns, values[code])
                 if missing.any():
                     missing_by_code[code] = missing[np.cumsum(repeats) - 1]
-        return cls(terms, variables, inputs, values, transforms, missing_by_code)
+        return cls(terms, variables, inputs, values, transforms, missing_by_code, size, check_size)
 
-    def build_spec(
-        self, index: Any = None, dense: bool = False, unused_levels: bool = False
-    ) -> tuple[ModelSpec, Array]:
+    def build_spec(self, index: Any = None, unused_levels: bool = False) -> tuple[ModelSpec, Array]:
         """Return the `ModelSpec` and the training model matrix. Errors name rows by `index`."""
         if not unused_levels:
             self.values.update({code: _without_unused_levels(v) for code, v in self.values.items()})
         spec = _spec_from_patsy(self)
         self.values.clear()  # the values may be as large as the model matrix
-        check_size(len(self.inputs), len(spec.names), dense)
+        self.check_size(self.least_size._replace(columns=len(spec.names)))
         x = spec.build(self.inputs, index)
         _check_offsets(spec)
         if _has_computed_terms(self.terms, self.variables):

@@ -113,6 +113,14 @@ class ModelSpec:
             raise_for_rows(values, ~np.isfinite(values), "which is not finite", remedy)
         return x
 
+    def finite_rows(self, inputs: Array) -> Array:
+        """Return a mask of the complete rows in which every term is finite, as `build` requires."""
+        finite = np.ones(len(inputs), bool)
+        if len(inputs) and not self._is_plain:
+            for values in self._expression_values(inputs).values():
+                finite &= np.isfinite(values).reshape(len(inputs), -1).all(axis=1)
+        return finite
+
     @cached_property
     def term_ranges(self) -> dict[Term, range]:
         """The range of each term's columns in the model matrix."""

@@ -37,7 +37,7 @@ def is_logical(values: Any) -> bool:
     """Return whether `values` is a boolean, or a column of booleans that is not a factor."""
     if isinstance(values, pd.Series) and values.dtype == object:
         return bool(types.infer_dtype(values) == "boolean")
-    return isinstance(values, bool) or (types.is_bool_dtype(values) and not is_factor(values))
+    return isinstance(values, bool) or (not is_factor(values) and types.is_bool_dtype(values))
 
 
 def is_factor(values: Any) -> bool:

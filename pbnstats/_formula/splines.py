@@ -15,7 +15,7 @@ import pandas as pd
 
 from .._frame.sample import Array
 from .._io.record import Record
-from .._utils.limits import check_width
+from .._utils.limits import check_square
 from .transforms import Transform
 
 
@@ -154,7 +154,7 @@ class CubicSpline(Transform):
             raise ValueError("give df or knots")
         n_inner = None
         if df is not None:
-            check_width(df, dense=True)
+            check_square(df, "a spline", "Lower its df")
             n_constraints = 0 if constraints is None else len(np.atleast_2d(constraints))
             # There is a spline per knot, less one if cyclic; each constraint removes one more.
             n_inner = df + n_constraints + int(cls.cyclic) - 2
@@ -301,7 +301,7 @@ def _within_boundary(x: Array, boundary: Any) -> tuple[Array, float, float]:
 
 def _inner_knots(x: Array, given: Any, df: int | None, min_df: int) -> Array:
     """Return the knots `given`, or else ``df - min_df`` equally spaced quantiles of `x`."""
-    check_width(df or 0, dense=True)
+    check_square(df or 0, "a spline", "Lower its df")
     if given is not None:
         return np.sort(np.ravel(given))
     if df is not None and df < min_df:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._frame.sample import Array
 from .._io.record import Record
-from .._utils.limits import check_width
+from .._utils.limits import check_square
 
 
 class Transform:
@@ -150,7 +150,7 @@ class Polynomial(Transform):
             raise ValueError(
                 "degree must be at least 1, and less than the number of distinct values"
             )
-        check_width(degree, dense=True)
+        check_square(degree, "a polynomial", "Lower its degree")
         if raw:
             return cls(0.0, 1.0, np.eye(degree + 1))
         powers = np.vander((x - x.mean()) / x.std(), degree + 1, increasing=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.limits import check_densified
+from .._utils.limits import MatrixSize, SizeCheck, TooLarge, check_size
 from .columns import MANY_LEVELS, TEXT_ADVICE, raise_for_rows
 from .raw_rows import InputTags
 from .sample import Array
@@ -145,9 +145,16 @@ def width_of(rows: pd.DataFrame) -> int:
     return rows[SPARSE].iloc[0].matrix.shape[1]
 
 
-def densified(rows: pd.DataFrame, width: int, hessian: bool = False) -> pd.DataFrame:
+def densified(rows: pd.DataFrame, width: int, check: SizeCheck = check_size) -> pd.DataFrame:
     """Return the frame with its matrix as dense columns x1, x2, ..., within the size limits."""
-    check_densified(len(rows), width, hessian)
+    try:
+        check(MatrixSize(len(rows), width + 1, width, width))
+    except TooLarge as error:
+        raise TooLarge(
+            f"This model would make the sparse matrix of {len(rows):,} rows and {width:,} columns "
+            f"dense. {error} A classifier that keeps it sparse has no limit, such as "
+            "model=LogisticRegression()."
+        ) from None
     names = [f"x{j + 1}" for j in range(width)]
     dense = pd.DataFrame(unpacked(rows[SPARSE], width).astype(float).toarray(), rows.index, names)
     return pd.concat([dense, rows.drop(columns=SPARSE)], axis=1)
@@ -271,12 +278,12 @@ class TextLayout(ArrayLayout):
 
 
 def read_arrays(
-    x: Any, y: Any, input_tags: InputTags, hessian: bool
+    x: Any, y: Any, input_tags: InputTags, check: SizeCheck
 ) -> tuple[ArrayLayout, pd.DataFrame]:
     """Return the layout of the training inputs `x`, and a data frame of `x` and the labels `y`.
 
-    `input_tags` says what the model accepts, and `hessian` whether it will hold a square matrix as
-    wide as its columns.
+    `input_tags` says what the model accepts, and `check` refuses a sparse matrix that would be too
+    large once it is dense.
     """
     inputs = sparse_to_frame(x, "the inputs") if is_sparse(x) else x
     texts = as_texts(x)
@@ -285,7 +292,7 @@ def read_arrays(
         if not (input_tags.text or input_tags.user_code):
             refuse_prose(inputs.iloc[:, 0])
     elif has_sparse(inputs) and not input_tags.sparse:
-        inputs = densified(inputs, width_of(inputs), hessian)
+        inputs = densified(inputs, width_of(inputs), check)
 
     layout = ArrayLayout.of(inputs, y)
     if has_sparse(inputs):

@@ -13,6 +13,7 @@ from .._diagnostics.note import Note
 from .._formula import response
 from .._formula.model_spec import OFFSET
 from .._formula.terms import Terms, read_terms
+from .._utils.limits import SizeCheck
 from .arrays import FORMULA, ArrayLayout, read_arrays
 from .columns import interpret
 from .margins import margin_columns
@@ -70,16 +71,16 @@ class Dataset:
         caller: Mapping[str, Any],
         arguments: Mapping[str, Any],
         input_tags: InputTags,
-        dense: bool,
+        check_size: SizeCheck,
     ) -> Dataset:
         """Read a copy of the user's formula and table, or of their inputs and labels.
 
         `arguments` has the fitting function's arguments that refer to rows. `caller` has the names
-        that the formula may use. `input_tags` and `dense` are as in `read_arrays`.
+        that the formula may use. `input_tags` and `check_size` are as in `read_arrays`.
         """
         layout = None
         if not isinstance(formula, str):
-            layout, data = read_arrays(formula, data, input_tags, dense)
+            layout, data = read_arrays(formula, data, input_tags, check_size)
             formula = FORMULA
         table = defensive_copy(as_frame(data))
         offset = arguments.get("offset")

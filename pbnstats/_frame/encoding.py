@@ -14,6 +14,7 @@ from .._formula.coding import FittedTerms
 from .._formula.model_spec import ModelSpec
 from .._formula.response import read_label
 from .._learners.features import FittedFeatures, ModelMatrix
+from .._utils.limits import SizeCheck
 from .._utils.options import quoted_list
 from .columns import Labels, raise_for_rows
 from .dataset import CompleteCases, Dataset, unweighted_table
@@ -34,22 +35,25 @@ def model_frame(
     dataset: Dataset,
     prepare: Callable[[ModelMatrix], FittedFeatures],
     input_tags: InputTags,
-    dense: bool,
+    check_size: SizeCheck,
     positive: Any,
     balance: Balance,
     is_confidence: bool = False,
 ) -> ModelFrame:
     """Drop a dataset's incomplete rows, and encode the rest as numbers.
 
-    `prepare` turns the model matrix into the fitted columns, and `dense` says that the fit will
-    hold their Hessian. `balance` scales each role's sampling weights. With `is_confidence`, the
-    left side is each row's probability of being positive, and every row is a positive.
+    `prepare` turns the model matrix into the fitted columns, and `check_size` refuses one that is
+    too large before it is built. `balance` scales each role's sampling weights. With
+    `is_confidence`, the left side is each row's probability of being positive, and every row is a
+    positive.
     """
     if is_confidence:
         dataset = _with_confidences(dataset)
 
     # 1. Evaluate the terms on the complete rows, and drop the rows in which a term is missing.
-    used, notes, fitted_terms = raw_usable_rows(dataset, input_tags) or _usable_rows(dataset, dense)
+    used, notes, fitted_terms = raw_usable_rows(dataset, input_tags) or _usable_rows(
+        dataset, check_size
+    )
 
     # 2. Give each row its role, weights and cluster. A row of counts becomes a row per class.
     kept: Any = slice(None) if used.all() else used  # a slice copies nothing
@@ -75,7 +79,7 @@ def model_frame(
     notes += dataset.notes
 
     # 3. Build the model matrix, and from it the fitted columns.
-    spec, x = fitted_terms.build_spec(dataset.table.index[used], dense)
+    spec, x = fitted_terms.build_spec(dataset.table.index[used])
     inputs = fitted_terms.inputs
     if count_table is not None:
         inputs, x = inputs[count_table.origins], x[count_table.origins]
@@ -196,10 +200,10 @@ def _aliasing_notes(spec: ModelSpec, kept: Array) -> list[Note]:
     ]
 
 
-def _usable_rows(dataset: Dataset, dense: bool) -> UsableRows:
+def _usable_rows(dataset: Dataset, check_size: SizeCheck) -> UsableRows:
     """Fit the terms to the complete rows, dropping any row in which a term is missing."""
     complete = dataset.complete_cases()
-    fitted_terms = _fitted_terms(dataset, complete, dense)
+    fitted_terms = _fitted_terms(dataset, complete, check_size)
     if fitted_terms.missing_rows:
         undefined = {}
         for code, missing in fitted_terms.missing_rows.items():
@@ -208,7 +212,7 @@ def _usable_rows(dataset: Dataset, dense: bool) -> UsableRows:
         complete = dataset.complete_cases(undefined)
         # A term that drops rows keeps its transforms, since refitted breaks could drop more rows.
         known = {code: fitted_terms.transforms[code] for code in fitted_terms.missing_rows}
-        fitted_terms = _fitted_terms(dataset, complete, dense, known)
+        fitted_terms = _fitted_terms(dataset, complete, check_size, known)
     if fitted_terms.missing_rows:
         term = dataset.terms.formula.show(next(iter(fitted_terms.missing_rows)))
         raise ValueError(
@@ -219,7 +223,7 @@ def _usable_rows(dataset: Dataset, dense: bool) -> UsableRows:
 
 
 def _fitted_terms(
-    dataset: Dataset, complete: CompleteCases, dense: bool, known: Mapping[str, Any] = {}
+    dataset: Dataset, complete: CompleteCases, check_size: SizeCheck, known: Mapping[str, Any] = {}
 ) -> FittedTerms:
     used, columns, notes = complete
     kept = slice(None) if used.all() else used
@@ -235,7 +239,7 @@ def _fitted_terms(
             variables, lambda v: v.read(columns.pop(v.name).iloc[kept]), used.sum()
         )
     return FittedTerms.fit(
-        dataset.terms, variables, inputs, dataset.design.freq_weights[kept], dense, known
+        dataset.terms, variables, inputs, dataset.design.freq_weights[kept], check_size, known
     )
 
 

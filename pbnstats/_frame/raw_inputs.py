@@ -116,7 +116,7 @@ class _RawTerms(NamedTuple):
     raw: RawSpec
     inputs: Any
 
-    def build_spec(self, index: Any, dense: bool) -> tuple[ModelSpec, Array]:
+    def build_spec(self, index: Any) -> tuple[ModelSpec, Array]:
         return self.raw, self.inputs
 
 

@@ -23,6 +23,7 @@ from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
 from .._optimize.solvers import Solution
 from .._optimize.workspace import Workspace
+from .._utils.limits import MatrixSize, check_size
 from .features import Features, FittedFeatures, ModelMatrix, without_intercept
 from .settings import Settings, Training
 
@@ -227,9 +228,9 @@ class Learner:
         """The kinds of raw input that the learner accepts in place of a model matrix."""
         return InputTags()
 
-    def needs_hessian(self, settings: Settings) -> bool:
-        """Return whether fitting forms a Hessian over all columns, which limits their number."""
-        return False
+    def check_size(self, size: MatrixSize, settings: Settings) -> None:
+        """Refuse a model matrix that would be too large for this learner."""
+        check_size(size)
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         """Return the transform from the model matrix to the fitted columns, and those columns."""

@@ -11,7 +11,7 @@ from .._model_selection.ordering import systematic_sample
 from .._optimize.matrix import slices
 
 #: The most landmarks, which limits both the cost and the flexibility.
-_LANDMARKS = 100
+LANDMARKS = 100
 #: Eigenvalues of the landmarks' kernel matrix under this fraction of the largest are dropped.
 _MIN_RELATIVE_EIGENVALUE = 1e-6
 #: Standardised inputs are clipped here, far from any landmark, so that squares cannot overflow.
@@ -37,7 +37,7 @@ class Basis:
     @classmethod
     def fit(cls, x: Array, weights: Array, variance: float = 1.0) -> Basis:
         """Take landmarks by systematic sampling. `variance` is the kernel's value at distance 0."""
-        return cls.on(x[systematic_sample(x, weights, _LANDMARKS)], variance)
+        return cls.on(x[systematic_sample(x, weights, LANDMARKS)], variance)
 
     @classmethod
     def on(cls, rows: Array, variance: float = 1.0) -> Basis:

@@ -24,10 +24,10 @@ from .._optimize.minibatch import RISK_TOLERANCE, kiryo
 from .._optimize.risk import Risk
 from .._optimize.solvers import SOLVERS, Solution, check, newton, refine, solve
 from .._optimize.workspace import Workspace
-from .._utils.limits import check_size
+from .._utils.limits import WIDTH_ADVICE, MatrixSize, check_size, check_square
 from .._utils.progress import progress_bar
 from .base import FittedModel, Learner, PathFit, Refitter, Task, register
-from .basis import Basis
+from .basis import LANDMARKS, Basis
 from .features import Features, FittedFeatures, ModelMatrix, for_coefficients, require_columns
 from .linear_risks import LinearRisks, needs_cross_fitting, observed_risks
 from .refits import BoundedRefits, OneStepRefits, WarmRefits
@@ -101,8 +101,12 @@ class Linear(Learner):
     takes = frozenset({"l1_ratio", "groups"})
     fits_likelihood = True
 
-    def needs_hessian(self, settings: Settings) -> bool:
-        return not settings.l1_ratio  # the lasso's Hessian covers only the active set
+    def check_size(self, size: MatrixSize, settings: Settings) -> None:
+        with_hessian = not settings.l1_ratio  # the lasso's Hessian covers only the active set
+        check_size(size, with_hessian)
+        if with_hessian:
+            remedy = f"{WIDTH_ADVICE}; or use the lasso (l1_ratio=1) or model='rbf'"
+            check_square(size.columns, "a linear model without the lasso", remedy)
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         return for_coefficients(matrix, penalised=settings.alpha != 0)
@@ -321,14 +325,13 @@ class Kernel(Linear):
     takes = frozenset({"groups"})
     needs_penalty = True
 
-    def needs_hessian(self, settings: Settings) -> bool:
-        return False  # its Hessian is over the landmarks
+    def check_size(self, size: MatrixSize, settings: Settings) -> None:
+        check_size(size._replace(columns=max(size.columns, LANDMARKS)))
 
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
         linear = for_coefficients(matrix)
         require_columns(linear.features.width - int(linear.features.intercept))
         basis = Basis.fit(linear.x, matrix.weights, _KERNEL_VARIANCE)
-        check_size(len(matrix.x), len(basis.mixing), dense=True)
         return FittedFeatures(
             Features(linear.features.scaling, basis), basis(linear.x), pruned=True
         )

@@ -25,12 +25,14 @@ from .._inference.bootstrap import resamples
 from .._inference.hypotheses import quantile
 from .._learners.base import Learner
 from .._learners.features import for_coefficients
+from .._learners.linear import Linear
 from .._learners.settings import Settings
 from .._methods.base import POSITIVES, UNLABELED
 from .._optimize.losses import LOSSES
 from .._summary.describe import data_rows
 from .._summary.summary import Summary
 from .._utils import options
+from .._utils.limits import explaining_memory
 from .._utils.memo import Memo
 from .best_bin import MARGIN, NO_POSITIVES, EstimatedPrior, too_few_rows
 from .prior_range import is_upper_bound
@@ -95,14 +97,15 @@ def estimate_prior(
         raise TypeError("model must be 'rbf', 'ensemble' or a scikit-learn classifier.")
     unused = Settings(LOSSES["logistic"], learner.solvers[0], alpha=None, seed=seed)
     design = {"weights": weights, "sampling_weights": sampling_weights, "groups": groups}
-    dense = not learner.cross_fits
+    check = partial((learner if learner.cross_fits else Linear()).check_size, settings=unused)
     dataset = Dataset.read(
-        formula, data, caller_names(), defensive_copy(design), learner.input_tags, dense
+        formula, data, caller_names(), defensive_copy(design), learner.input_tags, check
     )
     prepare = partial(learner.prepare, settings=unused) if learner.cross_fits else for_coefficients
     balance = as_given if single else by_size
-    frame = model_frame(dataset, prepare, learner.input_tags, dense, positive, balance)
-    estimate = learn_prior(frame, learner, single, seed)
+    with explaining_memory():
+        frame = model_frame(dataset, prepare, learner.input_tags, check, positive, balance)
+        estimate = learn_prior(frame, learner, single, seed)
     found = PriorEstimate(frame, estimate, n_boot, seed)
     warn_of(found._problems())
     return found

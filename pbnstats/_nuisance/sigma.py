@@ -20,7 +20,7 @@ from .._learners.scikit.cross_fitting import ClassifierFits, ClassifierRatio
 from .._learners.settings import Settings
 from .._methods.pbn import PbN
 from .._model_selection.folds import Splitter
-from .._utils.limits import MAX_KERNEL_ROWS, TooLarge, check_width
+from .._utils.limits import MAX_KERNEL_ROWS, WIDTH_ADVICE, MatrixSize, TooLarge, check_square
 from .._utils.memo import Lazy
 from .._utils.options import choice, number, only_for
 from .density_ratio import (
@@ -71,6 +71,26 @@ def is_given(sigma: Any, bandwidth: Any, data: Any) -> bool:
     return given
 
 
+def check_sigma_size(size: MatrixSize, sigma: Any, bandwidth: Any, on_kernel: bool) -> None:
+    """Refuse data that are too large for the built-in σ̃ that the arguments ask for.
+
+    `on_kernel` says that the logistic classifier would be fitted to a few kernel features.
+    """
+    if not isinstance(sigma, str) or sigma not in ESTIMATES:
+        return
+    is_default = sigma == "auto" and _is_default(bandwidth)
+    if sigma == "classifier" or (is_default and _too_large_for_kde(size.variables, size.rows)):
+        remedy = f"{WIDTH_ADVICE}; or give another classifier, such as sigma=LogisticRegression()"
+        if not on_kernel:
+            check_square(min(size.rows, size.columns), "the logistic model of σ̃", remedy)
+    elif size.rows > MAX_KERNEL_ROWS:
+        raise TooLarge(
+            f"Exact kernel densities take time that grows as the square of the rows. The limit is "
+            f"{MAX_KERNEL_ROWS:,} rows, and there are {size.rows:,}. Use sigma='classifier', or "
+            "leave sigma and bandwidth at their defaults."
+        )
+
+
 def sigma_source(
     frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, settings: Settings, learner: Learner
 ) -> Lazy[Sigma]:
@@ -92,10 +112,11 @@ def _from_variables(frame: ModelFrame, method: PbN, sigma: Any, bandwidth: Any, 
         sample = replace(sample, x=sample.x[:, 1:])
         ratio = ClassifierRatio(ClassifierFits(sigma, sample, frame.splitter(), seed))
         return Sigma(SigmaFromRatio(method, ratio), f"{type(sigma).__name__}, cross-fitted")
-    too_large = _too_large_for_kde(frame) if sigma == "auto" and _is_default(bandwidth) else None
+    too_large = None
+    if sigma == "auto" and _is_default(bandwidth):
+        too_large = _too_large_for_kde(len(frame.varying), sum(frame.sample.sizes))
     if too_large or sigma == "classifier":
         sample = frame.sample if frame.sample.intercept else _with_intercept(frame)
-        check_width(min(sample.x.shape), dense=True)
         kind = "kernel logistic" if sample.kernel else "logistic"
         reason = f" (auto: {too_large})" if too_large else ""
         source = SigmaFromRatio(method, LogisticRatio(sample))
@@ -129,11 +150,11 @@ def _is_default(bandwidth: Any) -> bool:
     return isinstance(bandwidth, str) and bandwidth == "normal_reference"
 
 
-def _too_large_for_kde(frame: ModelFrame) -> str | None:
+def _too_large_for_kde(n_variables: int, n_observations: int) -> str | None:
     """Return why sigma="auto" does not use kernel densities, or None if it does."""
-    if len(frame.varying) > _AUTO_VARIABLES:
+    if n_variables > _AUTO_VARIABLES:
         return f"over {_AUTO_VARIABLES} variables"
-    if sum(frame.sample.sizes) > _AUTO_OBSERVATIONS:
+    if n_observations > _AUTO_OBSERVATIONS:
         return f"over {_AUTO_OBSERVATIONS:,} observations"
     return None
 
@@ -150,12 +171,6 @@ def _with_intercept(frame: ModelFrame) -> Sample:
 
 def _kernel_ratio(frame: ModelFrame, bandwidth: Any) -> tuple[KernelRatio, pd.DataFrame]:
     """Return the ratio of the two classes' kernel densities, and their table of bandwidths."""
-    if len(frame.inputs) > MAX_KERNEL_ROWS:
-        raise TooLarge(
-            f"Exact kernel densities take time that grows as the square of the rows. The limit is "
-            f"{MAX_KERNEL_ROWS:,} rows, and there are {len(frame.inputs):,}. Use "
-            "sigma='classifier', or leave sigma and bandwidth at their defaults."
-        )
     # Imported here because statsmodels takes longer to load than a fit takes to run.
     from .kde import RULES, Density, select, uniform_bandwidth
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
 #: The maximum number of columns in any model matrix.
 COLUMNS = 20_000
@@ -24,6 +25,7 @@ _MATRIX_COPIES = 2
 _HESSIAN_COPIES = 6
 _BYTES_PER_FLOAT = 8
 _GIB = 2**30
+WIDTH_ADVICE = "Drop interactions, merge rare levels, or leave out ID-like columns"
 _MEMORY_ADVICE = (
     "Use fewer columns, sample the rows, or merge equal rows and give their counts as weights."
 )
@@ -33,67 +35,49 @@ class TooLarge(ValueError):
     """A request exceeds a limit on size, memory or time."""
 
 
-def check_width(columns: int, dense: bool = False) -> None:
-    """Refuse a model matrix with too many columns. `dense` means that the Hessian is formed."""
-    remedy = "Drop interactions, merge rare levels, or leave out ID-like columns"
+class MatrixSize(NamedTuple):
+    """The size of a model matrix that is yet to be built."""
+
+    rows: int
+    columns: int
+    #: The number of input variables; and their columns, with one for each level of a factor.
+    variables: int
+    input_columns: int
+
+
+#: Raises `TooLarge` if a fit cannot take a model matrix of this size.
+SizeCheck: TypeAlias = Callable[[MatrixSize], None]
+
+
+def check_width(columns: int) -> None:
+    """Refuse more columns than any model matrix may have."""
     if columns > COLUMNS:
         raise TooLarge(
-            f"The formula expands to about {columns:,} columns, and the limit is {COLUMNS:,} "
-            f"({MAX_DENSE_COLUMNS:,} for a ridge fit). {remedy}."
-        )
-    if dense and columns > MAX_DENSE_COLUMNS:
-        raise TooLarge(
-            f"The formula expands to about {columns:,} columns, and the limit for a ridge fit is "
-            f"{MAX_DENSE_COLUMNS:,}. {remedy}; or use the lasso (l1_ratio=1) or model='rbf'."
+            f"The model matrix would have about {columns:,} columns, and the limit is {COLUMNS:,} "
+            f"({MAX_DENSE_COLUMNS:,} columns for the default model). {WIDTH_ADVICE}."
         )
 
 
-def check_gate_width(columns: int) -> None:
-    """Refuse more columns than the novelty gate can whiten."""
+def check_square(columns: int, held_by: str, remedy: str) -> None:
+    """Refuse too many columns for the part of a fit, `held_by`, that forms a square matrix."""
     if columns > MAX_DENSE_COLUMNS:
         raise TooLarge(
-            f"The inputs expand to {columns:,} columns, and the limit for the novelty gate of "
-            f"unseen= is {MAX_DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or "
-            "leave out unseen."
+            f"The limit for {held_by} is {MAX_DENSE_COLUMNS:,} columns, and it would have about "
+            f"{columns:,}. {remedy}."
         )
 
 
-def check_ensemble_width(columns: int) -> None:
-    """Refuse more columns than the ensemble can whiten."""
-    if columns > MAX_DENSE_COLUMNS:
-        raise TooLarge(
-            f"The formula expands to {columns:,} columns, and the limit for the ensemble is "
-            f"{MAX_DENSE_COLUMNS:,}. Merge rare levels, leave out ID-like columns, or give pu() a "
-            "classifier such as model=LogisticRegression()."
-        )
-
-
-def check_size(rows: int, columns: int, dense: bool) -> None:
-    """Refuse a model matrix that is too wide, or needs too much memory."""
-    check_width(columns, dense)
-    n_floats = _MATRIX_COPIES * rows * columns
-    if dense:
-        n_floats += _HESSIAN_COPIES * columns**2
+def check_size(size: MatrixSize, with_hessian: bool = False) -> None:
+    """Refuse a model matrix that is too wide for any fit, or needs too much memory."""
+    rows, columns = size.rows, size.columns
+    check_width(columns)
+    n_floats = _MATRIX_COPIES * rows * columns + with_hessian * _HESSIAN_COPIES * columns**2
     needed_gib = _BYTES_PER_FLOAT * n_floats / _GIB
     if needed_gib > MEMORY_GIB:
         raise TooLarge(
             f"A model matrix of {rows:,} rows and {columns:,} columns needs about "
             f"{needed_gib:,.0f} GiB, and the limit is {MEMORY_GIB} GiB. {_MEMORY_ADVICE}"
         )
-
-
-def check_densified(rows: int, columns: int, dense: bool) -> None:
-    """Refuse a sparse matrix whose dense form `check_size` would refuse."""
-    try:
-        check_size(rows, columns, dense)
-    except TooLarge:
-        max_columns = MAX_DENSE_COLUMNS if dense else COLUMNS
-        limit = f"{max_columns:,} columns" if columns > max_columns else f"{MEMORY_GIB} GiB"
-        raise TooLarge(
-            f"This model would make the sparse matrix of {rows:,} rows and {columns:,} columns "
-            f"dense, and its limit is {limit}. Use a classifier that keeps it sparse and has no "
-            "limit, such as model=LogisticRegression(); or give fewer rows or columns."
-        ) from None
 
 
 @contextlib.contextmanager

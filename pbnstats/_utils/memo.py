@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, Generic, Protocol, Self, TypeVar
 
+from .limits import explaining_memory
+
 _T = TypeVar("_T")
 
 
@@ -21,7 +23,8 @@ class Memo:
         """Return the cached value, or else compute it. An exception is not cached."""
         with self._locks.setdefault(name, threading.Lock()):
             if name not in self._values:
-                self._values[name] = compute()
+                with explaining_memory():
+                    self._values[name] = compute()
             return self._values[name]
 
     def put(self, function: Callable[[Any], _T], value: _T) -> None:

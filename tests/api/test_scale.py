@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 import pbnstats as pb
 from pbnstats._inference import bootstrap
 from pbnstats._optimize import workspace
-from pbnstats._utils.limits import check_size
+from pbnstats._utils.limits import MatrixSize, check_size
 from pbnstats._utils.progress import run_all
 from pbnstats.datasets import make_pu, make_situation
 
@@ -111,15 +111,16 @@ for formula, rows, more in [
         print(error)
 """
     )
-    limits = ["is 100,000 rows", *["limit is 20,000"] * 4, "ridge fit is 5,000", "out of memory"]
+    limits = ["is 100,000 rows", *["limit is 20,000"] * 3, "spline is 5,000", "lasso is 5,000"]
+    limits.append("out of memory")
     for line, limit in zip(done.stdout.splitlines(), limits, strict=True):
         assert limit in line
 
 
 def test_the_limit_on_memory_is_fixed():
-    check_size(10_000_000, 1000, dense=True)
+    check_size(MatrixSize(10_000_000, 1000, 1000, 1000), with_hessian=True)
     with pytest.raises(ValueError, match="about 1,490 GiB, and the limit is 512 GiB"):
-        check_size(100_000_000, 1000, dense=True)
+        check_size(MatrixSize(100_000_000, 1000, 1000, 1000), with_hessian=True)
 
 
 @pytest.mark.slow

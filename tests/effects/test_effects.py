@@ -239,3 +239,62 @@ def test_the_size_of_a_slope_is_over_the_population():
     rise = res.predict(rows.assign(x1=rows["x1"] + 1e-5)) - res.predict(rows)
     size = (rise.abs() / 1e-5).groupby(rows["label"]).mean() @ [0.95, 0.05] * rows["x1"].std()
     close(float(res.summary().as_csv().splitlines()[1].split(",")[-1]), size, atol=1e-3)
+
+
+@pytest.mark.parametrize("values", [(0, 1), (1, 2), (-1, 1)])
+@pytest.mark.parametrize(
+    ("right", "model"), [("b + x", "linear"), ("scale(b) * x", "linear"), ("b + x", "rbf")]
+)
+def test_a_number_with_two_values_has_the_change_between_them(values, right, model):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"high": rng.integers(0, 2, 600), "x": rng.standard_normal(600)})
+    rows["y"] = rng.random(600) < expit(-2 + 4 * rows["high"] + rows["x"] / 2)
+    rows["b"] = np.take(values, rows["high"])
+    res = pb.pn(f"y ~ {right}", rows, model=model, cov_type="sandwich")
+    low, high = (res.predict(rows.assign(b=value)) for value in values)
+    effects = res.get_margeff()
+    close(effects.margeff["b"], (high - low).mean() / np.ptp(values))
+    assert "wide-step" not in codes(effects)
+    if model == "linear":
+        as_factor = pb.pn(
+            f"y ~ {right.replace('scale(b)', 'b')}",
+            rows.assign(b=rows["high"] == 1),
+            cov_type="sandwich",
+        )
+        expected = as_factor.get_margeff().margeff_se["b[T.True]"]
+        close(effects.margeff_se["b"] * np.ptp(values), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["weights", "sampling_weights", "counts"])
+def test_rows_that_are_given_keep_their_weights(kind):
+    rng = np.random.default_rng(0)
+    rows = draw(rng, 300, 0.4).assign(g=rng.choice(["a", "b"], 300))
+    rows["w"] = np.where(rows["x"] > 1, 9, 1)
+    if kind == "counts":
+        rows = rows.assign(yes=rows["w"] * rows["y"], no=rows["w"] * (1 - rows["y"]))
+        res = pb.pn("cbind(yes, no) ~ x + g", rows, n_boot=0)
+    else:
+        res = pb.pn("y ~ x + g", rows, n_boot=0, **{kind: "w"})
+    given = rows[:100].assign(w=rows["w"].where(rows.index > 0))
+    given = given if kind != "counts" else given[1:]
+    repeated = rows.loc[rows.index[1:100].repeat(rows["w"][1:100]), ["x", "g"]]
+    for by in None, "g":
+        close(res.get_margeff(given, by=by).margeff, res.get_margeff(repeated, by=by).margeff)
+    close(res.pairwise("g", at=given)["difference"], res.pairwise("g", at=repeated)["difference"])
+
+
+def test_a_factor_with_many_levels_has_the_effects_and_errors_of_the_closed_form():
+    rng = np.random.default_rng(0)
+    rows = draw(rng, 3000, 0.5).assign(
+        g=rng.integers(10, 40, 3000).astype(str).astype(object) + "L"
+    )
+    res = pb.pn("y ~ g + x", rows, cov_type="sandwich")
+    x = np.column_stack([np.ones(3000), np.zeros((3000, 29)), rows["x"]])
+    moved = [x, *(x + np.eye(31)[j] for j in range(1, 30))]
+    p = np.array([expit(each @ res.params) for each in moved])
+    gradients = np.array([q * (1 - q) @ each / 3000 for q, each in zip(p, moved, strict=True)])
+    jacobian = gradients[1:] - gradients[0]
+    effects = res.get_margeff().summary_frame().drop("x")
+    close(effects["estimate"], (p[1:] - p[0]).mean(axis=1))
+    variances = np.diag(jacobian @ res.cov_params().to_numpy() @ jacobian.T)
+    close(effects["std.error"], np.sqrt(variances), rtol=1e-5)

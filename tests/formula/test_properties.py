@@ -20,6 +20,7 @@ from pbnstats._frame.raw_rows import InputTags
 from pbnstats._frame.sample import by_size
 from pbnstats._io.codec import ValueReader, ValueWriter
 from pbnstats._learners.features import without_intercept
+from pbnstats._utils.limits import check_size
 
 from ..helpers import close
 from ..release.samples import METHODS, NEW, call, rows
@@ -77,9 +78,9 @@ def arithmetic(rng, data, depth=3):
 
 
 def model_matrix(formula, data):
-    dataset = Dataset.read(formula, data, {}, {}, InputTags(), dense=False)
+    dataset = Dataset.read(formula, data, {}, {}, InputTags(), check_size)
     prepare = partial(without_intercept, raw=True)
-    frame = model_frame(dataset, prepare, InputTags(), False, None, by_size)
+    frame = model_frame(dataset, prepare, InputTags(), check_size, None, by_size)
     return frame.encoder, frame.sample.x
 
 

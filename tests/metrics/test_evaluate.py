@@ -12,6 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from statsmodels.stats.proportion import proportion_confint
 
 import pbnstats as pb
+from pbnstats._effects.moved_rows import Rescorer
 from pbnstats._model_selection.folds import Splitter
 
 from ..helpers import (
@@ -399,3 +400,27 @@ def test_texts_are_evaluated_and_have_no_variables_to_shuffle():
     assert res.evaluate().confusion.to_numpy().tolist() == [[30, 0], [0, 30]]
     with pytest.raises(ValueError, match="sparse rows or texts"):
         res.importance()
+
+
+@pytest.mark.parametrize("model", ["linear", "rbf"])
+@pytest.mark.parametrize(
+    "right", ["0 + g + x1", "g * bs(x1, df=4) + x2.fillna(0) + offset(x3 / 9)", "g + I(x1 > 0)"]
+)
+def test_importance_from_the_changed_columns_is_that_from_predicting_anew(
+    monkeypatch, right, model
+):
+    rows = simulate(0, 200, 200, columns=3)
+    rows["g"] = np.random.default_rng(0).choice(list("abc"), 400)
+    rows.loc[::7, "x2"] = np.nan
+    res = pb.pn(f"label ~ {right}", rows, model=model, n_boot=0)
+    names = "auc", "accuracy", "log_loss"
+    updated = [res.importance(rows, metric=metric).table for metric in names]
+    monkeypatch.setattr(
+        Rescorer,
+        "__call__",
+        lambda _, name, values: res.predict(
+            rows.assign(**{name: values.array}), "linear"
+        ).to_numpy(),
+    )
+    for metric, found in zip(names, updated, strict=True):
+        close(found, res.importance(rows, metric=metric).table.loc[found.index], atol=1e-8)

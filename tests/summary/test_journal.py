@@ -98,6 +98,30 @@ def test_fits_side_by_side(res):
         pb.summary_col(res)
 
 
+def test_fits_side_by_side_share_a_row_only_where_the_meaning_is_the_same():
+    rng = np.random.default_rng(0)
+    rows = simulate(n_positive=200, n_negative=200).assign(g=rng.choice(list("abc"), 400))
+    other = rows.assign(g=pd.Categorical(rows["g"], list("bac")))[::2]
+
+    def labels(*fits):
+        fitted = [pb.pn(f"label ~ {right}", data, n_boot=0) for right, data in fits]
+        table = list(csv.reader(pb.summary_col(fitted).as_csv().splitlines()))
+        start = next(j for j, row in enumerate(table) if row[:1] == ["Intercept"])
+        named = [row for row in table[start + 1 : -4] if row[0]]
+        return {row[0]: [j for j, cell in enumerate(row[1:], 1) if cell] for row in named}
+
+    both = [1, 2]
+    assert labels(("x1 * x2", rows), ("x2 * x1", other)) == {"x1": both, "x2": both, "x1:x2": both}
+    assert labels(("g", rows), ("factor(g)", rows)) == {"g[T.b]": both, "g[T.c]": both}
+    by_reference = {"g[T.b]": [1], "g[T.c] vs a": [1], "g[T.a]": [2, 3], "g[T.c] vs b": [2, 3]}
+    assert labels(("g", rows), ("g", other), ("relevel(g, 'b')", rows)) == by_reference
+    assert labels(("ns(x1, df=2)", rows), ("ns(x1, df=2)", other), ("ns(x1, 2)", rows)) == {
+        f"ns(x1, df=2)[{j}], as in {fits}": numbers
+        for fits, numbers in [("(1) and (3)", [1, 3]), ("(2)", [2])]
+        for j in range(2)
+    }
+
+
 def test_a_label_cannot_carry_markup(res):
     with pytest.raises(ValueError, match="label must be"):
         res.summary().as_latex(label=r"a}\input{b")
@@ -195,6 +219,34 @@ def test_the_boundary_plot_shows_ties_and_the_threshold_clear_of_its_legend():
     ax.figure.draw_without_rendering()
     _, top = ax.transData.transform((0, rows["x2"].max()))
     assert ax.get_legend().get_window_extent().y0 > top
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "x + factor(pmin(k, 3))",
+        "factor(pmin(k, 4))",
+        "x + interaction(k > 1, x > 0)",
+        "log(x + 9 - k) + k",
+    ],
+)
+def test_the_boundary_plot_keeps_to_values_that_the_terms_can_take(right):
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 2
+    k = rng.binomial(5, 0.3 + 0.3 * y)
+    rows = pd.DataFrame({"y": y, "k": k, "x": rng.uniform(size=400) * 4 + 2 * k + y - 8.9})
+    res = pb.pn(f"y ~ {right}", rows, n_boot=0)
+    ax = res.plot_boundary()
+    assert "Decision boundary" in ax.get_legend_handles_labels()[1]
+    if right == "factor(pmin(k, 4))":
+        x, probability = ax.lines[0].get_data()
+        close(probability, res.predict({"k": x.round()}))
+
+
+def test_a_factor_of_a_condition_raises_no_warning_from_pandas(tmp_path):
+    res = pb.pbn("label ~ x2 + factor(x1 > 1)", simulate(), prior=0.5, n_boot=0)
+    res.report(tmp_path / "report.html")  # any warning is an error here
+    assert "deprecated" not in (tmp_path / "report.html").read_text()
 
 
 def test_the_curve_of_a_rare_outcome_is_not_flattened():

@@ -12,7 +12,7 @@ from ..._io.record import Record
 from ..._methods.base import Method
 from ..._methods.pu import PU
 from ..._model_selection.calibration import Calibrator
-from ..._utils.limits import check_ensemble_width
+from ..._utils.limits import WIDTH_ADVICE, MatrixSize, check_square
 from ..base import register
 from ..cross_fitted.calibrated import CalibratedLearner, CalibratedModel
 from ..cross_fitted.evidence import Evidence
@@ -90,8 +90,12 @@ class Ensemble(CalibratedLearner):
                 "classifier as the model."
             )
 
+    def check_size(self, size: MatrixSize, settings: Settings) -> None:
+        remedy = f"{WIDTH_ADVICE}; or give pu() a classifier such as model=LogisticRegression()"
+        check_square(size.columns - 1, "the ensemble", remedy)  # it takes no intercept
+        super().check_size(size, settings)
+
     def prepare(self, matrix: ModelMatrix, settings: Settings) -> FittedFeatures:
-        check_ensemble_width(matrix.x.shape[1] - len(matrix.intercept))
         return as_variables(matrix)
 
     def fold_fitter(self, sample: Sample, seed: int) -> FoldFitter:
