@@ -85,6 +85,12 @@ def warning_codes(caught, result):
     return {code_of.get(message, message) for message in messages}
 
 
+def predicts_from_rows(res):
+    """Return whether a fit has a kernel, a gate or the ensemble, and so is saved only with rows."""
+    fit = res._fit
+    return fit.rule.gate is not None or fit.model.kind in ("rbf", "ensemble")
+
+
 def words(text):
     """Return the text on one line, with single spaces."""
     return " ".join(str(text).split())

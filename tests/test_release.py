@@ -15,7 +15,7 @@ import pbnstats as pb
 from pbnstats._formula.names import TRANSFORMS
 
 from .archives import KEPT, nodes, unpack
-from .helpers import ROOT, close
+from .helpers import ROOT, close, predicts_from_rows
 from .release.samples import NEW, PN, stored_numbers
 from .release.surface import surface
 
@@ -73,11 +73,10 @@ def test_a_saved_file_opens_with_its_numbers_and_keeps_them_when_saved_again(nam
     res = load(name)
     has_rows = "fitted" in FILES[name]
     assert_as_released(res, name, has_rows)
-    for with_rows in {has_rows, False}:
-        with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
-            res.save(tmp_path / "again.pbn", data=with_rows)
+    for data in {True, predicts_from_rows(res)}:
+        res.save(tmp_path / "again.pbn", data=data)
         again = pb.load(tmp_path / "again.pbn", trusted=name in TRUSTED)
-        assert_as_released(again, name, with_rows)
+        assert_as_released(again, name, data and has_rows)
         assert str(again.summary()) == str(res.summary())
 
 

@@ -38,7 +38,7 @@ _DESIGN_DEFAULTS = {
 
 def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -> Fit:
     """Return a `pu` fit to `fit`'s labelled rows and a batch, named `what` in error messages."""
-    frame = fit.rows("adapting it", "Save it again with data=True, or fit it again")
+    frame = fit.rows("adapting it")
     if prior is None and fit.prior is None:
         raise ValueError(
             "This fit has no prior to keep. Give prior, as the share of positives in the "

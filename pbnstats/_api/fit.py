@@ -165,12 +165,13 @@ class Fit:
         is_default = self.spec.arguments.get("loss", "") is None
         return {"loss": self.settings.loss.name} if is_default else {}
 
-    def rows(self, needed_for: str, remedy: str = "Use a model that has them") -> ModelFrame:
+    def rows(self, needed_for: str, alternative: str | None = None) -> ModelFrame:
         """Return the training rows, or raise an error that says what they are `needed_for`."""
         if self.frame is None:
             raise ValueError(
                 f"The training rows are needed for {needed_for}, but this model was saved without "
-                f"them (data=False). {remedy}."
+                "them. To keep them, save the original fit with data=True"
+                + (f"; or {alternative}." if alternative else ".")
             )
         return self.frame
 
@@ -185,7 +186,7 @@ class Fit:
 
     def fitted_scores(self, rows: Array | slice = slice(None)) -> Array:
         """Return `scores` for the training rows, or for some of them."""
-        frame = self.rows("predictions on them", "Give the rows to predict for")
+        frame = self.rows("predictions on them", "give the rows to predict for")
         return self._with_gate(self.model(frame.matrix[rows]), frame.inputs[rows])
 
     def _with_gate(self, boundary: Array, inputs: Array) -> Array:

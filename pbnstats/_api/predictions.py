@@ -164,7 +164,7 @@ def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader) -> Predic
     choice("which", which, ("prob", "linear"))
     estimates.require_standard_errors(fit)
     if new is None:
-        frame = fit.rows("predictions on them", "Give the rows to predict for")
+        frame = fit.rows("predictions on them", "give the rows to predict for")
         index = frame.index
         complete = np.ones(len(index), dtype=bool)
         inputs = frame.inputs[frame.as_given]
@@ -222,7 +222,7 @@ def on_scale(loss: Loss, which: str, gate_score: Array | float, boundary: Array)
 def _scores(fit: Fit, new: Any, reader: NewRowsReader | None = None) -> tuple[pd.Index, Array]:
     """Return the rows' index, and their `Fit.scores`, which are NaN for an incomplete row."""
     if new is None:
-        frame = fit.rows("predictions on them", "Give the rows to predict for")
+        frame = fit.rows("predictions on them", "give the rows to predict for")
         return frame.index, fit.fitted_scores(frame.as_given)
     index, complete, inputs = reader.read(fit, new) if reader else fit.encoder.read(new, "new")
     scores = np.full((2, len(index)), np.nan)

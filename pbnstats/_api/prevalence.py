@@ -30,7 +30,7 @@ def with_prior(fit: Fit, prior: Range) -> Fit:
     if chosen is None or chosen.way == "recall":  # the recall does not depend on the prevalence
         return result
     if chosen.way == "share":
-        fit.rows("a threshold by share", "Set another first, with with_threshold()")
+        fit.rows("a threshold by share", "set another first, with with_threshold()")
     return carry_threshold(fit, result)
 
 

@@ -53,7 +53,7 @@ def refitted(
 
 
 def _own_rows(fit: Fit) -> Any:
-    given = fit.rows("a refit", "Give rows, as in res.update(data=...)").given
+    given = fit.rows("a refit", "give rows, as in res.update(data=...)").given
     return given if fit.encoder.layout is None else fit.encoder.layout.inputs(given)
 
 

@@ -517,17 +517,19 @@ class Results:
         """Return each input variable's effect, through all the terms that it enters.
 
         That of a numeric variable is a derivative; that of a level is the change from the first
-        level, also for a number that enters as levels. They are the boundary's: a novelty gate
-        has no part in them. A model with no coefficients has its slopes taken over one standard
-        deviation, and no standard errors.
+        level, also for a number that enters as levels. A 0/1 variable has its change from 0 to 1.
+        They are the boundary's: a novelty gate has no part in them. A model with no coefficients
+        has its slopes taken over one standard deviation, and no standard errors. An effect that
+        is not estimable, as in an empty cell, is NaN.
 
         Parameters
         ----------
         at : {"overall", "mean", "median"}, dict or DataFrame
             Average over the population, for which the rows fitted are weighted to stand; or take
             the effects at its means or medians, with each factor at its commonest level; or
-            average over the rows given. A dict of only some variables, such as ``{"age": 30}``,
-            sets those in every row of the population; a list of values gives effects at each.
+            average over the rows given, with any columns of weights that the fit named. A dict of
+            only some variables, such as ``{"age": 30}``, sets those in every row of the
+            population; a list of values gives effects at each.
         which : {"prob", "linear"}
             The effect on the probability, or on the score.
         by : str or list of str, optional
@@ -568,7 +570,7 @@ class Results:
         -------
         DataFrame
             A row per pair: the ``difference`` of ``first`` less ``second``, with any test and
-            interval.
+            interval. A difference that is not estimable is NaN, and does not count as a test.
 
         Examples
         --------
@@ -1062,7 +1064,7 @@ class Results:
 
     # Files.
 
-    def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
+    def save(self, path: str | os.PathLike[str], *, data: bool = False) -> None:
         """Write the fit to a file that `pbnstats.load` reads, here and in later releases.
 
         The file is no pickle. It holds the bootstrap, which is run first if it has not been.
@@ -1072,19 +1074,20 @@ class Results:
         path : str or Path
         data : bool
             Whether the file holds the training rows, in the columns that the fit used. Without
-            them, or anything else per row, the model still predicts, gives intervals and prints
-            its summary; whatever needs the rows says so.
+            them the model still predicts, gives intervals and prints its summary. With them it can
+            also be refitted, adapted and cross-validated, and gives effects, bounds and a report.
 
-        Warns
-        -----
-        FitWarning
-            With ``data=False``, if a novelty gate or a kernel must keep some training rows.
+        Raises
+        ------
+        ValueError
+            Without ``data=True``, if the model predicts from training rows, as a kernel model, a
+            novelty gate and the ensemble do.
 
         Examples
         --------
         >>> import tempfile, pbnstats as pb
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     res.save(f"{folder}/fit.pbn", data=False)
+        ...     res.save(f"{folder}/fit.pbn")
         ...     pb.load(f"{folder}/fit.pbn").params.equals(res.params)
         True
         """

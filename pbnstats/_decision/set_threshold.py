@@ -25,7 +25,7 @@ from .threshold import WAYS, Threshold
 _PER_COEFFICIENT = 10
 #: A warning is given if the share flagged misses the requested share by this relative amount.
 _NOTABLE_GAP = 0.1
-_REMEDY = "Set the threshold before saving, or give it as a probability"
+_REMEDY = "set the threshold before saving, or give it as a probability"
 _CROSS_VALIDATED = "cross-validated"
 
 

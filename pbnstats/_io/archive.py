@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from .._api.fit import Fit
-from .._utils.options import warn
 from . import reading
 from .atomic import replacing
 from .codec import Unsavable, ValueReader, ValueWriter
 from .migrations import version1
 from .record import Damaged, Record, TooNew
-from .writing import to_record
+from .writing import require_no_stored_rows, to_record
 
 FORMAT = "pbnstats model"
 VERSION = 2
@@ -31,6 +30,8 @@ _READERS: dict[int, Callable[[Record, Mapping[str, Any] | None], Fit]] = {
 
 def save(fit: Fit, path: str | os.PathLike[str], with_rows: bool) -> None:
     """Write `fit` in the newest format. The same fit always gives the same bytes."""
+    if not with_rows:
+        require_no_stored_rows(fit)
     with_rows = with_rows and fit.frame is not None
     with replacing(path) as file:
         writer = ValueWriter()
@@ -42,8 +43,6 @@ def save(fit: Fit, path: str | os.PathLike[str], with_rows: bool) -> None:
                 "to numbers or text before fitting."
             ) from None
         del sections["type"]
-        if not with_rows:
-            _warn_of_kept_rows(fit)
         header = {"format": FORMAT, "version": VERSION, "checksum": _checksum(sections)}
         manifest = json.dumps(header | sections, allow_nan=False)
         with zipfile.ZipFile(file, "w") as archive:
@@ -106,14 +105,3 @@ def _unpack(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, byt
 def _checksum(sections: dict[str, Any]) -> str:
     """Return the manifest's SHA-256. It covers the arrays, whose file names are their checksums."""
     return hashlib.sha256(json.dumps(sections, sort_keys=True).encode()).hexdigest()
-
-
-def _warn_of_kept_rows(fit: Fit) -> None:
-    parts = fit.encoder.features, fit.model, fit.rule.gate
-    kept = [part.rows_kept for part in parts if part is not None and part.rows_kept]
-    if kept:
-        warn(
-            f"The file still holds training rows, since the model predicts with them: "
-            f"{' and '.join(kept)}. Their inputs can be read back from it. For a file with no "
-            "rows, fit a linear model without a gate."
-        )

@@ -29,6 +29,7 @@ from .codec import is_savable
 from .record import Record
 from .safety import encode_user_value, is_unsaved, unsaved
 
+_SAVE_WITH_ROWS = "Save it with data=True, and share the file only as you would the data."
 #: Arguments that describe the machine that ran the fit. Their values are not saved.
 MACHINE_ARGUMENTS = ("n_jobs", "progress", "device")
 #: Arguments that hold further tables of rows.
@@ -37,6 +38,8 @@ _TABLE_ARGUMENTS = ("validation", "unlabeled", "negatives")
 #: argument is left out by default.
 _NEVER_PER_ROW = ("prior", "rho", "k", "tau", "bandwidth", "training", "margins")
 _SINGLE_VALUE = str | numbers.Number | np.generic | None
+#: An array in a formula that is shorter than this, or than every class, is no column of data.
+_LONGEST_CONSTANT = 30
 #: A digest holds this many rows of the fitted columns, and each column's mean absolute value.
 _DIGEST_ROWS = 20
 
@@ -68,6 +71,25 @@ def to_record(fit: Fit, with_rows: bool) -> Record:
         others=others,
         other_prior=other_prior and other_prior.record(),
     )
+
+
+def require_no_stored_rows(fit: Fit) -> None:
+    """Raise an error if the model cannot predict without some rows of data."""
+    parts = fit.encoder.features, fit.model, fit.rule.gate
+    if stored := [part.rows_kept for part in parts if part is not None and part.rows_kept]:
+        raise ValueError(
+            f"This model predicts from training rows ({' and '.join(stored)}), so its file must "
+            f"hold them. {_SAVE_WITH_ROWS} A linear model without a gate needs none."
+        )
+    n_rows = max(min(fit.sample_sizes.by_role), _LONGEST_CONSTANT)
+    for name, value in fit.encoder.terms.user_names.items():
+        is_column = isinstance(value, pd.Series | np.ndarray) and value.size >= n_rows
+        if is_column or isinstance(value, pd.DataFrame):
+            raise ValueError(
+                f"The formula uses {name!r}, which looks like rows of data, and the file would "
+                f"hold all of it. {_SAVE_WITH_ROWS} Or put in the formula only the numbers that it "
+                "takes from that."
+            )
 
 
 def _estimate(fit: Fit, formula: Record, with_rows: bool) -> dict[str, Any]:
@@ -119,7 +141,7 @@ def _encoder(encoder: Encoder, with_rows: bool) -> Record:
     if saved_spec is None and not with_rows:
         raise ValueError(
             "Your own transform or levels in the formula must be learnt again from the rows, so "
-            "this fit cannot be saved with data=False. Compute that term as a column first."
+            f"the file must hold them. {_SAVE_WITH_ROWS} Or compute that term as a column first."
         )
     layout = encoder.layout
     return Record(
@@ -231,7 +253,7 @@ def _probe(fit: Fit) -> Record:
     except ValueError as error:
         raise ValueError(
             "Without the rows, your own functions in the formula are checked on made-up rows near "
-            "the mean, and they fail there. Compute those terms as columns first."
+            f"the mean, and they fail there. {_SAVE_WITH_ROWS} Or compute those terms as columns."
         ) from error
     return Record("probe", inputs=inputs, digest=digest(x))
 

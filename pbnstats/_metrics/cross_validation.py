@@ -68,7 +68,7 @@ class CrossValidation(NamedTuple):
 
 def cross_validation(fit: Fit, groups: Any = None, progress: bool | None = None) -> CrossValidation:
     """Return the folds that keep `groups` whole; by default, the fit's own clusters."""
-    frame = fit.rows("cross-validation", "Give test rows")
+    frame = fit.rows("cross-validation", "give test rows")
     fit.encoder.model_spec.require_rowwise()
     trained = fit.as_trained
     if groups is None:

@@ -85,8 +85,8 @@ def summary_row(res, name):
     return dict(res.summary()._summary_rows)[name]
 
 
-def reloaded(res, folder, **options):
-    res.save(folder / "fit.pbn", **options)
+def reloaded(res, folder, data=True):
+    res.save(folder / "fit.pbn", data=data)
     return pb.load(folder / "fit.pbn")
 
 
@@ -383,7 +383,7 @@ class TestRows:
             first.adapt(batch.assign(g="new"))
 
     def test_a_file_without_rows_cannot_be_adapted(self, first, batch, tmp_path):
-        with pytest.raises(ValueError, match=r"needed for adapting it.*data=False"):
+        with pytest.raises(ValueError, match=r"needed for adapting it.*data=True"):
             reloaded(first, tmp_path, data=False).adapt(batch)
 
 
@@ -431,7 +431,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_the_command_adapts_to_the_file(run, first, adapted, batch):
-    first.save("fit.pbn")
+    first.save("fit.pbn", data=True)
     batch.to_csv("new.csv", index=False)
     out, err = run("predict", "fit.pbn", "new.csv", "--adapt")
     scored = pd.read_csv(io.StringIO(out))
@@ -444,7 +444,7 @@ def test_the_command_adapts_to_the_file(run, first, adapted, batch):
 def test_the_command_reads_new_levels_weights_and_clusters(run, cheap, train, batch):
     rows = train.round(3).assign(w=1 + train.index % 2, id=train.index // 2)
     first = pb.pn(f"{FORMULA} + g", rows, weights="w", groups="id", n_boot=0)
-    first.save("fit.pbn")
+    first.save("fit.pbn", data=True)
     new = batch.round(3).assign(w=1 + batch.index % 3, id=batch.index % 80)
     new.loc[1280:, "g"] = "new"
     new.loc[1000, ["x1", "g"]] = np.nan, "once"
@@ -465,7 +465,7 @@ def test_the_command_reads_new_levels_weights_and_clusters(run, cheap, train, ba
     ],
 )
 def test_the_command_refuses(run, first, batch, flags, message):
-    first.save("fit.pbn")
+    first.save("fit.pbn", data=True)
     batch.to_csv("new.csv", index=False)
     with pytest.raises(SystemExit, match=message):
         run("predict", "fit.pbn", "new.csv", *flags)
@@ -474,7 +474,8 @@ def test_the_command_refuses(run, first, batch, flags, message):
 def test_the_command_fits_the_ensemble(run, train, batch, truth):
     pd.concat([train[:120], batch.assign(label=0)]).to_csv("pu.csv", index=False)
     train[120:].to_csv("negatives.csv", index=False)
-    flags = "--method pu --model ensemble --negatives negatives.csv --prior estimate --save fit.pbn"
+    flags = "--method pu --model ensemble --negatives negatives.csv --prior estimate"
+    flags += " --save fit.pbn --with-data"
     out, _ = run("fit", FORMULA, "pu.csv", *flags.split())
     res = pb.load("fit.pbn")
     assert out.strip() == str(res.summary())

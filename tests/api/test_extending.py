@@ -126,7 +126,7 @@ def assert_survives_saving(res, new, folder):
         loaded = pb.load(folder / "fit.pbn")
         assert str(loaded.summary()) == str(res.summary())
         assert loaded.predict(new).equals(res.predict(new))
-    res.save(folder / "fit.pbn")
+    res.save(folder / "fit.pbn", data=True)
     assert pb.load(folder / "fit.pbn").update().predict(new).equals(res.predict(new))
 
 
@@ -188,7 +188,7 @@ def test_a_new_learner_is_the_closed_form_and_is_calibrated(data, tmp_path):
 
 @pytest.mark.usefixtures("centroids")
 def test_a_release_without_them_says_to_upgrade(costly, data, tmp_path):
-    costly(FORMULA, data, model="centroids").save(tmp_path / "fit.pbn")
+    costly(FORMULA, data, model="centroids").save(tmp_path / "fit.pbn", data=True)
     assert isinstance(pb.load(tmp_path / "fit.pbn").predict(), pd.Series)
     for registry, name in (LEARNERS, "centroids"), (METHODS, "costly"):
         del registry[name]

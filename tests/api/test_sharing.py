@@ -30,7 +30,7 @@ def test_a_formulas_constants(data, tmp_path):
     knots += 0.5
     lookup["a"][0] = -1.0
     assert state(res, data) == state(make()[0], data)
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     assert pb.load(tmp_path / "fit.pbn", trusted=True).predict(data).equals(res.predict(data))
 
 
@@ -60,7 +60,7 @@ def test_frames_that_are_views_of_arrays(data, second, tmp_path):
         array[...] = array[::-1] + 1
     untouched = make()[0]
     assert state(res, data) == state(untouched, data)
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     assert pb.load(tmp_path / "fit.pbn").augment().equals(untouched.augment())
 
 

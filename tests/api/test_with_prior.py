@@ -119,7 +119,7 @@ def test_the_new_prior_may_be_a_range(res):
 @pytest.mark.parametrize("way", [{"cost_ratio": 4}, {"recall": 0.9}])
 def test_it_is_saved_and_updated(res, tmp_path, way):
     moved = res.with_prior((0.05, 0.2)).with_threshold(**way)
-    moved.save(tmp_path / "fit.pbn")
+    moved.save(tmp_path / "fit.pbn", data=True)
     for again in pb.load(tmp_path / "fit.pbn"), moved.update():
         assert str(again.summary()) == str(moved.summary())
         assert again.predict(TEST, "class").equals(moved.predict(TEST, "class"))

@@ -62,7 +62,7 @@ def test_only_the_classes_change_and_a_file_keeps_them(method, tmp_path):
 
     keen = res.with_threshold(recall=0.95)
     close(called(keen, test[:1000]).mean(), 0.95, atol=0.03)
-    res.save(tmp_path / "a.pbn")
+    res.save(tmp_path / "a.pbn", data=True)
     for copy in pb.load(tmp_path / "a.pbn"), pickle.loads(pickle.dumps(res)):
         assert copy.with_threshold(recall=0.95).glance().equals(keen.glance())
 

@@ -28,6 +28,7 @@ from ..helpers import (
     fit,
     note_text,
     notes,
+    predicts_from_rows,
     simulate,
     warning_codes,
     words,
@@ -46,9 +47,8 @@ def unlabeled(prior):
 
 
 def assert_saved_with_its_notes(res, folder):
-    for data in True, False:
-        with warnings.catch_warnings(action="ignore"):  # that a kernel keeps rows
-            res.save(folder / "fit.pbn", data=data)
+    for data in {True, predicts_from_rows(res)}:
+        res.save(folder / "fit.pbn", data=data)
         loaded = pb.load(folder / "fit.pbn")
         assert str(loaded.summary()) == str(res.summary())
         assert notes(loaded) == notes(res)

@@ -60,7 +60,7 @@ def test_the_columns_and_rows_are_rs(right, rows, tmp_path):
     assert same.any(axis=1).all(), "we have a column that R lacks"
 
     # The same from a file that is not trusted, for a row alone, and after an update.
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     loaded = pb.load(tmp_path / "fit.pbn")
     predicted = res.predict(rows)
     assert loaded.predict(rows).equals(predicted)

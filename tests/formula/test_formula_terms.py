@@ -186,7 +186,7 @@ def test_the_effect_of_a_match_is_a_contrast(rows, term):
 )
 def test_a_factor_of_any_type_predicts_from_any_equal_type(rows, level, later, tmp_path):
     rows["f"] = [level(k) for k in rows["k"]]
-    pb.pn("y ~ x + factor(f)", rows, n_boot=0).save(tmp_path / "fit.pbn")
+    pb.pn("y ~ x + factor(f)", rows, n_boot=0).save(tmp_path / "fit.pbn", data=True)
     res = pb.load(tmp_path / "fit.pbn")
     expected = pb.pn("y ~ x + factor(k)", rows).predict()
     close(res.predict(rows), expected)
@@ -272,7 +272,7 @@ def test_any_number_of_terms_leaves_the_recursion_limit_alone(monkeypatch):
 
 def test_a_saved_python_expression_keeps_its_meaning_until_it_is_updated(tmp_path):
     res = pb.load(ROOT / "tests" / "saved" / "v1-python.pbn")
-    res.save(tmp_path / "again.pbn")
+    res.save(tmp_path / "again.pbn", data=True)
     new = {"x": 1.0, "a": [True, False], "b": [True, False], "k": 0, "u": [0.0, np.nan]}
     logical = res.params[["Intercept", "I(a + b)[T.True]", "I(x > 0 & a)[T.True]"]].sum()
     for model in res, pb.load(tmp_path / "again.pbn"):

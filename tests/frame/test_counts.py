@@ -83,7 +83,7 @@ def test_knots_are_placed_by_the_tables_rows_as_in_r(table):
 def test_it_is_saved_and_updated(table, tmp_path):
     res = pb.pubn(FORMULA, table, unlabeled=table[["dose", "sex"]], prior=0.4, rho=0.3, n_boot=5)
     assert res.nobs == table["n"].sum() + len(table)
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     loaded = pb.load(tmp_path / "fit.pbn")
     assert str(loaded.summary()) == str(res.summary())
     assert loaded.predict().equals(res.predict())

@@ -92,7 +92,7 @@ ORDERED = {
 
 @pytest.mark.parametrize("kind", ORDERED)
 def test_a_declared_order_is_kept_also_in_a_saved_file(kind, data, tmp_path):
-    pb.pn(WITH_FACTOR, ORDERED[kind](data), n_boot=0).save(tmp_path / "fit.pbn")
+    pb.pn(WITH_FACTOR, ORDERED[kind](data), n_boot=0).save(tmp_path / "fit.pbn", data=True)
     res = pb.load(tmp_path / "fit.pbn").update()
     assert list(res.params.index) == ["Intercept", "g[T.a]", "g[T.b]", "x1"]
     close(res.params, pb.pn(WITH_FACTOR, data.astype({"g": pd.CategoricalDtype(ORDER)})).params)
@@ -116,7 +116,7 @@ def test_big_ids_beside_a_null_stay_apart(kind, data, tmp_path):
     table, groups = BIG_IDS[kind](data, ids)
     res = pb.pn("label ~ x1", table, groups=groups, cov_type="sandwich")
     plain = pb.pn("label ~ x1", data[1:], groups=data.index[1:] // 2, cov_type="sandwich")
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     for found in res, pb.load(tmp_path / "fit.pbn").update():
         assert "105 clusters" in str(found.summary())
         close(found.bse, plain.bse, rtol=1e-9)

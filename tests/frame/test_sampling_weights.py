@@ -450,7 +450,7 @@ def test_a_classifier_that_takes_no_weights_is_refused():
 def test_saved_files_keep_the_weights(tmp_path, as_array):
     rows = weighted(simulate())
     res = fit(rows, sampling_weights=rows.w.to_numpy() if as_array else "w", n_boot=20)
-    res.save(tmp_path / "whole.pbn")
+    res.save(tmp_path / "whole.pbn", data=True)
     res.save(tmp_path / "bare.pbn", data=False)
     whole, bare = pb.load(tmp_path / "whole.pbn"), pb.load(tmp_path / "bare.pbn")
     for copy in whole, bare, pickle.loads(pickle.dumps(res)):

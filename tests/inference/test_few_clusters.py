@@ -1,7 +1,5 @@
 """Tests and intervals claim no more than the replicates and the clusters can support."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,10 +99,9 @@ def test_nothing_is_claimed_of_one_cluster(rows, tmp_path):
     assert hollow == (2 * (res.bse[1:].isna() | (res.pvalues[1:] > 0.05))).tolist()
 
 
-def test_a_kernel_saved_without_rows_claims_no_more(rows, tmp_path):
+def test_a_saved_kernel_claims_no_more(rows, tmp_path):
     res = clustered("y ~ x + t", rows, model="rbf", n_boot=5)
-    with warnings.catch_warnings(action="ignore"):
-        res.save(tmp_path / "fit.pbn", data=False)
+    res.save(tmp_path / "fit.pbn", data=True)
     assert list(pb.load(tmp_path / "fit.pbn").pvalues.isna()) == [False, True]
 
 

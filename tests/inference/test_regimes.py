@@ -2,7 +2,6 @@
 
 import pickle
 import runpy
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -155,8 +154,7 @@ def test_without_a_likelihood_only_the_sparse_level_is_withheld(options, at, tmp
     assert limits.iloc[1].isna().all() or "model" in options
     assert "g = zoo" in note_text(res, "sparse-levels")
     assert note_text(res, "sparse-levels") in res.tidy().attrs["notes"]
-    with warnings.catch_warnings(action="ignore", category=pb.FitWarning):
-        res.save(tmp_path / "fit.pbn", data=False)
+    res.save(tmp_path / "fit.pbn", data="model" in options)
     pd.testing.assert_frame_equal(pb.load(tmp_path / "fit.pbn").tidy(), res.tidy())
 
 
@@ -214,7 +212,7 @@ def test_complete_separation_has_a_ridge_fit_and_one_sided_limits(phi):
 )
 def test_no_result_shows_an_inference_that_is_withheld(make, tmp_path):
     res = make()
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     for each in res, pb.load(tmp_path / "fit.pbn"):
         tables = [each.pvalues, each.cov_params(), each.get_prediction().conf_int()]
         tables += [each.get_margeff().conf_int(), each.pairwise("g")["p.adjusted"], each.bse]
@@ -231,7 +229,20 @@ def test_the_command_and_the_report_follow_the_regime(tmp_path, capsys):
     SEPARATED.to_csv(tmp_path / "rows.csv", index=False)
     report = tmp_path / "fit.html"
     rows, model = str(tmp_path / "rows.csv"), str(tmp_path / "fit.pbn")
-    main(["fit", FORMULA, rows, "--prior", "0.5", "--report", str(report), "--save", model])
+    main(
+        [
+            "fit",
+            FORMULA,
+            rows,
+            "--prior",
+            "0.5",
+            "--report",
+            str(report),
+            "--save",
+            model,
+            "--with-data",
+        ]
+    )
     assert "-inf" in capsys.readouterr().out
     main(["predict", model, rows, "--intervals", "--out", str(tmp_path / "out.csv")])
     assert pd.read_csv(tmp_path / "out.csv")[".lower"].isna().all()

@@ -113,9 +113,9 @@ def test_every_method_of_a_result_works(tmp_path):
         res.conf_int(method="percentile")
 
 
-@pytest.mark.filterwarnings("ignore:.*landmarks")
-@pytest.mark.parametrize("data_too", [True, False])
-@pytest.mark.parametrize("model", ["linear", "rbf"])
+@pytest.mark.parametrize(
+    ("model", "data_too"), [("linear", True), ("linear", False), ("rbf", True)]
+)
 def test_it_is_saved(tmp_path, data_too, model):
     res = sandwich(simulate(8), FORMULA, model=model, alpha=None)
     res.save(tmp_path / "fit.pbn", data=data_too)

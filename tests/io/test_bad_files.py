@@ -26,7 +26,7 @@ def path(tmp_path):
 
 
 def test_bad_files(data, path):
-    fit(data, n_boot=0).save(path)
+    fit(data, n_boot=0).save(path, data=True)
     whole = path.read_bytes()
 
     def changed(**fields):
@@ -126,7 +126,7 @@ def test_an_untrusted_formula_is_not_run(data, tmp_path, path, code, side, versi
     if version == 1:
         path = copy_of("v1-clusters", tmp_path)
     else:
-        fit(data, n_boot=0).save(path)
+        fit(data, n_boot=0).save(path, data=True)
 
     def change(manifest):
         formula = entry(manifest["design"], "formula") if version == 1 else manifest["formula"]
@@ -142,7 +142,7 @@ def test_an_untrusted_formula_is_not_run(data, tmp_path, path, code, side, versi
 
 def test_a_name_with_a_value_of_its_own_cannot_reach_a_built_in(data, path):
     mark = path.with_name("ran")
-    fit(data, n_boot=0).save(path)
+    fit(data, n_boot=0).save(path, data=True)
     terms = [[f"I(_column0_ + open('{mark.as_posix()}', 'w'))"], ["I(_column1_ * open)"]]
     names = {"type": "dict", "keys": ["open"], "values": [1]}
     rewrite(path, lambda manifest: manifest["formula"].update(terms=terms, names=names))
@@ -154,7 +154,7 @@ def test_a_name_with_a_value_of_its_own_cannot_reach_a_built_in(data, path):
 def test_a_column_that_has_gone_does_not_become_a_built_in(path):
     rows = simulate(0, 20, 20).assign(print=np.arange(40.0))
     formula = "label ~ x1 + I(x2 * max([], key=print, default=1))"
-    fit(rows, formula, n_boot=0).save(path)
+    fit(rows, formula, n_boot=0).save(path, data=True)
     loaded, without = pb.load(path), rows.drop(columns="print")
     for res in loaded, loaded.update(), loaded.update(". ~ . + x2"):
         for change in None, ". ~ . - x1":
@@ -178,7 +178,7 @@ def test_no_name_of_a_column_is_read_as_code(name, data, path):
     rows = data.rename(columns={"x1": name})[["label", name, "x2"]]
     for options in {}, {"offset": name}:
         res = pb.pn("label ~ .", rows, n_boot=0, **options)
-        res.save(path)
+        res.save(path, data=True)
         for change in None, ". ~ .":
             assert pb.load(path).update(change).params.equals(res.params)
 
@@ -190,7 +190,7 @@ def test_a_failed_save_leaves_the_old_file(data, path, monkeypatch):
     path.write_text("old")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match=r"No space left on device: .*fit\.pbn'"):
-        fit(data, n_boot=0).save(path)
+        fit(data, n_boot=0).save(path, data=True)
     assert [(file, file.read_text()) for file in path.parent.iterdir()] == [(path, "old")]
 
 
@@ -238,9 +238,9 @@ def test_a_process_that_is_killed_while_saving_leaves_the_old_file(path):
 def test_a_new_file_has_ordinary_permissions_and_a_replaced_one_keeps_its_own(data, tmp_path):
     res, path, ordinary = fit(data, n_boot=0), tmp_path / "new.pbn", tmp_path / "ordinary"
     ordinary.touch()
-    res.save(path)
+    res.save(path, data=True)
     assert path.stat().st_mode == ordinary.stat().st_mode
     path.chmod(0o640)
-    res.save(path)
+    res.save(path, data=True)
     assert path.stat().st_mode & 0o777 == 0o640
     assert set(tmp_path.iterdir()) == {path, ordinary}

@@ -25,7 +25,7 @@ def path(tmp_path):
 
 
 def assert_same(res, path, new, **options):
-    res.save(path)
+    res.save(path, data=True)
     for copy in pb.load(path, **options), pickle.loads(pickle.dumps(res)):
         assert str(copy.summary()) == str(res.summary())
         assert copy.glance().equals(res.glance())
@@ -35,7 +35,7 @@ def assert_same(res, path, new, **options):
             )
         pd.testing.assert_series_equal(copy.predict(), res.predict(), check_exact=True)
         assert copy.update().predict(new).equals(res.predict(new))
-    pb.load(path, **options).save(again := path.with_name("again"))
+    pb.load(path, **options).save(again := path.with_name("again"), data=True)
     assert pb.load(again, **options).predict(new).equals(res.predict(new))
 
 
@@ -94,13 +94,13 @@ def test_a_network(data, path):
     assert_same(res, path, data)
     assert pb.load(path).history.equals(res.history)
     with pytest.raises(ValueError, match="your own module"):
-        fit(data, model=res.module, training=pb.Training(epochs=1)).save(path)
+        fit(data, model=res.module, training=pb.Training(epochs=1)).save(path, data=True)
     assert pb.load(path).predict(data).equals(res.predict(data))
 
 
 def test_a_new_process(path):
     res = fit(simulate(columns=3), RICH, unseen="anywhere", n_boot=5)
-    res.save(path)
+    res.save(path, data=True)
     code = "import sys, pbnstats; r = pbnstats.load(sys.argv[1])\n"
     code += "print(ascii((r.summary(), list(r.predict()))))"
     shown = subprocess.check_output([sys.executable, "-X", "utf8", "-c", code, path], text=True)
@@ -109,7 +109,7 @@ def test_a_new_process(path):
 
 def test_unused_columns_stay_out_of_the_file(data, path):
     rows = data.assign(name="Secret")
-    fit(rows, "label ~ . - name", validation=rows[:20], n_boot=0).save(path)
+    fit(rows, "label ~ . - name", validation=rows[:20], n_boot=0).save(path, data=True)
     with zipfile.ZipFile(path) as archive:
         assert not any(b"Secret" in archive.read(name) for name in archive.namelist())
 
@@ -132,7 +132,7 @@ def test_the_authors_own_names(data, path):
 def test_the_authors_own_function_is_checked_without_the_rows_too(data, path):
     res = pb.pn("label ~ cube(x1) + g", data, n_boot=0)
     res.save(path, data=False)
-    pb.load(path, trusted=True).save(path)
+    pb.load(path, trusted=True).save(path, data=True)
     assert pb.load(path, trusted=True).predict(data).equals(res.predict(data))
     with pytest.raises(ValueError, match="no longer gives the columns"):
         (lambda cube: pb.load(path, trusted=True))(np.square)
@@ -152,16 +152,16 @@ def test_the_authors_own_transform_is_learnt_again(data, path):
     above = patsy.stateful_transform(AboveMedian)  # noqa: F841
     res = pb.pn("label ~ above(x1)", data, n_boot=0)
     by_hand = pb.pn("label ~ z", data.assign(z=(data["x1"] - data["x1"].median()).clip(0)))
-    res.save(path)
+    res.save(path, data=True)
     close(pb.load(path, trusted=True).predict(data[:3]), by_hand.predict()[:3])
-    with pytest.raises(ValueError, match="cannot be saved with data=False"):
+    with pytest.raises(ValueError, match=r"learnt again from the rows.*data=True"):
         res.save(path, data=False)
 
 
 @pytest.mark.parametrize("sigma", ["auto", "kde", "classifier"])
 def test_a_column_named_like_an_option_stays_out_of_the_file(data, path, sigma):
     rows = data.assign(**{sigma: "Secret", "private matter": 1})
-    fit(rows, sigma=sigma, validation=rows[:20], n_boot=0).save(path)
+    fit(rows, sigma=sigma, validation=rows[:20], n_boot=0).save(path, data=True)
     text = json.dumps(unpack(path)[0])
     assert "Secret" not in text
     assert "private matter" not in text
@@ -175,7 +175,7 @@ def test_a_long_sum_works_up_to_a_stated_limit(data, path):
     for parts in 1000, 2500:
         res = pb.pn(formula(parts), data, n_boot=0)
         close(res.params.iloc[1] * parts, pb.pn("label ~ x1", data).params["x1"])
-        res.save(path)
+        res.save(path, data=True)
         assert pb.load(path).predict(data).equals(res.predict(data))
     for parts in 2600, 5000:
         with pytest.raises(ValueError, match="the limit is 2,500"):
@@ -186,7 +186,7 @@ def test_a_file_does_not_depend_on_what_patsy_learns(path, monkeypatch):
     formula = f"{RICH} + te(cc(x1, df=3), center(x2)) + C(x3 > 0, Helmert):standardize(x1)"
     res, new = fit(simulate(columns=3), formula, n_boot=3), simulate(1, columns=3)
     expected = res.predict(new)
-    res.save(path)
+    res.save(path, data=True)
     for name in "design_matrix_builders", "build_design_matrices", "ModelDesc", "cr", "cc", "te":
         monkeypatch.delattr(patsy, name)
     monkeypatch.delattr(patsy.Sum, "code_without_intercept")
@@ -194,6 +194,8 @@ def test_a_file_does_not_depend_on_what_patsy_learns(path, monkeypatch):
 
 
 def test_the_same_fit_gives_the_same_bytes(data, path):
-    fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(path)
-    fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(again := path.with_name("again"))
+    fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(path, data=True)
+    fit(data, "label ~ bs(x1, df=4) + g", n_boot=3).save(
+        again := path.with_name("again"), data=True
+    )
     assert path.read_bytes() == again.read_bytes()

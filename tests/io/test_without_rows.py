@@ -1,4 +1,4 @@
-"""Models saved with data=False."""
+"""Models saved without their rows, as they are by default."""
 
 import json
 
@@ -19,7 +19,7 @@ def path(tmp_path):
 
 
 def without_rows(res, path):
-    res.save(path, data=False)
+    res.save(path)
     return pb.load(path)
 
 
@@ -79,7 +79,7 @@ def test_the_file_does_not_grow_with_the_rows(path):
     sizes = []
     for n in 200, 5000:
         rows = simulate(0, n, n)
-        pb.pubn(FORMULA, rows, unlabeled=rows, prior=0.5, rho=0.2, n_boot=0).save(path, data=False)
+        pb.pubn(FORMULA, rows, unlabeled=rows, prior=0.5, rho=0.2, n_boot=0).save(path)
         sizes.append(path.stat().st_size)
     assert abs(sizes[1] - sizes[0]) < 50
 
@@ -92,12 +92,23 @@ def test_the_file_does_not_grow_with_the_rows(path):
         ({"model": "rbf", "unseen": "anywhere"}, "100 landmarks and the novelty gate's"),
     ],
 )
-def test_a_model_that_must_keep_rows_says_so(data, path, options, kept):
+def test_a_model_that_predicts_from_rows_is_saved_only_with_them(data, path, options, kept):
     res = fit(data, "label ~ x1 + x2 + g", n_boot=5, **options)
-    with pytest.warns(pb.FitWarning, match=kept) as caught:
-        res.save(path, data=False)
-    assert caught[0].filename == __file__
+    path.write_text("an earlier file")
+    with pytest.raises(ValueError, match=f"{kept}.*data=True"):
+        res.save(path)
+    assert path.read_text() == "an earlier file"
+    res.save(path, data=True)
     assert_serves_as(pb.load(path), res, data)
+
+
+@pytest.mark.parametrize("mean", ["cohort.x1.mean()", "of_cases.mean()"])
+def test_rows_that_a_formula_reads_from_the_caller_are_not_saved_by_default(data, path, mean):
+    cohort = data
+    of_cases = cohort["x1"][cohort["label"] == 1]  # noqa: F841
+    res = pb.pn(f"label ~ I(x1 - {mean})", cohort[1:], n_boot=0)
+    with pytest.raises(ValueError, match=r"looks like rows of data.*data=True"):
+        res.save(path)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +129,7 @@ def test_a_model_that_must_keep_rows_says_so(data, path, options, kept):
     ],
 )
 def test_what_needs_the_rows_says_so(data, path, use):
-    with pytest.raises(ValueError, match=r"training rows are needed.*data=False"):
+    with pytest.raises(ValueError, match=r"training rows are needed.*data=True"):
         use(without_rows(fit(data, n_boot=3), path))
 
 

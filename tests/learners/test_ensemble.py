@@ -325,12 +325,11 @@ def test_refusals(call, message):
 
 
 def test_a_file_holds_it_whole_and_predicts_without_importing_scikit_learn(res, tmp_path):
-    res.save(tmp_path / "whole.pbn")
-    with pytest.warns(pb.FitWarning, match="fingerprint of every row"):
-        res.save(tmp_path / "bare.pbn", data=False)
+    res.save(tmp_path / "whole.pbn", data=True)
+    with pytest.raises(ValueError, match=r"fingerprint of every row.*data=True"):
+        res.save(tmp_path / "bare.pbn")
     rows = pd.concat([ROWS[::5], FRESH[:50]])
-    copies = pb.load(tmp_path / "whole.pbn"), pb.load(tmp_path / "bare.pbn")
-    for copy in *copies, pickle.loads(pickle.dumps(res)):
+    for copy in pb.load(tmp_path / "whole.pbn"), pickle.loads(pickle.dumps(res)):
         assert copy.predict(rows).equals(res.predict(rows))
         assert str(copy.summary()) == str(res.summary())
     script = (
@@ -346,7 +345,7 @@ def test_a_file_holds_it_whole_and_predicts_without_importing_scikit_learn(res, 
 
 def test_a_file_whose_trees_go_in_circles_is_refused(res, tmp_path):
     path = tmp_path / "fit.pbn"
-    res.save(path)
+    res.save(path, data=True)
     manifest, files = archives.unpack(path)
     trees = next(node for node in archives.nodes(manifest) if node.get("type") == "trees")
     name, content = archives.encoded(0 * archives.arrays(files)[trees["left"]["file"]])
@@ -359,7 +358,7 @@ def test_a_file_whose_trees_go_in_circles_is_refused(res, tmp_path):
 def test_a_file_cannot_hold_a_users_classifier(tmp_path):
     fit = pb.pu("label ~ .", ROWS, prior=PRIOR, model=KNeighborsClassifier(15))
     with pytest.raises(ValueError, match="Pickle the result"):
-        fit.save(tmp_path / "fit.pbn")
+        fit.save(tmp_path / "fit.pbn", data=True)
     assert pickle.loads(pickle.dumps(fit)).predict(FRESH).equals(fit.predict(FRESH))
 
 

@@ -45,7 +45,7 @@ def test_the_default_is_the_fit_with_that_loss_and_says_so(prior, loss, tmp_path
     assert ("default-loss" in codes(res)) == (loss != "sigmoid")
     assert loss == "sigmoid" or f"{loss} loss" in note_text(res, "default-loss")
     assert "default-loss" not in codes(asked)
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     assert notes(pb.load(tmp_path / "fit.pbn")) == notes(res)
 
 

@@ -283,7 +283,7 @@ def test_a_learner_may_have_the_negatives_in_its_sample(monkeypatch, tmp_path, s
     assert "known-negatives" not in codes(res)
     close(res.update(prior="estimate", alpha=None).prior, estimated, atol=0.05)
     res.plot_boundary()
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     assert str(pb.load(tmp_path / "fit.pbn").summary()) == str(res.summary())
 
 

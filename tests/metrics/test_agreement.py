@@ -227,7 +227,7 @@ def test_the_command_compares_with_the_design_of_the_fits(tmp_path, capsys):
     fits = fits_with(prior=0.2, **DESIGNS[-1])
     paths = [str(tmp_path / f"{name}.pbn") for name in fits]
     for path, res in zip(paths, fits.values(), strict=True):
-        res.save(path)
+        res.save(path, data=True)
     TEST.to_csv(tmp_path / "test.csv", index=False)
     main(["compare", *paths, "--test", str(tmp_path / "test.csv"), "--format", "csv"])
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out))

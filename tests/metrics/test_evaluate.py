@@ -206,7 +206,7 @@ def test_cross_validation_does_not_depend_on_the_order_of_the_rows_or_on_saving(
         given = {"weights": rows["n"].to_numpy(), "offset": 0.1 * rows["x2"], "groups": "site"}
         return pb.pn("I(label > 0) ~ x1 + g", rows, n_boot=0, **given)
 
-    made(rows).save(tmp_path / "a.pbn")
+    made(rows).save(tmp_path / "a.pbn", data=True)
     for same in made(rows.sample(frac=1, random_state=0)), pb.load(tmp_path / "a.pbn"):
         close(same.evaluate().table, made(rows).evaluate().table)
 
@@ -300,7 +300,7 @@ def test_without_its_rows_a_model_needs_test_rows(tmp_path):
     bare = pb.load(tmp_path / "a.pbn")
     close(bare.evaluate(simulate(1)).table, res.evaluate(simulate(1)).table)
     close(bare.importance(simulate(1)).table, res.importance(simulate(1)).table)
-    with pytest.raises(ValueError, match="Give test rows"):
+    with pytest.raises(ValueError, match="give test rows"):
         bare.evaluate()
 
 

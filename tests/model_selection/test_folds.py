@@ -187,5 +187,5 @@ def test_a_saved_or_fresh_fit_is_cross_validated_with_its_sigma(data, sigma, tmp
     table = res.evaluate().table
     close(table.loc["auc", "estimate"], norm.cdf(1.5 / np.sqrt(2)), atol=0.06)
     if not is_model:
-        res.save(tmp_path / "fit.pbn")
+        res.save(tmp_path / "fit.pbn", data=True)
         close(pb.load(tmp_path / "fit.pbn").evaluate().table, table)

@@ -280,7 +280,7 @@ def test_the_estimator_takes_margins_by_position():
 @pytest.mark.parametrize("cov_type", ["bootstrap", "sandwich"])
 def test_saved_files_keep_the_margins(tmp_path, cov_type):
     res = fit(margins={"b": MEANS["b"], "region": REGIONS}, cov_type=cov_type, n_boot=20)
-    res.save(tmp_path / "whole.pbn")
+    res.save(tmp_path / "whole.pbn", data=True)
     res.save(tmp_path / "bare.pbn", data=False)
     whole, bare = pb.load(tmp_path / "whole.pbn"), pb.load(tmp_path / "bare.pbn")
     for copy in whole, bare, pickle.loads(pickle.dumps(res)):

@@ -303,7 +303,7 @@ def test_the_plot_draws_the_table(found):
 
 @pytest.mark.slow
 def test_saved_files_the_command_and_the_report(res, found, tmp_path, capsys):
-    res.save(tmp_path / "fit.pbn")
+    res.save(tmp_path / "fit.pbn", data=True)
     close(pb.load(tmp_path / "fit.pbn").bounds().table[ENDS], found.table[ENDS])
     main(["bounds", str(tmp_path / "fit.pbn"), "--ratio", "3"])
     assert capsys.readouterr().out == f"{res.bounds(3)}\n"

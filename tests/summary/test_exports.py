@@ -57,7 +57,7 @@ def test_cells_with_parts_are_written_whole(data, tmp_path):
         "struct": [{"a": [1, 2], "b": "é"}, {"a": [], "b": None}],
     }
     model, file, out = (str(tmp_path / name) for name in ("model", "in.parquet", "out"))
-    pb.pn(FORMULA, data, n_boot=0).save(model)
+    pb.pn(FORMULA, data, n_boot=0).save(model, data=True)
     parquet.write_table(pyarrow.table(cells), file)
     for kind in "json", "csv":
         main(["predict", model, file, "--format", kind, "--out", out])
