@@ -25,8 +25,6 @@ from .rows import WeightedRows
 #: The most scores, and entries of the model matrix, that are held in memory at once.
 _MOST_SCORES = 2**17
 _MOST_ENTRIES = 2**22
-#: Beyond this many levels, compacting the rows saves more than it costs.
-_MANY_POINTS = 16
 #: The step in the score for the numerical derivative of the inverse link.
 _SCORE_STEP = 1e-2
 
@@ -58,22 +56,51 @@ class Effects:
         #: The numeric variables whose slope is taken over one standard deviation.
         self.wide_steps = [grid.name for grid in self.grids if grid.step in ("wide", "observed")]
 
-    def means(self, coef: Array | None, link: Link) -> Array:
-        """Return (sets, effects): the effects under each row of `coef`.
+    def means(self, coef: Array | None, link: Link, absolute: bool = False) -> Array:
+        """Return (sets, effects): the effects under each row of `coef`, or their absolute values.
 
         For a model without coefficients, `coef` is None and there is one set.
         """
-        return self._average(coef, link)[0]
+        means = np.zeros((1 if coef is None else len(coef), len(self.names)))
+        outcome = link or np.asarray
+        for block in self._blocks(coef):
+            for own, weights, reference, moved in self._moves(block, coef):
+                base = outcome(reference.scores)
+                for effect, rows in enumerate(moved, own.start):
+                    difference = outcome(rows.scores) - base
+                    means[:, effect] += (np.abs(difference) if absolute else difference) @ weights
+        return means
 
     def sizes(self, coef: Array, link: Link) -> Array:
         """Return (effects,): the mean absolute effects, with slopes per standard deviation."""
         sds = [grid.sd for grid in self.grids for _ in grid.effect_names]
-        return self._average(coef[None], link, absolute=True)[0][0] * sds
+        return self.means(coef[None], link, absolute=True)[0] * sds
 
     def linearised(self, coef: Array, link: Link = None) -> Linearised:
         """Return the effects' first-order expansion around `coef`, (coefficients,)."""
-        values, jacobian = self._average(coef[None], link, with_jacobian=True)
-        return Linearised(values[0], coef, jacobian)
+        values = np.zeros(len(self.names))
+        jacobian = np.zeros((len(self.names), len(coef)))
+        outcome = link or np.asarray
+        for block in self._blocks(coef[None]):
+            # A linear model's moves leave most columns as they were. Those columns' part is taken
+            # for all effects in one matrix product, from the changes in the rows' derivatives.
+            changes = np.zeros((len(self.names), block.stop - block.start))
+            reference = None
+            for own, weights, reference, moved in self._moves(block, coef[None]):
+                base, base_derivatives = outcome(reference.scores[0]), _derivatives(reference, link)
+                for effect, rows in enumerate(moved, own.start):
+                    values[effect] += (outcome(rows.scores[0]) - base) @ weights
+                    derivatives = _derivatives(rows, link)
+                    changes[effect] = weights * (derivatives - base_derivatives)
+                    sums = rows.added_sums if isinstance(rows, LinearRows) else rows.column_sums
+                    jacobian[effect] += sums(weights * derivatives)
+                if isinstance(reference, LinearRows):
+                    jacobian[own] += reference.added_sums(changes[own])
+                else:
+                    jacobian[own] -= reference.column_sums(weights * base_derivatives)
+            if isinstance(reference, LinearRows):
+                jacobian += changes @ reference.x
+        return Linearised(values, coef, jacobian)
 
     def departures(self, link: Link) -> list[Array]:
         """Return for each grid (points, vectors): how far each point is from being estimable.
@@ -106,33 +133,22 @@ class Effects:
             return replace(grid, if_missing=float(np.median(grid.observed)))
         return grid.with_observed_step(frame) if grid.is_steep(self._rows.inputs) else grid
 
-    def _average(
-        self, coef: Array | None, link: Link, absolute: bool = False, with_jacobian: bool = False
-    ) -> tuple[Array, Array]:
-        """Return the weighted mean differences, (sets, effects), and the first set's Jacobian."""
-        n_sets, n_coef = (1, 0) if coef is None else coef.shape
-        means = np.zeros((n_sets, len(self.names)))
-        jacobian = np.zeros((len(self.names), n_coef if with_jacobian else 0))
-        outcome = link or np.asarray
-        shares = self._rows.weights / self._rows.weights.sum()
-        for block in self._blocks(coef):
-            inputs = self._rows.inputs[block]
-            unmoved = None if coef is None else scored_rows(self._fit.encoder, inputs, coef)
-            effect = 0
-            for grid in self.grids:
-                points, lengths = grid.points(inputs)
-                weights = shares[block] / lengths
-                moved = _moved(self._fit, inputs, unmoved, grid, points)
-                reference = next(moved)
-                base = outcome(reference.scores)
-                base_gradient = _gradient(reference, weights, link) if with_jacobian else None
-                for rows in moved:
-                    difference = outcome(rows.scores) - base
-                    means[:, effect] += (np.abs(difference) if absolute else difference) @ weights
-                    if with_jacobian:
-                        jacobian[effect] += _gradient(rows, weights, link) - base_gradient
-                    effect += 1
-        return means, jacobian
+    def _moves(
+        self, block: slice, coef: Array | None
+    ) -> Iterator[tuple[slice, Array, Any, Iterator[Any]]]:
+        """Yield for each grid its effects' positions, and a block's weights and moved rows.
+
+        The moved rows are those at the reference point, and then those at each further point.
+        """
+        inputs = self._rows.inputs[block]
+        shares = self._rows.weights[block] / self._rows.weights.sum()
+        unmoved = None if coef is None else scored_rows(self._fit.encoder, inputs, coef)
+        start = 0
+        for grid in self.grids:
+            points, lengths = grid.points(inputs)
+            moved = _moved(self._fit, inputs, unmoved, grid, points)
+            yield slice(start, start + len(points) - 1), shares / lengths, next(moved), moved
+            start += len(points) - 1
 
     def _blocks(self, coef: Array | None) -> Iterable[slice]:
         if coef is None:
@@ -161,8 +177,6 @@ def _moved(
     at_points = columns.at_each(inputs, points)
     at_first = next(at_points)
     first = unmoved.moved(move(columns.unmoved(inputs), at_first))
-    if isinstance(first, LinearRows) and len(points) > _MANY_POINTS:
-        first = first.compacted()
     yield first
     for at_point in at_points:
         yield first.moved(move(at_first, at_point))
@@ -192,16 +206,13 @@ def _products_at_points(
     return start, map(change, columns.at_each(inputs, points))
 
 
-def _gradient(rows: LinearRows | KernelRows | _RescoredRows, weights: Array, link: Link) -> Array:
-    """Return (coefficients,): the gradient of the weighted sum of `link` of the rows' scores."""
-    assert not isinstance(rows, _RescoredRows)
+def _derivatives(rows: LinearRows | KernelRows, link: Link) -> Array | float:
+    """Return the derivative of `link` at each row's score, by the five-point rule."""
     if link is None:
-        return rows.column_sums(weights)
+        return 1.0
     score = rows.scores[0]
     near, far = (link(score + step) - link(score - step) for step in (_SCORE_STEP, 2 * _SCORE_STEP))
-    return rows.column_sums(
-        weights * ((8 * near - far) / (12 * _SCORE_STEP))
-    )  # the five-point rule
+    return (8 * near - far) / (12 * _SCORE_STEP)
 
 
 class _RescoredRows(NamedTuple):

@@ -6,7 +6,6 @@ An update costs as much as the columns that change, where scoring anew would cos
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from types import EllipsisType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,8 +23,6 @@ from .terms import columns_by_variable
 _FAR = 1e6
 #: Up to this change in a standardised column, a kernel is updated to first order.
 _SHORT = 1e-5
-#: A standardised column whose range is under this is constant but for rounding.
-_ROUNDING = 1e-11
 
 
 class Rescorer:
@@ -102,36 +99,21 @@ class LinearRows:
     coef: Array
     #: (sets of coefficients, rows).
     scores: Array
-    #: The fitted columns at the positions `stored`, before any of the `moves`.
+    #: The fitted columns before any move, and the last move.
     x: Array
-    stored: Array | EllipsisType = ...
-    #: (coefficients,): the value of each other column, which is the same in every row.
-    constants: Array | float = 0.0
-    moves: tuple[Move, ...] = ()
+    move: Move | None = None
 
     def moved(self, move: Move) -> Self:
         increment = self.coef[:, move.at] @ move.change.T + move.offset
-        return replace(self, scores=self.scores + increment, moves=(*self.moves, move))
+        return replace(self, scores=self.scores + increment, move=move)
 
-    def compacted(self) -> Self:
-        """Return the rows with the moves applied, and only the columns that vary stored.
-
-        Once a factor is at one level its columns are constant, so they cost nothing at the others.
-        """
-        x = self.x.copy()
-        for move in self.moves:
-            x[:, move.at] += move.change
-        varying = np.flatnonzero(np.ptp(x, axis=0) > _ROUNDING)
-        return replace(self, x=x[:, varying], stored=varying, constants=x[0].copy(), moves=())
-
-    def column_sums(self, weights: Array) -> Array:
-        """Return (coefficients,): the weighted sum of the rows' fitted columns."""
-        sums = np.full(self.coef.shape[1], weights.sum()) * self.constants
-        sums[self.stored] = weights @ self.x
-        for move in self.moves:
-            sums[move.at] += (
-                weights @ move.change if len(move.change) > 1 else weights.sum() * move.change[0]
-            )
+    def added_sums(self, weights: Array) -> Array:
+        """Return (..., coefficients): what the last move adds to weighted sums of the columns."""
+        assert self.move is not None
+        at, _, change, _ = self.move
+        sums = np.zeros((*weights.shape[:-1], self.coef.shape[1]))
+        is_same = len(change) == 1
+        sums[..., at] = (weights.sum(axis=-1, keepdims=True) if is_same else weights) @ change
         return sums
 
 
