@@ -26,6 +26,9 @@ _TOLERANCE = 1e-5
 _MARGIN = 100
 #: A constant column has no standard deviation, and takes this share of its size for one.
 _CONSTANT_SCALE = 1e-3
+#: A number is nearly constant if fewer rows than this, and than this share, have another value.
+_FEW_ROWS = 10
+_SMALL_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -99,11 +102,15 @@ def not_estimable(what: str) -> str:
 
 
 def _columns_of_constants(spec: ModelSpec, inputs: Array) -> list[int]:
-    """Return the columns of the terms in which no variable varies.
+    """Return the columns of the terms whose variables are all constant, or nearly constant numbers.
 
-    Such a term is left out of the model in any order of the terms, so it makes no result arbitrary.
+    Such a term says next to nothing, and is aliased by chance: two words that occur only in the
+    same document are collinear. It counts as left out of the model.
     """
-    constant = is_constant(inputs)
+    n_different = (inputs != np.median(inputs, axis=0)).sum(axis=0)
+    few = min(_FEW_ROWS, _SMALL_SHARE * len(inputs))
+    is_number = np.array([each.levels is None for each in spec.variables], bool)
+    constant = is_constant(inputs) | (is_number & (n_different < few))
     varying = {each.column for each, same in zip(spec.variables, constant, strict=True) if not same}
     used = spec.terms.formula.used
     return [

@@ -119,6 +119,15 @@ def test_a_redundant_term_withholds_nothing(extra):
     assert res.predict(CELLS.assign(x=2.5, one=1)).notna().all()
 
 
+def test_rare_features_that_coincide_by_chance_withhold_no_prediction():
+    in_one_row = 1.0 * (ROWS.index == 0)
+    res = fit(
+        "y ~ x + word + other + never", ROWS.assign(word=in_one_row, other=in_one_row, never=0)
+    )
+    new = {"x": 0, "word": 0, "other": [0, 1, 0], "never": [0, 0, 1]}
+    close(res.predict(new), res.predict(new)[0])
+
+
 def test_a_slope_needs_its_variable_to_vary_within_the_level():
     slopes = fit("y ~ g * dose").get_margeff(by="g", which="linear").margeff.xs("dose", level=1)
     assert list(slopes.index[slopes.isna()]) == ["b"]
