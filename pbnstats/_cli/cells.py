@@ -12,6 +12,7 @@ from collections.abc import Collection
 from typing import Any
 from warnings import warn
 
+import numpy as np
 import pandas as pd
 
 from .._frame.columns import MANY_LEVELS, raise_for_rows
@@ -102,8 +103,8 @@ class ColumnConverter:
         """
         known_as_text = any(isinstance(value, str) for value in known)
         may_be_numeric = not (known_as_text or is_factor)
-        if may_be_numeric and decimal in ("", ".") and values.dtype == object:
-            values = self._as_floats_if_plain(values)
+        if may_be_numeric and values.dtype == object:
+            values = self._as_floats_if_plain(values, decimal)
         if pd.api.types.is_numeric_dtype(values) and not known_as_text:
             codes = self._missing_numbers
             return values.mask(values.isin(codes)) if codes else values
@@ -132,11 +133,15 @@ class ColumnConverter:
             level_of = self._merged_levels(cells, texts)
         return _as_levels(cells, level_of, values.dtype)
 
-    def _as_floats_if_plain(self, values: pd.Series) -> pd.Series:
+    def _as_floats_if_plain(self, values: pd.Series, decimal: str) -> pd.Series:
         """Convert a column of plain numbers in one step. Return any other column unchanged."""
+        other_marks = {".", ",", "_"} - {decimal or "."}  # Python would read 1_2 as 12
         with contextlib.suppress(ValueError, TypeError):
-            if "_" not in "".join(values.to_numpy()):  # Python would read 1_2 as 12
-                return values.mask(values.isin(self.missing_texts)).astype(float)
+            cells = np.where(values.isin(self.missing_texts), "nan", values)
+            text = "\0".join(cells)
+            if not any(mark in text for mark in other_marks):
+                cells = text.replace(",", ".").split("\0") if "," in text else cells
+                return pd.Series(np.array(cells, float), values.index, name=values.name)
         return values
 
     def _cleaned(self, values: pd.Series, decimal: str) -> tuple[pd.Series, list[str]]:

@@ -9,6 +9,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +46,12 @@ class InputFile:
                 else:
                     self._grid = _choose_sheet(loaded, wanted, args.sheet)
                 self._grid.check_header()
-                self._sample = self._grid.cells(SAMPLE_ROWS)
+                self._sample = self._grid.cells([True] * len(self._grid.names), SAMPLE_ROWS)
         self.names = self._matched_names(wanted)
 
     def cells(self) -> pd.DataFrame:
         """Return every row and column as typed, indexed by the row numbers that messages use."""
-        return self._grid.cells() if self._grid else self._sample
+        return self._grid.cells([True] * len(self.names)) if self._grid else self._sample
 
     def frame(
         self,
@@ -66,43 +67,23 @@ class InputFile:
         """
         known_text = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
         converter = ColumnConverter(self.args.missing, set(spellings).union(*known_text.values()))
-        maybe_numeric = [name for name in used if not known_text[name]]
-        sample = self._sample.set_axis(self.names, axis=1)
-        may_show_decimal = sample.columns.isin(maybe_numeric)
-        decimal = self.args.decimal or infer_decimal(sample.loc[:, may_show_decimal])
-
+        is_used = [name in used for name in self.names]
         with self._errors_name_the_file():
-            rows = self._unconverted(
-                used, set(maybe_numeric) - set(factors), decimal, converter.missing_texts
-            )
-            decimal = decimal or infer_decimal(rows.loc[:, may_show_decimal])
+            rows = self._grid.cells(is_used) if self._grid else self._sample.loc[:, is_used]
+            rows.columns = list(compress(self.names, is_used))
+            maybe_numeric = rows.loc[:, [not known_text[name] for name in rows]]
+            decimal = self.args.decimal or infer_decimal(maybe_numeric.head(SAMPLE_ROWS))
+            decimal = decimal or infer_decimal(maybe_numeric)
             if not decimal and isinstance(self._grid, DelimitedText) and self._grid.sep == ";":
                 decimal = ".,"  # semicolons suggest decimal commas, so a point is not assumed
-            for j, (name, cells) in enumerate(list(rows.items())):  # a name may be repeated
-                if name in used:
-                    rows.isetitem(j, converter.convert(cells, decimal, used[name], name in factors))
-        return rows.loc[:, rows.columns != ""]  # a column without a name holds row names
-
-    def _unconverted(
-        self, used: Collection[str], maybe_numeric: set[str], decimal: str, missing: set[str]
-    ) -> pd.DataFrame:
-        """Return the cells under `names`. In text, columns of plain numbers are already floats."""
-        positions = [j for j, name in enumerate(self.names) if name in used]
-        if not isinstance(self._grid, DelimitedText) or not positions or self._sample.empty:
-            return self.cells().set_axis(self.names, axis=1)
-        if len(decimal) != 1:
-            decimal = "\1"  # occurs in no number, so pandas parses only whole numbers
-        plain_number = re.compile(rf" *[-+]?[\d{decimal}]+([eE][-+]?\d+)? *")
-        numeric = {
-            j
-            for j in positions
-            if self.names[j] in maybe_numeric
-            and all(
-                cell in missing or plain_number.fullmatch(cell) for cell in self._sample.iloc[:, j]
-            )
-        }
-        columns = self._grid.columns(positions, numeric, decimal, missing)
-        return columns.reindex(columns=range(len(self.names))).set_axis(self.names, axis=1)
+            converted = [
+                converter.convert(cells, decimal, used[name], name in factors)
+                for name, cells in rows.items()
+            ]
+        by_position = dict(zip(compress(count(), is_used), converted, strict=True))
+        table = pd.DataFrame(by_position, rows.index, range(len(self.names)))
+        table.columns = self.names
+        return table.loc[:, table.columns != ""]  # a column without a name holds row names
 
     def _matched_names(self, wanted: Collection[str]) -> list[str]:
         names = [name if name in wanted else clean_text(name) for name in self._sample.columns]
@@ -128,6 +109,7 @@ class InputFile:
 def _choose_separator(text: str, wanted: Collection[str], sep: str | None) -> DelimitedText:
     """Split text at `sep`, at the character in Excel's "sep=" line, or at the best separator."""
     text = text.lstrip("\ufeff").rstrip("\x1a")  # a byte order mark, and DOS's end of file
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     candidates = sep or re.findall(r'^"?sep=(.)', text[:6]) or _SEPARATORS
     start = text[:_SAMPLE_CHARACTERS]
     best = max(candidates, key=lambda each: DelimitedText(start, wanted, each).separator_score())
@@ -142,7 +124,7 @@ def _choose_sheet(workbook: Workbook, wanted: Collection[str], sheet: str | None
         name: Worksheet(rows, wanted) for name, rows in workbook.items() if sheet in (None, name)
     }
     # An empty sheet has no header, which is recorded as line 0.
-    scores = {name: (each.n_wanted, each.header.line > 0) for name, each in sheets.items()}
+    scores = {name: (each.n_wanted, each.header_line > 0) for name, each in sheets.items()}
     best = [name for name in scores if scores[name] == max(scores.values())]
     if len(best) > 1:
         raise ValueError(f"Its sheets {quoted_list(best)} could each be meant. Give --sheet.")
