@@ -20,7 +20,7 @@ from .._utils.options import quoted_list
 from .formats import UNCALCULATED_FORMULA
 
 #: The usual spellings of a missing value, which match in any case. The commonest capitalised
-#: forms are listed too, because the fast conversions of plain numbers match case.
+#: forms are listed too, because the fast conversion of plain numbers matches case.
 _USUAL_MISSING = {
     *("NA", "NaN", "N/A", "NULL"),
     *("na", "n/a", "n.a.", "nan", "null", "<na>", "missing", "\\n"),
@@ -68,7 +68,7 @@ def infer_decimal(table: pd.DataFrame) -> str:
     For example, 1,5 requires a comma and 1.5 a point, but 1,234 is a number under either mark.
     """
     required: set[str] = set()
-    for _, values in table.select_dtypes(exclude="number").items():
+    for _, values in table.items():
         sample = values.unique()[:_SAMPLE_CELLS]
         texts = [clean_text(cell) for cell in sample if isinstance(cell, str)]
         fitting_marks = [
@@ -87,15 +87,13 @@ class ColumnConverter:
     over other spellings of the same level, and over the spellings of a missing value.
     """
 
-    def __init__(self, missing: Collection[str] | None, spellings: Collection[str]) -> None:
-        self.missing_texts = {"", *(missing or _USUAL_MISSING)}
-        self._missing_numbers = {parse_number(text) for text in missing or ()} - {None}
+    def __init__(self, missing: Collection[str], spellings: Collection[str], decimal: str) -> None:
+        self._missing_texts = {"", *(missing or _USUAL_MISSING)}
+        self._missing_numbers = {parse_number(text) for text in missing} - {None}
         self._missing_matches_case = bool(missing)
-        self._spellings = spellings
+        self._spellings, self._decimal = spellings, decimal
 
-    def convert(
-        self, values: pd.Series, decimal: str, known: Collection[Any], is_factor: bool
-    ) -> pd.Series:
+    def convert(self, values: pd.Series, known: Collection[Any], is_factor: bool) -> pd.Series:
         """Return a column as numbers, booleans or categories.
 
         A column is numeric if at least half of its cells are numbers, unless it `is_factor` or
@@ -103,22 +101,18 @@ class ColumnConverter:
         """
         known_as_text = any(isinstance(value, str) for value in known)
         may_be_numeric = not (known_as_text or is_factor)
-        if may_be_numeric and values.dtype == object:
-            values = self._as_floats_if_plain(values, decimal)
-        if pd.api.types.is_numeric_dtype(values) and not known_as_text:
-            codes = self._missing_numbers
-            return values.mask(values.isin(codes)) if codes else values
+        if may_be_numeric and (plain := self._plain_numbers(values)) is not None:
+            return plain.mask(plain.isin(self._missing_numbers))
 
-        cells, read_as_missing = self._cleaned(values.astype(object), decimal)
+        cells, read_as_missing = self._cleaned(values)
         counts = cells.value_counts()
         types = set(map(type, counts.index))
-        # Booleans, and dates or other objects from a typed format, need no conversion.
+        # Booleans, and a worksheet's dates, need no conversion.
         if not known_as_text and (types <= {bool} or not types <= {str, bool, int, float}):
-            return cells.astype(object).infer_objects()
+            return cells.infer_objects()
         n_not_numbers = sum(n for cell, n in counts.items() if parse_number(cell) is None)
         if may_be_numeric and n_not_numbers <= counts.sum() / 2:
-            numbers = cells.astype(object).mask(cells.isin(_MISSING_AMONG_NUMBERS))
-            return _as_numbers(numbers, decimal)
+            return _as_numbers(cells.mask(cells.isin(_MISSING_AMONG_NUMBERS)), self._decimal)
 
         if read_as_missing and (known_as_text or n_not_numbers):
             warn(
@@ -128,25 +122,25 @@ class ColumnConverter:
             )
         texts = list(dict.fromkeys(map(str, counts.index)))  # the most frequent first
         if is_factor:
-            level_of = _factor_levels(texts, decimal, known)
+            level_of = _factor_levels(texts, self._decimal, known)
         else:
             level_of = self._merged_levels(cells, texts)
-        return _as_levels(cells, level_of, values.dtype)
+        return _as_levels(cells, level_of)
 
-    def _as_floats_if_plain(self, values: pd.Series, decimal: str) -> pd.Series:
-        """Convert a column of plain numbers in one step. Return any other column unchanged."""
-        other_marks = {".", ",", "_"} - {decimal or "."}  # Python would read 1_2 as 12
+    def _plain_numbers(self, values: pd.Series) -> pd.Series | None:
+        """Convert a column of plain numbers in one step. Return None for any other column."""
+        other_marks = {".", ",", "_"} - {self._decimal or "."}  # Python would read 1_2 as 12
         with contextlib.suppress(ValueError, TypeError):
-            cells = np.where(values.isin(self.missing_texts), "nan", values)
+            cells = ["nan" if cell in self._missing_texts else cell for cell in values.to_numpy()]
             text = "\0".join(cells)
             if not any(mark in text for mark in other_marks):
-                cells = text.replace(",", ".").split("\0") if "," in text else cells
-                return pd.Series(np.array(cells, float), values.index, name=values.name)
-        return values
+                numbers = np.array(text.replace(",", ".").split("\0"), float)
+                return pd.Series(numbers, values.index, name=values.name)
+        return None
 
-    def _cleaned(self, values: pd.Series, decimal: str) -> tuple[pd.Series, list[str]]:
-        """Return the cleaned cells as a categorical, and the spellings that became missing."""
-        positions, distinct = pd.factorize(values.to_numpy())  # a missing value's position is -1
+    def _cleaned(self, values: pd.Series) -> tuple[pd.Series, list[str]]:
+        """Return the cleaned cells, and the spellings that became missing."""
+        positions, distinct = pd.factorize(values.to_numpy())
         cleaned = [clean_text(cell) if isinstance(cell, str) else cell for cell in distinct]
         if UNCALCULATED_FORMULA in cleaned:
             is_formula = values.eq(UNCALCULATED_FORMULA)
@@ -155,15 +149,13 @@ class ColumnConverter:
 
         protected = {*self._spellings, *(_MINUS_SIGNS if "+" in cleaned else [])}
         fold_case = str if self._missing_matches_case else str.casefold
-        missing = {cell for cell in cleaned if fold_case(str(cell)) in self.missing_texts}
+        missing = {cell for cell in cleaned if fold_case(str(cell)) in self._missing_texts}
         missing -= protected
         if codes := self._missing_numbers:
-            missing |= {cell for cell in cleaned if parse_number(cell, decimal or ".") in codes}
+            missing |= {c for c in cleaned if parse_number(c, self._decimal or ".") in codes}
 
-        present = pd.Index([None if cell in missing else cell for cell in cleaned], object)
-        categorical = pd.Categorical.from_codes(*pd.factorize(present))
-        cells = categorical.take(positions, allow_fill=True)
-        return pd.Series(cells, values.index, name=values.name), sorted(map(str, missing - {""}))
+        cells = np.array([None if cell in missing else cell for cell in cleaned], object)[positions]
+        return pd.Series(cells, values.index, object, values.name), sorted(map(str, missing - {""}))
 
     def _merged_levels(self, cells: pd.Series, texts: list[str]) -> dict[str, Any]:
         """Map each text to a level, merging texts that differ only in case or a final full stop.
@@ -171,11 +163,7 @@ class ColumnConverter:
         A merged level takes a known spelling if there is one, or else the first in `texts`.
         """
         name = cells.name
-        like_numbers = [
-            text
-            for text in texts
-            if _FORMATTED_NUMBER.fullmatch(text) and text not in self._spellings
-        ]
+        like_numbers = set(filter(_FORMATTED_NUMBER.fullmatch, texts)).difference(self._spellings)
         if len(like_numbers) > max(len(texts) / 2, 1) and None in map(parse_number, like_numbers):
             remedy = f"Leave out units and currency, or write factor({name}) for levels."
             raise_for_rows(cells, cells.isin(like_numbers), "which is not a plain number", remedy)
@@ -223,20 +211,14 @@ def _factor_levels(texts: list[str], decimal: str, known: Collection[Any]) -> di
     return {text: level_of.get(text, text) for text in texts}
 
 
-def _as_levels(cells: pd.Series, level_of: dict[str, Any], file_dtype: Any) -> pd.Series:
-    """Replace each cell by its level. Text levels keep the file's order, or else are sorted."""
-    by_cell = {cell: level_of[str(cell)] for cell in cells.cat.categories}
-    column = cells.map(by_cell, na_action="ignore")
-    levels = list(level_of.values())
-    may_be_ids = len(set(levels)) > MANY_LEVELS
+def _as_levels(cells: pd.Series, level_of: dict[str, Any]) -> pd.Series:
+    """Replace each cell by its level. Text levels are sorted without regard to case."""
+    column = cells.map({cell: level_of[str(cell)] for cell in cells.dropna().unique()})
+    levels = set(level_of.values())
+    may_be_ids = len(levels) > MANY_LEVELS
     if may_be_ids or set(map(type, levels)) != {str}:
-        return pd.Series(column.to_numpy(), column.index).infer_objects()
-    if isinstance(file_dtype, pd.CategoricalDtype):
-        declared = map(clean_text, file_dtype.categories)
-        levels = [level_of[text] for text in declared if text in level_of]
-    else:
-        levels.sort(key=lambda level: (level.casefold(), level))
-    return column.astype("category").cat.set_categories(list(dict.fromkeys(levels)))
+        return column
+    return column.astype(pd.CategoricalDtype(sorted(levels, key=lambda s: (s.casefold(), s))))
 
 
 def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:
@@ -255,6 +237,6 @@ def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:
         raise_for_rows(cells, cells.isin(ambiguous), "whose decimal mark is in doubt", remedy)
     value_of = {cell: parse_number(cell, decimal or ".") for cell in distinct}
     numbers = cells.map(value_of).astype(float)
-    remedy = f"Correct it, check --missing and --decimal, or write factor({cells.name}) for levels."
+    remedy = f"Correct it, give --missing, --decimal or --skip, or write factor({cells.name})."
     raise_for_rows(cells, cells.notna() & numbers.isna(), "which is not a number", remedy)
     return numbers

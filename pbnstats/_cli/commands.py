@@ -22,16 +22,18 @@ from .._decision.set_threshold import parse_request
 from .._diagnostics import fit_notes
 from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import texts, warn_of
-from .._formula.response import has_counts, read_label
+from .._formula.response import has_counts, label_column, read_label
 from .._formula.rewriting import mentioned
-from .._formula.terms import read_terms
+from .._formula.terms import Terms, read_terms
+from .._frame.columns import Labels
 from .._frame.tables import column
 from .._io.load import load
 from .._io.safety import UnsafeFormula
 from .._learners.linear import LinearModel
 from .._nuisance.sigma import ESTIMATES
-from . import margins, output
+from . import labels, margins, output
 from .cells import clean_text
+from .declared import level_names
 from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OPTIONS, flag
 from .tables import InputFile
 
@@ -103,7 +105,7 @@ def predict(args: argparse.Namespace) -> None:
         if prediction._withheld:
             for note in fit_notes.on_withheld(res._fit, fit_notes.TOO_FEW_CLUSTERS):
                 warnings.warn(note.text, stacklevel=1)
-    cells = file.cells()
+    cells = file.cells(coded=inputs.select_dtypes("number").columns)
     is_kept = [
         bool(clean_text(name) or values.map(clean_text).any()) for name, values in cells.items()
     ]
@@ -163,17 +165,22 @@ def compare(args: argparse.Namespace) -> None:
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")
     else:
-        file = InputFile(args.files[0], list(filter(None, [args.by, args.reference])), args)
+        file = InputFile(
+            args.files[0], list(filter(None, [args.by, args.reference])), args, args.skip
+        )
         trial_ids = [
             name for name in file.names if _TRIAL_COLUMN.fullmatch(name) and name != args.by
         ]
-        used = {name: _TEXT_LEVELS if name == args.by else () for name in file.names if name}
+        by = {args.by} - file.labels.keys()
+        used = {name: _TEXT_LEVELS if name in by else () for name in file.names if name}
         if trial_ids and args.method == "friedman" and args.by is None:
             raise ValueError(
                 f"Column {trial_ids[0]!r} numbers trials, but Friedman's test is across data sets. "
                 "Name the column of data sets with --by."
             )
-        scores = file.frame(used, [args.by], ()).drop(columns=trial_ids)
+        scores = file.frame(used, [args.by], (), coded=used.keys() - {args.by}).drop(
+            columns=trial_ids
+        )
         comparison = compare_methods(scores, **given)
     means = comparison.table.reset_index()
     json_fields = {"best": comparison.best, "equivalent": comparison.equivalent, "table": means}
@@ -260,7 +267,7 @@ def _training_rows(
     extra = [name for name in named if name is not None]
     known_margins = args.margins or []
     file = InputFile(
-        args.file, [*names, *extra, *(margin.column for margin in known_margins)], args
+        args.file, [*names, *extra, *(margin.column for margin in known_margins)], args, args.skip
     )
     columns = pd.DataFrame(columns=list(filter(None, file.names)))
     terms = read_terms(args.formula, columns, {}, extra)
@@ -273,28 +280,38 @@ def _training_rows(
         if margin.level is not None and margin.column not in used
     }
     margin_columns = dict.fromkeys([margin.column for margin in known_margins], ())
-    data = file.frame(
-        margin_columns | used | ids, factors, [*strings, *filter(None, [args.positive])]
-    )
+    means = [margin.column for margin in known_margins if margin.level is None]
+    coded = labels.coded_columns(terms) | {*extra, *means} - {*terms.aliases, *terms.label_aliases}
+    spellings = [*strings, *filter(None, [args.positive])]
+    data = file.frame(margin_columns | used | ids, factors, spellings, coded)
+    labels.check_formula(terms, data, file.labels)
 
-    from_files: dict[str, Any] = (
-        {"margins": margins.as_argument(known_margins, data)} if known_margins else {}
-    )
+    from_files: dict[str, Any] = {}
+    if known_margins:
+        from_files["margins"] = margins.as_argument(known_margins, data, file.labels)
     for argument in {"validation", "unlabeled", "negatives"} & set(given):
         known = {name: values.dropna().unique() for name, values in data.items() if name in used}
         other_file = InputFile(given[argument], used, args)
-        from_files[argument] = other_file.frame(known | ids, factors, ())
-    if args.positive is not None:
-        labels = [1, 0] if has_counts(terms) else read_label(terms, data).dropna().unique().tolist()
-        matches = (label for label in labels if _matches_label(args.positive, label))
-        from_files["positive"] = next(matches, args.positive)
+        from_files[argument] = other_file.frame(known | ids, factors, (), coded)
+    if (positive := _positive(args, terms, data, file)) is not None:
+        from_files["positive"] = positive
     return data, from_files
 
 
-def _matches_label(typed: str, value: Any) -> bool:
-    """Return whether the text given to --positive denotes this value of the label."""
-    forms = {str(value), f"{value:g}"} if isinstance(value, float) else {str(value)}
-    return clean_text(typed).casefold() in {form.casefold() for form in forms}
+def _positive(args: argparse.Namespace, terms: Terms, data: pd.DataFrame, file: InputFile) -> Any:
+    """Return the value that --positive denotes, or else the label of a 0/1 response's code 1."""
+    value_labels = file.labels.get(label_column(terms), {})
+    if args.positive is None and (not value_labels or args.method == "pconf"):
+        return None
+    response = pd.Series([1, 0]) if has_counts(terms) else read_label(terms, data)
+    if args.positive is not None:
+        return labels.matching_value(args.positive, response, value_labels)
+    try:
+        return Labels.find(response.dropna(), None).positive  # as for yes and no
+    except ValueError:
+        names = level_names(value_labels)
+        is_binary = set(response.dropna()) in ({names.get(1), names.get(code)} for code in (0, -1))
+        return names[1] if is_binary else None
 
 
 def _load(path: str, trusted: bool) -> Results:
@@ -314,7 +331,10 @@ def _read_rows(
     """Read the columns that saved fits need, and any `extras`, matching the fits' known levels."""
     levels: dict[str, list[Any]] = {}
     factors: set[str] = set()
+    coded = set(extras)
     for res in results:
+        coded |= {each.name for each in res._fit.encoder.variables if each.levels is None}
+        coded |= labels.coded_columns(res._fit.encoder.terms)
         factors |= res._fit.encoder.terms.factors
         for variable in res._fit.encoder.variables:
             if variable.indicator_of is None:
@@ -326,14 +346,16 @@ def _read_rows(
                 levels.setdefault(name, []).extend(_label_values(res._fit, name))
     factors |= {name for name, known in extras.items() if known and name not in levels}
     levels = {**extras, **levels}
-    file = InputFile(path, levels, args)
-    return file, file.frame(levels, factors, ())
+    file = InputFile(path, levels, args, args.skip)
+    return file, file.frame(levels, factors, (), coded)
 
 
 def _label_values(fit: Fit, name: str) -> list[Any]:
     """Return the known values of a column on the left of the formula."""
     if fit.frame is not None:
         return column(fit.frame.given, name).dropna().unique().tolist()
+    if name in labels.coded_columns(fit.encoder.terms):
+        return []
     # Saved without rows: use the labels, and any strings on the left of the formula.
     _, strings = mentioned(fit.encoder.terms.formula.left)
     return [fit.encoder.labels.positive, fit.encoder.labels.other, *strings]

@@ -6,17 +6,19 @@ import io
 import lzma
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 import pandas as pd
-import scipy
 from charset_normalizer import from_bytes
 
 #: The rows of each sheet of a workbook, by the sheet's name.
 Workbook = dict[str, list[list[Any]]]
+#: The label of each code of a Stata or SPSS column.
+ValueLabels = Mapping[Any, str]
 
 #: The value given to a spreadsheet's formula whose result was not stored in the file.
 UNCALCULATED_FORMULA = "#NOT STORED"
@@ -24,40 +26,41 @@ UNCALCULATED_FORMULA = "#NOT STORED"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-class _Format(NamedTuple):
-    """A file format other than delimited text."""
+class DeclaredTable(NamedTuple):
+    """A table in a format that declares the types of its columns."""
 
-    name: str
-    #: A regular expression for the start of a file.
-    signature: bytes
-    #: Returns a table, a workbook, or decompressed bytes. None if the format is not supported.
-    read: Callable[[io.BytesIO], pd.DataFrame | Workbook | bytes] | None
+    names: list[str]
+    #: Returns the columns with the given names.
+    read: Callable[[list[str]], pd.DataFrame]
+    labels: Mapping[str, ValueLabels] = {}
 
 
-def read_content(content: bytes, encoding: str | None) -> pd.DataFrame | Workbook | str:
-    """Return a file's content as a table with rows numbered from 1, a workbook, or text."""
-    matching = (each for each in _FORMATS if re.match(each.signature, content, re.DOTALL))
-    file_format = next(matching, None)
-    if file_format is None:
-        return _decode(content, encoding)
-    name = file_format.name
-    if file_format.read is None:
-        raise ValueError(f"Its format is {name}. Save the table as CSV or xlsx.")
+def read_content(content: bytes, encoding: str | None) -> DeclaredTable | Workbook | str:
+    """Return a file's content as a table, a workbook, or text with line feeds."""
+    for name, signature, read in _FORMATS:
+        if re.match(signature, content, re.DOTALL):
+            if read is None:
+                raise ValueError(f"Its format is {name}. Save the table as CSV or xlsx.")
+            with _library_errors(name):
+                result = read(content, encoding)
+            if isinstance(result, DeclaredTable):
+                return result._replace(read=_library_errors(name)(result.read))
+            return read_content(result, encoding) if isinstance(result, bytes) else result
+    return _decode(content, encoding)
+
+
+@contextmanager
+def _library_errors(format_name: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            result = file_format.read(io.BytesIO(content))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="(?!pbnstats)")
+            yield
     except Exception as error:  # each library has its own exceptions for a damaged file
         problem = "needs a package" if isinstance(error, ImportError) else "is damaged or odd"
-        raise ValueError(f"This {name} file {problem} ({error}). Try it as CSV.") from None
-
-    if isinstance(result, bytes):
-        return read_content(result, encoding)
-    if not isinstance(result, pd.DataFrame):
-        return result
-    if not any(result.columns):
-        raise ValueError(f"This {name} file gives no names of columns. Try it as CSV.")
-    table = result.reset_index(drop=not any(result.index.names))  # a named index is a column
-    return table.set_axis(range(1, len(table) + 1))
+        remedy = "Try it as CSV."
+        if re.search("codec|encoding|character set", str(error)):
+            problem, remedy = "has unreadable text", "Give --encoding, such as latin1 or macintosh."
+        raise ValueError(f"This {format_name} file {problem} ({error}). {remedy}") from None
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -87,16 +90,17 @@ def _decode(content: bytes, encoding: str | None) -> str:
             "It has NUL bytes, so it is not text, or is UTF-16 without a byte order mark. For "
             "that, give --encoding utf-16-le or utf-16-be."
         )
-    return text
+    text = text.lstrip("\ufeff").rstrip("\x1a")  # a byte order mark, and DOS's end of file
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _read_zip(file: io.BytesIO) -> Workbook | bytes:
+def _read_zip(content: bytes, encoding: str | None) -> Workbook | bytes:
     """Read an xlsx workbook, which is a zip archive, or else extract the archive's only file."""
-    archive = ZipFile(file)
+    archive = ZipFile(io.BytesIO(content))
     folder_or_hidden = re.compile(r"/$|(^|/)\.")
     names = [name for name in archive.namelist() if not folder_or_hidden.search(name)]
     if "[Content_Types].xml" in names:
-        return _read_xlsx(file)
+        return _read_xlsx(io.BytesIO(content))
     if len(names) != 1:
         raise ValueError(f"it holds {len(names)} files; unpack the one that is meant")
     return archive.read(names[0])
@@ -131,35 +135,62 @@ def _xlsx_value(result: Any, formula: Any) -> Any:
     return result.value
 
 
-def _read_sas_transport(file: io.BytesIO) -> pd.DataFrame:
-    # pandas' own reader drops the last rows if their text is padded, and reads 0 as 5.4e-79.
-    from pyreadstat import read_xport
-
-    table, _ = read_xport(file, encoding="cp1252", disable_datetime_conversion=True)
-    return table
+def _read_arrow(read: Callable[..., Any], content: bytes, encoding: str | None) -> DeclaredTable:
+    table = read(io.BytesIO(content), dtype_backend="numpy_nullable")
+    table = table.reset_index(drop=not any(table.index.names))  # a named index is a column
+    return DeclaredTable(list(map(str, table)), table.rename(columns=str).get)
 
 
-def _read_arff(file: io.BytesIO) -> pd.DataFrame:
-    records, _ = scipy.io.arff.loadarff(io.TextIOWrapper(file, "utf-8", "replace"))
-    return pd.DataFrame(records).map(lambda cell: cell.decode() if type(cell) is bytes else cell)
+def _read_stat(suffix: str, content: bytes, encoding: str | None) -> DeclaredTable:
+    """Read Stata, SPSS or SAS. Columns are read on demand, so an unused one cannot fail."""
+    import pyreadstat
+
+    encoding = encoding or ("cp1252" if suffix == "xport" else None)  # transport declares none
+    read_file = partial(getattr(pyreadstat, f"read_{suffix}"), encoding=encoding)
+    _, about = read_file(io.BytesIO(content), metadataonly=True)
+
+    def read(names: list[str], **options: Any) -> pd.DataFrame:
+        try:  # with no column at all, the rows would not be counted
+            table, _ = read_file(io.BytesIO(content), usecols=names or None, **options)
+        except OverflowError:  # a date beyond the year 9999, whose column is left as numbers
+            if len(names) <= 1:
+                return read(names, disable_datetime_conversion=True)
+            return read(names[: len(names) // 2]).join(read(names[len(names) // 2 :]))
+        return table.replace("", None).convert_dtypes()[names]  # missing text is stored as empty
+
+    return DeclaredTable(about.column_names, read, about.variable_value_labels)
 
 
-_FORMATS = [
-    _Format("gzip", rb"\x1f\x8b", lambda file: gzip.decompress(file.read())),
-    _Format("bzip2", rb"BZh\d1AY&SY", lambda file: bz2.decompress(file.read())),
-    _Format("xz", rb"\xfd7zXZ", lambda file: lzma.decompress(file.read())),
-    _Format("OpenDocument", rb"PK\x03\x04.{26}mimetype", None),
-    _Format("xlsx or zip", rb"PK\x03\x04", _read_zip),
-    _Format("Parquet", rb"PAR1\x15", partial(pd.read_parquet, dtype_backend="numpy_nullable")),
-    _Format("Feather", rb"ARROW1\0", partial(pd.read_feather, dtype_backend="numpy_nullable")),
-    _Format("Stata", rb"<stata_dta>|[f-s][\x01\x02]\x01\0", pd.read_stata),
-    _Format("SAS", rb"\0{12}\xc2\xea", partial(pd.read_sas, format="sas7bdat", encoding="infer")),
-    _Format("SAS transport", rb"HEADER RECORD\*{7}LIBRARY", _read_sas_transport),
-    _Format("SAS transport, version 8", rb"HEADER RECORD\*{7}LIBV8", None),
-    _Format("SPSS", rb"\$FL[23]@", pd.read_spss),
-    _Format("ARFF", rb"(?i)(\s|%[^\n]*+)*+@relation\s", _read_arff),
-    _Format("xls or locked Excel", rb"\xd0\xcf\x11\xe0", None),
-    _Format("RDS or RData", rb"(RDX\d\n)?X\n\0", None),
-    _Format("tar, 7z or Zstandard", rb".{257}ustar(\0|  \0)|7z\xbc\xaf|\x28\xb5\x2f\xfd", None),
-    _Format("JSON, XML or HTML", rb'(?i)\s*(\[\s*\{|\{\s*"|<\?xml|<!doctype|<html|<table)', None),
+def _read_arff(content: bytes, encoding: str | None) -> DeclaredTable:
+    # This is liac-arff. SciPy's reader takes only ASCII, and guesses the quotes from the first row.
+    from sklearn.externals._arff import loads
+
+    # liac-arff refuses dates and truncates integers, which Weka takes for any numbers.
+    text = _decode(content, encoding).replace("\t", " ")
+    text = re.sub(r"(?im)^( *@attribute +('.*?'|\S+) +)date\b.*", r"\1string", text)
+    arff = loads(re.sub(r"(?im)^( *@attribute .* )integer *$", r"\1real", text))
+    types = dict(arff["attributes"])
+    nominal = {name: pd.CategoricalDtype(t) for name, t in types.items() if isinstance(t, list)}
+    return DeclaredTable(list(types), pd.DataFrame(arff["data"], columns=types).astype(nominal).get)
+
+
+#: Each format's name, a regular expression for its first bytes, and its reader if it has one. A
+#: reader takes the content and any --encoding, and returns a table, a workbook or unpacked bytes.
+_FORMATS: list[tuple[str, bytes, Callable[[bytes, str | None], Any] | None]] = [
+    ("gzip", rb"\x1f\x8b", lambda content, _: gzip.decompress(content)),
+    ("bzip2", rb"BZh\d1AY&SY", lambda content, _: bz2.decompress(content)),
+    ("xz", rb"\xfd7zXZ", lambda content, _: lzma.decompress(content)),
+    ("OpenDocument", rb"PK\x03\x04.{26}mimetype", None),
+    ("xlsx or zip", rb"PK\x03\x04", _read_zip),
+    ("Parquet", rb"PAR1\x15", partial(_read_arrow, pd.read_parquet)),
+    ("Feather", rb"ARROW1\0", partial(_read_arrow, pd.read_feather)),
+    ("Stata", rb"<stata_dta>|[f-s][\x01\x02]\x01", partial(_read_stat, "dta")),
+    ("SAS", rb"\0{12}\xc2\xea", partial(_read_stat, "sas7bdat")),
+    ("SAS transport", rb"HEADER RECORD\*{7}LIB(RARY|V8)", partial(_read_stat, "xport")),
+    ("SPSS", rb"\$FL[23].{60}[\0\2\3]", partial(_read_stat, "sav")),
+    ("ARFF", rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*+)*+@relation\s", _read_arff),
+    ("xls or locked Excel", rb"\xd0\xcf\x11\xe0", None),
+    ("RDS or RData", rb"(RDX\d\n)?X\n\0", None),
+    ("tar, 7z or Zstandard", rb".{257}ustar(\0|  \0)|7z\xbc\xaf|\x28\xb5\x2f\xfd", None),
+    ("JSON, XML or HTML", rb'(?i)\s*(\[\s*\{|\{\s*"|<\?xml|<!doctype|<html|<table)', None),
 ]

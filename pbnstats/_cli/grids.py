@@ -6,10 +6,8 @@ line numbers.
 
 import csv
 import re
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import cached_property
+from collections.abc import Collection, Iterator, Sequence
 from itertools import compress, islice
 from typing import Any
 
@@ -18,13 +16,12 @@ import pandas as pd
 
 from .cells import clean_text, parse_number
 
-#: A row's first line in the file, counted from 1, and its cells.
-Row = tuple[int, list[Any]]
-
 #: The separator and the decimal mark are inferred from this many first rows.
 SAMPLE_ROWS = 200
 #: The header is sought among this many first rows.
 _HEADER_ROWS = 100
+#: Qualtrics repeats these names in its row of questions, as in "Response ID" below "ResponseId".
+_QUALTRICS_NAMES = {"responseid", "startdate", "recordeddate"}
 #: A cell of tab-separated text that lies wholly within quotes.
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n]) *"(?:[^"]++|"")*+" *(?![^\t\n])')
 
@@ -34,37 +31,42 @@ def name_key(name: object) -> str:
     return re.sub(r"[ _-]", "", clean_text(name).casefold())
 
 
-class Grid(ABC):
-    """Rows of cells that hold a table: optional titles, then a header, then the data rows.
+class Grid:
+    """A worksheet's rows, which hold a table: optional titles, then a header, then the data rows.
 
-    The header is the row that names the most of the `wanted` columns.
+    The header is the row that names the most of the `wanted` columns. The lines whose numbers are
+    in one of the ranges `skip` count as empty.
     """
 
-    def __init__(self, wanted: Collection[str]) -> None:
+    def __init__(self, lines: list[Any], wanted: Collection[str], skip: Sequence[range]) -> None:
+        for span in skip:
+            lines = [line[:0] if n in span else line for n, line in enumerate(lines, 1)]
+        self._lines = lines
         filled_rows = (row for row in self._rows() if not _is_blank(row[1]))
         sample = list(islice(filled_rows, SAMPLE_ROWS)) or [(0, [""])]
-        top_rows = [cells for _, cells in sample[:_HEADER_ROWS]]
-        position, self.n_wanted = _find_header(top_rows, wanted)
-        self._titles = top_rows[:position]
-        self.header_line, self._header = sample[position]
-        self._first_rows = [cells for _, cells in sample[position + 1 :]]
+        numbers, rows = zip(*sample, strict=True)
+        position, self.n_wanted = _find_header(rows[:_HEADER_ROWS], wanted)
+        self._titles, self._header = rows[:position], rows[position]
+        self.header_line = numbers[position]
+        self.n_extra_headers = _count_qualtrics_headers(*rows[position : position + 3])
+        last_header = position + self.n_extra_headers
+        self._first_rows, self._last_header_line = rows[last_header + 1 :], numbers[last_header]
         #: The name of each column as typed, or "" if it has none.
         self.names = list(map(str, self._header))
         if self._header_omits_row_names():
             self.names.insert(0, "")
+        #: The number of cells that a row needs in order to reach the last named column.
+        self._min_cells = max((j for j, n in enumerate(self.names, 1) if clean_text(n)), default=0)
 
-    @abstractmethod
-    def _rows(self, checked: bool = False) -> Iterator[Row]:
-        """Yield every row. If `checked`, a row that has swallowed others is an error."""
-
-    def cells(self, is_read: list[bool], n_rows: int | None = None) -> pd.DataFrame:
-        """Return the columns that `is_read` marks, as typed, with rows indexed by line number."""
+    def read(self, names: Collection[str], n_rows: int | None = None) -> pd.DataFrame:
+        """Return the columns with these `names` as typed, and index the rows by line number."""
+        is_read = [name in names for name in self.names]
         lines: list[int] = []
         cells: list[Any] = []  # a list for each row would keep the garbage collector busy
         for line, row in self._rows(checked=True):
             if len(lines) == n_rows:
                 break
-            if line > self.header_line and not _is_blank(row):
+            if line > self._last_header_line and not _is_blank(row):
                 lines.append(line)
                 cells += compress(self._one_cell_per_column(line, row), is_read)
         table = np.fromiter(cells, object, len(cells)).reshape(len(lines), sum(is_read))
@@ -83,7 +85,23 @@ class Grid(ABC):
         if n_like_data > 2:
             raise ValueError(
                 f"It has rows above its header, in line {self.header_line}. "
-                "Move the header to the top."
+                "Move the header to the top, or give --skip for those lines."
+            )
+
+    def check_first_row(self) -> None:
+        """Raise an error if the first data row is made of phrases, like a survey's questions."""
+        sample = self.read(self.names, SAMPLE_ROWS)
+        first = sample.head(1).to_numpy().ravel()
+        texts = list(map(clean_text, first))
+        is_prose = sum(" " in text for text in texts) > max(len(texts) / 2, 1)
+        if not is_prose or any(parse_number(text) is not None for text in texts):
+            return
+        recurs = (sample.iloc[1:].eq(first) & (first != "")).any(axis=None)
+        if not recurs and sample.nunique().min() < len(sample) / 2:  # though some values repeat
+            line, next_line = sample.index[:2]
+            raise ValueError(
+                f"Line {line} looks like a second header row. Give --skip {line}-{next_line - 1} "
+                "to leave it out, or --skip 0 to keep it."
             )
 
     def _header_omits_row_names(self) -> bool:
@@ -93,10 +111,9 @@ class Grid(ABC):
         uses_last_cell = any(clean_text(cells[-1]) for cells in self._first_rows)
         return uses_last_cell and len(row_names) == len(self._first_rows)
 
-    @cached_property
-    def _min_cells(self) -> int:
-        """The number of cells that a row needs in order to reach the last named column."""
-        return max(j + 1 for j, name in enumerate(self.names) if clean_text(name))
+    def _rows(self, checked: bool = False) -> Iterator[tuple[int, list[Any]]]:
+        """Yield each row's first line and cells. If `checked`, a stray quote is an error."""
+        return enumerate(self._lines, 1)
 
     def _one_cell_per_column(self, line: int, cells: list[Any]) -> list[Any]:
         """Add or remove empty cells at the end of a row. Any other wrong length is an error."""
@@ -106,28 +123,17 @@ class Grid(ABC):
         if len(cells) < self._min_cells or any(map(clean_text, cells[n_columns:])):
             raise ValueError(
                 f"Line {line} has {len(cells)} cells, but the header in line {self.header_line} "
-                f"has {len(self._header)}. Correct or delete that line, or check --sep."
+                f"has {len(self._header)}. Correct it, give --skip {line}, or check --sep."
             )
         return cells[:n_columns] + [""] * (n_columns - len(cells))
-
-
-class Worksheet(Grid):
-    """One sheet of a workbook."""
-
-    def __init__(self, rows: list[list[Any]], wanted: Collection[str]) -> None:
-        self._sheet = rows
-        super().__init__(wanted)
-
-    def _rows(self, checked: bool = False) -> Iterator[Row]:
-        return enumerate(self._sheet, 1)
 
 
 class DelimitedText(Grid):
     """Text whose cells are separated by the character `sep`, and its lines by line feeds."""
 
-    def __init__(self, text: str, wanted: Collection[str], sep: str) -> None:
+    def __init__(self, text: str, wanted: Collection[str], skip: Sequence[range], sep: str) -> None:
         self.sep = sep
-        self._lines = [line.strip() if sep == " " else line for line in text.split("\n")]
+        lines = [line.strip() if sep == " " else line for line in text.split("\n")]
         # Between tabs, a quote is an ordinary character unless some cell is wholly quoted.
         uses_quotes = '"' in text and (sep != "\t" or _QUOTED_TSV_CELL.search(text))
         self._dialect: dict[str, Any] = {
@@ -137,7 +143,7 @@ class DelimitedText(Grid):
             "skipinitialspace": sep == " " or f'{sep} "' in text,
         }
         csv.field_size_limit(2**31 - 1)
-        super().__init__(wanted)
+        super().__init__(lines, wanted, skip)
 
     def separator_score(self) -> tuple[int, bool, float, int]:
         """Return a sort key that is largest for the separator that best explains the text."""
@@ -147,7 +153,7 @@ class DelimitedText(Grid):
         splits_header = self.sep != " " and sum(bool(name_key(name)) for name in self.names) > 1
         return self.n_wanted, splits_header, round(share_of_commonest_width, 1), -self.header_line
 
-    def _rows(self, checked: bool = False) -> Iterator[Row]:
+    def _rows(self, checked: bool = False) -> Iterator[tuple[int, list[Any]]]:
         reader = csv.reader((line + "\n" for line in self._lines), **self._dialect)
         line = 1
         for cells in reader:
@@ -168,14 +174,24 @@ class DelimitedText(Grid):
         n_unspaced = sum(line.count(self.sep) - line.count(self.sep + " ") for line in lines)
         is_prose = 0 < n_unspaced == n_cells - 1
         if look_like_rows and not is_prose:
-            raise ValueError(f"Line {first_line} has a stray quote. Delete or close it.")
+            raise ValueError(f"Line {first_line} has a stray quote. Close it, or give --skip.")
 
 
 def _is_blank(cells: list[Any]) -> bool:
     return not any(map(str.strip, map(str, cells)))
 
 
-def _find_header(rows: list[list[Any]], wanted: Collection[str]) -> tuple[int, int]:
+def _count_qualtrics_headers(header: list[Any], *next_rows: list[Any]) -> int:
+    """Return how many of the rows below a header are Qualtrics' questions and import IDs."""
+    names = _QUALTRICS_NAMES.intersection(map(name_key, header))
+    for n_rows in range(len(next_rows), 0, -1):
+        keys = map(name_key, next_rows[n_rows - 1])
+        if any(key in names or re.match("{.importid.:", key) for key in keys):
+            return n_rows
+    return 0
+
+
+def _find_header(rows: Sequence[list[Any]], wanted: Collection[str]) -> tuple[int, int]:
     """Return the position of the header among `rows`, and how many `wanted` columns it names.
 
     Of the rows with the most wanted names, the header is the first with the most non-empty cells.

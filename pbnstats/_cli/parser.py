@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -56,6 +57,17 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _lines(text: str) -> range:
+    """Parse a line's number, or a range such as 2-3. With no end, it runs to the file's end."""
+    match = re.fullmatch(r"(\d+)(-?)(\d*)", text)
+    if match:
+        first, dash, last = match.groups()
+        last = last or (sys.maxsize if dash else first)
+        if lines := range(int(first), int(last) + 1):
+            return lines
+    raise argparse.ArgumentTypeError(f"give a line or lines, such as 2, 2-3 or 305-, not {text!r}")
+
+
 def _option(
     help: str, type: Any = str, metavar: str | None = None, **keywords: Any
 ) -> dict[str, Any]:
@@ -87,10 +99,8 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     ),
     "k": _option("the power of sigma, or a grid to choose it from", float, "K", nargs="+"),
     "calibrate": {
-        "flag": "--no-calibrate",
-        "action": "store_const",
-        "const": False,
-        "help": "do not move the intercept to reach phi",
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether to move the intercept to reach phi (default: do)",
     },
     "unseen": _option("near (default), or anywhere to add a novelty gate", metavar="WHERE"),
     "sigma": _option("auto (default), kde, classifier, or a column of known values"),
@@ -112,10 +122,8 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "l1_ratio": _option("the lasso's share of the penalty (default: 0)", float, "R"),
     "solver": _option("lbfgs (default), newton or sgd"),
     "debias": {
-        "flag": "--no-debias",
-        "action": "store_const",
-        "const": False,
-        "help": "for pbn: give the plug-in fit, which takes the estimated sigma as exact",
+        "action": argparse.BooleanOptionalAction,
+        "help": "for pbn: --no-debias gives the plug-in fit, which takes sigma's estimate as exact",
     },
     "cov_type": _option("standard errors by bootstrap (default) or sandwich", metavar="TYPE"),
     "weights": _option("frequency weights", metavar="COLUMN"),
@@ -381,4 +389,12 @@ def _add_file_options(parser: argparse.ArgumentParser, formats: tuple[str, ...])
         action="append",
         metavar="TEXT",
         help="a spelling of missing, in place of the usual ones; may be repeated",
+    )
+    read.add_argument(
+        "--skip",
+        type=_lines,
+        action="append",
+        default=[],
+        metavar="LINES",
+        help="lines of the main file to leave out, such as 2-3 or 305-; may be repeated",
     )

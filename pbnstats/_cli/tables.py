@@ -1,24 +1,25 @@
 """Read an input file as the data frame that a fit or a prediction needs.
 
-`formats` turns the file's bytes into a data frame, worksheets or text. `grids` finds the table in
-worksheets and text. `cells` converts each column to numbers or categories.
+`formats` turns the file's bytes into a table, worksheets or text. `grids` finds the table in
+worksheets and text, and `cells` converts its columns. `declared` converts typed columns.
 """
 
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import compress, count
 from pathlib import Path
 from typing import Any
+from warnings import warn
 
 import pandas as pd
 
 from .._utils.options import quoted_list
 from .cells import ColumnConverter, clean_text, infer_decimal
-from .formats import Workbook, read_content
-from .grids import SAMPLE_ROWS, DelimitedText, Grid, Worksheet, name_key
+from .declared import DeclaredConverter, as_factor, is_labelled
+from .formats import DeclaredTable, Workbook, read_content
+from .grids import SAMPLE_ROWS, DelimitedText, Grid, name_key
 
 _SEPARATORS = ",;\t| "
 #: The separator is inferred from this many first characters.
@@ -30,63 +31,111 @@ class InputFile:
 
     In `names`, a column that matches one of the `wanted` names apart from case, spaces,
     underscores and hyphens takes the wanted spelling. `args` holds the options for reading.
+    The lines in the ranges `skip` are left out.
     """
 
-    def __init__(self, path: str, wanted: Collection[str], args: Namespace) -> None:
+    def __init__(
+        self, path: str, wanted: Collection[str], args: Namespace, skip: Sequence[range] = ()
+    ) -> None:
         self.path, self.args = path, args
+        self._wanted, self._skip = wanted, skip
         content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        self._grid: Grid | None = None
         with self._errors_name_the_file():
-            loaded = read_content(content, args.encoding)
-            if isinstance(loaded, pd.DataFrame):
-                self._sample = loaded
-            else:
-                if isinstance(loaded, str):
-                    self._grid = _choose_separator(loaded, wanted, args.sep)
-                else:
-                    self._grid = _choose_sheet(loaded, wanted, args.sheet)
-                self._grid.check_header()
-                self._sample = self._grid.cells([True] * len(self._grid.names), SAMPLE_ROWS)
+            self._table = self._find_table(read_content(content, args.encoding))
         self.names = self._matched_names(wanted)
+        self._renamed = dict(zip(self._table.names, self.names, strict=True))
+        labels = self._table.labels if isinstance(self._table, DeclaredTable) else {}
+        #: The value labels of the columns that have any.
+        self.labels = {self._renamed[name]: labels[name] for name in labels}
 
-    def cells(self) -> pd.DataFrame:
-        """Return every row and column as typed, indexed by the row numbers that messages use."""
-        return self._grid.cells([True] * len(self.names)) if self._grid else self._sample
+    def cells(self, coded: Collection[str]) -> pd.DataFrame:
+        """Return every row and column as typed, indexed by the row numbers that messages use.
+
+        A column whose values all have labels is given as those, unless it is in `coded`.
+        """
+        table = self._read(self.names)
+        for name in self.labels.keys() - coded:
+            if is_labelled(table[name], self.labels[name]):
+                table[name] = as_factor(table[name], self.labels[name])
+        return table.set_axis(self._table.names, axis=1)
 
     def frame(
         self,
         used: Mapping[str, Collection[Any]],
         factors: Collection[str],
         spellings: Collection[str],
+        coded: Collection[str] = (),
     ) -> pd.DataFrame:
-        """Return the named columns, with those in `used` converted to numbers or categories.
+        """Return the named columns, with those in `used` converted, and the others left empty.
 
         `used` gives each column's values in an earlier fit or file, if there are any. The cells
         of `factors` are levels even if they are numbers. `spellings` are further strings that
-        may occur as values, such as those in the formula. Unused columns may be left empty.
+        may occur as values, such as those in the formula. Columns in `coded` ignore their labels.
         """
-        known_text = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
-        converter = ColumnConverter(self.args.missing, set(spellings).union(*known_text.values()))
-        is_used = [name in used for name in self.names]
+        rows = self._read(used)
+        if isinstance(self._table, DeclaredTable):
+            convert = DeclaredConverter(self.args.missing or (), self.labels, coded).convert
+        else:
+            convert = self._cell_converter(rows, used, spellings).convert
         with self._errors_name_the_file():
-            rows = self._grid.cells(is_used) if self._grid else self._sample.loc[:, is_used]
-            rows.columns = list(compress(self.names, is_used))
-            maybe_numeric = rows.loc[:, [not known_text[name] for name in rows]]
-            decimal = self.args.decimal or infer_decimal(maybe_numeric.head(SAMPLE_ROWS))
-            decimal = decimal or infer_decimal(maybe_numeric)
-            if not decimal and isinstance(self._grid, DelimitedText) and self._grid.sep == ";":
-                decimal = ".,"  # semicolons suggest decimal commas, so a point is not assumed
-            converted = [
-                converter.convert(cells, decimal, used[name], name in factors)
-                for name, cells in rows.items()
-            ]
-        by_position = dict(zip(compress(count(), is_used), converted, strict=True))
-        table = pd.DataFrame(by_position, rows.index, range(len(self.names)))
-        table.columns = self.names
-        return table.loc[:, table.columns != ""]  # a column without a name holds row names
+            columns = [convert(cells, used[name], name in factors) for name, cells in rows.items()]
+        unused = [name for name in self.names if name and name not in used]  # "" is for row names
+        return pd.concat([*columns, pd.DataFrame(None, rows.index, unused, float)], axis=1)
+
+    def _read(self, names: Collection[str]) -> pd.DataFrame:
+        with self._errors_name_the_file():
+            rows = self._table.read([old for old, new in self._renamed.items() if new in names])
+        if isinstance(self._table, DeclaredTable):
+            rows.index += 1
+        return rows.rename(columns=self._renamed)
+
+    def _find_table(self, data: DeclaredTable | Workbook | str) -> DeclaredTable | Grid:
+        if isinstance(data, DeclaredTable):
+            if self._skip:
+                raise ValueError("--skip is for text files and workbooks. Leave it out.")
+            return data
+        grid = self._choose_separator(data) if isinstance(data, str) else self._choose_sheet(data)
+        grid.check_header()
+        if range(1) not in self.args.skip:  # as --skip 0 gives
+            grid.check_first_row()
+        if n := grid.n_extra_headers:
+            warn(f"Qualtrics' extra header rows in {self.path} were skipped: {n}.", stacklevel=1)
+        return grid
+
+    def _choose_separator(self, text: str) -> Grid:
+        """Split text at --sep, at the character in Excel's "sep=" line, or the best separator."""
+        candidates = self.args.sep or re.findall(r'^"?sep=(.)', text[:6]) or _SEPARATORS
+        start = text[:_SAMPLE_CHARACTERS]
+        samples = (DelimitedText(start, self._wanted, self._skip, sep) for sep in candidates)
+        best = max(samples, key=DelimitedText.separator_score)
+        return DelimitedText(text, self._wanted, self._skip, best.sep)
+
+    def _choose_sheet(self, book: Workbook) -> Grid:
+        """Return the sheet that --sheet names, or else the one with the most wanted columns."""
+        if (sheet := self.args.sheet) not in (None, *book):
+            raise ValueError(f"It has no sheet {sheet!r}, only {quoted_list(book, len(book))}.")
+        names = [sheet] if sheet else book
+        sheets = {name: Grid(book[name], self._wanted, self._skip) for name in names}
+        # An empty sheet has no header, which is recorded as line 0.
+        scores = {name: (each.n_wanted, each.header_line > 0) for name, each in sheets.items()}
+        best = [name for name in scores if scores[name] == max(scores.values())]
+        if len(best) > 1:
+            raise ValueError(f"Its sheets {quoted_list(best)} could each be meant. Give --sheet.")
+        return sheets[best[0]]
+
+    def _cell_converter(
+        self, rows: pd.DataFrame, used: Mapping[str, Collection[Any]], spellings: Collection[str]
+    ) -> ColumnConverter:
+        known_text = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
+        cells = rows.loc[:, [not known_text[name] for name in rows]]
+        mark = self.args.decimal or infer_decimal(cells.head(SAMPLE_ROWS)) or infer_decimal(cells)
+        if not mark and isinstance(self._table, DelimitedText) and self._table.sep == ";":
+            mark = ".,"  # semicolons suggest decimal commas, so a point is not assumed
+        spellings = set(spellings).union(*known_text.values())
+        return ColumnConverter(self.args.missing or (), spellings, mark)
 
     def _matched_names(self, wanted: Collection[str]) -> list[str]:
-        names = [name if name in wanted else clean_text(name) for name in self._sample.columns]
+        names = [name if name in wanted else clean_text(name) for name in self._table.names]
         for name in sorted(set(wanted).difference(names)):
             similar = [
                 each for each in names if name_key(each) == name_key(name) and each not in wanted
@@ -104,28 +153,3 @@ class InputFile:
             yield
         except ValueError as error:
             raise ValueError(f"Cannot read {self.path}. {error}") from None
-
-
-def _choose_separator(text: str, wanted: Collection[str], sep: str | None) -> DelimitedText:
-    """Split text at `sep`, at the character in Excel's "sep=" line, or at the best separator."""
-    text = text.lstrip("\ufeff").rstrip("\x1a")  # a byte order mark, and DOS's end of file
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    candidates = sep or re.findall(r'^"?sep=(.)', text[:6]) or _SEPARATORS
-    start = text[:_SAMPLE_CHARACTERS]
-    best = max(candidates, key=lambda each: DelimitedText(start, wanted, each).separator_score())
-    return DelimitedText(text, wanted, best)
-
-
-def _choose_sheet(workbook: Workbook, wanted: Collection[str], sheet: str | None) -> Worksheet:
-    """Return the sheet named `sheet`, or else the one with the most `wanted` columns."""
-    if sheet not in (None, *workbook):
-        raise ValueError(f"It has no sheet {sheet!r}, only {quoted_list(workbook, len(workbook))}.")
-    sheets = {
-        name: Worksheet(rows, wanted) for name, rows in workbook.items() if sheet in (None, name)
-    }
-    # An empty sheet has no header, which is recorded as line 0.
-    scores = {name: (each.n_wanted, each.header_line > 0) for name, each in sheets.items()}
-    best = [name for name in scores if scores[name] == max(scores.values())]
-    if len(best) > 1:
-        raise ValueError(f"Its sheets {quoted_list(best)} could each be meant. Give --sheet.")
-    return sheets[best[0]]

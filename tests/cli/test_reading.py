@@ -4,7 +4,6 @@ import bz2
 import csv
 import gzip
 import io
-import json
 import lzma
 import re
 import sys
@@ -20,7 +19,6 @@ import pytest
 import pbnstats as pb
 from pbnstats._cli.formats import read_content
 from pbnstats._cli.grids import SAMPLE_ROWS
-from pbnstats._cli.main import main
 from pbnstats._cli.tables import InputFile
 
 from ..helpers import ROOT, close
@@ -41,32 +39,6 @@ def rows():
     return pd.read_csv(io.BytesIO(CSV))
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Return a function that runs a command on the file "in", and gives its JSON and warnings."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(file, *arguments):
-        file = file.to_csv(index=False) if isinstance(file, pd.DataFrame) else file
-        (tmp_path / "in").write_bytes(file.encode() if isinstance(file, str) else file)
-        main([*arguments, "--format", "json"])
-        out, err = capsys.readouterr()
-        return json.loads(out), err
-
-    return run
-
-
-@pytest.fixture
-def fit(run):
-    def fit(file, formula="y ~ x + g", *more):
-        options = "--method", "pn", "--alpha", "0", "--n-boot", "0", "--save", "m"
-        shown, warned = run(file, "fit", formula, "in", *options, *more)
-        params = {row["term"]: row["estimate"] for row in shown["coefficients"]}
-        return Namespace(params=params, n_dropped=shown["fit"]["n_dropped"], warned=warned)
-
-    return fit
-
-
 def zipped(files):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in files.items():
@@ -81,7 +53,7 @@ def tarred():
 
 
 def arff():
-    header = "% rows\n@RELATION r\n@attribute x real\n@attribute g {low,high,'medium rare'}\n"
+    header = "% rows\n@RELATION r\n@attribute x real\n@attribute g {high,low,'medium rare'}\n"
     body = CSV.decode().split("\n", 1)[1].replace("NA", "?").replace('"', "'")
     return f"{header}@attribute y {{0,1}}\n@data\n{body}"
 
@@ -115,18 +87,17 @@ def test_feather(fit, rows):
     assert fit(buffer.getvalue()).params == pytest.approx(GLM, abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["rows.sav", "padded.xpt"])
-def test_spss_and_sas_transport(fit, name):
-    pytest.importorskip("pyreadstat")
+@pytest.mark.parametrize(
+    "name", ["rows.sav", "rows.dta", "rows.sas7bdat", "padded.xpt", "version8.xpt"]
+)
+def test_files_that_haven_wrote(fit, name):
     found = fit((FILES / name).read_bytes())
     assert (found.params, found.n_dropped) == (pytest.approx(GLM, abs=1e-6), 1)
 
 
 UNREADABLE = {
-    "SPSS file needs a package.*pyreadstat": (FILES / "rows.sav").read_bytes(),
-    "SAS transport file needs a package.*pyreadstat": (FILES / "padded.xpt").read_bytes(),
-    "SAS file.*no names": (FILES / "rows.sas7bdat").read_bytes(),  # pandas cannot read haven's
-    "SAS transport, version 8": (FILES / "version8.xpt").read_bytes(),
+    "xlsx or zip file needs a package.*openpyxl": zipped({"[Content_Types].xml": ""}),
+    "Stata file is damaged": (FILES / "rows.dta").read_bytes()[:-200],
     "RDS": (FILES / "rows.rds").read_bytes(),
     "gzip file is damaged": gzip.compress(CSV)[:-20],
     "holds 2 files": zipped({"a.csv": CSV, "b.csv": CSV}),
@@ -134,13 +105,13 @@ UNREADABLE = {
     "is tar": tarred(),
     "is xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "JSON": '[{"y": 1, "x": 2}]',
-    "ARFF.*String": arff().replace("{0,1}", "string"),
+    "ARFF.*value 1 not found": arff().replace("{0,1}", "{0,2}"),
 }
 
 
 @pytest.mark.parametrize("message", UNREADABLE)
 def test_what_cannot_be_read_has_its_format_named(fit, message, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(SystemExit, match=message):
         fit(UNREADABLE[message])
 
@@ -342,7 +313,7 @@ def generated(rng):
 @pytest.mark.slow
 def test_every_line_is_a_row_a_title_or_a_named_error(tmp_path):
     path = tmp_path / "in"
-    args = Namespace(sep=None, encoding=None, sheet=None, decimal=None, missing=None)
+    args = Namespace(sep=None, encoding=None, sheet=None, decimal=None, missing=None, skip=[])
     outcomes = []
     for seed in range(300):
         text, expected, spoilt = generated(np.random.default_rng(seed))
@@ -357,7 +328,7 @@ def test_every_line_is_a_row_a_title_or_a_named_error(tmp_path):
             assert re.search(r"(Line|row) \d+", found), (text, found)
             outcomes.append("error")
         else:
-            assert list(found.index) == list(file.cells().index) == list(expected), text
+            assert list(found.index) == list(file.cells(()).index) == list(expected), text
             close(found["x"], list(expected.values()), equal_nan=True)
             outcomes.append("read")
     assert min(outcomes.count("error"), outcomes.count("read")) > 50
@@ -438,3 +409,72 @@ def test_rs_formulas_give_what_they_give_in_python(run, fit, rows, formula):
     assert fit(rows, formula, "--positive", "1").params == pytest.approx(expected.params.to_dict())
     found, _ = run(rows, "predict", "m", "in")
     close([row[".prob"] or np.nan for row in found], expected.predict(rows), equal_nan=True)
+
+
+QUESTIONS = ["Response ID", "What is your x?", "How is it done,\nif at all?", "Do you agree?"]
+IMPORT_IDS = [f'{{"ImportId":"{name}"}}' for name in ("_recordId", "QID1", "QID2", "QID3")]
+
+
+def survey(rows, *extra_headers):
+    table = rows.reset_index(names="ResponseId")
+    return pd.concat([pd.DataFrame(extra_headers, columns=table.columns, dtype=object), table])
+
+
+def workbook(table):
+    table.to_excel(buffer := io.BytesIO(), index=False)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("save", "n_skipped"),
+    [
+        (lambda r: survey(r, QUESTIONS, IMPORT_IDS), 2),
+        (lambda r: survey(r, QUESTIONS, IMPORT_IDS).iloc[:, 1:], 2),
+        (lambda r: survey(r, QUESTIONS, IMPORT_IDS).to_csv(sep="\t").encode("utf-16"), 2),
+        (lambda r: survey(r, IMPORT_IDS), 1),
+        (lambda r: workbook(survey(r, QUESTIONS)), 1),
+    ],
+)
+def test_qualtrics_header_rows_are_skipped_and_counted(run, fit, rows, save, n_skipped):
+    found = fit(save(rows))
+    assert (found.params, found.n_dropped) == (pytest.approx(GLM, abs=1e-6), 1)
+    assert f"extra header rows in in were skipped: {n_skipped}." in found.warned
+    assert len(run(save(rows), "predict", "m", "in")[0]) == len(rows)
+
+
+@pytest.mark.parametrize(("save", "lines"), [(workbook, "2-2"), (lambda table: table, "2-3")])
+def test_another_row_of_questions_is_named(fit, rows, save, lines):
+    file = save(survey(rows, QUESTIONS).iloc[:, 1:])
+    with pytest.raises(SystemExit, match=f"Line 2 looks like a second header.*--skip {lines} "):
+        fit(file, "y == 1 ~ g")
+    assert fit(file, "y ~ x + g", "--skip", lines).params == pytest.approx(GLM, abs=1e-6)
+
+
+def test_a_first_row_of_phrases_may_be_data(run, fit, rows):
+    fit(rows, "y ~ g")
+    file = "name,g\nAnn Lee,medium rare\n" + "Bo Li,low\n" * 9
+    assert len(run(file, "predict", "m", "in", "--skip", "0")[0]) == 10
+    assert len(run(file + "Cy Wu,medium rare\n", "predict", "m", "in")[0]) == 11
+
+
+def test_skipped_lines_leave_the_numbers_of_the_others(fit):
+    file = CSV.decode().replace("\n", "\ncm,,\n", 1) + 'Notes\n"Source: a survey, 2020\n'
+    with pytest.raises(SystemExit, match=r"Line 43 has 1 cells.*--skip 43"):
+        fit(file, "y ~ x + g", "--skip", "2")
+    with pytest.raises(SystemExit, match=r"'cm' in row 2.*--skip"):
+        fit(file, "y ~ x + g", "--skip", "43-44")
+    found = fit(file, "y ~ x + g", "--skip", "2", "--skip", "43-")
+    assert (found.params, found.n_dropped) == (pytest.approx(GLM, abs=1e-6), 1)
+
+
+def test_skip_takes_no_rows_from_a_further_file(run, rows, tmp_path):
+    pd.concat([rows.dropna()] * 2).to_csv(tmp_path / "more", index=False)
+    flags = "--method", "pubn", "--unlabeled", "more", "--prior", "0.5", "--rho", "0.2"
+    command = "fit", "y ~ x", "in", *flags, "--n-boot", "0"
+    assert run(CSV + b"Notes\n", *command, "--skip", "42-") == run(CSV, *command)
+
+
+@pytest.mark.parametrize("lines", ["3-2", "-4", "a", "2,3"])
+def test_skip_takes_only_lines(fit, lines):
+    with pytest.raises(SystemExit, match="2"):
+        fit(CSV, "y ~ x", f"--skip={lines}")
