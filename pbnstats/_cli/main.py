@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from . import commands, parser
+from .messages import reworded
 
 #: The shell's status for a process that Ctrl-C ended: 128 plus the number of SIGINT.
 _INTERRUPTED_STATUS = 130
@@ -36,9 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         message = f"{error.filename}: {error.strerror}." if error.filename else error
         sys.exit(_one_line(message))
     except (ValueError, TypeError, ImportError) as error:
-        sys.exit(_one_line(error))
+        sys.exit(_one_line(reworded(str(error), args)))
     for warning in caught:
-        print(_one_line(f"warning: {warning.message}"), file=sys.stderr)
+        print(_one_line(f"warning: {reworded(str(warning.message), args)}"), file=sys.stderr)
 
 
 def _one_line(message: object) -> str:

@@ -9,6 +9,7 @@ import math
 import sys
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ import pandas as pd
 from .._io import atomic
 from .._summary import spreadsheet
 from .._summary.summary import Summary
+from .messages import reworded
 
 #: The suffixes that are not simply the name of their format.
 _FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
@@ -52,6 +54,8 @@ def write_result(
 ) -> None:
     """Write a result: `table` as CSV, `json_fields` as JSON, or `summary` in any other format."""
     output_format = chosen_format(args)
+    notes = tuple(replace(note, text=reworded(note.text, args)) for note in summary._notes)
+    summary = replace(summary, _notes=notes)
     if output_format == "json":
         text = as_json(json_fields | {"notes": summary.notes})
     elif output_format == "csv":

@@ -308,4 +308,6 @@ def test_the_command(tmp_path, capsys):
     file = str(ROOT / "tests/reference/pu_rows.csv")
     assert not main(["fit", TERMS, file, *flags, "--negatives", str(tmp_path / "negatives.csv")])
     expected = fit(rows=ROWS.astype({"y": float}), sampling="single", negatives=ROWS[:30]).summary()
-    assert capsys.readouterr().out.strip() == str(expected).strip()
+    text = str(expected).replace("n_boot=0", "--n-boot 0")
+    text = text.replace("model='ensemble'", "--model ensemble")
+    assert capsys.readouterr().out.strip() == text.strip()
