@@ -105,7 +105,7 @@ def predict(args: argparse.Namespace) -> None:
         if prediction._withheld:
             for note in fit_notes.on_withheld(res._fit, fit_notes.TOO_FEW_CLUSTERS):
                 warnings.warn(note.text, stacklevel=1)
-    cells = file.cells(coded=inputs.select_dtypes("number").columns)
+    cells = file.cells(coded=inputs.select_dtypes(exclude="category").columns)
     is_kept = [
         bool(clean_text(name) or values.map(clean_text).any()) for name, values in cells.items()
     ]
@@ -165,22 +165,19 @@ def compare(args: argparse.Namespace) -> None:
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")
     else:
-        file = InputFile(
-            args.files[0], list(filter(None, [args.by, args.reference])), args, args.skip
-        )
+        wanted = list(filter(None, [args.by, args.reference]))
+        file = InputFile(args.files[0], wanted, args, args.skip)
         trial_ids = [
             name for name in file.names if _TRIAL_COLUMN.fullmatch(name) and name != args.by
         ]
-        by = {args.by} - file.labels.keys()
-        used = {name: _TEXT_LEVELS if name in by else () for name in file.names if name}
+        ids = {args.by} - file.labels.keys()
+        used = {name: _TEXT_LEVELS if name in ids else () for name in file.names if name}
         if trial_ids and args.method == "friedman" and args.by is None:
             raise ValueError(
                 f"Column {trial_ids[0]!r} numbers trials, but Friedman's test is across data sets. "
                 "Name the column of data sets with --by."
             )
-        scores = file.frame(used, [args.by], (), coded=used.keys() - {args.by}).drop(
-            columns=trial_ids
-        )
+        scores = file.frame(used, [args.by], (), used.keys() - {args.by}).drop(columns=trial_ids)
         comparison = compare_methods(scores, **given)
     means = comparison.table.reset_index()
     json_fields = {"best": comparison.best, "equivalent": comparison.equivalent, "table": means}
@@ -281,7 +278,8 @@ def _training_rows(
     }
     margin_columns = dict.fromkeys([margin.column for margin in known_margins], ())
     means = [margin.column for margin in known_margins if margin.level is None]
-    coded = labels.coded_columns(terms) | {*extra, *means} - {*terms.aliases, *terms.label_aliases}
+    only_in_flags = {*extra, *means}.difference(terms.aliases, terms.label_aliases)
+    coded = labels.coded_columns(terms) | only_in_flags
     spellings = [*strings, *filter(None, [args.positive])]
     data = file.frame(margin_columns | used | ids, factors, spellings, coded)
     labels.check_formula(terms, data, file.labels)

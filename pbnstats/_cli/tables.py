@@ -70,7 +70,7 @@ class InputFile:
 
         `used` gives each column's values in an earlier fit or file, if there are any. The cells
         of `factors` are levels even if they are numbers. `spellings` are further strings that
-        may occur as values, such as those in the formula. Columns in `coded` ignore their labels.
+        may occur as values, such as those in the formula. Columns in `coded` keep their codes.
         """
         rows = self._read(used)
         if isinstance(self._table, DeclaredTable):
