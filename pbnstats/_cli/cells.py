@@ -68,7 +68,7 @@ def infer_decimal(table: pd.DataFrame) -> str:
     For example, 1,5 requires a comma and 1.5 a point, but 1,234 is a number under either mark.
     """
     required: set[str] = set()
-    for _, values in table.items():
+    for _, values in table.select_dtypes(exclude="number").items():
         sample = values.unique()[:_SAMPLE_CELLS]
         texts = [clean_text(cell) for cell in sample if isinstance(cell, str)]
         fitting_marks = [
@@ -99,20 +99,20 @@ class ColumnConverter:
         A column is numeric if at least half of its cells are numbers, unless it `is_factor` or
         its `known` values, from an earlier fit or file, include text.
         """
-        known_as_text = any(isinstance(value, str) for value in known)
-        may_be_numeric = not (known_as_text or is_factor)
-        if may_be_numeric and (plain := self._plain_numbers(values)) is not None:
+        if (plain := self.plain_numbers(values, known, is_factor)) is not None:
             return plain.mask(plain.isin(self._missing_numbers))
 
+        known_as_text = any(isinstance(value, str) for value in known)
         cells, read_as_missing = self._cleaned(values)
         counts = cells.value_counts()
         types = set(map(type, counts.index))
         # Booleans, and a worksheet's dates, need no conversion.
         if not known_as_text and (types <= {bool} or not types <= {str, bool, int, float}):
-            return cells.infer_objects()
+            return cells.astype(object).infer_objects()
         n_not_numbers = sum(n for cell, n in counts.items() if parse_number(cell) is None)
-        if may_be_numeric and n_not_numbers <= counts.sum() / 2:
-            return _as_numbers(cells.mask(cells.isin(_MISSING_AMONG_NUMBERS)), self._decimal)
+        if not (known_as_text or is_factor) and n_not_numbers <= counts.sum() / 2:
+            numbers = cells.astype(object).mask(cells.isin(_MISSING_AMONG_NUMBERS))
+            return _as_numbers(numbers, self._decimal)
 
         if read_as_missing and (known_as_text or n_not_numbers):
             warn(
@@ -127,8 +127,17 @@ class ColumnConverter:
             level_of = self._merged_levels(cells, texts)
         return _as_levels(cells, level_of)
 
-    def _plain_numbers(self, values: pd.Series) -> pd.Series | None:
+    def float_options(self, positions: Collection[int]) -> dict[str, Any]:
+        """Return the options with which `pandas.read_csv` parses columns of `plain_numbers`."""
+        decimal = self._decimal if len(self._decimal) == 1 else "\2"  # then only whole numbers
+        return {"decimal": decimal, "na_values": dict.fromkeys(positions, self._missing_texts)}
+
+    def plain_numbers(self, values: pd.Series, known: Collection[Any], is_factor: bool) -> Any:
         """Convert a column of plain numbers in one step. Return None for any other column."""
+        if is_factor or any(isinstance(value, str) for value in known):
+            return None
+        if values.dtype == float:
+            return values
         other_marks = {".", ",", "_"} - {self._decimal or "."}  # Python would read 1_2 as 12
         with contextlib.suppress(ValueError, TypeError):
             cells = ["nan" if cell in self._missing_texts else cell for cell in values.to_numpy()]
@@ -139,7 +148,7 @@ class ColumnConverter:
         return None
 
     def _cleaned(self, values: pd.Series) -> tuple[pd.Series, list[str]]:
-        """Return the cleaned cells, and the spellings that became missing."""
+        """Return the cleaned cells as a categorical, and the spellings that became missing."""
         positions, distinct = pd.factorize(values.to_numpy())
         cleaned = [clean_text(cell) if isinstance(cell, str) else cell for cell in distinct]
         if UNCALCULATED_FORMULA in cleaned:
@@ -154,8 +163,9 @@ class ColumnConverter:
         if codes := self._missing_numbers:
             missing |= {c for c in cleaned if parse_number(c, self._decimal or ".") in codes}
 
-        cells = np.array([None if cell in missing else cell for cell in cleaned], object)[positions]
-        return pd.Series(cells, values.index, object, values.name), sorted(map(str, missing - {""}))
+        present = pd.Index([None if cell in missing else cell for cell in cleaned], object)
+        cells = pd.Categorical.from_codes(*pd.factorize(present))[positions]
+        return pd.Series(cells, values.index, name=values.name), sorted(map(str, missing - {""}))
 
     def _merged_levels(self, cells: pd.Series, texts: list[str]) -> dict[str, Any]:
         """Map each text to a level, merging texts that differ only in case or a final full stop.
@@ -213,12 +223,13 @@ def _factor_levels(texts: list[str], decimal: str, known: Collection[Any]) -> di
 
 def _as_levels(cells: pd.Series, level_of: dict[str, Any]) -> pd.Series:
     """Replace each cell by its level. Text levels are sorted without regard to case."""
-    column = cells.map({cell: level_of[str(cell)] for cell in cells.dropna().unique()})
+    column = cells.map({cell: level_of[str(cell)] for cell in cells.cat.categories}, "ignore")
     levels = set(level_of.values())
     may_be_ids = len(levels) > MANY_LEVELS
     if may_be_ids or set(map(type, levels)) != {str}:
-        return column
-    return column.astype(pd.CategoricalDtype(sorted(levels, key=lambda s: (s.casefold(), s))))
+        return pd.Series(column.to_numpy(), column.index, name=cells.name).infer_objects()
+    in_order = sorted(levels, key=lambda level: (level.casefold(), level))
+    return column.astype("category").cat.set_categories(in_order)
 
 
 def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:

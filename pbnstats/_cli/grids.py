@@ -1,17 +1,18 @@
 """Find the table in a worksheet or in delimited text, and keep the line number of each row.
 
-The csv module splits text, because pandas pads a short row without complaint and does not report
-line numbers.
+pandas reads text in which each line is one full row, several times faster than the csv module. It
+reports no line numbers, so the csv module finds the header, and reads any other text.
 """
 
+import contextlib
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from itertools import compress, islice
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .cells import clean_text, parse_number
@@ -49,8 +50,8 @@ class Grid:
         self._titles, self._header = rows[:position], rows[position]
         self.header_line = numbers[position]
         self.n_extra_headers = _count_qualtrics_headers(*rows[position : position + 3])
-        last_header = position + self.n_extra_headers
-        self._first_rows, self._last_header_line = rows[last_header + 1 :], numbers[last_header]
+        first = position + self.n_extra_headers + 1
+        self._first_rows, self._first_line = rows[first:], (*numbers, len(lines) + 1)[first]
         #: The name of each column as typed, or "" if it has none.
         self.names = list(map(str, self._header))
         if self._header_omits_row_names():
@@ -58,19 +59,27 @@ class Grid:
         #: The number of cells that a row needs in order to reach the last named column.
         self._min_cells = max((j for j, n in enumerate(self.names, 1) if clean_text(n)), default=0)
 
-    def read(self, names: Collection[str], n_rows: int | None = None) -> pd.DataFrame:
-        """Return the columns with these `names` as typed, and index the rows by line number."""
-        is_read = [name in names for name in self.names]
-        lines: list[int] = []
-        cells: list[Any] = []  # a list for each row would keep the garbage collector busy
-        for line, row in self._rows(checked=True):
-            if len(lines) == n_rows:
-                break
-            if line > self._last_header_line and not _is_blank(row):
-                lines.append(line)
-                cells += compress(self._one_cell_per_column(line, row), is_read)
-        table = np.fromiter(cells, object, len(cells)).reshape(len(lines), sum(is_read))
-        return pd.DataFrame(table, np.array(lines), list(compress(self.names, is_read)), object)
+    def read(
+        self, names: Collection[str], n_rows: int | None = None, **floats: Any
+    ) -> pd.DataFrame:
+        """Return the columns with these `names` as typed, and index the rows by line number.
+
+        `floats` are the options of `pandas.read_csv` for columns that may come back as floats.
+        """
+        at = [j for j, name in enumerate(self.names) if name in names]
+        table = None if n_rows else self._read_at_once(at, floats)
+        if table is None:
+            rows = (row for row in self._rows(checked=True) if row[0] >= self._first_line)
+            filled = islice((row for row in rows if not _is_blank(row[1])), n_rows)
+            by_line = {line: tuple(self._one_cell_per_column(line, row)) for line, row in filled}
+            table = pd.DataFrame([*by_line.values()], [*by_line], range(len(self.names)), object)[
+                at
+            ]
+        return table.set_axis([self.names[j] for j in at], axis=1)
+
+    def _read_at_once(self, at: list[int], floats: Mapping[str, Any]) -> pd.DataFrame | None:
+        """Return the columns at these positions, or None if the rows must be read one by one."""
+        return None
 
     def check_header(self) -> None:
         """Raise an error if the header is missing, or lies among the data rows."""
@@ -133,7 +142,7 @@ class DelimitedText(Grid):
 
     def __init__(self, text: str, wanted: Collection[str], skip: Sequence[range], sep: str) -> None:
         self.sep = sep
-        lines = [line.strip() if sep == " " else line for line in text.split("\n")]
+        lines = [*map(str.strip, text.split("\n"))] if sep == " " else text.split("\n")
         # Between tabs, a quote is an ordinary character unless some cell is wholly quoted.
         uses_quotes = '"' in text and (sep != "\t" or _QUOTED_TSV_CELL.search(text))
         self._dialect: dict[str, Any] = {
@@ -144,6 +153,21 @@ class DelimitedText(Grid):
         }
         csv.field_size_limit(2**31 - 1)
         super().__init__(lines, wanted, skip)
+
+    def _read_at_once(self, at: list[int], floats: Mapping[str, Any]) -> pd.DataFrame | None:
+        # pandas pads a short row without complaint, so each line is given a last cell to check.
+        lines = self._lines[self._first_line - 1 :]
+        while lines and not lines[-1]:
+            lines.pop()
+        text, last = f"{self.sep}\1\n".join([*lines, ""]).encode(), len(self.names)
+        types = {j: float if j in floats.get("na_values", ()) else object for j in [*at, last]}
+        options = {"header": None, "keep_default_na": False, "engine": "c", **self._dialect}
+        with contextlib.suppress(ValueError):
+            table = pd.read_csv(io.BytesIO(text), usecols=types, dtype=types, **options, **floats)
+            has_blank = re.search(rb'\n[%s" \t\xc2\xa0]*+\x01' % re.escape(self.sep.encode()), text)
+            if table.pop(last).eq("\1").sum() == len(lines) and not has_blank:
+                return table.set_axis(table.index + self._first_line)
+        return None
 
     def separator_score(self) -> tuple[int, bool, float, int]:
         """Return a sort key that is largest for the separator that best explains the text."""

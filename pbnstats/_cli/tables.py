@@ -72,19 +72,28 @@ class InputFile:
         of `factors` are levels even if they are numbers. `spellings` are further strings that
         may occur as values, such as those in the formula. Columns in `coded` keep their codes.
         """
-        rows = self._read(used)
         if isinstance(self._table, DeclaredTable):
+            rows = self._read(used)
             convert = DeclaredConverter(self.args.missing or (), self.labels, coded).convert
         else:
+            sample = self._read(used, n_rows=SAMPLE_ROWS)
+            on_sample = self._cell_converter(sample, used, spellings)
+            numeric = [
+                self.names.index(name)
+                for name, cells in sample.items()
+                if on_sample.plain_numbers(cells, used[name], name in factors) is not None
+            ]
+            rows = self._read(used, **on_sample.float_options(numeric))
             convert = self._cell_converter(rows, used, spellings).convert
         with self._errors_name_the_file():
             columns = [convert(cells, used[name], name in factors) for name, cells in rows.items()]
         unused = [name for name in self.names if name and name not in used]  # "" is for row names
         return pd.concat([*columns, pd.DataFrame(None, rows.index, unused, float)], axis=1)
 
-    def _read(self, names: Collection[str]) -> pd.DataFrame:
+    def _read(self, names: Collection[str], **options: Any) -> pd.DataFrame:
+        as_in_file = [old for old, new in self._renamed.items() if new in names]
         with self._errors_name_the_file():
-            rows = self._table.read([old for old, new in self._renamed.items() if new in names])
+            rows = self._table.read(as_in_file, **options)
         if isinstance(self._table, DeclaredTable):
             rows.index += 1
         return rows.rename(columns=self._renamed)
