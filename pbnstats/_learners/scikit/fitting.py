@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import copy
+import itertools
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,29 +13,46 @@ import numpy as np
 from ..._frame.raw_rows import RawRows
 from ..._frame.sample import Array
 from ..._utils.limits import max_repeated_rows
-from .introspection import first_without_sample_weight, name_of
+from .introspection import first_without_sample_weight, name_of, nested_parts, parameters_of
 
 #: Beyond this, log-odds grow only as their logarithm. They keep their order, and a probability of
 #: exactly 0 or 1 has log-odds of about 36.5.
 _SOFT_CLIP = 30.0
 #: The relative tolerance for rounding error in weights and probabilities.
 _ROUNDING = 1e-9
+#: The name of a parameter that holds a seed, with any prefix.
+_SEED_NAME = re.compile(r"(.*_)?(random_state|seed)")
+#: Boosting libraries take these as names of one seed, so that setting one would override another.
+_SEED_SYNONYMS = ("random_state", "random_seed", "seed")
 
 
 def seeded_clone(model: Any, seed: int) -> Any:
-    """Return an unfitted copy of a classifier, seeded wherever the user left it unseeded."""
-    if not hasattr(model, "get_params"):
-        return copy.deepcopy(model)
+    """Return an unfitted copy of a classifier, seeded wherever the user left it unseeded.
+
+    Each part gets a seed of its own, so that equal members of an ensemble still differ.
+    """
     from sklearn.base import clone
 
-    model = clone(model)
-    seed %= 2**32  # scikit-learn's range of seeds
-    parameters = model.get_params()
-    for splitter in (value for value in parameters.values() if hasattr(value, "get_n_splits")):
-        if getattr(splitter, "random_state", 0) is None:
-            splitter.random_state = seed
-    unset = [k for k, value in parameters.items() if k.endswith("random_state") and value is None]
-    return model.set_params(**dict.fromkeys(unset, seed))
+    model = clone(model, safe=False)
+    seeds = (each % 2**32 for each in itertools.count(seed))  # scikit-learn's range of seeds
+    for part in nested_parts(model):
+        parameters = parameters_of(part)
+        names = [name for name in parameters if _SEED_NAME.fullmatch(str(name))]
+        if any(parameters.get(name) is not None for name in _SEED_SYNONYMS):
+            names = [n for n in names if n not in _SEED_SYNONYMS or parameters[n] is not None]
+        seeded = {name: _seeded(parameters[name], seeds) for name in names}
+        if not hasattr(part, "get_params"):
+            parameters.update(seeded)
+        elif seeded:
+            part.set_params(**seeded)
+    return model
+
+
+def _seeded(value: Any, seeds: Iterator[int]) -> Any:
+    """Return a seed, or a grid's list of seeds, with each None replaced."""
+    if isinstance(value, list | tuple | np.ndarray) and any(each is None for each in value):
+        return [_seeded(each, seeds) for each in value]
+    return next(seeds) if value is None else value
 
 
 def fit_clone(
@@ -65,12 +83,6 @@ def fit_clone(
     all_equal = np.allclose(weights, weights[0] if unweighted is not None else 1, _ROUNDING, 0)
     if all_equal:
         model.fit(inputs, labels)
-    elif unweighted is not None:
-        raise ValueError(
-            f"{type(unweighted).__name__} takes no sample_weight, and this fit weights its rows "
-            "unequally. Use a classifier that takes them, such as RandomForestClassifier(); or "
-            "pn() without a prior, or pu(), which need none unless there are sampling weights."
-        )
     else:
         from .sample_weight import fit_weighted
 

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ..._frame.raw_rows import InputTags
 
 #: Parameters that weight the classes, each with the values that turn the weighting off.
@@ -24,9 +26,8 @@ def check_classifier(model: Any) -> None:
         raise TypeError(
             f"model must be an object, not a class. Write model={model.__name__}(), with brackets."
         )
-    kind = model.__sklearn_tags__().estimator_type if hasattr(model, "__sklearn_tags__") else None
-    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    if kind != "classifier" and not (kind is None and has_scores):
+    kind = _kind(model)
+    if kind != "classifier" and (kind or not any(map(_is_classifier, nested_classifiers(model)))):
         found = f"a {kind.replace('_', ' ')}" if kind else "none"
         raise TypeError(
             f"model must be a classifier, and {name_of(model)} is {found}. Give one that has "
@@ -53,20 +54,75 @@ def is_pipeline(model: Any) -> bool:
 
 def sub_estimators(model: Any) -> list[Any]:
     """Return the estimators directly inside a search or an ensemble."""
-    parameters = _parameters(model, deep=False)
+    parameters = parameters_of(model)
     named = [pair[-1] for pair in parameters.get("estimators") or []]
     found = [parameters.get("estimator"), *named, parameters.get("final_estimator")]
     return [estimator for estimator in found if hasattr(estimator, "fit")]
 
 
-def nested_classifiers(model: Any) -> Iterator[Any]:
-    """Yield the model and its nested classifiers, outermost first, skipping transformers."""
-    if is_pipeline(model):
-        yield from nested_classifiers(model.steps[-1][1])
+def nested_parts(model: Any) -> Iterator[Any]:
+    """Yield the model and every object among its parameters, however deep, outermost first.
+
+    Unlike ``get_params``, this enters lists and dicts, and so a search's grid. It skips an
+    estimator that is its own clone, such as a frozen one, which a clone shares with the user.
+    """
+    if isinstance(model, type) or (
+        hasattr(model, "__sklearn_clone__") and model.__sklearn_clone__() is model
+    ):
         return
     yield model
-    for estimator in sub_estimators(model):
+    if isinstance(model, list | tuple) or (isinstance(model, np.ndarray) and model.dtype == object):
+        inner = list(np.ravel(model) if isinstance(model, np.ndarray) else model)
+    else:
+        inner = list(parameters_of(model).values())
+    for part in inner:
+        yield from nested_parts(part)
+
+
+def parameters_of(part: Any) -> dict[Any, Any]:
+    """Return an estimator's or splitter's own parameters, or a dict itself; otherwise nothing."""
+    if isinstance(part, dict):
+        return part
+    if hasattr(part, "get_params"):
+        return part.get_params(deep=False)
+    is_plain_object = hasattr(part, "fit") or hasattr(part, "get_n_splits")
+    return getattr(part, "__dict__", {}) if is_plain_object else {}
+
+
+def nested_classifiers(model: Any) -> Iterator[Any]:
+    """Yield the model and its nested classifiers, outermost first, skipping transformers.
+
+    They include a pipeline as well as its last step, and the classifiers in a search's grid.
+    """
+    if not hasattr(model, "fit"):  # a placeholder, such as "passthrough"
+        return
+    yield model
+    inner = [model.steps[-1][1]] if is_pipeline(model) else sub_estimators(model)
+    for estimator in (*inner, *_grid_classifiers(model)):
         yield from nested_classifiers(estimator)
+
+
+def _grid_classifiers(search: Any) -> Iterator[Any]:
+    """Yield the classifiers in a search's grids, other than those that serve as transformers."""
+    grids = getattr(search, "param_grid", None) or getattr(search, "param_distributions", None)
+    if not grids:
+        return
+    pipelines = filter(is_pipeline, nested_classifiers(getattr(search, "estimator", None)))
+    earlier_steps = {name for pipeline in pipelines for name, _ in pipeline.steps[:-1]}
+    for grid in grids if isinstance(grids, list | tuple) else [grids]:
+        for name, values in parameters_of(grid).items():
+            if earlier_steps.isdisjoint(name.split("__")) and np.iterable(values):
+                yield from filter(_is_classifier, values)
+
+
+def _is_classifier(part: Any) -> bool:
+    has_scores = hasattr(part, "predict_proba") or hasattr(part, "decision_function")
+    return not isinstance(part, type) and _kind(part) in ("classifier", None) and has_scores
+
+
+def _kind(part: Any) -> str | None:
+    """Return scikit-learn's type of estimator, such as "regressor", if the object declares one."""
+    return part.__sklearn_tags__().estimator_type if hasattr(part, "__sklearn_tags__") else None
 
 
 def first_without_sample_weight(model: Any) -> Any:
@@ -74,7 +130,8 @@ def first_without_sample_weight(model: Any) -> Any:
     for part in nested_classifiers(model):
         parameters = inspect.signature(part.fit).parameters
         open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        if "sample_weight" not in parameters and not (open_ended and sub_estimators(part)):
+        passes_them_on = open_ended and (is_pipeline(part) or sub_estimators(part))
+        if "sample_weight" not in parameters and not passes_them_on:
             return part
     return None
 
@@ -82,7 +139,7 @@ def first_without_sample_weight(model: Any) -> Any:
 def class_weighting(model: Any) -> str | None:
     """Return the name of a class-weight parameter that is set on the classifier, or None."""
     for part in nested_classifiers(model):
-        parameters = _parameters(part, deep=False)
+        parameters = parameters_of(part)
         for name, neutral in _CLASS_WEIGHTS.items():
             if parameters.get(name) not in neutral:
                 return name
@@ -95,7 +152,7 @@ def input_tags(model: Any) -> InputTags:
     from sklearn.preprocessing import FunctionTransformer
 
     first = list(_first_steps(model))
-    parts = [model, *_parameters(model, deep=True).values()]
+    parts = [model, *(model.get_params().values() if hasattr(model, "get_params") else ())]
     if any(map(_reads_text, first)):
         return InputTags(sparse=True, text=True)
     user_code = any(
@@ -156,7 +213,3 @@ def _is_custom_transformer(part: Any) -> bool:
 
 def _steps(pipeline: Any) -> list[Any]:
     return [step for _, step in pipeline.steps if hasattr(step, "fit")]
-
-
-def _parameters(model: Any, deep: bool) -> dict[str, Any]:
-    return model.get_params(deep=deep) if hasattr(model, "get_params") else {}
