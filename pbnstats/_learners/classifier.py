@@ -26,6 +26,7 @@ from .features import Features, FittedFeatures, ModelMatrix, untouched, without_
 from .scikit import introspection
 from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
+from .scikit.own_threshold import check_classes_follow_scores, check_threshold_wrappers
 from .settings import Settings
 
 #: Log-odds are compressed beyond about this value, so that probabilities of 0 and 1 do not dominate
@@ -115,7 +116,9 @@ class ClassifierFoldModel:
         fit = partial(
             fit_clone, model, rows, weights * positive, weights * ~positive, seed, freq_weights
         )
-        return cls(*with_convergence(fit))
+        fitted, converged = with_convergence(fit)
+        check_classes_follow_scores(fitted, rows)
+        return cls(fitted, converged)
 
     def __call__(self, x: Any) -> Array:
         return _SOFT_CLIP * np.arcsinh(log_odds(self.model, x)[:, None] / _SOFT_CLIP)
@@ -174,6 +177,7 @@ class Classifier(CalibratedLearner):
         if not hasattr(model, "fit"):
             return False
         introspection.check_classifier(model)
+        check_threshold_wrappers(model)
         return True
 
     def check_method(self, method: type[Method]) -> None:
@@ -241,7 +245,9 @@ def _weights(task: Task, k: float) -> tuple[Array, Array]:
 
 def _fit_all_rows(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> ClassifierModel:
     """Fit a clone to all the rows."""
-    return ClassifierModel(*with_convergence(partial(fits.fit_all_rows, w_pos, w_neg)))
+    fitted, converged = with_convergence(partial(fits.fit_all_rows, w_pos, w_neg))
+    check_classes_follow_scores(fitted, fits.sample.x)
+    return ClassifierModel(fitted, converged)
 
 
 def _cross_fitted(

@@ -1,6 +1,7 @@
 """A user's scikit-learn classifier as the model, on dense rows."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,14 @@ from sklearn.ensemble import IsolationForest, RandomForestClassifier, VotingClas
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    KFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -24,7 +30,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import pbnstats as pb
 from pbnstats._learners.scikit.fitting import fit_clone, log_odds
-from pbnstats.estimators import PbNClassifier
+from pbnstats.estimators import PbNClassifier, PUClassifier
 
 from ..helpers import codes, note_text, warning_codes
 
@@ -301,6 +307,65 @@ def test_what_the_classifier_does_itself_is_noted():
 def test_refusals(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         pb.pn("label ~ .", ROWS, prior=0.5, **({"model": GaussianNB()} | arguments))
+
+
+class CautiousForest(RandomForestClassifier):
+    def predict(self, X):
+        return 1 * (self.predict_proba(X)[:, 1] > 0.55)
+
+
+class LikeAnSVC(LogisticRegression):
+    """Its classes follow its decision values, and its probabilities are set apart from them."""
+
+    def predict(self, X):
+        return 1 * (self.decision_function(X) > 0)
+
+    def predict_proba(self, X):
+        return expit(np.outer(self.decision_function(X) + 0.1, [-1, 1]))
+
+
+CUT = FixedThresholdClassifier(LogisticRegression(), threshold=0.2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CUT,
+        make_pipeline(StandardScaler(), TunedThresholdClassifierCV(LogisticRegression())),
+        GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [CUT]}),
+        GridSearchCV(FixedThresholdClassifier(GaussianNB()), {"threshold": [0.2]}, cv=2),
+        make_pipeline(StandardScaler(), CautiousForest(20)),
+    ],
+    ids=["fixed", "tuned", "in a grid", "set by a grid", "subclass"],
+)
+@pytest.mark.parametrize(
+    "fit",
+    [
+        partial(pb.pn, X, Y),
+        partial(pb.pbn, X, Y, prior=0.5),
+        partial(pb.pu, X, Y, prior=0.3),
+        partial(pb.pubn, X, Y, unlabeled=X + 0.5, prior=0.5, rho=0.2),
+        lambda model: PUClassifier(0.3, model=model).fit(X, Y),
+    ],
+    ids=["pn", "pbn", "pu", "pubn", "estimator"],
+)
+def test_a_classifiers_own_threshold_is_refused(fit, model):
+    with pytest.raises(ValueError, match=r"threshold of its own.*with_threshold"):
+        fit(model=model)
+
+
+def test_with_threshold_gives_the_classes_of_that_threshold():
+    res = pb.pn(X, Y, model=CUT.estimator).with_threshold(probability=0.2)
+    assert_array_equal(res.predict(X, "class"), clone(CUT).fit(X, Y).predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LikeAnSVC(), NearestCentroid(priors="empirical"), FixedThresholdClassifier(GaussianNB())],
+)
+def test_classes_that_differ_from_the_probabilities_are_no_threshold(model):
+    expected = clone(model).fit(X, Y).predict_proba(X)[:, 1]
+    assert_allclose(pb.pn(X, Y, model=model).predict(X), expected)
 
 
 @pytest.mark.parametrize("method", [pb.upu, pb.nnpu])

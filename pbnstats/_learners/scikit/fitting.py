@@ -109,7 +109,7 @@ def log_odds(model: Any, x: Any) -> Array:
     """Return (rows,): a fitted classifier's finite log-odds, or else its decision values."""
     if not len(x):
         return np.empty(0)
-    inputs = _unwrap(x[np.arange(len(x))])  # a copy, since a step may work in place
+    inputs = model_inputs(x)
     if not gives_log_odds(model):
         if not hasattr(model, "decision_function"):
             raise TypeError(
@@ -126,6 +126,11 @@ def log_odds(model: Any, x: Any) -> Array:
     scores = logs[:, 1] - logs[:, 0]
     clipped = np.clip(scores, -_SOFT_CLIP, _SOFT_CLIP)
     return clipped + np.sign(scores) * np.log1p(np.abs(scores - clipped))
+
+
+def model_inputs(x: Any) -> Any:
+    """Return the rows as a classifier takes them. They are copied, as a step may work in place."""
+    return _unwrap(x[np.arange(len(x))])
 
 
 def gives_log_odds(model: Any) -> bool:
