@@ -161,8 +161,9 @@ class DecisionRule:
 
     @property
     def shift(self) -> float:
-        """The total intercept shift, from calibration, any guarantee and any other prior."""
-        return self.calibration + self._guaranteed_shift + self.prior_shift
+        """The total intercept shift: the model's own, and for φ, a guarantee or another prior."""
+        own = self.model.correction or 0.0
+        return own + self.calibration + self._guaranteed_shift + self.prior_shift
 
     @property
     def phi(self) -> float | None:

@@ -113,6 +113,11 @@ class FittedModel:
         return True
 
     @property
+    def correction(self) -> float | None:
+        """The intercept shift that out-of-fold probabilities called for; None if not checked."""
+        return None
+
+    @property
     def history(self) -> History | None:
         """The training history, for a model that was trained by epochs."""
         return None

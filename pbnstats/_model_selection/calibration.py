@@ -84,7 +84,7 @@ class Calibrator:
     def at_prior(self, scores: Array, population: Array, prior: float) -> Self:
         """Shift the intercept so that the mean probability is the prior. `population` sums to 1."""
         return replace(
-            self, intercept=self.intercept + _shift_to_prior(self(scores), population, prior)
+            self, intercept=self.intercept + shift_to_prior(self(scores), population, prior)
         )
 
     def record(self) -> Record:
@@ -133,10 +133,11 @@ def shifts_to_prior(method: Method, counts: ReplicateWeights, scores: Array) -> 
     priors = method.pi(counts)
     assert priors is not None
     samples = zip(scores, method.population(counts, None, 1.0), priors[:, 0], strict=True)
-    return np.array([_shift_to_prior(*sample) for sample in samples])
+    return np.array([shift_to_prior(*sample) for sample in samples])
 
 
-def _shift_to_prior(scores: Array, population: Array, prior: float) -> float:
+def shift_to_prior(scores: Array, population: Array, prior: float) -> float:
+    """Return the shift of the log-odds `scores` that makes their mean probability the prior."""
     from scipy.optimize import brentq
 
     low = logit(prior) - scores.max() - 1
