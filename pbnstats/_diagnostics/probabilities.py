@@ -77,7 +77,7 @@ def accepts_all(fit: Fit) -> Iterator[Note]:
     """Yield a warning if ties at the lowest score make the rule call every row positive."""
     if (
         not fit.model.has_own_loss
-        or fit.rule.shift <= 0
+        or _shift_by_rule(fit) <= 0
         or fit.rule.gate is not None
         or statistics.is_constant(fit)
     ):
@@ -90,6 +90,15 @@ def accepts_all(fit: Fit) -> Iterator[Note]:
             "positives, it had to accept the lowest score that the classifier gives. Raise phi, "
             "or use a classifier with finer scores, such as more trees or larger leaves.",
         )
+
+
+def _shift_by_rule(fit: Fit) -> float:
+    """Return the intercept shift, less any that only corrects the model's probabilities."""
+    return fit.rule.shift - (fit.model.correction or 0.0)
+
+
+def _was_moved_to_phi(fit: Fit) -> bool:
+    return fit.method.aims_at_phi and bool(_shift_by_rule(fit) or fit.rule.k != 1)
 
 
 def extreme_default_phi(fit: Fit) -> Iterator[Note]:
@@ -138,6 +147,8 @@ def is_uncalibrated(fit: Fit) -> bool:
 def prior_mismatch(fit: Fit) -> Iterator[Note]:
     """Yield a note if the population mean of the probabilities is far from the prior."""
     fit = fit.as_trained
+    if fit.model.correction is not None and not _was_moved_to_phi(fit) and fit.rule.gate is None:
+        return  # out-of-fold probabilities have settled this, and the training rows' are overfitted
     mean = statistics.mean_probability(fit)
     prior = fit.prior
     if mean is None or prior is None or abs(mean.value - prior) <= _MIN_Z_SCORE * mean.error:
@@ -164,7 +175,7 @@ def _mismatch_cause(fit: Fit) -> str:
     only_ranks = "Use them only to rank and classify rows"
     if statistics.is_constant(fit):
         return "The fit is constant, so do not use them."
-    if method.aims_at_phi and (fit.rule.shift or fit.rule.k != 1):
+    if _was_moved_to_phi(fit):
         remedy = "leave out phi" if isinstance(method, MarginsPbN) else "use pn() with the prior"
         return (
             f"The score was moved to set the false-negative rate. {only_ranks}; for "

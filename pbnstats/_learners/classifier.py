@@ -11,11 +11,12 @@ import numpy as np
 
 from .._diagnostics.note import Affects, Note
 from .._frame.raw_rows import InputTags, RawRows
-from .._frame.sample import Array, ReplicateWeights, Sample, without_fold
+from .._frame.sample import Array, ReplicateWeights, Sample, subsample, without_fold
 from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
 from .._model_selection.calibration import on_final_scale
+from .._model_selection.folds import CrossFitResult
 from .._model_selection.out_of_fold import HeldOutScores, held_out_positives, held_out_risk
 from .._optimize.losses import LOSSES
 from .._optimize.matrix import Matrix
@@ -26,12 +27,15 @@ from .features import Features, FittedFeatures, ModelMatrix, untouched, without_
 from .scikit import introspection
 from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
+from .scikit.level import Level, has_balanced_residuals
 from .scikit.own_threshold import check_classes_follow_scores, check_threshold_wrappers
 from .settings import Settings
 
 #: Log-odds are compressed beyond about this value, so that probabilities of 0 and 1 do not dominate
 #: the calibration.
 _SOFT_CLIP = 3.0
+#: The most rows of each role whose residuals are checked.
+_ROWS_FOR_RESIDUALS = 5000
 
 NOT_CONVERGED = Note(
     "classifier-not-converged",
@@ -50,7 +54,10 @@ class ClassifierModel(FittedModel):
     model: Any
     #: Whether fitting raised no `ConvergenceWarning`.
     fit_converged: bool = True
+    #: All that is added to the classifier's scores, with any `correction`.
     shift: float = 0.0
+    #: The check of the out-of-fold probabilities, if the training rows called for one.
+    level: Level | None = None
 
     def __call__(self, matrix: Matrix) -> Array:
         return log_odds(self.model, matrix.x) + self.shift
@@ -63,6 +70,10 @@ class ClassifierModel(FittedModel):
         return self.fit_converged
 
     @property
+    def correction(self) -> float | None:
+        return None if self.level is None else self.level.shift
+
+    @property
     def module(self) -> Any:
         return self.model
 
@@ -72,19 +83,14 @@ class ClassifierModel(FittedModel):
     def notes(self) -> Iterator[Note]:
         if not self.fit_converged:
             yield NOT_CONVERGED
+        if self.level is not None and self.level.shift:
+            yield self.level.note()
         if not gives_log_odds(self.model):
             yield Note.caution(
                 "decision-values",
                 "The classifier gives no probabilities, so the scores are its decision values and "
                 "not log-odds: only their sign and order have meaning, and so of the "
                 "probabilities.",
-                Affects.LOG_ODDS,
-            )
-        elif parameter := introspection.class_weighting(self.model):
-            yield Note.caution(
-                "class-weights",
-                f"The classifier's {parameter} changes the weights that this method gives it, so "
-                f"the scores are not log-odds for this prior. Leave {parameter} out.",
                 Affects.LOG_ODDS,
             )
         else:
@@ -200,23 +206,13 @@ class Classifier(CalibratedLearner):
         if isinstance(task.method, PU):
             yield from super().path(task)
             return
-        settings = task.settings
         fits = self._fits(task)
-        validation = task.sample.validation
-        for k in settings.path:
-            model = _fit_all_rows(fits, *_weights(task, k))
-            held_out = risk = None
-            if validation is not None:
-                scores = model(Matrix(validation.x))
-                held_out = HeldOutScores(
-                    scores[None], validation.total_weights[None], np.arange(len(scores))
-                )
-            elif settings.uses_phi or settings.uses_risk or task.sample.clusters is not None:
-                held_out, risk = _cross_fitted(fits, task, model, k)
-            yield PathFit(k, model, np.array([True]), held_out, risk)
+        for k in task.settings.path:
+            yield _fit_at(fits, task, k)
 
     def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOutScores:
-        return _cross_fitted(self._fits(task), task, model, k)[0]
+        fits = self._fits(task)
+        return _held_out_positives(fits, fits.cross_fit(*_weights(task, k)), model)
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         """Estimate σ by classifying the labelled rows against the population.
@@ -243,30 +239,62 @@ def _weights(task: Task, k: float) -> tuple[Array, Array]:
     return w_pos[0], w_neg[0]
 
 
-def _fit_all_rows(fits: ClassifierFits, w_pos: Array, w_neg: Array) -> ClassifierModel:
-    """Fit a clone to all the rows."""
-    fitted, converged = with_convergence(partial(fits.fit_all_rows, w_pos, w_neg))
-    check_classes_follow_scores(fitted, fits.sample.x)
-    return ClassifierModel(fitted, converged)
+def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
+    """Fit a clone to all the rows, and cross-fit others only if out-of-fold scores are needed."""
+    sample, settings = task.sample, task.settings
+    weights = _weights(task, k)
+    model = ClassifierModel(*with_convergence(partial(fits.fit_all_rows, *weights)))
+    check_classes_follow_scores(model.model, sample.x)
+
+    result = None
+    if gives_log_odds(model.model) and not _is_balanced(model, sample, *weights):
+        result = fits.cross_fit(*weights)
+        scores = _on_final_scale(fits, result, model, np.arange(len(sample.x)))
+        level = Level.of(result._replace(scores=scores).by_row(), *weights, sample.freq_weights)
+        model = replace(model, shift=level.shift, level=level)
+    fitted: PathFit[FittedModel] = PathFit(k, model, np.array([True]))
+
+    if (validation := sample.validation) is not None:
+        scores = model(Matrix(validation.x))
+        rows = np.arange(len(scores))
+        held_out = HeldOutScores(scores[None], validation.total_weights[None], rows)
+        return fitted._replace(held_out=held_out)
+    if not (result or settings.uses_phi or settings.uses_risk or sample.clusters is not None):
+        return fitted
+    result = result or fits.cross_fit(*weights)
+    risk = None
+    if settings.uses_risk:
+        # The sigmoid loss is bounded, so that one probability of 0 or 1 cannot dominate the risk.
+        shifted = result._replace(scores=result.scores + model.shift)
+        risk = held_out_risk(shifted, sample.counts(), task.method, LOSSES["sigmoid"], task.sigma)
+    return fitted._replace(held_out=_held_out_positives(fits, result, model), risk=risk)
 
 
-def _cross_fitted(
-    fits: ClassifierFits, task: Task, model: FittedModel, k: float
-) -> tuple[HeldOutScores, Array | None]:
-    """Return the positives' out-of-fold scores, and the held-out risk if k is chosen by it."""
-    sample = task.sample
-    counts = sample.counts()
-    result = fits.cross_fit(*_weights(task, k))
-    positives = np.flatnonzero(sample.positive)
-    final = model(Matrix(sample.x[positives]))
+def _is_balanced(model: FittedModel, sample: Sample, w_pos: Array, w_neg: Array) -> bool:
+    """Return whether the training rows' residuals balance. A large sample is thinned."""
+    rows, times = subsample(sample, _ROWS_FOR_RESIDUALS)
+    scores = model(Matrix(sample.x[rows]))
+    return has_balanced_residuals(scores, times * w_pos[rows], times * w_neg[rows])
+
+
+def _held_out_positives(
+    fits: ClassifierFits, result: CrossFitResult, model: FittedModel
+) -> HeldOutScores:
+    """Return the positives' out-of-fold scores, on the scale of the final `model`."""
+    scores = _on_final_scale(fits, result, model, np.flatnonzero(fits.sample.positive))
+    return held_out_positives(result, fits.sample.counts())._replace(scores=scores[None])
+
+
+def _on_final_scale(
+    fits: ClassifierFits, result: CrossFitResult, model: FittedModel, rows: Array
+) -> Array:
+    """Return the out-of-fold scores of `rows`, fold after fold, mapped by rank to the `model`'s."""
+    sample = fits.sample
+    final = model(Matrix(sample.x[rows]))
     scores = []
     for fold_model, fold in zip(result.models, fits.folds, strict=True):
-        held = (sample.total_weights * fold)[positives]
-        fitted = without_fold(counts.times, fold, sample.role)[0, positives]
-        fold_scores = log_odds(fold_model, sample.x[positives])
+        held = (sample.total_weights * fold)[rows]
+        fitted = without_fold(sample.counts().times, fold, sample.role)[0, rows]
+        fold_scores = log_odds(fold_model, sample.x[rows])
         scores.append(on_final_scale(fold_scores, final, fitted, held)[held > 0])
-    held_out = held_out_positives(result, counts)._replace(scores=np.hstack(scores)[None])
-    if not task.settings.uses_risk:
-        return held_out, None
-    # The sigmoid loss is bounded, so that one probability of 0 or 1 cannot dominate the risk.
-    return held_out, held_out_risk(result, counts, task.method, LOSSES["sigmoid"], task.sigma)
+    return np.hstack(scores)

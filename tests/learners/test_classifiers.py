@@ -278,9 +278,80 @@ def test_results(tmp_path, capsys):
         res.save(tmp_path / "fit.pbn")
 
 
-def test_what_the_classifier_does_itself_is_noted():
-    balanced = LogisticRegression(class_weight="balanced")
-    assert "class_weight" in note_text(pb.pn(X, Y, prior=0.1, model=balanced), "class-weights")
+BALANCED = LogisticRegression(class_weight="balanced")
+FAVOURING = LogisticRegression(class_weight={0: 1, 1: 3})
+
+
+class Undersampling(LogisticRegression):
+    def fit(self, X, y, sample_weight=None):
+        kept = (y == 1) | (np.arange(len(y)) % 3 == 0)
+        return super().fit(X[kept], y[kept], sample_weight[kept])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "model",
+    [
+        BALANCED,
+        GridSearchCV(EXACT, {"class_weight": [None, "balanced"]}, scoring="recall", cv=2),
+        GaussianNB(priors=[0.5, 0.5]),
+        Undersampling(),
+    ],
+    ids=["class weights", "search", "own priors", "resampling"],
+)
+def test_probabilities_at_another_prior_are_corrected(model, seed):
+    x, y = normal(1000, seed=seed)
+    res = pb.pn(x, y, prior=0.2, model=model)
+    truth = expit(1 - X.sum(axis=1) + np.log(0.2 / 0.8))
+    assert np.abs(res.module.predict_proba(X)[:, 1] - truth).mean() > 0.15
+    assert np.abs(res.predict(X) - truth).mean() < 0.03
+    assert f"{res.intercept_shift:+.2f}" in note_text(res, "class-weights")
+    assert_allclose(res.predict(X, "linear"), log_odds(res.module, X) + res.intercept_shift)
+    assert res.fnr == pytest.approx(norm.cdf((np.log(4) - 1) / np.sqrt(2)), abs=0.06)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_forests_probabilities_average_the_prior_on_new_rows(class_weight):
+    forest = RandomForestClassifier(20, class_weight=class_weight)
+    res = pb.pn(*normal(600), prior=0.1, model=forest)
+    x, y = normal(4000, seed=1)
+    probability = res.predict(x)
+    mean = 0.1 * probability[y == 1].mean() + 0.9 * probability[y == 0].mean()
+    assert mean == pytest.approx(0.1, abs=0.025)
+    assert "probabilities-off-prior" not in codes(res)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        partial(pb.pbn, X, Y, prior=0.3),
+        partial(pb.pbn, X, Y, prior=0.3, phi=0.2, calibrate=False, k=[0.5, 1, 2]),
+        partial(pb.pbn, X, Y, prior=0.3, validation=X[:100] + 0.01),
+        partial(pb.pconf, X, expit(1 - X.sum(axis=1)).clip(0.02)),
+        partial(pb.pubn, X, Y, unlabeled=normal(seed=1)[0], prior=0.6, rho=0.3, tau=0.7),
+        partial(pb.pu, np.vstack([X[:300], normal(seed=1)[0]]), np.arange(750) < 300, prior=0.67),
+    ],
+    ids=["pbn", "grid of k", "validation", "pconf", "pubn", "pu"],
+)
+def test_class_weights_change_no_methods_probabilities(fit):
+    found, expected = fit(model=FAVOURING), fit(model=LogisticRegression())
+    assert np.abs(found.predict(X + 0.1) - expected.predict(X + 0.1)).mean() < 0.02
+    assert "class-weights" not in codes(expected)
+
+
+def test_a_calibrated_classifier_is_fitted_once():
+    sizes = []
+
+    class Counting(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            sizes.append(len(y))
+            return super().fit(X, y, sample_weight)
+
+    assert pb.pn(X, Y, prior=0.1, model=Counting()).intercept_shift == 0
+    assert sizes == [len(Y)]
+
+
+def test_a_classifier_that_did_not_converge_is_reported():
     with pytest.warns(ConvergenceWarning):
         assert not pb.pn(X, Y, model=LogisticRegression(max_iter=1)).converged
 

@@ -247,9 +247,9 @@ def test_rng_seeds_every_part(name):
 @pytest.mark.parametrize("seed", [int, np.random.RandomState])
 def test_a_given_seed_is_kept(seed):
     model = search(LINEAR, {"last": [RandomForestClassifier(3, random_state=seed(7))]})
-    expected = clone(model).fit(X, Y).predict_proba(X)[:, 1]
+    expected = clone(model).fit(X, Y).predict_proba(X)
     for rng in 1, 2:
-        assert_allclose(pb.pn(X, Y, model=model, rng=rng).predict(X), expected, atol=1e-12)
+        assert_array_equal(pb.pn(X, Y, model=model, rng=rng).module.predict_proba(X), expected)
     assert seeded_clone(Booster(seed=7), 1).get_params() == {"seed": 7, "random_state": None}
 
 

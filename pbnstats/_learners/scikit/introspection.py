@@ -10,13 +10,6 @@ import numpy as np
 
 from ..._frame.raw_rows import InputTags
 
-#: Parameters that weight the classes, each with the values that turn the weighting off.
-_CLASS_WEIGHTS = {
-    "class_weight": (None,),
-    "is_unbalance": (None, False),
-    "scale_pos_weight": (None, 1),
-}
-
 
 def check_classifier(model: Any) -> None:
     """Raise `TypeError` unless `model` is a classifier instance that can be refitted."""
@@ -133,16 +126,6 @@ def first_without_sample_weight(model: Any) -> Any:
         passes_them_on = open_ended and (is_pipeline(part) or sub_estimators(part))
         if "sample_weight" not in parameters and not passes_them_on:
             return part
-    return None
-
-
-def class_weighting(model: Any) -> str | None:
-    """Return the name of a class-weight parameter that is set on the classifier, or None."""
-    for part in nested_classifiers(model):
-        parameters = parameters_of(part)
-        for name, neutral in _CLASS_WEIGHTS.items():
-            if parameters.get(name) not in neutral:
-                return name
     return None
 
 
