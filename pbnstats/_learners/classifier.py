@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ from .cross_fitted.calibrated import CalibratedLearner, CalibratedModel
 from .cross_fitted.fold_models import FoldFitter, UniqueRows
 from .features import Features, FittedFeatures, ModelMatrix, untouched, without_intercept
 from .scikit import introspection
+from .scikit.configuration import Config, configured, current_config
 from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
 from .scikit.level import Level, has_balanced_residuals
@@ -58,9 +59,11 @@ class ClassifierModel(FittedModel):
     shift: float = 0.0
     #: The check of the out-of-fold probabilities, if the training rows called for one.
     level: Level | None = None
+    config: Config = field(default_factory=current_config)
 
     def __call__(self, matrix: Matrix) -> Array:
-        return log_odds(self.model, matrix.x) + self.shift
+        with configured(self.config):
+            return log_odds(self.model, matrix.x) + self.shift
 
     def shifted(self, amount: float) -> Self:
         return replace(self, shift=self.shift + amount)
@@ -112,6 +115,7 @@ class ClassifierFoldModel:
 
     model: Any
     converged: bool
+    config: Config = field(default_factory=current_config)
 
     @classmethod
     def fit(cls, model: Any, seed: int, x: Any, unique_rows: UniqueRows, train: Array) -> Self:
@@ -127,7 +131,8 @@ class ClassifierFoldModel:
         return cls(fitted, converged)
 
     def __call__(self, x: Any) -> Array:
-        return _SOFT_CLIP * np.arcsinh(log_odds(self.model, x)[:, None] / _SOFT_CLIP)
+        with configured(self.config):
+            return _SOFT_CLIP * np.arcsinh(log_odds(self.model, x)[:, None] / _SOFT_CLIP)
 
 
 class CalibratedClassifierModel(CalibratedModel):
@@ -167,6 +172,7 @@ class CalibratedClassifierModel(CalibratedModel):
 
 
 @register
+@dataclass(frozen=True)
 class Classifier(CalibratedLearner):
     """Fits a clone of the user's classifier at each k, and one per fold if scores are held out.
 
@@ -177,6 +183,9 @@ class Classifier(CalibratedLearner):
     model_class = ClassifierModel
     calibrated_class = CalibratedClassifierModel
     object_wanted = "a scikit-learn classifier"
+
+    #: For the clones that are fitted on demand, after the fitting function has returned.
+    config: Config = field(default_factory=current_config)
 
     @classmethod
     def accepts(cls, model: object) -> bool:
@@ -208,11 +217,14 @@ class Classifier(CalibratedLearner):
             return
         fits = self._fits(task)
         for k in task.settings.path:
-            yield _fit_at(fits, task, k)
+            with configured(self.config):
+                candidate = _fit_at(fits, task, k)
+            yield candidate
 
     def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOutScores:
         fits = self._fits(task)
-        return _held_out_positives(fits, fits.cross_fit(*_weights(task, k)), model)
+        with configured(self.config):
+            return _held_out_positives(fits, fits.cross_fit(*_weights(task, k)), model)
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         """Estimate σ by classifying the labelled rows against the population.

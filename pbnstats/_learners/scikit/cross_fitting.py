@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..._model_selection.folds import N_FOLDS, CrossFitResult, Splitter, cross_f
 from ..._nuisance.density_ratio import Ratio
 from ..._optimize.losses import LOSSES, Likelihood, Loss
 from ..._utils.limits import max_repeated_rows
+from .configuration import Config, configured, current_config
 from .fitting import fit_clone, log_odds
 from .introspection import first_without_sample_weight
 
@@ -94,9 +95,11 @@ class ClassifierRatio(Ratio):
     """The log density ratio from a classifier's calibrated, out-of-fold scores."""
 
     fits: ClassifierFits
+    config: Config = field(default_factory=current_config)
 
     def __call__(self, counts: ReplicateWeights) -> Array:
-        return np.array([self._log_ratio(total_weights) for total_weights in counts.times])
+        with configured(self.config):
+            return np.array([self._log_ratio(total_weights) for total_weights in counts.times])
 
     def _log_ratio(self, total_weights: Array) -> Array:
         sample = self.fits.sample
@@ -104,9 +107,7 @@ class ClassifierRatio(Ratio):
         counts = np.round(total_weights / sampling_weights)
         max_rows = max_repeated_rows(len(counts), as_numbers(sample.x).shape[1])
         if counts.sum() > max_rows and first_without_sample_weight(self.fits.model) is not None:
-            counts = np.ceil(
-                counts * (max_rows / counts.sum())
-            )  # few enough to be repeated as rows
+            counts = np.ceil(counts * (max_rows / counts.sum()))  # few enough to repeat as rows
         w_pos, w_neg = (
             counts
             * sampling_weights
