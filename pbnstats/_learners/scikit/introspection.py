@@ -56,20 +56,29 @@ def sub_estimators(model: Any) -> list[Any]:
 def nested_parts(model: Any) -> Iterator[Any]:
     """Yield the model and every object among its parameters, however deep, outermost first.
 
-    Unlike ``get_params``, this enters lists and dicts, and so a search's grid. It skips an
-    estimator that is its own clone, such as a frozen one, which a clone shares with the user.
+    Unlike ``get_params``, this enters lists and dicts, and so a search's grid. It skips what a
+    clone shares with the user's model: classes and frozen estimators.
     """
-    if isinstance(model, type) or (
-        hasattr(model, "__sklearn_clone__") and model.__sklearn_clone__() is model
-    ):
-        return
-    yield model
-    if isinstance(model, list | tuple) or (isinstance(model, np.ndarray) and model.dtype == object):
-        inner = list(np.ravel(model) if isinstance(model, np.ndarray) else model)
-    else:
-        inner = list(parameters_of(model).values())
-    for part in inner:
-        yield from nested_parts(part)
+    seen: dict[int, Any] = {}  # holding each part keeps its id from being reused
+    waiting = [model]
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen or _is_its_own_clone(part):
+            continue
+        seen[id(part)] = part
+        yield part
+        if isinstance(part, list | tuple) or (isinstance(part, np.ndarray) and part.dtype == "O"):
+            waiting.extend(reversed(part))
+        else:
+            waiting.extend(reversed(parameters_of(part).values()))
+
+
+def _is_its_own_clone(part: Any) -> bool:
+    from sklearn.base import BaseEstimator
+
+    usual = BaseEstimator.__sklearn_clone__
+    method = getattr(type(part), "__sklearn_clone__", usual)
+    return isinstance(part, type) or (method is not usual and method(part) is part)
 
 
 def parameters_of(part: Any) -> dict[Any, Any]:
@@ -135,22 +144,20 @@ def input_tags(model: Any) -> InputTags:
     from sklearn.preprocessing import FunctionTransformer
 
     first = list(_first_steps(model))
-    parts = [model, *(model.get_params().values() if hasattr(model, "get_params") else ())]
+    parts = list(nested_parts(model))
     if any(map(_reads_text, first)):
         return InputTags(sparse=True, text=True)
     user_code = any(
         isinstance(step, FunctionTransformer) or _is_custom_transformer(step) for step in first
     )
     selectors = [part for part in parts if isinstance(part, ColumnTransformer)]
-    selections = [
-        each[1:] for selector in selectors for each in selector.transformers if each[1] != "drop"
-    ]
-    names = [_column_names(columns) for _, columns in selections]
     selects_first = all(
         isinstance(step, ColumnTransformer) and step.remainder == "drop" for step in first
     )
+    # A later step selects from an earlier step's output, and not from the table.
+    names = [_column_names(columns) for columns in _selections(first)] if selects_first else []
     # A column that is selected by a bare name, not in a list, is passed as a vector of documents.
-    documents = frozenset(columns for _, columns in selections if isinstance(columns, str))
+    documents = frozenset(each for each in _selections(selectors) if isinstance(each, str))
     imputes = any(type(part).__name__.endswith("Imputer") for part in parts)
     return InputTags(
         sparse=True,
@@ -178,6 +185,12 @@ def _first_steps(model: Any) -> Iterator[Any]:
         yield model
     for part in inner:
         yield from _first_steps(part)
+
+
+def _selections(selectors: list[Any]) -> list[Any]:
+    """Return the column selections that these `ColumnTransformer`s do not drop."""
+    listed = [each for selector in selectors for each in selector.transformers]
+    return [columns for _, transformer, columns in listed if transformer != "drop"]
 
 
 def _column_names(columns: Any) -> frozenset[str]:
