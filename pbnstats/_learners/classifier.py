@@ -11,11 +11,10 @@ import numpy as np
 
 from .._diagnostics.note import Affects, Note
 from .._frame.raw_rows import InputTags, RawRows
-from .._frame.sample import Array, ReplicateWeights, Sample, subsample, without_fold
+from .._frame.sample import Array, ReplicateWeights, Sample, subsample
 from .._io.record import Record
 from .._methods.base import Method
 from .._methods.pu import PU
-from .._model_selection.calibration import on_final_scale
 from .._model_selection.folds import CrossFitResult
 from .._model_selection.out_of_fold import HeldOutScores, held_out_positives, held_out_risk
 from .._optimize.losses import LOSSES
@@ -224,7 +223,8 @@ class Classifier(CalibratedLearner):
     def held_out(self, task: Task, model: FittedModel, k: float) -> HeldOutScores:
         fits = self._fits(task)
         with configured(self.config):
-            return _held_out_positives(fits, fits.cross_fit(*_weights(task, k)), model)
+            result = fits.cross_fit(*_weights(task, k), ranked=task.sample.positive)
+        return _held_out_positives(fits, result, model)
 
     def first_stage(self, task: Task, counts: ReplicateWeights) -> Array:
         """Estimate σ by classifying the labelled rows against the population.
@@ -260,8 +260,8 @@ def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
 
     result = None
     if gives_log_odds(model.model) and not _is_balanced(model, sample, *weights):
-        result = fits.cross_fit(*weights)
-        scores = _on_final_scale(fits, result, model, np.arange(len(sample.x)))
+        result = fits.cross_fit(*weights, ranked=True)
+        scores = fits.on_final_scale(result, np.arange(len(sample.x)), model(Matrix(sample.x)))
         level = Level.of(result._replace(scores=scores).by_row(), *weights, sample.freq_weights)
         model = replace(model, shift=level.shift, level=level)
     fitted: PathFit[FittedModel] = PathFit(k, model, np.array([True]))
@@ -273,7 +273,7 @@ def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
         return fitted._replace(held_out=held_out)
     if not (result or settings.uses_phi or settings.uses_risk or sample.clusters is not None):
         return fitted
-    result = result or fits.cross_fit(*weights)
+    result = result or fits.cross_fit(*weights, ranked=sample.positive)
     risk = None
     if settings.uses_risk:
         # The sigmoid loss is bounded, so that one probability of 0 or 1 cannot dominate the risk.
@@ -293,20 +293,7 @@ def _held_out_positives(
     fits: ClassifierFits, result: CrossFitResult, model: FittedModel
 ) -> HeldOutScores:
     """Return the positives' out-of-fold scores, on the scale of the final `model`."""
-    scores = _on_final_scale(fits, result, model, np.flatnonzero(fits.sample.positive))
-    return held_out_positives(result, fits.sample.counts())._replace(scores=scores[None])
-
-
-def _on_final_scale(
-    fits: ClassifierFits, result: CrossFitResult, model: FittedModel, rows: Array
-) -> Array:
-    """Return the out-of-fold scores of `rows`, fold after fold, mapped by rank to the `model`'s."""
     sample = fits.sample
-    final = model(Matrix(sample.x[rows]))
-    scores = []
-    for fold_model, fold in zip(result.models, fits.folds, strict=True):
-        held = (sample.total_weights * fold)[rows]
-        fitted = without_fold(sample.counts().times, fold, sample.role)[0, rows]
-        fold_scores = log_odds(fold_model, sample.x[rows])
-        scores.append(on_final_scale(fold_scores, final, fitted, held)[held > 0])
-    return np.hstack(scores)
+    positives = np.flatnonzero(sample.positive)
+    scores = fits.on_final_scale(result, positives, model(Matrix(sample.x[positives])))
+    return held_out_positives(result, sample.counts())._replace(scores=scores[None])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._frame.sample import Array, ReplicateWeights, Sample, without_fold
-from ..._model_selection.calibration import Calibrator
+from ..._model_selection.calibration import Calibrator, on_final_scale
 from ..._model_selection.fingerprints import as_numbers
 from ..._model_selection.folds import N_FOLDS, CrossFitResult, Splitter, cross_fit
 from ..._nuisance.density_ratio import Ratio
@@ -49,12 +49,34 @@ class ClassifierFits:
         return self._fit(w_pos, w_neg, self.sample.freq_weights)
 
     def cross_fit(
-        self, w_pos: Array, w_neg: Array, name: str = "Folds", counts: Array | None = None
+        self,
+        w_pos: Array,
+        w_neg: Array,
+        name: str = "Folds",
+        counts: Array | None = None,
+        ranked: Array | bool = False,
     ) -> CrossFitResult:
-        """Return the out-of-fold log-odds. `counts` are a resample's frequency weights."""
+        """Return the out-of-fold log-odds. `counts` are a resample's frequency weights.
+
+        The clones are not kept. In place of each, the result has (rows,): its log-odds of the rows
+        under the mask `ranked`, which `on_final_scale` needs.
+        """
         counts = self.sample.freq_weights if counts is None else counts
-        work = partial(self._fit_and_score, w_pos, w_neg, counts)
+        work = partial(self._fit_and_score, w_pos, w_neg, counts, ranked)
         return cross_fit(work, self.folds, None, self.n_jobs, self.progress, name)
+
+    def on_final_scale(self, result: CrossFitResult, rows: Array, final: Array) -> Array:
+        """Return the out-of-fold log-odds of `rows`, fold after fold, mapped by rank to `final`.
+
+        `final` has the log-odds that the fit to all rows gives to `rows`.
+        """
+        sample = self.sample
+        mapped = []
+        for scores, fold in zip(result.models, self.folds, strict=True):
+            held = (sample.total_weights * fold)[rows]
+            fitted = without_fold(sample.counts().times, fold, sample.role)[0, rows]
+            mapped.append(on_final_scale(scores[rows], final, fitted, held)[held > 0])
+        return np.hstack(mapped)
 
     def calibrated(self, scores: Array, loss: Loss, w_pos: Array, w_neg: Array) -> Array:
         """Return the out-of-fold `scores` after Platt scaling. The weights must sum to about 1."""
@@ -76,12 +98,21 @@ class ClassifierFits:
         return self.calibrated(scores, _SIGMA_LIKELIHOOD, observed, population)
 
     def _fit_and_score(
-        self, w_pos: Array, w_neg: Array, counts: Array, fold: Array, rows: Array
-    ) -> tuple[Any, Array]:
+        self,
+        w_pos: Array,
+        w_neg: Array,
+        counts: Array,
+        ranked: Array | bool,
+        fold: Array,
+        rows: Array,
+    ) -> tuple[Array, Array]:
         rest = np.round(without_fold(counts[None], fold, self.sample.role)[0])
         kept = rest / np.maximum(counts, 1)
         model = self._fit(w_pos * kept, w_neg * kept, rest)
-        return model, log_odds(model, self.sample.x[rows])
+        scored = np.flatnonzero(ranked | (fold > 0))
+        scores = np.full(len(fold), np.nan)
+        scores[scored] = log_odds(model, self.sample.x[scored])
+        return scores, scores[rows]
 
     def _fit(self, w_pos: Array, w_neg: Array, counts: Array) -> Any:
         """Fit a clone with weights of mean 1, so that penalties and leaf sizes keep their scale."""
