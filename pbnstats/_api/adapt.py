@@ -56,7 +56,7 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
         "rng": first["rng"],
         "progress": progress,
     }
-    spec = FitSpec.create(PU.name, "", arguments)
+    spec = replace(FitSpec.create(PU.name, "", arguments), config=fit.spec.config)
     if dataset.layout is None:
         spec = replace(spec, formula=dataset.terms.formula)
 

@@ -27,6 +27,7 @@ from .._inference.separation import causes, sparse_levels
 from .._learners.base import FirstStage, Learner, Task, TestRows
 from .._learners.linear import Kernel, Linear, LinearModel
 from .._learners.scaling import swamped_columns
+from .._learners.scikit.configuration import configured
 from .._learners.settings import Settings
 from .._methods.base import Method
 from .._methods.pbn import PbN
@@ -61,9 +62,10 @@ def read(spec: FitSpec, formula: Any, data: Any, caller: Mapping[str, Any]) -> D
 @explaining_memory()
 def fit(spec: FitSpec, dataset: Dataset) -> Fit:
     """Fit a method to a dataset. This raises no warnings: they are among the fit's notes."""
-    setup: Setup = METHODS[spec.method].setup(spec)
-    frame = setup.frame(dataset)
-    fitted = _single_fit(setup, spec, frame)
+    with configured(spec.config):
+        setup: Setup = METHODS[spec.method].setup(spec)
+        frame = setup.frame(dataset)
+        fitted = _single_fit(setup, spec, frame)
     fit_at = _FitAt(spec, fitted.held_fixed, frame)
     ranges = setup.ranges(fitted, fit_at)
     if not (ranges.points and isinstance(fitted.model, LinearModel)):
@@ -84,8 +86,9 @@ class _FitAt:
     def __call__(self, point: Point) -> Fit:
         values = {name: value for name, value in point._asdict().items() if value is not None}
         spec = self.spec.updated(**self.fixed, **values)
-        setup = METHODS[spec.method].setup(spec)
-        return self.memo.get(repr(point), partial(_single_fit, setup, spec, self.frame))
+        with configured(spec.config):
+            setup = METHODS[spec.method].setup(spec)
+            return self.memo.get(repr(point), partial(_single_fit, setup, spec, self.frame))
 
     def each(self, points: Sequence[Point]) -> tuple[Fit, ...]:
         return tuple(map(self, points))

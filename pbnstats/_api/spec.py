@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
 from .._frame.margins import checked_margins
 from .._frame.tables import defensive_copy
+from .._learners.scikit.configuration import Config, current_config
 from .._learners.settings import Training
 from .._methods.base import Method
 from .._utils import options
@@ -52,6 +53,8 @@ class FitSpec:
     arguments: dict[str, Any]
     #: The one seed that all of the fit's randomness comes from.
     seed: int
+    #: scikit-learn's configuration when a classifier was given, under which every refit runs.
+    config: Config = field(default_factory=dict)
 
     @classmethod
     def create(cls, method: str, formula: Any, given: Mapping[str, Any]) -> FitSpec:
@@ -63,7 +66,9 @@ class FitSpec:
         seed = options.seed(arguments.get("rng", 0))
         if not isinstance(arguments.get("rng", 0), int):
             arguments["rng"] = seed  # a generator is drawn from, and not kept
-        return cls(method, "", arguments, seed).with_formula(formula)
+        has_classifier = any(hasattr(arguments.get(name), "fit") for name in ("model", "sigma"))
+        config = current_config() if has_classifier else {}
+        return cls(method, "", arguments, seed, config).with_formula(formula)
 
     def with_formula(self, formula: Any) -> FitSpec:
         """Return the spec with this formula: a fitting function's first argument."""
@@ -85,7 +90,7 @@ class FitSpec:
                     f"Give it again: res.update({name}=...)."
                 )
         seed = changed.seed if "rng" in changes else self.seed
-        return replace(self, arguments=arguments, seed=seed)
+        return replace(self, arguments=arguments, seed=seed, config=changed.config or self.config)
 
     def bound_formula(self, terms: Terms) -> BoundText:
         """Return the formula with the functions and constants that its fitted `terms` kept."""

@@ -1,4 +1,4 @@
-"""Weights and seeds reach every part of a user's classifier."""
+"""Weights, seeds and configuration reach every part of a user's classifier."""
 
 import pickle
 from functools import partial
@@ -38,7 +38,7 @@ from sklearn.preprocessing import StandardScaler
 import pbnstats as pb
 from pbnstats._learners.scikit.fitting import fit_clone, seeded_clone
 
-from .test_classifiers import X, Y
+from .test_classifiers import ROWS, X, Y
 
 #: The weights of a prior of 0.2.
 WEIGHTS = np.where(Y == 1, 0.2 / Y.mean(), 0.8 / (1 - Y.mean()))
@@ -235,13 +235,10 @@ RANDOM = {
 def test_rng_seeds_every_part(name):
     model = RANDOM[name]
     before = pickle.dumps(model)
-    first, again, other = (pb.pn(X, Y, model=model, rng=rng).module for rng in (1, 1, 2))
+    first, again, other = (pb.pn(X, Y, model=model, rng=rng) for rng in (1, 1, 2))
     assert pickle.dumps(model) == before
-    assert_array_equal(first.predict_proba(X), again.predict_proba(X))
-    if name == "own name":
-        assert first[0].noise_seed != other[0].noise_seed
-    else:
-        assert (first.predict_proba(X) != other.predict_proba(X)).any()
+    assert first.predict().equals(again.predict())
+    assert not first.predict().equals(other.predict())
 
 
 @pytest.mark.parametrize("seed", [int, np.random.RandomState])
@@ -268,3 +265,39 @@ def test_a_frozen_step_is_left_alone():
 def test_workers_give_the_serial_fit():
     serial, parallel = (pb.pu(X, Y, prior=0.3, model=RANDOM["grid"], n_jobs=n) for n in (1, 2))
     assert_array_equal(serial.predict(X + 0.1), parallel.predict(X + 0.1))
+
+
+def by_name(first_step):
+    """Return a pipeline that works only if its first step's output is a frame."""
+    second_step = make_column_transformer((StandardScaler(), ["standardscaler__a"]))
+    return make_pipeline(first_step, second_step, LogisticRegression())
+
+
+def both_columns():
+    return make_column_transformer((StandardScaler(), ["a", "b"]))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("method", [pb.pn, pb.pbn, pb.pu])
+def test_the_configuration_stays_with_the_fit(method, n_jobs):
+    fit = partial(method, "label ~ a + b", ROWS, prior=0.25, n_jobs=n_jobs)
+    expected = fit(model=by_name(both_columns().set_output(transform="pandas")))
+    with sklearn.config_context(transform_output="pandas"):
+        res = fit(model=by_name(both_columns()))
+    new = ROWS[["a", "b"]] + 0.1
+    assert_allclose(pickle.loads(pickle.dumps(res)).predict(new), expected.predict(new))
+    assert res.fnr == expected.fnr
+    assert_allclose(res.update(rng=1).predict(new), expected.update(rng=1).predict(new))
+    assert sklearn.get_config()["transform_output"] == "default"
+
+
+def test_adapting_and_resampling_keep_the_configuration():
+    batch = ROWS[["a", "b"]] + 0.1
+    pick = make_column_transformer((StandardScaler(), ["x0"]))
+    with sklearn.config_context(transform_output="pandas"):
+        res = pb.pn("label ~ a + b", ROWS, prior=0.6, model=by_name(both_columns()))
+        sigma = make_pipeline(StandardScaler(), pick, LogisticRegression())
+        fit = partial(pb.pbn, X, Y, prior=(0.4, 0.5), k=2, sigma=sigma, n_boot=3)
+        later, expected = fit(), (res.adapt(batch).predict(batch), fit().conf_int())
+    assert_allclose(res.adapt(batch).predict(batch), expected[0])
+    assert_allclose(later.conf_int(), expected[1])
