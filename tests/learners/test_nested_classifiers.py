@@ -81,6 +81,9 @@ class Foreign:
     def predict_proba(self, X):
         return self.inner_.predict_proba(X)
 
+    def score(self, X, y):
+        return 0
+
 
 def search(model, grid=None, **options):
     return GridSearchCV(model, grid or {}, cv=2, error_score="raise", **options)
@@ -192,6 +195,8 @@ def test_weights_that_cannot_arrive_are_refused():
         weighted_fit(in_grid)
     with pytest.raises(ValueError, match="Halves resamples the rows"):
         weighted_fit(ResamplingPipeline([("a", Halves()), ("b", LogisticRegression())]))
+    with pytest.raises(ValueError, match="score takes no sample_weight"):
+        weighted_fit(search(scaled(Foreign())))
     with routing(), pytest.raises(ValueError, match="declines weights"):
         weighted_fit(scaled(LogisticRegression().set_fit_request(sample_weight=False)))
 

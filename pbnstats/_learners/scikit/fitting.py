@@ -22,8 +22,8 @@ _SOFT_CLIP = 30.0
 _ROUNDING = 1e-9
 #: The name of a parameter that holds a seed, with any prefix.
 _SEED_NAME = re.compile(r"(.*_)?(random_state|seed)")
-#: Boosting libraries take these as names of one seed, so that setting one would override another.
-_SEED_SYNONYMS = ("random_state", "random_seed", "seed")
+#: Boosting libraries take these as names of one seed. If one is given, the others stay unset.
+_SEED_SYNONYMS = frozenset({"random_state", "random_seed", "seed"})
 
 
 def seeded_clone(model: Any, seed: int) -> Any:
@@ -37,10 +37,13 @@ def seeded_clone(model: Any, seed: int) -> Any:
     seeds = (each % 2**32 for each in itertools.count(seed))  # scikit-learn's range of seeds
     for part in nested_parts(model):
         parameters = parameters_of(part)
-        names = [name for name in parameters if _SEED_NAME.fullmatch(str(name))]
-        if any(parameters.get(name) is not None for name in _SEED_SYNONYMS):
-            names = [n for n in names if n not in _SEED_SYNONYMS or parameters[n] is not None]
-        seeded = {name: _seeded(parameters[name], seeds) for name in names}
+        unset = {name for name in _SEED_SYNONYMS if parameters.get(name) is None}
+        left_unset = set() if unset == _SEED_SYNONYMS else unset
+        seeded = {
+            name: _seeded(value, seeds)
+            for name, value in parameters.items()
+            if _SEED_NAME.fullmatch(str(name)) and name not in left_unset
+        }
         if not hasattr(part, "get_params"):
             parameters.update(seeded)
         elif seeded:

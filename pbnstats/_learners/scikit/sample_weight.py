@@ -7,6 +7,7 @@ routing, while AdaBoost and classifiers such as CatBoost's take no part in it.
 from __future__ import annotations
 
 from functools import cache
+from inspect import signature
 from typing import Any
 
 from sklearn import config_context, get_config
@@ -47,12 +48,7 @@ _WITHOUT_WEIGHTS = (
 
 def fit_weighted(model: Any, x: Any, y: Array, weights: Array) -> None:
     """Fit `model` with weights. Pass a clone, since its parts are changed to pass them on."""
-    if (unweighted := first_without_sample_weight(model)) is not None:
-        raise ValueError(
-            f"{type(unweighted).__name__} takes no sample_weight, and this fit weights its rows "
-            "unequally. Use a classifier that takes them, such as RandomForestClassifier(); or "
-            f"{_WITHOUT_WEIGHTS}."
-        )
+    _check_takes_weights(model)
     routed = _uses_routing(model)
     with config_context(enable_metadata_routing=routed):
         if routed:
@@ -72,6 +68,31 @@ def fit_weighted(model: Any, x: Any, y: Array, weights: Array) -> None:
                         f"gives them. Leave that step out; or use {_WITHOUT_WEIGHTS}."
                     ) from error
             raise
+
+
+def _check_takes_weights(model: Any) -> None:
+    if (unweighted := first_without_sample_weight(model)) is not None:
+        raise ValueError(
+            f"{type(unweighted).__name__} takes no sample_weight, and this fit weights its rows "
+            "unequally. Use a classifier that takes them, such as RandomForestClassifier(); or "
+            f"{_WITHOUT_WEIGHTS}."
+        )
+    # A pipeline's `score` accepts weights whatever its last step does, and a search would then
+    # rank candidates that all scored NaN.
+    for search in nested_classifiers(model):
+        pipeline: Any = getattr(search, "estimator", None)
+        if is_pipeline(pipeline) and getattr(search, "scoring", "") is None:
+            last = pipeline.steps[-1][1]
+            if hasattr(last, "score") and not _accepts_weights(last.score):
+                raise ValueError(
+                    f"{name_of(last)}.score takes no sample_weight, and this fit weights its rows "
+                    "unequally. Give the search a scorer, such as scoring='neg_log_loss'."
+                )
+
+
+def _accepts_weights(method: Any) -> bool:
+    parameters = signature(method).parameters.values()
+    return any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _uses_routing(model: Any) -> bool:
@@ -95,7 +116,8 @@ def _uses_routing(model: Any) -> bool:
 
 def _is_routable(classifier: Any) -> bool:
     try:
-        get_routing_for_object(classifier)
+        with config_context(enable_metadata_routing=True):
+            get_routing_for_object(classifier)
     except NotImplementedError:
         return False
     last = classifier.steps[-1][1] if is_pipeline(classifier) else classifier
