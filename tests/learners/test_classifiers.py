@@ -1,6 +1,7 @@
 """A user's scikit-learn classifier as the model, on dense rows."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,14 @@ from sklearn.ensemble import IsolationForest, RandomForestClassifier, VotingClas
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    KFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -24,7 +30,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import pbnstats as pb
 from pbnstats._learners.scikit.fitting import fit_clone, log_odds
-from pbnstats.estimators import PbNClassifier
+from pbnstats.estimators import PbNClassifier, PUClassifier
 
 from ..helpers import codes, note_text, warning_codes
 
@@ -272,9 +278,80 @@ def test_results(tmp_path, capsys):
         res.save(tmp_path / "fit.pbn")
 
 
-def test_what_the_classifier_does_itself_is_noted():
-    balanced = LogisticRegression(class_weight="balanced")
-    assert "class_weight" in note_text(pb.pn(X, Y, prior=0.1, model=balanced), "class-weights")
+BALANCED = LogisticRegression(class_weight="balanced")
+FAVOURING = LogisticRegression(class_weight={0: 1, 1: 3})
+
+
+class Undersampling(LogisticRegression):
+    def fit(self, X, y, sample_weight=None):
+        kept = (y == 1) | (np.arange(len(y)) % 3 == 0)
+        return super().fit(X[kept], y[kept], sample_weight[kept])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "model",
+    [
+        BALANCED,
+        GridSearchCV(EXACT, {"class_weight": [None, "balanced"]}, scoring="recall", cv=2),
+        GaussianNB(priors=[0.5, 0.5]),
+        Undersampling(),
+    ],
+    ids=["class weights", "search", "own priors", "resampling"],
+)
+def test_probabilities_at_another_prior_are_corrected(model, seed):
+    x, y = normal(1000, seed=seed)
+    res = pb.pn(x, y, prior=0.2, model=model)
+    truth = expit(1 - X.sum(axis=1) + np.log(0.2 / 0.8))
+    assert np.abs(res.module.predict_proba(X)[:, 1] - truth).mean() > 0.15
+    assert np.abs(res.predict(X) - truth).mean() < 0.03
+    assert f"{res.intercept_shift:+.2f}" in note_text(res, "class-weights")
+    assert_allclose(res.predict(X, "linear"), log_odds(res.module, X) + res.intercept_shift)
+    assert res.fnr == pytest.approx(norm.cdf((np.log(4) - 1) / np.sqrt(2)), abs=0.06)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_forests_probabilities_average_the_prior_on_new_rows(class_weight):
+    forest = RandomForestClassifier(20, class_weight=class_weight)
+    res = pb.pn(*normal(600), prior=0.1, model=forest)
+    x, y = normal(4000, seed=1)
+    probability = res.predict(x)
+    mean = 0.1 * probability[y == 1].mean() + 0.9 * probability[y == 0].mean()
+    assert mean == pytest.approx(0.1, abs=0.025)
+    assert "probabilities-off-prior" not in codes(res)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        partial(pb.pbn, X, Y, prior=0.3),
+        partial(pb.pbn, X, Y, prior=0.3, phi=0.2, calibrate=False, k=[0.5, 1, 2]),
+        partial(pb.pbn, X, Y, prior=0.3, validation=X[:100] + 0.01),
+        partial(pb.pconf, X, expit(1 - X.sum(axis=1)).clip(0.02)),
+        partial(pb.pubn, X, Y, unlabeled=normal(seed=1)[0], prior=0.6, rho=0.3, tau=0.7),
+        partial(pb.pu, np.vstack([X[:300], normal(seed=1)[0]]), np.arange(750) < 300, prior=0.67),
+    ],
+    ids=["pbn", "grid of k", "validation", "pconf", "pubn", "pu"],
+)
+def test_class_weights_change_no_methods_probabilities(fit):
+    found, expected = fit(model=FAVOURING), fit(model=LogisticRegression())
+    assert np.abs(found.predict(X + 0.1) - expected.predict(X + 0.1)).mean() < 0.02
+    assert "class-weights" not in codes(expected)
+
+
+def test_a_calibrated_classifier_is_fitted_once():
+    sizes = []
+
+    class Counting(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            sizes.append(len(y))
+            return super().fit(X, y, sample_weight)
+
+    assert pb.pn(X, Y, prior=0.1, model=Counting()).intercept_shift == 0
+    assert sizes == [len(Y)]
+
+
+def test_a_classifier_that_did_not_converge_is_reported():
     with pytest.warns(ConvergenceWarning):
         assert not pb.pn(X, Y, model=LogisticRegression(max_iter=1)).converged
 
@@ -301,6 +378,65 @@ def test_what_the_classifier_does_itself_is_noted():
 def test_refusals(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         pb.pn("label ~ .", ROWS, prior=0.5, **({"model": GaussianNB()} | arguments))
+
+
+class CautiousForest(RandomForestClassifier):
+    def predict(self, X):
+        return 1 * (self.predict_proba(X)[:, 1] > 0.55)
+
+
+class LikeAnSVC(LogisticRegression):
+    """Its classes follow its decision values, and its probabilities are set apart from them."""
+
+    def predict(self, X):
+        return 1 * (self.decision_function(X) > 0)
+
+    def predict_proba(self, X):
+        return expit(np.outer(self.decision_function(X) + 0.1, [-1, 1]))
+
+
+CUT = FixedThresholdClassifier(LogisticRegression(), threshold=0.2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CUT,
+        make_pipeline(StandardScaler(), TunedThresholdClassifierCV(LogisticRegression())),
+        GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [CUT]}),
+        GridSearchCV(FixedThresholdClassifier(GaussianNB()), {"threshold": [0.2]}, cv=2),
+        make_pipeline(StandardScaler(), CautiousForest(20)),
+    ],
+    ids=["fixed", "tuned", "in a grid", "set by a grid", "subclass"],
+)
+@pytest.mark.parametrize(
+    "fit",
+    [
+        partial(pb.pn, X, Y),
+        partial(pb.pbn, X, Y, prior=0.5),
+        partial(pb.pu, X, Y, prior=0.3),
+        partial(pb.pubn, X, Y, unlabeled=X + 0.5, prior=0.5, rho=0.2),
+        lambda model: PUClassifier(0.3, model=model).fit(X, Y),
+    ],
+    ids=["pn", "pbn", "pu", "pubn", "estimator"],
+)
+def test_a_classifiers_own_threshold_is_refused(fit, model):
+    with pytest.raises(ValueError, match=r"threshold of its own.*with_threshold"):
+        fit(model=model)
+
+
+def test_with_threshold_gives_the_classes_of_that_threshold():
+    res = pb.pn(X, Y, model=CUT.estimator).with_threshold(probability=0.2)
+    assert_array_equal(res.predict(X, "class"), clone(CUT).fit(X, Y).predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LikeAnSVC(), NearestCentroid(priors="empirical"), FixedThresholdClassifier(GaussianNB())],
+)
+def test_classes_that_differ_from_the_probabilities_are_no_threshold(model):
+    expected = clone(model).fit(X, Y).predict_proba(X)[:, 1]
+    assert_allclose(pb.pn(X, Y, model=model).predict(X), expected)
 
 
 @pytest.mark.parametrize("method", [pb.upu, pb.nnpu])
