@@ -16,6 +16,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -25,7 +26,7 @@ import pandas as pd
 
 from .._io.atomic import check_writable, write
 from .study_data import Setting, SettingKey
-from .study_trial import StudyPlan, Task, TrialOutcome, trial_rng
+from .study_trial import StudyPlan, Task, TrialOutcome, call_in_trial, trial_rng
 
 _KIND = "pbnstats study checkpoint"
 _FORMAT = f"{_KIND} 3"
@@ -60,8 +61,10 @@ class Checkpoint:
         # Drawing rows runs the user's code, which may change what it holds, so that comes second.
         self._parts = _study_parts(plan, settings)
         digests = {name: digest(part) for name, part in self._parts.items()}
-        draws = (setting.draw(trial_rng(plan.seed, 0)) for setting in settings.values())
-        first_rows = [(draw.train, draw.test) for draw in draws]
+        first_rows = [
+            call_in_trial(plan.seed, 0, partial(_first_rows, setting, plan.seed))
+            for setting in settings.values()
+        ]
         digests["a row that is drawn"] = digest(first_rows)
         values = map(_formula_values, settings.values(), (test for _, test in first_rows))
         digests["a name in the formula"] = digest(list(values))
@@ -159,6 +162,11 @@ def _study_parts(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> dic
         "metric": plan.metrics,
         "rng": plan.seed,
     }
+
+
+def _first_rows(setting: Setting, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    draw = setting.draw(trial_rng(seed, 0))
+    return draw.train, draw.test
 
 
 def _formula_values(setting: Setting, rows: pd.DataFrame) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from .._metrics.metrics import METRICS, ClassifierOutput
 from .._metrics.weights import EvaluationWeights
 from .._utils import options
 from .._utils.options import warn
+from .._utils.process_state import call_seeded, one_task_at_a_time
 from .models import (
     WEIGHT_ARGUMENTS,
     SharedRows,
@@ -33,6 +35,8 @@ from .models import (
 )
 from .study_data import Setting
 from .study_methods import WITH_NEGATIVES, MethodAdapter, set_arguments
+
+_T = TypeVar("_T")
 
 #: What a function is given, by the name of its second parameter; for any other, probabilities.
 _BY_PARAMETER = {
@@ -161,6 +165,13 @@ def trial_rng(seed: int, trial: int) -> np.random.Generator:
     return np.random.default_rng([seed, trial])
 
 
+def call_in_trial(seed: int, trial: int, function: Callable[[], _T]) -> _T:
+    """Call the user's code in one thread at a time, with the global generators seeded by trial."""
+    (own_stream,) = trial_rng(seed, trial).spawn(1)
+    with one_task_at_a_time():
+        return call_seeded(int(own_stream.integers(_SEED_LIMIT)), function)
+
+
 @dataclass
 class TrialOutcome:
     """The scores, errors and warnings of one trial, by method."""
@@ -190,7 +201,7 @@ class TrialOutcome:
             except Exception as error:  # methods and metrics are the user's, and may raise anything
                 self.errors[name] = _describe(error)
         if caught:
-            self.warnings.setdefault(name, _describe(caught[0].message))
+            self.warnings.setdefault(name, f"{caught[0].category.__name__}: {caught[0].message}")
 
 
 @dataclass(frozen=True)
@@ -205,17 +216,20 @@ class StudyPlan:
 
     def run(self, setting: Setting, trial: int) -> TrialOutcome:
         """Run a trial. Whatever fails is recorded, and the rest goes on."""
+        return call_in_trial(self.seed, trial, partial(self._outcome, setting, trial))
+
+    def prior(self, setting: Setting) -> float | None:
+        """Return the prior that the metrics are weighted to: the setting's, or all the methods'."""
+        priors = (arguments.get("prior") for arguments in set_arguments(self.methods))
+        return setting.prior or shared_prior(p if isinstance(p, float) else None for p in priors)
+
+    def _outcome(self, setting: Setting, trial: int) -> TrialOutcome:
         outcome = TrialOutcome()
         try:
             self._run(setting, trial, outcome)
         except Exception as error:
             outcome.errors = dict.fromkeys(self.methods, _describe(error)) | outcome.errors
         return outcome
-
-    def prior(self, setting: Setting) -> float | None:
-        """Return the prior that the metrics are weighted to: the setting's, or all the methods'."""
-        priors = (arguments.get("prior") for arguments in set_arguments(self.methods))
-        return setting.prior or shared_prior(p if isinstance(p, float) else None for p in priors)
 
     def _run(self, setting: Setting, trial: int, outcome: TrialOutcome) -> None:
         """Fill in `outcome` step by step, so that it keeps what came before a failure."""
@@ -285,5 +299,5 @@ class StudyPlan:
         return apply_fit(res, adapter.draw.test), res._fit
 
 
-def _describe(problem: object) -> str:
-    return f"{type(problem).__name__}: {problem}"
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

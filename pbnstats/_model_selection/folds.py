@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._frame.sample import Array, Sample
+from .._utils.process_state import call_seeded, one_fit_at_a_time
 from .._utils.progress import run_all
 from .duplicates import DuplicateGroups
 from .ordering import order_key
@@ -127,16 +128,20 @@ def cross_fit(
     scored = np.arange(folds.shape[1]) if scored is None else scored
     fold, entries = np.nonzero(folds[:, scored])
     work = partial(_on_fold, fit_and_score, scored)
-    done = [result for _, result in run_all(work, list(folds), n_jobs, name, progress)]
+    done = [result for _, result in run_all(work, list(enumerate(folds)), n_jobs, name, progress)]
     models, scores = zip(*done, strict=True)
     shares = folds[fold, scored[entries]]
     return CrossFitResult(list(models), entries, shares, np.concatenate(scores, axis=-1))
 
 
 def _on_fold(
-    fit_and_score: Callable[[Array, Array], tuple[Any, Array]], scored: Array, fold: Array
+    fit_and_score: Callable[[Array, Array], tuple[Any, Array]],
+    scored: Array,
+    task: tuple[int, Array],
 ) -> tuple[Any, Array]:
-    return fit_and_score(fold, scored[fold[scored] > 0])
+    number, fold = task
+    with one_fit_at_a_time():
+        return call_seeded(number, partial(fit_and_score, fold, scored[fold[scored] > 0]))
 
 
 def _by_observation(

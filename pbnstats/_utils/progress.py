@@ -6,10 +6,15 @@ import operator
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from contextlib import ExitStack
+from functools import cache, partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._optimize.matrix import slices
+from .cluster import dask_client, published
+from .process_state import jobs_share_process, one_task_at_a_time
 
 _T = TypeVar("_T")
 
@@ -45,13 +50,13 @@ def run_all(
 ) -> Iterator[tuple[Any, _T]]:
     """Run `work` on each task, in parallel if asked, and yield (task, result) in order.
 
-    Bind the data into `work`, and keep the tasks small: joblib sends a large argument to a single
-    Dask worker, and it is lost if that worker dies.
+    A process runs one task at a time, for the reasons in `process_state`. So a backend of threads
+    runs the tasks in the calling thread.
     """
     from joblib import effective_n_jobs
 
     # The serial path avoids the cost of importing scikit-learn.
-    n_workers = effective_n_jobs(n_jobs)
+    n_workers = 1 if len(tasks) < 2 or jobs_share_process() else effective_n_jobs(n_jobs)
     results = map(work, tasks) if n_workers == 1 else _in_parallel(work, tasks, n_jobs, n_workers)
     return zip(tasks, progress_bar(results, len(tasks), name, progress), strict=True)
 
@@ -59,8 +64,48 @@ def run_all(
 def _in_parallel(
     work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None, n_workers: int
 ) -> Iterator[_T]:
-    from joblib import wrap_non_picklable_objects
-    from sklearn.utils.parallel import Parallel, delayed
+    from joblib.parallel import get_active_backend
+    from sklearn import get_config
+
+    with ExitStack() as stack:
+        if client := dask_client(get_active_backend()[0]):
+            work = stack.enter_context(published(client, work, tasks))
+            tasks = range(len(tasks))
+        in_worker = partial(_in_worker, work, get_config(), np.geterr(), list(warnings.filters))
+        for result, caught in _with_joblib(in_worker, tasks, n_jobs, n_workers):
+            for warning in caught:
+                warnings.showwarning(*warning)
+            yield result
+
+
+def _in_worker(
+    work: Callable[[Any], _T],
+    config: dict[str, Any],
+    float_errors: Any,
+    filters: list[Any],
+    task: Any,
+) -> tuple[_T, list[tuple[str, type[Warning], str, int]]]:
+    """Run a task with the caller's settings. Return its result, and the warnings to show for it.
+
+    scikit-learn's `Parallel` passes on the same settings, but changes the filters without a lock.
+    """
+    from sklearn import config_context
+
+    with (
+        one_task_at_a_time(),
+        config_context(**config),
+        np.errstate(**float_errors),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.filters = list(filters)
+        result = work(task)
+    return result, [(str(w.message), w.category, w.filename, w.lineno) for w in caught]
+
+
+def _with_joblib(
+    work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None, n_workers: int
+) -> Iterator[_T]:
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
 
     try:
         parallel = Parallel(n_jobs, return_as="generator")

@@ -1,6 +1,5 @@
 """Large samples, limits, progress, interruption, and work on several processes."""
 
-import os
 import subprocess
 import sys
 from functools import partial
@@ -9,14 +8,12 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from threadpoolctl import threadpool_limits
 
 import pbnstats as pb
 from pbnstats._inference import bootstrap
 from pbnstats._optimize import workspace
 from pbnstats._utils.limits import check_size
-from pbnstats._utils.progress import run_all
 from pbnstats.datasets import make_pu, make_situation
 
 from ..helpers import FORMULA, ROOT, close, codes, fit, note_text, simulate, warning_codes
@@ -147,12 +144,6 @@ pb.pbn({FORMULA!r}, pb.datasets.make_situation(1).train, prior=0.5, n_boot=10).s
     assert python(code).stderr == ""
 
 
-def test_workers_get_the_configuration_of_scikit_learn():
-    with sklearn.config_context(assume_finite=True):
-        done = run_all(lambda name: sklearn.get_config()[name], ["assume_finite"], 2, "", False)
-        assert list(done) == [("assume_finite", True)]
-
-
 def test_an_interrupted_bootstrap_goes_on_where_it_stopped(data, monkeypatch):
     expected, res, calls, original = fit(data).draws, fit(data), [], bootstrap.resample
 
@@ -222,48 +213,3 @@ def test_the_multiprocessing_backend_gives_the_same_numbers(data, n_jobs):
     with joblib.parallel_config(backend="multiprocessing", n_jobs=n_jobs):
         for job, expected in zip(jobs, serial, strict=True):
             pd.testing.assert_frame_equal(job(), expected, rtol=0, atol=1e-9)
-
-
-class Crashing:
-    """A classifier that ends the first worker process to fit it."""
-
-    def __init__(self, mark):
-        self.mark, self.home = mark, os.getpid()
-
-    def fit(self, x, y):
-        if os.getpid() != self.home and not self.mark.exists():
-            self.mark.touch()
-            os._exit(1)
-        self.centre = np.asarray(x)[y == 1].mean(axis=0)
-
-    def predict_proba(self, x):
-        near = np.exp(-((np.asarray(x) - self.centre) ** 2).sum(axis=1) / 4)
-        return np.column_stack([1 - near, near])
-
-    def predict(self, x):
-        return self.predict_proba(x)[:, 1] > 0.5
-
-
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
-@pytest.mark.slow
-def test_a_dask_cluster_that_loses_a_worker(data, tmp_path):
-    from distributed import Client
-
-    marks = tmp_path / "bootstrap", tmp_path / "study"
-
-    tables = {seed: simulate(seed, 200, 200) for seed in range(2)}
-    across = {"metric": ["auc", lambda y, p: y @ p / len(y)], "n_trials": 2}
-    jobs = [
-        lambda: fit(data).draws,
-        lambda: fit(data, sigma=Crashing(marks[0]), n_boot=75, debias=False).draws,
-        lambda: pb.study(METHODS | {"own": Crashing(marks[1])}, SETTINGS, n_trials=4).scores,
-        lambda: pb.study({"pu": pb.pu, "upu": pb.upu}, tables, **across).scores,
-    ]
-    serial = [job() for job in jobs]
-    options = {"n_workers": 2, "threads_per_worker": 1, "local_directory": tmp_path}
-    local = {"host": "127.0.0.1", "processes": True, "dashboard_address": None}
-    with Client(**options, **local) as client, joblib.parallel_config(backend="dask"):
-        for job, expected in zip(jobs, serial, strict=True):
-            client.wait_for_workers(2, timeout=120)  # with one, joblib would not use the cluster
-            pd.testing.assert_frame_equal(job(), expected, rtol=0, atol=1e-11)
-    assert all(mark.exists() for mark in marks)

@@ -15,6 +15,7 @@ from torch.nn.parameter import is_lazy
 
 from ..._frame.sample import Array
 from ..._optimize.matrix import slices
+from ..._utils.process_state import one_fit_at_a_time
 
 #: A rarely non-zero column has huge standardised values; the built-in network clips them here.
 _CAP = 5.0
@@ -43,7 +44,7 @@ def seeded(device: torch.device, seed: int) -> Iterator[None]:
 
     `torch.manual_seed` would also reseed every other GPU.
     """
-    with torch.random.fork_rng([]), contextlib.ExitStack() as restore:
+    with one_fit_at_a_time(), torch.random.fork_rng([]), contextlib.ExitStack() as restore:
         torch.default_generator.manual_seed(seed)
         if device.type != "cpu":
             backend = getattr(torch, device.type)
@@ -71,7 +72,7 @@ def copied(module: nn.Module, shape: tuple[int, ...]) -> Network:
 
 def rebuild(columns: int, hidden: Sequence[int], state: Mapping[str, Any]) -> Network | None:
     """Return the built-in network with saved weights, on the CPU; None if the shapes differ."""
-    with torch.random.fork_rng([]):
+    with one_fit_at_a_time(), torch.random.fork_rng([]):
         network = multilayer(columns, hidden)
     wanted = {name: (values.shape, values.dtype.kind) for name, values in network.state().items()}
     arrays = {name: np.asarray(values) for name, values in state.items()}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ from ..._inference.regime import RegimeKind
 from ..._learners.linear import LinearModel
 from ..._nuisance.margins import InfeasibleMargins
 from ..._summary.summary import Summary
-from ..._utils.progress import progress_bar
+from ..._utils.process_state import call_seeded, one_fit_at_a_time
+from ..._utils.progress import run_all
 from . import tables as display
 from .tables import SensitivityData, tipping_points, values_to_try
 
@@ -114,30 +116,22 @@ def compute_sensitivity(
         if n_boot is not None and isinstance(fit.model, LinearModel)
         else fit
     )
-    for name, value in progress_bar(tried, len(tried), "Refits", progress):
-        refit = base
-        if value != fitted[name] or getattr(fit.ranges, name, None):  # a range gives way to a value
-            try:
-                refit = _refit(base, progress=False, **{name: value})
-            except InfeasibleMargins:
-                unmet[name].append(value)
-                continue
-            for note in problems(refit):
-                refit_warnings.setdefault(note, (name, value))
-        if _estimator(refit) != _estimator(base):
-            refit_warnings.setdefault(_ESTIMATOR_SWITCHED, (name, value))
+    # A range gives way to a value, and so needs a refit even at the value that was fitted.
+    changes = [(n, v) for n, v in tried if v != fitted[n] or getattr(fit.ranges, n, None)]
+    as_fitted = _outcome(base, new, classes, alpha)
+    work = partial(_refit_outcome, base, new, classes, alpha)
+    outcomes = dict(run_all(work, changes, fit.spec.arguments.get("n_jobs"), "Refits", progress))
+    for name, value in tried:
+        outcome = outcomes.get((name, value), as_fitted)
+        if outcome is None:
+            unmet[name].append(value)
+            continue
+        for note in outcome.problems:
+            refit_warnings.setdefault(note, (name, value))
         key = {"assumption": name, "value": value}
-        refit_classes = _classes(refit, new)
-        weights = refit.population() if new is None else None
-        rows.append(
-            key
-            | {"fitted": value == fitted[name], "k_star": refit.chosen.get("k_star")}
-            | {"fnr": refit.rule.fnr(), "positive": np.average(refit_classes, weights=weights)}
-            | {"changed": np.average(refit_classes != classes, weights=weights)}
-        )
-        if isinstance(refit.model, LinearModel):
-            tidy = coefficients.tidy(refit, alpha)
-            tables.append(pd.DataFrame(key, [0]).merge(tidy, how="cross"))
+        rows.append(key | {"fitted": value == fitted[name]} | outcome.figures)
+        if outcome.coefficients is not None:
+            tables.append(pd.DataFrame(key, [0]).merge(outcome.coefficients, how="cross"))
 
     for name, (first, *others) in unmet.items():
         also = f" The same holds at {', '.join(f'{v:.3g}' for v in others)}." if others else ""
@@ -157,14 +151,49 @@ def compute_sensitivity(
     )
 
 
+class _Outcome(NamedTuple):
+    """What `sensitivity` reports of one fit."""
+
+    figures: dict[str, Any]
+    coefficients: pd.DataFrame | None
+    problems: tuple[Note, ...] = ()
+
+
+def _outcome(fit: Fit, new: Any, original_classes: Array, alpha: float) -> _Outcome:
+    classes = _classes(fit, new)
+    weights = fit.population() if new is None else None
+    figures = {
+        "k_star": fit.chosen.get("k_star"),
+        "fnr": fit.rule.fnr(),
+        "positive": np.average(classes, weights=weights),
+        "changed": np.average(classes != original_classes, weights=weights),
+    }
+    is_linear = isinstance(fit.model, LinearModel)
+    return _Outcome(figures, coefficients.tidy(fit, alpha) if is_linear else None)
+
+
+def _refit_outcome(
+    base: Fit, new: Any, original_classes: Array, alpha: float, change: tuple[str, float]
+) -> _Outcome | None:
+    """Refit with one assumption at another value. Return None if the margins cannot be met."""
+    try:
+        refit = _refit(base, progress=False, **dict([change]))
+    except InfeasibleMargins:
+        return None
+    notes = list(problems(refit))
+    if _estimator(refit) != _estimator(base):
+        notes.append(_ESTIMATOR_SWITCHED)
+    return _outcome(refit, new, original_classes, alpha)._replace(problems=tuple(notes))
+
+
 def _estimator(fit: Fit) -> tuple[RegimeKind, bool]:
     return fit.regime.kind, fit.rule.debiasing.corrected
 
 
 def _refit(fit: Fit, **changes: Any) -> Fit:
     # A user's classifier has given its own warnings already, when it was first fitted.
-    with warnings.catch_warnings(action="ignore"):
-        return refitted(fit, changes | fit.held_fixed)
+    with one_fit_at_a_time(), warnings.catch_warnings(action="ignore"):
+        return call_seeded(fit.settings.seed, partial(refitted, fit, changes | fit.held_fixed))
 
 
 def _classes(fit: Fit, new: Any) -> Array:
