@@ -211,7 +211,8 @@ def study(
     labels : {"pbn", "pu", "pubn", "pn"} or dict, optional
         For frames: whether a method learns from the positives with biased negatives, unlabeled
         rows, both, or fair negatives. A dict says so by method. This package's methods take what
-        they are made for, and by default any others get the same.
+        they are made for, and by default any others get the same. Without `kind`, a single value
+        also applies to `pbn` and `pn`.
     sizes : dict or list of dict, optional
         For frames: the number of "positive", "negative" and "unlabeled" training rows; by default
         as many as can be had. A list gives a setting for each.
@@ -285,7 +286,8 @@ def study(
     )
     assigned = None
     if named and all(map(is_table, named.values())):
-        assigned = assign_labels(methods, labels)
+        has_kinds = all(given.of(name, named).kind is not None for name in named)
+        assigned = assign_labels(methods, labels, has_kinds)
         test_size = options.number("test_size", test_size, 0, 1)
         settings = frame_settings(
             named, given, caller_names(), frozenset(assigned.values()), test_size

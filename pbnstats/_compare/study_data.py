@@ -319,11 +319,6 @@ def _settings(
     # 1. Read the clusters, the weights and the label.
     formula = _bound(given.formula, names)
     needs_kinds = bool(labels & {"pbn", "pubn"})
-    if given.kind is None and needs_kinds:
-        raise ValueError(
-            "Name the column that tells the kinds of negatives apart, with kind=. For a study "
-            "without biased negatives, give labels='pu' or 'pn'."
-        )
     groups = given.groups
     if groups is None and "groups" in (named := shared_design(data, given.of_methods, ["groups"])):
         groups = str(named.columns["groups"].name)
@@ -438,9 +433,15 @@ def _sizes(sizes: Any, labels: frozenset[str]) -> dict[Hashable, dict[str, int]]
         for name in each:
             options.choice("size", name, SIZES)
         if "unlabeled" in each and not labels & {"pu", "pubn"}:
-            raise ValueError("sizes has unlabeled rows, but no method gets any. Give labels='pu'.")
+            raise ValueError(
+                "sizes has unlabeled rows, but no method gets any. Leave that size out, or give "
+                "labels='pu'."
+            )
         if "negative" in each and labels == {"pu"}:
-            raise ValueError("sizes has negatives, but no method gets any. Give labels='pubn'.")
+            raise ValueError(
+                "sizes has negatives, but no method gets any: all learn from positives and "
+                "unlabeled rows. Leave that size out."
+            )
         checked.append({name: options.integer(f"sizes[{name!r}]", each[name], 2) for name in each})
 
     def title(each: dict[str, int]) -> str:

@@ -56,29 +56,73 @@ def set_arguments(methods: Mapping[Hashable, Any]) -> tuple[Mapping[str, Any], .
     return tuple(arguments)
 
 
-def assign_labels(methods: Mapping[Hashable, Any], labels: Any) -> dict[Hashable, str]:
-    """Return each method's label scheme: the one asked for, or else the one it is made for."""
+def assign_labels(
+    methods: Mapping[Hashable, Any], labels: Any, has_kinds: bool
+) -> dict[Hashable, str]:
+    """Return each method's label scheme: the one asked for, or else the one it is made for.
+
+    `has_kinds` says whether the negatives have kinds, without which there are no biased ones.
+    """
     schemes = {name: _label_schemes(name, method) for name, method in methods.items()}
-    if isinstance(labels, Mapping):
-        asked = {name: _checked(name, value, schemes) for name, value in labels.items()}
-    elif labels is not None:
+    if labels is not None and not isinstance(labels, Mapping):
         options.choice("labels", labels, LABEL_SCHEMES)
-        asked = {name: labels for name in methods if labels in (schemes[name] or LABEL_SCHEMES)}
-    else:
-        asked = {}
+        labels = dict.fromkeys(_takers(labels, schemes, has_kinds), labels)
+    asked = {name: _checked(name, value, schemes) for name, value in (labels or {}).items()}
     assigned = {name: own[0] for name, own in schemes.items() if own} | asked
 
     # A method that could take any gets what the package's own all take.
     undecided = [name for name in methods if name not in assigned]
     usual = {own[0] for own in schemes.values() if own} or {"pbn"}
+    assigned = {name: assigned.get(name, "pbn" if usual == {"pbn"} else "pu") for name in methods}
+    if not has_kinds:
+        _refuse_biased_negatives(assigned, schemes)
     if undecided and usual not in ({"pbn"}, {"pu"}):
         raise ValueError(
             f"Say which labels {options.quoted_list(undecided)} should learn from, as in "
-            f"labels='pu' or labels={{{undecided[0]!r}: 'pbn'}}: 'pbn' is positives and biased "
+            f"labels={asked | dict.fromkeys(undecided, 'pu')!r}: 'pbn' is positives and biased "
             "negatives, 'pu' positives and unlabeled rows, 'pubn' all three, and 'pn' has fair "
             "negatives."
         )
-    return {name: assigned.get(name, min(usual)) for name in methods}
+    return assigned
+
+
+def _takers(
+    labels: str, schemes: Mapping[Hashable, tuple[str, ...]], has_kinds: bool
+) -> list[Hashable]:
+    """Return the methods that a single value of `labels` applies to.
+
+    A method that is made for other labels keeps them, unless the data cannot give them, or no
+    method would be left to take `labels`.
+    """
+    made_for = [name for name, own in schemes.items() if not own or labels in own]
+    able = [name for name, own in schemes.items() if _can_take(labels, own)]
+    return (made_for if has_kinds else able) or able or list(schemes)
+
+
+def _can_take(labels: str, made_for: tuple[str, ...]) -> bool:
+    # Taking unlabeled rows for negatives is the usual baseline, so that may be asked for.
+    return made_for in ((), WITH_NEGATIVES) or labels in made_for
+
+
+def _refuse_biased_negatives(
+    assigned: Mapping[Hashable, str], schemes: Mapping[Hashable, tuple[str, ...]]
+) -> None:
+    """Refuse any method that is to get biased negatives, and name labels that do without them."""
+    instead = {"pbn": "pn", "pubn": "pu"}
+    needing = [name for name, labels in assigned.items() if labels in instead]
+    if not needing:
+        return
+    others = {name: instead.get(labels, labels) for name, labels in assigned.items()}
+    unable = [name for name, labels in others.items() if not _can_take(labels, schemes[name])]
+    remedy = (
+        f"leave out {options.quoted_list(unable)}"
+        if unable
+        else f"give labels={others!r}, where 'pn' is fair negatives and 'pu' unlabeled rows"
+    )
+    raise ValueError(
+        f"Biased negatives are needed for {options.quoted_list(needing)}. Name the column that "
+        f"tells the kinds of negatives apart, with kind=. For a study without them, {remedy}."
+    )
 
 
 def describe_labels(assigned: Mapping[Hashable, str]) -> str:
@@ -95,11 +139,11 @@ def _checked(name: Hashable, labels: Any, schemes: Mapping[Hashable, tuple[str, 
     if name not in schemes:
         raise ValueError(f"labels names no method {name!r}. {options.suggest(name, schemes)}")
     options.choice("labels", labels, LABEL_SCHEMES)
-    # Taking unlabeled rows for negatives is the usual baseline, so that may be asked for.
-    if schemes[name] not in ((), WITH_NEGATIVES) and labels not in schemes[name]:
+    if not _can_take(labels, schemes[name]):
+        takes = " or ".join(f"{each!r} ({LABEL_SCHEMES[each]})" for each in schemes[name])
         raise ValueError(
-            f"{name!r} needs unlabeled rows, and cannot learn from labels={labels!r}. Give it "
-            f"{' or '.join(map(repr, schemes[name]))}."
+            f"{name!r} needs unlabeled rows in the form {takes}, and cannot learn from "
+            f"labels={labels!r}. Give it such labels, or leave labels out."
         )
     return labels
 

@@ -1,6 +1,8 @@
 """What a study draws from labelled frames, what it measures, and how it ranks across them."""
 
+import ast
 import pickle
+import re
 from functools import partial
 
 import numpy as np
@@ -133,6 +135,29 @@ def test_pu_methods_need_no_kinds_and_a_classifier_follows_them():
     found = pb.study(methods, ROWS.drop(columns="kind"), n_trials=3)
     assert dict(found.summary()._summary_rows)["Labels"] == "P and U"
     assert found.best == "pu"
+
+
+@pytest.mark.parametrize(
+    ("methods", "options", "expected"),
+    [
+        ({"a": pb.pu, "b": pb.pn}, {"kind": None, "seen": None}, {"a": "pu", "b": "pu"}),
+        ({"a": pb.pu, "b": pb.pn}, {}, {"a": "pu", "b": "pbn"}),
+        ({"a": pb.pbn, "b": pb.pn}, {"seen": None}, {"a": "pu", "b": "pu"}),
+    ],
+)
+def test_one_value_of_labels_is_never_ignored(methods, options, expected):
+    found = study(methods, formula=FORMULA, labels="pu", **options)
+    assert found.scores.equals(study(methods, formula=FORMULA, labels=expected, **options).scores)
+
+
+@pytest.mark.parametrize("kind", [None, "kind"])
+def test_the_labels_that_an_error_suggests_work(kind):
+    methods = {"a": pb.pu, "b": pb.pn, "c": GaussianNB(), "d": LogisticRegression()}
+    run = partial(study, methods, formula=FORMULA, kind=kind, seen=kind and ["far"])
+    with pytest.raises(ValueError, match="labels=") as refusal:
+        run()
+    suggested = ast.literal_eval(re.search(r"labels=({.*})", str(refusal.value))[1])
+    assert run(labels=suggested).failures.empty
 
 
 def test_a_pu_fit_inside_a_function_that_is_given_negatives_is_noted():
@@ -309,6 +334,8 @@ def test_jobs_and_a_checkpoint_give_the_same_scores(tmp_path):
     [
         ({"methods": {"a": pb.pu, "b": pb.pbn, "c": GaussianNB()}}, "which labels 'c'"),
         ({"methods": {"a": pb.upu, "b": pb.pn}, "labels": {"a": "pbn"}}, "needs unlabeled rows"),
+        ({"methods": {"a": pb.upu, "b": pb.nnpu}, "labels": "pn"}, "or leave labels out"),
+        ({"methods": {"a": pb.pubn, "b": pb.pu}, "kind": None}, "kind=.*leave out 'a'"),
         ({"methods": {"a": partial(pb.pu, sampling="single"), "b": pb.pn}}, "whole population"),
         ({"methods": {"a": pb.pu, "b": pb.upu}}, "seen applies only"),
         ({"methods": {"a": pb.pn, "b": LinearSVC()}, "metric": "brier"}, "no predict_proba"),
