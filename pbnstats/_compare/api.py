@@ -180,7 +180,9 @@ def study(
     """Fit each method to biased or partly labelled samples, score it on true labels, and compare.
 
     In a trial all methods learn from the same rows. A failure is recorded in ``failures`` and noted
-    in the summary, and the study goes on. After Ctrl-C it warns, and returns the trials done.
+    in the summary, and the study goes on. After Ctrl-C it warns, and returns the trials done. Test
+    rows with a level that a method's training rows lack are left out for all the methods, and
+    counted in ``dropped``.
 
     Parameters
     ----------

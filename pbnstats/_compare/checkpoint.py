@@ -29,7 +29,7 @@ from .study_data import Setting, SettingKey
 from .study_trial import StudyPlan, Task, TrialOutcome, call_in_trial, trial_rng
 
 _KIND = "pbnstats study checkpoint"
-_FORMAT = f"{_KIND} 3"
+_FORMAT = f"{_KIND} 4"
 #: The code in these folders is taken not to change, and is known by its name.
 _LIBRARIES = (
     sysconfig.get_path("stdlib"),
@@ -101,6 +101,9 @@ class Checkpoint:
             "task": task,
             "ratio": outcome.test_ratio,
             "dropped": outcome.n_dropped,
+            "unseen": outcome.n_unseen,
+            "unseen in": outcome.unseen_in,
+            "unseen validation": outcome.n_unseen_validation,
             "weighted": outcome.is_weighted,
             "unlabeled": outcome.looks_unlabeled,
             "scores": [outcome.scores[name] for name in self._methods],
@@ -131,6 +134,9 @@ class Checkpoint:
             warnings={name: message for name, message in messages if message},
             test_ratio=record["ratio"],
             n_dropped=record["dropped"],
+            n_unseen=record["unseen"],
+            unseen_in=record["unseen in"],
+            n_unseen_validation=record["unseen validation"],
             is_weighted=record["weighted"],
             looks_unlabeled=record["unlabeled"],
         )

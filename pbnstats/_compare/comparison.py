@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FAILURE_COLUMNS = ["setting", "trial", "method", "error"]
+DROPPED_COLUMNS = ["setting", "trial", "missing", "unseen", "unseen_validation"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,6 +45,7 @@ class Comparison:
     #: For a study: what was done in it.
     _description: StudyDescription | None = None
     _failures: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=FAILURE_COLUMNS))
+    _dropped: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=DROPPED_COLUMNS))
     #: Whether Ctrl-C stopped the study before all of its trials were done.
     _interrupted: bool = False
 
@@ -54,10 +56,14 @@ class Comparison:
             return self[name[0]][inner]
         if level is None:
             raise KeyError(self._results.missing(name))
-        failures = self._failures
-        if level in failures:
-            failures = failures[np.array([each == name for each in failures[level]], dtype=bool)]
-        return replace(self, _results=self._results.only(level, name), _failures=failures)
+        failures, dropped = (
+            table[np.array([each == name for each in table[level]], dtype=bool)]
+            if level in table
+            else table
+            for table in (self._failures, self._dropped)
+        )
+        results = self._results.only(level, name)
+        return replace(self, _results=results, _failures=failures, _dropped=dropped)
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._results.names(self._results.outer_level))
@@ -140,6 +146,16 @@ class Comparison:
     def failures(self) -> pd.DataFrame:
         """A study's failures: the ``data``, ``setting``, ``trial``, ``method`` and ``error``."""
         return self._failures.copy()
+
+    @property
+    def dropped(self) -> pd.DataFrame:
+        """The rows that a study left out, counted by ``data``, ``setting`` and ``trial``.
+
+        ``missing`` counts the test rows with a missing value or a weight of 0; ``unseen`` those
+        with a level that some method's training rows lack; and ``unseen_validation`` the most
+        validation rows with such a level for any method. Trials that left out none are not listed.
+        """
+        return self._dropped.copy()
 
     def summary(self, digits: int | None = None) -> Summary:
         """Return the table, ready to print or export, with the equivalent methods in bold.

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from .._api.fit import Fit
 from .._api.results import Results
 from .._diagnostics.note import Note
-from .._frame.arrays import LABEL
-from .._frame.columns import Labels
+from .._frame.arrays import LABEL, is_prose
+from .._frame.columns import Labels, level_numbers
 from .._frame.sample import Array
 from .._frame.sampling_design import DESIGN_ARGUMENTS, SamplingDesign
 from .._frame.tables import as_array, as_column, as_frame, column, is_table
@@ -45,9 +46,11 @@ def classifier_output(
         return np.asarray(model.predict_proba(x))[:, int(is_second)]
 
     called = np.zeros(len(complete), dtype=bool)
-    called[complete] = np.asarray(model.predict(x)) == positive
     score = np.full(len(complete), np.nan)
     probability = score.copy()
+    if not complete.any():
+        return ClassifierOutput(score, probability, called)
+    called[complete] = np.asarray(model.predict(x)) == positive
     if hasattr(model, "decision_function"):
         score[complete] = np.ravel(model.decision_function(x)) * (1 if is_second else -1)
     elif hasattr(model, "predict_proba"):
@@ -99,13 +102,39 @@ def check_labels(res: Results, test: pd.DataFrame, labelled: LabelledRows) -> No
             )
 
 
-def apply_fit(res: Results, test: pd.DataFrame) -> ClassifierOutput:
-    """Return a fit's output for each row. The score is NaN for a row that `evaluate` would drop."""
+def apply_fit(
+    res: Results, test: pd.DataFrame, unseen: dict[str, Array] | None = None
+) -> ClassifierOutput:
+    """Return a fit's output for each row. The score is NaN for a row that `evaluate` would drop.
+
+    `unseen` is as in `ModelSpec.read`.
+    """
     fit = res._fit
-    sample = fit.encoder.read_sample(test, "test", fit.spec.arguments)
+    sample = fit.encoder.read_sample(test, "test", fit.spec.arguments, unseen=unseen)
     scores = np.full(len(sample.table), np.nan)
-    scores[sample.used] = fit.scores(sample.inputs, sample.row_index).min(axis=0)
+    try:
+        scores[sample.used] = fit.scores(sample.inputs, sample.row_index).min(axis=0)
+    except ValueError:
+        # A pipeline that encodes the columns itself may refuse a new level, or may score it.
+        if unseen is None or not (new_levels := _new_levels_in_table(fit, test)):
+            raise
+        unseen |= new_levels
+        known = ~np.any(list(new_levels.values()), axis=0)
+        scores[sample.used & known] = fit.scores(sample.inputs[known[sample.used]]).min(axis=0)
     return fit_output(fit, scores)
+
+
+def _new_levels_in_table(fit: Fit, test: pd.DataFrame) -> dict[str, Array]:
+    """If a model is handed a table, return masks of the rows with a new level, by column."""
+    training = getattr(fit.frame and fit.frame.inputs, "values", None)
+    if not isinstance(training, pd.DataFrame):
+        return {}
+    masks = {
+        name: level_numbers(column(test, name), values.dropna().unique())[1]
+        for name, values in training.select_dtypes(exclude="number").items()
+        if not is_prose(values)
+    }
+    return {name: mask for name, mask in masks.items() if mask.any()}
 
 
 def shared_design(
@@ -160,15 +189,23 @@ class SharedRows(NamedTuple):
         design: SamplingDesign,
         outputs: Mapping[Hashable, ClassifierOutput],
         prior: float | None,
+        unseen_in: Collection[str] = (),
     ) -> Self:
-        """`design` and `outputs` are for every row of the test table."""
+        """`design` and `outputs` are for every row of the test table.
+
+        `unseen_in` names the columns whose new levels left rows without a score.
+        """
         used = np.all([design.is_usable, *(~np.isnan(each.score) for each in outputs.values())], 0)
         rows, weights = labelled.weighted(used, design[used], prior)
         if min(weights.sizes) < 2:
             n_positive, n_negative = weights.sizes
+            cause = (
+                f" The others have a level of {quoted_list(unseen_in)} that the training rows "
+                "lack. Merge rare levels, or leave that out of the formula."
+            )
             raise ValueError(
                 "The test rows need at least 2 complete positives and 2 negatives; they have "
-                f"{n_positive} and {n_negative}."
+                f"{n_positive} and {n_negative}.{cause if unseen_in else ''}"
             )
         positions = np.flatnonzero(used)[rows]
         shared = {name: output[positions] for name, output in outputs.items()}

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note
-from .._utils.options import warn
+from .._utils.options import quoted_list, warn
 from .._utils.progress import run_all
 from .checkpoint import Checkpoint
-from .comparison import FAILURE_COLUMNS, Comparison
+from .comparison import DROPPED_COLUMNS, FAILURE_COLUMNS, Comparison
 from .pairwise import FRIEDMAN, MIN_TRIALS, Criteria, ResultKey
 from .scores import compare_scores
 from .study_data import Setting, SettingKey, TrialSampler, setting_title
@@ -96,7 +97,7 @@ def compare_outcomes(
     criteria: Criteria,
 ) -> Comparison:
     """Compare the methods on the trials that succeeded."""
-    failures = _failure_table(outcomes)
+    failures = _by_trial(outcomes, FAILURE_COLUMNS, lambda outcome: outcome.errors.items())
     scores = {}
     for number, metric in enumerate(plan.metrics):
         for setting_key, trials in outcomes.items():
@@ -158,6 +159,7 @@ def compare_outcomes(
         _results=found,
         _notes=(*notes, *comparison._notes),
         _failures=failures,
+        _dropped=_by_trial(outcomes, DROPPED_COLUMNS, _dropped_counts),
     )
 
 
@@ -177,13 +179,23 @@ def problems(outcomes: Mapping[SettingKey, list[TrialOutcome]], n_trials: int) -
         )
 
 
-def _failure_table(outcomes: Mapping[SettingKey, list[TrialOutcome]]) -> pd.DataFrame:
+def _by_trial(
+    outcomes: Mapping[SettingKey, list[TrialOutcome]],
+    columns: list[str],
+    rows_of: Callable[[TrialOutcome], Iterable[tuple[Any, ...]]],
+) -> pd.DataFrame:
+    """Return each trial's rows of a table, after any data set, the setting and the trial."""
     rows = []
     for setting_key, trials in outcomes.items():
         for trial, outcome in enumerate(trials):
-            rows += [(*setting_key, trial, name, error) for name, error in outcome.errors.items()]
-    table = pd.DataFrame(rows, columns=["data", *FAILURE_COLUMNS])
-    return table[FAILURE_COLUMNS] if all(data is None for data, _ in outcomes) else table
+            rows += [(*setting_key, trial, *row) for row in rows_of(outcome)]
+    table = pd.DataFrame(rows, columns=["data", *columns])
+    return table[columns] if all(data is None for data, _ in outcomes) else table
+
+
+def _dropped_counts(outcome: TrialOutcome) -> list[tuple[int, ...]]:
+    counts = outcome.n_dropped, outcome.n_unseen, outcome.n_unseen_validation
+    return [counts] if any(counts) else []
 
 
 def _score_table(plan: StudyPlan, trials: list[TrialOutcome], metric: int) -> pd.DataFrame:
@@ -244,4 +256,21 @@ def _notes_on_trials(
         yield Note(
             "test-rows-dropped",
             f"Test rows with {why} were dropped: at most {most_dropped} in a trial.",
+        )
+
+    n_unseen = [outcome.n_unseen for outcome in trials]
+    if any(n_unseen):
+        terms = quoted_list(dict.fromkeys(term for each in trials for term in each.unseen_in))
+        left_out = (
+            f"Test rows with a level of {terms} that the training rows lack were left out for all "
+            f"methods: {sum(n_unseen)} in {np.count_nonzero(n_unseen)} of {total}, and at most "
+            f"{max(n_unseen)} in a trial"
+        )
+        text = f"{left_out} (see .dropped). Merge rare levels to keep them."
+        yield Note("unseen-levels", text, footnote=f"{left_out}.")
+    if most_unseen := max(outcome.n_unseen_validation for outcome in trials):
+        yield Note(
+            "unseen-validation-levels",
+            "Validation rows with a level that the training rows lack were left out: at most "
+            f"{most_unseen} in a trial.",
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,12 @@ import pandas as pd
 from .._api.fitting import pn
 from .._api.results import Results
 from .._api.spec import METHODS
+from .._frame.columns import UnseenLevel
 from .._frame.dataset import Dataset
 from .._frame.encoding import model_frame
 from .._frame.raw_rows import InputTags
-from .._frame.sample import by_size
+from .._frame.sample import Array, by_size
+from .._frame.tables import as_frame
 from .._learners.features import without_intercept
 from .._learners.scikit.fitting import seeded_clone
 from .._learners.scikit.introspection import nested_classifiers
@@ -193,7 +195,31 @@ class MethodAdapter:
     #: The columns that the formula reads, with any dot leaving out the clusters.
     used: frozenset[str]
 
-    def fit(self, function: Any, labels: str) -> Results:
+    def fit(self, function: Any, labels: str) -> tuple[Results, int]:
+        """Call a fitting function. Return its fit, and the number of validation rows left out.
+
+        Those are the rows with a level that its training rows lack, among the validation rows of a
+        ``functools.partial``, or else of the generator's `Split`.
+        """
+        split = self.draw.split
+        own_rows = getattr(function, "keywords", {}).get("validation")
+        rows = getattr(split, "validation", None) if own_rows is None else own_rows
+        n_unseen = 0
+        while True:
+            try:
+                return self._call(function, labels, split), n_unseen
+            except UnseenLevel as error:
+                unseen = error.rows
+                if rows is None or unseen is None or len(unseen) != len(rows):
+                    raise
+            n_unseen += int(unseen.sum())
+            rows = as_frame(rows, "validation")[~unseen]
+            if own_rows is None:
+                split = replace(split, validation=rows)
+            else:
+                function = partial(function, validation=rows)
+
+    def _call(self, function: Any, labels: str, split: Any) -> Results:
         """Call a fitting function with the study's arguments that it takes and has not set."""
         parameters = open_parameters(function)
         already_set = getattr(function, "keywords", {})  # by a functools.partial
@@ -220,7 +246,7 @@ class MethodAdapter:
             train = self._training_rows("pu")
             offered["negatives"] = self._copy_for_method(self.draw.parts["bN"], knows_groups)
         train = self._copy_for_method(train, knows_groups)
-        offered["split"] = self.draw.split or (train.copy(deep=False), self.draw.test)
+        offered["split"] = split or (train.copy(deep=False), self.draw.test)
 
         arguments = {name: value for name, value in offered.items() if name in parameters}
         if "formula" in already_set:
@@ -233,8 +259,13 @@ class MethodAdapter:
             raise TypeError(f"The function must return a pbnstats fit, not {type(res).__name__}.")
         return res
 
-    def classify(self, model: Any, labels: str, with_probabilities: bool) -> ClassifierOutput:
-        """Fit a scikit-learn classifier to the formula's unscaled columns, and apply it."""
+    def classify(
+        self, model: Any, labels: str, with_probabilities: bool, unseen: dict[str, Array]
+    ) -> ClassifierOutput:
+        """Fit a scikit-learn classifier to the formula's unscaled columns, and apply it.
+
+        `unseen` is as in `ModelSpec.read`.
+        """
         train, test = (
             self._copy_for_method(self._training_rows(labels), knows_groups=False),
             self.draw.test,
@@ -243,7 +274,7 @@ class MethodAdapter:
         setting = self.setting
         dataset = Dataset.read(setting.formula, train, {}, {}, InputTags(), dense=False)
         frame = model_frame(dataset, as_they_are, InputTags(), False, setting.positive, by_size)
-        test_values = frame.encoder.model_spec.read(test, "test")
+        test_values = frame.encoder.model_spec.read(test, "test", unseen)
         complete = np.asarray(~np.isnan(test_values).any(axis=1))
         x_train = pd.DataFrame(frame.sample.x, columns=frame.encoder.names)
         test_matrix = frame.encoder.matrix(test_values[complete], test.index[complete])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -182,8 +182,14 @@ class TrialOutcome:
     warnings: dict[Hashable, str] = field(default_factory=dict)
     #: Test rows for each row that training could draw on.
     test_ratio: float = np.nan
-    #: Test rows left out for a missing value.
+    #: Test rows left out for a missing value or a weight of 0.
     n_dropped: int = 0
+    #: Test rows left out for a level that some method's training rows lack, and the columns or
+    #: terms that have such levels.
+    n_unseen: int = 0
+    unseen_in: list[str] = field(default_factory=list)
+    #: The most validation rows that any method had to leave out for such a level.
+    n_unseen_validation: int = 0
     #: Whether the test rows had frequency or sampling weights.
     is_weighted: bool = False
     #: Whether the test rows that were scored as negatives look like a PU fit's unlabeled rows.
@@ -202,6 +208,17 @@ class TrialOutcome:
                 self.errors[name] = _describe(error)
         if caught:
             self.warnings.setdefault(name, f"{caught[0].category.__name__}: {caught[0].message}")
+
+
+class _Applied(NamedTuple):
+    """One method's output on a trial's test rows."""
+
+    output: ClassifierOutput
+    #: Masks of the test rows with a level that its training rows lack, by column or term.
+    unseen: dict[str, Array]
+    #: The fit, unless the method is a classifier.
+    fit: Fit | None = None
+    n_unseen_validation: int = 0
 
 
 @dataclass(frozen=True)
@@ -255,9 +272,15 @@ class StudyPlan:
         adapter = MethodAdapter(setting, draw, prior, int(rng.integers(_SEED_LIMIT)), used)
         outputs = {}
         pu_fits = {}
+        unseen: list[tuple[str, Array]] = []
         for name in self.methods:
             with outcome.recording(name):
-                outputs[name], fit = self._apply(name, adapter, labelled)
+                applied = self._apply(name, adapter, labelled)
+                outputs[name], fit = applied.output, applied.fit
+                unseen += applied.unseen.items()
+                outcome.n_unseen_validation = max(
+                    outcome.n_unseen_validation, applied.n_unseen_validation
+                )
                 if fit is not None:
                     arguments.append(fit.spec.arguments)
                     if takes_unlabeled(fit.method) and self.labels is None:
@@ -265,12 +288,14 @@ class StudyPlan:
 
         # 3. Score all the methods on the same rows, with the same weights.
         design = shared_design(draw.test, arguments, WEIGHT_ARGUMENTS)
-        shared = SharedRows.of(labelled, design, outputs, self.prior(setting))
+        outcome.n_unseen = int(np.any([mask for _, mask in unseen], axis=0).sum())
+        outcome.unseen_in = list(dict.fromkeys(term for term, _ in unseen))
+        shared = SharedRows.of(labelled, design, outputs, self.prior(setting), outcome.unseen_in)
         for name, output in shared.outputs.items():
             with outcome.recording(name):
                 metrics = self.metrics.values()
                 outcome.scores[name] = [each.value(shared.weights, output) for each in metrics]
-        outcome.n_dropped = shared.n_dropped
+        outcome.n_dropped = shared.n_dropped - outcome.n_unseen
         outcome.is_weighted = bool(design.columns)
         evidence = [
             label_evidence(fit, shared.weights, shared.outputs[name].score)
@@ -278,17 +303,16 @@ class StudyPlan:
         ]
         outcome.looks_unlabeled = pooled_evidence(evidence).unlabeled
 
-    def _apply(
-        self, name: Hashable, adapter: MethodAdapter, labelled: LabelledRows
-    ) -> tuple[ClassifierOutput, Fit | None]:
-        """Fit one method. Return its output on the test rows, and any fit of this package."""
+    def _apply(self, name: Hashable, adapter: MethodAdapter, labelled: LabelledRows) -> _Applied:
+        """Fit one method, and apply it to the test rows."""
+        unseen: dict[str, Array] = {}
         method = self.methods[name]
         labels = "pbn" if self.labels is None else self.labels[name]
         if hasattr(method, "fit"):
             with_probabilities = any(m.takes == "probability" for m in self.metrics.values())
-            return adapter.classify(method, labels, with_probabilities), None
+            return _Applied(adapter.classify(method, labels, with_probabilities, unseen), unseen)
 
-        res = adapter.fit(method, labels)
+        res, n_unseen_validation = adapter.fit(method, labels)
         check_labels(res, adapter.draw.test, labelled)
         has_negatives = self.labels is not None and labels in WITH_NEGATIVES
         if has_negatives and takes_unlabeled(res._fit.method) and not res._fit.adaptation:
@@ -296,7 +320,8 @@ class StudyPlan:
                 "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
                 f"give labels={{{name!r}: 'pu'}}."
             )
-        return apply_fit(res, adapter.draw.test), res._fit
+        output = apply_fit(res, adapter.draw.test, unseen)
+        return _Applied(output, unseen, res._fit, n_unseen_validation)
 
 
 def _describe(error: Exception) -> str:
