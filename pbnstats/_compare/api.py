@@ -35,6 +35,7 @@ def compare(
     *,
     test: pd.DataFrame | tuple[Any, Any] | None = None,
     by: str | None = None,
+    methods: Sequence[Hashable] | None = None,
     method: str = "paired",
     test_ratio: float | None = None,
     lower_is_better: bool = False,
@@ -61,6 +62,10 @@ def compare(
     by : str, optional
         For scores: a column of settings. Each is compared on its own, and all share one table.
         For "friedman" it names the data sets, and each one's rows are averaged.
+    methods : list, optional
+        For scores: the columns that hold them. By default all but `by`; then a column whose values
+        look like numbers of folds, trials, seeds or data sets is refused, or is left out if it is
+        named "fold", "trial", "run" or "seed".
     method : {"paired", "welch", "corrected", "wilcoxon", "friedman"}
         For scores: the paired t-test; Welch's, for unpaired trials; Nadeau and Bengio's, for
         trials that resample one data set; the signed-rank test; or, with a row per data set,
@@ -121,7 +126,7 @@ def compare(
                 "To compare fitted models, write compare({name: fit, ...}, test=frame)."
             )
         options.only_for("scores", by=by, method=method != "paired", test_ratio=test_ratio)
-        options.only_for("scores", lower_is_better=lower_is_better)
+        options.only_for("scores", methods=methods, lower_is_better=lower_is_better)
         criteria = Criteria.checked(alpha, adjust, reference, margin, list(scores), most=1)
         prior = None if prior is None else options.number("prior", prior, 0, 1)
         negatives = options.flag("negatives", negatives)
@@ -137,17 +142,19 @@ def compare(
     else:
         options.only_for("method='corrected'", test_ratio=test_ratio)
         ratio = 0.0
-    tables = read_scores(scores, by)
+    tables, notes = read_scores(scores, by, methods)
     names = list(next(iter(tables.values())).columns)
     criteria = Criteria.checked(alpha, adjust, reference, margin, names, most=np.inf)
     lower_is_better = options.flag("lower_is_better", lower_is_better)
     if method == FRIEDMAN:
-        return compare_data_sets(tables, lower_is_better, criteria)
-    for setting, table in tables.items():
-        check_enough_trials(table, setting)
-    keyed = {ResultKey(setting=setting): table for setting, table in tables.items()}
-    directions: dict[Hashable, bool] = {None: lower_is_better}
-    return compare_scores(keyed, method, dict.fromkeys(keyed, ratio), directions, criteria)
+        found = compare_data_sets(tables, lower_is_better, criteria)
+    else:
+        for setting, table in tables.items():
+            check_enough_trials(table, setting)
+        keyed = {ResultKey(setting=setting): table for setting, table in tables.items()}
+        directions: dict[Hashable, bool] = {None: lower_is_better}
+        found = compare_scores(keyed, method, dict.fromkeys(keyed, ratio), directions, criteria)
+    return replace(found, _notes=(*notes, *found._notes))
 
 
 @options.spell_checked

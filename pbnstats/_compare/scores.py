@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note
@@ -13,6 +12,7 @@ from .._frame.columns import as_floats, raise_for_rows
 from .._frame.tables import as_frame, column
 from .._utils import options
 from .comparison import Comparison
+from .counters import TRIAL_NAMES, find_counters
 from .pairwise import (
     MIN_DATA_SETS,
     MIN_TRIALS,
@@ -28,26 +28,32 @@ from .summary import format_range
 #: The headings of the summary's lines on the number of trials and on the test.
 TRIALS_HEADING = "Trials"
 TEST_HEADING = "Test"
-#: A column with one of these names that counts up by one holds trial numbers, not scores.
-_TRIAL_NAMES = ("trial", "fold", "run", "seed")
-_COUNTER_NAMES = (*_TRIAL_NAMES, "unnamed: 0")
 
 
-def read_scores(scores: Any, by: str | None) -> dict[Hashable, pd.DataFrame]:
-    """Return each setting's table of floats; the one setting is None without `by`."""
+def read_scores(
+    scores: Any, by: str | None, methods: Any
+) -> tuple[dict[Hashable, pd.DataFrame], tuple[Note, ...]]:
+    """Return each setting's table of floats, and a note on any columns that number the rows.
+
+    The one setting is None without `by`.
+    """
     if isinstance(scores, Mapping):
         # Series are matched by their index, and a shorter list lacks the last trials.
         scores = pd.DataFrame({name: pd.Series(values) for name, values in scores.items()})
     frame = as_frame(scores, "scores")
     settings = None if by is None else column(frame, options.choice("by", by, frame.columns))
-
-    remedy = "Each column must hold a method's scores. Name one of settings or data sets with by=."
     names = [name for name in frame.columns if name != by]
-    table = pd.DataFrame({name: as_floats(column(frame, str(name)), remedy) for name in names})
-    for name in names:
-        counts_up = (np.diff(table[name]) == 1).all()
-        if counts_up and str(name).casefold() in _COUNTER_NAMES:
-            raise ValueError(f"Column {name!r} numbers the trials. Drop it, or make it the index.")
+    if methods is not None:
+        names = _listed_methods(methods, names)
+    frame = pd.DataFrame({name: column(frame, str(name)) for name in names})
+
+    notes = []
+    if methods is None and (counters := find_counters(frame, settings)):
+        frame = frame.set_index(counters)
+        text = f"Taken to number the rows, and not compared: {options.quoted_list(counters)}."
+        notes.append(Note("counters-left-out", text, footnote=""))
+    remedy = "Each column must hold a method's scores. Name one of settings or data sets with by=."
+    table = pd.DataFrame({name: as_floats(values, remedy) for name, values in frame.items()})
 
     tables: dict[Hashable, pd.DataFrame] = {None: table}
     if settings is not None and len(table):
@@ -55,7 +61,20 @@ def read_scores(scores: Any, by: str | None) -> dict[Hashable, pd.DataFrame]:
             settings, settings.isna(), "so that row has no setting", "Fill it in, or drop it."
         )
         tables = dict(iter(table.groupby(settings.to_numpy(), sort=False)))
-    return tables
+    return tables, tuple(notes)
+
+
+def _listed_methods(methods: Any, columns: list[Hashable]) -> list[Hashable]:
+    if not pd.api.types.is_list_like(methods):
+        raise TypeError(
+            f"methods must list the columns that hold scores; got {methods!r}. To choose a test, "
+            "write method=."
+        )
+    names = list(methods)
+    for name in names:
+        if name not in columns:
+            raise ValueError(f"methods names no column {name!r}. {options.suggest(name, columns)}")
+    return names
 
 
 def check_enough_trials(table: pd.DataFrame, setting: Hashable) -> None:
@@ -124,11 +143,12 @@ def compare_data_sets(
             summary_rows = ((TRIALS_HEADING, f"{counts} for each data set, which are averaged"),)
     else:
         row_names = tables[None].index
-        are_trials = any(str(name).casefold() in _TRIAL_NAMES for name in row_names.names)
+        are_trials = any(str(name).casefold() in TRIAL_NAMES for name in row_names.names)
         if are_trials or not row_names.is_unique:
             raise ValueError(
-                "Friedman's test needs a row for each data set, but the index repeats or numbers "
-                "trials. Put the data sets' names in a column, and name that with by=."
+                "Friedman's test needs a row for each data set, but the index repeats, or it or a "
+                "column numbers trials. Put the data sets' names in a column, and name that with "
+                "by=."
             )
         data_sets = {
             name: [row[None]] for name, row in zip(row_names, tables[None].to_numpy(), strict=True)
