@@ -59,10 +59,10 @@ def published(
 
     A worker must not call that function from two threads at once.
     """
-    from distributed.protocol.pickle import dumps
+    import cloudpickle  # type: ignore[import-untyped]
 
     name = f"pbnstats-{uuid.uuid4().hex}"
-    client.publish_dataset(dumps((work, tasks)), name=name)
+    client.publish_dataset(cloudpickle.dumps((work, tasks)), name=name)
     try:
         yield partial(_run_published, name)
     finally:

@@ -1,7 +1,7 @@
 """Guard the state that all threads of a process share.
 
-That is the warning filters, which scikit-learn changes in every input check; the global random
-generators; and the limits on thread pools. Threads take turns at code that uses any of them.
+That is the warning filters, which scikit-learn and pandas change briefly and often; the global
+random generators; and the limits on thread pools. Threads take turns at code that relies on them.
 
 There are two locks, so that a study's method may fit models in threads of its own while its trial
 holds the outer one. Code that holds the inner lock must not wait for the outer one.
@@ -9,12 +9,13 @@ holds the outer one. Code that holds the inner lock must not wait for the outer 
 
 from __future__ import annotations
 
+import importlib
 import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def call_seeded(seed: int, function: Callable[[], _T]) -> _T:
     A user's code that draws from them then gives the same result in any process. The generators
     are restored afterwards. The caller must hold one of the locks.
     """
-    torch = sys.modules.get("torch")
+    torch = _loaded_torch()
     with ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         random.seed(seed)
@@ -81,8 +82,13 @@ def call_seeded(seed: int, function: Callable[[], _T]) -> _T:
     return call_seeded(seed, function) if drew_unseeded else result
 
 
+def _loaded_torch() -> Any:
+    """Return PyTorch if it is loaded. The import waits for any thread that is still loading it."""
+    return sys.modules.get("torch") and importlib.import_module("torch")
+
+
 def _torch_has_drawn() -> bool:
-    torch = sys.modules.get("torch")
+    torch = _loaded_torch()
     if torch is None:
         return False
     unused = torch.Generator().manual_seed(torch.initial_seed())
