@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 import pbnstats as pb
+from pbnstats._learners.scikit.fitting import with_convergence
 from pbnstats._utils import cluster
 from pbnstats._utils.progress import run_all
 from pbnstats.datasets import make_situation
@@ -180,6 +182,18 @@ def test_networks_that_are_trained_in_several_threads(data, seeded_torch):
     for seed, threaded in enumerate(in_threads(*(partial(scores, seed) for seed in range(4)))):
         assert threaded.equals(scores(seed))
     assert seeded_torch.equal(seeded_torch.get_rng_state(), state)
+
+
+def test_each_thread_learns_whether_its_own_classifier_converged():
+    def fit_classifier(converges):
+        time.sleep(0.01)
+        if not converges:
+            warnings.warn("not converged", ConvergenceWarning, stacklevel=1)
+
+    expected = [True, False] * 2
+    jobs = (partial(with_convergence, partial(fit_classifier, each)) for each in expected)
+    with warnings.catch_warnings(action="ignore"):
+        assert [converged for _, converged in in_threads(*jobs)] == expected
 
 
 def test_nested_threads_do_not_wait_for_their_parent(data):

@@ -12,6 +12,7 @@ import numpy as np
 from ..._frame.raw_rows import RawRows
 from ..._frame.sample import Array
 from ..._utils.limits import max_repeated_rows
+from ..._utils.process_state import one_fit_at_a_time
 from .introspection import first_without_sample_weight, name_of
 
 #: Beyond this, log-odds grow only as their logarithm. They keep their order, and a probability of
@@ -85,11 +86,12 @@ def with_convergence(fit: Callable[[], Any]) -> tuple[Any, bool]:
     """
     from sklearn.exceptions import ConvergenceWarning
 
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model = fit()
-    for each in {str(each.message): each for each in caught}.values():
-        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    with one_fit_at_a_time():  # another thread's fit must not record these warnings
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            model = fit()
+        for each in {str(each.message): each for each in caught}.values():
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
     return model, not any(issubclass(each.category, ConvergenceWarning) for each in caught)
 
 
