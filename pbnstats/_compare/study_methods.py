@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,12 @@ import pandas as pd
 from .._api.fitting import pn
 from .._api.results import Results
 from .._api.spec import METHODS
+from .._frame.columns import UnseenLevel
 from .._frame.dataset import Dataset
 from .._frame.encoding import model_frame
 from .._frame.raw_rows import InputTags
-from .._frame.sample import by_size
+from .._frame.sample import Array, by_size
+from .._frame.tables import as_frame
 from .._learners.features import without_intercept
 from .._learners.scikit.fitting import seeded_clone
 from .._learners.scikit.introspection import nested_classifiers
@@ -57,29 +59,73 @@ def set_arguments(methods: Mapping[Hashable, Any]) -> tuple[Mapping[str, Any], .
     return tuple(arguments)
 
 
-def assign_labels(methods: Mapping[Hashable, Any], labels: Any) -> dict[Hashable, str]:
-    """Return each method's label scheme: the one asked for, or else the one it is made for."""
+def assign_labels(
+    methods: Mapping[Hashable, Any], labels: Any, has_kinds: bool
+) -> dict[Hashable, str]:
+    """Return each method's label scheme: the one asked for, or else the one it is made for.
+
+    `has_kinds` says whether the negatives have kinds, without which there are no biased ones.
+    """
     schemes = {name: _label_schemes(name, method) for name, method in methods.items()}
-    if isinstance(labels, Mapping):
-        asked = {name: _checked(name, value, schemes) for name, value in labels.items()}
-    elif labels is not None:
+    if labels is not None and not isinstance(labels, Mapping):
         options.choice("labels", labels, LABEL_SCHEMES)
-        asked = {name: labels for name in methods if labels in (schemes[name] or LABEL_SCHEMES)}
-    else:
-        asked = {}
+        labels = dict.fromkeys(_takers(labels, schemes, has_kinds), labels)
+    asked = {name: _checked(name, value, schemes) for name, value in (labels or {}).items()}
     assigned = {name: own[0] for name, own in schemes.items() if own} | asked
 
     # A method that could take any gets what the package's own all take.
     undecided = [name for name in methods if name not in assigned]
     usual = {own[0] for own in schemes.values() if own} or {"pbn"}
+    assigned = {name: assigned.get(name, "pbn" if usual == {"pbn"} else "pu") for name in methods}
+    if not has_kinds:
+        _refuse_biased_negatives(assigned, schemes)
     if undecided and usual not in ({"pbn"}, {"pu"}):
         raise ValueError(
             f"Say which labels {options.quoted_list(undecided)} should learn from, as in "
-            f"labels='pu' or labels={{{undecided[0]!r}: 'pbn'}}: 'pbn' is positives and biased "
+            f"labels={asked | dict.fromkeys(undecided, 'pu')!r}: 'pbn' is positives and biased "
             "negatives, 'pu' positives and unlabeled rows, 'pubn' all three, and 'pn' has fair "
             "negatives."
         )
-    return {name: assigned.get(name, min(usual)) for name in methods}
+    return assigned
+
+
+def _takers(
+    labels: str, schemes: Mapping[Hashable, tuple[str, ...]], has_kinds: bool
+) -> list[Hashable]:
+    """Return the methods that a single value of `labels` applies to.
+
+    A method that is made for other labels keeps them, unless the data cannot give them, or no
+    method would be left to take `labels`.
+    """
+    made_for = [name for name, own in schemes.items() if not own or labels in own]
+    able = [name for name, own in schemes.items() if _can_take(labels, own)]
+    return (made_for if has_kinds else able) or able or list(schemes)
+
+
+def _can_take(labels: str, made_for: tuple[str, ...]) -> bool:
+    # Taking unlabeled rows for negatives is the usual baseline, so that may be asked for.
+    return made_for in ((), WITH_NEGATIVES) or labels in made_for
+
+
+def _refuse_biased_negatives(
+    assigned: Mapping[Hashable, str], schemes: Mapping[Hashable, tuple[str, ...]]
+) -> None:
+    """Refuse any method that is to get biased negatives, and name labels that do without them."""
+    instead = {"pbn": "pn", "pubn": "pu"}
+    needing = [name for name, labels in assigned.items() if labels in instead]
+    if not needing:
+        return
+    others = {name: instead.get(labels, labels) for name, labels in assigned.items()}
+    unable = [name for name, labels in others.items() if not _can_take(labels, schemes[name])]
+    remedy = (
+        f"leave out {options.quoted_list(unable)}"
+        if unable
+        else f"give labels={others!r}, where 'pn' is fair negatives and 'pu' unlabeled rows"
+    )
+    raise ValueError(
+        f"Biased negatives are needed for {options.quoted_list(needing)}. Name the column that "
+        f"tells the kinds of negatives apart, with kind=. For a study without them, {remedy}."
+    )
 
 
 def describe_labels(assigned: Mapping[Hashable, str]) -> str:
@@ -96,11 +142,11 @@ def _checked(name: Hashable, labels: Any, schemes: Mapping[Hashable, tuple[str, 
     if name not in schemes:
         raise ValueError(f"labels names no method {name!r}. {options.suggest(name, schemes)}")
     options.choice("labels", labels, LABEL_SCHEMES)
-    # Taking unlabeled rows for negatives is the usual baseline, so that may be asked for.
-    if schemes[name] not in ((), WITH_NEGATIVES) and labels not in schemes[name]:
+    if not _can_take(labels, schemes[name]):
+        takes = " or ".join(f"{each!r} ({LABEL_SCHEMES[each]})" for each in schemes[name])
         raise ValueError(
-            f"{name!r} needs unlabeled rows, and cannot learn from labels={labels!r}. Give it "
-            f"{' or '.join(map(repr, schemes[name]))}."
+            f"{name!r} needs unlabeled rows in the form {takes}, and cannot learn from "
+            f"labels={labels!r}. Give it such labels, or leave labels out."
         )
     return labels
 
@@ -150,7 +196,31 @@ class MethodAdapter:
     #: The columns that the formula reads, with any dot leaving out the clusters.
     used: frozenset[str]
 
-    def fit(self, function: Any, labels: str) -> Results:
+    def fit(self, function: Any, labels: str) -> tuple[Results, int]:
+        """Call a fitting function. Return its fit, and the number of validation rows left out.
+
+        Those are the rows with a level that its training rows lack, among the validation rows of a
+        ``functools.partial``, or else of the generator's `Split`.
+        """
+        split = self.draw.split
+        own_rows = getattr(function, "keywords", {}).get("validation")
+        rows = getattr(split, "validation", None) if own_rows is None else own_rows
+        n_unseen = 0
+        while True:
+            try:
+                return self._call(function, labels, split), n_unseen
+            except UnseenLevel as error:
+                unseen = error.rows
+                if rows is None or unseen is None or len(unseen) != len(rows):
+                    raise
+            n_unseen += int(unseen.sum())
+            rows = as_frame(rows, "validation")[~unseen]
+            if own_rows is None:
+                split = replace(split, validation=rows)
+            else:
+                function = partial(function, validation=rows)
+
+    def _call(self, function: Any, labels: str, split: Any) -> Results:
         """Call a fitting function with the study's arguments that it takes and has not set."""
         parameters = open_parameters(function)
         already_set = getattr(function, "keywords", {})  # by a functools.partial
@@ -177,7 +247,7 @@ class MethodAdapter:
             train = self._training_rows("pu")
             offered["negatives"] = self._copy_for_method(self.draw.parts["bN"], knows_groups)
         train = self._copy_for_method(train, knows_groups)
-        offered["split"] = self.draw.split or (train.copy(deep=False), self.draw.test)
+        offered["split"] = split or (train.copy(deep=False), self.draw.test)
 
         arguments = {name: value for name, value in offered.items() if name in parameters}
         if "formula" in already_set:
@@ -190,8 +260,13 @@ class MethodAdapter:
             raise TypeError(f"The function must return a pbnstats fit, not {type(res).__name__}.")
         return res
 
-    def classify(self, model: Any, labels: str, with_probabilities: bool) -> ClassifierOutput:
-        """Fit a scikit-learn classifier to the formula's unscaled columns, and apply it."""
+    def classify(
+        self, model: Any, labels: str, with_probabilities: bool, unseen: dict[str, Array]
+    ) -> ClassifierOutput:
+        """Fit a scikit-learn classifier to the formula's unscaled columns, and apply it.
+
+        `unseen` is as in `ModelSpec.read`.
+        """
         train, test = (
             self._copy_for_method(self._training_rows(labels), knows_groups=False),
             self.draw.test,
@@ -202,7 +277,7 @@ class MethodAdapter:
         frame = model_frame(
             dataset, as_they_are, InputTags(), check_size, setting.positive, by_size
         )
-        test_values = frame.encoder.model_spec.read(test, "test")
+        test_values = frame.encoder.model_spec.read(test, "test", unseen)
         complete = np.asarray(~np.isnan(test_values).any(axis=1))
         x_train = pd.DataFrame(frame.sample.x, columns=frame.encoder.names)
         test_matrix = frame.encoder.matrix(test_values[complete], test.index[complete])

@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from .._metrics.metrics import METRICS, ClassifierOutput
 from .._metrics.weights import EvaluationWeights
 from .._utils import options
 from .._utils.options import warn
+from .._utils.process_state import call_seeded, one_task_at_a_time
 from .models import (
     WEIGHT_ARGUMENTS,
     SharedRows,
@@ -33,6 +35,8 @@ from .models import (
 )
 from .study_data import Setting
 from .study_methods import WITH_NEGATIVES, MethodAdapter, set_arguments
+
+_T = TypeVar("_T")
 
 #: What a function is given, by the name of its second parameter; for any other, probabilities.
 _BY_PARAMETER = {
@@ -161,6 +165,13 @@ def trial_rng(seed: int, trial: int) -> np.random.Generator:
     return np.random.default_rng([seed, trial])
 
 
+def call_in_trial(seed: int, trial: int, function: Callable[[], _T]) -> _T:
+    """Call the user's code in one thread at a time, with the global generators seeded by trial."""
+    (own_stream,) = trial_rng(seed, trial).spawn(1)
+    with one_task_at_a_time():
+        return call_seeded(int(own_stream.integers(_SEED_LIMIT)), function)
+
+
 @dataclass
 class TrialOutcome:
     """The scores, errors and warnings of one trial, by method."""
@@ -171,8 +182,14 @@ class TrialOutcome:
     warnings: dict[Hashable, str] = field(default_factory=dict)
     #: Test rows for each row that training could draw on.
     test_ratio: float = np.nan
-    #: Test rows left out for a missing value.
+    #: Test rows left out for a missing value or a weight of 0.
     n_dropped: int = 0
+    #: Test rows left out for a level that some method's training rows lack, and the columns or
+    #: terms that have such levels.
+    n_unseen: int = 0
+    unseen_in: list[str] = field(default_factory=list)
+    #: The most validation rows that any method had to leave out for such a level.
+    n_unseen_validation: int = 0
     #: Whether the test rows had frequency or sampling weights.
     is_weighted: bool = False
     #: Whether the test rows that were scored as negatives look like a PU fit's unlabeled rows.
@@ -190,7 +207,18 @@ class TrialOutcome:
             except Exception as error:  # methods and metrics are the user's, and may raise anything
                 self.errors[name] = _describe(error)
         if caught:
-            self.warnings.setdefault(name, _describe(caught[0].message))
+            self.warnings.setdefault(name, f"{caught[0].category.__name__}: {caught[0].message}")
+
+
+class _Applied(NamedTuple):
+    """One method's output on a trial's test rows."""
+
+    output: ClassifierOutput
+    #: Masks of the test rows with a level that its training rows lack, by column or term.
+    unseen: dict[str, Array]
+    #: The fit, unless the method is a classifier.
+    fit: Fit | None = None
+    n_unseen_validation: int = 0
 
 
 @dataclass(frozen=True)
@@ -205,17 +233,20 @@ class StudyPlan:
 
     def run(self, setting: Setting, trial: int) -> TrialOutcome:
         """Run a trial. Whatever fails is recorded, and the rest goes on."""
+        return call_in_trial(self.seed, trial, partial(self._outcome, setting, trial))
+
+    def prior(self, setting: Setting) -> float | None:
+        """Return the prior that the metrics are weighted to: the setting's, or all the methods'."""
+        priors = (arguments.get("prior") for arguments in set_arguments(self.methods))
+        return setting.prior or shared_prior(p if isinstance(p, float) else None for p in priors)
+
+    def _outcome(self, setting: Setting, trial: int) -> TrialOutcome:
         outcome = TrialOutcome()
         try:
             self._run(setting, trial, outcome)
         except Exception as error:
             outcome.errors = dict.fromkeys(self.methods, _describe(error)) | outcome.errors
         return outcome
-
-    def prior(self, setting: Setting) -> float | None:
-        """Return the prior that the metrics are weighted to: the setting's, or all the methods'."""
-        priors = (arguments.get("prior") for arguments in set_arguments(self.methods))
-        return setting.prior or shared_prior(p if isinstance(p, float) else None for p in priors)
 
     def _run(self, setting: Setting, trial: int, outcome: TrialOutcome) -> None:
         """Fill in `outcome` step by step, so that it keeps what came before a failure."""
@@ -241,9 +272,15 @@ class StudyPlan:
         adapter = MethodAdapter(setting, draw, prior, int(rng.integers(_SEED_LIMIT)), used)
         outputs = {}
         pu_fits = {}
+        unseen: list[tuple[str, Array]] = []
         for name in self.methods:
             with outcome.recording(name):
-                outputs[name], fit = self._apply(name, adapter, labelled)
+                applied = self._apply(name, adapter, labelled)
+                outputs[name], fit = applied.output, applied.fit
+                unseen += applied.unseen.items()
+                outcome.n_unseen_validation = max(
+                    outcome.n_unseen_validation, applied.n_unseen_validation
+                )
                 if fit is not None:
                     arguments.append(fit.spec.arguments)
                     if takes_unlabeled(fit.method) and self.labels is None:
@@ -251,12 +288,14 @@ class StudyPlan:
 
         # 3. Score all the methods on the same rows, with the same weights.
         design = shared_design(draw.test, arguments, WEIGHT_ARGUMENTS)
-        shared = SharedRows.of(labelled, design, outputs, self.prior(setting))
+        outcome.n_unseen = int(np.any([mask for _, mask in unseen], axis=0).sum())
+        outcome.unseen_in = list(dict.fromkeys(term for term, _ in unseen))
+        shared = SharedRows.of(labelled, design, outputs, self.prior(setting), outcome.unseen_in)
         for name, output in shared.outputs.items():
             with outcome.recording(name):
                 metrics = self.metrics.values()
                 outcome.scores[name] = [each.value(shared.weights, output) for each in metrics]
-        outcome.n_dropped = shared.n_dropped
+        outcome.n_dropped = shared.n_dropped - outcome.n_unseen
         outcome.is_weighted = bool(design.columns)
         evidence = [
             label_evidence(fit, shared.weights, shared.outputs[name].score)
@@ -264,17 +303,16 @@ class StudyPlan:
         ]
         outcome.looks_unlabeled = pooled_evidence(evidence).unlabeled
 
-    def _apply(
-        self, name: Hashable, adapter: MethodAdapter, labelled: LabelledRows
-    ) -> tuple[ClassifierOutput, Fit | None]:
-        """Fit one method. Return its output on the test rows, and any fit of this package."""
+    def _apply(self, name: Hashable, adapter: MethodAdapter, labelled: LabelledRows) -> _Applied:
+        """Fit one method, and apply it to the test rows."""
+        unseen: dict[str, Array] = {}
         method = self.methods[name]
         labels = "pbn" if self.labels is None else self.labels[name]
         if hasattr(method, "fit"):
             with_probabilities = any(m.takes == "probability" for m in self.metrics.values())
-            return adapter.classify(method, labels, with_probabilities), None
+            return _Applied(adapter.classify(method, labels, with_probabilities, unseen), unseen)
 
-        res = adapter.fit(method, labels)
+        res, n_unseen_validation = adapter.fit(method, labels)
         check_labels(res, adapter.draw.test, labelled)
         has_negatives = self.labels is not None and labels in WITH_NEGATIVES
         if has_negatives and takes_unlabeled(res._fit.method) and not res._fit.adaptation:
@@ -282,8 +320,9 @@ class StudyPlan:
                 "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
                 f"give labels={{{name!r}: 'pu'}}."
             )
-        return apply_fit(res, adapter.draw.test), res._fit
+        output = apply_fit(res, adapter.draw.test, unseen)
+        return _Applied(output, unseen, res._fit, n_unseen_validation)
 
 
-def _describe(problem: object) -> str:
-    return f"{type(problem).__name__}: {problem}"
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
