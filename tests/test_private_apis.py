@@ -1,5 +1,6 @@
 """The private parts of dependencies that the package uses. A failure names the module to mend."""
 
+import importlib
 import inspect
 
 import numpy as np
@@ -26,6 +27,13 @@ def test_scikit_learns_boosted_trees():
     assert [len(trees) for trees in getattr(model, "_predictors", [])] == [1, 1], changed
     needed = {"is_leaf", "feature_idx", "num_threshold", "left", "right", "value"}
     assert needed <= set(model._predictors[0][0].nodes.dtype.names), changed
+
+
+def test_scikit_learns_arff_reader():
+    changed = "scikit-learn's externals._arff has changed: mend pbnstats/_cli/formats.py."
+    reader = importlib.import_module("sklearn.externals._arff")
+    found = reader.loads("@relation r\n@attribute g {a,b}\n@data\nb\n")
+    assert (found["attributes"], found["data"]) == ([("g", ["a", "b"])], [["b"]]), changed
 
 
 def test_patsys_evaluator():

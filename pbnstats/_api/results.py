@@ -166,7 +166,11 @@ class Results:
 
     @property
     def intercept_shift(self) -> float:
-        """What was added to the intercept, to reach φ or, in a penalised `pu` fit, the prior."""
+        """What was added to the intercept, to reach φ or the prior.
+
+        A penalised `pu` fit is shifted to the prior, and so is a classifier whose probabilities
+        miss it.
+        """
         return self._fit.rule.shift
 
     @property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import inspect
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -37,8 +36,6 @@ from .declared import level_names
 from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OPTIONS, flag
 from .tables import InputFile
 
-#: In a file of scores, a column with such a name identifies the trial and is not a method.
-_TRIAL_COLUMN = re.compile("trial|fold|run|seed", re.IGNORECASE)
 #: A placeholder text level, which makes an ID column be read as text, so that 01 differs from 1.
 _TEXT_LEVELS = ("\0",)
 
@@ -48,6 +45,7 @@ def fit(args: argparse.Namespace) -> None:
     function = METHODS[args.method].function
     given = _given_options(args, FIT_OPTIONS)
     _check_flags(function, given, args.method)
+    _check_saving(args)
     outputs = [args.out, args.save, args.report]
     output.check_output_paths(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
     output.chosen_format(args)
@@ -65,7 +63,7 @@ def fit(args: argparse.Namespace) -> None:
             warnings.warn(warning.message, stacklevel=1)
     summary = res.summary()
     if args.save:
-        res.save(args.save)
+        res.save(args.save, data=args.with_data)
     if args.report:
         res.report(args.report)
     if isinstance(res._fit.model, LinearModel):
@@ -165,19 +163,11 @@ def compare(args: argparse.Namespace) -> None:
     elif len(args.files) > 1:
         raise ValueError("Give one file of scores, or saved models with --test FILE.")
     else:
-        wanted = list(filter(None, [args.by, args.reference]))
+        wanted = list(filter(None, [args.by, args.reference, *(args.methods or ())]))
         file = InputFile(args.files[0], wanted, args, args.skip)
-        trial_ids = [
-            name for name in file.names if _TRIAL_COLUMN.fullmatch(name) and name != args.by
-        ]
         ids = {args.by} - file.labels.keys()
         used = {name: _TEXT_LEVELS if name in ids else () for name in file.names if name}
-        if trial_ids and args.method == "friedman" and args.by is None:
-            raise ValueError(
-                f"Column {trial_ids[0]!r} numbers trials, but Friedman's test is across data sets. "
-                "Name the column of data sets with --by."
-            )
-        scores = file.frame(used, [args.by], (), used.keys() - {args.by}).drop(columns=trial_ids)
+        scores = file.frame(used, [args.by], (), used.keys() - {args.by})
         comparison = compare_methods(scores, **given)
     means = comparison.table.reset_index()
     json_fields = {"best": comparison.best, "equivalent": comparison.equivalent, "table": means}
@@ -219,6 +209,19 @@ def _check_flags(function: Callable[..., Any], given: dict[str, Any], method: st
             raise ValueError(
                 f"--method {method} needs {flag(name, FIT_OPTIONS)}; see pbnstats fit --help."
             )
+
+
+def _check_saving(args: argparse.Namespace) -> None:
+    """Refuse, before it is fitted, a model that could not then be saved as asked."""
+    if args.with_data and not args.save:
+        raise ValueError("--with-data needs --save FILE. Add that, or leave it out.")
+    predicts_from_rows = args.model in ("rbf", "ensemble") or args.unseen == "anywhere"
+    if args.save and predicts_from_rows and not args.with_data:
+        raise ValueError(
+            "A kernel model, the ensemble and a novelty gate predict from training rows, so the "
+            "saved file must hold those. Add --with-data, and share the file only as you would the "
+            "data."
+        )
 
 
 def _check_adapting(args: argparse.Namespace) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import shlex
 
 from .._api.spec import METHODS
 from . import parser
@@ -11,6 +12,7 @@ from . import parser
 #: Python's wording, and the command's, where no argument maps to a flag.
 _PHRASES = {
     "a dict of its levels' shares": "each level's share, as COLUMN:LEVEL=SHARE",
+    "data=True": "--with-data",
     "with_threshold()": "--threshold, --cost-ratio, --recall or --share",
     "with_prior()": "pbnstats predict --prior",
     "bounds()": "pbnstats bounds",
@@ -18,8 +20,10 @@ _PHRASES = {
     **{f"{method}()": f"--method {method}" for method in METHODS},
 }
 _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
+_LIST = rf"\[(?:{_QUOTED}(?:,\ )?)+\]"
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e-?\d+)?"
 #: An argument with any plain value, such as ``prior=``, ``l1_ratio=1`` or ``model='rbf'``.
-_ARGUMENT = rf"(?P<name>\w+)=(?P<value>{_QUOTED}|True|False|-?\d+(?:\.\d+)?(?:e-?\d+)?|\.\.\.)?"
+_ARGUMENT = rf"(?P<name>\w+)=(?P<value>{_QUOTED}|{_LIST}|True|False|{_NUMBER}|\.\.\.)?"
 _PYTHON = rf"""(?:res\.)? (?P<phrase>{"|".join(map(re.escape, _PHRASES))})
     | res\.(?:update|with_threshold)\( (?P<wrapped>[^()]+) \)
     | {_QUOTED} | [\w.]+\( (?:[^()]|\([^()]*\))* \)    # the user's values, names and terms
@@ -48,7 +52,7 @@ def reworded(message: str, args: argparse.Namespace) -> str:
             return flag
         if value == "False":
             return flag.replace("--", "--no-")
-        is_quoted_word = re.fullmatch(r"""['"]\w[-\w]*['"]""", value)
-        return f"{flag} {value[1:-1] if is_quoted_word else value}"
+        words = [quoted[1:-1] for quoted in re.findall(_QUOTED, value)] or [value]
+        return f"{flag} {shlex.join(words)}"
 
     return re.sub("|".join([*typed, _PYTHON]), replacement, message, flags=re.VERBOSE)

@@ -139,6 +139,7 @@ COMPARE_OPTIONS: dict[str, dict[str, Any]] = {
     "method": _option("for scores: paired (default), welch, corrected, wilcoxon or friedman"),
     "test_ratio": _option("for the corrected test: test rows per training row", float, "R"),
     "by": _option("for scores: the column of settings, or of data sets", metavar="COLUMN"),
+    "methods": _option("for scores: the columns that hold them", metavar="COLUMN", nargs="+"),
     "lower_is_better": {"action": "store_const", "const": True, "help": "the scores are errors"},
     "prior": _option("for models: the share of positives to weight accuracy to", float, "P"),
     "negatives": {
@@ -231,6 +232,11 @@ def _add_fit(commands: Any) -> None:
     fit.add_argument("--method", choices=METHODS, default="pbn", help="(default: pbn)")
     _add_options(fit, FIT_OPTIONS)
     fit.add_argument("--save", type=Path, metavar="FILE", help="save the model, for predict")
+    fit.add_argument(
+        "--with-data",
+        action="store_true",
+        help="save the training rows too, which bounds, --adapt and cross-validation need",
+    )
     fit.add_argument("--report", type=Path, metavar="FILE", help="write an HTML report")
     _add_threshold(fit)
     _add_file_options(fit, _SUMMARY_FORMATS)
@@ -295,7 +301,7 @@ def _add_bounds(commands: Any) -> None:
         about="Bound the population's coefficients and a saved pbn model's rates.",
         example="fit.pbn --ratio 3",
     )
-    bounds.add_argument("model", help="a file from fit --save, or from res.save()")
+    bounds.add_argument("model", help="a file from fit --save --with-data")
     bounds.add_argument(
         "--ratio",
         type=float,

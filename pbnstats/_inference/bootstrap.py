@@ -178,7 +178,10 @@ class Bootstrap(FromDraws):
         blocks = _blocks(procedure, self._n_boot)
         left = [block for block in blocks if block not in self._blocks]
         progress = procedure.learner.progress
-        for block, done in run_all(work, left, procedure.n_jobs, "Bootstrap", progress):
+        thread_safe = not source.fits_users_classifier
+        for block, done in run_all(
+            work, left, procedure.n_jobs, "Bootstrap", progress, thread_safe
+        ):
             self._blocks[block] = done
         coef = np.concatenate([self._blocks[block].coef for block in blocks])
         prior = np.concatenate([self._blocks[block].prior for block in blocks])

@@ -27,7 +27,7 @@ from .scikit import introspection
 from .scikit.configuration import Config, configured, current_config
 from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
-from .scikit.level import Level, has_balanced_residuals
+from .scikit.mean_probability import MeanCheck, has_balanced_residuals
 from .scikit.own_threshold import check_classes_follow_scores, check_threshold_wrappers
 from .settings import Settings
 
@@ -57,7 +57,7 @@ class ClassifierModel(FittedModel):
     #: All that is added to the classifier's scores, with any `correction`.
     shift: float = 0.0
     #: The check of the out-of-fold probabilities, if the training rows called for one.
-    level: Level | None = None
+    mean_check: MeanCheck | None = None
     config: Config = field(default_factory=current_config)
 
     def __call__(self, matrix: Matrix) -> Array:
@@ -73,7 +73,7 @@ class ClassifierModel(FittedModel):
 
     @property
     def correction(self) -> float | None:
-        return None if self.level is None else self.level.shift
+        return None if self.mean_check is None else self.mean_check.shift
 
     @property
     def module(self) -> Any:
@@ -85,8 +85,8 @@ class ClassifierModel(FittedModel):
     def notes(self) -> Iterator[Note]:
         if not self.fit_converged:
             yield NOT_CONVERGED
-        if self.level is not None and self.level.shift:
-            yield self.level.note()
+        if self.mean_check is not None and self.mean_check.shift:
+            yield self.mean_check.note()
         if not gives_log_odds(self.model):
             yield Note.caution(
                 "decision-values",
@@ -262,8 +262,8 @@ def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
     if gives_log_odds(model.model) and not _is_balanced(model, sample, *weights):
         result = fits.cross_fit(*weights, ranked=True)
         scores = fits.on_final_scale(result, np.arange(len(sample.x)), model(Matrix(sample.x)))
-        level = Level.of(result._replace(scores=scores).by_row(), *weights, sample.freq_weights)
-        model = replace(model, shift=level.shift, level=level)
+        check = MeanCheck.of(result._replace(scores=scores).by_row(), *weights, sample.freq_weights)
+        model = replace(model, shift=check.shift, mean_check=check)
     fitted: PathFit[FittedModel] = PathFit(k, model, np.array([True]))
 
     if (validation := sample.validation) is not None:

@@ -38,6 +38,7 @@ class Ratio:
 
     #: Whether a call is costly even for a single sample.
     has_fixed_cost = False
+    fits_users_classifier = False
 
     def __call__(self, counts: ReplicateWeights) -> Array:
         """Return the log ratio as (samples, rows). Each row's value is out of sample."""
@@ -190,6 +191,10 @@ class SigmaSource:
         """Whether a call is costly even for a single sample, so that batches should be large."""
         return False
 
+    @property
+    def fits_users_classifier(self) -> bool:
+        return False
+
     def __call__(self, counts: ReplicateWeights) -> Array | None:
         """Return σ as (samples, rows), from `SIGMA_FLOOR` to 1."""
         return None
@@ -219,6 +224,10 @@ class SigmaFromRatio(SigmaSource):
     @property
     def has_fixed_cost(self) -> bool:
         return self.ratio.has_fixed_cost
+
+    @property
+    def fits_users_classifier(self) -> bool:
+        return self.ratio.fits_users_classifier
 
     def __call__(self, counts: ReplicateWeights) -> Array:
         return self.method.sigma(counts, self.ratio(counts))

@@ -14,8 +14,10 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from .memo import Lazy
+
 #: On a worker: the function and the tasks of each run in progress, by the name of its dataset.
-_fetched: dict[str, tuple[Callable[[Any], Any], Sequence[Any]]] = {}
+_fetched: dict[str, Lazy[tuple[Callable[[Any], Any], Sequence[Any]]]] = {}
 
 
 def dask_client(backend: Any) -> Any:
@@ -55,10 +57,7 @@ def keeping_a_thread_free() -> Iterator[None]:
 def published(
     client: Any, work: Callable[[Any], Any], tasks: Sequence[Any]
 ) -> Iterator[Callable[[int], Any]]:
-    """Store `work` and `tasks` on the scheduler. Yield a small function that runs a task by number.
-
-    A worker must not call that function from two threads at once.
-    """
+    """Store `work` and `tasks` on the scheduler. Yield a small function to run a task by number."""
     import cloudpickle  # type: ignore[import-untyped]
 
     name = f"pbnstats-{uuid.uuid4().hex}"
@@ -74,9 +73,8 @@ def published(
 def _run_published(name: str, number: int) -> Any:
     from distributed import get_client
 
-    if name not in _fetched:
-        _fetched[name] = pickle.loads(get_client().get_dataset(name))
-    work, tasks = _fetched[name]
+    fetch = Lazy(lambda: pickle.loads(get_client().get_dataset(name)))
+    work, tasks = _fetched.setdefault(name, fetch)()
     return work(tasks[number])
 
 

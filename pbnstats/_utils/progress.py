@@ -47,32 +47,40 @@ def run_all(
     n_jobs: int | None,
     name: str,
     progress: bool | None,
+    thread_safe: bool = False,
 ) -> Iterator[tuple[Any, _T]]:
     """Run `work` on each task, in parallel if asked, and yield (task, result) in order.
 
-    A process runs one task at a time, for the reasons in `process_state`. So a backend of threads
-    runs the tasks in the calling thread.
+    Work is `thread_safe` if it is plain arithmetic, which gives no warning and runs no code of the
+    user's. Of any other work a process runs one task at a time, for the reasons in
+    `process_state`, so a backend of threads runs it in the calling thread.
     """
     from joblib import effective_n_jobs
 
-    # The serial path avoids the cost of importing scikit-learn.
-    n_workers = 1 if len(tasks) < 2 or jobs_share_process() else effective_n_jobs(n_jobs)
-    results = map(work, tasks) if n_workers == 1 else _in_parallel(work, tasks, n_jobs, n_workers)
+    is_serial = len(tasks) < 2 or (jobs_share_process() and not thread_safe)
+    if is_serial or effective_n_jobs(n_jobs) == 1:
+        results: Iterator[_T] = map(work, tasks)
+    else:
+        results = _in_parallel(work, tasks, n_jobs, thread_safe)
     return zip(tasks, progress_bar(results, len(tasks), name, progress), strict=True)
 
 
 def _in_parallel(
-    work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None, n_workers: int
+    work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None, thread_safe: bool
 ) -> Iterator[_T]:
     from joblib.parallel import get_active_backend
-    from sklearn import get_config
 
     with ExitStack() as stack:
         if client := dask_client(get_active_backend()[0]):
             work = stack.enter_context(published(client, work, tasks))
             tasks = range(len(tasks))
+        if thread_safe:
+            yield from _with_joblib(work, tasks, n_jobs)
+            return
+        from sklearn import get_config
+
         in_worker = partial(_in_worker, work, get_config(), np.geterr(), list(warnings.filters))
-        for result, caught in _with_joblib(in_worker, tasks, n_jobs, n_workers):
+        for result, caught in _with_joblib(in_worker, tasks, n_jobs):
             for warning in caught:
                 warnings.showwarning(*warning)
             yield result
@@ -103,9 +111,9 @@ def _in_worker(
 
 
 def _with_joblib(
-    work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None, n_workers: int
+    work: Callable[[Any], _T], tasks: Sequence[Any], n_jobs: int | None
 ) -> Iterator[_T]:
-    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 
     try:
         parallel = Parallel(n_jobs, return_as="generator")
@@ -114,7 +122,7 @@ def _with_joblib(
         # It also pickles functions by name, which a lambda lacks.
         wrapped = wrap_non_picklable_objects(work, keep_wrapper=False)
         with Parallel(n_jobs) as parallel:
-            for batch in slices(len(tasks), _TASKS_PER_ROUND * n_workers):
+            for batch in slices(len(tasks), _TASKS_PER_ROUND * effective_n_jobs(n_jobs)):
                 yield from parallel(delayed(operator.call)(wrapped, task) for task in tasks[batch])
     else:
         yield from parallel(map(delayed(work), tasks))

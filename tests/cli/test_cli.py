@@ -13,6 +13,7 @@ import pytest
 import pbnstats as pb
 from pbnstats._cli.main import main
 
+from ..archives import unpack
 from ..helpers import close, simulate
 
 FORMULA = "status ~ x1 + größe + g"
@@ -153,7 +154,18 @@ def test_other_methods_and_second_files(run, data, tmp_path):
     written = pd.read_csv(io.StringIO(run(*base, *more, file=file)))
     pd.testing.assert_frame_equal(written, expected, rtol=1e-6, atol=0)
     assert "Pconf" in run("fit", "c ~ x1", "in", "--method", "pconf")
-    run(*base, "--unseen", "anywhere", "--save", "a", "--report", "fit.html", "-o", "fit.tex")
+    run(
+        *base,
+        "--unseen",
+        "anywhere",
+        "--save",
+        "a",
+        "--with-data",
+        "--report",
+        "fit.html",
+        "-o",
+        "fit.tex",
+    )
     assert "tabular" in (tmp_path / "fit.tex").read_text(encoding="utf-8")
     assert "Sensitivity" in (tmp_path / "fit.html").read_text(encoding="utf-8")
     first = json.loads(run("predict", "a", "in", "--format", "json"))[0]
@@ -203,6 +215,34 @@ def test_a_threshold_is_a_flag_of_fit_and_predict(run, rows, capsys):
         run(*FIT, "--recall", "90")
 
 
+def test_a_saved_model_holds_its_rows_only_with_the_flag(run, rows):
+    content = text(rows.assign(id=[f"patient {j % 40}" for j in range(len(rows))]))
+    for flags in (), ("--with-data",):
+        run(*FIT, "--groups", "id", "--save", "m", *flags, file=content)
+        assert ("patient 7" in json.dumps(unpack("m")[0])) == bool(flags)
+    run(*FIT, "--save", "m")
+    for needs_rows in ["bounds", "m"], ["evaluate", "m"], ["predict", "m", "in", "--adapt"]:
+        with pytest.raises(SystemExit, match=r"training rows are needed.*with --with-data"):
+            run(*needs_rows)
+
+
+@pytest.mark.parametrize("flags", [("--model", "rbf"), ("--unseen", "anywhere")])
+def test_a_model_that_needs_its_rows_is_refused_before_it_is_fitted(run, flags):
+    with pytest.raises(SystemExit, match="Add --with-data"):
+        run(*FIT, *flags, "--save", "m", file="not even a table")
+
+
+def test_a_column_that_counts_folds_is_no_method(run):
+    scores = pd.DataFrame({"a": [0.8, 0.81, 0.79, 0.8, 0.82], "b": [0.85, 0.86, 0.84, 0.83, 0.88]})
+    named = run("compare", "in", "--format", "json", file=text(scores.assign(fold=range(5))))
+    assert json.loads(named)["best"] == "b"
+    with pytest.raises(SystemExit, match=r"'split' looks as if it numbers.*--methods a b\."):
+        run("compare", "in", file=text(scores.assign(split=range(5))))
+    assert (
+        json.loads(run("compare", "in", "--methods", "a", "b", "--format", "json"))["best"] == "b"
+    )
+
+
 def test_a_threshold_mends_the_warning_for_a_rare_outcome(run, capsys):
     run("fit", "label ~ x1", "in", "--method", "pn", file=text(simulate(0, 200, 400, distance=1)))
     rare = "fit", "label ~ x1", "in", "--prior", "0.01", "--n-boot", "0"
@@ -213,7 +253,7 @@ def test_a_threshold_mends_the_warning_for_a_rare_outcome(run, capsys):
 
 def test_evaluate_gives_what_the_method_gives(run, rows):
     rows = rows.assign(n=1 + rows.index % 3, site=[f"{j % 20:03}" for j in rows.index])
-    run(*FIT, "--weights", "n", "--save", "m", file=text(rows))
+    run(*FIT, "--weights", "n", "--save", "m", "--with-data", file=text(rows))
     res = pb.load("m")
     folded = pd.read_csv(io.StringIO(run("evaluate", "m", "--format", "csv")), index_col=0)
     close(folded, res.evaluate().table)

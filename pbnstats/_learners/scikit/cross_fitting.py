@@ -128,6 +128,8 @@ class ClassifierRatio(Ratio):
     fits: ClassifierFits
     config: Config = field(default_factory=current_config)
 
+    fits_users_classifier = True
+
     def __call__(self, counts: ReplicateWeights) -> Array:
         with configured(self.config):
             return np.array([self._log_ratio(total_weights) for total_weights in counts.times])

@@ -36,7 +36,7 @@ def has_balanced_residuals(scores: Array, w_pos: Array, w_neg: Array) -> bool:
     return bool(_NO_RESIDUAL * (w_pos + w_neg).sum() < greater <= _RESIDUAL_FACTOR * lesser)
 
 
-class Level(NamedTuple):
+class MeanCheck(NamedTuple):
     """The weighted mean of out-of-fold probabilities, its right value, and any intercept shift."""
 
     mean: float
