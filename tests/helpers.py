@@ -88,7 +88,7 @@ def warning_codes(caught, result):
 def predicts_from_rows(res):
     """Return whether a fit has a kernel, a gate or the ensemble, and so is saved only with rows."""
     fit = res._fit
-    return fit.rule.gate is not None or fit.model.kind in ("rbf", "ensemble")
+    return fit.rule.gate is not None or type(fit.model).__name__ in ("KernelModel", "EnsembleModel")
 
 
 def words(text):

@@ -161,9 +161,10 @@ class DelimitedText(Grid):
             lines.pop()
         text, last = f"{self.sep}\1\n".join([*lines, ""]).encode(), len(self.names)
         types = {j: float if j in floats.get("na_values", ()) else object for j in [*at, last]}
-        options = {"header": None, "keep_default_na": False, "engine": "c", **self._dialect}
-        with contextlib.suppress(ValueError):
-            table = pd.read_csv(io.BytesIO(text), usecols=types, dtype=types, **options, **floats)
+        options = {"names": range(last + 1), "usecols": types, "dtype": types, "index_col": False}
+        options |= {"keep_default_na": False, "engine": "c", **self._dialect, **floats}
+        with contextlib.suppress(ValueError, IndexError):  # the latter if there are no rows
+            table = pd.read_csv(io.BytesIO(text), **options)
             has_blank = re.search(rb'\n[%s" \t\xc2\xa0]*+\x01' % re.escape(self.sep.encode()), text)
             if table.pop(last).eq("\1").sum() == len(lines) and not has_blank:
                 return table.set_axis(table.index + self._first_line)

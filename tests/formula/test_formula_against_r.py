@@ -38,7 +38,7 @@ def fitted(right, rows):
 
 def model_matrix(res, rows):
     encoder = res._fit.encoder
-    index, complete, inputs = encoder.read(rows, "new")
+    index, complete, inputs = encoder.read_inputs(rows, "new")
     return pd.DataFrame(encoder.model_spec.build(inputs), index[complete], encoder.model_spec.names)
 
 
@@ -47,7 +47,7 @@ def test_the_output_is_that_of_every_formula():
 
 
 @pytest.mark.parametrize("right", EXPECTED)
-@pytest.mark.filterwarnings("ignore:.* rows lack an input")
+@pytest.mark.filterwarnings("ignore:.* rows lack an input", "ignore:.* are not estimable")
 def test_the_columns_and_rows_are_rs(right, rows, tmp_path):
     expected = EXPECTED[right]
     res = fitted(right, rows)
