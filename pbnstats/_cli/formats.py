@@ -91,7 +91,7 @@ def _decode(content: bytes, encoding: str | None) -> str:
             "that, give --encoding utf-16-le or utf-16-be."
         )
     text = text.lstrip("\ufeff").rstrip("\x1a")  # a byte order mark, and DOS's end of file
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _read_zip(content: bytes, encoding: str | None) -> Workbook | bytes:

@@ -149,7 +149,7 @@ class DelimitedText(Grid):
             "delimiter": sep,
             "quoting": csv.QUOTE_MINIMAL if uses_quotes else csv.QUOTE_NONE,
             # Spaces after a separator are kept as typed, unless they would hide an opening quote.
-            "skipinitialspace": sep == " " or f'{sep} "' in text,
+            "skipinitialspace": sep == " " or ('"' in text and f'{sep} "' in text),
         }
         csv.field_size_limit(2**31 - 1)
         super().__init__(lines, wanted, skip)

@@ -24,9 +24,10 @@ RARE = ['"two\nlines"', '"open', "{sep}", "\n", "\n{sep}{sep}\n", "\xa0"]
 
 def outcome(text, sep, names):
     try:
-        return DelimitedText(text, ["a", "b"], (), sep).read(list(names)).to_dict("split")
+        table = DelimitedText(text, ["a", "b"], (), sep).read(list(names))
     except ValueError as error:
         return str(error)
+    return list(table.columns), list(table.index), table.to_numpy().tolist()
 
 
 @pytest.mark.parametrize("sep", [",", ";", "\t", " "])
