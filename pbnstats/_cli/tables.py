@@ -7,7 +7,7 @@ worksheets and text, and `cells` converts its columns. `declared` converts typed
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -76,19 +76,12 @@ class InputFile:
             rows = self._read(used)
             convert = DeclaredConverter(self.args.missing or (), self.labels, coded).convert
         else:
-            sample = self._read(used, n_rows=SAMPLE_ROWS)
-            on_sample = self._cell_converter(sample, used, spellings)
-            numeric = [
-                self.names.index(name)
-                for name, cells in sample.items()
-                if on_sample.plain_numbers(cells, used[name], name in factors) is not None
-            ]
-            rows = self._read(used, **on_sample.float_options(numeric))
-            convert = self._cell_converter(rows, used, spellings).convert
+            rows, convert = self._cells_and_converter(used, factors, spellings)
         with self._errors_name_the_file():
             columns = [convert(cells, used[name], name in factors) for name, cells in rows.items()]
         unused = [name for name in self.names if name and name not in used]  # "" is for row names
-        return pd.concat([*columns, pd.DataFrame(None, rows.index, unused, float)], axis=1)
+        empty = pd.DataFrame(None, rows.index, unused, float)
+        return pd.concat([*map(pd.DataFrame, columns), empty], axis=1)
 
     def _read(self, names: Collection[str], **options: Any) -> pd.DataFrame:
         as_in_file = [old for old, new in self._renamed.items() if new in names]
@@ -132,16 +125,26 @@ class InputFile:
             raise ValueError(f"Its sheets {quoted_list(best)} could each be meant. Give --sheet.")
         return sheets[best[0]]
 
-    def _cell_converter(
-        self, rows: pd.DataFrame, used: Mapping[str, Collection[Any]], spellings: Collection[str]
-    ) -> ColumnConverter:
+    def _cells_and_converter(
+        self, used: Mapping[str, Collection[Any]], factors: Collection[str], texts: Collection[str]
+    ) -> tuple[pd.DataFrame, Callable[..., pd.Series]]:
+        """Read a grid's columns, as floats if their first rows are plain numbers."""
         known_text = {name: [v for v in used[name] if isinstance(v, str)] for name in used}
-        cells = rows.loc[:, [not known_text[name] for name in rows]]
-        mark = self.args.decimal or infer_decimal(cells.head(SAMPLE_ROWS)) or infer_decimal(cells)
+        sample = self._read(used, n_rows=SAMPLE_ROWS)
+        may_be_numeric = [not known_text[name] for name in sample]
+        mark = self.args.decimal or infer_decimal(sample.loc[:, may_be_numeric])
+        spellings = set(texts).union(*known_text.values())
+        converter = ColumnConverter(self.args.missing or (), spellings, mark)
+        numeric = [
+            self.names.index(name)
+            for name, cells in sample.items()
+            if converter.plain_numbers(cells, used[name], name in factors) is not None
+        ]
+        rows = self._read(used, **converter.float_options(numeric))
+        mark = mark or infer_decimal(rows.loc[:, may_be_numeric])
         if not mark and isinstance(self._table, DelimitedText) and self._table.sep == ";":
             mark = ".,"  # semicolons suggest decimal commas, so a point is not assumed
-        spellings = set(spellings).union(*known_text.values())
-        return ColumnConverter(self.args.missing or (), spellings, mark)
+        return rows, ColumnConverter(self.args.missing or (), spellings, mark).convert
 
     def _matched_names(self, wanted: Collection[str]) -> list[str]:
         names = [name if name in wanted else clean_text(name) for name in self._table.names]

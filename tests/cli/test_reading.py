@@ -356,9 +356,20 @@ def test_a_run_of_spaces_does_not_hide_a_short_row(fit, rows):
         fit(file + "1  0")
 
 
-def test_a_file_with_only_a_header_has_no_rows(fit):
+@pytest.mark.parametrize("header", ["id,x,g,y", "x,g,y"])
+def test_a_file_with_only_a_header_has_no_rows(fit, header):
     with pytest.raises(SystemExit, match="0 rows"):
-        fit("id,x,g,y\n")
+        fit(f"{header}\n")
+
+
+@pytest.mark.parametrize(("sep", "decimal", "thousands"), [(",", ".", ","), (";", ",", ".")])
+def test_one_columns_decimal_mark_shows_that_anothers_is_for_thousands(
+    fit, rows, sep, decimal, thousands
+):
+    rows = rows.assign(pay=np.arange(len(rows)) * 37 % 9000 + 1001)
+    grouped = rows.assign(pay=[f"{pay:,}".replace(",", thousands) for pay in rows["pay"]])
+    found = fit(grouped.to_csv(sep=sep, decimal=decimal, index=False), "y ~ x + pay")
+    assert found.params == pytest.approx(fit(rows, "y ~ x + pay").params)
 
 
 def test_a_separator_may_be_any_character(fit, rows):
