@@ -170,7 +170,7 @@ class Fit:
         if self.frame is None:
             raise ValueError(
                 f"The training rows are needed for {needed_for}, but this model was saved without "
-                "them. To keep them, save the original fit with data=True"
+                "them. To keep them, save the original fit using data=True"
                 + (f"; or {alternative}." if alternative else ".")
             )
         return self.frame

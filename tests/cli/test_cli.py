@@ -222,7 +222,7 @@ def test_a_saved_model_holds_its_rows_only_with_the_flag(run, rows):
         assert ("patient 7" in json.dumps(unpack("m")[0])) == bool(flags)
     run(*FIT, "--save", "m")
     for needs_rows in ["bounds", "m"], ["evaluate", "m"], ["predict", "m", "in", "--adapt"]:
-        with pytest.raises(SystemExit, match=r"training rows are needed.*with --with-data"):
+        with pytest.raises(SystemExit, match=r"training rows are needed.*using --with-data"):
             run(*needs_rows)
 
 
