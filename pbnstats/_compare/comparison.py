@@ -151,9 +151,10 @@ class Comparison:
     def dropped(self) -> pd.DataFrame:
         """The rows that a study left out, counted by ``data``, ``setting`` and ``trial``.
 
-        ``missing`` counts the test rows with a missing value or a weight of 0; ``unseen`` those
-        with a level that some method's training rows lack; and ``unseen_validation`` the most
-        validation rows with such a level for any method. Trials that left out none are not listed.
+        ``missing`` counts the test rows with a missing value, a weight of 0 or no estimable
+        prediction; ``unseen`` those with a level that some method's training rows lack; and
+        ``unseen_validation`` the most validation rows with such a level for any method. Trials
+        that left out none are not listed.
         """
         return self._dropped.copy()
 

@@ -255,7 +255,8 @@ def _notes_on_trials(
         why = "missing values" + " or a weight of 0" * any(each.is_weighted for each in trials)
         yield Note(
             "test-rows-dropped",
-            f"Test rows with {why} were dropped: at most {most_dropped} in a trial.",
+            f"Test rows with {why}, or with no estimable prediction, were dropped: at most "
+            f"{most_dropped} in a trial.",
         )
 
     n_unseen = [outcome.n_unseen for outcome in trials]
