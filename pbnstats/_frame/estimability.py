@@ -37,7 +37,8 @@ class NullSpace:
 
     #: (columns,): a point in the span of the rows. Subtracting it avoids cancellation.
     origin: Array
-    #: (columns, vectors): vectors in the null space, scaled so that the tolerance is 1.
+    #: (columns, vectors): vectors in the null space, scaled so that the tolerance is 1. The first
+    #: `_N_VECTORS` ignore the aliased columns of constant and nearly constant variables.
     vectors: Array
 
     @classmethod
@@ -47,9 +48,8 @@ class NullSpace:
         There is none if every function is estimable; or if the columns outnumber the rows, so that
         the penalty decides every coefficient.
         """
-        dropped = np.setdiff1d(np.arange(x.shape[1]), [*scaling.kept, *spec.offset_columns])
-        if dropped.size:
-            dropped = np.setdiff1d(dropped, _columns_of_constants(spec, inputs))
+        not_aliased = [*scaling.kept, *spec.offset_columns, *spec.intercept_column]
+        dropped = np.setdiff1d(np.arange(x.shape[1]), not_aliased)
         if not dropped.size or len(x) < len(scaling.kept):
             return None
 
@@ -61,8 +61,10 @@ class NullSpace:
         scale = np.where(
             constant[dropped], _CONSTANT_SCALE * np.maximum(np.abs(x[0, dropped]), 1), scale
         )
-        vectors = np.zeros((x.shape[1], _N_VECTORS))
-        draws = np.random.default_rng(0).normal(size=(len(dropped), _N_VECTORS))
+        draws = np.random.default_rng(0).normal(size=(len(dropped), 2 * _N_VECTORS))
+        is_of_constants = np.isin(dropped, _columns_of_constants(spec, inputs))
+        draws[is_of_constants, :_N_VECTORS] = draws[~is_of_constants, _N_VECTORS:] = 0.0
+        vectors = np.zeros((x.shape[1], 2 * _N_VECTORS))
         vectors[dropped] = draws / scale[:, None]
 
         # 2. Subtract the combinations of the kept columns that equal them.
@@ -74,6 +76,11 @@ class NullSpace:
             vectors[scaling.kept] = -scaling.restore(coef.T).T
             largest_residual = np.abs(combined - standardised @ coef).max()
         return cls(origin, vectors / max(_TOLERANCE, _MARGIN * largest_residual))
+
+    def ignoring_constants(self) -> NullSpace | None:
+        """Return the part that constant and nearly constant variables do not explain, if any."""
+        vectors = self.vectors[:, :_N_VECTORS]
+        return NullSpace(self.origin, vectors) if vectors.any() else None
 
     def products(self, x: Array) -> Array:
         """Return (rows, vectors): the products of a model matrix's rows with the `vectors`."""
@@ -104,8 +111,7 @@ def not_estimable(what: str) -> str:
 def _columns_of_constants(spec: ModelSpec, inputs: Array) -> list[int]:
     """Return the columns of the terms whose variables are all constant, or nearly constant numbers.
 
-    Such a term says next to nothing, and is aliased by chance: two words that occur only in the
-    same document are collinear. It counts as left out of the model.
+    Such a term is aliased by chance: two words that occur only in the same document are collinear.
     """
     n_different = (inputs != np.median(inputs, axis=0)).sum(axis=0)
     few = min(_FEW_ROWS, _SMALL_SHARE * len(inputs))

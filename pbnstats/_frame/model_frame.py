@@ -119,22 +119,26 @@ class Encoder:
 
     def estimable(self, rows: NewRows) -> Array:
         """Return a mask of the complete rows whose predictions the training rows can estimate."""
+        return self._orthogonal_to(self.null_space, rows)
+
+    def predictable(self, rows: NewRows) -> Array:
+        """Return a mask of the complete rows that `predict` scores, which may not be `estimable`.
+
+        Rare features, such as pixels or counts of words, are often aliased by chance. So nearly
+        constant variables are ignored, and a fit to arrays scores every row, as in scikit-learn.
+        """
+        tested = self.null_space if self.layout is None else None
+        return self._orthogonal_to(tested and tested.ignoring_constants(), rows)
+
+    def _orthogonal_to(self, null_space: NullSpace | None, rows: NewRows) -> Array:
         found = np.ones(len(rows.inputs), bool)
-        if self.null_space is not None:
+        if null_space is not None:
             self.model_spec.require_rowwise()
             index = rows.row_index[rows.complete]
             for block in slices(len(found), MAX_ENTRIES // len(self.model_spec.names)):
                 x = self.model_spec.build(rows.inputs[block], index[block])
-                found[block] = is_estimable(self.null_space.products(x))
+                found[block] = is_estimable(null_space.products(x))
         return found
-
-    def predictable(self, rows: NewRows) -> Array:
-        """Return a mask of the complete rows that get a prediction.
-
-        A fit to arrays predicts for all, as scikit-learn's classifiers must. Features such as
-        pixels or counts of words are often aliased by chance, in a few rows.
-        """
-        return self.estimable(rows) if self.layout is None else np.ones(len(rows.inputs), bool)
 
     def read_sample(
         self,

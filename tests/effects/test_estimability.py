@@ -126,6 +126,10 @@ def test_rare_features_that_coincide_by_chance_withhold_no_prediction():
     )
     new = {"x": 0, "word": 0, "other": [0, 1, 0], "never": [0, 0, 1]}
     close(res.predict(new), res.predict(new)[0])
+    with pytest.warns(pb.FitWarning, match="2 of 3 rows"):
+        assert list(res.get_prediction(new).predicted_mean.isna()) == [False, True, True]
+    effects = res.get_margeff(which="linear").margeff
+    assert list(effects.index[effects.isna()]) == ["word"]
 
 
 def test_a_slope_needs_its_variable_to_vary_within_the_level():
