@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -204,12 +204,12 @@ class _Estimates(NamedTuple):
     withholding: Withholding
     #: The variables whose slope is taken over a wide step.
     wide_steps: list[str]
-    #: For each variable, as in `Effects.departures`.
-    departures: list[Array]
+    #: Calls `Effects.departures`, which is the same at every fit of a range.
+    departures: Callable[[], list[Array]]
 
     def estimable(self) -> Array:
         """Return a mask of the effects that the training rows can estimate."""
-        masks = (is_estimable(each[1:] - each[0]) for each in self.departures)
+        masks = (is_estimable(each[1:] - each[0]) for each in self.departures())
         return np.concatenate([np.ones(0, bool), *masks])
 
     def standard_errors(self) -> Array:
@@ -249,8 +249,9 @@ def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None)
         else:
             values, covariance = of_coef.derived(partial(effects.means, link=link), fit.coef)
         withholding = effects_withholding(fit, effects.grids, linearised)
+    departures = partial(effects.departures, link)
     return _Estimates(
-        effects.names, values, covariance, withholding, effects.wide_steps, effects.departures(link)
+        effects.names, values, covariance, withholding, effects.wide_steps, departures
     )
 
 
@@ -262,7 +263,7 @@ def _contrast_table(
     levels = np.eye(len(labels))[:, 1:]
     contrasts = levels[first] - levels[second]
     table = union.table([each.contrasts(contrasts, alpha) for each in found])
-    (departures,) = found[0].departures
+    (departures,) = found[0].departures()
     table[~is_estimable(departures[first] - departures[second])] = np.nan
     if adjust is not None and "p.value" in table:
         table.insert(4, "p.adjusted", _adjusted(table.dropna(subset="estimate"), adjust))

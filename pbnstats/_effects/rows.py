@@ -188,7 +188,7 @@ def _from_training_rows(
 
 
 def _from_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
-    """Return the rows given, with the weights and counts that the fit's columns of those give."""
+    """Return the rows of `at`, weighted by any of the fit's columns of weights or counts."""
     encoder = fit.encoder
     table = encoder.as_rows(at, "at")
     _, complete, rows = encoder.read_inputs(table, "at")

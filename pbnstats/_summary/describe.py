@@ -227,7 +227,7 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
 def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     if rule.debiasing.summary_text is not None:
         yield "Bias correction", rule.debiasing.summary_text
-    calibrated = rule.settings.calibrate or rule.prior_shift or rule.shift
+    calibrated = rule.settings.calibrate or rule.shift
     yield "Intercept shift", f"{rule.shift:+.4f}" if calibrated else "none (not calibrated)"
     if rule.gate is not None:
         gate_fnr = rule.gate.fnr - rule.gate.boundary_fnr
