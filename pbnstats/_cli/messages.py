@@ -51,7 +51,7 @@ def reworded(message: str, args: argparse.Namespace) -> str:
         if value in (None, "...", "True"):
             return flag
         if value == "False":
-            return flag.replace("--", "--no-")
+            return flag if flag.startswith("--no-") else flag.replace("--", "--no-")
         words = [quoted[1:-1] for quoted in re.findall(_QUOTED, value)] or [value]
         return f"{flag} {shlex.join(words)}"
 

@@ -122,8 +122,10 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "l1_ratio": _option("the lasso's share of the penalty (default: 0)", float, "R"),
     "solver": _option("lbfgs (default), newton or sgd"),
     "debias": {
-        "action": argparse.BooleanOptionalAction,
-        "help": "for pbn: --no-debias gives the plug-in fit, which takes sigma's estimate as exact",
+        "flag": "--no-debias",
+        "action": "store_const",
+        "const": False,
+        "help": "for pbn: give the plug-in fit, which takes the estimated sigma as exact",
     },
     "cov_type": _option("standard errors by bootstrap (default) or sandwich", metavar="TYPE"),
     "weights": _option("frequency weights", metavar="COLUMN"),
