@@ -11,6 +11,7 @@ True
 
 from . import datasets
 from ._api.fitting import pbn, pconf, pn
+from ._api.pooled import PooledResults, pool
 from ._api.predictions import Prediction
 from ._api.results import Results
 from ._api.unlabeled import nnpu, pu, pubn, upu
@@ -36,6 +37,7 @@ __all__ = [
     "FitWarning",
     "Importance",
     "MarginalEffects",
+    "PooledResults",
     "Prediction",
     "PriorEstimate",
     "Results",
@@ -50,6 +52,7 @@ __all__ = [
     "pbn",
     "pconf",
     "pn",
+    "pool",
     "pu",
     "pubn",
     "study",

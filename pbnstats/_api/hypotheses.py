@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._diagnostics import fit_notes, regimes
 from .._diagnostics.note import Note, texts
-from .._inference import coefficients
+from .._inference import coefficients, pooling
 from .._summary.noted import noted
 from .._utils.options import warn
 from .fit import Fit
@@ -29,33 +29,38 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     return noted(table, fit_notes.on_coefficients(fit))
 
 
-def warn_of_odds(fit: Fit) -> None:
+def warn_of_odds(*fits: Fit) -> None:
     """Warn if the coefficients' exponentials are no odds ratios, or are not to be trusted."""
-    of_all = () if fit.regime.has_standard_errors else regimes.withheld(fit)
-    _warn([*fit_notes.on_log_odds(fit), *of_all, *fit_notes.on_standard_errors(fit)])
+
+    def doubts(fit: Fit) -> list[Note]:
+        of_all = () if fit.regime.has_standard_errors else regimes.withheld(fit)
+        return [*fit_notes.on_log_odds(fit), *of_all, *fit_notes.on_standard_errors(fit)]
+
+    _warn(pooling.notes(fits, doubts))
 
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
     """Test each linear hypothesis separately, and warn of any caveat."""
     test = coefficients.t_test(fit, r_matrix)
-    _warn(_caveats(fit, test.pvalue))
+    _warn(caveats(fit, test.pvalue))
     return test
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
     """Test linear hypotheses jointly, and warn of any caveat."""
     test = coefficients.wald_test(fit, r_matrix)
-    _warn(_caveats(fit, test.pvalue))
+    _warn(caveats(fit, test.pvalue))
     return test
 
 
 def anova(fit: Fit) -> pd.DataFrame:
     """Return the table of tests by term, with any caveats as its notes."""
     table = coefficients.anova(fit)
-    return noted(table, _caveats(fit, table["p.value"].to_numpy(float)))
+    return noted(table, caveats(fit, table["p.value"].to_numpy(float)))
 
 
-def _caveats(fit: Fit, p_values: Any) -> list[Note]:
+def caveats(fit: Fit, p_values: Any) -> list[Note]:
+    """Return the notes that qualify some tests, or say why they have no p value."""
     reasons = fit_notes.on_withheld(fit, _UNTESTABLE) if np.isnan(p_values).any() else ()
     return [*reasons, *fit_notes.on_standard_errors(fit)]
 

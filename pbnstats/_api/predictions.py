@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -155,9 +155,20 @@ class NewRowsReader:
 
 
 def predict(fit: Fit, new: Any, which: str, reader: NewRowsReader | None = None) -> pd.Series:
+    return mean_prediction([fit], new, which, reader)
+
+
+def mean_prediction(
+    fits: Sequence[Fit], new: Any, which: str, reader: NewRowsReader | None
+) -> pd.Series:
+    """Predict from the mean score of fits to imputed data sets, or from the score of one fit."""
     choice("which", which, ("prob", "linear", "class", "rejected_by"))
-    index, scores = _scores(fit, new, reader)
-    return pd.Series(_converted(fit, scores, which), index, name=which)
+    indexes, scores = zip(*(_scores(fit, new, reader) for fit in fits), strict=True)
+    if not all(indexes[0].equals(each) for each in indexes[1:]):
+        raise ValueError("The fits have different rows. Give the rows to predict for.")
+    cut = float(np.mean([fit.rule.cut for fit in fits]))
+    converted = _converted(fits[0], np.mean(scores, axis=0), which, cut)
+    return pd.Series(converted, indexes[0], name=which)
 
 
 def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader) -> Prediction:
@@ -189,7 +200,7 @@ def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader) -> Predic
 def augment(fit: Fit, new: Any, reader: NewRowsReader) -> pd.DataFrame:
     _, scores = _scores(fit, new, reader)
     kinds = ["linear", "prob", "class", *(["rejected_by"] if fit.rule.gate is not None else [])]
-    added = {f".{which}": _converted(fit, scores, which) for which in kinds}
+    added = {f".{which}": _converted(fit, scores, which, fit.rule.cut) for which in kinds}
     if new is None:
         frame = fit.rows("augment()")
         rows = frame.data[frame.used]
@@ -230,10 +241,9 @@ def _scores(fit: Fit, new: Any, reader: NewRowsReader | None = None) -> tuple[pd
     return index, scores
 
 
-def _converted(fit: Fit, scores: Array, which: str) -> Any:
+def _converted(fit: Fit, scores: Array, which: str, cut: float) -> Any:
     boundary, gate = scores
     final = scores.min(axis=0)
-    cut = fit.rule.cut
     if which == "rejected_by":
         codes = np.where(np.isnan(final), -1, (boundary < cut) + 2 * (gate < cut))
         return pd.Categorical.from_codes(codes, _REJECTED_BY)

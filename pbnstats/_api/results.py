@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from .._diagnostics import fit_notes, regimes
 from .._diagnostics.note import Note, warn_of
 from .._effects import api as effects
 from .._effects.api import MarginalEffects
+from .._effects.contrast import contrast
 from .._formula.names import caller_names
 from .._inference import coefficients, estimates, likelihood
 from .._learners.linear import LinearModel
@@ -29,6 +30,7 @@ from .._sensitivity.bounds.api import Bounds, bound
 from .._sensitivity.refits.api import Sensitivity, compute_sensitivity
 from .._summary import describe
 from .._summary.noted import noted
+from .._summary.paper_table import paper_table
 from .._summary.summary import Summary
 from .._utils import options
 from . import hypotheses, predictions
@@ -413,6 +415,51 @@ class Results:
         """
         return hypotheses.odds_ratios(self._fit, alpha, method)
 
+    def table(
+        self,
+        labels: Mapping[Any, str] | None = None,
+        terms: Sequence[str] | None = None,
+        *,
+        alpha: float = 0.05,
+        digits: int | None = None,
+    ) -> Summary:
+        """Return a table of odds ratios for a paper, with a row for each variable.
+
+        A factor has its levels beneath it, with their cases and controls, and one joint test. A
+        spline has only its joint test: use `contrast` for its odds ratios. The odds ratio of a
+        variable in an interaction is averaged over the population, as in `contrast`.
+
+        Parameters
+        ----------
+        labels : dict, optional
+            The text to show for a variable or a term, as in ``{"age": "Age (years)"}``; or for a
+            level, as in ``{("sex", "F"): "Female"}``.
+        terms : list of str, optional
+            The variables or terms to show, in order. A note names the others as adjusted for.
+        alpha : float
+            One minus the confidence level.
+        digits : int, optional
+            Decimal places. By default 2, or as many as an odds ratio near 1 needs.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and has `as_markdown`, `as_html`, `as_latex` and `as_csv`.
+
+        Warns
+        -----
+        FitWarning
+            As `odds_ratios` does.
+
+        Examples
+        --------
+        >>> res.table({"x1": "Dose"}).as_csv().splitlines()[1].split(",")[:3]
+        ['Dose', '500', '100']
+        """
+        table = paper_table([self._fit], labels, terms, alpha, digits)
+        hypotheses.warn_of_odds(self._fit)
+        return table
+
     def anova(self) -> pd.DataFrame:
         """Return a Wald test that all of a term's coefficients are zero, for each term.
 
@@ -547,6 +594,53 @@ class Results:
         [(0, 'x1'), (0, 'x2'), (1, 'x1'), (1, 'x2')]
         """
         return effects.marginal_effects(self._fit, at, which, by)
+
+    def contrast(
+        self,
+        values: Mapping[str, Any],
+        *,
+        scale: str = "odds_ratio",
+        by: str | Sequence[str] | None = None,
+        at: Any = "overall",
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Compare two values of a variable, through any splines and interactions that it enters.
+
+        Every row of the population is set to the first value, and then to the second. The odds
+        ratio is the exponential of the mean change in the log-odds, and so is adjusted for the
+        other variables. The two risks are the mean probabilities.
+
+        Parameters
+        ----------
+        values : dict
+            A variable's two values, the reference first, as in ``{"age": (60, 80)}``. Several
+            variables change together, in one contrast.
+        scale : {"odds_ratio", "risk_ratio", "risk_difference"}
+        by, at
+            As in `get_margeff`. They give the contrast within levels, or at values, of others.
+        alpha : float
+            One minus the confidence level.
+
+        Returns
+        -------
+        DataFrame
+            A row for each value of `by` and `at`, with the ``estimate``, ``conf.low``,
+            ``conf.high`` and ``p.value``. A fit with no standard errors has only the estimate. A
+            contrast that is not estimable is NaN.
+
+        Warns
+        -----
+        FitWarning
+            As `odds_ratios` does.
+
+        Examples
+        --------
+        >>> res.contrast({"x1": (0, 1)}, scale="risk_difference").columns.tolist()
+        ['contrast', 'estimate', 'conf.low', 'conf.high', 'p.value']
+        """
+        table = contrast([self._fit], values, scale, by, at, alpha)
+        hypotheses.warn_of_odds(self._fit)
+        return table
 
     def pairwise(
         self,
@@ -907,7 +1001,12 @@ class Results:
         return compute_sensitivity(self._fit, ranges, new, alpha, n_boot, progress)
 
     def bounds(
-        self, ratio: float | Sequence[float] | None = None, *, alpha: float = 0.05
+        self,
+        ratio: float | Sequence[float] | None = None,
+        *,
+        contrast: Mapping[str, Any] | None = None,
+        at: Any = "overall",
+        alpha: float = 0.05,
     ) -> Bounds:
         """Bound the population's coefficients and the rule's rates, for a `pbn` fit.
 
@@ -920,6 +1019,11 @@ class Results:
         ----------
         ratio : float or sequence of float, optional
             The largest Γ, from 1 to 10,000; or a grid. By default 1, 1.25, 1.5, 2, 3 and 5.
+        contrast : dict, optional
+            Two values of a variable, as in `Results.contrast`. Their odds ratio is then bounded,
+            in place of the coefficients and rates.
+        at : dict, optional
+            The values of the variables that the contrast's interact with, as in `get_margeff`.
         alpha : float
             One minus the confidence level, and the level at which significance is judged.
 
@@ -928,7 +1032,7 @@ class Results:
         >>> res.bounds(ratio=[1, 2]).table["term"].unique().tolist()
         ['Intercept', 'x1', 'x2', 'fpr', 'precision', 'accuracy']
         """
-        return bound(self._fit, ratio, alpha)
+        return bound(self._fit, ratio, alpha, contrast, at)
 
     # Plots. matplotlib is loaded only when one is drawn.
 
@@ -1011,9 +1115,15 @@ class Results:
         return boundary_plot.draw(self._fit, (x, y), ax)
 
     def plot_effect(
-        self, variable: str, ax: Axes | None = None, *, by: str | None = None, alpha: float = 0.05
+        self,
+        variable: str,
+        ax: Axes | None = None,
+        *,
+        by: str | None = None,
+        reference: Any = None,
+        alpha: float = 0.05,
     ) -> Axes:
-        """Plot the probability against one variable, with any pointwise band.
+        """Plot the probability or the odds ratio against one variable, with any pointwise band.
 
         Parameters
         ----------
@@ -1023,6 +1133,8 @@ class Results:
         by : str, optional
             A second variable, to show an interaction: there is a curve for each of its levels,
             up to 10, or for its 10th, 50th and 90th percentile.
+        reference : optional
+            A value or level of the variable. The plot then shows odds ratios against it.
         alpha : float
             One minus the confidence level.
 
@@ -1033,7 +1145,7 @@ class Results:
         """
         from .._effects import plot as effect_plot
 
-        return effect_plot.draw(self._fit, variable, by, alpha, ax)
+        return effect_plot.draw(self._fit, variable, by, alpha, ax, reference)
 
     def plot_diagnostics(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
         """Plot σ̃ by group, the weights, the scores by group, and any bootstrap draws.

@@ -1,8 +1,9 @@
-"""Effect plots: the probability against one variable, with a curve for each value of another."""
+"""Effect plots: the probability or odds ratio along a variable, by the values of another."""
 
 from __future__ import annotations
 
 import contextlib
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from .._diagnostics import fit_notes
 from .._frame.estimability import not_estimable
 from .._frame.sample import Array
 from .._frame.variables import as_columns
+from .._inference import pooling
+from .._inference.coefficients import require_odds
 from .._learners.linear import LinearModel
 from .._summary.plots import (
     BLUE,
@@ -24,9 +27,11 @@ from .._summary.plots import (
     caption,
     escape_math,
     legend_beside,
+    ratio_axis,
     with_interval,
 )
 from .._utils.options import choice
+from .contrast import Change, estimated, on_scale
 from .grids import VariableGrid, label_of, variable_grids
 from .inputs import has_inputs
 from .rows import GAPS, row_for_plots, scores_where_defined
@@ -49,7 +54,13 @@ _MOST_RANKED = 200
 
 
 def draw(
-    fit: Fit, name: str, by: str | None, alpha: float, ax: Axes | None, noted: bool = True
+    fit: Fit,
+    name: str,
+    by: str | None,
+    alpha: float,
+    ax: Axes | None,
+    reference: Any = None,
+    noted: bool = True,
 ) -> Axes:
     """Draw an effect plot. Unless `noted`, the caller adds the title and the notes."""
     grids = variable_grids(fit, "plot_effect()")
@@ -63,29 +74,36 @@ def draw(
         if by is None
         else _rows_by_curve(fit, grids[choice("by", by, grids)], curve_rows)
     )
-    curves = {label: _probabilities(fit, rows, alpha) for label, rows in by_curve.items()}
+    curve_of = _probabilities if reference is None else partial(_odds_ratios, grid, reference)
+    curves = {label: curve_of(fit, rows, alpha) for label, rows in by_curve.items()}
     if not any(_is_curve(curve[0]) for curve in curves.values()):
         raise ValueError(not_estimable(f"The predictions at other values of {name!r}"))
 
     own_figure = ax is None
     ax = axes(ax)
     lines = []
-    for j, (label, (probability, *ends)) in enumerate(curves.items()):
+    for j, (label, (estimate, *ends)) in enumerate(curves.items()):
         colour = BLUE if by is None else f"C{j}"
         if grid.labels is None:
-            lines += ax.plot(x, probability, label=label, color=colour)
+            lines += ax.plot(x, estimate, label=label, color=colour)
             if ends:
                 ax.fill_between(x, ends[0], ends[1], alpha=0.2, lw=0, color=colour)
         else:
             beside = x + _DODGE * ((j + 0.5) / len(curves) - 0.5)
-            lines += ax.plot(beside, probability, "o", label=label, color=colour)
+            lines += ax.plot(beside, estimate, "o", label=label, color=colour)
             if ends:
                 ax.vlines(beside, ends[0], ends[1], color=colour)
     _x_axis(fit, grid, x, ax)
     drawn = np.hstack(list(curves.values()))
-    highest = np.nanmax(drawn)
-    top = 1.02 if highest > _LOW_PROBABILITY else max(1.1 * highest, np.finfo(float).eps)
-    ax.set(ylabel=f"Probability{with_interval(fit, alpha)}", ylim=(-0.04 * top, top))
+    if reference is None:
+        highest = np.nanmax(drawn)
+        top = 1.02 if highest > _LOW_PROBABILITY else max(1.1 * highest, np.finfo(float).eps)
+        ax.set(ylabel=f"Probability{with_interval(fit, alpha)}", ylim=(-0.04 * top, top))
+    else:
+        against = escape_math(f"{name} = {label_of(reference)}")
+        ax.set_ylabel(f"Odds ratio against {against}{with_interval(fit, alpha)}")
+        ax.axhline(1, color=GREY, ls=":")
+        ratio_axis(ax, "y")
     if by is not None:
         legend_beside(ax, lines)
     if not noted:
@@ -93,7 +111,8 @@ def draw(
     if len(grids) > 1 + (by is not None):
         ax.set_title(OTHERS_TYPICAL, fontsize="medium")
     is_gap = np.isnan(drawn[0])
-    notes = fit_notes.on_predictions(fit, "prob", bool(np.isnan(drawn[:, ~is_gap]).any()))
+    which = "prob" if reference is None else "linear"
+    notes = fit_notes.on_predictions(fit, which, bool(np.isnan(drawn[:, ~is_gap]).any()))
     return caption(ax, [*([GAPS] if is_gap.any() else []), *notes], own_figure)
 
 
@@ -176,6 +195,24 @@ def _probabilities(fit: Fit, curve_rows: Any, alpha: float) -> Array:
     drawn = rows[~np.isnan(probability)]
     found = predictions.with_errors(fit, drawn, "prob", predictions.NewRowsReader("error"))
     return np.vstack([probability, found.conf_int(alpha).reindex(rows.index).to_numpy().T])
+
+
+def _odds_ratios(
+    grid: VariableGrid, reference: Any, fit: Fit, curve_rows: Any, alpha: float
+) -> Array:
+    """Return the odds ratios against `reference` in the first row, and any limits in two more."""
+    require_odds(fit)
+    if np.ndim(reference) or pd.isna(reference):
+        raise ValueError(f"reference must be one value of {grid.name!r}; got {reference!r}.")
+    base = grid.input.with_values(curve_rows, pd.Series([reference]))
+    fit.scores(base)  # raises an error if a term is undefined at the reference
+    drawn = ~np.isnan(scores_where_defined(fit, curve_rows))
+    if not drawn.any():
+        return np.full((1, len(drawn)), np.nan)
+    change = Change(base[drawn], curve_rows[drawn], np.eye(drawn.sum()))
+    table = pooling.table([fit], lambda each: estimated(each, change, "odds_ratio", alpha), alpha)
+    table = on_scale(table, "odds_ratio").filter(["estimate", "conf.low", "conf.high"])
+    return table.set_axis(np.flatnonzero(drawn)).reindex(range(len(drawn))).to_numpy().T
 
 
 def _x_axis(fit: Fit, grid: VariableGrid, x: Array, ax: Axes) -> None:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._frame.columns import spelling
+from .._utils.options import quoted_list
 from .expressions import Expression
 from .factors import LevelsTransform
 from .model_spec import ModelSpec, Part
@@ -57,6 +58,35 @@ def of_columns(spec: ModelSpec) -> dict[str, Meaning]:
     return dict(zip(spec.names, meanings, strict=True))
 
 
+def differences(a: ModelSpec, b: ModelSpec) -> Iterator[str]:
+    """Yield why two model matrices' columns differ in meaning or order, with the remedy."""
+    if term := a.not_rowwise or b.not_rowwise:
+        yield f"the term {term!r} depends on each data set's other rows. Use a fixed number in it"
+    terms = [[spec.terms.formula.show(":".join(t)) for t in spec.term_ranges] for spec in (a, b)]
+    if terms[0] != terms[1]:
+        formulas = " and ".join(repr(spec.terms.formula.text) for spec in (a, b))
+        yield f"they have different terms, from the formulas {formulas}. Use the same terms"
+        return
+    for first, second in zip(a.expressions, b.expressions, strict=True):
+        name = a.terms.formula.show(first.code)
+        if _learnt(a.terms, first) != _learnt(b.terms, second):
+            yield (
+                f"the term {name!r} has other knots, breaks, centre or scale in each. Give those "
+                "as numbers, as in ns(x, knots=[50, 65], Boundary.knots=[30, 90]), "
+                "cut(x, [0, 25, 99]) or I((x - 50) / 10); for poly(), add raw=True"
+            )
+        if first.levels != second.levels:
+            levels = (
+                quoted_list(each.levels) if each.levels else "none" for each in (first, second)
+            )
+            yield (
+                f"{name!r} has the levels {' in one, and '.join(levels)} in the other. Give it the "
+                "same categories in the same order, and merge any level that a data set lacks"
+            )
+    if list(of_columns(a).items()) != list(of_columns(b).items()):
+        yield "a factor is coded differently in each. Give it the same type and contrasts"
+
+
 def level_weights(levels: Sequence[Any], weights: Any) -> LevelWeights:
     """Return the levels whose weight is not 0, with those weights."""
     weights = np.round(weights, _DECIMALS)
@@ -75,6 +105,12 @@ def _components(terms: Terms, part: Part) -> Iterator[Component]:
     coding = np.column_stack([np.ones((n_levels, int(width < n_levels))), part.contrast])
     for weights in np.linalg.pinv(coding)[coding.shape[1] - width :]:
         yield Component(source, state, weights=level_weights(expression.levels, weights))
+
+
+def _learnt(terms: Terms, expression: Expression) -> list[str]:
+    """Return an expression's knots, scales and constants, and also the means that centre it."""
+    centres = (repr(each) for each in expression.transforms if isinstance(each, Centre))
+    return [*_source_and_state(terms, expression)[1], *centres]
 
 
 def _source_and_state(terms: Terms, expression: Expression) -> tuple[str, tuple[str, ...]]:

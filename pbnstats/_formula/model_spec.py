@@ -53,6 +53,16 @@ class Subterm(NamedTuple):
     def width(self) -> int:
         return math.prod(part.width for part in self.parts)
 
+    def columns(self, values: dict[str, Array], rows: slice) -> Array:
+        """Return (rows, width): the block's columns, from `ModelSpec.expression_values`."""
+        block = np.ones((rows.stop - rows.start, 1))
+        for expression, contrast in self.parts:
+            coded = values[expression.code][rows]
+            columns = coded if contrast is None else contrast[coded]
+            with np.errstate(all="ignore"):  # `build` reports non-finite values
+                block = (block[:, None, :] * columns[:, :, None]).reshape(len(block), -1)
+        return block
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -106,7 +116,7 @@ class ModelSpec:
             x = np.ones((len(inputs), len(self.names)), order="F")
             x[:, -inputs.shape[1] :] = inputs
             return x
-        x = self._model_matrix(self._expression_values(inputs), len(inputs))
+        x = self._model_matrix(self.expression_values(inputs), len(inputs))
         for j in np.flatnonzero(~np.isfinite(x).all(axis=0)):
             values = pd.Series(x[:, j], index, name=self.names[j])
             remedy = "Change the term (log1p(x) allows zeros), or drop such rows."
@@ -117,7 +127,7 @@ class ModelSpec:
         """Return a mask of the complete rows in which every term is finite, as `build` requires."""
         finite = np.ones(len(inputs), bool)
         if len(inputs) and not self._is_plain:
-            for values in self._expression_values(inputs).values():
+            for values in self.expression_values(inputs).values():
                 finite &= np.isfinite(values).reshape(len(inputs), -1).all(axis=1)
         return finite
 
@@ -252,7 +262,8 @@ class ModelSpec:
         filled[rows[:, None], indicators] = 0
         return expression.evaluate(self.terms, by_alias(self.terms, self.variables, filled))
 
-    def _expression_values(self, inputs: Array) -> dict[str, Array]:
+    def expression_values(self, inputs: Array) -> dict[str, Array]:
+        """Return each expression's numbers, (rows, width), or level numbers, (rows,), by code."""
         columns = by_alias(self.terms, self.variables, inputs)
         by_code = {}
         index = None
@@ -271,13 +282,7 @@ class ModelSpec:
         for rows in slices(n_rows, _BLOCK_ROWS):
             end = 0
             for product in self.products:
-                block = np.ones((rows.stop - rows.start, 1))
-                for expression, contrast in product.parts:
-                    coded = values[expression.code][rows]
-                    columns = coded if contrast is None else contrast[coded]
-                    with np.errstate(all="ignore"):  # `build` reports non-finite values
-                        block = (block[:, None, :] * columns[:, :, None]).reshape(len(block), -1)
-                x[rows, end : end + product.width] = block
+                x[rows, end : end + product.width] = product.columns(values, rows)
                 end += product.width
         return x
 

@@ -121,6 +121,12 @@ class Encoder:
         """Return a mask of the complete rows whose predictions the training rows can estimate."""
         return self._orthogonal_to(self.null_space, rows)
 
+    def estimable_changes(self, changes: Array) -> Array:
+        """Return which mean `changes` in the model matrix's columns have an estimable effect."""
+        if self.null_space is None:
+            return np.ones(len(changes), bool)
+        return is_estimable(changes @ self.null_space.vectors)
+
     def predictable(self, rows: NewRows) -> Array:
         """Return a mask of the complete rows that `predict` scores, which may not be `estimable`.
 

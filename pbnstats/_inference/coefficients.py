@@ -126,11 +126,16 @@ def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd
 
 def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
     """Return a `table` with odds ratios for its estimates and their limits, as broom does."""
+    require_odds(fit)
+    with np.errstate(over="ignore"):
+        return found.assign(**np.exp(found.filter(["estimate", "conf.low", "conf.high"])))
+
+
+def require_odds(fit: Fit) -> None:
+    """Raise an error unless the fit's loss makes its scores log-odds."""
     loss = fit.settings.loss
     if loss.scale_note:
         raise ValueError(f"The {loss.name} loss gives no odds. Refit with loss='logistic'.")
-    with np.errstate(over="ignore"):
-        return found.assign(**np.exp(found.filter(["estimate", "conf.low", "conf.high"])))
 
 
 def standard_deviations(fit: Fit) -> pd.Series:
@@ -178,34 +183,49 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
 
 def t_test(fit: Fit, r_matrix: Any) -> Any:
     """Return a separate test of each linear hypothesis in `r_matrix`."""
-    return hypotheses.t_test(_over_range(fit), r_matrix)
+    return hypotheses.t_test(uncertainties(fit), r_matrix)
 
 
 def wald_test(fit: Fit, r_matrix: Any) -> Any:
     """Return the joint test of the linear hypotheses in `r_matrix`."""
-    return hypotheses.wald_test(_over_range(fit), r_matrix)
+    return hypotheses.wald_test(uncertainties(fit), r_matrix)
 
 
 def anova(fit: Fit) -> pd.DataFrame:
     """Return a Wald test of each term, or a likelihood-ratio test if it is profiled."""
+    terms = term_matrices(fit)
+    fits = uncertainties(fit)
+    tests = [hypotheses.term_test(fits, matrix) for matrix in terms.values()]
+    return pd.DataFrame(tests, list(terms), ["statistic", "df", "p.value"]).rename_axis("term")
+
+
+def term_matrices(fit: Fit) -> dict[str, Array]:
+    """Return for each term the rows of the identity matrix that select its coefficients."""
     if isinstance(fit.model, KernelModel):
         raise ValueError("A kernel model has no terms to test. Use get_margeff().")
-    fits = _over_range(fit)
-    params = estimates.params(fit)
-    tests = {}
-    for term, at in _term_columns(fit).items():
-        tests[term] = np.nan, len(at), np.nan
-        if any(
-            each.profiled and np.isin(at, each.profiled.profile.positions).all() for each in fits
-        ):
-            test = hypotheses.wald_test(fits, np.eye(len(params))[at])
-        elif params.iloc[at].any():
-            test = hypotheses.wald_test([each.among(at) for each in fits], np.eye(len(at)))
-        else:
-            continue
-        tests[term] = float(test.statistic), len(at), float(test.pvalue)
-    found = pd.DataFrame(tests.values(), list(tests), ["statistic", "df", "p.value"])
-    return found.rename_axis("term")
+    identity = np.eye(len(fit.coef))
+    columns = fit.encoder.model_spec.term_columns(fit.encoder.features.scaling.kept)
+    return {term: identity[at] for term, at in columns.items()}
+
+
+def combinations(fit: Fit, vectors: Array, alpha: float) -> pd.DataFrame:
+    """Return the table of linear combinations of a formula's coefficients, at this fit alone.
+
+    `vectors` is (combinations, columns of the model matrix), aliased and offset columns included.
+    A combination that is not estimable is NaN.
+    """
+    encoder = fit.encoder
+    offsets = vectors[:, encoder.model_spec.offset_columns].sum(axis=1)
+    found = linear(fit, vectors[:, encoder.features.scaling.kept], alpha, offsets)
+    found[~encoder.estimable_changes(vectors)] = np.nan
+    return found
+
+
+def linear(fit: Fit, matrix: Array, alpha: float, offsets: Array | float = 0.0) -> pd.DataFrame:
+    """Return the table of ``matrix @ params + offsets`` at this fit alone."""
+    if fit.covariance.available():
+        return hypotheses.linear_table(uncertainty(fit), matrix, offsets, alpha)
+    return pd.DataFrame({"estimate": matrix @ estimates.params(fit).to_numpy() + offsets})
 
 
 def k_profile(fit: Fit) -> pd.DataFrame | None:
@@ -231,16 +251,14 @@ def path(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(coef, grid, fit.encoder.names).iloc[:, first_slope:]
 
 
-def _term_columns(fit: Fit) -> dict[str, Array]:
-    return fit.encoder.model_spec.term_columns(fit.encoder.features.scaling.kept)
-
-
-def _over_range(fit: Fit) -> list[hypotheses.Uncertainty]:
+def uncertainties(fit: Fit) -> list[hypotheses.Uncertainty]:
+    """Return the `uncertainty` of each fit of a range, or raise an error if there is none."""
     estimates.require_standard_errors(fit)
-    return [_uncertainty(each) for each in fit.over_range()]
+    return [uncertainty(each) for each in fit.over_range()]
 
 
-def _uncertainty(fit: Fit) -> hypotheses.Uncertainty:
+def uncertainty(fit: Fit) -> hypotheses.Uncertainty:
+    """Return the reported estimates, with a covariance under which Wald intervals are valid."""
     covariance = estimates.params_covariance(fit)
     if fit.regime.kind is RegimeKind.FIRTH:
         covariance = fit.covariance.mapped(fit.encoder.features.scaling.restore)

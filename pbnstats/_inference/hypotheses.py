@@ -25,6 +25,10 @@ _LEVEL = 0.05
 _MAX_SIZE = 0.06
 
 
+class TooFewReplicates(ValueError):
+    """A joint test has at least as many constraints as the bootstrap has replicates."""
+
+
 @dataclass(frozen=True)
 class Profiled:
     """Profile-likelihood limits and tests for some of the `estimates`."""
@@ -148,7 +152,27 @@ def t_test(fits: Sequence[Uncertainty], hypotheses: Any) -> Any:
     matrix, constants = constraints(hypotheses, list(fits[0].params.index))
     tests = [_z_tests(fit, matrix, constants) for fit in fits]
     z = union.weakest([each.z for each in tests])
-    return Contrasts(tests[0].effect, tests[0].standard_errors, z, partial(_limits, tests))
+    own = tests[0]
+    standard_errors = own.standard_errors.copy()
+    for row, (position, factor) in own.singles.items():
+        assert own.profiled is not None
+        standard_errors[row] = abs(factor) * own.profiled.errors[position]
+    return Contrasts(own.effect, standard_errors, z, partial(_limits, tests))
+
+
+def linear_table(
+    uncertainty: Uncertainty, matrix: Array, offsets: Array | float, alpha: float
+) -> pd.DataFrame:
+    """Return the table of ``matrix @ params + offsets``, with the columns of `normal_table`.
+
+    A multiple of one profiled coefficient has that coefficient's limits and test.
+    """
+    offsets = np.zeros(len(matrix)) + offsets
+    tests = _z_tests(uncertainty, matrix, -offsets)
+    table = normal_table(pd.Series(tests.effect + offsets), pd.Series(tests.standard_errors), alpha)
+    low, high = tests.limits(alpha).T + offsets
+    columns = {"statistic": tests.z, "p.value": union.two_sided(tests.z)}
+    return table.assign(**columns, **{"conf.low": low, "conf.high": high})
 
 
 def _limits(tests: Sequence[_ZTests], alpha: float) -> Array:
@@ -159,6 +183,7 @@ class _ZTests(NamedTuple):
     """One fit's tests of linear hypotheses. Each array is (hypotheses,)."""
 
     effect: Array
+    #: Those for Wald intervals, even where the limits are from the profile likelihood.
     standard_errors: Array
     z: Array
     #: Maps each row that is a multiple of a profiled coefficient to its position and that factor.
@@ -188,7 +213,6 @@ def _z_tests(uncertainty: Uncertainty, matrix: Array, constants: Array) -> _ZTes
             factor = combination[at]
             z[row] = np.sign(factor) * uncertainty.profiled.root(at, constants[row] / factor)
             singles[row] = at, factor
-            standard_errors[row] = abs(factor) * uncertainty.profiled.errors[at]
     return _ZTests(effect, standard_errors, z, singles, uncertainty.profiled)
 
 
@@ -207,6 +231,21 @@ def wald_test(fits: Sequence[Uncertainty], hypotheses: Any) -> Any:
     return _as_hotelling(least, fits[weakest].df) if test.distribution == "hotelling" else least
 
 
+def term_test(fits: Sequence[Uncertainty], matrix: Array) -> tuple[float, int, float]:
+    """Return the statistic, degrees of freedom and p value for ``matrix @ params`` being 0.
+
+    Coefficients that are all exactly 0 were left out of the fit, and have no test.
+    """
+    at = np.flatnonzero(matrix.any(axis=0))
+    if any(each.profiled and np.isin(at, each.profiled.profile.positions).all() for each in fits):
+        test = wald_test(fits, matrix)
+    elif fits[0].params.iloc[at].any():
+        test = wald_test([each.among(at) for each in fits], matrix[:, at])
+    else:
+        test = _no_test(len(matrix))
+    return float(test.statistic), len(matrix), float(test.pvalue)
+
+
 def _joint_test(uncertainty: Uncertainty, matrix: Array, constants: Array) -> Any:
     """Return one fit's Wald test, or its test by the profile likelihood."""
     too_many = uncertainty.n_clusters is not None and len(matrix) >= uncertainty.n_clusters
@@ -217,7 +256,7 @@ def _joint_test(uncertainty: Uncertainty, matrix: Array, constants: Array) -> An
     if np.isnan(uncertainty.cov).any():
         return _no_test(len(matrix))
     if uncertainty.n_draws is not None and len(matrix) >= uncertainty.n_draws:
-        raise ValueError(
+        raise TooFewReplicates(
             f"{uncertainty.n_draws} bootstrap replicates cannot test {len(matrix)} constraints "
             "jointly. Refit with n_boot many times larger than that."
         )

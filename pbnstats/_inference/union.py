@@ -77,5 +77,6 @@ def table(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         columns |= {"conf.low": ends[:, 0], "conf.high": ends[:, 1]}
     if "statistic" in first:
         z = weakest([each["statistic"] for each in tables])
-        columns |= {"statistic": z, "p.value": two_sided(z)}
+        largest = np.max([each["p.value"] for each in tables], axis=0)
+        columns |= {"statistic": z, "p.value": np.where(z == 0, 1.0, largest)}
     return first.assign(**columns)

@@ -69,13 +69,16 @@ def coefficient_cells(
 ) -> Table:
     """Format a table with the columns of `tidy`. `heading` is the title of the estimates."""
     format_estimate = estimate_formatter(table, digits, ratios)
+    statistic = "t" if "df" in table else "z"
     formats: dict[str, tuple[str, Formatter]] = {
         "estimate": (heading, format_estimate),
         "std.error": ("std err", format_estimate),
-        "statistic": ("z", "{:.2f}".format),
-        "p.value": ("P>|z|", p_value),
+        "statistic": (statistic, "{:.2f}".format),
+        "p.value": (f"P>|{statistic}|", p_value),
         "conf.low": (f"[{alpha / 2:g}", format_estimate),
         "conf.high": (f"{1 - alpha / 2:g}]", format_estimate),
+        "df": ("df", "{:.0f}".format),
+        "fmi": ("fmi", "{:.2f}".format),
         "range": ("range", "{:.0%}".format),
         "size": ("size", "{:.3f}".format),
         "kept": ("kept", "{:.2f}".format),

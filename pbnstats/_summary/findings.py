@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from .._api.fit import Fit
 from .._diagnostics import fit_notes, methods, probabilities
+from .._effects.by_variable import VariableEffects
+from .._effects.contrast import on_scale
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
 from .._metrics.performance import PerformanceEstimates
 from .._sensitivity.refits.tables import SensitivityData
-from . import cells
+from .paper_table import Labels, estimate_cells, paper_formatter
 
 #: The maximum number of terms that are named, and the report's significance level.
 _MAX_NAMED = 5
@@ -39,39 +44,68 @@ def estimate_noun(fit: Fit) -> str:
     return "odds ratio" if has_odds_ratios(fit) else "coefficient"
 
 
-def effect_sentences(fit: Fit, variables: list[str]) -> Iterator[str]:
-    """Yield sentences on the strongest effects. `variables` are the inputs, strongest first."""
+class _Finding(NamedTuple):
+    """A variable's test, and one row of `tidy` for its largest estimate if it has any."""
+
+    #: What is counted, such as "Variables".
+    kind: str
+    p_value: float
+    name: str
+    estimate: pd.DataFrame
+
+
+def effect_sentences(
+    fit: Fit, variables: list[str], effects: list[VariableEffects]
+) -> Iterator[str]:
+    """Yield sentences on the strongest `effects`. `variables` are the inputs, strongest first."""
     if len(variables) > 1:
         yield f"The predictions move most with {_joined(variables[:_MAX_NAMED])}."
     if not isinstance(fit.model, LinearModel):
         yield f"The model, {fit.model.describe(fit.encoder.features)}, has no coefficients."
         return
-    strengths = coefficients.standardized_sizes(fit).sort_values(ascending=False, kind="stable")
-    ratios = has_odds_ratios(fit)
-    table = coefficients.table(fit, ALPHA, "normal", ratios).loc[strengths.index]
-    if table.empty:
+    is_kernel = isinstance(fit.model, KernelModel)
+    found = list(_of_mean_slopes(fit) if is_kernel else _of_variables(effects, variables))
+    if not found:
         yield "The model has no slopes."
         return
-    if (
-        "p.value" in table
-        and table["p.value"].notna().any()
-        and not fit_notes.on_standard_errors(fit)
-    ):
-        reported = table[table["p.value"] < ALPHA]
-        yield f"Slopes that are significant at {ALPHA:.0%}: {len(reported)} of {len(table)}."
+    has_tests = any(np.isfinite(each.p_value) for each in found)
+    if has_tests := has_tests and not fit_notes.on_standard_errors(fit):
+        totals = Counter(each.kind for each in found)
+        found = [each for each in found if each.p_value < ALPHA]
+        for kind, total in sorted(totals.items(), reverse=True):
+            count = sum(each.kind == kind for each in found)
+            yield f"{kind} that are significant at {ALPHA:.0%}: {count} of {total}."
     else:
-        reported = table.loc[strengths > 0, ["estimate"]]
         yield "The slopes have no intervals that can be trusted."
-    reported = reported.drop(list(_basis_columns(fit)), errors="ignore")
-    for term in reported.index[:_MAX_NAMED]:
-        row = reported.loc[term]
-        formatter = cells.estimate_formatter(reported.loc[[term]], None, ratios, min_decimals=2)
-        limits = (
-            f" ({formatter(row['conf.low'])} to {formatter(row['conf.high'])})"
-            if len(row) > 1
-            else ""
+    ratios = has_odds_ratios(fit)
+    nonzero = [each for each in found if (each.estimate["estimate"].abs() > 0).any()]
+    for _, _, name, table in nonzero[:_MAX_NAMED]:
+        row = on_scale(table, "odds_ratio") if ratios else table
+        estimate, interval = estimate_cells(row.iloc[0], paper_formatter(row, None, ratios))
+        limits = f" ({interval})" if has_tests else ""
+        yield f"The {estimate_noun(fit)} of {name} is {estimate}{limits}."
+
+
+def _of_variables(effects: list[VariableEffects], ranked: list[str]) -> Iterator[_Finding]:
+    """Yield a finding for each variable, in the order `ranked`, and then for each interaction."""
+    rank = defaultdict(lambda: len(ranked), {name: j for j, name in enumerate(ranked)})
+    for each in sorted(effects, key=lambda e: (e.group.is_interaction, rank[e.group.variables[0]])):
+        largest = np.argsort(-each.estimates["estimate"].abs().to_numpy())[:1]
+        name = Labels({}).of_group(each.group)
+        if levels := [level.name for level in each.levels]:
+            reference = levels.pop(each.reference)
+            name += f" {levels[largest[0]]} vs {reference}" if levels else ""
+        kind = "Interactions" if each.group.is_interaction else "Variables"
+        yield _Finding(kind, each.p_value, name, each.estimates.iloc[largest])
+
+
+def _of_mean_slopes(fit: Fit) -> Iterator[_Finding]:
+    table = coefficients.table(fit, ALPHA, "normal")
+    sizes = coefficients.standardized_sizes(fit).sort_values(ascending=False, kind="stable")
+    for name in sizes.index:
+        yield _Finding(
+            "Mean slopes", table.loc[name].get("p.value", np.nan), name, table.loc[[name]]
         )
-        yield f"The {estimate_noun(fit)} of {term} is {formatter(row['estimate'])}{limits}."
 
 
 def performance_sentences(measured: PerformanceEstimates) -> Iterator[str]:
@@ -120,16 +154,6 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
     yield from methods.assumptions(fit)
     if variation is not None:
         yield _robustness(variation)
-
-
-def _basis_columns(fit: Fit) -> Iterator[str]:
-    """Yield the columns of spline and polynomial bases, which cannot be interpreted singly."""
-    model_spec = fit.encoder.model_spec
-    names = iter(model_spec.names)
-    for product in model_spec.products:
-        columns = list(itertools.islice(names, product.width))
-        if any(part.contrast is None and part.width > 1 for part in product.parts):
-            yield from columns
 
 
 def _robustness(variation: SensitivityData) -> str:

@@ -14,7 +14,10 @@ from .._diagnostics.note import Note, texts
 
 _WIDTH = 78
 #: ASCII names of this package's symbols, for an output encoding that lacks them.
-_SYMBOL_NAMES = {"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma", "±": "+/-"}
+_SYMBOL_NAMES = {
+    **{"σ": "sigma", "π": "pi", "ρ": "rho", "φ": "phi", "Γ": "Gamma"},
+    **{"±": "+/-", "≤": "<=", "≥": ">=", "≠": "!=", "×": "x"},
+}
 
 
 def noted(table: Any, notes: Sequence[Note]) -> Any:

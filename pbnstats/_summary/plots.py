@@ -165,7 +165,7 @@ def coef(
     xlabel += " per standard deviation" if standardize else ""
     drawn = forest_plot(table, f"{xlabel}{with_interval(fit, alpha)}", ax, null=float(exponentiate))
     if exponentiate:
-        _ratio_axis(drawn)
+        ratio_axis(drawn, "x")
     return caption(drawn, [*left_out, *fit_notes.on_coefficients(fit)], enlarge=ax is None)
 
 
@@ -268,15 +268,17 @@ def with_interval(fit: Fit, alpha: float) -> str:
     return f", with {100 * (1 - alpha):g}% interval" if has_intervals else ""
 
 
-def _ratio_axis(ax: Axes) -> None:
-    """Make the x axis logarithmic, with tick labels in plain notation."""
-    ax.set_xscale("log")
-    low, high = np.clip(ax.get_xlim(), 1 / _MAX_ODDS_RATIO, _MAX_ODDS_RATIO)
-    ax.set_xlim(low, high)
+def ratio_axis(ax: Axes, which: str) -> None:
+    """Make the "x" or "y" axis logarithmic, with tick labels in plain notation."""
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    ax.set(**{f"{which}scale": "log"})
+    limits = ax.get_xlim() if which == "x" else ax.get_ylim()
+    low, high = np.clip(limits, 1 / _MAX_ODDS_RATIO, _MAX_ODDS_RATIO)
+    ax.set(**{f"{which}lim": (low, high)})
     steps = (1.0,) if high / low > 300 else (1.0, 2.0, 5.0)
-    ax.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 8 else MaxNLocator(6))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_locator(NullLocator())
+    axis.set_major_locator(LogLocator(subs=steps) if high / low > 8 else MaxNLocator(6))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())
 
 
 def _required_profile(fit: Fit) -> pd.DataFrame:

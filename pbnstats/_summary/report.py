@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 
 from .._api.fit import Fit
+from .._effects.by_variable import VariableEffects, term_groups, variable_effects
 from .._effects.plot import ranked_variables
 from .._io.atomic import replacing
+from .._learners.linear import KernelModel, LinearModel
 from .._metrics.api import Evaluation, evaluate
 from .._metrics.evaluation_set import Request
 from .._sensitivity.bounds import api as bounding
 from .._sensitivity.bounds.api import Bounds
 from .._sensitivity.refits.api import Sensitivity, compute_sensitivity
 from .._utils import options
-from . import report_page
+from . import findings, report_page
 
 
 def write(
@@ -32,10 +34,17 @@ def write(
             fit=fit,
             performance=_performance(fit, evaluation),
             variables=ranked_variables(fit),
+            effects=_effects(fit),
             variation=sensitivity if isinstance(sensitivity, Sensitivity) else None,
             ranges=bounding.for_report(fit, bounds),
         )
         file.write(report_page.page(contents).encode())
+
+
+def _effects(fit: Fit) -> list[VariableEffects]:
+    if not isinstance(fit.model, LinearModel) or isinstance(fit.model, KernelModel):
+        return []
+    return variable_effects([fit], term_groups(fit), findings.ALPHA)
 
 
 def _performance(fit: Fit, requested: Evaluation | bool) -> report_page.Performance | str | None:

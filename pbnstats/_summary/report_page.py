@@ -17,8 +17,8 @@ from .._api.fit import Fit
 from .._diagnostics import fit_notes, methods, probabilities
 from .._diagnostics.note import Note, texts
 from .._effects import plot as effect_plot
+from .._effects.by_variable import VariableEffects
 from .._inference import coefficients
-from .._inference.estimates import intercept_names
 from .._learners.linear import LinearModel
 from .._metrics import plot as evaluation_plot
 from .._metrics.performance import PerformanceEstimates
@@ -29,6 +29,7 @@ from .._sensitivity.refits import plot as sensitivity_plot
 from .._sensitivity.refits import tables as sensitivity
 from .._sensitivity.refits.tables import SensitivityData
 from . import cells, describe, diagnostics_plot, findings, plots, text
+from .paper_table import Labels, table_cells, table_notes
 from .summary import Summary
 
 _STYLE = """
@@ -77,6 +78,8 @@ class Contents:
     performance: Performance | str | None
     #: The input variables, the strongest first.
     variables: list[str]
+    #: Empty unless the model has the formula's coefficients.
+    effects: list[VariableEffects]
     variation: SensitivityData | None
     ranges: BoundsData | str | None
 
@@ -98,13 +101,13 @@ def page(contents: Contents) -> str:
         f"<p><code>{html.escape(formula)}</code><br>{html.escape(findings.sample_sentence(fit))}</p>",
         *_cautions(texts(serious)),
         "<h2>What was found</h2>",
-        _list(findings.effect_sentences(fit, contents.variables)),
+        _list(findings.effect_sentences(fit, contents.variables, contents.effects)),
         *_cautions([interpretation] if interpretation else []),
         *_performance(contents.performance),
         "<h2>What it rests on</h2>",
         _list(findings.assumed(fit, contents.variation)),
         *_curves(fit, contents.variables),
-        *_estimates(fit),
+        *_estimates(fit, contents.effects),
         "<h2>Details</h2>",
         *_details(contents),
         "</body></html>\n",
@@ -142,21 +145,20 @@ def _curves(fit: Fit, variables: list[str]) -> Iterator[str]:
     yield _grid(images, "small")
 
 
-def _estimates(fit: Fit) -> Iterator[str]:
+def _estimates(fit: Fit, effects: list[VariableEffects]) -> Iterator[str]:
+    """Yield the table of `Results.table`; or, for a kernel model, that of its mean slopes."""
     if not isinstance(fit.model, LinearModel) or coefficients.standardized_sizes(fit).empty:
         return
-    ratios = findings.has_odds_ratios(fit)
     heading = findings.estimate_noun(fit)
-    table = coefficients.table(fit, findings.ALPHA, "normal", ratios)
-    table = table.drop(index=intercept_names(fit), columns="statistic", errors="ignore")
-    table = table.dropna(axis=1, how="all")
-    figure = _figure(_WIDE[0], plots.height_for(len(table)))
-    plots.coef(fit, figure.subplots(), findings.ALPHA, "normal", True, ratios)
     yield f"<h2>{heading.capitalize()}s</h2>"
-    rounded = cells.coefficient_cells(table, findings.ALPHA, heading, None, ratios)
-    yield _grid(
-        [text.html_table(rounded), _image(figure, f"The {heading}s per standard deviation")]
-    )
+    if not effects:
+        slopes = coefficients.table(fit, findings.ALPHA, "normal").dropna(axis=1, how="all")
+        yield text.html_table(cells.coefficient_cells(slopes, findings.ALPHA, heading))
+        return
+    ratios = findings.has_odds_ratios(fit)
+    yield text.html_table(table_cells(fit, effects, Labels({}), findings.ALPHA, None, ratios))
+    notes = texts(table_notes(effects, Labels({})))
+    yield from (f"<p><small>{html.escape(note)}</small></p>" for note in notes)
 
 
 def _details(contents: Contents) -> Iterator[str]:
@@ -183,6 +185,11 @@ def _details(contents: Contents) -> Iterator[str]:
 
 def _diagnostics(fit: Fit) -> Iterator[str]:
     sample = fit.rows("report()").sample
+    if isinstance(fit.model, LinearModel) and (n := len(coefficients.standardized_sizes(fit))):
+        figure = _figure(_WIDE[0], plots.height_for(n))
+        ratios = findings.has_odds_ratios(fit)
+        plots.coef(fit, figure.subplots(), findings.ALPHA, "normal", True, ratios)
+        yield _image(figure, f"The {findings.estimate_noun(fit)}s per standard deviation")
     profile = coefficients.k_profile(fit)
     if profile is not None and len(profile) > 1:
         figure = _figure(*_WIDE)

@@ -103,16 +103,24 @@ class Bold(str):
     """A table cell in bold type. In plain text it gets an asterisk."""
 
 
+class Indented(str):
+    """A row's name that is set in from the margin, as a level is under its variable."""
+
+
+def _indent(cell: str, space: str) -> str:
+    return space if isinstance(cell, Indented) else ""
+
+
 def latex(text: str) -> str:
     """Escape text for LaTeX."""
-    escaped = escape(text)
+    escaped = _indent(text, r"\quad ") + escape(text)
     return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
 
 
 def markdown(text: str) -> str:
     """Escape text for Markdown."""
     escaped = _MARKUP.sub(r"\\\1", text)
-    escaped = _LINE_END.sub(" ", html.escape(escaped, quote=False))
+    escaped = _indent(text, "&emsp;") + _LINE_END.sub(" ", html.escape(escaped, quote=False))
     return f"**{escaped}**" if isinstance(text, Bold) else escaped
 
 
@@ -122,7 +130,10 @@ def text_table(table: Table) -> list[str]:
     for position, cells in enumerate(zip(*table, strict=True)):
         # Beside asterisks, the other cells get a space so that the digits stay aligned.
         padding = " " if any(isinstance(cell, Bold) for cell in cells) else ""
-        marked = [cell + ("*" if isinstance(cell, Bold) else padding) for cell in cells]
+        marked = [
+            _indent(cell, "  ") + cell + ("*" if isinstance(cell, Bold) else padding)
+            for cell in cells
+        ]
         width = max(map(len, marked))
         align = str.ljust if position == 0 else str.rjust
         columns.append([align(cell, width) for cell in marked])
@@ -137,7 +148,7 @@ def markdown_table(table: Table) -> str:
 
 
 def _html_cell(cell: str) -> str:
-    escaped = html.escape(cell)
+    escaped = _indent(cell, "&emsp;") + html.escape(cell)
     return f"<b>{escaped}</b>" if isinstance(cell, Bold) else escaped
 
 

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ..._api.fit import Fit
 from ..._diagnostics.note import Note
+from ..._effects.contrast import Change, Contrast
+from ..._effects.grids import label_of
+from ..._frame.estimability import not_estimable
 from ..._inference import union
 from ..._learners.linear import KernelModel
 from ..._summary.noted import noted
@@ -31,9 +35,11 @@ class Bounds(tables.BoundsData):
         A row per ``ratio`` and ``term``: the ``lower`` and ``upper`` bound, and the confidence
         limits ``conf.low`` and ``conf.high``. The terms are the coefficients of the population's
         logistic regression, and then the fitted rule's ``fpr``, ``precision`` and ``accuracy``.
+        With a `contrast`, the only term is that, and the numbers are odds ratios.
     breakdown : DataFrame
         For each coefficient, the least Γ at which its ``sign`` is lost, and its ``significance``.
         That is 1 if it never had it, and infinite if it keeps it up to 100 or any larger `ratio`.
+        An odds ratio loses its sign where its bounds reach 1.
     selection : DataFrame
         For each input variable, the least Γ that lets the unseen negatives' mean of it, or their
         shares of its levels, lie ``halfway`` from the seen negatives' to the positives', and
@@ -63,7 +69,7 @@ class Bounds(tables.BoundsData):
             )
         alpha = options.number("alpha", alpha, 0, 1)
         limits = union.limits([each.bounds.intervals(alpha)[-1].T for each in self._regressions])
-        table = pd.DataFrame(limits, self._regression.names)
+        table = pd.DataFrame(tables.on_scale(limits, self._is_contrast), self._regression.names)
         return noted(table, display.caveats(self._fit, self._regression, self._ratios[-1]))
 
     def summary(self) -> Summary:
@@ -89,14 +95,22 @@ class Bounds(tables.BoundsData):
         return self.summary().as_html()
 
 
-def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
+def bound(
+    fit: Fit, ratio: Any = None, alpha: float = 0.05, contrast: Any = None, at: Any = "overall"
+) -> Bounds:
     """Validate the arguments of `Results.bounds`, and compute its tables."""
     if reason := tables.unsupported_reason(fit):
         raise ValueError(reason)
     frame = fit.rows("bounds()")
     ratios = tables.ratio_grid(ratio)
     alpha = options.number("alpha", alpha, 0, 1)
-    if (excess := tables.cost(fit, ratios) / tables.MAX_COST) > 1:
+    targets = tables.Targets(fit.encoder.names, fit.encoder.features.scaling.combinations)
+    notes: tuple[Note, ...] = ()
+    if contrast is not None:
+        targets, notes = _contrast_targets(fit, Contrast.read(fit, contrast, at))
+    elif not isinstance(at, str) or at != "overall":
+        raise ValueError("at applies only to the bounds on a contrast. Give one, or leave at out.")
+    if (excess := tables.cost(fit, ratios, len(targets.names)) / tables.MAX_COST) > 1:
         raise TooLarge(
             f"Bounds on {len(fit.coef):,} coefficients from {fit.sample_sizes.n_rows:,} rows at "
             f"{len(ratios):,} ratios are {excess:,.1f} times the limit on work, which is several "
@@ -108,18 +122,49 @@ def bound(fit: Fit, ratio: Any = None, alpha: float = 0.05) -> Bounds:
     breakdown_caveats = caveats
     if not isinstance(fit.model, KernelModel):
         regressions = [
-            tables.regression(fit, assumed, frame.sample, ratios, alpha)
+            tables.regression(fit, assumed, targets, ratios, alpha)
             for assumed in tables.populations(fit)
         ]
         regression = regressions[0]
         caveats = display.caveats(fit, regression, ratios[-1])
         breakdown_caveats = display.caveats(fit, regression, regression.max_breakdown)
-    rates = tables.rule_rates(fit, frame, alpha)
+    rates = tables.rule_rates(fit, frame, alpha) if contrast is None else None
     table = noted(tables.table(fit, regressions, rates, ratios, alpha), caveats)
     breakdown = noted(tables.breakdown(regressions), breakdown_caveats)
-    return Bounds(
-        table, breakdown, tables.gamma_benchmarks(frame), fit, ratios, alpha, regressions, rates
-    )
+    benchmarks = tables.gamma_benchmarks(frame)
+    return Bounds(table, breakdown, benchmarks, fit, ratios, alpha, regressions, rates, notes)
+
+
+def _contrast_targets(fit: Fit, contrast: Contrast) -> tuple[tables.Targets, tuple[Note, ...]]:
+    """Return a contrast's log odds ratios as combinations of the coefficients, and any notes."""
+    if isinstance(fit.model, KernelModel):
+        raise ValueError("A kernel model has no bounds on a contrast. Use model='linear'.")
+    encoder = fit.encoder
+    keys, changes = zip(*contrast.changes(fit), strict=True)
+    vectors = np.vstack([change.in_columns(fit) for change in changes])
+    if vectors[:, encoder.model_spec.offset_columns].any():
+        raise ValueError(
+            "The contrast moves an offset, which is not bounded. Leave that variable out."
+        )
+    matrix = vectors[:, encoder.features.scaling.kept]
+    if not encoder.estimable_changes(vectors).all():
+        raise ValueError(not_estimable("The odds ratios of this contrast"))
+    if not matrix.any(axis=1).all():
+        raise ValueError(f"The formula gives '{contrast}' an odds ratio of 1. Give other values.")
+    names = [
+        ", ".join([str(contrast), *(f"{name} = {label_of(v)}" for name, v in key.items())])
+        for key in keys
+    ]
+    notes = list(contrast.extrapolation(fit))
+    first_rows = (Change(first[:1], second[:1], np.ones((1, 1))) for first, second, _ in changes)
+    if not np.allclose(vectors, np.vstack([each.in_columns(fit) for each in first_rows])):
+        text = (
+            "The odds ratio depends on other variables. It is averaged over the fit's rows, as in "
+            "contrast(), and Γ does not change their weights in that average. To fix those "
+            "variables, use at."
+        )
+        notes.append(Note("contrast-averaged", text))
+    return tables.Targets(names, matrix @ encoder.features.scaling.combinations), tuple(notes)
 
 
 def for_report(fit: Fit, requested: Bounds | bool) -> Bounds | str | None:

@@ -52,9 +52,9 @@ class Breakdown(NamedTuple):
 
 
 def trace_cost(n_rows: int, n_coefficients: int, ratios: Sequence[float]) -> float:
-    """Return a number that is roughly proportional to the running time of `trace_bounds`."""
+    """Return a number that is roughly proportional to the time of `trace_bounds` per estimate."""
     per_refit = (n_rows + n_coefficients) * (n_coefficients**2 + _COST_PER_ROW)
-    return float(len({*GAMMA_GRID, *ratios}) * n_coefficients * per_refit)
+    return float(len({*GAMMA_GRID, *ratios}) * per_refit)
 
 
 def trace_bounds(

@@ -14,7 +14,7 @@ from matplotlib.ticker import NullLocator
 
 from ..._diagnostics.note import Note
 from ..._inference.estimates import intercept_names
-from ..._summary.plots import BLUE, GREY, ORANGE, caption, escape_math
+from ..._summary.plots import BLUE, GREY, ORANGE, caption, escape_math, ratio_axis
 from .summary import caveats, terms
 from .tables import BOUND_COLUMNS, BoundsData
 
@@ -44,12 +44,14 @@ def fill(result: BoundsData, figure: Figure) -> list[Axes]:
     """Plot the bounds on an empty figure, and resize it to fit the panels."""
     panels = _panels(result)
     n_columns = _MORE_COLUMNS if len(panels) > _MANY_PANELS else _COLUMNS
+    n_columns = min(n_columns, len(panels))
     n_rows = -(-len(panels) // n_columns)
-    width = n_columns * _PANEL_SIZE[0]
+    width = max(n_columns, 2) * _PANEL_SIZE[0]
+    height = _PANEL_SIZE[1] * (1.6 if len(panels) < _COLUMNS else 1)
     note_lines = [
         line for note in _notes(result) for line in textwrap.wrap(note.text, int(15 * width))
     ]
-    figure.set_size_inches(width, n_rows * _PANEL_SIZE[1] + 0.4 + 0.15 * len(note_lines))
+    figure.set_size_inches(width, n_rows * height + 0.4 + 0.15 * len(note_lines))
     axes = [figure.add_subplot(n_rows, n_columns, j + 1) for j in range(len(panels))]
     _draw_panels(result, panels, axes)
     for ax in axes[:-n_columns]:
@@ -103,6 +105,9 @@ def _draw_panels(result: BoundsData, panels: dict[str, str], axes: list[Axes]) -
         _draw_bands(result, term, ax)
         if term in result.breakdown.index:
             _mark_breakdown(result, term, ax)
+        if result._is_contrast and ax.lines:
+            ratio_axis(ax, "y")
+            ax.set_ylabel("Odds ratio")
         ax.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
         ax.tick_params(labelsize="small")
@@ -113,7 +118,7 @@ def _draw_panels(result: BoundsData, panels: dict[str, str], axes: list[Axes]) -
 def _draw_bands(result: BoundsData, term: str, ax: Axes) -> None:
     ratios = np.array(result._ratios)
     lower, upper, low, high = result.table[result.table["term"] == term][BOUND_COLUMNS].to_numpy().T
-    if np.isinf(lower).any():
+    if np.isinf(upper).any():
         ax.text(0.5, 0.5, "no finite bounds", ha="center", color=GREY, transform=ax.transAxes)
         ax.set(xlim=(ratios[0] / 1.05, ratios[-1] * 1.05), yticks=[])
         return
@@ -129,11 +134,12 @@ def _draw_bands(result: BoundsData, term: str, ax: Axes) -> None:
 
 def _mark_breakdown(result: BoundsData, term: str, ax: Axes) -> None:
     """Mark the values of Γ at which a coefficient loses its sign and its significance."""
-    if np.isinf(result.table["lower"][result.table["term"] == term]).any():
+    if np.isinf(result.table["upper"][result.table["term"] == term]).any():
         return
-    ax.axhline(0, color=GREY, lw=0.6)
+    null = float(result._is_contrast)
+    ax.axhline(null, color=GREY, lw=0.6)
     marks = ("sign", ORANGE), ("significance", "white")
     for kind, face in marks:
         ratio = result.breakdown.loc[term, kind]
         if result._ratios[0] < ratio <= result._ratios[-1]:
-            ax.plot(ratio, 0, "o", color=ORANGE, mfc=face, ms=6, label=f"{kind} lost")
+            ax.plot(ratio, null, "o", color=ORANGE, mfc=face, ms=6, label=f"{kind} lost")

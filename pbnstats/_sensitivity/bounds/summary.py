@@ -15,14 +15,20 @@ from ..._diagnostics.methods import prior_origin
 from ..._diagnostics.note import Affects, Note, SummaryRow
 from ..._diagnostics.ranges import with_range
 from ..._frame.sample import effective_size
-from ..._inference import estimates
 from ..._inference.effective_clusters import FEW, TOO_FEW
 from ..._summary.cells import number_formatter
 from ..._summary.summary import Summary
 from ..._summary.text import Table
 from ..._utils.options import quoted_list
 from .rates import RATES
-from .tables import BOUND_COLUMNS, BoundsData, RegressionBounds, observed_share, raking_ratios
+from .tables import (
+    BOUND_COLUMNS,
+    BoundsData,
+    RegressionBounds,
+    observed_share,
+    on_scale,
+    raking_ratios,
+)
 
 RATE_NAMES = dict(zip(RATES, ["false-positive rate", "precision", "accuracy"], strict=True))
 #: Intervals are unreliable if a role has fewer clusters than this.
@@ -37,7 +43,7 @@ _DISTRUST = "Do not trust the intervals"
 def summary(result: BoundsData) -> Summary:
     """Return the summary of the bounds: on the coefficients and rates, with the Γ benchmarks."""
     regression = result._regression
-    tables = [_rate_table(result)]
+    tables = [] if result._is_contrast else [_rate_table(result)]
     if regression is not None:
         tables.insert(0, _coefficient_table(result))
     if len(result.selection):
@@ -61,13 +67,14 @@ def caveats(fit: Fit, regression: RegressionBounds, max_ratio: float) -> tuple[N
 def terms(result: BoundsData) -> tuple[list[str], dict[str, str]]:
     """Return the table's coefficient names, and a map from its rate terms to their full names."""
     names = list(result.table["term"].unique())
+    if result._is_contrast:
+        return names, {}
     rates = names[-len(RATES) :]
     return names[: -len(RATES)], dict(zip(rates, RATE_NAMES.values(), strict=True))
 
 
 def _summary_rows(result: BoundsData) -> Iterator[SummaryRow]:
     fit = result._fit
-    fpr, fnr, in_folds = result._rates
     if fit.encoder.layout is None:
         yield "Formula", fit.encoder.terms.formula.text
     yield "Ratio Γ", "the unseen negatives' density is 1/Γ to Γ times the seen ones'"
@@ -83,10 +90,13 @@ def _summary_rows(result: BoundsData) -> Iterator[SummaryRow]:
     if result._regression is not None:
         alpha = result._regression.alpha
         penalty = f"ridge alpha = {alpha:.3g}" if alpha else "no penalty"
-        yield "Coefficients", f"the population's logistic regression, {penalty}"
-    scheme = "cross-fitted" if in_folds else "leave-one-out"
-    yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({scheme})"
-    yield "False-negative rate", f"{fnr.value:.4f} (out of sample)"
+        heading = "Odds ratios" if result._is_contrast else "Coefficients"
+        yield heading, f"the population's logistic regression, {penalty}"
+    if result._rates is not None:
+        fpr, fnr, in_folds = result._rates
+        scheme = "cross-fitted" if in_folds else "leave-one-out"
+        yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({scheme})"
+        yield "False-negative rate", f"{fnr.value:.4f} (out of sample)"
     n_clusters = fit.sample_sizes.n_clusters
     units = "" if n_clusters is None else f", on {n_clusters} clusters"
     yield (
@@ -104,7 +114,10 @@ def _coefficient_table(result: BoundsData) -> Table:
     formatter = number_formatter(np.abs(ends).max(axis=1), ends)
     for j, (name, *lost) in enumerate(result.breakdown.itertuples()):
         baseline = result._regression.baseline[j]
-        values = [np.nan if np.isinf(baseline) else baseline, *ends[j]]
+        values = [
+            np.nan if np.isinf(baseline) else on_scale(baseline, result._is_contrast),
+            *ends[j],
+        ]
         cells = ["NA" if np.isnan(value) else formatter(value) for value in values]
         rows.append((name, *cells, *(_format_ratio(value, result._search_limit) for value in lost)))
     return tuple(rows)
@@ -143,7 +156,8 @@ def _notes(result: BoundsData) -> Iterator[Note]:
     regression = result._regression
     if regression is not None:
         yield from caveats(fit, regression, max(result._ratios[-1], regression.max_breakdown))
-    for note in fit_notes.failure(fit):
+    yield from result._contrast_notes
+    for note in () if result._is_contrast else fit_notes.failure(fit):
         yield replace(note, text=f"The rates are those of a rule that is at fault. {note.text}")
     yield Note(
         "no-safe-ratio",
@@ -186,7 +200,7 @@ def _rho_notes(fit: Fit) -> Iterator[Note]:
 def _coefficient_notes(result: BoundsData, regression: RegressionBounds) -> Iterator[Note]:
     fit = result._fit
     finite = np.isfinite(regression.baseline)
-    gaps = np.abs(estimates.params(fit).to_numpy() - regression.baseline)[finite]
+    gaps = np.abs(regression.combinations @ fit.coef - regression.baseline)[finite]
     if (gaps > _DIFFERENCE_TOLERANCE * regression.bounds.std_errors.value[0, 0, finite]).any():
         penalty = "" if regression.alpha else " or penalty"
         yield Note(
@@ -204,8 +218,8 @@ def _coefficient_notes(result: BoundsData, regression: RegressionBounds) -> Iter
         kept = f" >{result._search_limit:g} is not lost up to there, where the search ends."
     yield Note(
         "breakdown-defined",
-        "A sign is lost at the least Γ whose bounds reach 0, and significance at the least whose "
-        f"interval does; 1 is never significant.{kept}",
+        f"A sign is lost at the least Γ whose bounds reach {result._is_contrast:d}, and "
+        f"significance at the least whose interval does; 1 is never significant.{kept}",
     )
 
 

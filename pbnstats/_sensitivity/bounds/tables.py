@@ -7,17 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..._api.fit import Fit
+from ..._diagnostics.note import Note
 from ..._frame.model_frame import ModelFrame
-from ..._frame.sample import Array, Sample, shares
+from ..._frame.sample import Array, shares
 from ..._inference import identifiability, union
 from ..._inference.effective_clusters import TOO_FEW, find_effective_clusters, resting_on
-from ..._inference.estimates import params_withholding
+from ..._inference.estimates import withholding
 from ..._inference.separation import sparse_levels
 from ..._learners.base import Task
 from ..._learners.linear import KernelModel, LinearModel
@@ -43,10 +45,20 @@ _BENCHMARK_FRACTIONS = {"halfway": 0.5, "all_the_way": 1.0}
 BOUND_COLUMNS = ["lower", "upper", "conf.low", "conf.high"]
 
 
+class Targets(NamedTuple):
+    """The linear combinations of the coefficients that are bounded."""
+
+    names: list[str]
+    #: (targets, fitted columns).
+    combinations: Array
+
+
 class RegressionBounds(NamedTuple):
     """Bounds on the population's regression. Each array outside `bounds` is (coefficients,)."""
 
+    #: As in `Targets`.
     names: list[str]
+    combinations: Array
     bounds: CoefficientBounds
     breakdown: Breakdown
     #: The ridge penalty that the user gave, or 0.
@@ -97,7 +109,14 @@ class BoundsData:
     #: One for each of `populations`. A kernel model has none: its coefficients are not the
     #: formula's.
     _regressions: list[RegressionBounds]
-    _rates: RuleRates
+    #: None for a contrast. `table` then has odds ratios, and `_regressions` their logarithms.
+    _rates: RuleRates | None
+    #: Notes on what a contrast's odds ratios are.
+    _contrast_notes: tuple[Note, ...] = ()
+
+    @property
+    def _is_contrast(self) -> bool:
+        return self._rates is None
 
     @property
     def _regression(self) -> RegressionBounds | None:
@@ -142,11 +161,12 @@ def ratio_grid(ratio: Any) -> tuple[float, ...]:
     return tuple(sorted(values))
 
 
-def cost(fit: Fit, ratios: Sequence[float]) -> float:
-    """Return the estimated cost of the coefficients' bounds, in the units of `MAX_COST`."""
+def cost(fit: Fit, ratios: Sequence[float], n_targets: int | None = None) -> float:
+    """Return the estimated cost of the bounds, by default of every coefficient; see `MAX_COST`."""
     if isinstance(fit.model, KernelModel):
         return 0.0
-    return len(populations(fit)) * trace_cost(fit.sample_sizes.n_rows, len(fit.coef), ratios)
+    per_target = trace_cost(fit.sample_sizes.n_rows, len(fit.coef), ratios)
+    return len(populations(fit)) * (n_targets or len(fit.coef)) * per_target
 
 
 def observed_share(fit: Fit, prior: float | None = None) -> float:
@@ -188,13 +208,14 @@ def raking_ratios(fit: Fit) -> tuple[float, float] | None:
 
 
 def regression(
-    fit: Fit, assumed: Population, sample: Sample, ratios: Sequence[float], alpha: float
+    fit: Fit, assumed: Population, targets: Targets, ratios: Sequence[float], alpha: float
 ) -> RegressionBounds:
-    """Return the bounds on each coefficient. They are infinite where separation makes it so."""
+    """Return the bounds on each target. They are infinite where separation makes it so."""
+    sample = fit.rows("bounds()").sample
     has_given_ridge = fit.spec.arguments.get("alpha") is not None and not fit.settings.l1_ratio
     ridge = fit.alpha if has_given_ridge else 0.0
     population = PopulationModel(sample, *assumed, ridge)
-    estimates = fit.encoder.features.scaling.combinations
+    estimates = targets.combinations
     separated = population.separated(estimates)
     finite = ~separated | (ridge > 0)
     bounds, breakdown = trace_bounds(population, estimates[finite], ratios, alpha)
@@ -205,13 +226,13 @@ def regression(
         return result
 
     baseline = population.by_row(population.baseline)
-    few_clusters = params_withholding(fit).few_clusters
+    few_clusters = withholding(fit).few_clusters
     if fit.settings.l1_ratio and sample.clusters is not None:  # the fit's own omits columns
-        every = np.arange(len(finite))
+        every = np.arange(len(fit.coef))
         few_clusters = find_effective_clusters(
             sample.x, sample.clusters, baseline.local.curvature[0], 0, every
         )
-        few_clusters = few_clusters and few_clusters.mapped(estimates)
+    few_clusters = few_clusters and few_clusters.mapped(estimates)
     effective = np.full(len(finite), np.inf) if few_clusters is None else few_clusters.clusters()
     has_enough_rows = identifiability.has_enough_rows(baseline, sample)
     sparse = sparse_levels(fit.rows("bounds()")).rows
@@ -219,7 +240,7 @@ def regression(
     if has_enough_rows and sparse.any():
         matrix = Matrix(sample.x)
         sparse_support = resting_on(
-            matrix, baseline.local.curvature[0], np.zeros(len(finite)), sparse, ()
+            matrix, baseline.local.curvature[0], np.zeros(len(fit.coef)), sparse, ()
         )
         uncertain = sparse_support.clusters(estimates) < TOO_FEW
     uncertain &= finite & (ridge == 0)
@@ -228,7 +249,8 @@ def regression(
     std_errors = StandardErrors(std_error, expanded(bounds.std_errors.df, 1.0))
     significance = np.where(withheld, np.nan, expanded(breakdown.significance, 1.0))
     return RegressionBounds(
-        names=fit.encoder.names,
+        names=targets.names,
+        combinations=estimates,
         bounds=CoefficientBounds(
             bounds.ratios, expanded(bounds.values, [[-np.inf], [np.inf]]), std_errors
         ),
@@ -269,28 +291,38 @@ def rule_rates(fit: Fit, frame: ModelFrame, alpha: float) -> RuleRates:
 def table(
     fit: Fit,
     regressions: Sequence[RegressionBounds],
-    rule: RuleRates,
+    rule: RuleRates | None,
     ratios: Sequence[float],
     alpha: float,
 ) -> pd.DataFrame:
-    """Return `Bounds.table`, with a row per Γ and term: the coefficients, and then the rates."""
-    names = regressions[0].names if regressions else []
-    terms = [*names, *(f"{rate} (rate)" if rate in names else rate for rate in RATES)]
-    by_population = np.array(
-        [
-            [rates.rate_bounds(rule.fpr, rule.fnr, *assumed, ratio, alpha) for ratio in ratios]
-            for assumed in populations(fit)
-        ]
-    )
+    """Return `Bounds.table`, with a row per Γ and term: the coefficients, and then the rates.
+
+    With no `rule` the terms are contrasts, and are given as odds ratios.
+    """
+    terms = list(regressions[0].names) if regressions else []
+    parts = []
     if regressions:
         limits = np.array(
             [np.hstack([r.bounds.values, r.bounds.intervals(alpha)]) for r in regressions]
         )
         asked = np.isin(regressions[0].bounds.ratios, ratios)
-        by_population = np.concatenate([limits[:, asked].swapaxes(2, 3), by_population], axis=2)
+        parts.append(on_scale(limits[:, asked].swapaxes(2, 3), rule is None))
+    if rule is not None:
+        terms += [f"{rate} (rate)" if rate in terms else rate for rate in RATES]
+        of_rule = partial(rates.rate_bounds, rule.fpr, rule.fnr)
+        parts.append(
+            np.array([[of_rule(*each, r, alpha) for r in ratios] for each in populations(fit)])
+        )
+    by_population = np.concatenate(parts, axis=2)
     values = np.dstack([union.limits(pair) for pair in np.split(by_population, 2, axis=-1)])
     index = pd.MultiIndex.from_product([ratios, terms], names=["ratio", "term"])
     return pd.DataFrame(values.reshape(-1, len(BOUND_COLUMNS)), index, BOUND_COLUMNS).reset_index()
+
+
+def on_scale(values: Any, is_contrast: bool) -> Any:
+    """Return a contrast's log odds ratios as odds ratios, and coefficients as they are."""
+    with np.errstate(over="ignore"):
+        return np.exp(values) if is_contrast else values
 
 
 def breakdown(regressions: Sequence[RegressionBounds]) -> pd.DataFrame:
