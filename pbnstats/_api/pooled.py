@@ -28,6 +28,11 @@ _FMI = Note(
     "fmi-defined",
     "'fmi' is the fraction of the information on a coefficient that the missing values took.",
 )
+_EQUAL_FITS = Note.caution(
+    "equal-imputations",
+    "All the fits are equal, so the standard errors include nothing for missing values. If values "
+    "were imputed, draw them at random, and copy each data set before drawing the next.",
+)
 
 
 def pool(fits: Iterable[Results]) -> PooledResults:
@@ -214,7 +219,9 @@ class PooledResults:
         return table.set_axis(encoder.names)
 
     def _caveats(self) -> list[Note]:
-        return pooling.notes(self._fits, fit_notes.on_coefficients)
+        found = pooling.notes(self._fits, fit_notes.on_coefficients)
+        are_equal = all(np.array_equal(fit.coef, self._fits[0].coef) for fit in self._fits)
+        return [_EQUAL_FITS, *found] if are_equal else found
 
 
 def _differences(first: Fit, other: Fit) -> Iterator[str]:

@@ -216,7 +216,7 @@ def _levels(fits: Sequence[Fit], values: list[dict[str, Array]], group: TermGrou
         return []
     expression = group.part.expression
     numbers = [each[expression.code].ravel() for each in values]
-    if expression.levels is None and not all(np.isin(each, (0, 1)).all() for each in numbers):
+    if expression.levels is None and not all(map(_is_indicator, numbers)):
         return []
     names = _level_names(expression)
     counts = np.zeros((len(names), len(fits[0].method.roles)))
@@ -224,6 +224,10 @@ def _levels(fits: Sequence[Fit], values: list[dict[str, Array]], group: TermGrou
         sample = fit.rows("table()").sample
         np.add.at(counts, (own.astype(int), sample.role), sample.freq_weights / len(fits))
     return list(map(Level, names, counts))
+
+
+def _is_indicator(numbers: Array) -> bool:
+    return bool(np.isin(numbers, (0, 1)).all() and np.ptp(numbers))
 
 
 def _level_names(expression: Expression) -> list[str]:
@@ -270,7 +274,9 @@ def _test(
         return 1, own["p.value"].item() if tester else np.nan
     matrix = group.joint_matrix()[:, fit.encoder.features.scaling.kept]
     matrix = matrix[matrix.any(axis=1)]
+    # A factor that is aliased with another variable would take up that variable's effect.
+    is_aliased = own["estimate"].isna().any() and not group.interacts
     with contextlib.suppress(TooFewReplicates):
-        if tester and len(matrix):
+        if tester and len(matrix) and not is_aliased:
             return len(matrix), tester(matrix).p_value
     return len(matrix), np.nan

@@ -95,8 +95,7 @@ class Contrast(NamedTuple):
         for key, (rows, weights) in scenarios(fit, self.at, self.by, "a contrast")[0]:
             ends = [rows, rows]
             for name, pair in self.pairs.items():
-                values = (pd.Series([value]) for value in pair)
-                ends = list(map(inputs[name].with_values, ends, values))
+                ends = list(map(inputs[name].with_value, ends, pair))
             yield key, Change(ends[0], ends[1], shares(weights)[None])
 
     def extrapolation(self, fit: Fit) -> Iterator[Note]:

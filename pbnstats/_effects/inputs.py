@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._frame.columns import UnseenLevel
 from .._frame.model_frame import Encoder
 from .._frame.raw_inputs import RawSpec, SparseSpec, TextSpec, WideSpec
 from .._frame.raw_rows import RawRows
 from .._frame.sample import Array
 from .._frame.variables import Variable, missing_indicators
+from .._utils.options import quoted_list
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,16 @@ class Input:
     def with_values(self, inputs: Any, values: pd.Series) -> Any:
         """Return a copy of the rows with the variable set to one value each, or one for all."""
         return self.with_numbers(inputs, self.variable.read(values.rename(self.variable.name)))
+
+    def with_value(self, inputs: Any, value: Any) -> Any:
+        """Return a copy of the rows with the variable set to a value that the user gave."""
+        try:
+            return self.with_values(inputs, pd.Series([value]))
+        except UnseenLevel:
+            raise ValueError(
+                f"{self.variable.name!r} is set to {value!r}, a level that the fit has not seen. "
+                f"Choose from {quoted_list(self.variable.levels or ())}."
+            ) from None
 
 
 class _InWideArray(Input):

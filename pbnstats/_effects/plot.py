@@ -204,7 +204,7 @@ def _odds_ratios(
     require_odds(fit)
     if np.ndim(reference) or pd.isna(reference):
         raise ValueError(f"reference must be one value of {grid.name!r}; got {reference!r}.")
-    base = grid.input.with_values(curve_rows, pd.Series([reference]))
+    base = grid.input.with_value(curve_rows, reference)
     fit.scores(base)  # raises an error if a term is undefined at the reference
     drawn = ~np.isnan(scores_where_defined(fit, curve_rows))
     if not drawn.any():

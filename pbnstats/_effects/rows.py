@@ -142,7 +142,7 @@ def scenarios(fit: Fit, at: Any, by: Any, needed_for: str) -> tuple[list[Scenari
         varied = {name: value for name, value in chosen.items() if len(fixed[name]) > 1}
         for key, (rows, weights) in subgroups:
             for name, value in chosen.items():
-                rows = inputs[name].with_values(rows, pd.Series([value]))
+                rows = inputs[name].with_value(rows, value)
             found.append((varied | key, WeightedRows(rows, weights)))
     if names:
         description += f", within each {' and '.join(names)}"

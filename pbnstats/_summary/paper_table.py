@@ -18,6 +18,7 @@ from .._effects.by_variable import TermGroup, VariableEffects, term_groups, vari
 from .._effects.contrast import caveats, on_scale
 from .._effects.grids import label_of
 from .._inference import coefficients, pooling
+from .._methods.ranges import Range
 from .._utils.options import suggest
 from . import cells
 from .summary import Summary
@@ -111,20 +112,10 @@ def method_rows(fits: Sequence[Fit]) -> Iterator[SummaryRow]:
     """Yield the rows on the method, its assumptions, and any imputations."""
     fit = fits[0]
     yield "Method", methods.title(fit)
-    assumed = (
-        ("Prior π", "prior", methods.prior_origin(fit)),
-        ("Observed negatives ρ", "rho", methods.rho_origin(fit)),
-    )
-    for heading, name, origin in assumed:
-        if getattr(fit, name) is None or (name == "rho" and fit.rule.debiasing.cancelled):
-            continue
-        value = np.mean([getattr(each, name) for each in fits])
-        ranges = [within for each in fits if (within := getattr(each.ranges, name))]
-        widest = None
-        if ranges:
-            low, high, _ = zip(*ranges, strict=True)
-            widest = ranges[0]._replace(low=min(low), high=max(high))
-        yield heading, with_range(float(value), origin, widest)
+    if fit.method.prior is not None or fit.original is not None:
+        yield "Prior π", _assumption(fits, "prior", methods.prior_origin(fit))
+    if fit.rho is not None and not fit.rule.debiasing.cancelled:
+        yield "Observed negatives ρ", _assumption(fits, "rho", methods.rho_origin(fit))
     if len(fits) > 1:
         yield "Imputations", f"{len(fits)}, pooled by Rubin's rules"
 
@@ -184,6 +175,13 @@ def table_notes(effects: Sequence[VariableEffects], labels: Labels) -> Iterator[
         )
     if any(each.group.is_product for each in effects):
         yield Note("product-term", "For an interaction, an odds ratio is a ratio of odds ratios.")
+
+
+def _assumption(fits: Sequence[Fit], name: str, origin: str) -> str:
+    """Return the fits' mean value of the prior or of ρ, with a range that holds all of theirs."""
+    value = float(np.mean([getattr(fit, name) for fit in fits]))
+    ends = [end for fit in fits for end in getattr(fit.ranges, name) or ()]
+    return with_range(value, origin, Range(min(ends), max(ends), value) if ends else None)
 
 
 def _adjustment_note(names: Sequence[str]) -> Iterator[Note]:

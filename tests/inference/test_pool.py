@@ -102,6 +102,11 @@ def test_clusters_set_the_complete_data_degrees_of_freedom(sets):
     close(pb.pool([fit, fit]).tidy()["df"], 23 * 24 / 26)
 
 
+def test_equal_imputations_are_noted(sets, pooled):
+    assert "equal-imputations" in codes(pooled_fits([sets[0]] * 3))
+    assert "equal-imputations" not in codes(pooled)
+
+
 def test_a_fit_without_valid_standard_errors_leaves_none(sets):
     apart = sets[1].assign(s=sets[1]["y"] + sets[1]["s"] / 100)
     pooled = pooled_fits([sets[0], apart], "y ~ s + g", cov_type="bootstrap", n_boot=20)

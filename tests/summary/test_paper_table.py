@@ -119,6 +119,7 @@ def test_what_has_no_valid_number_is_na(rows):
     found = cells(table)
     assert found["x1"][2:] == found["twice"][2:] == ["NA"] * 3
     assert "not-estimable" in codes(table)
+    assert cells(fit(rows.assign(is_a=rows["g"] == "a"), "g + is_a").table())["g"][4] == "NA"
     many = rows.assign(site=np.arange(700) % 12)
     few_draws = pb.pn("label ~ x1 + factor(site)", many, n_boot=8)
     assert cells(few_draws.table())["site"][4] == "NA"
