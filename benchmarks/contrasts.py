@@ -16,7 +16,7 @@ from scipy.special import expit
 
 import pbnstats as pb
 
-TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
 FORMULA = "y ~ age + I(age^2) + x * z"
 CONTRASTS = {"age": (-1, 1.5), "x": (0, 1)}
 SCALES = "odds_ratio", "risk_ratio", "risk_difference"

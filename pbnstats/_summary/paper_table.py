@@ -167,6 +167,10 @@ def table_notes(effects: Sequence[VariableEffects], labels: Labels) -> Iterator[
     tests = (f"{labels.of_group(each.group)} ({each.df} df)" for each in effects if each.df > 1)
     if (listed := "; ".join(tests)) and "p.value" in effects[0].estimates:
         yield Note("joint-tests", f"Joint tests of all the terms of a variable: {listed}.")
+    if listed := "; ".join(labels.of_group(e.group) for e in effects if e.estimates.empty):
+        yield Note(
+            "several-coefficients", f"Several coefficients, so no single estimate: {listed}."
+        )
     averaged = (each.group for each in effects if each.group.interacts and len(each.estimates))
     if listed := "; ".join(map(labels.of_group, averaged)):
         yield Note(

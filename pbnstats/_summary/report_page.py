@@ -42,7 +42,7 @@ ul { padding-left: 1.4rem }
 caption { display: none }
 table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1rem 0;
   font-variant-numeric: tabular-nums }
-th, td { padding: 0.15rem 1.1rem 0.15rem 0; vertical-align: top }
+th, td { padding: 0.15rem 0; vertical-align: top }
 thead th { border-bottom: 1px solid #888 }
 thead ~ tbody th { font-weight: normal }
 thead th, thead ~ tbody td, thead ~ tbody th { white-space: nowrap }
@@ -54,7 +54,7 @@ summary { cursor: pointer; font-weight: 600 }
   grid-template-columns: repeat(auto-fill, minmax(min(100%, var(--least, 26rem)), 1fr)) }
 .small { --least: 18rem }
 img { width: 100% }
-@media (max-width: 32rem) { table { font-size: 0.72rem } th, td { padding-right: 0.4rem } }
+@media (max-width: 32rem) { table { font-size: 0.72rem } }
 """
 #: The maximum number of variables that get an effect plot.
 _MAX_CURVES = 6

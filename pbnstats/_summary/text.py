@@ -156,8 +156,10 @@ def html_row(cells: Sequence[str], header: bool = False, align: str = "right") -
     """Return one row of an HTML table."""
     tag = "th" if header else "td"
     first, *rest = map(_html_cell, cells)
-    others = "".join(f'<{tag} style="text-align:{align}">{cell}</{tag}>' for cell in rest)
-    return f'<tr><th style="text-align:left">{first}</th>{others}</tr>'
+    style = f"text-align:{align};padding-left:1em"
+    others = "".join(f'<{tag} style="{style}">{cell}</{tag}>' for cell in rest)
+    weight = ";font-weight:normal" if isinstance(cells[0], Indented) else ""
+    return f'<tr><th style="text-align:left{weight}">{first}</th>{others}</tr>'
 
 
 def html_table(table: Table) -> str:
