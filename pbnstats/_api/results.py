@@ -684,6 +684,7 @@ class Results:
         weights: Any = None,
         sampling_weights: Any = None,
         groups: Any = None,
+        strata: Any = None,
         alpha: float = 0.05,
         progress: bool | None = None,
     ) -> Evaluation:
@@ -708,6 +709,8 @@ class Results:
         groups : str or array, optional
             Clusters or spatial blocks, of the test rows or else of the fit's data. The intervals
             allow for them, and each stays in one fold. By default, as for `weights`.
+        strata : str or array, optional
+            The strata of a survey, of the same rows as `groups`. The intervals allow for them.
         alpha : float
             One minus the confidence level.
         progress : bool, optional
@@ -725,7 +728,7 @@ class Results:
         >>> found.table["estimate"][["accuracy", "auc"]].round(1).to_dict()
         {'accuracy': 0.8, 'auc': 0.9}
         """
-        extras = weights, sampling_weights, groups
+        extras = weights, sampling_weights, groups, strata
         request = Request(test, prior, negatives, sampling, *extras, progress)
         return evaluation.evaluate(self._fit, request, alpha)
 
@@ -741,6 +744,7 @@ class Results:
         weights: Any = None,
         sampling_weights: Any = None,
         groups: Any = None,
+        strata: Any = None,
         alpha: float = 0.05,
         rng: Any = 0,
         progress: bool | None = None,
@@ -751,7 +755,7 @@ class Results:
 
         Parameters
         ----------
-        test, prior, negatives, sampling, weights, sampling_weights, groups, alpha, progress
+        test, prior, negatives, sampling, weights, sampling_weights, groups, strata, alpha, progress
             As in `evaluate`.
         metric : {"auc", "average_precision", "brier", "log_loss", "accuracy"}
         n_repeats : int
@@ -764,7 +768,7 @@ class Results:
         >>> bool((res.importance().table["conf.low"] > 0).all())
         True
         """
-        extras = weights, sampling_weights, groups
+        extras = weights, sampling_weights, groups, strata
         request = Request(test, prior, negatives, sampling, *extras, progress)
         return permutation_importance(self._fit, request, metric, n_repeats, alpha, rng)
 

@@ -44,6 +44,7 @@ class Request:
     weights: Any = None
     sampling_weights: Any = None
     groups: Any = None
+    strata: Any = None
     progress: bool | None = None
 
 
