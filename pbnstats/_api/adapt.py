@@ -33,6 +33,7 @@ _DESIGN_DEFAULTS = {
     "weights": "counts once",
     "sampling_weights": "had the same chance of being drawn",
     "groups": "is a cluster of its own",
+    "strata": "is in one further stratum, unless its cluster names another",
 }
 
 
@@ -117,10 +118,12 @@ def _labelled(fit: Fit, frame: ModelFrame) -> Dataset:
         formula if old.offsets else replace(formula, text=old.formula.text), kept, old.user_names
     )
 
-    # A batch that has the columns of weights or clusters has them in the user's own values.
+    # A batch that has the columns of the sampling design has them in the user's own values.
     first = fit.spec.arguments
     named = {
-        k: first.get(k) for k in ("sampling_weights", "groups") if isinstance(first.get(k), str)
+        k: first.get(k)
+        for k in ("sampling_weights", "groups", "strata")
+        if isinstance(first.get(k), str)
     }
     own = SamplingDesign.given(dataset.table, named).columns
     design = replace(dataset.design, columns={**dataset.design.columns, **own})

@@ -173,6 +173,7 @@ def pbn(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
     n_boot: int = 200,
@@ -273,6 +274,9 @@ def pbn(
     groups : column name or array, optional
         Clusters, which the bootstrap resamples whole, the sandwich sums over, and a classifier's
         folds keep together.
+    strata : column name or array, optional
+        The strata of a survey design, within which the clusters, or else the observations, were
+        drawn. Each needs at least two. Clusters are nested in strata, so their codes may repeat.
     offset : column name or array, optional
         Added to the score as it is, like ``offset(x)`` in the formula.
     cov_type : {"bootstrap", "sandwich"}
@@ -347,6 +351,7 @@ def pn(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
     n_boot: int = 200,
@@ -371,7 +376,7 @@ def pn(
         as in `pbn`. By default their share in `data`.
     positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
-    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -425,6 +430,7 @@ def pconf(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
     n_boot: int = 200,
@@ -454,7 +460,7 @@ def pconf(
         With `phi`: after choosing k, move the intercept so that the false-negative rate is φ.
     model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
-    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns

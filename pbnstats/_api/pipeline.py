@@ -21,6 +21,7 @@ from .._inference import assessment, debiasing, sandwich
 from .._inference.bootstrap import Bootstrap, Procedure
 from .._inference.covariance import Covariance, Information, Withheld
 from .._inference.debiasing import Debiasing
+from .._inference.effective_clusters import FEW, TOO_FEW
 from .._inference.point_fit import PointFit
 from .._inference.regime import Regime, RegimeKind
 from .._inference.separation import causes, sparse_levels
@@ -224,10 +225,20 @@ def _covariance(
     bootstrap = _bootstrap(setup, estimate, final_shifts)
     if not regime.has_standard_errors:
         return Withheld(coef, bootstrap), ()
+    strata = estimate.task.sample.strata
+    df = np.inf if strata is None else strata.df
+    if df + 1 < TOO_FEW and bootstrap.wanted:
+        text = (
+            f"No standard errors: the design has too few degrees of freedom ({df}, its clusters "
+            "less its strata). Merge like strata, or collect more clusters."
+        )
+        return Withheld(coef, bootstrap), (Note.caution("too-few-df", text),)
     if setup.shared.cov_type != "sandwich":
         return bootstrap, ()
     if not estimate.converged:
         which = "that did not converge"
+    elif df < FEW:
+        which = f"whose design has only {df} degrees of freedom"
     elif isinstance(estimate.source, SigmaFromRatio) and not rule.debiasing.corrected:
         which = "without the bias correction"
     else:

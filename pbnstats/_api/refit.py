@@ -9,6 +9,7 @@ from typing import Any
 from .._decision.set_threshold import carry_threshold
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
+from .._frame.sampling_design import DESIGN_ARGUMENTS, subsampling
 from .._frame.tables import as_frame
 from . import pipeline
 from .fit import Fit
@@ -39,13 +40,15 @@ def refitted(
     adaptation = fit.adaptation if data is None else None
     if adaptation is not None and "prior" in changes:
         adaptation = replace(adaptation, prior_origin=None)
+    is_same_design = data is None and not DESIGN_ARGUMENTS.keys() & changes
     data = _own_rows(fit) if data is None else data
     spec = fit.spec.updated(**changes)
     inputs: Any = formula or spec.bound_formula(fit.encoder.terms)
     if fit.encoder.layout is not None:
         inputs, data = data
-    refit = pipeline.fit(spec.with_formula(inputs), pipeline.read(spec, inputs, data, {}))
-    refit = replace(refit, adaptation=adaptation)
+    with subsampling(is_same_design):  # an adapted fit has only some rows of a survey
+        dataset = pipeline.read(spec, inputs, data, {})
+    refit = replace(pipeline.fit(spec.with_formula(inputs), dataset), adaptation=adaptation)
     if fit.original is not None and "prior" not in changes:
         assert fit.prior_range is not None
         refit = with_prior(refit, fit.prior_range)

@@ -31,6 +31,7 @@ from .spec import FitSpec
 _ONLY_FOR = {
     "l1_ratio": "model='linear'",
     "groups": "a model that has standard errors",
+    "strata": "a model that has standard errors",
     "training": "a network",
     "device": "a network",
 }
@@ -50,6 +51,7 @@ class SharedArguments:
     weights: Any = None
     sampling_weights: Any = None
     groups: Any = None
+    strata: Any = None
     offset: Any = None
     cov_type: str = "bootstrap"
     n_boot: int = 200

@@ -120,7 +120,7 @@ class PUSetup(UnlabeledSetup):
         negatives = self.arguments["negatives"]
         if negatives is not None and not self.learner.uses_negatives:
             # They stay out of the frame, so that they move no knot, level, scale or resample.
-            weights = self.arguments | {"groups": None}
+            weights = self.arguments | {"groups": None, "strata": None}
             self._only_checked = frame.encoder.read_sample(
                 negatives, "negatives", weights, unseen={}
             )
@@ -168,6 +168,7 @@ def pu(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
     n_boot: int = 200,
@@ -208,7 +209,7 @@ def pu(
         The likelihood has no other. For those, use `nnpu`.
     positive, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
-    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -257,6 +258,7 @@ def upu(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
     n_boot: int = 200,
@@ -284,7 +286,7 @@ def upu(
         of one sample when its labelled positives are taken out.
     positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
-    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -351,6 +353,7 @@ def nnpu(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
     n_boot: int = 200,
@@ -387,7 +390,7 @@ def nnpu(
         for a network, the squared loss over 0.9.
     positive, model, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
-    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns
@@ -443,6 +446,7 @@ def pubn(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     offset: str | ArrayLike | None = None,
     cov_type: str = "bootstrap",
     n_boot: int = 200,
@@ -460,8 +464,8 @@ def pubn(
     formula, data
         The positives and biased negatives, as in `pbn`.
     unlabeled : DataFrame, array or tensor
-        A sample of the population. Any label column in it is ignored. It has weights and
-        clusters if it has the columns that `weights`, `sampling_weights` and `groups` name.
+        A sample of the population. Any label column in it is ignored. It has weights, clusters
+        and strata if it has the columns that the arguments for those name.
     prior : float, (low, high) or "estimate"
         π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
         estimate of `estimate_prior`, and its 95% interval as the range.
@@ -473,7 +477,7 @@ def pubn(
         PU risk.
     positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
-    groups, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
+    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
 
     Returns

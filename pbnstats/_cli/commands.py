@@ -25,6 +25,7 @@ from .._formula.response import has_counts, label_column, read_label
 from .._formula.rewriting import mentioned
 from .._formula.terms import Terms, read_terms
 from .._frame.columns import Labels
+from .._frame.sampling_design import DESIGN_ARGUMENTS
 from .._frame.tables import column
 from .._io.load import load
 from .._io.safety import UnsafeFormula
@@ -238,18 +239,19 @@ def _check_adapting(args: argparse.Namespace) -> None:
 
 
 def _design_columns(fit: Fit) -> dict[str, list[Any]]:
-    """Return a fit's columns of weights and clusters, each with its known values."""
-    *weights, groups = map(fit.spec.arguments.get, ("weights", "sampling_weights", "groups"))
+    """Return a fit's columns of weights, clusters and strata, each with its known values."""
+    *weights, groups, strata = map(fit.spec.arguments.get, DESIGN_ARGUMENTS)
     extras: dict[str, list[Any]] = {name: [] for name in weights if isinstance(name, str)}
-    if isinstance(groups, str) and fit.frame is not None:
-        extras[groups] = column(fit.frame.given, groups).dropna().unique().tolist()
+    for name in groups, strata:
+        if isinstance(name, str) and fit.frame is not None:
+            extras[name] = column(fit.frame.given, name).dropna().unique().tolist()
     return extras
 
 
 def _test_design_columns(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Return a test file's columns of weights and clusters: as `given`, or else the fit's."""
+    """Return a test file's columns of the sampling design: as `given`, or else the fit's."""
     named = {**fit.spec.arguments, **given}
-    known = {"weights": (), "sampling_weights": (), "groups": _TEXT_LEVELS}
+    known = {"weights": (), "sampling_weights": (), "groups": _TEXT_LEVELS, "strata": _TEXT_LEVELS}
     return {
         name: list(values)
         for argument, values in known.items()
@@ -263,7 +265,7 @@ def _training_rows(
     """Return the training data, and the arguments of the fit whose values depend on the files."""
     names, strings = mentioned(args.formula)
     sigma = None if args.sigma in ESTIMATES else args.sigma
-    named = args.weights, args.sampling_weights, args.groups, args.offset, sigma
+    named = args.weights, args.sampling_weights, args.groups, args.strata, args.offset, sigma
     extra = [name for name in named if name is not None]
     known_margins = args.margins or []
     file = InputFile(
@@ -272,7 +274,11 @@ def _training_rows(
     columns = pd.DataFrame(columns=list(filter(None, file.names)))
     terms = read_terms(args.formula, columns, {}, extra)
     used: dict[str, Any] = dict.fromkeys([*terms.aliases, *terms.label_aliases, *extra], ())
-    ids = {args.groups: _TEXT_LEVELS} if args.groups and args.groups not in terms.aliases else {}
+    ids = {
+        name: _TEXT_LEVELS
+        for name in (args.groups, args.strata)
+        if name and name not in terms.aliases
+    }
     factors = {*terms.factors, *ids}
     factors |= {
         margin.column

@@ -131,6 +131,7 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "weights": _option("frequency weights", metavar="COLUMN"),
     "sampling_weights": _option("survey weights, or inverse propensities", metavar="COLUMN"),
     "groups": _option("clusters, which the bootstrap resamples whole", metavar="COLUMN"),
+    "strata": _option("a survey's strata, in which any clusters are nested", metavar="COLUMN"),
     "offset": _option("added to the score as it is", metavar="COLUMN"),
     "n_boot": _option("bootstrap replicates (default: 200); 0 for none", int, "N"),
     "bootstrap": _option("auto (default), full or one-step", metavar="SCHEME"),
@@ -178,6 +179,7 @@ EVALUATE_OPTIONS: dict[str, dict[str, Any]] = {
     "weights": _option("frequency weights", metavar="COLUMN"),
     "sampling_weights": _option("survey weights, or inverse propensities", metavar="COLUMN"),
     "groups": _option("clusters, each of which stays in one fold", metavar="COLUMN"),
+    "strata": _option("a survey's strata, in which any clusters are nested", metavar="COLUMN"),
     "alpha": _option("one minus the confidence level (default: 0.05)", float),
 }
 #: The formats that a command can write, the default first.

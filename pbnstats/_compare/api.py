@@ -170,6 +170,7 @@ def study(
     labels: str | Mapping[Any, str] | None = None,
     sizes: Mapping[Any, Any] | Sequence[Mapping[str, int]] | None = None,
     groups: Any = None,
+    strata: Any = None,
     test_size: float = _TEST_SIZE,
     n_trials: int = 20,
     metric: Any = "accuracy",
@@ -195,7 +196,7 @@ def study(
     ----------
     methods : dict
         By name: a fitting function or a ``functools.partial`` of one, which is given `formula`,
-        `positive`, `prior` and `groups` unless it sets them; a function from the training frame to
+        `positive`, `prior` and the design unless it sets them; a function from the training rows to
         a fit, which gets any of those, ``unlabeled``, ``negatives`` or the generator's ``split``
         that it has a parameter for; or a scikit-learn classifier, which is fitted to the formula's
         columns. Columns that a method has as ``weights`` or ``sampling_weights`` weight the test
@@ -204,10 +205,10 @@ def study(
         Rows with true labels, and every kind of negative; or a function of ``rng`` that returns
         ``(train, test)`` or a `datasets.Split`. Frames in a dict are data sets, across which the
         methods are ranked; functions are settings. With a dict, each of `formula`, `positive`,
-        `prior`, `kind`, `seen`, `sizes` and `groups` may be a dict with the same keys.
+        `prior`, `kind`, `seen`, `sizes`, `groups` and `strata` may be dicts with the same keys.
     formula : str
     positive : optional
-        As in `pbn`. A dot leaves out `kind` and `groups`.
+        As in `pbn`. A dot leaves out `kind`, `groups` and `strata`.
     prior : float or list of float, optional
         The share of positives that methods are told, that unlabeled rows are drawn at, and that
         metrics are weighted to. By default that of the data; but metrics are weighted to a prior
@@ -228,6 +229,9 @@ def study(
     groups : str or array, optional
         For frames: clusters, none of which has both training and test rows. By default any column
         that a method sets as its own ``groups``.
+    strata : str or array, optional
+        A survey's strata, in which the clusters are nested. They are found and passed on to the
+        methods as `groups` is.
     test_size : float
         For frames: the share of the positives, and of each kind, held out in a trial.
     n_trials : int
@@ -291,7 +295,7 @@ def study(
 
     # 2. Find the settings, and the labels that each method gets in them.
     given = DataArguments(
-        formula, positive, prior, kind, seen, sizes, groups, set_arguments(methods)
+        formula, positive, prior, kind, seen, sizes, groups, strata, set_arguments(methods)
     )
     assigned = None
     if named and all(map(is_table, named.values())):

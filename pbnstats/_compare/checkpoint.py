@@ -159,7 +159,8 @@ def _study_parts(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> dic
         "labels": plan.labels,
         "prior": distinct(setting.prior for setting in each),
         "sizes": distinct(getattr(setting.draw, "sizes", None) for setting in each),
-        "groups": distinct(setting.groups for setting in each),
+        "groups": distinct(setting.design.get("groups") for setting in each),
+        "strata": distinct(setting.design.get("strata") for setting in each),
         "the data": {
             setting_key: (setting.draw, setting.prior) for setting_key, setting in settings.items()
         },

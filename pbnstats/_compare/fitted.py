@@ -15,6 +15,7 @@ from .._diagnostics.note import Note, SummaryRow, warn_of
 from .._frame.sample import Array, shares
 from .._frame.sampling_design import SamplingDesign
 from .._metrics.labelled_rows import (
+    ignored_strata,
     label_evidence,
     missing_weights,
     pooled_evidence,
@@ -72,6 +73,7 @@ def compare_fits(
     rows = SharedRows.of(test.labelled, design, outputs, prior)
     if rows.weights.n_clusters == 1:
         raise ValueError("The test rows lie in a single cluster, which gives no test. Supply more.")
+    notes += ignored_strata("strata" in design, rows.weights)
     if not negatives:
         notes = _check_negatives(fits, test, rows) + notes
 
@@ -104,6 +106,8 @@ def _summary_rows(rows: SharedRows, design: SamplingDesign, positive: str) -> It
             yield title, str(design.columns[name].name)
     if weights.clusters is not None:
         yield "Clusters", f"{weights.n_clusters}, by {design.columns['groups'].name}"
+    if weights.strata is not None:
+        yield "Strata", f"{len(weights.strata.sizes)}, by {design.columns['strata'].name}"
     prior = weights.stated_prior
     yield "Accuracy", "of the test rows as they are" if prior is None else f"at π = {prior:g}"
     yield (
@@ -193,7 +197,7 @@ class _PairedRows:
         weights = self.weights
         std_error, df = weights.std_error(influence)
         each = weights.total / weights.counts
-        if weights.clusters is None and np.ptp(each) <= _TOLERANCE * each.max():
+        if weights.units is None and np.ptp(each) <= _TOLERANCE * each.max():
             df = np.inf
             if isinstance(self.metric, ThresholdMetric):
                 samples = self.metric.samples(weights)

@@ -45,7 +45,7 @@ def describe_study(plan: StudyPlan, settings: Mapping[SettingKey, Setting]) -> S
         labels=plan.labels,
         priors={setting_key: plan.prior(setting) for setting_key, setting in settings.items()},
         sizes=sizes,
-        by_clusters=any(setting.groups for setting in settings.values()),
+        by_clusters=any("groups" in setting.design for setting in settings.values()),
     )
 
 

@@ -20,7 +20,7 @@ from .._formula.rewriting import BoundText
 from .._formula.terms import Terms, read_terms
 from .._frame.columns import Labels, raise_for_rows
 from .._frame.sample import Array
-from .._frame.sampling_design import reserved_column
+from .._frame.sampling_design import SamplingDesign, reserved_column
 from .._frame.tables import as_frame, column, per_row
 from .._utils import options
 from ..datasets import Split
@@ -216,8 +216,8 @@ class Setting:
     formula: BoundText
     positive: Any
     prior: float | None
-    #: The column of clusters, and the columns that the label is made of.
-    groups: str | None = None
+    #: The columns of clusters and of strata, by argument; and those that the label is made of.
+    design: Mapping[str, str] = field(default_factory=dict)
     label_columns: tuple[str, ...] = ()
 
 
@@ -232,6 +232,7 @@ class DataArguments:
     seen: Any
     sizes: Any
     groups: Any
+    strata: Any
     #: The arguments that each method sets.
     of_methods: tuple[Mapping[str, Any], ...]
 
@@ -264,7 +265,12 @@ def generator_settings(
             "of DataFrames or of such functions."
         )
     options.only_for(
-        "a DataFrame", kind=given.kind, seen=given.seen, sizes=given.sizes, groups=given.groups
+        "a DataFrame",
+        kind=given.kind,
+        seen=given.seen,
+        sizes=given.sizes,
+        groups=given.groups,
+        strata=given.strata,
     )
     settings: dict[SettingKey, Setting] = {}
     for name, generator in named.items():
@@ -319,14 +325,11 @@ def _settings(
     # 1. Read the clusters, the weights and the label.
     formula = _bound(given.formula, names)
     needs_kinds = bool(labels & {"pbn", "pubn"})
-    groups = given.groups
-    if groups is None and "groups" in (named := shared_design(data, given.of_methods, ["groups"])):
-        groups = str(named.columns["groups"].name)
-    data, groups, clusters = _clusters(data, groups)
+    data, named, clusters = _clusters(data, given)
     design = shared_design(data, given.of_methods, WEIGHT_ARGUMENTS)
     weights = np.where(design.is_usable, design.total_weights, 0.0)
     kinds = None if given.kind is None else column(data, given.kind)
-    terms = read_terms(formula, data, {}, [each for each in (given.kind, groups) if each])
+    terms = read_terms(formula, data, {}, [*filter(None, [given.kind]), *named.values()])
     is_positive, two_values = _read_label(terms, data, given)
 
     # 2. Each kind of negative is a stratum.
@@ -342,7 +345,7 @@ def _settings(
         options.only_for("methods that learn from biased negatives", seen=given.seen)
 
     # 3. The kind gives the label away, so a dot in the formula must not reach it.
-    if given.kind not in {None, groups, *terms.aliases, *terms.label_aliases}:
+    if given.kind not in {None, *named.values(), *terms.aliases, *terms.label_aliases}:
         data = data.loc[:, data.columns.map(str) != given.kind]
     label_columns = tuple(terms.label_aliases)
     positions = np.flatnonzero(data.columns.map(str).isin(label_columns))
@@ -355,7 +358,7 @@ def _settings(
             _check_label_holds(terms, data, is_positive, two_values)
         parts = [part for part in (of_seen, of_prior, of_sizes) if part is not None]
         title = ", ".join(map(str, parts)) if len(parts) > 1 else next(iter(parts), None)
-        yield title, Setting(sampler, formula, given.positive, prior, groups, label_columns)
+        yield title, Setting(sampler, formula, given.positive, prior, named, label_columns)
 
 
 def _bound(formula: Any, names: Mapping[str, Any]) -> BoundText:
@@ -364,21 +367,26 @@ def _bound(formula: Any, names: Mapping[str, Any]) -> BoundText:
     return BoundText.of(formula, names)
 
 
-def _clusters(data: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str | None, Array]:
-    """Return the frame with any column of clusters, its name, and each row's cluster."""
-    if groups is None:
-        return data, None, np.arange(len(data))
-    values = per_row(data, "groups", groups)
-    raise_for_rows(
-        values, values.isna(), "so that row is in no cluster", "Fill it in, or drop the row."
-    )
-    if not isinstance(groups, str):
-        groups = reserved_column("groups")
-        data = data.assign(**{groups: values.array})
-    clusters, distinct = pd.factorize(values)
-    if len(distinct) < 2:
+def _clusters(
+    data: pd.DataFrame, given: DataArguments
+) -> tuple[pd.DataFrame, dict[str, str], Array]:
+    """Return the frame with any clusters and strata, their columns, and each row's cluster."""
+    named = {}
+    for name, unit in ("groups", "cluster"), ("strata", "stratum"):
+        source = getattr(given, name)
+        if source is None and name in (own := shared_design(data, given.of_methods, [name])):
+            source = str(own.columns[name].name)
+        if source is not None:
+            values = per_row(data, name, source)
+            remedy = "Fill it in, or drop the row."
+            raise_for_rows(values, values.isna(), f"so that row is in no {unit}", remedy)
+            named[name] = source if isinstance(source, str) else reserved_column(name)
+            if not isinstance(source, str):
+                data = data.assign(**{named[name]: values.array})
+    clusters = SamplingDesign.given(data, named).clusters
+    if clusters is not None and not clusters.any():
         raise ValueError("groups has a single cluster, which cannot be split. Leave it out.")
-    return data, groups, clusters
+    return data, named, np.arange(len(data)) if clusters is None else clusters
 
 
 def _read_label(terms: Terms, data: pd.DataFrame, given: DataArguments) -> tuple[Array, Labels]:

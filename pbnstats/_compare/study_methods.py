@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -193,7 +193,7 @@ class MethodAdapter:
     prior: float
     #: The seed for a classifier that has none.
     seed: int
-    #: The columns that the formula reads, with any dot leaving out the clusters.
+    #: The columns that the formula reads, with any dot leaving out the clusters and strata.
     used: frozenset[str]
 
     def fit(self, function: Any, labels: str) -> tuple[Results, int]:
@@ -224,29 +224,31 @@ class MethodAdapter:
         """Call a fitting function with the study's arguments that it takes and has not set."""
         parameters = open_parameters(function)
         already_set = getattr(function, "keywords", {})  # by a functools.partial
-        groups = self.setting.groups
-        own = already_set.get("groups")
-        knows_groups = "groups" in parameters or (isinstance(own, str) and own == groups)
+        known = [
+            column
+            for name, column in self.setting.design.items()
+            if name in parameters
+            or (isinstance(own := already_set.get(name), str) and own == column)
+        ]
         offered: dict[str, Any] = {
             "prior": self.prior,
             "positive": self.setting.positive,
             "progress": False,
+            **self.setting.design,
         }
-        if groups is not None:
-            offered["groups"] = groups
 
         train = self._training_rows(labels)
         if labels == "pubn" and "unlabeled" in parameters:
             train = self.draw.train
             unlabeled = self._without(self.draw.parts["U"], *self.setting.label_columns)
             offered |= {
-                "unlabeled": self._copy_for_method(unlabeled, knows_groups),
+                "unlabeled": self._copy_for_method(unlabeled, known),
                 "rho": self.draw.rho,
             }
         elif labels == "pubn" and "negatives" in parameters:
             train = self._training_rows("pu")
-            offered["negatives"] = self._copy_for_method(self.draw.parts["bN"], knows_groups)
-        train = self._copy_for_method(train, knows_groups)
+            offered["negatives"] = self._copy_for_method(self.draw.parts["bN"], known)
+        train = self._copy_for_method(train, known)
         offered["split"] = split or (train.copy(deep=False), self.draw.test)
 
         arguments = {name: value for name, value in offered.items() if name in parameters}
@@ -268,7 +270,7 @@ class MethodAdapter:
         `unseen` is as in `ModelSpec.read`.
         """
         train, test = (
-            self._copy_for_method(self._training_rows(labels), knows_groups=False),
+            self._copy_for_method(self._training_rows(labels), known=()),
             self.draw.test,
         )
         as_they_are = partial(without_intercept, raw=True)
@@ -310,12 +312,9 @@ class MethodAdapter:
         others = {"pn": ["fair negatives"], "pu": ["U"], "pubn": ["bN", "U"]}[labels]
         return self.draw.joined("P", *others)
 
-    def _copy_for_method(self, rows: pd.DataFrame, knows_groups: bool) -> pd.DataFrame:
-        """Copy rows for a method, without the clusters if it would take them for an input."""
-        groups = self.setting.groups
-        if groups is None or knows_groups or groups in self.used:
-            return rows.copy()
-        return self._without(rows, groups)
+    def _copy_for_method(self, rows: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
+        """Copy rows for a method, without any clusters or strata that it would take for inputs."""
+        return self._without(rows, *set(self.setting.design.values()).difference(known, self.used))
 
     @staticmethod
     def _without(rows: pd.DataFrame, *names: str) -> pd.DataFrame:

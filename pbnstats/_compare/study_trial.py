@@ -19,6 +19,7 @@ from .._formula.terms import read_terms
 from .._frame.columns import Labels
 from .._frame.model_frame import read_truth
 from .._frame.sample import Array
+from .._frame.sampling_design import subsampling
 from .._metrics.labelled_rows import LabelledRows, label_evidence, pooled_evidence, takes_unlabeled
 from .._metrics.metrics import METRICS, ClassifierOutput
 from .._metrics.weights import EvaluationWeights
@@ -253,7 +254,7 @@ class StudyPlan:
         # 1. Draw the rows, and read the test rows' labels.
         rng = trial_rng(self.seed, trial)
         draw = setting.draw(rng)
-        terms = read_terms(setting.formula, draw.test, {}, list(filter(None, [setting.groups])))
+        terms = read_terms(setting.formula, draw.test, {}, list(setting.design.values()))
         labels = Labels.find(read_label(terms, draw.test).dropna(), setting.positive)
         labelled = LabelledRows.of_labels(read_truth(terms, labels, draw.test))
         outcome.test_ratio = len(draw.test) / max(draw.n_pool, 1)
@@ -312,7 +313,8 @@ class StudyPlan:
             with_probabilities = any(m.takes == "probability" for m in self.metrics.values())
             return _Applied(adapter.classify(method, labels, with_probabilities, unseen), unseen)
 
-        res, n_unseen_validation = adapter.fit(method, labels)
+        with subsampling():
+            res, n_unseen_validation = adapter.fit(method, labels)
         check_labels(res, adapter.draw.test, labelled)
         has_negatives = self.labels is not None and labels in WITH_NEGATIVES
         if has_negatives and takes_unlabeled(res._fit.method) and not res._fit.adaptation:

@@ -53,6 +53,11 @@ _ADVICE: dict[tuple[str, ...], str] = {
     ("median",): "Use quantile(x, 0.5) or center(x), which remember the training rows.",
     ("s", "lo", "rcs", "pspline"): "For a smooth term, write ns(x, df=4) or bs(x, df=4).",
     ("cluster", "Error"): "Name the clusters with groups=.",
+    ("strata",): (
+        "In R it marks the matched sets of a conditional logit, which this package does not fit: "
+        "use statsmodels.discrete.conditional_models.ConditionalLogit. For the strata of a survey, "
+        "give strata=."
+    ),
     ("paste", "paste0"): "To combine factors, write interaction(a, b).",
 }
 #: The longest chain of operations in one term. Python itself cannot compile one of 3,000.

@@ -115,7 +115,15 @@ class Dataset:
         for name in SEPARATE_TABLES:
             if arguments.get(name) is not None:
                 dataset = dataset.with_separate(arguments[name], name, arguments)
+        dataset.observed_design.require_two_units("data")
         return dataset
+
+    @property
+    def observed_design(self) -> SamplingDesign:
+        """The sampling design, with any counts on the left side among the frequency weights."""
+        if self.counts is None:
+            return self.design
+        return self.design.with_freq_weights(self.design.freq_weights * self.counts.sum(axis=1))
 
     @property
     def columns(self) -> frozenset[str]:

@@ -23,8 +23,9 @@ from .extent import Extents
 from .model_frame import CountTable, Encoder, ModelFrame
 from .raw_inputs import UsableRows, raw_usable_rows
 from .raw_rows import InputTags, RawRows
-from .sample import OTHER, POSITIVE, SEPARATE, Array, Balance, Sample, by_size, rescaled
-from .sampling_design import SamplingDesign, read_freq_weights, read_probabilities
+from .sample import OTHER, POSITIVE, SEPARATE, Array, Balance, Sample, by_size
+from .sampling_design import read_freq_weights, read_probabilities
+from .strata import Strata
 from .variables import Variable, read_inputs
 
 #: The maximum number of aliased columns that a note lists.
@@ -55,7 +56,7 @@ def model_frame(
         dataset, check_size
     )
 
-    # 2. Give each row its role, weights and cluster. A row of counts becomes a row per class.
+    # 2. Give each row its role and sampling design. A row of counts becomes a row per class.
     kept: Any = slice(None) if used.all() else used  # a slice copies nothing
     label, sampling, count_table = dataset.label.iloc[kept], dataset.design[kept], None
     if dataset.counts is not None:
@@ -74,7 +75,7 @@ def model_frame(
         labels = Labels.find(label[~dataset.separate[kept]], positive)
         role = np.where(labels.is_positive(label), POSITIVE, OTHER)
         role[dataset.separate[kept]] = SEPARATE
-    sample = _sample(sampling, role, balance)
+    sample = sampling.sample(role, balance, dataset.observed_design.strata_of(kept, sampling))
     _check_sizes(sample, dataset.separate_name)
     notes += dataset.notes
 
@@ -129,7 +130,9 @@ def with_validation(frame: ModelFrame, arguments: Mapping[str, Any]) -> ModelFra
         raise ValueError("validation has no complete rows. Supply some, or leave it out.")
 
     matrix = encoder.matrix(rows.inputs, rows.row_index)
-    positives = _sample(rows.design, np.full(len(rows.inputs), POSITIVE), by_size)
+    design = rows.design
+    strata = Strata.if_complete(design.stratum_numbers, design.clusters, design.freq_weights)
+    positives = design.sample(np.full(design.n_rows, POSITIVE), by_size, strata)
     positives = replace(
         positives, x=matrix.x, intercept=frame.sample.intercept, offset=matrix.offset
     )
@@ -152,17 +155,6 @@ def _with_confidences(dataset: Dataset) -> Dataset:
     if dataset.counts is not None:
         raise ValueError(f"{dataset.label.name} gives counts. {remedy} Give counts as weights=.")
     return replace(dataset, label=read_probabilities(dataset.label, remedy))
-
-
-def _sample(design: SamplingDesign, role: Array, balance: Balance) -> Sample:
-    """Return a `Sample` with the rows' roles, weights and clusters, and no columns yet."""
-    weights, given = design.freq_weights, design.sampling_weights
-    with np.errstate(invalid="ignore", divide="ignore"):  # an empty role is refused afterwards
-        scaled = None if given is None else rescaled(given, weights, role, balance)
-    no_columns = np.empty((design.n_rows, 0))
-    return Sample(
-        no_columns, role, weights, design.clusters, intercept=False, sampling_weights=scaled
-    )
 
 
 def _check_sizes(sample: Sample, separate_name: str | None) -> None:

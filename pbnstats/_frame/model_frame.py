@@ -33,6 +33,7 @@ from .extent import Extents
 from .raw_rows import RawRows
 from .sample import POSITIVE, SEPARATE, Array, Sample
 from .sampling_design import SamplingDesign
+from .strata import describe_units
 from .tables import per_row
 from .variables import Variable, missing_indicators
 
@@ -193,7 +194,7 @@ class WeightSummary(NamedTuple):
 
 @dataclass(frozen=True)
 class SampleSizes:
-    """The counts of rows, observations and clusters that a summary reports."""
+    """The counts of rows, observations, clusters and strata that a summary reports."""
 
     #: The number of observations in each role.
     by_role: tuple[int, ...]
@@ -206,6 +207,19 @@ class SampleSizes:
     #: The fewest clusters that any role lies in.
     fewest_clusters: int | None = None
     weighting: WeightSummary | None = None
+    n_strata: int | None = None
+
+    @property
+    def design_df(self) -> int | None:
+        """Clusters (or else observations) less strata; None if there are neither."""
+        if self.n_clusters is None and self.n_strata is None:
+            return None
+        return (self.n_clusters or self.n_observations) - (self.n_strata or 1)
+
+    @property
+    def units(self) -> str | None:
+        """Any clusters and strata in words, such as "30 clusters in 15 strata"."""
+        return describe_units(self.n_observations, self.n_clusters, self.n_strata)
 
     @property
     def totals(self) -> tuple[float, ...]:
@@ -236,6 +250,7 @@ class SampleSizes:
             **note_fields(self.notes),
             fewest_clusters=self.fewest_clusters,
             weighting=self.weighting and self.weighting.record(),
+            n_strata=self.n_strata,
         )
 
     @classmethod
@@ -250,6 +265,7 @@ class SampleSizes:
             notes=read_notes(record),
             fewest_clusters=record.added(record.whole, "fewest_clusters"),
             weighting=None if weighting is None else WeightSummary.from_record(weighting, n_roles),
+            n_strata=record.added(record.whole, "n_strata"),
         )
 
 
@@ -330,7 +346,10 @@ class ModelFrame:
         if len(sample.sizes) == 1:  # the left side is the confidence
             label, sigma = self.given_sigma, None
         design = SamplingDesign.of(
-            len(table), sampling_weights=sample.sampling_weights, groups=sample.clusters
+            len(table),
+            sampling_weights=sample.sampling_weights,
+            groups=sample.clusters,
+            strata=sample.stratum_numbers,
         )
         return Dataset(
             given=table[~separate],
@@ -417,6 +436,7 @@ class ModelFrame:
             notes=self.notes,
             fewest_clusters=fewest_clusters,
             weighting=WeightSummary.of(sample),
+            n_strata=None if sample.strata is None else len(sample.strata.sizes),
         )
 
 

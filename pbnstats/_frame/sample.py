@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .strata import Strata
+
 Array: TypeAlias = NDArray[Any]
 
 #: The roles of rows: the positives; the rows with the label's other value, which a method takes as
@@ -44,6 +46,8 @@ class Sample:
     levels: Array | None = None
     #: (rows,): the sampling weight of each of a row's observations. Their mean is 1.
     sampling_weights: Array | None = None
+    #: The strata of a survey design. No cluster lies in two of them.
+    strata: Strata | None = None
 
     @cached_property
     def total_weights(self) -> Array:
@@ -53,6 +57,11 @@ class Sample:
             if self.sampling_weights is None
             else self.freq_weights * self.sampling_weights
         )
+
+    @property
+    def stratum_numbers(self) -> Array | None:
+        """(rows,): stratum numbers from 0."""
+        return None if self.strata is None else self.strata.of_row
 
     @cached_property
     def positive(self) -> Array:

@@ -1,8 +1,10 @@
-"""The `SamplingDesign`: each row's frequency weight, sampling weight and cluster."""
+"""The `SamplingDesign`: each row's frequency weight, sampling weight, cluster and stratum."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +12,15 @@ import numpy as np
 import pandas as pd
 
 from .._utils.limits import MAX_OBSERVATIONS, TooLarge
+from .._utils.options import quoted_list
 from .columns import as_floats, raise_for_rows
-from .sample import Array
+from .sample import Array, Balance, Sample, rescaled
+from .strata import Strata
 from .tables import per_row
 
 #: The smallest ratio of a sampling weight to the largest; below it, squares could underflow.
 _MIN_WEIGHT_RATIO = 1e-100
+_IS_SUBSAMPLE = ContextVar("is_subsample", default=False)
 
 
 def read_freq_weights(values: pd.Series) -> pd.Series:
@@ -62,12 +67,13 @@ DESIGN_ARGUMENTS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "weights": read_freq_weights,
     "sampling_weights": read_sampling_weights,
     "groups": pd.Series,
+    "strata": pd.Series,
 }
 
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """The weights and clusters of a table's rows. Values may be missing until rows are dropped."""
+    """The weights, clusters and strata of a table's rows. Values may be missing."""
 
     n_rows: int
     #: The values of each of `DESIGN_ARGUMENTS` that the table has, matched to rows by position.
@@ -135,8 +141,55 @@ class SamplingDesign:
 
     @property
     def clusters(self) -> Array | None:
-        """(rows,): cluster numbers from 0; -1 where the cluster is missing."""
-        return pd.factorize(self.columns["groups"])[0] if "groups" in self else None
+        """(rows,): cluster numbers from 0, nested in any strata; -1 where either is missing."""
+        if "groups" not in self:
+            return None
+        return nested(pd.factorize(self.columns["groups"])[0], self.stratum_numbers)
+
+    @property
+    def stratum_numbers(self) -> Array | None:
+        """(rows,): stratum numbers from 0; -1 where the stratum is missing."""
+        return pd.factorize(self.columns["strata"])[0] if "strata" in self else None
+
+    def stratum_sizes(self) -> Array:
+        """Return (strata,): the number of clusters, or else observations, in each stratum.
+
+        As in R's survey package, a row counts even if it is incomplete or its sampling weight is 0.
+        """
+        strata, clusters = self.stratum_numbers, self.clusters
+        assert strata is not None
+        counts = self.freq_weights
+        rows = np.flatnonzero((counts > 0) & ((strata if clusters is None else clusters) >= 0))
+        if clusters is None:
+            return np.bincount(strata[rows], counts[rows], strata.max(initial=0) + 1)
+        first = rows[np.unique(clusters[rows], return_index=True)[1]]
+        return np.bincount(strata[first], minlength=strata.max(initial=0) + 1)
+
+    def strata_of(self, rows: Array | slice, kept: SamplingDesign) -> Strata | None:
+        """Return the strata of the `rows` that are used, whose own design is `kept`."""
+        strata = self.stratum_numbers
+        if strata is None:
+            return None
+        numbers, originals = pd.factorize(strata[rows])
+        return Strata.of(numbers, kept.clusters, kept.freq_weights, self.stratum_sizes()[originals])
+
+    def require_two_units(self, what: str) -> None:
+        """Refuse a stratum of the table `what` that has one cluster, or else one observation."""
+        strata = self.stratum_numbers
+        if strata is None or _IS_SUBSAMPLE.get():
+            return
+        is_lone = self.is_usable & (self.stratum_sizes()[strata] == 1)
+        if is_lone.any():
+            values = self.columns["strata"]
+            lone = values[is_lone].unique().tolist()
+            unit = "cluster" if "groups" in self else "observation"
+            raise ValueError(
+                f"In {what}, {values.name!r} has only one {unit} in the "
+                f"{'stratum' if len(lone) == 1 else 'strata'} {quoted_list(lone)}, and a variance "
+                "needs two. Merge each such stratum with a like one"
+                f"{', keeping their clusters apart' if 'groups' in self else ''}. To fit a part of "
+                "a survey, keep all its rows, and give the others a sampling weight of 0."
+            )
 
     @property
     def is_empty(self) -> Array:
@@ -146,8 +199,18 @@ class SamplingDesign:
 
     @property
     def is_usable(self) -> Array:
-        """(rows,): which rows have a positive weight, and no missing weight or cluster."""
+        """(rows,): which rows have a positive weight, and no missing value in the design."""
         return np.all([~self.is_empty, *(v.notna() for v in self.columns.values())], axis=0)
+
+    def sample(self, role: Array, balance: Balance, strata: Strata | None) -> Sample:
+        """Return a `Sample` of usable rows with this design, and no columns yet."""
+        weights, given = self.freq_weights, self.sampling_weights
+        with np.errstate(invalid="ignore", divide="ignore"):  # an empty role is refused afterwards
+            scaled = None if given is None else rescaled(given, weights, role, balance)
+        x = np.empty((self.n_rows, 0))
+        return Sample(
+            x, role, weights, self.clusters, False, sampling_weights=scaled, strata=strata
+        )
 
     def with_freq_weights(self, weights: Array) -> SamplingDesign:
         """Return the design with other frequency weights."""
@@ -160,17 +223,22 @@ class SamplingDesign:
         """Append `more`, the design of the table `what`, keeping only this design's columns.
 
         Where `more` lacks a column, its rows get a frequency weight of 1, the mean sampling weight,
-        or a cluster each.
+        or a cluster each. They form a stratum of their own, unless their clusters name one.
         """
         columns = {}
         for name, values in self.columns.items():
-            added = more.columns[name] if name in more else self._default(name, more.n_rows, what)
+            added = more.columns[name] if name in more else self._default(name, more, what)
             if values.dtype != added.dtype:
                 values, added = values.astype(object), added.astype(object)
             columns[name] = pd.concat([values, added], ignore_index=True).rename(values.name)
         return SamplingDesign(self.n_rows + more.n_rows, columns)
 
-    def _default(self, name: str, n_rows: int, what: str) -> pd.Series:
+    def _default(self, name: str, more: SamplingDesign, what: str) -> pd.Series:
+        n_rows = more.n_rows
+        if name == "strata":
+            known = self._stratum_of_cluster() if "groups" in more else {}
+            clusters = more.columns["groups"] if known else range(n_rows)
+            return pd.Series([known.get(each, f"({what})") for each in clusters], dtype=object)
         if name == "groups":
             return pd.Series([f"({what} {row})" for row in range(n_rows)], dtype=object)
         usable = self[self.is_usable]
@@ -178,6 +246,32 @@ class SamplingDesign:
             return pd.Series(np.ones(n_rows))
         mean = np.average(usable.columns[name], weights=usable.freq_weights)
         return pd.Series(np.full(n_rows, mean))
+
+    def _stratum_of_cluster(self) -> dict[Any, Any]:
+        """Return the stratum of each value of `groups`; nothing if values repeat across strata."""
+        if "groups" not in self:
+            return {}
+        usable = self[self.is_usable].columns
+        pairs = set(zip(usable["groups"], usable["strata"], strict=True))
+        return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
+
+
+def nested(clusters: Array, strata: Array | None) -> Array:
+    """Renumber the clusters so that none lies in two strata. In both arrays, -1 is missing."""
+    if strata is None:
+        return clusters
+    pairs = clusters * (strata.max(initial=0) + 1.0) + strata
+    return pd.factorize(np.where((clusters < 0) | (strata < 0), np.nan, pairs))[0]
+
+
+@contextmanager
+def subsampling(is_subsample: bool = True) -> Iterator[None]:
+    """Let fits take a stratum with one unit, since the user did not choose their rows."""
+    token = _IS_SUBSAMPLE.set(is_subsample or _IS_SUBSAMPLE.get())
+    try:
+        yield
+    finally:
+        _IS_SUBSAMPLE.reset(token)
 
 
 def reserved_column(name: str) -> str:

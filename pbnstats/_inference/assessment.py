@@ -27,7 +27,8 @@ from .identifiability import overlap
 from .point_fit import PointFit
 from .profile import ProfileInference, Rows, firth_of, is_quick
 from .regime import Regime, RegimeKind
-from .sandwich import covariance, influence, is_intercept_calibrated, through_calibration
+from .sandwich import influence, is_intercept_calibrated, through_calibration
+from .units import covariance
 
 #: A small-sample bias of more standard errors than this leaves the bootstrap no valid interval.
 _MAX_BIAS = 0.95

@@ -14,6 +14,7 @@ import numpy as np
 from .._decision.selection import choose
 from .._diagnostics.note import DISTRUST, Affects, Note, SummaryRow
 from .._frame.sample import Array, ReplicateWeights, Sample
+from .._frame.strata import Strata
 from .._io.record import Record
 from .._learners.base import Refitter, Task
 from .._learners.linear import Linear
@@ -35,6 +36,8 @@ _MAX_FAILED = 0.05
 CHUNK = 2**21
 #: A count under this is zero but for rounding.
 _EMPTY = 1e-9
+#: Observations are listed one by one to draw from strata, up to this mean frequency weight.
+_MAX_LISTED = 10
 
 
 class Replicates(NamedTuple):
@@ -110,13 +113,13 @@ class Bootstrap(FromDraws):
     def wanted(self) -> bool:
         return self._n_boot > 0
 
-    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
+    def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
         if self._n_boot:
             stepped = self.available() and self.replicates().one_step
             noun = "one-step replicates" if stepped else "replicates"
-            units = "" if n_clusters is None else f", on {n_clusters} clusters"
+            design = "" if units is None else f", on {units}"
             succeeded = f"{len(self.draws())} of {self._n_boot} {noun} succeeded"
-            yield "Bootstrap", f"{succeeded}{units}; {intervals} intervals"
+            yield "Bootstrap", f"{succeeded}{design}; {intervals} intervals"
 
     def failure_notes(self) -> Iterator[Note]:
         if not self._n_boot:
@@ -185,8 +188,8 @@ class Bootstrap(FromDraws):
             self._blocks[block] = done
         coef = np.concatenate([self._blocks[block].coef for block in blocks])
         prior = np.concatenate([self._blocks[block].prior for block in blocks])
-        if procedure.variance_inflation is not None and len(coef):
-            coef += (np.sqrt(procedure.variance_inflation()) - 1) * (coef - coef.mean(axis=0))
+        if len(coef):
+            coef += (np.sqrt(_variance_inflation(procedure)) - 1) * (coef - coef.mean(axis=0))
         if procedure.final_shifts is not None:
             coef[:, 0] += procedure.final_shifts(coef)
         self._blocks = {}
@@ -205,6 +208,13 @@ class Bootstrap(FromDraws):
             if quick is not None and quick.is_accurate(checks, procedure.k):
                 return quick, True
         return learner.refitter(task, procedure.path), False
+
+
+def _variance_inflation(procedure: Procedure) -> float:
+    """Return the fit's own variance inflation, or that of its strata if this is larger."""
+    own = 1.0 if procedure.variance_inflation is None else procedure.variance_inflation()
+    strata = procedure.task.sample.strata
+    return own if strata is None else max(own, strata.variance_inflation)
 
 
 def _blocks(procedure: Procedure, n_boot: int) -> list[range]:
@@ -280,7 +290,8 @@ def resample(
     """Draw the given replicates. Each has its own random stream, whatever batch it is drawn in.
 
     Drawing n of n clusters gives a mean (n - 1) / n of its variance. So a resample of clusters has
-    n - 1, each counted n / (n - 1) times, which gives all of it (Rao and Wu 1988).
+    n - 1, each counted n / (n - 1) times, which gives all of it (Rao and Wu 1988). With a survey's
+    strata, the same is done within each stratum, for its clusters or else its observations.
     """
     streams = [np.random.default_rng([seed, replicate]) for replicate in replicates]
     times, own = _drawn_counts(sample, stratified, streams)
@@ -296,7 +307,7 @@ def resample(
 
 
 def _rescaled_weights(sample: Sample, stratified: bool, times: Array) -> Array:
-    """Return (samples, rows): the sampling weights, rescaled so that each stratum keeps its mean.
+    """Return (samples, rows): the sampling weights, rescaled so that each role keeps its mean.
 
     Observations are drawn with equal probabilities and keep their weights. Rescaling keeps a role's
     total weight fixed wherever its size is.
@@ -314,11 +325,12 @@ def _drawn_counts(
     sample: Sample, stratified: bool, streams: list[np.random.Generator]
 ) -> tuple[Array, Array]:
     """Return `ReplicateWeights.times` and `ReplicateWeights.own`, before any sampling weights."""
+    if sample.strata is not None:
+        return _drawn_within_strata(sample, sample.strata, streams)
     strata = sample.role if stratified else np.zeros_like(sample.role)
     if sample.clusters is None:
         times = _multinomial(sample.freq_weights, strata, streams)
-        # A row of weight w is w observations: a copy shares its own with 1/w of the other copies.
-        return times, (times > 0) * (1 + (times - 1) / sample.freq_weights)
+        return times, _own_copies(times, sample.freq_weights)
     cluster_strata = np.zeros(sample.clusters.max() + 1, dtype=int)
     cluster_strata[sample.clusters] = strata
     if (cluster_strata[sample.clusters] != strata).any():  # some cluster spans two roles
@@ -326,6 +338,34 @@ def _drawn_counts(
     ones = np.ones(len(cluster_strata))
     drawn = _multinomial(ones, cluster_strata, streams, rescaled=True)[:, sample.clusters]
     return drawn * sample.freq_weights, drawn
+
+
+def _drawn_within_strata(
+    sample: Sample, strata: Strata, streams: list[np.random.Generator]
+) -> tuple[Array, Array]:
+    """Draw n - 1 of each stratum's n units. A unit whose rows were dropped may be drawn too."""
+    sizes = strata.sizes.astype(np.int64)
+    counts = np.append(strata.counts, sizes - strata.present)
+    of_unit = np.append(strata.of_unit, np.arange(len(sizes)))
+    order = np.argsort(of_unit, kind="stable")
+    if sizes.sum() <= _MAX_LISTED * len(counts):  # one call draws from every stratum
+        listed = np.repeat(order, counts[order].astype(np.int64))
+        starts, lengths = (np.repeat(each, sizes - 1) for each in (np.cumsum(sizes) - sizes, sizes))
+        picks = (listed[starts + rng.integers(lengths)] for rng in streams)
+        drawn = np.array([np.bincount(each, minlength=len(counts)) for each in picks])
+        drawn = drawn[:, : len(strata.counts)]
+    else:
+        drawn = _multinomial(counts, of_unit, streams, rescaled=True)[:, : len(strata.counts)]
+        drawn = (drawn / strata.bessel).round()
+    if sample.clusters is None:
+        return drawn * strata.bessel, _own_copies(drawn, sample.freq_weights) * strata.bessel
+    own = (drawn * strata.bessel)[:, sample.clusters]
+    return own * sample.freq_weights, own
+
+
+def _own_copies(times: Array, freq_weights: Array) -> Array:
+    """Return the copies of one observation: of w in a row, each has 1 / w of the other copies."""
+    return (times > 0) * (1 + (times - 1) / freq_weights)
 
 
 def _multinomial(
@@ -337,7 +377,7 @@ def _multinomial(
         units = np.flatnonzero(strata == stratum)
         size = round(weights[units].sum())
         n_draws = max(size - 1, 1) if rescaled else size
-        if size == len(units):  # several times faster than the general case
+        if (weights[units] == 1).all():  # several times faster than the general case
             drawn = [
                 np.bincount(rng.integers(size, size=n_draws), minlength=size) for rng in streams
             ]

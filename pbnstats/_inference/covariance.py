@@ -77,8 +77,11 @@ class Covariance:
         """Return the standard error of an estimated prior."""
         return None
 
-    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
-        """Yield the summary's rows on standard errors. `intervals` is a kind, such as "normal"."""
+    def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
+        """Yield the summary's rows on standard errors.
+
+        `intervals` is a kind, such as "normal", and `units` describes any clusters and strata.
+        """
         return iter(())
 
     def failure_notes(self) -> Iterator[Note]:
@@ -245,9 +248,9 @@ class Information(FromMatrix):
     def wanted(self) -> bool:
         return True
 
-    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
-        units = "" if n_clusters is None else f", with the design effect of {n_clusters} clusters"
-        yield "Intervals and tests", f"profile penalised likelihood{units}"
+    def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
+        effect = "" if units is None else f", with the design effect of {units}"
+        yield "Intervals and tests", f"profile penalised likelihood{effect}"
 
 
 @register
@@ -286,9 +289,9 @@ class Withheld(Covariance):
     def prior_standard_error(self) -> float | None:
         return self.bootstrap.prior_standard_error()
 
-    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
-        units = "" if n_clusters is None else f"; the rows are in {n_clusters} clusters"
-        yield "Standard errors", f"none (see the notes){units}"
+    def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
+        design = "" if units is None else f"; the rows are in {units}"
+        yield "Standard errors", f"none (see the notes){design}"
 
     def record(self) -> Record:
         return Record(self.kind, estimates=self.estimates, bootstrap=self.bootstrap.record())

@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._frame.sample import Array
+from .._frame.strata import Strata
 from .._io.record import Record
 from .._optimize.matrix import Matrix, slices
 
@@ -154,11 +155,17 @@ def limited(found: EffectiveClusters | None, cap: Array) -> EffectiveClusters | 
 
 
 def find_effective_clusters(
-    x: Array, clusters: Array, curvature: Array, ridge: float, columns: Array
+    x: Array,
+    clusters: Array,
+    curvature: Array,
+    ridge: float,
+    columns: Array,
+    strata: Strata | None = None,
 ) -> EffectiveClusters | None:
     """Return the effective clusters of the coefficients of `x`, or None if there are enough.
 
-    `curvature` is each row's part in the Hessian. Only the `columns` are free to vary.
+    `curvature` is each row's part in the Hessian. Only the `columns` are free to vary. Of
+    clusters in `strata`, only the share that gives degrees of freedom counts.
     """
     # 1. Find coordinates in which the Hessian is the identity.
     free = x if len(columns) == x.shape[1] else x[:, columns]
@@ -180,6 +187,8 @@ def find_effective_clusters(
     if not on_few.any():
         return None
     hidden = (held[on_few, None] * directions[on_few]) @ root.T
+    if strata is not None:
+        hidden *= np.sqrt(len(strata.counts) / (strata.df + 1))
     inverse = root @ root.T
     whole_and_hidden = np.zeros((2, x.shape[1], x.shape[1]))
     whole_and_hidden[:, columns[:, None], columns] = (

@@ -31,6 +31,7 @@ from .._optimize.solvers import Solution, check
 from .._utils.memo import Memo
 from .covariance import FromMatrix, register
 from .point_fit import PointFit
+from .units import by_unit, covariance, satterthwaite_df, variance
 
 #: The leverage correction inflates a unit's influence by at most this factor.
 _MAX_INFLATION = 10
@@ -44,23 +45,6 @@ _MAX_TAIL_SHARE = 0.75
 _RATE_STEP = 1e-9
 #: The fewest degrees of freedom that the variance inflation uses.
 _MIN_DF = 6
-
-
-def unit_weights(sample: Sample) -> Array:
-    """Return (units,): the frequency weight of each row, or 1 for each cluster if there are any."""
-    return sample.freq_weights if sample.clusters is None else np.ones(sample.clusters.max() + 1)
-
-
-def by_unit(sample: Sample, values: Array) -> Array:
-    """Sum per-observation `values`, (rows,), within clusters. Without clusters, return them."""
-    if sample.clusters is None:
-        return values
-    return np.bincount(sample.clusters, sample.freq_weights * values)
-
-
-def covariance(sample: Sample, influences: Array) -> Array:
-    """Return the sandwich covariance from each unit's influence, (units, estimates)."""
-    return Matrix(influences).gram(unit_weights(sample)[None])[0]
 
 
 def influence(
@@ -78,8 +62,9 @@ def influence(
     coefficients), is what one observation of each role adds to the gradient besides its own loss;
     `by_row`, (rows, coefficients), is what each whole row adds.
 
-    Clusters with sampling weights are a survey's design, and follow its convention (Binder 1983):
-    -H⁻¹ gradient_unit, with the covariance of m clusters inflated by m / (m - 1).
+    Strata, or clusters with sampling weights, are a survey's design, and follow its convention
+    (Binder 1983): -H⁻¹ gradient_unit, with the covariance of m units inflated by m / (m - 1).
+    With strata, `covariance` does that within each stratum.
     """
     slope = solution.local.slope[0]
     strata = sample.role if stratified else np.zeros_like(sample.role)
@@ -97,6 +82,8 @@ def influence(
     gradients = _sum_by_cluster(sample, slope) - np.column_stack(total_weights) @ means
     if by_row is not None:
         gradients += np.column_stack([np.bincount(sample.clusters, each) for each in by_row.T])
+    if sample.strata is not None:
+        return -gradients @ solution.inverse_hessian[0]
     if sample.sampling_weights is None:
         return _cluster_influence(sample, solution, gradients)
     n_clusters = len(gradients)
@@ -109,6 +96,8 @@ def _row_influence(
     inverse_hessian = solution.inverse_hessian[0]
     slope = solution.local.slope[0] / sample.freq_weights
     curvature = solution.local.curvature[0] / sample.freq_weights
+    if sample.strata is not None:  # a survey's linearisation has no correction for leverage
+        curvature = np.zeros_like(curvature)
     mean_influences = means @ inverse_hessian
     influences = np.empty(sample.x.shape)
     for block in Matrix(sample.x).blocks:
@@ -211,9 +200,9 @@ class Sandwich(FromMatrix):
     def wanted(self) -> bool:
         return True
 
-    def summary_rows(self, intervals: str, n_clusters: int | None) -> Iterator[SummaryRow]:
-        units = "HC3" if n_clusters is None else f"on {n_clusters} clusters"
-        yield "Standard errors", f"sandwich, {units}; {intervals} intervals"
+    def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
+        design = "HC3" if units is None else f"on {units}"
+        yield "Standard errors", f"sandwich, {design}; {intervals} intervals"
 
     def method_notes(self) -> Iterator[Note]:
         if self._searched:
@@ -300,7 +289,7 @@ def _compute(estimate: PointFit) -> _Computed:
     influences[:, 0] = intercept if sample.validation else intercept + drawn
     matrix = inflation * covariance(sample, influences)
     if sample.validation:
-        matrix[0, 0] += unit_weights(sample.validation) @ drawn**2
+        matrix[0, 0] += variance(sample.validation, drawn)
     return _Computed(matrix, boundary.n_scores < _FEW_SCORES)
 
 
@@ -338,7 +327,7 @@ def through_calibration(estimate: PointFit, cov: Array) -> Array:
     jacobian = np.eye(len(cov))
     jacobian[0] = np.append(0, -boundary.mean_row[1:])
     cov = jacobian @ cov @ jacobian.T
-    observed = unit_weights(positives) @ by_unit(positives, boundary.rate_influence) ** 2
+    observed = variance(positives, by_unit(positives, boundary.rate_influence))
     binomial = choice.phi[0] * (1 - choice.phi[0]) / positives.effective_sizes[POSITIVE]
     cov[0, 0] += boundary.sparsity**2 * max(observed, binomial)
     return cov
@@ -382,12 +371,8 @@ def _inflation_factor(sample: Sample, fit: Solution, influences: Array) -> float
     curvature = fit.local.curvature[0]
     score = sample.x @ fit.coef[0]
     score -= curvature @ score / curvature.sum()
-    squares = (influences @ ((curvature * score) @ sample.x)) ** 2
-    weights = unit_weights(sample)
-    if not squares.any():
-        return 1.0
-    df = max(2 * (weights @ squares) ** 2 / (weights @ squares**2), _MIN_DF)
-    return float(df / (df - 2))
+    df = max(satterthwaite_df(sample, influences @ ((curvature * score) @ sample.x)), _MIN_DF)
+    return df / (df - 2)
 
 
 def _slope_of_target(estimate: PointFit) -> float:

@@ -25,6 +25,7 @@ from .._frame.estimability import NullSpace
 from .._frame.extent import Extents
 from .._frame.model_frame import CountTable, Encoder, ModelFrame, SampleSizes
 from .._frame.sample import Array, Sample
+from .._frame.strata import Strata
 from .._frame.variables import Variable
 from .._inference import estimates
 from .._inference.covariance import read_covariance
@@ -285,6 +286,7 @@ def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFr
         kernel=encoder.features.basis is not None,
         sampling_weights=_sampling_weights(rows, sample_sizes),
     )
+    sample = replace(sample, strata=_strata(rows, sample))
     rows.require(
         tuple(sample.sizes) == sample_sizes.by_role, "group", "does not match the groups' sizes"
     )
@@ -294,6 +296,19 @@ def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFr
     return ModelFrame(
         encoder, given, data, columns, used, inputs, sample, sample_sizes.notes, counted=count_table
     )
+
+
+def _strata(rows: Record, sample: Sample) -> Strata | None:
+    record = rows.added(rows.child, "strata", "strata")
+    if record is None:
+        return None
+    sizes = record.array("sizes", (None,))
+    of_row = record.positions("of_row", len(sizes), len(sample.role))
+    strata = Strata.of(of_row, sample.clusters, sample.freq_weights, sizes)
+    present = strata.present
+    agree = len(present) == len(sizes) and bool(((present > 0) & (present <= sizes)).all())
+    record.require(agree, "sizes", "does not match its rows")
+    return strata
 
 
 def _count_table(rows: Record, sample_sizes: SampleSizes) -> CountTable | None:

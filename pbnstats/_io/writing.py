@@ -14,7 +14,7 @@ from .._diagnostics import statistics
 from .._formula.terms import Terms
 from .._frame.model_frame import Encoder, ModelFrame
 from .._frame.sample import Array, moments
-from .._frame.sampling_design import reserved_column
+from .._frame.sampling_design import DESIGN_ARGUMENTS, reserved_column
 from .._frame.tables import as_frame
 from .._inference import estimates, likelihood
 from .._inference.effective_clusters import EffectiveClusters
@@ -172,6 +172,8 @@ def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
         weights=sample.freq_weights,
         importance=sample.sampling_weights,
         clusters=sample.clusters,
+        strata=sample.strata
+        and Record("strata", of_row=sample.strata.of_row, sizes=sample.strata.sizes),
         sigma=sigma,
         digest=digest(sample.x),
         counted=frame.counted and Record("counted", **frame.counted._asdict()),
@@ -290,5 +292,5 @@ def _used_columns(rows: Any, frame: ModelFrame) -> Any:
     if not isinstance(rows, dict | pd.DataFrame):
         return rows
     table = as_frame(rows)
-    names = [*frame.columns, *map(reserved_column, ("weights", "sampling_weights", "groups"))]
+    names = [*frame.columns, *map(reserved_column, DESIGN_ARGUMENTS)]
     return table.loc[:, table.columns.map(str).isin(names)]

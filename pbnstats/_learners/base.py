@@ -200,7 +200,7 @@ class Learner:
     #: The values of ``solver=``, the default first, and what an error message calls that argument.
     solvers: ClassVar[tuple[str, ...]] = ("default",)
     solver_noun: ClassVar[str] = "solver"
-    #: Which of "l1_ratio", "groups", "training" and "device" the learner accepts.
+    #: Which of "l1_ratio", "groups", "strata", "training" and "device" the learner accepts.
     takes: ClassVar[frozenset[str]] = frozenset()
     #: Other arguments that do not apply to the learner, and so must keep their defaults.
     refuses: ClassVar[frozenset[str]] = frozenset()

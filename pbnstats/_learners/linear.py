@@ -98,7 +98,7 @@ class Linear(Learner):
     name = LinearModel.kind
     model_class: ClassVar[type[LinearModel]] = LinearModel
     solvers = SOLVERS
-    takes = frozenset({"l1_ratio", "groups"})
+    takes = frozenset({"l1_ratio", "groups", "strata"})
     fits_likelihood = True
 
     def check_size(self, size: MatrixSize, settings: Settings) -> None:
@@ -322,7 +322,7 @@ class Kernel(Linear):
 
     name = KernelModel.kind
     model_class = KernelModel
-    takes = frozenset({"groups"})
+    takes = frozenset({"groups", "strata"})
     needs_penalty = True
 
     def check_size(self, size: MatrixSize, settings: Settings) -> None:

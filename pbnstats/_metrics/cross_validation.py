@@ -16,6 +16,7 @@ from .._api.spec import FitSpec
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
 from .._frame.sample import SEPARATE, Array, moments, subsample
+from .._frame.sampling_design import nested
 from .._inference.covariance import Covariance
 from .._inference.regime import Regime
 from .._model_selection.folds import cross_fit
@@ -46,8 +47,9 @@ class Fold(NamedTuple):
 
 class CrossValidation(NamedTuple):
     folds: list[Fold]
-    #: (rows of the sample,): the clusters that were kept whole.
+    #: (rows of the sample,): the clusters that were kept whole, and the strata that were spread.
     clusters: Array | None
+    strata: Array | None
     #: The number of refits that did not converge.
     n_failed: int
     #: The factor by which refitting raises the variance of a cross-validated metric.
@@ -66,16 +68,22 @@ class CrossValidation(NamedTuple):
         return np.concatenate([fold.scores for fold in self.folds])
 
 
-def cross_validation(fit: Fit, groups: Any = None, progress: bool | None = None) -> CrossValidation:
-    """Return the folds that keep `groups` whole; by default, the fit's own clusters."""
+def cross_validation(
+    fit: Fit, groups: Any = None, strata: Any = None, progress: bool | None = None
+) -> CrossValidation:
+    """Return the folds that keep `groups` whole and spread `strata`; by default, the fit's own."""
     frame = fit.rows("cross-validation", "give test rows")
     fit.encoder.model_spec.require_rowwise()
     trained = fit.as_trained
-    if groups is None:
-        run = partial(_run, trained, frame, frame.sample.clusters, progress)
+    clusters, numbers = frame.sample.clusters, frame.sample.stratum_numbers
+    if groups is None and strata is None:
+        run = partial(_run, trained, frame, clusters, numbers, progress)
         found = fit.memo.get("cross_validation", run)
     else:
-        found = _run(trained, frame, _clusters(frame, groups), progress)
+        numbers = numbers if strata is None else _numbered(frame, "strata", strata)
+        clusters = clusters if groups is None else _numbered(frame, "groups", groups)
+        clusters = None if clusters is None else nested(clusters, numbers)
+        found = _run(trained, frame, clusters, numbers, progress)
     shift = fit.rule.prior_shift
     return found._replace(folds=[_moved(fold, shift) for fold in found.folds]) if shift else found
 
@@ -85,22 +93,26 @@ def _moved(fold: Fold, shift: float) -> Fold:
     return fold._replace(fit=fit, scores=fold.scores + shift)
 
 
-def _clusters(frame: ModelFrame, groups: Any) -> Array:
-    """Number the clusters. A row of a separate table that has none is a cluster of its own."""
-    clusters = pd.factorize(frame.values("groups", groups))[0]
-    lacking = clusters < 0
+def _numbered(frame: ModelFrame, name: str, given: Any) -> Array:
+    """Number the groups or strata.
+
+    The rows of a separate table that have none get a cluster each, or one stratum together.
+    """
+    numbers = pd.factorize(frame.values(name, given))[0]
+    lacking = numbers < 0
     if n_missing := (lacking & (frame.sample.role != SEPARATE)).sum():
         raise ValueError(
-            f"groups is missing in {n_missing} of the rows that were fitted. Give each a cluster."
+            f"{name} is missing in {n_missing} of the rows that were fitted. Give each a "
+            f"{'cluster' if name == 'groups' else 'stratum'}."
         )
-    if not clusters.max():
+    if name == "groups" and not numbers.max():
         raise ValueError("groups has a single cluster, which cannot be held out. Leave it out.")
-    clusters[lacking] = clusters.max() + 1 + np.arange(lacking.sum())
-    return clusters
+    numbers[lacking] = numbers.max() + 1 + np.arange(lacking.sum()) * (name == "groups")
+    return numbers
 
 
 def _run(
-    fit: Fit, frame: ModelFrame, clusters: Array | None, progress: bool | None
+    fit: Fit, frame: ModelFrame, clusters: Array | None, strata: Array | None, progress: bool | None
 ) -> CrossValidation:
     fixed = {"positive": fit.encoder.labels.positive, "progress": False, **fit.held_fixed}
     if fit.ranges:  # a fold only scores rows, and has too few of them to estimate a prior again
@@ -124,11 +136,14 @@ def _run(
         return (scored, common_scores), scores
 
     # The inputs order the rows, so that every model of the same variables gets the same folds.
-    shares = replace(frame.splitter(), inputs=frame.inputs, clusters=clusters).folds()
+    shares = replace(
+        frame.splitter(), inputs=frame.inputs, clusters=clusters, strata=strata
+    ).folds()
     folds, by_fold = zip(*cross_fit(fit_and_score, shares, progress=progress).models, strict=True)
     levels, inflation = _agreement(np.array(by_fold), frame.sample.total_weights[is_common])
     folds = tuple(fold._replace(level=level) for fold, level in zip(folds, levels, strict=True))
-    return CrossValidation([*folds], clusters, sum(f.fit.rule.failed for f in folds), inflation)
+    n_failed = sum(fold.fit.rule.failed for fold in folds)
+    return CrossValidation([*folds], clusters, strata, n_failed, inflation)
 
 
 def _common_rows(frame: ModelFrame) -> Array:

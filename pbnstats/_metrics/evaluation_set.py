@@ -12,6 +12,7 @@ from .._api.fit import Fit
 from .._diagnostics.note import Note
 from .._formula.response import has_counts
 from .._frame.sample import OTHER, POSITIVE, Array
+from .._frame.strata import Strata
 from .._methods.base import UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
 from .._methods.ranges import Range
@@ -24,6 +25,7 @@ from .labelled_rows import (
     LabelEvidence,
     LabelledRows,
     fit_output,
+    ignored_strata,
     label_evidence,
     missing_weights,
     stated_prior,
@@ -124,7 +126,7 @@ def _at_priors(weights: EvaluationWeights, prior: Range | None) -> tuple[Evaluat
 def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> EvaluationSet:
     method = fit.method
     trained = fit.as_trained
-    found = cross_validation(fit, request.groups, request.progress)
+    found = cross_validation(fit, request.groups, request.strata, request.progress)
     frame = fit.rows("cross-validation")
     sample = frame.sample
 
@@ -147,6 +149,7 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
     found = found._replace(folds=[_subset_fold(fold, scored[fold.rows]) for fold in found.folds])
     rows, counts = found.rows, found.counts
     clusters = None if found.clusters is None else pd.factorize(found.clusters[rows])[0]
+    strata = None if found.strata is None else found.strata[rows]
     weights = EvaluationWeights(
         positive=counts * positive[rows],
         other=counts * other[rows],
@@ -156,6 +159,7 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
         stated_prior=prior and prior.value,
         unlabeled_prior=trained.prior if fit.original else None,
         variance_inflation=found.variance_inflation,
+        strata=Strata.if_complete(strata, clusters, counts),
     )
 
     # 3. Weigh them again at the other values of any range.
@@ -182,6 +186,7 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
         is_cross_validated=True,
         n_dropped=round(sample.freq_weights @ scored - counts.sum()),
         n_failed=found.n_failed,
+        design_notes=tuple(ignored_strata(strata is not None, weights)),
     )
 
 
@@ -239,7 +244,10 @@ def score_test_rows(
         is_cross_validated=False,
         n_dropped=len(table) - len(np.unique(rows)),
         evidence=evidence,
-        design_notes=tuple(missing_weights(fit, sample.design)),
+        design_notes=(
+            *missing_weights(fit, sample.design),
+            *ignored_strata("strata" in sample.design, weights),
+        ),
     )
 
 

@@ -14,6 +14,7 @@ from .._formula.response import has_counts, read_counts, read_label
 from .._frame.model_frame import Encoder
 from .._frame.sample import OTHER, Array, shares
 from .._frame.sampling_design import SamplingDesign, read_probabilities
+from .._frame.strata import Strata
 from .._io.record import Record
 from .._methods.base import SIGMA_FLOOR, UNLABELED, Method, odds_against
 from .._sensitivity.bounds.rates import Share
@@ -79,7 +80,11 @@ class LabelledRows(NamedTuple):
         total = self.counts[kept] * design.total_weights
         total /= total.max(initial=0.0)
         positive, other = total * self.positive[kept], total * self.other[kept]
-        return rows, EvaluationWeights(positive, other, counts, design.clusters, "negatives", prior)
+        clusters = design.clusters
+        strata = Strata.if_complete(design.stratum_numbers, clusters, counts)
+        return rows, EvaluationWeights(
+            positive, other, counts, clusters, "negatives", prior, strata=strata
+        )
 
 
 def fit_output(fit: Fit, scores: Array) -> ClassifierOutput:
@@ -98,6 +103,17 @@ def missing_weights(fit: Fit, design: SamplingDesign) -> Iterator[Note]:
         yield Note.caution(
             "test-unweighted",
             "The fit has sampling weights and the test rows have none, so they count equally.",
+        )
+
+
+def ignored_strata(has_strata: bool, weights: EvaluationWeights) -> Iterator[Note]:
+    """Yield a note if scored rows have strata that their `weights` leave out."""
+    if has_strata and weights.strata is None:
+        unit = "observation" if weights.clusters is None else "cluster"
+        yield Note(
+            "strata-ignored",
+            f"Some stratum has only one {unit} among these rows, so the intervals leave out the "
+            "strata. That usually makes them wider.",
         )
 
 

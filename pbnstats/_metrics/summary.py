@@ -37,7 +37,9 @@ def summary_rows(held_out: EvaluationSet) -> Iterator[SummaryRow]:
         yield "Rows", f"{n_positive} positives, with their confidences"
     else:
         yield "Rows", f"{n_positive} positives and {n_other} {_describe_others(held_out)}"
-    if weights.n_clusters is not None and not held_out.is_cross_validated:
+    if weights.strata is not None:
+        yield "Design", str(weights.units)
+    elif weights.n_clusters is not None and not held_out.is_cross_validated:
         yield "Clusters", str(weights.n_clusters)
     if held_out.n_dropped:
         yield "Rows dropped", str(held_out.n_dropped)
@@ -118,16 +120,17 @@ def caveats(held_out: EvaluationSet) -> Iterator[Note]:
             "Observations with a level that the other folds lack are left out: "
             f"{held_out.n_dropped}. Merge rare levels to keep them.",
         )
+    n_further_strata = 0 if weights.strata is None else len(weights.strata.sizes) - 1
     if min(weights.sizes) < _FEW_OBSERVATIONS:
         yield Note.caution(
             "small-sample",
             f"One group has only {min(weights.sizes)} observations. {_NO_INTERVALS}.",
             Affects.INTERVALS,
         )
-    elif weights.n_clusters is not None and weights.n_clusters < _FEW_CLUSTERS:
+    elif weights.n_clusters is not None and weights.n_clusters - n_further_strata < _FEW_CLUSTERS:
         yield Note.caution(
             "few-clusters",
-            f"There are only {weights.n_clusters} clusters. {_NO_INTERVALS}.",
+            f"There are only {weights.units}. {_NO_INTERVALS}.",
             Affects.INTERVALS,
         )
 

@@ -17,6 +17,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._frame.sample import Array, Sample, shares
+from .._frame.strata import Strata, describe_units
+from .._inference.units import satterthwaite_df
 from .._sensitivity.bounds.rates import Share
 
 #: What O is: negatives; a sample of the population; or the rest of one sample of it.
@@ -50,6 +52,7 @@ class EvaluationWeights:
     unlabeled_prior: float | None = None
     #: A factor on every variance, for the noise of refitting in cross-validation.
     variance_inflation: float = 1.0
+    strata: Strata | None = None
 
     @cached_property
     def total(self) -> Array:
@@ -68,6 +71,12 @@ class EvaluationWeights:
     @property
     def n_clusters(self) -> int | None:
         return None if self.clusters is None else int(self.clusters.max()) + 1
+
+    @property
+    def units(self) -> str | None:
+        """Any clusters and strata in words."""
+        n_strata = None if self.strata is None else len(self.strata.sizes)
+        return describe_units(round(self.counts.sum()), self.n_clusters, n_strata)
 
     @property
     def prior(self) -> float:
@@ -122,11 +131,14 @@ class EvaluationWeights:
     def mean_influence(self, sample: Array, values: Array) -> Array:
         """Return each row's influence on the mean of `values` under the weights `sample`."""
         share = shares(sample)
-        return share * (values - share @ values) * _small_sample_factor(self.size_of(sample))
+        factor = 1.0 if self.strata else _small_sample_factor(self.size_of(sample))
+        return share * (values - share @ values) * factor
 
     def by_unit(self, influence: Array) -> Array:
         """Return a term for each row or cluster. Their squares add up to the variance."""
         influence = influence * np.sqrt(self.variance_inflation)
+        if self.strata is not None:
+            return self.strata.deviations(self._of_unit(influence)) * np.sqrt(self.strata.counts)
         if self.clusters is None:
             return influence / np.sqrt(self.counts)
         totals = np.bincount(self.clusters, influence)
@@ -138,19 +150,37 @@ class EvaluationWeights:
         variance = squares.sum()
         if not variance:
             return 0.0, np.inf
+        if self.strata is not None:
+            df = satterthwaite_df(self._design(self.total), self._of_unit(influence))
+            return float(np.sqrt(variance)), df
         units = self.counts if self.clusters is None else np.ones(len(squares))
         df = 2 / ((squares / variance) ** 2 / units).sum()
         return float(np.sqrt(variance)), float(min(df, units.sum() - 1))
 
     def proportion(self, sample: Array, events: Array, alpha: float) -> Share:
         """Return the share of `events` under the weights `sample`, with its effective size."""
+        value, size = Share.of(self._design(sample), sample > 0, 1.0 * events, alpha)
+        return Share(value, size / self.variance_inflation)
+
+    def _design(self, sample: Array) -> Sample:
+        """Return the rows as a `Sample` whose total weights are `sample`."""
         rows = np.zeros(len(sample), dtype=int)
         each = sample / self.counts
-        design = Sample(
-            rows[:, None], rows, self.counts, self.clusters, False, sampling_weights=each
+        return Sample(
+            rows[:, None],
+            rows,
+            self.counts,
+            self.clusters,
+            False,
+            sampling_weights=each,
+            strata=self.strata,
         )
-        value, size = Share.of(design, sample > 0, 1.0 * events, alpha)
-        return Share(value, size / self.variance_inflation)
+
+    def _of_unit(self, influence: Array) -> Array:
+        """Return the influence of each cluster, or else of one observation of each row."""
+        if self.clusters is None:
+            return influence / self.counts
+        return np.bincount(self.clusters, influence)
 
 
 def _small_sample_factor(n_units: float) -> float:

@@ -24,13 +24,15 @@ N_FOLDS = 5
 _MAX_PATTERN_LENGTH = 100_000
 #: The pattern is seeded by the numbers of observations with keys under these arbitrary values.
 _CUTS = (-1.618, -0.577, 0.123, 0.693, 1.414)
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
 class Splitter:
     """Assigns rows to folds, stratified by role. Clusters and duplicate rows stay together.
 
-    Every held-out estimate in the package takes its folds from this class.
+    Each stratum of a survey is spread over the folds. Every held-out estimate in the package takes
+    its folds from this class.
     """
 
     #: (rows, columns), or `RawRows`: the values that set the order of the rows.
@@ -40,6 +42,8 @@ class Splitter:
     freq_weights: Array
     clusters: Array | None = None
     duplicates: DuplicateGroups | None = None
+    #: (rows,): stratum numbers from 0.
+    strata: Array | None = None
 
     @classmethod
     def of(
@@ -47,7 +51,8 @@ class Splitter:
     ) -> Self:
         """Return the splitter of a sample. By default its fitted columns order the rows."""
         inputs = sample.x if inputs is None else inputs
-        return cls(inputs, sample.role, sample.freq_weights, sample.clusters, duplicates)
+        strata = sample.stratum_numbers
+        return cls(inputs, sample.role, sample.freq_weights, sample.clusters, duplicates, strata)
 
     @cached_property
     def blocks(self) -> Array | None:
@@ -78,17 +83,33 @@ class Splitter:
         if self.blocks is None:
             shares = self.split(np.full(n_folds, 1 / n_folds))
         else:
-            shares = _by_block(self._key, self.role, self.freq_weights, self.blocks, n_folds)
+            shares = _by_block(
+                self._key, self.role, self.freq_weights, self.blocks, self.strata, n_folds
+            )
         return shares[shares.any(axis=1)]
 
     def split(self, sizes: Sequence[float] | Array) -> Array:
         """Return (parts, rows): each row's share in parts of these sizes, ignoring clusters."""
+        strata = self._ranked_strata()
         if self.duplicates is None:
-            return _by_observation(self._key, self.role, self.freq_weights, sizes)
+            return _by_observation(self._key, self.role, self.freq_weights, strata, sizes)
         original, unique_weights = self.duplicates
         kept = np.flatnonzero(unique_weights)
-        shares = _by_observation(self._key[kept], self.role[kept], unique_weights[kept], sizes)
+        strata = None if strata is None else strata[kept]
+        shares = _by_observation(
+            self._key[kept], self.role[kept], unique_weights[kept], strata, sizes
+        )
         return shares[:, np.searchsorted(kept, original)]
+
+    def _ranked_strata(self) -> Array | None:
+        """Number the strata whatever the rows' order. Duplicates count in the first of theirs."""
+        if self.strata is None:
+            return None
+        totals = np.bincount(self.strata, self.freq_weights * self._key)
+        ranks = np.argsort(np.argsort(totals))[self.strata]
+        if self.duplicates is not None:
+            np.minimum.at(ranks, self.duplicates.original, ranks.copy())
+        return ranks
 
     @cached_property
     def _key(self) -> Array:
@@ -145,7 +166,7 @@ def _on_fold(
 
 
 def _by_observation(
-    key: Array, role: Array, weights: Array, sizes: Sequence[float] | Array
+    key: Array, role: Array, weights: Array, strata: Array | None, sizes: Sequence[float] | Array
 ) -> Array:
     """Sort each role's observations by `key`, and assign them in a random, balanced pattern.
 
@@ -157,15 +178,27 @@ def _by_observation(
     ends = np.cumsum(sizes)[:-1].round(12)
     for number in np.unique(role):
         rows = np.flatnonzero(role == number)
-        rows = rows[np.argsort(key[rows], kind="stable")]
+        rows = rows[np.lexsort([key[rows]] if strata is None else [strata[rows], key[rows]])]
         counted = np.append(0, np.cumsum(weights[rows])).astype(np.int64)
         length = min(counted[-1], _MAX_PATTERN_LENGTH)
         quantiles = _random_state(key[rows], weights[rows]).permutation(length) / length
+        if strata is not None:
+            observed = rows[np.searchsorted(counted, np.arange(length), "right") - 1]
+            quantiles = _spread(quantiles, strata[observed])
         in_part = np.searchsorted(ends, quantiles, "right") == np.arange(len(sizes))[:, None]
         running = np.pad(np.cumsum(in_part, axis=1), [(0, 0), (1, 0)])
         so_far = counted // length * running[:, -1:] + running[:, counted % length]
         shares[:, rows] = np.diff(so_far) / weights[rows]
     return shares
+
+
+def _spread(quantiles: Array, strata: Array) -> Array:
+    """Rearrange random `quantiles` so that those of each stratum lie evenly between 0 and 1.
+
+    Any run of the multiples of the golden ratio has evenly spread fractional parts.
+    """
+    turns = np.argsort(np.lexsort((quantiles, strata)))
+    return np.argsort(np.argsort(turns * _GOLDEN_RATIO % 1)) / len(turns)
 
 
 def _random_state(key: Array, weights: Array) -> np.random.RandomState:
@@ -178,8 +211,13 @@ def _random_state(key: Array, weights: Array) -> np.random.RandomState:
     return np.random.RandomState(counts)
 
 
-def _by_block(key: Array, role: Array, weights: Array, blocks: Array, n_folds: int) -> Array:
-    """Assign blocks greedily, largest first, each to the fold with least of the block's roles."""
+def _by_block(
+    key: Array, role: Array, weights: Array, blocks: Array, strata: Array | None, n_folds: int
+) -> Array:
+    """Assign blocks greedily, largest first, each to the fold with least of the block's roles.
+
+    With `strata`, the choice is among the folds that have the fewest blocks of its stratum.
+    """
     held = np.zeros((blocks.max() + 1, role.max() + 1))
     np.add.at(held, (blocks, role), weights)
     held /= np.maximum(held.sum(axis=0), 1)
@@ -187,8 +225,17 @@ def _by_block(key: Array, role: Array, weights: Array, blocks: Array, n_folds: i
     order = order[np.argsort(-held.max(axis=1)[order], kind="stable")]
     loads = np.zeros((min(n_folds, len(held)), held.shape[1]))
     fold_of = np.empty(len(held), dtype=int)
+    stratum_of = np.zeros(len(held), dtype=int)
+    stratum_of[blocks] = 0 if strata is None else strata
+    dealt = np.zeros((stratum_of.max() + 1, len(loads)))
     for turn, block in enumerate(order):
-        fold = turn if turn < len(loads) else np.argmin(loads @ held[block])
+        costs = loads @ held[block]
+        if strata is not None:
+            of_stratum = dealt[stratum_of[block]]
+            costs[of_stratum > of_stratum.min()] = np.inf
+        fold = turn if turn < len(loads) else np.argmin(costs)
+        if strata is not None:
+            of_stratum[fold] += 1
         loads[fold] += held[block]
         fold_of[block] = fold
     return 1.0 * (np.arange(len(loads))[:, None] == fold_of[blocks])

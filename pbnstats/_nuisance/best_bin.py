@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from .._diagnostics.note import Note
 from .._frame.sample import OTHER, POSITIVE, Array, Sample, shares, without_fold
+from .._inference.units import variance
 from .._learners.basis import Basis
 from .._methods.ranges import Range
 from .._model_selection.duplicates import DuplicateGroups
@@ -173,9 +174,9 @@ class EstimatedPrior:
         for side in self.is_positive, ~self.is_positive:
             terms = shares(weights, side) * (rank - shares(weights, side) @ rank)
             independent = (terms**2 / (sample.freq_weights[self.rows] * self.fraction)).sum()
-            clustered = (np.bincount(sample.clusters[self.rows], terms) ** 2).sum()
-            effects.append(max(clustered / independent, 1.0) if independent else 1.0)
-        return np.array(effects)
+            totals = np.bincount(sample.clusters[self.rows], terms, sample.clusters.max() + 1)
+            effects.append(max(variance(sample, totals) / independent, 1.0) if independent else 1.0)
+        return np.array(effects) * (sample.strata.variance_inflation if sample.strata else 1.0)
 
 
 def design_effects(

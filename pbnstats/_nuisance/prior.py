@@ -49,6 +49,7 @@ def estimate_prior(
     weights: str | ArrayLike | None = None,
     sampling_weights: str | ArrayLike | None = None,
     groups: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     n_boot: int = 200,
     rng: int | np.random.Generator | None = 0,
     progress: bool | None = None,
@@ -68,7 +69,7 @@ def estimate_prior(
     model : {"rbf", "ensemble"} or scikit-learn classifier
         What gives the scores: a kernel logistic model; the ensemble of `pu`, which is slower and
         finds more kinds of region; or your own classifier, which may take sparse rows or text.
-    positive, weights, sampling_weights, groups, n_boot, rng, progress
+    positive, weights, sampling_weights, groups, strata, n_boot, rng, progress
         As in `pbn`.
 
     Returns
@@ -96,7 +97,12 @@ def estimate_prior(
     if not (learner.cross_fits or isinstance(model, str)):
         raise TypeError("model must be 'rbf', 'ensemble' or a scikit-learn classifier.")
     unused = Settings(LOSSES["logistic"], learner.solvers[0], alpha=None, seed=seed)
-    design = {"weights": weights, "sampling_weights": sampling_weights, "groups": groups}
+    design = {
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "groups": groups,
+        "strata": strata,
+    }
     check = partial((learner if learner.cross_fits else Linear()).check_size, settings=unused)
     dataset = Dataset.read(
         formula, data, caller_names(), defensive_copy(design), learner.input_tags, check

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from .._frame.sample import OTHER, POSITIVE, Array, Sample
-from .._inference.sandwich import by_unit, unit_weights
+from .._inference.units import by_unit, covariance
 from .losses import LOSSES
 from .matrix import Matrix
 from .profiling import Local, RiskObjective, optimum
@@ -102,7 +102,8 @@ class Firth:
         """Return the inverse information, enlarged by the design effect of clusters and weights.
 
         In each direction, that is the variance of the score by sampling unit over its variance
-        were the rows independent and their weights frequencies, but at least 1.
+        were the rows independent and their weights frequencies, but at least 1. With strata
+        it is inflated for the design's degrees of freedom.
         """
         sample = self.sample
         inverse = solution.inverse_hessian[0]
@@ -115,8 +116,9 @@ class Firth:
         scores = np.column_stack(
             [by_unit(sample, slope / sample.freq_weights * each) for each in x.T]
         )
-        ratio = Matrix(scores @ independent).gram(unit_weights(sample)[None])[0]
-        return root @ _power(ratio, 1, min_eigenvalue=1.0) @ root
+        ratio = covariance(sample, scores @ independent)
+        inflation = 1.0 if sample.strata is None else sample.strata.variance_inflation
+        return inflation * root @ _power(ratio, 1, min_eigenvalue=1.0) @ root
 
     @cached_property
     def _weights(self) -> tuple[Array, Array]:

@@ -63,7 +63,7 @@ def summary(
         *_risk_rows(fit),
         *likelihood.summary_rows(fit.as_trained),
         *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),
-        *fit.covariance.summary_rows(intervals, fit.sample_sizes.n_clusters),
+        *fit.covariance.summary_rows(intervals, fit.sample_sizes.units),
     ]
     model = fit.model.describe(fit.encoder.features)
     if model is not None and own_loss:

@@ -88,7 +88,7 @@ class CalibratedLearner(Learner):
     A subclass sets `calibrated_class`, and defines `fold_fitter`.
     """
 
-    takes = frozenset({"groups"})
+    takes = frozenset({"groups", "strata"})
     refuses = frozenset({"loss", "alpha", "solver", "bootstrap"})
     cross_fits = True
     fits_likelihood = True

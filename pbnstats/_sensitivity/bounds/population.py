@@ -14,7 +14,8 @@ from scipy.special import expit, stdtrit
 
 from ..._frame.sample import OTHER, POSITIVE, Array, Sample, shares
 from ..._inference import identifiability
-from ..._inference.sandwich import by_unit, influence, unit_weights
+from ..._inference.sandwich import influence
+from ..._inference.units import by_unit, satterthwaite_df, variance
 from ..._optimize.losses import LOSSES
 from ..._optimize.matrix import Matrix, slices
 from ..._optimize.risk import Evaluation, Risk
@@ -140,14 +141,12 @@ class PopulationModel:
         fits = Solution(coef, np.ones(len(u), bool), local, np.linalg.inv(risk.hessian(local)))
         per_observation = self._weight_fraction / sample.freq_weights
         added = (risk.w_neg - self._w_neg)[:, self._unique_index] * per_observation
-        weights = unit_weights(sample)
-        squares = np.empty((len(u), len(weights)))
+        variances, df = np.empty((2, len(u)))
         for j, direction in enumerate(directions):
             influences = influence(sample, self.by_row(fits, j), stratified=True) @ direction
-            squares[j] = (influences - threshold[j] * by_unit(sample, added[j])) ** 2
-        variance = np.maximum(squares @ weights, np.finfo(float).tiny)
-        concentration = (squares / variance[:, None]) ** 2 @ weights
-        return StandardErrors(np.sqrt(variance), 2 / np.maximum(concentration, np.finfo(float).eps))
+            influences -= threshold[j] * by_unit(sample, added[j])
+            variances[j], df[j] = variance(sample, influences), satterthwaite_df(sample, influences)
+        return StandardErrors(np.sqrt(np.maximum(variances, np.finfo(float).tiny)), df)
 
     def _fit_baseline(self, start: Array) -> Solution:
         risk = self.risk(self.uniform)

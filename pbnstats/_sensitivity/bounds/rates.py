@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from ..._frame.sample import Array, Sample, effective_size, shares
-from ..._inference.sandwich import by_unit, unit_weights
+from ..._inference.units import by_unit, unit_weights, variance
 from ..._learners.base import Task
 from ..._learners.linear_risks import needs_cross_fitting, observed_risks
 from ..._optimize.one_step import leave_one_out
@@ -34,10 +34,11 @@ class Share(NamedTuple):
         unit_shares = by_unit(sample, each)
         if np.ptp(events[among]) == 0:  # nothing shows how alike a cluster's rows are
             return cls(value, float(1 / (weights @ unit_shares**2)))
-        variance = weights @ by_unit(sample, each * (events - value)) ** 2
-        size /= max(variance * size / (value * (1 - value)), 1)
+        by_design = variance(sample, by_unit(sample, each * (events - value)))
+        size /= max(by_design * size / (value * (1 - value)), 1)
         if sample.clusters is not None:
-            df = max(np.count_nonzero(unit_shares) - 1, 1)
+            n_strata = 1 if sample.strata is None else len(np.unique(sample.strata.of_row[among]))
+            df = max(np.count_nonzero(unit_shares) - n_strata, 1)
             size *= (ndtri(1 - alpha / 2) / stdtrit(df, 1 - alpha / 2)) ** 2
         return cls(value, float(size))
 
