@@ -195,7 +195,7 @@ def test_further_tables_with_and_without_strata():
 def test_a_study_splits_by_nested_clusters():
     rows = ROWS[["y", "a", "psu", "stratum"]]
     methods = {"design": partial(pb.pn, groups="psu", strata="stratum"), "plain": pb.pn}
-    found = pb.study(methods, rows, formula="y ~ .", n_trials=3)
+    found = pb.study(methods, rows, formula="y ~ .", labels="pn", n_trials=3)
     close(found.table.iloc[0, 0], found.table.iloc[1, 0])
 
 
