@@ -3,9 +3,11 @@
 The population is that of `weights.py`, with factors `region` and `district` that are outside the
 formula. Every positive is in the sample, and each negative by a chance that the fit is not told.
 The margins, the prior and the true coefficients are those of two million rows. The fit is given the
-true ρ; or, in the first part, none. `python benchmarks/margins.py [trials]`
+true ρ; or, in the part "no rho", none. In the part "reference" the margins come from a sample.
+`python benchmarks/margins.py [trials] [reference]`
 """
 
+import sys
 import warnings
 from typing import NamedTuple
 
@@ -52,6 +54,8 @@ DESIGNS = {
     "U-shaped selection": ModelSpec(lambda rows: -2.0 + 1.2 * (rows.a + 0.4) ** 2),
     "margins that miss the cause": ModelSpec(logistic(0.8), known=("c",)),
 }
+#: The rows in each cluster of the population from which a survey draws a reference sample.
+REFERENCE_CLUSTER = 500
 
 
 def people(rng, n, design):
@@ -130,8 +134,65 @@ def without_rho(seen_share, n):
     )
 
 
+def surveyed_reference(rng, large, n):
+    """Draw two clusters from each of 15 strata, which are bands of the clusters' means of `a`."""
+    means = large.groupby("cluster").a.mean()
+    parts = []
+    for stratum, members in enumerate(np.array_split(means.sort_values().index, 15)):
+        size = round(n / 30 * (0.5 + stratum / 14))
+        for psu, cluster in enumerate(rng.choice(members, 2)):
+            rows = large.iloc[cluster * REFERENCE_CLUSTER + rng.choice(REFERENCE_CLUSTER, size)]
+            parts.append(rows.assign(stratum=stratum, psu=psu, w=len(members) / size))
+    return pd.concat(parts)
+
+
+def with_reference(n, known=("a", "b", "c"), surveyed=False):
+    """Print the coverage with a reference sample of `n` rows, and with its means taken as exact."""
+    design = ModelSpec(logistic(0.8), cluster_size=REFERENCE_CLUSTER if surveyed else 1)
+    large = people(np.random.default_rng(0), 1_000_000, design)
+    truth = smf.logit(FORMULA, large).fit(disp=0).params
+    chance = np.where(large.y == 1, 1.0, special.expit(design.selection(large)))
+    options = {"prior": large.y.mean(), "rho": np.mean((large.y == 0) * chance)}
+    held = {"bootstrap": [], "sandwich": [], "taken as exact": []}
+    for trial in range(TRIALS):
+        rng = np.random.default_rng([trial, n])
+        drawn = rng.integers(len(large), size=design.n)
+        rows = large.iloc[drawn[rng.random(design.n) < chance[drawn]]]
+        if surveyed:
+            survey = surveyed_reference(rng, large, n)[[*known, "w", "psu", "stratum"]]
+            reference = pb.reference_sample(
+                survey, sampling_weights="w", groups="psu", strata="stratum"
+            )
+        else:
+            reference = large.iloc[rng.integers(len(large), size=n)][[*known]]
+        try:
+            res = pb.pbn(FORMULA, rows, margins=reference, rng=trial, **options)
+        except ValueError:
+            continue
+        fits = [res, res.update(cov_type="sandwich")]
+        if "district" not in known:
+            fits.append(res.update(margins=res.balance["known"], cov_type="sandwich"))
+        for way, fit in zip(held, fits, strict=False):
+            ends = fit.conf_int()
+            held[way].append(truth.between(ends[0], ends[1]).where(ends[0].notna()).astype(float))
+    rates = {way: 100 * np.nanmean(found, axis=0) for way, found in held.items() if found}
+    print(
+        f"a {'surveyed ' * surveyed}reference of {n} rows, for {', '.join(known)}: "
+        + ", ".join(f"{way} {r.min():.1f}-{r.max():.1f}" for way, r in rates.items())
+        + f"; {TRIALS - len(held['bootstrap'])} refused, "
+        f"{np.isnan(held['bootstrap']).any(axis=1).sum()} without intervals",
+        flush=True,
+    )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pb.FitWarning)
+    for n in 200, 1000, 5000:
+        with_reference(n)
+    with_reference(1000, surveyed=True)
+    with_reference(200, known=("a", "c", "district"))
+    if "reference" in sys.argv:
+        sys.exit()
     for n in 400, 2000:
         for seen_share in 0.02, 0.1, 0.3, 0.6:
             without_rho(seen_share, n)

@@ -17,6 +17,7 @@ from ._api.unlabeled import nnpu, pu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
 from ._effects.api import MarginalEffects
+from ._frame.reference import ReferenceSample, reference_sample
 from ._io.load import load
 from ._learners.settings import Training
 from ._metrics.api import Evaluation
@@ -38,6 +39,7 @@ __all__ = [
     "MarginalEffects",
     "Prediction",
     "PriorEstimate",
+    "ReferenceSample",
     "Results",
     "Sensitivity",
     "Summary",
@@ -52,6 +54,7 @@ __all__ = [
     "pn",
     "pu",
     "pubn",
+    "reference_sample",
     "study",
     "summary_col",
     "upu",

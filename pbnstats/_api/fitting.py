@@ -18,6 +18,7 @@ from .._diagnostics.fit_notes import problems
 from .._diagnostics.note import warn_of
 from .._formula.names import caller_names
 from .._frame.model_frame import ModelFrame
+from .._frame.reference import ReferenceSample
 from .._learners.linear import Kernel, Linear
 from .._learners.settings import DEFAULT_GRID, Training
 from .._methods.margins import MarginsPbN
@@ -114,7 +115,7 @@ class PbNSetup(Setup):
     def problem(self, frame: ModelFrame) -> Problem:
         given, settings = self.arguments, self.settings
         if given["margins"] is not None:
-            raked = reweighted(self._method, frame, given["margins"], self.rho)
+            frame, raked = reweighted(self._method, frame, given, self.rho)
             return Problem(frame, raked, settings, None, self._confidence)
         if settings.gated:
             frame.require_variables("unseen='anywhere'", "Leave it out, or use pubn()")
@@ -155,7 +156,7 @@ def pbn(
     prior: float | tuple[float, float],
     phi: float | None = None,
     rho: float | tuple[float, float] | None = None,
-    margins: Mapping[Any, Any] | pd.Series | None = None,
+    margins: Mapping[Any, Any] | pd.Series | pd.DataFrame | ReferenceSample | None = None,
     k: float | Sequence[float] | None = None,
     calibrate: bool = True,
     validation: pd.DataFrame | ArrayLike | None = None,
@@ -210,12 +211,14 @@ def pbn(
         ρ, the share of the population that is negative and of the observed kind; from 0 to 1 - π.
         By default ``(1 - π) / 5``, but `Results.bounds` then takes the worst case, 0. With
         `margins` the default is a fit at 0, whose intervals hold up to ``0.75 * (1 - π)``.
-    margins : dict, optional
+    margins : dict, DataFrame or ReferenceSample, optional
         Known means and shares of the population, as from a census: ``{"age": 47.1, "sex": {"f":
         0.52, "m": 0.48}}``. They may be of columns outside the formula; for arrays, give names
         or positions. In place of σ̃ and k, the negatives are reweighted to meet them, and the
         coefficients estimate the population's log-odds if those variables account for which
-        negatives are seen. The intercept is moved only if `phi` is given.
+        negatives are seen. The intercept is moved only if `phi` is given. Or give a sample of
+        the population, as a frame or by `reference_sample`: each of its columns is then a margin,
+        and its sampling noise enters the standard errors.
     k : float or sequence of float, optional
         The power of σ̃, or a grid to choose it from. By default 9 log-spaced values, 0.25 to 4;
         for a network that is calibrated, just 1. With no `phi`, k is 1 if the grid has it.

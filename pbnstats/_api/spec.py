@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from .._formula.rewriting import BoundText, Formula
 from .._formula.terms import Terms
 from .._frame.margins import checked_margins
+from .._frame.reference import ReferenceSample, is_reference
 from .._frame.tables import defensive_copy
 from .._learners.scikit.configuration import Config, current_config
 from .._learners.settings import Training
@@ -108,7 +109,9 @@ def _copied(name: str, value: Any) -> Any:
     """Return a copy of an argument that later changes to the user's object cannot reach."""
     if name == "rng" or value is None:
         return value
-    if name == "margins":
+    if isinstance(value, ReferenceSample):  # it holds its own copies
+        return value
+    if name == "margins" and not is_reference(value):
         return checked_margins(value)
     if isinstance(value, Training):
         return replace(value, hidden=defensive_copy(value.hidden), test=defensive_copy(value.test))

@@ -46,9 +46,11 @@ def fit(args: argparse.Namespace) -> None:
     function = METHODS[args.method].function
     given = _given_options(args, FIT_OPTIONS)
     _check_flags(function, given, args.method)
+    given.pop("reference", None)
     _check_saving(args)
     outputs = [args.out, args.save, args.report]
-    output.check_output_paths(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
+    inputs = [args.file, args.validation, args.unlabeled, args.negatives, args.reference]
+    output.check_output_paths(outputs, inputs)
     output.chosen_format(args)
     if threshold := _given_options(args, THRESHOLD_OPTIONS):
         parse_request(threshold)  # reject an invalid threshold before fitting
@@ -202,8 +204,10 @@ def _check_flags(function: Callable[..., Any], given: dict[str, Any], method: st
     """Refuse a flag that the method does not take, and require each one that it needs."""
     parameters = inspect.signature(function).parameters
     for name in given:
-        if name not in parameters:
+        if ("margins" if name == "reference" else name) not in parameters:
             raise ValueError(f"--method {method} takes no {flag(name, FIT_OPTIONS)}. Leave it out.")
+    if {"margins", "reference"} <= given.keys():
+        raise ValueError("--margins and --reference each give the margins. Leave one out.")
     for name, parameter in parameters.items():
         required = parameter.kind is parameter.KEYWORD_ONLY and parameter.default is parameter.empty
         if required and name not in given:
@@ -286,6 +290,9 @@ def _training_rows(
         if margin.level is not None and margin.column not in used
     }
     margin_columns = dict.fromkeys([margin.column for margin in known_margins], ())
+    reference = None if args.reference is None else InputFile(args.reference, [*columns], args)
+    if reference is not None:
+        margin_columns = dict.fromkeys(filter(None, reference.names), ())
     means = [margin.column for margin in known_margins if margin.level is None]
     only_in_flags = {*extra, *means}.difference(terms.aliases, terms.label_aliases)
     coded = labels.coded_columns(terms) | only_in_flags
@@ -296,6 +303,11 @@ def _training_rows(
     from_files: dict[str, Any] = {}
     if known_margins:
         from_files["margins"] = margins.as_argument(known_margins, data, file.labels)
+    if reference is not None:
+        levels = {
+            name: data[name].dropna().unique() if name in data else () for name in margin_columns
+        }
+        from_files["margins"] = reference.frame(levels | ids, factors, (), coded)
     for argument in {"validation", "unlabeled", "negatives"} & set(given):
         known = {name: values.dropna().unique() for name, values in data.items() if name in used}
         other_file = InputFile(given[argument], used, args)

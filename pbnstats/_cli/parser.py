@@ -97,6 +97,9 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
         nargs="+",
         action="extend",
     ),
+    "reference": _option(
+        "a sample of the population, each of whose columns is a margin", metavar="FILE"
+    ),
     "k": _option("the power of sigma, or a grid to choose it from", float, "K", nargs="+"),
     "calibrate": {
         "action": argparse.BooleanOptionalAction,

@@ -81,7 +81,12 @@ def assumptions(fit: Fit) -> Iterator[str]:
     match method := fit.method:
         case MarginsPbN():
             selection = _selection_assumption(method)
-            yield "The known margins are exact, and are those of the cases to be classified."
+            yield (
+                "The known margins are exact, and are those of the cases to be classified."
+                if method.reference is None
+                else "The reference sample is an independent, fair sample of the cases to be "
+                "classified."
+            )
             yield selection[0].upper() + selection[1:]
         case PbN() if fit.rule.gate is not None:
             yield "Unseen negatives may lie anywhere, but do not look like the positives."
@@ -259,10 +264,15 @@ def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
 def _margins_assumption(fit: Fit, method: MarginsPbN) -> Note:
     text = f"Assumed: {_selection_assumption(method)} Balance does not test that."
     if isinstance(fit.model, LinearModel):
+        noise, fault = "the weights", "an error in the margins, or"
+        if method.reference is not None:
+            noise, fault = (
+                "the weights and the reference sample",
+                "a bias in that sample, or an error",
+            )
         text += (
-            " Intervals cover sampling noise, that of the weights included, but neither a "
-            "failure of this assumption nor an error in the margins, or in what is assumed of π "
-            "and ρ."
+            f" Intervals cover sampling noise, that of {noise} included, but neither a failure of "
+            f"this assumption nor {fault} in what is assumed of π and ρ."
         )
     return Note("margins-assumption", text, affects=Affects.INTERPRETATION)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from .arrays import FORMULA, ArrayLayout, read_arrays
 from .columns import interpret
 from .margins import margin_columns
 from .raw_rows import InputTags
+from .reference import ReferenceRows, is_reference
 from .sample import Array
 from .sampling_design import DESIGN_ARGUMENTS, SamplingDesign, read_probabilities, reserved_column
 from .tables import as_frame, column, defensive_copy, per_row
@@ -96,8 +97,11 @@ class Dataset:
         named = _named_columns(arguments)
         terms = read_terms(formula, table, caller, named, offset)
         label, counts, label_columns = _read_response(terms, table)
-        margins = arguments.get("margins")
-        margin_values = () if margins is None else margin_columns(margins, table, layout).values()
+        margin_values: Collection[pd.Series] = ()
+        if is_reference(margins := arguments.get("margins")):
+            margin_values = ReferenceRows.read(arguments, table, terms, layout).in_data.values()
+        elif margins is not None:
+            margin_values = margin_columns(margins, table, layout).values()
 
         dataset = cls(
             given=table,

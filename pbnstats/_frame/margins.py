@@ -48,25 +48,31 @@ def checked_margins(given: Any) -> Margins:
     if not isinstance(given, Mapping | pd.Series):
         raise TypeError(
             "margins must be a dict of the population's known means and shares, such as "
-            f"{_EXAMPLE}; got {type(given).__name__}. For marginal effects, use res.get_margeff()."
+            f"{_EXAMPLE}, or a table of rows from the population; got {type(given).__name__}. For "
+            "marginal effects, use res.get_margeff()."
         )
     if not len(given):
         raise ValueError(f"margins is empty. Give some, such as {_EXAMPLE}, or leave it out.")
     return {name: _mean_or_shares(name, value) for name, value in _items("margins", given)}
 
 
-def margin_columns(
-    margins: Margins, data: pd.DataFrame, layout: ArrayLayout | None
-) -> dict[Any, pd.Series]:
-    """Return each margin's column: numbers for a mean, and a categorical for shares."""
+def require_dense(data: pd.DataFrame) -> None:
+    """Raise an error if the training rows are sparse, and so have no columns for margins."""
     if has_sparse(data):
         raise ValueError(
             "margins needs columns, but this model is handed a sparse matrix as it is. Give the "
             "inputs as a dense array or a table."
         )
+
+
+def margin_columns(
+    margins: Margins, data: pd.DataFrame, layout: ArrayLayout | None
+) -> dict[Any, pd.Series]:
+    """Return each margin's column: numbers for a mean, and a categorical for shares."""
+    require_dense(data)
     by_margin = {}
     for key, known in margins.items():
-        values = column(data, _column_name(key, layout))
+        values = column(data, column_name(key, layout))
         if isinstance(known, dict):
             by_margin[key] = columns.interpret(values, factor=True)
         else:
@@ -149,7 +155,7 @@ def _sum_tolerance(shares: Mapping[Any, float]) -> float:
     return min(max(rounding, _MIN_TOLERANCE), _MAX_TOLERANCE) + _NEGLIGIBLE_SHARE
 
 
-def _column_name(key: Any, layout: ArrayLayout | None) -> str:
+def column_name(key: Any, layout: ArrayLayout | None) -> str:
     """Return a margin's column name. With array inputs, an integer key may be a position."""
     if layout is None or key in layout.names or not isinstance(key, numbers.Integral):
         return str(key)

@@ -48,6 +48,8 @@ class Sample:
     sampling_weights: Array | None = None
     #: The strata of a survey design. No cluster lies in two of them.
     strata: Strata | None = None
+    #: A reference sample, whose columns' means are the margins.
+    reference: Sample | None = None
 
     @cached_property
     def total_weights(self) -> Array:
@@ -112,6 +114,8 @@ class ReplicateWeights:
     own: Array
     #: (samples, validation rows): how many times each validation row counts.
     validation: Array
+    #: (samples, margins): the means of each resample of a reference sample.
+    margins: Array | None = None
 
     @classmethod
     def observed(
@@ -145,8 +149,9 @@ class ReplicateWeights:
         return len(self.times)
 
     def __getitem__(self, which: Array | slice) -> ReplicateWeights:
+        margins = None if self.margins is None else self.margins[which]
         return ReplicateWeights(
-            self.role, self.times[which], self.own[which], self.validation[which]
+            self.role, self.times[which], self.own[which], self.validation[which], margins
         )
 
 

@@ -80,10 +80,12 @@ class SamplingDesign:
     columns: Mapping[str, pd.Series]
 
     @classmethod
-    def given(cls, table: pd.DataFrame, arguments: Mapping[str, Any]) -> SamplingDesign:
+    def given(
+        cls, table: pd.DataFrame, arguments: Mapping[str, Any], what: str = "data"
+    ) -> SamplingDesign:
         """Read the design from `arguments`, each a column's name or a value for each row."""
         columns = {
-            name: read(per_row(table, name, arguments[name]))
+            name: read(per_row(table, name, arguments[name], what))
             for name, read in DESIGN_ARGUMENTS.items()
             if arguments.get(name) is not None
         }

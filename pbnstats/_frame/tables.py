@@ -97,22 +97,22 @@ def column(data: pd.DataFrame, name: str, what: str = "data") -> pd.Series:
     return data.iloc[:, positions[0]].rename(name)
 
 
-def per_row(data: pd.DataFrame, name: str, value: Any) -> pd.Series:
+def per_row(data: pd.DataFrame, name: str, value: Any, what: str = "data") -> pd.Series:
     """Return the argument `name` as a Series. Its `value` is a column name or one value per row."""
     if isinstance(value, str):
-        return column(data, value)
+        return column(data, value, what)
     value = as_column(value)
     if isinstance(value, pd.Series) and not value.index.equals(data.index):
         if not (value.index.is_unique and data.index.isin(value.index).all()):
             raise ValueError(
-                f"{name} is a Series whose index does not match that of data. "
+                f"{name} is a Series whose index does not match that of {what}. "
                 "Pass a column name, or an array to match rows by position."
             )
         value = value.reindex(data.index)
     if np.shape(value) != (len(data),):
         raise ValueError(
             f"{name} must be a column name or one value for each of the {len(data)} rows of "
-            f"data; got shape {np.shape(value)}."
+            f"{what}; got shape {np.shape(value)}."
         )
     return pd.Series(value, index=data.index, name=name)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -13,7 +13,7 @@ import numpy as np
 
 from .._decision.selection import choose
 from .._diagnostics.note import DISTRUST, Affects, Note, SummaryRow
-from .._frame.sample import Array, ReplicateWeights, Sample
+from .._frame.sample import Array, ReplicateWeights, Sample, shares
 from .._frame.strata import Strata
 from .._io.record import Record
 from .._learners.base import Refitter, Task
@@ -277,7 +277,8 @@ def resamples(
     sample: Sample, stratified: bool, seed: int, replicates: range
 ) -> Iterator[ReplicateWeights]:
     """Yield the usable resamples among `replicates`, in chunks."""
-    for chunk in slices(len(replicates), CHUNK // len(sample.x)):
+    n_rows = max(len(sample.x), len((sample.reference or sample).x))
+    for chunk in slices(len(replicates), CHUNK // n_rows):
         counts = resample(sample, stratified, seed, replicates[chunk])
         usable = _usable(sample, counts)
         if usable.any():
@@ -285,7 +286,7 @@ def resamples(
 
 
 def resample(
-    sample: Sample, stratified: bool, seed: int, replicates: Iterable[int]
+    sample: Sample, stratified: bool, seed: int, replicates: Collection[int]
 ) -> ReplicateWeights:
     """Draw the given replicates. Each has its own random stream, whatever batch it is drawn in.
 
@@ -303,7 +304,18 @@ def resample(
         validation, _ = _drawn_counts(sample.validation, False, streams)
         if sample.validation.sampling_weights is not None:
             validation *= sample.validation.sampling_weights
-    return ReplicateWeights(sample.role, times, own, validation)
+    margins = None
+    if sample.reference is not None:  # another seed gives it streams of its own
+        margins = _resampled_means(sample.reference, seed + 1, replicates)
+    return ReplicateWeights(sample.role, times, own, validation, margins)
+
+
+def _resampled_means(sample: Sample, seed: int, replicates: Collection[int]) -> Array:
+    """Return (samples, columns): each resample's means, spread by any variance inflation."""
+    assert sample.strata is not None
+    observed = shares(sample.total_weights)
+    changes = shares(resample(sample, False, seed, replicates).times) - observed
+    return (observed + np.sqrt(sample.strata.variance_inflation) * changes) @ sample.x
 
 
 def _rescaled_weights(sample: Sample, stratified: bool, times: Array) -> Array:

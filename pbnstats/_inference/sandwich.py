@@ -6,7 +6,7 @@ It holds k at its chosen value, and allows for the calibration of the intercept.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -255,8 +255,12 @@ def _compute(estimate: PointFit) -> _Computed:
     choice = estimate.choice
     risks = observed_risks(task)
 
+    @cache
+    def fit_at(k: float) -> Solution:
+        return task.solved.get(k) or check(risks.at(k), estimate.coef_at(k))
+
     def influences_at(k: float) -> tuple[Array, float]:
-        fit = task.solved.get(k) or check(risks.at(k), estimate.coef_at(k))
+        fit = fit_at(k)
         influences = _influences(task, fit)
         if not isinstance(task.method, CorrectedPbN):
             return influences, 1.0
@@ -270,8 +274,10 @@ def _compute(estimate: PointFit) -> _Computed:
     influences, inflation = influences_at(estimate.k)
     if choice.path[0].intercept_shift is not None:
         influences[:, 0] = _shifted_intercept_influence(estimate, influences)
+    of_reference = _reference_influences(task, fit_at(estimate.k))
     if not is_intercept_calibrated(estimate):
-        return _Computed(inflation * covariance(sample, influences), sparse=False)
+        matrix = inflation * covariance(sample, influences) + of_reference.T @ of_reference
+        return _Computed(matrix, sparse=False)
 
     # The intercept is minus the φ quantile of the positives' scores without it. That quantile
     # varies with the slopes, with the positives that were drawn, and with any estimated φ.
@@ -287,7 +293,8 @@ def _compute(estimate: PointFit) -> _Computed:
             intercept += factor * (influences_at(1.0)[0] @ at_one.mean_row)
     drawn = boundary.sparsity * by_unit(sample.validation or sample, rate_influence)
     influences[:, 0] = intercept if sample.validation else intercept + drawn
-    matrix = inflation * covariance(sample, influences)
+    of_reference[:, 0] = -of_reference[:, 1:] @ boundary.mean_row[1:]
+    matrix = inflation * covariance(sample, influences) + of_reference.T @ of_reference
     if sample.validation:
         matrix[0, 0] += variance(sample.validation, drawn)
     return _Computed(matrix, boundary.n_scores < _FEW_SCORES)
@@ -298,6 +305,14 @@ def _influences(task: Task, fit: Solution) -> Array:
     if isinstance(task.method, MarginsPbN):
         by_row = task.method.raking_influence(task.sample.x, fit.local.slope[0])
     return influence(task.sample, fit, task.method.stratified, _through_share(task, fit), by_row)
+
+
+def _reference_influences(task: Task, fit: Solution) -> Array:
+    """Return (axes, coefficients): the changes by each independent axis of the margins' noise."""
+    effects = task.method.reference_effects() if isinstance(task.method, MarginsPbN) else None
+    if effects is None:
+        return np.zeros((0, task.sample.x.shape[1]))
+    return -(effects.T * fit.local.slope[0]) @ task.sample.x @ fit.inverse_hessian[0]
 
 
 def variance_inflation(task: Task, fit: Solution) -> float:

@@ -24,6 +24,7 @@ from .._frame.columns import Labels
 from .._frame.estimability import NullSpace
 from .._frame.extent import Extents
 from .._frame.model_frame import CountTable, Encoder, ModelFrame, SampleSizes
+from .._frame.reference import ReferenceSample
 from .._frame.sample import Array, Sample
 from .._frame.strata import Strata
 from .._frame.variables import Variable
@@ -200,6 +201,9 @@ def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
             value = _training(value)
         elif isinstance(value, Record) and value.kind == "assumed range":
             value = Range.from_record(value)
+        elif isinstance(value, Record) and value.kind == "reference sample":
+            rows = value.of_type("rows", pd.DataFrame | np.ndarray)
+            value = ReferenceSample(rows, value.of_type("design", dict))
         arguments[name] = value
     return arguments
 

@@ -13,6 +13,7 @@ from .._api.spec import Unsaved
 from .._diagnostics import statistics
 from .._formula.terms import Terms
 from .._frame.model_frame import Encoder, ModelFrame
+from .._frame.reference import ReferenceSample, is_reference
 from .._frame.sample import Array, moments
 from .._frame.sampling_design import DESIGN_ARGUMENTS, reserved_column
 from .._frame.tables import as_frame
@@ -268,8 +269,12 @@ def _argument(name: str, value: Any, frame: ModelFrame | None) -> Any:
         return Record("unsaved", kind=value.kind)
     if isinstance(value, Range):
         return value.record()
-    if frame is None and name not in _NEVER_PER_ROW and not isinstance(value, _SINGLE_VALUE):
+    is_per_row = name not in _NEVER_PER_ROW or (name == "margins" and is_reference(value))
+    if frame is None and is_per_row and not isinstance(value, _SINGLE_VALUE):
         return unsaved(value)
+    if isinstance(value, ReferenceSample):
+        record = Record("reference sample", rows=value._rows, design=value._design)
+        return record if is_savable(record) else unsaved(value)
     if isinstance(value, Training):
         return Record(
             "training",

@@ -10,7 +10,7 @@ import numpy as np
 from .._diagnostics.note import SummaryRow
 from .._frame.sample import OTHER, POSITIVE, Array, ReplicateWeights, Sample
 from .._io.record import Record
-from .._nuisance.raking import Raking, RakingSummary
+from .._nuisance.raking import Raking, RakingSummary, ReferenceNoise
 from .base import BIASED_NEGATIVES, POSITIVES, Method, Weights, prior_of
 from .ranges import Point
 
@@ -39,6 +39,8 @@ class MarginsPbN(Method):
     raking_summary: RakingSummary
     #: None if the model was saved without its rows.
     raking: Raking | None
+    #: None if the margins are exact.
+    reference: ReferenceNoise | None = None
 
     def weights(self, counts: ReplicateWeights, sigma: Array | None, k: float) -> Weights:
         return self._weights(counts, self._raking.solve(counts).unseen)
@@ -62,6 +64,16 @@ class MarginsPbN(Method):
         unweighted_slope = np.divide(slope, w_neg[0], out=np.zeros_like(slope), where=w_neg[0] > 0)
         return self._raking.gradient_through_gamma(unweighted_slope[:, None] * x)
 
+    def reference_effects(self) -> Array | None:
+        """Return (rows, axes): the relative change in each row's weight by the margins' noise.
+
+        Each axis is an independent change of one standard error. None if the margins are exact.
+        """
+        if self.reference is None:
+            return None
+        w_neg = self.held_out_weights(self._raking.observed, None)[1].T
+        return self._raking.weight_changes(self.reference.axes) / np.where(w_neg > 0, w_neg, 1)
+
     def rho(self, counts: ReplicateWeights) -> Array:
         return np.full((len(counts), 1), self.assumed_rho)
 
@@ -78,7 +90,11 @@ class MarginsPbN(Method):
     def summary_rows(self) -> tuple[SummaryRow, ...]:
         outcome = self.raking_summary
         sizes = f"{outcome.size_before:.0f} before reweighting, {outcome.size_after:.0f} after"
-        return ("Known margins", ", ".join(outcome.variables)), ("Effective negatives", sizes)
+        variables = ", ".join(outcome.variables)
+        if self.reference is None:
+            return ("Known margins", variables), ("Effective negatives", sizes)
+        source = "Reference sample", self.reference.description
+        return ("Estimated margins", variables), source, ("Effective negatives", sizes)
 
     # Storage.
 
@@ -89,6 +105,7 @@ class MarginsPbN(Method):
             rho=self.assumed_rho,
             rho_is_given=self.given_rho is not None,
             reweighting=self.raking_summary.record(),
+            reference=self.reference and self.reference.record(),
         )
 
     @classmethod
@@ -96,12 +113,17 @@ class MarginsPbN(Method):
         prior = record.number("prior")
         rho = record.number("rho")
         record.require(min(prior, 1 - prior - rho) > 0 <= rho, "rho", "is out of range")
+        summary = RakingSummary.from_record(record.child("reweighting", "reweighting"))
+        noise = record.added(record.child, "reference", "reference noise")
         return cls(
             prior=prior,
             assumed_rho=rho,
             given_rho=rho if record.flag("rho_is_given") else None,
-            raking_summary=RakingSummary.from_record(record.child("reweighting", "reweighting")),
+            raking_summary=summary,
             raking=None,
+            reference=None
+            if noise is None
+            else ReferenceNoise.from_record(noise, len(summary.known)),
         )
 
     def with_rows(self, rows: Record, sample: Sample) -> Self:

@@ -163,11 +163,12 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
     )
 
     # 3. Weigh them again at the other values of any range.
+    if isinstance(method, MarginsPbN):
+        weights = _raked(weights, trained, method, rows)
     readings = [weights]
     for point in trained.ranges.points:
         if isinstance(method, MarginsPbN):
-            raked = _negatives(trained, method.at(point)) * (sample.role == OTHER)
-            readings.append(replace(weights, other=counts * raked[rows]))
+            readings.append(_raked(weights, trained, method.at(point), rows))
         elif fit.original is not None and others != "negatives":
             readings.append(replace(weights, unlabeled_prior=point.prior))
     alternatives = *readings[1:], *(w for each in readings for w in _at_priors(each, prior))
@@ -187,6 +188,17 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
         n_dropped=round(sample.freq_weights @ scored - counts.sum()),
         n_failed=found.n_failed,
         design_notes=tuple(ignored_strata(strata is not None, weights)),
+    )
+
+
+def _raked(
+    weights: EvaluationWeights, fit: Fit, method: MarginsPbN, rows: Array
+) -> EvaluationWeights:
+    """Return the weights of the scored `rows` as `method` rakes them, with its margins' noise."""
+    other = weights.counts * _negatives(fit, method)[rows] * (weights.positive == 0)
+    effects = method.reference_effects()
+    return replace(
+        weights, other=other, reference_effects=None if effects is None else effects[rows]
     )
 
 

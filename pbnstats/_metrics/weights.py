@@ -53,6 +53,8 @@ class EvaluationWeights:
     #: A factor on every variance, for the noise of refitting in cross-validation.
     variance_inflation: float = 1.0
     strata: Strata | None = None
+    #: (rows, axes): the relative change in `other` by each axis of a reference sample's noise.
+    reference_effects: Array | None = None
 
     @cached_property
     def total(self) -> Array:
@@ -150,17 +152,27 @@ class EvaluationWeights:
         variance = squares.sum()
         if not variance:
             return 0.0, np.inf
+        std_error = float(np.sqrt(variance + self._reference_variance(influence)))
         if self.strata is not None:
-            df = satterthwaite_df(self._design(self.total), self._of_unit(influence))
-            return float(np.sqrt(variance)), df
+            return std_error, satterthwaite_df(self._design(self.total), self._of_unit(influence))
         units = self.counts if self.clusters is None else np.ones(len(squares))
         df = 2 / ((squares / variance) ** 2 / units).sum()
-        return float(np.sqrt(variance)), float(min(df, units.sum() - 1))
+        return std_error, float(min(df, units.sum() - 1))
 
     def proportion(self, sample: Array, events: Array, alpha: float) -> Share:
         """Return the share of `events` under the weights `sample`, with its effective size."""
         value, size = Share.of(self._design(sample), sample > 0, 1.0 * events, alpha)
-        return Share(value, size / self.variance_inflation)
+        size /= self.variance_inflation
+        if self.reference_effects is not None and 0 < value < 1:
+            added = self._reference_variance(self.mean_influence(sample, events))
+            size /= 1 + size * added / (value * (1 - value))
+        return Share(value, size)
+
+    def _reference_variance(self, influence: Array) -> float:
+        """Return the variance that a reference sample adds, through the negatives' weights."""
+        if self.reference_effects is None:
+            return 0.0
+        return float(np.sum((influence @ self.reference_effects) ** 2))
 
     def _design(self, sample: Array) -> Sample:
         """Return the rows as a `Sample` whose total weights are `sample`."""

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from .._frame.margins import Margins, margin_columns, margin_table
+from .._frame.dataset import unweighted_table
+from .._frame.margins import MarginTable, margin_columns, margin_table
 from .._frame.model_frame import ModelFrame
-from .._frame.sample import OTHER, POSITIVE, Array
+from .._frame.reference import ReferenceRows, is_reference
+from .._frame.sample import OTHER, POSITIVE, Array, shares
+from .._inference.units import by_unit, covariance
 from .._methods.margins import MarginsPbN
 from .._methods.pbn import PbN
 from .._methods.ranges import Point, Range, Ranges
 from .._utils.options import quoted_list
-from .raking import Margin, Raking, RakingSummary
+from .raking import Margin, Raking, RakingSummary, ReferenceNoise
 
 #: The multiples of ρ that are tried in its place, from the highest.
 _RHO_FACTORS = np.geomspace(0.99, 1e-3, 256)
@@ -43,7 +46,7 @@ class InfeasibleMargins(ValueError):
     """No weights on the negatives give the known margins, at this prior and ρ."""
 
 
-def require_met(raking: Raking, margins: Sequence[Margin]) -> None:
+def require_met(raking: Raking, margins: Sequence[Margin], noise: ReferenceNoise | None) -> None:
     """Raise `InfeasibleMargins`, with the cause and a remedy, if raking cannot meet the margins."""
     if raking.is_met:
         return
@@ -63,8 +66,14 @@ def require_met(raking: Raking, margins: Sequence[Margin]) -> None:
         remedy = "No negative has that level, so merge it with another, or leave it out"
     elif others:
         remedy = "Check the values and the prior, or leave a margin out"
+    if noise is not None:
+        remedy = (
+            f"The reference sample, of {noise.description}, may be off by chance or be of another "
+            "population. Check its units and the prior, merge rare levels, or leave a column out"
+        )
+    stated = f"given as {known}" if noise is None else f"estimated as {known}"
     raise InfeasibleMargins(
-        f"The margins cannot be met: {margin.in_words} is given as {known}, but{beside}, "
+        f"The margins cannot be met: {margin.in_words} is {stated}, but{beside}, "
         f"reweighting the negatives can give {span}, at a prior of {raking.prior:.4g}. {remedy}."
         f"{_rho_advice(raking)}".replace("but, ", "but ")
     )
@@ -114,12 +123,12 @@ def _feasible_range(raking: Raking, column: int, others: list[int]) -> tuple[flo
     return low, high
 
 
-def _extreme_means(own: Array, others: Array, shares: Array) -> Array:
-    """Return the extreme means of `own` under which `others` keep their means under `shares`."""
+def _extreme_means(own: Array, others: Array, weights: Array) -> Array:
+    """Return the extreme means of `own` under which `others` keep their means under `weights`."""
     from scipy.optimize import linprog
 
     table = np.column_stack([own, others])
-    mean = shares @ table
+    mean = weights @ table
     unit = np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
     rows = np.unique((table - mean) / unit, axis=0)
     held = np.vstack([np.ones(len(rows)), rows[:, 1:].T])
@@ -222,10 +231,11 @@ def check_arguments(arguments: dict[str, Any]) -> None:
 
 
 def reweighted(
-    unraked: PbN, frame: ModelFrame, margins: Margins, within: Range | None
-) -> MarginsPbN:
-    """Return the method that rakes these rows to the margins, at `unraked`'s prior and ρ (or 0).
+    unraked: PbN, frame: ModelFrame, arguments: Mapping[str, Any], within: Range | None
+) -> tuple[ModelFrame, MarginsPbN]:
+    """Return the frame with any reference sample, and the method that rakes it to the margins.
 
+    The margins are among the fit's `arguments`. The method has `unraked`'s prior and ρ (or 0).
     If that ρ is too high but is `within` a range, the fit is in the middle of the feasible part.
     """
     sample = frame.sample
@@ -238,27 +248,50 @@ def reweighted(
             "The margins cannot be met: at rho = 1 - prior no negative is unseen, so there is "
             "nothing to reweight. Lower rho."
         )
-    rows = np.flatnonzero(frame.used)
-    if frame.counted is not None:
-        rows = rows[frame.counted.origins]
-    found = margin_columns(margins, frame.data, frame.encoder.layout)
-    table = margin_table(margins, {key: values.iloc[rows] for key, values in found.items()})
+    margins, noise = arguments["margins"], None
+    if is_reference(margins):
+        frame, table, noise = _from_reference(frame, arguments, prior)
+    else:
+        found = margin_columns(margins, frame.data, frame.encoder.layout)
+        table = margin_table(margins, {k: v.iloc[frame.positions] for k, v in found.items()})
     raking = Raking(table.values, table.known, observed, prior, rho)
     if within is not None and within.ends and not raking.is_met:
-        require_met(raking.at(prior, within.low), table.margins)
+        require_met(raking.at(prior, within.low), table.margins, noise)
         rho = (within.low + _farthest(partial(_is_met_at, raking, prior), within.low, rho)) / 2
         raking = raking.at(prior, rho)
-    require_met(raking, table.margins)
+    require_met(raking, table.margins, noise)
     outcome = RakingSummary.of(raking, table.margins, sample.freq_weights)
     if not raking.rank:
         raise ValueError(
             f"The negatives are all alike in {quoted_list(outcome.variables)}, so those margins "
             "have no effect. Give others, or leave margins out."
         )
-    return MarginsPbN(
+    return frame, MarginsPbN(
         prior=prior,
         assumed_rho=rho,
         given_rho=None if unraked.given_rho is None else rho,
         raking_summary=outcome,
         raking=raking,
+        reference=noise,
     )
+
+
+def _from_reference(
+    frame: ModelFrame, arguments: Mapping[str, Any], prior: float
+) -> tuple[ModelFrame, MarginTable, ReferenceNoise]:
+    """Return the frame with its reference sample, the margins from that, and their noise."""
+    sample = frame.sample
+    rows = ReferenceRows.read(arguments, frame.data, frame.encoder.terms, frame.encoder.layout)
+    observed = sample.counts()
+    population = prior * observed.share(POSITIVE)[0] + (1 - prior) * observed.share(OTHER)[0]
+    table, reference, description, notes = rows.margins(frame.positions, sample, population)
+    if sample.sampling_weights is not None and reference.sampling_weights is None:
+        notes += (unweighted_table("margins"),)
+
+    assert reference.strata is not None
+    each = shares(reference.total_weights) / reference.freq_weights
+    deviations = (reference.x - table.known).T
+    influences = np.column_stack([by_unit(reference, each * column) for column in deviations])
+    inflated = reference.strata.variance_inflation * covariance(reference, influences)
+    frame = replace(frame, sample=replace(sample, reference=reference), notes=frame.notes + notes)
+    return frame, table, ReferenceNoise(description, inflated)

@@ -80,7 +80,7 @@ class Raking:
         constant = is_constant(values)
         spread[constant] = _UNIT_OF_CONSTANT * np.maximum(np.abs(centre[constant]), 1)
         self._standard = (values - centre) / spread
-        self._known = (known - centre) / spread
+        self._centre, self._spread = centre, spread
 
         # 2. Whiten the combinations that vary among the negatives, and set the others apart.
         own = self._standard[self._negatives]
@@ -129,14 +129,10 @@ class Raking:
         HC3. The result sums to about zero within each role.
         """
         observed = self.observed
-        at = self._negatives
         seen = observed.share(OTHER)[0]
-        unseen = self.kept(observed)[0]
-        z = self._standard @ self._whitener
-        z -= unseen @ z
+        unseen, z, inverse = self._linearised()
 
         # 1. Regress the unseen negatives' gradients on z.
-        inverse = np.linalg.pinv(Matrix(z[at]).gram(unseen[None, at])[0], hermitian=True)
         mean = unseen @ gradients
         fitted = z @ (inverse @ (z.T * unseen) @ gradients)
         leverage = unseen * observed.leaving[0] * (1 + np.einsum("ij,ij->i", z @ inverse, z))
@@ -151,11 +147,28 @@ class Raking:
             contributions -= size * share[:, None] * (fitted - share @ fitted)
         return contributions
 
+    def weight_changes(self, changes: Array) -> Array:
+        """Return (rows, changes): how the negatives' shares of the population follow the means.
+
+        `changes`, (changes, margins), are small changes in the known means.
+        """
+        unseen, z, inverse = self._linearised()
+        return unseen[:, None] * z @ (inverse @ (changes / self._spread @ self._whitener).T)
+
+    def _linearised(self) -> tuple[Array, Array, Array]:
+        """Return the unseen shares; and under those, the centred z and its inverse covariance."""
+        at = self._negatives
+        unseen = self.kept(self.observed)[0]
+        z = self._standard @ self._whitener
+        z -= unseen @ z
+        return unseen, z, np.linalg.pinv(Matrix(z[at]).gram(unseen[None, at])[0], hermitian=True)
+
     def _solve(self, counts: ReplicateWeights, start: Array) -> tuple[Array, Array]:
         """Return each sample's γ, and whether that meets the means."""
         seen = counts.share(OTHER)
         observed_shares = self.prior * counts.share(POSITIVE) + self.rho * seen
-        rest = self._known - observed_shares @ self._standard
+        known = self.known if counts.margins is None else counts.margins
+        rest = (known - self._centre) / self._spread - observed_shares @ self._standard
         consistent = np.abs(rest @ self._fixed @ self._fixed.T).max(axis=1) <= _CENSUS_ROUNDING
         target = rest @ self._whitener / self.unseen_share
         log_seen = _log(seen[:, self._negatives])
@@ -255,6 +268,30 @@ class Margin(NamedTuple):
         if self.level is None:
             return f"the mean of {self.variable!r}"
         return f"the share of {self.label!r}"
+
+
+class ReferenceNoise(NamedTuple):
+    """The sampling noise of margins that are estimated from a reference sample."""
+
+    #: The sample's rows, clusters and strata in words.
+    description: str
+    #: (margins, margins), with the variance inflation for the sample's degrees of freedom.
+    covariance: Array
+
+    @property
+    def axes(self) -> Array:
+        """(margins, margins): independent changes in the margins, each of one standard error."""
+        scale = np.sqrt(np.diag(self.covariance))
+        unit = np.where(scale > 0, scale, 1.0)
+        variances, vectors = np.linalg.eigh(self.covariance / np.outer(unit, unit))
+        return (vectors * np.sqrt(variances.clip(0))).T * scale
+
+    def record(self) -> Record:
+        return Record("reference noise", **self._asdict())
+
+    @classmethod
+    def from_record(cls, record: Record, size: int) -> Self:
+        return cls(record.text("description"), record.array("covariance", (size, size)))
 
 
 @dataclass(frozen=True, eq=False)
