@@ -190,7 +190,8 @@ if __name__ == "__main__":
     for n in 200, 1000, 5000:
         with_reference(n)
     with_reference(1000, surveyed=True)
-    with_reference(200, known=("a", "c", "district"))
+    for n in 200, 1000:
+        with_reference(n, known=("a", "c", "district"))
     if "reference" in sys.argv:
         sys.exit()
     for n in 400, 2000:

@@ -150,9 +150,9 @@ def test_a_wrong_design_column_is_refused_at_once():
 
 @pytest.mark.parametrize("options", [{}, {"phi": 0.1}, {"bootstrap": "one-step"}])
 def test_the_bootstrap_agrees_with_the_sandwich(options):
-    res = fit(sample(n=12_000), margins=CENSUS[["a"]][:1500], **options)
+    res = fit(sample(n=24_000), margins=CENSUS[["a"]][:4000], **options)
     assert res.bse["a"] > 1.3 * as_exact(res).bse["a"]
-    resampled = res.update(cov_type="bootstrap", n_boot=150)
+    resampled = res.update(cov_type="bootstrap", n_boot=100)
     close(resampled.bse, res.bse, rtol=0.2)
     assert ("one-step" in codes(resampled)) == ("bootstrap" in options)
 
