@@ -101,6 +101,8 @@ class SamplingDesign:
         `of_fit`, name are used if the table has them. An argument that the fit got as an array is
         looked for in its `reserved_column` column.
         """
+        if are_other_clusters(given.get("groups"), of_fit):
+            of_fit = {**of_fit, "strata": None}
         present = set(table.columns.map(str))
         arguments = {}
         for name in DESIGN_ARGUMENTS:
@@ -256,6 +258,13 @@ class SamplingDesign:
         usable = self[self.is_usable].columns
         pairs = set(zip(usable["groups"], usable["strata"], strict=True))
         return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
+
+
+def are_other_clusters(groups: Any, of_fit: Mapping[str, Any]) -> bool:
+    """Return whether `groups` is given and is not the fit's, and so may cut across its strata."""
+    own = of_fit.get("groups")
+    is_own = isinstance(groups, str) and isinstance(own, str) and groups == own
+    return groups is not None and not is_own
 
 
 def nested(clusters: Array, strata: Array | None) -> Array:

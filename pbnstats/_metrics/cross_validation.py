@@ -16,7 +16,7 @@ from .._api.spec import FitSpec
 from .._frame.dataset import Dataset
 from .._frame.model_frame import ModelFrame
 from .._frame.sample import SEPARATE, Array, moments, subsample
-from .._frame.sampling_design import nested
+from .._frame.sampling_design import are_other_clusters, nested
 from .._inference.covariance import Covariance
 from .._inference.regime import Regime
 from .._model_selection.folds import cross_fit
@@ -80,7 +80,10 @@ def cross_validation(
         run = partial(_run, trained, frame, clusters, numbers, progress)
         found = fit.memo.get("cross_validation", run)
     else:
-        numbers = numbers if strata is None else _numbered(frame, "strata", strata)
+        if strata is not None:
+            numbers = _numbered(frame, "strata", strata)
+        elif are_other_clusters(groups, fit.spec.arguments):
+            numbers = None
         clusters = clusters if groups is None else _numbered(frame, "groups", groups)
         clusters = None if clusters is None else nested(clusters, numbers)
         found = _run(trained, frame, clusters, numbers, progress)

@@ -136,6 +136,11 @@ def test_evaluation_takes_the_strata_of_the_fit_or_its_own():
     assert np.isfinite(res.importance(ROWS, n_repeats=2).table).all(axis=None)
     assert "12, by stratum" in words(pb.compare({"a": res, "b": plain}, test=ROWS).summary())
 
+    blocks = np.arange(len(ROWS)) % 25
+    for test in ROWS, None:
+        assert "25" in words(res.evaluate(test, groups=blocks).summary()).split()
+        close(res.evaluate(test, groups="psu").table, res.evaluate(test).table)
+
     half = ROWS[ROWS.psu != 2]
     found = res.evaluate(half)
     assert "strata-ignored" in codes(found)
