@@ -18,6 +18,7 @@ from ._api.unlabeled import nnpu, pu, pubn, upu
 from ._compare.api import compare, study
 from ._compare.comparison import Comparison
 from ._effects.api import MarginalEffects
+from ._frame.reference import ReferenceSample, reference_sample
 from ._io.load import load
 from ._learners.settings import Training
 from ._metrics.api import Evaluation
@@ -40,6 +41,7 @@ __all__ = [
     "PooledResults",
     "Prediction",
     "PriorEstimate",
+    "ReferenceSample",
     "Results",
     "Sensitivity",
     "Summary",
@@ -55,6 +57,7 @@ __all__ = [
     "pool",
     "pu",
     "pubn",
+    "reference_sample",
     "study",
     "summary_col",
     "upu",

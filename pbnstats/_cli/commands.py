@@ -25,6 +25,7 @@ from .._formula.response import has_counts, label_column, read_label
 from .._formula.rewriting import mentioned
 from .._formula.terms import Terms, read_terms
 from .._frame.columns import Labels
+from .._frame.sampling_design import DESIGN_ARGUMENTS
 from .._frame.tables import column
 from .._io.load import load
 from .._io.safety import UnsafeFormula
@@ -45,9 +46,11 @@ def fit(args: argparse.Namespace) -> None:
     function = METHODS[args.method].function
     given = _given_options(args, FIT_OPTIONS)
     _check_flags(function, given, args.method)
+    given.pop("reference", None)
     _check_saving(args)
     outputs = [args.out, args.save, args.report]
-    output.check_output_paths(outputs, [args.file, args.validation, args.unlabeled, args.negatives])
+    inputs = [args.file, args.validation, args.unlabeled, args.negatives, args.reference]
+    output.check_output_paths(outputs, inputs)
     output.chosen_format(args)
     if threshold := _given_options(args, THRESHOLD_OPTIONS):
         parse_request(threshold)  # reject an invalid threshold before fitting
@@ -201,8 +204,10 @@ def _check_flags(function: Callable[..., Any], given: dict[str, Any], method: st
     """Refuse a flag that the method does not take, and require each one that it needs."""
     parameters = inspect.signature(function).parameters
     for name in given:
-        if name not in parameters:
+        if ("margins" if name == "reference" else name) not in parameters:
             raise ValueError(f"--method {method} takes no {flag(name, FIT_OPTIONS)}. Leave it out.")
+    if {"margins", "reference"} <= given.keys():
+        raise ValueError("--margins and --reference each give the margins. Leave one out.")
     for name, parameter in parameters.items():
         required = parameter.kind is parameter.KEYWORD_ONLY and parameter.default is parameter.empty
         if required and name not in given:
@@ -238,18 +243,19 @@ def _check_adapting(args: argparse.Namespace) -> None:
 
 
 def _design_columns(fit: Fit) -> dict[str, list[Any]]:
-    """Return a fit's columns of weights and clusters, each with its known values."""
-    *weights, groups = map(fit.spec.arguments.get, ("weights", "sampling_weights", "groups"))
+    """Return a fit's columns of weights, clusters and strata, each with its known values."""
+    *weights, groups, strata = map(fit.spec.arguments.get, DESIGN_ARGUMENTS)
     extras: dict[str, list[Any]] = {name: [] for name in weights if isinstance(name, str)}
-    if isinstance(groups, str) and fit.frame is not None:
-        extras[groups] = column(fit.frame.given, groups).dropna().unique().tolist()
+    for name in groups, strata:
+        if isinstance(name, str) and fit.frame is not None:
+            extras[name] = column(fit.frame.given, name).dropna().unique().tolist()
     return extras
 
 
 def _test_design_columns(fit: Fit, given: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Return a test file's columns of weights and clusters: as `given`, or else the fit's."""
+    """Return a test file's columns of the sampling design: as `given`, or else the fit's."""
     named = {**fit.spec.arguments, **given}
-    known = {"weights": (), "sampling_weights": (), "groups": _TEXT_LEVELS}
+    known = {"weights": (), "sampling_weights": (), "groups": _TEXT_LEVELS, "strata": _TEXT_LEVELS}
     return {
         name: list(values)
         for argument, values in known.items()
@@ -263,7 +269,7 @@ def _training_rows(
     """Return the training data, and the arguments of the fit whose values depend on the files."""
     names, strings = mentioned(args.formula)
     sigma = None if args.sigma in ESTIMATES else args.sigma
-    named = args.weights, args.sampling_weights, args.groups, args.offset, sigma
+    named = args.weights, args.sampling_weights, args.groups, args.strata, args.offset, sigma
     extra = [name for name in named if name is not None]
     known_margins = args.margins or []
     file = InputFile(
@@ -272,7 +278,11 @@ def _training_rows(
     columns = pd.DataFrame(columns=list(filter(None, file.names)))
     terms = read_terms(args.formula, columns, {}, extra)
     used: dict[str, Any] = dict.fromkeys([*terms.aliases, *terms.label_aliases, *extra], ())
-    ids = {args.groups: _TEXT_LEVELS} if args.groups and args.groups not in terms.aliases else {}
+    ids = {
+        name: _TEXT_LEVELS
+        for name in (args.groups, args.strata)
+        if name and name not in terms.aliases
+    }
     factors = {*terms.factors, *ids}
     factors |= {
         margin.column
@@ -280,6 +290,9 @@ def _training_rows(
         if margin.level is not None and margin.column not in used
     }
     margin_columns = dict.fromkeys([margin.column for margin in known_margins], ())
+    reference = None if args.reference is None else InputFile(args.reference, [*columns], args)
+    if reference is not None:
+        margin_columns = dict.fromkeys(filter(None, reference.names), ())
     means = [margin.column for margin in known_margins if margin.level is None]
     only_in_flags = {*extra, *means}.difference(terms.aliases, terms.label_aliases)
     coded = labels.coded_columns(terms) | only_in_flags
@@ -290,6 +303,11 @@ def _training_rows(
     from_files: dict[str, Any] = {}
     if known_margins:
         from_files["margins"] = margins.as_argument(known_margins, data, file.labels)
+    if reference is not None:
+        levels = {
+            name: data[name].dropna().unique() if name in data else () for name in margin_columns
+        }
+        from_files["margins"] = reference.frame(levels | ids, factors, (), coded)
     for argument in {"validation", "unlabeled", "negatives"} & set(given):
         known = {name: values.dropna().unique() for name, values in data.items() if name in used}
         other_file = InputFile(given[argument], used, args)

@@ -97,6 +97,9 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
         nargs="+",
         action="extend",
     ),
+    "reference": _option(
+        "a sample of the population, each of whose columns is a margin", metavar="FILE"
+    ),
     "k": _option("the power of sigma, or a grid to choose it from", float, "K", nargs="+"),
     "calibrate": {
         "action": argparse.BooleanOptionalAction,
@@ -131,6 +134,7 @@ FIT_OPTIONS: dict[str, dict[str, Any]] = {
     "weights": _option("frequency weights", metavar="COLUMN"),
     "sampling_weights": _option("survey weights, or inverse propensities", metavar="COLUMN"),
     "groups": _option("clusters, which the bootstrap resamples whole", metavar="COLUMN"),
+    "strata": _option("a survey's strata, in which any clusters are nested", metavar="COLUMN"),
     "offset": _option("added to the score as it is", metavar="COLUMN"),
     "n_boot": _option("bootstrap replicates (default: 200); 0 for none", int, "N"),
     "bootstrap": _option("auto (default), full or one-step", metavar="SCHEME"),
@@ -178,6 +182,7 @@ EVALUATE_OPTIONS: dict[str, dict[str, Any]] = {
     "weights": _option("frequency weights", metavar="COLUMN"),
     "sampling_weights": _option("survey weights, or inverse propensities", metavar="COLUMN"),
     "groups": _option("clusters, each of which stays in one fold", metavar="COLUMN"),
+    "strata": _option("a survey's strata, in which any clusters are nested", metavar="COLUMN"),
     "alpha": _option("one minus the confidence level (default: 0.05)", float),
 }
 #: The formats that a command can write, the default first.

@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .strata import Strata
+
 Array: TypeAlias = NDArray[Any]
 
 #: The roles of rows: the positives; the rows with the label's other value, which a method takes as
@@ -44,6 +46,10 @@ class Sample:
     levels: Array | None = None
     #: (rows,): the sampling weight of each of a row's observations. Their mean is 1.
     sampling_weights: Array | None = None
+    #: The strata of a survey design. No cluster lies in two of them.
+    strata: Strata | None = None
+    #: A reference sample, whose columns' means are the margins.
+    reference: Sample | None = None
 
     @cached_property
     def total_weights(self) -> Array:
@@ -53,6 +59,11 @@ class Sample:
             if self.sampling_weights is None
             else self.freq_weights * self.sampling_weights
         )
+
+    @property
+    def stratum_numbers(self) -> Array | None:
+        """(rows,): stratum numbers from 0."""
+        return None if self.strata is None else self.strata.of_row
 
     @cached_property
     def positive(self) -> Array:
@@ -103,6 +114,8 @@ class ReplicateWeights:
     own: Array
     #: (samples, validation rows): how many times each validation row counts.
     validation: Array
+    #: (samples, margins): the means of each resample of a reference sample.
+    margins: Array | None = None
 
     @classmethod
     def observed(
@@ -136,8 +149,9 @@ class ReplicateWeights:
         return len(self.times)
 
     def __getitem__(self, which: Array | slice) -> ReplicateWeights:
+        margins = None if self.margins is None else self.margins[which]
         return ReplicateWeights(
-            self.role, self.times[which], self.own[which], self.validation[which]
+            self.role, self.times[which], self.own[which], self.validation[which], margins
         )
 
 

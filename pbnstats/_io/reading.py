@@ -24,7 +24,9 @@ from .._frame.columns import Labels
 from .._frame.estimability import NullSpace
 from .._frame.extent import Extents
 from .._frame.model_frame import CountTable, Encoder, ModelFrame, SampleSizes
+from .._frame.reference import ReferenceSample
 from .._frame.sample import Array, Sample
+from .._frame.strata import Strata
 from .._frame.variables import Variable
 from .._inference import estimates
 from .._inference.covariance import read_covariance
@@ -199,6 +201,9 @@ def _arguments(saved: dict[Any, Any], registered: Registered) -> dict[str, Any]:
             value = _training(value)
         elif isinstance(value, Record) and value.kind == "assumed range":
             value = Range.from_record(value)
+        elif isinstance(value, Record) and value.kind == "reference sample":
+            rows = value.of_type("rows", pd.DataFrame | np.ndarray)
+            value = ReferenceSample(rows, value.of_type("design", dict))
         arguments[name] = value
     return arguments
 
@@ -285,6 +290,7 @@ def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFr
         kernel=encoder.features.basis is not None,
         sampling_weights=_sampling_weights(rows, sample_sizes),
     )
+    sample = replace(sample, strata=_strata(rows, sample))
     rows.require(
         tuple(sample.sizes) == sample_sizes.by_role, "group", "does not match the groups' sizes"
     )
@@ -294,6 +300,19 @@ def _frame(rows: Record, encoder: Encoder, sample_sizes: SampleSizes) -> ModelFr
     return ModelFrame(
         encoder, given, data, columns, used, inputs, sample, sample_sizes.notes, counted=count_table
     )
+
+
+def _strata(rows: Record, sample: Sample) -> Strata | None:
+    record = rows.added(rows.child, "strata", "strata")
+    if record is None:
+        return None
+    sizes = record.array("sizes", (None,))
+    of_row = record.positions("of_row", len(sizes), len(sample.role))
+    strata = Strata.of(of_row, sample.clusters, sample.freq_weights, sizes)
+    present = strata.present
+    agree = len(present) == len(sizes) and bool(((present > 0) & (present <= sizes)).all())
+    record.require(agree, "sizes", "does not match its rows")
+    return strata
 
 
 def _count_table(rows: Record, sample_sizes: SampleSizes) -> CountTable | None:

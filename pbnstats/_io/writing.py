@@ -13,8 +13,9 @@ from .._api.spec import Unsaved
 from .._diagnostics import statistics
 from .._formula.terms import Terms
 from .._frame.model_frame import Encoder, ModelFrame
+from .._frame.reference import ReferenceSample, is_reference
 from .._frame.sample import Array, moments
-from .._frame.sampling_design import reserved_column
+from .._frame.sampling_design import DESIGN_ARGUMENTS, reserved_column
 from .._frame.tables import as_frame
 from .._inference import estimates, likelihood
 from .._inference.effective_clusters import EffectiveClusters
@@ -172,6 +173,8 @@ def _rows(frame: ModelFrame, sigma: Array | None, method: Method) -> Record:
         weights=sample.freq_weights,
         importance=sample.sampling_weights,
         clusters=sample.clusters,
+        strata=sample.strata
+        and Record("strata", of_row=sample.strata.of_row, sizes=sample.strata.sizes),
         sigma=sigma,
         digest=digest(sample.x),
         counted=frame.counted and Record("counted", **frame.counted._asdict()),
@@ -266,8 +269,12 @@ def _argument(name: str, value: Any, frame: ModelFrame | None) -> Any:
         return Record("unsaved", kind=value.kind)
     if isinstance(value, Range):
         return value.record()
-    if frame is None and name not in _NEVER_PER_ROW and not isinstance(value, _SINGLE_VALUE):
+    is_per_row = name not in _NEVER_PER_ROW or (name == "margins" and is_reference(value))
+    if frame is None and is_per_row and not isinstance(value, _SINGLE_VALUE):
         return unsaved(value)
+    if isinstance(value, ReferenceSample):
+        record = Record("reference sample", rows=value._rows, design=value._design)
+        return record if is_savable(record) else unsaved(value)
     if isinstance(value, Training):
         return Record(
             "training",
@@ -290,5 +297,5 @@ def _used_columns(rows: Any, frame: ModelFrame) -> Any:
     if not isinstance(rows, dict | pd.DataFrame):
         return rows
     table = as_frame(rows)
-    names = [*frame.columns, *map(reserved_column, ("weights", "sampling_weights", "groups"))]
+    names = [*frame.columns, *map(reserved_column, DESIGN_ARGUMENTS)]
     return table.loc[:, table.columns.map(str).isin(names)]

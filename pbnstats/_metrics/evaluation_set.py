@@ -12,6 +12,7 @@ from .._api.fit import Fit
 from .._diagnostics.note import Note
 from .._formula.response import has_counts
 from .._frame.sample import OTHER, POSITIVE, Array
+from .._frame.strata import Strata
 from .._methods.base import UNLABELED, odds_against
 from .._methods.margins import MarginsPbN
 from .._methods.ranges import Range
@@ -24,6 +25,7 @@ from .labelled_rows import (
     LabelEvidence,
     LabelledRows,
     fit_output,
+    ignored_strata,
     label_evidence,
     missing_weights,
     stated_prior,
@@ -44,6 +46,7 @@ class Request:
     weights: Any = None
     sampling_weights: Any = None
     groups: Any = None
+    strata: Any = None
     progress: bool | None = None
 
 
@@ -123,7 +126,7 @@ def _at_priors(weights: EvaluationWeights, prior: Range | None) -> tuple[Evaluat
 def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> EvaluationSet:
     method = fit.method
     trained = fit.as_trained
-    found = cross_validation(fit, request.groups, request.progress)
+    found = cross_validation(fit, request.groups, request.strata, request.progress)
     frame = fit.rows("cross-validation")
     sample = frame.sample
 
@@ -146,6 +149,7 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
     found = found._replace(folds=[_subset_fold(fold, scored[fold.rows]) for fold in found.folds])
     rows, counts = found.rows, found.counts
     clusters = None if found.clusters is None else pd.factorize(found.clusters[rows])[0]
+    strata = None if found.strata is None else found.strata[rows]
     weights = EvaluationWeights(
         positive=counts * positive[rows],
         other=counts * other[rows],
@@ -155,14 +159,16 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
         stated_prior=prior and prior.value,
         unlabeled_prior=trained.prior if fit.original else None,
         variance_inflation=found.variance_inflation,
+        strata=Strata.if_complete(strata, clusters, counts),
     )
 
     # 3. Weigh them again at the other values of any range.
+    if isinstance(method, MarginsPbN):
+        weights = _raked(weights, trained, method, rows)
     readings = [weights]
     for point in trained.ranges.points:
         if isinstance(method, MarginsPbN):
-            raked = _negatives(trained, method.at(point)) * (sample.role == OTHER)
-            readings.append(replace(weights, other=counts * raked[rows]))
+            readings.append(_raked(weights, trained, method.at(point), rows))
         elif fit.original is not None and others != "negatives":
             readings.append(replace(weights, unlabeled_prior=point.prior))
     alternatives = *readings[1:], *(w for each in readings for w in _at_priors(each, prior))
@@ -181,6 +187,18 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
         is_cross_validated=True,
         n_dropped=round(sample.freq_weights @ scored - counts.sum()),
         n_failed=found.n_failed,
+        design_notes=tuple(ignored_strata(strata is not None, weights)),
+    )
+
+
+def _raked(
+    weights: EvaluationWeights, fit: Fit, method: MarginsPbN, rows: Array
+) -> EvaluationWeights:
+    """Return the weights of the scored `rows` as `method` rakes them, with its margins' noise."""
+    other = weights.counts * _negatives(fit, method)[rows] * (weights.positive == 0)
+    effects = method.reference_effects()
+    return replace(
+        weights, other=other, reference_effects=None if effects is None else effects[rows]
     )
 
 
@@ -238,7 +256,10 @@ def score_test_rows(
         is_cross_validated=False,
         n_dropped=len(table) - len(np.unique(rows)),
         evidence=evidence,
-        design_notes=tuple(missing_weights(fit, sample.design)),
+        design_notes=(
+            *missing_weights(fit, sample.design),
+            *ignored_strata("strata" in sample.design, weights),
+        ),
     )
 
 
