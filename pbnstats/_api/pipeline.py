@@ -21,7 +21,7 @@ from .._inference import assessment, debiasing, sandwich
 from .._inference.bootstrap import Bootstrap, Procedure
 from .._inference.covariance import Covariance, Information, Withheld
 from .._inference.debiasing import Debiasing
-from .._inference.effective_clusters import FEW, TOO_FEW
+from .._inference.effective_clusters import TOO_FEW
 from .._inference.point_fit import PointFit
 from .._inference.regime import Regime, RegimeKind
 from .._inference.separation import causes, sparse_levels
@@ -237,8 +237,6 @@ def _covariance(
         return bootstrap, ()
     if not estimate.converged:
         which = "that did not converge"
-    elif df < FEW:
-        which = f"whose design has only {df} degrees of freedom"
     elif isinstance(estimate.source, SigmaFromRatio) and not rule.debiasing.corrected:
         which = "without the bias correction"
     else:

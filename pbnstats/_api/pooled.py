@@ -15,6 +15,7 @@ from .._effects.contrast import contrast, on_scale
 from .._formula import meanings
 from .._inference import coefficients, estimates, pooling
 from .._learners.linear import KernelModel, LinearModel
+from .._methods.margins import MarginsPbN
 from .._summary import cells, describe
 from .._summary.noted import noted
 from .._summary.paper_table import method_rows, paper_table
@@ -152,7 +153,7 @@ class PooledResults:
         return Summary(
             "Pooled fits to imputed data",
             (*rows, *method_rows(self._fits)),
-            (cells.coefficient_cells(table, alpha, heading, digits, exponentiate),),
+            (cells.coefficient_cells(table, alpha, heading, digits, exponentiate, has_t=True),),
             notes,
         )
 
@@ -247,6 +248,9 @@ def _settings(fit: Fit) -> dict[str, Any]:
         "label": f"{fit.encoder.terms.label_name} = {fit.encoder.labels.positive}",
         "prior": str(fit.ranges.prior or fit.prior) if is_given else "from the data",
         "rho": np.array(fit.spec.arguments.get("rho")).tolist(),
+        "list of margins": fit.method.raking_summary.variables
+        if isinstance(fit.method, MarginsPbN)
+        else None,
         "phi": fit.settings.phi,
         "loss": fit.settings.loss.name,
         "use of sampling weights": fit.sample_sizes.weighting is not None,

@@ -46,6 +46,7 @@ class Prediction:
     _error: Array
     #: From the boundary's score to what is predicted.
     _link: Callable[[Array], Array]
+    _df: float
     #: The predictions of the other fits of a range.
     _others: tuple[Prediction, ...] = ()
     _notes: tuple[Note, ...] = ()
@@ -64,7 +65,7 @@ class Prediction:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals, made for the score and mapped as it is, in columns 0 and 1."""
-        sides = -quantile(alpha), quantile(alpha)
+        sides = -quantile(alpha, self._df), quantile(alpha, self._df)
         ends = [np.column_stack([*map(each._moved, sides)]) for each in (self, *self._others)]
         return noted(pd.DataFrame(union.limits(ends), self._score.index), self._notes)
 
@@ -191,7 +192,7 @@ def with_errors(fit: Fit, new: Any, which: str, reader: NewRowsReader) -> Predic
         error[complete] = withholding(fit).masked(np.sqrt(np.abs(variance)), matrix.x)
         gate_score[complete] = fit.rule.gate_scores(inputs)
         link = partial(on_scale, fit.settings.loss, which, gate_score)
-        return Prediction(pd.Series(score, index), error, link)
+        return Prediction(pd.Series(score, index), error, link, estimates.interval_df(fit))
 
     own, *others = map(prediction, fit.over_range())
     return replace(own, _others=tuple(others))

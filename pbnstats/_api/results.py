@@ -278,7 +278,7 @@ class Results:
 
     @property
     def pvalues(self) -> pd.Series:
-        """Two-sided p values of `tvalues`, from the normal distribution."""
+        """Two-sided p values of `tvalues`: normal; or, for a sandwich with strata, Student's t."""
         values = coefficients.tests(self._fit)["p.value"].rename(None)
         return noted(values, fit_notes.on_coefficients(self._fit))
 
@@ -804,7 +804,8 @@ class Results:
             Clusters or spatial blocks, of the test rows or else of the fit's data. The intervals
             allow for them, and each stays in one fold. By default, as for `weights`.
         strata : str or array, optional
-            The strata of a survey, of the same rows as `groups`. The intervals allow for them.
+            The strata of a survey, of the same rows as `groups`. The intervals allow for them. By
+            default the fit's, unless other `groups` are given.
         alpha : float
             One minus the confidence level.
         progress : bool, optional
@@ -941,8 +942,8 @@ class Results:
         rows : DataFrame
             A fair sample of the population, not selected by a score or otherwise, in any form
             that `predict` takes. It may have new levels. Any label is ignored, and incomplete
-            rows are dropped. It has weights and clusters if it has the columns that the fit's
-            `weights`, `sampling_weights` and `groups` name.
+            rows are dropped. It has weights, clusters and strata if it has the columns that the
+            fit's `weights`, `sampling_weights`, `groups` and `strata` name.
         prior : float, (low, high) or "estimate", optional
             The share of positives in that population; by default this fit's.
         progress : bool, optional

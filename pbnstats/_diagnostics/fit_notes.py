@@ -14,7 +14,6 @@ from .._inference import coefficients
 from .._inference.effective_clusters import FEW, TOO_FEW
 from .._inference.identifiability import few_overlapping
 from .._inference.regime import RegimeKind
-from .._inference.sandwich import Sandwich
 from .._learners.linear import LinearModel
 from .._nuisance.best_bin import MARGIN
 from .._utils.memo import memoized
@@ -241,15 +240,8 @@ def _intervals(fit: Fit) -> Iterator[Note]:
         )
     n_clusters = fit.sample_sizes.n_clusters
     fewest = fit.sample_sizes.fewest_clusters
-    df = fit.sample_sizes.design_df
-    is_few = df is not None and df + 1 < _FEW_UNITS
-    if is_few and fit.sample_sizes.n_strata is not None and isinstance(fit.covariance, Sandwich):
-        yield Note.caution(
-            "few-design-df",
-            f"The design has only {df} degrees of freedom, so the sandwich's normal intervals are "
-            "a little too short. The bootstrap's allow for that.",
-        )
-    if is_few and fit.sample_sizes.n_strata is None:
+    # With strata, the intervals allow for few degrees of freedom.
+    if n_clusters is not None and n_clusters < _FEW_UNITS and fit.sample_sizes.n_strata is None:
         used = "are resampled" if resampled else "give the standard errors"
         yield Note.caution(
             "few-clusters", f"Only {n_clusters} clusters {used}. {DISTRUST}.", Affects.INTERVALS

@@ -20,8 +20,8 @@ from .._frame.sample import Array
 from .._inference import union
 from .._inference.covariance import Covariance
 from .._inference.effective_clusters import Withholding
-from .._inference.estimates import covariance_for, effects_withholding
-from .._inference.hypotheses import normal_table
+from .._inference.estimates import covariance_for, effects_withholding, interval_df
+from .._inference.hypotheses import wald_table
 from .._learners.linear import LinearModel
 from .._optimize.matrix import Matrix
 from .._summary import cells
@@ -62,6 +62,7 @@ class MarginalEffects:
     margeff: pd.Series
     #: The effects and their standard errors at each fit of a range; empty if there are no errors.
     _over_range: tuple[tuple[pd.Series, pd.Series], ...]
+    _df: float
     _summary_rows: tuple[tuple[str, str], ...]
     _notes: tuple[Note, ...]
     #: The notes that qualify the numbers, and so are attached to every table.
@@ -83,7 +84,7 @@ class MarginalEffects:
         return noted(self._tests()["p.value"], self._caveats)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return normal intervals: the lower ends in column 0, the upper in column 1."""
+        """Return confidence intervals: the lower ends in column 0, the upper in column 1."""
         ends = self._tests(alpha)[["conf.low", "conf.high"]].set_axis([0, 1], axis=1)
         return noted(ends, self._caveats)
 
@@ -96,7 +97,7 @@ class MarginalEffects:
         table = self._table(alpha)
         if isinstance(table.index, pd.MultiIndex):
             table.index = [_row_name(table.index.names, *each) for each in table.index]
-        rounded = cells.coefficient_cells(table, alpha, "dy/dx", digits)
+        rounded = cells.coefficient_cells(table, alpha, "dy/dx", digits, has_t=self._df < np.inf)
         notes = *self._notes, *cells.rounded_away(table, digits)
         return Summary("Marginal effects", self._summary_rows, (rounded,), notes)
 
@@ -110,7 +111,7 @@ class MarginalEffects:
             raise ValueError(
                 f"{_NO_STANDARD_ERRORS} For those, fit a linear or rbf model with n_boot > 0."
             )
-        return union.table([normal_table(*each, alpha) for each in self._over_range])
+        return union.table([wald_table(*each, alpha, self._df) for each in self._over_range])
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -159,7 +160,9 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     )
     wide_steps = list(dict.fromkeys(name for each in found for name in each.wide_steps))
     notes = *cautions, *_method_notes(fit, wide_steps)
-    return MarginalEffects(noted(values, cautions), over_range, summary_rows, notes, cautions)
+    return MarginalEffects(
+        noted(values, cautions), over_range, interval_df(fit), summary_rows, notes, cautions
+    )
 
 
 def pairwise(
@@ -186,7 +189,7 @@ def pairwise(
     for sets in zip(*(scenarios(each, at, by, "pairwise()")[0] for each in fits), strict=True):
         key = sets[0][0]
         found = [_estimate(each, s[1], which, variable) for each, s in zip(fits, sets, strict=True)]
-        table = _contrast_table(found, labels, adjust, alpha)
+        table = _contrast_table(found, labels, adjust, alpha, interval_df(fit))
         tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1))
     stacked = pd.concat(tables, ignore_index=True)
     estimated = stacked.dropna(subset="difference")
@@ -215,14 +218,14 @@ class _Estimates(NamedTuple):
     def standard_errors(self) -> Array:
         return self.withholding.masked(self.covariance.errors())
 
-    def contrasts(self, matrix: Array, alpha: float) -> pd.DataFrame:
+    def contrasts(self, matrix: Array, alpha: float, df: float) -> pd.DataFrame:
         """Return the table of these linear combinations of the effects."""
         estimates = pd.Series(matrix @ self.values, name="estimate")
         if not self.covariance.available():
             return estimates.to_frame()
         variances = Matrix(matrix).quadratic(self.covariance.cov()[None])[0]
         errors = self.withholding.masked(np.sqrt(np.abs(variances)), matrix)
-        return normal_table(estimates, pd.Series(errors), alpha)
+        return wald_table(estimates, pd.Series(errors), alpha, df)
 
 
 def _others(fit: Fit) -> tuple[Fit, ...]:
@@ -256,22 +259,22 @@ def _estimate(fit: Fit, rows: WeightedRows, which: str, only: str | None = None)
 
 
 def _contrast_table(
-    found: list[_Estimates], labels: tuple[str, ...], adjust: str | None, alpha: float
+    found: list[_Estimates], labels: tuple[str, ...], adjust: str | None, alpha: float, df: float
 ) -> pd.DataFrame:
     """Return each level minus each later one, from one factor's effects at each fit of a range."""
     first, second = np.triu_indices(len(labels), 1)
     levels = np.eye(len(labels))[:, 1:]
     contrasts = levels[first] - levels[second]
-    table = union.table([each.contrasts(contrasts, alpha) for each in found])
+    table = union.table([each.contrasts(contrasts, alpha, df) for each in found])
     (departures,) = found[0].departures()
     table[~is_estimable(departures[first] - departures[second])] = np.nan
     if adjust is not None and "p.value" in table:
-        table.insert(4, "p.adjusted", _adjusted(table.dropna(subset="estimate"), adjust))
+        table.insert(4, "p.adjusted", _adjusted(table.dropna(subset="estimate"), adjust, df))
     named = pd.DataFrame({"first": np.take(labels, first), "second": np.take(labels, second)})
     return named.join(table.rename(columns={"estimate": "difference"}))
 
 
-def _adjusted(table: pd.DataFrame, adjust: str) -> pd.Series:
+def _adjusted(table: pd.DataFrame, adjust: str, df: float) -> pd.Series:
     """Return Holm's or Tukey's adjusted p values. A pair with none still counts as a test."""
     from scipy.stats import studentized_range
 
@@ -279,7 +282,7 @@ def _adjusted(table: pd.DataFrame, adjust: str) -> pd.Series:
     if adjust == "tukey":
         n_levels = (1 + np.sqrt(1 + 8 * len(table))) / 2  # the levels that make so many pairs
         ranges = np.sqrt(2) * table["statistic"].abs().fillna(0)
-        adjusted = np.maximum(studentized_range.sf(ranges, n_levels, np.inf), p_values)
+        adjusted = np.maximum(studentized_range.sf(ranges, n_levels, df), p_values)
     else:
         adjusted = holm(p_values.fillna(1).to_numpy())
     return pd.Series(adjusted, table.index).where(p_values.notna())

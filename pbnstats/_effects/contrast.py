@@ -20,8 +20,8 @@ from .._frame.estimability import is_estimable, not_estimable
 from .._frame.model_frame import MAX_ENTRIES
 from .._frame.sample import Array, shares
 from .._inference import coefficients, pooling
-from .._inference.estimates import covariance_for, withholding
-from .._inference.hypotheses import normal_table
+from .._inference.estimates import covariance_for, interval_df, withholding
+from .._inference.hypotheses import wald_table
 from .._learners.linear import KernelModel, LinearModel
 from .._optimize.matrix import slices
 from .._summary.noted import noted
@@ -154,7 +154,7 @@ def estimated(fit: Fit, change: Change, scale: str, alpha: float) -> pd.DataFram
         steps = _STEP * np.eye(len(fit.coef))
         jacobian = cache(lambda: (at_coef(fit.coef + steps) - values).T / _STEP)
         standard_errors = withholding(fit).mapped(jacobian).masked(covariance.errors())
-        table = normal_table(pd.Series(values), pd.Series(standard_errors), alpha)
+        table = wald_table(pd.Series(values), pd.Series(standard_errors), alpha, interval_df(fit))
     else:
         table = pd.DataFrame({"estimate": at_coef(fit.coef[None])[0]})
     table[~_is_estimable(fit, change, scale)] = np.nan

@@ -192,7 +192,9 @@ def _from_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
     encoder = fit.encoder
     table = encoder.as_rows(at, "at")
     _, complete, rows = encoder.read_inputs(table, "at")
-    design = SamplingDesign.for_new_table(table, {**fit.spec.arguments, "groups": None})
+    design = SamplingDesign.for_new_table(
+        table, {**fit.spec.arguments, "groups": None, "strata": None}
+    )
     weights = design.total_weights
     is_weighted = bool(design.columns)
     if has_counts(encoder.terms) and set(encoder.terms.label_aliases) <= set(map(str, table)):

@@ -94,7 +94,7 @@ def _own_intervals(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
         ends = draws(fit).quantile([tail, 1 - tail]).reset_index(drop=True).T
         ends = ends.mask(standard_errors(fit).isna(), axis=0)
     else:
-        margin = hypotheses.quantile(alpha) * standard_errors(fit)
+        margin = hypotheses.quantile(alpha, estimates.interval_df(fit)) * standard_errors(fit)
         ends = pd.DataFrame({0: estimates.params(fit) - margin, 1: estimates.params(fit) + margin})
     if profiled := _profiled(fit):
         ends.iloc[profiled.profile.positions] = profiled.limits(alpha)
@@ -108,11 +108,12 @@ def tests(fit: Fit) -> pd.DataFrame:
 
 
 def _own_tests(fit: Fit) -> pd.DataFrame:
-    found = hypotheses.normal_table(estimates.params(fit), standard_errors(fit)).iloc[:, :4]
+    df = estimates.interval_df(fit)
+    found = hypotheses.wald_table(estimates.params(fit), standard_errors(fit), 0.05, df).iloc[:, :4]
     z = found["statistic"].to_numpy(copy=True)
     if profiled := _profiled(fit):
         z[profiled.profile.positions] = profiled.roots()
-    return found.assign(**{"statistic": z, "p.value": union.two_sided(z)})
+    return found.assign(**{"statistic": z, "p.value": union.two_sided(z, df)})
 
 
 def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd.DataFrame:
@@ -268,9 +269,10 @@ def uncertainty(fit: Fit) -> hypotheses.Uncertainty:
         estimates.params(fit),
         covariance.cov(),
         n_draws,
-        fit.sample_sizes.n_clusters,
+        fit.sample_sizes.design_df,
         params_withholding(fit),
         _profiled(fit),
+        estimates.interval_df(fit),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from statsmodels.stats.contrast import ContrastResults
@@ -10,18 +11,22 @@ from .._frame.sample import Array
 
 
 class Contrasts(ContrastResults):
-    """z tests of linear hypotheses, whose `limits` are given as a function of alpha."""
+    """z or t tests of linear hypotheses, whose `limits` are given as a function of alpha."""
 
     def __init__(
-        self, effect: Array, standard_errors: Array, z: Array, limits: Callable[[float], Array]
+        self,
+        effect: Array,
+        standard_errors: Array,
+        z: Array,
+        df: float,
+        limits: Callable[[float], Array],
     ) -> None:
         shape = (1, 1) if len(z) == 1 else z.shape  # as statsmodels has them
-        super().__init__(
-            effect=effect,
-            statistic=z.reshape(shape),
-            sd=standard_errors.reshape(shape),
-            distribution="norm",
-        )
+        z, sd = z.reshape(shape), standard_errors.reshape(shape)
+        if math.isinf(df):
+            super().__init__(effect=effect, statistic=z, sd=sd, distribution="norm")
+        else:
+            super().__init__(effect=effect, t=z, sd=sd, df_denom=df)
         self._limits = limits
 
     def conf_int(self, alpha: float = 0.05) -> Array:

@@ -27,6 +27,7 @@ from .effective_clusters import (
     find_effective_clusters,
     limited,
 )
+from .sandwich import Sandwich
 from .separation import sparse_levels
 
 #: This share of a row's weight is added to its curvature, so that none is 0.
@@ -73,6 +74,16 @@ def require_standard_errors(fit: Fit) -> None:
     """Raise an error that gives the cause, unless the fit has standard errors."""
     _ = fit.coef
     fit.covariance.require()
+
+
+def interval_df(fit: Fit) -> float:
+    """Return the degrees of freedom of Wald intervals and tests, which are infinite if normal.
+
+    The sandwich of a stratified survey has the design's. Other covariances are inflated instead.
+    """
+    sizes = fit.sample_sizes
+    is_linearised = sizes.n_strata is not None and isinstance(fit.covariance, Sandwich)
+    return max(sizes.design_df or 0, 1) if is_linearised else np.inf
 
 
 def covariance_for(fit: Fit, which: str) -> Covariance:
@@ -173,7 +184,9 @@ def _few_clusters(fit: Fit) -> EffectiveClusters | None:
         return None
     # If the rows identify the coefficients, the penalty would only hide how few the clusters are.
     ridge = fit.alpha if sample.kernel or len(columns) >= len(sample.x) else 0.0
-    return find_effective_clusters(sample.x, sample.clusters, curvature, ridge, columns)
+    return find_effective_clusters(
+        sample.x, sample.clusters, curvature, ridge, columns, sample.strata
+    )
 
 
 @memoized

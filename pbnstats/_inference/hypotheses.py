@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, fdtrc, ndtri
+from scipy.special import chdtri, fdtrc, ndtri, stdtrit
 
 from .._formula.constraints import constraints
 from .._frame.sample import Array
@@ -100,9 +100,12 @@ class Uncertainty(NamedTuple):
     params: pd.Series
     cov: Array
     n_draws: int | None
-    n_clusters: int | None
+    #: The clusters less the strata.
+    design_df: int | None
     withholding: Withholding
     profiled: Profiled | None = None
+    #: The degrees of freedom of a single constraint's t test.
+    interval_df: float = np.inf
 
     def among(self, at: Array) -> Uncertainty:
         """Return the uncertainty of the estimates at these positions, for Wald tests only."""
@@ -116,29 +119,31 @@ class Uncertainty(NamedTuple):
     @property
     def df(self) -> float:
         """The degrees of freedom of `cov`: the noise from few draws and few clusters adds up."""
-        noise = sum(1 / max(n - 1, 1) for n in (self.n_draws, self.n_clusters) if n is not None)
+        of_draws = None if self.n_draws is None else self.n_draws - 1
+        noise = sum(1 / max(df, 1) for df in (of_draws, self.design_df) if df is not None)
         return 1 / noise if noise else np.inf
 
 
-def quantile(alpha: float) -> float:
-    """Return the half-width of a normal interval, in standard errors."""
-    return float(ndtri(1 - number("alpha", alpha, 0, 1) / 2))
+def quantile(alpha: float, df: float = np.inf) -> float:
+    """Return the half-width in standard errors of a normal interval, or of a t one on `df`."""
+    level = 1 - number("alpha", alpha, 0, 1) / 2
+    return float(ndtri(level) if np.isinf(df) else stdtrit(df, level))
 
 
-def normal_table(
-    estimate: pd.Series, standard_error: pd.Series, alpha: float = 0.05
+def wald_table(
+    estimate: pd.Series, standard_error: pd.Series, alpha: float, df: float
 ) -> pd.DataFrame:
-    """Return z tests and normal intervals, with the column names of R's broom.
+    """Return z or t tests and their intervals, with the column names of R's broom.
 
     An estimate of exactly 0 was left out of the fit, and has no test.
     """
     z = (estimate / standard_error).mask(estimate == 0)
-    margin = quantile(alpha) * standard_error
+    margin = quantile(alpha, df) * standard_error
     columns = {
         "estimate": estimate,
         "std.error": standard_error,
         "statistic": z,
-        "p.value": union.two_sided(z),
+        "p.value": union.two_sided(z, df),
         "conf.low": estimate - margin,
         "conf.high": estimate + margin,
     }
@@ -157,22 +162,28 @@ def t_test(fits: Sequence[Uncertainty], hypotheses: Any) -> Any:
     for row, (position, factor) in own.singles.items():
         assert own.profiled is not None
         standard_errors[row] = abs(factor) * own.profiled.errors[position]
-    return Contrasts(own.effect, standard_errors, z, partial(_limits, tests))
+    return Contrasts(own.effect, standard_errors, z, own.df, partial(_limits, tests))
 
 
 def linear_table(
     uncertainty: Uncertainty, matrix: Array, offsets: Array | float, alpha: float
 ) -> pd.DataFrame:
-    """Return the table of ``matrix @ params + offsets``, with the columns of `normal_table`.
+    """Return the table of ``matrix @ params + offsets``, with the columns of `wald_table`.
 
     A multiple of one profiled coefficient has that coefficient's limits and test.
     """
     offsets = np.zeros(len(matrix)) + offsets
     tests = _z_tests(uncertainty, matrix, -offsets)
-    table = normal_table(pd.Series(tests.effect + offsets), pd.Series(tests.standard_errors), alpha)
     low, high = tests.limits(alpha).T + offsets
-    columns = {"statistic": tests.z, "p.value": union.two_sided(tests.z)}
-    return table.assign(**columns, **{"conf.low": low, "conf.high": high})
+    columns = {
+        "estimate": tests.effect + offsets,
+        "std.error": tests.standard_errors,
+        "statistic": tests.z,
+        "p.value": union.two_sided(tests.z, tests.df),
+        "conf.low": low,
+        "conf.high": high,
+    }
+    return pd.DataFrame(columns)
 
 
 def _limits(tests: Sequence[_ZTests], alpha: float) -> Array:
@@ -186,13 +197,15 @@ class _ZTests(NamedTuple):
     #: Those for Wald intervals, even where the limits are from the profile likelihood.
     standard_errors: Array
     z: Array
+    df: float
     #: Maps each row that is a multiple of a profiled coefficient to its position and that factor.
     singles: dict[int, tuple[int, float]]
     profiled: Profiled | None
 
     def limits(self, alpha: float) -> Array:
-        """Return (hypotheses, 2): normal limits, or a single coefficient's profile limits."""
-        ends = self.effect[:, None] + quantile(alpha) * np.outer(self.standard_errors, [-1, 1])
+        """Return (hypotheses, 2): Wald limits, or a single coefficient's profile limits."""
+        margins = quantile(alpha, self.df) * self.standard_errors
+        ends = self.effect[:, None] + np.outer(margins, [-1, 1])
         for row, (position, factor) in self.singles.items():
             assert self.profiled is not None
             ends[row] = np.sort(factor * self.profiled.by_position(alpha)[position])
@@ -213,7 +226,9 @@ def _z_tests(uncertainty: Uncertainty, matrix: Array, constants: Array) -> _ZTes
             factor = combination[at]
             z[row] = np.sign(factor) * uncertainty.profiled.root(at, constants[row] / factor)
             singles[row] = at, factor
-    return _ZTests(effect, standard_errors, z, singles, uncertainty.profiled)
+    return _ZTests(
+        effect, standard_errors, z, uncertainty.interval_df, singles, uncertainty.profiled
+    )
 
 
 def wald_test(fits: Sequence[Uncertainty], hypotheses: Any) -> Any:
@@ -248,8 +263,8 @@ def term_test(fits: Sequence[Uncertainty], matrix: Array) -> tuple[float, int, f
 
 def _joint_test(uncertainty: Uncertainty, matrix: Array, constants: Array) -> Any:
     """Return one fit's Wald test, or its test by the profile likelihood."""
-    too_many = uncertainty.n_clusters is not None and len(matrix) >= uncertainty.n_clusters
-    if too_many and np.linalg.matrix_rank(matrix) >= (uncertainty.n_clusters or 0):
+    most = np.inf if uncertainty.design_df is None else uncertainty.design_df
+    if len(matrix) > most and np.linalg.matrix_rank(matrix) > most:
         return _no_test(len(matrix))
     if by_ratio := uncertainty.profiled and uncertainty.profiled.statistic(matrix, constants):
         return _chi_squared(*by_ratio)
@@ -268,8 +283,10 @@ def _joint_test(uncertainty: Uncertainty, matrix: Array, constants: Array) -> An
     scaled = matrix / spread[:, None], constants / spread
     test = _results(uncertainty.params, uncertainty.cov).wald_test(scaled, use_f=False, scalar=True)
 
-    # A single constraint keeps the p value of the summary's z test.
+    # A single constraint keeps the p value of the summary's z or t test.
     rank = int(test.df_denom)
+    if np.isfinite(uncertainty.interval_df):
+        return _as_hotelling(test, uncertainty.interval_df)
     if rank < 2 or np.isinf(uncertainty.df):
         return test
     if rank > uncertainty.df + 1e-9:

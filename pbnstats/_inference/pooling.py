@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import fdtrc, stdtrit
 
 from .._api.fit import Fit
 from .._diagnostics.note import Note
@@ -96,9 +96,8 @@ def _distance(a: Fit, b: Fit) -> float:
 def _complete_df(fits: Sequence[Fit]) -> float:
     """Return the degrees of freedom that complete data would have: residual, or the design's."""
     sizes = min((fit.sample_sizes for fit in fits), key=lambda each: each.n_observations)
-    if sizes.n_clusters is None:
-        return max(sizes.n_observations - len(fits[0].coef), 1)
-    return sizes.n_clusters - 1
+    residual_df = sizes.n_observations - len(fits[0].coef)
+    return max(min(residual_df, sizes.design_df or residual_df), 1)
 
 
 def _rubin(tables: Sequence[pd.DataFrame], complete_df: float, alpha: float) -> pd.DataFrame:
@@ -116,7 +115,7 @@ def _rubin(tables: Sequence[pd.DataFrame], complete_df: float, alpha: float) -> 
         "estimate": estimate,
         "std.error": standard_error,
         "statistic": t,
-        "p.value": 2 * stdtr(df, -np.abs(t)),
+        "p.value": union.two_sided(t, df),
         "conf.low": estimate - margin,
         "conf.high": estimate + margin,
         "df": df,

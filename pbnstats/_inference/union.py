@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from .._frame.sample import Array
 
@@ -19,9 +19,9 @@ from .._frame.sample import Array
 _REDUNDANT = 1e-12
 
 
-def two_sided(z: Any) -> Any:
-    """Return the two-sided p values of z statistics."""
-    return 2 * ndtr(-np.abs(z))
+def two_sided(z: Any, df: Any = np.inf) -> Any:
+    """Return the two-sided p values of z statistics, or of t statistics on `df`."""
+    return 2 * (ndtr(-np.abs(z)) if np.all(np.isinf(df)) else stdtr(df, -np.abs(z)))
 
 
 def limits(intervals: Sequence[Any] | Array) -> Array:

@@ -65,11 +65,16 @@ def estimate_formatter(
 
 
 def coefficient_cells(
-    table: pd.DataFrame, alpha: float, heading: str, digits: int | None = None, ratios: bool = False
+    table: pd.DataFrame,
+    alpha: float,
+    heading: str,
+    digits: int | None = None,
+    ratios: bool = False,
+    has_t: bool = False,
 ) -> Table:
     """Format a table with the columns of `tidy`. `heading` is the title of the estimates."""
     format_estimate = estimate_formatter(table, digits, ratios)
-    statistic = "t" if "df" in table else "z"
+    statistic = "t" if has_t else "z"
     formats: dict[str, tuple[str, Formatter]] = {
         "estimate": (heading, format_estimate),
         "std.error": ("std err", format_estimate),

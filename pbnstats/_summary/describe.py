@@ -63,7 +63,7 @@ def summary(
         *_risk_rows(fit),
         *likelihood.summary_rows(fit.as_trained),
         *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),
-        *fit.covariance.summary_rows(intervals, fit.sample_sizes.units),
+        *fit.covariance.summary_rows(_interval_kind(fit, intervals), fit.sample_sizes.units),
     ]
     model = fit.model.describe(fit.encoder.features)
     if model is not None and own_loss:
@@ -155,6 +155,11 @@ def data_rows(
     yield "Rows dropped", str(sample_sizes.n_dropped)
 
 
+def _interval_kind(fit: Fit, method: str) -> str:
+    df = estimates.interval_df(fit)
+    return method if np.isinf(df) else f"t({df})"
+
+
 def _coefficient_table(
     fit: Fit, table: pd.DataFrame, alpha: float, digits: int | None, ratios: bool
 ) -> Table:
@@ -166,7 +171,9 @@ def _coefficient_table(
         table = table.assign(size=estimates.slope_sizes(fit))
     elif fit.settings.l1_ratio and coefficients.has_draws(fit):
         table = table.assign(kept=(coefficients.draws(fit) != 0).mean())
-    return coefficient_cells(table, alpha, heading, digits, ratios)
+    return coefficient_cells(
+        table, alpha, heading, digits, ratios, estimates.interval_df(fit) < np.inf
+    )
 
 
 def _balance_table(fit: Fit, digits: int | None) -> Iterator[Table]:

@@ -18,6 +18,7 @@ from .._effects.by_variable import TermGroup, VariableEffects, term_groups, vari
 from .._effects.contrast import caveats, on_scale
 from .._effects.grids import label_of
 from .._inference import coefficients, pooling
+from .._methods.margins import MarginsPbN
 from .._methods.ranges import Range
 from .._utils.options import suggest
 from . import cells
@@ -116,6 +117,10 @@ def method_rows(fits: Sequence[Fit]) -> Iterator[SummaryRow]:
         yield "Prior π", _assumption(fits, "prior", methods.prior_origin(fit))
     if fit.rho is not None and not fit.rule.debiasing.cancelled:
         yield "Observed negatives ρ", _assumption(fits, "rho", methods.rho_origin(fit))
+    if isinstance(fit.method, MarginsPbN):
+        yield from fit.method.summary_rows[:-1]  # the last is the effective size of this one fit
+    if fit.sample_sizes.units is not None:
+        yield "Sampling design", fit.sample_sizes.units
     if len(fits) > 1:
         yield "Imputations", f"{len(fits)}, pooled by Rubin's rules"
 

@@ -92,7 +92,7 @@ def _side_by_side(
             rows.append(("", *intervals))
     fit_rows = [dict(_fit_rows(fit)) for fit in fits.values()]
     role_names = dict.fromkeys(role.name for fit in fits.values() for role in fit.method.roles)
-    for name in "Method", "Prior", *role_names, "Clusters":
+    for name in "Method", "Prior", *role_names, "Clusters", "Strata":
         if any(name in column for column in fit_rows):
             rows.append((name, *(column.get(name, "") for column in fit_rows)))
 
@@ -170,6 +170,8 @@ def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
         yield role.name, str(size)
     if fit.sample_sizes.n_clusters is not None:
         yield "Clusters", str(fit.sample_sizes.n_clusters)
+    if fit.sample_sizes.n_strata is not None:
+        yield "Strata", str(fit.sample_sizes.n_strata)
 
 
 def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:

@@ -96,11 +96,26 @@ def test_strata_in_a_formula_points_to_the_conditional_logit():
         pb.pn("y ~ a + strata(stratum)", ROWS)
 
 
+def test_the_sandwich_has_t_intervals_and_tests_on_the_designs_degrees_of_freedom():
+    res = fit(ROWS[ROWS.stratum <= 6], "y ~ a + g")
+    margin, p_values = t.ppf(0.975, 6), 2 * t.sf(abs(res.tvalues), 6)
+    close(res.conf_int()[1] - res.params, margin * res.bse)
+    close(res.pvalues, p_values)
+    close(res.t_test(np.eye(4)).pvalue, p_values)
+    close(res.t_test("a").conf_int(), res.conf_int().loc[["a"]])
+    close(res.anova().loc["a", "p.value"], res.pvalues["a"])
+    close(res.get_margeff(which="linear").conf_int().loc["a"], res.conf_int().loc["a"])
+    close(res.pairwise("g", which="linear")["p.value"][0], res.pvalues["g[T.v]"])
+    close(res.contrast({"a": (0, 1)}).iloc[0, 1:], res.odds_ratios().loc["a"])
+    at_zero = res.get_prediction({"a": 0, "g": "u"}, "linear")
+    close(at_zero.conf_int().iloc[0], res.conf_int().iloc[0])
+    assert "t(6) intervals" in words(res.summary())
+    assert "P>|t|" in res.summary().as_text()
+    close(pb.pool([res, res]).tidy()["df"], 6 * 7 / 9)
+
+
 def test_few_degrees_of_freedom_give_wider_intervals_or_none():
-    assert "few-design-df" in codes(fit(ROWS[ROWS.stratum <= 9], "y ~ a"))
-    with pytest.warns(pb.FitWarning, match="only 6 degrees of freedom"):
-        res = fit(ROWS[ROWS.stratum <= 6], "y ~ a")
-    assert len(res.draws) == 200
+    res = fit(ROWS[ROWS.stratum <= 6], "y ~ a", cov_type="bootstrap")
     close(res._fit.frame.sample.strata.variance_inflation, (t.ppf(0.975, 6) / norm.ppf(0.975)) ** 2)
     res = fit(ROWS[ROWS.stratum <= 3], "y ~ a")
     assert res.conf_int().isna().all(axis=None)

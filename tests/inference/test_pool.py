@@ -95,6 +95,8 @@ def test_the_default_range_of_rho_may_differ_between_imputations(sets):
     ends, at_zero = pb.pool(fits).conf_int(), pb.pool(f.update(rho=0) for f in fits).conf_int()
     assert (ends[0] <= at_zero[0]).all()
     assert (ends[1] - ends[0] > at_zero[1] - at_zero[0]).all()
+    with pytest.raises(ValueError, match="their list of margins"):
+        pb.pool([fits[0], fits[1].update(margins={"s": 1.2})])
 
 
 def test_clusters_set_the_complete_data_degrees_of_freedom(sets):

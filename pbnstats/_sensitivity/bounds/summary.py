@@ -97,8 +97,7 @@ def _summary_rows(result: BoundsData) -> Iterator[SummaryRow]:
         scheme = "cross-fitted" if in_folds else "leave-one-out"
         yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({scheme})"
         yield "False-negative rate", f"{fnr.value:.4f} (out of sample)"
-    n_clusters = fit.sample_sizes.n_clusters
-    units = "" if n_clusters is None else f", on {n_clusters} clusters"
+    units = "" if fit.sample_sizes.units is None else f", on {fit.sample_sizes.units}"
     yield (
         "Intervals",
         f"{100 * (1 - result._alpha):g}%, for sampling noise around the bounds{units}",

@@ -230,7 +230,7 @@ def regression(
     if fit.settings.l1_ratio and sample.clusters is not None:  # the fit's own omits columns
         every = np.arange(len(fit.coef))
         few_clusters = find_effective_clusters(
-            sample.x, sample.clusters, baseline.local.curvature[0], 0, every
+            sample.x, sample.clusters, baseline.local.curvature[0], 0, every, sample.strata
         )
     few_clusters = few_clusters and few_clusters.mapped(estimates)
     effective = np.full(len(finite), np.inf) if few_clusters is None else few_clusters.clusters()

@@ -19,7 +19,7 @@ from ..._diagnostics.fit_notes import problems
 from ..._diagnostics.note import Note
 from ..._frame.sample import Array
 from ..._inference import coefficients
-from ..._inference.estimates import intercept_names
+from ..._inference.estimates import intercept_names, interval_df
 from ..._inference.hypotheses import quantile
 from ..._inference.regime import RegimeKind
 from ..._learners.linear import LinearModel
@@ -101,7 +101,7 @@ def compute_sensitivity(
     fit.rows("sensitivity()")
     if fit.original is not None:
         raise ValueError("sensitivity() refits the model. Call it before with_prior().")
-    critical = quantile(alpha)
+    critical = quantile(alpha, interval_df(fit))
     fitted = fit.assumed
     tried = values_to_try(
         fit, {name: values for name, values in ranges.items() if values is not None}
