@@ -35,6 +35,8 @@ _SHOWN = ["estimate", "conf.low", "conf.high", "p.value"]
 _EXAMPLE = "{'age': (60, 80)}"
 #: The step in a fitted column's coefficient, for a numerical gradient.
 _STEP = 1e-5
+#: A score of this size is a probability of 0 or 1 that was clipped, as a tree's can be.
+_CERTAIN = 30
 
 
 class Change(NamedTuple):
@@ -96,6 +98,8 @@ class Contrast(NamedTuple):
             ends = [rows, rows]
             for name, pair in self.pairs.items():
                 ends = list(map(inputs[name].with_value, ends, pair))
+            for end in ends:
+                require_defined(fit, end[:1], f"a value of the contrast '{self}'")
             yield key, Change(ends[0], ends[1], shares(weights)[None])
 
     def extrapolation(self, fit: Fit) -> Iterator[Note]:
@@ -141,7 +145,12 @@ def contrast(
 def estimated(fit: Fit, change: Change, scale: str, alpha: float) -> pd.DataFrame:
     """Return the table of a change's contrasts at this fit alone; of their logarithms if ratios."""
     if not isinstance(fit.model, LinearModel):
-        scores = (fit.scores(rows)[:1] for rows in change[:2])
+        scores = [fit.scores(rows)[:1] for rows in change[:2]]
+        if scale == "odds_ratio" and np.abs(scores).max() > _CERTAIN:
+            raise ValueError(
+                "The model gives some rows a probability of 0 or 1, which has no odds. Compare "
+                "risks instead, with contrast(..., scale='risk_ratio')."
+            )
         first, second = (_outcome(fit, scale, each) @ change.shares.T for each in scores)
         return pd.DataFrame({"estimate": _compared(first, second, scale)[0]})
     if scale == "odds_ratio" and not isinstance(fit.model, KernelModel):
@@ -159,6 +168,18 @@ def estimated(fit: Fit, change: Change, scale: str, alpha: float) -> pd.DataFram
         table = pd.DataFrame({"estimate": at_coef(fit.coef[None])[0]})
     table[~_is_estimable(fit, change, scale)] = np.nan
     return table
+
+
+def require_defined(fit: Fit, row: Any, where: str) -> None:
+    """Raise an error if a term of the formula has no value in a row that the user set."""
+    try:
+        fit.scores(row)
+    except ValueError as error:
+        if fit.encoder.model_spec.not_rowwise:
+            raise
+        raise ValueError(
+            f"A term of the formula is undefined at {where}. Choose values like the training rows'."
+        ) from error
 
 
 def on_scale(table: pd.DataFrame, scale: str) -> pd.DataFrame:

@@ -31,7 +31,7 @@ from .._summary.plots import (
     with_interval,
 )
 from .._utils.options import choice
-from .contrast import Change, estimated, on_scale
+from .contrast import Change, estimated, on_scale, require_defined
 from .grids import VariableGrid, label_of, variable_grids
 from .inputs import has_inputs
 from .rows import GAPS, row_for_plots, scores_where_defined
@@ -205,7 +205,7 @@ def _odds_ratios(
     if np.ndim(reference) or pd.isna(reference):
         raise ValueError(f"reference must be one value of {grid.name!r}; got {reference!r}.")
     base = grid.input.with_value(curve_rows, reference)
-    fit.scores(base)  # raises an error if a term is undefined at the reference
+    require_defined(fit, base[:1], f"reference={reference!r}")
     drawn = ~np.isnan(scores_where_defined(fit, curve_rows))
     if not drawn.any():
         return np.full((1, len(drawn)), np.nan)

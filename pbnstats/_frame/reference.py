@@ -224,7 +224,8 @@ class ReferenceRows:
         if size < _MIN_SIZE:
             raise ValueError(
                 f"The reference sample has an effective sample size of {int(size)}, and needs "
-                f"{_MIN_SIZE}. Collect more rows. {why_dropped}".rstrip()
+                f"{_MIN_SIZE}. Collect more rows, or give known means as a dict. "
+                f"{why_dropped}".rstrip()
             )
         assert sample.strata is not None
         if sample.strata.df < _MIN_DF:

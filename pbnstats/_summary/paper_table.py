@@ -169,8 +169,8 @@ def estimate_cells(row: pd.Series, formatter: cells.Formatter) -> tuple[str, str
 
 def table_notes(effects: Sequence[VariableEffects], labels: Labels) -> Iterator[Note]:
     """Yield the notes that explain joint tests, and the rows of variables that interact."""
-    tests = (f"{labels.of_group(each.group)} ({each.df} df)" for each in effects if each.df > 1)
-    if (listed := "; ".join(tests)) and "p.value" in effects[0].estimates:
+    tested = (each for each in effects if each.df > 1 and np.isfinite(each.p_value))
+    if listed := "; ".join(f"{labels.of_group(each.group)} ({each.df} df)" for each in tested):
         yield Note("joint-tests", f"Joint tests of all the terms of a variable: {listed}.")
     if listed := "; ".join(labels.of_group(e.group) for e in effects if e.estimates.empty):
         yield Note(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import pbnstats as pb
 from tests.helpers import METHODS, ROOT, close, codes, family, fit, simulate, words
@@ -186,6 +186,22 @@ def test_extrapolation_is_noted(res):
 def test_bad_arguments_are_named(res, values, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         res.contrast(values, **options)
+
+
+@pytest.mark.parametrize("term", ["log(x1 + 9)", "cut(x1, [-8, 0, 8])"])
+def test_a_value_at_which_a_term_is_undefined_is_refused(rows, term):
+    res = pb.pn(f"label ~ {term}", rows, n_boot=0)
+    with pytest.raises(ValueError, match="undefined at a value of the contrast 'x1 0 vs -9'"):
+        res.contrast({"x1": (-9, 0)})
+    with pytest.raises(ValueError, match="undefined at reference=-9"):
+        res.plot_effect("x1", reference=-9)
+
+
+def test_probabilities_of_0_and_1_give_risks_and_no_odds_ratio(rows):
+    res = pb.pn("label ~ x1 + x2", rows, model=RandomForestClassifier(10))
+    with pytest.raises(ValueError, match="has no odds"):
+        res.contrast({"x1": (0, 1)})
+    assert 0.3 < res.contrast({"x1": (0, 1)}, scale="risk_ratio")["estimate"].item() < 1
 
 
 def test_a_loss_without_odds_has_risks_only(rows):
