@@ -1028,7 +1028,8 @@ class Results:
             Two values of a variable, as in `Results.contrast`. Their odds ratio is then bounded,
             in place of the coefficients and rates.
         at : dict, optional
-            The values of the variables that the contrast's interact with, as in `get_margeff`.
+            Values for any variables that interact with those of the contrast, as in `get_margeff`.
+            Without them such an odds ratio has no bounds.
         alpha : float
             One minus the confidence level, and the level at which significance is judged.
 

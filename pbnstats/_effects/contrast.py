@@ -7,6 +7,7 @@ is the mean change in the score. The risks are the mean probabilities.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
+from .._api.refit import refitted
+from .._api.spec import METHODS
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
 from .._frame.estimability import is_estimable, not_estimable
@@ -23,6 +26,8 @@ from .._inference import coefficients, pooling
 from .._inference.estimates import covariance_for, interval_df, withholding
 from .._inference.hypotheses import wald_table
 from .._learners.linear import KernelModel, LinearModel
+from .._methods.pbn import PbN
+from .._methods.pn import PN
 from .._optimize.matrix import slices
 from .._summary.noted import noted
 from .._utils import options
@@ -37,6 +42,11 @@ _EXAMPLE = "{'age': (60, 80)}"
 _STEP = 1e-5
 #: A score of this size is a probability of 0 or 1 that was clipped, as a tree's can be.
 _CERTAIN = 30
+_UNSHIFTED = Note(
+    "risks-unshifted",
+    "The risks are those of pn() at the same prior. They differ from this fit's probabilities, "
+    "whose intercept was shifted to set the false-negative rate.",
+)
 
 
 class Change(NamedTuple):
@@ -59,6 +69,12 @@ class Change(NamedTuple):
         build = fit.encoder.model_spec.build
         parts = [each @ (build(second) - build(first)) for first, second, each in self.blocks(fit)]
         return np.asarray(np.sum(parts, axis=0))
+
+    def varies_by_row(self, fit: Fit) -> bool:
+        """Return whether the rows' log odds ratios differ, so that their mean needs the weights."""
+        other = shares(np.random.default_rng(0).random(self.shares.shape))
+        reweighted = self._replace(shares=other).in_columns(fit)
+        return not np.allclose(reweighted, self.in_columns(fit), rtol=1e-9, atol=0)
 
 
 class Contrast(NamedTuple):
@@ -125,6 +141,9 @@ def contrast(
     if scale == "odds_ratio":
         coefficients.require_odds(fits[0])
     asked = Contrast.read(fits[0], values, at, by)
+    is_unshifted = scale != "odds_ratio" and any(map(_is_shifted_by_default, fits))
+    if is_unshifted:
+        fits = list(map(_without_shift, fits))
     keys = [key for key, _ in asked.changes(fits[0])]
 
     def table_of(fit: Fit) -> pd.DataFrame:
@@ -139,7 +158,7 @@ def contrast(
     table = on_scale(pooling.table(fits, table_of, alpha), scale).filter(_SHOWN)
     named = pd.DataFrame(keys, table.index).assign(contrast=str(asked))
     notes = *asked.extrapolation(fits[0]), *caveats(fits, table, scale)
-    return noted(pd.concat([named, table], axis=1), notes)
+    return noted(pd.concat([named, table], axis=1), (*notes, _UNSHIFTED) if is_unshifted else notes)
 
 
 def estimated(fit: Fit, change: Change, scale: str, alpha: float) -> pd.DataFrame:
@@ -200,6 +219,23 @@ def caveats(fits: Sequence[Fit], table: pd.DataFrame, scale: str) -> list[Note]:
     if fits[0].rule.gate is not None:
         found.append(Note("gate-left-out", "The gate has no part in these contrasts."))
     return found
+
+
+def _is_shifted_by_default(fit: Fit) -> bool:
+    """Return whether the floor on φ moved the intercept, so that probabilities are not risks."""
+    if not isinstance(fit.method, PbN) or fit.settings.phi is not None or fit.rule.k != 1:
+        return False
+    trained = fit.as_trained
+    over_range = trained.over_range() if fit.covariance.available() else [trained]
+    return fit.settings.calibrate and any(each.rule.shift for each in over_range)
+
+
+def _without_shift(fit: Fit) -> Fit:
+    """Refit by `pn`, which is `pbn` at k = 1 without the shift, and has its own covariance."""
+    fit.rows("a contrast")
+    arguments = {name: fit.spec.arguments[name] for name in METHODS[PN.name].defaults}
+    spec = replace(fit.spec, method=PN.name, arguments=arguments)
+    return refitted(replace(fit, spec=spec), fit.held_fixed)
 
 
 def _pair(name: Any, given: Any) -> tuple[Any, Any]:

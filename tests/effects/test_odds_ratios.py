@@ -97,6 +97,20 @@ def test_an_interval_is_the_union_over_ranges_of_the_prior_and_rho(rows, scale):
     close(ranged["p.value"], corners["p.value"].max(), rtol=1e-4)
 
 
+@pytest.mark.parametrize("prior", [0.5, (0.4, 0.6)])
+def test_the_floor_on_phi_does_not_move_the_risks(prior):
+    # The classes are 4 SD apart, so the true log-odds are 4 * (2 - x1).
+    rows = simulate(0, 5000, 5000, columns=1, distance=4)
+    res = pb.pbn("label ~ x1", rows, prior=prior, cov_type="sandwich")
+    assert res.intercept_shift < -1
+    plain = pb.pn("label ~ x1", rows, prior=prior, cov_type="sandwich")
+    truths = expit(2) / expit(-2), expit(2) - expit(-2)
+    for scale, truth in zip(SCALES[1:], truths, strict=True):
+        found = res.contrast({"x1": (2.5, 1.5)}, scale=scale)
+        assert found["conf.low"].item() < truth < found["conf.high"].item()
+        close(found[NUMBERS], plain.contrast({"x1": (2.5, 1.5)}, scale=scale)[NUMBERS])
+
+
 def test_another_prior_changes_the_risks_and_not_the_odds_ratio(res):
     rare = res.with_prior((0.001, 0.002))
     odds = res.contrast({"x1": (0, 1)})
@@ -254,6 +268,17 @@ def test_bounds_on_a_contrast_cover_a_range_and_follow_at(rows):
     close(found.table["conf.low"], np.min([each["conf.low"] for each in tables], axis=0))
     close(found.table["upper"], np.max([each["upper"] for each in tables], axis=0))
     assert "contrast-averaged" in codes(singles[0].bounds(2, contrast={"x1": (0, 1)}))
+
+
+def test_an_average_over_the_unknown_population_has_no_bounds(rows):
+    res = fit(rows, "label ~ x1 * x2")
+    found = res.bounds([1, 2], contrast={"x1": (0, 1)})
+    close(found.table.loc[0, "lower"], res.contrast({"x1": (0, 1)})["estimate"], rtol=1e-6)
+    assert found.table.iloc[1, 2:].isna().all()
+    assert found.breakdown.isna().all(axis=None)
+    assert "at=" in found.conf_int().attrs["notes"][0]
+    assert len(found.plot()) == 1
+    assert res.bounds([2], contrast={"x1": (0, 1)}, at=rows).table.notna().all(axis=None)
 
 
 def test_bounds_refuse_what_they_cannot_bound(rows, res):

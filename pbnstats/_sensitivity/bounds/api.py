@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..._api.fit import Fit
 from ..._diagnostics.note import Note
-from ..._effects.contrast import Change, Contrast
+from ..._effects.contrast import Contrast
 from ..._effects.grids import label_of
 from ..._frame.estimability import not_estimable
 from ..._inference import union
@@ -70,7 +70,8 @@ class Bounds(tables.BoundsData):
         alpha = options.number("alpha", alpha, 0, 1)
         limits = union.limits([each.bounds.intervals(alpha)[-1].T for each in self._regressions])
         table = pd.DataFrame(tables.on_scale(limits, self._is_contrast), self._regression.names)
-        return noted(table, display.caveats(self._fit, self._regression, self._ratios[-1]))
+        caveats = display.caveats(self._fit, self._regression, self._ratios[-1])
+        return noted(table, (*self._contrast_notes, *caveats))
 
     def summary(self) -> Summary:
         """Return the bounds, the breakdown values and the yardsticks for Γ, ready to print."""
@@ -129,8 +130,8 @@ def bound(
         caveats = display.caveats(fit, regression, ratios[-1])
         breakdown_caveats = display.caveats(fit, regression, regression.max_breakdown)
     rates = tables.rule_rates(fit, frame, alpha) if contrast is None else None
-    table = noted(tables.table(fit, regressions, rates, ratios, alpha), caveats)
-    breakdown = noted(tables.breakdown(regressions), breakdown_caveats)
+    table = noted(tables.table(fit, regressions, rates, ratios, alpha), (*notes, *caveats))
+    breakdown = noted(tables.breakdown(regressions), (*notes, *breakdown_caveats))
     benchmarks = tables.gamma_benchmarks(frame)
     return Bounds(table, breakdown, benchmarks, fit, ratios, alpha, regressions, rates, notes)
 
@@ -156,15 +157,16 @@ def _contrast_targets(fit: Fit, contrast: Contrast) -> tuple[tables.Targets, tup
         for key in keys
     ]
     notes = list(contrast.extrapolation(fit))
-    first_rows = (Change(first[:1], second[:1], np.ones((1, 1))) for first, second, _ in changes)
-    if not np.allclose(vectors, np.vstack([each.in_columns(fit) for each in first_rows])):
+    over_population = isinstance(contrast.at, str | Mapping)
+    is_averaged = np.array([over_population and each.varies_by_row(fit) for each in changes])
+    if is_averaged.any():
         text = (
-            "The odds ratio depends on other variables. It is averaged over the fit's rows, as in "
-            "contrast(), and Γ does not change their weights in that average. To fix those "
-            "variables, use at."
+            "No bounds beyond Γ = 1: the odds ratio depends on other variables, whose distribution "
+            "in the population is unknown too. Give their values, as in at={'sex': ['F', 'M']}."
         )
-        notes.append(Note("contrast-averaged", text))
-    return tables.Targets(names, matrix @ encoder.features.scaling.combinations), tuple(notes)
+        notes.append(Note.caution("contrast-averaged", text))
+    combinations = matrix @ encoder.features.scaling.combinations
+    return tables.Targets(names, combinations, is_averaged), tuple(notes)
 
 
 def for_report(fit: Fit, requested: Bounds | bool) -> Bounds | str | None:

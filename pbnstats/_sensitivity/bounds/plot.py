@@ -89,7 +89,7 @@ def _slopes(result: BoundsData, coefficients: list[str]) -> list[str]:
 def _notes(result: BoundsData) -> list[Note]:
     if result._regression is None:
         return []
-    notes = list(caveats(result._fit, result._regression, result._ratios[-1]))
+    notes = [*result._contrast_notes, *caveats(result._fit, result._regression, result._ratios[-1])]
     count = len(_slopes(result, result._regression.names))
     if count > _MAX_SLOPES:
         text = f"Of {count} slopes, these {_MAX_SLOPES} keep their sign longest."

@@ -51,6 +51,8 @@ class Targets(NamedTuple):
     names: list[str]
     #: (targets, fitted columns).
     combinations: Array
+    #: (targets,): which are averages over the population, whose weights would change with Γ too.
+    is_averaged: Array | bool = False
 
 
 class RegressionBounds(NamedTuple):
@@ -248,13 +250,16 @@ def regression(
     std_error = np.where(withheld, np.nan, expanded(bounds.std_errors.value, np.inf))
     std_errors = StandardErrors(std_error, expanded(bounds.std_errors.df, 1.0))
     significance = np.where(withheld, np.nan, expanded(breakdown.significance, 1.0))
+    values = expanded(bounds.values, [[-np.inf], [np.inf]])
+    values = np.where(
+        targets.is_averaged & (np.array(bounds.ratios) > 1)[:, None, None], np.nan, values
+    )
+    lost = np.array([expanded(breakdown.sign, 1.0), significance])
     return RegressionBounds(
         names=targets.names,
         combinations=estimates,
-        bounds=CoefficientBounds(
-            bounds.ratios, expanded(bounds.values, [[-np.inf], [np.inf]]), std_errors
-        ),
-        breakdown=Breakdown(expanded(breakdown.sign, 1.0), significance),
+        bounds=CoefficientBounds(bounds.ratios, values, std_errors),
+        breakdown=Breakdown(*np.where(targets.is_averaged & (lost > 1), np.nan, lost)),
         alpha=ridge,
         separated=separated,
         clusters=np.where(finite, effective, np.inf),
