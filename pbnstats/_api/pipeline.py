@@ -230,7 +230,7 @@ def _covariance(
     if df + 1 < TOO_FEW and bootstrap.wanted:
         text = (
             f"No standard errors: the design has too few degrees of freedom ({df}, its clusters "
-            "less its strata). Merge like strata, or collect more clusters."
+            "minus its strata). Merge like strata, or collect more clusters."
         )
         return Withheld(coef, bootstrap), (Note.caution("too-few-df", text),)
     if setup.shared.cov_type != "sandwich":

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note, warn_of
-from .._effects.contrast import contrast, on_scale
+from .._effects.contrast import contrast
 from .._formula import meanings
 from .._inference import coefficients, estimates, pooling
 from .._learners.linear import KernelModel, LinearModel
@@ -216,7 +216,7 @@ class PooledResults:
         if options.flag("exponentiate", exponentiate):
             coefficients.require_odds(self._fits[0])
             hypotheses.warn_of_odds(*self._fits)
-            table = on_scale(table, "odds_ratio")
+            table = coefficients.exponentiated(table)
         return table.set_axis(encoder.names)
 
     def _caveats(self) -> list[Note]:
@@ -231,7 +231,7 @@ def _differences(first: Fit, other: Fit) -> Iterator[str]:
     for name in settings[0]:
         a, b = (each[name] for each in settings)
         if a != b:
-            yield f"their {name} is {a} and {b}. Fit each data set by the same call"
+            yield f"their {name} differs ({a} against {b}). Fit each data set by the same call"
     yield from meanings.differences(first.encoder.model_spec, other.encoder.model_spec)
     if aliased := set(first.encoder.names) ^ set(other.encoder.names):
         yield (

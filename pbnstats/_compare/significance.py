@@ -14,9 +14,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import chdtrc, ndtr, ndtri, stdtr
 
 from .._frame.sample import Array
+from .._inference.hypotheses import quantile
 
 #: Differences below this fraction of the scores are rounding error.
 ROUNDING = 1e-13
@@ -99,8 +100,7 @@ def t_test(n: int, mean: float, std_error: float, df: float, sd: float, alpha: f
     An infinite `df` gives a z-test. No difference at all has p = 1; a constant one has p = 0.
     """
     statistic = _ratio(mean, std_error)
-    quantile = ndtri(1 - alpha / 2) if np.isinf(df) else stdtrit(df, 1 - alpha / 2)
-    margin = std_error * quantile
+    margin = std_error * quantile(alpha, df)
     p = 2 * stdtr(df, -abs(statistic))
     effect = _ratio(mean, sd)
     return Difference(n, mean, mean - margin, mean + margin, statistic, df, p, effect, std_error)

@@ -72,6 +72,13 @@ class TermGroup:
         return not others and len(term) > 1 and len(self.spec.term_ranges[term]) == 1
 
     @property
+    def n_estimates(self) -> int:
+        """The number of odds ratios: one for each level but the reference, or for a unit."""
+        if self.part is None:
+            return int(self.is_product)
+        return len(self.part.expression.levels or (0, 1)) - 1
+
+    @property
     def subject(self) -> str | None:
         """The expression that the `part`'s levels or units are of, unless it is a plain column."""
         if self.part is None:
@@ -101,7 +108,7 @@ class TermGroup:
         """
         assert self.part is not None
         expression = self.part.expression
-        means = np.zeros((len(expression.levels or (0, 1)), len(self.spec.names)))
+        means = np.zeros((1 + self.n_estimates, len(self.spec.names)))
         for term in self.containing:
             end = self.spec.term_ranges[term].start
             for subterm in self.containing[term]:
@@ -173,16 +180,16 @@ def variable_effects(
     levels = [_levels(fits, values, group) for group in groups]
     references = [_reference(group) for group in groups]
 
-    def vectors(fit: Fit) -> list[Array]:
-        population = _expression_values(fit), shares(fit.population())
-        return list(map(partial(_log_odds_ratios, *population), groups, references))
-
     def table_of(fit: Fit) -> pd.DataFrame:
+        rows: tuple[dict[str, Array], Array] = {}, np.ones(1)
+        if any(group.interacts for group in groups):  # otherwise nothing is averaged
+            rows = _expression_values(fit), shares(fit.population())
+        vectors = map(partial(_log_odds_ratios, *rows), groups, references)
         no_rows = np.empty((0, len(fit.encoder.model_spec.names)))
-        return coefficients.combinations(fit, np.vstack([no_rows, *vectors(fit)]), alpha)
+        return coefficients.combinations(fit, np.vstack([no_rows, *vectors]), alpha)
 
     table = pooling.table(fits, table_of, alpha)
-    sizes = [len(each) for each in vectors(fits[0])]
+    sizes = [group.n_estimates for group in groups]
     tables = [table.iloc[end - n : end] for n, end in zip(sizes, np.cumsum(sizes), strict=True)]
     tester = pooling.joint_tester(fits) if fits[0].covariance.available() else None
     return [
@@ -243,7 +250,7 @@ def _log_odds_ratios(
 ) -> Array:
     """Return (log odds ratios, columns): the group's, averaged over the weighted rows."""
     if group.part is None:
-        return group.joint_matrix()[: int(group.is_product)]
+        return group.joint_matrix()[: group.n_estimates]
     means = group.mean_columns(values, weights)
     return np.delete(means - means[reference], reference, axis=0)
 

@@ -19,8 +19,8 @@ from .._api.refit import refitted
 from .._api.spec import METHODS
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note
-from .._frame.estimability import is_estimable, not_estimable
-from .._frame.model_frame import MAX_ENTRIES
+from .._frame.estimability import not_estimable
+from .._frame.model_frame import MAX_ENTRIES, NewRows
 from .._frame.sample import Array, shares
 from .._inference import coefficients, pooling
 from .._inference.estimates import covariance_for, interval_df, withholding
@@ -35,7 +35,7 @@ from .grids import label_of
 from .inputs import named_inputs
 from .rows import scenarios
 
-SCALES = ("odds_ratio", "risk_ratio", "risk_difference")
+_SCALES = ("odds_ratio", "risk_ratio", "risk_difference")
 _SHOWN = ["estimate", "conf.low", "conf.high", "p.value"]
 _EXAMPLE = "{'age': (60, 80)}"
 #: The step in a fitted column's coefficient, for a numerical gradient.
@@ -92,7 +92,7 @@ class Contrast(NamedTuple):
         inputs = named_inputs(fit.encoder, "A contrast")
         pairs = {options.choice("variable", str(k), inputs): _pair(k, v) for k, v in given.items()}
         if all(first == second for first, second in pairs.values()):
-            raise ValueError(f"The two values of the contrast are equal. Give two, as {_EXAMPLE}.")
+            raise ValueError(f"The two values are equal. Give different ones, as in {_EXAMPLE}.")
         if isinstance(at, pd.DataFrame):  # it need not have the contrast's variables
             at = at.assign(**{k: v[0] for k, v in pairs.items() if k not in map(str, at)})
         elif isinstance(at, Mapping) and (both := pairs.keys() & map(str, at)):
@@ -137,25 +137,27 @@ def contrast(
     fits: Sequence[Fit], values: Any, scale: str, by: Any, at: Any, alpha: float
 ) -> pd.DataFrame:
     """Return the table of `Results.contrast`, for one fit or for fits to imputed data sets."""
-    options.choice("scale", scale, SCALES)
+    options.choice("scale", scale, _SCALES)
     if scale == "odds_ratio":
         coefficients.require_odds(fits[0])
     asked = Contrast.read(fits[0], values, at, by)
     is_unshifted = scale != "odds_ratio" and any(map(_is_shifted_by_default, fits))
     if is_unshifted:
         fits = list(map(_without_shift, fits))
-    keys = [key for key, _ in asked.changes(fits[0])]
+    keys: list[dict[str, Any]] = []
 
     def table_of(fit: Fit) -> pd.DataFrame:
         found = [(key, estimated(fit, change, scale, alpha)) for key, change in asked.changes(fit)]
-        if [key for key, _ in found] != keys:
+        if keys and keys != [key for key, _ in found]:
             raise ValueError(
                 "The values of by differ between the imputed data sets. Use a column with a few "
                 "levels that every set has, or give the values in at."
             )
+        keys[:] = [key for key, _ in found]
         return pd.concat([table for _, table in found], ignore_index=True)
 
-    table = on_scale(pooling.table(fits, table_of, alpha), scale).filter(_SHOWN)
+    table = pooling.table(fits, table_of, alpha).filter(_SHOWN)
+    table = table.clip(-1, 1) if scale == "risk_difference" else coefficients.exponentiated(table)
     named = pd.DataFrame(keys, table.index).assign(contrast=str(asked))
     notes = *asked.extrapolation(fits[0]), *caveats(fits, table, scale)
     return noted(pd.concat([named, table], axis=1), (*notes, _UNSHIFTED) if is_unshifted else notes)
@@ -199,13 +201,6 @@ def require_defined(fit: Fit, row: Any, where: str) -> None:
         raise ValueError(
             f"A term of the formula is undefined at {where}. Choose values like the training rows'."
         ) from error
-
-
-def on_scale(table: pd.DataFrame, scale: str) -> pd.DataFrame:
-    """Return an `estimated` table with ratios in place of their logarithms."""
-    numbers = table.filter(["estimate", "conf.low", "conf.high"])
-    with np.errstate(over="ignore"):
-        return table.assign(**(numbers.clip(-1, 1) if scale == SCALES[2] else np.exp(numbers)))
 
 
 def caveats(fits: Sequence[Fit], table: pd.DataFrame, scale: str) -> list[Note]:
@@ -270,13 +265,9 @@ def _compared(first: Array, second: Array, scale: str) -> Array:
 
 def _is_estimable(fit: Fit, change: Change, scale: str) -> Array:
     """Return which contrasts are estimable. A risk needs the score of every row."""
-    null_space = fit.encoder.null_space
-    if null_space is not None and scale == "odds_ratio":
-        return fit.encoder.estimable_changes(change.in_columns(fit))
-    found = np.ones(len(change.shares), bool)
-    for *ends, weights in change.blocks(fit) if null_space else ():
-        for rows in ends:
-            assert null_space is not None
-            products = null_space.products(fit.encoder.model_spec.build(rows))
-            found &= weights @ ~is_estimable(products) == 0
-    return found
+    encoder = fit.encoder
+    if scale == "odds_ratio":
+        return encoder.estimable_changes(change.in_columns(fit))
+    n_rows = change.shares.shape[1]
+    ends = (NewRows(pd.RangeIndex(n_rows), np.ones(n_rows, bool), rows) for rows in change[:2])
+    return np.asarray(change.shares @ ~np.logical_and(*map(encoder.estimable, ends)) == 0)

@@ -17,7 +17,7 @@ from .._frame.estimability import not_estimable
 from .._frame.sample import Array
 from .._frame.variables import as_columns
 from .._inference import pooling
-from .._inference.coefficients import require_odds
+from .._inference.coefficients import exponentiated, require_odds
 from .._learners.linear import LinearModel
 from .._summary.plots import (
     BLUE,
@@ -31,7 +31,7 @@ from .._summary.plots import (
     with_interval,
 )
 from .._utils.options import choice
-from .contrast import Change, estimated, on_scale, require_defined
+from .contrast import Change, estimated, require_defined
 from .grids import VariableGrid, label_of, variable_grids
 from .inputs import has_inputs
 from .rows import GAPS, row_for_plots, scores_where_defined
@@ -211,7 +211,7 @@ def _odds_ratios(
         return np.full((1, len(drawn)), np.nan)
     change = Change(base[drawn], curve_rows[drawn], np.eye(drawn.sum()))
     table = pooling.table([fit], lambda each: estimated(each, change, "odds_ratio", alpha), alpha)
-    table = on_scale(table, "odds_ratio").filter(["estimate", "conf.low", "conf.high"])
+    table = exponentiated(table).filter(["estimate", "conf.low", "conf.high"])
     return table.set_axis(np.flatnonzero(drawn)).reindex(range(len(drawn))).to_numpy().T
 
 

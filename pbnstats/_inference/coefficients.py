@@ -122,12 +122,14 @@ def table(fit: Fit, alpha: float, method: str, exponentiate: bool = False) -> pd
     if fit.covariance.available():
         found = tests(fit)
         found[["conf.low", "conf.high"]] = intervals(fit, alpha, method).to_numpy()
-    return exponentiated(fit, found) if exponentiate else found
-
-
-def exponentiated(fit: Fit, found: pd.DataFrame) -> pd.DataFrame:
-    """Return a `table` with odds ratios for its estimates and their limits, as broom does."""
+    if not exponentiate:
+        return found
     require_odds(fit)
+    return exponentiated(found)
+
+
+def exponentiated(found: pd.DataFrame) -> pd.DataFrame:
+    """Return a `table` with the exponentials of its estimates and their limits, as broom does."""
     with np.errstate(over="ignore"):
         return found.assign(**np.exp(found.filter(["estimate", "conf.low", "conf.high"])))
 

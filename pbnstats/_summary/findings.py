@@ -12,12 +12,11 @@ import pandas as pd
 from .._api.fit import Fit
 from .._diagnostics import fit_notes, methods, probabilities
 from .._effects.by_variable import VariableEffects
-from .._effects.contrast import on_scale
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
 from .._metrics.performance import PerformanceEstimates
 from .._sensitivity.refits.tables import SensitivityData
-from .paper_table import Labels, estimate_cells, paper_formatter
+from .paper_table import RowLabels, estimate_cells, paper_formatter
 
 #: The maximum number of terms that are named, and the report's significance level.
 _MAX_NAMED = 5
@@ -80,7 +79,7 @@ def effect_sentences(
     ratios = has_odds_ratios(fit)
     nonzero = [each for each in found if (each.estimate["estimate"].abs() > 0).any()]
     for _, _, name, table in nonzero[:_MAX_NAMED]:
-        row = on_scale(table, "odds_ratio") if ratios else table
+        row = coefficients.exponentiated(table) if ratios else table
         estimate, interval = estimate_cells(row.iloc[0], paper_formatter(row, None, ratios))
         limits = f" ({interval})" if has_tests else ""
         yield f"The {estimate_noun(fit)} of {name} is {estimate}{limits}."
@@ -91,7 +90,7 @@ def _of_variables(effects: list[VariableEffects], ranked: list[str]) -> Iterator
     rank = defaultdict(lambda: len(ranked), {name: j for j, name in enumerate(ranked)})
     for each in sorted(effects, key=lambda e: (e.group.is_interaction, rank[e.group.variables[0]])):
         largest = np.argsort(-each.estimates["estimate"].abs().to_numpy())[:1]
-        name = Labels({}).of_group(each.group)
+        name = RowLabels({}).of_group(each.group)
         if levels := [level.name for level in each.levels]:
             reference = levels.pop(each.reference)
             name += f" {levels[largest[0]]} vs {reference}" if levels else ""

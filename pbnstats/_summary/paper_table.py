@@ -15,7 +15,7 @@ from .._diagnostics import fit_notes, methods
 from .._diagnostics.note import Note, SummaryRow
 from .._diagnostics.ranges import with_range
 from .._effects.by_variable import TermGroup, VariableEffects, term_groups, variable_effects
-from .._effects.contrast import caveats, on_scale
+from .._effects.contrast import caveats
 from .._effects.grids import label_of
 from .._inference import coefficients, pooling
 from .._methods.margins import MarginsPbN
@@ -27,13 +27,13 @@ from .text import Indented, Table
 
 
 @dataclass(frozen=True)
-class Labels:
+class RowLabels:
     """The user's labels: of variables and terms by `_key`, and of levels by a pair of those."""
 
     texts: Mapping[str | tuple[str, str], str]
 
     @classmethod
-    def read(cls, given: Any, fit: Fit, groups: Sequence[TermGroup]) -> Labels:
+    def read(cls, given: Any, fit: Fit, groups: Sequence[TermGroup]) -> RowLabels:
         """Check the argument `labels`. It may have columns of the data that the formula lacks."""
         if not isinstance(given, Mapping | pd.Series | None):
             raise TypeError("labels must be a dict, such as {'age': 'Age (years)'}.")
@@ -87,12 +87,12 @@ def paper_table(
     """Return the table of one fit, or of fits to imputed data sets."""
     groups = term_groups(fits[0])
     coefficients.require_odds(fits[0])
-    names = Labels.read(labels, fits[0], groups)
+    names = RowLabels.read(labels, fits[0], groups)
     shown = groups if terms is None else _chosen(groups, terms)
     if not shown:
         raise ValueError("The table has no variables. Give a formula, and terms, with some.")
     effects = variable_effects(fits, shown, alpha)
-    estimates = on_scale(pd.concat([each.estimates for each in effects]), "odds_ratio")
+    estimates = pd.concat([each.estimates for each in effects])
     notes = (
         *table_notes(effects, names),
         *_adjustment_note([names.of_group(group) for group in groups if group not in shown]),
@@ -128,13 +128,13 @@ def method_rows(fits: Sequence[Fit]) -> Iterator[SummaryRow]:
 def table_cells(
     fit: Fit,
     effects: Sequence[VariableEffects],
-    labels: Labels,
+    labels: RowLabels,
     alpha: float,
     digits: int | None = None,
     ratios: bool = True,
 ) -> Table:
     """Return the table's cells. Unless `ratios`, it shows the logarithms, as coefficients."""
-    tables = [on_scale(e.estimates, "odds_ratio") if ratios else e.estimates for e in effects]
+    tables = [coefficients.exponentiated(e.estimates) if ratios else e.estimates for e in effects]
     stacked = pd.concat(tables)
     formatter = paper_formatter(stacked, digits, ratios)
     roles = fit.method.roles
@@ -167,7 +167,7 @@ def estimate_cells(row: pd.Series, formatter: cells.Formatter) -> tuple[str, str
     return "NA" if np.isnan(estimate) else formatter(estimate), interval
 
 
-def table_notes(effects: Sequence[VariableEffects], labels: Labels) -> Iterator[Note]:
+def table_notes(effects: Sequence[VariableEffects], labels: RowLabels) -> Iterator[Note]:
     """Yield the notes that explain joint tests, and the rows of variables that interact."""
     tested = (each for each in effects if each.df > 1 and np.isfinite(each.p_value))
     if listed := "; ".join(f"{labels.of_group(each.group)} ({each.df} df)" for each in tested):

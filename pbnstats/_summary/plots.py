@@ -158,7 +158,8 @@ def coef(
         table, left_out = strongest(table, coefficients.standardized_sizes(fit), "slopes")
     xlabel = "Mean slope" if isinstance(fit.model, KernelModel) else "Coefficient"
     if exponentiate:
-        table, xlabel = coefficients.exponentiated(fit, table), "Odds ratio"
+        coefficients.require_odds(fit)
+        table, xlabel = coefficients.exponentiated(table), "Odds ratio"
         is_infinite = table.isin([0, np.inf])
         table = table.clip(1 / _MAX_ODDS_RATIO**2, _MAX_ODDS_RATIO**2)
         table = table.mask(is_infinite, np.where(table > 1, np.inf, -np.inf))

@@ -29,7 +29,7 @@ from .._sensitivity.refits import plot as sensitivity_plot
 from .._sensitivity.refits import tables as sensitivity
 from .._sensitivity.refits.tables import SensitivityData
 from . import cells, describe, diagnostics_plot, findings, plots, text
-from .paper_table import Labels, table_cells, table_notes
+from .paper_table import RowLabels, table_cells, table_notes
 from .summary import Summary
 
 _STYLE = """
@@ -156,8 +156,8 @@ def _estimates(fit: Fit, effects: list[VariableEffects]) -> Iterator[str]:
         yield text.html_table(cells.coefficient_cells(slopes, findings.ALPHA, heading))
         return
     ratios = findings.has_odds_ratios(fit)
-    yield text.html_table(table_cells(fit, effects, Labels({}), findings.ALPHA, None, ratios))
-    notes = texts(table_notes(effects, Labels({})))
+    yield text.html_table(table_cells(fit, effects, RowLabels({}), findings.ALPHA, None, ratios))
+    notes = texts(table_notes(effects, RowLabels({})))
     yield from (f"<p><small>{html.escape(note)}</small></p>" for note in notes)
 
 

@@ -69,7 +69,7 @@ class Bounds(tables.BoundsData):
             )
         alpha = options.number("alpha", alpha, 0, 1)
         limits = union.limits([each.bounds.intervals(alpha)[-1].T for each in self._regressions])
-        table = pd.DataFrame(tables.on_scale(limits, self._is_contrast), self._regression.names)
+        table = pd.DataFrame(tables.as_reported(limits, self._is_contrast), self._regression.names)
         caveats = display.caveats(self._fit, self._regression, self._ratios[-1])
         return noted(table, (*self._contrast_notes, *caveats))
 

@@ -25,8 +25,8 @@ from .tables import (
     BOUND_COLUMNS,
     BoundsData,
     RegressionBounds,
+    as_reported,
     observed_share,
-    on_scale,
     raking_ratios,
 )
 
@@ -114,7 +114,7 @@ def _coefficient_table(result: BoundsData) -> Table:
     for j, (name, *lost) in enumerate(result.breakdown.itertuples()):
         baseline = result._regression.baseline[j]
         values = [
-            np.nan if np.isinf(baseline) else on_scale(baseline, result._is_contrast),
+            np.nan if np.isinf(baseline) else as_reported(baseline, result._is_contrast),
             *ends[j],
         ]
         cells = ["NA" if np.isnan(value) else formatter(value) for value in values]

@@ -311,7 +311,7 @@ def table(
             [np.hstack([r.bounds.values, r.bounds.intervals(alpha)]) for r in regressions]
         )
         asked = np.isin(regressions[0].bounds.ratios, ratios)
-        parts.append(on_scale(limits[:, asked].swapaxes(2, 3), rule is None))
+        parts.append(as_reported(limits[:, asked].swapaxes(2, 3), rule is None))
     if rule is not None:
         terms += [f"{rate} (rate)" if rate in terms else rate for rate in RATES]
         of_rule = partial(rates.rate_bounds, rule.fpr, rule.fnr)
@@ -324,7 +324,7 @@ def table(
     return pd.DataFrame(values.reshape(-1, len(BOUND_COLUMNS)), index, BOUND_COLUMNS).reset_index()
 
 
-def on_scale(values: Any, is_contrast: bool) -> Any:
+def as_reported(values: Any, is_contrast: bool) -> Any:
     """Return a contrast's log odds ratios as odds ratios, and coefficients as they are."""
     with np.errstate(over="ignore"):
         return np.exp(values) if is_contrast else values
