@@ -53,8 +53,8 @@ def close(actual, expected, *, atol=None, rtol=None, equal_nan=False):
 
 
 def notes(result):
-    """Return the `Note` objects of a `Summary`, or of the summary of any result."""
-    summary = result if isinstance(result, Summary) else result.summary()
+    """Return the `Note` objects of a `Summary`, or of any result's verbose summary."""
+    summary = result if isinstance(result, Summary) else result.summary(verbose=True)
     return summary._notes
 
 

@@ -19,7 +19,7 @@ from .._methods.margins import MarginsPbN
 from .._summary import cells, describe
 from .._summary.noted import noted
 from .._summary.paper_table import method_rows, paper_table
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._utils import options
 from . import hypotheses, predictions
 from .fit import Fit
@@ -137,7 +137,12 @@ class PooledResults:
         return noted(table.rename_axis("term").reset_index(), self._caveats())
 
     def summary(
-        self, alpha: float = 0.05, *, exponentiate: bool = False, digits: int | None = None
+        self,
+        alpha: float = 0.05,
+        *,
+        exponentiate: bool = False,
+        digits: int | None = None,
+        verbose: bool = False,
     ) -> Summary:
         """Return the assumptions, pooled coefficients and notes, ready to print."""
         fit = self._fits[0]
@@ -150,12 +155,13 @@ class PooledResults:
             _FMI,
             *cells.rounded_away(table, digits, exponentiate),
         )
-        return Summary(
+        summary = Summary(
             "Pooled fits to imputed data",
             (*rows, *method_rows(self._fits)),
             (cells.coefficient_cells(table, alpha, heading, digits, exponentiate, has_t=True),),
             notes,
         )
+        return shown(summary, verbose)
 
     def table(
         self,

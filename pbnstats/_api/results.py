@@ -31,7 +31,7 @@ from .._sensitivity.refits.api import Sensitivity, compute_sensitivity
 from .._summary import describe
 from .._summary.noted import noted
 from .._summary.paper_table import paper_table
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._utils import options
 from . import hypotheses, predictions
 from .adapt import adapted
@@ -78,8 +78,9 @@ class Results:
         method: str = "normal",
         exponentiate: bool = False,
         digits: int | None = None,
+        verbose: bool = False,
     ) -> Summary:
-        """Return the assumptions, coefficient table and notes, ready to print.
+        """Return the data, assumptions, coefficient table and notes, ready to print.
 
         Parameters
         ----------
@@ -90,6 +91,8 @@ class Results:
         digits : int, optional
             Decimal places of the estimates and limits. By default 4, or as many as show two digits
             of each standard error.
+        verbose : bool
+            Whether to add the technical lines, such as the loss, the solver and unused defaults.
 
         Examples
         --------
@@ -101,7 +104,7 @@ class Results:
         summary = describe.summary(self._fit, alpha, method, exponentiate, digits)
         if exponentiate:
             hypotheses.warn_of_odds(self._fit)
-        return summary
+        return shown(summary, verbose)
 
     def glance(self) -> pd.DataFrame:
         """Return one row that describes the fit. It does not run the bootstrap.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._utils import options
 from .pairwise import ComparisonResults, PairwiseTests, ResultKey, stack_tables
 from .summary import StudyDescription, summarize
@@ -158,7 +158,7 @@ class Comparison:
         """
         return self._dropped.copy()
 
-    def summary(self, digits: int | None = None) -> Summary:
+    def summary(self, digits: int | None = None, *, verbose: bool = False) -> Summary:
         """Return the table, ready to print or export, with the equivalent methods in bold.
 
         With several settings it has a row for each; otherwise it has the pairwise tests too, which
@@ -168,6 +168,8 @@ class Comparison:
         ----------
         digits : int, optional
             Decimal places; by default, enough for four significant digits.
+        verbose : bool
+            Whether to add the technical lines and notes.
 
         Examples
         --------
@@ -181,7 +183,8 @@ class Comparison:
             () if self._description is None else self._description.summary_rows(self._results)
         )
         summary_rows = (*of_study, *self._summary_rows)
-        return summarize(self._results, summary_rows, self._notes, self._statistic, digits)
+        summary = summarize(self._results, summary_rows, self._notes, self._statistic, digits)
+        return shown(summary, verbose)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot each method's difference from one other, setting by setting, and return the Axes.

@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Flag, IntEnum, auto
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from .._io.record import Record
 from .._utils import options
 
 #: A row in the header of a summary: its name and its value.
 SummaryRow: TypeAlias = tuple[str, str]
+
+
+class DetailRow(NamedTuple):
+    """A `SummaryRow` that is shown only with ``verbose=True``."""
+
+    name: str
+    value: str
+
 
 #: The sentence that ends a note whose `affects` has `Affects.INTERVALS`.
 DISTRUST = "Do not trust the intervals and p values"
@@ -20,6 +28,8 @@ DISTRUST = "Do not trust the intervals and p values"
 class Severity(IntEnum):
     """How prominently a note is shown. Each level is also shown wherever the lower ones are."""
 
+    #: Printed only under ``summary(verbose=True)``: the reader need not know it, or act on it.
+    DETAIL = -1
     #: Printed under the summary.
     INFO = 0
     #: Also printed with every table and plot of the numbers that it affects.
@@ -54,6 +64,11 @@ class Note:
     affects: Affects = Affects.NOTHING
     #: A shorter text for the footer of a LaTeX table; "" omits the note there.
     footnote: str | None = None
+
+    @classmethod
+    def detail(cls, code: str, text: str, affects: Affects = Affects.NOTHING) -> Self:
+        """Return a note of severity `DETAIL`."""
+        return cls(code, text, Severity.DETAIL, affects)
 
     @classmethod
     def caution(cls, code: str, text: str, affects: Affects = Affects.NOTHING) -> Self:
@@ -107,7 +122,7 @@ def read_notes(record: Record, name: str = "notes") -> tuple[Note, ...]:
 
 
 def _read_note(text: str, kind: Record) -> Note:
-    severity, affects = kind.whole("severity"), kind.whole("affects")
-    kind.require(severity <= Severity.WARNING, "severity", "is out of range")
+    severity, affects = kind.of_type("severity", int), kind.whole("affects")
+    kind.require(severity in list(Severity), "severity", "is out of range")
     kind.require(affects <= (~Affects.NOTHING).value, "affects", "is out of range")
     return Note(kind.text("code"), text, Severity(severity), Affects(affects))

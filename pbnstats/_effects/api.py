@@ -26,7 +26,7 @@ from .._learners.linear import LinearModel
 from .._optimize.matrix import Matrix
 from .._summary import cells
 from .._summary.noted import noted
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._utils import options
 from .._utils.limits import TooLarge
 from .finite_differences import Effects
@@ -92,14 +92,16 @@ class MarginalEffects:
         """Return a row per effect, with the columns of `Results.tidy`."""
         return noted(self._table(alpha), self._caveats)
 
-    def summary(self, alpha: float = 0.05, *, digits: int | None = None) -> Summary:
+    def summary(
+        self, alpha: float = 0.05, *, digits: int | None = None, verbose: bool = False
+    ) -> Summary:
         """Return the table, ready to print. The arguments are as in `Results.summary`."""
         table = self._table(alpha)
         if isinstance(table.index, pd.MultiIndex):
             table.index = [_row_name(table.index.names, *each) for each in table.index]
         rounded = cells.coefficient_cells(table, alpha, "dy/dx", digits, has_t=self._df < np.inf)
         notes = *self._notes, *cells.rounded_away(table, digits)
-        return Summary("Marginal effects", self._summary_rows, (rounded,), notes)
+        return shown(Summary("Marginal effects", self._summary_rows, (rounded,), notes), verbose)
 
     def _table(self, alpha: float) -> pd.DataFrame:
         if not self._over_range:

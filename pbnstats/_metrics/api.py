@@ -14,7 +14,7 @@ from .._diagnostics.note import Note, SummaryRow, warn_of
 from .._methods.ranges import Range
 from .._summary import cells
 from .._summary.noted import noted
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._utils import options
 from . import summary as display
 from .evaluation_set import Request, evaluation_set, score_test_rows
@@ -64,18 +64,21 @@ class Evaluation:
     _caveats: tuple[Note, ...]
     _remarks: tuple[Note, ...]
 
-    def summary(self, digits: int | None = None) -> Summary:
+    def summary(self, digits: int | None = None, *, verbose: bool = False) -> Summary:
         """Return the measures and the confusion table, ready to print.
 
         Parameters
         ----------
         digits : int, optional
             As in `Results.summary`.
+        verbose : bool
+            Whether to add the technical lines and notes.
         """
         performance = self._performance
         measures = cells.coefficient_cells(performance.table, performance.alpha, "estimate", digits)
         tables = measures, display.confusion_cells(performance)
-        return Summary("Evaluation", self._summary_rows, tables, self._caveats + self._remarks)
+        notes = self._caveats + self._remarks
+        return shown(Summary("Evaluation", self._summary_rows, tables, notes), verbose)
 
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
         """Plot the ROC curve, precision against recall, calibration and lift.

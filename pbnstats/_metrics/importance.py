@@ -22,7 +22,7 @@ from .._frame.sample import Array
 from .._inference import union
 from .._summary import cells
 from .._summary.noted import noted
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._utils import options
 from .._utils.progress import progress_bar
 from . import summary as display
@@ -65,18 +65,21 @@ class Importance:
     _summary_rows: tuple[SummaryRow, ...]
     _caveats: tuple[Note, ...]
 
-    def summary(self, digits: int | None = None) -> Summary:
+    def summary(self, digits: int | None = None, *, verbose: bool = False) -> Summary:
         """Return the table, ready to print.
 
         Parameters
         ----------
         digits : int, optional
             Decimal places; by default 4.
+        verbose : bool
+            Whether to add the technical lines and notes.
         """
         digits = 4 if digits is None else digits
         table = cells.coefficient_cells(self.table, self._alpha, self._heading, digits)
         notes = *self._caveats, _SHARED_CREDIT
-        return Summary("Importance of the variables", self._summary_rows, (table,), notes)
+        title = "Importance of the variables"
+        return shown(Summary(title, self._summary_rows, (table,), notes), verbose)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Plot each variable's importance, with its interval. Of over 50, the first 50."""

@@ -30,7 +30,7 @@ from .._learners.settings import Settings
 from .._methods.base import POSITIVES, UNLABELED
 from .._optimize.losses import LOSSES
 from .._summary.describe import data_rows
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._utils import options
 from .._utils.limits import explaining_memory
 from .._utils.memo import Memo
@@ -168,7 +168,7 @@ class PriorEstimate:
         """Return limits with confidence 1 - `alpha`, which hold even if the classes overlap."""
         return self._prior.range(self._frame.sample, quantile(alpha))[:2]
 
-    def summary(self, alpha: float = 0.05) -> Summary:
+    def summary(self, alpha: float = 0.05, *, verbose: bool = False) -> Summary:
         """Return the estimate, its interval and its assumptions, ready to print."""
         is_bound = is_upper_bound(self._prior.range(self._frame.sample))
         heading = "upper bound" if is_bound else "estimate"
@@ -180,7 +180,8 @@ class PriorEstimate:
         )
         assumptions = fair_positives(self._prior.single), PRIOR_ASSUMPTION
         notes = *self._problems(), *assumptions, *self._frame.notes
-        return Summary("Class prior, by best-bin estimation", summary_rows, (table,), notes)
+        title = "Class prior, by best-bin estimation"
+        return shown(Summary(title, summary_rows, (table,), notes), verbose)
 
     def __repr__(self) -> str:
         return repr(self.summary())

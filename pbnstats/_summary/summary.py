@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import html
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .._diagnostics.note import Note, texts
+from .._diagnostics.note import DetailRow, Note, Severity, at_least, texts
+from .._utils import options
 from . import spreadsheet, text
 from .noted import printable
 
@@ -137,6 +138,14 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return self.as_html()
+
+
+def shown(summary: Summary, verbose: bool) -> Summary:
+    """Return the summary whole if `verbose`, and otherwise without its technical rows and notes."""
+    if options.flag("verbose", verbose):
+        return summary
+    rows = tuple(row for row in summary._summary_rows if not isinstance(row, DetailRow))
+    return replace(summary, _summary_rows=rows, _notes=at_least(summary._notes, Severity.INFO))
 
 
 def _wrap(paragraph: str, width: int, heading: str, indent: int) -> list[str]:

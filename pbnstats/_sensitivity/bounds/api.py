@@ -16,7 +16,7 @@ from ..._frame.estimability import not_estimable
 from ..._inference import union
 from ..._learners.linear import KernelModel
 from ..._summary.noted import noted
-from ..._summary.summary import Summary
+from ..._summary.summary import Summary, shown
 from ..._utils import options
 from ..._utils.limits import TooLarge
 from . import summary as display
@@ -73,9 +73,9 @@ class Bounds(tables.BoundsData):
         caveats = display.caveats(self._fit, self._regression, self._ratios[-1])
         return noted(table, (*self._contrast_notes, *caveats))
 
-    def summary(self) -> Summary:
+    def summary(self, *, verbose: bool = False) -> Summary:
         """Return the bounds, the breakdown values and the yardsticks for Γ, ready to print."""
-        return display.summary(self)
+        return shown(display.summary(self), verbose)
 
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
         """Plot the bounds and their intervals against Γ, with a panel for each slope and rate.

@@ -24,7 +24,7 @@ from ..._inference.hypotheses import quantile
 from ..._inference.regime import RegimeKind
 from ..._learners.linear import LinearModel
 from ..._nuisance.margins import InfeasibleMargins
-from ..._summary.summary import Summary
+from ..._summary.summary import Summary, shown
 from ..._utils.process_state import call_seeded, one_fit_at_a_time
 from ..._utils.progress import run_all
 from . import tables as display
@@ -63,9 +63,9 @@ class Sensitivity(SensitivityData):
     ([False, True, False], (2, 1))
     """
 
-    def summary(self) -> Summary:
+    def summary(self, *, verbose: bool = False) -> Summary:
         """Return the fits, the coefficients' ranges and the tipping points, ready to print."""
-        return display.summary(self)
+        return shown(display.summary(self), verbose)
 
     def plot(self, axes: Sequence[Sequence[Axes]] | None = None) -> Any:
         """Plot every slope above and the predictions below, with a column per assumption.
