@@ -34,12 +34,15 @@ def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
     is_exempt = rule.guarantee or settings.waives_floor
     aims_at_phi = (settings.calibrate or rule.gate) and not is_exempt
     if rule.gate and not settings.calibrate and rule.gate.boundary_fnr > phi:
-        text = f"The boundary alone rejects more than φ = {phi:.3g}. Use calibrate=True."
+        text = (
+            f"Even without the novelty gate, the false-negative rate is above phi = {phi:.3g}. "
+            "Use calibrate=True."
+        )
         yield Note("boundary-exceeds-phi", text)
     elif aims_at_phi and abs(fnr - phi) > _FNR_TOLERANCE:
         yield Note(
             "phi-not-reached",
-            f"The nearest reachable false-negative rate to φ = {phi:.3g} is {fnr:.3g}: the "
+            f"The nearest reachable false-negative rate to phi = {phi:.3g} is {fnr:.3g}: the "
             "positives are few, or their scores are tied.",
         )
 
@@ -47,16 +50,20 @@ def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
 def threshold_notes(rule: DecisionRule, estimates: str) -> Iterator[Note]:
     """Yield notes on a threshold or novelty gate. `estimates` is "coefficients" or "scores"."""
     if rule.guarantee is not None and rule.cut > 0:
-        text = "The threshold is above the guaranteed one, so φ is no longer guaranteed."
+        text = (
+            "The new threshold is stricter than the guaranteed one, so the false-negative rate "
+            "can exceed phi."
+        )
         yield Note("guarantee-void", text)
     elif rule.threshold is not None and rule.phi is not None:
-        text = "The threshold now sets the classes. φ only shaped the scores."
-        yield Note("threshold-replaces-phi", text)
+        text = "The threshold sets the classes, so the false-negative rate need not be phi."
+        yield Note.detail("threshold-replaces-phi", text)
     if rule.gate is not None:
         yield Note(
             "gate",
-            "A row is positive only if the boundary and the novelty gate both accept it. The "
-            f"{estimates} are the boundary's; predict(which='rejected_by') tells the two apart.",
+            "A row is called positive only if the novelty gate also finds it close to the "
+            f"training positives. The {estimates} do not include the gate. "
+            "predict(which='rejected_by') shows which of the two rejected a row.",
         )
 
 
@@ -64,28 +71,38 @@ def _search_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
     """Yield notes on a k at the edge of its grid, and on values of k that did not converge."""
     settings = rule.settings
     if method.aims_at_phi and rule.k in (settings.grid[0], settings.grid[-1]):
-        closed = "The intercept shift closes any gap to φ."
-        remedy = closed if settings.calibrate else "Widen k, or use calibrate=True."
-        yield Note("k-at-edge", f"k* = {rule.k:.3g} is at the edge of the grid. {remedy}")
+        text = f"k* = {rule.k:.3g} is at the edge of its grid."
+        if settings.calibrate:
+            yield Note.detail("k-at-edge", f"{text} The intercept was shifted to meet phi.")
+        else:
+            yield Note("k-at-edge", f"{text} To meet phi, give a wider k= or use calibrate=True.")
     converged = rule.profile().converged
     if method.tuning is not None and not rule.failed and not converged.all():
         values = ", ".join(f"{k:.3g}" for k in np.array(settings.path)[~converged])
         where = f"{method.tuning.argument} = {values}"
-        text = f"The fit did not converge at {where}; the best other is used."
+        text = f"The fit did not converge at {where}; the best of the other values is used."
         yield Note("path-not-converged", text)
 
 
 def _default_phi_note(rule: DecisionRule) -> Note:
     """Return the note on how φ was set when the user gave none."""
     lowest = rule.settings.lowest_phi
-    text = f"With no phi, k is 1 and φ is its false-negative rate, but at least {lowest:.3g}."
     if rule.boundary_phi <= lowest and rule.settings.waives_floor:
-        return Note(
+        return Note.detail(
             "phi-floor-waived",
-            f"{text} The intercept is not moved to that floor, which is meant for distant "
-            "negatives: the fit accepts most of the observed ones. Give phi to move it.",
+            f"The false-negative rate is below the default minimum for phi, {lowest:.3g}. The "
+            "intercept was not lowered to reach that minimum, which is meant for distant "
+            "negatives, because the model calls most of the observed negatives positive.",
         )
     if rule.boundary_phi <= lowest and rule.settings.calibrate:
-        binds = "That floor binds here: it moves the intercept, and not the slopes."
-        return Note("phi-floor-binds", f"{text} {binds}")
-    return Note("default-phi", f"{text} Give phi to move the boundary.")
+        return Note(
+            "phi-floor-binds",
+            f"The intercept was lowered until {100 * lowest:.2g}% of the positives are missed, to "
+            "reject more of the missing negatives. Give phi to choose another rate, or use "
+            "pn(prior=) for no shift.",
+        )
+    return Note.detail(
+        "default-phi",
+        "With no phi, the fit is that of pn(prior=). To move the boundary, give a target "
+        "false-negative rate as phi.",
+    )

@@ -1,8 +1,7 @@
 """A fit's warnings and notes, and the selection of them that goes with each table or plot.
 
 The method, the model, the decision rule and the covariance each contribute notes. This module
-gathers those, and adds the ones on sample size, clusters and separation. docs/notes.md lists what
-triggers each warning.
+gathers those, and adds the ones on sample size, clusters and separation.
 """
 
 from __future__ import annotations
@@ -33,18 +32,18 @@ _NORMAL_QUARTILE_RANGE = 1.349
 
 PRIOR_ASSUMPTION = Note(
     "estimated-prior",
-    "The estimate of π is too high where the classes overlap everywhere. Its range allows for "
-    "that, if the negatives thin out towards the highest scores.",
+    "The estimated prevalence is too high if the classes overlap everywhere. Its range allows for "
+    "that, provided that negatives become rarer towards the highest scores.",
 )
 _NO_RANGE = Note(
     "estimated-prior",
-    "The estimate of π is too high where the classes overlap everywhere. This model's intervals do "
-    "not allow for that; update() gives some that do.",
+    "The estimated prevalence is too high if the classes overlap everywhere, and this saved "
+    "model's intervals do not allow for that. Refit with update() for intervals that do.",
 )
 TOO_FEW_CLUSTERS = Note.caution(
     "too-few-clusters",
-    "What rests on too few clusters has no standard error, interval or p value. Merge rare levels, "
-    "drop the term, or collect more clusters.",
+    "An estimate that depends on too few clusters has no standard error, interval or p value. "
+    "Merge rare levels, drop the term, or collect more clusters.",
 )
 
 
@@ -73,7 +72,7 @@ def notes(fit: Fit) -> tuple[Note, ...]:
     ]
     if not isinstance(fit.model, LinearModel):
         text = f"{fit.model.noun} has no coefficients or standard errors."
-        found.append(Note("no-coefficients", text))
+        found.append(Note.detail("no-coefficients", text))
     found += [*last, *_over_range(fit, found)]
     return tuple(sorted(dict.fromkeys(found), key=lambda note: -note.severity))
 
@@ -83,11 +82,11 @@ def _other_prior(fit: Fit) -> Iterator[Note]:
         return
     classes = ""
     if fit.rule.cut and fit.rule.threshold is None:
-        classes = " The classes are as before, so that the false-negative rate is still φ."
+        classes = " The classes are as before, so that the false-negative rate is still phi."
     yield Note(
         "other-prior",
-        f"The scores were moved by {fit.rule.prior_shift:+.4f} for this prior. That assumes that "
-        f"each class has the same inputs as in the population that was fitted.{classes}",
+        f"The log-odds were shifted by {fit.rule.prior_shift:+.4f} for this prevalence. That "
+        f"assumes that the inputs of each class are distributed as in the fitted data.{classes}",
     )
 
 
@@ -96,11 +95,11 @@ def _range_column(fit: Fit) -> Iterator[Note]:
         return
     ranges = [str(fit.ranges)] if fit.ranges else []
     if fit.original is not None and fit.original.ranges.prior is not None:
-        ranges.append(f"a fit at π from {fit.original.ranges.prior}")
+        ranges.append(f"a fit at a prior from {fit.original.ranges.prior}")
     yield Note(
         "over-range",
-        f"Each interval and p value holds for {', and '.join(ranges)}. 'range' is the share of an "
-        "interval's width that this adds, and the standard errors leave it out.",
+        f"Each interval and p value holds for {', and '.join(ranges)}. The column 'range' is "
+        "the share of an interval's width that this adds. The standard errors do not include it.",
     )
 
 
@@ -148,7 +147,7 @@ def log_odds(fit: Fit) -> Iterator[Note]:
     """Yield why the estimates are not log-odds, or are so only under a condition."""
     estimates = "coefficients" if isinstance(fit.model, LinearModel) else "scores"
     if reason := fit.settings.loss.scale_note:
-        text = f"With this loss {estimates} are not log-odds: {reason}."
+        text = f"With the {fit.settings.loss.name} loss the {estimates} are not log-odds: {reason}."
         if scale := fit.settings.loss.scale:
             text += f" The probabilities take {scale.factor:.3g} times the score as the log-odds."
         yield Note.caution("loss-not-log-odds", text, Affects.LOG_ODDS)
@@ -163,8 +162,8 @@ def _without_resampling(fit: Fit) -> tuple[Note, ...]:
     found = [*_sample_size(fit), *failure(fit)]
     if fit.method.prior_estimated and not MARGIN < (fit.prior or 0) < 1 - MARGIN:
         text = (
-            f"The estimate of π is at its limit, {fit.prior}: the unlabeled rows look all alike or "
-            "all unlike the positives. Give the prior as a number."
+            f"The estimated prevalence is at its limit, {fit.prior}: the unlabeled rows look all "
+            "like, or all unlike, the positives. Give the prior as a number."
         )
         found.append(Note.warning("prior-at-limit", text))
     if fit.rule.debiasing.problem is not None:
@@ -172,7 +171,6 @@ def _without_resampling(fit: Fit) -> tuple[Note, ...]:
     found += [
         *probabilities.constant_fit(fit),
         *probabilities.accepts_all(fit),
-        *probabilities.extreme_default_phi(fit),
         *fit.sample_sizes.notes,
         *(() if fit.rule.threshold is None else fit.rule.threshold.notes),
         *fit.model.notes(),
@@ -190,7 +188,7 @@ def _sample_size(fit: Fit) -> Iterator[Note]:
     counted = " and ".join(f"{size} {group.name.lower()}" for size, group in groups)
     yield Note.warning(
         "tiny-sample",
-        f"Only {counted}: the fit is unreliable with fewer than {_TINY_GROUP} in a group. "
+        f"Only {counted}: the fit is unreliable with fewer than {_TINY_GROUP} in a class. "
         "Collect more rows.",
     )
 
@@ -198,7 +196,10 @@ def _sample_size(fit: Fit) -> Iterator[Note]:
 def _inference(fit: Fit) -> Iterator[Note]:
     yield from fit.covariance.failure_notes()
     if fit.regime.kind is RegimeKind.LASSO and coefficients.has_draws(fit):
-        yield Note("lasso-kept", "'kept' is the share of bootstrap replicates that keep a column.")
+        yield Note(
+            "lasso-kept",
+            "The column 'kept' is the share of bootstrap replicates that select the term.",
+        )
     if fit.covariance.wanted:
         yield from _intervals(fit)
 
@@ -212,10 +213,9 @@ def unsupported(fit: Fit) -> Iterator[Note]:
     if len(names):
         yield Note.caution(
             "too-few-clusters",
-            f"No standard error, interval or p value for {quoted_list(names)}: each rests on fewer "
-            f"than about 5 of the {fit.sample_sizes.n_clusters} clusters, whose own noise cannot "
-            "be told from the effect. Merge rare levels, choose a commoner reference level, or "
-            "collect more clusters.",
+            f"No standard error, interval or p value for {quoted_list(names)}: each depends on "
+            f"fewer than about 5 of the {fit.sample_sizes.n_clusters} clusters. Merge rare levels, "
+            "choose a commoner reference level, or collect more clusters.",
         )
 
 
@@ -236,20 +236,23 @@ def _intervals(fit: Fit) -> Iterator[Note]:
         source = "bootstrap" if resampled else "covariance"
         yield Note(
             "alpha-held-fixed",
-            f"The {source} holds alpha at its chosen value, and does not cover that choice.",
+            f"The {source} holds the penalty alpha at its chosen value, so the intervals do not "
+            "allow for that choice.",
         )
     n_clusters = fit.sample_sizes.n_clusters
     fewest = fit.sample_sizes.fewest_clusters
     # With strata, the intervals allow for few degrees of freedom.
     if n_clusters is not None and n_clusters < _FEW_UNITS and fit.sample_sizes.n_strata is None:
-        used = "are resampled" if resampled else "give the standard errors"
         yield Note.caution(
-            "few-clusters", f"Only {n_clusters} clusters {used}. {DISTRUST}.", Affects.INTERVALS
+            "few-clusters",
+            f"Only {n_clusters} clusters: the standard errors need at least {_FEW_UNITS}. "
+            f"{DISTRUST}.",
+            Affects.INTERVALS,
         )
     elif fewest is not None and fewest < _FEW_CLUSTERS_IN_GROUP:
         yield Note.caution(
             "few-clusters-in-group",
-            f"One group lies in only {fewest} of the {n_clusters} clusters. {DISTRUST}.",
+            f"One class lies in only {fewest} of the {n_clusters} clusters. {DISTRUST}.",
             Affects.INTERVALS,
         )
     elif n_clusters is not None and fit.covariance.available():
@@ -258,8 +261,8 @@ def _intervals(fit: Fit) -> Iterator[Note]:
         if len(doubtful):
             yield Note.caution(
                 "few-effective-clusters",
-                f"Fewer than about {FEW} of the {n_clusters} clusters carry "
-                f"{quoted_list(doubtful)}. {DISTRUST} of those.",
+                f"The estimates for {quoted_list(doubtful)} depend on fewer than about {FEW} of "
+                f"the {n_clusters} clusters. {DISTRUST} of those terms.",
                 Affects.INTERVALS,
             )
     if fit.regime.kind is RegimeKind.FIRTH:  # its intervals hold in small samples
@@ -267,7 +270,7 @@ def _intervals(fit: Fit) -> Iterator[Note]:
     if _TINY_GROUP <= min(fit.sample_sizes.by_role) < _FEW_UNITS:
         yield Note.caution(
             "small-sample",
-            f"One group has only {min(fit.sample_sizes.by_role)} observations. {DISTRUST}.",
+            f"One class has only {min(fit.sample_sizes.by_role)} observations. {DISTRUST}.",
             Affects.INTERVALS,
         )
     elif min(fit.sample_sizes.effective_sizes) >= _TINY_GROUP:
@@ -284,9 +287,10 @@ def _heavy_weights(fit: Fit, least: int, outcome: str) -> Iterator[str]:
         size, effective = fit.sample_sizes.by_role[j], weighting.effective_sizes[j]
         if effective < min(least, max(size / 2, _FEW_UNITS)):
             yield (
-                f"By their sampling weights the {size} {group.name.lower()} are worth only "
-                f"{effective:.3g}, and one has {weighting.heaviest[j]:.0%} of the weight. "
-                f"{outcome}. Check the largest weights; trimming them trades noise for bias."
+                f"With their sampling weights the {size} {group.name.lower()} have an effective "
+                f"sample size of {effective:.3g}, and one has {weighting.heaviest[j]:.0%} of the "
+                f"weight. {outcome}. Check the largest weights; trimming them trades noise for "
+                "bias."
             )
 
 
@@ -300,38 +304,39 @@ def _outlying_draws(fit: Fit) -> Iterator[Note]:
     if len(inflated):
         yield Note(
             "outlying-draws",
-            "A few replicates lie far out and inflate the standard errors of "
-            f"{quoted_list(inflated)}. Prefer method='percentile' for their intervals.",
+            "A few outlying bootstrap replicates inflate the standard errors of "
+            f"{quoted_list(inflated)}. Use conf_int(method='percentile') for their intervals.",
         )
 
 
 def _separation(fit: Fit) -> Iterator[Note]:
     """Yield notes on what splits the groups, for a fit whose regime was not assessed."""
     overlap, causes = statistics.separation(fit)
-    limit = "the penalty limits their size" if fit.alpha else "nothing limits their size"
+    remedy = f"{DISTRUST}. Leave alpha at its default" + (
+        ", merge levels, or drop the term." if causes else "."
+    )
     if overlap == 0:
         where = f" (see {quoted_list(causes)})" if causes else ""
         yield Note.caution(
             "complete-separation",
-            f"Complete separation: a linear boundary splits the two groups{where}. The data hardly "
-            f"pins the coefficients down, and {limit}. {DISTRUST}.",
+            f"Complete separation: a linear boundary splits the two classes{where}, so the data "
+            f"do not determine the size of the coefficients. {remedy}",
             Affects.INTERVALS,
         )
         return
     if causes:
         yield Note.caution(
             "quasi-separation",
-            f"Separation by {quoted_list(causes)}: the groups do not overlap there. The data "
-            f"hardly pins those coefficients down, and {limit}; do not trust their intervals and p "
-            "values.",
+            f"Separation by {quoted_list(causes)}: the classes do not overlap there, so the data "
+            f"do not determine the size of those coefficients. {remedy}",
             Affects.INTERVALS,
         )
     n_coef = fit.encoder.features.width
     if overlap < min(few_overlapping(n_coef), min(fit.sample_sizes.by_role) / 2):
         yield Note.caution(
             "near-separation",
-            f"Near separation: a linear boundary gets all but {overlap:.0f} observations right, so "
-            f"these few set the size of {n_coef} coefficients. {DISTRUST}.",
+            f"Near separation: a linear boundary misclassifies only {overlap:.0f} observations, "
+            f"too few to determine {n_coef} coefficients. {remedy}",
             Affects.INTERVALS,
         )
 

@@ -23,6 +23,8 @@ from .._utils.options import quoted_list
 from . import statistics
 from .note import DISTRUST, Affects, Note
 
+#: How a note introduces σ̃.
+_SIGMA = "The probability of being observed (sigma)"
 #: σ̃ is degenerate if it is this near 1 on every row, or if its range is this narrow.
 _EPSILON = 1e-9
 _MIN_SIGMA_RANGE = 1e-3
@@ -59,7 +61,7 @@ def prior_origin(fit: Fit) -> str:
     if fit.adaptation is not None and fit.adaptation.prior_origin is not None:
         return f"kept from the first fit, where it was {fit.adaptation.prior_origin}"
     if fit.method.prior is None:
-        return "assumed: the sample's share"
+        return "not given: the sample's share"
     if not fit.method.prior_estimated:
         return "given"
     is_bound = fit.ranges.prior is not None and is_upper_bound(fit.ranges.prior)
@@ -67,13 +69,13 @@ def prior_origin(fit: Fit) -> str:
 
 
 def rho_origin(fit: Fit) -> str:
-    """Return the source of ρ: "given" or "assumed"."""
-    return "assumed" if fit.method.given_rho is None else "given"
+    """Return the source of ρ: "given" or "default"."""
+    return "default" if fit.method.given_rho is None else "given"
 
 
 def phi_origin(fit: Fit) -> str:
-    """Return the source of φ: "given" or "assumed"."""
-    return "assumed" if fit.settings.phi is None else "given"
+    """Return the source of φ: "given" or "default"."""
+    return "default" if fit.settings.phi is None else "given"
 
 
 def assumptions(fit: Fit) -> Iterator[str]:
@@ -89,13 +91,17 @@ def assumptions(fit: Fit) -> Iterator[str]:
             )
             yield selection[0].upper() + selection[1:]
         case PbN() if fit.rule.gate is not None:
-            yield "Unseen negatives may lie anywhere, but do not look like the positives."
+            yield (
+                "The missing negatives may lie in any direction, but do not look like the "
+                "positives."
+            )
         case PbN():
             yield (
-                "Unseen negatives lie towards the observed ones. Any on another side are accepted."
+                "The missing negatives differ from the positives in the same direction as the "
+                "observed ones do. Any that differ in another direction are classed as positive."
             )
         case Pconf():
-            yield "Each confidence is the probability that such a case is positive."
+            yield "Each confidence is the probability that a case with those inputs is positive."
         case PN():
             yield "The negatives are a fair sample of all negatives."
         case PUBase(single=True):
@@ -114,14 +120,17 @@ def method_notes(fit: Fit) -> Iterator[Note]:
             yield from _degenerate_sigma(fit)
             yield from _unseen_negatives(fit)
         case Pconf() if statistics.sigma_profile(fit).lowest == 1:
-            text = "Every confidence is 1, which says nothing of where the negatives are."
+            text = (
+                "Every confidence is 1, so the data say nothing about the negatives. Pconf needs "
+                "each positive's probability of being positive, with some well below 1."
+            )
             yield Note.warning("confidences-all-one", text)
         case PU():
             yield from _pu_likelihood(fit, method)
         case UPU():
             yield from _negative_risk(fit)
         case NNPU(loss_by_prior=str(loss)):
-            yield Note(
+            yield Note.detail(
                 "default-loss",
                 f"The {loss} loss is the default at a prior of {LOSS_PRIOR_RANGES[loss]}, where "
                 "the sigmoid loss ranks rows worse and can give them all the same score. Give "
@@ -132,9 +141,9 @@ def method_notes(fit: Fit) -> Iterator[Note]:
     if isinstance(method, MarginsPbN) and method.given_rho is None and fit.ranges.rho is not None:
         yield Note(
             "rho-unknown",
-            "No rho was given, so the estimates are for ρ = 0, and the intervals allow for any "
-            f"share of observable negatives up to {fit.ranges.rho.high:.2g} of the population. "
-            "Giving rho, or a smaller range for it, narrows them.",
+            "rho, the share of the population that is negative and could have been sampled, was "
+            "not given. The estimates are for rho = 0, and the intervals hold for any rho up to "
+            f"{fit.ranges.rho.high:.2g}. Give rho, or a smaller range, to narrow them.",
         )
     if fit.adaptation is not None:
         yield from _adaptation(fit.adaptation)
@@ -143,13 +152,14 @@ def method_notes(fit: Fit) -> Iterator[Note]:
 def fair_positives(single: bool) -> Note:
     """Return the note on what every method for unlabeled rows assumes about the sampling."""
     design = (
-        "the positives and the unlabeled rows together are a single sample of the population"
+        "all the rows together are a fair sample of the population"
         if single
-        else "the unlabeled rows are a separate sample of the whole population (case-control)"
+        else "the unlabeled rows are a fair sample of the whole population, positives included"
     )
     return Note(
         "fair-positives",
-        f"Assumed: the labelled positives are a fair sample of all positives, and {design}.",
+        "Assumes that the labelled positives are a fair sample of all positives, and that "
+        f"{design}.",
     )
 
 
@@ -164,29 +174,32 @@ def log_odds_note(fit: Fit, estimates: str) -> Note | None:
             moved = "intercept is" if isinstance(fit.model, LinearModel) else "scores are"
             return Note.caution(
                 "moved-by-phi",
-                f"With phi the {moved} moved to set the false-negative rate, and so not the "
-                "population's log-odds. Differences between rows are as without phi.",
+                f"The {moved} shifted to meet phi, so predictions are not the population's "
+                "log-odds. Odds ratios are unchanged. For probabilities, leave out phi.",
                 Affects.LOG_ODDS,
             )
         case MarginsPbN():
-            text = f"The {estimates} estimate the population's log-odds, if what follows holds."
-            return Note("population-log-odds", text)
+            text = f"The {estimates} estimate the population's log-odds, under the assumptions."
+            return Note.detail("population-log-odds", text)
         case Pconf() if calibrated or fit.rule.k != 1:
             return Note.caution(
                 "adjusted-confidences",
-                f"The {estimates} describe the adjusted rule, and are not the population's "
-                "log-odds.",
+                f"The confidences were adjusted to meet phi, so the {estimates} are not the "
+                "population's log-odds.",
                 Affects.LOG_ODDS,
             )
         case NNPU() if rests_on_floor(fit):
             return Note.caution(
                 "risk-on-floor",
-                f"The risk's floor holds the fit back, so {estimates} are shrunk and are not "
-                "log-odds.",
+                f"nnPU's non-negativity constraint is active, so the {estimates} are shrunk and "
+                "are not log-odds. For log-odds, use pu().",
                 Affects.LOG_ODDS,
             )
         case PUbN():
-            text = f"The {estimates} are log-odds only as far as the model for σ is right."
+            text = (
+                f"The {estimates} are log-odds only if the model for each row's probability of "
+                "being labelled is right."
+            )
             return Note("log-odds-need-sigma", text)
     return None
 
@@ -202,26 +215,28 @@ def _degenerate_sigma(fit: Fit) -> Iterator[Note]:
         return
     sigma = statistics.sigma_profile(fit)
     if sigma.lowest > 1 - _EPSILON:
-        text = "Degenerate σ̃: it is 1 on every row, so no negative is unseen and k has no effect."
+        text = (
+            f"{_SIGMA} is 1 on every row, so no negative is taken as missing, and k has no effect."
+        )
         yield Note("sigma-all-one", text)
         return
     if sigma.highest - sigma.lowest < _MIN_SIGMA_RANGE:
-        text = f"Degenerate σ̃: it is about {sigma.mean:.3g} on every row, so it tells none apart."
+        text = f"{_SIGMA} is about {sigma.mean:.3g} on every row, so k only reweights the classes."
         yield Note("sigma-constant", text)
         return
     if sigma.repeating > _MAX_REPEATING_SHARE:
         has_bandwidth = fit.fitted_sigma().bandwidth is not None
         other_cause = ", or the bandwidth is too small" if has_bandwidth else ""
-        yield Note(
+        yield Note.detail(
             "sigma-repeats-label",
-            f"Degenerate σ̃: on over {_MAX_REPEATING_SHARE:.0%} of rows it only repeats the label, "
-            f"so k merely reweights the two groups. They barely overlap{other_cause}.",
+            f"{_SIGMA} only repeats the label on over {_MAX_REPEATING_SHARE:.0%} of the rows, so k "
+            f"only reweights the classes. The classes barely overlap{other_cause}.",
         )
     if sigma.floored > _MAX_FLOORED_SHARE:
         yield Note(
             "sigma-at-floor",
-            f"Degenerate σ̃: {sigma.floored:.0%} of rows are at its floor of {SIGMA_FLOOR}, "
-            "where a row has the largest weight. Check rho, or the sigma values given.",
+            f"{_SIGMA} was raised to its minimum, {SIGMA_FLOOR}, on {sigma.floored:.0%} of the "
+            "rows, which get the largest weights. Check rho, or the values given as sigma.",
         )
 
 
@@ -229,11 +244,11 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
     if isinstance(fit.model, LinearModel):
         yield Note(
             "unseen-negatives",
-            "Coefficients describe the adjusted rule. Intervals cover sampling noise, not the "
-            "bias that unseen negatives leave.",
+            "The coefficients compare the positives with the observed negatives. They and their "
+            "intervals are not corrected for how those negatives were selected.",
             affects=Affects.INTERPRETATION,
         )
-        text = "To bound that bias under an assumption, use res.bounds()."
+        text = "For the population's odds ratios, give margins= or use res.bounds()."
         yield Note("use-bounds", text, affects=Affects.INTERPRETATION)
 
 
@@ -247,41 +262,36 @@ def _raking_weights(method: MarginsPbN) -> Iterator[Note]:
     if is_concentrated and efficiency <= _LOW_EFFICIENCY:
         yield Note.warning(
             "raking-weights-extreme",
-            f"A few rows carry the weights: reweighted to the margins, the negatives "
-            f"are worth {outcome.size_after:.0f}, and one has {outcome.heaviest:.0%} "
-            f"of their weight. {DISTRUST}. Check the margins and the prior, lower rho, or "
-            "collect negatives of the kinds that are scarce.",
+            f"A few negatives carry the weights that meet the margins: their effective sample "
+            f"size is {outcome.size_after:.0f}, and one has {outcome.heaviest:.0%} of the weight. "
+            f"{DISTRUST}. Check the margins and the prior, lower rho, or collect negatives of the "
+            "kinds that are scarce.",
             Affects.INTERVALS,
         )
     elif efficiency < _VERY_LOW_EFFICIENCY:
         yield Note(
             "raking-weights-uneven",
-            f"Reweighting leaves {efficiency:.0%} of the negatives' effective size. Some kinds "
-            "were then seldom seen, and may be missing, so that the intervals can be too narrow.",
+            f"Reweighting to the margins leaves {efficiency:.0%} of the negatives' effective "
+            "sample size. Some kinds of negatives were seldom sampled, and if others are missing "
+            "the intervals are too narrow.",
         )
 
 
 def _margins_assumption(fit: Fit, method: MarginsPbN) -> Note:
-    text = f"Assumed: {_selection_assumption(method)} Balance does not test that."
+    text = f"Assumes that {_selection_assumption(method)} The data cannot test this."
     if isinstance(fit.model, LinearModel):
-        noise, fault = "the weights", "an error in the margins, or"
-        if method.reference is not None:
-            noise, fault = (
-                "the weights and the reference sample",
-                "a bias in that sample, or an error",
-            )
         text += (
-            f" Intervals cover sampling noise, that of {noise} included, but neither a failure of "
-            f"this assumption nor {fault} in what is assumed of π and ρ."
+            " The intervals take the margins as exact."
+            if method.reference is None
+            else " The intervals include the reference sample's noise, but not any bias in it."
         )
     return Note("margins-assumption", text, affects=Affects.INTERPRETATION)
 
 
 def _selection_assumption(method: MarginsPbN) -> str:
     return (
-        "whether a negative is seen depends only on "
-        f"{quoted_list(method.raking_summary.variables)}, with log-odds that are linear in the "
-        "margins, and every kind of negative can be seen."
+        "a negative's chance of being sampled is never 0, and is a logistic function of "
+        f"{quoted_list(method.raking_summary.variables)} alone."
     )
 
 
@@ -290,9 +300,9 @@ def _pu_likelihood(fit: Fit, method: PU) -> Iterator[Note]:
     if fit.rule.failed and not fit.alpha:
         yield Note.warning(
             "no-maximum",
-            "The likelihood has no maximum, and coefficients run off towards infinity. That "
+            "The maximum-likelihood estimate does not exist: some coefficients diverge. That "
             "happens when the classes separate, a level holds one class only, or the prior is "
-            f"wrong. {DISTRUST}, or the estimates. Leave alpha at its default, simplify the "
+            "wrong. Do not use the estimates. Leave alpha at its default, simplify the "
             "formula, or check the prior.",
             Affects.ESTIMATES,
         )
@@ -300,9 +310,9 @@ def _pu_likelihood(fit: Fit, method: PU) -> Iterator[Note]:
     if method.single and share >= (fit.prior or 0):
         yield Note(
             "all-positives-labelled",
-            f"The share that is labelled, {share:.3g}, is at least the prior. So every "
-            "positive is taken as labelled, and this is ordinary logistic regression. If some "
-            "are not, raise the prior.",
+            f"The share of the rows that is labelled, {share:.3g}, is at least the prior. So every "
+            "positive is taken to be labelled, and this is ordinary logistic regression. If some "
+            "positives are unlabeled, raise the prior.",
         )
 
 
@@ -313,14 +323,14 @@ def _negative_risk(fit: Fit) -> Iterator[Note]:
         state = "unbounded below, so no estimate exists" if fit.rule.failed else "negative"
         yield Note.warning(
             "negative-risk",
-            f"The uPU risk is {state}. A true risk is never negative: the fit has learnt which "
-            "rows were labelled. Use nnpu(), raise alpha or lower the prior.",
+            f"The uPU risk is {state}. A true risk is never negative, so the model has "
+            "overfitted the labelled rows. Use nnpu(), raise alpha or lower the prior.",
             Affects.ESTIMATES,
         )
     elif negative < 0:
         yield Note.caution(
             "negative-risk-part",
-            "The negatives' part of the risk is negative, a sign of overfitting or of too high "
+            "The estimated risk on the negatives is below 0, a sign of overfitting or of too high "
             f"a prior. {DISTRUST}; nnpu() prevents this.",
             Affects.INTERVALS,
         )
@@ -329,18 +339,18 @@ def _negative_risk(fit: Fit) -> Iterator[Note]:
 def _adaptation(adaptation: Adaptation) -> Iterator[Note]:
     yield Note(
         "fair-batch",
-        "The batch must be a fair sample of the population. If its rows were selected, by a score "
-        "or in any other way, the probabilities and classes are wrong.",
+        "If the batch's rows were selected, by a score or in any other way, the probabilities and "
+        "classes are wrong.",
     )
     if adaptation.prior_origin is not None and not adaptation.prior_was_given:
         yield Note(
             "prior-kept",
-            "The prior was not given, but is what the first fit took from its own rows. If the "
-            "batch may have another share of positives, give it as prior=.",
+            "No prior was given, so the batch is taken to have the prevalence that the first fit "
+            "took from its own rows. If the batch's may differ, give it as adapt(prior=).",
         )
-    yield Note(
+    yield Note.detail(
         "adapted-afresh",
-        "This is a new fit, to the first fit's labelled rows and the batch. Any φ, gate or "
-        "guarantee of the first fit does not carry over.",
+        "This is a new fit, to the first fit's labelled rows and the batch. The first fit's phi, "
+        "novelty gate and guarantee do not carry over.",
     )
     yield from adaptation.notes

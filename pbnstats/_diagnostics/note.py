@@ -21,6 +21,11 @@ class DetailRow(NamedTuple):
     value: str
 
 
+def detail_if(is_technical: bool, row: SummaryRow) -> SummaryRow:
+    """Return the `row` as a `DetailRow` if it `is_technical`, and otherwise as it is."""
+    return DetailRow(*row) if is_technical else row
+
+
 #: The sentence that ends a note whose `affects` has `Affects.INTERVALS`.
 DISTRUST = "Do not trust the intervals and p values"
 

@@ -56,15 +56,15 @@ def constant_fit(fit: Fit) -> Iterator[Note]:
     if fit.model.has_own_loss:
         advice = "Check the inputs, and that the model suits so few rows."
     elif loss.gives_only_classes:
-        advice = f"The {loss.name} loss can stall there.{distrust} Use loss='logistic'."
+        advice = f"The {loss.name} loss can stall at such a fit.{distrust} Use loss='logistic'."
     elif min(abs(lowest), abs(highest)) > _SATURATED_SCORE:
-        advice = f"The scores have run off to one side.{distrust} Check the prior, or raise alpha."
+        advice = f"The intercept has diverged.{distrust} Check the prior, or raise alpha."
     elif not isinstance(fit.model, LinearModel):
         advice = "Check the inputs, train for longer, or lower alpha."
     elif fit.settings.alpha and fit.encoder.features.width > first_slope:
-        advice = f"The penalty may hold it there.{distrust} Lower alpha, or try other inputs."
+        advice = f"The penalty may be too strong.{distrust} Lower alpha, or try other inputs."
     else:
-        advice = "These inputs do not tell the groups apart. Try other inputs or terms."
+        advice = "These inputs do not tell the classes apart. Try other inputs or terms."
     probability = loss.probability(np.array((lowest + highest) / 2))
     yield Note.warning(
         "constant-fit",
@@ -86,7 +86,7 @@ def accepts_all(fit: Fit) -> Iterator[Note]:
     if lowest >= 0 and fit.rule.threshold is None:
         yield Note.warning(
             "accepts-all",
-            f"The rule calls every row positive: to miss only φ = {fit.rule.phi:.3g} of the "
+            f"The model calls every row positive: to miss only phi = {fit.rule.phi:.3g} of the "
             "positives, it had to accept the lowest score that the classifier gives. Raise phi, "
             "or use a classifier with finer scores, such as more trees or larger leaves.",
         )
@@ -97,41 +97,21 @@ def _shift_by_rule(fit: Fit) -> float:
     return fit.rule.shift - (fit.model.correction or 0.0)
 
 
-def _was_moved_to_phi(fit: Fit) -> bool:
+def was_moved_to_phi(fit: Fit) -> bool:
+    """Return whether k or the intercept was changed to meet φ."""
     return fit.method.aims_at_phi and bool(_shift_by_rule(fit) or fit.rule.k != 1)
 
 
-def extreme_default_phi(fit: Fit) -> Iterator[Note]:
-    """Yield a warning if no φ was given, and the default rule misses most positives."""
-    phi = fit.rule.phi
-    if fit.settings.phi is not None or not fit.settings.uses_phi or phi is None:
-        return
-    if fit.rule.threshold is not None:
-        return
-    if phi >= _EXTREME_FNR:
-        other = (
-            ""
-            if isinstance(fit.model, LinearModel)
-            else " If training was short, train for longer."
-        )
-        yield Note.warning(
-            "default-phi-hopeless",
-            f"The rule misses {phi:.0%} of the positives, so it calls hardly any row positive. "
-            "With no phi it aims at the fewest errors, and the positives are too rare, or too like "
-            "the negatives, to be worth a false alarm. Set the classes by with_threshold(), such "
-            "as res.with_threshold(recall=0.8), which keeps the probabilities; or give the share "
-            f"that you can afford to miss, such as phi=0.2.{other}",
-        )
-
-
 def low_recall(fit: Fit) -> Iterator[Note]:
-    """Yield a note if a fit without a φ misses most positives. Computes the false-negative rate."""
-    fnr = fit.rule.fnr()
-    if fit.rule.phi is None and fit.rule.threshold is None and (fnr or 0) >= _EXTREME_FNR:
+    """Yield a note if the default threshold misses most positives. Computes that rate."""
+    if fit.settings.phi is not None or fit.rule.threshold is not None:
+        return
+    if (fnr := fit.rule.fnr() or 0) >= _EXTREME_FNR:
+        training = " If training was short, train for longer." if fit.model.history else ""
         yield Note(
             "finds-few",
-            f"At a probability of one half, the rule misses {fnr:.0%} of the positives. "
-            "For classes that find more of them, use with_threshold().",
+            f"At a threshold of 0.5 the model misses {fnr:.0%} of the positives. To find more of "
+            f"them, lower the threshold, as by res.with_threshold(recall=0.8).{training}",
         )
 
 
@@ -147,7 +127,7 @@ def is_uncalibrated(fit: Fit) -> bool:
 def prior_mismatch(fit: Fit) -> Iterator[Note]:
     """Yield a note if the population mean of the probabilities is far from the prior."""
     fit = fit.as_trained
-    if fit.model.correction is not None and not _was_moved_to_phi(fit) and fit.rule.gate is None:
+    if fit.model.correction is not None and not was_moved_to_phi(fit) and fit.rule.gate is None:
         return  # out-of-fold probabilities have settled this, and the training rows' are overfitted
     mean = statistics.mean_probability(fit)
     prior = fit.prior
@@ -158,7 +138,7 @@ def prior_mismatch(fit: Fit) -> Iterator[Note]:
         yield Note.caution(
             "probabilities-off-prior",
             f"The probabilities contradict the prior: they average {_format_share(mean.value)} in "
-            f"the population, where π = {prior:.3g}. {_mismatch_cause(fit)}",
+            f"the population, whose prevalence is {prior:.3g}. {_mismatch_cause(fit)}",
             Affects.PROBABILITIES,
         )
 
@@ -175,33 +155,37 @@ def _mismatch_cause(fit: Fit) -> str:
     only_ranks = "Use them only to rank and classify rows"
     if statistics.is_constant(fit):
         return "The fit is constant, so do not use them."
-    if _was_moved_to_phi(fit):
+    if was_moved_to_phi(fit):
         remedy = "leave out phi" if isinstance(method, MarginsPbN) else "use pn() with the prior"
         return (
-            f"The score was moved to set the false-negative rate. {only_ranks}; for "
+            f"They were shifted to meet the false-negative target, phi. {only_ranks}; for "
             f"probabilities, {remedy}."
         )
     if fit.model.has_own_loss and fit.rule.gate is None:
-        return f"The classifier has not set their level. {only_ranks}, or try another."
+        return f"The classifier is miscalibrated. {only_ranks}, or try another."
     if loss.scale_note:
-        return f"The {loss.name} loss is not made for them. {only_ranks}, or use loss='logistic'."
+        return (
+            f"The {loss.name} loss does not estimate probabilities. {only_ranks}, or use "
+            "loss='logistic'."
+        )
     if rests_on_floor(fit):
         return (
-            "The risk rests on its floor, as it does when the model is too flexible or the prior "
-            f"too high. {only_ranks}; or raise alpha, simplify the model, or check the prior."
+            "nnPU's non-negativity constraint is active, as it is when the model is too flexible "
+            f"or the prior too high. {only_ranks}; or raise alpha, simplify the model, or check "
+            "the prior."
         )
     if isinstance(fit.model, LinearModel) and not fit.encoder.features.intercept:
-        return "The formula has no intercept to set their level. Keep the intercept."
+        return "The formula has no intercept to calibrate them. Keep the intercept."
     if fit.rule.gate is not None:
         return f"The novelty gate lowers them. {only_ranks}, or refit without it."
     if not isinstance(fit.model, LinearModel):
-        return f"Training has not set their level. {only_ranks}, or train for longer."
+        return f"The network is miscalibrated. {only_ranks}, or train for longer."
     if isinstance(method, PU):
         penalty = ", or lower alpha" if fit.alpha else ""
         return (
             f"The prior is wrong, or the model does not fit. {only_ranks}; check the prior, add "
-            f"terms that bend{penalty}."
+            f"non-linear terms{penalty}."
         )
     if fit.uses_sigma:
-        return f"The weights from σ do not add up to it. {only_ranks}; check the prior and rho."
+        return f"sigma does not agree with the prior and rho. {only_ranks}, and check all three."
     return f"The fit is not at a true minimum of the risk. {only_ranks}, and check the prior."

@@ -29,8 +29,8 @@ def explanation(fit: Fit) -> Iterator[Note]:
         reasons.append(_small_sample_reason(fit))
     yield Note(
         "firth",
-        f"The estimates maximise Firth's penalised likelihood, since {'; and '.join(reasons)}. "
-        "Intervals are from its profile, and z is the signed root of its likelihood-ratio test.",
+        f"This is Firth's bias-reduced logistic regression, since {'; and '.join(reasons)}. "
+        "The p values are from penalised likelihood-ratio tests, and z is their signed root.",
     )
     yield from withheld(fit)
 
@@ -51,15 +51,15 @@ def withheld(fit: Fit) -> Iterator[Note]:
         limits = " Where the data give a slope's sign, its interval has one finite limit."
         text = (
             f"Complete separation: a linear boundary splits the two classes{where}, so the data "
-            "put no upper limit on the size of the slopes. The estimates are a ridge fit, for "
-            "classifying, and have no standard errors or p values."
+            "put no upper limit on the size of the slopes. The coefficients are ridge-penalised: "
+            "they serve to classify, and have no standard errors or p values."
         )
         yield Note.caution("complete-separation", text + (limits if regime.profile else ""))
     elif regime.kind is RegimeKind.UNDETERMINED:
         yield Note.caution(
             "undetermined",
-            f"The estimates are a ridge fit, for classifying, and {_NO_INFERENCE}: "
-            f"{_small_sample_reason(fit)}. Use fewer terms, or collect more rows.",
+            f"The coefficients are ridge-penalised, since {_small_sample_reason(fit)}. They serve "
+            f"to classify, but {_NO_INFERENCE}. Use fewer terms, or collect more rows.",
         )
     elif regime.effective_clusters is not None:
         yield from _partly_withheld(fit)
@@ -79,7 +79,9 @@ def _partly_withheld(fit: Fit) -> Iterator[Note]:
         return
     outcome = "standard error" if fit.regime.profile else "standard error, interval or p value"
     cause = (
-        _sparse_reason(fit) if fit.regime.causes else "only the default ridge keeps those finite"
+        _sparse_reason(fit)
+        if fit.regime.causes
+        else "without the ridge penalty the estimate would be infinite"
     )
     yield Note.caution(
         "sparse-levels",

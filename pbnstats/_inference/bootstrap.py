@@ -116,10 +116,11 @@ class Bootstrap(FromDraws):
     def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
         if self._n_boot:
             stepped = self.available() and self.replicates().one_step
-            noun = "one-step replicates" if stepped else "replicates"
-            design = "" if units is None else f", on {units}"
-            succeeded = f"{len(self.draws())} of {self._n_boot} {noun} succeeded"
-            yield "Bootstrap", f"{succeeded}{design}; {intervals} intervals"
+            noun = f"{'one-step ' if stepped else ''}bootstrap replicates"
+            design = "" if units is None else f" of {units}"
+            n_draws = len(self.draws())
+            count = n_draws if n_draws == self._n_boot else f"{n_draws} of {self._n_boot}"
+            yield "Intervals", f"{intervals}, from {count} {noun}{design}"
 
     def failure_notes(self) -> Iterator[Note]:
         if not self._n_boot:

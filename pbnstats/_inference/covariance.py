@@ -250,7 +250,7 @@ class Information(FromMatrix):
 
     def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
         effect = "" if units is None else f", with the design effect of {units}"
-        yield "Intervals and tests", f"profile penalised likelihood{effect}"
+        yield "Intervals", f"profile penalised likelihood{effect}"
 
 
 @register
@@ -291,7 +291,7 @@ class Withheld(Covariance):
 
     def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
         design = "" if units is None else f"; the rows are in {units}"
-        yield "Standard errors", f"none (see the notes){design}"
+        yield "Intervals", f"no standard errors (see the notes){design}"
 
     def record(self) -> Record:
         return Record(self.kind, estimates=self.estimates, bootstrap=self.bootstrap.record())

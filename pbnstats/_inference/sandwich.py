@@ -201,8 +201,8 @@ class Sandwich(FromMatrix):
         return True
 
     def summary_rows(self, intervals: str, units: str | None) -> Iterator[SummaryRow]:
-        design = "HC3" if units is None else f"on {units}"
-        yield "Standard errors", f"sandwich, {design}; {intervals} intervals"
+        design = "(HC3)" if units is None else f"on {units}"
+        yield "Intervals", f"{intervals}, from sandwich standard errors {design}"
 
     def method_notes(self) -> Iterator[Note]:
         if self._searched:

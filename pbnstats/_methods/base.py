@@ -51,7 +51,7 @@ class Tuning(NamedTuple):
     attribute: str
 
 
-POWER_K = Tuning("k", "k*", "k_star")
+POWER_K = Tuning("k", "Adjustment power k*", "k_star")
 
 
 @dataclass(frozen=True)

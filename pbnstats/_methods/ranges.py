@@ -103,8 +103,8 @@ class Ranges:
         return self.prior is not None or self.rho is not None
 
     def __str__(self) -> str:
-        named = ("π", self.prior), ("ρ", self.rho)
-        return " and ".join(f"{symbol} from {each}" for symbol, each in named if each is not None)
+        named = ("prior", self.prior), ("rho", self.rho)
+        return " and ".join(f"{name} from {each}" for name, each in named if each is not None)
 
     def record(self) -> Record:
         return Record(

@@ -13,15 +13,16 @@ from .._decision.rule import DecisionRule
 from .._diagnostics import likelihood, methods, statistics
 from .._diagnostics.fit_notes import notes
 from .._diagnostics.methods import phi_origin, prior_origin, rho_origin
-from .._diagnostics.note import Note, SummaryRow
-from .._diagnostics.probabilities import low_recall
-from .._diagnostics.ranges import with_range
+from .._diagnostics.note import DetailRow, Note, SummaryRow, detail_if
+from .._diagnostics.probabilities import low_recall, was_moved_to_phi
+from .._diagnostics.ranges import assumption_row
 from .._formula.response import count_names
 from .._frame.model_frame import Encoder, SampleSizes
 from .._inference import coefficients, estimates
 from .._inference.regime import RegimeKind
 from .._learners.linear import KernelModel, LinearModel
 from .._methods.base import Role
+from .._methods.pbn import PbN
 from .._methods.pu import PU
 from .._methods.ranges import Ranges
 from .._nuisance import balance
@@ -42,7 +43,7 @@ def summary(
     exponentiate: bool = False,
     digits: int | None = None,
 ) -> Summary:
-    """Return a fit's summary, with confidence `intervals` of that kind at the level 1 - `alpha`."""
+    """Return a fit's verbose summary, with `intervals` of that kind at the level 1 - `alpha`."""
     rounding_notes: list[Note] = []
     if isinstance(fit.model, LinearModel) or exponentiate:
         estimates = coefficients.table(fit, alpha, intervals, exponentiate)
@@ -53,23 +54,19 @@ def summary(
     else:
         table = _figure_table(fit, digits)
     own_loss = fit.model.has_own_loss
+    model = fit.model.describe(fit.encoder.features)
     summary_rows = [
         *data_rows(fit.encoder, fit.sample_sizes, fit.method.roles, fit.adaptation is None),
         *_assumption_rows(fit),
+        *([] if model is None else [("Model", model)]),
+        *([] if own_loss else _loss_rows(fit)),
         *_rule_rows(fit),
-        *([] if own_loss else [_loss_row(fit)]),
         # The model's own rows describe its classes before any threshold or other prior.
         *(fit.model.summary_rows() if fit.rule.threshold is None and not fit.original else ()),
         *_risk_rows(fit),
         *likelihood.summary_rows(fit.as_trained),
-        *([] if own_loss else [("Solver", fit.model.describe_solver(fit.settings, fit.method))]),
         *fit.covariance.summary_rows(_interval_kind(fit, intervals), fit.sample_sizes.units),
     ]
-    model = fit.model.describe(fit.encoder.features)
-    if model is not None and own_loss:
-        summary_rows.append(("Model", model))
-    elif model is not None:  # above the solver, and above any line for standard errors
-        summary_rows.insert(-2 if isinstance(fit.model, LinearModel) else -1, ("Model", model))
     tables = (table,) if len(table) > 1 or not own_loss else ()
     all_notes = *notes(fit), *low_recall(fit), *rounding_notes
     return Summary(
@@ -152,7 +149,7 @@ def data_rows(
         *first, last = (f"{size:.0f}" for size in sample_sizes.effective_sizes)
         sizes = f"sizes {', '.join(first)} and {last}" if first else f"size {last}"
         yield "Sampling weights", f"effective {sizes}"
-    yield "Rows dropped", str(sample_sizes.n_dropped)
+    yield detail_if(not sample_sizes.n_dropped, ("Rows dropped", str(sample_sizes.n_dropped)))
 
 
 def _interval_kind(fit: Fit, method: str) -> str:
@@ -206,25 +203,27 @@ def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
         if method.prior_estimated and not (fit.ranges or fit.original):  # from an earlier release
             std_error = fit.covariance.prior_standard_error()
             origin += "" if std_error is None else f", std err {std_error:.3f}"
-        yield "Prior π", with_range(fit.prior, origin, fit.ranges.prior)
+        yield assumption_row("prior", fit.prior, origin, fit.ranges.prior)
     if fit.rho is not None:
-        yield "Observed negatives ρ", with_range(fit.rho, rho_origin(fit), fit.ranges.rho)
+        has_no_effect = isinstance(method, PbN) and not fit.uses_sigma and method.given_rho is None
+        yield detail_if(
+            has_no_effect, assumption_row("rho", fit.rho, rho_origin(fit), fit.ranges.rho)
+        )
+    if method.aims_at_phi and fit.settings.uses_phi and (phi := fit.rule.phi) is not None:
+        is_used = fit.settings.phi is not None or fit.rule.gate or was_moved_to_phi(fit)
+        yield detail_if(not is_used, assumption_row("phi", phi, phi_origin(fit)))
 
 
 def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
-    """Yield the summary's rows for the decision rule: φ, σ̃, k and the false-negative rate."""
+    """Yield the summary's rows for the decision rule: σ̃, k and the false-negative rate."""
     method, rule, settings = fit.method, fit.rule, fit.settings
-    if method.aims_at_phi:
-        is_used = settings.uses_phi and rule.phi is not None
-        target = f"{rule.phi:.4g} ({phi_origin(fit)})" if is_used else "not used"
-        yield "Target FNR φ", target
     if fit.uses_sigma and (origin := fit.fitted_sigma().origin) is not None:
-        yield "Observation prob. σ̃", origin
+        yield DetailRow("Observation prob. σ̃", origin)
     if method.tuning is not None:
         grid = settings.grid
-        search = f"best of {len(grid)}, from {grid[0]:.3g} to {grid[-1]:.3g}"
+        search = f"best of {len(grid)} values from {grid[0]:.3g} to {grid[-1]:.3g}"
         if not rule.was_searched:
-            search = "not searched for, since no phi was given"
+            search = "no adjustment, since phi was not given"
         yield method.tuning.heading, f"{rule.k:.4g} ({search if len(grid) > 1 else 'fixed'})"
     if method.aims_at_phi:
         yield from _adjustment_rows(rule)
@@ -233,13 +232,13 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
 
 def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     if rule.debiasing.summary_text is not None:
-        yield "Bias correction", rule.debiasing.summary_text
-    calibrated = rule.settings.calibrate or rule.shift
-    yield "Intercept shift", f"{rule.shift:+.4f}" if calibrated else "none (not calibrated)"
+        yield DetailRow("Debiasing for σ̃", rule.debiasing.summary_text)
+    if rule.shift:
+        yield DetailRow("Intercept shift", f"{rule.shift:+.4f}")
     if rule.gate is not None:
         gate_fnr = rule.gate.fnr - rule.gate.boundary_fnr
-        beside = f"beside the boundary's {rule.gate.boundary_fnr:.3f}"
-        yield "Novelty gate", f"rejects {gate_fnr:.3f} of the positives {beside}"
+        beside = f"and the boundary {rule.gate.boundary_fnr:.1%}"
+        yield "Novelty gate", f"rejects {gate_fnr:.1%} of the positives, {beside}"
 
 
 def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
@@ -248,11 +247,14 @@ def _rate_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
         yield "Threshold", rule.threshold.describe(rule.settings.loss)
         measured = rule.threshold.measured
     if (fnr := rule.fnr()) is not None:
-        yield "False-negative rate", f"{fnr:.4f} (achieved, {measured})"
+        yield "False-negative rate", f"{fnr:.3f} ({measured})"
     if (guarantee := rule.guarantee) is not None and rule.cut <= rule.prior_shift:
-        promise = f"FNR at most φ with confidence {guarantee.confidence:g}"
-        order_statistic = f"score {guarantee.rank} from the bottom of {guarantee.n_positives}"
-        yield "Guarantee", f"{promise}; threshold at {order_statistic} validation positives"
+        confidence = f"{100 * guarantee.confidence:g}% confidence"
+        yield "Guarantee", f"the false-negative rate is at most phi, with {confidence}"
+        rank = f"score {guarantee.rank} from the bottom"
+        yield DetailRow(
+            "Guaranteed threshold", f"{rank} of {guarantee.n_positives} validation positives"
+        )
 
 
 def _risk_rows(fit: Fit) -> Iterator[SummaryRow]:
@@ -261,10 +263,11 @@ def _risk_rows(fit: Fit) -> Iterator[SummaryRow]:
         total = floored(positive, negative, fit.method.floor)
         negative = round(negative, 4) + 0  # adding 0 turns -0.0 into 0.0
         parts = f"positives' part {positive:.4f}, negatives' part {negative:.4f}"
-        yield "Training risk", f"{total:.4f} ({parts})"
+        yield DetailRow("Training risk", f"{total:.4f} ({parts})")
 
 
-def _loss_row(fit: Fit) -> SummaryRow:
+def _loss_rows(fit: Fit) -> Iterator[SummaryRow]:
+    """Yield the summary's rows for the loss, the penalty and the solver."""
     penalty = f"{fit.model.penalty_name(fit.settings)} = {fit.alpha:.3g}"
     if fit.settings.ridge_columns:
         penalty += (
@@ -274,4 +277,6 @@ def _loss_row(fit: Fit) -> SummaryRow:
     loss = "minus the log-likelihood" if isinstance(fit.method, PU) else fit.settings.loss.name
     if not fit.alpha:
         penalty = "Firth's penalty" if fit.regime.kind is RegimeKind.FIRTH else "no penalty"
-    return "Loss", f"{loss}, {penalty}{chosen}"
+    is_plain = fit.settings.loss.name == "logistic" and not fit.alpha
+    yield detail_if(is_plain, ("Loss", f"{loss}, {penalty}{chosen}"))
+    yield DetailRow("Solver", fit.model.describe_solver(fit.settings, fit.method))

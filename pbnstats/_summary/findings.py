@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._api.fit import Fit
-from .._diagnostics import fit_notes, methods, probabilities
+from .._diagnostics import fit_notes, methods
 from .._effects.by_variable import VariableEffects
 from .._inference import coefficients
 from .._learners.linear import KernelModel, LinearModel
@@ -142,14 +142,10 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
         yield f"The intervals hold for {fit.ranges}."
     if fit.rule.threshold is not None:
         yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
-    elif any(probabilities.extreme_default_phi(fit)):
-        yield (
-            f"No φ was given, and the default misses {_percent(fit.rule.phi)} of the positives. "
-            "That is unlikely to be what you want: see the notes."
-        )
-    elif fit.settings.uses_phi and fit.rule.phi is not None:
-        origin = methods.phi_origin(fit)
-        yield f"It is acceptable to miss {_percent(fit.rule.phi)} of the positives (φ, {origin})."
+    elif fit.settings.phi is not None:
+        yield f"The target false-negative rate is {_percent(fit.settings.phi)} (phi, given)."
+    elif fit.rule.phi is not None:
+        yield f"At a threshold of 0.5 the model misses {_percent(fit.rule.phi)} of the positives."
     yield from methods.assumptions(fit)
     if variation is not None:
         yield _robustness(variation)

@@ -13,7 +13,7 @@ import pandas as pd
 from .._api.fit import Fit
 from .._diagnostics import fit_notes, methods
 from .._diagnostics.note import Note, SummaryRow
-from .._diagnostics.ranges import with_range
+from .._diagnostics.ranges import assumption_row
 from .._effects.by_variable import TermGroup, VariableEffects, term_groups, variable_effects
 from .._effects.contrast import caveats
 from .._effects.grids import label_of
@@ -114,9 +114,9 @@ def method_rows(fits: Sequence[Fit]) -> Iterator[SummaryRow]:
     fit = fits[0]
     yield "Method", methods.title(fit)
     if fit.method.prior is not None or fit.original is not None:
-        yield "Prior π", _assumption(fits, "prior", methods.prior_origin(fit))
+        yield _assumption_row(fits, "prior", methods.prior_origin(fit))
     if fit.rho is not None and not fit.rule.debiasing.cancelled:
-        yield "Observed negatives ρ", _assumption(fits, "rho", methods.rho_origin(fit))
+        yield _assumption_row(fits, "rho", methods.rho_origin(fit))
     if isinstance(fit.method, MarginsPbN):
         yield from fit.method.summary_rows[:-1]  # the last is the effective size of this one fit
     if fit.sample_sizes.units is not None:
@@ -186,11 +186,12 @@ def table_notes(effects: Sequence[VariableEffects], labels: RowLabels) -> Iterat
         yield Note("product-term", "For an interaction, an odds ratio is a ratio of odds ratios.")
 
 
-def _assumption(fits: Sequence[Fit], name: str, origin: str) -> str:
-    """Return the fits' mean value of the prior or of ρ, with a range that holds all of theirs."""
+def _assumption_row(fits: Sequence[Fit], name: str, origin: str) -> SummaryRow:
+    """Return the row for the fits' mean prior or ρ, with a range that holds all of theirs."""
     value = float(np.mean([getattr(fit, name) for fit in fits]))
     ends = [end for fit in fits for end in getattr(fit.ranges, name) or ()]
-    return with_range(value, origin, Range(min(ends), max(ends), value) if ends else None)
+    within = Range(min(ends), max(ends), value) if ends else None
+    return assumption_row(name, value, origin, within)
 
 
 def _adjustment_note(names: Sequence[str]) -> Iterator[Note]:

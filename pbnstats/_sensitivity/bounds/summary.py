@@ -13,7 +13,7 @@ from ..._api.fit import Fit
 from ..._diagnostics import fit_notes
 from ..._diagnostics.methods import prior_origin
 from ..._diagnostics.note import Affects, Note, SummaryRow
-from ..._diagnostics.ranges import with_range
+from ..._diagnostics.ranges import assumption_row
 from ..._frame.sample import effective_size
 from ..._inference.effective_clusters import FEW, TOO_FEW
 from ..._summary.cells import number_formatter
@@ -79,7 +79,7 @@ def _summary_rows(result: BoundsData) -> Iterator[SummaryRow]:
         yield "Formula", fit.encoder.terms.formula.text
     yield "Ratio Γ", "the unseen negatives' density is 1/Γ to Γ times the seen ones'"
     assert fit.prior is not None
-    yield "Prior π", with_range(fit.prior, prior_origin(fit), fit.ranges.prior)
+    yield assumption_row("prior", fit.prior, prior_origin(fit), fit.ranges.prior)
     unseen = f"{1 - observed_share(fit):.1%} of the negatives are of unseen kinds"
     if fit.method.given_rho is not None and fit.ranges.rho is not None:
         yield "Observed negatives ρ", f"{fit.ranges.rho.low:.4g} (the worst case given): {unseen}"
