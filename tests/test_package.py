@@ -9,6 +9,7 @@ import pytest
 from .helpers import ROOT
 
 PACKAGE = ROOT / "pbnstats"
+PUBLIC = ["pbnstats", "pbnstats.datasets", "pbnstats.estimators", "pbnstats.nn"]
 NUMERICAL = ["_methods", "_optimize", "_learners", "_model_selection", "_decision"]
 
 
@@ -63,10 +64,15 @@ def test_every_folder_is_installed():
     assert {name for name, path in MODULES.items() if path.name == "__init__.py"} <= set(listed)
 
 
-@pytest.mark.parametrize(
-    "path", ["pbnstats", "pbnstats.datasets", "pbnstats.estimators", "pbnstats.nn"]
-)
+@pytest.mark.parametrize("path", PUBLIC)
 def test_public_names_have_examples(path):
     module = pytest.importorskip(path, exc_type=ImportError)
     for name in set(module.__all__) - {"datasets"}:
         assert ">>>" in inspect.getdoc(getattr(module, name)), name
+
+
+@pytest.mark.parametrize("path", PUBLIC)
+def test_the_reference_lists_every_public_name(path):
+    module = pytest.importorskip(path, exc_type=ImportError)
+    page = (ROOT / "docs" / "reference" / "index.md").read_text(encoding="utf-8")
+    assert set(module.__all__) - {"datasets"} <= {line.strip() for line in page.splitlines()}

@@ -73,6 +73,11 @@ def rho_origin(fit: Fit) -> str:
     return "default" if fit.method.given_rho is None else "given"
 
 
+def uses_rho(fit: Fit) -> bool:
+    """Return whether ρ was given, or else has any effect on the fit."""
+    return not isinstance(fit.method, PbN) or fit.uses_sigma or fit.method.given_rho is not None
+
+
 def phi_origin(fit: Fit) -> str:
     """Return the source of φ: "given" or "default"."""
     return "default" if fit.settings.phi is None else "given"
@@ -244,8 +249,8 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
     if isinstance(fit.model, LinearModel):
         yield Note(
             "unseen-negatives",
-            "The coefficients compare the positives with the observed negatives. They and their "
-            "intervals are not corrected for how those negatives were selected.",
+            "The coefficients compare the positives with the observed negatives, and are not "
+            "corrected for how those negatives were selected.",
             affects=Affects.INTERPRETATION,
         )
         text = "For the population's odds ratios, give margins= or use res.bounds()."

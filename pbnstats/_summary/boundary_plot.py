@@ -71,7 +71,7 @@ def draw(fit: Fit, chosen: Sequence[str | None], ax: Axes | None) -> Axes:
         notes.append(
             Note(
                 "boundary-out-of-view",
-                f"The boundary is not in view: all of this is called {side}.",
+                f"The boundary is not in view: every point shown is called {side}.",
             )
         )
     ax.set(
@@ -109,7 +109,10 @@ def _scatter(fit: Fit, points: Array, known: Array, ax: Axes) -> list[Note]:
     notes = []
     if most > 1:
         notes.append(
-            Note("tied-marks", f"A mark's area grows with its tied rows, up to {most:,.0f}.")
+            Note(
+                "tied-marks",
+                f"A mark's area grows with the number of tied rows, up to {most:,.0f}.",
+            )
         )
     growth = min(_AREA, (_LARGEST_AREA - _AREA) / max(most - 1, 1))
 

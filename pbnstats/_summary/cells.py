@@ -106,8 +106,8 @@ def rounded_away(table: pd.DataFrame, digits: int | None, ratios: bool = False) 
     if len(hidden):
         yield Note(
             "rounded-away",
-            f"digits={digits} rounds away all of {quoted_list(hidden)}. Ask for more, or give such "
-            "a variable a larger unit.",
+            f"At digits={digits} the estimates for {quoted_list(hidden)} round to no effect. Raise "
+            "digits, or measure such a variable in a larger unit.",
         )
 
 

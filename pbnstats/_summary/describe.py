@@ -22,7 +22,6 @@ from .._inference import coefficients, estimates
 from .._inference.regime import RegimeKind
 from .._learners.linear import KernelModel, LinearModel
 from .._methods.base import Role
-from .._methods.pbn import PbN
 from .._methods.pu import PU
 from .._methods.ranges import Ranges
 from .._nuisance import balance
@@ -205,10 +204,8 @@ def _assumption_rows(fit: Fit) -> Iterator[SummaryRow]:
             origin += "" if std_error is None else f", std err {std_error:.3f}"
         yield assumption_row("prior", fit.prior, origin, fit.ranges.prior)
     if fit.rho is not None:
-        has_no_effect = isinstance(method, PbN) and not fit.uses_sigma and method.given_rho is None
-        yield detail_if(
-            has_no_effect, assumption_row("rho", fit.rho, rho_origin(fit), fit.ranges.rho)
-        )
+        row = assumption_row("rho", fit.rho, rho_origin(fit), fit.ranges.rho)
+        yield detail_if(not methods.uses_rho(fit), row)
     if method.aims_at_phi and fit.settings.uses_phi and (phi := fit.rule.phi) is not None:
         is_used = fit.settings.phi is not None or fit.rule.gate or was_moved_to_phi(fit)
         yield detail_if(not is_used, assumption_row("phi", phi, phi_origin(fit)))

@@ -88,8 +88,8 @@ def _scores(fit: Fit, sample: Sample, ax: Axes) -> bool:
     _histograms_by_role(fit, sample, fit.fitted_scores(rows).min(axis=0), ax, rows=rows)
     ax.axvline(fit.rule.cut, color="black", lw=1)
     ax.set(
-        xlabel=f"Score, positive from {round(fit.rule.cut, 9) + 0:.3g}",
-        title="Scores of the rows fitted",
+        xlabel=f"Score (called positive from {round(fit.rule.cut, 9) + 0:.3g})",
+        title="Scores of the training rows",
     )
     return True
 
@@ -105,7 +105,7 @@ def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
     if left_out:
         subtitle = f": the strongest {count}"
     elif len(shown) < len(estimates.params(fit)):
-        subtitle = f": the {count} that have errors"
+        subtitle = f": the {count} that have standard errors"
     deviations = (draws - estimates.params(fit)[draws.columns]) / draws.std()
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(deviations))
     for j, name in enumerate(deviations):
@@ -115,7 +115,7 @@ def _draws(fit: Fit, sample: Sample, ax: Axes) -> bool:
         range(deviations.shape[1]), [escape_math(name) for name in deviations], size="small"
     )
     ax.invert_yaxis()
-    ax.set(xlabel="Draw less estimate, in standard errors", title=DRAWS + subtitle)
+    ax.set(xlabel="Replicate minus estimate, in standard errors", title=DRAWS + subtitle)
     return True
 
 
@@ -141,8 +141,8 @@ def _histograms_by_role(
 
 #: The panels by name. Each function draws on an Axes, and returns whether it applies to the fit.
 PANELS = {
-    "σ by group": _sigma,
+    "Probability of being observed, by class": _sigma,
     WEIGHTS: _weights,
-    "Scores by group": _scores,
+    "Scores by class": _scores,
     DRAWS: _draws,
 }

@@ -58,7 +58,7 @@ def effect_sentences(
 ) -> Iterator[str]:
     """Yield sentences on the strongest `effects`. `variables` are the inputs, strongest first."""
     if len(variables) > 1:
-        yield f"The predictions move most with {_joined(variables[:_MAX_NAMED])}."
+        yield f"The variables with the largest effects are {_joined(variables[:_MAX_NAMED])}."
     if not isinstance(fit.model, LinearModel):
         yield f"The model, {fit.model.describe(fit.encoder.features)}, has no coefficients."
         return
@@ -75,7 +75,7 @@ def effect_sentences(
             count = sum(each.kind == kind for each in found)
             yield f"{kind} that are significant at {ALPHA:.0%}: {count} of {total}."
     else:
-        yield "The slopes have no intervals that can be trusted."
+        yield "The slopes have no valid confidence intervals."
     ratios = has_odds_ratios(fit)
     nonzero = [each for each in found if (each.estimate["estimate"].abs() > 0).any()]
     for _, _, name, table in nonzero[:_MAX_NAMED]:
@@ -115,11 +115,12 @@ def performance_sentences(measured: PerformanceEstimates) -> Iterator[str]:
 
     flagged = float(measured.cells.flagged)
     yield (
-        f"In a population that is {_percent(measured.prior)} positive, it calls "
-        f"{_percent(flagged)} positive, and so finds {share('recall')} of the positives."
+        f"In a population that is {_percent(measured.prior)} positive, the model calls "
+        f"{_percent(flagged)} of the cases positive. It finds {share('recall')} of the positives "
+        "(recall)."
     )
     if flagged:
-        yield f"Of the rows that it calls positive, {share('precision')} truly are."
+        yield f"Of the cases that it calls positive, {share('precision')} are positive (precision)."
     yield "Its AUC is {:.3f} ({:.3f} to {:.3f}), where 0.5 is chance.".format(
         *measured.table.loc["auc"]
     )
@@ -130,22 +131,21 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
     yield "The positives are a fair sample of all positives."
     if fit.prior is not None:
         origin = methods.prior_origin(fit)
-        yield f"{_percent(fit.prior)} of the cases to be classified are positive (π, {origin})."
-    if fit.rho is not None:
+        yield f"The prevalence is {_percent(fit.prior)} (prior, {origin})."
+    if fit.rho is not None and methods.uses_rho(fit):
         unseen = max(1 - (fit.prior or 0) - fit.rho, 0)
         yield (
-            f"{_percent(fit.rho)} are negatives of the kind that was observed "
-            f"(ρ, {methods.rho_origin(fit)}), which leaves {_percent(unseen)} that are negatives "
-            "of kinds never seen."
+            f"Negatives that could have been sampled are {_percent(fit.rho)} of the population "
+            f"(rho, {methods.rho_origin(fit)}). The missing negatives are {_percent(unseen)}."
         )
     if fit.ranges:
-        yield f"The intervals hold for {fit.ranges}."
+        yield f"The intervals hold for any {fit.ranges}."
     if fit.rule.threshold is not None:
         yield f"A row is called positive from {fit.rule.threshold.describe(fit.settings.loss)}."
     elif fit.settings.phi is not None:
         yield f"The target false-negative rate is {_percent(fit.settings.phi)} (phi, given)."
     elif fit.rule.phi is not None:
-        yield f"At a threshold of 0.5 the model misses {_percent(fit.rule.phi)} of the positives."
+        yield f"At a threshold of 0.5 the model misses {_percent(fit.rule.fnr())} of the positives."
     yield from methods.assumptions(fit)
     if variation is not None:
         yield _robustness(variation)
@@ -153,7 +153,7 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
 
 def _robustness(variation: SensitivityData) -> str:
     names = _joined(list(variation.table["assumption"].unique()))
-    sentence = f"Over the values of {names} that were tried, up to "
+    sentence = f"When the model is refitted at other values of {names}, up to "
     sentence += f"{variation.table['changed'].max():.0%} of the rows change class"
     if variation.coefficients.empty:
         return f"{sentence}."

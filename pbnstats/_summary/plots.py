@@ -105,20 +105,25 @@ def k_profile(fit: Fit, ax: Axes | None) -> Axes:
     profile = _required_profile(fit)
     rule = fit.rule
     ax = axes(ax)
-    ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label="before any intercept shift")
+    ax.plot(profile["k"], profile["fnr"], "o-", color=BLUE, label="fit at each k")
     if fit.settings.uses_phi:
-        name = "the boundary's part of φ" if fit.rule.gate is not None else "φ"
+        name = "target, phi" if fit.rule.gate is None else "target without the novelty gate"
         label = f"{name} = {rule.boundary_phi:.3g}"
         ax.axhline(rule.boundary_phi, color=ORANGE, ls="--", label=label)
     _k_axis(ax, fit)
     if rule.settings.calibrate and rule.guarantee is None:
-        ax.plot(rule.k, rule.boundary_fnr, "*", color=ORANGE, ms=14, label="final rule")
+        ax.plot(
+            rule.k,
+            rule.boundary_fnr,
+            "*",
+            color=ORANGE,
+            ms=14,
+            label="final fit, intercept shifted",
+        )
     ax.set_ylabel("False-negative rate, out of sample")
     ax.legend()
     if fit.settings.keeps_k_at_one and fit.rule.k == 1 and len(profile) > 1:
-        ax.set_title(
-            "No phi was given, so k is 1.\nThe curve shows what other values of φ would imply."
-        )
+        ax.set_title("No phi was given, so k is 1.\nThe curve shows the rate at other values of k.")
     return ax
 
 
@@ -133,7 +138,7 @@ def coef_path(fit: Fit, ax: Axes | None) -> Axes:
     sizes = coefficients.standardized_sizes(fit) if slopes else path.abs().max()
     named = label_lines(dict(zip(path.columns, lines, strict=True)), sizes)
     if fit.rule.debiasing.corrected:
-        ax.set_title("Plug-in fits; a star is the slope that is reported")
+        ax.set_title("Lines: slopes before debiasing. Stars: reported slopes")
         colours = [line.get_color() for line in lines]
         ax.scatter(
             np.full(len(lines), fit.rule.k), fit.coef[1:], 160, colours, marker="*", zorder=3
@@ -187,7 +192,7 @@ def label_lines(lines: dict[str, Line2D], sizes: pd.Series) -> list[Line2D]:
         style = _LINE_STYLES[j // _N_COLOURS]
         lines[name].set(label=escape_math(name), color=f"C{j % _N_COLOURS}", linestyle=style)
     for name in order[_MAX_LABELLED_LINES:]:
-        weaker = f"{len(order) - _MAX_LABELLED_LINES} weaker"
+        weaker = f"{len(order) - _MAX_LABELLED_LINES} weaker terms"
         lines[name].set(label=weaker, color="0.75", linewidth=0.8, markersize=2, zorder=1)
     return [lines[name] for name in order[: _MAX_LABELLED_LINES + 1]]
 
@@ -234,7 +239,7 @@ def history(fit: Fit, ax: Axes | None) -> Axes:
     ax.axhline(0, color=GREY, lw=0.6)
     if trained.kept < len(trained.epochs):
         ax.axvline(trained.kept, color=GREY, ls=":", label="epoch kept")
-    ax.set(xlabel="Epoch", ylabel="Risk or error")
+    ax.set(xlabel="Epoch", ylabel="Risk, or test error rate")
     ax.legend()
     return ax
 
@@ -293,7 +298,7 @@ def _k_axis(ax: Axes, fit: Fit) -> Line2D:
     """Set up the logarithmic axis of k, and return the line that marks the chosen k."""
     grid = fit.settings.grid
     ticks = grid[:: 1 + len(grid) // _MAX_TICKS]
-    ax.set(xscale="log", xlabel="k")
+    ax.set(xscale="log", xlabel="Adjustment power k")
     ax.set_xticks(ticks, [f"{k:.3g}" for k in ticks])
     ax.set_xticks([], minor=True)
-    return ax.axvline(fit.rule.k, color=GREY, ls=":", label=f"k* = {fit.rule.k:.3g}")
+    return ax.axvline(fit.rule.k, color=GREY, ls=":", label=f"chosen, k* = {fit.rule.k:.3g}")

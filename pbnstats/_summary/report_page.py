@@ -30,7 +30,7 @@ from .._sensitivity.refits import tables as sensitivity
 from .._sensitivity.refits.tables import SensitivityData
 from . import cells, describe, diagnostics_plot, findings, plots, text
 from .paper_table import RowLabels, table_cells, table_notes
-from .summary import Summary
+from .summary import Summary, shown
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
@@ -56,6 +56,7 @@ summary { cursor: pointer; font-weight: 600 }
 img { width: 100% }
 @media (max-width: 32rem) { table { font-size: 0.72rem } }
 """
+_BOUNDS = "Bounds for the population"
 #: The maximum number of variables that get an effect plot.
 _MAX_CURVES = 6
 #: Figure sizes in inches, for two and for three figures side by side.
@@ -98,13 +99,14 @@ def page(contents: Contents) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style></head>',
         f"<body><h1>{title}</h1>",
-        f"<p><code>{html.escape(formula)}</code><br>{html.escape(findings.sample_sentence(fit))}</p>",
+        f"<p><code>{html.escape(formula)}</code><br>{html.escape(findings.sample_sentence(fit))}</p>"
+        "",
         *_cautions(texts(serious)),
-        "<h2>What was found</h2>",
+        "<h2>Findings</h2>",
         _list(findings.effect_sentences(fit, contents.variables, contents.effects)),
         *_cautions([interpretation] if interpretation else []),
         *_performance(contents.performance),
-        "<h2>What it rests on</h2>",
+        "<h2>Assumptions</h2>",
         _list(findings.assumed(fit, contents.variation)),
         *_curves(fit, contents.variables),
         *_estimates(fit, contents.effects),
@@ -118,7 +120,7 @@ def page(contents: Contents) -> str:
 def _performance(performance: Performance | str | None) -> Iterator[str]:
     if performance is None:
         return
-    yield "<h2>How well it classifies</h2>"
+    yield "<h2>Performance as a classifier</h2>"
     if isinstance(performance, str):
         yield from _cautions([performance])
         return
@@ -163,24 +165,26 @@ def _estimates(fit: Fit, effects: list[VariableEffects]) -> Iterator[str]:
 
 def _details(contents: Contents) -> Iterator[str]:
     fit, performance, ranges = contents.fit, contents.performance, contents.ranges
-    yield _collapsible("The full summary, with its notes", describe.summary(fit).as_html())
+    yield _collapsible("Technical summary of the fit", describe.summary(fit).as_html())
     if isinstance(performance, Performance):
         images = []
         for name, panel in evaluation_plot.PANELS.items():
             figure = _figure(*_WIDE)
             panel(performance.measured, figure.subplots())
             images.append(_image(figure, name))
-        yield _collapsible("Measures and curves", performance.summary.as_html() + _grid(images))
+        yield _collapsible(
+            "Performance measures and curves", performance.summary.as_html() + _grid(images)
+        )
     yield _collapsible("Diagnostics", _grid(list(_diagnostics(fit))))
     if isinstance(ranges, str):
-        yield _collapsible("Bounds", f"<p>{html.escape(ranges)}</p>")
+        yield _collapsible(_BOUNDS, f"<p>{html.escape(ranges)}</p>")
     elif ranges is not None:
         figure = _figure(*_WIDE)
         bounds_plot.fill(ranges, figure)
-        image = _image(figure, "The bounds against the ratio")
-        yield _collapsible("Bounds", bounds.summary(ranges).as_html() + image)
+        image = _image(figure, "The bounds against gamma")
+        yield _collapsible(_BOUNDS, shown(bounds.summary(ranges), False).as_html() + image)
     if contents.variation is not None:
-        yield _collapsible("Sensitivity", _sensitivity(contents.variation))
+        yield _collapsible("Sensitivity to the assumptions", _sensitivity(contents.variation))
 
 
 def _diagnostics(fit: Fit) -> Iterator[str]:
@@ -221,7 +225,7 @@ def _sensitivity(variation: SensitivityData) -> str:
             top, bottom = figure.subplots(2)
             sensitivity_plot.column(variation, name, top, bottom, legend=True)
         images.append(_image(figure, f"Slopes and predictions against {name}"))
-    return sensitivity.summary(variation).as_html() + _grid(images)
+    return shown(sensitivity.summary(variation), False).as_html() + _grid(images)
 
 
 def _list(sentences: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ _COMBINING_TILDE = "\u0303"
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """A printable account of a result. It shows itself as HTML in a notebook.
+    """A printable summary of a result, with exports. A notebook shows it as HTML.
 
     Examples
     --------
@@ -40,7 +40,7 @@ class Summary:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The cautions printed under the table."""
+        """The notes printed under the table."""
         return tuple(texts(self._notes))
 
     def as_text(self) -> str:
@@ -101,8 +101,8 @@ class Summary:
         ----------
         caption : str, optional
             Plain text. With this or a `label` the result is a floating table, as for a journal,
-            with the facts and notes in small type below it. A comparison's always is, and
-            leaves out the warnings that its methods gave.
+            with the header rows and notes in small type below it. The summary of a comparison is
+            always a floating table, and leaves out the warnings that its methods gave.
         label : str, optional
             The name to refer to it by, such as "tab:fit".
         """

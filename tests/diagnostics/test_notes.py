@@ -81,15 +81,16 @@ def test_a_fit_that_is_meant_to_be_flat_or_low_does_not_warn(data):
     assert pb.pn("label ~ rare", rows).params["rare"] > 0
 
 
-def test_a_default_phi_that_nobody_wants_warns():
+def test_a_rare_outcome_gets_a_note_on_the_threshold_and_no_warning():
     prior = 0.03
     rows = simulate(0, 500, 500)
-    with pytest.warns(pb.FitWarning) as caught:
-        res = fit(rows, prior=prior, n_boot=0)
-    assert warning_codes(caught, res) == {"default-phi-hopeless"}
-    assert "phi=0" in note_text(res, "default-phi-hopeless")
-    assert "acceptable" not in "".join(findings.assumed(res._fit, None))
-    fit(rows, prior=prior, phi=res.phi - 0.01)
+    res = fit(rows, prior=prior, n_boot=0)
+    missed = f"At a threshold of 0.5 the model misses {res.fnr:.0%} of the positives."
+    assert missed in note_text(res.summary(), "finds-few")
+    assert "with_threshold(recall=" in note_text(res, "finds-few")
+    assumptions = " ".join(findings.assumed(res._fit, None))
+    assert f"the model misses {res.fnr:.1%} of the positives" in assumptions
+    assert "finds-few" not in codes(fit(rows, prior=prior, phi=res.phi - 0.01, n_boot=0))
 
 
 def test_probabilities_that_contradict_the_prior(tmp_path):

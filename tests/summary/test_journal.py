@@ -167,7 +167,7 @@ def test_the_sensitivity_plot_draws_every_slope_and_names_the_strongest(wide, n_
     top = wide.sensitivity(prior=[0.4], n_boot=n_boot).plot()[0, 0]
     assert sum(line.get_linestyle() in ("-", "--") for line in top.lines) == 30 + 1  # and zero
     assert legend(top)[0] == "x29"
-    assert legend(top)[20:] == ["10 weaker"]
+    assert legend(top)[20:] == ["10 weaker terms"]
 
 
 def test_every_term_has_a_row_or_the_plot_says_how_many_do(wide):
@@ -193,7 +193,9 @@ def test_draws_that_are_left_out_for_want_of_standard_errors_are_not_called_weak
     rows = many_terms(6).assign(x0=np.arange(700) < 4)
     res = pb.pn("label ~ .", rows, loss="squared", n_boot=10)
     kept = (res.bse > 0).sum()
-    assert f"the {kept} of 7 terms that have errors" in res.plot_diagnostics()[3].get_title()
+    assert (
+        f"the {kept} of 7 terms that have standard errors" in res.plot_diagnostics()[3].get_title()
+    )
 
 
 @pytest.mark.parametrize("formula", ["label ~ .", "label ~ . - 1"])

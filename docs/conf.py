@@ -1,0 +1,47 @@
+"""Sphinx's settings for the manual."""
+
+from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
+
+import pbnstats
+
+project = "pbnstats"
+copyright = "the pbnstats developers"
+release = pbnstats.__version__
+
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinxarg.ext",
+]
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+myst_ref_domains = ["std", "py"]
+
+templates_path = ["_templates"]
+exclude_patterns = ["_templates"]
+default_role = "py:obj"
+autodoc_default_options = {"members": True, "exclude-members": "set_fit_request,set_score_request"}
+autodoc_member_order = "bysource"
+autodoc_mock_imports = ["torch"]
+autodoc_typehints = "none"
+numpydoc_class_members_toctree = False
+numpydoc_show_inherited_class_members = False
+
+html_theme = "furo"
+html_title = "pbnstats"
+html_math_renderer = "mathml"
+
+
+def write_mathml(translator, node):
+    """Write a formula as MathML, which a browser shows with no script and no network."""
+    is_block = isinstance(node, nodes.math_block)
+    mathml = tex2mathml(node.astext(), as_block=is_block)
+    translator.body.append(f'<div class="math">{mathml}</div>' if is_block else mathml)
+    raise nodes.SkipNode
+
+
+def setup(app):
+    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
