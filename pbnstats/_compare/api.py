@@ -48,52 +48,64 @@ def compare(
     margin: float | None = None,
     alpha: float = 0.05,
 ) -> Comparison:
-    """Compare methods by their scores over trials or data sets, or fitted models on test rows.
+    """Test for differences between fitted models, or between methods' scores.
+
+    Give either a dict of fitted models with `test`, or a table of scores. Fitted models are
+    compared on the test rows that every model can score. To fit the methods as well, use `study`.
 
     Parameters
     ----------
     scores : DataFrame or dict
-        A column per method and a row per trial or data set; or a dict, by name, of fits and fitted
-        scikit-learn classifiers.
+        A table with a column per method and a row per trial or data set. Or a dict, by name, of
+        this package's fits and fitted scikit-learn classifiers.
     test : DataFrame or (X, y), optional
-        For fits: labelled rows that none of them was fitted to, with negatives of every kind. If
-        all are classifiers, a frame's label is the one column that none reads, or "label". As in
-        `Results.evaluate`, the rows have weights and clusters if they have a fit's columns.
+        For fitted models: rows with true labels that no model was fitted to, including every kind
+        of negative. If all the models are scikit-learn classifiers, the label is the one column
+        that no model uses, or else "label". If a fit has weights, sampling weights, clusters or
+        strata, the test columns of the same names are used for every model. Models that name
+        different columns for one of these are refused.
     by : str, optional
-        For scores: a column of settings. Each is compared on its own, and all share one table.
-        For "friedman" it names the data sets, and each one's rows are averaged.
+        For scores: the column that names the settings. The methods are compared within each
+        setting. With ``method="friedman"`` the column names the data sets, and the rows of each
+        data set are averaged.
     methods : list, optional
-        For scores: the columns that hold them. By default all but `by`; then a column whose values
-        look like numbers of folds, trials, seeds or data sets is refused, or is left out if it is
-        named "fold", "trial", "run" or "seed".
+        For scores: the columns to compare. By default every column except `by`. In that case a
+        column of whole numbers that looks like trial numbers raises an error, or is left out if
+        it is named "fold", "trial", "run" or "seed". List the columns to override that check.
     method : {"paired", "welch", "corrected", "wilcoxon", "friedman"}
-        For scores: the paired t-test; Welch's, for unpaired trials; Nadeau and Bengio's, for
-        trials that resample one data set; the signed-rank test; or, with a row per data set,
-        Friedman's test, Nemenyi's critical difference and Holm-adjusted signed-rank tests.
+        For scores: the test. "paired" is the paired t-test, on the trials that both methods have.
+        "welch" is Welch's t-test, for unpaired trials. "corrected" is Nadeau and Bengio's t-test,
+        for folds or resamples of one data set. "wilcoxon" is the signed-rank test. "friedman"
+        takes a row per data set, and gives Friedman's test, Nemenyi's critical difference and
+        Holm-adjusted signed-rank tests. It leaves out any method with no score on half of the
+        data sets or more, and then any data set with a missing score.
     test_ratio : float, optional
-        For the corrected test: test rows per training row, such as 1/9 in 10-fold
+        For the corrected t-test: test rows per training row, such as 1/9 in 10-fold
         cross-validation.
     lower_is_better : bool
-        For scores: true of an error rate or a loss.
+        For scores: set to True for an error rate or a loss.
     prior : float, optional
-        For fits: give the accuracy at this share of positives. By default the prior that all the
-        models have; or, if they differ or one has none, the share in `test`.
+        For fitted models: the prevalence at which accuracy is computed. By default the models'
+        prior if they all have the same one, and otherwise the share of positives in `test`.
     positive : optional
-        For classifiers: the positive class. By default that of any fit, or else ``classes_[1]``.
+        For scikit-learn classifiers: the positive class. By default the positive class of any fit
+        of this package, or else ``classes_[1]``.
     negatives : bool
-        For PU fits: state that the test rows that are not positive are known negatives. Otherwise
-        they are refused if they look like the unlabeled rows of a fit.
+        For PU fits: set to True if the test rows that are not positive are known negatives.
+        Otherwise their scores are compared with those of the fit's unlabeled rows. Test rows that
+        look unlabeled raise an error, and unclear cases give a warning. A saved fit that lacks
+        those scores refuses the unclear cases too.
     metric : {"accuracy", "fnr", "fpr", "auc"}
-        For fits: which metric decides ``best`` and ``equivalent``. All four are tested.
+        For fitted models: the metric that decides ``best`` and ``equivalent``. All four are tested.
     reference : optional
-        A method to test the others against, in place of the best.
+        The name of a method to test the others against. By default every pair is tested.
     adjust : {"holm"}, optional
-        Adjust the p values for the number of pairs.
+        Adjust the p values for the number of pairs in each setting. Intervals are not adjusted.
     margin : float, optional
-        A difference too small to matter. Two one-sided t-tests then show which methods lie
-        within it, which a test that merely finds no difference cannot.
+        The equivalence margin: the largest difference that does not matter, in the score's units.
+        It adds two one-sided t-tests (TOST) for each pair. With a rank test, these are paired.
     alpha : float
-        The significance level; intervals have confidence 1 - alpha.
+        The significance level. Intervals have confidence 1 - alpha.
 
     Returns
     -------
@@ -185,81 +197,108 @@ def study(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Comparison:
-    """Fit each method to biased or partly labelled samples, score it on true labels, and compare.
+    """Compare methods by fitting them repeatedly to biased or partly labelled samples.
 
-    In a trial all methods learn from the same rows. A failure is recorded in ``failures`` and noted
-    in the summary, and the study goes on. After Ctrl-C it warns, and returns the trials done. Test
-    rows with a level that a method's training rows lack are left out for all the methods, and
-    counted in ``dropped``.
+    In each trial, all the methods are fitted to the same sample and scored on the same test rows,
+    which have their true labels. A fit that fails is recorded in ``failures``, and the study
+    continues. After Ctrl-C the study warns and returns the completed trials, if there are two.
 
     Parameters
     ----------
     methods : dict
-        By name: a fitting function or a ``functools.partial`` of one, which is given `formula`,
-        `positive`, `prior` and the design unless it sets them; a function from the training rows to
-        a fit, which gets any of those, ``unlabeled``, ``negatives`` or the generator's ``split``
-        that it has a parameter for; or a scikit-learn classifier, which is fitted to the formula's
-        columns. Columns that a method has as ``weights`` or ``sampling_weights`` weight the test
-        rows, for all the methods.
+        The methods, by name. Each is one of the following.
+
+        - A fitting function such as `pbn`, or a ``functools.partial`` of one. It is given
+          `formula`, `positive`, `prior`, `groups` and `strata`, unless the partial sets them.
+        - Your own function from the training rows to a fit. It is given those arguments, and
+          ``unlabeled``, ``negatives`` or ``split``, if it has parameters of those names.
+        - A scikit-learn classifier. It is fitted to the formula's columns, with every training
+          row that is not a labelled positive as class 0.
     data : DataFrame, function, or dict of either
-        Rows with true labels, and every kind of negative; or a function of ``rng`` that returns
-        ``(train, test)`` or a `datasets.Split`. Frames in a dict are data sets, across which the
-        methods are ranked; functions are settings. With a dict, each of `formula`, `positive`,
-        `prior`, `kind`, `seen`, `sizes`, `groups` and `strata` may be dicts with the same keys.
+        A data frame with true labels and every kind of negative, or a function of ``rng`` that
+        returns ``(train, test)`` or a `datasets.Split`. A dict of frames holds data sets, across
+        which the methods are ranked. A dict of functions holds settings, or data sets if
+        ``method="friedman"``. With a dict, each of `formula`, `positive`, `prior`, `kind`, `seen`,
+        `sizes`, `groups` and `strata` may be a dict with the same keys.
     formula : str
+        The model formula, as in `pbn`. A dot leaves out the columns `kind`, `groups` and `strata`.
     positive : optional
-        As in `pbn`. A dot leaves out `kind`, `groups` and `strata`.
+        The label of the positive class, as in `pbn`.
     prior : float or list of float, optional
-        The share of positives that methods are told, that unlabeled rows are drawn at, and that
-        metrics are weighted to. By default that of the data; but metrics are weighted to a prior
-        that all the methods set. For frames, a list gives a setting for each.
-    kind : str
-        For biased negatives from a frame: the column that holds each negative's kind.
+        The prevalence. The methods are given it, unlabeled rows are drawn with exactly this share
+        of positives, and the metrics are weighted to it. By default the share of positives in the
+        data; if all the methods set the same prior, the metrics are weighted to that. For frames,
+        a list gives one setting for each value.
+    kind : str, optional
+        For frames: the column that holds each negative's kind. It is needed to draw biased
+        negatives.
     seen : list or dict, optional
-        With `kind`: the settings. Each is a kind, or a list of kinds, that training negatives
-        are limited to; a dict names them. By default each kind alone, then all together.
+        The settings, with `kind`. Each entry is a kind, or a list of kinds, to which the training
+        negatives are limited. A dict names the settings. By default each kind alone, and then all
+        the kinds together.
     labels : {"pbn", "pu", "pubn", "pn"} or dict, optional
-        For frames: whether a method learns from the positives with biased negatives, unlabeled
-        rows, both, or fair negatives. A dict says so by method. This package's methods take what
-        they are made for, and by default any others get the same. Without `kind`, a single value
-        also applies to `pbn` and `pn`.
+        For frames: what a method gets besides the positives. "pbn" is biased negatives, "pu" is
+        unlabeled rows, "pubn" is both, and "pn" is representative negatives. A dict gives a value
+        for each method. By default `pbn` and `pn` get "pbn"; `pu`, `upu` and `nnpu` get "pu";
+        `pubn` gets "pubn" and the true rho; and other methods get what this package's methods
+        share. A single value leaves a method that needs other data with its default. It applies
+        to `pbn` and `pn` if there is no `kind`, or if no other method takes it.
     sizes : dict or list of dict, optional
-        For frames: the number of "positive", "negative" and "unlabeled" training rows; by default
-        as many as can be had. A list gives a setting for each.
+        For frames: the numbers of "positive", "negative" and "unlabeled" training rows. Rows are
+        drawn without replacement. By default all available rows are used; with unlabeled rows,
+        half of the positives are labelled, and so are half of the negatives if a method needs
+        them. A list gives one setting for each dict.
     groups : str or array, optional
-        For frames: clusters, none of which has both training and test rows. By default any column
-        that a method sets as its own ``groups``.
+        For frames: clusters, each of which goes wholly to the training or the test rows. By
+        default any column that a method sets as its own ``groups``.
     strata : str or array, optional
-        A survey's strata, in which the clusters are nested. They are found and passed on to the
-        methods as `groups` is.
+        A survey's strata, in which the clusters are nested. By default any column that a method
+        sets as its own ``strata``.
     test_size : float
-        For frames: the share of the positives, and of each kind, held out in a trial.
+        For frames: the share of the positives, and of each kind of negative, held out in a trial.
+        With `groups`, it is a share of the clusters.
     n_trials : int
-        Trials in each setting.
+        The number of trials in each setting.
     metric : str, function, or a list or dict of them
-        "fnr", "fpr", or a row of `Results.evaluate`; or a function of the labels, as 1 and 0, and
-        the probabilities. If its second parameter is ``y_pred`` it gets the classes, and if
-        ``y_score`` the scores. The first metric decides ``best``.
+        "fnr", "fpr", a measure of `Results.evaluate`, or a function of the labels (1 and 0) and
+        the probabilities. A function gets the predicted classes instead if its second parameter
+        is named ``y_pred``, and the scores if it is named ``y_score``. It is weighted to the prior
+        only if it takes ``sample_weight``. The first metric decides ``best``.
     lower_is_better : bool
-        For functions. It is always true of one whose name ends in "loss" or "error".
+        For metric functions: whether lower values are better. That is always assumed of a
+        function whose name ends in "loss" or "error".
     method : {"paired", "welch", "corrected", "wilcoxon", "friedman"}, optional
-        By default "friedman" for several frames. Over trials, the default is the corrected t-test
-        if they share rows, and otherwise the paired one.
+        The test, as in `compare`. The default is "friedman" for several frames. Otherwise it is
+        "corrected" if the trials reuse the same rows, and "paired" if they do not.
     reference, adjust, margin, alpha
         As in `compare`.
     rng : int, Generator or None
-        The seed of the trials, and of any classifier that has none.
+        The seed of the trials, and of any classifier that has none. Results do not depend on
+        `n_jobs`.
     n_jobs : int, optional
-        Processes for the trials, as in `pbn`.
+        The number of processes for the trials, as in `pbn`.
     checkpoint : str or Path, optional
-        A file that records each trial as it ends. The same call, with as many trials or more,
-        goes on from it. It is refused if a method, the data or a value that they use has changed.
+        A file that records each completed trial. Repeating the call resumes from the file, and
+        may change `n_trials`, `n_jobs` and the options of the test. The file is refused if the
+        data, another argument, the code of your own functions or a value that they use has
+        changed, or after a change of Python's minor version if you have such functions. A new
+        version of an installed package, or a change to a file that a method reads, is not noticed.
     progress : bool, optional
-        Whether to show a bar; by default, on a terminal or in a notebook.
+        Whether to show a progress bar. By default it is shown on a terminal or in a notebook.
 
     Returns
     -------
     Comparison
+
+    Notes
+    -----
+    A test row with a missing value, or with a level that any method's training rows lack, is left
+    out of that trial for all the methods, and counted in ``dropped``. Validation rows with such a
+    level are left out too. Merge rare levels to keep these rows.
+
+    A column that any method uses as ``weights`` or ``sampling_weights`` weights the test rows for
+    all the methods. If it is set in a ``functools.partial``, it also weights the default prior,
+    rho and the share of positives among the unlabeled rows.
 
     Examples
     --------
@@ -289,8 +328,8 @@ def study(
     named = data if isinstance(data, Mapping) else {None: data}
     if method == FRIEDMAN and len(named) < MIN_DATA_SETS:
         raise ValueError(
-            "Friedman's test is across data sets, and trials or settings of one are no such thing. "
-            f"Give a dict of at least {MIN_DATA_SETS} as the data, or leave method out."
+            "Friedman's test compares methods across data sets, but data holds only one. "
+            f"Give a dict of at least {MIN_DATA_SETS} data sets, or leave method out."
         )
 
     # 2. Find the settings, and the labels that each method gets in them.

@@ -56,7 +56,7 @@ class Checkpoint:
         target = check_writable(path)
         content = target.read_bytes() if target.exists() else b""
         if content and _KIND.encode() not in content.partition(b"\n")[0]:
-            raise ValueError(f"{path} is no checkpoint. Give another file name.")
+            raise ValueError(f"{path} is not a study checkpoint. Give another file name.")
 
         # Drawing rows runs the user's code, which may change what it holds, so that comes second.
         self._parts = _study_parts(plan, settings)

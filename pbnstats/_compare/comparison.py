@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._diagnostics.note import Note
-from .._summary.summary import Summary, shown
+from .._summary.summary import Summary
 from .._utils import options
 from .pairwise import ComparisonResults, PairwiseTests, ResultKey, stack_tables
 from .summary import StudyDescription, summarize
@@ -24,9 +24,10 @@ DROPPED_COLUMNS = ["setting", "trial", "missing", "unseen", "unseen_validation"]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """What `compare` and `study` return. It prints as its summary.
+    """The result of `compare` or `study`: each method's score, and tests of the differences.
 
-    ``comparison[name]`` is the comparison on one metric, in one data set or in one setting.
+    Printing it shows its summary. ``comparison[name]`` selects one metric, data set or setting,
+    as in ``comparison["auc"]["wine"]``.
 
     Examples
     --------
@@ -76,26 +77,29 @@ class Comparison:
 
     @property
     def best(self) -> Any:
-        """The method with the best mean, or mean rank; with several settings, a dict by setting.
+        """The name of the method with the best mean score, or the best mean rank.
 
-        Of a study's metrics, the first decides.
+        With several settings, a dict by setting. With several metrics, the first metric decides.
         """
         return self._deciding_attribute("best")
 
     @property
     def equivalent(self) -> Any:
-        """The best method, or the reference, and those not significantly different from it.
+        """The names of the best method and of the methods not significantly different from it.
 
-        A list; with several settings, a dict of lists. Across data sets, Nemenyi's test decides.
+        If `reference` was given, that method takes the place of the best. The value is a list or,
+        with several settings, a dict of lists. Across data sets, Nemenyi's test decides. The list
+        does not show that the methods are equal; to test for equivalence, give `margin`.
         """
         return self._deciding_attribute("equivalent")
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per method (and setting): ``mean``, ``sd``, ``n`` and ``equivalent``.
+        """The table of scores, with a row per method and setting.
 
-        Across data sets it has the mean ``rank``, and no ``sd``. A margin adds ``within_margin``.
-        For fitted models, a column per metric; one metric's table has its ``std.error``.
+        The columns are ``mean``, ``sd``, ``n`` and ``equivalent``; `margin` adds ``within_margin``.
+        Across data sets, the table has the mean ``rank`` and no ``sd``. For fitted models it has a
+        column per metric, and ``comparison[metric].table`` has the ``std.error``.
         """
         all_tests, levels = self._shown_tests()
         if self._results.are_fits and levels:
@@ -104,11 +108,13 @@ class Comparison:
 
     @property
     def pairwise(self) -> pd.DataFrame:
-        """A row per pair: ``first`` less ``second``, with its interval, test and effect size.
+        """The table of pairwise tests: ``first`` minus ``second``, with its interval and p value.
 
-        Across data sets it also has the first's ``wins``, ``ties`` and ``losses``, and
-        ``p.nemenyi``. A margin adds the one-sided ``p.lower`` and ``p.upper``; and ``p.tost``, the
-        greater of them, after any adjustment.
+        ``effect.size`` is Cohen's d for a t-test, and the rank-biserial correlation for a
+        signed-rank test. Across data sets, the table also has the first method's ``wins``,
+        ``ties`` and ``losses``, and ``p.nemenyi``. With `margin`, ``p.lower`` tests that the
+        difference is above -margin, ``p.upper`` tests that it is below +margin, and ``p.tost`` is
+        the greater of the two, after any adjustment.
         """
         all_tests, levels = self._shown_tests()
         table = stack_tables({key: tests.pairwise for key, tests in all_tests.items()}, levels)
@@ -126,19 +132,19 @@ class Comparison:
 
     @property
     def ranks(self) -> pd.Series | None:
-        """Across data sets, each method's mean rank, where 1 is the best; otherwise None."""
+        """Each method's mean rank across data sets, where 1 is the best; None for one data set."""
         ranking = self._results.ranking
         return None if ranking is None else ranking.tests.table["rank"].copy()
 
     @property
     def pvalue(self) -> float | None:
-        """Across data sets, that of Friedman's test that all are equally good; otherwise None."""
+        """The p value of Friedman's test that all methods rank alike; None for one data set."""
         ranking = self._results.ranking
         return None if ranking is None else ranking.pvalue
 
     @property
     def critical_difference(self) -> float | None:
-        """Across data sets, the least gap in mean rank that Nemenyi's test finds; else None."""
+        """The least significant difference in mean rank (Nemenyi); None for one data set."""
         ranking = self._results.ranking
         return None if ranking is None else ranking.critical_difference
 
@@ -159,17 +165,18 @@ class Comparison:
         return self._dropped.copy()
 
     def summary(self, digits: int | None = None, *, verbose: bool = False) -> Summary:
-        """Return the table, ready to print or export, with the equivalent methods in bold.
+        """Return the summary of the comparison, to print or export.
 
-        With several settings it has a row for each; otherwise it has the pairwise tests too, which
-        for a study are those on its first metric.
+        The methods in `equivalent` are in bold. With several settings, the table has a row for
+        each setting. Otherwise the pairwise tests follow; for a study, those of its first metric.
+        ``as_latex()`` gives a complete floating table, which is split if it exceeds a page.
 
         Parameters
         ----------
         digits : int, optional
             Decimal places; by default, enough for four significant digits.
         verbose : bool
-            Whether to add the technical lines and notes.
+            Whether to add the effect sizes, and the technical lines and notes.
 
         Examples
         --------
@@ -183,14 +190,14 @@ class Comparison:
             () if self._description is None else self._description.summary_rows(self._results)
         )
         summary_rows = (*of_study, *self._summary_rows)
-        summary = summarize(self._results, summary_rows, self._notes, self._statistic, digits)
-        return shown(summary, verbose)
+        verbose = options.flag("verbose", verbose)
+        return summarize(self._results, summary_rows, self._notes, self._statistic, digits, verbose)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Plot each method's difference from one other, setting by setting, and return the Axes.
+        """Plot each method's difference from a reference method, and return the Axes.
 
-        That one is the reference, or else the best over all settings. Across data sets, the plot
-        is the critical-difference diagram of the metric that decides.
+        The reference is `reference` if that was given, and otherwise the best method over all
+        settings. Across data sets, the plot is a critical-difference diagram of the first metric.
 
         Examples
         --------

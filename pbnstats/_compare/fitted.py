@@ -11,7 +11,8 @@ import pandas as pd
 
 from .._api.fit import Fit
 from .._api.results import Results
-from .._diagnostics.note import Note, SummaryRow, warn_of
+from .._diagnostics.note import Note, SummaryRow, detail_if, warn_of
+from .._diagnostics.ranges import assumption_row
 from .._frame.sample import Array, shares
 from .._frame.sampling_design import SamplingDesign
 from .._metrics.labelled_rows import (
@@ -32,14 +33,15 @@ from .significance import ROUNDING, Difference, combine, sign_test, t_test
 
 #: The metrics on which fitted models are tested.
 COMPARED_METRICS = ("accuracy", "fnr", "fpr", "auc")
-#: Two models that disagree on effectively fewer rows or clusters are compared by an exact test.
+#: Two models that disagree on effectively fewer rows or clusters are compared by an exact test,
+#: since the t approximation to a sum of so few terms is poor. Rows count by their weights.
 _FEW_DISAGREEMENTS = 25
 #: Estimates and their differences are rounded to this many decimals, so that equal ones tie.
 _DECIMALS = 14
 #: Numbers that differ by less than this share of the largest differ by rounding error.
 _TOLERANCE = 1e-10
 _WITHOUT_NEGATIVES = "For positive and unlabeled rows, use each fit's pu_metrics(test)."
-_ABOUT_FITS = "These tests are about these fits"
+_ABOUT_FITS = "The tests compare these fitted models only"
 
 
 def compare_fits(
@@ -66,13 +68,17 @@ def compare_fits(
 
     design = shared_design(test.table, (fit.spec.arguments for fit in fits.values()))
     notes += [note for fit in fits.values() for note in missing_weights(fit, design)]
+    prior_origin = "as in the models" if prior is None else "given"
     if prior is None:
         priors = {name: stated_prior(fits[name]) if name in fits else None for name in models}
         prior = shared_prior(priors.values())
         notes += _different_priors(priors)
     rows = SharedRows.of(test.labelled, design, outputs, prior)
     if rows.weights.n_clusters == 1:
-        raise ValueError("The test rows lie in a single cluster, which gives no test. Supply more.")
+        raise ValueError(
+            "The test rows lie in a single cluster, so no test is possible. Give test rows from "
+            "more clusters."
+        )
     notes += ignored_strata("strata" in design, rows.weights)
     if not negatives:
         notes = _check_negatives(fits, test, rows) + notes
@@ -83,11 +89,12 @@ def compare_fits(
     }
     # A classifier has no positive class of its own, so the summary says which was taken.
     all_ours = all(isinstance(model, Results) for model in models.values())
-    summary_rows = _summary_rows(rows, design, "" if all_ours else f" ({test.labels.positive!r})")
+    positive = "" if all_ours else f" ({test.labels.positive!r})"
+    summary_rows = _summary_rows(rows, design, positive, prior_origin)
     scope = Note(
         "about-fits",
-        f"{_ABOUT_FITS}. To compare the methods themselves, use study().",
-        footnote=f"{_ABOUT_FITS}, and not the methods that made them.",
+        f"{_ABOUT_FITS}. To compare the methods over new training samples, use study().",
+        footnote=f"{_ABOUT_FITS}, and not the methods that fitted them.",
     )
     directions: dict[Hashable, bool] = {
         name: METRICS[name].lower_is_better for name in (metric, *COMPARED_METRICS)
@@ -96,11 +103,13 @@ def compare_fits(
     return Comparison(results, tuple(summary_rows), (*dict.fromkeys(notes), scope))
 
 
-def _summary_rows(rows: SharedRows, design: SamplingDesign, positive: str) -> Iterator[SummaryRow]:
+def _summary_rows(
+    rows: SharedRows, design: SamplingDesign, positive: str, prior_origin: str
+) -> Iterator[SummaryRow]:
     weights = rows.weights
     n_positive, n_negative = weights.sizes
     yield "Test rows", f"{n_positive} positive{positive}, {n_negative} negative"
-    yield "Rows dropped", str(rows.n_dropped)
+    yield detail_if(not rows.n_dropped, ("Rows dropped", str(rows.n_dropped)))
     for title, name in ("Frequency weights", "weights"), ("Sampling weights", "sampling_weights"):
         if name in design:
             yield title, str(design.columns[name].name)
@@ -108,12 +117,12 @@ def _summary_rows(rows: SharedRows, design: SamplingDesign, positive: str) -> It
         yield "Clusters", f"{weights.n_clusters}, by {design.columns['groups'].name}"
     if weights.strata is not None:
         yield "Strata", f"{len(weights.strata.sizes)}, by {design.columns['strata'].name}"
-    prior = weights.stated_prior
-    yield "Accuracy", "of the test rows as they are" if prior is None else f"at π = {prior:g}"
+    origin = "the test rows' share" if weights.stated_prior is None else prior_origin
+    yield assumption_row("prior", weights.prior, origin)
     yield (
         "Test",
-        f"paired t-test over {'rows' if weights.clusters is None else 'clusters'}, or an exact "
-        f"test where the fits disagree on under {_FEW_DISAGREEMENTS}; DeLong's test for the AUC",
+        f"paired t-test over {'rows' if weights.clusters is None else 'clusters'} (exact test "
+        "if few predictions differ); DeLong's test for the AUC",
     )
 
 
@@ -123,8 +132,9 @@ def _different_priors(priors: Mapping[Hashable, float | None]) -> Iterator[Note]
         each = (f"{name!r} {'none' if p is None else f'{p:g}'}" for name, p in priors.items())
         yield Note.caution(
             "priors-differ",
-            f"The models have different priors ({', '.join(each)}), so the accuracy is at the test "
-            "rows' own share of positives. For that of another population, give prior=.",
+            f"The models have different priors ({', '.join(each)}), so the accuracy is computed at "
+            "the test rows' share of positives. For the accuracy at another prevalence, give "
+            "prior=.",
         )
 
 
@@ -140,7 +150,10 @@ def _check_negatives(fits: Mapping[Hashable, Fit], test: TestRows, rows: SharedR
     together = pooled_evidence(list(evidence.values()))
     name = next(iter(evidence))
     others = f"test rows labelled {test.labels.other!r}"
-    taken = f"The {others} are scored as negatives, though {name!r} takes such rows as unlabeled"
+    taken = (
+        f"The {others} are scored as negatives, although {name!r} was fitted with that label "
+        "meaning unlabeled"
+    )
     if together.negatives:
         return [Note("taken-as-negatives", f"{taken}. {_WITHOUT_NEGATIVES}")]
     remedy = f"{_WITHOUT_NEGATIVES} If they are known to be negatives, give negatives=True."
@@ -149,7 +162,9 @@ def _check_negatives(fits: Mapping[Hashable, Fit], test: TestRows, rows: SharedR
             f"The {others} look like the unlabeled rows that {name!r} was fitted to, so scoring "
             f"them as negatives would count the positives among them as errors. {remedy}"
         )
-    text = f"{taken}, and their scores do not show which they are. {remedy}"
+    text = (
+        f"{taken}, and their scores do not show whether they are negatives or unlabeled. {remedy}"
+    )
     note = Note.warning("test-rows-ambiguous", text)
     warn_of([note])
     return [note]
@@ -214,7 +229,12 @@ class _PairedRows:
         second: ClassifierOutput,
         alpha: float,
     ) -> Difference:
-        """Mark a difference that rests on few rows or clusters, and give it any exact test."""
+        """Mark a difference that rests on few rows or clusters, and give it any exact test.
+
+        The exact test's interval is the difference ± the largest one that would not be significant.
+        It agrees with the p value, but is too short when only a handful of rows disagree. The
+        statistic is still t.
+        """
         leverage, signs = self._disagreements(first, second)
         largest = self._steps(np.abs(leverage))[0].max()
         steps, counts = self._steps(leverage * signs)

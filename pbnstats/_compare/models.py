@@ -27,7 +27,7 @@ from .._utils.options import quoted_list, warn
 _TOLERANCE = 1e-6
 #: The arguments that give weights. Clusters change no estimate, but only its standard error.
 WEIGHT_ARGUMENTS = ("weights", "sampling_weights")
-_AS_A_PAIR = "Give the inputs and the labels apart, as test=(X, y)."
+_AS_A_PAIR = "Give the inputs and the labels separately, as test=(X, y)."
 #: Classes whose greater one can be taken for the positive, whatever the test rows call that.
 _CODES = ([0, 1], [-1, 1])
 
@@ -62,7 +62,10 @@ def classifier_output(
     if with_probabilities:
         probability[complete] = probabilities()
         if (np.abs(probability - 0.5) > 0.5 + _TOLERANCE).any():
-            warn("The classifier gave probabilities outside [0, 1], which were cut back.")
+            warn(
+                "The classifier gave probabilities outside [0, 1], which were clipped to that "
+                "range."
+            )
     return ClassifierOutput(score, probability.clip(0, 1), called)
 
 
@@ -164,7 +167,7 @@ def shared_design(
     if len(set(weight_columns)) < len(weight_columns):
         raise ValueError(
             f"The models take the column {weight_columns[0]!r} both as weights (frequencies) and "
-            "as sampling_weights. Give it to all of them as the same one."
+            "as sampling_weights. Give that column as the same argument in every model."
         )
     return SamplingDesign(len(table), columns)
 
@@ -200,8 +203,8 @@ class SharedRows(NamedTuple):
         if min(weights.sizes) < 2:
             n_positive, n_negative = weights.sizes
             cause = (
-                f" The others have a level of {quoted_list(unseen_in)} that the training rows "
-                "lack. Merge rare levels, or leave that out of the formula."
+                f" The other test rows have a level of {quoted_list(unseen_in)} that the training "
+                "rows lack. Merge rare levels, or leave the variable out of the formula."
             )
             raise ValueError(
                 "The test rows need at least 2 complete positives and 2 negatives; they have "
@@ -320,7 +323,8 @@ class TestRows:
                 "only its columns."
             )
         text = (
-            f"{name!r} knows no column names, and is given {quoted_list(rows.columns)}, in order."
+            f"{name!r} was fitted without column names, so it is given the columns "
+            f"{quoted_list(rows.columns)} in that order."
         )
         return rows.to_numpy(), [Note("columns-by-position", text)]
 
@@ -331,8 +335,9 @@ def check_fitted(name: Hashable, model: Any) -> None:
         return
     if isinstance(model, type) or not (hasattr(model, "classes_") and hasattr(model, "predict")):
         raise TypeError(
-            f"{name!r} is no fitted classifier. To compare fitted models, fit each first and write "
-            "compare({name: fit, ...}, test=frame). To have them fitted, use study()."
+            f"{name!r} is not a fitted classifier. To compare fitted models, fit each model first "
+            f"and write compare({{name: fit, ...}}, test=frame). To fit and compare methods in one "
+            "call, use study()."
         )
     if len(model.classes_) != 2:
         raise ValueError(
@@ -353,7 +358,9 @@ def _labels_given(test: tuple[Any, Any]) -> pd.Series:
             y.index.sort_values()
         )
         if reordered:
-            raise ValueError("X and y have the same rows in another order. Give y.loc[X.index].")
+            raise ValueError(
+                "X and y have the same rows in a different order. Give y.loc[X.index]."
+            )
     values = as_column(y)
     is_plain = isinstance(values, pd.Series | pd.api.extensions.ExtensionArray | list)
     return pd.Series(values if is_plain else as_array(values)).reset_index(drop=True).rename("y")

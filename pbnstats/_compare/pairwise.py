@@ -283,13 +283,14 @@ def _notes(methods: pd.Index, data_sets: pd.Index) -> Iterator[Note]:
     if len(methods):
         yield Note(
             "not-ranked",
-            f"Not ranked, for want of scores on most data sets: {quoted_list(methods)}.",
+            "Methods not ranked, because they have no score on half of the data sets or more: "
+            f"{quoted_list(methods)}.",
         )
     if len(data_sets):
         yield Note(
             "data-sets-left-out",
-            "Data sets left out of the ranks, since a method has no score: "
-            f"{quoted_list(data_sets)}. That flatters a method which fails on hard ones.",
+            "Data sets left out of the ranking, because a method has no score on them: "
+            f"{quoted_list(data_sets)}. This favours a method that fails on hard data sets.",
         )
 
 
@@ -363,7 +364,10 @@ class ComparisonResults:
     def missing(self, name: Hashable) -> str:
         """Return the message for a name that no level has."""
         if not self.all_tests:
-            return "This comparison has one score for each data set, and so no parts. See .scores."
+            return (
+                "This comparison cannot be indexed, because it has only one score per method and "
+                "data set. See .scores."
+            )
         levels = self.levels or [self.outer_level]
         known = [each for level in levels for each in self.names(level)]
         nouns = " or ".join(_NOUNS[level] for level in levels)

@@ -40,9 +40,10 @@ def plot(results: ComparisonResults, ax: Axes | None) -> Axes:
 def _diagram(results: ComparisonResults, ranking: Ranking, ax: Axes | None) -> Axes:
     level = f"{100 * results.criteria.alpha:g}%"
     by_metric = "" if results.metric is None else f" by {results.metric}"
-    title = f"Mean rank{by_metric} on {len(ranking.scores)} data sets\nA bar joins methods not "
+    title = f"Mean rank{by_metric} on {len(ranking.scores)} data sets\n"
     differ = ranking.pvalue < results.criteria.alpha
-    title += f"told apart by {'Nemenyi' if differ else 'Friedman'}'s test at {level}"
+    test = "Nemenyi" if differ else "Friedman"
+    title += f"Joined methods do not differ significantly ({test}, {level})"
     ranks = ranking.tests.table["rank"]
     critical = ranking.critical_difference
     notes = list(ranking.notes)
@@ -97,7 +98,7 @@ def _draw_differences(
     title = f"Each method minus {reference}"
     if margin is not None:
         ax.axvspan(-margin, margin, color=ORANGE, alpha=0.12, lw=0)
-        title += f"; shaded, the margin of ±{margin:g}"
+        title += f" (shaded: equivalence margin ±{margin:g})"
 
     across = ax.get_yaxis_transform()
     for number, (position, heading) in enumerate(headings):
@@ -148,7 +149,7 @@ def _draw_ranks(
         ax.plot(ends, [_BAR_GAP * number] * 2, color=BLUE, lw=4, solid_capstyle="round")
     ruler = bottom - 0.3
     ax.plot([1, 1 + critical], [ruler, ruler], "|-", color=ORANGE, label="critical difference")
-    ax.text(1, ruler - 0.25, f"CD = {critical:.2f}", color=ORANGE, fontsize="small")
+    ax.text(1, ruler - 0.25, f"critical difference {critical:.2f}", color=ORANGE, fontsize="small")
     return caption(ax, notes, enlarge=own_figure)
 
 

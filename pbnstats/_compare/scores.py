@@ -50,9 +50,15 @@ def read_scores(
     notes = []
     if methods is None and (counters := find_counters(frame, settings)):
         frame = frame.set_index(counters)
-        text = f"Taken to number the rows, and not compared: {options.quoted_list(counters)}."
+        text = (
+            "Columns left out because they hold trial numbers, not scores: "
+            f"{options.quoted_list(counters)}."
+        )
         notes.append(Note("counters-left-out", text, footnote=""))
-    remedy = "Each column must hold a method's scores. Name one of settings or data sets with by=."
+    remedy = (
+        "Each column must hold a method's scores. If this column names the settings or data sets, "
+        "give it as by=."
+    )
     table = pd.DataFrame({name: as_floats(values, remedy) for name, values in frame.items()})
 
     tables: dict[Hashable, pd.DataFrame] = {None: table}
@@ -73,7 +79,9 @@ def _listed_methods(methods: Any, columns: list[Hashable]) -> list[Hashable]:
     names = list(methods)
     for name in names:
         if name not in columns:
-            raise ValueError(f"methods names no column {name!r}. {options.suggest(name, columns)}")
+            raise ValueError(
+                f"methods lists {name!r}, which is not a column. {options.suggest(name, columns)}"
+            )
     return names
 
 
@@ -85,7 +93,8 @@ def check_enough_trials(table: pd.DataFrame, setting: Hashable) -> None:
             where = "" if setting is None else f" in the setting {setting!r}"
             raise ValueError(
                 f"{name!r} has {n_trials} {noun}{where}, and a test needs at least {MIN_TRIALS}. "
-                "Run more, or compare fitted models on test rows: compare({name: fit}, test=frame)."
+                "Run more trials, or compare fitted models on test rows: "
+                "compare({name: fit}, test=frame)."
             )
 
 
@@ -116,13 +125,15 @@ def compare_scores(
     n_metrics = len(lower_is_better)
     missing = sum(table.isna().to_numpy().sum() for table in tables.values()) // n_metrics
     if missing:
-        pairs = "" if method == "welch" else ", and each test those that both methods have"
-        text = f"Missing scores: {missing}. Each mean uses the method's own trials{pairs}."
+        pairs = (
+            "" if method == "welch" else ", and each test uses the trials that both methods have"
+        )
+        text = f"Missing scores: {missing}. Each mean uses the method's available trials{pairs}."
         notes.append(Note("missing-scores", text))
     if method == "wilcoxon":
         text = (
-            "Differences are Hodges-Lehmann estimates; effects are rank-biserial. Both leave out "
-            "the trials in which two methods score the same, as the test does."
+            "The differences are Hodges-Lehmann estimates. Like the test, they leave out the "
+            "trials in which the two methods have the same score."
         )
         notes.append(Note("hodges-lehmann", text))
     found = ComparisonResults(all_tests, criteria, lower_is_better, tables)
@@ -146,9 +157,9 @@ def compare_data_sets(
         are_trials = any(str(name).casefold() in TRIAL_NAMES for name in row_names.names)
         if are_trials or not row_names.is_unique:
             raise ValueError(
-                "Friedman's test needs a row for each data set, but the index repeats, or it or a "
-                "column numbers trials. Put the data sets' names in a column, and name that with "
-                "by=."
+                "Friedman's test needs a row for each data set, but these rows look like trials: "
+                "the index has duplicates, or the index or a column numbers trials. Put the data "
+                "sets' names in a column, and give that column as by=."
             )
         data_sets = {
             name: [row[None]] for name, row in zip(row_names, tables[None].to_numpy(), strict=True)
@@ -158,7 +169,7 @@ def compare_data_sets(
     if ranking is None:
         raise ValueError(
             f"Friedman's test needs at least {MIN_DATA_SETS} data sets on which every method has a "
-            "score. Add some, or drop the methods that lack scores."
+            "score. Add data sets, or drop the methods that lack scores."
         )
     return Comparison(
         ComparisonResults({}, criteria, {None: lower_is_better}, rankings={None: ranking}),

@@ -143,7 +143,9 @@ def _zero_if_rounding(value: float, a: Array, b: Array) -> float:
 def wilcoxon(a: Array, b: Array, alpha: float) -> Difference:
     """Wilcoxon's signed-rank test, with the Hodges-Lehmann estimate and rank-biserial correlation.
 
-    As in R, all three leave out the differences of zero.
+    As in R, all three leave out the differences of zero. The normal approximation has no continuity
+    correction. With too few differences for the level the interval is unbounded, whereas R lowers
+    the level.
     """
     from scipy.stats import rankdata
 

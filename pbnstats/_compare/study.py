@@ -115,7 +115,8 @@ def compare_outcomes(
         notes.append(
             Note(
                 "settings-left-out",
-                f"Left out, since no method succeeded twice: {', '.join(left_out)}.",
+                "Settings left out, because no method succeeded in two trials: "
+                f"{', '.join(left_out)}.",
             )
         )
 
@@ -125,10 +126,16 @@ def compare_outcomes(
         test = "corrected" if rows_are_shared else "paired"
     if rows_are_shared and test == "corrected":
         notes.append(
-            Note("corrected-test", "The trials share rows, so the corrected t-test is used.")
+            Note.detail(
+                "corrected-test",
+                "The corrected t-test is used because the trials reuse the same rows.",
+            )
         )
     elif rows_are_shared:
-        anti_conservative = "The trials share rows, so this test is too eager."
+        anti_conservative = (
+            "The trials reuse the same rows, so this test is anti-conservative: its p values are "
+            "too small."
+        )
         notes.append(
             Note(
                 "anti-conservative",
@@ -168,8 +175,9 @@ def problems(outcomes: Mapping[SettingKey, list[TrialOutcome]], n_trials: int) -
     if any(np.mean([o.looks_unlabeled for o in trials]) > 0.5 for trials in outcomes.values()):
         yield Note.warning(
             "test-rows-unlabeled",
-            "The test rows that are scored as negatives look like unlabeled rows. If they are, the "
-            "scores are wrong: have the generator give the test rows their true labels.",
+            "The test rows that are scored as negatives look like unlabeled rows. If they are "
+            "unlabeled, the scores are wrong. Make the data function return test rows with their "
+            "true labels.",
         )
     n_done = min(map(len, outcomes.values()))
     if n_done < n_trials:
@@ -238,7 +246,7 @@ def _notes_on_trials(
         failed = f"{name!r} failed in {len(errors)} of {total}"
         yield Note(
             "method-failed",
-            f"{failed} (see .failures), first with {errors.iloc[0]}",
+            f"{failed} (see .failures). The first error was {errors.iloc[0]}",
             footnote=f"{failed}.",
         )
 
@@ -248,7 +256,9 @@ def _notes_on_trials(
             warned.setdefault(name, []).append(message)
     for name, messages in warned.items():
         how_often = f"{name!r} warned in {len(messages)} of {total}"
-        yield Note("method-warned", f"{how_often}, first with {messages[0]}", footnote="")
+        yield Note(
+            "method-warned", f"{how_often}. The first warning was {messages[0]}", footnote=""
+        )
 
     most_dropped = max(outcome.n_dropped for outcome in trials)
     if most_dropped:

@@ -191,7 +191,7 @@ class TrialSampler:
     def _labelled(self, positions: Array, size: int, noun: str) -> Array:
         size = max(size, _MIN_ROWS)
         besides = " and the unlabeled rows" if self.labels & {"pu", "pubn"} else ""
-        return _first(positions, size, noun, "the labelled ones", besides)
+        return _first(positions, size, noun, "the labelled sample", besides)
 
 
 def _first(positions: Array, size: int, noun: str, purpose: str, besides: str = "") -> Array:
@@ -288,7 +288,7 @@ def _generate(generator: Callable[..., Any], rng: np.random.Generator) -> TrialD
     if isinstance(drawn, Split):
         return TrialData(drawn.train, drawn.test, len(drawn.train), drawn.prior, split=drawn)
     if not isinstance(drawn, tuple | list) or len(drawn) != 2:
-        raise TypeError("A generator must return (train, test), two DataFrames, or a Split.")
+        raise TypeError("The data function must return (train, test), two DataFrames, or a Split.")
     train, test = as_frame(drawn[0], "train"), as_frame(drawn[1], "test")
     return TrialData(train, test, len(train))
 
@@ -337,7 +337,9 @@ def _settings(
     seen: dict[Hashable, list[int]] = {None: []}
     if kinds is not None:
         without = kinds.isna() & ~is_positive
-        raise_for_rows(kinds, without, "a negative of no kind", "Give it one, or drop it.")
+        raise_for_rows(
+            kinds, without, "so that negative has no kind", "Fill it in, or drop the row."
+        )
         strata, kind_names = pd.factorize(kinds.astype(object).mask(is_positive), sort=True)
     if needs_kinds:
         seen = _seen_strata(given.seen, kind_names.tolist(), given.kind)
@@ -385,7 +387,10 @@ def _clusters(
                 data = data.assign(**{named[name]: values.array})
     clusters = SamplingDesign.given(data, named).clusters
     if clusters is not None and not clusters.any():
-        raise ValueError("groups has a single cluster, which cannot be split. Leave it out.")
+        raise ValueError(
+            "groups has a single cluster, which cannot be split into training and test rows. Leave "
+            "groups out."
+        )
     return data, named, np.arange(len(data)) if clusters is None else clusters
 
 
@@ -485,7 +490,10 @@ def _kinds_seen(seen: Any, kinds: list[Any], kind: str) -> dict[Hashable, list[A
     if isinstance(seen, Mapping):
         return {setting: _as_list(values) for setting, values in seen.items()}
     if seen is None and len(kinds) > _MAX_KINDS:
-        raise ValueError(f"{kind!r} has {len(kinds)} kinds. Group them, or list some in seen=.")
+        raise ValueError(
+            f"{kind!r} has {len(kinds)} kinds, too many to try one by one. Merge them into at most "
+            f"{_MAX_KINDS}, or list some in seen=."
+        )
     named: dict[Hashable, list[Any]] = {}
     if seen is None:
         for value in kinds:

@@ -32,10 +32,17 @@ from .study_data import Setting, TrialData
 
 #: The label schemes, which are the values of `labels`, in words.
 LABEL_SCHEMES = {
-    "pbn": "P and bN",
-    "pn": "P and fair negatives",
-    "pu": "P and U",
-    "pubn": "P, bN and U",
+    "pbn": "positives and biased negatives",
+    "pn": "positives and representative negatives",
+    "pu": "positives and unlabeled rows",
+    "pubn": "positives, biased negatives and unlabeled rows",
+}
+#: The keys of `TrialData.parts`, in words.
+SAMPLE_NAMES = {
+    "P": "positives",
+    "bN": "biased negatives",
+    "fair negatives": "representative negatives",
+    "U": "unlabeled rows",
 }
 #: The schemes that have negatives, which a method needs unless it is made for unlabeled rows.
 WITH_NEGATIVES = ("pbn", "pn")
@@ -83,8 +90,8 @@ def assign_labels(
         raise ValueError(
             f"Say which labels {options.quoted_list(undecided)} should learn from, as in "
             f"labels={asked | dict.fromkeys(undecided, 'pu')!r}: 'pbn' is positives and biased "
-            "negatives, 'pu' positives and unlabeled rows, 'pubn' all three, and 'pn' has fair "
-            "negatives."
+            "negatives, 'pu' positives and unlabeled rows, 'pubn' all three, and 'pn' positives "
+            "and representative negatives."
         )
     return assigned
 
@@ -120,11 +127,12 @@ def _refuse_biased_negatives(
     remedy = (
         f"leave out {options.quoted_list(unable)}"
         if unable
-        else f"give labels={others!r}, where 'pn' is fair negatives and 'pu' unlabeled rows"
+        else f"give labels={others!r}, where 'pn' is representative negatives and 'pu' "
+        "unlabeled rows"
     )
     raise ValueError(
-        f"Biased negatives are needed for {options.quoted_list(needing)}. Name the column that "
-        f"tells the kinds of negatives apart, with kind=. For a study without them, {remedy}."
+        f"Biased negatives are needed for {options.quoted_list(needing)}. Give the column that "
+        f"holds each negative's kind as kind=. For a study without biased negatives, {remedy}."
     )
 
 
@@ -140,13 +148,15 @@ def describe_labels(assigned: Mapping[Hashable, str]) -> str:
 
 def _checked(name: Hashable, labels: Any, schemes: Mapping[Hashable, tuple[str, ...]]) -> str:
     if name not in schemes:
-        raise ValueError(f"labels names no method {name!r}. {options.suggest(name, schemes)}")
+        raise ValueError(
+            f"labels has the key {name!r}, which is not a method. {options.suggest(name, schemes)}"
+        )
     options.choice("labels", labels, LABEL_SCHEMES)
     if not _can_take(labels, schemes[name]):
         takes = " or ".join(f"{each!r} ({LABEL_SCHEMES[each]})" for each in schemes[name])
         raise ValueError(
-            f"{name!r} needs unlabeled rows in the form {takes}, and cannot learn from "
-            f"labels={labels!r}. Give it such labels, or leave labels out."
+            f"{name!r} needs unlabeled rows, and cannot learn from labels={labels!r}. Give it "
+            f"{takes}, or leave labels out."
         )
     return labels
 
@@ -172,7 +182,7 @@ def _label_schemes(name: Hashable, method: Any) -> tuple[str, ...]:
     if sampling == "single":
         raise ValueError(
             f"{name!r} has sampling='single', but a study draws its unlabeled rows from the whole "
-            "population. Leave sampling out, or give a generator as the data."
+            "population. Leave sampling out, or give a function that simulates the data."
         )
     if needs_all:
         return ("pubn",)

@@ -156,8 +156,8 @@ def check_probabilities(
         if needing and hasattr(method, "fit") and not hasattr(method, "predict_proba"):
             raise ValueError(
                 f"The metric {needing[0]!r} needs probabilities, and {name!r} has no "
-                "predict_proba. Wrap it in CalibratedClassifierCV. A function gets classes or "
-                "scores if its second parameter is named y_pred or y_score."
+                "predict_proba. Wrap it in CalibratedClassifierCV. A metric function gets classes "
+                "or scores if its second parameter is named y_pred or y_score."
             )
 
 
@@ -319,8 +319,8 @@ class StudyPlan:
         has_negatives = self.labels is not None and labels in WITH_NEGATIVES
         if has_negatives and takes_unlabeled(res._fit.method) and not res._fit.adaptation:
             warn(
-                "It took known negatives for unlabeled rows. For it to get unlabeled ones, "
-                f"give labels={{{name!r}: 'pu'}}."
+                "This method treated known negatives as unlabeled rows. To give it unlabeled rows, "
+                f"pass labels={{{name!r}: 'pu'}}."
             )
         output = apply_fit(res, adapter.draw.test, unseen)
         return _Applied(output, unseen, res._fit, n_unseen_validation)

@@ -12,11 +12,11 @@ import pandas as pd
 
 from .._diagnostics.note import Note
 from .._summary.cells import p_value
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._summary.text import Bold, Table
 from .pairwise import ComparisonResults, Criteria, PairwiseTests, Ranking
 from .study_data import SettingKey
-from .study_methods import describe_labels
+from .study_methods import SAMPLE_NAMES, describe_labels
 from .study_trial import StudyMetric
 
 #: By default a summary shows the metrics of fitted models to this many decimal places.
@@ -32,6 +32,7 @@ def summarize(
     notes: Sequence[Note],
     statistic: str,
     digits: int | None,
+    verbose: bool,
 ) -> Summary:
     """Return a comparison's summary. `summary_rows` and `notes` say how the scores arose."""
     decimals = {metric: _decimals(results, metric, digits) for metric in results.lower_is_better}
@@ -41,18 +42,19 @@ def summarize(
         notes = (*notes, *_notes_on_ranks(results))
     else:
         summary_rows = (*summary_rows, *_direction(results))
-        body = _over_trials(results, statistic, decimals)
-        notes = (*notes, *_notes_on_tests(results))
+        body = _over_trials(results, statistic, decimals, verbose)
+        notes = (*notes, *_notes_on_tests(results, statistic))
     if results.criteria.margin is not None:
         is_adjusted = bool(results.rankings or results.criteria.adjust)
         notes = (*notes, Note("margin-legend", _margin_legend(results.criteria, is_adjusted)))
-    return Summary(
+    summary = Summary(
         "Comparison of methods",
         tuple(summary_rows),
         tuple(filter(None, body)),
         tuple(notes),
         _always_floats=True,
     )
+    return shown(summary, verbose)
 
 
 def _decimals(results: ComparisonResults, metric: Hashable, digits: int | None) -> int:
@@ -72,8 +74,8 @@ def _direction(results: ComparisonResults) -> Iterator[tuple[str, str]]:
     by_word: dict[str, list[str]] = {}
     for metric, is_lower in results.lower_is_better.items():
         by_word.setdefault("lower" if is_lower else "higher", []).append(str(metric))
-    each = [f"{word} for {', '.join(metrics)}" for word, metrics in by_word.items()]
-    yield "Better is", "; ".join(each if len(by_word) > 1 else by_word)
+    each = [f"{word} is better for {', '.join(metrics)}" for word, metrics in by_word.items()]
+    yield "Direction", "; ".join(each) if len(each) > 1 else f"{next(iter(by_word))} is better"
 
 
 def _cell_contents(results: ComparisonResults) -> str:
@@ -81,7 +83,7 @@ def _cell_contents(results: ComparisonResults) -> str:
 
 
 def _over_trials(
-    results: ComparisonResults, statistic: str, decimals: Mapping[Hashable, int]
+    results: ComparisonResults, statistic: str, decimals: Mapping[Hashable, int], verbose: bool
 ) -> Iterator[Table]:
     criteria = results.criteria
     rows = [
@@ -97,7 +99,7 @@ def _over_trials(
         yield _method_table(corner, _cell_contents(results), tests, digits, criteria)
     if results.levels in ([], ["metric"]):
         # A study may have many metrics, so only the first has its pairs shown.
-        yield _pairwise_table(rows if results.are_fits else rows[:1], statistic, criteria)
+        yield _pairwise_table(rows if results.are_fits else rows[:1], statistic, criteria, verbose)
 
 
 def _within(results: ComparisonResults, metric: Hashable) -> dict[Hashable, PairwiseTests]:
@@ -118,7 +120,7 @@ def _across_data_sets(
         yield _data_set_table(corner, ranking, within, decimals[metric], results.criteria)
     title = str(results.metric) if len(results.rankings) > 1 else ""
     deciding = title, results.rankings[results.metric].tests, decimals[results.metric]
-    yield _pairwise_table([deciding], "W", results.criteria)
+    yield _pairwise_table([deciding], "W", results.criteria, with_effect_size=False)
 
 
 def _notes_on_ranks(results: ComparisonResults) -> Iterator[Note]:
@@ -129,27 +131,33 @@ def _notes_on_ranks(results: ComparisonResults) -> Iterator[Note]:
         yield Note("legend", _legend("mean ± SD over a data set's trials", results.criteria))
     elif results.all_tests:
         cells = (
-            "Cells are means over the settings, and the trials that all methods have, with ranks."
+            "Cells are mean scores, with ranks in brackets. Each mean is over the settings and "
+            "the trials that all methods completed."
         )
         yield Note(
             "legend",
-            f"{cells} Index the comparison by a data set's name for its own tests.",
+            f"{cells} For the tests within one data set, use comparison[name].",
             footnote=cells,
         )
     else:
-        yield Note("legend", "Cells are scores, with their ranks.")
-    yield from (Note("rank-legend", text) for text in _rank_legend(results.criteria))
+        yield Note("legend", "Cells are scores, with ranks in brackets.")
+    yield from _rank_legend(results.criteria)
 
 
-def _notes_on_tests(results: ComparisonResults) -> Iterator[Note]:
+def _notes_on_tests(results: ComparisonResults, statistic: str) -> Iterator[Note]:
     yield from _degenerate_test_notes(pd.concat(c.pairwise for c in results.all_tests.values()))
     if results.criteria.adjust:
         unit = " and ".join(results.levels or [results.outer_level]).replace("data", "data set")
-        yield Note(
+        yield Note.detail(
             "adjusted-within",
             f"The p values are adjusted within each {unit}; the intervals are not.",
         )
     yield Note("legend", _legend(_cell_contents(results), results.criteria))
+    if results.are_fits and {"fnr", "fpr"} & results.lower_is_better.keys():
+        yield Note("rates-legend", "fnr and fpr are the false-negative and false-positive rates.")
+    if results.levels in ([], ["metric"]):
+        effect = "Cohen's d" if statistic == "t" else "the rank-biserial correlation"
+        yield Note.detail("effect-size", f"The effect size is {effect}.")
 
 
 def _default_digits(all_tests: Sequence[PairwiseTests]) -> int:
@@ -205,19 +213,23 @@ def _data_set_table(
 
 
 def _pairwise_table(
-    all_tests: Sequence[tuple[str, PairwiseTests, int]], statistic: str, criteria: Criteria
+    all_tests: Sequence[tuple[str, PairwiseTests, int]],
+    statistic: str,
+    criteria: Criteria,
+    with_effect_size: bool,
 ) -> Table:
     """Return a row for each pair of methods in each (name, tests, decimal places)."""
     rows = []
     for name, tests, digits in all_tests:
         for pair in tests.pairwise.to_dict("records"):
             title = f"{name}: " * bool(name) + f"{pair['first']} - {pair['second']}"
-            rows.append({"": title, **_pair_cells(pair, statistic, digits, criteria)})
+            cells = _pair_cells(pair, statistic, digits, criteria, with_effect_size)
+            rows.append({"": title, **cells})
     return (tuple(rows[0]), *(tuple(row.values()) for row in rows)) if rows else ()
 
 
 def _pair_cells(
-    pair: dict[str, Any], statistic: str, digits: int, criteria: Criteria
+    pair: dict[str, Any], statistic: str, digits: int, criteria: Criteria, with_effect_size: bool
 ) -> dict[str, str]:
     tail = criteria.alpha / 2
     cells = {
@@ -233,7 +245,7 @@ def _pair_cells(
         cells["p (Holm)"] = p_value(pair["p.adjusted"])
     else:
         cells["p"] = p_value(pair["p.value"])
-    if "wins" not in pair:
+    if with_effect_size:
         cells["effect size"] = f"{pair['effect.size']:.2f}"
     if "p.tost" in pair:
         cells["p (TOST)"] = p_value(pair["p.tost"])
@@ -263,34 +275,35 @@ def _legend(contents: str, criteria: Criteria) -> str:
     """Explain the cells of a table of means over trials, or of estimates on test rows."""
     adjusted = ", after Holm's adjustment" if criteria.adjust else ""
     return (
-        f"Cells are {contents}. Bold (or *) marks {_baseline_name(criteria)} and the methods not "
-        f"significantly different from it at {100 * criteria.alpha:g}%{adjusted}; that is "
-        "no proof that they are equal."
+        f"Cells are {contents}. Bold (or *) marks {_baseline_name(criteria)} and any method not "
+        f"significantly different from it at the {100 * criteria.alpha:g}% level{adjusted}. This "
+        "does not show that they are equal."
     )
 
 
-def _rank_legend(criteria: Criteria) -> Iterator[str]:
+def _rank_legend(criteria: Criteria) -> Iterator[Note]:
     """Explain the mean ranks, and the pairs' tests over the data sets."""
-    yield (
-        f"Each data set counts once. Among the mean ranks, bold (or *) marks "
-        f"{_baseline_name(criteria)} and the methods within Nemenyi's critical difference of it, "
-        f"or all if Friedman's test finds nothing at {100 * criteria.alpha:g}%; that is no proof "
-        "that they are equal."
+    yield Note(
+        "rank-legend",
+        f"Among the mean ranks, bold (or *) marks {_baseline_name(criteria)} and the methods "
+        "within the critical difference of it. If Friedman's test is not significant at the "
+        f"{100 * criteria.alpha:g}% level, all are marked.",
     )
-    yield (
-        "Each pair has the Hodges-Lehmann difference and Wilcoxon's signed-rank test over the data "
-        "sets on which the two differ. The p values are adjusted by Holm's method; the intervals "
-        "are not."
+    yield Note.detail(
+        "rank-legend",
+        "Each data set counts as one observation. The critical difference is Nemenyi's. Each "
+        "pair's difference is the Hodges-Lehmann estimate over the data sets on which the two "
+        "methods differ. The p values are adjusted by Holm's method; the intervals are not.",
     )
 
 
 def _margin_legend(criteria: Criteria, is_adjusted: bool) -> str:
     """Explain the mark and the p value of the two one-sided tests."""
-    adjusted = ", adjusted by Holm's method wherever the other p values are" if is_adjusted else ""
+    adjusted = ", after Holm's adjustment" if is_adjusted else ""
     return (
-        f"{_WITHIN_MARGIN} marks the methods that are shown to be within ±{criteria.margin:g} of "
-        f"{_baseline_name(criteria)}, by two one-sided t-tests (TOST) at "
-        f"{100 * criteria.alpha:g}%{adjusted}."
+        f"{_WITHIN_MARGIN} marks the methods shown to be within ±{criteria.margin:g} of "
+        f"{_baseline_name(criteria)}, by two one-sided t-tests (TOST) at the "
+        f"{100 * criteria.alpha:g}% level{adjusted}."
     )
 
 
@@ -300,11 +313,12 @@ def _friedman_rows(rankings: Mapping[Hashable, Ranking]) -> Iterator[tuple[str, 
         n_sets, n_methods = ranking.scores.shape
         p = p_value(ranking.pvalue)
         yield (
-            "Friedman" if len(rankings) == 1 else f"Friedman, {metric}",
+            "Friedman test" if len(rankings) == 1 else f"Friedman test, {metric}",
             f"chi-squared {ranking.statistic:.2f} on {n_methods - 1} df, p "
             f"{p.replace('<', '< ') if '<' in p else f'= {p}'}; {n_sets} data sets; critical "
-            f"difference {ranking.critical_difference:.2f}",
+            f"difference in mean rank {ranking.critical_difference:.2f}",
         )
+    yield "Pairwise tests", "Wilcoxon signed-rank, across the data sets"
 
 
 def _too_few_data_sets(ranking: Ranking, criteria: Criteria) -> Iterator[Note]:
@@ -316,11 +330,15 @@ def _too_few_data_sets(ranking: Ranking, criteria: Criteria) -> Iterator[Note]:
     n_sets, n_methods = ranking.scores.shape
     needed = needed_for(len(ranking.tests.pairwise))
     if n_sets < needed:
-        fewer = ", or name a reference" if n_sets >= needed_for(n_methods - 1) else ""
+        fewer = (
+            ", or give reference= to test fewer pairs"
+            if n_sets >= needed_for(n_methods - 1)
+            else ""
+        )
         yield Note(
             "too-few-data-sets",
-            f"With {n_sets} data sets no pair can be significant by the signed-rank "
-            f"test, which needs {needed} here. Add data sets{fewer}.",
+            f"With only {n_sets} data sets, no pairwise test can be significant: that needs at "
+            f"least {needed}. Add data sets{fewer}.",
         )
 
 
@@ -330,12 +348,14 @@ def _degenerate_test_notes(pairwise: pd.DataFrame) -> Iterator[Note]:
     if np.isinf(pairs["statistic"]).any():
         yield Note(
             "constant-difference",
-            "Two methods differ by the very same amount each time, so t is infinite.",
+            "Two methods differ by the same amount in every trial, so their t statistic is "
+            "infinite.",
         )
     if np.isinf(pairs["conf.low"]).any():
         yield Note(
             "too-few-trials",
-            "Two methods differ in too few trials for this test to find anything. Run more.",
+            "Two methods differ in too few trials for this test to be significant, so their "
+            "interval is unbounded. Run more trials.",
         )
 
 
@@ -347,7 +367,7 @@ def format_range(values: list[Any]) -> str:
 
 
 def _baseline_name(criteria: Criteria) -> str:
-    return "the best" if criteria.reference is None else repr(criteria.reference)
+    return "the best method" if criteria.reference is None else repr(criteria.reference)
 
 
 @dataclass(frozen=True)
@@ -371,18 +391,23 @@ class StudyDescription:
         """Yield the summary rows on the part of the study that `results` has."""
         setting_keys = dict.fromkeys((key.data, key.setting) for key in results.all_tests)
         first, *others = {self.priors[key] for key in setting_keys}
-        prior = "each setting's π" if others else None if first is None else f"π = {first:g}"
+        prior = (
+            "each setting's prior" if others else None if first is None else f"prior = {first:g}"
+        )
         titles = (
             self.metrics[name].title(name, prior, self.is_weighted)
             for name in results.lower_is_better
         )
         rows = "weighted test rows" if self.is_weighted else "test rows"
-        yield "Score", f"{'; '.join(titles)}, on the {rows}"
+        yield "Metric", f"{'; '.join(titles)}, on the {rows}"
 
         sizes = [self.sizes[key] for key in setting_keys if key in self.sizes]
         if sizes and self.labels is not None:
-            counts = (f"{format_range([each[name] for each in sizes])} {name}" for name in sizes[0])
-            yield "Labels", describe_labels(self.labels)
-            yield "Sizes", f"{', '.join(counts)}, in the first trial"
+            counts = (
+                f"{format_range([each[name] for each in sizes])} {SAMPLE_NAMES[name]}"
+                for name in sizes[0]
+            )
+            yield "Training data", describe_labels(self.labels)
+            yield "Training sizes", f"{', '.join(counts)} (first trial)"
         if self.by_clusters:
-            yield "Split", "by clusters"
+            yield "Train/test split", "by clusters"

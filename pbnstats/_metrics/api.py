@@ -37,7 +37,9 @@ _DECIMALS = 14
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
-    """What `Results.evaluate` returns. It prints as its summary.
+    """The result of `Results.evaluate`: performance measures, with confidence intervals.
+
+    Printing it shows its summary.
 
     Attributes
     ----------
@@ -46,8 +48,25 @@ class Evaluation:
         ``specificity``, ``precision``, ``f1``, ``auc``, ``average_precision``, ``brier`` and
         ``log_loss``.
     confusion : DataFrame
-        The actual classes by those called, negative first, in as many observations as were scored.
-        They are reweighted to the prior, and so need not be whole.
+        The confusion matrix, with the actual classes as rows and the predicted classes as columns,
+        negative first. The counts are weighted to the prior, so they need not be whole numbers.
+        They add up to the number of observations scored.
+
+    Notes
+    -----
+    Cross-validation repeats the whole fitting call without each fold, and keeps the threshold
+    fixed. Each sample is split evenly, in a way that depends on neither the row order nor a seed.
+    Duplicate rows share a fold, and so do the rows of a cluster. With fewer than five clusters,
+    each cluster is a fold. A row with a level that no other fold has is left out. A `pubn` fit is
+    evaluated on its positives and unlabeled rows.
+
+    Estimates from unlabeled rows can fall outside their valid range, and are then clipped. If the
+    excess is more than sampling error, `Results.evaluate` warns that the data contradict the prior.
+    The AUC from unlabeled rows is that against true negatives. For the presence-background AUC of
+    species distribution models, give test rows and ``negatives=True``.
+
+    A `pconf` fit can be evaluated on positives alone: a positive with confidence r also counts as
+    (1 - r) / r negatives.
 
     Examples
     --------
@@ -83,9 +102,12 @@ class Evaluation:
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
         """Plot the ROC curve, precision against recall, calibration and lift.
 
+        For a rare outcome, the calibration and lift plots have logarithmic axes.
+
         Parameters
         ----------
-        axes : four Axes, optional
+        axes : sequence of four Axes, optional
+            Where to draw. By default a new figure is made.
         """
         from .plot import draw
 
@@ -108,7 +130,11 @@ def evaluate(fit: Fit, request: Request, alpha: float = 0.05, warn: bool = True)
     problems = list(display.problems(held_out, performance))
     warn_of(problems if warn else ())
     caveats = *problems, *display.caveats(held_out), *display.metric_caveats(held_out, performance)
-    summary_rows = *display.summary_rows(held_out), display.threshold_row(held_out)
+    summary_rows = (
+        *display.summary_rows(held_out),
+        display.threshold_row(held_out),
+        display.intervals_row(held_out),
+    )
     table, confusion = (
         noted(each.copy(), caveats) for each in (performance.table, performance.confusion)
     )
@@ -165,12 +191,14 @@ def _clipping_notes(weights: EvaluationWeights, output: ClassifierOutput) -> Ite
     if is_out_of_range(region, output, [METRICS["auc"]], CRITICAL_Z):
         yield Note.warning(
             "prior-contradicted",
-            f"The test rows contradict the prior of {prior:.3g}: it implies {values}, and they "
-            f"allow a prior of at most about {min(excesses.values()):.2g}. The estimates are cut "
-            "back into range, and only the recall is right. Lower the prior, or check sampling=.",
+            f"The test rows contradict the prior of {prior:.3g}: it implies {values}. The data "
+            f"allow a prior of at most about {min(excesses.values()):.2g}. The estimates are "
+            "clipped to their valid range, and only the recall is reliable. Lower the prior, or "
+            "check sampling=.",
         )
     else:
         yield Note.caution(
             "cut-to-range",
-            f"Cut back into range, from {values}: that is noise, or a prior that is too high.",
+            f"Estimates outside their valid range were clipped: {values}. The cause is sampling "
+            "error, or a prior that is too high.",
         )

@@ -105,11 +105,13 @@ def _numbered(frame: ModelFrame, name: str, given: Any) -> Array:
     lacking = numbers < 0
     if n_missing := (lacking & (frame.sample.role != SEPARATE)).sum():
         raise ValueError(
-            f"{name} is missing in {n_missing} of the rows that were fitted. Give each a "
+            f"{name} is missing in {n_missing} of the rows that were fitted. Give each row a "
             f"{'cluster' if name == 'groups' else 'stratum'}."
         )
     if name == "groups" and not numbers.max():
-        raise ValueError("groups has a single cluster, which cannot be held out. Leave it out.")
+        raise ValueError(
+            "groups has a single cluster, which cannot be split into folds. Leave groups out."
+        )
     numbers[lacking] = numbers.max() + 1 + np.arange(lacking.sum()) * (name == "groups")
     return numbers
 
@@ -178,7 +180,8 @@ def _refit(spec: FitSpec, training: Dataset, by_cluster: bool) -> Fit:
     except ValueError as error:
         remedy = "Use more, smaller groups, or give test rows" if by_cluster else "Give test rows"
         raise ValueError(
-            f"The fit cannot be cross-validated. {remedy}. Without one fold it failed: {error}"
+            f"The fit cannot be cross-validated. {remedy}. With one fold held out, the fit failed: "
+            f"{error}"
         ) from error
 
 

@@ -114,7 +114,10 @@ def _require_consistent(held_out: EvaluationSet) -> EvaluationSet:
     if held_out.weights.others != "negatives" and held_out.weights.prior == fit.prior:
         for note in fit.model.notes():
             if note.code == "prior-contradicted":
-                raise ValueError(f"{note.text} Or evaluate it on test rows with known negatives.")
+                raise ValueError(
+                    f"{note.text} Alternatively, evaluate the fit on test rows with known "
+                    "negatives."
+                )
     return held_out
 
 
@@ -173,8 +176,8 @@ def _cross_validated(fit: Fit, request: Request, prior: Range | None) -> Evaluat
             readings.append(replace(weights, unlabeled_prior=point.prior))
     alternatives = *readings[1:], *(w for each in readings for w in _at_priors(each, prior))
     remedy = (
-        "Rows with a level that their fold's fit has not seen cannot be scored. Merge rare levels, "
-        "and keep the column of groups out of the formula."
+        "Rows with a level that no other fold has cannot be scored. Merge rare levels, and keep "
+        "the column of groups out of the formula."
     )
     _require_both_samples(weights, "The rows held out", remedy)
     return EvaluationSet(
@@ -216,8 +219,10 @@ def _require_possible(fit: Fit, prior: Range | None) -> None:
     assert prior is not None
     if fit.original is None and not own.low <= prior.low <= prior.high <= own.high:
         raise ValueError(
-            f"The unlabeled rows were fitted as having a prior of {own}, and cannot have another. "
-            "Use res.update(prior=...) first; or, for another population, res.with_prior()."
+            f"The model was fitted with a prior of {own} for its unlabeled rows, so it cannot be "
+            f"cross-validated at a prior of {prior}. To correct the prior, use "
+            "res.update(prior=...) first. To apply the model to another population, use "
+            "res.with_prior()."
         )
 
 
@@ -231,7 +236,7 @@ def _on_test_rows(fit: Fit, request: Request, prior: Range | None) -> Evaluation
     has_confidences = len(fit.method.roles) == 1 and not has_counts(fit.encoder.terms)
     read = LabelledRows.read_confidences if has_confidences else LabelledRows.read
     held_out = score_test_rows(fit, table, read(fit.encoder, table), request, prior)
-    remedy = "Supply more, or leave them out to cross-validate."
+    remedy = "Give more test rows, or give none to cross-validate."
     _require_both_samples(held_out.weights, "The test rows", remedy)
     return replace(held_out, was_fitted=_was_fitted(fit, held_out.inputs))
 
@@ -279,8 +284,8 @@ def _others(
         if not any(evidence) and min(weights.sizes) >= 2:
             raise ValueError(
                 f"The test rows labelled {fit.encoder.labels.other!r} could be unlabeled, as in "
-                "the fit, or known negatives, and their scores do not show which. Say which, with "
-                "negatives=False or negatives=True."
+                "the fit, or known negatives, and their scores do not show which. State whether "
+                "they are known negatives, with negatives=False or negatives=True."
             )
     else:
         negatives = True
@@ -288,7 +293,9 @@ def _others(
         options.only_for("unlabeled rows", sampling=request.sampling)
         return "negatives", evidence
     if prior is None:
-        raise ValueError("Unlabeled test rows need their share of positives. Give it as prior.")
+        raise ValueError(
+            "To evaluate on unlabeled test rows, their prevalence is needed. Give it as prior=."
+        )
     single = options.is_single(request.sampling) if request.sampling else fit.method.single_sample
     return "single" if single else "case-control", evidence
 
@@ -297,11 +304,13 @@ def _require_both_samples(weights: EvaluationWeights, what: str, remedy: str) ->
     n_positive, n_other = weights.sizes
     if min(n_positive, n_other) < 2:
         raise ValueError(
-            f"{what} need at least 2 positives and 2 others that can be scored, and have "
-            f"{n_positive} and {n_other}. {remedy}"
+            f"{what} need at least 2 positives and 2 negative or unlabeled rows that can be "
+            f"scored, but have {n_positive} and {n_other}. {remedy}"
         )
     if weights.n_clusters == 1:
-        raise ValueError(f"{what} lie in a single cluster, which gives no interval. {remedy}")
+        raise ValueError(
+            f"{what} lie in a single cluster, so no interval can be computed. {remedy}"
+        )
 
 
 def _was_fitted(fit: Fit, inputs: Array) -> bool:

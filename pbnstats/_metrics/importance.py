@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from .._api.fit import Fit
-from .._diagnostics.note import Note, SummaryRow
+from .._diagnostics.note import DetailRow, Note, SummaryRow
 from .._effects.inputs import named_inputs
 from .._effects.moved_rows import Rescorer
 from .._frame.sample import Array
@@ -36,8 +36,8 @@ if TYPE_CHECKING:
 
 _SHARED_CREDIT = Note(
     "shared-credit",
-    "This is what the fit relies on, not what causes the outcome. Correlated variables share the "
-    "credit, and the intervals hold the fit fixed.",
+    "Importance measures how much this model relies on a variable, and is not a causal effect. "
+    "Correlated variables share their importance.",
 )
 _METRIC_NAMES = [*(name for name in METRICS if name not in THRESHOLD_METRICS), "accuracy"]
 _NEEDED_FOR = "importance()"
@@ -45,13 +45,16 @@ _NEEDED_FOR = "importance()"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Importance:
-    """What `Results.importance` returns. It prints as its summary.
+    """The result of `Results.importance`: the permutation importance of each input variable.
+
+    Printing it shows its summary.
 
     Attributes
     ----------
     table : DataFrame
-        A row per input variable, the most important first: the ``estimate`` of how much worse the
-        metric is when that is shuffled, with its ``std.error``, ``conf.low`` and ``conf.high``.
+        A row per input variable, the most important first. ``estimate`` is how much the metric
+        worsens when the variable is shuffled. The other columns are ``std.error``, ``conf.low``
+        and ``conf.high``.
 
     Examples
     --------
@@ -78,11 +81,11 @@ class Importance:
         digits = 4 if digits is None else digits
         table = cells.coefficient_cells(self.table, self._alpha, self._heading, digits)
         notes = *self._caveats, _SHARED_CREDIT
-        title = "Importance of the variables"
+        title = "Permutation importance"
         return shown(Summary(title, self._summary_rows, (table,), notes), verbose)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Plot each variable's importance, with its interval. Of over 50, the first 50."""
+        """Plot each variable's importance, with its interval, for at most 50 variables."""
         from .._summary import plots
         from .._summary.plots import caption
 
@@ -108,12 +111,16 @@ def permutation_importance(
     alpha = options.number("alpha", alpha, 0, 1)
     seed = options.seed(rng)
     if not named_inputs(fit.encoder, "importance()"):
-        raise ValueError("This fit has no input variables to rank. Add some to the formula.")
+        raise ValueError("This fit has no input variables to rank. Add variables to the formula.")
     held_out = evaluation_set(fit, request)
     table = _importance_table(held_out, chosen, n_repeats, alpha, seed, request.progress)
     caveats = tuple(display.caveats(held_out))
     heading = f"{'rise' if chosen.lower_is_better else 'loss'} in {chosen.title}"
-    summary_rows = *display.summary_rows(held_out), ("Shuffles", f"{n_repeats} of each variable")
+    summary_rows = (
+        *display.summary_rows(held_out),
+        DetailRow("Shuffles", f"{n_repeats} of each variable"),
+        ("Intervals", "delta method, treating the fitted model as fixed"),
+    )
     return Importance(noted(table, caveats), heading, alpha, summary_rows, caveats)
 
 
@@ -189,8 +196,8 @@ def _shuffled_scores(
             scores = rescorer(name, own)
         except ValueError as error:
             raise ValueError(
-                f"Shuffling {name!r} makes rows that the model cannot score. "
-                f"Compute the term that combines it with others as a column first. ({error})"
+                f"Shuffling {name!r} makes rows that the model cannot score. Compute the term that "
+                f"combines it with other variables as a column of the data, and refit. ({error})"
             ) from error
         if fold.fit.rule.gate is not None:
             moved = rescorer.variables[name].with_values(fold.inputs, own)

@@ -102,7 +102,8 @@ def missing_weights(fit: Fit, design: SamplingDesign) -> Iterator[Note]:
     if fit.sample_sizes.weighting is not None and "sampling_weights" not in design:
         yield Note.caution(
             "test-unweighted",
-            "The fit has sampling weights and the test rows have none, so they count equally.",
+            "The fit has sampling weights and the test rows have none, so all test rows have equal "
+            "weight.",
         )
 
 
@@ -112,8 +113,8 @@ def ignored_strata(has_strata: bool, weights: EvaluationWeights) -> Iterator[Not
         unit = "observation" if weights.clusters is None else "cluster"
         yield Note(
             "strata-ignored",
-            f"Some stratum has only one {unit} among these rows, so the intervals leave out the "
-            "strata. That usually makes them wider.",
+            f"A stratum has only one {unit} among the scored rows, so the intervals ignore the "
+            "strata. That usually makes the intervals wider.",
         )
 
 

@@ -55,7 +55,7 @@ def _precision_recall(performance: PerformanceEstimates, ax: Axes) -> None:
     ax.step(np.append(0, recall), np.append(precision[0], precision), color=BLUE, where="pre")
     ax.axhline(performance.prior, ls=":", color=GREY, label="chance")
     _mark(ax, _RECALL.of(performance.cells), _PRECISION.of(performance.cells))
-    title = _title(performance, "Precision and recall: average", "average_precision")
+    title = _title(performance, "Precision-recall: average precision", "average_precision")
     ax.set(xlabel="Recall", ylabel="Precision", ylim=(-0.03, 1.03), title=title)
     ax.legend()
 
@@ -68,12 +68,12 @@ def _calibration(performance: PerformanceEstimates, ax: Axes) -> None:
         ends = float(least / 2), min(2 * max(predicted.max(), high.max()), 1.2)
         ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
         predicted, observed = np.maximum(predicted, ends[0]), np.maximum(observed, ends[0])
-    ax.plot(ends, ends, ":", color=GREY, label="true probabilities")
+    ax.plot(ends, ends, ":", color=GREY, label="perfect calibration")
     level = f"bins, with {100 * (1 - performance.alpha):g}% intervals"
     ax.vlines(predicted, low, high, color=BLUE, lw=1)
     ax.plot(predicted, observed, "o-", ms=4, color=BLUE, label=level, clip_on=False)
     title = _title(performance, "Calibration: Brier score", "brier")
-    ax.set(xlabel="Predicted probability", ylabel="Share that is positive", title=title)
+    ax.set(xlabel="Predicted probability", ylabel="Observed share of positives", title=title)
     ax.legend(loc="upper left")
 
 
@@ -89,7 +89,9 @@ def _lift(performance: PerformanceEstimates, ax: Axes) -> None:
     if performance.prior < _RARE:
         ax.set_xscale("log")
     ax.set(
-        xlabel="Share of the population flagged", ylabel="Precision over the prior", title="Lift"
+        xlabel="Share of the population predicted positive",
+        ylabel="Precision / prevalence",
+        title="Lift",
     )
     ax.set_ylim(bottom=0)
     ax.legend()
@@ -97,7 +99,7 @@ def _lift(performance: PerformanceEstimates, ax: Axes) -> None:
 
 def _mark(ax: Axes, x: Array, y: Array) -> None:
     if not np.isnan(y):
-        ax.plot(x, y, "o", color=ORANGE, label="the threshold")
+        ax.plot(x, y, "o", color=ORANGE, label="current threshold")
 
 
 def _title(performance: PerformanceEstimates, words: str, metric: str) -> str:

@@ -8,16 +8,18 @@ import numpy as np
 
 from .._diagnostics import methods, probabilities
 from .._diagnostics.note import Affects, Note, SummaryRow
-from .._diagnostics.ranges import range_rows
+from .._diagnostics.ranges import assumption_row, range_rows
 from .._learners.linear import LinearModel
 from .._methods.base import BIASED_NEGATIVES
 from .._methods.margins import MarginsPbN
 from .._methods.ranges import Ranges
 from .._summary.text import Table
 from .evaluation_set import EvaluationSet
+from .labelled_rows import stated_prior
 from .performance import PerformanceEstimates
 
-#: Below these counts, of observations in a sample and of clusters, intervals are marked.
+#: With fewer observations in a sample, or fewer clusters, the variance is too poorly estimated
+#: for the intervals, and a note says so.
 _FEW_OBSERVATIONS = 10
 _FEW_CLUSTERS = 10
 #: A rule that finds less than this share of the positives is pointed to `with_threshold`.
@@ -30,7 +32,7 @@ def summary_rows(held_out: EvaluationSet) -> Iterator[SummaryRow]:
     fit, weights = held_out.fit, held_out.weights
     whole = "" if weights.n_clusters is None else f", keeping {weights.n_clusters} clusters whole"
     folds = f"{len(held_out.folds)}-fold cross-validation{whole}"
-    yield "Fit", methods.title(fit)
+    yield "Model", methods.title(fit)
     yield "Judged on", folds if held_out.is_cross_validated else "test rows"
     n_positive, n_other = weights.sizes
     if _has_confidences(held_out):
@@ -43,11 +45,11 @@ def summary_rows(held_out: EvaluationSet) -> Iterator[SummaryRow]:
         yield "Clusters", str(weights.n_clusters)
     if held_out.n_dropped:
         yield "Rows dropped", str(held_out.n_dropped)
-    origin = "as in these rows" if weights.stated_prior is None else "stated"
-    prior = Ranges.of(held_out.prior).prior
-    if fit.method.prior_estimated and held_out.prior == fit.prior_range:
+    origin = "not given: the sample's share" if weights.stated_prior is None else "given"
+    if stated_prior(fit) is not None and held_out.prior == fit.prior_range:
         origin = methods.prior_origin(fit)
-    yield "Prior π", f"{weights.prior:.4g} ({origin})"
+    yield assumption_row("prior", weights.prior, origin)
+    prior = Ranges.of(held_out.prior).prior
     is_raked = held_out.is_cross_validated and isinstance(fit.method, MarginsPbN)
     yield from range_rows(Ranges(prior, fit.as_trained.ranges.rho if is_raked else None))
 
@@ -61,26 +63,37 @@ def threshold_row(held_out: EvaluationSet) -> SummaryRow:
     return "Threshold", default if chosen is None else chosen.describe(loss)
 
 
+def intervals_row(held_out: EvaluationSet) -> SummaryRow:
+    """Return the summary row on how the intervals of an evaluation are made."""
+    refitting = ", widened for refitting" if held_out.is_cross_validated else ""
+    return "Intervals", f"Wilson and delta method{refitting}"
+
+
 def confusion_cells(performance: PerformanceEstimates) -> Table:
     """Return the confusion table as text."""
     counts = performance.confusion
-    decimals = 0 if (counts % 1 == 0).all(axis=None) else 1
-    rows = ((name, *(f"{n:.{decimals}f}" for n in values)) for name, *values in counts.itertuples())
-    return ("", *(f"called {name}" for name in counts)), *rows
+    corner, decimals = ("counts", 0) if (counts % 1 == 0).all(axis=None) else ("weighted counts", 1)
+    rows = (
+        (f"actual {name}", *(f"{n:.{decimals}f}" for n in values))
+        for name, *values in counts.itertuples()
+    )
+    return (corner, *(f"predicted {name}" for name in counts)), *rows
 
 
 def problems(held_out: EvaluationSet, performance: PerformanceEstimates) -> Iterator[Note]:
     """Yield the notes that are serious enough for a warning."""
     if performance.contradicts_prior:
         known = (
-            "" if held_out.is_cross_validated else " If they are negatives, give negatives=True."
+            ""
+            if held_out.is_cross_validated
+            else " If the unlabeled rows are in fact known negatives, give negatives=True."
         )
         yield Note.warning(
             "prior-contradicted",
-            f"The unlabeled rows contradict the prior of {held_out.prior}: they hold fewer rows "
-            "like the positives than that. The estimates are cut back into range, and the "
-            "intervals allow for any lower prior. Check that the positives are a fair sample; then "
-            f"lower the prior, or check sampling.{known}",
+            f"The unlabeled rows contradict the prior of {held_out.prior}: too few of them "
+            "resemble the positives. The estimates are clipped to their valid range, and the "
+            "intervals allow for any lower prior. Check that the positives are a random sample of "
+            f"all positives. Then lower the prior, or check sampling=.{known}",
         )
 
 
@@ -90,21 +103,23 @@ def caveats(held_out: EvaluationSet) -> Iterator[Note]:
     if held_out.was_fitted:
         yield Note.caution(
             "test-rows-fitted",
-            "These test rows were in the fit, so the figures flatter it. Leave out test, to "
-            "cross-validate.",
+            "The model was fitted to these test rows, so the estimates are optimistic. To "
+            "cross-validate instead, leave out the test rows.",
         )
     if _has_confidences(held_out):
         yield Note.caution(
             "needs-true-confidences",
-            "No negative was seen: all but the recall holds only if the confidences are true.",
+            "No negatives were observed. Every measure except the recall assumes that the "
+            "confidences are true probabilities.",
         )
     elif weights.others != "negatives":
         yield Note.caution("from-unlabeled", _unlabeled_caveat(held_out))
     elif held_out.evidence is not None:
         yield Note.caution(
             "taken-as-negatives",
-            f"The test rows labelled {fit.encoder.labels.other!r} are taken as known negatives, "
-            "since they score lower than unlabeled rows would. If not, give negatives=False.",
+            f"The test rows labelled {fit.encoder.labels.other!r} are treated as known negatives, "
+            "because they score lower than unlabeled rows would. If they are unlabeled, give "
+            "negatives=False.",
         )
     elif BIASED_NEGATIVES in fit.method.roles:
         yield Note.caution("biased-negatives", _biased_negatives_caveat(held_out))
@@ -117,14 +132,16 @@ def caveats(held_out: EvaluationSet) -> Iterator[Note]:
     if held_out.is_cross_validated and held_out.n_dropped:
         yield Note.caution(
             "unseen-levels",
-            "Observations with a level that the other folds lack are left out: "
+            "Observations left out because they have a level that no other fold has: "
             f"{held_out.n_dropped}. Merge rare levels to keep them.",
         )
     n_further_strata = 0 if weights.strata is None else len(weights.strata.sizes) - 1
     if min(weights.sizes) < _FEW_OBSERVATIONS:
+        n_positive, n_other = weights.sizes
+        sample = "positives" if n_positive <= n_other else _others_noun(held_out)
         yield Note.caution(
             "small-sample",
-            f"One group has only {min(weights.sizes)} observations. {_NO_INTERVALS}.",
+            f"Only {min(weights.sizes)} {sample} were scored. {_NO_INTERVALS}.",
             Affects.INTERVALS,
         )
     elif weights.n_clusters is not None and weights.n_clusters - n_further_strata < _FEW_CLUSTERS:
@@ -141,22 +158,26 @@ def metric_caveats(held_out: EvaluationSet, performance: PerformanceEstimates) -
     if performance.is_clipped and not performance.contradicts_prior:
         yield Note.caution(
             "cut-to-range",
-            "An estimate was cut back into its range: that is noise, or a prior that is too high.",
+            "An estimate fell outside its valid range and was clipped. The cause is sampling "
+            "error, or a prior that is too high.",
         )
     if not performance.cells.flagged:
         yield Note.caution(
             "none-called-positive",
-            "No row is called positive, so the precision is undefined, and is given as 0.",
+            "No row is predicted positive, so the precision is undefined. It is shown as 0.",
         )
-    if performance.table["estimate"]["recall"] < _LOW_RECALL and fit.rule.threshold is None:
+    recall = performance.table["estimate"]["recall"]
+    if recall < _LOW_RECALL and fit.rule.threshold is None:
         yield Note.caution(
-            "finds-few", "The rule finds few of the positives. To find more, use with_threshold()."
+            "finds-few",
+            f"At this threshold the model misses {1 - recall:.0%} of the positives. To find more "
+            "of them, lower the threshold by using with_threshold().",
         )
     if probabilities.is_uncalibrated(fit) or any(probabilities.prior_mismatch(fit)):
         yield Note.caution(
             "probabilities-only-rank",
-            "This fit's probabilities are made to rank rows, so the Brier score, the log loss and "
-            "the calibration say little of it.",
+            "This model's probabilities are not calibrated, and serve only to rank rows. Do not "
+            "judge it by the Brier score, the log loss or the calibration plot.",
             Affects.PROBABILITIES,
         )
 
@@ -164,10 +185,10 @@ def metric_caveats(held_out: EvaluationSet, performance: PerformanceEstimates) -
 def method_notes(held_out: EvaluationSet) -> Iterator[Note]:
     """Yield the notes that only a summary needs."""
     if held_out.is_cross_validated:
-        yield Note(
+        yield Note.detail(
             "cross-validated",
-            "Each fold is scored by a fit without it. The intervals cover the noise of the rows "
-            "scored, and that of refitting.",
+            "Each fold is scored by a model fitted to the other folds. The intervals cover the "
+            "sampling error of the scored rows and the variation between those models.",
         )
 
 
@@ -176,8 +197,14 @@ def _has_confidences(held_out: EvaluationSet) -> bool:
 
 
 def _describe_others(held_out: EvaluationSet) -> str:
+    others = held_out.weights.others
+    design = {"negatives": "", "case-control": " (case-control)", "single": " (single sample)"}
+    return _others_noun(held_out) + design[others]
+
+
+def _others_noun(held_out: EvaluationSet) -> str:
     if held_out.weights.others != "negatives":
-        return f"unlabeled ({held_out.weights.others})"
+        return "unlabeled rows"
     is_biased = held_out.is_cross_validated and BIASED_NEGATIVES in held_out.fit.method.roles
     return "biased negatives" if is_biased else "negatives"
 
@@ -185,13 +212,14 @@ def _describe_others(held_out: EvaluationSet) -> str:
 def _unlabeled_caveat(held_out: EvaluationSet) -> str:
     fit = held_out.fit
     is_estimate = fit.method.prior_estimated and not (fit.ranges or fit.original)
-    noise = " The intervals take the estimated prior as known." if is_estimate else ""
+    noise = " The intervals treat the estimated prior as known." if is_estimate else ""
     if fit.original is not None and not held_out.is_cross_validated:
-        noise += " These rows are taken to be from the population that with_prior() was for."
-    prior = "in its range" if held_out.prior and held_out.prior.ends else "right"
+        noise += " The test rows are assumed to come from the new population given to with_prior()."
+    prior = "in its range" if held_out.prior and held_out.prior.ends else "correct"
     return (
-        "With no negatives, all but the recall is inferred from the unlabeled rows. That holds if "
-        f"the prior is {prior}, and the positives are a fair sample of all positives.{noise}"
+        "There are no known negatives, so every measure except the recall is inferred from the "
+        f"unlabeled rows. This assumes that the prior is {prior}, and that the positives are a "
+        f"random sample of all positives.{noise}"
     )
 
 
@@ -199,17 +227,17 @@ def _biased_negatives_caveat(held_out: EvaluationSet) -> str:
     fit = held_out.fit
     if not held_out.is_cross_validated:
         return (
-            "The test negatives are taken as a fair sample of all negatives. If they are biased, "
-            "as the fit's were, only the recall can see past that."
+            "The test negatives are assumed to represent all negatives. If they are biased like "
+            "the training negatives, only the recall is valid for the population."
         )
     if isinstance(fit.method, MarginsPbN):
         return (
-            "The biased negatives are weighted to the known margins. Only the recall can see "
-            "negatives that those do not account for."
+            "The biased negatives are weighted to the known margins. Every measure except the "
+            "recall assumes that this weighting removes their bias."
         )
-    bounds = " res.bounds() shows by how much." if isinstance(fit.model, LinearModel) else ""
+    bounds = " To see by how much, use res.bounds()." if isinstance(fit.model, LinearModel) else ""
     return (
-        "These figures cannot see the unseen negatives. Only the recall is the population's: the "
-        "rest take the observed negatives for all negatives, and are too good if the others look "
-        f"more like positives.{bounds}"
+        "Only the recall is valid for the population. The other measures use the observed "
+        "negatives, and are optimistic if the unobserved negatives are harder to tell from the "
+        f"positives.{bounds}"
     )

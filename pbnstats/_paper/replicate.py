@@ -16,9 +16,9 @@ from . import protocol
 from .tables import accuracy_table, sensitivity_table
 
 _LEGEND = """\
-Test accuracy in percent, mean and SD. (+) or (-) marks a result above or below the published one
-by more than sampling error (Welch's test at 5%). Bold (* in text) is as printed in the published
-rows; in the others it marks the best of those others and its equivalents at 5%."""
+Cells are test accuracy in percent (mean ± SD). (+) or (-) marks a result significantly above or
+below the published one (Welch's test at 5%). In published rows, bold (or *) is the paper's. In
+ours, it marks our best result and those not significantly worse."""
 _TITLE = "# The paper's tables, rerun"
 _UNFINISHED = "**This run has not finished, and some of the seven tables are missing.**"
 _FIGURE_LINK = "![Figure 1: decision boundaries](figure1.png)"
@@ -42,7 +42,8 @@ def replicate(folder: Path, wireless: Path | None, n_jobs: int) -> None:
     finished = []
     for summary in _tables(wireless, n_jobs):
         print(summary, end="\n\n", flush=True)
-        finished.append(summary.as_markdown())
+        # A summary's title is a third-level heading, but here it comes directly under the page's.
+        finished.append(summary.as_markdown().removeprefix("#"))
         progress = [_UNFINISHED] if len(finished) < protocol.WIRELESS_TABLE else []
         page = "\n\n".join([_TITLE, *progress, _LEGEND, *finished, _FIGURE_LINK])
         atomic.write(page_path, f"{page}\n".encode())

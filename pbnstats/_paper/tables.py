@@ -13,7 +13,7 @@ from .._compare.api import study
 from .._compare.comparison import Comparison
 from .._compare.scores import TEST_HEADING, TRIALS_HEADING
 from .._compare.study_trial import trial_rng
-from .._summary.summary import Summary
+from .._summary.summary import Summary, shown
 from .._summary.text import Bold
 from .._utils.options import seed
 from ..datasets import load_published
@@ -50,7 +50,11 @@ def accuracy_table(experiment: Experiment, n_jobs: int) -> Summary:
             published = _published(experiment.table, _COUNTERPART[name])
             rows.add_published(_COUNTERPART[name], published)
         rows.add_ours(name, comparison.table.xs(name, level="method"), published)
-    return rows.summary(experiment.table, comparison, ("Estimated φ", _phi_estimates(experiment)))
+    return rows.summary(
+        experiment.table,
+        comparison,
+        ("False-negative target φ", _phi_estimates(experiment)),
+    )
 
 
 def sensitivity_table(experiment: Experiment, n_jobs: int) -> Summary:
@@ -99,7 +103,8 @@ class _SideBySide:
             last_row,
         )
         body = tuple((name, *cells) for name, cells in self.rows.items())
-        return Summary(f"Table {table}: {_TITLES[table]}", summary_rows, (body,), comparison._notes)
+        title = f"Table {table}: {_TITLES[table]}"
+        return shown(Summary(title, summary_rows, (body,), comparison._notes), verbose=False)
 
 
 def _phi_estimates(experiment: Experiment) -> str:

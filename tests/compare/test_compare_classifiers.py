@@ -124,15 +124,15 @@ def test_a_pu_estimator_is_not_scored_on_unlabeled_rows():
 @pytest.mark.parametrize(
     ("other", "options", "message"),
     [
-        (LogisticRegression(), {}, "no fitted classifier"),
-        (LinearRegression().fit(TRAIN[X], TRAIN["label"]), {}, "no fitted classifier"),
+        (LogisticRegression(), {}, "not a fitted classifier"),
+        (LinearRegression().fit(TRAIN[X], TRAIN["label"]), {}, "not a fitted classifier"),
         (GaussianNB().fit(TRAIN[X], TRAIN["g"]), {}, "has 3 classes"),
         (GaussianNB().fit(TRAIN[X], TRAIN["label"] + 1), {}, "Fit it to the same labels"),
         (GaussianNB().fit(TRAIN[X].to_numpy(), TRAIN["label"]), {}, "2 columns without names"),
         (None, {"test": TEST.drop(columns="x2")}, "'x2' is not in the test rows"),
         (None, {"test": TEST.rename(columns={"label": "y"})}, r"any of 'g', 'y'.*\(X, y\)"),
         (None, {"test": (TEST[X], TEST["label"][:5])}, "a label for each of the 500 rows"),
-        (None, {"test": (TEST[X], TEST["label"][::-1])}, "another order"),
+        (None, {"test": (TEST[X], TEST["label"][::-1])}, "a different order"),
         (None, {"test": None}, "test=frame"),
         (pb.pn(FORMULA, TRAIN), {"positive": 0}, "positive class is 1"),
     ],

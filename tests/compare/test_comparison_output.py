@@ -1,4 +1,4 @@
-"""The plot of a comparison in several settings, and its LaTeX."""
+"""The summary of a comparison, its plot in several settings, and its LaTeX."""
 
 import shutil
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, close, note_text, simulate
+from ..helpers import FORMULA, close, codes, note_text, simulate
 
 
 def scores_in(n_settings, n_methods):
@@ -92,3 +92,26 @@ def test_large_tables_keep_every_cell_and_fit_the_page(n_settings, n_methods, tm
         assert "Float too large" not in log
         assert "Overfull" not in log
         assert r"\newlabel{tab:y}{{2}" in (tmp_path / "a.aux").read_text()
+
+
+def test_only_the_verbose_summary_has_effect_sizes_and_technical_notes():
+    methods = {"PbN": pb.pbn, "PN": pb.pn}
+    found = pb.study(methods, simulate(), formula=FORMULA, labels="pn", n_trials=2, adjust="holm")
+    short, full = found.summary(), found.summary(verbose=True)
+    assert codes(short) == {"legend"}
+    assert codes(full) == {"legend", "corrected-test", "adjusted-within", "effect-size"}
+    assert "corrected t-test" in str(short)
+    assert "effect size" not in str(short)
+    assert "effect size" in full._tables[1][0]
+
+
+def test_the_summary_of_fits_says_where_its_prevalence_came_from():
+    def rows(fitted_at, verbose=False, **options):
+        fits = {f: pb.pn(f, simulate(), prior=fitted_at) for f in ("label ~ x1", FORMULA)}
+        found = pb.compare(fits, test=simulate(1, 50, 150), **options)
+        return dict(found.summary(verbose=verbose)._summary_rows)
+
+    assert rows(0.4)["Prevalence"] == "prior = 0.4 (as in the models)"
+    assert rows(0.4, prior=0.1)["Prevalence"] == "prior = 0.1 (given)"
+    assert rows(None)["Prevalence"] == "prior = 0.25 (the test rows' share)"
+    assert rows(None, verbose=True).keys() - rows(None).keys() == {"Rows dropped"}

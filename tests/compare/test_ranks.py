@@ -148,7 +148,7 @@ def test_the_summary_says_when_no_pair_could_be_significant():
     assert ranked(sweep).pairwise["p.adjusted"].max() < 0.05
     assert "too-few-data-sets" not in codes(ranked(sweep))
     assert ranked(sweep[:6]).pairwise["p.adjusted"].min() > 0.05
-    assert "needs 7 here. Add data sets." in note_text(ranked(sweep[:6]), "too-few-data-sets")
+    assert "at least 7. Add data sets." in note_text(ranked(sweep[:6]), "too-few-data-sets")
 
 
 @pytest.mark.parametrize("n_sets", range(4, 9))
@@ -167,7 +167,7 @@ def test_the_summary_the_diagram_and_a_pickle():
     ax.figure.canvas.draw()
     assert r"\$m_1\$ <b> (2.00) " in [text.get_text() for text in ax.texts]
     assert str(pickle.loads(pickle.dumps(found))) == str(found)
-    with pytest.raises(KeyError, match="no parts"):
+    with pytest.raises(KeyError, match="cannot be indexed"):
         found[5]
     over_trials = pb.compare(DEMSAR)
     assert (over_trials.ranks, over_trials.pvalue, over_trials.critical_difference) == (None,) * 3

@@ -55,7 +55,8 @@ def test_every_method_gets_its_labels_from_the_same_rows():
     logs = {labels: [] for labels in ("pbn", "pu", "pubn", "pn")}
     methods = {labels: spy(log) for labels, log in logs.items()}
     found = study(methods, labels={name: name for name in logs}, prior=0.3, sizes=SIZES)
-    assert "60 P, 25 bN, 25 fair negatives, 200 U" in str(found)
+    sizes = "60 positives, 25 biased negatives, 25 representative negatives, 200 unlabeled rows"
+    assert sizes in dict(found.summary()._summary_rows)["Training sizes"]
     for trial in range(2):
         train = {labels: log[trial][0] for labels, log in logs.items()}
         test = logs["pu"][trial][1]
@@ -133,7 +134,7 @@ def test_pu_takes_known_negatives_on_request():
 def test_pu_methods_need_no_kinds_and_a_classifier_follows_them():
     methods = {"pu": pb.pu, "plain": LogisticRegression()}
     found = pb.study(methods, ROWS.drop(columns="kind"), n_trials=3)
-    assert dict(found.summary()._summary_rows)["Labels"] == "P and U"
+    assert dict(found.summary()._summary_rows)["Training data"] == "positives and unlabeled rows"
     assert found.best == "pu"
 
 
@@ -162,7 +163,7 @@ def test_the_labels_that_an_error_suggests_work(kind):
 
 def test_a_pu_fit_inside_a_function_that_is_given_negatives_is_noted():
     found = study({"a": pb.pn, "b": lambda train: pb.pu(FORMULA, train, prior=0.4)})
-    assert "took known negatives for unlabeled rows" in note_text(found, "method-warned")
+    assert "treated known negatives as unlabeled rows" in note_text(found, "method-warned")
 
 
 def test_priors_and_sizes_are_settings():
@@ -174,7 +175,7 @@ def test_priors_and_sizes_are_settings():
     drawn = [(train["label"].sum(), ROWS["label"][train.index].sum()) for train, _ in log[:4]]
     assert drawn == [(20, 30), (80, 90), (20, 70), (80, 130)]
     last = found[list(found)[-1]]
-    assert "accuracy at π = 0.5" in str(last)
+    assert "accuracy at prior = 0.5" in str(last)
     alone = study({"a": spy([]), "b": pb.upu}, **options | {"prior": 0.5, "sizes": sizes[1]})
     assert last.scores.equals(alone.scores)
 

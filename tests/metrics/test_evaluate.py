@@ -194,7 +194,7 @@ def test_cross_validation_finds_the_truth_for_every_method(method, arrays):
     truth = pd.Series({"accuracy": norm.cdf(1), "recall": norm.cdf(1), "auc": norm.cdf(2**0.5)})
     assert holds(found.table.loc[truth.index], truth).all()
     assert ("biased-negatives" in codes(found)) == (method == "pbn")
-    assert method != "pbn" or "unseen" in note_text(found, "biased-negatives")
+    assert method != "pbn" or "unobserved" in note_text(found, "biased-negatives")
     assert (res.importance().table["estimate"] > 0.1).all()
 
 
@@ -424,3 +424,23 @@ def test_importance_from_the_changed_columns_is_that_from_predicting_anew(
     )
     for metric, found in zip(names, updated, strict=True):
         close(found, res.importance(rows, metric=metric).table.loc[found.index], atol=1e-8)
+
+
+def test_the_default_summaries_leave_the_technical_lines_to_verbose():
+    res = pb.pn(FORMULA, simulate(), prior=0.5, n_boot=0)
+    found = res.evaluate()
+    rows = dict(found.summary()._summary_rows)
+    assert rows["Prevalence"] == "prior = 0.5 (given)"
+    assert "refitting" in rows["Intervals"]
+    assert not found.summary().notes
+    assert codes(found.summary(verbose=True)) == {"cross-validated"}
+
+    ranked = res.importance()
+    assert "Intervals:" in str(ranked)
+    assert "Shuffles:" not in str(ranked)
+    assert "Shuffles:" in str(ranked.summary(verbose=True))
+
+
+def test_a_prevalence_taken_from_the_rows_is_not_shown_as_given():
+    found = pb.pn(FORMULA, simulate(), n_boot=0).evaluate()
+    assert "not given" in dict(found.summary()._summary_rows)["Prevalence"]

@@ -27,7 +27,7 @@ def _short(monkeypatch):
 def test_every_published_figure_is_set_beside_ours(tmp_path, capsys):
     data = real_data("wifi_localization.txt")
     main(["replicate", "--out", str(tmp_path), "--wireless", str(data), "--n-jobs", "1"])
-    parts = (tmp_path / "tables.md").read_text(encoding="utf-8").split("### Table ")
+    parts = (tmp_path / "tables.md").read_text(encoding="utf-8").split("\n## Table ")
     for cell in load_published().itertuples():
         assert f"{cell.mean:.2f} ± {cell.sd:.2f}" in parts[cell.table]
     assert "has not finished" not in parts[0]
@@ -47,7 +47,7 @@ def test_missing_wireless_data_keeps_the_other_tables(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="There is no file"):
         main(["replicate", "--out", str(tmp_path), "--wireless", str(tmp_path)])
     page = (tmp_path / "tables.md").read_text(encoding="utf-8")
-    assert page.count("### Table") == 6
+    assert page.count("\n## Table") == 6
     assert "has not finished" in page
 
 
