@@ -114,7 +114,7 @@ def permutation_importance(
         raise ValueError("This fit has no input variables to rank. Add variables to the formula.")
     held_out = evaluation_set(fit, request)
     table = _importance_table(held_out, chosen, n_repeats, alpha, seed, request.progress)
-    caveats = tuple(display.caveats(held_out))
+    caveats = tuple(display.caveats(held_out, of_importance=True))
     heading = f"{'rise' if chosen.lower_is_better else 'loss'} in {chosen.title}"
     summary_rows = (
         *display.summary_rows(held_out),

@@ -97,9 +97,10 @@ def problems(held_out: EvaluationSet, performance: PerformanceEstimates) -> Iter
         )
 
 
-def caveats(held_out: EvaluationSet) -> Iterator[Note]:
+def caveats(held_out: EvaluationSet, of_importance: bool = False) -> Iterator[Note]:
     """Yield the assumptions and limits of the estimates, which go with every table and plot."""
     fit, weights = held_out.fit, held_out.weights
+    affected = "the importance" if of_importance else "every measure except the recall"
     if held_out.was_fitted:
         yield Note.caution(
             "test-rows-fitted",
@@ -109,11 +110,11 @@ def caveats(held_out: EvaluationSet) -> Iterator[Note]:
     if _has_confidences(held_out):
         yield Note.caution(
             "needs-true-confidences",
-            "No negatives were observed. Every measure except the recall assumes that the "
-            "confidences are true probabilities.",
+            f"No negatives were observed, so {affected} assumes that the confidences are true "
+            "probabilities.",
         )
     elif weights.others != "negatives":
-        yield Note.caution("from-unlabeled", _unlabeled_caveat(held_out))
+        yield Note.caution("from-unlabeled", _unlabeled_caveat(held_out, affected))
     elif held_out.evidence is not None:
         yield Note.caution(
             "taken-as-negatives",
@@ -122,7 +123,8 @@ def caveats(held_out: EvaluationSet) -> Iterator[Note]:
             "negatives=False.",
         )
     elif BIASED_NEGATIVES in fit.method.roles:
-        yield Note.caution("biased-negatives", _biased_negatives_caveat(held_out))
+        text = _biased_negatives_caveat(held_out, affected, suggest_bounds=not of_importance)
+        yield Note.caution("biased-negatives", text)
     yield from held_out.design_notes
     if held_out.n_failed:
         yield Note.caution(
@@ -209,7 +211,7 @@ def _others_noun(held_out: EvaluationSet) -> str:
     return "biased negatives" if is_biased else "negatives"
 
 
-def _unlabeled_caveat(held_out: EvaluationSet) -> str:
+def _unlabeled_caveat(held_out: EvaluationSet, affected: str) -> str:
     fit = held_out.fit
     is_estimate = fit.method.prior_estimated and not (fit.ranges or fit.original)
     noise = " The intervals treat the estimated prior as known." if is_estimate else ""
@@ -217,27 +219,28 @@ def _unlabeled_caveat(held_out: EvaluationSet) -> str:
         noise += " The test rows are assumed to come from the new population given to with_prior()."
     prior = "in its range" if held_out.prior and held_out.prior.ends else "correct"
     return (
-        "There are no known negatives, so every measure except the recall is inferred from the "
-        f"unlabeled rows. This assumes that the prior is {prior}, and that the positives are a "
-        f"random sample of all positives.{noise}"
+        f"There are no known negatives, so {affected} is inferred from the unlabeled rows. This "
+        f"assumes that the prior is {prior}, and that the positives are a random sample of all "
+        f"positives.{noise}"
     )
 
 
-def _biased_negatives_caveat(held_out: EvaluationSet) -> str:
+def _biased_negatives_caveat(held_out: EvaluationSet, affected: str, suggest_bounds: bool) -> str:
     fit = held_out.fit
     if not held_out.is_cross_validated:
         return (
             "The test negatives are assumed to represent all negatives. If they are biased like "
-            "the training negatives, only the recall is valid for the population."
+            f"the training negatives, then {affected} is biased too."
         )
     if isinstance(fit.method, MarginsPbN):
         return (
-            "The biased negatives are weighted to the known margins. Every measure except the "
-            "recall assumes that this weighting removes their bias."
+            f"The biased negatives are weighted to the known margins, and {affected} assumes that "
+            "this weighting removes their bias."
         )
-    bounds = " To see by how much, use res.bounds()." if isinstance(fit.model, LinearModel) else ""
+    has_bounds = suggest_bounds and isinstance(fit.model, LinearModel)
+    bounds = " To see by how much, use res.bounds()." if has_bounds else ""
     return (
-        "Only the recall is valid for the population. The other measures use the observed "
-        "negatives, and are optimistic if the unobserved negatives are harder to tell from the "
+        f"Only the observed negatives were scored, so {affected} may not hold for the population. "
+        "Performance is overstated if the unobserved negatives are harder to tell from the "
         f"positives.{bounds}"
     )

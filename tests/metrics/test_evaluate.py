@@ -444,3 +444,9 @@ def test_the_default_summaries_leave_the_technical_lines_to_verbose():
 def test_a_prevalence_taken_from_the_rows_is_not_shown_as_given():
     found = pb.pn(FORMULA, simulate(), n_boot=0).evaluate()
     assert "not given" in dict(found.summary()._summary_rows)["Prevalence"]
+
+
+def test_the_caveat_on_importance_does_not_speak_of_other_measures():
+    res = pb.pbn(FORMULA, simulate(), prior=0.5, n_boot=0)
+    assert "recall" in note_text(res.evaluate(), "biased-negatives")
+    assert "recall" not in note_text(res.importance(), "biased-negatives")
