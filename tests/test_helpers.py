@@ -59,7 +59,7 @@ def test_every_code_that_a_test_names_exists():
     known = {
         node.args[0].value
         for node in syntax_nodes("pbnstats")
-        if is_call(node, "Note", "Note.caution", "Note.warning")
+        if is_call(node, "Note", "Note.detail", "Note.caution", "Note.warning")
         and isinstance(node.args[0], ast.Constant)
     }
     named = set()

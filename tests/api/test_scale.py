@@ -187,7 +187,7 @@ def test_a_study_is_interrupted_and_resumed(tmp_path):
         run(checkpoint=path, rng=1)
     assert path.read_bytes() == kept
     path.write_text("notes")
-    with pytest.raises(ValueError, match="no checkpoint"):
+    with pytest.raises(ValueError, match="not a study checkpoint"):
         run(checkpoint=path)
 
 
