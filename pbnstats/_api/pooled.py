@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._diagnostics import fit_notes
 from .._diagnostics.note import Note, warn_of
+from .._diagnostics.ranges import range_rows
 from .._effects.contrast import contrast
 from .._formula import meanings
 from .._inference import coefficients, estimates, pooling
@@ -25,14 +26,16 @@ from . import hypotheses, predictions
 from .fit import Fit
 from .results import Results
 
+_INTERVALS = "Intervals", "t, with Barnard and Rubin's degrees of freedom"
 _FMI = Note(
     "fmi-defined",
-    "'fmi' is the fraction of the information on a coefficient that the missing values took.",
+    "'fmi' is the fraction of missing information. Use at least 100 times the largest fmi as the "
+    "number of imputations.",
 )
 _EQUAL_FITS = Note.caution(
     "equal-imputations",
-    "All the fits are equal, so the standard errors include nothing for missing values. If values "
-    "were imputed, draw them at random, and copy each data set before drawing the next.",
+    "All the fits are equal, so the standard errors ignore the uncertainty of imputation. If "
+    "values were imputed, draw them at random, and copy each data set before drawing the next.",
 )
 
 
@@ -41,7 +44,7 @@ def pool(fits: Iterable[Results]) -> PooledResults:
 
     Impute with statsmodels' ``MICEData``, or scikit-learn's ``IterativeImputer`` with
     ``sample_posterior=True``, and include the label among the predictors. The degrees of freedom
-    are Barnard and Rubin's (1999). Intervals hold over any range of the prior or ρ.
+    are Barnard and Rubin's (1999). Intervals hold over any range of ``prior`` or ``rho``.
 
     Parameters
     ----------
@@ -90,9 +93,12 @@ def pool(fits: Iterable[Results]) -> PooledResults:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PooledResults:
-    """What `pool` returns. The methods' arguments are those of the same methods of `Results`.
+    """Fits to imputed data sets, combined by Rubin's rules. `pool` returns it.
 
-    Tests and intervals use the t distribution. A standard error that any fit withholds is NaN.
+    Each method takes the same arguments as the method of `Results` with that name. Tests and
+    intervals use the t distribution. A standard error is NaN if any of the fits withholds it.
+    Firth fits enter with the variances that their contrasts use, since profile-likelihood intervals
+    cannot be pooled.
 
     Examples
     --------
@@ -157,7 +163,7 @@ class PooledResults:
         )
         summary = Summary(
             "Pooled fits to imputed data",
-            (*rows, *method_rows(self._fits)),
+            (*rows, *method_rows(self._fits), _INTERVALS, *range_rows(fit.ranges)),
             (cells.coefficient_cells(table, alpha, heading, digits, exponentiate, has_t=True),),
             notes,
         )
@@ -194,7 +200,8 @@ class PooledResults:
         """Return an F test that all of a term's coefficients are zero, for each term.
 
         It is the test D1 of Li, Raghunathan and Rubin (1991). The denominator's degrees of freedom,
-        ``df.denom``, are Reiter's (2007). A term with one coefficient has the summary's p value.
+        ``df.denom``, are Reiter's (2007), or Barnard and Rubin's where those are undefined. A term
+        with one coefficient has the summary's p value.
         """
         terms = coefficients.term_matrices(self._fits[0])
         tests = list(map(pooling.joint_tester(self._fits), terms.values()))

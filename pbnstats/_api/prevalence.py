@@ -80,12 +80,15 @@ def _check(fit: Fit) -> None:
     loss = fit.settings.loss
     if fit.prior is None:
         raise ValueError(
-            f"A {fit.method.name}() fit has no prior to change. Set its classes by "
-            "with_threshold()."
+            f"A {fit.method.name}() fit has no prior to change. To change its predicted classes, "
+            "use with_threshold()."
         )
     is_unscaled = loss.scale_note is not None and loss.scale is None
     if is_unscaled or affecting(fit.model.notes(), Affects.LOG_ODDS):
-        raise ValueError(f"This fit's scores are not log-odds, and cannot be moved. {_REFIT}.")
+        raise ValueError(
+            "This fit's scores are not log-odds, so they cannot be shifted to another prior. "
+            f"{_REFIT}."
+        )
     if isinstance(fit.model, LinearModel) and not fit.encoder.features.intercept:
         raise ValueError(
             f"Another prior moves the intercept, but the formula has none. {_REFIT}, or keep the "

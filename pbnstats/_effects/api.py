@@ -13,7 +13,7 @@ import pandas as pd
 from .._api.fit import Fit
 from .._compare.significance import holm
 from .._diagnostics import fit_notes
-from .._diagnostics.note import Note
+from .._diagnostics.note import Note, SummaryRow
 from .._diagnostics.ranges import range_rows
 from .._frame.estimability import is_estimable, not_estimable
 from .._frame.sample import Array
@@ -23,6 +23,7 @@ from .._inference.effective_clusters import Withholding
 from .._inference.estimates import covariance_for, effects_withholding, interval_df
 from .._inference.hypotheses import wald_table
 from .._learners.linear import LinearModel
+from .._methods.pbn import PbN
 from .._optimize.matrix import Matrix
 from .._summary import cells
 from .._summary.noted import noted
@@ -41,16 +42,31 @@ _NO_STANDARD_ERRORS = "This fit has no standard errors, so its effects have none
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MarginalEffects:
-    """What `Results.get_margeff` returns. It prints as its summary.
+    """Average marginal effects, from `Results.get_margeff`.
 
-    If the fit has no standard errors, its tables have only the estimates, and asking for what
-    needs the errors raises a ValueError.
+    The object prints as its summary. If the fit has no standard errors, the tables have only the
+    estimates, and asking for standard errors, tests or intervals raises a ValueError.
 
     Attributes
     ----------
     margeff : Series
         The effects, by variable. With `by`, or several values in `at`, those come first in a
         MultiIndex.
+
+    Notes
+    -----
+    The effect of a numeric variable depends on how it enters the formula:
+
+    - Continuously, as in ``log(x)`` or ``bs(x)``: the derivative.
+    - With only two values, such as 0 and 1: the change from one to the other, per unit.
+    - As levels, as in ``factor(k)`` or ``I(k == 2)``: each level's change from the first.
+    - Through a jump, as in ``I(x > 0)``, or with an infinite slope, as ``sqrt(x)`` has at 0: the
+      slope over one standard deviation. A note says so.
+
+    Terms are classified by their values, so your own function is treated like a built-in one.
+
+    With ``model="rbf"``, the fit's ``params`` are mean slopes over the training rows, while
+    ``get_margeff(which="linear")`` gives the mean slopes over the population.
 
     Examples
     --------
@@ -75,7 +91,7 @@ class MarginalEffects:
 
     @property
     def tvalues(self) -> pd.Series:
-        """z values."""
+        """Test statistics: each effect divided by its standard error."""
         return noted(self._tests()["statistic"], self._caveats)
 
     @property
@@ -111,7 +127,7 @@ class MarginalEffects:
     def _tests(self, alpha: float = 0.05) -> pd.DataFrame:
         if not self._over_range:
             raise ValueError(
-                f"{_NO_STANDARD_ERRORS} For those, fit a linear or rbf model with n_boot > 0."
+                f"{_NO_STANDARD_ERRORS} To get them, fit a linear or rbf model with n_boot > 0."
             )
         return union.table([wald_table(*each, alpha, self._df) for each in self._over_range])
 
@@ -150,11 +166,6 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
         for own in by_fit
         if fit.covariance.available()
     )
-    summary_rows = (
-        ("Effect on", "the probability" if which == "prob" else "the score"),
-        ("Rows", description),
-        *(range_rows(fit.ranges) if over_range else ()),
-    )
     withheld = any(errors[estimable].isna().any() for _, errors in over_range)
     cautions = (
         *_on_estimability(values, "Some effects"),
@@ -162,15 +173,33 @@ def marginal_effects(fit: Fit, at: Any, which: str, by: Any) -> MarginalEffects:
     )
     wide_steps = list(dict.fromkeys(name for each in found for name in each.wide_steps))
     notes = *cautions, *_method_notes(fit, wide_steps)
+    summary_rows = tuple(_summary_rows(fit, which, description))
     return MarginalEffects(
         noted(values, cautions), over_range, interval_df(fit), summary_rows, notes, cautions
     )
 
 
+def _summary_rows(fit: Fit, which: str, description: str) -> Iterator[SummaryRow]:
+    yield "Effect on", "the probability" if which == "prob" else "the score (linear predictor)"
+    yield "Rows", description
+    if isinstance(fit.method, PbN):
+        yield "Selection bias", "not corrected: the observed negatives stand for all negatives"
+    if fit.covariance.available():
+        df = interval_df(fit)
+        if fit.regime.has_standard_errors:
+            kind = "normal" if np.isinf(df) else f"t({df})"
+            yield "Intervals", f"{kind}, with the rows' inputs taken as fixed"
+        yield from range_rows(fit.ranges)
+
+
 def pairwise(
     fit: Fit, variable: str, at: Any, which: str, by: Any, adjust: str | None, alpha: float
 ) -> pd.DataFrame:
-    """Return the contrasts between all pairs of a factor's levels, for `Results.pairwise`."""
+    """Return the contrasts between all pairs of a factor's levels, for `Results.pairwise`.
+
+    They are those of emmeans with ``counterfactuals=``. On the linear scale they equal plain
+    emmeans' if the factor is in no interaction, or if `at` fixes what it interacts with.
+    """
     options.choice("which", which, ("prob", "linear"))
     options.number("alpha", alpha, 0, 1)
     if adjust is not None:
@@ -297,17 +326,18 @@ def _on_estimability(estimates: pd.Series, what: str) -> Iterator[Note]:
 
 def _method_notes(fit: Fit, wide_steps: list[str]) -> Iterator[Note]:
     if fit.rule.gate is not None:
-        yield Note("gate-left-out", "The gate has no part in these effects.")
+        yield Note("gate-left-out", "These effects ignore the novelty gate.")
     if wide_steps and isinstance(fit.model, LinearModel):
         yield Note(
             "wide-step",
-            f"A term jumps in {options.quoted_list(wide_steps)}, or is infinitely steep, so that "
-            "slope is taken over one standard deviation.",
+            f"The formula has a jump or an infinite slope in {options.quoted_list(wide_steps)}, so "
+            "the effect is the slope over one standard deviation, and not a derivative.",
         )
     elif wide_steps:
         yield Note(
             "wide-step",
-            "This model need not be smooth, so each slope is taken over one standard deviation.",
+            "This model need not be smooth, so each effect is the slope over one standard "
+            "deviation, and not a derivative.",
         )
     if fit.rows("effects").is_raw:
         varied = variable_grids(fit, "Effects")
@@ -315,7 +345,7 @@ def _method_notes(fit: Fit, wide_steps: list[str]) -> Iterator[Note]:
             yield Note(
                 "no-effect-given",
                 f"No effect is given for {options.quoted_list(unvaried)}: each is constant, or has "
-                f"over {MOST_LEVELS} different texts.",
+                f"over {MOST_LEVELS} distinct non-numeric values.",
             )
     if not fit.covariance.available():
         yield Note("no-standard-errors", _NO_STANDARD_ERRORS)

@@ -2,6 +2,10 @@
 
 Every row of the population is set to the first values, and then to the second. The log odds ratio
 is the mean change in the score. The risks are the mean probabilities.
+
+In R's ``marginaleffects::avg_comparisons``, the risk difference is the default, the risk ratio is
+``comparison = "lnratioavg", transform = exp``, and the odds ratio is ``type = "link", transform =
+exp``. An odds ratio that is one coefficient's has any profile-likelihood interval of that.
 """
 
 from __future__ import annotations
@@ -44,8 +48,8 @@ _STEP = 1e-5
 _CERTAIN = 30
 _UNSHIFTED = Note(
     "risks-unshifted",
-    "The risks are those of pn() at the same prior. They differ from this fit's probabilities, "
-    "whose intercept was shifted to set the false-negative rate.",
+    "The risks come from pn() at the same prior. This fit's own probabilities are not the "
+    "population's risks, because its intercept was shifted to set the false-negative rate.",
 )
 
 
@@ -88,7 +92,9 @@ class Contrast(NamedTuple):
     def read(cls, fit: Fit, given: Any, at: Any = "overall", by: Any = None) -> Contrast:
         """Check the user's arguments against the fit's variables."""
         if not isinstance(given, Mapping) or not given:
-            raise TypeError(f"A contrast is a dict of variables' two values, such as {_EXAMPLE}.")
+            raise TypeError(
+                f"A contrast is a dict of two values for a variable, such as {_EXAMPLE}."
+            )
         inputs = named_inputs(fit.encoder, "A contrast")
         pairs = {options.choice("variable", str(k), inputs): _pair(k, v) for k, v in given.items()}
         if all(first == second for first, second in pairs.values()):
@@ -212,7 +218,7 @@ def caveats(fits: Sequence[Fit], table: pd.DataFrame, scale: str) -> list[Note]:
     if not is_estimated.all():
         found.insert(0, Note.caution("not-estimable", not_estimable("Some contrasts")))
     if fits[0].rule.gate is not None:
-        found.append(Note("gate-left-out", "The gate has no part in these contrasts."))
+        found.append(Note("gate-left-out", "These contrasts ignore the novelty gate."))
     return found
 
 

@@ -66,7 +66,7 @@ def draw(
     grids = variable_grids(fit, "plot_effect()")
     grid = grids[choice("variable", name, grids)]
     if by == name:
-        raise ValueError("by must be another variable than the one that is plotted.")
+        raise ValueError("by must be a different variable from the one that is plotted.")
     x = _positions(grid)
     curve_rows = _along(grid, row_for_plots(fit))
     by_curve = (

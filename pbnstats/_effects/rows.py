@@ -182,8 +182,8 @@ def _from_training_rows(
         ]
         return found, f"at the {at} of each variable{'' if as_fitted else ' in the population'}"
     found = [(key, fitted_rows(frame, weights)) for key, weights in subgroups]
-    of_the_fit = f"{sum(len(rows.weights) for _, rows in found)} rows of the fit"
-    whole = of_the_fit if as_fitted else f"the population, from {of_the_fit}"
+    training_rows = f"{sum(len(rows.weights) for _, rows in found)} training rows"
+    whole = training_rows if as_fitted else f"the population, as represented by {training_rows}"
     return found, f"averaged over {whole}"
 
 
@@ -211,7 +211,10 @@ def _from_table(fit: Fit, at: Any, by: list[str]) -> tuple[list[Scenario], str]:
     description = f"averaged over the {has_weight.sum()} rows given"
     if is_weighted:
         return found, f"{description}, with their weights"
-    return found, description if fit.sample_sizes.weighting is None else f"{description}, equally"
+    return (
+        found,
+        description if fit.sample_sizes.weighting is None else f"{description}, unweighted",
+    )
 
 
 def _subgroups(
@@ -224,7 +227,7 @@ def _subgroups(
     table = pd.DataFrame({name: values.reset_index(drop=True) for name, values in columns.items()})
     subgroups = table[has_weight].groupby(list(columns), observed=True)
     if not subgroups.ngroups:
-        raise ValueError("by is missing in every row that stands for the population.")
+        raise ValueError("by is missing in every row that is averaged over. Give another column.")
     _check_n_scenarios(subgroups.ngroups)
     for values, rows in subgroups:
         inside = np.zeros(len(table), bool)

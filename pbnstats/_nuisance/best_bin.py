@@ -43,9 +43,9 @@ _OVERSTATED = 3
 _HARDLY_ANY = (0.01, 0.04)
 
 NO_POSITIVES = (
-    "Hardly any unlabeled rows score as the top positives do: either they hold almost no "
-    "positives, or the labelled positives are not like theirs. Give the prior from another source, "
-    "or label positives from the same population."
+    "Hardly any unlabeled rows score as high as the top positives. Either the unlabeled rows hold "
+    "almost no positives, or the labelled positives are not a fair sample. Give the prior from "
+    "another source, or label positives from the same population."
 )
 
 
@@ -201,9 +201,9 @@ def too_few_rows(sizes: Sequence[float]) -> Note | None:
         return None
     return Note.warning(
         "too-few-for-prior",
-        f"The estimate of π rests on {int(sizes[0])} positives and {int(sizes[-1])} unlabeled "
-        f"rows, and is unreliable with fewer than {_MIN_ROWS} of either. Collect more rows, or "
-        "take the prior from another source.",
+        f"The estimated prevalence rests on {int(sizes[0])} positives and {int(sizes[-1])} "
+        f"unlabeled rows, and is unreliable with fewer than {_MIN_ROWS} of either. Collect more "
+        "rows, or take the prior from another source.",
     )
 
 

@@ -1,4 +1,8 @@
-"""Set up `pbn` with known margins: rake the negatives, or explain why that is infeasible."""
+"""Set up `pbn` with known margins: rake the negatives, or explain why that is infeasible.
+
+Where the margins cannot be met in part of a range of the prior or ρ, the data rule that part out,
+and the range is cut short.
+"""
 
 from __future__ import annotations
 
@@ -31,13 +35,15 @@ _DIGITS = range(4, 16)
 _SIGMA_DEFAULTS = {"k": None, "sigma": "auto", "bandwidth": "normal_reference"}
 #: A share of unseen negatives under this is zero but for rounding.
 _MIN_UNSEEN = 1e-9
-#: With no ρ given, up to this share of the negatives may be observable.
+#: With no ρ given, the intervals allow for up to this share of the negatives being observable. As
+#: the share nears 1, too few unobserved negatives are left to meet the margins.
 MOST_SEEN = 0.75
 #: The limit of the values that meet the margins is found among this many. At the limit a single row
 #: can carry the weights, so a range goes only this share of the way there.
 _LIMIT_STEPS = 256
 _SHORT_OF_LIMIT = 0.95
-#: A ρ at which the fit is of no use is multiplied by this, up to so many times.
+#: A ρ at which the weights are too uneven for standard errors is multiplied by this, up to so
+#: many times.
 _RETREAT = 0.8
 _MAX_RETREATS = 12
 
@@ -157,7 +163,8 @@ def _rho_advice(raking: Raking) -> str:
     unit = 10.0 ** (math.floor(math.log10(tried[first])) - 1)
     return (
         f" Or rho = {raking.rho:.3g} is too high: the margins can be met up to "
-        f"rho={math.floor(tried[first] / unit) * unit:.2g}, and by more even weights well below it."
+        f"rho={math.floor(tried[first] / unit) * unit:.2g}, and a much lower rho gives more even "
+        "weights."
     )
 
 
@@ -214,15 +221,16 @@ def check_arguments(arguments: dict[str, Any]) -> None:
         value = arguments[name]
         if not (isinstance(value, str | None) and value == default):
             raise ValueError(
-                f"{name} has no effect with margins, which take the place of σ̃. Leave it out."
+                f"{name} has no effect with margins, which alone set the negatives' weights. Leave "
+                "it out."
             )
     if arguments["unseen"] == "anywhere":
         raise ValueError(
-            "margins take the unseen negatives to be the seen ones in other proportions, and "
-            "unseen='anywhere' says that they are not. Leave one of the two out."
+            "margins assumes that every kind of negative was sampled, and unseen='anywhere' "
+            "assumes that some were not. Leave one of the two out."
         )
     if arguments["phi"] is None and arguments["confidence"] is not None:
-        raise ValueError("With margins there is no default φ to guarantee. Give phi.")
+        raise ValueError("With margins there is no default phi to guarantee. Give phi.")
     if arguments["phi"] is not None and not arguments["calibrate"]:
         raise ValueError(
             "With margins, phi only moves the intercept, which calibrate=False forbids. Leave one "
@@ -245,8 +253,8 @@ def reweighted(
     assert isinstance(prior, float)
     if 1 - prior - rho < _MIN_UNSEEN:
         raise InfeasibleMargins(
-            "The margins cannot be met: at rho = 1 - prior no negative is unseen, so there is "
-            "nothing to reweight. Lower rho."
+            "The margins cannot be met: at rho = 1 - prior no negatives are unobserved, so there "
+            "is nothing to reweight. Lower rho."
         )
     margins, noise = arguments["margins"], None
     if is_reference(margins):
@@ -263,8 +271,8 @@ def reweighted(
     outcome = RakingSummary.of(raking, table.margins, sample.freq_weights)
     if not raking.rank:
         raise ValueError(
-            f"The negatives are all alike in {quoted_list(outcome.variables)}, so those margins "
-            "have no effect. Give others, or leave margins out."
+            f"All the negatives have the same value of {quoted_list(outcome.variables)}, so those "
+            "margins have no effect. Give others, or leave margins out."
         )
     return frame, MarginsPbN(
         prior=prior,

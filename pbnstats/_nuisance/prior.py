@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from .._api.setup import kind_of_learner
 from .._diagnostics.fit_notes import PRIOR_ASSUMPTION
 from .._diagnostics.methods import fair_positives
-from .._diagnostics.note import Note, warn_of
+from .._diagnostics.note import DetailRow, Note, warn_of
 from .._formula.names import caller_names
 from .._frame.dataset import Dataset
 from .._frame.encoding import model_frame
@@ -37,6 +37,9 @@ from .._utils.memo import Memo
 from .best_bin import MARGIN, NO_POSITIVES, EstimatedPrior, too_few_rows
 from .prior_range import is_upper_bound
 
+_SINGLE = "single (the positives were labelled within one sample)"
+_CASE_CONTROL = "case-control (positives and unlabeled rows drawn separately)"
+
 
 @options.spell_checked
 def estimate_prior(
@@ -56,8 +59,9 @@ def estimate_prior(
 ) -> PriorEstimate:
     """Estimate the share of positives in the population from positives and unlabeled rows.
 
-    This is best-bin estimation (Garg et al. 2021) on cross-fitted scores. If no region holds
-    only positives, that is an upper bound. Its interval allows for this, and is then wide.
+    The method is best-bin estimation (Garg et al. 2021) on cross-fitted scores. It assumes that
+    the highest scores belong to positives alone. If negatives score as high, the estimate is only
+    an upper bound, and its confidence interval is wide to allow for that.
 
     Parameters
     ----------
@@ -67,8 +71,8 @@ def estimate_prior(
         Whether the unlabeled rows are a sample of the population on their own, or what is left
         of one sample when its labelled positives are taken out.
     model : {"rbf", "ensemble"} or scikit-learn classifier
-        What gives the scores: a kernel logistic model; the ensemble of `pu`, which is slower and
-        finds more kinds of region; or your own classifier, which may take sparse rows or text.
+        The model that scores the rows: a kernel logistic model; the ensemble of `pu`, which is
+        slower and more flexible; or your own classifier, which may take sparse rows or text.
     positive, weights, sampling_weights, groups, strata, n_boot, rng, progress
         As in `pbn`.
 
@@ -79,8 +83,8 @@ def estimate_prior(
     Warns
     -----
     FitWarning
-        If a group has fewer than 20 observations, the estimate is at 0 or 1, or the unlabeled rows
-        show no positives like the labelled ones.
+        If there are fewer than 20 positives or unlabeled rows, the estimate is at 0 or 1, or the
+        unlabeled rows show no positives like the labelled ones.
 
     Examples
     --------
@@ -135,7 +139,7 @@ def learn_prior(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PriorEstimate:
-    """What `estimate_prior` returns. It prints as its summary.
+    """An estimate of the prevalence, from `estimate_prior`. It prints as its summary.
 
     Examples
     --------
@@ -165,7 +169,7 @@ class PriorEstimate:
         return float(self._draws().std(ddof=1))
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Return limits with confidence 1 - `alpha`, which hold even if the classes overlap."""
+        """Return the confidence limits at level 1 - `alpha`, which allow for class overlap."""
         return self._prior.range(self._frame.sample, quantile(alpha))[:2]
 
     def summary(self, alpha: float = 0.05, *, verbose: bool = False) -> Summary:
@@ -176,11 +180,13 @@ class PriorEstimate:
         table = ("", heading, f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"), ("prior", *figures)
         summary_rows = (
             *data_rows(self._frame.encoder, self._frame.sample_sizes(), (POSITIVES, UNLABELED)),
-            ("Sampling", "single" if self._prior.single else "case-control"),
+            ("Sampling", _SINGLE if self._prior.single else _CASE_CONTROL),
+            DetailRow("Estimator", "best-bin estimation on cross-fitted scores"),
+            ("Intervals", "profile likelihood, widened for overlap of the classes"),
         )
         assumptions = fair_positives(self._prior.single), PRIOR_ASSUMPTION
         notes = *self._problems(), *assumptions, *self._frame.notes
-        title = "Class prior, by best-bin estimation"
+        title = "Estimated prevalence"
         return shown(Summary(title, summary_rows, (table,), notes), verbose)
 
     def __repr__(self) -> str:
@@ -197,8 +203,9 @@ class PriorEstimate:
         elif not MARGIN < self.estimate < 1 - MARGIN:
             yield Note.warning(
                 "prior-at-limit",
-                f"The estimate of π is at its limit, {self.estimate}: the unlabeled rows look all "
-                "alike or all unlike the positives. Take the prior from another source.",
+                f"The estimated prevalence is at its limit, {self.estimate}: the unlabeled rows "
+                "look either just like the positives or nothing like them. Take the prior from "
+                "another source.",
             )
 
     def _draws(self) -> Array:

@@ -4,7 +4,7 @@ Take the rows that score above the positives' 10% quantile, and let t be the nor
 rank among the positives. The density ratio of U to P is modelled there as π + exp(b - a t): the
 positives in U give a constant, and the negatives thin out. The limits are those of the profile
 likelihood of π, with the lower one reduced for negatives that the scores cannot tell from
-positives. docs/assumptions.md has the reasons, and benchmarks/prior.py the coverage.
+positives. docs/methods/prevalence.md has the method, and benchmarks/prior.py the coverage.
 """
 
 from __future__ import annotations
@@ -26,9 +26,13 @@ _SLOPES = np.geomspace(0.05, 8, 28)
 #: value, negatives could always pass for the constant.
 _OF_NORMAL_SLOPE = 0.5
 #: For each negative that the model finds, up to this many more may rank just as the positives do.
+#: A noisy score or a skewed input gives such negatives. With more, the interval is too high.
 _HIDDEN = 2.0
 #: The values that are tried for the share of negatives among the unlabeled rows that are covered.
 _IMPURITIES = np.linspace(0, 1, 401)
+#: The estimate is called an upper bound if its lower confidence limit is under this share of it.
+#: An estimated accuracy is then given only as a range.
+_UPPER_BOUND_BELOW = 2 / 3
 #: Shares are kept this far from 0 and 1.
 _EPSILON = 1e-4
 
@@ -88,5 +92,5 @@ class PriorProfile(NamedTuple):
 
 
 def is_upper_bound(estimate: Range) -> bool:
-    """Return whether the prior may lie so far under its estimate that this only bounds it."""
-    return estimate.low < estimate.value * 2 / 3
+    """Return whether the prior may be so far below its estimate that this is an upper bound."""
+    return estimate.low < estimate.value * _UPPER_BOUND_BELOW

@@ -82,7 +82,7 @@ def check_sigma_size(size: MatrixSize, sigma: Any, bandwidth: Any, on_kernel: bo
     if sigma == "classifier" or (is_default and _too_large_for_kde(size.variables, size.rows)):
         remedy = f"{WIDTH_ADVICE}; or give another classifier, such as sigma=LogisticRegression()"
         if not on_kernel:
-            check_square(min(size.rows, size.columns), "the logistic model of σ̃", remedy)
+            check_square(min(size.rows, size.columns), "the logistic model for sigma", remedy)
     elif size.rows > MAX_KERNEL_ROWS:
         raise TooLarge(
             f"Exact kernel densities take time that grows as the square of the rows. The limit is "

@@ -1,4 +1,9 @@
-"""`Results.table`: the table of odds ratios for a paper, with a row for each variable."""
+"""`Results.table`: the table of odds ratios for a paper, with a row for each variable.
+
+A factor or 0/1 variable has its levels beneath it, whatever its coding. A variable with one column,
+such as ``log(dose)``, has the odds ratio for one unit of that column. A variable with several has
+only a joint test, which includes any interactions. The counts ignore sampling weights.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +50,7 @@ class RowLabels:
             name, *level = key if isinstance(key, tuple) and len(key) == 2 else [key]
             if _key(name) not in keys:
                 raise ValueError(
-                    f"labels has {name!r}, which is no variable or term. {suggest(name, known)}"
+                    f"labels has {name!r}, which is not a variable or term. {suggest(name, known)}"
                 )
             if not isinstance(text, str):
                 raise TypeError(
@@ -90,7 +95,9 @@ def paper_table(
     names = RowLabels.read(labels, fits[0], groups)
     shown = groups if terms is None else _chosen(groups, terms)
     if not shown:
-        raise ValueError("The table has no variables. Give a formula, and terms, with some.")
+        raise ValueError(
+            "The table has no variables. Put at least one in the formula and in terms."
+        )
     effects = variable_effects(fits, shown, alpha)
     estimates = pd.concat([each.estimates for each in effects])
     notes = (
@@ -171,11 +178,11 @@ def table_notes(effects: Sequence[VariableEffects], labels: RowLabels) -> Iterat
     """Yield the notes that explain joint tests, and the rows of variables that interact."""
     tested = (each for each in effects if each.df > 1 and np.isfinite(each.p_value))
     if listed := "; ".join(f"{labels.of_group(each.group)} ({each.df} df)" for each in tested):
-        yield Note("joint-tests", f"Joint tests of all the terms of a variable: {listed}.")
+        text = f"The p value tests all of a variable's coefficients jointly for: {listed}."
+        yield Note("joint-tests", text)
     if listed := "; ".join(labels.of_group(e.group) for e in effects if e.estimates.empty):
-        yield Note(
-            "several-coefficients", f"Several coefficients, so no single estimate: {listed}."
-        )
+        text = f"No single estimate is shown for a variable with several coefficients: {listed}."
+        yield Note("several-coefficients", text)
     averaged = (each.group for each in effects if each.group.interacts and len(each.estimates))
     if listed := "; ".join(map(labels.of_group, averaged)):
         yield Note(
@@ -218,7 +225,7 @@ def _chosen(groups: Sequence[TermGroup], terms: Any) -> list[TermGroup]:
         if _key(name) not in by_key:
             known = dict.fromkeys(each for group in groups for each in _names(group))
             raise ValueError(
-                f"terms has {name!r}, which is no variable or term of the formula. "
+                f"terms has {name!r}, which is not a variable or term of the formula. "
                 f"{suggest(name, known)}"
             )
     return [groups[j] for j in dict.fromkeys(by_key[_key(name)] for name in names)]

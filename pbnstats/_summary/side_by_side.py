@@ -19,6 +19,7 @@ from .._formula.meanings import Component, Meaning
 from .._inference import coefficients
 from .._inference.estimates import params
 from .._learners.linear import KernelModel, LinearModel
+from .._methods.margins import MarginsPbN
 from .._utils import options
 from . import cells
 from .summary import Summary
@@ -32,15 +33,15 @@ def summary_col(
     exponentiate: bool = False,
     digits: int | None = None,
 ) -> Summary:
-    """Put fits side by side: estimates and intervals, above each one's method and group sizes.
+    """Tabulate several fits side by side, with their estimates, intervals and sample sizes.
 
-    Coefficients share a row if they have the same meaning. So ``x:z`` and ``z:x`` do, and a level
-    with different references, or a spline with different knots, does not.
+    Coefficients share a row if they have the same meaning, as ``x:z`` and ``z:x`` do. A level with
+    a different reference, or a spline with different knots, gets its own row.
 
     Parameters
     ----------
     fits : dict or list of Results
-        Fits that have coefficients. Those of a list are numbered.
+        Fits that have coefficients. A dict's keys head the columns; a list is numbered.
     alpha, exponentiate, digits
         As in `Results.summary`.
 
@@ -92,12 +93,12 @@ def _side_by_side(
             rows.append(("", *intervals))
     fit_rows = [dict(_fit_rows(fit)) for fit in fits.values()]
     role_names = dict.fromkeys(role.name for fit in fits.values() for role in fit.method.roles)
-    for name in "Method", "Prior", *role_names, "Clusters", "Strata":
+    for name in "Method", "Prevalence", *role_names, "Clusters", "Strata":
         if any(name in column for column in fit_rows):
             rows.append((name, *(column.get(name, "") for column in fit_rows)))
 
     kind = "odds ratios" if exponentiate else "coefficients"
-    summary_rows = (("Cells", f"{kind}, above their {100 * (1 - alpha):g}% intervals"),)
+    summary_rows = (("Estimates", f"{kind}, above their {100 * (1 - alpha):g}% intervals"),)
     notes = *_notes(fits), *cells.rounded_away(stacked, digits, exponentiate)
     return Summary("Fits side by side", summary_rows, (tuple(rows),), notes)
 
@@ -156,16 +157,15 @@ def _term_cells(
 
 def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
     """Yield the rows under a fit's coefficients: its method, prior and sample sizes."""
-    kind = (
-        " (lasso)"
-        if fit.settings.l1_ratio
-        else " (rbf)"
-        if isinstance(fit.model, KernelModel)
-        else ""
-    )
-    yield "Method", fit.method.name + kind
+    features = {
+        "lasso": fit.settings.l1_ratio,
+        "rbf": isinstance(fit.model, KernelModel),
+        "margins": isinstance(fit.method, MarginsPbN),
+    }
+    kind = ", ".join(name for name, is_used in features.items() if is_used)
+    yield "Method", fit.method.name + (f" ({kind})" if kind else "")
     if fit.prior is not None:
-        yield "Prior", str(fit.ranges.prior or f"{fit.prior:.3g}")
+        yield "Prevalence", str(fit.ranges.prior or f"{fit.prior:.3g}")
     for role, size in zip(fit.method.roles, fit.sample_sizes.by_role, strict=True):
         yield role.name, str(size)
     if fit.sample_sizes.n_clusters is not None:
@@ -180,7 +180,7 @@ def _notes(fits: Mapping[str, Fit]) -> Iterator[Note]:
     for name, fit in fits.items():
         notes = [*fit_notes.on_coefficients(fit), *fit_notes.on_interpretation(fit)[:1]]
         if isinstance(fit.model, KernelModel):
-            notes.append(Note("mean-slopes", "These are a kernel model's mean slopes."))
+            notes.append(Note("mean-slopes", "The estimates are a kernel model's mean slopes."))
         for note in notes:
             names.setdefault(note, []).append(name)
     for note, fit_names in names.items():

@@ -117,7 +117,7 @@ def test_the_curves_of_an_interaction_are_the_predictions(res):
         (lambda res: res.get_margeff(by="sex"), "'sex' is not in"),
         (lambda res: res.pairwise("a"), "no levels to compare"),
         (lambda res: res.pairwise("g", adjust="tukee"), "Did you mean 'tukey'"),
-        (lambda res: res.plot_effect("a", by="a"), "another variable"),
+        (lambda res: res.plot_effect("a", by="a"), "a different variable"),
     ],
 )
 def test_a_wrong_request_is_refused(res, call, message):

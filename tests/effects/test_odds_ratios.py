@@ -235,7 +235,7 @@ def test_bounds_on_a_unit_contrast_are_those_of_the_coefficient(res):
     close(np.log(found.table.iloc[:, 2:]), whole.table.query("term == 'x1'").iloc[:, 2:], atol=1e-3)
     close(found.breakdown.iloc[0], whole.breakdown.loc["x1"], rtol=0.01)
     close(found.conf_int().iloc[0], found.table.iloc[-1, -2:])
-    assert "reach 1" in words(found)
+    assert "include 1" in words(found)
     (ax,) = found.plot()
     assert (ax.get_yscale(), ax.get_ylabel()) == ("log", "Odds ratio")
 

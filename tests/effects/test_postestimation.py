@@ -10,7 +10,7 @@ from statsmodels.iolib.summary2 import summary_col
 
 import pbnstats as pb
 
-from ..helpers import FORMULA, METHODS, close, family, fit, note_text, simulate
+from ..helpers import FORMULA, METHODS, close, family, fit, note_text, simulate, words
 
 
 @pytest.fixture(scope="module")
@@ -127,9 +127,31 @@ def test_sensitivity_is_a_refit_and_finds_the_tipping_point():
     for point in found.tipping.itertuples():
         z = res.update(rho=point.value).tvalues[point.term]
         assert abs(z) == pytest.approx(0 if point.change == "changes sign" else 1.96, abs=0.15)
-    assert "tipping point of" in str(found)
+    assert "\ntipping point " in str(found)
     with pytest.raises(ValueError, match="does not use phi"):
         res.sensitivity(phi=[0.1])
+
+
+def test_the_sensitivity_summary_has_ranges_by_default_and_each_refit_if_verbose(data):
+    found = fit(data, n_boot=0).sensitivity(prior=[0.2, 0.7])
+    brief, full = words(found), words(found.summary(verbose=True))
+    low, high = found.table["positive"].agg(["min", "max"])
+    assert "prior 0.2 to 0.7" in brief
+    assert f"{low:.3f} to {high:.3f} up to {found.table['changed'].max():.3f}" in brief
+    assert "prior = 0.7" not in brief
+    assert "prior = 0.7" in full
+    assert "as prior varies" in brief
+    with pytest.raises((TypeError, ValueError), match="verbose"):
+        found.summary(verbose="yes")
+
+
+def test_the_summary_of_effects_says_if_selection_bias_is_not_corrected(data):
+    plain = fit(data, n_boot=10)
+    assert "Selection bias: not corrected" in words(plain.get_margeff())
+    assert "Intervals: normal" in words(plain.get_margeff())
+    raked = plain.update(margins={"x1": data["x1"].mean()})
+    assert "Selection bias" not in words(raked.get_margeff())
+    assert "\nMethod,pbn,pbn (margins)" in pb.summary_col([plain, raked]).as_csv()
 
 
 def test_the_effective_sample_size_of_equal_weights_is_their_number(data):
@@ -147,7 +169,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(data, tmp_path):
     parser.feed(page)
     assert "script" not in dict(tags)
     assert all(a.get("src", a.get("href", "data:")).startswith("data:") for _, a in tags)
-    for words in "&lt;script&gt;", "What it rests on", "k profile", "Diagnostics", "Sensitivity":
-        assert words in page
+    for text in "&lt;script&gt;", "What it rests on", "k profile", "Diagnostics", "Sensitivity":
+        assert text in page
     assert "Bounds" in page
     assert pd.Series([tag for tag, _ in tags]).eq("img").sum() == 15

@@ -145,8 +145,8 @@ def test_balance_does_not_show_a_u_shaped_selection_and_the_summary_says_so():
     res = fit(sample(2, 20_000, lambda rows: -2 + 1.2 * (rows.a + 0.4) ** 2))
     close(res.balance["after"], res.balance["known"])
     assert TRUTH[1] - res.params["a"] > 5 * res.bse["a"]
-    assert "only on 'a', 'b'" in note_text(res, "margins-assumption")
-    assert "Balance does not test that" in note_text(res, "margins-assumption")
+    assert "function of 'a', 'b' alone" in note_text(res, "margins-assumption")
+    assert "The data cannot test this" in note_text(res, "margins-assumption")
 
 
 # What must make no difference.
@@ -231,7 +231,7 @@ def test_the_rho_that_a_refusal_offers_does_meet_the_margins():
     [
         ({"margins": {"a": 0, "twice": 0.5}}, "'twice'.*other margins of 'a'"),
         ({"margins": {"kind": {"odd": 0.2}}}, r"'kind\[odd\]'.*No negative has that level"),
-        ({"margins": {"y": PRIOR}}, "all alike in 'y'"),
+        ({"margins": {"y": PRIOR}}, "same value of 'y'"),
         ({"margins": {"regoin": REGIONS}}, "region"),
         ({"margins": {"region": {"nort": 0.3}}}, "level 'nort'.*north"),
         ({"margins": {"region": 0.3}}, "dict of its levels' shares"),

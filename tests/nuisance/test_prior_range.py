@@ -115,15 +115,22 @@ def test_an_estimated_prior_carries_its_range_into_every_result():
     assert float(claim[1]) < np.mean(flexible.predict(test, "class") == label) < float(claim[2])
 
 
+def test_the_estimator_of_the_prior_is_named_only_in_the_verbose_summary():
+    found = pb.estimate_prior("label ~ .", pb.datasets.make_pu(prior=0.3))
+    assert "Intervals:" in str(found)
+    assert "best-bin" not in str(found)
+    assert "best-bin" in str(found.summary(verbose=True))
+
+
 @pytest.mark.parametrize("method", ["pu", "upu", "nnpu", "pubn"])
 def test_every_summary_states_the_sampling_that_it_assumes(method):
     make, rows, _ = family(method)
     text = note_text(make(rows, n_boot=0), "fair-positives")
     assert "fair sample of all positives" in text
-    assert "case-control" in text
+    assert "the unlabeled rows are a fair sample of the whole population" in text
     if method != "pubn":
         single = make(rows, prior=0.6, sampling="single", n_boot=0)
-        assert "single sample" in note_text(single, "fair-positives")
+        assert "all the rows together" in note_text(single, "fair-positives")
 
 
 def shifted(by):
@@ -160,7 +167,7 @@ def test_test_rows_that_contradict_the_prior_widen_the_intervals():
 
 @pytest.mark.parametrize("method", [pb.pu, pb.nnpu])
 def test_the_prior_is_not_estimated_from_positives_unlike_the_batch(method):
-    with pytest.raises(ValueError, match="not like theirs"):
+    with pytest.raises(ValueError, match="not a fair sample"):
         method(FORMULA, shifted(3.5), prior="estimate")
 
 
@@ -177,7 +184,7 @@ def test_estimate_prior_warns_of_such_positives_and_not_of_rare_ones():
 def test_shifted_network_traffic_gets_no_claim():
     rows = pd.read_csv(real_data("nsl_kdd.csv")).drop(columns="kind")
     old, new = (rows[rows["part"] == part].drop(columns="part") for part in ("train", "test"))
-    with pytest.raises(ValueError, match="not like theirs"):
+    with pytest.raises(ValueError, match="not a fair sample"):
         pb.pbn("normal ~ .", old, prior=0.44, n_boot=0).adapt(new, prior="estimate")
 
 

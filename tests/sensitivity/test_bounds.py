@@ -15,7 +15,7 @@ from scipy.stats import norm
 import pbnstats as pb
 from pbnstats._cli.main import main
 
-from ..helpers import FORMULA, METHODS, close, codes, family, fit, note_text, simulate
+from ..helpers import FORMULA, METHODS, close, codes, family, fit, note_text, simulate, words
 
 ENDS = ["lower", "upper", "conf.low", "conf.high"]
 RATES = ["fpr", "precision", "accuracy"]
@@ -242,13 +242,13 @@ def test_with_no_unseen_negatives_the_ratio_has_no_effect():
 
 def test_no_ratio_is_called_safe(found):
     assert "no-safe-ratio" in codes(found)
-    assert "outside any Γ" in note_text(found, "no-safe-ratio")
+    assert "No gamma covers" in note_text(found, "no-safe-ratio")
     assert "worst-case-rho" not in codes(found)
     assert "worst-case-rho" in codes(fitted(rho=None).bounds(1))
 
 
 def test_a_ratio_that_few_negatives_carry_is_noted(res):
-    assert re.search(r"Γ = 14\b.* 10 ", note_text(res.bounds(20), "few-set-bound"))
+    assert re.search(r"gamma = 14\b.* 10 ", note_text(res.bounds(20), "few-set-bound"))
 
 
 def test_a_level_in_one_role_has_no_finite_bounds_and_the_others_keep_theirs():
@@ -315,7 +315,7 @@ def test_saved_files_the_command_and_the_report(res, found, tmp_path, capsys):
     res.report(tmp_path / "report.html", sensitivity=False)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert f"{found.breakdown.loc['x1', 'sign']:.2f}" in page
-    assert "No Γ is safe" in page
+    assert "The data cannot estimate gamma" in page
 
 
 def test_users_text_stays_text():
@@ -323,3 +323,19 @@ def test_users_text_stays_text():
     summary = fitted(rows, "label ~ x1 + g").bounds(1).summary()
     assert "c&lt;b&gt;&amp;_" in summary.as_html()
     assert r"\&\_" in summary.as_latex()
+
+
+def test_the_default_summary_defines_gamma_and_draws_a_conclusion(found):
+    brief, full = words(found), words(found.summary(verbose=True))
+    slopes = found.breakdown["significance"].drop("Intercept")
+    assert "up to gamma times as common" in brief
+    assert f"{slopes.idxmax()!r} stays significant for any gamma below {slopes.max():.3g}" in brief
+    assert "false-positive rate 5 " in brief
+    for detail in (
+        "false-positive rate 1 ",
+        "benchmark gamma for",
+        "A benchmark is",
+        "leave-one-out",
+    ):
+        assert detail not in brief
+        assert detail in full

@@ -141,7 +141,7 @@ def test_terms_chooses_and_orders_the_rows(rows):
         ({"labels": {("g", "z"): "Last"}}, "level 'z'"),
         ({"labels": {"g": {"a": "First"}}}, "To label a level"),
         ({"labels": ["Age"]}, "must be a dict"),
-        ({"terms": ["x2"]}, "no variable or term"),
+        ({"terms": ["x2"]}, "not a variable or term"),
         ({"terms": []}, "no variables"),
         ({"alpha": 95}, "alpha"),
     ],

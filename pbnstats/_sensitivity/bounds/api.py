@@ -16,7 +16,7 @@ from ..._frame.estimability import not_estimable
 from ..._inference import union
 from ..._learners.linear import KernelModel
 from ..._summary.noted import noted
-from ..._summary.summary import Summary, shown
+from ..._summary.summary import Summary
 from ..._utils import options
 from ..._utils.limits import TooLarge
 from . import summary as display
@@ -27,23 +27,38 @@ if TYPE_CHECKING:
 
 
 class Bounds(tables.BoundsData):
-    """What `Results.bounds` returns. It prints as its summary.
+    """Bounds on the population's coefficients under selection bias, from `Results.bounds`.
+
+    Gamma, called ``ratio`` in the tables, is the strength of the selection bias: any kind of
+    negative may be up to gamma times as common, or as rare, among the unobserved negatives as among
+    the observed ones. The object prints as its summary.
 
     Attributes
     ----------
     table : DataFrame
         A row per ``ratio`` and ``term``: the ``lower`` and ``upper`` bound, and the confidence
         limits ``conf.low`` and ``conf.high``. The terms are the coefficients of the population's
-        logistic regression, and then the fitted rule's ``fpr``, ``precision`` and ``accuracy``.
-        With a `contrast`, the only term is that, and the numbers are odds ratios.
+        logistic regression, and then the fitted classifier's ``fpr`` (false-positive rate),
+        ``precision`` and ``accuracy``. With a contrast, the numbers are its odds ratios.
     breakdown : DataFrame
-        For each coefficient, the least Γ at which its ``sign`` is lost, and its ``significance``.
-        That is 1 if it never had it, and infinite if it keeps it up to 100 or any larger `ratio`.
-        An odds ratio loses its sign where its bounds reach 1.
+        For each coefficient, the smallest gamma at which the bounds include 0 (``sign``), and at
+        which the confidence interval does (``significance``). For an odds ratio, read 1 for 0.
+        The value is 1 if that is so without any bias, and infinite if it is not so by gamma = 100
+        or any larger ``ratio``.
     selection : DataFrame
-        For each input variable, the least Γ that lets the unseen negatives' mean of it, or their
-        shares of its levels, lie ``halfway`` from the seen negatives' to the positives', and
-        ``all_the_way``.
+        Benchmarks for judging gamma. For each input variable, the gamma needed to move its mean (or
+        its levels' shares) among the unobserved negatives ``halfway``, or ``all_the_way``, from the
+        observed negatives' mean to the positives'. It is infinite if no reweighting can do so.
+        Selection on one variable moves every coefficient, so compare a breakdown value with the
+        largest benchmark that you find plausible.
+
+    Notes
+    -----
+    The bounds need a `pbn` fit with its training rows. A kernel model has bounds on its rates only,
+    and networks and other classifiers have none. The coefficients are penalised only if the fit was
+    given ``alpha``. Separation makes a bound infinite, and near separation leaves it without an
+    interval. The time grows as the number of rows times the cube of the number of coefficients, and
+    a call that would take over several minutes is refused.
 
     Examples
     --------
@@ -74,16 +89,22 @@ class Bounds(tables.BoundsData):
         return noted(table, (*self._contrast_notes, *caveats))
 
     def summary(self, *, verbose: bool = False) -> Summary:
-        """Return the bounds, the breakdown values and the yardsticks for Γ, ready to print."""
-        return shown(display.summary(self), verbose)
+        """Return the bounds at the largest gamma, and the gamma that overturns each finding.
+
+        Parameters
+        ----------
+        verbose : bool
+            Also show the classifier's rates at every gamma, and the benchmarks in `selection`.
+        """
+        return display.summary(self, verbose)
 
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
-        """Plot the bounds and their intervals against Γ, with a panel for each slope and rate.
+        """Plot the bounds and their intervals against gamma, with a panel per slope and rate.
 
         Parameters
         ----------
         axes : Axes, optional
-            One for each panel. Of more than 21 slopes, it shows those whose sign lasts longest.
+            One for each panel. At most 21 slopes are shown: those that keep their sign longest.
         """
         from .plot import draw
 
@@ -110,13 +131,13 @@ def bound(
     if contrast is not None:
         targets, notes = _contrast_targets(fit, Contrast.read(fit, contrast, at))
     elif not isinstance(at, str) or at != "overall":
-        raise ValueError("at applies only to the bounds on a contrast. Give one, or leave at out.")
+        raise ValueError("at applies only to the bounds on a contrast. Give contrast, or omit at.")
     if (excess := tables.cost(fit, ratios, len(targets.names)) / tables.MAX_COST) > 1:
         raise TooLarge(
             f"Bounds on {len(fit.coef):,} coefficients from {fit.sample_sizes.n_rows:,} rows at "
-            f"{len(ratios):,} ratios are {excess:,.1f} times the limit on work, which is several "
-            "minutes'. Use fewer terms or ratios, sample the rows, or merge equal rows and give "
-            "their counts as weights."
+            f"{len(ratios):,} ratios would take {excess:,.1f} times the limit on work, which is "
+            "several minutes. Use fewer terms or ratios, sample the rows, or merge equal rows and "
+            "give their counts as weights."
         )
     regressions = []
     caveats: tuple[Note, ...] = ()
@@ -161,8 +182,9 @@ def _contrast_targets(fit: Fit, contrast: Contrast) -> tuple[tables.Targets, tup
     is_averaged = np.array([over_population and each.varies_by_row(fit) for each in changes])
     if is_averaged.any():
         text = (
-            "No bounds beyond Γ = 1: the odds ratio depends on other variables, whose distribution "
-            "in the population is unknown too. Give their values, as in at={'sex': ['F', 'M']}."
+            "No bounds for gamma > 1: the odds ratio depends on other variables, whose "
+            "distribution in the population is unknown. Give their values, as in "
+            "at={'sex': ['F', 'M']}."
         )
         notes.append(Note.caution("contrast-averaged", text))
     combinations = matrix @ encoder.features.scaling.combinations
@@ -177,7 +199,7 @@ def for_report(fit: Fit, requested: Bounds | bool) -> Bounds | str | None:
         return None
     if tables.cost(fit, tables.ratio_grid(None)) > tables.MAX_REPORT_COST:
         return (
-            "Left out, since they take long on a fit of this size. Run res.bounds(), or the "
-            "command pbnstats bounds."
+            "The bounds are left out, since they are slow for a fit of this size. Run "
+            "res.bounds(), or the command pbnstats bounds."
         )
     return bound(fit)

@@ -23,7 +23,7 @@ _MAX_SLOPES = 21
 _COLUMNS, _MORE_COLUMNS, _MANY_PANELS = 3, 4, 12
 #: A panel's width and height in inches, and the characters in a line of its title.
 _PANEL_SIZE = 2.9, 2.1
-_TITLE_WIDTH = 30
+_TITLE_WIDTH = 32
 _MAX_TICKS = 7
 
 
@@ -76,7 +76,7 @@ def _panels(result: BoundsData) -> dict[str, str]:
     coefficients, rates = terms(result)
     slopes = _slopes(result, coefficients)
     shown = set(result.breakdown["sign"][slopes].nlargest(_MAX_SLOPES).index)
-    titles = {term: f"Rule's {words}" for term, words in rates.items()}
+    titles = {term: f"Classifier's {words}" for term, words in rates.items()}
     return {term: term for term in slopes if term in shown} | titles
 
 
@@ -92,7 +92,7 @@ def _notes(result: BoundsData) -> list[Note]:
     notes = [*result._contrast_notes, *caveats(result._fit, result._regression, result._ratios[-1])]
     count = len(_slopes(result, result._regression.names))
     if count > _MAX_SLOPES:
-        text = f"Of {count} slopes, these {_MAX_SLOPES} keep their sign longest."
+        text = f"Shown are the {_MAX_SLOPES} of {count} slopes that keep their sign longest."
         notes.append(Note("strongest-shown", text))
     return notes
 
@@ -111,7 +111,7 @@ def _draw_panels(result: BoundsData, panels: dict[str, str], axes: list[Axes]) -
         ax.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
         ax.tick_params(labelsize="small")
-        ax.set_xlabel("Ratio Γ")
+        ax.set_xlabel("Selection bias (gamma)")
         ax.set_title(escape_math(textwrap.fill(title, _TITLE_WIDTH)), size="medium")
 
 

@@ -12,14 +12,15 @@ import pandas as pd
 from ..._api.fit import Fit
 from ..._diagnostics import fit_notes
 from ..._diagnostics.methods import prior_origin
-from ..._diagnostics.note import Affects, Note, SummaryRow
+from ..._diagnostics.note import Affects, DetailRow, Note, SummaryRow, detail_if
 from ..._diagnostics.ranges import assumption_row
 from ..._frame.sample import effective_size
 from ..._inference.effective_clusters import FEW, TOO_FEW
+from ..._inference.estimates import intercept_names
 from ..._summary.cells import number_formatter
-from ..._summary.summary import Summary
+from ..._summary.summary import Summary, shown
 from ..._summary.text import Table
-from ..._utils.options import quoted_list
+from ..._utils.options import flag, quoted_list
 from .rates import RATES
 from .tables import (
     BOUND_COLUMNS,
@@ -40,20 +41,23 @@ _DIFFERENCE_TOLERANCE = 0.01
 _DISTRUST = "Do not trust the intervals"
 
 
-def summary(result: BoundsData) -> Summary:
-    """Return the summary of the bounds: on the coefficients and rates, with the Γ benchmarks."""
+def summary(result: BoundsData, verbose: bool = True) -> Summary:
+    """Return the summary of the bounds. If `verbose`, it has each Γ's rates and the benchmarks."""
+    verbose = flag("verbose", verbose)
     regression = result._regression
-    tables = [] if result._is_contrast else [_rate_table(result)]
-    if regression is not None:
-        tables.insert(0, _coefficient_table(result))
-    if len(result.selection):
+    tables = [] if regression is None else [_coefficient_table(result)]
+    if not result._is_contrast:
+        shows_every_ratio = verbose or regression is None
+        tables.append(_rate_table(result, result._ratios[0 if shows_every_ratio else -1]))
+    if verbose and len(result.selection):
         tables.append(_benchmark_table(result))
-    return Summary(
-        "Bounds for the population",
+    whole = Summary(
+        "Bounds for the population under selection bias",
         tuple(_summary_rows(result)),
         tuple(tables),
         tuple(_notes(result)),
     )
+    return shown(whole, verbose)
 
 
 def caveats(fit: Fit, regression: RegressionBounds, max_ratio: float) -> tuple[Note, ...]:
@@ -77,40 +81,51 @@ def _summary_rows(result: BoundsData) -> Iterator[SummaryRow]:
     fit = result._fit
     if fit.encoder.layout is None:
         yield "Formula", fit.encoder.terms.formula.text
-    yield "Ratio Γ", "the unseen negatives' density is 1/Γ to Γ times the seen ones'"
+    yield (
+        "Selection bias",
+        "any kind of negative may be up to gamma times as common, or as rare, among the unobserved "
+        "negatives as among the observed ones (gamma = 1 is no bias; the argument ratio sets "
+        "gamma)",
+    )
     assert fit.prior is not None
     yield assumption_row("prior", fit.prior, prior_origin(fit), fit.ranges.prior)
-    unseen = f"{1 - observed_share(fit):.1%} of the negatives are of unseen kinds"
-    if fit.method.given_rho is not None and fit.ranges.rho is not None:
-        yield "Observed negatives ρ", f"{fit.ranges.rho.low:.4g} (the worst case given): {unseen}"
-    elif fit.method.given_rho is not None:
-        yield "Observed negatives ρ", f"{fit.rho:.4g} (given): {unseen}"
-    else:
-        yield "Observed negatives ρ", "0 (the worst case, since no rho was given)"
+    yield _rho_row(fit)
     if result._regression is not None:
         alpha = result._regression.alpha
         penalty = f"ridge alpha = {alpha:.3g}" if alpha else "no penalty"
         heading = "Odds ratios" if result._is_contrast else "Coefficients"
-        yield heading, f"the population's logistic regression, {penalty}"
+        row = heading, f"of the population's logistic regression, {penalty}"
+        yield detail_if(not alpha and not result._is_contrast, row)
     if result._rates is not None:
         fpr, fnr, in_folds = result._rates
         scheme = "cross-fitted" if in_folds else "leave-one-out"
-        yield "False-positive rate", f"{fpr.value:.4f} among the seen negatives ({scheme})"
-        yield "False-negative rate", f"{fnr.value:.4f} (out of sample)"
+        among = f"among the observed negatives ({scheme})"
+        yield DetailRow("False-positive rate", f"{fpr.value:.4f} {among}")
+        yield DetailRow("False-negative rate", f"{fnr.value:.4f} (out of sample)")
     units = "" if fit.sample_sizes.units is None else f", on {fit.sample_sizes.units}"
-    yield (
-        "Intervals",
-        f"{100 * (1 - result._alpha):g}%, for sampling noise around the bounds{units}",
-    )
+    level = f"{100 * (1 - result._alpha):g}%"
+    yield "Intervals", f"{level}, the bounds widened for sampling error{units}"
+
+
+def _rho_row(fit: Fit) -> SummaryRow:
+    """Return the summary's row for the ρ that the bounds use, which is the lowest possible."""
+    if fit.method.given_rho is None:
+        return assumption_row("rho", 0, "not given")
+    assert fit.rho is not None
+    if fit.ranges.rho is None:
+        name, value = assumption_row("rho", fit.rho, "given")
+    else:
+        name, value = assumption_row("rho", fit.ranges.rho.low, "the low end of its range")
+    return name, f"{value}, so {1 - observed_share(fit):.1%} of the negatives are unobserved"
 
 
 def _coefficient_table(result: BoundsData) -> Table:
     assert result._regression is not None
     max_ratio = result._ratios[-1]
     ends = result.table[result.table["ratio"] == max_ratio][BOUND_COLUMNS].to_numpy()
-    header = "at Γ = 1", *_headings(result), "sign lost", "signif. lost"
-    rows = [(f"Γ = {max_ratio:g}", *header)]
-    formatter = number_formatter(np.abs(ends).max(axis=1), ends)
+    header = "no bias", *_headings(result), "sign lost", "signif. lost"
+    rows = [(f"gamma = {max_ratio:g}", *header)]
+    formatter = number_formatter(np.abs(ends).max(axis=1), ends, min_decimals=3)
     for j, (name, *lost) in enumerate(result.breakdown.itertuples()):
         baseline = result._regression.baseline[j]
         values = [
@@ -122,11 +137,13 @@ def _coefficient_table(result: BoundsData) -> Table:
     return tuple(rows)
 
 
-def _rate_table(result: BoundsData) -> Table:
+def _rate_table(result: BoundsData, min_ratio: float) -> Table:
+    """Return the table of the bounds on the classifier's rates, at each Γ from `min_ratio` up."""
     _, rates = terms(result)
-    rows = [("the rule's", "Γ", *_headings(result))]
+    table = result.table[result.table["ratio"] >= min_ratio]
+    rows = [("fitted classifier", "gamma", *_headings(result))]
     for term, words in rates.items():
-        term_rows = result.table[result.table["term"] == term]
+        term_rows = table[table["term"] == term]
         for j, (ratio, *values) in enumerate(term_rows[["ratio", *BOUND_COLUMNS]].to_numpy()):
             rows.append(("" if j else words, f"{ratio:g}", *(f"{v:.3f}" for v in values)))
     return tuple(rows)
@@ -137,7 +154,7 @@ def _benchmark_table(result: BoundsData) -> Table:
         (name, *(_format_ratio(value, result._search_limit) for value in values))
         for name, *values in result.selection.itertuples()
     )
-    return ("Γ of selection on", "halfway", "all the way"), *rows
+    return ("benchmark gamma for", "halfway", "all the way"), *rows
 
 
 def _headings(result: BoundsData) -> tuple[str, ...]:
@@ -157,42 +174,63 @@ def _notes(result: BoundsData) -> Iterator[Note]:
         yield from caveats(fit, regression, max(result._ratios[-1], regression.max_breakdown))
     yield from result._contrast_notes
     for note in () if result._is_contrast else fit_notes.failure(fit):
-        yield replace(note, text=f"The rates are those of a rule that is at fault. {note.text}")
+        yield replace(note, text=f"The classifier's rates come from a failed fit. {note.text}")
+    if regression is None:
+        text = "A kernel model has bounds on its rates only. For coefficients, use model='linear'."
+        yield Note("rates-only", text)
+    else:
+        yield _breakdown_note(result, regression)
     yield Note(
         "no-safe-ratio",
-        "No Γ is safe, and the data cannot tell which is right. Negatives of a kind that was "
-        "never seen, where the sample has none, are outside any Γ.",
+        "The data cannot estimate gamma, so judge it from how the negatives were sampled. No gamma "
+        "covers a kind of negative that is absent from the sample.",
     )
     yield from _rho_notes(fit)
     if (ratios := raking_ratios(fit)) is not None:
         yield Note(
             "margins-unused",
-            "The bounds do not use the known margins, and so do not rest on their assumption. For "
-            f"comparison, the weights that meet them give ratios from {ratios[0]:.2g} to "
-            f"{ratios[1]:.3g}.",
+            "The bounds do not use the margins. For comparison with gamma, the margins imply that "
+            f"kinds of negatives are {ratios[0]:.2g} to {ratios[1]:.3g} times as common among the "
+            "unobserved negatives as among the observed ones.",
         )
-    if regression is None:
-        text = "A kernel model has bounds on its rates only. For more, use model='linear'."
-        yield Note("rates-only", text)
-    else:
+    if regression is not None:
         yield from _coefficient_notes(result, regression)
     if len(result.selection):
-        yield Note(
+        yield Note.detail(
             "selection-defined",
-            "Selection on a variable is the least Γ that lets the unseen negatives' mean of it, or "
-            "their shares of its levels, lie halfway or all the way from the seen negatives' to "
-            "the positives'. Selection on several, or on others, can need more.",
+            "A benchmark is the gamma needed to move one variable's mean (or its levels' shares) "
+            "among the unobserved negatives halfway, or all the way, from the observed negatives' "
+            "mean to the positives'. Selection on several variables can need a larger gamma.",
         )
+
+
+def _breakdown_note(result: BoundsData, regression: RegressionBounds) -> Note:
+    """Return the note that defines the breakdown values, and reads the largest as an example."""
+    text = (
+        f"'sign lost' is the smallest gamma at which the bounds include {result._is_contrast:d}, "
+        "and 'signif. lost' the smallest at which the interval does. A finding holds if the true "
+        "gamma is smaller."
+    )
+    slopes = result.breakdown["significance"].drop(intercept_names(result._fit), errors="ignore")
+    if (slopes > 1).any():
+        limit = min(slopes.max(), result._search_limit)
+        text += f" Here {slopes.idxmax()!r} stays significant for any gamma below {limit:.3g}."
+    if (result.breakdown["significance"] == 1).any():
+        text += " A 'signif. lost' of 1 means not significant even with no bias."
+    if np.isinf(regression.breakdown.sign).any():
+        text += f" The search stops at gamma = {result._search_limit:g}."
+    return Note("breakdown-defined", text)
 
 
 def _rho_notes(fit: Fit) -> Iterator[Note]:
     if np.isclose(observed_share(fit), 1):
-        yield Note("none-unseen", "With ρ = 1 - π no negative is unseen, so Γ has no effect.")
+        text = "With rho = 1 - prior no negatives are unobserved, so gamma has no effect."
+        yield Note("none-unseen", text)
     elif fit.method.given_rho is None:
         yield Note(
             "worst-case-rho",
-            "With no rho, the bounds allow that almost none of the population's negatives are of "
-            "the observed kind. If you know that share, give rho= to the fit to narrow them.",
+            "rho was not given, so the bounds take the worst case: almost all negatives are "
+            "unobserved. Give rho to the fit to narrow them.",
         )
 
 
@@ -201,25 +239,17 @@ def _coefficient_notes(result: BoundsData, regression: RegressionBounds) -> Iter
     finite = np.isfinite(regression.baseline)
     gaps = np.abs(regression.combinations @ fit.coef - regression.baseline)[finite]
     if (gaps > _DIFFERENCE_TOLERANCE * regression.bounds.std_errors.value[0, 0, finite]).any():
-        penalty = "" if regression.alpha else " or penalty"
         yield Note(
             "other-centre",
-            "The fit's own coefficients differ from those at Γ = 1, which are the regression "
-            f"weighted by the prior. Their bounds do not depend on its k, φ, loss{penalty}.",
+            "The column 'no bias' differs from the fit's own estimates. It is the logistic "
+            "regression weighted by the prior, without any adjustment that the fit made.",
         )
     if regression.alpha:
         yield Note(
             "shrunk-bounds",
-            "The bounds are on coefficients that alpha shrinks. For log-odds, leave alpha out.",
+            "The bounds are on coefficients that the penalty alpha shrinks. For bounds on "
+            "log-odds, refit without alpha.",
         )
-    kept = ""
-    if np.isinf(regression.breakdown.sign).any():
-        kept = f" >{result._search_limit:g} is not lost up to there, where the search ends."
-    yield Note(
-        "breakdown-defined",
-        f"A sign is lost at the least Γ whose bounds reach {result._is_contrast:d}, and "
-        f"significance at the least whose interval does; 1 is never significant.{kept}",
-    )
 
 
 def _separation_notes(regression: RegressionBounds) -> Iterator[Note]:
@@ -227,14 +257,15 @@ def _separation_notes(regression: RegressionBounds) -> Iterator[Note]:
     if names and regression.alpha:
         yield Note.caution(
             "separation-penalised",
-            f"The groups separate, so that only alpha limits {names}. Do not trust those bounds.",
+            f"There is separation, so only the penalty alpha keeps the bounds for {names} finite. "
+            "Do not trust those bounds.",
             Affects.INTERVALS,
         )
     elif names:
         yield Note.caution(
             "no-finite-bounds",
-            f"No finite bounds for {names}: the groups separate, or a level lacks one of them, so "
-            "the rows allow any size. Merge rare levels, drop terms, or collect more rows.",
+            f"No finite bounds for {names}: the classes are perfectly separated, or a level holds "
+            "only one class. Merge rare levels, drop terms, or collect more rows.",
         )
 
 
@@ -247,28 +278,29 @@ def _interval_notes(fit: Fit, regression: RegressionBounds, max_ratio: float) ->
         yield Note.caution(
             "too-few-clusters",
             f"No interval for {quoted_list(itertools.compress(regression.names, withheld))}: each "
-            f"rests on fewer than about 5 of the {sample_sizes.n_clusters} clusters. Merge rare "
+            f"depends on fewer than about 5 of the {sample_sizes.n_clusters} clusters. Merge rare "
             "levels, or collect more clusters.",
         )
     if sample_sizes.fewest_clusters is not None and sample_sizes.fewest_clusters < _MIN_CLUSTERS:
         yield Note.caution(
             "few-clusters-in-group",
-            f"One group lies in only {sample_sizes.fewest_clusters} clusters. {_DISTRUST}.",
+            f"One class lies in only {sample_sizes.fewest_clusters} clusters. {_DISTRUST}.",
             Affects.INTERVALS,
         )
     elif doubtful.any():
         names = quoted_list(itertools.compress(regression.names, doubtful))
         yield Note.caution(
             "few-effective-clusters",
-            f"Fewer than about {FEW} clusters carry {names}. {_DISTRUST} of those.",
+            f"The effective number of clusters is under {FEW} for {names}. {_DISTRUST} of those "
+            "terms.",
             Affects.INTERVALS,
         )
     if regression.uncertain.any():
         names = quoted_list(itertools.compress(regression.names, regression.uncertain))
         yield Note.caution(
             "undetermined",
-            f"No interval for {names}: too few observations lie near the boundary, in a class, or "
-            "in a level. Use fewer terms, merge rare levels, or collect more rows.",
+            f"No interval for {names}: the classes are nearly separated, or a class or level has "
+            "too few observations. Use fewer terms, merge rare levels, or collect more rows.",
         )
     sample = fit.rows("bounds()").sample
     negative = ~sample.positive
@@ -277,7 +309,8 @@ def _interval_notes(fit: Fit, regression: RegressionBounds, max_ratio: float) ->
     if max_ratio > limit:
         yield Note.caution(
             "few-set-bound",
-            f"Beyond Γ = {limit:.3g}, fewer than {_MIN_UPWEIGHTED} of the seen negatives set a "
-            "coefficient's bound. There the bounds can be too narrow, and a breakdown too late.",
+            f"Beyond gamma = {limit:.3g}, each bound depends on fewer than {_MIN_UPWEIGHTED} of "
+            "the observed negatives. The bounds can then be too narrow, and a finding can look "
+            "more robust than it is.",
             Affects.INTERVALS,
         )

@@ -134,19 +134,21 @@ def unsupported_reason(fit: Fit) -> str | None:
     """Return the error message for a fit that does not support bounds, or else None."""
     if isinstance(fit.method, PUbN):
         return (
-            "A pubn() fit needs no bounds(): its unlabeled rows show the unseen negatives. To vary "
-            "its assumptions, use sensitivity(). For bounds that do without those rows, use pbn()."
+            "A pubn() fit needs no bounds(), since its unlabeled rows include the missing "
+            "negatives. To vary its assumptions, use sensitivity(). For bounds that ignore the "
+            "unlabeled rows, refit with pbn()."
         )
     if not isinstance(fit.method, PbN | MarginsPbN):
         return (
-            "bounds() is for pbn() fits, whose negatives are biased and whose rho says how many "
-            f"are unseen; this is a {fit.method.name}() fit. If its negatives are biased, refit "
-            "with pbn(). To vary its other assumptions, use sensitivity()."
+            f"bounds() is for pbn() fits, and this is a {fit.method.name}() fit. If its negatives "
+            "are a biased sample, refit with pbn(). To vary its other assumptions, use "
+            "sensitivity()."
         )
     if not isinstance(fit.model, LinearModel):
         return (
-            f"{fit.model.noun} has no bounds: it has no coefficients, and its false-positive "
-            "rate on the rows that it was fitted to would flatter it. Use model='linear' or 'rbf'."
+            f"{fit.model.noun} has no bounds: it has no coefficients, and its false-positive rate "
+            "on the rows that it was fitted to would be too optimistic. Use model='linear' or "
+            "'rbf'."
         )
     return None
 

@@ -24,7 +24,7 @@ from ..._inference.hypotheses import quantile
 from ..._inference.regime import RegimeKind
 from ..._learners.linear import LinearModel
 from ..._nuisance.margins import InfeasibleMargins
-from ..._summary.summary import Summary, shown
+from ..._summary.summary import Summary
 from ..._utils.process_state import call_seeded, one_fit_at_a_time
 from ..._utils.progress import run_all
 from . import tables as display
@@ -35,26 +35,29 @@ if TYPE_CHECKING:
 
 _ESTIMATOR_SWITCHED = Note(
     "estimator-switched",
-    "This refit and the fit itself differ in their penalty or their bias correction, which "
-    "accounts for part of the change between them.",
+    "This refit uses a different penalty or debiasing from the original fit, which accounts for "
+    "part of the change in the coefficients.",
 )
-_MARGINS_UNMET = "The margins cannot be met at that {name}, so it is left out."
+_MARGINS_UNMET = "The margins cannot be met at this value of {name}, so it is left out."
 
 
 class Sensitivity(SensitivityData):
-    """What `Results.sensitivity` returns. It prints as its summary.
+    """Refits over a range of each assumption, from `Results.sensitivity`.
+
+    The object prints as its summary.
 
     Attributes
     ----------
     table : DataFrame
-        A row per ``assumption`` and ``value``: whether it is the one ``fitted``, any ``k_star``,
-        the ``fnr``, the share called ``positive``, and the share whose class ``changed``. These
-        are shares of the population, as that fit assumes it to be; or of any rows given.
+        A row per ``assumption`` and ``value``. ``fitted`` marks the original fit, ``k_star`` is any
+        adjustment power, and ``fnr`` is the false-negative rate. ``positive`` is the share that is
+        predicted positive, and ``changed`` the share whose class differs from the original fit's.
+        Both are shares of the population that the refit assumes, or of the rows given as ``new``.
     coefficients : DataFrame
-        The `Results.tidy` of each of those fits.
+        The `Results.tidy` table of each refit.
     tipping : DataFrame
-        On each side of the fitted value, the nearest ``value`` at which a slope's ``term`` has a
-        ``change`` of sign or of significance; interpolated between the values tried.
+        On each side of the fitted value, the nearest ``value`` at which a slope (``term``) has a
+        ``change`` of sign or of significance. It is interpolated between the values tried.
 
     Examples
     --------
@@ -64,15 +67,22 @@ class Sensitivity(SensitivityData):
     """
 
     def summary(self, *, verbose: bool = False) -> Summary:
-        """Return the fits, the coefficients' ranges and the tipping points, ready to print."""
-        return shown(display.summary(self), verbose)
+        """Return the ranges of the predictions and coefficients, and the tipping points.
+
+        Parameters
+        ----------
+        verbose : bool
+            Show the predictions of each refit, in place of their ranges.
+        """
+        return display.summary(self, verbose)
 
     def plot(self, axes: Sequence[Sequence[Axes]] | None = None) -> Any:
         """Plot every slope above and the predictions below, with a column per assumption.
 
         Parameters
         ----------
-        axes : Axes in two rows, optional
+        axes : array of Axes, optional
+            Two rows, with a column for each assumption.
 
         Returns
         -------

@@ -10,14 +10,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ..._diagnostics.ranges import ASSUMPTION_NAMES
 from ..._summary.plots import BLUE, GREY, ORANGE, caption_figure, label_lines, legend_beside
-from .tables import SYMBOLS, SensitivityData
+from .tables import HEADINGS, SensitivityData
 
-_SHARES = {
-    "positive": (BLUE, "called positive"),
-    "changed": (ORANGE, "changed in class"),
-    "fnr": (GREY, "FNR (of the positives)"),
-}
+_SHARE_COLOURS = {"positive": BLUE, "changed": ORANGE, "fnr": GREY}
 
 
 def draw(result: SensitivityData, axes: Any) -> Any:
@@ -58,12 +55,15 @@ def column(
 
 def _draw_shares(rows: pd.DataFrame, name: str, denominator: str, ax: Axes) -> list[Line2D]:
     lines = []
-    for key, (colour, label) in _SHARES.items():
+    for key, colour in _SHARE_COLOURS.items():
         if key in rows:
-            lines += ax.plot(rows["value"], rows[key], "o-", ms=4, color=colour, label=label)
-    ax.set(xlabel=f"{name} ({SYMBOLS[name]})", ylabel=f"Share of {denominator}", ylim=(-0.02, 1.05))
+            lines += ax.plot(
+                rows["value"], rows[key], "o-", ms=4, color=colour, label=HEADINGS[key]
+            )
+    ax.set_xlabel(f"{ASSUMPTION_NAMES[name]} ({name})")
+    ax.set(ylabel=f"Share of {denominator}", ylim=(-0.02, 1.05))
     if "k_star" in rows:
-        ax.set_ylabel(f"Share of {denominator}\n(figures are k*)")
+        ax.set_ylabel(f"Share of {denominator}\n(labels: adjustment power k*)")
         for row in rows.itertuples():
             point = row.value, row.positive
             ax.annotate(f"{row.k_star:.2g}", point, (0, 6), textcoords="offset points", size=7)

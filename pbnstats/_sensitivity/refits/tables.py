@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..._api.fit import Fit
 from ..._diagnostics.note import Note
+from ..._diagnostics.ranges import assumption_row
 from ..._frame.sample import Array
 from ..._summary.cells import number_formatter
 from ..._summary.summary import Summary
@@ -51,7 +52,7 @@ def values_to_try(fit: Fit, ranges: Mapping[str, Any]) -> list[tuple[str, float]
     unused = [name for name in ranges if name not in fitted] if fitted else ["prior, rho or phi"]
     if unused:
         raise ValueError(
-            f"This fit does not use {unused[0]}, so nothing depends on it. Leave it out."
+            f"This fit does not use {unused[0]}, so sensitivity() cannot vary it. Leave it out."
         )
     tried = []
     for name, values in (ranges or {name: _default_values(fit, name) for name in fitted}).items():
@@ -110,24 +111,29 @@ def _default_values(fit: Fit, name: str) -> Array:
     return priors[(priors > lowest) & (priors <= highest)]
 
 
-SYMBOLS = {"prior": "π", "rho": "ρ", "phi": "φ"}
+#: The heading of each column of `Sensitivity.table` in a summary or a plot.
+HEADINGS = {
+    "k_star": "k*",
+    "fnr": "false-negative rate",
+    "positive": "predicted positive",
+    "changed": "class changed",
+}
 
 
-def summary(result: SensitivityData) -> Summary:
-    """Return the summary of the refits, the coefficients' ranges and the tipping points."""
-    fitted = ", ".join(_format_assumption(name, value) for name, value in result._fitted.items())
-    denominator = "the population" if result._n_rows is None else f"{result._n_rows} rows"
+def summary(result: SensitivityData, verbose: bool = True) -> Summary:
+    """Return the summary of the refits: a row for each if `verbose`, or else their ranges."""
+    denominator = "the population" if result._n_rows is None else f"the {result._n_rows} rows given"
     summary_rows = [
-        ("Fitted at", fitted),
-        ("Predictions", f"shares of {denominator}: called positive, and changed in class"),
+        *(assumption_row(name, value, "original fit") for name, value in result._fitted.items()),
+        ("Predictions", f"shares of {denominator}; 'class changed' is against the original fit"),
     ]
-    tables = [_refit_table(result.table)]
+    table_of = _refit_table if options.flag("verbose", verbose) else _prediction_range_table
+    tables = [table_of(result.table)]
     if len(result.coefficients):
         tested = "statistic" in result.coefficients
-        judged = f", or in significance at {result._alpha:g}" if tested else ""
-        summary_rows.append(
-            ("Tipping points", f"{len(result.tipping) or 'none'} (changes in sign{judged})")
-        )
+        judged = f" or of significance at the {result._alpha:g} level" if tested else ""
+        count = len(result.tipping) or "none"
+        summary_rows.append(("Tipping points", f"{count} (a slope's change of sign{judged})"))
         tables.append(_range_table(result))
     if len(result.tipping):
         points = result.tipping.itertuples()
@@ -135,7 +141,7 @@ def summary(result: SensitivityData) -> Summary:
             (point.term, point.change, _format_assumption(point.assumption, point.value))
             for point in points
         )
-        tables.append((("tipping point of", "change", "at"), *rows))
+        tables.append((("tipping point", "change", "at"), *rows))
     notes = (
         *result._caveats,
         *(
@@ -144,22 +150,34 @@ def summary(result: SensitivityData) -> Summary:
         ),
         Note(
             "one-at-a-time",
-            "One assumption moves at a time. Any other that was not given follows its default.",
+            "Each refit changes one assumption. The others keep the values given, or else take "
+            "their defaults for that refit.",
         ),
     )
     return Summary("Sensitivity to the assumptions", tuple(summary_rows), tuple(tables), notes)
 
 
 def _format_assumption(name: str, value: float) -> str:
-    return f"{SYMBOLS[name]} = {value:.3g}"
+    return f"{name} = {value:.3g}"
 
 
 def _refit_table(table: pd.DataFrame) -> Table:
     figures = table.drop(columns=["assumption", "value", "fitted"])
-    rows = [("", *figures.rename(columns={"k_star": "k*", "fnr": "FNR"}))]
+    rows = [("", *figures.rename(columns=HEADINGS))]
     for row, values in zip(table.itertuples(), figures.to_numpy(), strict=True):
         name = _format_assumption(row.assumption, row.value) + (" (fitted)" if row.fitted else "")
         rows.append((name, *(f"{value:.3f}" for value in values)))
+    return tuple(rows)
+
+
+def _prediction_range_table(table: pd.DataFrame) -> Table:
+    """Return a row per assumption, with the range of its values and of the predictions."""
+    columns = [name for name in ("fnr", "positive") if name in table]
+    rows = [("", "values tried", *map(HEADINGS.__getitem__, columns), HEADINGS["changed"])]
+    for name, refits in table.groupby("assumption", sort=False):
+        tried = f"{refits['value'].min():.3g} to {refits['value'].max():.3g}"
+        spans = (f"{refits[each].min():.3f} to {refits[each].max():.3f}" for each in columns)
+        rows.append((str(name), tried, *spans, f"up to {refits['changed'].max():.3f}"))
     return tuple(rows)
 
 
@@ -171,5 +189,5 @@ def _range_table(result: SensitivityData) -> Table:
     spans = estimates.agg(lambda values: f"{formatter(values.min())} to {formatter(values.max())}")
     terms = result.coefficients["term"].unique()
     wide = spans.unstack().loc[terms, result.table["assumption"].unique()]
-    header = ("range of", *(f"over {SYMBOLS[name]}" for name in wide))
+    header = ("coefficient", *(f"as {name} varies" for name in wide))
     return header, *wide.itertuples(name=None)
