@@ -204,7 +204,7 @@ class Fit:
 
     def population(self) -> Array:
         """Return (rows,): weights under which the training rows stand for the population."""
-        sample = self.rows("the population").sample
+        sample = self.rows("averages over the population").sample
         if self.original is not None:
             return self._population_at_prior(self.original)
         sigma = self.sigma if self.uses_sigma else None
@@ -219,7 +219,7 @@ class Fit:
         """Mix the original population's two classes at this prior; unlabeled rows are of both."""
         assert self.prior is not None
         weights = original.population()
-        positive = self.rows("the population").sample.positive
+        positive = self.rows("averages over the population").sample.positive
         if UNLABELED in self.method.roles:
             positive = self.settings.loss.probability(original.fitted_scores().min(axis=0))
         by_class = shares(np.array([weights * positive, weights * (1.0 - positive)]))
@@ -227,11 +227,11 @@ class Fit:
 
     def weights(self) -> Weights:
         """Return each training row's weight as a positive and as a negative, at the chosen k."""
-        counts = self.rows("their weights").sample.counts()
+        counts = self.rows("the rows' weights").sample.counts()
         if isinstance(self.method, PbN) and self.rule.debiasing.cancelled:
             return self.method.corrected().weights(counts, None, 1.0)
         return self.method.weights(counts, self.sigma, self.rule.k)
 
     def loss(self) -> Loss:
         """Return the loss that `weights` apply to."""
-        return self.method.loss(self.rows("their loss").sample.counts(), self.settings.loss)
+        return self.method.loss(self.rows("the training loss").sample.counts(), self.settings.loss)

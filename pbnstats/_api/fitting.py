@@ -185,132 +185,189 @@ def pbn(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit a classifier to positives and a biased sample of negatives.
+    """Fit a classifier to a fair sample of positives and a biased sample of negatives.
 
-    With no `phi`, k is 1 and the slopes are those of the regression weighted by the prior. Near
-    separation, or with a sparse level, the fit is Firth's, with profile-likelihood intervals. Under
-    complete separation it has no standard errors. ``calibrate=False`` gives Watanabe and Matsui's
-    plug-in method, apart from its grid and its weights; with ``k=1`` it is naive PbN.
+    Use it to classify new cases when only some kinds of negatives were observed, and the prevalence
+    in the population is known. The method is adjusted PbN (positive and biased negative)
+    classification, by Watanabe and Matsui.
+
+    Without `phi`, the slopes are those of ``pn(prior=)``, the logistic regression weighted by the
+    prior. If that regression misses very few positives, as it does when the observed negatives are
+    easy to tell apart, the intercept is lowered to reject more of the missing negatives. With
+    `phi`, the rows are reweighted and the intercept is moved to reach that false-negative rate.
+    Neither fit corrects the odds ratios for how the negatives were selected: for that, give
+    `margins` or use `Results.bounds`.
+
+    Most fits need only the arguments under "Parameters". The others are listed in these groups:
+
+    - Meeting the false-negative rate: `calibrate`, `validation`, `confidence`.
+    - The PbN weights: `rho`, `k`, `sigma`, `bandwidth`, `debias`.
+    - The design of the study: `weights`, `sampling_weights`, `groups`, `strata`, `offset`.
+    - The model: `model`, `loss`, `alpha`, `l1_ratio`, `solver`, `training`, `device`.
+    - Standard errors: `cov_type`, `n_boot`, `bootstrap`.
+    - Computation: `rng`, `n_jobs`, `progress`.
 
     Parameters
     ----------
     formula : str, array or tensor
-        As in R: ``"label ~ x1 + log(x2) + factor(g)"``. The label has two values, or is a
-        table of counts, ``cbind(cases, controls)``. In place of a formula and a frame, give the
-        inputs (a row per observation) and their labels. They may be sparse; or texts, for a
-        `model` that reads them.
+        A formula as in R, such as ``"label ~ x1 + log(x2) + factor(g)"``. The response has two
+        values, or is a pair of counts, ``cbind(cases, controls)``. To fit without a formula, give
+        the inputs here, with a row per observation, and their labels as `data`. The inputs may be
+        a sparse matrix, or texts for a `model` that reads texts.
     data : DataFrame, array or tensor
-        Rows with a missing value in a column that is used are dropped, and counted.
+        The positives and the observed negatives. Rows with a missing value in a column that is
+        used are dropped, and the summary counts them.
     prior : float or (low, high)
-        π, the share of positives in the population to be classified (not in `data`). Given a range,
-        the fit is at its midpoint, and every interval and p value holds over all of it.
-    phi : float, optional
-        φ, the false-negative rate to aim at. By default the out-of-sample rate at k = 1, but
-        at least ``0.05 * min(1, (1 - π) / π)``. Too high a value costs less accuracy than too low.
-    rho : float or (low, high), optional
-        ρ, the share of the population that is negative and of the observed kind; from 0 to 1 - π.
-        By default ``(1 - π) / 5``, but `Results.bounds` then takes the worst case, 0. With
-        `margins` the default is a fit at 0, whose intervals hold up to ``0.75 * (1 - π)``.
-    margins : dict, DataFrame or ReferenceSample, optional
-        Known means and shares of the population, as from a census: ``{"age": 47.1, "sex": {"f":
-        0.52, "m": 0.48}}``. They may be of columns outside the formula; for arrays, give names
-        or positions. In place of σ̃ and k, the negatives are reweighted to meet them, and the
-        coefficients estimate the population's log-odds if those variables account for which
-        negatives are seen. The intercept is moved only if `phi` is given. Or give a sample of
-        the population, as a frame or by `reference_sample`: each of its columns is then a margin,
-        and its sampling noise enters the standard errors.
-    k : float or sequence of float, optional
-        The power of σ̃, or a grid to choose it from. By default 9 log-spaced values, 0.25 to 4;
-        for a network that is calibrated, just 1. With no `phi`, k is 1 if the grid has it.
-    calibrate : bool
-        After choosing k, move the intercept so that the false-negative rate is φ.
-    validation : DataFrame, optional
-        Further positives, used only to measure the false-negative rate. Without them it is
-        measured by leaving out each of the positives in `data`.
-    confidence : float, optional
-        Guarantee, with this probability, a false-negative rate of at most φ. The `validation`
-        positives then set the threshold, by their order statistics, and nothing else.
-    unseen : {"near", "anywhere"}
-        Where the unseen negatives lie: towards the observed ones, or in any direction. With
-        "anywhere" a row must also pass a novelty gate, and φ is the rate of the two together;
-        by default three quarters of the rate at k = 1, plus 0.05 to 0.15.
-    sigma : {"auto", "kde", "classifier"}, classifier, column name or array
-        Each row's probability of being observed: from kernel densities; from a logistic
-        regression, or any classifier with ``predict_proba``, out of sample; or known values.
-        "auto" takes kernel densities up to 10 variables and 10,000 observations, or if a
-        bandwidth is given. For rows that `model` is handed as they are, it is that model.
-    bandwidth : {"normal_reference", "cv_ml", "cv_ls"}, float, sequence or dict
-        The rule of thumb; likelihood or least-squares cross-validation; one value for all
-        numeric variables, in standard deviations; or values by variable. A factor's value is
-        the probability that the kernel moves to other levels.
+        The prevalence: the share of positives in the population to be classified, not in `data`.
+        Given a range, the estimates are for its midpoint, and the intervals and p values hold over
+        the whole range.
     positive : optional
-        The label's positive value. Not needed for 1/0, 1/-1, True/False, yes/no or
-        positive/negative.
-    model : {"linear", "rbf", "mlp"}, scikit-learn classifier or torch module
-        "rbf" is a smooth, non-linear score from a Gaussian kernel on the formula's columns.
-        A network has no coefficients or bootstrap. A module is copied, and given the inputs
-        unscaled and without an intercept; it returns one score per row. A classifier or pipeline
-        is cloned, and given the same with the method's weights; or else a sparse matrix, texts,
-        or a table that it picks columns from, as they are.
-    loss : {"logistic", "sigmoid", "squared", "squared_hinge", "double_hinge"}
-        Only the logistic loss has log-odds as its scores. The others are scaled for probabilities.
-    alpha : float or "cv", optional
-        The ridge penalty, ``alpha / 2`` times the sum of squared standardised slopes. By
-        default there is none, unless the data need Firth's penalty or a ridge of 1/n. 0 forbids
-        any; "cv" chooses it by held-out risk. For a network it is the weight decay (0.005).
-    l1_ratio : float
-        The share of the penalty that is on absolute values: 1 is the lasso, and less the elastic
-        net. `alpha` is then "cv" by default, and there are no intervals or p values.
-    solver : {"lbfgs", "sgd", "newton", "adam"}, optional
-        A linear model takes L-BFGS (the default), SGD or Newton's method, which reach the same
-        optimum; the last does not take the sigmoid or double hinge. A network takes Adam (the
-        default) or SGD.
-    debias : bool
-        Correct a calibrated linear fit for the estimation error of σ̃. False gives the plug-in fit,
-        which takes σ̃ as exact.
-    weights : column name or array, optional
-        Frequency weights: how many observations each row stands for.
-    sampling_weights : column name or array, optional
-        Survey weights, or inverse propensities: any numbers in proportion to the inverse of each
-        observation's chance of being in `data`. They change what is estimated, but add no
-        observations, so a constant factor has no effect.
-    groups : column name or array, optional
-        Clusters, which the bootstrap resamples whole, the sandwich sums over, and a classifier's
-        folds keep together.
-    strata : column name or array, optional
-        The strata of a survey design, within which the clusters, or else the observations, were
-        drawn. Each needs at least two. Clusters are nested in strata, so their codes may repeat.
-    offset : column name or array, optional
-        Added to the score as it is, like ``offset(x)`` in the formula.
-    cov_type : {"bootstrap", "sandwich"}
-        The sandwich is a formula in place of refits, and so is much faster on many rows. It is
-        refused, with the reason, for a fit that it does not suit.
-    n_boot : int
-        Bootstrap replicates, run when first needed; 0 for none. Firth's fit needs none.
-    bootstrap : {"auto", "full", "one-step"}
-        Whether each replicate is refitted, or takes one Newton step from the fit. "auto" takes
-        one step above 20,000 observations. A fit for which that is not accurate is refitted.
-    rng : int, Generator or None
-        The seed of the bootstrap and of training. None draws a fresh one.
-    n_jobs : int, optional
-        Processes for the bootstrap; -1 for every core. By default one, or as set by
-        ``joblib.parallel_config``. The result does not depend on it.
-    training : Training, optional
-        For a network: epochs, batch size, early stopping and the like.
-    device : str, optional
-        For a network: PyTorch's name for where to train. By default a CUDA device, if there is one.
-    progress : bool, optional
-        Whether long work shows a bar; by default, on a terminal or in a notebook.
+        The value of the response that marks a positive. It is not needed for 1/0, 1/-1,
+        True/False, yes/no or positive/negative.
+    phi : float, optional
+        The target false-negative rate: the share of the positives that the classifier is to miss.
+        A higher value rejects more negatives. The default is the out-of-sample rate of
+        ``pn(prior=)``, but at least ``0.05 * min(1, (1 - prior) / prior)``. That minimum is waived
+        if the fit calls most of the observed negatives positive. Too high a value costs less
+        accuracy than too low a value.
+    unseen : {"near", "anywhere"}
+        Where the missing negatives lie. "near" assumes that they differ from the positives in the
+        same direction as the observed negatives do. "anywhere" adds a novelty gate, which also
+        rejects any row that is far from the training positives. `phi` is then the false-negative
+        rate of the boundary and the gate together, and its default is higher. Every variable
+        counts in the gate, so leave out irrelevant ones.
+    margins : dict, DataFrame or ReferenceSample, optional
+        Known means and shares in the population, as from a census:
+        ``{"age": 47.1, "sex": {"f": 0.52, "m": 0.48}}``. The negatives are reweighted to match
+        them, in place of the weights from `sigma` and `k`. The coefficients then estimate the
+        population's log-odds, provided that these variables account for which negatives were
+        observed. The intercept is moved only if `phi` is given. The columns need not be in the
+        formula; for arrays, give their names or positions. You can also give a sample of the
+        population, as a frame or from `reference_sample`. Each of its columns is then a margin,
+        and its sampling error enters the standard errors.
 
     Returns
     -------
     Results
+        The fitted model.
+
+    Other Parameters
+    ----------------
+    calibrate : bool
+        Whether to move the intercept, after `k` is chosen, so that the false-negative rate is
+        `phi`. False gives the paper's method, apart from its grid of `k` and the form of its
+        weights. With ``k=1`` as well, it gives naive PbN.
+    validation : DataFrame, optional
+        Further positives, which are used only to measure the false-negative rate. By default the
+        rate is measured on the positives in `data`, by approximate leave-one-out; or by
+        cross-validation, for the sigmoid and double hinge losses.
+    confidence : float, optional
+        Guarantee, with this probability, that the true false-negative rate is at most `phi`. It
+        needs `validation` positives that are independent and a fair sample, which are then used
+        only to set the threshold. There must be at least ``log(1 - confidence) / log(1 - phi)``
+        of them. A frequency weight counts as that many independent positives.
+    rho : float or (low, high), optional
+        The share of the population that is negative and could have been observed, from 0 to
+        ``1 - prior``. It has no effect on the default fit. The default is ``(1 - prior) / 5``, as
+        in the paper, but `Results.bounds` then takes the worst case, 0. With `margins`, the default
+        is a fit at 0 whose intervals hold up to ``0.75 * (1 - prior)``.
+    k : float or sequence of float, optional
+        The power to which `sigma` is raised, or a grid from which to choose it. A larger power
+        gives the missing negatives more weight. The default is 9 log-spaced values from 0.25 to 4,
+        or just 1 for a calibrated network. Without `phi`, k is 1 if the grid includes 1.
+    sigma : {"auto", "kde", "classifier"}, classifier, column name or array
+        How to estimate the probability that a case with a row's inputs is observed. "kde" uses
+        kernel density estimates on the formula's variables, and "classifier" a ridge logistic
+        regression on the model's columns; both leave out the row itself. "auto" is "kde" for up to
+        10 variables and 10,000 observations, or if a `bandwidth` is given. An object with ``fit``
+        and ``predict_proba`` is cross-fitted in five folds, and calibrated by Platt scaling. A
+        column or array gives known probabilities. If `model` is a classifier that takes the rows
+        unprocessed, "auto" uses that classifier.
+    bandwidth : {"normal_reference", "cv_ml", "cv_ls"}, float, sequence or dict
+        The bandwidth of the kernel density estimates: by the normal reference rule, by likelihood
+        cross-validation, or by least-squares cross-validation. A number applies to every numeric
+        variable, in pooled standard deviations. A sequence or dict gives a value for each variable.
+        For a factor, the value is the probability mass that the kernel moves to the other levels.
+    debias : bool
+        Whether to remove the first-order effect of the estimation error in `sigma` from a
+        calibrated linear fit. This does not correct selection bias. False gives the plug-in fit,
+        which treats `sigma` as exact, and which can classify better when there are many columns.
+        The lasso and the sigmoid and double hinge losses always give the plug-in fit.
+    weights : column name or array, optional
+        Frequency weights: the number of observations that each row stands for.
+    sampling_weights : column name or array, optional
+        Survey weights, or inverse propensities: numbers proportional to the inverse of each
+        observation's probability of being in `data`. They add no observations, so multiplying them
+        by a constant has no effect.
+    groups : column name or array, optional
+        Clusters. The standard errors allow for them, and a cluster is held out whole whenever a
+        figure is measured out of sample. So `groups` can also change the intercept and `k`. A class
+        that lies in a single cluster is never held out.
+    strata : column name or array, optional
+        The strata of a survey design, within which the clusters, or else the observations, were
+        drawn. Each stratum needs at least two of them. Clusters are nested in strata, so a
+        cluster's code may recur in another stratum.
+    offset : column name or array, optional
+        A term whose coefficient is fixed at 1, like ``offset(x)`` in the formula.
+    model : {"linear", "rbf", "mlp"}, scikit-learn classifier or torch module
+        The form of the score. "rbf" is a smooth non-linear score, from a Gaussian kernel on the
+        formula's standardised columns. It is approximated with 100 landmark rows (the Nyström
+        method), which limits its detail. "mlp" is a neural network, which has no coefficients or
+        standard errors. A torch module is copied, receives the inputs unscaled and without an
+        intercept, and must return one score per row. A classifier or pipeline is cloned, and
+        receives the same inputs with the method's weights. It can also receive a sparse matrix,
+        texts, or a table from which it picks columns, all unprocessed.
+    loss : {"logistic", "sigmoid", "squared", "squared_hinge", "double_hinge"}
+        The loss function. Only the logistic loss gives scores that are log-odds. With another loss,
+        the probabilities take a fitted multiple of the score as the log-odds. The sigmoid loss is
+        not convex, and its fit is the local minimum that is reached from the logistic fit.
+    alpha : float or "cv", optional
+        The strength of the ridge penalty, which is ``alpha / 2`` times the sum of the squared
+        standardised slopes. By default there is no penalty if the data determine the coefficients.
+        Otherwise, as with separation or a sparse level, the default is Firth's penalty or a ridge
+        penalty of 1/n, and the summary says which. 0 forbids any penalty, and "cv" chooses it by
+        cross-validation. For a network it is the weight decay, by default 0.005.
+    l1_ratio : float
+        The share of the penalty that is on absolute values, as in glmnet: 1 is the lasso, and a
+        value between 0 and 1 is the elastic net. `alpha` is then "cv" by default. There are no
+        intervals or p values, and the summary shows how often the bootstrap keeps each column.
+    solver : {"lbfgs", "sgd", "newton", "adam"}, optional
+        The optimiser. A linear model takes "lbfgs" (the default), "sgd" or "newton", which reach
+        the same optimum. "newton" cannot fit the sigmoid or double hinge loss. A network takes
+        "adam" (the default) or "sgd".
+    training : Training, optional
+        How to train a network: the epochs, the batch size, early stopping and so on.
+    device : str, optional
+        The PyTorch device on which to train a network. By default a CUDA device, if there is one.
+    cov_type : {"bootstrap", "sandwich"}
+        How the standard errors are computed. The sandwich estimator needs no refits, and so is much
+        faster on many rows. If it is not valid for the fit, an error gives the reason.
+    n_boot : int
+        The number of bootstrap replicates, which are run when first needed; 0 gives no standard
+        errors. Firth's fit has profile-likelihood intervals, and ignores `n_boot` and `cov_type`.
+    bootstrap : {"auto", "full", "one-step"}
+        Whether each replicate is refitted in full, or approximated by one Newton step from the
+        estimate. "auto" takes one step above 20,000 observations. If one step is not accurate for
+        the fit, the replicates are refitted in full.
+    rng : int, Generator or None
+        The random seed of the bootstrap and of training. None draws a fresh seed.
+    n_jobs : int, optional
+        The number of processes for the bootstrap; -1 uses every core. The default is one, or the
+        number set by ``joblib.parallel_config``. The result does not depend on it.
+    progress : bool, optional
+        Whether to show a progress bar for long work. By default it is shown in a terminal or a
+        notebook.
 
     Warns
     -----
     FitWarning
-        If the fit did not converge, a group has fewer than 10 observations, or a few rows carry
-        the weights that meet the margins.
+        If the fit is unusable as it is: for example, it did not converge, a class has fewer than 10
+        observations, or a few rows carry the weights that match the `margins`.
+
+    See Also
+    --------
+    pn : Logistic regression, for negatives that are a fair sample.
+    Results.adapt : Refit with unlabeled rows from the population.
 
     Examples
     --------
@@ -365,26 +422,57 @@ def pn(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit an ordinary classifier, which takes the negatives to be representative.
+    """Fit a logistic regression, or another classifier, to fair samples of both classes.
 
-    With no prior, this is logistic regression, and has `llf`, `aic`, `bic` and `compare_lr_test`.
-    Separation and sparse levels are treated as in `pbn`.
+    Use it when the negatives are representative of all negatives, or as a baseline for `pbn`. PN
+    stands for positive and negative.
+
+    Without `prior`, this is ordinary logistic regression, as from R's ``glm``, and the result has
+    ``llf``, ``aic``, ``bic`` and ``compare_lr_test``. With `prior`, the two classes are weighted to
+    that prevalence, as a case-control sample needs. The standard errors are from the bootstrap by
+    default. With near separation, a small sample or a sparse level, the fit is Firth's
+    bias-reduced logistic regression. Under complete separation it is ridge-penalised, and has no
+    standard errors. ``alpha=0`` always asks for the unpenalised estimate.
+
+    Most fits need only the arguments under "Parameters". The others are listed by group, and `pbn`
+    describes each of them in full.
 
     Parameters
     ----------
-    formula, data
-        As in `pbn`.
+    formula : str, array or tensor
+        A formula as in R, such as ``"label ~ x1 + log(x2) + factor(g)"``. The response has two
+        values, or is a pair of counts, ``cbind(cases, controls)``. To fit without a formula, give
+        the inputs here and their labels as `data`.
+    data : DataFrame, array or tensor
+        The positives and the negatives. Rows with a missing value in a column that is used are
+        dropped, and the summary counts them.
     prior : float or (low, high), optional
-        The share of positives in the population, to which the two groups are reweighted; a range is
-        as in `pbn`. By default their share in `data`.
-    positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
-        As in `pbn`.
-    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
-        As in `pbn`.
+        The prevalence: the share of positives in the population. The default is their share in
+        `data`. Given a range, the estimates are for its midpoint, and the intervals and p values
+        hold over the whole range.
+    positive : optional
+        The value of the response that marks a positive. It is not needed for 1/0, 1/-1,
+        True/False, yes/no or positive/negative.
 
     Returns
     -------
     Results
+        The fitted model.
+
+    Other Parameters
+    ----------------
+    weights, sampling_weights, groups, strata, offset
+        The design of the study: frequency weights, survey weights, clusters, strata and an offset.
+    model, loss, alpha, l1_ratio, solver, training, device
+        The model: its form, loss function, penalty and optimiser, and how to train a network.
+    cov_type, n_boot, bootstrap
+        Standard errors: the bootstrap or the sandwich, and the number and kind of replicates.
+    rng, n_jobs, progress
+        Computation: the random seed, the number of processes and the progress bar.
+
+    See Also
+    --------
+    pbn : Classification when the negatives are a biased sample.
 
     Examples
     --------
@@ -446,29 +534,39 @@ def pconf(
 ) -> Results:
     """Fit a classifier to positives alone, each with its probability of being positive.
 
-    Without `phi` this is plain Pconf (Ishida et al. 2018), which takes the confidences as they
-    are. With it, they are adjusted by a power k (Shinoda et al. 2020). Classes are 1 and 0.
+    That probability is called the confidence. Without `phi`, this is Pconf classification (Ishida
+    et al. 2018), which takes the confidences as exact. With `phi`, they are raised to a power `k`
+    to correct their skew (Shinoda et al. 2020). The predicted classes are 1 and 0.
 
     Parameters
     ----------
     formula, data
-        As in `pbn`, but on the left is the confidence: ``"confidence ~ x1 + x2"``. Values under
-        0.01 are raised to that.
+        As in `pbn`, but the response is the confidence: ``"confidence ~ x1 + x2"``. Confidences
+        under 0.01 are raised to 0.01.
     phi : float, optional
-        The false-negative rate to aim at.
-    k : float or sequence of float, optional
-        The power of the confidences; or, with `phi`, a grid to choose it from. By default 1, or
-        with `phi` the grid of `pbn`.
-    calibrate : bool
-        With `phi`: after choosing k, move the intercept so that the false-negative rate is φ.
-    model, loss, alpha, l1_ratio, solver, weights, sampling_weights
-        As in `pbn`.
-    groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
-        As in `pbn`.
+        The target false-negative rate.
 
     Returns
     -------
     Results
+        The fitted model.
+
+    Other Parameters
+    ----------------
+    k : float or sequence of float, optional
+        The power of the confidences or, with `phi`, a grid from which to choose it. The default is
+        1 without `phi`, and otherwise the grid of `pbn`.
+    calibrate : bool
+        Whether to move the intercept, after `k` is chosen, so that the false-negative rate is
+        `phi`. It has no effect without `phi`.
+    weights, sampling_weights, groups, strata, offset
+        The design of the study, as in `pbn`.
+    model, loss, alpha, l1_ratio, solver, training, device
+        The model, as in `pbn`.
+    cov_type, n_boot, bootstrap
+        Standard errors, as in `pbn`.
+    rng, n_jobs, progress
+        Computation, as in `pbn`.
 
     Examples
     --------
@@ -489,9 +587,9 @@ def _checked_confidence(
 ) -> float:
     """Return the confidence, if the other arguments allow a guarantee."""
     if validation is None:
-        raise ValueError("A guarantee needs positives that are not in data. Give validation=.")
+        raise ValueError("confidence= needs positives that are not in data. Give validation=.")
     if phi == 0 or not calibrate:
-        raise ValueError("A guarantee moves the threshold, so it needs calibrate=True and phi > 0.")
+        raise ValueError("confidence= moves the threshold, so it needs calibrate=True and phi > 0.")
     return options.number("confidence", confidence, 0, 1)
 
 

@@ -17,8 +17,9 @@ from .fit import Fit
 
 _UNTESTABLE = Note.caution(
     "test-needs-clusters",
-    "A test has no p value if it rests on too few clusters, or has about as many constraints as "
-    "there are clusters. Merge rare levels, test fewer at once, or collect more clusters.",
+    "A test has no p value if too few clusters inform it, or if it has about as many constraints "
+    "as there are clusters. Merge rare levels, test fewer coefficients at once, or collect more "
+    "clusters.",
 )
 
 

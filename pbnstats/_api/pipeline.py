@@ -128,7 +128,7 @@ def _single_fit(setup: Setup, spec: FitSpec, frame: ModelFrame) -> Fit:
     # 2. Fit at each k, choose one, and calibrate it.
     first = PointFit.fitted(learner, task, source).with_floor_reconsidered()
 
-    # 3. Correct for the estimation error of σ̃, and choose the penalty and the kind of inference.
+    # 3. Debias for the estimation error of σ̃, and choose the penalty and the kind of inference.
     estimate, regime = _assessed(first, frame, corrects)
     outcome = Debiasing()
     if estimates_sigma and isinstance(learner, Linear):
@@ -229,8 +229,8 @@ def _covariance(
     df = np.inf if strata is None else strata.df
     if df + 1 < TOO_FEW and bootstrap.wanted:
         text = (
-            f"No standard errors: the design has too few degrees of freedom ({df}, its clusters "
-            "minus its strata). Merge like strata, or collect more clusters."
+            f"No standard errors: the design has too few degrees of freedom ({df}, the number of "
+            "clusters minus the number of strata). Merge similar strata, or collect more clusters."
         )
         return Withheld(coef, bootstrap), (Note.caution("too-few-df", text),)
     if setup.shared.cov_type != "sandwich":
@@ -238,12 +238,12 @@ def _covariance(
     if not estimate.converged:
         which = "that did not converge"
     elif isinstance(estimate.source, SigmaFromRatio) and not rule.debiasing.corrected:
-        which = "without the bias correction"
+        which = "without debiasing for sigma"
     else:
         return sandwich.Sandwich.of(estimate, coef), ()
     text = (
-        f"The sandwich is not valid for a fit {which}, so the standard errors are the "
-        "bootstrap's. The notes of summary() give the cause."
+        f"cov_type='sandwich' is not valid for a fit {which}, so the standard errors are from the "
+        "bootstrap. The notes of summary() give the cause."
     )
     return bootstrap, (Note.warning("sandwich-replaced", text),)
 
@@ -321,16 +321,18 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, ValidationPositives]:
     assert inputs is not None
     if positives.clusters is not None and positives.clusters.max() + 1 < positives.sizes[0]:
         raise ValueError(
-            "A guarantee needs independent validation positives. Keep one from each cluster."
+            "confidence= needs independent validation positives, but some are in the same cluster. "
+            "Keep one from each cluster."
         )
     if positives.sampling_weights is not None and np.ptp(positives.sampling_weights) > 0:
         raise ValueError(
-            "A guarantee needs validation positives that were drawn with equal chances, and these "
+            "confidence= needs validation positives that were drawn with equal chances, and these "
             "have unequal sampling weights. Leave out confidence, or give a fair sample."
         )
     if mostly_duplicates(inputs, frame.inputs[frame.sample.positive]):
         raise ValueError(
-            "Most validation rows are also in data, which voids a guarantee. Take them out of data."
+            "Most validation rows are also in data, but confidence= needs positives that were not "
+            "fitted. Take them out of data."
         )
     rest = replace(frame, sample=replace(frame.sample, validation=None), validation_inputs=None)
     return rest, ValidationPositives(positives, as_numbers(inputs))
@@ -377,7 +379,7 @@ def _shrinkage_warning(estimate: PointFit, frame: ModelFrame) -> str | None:
     if not swamped:
         return None
     return (
-        f"A few extreme values in {options.quoted_list(swamped)} dwarf the rest, so that the "
-        "default ridge flattens that effect. Look for a code for missing values, or take "
-        "logarithms."
+        f"A few extreme values in {options.quoted_list(swamped)} dwarf the rest, so the default "
+        "ridge penalty shrinks that effect to almost 0. Look for a code for missing values, or "
+        "take logarithms."
     )

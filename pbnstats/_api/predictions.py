@@ -1,4 +1,4 @@
-"""What a fit says about rows."""
+"""A fit's predictions for rows, and their standard errors."""
 
 from __future__ import annotations
 
@@ -34,7 +34,9 @@ _STEP = 1e-4
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Prediction:
-    """What `Results.get_prediction` returns. Everything is on the index of the rows.
+    """Predictions with their standard errors and intervals, from `Results.get_prediction`.
+
+    Every series and table has the index of the rows that were predicted for.
 
     Examples
     --------
@@ -53,24 +55,38 @@ class Prediction:
 
     @property
     def predicted_mean(self) -> pd.Series:
-        """The predictions."""
+        """The predicted probabilities or scores."""
         mean = pd.Series(self._link(self._score.to_numpy()), self._score.index, name="mean")
         return noted(mean, self._notes)
 
     @property
     def se_mean(self) -> pd.Series:
-        """Their standard errors, by the delta method."""
+        """The standard errors of the predictions, by the delta method."""
         errors = (self._moved(_STEP) - self._moved(-_STEP)) / (2 * _STEP)
         return noted(errors.rename("mean_se"), self._notes)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return intervals, made for the score and mapped as it is, in columns 0 and 1."""
+        """Return the confidence limits of the predictions, in columns 0 and 1.
+
+        An interval is computed for the score, and then transformed to a probability if need be.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+        """
         sides = -quantile(alpha, self._df), quantile(alpha, self._df)
         ends = [np.column_stack([*map(each._moved, sides)]) for each in (self, *self._others)]
         return noted(pd.DataFrame(union.limits(ends), self._score.index), self._notes)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return all of these as one table."""
+        """Return a table of the predictions, their standard errors and their confidence limits.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+        """
         values = np.column_stack([self.predicted_mean, self.se_mean, self.conf_int(alpha)])
         names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
         return noted(pd.DataFrame(values, self._score.index, names), self._notes)
@@ -108,7 +124,9 @@ class NewRowsReader:
         try:
             rows = encoder.read_inputs(new, "new", self._rows)
         except UnseenLevel as error:
-            raise UnseenLevel(f"{error} Or leave them empty, with {self._way_out}.") from None
+            raise UnseenLevel(
+                f"{error} Or leave those rows without a prediction, with {self._way_out}."
+            ) from None
         self._checks = tuple(self._incomplete(fit, new, rows))
         if encoder.extents is not None:
             self._checks += tuple(encoder.extents.notes(encoder.variables, rows.inputs))
@@ -133,8 +151,8 @@ class NewRowsReader:
             causes.append(f"the value of a term in the formula ({n_others})")
         yield Note.warning(
             "unscored-rows",
-            f"Of {total}, {count} rows lack an input, and so a prediction: {', '.join(causes)}. "
-            "Fill in those values, or drop the rows.",
+            f"{count} rows lack an input, out of {total}, and so have no prediction. The missing "
+            f"values are in {', '.join(causes)}. Fill in those values, or drop the rows.",
         )
 
     @property
@@ -220,7 +238,7 @@ def augment(fit: Fit, new: Any, reader: NewRowsReader) -> pd.DataFrame:
 def sigma(fit: Fit) -> pd.Series | None:
     if not fit.has_sigma:
         return None
-    frame = fit.rows("their σ")
+    frame = fit.rows("the values of sigma")
     assert fit.sigma is not None
     return pd.Series(fit.sigma[0, frame.as_given].copy(), frame.index, name="sigma")
 

@@ -23,7 +23,9 @@ def updated(
     """Return a refit of the same call, with any new formula, data or arguments in `changes`."""
     layout = fit.encoder.layout
     if layout is not None and (formula is not None or not isinstance(data, tuple | None)):
-        raise ValueError("This fit is to arrays, and has no formula. Give data=(inputs, labels).")
+        raise ValueError(
+            "This model was fitted to arrays, and has no formula. Give data=(inputs, labels)."
+        )
     if not isinstance(formula, str | None):
         raise TypeError("formula must be text like '. ~ . + x3'. Give a frame as data=.")
     if isinstance(fit.spec.formula, Formula):  # each expression runs as it reads from now on

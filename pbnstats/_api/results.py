@@ -46,15 +46,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
-    """A fitted classifier, as returned by `pbn` and its relatives. It cannot be changed.
+    """A fitted model, as returned by `pbn`, `pn` and the other fitting functions.
 
-    Every model predicts and has a summary. A linear or kernel model also has coefficients, whose
-    covariance is found once, when a standard error is first needed. A network has a `history` and
-    a `module` instead, and asking for its coefficients or their errors raises a ValueError. Any
-    other attribute that does not apply to the method or the model is None.
+    It is immutable: methods such as `update` and `with_threshold` return a new object.
 
-    Where the summary says not to trust the intervals, or that the estimates are no log-odds, every
-    other table prints that note too and has it in ``attrs["notes"]``, and plots show it.
+    Every model has `predict` and `summary`. A linear or kernel model also has coefficients, whose
+    standard errors are computed when first needed. A neural network has a `history` and a `module`
+    instead, and asking for its coefficients or standard errors raises a ValueError. Any other
+    attribute that does not apply to the method or the model is None.
+
+    If the summary notes that the intervals are unreliable, or that the estimates are not log-odds,
+    the other tables print the same note and hold it in ``attrs["notes"]``. Plots show it too.
 
     Examples
     --------
@@ -80,17 +82,17 @@ class Results:
         digits: int | None = None,
         verbose: bool = False,
     ) -> Summary:
-        """Return the data, assumptions, coefficient table and notes, ready to print.
+        """Return a printable summary: the data, assumptions, coefficient table and notes.
 
         Parameters
         ----------
         alpha, method
             As in `conf_int`.
         exponentiate : bool
-            Whether to show odds ratios, with the warning of `odds_ratios`.
+            Whether to show odds ratios. It warns when `odds_ratios` would.
         digits : int, optional
-            Decimal places of the estimates and limits. By default 4, or as many as show two digits
-            of each standard error.
+            Decimal places of the estimates and limits. By default 4, or enough to show two
+            significant digits of each standard error.
         verbose : bool
             Whether to add the technical lines, such as the loss, the solver and unused defaults.
 
@@ -107,7 +109,9 @@ class Results:
         return shown(summary, verbose)
 
     def glance(self) -> pd.DataFrame:
-        """Return one row that describes the fit. It does not run the bootstrap.
+        """Return a one-row table of the fit's sizes, settings and statistics, as in R's broom.
+
+        It does not run the bootstrap.
 
         Examples
         --------
@@ -119,7 +123,7 @@ class Results:
 
     @property
     def model(self) -> SimpleNamespace:
-        """The ``formula``, and the ``endog_names`` and ``exog_names`` that `summary_col` reads."""
+        """The model's ``formula``, response (``endog_names``) and columns (``exog_names``)."""
         encoder = self._fit.encoder
         return SimpleNamespace(
             formula=encoder.terms.formula.text,
@@ -131,66 +135,70 @@ class Results:
 
     @property
     def nobs(self) -> int:
-        """The number of observations fitted: rows, or the sum of their weights."""
+        """The number of observations fitted: the rows, or the sum of their frequency weights."""
         return self._fit.sample_sizes.n_observations
 
     @property
     def converged(self) -> bool:
-        """Whether the fit is at a minimum; for a network, whether it stopped early."""
+        """Whether the optimiser reached a minimum; for a network, whether it stopped early."""
         return self._fit.model.converged
 
     @property
     def prior(self) -> float | None:
-        """π, the share of positives in the population; the midpoint of a range that was given."""
+        """The prevalence that the fit uses; the midpoint, if a range was given."""
         return self._fit.prior
 
     @property
     def prior_range(self) -> tuple[float, float] | None:
-        """The least and greatest π for which the intervals hold, if π is a range or estimated."""
+        """The range of prevalences over which the intervals hold, if given or estimated."""
         return self._fit.ranges.prior and self._fit.ranges.prior[:2]
 
     @property
     def rho_range(self) -> tuple[float, float] | None:
-        """The least and greatest ρ over which the intervals hold, if ρ is a range."""
+        """The range of `rho` over which the intervals hold, if there is one."""
         return self._fit.ranges.rho and self._fit.ranges.rho[:2]
 
     @property
     def rho(self) -> float | None:
-        """ρ, the share of the population that is negative and of the observed kind."""
+        """The assumed share of the population that is negative and could have been observed."""
         return self._fit.rho
 
     @property
     def phi(self) -> float | None:
-        """φ, the false-negative rate aimed at."""
+        """The target false-negative rate, as given or by default."""
         return self._fit.rule.phi
 
     @property
     def fnr(self) -> float | None:
-        """The false-negative rate that the final rule achieves out of sample."""
+        """The false-negative rate of the predicted classes, measured out of sample."""
         return self._fit.rule.fnr()
 
     @property
     def intercept_shift(self) -> float:
-        """What was added to the intercept, to reach φ or the prior.
+        """The amount that was added to the intercept after fitting.
 
-        A penalised `pu` fit is shifted to the prior, and so is a classifier whose probabilities
-        miss it.
+        `pbn` and `pconf` shift the intercept to reach `phi`. A penalised `pu` fit is shifted so
+        that its mean probability is the prior, and so is a classifier whose probabilities miss it.
         """
         return self._fit.rule.shift
 
     @property
     def alpha(self) -> float | None:
-        """The ridge or lasso penalty that was used; 0 for none, and for Firth's fit."""
+        """The strength of the ridge or lasso penalty; 0 for no penalty, and for Firth's fit."""
         return None if self._fit.model.has_own_loss else self._fit.alpha
 
     @property
     def llf(self) -> float | None:
-        """The unpenalised log-likelihood of a `pu` fit, or of a logistic `pn` with no prior."""
+        """The unpenalised log-likelihood of a `pu` fit, or of a logistic `pn` with no prior.
+
+        The other fits minimise a weighted risk, which is not a likelihood. For a response of
+        counts, it omits the binomial coefficients that R's ``glm`` includes.
+        """
         return likelihood.llf(self._fit)
 
     @property
     def aic(self) -> float | None:
-        """Akaike's criterion, for a linear fit whose `llf` is a maximum; None for others."""
+        """Akaike's information criterion, for a linear fit whose `llf` is a maximum."""
         return likelihood.aic(self._fit)
 
     @property
@@ -200,38 +208,41 @@ class Results:
 
     @property
     def tau(self) -> float | None:
-        """The chosen τ of `pubn`."""
+        """The value of ``tau`` that `pubn` used."""
         return self._fit.chosen.get("tau")
 
     @property
     def k_star(self) -> float | None:
-        """k*, the chosen power of σ̃ or of the confidence."""
+        """The chosen adjustment power k*, to which `sigma` is raised in the weights."""
         return self._fit.chosen.get("k_star")
 
     @property
     def k_profile(self) -> pd.DataFrame | None:
-        """For each ``k``, the out-of-sample ``fnr`` and the ``criterion`` (fnr - φ)².
+        """The out-of-sample ``fnr`` at each power ``k``, and the ``criterion``, (fnr - phi)².
 
-        The rates are those of the plug-in fits, which choose k before any bias correction; but
-        that at k = 1 is the corrected fit's if φ follows from it.
+        The rates are those of the plug-in fits that choose k, before debiasing and before the
+        intercept is moved. With no `phi`, the rate at k = 1 is that of the reported fit.
         """
         return coefficients.k_profile(self._fit)
 
     @property
     def sigma(self) -> pd.Series | None:
-        """σ, or the confidence, of each row fitted: floored at 0.01, and before any power."""
+        """Each training row's probability of being observed; for `pconf`, its confidence.
+
+        The values are at least 0.01, and are not raised to the power `k_star`.
+        """
         return predictions.sigma(self._fit)
 
     @property
     def bandwidth(self) -> pd.DataFrame | None:
-        """Each variable's bandwidth in the ``positive`` and the ``negative`` density."""
+        """Each variable's kernel bandwidth, in the ``positive`` and the ``negative`` class."""
         return copy.deepcopy(self._fit.fitted_sigma().bandwidth)
 
     @property
     def balance(self) -> pd.DataFrame | None:
-        """For each of `pbn`'s margins: the ``known`` value, and the rows' ``before`` and ``after``.
+        """Each margin's ``known`` value, and its value ``before`` and ``after`` reweighting.
 
-        Before the negatives are reweighted, the two groups are only mixed by the prior.
+        It applies to ``pbn(margins=)``. In ``before``, the classes are weighted by the prior alone.
         """
         return balance.table(self._fit)
 
@@ -247,7 +258,8 @@ class Results:
     def module(self) -> Any:
         """A copy of the fitted classifier or torch module, without the `intercept_shift`.
 
-        For `pu` with a classifier, it is a list: the clone of each fold, before the link.
+        For `pu` with a classifier, it is a list with the classifier of each fold, before its scores
+        are converted to probabilities of being positive.
         """
         return copy.deepcopy(self._fit.model.module)
 
@@ -255,38 +267,50 @@ class Results:
 
     @property
     def params(self) -> pd.Series:
-        """Coefficients on the scale of the data, including any intercept shift.
+        """The coefficients, in the units of the data and including any `intercept_shift`.
 
-        For ``model="rbf"``: the slope of the score in each variable, averaged over the rows.
+        For ``model="rbf"``, each is the slope of the score in a variable, averaged over the rows.
         """
         return estimates.params(self._fit).copy()
 
     @property
     def draws(self) -> pd.DataFrame:
-        """The coefficients of each bootstrap replicate that succeeded."""
+        """The coefficients of each bootstrap replicate that succeeded.
+
+        They are available even if the standard errors are withheld. Firth's fit has none.
+        """
         return noted(coefficients.draws(self._fit), list(regimes.withheld(self._fit)))
 
     @property
     def bse(self) -> pd.Series:
-        """Standard errors; NaN where none is valid, for a reason that the summary's notes give.
+        """The standard errors of the coefficients; NaN where the summary says that none is valid.
 
-        They are those of the fit at `prior` and `rho`. Only intervals and tests cover any range.
+        If `prior` or `rho` is a range, they are those of the fit at the reported values. Only the
+        intervals and tests allow for the range.
         """
         return coefficients.standard_errors(self._fit)
 
     @property
     def tvalues(self) -> pd.Series:
-        """z values: coefficients over their standard errors, or signed likelihood-ratio roots."""
+        """The z statistics: the coefficients divided by their standard errors.
+
+        For a profile-likelihood test, it is the signed root of the likelihood-ratio statistic.
+        """
         return coefficients.tests(self._fit)["statistic"].rename(None)
 
     @property
     def pvalues(self) -> pd.Series:
-        """Two-sided p values of `tvalues`: normal; or, for a sandwich with strata, Student's t."""
+        """The two-sided p values of the coefficients.
+
+        They are from the normal distribution, or from Student's t for a sandwich with strata.
+        """
         values = coefficients.tests(self._fit)["p.value"].rename(None)
         return noted(values, fit_notes.on_coefficients(self._fit))
 
     def cov_params(self) -> pd.DataFrame:
-        """Return the covariance matrix of the coefficients, even of those with few clusters.
+        """Return the covariance matrix of the coefficients.
+
+        It includes any coefficient whose standard error is withheld for too few clusters.
 
         Examples
         --------
@@ -299,10 +323,11 @@ class Results:
         )
 
     def conf_int(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
-        """Return confidence intervals: the lower ends in column 0, the upper in column 1.
+        """Return the coefficients' confidence intervals, with the limits in columns 0 and 1.
 
         Firth's fit has profile-likelihood intervals, whatever the `method`. Under complete
-        separation a limit can be infinite. An interval that would not be valid is NaN.
+        separation, a slope whose sign the data determine has one finite limit, from Firth's
+        likelihood, and one infinite limit. An interval that would not be valid is NaN.
 
         Parameters
         ----------
@@ -310,7 +335,7 @@ class Results:
             One minus the confidence level.
         method : {"normal", "percentile"}
             Normal intervals agree with `pvalues`. Percentile intervals follow a skewed
-            distribution, and want a bootstrap with ``n_boot`` of 1,000 or more.
+            distribution, and need a bootstrap with ``n_boot`` of 1,000 or more.
 
         Examples
         --------
@@ -321,7 +346,7 @@ class Results:
         return noted(ends, fit_notes.on_coefficients(self._fit))
 
     def t_test(self, r_matrix: Any) -> Any:
-        """Test linear hypotheses one by one, with z statistics.
+        """Test linear hypotheses about the coefficients one at a time, with z statistics.
 
         Parameters
         ----------
@@ -335,7 +360,7 @@ class Results:
         Warns
         -----
         FitWarning
-            If the summary says not to trust the p values, or the clusters cannot support one.
+            If the summary says not to trust the p values, or there are too few clusters.
 
         Examples
         --------
@@ -345,10 +370,11 @@ class Results:
         return hypotheses.t_test(self._fit, r_matrix)
 
     def wald_test(self, r_matrix: Any) -> Any:
-        """Test linear hypotheses jointly, with a Wald statistic.
+        """Test linear hypotheses about the coefficients jointly, with a Wald statistic.
 
-        Its p value is from chi-squared; or from Hotelling's T², where the constraints are many
-        for the number of replicates or clusters. It is NaN if the clusters cannot support it.
+        The p value is from the chi-squared distribution. If the constraints are many for the number
+        of bootstrap replicates or clusters, it is from Hotelling's T². It is NaN if there are too
+        few clusters.
 
         Parameters
         ----------
@@ -362,7 +388,7 @@ class Results:
         Warns
         -----
         FitWarning
-            If the summary says not to trust the p values, or the clusters cannot support one.
+            If the summary says not to trust the p values, or there are too few clusters.
 
         Examples
         --------
@@ -374,18 +400,18 @@ class Results:
     def tidy(
         self, alpha: float = 0.05, *, method: str = "normal", exponentiate: bool = False
     ) -> pd.DataFrame:
-        """Return a row per coefficient, with the column names of R's broom.
+        """Return the coefficient table as a data frame, with the column names of R's broom.
 
-        Without standard errors there are only ``term`` and ``estimate``. Inference that
-        would not be valid is NaN.
+        A fit without standard errors has only ``term`` and ``estimate``. A standard error, interval
+        or p value that would not be valid is NaN.
 
         Parameters
         ----------
         alpha, method
             As in `conf_int`.
         exponentiate : bool
-            Whether the estimates and limits are odds ratios, with the warning of `odds_ratios`. As
-            in broom, ``std.error`` stays that of the logarithm.
+            Whether the estimates and limits are odds ratios. It warns when `odds_ratios` would. As
+            in broom, ``std.error`` stays on the log-odds scale.
 
         Examples
         --------
@@ -399,7 +425,7 @@ class Results:
         return noted(table, fit_notes.on_coefficients(self._fit))
 
     def odds_ratios(self, alpha: float = 0.05, *, method: str = "normal") -> pd.DataFrame:
-        """Return the exponentials of the coefficients, and of their intervals' ends.
+        """Return the odds ratios, exp(coefficient), with their intervals and p values.
 
         Parameters
         ----------
@@ -409,7 +435,7 @@ class Results:
         Warns
         -----
         FitWarning
-            If the summary says that the coefficients are no log-odds, or not to trust them.
+            If the summary says that the coefficients are not log-odds, or are unreliable.
 
         Examples
         --------
@@ -428,9 +454,9 @@ class Results:
     ) -> Summary:
         """Return a table of odds ratios for a paper, with a row for each variable.
 
-        A factor has its levels beneath it, with their cases and controls, and one joint test. A
-        spline has only its joint test: use `contrast` for its odds ratios. The odds ratio of a
-        variable in an interaction is averaged over the population, as in `contrast`.
+        A factor has a row for each level, with the numbers of cases and controls, and one joint
+        test. A spline has only its joint test: use `contrast` for its odds ratios. The odds ratio
+        of a variable in an interaction is averaged over the population, as in `contrast`.
 
         Parameters
         ----------
@@ -438,7 +464,7 @@ class Results:
             The text to show for a variable or a term, as in ``{"age": "Age (years)"}``; or for a
             level, as in ``{("sex", "F"): "Female"}``.
         terms : list of str, optional
-            The variables or terms to show, in order. A note names the others as adjusted for.
+            The variables or terms to show, in order. A note lists the others as adjusted for.
         alpha : float
             One minus the confidence level.
         digits : int, optional
@@ -464,10 +490,11 @@ class Results:
         return table
 
     def anova(self) -> pd.DataFrame:
-        """Return a Wald test that all of a term's coefficients are zero, for each term.
+        """Return, for each term, a Wald test that all of its coefficients are zero.
 
-        Each term is tested with all others present, as by statsmodels' ``wald_test_terms``.
-        The p values are those of `wald_test`; in Firth's fit, of the penalised likelihood ratio.
+        Each term is tested with all the others in the model, as by statsmodels' ``wald_test_terms``
+        and unlike R's sequential ``anova``. The p values are those of `wald_test`. For Firth's fit
+        they are from penalised likelihood-ratio tests.
 
         Examples
         --------
@@ -477,10 +504,10 @@ class Results:
         return hypotheses.anova(self._fit)
 
     def compare_lr_test(self, restricted: Results) -> tuple[float, float, int]:
-        """Test a smaller `pn` or `pu` fit against this one, by their likelihood ratio.
+        """Test a nested `pn` or `pu` fit against this one, by a likelihood-ratio test.
 
-        Both must have an `aic`, and the same rows, prior and sampling; and neither any clusters.
-        If this fit is Firth's, the test is of its penalised likelihood, and needs no `aic`.
+        Both fits must have an `aic`, the same rows, prior and sampling, and no clusters. If this
+        fit is Firth's, the test uses its penalised likelihood, and needs no `aic`.
 
         Parameters
         ----------
@@ -490,9 +517,9 @@ class Results:
         Returns
         -------
         statistic, pvalue, df : named tuple
-            Twice the difference in `llf`, its p value, and the number of constraints. For `pu` the
-            p value allows for the likelihood's use of the groups' sizes, so it can be lower than
-            that of a plain chi-squared, as it is for a test of the intercept.
+            Twice the difference in `llf`, its p value, and the number of constraints. The `pu`
+            likelihood depends on the numbers of labelled and unlabeled rows. Its p value allows for
+            that, and so can be below the chi-squared p value, as in a test of the intercept.
 
         Examples
         --------
@@ -509,29 +536,32 @@ class Results:
     # Rows.
 
     def predict(self, new: Any = None, which: str = "prob", *, unknown: str = "error") -> pd.Series:
-        """Predict for each row of `new`; a row with a missing input gets NaN.
+        """Predict the probability, score or class of each row. An incomplete row gets NaN.
 
         Parameters
         ----------
         new : DataFrame, optional
-            By default, the rows that were fitted. An array or tensor, if the fit was to one.
+            The rows to predict for; by default the training rows. Give an array or tensor if the
+            model was fitted to one.
         which : {"prob", "linear", "class", "rejected_by"}
-            The probability of being positive; the score; the label's own value; or which of
-            "boundary", "gate", "both" and "none" rejects the row. With ``unseen="anywhere"``
-            the score is the lower of the boundary's and the gate's.
+            "prob" is the probability of being positive. "linear" is the score, or linear
+            predictor. "class" is the predicted value of the response. "rejected_by" says what
+            rejects the row: "boundary", "gate", "both" or "none". With ``unseen="anywhere"``, the
+            score is the lower of the boundary's score and the novelty gate's, and the probability
+            is not calibrated.
         unknown : {"error", "missing"}
-            Whether a level that the fit has not seen is an error, or gives its row NaN.
+            Whether a factor level that was not in the training data raises an error, or gives NaN.
 
         Returns
         -------
         Series
-            On the index of `new`.
+            The predictions, with the index of `new`.
 
         Warns
         -----
         FitWarning
-            If over 5% of the rows lack an input, or a variable seems to be in other units than in
-            the fit; and for any row that ``unknown="missing"`` left empty.
+            If over 5% of the rows have a missing input, a variable seems to be in other units than
+            in the training data, or a row gets NaN because it has a new level or is not estimable.
 
         Examples
         --------
@@ -544,15 +574,22 @@ class Results:
     def get_prediction(
         self, new: Any = None, which: str = "prob", *, unknown: str = "error"
     ) -> Prediction:
-        """Predict, with standard errors and intervals. A novelty gate is taken as fixed.
+        """Predict, with standard errors and confidence intervals.
+
+        The intervals treat any novelty gate as fixed.
 
         Parameters
         ----------
         new : DataFrame, optional
             As in `predict`.
         which : {"prob", "linear"}
+            Whether to predict the probability or the score.
         unknown : {"error", "missing"}
             As in `predict`.
+
+        Returns
+        -------
+        Prediction
 
         Examples
         --------
@@ -568,26 +605,33 @@ class Results:
     def get_margeff(
         self, at: Any = "overall", which: str = "prob", *, by: str | Sequence[str] | None = None
     ) -> MarginalEffects:
-        """Return each input variable's effect, through all the terms that it enters.
+        """Return the marginal effect of each variable, through all the terms that it enters.
 
-        That of a numeric variable is a derivative; that of a level is the change from the first
-        level, also for a number that enters as levels. A 0/1 variable has its change from 0 to 1.
-        They are the boundary's: a novelty gate has no part in them. A model with no coefficients
-        has its slopes taken over one standard deviation, and no standard errors. An effect that
-        is not estimable, as in an empty cell, is NaN.
+        The effect of a numeric variable is a derivative. The effect of a factor's level is the
+        change from the first level, and that of a 0/1 variable is the change from 0 to 1. A number
+        that enters the formula as levels is treated as a factor.
+
+        The effects ignore any novelty gate. For a model with no coefficients, the slopes are taken
+        over one standard deviation, and have no standard errors. An effect that is not estimable,
+        as in an empty cell of an interaction, is NaN.
 
         Parameters
         ----------
         at : {"overall", "mean", "median"}, dict or DataFrame
-            Average over the population, for which the rows fitted are weighted to stand; or take
-            the effects at its means or medians, with each factor at its commonest level; or
-            average over the rows given, with any columns of weights that the fit named. A dict of
-            only some variables, such as ``{"age": 30}``, sets those in every row of the
-            population; a list of values gives effects at each.
+            "overall" averages the effects over the training rows, weighted to represent the
+            population. "mean" and "median" take the effects at the population's means or medians,
+            with each factor at its commonest level. A frame averages them over its rows, with any
+            columns of weights that the fit named. A dict of some variables, such as
+            ``{"age": 30}``, sets those variables in every row of the population, and a list of
+            values gives the effects at each value.
         which : {"prob", "linear"}
             The effect on the probability, or on the score.
         by : str or list of str, optional
-            Columns of the data. The effects are found within each of their levels.
+            Columns of the data. The effects are computed within each of their levels.
+
+        Returns
+        -------
+        MarginalEffects
 
         Examples
         --------
@@ -607,11 +651,12 @@ class Results:
         at: Any = "overall",
         alpha: float = 0.05,
     ) -> pd.DataFrame:
-        """Compare two values of a variable, through any splines and interactions that it enters.
+        """Return the odds ratio, risk ratio or risk difference between two values of a variable.
 
-        Every row of the population is set to the first value, and then to the second. The odds
-        ratio is the exponential of the mean change in the log-odds, and so is adjusted for the
-        other variables. The two risks are the mean probabilities.
+        The variable is set to the first value in every row of the population, and then to the
+        second, through any splines and interactions that it enters. The odds ratio is the
+        exponential of the mean change in the log-odds, and so is adjusted for the other variables.
+        The two risks are the mean probabilities.
 
         Parameters
         ----------
@@ -619,8 +664,9 @@ class Results:
             A variable's two values, the reference first, as in ``{"age": (60, 80)}``. Several
             variables change together, in one contrast.
         scale : {"odds_ratio", "risk_ratio", "risk_difference"}
+            The measure of effect.
         by, at
-            As in `get_margeff`. They give the contrast within levels, or at values, of others.
+            As in `get_margeff`: the levels or values of other variables at which to compare.
         alpha : float
             One minus the confidence level.
 
@@ -655,22 +701,25 @@ class Results:
         adjust: str | None = "holm",
         alpha: float = 0.05,
     ) -> pd.DataFrame:
-        """Compare each pair of a factor's levels, by the mean prediction if all rows had each.
+        """Compare each pair of a factor's levels, by their adjusted mean predictions.
+
+        A level's adjusted mean is the mean prediction if every row had that level.
 
         Parameters
         ----------
         variable : str
+            The name of a factor.
         at, which, by
             As in `get_margeff`. With ``which="linear"`` a difference is a log odds ratio.
         adjust : {"holm", "tukey"} or None
-            How ``p.adjusted`` allows for the number of pairs, within each level of `by`.
+            The multiple-comparison adjustment of ``p.adjusted``, within each level of `by`.
         alpha : float
             One minus the confidence level. The intervals are not adjusted.
 
         Returns
         -------
         DataFrame
-            A row per pair: the ``difference`` of ``first`` less ``second``, with any test and
+            A row per pair: the ``difference`` of ``first`` minus ``second``, with any test and
             interval. A difference that is not estimable is NaN, and does not count as a test.
 
         Examples
@@ -683,15 +732,15 @@ class Results:
         return effects.pairwise(self._fit, variable, at, which, by, adjust, alpha)
 
     def augment(self, new: Any = None, *, unknown: str = "error") -> pd.DataFrame:
-        """Return the rows with ``.linear``, ``.prob`` and ``.class`` added.
+        """Return the rows with their predictions: ``.linear``, ``.prob`` and ``.class``.
 
         A fit with a novelty gate adds ``.rejected_by`` too.
 
         Parameters
         ----------
         new : DataFrame, optional
-            By default, the rows that were fitted; these also get ``.sigma``. With known margins
-            they get ``.weight``: the factor on each negative, and 1 for a positive.
+            By default the training rows, which also get the column ``.sigma``. With ``margins=``
+            they get ``.weight``: each negative's raking weight, and 1 for a positive.
         unknown : {"error", "missing"}
             As in `predict`.
 
@@ -706,11 +755,12 @@ class Results:
     # Decisions, and how good they are.
 
     def with_prior(self, prior: float | tuple[float, float]) -> Results:
-        """Return the same model for a population with another prevalence. It needs no rows.
+        """Return the model adjusted to a population with another prevalence, without refitting.
 
-        Every row's log-odds move by the change in the prior's. That is right if each class has the
-        same inputs in both populations. The classes follow the new probabilities, as does a
-        threshold by probability or costs. Classes that `phi`, a gate or a recall set do not change.
+        Every row's log-odds change by the change in the log-odds of the prior. That is correct if
+        the inputs have the same distribution within each class in both populations. The predicted
+        classes follow the new probabilities, also under a threshold set by `probability` or
+        `cost_ratio`. They do not change if they were set by `phi`, a novelty gate or `recall`.
 
         Parameters
         ----------
@@ -737,28 +787,29 @@ class Results:
         recall: float | None = None,
         share: float | None = None,
     ) -> Results:
-        """Return the same fit with other classes. Its scores and probabilities do not change.
+        """Return the model with a new classification threshold.
 
-        Give one argument. The threshold replaces any earlier one, and is saved with the model.
-        `update`, `adapt` and `sensitivity` set it again in the same way.
+        Give exactly one argument. The predicted classes change, but the scores and probabilities do
+        not. The threshold replaces any earlier one, and is saved with the model. `update`, `adapt`
+        and `sensitivity` set it again by the same rule.
 
         Parameters
         ----------
         probability : float, optional
-            The least probability that is called positive.
+            The lowest probability that is called positive.
         cost_ratio : float, optional
-            The cost of a missed positive over that of a false alarm. The threshold is the
-            probability 1 / (1 + cost_ratio), which has the least expected cost.
+            The cost of a false negative divided by that of a false positive. The threshold is the
+            probability 1 / (1 + cost_ratio), which minimises the expected cost.
         recall : float, optional
-            The share of the positives to find, as measured out of sample.
+            The share of the positives to find (the sensitivity), as measured out of sample.
         share : float, optional
             The share of the population to call positive.
 
         Warns
         -----
         FitWarning
-            If the positives are too few for the recall, ties keep the share out of reach, or the
-            probabilities are not fit for weighing costs.
+            If the positives are too few for the `recall`, tied scores put the `share` out of reach,
+            or `cost_ratio` is used with probabilities that are not calibrated.
 
         Examples
         --------
@@ -785,7 +836,7 @@ class Results:
         alpha: float = 0.05,
         progress: bool | None = None,
     ) -> Evaluation:
-        """Measure how well the fit classifies and ranks rows that it has not seen.
+        """Measure the accuracy, AUC and other metrics, on test rows or by cross-validation.
 
         Parameters
         ----------
@@ -793,19 +844,20 @@ class Results:
             Positives, and either negatives or unlabeled rows. By default the fit is
             cross-validated on its own rows, in five folds.
         prior : float or (low, high), optional
-            The share of positives that the figures are for; the intervals hold over a range. By
-            default the fit's; or, if it was given none, that of the rows.
+            The prevalence at which the metrics are computed. Given a range, the intervals hold over
+            it. The default is the fit's prior or, if none was given, the share of positive rows.
         negatives : bool, optional
             Whether the test rows that are not positive are known negatives, or else unlabeled. By
-            default they are negatives. For a PU fit their scores decide; where those cannot
-            tell, it must be given.
+            default they are negatives. For a PU fit it is inferred from their scores, and must be
+            given if the scores are inconclusive.
         sampling : {"case-control", "single"}, optional
             For unlabeled test rows, as in `upu`; by default that of the fit.
         weights, sampling_weights : str or array, optional
-            Those of the test rows; by default their columns that have the names of the fit's.
+            The weights of the test rows. By default, the columns that the fit named, if the test
+            rows have them.
         groups : str or array, optional
             Clusters or spatial blocks, of the test rows or else of the fit's data. The intervals
-            allow for them, and each stays in one fold. By default, as for `weights`.
+            allow for them, and each stays in one fold. By default, the column that the fit named.
         strata : str or array, optional
             The strata of a survey, of the same rows as `groups`. The intervals allow for them. By
             default the fit's, unless other `groups` are given.
@@ -813,6 +865,10 @@ class Results:
             One minus the confidence level.
         progress : bool, optional
             As in `pbn`.
+
+        Returns
+        -------
+        Evaluation
 
         Warns
         -----
@@ -847,19 +903,25 @@ class Results:
         rng: Any = 0,
         progress: bool | None = None,
     ) -> Importance:
-        """Rank the input variables by how much worse the fit does when each is shuffled.
+        """Return the permutation importance of each variable: how much shuffling it harms the fit.
 
-        A variable moves through all the terms that it enters. No negatives are needed.
+        A variable is shuffled in all the terms that it enters. Unlabeled rows can take the place of
+        negatives.
 
         Parameters
         ----------
         test, prior, negatives, sampling, weights, sampling_weights, groups, strata, alpha, progress
             As in `evaluate`.
         metric : {"auc", "average_precision", "brier", "log_loss", "accuracy"}
+            The metric whose deterioration is measured.
         n_repeats : int
             The number of shuffles of each variable, at least 2.
         rng : int, Generator or None
             The seed of the shuffles.
+
+        Returns
+        -------
+        Importance
 
         Examples
         --------
@@ -873,27 +935,31 @@ class Results:
     def pu_metrics(
         self, test: Any, *, prior: float | None = None, sampling: str | None = None
     ) -> pd.Series:
-        """Estimate the error, recall, precision and AUC without any known negatives.
+        """Estimate the error rate, recall, precision and AUC from positives and unlabeled rows.
 
-        `evaluate` gives these and more, with intervals. Both use the weights of the test rows.
+        `evaluate` gives these metrics and others, with intervals. Both methods use the weights of
+        the test rows.
 
         Parameters
         ----------
         test : DataFrame or (inputs, labels)
             Held-out positives and unlabeled rows; the latter have the label's other value.
         prior : float, optional
+            The prevalence; by default that of the fit.
         sampling : {"case-control", "single"}, optional
-            As in `upu`; by default, those of the fit.
+            As in `upu`; by default that of the fit.
 
         Returns
         -------
         Series
-            Sampling noise or a wrong prior can put an estimate out of range; it is cut back.
+            The estimates, clipped to their ranges. Sampling error or a wrong prior can put an
+            estimate outside its range.
 
         Warns
         -----
         FitWarning
-            If that is more than noise, so that the rows contradict the prior.
+            If an estimate is significantly outside its range, so that the rows contradict the
+            prior.
 
         Examples
         --------
@@ -908,13 +974,14 @@ class Results:
     # Refits.
 
     def update(self, formula: str | None = None, data: Any = None, **changes: Any) -> Results:
-        """Fit again, with whatever is given in place of what the call had.
+        """Refit with a new formula, new data or other arguments, like R's ``update``.
 
         Parameters
         ----------
         formula : str, optional
             As in R, a dot stands for what was on that side: ``". ~ . + x3"``.
         data : DataFrame, optional
+            New training rows.
         **changes
             Any other arguments of the function that made this fit.
 
@@ -932,21 +999,23 @@ class Results:
         prior: float | tuple[float, float] | str | None = None,
         progress: bool | None = None,
     ) -> Results:
-        """Learn from the rows that are to be scored, which show every kind of negative.
+        """Refit with a batch of unlabeled rows from the population to be classified.
 
-        This is ``pu(..., model="ensemble")`` on this fit's positives and any labelled negatives,
-        with `rows` as the unlabeled rows. If this fit's classifier is handed sparse rows, texts or
-        a table as they are, that is the model. The formula, weights, clusters, seed and any way
-        to set the threshold are kept. Any unlabeled rows, offset, margins, φ, gate and
-        guarantee are not.
+        The batch contains every kind of negative, including those that were not observed. The new
+        fit is ``pu(..., model="ensemble")`` on this fit's positives and any labelled negatives,
+        with `rows` as the unlabeled rows. If this fit's model is a classifier that takes sparse
+        rows, texts or a table unprocessed, that classifier is used in place of the ensemble.
+
+        The formula, weights, clusters, seed and any rule for the threshold carry over. Earlier
+        unlabeled rows, the offset, margins, `phi`, novelty gate and guarantee do not.
 
         Parameters
         ----------
         rows : DataFrame
             A fair sample of the population, not selected by a score or otherwise, in any form
             that `predict` takes. It may have new levels. Any label is ignored, and incomplete
-            rows are dropped. It has weights, clusters and strata if it has the columns that the
-            fit's `weights`, `sampling_weights`, `groups` and `strata` name.
+            rows are dropped. If it has the columns that the fit named as `weights`,
+            `sampling_weights`, `groups` and `strata`, they are used.
         prior : float, (low, high) or "estimate", optional
             The share of positives in that population; by default this fit's.
         progress : bool, optional
@@ -955,7 +1024,7 @@ class Results:
         Returns
         -------
         Results
-            A new fit. It gives each of `rows` its out-of-fold score, however that is asked for.
+            A new fit. Its predictions for the `rows` themselves are always out-of-fold.
 
         Warns
         -----
@@ -984,21 +1053,26 @@ class Results:
         n_boot: int | None = None,
         progress: bool | None = None,
     ) -> Sensitivity:
-        """Refit over a range of each assumption in turn, and see what moves.
+        """Run a sensitivity analysis: refit over a range of `prior`, `rho` and `phi` in turn.
 
         Parameters
         ----------
         prior, rho, phi : sequence of float, optional
-            The values to try. If none are given, each that the fit has gets a default range.
+            The values to try. By default, each assumption that the fit uses gets a range.
             A value at which known margins cannot be met is left out, with a note.
         new : DataFrame, optional
-            The rows whose predictions are followed; by default, the population.
+            The rows whose predictions are compared across the refits; by default the population.
         alpha : float
-            The level at which significance is judged.
+            The significance level.
         n_boot : int, optional
-            Replicates for each refit; by default, as many as this fit has. 0 is much quicker.
+            Bootstrap replicates for each refit; by default as many as this fit has. 0 is much
+            quicker.
         progress : bool, optional
             As in `pbn`.
+
+        Returns
+        -------
+        Sensitivity
 
         Examples
         --------
@@ -1016,17 +1090,19 @@ class Results:
         at: Any = "overall",
         alpha: float = 0.05,
     ) -> Bounds:
-        """Bound the population's coefficients and the rule's rates, for a `pbn` fit.
+        """Bound the population's coefficients and error rates under selection bias.
 
-        The unseen negatives' density is taken to lie within a factor Γ of the seen ones'. No Γ is
-        safe: negatives of a kind that was never seen are outside any. The coefficients are those
-        of the population's logistic regression, and do not depend on the fit's k, φ or loss.
-        If the fit was given no `rho`, they take the worst case, ρ = 0.
+        This applies to a `pbn` fit. It assumes that the density of the missing negatives is within
+        a factor Γ of that of the observed negatives. No Γ covers a kind of negative that could
+        never have been observed. The coefficients are those of the population's logistic
+        regression, and do not depend on the fit's `k`, `phi` or loss. If the fit was given no
+        `rho`, the bounds take the worst case, ``rho=0``.
 
         Parameters
         ----------
         ratio : float or sequence of float, optional
-            The largest Γ, from 1 to 10,000; or a grid. By default 1, 1.25, 1.5, 2, 3 and 5.
+            The largest density ratio Γ to consider, from 1 to 10,000, or a grid of values. The
+            default is 1, 1.25, 1.5, 2, 3 and 5.
         contrast : dict, optional
             Two values of a variable, as in `Results.contrast`. Their odds ratio is then bounded,
             in place of the coefficients and rates.
@@ -1034,7 +1110,11 @@ class Results:
             Values for any variables that interact with those of the contrast, as in `get_margeff`.
             Without them such an odds ratio has no bounds.
         alpha : float
-            One minus the confidence level, and the level at which significance is judged.
+            One minus the confidence level, and the significance level.
+
+        Returns
+        -------
+        Bounds
 
         Examples
         --------
@@ -1046,7 +1126,9 @@ class Results:
     # Plots. matplotlib is loaded only when one is drawn.
 
     def plot_k_profile(self, ax: Axes | None = None) -> Axes:
-        """Plot the out-of-sample false-negative rate against k, with φ and k* marked.
+        """Plot the out-of-sample false-negative rate against the power k, with `phi` marked.
+
+        The chosen power, `k_star`, is marked too.
 
         Examples
         --------
@@ -1058,7 +1140,7 @@ class Results:
         return plots.k_profile(self._fit, ax)
 
     def plot_coef_path(self, ax: Axes | None = None) -> Axes:
-        """Plot each slope, per standard deviation of its column, against k.
+        """Plot each slope, per standard deviation of its column, against the power k.
 
         Examples
         --------
@@ -1078,17 +1160,18 @@ class Results:
         standardize: bool = False,
         exponentiate: bool = False,
     ) -> Axes:
-        """Plot the coefficients, other than the intercept, with their intervals.
+        """Plot the coefficients, other than the intercept, with their confidence intervals.
 
-        Of over 50, it shows the 50 that are largest per standard deviation, and says so.
+        If there are over 50, it shows the 50 that are largest per standard deviation.
 
         Parameters
         ----------
         ax : Axes, optional
+            The axes to draw on; by default those of a new figure.
         alpha, method
             As in `conf_int`.
         standardize : bool
-            Whether each is per standard deviation of its column, so that sizes can be compared.
+            Whether to show each coefficient per standard deviation of its column.
         exponentiate : bool
             Whether to show odds ratios, on a logarithmic axis.
 
@@ -1110,6 +1193,7 @@ class Results:
         Parameters
         ----------
         ax : Axes, optional
+            The axes to draw on; by default those of a new figure.
         x, y : str, optional
             Numeric variables; by default the first two. Any others are held at their median
             or commonest level. If there is only one, the probability is plotted against it.
@@ -1139,6 +1223,7 @@ class Results:
         variable : str
             An input variable. The others are held at their median or commonest level.
         ax : Axes, optional
+            The axes to draw on; by default those of a new figure.
         by : str, optional
             A second variable, to show an interaction: there is a curve for each of its levels,
             up to 10, or for its 10th, 50th and 90th percentile.
@@ -1157,11 +1242,12 @@ class Results:
         return effect_plot.draw(self._fit, variable, by, alpha, ax, reference)
 
     def plot_diagnostics(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
-        """Plot σ̃ by group, the weights, the scores by group, and any bootstrap draws.
+        """Plot four diagnostics: `sigma` and the scores by class, the weights, and the draws.
 
         Parameters
         ----------
-        axes : four Axes, optional
+        axes : sequence of Axes, optional
+            Four axes to draw on; by default those of a new figure.
 
         Examples
         --------
@@ -1190,13 +1276,14 @@ class Results:
     # Files.
 
     def save(self, path: str | os.PathLike[str], *, data: bool = False) -> None:
-        """Write the fit to a file that `pbnstats.load` reads, here and in later releases.
+        """Save the fit to a file that `pbnstats.load` can read, in this and later releases.
 
-        The file is no pickle. It holds the bootstrap, which is run first if it has not been.
+        The file is not a pickle. It holds the bootstrap replicates, which are run first if need be.
 
         Parameters
         ----------
         path : str or Path
+            The file to write.
         data : bool
             Whether the file holds the training rows, in the columns that the fit used. Without
             them the model still predicts, gives intervals and prints its summary. With them it can
@@ -1205,8 +1292,8 @@ class Results:
         Raises
         ------
         ValueError
-            Without ``data=True``, if the model predicts from training rows, as a kernel model, a
-            novelty gate and the ensemble do.
+            Without ``data=True``, if the model needs training rows to predict, as a kernel model,
+            a novelty gate and the ensemble do.
 
         Examples
         --------
@@ -1228,19 +1315,21 @@ class Results:
         bounds: Bounds | bool = True,
         evaluation: Evaluation | bool = True,
     ) -> None:
-        """Write one self-contained HTML page: findings, performance, assumptions, and the details.
+        """Write a self-contained HTML report of the findings, performance and assumptions.
 
         Parameters
         ----------
         path : str or Path
+            The file to write.
         sensitivity : bool or Sensitivity
-            Whether to include it, which takes about 20 refits; or one that is already made.
+            Whether to include a sensitivity analysis, which takes about 20 refits. A result of
+            `sensitivity` is included as it is.
         bounds : bool or Bounds
-            Whether to include them, if the fit has them and they take only seconds; or some that
-            are already made.
+            Whether to include the bounds under selection bias, if they apply and take only seconds.
+            A result of `bounds` is included as it is.
         evaluation : bool or Evaluation
-            Whether to cross-validate, which takes five refits; or one that is already made, as on
-            test rows.
+            Whether to include cross-validated metrics, which take five refits. A result of
+            `evaluate`, such as one on test rows, is included as it is.
 
         Examples
         --------

@@ -1,4 +1,8 @@
-"""The novelty gate, which rejects rows that look like no positive, in whatever direction."""
+"""The novelty gate, which rejects rows that look like no positive, in whatever direction.
+
+Its score is a guide to how firmly a row is accepted, and is not a calibrated log-odds. The gate is
+not bootstrapped.
+"""
 
 from __future__ import annotations
 

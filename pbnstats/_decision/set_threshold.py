@@ -92,9 +92,9 @@ def _too_few_positives(fit: Fit, held_out: HeldOutScores, recall: float) -> Iter
     if (size + 1) * (1 - recall) < 1 - 1e-9:
         yield Note.warning(
             "too-few-for-recall",
-            f"{size} positives cannot place a threshold for a recall of {recall:g}. It is just "
-            f"under the lowest of them, where about {size / (size + 1):.3g} can be expected. "
-            "Collect more positives, or ask for less.",
+            f"{size} positives are too few to set a threshold for a recall of {recall:g}. The "
+            "threshold was put just under their lowest score, where the expected recall is about "
+            f"{size / (size + 1):.3g}. Collect more positives, or ask for a lower recall.",
         )
 
 
@@ -102,8 +102,8 @@ def _share_not_reached(reached: float, share: float) -> Iterator[Note]:
     if abs(reached - share) > _NOTABLE_GAP * min(share, 1 - share):
         yield Note.warning(
             "share-not-reached",
-            f"The nearest share to {share:g} that a threshold can flag is {reached:.3g}: the "
-            "scores are tied, or the rows are few.",
+            f"No threshold calls a share of {share:g} of the population positive, because the "
+            f"scores are tied or the rows are few. The nearest share, {reached:.3g}, is used.",
         )
 
 
@@ -113,8 +113,9 @@ def _unseen_negatives(fit: Fit) -> Iterator[Note]:
     if BIASED_NEGATIVES in method.roles and not is_fair:
         yield Note(
             "share-ignores-unseen",
-            "The share flagged takes the observed negatives for all negatives. Unseen ones that "
-            "look more like positives will raise it.",
+            "The threshold assumes that the observed negatives represent all negatives. If the "
+            "missing negatives look more like positives, a larger share of the population will be "
+            "called positive.",
         )
 
 
@@ -122,6 +123,7 @@ def _uncalibrated_probabilities(fit: Fit) -> Iterator[Note]:
     if any(probabilities.prior_mismatch(fit)) or probabilities.is_uncalibrated(fit):
         yield Note.warning(
             "costs-need-probabilities",
-            "A threshold by costs needs true probabilities, and this fit's are not: see the notes "
-            "of summary(). Set it by recall or share, or choose a fit whose probabilities hold.",
+            "cost_ratio needs calibrated probabilities, and this fit's are not calibrated: see the "
+            "notes of summary(). Set the threshold by recall or share, or use a fit with "
+            "calibrated probabilities.",
         )

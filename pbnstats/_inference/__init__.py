@@ -1,1 +1,1 @@
-"""Standard errors, intervals and tests, and the bias correction for σ̃."""
+"""Standard errors, intervals and tests, and the debiasing for σ̃."""

@@ -1,7 +1,19 @@
-"""Choose the penalty and the inference that the data support. docs/separation.md has the rules.
+"""Choose the penalty and the inference that the data support.
 
 The default ridge penalty only makes the first fit finite. Where the penalty determines the fit, a
 bootstrap would measure the penalty, so such a fit is replaced by Firth's or has no standard errors.
+docs/methods/intervals.md gives the outcomes.
+
+The penalty is dropped if the unpenalised fit is well determined, which means all of these:
+
+- It has a finite minimum, with enough observations near the boundary and in each class (see
+  `identifiability`).
+- A PU likelihood is significantly higher there than with infinitely steep slopes. For the other PU
+  risks, the negatives' part is not negative there.
+- No coefficient's small-sample bias is over `_MAX_BIAS` standard errors.
+
+The sigmoid and double hinge losses are judged by the logistic fit, and a kernel model by the
+overlap of the classes along its score. Both keep a ridge penalty in any case.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""The bootstrap: draw resamples, and redo σ, the fits, the choice of k and the calibration."""
+"""The bootstrap: draw resamples, and redo σ, the fits, the choice of k and the calibration.
+
+Bandwidths, spline knots, kernel landmarks and the kind of penalty stay as in the observed fit.
+Out-of-sample figures leave out all resampled copies of an observation together.
+"""
 
 from __future__ import annotations
 
@@ -99,7 +103,9 @@ class Bootstrap(FromDraws):
 
     def require(self) -> None:
         if not self._n_boot:
-            raise ValueError("This fit has no standard errors, since n_boot=0. Refit without it.")
+            raise ValueError(
+                "This fit has no standard errors, since n_boot=0. Refit with n_boot=200."
+            )
         if not self.available():
             raise ValueError(
                 f"Only {len(self.draws())} of {self._n_boot} bootstrap replicates succeeded, so "
@@ -129,7 +135,7 @@ class Bootstrap(FromDraws):
         if failed:
             text = (
                 f"{failed} of {self._n_boot} bootstrap replicates failed (no convergence, or too "
-                "few distinct rows in a group) and are left out."
+                "few distinct rows in a class) and are left out."
             )
             if failed > _MAX_FAILED * self._n_boot:
                 text += f" {DISTRUST}."
@@ -139,16 +145,17 @@ class Bootstrap(FromDraws):
 
     def method_notes(self) -> Iterator[Note]:
         if self.replicates().one_step:
-            yield Note(
+            yield Note.detail(
                 "one-step",
-                "Each replicate takes one Newton step from the fit in place of a refit. That "
-                "agreed with refits in a trial, and no row is influential; bootstrap='full' "
-                "refits.",
+                "To save time, each bootstrap replicate takes one Newton step from the estimate in "
+                "place of a full refit. This approximation agreed with full refits on a few "
+                "resamples. Use bootstrap='full' to refit every replicate.",
             )
         elif self._scheme == "one-step":
             yield Note(
                 "one-step-refused",
-                "One step is not accurate for this fit, so each replicate was refitted in full.",
+                "bootstrap='one-step' is not accurate for this fit, so each replicate was refitted "
+                "in full.",
             )
 
     def record(self) -> Record:

@@ -33,7 +33,8 @@ def draws(fit: Fit) -> pd.DataFrame:
         if not fit.regime.has_standard_errors:
             raise ValueError("This fit has no bootstrap draws. Refit with n_boot above 1.")
         raise ValueError(
-            "This fit's standard errors come from no draws. Refit with cov_type='bootstrap'."
+            "This fit has no draws, because its standard errors are not from the bootstrap. Refit "
+            "with cov_type='bootstrap'."
         )
     return pd.DataFrame(values, columns=estimates.params(fit).index, copy=True)
 
@@ -138,7 +139,10 @@ def require_odds(fit: Fit) -> None:
     """Raise an error unless the fit's loss makes its scores log-odds."""
     loss = fit.settings.loss
     if loss.scale_note:
-        raise ValueError(f"The {loss.name} loss gives no odds. Refit with loss='logistic'.")
+        raise ValueError(
+            f"The {loss.name} loss gives no odds ratios, because its coefficients are not "
+            "log-odds. Refit with loss='logistic'."
+        )
 
 
 def standard_deviations(fit: Fit) -> pd.Series:

@@ -1,4 +1,9 @@
-"""The correction of PbN's risk for the estimation error of σ̃. docs/debiasing.md has the formula."""
+"""Debias PbN's risk for the estimation error of σ̃. docs/methods/pbn.md has the formula.
+
+The plug-in fit, which takes σ̃ as exact, inherits the smoothing of the density estimates. That
+biases the slopes of correlated inputs, and no kind of bootstrap interval repairs it. This step
+does nothing about the selection of the negatives.
+"""
 
 from __future__ import annotations
 
@@ -18,24 +23,26 @@ from .point_fit import PointFit
 
 
 def obstacle(learner: Learner, settings: Settings, debias: bool) -> str | None:
-    """Return why the arguments rule out the bias correction for σ̃, or None if they allow it."""
+    """Return why the arguments rule out debiasing for σ̃, or None if they allow it."""
     if not debias:
         return "debias=False"
     if type(learner) is not Linear:
-        return "it needs model='linear'"
+        return "available only for model='linear'"
     if not settings.calibrate:
         return "calibrate=False"
     if settings.l1_ratio:
-        return "it does not suit the lasso"
+        return "not available with the lasso"
     if settings.loss.no_newton:
-        return f"it does not suit the {settings.loss.name} loss"
+        return f"not available with the {settings.loss.name} loss"
     return None
 
 
 def corrected(plug_in: PointFit, inputs: Array, varying: list[int], levels: Array) -> PointFit:
-    """Return the plug-in fit with the bias-corrected task at its chosen k, not yet solved.
+    """Return the plug-in fit with the debiased task at its chosen k, not yet solved.
 
     `varying` has the positions of the `inputs` that vary, and `levels` their numbers of levels.
+    The bootstrap holds k and the density ratio fixed: the intervals are for the coefficients at
+    that k, and debiasing removes the ratio's noise to first order.
     """
     task = plug_in.task
     assert isinstance(task.method, PbN)
@@ -56,36 +63,37 @@ def corrected(plug_in: PointFit, inputs: Array, varying: list[int], levels: Arra
 def outcome(
     estimate: PointFit, reason: str | None, has_standard_errors: bool, searched: bool
 ) -> Debiasing:
-    """Return the summary's account of the bias correction. `reason` is any `obstacle` to it."""
+    """Return the summary's account of the debiasing step. `reason` is any `obstacle` to it."""
     task = estimate.task
     if isinstance(task.method, CorrectedPbN) and task.sigma is None:
         return Debiasing(corrected=True, cancelled=True)
     if isinstance(task.method, CorrectedPbN):
-        note = Note(
+        note = Note.detail(
             "intervals-at-chosen-k",
-            f"The intervals are for the coefficients at k* = {estimate.k:.3g}, which plug-in fits "
-            "chose. Another k gives other coefficients.",
+            f"The intervals treat the adjustment power k* = {estimate.k:.3g} as fixed, although it "
+            "was chosen from the data. Another k gives other coefficients.",
         )
         return Debiasing("applied", (note,) if searched else (), corrected=True)
-    reason = reason or "the corrected risk is not well determined"
+    reason = reason or "the data do not determine the debiased fit"
     note = Note(
         "plug-in",
-        f"No bias correction ({reason}), so this is the plug-in fit, whose coefficients the "
-        "smoothing in σ̃ can bias. The intervals do not cover that.",
+        f"This is the plug-in fit, with no debiasing ({reason}): it treats the estimated "
+        "probability of being observed (sigma) as exact. Errors in sigma can bias the "
+        "coefficients, and the intervals do not allow for that bias.",
     )
     return Debiasing(f"none ({reason})", (note,) if has_standard_errors else ())
 
 
 @dataclass(frozen=True)
 class Debiasing:
-    """The outcome of the bias correction for σ̃. The defaults are for a fit with none to report."""
+    """The outcome of debiasing for σ̃. The defaults are for a fit with none to report."""
 
-    #: The summary's line on the correction for σ̃, and its notes on that.
+    #: The summary's line on debiasing for σ̃, and its notes on that.
     summary_text: str | None = None
     notes: tuple[Note, ...] = ()
     #: A warning that the default ridge penalty shrinks away a column's effect.
     problem: str | None = None
-    #: Whether the fit is bias-corrected; and whether σ̃ then cancels from the risk.
+    #: Whether the fit is debiased; and whether σ̃ then cancels from the risk.
     corrected: bool = False
     cancelled: bool = False
 

@@ -21,6 +21,7 @@ from .._io.record import Record
 from .._optimize.matrix import Matrix, slices
 
 #: With fewer effective clusters than `TOO_FEW` there is no standard error; than `FEW`, a caution.
+#: Between the two, a test rejects about twice as often as it should.
 TOO_FEW = 4.5
 FEW = 8
 #: Eigenvalues under this share of the largest are rounding error.

@@ -99,7 +99,7 @@ def not_a_maximum(fit: Fit) -> str | None:
     if fit.rule.failed:
         return "the fit reached no maximum. Simplify the formula, or check the prior"
     if fit.method.prior_estimated:
-        return "the prior was estimated apart from the likelihood. Give it as a number"
+        return "the likelihood does not include the estimation of the prior. Give prior as a number"
     return None
 
 
@@ -149,8 +149,9 @@ def _lr_test(full: Fit, restricted: Fit) -> LRTest:
     statistic = 2 * ((llf(full) or 0) - (llf(restricted) or 0))
     if statistic < -_TOLERANCE:
         raise ValueError(
-            "The restricted fit has the higher likelihood, so this one is at a lesser maximum. The "
-            "likelihood is too flat for a test: simplify the formula, or collect more positives."
+            "The restricted fit has the higher likelihood, so the full fit is at a local maximum. "
+            "The likelihood is too flat for a test: simplify the formula, or collect more "
+            "positives."
         )
     statistic = max(statistic, 0.0)
     if not isinstance(full.method, PU):
@@ -268,8 +269,8 @@ def _nested(full: Fit, restricted: Fit) -> tuple[Array, Array]:
     if outside.any():
         name = [*restricted.encoder.names, "offset"][np.argmax(outside)]
         raise ValueError(
-            f"The fits are not nested: the restricted fit's {name} is no combination of this one's "
-            "columns. Check that both have the same data, or compare them by aic."
+            f"The fits are not nested: the restricted fit's {name} is not a linear combination of "
+            "the full fit's columns. Check that both have the same data, or compare them by aic."
         )
     return within[:, :-1], within[:, -1]
 

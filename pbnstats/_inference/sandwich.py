@@ -43,7 +43,8 @@ _FEW_SCORES = 8
 _MAX_TAIL_SHARE = 0.75
 #: The step of the difference quotient in `_slope_of_target`.
 _RATE_STEP = 1e-9
-#: The fewest degrees of freedom that the variance inflation uses.
+#: The fewest degrees of freedom that the variance inflation uses. It then adds 22% to a standard
+#: error.
 _MIN_DF = 6
 
 
@@ -148,23 +149,30 @@ def refusal(
         return "this model has no coefficients"
     if isinstance(method, PositiveUnlabeled):
         return (
-            "the PU risk is a difference of two means, and the sandwich can understate its errors "
-            "by a quarter"
+            "the PU risk is a difference of two means, for which sandwich standard errors can be a "
+            "quarter too small"
         )
     if method.first_stage is not None:
-        return "it would leave out the noise in the estimate of σ"
+        return "it would leave out the sampling error in sigma, the probability of being labelled"
     if method.prior_estimated:
-        return "it would leave out the noise in the estimate of π"
+        return "it would leave out the sampling error in the estimated prior"
     if settings.l1_ratio:
-        return "the lasso chooses its columns, which no formula for a smooth fit allows for"
+        return "it does not allow for the lasso's selection of columns"
     if settings.loss.no_newton:
-        return f"the {settings.loss.name} loss has no dependable curvature"
+        return (
+            f"the {settings.loss.name} loss does not give the stable Hessian that the sandwich "
+            "needs"
+        )
     if uncorrected is not None:
         return (
-            f"it would leave out the noise in σ̃, since there is no bias correction ({uncorrected})"
+            "it would leave out the sampling error in sigma, the probability of being observed, "
+            f"since there is no debiasing ({uncorrected})"
         )
     if guaranteed or (settings.calibrate and settings.phi == 0):
-        return "the intercept is set by one of the lowest scores, and so is far from normal"
+        return (
+            "the intercept is set by one of the positives' lowest scores, so its distribution is "
+            "far from normal"
+        )
     return None
 
 
@@ -206,16 +214,17 @@ class Sandwich(FromMatrix):
 
     def method_notes(self) -> Iterator[Note]:
         if self._searched:
-            yield Note(
+            yield Note.detail(
                 "sandwich-holds-k",
-                "The sandwich holds k at its chosen value, and does not cover that choice.",
+                "The sandwich standard errors treat the adjustment power k* as fixed, although it "
+                "was chosen from the data.",
             )
         if self._computed().sparse:
             yield Note(
                 "sandwich-rough-intercept",
-                "Few distinct scores of positives lie near the boundary, so the sandwich's error "
-                "of the intercept, and of any prediction, is rough. Prefer the bootstrap for "
-                "those.",
+                "The sandwich standard errors of the intercept and of predictions are imprecise, "
+                "because the positives have few distinct scores near the decision boundary. For "
+                "those standard errors, use cov_type='bootstrap'.",
             )
 
     def record(self) -> Record:

@@ -104,7 +104,12 @@ class _Discrete(NamedTuple):
 
 
 def sparse_levels(frame: ModelFrame) -> Sparse:
-    """Return the sparse levels of every term with a factor, or a number mostly at one value."""
+    """Return the sparse levels of every term with a factor, or a number mostly at one value.
+
+    The levels are those of a factor, the reference included; the cells of an interaction; the two
+    values of a 0/1 column; and the rows in which a column is off a value that half of the rows
+    have. In the PU methods, the two classes are the positives and the other rows.
+    """
     model_spec = frame.encoder.model_spec
     sample = frame.sample
     terms = [term for term in model_spec.term_ranges if term not in model_spec.terms.offsets]

@@ -24,7 +24,7 @@ class MarginsPbN(Method):
     where π is the prior and ρ the population's share of observable negatives. The raking weight u
     has mean 1 over the observed negatives bN, and is chosen by `Raking` so that the three parts
     together match the margins. u is solved for in each sample of a batch; ρ is assumed, and fixed.
-    This method is not in Watanabe and Matsui's paper; see docs/margins.md.
+    This method is not in Watanabe and Matsui's paper; see docs/methods/population.md.
     """
 
     name = "pbn"

@@ -1,4 +1,4 @@
-"""PbN: classification from positives and biased negatives, with and without bias correction."""
+"""PbN: classification from positives and biased negatives, with and without debiasing for σ̃."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ class PbN(Method):
         return pi * counts.share(POSITIVE) + (1 - pi) * counts.share(OTHER)
 
     def corrected(self) -> CorrectedPbN:
-        """Return the method whose risk a fit with the bias correction minimises."""
+        """Return the method whose risk a debiased fit minimises."""
         return CorrectedPbN(self.prior, given_rho=self.given_rho, saved_rho=self.saved_rho)
 
     def record(self, prior: float | None) -> Record:
@@ -111,7 +111,7 @@ class CorrectedPbN(PbN):
     σ̃ implies e, the probability that an observable case is a negative, and the weight w of `PbN`
     is a function of e. Each row's weight becomes w + dw/de (y - e), where y is 1 for a negative and
     0 for a positive. Since y has the true e as its mean, only the square of σ̃'s error remains in
-    the risk. The weights can be negative. This is not in the paper; see docs/debiasing.md.
+    the risk. The weights can be negative. This is not in the paper; see docs/methods/pbn.md.
 
     At k = 1, σ̃ cancels and leaves the PN risk weighted by the prior. Without σ̃, k must be 1.
     """

@@ -68,7 +68,7 @@ class PUbN(_PUbNBase):
 
     name = "pubn"
     title = "PUbN classification"
-    tuning = Tuning("tau", "tau", "tau")
+    tuning = Tuning("tau", "Tuning parameter tau", "tau")
 
     @property
     def first_stage(self) -> Method:

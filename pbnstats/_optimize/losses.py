@@ -162,7 +162,7 @@ class Squared(Loss):
     """The squared loss, (1 - z)² / 4."""
 
     name = "squared"
-    scale_note = "the score estimates 2p - 1"
+    scale_note = "the score estimates 2p - 1, where p is the probability of being positive"
 
     def __call__(self, z: Array) -> Derivatives:
         return (1 - z) ** 2 / 4, (z - 1) / 2, np.full_like(z, 0.5)
@@ -188,7 +188,7 @@ class DoubleHinge(Loss):
     """
 
     name = "double_hinge"
-    no_newton = "it is straight between its corners, so there is no curvature to take a step from"
+    no_newton = "it is piecewise linear, and a Newton step needs curvature"
     scale_note = Sigmoid.scale_note
     gives_only_classes = True
     #: The rounding raises the loss most at a corner, by about a quarter of this.
