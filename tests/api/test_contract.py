@@ -27,9 +27,9 @@ def test_an_ordinary_fit(method):
     assert res.wald_test("x1, x2").pvalue < 0.05 or "outlying-draws" in codes(res)
     assert res.glance().notna().all(axis=None)
     assert len(res.augment()) == res.nobs
-    assert "nan" not in res.summary().as_text()
-    assert res.summary().as_latex().isascii()
-    ElementTree.fromstring(res.summary().as_html())
+    assert "nan" not in res.summary(verbose=True).as_text()
+    assert res.summary(verbose=True).as_latex().isascii()
+    ElementTree.fromstring(res.summary(verbose=True).as_html())
     res.plot_boundary().figure.canvas.draw()
     assert res.draws.equals(fit(rows, n_boot=30).draws)
     supervised = pb.pn(FORMULA, test)

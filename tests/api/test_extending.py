@@ -124,7 +124,7 @@ def assert_survives_saving(res, new, folder):
     for data in True, False:
         res.save(folder / "fit.pbn", data=data)
         loaded = pb.load(folder / "fit.pbn")
-        assert str(loaded.summary()) == str(res.summary())
+        assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
         assert loaded.predict(new).equals(res.predict(new))
     res.save(folder / "fit.pbn", data=True)
     assert pb.load(folder / "fit.pbn").update().predict(new).equals(res.predict(new))
@@ -140,7 +140,7 @@ def test_a_new_method(costly, data, tmp_path, capsys):
     summary = " ".join(str(res.summary()).split())
     assert summary.startswith("Cost-weighted classification")
     assert "Cost of a miss: 3" in summary
-    assert "20 of 20 replicates" in summary
+    assert "from 20 bootstrap replicates" in summary
     assert_survives_saving(res, data, tmp_path)
     assert_survives_saving(
         costly(FORMULA, data, model="rbf").update(model="linear"), data, tmp_path

@@ -61,7 +61,7 @@ def test_an_estimate_that_runs_to_infinity_is_not_called_converged(solver):
     assert re.search("Complete separation.*alpha", note_text(res, "not-converged"))
     assert not res.converged
     assert np.isfinite(res.params).all()
-    assert "0 of 5 replicates" in res.summary().as_text()
+    assert "from 0 of 5 bootstrap replicates" in res.summary().as_text()
     with pytest.raises(ValueError, match="0 of 5"):
         res.conf_int()
 

@@ -42,7 +42,9 @@ def new():
 @pytest.mark.parametrize("how", ["predict", "get_prediction", "augment"])
 def test_many_unscored_rows_are_counted_by_column(res, new, how):
     gaps = new.assign(x1=new["x1"].mask(new.index % 5 == 0))
-    with pytest.warns(pb.FitWarning, match=r"Of 200, 40 rows lack an input.*x1 \(40\)") as caught:
+    with pytest.warns(
+        pb.FitWarning, match=r"40 rows lack an input, out of 200.*x1 \(40\)"
+    ) as caught:
         getattr(res, how)(gaps)
     assert caught[0].filename == __file__
 

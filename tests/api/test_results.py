@@ -73,27 +73,28 @@ def test_results_cannot_be_changed(res):
 
 
 def test_summary_states_the_fit(res, data):
-    text = re.sub(" +", " ", str(res.summary()))
+    text = re.sub(" +", " ", str(res.summary(verbose=True)))
     for expected in [
         "Positives: 150",
         "Biased negatives: 60",
         "Rows dropped: 0",
-        "π: 0.5 (given)",
-        "ρ: 0.1 (assumed)",
-        "φ: 0.1 (given)",
+        "prior = 0.5 (given)",
+        "rho = 0.1 of the population (default)",
+        "phi = 0.1 (given)",
         f"k*: {res.k_star:.4g}",
         f"Intercept shift: {res.intercept_shift:+.4f}",
-        "False-negative rate: 0.1000",
+        "False-negative rate: 0.100 (",
         "lbfgs, converged",
-        "200 of 200 replicates",
+        "from 200 bootstrap replicates",
         f"x1 {res.params['x1']:.4f} {res.bse['x1']:.4f}",
     ]:
         assert expected in text
     plain = fit(data)
-    assert [note.code for note in notes(plain)] == ["default-phi", "unseen-negatives", "use-bounds"]
+    assert [note.code for note in notes(plain)] == ["unseen-negatives", "use-bounds", "default-phi"]
     assert "res.bounds()" in note_text(plain, "use-bounds")
     assert re.search(
-        r"ρ: +0.3 \(given\)\n.*φ: .*assumed", str(fit(data, rho=0.3, n_boot=0).summary())
+        r"rho = 0.3 of the population \(given\)\n.*phi = .*default",
+        str(fit(data, rho=0.3, n_boot=0).summary(verbose=True)),
     )
     assert str(fit(data, k=1, calibrate=False, n_boot=0).summary()).startswith("Naive")
 
@@ -112,8 +113,8 @@ def test_notes_flag_trouble(data):
 def test_summary_prints_where_there_is_no_greek(res, monkeypatch):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="cp1252")
     monkeypatch.setattr("sys.stdout", stream)
-    print(res.summary(), flush=True)
-    assert b"Prior pi" in stream.buffer.getvalue()
+    print(res.summary(verbose=True), flush=True)
+    assert b"Debiasing for sigma" in stream.buffer.getvalue()
 
 
 def test_names_stay_text(hostile):

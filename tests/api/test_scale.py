@@ -68,8 +68,10 @@ def test_one_step_replicates_are_near_full_ones(make):
     quick, full = (make(rows, n_boot=20, bootstrap=scheme) for scheme in ("auto", "full"))
     close(quick.bse / full.bse, np.ones(len(full.bse)), rtol=0.05)
     assert ((quick.draws - full.draws).abs().median() < 0.15 * full.bse).all()
-    assert "20 one-step replicates" in str(quick.summary())
-    assert "one-step" not in str(full.summary())
+    assert "20 one-step bootstrap replicates" in str(quick.summary())
+    assert "one-step" in codes(quick)
+    assert "one-step" not in codes(quick.summary())
+    assert "one-step" not in str(full.summary(verbose=True))
 
 
 def test_one_step_is_not_taken_where_it_is_not_accurate(data):
@@ -78,7 +80,7 @@ def test_one_step_is_not_taken_where_it_is_not_accurate(data):
     assert res.draws.equals(res.update(bootstrap="full").draws)
     assert "one-step-refused" in codes(res)
     rows = make_pu(n_positive=8000, n_unlabeled=16_000, distance=2)
-    assert "one-step" not in str(pb.nnpu(FORMULA, rows, prior=0.4, n_boot=2).summary())
+    assert "one-step" not in str(pb.nnpu(FORMULA, rows, prior=0.4, n_boot=2).summary(verbose=True))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")

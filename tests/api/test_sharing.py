@@ -16,7 +16,11 @@ from ..helpers import FORMULA, fit, simulate
 
 def state(res, new):
     """Return what a fit gives, lazily computed or not."""
-    return str(res.summary()), res.predict(new).tolist(), res.update().predict(new).tolist()
+    return (
+        str(res.summary(verbose=True)),
+        res.predict(new).tolist(),
+        res.update().predict(new).tolist(),
+    )
 
 
 def test_a_formulas_constants(data, tmp_path):
@@ -113,12 +117,12 @@ def test_threads_get_the_same_numbers_from_one_bootstrap(model, monkeypatch):
     rows, drawn, original = simulate(), [], bootstrap.resample
     expected = pb.pn("label ~ log(x1 + 9) + x2", rows, model=model, n_boot=60)
     res, start = expected.update(), threading.Barrier(8)
-    expected = expected.bse, expected.fnr, str(expected.summary())
+    expected = expected.bse, expected.fnr, str(expected.summary(verbose=True))
     monkeypatch.setattr(bootstrap, "resample", lambda *a: drawn.extend(a[3]) or original(*a))
 
     def ask(_):
         start.wait()
-        return res.bse, res.fnr, str(res.summary())
+        return res.bse, res.fnr, str(res.summary(verbose=True))
 
     with ThreadPoolExecutor(8) as pool:
         for errors, *rest in pool.map(ask, range(8)):

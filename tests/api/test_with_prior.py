@@ -37,7 +37,7 @@ def test_a_flexible_model_is_calibrated_in_the_new_population(model):
     make, rows, _ = family("pu")
     moved = make(rows, model=model, n_boot=0).with_prior(0.1)
     close(moved.predict(simulate(1, 300, 2700, distance=2)).mean(), 0.1, atol=0.03)
-    assert "Estimated accuracy" not in str(moved.summary())
+    assert "Estimated accuracy" not in str(moved.summary(verbose=True))
 
 
 def test_only_the_intercept_moves_in_every_table(res):
@@ -113,7 +113,7 @@ def test_the_new_prior_may_be_a_range(res):
     assert ranged.prior_range == (0.05, 0.2)
     both = fit(simulate(), prior=(0.4, 0.6), rho=(0.1, 0.2), n_boot=20).with_prior((0.05, 0.15))
     close(both.rho_range, [0.18, 0.36])
-    assert "for π from 0.05 to 0.15" in note_text(both, "over-range")
+    assert "for prior from 0.05 to 0.15" in note_text(both, "over-range")
 
 
 @pytest.mark.parametrize("way", [{"cost_ratio": 4}, {"recall": 0.9}])
@@ -121,7 +121,7 @@ def test_it_is_saved_and_updated(res, tmp_path, way):
     moved = res.with_prior((0.05, 0.2)).with_threshold(**way)
     moved.save(tmp_path / "fit.pbn", data=True)
     for again in pb.load(tmp_path / "fit.pbn"), moved.update():
-        assert str(again.summary()) == str(moved.summary())
+        assert str(again.summary(verbose=True)) == str(moved.summary(verbose=True))
         assert again.predict(TEST, "class").equals(moved.predict(TEST, "class"))
     close(moved.update(prior=0.5).params, res.params)
 

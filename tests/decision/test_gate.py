@@ -10,7 +10,7 @@ import pbnstats as pb
 from pbnstats._decision import gate
 from pbnstats._learners import novelty
 
-from ..helpers import close, codes, fit, real_data, simulate
+from ..helpers import close, codes, fit, real_data, simulate, words
 
 
 def anywhere(data, formula="label ~ x1 + x2", **options):
@@ -130,7 +130,7 @@ def test_validation_rows_of_a_guarantee_move_only_the_threshold(data, unseen):
     assert res.params[1:].equals(plain.params[1:])
     close(res.bse[1:], plain.bse[1:], rtol=1e-6)
     assert res.fnr == missed(res, held) == 0.05
-    assert "at most φ with confidence 0.9" in str(res.summary())
+    assert "at most phi, with 90% confidence" in words(res.summary())
     assert "phi-not-reached" not in codes(res)
 
 

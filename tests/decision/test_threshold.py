@@ -58,7 +58,7 @@ def test_only_the_classes_change_and_a_file_keeps_them(method, tmp_path):
         moved.save(tmp_path / "a.pbn", data=data)
         again = pb.load(tmp_path / "a.pbn")
         assert again.augment(test).equals(moved.augment(test))
-        assert again.summary().as_text() == moved.summary().as_text()
+        assert again.summary(verbose=True).as_text() == moved.summary(verbose=True).as_text()
 
     keen = res.with_threshold(recall=0.95)
     close(called(keen, test[:1000]).mean(), 0.95, atol=0.03)
@@ -152,14 +152,13 @@ def test_the_bounds_are_those_of_the_new_classes():
     close(bound, called(res, rows[400:]).mean(), atol=0.02)
 
 
-def test_the_warning_for_rare_outcomes_points_to_it_and_is_then_gone(rare):
-    with pytest.warns(pb.FitWarning) as caught:
-        res = fit(simulate(0, 200, 400, distance=1), prior=0.01, n_boot=0)
-    assert warning_codes(caught, res) == {"default-phi-hopeless"}
-    assert "res.with_threshold(recall" in note_text(res, "default-phi-hopeless")
-    assert not {"default-phi-hopeless", "finds-few"} & codes(res.with_threshold(recall=0.8))
-    assert "with_threshold()" in note_text(rare, "finds-few")
-    assert not {"default-phi-hopeless", "finds-few"} & codes(rare.with_threshold(probability=0.6))
+def test_the_note_for_rare_outcomes_points_to_it_and_is_then_gone(rare):
+    res = fit(simulate(0, 200, 400, distance=1), prior=0.01, n_boot=0)  # it does not warn
+    assert "finds-few" in codes(res.summary())
+    assert "res.with_threshold(recall" in note_text(res, "finds-few")
+    assert "finds-few" not in codes(res.with_threshold(recall=0.8))
+    assert "res.with_threshold(recall" in note_text(rare, "finds-few")
+    assert "finds-few" not in codes(rare.with_threshold(probability=0.6))
     assert "share-ignores-unseen" in codes(res.with_threshold(share=0.1))
 
 
@@ -168,7 +167,7 @@ def test_a_guarantee_is_not_claimed_above_its_threshold():
     res = fit(simulate(), phi=0.2, confidence=0.9, validation=held, n_boot=0)
     assert "Guarantee" in res.with_threshold(probability=0.3).summary().as_text()
     strict = res.with_threshold(probability=0.8)
-    assert "Guarantee" not in strict.summary().as_text()
+    assert "Guarantee" not in strict.summary(verbose=True).as_text()
     assert "guarantee-void" in codes(strict)
     close(strict.fnr, 1 - called(strict, held).mean())
 

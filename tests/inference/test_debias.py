@@ -1,4 +1,4 @@
-"""The bias-corrected fit, against statsmodels, its formula, and known populations."""
+"""The debiased fit, against statsmodels, its formula, and known populations."""
 
 import runpy
 
@@ -37,7 +37,7 @@ def test_with_no_phi_it_is_the_regression_weighted_by_the_prior(formula, sigma):
     expected = weighted_by_prior(data, formula, prior=0.3)
     close(res.params[expected.index], expected, atol=1e-5)
     assert (res.k_star, res.alpha, res.intercept_shift) == (1, 0, 0)
-    assert "best of" not in str(res.summary())
+    assert "best of" not in str(res.summary(verbose=True))
 
 
 def test_weights_clusters_offsets_and_validation_rows():
@@ -131,7 +131,7 @@ def test_rescaled_clusters_give_a_mean_its_unbiased_variance(plain_draws):
 def test_replicates_stay_bounded_where_the_risk_is_not_convex():
     data = simulate(6, 500, 100, distance=1.4)
     res = fit(data, k=4)
-    assert "applied" in str(res.summary())
+    assert "applied" in str(res.summary(verbose=True))
     close(res.bse / res.update(cov_type="sandwich").bse, 1, rtol=0.3)
 
 
@@ -173,14 +173,27 @@ def test_a_level_that_one_role_lacks_does_not_stop_the_correction():
 def test_where_it_does_not_apply_the_summary_says_why(options, reason):
     res = fit(simulate(0, 600, 200, distance=1), n_boot=0, k=1, **options)
     assert res.params.equals(res.update(debias=False).params)
-    assert reason in dict(res.summary()._summary_rows)["Bias correction"]
+    assert reason in dict(res.summary(verbose=True)._summary_rows)["Debiasing for σ̃"]
+    assert "bias correction" not in str(res.summary(verbose=True)).lower()
+
+
+def test_only_the_verbose_summary_has_the_details_of_debiasing():
+    data = simulate(0, 600, 200, distance=1)
+    res = fit(data, phi=0.4, cov_type="sandwich")
+    assert "intervals-at-chosen-k" in codes(res)
+    assert "intervals-at-chosen-k" not in codes(res.summary())
+    known = res.update(sigma=0.4 + 0.6 * expit(-data["x1"].to_numpy()))
+    assert "sandwich-holds-k" in codes(known)
+    assert "sandwich-holds-k" not in codes(known.summary())
+    assert "Debiasing" not in str(res.summary())
+    assert "plug-in" in codes(res.update(debias=False, cov_type="bootstrap", n_boot=0).summary())
 
 
 def test_a_given_sigma_needs_no_correction_and_a_given_alpha_is_kept():
     data = simulate(0, 600, 200, distance=1)
     known = fit(data, sigma=0.4 + 0.6 * expit(-data["x1"].to_numpy()))
     assert known.params.equals(known.update(debias=False).params)
-    assert "correction" not in str(known.summary())
+    assert "debiasing" not in str(known.summary(verbose=True)).lower()
     assert "plug-in" not in codes(known)
     ridged = fit(data, alpha=0.05)
     assert ridged.alpha == 0.05
@@ -201,7 +214,7 @@ def test_a_corrected_fit_is_saved_whole(tmp_path, data_too):
     res = fit(data, "label ~ x1 + x2 + h", n_boot=20)
     res.save(tmp_path / "fit.pbn", data=data_too)
     loaded = pb.load(tmp_path / "fit.pbn")
-    assert str(loaded.summary()) == str(res.summary())
+    assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
     pd.testing.assert_frame_equal(loaded.k_profile, res.k_profile)
     close(loaded.update(data=data).params, res.params)
 

@@ -69,7 +69,7 @@ def test_nothing_is_claimed_of_one_cluster(rows, tmp_path):
         res.save(tmp_path / "fit.pbn", data=data)
         fits.append(pb.load(tmp_path / "fit.pbn"))
     for each in fits:
-        assert str(each.summary()) == str(res.summary())
+        assert str(each.summary(verbose=True)) == str(res.summary(verbose=True))
         for table in [
             each.tidy().set_index("term").iloc[:, 1:],
             each.pvalues,

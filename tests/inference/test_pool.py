@@ -181,6 +181,6 @@ def test_saved_fits_pool_without_their_rows(sets, pooled, tmp_path):
     for j, rows in enumerate(sets):
         pb.pn(FORMULA, rows, alpha=0, cov_type="sandwich").save(tmp_path / f"{j}.pbn")
     loaded = pb.pool(map(pb.load, sorted(tmp_path.iterdir())))
-    assert loaded.summary().as_text() == pooled.summary().as_text()
+    assert loaded.summary(verbose=True).as_text() == pooled.summary(verbose=True).as_text()
     with pytest.raises(ValueError, match="data=True"):
         loaded.table()

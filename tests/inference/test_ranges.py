@@ -120,7 +120,7 @@ def test_ranges_for_both_hold_at_every_corner(data):
 def test_profile_limits_hold_over_the_range():
     rows = simulate(2, 60, 60, distance=3.5)
     res = pb.pn(FORMULA, rows, prior=RANGE)
-    assert "Firth's penalty" in str(res.summary())
+    assert "Firth's penalty" in str(res.summary(verbose=True))
     assert_union(res.conf_int(), [res.update(prior=prior).conf_int() for prior in GRID[::2]])
 
 
@@ -140,10 +140,10 @@ def test_no_interval_is_given_if_part_of_the_range_has_none():
     res = pb.upu(FORMULA, rows, prior=(0.05, 0.65), n_boot=20)
     assert res.conf_int().isna().all(axis=None)
     assert res.pvalues.isna().all()
-    with pytest.warns(pb.FitWarning, match="π = 0.65"):
+    with pytest.warns(pb.FitWarning, match="prior = 0.65"):
         assert np.isnan(res.wald_test("x1 = 0, x2 = 0").pvalue)
     assert res.get_margeff().conf_int().isna().all(axis=None)
-    assert "π = 0.65" in note_text(res, "withheld-in-range")
+    assert "prior = 0.65" in note_text(res, "withheld-in-range")
 
 
 @pytest.mark.slow
@@ -214,7 +214,7 @@ def test_the_summary_shows_the_range_and_its_share_of_the_width(ranged, separate
 def test_a_saved_file_keeps_the_range(ranged, data, tmp_path, with_rows):
     ranged.save(tmp_path / "fit.pbn", data=with_rows)
     loaded = pb.load(tmp_path / "fit.pbn")
-    assert str(loaded.summary()) == str(ranged.summary())
+    assert str(loaded.summary(verbose=True)) == str(ranged.summary(verbose=True))
     close(LIMITS["predictions"](loaded), LIMITS["predictions"](ranged))
     close(loaded.update(data=data).conf_int(), ranged.conf_int())
     test = simulate(1)
@@ -228,7 +228,7 @@ def test_the_command_and_the_estimators_take_a_range(ranged, data, tmp_path, cap
         ["fit", "--prior", "0.3", "0.55", WITH_FACTOR, path, "--rho", "0", "0.2", "--n-boot", "60"]
     )
     text = words(capsys.readouterr().out)
-    assert "0.1 (given; range 0 to 0.2)" in text
+    assert "rho = 0.1 of the population (given; range 0 to 0.2)" in text
     assert f"{ranged.conf_int().iloc[0, 0]:.4f}" in text
     model = PbNClassifier(prior=RANGE).fit(data[["x1", "x2"]], data["label"])
     assert model.results_.prior_range == RANGE
@@ -239,7 +239,7 @@ def test_the_report_and_the_sensitivity_take_a_range(data, tmp_path):
     found = res.sensitivity(prior=[0.2]).coefficients.query("value > 0.3")
     close(found[["conf.low", "conf.high"]], res.update(prior=0.425).conf_int())
     res.report(tmp_path / "fit.html", sensitivity=False, bounds=False)
-    assert "hold for π from 0.3 to 0.55" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+    assert "hold for prior from 0.3 to 0.55" in (tmp_path / "fit.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -299,7 +299,7 @@ def test_a_range_ends_where_the_margins_cannot_be_met():
 def test_margins_that_are_hard_to_meet_still_have_intervals():
     rows = selected(0, -4, 150)
     assert fit(rows, **MARGINS | {"margins": {"x1": 0.6}}).conf_int().notna().all(axis=None)
-    with pytest.warns(pb.FitWarning, match="A few rows carry the weights"):
+    with pytest.warns(pb.FitWarning, match="A few negatives carry the weights"):
         given = fit(rows, rho=(0, 0.7), **MARGINS | {"margins": {"x1": 1.0}})
     assert given.rho_range[1] < 0.35
     close(given.rho, given.rho_range[1] / 2, atol=0.01)

@@ -220,7 +220,7 @@ def test_no_result_shows_an_inference_that_is_withheld(make, tmp_path):
         assert not np.isfinite(each.conf_int(method="percentile")).all(axis=1).any()
         with pytest.warns(pb.FitWarning, match="no (standard errors|intervals)"):
             assert np.isnan([each.t_test("x1 = x2").pvalue, each.wald_test("x1, x2").pvalue]).all()
-    assert "std err" not in str(res.summary())
+    assert "std err" not in str(res.summary(verbose=True))
     assert not res.plot_effect("x1").collections
 
 

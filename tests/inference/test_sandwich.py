@@ -98,7 +98,7 @@ def test_every_method_of_a_result_works(tmp_path):
     data = simulate(7, 300, 100)
     res = fit(data, "label ~ x1 + x2 + g", cov_type="sandwich", phi=0.1, n_boot=0)
     assert "sandwich" in str(res.summary())
-    assert "ootstrap" not in str(res.summary())
+    assert "ootstrap" not in str(res.summary(verbose=True))
     close(res.anova().loc["x1", "p.value"], res.pvalues["x1"], rtol=1e-6)
     close(res.t_test("x1 = 0").sd, res.bse["x1"], rtol=1e-9)
     close(res.odds_ratios()["conf.low"], np.exp(res.conf_int()[0]), rtol=1e-9)
@@ -120,7 +120,7 @@ def test_it_is_saved(tmp_path, data_too, model):
     res = sandwich(simulate(8), FORMULA, model=model, alpha=None)
     res.save(tmp_path / "fit.pbn", data=data_too)
     loaded = pb.load(tmp_path / "fit.pbn")
-    assert str(loaded.summary()) == str(res.summary())
+    assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
     assert loaded.cov_params().equals(res.cov_params())
 
 
@@ -129,12 +129,12 @@ def test_it_is_saved(tmp_path, data_too, model):
     [
         ("upu", {}, "PU risk"),
         ("nnpu", {}, "PU risk"),
-        ("pubn", {}, "estimate of σ"),
+        ("pubn", {}, "error in sigma"),
         ("pn", {"l1_ratio": 1}, "lasso"),
-        ("pn", {"loss": "double_hinge"}, "curvature"),
-        ("pbn", {"debias": False}, "noise in σ̃.*debias=False"),
-        ("pbn", {"calibrate": False}, "noise in σ̃.*calibrate=False"),
-        ("pbn", {"model": "rbf"}, "noise in σ̃"),
+        ("pn", {"loss": "double_hinge"}, "Hessian"),
+        ("pbn", {"debias": False}, "error in sigma.*debias=False"),
+        ("pbn", {"calibrate": False}, "error in sigma.*calibrate=False"),
+        ("pbn", {"model": "rbf"}, "error in sigma"),
         ("pbn", {"phi": 0}, "lowest scores"),
         ("pbn", {"phi": 0.2, "confidence": 0.9, "validation": HELD}, "lowest scores"),
     ],

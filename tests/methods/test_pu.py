@@ -53,7 +53,7 @@ def test_the_fit_is_the_maximum_that_r_finds(sampling, options):
     close(res.params, params, atol=1e-5)
     close([res.llf, res.aic, res.bic], [llf, 10 - 2 * llf, 5 * np.log(res.nobs) - 2 * llf])
     close(res.glance()[["llf", "aic", "bic"]].iloc[0], [res.llf, res.aic, res.bic])
-    assert f"{res.aic:.2f}, {res.bic:.2f}" in str(res.summary())
+    assert f"{res.aic:.2f}, {res.bic:.2f}" in str(res.summary(verbose=True))
 
 
 @pytest.mark.parametrize("single", [False, True])
@@ -181,7 +181,7 @@ def test_an_estimated_prior_is_estimated_in_each_replicate():
     assert res._fit.covariance.prior_standard_error() > 0.005
     assert not np.allclose(res.draws, known.draws, atol=0.05)
     assert (res.aic, res.llf) == (None, pytest.approx(known.llf))
-    with pytest.raises(ValueError, match="noise in the estimate of π"):
+    with pytest.raises(ValueError, match="error in the estimated prior"):
         res.update(cov_type="sandwich")
 
 
@@ -284,7 +284,9 @@ def test_a_learner_may_have_the_negatives_in_its_sample(monkeypatch, tmp_path, s
     close(res.update(prior="estimate", alpha=None).prior, estimated, atol=0.05)
     res.plot_boundary()
     res.save(tmp_path / "fit.pbn", data=True)
-    assert str(pb.load(tmp_path / "fit.pbn").summary()) == str(res.summary())
+    assert str(pb.load(tmp_path / "fit.pbn").summary(verbose=True)) == str(
+        res.summary(verbose=True)
+    )
 
 
 @pytest.mark.parametrize("data", [True, False])
@@ -293,7 +295,7 @@ def test_a_saved_fit_keeps_its_likelihood(tmp_path, data):
     res.save(tmp_path / "fit.pbn", data=data)
     loaded = pb.load(tmp_path / "fit.pbn")
     close([loaded.llf, loaded.aic, loaded.bic], [res.llf, res.aic, res.bic], atol=1e-9)
-    assert str(loaded.summary()) == str(res.summary())
+    assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
     if data:
         assert "secret" not in loaded._fit.spec.arguments["negatives"]
         close(loaded.compare_lr_test(loaded.update("y ~ a")), res.compare_lr_test(fit("y ~ a")))

@@ -80,7 +80,7 @@ def test_a_saved_fit_keeps_its_profile(data, tmp_path):
     res = fitted("a level in one class", pb.pbn, prior=0.4, phi=0.2, k=1)
     res.save(tmp_path / "fit.pbn", data=data)
     loaded = pb.load(tmp_path / "fit.pbn")
-    assert str(loaded.summary()) == str(res.summary())
+    assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
     close(loaded.anova(), res.anova(), atol=1e-12)
     close(loaded.conf_int(0.03), res.conf_int(0.03), atol=2e-3 if not data else 1e-5)
     for hypothesis in "x1 = x2", "g[T.d] = 1":
