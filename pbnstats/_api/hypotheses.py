@@ -27,7 +27,7 @@ def odds_ratios(fit: Fit, alpha: float, method: str) -> pd.DataFrame:
     """Return the table of odds ratios with its notes, and warn if they are in doubt."""
     table = coefficients.odds_ratios(fit, alpha, method)
     warn_of_odds(fit)
-    return noted(table, fit_notes.on_coefficients(fit))
+    return noted(table, (*fit_notes.on_coefficients(fit), *fit_notes.on_selection(fit)))
 
 
 def warn_of_odds(*fits: Fit) -> None:

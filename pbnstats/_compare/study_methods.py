@@ -264,8 +264,10 @@ class MethodAdapter:
         arguments = {name: value for name, value in offered.items() if name in parameters}
         if "formula" in already_set:
             res = function(data=train, **arguments)
-        elif "formula" in parameters:
+        elif next(iter(parameters), None) == "formula":
             res = function(self.setting.formula, train, **arguments)
+        elif "formula" in parameters:
+            res = function(train, formula=self.setting.formula, **arguments)
         else:
             res = function(train, **arguments)
         if not isinstance(res, Results):

@@ -15,7 +15,7 @@ _FNR_TOLERANCE = 0.02
 
 
 def tuning_notes(rule: DecisionRule, method: Method) -> Iterator[Note]:
-    """Yield notes on the bias correction, on the choice of k, and on a φ that was not reached."""
+    """Yield notes on debiasing, on the choice of k, and on a φ that was not reached."""
     settings = rule.settings
     yield from rule.debiasing.notes
     if rule.guarantee is not None and rule.guarantee.n_copies:

@@ -14,6 +14,7 @@ from .._inference.effective_clusters import FEW, TOO_FEW
 from .._inference.identifiability import few_overlapping
 from .._inference.regime import RegimeKind
 from .._learners.linear import LinearModel
+from .._methods.pbn import PbN
 from .._nuisance.best_bin import MARGIN
 from .._utils.memo import memoized
 from .._utils.options import quoted_list
@@ -356,6 +357,11 @@ def on_log_odds(fit: Fit) -> tuple[Note, ...]:
 def on_interpretation(fit: Fit) -> tuple[Note, ...]:
     """Return the notes on what the coefficients estimate, and under which assumption."""
     return affecting(methods.method_notes(fit), Affects.INTERPRETATION)
+
+
+def on_selection(fit: Fit) -> tuple[Note, ...]:
+    """Return the notes that a fit's odds ratios are not corrected for its biased negatives."""
+    return on_interpretation(fit) if isinstance(fit.method, PbN) else ()
 
 
 def on_probabilities(fit: Fit) -> tuple[Note, ...]:

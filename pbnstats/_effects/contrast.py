@@ -165,7 +165,11 @@ def contrast(
     table = pooling.table(fits, table_of, alpha).filter(_SHOWN)
     table = table.clip(-1, 1) if scale == "risk_difference" else coefficients.exponentiated(table)
     named = pd.DataFrame(keys, table.index).assign(contrast=str(asked))
-    notes = *asked.extrapolation(fits[0]), *caveats(fits, table, scale)
+    notes = (
+        *asked.extrapolation(fits[0]),
+        *caveats(fits, table, scale),
+        *fit_notes.on_selection(fits[0]),
+    )
     return noted(pd.concat([named, table], axis=1), (*notes, _UNSHIFTED) if is_unshifted else notes)
 
 

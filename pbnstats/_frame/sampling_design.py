@@ -1,4 +1,11 @@
-"""The `SamplingDesign`: each row's frequency weight, sampling weight, cluster and stratum."""
+"""The `SamplingDesign`: each row's frequency weight, sampling weight, cluster and stratum.
+
+Sampling weights enter every mean: risks, rates, the standardisation, kernel densities and averaged
+effects. A user's classifier gets them as ``sample_weight``. They do not enter the knots that a
+formula learns (as in ``svyglm``), the default ``alpha``, or the dealing of folds. The bootstrap
+draws observations or clusters with equal chances, and they keep their weights. A further table
+without the column of strata is one more stratum, unless its clusters' codes name their strata.
+"""
 
 from __future__ import annotations
 

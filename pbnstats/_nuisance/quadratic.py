@@ -1,6 +1,6 @@
 """A second estimate of the density ratio, from a logistic regression with quadratic terms.
 
-The bias correction removes the estimation error of σ̃ only to first order. A linear classifier's
+Debiasing removes the estimation error of σ̃ only to first order. A linear classifier's
 approximation error does not shrink with the sample, so with many rows its square outweighs the
 sampling noise.
 """

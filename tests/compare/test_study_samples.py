@@ -201,6 +201,15 @@ def test_the_metrics_are_those_of_evaluate_and_scikit_learn(prior):
     assert str(found["auc"]) == str(alone)
 
 
+def test_a_method_may_take_the_formula_before_or_after_the_rows():
+    methods = {
+        "before": lambda formula, data, prior: pb.pn(formula, data, prior=prior),
+        "after": lambda train, formula, prior: pb.pn(formula, train, prior=prior),
+    }
+    scores = study(methods, labels="pn").scores
+    close(scores["after"], scores["before"])
+
+
 def test_a_function_of_ones_own():
     def cost(y, y_pred):
         return np.mean(5 * (y > y_pred) + (y < y_pred))

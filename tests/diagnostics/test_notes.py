@@ -116,9 +116,21 @@ def test_an_ordinary_fit_has_no_caveat(method):
     assert not {"prior-contradicted", "probabilities-off-prior", "large-intercept-shift"} & codes(
         res
     )
-    for table in res.tidy(), res.odds_ratios(), res.anova(), res.get_prediction(test).conf_int():
+    for table in res.tidy(), res.anova(), res.get_prediction(test).conf_int():
         assert type(table) is pd.DataFrame
+    assert (type(res.odds_ratios()) is pd.DataFrame) == (method != "pbn")
     assert not res.get_margeff().summary().notes
+
+
+def test_odds_ratios_from_biased_negatives_say_that_they_are_not_corrected():
+    rows = simulate(0, 300, 300)
+    res = fit(rows, cov_type="sandwich")
+    expected = [note_text(res, "unseen-negatives"), note_text(res, "use-bounds")]
+    for table in res.odds_ratios(), res.contrast({"x1": (0, 1)}):
+        assert table.attrs["notes"] == expected
+    raked = fit(rows, margins={"x1": 0.5}, rho=0.1, cov_type="sandwich")
+    for table in raked.odds_ratios(), raked.contrast({"x1": (0, 1)}):
+        assert type(table) is pd.DataFrame
 
 
 @pytest.mark.parametrize(
