@@ -206,7 +206,7 @@ def test_a_method_may_take_the_formula_before_or_after_the_rows():
         "before": lambda formula, data, prior: pb.pn(formula, data, prior=prior),
         "after": lambda train, formula, prior: pb.pn(formula, train, prior=prior),
     }
-    scores = study(methods, labels="pn").scores
+    scores = study(methods).scores
     close(scores["after"], scores["before"])
 
 
