@@ -116,8 +116,8 @@ class ColumnConverter:
 
         if read_as_missing and (known_as_text or n_not_numbers):
             warn(
-                f"In {values.name!r}, {quoted_list(read_as_missing)} was read as missing; "
-                "--missing changes that.",
+                f"In {values.name!r}, {quoted_list(read_as_missing)} was read as missing. To keep "
+                "it as a level, list the file's missing-value codes with --missing.",
                 stacklevel=1,
             )
         texts = list(dict.fromkeys(map(str, counts.index)))  # the most frequent first
@@ -175,7 +175,10 @@ class ColumnConverter:
         name = cells.name
         like_numbers = set(filter(_FORMATTED_NUMBER.fullmatch, texts)).difference(self._spellings)
         if len(like_numbers) > max(len(texts) / 2, 1) and None in map(parse_number, like_numbers):
-            remedy = f"Leave out units and currency, or write factor({name}) for levels."
+            remedy = (
+                f"Remove units and currency symbols, or write factor({name}) if these are "
+                "categories."
+            )
             raise_for_rows(cells, cells.isin(like_numbers), "which is not a plain number", remedy)
         if all(text.casefold() in _BOOLEANS and text not in self._spellings for text in texts):
             return {text: _BOOLEANS[text.casefold()] for text in texts}
@@ -186,8 +189,8 @@ class ColumnConverter:
         if len(set(level_of.values())) < len(level_of):
             respelt = quoted_list(text for text in texts if level_of[text] != text)
             warn(
-                f"In {name!r}, {respelt} was read as its other spelling; "
-                f"factor({name}) keeps them apart.",
+                f"In {name!r}, {respelt} was merged with a level that differs only in case or a "
+                f"final full stop. Write factor({name}) to keep the levels distinct.",
                 stacklevel=1,
             )
         return level_of
@@ -245,9 +248,13 @@ def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:
             if type(cell) is str and doubtful_marks.intersection(cell) and parse_number(cell)
         ]
         remedy = "Give --decimal . or --decimal ,"
-        raise_for_rows(cells, cells.isin(ambiguous), "whose decimal mark is in doubt", remedy)
+        raise_for_rows(cells, cells.isin(ambiguous), "whose decimal mark is ambiguous", remedy)
     value_of = {cell: parse_number(cell, decimal or ".") for cell in distinct}
     numbers = cells.map(value_of).astype(float)
-    remedy = f"Correct it, give --missing, --decimal or --skip, or write factor({cells.name})."
+    remedy = (
+        "Correct it, or give --missing if it marks a missing value, --decimal if the decimal mark "
+        "was misread, or --skip to leave out its line. For categories, write "
+        f"factor({cells.name})."
+    )
     raise_for_rows(cells, cells.notna() & numbers.isna(), "which is not a number", remedy)
     return numbers

@@ -34,6 +34,7 @@ from .._nuisance.sigma import ESTIMATES
 from . import labels, margins, output
 from .cells import clean_text
 from .declared import level_names
+from .messages import reworded_summary
 from .parser import COMPARE_OPTIONS, EVALUATE_OPTIONS, FIT_OPTIONS, THRESHOLD_OPTIONS, flag
 from .tables import InputFile
 
@@ -64,7 +65,7 @@ def fit(args: argparse.Namespace) -> None:
     for warning in caught:
         if str(warning.message) not in resolved:
             warnings.warn(warning.message, stacklevel=1)
-    summary = res.summary()
+    summary = res.summary(verbose=args.verbose)
     if args.save:
         res.save(args.save, data=args.with_data)
     if args.report:
@@ -120,7 +121,7 @@ def predict(args: argparse.Namespace) -> None:
     text = output.as_json(scored) if output_format == "json" else output.as_csv(scored, separator)
     output.write(text, args.out)
     if args.adapt:
-        print(res.summary(), file=sys.stderr)
+        print(reworded_summary(res.summary(verbose=args.verbose), args), file=sys.stderr)
 
 
 def evaluate(args: argparse.Namespace) -> None:
@@ -136,7 +137,7 @@ def evaluate(args: argparse.Namespace) -> None:
     evaluation = res.evaluate(test, **given)
     table = evaluation.table.reset_index()
     json_fields = {"table": table, "confusion": evaluation.confusion.reset_index()}
-    output.write_result(evaluation.summary(), table, json_fields, args)
+    output.write_result(evaluation.summary(verbose=args.verbose), table, json_fields, args)
 
 
 def bounds(args: argparse.Namespace) -> None:
@@ -149,13 +150,15 @@ def bounds(args: argparse.Namespace) -> None:
         "breakdown": result.breakdown.reset_index(),
         "selection": result.selection.reset_index(),
     }
-    output.write_result(result.summary(), result.table, {"table": result.table} | json_fields, args)
+    summary = result.summary(verbose=args.verbose)
+    output.write_result(summary, result.table, {"table": result.table} | json_fields, args)
 
 
 def compare(args: argparse.Namespace) -> None:
     """Compare methods from a file of scores, or saved models on a test file."""
     output.check_output_paths([args.out], [*args.files, args.test])
     given = _given_options(args, COMPARE_OPTIONS)
+    given.pop("test", None)
     if args.test is not None:
         fits = {path: _load(path, args.trusted) for path in args.files}
         design_columns: dict[str, list[Any]] = {}
@@ -179,9 +182,8 @@ def compare(args: argparse.Namespace) -> None:
             "pvalue": comparison.pvalue,
             "critical_difference": comparison.critical_difference,
         }
-    output.write_result(
-        comparison.summary(), means, json_fields | {"pairwise": comparison.pairwise}, args
-    )
+    summary = comparison.summary(verbose=args.verbose)
+    output.write_result(summary, means, json_fields | {"pairwise": comparison.pairwise}, args)
 
 
 def replicate(args: argparse.Namespace) -> None:
@@ -223,9 +225,9 @@ def _check_saving(args: argparse.Namespace) -> None:
     predicts_from_rows = args.model in ("rbf", "ensemble") or args.unseen == "anywhere"
     if args.save and predicts_from_rows and not args.with_data:
         raise ValueError(
-            "A kernel model, the ensemble and a novelty gate predict from training rows, so the "
-            "saved file must hold those. Add --with-data, and share the file only as you would the "
-            "data."
+            "With --model rbf, --model ensemble or --unseen anywhere, the model predicts from "
+            "training rows, so the saved file must hold them. Add --with-data, and share the file "
+            "only as you would the data."
         )
 
 

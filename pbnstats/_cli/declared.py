@@ -1,4 +1,10 @@
-"""Convert a column whose type the file declares. Nothing is guessed from the look of its cells."""
+"""Convert a column whose type the file declares. Nothing is guessed from the look of its cells.
+
+This applies to Stata, SPSS, SAS, Parquet, Feather and ARFF. Text is a factor, in which NA and 007
+are levels. Categories keep their declared order. A column whose values all have value labels is a
+factor of those, in the order of the codes. One with only some labelled, such as a top-coded age,
+keeps its codes. In a new file, a column has the type that it had in the fit.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -44,7 +50,7 @@ class DeclaredConverter(NamedTuple):
                 return values.astype("category")
             if sum(parse_number(text) is not None for text in texts) > len(texts) / 2:
                 raise ValueError(
-                    f"It declares {name!r} as text, with {len(texts)} distinct values. Write "
+                    f"The file declares {name!r} as text, with {len(texts)} distinct values. Write "
                     f"as.numeric({name}) for numbers, or factor({name}) for levels."
                 )
         return values

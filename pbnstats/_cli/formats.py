@@ -40,7 +40,9 @@ def read_content(content: bytes, encoding: str | None) -> DeclaredTable | Workbo
     for name, signature, read in _FORMATS:
         if re.match(signature, content, re.DOTALL):
             if read is None:
-                raise ValueError(f"Its format is {name}. Save the table as CSV or xlsx.")
+                raise ValueError(
+                    f"Its format is {name}, which is not supported. Save the table as CSV or xlsx."
+                )
             with _library_errors(name):
                 result = read(content, encoding)
             if isinstance(result, DeclaredTable):
@@ -56,8 +58,10 @@ def _library_errors(format_name: str) -> Iterator[None]:
             warnings.filterwarnings("ignore", module="(?!pbnstats)")
             yield
     except Exception as error:  # each library has its own exceptions for a damaged file
-        problem = "needs a package" if isinstance(error, ImportError) else "is damaged or odd"
-        remedy = "Try it as CSV."
+        problem = (
+            "needs a package" if isinstance(error, ImportError) else "is damaged or unsupported"
+        )
+        remedy = "Try saving the table as CSV."
         if re.search("codec|encoding|character set", str(error)):
             problem, remedy = "has unreadable text", "Give --encoding, such as latin1 or macintosh."
         raise ValueError(f"This {format_name} file {problem} ({error}). {remedy}") from None

@@ -93,7 +93,7 @@ class Grid:
         )
         if n_like_data > 2:
             raise ValueError(
-                f"It has rows above its header, in line {self.header_line}. "
+                f"It has rows above its header, which is in line {self.header_line}. "
                 "Move the header to the top, or give --skip for those lines."
             )
 

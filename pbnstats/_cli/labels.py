@@ -1,4 +1,10 @@
-"""Tell whether a formula or a flag means a labelled column's codes or its labels."""
+"""Tell whether a formula or a flag means a labelled column's codes or its labels.
+
+``sex``, ``relevel(sex, "Female")`` and ``I(sex == "Female")`` use the labels. ``as.numeric(sex)``,
+``I(sex == 2)``, weights and offsets use the codes. Using one column in both ways is an error.
+--positive and --margins take either. In a response coded 0 and 1 the positive class is 1, unless
+the labels are a pair such as yes and no.
+"""
 
 import re
 from collections.abc import Mapping

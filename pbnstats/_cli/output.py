@@ -9,7 +9,6 @@ import math
 import sys
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ import pandas as pd
 from .._io import atomic
 from .._summary import spreadsheet
 from .._summary.summary import Summary
-from .messages import reworded
+from .messages import reworded_summary
 
 #: The suffixes that are not simply the name of their format.
 _FORMAT_BY_SUFFIX = {".txt": "text", ".tex": "latex", ".md": "markdown", ".htm": "html"}
@@ -54,8 +53,7 @@ def write_result(
 ) -> None:
     """Write a result: `table` as CSV, `json_fields` as JSON, or `summary` in any other format."""
     output_format = chosen_format(args)
-    notes = tuple(replace(note, text=reworded(note.text, args)) for note in summary._notes)
-    summary = replace(summary, _notes=notes)
+    summary = reworded_summary(summary, args)
     if output_format == "json":
         text = as_json(json_fields | {"notes": summary.notes})
     elif output_format == "csv":
@@ -88,7 +86,9 @@ def as_csv(table: pd.DataFrame, separator: str = ",") -> str:
     rows = itertools.chain([table.columns], zip(*columns, strict=True))
     text, n_escaped = spreadsheet.as_csv(rows, separator)
     if n_escaped:
-        message = f"{n_escaped} cells that a spreadsheet would run were given a leading quote"
+        message = (
+            f"{n_escaped} cells that a spreadsheet would run as formulas were given a leading quote"
+        )
         warnings.warn(f"{message}; JSON keeps them as typed.", stacklevel=1)
     return text
 

@@ -122,7 +122,9 @@ class InputFile:
         scores = {name: (each.n_wanted, each.header_line > 0) for name, each in sheets.items()}
         best = [name for name in scores if scores[name] == max(scores.values())]
         if len(best) > 1:
-            raise ValueError(f"Its sheets {quoted_list(best)} could each be meant. Give --sheet.")
+            raise ValueError(
+                f"The data could be in any of its sheets {quoted_list(best)}. Give --sheet."
+            )
         return sheets[best[0]]
 
     def _cells_and_converter(
@@ -154,7 +156,8 @@ class InputFile:
             ]
             if len(similar) > 1:
                 raise ValueError(
-                    f"In {self.path}, {quoted_list(similar)} could each be {name!r}. Rename one."
+                    f"In {self.path}, the columns {quoted_list(similar)} could each be {name!r}. "
+                    "Rename one."
                 )
             names = [name if each in similar else each for each in names]
         return names

@@ -18,7 +18,8 @@ def constraints(hypotheses: Any, names: list[str]) -> tuple[Array, Array]:
         origin = getattr(error, "origin", None)
         word = origin.code[origin.start :].split("=")[0] if origin else ""
         raise ValueError(
-            f"Cannot read the hypothesis {hypotheses!r}: {getattr(error, 'message', error)}. "
-            f"Write it like '{names[-1]} = 0', in the names of params. {suggest(word, names)}"
+            f"Cannot read the hypothesis {hypotheses!r}: {getattr(error, 'message', error)}. Write "
+            f"it like '{names[-1]} = 0', using the coefficient names in params. "
+            f"{suggest(word, names)}"
         ) from None
     return constraint.coefs, constraint.constants.ravel()

@@ -121,7 +121,8 @@ class Relevel(LevelsTransform):
             first = int(ref) - 1
         else:
             raise ValueError(
-                f"ref={ref!r} is not one of the levels {quoted_list(names)}, in quotes"
+                f"ref={ref!r} is not one of the levels {quoted_list(names)}; give a level in "
+                "quotes, or its position"
             )
         return cls((levels.pop(first), *levels))
 
@@ -169,7 +170,10 @@ class Interaction(LevelsTransform):
         labels = [[str(spelling(level)) for level in levels] for levels in reversed(self.levels)]
         names = [sep.join(reversed(parts)) for parts in itertools.product(*labels)]
         if len(set(names)) < len(names):
-            raise ValueError(f"two combinations have one name; give another sep than {sep!r}")
+            raise ValueError(
+                "two combinations of levels would have the same name; give a sep other than "
+                f"{sep!r}"
+            )
         return _from_codes(combined, names, len(names)).set_axis(columns[0].index)
 
 
@@ -188,7 +192,9 @@ class Cut(Transform):
         else:
             count = int(np.ravel(breaks)[0])
             if count < 2:
-                raise ValueError("breaks must be at least 2 intervals, or their ends")
+                raise ValueError(
+                    "breaks must be a number of intervals, at least 2, or a vector of cut points"
+                )
             check_width(count)
             ends = np.linspace(np.nanmin(_numbers(x)), np.nanmax(_numbers(x)), count + 1)
             ends[[0, -1]] += np.array([-1, 1]) * np.ptp(ends) / 1000
@@ -286,7 +292,7 @@ def _from_codes(
 ) -> pd.Series:
     """Return a factor of `size` levels from level numbers. Levels with equal labels are merged."""
     if isinstance(labels, str) or len(labels) != size:
-        raise ValueError(f"it needs {size} labels")
+        raise ValueError(f"it needs {size} labels, one for each level")
     merged, names = pd.factorize(pd.Series(list(labels), dtype=object))
     codes = np.append(merged, -1)[numbers]
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names, object), bool(ordered)))

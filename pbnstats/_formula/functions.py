@@ -100,7 +100,10 @@ def rounded(x: Any, digits: int | None = None, *, ndigits: int | None = None) ->
 def cbind(*counts: Any) -> list[Any]:
     """R's cbind(), for a response of two counts only."""
     if len(counts) != 2:
-        raise ValueError("cbind() takes two counts: the positives, and then the others")
+        raise ValueError(
+            "cbind() takes two counts: the number of positives, and then the number of other "
+            "observations"
+        )
     return list(counts)
 
 

@@ -61,7 +61,10 @@ def of_columns(spec: ModelSpec) -> dict[str, Meaning]:
 def differences(a: ModelSpec, b: ModelSpec) -> Iterator[str]:
     """Yield why two model matrices' columns differ in meaning or order, with the remedy."""
     if term := a.not_rowwise or b.not_rowwise:
-        yield f"the term {term!r} depends on each data set's other rows. Use a fixed number in it"
+        yield (
+            f"the term {term!r} is computed from each data set's own rows. Replace the computed "
+            "part with a fixed number"
+        )
     terms = [[spec.terms.formula.show(":".join(t)) for t in spec.term_ranges] for spec in (a, b)]
     if terms[0] != terms[1]:
         formulas = " and ".join(repr(spec.terms.formula.text) for spec in (a, b))
@@ -71,9 +74,9 @@ def differences(a: ModelSpec, b: ModelSpec) -> Iterator[str]:
         name = a.terms.formula.show(first.code)
         if _learnt(a.terms, first) != _learnt(b.terms, second):
             yield (
-                f"the term {name!r} has other knots, breaks, centre or scale in each. Give those "
-                "as numbers, as in ns(x, knots=[50, 65], Boundary.knots=[30, 90]), "
-                "cut(x, [0, 25, 99]) or I((x - 50) / 10); for poly(), add raw=True"
+                f"the term {name!r} has different knots, breaks, centre or scale in each fit. Give "
+                "those as numbers, as in ns(x, knots=[50, 65], Boundary.knots=[30, 90]), cut(x, "
+                "[0, 25, 99]) or I((x - 50) / 10); for poly(), add raw=True"
             )
         if first.levels != second.levels:
             levels = (
@@ -84,7 +87,7 @@ def differences(a: ModelSpec, b: ModelSpec) -> Iterator[str]:
                 "same categories in the same order, and merge any level that a data set lacks"
             )
     if list(of_columns(a).items()) != list(of_columns(b).items()):
-        yield "a factor is coded differently in each. Give it the same type and contrasts"
+        yield "a factor is coded differently in each fit. Give it the same type and contrasts"
 
 
 def level_weights(levels: Sequence[Any], weights: Any) -> LevelWeights:

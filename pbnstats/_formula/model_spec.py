@@ -89,8 +89,9 @@ class ModelSpec:
         """
         if OFFSET in self.terms.aliases and OFFSET not in data:
             raise ValueError(
-                f"The fit's offset was given as values, so {what} needs its own in a column "
-                f"{OFFSET!r}. Or refit with offset= naming a column."
+                f"The fit's offset was given as values and not as a column name, so {what} needs "
+                f"its offset in a column {OFFSET!r}. Add that column, or refit with offset= naming "
+                "a column."
             )
         expressions = self.expressions if self.not_rowwise is None else ()
         return NewRowReader(self.terms, data, what, unseen).inputs(self.variables, expressions)

@@ -52,7 +52,10 @@ _ADVICE: dict[tuple[str, ...], str] = {
     ("mean", "sd", "var"): "Use center(x) or scale(x), which remember the training rows.",
     ("median",): "Use quantile(x, 0.5) or center(x), which remember the training rows.",
     ("s", "lo", "rcs", "pspline"): "For a smooth term, write ns(x, df=4) or bs(x, df=4).",
-    ("cluster", "Error"): "Name the clusters with groups=.",
+    (
+        "cluster",
+        "Error",
+    ): "For cluster-robust standard errors, name the column of clusters with groups=.",
     ("strata",): (
         "In R it marks the matched sets of a conditional logit, which this package does not fit: "
         "use statsmodels.discrete.conditional_models.ConditionalLogit. For the strata of a survey, "

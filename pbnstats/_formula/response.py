@@ -54,7 +54,10 @@ def read_label(terms: Terms, data: pd.DataFrame) -> pd.Series:
     if has_counts(terms):
         counts = read_counts(terms, data)
         total = pd.Series(counts.sum(axis=1), data.index, name=terms.label_name)
-        remedy = "Only a fit takes a table of counts: repeat each row, with counts of 1 and 0."
+        remedy = (
+            "Only the training data may be a table of counts. Expand it to one row per "
+            "observation, with counts of 1 and 0."
+        )
         raise_for_rows(
             total, total.notna() & (total != 1), "but here a row is one observation", remedy
         )
@@ -75,7 +78,7 @@ def read_counts(terms: Terms, data: pd.DataFrame) -> Array:
         counts = as_floats(counts)
         # A count may have been computed from a proportion.
         wrong = (counts < 0) | ((counts - counts.round()).abs() > 1e-7)
-        remedy = "Give the number of positives, and then that of the others."
+        remedy = "Give the number of positives, and then the number of other observations."
         raise_for_rows(counts, wrong, "which is not a whole number ≥ 0", remedy)
         columns.append(counts.round())
     both = np.column_stack(columns)

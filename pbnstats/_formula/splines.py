@@ -311,7 +311,9 @@ def _inner_knots(x: Array, given: Any, df: int | None, min_df: int) -> Array:
 
 def _check_knots(inner: Array, low: float, high: float) -> None:
     if not low < high or (inner < low).any() or (inner > high).any():
-        raise ValueError(f"the column must vary, and the knots lie from {low:g} to {high:g}")
+        raise ValueError(
+            f"the column must vary, and the knots must lie between {low:g} and {high:g}"
+        )
 
 
 def _cubic_knots(x: Array, given: Any, n_inner: int | None, low: float, high: float) -> Array:

@@ -303,8 +303,9 @@ def _refuse_random_effects(terms: Terms, data: pd.DataFrame) -> None:
         is_binary = is_logical(values) or values.isin([0, 1]).all()
         if not is_binary or tokens.read(code)[0] in ("0", "1"):
             raise ValueError(
-                f"({formula.show(code)}) is a random effect, and a fit has none. For errors that "
-                f"allow for clusters, give groups={name!r}; for a logical or, write I(a | b)."
+                f"({formula.show(code)}) is a random effect, which this package does not fit. For "
+                f"cluster-robust standard errors, give groups={name!r}; for a logical or, write "
+                "I(a | b)."
             )
 
 

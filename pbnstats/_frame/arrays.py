@@ -55,7 +55,7 @@ def documents(values: pd.Series) -> Array:
     """Return a column as a vector of objects, having checked that each is text or missing."""
     texts = values.to_numpy(dtype=object, copy=True)
     is_text = np.array([isinstance(text, str | bytes) for text in texts], dtype=bool)
-    remedy = "The model reads documents: make it text, or set it to None."
+    remedy = "The model takes text, so convert the value to a string, or set it to None."
     raise_for_rows(values, ~is_text & values.notna().to_numpy(), "which is not text", remedy)
     return texts
 
@@ -141,7 +141,7 @@ def unpacked(cells: pd.Series, width: int) -> Any:
 def width_of(rows: pd.DataFrame) -> int:
     """Return the number of columns of the matrix that a frame holds."""
     if not len(rows):
-        raise ValueError("The sparse matrix has no rows. Supply some.")
+        raise ValueError("The sparse matrix has no rows. Give at least one.")
     return rows[SPARSE].iloc[0].matrix.shape[1]
 
 

@@ -18,7 +18,7 @@ from .sample import Array
 
 #: Text is not a factor if it has more distinct values than this, and than half its rows.
 MANY_LEVELS = 50
-TEXT_ADVICE = "For documents, use model=make_pipeline(TfidfVectorizer(), LogisticRegression())."
+TEXT_ADVICE = "For free text, use model=make_pipeline(TfidfVectorizer(), LogisticRegression())."
 #: What pandas' `infer_dtype` calls a column of numbers, and a column that may hold text.
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TEXT_KINDS = ("string", "mixed", "mixed-integer")

@@ -92,7 +92,7 @@ class Dataset:
         design = SamplingDesign.given(table, arguments)
         sigma = arguments.get("sigma")
         if sigma is not None:
-            remedy = "sigma is the chance of being observed."
+            remedy = "sigma is each row's probability of being observed."
             sigma = read_probabilities(per_row(table, "sigma", sigma), remedy)
         named = _named_columns(arguments)
         terms = read_terms(formula, table, caller, named, offset)
@@ -256,8 +256,8 @@ class Dataset:
         if not used.any():
             where = f" Values are missing in: {missing_counts}. Leave out or fill those columns."
             raise ValueError(
-                f"None of the {len(used)} rows of data is complete and of positive weight."
-                f"{where if missing_counts else ''}"
+                f"None of the {len(used)} rows of data is usable: each has a missing value or a "
+                f"weight of 0.{where if missing_counts else ''}"
             )
         notes = []
         if missing_counts:
@@ -276,7 +276,7 @@ def as_rows(layout: ArrayLayout | None, given: Any, what: str) -> pd.DataFrame:
 
 def unweighted_table(name: str) -> Note:
     """Return the note that a further table lacks the fit's sampling weights."""
-    text = f"The table {name} has no sampling weights of its own, and is taken as a fair sample."
+    text = f"The table {name} has no sampling weights, so it is treated as a simple random sample."
     return Note("table-unweighted", text)
 
 

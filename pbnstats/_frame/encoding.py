@@ -127,7 +127,9 @@ def with_validation(frame: ModelFrame, arguments: Mapping[str, Any]) -> ModelFra
             label, wrong, "but validation must hold positives only", "Drop the other rows."
         )
     if not rows.used.any():
-        raise ValueError("validation has no complete rows. Supply some, or leave it out.")
+        raise ValueError(
+            "validation has no complete rows. Fill its missing values, or leave it out."
+        )
 
     matrix = encoder.matrix(rows.inputs, rows.row_index)
     design = rows.design
@@ -151,7 +153,10 @@ def with_validation(frame: ModelFrame, arguments: Mapping[str, Any]) -> ModelFra
 
 
 def _with_confidences(dataset: Dataset) -> Dataset:
-    remedy = "The left side is each positive's probability of being positive."
+    remedy = (
+        "For pconf(), the left side of the formula must be each row's probability of being "
+        "positive."
+    )
     if dataset.counts is not None:
         raise ValueError(f"{dataset.label.name} gives counts. {remedy} Give counts as weights=.")
     return replace(dataset, label=read_probabilities(dataset.label, remedy))
@@ -165,11 +170,13 @@ def _check_sizes(sample: Sample, separate_name: str | None) -> None:
     if sizes.min() < 2:
         counted = " and ".join(f"{n:.0f} {name}" for n, name in zip(sizes, names, strict=False))
         raise ValueError(
-            f"Each group needs at least 2 complete observations, but there are {counted}. "
+            f"Each class needs at least 2 complete observations, but there are {counted}. "
             "Collect more rows."
         )
     if sample.clusters is not None and not sample.clusters.any():
-        raise ValueError("groups has a single cluster, which cannot be resampled. Leave it out.")
+        raise ValueError(
+            "groups has a single cluster, and standard errors need at least two. Leave out groups=."
+        )
 
 
 def _aliasing_notes(spec: ModelSpec, kept: Array) -> list[Note]:
@@ -188,7 +195,11 @@ def _aliasing_notes(spec: ModelSpec, kept: Array) -> list[Note]:
         return []
     listed = quoted_list(dropped, _MAX_LISTED)
     return [
-        Note("aliased", f"Not estimated, being constant or aliased with earlier columns: {listed}.")
+        Note(
+            "aliased",
+            "Not estimated, because constant or aliased (collinear with earlier columns): "
+            f"{listed}.",
+        )
     ]
 
 
@@ -208,8 +219,8 @@ def _usable_rows(dataset: Dataset, check_size: SizeCheck) -> UsableRows:
     if fitted_terms.missing_rows:
         term = dataset.terms.formula.show(next(iter(fitted_terms.missing_rows)))
         raise ValueError(
-            f"The term {term!r} is missing in other rows once its missing ones are dropped. "
-            "Compute it as a column before fitting."
+            f"The term {term!r} is missing in some rows, and dropping those rows makes it missing "
+            "in others. Compute it as a column before fitting."
         )
     return UsableRows(complete.used, complete.notes, fitted_terms)
 

@@ -103,8 +103,8 @@ def not_estimable(what: str) -> str:
     """Return the explanation of why `what`, a plural noun phrase, are NaN."""
     return (
         f"{what} are not estimable, and are NaN: they need a combination of levels that no "
-        "training row has, or they separate columns that are collinear in the training rows. "
-        "Merge levels, or drop the terms that summary() lists as aliased."
+        "training row has, or they depend on the separate effects of columns that are collinear in "
+        "the training rows. Merge levels, or drop the terms that summary() lists as aliased."
     )
 
 

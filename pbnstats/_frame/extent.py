@@ -58,15 +58,19 @@ class Extents(NamedTuple):
             if variables[j].levels is not None:
                 continue
             if is_far[j]:
-                found.append(f"{name!r} is far outside its range of {fitted} in {n_far[j]} rows")
+                found.append(
+                    f"{name!r} is far outside its training range of {fitted} in {n_far[j]} rows"
+                )
             elif len(np.unique(some[:, j])) >= _MIN_DISTINCT:
                 n_small = (_SHRUNK * np.abs(inputs[:, j]) < self.size[j]).sum()
-                found.append(f"{name!r}, which ran from {fitted}, is near 0 in {n_small} rows")
+                found.append(
+                    f"{name!r}, whose training range is {fitted}, is near 0 in {n_small} rows"
+                )
         if found:
-            more = f"; and so for {len(found) - 5} more columns" if len(found) > 5 else ""
+            more = f"; likewise {len(found) - 5} more columns" if len(found) > 5 else ""
             yield Note.warning(
                 "unlike-training-rows",
-                f"The {len(inputs)} new rows are unlike those that were fitted: "
+                f"The {len(inputs)} new rows are unlike the training rows: "
                 f"{'; '.join(found[:5])}{more}. Their predictions are extrapolations. Check the "
                 "units, and look for codes for missing values.",
             )

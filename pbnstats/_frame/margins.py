@@ -60,7 +60,7 @@ def require_dense(data: pd.DataFrame) -> None:
     """Raise an error if the training rows are sparse, and so have no columns for margins."""
     if has_sparse(data):
         raise ValueError(
-            "margins needs columns, but this model is handed a sparse matrix as it is. Give the "
+            "margins cannot be used with a sparse matrix of inputs. Give the "
             "inputs as a dense array or a table."
         )
 
@@ -123,7 +123,9 @@ def _mean_or_shares(name: Any, given: Any) -> float | dict[Any, float]:
         return float(given)
     shares = dict(_items(what, given))
     if not shares:
-        raise ValueError(f"The margin of {name!r} has no levels. Give some, or leave it out.")
+        raise ValueError(
+            f"The margin of {name!r} has no levels. Give each level's share, or leave it out."
+        )
     for level, share in shares.items():
         if spelling(level) is None:
             raise ValueError(
@@ -183,8 +185,9 @@ def _level_margins(
             by_position[position] = share
         elif share:
             raise ValueError(
-                f"The margin of {name!r} has the level {level!r}, which no row that is fitted has. "
-                f"{suggest(level, levels)} If the rows do lack it, add its share to a like level's."
+                f"The margin of {name!r} has the level {level!r}, which is not in the fitted rows. "
+                f"{suggest(level, levels)} If the data do lack that level, add its share to that "
+                "of a similar level."
             )
 
     total = math.fsum(by_position.values())
@@ -192,13 +195,14 @@ def _level_margins(
     if others and total > 1 - _NEGLIGIBLE_SHARE:
         raise ValueError(
             f"The shares of {name!r} add up to {total:.6g}, and leave nothing for "
-            f"{quoted_list(others)}, which the rows have too. Give those a share, or drop their "
-            "rows."
+            f"{quoted_list(others)}, which are also in the data. Give those levels a share, or "
+            "drop their rows."
         )
     if not others and total < 1 - _sum_tolerance(shares):
         raise ValueError(
-            f"The shares of {name!r} add up to {total:.6g}, but the rows have no other level. "
-            "Check them; or add the share of a level that the rows lack to a like level's."
+            f"The shares of {name!r} add up to {total:.6g}, but the data have no other level to "
+            "make up the rest. Check the shares. If the data lack a level of the population, add "
+            "its share to that of a similar level."
         )
     codes = values.cat.codes.to_numpy()
     for position, share in by_position.items():

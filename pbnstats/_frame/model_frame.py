@@ -337,8 +337,9 @@ class ModelFrame:
         """Raise an error if the rows are raw, saying what variables are `needed_for`."""
         if self.is_raw:
             raise ValueError(
-                f"{needed_for} needs numbers and factors as inputs, but this model is handed its "
-                f"rows as they are: sparse, very wide, text, or a table to pick from. {remedy}."
+                f"{needed_for} needs numbers and factors as inputs, but this fit passes its inputs "
+                "straight to a scikit-learn model (as sparse or very wide data, text, or a table "
+                f"from which a pipeline selects columns). {remedy}."
             )
 
     def dataset(self) -> Dataset:

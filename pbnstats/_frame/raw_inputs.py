@@ -159,8 +159,9 @@ def _raw_spec(dataset: Dataset, input_tags: InputTags) -> RawSpec | None:
     if input_tags.table:
         if absent := sorted((input_tags.selected_columns or set()) - set(names)):
             raise ValueError(
-                f"The pipeline picks {quoted_list(absent)}, which the inputs lack: they are "
-                f"{quoted_list(names)}. Add it to them, or take it out of the pipeline."
+                f"The pipeline selects {quoted_list(absent)}, but the inputs are "
+                f"{quoted_list(names)}. Add the missing column to the inputs, or take it out of "
+                "the pipeline."
             )
         selected = [name for name in names if name in (input_tags.selected_columns or names)]
         return make_spec(

@@ -31,7 +31,9 @@ _MAX_UNMATCHED = 0.05
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ReferenceSample:
-    """What `reference_sample` returns, to be given to `pbn` as ``margins``.
+    """A survey of the population with its sampling design, for the ``margins`` of `pbn`.
+
+    Create one with `reference_sample`.
 
     Examples
     --------
@@ -57,20 +59,21 @@ def reference_sample(
     groups: str | ArrayLike | None = None,
     strata: str | ArrayLike | None = None,
 ) -> ReferenceSample:
-    """Describe a survey of the population, from which `pbn` is to estimate its `margins`.
+    """Describe a survey from which `pbn` estimates the population's means and shares.
 
-    The survey's sampling noise then enters the fit's standard errors. It must be drawn
-    independently of the rows that are fitted.
+    Pass the result to `pbn` as ``margins``. The fit's standard errors then include the survey's
+    sampling variance. The survey must be drawn independently of the training data.
 
     Parameters
     ----------
     data : DataFrame or array
-        Rows of the whole population, positives included. Each column is a margin, apart from the
-        sampling design and the fit's label: a mean for a number, and the shares of the levels for
-        a factor. Incomplete rows are dropped, and counted. An array serves for a fit to arrays.
+        Rows of the whole population, positives included. A numeric column gives a mean, and a
+        factor gives the shares of its levels. Every column is used, except the label and any
+        weights, clusters and strata. Incomplete rows are dropped and counted. Give an array if the
+        model is fitted to arrays.
     weights, sampling_weights, groups, strata : column name or array, optional
-        The survey's own sampling design, as in `pbn`. By default, any of its columns that have the
-        names of the fit's.
+        The survey's own sampling design, as in `pbn`. By default, the columns that the fit's
+        arguments of these names refer to are used, if the survey has them.
 
     Returns
     -------
@@ -161,12 +164,12 @@ class ReferenceRows:
             values = column(rows, str(key), _NAME)
             is_factor = name in terms.factors or isinstance(values.dtype, pd.CategoricalDtype)
             in_data[name] = interpret(column(data, name), is_factor)
-            remedy = "It is a number in data, so correct it in the reference sample."
+            remedy = "This column is numeric in data, so correct it in the reference sample."
             columns[name] = values if _is_factor(in_data[name]) else as_floats(values, remedy)
         if not columns:
             raise ValueError(
-                "The reference sample has no column but its sampling design and the label. Add the "
-                "variables whose margins it is to give."
+                "The reference sample has no column other than the label, weights, clusters and "
+                "strata. Add the variables whose population means or shares it should estimate."
             )
         return cls(in_data, columns, design)
 
@@ -223,16 +226,17 @@ class ReferenceRows:
             size = sample.effective_sizes[0]
         if size < _MIN_SIZE:
             raise ValueError(
-                f"The reference sample has an effective sample size of {int(size)}, and needs "
-                f"{_MIN_SIZE}. Collect more rows, or give known means as a dict. "
+                f"The reference sample has an effective sample size of {int(size)}, and needs at "
+                f"least {_MIN_SIZE}. Collect more rows, or give known means as a dict. "
                 f"{why_dropped}".rstrip()
             )
         assert sample.strata is not None
         if sample.strata.df < _MIN_DF:
             raise ValueError(
                 f"The reference sample has {self._describe(sample)}, which are too few clusters to "
-                f"show its noise: it needs {_MIN_DF} more clusters than strata. If the clusters' "
-                "codes repeat across strata, give those too; otherwise collect more clusters."
+                f"estimate its sampling variance: it needs {_MIN_DF} more clusters than strata. If "
+                "the cluster codes repeat across strata, give the strata too; otherwise collect "
+                "more clusters."
             )
         return sample
 
@@ -278,9 +282,9 @@ def _level_shares(
     ):
         if share @ lacking > _MAX_UNMATCHED:
             raise ValueError(
-                f"The levels {quoted_list(levels[lacking & (share > 0)])} of {stacked.name!r} are "
-                f"{share @ lacking:.0%} of {problem} them. Spell the levels alike in both tables, "
-                "or merge those with others."
+                f"The levels {quoted_list(levels[lacking & (share > 0)])} of {stacked.name!r} make "
+                f"up {share @ lacking:.0%} of {problem} them. Spell the levels alike in both "
+                "tables, or merge these levels with others."
             )
     pooled = (in_negatives == 0) | (in_reference == 0)
     if pooled.any() and not (in_negatives @ pooled and in_reference @ pooled):
@@ -292,7 +296,7 @@ def _pooling_note(name: str, pooled: list[Any]) -> list[Note]:
     if not pooled:
         return []
     text = (
-        f"The levels {quoted_list(pooled)} of {name!r} share one margin, since the reference "
-        "sample or the negatives lack some of them."
+        f"The levels {quoted_list(pooled)} of {name!r} were pooled into one margin, because some "
+        "of them do not occur in the reference sample or among the negatives."
     )
     return [Note("reference-levels-pooled", text)]

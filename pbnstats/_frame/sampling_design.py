@@ -28,7 +28,7 @@ def read_freq_weights(values: pd.Series) -> pd.Series:
     weights = as_floats(values)
     remedy = (
         "weights are frequencies: how many observations each row stands for. Give survey weights "
-        "or inverse propensities as sampling_weights, without rounding them."
+        "or inverse propensities as sampling_weights=, without rounding them."
     )
     raise_for_rows(
         weights, (weights < 0) | (weights % 1 > 0), "which is not a whole number ≥ 0", remedy
@@ -37,7 +37,7 @@ def read_freq_weights(values: pd.Series) -> pd.Series:
         raise TooLarge(
             f"The weights add up to more than the limit of {MAX_OBSERVATIONS:.0e} observations; "
             f"the largest is {weights.max():.3g}. They are frequencies: how many observations each "
-            "row stands for. Give true counts, or give survey weights as sampling_weights."
+            "row stands for. Give true counts, or give survey weights as sampling_weights=."
         )
     return weights
 
@@ -45,12 +45,17 @@ def read_freq_weights(values: pd.Series) -> pd.Series:
 def read_sampling_weights(values: pd.Series) -> pd.Series:
     """Return sampling weights as numbers, having checked them; NaN where missing."""
     values = as_floats(values)
-    remedy = "A sampling weight is the inverse of a row's chance of being in the data."
+    remedy = "A sampling weight is the inverse of a row's probability of being sampled."
     raise_for_rows(values, values < 0, "which is negative", remedy)
     negligible = (values > 0) & (values < _MIN_WEIGHT_RATIO * values.max())
-    remedy = "Look for a chance of nearly 0, or a code for missing values; to drop a row, give 0."
+    remedy = (
+        "Check for a sampling probability near 0, or a missing-value code. To drop a row, give 0."
+    )
     raise_for_rows(
-        values, negligible, f"which is nothing beside the largest, {values.max():.3g}", remedy
+        values,
+        negligible,
+        f"which is negligible beside the largest weight, {values.max():.3g}",
+        remedy,
     )
     return values
 
@@ -190,9 +195,10 @@ class SamplingDesign:
             raise ValueError(
                 f"In {what}, {values.name!r} has only one {unit} in the "
                 f"{'stratum' if len(lone) == 1 else 'strata'} {quoted_list(lone)}, and a variance "
-                "needs two. Merge each such stratum with a like one"
-                f"{', keeping their clusters apart' if 'groups' in self else ''}. To fit a part of "
-                "a survey, keep all its rows, and give the others a sampling weight of 0."
+                "needs two. Merge each such stratum with a similar "
+                f"one{', keeping their clusters distinct' if 'groups' in self else ''}. To fit a "
+                "subpopulation, keep all the survey's rows, and give the rows outside it a "
+                "sampling weight of 0."
             )
 
     @property

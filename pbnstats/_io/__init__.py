@@ -1,1 +1,1 @@
-"""Saved models. docs/saving.md describes the formats, which every later release must read."""
+"""Saved models. Every later release must read the formats in docs/reference/file-format.md."""

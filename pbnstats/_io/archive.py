@@ -39,8 +39,8 @@ def save(fit: Fit, path: str | os.PathLike[str], with_rows: bool) -> None:
             sections = writer.encode(to_record(fit, with_rows))
         except Unsavable as error:
             raise ValueError(
-                f"A file cannot hold values of type {error}. Convert such a column, or the index, "
-                "to numbers or text before fitting."
+                f"A saved model cannot hold values of type {error}. Convert such a column, or the "
+                "index, to numbers or text before fitting."
             ) from None
         del sections["type"]
         header = {"format": FORMAT, "version": VERSION, "checksum": _checksum(sections)}

@@ -1,4 +1,8 @@
-"""Atomic writes: a file is replaced completely or not at all."""
+"""Atomic writes: a file is replaced completely or not at all.
+
+The new file is written in a hidden folder beside the target, named ``.pbnstats-*``. A process that
+is killed meanwhile leaves that folder behind, and it is safe to delete.
+"""
 
 from __future__ import annotations
 

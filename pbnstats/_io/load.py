@@ -11,23 +11,35 @@ from .._utils import options
 
 @options.spell_checked
 def load(path: str | os.PathLike[str], *, trusted: bool = False) -> Results:
-    """Read a fit that `Results.save` wrote, in this release or an earlier one.
+    """Load a fitted model that `Results.save` wrote, in this release or an earlier one.
 
     Parameters
     ----------
     path : str or Path
+        The saved model.
     trusted : bool
-        A formula is code. By default only arithmetic and the standard functions are run. If
-        true, the formula is run whatever it holds, and may call functions of the caller's.
+        Whether the saved formula may run any Python code. Give True only if you trust the file's
+        source. It is needed if the formula calls your own functions, which are not saved: define
+        them before loading, and their values are checked against those at the time of the fit.
 
     Returns
     -------
     Results
+        A fit with the same predictions and summary as the one that was saved.
 
     Raises
     ------
     ValueError
-        If the file is damaged, is no model, is from a newer format, or needs to be trusted.
+        If the file is damaged, is not a saved model, needs a newer release of pbnstats, or has a
+        formula that needs ``trusted=True``.
+
+    Notes
+    -----
+    Without ``trusted=True``, a formula may use columns, constants, arithmetic, comparisons, the
+    package's formula functions, NumPy's element-wise functions, ``pd.cut``, pandas' tests for
+    missing values, and the column methods ``isin``, ``between``, ``clip``, ``abs``, ``round`` and
+    ``fillna``. Later refits run the same checked expressions. The check stops a file from running
+    other code, but does not limit the time or memory that it can take.
 
     Examples
     --------

@@ -1,4 +1,18 @@
-"""Read format version 2. docs/saving.md lists its records, and says how it may grow."""
+"""Read format version 2. docs/reference/file-format.md lists its keys, and says how it may grow.
+
+An early file may lack fields that were added later, which are read with `Record.added`:
+
+- Without the `scores`, `probability` and `support` of `statistics`, the summary cannot detect a
+  constant fit, probabilities that contradict the prior, or too few clusters behind a coefficient.
+  ``update(data=...)`` restores those checks.
+- Without the `unlabeled` scores of `statistics`, or rows, `evaluate` may need ``negatives=``.
+- Without a `regime`, the fit keeps the intervals and notes that it had; ``update()`` gives the
+  current ones.
+- Without the `scale` of `settings`, probabilities stay as they were: the logistic function of the
+  score, or (score + 1) / 2 for the squared losses.
+- Without the `extents` of `encoder`, the units of new rows are not checked. With neither rows nor
+  its `null_space`, predictions that are not estimable are not detected.
+"""
 
 from __future__ import annotations
 

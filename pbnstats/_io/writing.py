@@ -1,4 +1,27 @@
-"""Convert a fit to the records of the newest format version, which `reading` reads."""
+"""Convert a fit to the records of the newest format version, which `reading` reads.
+
+These fields have names that do not explain them:
+
+- In `rows`, `importance` has the sampling weights, scaled to a mean of 1; `counted` maps the fitted
+  rows to those of a table of counts; `strata` has each row's stratum, and the strata's `sizes`; and
+  `margins` has the columns that were raked. An adapted fit's rows include the unlabeled batch.
+- In `tally`, `weighting` describes any sampling weights.
+- In `statistics`, `support` has the effective numbers of clusters; `likelihood` has a `pu` fit's
+  log-likelihood, and what its notes need; and `unlabeled` has quantiles of a PU fit's scores.
+- A `variable` may be `ordered`, and may list its `declared` levels. An indicator of missing values
+  `marks` another variable, and has the `filler` that stands in for those values.
+- The method "pbn with margins" has the balance table as its `reweighting`. Its `reference` has the
+  size of any reference sample, and the covariance of its means.
+- The `adaptation` of a `pu` method has what the summary says of a fit that `adapt` made.
+- An `ensemble` scorer has each fold's members, with `trees` as arrays of nodes; the `link`; and the
+  fingerprints and scores of the `seen` rows. Its `features` map to `variables`.
+
+A file without rows is no formal guarantee of privacy. It has every level of a factor; a spline's
+knots, which include the least and greatest value; the median of a variable that may be missing;
+each variable's range, rounded to two digits; and quantiles of a PU fit's scores. If inference is
+withheld for few clusters or sparse levels, it has two square matrices from which the mean inputs of
+those clusters or rows can be derived.
+"""
 
 from __future__ import annotations
 
@@ -80,7 +103,7 @@ def require_no_stored_rows(fit: Fit) -> None:
     if stored := [part.rows_kept for part in parts if part is not None and part.rows_kept]:
         raise ValueError(
             f"This model predicts from training rows ({' and '.join(stored)}), so its file must "
-            f"hold them. {_SAVE_WITH_ROWS} A linear model without a gate needs none."
+            f"hold them. {_SAVE_WITH_ROWS}"
         )
     n_rows = max(min(fit.sample_sizes.by_role), _LONGEST_CONSTANT)
     for name, value in fit.encoder.terms.user_names.items():
@@ -88,8 +111,8 @@ def require_no_stored_rows(fit: Fit) -> None:
         if is_column or isinstance(value, pd.DataFrame):
             raise ValueError(
                 f"The formula uses {name!r}, which looks like rows of data, and the file would "
-                f"hold all of it. {_SAVE_WITH_ROWS} Or put in the formula only the numbers that it "
-                "takes from that."
+                f"hold all of it. {_SAVE_WITH_ROWS} Or replace it in the formula with the numbers "
+                "that you compute from it."
             )
 
 
@@ -255,8 +278,9 @@ def _probe(fit: Fit) -> Record:
         x = fit.encoder.matrix(inputs).x
     except ValueError as error:
         raise ValueError(
-            "Without the rows, your own functions in the formula are checked on made-up rows near "
-            f"the mean, and they fail there. {_SAVE_WITH_ROWS} Or compute those terms as columns."
+            "A file without training rows checks your own functions in the formula on made-up rows "
+            f"near the mean, but the functions fail on those rows. {_SAVE_WITH_ROWS} Or compute "
+            "those terms as columns."
         ) from error
     return Record("probe", inputs=inputs, digest=digest(x))
 

@@ -2,6 +2,8 @@
 
 The scheduler holds the data as a published dataset, which a worker fetches for its first task.
 Scattered data would be lost with the workers that hold it, and would not reach a new worker.
+If the calling process is killed, its dataset ``pbnstats-*`` stays on the scheduler until it is
+removed with ``client.unpublish_dataset``.
 """
 
 from __future__ import annotations

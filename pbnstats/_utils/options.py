@@ -210,7 +210,9 @@ def jobs(n_jobs: Any) -> int | None:
     if n_jobs is None:
         return None
     if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of processes, or -1 for all; got {n_jobs!r}.")
+        raise ValueError(
+            f"n_jobs must be a number of processes, or -1 for all cores; got {n_jobs!r}."
+        )
     return int(n_jobs)
 
 

@@ -4,7 +4,13 @@ That is the warning filters, which scikit-learn and pandas change briefly and of
 random generators; and the limits on thread pools. Threads take turns at code that relies on them.
 
 There are two locks, so that a study's method may fit models in threads of its own while its trial
-holds the outer one. Code that holds the inner lock must not wait for the outer one.
+holds the outer one. Code that holds the inner lock must not wait for the outer one. So
+such a thread must not start a study, and a classifier's `fit` must not wait for a thread that fits
+this package's classifiers or networks.
+
+The locks do not cover other code. A study's counts of warnings, and a classifier's `converged`, can
+be wrong if another thread of the user's warns or changes the filters at that moment. On a Dask
+worker the generator of `random` is not reproducible, because Dask draws from it too.
 """
 
 from __future__ import annotations

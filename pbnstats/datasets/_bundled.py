@@ -42,12 +42,20 @@ def load_anes(*, biased: bool = True) -> pd.DataFrame:
 
 
 def load_example(name: str) -> pd.DataFrame:
-    """Load a small simulated training set that is the same in every version of numpy.
+    """Load a small simulated training set of positives and biased negatives.
+
+    The rows are stored, and so are the same under every version of NumPy.
 
     Parameters
     ----------
     name : {"overlapping", "distant"}
-        500 positives and 100 biased negatives, centred at (1, 1) or at (5, 5).
+        Where the negatives are centred: at (1, 1) or at (5, 5). The positives are centred at 0.
+
+    Returns
+    -------
+    DataFrame
+        500 positives (``label`` 1) and 100 negatives (``label`` 0), with the inputs ``x1`` and
+        ``x2``.
 
     Examples
     --------
@@ -59,13 +67,14 @@ def load_example(name: str) -> pd.DataFrame:
 
 
 def load_published() -> pd.DataFrame:
-    """Load Tables 1 to 7 of Watanabe and Matsui, a row per cell.
+    """Load the results published in Tables 1 to 7 of Watanabe and Matsui, with a row per cell.
 
     Returns
     -------
     DataFrame
         ``table``, ``setting`` and ``column`` locate the cell; ``mean`` and ``sd`` are in percent;
-        ``bold`` is as printed. Each table's φ̂ is the column "phi" of the setting "all".
+        ``bold`` marks the cells printed in bold. Each table's estimated false-negative rate is in
+        the row whose ``column`` is "phi" and whose ``setting`` is "all".
 
     Examples
     --------

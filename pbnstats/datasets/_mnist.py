@@ -28,14 +28,17 @@ def load_mnist(folder: str | os.PathLike[str], part: str = "train") -> tuple[Arr
     Parameters
     ----------
     folder : path
-        It holds ``train-images-idx3-ubyte``, ``train-labels-idx1-ubyte`` and their ``t10k`` twins.
+        The folder with ``train-images-idx3-ubyte`` and ``train-labels-idx1-ubyte``, or with the
+        test files, whose names start with ``t10k``.
     part : {"train", "test"}
+        Which pair of files to read.
 
     Returns
     -------
     images : ndarray
-        (images, height, width), scaled to [0, 1].
+        The pixels, of shape (images, height, width), scaled to [0, 1].
     labels : ndarray
+        The class of each image, as an integer.
 
     Examples
     --------

@@ -26,7 +26,9 @@ MIXTURES = (
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The four data sets of one trial. In each, ``label`` is 1 for a positive and else 0.
+    """The training, validation, test and reference sets of one trial of an experiment.
+
+    In each set, ``label`` is 1 for a positive and 0 for a negative.
 
     Attributes
     ----------
@@ -37,7 +39,7 @@ class Split:
     test : DataFrame
         Positives and unbiased negatives.
     reference : DataFrame
-        A second unbiased sample, from which the paper estimates φ.
+        A second unbiased sample, from which Watanabe and Matsui estimate the false-negative rate.
     prior : float
         The share of positives in the population.
 
@@ -65,21 +67,24 @@ def make_situation(
     n_test: int = 1000,
     rng: int | np.random.Generator | None = 0,
 ) -> Split:
-    """Simulate one trial of the paper's synthetic experiments, in columns ``x1`` and ``x2``.
+    """Simulate positives and biased negatives, as in the experiments of Watanabe and Matsui.
 
-    Positives are standard normal. Negatives are an equal mixture of four unit-variance normals.
+    The inputs are ``x1`` and ``x2``. Positives are standard normal. The population's negatives are
+    an equal mixture of four unit-variance normals, but the training set samples them unequally.
 
     Parameters
     ----------
     situation : {1, 2, 3, 4}
         In 1 and 3 the components are centred at 1, 1.5, 2 and 2.5 on both axes (large overlap);
         in 2 and 4, at 2, 3, 4 and 5. In 1 and 2 a single component is observed; in 3 and 4 all
-        are, at the rates that `bias` selects.
+        are, with the mixture weights that `bias` selects.
     bias : {0, 1, 2, 3}
-        The row of the paper's table: the component observed, nearest first, or the rates
+        Which negatives are observed. In situations 1 and 2 it numbers the observed component, from
+        the nearest to the farthest. In situations 3 and 4 it selects the mixture weights
         (.25, .25, .25, .25), (.4, .1, .35, .15), (.15, .4, .1, .35) or (.35, .15, .4, .1).
     n_positive, n_negative : int
-        The training set's groups. There are `n_positive` validation positives too.
+        The numbers of positives and negatives in the training set. The validation set has
+        `n_positive` further positives.
     n_test : int
         Rows of the test set, and of the reference set; half are positive.
     rng : int, Generator or None
@@ -96,7 +101,7 @@ def make_situation(
     [5.0, 0.0]
     """
     if integer("situation", situation, 1) > 4 or integer("bias", bias) > 3:
-        raise ValueError(f"situation is 1 to 4 and bias is 0 to 3; got {situation} and {bias}.")
+        raise ValueError(f"situation must be 1 to 4, and bias 0 to 3; got {situation} and {bias}.")
     integer("n_positive", n_positive, 1)
     integer("n_negative", n_negative, 1)
     integer("n_test", n_test, 1)
@@ -138,11 +143,18 @@ def make_pu(
     Parameters
     ----------
     prior : float
-        The chance that an unlabeled row is positive.
+        The prevalence: the probability that an unlabeled row is positive.
     distance : float
+        The distance between the means of the two classes, in standard deviations.
     n_positive, n_unlabeled : int
+        The numbers of labelled positives and of unlabeled rows.
     rng : int, Generator or None
         The seed.
+
+    Returns
+    -------
+    DataFrame
+        The columns ``label``, ``x1`` and ``x2``.
 
     Examples
     --------

@@ -38,8 +38,9 @@ _BLOCK_ROWS = 100
 
 
 def load_wireless(path: str | os.PathLike[str] | None = None, *, url: str = _URL) -> pd.DataFrame:
-    """Load the signal strengths of seven access points, measured in four rooms.
+    """Load the UCI Wireless Indoor Localization data.
 
+    It has the signal strengths of seven Wi-Fi access points, measured in four rooms.
     The data is by Rajen Bhatt (2017), doi:10.24432/C51880, CC BY 4.0.
 
     Parameters
@@ -82,7 +83,7 @@ def load_wireless(path: str | os.PathLike[str] | None = None, *, url: str = _URL
 def split_wireless(
     data: pd.DataFrame, room: int | None = None, *, rng: int | np.random.Generator | None = 0
 ) -> Split:
-    """Split the wireless data as the paper does, with room 2 as the positive class.
+    """Split the wireless data as Watanabe and Matsui do, with room 2 as the positive class.
 
     Training has 200 positives and 100 negatives, validation 100 positives, and the test and
     reference sets 100 rows of each room. No row is in two of them.

@@ -20,10 +20,41 @@ ARGS = parser.build().parse_args(["fit", "y ~ x", "my prior=1.csv"])
         ("Use res.with_threshold(recall=0.8) or nnpu().", "Use --recall 0.8 or --method nnpu."),
         ("See res.bounds().", "See pbnstats bounds."),
         ("n_boot must be 0.", "--n-boot must be 0."),
+        ("Give phi, or use pn(prior=).", "Give --phi, or use --method pn --prior."),
+        (
+            "Use pb.pu(model='ensemble', prior=0.3).",
+            "Use --method pu --model ensemble --prior 0.3.",
+        ),
+        ("Give prior=(0.2, 0.4) or rho=(low, high).", "Give --prior 0.2 0.4 or --rho LOW HIGH."),
+        (
+            "Give margins= or use res.bounds(ratio=3).",
+            "Give --margins or use pbnstats bounds --ratio 3.",
+        ),
+        ("Give it as adapt(prior=).", "Give it as pbnstats predict --adapt --prior."),
+        ("See summary(), or res.summary(verbose=True).", "See the summary, or --verbose."),
+        ("Use res.get_margeff().", "Use Python's res.get_margeff()."),
+        ("Use conf_int(method='percentile').", "Use Python's conf_int(method='percentile')."),
+        ("Use pu(model=SVC()).", "Use Python's pu(model=SVC())."),
     ],
 )
 def test_arguments_become_flags(python, shell):
     assert reworded(python, ARGS) == shell
+
+
+@pytest.mark.parametrize(
+    ("command", "python", "shell"),
+    [
+        ("predict m in", "Give prior= or margins=.", "Give --prior or pbnstats fit --margins."),
+        ("predict m in", "Use res.with_threshold(recall=0.8).", "Use --recall 0.8."),
+        ("predict m in", "Use res.update(prior=...).", "Use pbnstats fit --prior."),
+        ("bounds m", "Use res.with_threshold(recall=0.8).", "Use pbnstats fit --recall 0.8."),
+        ("bounds m", "Give ratio=2 or rho=.", "Give --ratio 2 or pbnstats fit --rho."),
+        ("evaluate m", "Raise alpha.", "Raise pbnstats fit --alpha."),
+        ("compare m", "Give test= or method='welch'.", "Give --test or --method welch."),
+    ],
+)
+def test_a_flag_of_another_command_is_given_with_that_command(command, python, shell):
+    assert reworded(python, parser.build().parse_args(command.split())) == shell
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 Early files have plain Python expressions, which are rewritten in the current formula language. The
 two differ in the precedence of & and |, in arithmetic on logical columns, in factor(), and in a
 second argument to a NumPy function. The result has the value that the saved model was fitted to.
+Such a `formula` record has neither `as_in_r` nor `sources`. The rewritten expressions become its
+`sources`, which are run in place of the originals until ``update()``.
 """
 
 from __future__ import annotations
@@ -29,7 +31,7 @@ _LOGICAL_METHODS = {"isin", "between", "isna", "isnull", "notna", "notnull"}
 _FNR_UNDERSTATED = Note(
     "fnr-understated",
     "The false-negative rate is understated: the novelty gate compared positives with their own "
-    "copies, or with like rows of their own cluster. Refit the model with update().",
+    "duplicates, or with similar rows of their own cluster. Refit the model with update().",
 )
 
 
