@@ -243,12 +243,14 @@ def test_a_column_that_counts_folds_is_no_method(run):
     )
 
 
-def test_a_threshold_mends_the_warning_for_a_rare_outcome(run, capsys):
+def test_a_threshold_removes_the_note_on_a_rare_outcome(run, capsys):
     run("fit", "label ~ x1", "in", "--method", "pn", file=text(simulate(0, 200, 400, distance=1)))
     rare = "fit", "label ~ x1", "in", "--prior", "0.01", "--n-boot", "0"
-    for flags, warns in ((), True), (("--recall", "0.8"), False):
+    for flags, is_noted in ((), True), (("--recall", "0.8"), False):
         main([*rare, *flags])
-        assert ("misses" in capsys.readouterr().err) == warns
+        out, err = capsys.readouterr()
+        assert ("the model misses" in " ".join(out.split())) == is_noted
+        assert not err
 
 
 def test_evaluate_gives_what_the_method_gives(run, rows):

@@ -1,8 +1,10 @@
 """Errors, warnings and notes in the command's own syntax."""
 
+import warnings
+
 import pytest
 
-from pbnstats._cli import parser
+from pbnstats._cli import commands, parser
 from pbnstats._cli.messages import reworded
 
 ARGS = parser.build().parse_args(["fit", "y ~ x", "my prior=1.csv"])
@@ -85,7 +87,11 @@ def test_errors_are_reworded(run, data, flags, message):
         run(table, "fit", "y ~ x1", "in", "--prior", "0.4", "--n-boot", "0", *flags)
 
 
-def test_warnings_and_notes_are_reworded(run, data):
+def test_warnings_and_notes_are_reworded(run, data, monkeypatch):
+    def warn(args):
+        warnings.warn("Use res.with_threshold(recall=0.8).", stacklevel=1)
+
+    monkeypatch.setattr(commands, "_check_saving", warn)
     shown, warned = run(data, "fit", "label ~ x1", "in", "--prior", "0.01", "--n-boot", "0")
     for text in warned, " ".join(shown["notes"]):
         assert "--recall 0.8" in text

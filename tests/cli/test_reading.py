@@ -231,7 +231,7 @@ def test_a_factor_of_numbers_is_in_their_order(run, fit, rows):
 
 
 def test_outside_a_factor_the_way_out_is_named(fit, rows):
-    assert "factor(g) keeps them apart" in fit(rows.replace("low", "High")).warned
+    assert "factor(g) to keep the levels distinct" in fit(rows.replace("low", "High")).warned
     with pytest.raises(SystemExit, match=r"'3\+' in row.*factor\(g\)"):
         fit(rows.assign(g=["1", "2", "2", "3+"] * 10))
 
@@ -379,7 +379,7 @@ def test_a_separator_may_be_any_character(fit, rows):
 
 def test_a_header_that_was_sorted_in_among_the_rows_is_named(fit):
     header, *lines = CSV.decode().splitlines()
-    with pytest.raises(SystemExit, match="rows above its header, in line 21"):
+    with pytest.raises(SystemExit, match="rows above its header, which is in line 21"):
         fit("\n".join([*lines[:20], header, *lines[20:]]))
 
 

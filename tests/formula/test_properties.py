@@ -236,7 +236,7 @@ def test_any_fit_survives_a_file(seed, tmp_path):
         for with_rows in False, True:
             res.save(tmp_path / "fit.pbn", data=with_rows)
             loaded = pb.load(tmp_path / "fit.pbn")
-            assert str(loaded.summary()) == str(res.summary())
+            assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
             assert loaded.augment(NEW).equals(res.augment(NEW))
             assert loaded.tidy().equals(res.tidy())
         assert loaded.augment().filter(like=".").equals(res.augment().filter(like="."))

@@ -85,7 +85,7 @@ def test_it_is_saved_and_updated(table, tmp_path):
     assert res.nobs == table["n"].sum() + len(table)
     res.save(tmp_path / "fit.pbn", data=True)
     loaded = pb.load(tmp_path / "fit.pbn")
-    assert str(loaded.summary()) == str(res.summary())
+    assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
     assert loaded.predict().equals(res.predict())
     close(loaded.update(". ~ . - sex").params, res.update("cbind(cases, controls) ~ dose").params)
 
@@ -107,7 +107,7 @@ def test_bad_counts(table, left, message):
 
 def test_counts_are_never_taken_for_labels(table):
     res = pb.pn(FORMULA, table, n_boot=0)
-    with pytest.raises(ValueError, match="repeat each row"):
+    with pytest.raises(ValueError, match="Expand it to one row per observation"):
         res.pu_metrics(table)
     with pytest.raises(ValueError, match="gives counts"):
         pb.pconf(FORMULA, table)

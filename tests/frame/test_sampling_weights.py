@@ -311,7 +311,7 @@ def test_the_calibrated_sandwich_and_one_step_agree_with_full_refits():
     rows = few_hard_positives(8000, 2500)
     options = {"phi": 0.3, "k": 1, "sigma": "classifier", "sampling_weights": "w"}
     full, stepped = (fit(rows, bootstrap=way, **options) for way in ("full", "one-step"))
-    assert "one-step replicates" in str(stepped.summary())
+    assert "one-step bootstrap replicates" in str(stepped.summary())
     close(stepped.bse, full.bse, rtol=0.1)
     close(fit(rows, cov_type="sandwich", **options).bse, full.bse, rtol=0.2)
 
@@ -360,7 +360,12 @@ def test_a_fractional_frequency_points_to_sampling_weights():
 
 @pytest.mark.parametrize(
     ("value", "message"),
-    [(-1, "negative"), (np.inf, "not finite"), ("high", "not a number"), (1e200, "nothing beside")],
+    [
+        (-1, "negative"),
+        (np.inf, "not finite"),
+        ("high", "not a number"),
+        (1e200, "negligible beside"),
+    ],
 )
 def test_a_bad_weight_is_refused(value, message):
     rows = weighted(simulate()).astype({"w": object})
@@ -420,7 +425,7 @@ def test_a_pseudo_likelihood_has_no_aic_or_ratio_test():
         FORMULA, unevenly_sampled_pu(distance=1), prior=0.4, sampling_weights="w", alpha=0, n_boot=0
     )
     assert res.aic is None
-    assert "Log pseudo-likelihood" in str(res.summary())
+    assert "Log pseudo-likelihood" in str(res.summary(verbose=True))
     with pytest.raises(ValueError, match=r"pseudo-likelihood\. Use wald_test"):
         res.compare_lr_test(res.update(". ~ x1"))
 
@@ -454,7 +459,7 @@ def test_saved_files_keep_the_weights(tmp_path, as_array):
     res.save(tmp_path / "bare.pbn", data=False)
     whole, bare = pb.load(tmp_path / "whole.pbn"), pb.load(tmp_path / "bare.pbn")
     for copy in whole, bare, pickle.loads(pickle.dumps(res)):
-        assert str(copy.summary()) == str(res.summary())
+        assert str(copy.summary(verbose=True)) == str(res.summary(verbose=True))
     close(whole.update().params, res.params)
     close(whole.get_margeff().margeff, res.get_margeff().margeff)
 

@@ -74,7 +74,7 @@ def test_texts_by_formula_and_by_own_code():
     expected = pb.pbn(TEXTS, Y, prior=0.5, model=READER).predict(FRESH)
     res = pb.pbn("label ~ text", TABLE.assign(label=Y), prior=0.5, model=READER)
     assert_array_equal(res.predict({"text": FRESH}), expected)
-    assert "the same model, cross-fitted" in str(res.summary())
+    assert "the same model, cross-fitted" in str(res.summary(verbose=True))
     own = pb.pn(TEXTS, Y, model=make_pipeline(FunctionTransformer(counted), LOGISTIC))
     assert_allclose(own.predict(TEXTS), pb.pn(X, Y, model=LOGISTIC).predict())
 
@@ -200,7 +200,10 @@ def test_refusals():
         (lambda: pb.pn(X, Y, model=READER), "reads text"),
         (lambda: pb.pn("label ~ .", table, model=READER), "one column of text"),
         (lambda: pb.pn([3.5, *TEXTS[1:]], Y, model=READER), "3.5 in row 0, which is not text"),
-        (lambda: pb.pn("label ~ text", table, model=picker("passthrough")), "picks 'kind', 'size'"),
+        (
+            lambda: pb.pn("label ~ text", table, model=picker("passthrough")),
+            "selects 'kind', 'size'",
+        ),
         (lambda: pb.pn("label ~ text + kind * size", table, model=picker("drop")), "just list"),
         (lambda: pb.pbn(X, Y, prior=0.5, model=LOGISTIC, sigma="kde"), "kernel density needs"),
         (lambda: pb.pbn(TEXTS, Y, prior=0.5, model=READER, sigma=LOGISTIC), "vectorizer"),

@@ -109,7 +109,7 @@ def test_the_sandwich_has_t_intervals_and_tests_on_the_designs_degrees_of_freedo
     close(res.contrast({"a": (0, 1)}).iloc[0, 1:], res.odds_ratios().loc["a"])
     at_zero = res.get_prediction({"a": 0, "g": "u"}, "linear")
     close(at_zero.conf_int().iloc[0], res.conf_int().iloc[0])
-    assert "t(6) intervals" in words(res.summary())
+    assert "Intervals: t(6), from" in words(res.summary())
     assert "P>|t|" in res.summary().as_text()
     close(pb.pool([res, res]).tidy()["df"], 6 * 7 / 9)
 
@@ -224,7 +224,7 @@ def test_saving(tmp_path, data):
     res = fit(formula="y ~ g + gaps", prior=0.2)
     res.save(tmp_path / "fit.pbn", data=data)
     loaded = pb.load(tmp_path / "fit.pbn")
-    assert str(loaded.summary()) == str(res.summary())
+    assert str(loaded.summary(verbose=True)) == str(res.summary(verbose=True))
     close(loaded.update(data=None if data else ROWS).bse, res.bse)
     if data:
         close(loaded.evaluate().table, res.evaluate().table)

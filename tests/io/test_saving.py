@@ -27,7 +27,7 @@ def path(tmp_path):
 def assert_same(res, path, new, **options):
     res.save(path, data=True)
     for copy in pb.load(path, **options), pickle.loads(pickle.dumps(res)):
-        assert str(copy.summary()) == str(res.summary())
+        assert str(copy.summary(verbose=True)) == str(res.summary(verbose=True))
         assert copy.glance().equals(res.glance())
         for which in "prob", "class", "rejected_by":
             pd.testing.assert_series_equal(
@@ -102,9 +102,9 @@ def test_a_new_process(path):
     res = fit(simulate(columns=3), RICH, unseen="anywhere", n_boot=5)
     res.save(path, data=True)
     code = "import sys, pbnstats; r = pbnstats.load(sys.argv[1])\n"
-    code += "print(ascii((r.summary(), list(r.predict()))))"
+    code += "print(ascii((r.summary(verbose=True), list(r.predict()))))"
     shown = subprocess.check_output([sys.executable, "-X", "utf8", "-c", code, path], text=True)
-    assert shown.strip() == ascii((res.summary(), list(res.predict())))
+    assert shown.strip() == ascii((res.summary(verbose=True), list(res.predict())))
 
 
 def test_unused_columns_stay_out_of_the_file(data, path):

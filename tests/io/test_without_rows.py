@@ -25,7 +25,8 @@ def without_rows(res, path):
 
 def assert_serves_as(loaded, res, new):
     for method in "normal", "percentile":
-        assert str(loaded.summary(0.1, method=method)) == str(res.summary(0.1, method=method))
+        ours, theirs = (each.summary(0.1, method=method, verbose=True) for each in (loaded, res))
+        assert str(ours) == str(theirs)
     assert loaded.glance().equals(res.glance())
     assert loaded.augment(new).equals(res.augment(new))
     if res.history is None:
