@@ -53,7 +53,7 @@ def test_many_unscored_rows_are_counted_by_column(res, new, how):
     ("column", "factor"), [("weight", 2.2), ("weight", 1e-3), ("x1", 12), ("x1", 0.01)]
 )
 def test_a_column_in_other_units_is_named(res, new, column, factor):
-    with pytest.warns(pb.FitWarning, match=rf"fitted: '{column}'[^;]* in \d+ rows\. "):
+    with pytest.warns(pb.FitWarning, match=rf"training rows: '{column}'[^;]* in \d+ rows\. "):
         res.predict(new.assign(**{column: factor * new[column]}))
 
 

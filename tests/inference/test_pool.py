@@ -121,12 +121,12 @@ def test_a_fit_without_valid_standard_errors_leaves_none(sets):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ ns(a, 3)", r"other knots.*Boundary\.knots="),
+        ("y ~ ns(a, 3)", r"different knots.*Boundary\.knots="),
         ("y ~ poly(a, 2)", "raw=True"),
         ("y ~ scale(a)", "centre or scale"),
         ("y ~ center(a) * s", "centre or scale"),
         ("y ~ cut(a, quantile(a), include.lowest=True)", "breaks"),
-        ("y ~ I(a - a.mean())", "other rows"),
+        ("y ~ I(a - a.mean())", "own rows"),
     ],
 )
 def test_terms_that_learn_from_imputed_values_are_refused(sets, formula, message):

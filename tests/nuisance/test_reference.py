@@ -133,7 +133,7 @@ def test_rare_levels_that_one_table_lacks_are_pooled():
         (REFERENCE.assign(a="old"), "correct it in the reference sample"),
         (REFERENCE[:20], "effective sample size of 20"),
         (REFERENCE.assign(a=np.nan), r"size of 0.*missing in: a \(300\)"),
-        (CENSUS[["y"]], "no column but"),
+        (CENSUS[["y"]], "no column other than"),
         (pb.reference_sample(REFERENCE, groups=np.arange(300) % 3), "too few clusters"),
         (pb.reference_sample(REFERENCE, strata=np.arange(300) > 0), "In the reference sample"),
     ],
