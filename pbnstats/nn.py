@@ -1,8 +1,8 @@
 """The risks as plain PyTorch losses, for your own training loop.
 
-Each takes a batch's scores and labels, and returns a scalar tensor. A label is 1 (or True) for a
-positive and 0 (or -1) for the other group, and a batch must hold every group. `loss`, `prior` and
-the other arguments mean what they do in the fitting function of the same name.
+Each function takes a batch's scores and labels, and returns a scalar tensor. A label is 1 (or True)
+for a positive and 0 (or -1) for a negative or unlabeled row, and a batch must hold every label.
+`loss`, `prior` and the other arguments are as in the fitting function of the same name.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ __all__ = ["nnpu_risk", "pbn_risk", "pconf_risk", "pn_risk", "pubn_risk", "upu_r
 def pn_risk(
     score: Tensor, label: Any, *, prior: float | None = None, loss: str = "logistic"
 ) -> Tensor:
-    """Return the supervised risk; without a prior, the batch's mean loss.
+    """Return the supervised risk, weighted to `prior`; without a prior, the batch's mean loss.
 
     Examples
     --------
@@ -75,8 +75,8 @@ def nnpu_risk(
 ) -> Tensor:
     """Return the non-negative PU risk.
 
-    Where its negative part r is under ``-beta``, the gradient is that of ``-gamma * r``, so that
-    an optimiser's step follows Algorithm 1 of Kiryo et al.
+    Where the negative class's part of the risk, r, is under ``-beta``, the gradient is that of
+    ``-gamma * r``. An optimiser's step then follows Algorithm 1 of Kiryo et al. (2017).
 
     Examples
     --------
@@ -100,7 +100,9 @@ def pbn_risk(
     k: float = 1.0,
     loss: str = "logistic",
 ) -> Tensor:
-    """Return the PbN risk, given each row's `sigma`: that of a `pbn` fit, for example.
+    """Return the PbN risk of a batch of positives and biased negatives.
+
+    `sigma` is each row's probability of being observed, such as `Results.sigma` of a `pbn` fit.
 
     Examples
     --------
@@ -123,10 +125,10 @@ def pubn_risk(
     tau: float = 0.7,
     loss: str = "logistic",
 ) -> Tensor:
-    """Return the PUbN risk, given each row's `sigma`.
+    """Return the PUbN risk, given each row's probability of being observed, `sigma`.
 
     Here a label is 1 for a positive, -1 for a biased negative and 0 for an unlabeled row. The
-    threshold on σ is a quantile over the batch's unlabeled rows.
+    threshold on `sigma` is a quantile over the batch's unlabeled rows.
 
     Examples
     --------
@@ -167,7 +169,7 @@ def _roles(label: Any, values: tuple[int, ...] | None = None) -> Array:
     if set(label.tolist()) != set(values):
         raise ValueError(
             f"A batch must hold the labels {options.quoted_list(values)} and no others, but has "
-            f"{options.quoted_list(np.unique(label))}. Draw each group's rows separately."
+            f"{options.quoted_list(np.unique(label))}. Sample the rows of each label separately."
         )
     return np.argmax(label[:, None] == values, axis=1)
 

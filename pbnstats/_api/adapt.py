@@ -31,9 +31,9 @@ _GIVE_A_SAMPLE = "Give a sample of the population, or predict without adapting."
 #: What is assumed of each row of the batch, if the batch lacks a column of the sampling design.
 _DESIGN_DEFAULTS = {
     "weights": "counts once",
-    "sampling_weights": "had the same chance of being drawn",
-    "groups": "is a cluster of its own",
-    "strata": "is in one further stratum, unless its cluster names another",
+    "sampling_weights": "is taken to have had the same chance of being drawn",
+    "groups": "is treated as a separate cluster",
+    "strata": "is put in one extra stratum, unless its cluster already has a stratum",
 }
 
 
@@ -42,8 +42,8 @@ def adapted(fit: Fit, rows: Any, prior: Any, progress: bool | None, what: str) -
     frame = fit.rows("adapting it")
     if prior is None and fit.prior is None:
         raise ValueError(
-            "This fit has no prior to keep. Give prior, as the share of positives in the "
-            "population or as 'estimate'."
+            "This fit has no prior to keep, and adapt() needs one. Give prior as the share of "
+            "positives in the population, or prior='estimate'."
         )
     first = fit.spec.arguments
     batch = fit.encoder.as_rows(rows, what)
@@ -93,7 +93,7 @@ def _with_batch(
     notes = [
         Note(
             "batch-design-assumed",
-            f"The batch has no {name} of its own, so each of its rows {default}.",
+            f"The batch has no {name} column, so each of its rows {default}.",
         )
         for name, default in _DESIGN_DEFAULTS.items()
         if first.get(name) is not None and name not in design
@@ -185,10 +185,10 @@ def _check_batch(
     if complete.sum() < 2:
         read = batch.loc[:, batch.columns.map(str).isin(frame.columns - set(terms.label_aliases))]
         empty = read.columns[read.isna().all()]
-        where = f" These columns have no value at all: {quoted_list(empty)}." if len(empty) else ""
+        where = f" These columns are entirely missing: {quoted_list(empty)}." if len(empty) else ""
         raise ValueError(
-            f"Adapting needs a batch, but {what} has {complete.sum()} of {len(batch)} complete "
-            f"and of positive weight.{where} {_GIVE_A_SAMPLE}"
+            f"Adapting needs at least 2 complete rows of positive weight, but {what} has "
+            f"{complete.sum()} of {len(batch)} complete.{where} {_GIVE_A_SAMPLE}"
         )
 
 
@@ -210,8 +210,9 @@ def _new_levels(variable: Variable, values: pd.Series) -> Iterator[Note]:
         yield Note(
             "batch-new-levels",
             f"In {is_new.sum()} rows of the batch, {variable.name!r} has a level that the first "
-            f"fit had not seen: {quoted_list(values[is_new].unique())}. No positive has those, so "
-            "they count against a row. If they are other spellings of known levels, recode them.",
+            f"fit had not seen: {quoted_list(values[is_new].unique())}. No labelled positive has "
+            "such a level, so these rows tend to be classed as negative. If the new levels are "
+            "other spellings of known ones, recode them.",
         )
 
 
@@ -236,9 +237,10 @@ def _left_out(fit: Fit) -> Iterator[Note]:
                 "another population than the batch.",
             )
     if isinstance(fit.spec.arguments.get("negatives"), Unsaved):
-        text = "The first fit's known negatives were left out, since its file lacks them."
+        text = "The first fit's known negatives were left out, since they were not saved with it."
         yield Note("negatives-left-out", text)
     terms = fit.encoder.terms
     if terms.offsets:
         offsets = quoted_list(terms.formula.show(code) for (code,) in terms.offsets)
-        yield Note("offset-left-out", f"Left out, since this model takes no offset: {offsets}.")
+        text = f"The adapted model cannot use an offset, so it leaves out {offsets}."
+        yield Note("offset-left-out", text)

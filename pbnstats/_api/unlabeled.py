@@ -36,10 +36,11 @@ from .spec import FitSpec
 _MAX_EXCESS = 3
 _PROPENSITIES = Note.warning(
     "weights-look-like-propensities",
-    "The sampling weights look like inverse chances of being labelled, but sampling='single' takes "
-    "them as inverse chances of being in the data, and so counts the hidden positives twice. If "
-    "so, do not trust the fit: give every row as unlabeled with weight 1, add the labelled ones "
-    "again with their weights, and use sampling='case-control'.",
+    "The sampling weights look like inverse probabilities of being labelled, but sampling='single' "
+    "reads them as inverse probabilities of being sampled. If they are the former, the unlabeled "
+    "positives are counted twice, and the fit is wrong. To correct it, enter every row as "
+    "unlabeled with weight 1, enter the labelled rows again as positives with their weights, and "
+    "use sampling='case-control'.",
     Affects.ESTIMATES,
 )
 
@@ -83,9 +84,9 @@ class UnlabeledSetup(Setup):
         labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
         if single and labelled > prior + _MAX_EXCESS * np.sqrt(prior * (1 - prior) / n):
             raise ValueError(
-                "In a single sample the prior cannot be under the share that is labelled "
-                f"positive, {labelled:.3g}; got {prior:g}. Raise it, or use "
-                "sampling='case-control'."
+                "With sampling='single', the prior cannot be under the share of the rows that are "
+                f"labelled positive, {labelled:.3g}; got {prior:g}. Raise the prior, or use "
+                "sampling='case-control' if the positives were sampled separately."
             )
         return frame, self.prior.value, False
 
@@ -126,8 +127,8 @@ class PUSetup(UnlabeledSetup):
             )
             if not self._only_checked.used.any():
                 raise ValueError(
-                    "negatives has no row that is complete and has only levels that data has. "
-                    "Supply some, or leave it out."
+                    "Every row of negatives has a missing value, or a factor level that is not in "
+                    "data. Supply usable rows, or leave out negatives."
                 )
         frame, prior, estimated = self.prior_for(frame)
         kind = PUWithNegatives if len(frame.sample.sizes) > SEPARATE else PU
@@ -145,9 +146,9 @@ class PUSetup(UnlabeledSetup):
             dropped = f" (without {rows.n_dropped} that have a missing value or a new level)"
         yield Note(
             "known-negatives",
-            f"The {rows.design.freq_weights.sum():.0f} known negatives{dropped} may be biased, so "
-            "they stay out of the likelihood and do not change this fit. As a check, before any "
-            f"threshold it calls {share:.1%} of them positive. model='ensemble' learns from them.",
+            f"The {rows.design.freq_weights.sum():.0f} known negatives{dropped} do not change this "
+            "fit, since they may be a biased sample. At the default threshold the fit classes "
+            f"{share:.1%} of them as positive. To learn from them, use model='ensemble'.",
         )
 
 
@@ -179,35 +180,45 @@ def pu(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit a classifier to positives and unlabeled rows, by the likelihood of which are labelled.
+    """Fit a classifier to positives and unlabeled rows, by maximum likelihood.
 
-    Its coefficients estimate the population's log-odds, more precisely than those of `upu`. The
-    result also has `llf`, `aic`, `bic` and `compare_lr_test`. The default ridge is dropped wherever
-    the data determine a maximum without it. Where it stays, and in a kernel or network fit, the
-    score is shifted so that the probabilities average to the prior.
+    The default is a logistic regression whose coefficients estimate the population's log-odds
+    (Lancaster and Imbens 1996; Ward et al. 2009). For the most accurate classes, use
+    ``model="ensemble"``. The labelled positives must be a random sample of all positives.
 
     Parameters
     ----------
-    formula, data
-        As in `pbn`, but the label's other value means unlabeled.
+    formula : str, array or tensor
+        An R formula, such as ``"label ~ x1 + x2"``. The label has two values: one marks the
+        labelled positives, and the other the unlabeled rows. Or give the inputs as an array.
+    data : DataFrame, array or tensor
+        The rows; or the labels, if `formula` is an array of inputs.
     prior : float, (low, high) or "estimate"
-        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
-        estimate of `estimate_prior`, and its 95% interval as the range.
-    negatives : DataFrame, array or tensor, optional
-        Known negatives. They may be biased, so they stay out of the likelihood. A linear, kernel
-        or network fit is the same without them, and its summary gives the share of them that it
-        calls positive. The ensemble or a classifier learns from them. Any label column is
-        ignored; those that `weights` and `sampling_weights` name are used.
+        The prevalence: the share of positives in the population. Given a range, the fit uses its
+        midpoint, and the intervals hold over the whole range. "estimate" uses the estimate of
+        `estimate_prior`, with its 95% interval as the range.
     sampling : {"case-control", "single"}
-        Whether the unlabeled rows are a sample of the population on their own, or what is left
-        of one sample when its labelled positives are taken out.
+        With "case-control", the unlabeled rows are a random sample of the whole population, drawn
+        separately from the positives. With "single", all the rows are one random sample, in which
+        some of the positives were labelled.
+    positive : optional
+        The label's positive value. Not needed for 1/0, 1/-1, True/False, yes/no or
+        positive/negative.
     model : {"linear", "ensemble", "rbf", "mlp"}, scikit-learn classifier or torch module
-        As in `pbn`. "ensemble" is the most accurate, and needs no tuning. It or a classifier is
-        cross-fitted, and its scores are linked to log-odds by the likelihood; they also give an
-        estimated prior. A row that was in the fit then always gets its out-of-fold score.
+        "ensemble" combines six classifiers, and needs no tuning. The others are as in `pbn`. The
+        ensemble or a scikit-learn classifier is cross-fitted and then calibrated, so `predict`
+        gives a row that was in the fit its out-of-fold score.
+
+    Other Parameters
+    ----------------
+    negatives : DataFrame, array or tensor, optional
+        Known negatives, which may be a biased sample. The ensemble or a scikit-learn classifier
+        learns from them. A linear, kernel or network fit does not, and only reports the share of
+        them that it classes as positive. Any label column is ignored; the columns that `weights`
+        and `sampling_weights` name are used.
     loss : {"logistic"}
-        The likelihood has no other. For those, use `nnpu`.
-    positive, alpha, l1_ratio, solver, weights, sampling_weights
+        For any other loss, use `nnpu`.
+    alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -219,8 +230,26 @@ def pu(
     Warns
     -----
     FitWarning
-        If the likelihood has no maximum and no penalty holds the fit; with the ensemble or a
-        classifier, if the rows are few or contradict the prior; and in the cases of `pbn`.
+        If the likelihood has no maximum and the fit has no penalty. With the ensemble or a
+        classifier, if there are too few rows or the rows contradict the prior. Also in the cases
+        of `pbn`.
+
+    Notes
+    -----
+    A linear fit has a ridge penalty by default only if the maximum is poorly determined without
+    one. An unpenalised linear fit with a given prior has `aic`, `bic` and `compare_lr_test`. Every
+    fit has `llf`, which excludes any penalty. ``cov_type="sandwich"`` needs a given prior.
+
+    A penalty makes the probabilities too low. The intercept of a kernel model, a network, or a
+    linear model with the default ridge is therefore shifted until they average the prior.
+
+    The ensemble takes up to 5,000 columns, and refuses `loss`, `alpha`, `solver` and `offset`. It
+    predicts from some of its training rows, so it can be saved only with ``data=True``. On large
+    data its classifiers are fitted to subsamples, and may miss a kind of negative that is rarer
+    than about 1 in 2,000. `n_jobs` spreads the folds over processes.
+
+    A row of a cross-fitted fit is recognised by its values at single precision, in any order or
+    table. A row that has been rounded further is scored as a new row.
 
     Examples
     --------
@@ -269,22 +298,36 @@ def upu(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit a classifier to positives and unlabeled rows, by the unbiased PU risk.
+    """Fit a classifier to positives and unlabeled rows, by the unbiased PU risk (uPU).
 
-    With the logistic loss and enough rows, its coefficients estimate the population's log-odds.
-    With few rows or a flexible model the risk goes negative and the fit is poor: use `nnpu`.
+    This is the method of du Plessis, Niu and Sugiyama (2015). With the logistic loss it estimates
+    the population's log-odds, but less precisely than `pu`. With few rows or a flexible model the
+    risk becomes negative and the model overfits: use `nnpu` or `pu` then.
 
     Parameters
     ----------
-    formula, data
-        As in `pbn`, but the label's other value means unlabeled.
+    formula : str, array or tensor
+        An R formula, such as ``"label ~ x1 + x2"``. The label has two values: one marks the
+        labelled positives, and the other the unlabeled rows. Or give the inputs as an array.
+    data : DataFrame, array or tensor
+        The rows; or the labels, if `formula` is an array of inputs.
     prior : float, (low, high) or "estimate"
-        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
-        estimate of `estimate_prior`, and its 95% interval as the range.
+        The prevalence: the share of positives in the population. Given a range, the fit uses its
+        midpoint, and the intervals hold over the whole range. "estimate" uses the estimate of
+        `estimate_prior`, with its 95% interval as the range.
     sampling : {"case-control", "single"}
-        Whether the unlabeled rows are a sample of the population on their own, or what is left
-        of one sample when its labelled positives are taken out.
-    positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
+        With "case-control", the unlabeled rows are a random sample of the whole population, drawn
+        separately from the positives. With "single", all the rows are one random sample, in which
+        some of the positives were labelled.
+    positive : optional
+        The label's positive value. Not needed for 1/0, 1/-1, True/False, yes/no or
+        positive/negative.
+    model : {"linear", "rbf", "mlp"} or torch module
+        A linear model, a Gaussian-kernel model or a neural network.
+
+    Other Parameters
+    ----------------
+    loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -296,7 +339,7 @@ def upu(
     Warns
     -----
     FitWarning
-        If the risk is negative or unbounded, besides the cases of `pbn`.
+        If the risk is negative or unbounded. Also in the cases of `pbn`.
 
     Examples
     --------
@@ -364,31 +407,48 @@ def nnpu(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit a classifier to positives and unlabeled rows, by the non-negative PU risk.
+    """Fit a classifier to positives and unlabeled rows, by the non-negative PU risk (nnPU).
 
-    A network, or ``solver="sgd"``, is trained by the mini-batch algorithm of Kiryo et al. (2017).
-    The other solvers find the exact minimum.
+    This is the method of Kiryo et al. (2017), which keeps a flexible model from overfitting as it
+    does under `upu`. Its coefficients are usually not log-odds: for those, use `pu`.
 
     Parameters
     ----------
-    formula, data
-        As in `pbn`, but the label's other value means unlabeled.
+    formula : str, array or tensor
+        An R formula, such as ``"label ~ x1 + x2"``. The label has two values: one marks the
+        labelled positives, and the other the unlabeled rows. Or give the inputs as an array.
+    data : DataFrame, array or tensor
+        The rows; or the labels, if `formula` is an array of inputs.
     prior : float, (low, high) or "estimate"
-        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
-        estimate of `estimate_prior`, and its 95% interval as the range.
+        The prevalence: the share of positives in the population. Given a range, the fit uses its
+        midpoint, and the intervals hold over the whole range. "estimate" uses the estimate of
+        `estimate_prior`, with its 95% interval as the range.
     sampling : {"case-control", "single"}
-        Whether the unlabeled rows are a sample of the population on their own, or what is left
-        of one sample when its labelled positives are taken out.
-    beta : float
-        The part of the risk that belongs to the negatives may fall to ``-beta``.
-    gamma : float
-        For mini-batches: the step that lifts a batch back over ``-beta`` is scaled by this.
+        With "case-control", the unlabeled rows are a random sample of the whole population, drawn
+        separately from the positives. With "single", all the rows are one random sample, in which
+        some of the positives were labelled.
+    positive : optional
+        The label's positive value. Not needed for 1/0, 1/-1, True/False, yes/no or
+        positive/negative.
+    model : {"linear", "rbf", "mlp"} or torch module
+        A linear model, a Gaussian-kernel model or a neural network.
+
+    Other Parameters
+    ----------------
     loss : str, optional
-        As in `pbn`. By default the sigmoid, which classifies best, though its
-        coefficients are no log-odds. At extreme
-        priors it ranks rows badly, so the default is the logistic loss at 0.15 or less and, except
-        for a network, the squared loss over 0.9.
-    positive, model, alpha, l1_ratio, solver, weights, sampling_weights
+        One of the losses of `pbn`. The default is the sigmoid loss, which classifies best at
+        moderate priors but often gives a constant fit at extreme ones. So the default is the
+        logistic loss if the prior is 0.15 or less and, except for a network, the squared loss if it
+        is over 0.9. ``update(prior=...)`` applies this rule again; the bootstrap and
+        `Results.sensitivity` keep the fit's loss.
+    beta : float
+        The negative class's part of the risk may fall as low as ``-beta``.
+    gamma : float
+        For mini-batches: the factor on a step that raises that part of the risk back to ``-beta``.
+    solver : str, optional
+        As in `pbn`. A network, or "sgd", is trained by the mini-batch algorithm of Kiryo et al. The
+        other solvers find the exact minimum.
+    alpha, l1_ratio, weights, sampling_weights
         As in `pbn`.
     groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.
@@ -457,25 +517,40 @@ def pubn(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit a classifier to positives, biased negatives and unlabeled rows (Hsieh et al. 2019).
+    """Fit a classifier to positives, biased negatives and unlabeled rows (PUbN).
+
+    This is the method of Hsieh et al. (2019). Unlike ``pu(model="ensemble", negatives=...)``, it
+    needs `rho` as well as the prior.
 
     Parameters
     ----------
-    formula, data
-        The positives and biased negatives, as in `pbn`.
+    formula : str, array or tensor
+        An R formula, such as ``"label ~ x1 + x2"``. Or give the inputs as an array.
+    data : DataFrame, array or tensor
+        The positives and the biased negatives; or their labels, if `formula` is an array.
     unlabeled : DataFrame, array or tensor
-        A sample of the population. Any label column in it is ignored. It has weights, clusters
-        and strata if it has the columns that the arguments for those name.
+        A random sample of the population. Any label column is ignored. The columns that `weights`,
+        `sampling_weights`, `groups` and `strata` name are used if it has them.
     prior : float, (low, high) or "estimate"
-        π, the share of positives in the population; a range is as in `pbn`. "estimate" takes the
-        estimate of `estimate_prior`, and its 95% interval as the range.
+        The prevalence: the share of positives in the population. Given a range, the fit uses its
+        midpoint, and the intervals hold over the whole range. "estimate" uses the estimate of
+        `estimate_prior`, with its 95% interval as the range.
     rho : float or (low, high)
-        ρ, the share of the population that is negative and of the observed kind; at most 1 - π.
+        The share of the population that is negative and of the observed kind; at most
+        ``1 - prior``.
+    positive : optional
+        The label's positive value. Not needed for 1/0, 1/-1, True/False, yes/no or
+        positive/negative.
+    model : {"linear", "rbf", "mlp"}, scikit-learn classifier or torch module
+        As in `pbn`.
+
+    Other Parameters
+    ----------------
     tau : float or sequence of float, optional
-        The ``tau * (1 - π - ρ)`` of the unlabeled rows that look least like the labelled ones
-        stand in for the unseen negatives. By default the best of 0.5, 0.7 and 0.9 by held-out
-        PU risk.
-    positive, model, loss, alpha, l1_ratio, solver, weights, sampling_weights
+        The unlabeled rows that are least like the labelled ones stand in for the unobserved
+        negatives, and ``tau * (1 - prior - rho)`` is their share of all unlabeled rows. By default
+        the best of 0.5, 0.7 and 0.9 by held-out PU risk.
+    loss, alpha, l1_ratio, solver, weights, sampling_weights
         As in `pbn`.
     groups, strata, offset, cov_type, n_boot, bootstrap, rng, n_jobs, training, device, progress
         As in `pbn`.

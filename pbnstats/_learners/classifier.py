@@ -90,20 +90,18 @@ class ClassifierModel(FittedModel):
         if not gives_log_odds(self.model):
             yield Note.caution(
                 "decision-values",
-                "The classifier gives no probabilities, so the scores are its decision values and "
-                "not log-odds: only their sign and order have meaning, and so of the "
-                "probabilities.",
+                "The classifier has no predict_proba, so the scores are its decision values, not "
+                "log-odds. Use the predictions only to rank and classify rows. For real "
+                "probabilities, wrap the classifier in CalibratedClassifierCV.",
                 Affects.LOG_ODDS,
             )
         else:
-            text = (
-                "The scores are log-odds only as far as the classifier's probabilities are right."
-            )
-            yield Note("classifier-log-odds", text)
+            text = "The scores are true log-odds only if the classifier is well calibrated."
+            yield Note.detail("classifier-log-odds", text)
 
     def record(self) -> Record:
         raise ValueError(
-            "A file cannot hold your own classifier, which is code. Pickle the result, or keep "
+            "save() cannot store a scikit-learn classifier. Pickle the result, or keep "
             "res.module and res.intercept_shift."
         )
 
@@ -161,11 +159,12 @@ class CalibratedClassifierModel(CalibratedModel):
         yield from super().notes()
 
     def describe(self, features: Features) -> str:
-        return f"{introspection.name_of(self.module[0])}, in {len(self.fold_models)} folds"
+        name = introspection.name_of(self.module[0])
+        return f"{name}, cross-fitted in {len(self.fold_models)} folds"
 
     def record(self) -> Record:
         raise ValueError(
-            "A file cannot hold your own classifier, which is code. Pickle the result, or use "
+            "save() cannot store a scikit-learn classifier. Pickle the result, or use "
             "model='ensemble'."
         )
 
@@ -176,6 +175,10 @@ class Classifier(CalibratedLearner):
     """Fits a clone of the user's classifier at each k, and one per fold if scores are held out.
 
     For `pu` it cross-fits and calibrates the clones instead, as a `CalibratedLearner`.
+
+    With five folds, `pbn` thus takes 6 fits for each k, and 5 more for a σ̃ from the same model;
+    `pubn` takes 6 for each τ, and 5 for σ. `pn` takes one, and 5 more if its false-negative rate is
+    asked for or its probabilities need checking.
     """
 
     name = "classifier"

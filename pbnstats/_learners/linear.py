@@ -116,8 +116,8 @@ class Linear(Learner):
         settings = task.settings
         if settings.calibrate and not task.sample.intercept:
             raise ValueError(
-                "Calibration moves the intercept, but the formula has none. Keep the intercept, or "
-                "pass calibrate=False."
+                "The formula has no intercept, but calibrate=True shifts the intercept to reach "
+                "the target false-negative rate. Keep the intercept, or pass calibrate=False."
             )
         workspace = task.workspace()
         risks = observed_risks(task, workspace)
@@ -309,10 +309,10 @@ class KernelModel(LinearModel):
     def notes(self) -> Iterator[Note]:
         yield Note(
             "mean-slopes",
-            "A slope is that of the score, averaged over the rows, and can be near 0 for a "
-            "variable whose effect changes sign. Its size is the mean absolute change in "
-            "probability per standard deviation, or from the first level. plot_effect() shows its "
-            "shape.",
+            "'mean slope' is the slope of the score, averaged over the rows. It can be near 0 if "
+            "a variable's effect changes sign. 'size' is the mean absolute change in probability "
+            "per standard deviation (for a factor, from its first level). Use plot_effect() to "
+            "see the shape of an effect.",
         )
 
 

@@ -27,6 +27,12 @@ if TYPE_CHECKING:
 _ALPHAS = (5e-4, 5e-3, 5e-2)
 #: Each role needs this many training rows, besides one to hold out.
 _MIN_TRAINING_ROWS = 2
+#: What the summary calls each column of the history.
+_METRIC_NAMES = {
+    "train_risk": "training risk",
+    "held_out_risk": "held-out risk",
+    "test_error": "test error",
+}
 
 
 @dataclass(frozen=True)
@@ -77,12 +83,14 @@ class NetworkModel(FittedModel):
         return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        return f"epoch {self.trained.kept}", self.trained.kept_metrics
+        metrics = self.trained.kept_metrics
+        named = {_METRIC_NAMES.get(name, name): value for name, value in metrics.items()}
+        return f"at epoch {self.trained.kept} of {len(self.trained.epochs)}", named
 
     def record(self) -> Record:
         if self.hidden is None:
             raise ValueError(
-                "A file cannot hold your own module, which is code. Pickle the result, or save "
+                "save() cannot store your own torch module. Pickle the result, or save "
                 "res.module.state_dict() and res.intercept_shift."
             )
         return Record(
@@ -216,8 +224,8 @@ class BuiltInNetwork(Learner):
         held = whole_rows.split([self._options.holdout, 1 - self._options.holdout])[0] > 0
         if np.bincount(sample.role, ~held).min() < _MIN_TRAINING_ROWS:
             raise ValueError(
-                "A network needs at least 3 rows in each group, 2 of which are not held out. "
-                "Collect more rows, or lower holdout."
+                "A network needs at least 3 rows with each label: 2 to train on and 1 to hold out. "
+                "Collect more rows, or lower Training(holdout=)."
             )
         return held
 

@@ -141,20 +141,24 @@ class Training:
     Parameters
     ----------
     epochs : int
-        The most passes over the data.
+        The maximum number of passes over the data.
     batch_size : int, optional
-        Rows in a mini-batch, which holds every group in proportion and so is never too small
-        for one row of each. By default at least 64 rows, and at least 16 of each group.
+        The number of rows in a mini-batch. Each batch holds the labels in proportion, and at least
+        one row with each. By default at least 64 rows, and at least 16 with each label.
     learning_rate : float
+        The optimiser's step size.
     patience : int or None
         Stop after this many epochs without a lower held-out risk, and keep the best epoch.
         None runs every epoch and keeps the last.
     holdout : float
-        The share of each group that is held out, if early stopping or a choice needs that.
+        The share of the rows with each label that is held out, if early stopping, tuning or the
+        false-negative rate needs held-out rows.
     hidden : sequence of int
-        The widths of the hidden layers of ``model="mlp"``.
+        The widths of the hidden layers of ``model="mlp"``, which are ReLU layers with batch
+        normalisation.
     test : DataFrame or (inputs, labels), optional
-        Rows with true labels, whose error is recorded in the history. They affect nothing else.
+        Rows with true labels, whose error rate is recorded for `Results.plot_history`. They do not
+        affect the fit.
 
     Examples
     --------

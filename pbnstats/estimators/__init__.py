@@ -1,8 +1,8 @@
 """Classifiers and scorers for scikit-learn.
 
-Each classifier is its fitting function under scikit-learn's conventions. Of the two values of
-``y``, the greater is the positive one unless ``positive`` says otherwise. Columns of text are
-factors.
+Each classifier wraps one fitting function. Of the two values of ``y``, the greater is the positive
+class unless ``positive`` says otherwise. Text and categorical columns are treated as factors,
+unless all their values are numbers. Missing values are refused.
 """
 
 from ._classifiers import (

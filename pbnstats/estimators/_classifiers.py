@@ -49,10 +49,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     _passes_through = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, sampling_weights: Any = None) -> Self:
-        """Fit to the rows `X`.
+        """Fit the classifier to the inputs `X` and the labels `y`.
 
-        `sample_weight` holds frequencies if all are whole numbers, and otherwise sampling weights.
-        Give survey weights as `sampling_weights`, which are such whatever their values.
+        `sample_weight` is read as frequency weights if all its values are whole numbers, and
+        otherwise as sampling weights. `sampling_weights` is always read as sampling weights, so
+        use it for survey weights.
         """
         X = as_table(X)
         self._passes_through = is_passed_through(X, self.model)
@@ -71,7 +72,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Return scores, which are above 0 for ``classes_[1]``."""
+        """Return each row's score, which is positive where ``classes_[1]`` is predicted."""
         score = self._predict(X, "linear")
         return score if self.positive_ == self.classes_[1] else -score
 
@@ -112,7 +113,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             rows = self._rows(validate_data(self, numbers, reset=False, **_NUMBERS), X)
         predicted = self.results_.predict(rows, which).to_numpy(copy=True)
         if np.isnan(predicted).any():  # a blank among numbers that are held as text
-            raise ValueError(f"Row {np.isnan(predicted).argmax()} of X has a blank. Fill it.")
+            row = np.isnan(predicted).argmax()
+            raise ValueError(f"Row {row} of X has a blank value. Impute it, or drop the row.")
         return predicted
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
@@ -340,7 +342,7 @@ class PUbNClassifier(_Classifier):
     """`pubn` for scikit-learn: positives, biased negatives and unlabeled rows.
 
     Its parameters are those of `pubn`, with ``random_state`` for ``rng``.
-    ``unlabeled`` is the third value of ``y``, which marks those rows. If ``y`` has only two
+    ``unlabeled`` is the value of ``y`` that marks the unlabeled rows. If ``y`` has only two
     values, it warns and fits `pbn`, which is the method for that case.
 
     Attributes
@@ -385,7 +387,10 @@ class PUbNClassifier(_Classifier):
         is_unlabeled = y == arguments.pop("unlabeled")
         if len(np.unique(y)) < 3 or not is_unlabeled.any():
             is_positive = self._learn_classes(y, self.unlabeled)
-            message = "y marks no unlabeled rows, so pbn() is fitted."
+            message = (
+                f"y marks no unlabeled rows as a third value (unlabeled={self.unlabeled!r}), so "
+                "pbn() is fitted instead of pubn()."
+            )
             warnings.warn(message, options.FitWarning, stacklevel=3)
             del arguments["tau"]
             return pbn(rows, is_positive, **arguments)

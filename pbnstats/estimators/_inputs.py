@@ -21,7 +21,7 @@ from .._utils.options import quoted_list
 
 _RECODED = (
     "cross_val_predict, voting, stacking and bagging recode y to 0, 1, ... before a classifier "
-    "sees it. With those, code y so yourself: "
+    "sees it. If you use one of those tools, code y as "
 )
 
 
@@ -109,7 +109,10 @@ def find_classes(y: Array, positive: Any, unlabeled: Any = None) -> tuple[Array,
         if unlabeled is not None and len(values) == 3:
             message += f" None of {quoted_list(values)} is unlabeled={unlabeled!r}."
             if may_be_recoded:
-                coding = "0 for biased negatives, 1 for positives and 2, with unlabeled=2."
+                coding = (
+                    "0 for biased negatives, 1 for positives and 2 for unlabeled rows, and give "
+                    "unlabeled=2."
+                )
                 message += f" {_RECODED}{coding}"
         raise ValueError(message)
     if positive is None:

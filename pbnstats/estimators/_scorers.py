@@ -22,17 +22,21 @@ def pu_scorer(
 ) -> Callable[..., float]:
     """Return a scorer that estimates accuracy without bias from positives and unlabeled rows.
 
-    Being unbiased, the estimate can pass 1 on few rows. Any scikit-learn classifier may be scored.
-    It goes wherever one from ``make_scorer`` does, and takes ``sample_weight``.
+    On few rows the estimate can exceed 1. The scorer works with any scikit-learn classifier,
+    wherever a scorer from ``make_scorer`` does, and takes ``sample_weight``.
 
     Parameters
     ----------
-    prior, sampling
-        As in `upu`.
+    prior : float
+        The prevalence: the share of positives in the population.
+    sampling : {"case-control", "single"}
+        As in `pu`.
     positive : optional
-        By default the classifier's own, or else the greatest value of ``y``.
+        The value of ``y`` for positives. By default the classifier's ``positive``, or else the
+        greatest value of ``y``.
     unlabeled : optional
-        The value of ``y`` for unlabeled rows. By default the classifier's own, or else any other.
+        The value of ``y`` for unlabeled rows. By default the classifier's ``unlabeled``, or else
+        every value but the positive one.
 
     Examples
     --------
@@ -52,13 +56,14 @@ def pu_scorer(
 def pbn_scorer(prior: float, *, positive: Any = None) -> Callable[..., float]:
     """Return a scorer for positives and biased negatives: the accuracy, weighted to the prior.
 
-    That is one less the naive PbN risk under exact densities, so it takes the observed negatives
-    to stand for all. It cannot see unseen ones: choose a penalty or a model by it, but not `phi`,
-    `rho` or `unseen`. The unlabeled rows of a `PUbNClassifier` are left out.
+    The scorer treats the observed negatives as representative, and so cannot measure errors on the
+    unobserved negatives. Use it to choose a penalty or a model, but not `phi`, `rho` or `unseen`.
+    The unlabeled rows of a `PUbNClassifier` are left out.
 
     Parameters
     ----------
     prior : float
+        The prevalence: the share of positives in the population.
     positive : optional
         As in `pu_scorer`.
 
@@ -127,7 +132,7 @@ def _common_value(values: list[Any], name: str) -> Any:
     if len(distinct) > 1:
         raise ValueError(
             f"The classifiers in this model differ in {name}: {options.quoted_list(distinct)}. "
-            "Give them all the same."
+            f"Give them all the same value of {name}."
         )
     return distinct[0] if distinct else None
 
@@ -174,7 +179,9 @@ def _read(y_true: Any, y_pred: Any, positive: Any, unlabeled: Any) -> tuple[Arra
         positive = _greatest(y, unlabeled)
     labelled = y == positive
     if labelled.all() or not labelled.any():
-        raise ValueError("The rows to score must hold positives and others. Use stratified folds.")
+        raise ValueError(
+            "The rows to score must include both positives and other rows. Use stratified folds."
+        )
     return y, predicted == positive, labelled
 
 
@@ -192,7 +199,10 @@ def _accuracy(
     if given.shape != (n_rows,) or not (np.isfinite(given) & (given >= 0)).all():
         raise ValueError(f"sample_weight must be a number ≥ 0 for each of the {n_rows} rows.")
     if not (given[positive].any() and given[other].any()):
-        raise ValueError("A group of the rows to score has no weight. Use stratified folds.")
+        raise ValueError(
+            "Among the rows to score, one label has no weight. Check sample_weight, or use "
+            "stratified folds."
+        )
     total = given / given.max()
     counts = np.ones(n_rows)  # they affect only standard errors
     weights = EvaluationWeights(total * positive, total * other, counts, None, others, prior)

@@ -138,7 +138,7 @@ def test_it_estimates_the_prior(first, batch):
     close(res.prior, PRIOR, atol=0.08)
     low, high = res.prior_range
     assert low < PRIOR < high
-    assert summary_row(res, "Prior π").endswith(f"; range {low:.3g} to {high:.3g})")
+    assert summary_row(res, "Prevalence").endswith(f"; range {low:.3g} to {high:.3g})")
 
 
 def test_a_warning_points_at_the_caller(first, batch):
@@ -200,12 +200,12 @@ class TestRows:
         res = pb.pn(FORMULA, train[90:], n_boot=0).adapt(batch)
         close(res.prior, 30 / 80)
         for kept in res, res.adapt(batch), res.update(". ~ . + g"):
-            assert summary_row(kept, "Prior π") == (
-                "0.375 (kept from the first fit, where it was assumed: the sample's share)"
+            assert summary_row(kept, "Prevalence") == (
+                "prior = 0.375 (kept from the first fit, where it was not given: the sample's share)"
             )
             assert "prior-kept" in codes(kept)
         for given in res.update(prior=PRIOR), res.adapt(batch, prior=PRIOR):
-            assert summary_row(given, "Prior π") == "0.4 (given)"
+            assert summary_row(given, "Prevalence") == "prior = 0.4 (given)"
             assert "prior-kept" not in codes(given)
 
     def test_refits(self, train, batch):
@@ -365,7 +365,7 @@ class TestRows:
             (lambda rows: rows.drop(columns="x2"), r"'x2' is not in adapt\(\)'s rows"),
             (lambda rows: rows[:0], r"adapt\(\)'s rows is empty"),
             (lambda rows: rows[:1], r"adapt\(\)'s rows has 1 of 1 complete"),
-            (lambda rows: rows.assign(x1=np.nan), "0 of 300 complete.*no value at all: 'x1'"),
+            (lambda rows: rows.assign(x1=np.nan), "0 of 300 complete.*entirely missing: 'x1'"),
             (lambda rows: rows.assign(x1="high"), "'x1' has 'high' in row 1000"),
             (lambda rows: rows.assign(x1=np.inf), "'x1' has inf in row 1000"),
         ],

@@ -259,7 +259,7 @@ def test_log_odds_are_finite_and_keep_their_order():
 def test_results(tmp_path, capsys):
     res = pb.pbn("label ~ .", ROWS, prior=0.5, model=LogisticRegression(), progress=True)
     assert "Folds" in capsys.readouterr().err
-    summary = res.summary()
+    summary = res.summary(verbose=True)
     for text in summary.as_text(), summary.as_html(), summary.as_csv(), summary.as_latex():
         assert "LogisticRegression" in text
         assert not any(word in text for word in ("alpha", "Solver", "Loss"))
@@ -349,6 +349,13 @@ def test_a_calibrated_classifier_is_fitted_once():
 
     assert pb.pn(X, Y, prior=0.1, model=Counting()).intercept_shift == 0
     assert sizes == [len(Y)]
+
+
+def test_only_the_verbose_summary_has_the_caveat_on_log_odds():
+    res = pb.pn(X, Y, model=LogisticRegression())
+    caveat = note_text(res, "classifier-log-odds")
+    assert caveat not in res.summary().notes
+    assert caveat in res.summary(verbose=True).notes
 
 
 def test_a_classifier_that_did_not_converge_is_reported():

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import subprocess
 import sys
 
@@ -80,12 +81,20 @@ def test_it_learns_a_ring_and_knows_its_accuracy(res):
     close(float(summary_row(res, "Estimated accuracy").split()[2]), accuracy, atol=0.05)
     close(res.predict()[ROWS["label"] == 0].mean(), PRIOR)
     close(res.fnr, (res.predict(ROWS[ROWS["label"] == 1], "class") == 0).mean())
-    table = str(res.summary()).split("weight\n")[1].split("=====")[0].splitlines()
-    weights = [float(line.split()[-1]) for line in table]
+    weights = list(map(float, re.findall(r"\d\.\d+", note_text(res, "ensemble-weights"))))
     assert len(weights) == 6
     assert min(weights) >= 0
     close(sum(weights), 1, atol=1e-3)
     assert res.aic is None
+
+
+def test_the_default_summary_leaves_the_weights_to_the_verbose_one(res):
+    default, verbose = (" ".join(str(res.summary(verbose=v)).split()) for v in (False, True))
+    assert "ensemble of 6 classifiers" in default
+    assert "Estimated accuracy" in default
+    for detail in "extra trees", "its out-of-fold score":
+        assert detail not in default
+        assert detail in verbose
 
 
 def test_a_row_of_the_fit_has_one_score_however_it_is_asked_for(res):
@@ -256,7 +265,7 @@ def test_the_prior_is_estimated_from_the_same_scores(few_trees):
     assert low < TRUTH[ROWS["label"] == 0].mean() < high < low + 0.2
     fit = ensemble(ROWS, prior="estimate")
     assert fit.prior == found.estimate
-    assert "estimated" in summary_row(fit, "Prior")
+    assert "estimated" in summary_row(fit, "Prevalence")
 
 
 def test_a_classifier_estimates_the_prior_from_sparse_rows():

@@ -101,11 +101,8 @@ def test_the_rate_on_fresh_positives_holds_in_100_columns():
 
 def test_auto_says_which_ran(data):
     def said(rows, **options):
-        return " ".join(
-            str(
-                fit(rows, "label ~ . - g", k=2, debias=False, n_boot=0, **options).summary()
-            ).split()
-        )
+        res = fit(rows, "label ~ . - g", k=2, debias=False, n_boot=0, **options)
+        return " ".join(str(res.summary(verbose=True)).split())
 
     assert "kernel densities" in said(simulate(columns=10))
     assert "classifier, leave-one-out (auto: over 10 variables)" in said(simulate(columns=11))

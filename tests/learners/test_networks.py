@@ -28,6 +28,7 @@ def test_every_method_trains_a_network(method):
     assert (res.predict(test, "class") == test["label"]).mean() > 0.75
     close(res.predict(test[:1]), res.predict(test)[:1], atol=1e-5)
     assert "MLP 2-16-1" in str(res.summary())
+    assert "training risk" in str(res.summary())
     assert res.glance().notna().all(axis=None)
     assert res.plot_history().get_xlabel() == "Epoch"
     with pytest.raises(ValueError, match="no coefficients"):
@@ -188,10 +189,9 @@ def test_an_untrained_module_that_misses_the_positives_is_told_to_train(data):
     module = torch.nn.Linear(2, 1)
     torch.nn.init.constant_(module.weight, 0.1)
     torch.nn.init.constant_(module.bias, -0.6)
-    with pytest.warns(pb.FitWarning) as caught:
-        res = fit(data, model=module, training=pb.Training(epochs=2))
-    assert warning_codes(caught, res) == {"default-phi-hopeless"}
-    assert "train for longer" in note_text(res, "default-phi-hopeless")
+    res = fit(data, model=module, training=pb.Training(epochs=2))
+    assert "train for longer" in note_text(res, "finds-few")
+    assert note_text(res, "finds-few") in res.summary().notes
     assert fit(data, model=module, training=pb.Training(learning_rate=0.1)).fnr < 0.5
 
 

@@ -74,10 +74,10 @@ class CalibratedModel(FittedModel):
 
     def notes(self) -> Iterator[Note]:
         yield from self.evidence.problems()
-        yield Note(
+        yield Note.detail(
             "out-of-fold-scores",
-            "The probabilities are only as right as the prior. A row that was in the fit always "
-            "gets its out-of-fold score.",
+            "The probabilities are calibrated to the prior, and are wrong if the prior is wrong. "
+            "predict() gives a row that was in the fit its out-of-fold score.",
         )
 
 

@@ -19,7 +19,8 @@ from ..._nuisance.best_bin import MARGIN
 from ..._nuisance.prior_range import is_upper_bound
 from .fold_models import CrossFitted
 
-#: With fewer unlabeled rows, or fewer positives, a fit warns. Adapting then gains nothing.
+#: With fewer distinct unlabeled rows or positives, a fit warns: adapting is then no more accurate
+#: than the novelty gate.
 FEWEST_UNLABELED = 50
 FEWEST_POSITIVES = 20
 #: The prior is checked in the bins of the highest scores that hold these parts of the positives.
@@ -66,7 +67,11 @@ class _Bin(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the summary and the warnings say, in a form that a file holds without the rows."""
+    """The estimated accuracy and the check of the prior, which are saved without the rows.
+
+    The accuracy's standard error allows for weights, duplicate rows and clusters, and takes the
+    classifier as fixed.
+    """
 
     accuracy: float
     error: float
@@ -111,7 +116,7 @@ class Evidence:
         text = f"{self.accuracy:.3f} (std err {self.error:.3f}, out of fold)"
         if self.limits is not None:
             span = "{:.3f} to {:.3f}".format(*self.limits)
-            over = "over the range of π, out of fold"
+            over = "over the prior's range, out of fold"
             text = (
                 f"{span} ({over})"
                 if self.prior_is_bound
@@ -124,23 +129,24 @@ class Evidence:
             yield Note.warning(
                 "too-few-to-learn",
                 f"Too few rows to learn from: {self.n_positives} distinct positives and "
-                f"{self.n_unlabeled} unlabeled, where this model wants {FEWEST_POSITIVES} and "
-                f"{FEWEST_UNLABELED}. The batch is too small to show the population, and its "
-                "scores are unreliable. Collect more rows, or use a linear fit.",
+                f"{self.n_unlabeled} unlabeled rows, but this model needs at least "
+                f"{FEWEST_POSITIVES} and {FEWEST_UNLABELED}. Its predictions are unreliable. "
+                "Collect more rows, or use a linear model.",
             )
         if self.other_prior is None:
             return
         if self.other_prior < self.prior:
-            finding = f"they allow a share of positives of at most about {self.other_prior:.2g}"
+            finding = f"they allow a prevalence of at most about {self.other_prior:.2g}"
         else:
-            finding = f"about {self.other_prior:.2g} of them look just like positives"
+            finding = f"about {self.other_prior:.1%} of them look just like positives"
         yield Note.warning(
             "prior-contradicted",
-            f"The unlabeled rows contradict the prior of {self.prior:.3g}: {finding}. So the "
-            "accuracy cannot be estimated, and the probabilities are in doubt. The labelled "
-            "positives may not be a fair sample of the positives among these rows: then keep the "
-            "prior, and label some positives from them. Otherwise check the prior, that the rows "
-            "are a fair sample of the population, and that the inputs tell the classes apart.",
+            f"The unlabeled rows contradict the prior of {self.prior:.3g}: {finding}. The "
+            "probabilities are therefore doubtful, and the accuracy is not estimated. Check the "
+            "prior, that the unlabeled rows are a fair sample of the population, and that the "
+            "inputs tell the classes apart. If so, the labelled positives may not be a fair "
+            "sample of all positives: keep the prior, and label some positives among the "
+            "unlabeled rows.",
             Affects.ESTIMATES,
         )
 

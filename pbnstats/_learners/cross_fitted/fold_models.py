@@ -165,7 +165,7 @@ class UniqueRows(NamedTuple):
             if positive.sum() < _MIN_POSITIVES or positive.all():
                 distinct = [len(np.unique(self.row[self.positive == side])) for side in (1, 0)]
                 raise ValueError(
-                    "There are too few rows to fit without each fold in turn: "
+                    "There are too few rows for cross-fitting: "
                     f"{distinct[0]} distinct positives and {distinct[1]} other rows. Collect more "
                     "rows, or use model='linear'."
                 )

@@ -23,8 +23,8 @@ BASE_ESTIMATORS = {
     "extra trees": 3.0,
     "boosting": 1.0,
     "linear": 0.5,
-    "kernel, on the inputs": 1.0,
-    "kernel, on the gate's coordinates": 1.0,
+    "kernel on the inputs": 1.0,
+    "kernel on the novelty coordinates": 1.0,
 }
 #: The most positives and other rows that a base estimator is fitted to. Each fold draws its own.
 _MAX_POSITIVES = 4000

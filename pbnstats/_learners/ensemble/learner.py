@@ -33,16 +33,16 @@ class EnsembleModel(CalibratedModel):
         return "the ensemble's reference positives and landmarks, and a fingerprint of every row"
 
     def describe(self, features: Features) -> str:
-        return f"ensemble of {len(BASE_ESTIMATORS)} members, in {len(self.fold_models)} folds"
-
-    def figures(self) -> tuple[str, dict[str, float]]:
-        slopes = self.calibrator.slopes
-        return "weight", dict(zip(BASE_ESTIMATORS, slopes / (slopes.sum() or 1), strict=True))
+        n_folds = len(self.fold_models)
+        return f"ensemble of {len(BASE_ESTIMATORS)} classifiers, cross-fitted in {n_folds} folds"
 
     def notes(self) -> Iterator[Note]:
-        yield Note(
+        slopes = self.calibrator.slopes
+        weights = zip(BASE_ESTIMATORS, slopes / (slopes.sum() or 1), strict=True)
+        listed = ", ".join(f"{name} {weight:.4f}" for name, weight in weights)
+        yield Note.detail(
             "ensemble-weights",
-            "A weight is a member's share of the slopes on their standardised scores.",
+            f"The ensemble gives its classifiers' standardised scores these weights: {listed}.",
         )
         yield from super().notes()
 
@@ -85,9 +85,9 @@ class Ensemble(CalibratedLearner):
     def check_method(self, method: type[Method]) -> None:
         if not issubclass(method, PU):
             raise ValueError(
-                f"model='ensemble' is for pu(), not {method.name}(). Use pu() if you have "
-                "unlabeled rows, adapt() a fit to the rows to be scored, or give a scikit-learn "
-                "classifier as the model."
+                f"model='ensemble' is for pu(), not {method.name}(). If you have unlabeled rows, "
+                "use pu(), or call adapt() on a fit. Otherwise give a scikit-learn classifier as "
+                "the model."
             )
 
     def check_size(self, size: MatrixSize, settings: Settings) -> None:

@@ -94,7 +94,7 @@ class ClassifierFits:
         With the weights `observed` the rows represent the observable cases, and with the weights
         `population` they represent all cases.
         """
-        scores = self.cross_fit(observed, population, "Folds for σ").by_row()
+        scores = self.cross_fit(observed, population, "Folds for sigma").by_row()
         return self.calibrated(scores, _SIGMA_LIKELIHOOD, observed, population)
 
     def _fit_and_score(
@@ -147,7 +147,7 @@ class ClassifierRatio(Ratio):
             / (counts @ sampling_weights)
             * [sample.positive, ~sample.positive]
         )
-        scores = self.fits.cross_fit(w_pos, w_neg, "Folds for σ̃", counts).by_row()
+        scores = self.fits.cross_fit(w_pos, w_neg, "Folds for sigma", counts).by_row()
         calibrated = self.fits.calibrated(scores, LOSSES["logistic"], w_pos, w_neg)
         return calibrated - np.log(w_pos.sum() / w_neg.sum())
 
@@ -160,7 +160,7 @@ def checked_folds(splitter: Splitter, n_folds: int = N_FOLDS) -> Array:
     ]
     if splitter.blocks is not None and min(n_folds_of_role) < 2:
         raise ValueError(
-            "One group of rows lies in too few clusters for a classifier to be fitted without "
-            "each in turn. Collect more clusters, or leave out groups."
+            "The rows with one of the labels lie in too few clusters for cross-fitting: they all "
+            "fall in one fold. Collect more clusters, or leave out groups=."
         )
     return folds

@@ -72,7 +72,7 @@ def fit_clone(
     if not weights.any(axis=0).all():
         raise ValueError(
             f"No row has any weight as a {'negative' if w_pos.any() else 'positive'}, and a "
-            "classifier needs both classes. Collect more rows, or check any confidences."
+            "classifier needs both classes. Collect more rows; for pconf(), check the confidences."
         )
     rows = np.arange(len(weights))
     if freq_weights is not None and freq_weights.sum() <= max_repeated_rows(len(rows), _width(x)):
@@ -118,8 +118,8 @@ def log_odds(model: Any, x: Any) -> Array:
     if not gives_log_odds(model):
         if not hasattr(model, "decision_function"):
             raise TypeError(
-                f"{name_of(model)} gives only classes. Use a classifier that has predict_proba or "
-                "decision_function."
+                f"{name_of(model)} predicts classes but no scores. Use a classifier that has "
+                "predict_proba or decision_function."
             )
         scores = np.asarray(model.decision_function(inputs), dtype=float).ravel()
         _require(model, len(scores) == len(x) and np.isfinite(scores).all(), "one finite score")

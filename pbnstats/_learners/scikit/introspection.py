@@ -21,13 +21,15 @@ def check_classifier(model: Any) -> None:
         )
     kind = _kind(model)
     if kind != "classifier" and (kind or not any(map(_is_classifier, nested_classifiers(model)))):
-        found = f"a {kind.replace('_', ' ')}" if kind else "none"
+        found = f"a {kind.replace('_', ' ')}" if kind else "not one"
         raise TypeError(
             f"model must be a classifier, and {name_of(model)} is {found}. Give one that has "
             "predict_proba or decision_function, such as HistGradientBoostingClassifier()."
         )
     if any(isinstance(part, FrozenEstimator) for part in nested_classifiers(model)):
-        raise TypeError("A frozen classifier cannot be fitted again. Give the one inside it.")
+        raise TypeError(
+            "A frozen classifier cannot be refitted. Give the classifier that it wraps."
+        )
 
 
 def name_of(model: Any) -> str:

@@ -59,8 +59,7 @@ class MeanCheck(NamedTuple):
         """Return the note that the intercept was corrected."""
         return Note(
             "class-weights",
-            f"The classifier's out-of-fold probabilities averaged {self.mean:.3g}, where this "
-            f"fit's weights call for {self.target:.3g}. Its log-odds were shifted by "
-            f"{self.shift:+.2f} to correct that. The usual causes are class_weight, resampling "
-            "and overfitting.",
+            f"The classifier's log-odds were shifted by {self.shift:+.2f}, because its out-of-fold "
+            f"probabilities averaged {self.mean:.3g} in the population instead of "
+            f"{self.target:.3g}. The usual causes are class_weight, resampling and overfitting.",
         )

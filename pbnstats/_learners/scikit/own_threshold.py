@@ -66,7 +66,7 @@ def _classes_follow_scores(model: Any, x: Any) -> bool:
 
 def _refusal(model: Any) -> ValueError:
     return ValueError(
-        f"{name_of(model)} has a threshold of its own, but this fit uses only the classifier's "
-        "scores and sets the classes itself. Give the classifier without its threshold, and then "
-        "set one on the result, as in res.with_threshold(probability=0.2)."
+        f"{name_of(model)} has a threshold of its own, which this fit would ignore because it uses "
+        "only the classifier's scores. Give the classifier without its threshold, and then set "
+        "the threshold on the result, as in res.with_threshold(probability=0.2)."
     )

@@ -2,6 +2,10 @@
 
 scikit-learn has two ways to do so, and neither serves every classifier. Some wrappers need metadata
 routing, while AdaBoost and classifiers such as CatBoost's take no part in it.
+
+The user need not enable routing. If it is enabled, the user's requests are followed, and an unset
+request counts as True for a classifier or its scorer, and as False for a transformer. With a
+classifier that takes no part in routing, the other steps' requests are ignored.
 """
 
 from __future__ import annotations
@@ -42,7 +46,7 @@ _NEED_ROUTING = (
 )
 #: The remedy that suits any classifier that cannot be given weights.
 _WITHOUT_WEIGHTS = (
-    "pn() without a prior, or pu(), which need none unless there are sampling weights"
+    "pn() without a prior, or pu(), which pass no weights unless you give sampling_weights"
 )
 
 
@@ -74,8 +78,8 @@ def _check_takes_weights(model: Any) -> None:
     if (unweighted := first_without_sample_weight(model)) is not None:
         raise ValueError(
             f"{type(unweighted).__name__} takes no sample_weight, and this fit weights its rows "
-            "unequally. Use a classifier that takes them, such as RandomForestClassifier(); or "
-            f"{_WITHOUT_WEIGHTS}."
+            "unequally. Use a classifier that takes weights, such as RandomForestClassifier(); or "
+            f"use {_WITHOUT_WEIGHTS}."
         )
     # A pipeline's `score` accepts weights whatever its last step does, and a search would then
     # rank candidates that all scored NaN.
