@@ -201,7 +201,8 @@ class TestRows:
         close(res.prior, 30 / 80)
         for kept in res, res.adapt(batch), res.update(". ~ . + g"):
             assert summary_row(kept, "Prevalence") == (
-                "prior = 0.375 (kept from the first fit, where it was not given: the sample's share)"
+                "prior = 0.375 (kept from the first fit, where it was not given: the sample's "
+                "share)"
             )
             assert "prior-kept" in codes(kept)
         for given in res.update(prior=PRIOR), res.adapt(batch, prior=PRIOR):
