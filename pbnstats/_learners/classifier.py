@@ -27,7 +27,7 @@ from .scikit import introspection
 from .scikit.configuration import Config, configured, current_config
 from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
-from .scikit.mean_probability import MeanCheck, has_balanced_residuals
+from .scikit.mean_probability import MeanCheck, has_balanced_residuals, weights_move_prevalence
 from .scikit.own_threshold import check_classes_follow_scores, check_threshold_wrappers
 from .settings import Settings
 
@@ -56,7 +56,7 @@ class ClassifierModel(FittedModel):
     fit_converged: bool = True
     #: All that is added to the classifier's scores, with any `correction`.
     shift: float = 0.0
-    #: The check of the out-of-fold probabilities, if the training rows called for one.
+    #: The check of the out-of-fold probabilities, if the weights or residuals called for one.
     mean_check: MeanCheck | None = None
     config: Config = field(default_factory=current_config)
 
@@ -262,7 +262,7 @@ def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
     check_classes_follow_scores(model.model, sample.x)
 
     result = None
-    if gives_log_odds(model.model) and not _is_balanced(model, sample, *weights):
+    if gives_log_odds(model.model) and _needs_mean_check(model, sample, *weights):
         result = fits.cross_fit(*weights, ranked=True)
         scores = fits.on_final_scale(result, np.arange(len(sample.x)), model(Matrix(sample.x)))
         check = MeanCheck.of(result._replace(scores=scores).by_row(), *weights, sample.freq_weights)
@@ -285,11 +285,13 @@ def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
     return fitted._replace(held_out=_held_out_positives(fits, result, model), risk=risk)
 
 
-def _is_balanced(model: FittedModel, sample: Sample, w_pos: Array, w_neg: Array) -> bool:
-    """Return whether the training rows' residuals balance. A large sample is thinned."""
+def _needs_mean_check(model: FittedModel, sample: Sample, w_pos: Array, w_neg: Array) -> bool:
+    """Return whether the mean probability may be wrong, and so must be checked out of fold."""
+    if weights_move_prevalence(w_pos, w_neg, sample.freq_weights):
+        return True
     rows, times = subsample(sample, _ROWS_FOR_RESIDUALS)
     scores = model(Matrix(sample.x[rows]))
-    return has_balanced_residuals(scores, times * w_pos[rows], times * w_neg[rows])
+    return not has_balanced_residuals(scores, times * w_pos[rows], times * w_neg[rows])
 
 
 def _held_out_positives(

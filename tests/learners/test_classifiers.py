@@ -11,7 +11,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.ensemble import IsolationForest, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    IsolationForest,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -91,7 +96,8 @@ def test_boosting_libraries(library):
         model = module.XGBClassifier(n_estimators=10, n_jobs=1)
     weights = np.where(Y == 1, 0.2 / Y.mean(), 0.8 / (1 - Y.mean()))
     expected = clone(model).fit(X, Y, sample_weight=weights).predict_proba(X)[:, 1]
-    assert_allclose(pb.pn(X, Y, prior=0.2, model=model).predict(X), expected, atol=1e-6)
+    res = pb.pn(X, Y, prior=0.2, model=model)
+    assert_allclose(expit(res.predict(X, "linear") - res.intercept_shift), expected, atol=1e-6)
 
     # Far from the negatives the scores are a plateau, whose height differs from fold to fold.
     split = pb.datasets.make_situation(2, bias=3)
@@ -321,6 +327,17 @@ def test_a_forests_probabilities_average_the_prior_on_new_rows(class_weight):
     assert "probabilities-off-prior" not in codes(res)
 
 
+@pytest.mark.parametrize("prior", [0.05, 0.95])
+def test_overfitted_boosting_averages_the_prior_on_new_rows(prior):
+    boosting = HistGradientBoostingClassifier(learning_rate=0.3, max_iter=40)
+    res = pb.pn(*normal(600, 0.6, columns=5), prior=prior, model=boosting)
+    x, y = normal(4000, 0.6, columns=5, seed=1)
+    population = np.where(y == 1, prior / y.sum(), (1 - prior) / (1 - y).sum())
+    assert abs(population @ res.module.predict_proba(x)[:, 1] - prior) > 0.05
+    assert population @ res.predict(x) == pytest.approx(prior, abs=0.02)
+    assert "class-weights" in codes(res)
+
+
 @pytest.mark.parametrize(
     "fit",
     [
@@ -339,7 +356,7 @@ def test_class_weights_change_no_methods_probabilities(fit):
     assert "class-weights" not in codes(expected)
 
 
-def test_a_calibrated_classifier_is_fitted_once():
+def test_a_calibrated_classifier_is_fitted_once_unless_the_prior_reweights_it():
     sizes = []
 
     class Counting(LogisticRegression):
@@ -347,8 +364,11 @@ def test_a_calibrated_classifier_is_fitted_once():
             sizes.append(len(y))
             return super().fit(X, y, sample_weight)
 
-    assert pb.pn(X, Y, prior=0.1, model=Counting()).intercept_shift == 0
+    assert pb.pn(X, Y, prior=Y.mean(), model=Counting()).intercept_shift == 0
     assert sizes == [len(Y)]
+    sizes.clear()
+    assert pb.pn(X, Y, prior=0.1, model=Counting()).intercept_shift == 0
+    assert sizes == [len(Y), *[0.8 * len(Y)] * 5]
 
 
 def test_only_the_verbose_summary_has_the_caveat_on_log_odds():

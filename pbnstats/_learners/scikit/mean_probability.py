@@ -1,7 +1,7 @@
 """Check the mean of a classifier's probabilities, and correct its intercept if that is wrong.
 
-Class weights, resampling and a classifier's own priors all move the probabilities away from the
-prevalence that a fit's weights represent. Every array here is (rows,).
+Class weights, resampling, overfitting and a classifier's own priors all move the probabilities away
+from the prevalence that a fit's weights represent. Every array here is (rows,).
 """
 
 from __future__ import annotations
@@ -23,6 +23,21 @@ _NO_RESIDUAL = 1e-9
 #: errors.
 _ODDS_FACTOR = 1.1
 _MIN_Z_SCORE = 2
+#: With fewer rows than this in a class, a fold's classifier may have too few to be fitted.
+_MIN_CLASS_ROWS = 10
+
+
+def weights_move_prevalence(w_pos: Array, w_neg: Array, freq_weights: Array) -> bool:
+    """Return whether the weights change the share of positives enough to call for a check.
+
+    A classifier that overfits ignores its weights, so on new rows its probabilities average nearer
+    to the unweighted share. Its training residuals still balance, and only cross-fitting shows it.
+    """
+    if min(np.count_nonzero(w_pos), np.count_nonzero(w_neg)) < _MIN_CLASS_ROWS:
+        return False
+    n_pos, n_neg = freq_weights @ (w_pos > 0), freq_weights @ (w_neg > 0)
+    lesser, greater = sorted([w_pos.sum() * n_neg, w_neg.sum() * n_pos])
+    return bool(greater > _ODDS_FACTOR * lesser)
 
 
 def has_balanced_residuals(scores: Array, w_pos: Array, w_neg: Array) -> bool:
