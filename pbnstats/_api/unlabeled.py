@@ -84,8 +84,8 @@ class UnlabeledSetup(Setup):
         labelled = sample.totals[POSITIVE] / sum(sample.totals[:SEPARATE])
         if single and labelled > prior + _MAX_EXCESS * np.sqrt(prior * (1 - prior) / n):
             raise ValueError(
-                "With sampling='single', the prior cannot be under the share of the rows that are "
-                f"labelled positive, {labelled:.3g}; got {prior:g}. Raise the prior, or use "
+                "With sampling='single', the prior cannot be under the share that is labelled "
+                f"positive, {labelled:.3g}; got {prior:g}. Raise the prior, or use "
                 "sampling='case-control' if the positives were sampled separately."
             )
         return frame, self.prior.value, False

@@ -150,7 +150,7 @@ class FittedModel:
         return iter(())
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        """Return a heading and named values, which the summary shows in place of coefficients."""
+        """Return a heading and named values, which are reported in place of coefficients."""
         return "", {}
 
     def notes(self) -> Iterator[Note]:

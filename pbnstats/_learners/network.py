@@ -27,12 +27,6 @@ if TYPE_CHECKING:
 _ALPHAS = (5e-4, 5e-3, 5e-2)
 #: Each role needs this many training rows, besides one to hold out.
 _MIN_TRAINING_ROWS = 2
-#: What the summary calls each column of the history.
-_METRIC_NAMES = {
-    "train_risk": "training risk",
-    "held_out_risk": "held-out risk",
-    "test_error": "test error",
-}
 
 
 @dataclass(frozen=True)
@@ -83,9 +77,8 @@ class NetworkModel(FittedModel):
         return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        metrics = self.trained.kept_metrics
-        named = {_METRIC_NAMES.get(name, name): value for name, value in metrics.items()}
-        return f"at epoch {self.trained.kept} of {len(self.trained.epochs)}", named
+        trained = self.trained
+        return f"at epoch {trained.kept} of {len(trained.epochs)}", trained.kept_metrics
 
     def record(self) -> Record:
         if self.hidden is None:

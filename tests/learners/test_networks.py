@@ -28,7 +28,7 @@ def test_every_method_trains_a_network(method):
     assert (res.predict(test, "class") == test["label"]).mean() > 0.75
     close(res.predict(test[:1]), res.predict(test)[:1], atol=1e-5)
     assert "MLP 2-16-1" in str(res.summary())
-    assert "training risk" in str(res.summary())
+    assert "at epoch" in str(res.summary())
     assert res.glance().notna().all(axis=None)
     assert res.plot_history().get_xlabel() == "Epoch"
     with pytest.raises(ValueError, match="no coefficients"):

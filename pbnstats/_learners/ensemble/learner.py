@@ -36,10 +36,12 @@ class EnsembleModel(CalibratedModel):
         n_folds = len(self.fold_models)
         return f"ensemble of {len(BASE_ESTIMATORS)} classifiers, cross-fitted in {n_folds} folds"
 
-    def notes(self) -> Iterator[Note]:
+    def figures(self) -> tuple[str, dict[str, float]]:
         slopes = self.calibrator.slopes
-        weights = zip(BASE_ESTIMATORS, slopes / (slopes.sum() or 1), strict=True)
-        listed = ", ".join(f"{name} {weight:.4f}" for name, weight in weights)
+        return "weight", dict(zip(BASE_ESTIMATORS, slopes / (slopes.sum() or 1), strict=True))
+
+    def notes(self) -> Iterator[Note]:
+        listed = ", ".join(f"{name} {weight:.4f}" for name, weight in self.figures()[1].items())
         yield Note.detail(
             "ensemble-weights",
             f"The ensemble gives its classifiers' standardised scores these weights: {listed}.",
