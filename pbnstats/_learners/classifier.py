@@ -27,7 +27,7 @@ from .scikit import introspection
 from .scikit.configuration import Config, configured, current_config
 from .scikit.cross_fitting import ClassifierFits
 from .scikit.fitting import fit_clone, gives_log_odds, log_odds, with_convergence
-from .scikit.mean_probability import MeanCheck, has_balanced_residuals
+from .scikit.mean_probability import MeanCheck, has_balanced_residuals, weights_move_prevalence
 from .scikit.own_threshold import check_classes_follow_scores, check_threshold_wrappers
 from .settings import Settings
 
@@ -56,7 +56,7 @@ class ClassifierModel(FittedModel):
     fit_converged: bool = True
     #: All that is added to the classifier's scores, with any `correction`.
     shift: float = 0.0
-    #: The check of the out-of-fold probabilities, if the training rows called for one.
+    #: The check of the out-of-fold probabilities, if the weights or residuals called for one.
     mean_check: MeanCheck | None = None
     config: Config = field(default_factory=current_config)
 
@@ -90,20 +90,18 @@ class ClassifierModel(FittedModel):
         if not gives_log_odds(self.model):
             yield Note.caution(
                 "decision-values",
-                "The classifier gives no probabilities, so the scores are its decision values and "
-                "not log-odds: only their sign and order have meaning, and so of the "
-                "probabilities.",
+                "The classifier has no predict_proba, so the scores are its decision values, not "
+                "log-odds. Use the predictions only to rank and classify rows. For real "
+                "probabilities, wrap the classifier in CalibratedClassifierCV.",
                 Affects.LOG_ODDS,
             )
         else:
-            text = (
-                "The scores are log-odds only as far as the classifier's probabilities are right."
-            )
-            yield Note("classifier-log-odds", text)
+            text = "The scores are true log-odds only if the classifier is well calibrated."
+            yield Note.detail("classifier-log-odds", text)
 
     def record(self) -> Record:
         raise ValueError(
-            "A file cannot hold your own classifier, which is code. Pickle the result, or keep "
+            "save() cannot store a scikit-learn classifier. Pickle the result, or keep "
             "res.module and res.intercept_shift."
         )
 
@@ -161,11 +159,12 @@ class CalibratedClassifierModel(CalibratedModel):
         yield from super().notes()
 
     def describe(self, features: Features) -> str:
-        return f"{introspection.name_of(self.module[0])}, in {len(self.fold_models)} folds"
+        name = introspection.name_of(self.module[0])
+        return f"{name}, cross-fitted in {len(self.fold_models)} folds"
 
     def record(self) -> Record:
         raise ValueError(
-            "A file cannot hold your own classifier, which is code. Pickle the result, or use "
+            "save() cannot store a scikit-learn classifier. Pickle the result, or use "
             "model='ensemble'."
         )
 
@@ -176,6 +175,10 @@ class Classifier(CalibratedLearner):
     """Fits a clone of the user's classifier at each k, and one per fold if scores are held out.
 
     For `pu` it cross-fits and calibrates the clones instead, as a `CalibratedLearner`.
+
+    With five folds, `pbn` thus takes 6 fits for each k, and 5 more for a σ̃ from the same model;
+    `pubn` takes 6 for each τ, and 5 for σ. `pn` takes one, and 5 more if its false-negative rate is
+    asked for or its probabilities need checking.
     """
 
     name = "classifier"
@@ -259,7 +262,7 @@ def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
     check_classes_follow_scores(model.model, sample.x)
 
     result = None
-    if gives_log_odds(model.model) and not _is_balanced(model, sample, *weights):
+    if gives_log_odds(model.model) and _needs_mean_check(model, sample, *weights):
         result = fits.cross_fit(*weights, ranked=True)
         scores = fits.on_final_scale(result, np.arange(len(sample.x)), model(Matrix(sample.x)))
         check = MeanCheck.of(result._replace(scores=scores).by_row(), *weights, sample.freq_weights)
@@ -282,11 +285,13 @@ def _fit_at(fits: ClassifierFits, task: Task, k: float) -> PathFit[FittedModel]:
     return fitted._replace(held_out=_held_out_positives(fits, result, model), risk=risk)
 
 
-def _is_balanced(model: FittedModel, sample: Sample, w_pos: Array, w_neg: Array) -> bool:
-    """Return whether the training rows' residuals balance. A large sample is thinned."""
+def _needs_mean_check(model: FittedModel, sample: Sample, w_pos: Array, w_neg: Array) -> bool:
+    """Return whether the mean probability may be wrong, and so must be checked out of fold."""
+    if weights_move_prevalence(w_pos, w_neg, sample.freq_weights):
+        return True
     rows, times = subsample(sample, _ROWS_FOR_RESIDUALS)
     scores = model(Matrix(sample.x[rows]))
-    return has_balanced_residuals(scores, times * w_pos[rows], times * w_neg[rows])
+    return not has_balanced_residuals(scores, times * w_pos[rows], times * w_neg[rows])
 
 
 def _held_out_positives(

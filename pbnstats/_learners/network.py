@@ -77,12 +77,13 @@ class NetworkModel(FittedModel):
         return f"{settings.solver}, {ran}; {self.n_held_out} rows held out"
 
     def figures(self) -> tuple[str, dict[str, float]]:
-        return f"epoch {self.trained.kept}", self.trained.kept_metrics
+        trained = self.trained
+        return f"at epoch {trained.kept} of {len(trained.epochs)}", trained.kept_metrics
 
     def record(self) -> Record:
         if self.hidden is None:
             raise ValueError(
-                "A file cannot hold your own module, which is code. Pickle the result, or save "
+                "save() cannot store your own torch module. Pickle the result, or save "
                 "res.module.state_dict() and res.intercept_shift."
             )
         return Record(
@@ -216,8 +217,8 @@ class BuiltInNetwork(Learner):
         held = whole_rows.split([self._options.holdout, 1 - self._options.holdout])[0] > 0
         if np.bincount(sample.role, ~held).min() < _MIN_TRAINING_ROWS:
             raise ValueError(
-                "A network needs at least 3 rows in each group, 2 of which are not held out. "
-                "Collect more rows, or lower holdout."
+                "A network needs at least 3 rows with each label: 2 to train on and 1 to hold out. "
+                "Collect more rows, or lower Training(holdout=)."
             )
         return held
 
