@@ -73,7 +73,7 @@ def fit(args: argparse.Namespace) -> None:
     if isinstance(res._fit.model, LinearModel):
         table = res.tidy()
     else:
-        table = pd.DataFrame(summary._tables[0][1:], columns=["figure", "value"])
+        table = pd.DataFrame(res._fit.model.figures()[1].items(), columns=["figure", "value"])
     glance = res.glance().iloc[0].to_dict()
     json_fields = {"formula": args.formula, "fit": glance, "coefficients": table}
     if res.balance is not None:

@@ -66,7 +66,7 @@ def summary(
         *likelihood.summary_rows(fit.as_trained),
         *fit.covariance.summary_rows(_interval_kind(fit, intervals), fit.sample_sizes.units),
     ]
-    tables = (table,) if len(table) > 1 or not own_loss else ()
+    tables = () if own_loss else (table,)
     all_notes = *notes(fit), *low_recall(fit), *rounding_notes
     return Summary(
         methods.title(fit), tuple(summary_rows), (*tables, *_balance_table(fit, digits)), all_notes
