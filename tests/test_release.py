@@ -15,7 +15,7 @@ import pbnstats as pb
 from pbnstats._formula.names import TRANSFORMS
 
 from .archives import KEPT, nodes, unpack
-from .helpers import ROOT, close, predicts_from_rows, words
+from .helpers import ROOT, close, predicts_from_rows
 from .release.samples import NEW, PN, stored_numbers
 from .release.surface import surface
 
@@ -44,9 +44,6 @@ def load(name):
 def assert_as_released(res, name, has_rows):
     new = load(name)._fit.frame.given[:12] if name in OWN_COLUMNS else NEW
     found = stored_numbers(res, new, has_rows)
-    # `stored_numbers` is frozen, and looks for the bootstrap under the released summary's wording.
-    if "tidy" in found and "bootstrap replicates" in words(res.summary(verbose=True)):
-        found["draws"] = np.asarray(res.draws, float).tolist()
     expected = {k: v for k, v in FILES[name].items() if has_rows or k not in ("fitted", "sigma")}
     assert found.keys() == expected.keys()
     for key, values in expected.items():

@@ -185,7 +185,7 @@ def pbn(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit a classifier to a fair sample of positives and a biased sample of negatives.
+    """Fit a classifier to a random sample of positives and a biased sample of negatives.
 
     Use it to classify new cases when only some kinds of negatives were observed, and the prevalence
     in the population is known. The method is adjusted PbN (positive and biased negative)
@@ -263,7 +263,7 @@ def pbn(
         cross-validation, for the sigmoid and double hinge losses.
     confidence : float, optional
         Guarantee, with this probability, that the true false-negative rate is at most `phi`. It
-        needs `validation` positives that are independent and a fair sample, which are then used
+        needs `validation` positives that are independent and a random sample, which are then used
         only to set the threshold. There must be at least ``log(1 - confidence) / log(1 - phi)``
         of them. A frequency weight counts as that many independent positives.
     rho : float or (low, high), optional
@@ -366,7 +366,7 @@ def pbn(
 
     See Also
     --------
-    pn : Logistic regression, for negatives that are a fair sample.
+    pn : Logistic regression, for negatives that are a random sample.
     Results.adapt : Refit with unlabeled rows from the population.
 
     Examples
@@ -422,7 +422,7 @@ def pn(
     device: Any = None,
     progress: bool | None = None,
 ) -> Results:
-    """Fit a logistic regression, or another classifier, to fair samples of both classes.
+    """Fit a logistic regression, or another classifier, to random samples of both classes.
 
     Use it when the negatives are representative of all negatives, or as a baseline for `pbn`. PN
     stands for positive and negative.

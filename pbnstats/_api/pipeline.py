@@ -327,7 +327,7 @@ def _set_aside(frame: ModelFrame) -> tuple[ModelFrame, ValidationPositives]:
     if positives.sampling_weights is not None and np.ptp(positives.sampling_weights) > 0:
         raise ValueError(
             "confidence= needs validation positives that were drawn with equal chances, and these "
-            "have unequal sampling weights. Leave out confidence, or give a fair sample."
+            "have unequal sampling weights. Leave out confidence, or give a random sample."
         )
     if mostly_duplicates(inputs, frame.inputs[frame.sample.positive]):
         raise ValueError(

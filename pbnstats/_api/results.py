@@ -1012,7 +1012,7 @@ class Results:
         Parameters
         ----------
         rows : DataFrame
-            A fair sample of the population, not selected by a score or otherwise, in any form
+            A random sample of the population, not selected by a score or otherwise, in any form
             that `predict` takes. It may have new levels. Any label is ignored, and incomplete
             rows are dropped. If it has the columns that the fit named as `weights`,
             `sampling_weights`, `groups` and `strata`, they are used.

@@ -91,7 +91,7 @@ def assumptions(fit: Fit) -> Iterator[str]:
             yield (
                 "The known margins are exact, and are those of the cases to be classified."
                 if method.reference is None
-                else "The reference sample is an independent, fair sample of the cases to be "
+                else "The reference sample is an independent random sample of the cases to be "
                 "classified."
             )
             yield selection[0].upper() + selection[1:]
@@ -108,11 +108,11 @@ def assumptions(fit: Fit) -> Iterator[str]:
         case Pconf():
             yield "Each confidence is the probability that a case with those inputs is positive."
         case PN():
-            yield "The negatives are a fair sample of all negatives."
+            yield "The negatives are a random sample of all negatives."
         case PUBase(single=True):
-            yield "All the rows together are a fair sample of the cases to be classified."
+            yield "All the rows together are a random sample of the cases to be classified."
         case PUBase() | PUbN():
-            yield "The unlabeled rows are a fair sample of the cases to be classified."
+            yield "The unlabeled rows are a random sample of the cases to be classified."
 
 
 def method_notes(fit: Fit) -> Iterator[Note]:
@@ -157,13 +157,13 @@ def method_notes(fit: Fit) -> Iterator[Note]:
 def fair_positives(single: bool) -> Note:
     """Return the note on what every method for unlabeled rows assumes about the sampling."""
     design = (
-        "all the rows together are a fair sample of the population"
+        "all the rows together are a random sample of the population"
         if single
-        else "the unlabeled rows are a fair sample of the whole population, positives included"
+        else "the unlabeled rows are a random sample of the whole population, positives included"
     )
     return Note(
         "fair-positives",
-        "Assumes that the labelled positives are a fair sample of all positives, and that "
+        "Assumes that the labelled positives are a random sample of all positives, and that "
         f"{design}.",
     )
 

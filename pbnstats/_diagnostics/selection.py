@@ -61,9 +61,9 @@ def selected_on_inputs(fit: Fit) -> Iterator[Note]:
     if gap > _LEAST_GAP * abs(share - fit.prior) and abs(as_it_is - fit.prior) < _MOST_MISS * gap:
         yield Note.warning(
             "selected-on-inputs",
-            f"Both classes may have been selected on the inputs, as accepted loan applicants are: "
+            "Both classes may have been selected on the inputs, as accepted loan applicants are: "
             f"{share:.0%} of the labelled rows are positive, yet a plain logistic regression on "
             f"them predicts {as_it_is:.0%} for the unlabeled rows, near the prior. The positives "
-            "are then no fair sample, and this fit ranks worse than that regression. If so, use "
-            "pn() without a prior, and do not adapt it.",
+            "are then not a random sample, and this fit ranks worse than that regression. If so, "
+            "use pn() without a prior, and do not adapt it.",
         )

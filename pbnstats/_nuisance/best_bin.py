@@ -44,7 +44,7 @@ _HARDLY_ANY = (0.01, 0.04)
 
 NO_POSITIVES = (
     "Hardly any unlabeled rows score as high as the top positives. Either the unlabeled rows hold "
-    "almost no positives, or the labelled positives are not a fair sample. Give the prior from "
+    "almost no positives, or the labelled positives are not a random sample. Give the prior from "
     "another source, or label positives from the same population."
 )
 

@@ -131,7 +131,7 @@ def data_rows(
     # The label distinguishes the first two roles. A method with one role has no label.
     values = [encoder.labels.positive, encoder.labels.other] if len(roles) > 1 else []
     counts = count_names(encoder.terms)
-    label_texts = [counts[1 - value] if counts else f"{label} = {value}" for value in values]
+    label_texts = [counts[1 - each] if counts else f"{label} = {_plain(each)}" for each in values]
     for j, (role, size) in enumerate(zip(roles, sample_sizes.by_role, strict=True)):
         yield (
             role.name,
@@ -149,6 +149,11 @@ def data_rows(
         sizes = f"sizes {', '.join(first)} and {last}" if first else f"size {last}"
         yield "Sampling weights", f"effective {sizes}"
     yield detail_if(not sample_sizes.n_dropped, ("Rows dropped", str(sample_sizes.n_dropped)))
+
+
+def _plain(value: Any) -> str:
+    """Return a label as text, without the decimal point of a whole number."""
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _interval_kind(fit: Fit, method: str) -> str:
@@ -215,7 +220,7 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
     """Yield the summary's rows for the decision rule: σ̃, k and the false-negative rate."""
     method, rule, settings = fit.method, fit.rule, fit.settings
     if fit.uses_sigma and (origin := fit.fitted_sigma().origin) is not None:
-        yield DetailRow("Observation prob. σ̃", origin)
+        yield DetailRow("Estimate of sigma", origin)
     if method.tuning is not None:
         grid = settings.grid
         search = f"best of {len(grid)} values from {grid[0]:.3g} to {grid[-1]:.3g}"
@@ -229,7 +234,7 @@ def _rule_rows(fit: Fit) -> Iterator[SummaryRow]:
 
 def _adjustment_rows(rule: DecisionRule) -> Iterator[SummaryRow]:
     if rule.debiasing.summary_text is not None:
-        yield DetailRow("Debiasing for σ̃", rule.debiasing.summary_text)
+        yield DetailRow("Debiasing for sigma", rule.debiasing.summary_text)
     if rule.shift:
         yield DetailRow("Intercept shift", f"{rule.shift:+.4f}")
     if rule.gate is not None:

@@ -128,7 +128,7 @@ def performance_sentences(measured: PerformanceEstimates) -> Iterator[str]:
 
 def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
     """Yield sentences on the fit's assumptions, and on its sensitivity to them if known."""
-    yield "The positives are a fair sample of all positives."
+    yield "The positives are a random sample of all positives."
     if fit.prior is not None:
         origin = methods.prior_origin(fit)
         yield f"The prevalence is {_percent(fit.prior)} (prior, {origin})."

@@ -1,4 +1,4 @@
-"""Scorers that need no fair sample of negatives."""
+"""Scorers that need not a random sample of negatives."""
 
 from __future__ import annotations
 

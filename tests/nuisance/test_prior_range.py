@@ -1,4 +1,4 @@
-"""The range of an estimated prior, and what is claimed when the positives are no fair sample."""
+"""The range of an estimated prior, and what is claimed when the positives are biased."""
 
 import re
 import warnings
@@ -127,7 +127,7 @@ def test_every_summary_states_the_sampling_that_it_assumes(method):
     make, rows, _ = family(method)
     text = note_text(make(rows, n_boot=0), "fair-positives")
     assert "fair sample of all positives" in text
-    assert "the unlabeled rows are a fair sample of the whole population" in text
+    assert "the unlabeled rows are a random sample of the whole population" in text
     if method != "pubn":
         single = make(rows, prior=0.6, sampling="single", n_boot=0)
         assert "all the rows together" in note_text(single, "fair-positives")
@@ -145,7 +145,7 @@ def test_a_contradicted_prior_gets_no_estimated_accuracy():
     assert warning_codes(caught, res) == {"prior-contradicted"}
     assert "Estimated accuracy" not in str(res.summary())
     advice = note_text(res, "prior-contradicted")
-    assert "positives may not be a fair sample" in advice
+    assert "positives may not be a random sample" in advice
     assert "'estimate'" not in advice
     with pytest.raises(ValueError, match="known negatives"):
         res.evaluate()
@@ -167,7 +167,7 @@ def test_test_rows_that_contradict_the_prior_widen_the_intervals():
 
 @pytest.mark.parametrize("method", [pb.pu, pb.nnpu])
 def test_the_prior_is_not_estimated_from_positives_unlike_the_batch(method):
-    with pytest.raises(ValueError, match="not a fair sample"):
+    with pytest.raises(ValueError, match="not a random sample"):
         method(FORMULA, shifted(3.5), prior="estimate")
 
 
@@ -184,7 +184,7 @@ def test_estimate_prior_warns_of_such_positives_and_not_of_rare_ones():
 def test_shifted_network_traffic_gets_no_claim():
     rows = pd.read_csv(real_data("nsl_kdd.csv")).drop(columns="kind")
     old, new = (rows[rows["part"] == part].drop(columns="part") for part in ("train", "test"))
-    with pytest.raises(ValueError, match="not a fair sample"):
+    with pytest.raises(ValueError, match="not a random sample"):
         pb.pbn("normal ~ .", old, prior=0.44, n_boot=0).adapt(new, prior="estimate")
 
 

@@ -75,6 +75,6 @@ def stored_numbers(res, new, has_rows):
         if "std.error" in res.tidy():
             found["tidy"] = res.tidy().drop(columns="term")
             found["intervals"] = res.get_prediction(new[:3]).conf_int()
-            if "Bootstrap" in str(res.summary()):
+            if "replicates" in str(res.summary()):
                 found["draws"] = res.draws
     return {k: np.asarray(v, float).tolist() for k, v in found.items() if v is not None}

@@ -143,8 +143,8 @@ class Evidence:
             "prior-contradicted",
             f"The unlabeled rows contradict the prior of {self.prior:.3g}: {finding}. The "
             "probabilities are therefore doubtful, and the accuracy is not estimated. Check the "
-            "prior, that the unlabeled rows are a fair sample of the population, and that the "
-            "inputs tell the classes apart. If so, the labelled positives may not be a fair "
+            "prior, that the unlabeled rows are a random sample of the population, and that the "
+            "inputs tell the classes apart. If so, the labelled positives may not be a random "
             "sample of all positives: keep the prior, and label some positives among the "
             "unlabeled rows.",
             Affects.ESTIMATES,
