@@ -13,8 +13,6 @@ from .noted import printable
 
 #: The width of plain text, unless a table is wider.
 _WIDTH = 78
-#: The tilde of σ̃ is a combining character, which counts in len() but has no width.
-_COMBINING_TILDE = "\u0303"
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +49,7 @@ class Summary:
 
         indent = max(len(f"{name}:  ") for name, _ in self._summary_rows)
         for name, value in self._summary_rows:
-            heading = f"{name}:".ljust(indent + name.count(_COMBINING_TILDE))
+            heading = f"{name}:".ljust(indent)
             lines += _wrap(value, width, heading, indent)
         for table in tables:
             lines += ["-" * width, *table]
