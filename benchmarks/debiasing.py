@@ -1,8 +1,9 @@
-"""What do valid intervals cost in accuracy, against the plug-in fit with a ridge of 1/n?
+"""The accuracy of the default fit, less that of the plug-in fit with a ridge penalty of 1/n.
 
+The default fit is chosen to give valid intervals, and this measures what that choice costs.
 The paper's tasks are those of accuracy.py. In a real table one class is positive, and the negatives
 are 150 rows of one other class, of a third of them, or of all. Half of those tasks keep only four
-columns, on which the groups overlap more.
+columns, on which the classes overlap more.
 """
 
 import argparse

@@ -1,8 +1,12 @@
-"""σ̃ from kernel densities and from the classifier, as columns are added; and the guarantee.
+"""Two estimates of σ̃ as columns are added, and the guarantee on the false-negative rate.
 
-There are 500 positives and 100 negatives. The negatives of the population lie 2 or 4 standard
-deviations from the positives, in equal parts, and only the far ones are observed. Each σ̃ is judged
-in the plug-in fit, since the default fit does not use it.
+σ̃ is the probability that a row with given inputs could be observed. It is estimated by kernel
+densities or by a classifier, and judged in the plug-in fit (debias=False), since the default fit
+does not use it. There are 500 positives and 100 negatives. The negatives of the population lie 2 or
+4 standard deviations from the positives, in equal parts, and only the far ones are observed.
+
+The second table gives the share of 1,000 fits whose true false-negative rate is at most phi = 0.1,
+with and without confidence=0.95, for 30, 100 and 500 validation positives.
 """
 
 import time

@@ -1,7 +1,8 @@
-"""How often the intervals of evaluate() and importance() hold the truth, and thresholds their aim.
+"""The coverage of the intervals of evaluate() and importance(), and the accuracy of thresholds.
 
 The truth is scikit-learn's value on a million rows whose labels are known; for cross-validation,
-on 100,000. The inputs are correlated and skewed.
+on 100,000. The inputs are correlated and skewed, and the outcome is common or rare. The last table
+gives the recall, and the share called positive, that with_threshold() achieves on new rows.
 
     python benchmarks/evaluation.py [trials]
 """

@@ -1,6 +1,8 @@
 """How much longer do `importance` and `get_margeff` take with ten times the columns or levels?
 
-The peers are scikit-learn's `permutation_importance` and statsmodels' `get_margeff`.
+The fit is a linear pn() on 10,000 rows, with 25 or 250 numeric columns, or levels of one factor.
+Its sandwich standard errors are computed before the timing starts. The peers are scikit-learn's
+`permutation_importance` and statsmodels' `get_margeff`.
 """
 
 import time

@@ -1,8 +1,9 @@
-"""How often do pbn()'s 95% intervals hold the true coefficients?
+"""How often do pbn()'s 95% intervals hold the true coefficients, when the negatives are biased?
 
-populations.py has the settings, and computes each truth from the exact densities, at the k that
-the fit reports; for Firth's fit, at k = 1. Coverage is the lowest over the coefficients, the
-intercept included. One with no interval counts as missed. "Firth" is how often the fit was that.
+populations.py has the settings. Each truth minimises the population's adjusted risk, with exact
+densities, at the k that the fit reports (for Firth's fit, at k = 1). Coverage is the lowest over
+the coefficients, the intercept included. A coefficient with no interval counts as missed.
+"Firth" is the percentage of the fits that used Firth's penalty.
 """
 
 import argparse

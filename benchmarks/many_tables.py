@@ -2,7 +2,8 @@
 
 In each table every other class is positive, and the known negatives are of the first class that is
 not. The peers that take no prior get it through their threshold, which is tuned by `pu_scorer`,
-as is the learning rate of pulearn's nnPU.
+as is the learning rate of pulearn's nnPU. Gated PbN gets the known negatives, and the other methods
+get unlabeled rows. There are ten trials on up to 2,000 rows of each table, at a prior of 0.3.
 """
 
 import argparse
@@ -74,5 +75,5 @@ found = pb.study(
     n_jobs=-1,
     checkpoint=args.checkpoint,
 )
-print(found.summary(digits=3).as_markdown())
+print(found.summary(digits=3, verbose=True).as_markdown())
 found.plot().figure.savefig(args.figure, dpi=90)

@@ -18,6 +18,7 @@ from scipy import optimize, special
 from weights import FORMULA, TRIALS, population
 
 import pbnstats as pb
+from pbnstats._diagnostics.note import DISTRUST
 
 
 class ModelSpec(NamedTuple):
@@ -98,7 +99,7 @@ def coverage(name, design):
             held[way].append((ends[0] <= truth) & (truth <= ends[1]))
         weights = (res.augment()[".weight"] * rows.w)[rows.y == 0]
         effective.append(weights.sum() ** 2 / (weights @ weights))
-        doubted.append("Do not trust" in " ".join(str(res.summary()).split()))
+        doubted.append(DISTRUST in " ".join(str(res.summary()).split()))
     rates = {way: 100 * np.mean(found, axis=0) for way, found in held.items()}
     ranges = ", ".join(f"{way} {r.min():.1f}-{r.max():.1f}" for way, r in rates.items())
     print(

@@ -1,4 +1,8 @@
-"""Kiryo et al.'s experiment: even against odd digits, from 1,000 positives and 60,000 unlabeled."""
+"""Kiryo et al.'s experiment on MNIST: even against odd digits, with a neural network.
+
+uPU and nnPU get 1,000 positives and 60,000 unlabeled images, and PN gets 271 negatives instead.
+The script prints each test error, and plots the training risk and test error by epoch.
+"""
 
 import argparse
 from pathlib import Path

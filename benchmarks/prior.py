@@ -1,15 +1,14 @@
-"""The estimated prior and its range, beside pulearn and pu-toolbox (pip install both).
+"""The estimated prior and its interval, beside pulearn and pu-toolbox (pip install both).
 
 A task has up to 500 positives and 2,000 unlabeled rows. The classes are simulated in three columns;
 or half of a table's classes are positive. `python benchmarks/prior.py FOLDER {range,peers,carried}`
 
 range     the coverage and width of `estimate_prior`'s interval
 peers     the estimates' errors, and the coverage of pulearn's bootstrap interval
-carried   what `prior="estimate"` makes of coefficients, precision and the estimated accuracy
+carried   with `prior="estimate"`, the coverage of the coefficients, precision and accuracy
 """
 
 import argparse
-import re
 import warnings
 from functools import partial
 from pathlib import Path
@@ -94,14 +93,14 @@ def carried(source, prior, trial):
         linear = pb.pu(x, y, prior="estimate")
     except ValueError:
         return {"refused": 100}
-    line = re.search(r"Estimated accuracy.*?([\d.]+) to\s+([\d.]+)", str(ensemble.summary()), re.S)
+    least, most = ensemble._fit.model.evidence.limits  # those of the summary's estimated accuracy
     accuracy = np.mean(ensemble.predict(x[y == 0], "class") == truth[y == 0])
     recall, false_alarms = (linear.predict(rows, "class").mean() for rows in (positives, negatives))
     precision = prior * recall / max(prior * recall + (1 - prior) * false_alarms, 1e-12)
     _, low, high = linear.evaluate().table.loc["precision"]
     found = {
         "refused": 0,
-        "accuracy": 100 * (float(line[1]) <= accuracy <= float(line[2])),
+        "accuracy": 100 * (least <= accuracy <= most),
         "precision": 100 * (low <= precision <= high),
     }
     if source.func is simulated and not source.keywords:

@@ -1,4 +1,10 @@
-"""pu() in logistic populations: its intervals, its likelihood-ratio test, and its error.
+"""The intervals, the likelihood-ratio test and the precision of pu(), in logistic populations.
+
+The inputs are two correlated columns, a skewed column and a factor. The eight settings vary the
+prior, the sample sizes, the slopes and the sampling design (case-control, or a single sample).
+
+intervals   the coverage of the 95% intervals, and the RMSE of the slopes beside that of upu()
+test        how often the likelihood-ratio test rejects a true hypothesis at 5%
 
 Usage: python benchmarks/pu_likelihood.py [intervals | test] [trials]
 """

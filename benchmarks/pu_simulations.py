@@ -1,4 +1,11 @@
-"""The PU family on simulated data, where the truth is known."""
+"""uPU, Pconf and PUbN on simulated data, where the truth is known.
+
+upu     the bias of the coefficients, and the coverage of their 95% intervals, with normal classes,
+        2,000 positives and 4,000 unlabeled rows
+pconf   the accuracy from 500 positives with exact confidences, beside that of logistic regression
+        on 500 rows of each class
+pubn    the accuracy in the paper's situation 2, when only the farthest negatives are labelled
+"""
 
 import numpy as np
 import pandas as pd

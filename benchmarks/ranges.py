@@ -1,7 +1,8 @@
-"""Intervals over a range of the prior or of ρ: their coverage, their limits and their cost.
+"""Intervals over a range of the prior or of rho: their coverage, their limits and their cost.
 
-The classes are those of `weights.py`, mixed by a true prior that lies at an end of the range given
-or inside it. `python benchmarks/ranges.py [trials]`
+The classes are those of `weights.py`. The fit is given prior=(0.15, 0.4), and the true prior lies
+at an end of that range or inside it. The limits are also compared with those of separate fits on a
+grid of values, and the time with that of one fit. `python benchmarks/ranges.py [trials]`
 """
 
 import time

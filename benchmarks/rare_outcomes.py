@@ -119,5 +119,6 @@ if __name__ == "__main__":
     if args.out:
         found.to_csv(args.out, index=False)
     figures = ["AUC", "accuracy", "constant"]
-    means = found.pivot_table(figures, ["model", "data", "prior"], "loss", sort=False)
-    print(means.sort_index().round(1).to_string())
+    for rows in ["model", "data", "prior"], ["model", "prior"]:
+        means = found.pivot_table(figures, rows, "loss", sort=False)
+        print(means.sort_index().round(1).to_string())

@@ -1,6 +1,8 @@
 """Does any other reading of the paper give its naive PbN figures?
 
-The paper does not state rho, any penalty, how long its SGD ran, or the units of its bandwidth.
+The paper does not state rho, any penalty, how long its SGD ran, or the units of its bandwidth. The
+script varies each of these in two simulations and two wireless tasks, and prints the test accuracy
+beside the published figure.
 """
 
 import argparse

@@ -4,7 +4,7 @@ The classes are normal with equal covariance and the negatives are a fair sample
 log-odds are linear. All figures are percentages of the samples. "missed" is for the worse of the
 first column and the last, and "any slope" for the worst of all columns. "finite" is how often those
 two have finite intervals. "contrast" is the first slope less the last, and "score" the worse of two
-predictions, among fits whose intercept the floor on φ did not move. The last columns are how often
+predictions, among fits whose intercept was not calibrated. The last columns are how often
 the fit was Firth's, and how often it had no standard errors.
 """
 

@@ -1,7 +1,8 @@
-"""The sandwich errors of pn() over statsmodels', for each small-sample convention.
+"""The ratio of pn()'s sandwich standard errors to statsmodels', for each small-sample correction.
 
-Ours are HC3 for rows, and Mancl and DeRouen's for clusters: the first and third lines. The data has
-a skewed column, a factor, and a random effect for each cluster of 10 rows.
+pn() uses HC3 for independent rows, and Mancl and DeRouen's correction for clusters, so the first
+and third ratios should be 1. The data have a skewed column, a factor, and a random effect for each
+cluster of 10 rows.
 """
 
 import numpy as np

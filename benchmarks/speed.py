@@ -1,6 +1,11 @@
-"""Time and peak memory beside peers, each in a process of its own on the same number of threads.
+"""The time and peak memory of pbn() and pn(), beside statsmodels, scikit-learn and plain scripts.
 
-Times leave out imports and the making of the data; memory is that of the whole process (Unix).
+The classes are normal, with one negative to five positives. Each call runs in a process of its own,
+on the same number of threads. Times leave out imports and the making of the data; memory is that
+of the whole process (Unix).
+
+The scripts are those of plain.py, which estimate the densities and choose k again in each bootstrap
+replicate. pbn() holds both fixed across replicates. Only a few replicates of a script are timed.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""With 100 columns, is the false-negative rate on fresh positives close to phi?"""
+"""With 100 columns, is the false-negative rate on new positives close to phi?
+
+The classes are normal and 2 or 5 standard deviations apart, with 200 or 500 positives and 100
+negatives. Each figure is the mean of 30 fits of pbn(), scored on 5,000 new positives.
+"""
 
 import numpy as np
 import pandas as pd
