@@ -20,7 +20,10 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pbnstats as pb
 from pbnstats._diagnostics.fit_notes import notes
@@ -37,10 +40,9 @@ def has_note(res, code):
 
 
 def with_levels_of(train, rows):
-    """Return the rows, with any level that `train` lacks replaced by its commonest level."""
+    """Drop the few rows with a level that `train` lacks, which a regression cannot score."""
     factors = train.select_dtypes(exclude="number")
-    known = {k: rows[k].where(rows[k].isin(seen), seen.mode()[0]) for k, seen in factors.items()}
-    return rows.assign(**known)
+    return rows[np.all([rows[name].isin(seen) for name, seen in factors.items()], axis=0)]
 
 
 def scored(res, rows, truth):
@@ -172,7 +174,8 @@ def traffic(folder):
     """Normal network traffic, when the test part has new attacks and its normal rows differ too.
 
     The fits get the training part, and are scored on the test part, which `adapt` also gets without
-    its labels. "top share" calls the prior's share of the test rows positive.
+    its labels. "ridge logistic" is scikit-learn's default, on standardised columns. "top share"
+    calls the prior's share of the test rows positive.
     """
     table = pd.read_csv(folder / "nsl_kdd.csv").drop(columns="kind")
     old, new = (table[table.part == name].drop(columns="part") for name in ("train", "test"))
@@ -185,9 +188,15 @@ def traffic(folder):
         "adapt": first.adapt(new),
     }
     found = {name: scored(res, new, new.normal) for name, res in fits.items()}
-    score = fits["logistic"].predict(new, "linear")
-    right = (score > score.quantile(1 - prior)) == new.normal
-    found["logistic, top share"] = found["logistic"] | {"accuracy": 100 * right.mean()}
+    x = pd.get_dummies(table.drop(columns=["part", "normal"]), dtype=float)
+    ridge = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    score = ridge.fit(x.loc[old.index], old.normal).decision_function(x.loc[new.index])
+    auc = 100 * roc_auc_score(new.normal, score)
+    found["ridge logistic"] = {"accuracy": 100 * np.mean((score > 0) == new.normal), "AUC": auc}
+    scores = {"logistic": fits["logistic"].predict(new, "linear"), "ridge logistic": score}
+    for name, score in scores.items():
+        right = (score > np.quantile(score, 1 - prior)) == new.normal
+        found[f"{name}, top share"] = found[name] | {"accuracy": 100 * right.mean()}
     print(pd.DataFrame(found).T.round(1).to_string())
     withheld = has_note(fits["adapt"], "prior-contradicted")
     print(f"adapt finds that the rows contradict the prior, and claims no accuracy: {withheld}")
