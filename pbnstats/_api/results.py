@@ -1133,7 +1133,7 @@ class Results:
         Examples
         --------
         >>> res.plot_k_profile().get_xlabel()
-        'k'
+        'Adjustment power k'
         """
         from .._summary import plots
 
@@ -1145,7 +1145,7 @@ class Results:
         Examples
         --------
         >>> res.plot_coef_path().get_xlabel()
-        'k'
+        'Adjustment power k'
         """
         from .._summary import plots
 

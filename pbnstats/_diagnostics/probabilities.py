@@ -111,7 +111,7 @@ def low_recall(fit: Fit) -> Iterator[Note]:
         yield Note(
             "finds-few",
             f"At a threshold of 0.5 the model misses {fnr:.0%} of the positives. To find more of "
-            f"them, lower the threshold, as by res.with_threshold(recall=0.8).{training}",
+            f"them, lower the threshold: use res.with_threshold(recall=0.8).{training}",
         )
 
 

@@ -439,7 +439,7 @@ def test_the_command_adapts_to_the_file(run, first, adapted, batch):
     assert list(scored) == [*batch, ".linear", ".prob", ".class"]
     close(scored[".prob"], adapted.predict(batch))
     assert "Adapted from" in err
-    assert "fair sample" in err
+    assert "random sample" in err
 
 
 def test_the_command_reads_new_levels_weights_and_clusters(run, cheap, train, batch):

@@ -24,7 +24,7 @@ ROWS["g"] = pd.Categorical(ROWS["k"])
         (pb.pu, {"model": "ensemble"}, "the ensemble is 5,000"),
         (pb.pn, {}, "without the lasso is 5,000.*l1_ratio=1"),
         (pb.pbn, {"l1_ratio": 1, "unseen": "anywhere"}, "gate of unseen= is 5,000"),
-        (pb.pbn, {"l1_ratio": 1}, "σ̃ is 5,000.*sigma=LogisticRegression"),
+        (pb.pbn, {"l1_ratio": 1}, "sigma is 5,000.*sigma=LogisticRegression"),
         (pb.pbn, {"model": "rbf", "unseen": "anywhere"}, "gate of unseen= is 5,000"),
     ],
 )

@@ -172,7 +172,8 @@ def test_other_methods_and_second_files(run, data, tmp_path):
     assert (first[".class"], first[".rejected_by"]) == (1, "none")
     run(*base, "--method", "pn", "--save", "b")
     expected = pb.compare({name: pb.load(name) for name in "ab"}, test=data)
-    assert run("compare", "a", "b", "--test", "in") == f"{expected}\n"
+    in_the_commands_words = str(expected).replace("study()", "Python's study()")
+    assert run("compare", "a", "b", "--test", "in") == f"{in_the_commands_words}\n"
     for arguments, message in (base[:-2], "needs --prior"), ((*base, "--tau", "1"), "no --tau"):
         with pytest.raises(SystemExit, match=message):
             run(*arguments)

@@ -175,8 +175,9 @@ def test_rows_given_as_at_need_not_have_the_variable(res, rows):
 
 
 def test_extrapolation_is_noted(res):
-    assert "notes" not in res.contrast({"x1": (0, 1)}).attrs
-    assert "x1 = 60" in res.contrast({"x1": (0, 60)}).attrs["notes"][0]
+    extrapolation, *others = res.contrast({"x1": (0, 60)}).attrs["notes"]
+    assert "x1 = 60" in extrapolation
+    assert res.contrast({"x1": (0, 1)}).attrs["notes"] == others
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(data, tmp_path):
     parser.feed(page)
     assert "script" not in dict(tags)
     assert all(a.get("src", a.get("href", "data:")).startswith("data:") for _, a in tags)
-    for text in "&lt;script&gt;", "What it rests on", "k profile", "Diagnostics", "Sensitivity":
+    for text in "&lt;script&gt;", "<h2>Assumptions", "k profile", "Diagnostics", "Sensitivity":
         assert text in page
     assert "Bounds" in page
     assert pd.Series([tag for tag, _ in tags]).eq("img").sum() == 15

@@ -173,7 +173,7 @@ def test_a_level_that_one_role_lacks_does_not_stop_the_correction():
 def test_where_it_does_not_apply_the_summary_says_why(options, reason):
     res = fit(simulate(0, 600, 200, distance=1), n_boot=0, k=1, **options)
     assert res.params.equals(res.update(debias=False).params)
-    assert reason in dict(res.summary(verbose=True)._summary_rows)["Debiasing for σ̃"]
+    assert reason in dict(res.summary(verbose=True)._summary_rows)["Debiasing for sigma"]
     assert "bias correction" not in str(res.summary(verbose=True)).lower()
 
 

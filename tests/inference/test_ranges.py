@@ -239,7 +239,9 @@ def test_the_report_and_the_sensitivity_take_a_range(data, tmp_path):
     found = res.sensitivity(prior=[0.2]).coefficients.query("value > 0.3")
     close(found[["conf.low", "conf.high"]], res.update(prior=0.425).conf_int())
     res.report(tmp_path / "fit.html", sensitivity=False, bounds=False)
-    assert "hold for prior from 0.3 to 0.55" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+    assert "hold for any prior from 0.3 to 0.55" in (tmp_path / "fit.html").read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_sigma_and_the_k_profile_wait_until_they_are_asked_for(data, monkeypatch
     for each in res, pickle.loads(pickle.dumps(res)):
         close(each.sigma, searched.sigma)
         close(each.k_profile["fnr"].drop(4), searched.k_profile["fnr"].drop(4))
-    assert "other values of φ" in res.plot_k_profile().get_title()
+    assert "other values of k" in res.plot_k_profile().get_title()
     assert not searched.plot_k_profile().get_title()
 
 

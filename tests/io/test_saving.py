@@ -93,7 +93,7 @@ def test_a_network(data, path):
     res = fit(data, model="mlp", unseen="anywhere", training=pb.Training(epochs=3, hidden=[8]))
     assert_same(res, path, data)
     assert pb.load(path).history.equals(res.history)
-    with pytest.raises(ValueError, match="your own module"):
+    with pytest.raises(ValueError, match="your own torch module"):
         fit(data, model=res.module, training=pb.Training(epochs=1)).save(path, data=True)
     assert pb.load(path).predict(data).equals(res.predict(data))
 

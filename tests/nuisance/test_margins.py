@@ -311,6 +311,6 @@ def test_the_command_and_the_report(tmp_path, capsys):
     for text in capsys.readouterr().out, (tmp_path / "report.html").read_text(encoding="utf-8"):
         assert f"{RAKED.value[1]:.4f}" in text
         assert "g[w]" in text
-        assert "whether a negative is seen depends only on" in " ".join(text.lower().split())
+        assert "chance of being sampled is never 0" in " ".join(text.lower().split())
     with pytest.raises(SystemExit, match="the mean of 'a'"):
         main([*command, "--margins", "a=50"])

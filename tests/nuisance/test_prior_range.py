@@ -126,7 +126,7 @@ def test_the_estimator_of_the_prior_is_named_only_in_the_verbose_summary():
 def test_every_summary_states_the_sampling_that_it_assumes(method):
     make, rows, _ = family(method)
     text = note_text(make(rows, n_boot=0), "fair-positives")
-    assert "fair sample of all positives" in text
+    assert "random sample of all positives" in text
     assert "the unlabeled rows are a random sample of the whole population" in text
     if method != "pubn":
         single = make(rows, prior=0.6, sampling="single", n_boot=0)

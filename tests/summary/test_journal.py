@@ -268,15 +268,20 @@ def test_the_report_opens_with_the_findings_and_folds_the_rest(wide, tmp_path):
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     opening, _, folded = page.partition("<details>")
     assert re.findall("<h2>(.*?)</h2>", opening) == [
-        *("What was found", "How well it classifies", "What it rests on"),
+        *("Findings", "Performance as a classifier", "Assumptions"),
         *("Effects", "Odds ratios", "Details"),
     ]
-    assert "move most with x29" in opening
+    assert "largest effects are x29" in opening
     assert "6 strongest of 30" in opening
     assert f"AUC is {judged.table['estimate']['auc']:.3f}" in opening
     assert "for a recall of 0.9" in opening
-    assert re.findall("<summary>(.*?)</summary>", folded)[2:] == ["Diagnostics", "Sensitivity"]
-    assert not re.search('alt="(σ by group|The weights|The k profile)"', page)
+    assert re.findall("<summary>(.*?)</summary>", folded)[2:] == [
+        "Diagnostics",
+        "Sensitivity to the assumptions",
+    ]
+    assert not re.search(
+        'alt="(Probability of being observed, by class|The weights|The k profile)"', page
+    )
 
 
 def test_a_report_claims_no_odds_and_no_significance_that_the_fit_lacks(tmp_path):

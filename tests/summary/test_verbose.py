@@ -32,7 +32,8 @@ def test_verbose_adds_rows_and_notes_and_changes_no_number(first_fit):
         "Solver",
     }
     assert set(short._summary_rows) < set(full._summary_rows)
-    assert codes(full) - codes(short) == {"default-phi"}
+    assert codes(short) == {"unseen-negatives", "use-bounds"}
+    assert codes(full) == {"unseen-negatives", "use-bounds", "default-phi"}
     assert short.as_csv() == full.as_csv()
     for export in "as_text", "as_html", "as_markdown", "as_latex":
         assert "Solver" in getattr(full, export)()
