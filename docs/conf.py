@@ -16,6 +16,7 @@ extensions = [
     "sphinx.ext.autosummary",
     "sphinxarg.ext",
 ]
+smartquotes = False  # it would turn --flag into a dash
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 myst_ref_domains = ["std", "py"]
@@ -39,7 +40,9 @@ def write_mathml(translator, node):
     """Write a formula as MathML, which a browser shows with no script and no network."""
     is_block = isinstance(node, nodes.math_block)
     mathml = tex2mathml(node.astext(), as_block=is_block)
-    translator.body.append(f'<div class="math">{mathml}</div>' if is_block else mathml)
+    mathml = mathml.replace(' accent="true"', "")  # Chromium draws an accent through its letter
+    block = f'<div class="math" style="padding: 0.5em 0">{mathml}</div>'
+    translator.body.append(block if is_block else mathml)
     raise nodes.SkipNode
 
 

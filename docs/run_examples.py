@@ -73,7 +73,4 @@ if __name__ == "__main__":
     plt.switch_backend("Agg")
     warnings.simplefilter("error")
     for page in args.pages:
-        if 'PBNSTATS_DATA"]' in page.read_text(encoding="utf-8") and not os.getenv("PBNSTATS_DATA"):
-            print(f"skipped {page.name}, which needs the folder PBNSTATS_DATA")
-        else:
-            run(page.resolve(), write=not args.check)
+        run(page.resolve(), write=not args.check)

@@ -103,6 +103,6 @@ def _default_phi_note(rule: DecisionRule) -> Note:
         )
     return Note.detail(
         "default-phi",
-        "With no phi, the fit is that of pn(prior=). To move the boundary, give a target "
+        "With no phi, the boundary is where the risk is least. To move it, give a target "
         "false-negative rate as phi.",
     )

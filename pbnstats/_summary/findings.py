@@ -145,7 +145,9 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
     elif fit.settings.phi is not None:
         yield f"The target false-negative rate is {_percent(fit.settings.phi)} (phi, given)."
     elif fit.rule.phi is not None:
-        yield f"At a threshold of 0.5 the model misses {_percent(fit.rule.fnr())} of the positives."
+        threshold = fit.settings.loss.probability(np.array(fit.rule.cut))
+        missed = _percent(fit.rule.fnr())
+        yield f"At a threshold of {threshold:.2g} the model misses {missed} of the positives."
     yield from methods.assumptions(fit)
     if variation is not None:
         yield _robustness(variation)

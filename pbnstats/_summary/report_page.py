@@ -30,7 +30,7 @@ from .._sensitivity.refits import tables as sensitivity
 from .._sensitivity.refits.tables import SensitivityData
 from . import cells, describe, diagnostics_plot, findings, plots, text
 from .paper_table import RowLabels, table_cells, table_notes
-from .summary import Summary, shown
+from .summary import Summary
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
@@ -182,7 +182,7 @@ def _details(contents: Contents) -> Iterator[str]:
         figure = _figure(*_WIDE)
         bounds_plot.fill(ranges, figure)
         image = _image(figure, "The bounds against gamma")
-        yield _collapsible(_BOUNDS, shown(bounds.summary(ranges), False).as_html() + image)
+        yield _collapsible(_BOUNDS, bounds.summary(ranges, verbose=True).as_html() + image)
     if contents.variation is not None:
         yield _collapsible("Sensitivity to the assumptions", _sensitivity(contents.variation))
 
@@ -225,7 +225,7 @@ def _sensitivity(variation: SensitivityData) -> str:
             top, bottom = figure.subplots(2)
             sensitivity_plot.column(variation, name, top, bottom, legend=True)
         images.append(_image(figure, f"Slopes and predictions against {name}"))
-    return shown(sensitivity.summary(variation), False).as_html() + _grid(images)
+    return sensitivity.summary(variation, verbose=True).as_html() + _grid(images)
 
 
 def _list(sentences: Iterable[str]) -> str:

@@ -41,7 +41,7 @@ _DIFFERENCE_TOLERANCE = 0.01
 _DISTRUST = "Do not trust the intervals"
 
 
-def summary(result: BoundsData, verbose: bool = True) -> Summary:
+def summary(result: BoundsData, verbose: bool) -> Summary:
     """Return the summary of the bounds. If `verbose`, it has each Γ's rates and the benchmarks."""
     verbose = flag("verbose", verbose)
     regression = result._regression

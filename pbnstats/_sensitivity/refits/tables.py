@@ -120,7 +120,7 @@ HEADINGS = {
 }
 
 
-def summary(result: SensitivityData, verbose: bool = True) -> Summary:
+def summary(result: SensitivityData, verbose: bool) -> Summary:
     """Return the summary of the refits: a row for each if `verbose`, or else their ranges."""
     denominator = "the population" if result._n_rows is None else f"the {result._n_rows} rows given"
     summary_rows = [
