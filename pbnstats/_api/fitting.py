@@ -267,10 +267,11 @@ def pbn(
         only to set the threshold. There must be at least ``log(1 - confidence) / log(1 - phi)``
         of them. A frequency weight counts as that many independent positives.
     rho : float or (low, high), optional
-        The share of the population that is negative and could have been observed, from 0 to
-        ``1 - prior``. It has no effect on the default fit. The default is ``(1 - prior) / 5``, as
-        in the paper, but `Results.bounds` then takes the worst case, 0. With `margins`, the default
-        is a fit at 0 whose intervals hold up to ``0.75 * (1 - prior)``.
+        The share of the population that is negative and in the pool that the negatives were drawn
+        from, such as hospital patients; from 0 to ``1 - prior``. It has no effect on the default
+        fit. The default is ``(1 - prior) / 5``, as in the paper, but `Results.bounds` then takes
+        the worst case, 0. With `margins`, a wrong value biases the coefficients, so the default is
+        a fit at 0 whose intervals hold up to ``0.75 * (1 - prior)``.
     k : float or sequence of float, optional
         The power to which `sigma` is raised, or a grid from which to choose it. A larger power
         gives the missing negatives more weight. The default is 9 log-spaced values from 0.25 to 4,

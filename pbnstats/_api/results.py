@@ -160,7 +160,7 @@ class Results:
 
     @property
     def rho(self) -> float | None:
-        """The assumed share of the population that is negative and could have been observed."""
+        """The assumed share of the population in the pool that the negatives were drawn from."""
         return self._fit.rho
 
     @property

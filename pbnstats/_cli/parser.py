@@ -123,9 +123,9 @@ _FIT_SECTIONS: dict[str, Options] = {
             "P",
         ),
         "rho": _option(
-            "the share of the population that are negatives of the kind that was observed, or a "
-            "range; at most 1 - prior. Required for pubn (default: a fifth of 1 - prior, or 0 with "
-            "--margins or --reference)",
+            "the share of the population that is negative and in the pool that the negatives were "
+            "drawn from, or a range; at most 1 - prior. Required for pubn (default: a fifth of 1 - "
+            "prior, or 0 with --margins or --reference)",
             _number_or_range,
             _RANGE,
         ),

@@ -26,6 +26,7 @@ from .._metrics.labelled_rows import (
 )
 from .._metrics.metrics import METRICS, ClassifierOutput, ConfusionMatrix, Metric, ThresholdMetric
 from .._metrics.weights import EvaluationWeights
+from .._utils.options import quoted_list
 from .comparison import Comparison
 from .models import SharedRows, TestRows, own_fitted, shared_design, shared_prior
 from .pairwise import ComparisonResults, Criteria, PairwiseTests, ResultKey, pairwise_tests
@@ -79,6 +80,7 @@ def compare_fits(
             "The test rows lie in a single cluster, so no test is possible. Give test rows from "
             "more clusters."
         )
+    notes += _training_rows(models, test)
     notes += ignored_strata("strata" in design, rows.weights)
     if not negatives:
         notes = _check_negatives(fits, test, rows) + notes
@@ -135,6 +137,18 @@ def _different_priors(priors: Mapping[Hashable, float | None]) -> Iterator[Note]
             f"The models have different priors ({', '.join(each)}), so the accuracy is computed at "
             "the test rows' share of positives. For the accuracy at another prevalence, give "
             "prior=.",
+        )
+
+
+def _training_rows(models: Mapping[Hashable, Any], test: TestRows) -> Iterator[Note]:
+    """Yield a note if any of this package's fits was fitted to the test rows."""
+    ours = {name: res for name, res in models.items() if isinstance(res, Results)}
+    names = [name for name, res in ours.items() if test.are_training_rows(res)]
+    if names:
+        yield Note.caution(
+            "test-rows-fitted",
+            f"The test rows are the training rows of {quoted_list(names)}, so the results are "
+            "optimistic and favour flexible models. Give other rows, or use study().",
         )
 
 

@@ -18,6 +18,7 @@ from .._frame.sample import Array
 from .._frame.sampling_design import DESIGN_ARGUMENTS, SamplingDesign
 from .._frame.tables import as_array, as_column, as_frame, column, is_table
 from .._learners.scikit.introspection import is_pipeline, nested_classifiers
+from .._metrics.evaluation_set import was_fitted
 from .._metrics.labelled_rows import LabelledRows, fit_output
 from .._metrics.metrics import ClassifierOutput
 from .._metrics.weights import EvaluationWeights
@@ -283,6 +284,13 @@ class TestRows:
                 "the same label and the same positive=."
             )
         return apply_fit(res, self.inputs)
+
+    def are_training_rows(self, res: Results) -> bool:
+        """Return whether the test rows are mostly those that `res` was fitted to."""
+        encoder = res._fit.encoder
+        is_frame_and_labels = encoder.layout is None and isinstance(self.given, tuple)
+        rows = encoder.read_inputs(self.inputs if is_frame_and_labels else self.given, "test")
+        return was_fitted(res._fit, rows.inputs)
 
     def of_classifier(self, name: Hashable, model: Any) -> tuple[ClassifierOutput, list[Note]]:
         """Return a fitted classifier's output, and a note on anything that had to be assumed."""

@@ -146,9 +146,10 @@ def method_notes(fit: Fit) -> Iterator[Note]:
     if isinstance(method, MarginsPbN) and method.given_rho is None and fit.ranges.rho is not None:
         yield Note(
             "rho-unknown",
-            "rho, the share of the population that is negative and could have been sampled, was "
-            "not given. The estimates are for rho = 0, and the intervals hold for any rho up to "
-            f"{fit.ranges.rho.high:.2g}. Give rho, or a smaller range, to narrow them.",
+            "rho is the share of the population in the pool that the negatives were drawn from, "
+            "such as hospital patients. It was not given, so the estimates take it as negligible, "
+            f"and the intervals hold for any rho up to {fit.ranges.rho.high:.2g}. Giving rho "
+            "narrows them, but a wrong value biases the estimates.",
         )
     if fit.adaptation is not None:
         yield from _adaptation(fit.adaptation)

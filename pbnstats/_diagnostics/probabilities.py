@@ -8,7 +8,7 @@ import numpy as np
 
 from .._api.fit import Fit
 from .._learners.linear import LinearModel
-from .._methods.margins import MarginsPbN
+from .._methods.pbn import PbN
 from .._methods.pu import PU
 from . import statistics
 from .methods import rests_on_floor
@@ -156,10 +156,10 @@ def _mismatch_cause(fit: Fit) -> str:
     if statistics.is_constant(fit):
         return "The fit is constant, so do not use them."
     if was_moved_to_phi(fit):
-        remedy = "leave out phi" if isinstance(method, MarginsPbN) else "use pn() with the prior"
+        remedy = "give margins= and no phi" if isinstance(method, PbN) else "leave out phi"
         return (
             f"They were shifted to meet the false-negative target, phi. {only_ranks}; for "
-            f"probabilities, {remedy}."
+            f"the population's probabilities, {remedy}."
         )
     if fit.model.has_own_loss and fit.rule.gate is None:
         return f"The classifier is miscalibrated. {only_ranks}, or try another."

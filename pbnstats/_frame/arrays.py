@@ -321,6 +321,8 @@ def _with_label_index(y: Any, rows: pd.DataFrame, x: Any) -> pd.DataFrame:
 
 def _label_column(rows: pd.DataFrame, y: Any) -> pd.Series:
     """Return a vector or a single column of labels, matched to `rows`."""
+    if isinstance(y, str) and "~" in y:
+        raise ValueError("Give the formula first, and then the data.")
     if is_table(y):
         y = as_frame(y).squeeze(axis=1).to_numpy()
     elif not (isinstance(y, pd.Series) or is_foreign_column(y)):

@@ -177,9 +177,9 @@ class Labels:
         if len(distinct) != 2:
             raise ValueError(
                 f"The label {values.name!r} must have exactly two values, but the complete rows "
-                f"have {len(distinct)} ({_describe_counts(counts)}). "
-                "Supply both classes, and recode or drop any other rows. For counts or "
-                "proportions, write cbind(cases, controls) ~ x."
+                f"have {len(distinct)} ({_describe_counts(counts)}). Supply both classes, and "
+                "recode or drop any other rows. Unlabeled rows need a label too, such as 0. For "
+                "counts or proportions, write cbind(cases, controls) ~ x."
             )
         first, second = distinct
         if positive is None:

@@ -238,7 +238,7 @@ def _on_test_rows(fit: Fit, request: Request, prior: Range | None) -> Evaluation
     held_out = score_test_rows(fit, table, read(fit.encoder, table), request, prior)
     remedy = "Give more test rows, or give none to cross-validate."
     _require_both_samples(held_out.weights, "The test rows", remedy)
-    return replace(held_out, was_fitted=_was_fitted(fit, held_out.inputs))
+    return replace(held_out, was_fitted=was_fitted(fit, held_out.inputs))
 
 
 def score_test_rows(
@@ -313,7 +313,7 @@ def _require_both_samples(weights: EvaluationWeights, what: str, remedy: str) ->
         )
 
 
-def _was_fitted(fit: Fit, inputs: Array) -> bool:
+def was_fitted(fit: Fit, inputs: Array) -> bool:
     """Return whether test rows are mostly training rows, which the model scores in sample."""
     if fit.frame is None or fit.model.scores_out_of_fold or not fit.encoder.variables:
         return False

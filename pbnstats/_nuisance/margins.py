@@ -66,7 +66,7 @@ def require_met(raking: Raking, margins: Sequence[Margin], noise: ReferenceNoise
     if others:
         variables = dict.fromkeys(margins[j].variable for j in others)
         beside = f" together with the other margins of {quoted_list(variables)}"
-    remedy = "Check the value and the prior"
+    remedy = "Check the value and the prior. A share must be a proportion, not a percentage"
     negatives = raking.values[raking.observed.role == OTHER, infeasible]
     if margin.level is not None and not negatives.any():
         remedy = "No negative has that level, so merge it with another, or leave it out"
@@ -254,7 +254,8 @@ def reweighted(
     if 1 - prior - rho < _MIN_UNSEEN:
         raise InfeasibleMargins(
             "The margins cannot be met: at rho = 1 - prior no negatives are unobserved, so there "
-            "is nothing to reweight. Lower rho."
+            "is nothing to reweight. rho is the share of the population in the pool that the "
+            "negatives were drawn from. If you do not know it, leave it out."
         )
     margins, noise = arguments["margins"], None
     if is_reference(margins):

@@ -135,7 +135,7 @@ def assumed(fit: Fit, variation: SensitivityData | None) -> Iterator[str]:
     if fit.rho is not None and methods.uses_rho(fit):
         unseen = max(1 - (fit.prior or 0) - fit.rho, 0)
         yield (
-            f"Negatives that could have been sampled are {_percent(fit.rho)} of the population "
+            f"The pool that the negatives were drawn from is {_percent(fit.rho)} of the population "
             f"(rho, {methods.rho_origin(fit)}). The missing negatives are {_percent(unseen)}."
         )
     if fit.ranges:

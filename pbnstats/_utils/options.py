@@ -144,16 +144,23 @@ def known_arguments(function: str, given: Iterable[str], known: Collection[str])
     """Raise a TypeError, with a suggestion, for a keyword argument that is not `known`."""
     for name in given:
         if name not in known:
-            raise TypeError(f"{function}() has no argument {name!r}. {suggest(name, known)}")
+            meant = "prior" if name == "prevalence" else name
+            raise TypeError(f"{function}() has no argument {name!r}. {suggest(meant, known)}")
 
 
 def spell_checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Decorate a function so that the error for a misspelt keyword suggests the right one."""
-    known = list(inspect.signature(function).parameters)
+    """Decorate a function so that a misspelt keyword, or a missing prior, gets a helpful error."""
+    known = inspect.signature(function).parameters
+    needs_prior = "prior" in known and known["prior"].default is inspect.Parameter.empty
 
     @functools.wraps(function)
     def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         known_arguments(function.__name__, kwargs, known)
+        if needs_prior and "prior" not in kwargs:
+            raise TypeError(
+                f"{function.__name__}() needs prior=, the prevalence: the share of positives in "
+                "the population, not in the data."
+            )
         return function(*args, **kwargs)
 
     return checked

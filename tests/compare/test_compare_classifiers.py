@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 import pbnstats as pb
 from pbnstats.estimators import NNPUClassifier, PbNClassifier
 
-from ..helpers import FORMULA, close, fit, note_text, simulate
+from ..helpers import FORMULA, close, codes, fit, note_text, simulate
 
 X = ["x1", "x2"]
 TRAIN, TEST = simulate(), simulate(1, 200, 300)
@@ -147,3 +147,10 @@ def test_fits_that_disagree_with_y_are_refused():
     fits = {"a": pb.pn(FORMULA, TRAIN), "b": pb.pn(FORMULA, TRAIN, positive=0)}
     with pytest.raises(ValueError, match="disagree"):
         pb.compare(fits, test=(TEST[X], pd.Series(TEST["label"])))
+
+
+def test_a_fit_that_was_trained_on_the_test_rows_is_named():
+    fits = {"same": fit(TRAIN), "other": fit(simulate(2))}
+    text = note_text(pb.compare(fits, test=TRAIN).summary(), "test-rows-fitted")
+    assert "training rows of 'same'," in text
+    assert "test-rows-fitted" not in codes(pb.compare(fits, test=TEST))

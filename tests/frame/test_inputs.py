@@ -271,6 +271,15 @@ def test_bad_arguments(data, options, message):
         fit(data, **options)
 
 
+def test_the_usual_first_mistakes_name_their_remedy(data):
+    with pytest.raises(TypeError, match="needs prior=, the prevalence"):
+        pb.pbn(FORMULA, data)
+    with pytest.raises(TypeError, match="Did you mean 'prior'"):
+        pb.pu(FORMULA, data, prevalence=0.5)
+    with pytest.raises(ValueError, match="Give the formula first"):
+        pb.pbn(data, FORMULA, prior=0.5)
+
+
 def test_a_misspelt_argument(data):
     with pytest.raises(TypeError, match="Did you mean 'prior'"):
         pb.pbn(FORMULA, data, priors=0.5)

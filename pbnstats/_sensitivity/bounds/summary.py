@@ -12,7 +12,7 @@ import pandas as pd
 from ..._api.fit import Fit
 from ..._diagnostics import fit_notes
 from ..._diagnostics.methods import prior_origin
-from ..._diagnostics.note import Affects, DetailRow, Note, SummaryRow, detail_if
+from ..._diagnostics.note import Affects, DetailRow, Note, SummaryRow
 from ..._diagnostics.ranges import assumption_row
 from ..._frame.sample import effective_size
 from ..._inference.effective_clusters import FEW, TOO_FEW
@@ -93,9 +93,11 @@ def _summary_rows(result: BoundsData) -> Iterator[SummaryRow]:
     if result._regression is not None:
         alpha = result._regression.alpha
         penalty = f"ridge alpha = {alpha:.3g}" if alpha else "no penalty"
-        heading = "Odds ratios" if result._is_contrast else "Coefficients"
-        row = heading, f"of the population's logistic regression, {penalty}"
-        yield detail_if(not alpha and not result._is_contrast, row)
+        source = f"of the population's logistic regression, {penalty}"
+        if result._is_contrast:
+            yield "Odds ratios", source
+        else:
+            yield "Coefficients", f"log odds ratios {source}; for odds ratios, give contrast="
     if result._rates is not None:
         fpr, fnr, in_folds = result._rates
         scheme = "cross-fitted" if in_folds else "leave-one-out"
@@ -217,6 +219,8 @@ def _breakdown_note(result: BoundsData, regression: RegressionBounds) -> Note:
         text += f" Here {slopes.idxmax()!r} stays significant for any gamma below {limit:.3g}."
     if (result.breakdown["significance"] == 1).any():
         text += " A 'signif. lost' of 1 means not significant even with no bias."
+    if len(result._ratios) > 1:
+        text += " The result's table and plot have the bounds at each gamma."
     if np.isinf(regression.breakdown.sign).any():
         text += f" The search stops at gamma = {result._search_limit:g}."
     return Note("breakdown-defined", text)
