@@ -145,7 +145,9 @@ def test_it_can_be_fitted_to_rows_that_are_given(data, path):
 
 def test_the_command_predicts_and_compares(data, tmp_path, capsys):
     rows = data.assign(label=data["label"].map({1: "ill", 0: "well"}))
-    rows.assign(label=rows["label"].str.upper()).to_csv(tmp_path / "rows.csv", index=False)
+    test = simulate(1)
+    test["label"] = test["label"].map({1: "ILL", 0: "WELL"})
+    test.to_csv(tmp_path / "rows.csv", index=False)
     outputs = []
     for with_rows in True, False:
         files = [str(tmp_path / name) for name in ("a.pbn", "b.pbn", "rows.csv")]

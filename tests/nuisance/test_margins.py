@@ -245,7 +245,7 @@ def test_the_rho_that_a_refusal_offers_does_meet_the_margins():
         ({"k": 2}, "k has no effect"),
         ({"sigma": "classifier"}, "sigma has no effect"),
         ({"unseen": "anywhere"}, "Leave one of the two out"),
-        ({"rho": 1 - PRIOR}, "Lower rho"),
+        ({"rho": 1 - PRIOR}, "do not know it, leave it out"),
     ],
 )
 def test_refusals_name_the_cause(options, message):
