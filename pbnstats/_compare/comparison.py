@@ -190,7 +190,6 @@ class Comparison:
             () if self._description is None else self._description.summary_rows(self._results)
         )
         summary_rows = (*of_study, *self._summary_rows)
-        verbose = options.flag("verbose", verbose)
         return summarize(self._results, summary_rows, self._notes, self._statistic, digits, verbose)
 
     def plot(self, ax: Axes | None = None) -> Axes:

@@ -20,7 +20,7 @@ from .._frame.sample import Array
 from .._inference import union
 from .._inference.covariance import Covariance
 from .._inference.effective_clusters import Withholding
-from .._inference.estimates import covariance_for, effects_withholding, interval_df
+from .._inference.estimates import covariance_for, effects_withholding, interval_df, interval_kind
 from .._inference.hypotheses import wald_table
 from .._learners.linear import LinearModel
 from .._methods.pbn import PbN
@@ -185,10 +185,8 @@ def _summary_rows(fit: Fit, which: str, description: str) -> Iterator[SummaryRow
     if isinstance(fit.method, PbN):
         yield "Selection bias", "not corrected: the observed negatives stand for all negatives"
     if fit.covariance.available():
-        df = interval_df(fit)
         if fit.regime.has_standard_errors:
-            kind = "normal" if np.isinf(df) else f"t({df})"
-            yield "Intervals", f"{kind}, with the rows' inputs taken as fixed"
+            yield "Intervals", f"{interval_kind(fit)}, with the rows' inputs taken as fixed"
         yield from range_rows(fit.ranges)
 
 

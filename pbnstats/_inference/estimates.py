@@ -86,6 +86,12 @@ def interval_df(fit: Fit) -> float:
     return max(sizes.design_df or 0, 1) if is_linearised else np.inf
 
 
+def interval_kind(fit: Fit, method: str = "normal") -> str:
+    """Return a summary's name for the intervals: `method`, or Student's t with its df."""
+    df = interval_df(fit)
+    return method if np.isinf(df) else f"t({df})"
+
+
 def covariance_for(fit: Fit, which: str) -> Covariance:
     """Return the covariance for scores ("linear"); or for "prob", with any fitted scale's noise."""
     scale = fit.settings.loss.scale

@@ -11,6 +11,13 @@ from .._io.record import Record
 from .base import POSITIVES, UNLABELED, Method, Role, Weights, prior_of
 
 
+def sampling_row(single: bool) -> SummaryRow:
+    """Return a summary's row on how the positives and the unlabeled rows were sampled."""
+    if single:
+        return "Sampling", "single (the positives were labelled within one sample)"
+    return "Sampling", "case-control (positives and unlabeled rows drawn separately)"
+
+
 @dataclass(frozen=True)
 class PUBase(Method):
     """Base of the methods for positives and unlabeled rows, in a case-control or single sample."""
@@ -26,7 +33,7 @@ class PUBase(Method):
 
     @property
     def summary_rows(self) -> tuple[SummaryRow, ...]:
-        return (("Sampling", "single" if self.single else "case-control"),)
+        return (sampling_row(self.single),)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from .._learners.features import for_coefficients
 from .._learners.linear import Linear
 from .._learners.settings import Settings
 from .._methods.base import POSITIVES, UNLABELED
+from .._methods.upu import sampling_row
 from .._optimize.losses import LOSSES
 from .._summary.describe import data_rows
 from .._summary.summary import Summary, shown
@@ -36,9 +37,6 @@ from .._utils.limits import explaining_memory
 from .._utils.memo import Memo
 from .best_bin import MARGIN, NO_POSITIVES, EstimatedPrior, too_few_rows
 from .prior_range import is_upper_bound
-
-_SINGLE = "single (the positives were labelled within one sample)"
-_CASE_CONTROL = "case-control (positives and unlabeled rows drawn separately)"
 
 
 @options.spell_checked
@@ -180,7 +178,7 @@ class PriorEstimate:
         table = ("", heading, f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"), ("prior", *figures)
         summary_rows = (
             *data_rows(self._frame.encoder, self._frame.sample_sizes(), (POSITIVES, UNLABELED)),
-            ("Sampling", _SINGLE if self._prior.single else _CASE_CONTROL),
+            sampling_row(self._prior.single),
             DetailRow("Estimator", "best-bin estimation on cross-fitted scores"),
             ("Intervals", "profile likelihood, widened for overlap of the classes"),
         )

@@ -45,11 +45,11 @@ def summary(
     """Return a fit's verbose summary, with `intervals` of that kind at the level 1 - `alpha`."""
     rounding_notes: list[Note] = []
     if isinstance(fit.model, LinearModel) or exponentiate:
-        estimates = coefficients.table(fit, alpha, intervals, exponentiate)
+        numbers = coefficients.table(fit, alpha, intervals, exponentiate)
         if fit.covariance.available() and fit.others():
-            estimates["range"] = coefficients.share_from_range(fit, alpha, intervals)
-        table = _coefficient_table(fit, estimates, alpha, digits, exponentiate)
-        rounding_notes += rounded_away(estimates, digits, exponentiate)
+            numbers["range"] = coefficients.share_from_range(fit, alpha, intervals)
+        table = _coefficient_table(fit, numbers, alpha, digits, exponentiate)
+        rounding_notes += rounded_away(numbers, digits, exponentiate)
     else:
         table = _figure_table(fit, digits)
     own_loss = fit.model.has_own_loss
@@ -64,7 +64,9 @@ def summary(
         *(fit.model.summary_rows() if fit.rule.threshold is None and not fit.original else ()),
         *_risk_rows(fit),
         *likelihood.summary_rows(fit.as_trained),
-        *fit.covariance.summary_rows(_interval_kind(fit, intervals), fit.sample_sizes.units),
+        *fit.covariance.summary_rows(
+            estimates.interval_kind(fit, intervals), fit.sample_sizes.units
+        ),
     ]
     tables = () if own_loss else (table,)
     all_notes = *notes(fit), *low_recall(fit), *rounding_notes
@@ -154,11 +156,6 @@ def data_rows(
 def _plain(value: Any) -> str:
     """Return a label as text, without the decimal point of a whole number."""
     return f"{value:.15g}" if isinstance(value, float) else str(value)
-
-
-def _interval_kind(fit: Fit, method: str) -> str:
-    df = estimates.interval_df(fit)
-    return method if np.isinf(df) else f"t({df})"
 
 
 def _coefficient_table(

@@ -20,7 +20,7 @@ from ..._inference.estimates import intercept_names
 from ..._summary.cells import number_formatter
 from ..._summary.summary import Summary, shown
 from ..._summary.text import Table
-from ..._utils.options import flag, quoted_list
+from ..._utils.options import quoted_list
 from .rates import RATES
 from .tables import (
     BOUND_COLUMNS,
@@ -43,7 +43,6 @@ _DISTRUST = "Do not trust the intervals"
 
 def summary(result: BoundsData, verbose: bool) -> Summary:
     """Return the summary of the bounds. If `verbose`, it has each Γ's rates and the benchmarks."""
-    verbose = flag("verbose", verbose)
     regression = result._regression
     tables = [] if regression is None else [_coefficient_table(result)]
     if not result._is_contrast:
